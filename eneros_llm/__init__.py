@@ -1,0 +1,43 @@
+"""Teams of agents that operate a simulated power grid behind a safety gate."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from eneros_llm.agents import Agent, AgentContext, Outcome
+    from eneros_llm.domain import EnerosError, Message
+    from eneros_llm.orchestration import Branch, Condition, Dag, Orchestrator, Pipeline, Workflow
+    from eneros_llm.site import Site
+    from eneros_llm.tools import Plan, ToolContext, tool
+
+__all__ = [
+    "Agent",
+    "AgentContext",
+    "Branch",
+    "Condition",
+    "Dag",
+    "EnerosError",
+    "Message",
+    "Orchestrator",
+    "Outcome",
+    "Pipeline",
+    "Plan",
+    "Site",
+    "ToolContext",
+    "Workflow",
+    "tool",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # pandapower and LangGraph take seconds to import, which `eneros --help` should not pay.
+    if name in __all__:
+        for package in ("domain", "tools", "agents", "orchestration", "site"):
+            module = import_module(f"{__name__}.{package}")
+            if name in module.__all__:
+                return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,64 @@
+"""The settings of `eneros.toml`."""
+
+import tomllib
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from eneros_llm.domain import InputError, Ref, Value, validated
+
+MAX_CONFIG_BYTES = 1 << 20
+
+
+class SiteSettings(Value):
+    """Paths are relative to the file that holds them."""
+
+    grid: str | None = None
+    state: Path = Path(".eneros")
+    tools: tuple[str, ...] = ()
+    workflows: tuple[str, ...] = ()
+
+
+class SafetySettings(Value):
+    approval: Literal["risky", "always"] = "risky"
+    permit_secs: float = Field(default=900, gt=0, le=1e7)
+    setpoint_minutes: float = Field(default=15, gt=0)
+
+
+class RestorationSettings(Value):
+    cold_load_factor: float = Field(default=1, ge=1, le=10)
+    priority_loads: tuple[Ref, ...] = ()
+    max_evaluations: int = Field(default=150, ge=10)
+
+
+class AgentSettings(Value):
+    max_agents: int = Field(default=10_000, ge=1)
+    message_queue_size: int = Field(default=1024, ge=1)
+    short_term_window: int = Field(default=1000, ge=1)
+    vector_dim: int = Field(default=768, ge=1)
+    heartbeat_timeout_secs: float = Field(default=30, gt=0)
+    auto_restart: bool = True
+    max_restarts: int = Field(default=5, ge=0)
+    default_orchestration: Literal["pipeline", "dag", "workflow"] = "pipeline"
+
+
+class Settings(Value):
+    site: SiteSettings = SiteSettings()
+    safety: SafetySettings = SafetySettings()
+    restoration: RestorationSettings = RestorationSettings()
+    agent: AgentSettings = AgentSettings()
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise InputError(f"{path} is larger than 1 MiB. Name the site's eneros.toml.")
+        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the configuration {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    return validated(Settings, data, str(path))

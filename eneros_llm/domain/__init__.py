@@ -1,0 +1,58 @@
+"""Frozen values and errors that every other package shares."""
+
+from eneros_llm.domain.actions import Authority, Change, Changes, Proposal, Proposer, Step, Tag
+from eneros_llm.domain.elements import Ref, Value
+from eneros_llm.domain.errors import EnerosError, InputError, StateError, listed, suggest, validated
+from eneros_llm.domain.runs import (
+    PROTECTION,
+    ExecutedStep,
+    Judged,
+    Message,
+    Operated,
+    Pending,
+    Reported,
+    Run,
+    RunStatus,
+    Stuck,
+)
+from eneros_llm.domain.status import Fault, Passage, PlantState, Scenario, Status, Trip
+from eneros_llm.domain.verdicts import Adjustment, Margins, Rule, Verdict, Violation
+
+__all__ = [
+    "PROTECTION",
+    "Adjustment",
+    "Authority",
+    "Change",
+    "Changes",
+    "EnerosError",
+    "ExecutedStep",
+    "Fault",
+    "InputError",
+    "Judged",
+    "Margins",
+    "Message",
+    "Operated",
+    "Passage",
+    "Pending",
+    "PlantState",
+    "Proposal",
+    "Proposer",
+    "Ref",
+    "Reported",
+    "Rule",
+    "Run",
+    "RunStatus",
+    "Scenario",
+    "StateError",
+    "Status",
+    "Step",
+    "Stuck",
+    "Tag",
+    "Trip",
+    "Value",
+    "Verdict",
+    "Violation",
+    "listed",
+    "suggest",
+    "validated",
+]

@@ -1,0 +1,47 @@
+"""References to grid elements, and the base of every frozen value."""
+
+import re
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import core_schema
+
+from eneros_llm.domain.errors import InputError
+
+_REF = re.compile(r"\s*([a-z][a-z0-9_]*)\s*[: ]\s*(\d{1,18})\s*", re.IGNORECASE)
+
+
+class Value(BaseModel):
+    """Immutable, closed to unknown keys, and free of NaN."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Ref(NamedTuple):
+    """A row of one of the grid's tables, written `line:161`."""
+
+    element: str
+    index: int  # type: ignore[assignment]
+
+    def __str__(self) -> str:
+        return f"{self.element}:{self.index}"
+
+    @classmethod
+    def parse(cls, text: object) -> "Ref":
+        if isinstance(text, Ref):
+            return text
+        if not (match := _REF.fullmatch(str(text))):
+            raise InputError(
+                f"{text!r:.60} does not name an element. Write its table and id, as in line:161."
+            )
+        return cls(match[1].lower(), int(match[2]))
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(
+            cls.parse,
+            json_schema_input_schema=core_schema.str_schema(),
+            serialization=core_schema.plain_serializer_function_ser_schema(
+                str, return_schema=core_schema.str_schema()
+            ),
+        )

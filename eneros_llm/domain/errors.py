@@ -1,0 +1,59 @@
+"""The errors that users see, and helpers for wording them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class EnerosError(Exception):
+    """Something that the user can mend. The message names the cause and the mend."""
+
+
+class InputError(EnerosError):
+    """A grid, setting, argument or workflow that cannot be used. Nothing was changed."""
+
+
+class StateError(EnerosError):
+    """The state folder cannot be read or written."""
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """Items joined by commas, cut short past `most`."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest choice, or else lists the choices."""
+    options = sorted(choices)
+    if close := get_close_matches(word.lower(), options, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"Choose from: {listed(options, 12)}." if options else "There are none."
+
+
+def validated(model: type[Model], data: Any, what: str) -> Model:
+    """`data` as a `model`, or an InputError that says what is wrong with `what`."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    where = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        hint = suggest(str(problem["loc"][-1]), _keys_beside(model, problem["loc"]))
+        raise InputError(f"{what}: unknown key {where!r}. {hint}")
+    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    if problem["type"] not in ("missing", "value_error"):
+        message += f", not {problem['input']!r:.60}"
+    raise InputError(f"{what}: {where + ': ' if where else ''}{message}.")
+
+
+def _keys_beside(model: Any, location: tuple[int | str, ...]) -> Iterable[str]:
+    for part in location[:-1]:
+        if field := getattr(model, "model_fields", {}).get(part):
+            model = field.annotation
+    return getattr(model, "model_fields", ())

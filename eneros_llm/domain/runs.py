@@ -1,0 +1,73 @@
+"""What a run tells its caller: messages as it goes, and a result when it stops."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from eneros_llm.domain.actions import Proposal, Step
+from eneros_llm.domain.elements import Ref, Value
+from eneros_llm.domain.verdicts import Margins, Verdict
+
+RunStatus = Literal["completed", "rejected", "escalated", "awaiting_approval", "failed"]
+PROTECTION = "protection"
+
+
+class Message(Value):
+    """A typed, frozen notice that something has happened."""
+
+
+class Reported(Message):
+    """A step of the workflow has said what it found."""
+
+    node: str
+    summary: str
+
+
+class Judged(Message):
+    """The gate has given its verdict on a step's proposal."""
+
+    node: str
+    verdict: Verdict
+
+
+class Operated(Message):
+    """The plant has made these changes."""
+
+    agent: str
+    changes: Step
+    margins: Margins
+
+
+class Stuck(Message):
+    """A device was told to move and did not."""
+
+    device: Ref
+
+
+class ExecutedStep(Value):
+    agent: str
+    changes: Step
+
+
+class Pending(Value):
+    """A permit that waits for an operator: what was asked, and what the gate made of it."""
+
+    id: str
+    agent: str
+    asked: Proposal
+    verdict: Verdict
+    expires: datetime
+
+
+class Run(Value):
+    """`steps` is read from the ledger, so it is what really happened."""
+
+    id: str
+    workflow: str
+    status: RunStatus
+    path: list[str]
+    steps: list[ExecutedStep]
+    verdicts: list[Verdict]
+    reports: dict[str, dict[str, Any]]
+    pending: Pending | None = None
+    reasons: list[str]
+    answer: str | None = None

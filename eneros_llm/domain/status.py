@@ -1,0 +1,64 @@
+"""How the grid differs from its file, as the control room sees it and as it really is."""
+
+from eneros_llm.domain.actions import Change, Tag
+from eneros_llm.domain.elements import Ref, Value
+
+
+class Passage(Value):
+    """A directional indicator's flag: fault current passed `device` from `source` to `target`."""
+
+    device: Ref
+    source: Ref
+    target: Ref
+
+
+class Trip(Value):
+    """All that the control room learns of a fault. Its id is the revision that it made."""
+
+    id: int
+    breakers: tuple[Ref, ...]
+    passages: tuple[Passage, ...]
+    silent: tuple[Ref, ...]
+    """Devices whose indicators did not report."""
+    open_before: tuple[Ref, ...]
+
+
+class Status(Value):
+    """What agents may know."""
+
+    revision: int = 0
+    values: tuple[Change, ...] = ()
+    tags: tuple[Tag, ...] = ()
+    trips: tuple[Trip, ...] = ()
+    """Trips whose faults have not been repaired."""
+    stuck: frozenset[Ref] = frozenset()
+    """Devices that were told to move and did not."""
+    tripped: frozenset[Ref] = frozenset()
+    """Breakers that protection opened and nobody has closed since."""
+    interrupted: frozenset[Ref] = frozenset()
+    """Buses that protection cut off and that are still dead."""
+    before_fault: tuple[Change, ...] | None = None
+    """`values` just before the latest trip, until the grid has recovered from it."""
+
+
+class Fault(Value):
+    element: Ref
+    trip: int | None
+    """None for a fault on dead plant, which trips nothing."""
+
+
+class PlantState(Value):
+    """The whole truth. Only the gateway reads more of it than `status`."""
+
+    status: Status = Status()
+    faults: tuple[Fault, ...] = ()
+    jammed: frozenset[Ref] = frozenset()
+
+
+class Scenario(Value):
+    """What befalls the plant as a run begins."""
+
+    fault: Ref | None = None
+    stuck: tuple[Ref, ...] = ()
+    missing_indicators: tuple[Ref, ...] = ()
+    wrong_indicators: tuple[Ref, ...] = ()

@@ -1,0 +1,82 @@
+"""What the gate makes of a proposal."""
+
+from typing import Literal
+
+from eneros_llm.domain.actions import Step
+from eneros_llm.domain.elements import Ref, Value
+from eneros_llm.domain.errors import listed
+
+Rule = Literal[
+    "solvable", "voltage", "loading", "devices", "supply", "topology", "authority", "error"
+]
+
+
+class Violation(Value):
+    """A rule that is broken, or a limit that binds: the element, the value and the limit."""
+
+    rule: Rule
+    message: str
+    element: str | None = None
+    index: int | None = None
+    value: float | None = None
+    limit: float | None = None
+
+    @classmethod
+    def at(
+        cls, rule: Rule, ref: Ref, text: str, value: float | None = None, limit: float | None = None
+    ) -> "Violation":
+        return cls(rule=rule, message=f"{ref} {text}", **ref._asdict(), value=value, limit=limit)
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Adjustment(Value):
+    """A setpoint that projection moved."""
+
+    element: str
+    index: int
+    field: str
+    asked: float
+    granted: float
+
+    def __str__(self) -> str:
+        return f"{self.element}:{self.index} {self.field} {self.asked:g} -> {self.granted:g}"
+
+
+class Margins(Value):
+    """The grid at a glance. A figure is None where nothing live, solved or rated gives one."""
+
+    unserved_mw: float
+    min_vm_pu: float | None
+    max_vm_pu: float | None
+    max_loading_percent: float | None
+
+    def __str__(self) -> str:
+        parts = [f"{self.unserved_mw:.3f} MW unserved"]
+        if self.min_vm_pu is not None:
+            parts.append(f"{self.min_vm_pu:.3f}-{self.max_vm_pu:.3f} pu")
+        if self.max_loading_percent is not None:
+            parts.append(f"loading {self.max_loading_percent:.1f} %")
+        return ", ".join(parts)
+
+
+class Verdict(Value):
+    """`steps` is what may be executed. `margins` has the grid before them and after each."""
+
+    decision: Literal["accepted", "adjusted", "rejected"]
+    steps: tuple[Step, ...] = ()
+    margins: tuple[Margins, ...] = ()
+    violations: tuple[Violation, ...] = ()
+    adjustments: tuple[Adjustment, ...] = ()
+    binding: tuple[Violation, ...] = ()
+    approval_reasons: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why the proposal did not pass as it was asked."""
+        if self.decision == "adjusted":
+            bound = f": {listed(self.binding, 3)}" if self.binding else ""
+            return [f"adjusted {listed(self.adjustments)}{bound}"]
+        return [f"{violation.rule}: {violation}" for violation in self.violations]

@@ -1,0 +1,29 @@
+"""The grid: reading it, snapshots, topology, power flow and the simulated plant."""
+
+from eneros_llm.grid.flow import Flow
+from eneros_llm.grid.loading import GridSource, from_text, load_grid, save_grid, to_text
+from eneros_llm.grid.location import Location
+from eneros_llm.grid.network import Network
+from eneros_llm.grid.snapshot import Snapshot
+from eneros_llm.grid.tables import GENERATION, Floats
+from eneros_llm.grid.topology import Topology
+from eneros_llm.grid.wiring import Link, Tree, switching, way_back
+
+__all__ = [
+    "GENERATION",
+    "Floats",
+    "Flow",
+    "GridSource",
+    "Link",
+    "Location",
+    "Network",
+    "Snapshot",
+    "Topology",
+    "Tree",
+    "from_text",
+    "load_grid",
+    "save_grid",
+    "switching",
+    "to_text",
+    "way_back",
+]

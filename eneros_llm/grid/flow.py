@@ -1,0 +1,102 @@
+"""AC power flow. `Solver.solve` is the one seam between the product and a solver."""
+
+import copy
+import threading
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandapower as pp
+import pandas as pd
+from pandapower.results import reset_results
+from pandapower.toolbox import compute_switch_flows
+
+from eneros_llm.domain import Ref
+from eneros_llm.grid.limits import Limits
+from eneros_llm.grid.tables import ELEMENTS, TERMINALS, Floats, numbers
+
+Values = Mapping[tuple[Ref, str], float]
+"""The cells that differ from the grid's file."""
+
+
+@dataclass(frozen=True)
+class Flow:
+    """A solved grid. `readings` follows `Limits.rows`, with NaN for what is dead or unsolved."""
+
+    readings: Floats
+    failure: str | None = None
+    losses_mw: float = 0.0
+    _tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
+
+    @property
+    def converged(self) -> bool:
+        return self.failure is None
+
+    def table(self, element: str) -> pd.DataFrame:
+        """A copy of pandapower's `res_<element>`; empty if there is no solution."""
+        return self._tables.get(element, pd.DataFrame()).copy()
+
+
+def write(table: pd.DataFrame, index: int, column: str, value: float) -> None:
+    if not isinstance(value, bool) and table[column].dtype != float:
+        table[column] = numbers(table, column)
+    table.at[index, column] = value
+
+
+def run_power_flow(net: pp.pandapowerNet) -> str | None:
+    """Plain `runpp`, deaf to the file's own solver options. Returns why it failed, if it did."""
+    options, net.user_pf_options = net.get("user_pf_options", {}), {}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            pp.runpp(net, numba=False, lightsim2grid=False)
+            if net.switch.in_ka[net.switch.et == "b"].notna().any():
+                with suppress(ValueError):  # switches in a ring share current in no defined way
+                    compute_switch_flows(net)
+    except pp.LoadflowNotConverged:
+        failure = "the power flow does not converge"
+    except Exception as error:  # a singular or inconsistent case, in pandapower's many ways
+        failure = f"the power flow cannot be solved ({error!s:.200})"
+    else:
+        return None
+    finally:
+        net.user_pf_options = options
+    reset_results(net)
+    return failure
+
+
+class Solver:
+    """Keeps one working copy of the network, since copying costs a third of a solve."""
+
+    def __init__(self, net: pp.pandapowerNet, limits: Limits) -> None:
+        self._base, self._limits = net, limits
+        self._net = copy.deepcopy(pp.pandapowerNet({**net, "profiles": {}}))
+        self._lock = threading.Lock()
+
+    def solve(self, values: Values) -> Flow:
+        with self._lock:
+            net = self._net
+            try:
+                for (ref, column), value in values.items():
+                    write(net[ref.element], ref.index, column, value)
+                return self._solve(net)
+            finally:
+                for table, column in {(ref.element, column) for ref, column in values}:
+                    net[table][column] = self._base[table][column].copy()
+
+    def _solve(self, net: pp.pandapowerNet) -> Flow:
+        readings = np.full(len(self._limits.rows), np.nan)
+        if not (net.ext_grid.in_service.any() or (net.gen.in_service & net.gen.slack).any()):
+            return Flow(readings)  # a blackout has nothing to solve
+        if failure := run_power_flow(net):
+            return Flow(readings, failure)
+        tables = {name: net[f"res_{name}"].copy() for name in ELEMENTS if len(net[name])}
+        for (table, column), rows in self._limits.blocks.items():
+            if table in tables:
+                solved = numbers(tables[table].reindex(net[table].index), column)
+                usable = np.isfinite(solved) & numbers(net[table], "in_service", 1).astype(bool)
+                readings[rows] = np.where(usable, solved, np.nan)
+        readings.flags.writeable = False
+        losses = sum(tables[name].pl_mw.sum() for name in TERMINALS if name in tables)
+        return Flow(readings, None, float(losses), tables)

@@ -1,0 +1,91 @@
+"""Every solved quantity that has a limit, as rows of parallel arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandapower as pp
+
+from eneros_llm.domain import Ref, Rule, Violation
+from eneros_llm.grid.tables import Floats, numbers
+
+DEFAULT_BAND_PU = (0.95, 1.05)
+DEFAULT_LOADING_PERCENT = 100.0
+PLACEHOLDER_MVA = 9899.0
+"""MATPOWER's cases write 9900 MVA, or more, for a branch that has no rating."""
+
+
+class Quantity(NamedTuple):
+    rule: Rule
+    name: str
+    unit: str
+    tolerance: float
+    decimals: int
+
+    def show(self, value: float) -> str:
+        return f"{value:.{self.decimals}f} {self.unit}"
+
+
+QUANTITIES = {
+    "vm_pu": Quantity("voltage", "voltage", "pu", 1e-4, 4),
+    "loading_percent": Quantity("loading", "loading", "%", 0.05, 1),
+    "p_mw": Quantity("devices", "output", "MW", 0.01, 2),
+    "q_mvar": Quantity("devices", "reactive output", "Mvar", 0.01, 2),
+}
+
+
+class Limits:
+    def __init__(self, net: pp.pandapowerNet) -> None:
+        self.rows: list[tuple[Ref, str]] = []
+        self.blocks: dict[tuple[str, str], slice] = {}
+        """The rows of each (table, result column), in the table's order."""
+        self.lower: Floats = np.empty(0)
+        self.upper: Floats = np.empty(0)
+        self._add(net, "bus", "vm_pu", *DEFAULT_BAND_PU)
+        for table in ("line", "trafo", "trafo3w", "switch"):
+            self._add(net, table, "loading_percent", -np.inf, DEFAULT_LOADING_PERCENT)
+        for table in ("gen", "ext_grid"):
+            self._add(net, table, "p_mw", -np.inf, np.inf)
+            self._add(net, table, "q_mvar", -np.inf, np.inf)
+        self.tolerance = np.array([QUANTITIES[column].tolerance for _, column in self.rows])
+        self.unrated = _unrated(net)
+        self.rated_loading = np.array(
+            [column == "loading_percent" and ref not in self.unrated for ref, column in self.rows]
+        )
+
+    def _add(self, net: pp.pandapowerNet, table: str, column: str, low: float, high: float) -> None:
+        start = len(self.rows)
+        self.rows += [(Ref(table, index), column) for index in net[table].index]
+        self.blocks[table, column] = slice(start, len(self.rows))
+        self.lower = np.append(self.lower, numbers(net[table], f"min_{column}", low))
+        self.upper = np.append(self.upper, numbers(net[table], f"max_{column}", high))
+
+    def describe(self, row: int, value: float, *, broken: bool = True) -> Violation:
+        """A row's value beside the nearer of its limits."""
+        ref, column = self.rows[row]
+        quantity = QUANTITIES[column]
+        high = value - self.upper[row] >= self.lower[row] - value
+        limit = float(self.upper[row] if high else self.lower[row])
+        relation = ("above" if high else "below") if broken else "held by"
+        text = f"{quantity.name} is {quantity.show(value)}, {relation} its limit of {limit:g}"
+        return Violation.at(quantity.rule, ref, f"{text} {quantity.unit}", float(value), limit)
+
+    def outside(self, readings: Floats, lower: Floats, upper: Floats) -> list[Violation]:
+        """The readings beyond the given band by more than their tolerance, worst first."""
+        excess = np.fmax(lower - readings, readings - upper) / self.tolerance
+        rows = np.flatnonzero(excess > 1)
+        return [self.describe(row, readings[row]) for row in rows[np.argsort(-excess[rows])]]
+
+
+def _unrated(net: pp.pandapowerNet) -> frozenset[Ref]:
+    line_kv = net.bus.vn_kv.loc[net.line.from_bus].to_numpy(dtype=float)
+    ratings = {
+        "line": np.sqrt(3) * line_kv * numbers(net.line, "max_i_ka"),
+        "trafo": numbers(net.trafo, "sn_mva"),
+        "trafo3w": numbers(net.trafo3w, "sn_hv_mva"),
+        "impedance": np.zeros(len(net.impedance)),
+    }
+    return frozenset(
+        Ref(table, index)
+        for table, mva in ratings.items()
+        for index in net[table].index[~((mva > 0) & (mva < PLACEHOLDER_MVA))]
+    )

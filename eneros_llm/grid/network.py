@@ -1,0 +1,118 @@
+"""A grid as its file describes it: everything that no operation can change."""
+
+import copy
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandapower as pp
+import pandas as pd
+
+from eneros_llm.domain import InputError, Ref, listed, suggest
+from eneros_llm.grid.flow import Flow, Solver, Values, run_power_flow, write
+from eneros_llm.grid.limits import Limits
+from eneros_llm.grid.tables import AT_A_BUS, DEMAND, ELEMENTS, check_tables, fingerprint, numbers
+from eneros_llm.grid.topology import Topology
+from eneros_llm.grid.wiring import Wiring
+
+_REMEMBERED_READINGS = 200_000
+
+
+class Network:
+    def __init__(self, net: pp.pandapowerNet) -> None:
+        """Takes `net` over; the caller must not change it afterwards."""
+        self._net = net
+        try:
+            check_tables(net)
+            self.wiring = Wiring(net)
+            self.limits = Limits(net)
+            self.demand_mw = _demand_mw(net)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The grid's tables are not as pandapower defines them: {error!s:.200}. "
+                "pandapower.diagnostic may show the row to mend."
+            ) from None
+        self.normal = Topology(self.wiring, self.wiring.normally_open)
+        self.bus_of = {
+            Ref(table, index): Ref("bus", int(bus))
+            for table in AT_A_BUS
+            for index, bus in net[table].bus.items()
+        }
+        self.solver = Solver(net, self.limits)
+        self._flows: OrderedDict[Hashable, Flow] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def fingerprint(self) -> str:
+        return fingerprint(self._net)
+
+    def require(self, ref: Ref, column: str | None = None) -> None:
+        """Raise an InputError unless the element, and the column if one is given, exist."""
+        table = self._table(ref.element)
+        if ref.index not in table.index:
+            nearest = sorted(table.index, key=lambda index: abs(index - ref.index))[:5]
+            known = f"The nearest ids are {listed(sorted(nearest))}" if nearest else "It has none"
+            raise InputError(f"The grid has no {ref}. {known}.")
+        if column is not None and column not in table:
+            hint = suggest(column, map(str, table.columns))
+            raise InputError(f"A {ref.element} has no field {column!r:.60}. {hint}")
+
+    def cell(self, ref: Ref, column: str) -> Any:
+        """The file's value, or None where it is blank or missing."""
+        table = self._net[ref.element]
+        value = table.at[ref.index, column] if column in table else None
+        if pd.api.types.is_scalar(value) and pd.isna(value):
+            return None
+        return value.item() if isinstance(value, np.generic) else value
+
+    def table(self, element: str, values: Values) -> pd.DataFrame:
+        table = self._table(element).copy()
+        for (ref, column), value in values.items():
+            if ref.element == element:
+                write(table, ref.index, column, value)
+        return table
+
+    def export(self, values: Values) -> pp.pandapowerNet:
+        net = copy.deepcopy(self._net)
+        for (ref, column), value in values.items():
+            write(net[ref.element], ref.index, column, value)
+        run_power_flow(net)
+        return net
+
+    def solve(self, values: Values, topology: Topology) -> Flow:
+        """The flow, remembered by what is live: switching in a dead area changes no equation."""
+        live = topology.live
+        key = frozenset(
+            (cell, value)
+            for cell, value in values.items()
+            if cell[1] != "closed"
+            or any(k.a in live or k.b in live for k in self.wiring.through(cell[0]))
+        )
+        with self._lock:
+            flow = self._flows.pop(key, None)
+        flow = flow or self.solver.solve(values)
+        with self._lock:
+            self._flows[key] = flow
+            if len(self._flows) > 8 + _REMEMBERED_READINGS // len(flow.readings):
+                self._flows.popitem(last=False)
+        return flow
+
+    def _table(self, element: str) -> pd.DataFrame:
+        if element not in ELEMENTS:
+            raise InputError(
+                f"No kind of element is called {element!r:.60}. {suggest(element, ELEMENTS)}"
+            )
+        return self._net[element]
+
+
+def _demand_mw(net: pp.pandapowerNet) -> dict[Ref, float]:
+    demand: dict[Ref, float] = {}
+    for name, columns in DEMAND.items():
+        table = net[name]
+        p_mw = sum(numbers(table, column, 0) for column in columns) * numbers(table, "scaling", 1)
+        if name == "motor":
+            p_mw *= numbers(table, "loading_percent") / numbers(table, "efficiency_percent")
+        for index, value in zip(table.index, p_mw * table.in_service.to_numpy(), strict=True):
+            demand[Ref(name, index)] = float(np.nan_to_num(value))
+    return demand

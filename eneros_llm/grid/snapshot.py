@@ -1,0 +1,150 @@
+"""The grid at one moment. Applying changes gives a new snapshot."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import pandapower as pp
+import pandas as pd
+
+from eneros_llm.domain import Change, Margins, Ref, Status, Violation
+from eneros_llm.grid.flow import Flow, Values
+from eneros_llm.grid.location import Location, locate
+from eneros_llm.grid.network import Network
+from eneros_llm.grid.tables import TERMINALS
+from eneros_llm.grid.topology import Topology
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    network: Network = field(repr=False)
+    topology: Topology = field(repr=False)
+    values: Values = field(default_factory=lambda: MappingProxyType({}))
+    status: Status = field(default_factory=Status, repr=False)
+    locations: tuple[Location, ...] = field(default=(), repr=False)
+    faulted: frozenset[Ref] = frozenset()
+    """The nodes that must be taken to hold a fault."""
+    before_fault: "Snapshot | None" = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, network: Network, status: Status | None = None) -> "Snapshot":
+        status = status or Status()
+        filed = cls(network, network.normal)
+        locations = tuple(locate(network.wiring, trip) for trip in status.trips)
+        return replace(
+            filed.apply(status.values),
+            status=status,
+            locations=locations,
+            faulted=frozenset().union(*(location.nodes for location in locations)),
+            before_fault=None if status.before_fault is None else filed.apply(status.before_fault),
+        )
+
+    @property
+    def revision(self) -> int:
+        """The ledger's revision that this snapshot shows, or was simulated from."""
+        return self.status.revision
+
+    def apply(self, changes: Iterable[Change]) -> "Snapshot":
+        """The grid as it would be after the changes. Nothing is checked, and nothing moves."""
+        values, opened = dict(self.values), set(self.topology.open)
+        for change in changes:
+            ref, cell = change.ref, (change.ref, change.field)
+            values[cell] = change.value
+            if change.value == self.network.cell(*cell):
+                del values[cell]
+            if change.is_switching and ref in self.network.wiring.kinds:
+                (opened.discard if change.value else opened.add)(ref)
+        topology = self.topology
+        if opened != topology.open:
+            topology = Topology(topology.wiring, frozenset(opened))
+        return replace(self, values=MappingProxyType(values), topology=topology)
+
+    def value(self, element: Ref | str, column: str, default: Any = None) -> Any:
+        """One cell of the grid's tables, such as `value("gen:1", "p_mw")`."""
+        ref = Ref.parse(element)
+        self.network.require(ref)
+        value = self.values.get((ref, column), self.network.cell(ref, column))
+        return default if value is None else value
+
+    def table(self, element: str) -> pd.DataFrame:
+        """A copy of one of pandapower's tables, with today's values."""
+        return self.network.table(element, self.values)
+
+    def export(self) -> pp.pandapowerNet:
+        """A solved copy of the whole grid."""
+        return self.network.export(self.values)
+
+    @cached_property
+    def flow(self) -> Flow:
+        return self.network.solve(self.values, self.topology)
+
+    def solved_afresh(self) -> "Snapshot":
+        """The same grid with a power flow of its own, not one remembered from planning."""
+        twin = replace(self)
+        vars(twin)["flow"] = self.network.solver.solve(self.values)
+        return twin
+
+    def label(self, element: Ref) -> str:
+        """An element's id, with its name in the file if it has one."""
+        name = self.value(element, "name")
+        return f"{element} ({name!s:.60})" if name not in (None, "") else str(element)
+
+    @cached_property
+    def demand_mw(self) -> dict[Ref, float]:
+        """What each consumer draws when it has supply."""
+        demand = dict(self.network.demand_mw)
+        for load in {ref for ref, _ in self.values if ref.element == "load"}:
+            p_mw = self.value(load, "p_mw", 0) * self.value(load, "scaling", 1)
+            demand[load] = p_mw if self.value(load, "in_service") else 0.0
+        return demand
+
+    def is_live(self, element: Ref | str) -> bool:
+        ref = Ref.parse(element)
+        return any(node in self.topology.live for node in self.nodes_of(ref))
+
+    def nodes_of(self, ref: Ref) -> list[Ref]:
+        """Where an element sits in the wiring: itself, its bus, or both sides of a switch."""
+        if ref.element == "switch":
+            return [n for link in self.network.wiring.through(ref) for n in (link.a, link.b)]
+        return [self.network.bus_of.get(ref, ref)]
+
+    @cached_property
+    def unserved(self) -> dict[Ref, float]:
+        """The consumers on dead buses, in MW."""
+        live, bus_of = self.topology.live, self.network.bus_of
+        return {ref: mw for ref, mw in self.demand_mw.items() if mw and bus_of[ref] not in live}
+
+    @cached_property
+    def tagged_nodes(self) -> frozenset[Ref]:
+        tagged = (tag.element for tag in self.status.tags)
+        return self.network.wiring.zone(r for r in tagged if r.element in ("bus", *TERMINALS))
+
+    @cached_property
+    def locked(self) -> frozenset[Ref]:
+        """What cannot be operated: all that is tagged or known to be stuck."""
+        return self.status.stuck | {tag.element for tag in self.status.tags}
+
+    @property
+    def violations(self) -> list[Violation]:
+        """Every limit that is broken now, worst first."""
+        limits = self.network.limits
+        return limits.outside(self.flow.readings, limits.lower, limits.upper)
+
+    @property
+    def margins(self) -> Margins:
+        limits, readings = self.network.limits, self.flow.readings
+        vm_pu = readings[limits.blocks["bus", "vm_pu"]]
+        return Margins(
+            unserved_mw=round(sum(self.unserved.values()), 9),
+            min_vm_pu=_extreme(np.fmin, vm_pu),
+            max_vm_pu=_extreme(np.fmax, vm_pu),
+            max_loading_percent=_extreme(np.fmax, readings[limits.rated_loading]),
+        )
+
+
+def _extreme(pick: np.ufunc, readings: Any) -> float | None:
+    value = pick.reduce(readings, initial=np.nan)
+    return None if np.isnan(value) else float(value)
