@@ -1,0 +1,137 @@
+"""The only writer to the plant. It believes the ledger, and nothing that a caller tells it."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Literal
+
+from eneros_llm.domain import (
+    PROTECTION,
+    Message,
+    Operated,
+    PlantState,
+    Ref,
+    Scenario,
+    Stuck,
+    Tag,
+)
+from eneros_llm.grid import Network, Snapshot, plant
+from eneros_llm.ledger import EntryKind, Ledger, Permit, Place, Transaction
+
+Listener = Callable[[Message], None]
+
+
+class Gateway:
+    def __init__(self, network: Network, ledger: Ledger) -> None:
+        self.network, self.ledger = network, ledger
+        self._latest: tuple[PlantState, Snapshot] | None = None
+        # Keeps this process's permits from cutting into each other. Safety does not rest on it.
+        self._executing = threading.Lock()
+
+    def snapshot(self, *, with_hidden_faults: bool = False) -> Snapshot:
+        """The grid now. Only the gate is told of faults that the indicators failed to show."""
+        with self.ledger.transaction(write=False) as tx:
+            if not self._latest or self._latest[1].revision != tx.revision():
+                state = tx.plant()
+                self._latest = state, Snapshot.of(self.network, state.status)
+            state, grid = self._latest
+        if with_hidden_faults:
+            return replace(grid, faulted=grid.faulted | {fault.element for fault in state.faults})
+        return grid
+
+    def execute(self, permit_id: str, place: Place, tell: Listener) -> Permit | None:
+        """Carry a permit out as far as it goes, and return it as its own receipt.
+
+        A permit that has run returns the same receipt again. None means that there is no such
+        permit for this place.
+        """
+        with self._executing:
+            while True:
+                with self.ledger.transaction() as tx:
+                    permit = tx.permit(permit_id)
+                    if not permit or permit.place != place or permit.state == "waiting":
+                        why = "no cleared permit of this step has that id"
+                        tx.record("refused", place.node, place.run, permit=permit_id, why=why)
+                        return None
+                    if permit.state != "cleared":
+                        return permit
+                    message = self._take_step(tx, permit)
+                if message:
+                    tell(message)
+
+    def _take_step(self, tx: Transaction, permit: Permit) -> Message | None:
+        """Claim the next step, move the grid and write the audit, all in the one transaction."""
+        state, run, steps = tx.plant(), permit.place.run, permit.verdict.steps
+        if state.status.revision != permit.revision:
+            close_permit(tx, permit, "stale", "the grid changed after it was issued")
+            return None
+        if not permit.done and datetime.now(UTC) > permit.expires:
+            close_permit(tx, permit, "stale", "it expired")
+            return None
+        if permit.done == len(steps):
+            if tags := [tag.model_copy(update={"by": permit.agent}) for tag in permit.asked.tags]:
+                state = plant.hang_tags(state, tags)
+                tx.advance(state, "tagged", permit.agent, run, permit=permit.id, tags=tags)
+            tx.put_permit(permit.model_copy(update={"state": "executed"}))
+            return None
+        step, done = steps[permit.done], permit.done + 1
+        state, stuck = plant.operate(self.network, state, step)
+        if stuck:
+            tx.advance(state, "stuck", permit.agent, run, permit=permit.id, device=str(stuck))
+            close_permit(tx, permit, "stuck", f"{stuck} did not move")
+            return Stuck(device=stuck)
+        tx.advance(state, "executed", permit.agent, run, permit=permit.id, changes=step)
+        progress: dict[str, object] = {"done": done, "revision": state.status.revision}
+        if done == len(steps) and not permit.asked.tags:
+            progress["state"] = "executed"
+        tx.put_permit(permit.model_copy(update=progress))
+        return Operated(agent=permit.agent, changes=step, margins=permit.verdict.margins[done])
+
+    # The world's events: audited and not projected. Agents and tools never hold a Gateway.
+
+    def check_scenario(self, scenario: Scenario) -> None:
+        plant.check_scenario(self.network, scenario)
+
+    def suffer(self, scenario: Scenario, run: str, by: str, tell: Listener) -> None:
+        """Let a scenario befall the plant, once for each run however often it is replayed."""
+        with self.ledger.transaction() as tx:
+            if any(entry.kind == "scenario" for entry in tx.entries(run)):
+                return
+            state, trip = plant.suffer(self.network, tx.plant(), scenario)
+            tx.advance(state, "scenario", by, run, scenario=scenario)
+            if trip:
+                tx.record("executed", PROTECTION, run, changes=trip)
+        if trip:
+            margins = Snapshot.of(self.network, state.status).margins
+            tell(Operated(agent=PROTECTION, changes=trip, margins=margins))
+
+    def repair(self, elements: list[Ref], by: str) -> None:
+        self._clear(elements, plant.repair, "repaired", by)
+
+    def untag(self, elements: list[Ref], by: str) -> None:
+        self._clear(elements, plant.lift_tags, "untagged", by)
+
+    def _clear(
+        self,
+        elements: list[Ref],
+        clear: Callable[[PlantState, Ref], PlantState],
+        kind: EntryKind,
+        by: str,
+    ) -> None:
+        with self.ledger.transaction() as tx:
+            for element in elements:
+                self.network.require(element)
+                tx.advance(clear(tx.plant(), element), kind, by, None, element=str(element))
+
+    def tag(self, tag: Tag) -> None:
+        self.network.require(tag.element)
+        with self.ledger.transaction() as tx:
+            tx.advance(plant.hang_tags(tx.plant(), [tag]), "tagged", tag.by, None, tags=[tag])
+
+
+def close_permit(
+    tx: Transaction, permit: Permit, state: Literal["stale", "stuck", "withdrawn"], why: str
+) -> None:
+    tx.put_permit(permit.model_copy(update={"state": state, "note": why}))
+    tx.record("lapsed", permit.agent, permit.place.run, permit=permit.id, why=why)

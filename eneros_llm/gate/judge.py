@@ -1,0 +1,145 @@
+"""The verdict on a proposal, as a pure function of a snapshot."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from eneros_llm.config import SafetySettings
+from eneros_llm.domain import (
+    Adjustment,
+    Proposal,
+    Proposer,
+    Ref,
+    Step,
+    Verdict,
+    Violation,
+    listed,
+)
+from eneros_llm.grid import Snapshot
+from eneros_llm.planning import Projection, project
+from eneros_llm.rules import (
+    Transition,
+    authorised,
+    check_step,
+    describe_outage,
+    lost_supply,
+    operable,
+    undeclared_outage,
+)
+
+log = logging.getLogger(__name__)
+
+MAX_VIOLATIONS = 20
+_NO_MOVE = 1e-3
+
+
+def check_names(grid: Snapshot, proposal: Proposal) -> None:
+    """Raise an InputError if the proposal is malformed, as opposed to unsafe."""
+    for step in proposal.steps():
+        for change in step:
+            grid.network.require(change.ref, change.field)
+    for tag in proposal.tags:
+        grid.network.require(tag.element)
+
+
+def judge(
+    grid: Snapshot, proposal: Proposal, proposer: Proposer, safety: SafetySettings
+) -> Verdict:
+    try:
+        check_names(grid, proposal)
+        return _judge(grid, proposal, proposer, safety)
+    except Exception as error:  # when in doubt, reject
+        log.debug("Rejected on an error", exc_info=True)
+        return rejection([Violation(rule="error", message=str(error) or repr(error))])
+
+
+def rejection(violations: list[Violation], notes: Iterable[str] = ()) -> Verdict:
+    if (more := len(violations) - MAX_VIOLATIONS) > 0:
+        notes = [*notes, f"{more} lesser violations are not listed"]
+    return Verdict(
+        decision="rejected", violations=tuple(violations[:MAX_VIOLATIONS]), notes=tuple(notes)
+    )
+
+
+def _judge(
+    grid: Snapshot, proposal: Proposal, proposer: Proposer, safety: SafetySettings
+) -> Verdict:
+    illegal = list(authorised(grid, proposal, proposer))
+    illegal += [violation for change in proposal.changes for violation in operable(grid, change)]
+    if illegal:
+        return rejection(illegal)
+
+    state, margins = grid, [grid.margins]
+    steps: list[Step] = []
+    adjustments: list[Adjustment] = []
+    binding: list[Violation] = []
+    for number, step in enumerate(proposal.steps(), 1):
+        if all(state.value(change.ref, change.field) == change.value for change in step):
+            continue
+        move = Transition(grid, state, step, safety)
+        if violations := check_step(move):
+            projection = project(move)
+            if not projection or _stands_still(state, projection):
+                where = [f"step {number} ({listed(step, 3)}) is not safe"]
+                held = list(projection.binding) if projection else []
+                return rejection(
+                    [*violations, *held], where + ["no safe point was found"] * bool(projection)
+                )
+            adjustments += _adjustments(step, projection.step)
+            binding += projection.binding
+            move = replace(move, step=projection.step)
+        steps.append(move.step)
+        state = move.after
+        margins.append(state.margins)
+
+    lost = lost_supply(grid, state)
+    if lost and not proposal.allow_outage:
+        return rejection([undeclared_outage(lost)])
+    acts = bool(steps or proposal.tags)
+    reasons = _approval_reasons(proposer, safety, lost, bool(adjustments)) if acts else ()
+    return Verdict(
+        decision="adjusted" if adjustments else "accepted",
+        steps=tuple(steps),
+        margins=tuple(margins),
+        adjustments=tuple(adjustments),
+        binding=tuple(binding),
+        approval_reasons=tuple(reasons),
+        notes=tuple(_notes(state) if acts else ["the grid is already as asked"]),
+    )
+
+
+def _stands_still(grid: Snapshot, projection: Projection) -> bool:
+    """Whether the nearest safe point is where the grid already is."""
+    return all(
+        abs(change.value - grid.value(change.ref, change.field, 0))
+        < _NO_MOVE * (0.01 if change.field == "vm_pu" else 1)
+        for change in projection.step
+    )
+
+
+def _adjustments(asked: Step, granted: Step) -> Iterator[Adjustment]:
+    for old, new in zip(asked, granted, strict=True):
+        if old != new:
+            yield Adjustment(
+                **old.ref._asdict(), field=old.field, asked=old.value, granted=new.value
+            )
+
+
+def _approval_reasons(
+    proposer: Proposer, safety: SafetySettings, lost: dict[Ref, float], adjusted: bool
+) -> Iterator[str]:
+    if lost:
+        yield describe_outage(lost)
+    if adjusted and proposer.origin == "operator":
+        yield "the command was adjusted"
+    if proposer.origin == "model":
+        yield "a language model proposed it"
+    if safety.approval == "always":
+        yield "this site has every permit approved"
+
+
+def _notes(grid: Snapshot) -> Iterator[str]:
+    if unrated := grid.network.limits.unrated:
+        yield f"{len(unrated)} branches are unrated, so their loading is unknown"
+    if remaining := grid.violations:
+        yield f"limits that were already broken, and are no worse: {listed(remaining, 2)}"

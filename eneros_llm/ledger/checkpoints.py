@@ -1,0 +1,80 @@
+"""LangGraph's checkpoints, beside the ledger."""
+
+import asyncio
+import hashlib
+import sqlite3
+import threading
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from eneros_llm.domain import InputError
+from eneros_llm.ledger.database import connect, explained
+
+CHECKPOINT_FORMAT = 1
+
+
+class ThreadBusyError(InputError):
+    """The run is being driven by another thread or process."""
+
+
+class Checkpoints(SqliteSaver):
+    """`SqliteSaver` with the async half that it lacks, so one graph serves both kinds of caller."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._path = folder / "checkpoints.sqlite" if folder else None
+        connection = connect(self._path, CHECKPOINT_FORMAT)
+        connection.isolation_level = "IMMEDIATE"  # a task's writes land together or not at all
+        super().__init__(connection)
+        self._driven: set[str] = set()
+        self._driven_lock = threading.Lock()
+
+    @contextmanager
+    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
+        with explained(self._path), super().cursor(transaction) as cursor:
+            yield cursor
+
+    @contextmanager
+    def driving(self, thread: str) -> Iterator[None]:
+        """One driver per thread at a time. A process that dies lets go by itself."""
+        busy = ThreadBusyError("That run is going on elsewhere. Wait for it, then look again.")
+        with ExitStack() as held:
+            with self._driven_lock:
+                if thread in self._driven:
+                    raise busy
+                self._driven.add(thread)
+                held.callback(self._driven.discard, thread)
+            if self._folder:
+                name = hashlib.sha256(thread.encode()).hexdigest()[:16]
+                with explained(self._folder):
+                    try:
+                        held.enter_context(FileLock(self._folder / "locks" / name, timeout=0))
+                    except Timeout:
+                        raise busy from None
+            yield
+
+    async def aget_tuple(self, *args: Any, **kwargs: Any) -> CheckpointTuple | None:
+        return await asyncio.to_thread(self.get_tuple, *args, **kwargs)
+
+    async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[CheckpointTuple]:
+        for found in await asyncio.to_thread(lambda: [*self.list(*args, **kwargs)]):
+            yield found
+
+    async def aput(self, *args: Any, **kwargs: Any) -> Any:
+        return await asyncio.to_thread(self.put, *args, **kwargs)
+
+    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
+        await asyncio.to_thread(self.put_writes, *args, **kwargs)
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await asyncio.to_thread(self.delete_thread, thread_id)
+
+    def close(self) -> None:
+        with self.lock:
+            self.conn.close()

@@ -1,0 +1,196 @@
+"""The durable record of a site. All access is inside a transaction."""
+
+import hashlib
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+
+from eneros_llm.domain import PlantState, StateError
+from eneros_llm.ledger.database import connect, explained
+from eneros_llm.ledger.records import (
+    AuditCheck,
+    AuditEntry,
+    EntryKind,
+    Permit,
+    RunRecord,
+    chain_hash,
+)
+
+LEDGER_FORMAT = 1
+LEDGER_FILE = "ledger.sqlite"
+
+_SCHEMA = """
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS grid (name TEXT, fingerprint TEXT, net TEXT);
+CREATE TABLE IF NOT EXISTS head (revision INTEGER, plant TEXT, entries INTEGER, hash TEXT);
+CREATE TABLE IF NOT EXISTS audit (seq INTEGER PRIMARY KEY, time TEXT, revision INTEGER, run TEXT,
+                                  actor TEXT, kind TEXT, detail TEXT, hash TEXT);
+CREATE TABLE IF NOT EXISTS permits (id TEXT PRIMARY KEY, thread TEXT, state TEXT, body TEXT);
+CREATE TABLE IF NOT EXISTS runs (id TEXT PRIMARY KEY, thread TEXT, workflow TEXT, status TEXT);
+CREATE INDEX IF NOT EXISTS audit_by_run ON audit (run);
+CREATE INDEX IF NOT EXISTS permits_by_thread ON permits (thread);
+CREATE INDEX IF NOT EXISTS permits_by_state ON permits (state);
+CREATE INDEX IF NOT EXISTS runs_unfinished ON runs (thread) WHERE status IS NULL;
+COMMIT;
+"""
+
+
+class StoredGrid(NamedTuple):
+    name: str
+    fingerprint: str
+    net: str
+    """pandapower JSON."""
+
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self).encode()).hexdigest()
+
+
+class Ledger:
+    def __init__(self, folder: Path | None) -> None:
+        """With no folder, the ledger lives in memory."""
+        self._path = folder / LEDGER_FILE if folder else None
+        self._db = connect(self._path, LEDGER_FORMAT)
+        self._lock = threading.Lock()
+        self._closed = False
+        with explained(self._path):
+            self._db.executescript(_SCHEMA)
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator["Transaction"]:
+        """All or nothing. Writers take turns, across threads and processes."""
+        with self._lock, explained(self._path):
+            if self._closed:
+                raise StateError("The site is closed. Use it inside its `with` block.")
+            self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            with self._db:
+                yield Transaction(self._db)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._db.close()
+
+
+class Transaction:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def grid(self) -> StoredGrid | None:
+        row = self._db.execute("SELECT name, fingerprint, net FROM grid").fetchone()
+        return StoredGrid(*row) if row else None
+
+    def adopt(self, grid: StoredGrid, actor: str) -> None:
+        """Start the record of a new site."""
+        self._db.execute("INSERT INTO grid VALUES (?, ?, ?)", grid)
+        self._db.execute("INSERT INTO head VALUES (0, '', 0, '')")
+        self.advance(PlantState(), "opened", actor, None, grid=grid.name, digest=grid.digest())
+
+    def revision(self) -> int:
+        return int(self._db.execute("SELECT revision FROM head").fetchone()[0])
+
+    def plant(self) -> PlantState:
+        (text,) = self._db.execute("SELECT plant FROM head").fetchone()
+        try:
+            return PlantState.model_validate_json(text)
+        except ValueError:
+            raise sqlite3.DatabaseError("the plant's state is damaged") from None
+
+    def advance(
+        self, plant: PlantState, kind: EntryKind, actor: str, run: str | None, **detail: Any
+    ) -> None:
+        """Move to the plant's next revision. There is no way to do so without an audit entry."""
+        text = plant.model_dump_json()
+        self._db.execute("UPDATE head SET revision = ?, plant = ?", (plant.status.revision, text))
+        self.record(kind, actor, run, **detail, plant=_sha256(text))
+
+    def record(self, kind: EntryKind, actor: str, run: str | None, **detail: Any) -> None:
+        revision, seq, last = self._db.execute(
+            "SELECT revision, entries, hash FROM head"
+        ).fetchone()
+        time = datetime.now(UTC).isoformat(timespec="milliseconds")
+        row = (seq + 1, time, revision, run, actor, kind, to_json(detail).decode())
+        link = chain_hash(last, row)
+        self._db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, link))
+        self._db.execute("UPDATE head SET entries = ?, hash = ?", (seq + 1, link))
+
+    def entries(self, run: str | None = None, last: int | None = None) -> list[AuditEntry]:
+        where, key = ("WHERE run = ?", [run]) if run else ("", [])
+        query = f"SELECT * FROM audit {where} ORDER BY seq DESC LIMIT ?"
+        rows = self._db.execute(query, [*key, -1 if last is None else last]).fetchall()
+        cells = [dict(zip(AuditEntry.model_fields, row, strict=True)) for row in reversed(rows)]
+        try:
+            return [AuditEntry(**{**c, "detail": json.loads(c["detail"])}) for c in cells]
+        except (TypeError, ValueError):
+            raise sqlite3.DatabaseError("the audit is damaged; see `eneros audit verify`") from None
+
+    def verify(self) -> AuditCheck:
+        plant, entries, head = self._db.execute("SELECT plant, entries, hash FROM head").fetchone()
+        problem = self._first_problem(plant, entries, head)
+        return AuditCheck(intact=problem is None, entries=entries, head=head, problem=problem)
+
+    def _first_problem(self, plant: str, entries: int, head: str) -> str | None:
+        seq, previous = 0, ""
+        vouched: dict[str, Any] = {}
+        for *row, link in self._db.execute("SELECT * FROM audit ORDER BY seq"):
+            seq += 1
+            if row[0] != seq:
+                return f"entry {seq} is missing"
+            if link != chain_hash(previous, tuple(row)):
+                return f"entry {seq} was edited"
+            previous = link
+            vouched |= json.loads(row[-1])
+        if (seq, previous) != (entries, head):
+            return f"the audit ends at entry {seq}, and should end at entry {entries}"
+        grid = self.grid()
+        if not grid or vouched.get("digest") != grid.digest():
+            return "the stored grid is not the one that the audit began with"
+        if vouched.get("plant") != _sha256(plant):
+            return "the plant's state was changed without an audit entry"
+        return None
+
+    def put_permit(self, permit: Permit) -> None:
+        self._db.execute(
+            "INSERT INTO permits VALUES (?1, ?2, ?3, ?4) "
+            "ON CONFLICT (id) DO UPDATE SET state = ?3, body = ?4",
+            (permit.id, permit.place.thread, permit.state, permit.model_dump_json()),
+        )
+
+    def permit(self, permit_id: str) -> Permit | None:
+        return next(iter(self._permits("id", permit_id)), None)
+
+    def permits_of(self, thread: str) -> list[Permit]:
+        return self._permits("thread", thread)
+
+    def waiting_permits(self) -> list[Permit]:
+        return self._permits("state", "waiting")
+
+    def _permits(self, column: str, key: str) -> list[Permit]:
+        query = f"SELECT body FROM permits WHERE {column} = ? ORDER BY rowid"
+        return [Permit.model_validate_json(body) for (body,) in self._db.execute(query, [key])]
+
+    def put_run(self, run: RunRecord) -> None:
+        self._db.execute(
+            "INSERT INTO runs VALUES (?1, ?2, ?3, ?4) ON CONFLICT (id) DO UPDATE SET status = ?4",
+            (run.id, run.thread, run.workflow, run.status),
+        )
+
+    def run(self, run_id: str) -> RunRecord | None:
+        return next(iter(self._runs("id = ?", run_id)), None)
+
+    def unfinished_runs(self) -> list[RunRecord]:
+        return self._runs("status IS NULL")
+
+    def _runs(self, where: str, *keys: str) -> list[RunRecord]:
+        rows = self._db.execute(f"SELECT * FROM runs WHERE {where} ORDER BY rowid", keys)
+        return [RunRecord(**dict(zip(RunRecord.model_fields, row, strict=True))) for row in rows]
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -1,0 +1,49 @@
+"""Plans the openings that part a fault from the rest of the grid."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from eneros_llm.domain import Change, Ref
+from eneros_llm.grid import Snapshot, switching
+
+
+@dataclass(frozen=True)
+class Isolation:
+    area: frozenset[Ref]
+    """What stays joined to the fault."""
+    points: tuple[Ref, ...]
+    """The devices around the area, open already or to be opened."""
+    changes: tuple[Change, ...]
+    passed: tuple[Ref, ...]
+    """The stuck or tagged devices that the area had to grow past."""
+
+
+def inseparable(grid: Snapshot, nodes: Iterable[Ref]) -> frozenset[Ref]:
+    """The nodes, and all that no working switch can part from them."""
+    fixed = {None, *grid.locked} - grid.topology.open
+    return frozenset(grid.network.wiring.spread(nodes, lambda link, _: link.device in fixed))
+
+
+def plan_isolation(grid: Snapshot, nodes: Iterable[Ref]) -> Isolation:
+    wiring, opened = grid.network.wiring, grid.topology.open
+    area = inseparable(grid, nodes)
+    devices = {link.device for _, link in wiring.boundary(area) if link.device}
+    # On live plant a disconnector can open only once the breakers have.
+    points = sorted(devices, key=lambda d: (wiring.kinds[d] == "disconnector", d))
+    inside = {link.device for node in area for link in wiring.at(node) if link.device}
+    return Isolation(
+        area=area,
+        points=tuple(points),
+        changes=tuple(switching(device, False) for device in points if device not in opened),
+        passed=tuple(sorted((inside & grid.locked) - opened)),
+    )
+
+
+def reachable(grid: Snapshot) -> frozenset[Ref]:
+    """Every node that some switching could energise, whatever the limits."""
+    live = grid.topology.live
+    barred = inseparable(grid, (grid.faulted | grid.tagged_nodes) - live.keys())
+    shut = grid.locked & grid.topology.open
+    return frozenset(
+        grid.network.wiring.spread(live, lambda k, far: k.device not in shut and far not in barred)
+    )

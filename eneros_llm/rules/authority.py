@@ -1,0 +1,24 @@
+"""The rule on who may act where."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from eneros_llm.domain import Authority, Proposal, Proposer, Ref, Violation
+from eneros_llm.grid import Snapshot
+
+_LEVELS: tuple[Authority, ...] = get_args(Authority)
+
+
+def authorised(grid: Snapshot, proposal: Proposal, proposer: Proposer) -> Iterator[Violation]:
+    touched = [change.ref for change in proposal.changes] + [tag.element for tag in proposal.tags]
+    for ref in dict.fromkeys(touched):
+        needed = _level_for(grid, ref)
+        if _LEVELS.index(proposer.authority) < _LEVELS.index(needed):
+            text = f"needs {needed} authority, and {proposer.name} has {proposer.authority}"
+            yield Violation.at("authority", ref, text)
+        elif proposer.jurisdiction is not None and ref not in proposer.jurisdiction:
+            yield Violation.at("authority", ref, f"is outside the jurisdiction of {proposer.name}")
+
+
+def _level_for(grid: Snapshot, ref: Ref) -> Authority:
+    return "supervisor" if ref in grid.network.wiring.sources else "operator"

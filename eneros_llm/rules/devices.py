@@ -1,0 +1,115 @@
+"""Rules on single devices: which fields can be set, and how far."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from eneros_llm.domain import Change, Ref, Violation, listed
+from eneros_llm.grid import Snapshot
+from eneros_llm.rules.transition import Transition
+
+OPERABLE = {
+    "switch": ("closed",),
+    "line": ("in_service",),
+    "impedance": ("in_service",),
+    "trafo": ("tap_pos", "in_service"),
+    "trafo3w": ("tap_pos", "in_service"),
+    "gen": ("p_mw", "vm_pu", "in_service"),
+    "sgen": ("p_mw", "q_mvar", "in_service"),
+    "storage": ("p_mw", "q_mvar", "in_service"),
+    "load": ("p_mw", "q_mvar", "scaling", "in_service"),
+    "shunt": ("step", "in_service"),
+    "ext_grid": ("vm_pu", "in_service"),
+}
+_NOTCHED = ("tap_pos", "step")
+
+
+class Bound(NamedTuple):
+    low: float
+    high: float
+    name: str
+
+
+def operable(grid: Snapshot, change: Change) -> Iterator[Violation]:
+    ref, fields = change.ref, OPERABLE.get(change.element, ())
+    wiring = grid.network.wiring
+    problem = None
+    if change.field not in fields:
+        problem = f"{change.field} cannot be set; what can is {listed(fields) or 'nothing'}"
+    elif change.field == "in_service" and ref not in {*wiring.kinds, *grid.network.bus_of}:
+        switches = listed(link.device for link in wiring.at(ref) if link.device)
+        problem = f"is operated by switches on this grid; it has {switches or 'none'}"
+    elif change.field == "p_mw" and ref in wiring.sources:
+        problem = "is the slack, whose output follows the rest of the grid"
+    elif change.field == "tap_pos" and grid.value(ref, "tap_pos") is None:
+        problem = "has no tap changer"
+    elif change.field in _NOTCHED and change.value != round(change.value):
+        problem = f"{change.field} takes whole numbers, not {change.value:g}"
+    elif change.is_switching and ref in grid.status.stuck:
+        problem = "is stuck: it failed to move, and has not been repaired"
+    if problem:
+        yield Violation.at("devices", ref, problem)
+
+
+def within_range(move: Transition) -> Iterator[Violation]:
+    for change in move.step:
+        for low, high, name in bounds(move, change):
+            if not low - 1e-9 <= change.value <= high + 1e-9:
+                side, limit = ("above", high) if change.value > high else ("below", low)
+                text = f"{change.field} of {change.value:g} is {side} its {name} limit of {limit:g}"
+                yield Violation.at("devices", change.ref, text, change.value, limit)
+
+
+def bounds(move: Transition, change: Change) -> list[Bound]:
+    """The ranges that a setpoint must lie in, each widened to hold its present value."""
+    if change.is_switching:
+        return []
+    now = move.before.value(change.ref, change.field, 0)
+    ranges = _ranges(move, change.ref, change.field)
+    return [Bound(min(low, now), max(high, now), name) for low, high, name in ranges]
+
+
+def _ranges(move: Transition, ref: Ref, field: str) -> Iterator[Bound]:
+    grid = move.before
+    if field == "tap_pos":
+        now = grid.value(ref, field)
+        yield Bound(grid.value(ref, "tap_min", now), grid.value(ref, "tap_max", now), "tap")
+    elif field == "step":
+        yield Bound(0, grid.value(ref, "max_step", 1), "step")
+    elif field == "scaling":
+        yield Bound(0, math.inf, "scaling")
+    elif field == "vm_pu":
+        limits = grid.network.limits
+        row = limits.rows.index((grid.network.bus_of[ref], "vm_pu"))
+        yield Bound(limits.lower[row], limits.upper[row], "voltage")
+    else:
+        # Limits are on what the device really gives or takes, which is the setpoint times scaling.
+        scaling = abs(grid.value(ref, "scaling", 1)) or 1
+        for low, high, name in _power_ranges(move, ref, field, scaling):
+            yield Bound(low / scaling, high / scaling, name)
+
+
+def _power_ranges(move: Transition, ref: Ref, field: str, scaling: float) -> Iterator[Bound]:
+    grid, minutes = move.before, move.safety.setpoint_minutes
+    if ref.element == "load":
+        # A load's own minimum is for optimal flow; it must not stand in the way of shedding.
+        if field == "p_mw":
+            filed = grid.network.cell(ref, field) or 0
+            yield Bound(min(0, filed * scaling), grid.value(ref, "max_p_mw", math.inf), "demand")
+        return
+    size = grid.value(ref, "sn_mva") or math.inf
+    floor = 0 if field == "p_mw" and ref.element != "storage" else -size
+    yield Bound(
+        grid.value(ref, f"min_{field}", floor), grid.value(ref, f"max_{field}", size), "output"
+    )
+    if field != "p_mw":
+        return
+    if (ramp := grid.value(ref, "max_ramp_mw_per_min")) is not None:
+        start = move.start.value(ref, field) * scaling
+        yield Bound(start - ramp * minutes, start + ramp * minutes, "ramp")
+    soc_percent, full = grid.value(ref, "soc_percent"), grid.value(ref, "max_e_mwh")
+    if soc_percent is not None and full is not None:
+        # pandapower counts charging as positive.
+        stored, hours = full * soc_percent / 100, minutes / 60
+        spare = max(stored - grid.value(ref, "min_e_mwh", 0), 0)
+        yield Bound(-spare / hours, max(full - stored, 0) / hours, "stored-energy")

@@ -1,0 +1,66 @@
+"""Rules on switching: faults, tags, loops and disconnectors."""
+
+from collections.abc import Iterator
+
+from eneros_llm.domain import Ref, Violation
+from eneros_llm.grid import GENERATION, Snapshot, Topology
+from eneros_llm.rules.transition import Transition
+
+
+def tagged_devices_stay(move: Transition) -> Iterator[Violation]:
+    moved = {change.ref for change in move.step}
+    for tag in move.before.status.tags:
+        if tag.element in moved:
+            yield Violation.at("topology", tag.element, f"is tagged ({tag.reason})")
+
+
+def nothing_barred_is_energised(move: Transition) -> Iterator[Violation]:
+    before, after = move.before, move.after
+    for barred, name in ((before.faulted, "faulted"), (before.tagged_nodes, "tagged")):
+        reached = [n for n in barred if n in after.topology.live and n not in before.topology.live]
+        if reached:
+            text = f"lies in a {name} zone, which would be energised"
+            yield Violation.at("topology", min(reached), text)
+
+
+def feeders_stay_radial(move: Transition) -> Iterator[Violation]:
+    """No branch that is radial in the grid's file comes to lie on a live loop."""
+    before, after, network = move.before.topology, move.after.topology, move.before.network
+    if after.loops <= before.loops:
+        return
+    looped = (after.looped & after.live.keys()) - (before.looped & before.live.keys())
+    # Transformers put in parallel by a coupler are a substation's affair; by a line, they are not.
+    ends = {node.element for change in move.step for node in move.before.nodes_of(change.ref)}
+    kinds = ("line", "impedance", "trafo", "trafo3w") if "line" in ends else ("line",)
+    if meshed := [n for n in looped if n.element in kinds and network.normal.is_radial(n)]:
+        text = "runs radially, and would lie on a closed loop; open a switch in the loop first"
+        yield Violation.at("topology", min(meshed), text)
+
+
+def disconnectors_carry_no_load(move: Transition) -> Iterator[Violation]:
+    for change in move.step:
+        if move.before.network.wiring.kinds.get(change.ref) == "disconnector":
+            parted, joined = (move.before, move.after)[:: 1 if change.value else -1]
+            if _would_carry_load(change.ref, parted.topology, joined):
+                verb = "make" if change.value else "break"
+                yield Violation.at(
+                    "topology", change.ref, f"is a disconnector and cannot {verb} load"
+                )
+
+
+def _would_carry_load(device: Ref, parted: Topology, joined: Snapshot) -> bool:
+    wiring = parted.wiring
+    for link in wiring.through(device):
+        if link.a in parted.live and link.b in parted.live:
+            # Harmless only where closed bus switches bypass it, as in a change of busbar.
+            bypass = wiring.spread(
+                [link.a], lambda k, far: parted.is_closed(k) and far.element == "bus"
+            )
+            return link.b not in bypass
+    fed = joined.topology.live.keys() - parted.live.keys()
+    return any(
+        bus in fed
+        and (joined.demand_mw.get(ref) or ref.element in (*GENERATION, "shunt"))
+        and joined.value(ref, "in_service")
+        for ref, bus in joined.network.bus_of.items()
+    )

@@ -1,0 +1,21 @@
+"""One step of a proposal, with all that a rule needs to judge it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from eneros_llm.config import SafetySettings
+from eneros_llm.domain import Step
+from eneros_llm.grid import Snapshot
+
+
+@dataclass(frozen=True)
+class Transition:
+    start: Snapshot
+    """The grid before the proposal's first step."""
+    before: Snapshot
+    step: Step
+    safety: SafetySettings
+
+    @cached_property
+    def after(self) -> Snapshot:
+        return self.before.apply(self.step)
