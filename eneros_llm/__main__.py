@@ -1,0 +1,3 @@
+from eneros_llm.cli import main
+
+main()

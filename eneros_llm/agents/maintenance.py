@@ -1,0 +1,64 @@
+"""Hands faults to a crew."""
+
+from collections.abc import Iterable, Iterator
+
+from eneros_llm.agents.base import Agent, AgentContext
+from eneros_llm.agents.outcome import Outcome
+from eneros_llm.domain import Ref, Tag
+from eneros_llm.grid import Snapshot
+from eneros_llm.planning import plan_isolation
+
+
+class MaintenanceAgent(Agent):
+    priority = 20
+    authority = "operator"
+
+    async def step(self, ctx: AgentContext) -> Outcome:
+        """Tag each faulted zone, and write the work order."""
+        grid = ctx.snapshot
+        if not grid.faulted:
+            return Outcome(summary="No fault is waiting for a crew.")
+        tagged = list(_one_per_zone(grid))
+        order = list(_work_order(grid, tagged))
+        return Outcome.propose(
+            [],
+            tags=[
+                Tag(element=e, reason="crew at work on a fault")
+                for e in tagged
+                if e not in grid.locked
+            ],
+            summary="\n".join(["Work order", *(f"{n}. {task}" for n, task in enumerate(order, 1))]),
+            report={"work_order": order, "tagged": [str(element) for element in tagged]},
+        )
+
+
+def _one_per_zone(grid: Snapshot) -> Iterator[Ref]:
+    left = {node for node in grid.faulted if node.element != "switch"}
+    while left:
+        yield (element := max(left))
+        left -= grid.network.wiring.zone([element])
+
+
+def _work_order(grid: Snapshot, tagged: list[Ref]) -> Iterator[str]:
+    def named(elements: Iterable[Ref]) -> str:
+        return ", ".join(map(grid.label, sorted(elements)))
+
+    isolation, opened = plan_isolation(grid, grid.faulted), grid.topology.open
+    around = {link.device for _, link in grid.network.wiring.boundary(grid.faulted) if link.device}
+    if already := opened.intersection(isolation.points):
+        yield f"Confirm that these are open, and lock them: {named(already)}."
+    if by_hand := around - opened:
+        yield f"Open these by hand, and lock them: {named(by_hand)}."
+    if held := by_hand & (grid.locked - grid.status.stuck):
+        yield f"Get leave from whoever tagged {named(held)} before moving it."
+    yield "Prove the zone dead and earth it. Local generation can feed back into it."
+    yield f"Find and repair the fault. It lies in: {named(grid.faulted)}."
+    if stuck := grid.status.stuck:
+        names = ", ".join(map(str, sorted(stuck)))
+        yield f"Repair the drives of these, which did not move: {names}."
+    yield "Remove the earths and locks, and report each repair: eneros repair ELEMENT..."
+    yield f"Lift the tags: eneros untag {' '.join(map(str, tagged))}"
+    yield (
+        f"Restore supply to the {len(grid.unserved)} loads that are off "
+        f"({sum(grid.unserved.values()):.3f} MW): eneros run fdir"
+    )

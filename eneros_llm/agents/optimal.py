@@ -1,0 +1,28 @@
+"""Judges the state of the grid."""
+
+import asyncio
+
+from eneros_llm.agents.base import Agent, AgentContext
+from eneros_llm.agents.outcome import Outcome
+from eneros_llm.domain import listed
+from eneros_llm.planning import explain_outages
+from eneros_llm.tools import flow_report
+
+
+class OptimalAgent(Agent):
+    priority = 60
+    authority = "operator"
+
+    async def step(self, ctx: AgentContext) -> Outcome:
+        """Solve the grid afresh, and say who is without supply and why."""
+        grid = await asyncio.to_thread(ctx.snapshot.solved_afresh)
+        flow = flow_report(grid)
+        limits = (report.get("limited_by") for report in ctx.reports.values())
+        outages = explain_outages(grid, next(filter(None, limits), None))
+        report = {**flow.model_dump(mode="json", exclude={"summary"}), "outages": outages}
+        if not flow.converged:
+            return Outcome.fail(flow.summary, report)
+        lines = [flow.summary]
+        lines += [f"{o.mw:.3f} MW is off ({listed(o.loads, 5)}): {o.why}." for o in outages]
+        lines += [f"{violation}." for violation in flow.violations[:5]]
+        return Outcome(summary="\n".join(lines), report=report)

@@ -1,0 +1,65 @@
+"""What an agent hands back from a step."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, field_validator
+from pydantic_core import from_json, to_json
+
+from eneros_llm.domain import Changes, Proposal, Tag, Value
+from eneros_llm.tools import Plan
+
+
+class Outcome(Value):
+    """`Outcome()` is "nothing to do". Returning a proposal is the only way to ask for a change."""
+
+    summary: str = ""
+    report: dict[str, Any] = {}  # noqa: RUF012, as pydantic copies it
+    """Plain data for later steps and for the run's result."""
+    proposal: Proposal | None = None
+    status: Literal["success", "failed", "escalated"] = "success"
+    reason: str = ""
+    """Why it failed or was escalated."""
+
+    @field_validator("report", mode="before")
+    @classmethod
+    def _plain_json(cls, report: Any) -> Any:
+        # Checkpoints cannot hold NumPy's types, and JSON cannot hold NaN.
+        text = to_json(report, inf_nan_mode="null", fallback=lambda value: value.tolist())
+        return from_json(text)
+
+    @classmethod
+    def propose(
+        cls,
+        changes: Changes | Proposal,
+        *,
+        allow_outage: bool = False,
+        tags: Iterable[Tag | Mapping[str, str]] = (),
+        summary: str = "",
+        report: Mapping[str, Any] | None = None,
+    ) -> "Outcome":
+        """Ask the gate for these changes, in this order, and then for these tags."""
+        proposal = Proposal.of(changes, allow_outage=allow_outage, tags=tags, reason=summary)
+        return cls(proposal=proposal, summary=summary, report=dict(report or {}))
+
+    @classmethod
+    def fail(cls, reason: str, report: Mapping[str, Any] | None = None) -> "Outcome":
+        return cls(status="failed", reason=reason, summary=reason, report=dict(report or {}))
+
+    @classmethod
+    def escalate(cls, reason: str, report: Mapping[str, Any] | None = None) -> "Outcome":
+        """Hand the matter to an operator. Later steps still run, and the run ends `escalated`."""
+        return cls(status="escalated", reason=reason, summary=reason, report=dict(report or {}))
+
+    @classmethod
+    def of(cls, result: BaseModel) -> "Outcome":
+        """A tool's result as an outcome: a plan is proposed, and anything else reported."""
+        report = result.model_dump(mode="json", exclude={"proposal", "summary", "failure"})
+        plan = result if isinstance(result, Plan) else Plan(summary="")
+        return cls(
+            summary=str(getattr(result, "summary", "")),
+            report=report,
+            proposal=plan.proposal,
+            status="failed" if plan.failure else "success",
+            reason=plan.failure or "",
+        )

@@ -1,0 +1,129 @@
+"""What every command shares: its options, its way to a site, and how it fails."""
+
+import inspect
+import json
+import logging
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from pydantic_core import to_json
+
+from eneros_llm.cli.screen import Screen
+from eneros_llm.domain import EnerosError, InputError
+
+if TYPE_CHECKING:
+    from eneros_llm.site import Choice, Site
+
+CONFIG_FILE = Path("eneros.toml")
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    help="Operate a simulated power grid with agents, behind a safety gate.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    config: Annotated[Path | None, typer.Option(help="Default: ./eneros.toml, if present.")] = None
+    grid: Annotated[
+        str | None, typer.Option(help="A network's name or a file. Alone, a scratch copy.")
+    ] = None
+    state: Annotated[Path | None, typer.Option(help="The folder that holds the ledger.")] = None
+    yes: Annotated[bool, typer.Option("--yes", help="Approve all that needs it.")] = False
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False
+
+
+@dataclass(frozen=True)
+class Result:
+    document: Any
+    """What `--json` prints."""
+    exit_code: int = 0
+
+
+@dataclass(frozen=True)
+class Call:
+    options: Options
+    screen: Screen
+
+    def choice(self) -> "Choice":
+        from eneros_llm.site import choose
+
+        options = self.options
+        config = options.config or (CONFIG_FILE if CONFIG_FILE.exists() else None)
+        choice = choose(config, options.grid, options.state)
+        if options.state and not (options.grid or options.config) and choice.has_state:
+            # A folder that was named knows its own grid better than a file that was only found.
+            return replace(choice, grid=None)
+        return choice
+
+    def open(self, *, existing: bool = False) -> "Site":
+        from eneros_llm.site import Site
+
+        choice = self.choice()
+        if existing and not choice.has_state:
+            where = f"{choice.folder} holds no record yet" if choice.folder else "No state is named"
+            raise InputError(f"{where}. Name a site's folder with --state.")
+        return Site(choice)
+
+    def site_flags(self) -> list[str]:
+        """The flags with which another command reaches the same site."""
+        given = {"--config": self.options.config, "--state": self.options.state}
+        return [word for flag, path in given.items() if path for word in (flag, str(path))]
+
+
+def command(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Register `function(call, ...)` as a command, with the shared options after its own."""
+    shared = inspect.signature(Options).parameters
+
+    def run(**given: Any) -> None:
+        options = Options(**{name: given.pop(name) for name in shared})
+        logging.basicConfig(format="Warning: %(message)s")
+        call = Call(options, Screen(quiet=options.json))
+        try:
+            # A user's agent or tool may print, and that must not spoil the JSON.
+            with redirect_stdout(sys.stderr if options.json else sys.stdout):
+                result = function(call, **given)
+        except EnerosError as error:
+            from eneros_llm.tools import ToolError
+
+            result = _failure(str(error), FAILED if isinstance(error, ToolError) else BAD_INPUT)
+        except KeyboardInterrupt:
+            result = _failure("Interrupted. `eneros resume` finishes what was begun.", INTERRUPTED)
+        if options.json:
+            print(json.dumps(json.loads(to_json(result.document, inf_nan_mode="null")), indent=2))
+        raise typer.Exit(result.exit_code)
+
+    own = list(inspect.signature(function).parameters.values())[1:]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    app.command(function.__name__, help=function.__doc__)(run)
+    return function
+
+
+def _failure(message: str, exit_code: int) -> Result:
+    Screen(stderr=True).say(f"Error: {message}", "red")
+    return Result({"status": "failed", "error": message}, exit_code)
+
+
+def read_pair(word: str) -> tuple[str, Any]:
+    """`key=value`, where the value is JSON if it reads as JSON, and otherwise text."""
+    key, equals, text = word.partition("=")
+    if not (key and equals):
+        raise InputError(f"{word!r:.60} is not of the form key=value.")
+    try:
+        return key, json.loads(text.lower() if text.lower() in ("true", "false") else text)
+    except (ValueError, RecursionError):
+        return key, text
+
+
+def read_pairs(words: Iterable[str] | None) -> dict[str, Any]:
+    return dict(map(read_pair, words or ()))

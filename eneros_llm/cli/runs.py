@@ -1,0 +1,141 @@
+"""The commands that start runs and take them onwards."""
+
+import shlex
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from eneros_llm.cli.commands import Call, Result, command, read_pair, read_pairs
+from eneros_llm.domain import InputError, Ref, Run
+
+if TYPE_CHECKING:
+    from eneros_llm.site import Site
+
+EXIT_CODES = {"completed": 0, "failed": 1, "rejected": 3, "escalated": 3, "awaiting_approval": 4}
+
+ApprovalId = Annotated[str, typer.Argument(metavar="ID", help="As the run printed it.")]
+
+
+def _elements(help: str) -> Any:
+    return typer.Option(metavar="ELEMENT", help=f"{help} Repeat it, or use commas.")
+
+
+@command
+def run(
+    call: Call,
+    workflow: Annotated[str, typer.Argument(help="fdir, or one listed in eneros.toml.")],
+    inputs: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
+    fault: Annotated[
+        list[str] | None, typer.Option(metavar="ELEMENT", help="Fault a line, trafo or bus first.")
+    ] = None,
+    stuck: Annotated[list[str] | None, _elements("A switch that will not move.")] = None,
+    missing_indicator: Annotated[
+        list[str] | None, _elements("An indicator that is silent.")
+    ] = None,
+    wrong_indicator: Annotated[list[str] | None, _elements("One that reads wrongly.")] = None,
+) -> Result:
+    """Run a workflow, such as: eneros run fdir --fault line:161"""
+    given = read_pairs(inputs)
+    lists = {
+        "stuck": stuck,
+        "missing_indicators": missing_indicator,
+        "wrong_indicators": wrong_indicator,
+    }
+    given |= {key: ",".join(words).split(",") for key, words in lists.items() if words}
+    if fault:
+        given["fault"], *others = fault
+        if others:
+            raise InputError("A run takes one --fault. Run again on the same --state for the next.")
+    with call.open() as site:
+        with call.screen.working(f"Running {workflow}"):
+            started = site.run(
+                workflow, given, approve=call.options.yes, progress=call.screen.event
+            )
+        return _conclude(call, site, started)
+
+
+@command
+def act(
+    call: Call,
+    changes: Annotated[list[str], typer.Argument(metavar="ELEMENT FIELD=VALUE...")],
+    allow_outage: Annotated[
+        bool, typer.Option("--allow-outage", help="Load may be left without supply.")
+    ] = False,
+) -> Result:
+    """Propose changes, such as: eneros act gen:1 p_mw=120 switch:14 closed=false"""
+    asked = _read_changes(changes)
+    with call.open() as site:
+        with call.screen.working("Checking"):
+            started = site.act(
+                asked,
+                allow_outage=allow_outage,
+                approve=call.options.yes,
+                progress=call.screen.event,
+            )
+        return _conclude(call, site, started)
+
+
+@command
+def approve(call: Call, id: ApprovalId) -> Result:
+    """Approve a permit, and go on with its run."""
+    with call.open(existing=True) as site:
+        return _conclude(
+            call, site, site.approve(id, approve=call.options.yes, progress=call.screen.event)
+        )
+
+
+@command
+def decline(call: Call, id: ApprovalId) -> Result:
+    """Decline a permit."""
+    with call.open(existing=True) as site:
+        return _conclude(call, site, site.decline(id, progress=call.screen.event))
+
+
+@command
+def resume(call: Call) -> Result:
+    """Finish interrupted runs, and show the approvals that are waiting."""
+    results = []
+    if call.choice().has_state:
+        with call.open() as site:
+            runs = site.resume(approve=call.options.yes, progress=call.screen.event)
+            results = [_conclude(call, site, each) for each in runs]
+    if not results:
+        call.screen.say("There is nothing to resume.")
+    exit_code = max((result.exit_code for result in results), default=0)
+    return Result({"runs": [result.document for result in results]}, exit_code)
+
+
+def _read_changes(words: list[str]) -> list[dict[str, Any]]:
+    groups: list[tuple[Ref, list[str]]] = []
+    for word in words:
+        if "=" in word and groups:
+            groups[-1][1].append(word)
+        else:
+            groups.append((Ref.parse(word), []))
+    for element, pairs in groups:
+        if not pairs:
+            raise InputError(f"Say what to set on {element}, as in: gen:1 p_mw=120.")
+    return [
+        {**element._asdict(), "field": field.lower(), "value": value}
+        for element, pairs in groups
+        for field, value in map(read_pair, pairs)
+    ]
+
+
+def _conclude(call: Call, site: "Site", run: Run) -> Result:
+    screen = call.screen
+    at_a_terminal = not call.options.json and sys.stdin.isatty() and sys.stdout.isatty()
+    while run.pending and at_a_terminal:
+        screen.card(run.pending)
+        answer = site.approve if typer.confirm("Approve?") else site.decline
+        run = answer(run.pending.id, progress=screen.event)
+    if run.pending:
+        screen.card(run.pending)
+    screen.ending(run)
+    if run.pending and call.choice().folder:
+        words = shlex.join([run.pending.id, *call.site_flags()])
+        screen.say(f"  eneros approve {words}\n  eneros decline {words}")
+    elif run.pending:
+        screen.say("  A scratch copy is not kept. Run again with --yes, or with --state FOLDER.")
+    return Result(run, EXIT_CODES[run.status])

@@ -1,0 +1,106 @@
+"""What people see in the terminal."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from eneros_llm.domain import (
+    PROTECTION,
+    Judged,
+    Message,
+    Operated,
+    Pending,
+    Reported,
+    Run,
+    Stuck,
+    listed,
+)
+
+_COLOURS = {
+    "accepted": "green",
+    "completed": "green",
+    "adjusted": "yellow",
+    "awaiting_approval": "yellow",
+}
+
+
+def _plain(text: object, style: str = "") -> Text:
+    """Names come from users' files, so neither markup nor a terminal's escapes take effect."""
+    return Text("".join(c if c.isprintable() or c == "\n" else " " for c in str(text)), style)
+
+
+class Screen:
+    def __init__(self, *, quiet: bool = False, stderr: bool = False) -> None:
+        self._console = Console(quiet=quiet, stderr=stderr, highlight=False)
+        self._operations = 0
+        self._lost_mw = 0.0
+        self._unserved_mw = 0.0
+
+    def say(self, text: object, style: str = "") -> None:
+        self._console.print(_plain(text, style), soft_wrap=True)
+
+    def table(self, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        table = Table(box=None, pad_edge=False)
+        for header in headers:
+            table.add_column(header, overflow="fold")
+        for row in rows:
+            table.add_row(*map(_plain, row))
+        self._console.print(table)
+
+    def working(self, what: str) -> AbstractContextManager[object]:
+        return self._console.status(_plain(what))
+
+    def event(self, message: Message) -> None:
+        """One line of the switching order, as it happens."""
+        match message:
+            case Reported(node=node, summary=summary):
+                self._line(node, summary)
+            case Judged(verdict=verdict):
+                lines = [verdict.decision, *verdict.reasons, *verdict.notes]
+                self._line("  gate", "\n".join(lines), _COLOURS.get(verdict.decision, "red"))
+            case Operated(agent=agent, changes=changes, margins=margins):
+                self._unserved_mw = margins.unserved_mw
+                text = f"{listed(changes):<18} {margins}"
+                if agent == PROTECTION:
+                    self._lost_mw = margins.unserved_mw
+                    self._line("trip", text, "red")
+                else:
+                    self._operations += 1
+                    self._line(f"  {self._operations}.", text, "cyan")
+            case Stuck(device=device):
+                self._line("  stuck", f"{device} did not move", "red")
+
+    def card(self, pending: Pending) -> None:
+        """What an operator needs to answer an approval."""
+        verdict = pending.verdict
+        changes = [change for step in verdict.steps for change in step]
+        self.say(f"\nApproval {pending.id}, asked by {pending.agent}", "bold yellow")
+        self._line("  why", "; ".join(verdict.approval_reasons))
+        if verdict.adjustments:
+            self._line("  asked", listed(pending.asked.changes, 50))
+        tags = [f"tag {tag.element}" for tag in pending.asked.tags]
+        self._line("  will do", "\n".join(map(str, [*changes, *tags])))
+        self._line("  before", verdict.margins[0])
+        self._line("  after", verdict.margins[-1])
+
+    def ending(self, run: Run) -> None:
+        closing = run.status.replace("_", " ").capitalize()
+        if self._lost_mw:
+            restored_mw = self._lost_mw - self._unserved_mw
+            closing += f": {self._lost_mw:.3f} MW lost, {restored_mw:.3f} MW restored"
+        closing += f" in {self._operations} operations." if self._operations > 1 else "."
+        self.say(f"\n{closing}", f"bold {_COLOURS.get(run.status, 'red')}")
+        if run.status != "awaiting_approval":
+            for reason in run.reasons[:3]:
+                self.say(f"  {reason}")
+        self._operations, self._lost_mw = 0, 0.0
+
+    def _line(self, label: str, text: object, style: str = "") -> None:
+        row = Table.grid(padding=(0, 1))
+        row.add_column(min_width=9, style="bold")
+        row.add_column(overflow="fold")
+        row.add_row(_plain(label), _plain(text, style))
+        self._console.print(row)

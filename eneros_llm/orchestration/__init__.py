@@ -1,0 +1,26 @@
+"""Pipelines, Dags and Workflows, and their compilation to LangGraph."""
+
+from eneros_llm.orchestration.dag import Dag, Pipeline
+from eneros_llm.orchestration.desk import Desk, by_name
+from eneros_llm.orchestration.host import Host
+from eneros_llm.orchestration.layout import Flow
+from eneros_llm.orchestration.loop import off_loop
+from eneros_llm.orchestration.orchestrator import Orchestrator
+from eneros_llm.orchestration.runner import Graph, Progress
+from eneros_llm.orchestration.workflow import Branch, Condition, Workflow
+
+__all__ = [
+    "Branch",
+    "Condition",
+    "Dag",
+    "Desk",
+    "Flow",
+    "Graph",
+    "Host",
+    "Orchestrator",
+    "Pipeline",
+    "Progress",
+    "Workflow",
+    "by_name",
+    "off_loop",
+]

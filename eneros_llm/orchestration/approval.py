@@ -1,0 +1,56 @@
+"""Asks an operator about one permit, on LangGraph's `interrupt`."""
+
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import interrupt
+from pydantic import BaseModel, Field, ValidationError
+
+from eneros_llm.ledger import Permit
+from eneros_llm.orchestration.host import Host
+
+_RESUMED_BY_ID = "__pregel_resume_map"
+"""Where LangGraph keeps the answers that were addressed to interrupt ids."""
+
+
+class Answer(BaseModel):
+    approve: bool
+    permit: str | None = None
+    by: str | None = Field(default=None, max_length=100)
+
+
+def obtain_answer(host: Host, permit: Permit, config: RunnableConfig) -> Permit:
+    """Pause until the permit has an answer. An unclear one is asked for again."""
+    card = permit.as_pending().model_dump(mode="json")
+    card["answer_with"] = {"permit": permit.id, "approve": True}
+    form = Answer.model_json_schema()
+    form["properties"]["permit"] = {"type": "string", "default": permit.id}
+    while permit.state == "waiting":
+        reply = interrupt(card, response_schema=form)
+        answer = _read(reply)
+        if answer and _is_meant_for(permit, answer, _addressed(reply, config), host):
+            by = answer.by or host.user
+            permit = host.gate.answer(permit.id, approve=answer.approve, by=by) or permit
+    return permit
+
+
+def _read(reply: Any) -> Answer | None:
+    try:
+        return Answer.model_validate(reply if isinstance(reply, dict) else {"approve": reply})
+    except ValidationError:
+        return None
+
+
+def _addressed(reply: Any, config: RunnableConfig) -> bool:
+    return reply in (config.get("configurable", {}).get(_RESUMED_BY_ID) or {}).values()
+
+
+def _is_meant_for(permit: Permit, answer: Answer, addressed: bool, host: Host) -> bool:
+    """A bare yes may be late, repeated or for a plan since replaced, unless none came before."""
+    if answer.permit is not None:
+        return answer.permit == permit.id
+    if addressed or not answer.approve:
+        return True
+    with host.ledger.transaction(write=False) as tx:
+        asked = [p.id for p in tx.permits_of(permit.place.thread) if p.verdict.approval_reasons]
+    return asked == [permit.id]

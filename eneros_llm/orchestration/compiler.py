@@ -1,0 +1,163 @@
+"""Builds a flow's `StateGraph`, with the gate behind every step that can propose."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langgraph.config import get_stream_writer
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import Overwrite
+from pydantic import BaseModel
+
+from eneros_llm.domain import RunStatus, Scenario, validated
+from eneros_llm.ledger import RunRecord
+from eneros_llm.orchestration.host import Host
+from eneros_llm.orchestration.lane import LaneNodes, thread_of
+from eneros_llm.orchestration.layout import Layout
+from eneros_llm.orchestration.state import (
+    Output,
+    Stage,
+    State,
+    input_schema,
+    reasons,
+    reports,
+    results,
+)
+from eneros_llm.orchestration.tasks import Task
+
+Builder = StateGraph[Any, Any, Any, Any]
+
+_ROAD: dict[Stage, tuple[Stage, ...]] = {
+    "step": ("project", "done"),
+    "project": ("approve", "execute", "done"),
+    "approve": ("execute", "done"),
+    "execute": ("done", "project", "step"),
+}
+
+
+class AnyInput(BaseModel, extra="allow"):
+    """The input of a flow that declares none."""
+
+
+@dataclass(frozen=True)
+class Compiler:
+    workflow: str
+    inputs: type[BaseModel] | None
+    tasks: Mapping[str, Task]
+    layout: Layout
+    host: Host
+
+    def build(self) -> Builder:
+        graph: Builder = StateGraph(
+            State, input_schema=input_schema(self.inputs), output_schema=Output
+        )
+        graph.add_node("begin", self._begin)
+        # Deferred, so that it runs once, when no branch has anything left to do.
+        graph.add_node("finish", self._finish, defer=True)
+        graph.add_edge(START, "begin")
+        graph.add_edge("finish", END)
+        for name in self.layout.first:
+            graph.add_edge("begin", name)
+        for name, task in self.tasks.items():
+            self._add_exits(graph, name, _add_lane(graph, LaneNodes(name, task, self.host)))
+        for name, needed in self.layout.joins.items():
+            _add_join(graph, name, needed)
+        return graph
+
+    def read_input(self, given: Mapping[str, Any]) -> tuple[Scenario, dict[str, Any]]:
+        """Check a graph's input, and split what the plant sees from what agents see."""
+        events = {key: given[key] for key in Scenario.model_fields if given.get(key) is not None}
+        scenario = validated(Scenario, events, f"Input of {self.workflow}")
+        self.host.gateway.check_scenario(scenario)
+        parameters = validated(
+            self.inputs or AnyInput, given.get("parameters") or {}, f"Input of {self.workflow}"
+        )
+        return scenario, parameters.model_dump(mode="json", fallback=lambda value: value.tolist())
+
+    def _begin(self, state: State, config: RunnableConfig) -> dict[str, Any]:
+        scenario, parameters = self.read_input(state)
+        thread, host = thread_of(config), self.host
+        # Derived and not drawn, so that a replay of this node is the same run and not a new one.
+        seed = [thread or secrets.token_hex(), state.get("run"), scenario.model_dump(), parameters]
+        run = hashlib.sha256(json.dumps(seed).encode()).hexdigest()[:16]
+        host.gate.open_run(
+            RunRecord(id=run, thread=thread or run, workflow=self.workflow), host.user
+        )
+        if scenario != Scenario():
+            host.gateway.suffer(scenario, run, host.user, get_stream_writer())
+        fresh = {"status": "running", "steps": [], "reports": {}, "reasons": []}
+        return {
+            "run": run,
+            "input": parameters,
+            "path": Overwrite([]),
+            "lanes": Overwrite({}),
+            **fresh,
+        }
+
+    def _finish(self, state: State) -> State:
+        run, status, told = state.get("run", ""), self._status(state), reports(state)
+        summaries = {name: report["summary"] for name, report in told.items() if report["summary"]}
+        self.host.gate.close_run(run, status, reasons=reasons(state), summaries=summaries)
+        steps = [step.model_dump(mode="json") for step in self.host.history(run)[0]]
+        return State(status=status, steps=steps, reports=told, reasons=reasons(state))
+
+    def _status(self, state: State) -> RunStatus:
+        ended = results(state)
+        if any(lane.get("status") == "escalated" for lane in state.get("lanes", {}).values()):
+            return "escalated"
+        unhandled = {
+            result
+            for name, result in ended.items()
+            if result != "success" and not self.layout.follow(name, ended)
+        }
+        return "failed" if "failed" in unhandled else "rejected" if unhandled else "completed"
+
+    def _add_exits(self, graph: Builder, name: str, last_node: str) -> None:
+        def door(step: str) -> str:
+            return f"{step}_join" if step in self.layout.joins else step
+
+        def onwards(state: State) -> list[str]:
+            ended = results(state)
+            following = self.layout.follow(name, ended) if name in ended else []
+            return [door(step) for step in following] or ["finish"]
+
+        doors = [door(step) for step in self.layout.successors[name]]
+        graph.add_conditional_edges(last_node, onwards, [*doors, "finish"])
+
+
+def _add_lane(graph: Builder, lane: LaneNodes) -> str:
+    """Add a step's nodes, and return the one from which the workflow goes on."""
+    graph.add_node(lane.name, RunnableLambda(lane.step, lane.astep, name=lane.name))
+    if not lane.task.gated:
+        return lane.name
+    graph.add_node(lane.node("project"), lane.project)
+    graph.add_node(lane.node("approve"), lane.approve)
+    graph.add_node(lane.node("execute"), lane.execute)
+    graph.add_node(lane.node("done"), _pass)
+    for stage, following in _ROAD.items():
+        graph.add_conditional_edges(lane.node(stage), lane.route, [*map(lane.node, following)])
+    return lane.node("done")
+
+
+def _add_join(graph: Builder, name: str, needed: frozenset[str]) -> None:
+    """Each input knocks at the join, and only the last finds all the others there.
+
+    LangGraph's own barrier never opens past a failed branch, and keeps its count into the
+    thread's next run; `defer` lets a join of joins run early.
+    """
+
+    def admit(state: State) -> str:
+        ended, lanes = results(state), state.get("lanes", {})
+        ready = name not in lanes and all(ended.get(step) == "success" for step in needed)
+        return name if ready else "finish"
+
+    graph.add_node(f"{name}_join", _pass)
+    graph.add_conditional_edges(f"{name}_join", admit, [name, "finish"])
+
+
+def _pass(state: State) -> None:
+    return None

@@ -1,0 +1,169 @@
+"""One step's nodes: the step itself, then project, approve and execute."""
+
+import asyncio
+import copy
+import logging
+from dataclasses import dataclass
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.config import get_stream_writer
+from langgraph.errors import GraphBubbleUp
+
+from eneros_llm.agents import AgentContext, Outcome
+from eneros_llm.domain import (
+    EnerosError,
+    InputError,
+    Judged,
+    Proposal,
+    Reported,
+    validated,
+)
+from eneros_llm.ledger import Permit, Place
+from eneros_llm.orchestration.approval import obtain_answer
+from eneros_llm.orchestration.host import Host
+from eneros_llm.orchestration.loop import in_step, run_on_loop
+from eneros_llm.orchestration.state import Lane, Stage, State, reports
+from eneros_llm.orchestration.tasks import Task
+
+log = logging.getLogger(__name__)
+
+_NO_PERMIT = "no cleared permit was issued for this step"
+
+
+def thread_of(config: RunnableConfig) -> str:
+    return str(config.get("configurable", {}).get("thread_id") or "")
+
+
+@dataclass(frozen=True)
+class LaneNodes:
+    name: str
+    task: Task
+    host: Host
+
+    def node(self, stage: Stage) -> str:
+        return self.name if stage == "step" else f"{self.name}_{stage}"
+
+    def route(self, state: State) -> str:
+        return self.node(self._lane(state).get("next", "done"))
+
+    def step(self, state: State) -> State:
+        return self._stepped(run_on_loop(self._perform(self._context(state))))
+
+    async def astep(self, state: State) -> State:
+        context = await asyncio.to_thread(self._context, state)
+        return self._stepped(await self._perform(context))
+
+    def project(self, state: State, config: RunnableConfig) -> State:
+        lane = self._lane(state)
+        try:
+            proposal = validated(Proposal, lane.get("proposal"), "Proposal")
+        except InputError as error:
+            return self._rejected("project", lane, [str(error)])
+        proposer = self.task.proposer
+        verdict, permit = self.host.gate.project(self._place(state, config), proposal, proposer)
+        get_stream_writer()(Judged(node=self.name, verdict=verdict))
+        if verdict.decision == "rejected":
+            return self._rejected("project", lane, verdict.reasons)
+        if not permit:
+            return self._carried_out("project", lane)
+        waits = permit.state == "waiting"
+        return self._update(
+            "project", Lane(next="approve" if waits else "execute", permit=permit.id)
+        )
+
+    def approve(self, state: State, config: RunnableConfig) -> State:
+        lane = self._lane(state)
+        with self.host.ledger.transaction(write=False) as tx:
+            permit = tx.permit(str(lane.get("permit")))
+        if not permit or permit.place != self._place(state, config):
+            return self._rejected("approve", lane, [_NO_PERMIT])
+        permit = obtain_answer(self.host, permit, config)
+        if permit.state == "declined":
+            return self._rejected("approve", lane, [permit.note])
+        return self._update("approve", Lane(next="execute"))
+
+    def execute(self, state: State, config: RunnableConfig) -> State:
+        lane, place = self._lane(state), self._place(state, config)
+        permit = self.host.gateway.execute(str(lane.get("permit")), place, get_stream_writer())
+        if permit and permit.state == "executed":
+            return self._carried_out("execute", lane, permit)
+        if permit and permit.state in ("stale", "stuck"):
+            return self._update("execute", _after_lapse(permit))
+        return self._rejected("execute", lane, [permit.note if permit else _NO_PERMIT])
+
+    def _context(self, state: State) -> AgentContext:
+        return AgentContext(
+            snapshot=self.host.gateway.snapshot(),
+            settings=self.host.settings,
+            tools=self.host.tools,
+            proposer=self.task.proposer,
+            input=copy.deepcopy(state.get("input", {})),
+            reports=copy.deepcopy(reports(state)),
+        )
+
+    async def _perform(self, context: AgentContext) -> Outcome:
+        token = in_step.set(True)
+        try:
+            return await self.task.perform(context)
+        except GraphBubbleUp:
+            raise
+        except (Exception, SystemExit) as error:  # an agent's crash is its step's failure
+            log.info("The step %s raised", self.name, exc_info=True)
+            cause = str(error) if isinstance(error, EnerosError) else repr(error)
+            return Outcome.fail(f"{self.name} raised: {cause}")
+        finally:
+            in_step.reset(token)
+
+    def _stepped(self, outcome: Outcome) -> State:
+        proposal = outcome.proposal or Proposal()
+        proposes = bool(proposal.changes or proposal.tags)
+        if proposes and not self.task.gated:
+            return self._stepped(Outcome.fail(f"{self.name} is read-only and cannot propose"))
+        if outcome.summary:
+            get_stream_writer()(Reported(node=self.name, summary=outcome.summary))
+        lane = Lane(
+            next="project" if proposes else "done",
+            status=outcome.status,
+            summary=outcome.summary,
+            report=outcome.report,
+            reasons=[outcome.reason] if outcome.reason else [],
+            proposal=proposal.model_dump(mode="json", exclude_defaults=True),
+            backing_out=False,
+        )
+        return self._update("step", lane)
+
+    def _carried_out(self, stage: Stage, lane: Lane, permit: Permit | None = None) -> State:
+        if lane.get("backing_out"):
+            return self._update(stage, Lane(next="step"))
+        reasons = [*lane.get("reasons", []), *(permit.verdict.reasons if permit else [])]
+        return self._update(stage, Lane(next="done", reasons=list(dict.fromkeys(reasons))))
+
+    def _rejected(self, stage: Stage, lane: Lane, reasons: list[str]) -> State:
+        reasons = list(dict.fromkeys([*lane.get("reasons", []), *reasons]))
+        return self._update(stage, Lane(next="done", status="rejected", reasons=reasons))
+
+    def _update(self, stage: Stage, lane: Lane) -> State:
+        return State(path=[self.node(stage)], lanes={self.name: lane})
+
+    def _lane(self, state: State) -> Lane:
+        return state.get("lanes", {}).get(self.name, Lane())
+
+    def _place(self, state: State, config: RunnableConfig) -> Place:
+        run = str(state.get("run", ""))
+        return Place(thread=thread_of(config) or run, run=run, node=self.name)
+
+
+def _after_lapse(permit: Permit) -> Lane:
+    """Back out if stopping here strands load; else replan, or project what is left again."""
+    margins, steps = permit.verdict.margins, permit.verdict.steps
+    if margins[permit.done].unserved_mw > max(margins[0].unserved_mw, margins[-1].unserved_mw):
+        undo = [change for step in reversed(permit.undo[: permit.done]) for change in step]
+        back = Proposal(changes=tuple(undo), reason=f"back out, as {permit.note}")
+        return Lane(next="project", proposal=back.model_dump(mode="json"), backing_out=True)
+    if permit.state == "stuck":
+        return Lane(next="step")
+    rest = permit.asked
+    if permit.done:
+        changes = tuple(change for step in steps[permit.done :] for change in step)
+        rest = rest.model_copy(update={"changes": changes})
+    return Lane(next="project", proposal=rest.model_dump(mode="json"))

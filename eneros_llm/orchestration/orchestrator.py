@@ -1,0 +1,37 @@
+"""The public face of a compiled flow."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from eneros_llm.domain import Run
+from eneros_llm.orchestration.desk import Desk
+from eneros_llm.orchestration.layout import Flow
+from eneros_llm.orchestration.loop import off_loop
+from eneros_llm.orchestration.runner import Progress
+
+
+class _Site(Protocol):
+    """`Site` lies in a higher layer."""
+
+    _desk: Desk
+
+
+class Orchestrator:
+    """Compiles a Pipeline, Dag or Workflow for a site. `graph` is the LangGraph graph."""
+
+    def __init__(self, flow: Flow, site: _Site) -> None:
+        self._runner = site._desk.runner(flow)
+        self.graph = self._runner.graph
+
+    def run(
+        self,
+        input: Mapping[str, Any] | None = None,
+        *,
+        approve: bool = False,
+        progress: Progress | None = None,
+    ) -> Run:
+        """Run until the end, or until an approval is needed and `approve` does not give it."""
+        return self._runner.start({} if input is None else input, approve, progress)
+
+    async def arun(self, input: Mapping[str, Any] | None = None, **options: Any) -> Run:
+        return await off_loop(lambda: self.run(input, **options))

@@ -1,0 +1,113 @@
+"""Drives the runs of one compiled flow."""
+
+import hashlib
+import secrets
+from collections.abc import Callable, Mapping
+from typing import Any, cast
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.graph.state import CompiledStateGraph
+
+from eneros_llm.domain import InputError, Message, Run, Scenario, suggest
+from eneros_llm.ledger import Permit
+from eneros_llm.orchestration.compiler import Compiler
+from eneros_llm.orchestration.host import Host
+from eneros_llm.orchestration.layout import Flow
+from eneros_llm.orchestration.loop import refuse_inside_a_step
+from eneros_llm.orchestration.state import State, reasons, reports
+
+Graph = CompiledStateGraph[Any, Any, Any, Any]
+Progress = Callable[[Message], None]
+
+# LangGraph has no public way to give a compiled graph a default durability.
+_SYNC_CHECKPOINTS: RunnableConfig = {"configurable": {"__pregel_durability": "sync"}}
+
+
+class Runner:
+    def __init__(self, flow: Flow, host: Host, paused: dict[str, "Runner"]) -> None:
+        """`paused` is where it leaves word of the threads that wait for an approval."""
+        if not isinstance(flow, Flow):
+            raise InputError(f"Expected a Pipeline, Dag or Workflow, not {flow!r:.60}.")
+        if not flow._tasks:
+            raise InputError(f"The {type(flow).__name__} is empty. Add a step to it.")
+        self._host, self._paused = host, paused
+        layout = flow._layout()
+        shape = hashlib.sha256(repr(layout.successors).encode()).hexdigest()[:8]
+        self.name = flow.name or f"{type(flow).__name__.lower()}-{shape}"
+        tasks = {name: make(self._host.tools) for name, make in flow._tasks.items()}
+        self._compiler = Compiler(self.name, flow.inputs, tasks, layout, self._host)
+        builder = self._compiler.build()
+        self.graph: Graph = builder.compile(self._host.checkpoints, name=self.name).with_config(
+            _SYNC_CHECKPOINTS
+        )
+
+    def start(self, given: Mapping[str, Any], approve: bool, progress: Progress | None) -> Run:
+        refuse_inside_a_step()
+        graph_input, thread = self._graph_input(given), secrets.token_hex(8)
+        with self._host.checkpoints.driving(thread):
+            return self.drive(thread, graph_input, approve, progress)
+
+    def _graph_input(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Checked before anything is stored, so that bad input leaves no trace."""
+        if not isinstance(given, Mapping):
+            raise InputError('A run\'s input is a dict, such as {"fault": "line:161"}.')
+        own = {key: value for key, value in given.items() if key not in Scenario.model_fields}
+        if inputs := self._compiler.inputs:
+            known = [*Scenario.model_fields, *inputs.model_fields]
+            if unknown := sorted(map(str, own.keys() - known)):
+                hint = suggest(unknown[0], known)
+                raise InputError(f"{self.name} takes no input called {unknown[0]!r}. {hint}")
+        scenario, parameters = self._compiler.read_input({**given, "parameters": own})
+        return {**scenario.model_dump(mode="json"), "parameters": parameters}
+
+    def drive(
+        self,
+        thread: str,
+        graph_input: dict[str, Any] | None,
+        approve: bool,
+        progress: Progress | None,
+    ) -> Run:
+        """The caller holds the thread. With no input, the run goes on from its checkpoint."""
+        host = self._host
+        config: RunnableConfig = {"configurable": {"thread_id": thread}}
+        while True:
+            for message in self.graph.stream(
+                graph_input, config, stream_mode="custom", durability="sync"
+            ):
+                if progress and isinstance(message, Message):
+                    progress(message)
+            with host.ledger.transaction(write=False) as tx:
+                waiting = [permit for permit in tx.permits_of(thread) if permit.state == "waiting"]
+            if not (approve and waiting):
+                break
+            for permit in waiting:
+                host.gate.answer(permit.id, approve=True, by=f"{host.user} (in advance)")
+            graph_input = None
+        if waiting:
+            self._paused[thread] = self
+        else:
+            self._paused.pop(thread, None)
+        return self._result(config, waiting)
+
+    def _result(self, config: RunnableConfig, waiting: list[Permit]) -> Run:
+        snapshot = self.graph.get_state(config)
+        state = cast(State, snapshot.values)
+        steps, verdicts = self._host.history(state["run"])
+        why = reasons(state)
+        if waiting:
+            why += [*waiting[0].verdict.reasons, *waiting[0].verdict.approval_reasons]
+        elif snapshot.next:
+            why.append(
+                f"{snapshot.next[0]} paused on an interrupt of its own; resume it on the graph"
+            )
+        return Run(
+            id=state["run"],
+            workflow=self.name,
+            status="awaiting_approval" if snapshot.next else state["status"],
+            path=state["path"],
+            steps=steps,
+            verdicts=verdicts,
+            reports=reports(state),
+            pending=waiting[0].as_pending() if waiting else None,
+            reasons=why,
+        )

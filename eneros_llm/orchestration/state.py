@@ -1,0 +1,91 @@
+"""Graph state. It is small, plain JSON, and the gateway believes none of it."""
+
+import operator
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypedDict
+
+from langgraph.channels import EphemeralValue
+from pydantic import BaseModel, Field, create_model
+
+from eneros_llm.domain import RunStatus
+from eneros_llm.orchestration.layout import Result
+
+Stage = Literal["step", "project", "approve", "execute", "done"]
+
+
+class Lane(TypedDict, total=False):
+    """How far one step has come on its way through the gate."""
+
+    next: Stage
+    status: Literal["success", "failed", "rejected", "escalated"]
+    summary: str
+    report: dict[str, Any]
+    reasons: list[str]
+    proposal: dict[str, Any]
+    permit: str
+    backing_out: bool
+
+
+def _merged(lanes: dict[str, Lane], updates: dict[str, Lane]) -> dict[str, Lane]:
+    return lanes | {name: lanes.get(name, Lane()) | lane for name, lane in updates.items()}
+
+
+class Output(TypedDict, total=False):
+    run: str
+    status: RunStatus
+    path: Annotated[list[str], operator.add]
+    steps: list[dict[str, Any]]
+    reports: dict[str, dict[str, Any]]
+    reasons: list[str]
+
+
+class State(Output, total=False):
+    # What a caller sends lasts for one step, so no agent and no later run on the thread sees it.
+    fault: Annotated[Any, EphemeralValue]
+    stuck: Annotated[Any, EphemeralValue]
+    missing_indicators: Annotated[Any, EphemeralValue]
+    wrong_indicators: Annotated[Any, EphemeralValue]
+    parameters: Annotated[Any, EphemeralValue]
+    input: dict[str, Any]
+    lanes: Annotated[dict[str, Lane], _merged]
+
+
+class Input(BaseModel):
+    """What befalls the simulated plant as the run begins."""
+
+    fault: str | None = Field(None, description="A line, transformer or bus, such as line:161")
+    stuck: list[str] = Field([], description="Switches that will not move, such as switch:12")
+    missing_indicators: list[str] = Field([], description="Switches whose indicators stay silent")
+    wrong_indicators: list[str] = Field([], description="Switches whose indicators read wrongly")
+
+
+def input_schema(inputs: type[BaseModel] | None) -> type[BaseModel]:
+    """The form that Studio shows: the plant's scenario, and the workflow's own `parameters`."""
+    if inputs and not inputs.model_fields:
+        return Input
+    parameters: Any = (inputs or dict[str, Any], Field(None, description="What ctx.input holds"))
+    return create_model("Input", __base__=Input, parameters=parameters)
+
+
+def results(state: State) -> dict[str, Result]:
+    """How each finished step ended."""
+    return {
+        name: "success" if lane["status"] == "escalated" else lane["status"]
+        for name, lane in state.get("lanes", {}).items()
+        if lane.get("next") == "done" and "status" in lane
+    }
+
+
+def reports(state: State) -> dict[str, dict[str, Any]]:
+    return {
+        name: {**lane.get("report", {}), **_pick(lane, "status", "summary", "reasons")}
+        for name, lane in state.get("lanes", {}).items()
+    }
+
+
+def reasons(state: State) -> list[str]:
+    return [why for lane in state.get("lanes", {}).values() for why in lane.get("reasons", [])]
+
+
+def _pick(lane: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: lane.get(key) for key in keys}

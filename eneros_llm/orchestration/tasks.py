@@ -1,0 +1,84 @@
+"""What a node of a workflow does, and on whose authority."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypedDict, Unpack
+
+from pydantic import BaseModel
+
+from eneros_llm.agents import Agent, AgentContext, Outcome, proposer_of
+from eneros_llm.domain import InputError, Proposer
+from eneros_llm.tools import Tool, Toolbox
+
+Action = Agent | Tool | str | Callable[[AgentContext], Any]
+"""An agent or one of its methods, a tool or its name, or a function of the context."""
+
+
+class StepOptions(TypedDict, total=False):
+    arguments: Mapping[str, Any]
+    """A tool's arguments."""
+    by: Agent
+    """Whose authority a tool or function acts on. Without it, an operator's, on the whole grid."""
+    read_only: bool
+    """The step never proposes, so it needs no gate."""
+
+
+@dataclass(frozen=True)
+class Task:
+    proposer: Proposer
+    perform: Callable[[AgentContext], Awaitable[Outcome]]
+    gated: bool
+
+
+TaskMaker = Callable[[Toolbox], Task]
+"""A tool's name means something only once the site is known."""
+
+
+def task_maker(name: str, action: Action, **options: Unpack[StepOptions]) -> TaskMaker:
+    if unknown := options.keys() - StepOptions.__annotations__.keys():
+        raise InputError(
+            f"The step {name!r} takes arguments, by and read_only, not {min(unknown)}."
+        )
+    if inspect.isclass(action):
+        raise InputError(f"The step {name!r} was given a class. Pass {action.__name__}() instead.")
+    if not (isinstance(action, Agent | str) or callable(action)):
+        raise InputError(
+            f"The step {name!r} needs an agent, a tool or a function, not {action!r:.60}."
+        )
+    owner = action if isinstance(action, Agent) else getattr(action, "__self__", None)
+    if not isinstance(owner, Agent):
+        owner = options.get("by") or Agent(name, authority="operator")
+    proposer, gated = proposer_of(owner), not options.get("read_only")
+
+    def make(tools: Toolbox) -> Task:
+        target = tools[action] if isinstance(action, str) else action
+        if isinstance(target, Tool):
+            arguments = target.parse(options.get("arguments", {}))
+            perform = _performing(lambda ctx: target(ctx, **arguments))
+            return Task(proposer, perform, gated and target.is_planner)
+        return Task(
+            proposer, _performing(target.step if isinstance(target, Agent) else target), gated
+        )
+
+    return make
+
+
+def _performing(
+    function: Callable[[AgentContext], Any],
+) -> Callable[[AgentContext], Awaitable[Outcome]]:
+    async def perform(ctx: AgentContext) -> Outcome:
+        is_async = inspect.iscoroutinefunction(function)
+        result = function(ctx) if is_async else await asyncio.to_thread(function, ctx)
+        if inspect.isawaitable(result):
+            result = await result
+        if result is None or isinstance(result, Outcome):
+            return result or Outcome()
+        if isinstance(result, BaseModel):
+            return Outcome.of(result)
+        if isinstance(result, Mapping):
+            return Outcome(report=dict(result))
+        raise InputError(f"A step returns an Outcome, a report or None, not {result!r:.60}.")
+
+    return perform

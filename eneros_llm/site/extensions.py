@@ -1,0 +1,48 @@
+"""Loads the tools and workflows that `eneros.toml` lists."""
+
+import hashlib
+import importlib
+import importlib.util
+import sys
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from eneros_llm.domain import InputError
+
+
+def load_all(entries: Iterable[str], folder: Path, kind: type, wanted: str) -> list[Any]:
+    """Every `kind` at the top level of each Python file or importable module."""
+    found: list[Any] = []
+    for entry in entries:
+        own = [value for value in vars(_load(entry, folder)).values() if isinstance(value, kind)]
+        if not (named := [value for value in own if vars(value)["name"]]):
+            raise InputError(
+                f"{entry} defines no {wanted}. Add one, or take it out of eneros.toml."
+            )
+        found += named
+    return found
+
+
+def _load(entry: str, folder: Path) -> ModuleType:
+    path = (folder / entry).resolve()
+    try:
+        if path.suffix != ".py":
+            return importlib.import_module(entry)
+        # A name of its own, so that a site's `tools` and `graphs` never become import names.
+        name = f"_eneros_site_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec
+        assert spec.loader
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+    except Exception as error:  # the user's own code
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        where = f", line {frames[-1].lineno}" if frames else ""
+        raise InputError(
+            f"Cannot load {entry}{where}: {type(error).__name__}: {str(error).rstrip('.')}. "
+            "Mend it, or take it out of eneros.toml."
+        ) from error
+    return module

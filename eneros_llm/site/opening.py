@@ -1,0 +1,113 @@
+"""Works out which grid and which state folder are meant, and wires a host from them."""
+
+import getpass
+import logging
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from eneros_llm.config import Settings, read_settings
+from eneros_llm.domain import InputError, StateError
+from eneros_llm.gate.gateway import Gateway
+from eneros_llm.gate.permits import Gate
+from eneros_llm.grid import GridSource, Network, from_text, load_grid, to_text
+from eneros_llm.ledger import LEDGER_FILE, Checkpoints, Ledger, StoredGrid
+from eneros_llm.orchestration import Host
+from eneros_llm.tools import Toolbox
+
+log = logging.getLogger(__name__)
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Choice:
+    settings: Settings
+    home: Path
+    """What the configuration's paths are relative to."""
+    grid: "GridSource | None"
+    folder: Path | None
+    """None for a scratch site."""
+
+    @property
+    def has_state(self) -> bool:
+        return self.folder is not None and os.path.exists(self.folder / LEDGER_FILE)  # noqa: PTH110
+
+
+def choose(config: PathLike | None, grid: "GridSource | None", state: PathLike | None) -> Choice:
+    path = None if config is None else Path(config).expanduser()
+    settings = read_settings(path) if path else Settings()
+    home = path.absolute().parent if path else Path.cwd()
+    folder = None if state is None else Path(state).expanduser().absolute()
+    if grid is None and path:
+        folder = folder or home / settings.site.state.expanduser()
+        if grid := settings.site.grid:
+            grid = home / Path(grid).expanduser() if Path(grid).suffix else grid
+    return Choice(settings, home, grid, folder)
+
+
+def open_host(choice: Choice, tools: Toolbox) -> Host:
+    user = _user()
+    with ExitStack() as undo:
+        ledger = stored = None
+        if choice.has_state:
+            undo.callback((ledger := Ledger(choice.folder)).close)
+            with ledger.transaction(write=False) as tx:
+                stored = tx.grid()
+        # The grid is read before a new folder is made, so that a bad one leaves nothing behind.
+        network, named = _read_grid(choice, stored)
+        for load in choice.settings.restoration.priority_loads:
+            network.require(load, "p_mw")
+        if not ledger:
+            undo.callback((ledger := Ledger(choice.folder)).close)
+        with ledger.transaction() as tx:
+            if not (stored := tx.grid()):
+                tx.adopt(stored := named, user)
+        if stored.fingerprint != named.fingerprint:
+            raise InputError(
+                f"The state folder {choice.folder} belongs to the grid {stored.name}, and "
+                f"{named.name} is a different grid. Leave the grid out, or use a new folder."
+            )
+        undo.callback((checkpoints := Checkpoints(choice.folder)).close)
+        gateway = Gateway(network, ledger)
+        if failure := gateway.snapshot().flow.failure:
+            log.warning("As the grid stands, %s. Only a change that mends it can pass.", failure)
+        undo.pop_all()
+    gate = Gate(gateway, choice.settings.safety)
+    return Host(choice.settings, ledger, checkpoints, gateway, gate, tools, user)
+
+
+def _read_grid(choice: Choice, stored: StoredGrid | None) -> tuple[Network, StoredGrid]:
+    """The network to work on, and the identity of the grid that was named."""
+    source = choice.grid
+    is_stock = isinstance(source, str) and not Path(source).suffix
+    if stored and (source is None or (is_stock and source == stored.name)):
+        return _stored_network(stored, choice.folder), stored
+    if source is None:
+        where = f"{choice.folder} holds no grid yet" if choice.folder else "No grid was named"
+        raise InputError(f"{where}. Name one, as in --grid mv_oberrhein, or set it in eneros.toml.")
+    net = load_grid(source)
+    network = Network(net)
+    name = str(source) if isinstance(source, str | os.PathLike) else "a pandapowerNet"
+    if not choice.folder:
+        return network, StoredGrid(name, "", "")
+    named = StoredGrid(name, network.fingerprint(), "" if stored else to_text(net))
+    return _stored_network(stored, choice.folder) if stored else network, named
+
+
+def _stored_network(stored: StoredGrid, folder: Path | None) -> Network:
+    try:
+        return Network(from_text(stored.net))
+    except Exception as error:
+        raise StateError(
+            f"The grid stored in {folder} is damaged. Restore the folder from a backup."
+        ) from error
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "operator"

@@ -1,0 +1,169 @@
+"""`Site`: one grid, its record and its graphs."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from eneros_llm.domain import (
+    Changes,
+    InputError,
+    Pending,
+    Proposal,
+    Ref,
+    Run,
+    Tag,
+    validated,
+)
+from eneros_llm.gate.judge import check_names
+from eneros_llm.grid import GridSource, Snapshot
+from eneros_llm.ledger import AuditCheck, AuditEntry
+from eneros_llm.orchestration import Desk, Flow, Graph, Progress, by_name, off_loop
+from eneros_llm.site.extensions import load_all
+from eneros_llm.site.opening import Choice, PathLike, choose, open_host
+from eneros_llm.tools import BUILT_IN_TOOLS, Tool, Toolbox, ToolContext
+from eneros_llm.workflows import BUILT_IN_WORKFLOWS
+
+if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
+
+
+def site_tools(choice: Choice) -> Toolbox:
+    own = load_all(choice.settings.site.tools, choice.home, Tool, "function with @tool")
+    return Toolbox([*BUILT_IN_TOOLS, *own])
+
+
+class Site:
+    def __init__(self, choice: Choice) -> None:
+        """Use `Site.open`."""
+        self.tools = site_tools(choice)
+        own = load_all(choice.settings.site.workflows, choice.home, Flow, "named workflow")
+        flows = by_name([*(build() for build in BUILT_IN_WORKFLOWS), *own])
+        self._host = open_host(choice, self.tools)
+        self._desk = Desk(self._host, flows)
+
+    @classmethod
+    def open(
+        cls,
+        config: PathLike | None = None,
+        *,
+        grid: "GridSource | None" = None,
+        state: PathLike | None = None,
+    ) -> Self:
+        """Open a configuration's site, or a grid: a network's name, a path or a pandapowerNet.
+
+        A `grid` without a `state` folder is a scratch copy that leaves nothing behind.
+        """
+        return cls(choose(config, grid, state))
+
+    def close(self) -> None:
+        self._host.checkpoints.close()
+        self._host.ledger.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # Runs
+
+    def run(
+        self,
+        workflow: str | Flow,
+        input: Mapping[str, Any] | None = None,
+        *,
+        approve: bool = False,
+        progress: Progress | None = None,
+    ) -> Run:
+        """`approve` answers each approval with yes. `progress` hears each event."""
+        return self._desk.runner(workflow).start({} if input is None else input, approve, progress)
+
+    def act(
+        self, changes: Changes | Proposal, *, allow_outage: bool = False, **options: Any
+    ) -> Run:
+        """Propose changes as the operator. Takes `run`'s options."""
+        proposal = Proposal.of(changes)
+        if not proposal.changes:
+            raise InputError("There is nothing to propose. Give at least one change.")
+        check_names(self.snapshot(), proposal)
+        command = {
+            "changes": proposal.changes,
+            "allow_outage": allow_outage or proposal.allow_outage,
+        }
+        return self.run("act", command, **options)
+
+    async def arun(
+        self, workflow: str | Flow, input: Mapping[str, Any] | None = None, **options: Any
+    ) -> Run:
+        return await off_loop(lambda: self.run(workflow, input, **options))
+
+    async def aact(self, changes: Changes | Proposal, **options: Any) -> Run:
+        return await off_loop(lambda: self.act(changes, **options))
+
+    def graph(self, workflow: str | Flow, *, checkpoints: bool = True) -> Graph:
+        """The compiled graph. LangGraph's server brings its own checkpoints, and refuses ours."""
+        graph = self._desk.runner(workflow).graph
+        return graph if checkpoints else graph.builder.compile(name=graph.name)
+
+    def pending(self) -> list[Pending]:
+        """The permits that wait for an answer, oldest first."""
+        with self._host.ledger.transaction(write=False) as tx:
+            return [permit.as_pending() for permit in tx.waiting_permits()]
+
+    def approve(self, id: str, *, approve: bool = False, progress: Progress | None = None) -> Run:
+        """Approve one permit and go on with its run. `approve` covers the run's later permits."""
+        return self._desk.answer(id, yes=True, approve=approve, progress=progress)
+
+    def decline(self, id: str, *, progress: Progress | None = None) -> Run:
+        return self._desk.answer(id, yes=False, approve=False, progress=progress)
+
+    def resume(self, *, approve: bool = False, progress: Progress | None = None) -> list[Run]:
+        """Take each unfinished run as far as it can go."""
+        return self._desk.resume(approve=approve, progress=progress)
+
+    # Looking
+
+    def snapshot(self) -> Snapshot:
+        return self._host.gateway.snapshot()
+
+    def call(self, name: str, /, **arguments: Any) -> Any:
+        """A tool's result. Nothing changes: a planner's proposal is returned, not sent."""
+        return self._context().call(name, **arguments)
+
+    def langchain_tools(self) -> "list[BaseTool]":
+        return [each.for_langchain(self._context) for each in self.tools]
+
+    def export(self) -> Any:
+        """A copy of the grid now, as a pandapowerNet."""
+        return self.snapshot().export()
+
+    def audit(self, *, run: str | None = None, last: int | None = None) -> list[AuditEntry]:
+        with self._host.ledger.transaction(write=False) as tx:
+            return tx.entries(run, last)
+
+    def verify_audit(self) -> AuditCheck:
+        with self._host.ledger.transaction(write=False) as tx:
+            return tx.verify()
+
+    # The control room's own entries
+
+    def tags(self) -> list[Tag]:
+        return list(self.snapshot().status.tags)
+
+    def tag(self, element: str, reason: str) -> None:
+        """A tagged device does not move, and a tagged line's or bus's zone is not energised."""
+        tag = {"element": element, "reason": reason, "by": self._host.user}
+        self._host.gateway.tag(validated(Tag, tag, "Tag"))
+
+    def untag(self, *elements: str) -> None:
+        self._host.gateway.untag(_refs(elements), self._host.user)
+
+    def repair(self, *elements: str) -> None:
+        """Report faults cleared or stuck switches freed. Nothing is switched."""
+        self._host.gateway.repair(_refs(elements), self._host.user)
+
+    def _context(self) -> ToolContext:
+        return ToolContext(self.snapshot(), self._host.settings, self.tools)
+
+
+def _refs(elements: Iterable[str]) -> list[Ref]:
+    return list(dict.fromkeys(map(Ref.parse, elements)))

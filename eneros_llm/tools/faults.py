@@ -1,0 +1,130 @@
+"""Tools that locate a fault, isolate it and restore supply around it."""
+
+from eneros_llm.domain import Proposal, Ref, Value, listed
+from eneros_llm.grid import Snapshot
+from eneros_llm.planning import (
+    Isolation,
+    Outage,
+    explain_outages,
+    plan_isolation,
+    plan_restoration,
+    reachable,
+)
+from eneros_llm.tools.registry import Plan, ToolContext, tool
+
+
+class LocatedFault(Value):
+    zone: tuple[Ref, ...]
+    tripped: tuple[Ref, ...]
+    flagged: tuple[Ref, ...]
+    doubts: tuple[str, ...]
+
+
+class FaultReport(Value):
+    summary: str
+    faults: tuple[LocatedFault, ...]
+    lost_mw: float
+
+
+class IsolationPlan(Plan):
+    zone: tuple[Ref, ...]
+    isolation_points: tuple[Ref, ...]
+    passed: tuple[Ref, ...]
+    """Stuck or tagged switches, past which the next boundary was taken."""
+
+
+class RestorationPlan(Plan):
+    restored_mw: float
+    unserved_mw: float
+    limited_by: str | None
+    outages: tuple[Outage, ...]
+
+
+@tool
+def locate_fault(ctx: ToolContext) -> FaultReport:
+    """Find each unrepaired fault's zone from breaker states and fault-passage indicators."""
+    grid = ctx.snapshot
+    faults = tuple(
+        LocatedFault(
+            zone=tuple(sorted(location.nodes)),
+            tripped=location.trip.breakers,
+            flagged=tuple(dict.fromkeys(passage.device for passage in location.trip.passages)),
+            doubts=location.doubts,
+        )
+        for location in grid.locations
+    )
+    lost_mw = round(sum(_interrupted(grid).values()), 9)
+    sentences = [
+        f"{listed(fault.tripped)} tripped for a fault in the zone of {listed(fault.zone)}"
+        + (f", widened because {' and '.join(fault.doubts)}." if fault.doubts else ".")
+        for fault in faults
+    ] or ["No breaker has tripped for a fault that is still there."]
+    summary = " ".join([*sentences, f"{lost_mw:.3f} MW is cut off."])
+    return FaultReport(summary=summary, faults=faults, lost_mw=lost_mw)
+
+
+@tool
+def isolate_fault(ctx: ToolContext, element: Ref | None = None) -> IsolationPlan:
+    """Plan the openings around the located faults, or around the element that is named."""
+    grid = ctx.snapshot
+    if element:
+        grid.network.require(element)
+    isolation = plan_isolation(grid, grid.nodes_of(element) if element else grid.faulted)
+    if isolation.changes:
+        summary = f"Open {listed(change.ref for change in isolation.changes)}."
+    else:
+        summary = "Nothing more to open." if isolation.area else "There is no fault to isolate."
+    if isolation.passed:
+        summary += f" The zone is wider as {listed(isolation.passed, 4)} cannot be opened."
+    return IsolationPlan(
+        summary=summary,
+        proposal=Proposal(changes=isolation.changes, reason="isolate the fault"),
+        failure=None if element else _hopeless(grid, isolation),
+        zone=tuple(sorted(isolation.area)),
+        isolation_points=isolation.points,
+        passed=isolation.passed,
+    )
+
+
+@tool
+def restore_supply(ctx: ToolContext, tripped_only: bool = False) -> RestorationPlan:
+    """Plan the switching that safely gives the most dead load its supply back.
+
+    With tripped_only, load that no fault cut off is left dead.
+    """
+    grid = ctx.snapshot
+    plan = plan_restoration(grid, ctx.settings, tripped_only=tripped_only)
+    before_mw, after_mw = grid.margins.unserved_mw, plan.after.margins.unserved_mw
+    limited_by = plan.limited_by.message if plan.limited_by else None
+    summary = "No load is without supply."
+    if before_mw:
+        summary = (
+            f"{before_mw - after_mw:.3f} of {before_mw:.3f} MW can be restored "
+            f"in {len(plan.changes)} operations."
+        )
+    return RestorationPlan(
+        summary=summary,
+        proposal=Proposal(changes=plan.changes, reason="restore supply"),
+        restored_mw=round(before_mw - after_mw, 9),
+        unserved_mw=after_mw,
+        limited_by=limited_by,
+        outages=tuple(explain_outages(plan.after, limited_by)),
+    )
+
+
+def _interrupted(grid: Snapshot) -> dict[Ref, float]:
+    bus_of, interrupted = grid.network.bus_of, grid.status.interrupted
+    return {load: mw for load, mw in grid.unserved.items() if bus_of[load] in interrupted}
+
+
+def _hopeless(grid: Snapshot, isolation: Isolation) -> str | None:
+    """Why isolating fails, if the latest fault cut load off and none of it can get supply."""
+    if not grid.locations:
+        return None
+    buses = {grid.network.bus_of[load] for load, mw in grid.demand_mw.items() if mw > 0}
+    lost = buses & grid.locations[-1].cut_off
+    if not lost or lost & reachable(grid):
+        return None
+    if isolation.passed:
+        return f"{listed(isolation.passed, 4)} cannot be opened, so no load can be restored"
+    return "with the fault isolated, no switching reaches any of the load that was cut off"

@@ -1,0 +1,161 @@
+"""Typed tools: functions of a snapshot that answer a question or return a plan."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, create_model, field_validator
+
+from eneros_llm.config import Settings
+from eneros_llm.domain import (
+    Changes,
+    EnerosError,
+    InputError,
+    Proposal,
+    Value,
+    suggest,
+    validated,
+)
+from eneros_llm.gate.judge import check_names
+from eneros_llm.grid import Snapshot
+from eneros_llm.tools.reports import FlowReport, flow_report
+
+if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
+
+
+class ToolError(EnerosError):
+    """A tool's own code failed."""
+
+
+class Plan(Value):
+    """The result of a planning tool. In a workflow its proposal goes to the gate."""
+
+    summary: str
+    proposal: Proposal = Proposal()
+    """May be given as a list of changes."""
+    failure: str | None = None
+    """Why the step counts as failed, even once the proposal has been carried out."""
+
+    @field_validator("proposal", mode="before")
+    @classmethod
+    def _from_changes(cls, given: Any) -> Any:
+        return Proposal.of(given) if isinstance(given, list | tuple) else given
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """All that a tool may see. Nothing on it can change the grid."""
+
+    snapshot: Snapshot
+    settings: Settings
+    tools: "Toolbox"
+
+    def simulate(self, changes: Changes | Proposal) -> FlowReport:
+        """What `load_flow` would say after the changes. No rule is applied."""
+        proposal = Proposal.of(changes)
+        check_names(self.snapshot, proposal)
+        return flow_report(self.snapshot.apply(proposal.changes))
+
+    def call(self, name: str, /, **arguments: Any) -> Any:
+        return self.tools[name](self, **arguments)
+
+    async def acall(self, name: str, /, **arguments: Any) -> Any:
+        """`call`, on a thread, so that other agents go on meanwhile."""
+        return await asyncio.to_thread(self.call, name, **arguments)
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    arguments: type[BaseModel]
+    result: type[BaseModel]
+    function: Callable[..., Any]
+
+    @property
+    def is_planner(self) -> bool:
+        return issubclass(self.result, Plan)
+
+    def parse(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(validated(self.arguments, arguments, f"Arguments of {self.name}"))
+
+    def __call__(self, ctx: ToolContext, /, **arguments: Any) -> Any:
+        parsed = self.parse(arguments)
+        try:
+            return self.result.model_validate(self.function(ctx, **parsed))
+        except EnerosError:
+            raise
+        except Exception as error:
+            raise ToolError(f"The tool {self.name} failed: {error!r:.500}") from error
+
+    def for_langchain(self, context: Callable[[], ToolContext]) -> "BaseTool":
+        from langchain_core.tools import StructuredTool, ToolException
+
+        def run(**arguments: Any) -> str:
+            try:
+                return str(self(context(), **arguments).model_dump_json())
+            except EnerosError as error:
+                raise ToolException(str(error)) from error
+
+        return StructuredTool(
+            name=self.name,
+            description=self.description,
+            args_schema=self.arguments.model_json_schema(),
+            func=run,
+            handle_tool_error=True,
+        )
+
+
+def tool(function: Callable[..., BaseModel]) -> Tool:
+    """Make a tool of `def name(ctx: ToolContext, argument: type, ...) -> PydanticModel`.
+
+    The docstring describes it to people and to models. One that returns a `Plan` is a planner.
+    """
+    name, description = function.__name__, inspect.getdoc(function)
+    hints = get_type_hints(function, include_extras=True)
+    parameters = list(inspect.signature(function).parameters.values())
+    result = hints.get("return")
+    if inspect.iscoroutinefunction(function):
+        raise InputError(f"The tool {name} must be a plain function. Remove `async`.")
+    if not description:
+        raise InputError(f"The tool {name} needs a docstring that says what it does.")
+    if not parameters or hints.get(parameters[0].name, ToolContext) is not ToolContext:
+        raise InputError(f"The tool {name} needs `ctx: ToolContext` as its first parameter.")
+    if not (inspect.isclass(result) and issubclass(result, BaseModel)):
+        raise InputError(f"The tool {name} needs a pydantic model as its return annotation.")
+    fields: dict[str, Any] = {}
+    for parameter in parameters[1:]:
+        if parameter.name not in hints:
+            raise InputError(f"The tool {name} needs a type annotation on {parameter.name!r}.")
+        default = ... if parameter.default is parameter.empty else parameter.default
+        fields[parameter.name] = hints[parameter.name], default
+    config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    return Tool(
+        name, description, create_model(name, __config__=config, **fields), result, function
+    )
+
+
+class Toolbox:
+    """A site's tools, by name."""
+
+    def __init__(self, tools: Iterable[Tool]) -> None:
+        self._tools: dict[str, Tool] = {}
+        for each in tools:
+            self.add(each)
+
+    def add(self, new: Tool) -> None:
+        if not isinstance(new, Tool):
+            raise InputError(f"{new!r:.60} is not a tool. Decorate the function with @tool.")
+        if self._tools.setdefault(new.name, new) is not new:
+            raise InputError(f"Two tools are called {new.name!r}. Rename one.")
+
+    def __getitem__(self, name: str) -> Tool:
+        if name not in self._tools:
+            raise InputError(f"No tool is called {name!r:.60}. {suggest(str(name), self._tools)}")
+        return self._tools[name]
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools.values())
