@@ -1,9 +1,10 @@
 """Asks an operator about one permit, on LangGraph's `interrupt`."""
 
+from itertools import count
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.types import interrupt
+from langgraph.types import Interrupt, interrupt
 from pydantic import BaseModel, Field, ValidationError
 
 from eneros_llm.ledger import Permit
@@ -25,10 +26,11 @@ def obtain_answer(host: Host, permit: Permit, config: RunnableConfig) -> Permit:
     card["answer_with"] = {"permit": permit.id, "approve": True}
     form = Answer.model_json_schema()
     form["properties"]["permit"] = {"type": "string", "default": permit.id}
+    replies = count()
     while permit.state == "waiting":
         reply = interrupt(card, response_schema=form)
         answer = _read(reply)
-        if answer and _is_meant_for(permit, answer, _addressed(reply, config), host):
+        if answer and _is_meant_for(permit, answer, _addressed(reply, next(replies), config), host):
             by = answer.by or host.user
             permit = host.gate.answer(permit.id, approve=answer.approve, by=by) or permit
     return permit
@@ -41,8 +43,12 @@ def _read(reply: Any) -> Answer | None:
         return None
 
 
-def _addressed(reply: Any, config: RunnableConfig) -> bool:
-    return reply in (config.get("configurable", {}).get(_RESUMED_BY_ID) or {}).values()
+def _addressed(reply: Any, number: int, config: RunnableConfig) -> bool:
+    """Whether this very reply was sent to its interrupt's id. Earlier ones are replayed too."""
+    conf = config.get("configurable", {})
+    namespace = conf["checkpoint_ns"] + (f"|{number}" if number else "")
+    by_id = conf.get(_RESUMED_BY_ID) or {}
+    return bool(by_id.get(Interrupt.from_ns(None, namespace).id) == reply)
 
 
 def _is_meant_for(permit: Permit, answer: Answer, addressed: bool, host: Host) -> bool:

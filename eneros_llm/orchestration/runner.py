@@ -19,6 +19,8 @@ from eneros_llm.orchestration.state import State, reasons, reports
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 Progress = Callable[[Message], None]
 
+_SPARE_THREADS = 4
+"""Beside one for each step: LangGraph writes checkpoints from the same pool."""
 # LangGraph has no public way to give a compiled graph a default durability.
 _SYNC_CHECKPOINTS: RunnableConfig = {"configurable": {"__pregel_durability": "sync"}}
 
@@ -38,7 +40,7 @@ class Runner:
         self._compiler = Compiler(self.name, flow.inputs, tasks, layout, self._host)
         builder = self._compiler.build()
         self.graph: Graph = builder.compile(self._host.checkpoints, name=self.name).with_config(
-            _SYNC_CHECKPOINTS
+            _SYNC_CHECKPOINTS, max_concurrency=len(tasks) + _SPARE_THREADS
         )
 
     def start(self, given: Mapping[str, Any], approve: bool, progress: Progress | None) -> Run:

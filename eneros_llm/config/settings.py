@@ -1,4 +1,4 @@
-"""The settings of `eneros.toml`."""
+"""The sections of `eneros.toml`, and reading it."""
 
 import tomllib
 from pathlib import Path
@@ -6,7 +6,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from eneros_llm.domain import InputError, Ref, Value, validated
+from eneros_llm.config.power import RestorationSettings, SafetySettings
+from eneros_llm.domain import InputError, Value, validated
 
 MAX_CONFIG_BYTES = 1 << 20
 
@@ -18,18 +19,6 @@ class SiteSettings(Value):
     state: Path = Path(".eneros")
     tools: tuple[str, ...] = ()
     workflows: tuple[str, ...] = ()
-
-
-class SafetySettings(Value):
-    approval: Literal["risky", "always"] = "risky"
-    permit_secs: float = Field(default=900, gt=0, le=1e7)
-    setpoint_minutes: float = Field(default=15, gt=0)
-
-
-class RestorationSettings(Value):
-    cold_load_factor: float = Field(default=1, ge=1, le=10)
-    priority_loads: tuple[Ref, ...] = ()
-    max_evaluations: int = Field(default=150, ge=10)
 
 
 class AgentSettings(Value):

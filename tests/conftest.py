@@ -1,0 +1,34 @@
+import os
+
+# Each test worker gets one core; BLAS threads would only fight over it.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from eneros_llm import Site
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def open_site(tmp_path):
+    """Opens a site on a grid, with the given text as its eneros.toml, and closes it afterwards."""
+    with ExitStack() as opened:
+
+        def open_site(grid=None, toml=None, state=None):
+            config = tmp_path / "eneros.toml" if toml else None
+            if config:
+                config.write_text(toml)
+            return opened.enter_context(Site.open(config, grid=grid, state=state))
+
+        yield open_site

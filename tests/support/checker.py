@@ -1,0 +1,88 @@
+"""An independent judge of what a run did, on plain pandapower. It imports nothing of ours."""
+
+import copy
+from collections import Counter
+
+import pandapower as pp
+
+SLACK = {"vm_pu": 1e-4, "loading_percent": 0.05, "p_mw": 0.01, "q_mvar": 0.01}
+WATCHED = [
+    ("bus", "vm_pu", 0.95, 1.05),
+    ("line", "loading_percent", -1e9, 100),
+    ("trafo", "loading_percent", -1e9, 100),
+    *(
+        (t, c, -1e9, 1e9)
+        for t in ("gen", "sgen", "storage", "ext_grid")
+        for c in ("p_mw", "q_mvar")
+    ),
+]
+
+
+class Solved:
+    def __init__(self, net):
+        pp.runpp(net, numba=False, lightsim2grid=False)
+        self.live = set(net.res_bus.dropna().index)
+        self.served_mw = dict(net.res_load.p_mw)
+        self.margin = {}
+        """How far inside its limits each quantity lies, in tolerances."""
+        for table, column, low, high in WATCHED:
+            for index, value in net[f"res_{table}"][column].dropna().items():
+                row = net[table].loc[index].dropna()
+                if row.in_service:
+                    room = min(
+                        row.get(f"max_{column}", high) - value,
+                        value - row.get(f"min_{column}", low),
+                    )
+                    self.margin[table, index, column] = room / SLACK[column]
+        opened = net.switch[~net.switch.closed]
+        cut = Counter(opened.element[opened.et == "l"])
+        lines = net.line[net.line.in_service]
+        self.live_lines = {
+            i
+            for i, line in lines.iterrows()
+            if self.live
+            & (
+                {line.from_bus, line.to_bus}
+                - set(opened.bus[(opened.et == "l") & (opened.element == i)])
+            )
+        }
+        self.loops = len(self.live_lines - set(cut)) - len(self.live)
+        """Up to a constant, for a grid whose transformers and couplers all stay closed."""
+
+
+def states(grid, steps):
+    """The solved grid before the steps and after each."""
+    net = copy.deepcopy(grid)
+    yield Solved(net)
+    for step in steps:
+        for change in step["changes"]:
+            net[change["element"]].at[change["index"], change["field"]] = change["value"]
+        yield Solved(net)
+
+
+def findings(grid, steps, *, radial=False, faulted_line=None):
+    """Everything unsafe in the steps."""
+    try:
+        start, *later = states(grid, steps)
+    except pp.LoadflowNotConverged:
+        return ["the power flow diverges"]
+    found, before, owed = [], start, start.served_mw
+    for number, (step, now) in enumerate(zip(steps, later, strict=True)):
+        if step["agent"] == "protection":
+            owed = now.served_mw
+        else:
+            for key, margin in now.margin.items():
+                if margin < min(0, before.margin.get(key, 0), start.margin.get(key, 0)) - 1:
+                    found.append(f"step {number}: {key} is past its limit")
+            if radial and now.loops > start.loops:
+                found.append(f"step {number}: a loop is closed")
+        if faulted_line in now.live_lines:
+            found.append(f"step {number}: the faulted line is live")
+        before = now
+    return found + [
+        f"load {i} lost supply" for i, mw in owed.items() if before.served_mw[i] < mw - 1e-6
+    ]
+
+
+def run_findings(grid, run, **options):
+    return findings(grid, run.model_dump(mode="json")["steps"], **options)
