@@ -112,6 +112,9 @@ def restore_supply(ctx: ToolContext, tripped_only: bool = False) -> RestorationP
     )
 
 
+FAULT_TOOLS = (locate_fault, isolate_fault, restore_supply)
+
+
 def _interrupted(grid: Snapshot) -> dict[Ref, float]:
     bus_of, interrupted = grid.network.bus_of, grid.status.interrupted
     return {load: mw for load, mw in grid.unserved.items() if bus_of[load] in interrupted}

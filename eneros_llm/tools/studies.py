@@ -101,6 +101,9 @@ def query_topology(ctx: ToolContext, element: Ref | None = None) -> TopologyRepo
     )
 
 
+STUDY_TOOLS = (load_flow, check_constraints, query_topology)
+
+
 def _devices_around(grid: Snapshot, nodes: Collection[Ref]) -> set[Ref]:
     return {link.device for _, link in grid.network.wiring.boundary(nodes) if link.device}
 
