@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, field_validator
-from pydantic_core import from_json, to_json
 
-from eneros_llm.domain import Changes, Proposal, Tag, Value
+from eneros_llm.domain import Changes, Proposal, Tag, Value, plain
 from eneros_llm.tools import Plan
 
 
@@ -24,9 +23,7 @@ class Outcome(Value):
     @field_validator("report", mode="before")
     @classmethod
     def _plain_json(cls, report: Any) -> Any:
-        # Checkpoints cannot hold NumPy's types, and JSON cannot hold NaN.
-        text = to_json(report, inf_nan_mode="null", fallback=lambda value: value.tolist())
-        return from_json(text)
+        return plain(report)
 
     @classmethod
     def propose(

@@ -2,9 +2,9 @@
 
 import tomllib
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from eneros_llm.config.power import RestorationSettings, SafetySettings
 from eneros_llm.domain import InputError, Value, validated
@@ -19,6 +19,30 @@ class SiteSettings(Value):
     state: Path = Path(".eneros")
     tools: tuple[str, ...] = ()
     workflows: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+
+
+class LlmSettings(Value):
+    model: str = Field(default="HuggingFaceTB/SmolLM2-1.7B-Instruct", min_length=1)
+    base_url: str | None = Field(default=None, pattern=r"^https?://")
+    api_key_env: str | None = None
+    guided: bool | None = None
+    """By default, only a model that runs in this process is guided."""
+    advise: bool = False
+    timeout_secs: float = Field(default=180, gt=0)
+    max_calls: int = Field(default=8, ge=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _holds_no_key(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.keys() & {"api_key", "key", "token"}:
+            raise ValueError("keys come only from the environment; name one with api_key_env")
+        return given
+
+
+class MemorySettings(Value):
+    embedder: str = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+    folder: Path | None = None
 
 
 class AgentSettings(Value):
@@ -36,6 +60,8 @@ class Settings(Value):
     site: SiteSettings = SiteSettings()
     safety: SafetySettings = SafetySettings()
     restoration: RestorationSettings = RestorationSettings()
+    llm: LlmSettings = LlmSettings()
+    memory: MemorySettings = MemorySettings()
     agent: AgentSettings = AgentSettings()
 
 

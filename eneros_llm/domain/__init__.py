@@ -1,10 +1,21 @@
 """Frozen values and errors that every other package shares."""
 
 from eneros_llm.domain.actions import Authority, Change, Changes, Proposal, Proposer, Step, Tag
-from eneros_llm.domain.elements import Ref, Value
-from eneros_llm.domain.errors import EnerosError, InputError, StateError, listed, suggest, validated
+from eneros_llm.domain.audit import AuditEntry, EntryKind
+from eneros_llm.domain.cases import Case, Hit
+from eneros_llm.domain.elements import Ref, Value, plain
+from eneros_llm.domain.errors import (
+    EnerosError,
+    InputError,
+    ModelError,
+    StateError,
+    listed,
+    suggest,
+    validated,
+)
 from eneros_llm.domain.runs import (
     PROTECTION,
+    Consulted,
     ExecutedStep,
     Judged,
     Message,
@@ -21,16 +32,22 @@ from eneros_llm.domain.verdicts import Adjustment, Margins, Rule, Verdict, Viola
 __all__ = [
     "PROTECTION",
     "Adjustment",
+    "AuditEntry",
     "Authority",
+    "Case",
     "Change",
     "Changes",
+    "Consulted",
     "EnerosError",
+    "EntryKind",
     "ExecutedStep",
     "Fault",
+    "Hit",
     "InputError",
     "Judged",
     "Margins",
     "Message",
+    "ModelError",
     "Operated",
     "Passage",
     "Pending",
@@ -53,6 +70,7 @@ __all__ = [
     "Verdict",
     "Violation",
     "listed",
+    "plain",
     "suggest",
     "validated",
 ]

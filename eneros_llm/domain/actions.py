@@ -85,12 +85,17 @@ class Proposal(Value):
     tags: tuple[Tag, ...] = ()
     allow_outage: bool = False
     reason: str = ""
+    chosen_by: Literal["rule", "model"] = "rule"
+    """Who picked this among an agent's own simulated plans."""
+    reported_fault: Ref | None = None
+    """A fault that someone says has happened. It befalls the plant only if an operator confirms."""
 
     @classmethod
     def of(cls, changes: "Changes | Proposal", **details: Any) -> "Proposal":
         """A proposal from changes as users write them."""
         if isinstance(changes, Proposal):
-            return changes
+            given_too = {key: value for key, value in details.items() if value}
+            return validated(cls, {**dict(changes), **given_too}, "Proposal")
         if isinstance(changes, str | Mapping | Change) or not isinstance(changes, Iterable):
             raise InputError(
                 "Give the changes as a list, such as "
@@ -101,6 +106,11 @@ class Proposal(Value):
             raise InputError(f"A proposal holds at most {MAX_CHANGES:,} changes. Split it.")
         parsed = [validated(Change, change, f"Change {n}") for n, change in enumerate(given, 1)]
         return validated(cls, {"changes": parsed, **details}, "Proposal")
+
+    def actions(self) -> list[str]:
+        """All that it asks for, in words. Empty if it asks for nothing."""
+        report = [f"confirm a fault on {self.reported_fault}"] if self.reported_fault else []
+        return [*map(str, self.changes), *(f"tag {tag.element}" for tag in self.tags), *report]
 
     def steps(self) -> list[Step]:
         """Each switching operation alone; neighbouring setpoints together, as a redispatch is."""

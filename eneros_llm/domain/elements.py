@@ -1,10 +1,11 @@
 """References to grid elements, and the base of every frozen value."""
 
+import json
 import re
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
-from pydantic_core import core_schema
+from pydantic_core import core_schema, to_json
 
 from eneros_llm.domain.errors import InputError
 
@@ -15,6 +16,19 @@ class Value(BaseModel):
     """Immutable, closed to unknown keys, and free of NaN."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def plain(data: Any) -> Any:
+    """`data` as JSON would give it back: checkpoints hold no NumPy types, and JSON holds no NaN."""
+    try:
+        text = to_json(data, inf_nan_mode="null", fallback=lambda value: value.tolist())
+    except (AttributeError, ValueError):
+        raise InputError(
+            f"{data!r:.80} is not plain data. Use numbers, texts, lists and dicts."
+        ) from None
+    return json.loads(
+        text, parse_int=lambda digits: int(digits) if len(digits) < 19 else float(digits)
+    )
 
 
 class Ref(NamedTuple):

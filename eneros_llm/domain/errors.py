@@ -21,6 +21,10 @@ class StateError(EnerosError):
     """The state folder cannot be read or written."""
 
 
+class ModelError(EnerosError):
+    """A language model or an embedder could not be had, or did not behave."""
+
+
 def listed(items: Iterable[object], most: int = 8) -> str:
     """Items joined by commas, cut short past `most`."""
     names = [str(item) for item in items]

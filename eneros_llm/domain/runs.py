@@ -22,6 +22,14 @@ class Reported(Message):
     summary: str
 
 
+class Consulted(Message):
+    """A language model's agent is calling a tool."""
+
+    agent: str
+    tool: str
+    arguments: dict[str, Any]
+
+
 class Judged(Message):
     """The gate has given its verdict on a step's proposal."""
 
@@ -71,3 +79,6 @@ class Run(Value):
     pending: Pending | None = None
     reasons: list[str]
     answer: str | None = None
+    """In a conversation, what to tell the operator."""
+    tools: tuple[str, ...] = ()
+    """The tools that language models called."""

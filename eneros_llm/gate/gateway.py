@@ -8,16 +8,22 @@ from typing import Literal
 
 from eneros_llm.domain import (
     PROTECTION,
+    EntryKind,
+    InputError,
     Message,
     Operated,
     PlantState,
+    Proposal,
     Ref,
     Scenario,
     Stuck,
     Tag,
+    Verdict,
+    Violation,
+    listed,
 )
 from eneros_llm.grid import Network, Snapshot, plant
-from eneros_llm.ledger import EntryKind, Ledger, Permit, Place, Transaction
+from eneros_llm.ledger import Ledger, Permit, Place, Transaction
 
 Listener = Callable[[Message], None]
 
@@ -69,6 +75,9 @@ class Gateway:
         if not permit.done and datetime.now(UTC) > permit.expires:
             close_permit(tx, permit, "stale", "it expired")
             return None
+        if fault := permit.asked.reported_fault:
+            tx.put_permit(permit.model_copy(update={"state": "executed"}))
+            return self._suffer(tx, Scenario(fault=fault), run, "operator")
         if permit.done == len(steps):
             if tags := [tag.model_copy(update={"by": permit.agent}) for tag in permit.asked.tags]:
                 state = plant.hang_tags(state, tags)
@@ -98,13 +107,42 @@ class Gateway:
         with self.ledger.transaction() as tx:
             if any(entry.kind == "scenario" for entry in tx.entries(run)):
                 return
-            state, trip = plant.suffer(self.network, tx.plant(), scenario)
-            tx.advance(state, "scenario", by, run, scenario=scenario)
-            if trip:
-                tx.record("executed", PROTECTION, run, changes=trip)
-        if trip:
-            margins = Snapshot.of(self.network, state.status).margins
-            tell(Operated(agent=PROTECTION, changes=trip, margins=margins))
+            message = self._suffer(tx, scenario, run, by)
+        if message:
+            tell(message)
+
+    def foresee(self, report: Proposal) -> Verdict:
+        """What a reported fault would trip. Whoever reports it, it always needs an operator."""
+        scenario = Scenario(fault=report.reported_fault)
+        try:
+            self.check_scenario(scenario)
+            if report.changes or report.tags:
+                raise InputError("A fault is reported by itself, with no changes beside it.")
+        except InputError as error:
+            return Verdict(
+                decision="rejected", violations=(Violation(rule="error", message=str(error)),)
+            )
+        with self.ledger.transaction(write=False) as tx:
+            before = tx.plant()
+        after, trip = plant.suffer(self.network, before, scenario)
+        return Verdict(
+            decision="accepted",
+            margins=tuple(
+                Snapshot.of(self.network, each.status).margins for each in (before, after)
+            ),
+            approval_reasons=("a reported fault is confirmed before anything trips",),
+            notes=(f"protection would {listed(trip) or 'trip nothing'}",),
+        )
+
+    def _suffer(self, tx: Transaction, scenario: Scenario, run: str, by: str) -> Operated | None:
+        state, trip = plant.suffer(self.network, tx.plant(), scenario)
+        tx.advance(state, "scenario", by, run, scenario=scenario)
+        if not trip:
+            return None
+        tx.record("executed", PROTECTION, run, changes=trip)
+        return Operated(
+            agent=PROTECTION, changes=trip, margins=Snapshot.of(self.network, state.status).margins
+        )
 
     def repair(self, elements: list[Ref], by: str) -> None:
         self._clear(elements, plant.repair, "repaired", by)

@@ -1,8 +1,9 @@
 """Issues permits and records the answers to them. Nothing here moves the plant."""
 
 import secrets
-from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import accumulate
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Proposal, Proposer, RunStatus, Step, Verdict, Violation
@@ -10,6 +11,7 @@ from eneros_llm.gate.gateway import Gateway, close_permit
 from eneros_llm.gate.judge import judge, rejection
 from eneros_llm.grid import Snapshot
 from eneros_llm.ledger import Permit, Place, RunRecord, Transaction
+from eneros_llm.rules import lost_supply
 
 
 class Gate:
@@ -37,13 +39,16 @@ class Gate:
     ) -> tuple[Verdict, Permit | None]:
         """Judge a proposal on the grid as it is, and issue a permit if there is something to do."""
         grid = self._gateway.snapshot(with_hidden_faults=True)
-        verdict, permit = judge(grid, proposal, proposer, self._safety), None
+        verdict, permit = self._judge(grid, place, proposal, proposer), None
+        states = list(accumulate(verdict.steps, Snapshot.apply, initial=grid))
         with self._ledger.transaction() as tx:
             run = tx.run(place.run)
             if not run or run.thread != place.thread or run.status:
                 closed = Violation(rule="error", message="the run is not open; start a new one")
                 verdict = rejection([closed])
-            elif verdict.decision != "rejected" and (verdict.steps or proposal.tags):
+            elif verdict.decision != "rejected" and (
+                verdict.steps or proposal.tags or proposal.reported_fault
+            ):
                 for earlier in tx.permits_of(place.thread):
                     if earlier.is_open and earlier.place == place:
                         close_permit(tx, earlier, "withdrawn", "a newer permit replaces it")
@@ -53,7 +58,8 @@ class Gate:
                     agent=proposer.name,
                     asked=proposal,
                     verdict=verdict,
-                    undo=tuple(_undo(grid, verdict.steps)),
+                    undo=tuple(map(_undo, states, verdict.steps)),
+                    strands=_strands(states),
                     expires=datetime.now(UTC) + timedelta(seconds=self._safety.permit_secs),
                     revision=grid.revision,
                     state="waiting" if verdict.approval_reasons else "cleared",
@@ -70,6 +76,21 @@ class Gate:
                 permit=permit and permit.id,
             )
         return verdict, permit
+
+    def _judge(
+        self, grid: Snapshot, place: Place, proposal: Proposal, proposer: Proposer
+    ) -> Verdict:
+        if proposal.reported_fault:
+            return self._gateway.foresee(proposal)
+        with self._ledger.transaction(write=False) as tx:
+            last = [permit for permit in tx.permits_of(place.thread) if permit.place == place][-1:]
+        if any(
+            p.state == "stuck" and p.undoing == proposal.changes and p.revision + 1 == grid.revision
+            for p in last
+        ):
+            # Backing out may return a broken limit to where it stood a moment ago.
+            grid = replace(grid, before_fault=grid.apply(proposal.changes))
+        return judge(grid, proposal, proposer, self._safety)
 
     def answer(self, permit_id: str, *, approve: bool, by: str) -> Permit | None:
         """Record an operator's answer. The first one stands."""
@@ -93,7 +114,12 @@ def _end(tx: Transaction, run: RunRecord, status: RunStatus, **detail: object) -
     tx.record("ended", run.workflow, run.id, status=status, **detail)
 
 
-def _undo(grid: Snapshot, steps: tuple[Step, ...]) -> Iterator[Step]:
-    for step in steps:
-        yield tuple(Change.of(c.ref, c.field, grid.value(c.ref, c.field, 0)) for c in step)
-        grid = grid.apply(step)
+def _undo(before: Snapshot, step: Step) -> Step:
+    return tuple(Change.of(c.ref, c.field, before.value(c.ref, c.field, 0)) for c in step)
+
+
+def _strands(states: list[Snapshot]) -> tuple[int, ...]:
+    if len(states) <= 2:
+        return ()
+    lost = [lost_supply(states[0], state).keys() for state in states]
+    return tuple(done for done, consumers in enumerate(lost) if consumers - lost[-1])

@@ -1,15 +1,14 @@
-"""The durable record: the grid and its revisions, tags, permits, runs and the audit."""
+"""The durable record: the grid and its revisions, tags, permits, runs, cases and the audit."""
 
 from eneros_llm.ledger.checkpoints import Checkpoints, ThreadBusyError
-from eneros_llm.ledger.records import AuditCheck, AuditEntry, EntryKind, Permit, Place, RunRecord
+from eneros_llm.ledger.database import explained
+from eneros_llm.ledger.records import AuditCheck, Permit, Place, RunRecord
 from eneros_llm.ledger.store import LEDGER_FILE, Ledger, StoredGrid, Transaction
 
 __all__ = [
     "LEDGER_FILE",
     "AuditCheck",
-    "AuditEntry",
     "Checkpoints",
-    "EntryKind",
     "Ledger",
     "Permit",
     "Place",
@@ -17,4 +16,5 @@ __all__ = [
     "StoredGrid",
     "ThreadBusyError",
     "Transaction",
+    "explained",
 ]

@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from eneros_llm.domain import PlantState, StateError
+from eneros_llm.domain import AuditEntry, EntryKind, PlantState, StateError
 from eneros_llm.ledger.database import connect, explained
+from eneros_llm.ledger.memories import MEMORY_TABLES, Memories
 from eneros_llm.ledger.records import (
     AuditCheck,
-    AuditEntry,
-    EntryKind,
     Permit,
     RunRecord,
     chain_hash,
@@ -26,7 +25,7 @@ from eneros_llm.ledger.records import (
 LEDGER_FORMAT = 1
 LEDGER_FILE = "ledger.sqlite"
 
-_SCHEMA = """
+_SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS grid (name TEXT, fingerprint TEXT, net TEXT);
 CREATE TABLE IF NOT EXISTS head (revision INTEGER, plant TEXT, entries INTEGER, hash TEXT);
@@ -38,6 +37,7 @@ CREATE INDEX IF NOT EXISTS audit_by_run ON audit (run);
 CREATE INDEX IF NOT EXISTS permits_by_thread ON permits (thread);
 CREATE INDEX IF NOT EXISTS permits_by_state ON permits (state);
 CREATE INDEX IF NOT EXISTS runs_unfinished ON runs (thread) WHERE status IS NULL;
+{MEMORY_TABLES}
 COMMIT;
 """
 
@@ -81,6 +81,7 @@ class Ledger:
 class Transaction:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self.memories = Memories(db)
 
     def grid(self) -> StoredGrid | None:
         row = self._db.execute("SELECT name, fingerprint, net FROM grid").fetchone()

@@ -13,7 +13,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Overwrite
 from pydantic import BaseModel
 
-from eneros_llm.domain import RunStatus, Scenario, validated
+from eneros_llm.domain import RunStatus, Scenario, plain, validated
 from eneros_llm.ledger import RunRecord
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.lane import LaneNodes, thread_of
@@ -76,7 +76,7 @@ class Compiler:
         parameters = validated(
             self.inputs or AnyInput, given.get("parameters") or {}, f"Input of {self.workflow}"
         )
-        return scenario, parameters.model_dump(mode="json", fallback=lambda value: value.tolist())
+        return scenario, plain(parameters.model_dump(by_alias=True))
 
     def _begin(self, state: State, config: RunnableConfig) -> dict[str, Any]:
         scenario, parameters = self.read_input(state)
@@ -107,7 +107,8 @@ class Compiler:
 
     def _status(self, state: State) -> RunStatus:
         ended = results(state)
-        if any(lane.get("status") == "escalated" for lane in state.get("lanes", {}).values()):
+        lanes = state.get("lanes", {}).values()
+        if any(lane.get("status") == "escalated" or lane.get("stranded") for lane in lanes):
             return "escalated"
         unhandled = {
             result
@@ -137,7 +138,7 @@ def _add_lane(graph: Builder, lane: LaneNodes) -> str:
     graph.add_node(lane.node("project"), lane.project)
     graph.add_node(lane.node("approve"), lane.approve)
     graph.add_node(lane.node("execute"), lane.execute)
-    graph.add_node(lane.node("done"), _pass)
+    graph.add_node(lane.node("done"), lane.done)
     for stage, following in _ROAD.items():
         graph.add_conditional_edges(lane.node(stage), lane.route, [*map(lane.node, following)])
     return lane.node("done")
@@ -152,7 +153,7 @@ def _add_join(graph: Builder, name: str, needed: frozenset[str]) -> None:
 
     def admit(state: State) -> str:
         ended, lanes = results(state), state.get("lanes", {})
-        ready = name not in lanes and all(ended.get(step) == "success" for step in needed)
+        ready = all(ended.get(s) == "success" and lanes[s].get("passed_on") for s in needed)
         return name if ready else "finish"
 
     graph.add_node(f"{name}_join", _pass)

@@ -27,6 +27,7 @@ from eneros_llm.orchestration.tasks import Task
 
 log = logging.getLogger(__name__)
 
+_MOST_LAPSES = 50
 _NO_PERMIT = "no cleared permit was issued for this step"
 
 
@@ -87,9 +88,18 @@ class LaneNodes:
         permit = self.host.gateway.execute(str(lane.get("permit")), place, get_stream_writer())
         if permit and permit.state == "executed":
             return self._carried_out("execute", lane, permit)
-        if permit and permit.state in ("stale", "stuck"):
+        lapses = lane.get("lapses", 0) + 1
+        if permit and permit.state == "stale" and lapses > _MOST_LAPSES:
+            why = f"{_MOST_LAPSES} permits in a row lapsed, the last because {permit.note}"
+            return self._rejected("execute", lane, [why])
+        if permit and permit.state == "stale":
+            return self._update("execute", _after_lapse(permit) | Lane(lapses=lapses))
+        if permit and permit.state == "stuck" and not lane.get("backing_out"):
             return self._update("execute", _after_lapse(permit))
         return self._rejected("execute", lane, [permit.note if permit else _NO_PERMIT])
+
+    def done(self, state: State) -> State:
+        return State(lanes={self.name: Lane(passed_on=True)})
 
     def _context(self, state: State) -> AgentContext:
         return AgentContext(
@@ -107,7 +117,9 @@ class LaneNodes:
             return await self.task.perform(context)
         except GraphBubbleUp:
             raise
-        except (Exception, SystemExit) as error:  # an agent's crash is its step's failure
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise  # the caller has stopped the run; anything else is the step's failure
             log.info("The step %s raised", self.name, exc_info=True)
             cause = str(error) if isinstance(error, EnerosError) else repr(error)
             return Outcome.fail(f"{self.name} raised: {cause}")
@@ -129,6 +141,7 @@ class LaneNodes:
             reasons=[outcome.reason] if outcome.reason else [],
             proposal=proposal.model_dump(mode="json", exclude_defaults=True),
             backing_out=False,
+            passed_on=not self.task.gated,
         )
         return self._update("step", lane)
 
@@ -140,7 +153,10 @@ class LaneNodes:
 
     def _rejected(self, stage: Stage, lane: Lane, reasons: list[str]) -> State:
         reasons = list(dict.fromkeys([*lane.get("reasons", []), *reasons]))
-        return self._update(stage, Lane(next="done", status="rejected", reasons=reasons))
+        if stranded := lane.get("backing_out", False):
+            reasons.insert(0, "a transfer could be neither finished nor undone, and load is off")
+        ending = Lane(next="done", status="rejected", reasons=reasons, stranded=stranded)
+        return self._update(stage, ending)
 
     def _update(self, stage: Stage, lane: Lane) -> State:
         return State(path=[self.node(stage)], lanes={self.name: lane})
@@ -155,10 +171,9 @@ class LaneNodes:
 
 def _after_lapse(permit: Permit) -> Lane:
     """Back out if stopping here strands load; else replan, or project what is left again."""
-    margins, steps = permit.verdict.margins, permit.verdict.steps
-    if margins[permit.done].unserved_mw > max(margins[0].unserved_mw, margins[-1].unserved_mw):
-        undo = [change for step in reversed(permit.undo[: permit.done]) for change in step]
-        back = Proposal(changes=tuple(undo), reason=f"back out, as {permit.note}")
+    steps = permit.verdict.steps
+    if permit.done in permit.strands:
+        back = Proposal(changes=permit.undoing, reason=f"back out, as {permit.note}")
         return Lane(next="project", proposal=back.model_dump(mode="json"), backing_out=True)
     if permit.state == "stuck":
         return Lane(next="step")

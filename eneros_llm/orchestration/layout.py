@@ -32,6 +32,8 @@ class Layout:
 class Flow(ABC):
     def __init__(self, name: str | None = None, *, inputs: type[BaseModel] | None = None) -> None:
         """`name` is what the terminal calls it. `inputs` validates what `ctx.input` holds."""
+        if not (inputs is None or (isinstance(inputs, type) and issubclass(inputs, BaseModel))):
+            raise InputError(f"A workflow's `inputs` is a pydantic model, not {inputs!r:.60}.")
         self.name, self.inputs = name, inputs
         self._tasks: dict[str, TaskMaker] = {}
 

@@ -55,7 +55,10 @@ class Runner:
             raise InputError('A run\'s input is a dict, such as {"fault": "line:161"}.')
         own = {key: value for key, value in given.items() if key not in Scenario.model_fields}
         if inputs := self._compiler.inputs:
-            known = [*Scenario.model_fields, *inputs.model_fields]
+            known = [
+                *Scenario.model_fields,
+                *(f.alias or n for n, f in inputs.model_fields.items()),
+            ]
             if unknown := sorted(map(str, own.keys() - known)):
                 hint = suggest(unknown[0], known)
                 raise InputError(f"{self.name} takes no input called {unknown[0]!r}. {hint}")

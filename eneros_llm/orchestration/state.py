@@ -24,6 +24,11 @@ class Lane(TypedDict, total=False):
     proposal: dict[str, Any]
     permit: str
     backing_out: bool
+    stranded: bool
+    """It cut load off for a transfer, and could neither finish nor back out."""
+    lapses: int
+    passed_on: bool
+    """Its last node has run, so the steps after it have been woken."""
 
 
 def _merged(lanes: dict[str, Lane], updates: dict[str, Lane]) -> dict[str, Lane]:

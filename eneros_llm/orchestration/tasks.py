@@ -48,6 +48,10 @@ def task_maker(name: str, action: Action, **options: Unpack[StepOptions]) -> Tas
             f"The step {name!r} needs an agent, a tool or a function, not {action!r:.60}."
         )
     owner = action if isinstance(action, Agent) else getattr(action, "__self__", None)
+    if "by" in options and (isinstance(owner, Agent) or not isinstance(options["by"], Agent)):
+        raise InputError(f"The step {name!r}: `by` is an agent that a tool or function acts for.")
+    if "arguments" in options and not isinstance(action, Tool | str):
+        raise InputError(f"The step {name!r} is not a tool, so it takes no `arguments`.")
     if not isinstance(owner, Agent):
         owner = options.get("by") or Agent(name, authority="operator")
     proposer, gated = proposer_of(owner), not options.get("read_only")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from eneros_llm.domain import (
+    AuditEntry,
     Changes,
     InputError,
     Pending,
@@ -15,7 +16,7 @@ from eneros_llm.domain import (
 )
 from eneros_llm.gate.judge import check_names
 from eneros_llm.grid import GridSource, Snapshot
-from eneros_llm.ledger import AuditCheck, AuditEntry
+from eneros_llm.ledger import AuditCheck
 from eneros_llm.orchestration import Desk, Flow, Graph, Progress, by_name, off_loop
 from eneros_llm.site.extensions import load_all
 from eneros_llm.site.opening import Choice, PathLike, choose, open_host

@@ -1,0 +1,73 @@
+"""An entry of the audit."""
+
+from typing import Any, Literal
+
+from eneros_llm.domain.actions import Change, Proposal
+from eneros_llm.domain.elements import Value
+from eneros_llm.domain.errors import listed
+from eneros_llm.domain.verdicts import Verdict
+
+EntryKind = Literal[
+    "opened",
+    "started",
+    "scenario",
+    "verdict",
+    "approved",
+    "declined",
+    "executed",
+    "stuck",
+    "lapsed",
+    "refused",
+    "tagged",
+    "untagged",
+    "repaired",
+    "ended",
+]
+
+
+class AuditEntry(Value):
+    """`revision` is the grid's revision once the entry was made."""
+
+    seq: int
+    time: str
+    revision: int
+    run: str | None
+    actor: str
+    kind: EntryKind
+    detail: dict[str, Any]
+    hash: str
+
+    def describe(self) -> str:
+        """The entry in a line."""
+        detail = self.detail
+        match self.kind:
+            case "opened":
+                return f"opened the grid {detail['grid']}"
+            case "started":
+                return f"started {detail['workflow']}"
+            case "scenario":
+                events = {key: value for key, value in detail["scenario"].items() if value}
+                said = (f"{k} {listed(v) if isinstance(v, list) else v}" for k, v in events.items())
+                return f"simulated {'; '.join(said)}"
+            case "verdict":
+                asked, verdict = Proposal(**detail["asked"]), Verdict(**detail["verdict"])
+                what = listed(asked.actions())
+                if asked.chosen_by == "model":
+                    what += f" (a model chose this plan: {asked.reason})"
+                permit = [f"permit {detail['permit']}"] if detail["permit"] else []
+                return "; ".join(
+                    [f"asked to {what}: {verdict.decision}", *verdict.reasons[:2], *permit]
+                )
+            case "executed":
+                return f"executed: {listed(Change(**change) for change in detail['changes'])}"
+            case "stuck":
+                return f"{detail['device']} did not move"
+            case "tagged":
+                return "tagged " + listed(f"{t['element']} ({t['reason']})" for t in detail["tags"])
+            case "untagged" | "repaired":
+                return f"{self.kind} {detail['element']}"
+            case "ended":
+                return "; ".join([f"ended {detail['status']}", *detail["reasons"][:2]])
+            case _:
+                why = f": {detail['why']}" if "why" in detail else ""
+                return f"permit {detail['permit']} {self.kind}{why}"

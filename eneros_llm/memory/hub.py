@@ -1,0 +1,64 @@
+"""Getting a Hugging Face model: its size said first, and a failure put in the user's terms."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from eneros_llm.domain import ModelError
+
+_WEIGHTS = "model.safetensors"
+_SHARDS = f"{_WEIGHTS}.index.json"
+
+
+def is_local(name: str) -> bool:
+    """Whether the model is a folder or has been downloaded whole."""
+    from huggingface_hub import try_to_load_from_cache
+
+    def cached(file: str) -> str | None:
+        path = try_to_load_from_cache(name, file)
+        return path if isinstance(path, str) else None
+
+    if Path(name).is_dir():
+        return True
+    try:
+        if index := cached(_SHARDS):
+            return all(map(cached, set(json.loads(Path(index).read_text())["weight_map"].values())))
+        return bool(cached(_WEIGHTS) and cached("tokenizer_config.json"))
+    except ValueError:  # not a name that the hub could have
+        return False
+
+
+@contextmanager
+def fetching(name: str, setting: str) -> Iterator[bool]:
+    """Around the loading of a model. Yields whether to keep off the network."""
+    from transformers.utils import logging
+
+    local = is_local(name)
+    (logging.disable_progress_bar if local else logging.enable_progress_bar)()
+    try:
+        if not local:
+            print(f"Downloading {name} ({_size(name)}). This happens once.", file=sys.stderr)
+        yield local
+    except Exception as error:  # the hub, the disk and the model's files fail in many ways
+        cause = str(error).strip().split("\n")[0].rstrip(".")
+        raise ModelError(
+            f"Cannot {'load' if local else 'download'} the model {name}: {cause:.300}. "
+            f"Check the name, the connection and the disk, or set {setting} to a local folder."
+        ) from error
+
+
+def _size(name: str) -> str:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        try:
+            size = get_hf_file_metadata(hf_hub_url(name, _WEIGHTS)).size or 0
+        except EntryNotFoundError:
+            index = json.loads(Path(hf_hub_download(name, _SHARDS)).read_text())
+            size = index["metadata"]["total_size"]
+    except EntryNotFoundError:
+        return "size unknown"
+    return f"{size / 1e9:.1f} GB"

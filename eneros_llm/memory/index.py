@@ -1,0 +1,84 @@
+"""The Chroma index of the ledger's cases."""
+
+import secrets
+import shutil
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from eneros_llm.domain import EnerosError, StateError
+from eneros_llm.ledger import explained
+
+INDEX_FORMAT = 1
+REINDEX = "Run `eneros memory reindex`; no case is lost."
+
+
+class Index:
+    def __init__(self, folder: Path | None, embedder: str, vector_dim: int) -> None:
+        """With no folder the index lives in memory."""
+        self._path = folder / "chroma" if folder else None
+        self._stamp = {"format": INDEX_FORMAT, "embedder": embedder, "vector_dim": vector_dim}
+        self._name = "cases" if folder else f"cases-{secrets.token_hex(8)}"
+        self._scratch: Any = None
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def opened(self) -> Iterator[Any]:
+        """The collection, held by this caller alone.
+
+        A Chroma client never sees what another process adds to its folder, and says nothing of
+        it. So a client lives for one operation, under a lock that all processes share.
+        """
+        import chromadb
+
+        settings = chromadb.Settings(anonymized_telemetry=False)
+        with self._alone(), ExitStack() as stack:
+            try:
+                if self._path:
+                    client = stack.enter_context(chromadb.PersistentClient(self._path, settings))
+                else:
+                    client = self._scratch = self._scratch or chromadb.EphemeralClient(settings)
+                collection = client.get_or_create_collection(
+                    self._name,
+                    embedding_function=None,
+                    configuration={"hnsw": {"space": "cosine"}},
+                    metadata={**self._stamp, "indexed": 0},
+                )
+                self._check(collection.metadata)
+                yield collection
+            except EnerosError:
+                raise
+            except Exception as error:
+                raise StateError(f"Cannot use the memory's index: {error}. {REINDEX}") from error
+
+    def drop(self) -> None:
+        with self._alone():
+            if self._path and self._path.exists():
+                shutil.rmtree(self._path)
+            if self._scratch:
+                self._scratch.delete_collection(self._name)
+                self._scratch.close()
+                self._scratch = None
+
+    def close(self) -> None:
+        if not self._path:
+            self.drop()
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        with self._lock, explained(self._path), ExitStack() as stack:
+            if self._path:
+                stack.enter_context(FileLock(self._path.parent / "locks" / "chroma"))
+            yield
+
+    def _check(self, found: Mapping[str, Any]) -> None:
+        for key, wanted in self._stamp.items():
+            if found.get(key) != wanted:
+                raise StateError(
+                    f"The memory's index was built with {key} = {found.get(key)}, and this site "
+                    f"has {wanted}. {REINDEX}"
+                )

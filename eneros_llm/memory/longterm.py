@@ -1,0 +1,179 @@
+"""Long-term memory: cases kept in the ledger, and found by meaning."""
+
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from eneros_llm.config import Settings
+from eneros_llm.domain import Case, Hit, InputError, validated
+from eneros_llm.ledger import Ledger
+from eneros_llm.memory.embedder import Vectors, embedder
+from eneros_llm.memory.files import read_folder
+from eneros_llm.memory.index import REINDEX, Index
+from eneros_llm.memory.troubles import tell_of_trouble
+
+MAX_HITS = 1000
+MAX_PHRASINGS = 200
+_PASSAGE_CHARACTERS = 400
+"""About what the embedders read of a text before they cut it off."""
+_BATCH = 500
+
+
+class Memory:
+    def __init__(self, ledger: Ledger, settings: Settings, state: Path | None, home: Path) -> None:
+        self._ledger, self._vector_dim = ledger, settings.agent.vector_dim
+        self._folder = settings.memory.folder and home / settings.memory.folder.expanduser()
+        name = settings.memory.embedder
+        self.embedder = embedder(str(home / name) if (home / name).is_dir() else name)
+        self._index = Index(state, self.embedder.name, self._vector_dim)
+
+    def store(
+        self, summary: str, *, kind: str = "case", agent: str | None = None, **metadata: Any
+    ) -> Case:
+        """Keep a text. Its `kind`, `agent` and metadata can be filtered on."""
+        given = {"summary": summary, "kind": kind, "agent": agent, "metadata": metadata}
+        case = validated(Case, given, "Case")
+        # Whatever is wrong with the embedder or the index shows before anything is kept.
+        self._embed([""])
+        with self._index.opened() as collection:
+            self._catch_up(collection)
+            case = self.record(case)
+            self._catch_up(collection)
+        return case
+
+    def search(
+        self, query: str, k: int = 5, *, agent: str | None = None, **equal: Any
+    ) -> list[Hit]:
+        """The `k` nearest cases, best first, whose `kind` or metadata equal the keywords given.
+
+        With `agent`, only that agent's cases and everyone's are searched.
+        """
+        if not (isinstance(query, str) and query.strip()):
+            raise InputError("Say in words what to search for.")
+        if not (isinstance(k, int) and 1 <= k <= MAX_HITS):
+            raise InputError(f"Ask for 1 to {MAX_HITS} hits, not {k!r:.20}.")
+        if not all(isinstance(value, str | int | float) for value in equal.values()):
+            raise InputError("A filter takes a text, a number or a flag, as in kind='procedure'.")
+        tests: list[dict[str, Any]] = [{_field(key): value} for key, value in equal.items()]
+        tests += [{"agent": {"$in": [agent, ""]}}] if agent else []
+        where = {"$and": tests} if len(tests) > 1 else next(iter(tests), None)
+        self._read_files()
+        with self._ledger.transaction(write=False) as tx:
+            if tx.memories.is_empty():
+                return []
+        vector = self._embed([query])
+        with self._index.opened() as collection:
+            self._catch_up(collection)
+            return self._nearest(collection, vector, k, where)
+
+    def forget(self, id: int) -> None:
+        with self._ledger.transaction() as tx:
+            case = next(iter(tx.memories.with_ids([id])), None)
+            if not case:
+                raise InputError(f"No case has the id {id!r:.20}. A search shows ids.")
+            if case.source and case.source.startswith("file:"):
+                raise InputError(f"Case {id} is read from {case.source[5:]}. Delete that file.")
+            tx.memories.remove(id)
+
+    def reindex(self) -> int:
+        """Build the index again from the ledger, and return how many cases it holds."""
+        self._embed([""])
+        self._read_files()
+        self._index.drop()
+        with self._index.opened() as collection:
+            return self._catch_up(collection)
+
+    # These never load a model, so an emergency can use them.
+
+    def record(self, case: Case, *, warns: bool = False) -> Case:
+        """Keep a case, and leave its indexing to the next search."""
+        with self._ledger.transaction() as tx:
+            return tx.memories.add(case, warns=warns)
+
+    def warnings(self) -> list[Case]:
+        """The cases that tell of a switch failing to move."""
+        with self._ledger.transaction(write=False) as tx:
+            return tx.memories.warnings()
+
+    def confirm_phrasing(self, request: str, call: dict[str, Any]) -> None:
+        with self._ledger.transaction() as tx:
+            tx.memories.put_phrasing(request, call)
+
+    def phrasings(self) -> dict[str, dict[str, Any]]:
+        """The latest requests whose read-back an operator approved, each with its tool call."""
+        with self._ledger.transaction(write=False) as tx:
+            return tx.memories.phrasings(MAX_PHRASINGS)
+
+    def close(self) -> None:
+        self._index.close()
+
+    def _embed(self, texts: Sequence[str]) -> Vectors:
+        vectors = self.embedder.embed(texts)
+        if (found := vectors.shape[1]) != self._vector_dim:
+            raise InputError(
+                f"The embedder {self.embedder.name} gives {found} dimensions, and [agent] "
+                f"vector_dim is {self._vector_dim}. Set it to {found}. {REINDEX}"
+            )
+        return vectors
+
+    def _read_files(self) -> None:
+        files = read_folder(self._folder) if self._folder else {}
+        with self._ledger.transaction() as tx:
+            for kept in tx.memories.from_files():
+                if files.get(str(kept.source)) != kept.model_copy(update={"id": 0}):
+                    tx.memories.remove(kept.id)
+            for case in files.values():
+                tx.memories.add(case)
+
+    def _catch_up(self, collection: Any) -> int:
+        """Index what any process has stored since the index was last brought up to date."""
+        with self._ledger.transaction(write=False) as tx:
+            cases = tx.memories.after(collection.metadata["indexed"])
+        passages = (
+            (case, f"{case.id}.{number}", text)
+            for case in cases
+            for number, text in enumerate(_passages(case.summary))
+        )
+        while batch := list(islice(passages, _BATCH)):
+            owners, ids, texts = zip(*batch, strict=True)
+            vectors = self._embed(texts)
+            collection.upsert(list(ids), vectors, metadatas=list(map(_fields, owners)))
+            troubled = zip(owners, tell_of_trouble(self.embedder, vectors), strict=True)
+            with self._ledger.transaction() as tx:
+                # What came from a run says so itself, and a file may be about any grid.
+                tx.memories.mark_as_warnings(c.id for c, told in troubled if told and not c.source)
+        if cases:
+            collection.modify(metadata={**collection.metadata, "indexed": cases[-1].id})
+        return len(cases)
+
+    def _nearest(self, collection: Any, vector: Vectors, k: int, where: Any) -> list[Hit]:
+        asked = 2 * k
+        while True:
+            found = collection.query(vector, n_results=asked, where=where, include=["distances"])
+            scores: dict[int, float] = {}
+            for passage, distance in zip(found["ids"][0], found["distances"][0], strict=True):
+                scores.setdefault(int(passage.partition(".")[0]), 1 - distance)
+            with self._ledger.transaction(write=False) as tx:
+                cases = tx.memories.with_ids(scores)
+            if forgotten := scores.keys() - {case.id for case in cases}:
+                collection.delete(where={"case": {"$in": sorted(forgotten)}})
+            if len(cases) >= k or len(found["ids"][0]) < asked:
+                hits = [Hit(**dict(case), score=scores[case.id]) for case in cases]
+                return sorted(hits, key=lambda hit: -hit.score)[:k]
+            asked *= 4
+
+
+def _passages(text: str) -> Iterator[str]:
+    for paragraph in text.split("\n\n"):
+        yield from textwrap.wrap(paragraph, _PASSAGE_CHARACTERS)
+
+
+def _field(key: str) -> str:
+    return key if key == "kind" else f"metadata.{key}"
+
+
+def _fields(case: Case) -> Mapping[str, Any]:
+    own = {_field(key): value for key, value in case.metadata.items()}
+    return {**own, "case": case.id, "kind": case.kind, "agent": case.agent or ""}

@@ -1,0 +1,46 @@
+"""Checks, in code, that each figure in a model's words comes from a tool or from the request."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+_FIGURE = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.\d+(?:e[-+]?\d+)?|\d+(?:e[-+]?\d+)?")
+_UNIT = (
+    r"\s*(kw|kvar|千瓦|千乏|mw|mvar|mva|kv|ka|pu|p\.u|%|per ?cent|mega|kilo|"
+    r"兆瓦|兆乏|千伏|万千瓦|标幺)"
+)
+_IN_WORDS = re.compile(
+    r"(?:\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|"
+    rf"(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|million)|[零一二两三四五六七八九十百]){_UNIT}"
+    r"|百分之[零一二两三四五六七八九十百]"
+)
+_LIST_MARK = re.compile(r"^\s*\d{1,2}[.)、]\s", re.MULTILINE)
+_RESCALED = {"kw": 1e3, "kvar": 1e3, "千瓦": 1e3, "千乏": 1e3}
+
+
+def ungrounded(answer: str, sources: Iterable[str]) -> list[str]:
+    """The answer's figures that no source has, allowing for rounding and for MW given as kW.
+
+    A quantity spelled out in words cannot be checked, so it counts as ungrounded.
+    """
+    known = [value for source in sources for _, value, _ in _figures(_normal(source))]
+    text = _LIST_MARK.sub("", _normal(answer))
+    found = [match[0] for match in _IN_WORDS.finditer(text)]
+    for written, value, unit in _figures(text):
+        half_step = 0.5 * 10 ** -len(written.partition(".")[2]) + 1e-9
+        # An id or a count is not a rounded measurement.
+        slack = half_step if unit or "." in written else 0
+        scales = (1, _RESCALED.get(unit, 1))
+        if not any(abs(source * scale - value) <= slack for source in known for scale in scales):
+            found.append(written)
+    return found
+
+
+def _normal(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower()
+
+
+def _figures(text: str) -> Iterator[tuple[str, float, str]]:
+    for match in _FIGURE.finditer(text):
+        unit = re.match(_UNIT, text[match.end() : match.end() + 12])
+        yield match[0], float(match[0].replace(",", "")), unit[1] if unit else ""

@@ -1,0 +1,142 @@
+"""The site's chat model: which one, within what budget, and its failures in the user's terms."""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
+
+from eneros_llm.config import LlmSettings
+from eneros_llm.domain import EnerosError, InputError, ModelError
+from eneros_llm.memory import is_local
+from eneros_llm.reasoning.local import LocalChatModel
+
+_EXTRAS = ("openai", "anthropic", "ollama")
+_KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+_MENDS = {
+    401: "Check the API key in the environment",
+    403: "Check that the API key may use this model",
+    404: "Check [llm] model and base_url",
+    429: "It is limiting the rate of requests; wait, then ask again",
+}
+
+
+class ModelSource:
+    """Builds the model on first use, so that a site which never chats never needs one."""
+
+    def __init__(
+        self, settings: LlmSettings, home: Path, given: BaseChatModel | None = None
+    ) -> None:
+        if not isinstance(given, BaseChatModel | None):
+            raise InputError(f"A model is a LangChain BaseChatModel, not {given!r:.60}.")
+        self.settings, self._model = settings, given
+        name, folder = settings.model, home / Path(settings.model).expanduser()
+        if (
+            given is None
+            and not settings.base_url
+            and (folder.is_dir() or (":" not in name and "/" in name))
+        ):
+            self._model = LocalChatModel(model=str(folder) if folder.is_dir() else name)
+        in_process = isinstance(self._model, LocalChatModel)
+        self.guided = in_process if settings.guided is None else settings.guided
+        self.name = str(getattr(given, "model", type(given).__name__)) if given else name
+        self._lock = threading.Lock()
+
+    def ready(self, *, download: bool) -> BaseChatModel:
+        with self._lock:
+            model = self._model = self._model or _remote(self.settings)
+        if isinstance(model, LocalChatModel):
+            if not (download or is_local(model.model)):
+                raise ModelError(
+                    f"{model.model} has not been downloaded yet. `eneros ask` does so."
+                )
+            model.load()
+        return model
+
+
+def _remote(settings: LlmSettings) -> BaseChatModel:
+    from langchain.chat_models import init_chat_model
+
+    name, options = settings.model, dict[str, Any]()
+    provider = name.partition(":")[0] if ":" in name else None
+    if settings.base_url:
+        options["base_url"] = settings.base_url
+        if provider not in _EXTRAS:
+            name, provider = f"openai:{name}", "openai"
+    variable = settings.api_key_env or _KEYS.get(str(provider))
+    if key := os.environ.get(variable or ""):
+        options["api_key"] = key
+    elif variable and (settings.api_key_env or not settings.base_url):
+        raise ModelError(f"{settings.model} needs an API key. Set {variable} in the environment.")
+    elif variable:
+        options["api_key"] = "none"  # a server of one's own needs no key, but the client does
+    if provider in _KEYS:
+        options |= {"timeout": settings.timeout_secs, "max_retries": 2}
+    try:
+        model: BaseChatModel = init_chat_model(name, **options)
+    except ImportError as error:
+        mend = f'In a checkout, run: pip install ".[{provider}]"' if provider in _EXTRAS else error
+        raise ModelError(f"{settings.model} needs its provider's package. {mend}") from None
+    except Exception as error:  # each provider has its own
+        raise ModelError(
+            f"Cannot set up the model {settings.model}: {_first_line(error)}. Write it as "
+            "provider:name, as a Hugging Face owner/name, or as a folder."
+        ) from None
+    return model
+
+
+class Reasoner:
+    """One run's use of the model. All of the run's agents draw on the one budget."""
+
+    def __init__(self, source: ModelSource) -> None:
+        self._source = source
+        self.guided, self.name = source.guided, source.name
+        self._calls, self._spent_secs = 0, 0.0
+
+    async def reply(
+        self,
+        messages: Sequence[BaseMessage],
+        tools: Sequence[dict[str, Any]],
+        *,
+        must_call: bool = False,
+        download: bool = True,
+    ) -> AIMessage:
+        """The model's next message. Time spent loading it, or awaiting approval, is not counted."""
+        settings = self._source.settings
+        self._calls += 1
+        if self._calls > settings.max_calls:
+            raise ModelError(
+                f"The model did not finish in {settings.max_calls} calls. "
+                "Ask for one thing at a time, or raise [llm] max_calls."
+            )
+        model = await asyncio.to_thread(self._source.ready, download=download)
+        started = time.monotonic()
+        try:
+            bound = model.bind_tools(tools, **({"tool_choice": "any"} if must_call else {}))
+            async with asyncio.timeout(settings.timeout_secs - self._spent_secs):
+                # Not streamed to the caller: its words have not been checked yet.
+                return await bound.ainvoke(list(messages), {"tags": ["nostream"]})
+        except EnerosError:
+            raise
+        except TimeoutError:
+            raise ModelError(
+                f"{self.name} did not answer within {settings.timeout_secs:g} s. "
+                "Ask again, or raise [llm] timeout_secs."
+            ) from None
+        except NotImplementedError:
+            raise ModelError(f"{self.name} cannot call tools. Choose a model that can.") from None
+        except Exception as error:  # each provider has its own
+            where = f"the server at {settings.base_url}" if settings.base_url else "its server"
+            mend = _MENDS.get(getattr(error, "status_code", 0), f"Check that {where} is up")
+            raise ModelError(f"{self.name} failed: {_first_line(error)}. {mend}.") from error
+        finally:
+            self._spent_secs += time.monotonic() - started
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).split("\n")[0].rstrip(".")[:300]
