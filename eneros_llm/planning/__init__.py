@@ -3,9 +3,10 @@
 from eneros_llm.planning.isolation import Isolation, plan_isolation, reachable
 from eneros_llm.planning.outages import Outage, explain_outages
 from eneros_llm.planning.projection import Projection, project
-from eneros_llm.planning.restoration import plan_restoration
+from eneros_llm.planning.restoration import MAX_ALTERNATIVES, plan_restoration
 
 __all__ = [
+    "MAX_ALTERNATIVES",
     "Isolation",
     "Outage",
     "Projection",

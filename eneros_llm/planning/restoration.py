@@ -1,14 +1,18 @@
-"""Searches for the switching that gives the most load its supply back."""
+"""Chooses the switching that gives the most load its supply back."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 
 from eneros_llm.config import Settings
 from eneros_llm.domain import Change, Ref, Violation
-from eneros_llm.grid import GENERATION, Snapshot, switching
+from eneros_llm.grid import Snapshot
+from eneros_llm.planning.greedy import Greedy
 from eneros_llm.planning.isolation import inseparable, reachable
-from eneros_llm.planning.pickups import DeadArea, Pickup, Tie, Worth, ties
-from eneros_llm.rules import Transition, check_step
+from eneros_llm.planning.pickups import DeadArea, Worth
+
+MAX_ALTERNATIVES = 3
+_NEARLY = 0.9
+"""The share of the best plan's load, in each priority class, that an alternative restores."""
 
 
 @dataclass(frozen=True)
@@ -17,14 +21,87 @@ class Restoration:
     after: Snapshot
     limited_by: Violation | None
     """What stopped the next pickup, if load that could be reached stays dead."""
+    alternatives: tuple["Restoration", ...] = ()
+
+    @property
+    def devices(self) -> frozenset[Ref]:
+        return frozenset(change.ref for change in self.changes)
 
 
-def plan_restoration(grid: Snapshot, settings: Settings, *, tripped_only: bool) -> Restoration:
-    """Plans rank by priority load, then MW, then fewest operations. The search is deterministic."""
-    search = _Search(grid, settings, _dead_area(grid, settings, tripped_only))
-    changes = search.with_reclosing(search.best_plan())
-    after = grid.apply(changes)
-    return Restoration(changes, after, search.obstacle(changes))
+def plan_restoration(
+    grid: Snapshot,
+    settings: Settings,
+    *,
+    tripped_only: bool,
+    avoid: Collection[Ref] = (),
+    alternatives: int = 0,
+) -> Restoration:
+    """The best plan that a deterministic search finds.
+
+    Plans rank by priority load, then MW, then fewest devices in `avoid`, then fewest operations.
+    """
+    planner = _Planner(grid, settings, tripped_only, frozenset(avoid))
+    best = planner.best()
+    return replace(best, alternatives=planner.others(best, min(alternatives, MAX_ALTERNATIVES)))
+
+
+class _Planner:
+    """Searches again with devices barred, to spare them or to find another way."""
+
+    def __init__(
+        self, grid: Snapshot, settings: Settings, tripped_only: bool, avoid: frozenset[Ref]
+    ) -> None:
+        self.grid, self.settings, self.tripped_only = grid, settings, tripped_only
+        self.avoid, self.area = avoid, _dead_area(grid, settings, tripped_only)
+        self._plans: dict[frozenset[Ref], Restoration] = {}
+
+    def best(self) -> Restoration:
+        best = self._without(())
+        if best.devices & self.avoid:
+            best = max(best, self._without(self.avoid), key=self._rank)
+        # Where some of them are needed, the others may still be spared.
+        for device in sorted(self.avoid):
+            if device in best.devices:
+                barred = (self.avoid - best.devices) | {device}
+                best = max(best, self._without(barred), key=self._rank)
+        return best
+
+    def others(self, best: Restoration, count: int) -> tuple[Restoration, ...]:
+        """Plans that close other devices than `best` and than each other, the better first."""
+        found = {_closings(best): best}
+        bars: list[frozenset[Ref]] = [frozenset([tie]) for tie in sorted(_closings(best))]
+        least = [_NEARLY * mw for mw in self._worth(best)]
+        for _ in range(4 * count):
+            if not bars or len(found) > count:
+                break
+            plan = self._without(barred := bars.pop(0))
+            worth = self._worth(plan)
+            enough = worth and all(mw >= low for mw, low in zip(worth, least, strict=False))
+            if enough and found.setdefault(_closings(plan), plan) is plan:
+                bars += [barred | {tie} for tie in sorted(_closings(plan))]
+        return tuple(sorted(list(found.values())[1:], key=self._rank, reverse=True))
+
+    def _without(self, devices: Iterable[Ref]) -> Restoration:
+        barred, status = frozenset(devices), self.grid.status
+        if barred not in self._plans:
+            held = status.model_copy(update={"stuck": status.stuck | barred})
+            grid = replace(self.grid, status=held) if barred else self.grid
+            area = _dead_area(grid, self.settings, self.tripped_only) if barred else self.area
+            search = Greedy(grid, self.settings, area)
+            changes = search.with_reclosing(search.best_plan())
+            after = self.grid.apply(changes)
+            self._plans[barred] = Restoration(changes, after, search.obstacle(changes))
+        return self._plans[barred]
+
+    def _worth(self, plan: Restoration) -> Worth:
+        return self.area.worth(frozenset(self.area.loads.keys() & plan.after.topology.live.keys()))
+
+    def _rank(self, plan: Restoration) -> tuple[Worth, int, int]:
+        return self._worth(plan), -len(plan.devices & self.avoid), -len(plan.changes)
+
+
+def _closings(plan: Restoration) -> frozenset[Ref]:
+    return frozenset(change.ref for change in plan.changes if change.value)
 
 
 def _dead_area(grid: Snapshot, settings: Settings, tripped_only: bool) -> DeadArea:
@@ -47,146 +124,3 @@ def _dead_area(grid: Snapshot, settings: Settings, tripped_only: bool) -> DeadAr
             for mw, rank in zip(earlier, classes, strict=True)
         )
     return DeadArea(nodes, loads)
-
-
-Order = tuple[Change, ...]
-
-
-class _Search:
-    """Greedy roll-outs, one from each first move, within a budget of evaluations."""
-
-    def __init__(self, grid: Snapshot, settings: Settings, area: DeadArea) -> None:
-        self.grid, self.area, self.safety = grid, area, settings.safety
-        self.budget = settings.restoration.max_evaluations
-        self.cold = _cold_start(grid, settings.restoration.cold_load_factor)
-        self._tried: dict[frozenset[Ref], list[Violation]] = {}
-
-    def best_plan(self) -> Order:
-        base = self._reclosed()
-        best = self._rolled_out(base)
-        options = list(ties(self.grid.apply(base), self.area))
-        # Splitting an island costs an opening and a second tie; no plan with a split beats that.
-        fewest = len(base) + len({tie.whole.buses for tie in options}) + 2
-        families: list[Callable[[Tie], list[Pickup]]] = [_whole_or_one_cut, Tie.growing]
-        for family in families:
-            for tie in options:
-                if self._restored(best) == self.area.loads.keys() and len(best) <= fewest:
-                    return best
-                if first := self._largest_safe(base, family(tie)):
-                    best = max(best, self._rolled_out(self._then(base, first)), key=self._rank)
-        return best
-
-    def with_reclosing(self, order: Order) -> Order:
-        """Also close the tripped breakers that feed no load, such as a parallel transformer's."""
-        grid = self.grid
-        for breaker in sorted(grid.status.tripped - grid.locked):
-            before, step = grid.apply(order), (switching(breaker, True),)
-            woken = before.apply(step).topology.live.keys() - before.topology.live.keys()
-            useful = before.is_live(breaker) and (
-                not woken or any(n.element == "bus" for n in woken)
-            )
-            if breaker in before.topology.open and useful and woken <= self.area.nodes:
-                order += step if not self._violations(order, step) else ()
-        return order
-
-    def obstacle(self, order: Order) -> Violation | None:
-        options = ties(self.grid.apply(order), self.area)
-        smallest = (tie.growing()[0] for tie in options)
-        return next((v for p in smallest for v in self._violations(order, p.changes)), None)
-
-    def _reclosed(self) -> Order:
-        order: Order = ()
-        for breaker in sorted(self.grid.status.tripped):
-            options = ties(self.grid.apply(order), self.area)
-            wholes = [tie.whole for tie in options if tie.devices == (breaker,)]
-            if pickup := self._largest_safe(order, wholes):
-                order = self._then(order, pickup)
-        return order
-
-    def _rolled_out(self, order: Order) -> Order:
-        while options := list(ties(self.grid.apply(order), self.area)):
-            pickup = (
-                self._largest_whole(order, options)
-                or self._largest_safe(order, [p for tie in options for p in _whole_or_one_cut(tie)])
-                or self._largest_safe(order, [p for tie in options for p in tie.growing()])
-            )
-            if not pickup:
-                break
-            order = self._then(order, pickup)
-        return order
-
-    def _largest_whole(self, order: Order, options: list[Tie]) -> Pickup | None:
-        """The common case, tried first: one tie takes all of the largest island."""
-        most = max(tie.whole.worth for tie in options)
-        return self._largest_safe(order, [t.whole for t in options if t.whole.worth == most])
-
-    def _largest_safe(self, order: Order, pickups: Iterable[Pickup]) -> Pickup | None:
-        """Bisects, taking it that a tie which cannot feed some buses cannot feed more."""
-        best = None
-        left = sorted(pickups, key=lambda p: (p.worth, -len(p.changes)), reverse=True)
-        while left and self.budget > 0:
-            # Of equals, the one with the fewest operations is tried first.
-            trial = next(p for p in left if p.worth == left[len(left) // 2].worth)
-            if self._violations(order, trial.changes):
-                left = [p for p in left if not (p.tie == trial.tie and p.buses >= trial.buses)]
-            else:
-                best, left = trial, [p for p in left if p.worth > trial.worth]
-        return best
-
-    def _violations(self, order: Order, changes: Sequence[Change]) -> list[Violation]:
-        """What the last of `changes` breaks, in the grid as it is or at a cold start."""
-        *setup, last = changes
-        before = self.grid.apply([*order, *setup])
-        key = before.apply([last]).topology.open
-        if key not in self._tried:
-            self.budget -= 1
-            found = check_step(Transition(self.grid, before, (last,), self.safety))
-            if not found and self.cold:
-                cold = before.apply(self.cold)
-                found = check_step(Transition(self.grid, cold, (last,), self.safety))
-            self._tried[key] = found
-        return self._tried[key]
-
-    def _then(self, order: Order, pickup: Pickup) -> Order:
-        """The order with a pickup added, or merged into the step whose opening it would undo."""
-        longer = (*order, *pickup.changes)
-        undone = {change.ref for change in order if not change.value} & set(pickup.tie)
-        if not undone:
-            return longer
-        at = min(n for n, change in enumerate(order) if change.ref in undone)
-        kept = [change for change in (*order[at:], *pickup.changes) if change.ref not in undone]
-        cuts = [change for change in kept if not change.value]
-        merged = (*order[:at], *cuts, *(change for change in kept if change.value))
-        closings = (n for n in range(at, len(merged)) if merged[n].value)
-        return (
-            longer if any(self._violations(merged[:n], [merged[n]]) for n in closings) else merged
-        )
-
-    def _restored(self, order: Order) -> frozenset[Ref]:
-        return frozenset(self.area.loads.keys() & self.grid.apply(order).topology.live.keys())
-
-    def _rank(self, order: Order) -> tuple[Worth, int]:
-        return self.area.worth(self._restored(order)), -len(order)
-
-
-def _whole_or_one_cut(tie: Tie) -> list[Pickup]:
-    return [tie.whole, *tie.with_one_cut()]
-
-
-def _cold_start(grid: Snapshot, cold_load_factor: float) -> list[Change]:
-    """The dead area as it comes back: its generation still off, and its load higher than it was."""
-    changes = [
-        Change.of(ref, "in_service", False)
-        for ref in grid.network.bus_of
-        if ref.element in GENERATION
-        and not grid.is_live(ref)
-        and ref not in grid.network.wiring.sources
-        and (ref.element == "gen" or grid.value(ref, "scaling", 1))
-    ]
-    if cold_load_factor != 1:
-        changes += [
-            Change.of(ref, "scaling", grid.value(ref, "scaling", 1) * cold_load_factor)
-            for ref in grid.unserved
-            if ref.element == "load"
-        ]
-    return changes

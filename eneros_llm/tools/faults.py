@@ -1,8 +1,13 @@
 """Tools that locate a fault, isolate it and restore supply around it."""
 
-from eneros_llm.domain import Proposal, Ref, Value, listed
+from typing import Annotated
+
+from pydantic import Field
+
+from eneros_llm.domain import Margins, Proposal, Ref, Value, listed
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning import (
+    MAX_ALTERNATIVES,
     Isolation,
     Outage,
     explain_outages,
@@ -33,11 +38,21 @@ class IsolationPlan(Plan):
     """Stuck or tagged switches, past which the next boundary was taken."""
 
 
+class Alternative(Value):
+    """Another complete, safe plan. `margins` is the grid at its end."""
+
+    proposal: Proposal
+    restored_mw: float
+    operations: int
+    margins: Margins
+
+
 class RestorationPlan(Plan):
     restored_mw: float
     unserved_mw: float
     limited_by: str | None
     outages: tuple[Outage, ...]
+    alternatives: tuple[Alternative, ...] = ()
 
 
 @tool
@@ -87,13 +102,23 @@ def isolate_fault(ctx: ToolContext, element: Ref | None = None) -> IsolationPlan
 
 
 @tool
-def restore_supply(ctx: ToolContext, tripped_only: bool = False) -> RestorationPlan:
+def restore_supply(
+    ctx: ToolContext,
+    tripped_only: bool = False,
+    avoid: tuple[Ref, ...] = (),
+    alternatives: Annotated[int, Field(ge=0, le=MAX_ALTERNATIVES)] = 0,
+) -> RestorationPlan:
     """Plan the switching that safely gives the most dead load its supply back.
 
-    With tripped_only, load that no fault cut off is left dead.
+    With tripped_only, load that no fault cut off is left dead. The devices in avoid are operated
+    only if that restores more. Alternatives is how many other plans to look for.
     """
     grid = ctx.snapshot
-    plan = plan_restoration(grid, ctx.settings, tripped_only=tripped_only)
+    for device in avoid:
+        grid.network.require(device)
+    plan = plan_restoration(
+        grid, ctx.settings, tripped_only=tripped_only, avoid=avoid, alternatives=alternatives
+    )
     before_mw, after_mw = grid.margins.unserved_mw, plan.after.margins.unserved_mw
     limited_by = plan.limited_by.message if plan.limited_by else None
     summary = "No load is without supply."
@@ -109,6 +134,15 @@ def restore_supply(ctx: ToolContext, tripped_only: bool = False) -> RestorationP
         unserved_mw=after_mw,
         limited_by=limited_by,
         outages=tuple(explain_outages(plan.after, limited_by)),
+        alternatives=tuple(
+            Alternative(
+                proposal=Proposal(changes=other.changes, reason="restore supply"),
+                restored_mw=round(before_mw - other.after.margins.unserved_mw, 9),
+                operations=len(other.changes),
+                margins=other.after.margins,
+            )
+            for other in plan.alternatives
+        ),
     )
 
 

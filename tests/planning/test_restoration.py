@@ -1,8 +1,10 @@
 import pandapower as pp
 import pytest
 
+from eneros_llm import EnerosError, Workflow
+
 from checker import run_findings
-from grids import CABLE, KA_PER_MW, opening, operations, ring, substation
+from grids import CABLE, KA_PER_MW, opening, operations, ring, stock, substation
 
 
 def dead_loads(site):
@@ -108,3 +110,40 @@ def test_a_substation_fault_costs_no_load(open_site, fault):
     assert site.run("fdir", {"fault": fault}).status == "completed"
     assert dead_loads(site) == []
     assert not site.snapshot().is_live(fault)
+
+
+def isolated(open_site, net, fault, toml=None):
+    site = open_site(net, toml)
+    site.run(Workflow().step("isolate", "isolate_fault"), {"fault": fault})
+    return site
+
+
+def devices(plan):
+    return [str(change.ref) for change in plan.proposal.changes]
+
+
+def test_a_device_to_avoid_is_spared_where_another_restores_as_much(open_site):
+    site = isolated(open_site, stock("case33bw"), "line:10")
+    usual = site.call("restore_supply")
+    wary = site.call("restore_supply", avoid=devices(usual))
+    assert wary.restored_mw == usual.restored_mw > 0
+    assert set(devices(wary)).isdisjoint(devices(usual))
+    with pytest.raises(EnerosError, match="no line:99"):
+        site.call("restore_supply", avoid=["line:99"])
+
+
+def test_a_device_to_avoid_is_used_where_load_depends_on_it(open_site):
+    plan = isolated(open_site, ring(), "line:1").call("restore_supply", avoid=["switch:13"])
+    assert (devices(plan), plan.unserved_mw) == (["switch:0", "switch:13"], 0)
+
+
+def test_alternatives_are_distinct_complete_and_pass_the_gate(open_site):
+    site = isolated(open_site, stock("case33bw"), "line:10")
+    assert site.call("restore_supply").alternatives == ()
+    plan = site.call("restore_supply", alternatives=2)
+    assert len({frozenset(devices(each)) for each in (plan, *plan.alternatives)}) == 2
+    for other in plan.alternatives:
+        fresh = isolated(open_site, stock("case33bw"), "line:10")
+        assert len(fresh.act(other.proposal).steps) == other.operations
+        assert fresh.call("load_flow").min_vm_pu == pytest.approx(other.margins.min_vm_pu)
+        assert other.restored_mw == plan.restored_mw
