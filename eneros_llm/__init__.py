@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from eneros_llm.agents import Agent, AgentContext, Outcome
+    from eneros_llm.agents import Agent, AgentContext, Outcome, ReasoningAgent
     from eneros_llm.domain import EnerosError, Message
     from eneros_llm.orchestration import Branch, Condition, Dag, Orchestrator, Pipeline, Workflow
     from eneros_llm.site import Site
@@ -22,6 +22,7 @@ __all__ = [
     "Outcome",
     "Pipeline",
     "Plan",
+    "ReasoningAgent",
     "Site",
     "ToolContext",
     "Workflow",

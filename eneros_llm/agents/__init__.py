@@ -6,8 +6,10 @@ from eneros_llm.agents.emergency import EmergencyAgent
 from eneros_llm.agents.maintenance import MaintenanceAgent
 from eneros_llm.agents.optimal import OptimalAgent
 from eneros_llm.agents.outcome import Outcome
+from eneros_llm.agents.reasoning import NOTES, ReasoningAgent, Triage, latest_notes
 
 __all__ = [
+    "NOTES",
     "Agent",
     "AgentContext",
     "CoordinationAgent",
@@ -15,5 +17,8 @@ __all__ = [
     "MaintenanceAgent",
     "OptimalAgent",
     "Outcome",
+    "ReasoningAgent",
+    "Triage",
+    "latest_notes",
     "proposer_of",
 ]

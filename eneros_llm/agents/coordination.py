@@ -7,6 +7,10 @@ from eneros_llm.agents.outcome import Outcome
 class CoordinationAgent(Agent):
     priority = 70
     authority = "supervisor"
+    role = (
+        "Keeps the overview: what happened and why, what feeds what, and all that is nobody else's."
+    )
+    tools = ("recent_events", "trace_supply", "list_elements", "query_topology", "find_elements")
 
     async def step(self, ctx: AgentContext) -> Outcome:
         """Escalate if an earlier step of the run has failed."""

@@ -12,6 +12,8 @@ from eneros_llm.planning import plan_isolation
 class MaintenanceAgent(Agent):
     priority = 20
     authority = "operator"
+    role = "Looks after the plant: past cases, written procedures and tags."
+    tools = ("search_memory", "hang_tag")
 
     async def step(self, ctx: AgentContext) -> Outcome:
         """Tag each faulted zone, and write the work order."""

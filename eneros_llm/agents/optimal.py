@@ -12,6 +12,20 @@ from eneros_llm.tools import flow_report
 class OptimalAgent(Agent):
     priority = 60
     authority = "operator"
+    role = "Knows the grid's state: flows, voltages, limits, what-if studies, setpoints and taps."
+    tools = (
+        "load_flow",
+        "check_constraints",
+        "element_state",
+        "find_extreme",
+        "loaded_above",
+        "grid_totals",
+        "what_if_operate",
+        "what_if_transfer",
+        "what_if_set",
+        "what_if_demand",
+        "set_value",
+    )
 
     async def step(self, ctx: AgentContext) -> Outcome:
         """Solve the grid afresh, and say who is without supply and why."""
@@ -25,4 +39,6 @@ class OptimalAgent(Agent):
         lines = [flow.summary]
         lines += [f"{o.mw:.3f} MW is off ({listed(o.loads, 5)}): {o.why}." for o in outages]
         lines += [f"{violation}." for violation in flow.violations[:5]]
-        return Outcome(summary="\n".join(lines), report=report)
+        left = [f"{flow.unserved_mw:.3f} MW is still without supply"] if outages else []
+        left += [f"still broken: {listed(flow.violations, 3)}"] if flow.violations else []
+        return Outcome(summary="\n".join(lines), report=report, reason="; ".join(left))

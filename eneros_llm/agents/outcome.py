@@ -16,9 +16,13 @@ class Outcome(Value):
     report: dict[str, Any] = {}  # noqa: RUF012, as pydantic copies it
     """Plain data for later steps and for the run's result."""
     proposal: Proposal | None = None
-    status: Literal["success", "failed", "escalated"] = "success"
+    status: Literal["success", "failed", "rejected", "escalated"] = "success"
     reason: str = ""
-    """Why it failed or was escalated."""
+    """Why it failed or was escalated, or what is still amiss after a success."""
+    reconsider: bool = False
+    """If the gate rejects the proposal, step again, with the reasons in `ctx.earlier`."""
+    hand_to: str | None = None
+    """In a conversation, the step that goes next."""
 
     @field_validator("report", mode="before")
     @classmethod

@@ -14,7 +14,7 @@ import typer
 from pydantic_core import to_json
 
 from eneros_llm.cli.screen import Screen
-from eneros_llm.domain import EnerosError, InputError
+from eneros_llm.domain import EnerosError, InputError, ModelError
 
 if TYPE_CHECKING:
     from eneros_llm.site import Choice, Site
@@ -73,13 +73,18 @@ class Call:
             raise InputError(f"{where}. Name a site's folder with --state.")
         return Site(choice)
 
+    def open_lasting(self, what: str) -> "Site":
+        if not self.choice().folder:
+            raise InputError(f"{what} on a scratch copy would be gone at once. Add --state FOLDER.")
+        return self.open()
+
     def site_flags(self) -> list[str]:
         """The flags with which another command reaches the same site."""
         given = {"--config": self.options.config, "--state": self.options.state}
         return [word for flag, path in given.items() if path for word in (flag, str(path))]
 
 
-def command(function: Callable[..., Result]) -> Callable[..., Result]:
+def command(function: Callable[..., Result], group: typer.Typer = app) -> Callable[..., Result]:
     """Register `function(call, ...)` as a command, with the shared options after its own."""
     shared = inspect.signature(Options).parameters
 
@@ -94,7 +99,8 @@ def command(function: Callable[..., Result]) -> Callable[..., Result]:
         except EnerosError as error:
             from eneros_llm.tools import ToolError
 
-            result = _failure(str(error), FAILED if isinstance(error, ToolError) else BAD_INPUT)
+            failed = isinstance(error, ToolError | ModelError)
+            result = _failure(str(error), FAILED if failed else BAD_INPUT)
         except KeyboardInterrupt:
             result = _failure("Interrupted. `eneros resume` finishes what was begun.", INTERRUPTED)
         if options.json:
@@ -105,7 +111,7 @@ def command(function: Callable[..., Result]) -> Callable[..., Result]:
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    app.command(function.__name__, help=function.__doc__)(run)
+    group.command(function.__name__, help=function.__doc__)(run)
     return function
 
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from eneros_llm.cli.commands import FAILED, Call, Result, command
-from eneros_llm.domain import InputError
 
 if TYPE_CHECKING:
     from eneros_llm.site import Site
@@ -63,7 +62,7 @@ def tag(
     reason: Annotated[str, typer.Argument(help="What the tag says.")] = "do not operate",
 ) -> Result:
     """Tag a device so that it does not move, or a line or bus so that it is not energised."""
-    with _lasting(call) as site:
+    with call.open_lasting("A tag") as site:
         site.tag(element, reason)
         return _tags(call, site)
 
@@ -83,12 +82,6 @@ def repair(call: Call, elements: Elements) -> Result:
         site.repair(*elements)
     call.screen.say("Recorded. `eneros run fdir` restores what is still cut off.")
     return Result({"repaired": elements})
-
-
-def _lasting(call: Call) -> "Site":
-    if not call.choice().folder:
-        raise InputError("A tag on a scratch copy would protect nothing. Add --state FOLDER.")
-    return call.open()
 
 
 def _tags(call: Call, site: "Site") -> Result:

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 EXIT_CODES = {"completed": 0, "failed": 1, "rejected": 3, "escalated": 3, "awaiting_approval": 4}
 
+AllowOutage = Annotated[
+    bool, typer.Option("--allow-outage", help="Load may be left without supply.")
+]
 ApprovalId = Annotated[str, typer.Argument(metavar="ID", help="As the run printed it.")]
 
 
@@ -52,16 +55,14 @@ def run(
             started = site.run(
                 workflow, given, approve=call.options.yes, progress=call.screen.event
             )
-        return _conclude(call, site, started)
+        return conclude(call, site, started)
 
 
 @command
 def act(
     call: Call,
     changes: Annotated[list[str], typer.Argument(metavar="ELEMENT FIELD=VALUE...")],
-    allow_outage: Annotated[
-        bool, typer.Option("--allow-outage", help="Load may be left without supply.")
-    ] = False,
+    allow_outage: AllowOutage = False,
 ) -> Result:
     """Propose changes, such as: eneros act gen:1 p_mw=120 switch:14 closed=false"""
     asked = _read_changes(changes)
@@ -73,14 +74,14 @@ def act(
                 approve=call.options.yes,
                 progress=call.screen.event,
             )
-        return _conclude(call, site, started)
+        return conclude(call, site, started)
 
 
 @command
 def approve(call: Call, id: ApprovalId) -> Result:
     """Approve a permit, and go on with its run."""
     with call.open(existing=True) as site:
-        return _conclude(
+        return conclude(
             call, site, site.approve(id, approve=call.options.yes, progress=call.screen.event)
         )
 
@@ -89,7 +90,7 @@ def approve(call: Call, id: ApprovalId) -> Result:
 def decline(call: Call, id: ApprovalId) -> Result:
     """Decline a permit."""
     with call.open(existing=True) as site:
-        return _conclude(call, site, site.decline(id, progress=call.screen.event))
+        return conclude(call, site, site.decline(id, progress=call.screen.event))
 
 
 @command
@@ -99,7 +100,7 @@ def resume(call: Call) -> Result:
     if call.choice().has_state:
         with call.open() as site:
             runs = site.resume(approve=call.options.yes, progress=call.screen.event)
-            results = [_conclude(call, site, each) for each in runs]
+            results = [conclude(call, site, each) for each in runs]
     if not results:
         call.screen.say("There is nothing to resume.")
     exit_code = max((result.exit_code for result in results), default=0)
@@ -123,15 +124,15 @@ def _read_changes(words: list[str]) -> list[dict[str, Any]]:
     ]
 
 
-def _conclude(call: Call, site: "Site", run: Run) -> Result:
+def conclude(call: Call, site: "Site", run: Run) -> Result:
     screen = call.screen
     at_a_terminal = not call.options.json and sys.stdin.isatty() and sys.stdout.isatty()
     while run.pending and at_a_terminal:
-        screen.card(run.pending)
+        screen.card(run)
         answer = site.approve if typer.confirm("Approve?") else site.decline
         run = answer(run.pending.id, progress=screen.event)
     if run.pending:
-        screen.card(run.pending)
+        screen.card(run)
     screen.ending(run)
     if run.pending and call.choice().folder:
         words = shlex.join([run.pending.id, *call.site_flags()])

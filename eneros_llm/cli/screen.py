@@ -9,10 +9,10 @@ from rich.text import Text
 
 from eneros_llm.domain import (
     PROTECTION,
+    Consulted,
     Judged,
     Message,
     Operated,
-    Pending,
     Reported,
     Run,
     Stuck,
@@ -58,6 +58,9 @@ class Screen:
         match message:
             case Reported(node=node, summary=summary):
                 self._line(node, summary)
+            case Consulted(agent=agent, tool=tool, arguments=arguments):
+                given = " ".join(f"{key}={value}" for key, value in arguments.items())
+                self.say(f"  {agent} calls {tool} {given:.200}", "dim")
             case Judged(verdict=verdict):
                 lines = [verdict.decision, *verdict.reasons, *verdict.notes]
                 self._line("  gate", "\n".join(lines), _COLOURS.get(verdict.decision, "red"))
@@ -73,8 +76,15 @@ class Screen:
             case Stuck(device=device):
                 self._line("  stuck", f"{device} did not move", "red")
 
-    def card(self, pending: Pending) -> None:
+    def answer(self, run: Run) -> None:
+        self.say(run.answer, "yellow" if run.pending else "")
+        self._operations, self._lost_mw = 0, 0.0
+
+    def card(self, run: Run) -> None:
         """What an operator needs to answer an approval."""
+        if run.answer or not (pending := run.pending):
+            self.answer(run)
+            return
         verdict = pending.verdict
         changes = [change for step in verdict.steps for change in step]
         self.say(f"\nApproval {pending.id}, asked by {pending.agent}", "bold yellow")
@@ -87,6 +97,10 @@ class Screen:
         self._line("  after", verdict.margins[-1])
 
     def ending(self, run: Run) -> None:
+        if run.workflow == "chat":
+            if not run.pending:
+                self.answer(run)
+            return
         closing = run.status.replace("_", " ").capitalize()
         if self._lost_mw:
             restored_mw = self._lost_mw - self._unserved_mw

@@ -109,7 +109,7 @@ class Proposal(Value):
 
     def actions(self) -> list[str]:
         """All that it asks for, in words. Empty if it asks for nothing."""
-        report = [f"confirm a fault on {self.reported_fault}"] if self.reported_fault else []
+        report = [f"record a fault on {self.reported_fault}"] if self.reported_fault else []
         return [*map(str, self.changes), *(f"tag {tag.element}" for tag in self.tags), *report]
 
     def steps(self) -> list[Step]:

@@ -92,7 +92,9 @@ class Gate:
             grid = replace(grid, before_fault=grid.apply(proposal.changes))
         return judge(grid, proposal, proposer, self._safety)
 
-    def answer(self, permit_id: str, *, approve: bool, by: str) -> Permit | None:
+    def answer(
+        self, permit_id: str, *, approve: bool, by: str, in_advance: bool = False
+    ) -> Permit | None:
         """Record an operator's answer. The first one stands."""
         with self._ledger.transaction() as tx:
             permit = tx.permit(permit_id)
@@ -101,7 +103,11 @@ class Gate:
                 permit = permit.model_copy(update={"state": state, "note": note})
                 tx.put_permit(permit)
                 tx.record(
-                    "approved" if approve else "declined", by, permit.place.run, permit=permit.id
+                    "approved" if approve else "declined",
+                    by,
+                    permit.place.run,
+                    permit=permit.id,
+                    in_advance=in_advance,
                 )
             return permit
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -121,10 +121,17 @@ class Transaction:
         self._db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, link))
         self._db.execute("UPDATE head SET entries = ?, hash = ?", (seq + 1, link))
 
-    def entries(self, run: str | None = None, last: int | None = None) -> list[AuditEntry]:
-        where, key = ("WHERE run = ?", [run]) if run else ("", [])
-        query = f"SELECT * FROM audit {where} ORDER BY seq DESC LIMIT ?"
-        rows = self._db.execute(query, [*key, -1 if last is None else last]).fetchall()
+    def entries(
+        self, run: str | None = None, last: int | None = None, kinds: Sequence[EntryKind] = ()
+    ) -> list[AuditEntry]:
+        tests = ["run = :run"] * bool(run) + [
+            "kind IN (SELECT value FROM json_each(:kinds))"
+        ] * bool(kinds)
+        query = (
+            f"SELECT * FROM audit WHERE {' AND '.join(tests) or 1} ORDER BY seq DESC LIMIT :last"
+        )
+        keys = {"run": run, "kinds": json.dumps(kinds), "last": -1 if last is None else last}
+        rows = self._db.execute(query, keys).fetchall()
         cells = [dict(zip(AuditEntry.model_fields, row, strict=True)) for row in reversed(rows)]
         try:
             return [AuditEntry(**{**c, "detail": json.loads(c["detail"])}) for c in cells]

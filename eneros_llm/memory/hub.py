@@ -51,14 +51,14 @@ def fetching(name: str, setting: str) -> Iterator[bool]:
 
 def _size(name: str) -> str:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub.errors import HfHubHTTPError
 
     try:
         try:
             size = get_hf_file_metadata(hf_hub_url(name, _WEIGHTS)).size or 0
-        except EntryNotFoundError:
+        except HfHubHTTPError:
             index = json.loads(Path(hf_hub_download(name, _SHARDS)).read_text())
             size = index["metadata"]["total_size"]
-    except EntryNotFoundError:
+    except (OSError, ValueError, KeyError):  # the download that follows says what is wrong
         return "size unknown"
     return f"{size / 1e9:.1f} GB"

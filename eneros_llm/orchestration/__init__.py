@@ -3,10 +3,11 @@
 from eneros_llm.orchestration.dag import Dag, Pipeline
 from eneros_llm.orchestration.desk import Desk, by_name
 from eneros_llm.orchestration.host import Host
-from eneros_llm.orchestration.layout import Flow
+from eneros_llm.orchestration.layout import Flow, Layout, Result
 from eneros_llm.orchestration.loop import off_loop
 from eneros_llm.orchestration.orchestrator import Orchestrator
 from eneros_llm.orchestration.runner import Graph, Progress
+from eneros_llm.orchestration.tasks import task_maker
 from eneros_llm.orchestration.workflow import Branch, Condition, Workflow
 
 __all__ = [
@@ -17,10 +18,13 @@ __all__ = [
     "Flow",
     "Graph",
     "Host",
+    "Layout",
     "Orchestrator",
     "Pipeline",
     "Progress",
+    "Result",
     "Workflow",
     "by_name",
     "off_loop",
+    "task_maker",
 ]

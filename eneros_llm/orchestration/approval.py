@@ -20,9 +20,12 @@ class Answer(BaseModel):
     by: str | None = Field(default=None, max_length=100)
 
 
-def obtain_answer(host: Host, permit: Permit, config: RunnableConfig) -> Permit:
+def obtain_answer(
+    host: Host, permit: Permit, config: RunnableConfig, read_back: str | None
+) -> Permit:
     """Pause until the permit has an answer. An unclear one is asked for again."""
     card = permit.as_pending().model_dump(mode="json")
+    card |= {"read_back": read_back} if read_back else {}
     card["answer_with"] = {"permit": permit.id, "approve": True}
     form = Answer.model_json_schema()
     form["properties"]["permit"] = {"type": "string", "default": permit.id}

@@ -13,18 +13,22 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Overwrite
 from pydantic import BaseModel
 
+import eneros_llm.orchestration.conversation as conversation
 from eneros_llm.domain import RunStatus, Scenario, plain, validated
 from eneros_llm.ledger import RunRecord
 from eneros_llm.orchestration.host import Host
+from eneros_llm.orchestration.incidents import remember_incident
 from eneros_llm.orchestration.lane import LaneNodes, thread_of
 from eneros_llm.orchestration.layout import Layout
 from eneros_llm.orchestration.state import (
     Output,
+    Said,
+    Spoken,
     Stage,
     State,
     input_schema,
+    public_reports,
     reasons,
-    reports,
     results,
 )
 from eneros_llm.orchestration.tasks import Task
@@ -33,7 +37,7 @@ Builder = StateGraph[Any, Any, Any, Any]
 
 _ROAD: dict[Stage, tuple[Stage, ...]] = {
     "step": ("project", "done"),
-    "project": ("approve", "execute", "done"),
+    "project": ("approve", "execute", "done", "step"),
     "approve": ("execute", "done"),
     "execute": ("done", "project", "step"),
 }
@@ -52,9 +56,9 @@ class Compiler:
     host: Host
 
     def build(self) -> Builder:
-        graph: Builder = StateGraph(
-            State, input_schema=input_schema(self.inputs), output_schema=Output
-        )
+        talks = self.layout.conversational
+        given, gives = (Said, Spoken) if talks else (input_schema(self.inputs), Output)
+        graph: Builder = StateGraph(State, input_schema=given, output_schema=gives)
         graph.add_node("begin", self._begin)
         # Deferred, so that it runs once, when no branch has anything left to do.
         graph.add_node("finish", self._finish, defer=True)
@@ -80,6 +84,8 @@ class Compiler:
 
     def _begin(self, state: State, config: RunnableConfig) -> dict[str, Any]:
         scenario, parameters = self.read_input(state)
+        if self.layout.conversational:
+            parameters |= conversation.turn_input(state)
         thread, host = thread_of(config), self.host
         # Derived and not drawn, so that a replay of this node is the same run and not a new one.
         seed = [thread or secrets.token_hex(), state.get("run"), scenario.model_dump(), parameters]
@@ -89,7 +95,13 @@ class Compiler:
         )
         if scenario != Scenario():
             host.gateway.suffer(scenario, run, host.user, get_stream_writer())
-        fresh = {"status": "running", "steps": [], "reports": {}, "reasons": []}
+        fresh: dict[str, Any] = {
+            "status": "running",
+            "steps": [],
+            "reports": {},
+            "reasons": [],
+            "answer": None,
+        }
         return {
             "run": run,
             "input": parameters,
@@ -98,12 +110,32 @@ class Compiler:
             **fresh,
         }
 
-    def _finish(self, state: State) -> State:
-        run, status, told = state.get("run", ""), self._status(state), reports(state)
+    def _finish(self, state: State) -> dict[str, Any]:
+        host, run, status = self.host, state.get("run", ""), self._status(state)
+        told, answer = public_reports(state), conversation.reply(state, host)
         summaries = {name: report["summary"] for name, report in told.items() if report["summary"]}
-        self.host.gate.close_run(run, status, reasons=reasons(state), summaries=summaries)
-        steps = [step.model_dump(mode="json") for step in self.host.history(run)[0]]
-        return State(status=status, steps=steps, reports=told, reasons=reasons(state))
+        incident = remember_incident(host, run, status, summaries)
+        steps = [step.model_dump(mode="json") for step in host.history(run)[0]]
+        ending: dict[str, Any] = {
+            "status": status,
+            "steps": steps,
+            "reports": told,
+            "reasons": reasons(state),
+            "answer": answer,
+        }
+        if self.layout.conversational:
+            conversation.learn_phrasing(state, host)
+            ending["messages"] = conversation.closing_messages(state, answer or "")
+        host.gate.close_run(
+            run,
+            status,
+            reasons=reasons(state),
+            summaries=summaries,
+            incident=incident,
+            answer=answer,
+        )
+        host.reasoners.pop(run, None)
+        return ending
 
     def _status(self, state: State) -> RunStatus:
         ended = results(state)
@@ -124,6 +156,11 @@ class Compiler:
         def onwards(state: State) -> list[str]:
             ended = results(state)
             following = self.layout.follow(name, ended) if name in ended else []
+            if self.layout.conversational and ended.get(name) == "success":
+                wanted = state["lanes"][name].get("hand_to")
+                following = [
+                    step for step in self.layout.successors[name] if step == wanted
+                ] or following
             return [door(step) for step in following] or ["finish"]
 
         doors = [door(step) for step in self.layout.successors[name]]

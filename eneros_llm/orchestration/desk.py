@@ -1,7 +1,8 @@
 """Knows a site's workflows, and takes its paused and interrupted runs onwards."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from eneros_llm.domain import InputError, Run, listed, suggest
 from eneros_llm.ledger import Permit, RunRecord, ThreadBusyError
@@ -13,16 +14,18 @@ from eneros_llm.orchestration.runner import Progress, Runner
 log = logging.getLogger(__name__)
 
 
-def by_name(flows: Iterable[Flow]) -> dict[str, Flow]:
-    named: dict[str, Flow] = {}
-    for flow in flows:
-        if named.setdefault(str(flow.name), flow) is not flow:
+def by_name(flows: Iterable[Flow], chat: Callable[[], Flow]) -> dict[str, Callable[[], Flow]]:
+    """Each name with a way to its flow. Chat's changes as agents and tools are added."""
+    named = {"chat": chat}
+    for flow in dict.fromkeys(flows):
+        if flow.name in named:
             raise InputError(f"Two workflows are called {flow.name!r}. Rename one.")
+        named[str(flow.name)] = partial(lambda same: same, flow)
     return named
 
 
 class Desk:
-    def __init__(self, host: Host, flows: dict[str, Flow]) -> None:
+    def __init__(self, host: Host, flows: dict[str, Callable[[], Flow]]) -> None:
         self._host, self._flows = host, flows
         self._runners: dict[str, Runner] = {}
         self._paused: dict[str, Runner] = {}
@@ -31,14 +34,15 @@ class Desk:
     def runner(self, workflow: str | Flow) -> Runner:
         """The runner of a flow, or of the workflow with that name."""
         if isinstance(workflow, str):
-            if workflow in self._runners:
-                return self._runners[workflow]
-            if workflow not in self._flows:
+            known = self._runners.get(workflow)
+            if workflow not in self._flows and not known:
                 hint = suggest(workflow, self._flows)
                 raise InputError(f"No workflow is called {workflow!r:.60}. {hint}")
-            workflow = self._flows[workflow]
+            if known and (workflow not in self._flows or known.flow is self._flows[workflow]()):
+                return known
+            workflow = self._flows[workflow]()
         runner = Runner(workflow, self._host, self._paused)
-        if runner.name not in self._flows or self._flows[runner.name] is workflow:
+        if runner.name not in self._flows or self._flows[runner.name]() is workflow:
             self._runners[runner.name] = runner
         return runner
 

@@ -19,15 +19,19 @@ from eneros_llm.domain import (
     validated,
 )
 from eneros_llm.ledger import Permit, Place
+from eneros_llm.memory import AgentMemory
 from eneros_llm.orchestration.approval import obtain_answer
+from eneros_llm.orchestration.conversation import reply
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.loop import in_step, run_on_loop
 from eneros_llm.orchestration.state import Lane, Stage, State, reports
 from eneros_llm.orchestration.tasks import Task
+from eneros_llm.reasoning import Reasoner
 
 log = logging.getLogger(__name__)
 
 _MOST_LAPSES = 50
+_WINDOW_SHOWN = 3
 _NO_PERMIT = "no cleared permit was issued for this step"
 
 
@@ -48,11 +52,12 @@ class LaneNodes:
         return self.node(self._lane(state).get("next", "done"))
 
     def step(self, state: State) -> State:
-        return self._stepped(run_on_loop(self._perform(self._context(state))))
+        context = self._context(state)
+        return self._stepped(run_on_loop(self._perform(context)), context)
 
     async def astep(self, state: State) -> State:
         context = await asyncio.to_thread(self._context, state)
-        return self._stepped(await self._perform(context))
+        return await asyncio.to_thread(self._stepped, await self._perform(context), context)
 
     def project(self, state: State, config: RunnableConfig) -> State:
         lane = self._lane(state)
@@ -63,6 +68,9 @@ class LaneNodes:
         proposer = self.task.proposer
         verdict, permit = self.host.gate.project(self._place(state, config), proposal, proposer)
         get_stream_writer()(Judged(node=self.name, verdict=verdict))
+        may_retry = lane.get("reconsider") and lane.get("lapses", 0) < _MOST_LAPSES
+        if verdict.decision == "rejected" and may_retry and not lane.get("backing_out"):
+            return self._update("project", _try_again(lane, verdict.reasons))
         if verdict.decision == "rejected":
             return self._rejected("project", lane, verdict.reasons)
         if not permit:
@@ -78,7 +86,9 @@ class LaneNodes:
             permit = tx.permit(str(lane.get("permit")))
         if not permit or permit.place != self._place(state, config):
             return self._rejected("approve", lane, [_NO_PERMIT])
-        permit = obtain_answer(self.host, permit, config)
+        permit = obtain_answer(
+            self.host, permit, config, reply(state, self.host, permit.as_pending())
+        )
         if permit.state == "declined":
             return self._rejected("approve", lane, [permit.note])
         return self._update("approve", Lane(next="execute"))
@@ -102,13 +112,20 @@ class LaneNodes:
         return State(lanes={self.name: Lane(passed_on=True)})
 
     def _context(self, state: State) -> AgentContext:
+        host, proposer, told = self.host, self.task.proposer, copy.deepcopy(reports(state))
+        window = host.settings.agent.short_term_window
         return AgentContext(
-            snapshot=self.host.gateway.snapshot(),
-            settings=self.host.settings,
-            tools=self.host.tools,
-            proposer=self.task.proposer,
+            snapshot=host.gateway.snapshot(),
+            settings=host.settings,
+            tools=host.tools,
+            memory=AgentMemory(proposer.name, host.ledger, window, host.memory),
+            audit=host.events,
+            proposer=proposer,
             input=copy.deepcopy(state.get("input", {})),
-            reports=copy.deepcopy(reports(state)),
+            reports=told,
+            earlier=told.get(self.name, {}),
+            _reasoner=host.reasoners.setdefault(state.get("run", ""), Reasoner(host.model)),
+            _tell=get_stream_writer(),
         )
 
     async def _perform(self, context: AgentContext) -> Outcome:
@@ -126,11 +143,14 @@ class LaneNodes:
         finally:
             in_step.reset(token)
 
-    def _stepped(self, outcome: Outcome) -> State:
+    def _stepped(self, outcome: Outcome, context: AgentContext) -> State:
+        context.memory.flush()
         proposal = outcome.proposal or Proposal()
-        proposes = bool(proposal.changes or proposal.tags)
+        proposes = bool(proposal.actions())
         if proposes and not self.task.gated:
-            return self._stepped(Outcome.fail(f"{self.name} is read-only and cannot propose"))
+            return self._stepped(
+                Outcome.fail(f"{self.name} is read-only and cannot propose"), context
+            )
         if outcome.summary:
             get_stream_writer()(Reported(node=self.name, summary=outcome.summary))
         lane = Lane(
@@ -141,13 +161,16 @@ class LaneNodes:
             reasons=[outcome.reason] if outcome.reason else [],
             proposal=proposal.model_dump(mode="json", exclude_defaults=True),
             backing_out=False,
+            reconsider=outcome.reconsider,
+            hand_to=outcome.hand_to,
+            window=context.memory.last_n(_WINDOW_SHOWN),
             passed_on=not self.task.gated,
         )
         return self._update("step", lane)
 
     def _carried_out(self, stage: Stage, lane: Lane, permit: Permit | None = None) -> State:
         if lane.get("backing_out"):
-            return self._update(stage, Lane(next="step"))
+            return self._update(stage, _try_again(lane, [lane["proposal"].get("reason", "")]))
         reasons = [*lane.get("reasons", []), *(permit.verdict.reasons if permit else [])]
         return self._update(stage, Lane(next="done", reasons=list(dict.fromkeys(reasons))))
 
@@ -169,6 +192,10 @@ class LaneNodes:
         return Place(thread=thread_of(config) or run, run=run, node=self.name)
 
 
+def _try_again(lane: Lane, reasons: list[str]) -> Lane:
+    return Lane(next="step", status="rejected", reasons=reasons, lapses=lane.get("lapses", 0) + 1)
+
+
 def _after_lapse(permit: Permit) -> Lane:
     """Back out if stopping here strands load; else replan, or project what is left again."""
     steps = permit.verdict.steps
@@ -176,7 +203,7 @@ def _after_lapse(permit: Permit) -> Lane:
         back = Proposal(changes=permit.undoing, reason=f"back out, as {permit.note}")
         return Lane(next="project", proposal=back.model_dump(mode="json"), backing_out=True)
     if permit.state == "stuck":
-        return Lane(next="step")
+        return Lane(next="step", status="rejected", reasons=[permit.note])
     rest = permit.asked
     if permit.done:
         changes = tuple(change for step in steps[permit.done :] for change in step)

@@ -27,6 +27,8 @@ class Layout:
     """The steps that do come after one, given the results so far."""
     joins: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """The steps that wait for several others to succeed."""
+    conversational: bool = False
+    """Its input and output are messages, and its steps may hand on to their successors."""
 
 
 class Flow(ABC):

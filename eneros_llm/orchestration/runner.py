@@ -5,16 +5,19 @@ import secrets
 from collections.abc import Callable, Mapping
 from typing import Any, cast
 
+from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph.state import CompiledStateGraph
 
+import eneros_llm.orchestration.conversation as conversation
 from eneros_llm.domain import InputError, Message, Run, Scenario, suggest
 from eneros_llm.ledger import Permit
 from eneros_llm.orchestration.compiler import Compiler
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.layout import Flow
 from eneros_llm.orchestration.loop import refuse_inside_a_step
-from eneros_llm.orchestration.state import State, reasons, reports
+from eneros_llm.orchestration.state import State, public_reports, reasons
+from eneros_llm.reasoning import check_length
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 Progress = Callable[[Message], None]
@@ -32,7 +35,7 @@ class Runner:
             raise InputError(f"Expected a Pipeline, Dag or Workflow, not {flow!r:.60}.")
         if not flow._tasks:
             raise InputError(f"The {type(flow).__name__} is empty. Add a step to it.")
-        self._host, self._paused = host, paused
+        self.flow, self._host, self._paused = flow, host, paused
         layout = flow._layout()
         shape = hashlib.sha256(repr(layout.successors).encode()).hexdigest()[:8]
         self.name = flow.name or f"{type(flow).__name__.lower()}-{shape}"
@@ -45,9 +48,29 @@ class Runner:
 
     def start(self, given: Mapping[str, Any], approve: bool, progress: Progress | None) -> Run:
         refuse_inside_a_step()
+        if self._compiler.layout.conversational:
+            raise InputError("chat takes a request in words. Use `eneros ask` or `site.ask`.")
         graph_input, thread = self._graph_input(given), secrets.token_hex(8)
         with self._host.checkpoints.driving(thread):
             return self.drive(thread, graph_input, approve, progress)
+
+    def say(
+        self,
+        text: str,
+        thread: str | None,
+        allow_outage: bool,
+        approve: bool,
+        progress: Progress | None,
+    ) -> Run:
+        """One turn of a conversation. With no thread, a conversation of its own."""
+        refuse_inside_a_step()
+        said = {
+            "messages": [HumanMessage(check_length(text))],
+            "parameters": {"allow_outage": allow_outage},
+        }
+        thread = secrets.token_hex(8) if thread is None else f"chat:{thread}"
+        with self._host.checkpoints.driving(thread):
+            return self.drive(thread, said, approve, progress)
 
     def _graph_input(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Checked before anything is stored, so that bad input leaves no trace."""
@@ -86,7 +109,9 @@ class Runner:
             if not (approve and waiting):
                 break
             for permit in waiting:
-                host.gate.answer(permit.id, approve=True, by=f"{host.user} (in advance)")
+                host.gate.answer(
+                    permit.id, approve=True, by=f"{host.user} (in advance)", in_advance=True
+                )
             graph_input = None
         if waiting:
             self._paused[thread] = self
@@ -98,7 +123,7 @@ class Runner:
         snapshot = self.graph.get_state(config)
         state = cast(State, snapshot.values)
         steps, verdicts = self._host.history(state["run"])
-        why = reasons(state)
+        why, pending = reasons(state), waiting[0].as_pending() if waiting else None
         if waiting:
             why += [*waiting[0].verdict.reasons, *waiting[0].verdict.approval_reasons]
         elif snapshot.next:
@@ -112,7 +137,11 @@ class Runner:
             path=state["path"],
             steps=steps,
             verdicts=verdicts,
-            reports=reports(state),
-            pending=waiting[0].as_pending() if waiting else None,
+            reports=public_reports(state),
+            pending=pending,
+            answer=conversation.reply(state, self._host, pending)
+            if pending
+            else state.get("answer"),
+            tools=conversation.tools_used(state),
             reasons=why,
         )

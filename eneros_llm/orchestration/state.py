@@ -2,10 +2,13 @@
 
 import operator
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, NotRequired
 
+from langchain_core.messages import AnyMessage
 from langgraph.channels import EphemeralValue
+from langgraph.graph import MessagesState, add_messages
 from pydantic import BaseModel, Field, create_model
+from typing_extensions import TypedDict
 
 from eneros_llm.domain import RunStatus
 from eneros_llm.orchestration.layout import Result
@@ -26,6 +29,10 @@ class Lane(TypedDict, total=False):
     backing_out: bool
     stranded: bool
     """It cut load off for a transfer, and could neither finish nor back out."""
+    reconsider: bool
+    hand_to: str | None
+    window: list[Any]
+    """The last few items of the agent's short-term memory, for whoever watches the graph."""
     lapses: int
     passed_on: bool
     """Its last node has run, so the steps after it have been woken."""
@@ -42,9 +49,14 @@ class Output(TypedDict, total=False):
     steps: list[dict[str, Any]]
     reports: dict[str, dict[str, Any]]
     reasons: list[str]
+    answer: str | None
 
 
-class State(Output, total=False):
+class Spoken(Output, total=False):
+    messages: Annotated[list[AnyMessage], add_messages]
+
+
+class State(Spoken, total=False):
     # What a caller sends lasts for one step, so no agent and no later run on the thread sees it.
     fault: Annotated[Any, EphemeralValue]
     stuck: Annotated[Any, EphemeralValue]
@@ -62,6 +74,10 @@ class Input(BaseModel):
     stuck: list[str] = Field([], description="Switches that will not move, such as switch:12")
     missing_indicators: list[str] = Field([], description="Switches whose indicators stay silent")
     wrong_indicators: list[str] = Field([], description="Switches whose indicators read wrongly")
+
+
+class Said(MessagesState):
+    parameters: NotRequired[dict[str, Any]]
 
 
 def input_schema(inputs: type[BaseModel] | None) -> type[BaseModel]:
@@ -85,6 +101,14 @@ def reports(state: State) -> dict[str, dict[str, Any]]:
     return {
         name: {**lane.get("report", {}), **_pick(lane, "status", "summary", "reasons")}
         for name, lane in state.get("lanes", {}).items()
+    }
+
+
+def public_reports(state: State) -> dict[str, dict[str, Any]]:
+    """Without what steps pass only to each other."""
+    return {
+        name: {key: value for key, value in report.items() if not key.startswith("_")}
+        for name, report in reports(state).items()
     }
 
 

@@ -1,0 +1,21 @@
+"""The only caller of a chat model."""
+
+from eneros_llm.reasoning.advice import advise
+from eneros_llm.reasoning.dialogue import Colleague, Dialogue, Notes
+from eneros_llm.reasoning.guide import as_phrasing
+from eneros_llm.reasoning.models import ModelSource, Reasoner
+from eneros_llm.reasoning.request import Request, Thread, check_length, phrasing_key
+
+__all__ = [
+    "Colleague",
+    "Dialogue",
+    "ModelSource",
+    "Notes",
+    "Reasoner",
+    "Request",
+    "Thread",
+    "advise",
+    "as_phrasing",
+    "check_length",
+    "phrasing_key",
+]

@@ -18,7 +18,7 @@ def load_all(entries: Iterable[str], folder: Path, kind: type, wanted: str) -> l
     found: list[Any] = []
     for entry in entries:
         own = [value for value in vars(_load(entry, folder)).values() if isinstance(value, kind)]
-        if not (named := [value for value in own if vars(value)["name"]]):
+        if not (named := [value for value in own if vars(value).get("name")]):
             raise InputError(
                 f"{entry} defines no {wanted}. Add one, or take it out of eneros.toml."
             )

@@ -8,13 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+from langchain_core.language_models import BaseChatModel
+
 from eneros_llm.config import Settings, read_settings
 from eneros_llm.domain import InputError, StateError
 from eneros_llm.gate.gateway import Gateway
 from eneros_llm.gate.permits import Gate
 from eneros_llm.grid import GridSource, Network, from_text, load_grid, to_text
 from eneros_llm.ledger import LEDGER_FILE, Checkpoints, Ledger, StoredGrid
+from eneros_llm.memory import Memory
 from eneros_llm.orchestration import Host
+from eneros_llm.reasoning import ModelSource
 from eneros_llm.tools import Toolbox
 
 log = logging.getLogger(__name__)
@@ -48,8 +52,8 @@ def choose(config: PathLike | None, grid: "GridSource | None", state: PathLike |
     return Choice(settings, home, grid, folder)
 
 
-def open_host(choice: Choice, tools: Toolbox) -> Host:
-    user = _user()
+def open_host(choice: Choice, tools: Toolbox, model: BaseChatModel | None) -> Host:
+    user, source = _user(), ModelSource(choice.settings.llm, choice.home, model)
     with ExitStack() as undo:
         ledger = stored = None
         if choice.has_state:
@@ -76,7 +80,8 @@ def open_host(choice: Choice, tools: Toolbox) -> Host:
             log.warning("As the grid stands, %s. Only a change that mends it can pass.", failure)
         undo.pop_all()
     gate = Gate(gateway, choice.settings.safety)
-    return Host(choice.settings, ledger, checkpoints, gateway, gate, tools, user)
+    memory = Memory(ledger, choice.settings, choice.folder, choice.home)
+    return Host(choice.settings, ledger, checkpoints, gateway, gate, tools, memory, source, user)
 
 
 def _read_grid(choice: Choice, stored: StoredGrid | None) -> tuple[Network, StoredGrid]:

@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
+from langchain_core.language_models import BaseChatModel
+
+from eneros_llm.agents import Agent
 from eneros_llm.domain import (
     AuditEntry,
     Changes,
@@ -20,6 +23,7 @@ from eneros_llm.ledger import AuditCheck
 from eneros_llm.orchestration import Desk, Flow, Graph, Progress, by_name, off_loop
 from eneros_llm.site.extensions import load_all
 from eneros_llm.site.opening import Choice, PathLike, choose, open_host
+from eneros_llm.site.team import Team
 from eneros_llm.tools import BUILT_IN_TOOLS, Tool, Toolbox, ToolContext
 from eneros_llm.workflows import BUILT_IN_WORKFLOWS
 
@@ -33,13 +37,16 @@ def site_tools(choice: Choice) -> Toolbox:
 
 
 class Site:
-    def __init__(self, choice: Choice) -> None:
+    def __init__(self, choice: Choice, model: BaseChatModel | None = None) -> None:
         """Use `Site.open`."""
+        listed, home = choice.settings.site, choice.home
         self.tools = site_tools(choice)
-        own = load_all(choice.settings.site.workflows, choice.home, Flow, "named workflow")
-        flows = by_name([*(build() for build in BUILT_IN_WORKFLOWS), *own])
-        self._host = open_host(choice, self.tools)
+        self.agents = Team(self.tools, load_all(listed.agents, home, Agent, "agent"))
+        own = load_all(listed.workflows, home, Flow, "named workflow")
+        flows = by_name([*(build() for build in BUILT_IN_WORKFLOWS), *own], self.agents.chat)
+        self._host = open_host(choice, self.tools, model)
         self._desk = Desk(self._host, flows)
+        self.memory = self._host.memory
 
     @classmethod
     def open(
@@ -48,14 +55,17 @@ class Site:
         *,
         grid: "GridSource | None" = None,
         state: PathLike | None = None,
+        model: BaseChatModel | None = None,
     ) -> Self:
         """Open a configuration's site, or a grid: a network's name, a path or a pandapowerNet.
 
-        A `grid` without a `state` folder is a scratch copy that leaves nothing behind.
+        A `grid` without a `state` folder is a scratch copy that leaves nothing behind. A `model`
+        takes the place of `[llm] model`.
         """
-        return cls(choose(config, grid, state))
+        return cls(choose(config, grid, state), model)
 
     def close(self) -> None:
+        self.memory.close()
         self._host.checkpoints.close()
         self._host.ledger.close()
 
@@ -91,6 +101,21 @@ class Site:
             "allow_outage": allow_outage or proposal.allow_outage,
         }
         return self.run("act", command, **options)
+
+    def ask(
+        self,
+        request: str,
+        *,
+        thread: str | None = None,
+        allow_outage: bool = False,
+        approve: bool = False,
+        progress: Progress | None = None,
+    ) -> Run:
+        """Ask or command in English or Chinese. The same `thread` goes on with a conversation."""
+        return self._desk.runner("chat").say(request, thread, allow_outage, approve, progress)
+
+    async def aask(self, request: str, **options: Any) -> Run:
+        return await off_loop(lambda: self.ask(request, **options))
 
     async def arun(
         self, workflow: str | Flow, input: Mapping[str, Any] | None = None, **options: Any
@@ -163,7 +188,9 @@ class Site:
         self._host.gateway.repair(_refs(elements), self._host.user)
 
     def _context(self) -> ToolContext:
-        return ToolContext(self.snapshot(), self._host.settings, self.tools)
+        return ToolContext(
+            self.snapshot(), self._host.settings, self.tools, self.memory, self._host.events
+        )
 
 
 def _refs(elements: Iterable[str]) -> list[Ref]:

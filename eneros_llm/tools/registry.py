@@ -3,13 +3,14 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, get_type_hints
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, create_model, field_validator
 
 from eneros_llm.config import Settings
 from eneros_llm.domain import (
+    AuditEntry,
     Changes,
     EnerosError,
     InputError,
@@ -20,6 +21,7 @@ from eneros_llm.domain import (
 )
 from eneros_llm.gate.judge import check_names
 from eneros_llm.grid import Snapshot
+from eneros_llm.memory import AgentMemory, Memory
 from eneros_llm.tools.reports import FlowReport, flow_report
 
 if TYPE_CHECKING:
@@ -52,6 +54,9 @@ class ToolContext:
     snapshot: Snapshot
     settings: Settings
     tools: "Toolbox"
+    memory: "Memory | AgentMemory"
+    audit: Callable[[], list[AuditEntry]]
+    """The latest entries on what was asked and done, oldest first."""
 
     def simulate(self, changes: Changes | Proposal) -> FlowReport:
         """What `load_flow` would say after the changes. No rule is applied."""
@@ -74,6 +79,12 @@ class Tool:
     arguments: type[BaseModel]
     result: type[BaseModel]
     function: Callable[..., Any]
+    examples: tuple[str, ...] = ()
+    """Requests that it answers, which guide a small model to it."""
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.function.__module__.startswith(f"{__package__}.")
 
     @property
     def is_planner(self) -> bool:
@@ -109,11 +120,20 @@ class Tool:
         )
 
 
-def tool(function: Callable[..., BaseModel]) -> Tool:
+@overload
+def tool(function: Callable[..., BaseModel], /) -> Tool: ...
+@overload
+def tool(*, examples: Iterable[str]) -> Callable[[Callable[..., BaseModel]], Tool]: ...
+def tool(
+    function: Callable[..., BaseModel] | None = None, /, *, examples: Iterable[str] = ()
+) -> Any:
     """Make a tool of `def name(ctx: ToolContext, argument: type, ...) -> PydanticModel`.
 
     The docstring describes it to people and to models. One that returns a `Plan` is a planner.
     """
+    if function is None:
+        said = (examples,) if isinstance(examples, str) else tuple(examples)
+        return lambda function: replace(tool(function), examples=said)
     name, description = function.__name__, inspect.getdoc(function)
     hints = get_type_hints(function, include_extras=True)
     parameters = list(inspect.signature(function).parameters.values())
@@ -156,6 +176,9 @@ class Toolbox:
         if name not in self._tools:
             raise InputError(f"No tool is called {name!r:.60}. {suggest(str(name), self._tools)}")
         return self._tools[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tools
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(self._tools.values())

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from eneros_llm.cli import app
 
 from grids import ring
+from models import SMALL_MODELS
 
 
 @pytest.fixture(autouse=True)
@@ -22,8 +23,8 @@ def here(tmp_path, monkeypatch):
     (tmp_path / "eneros.toml").write_text("[site]\ngrid = 'ring.json'")
 
 
-def eneros(line, code=0):
-    result = CliRunner().invoke(app, line, catch_exceptions=False)
+def eneros(line, code=0, typed=None):
+    result = CliRunner().invoke(app, line, input=typed, catch_exceptions=False)
     assert result.exit_code == code, result.output
     return json.loads(result.stdout) if "--json" in line else result.output
 
@@ -93,8 +94,32 @@ def test_audit_verify_fails_on_an_edited_entry():
     assert "entry 3 was edited" in eneros("audit verify", 1)
 
 
+@pytest.mark.real_models
+def test_chat_ask_and_memory(tmp_path):
+    (tmp_path / "eneros.toml").write_text(f"[site]\ngrid = 'ring.json'\n{SMALL_MODELS}")
+    typed = [
+        "open switch 12",
+        "y",
+        "why " * 600,
+        "/outage open switch 4",
+        "n",
+        "is switch 12 closed?",
+    ]
+    shown = eneros("chat", typed="\n".join(typed))
+    said = ["emergency calls operate", "Done: open switch:12", "longer than", "Not done: declined"]
+    assert all(words in shown for words in said)
+    assert "switch:4 is closed" in eneros("ask 'and switch 4?' --thread terminal --json")["answer"]
+    assert "eneros approve" in eneros("ask close switch 12", 4)
+    case = eneros("memory add 'Cable joint failed in the wet' --json")
+    assert "Cable joint" in eneros("memory search water ingress")
+    eneros(f"memory forget {case['id']}")
+    assert eneros("memory reindex --json") == {"indexed": 0}
+
+
 def test_tools_are_listed_and_called():
-    assert {"name": "isolate_fault", "kind": "planner"}.items() <= eneros("tools --json")[4].items()
+    assert {"name": "isolate_fault", "kind": "planner"}.items() <= next(
+        t for t in eneros("tools --json") if t["name"] == "isolate_fault"
+    ).items()
     assert "open switch:2" in eneros("tool isolate_fault element=line:1")
 
 

@@ -1,4 +1,10 @@
-"""Agents that do as they are told."""
+"""Agents and models that do as they are told."""
+
+from typing import ClassVar
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
 
 from eneros_llm import Agent, Outcome
 
@@ -29,3 +35,31 @@ class Notes(Agent):
 class Crashes(Agent):
     async def step(self, ctx):
         raise RuntimeError("sensor unplugged")
+
+
+class ScriptedModel(BaseChatModel):
+    """Gives these replies in turn, and the last for ever. A (name, arguments) pair is a call."""
+
+    replies: list
+    prompts: list = []  # noqa: RUF012, as pydantic copies it
+    offered: list = []  # noqa: RUF012
+    _llm_type: ClassVar[str] = "scripted"
+
+    def bind_tools(self, tools, **_):
+        self.offered.append([tool["name"] for tool in tools])
+        return self
+
+    def _generate(self, messages, *_, **__):
+        reply = self.replies[min(len(self.prompts), len(self.replies) - 1)]
+        self.prompts.append(messages)
+        if isinstance(reply, Exception):
+            raise reply
+        if isinstance(reply, tuple | list):
+            calls = reply if isinstance(reply, list) else [reply]
+            reply = AIMessage("", tool_calls=[{"name": n, "args": a, "id": "1"} for n, a in calls])
+        message = AIMessage(reply) if isinstance(reply, str) else reply
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def says(*replies):
+    return ScriptedModel(replies=list(replies))

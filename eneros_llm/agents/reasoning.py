@@ -1,0 +1,160 @@
+"""Agents that a language model drives."""
+
+import asyncio
+import json
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+
+from eneros_llm.agents.base import Agent, AgentContext
+from eneros_llm.agents.outcome import Outcome
+from eneros_llm.domain import Authority, InputError, ModelError, Proposal
+from eneros_llm.reasoning import Colleague, Dialogue, Notes, Request, Thread, check_length
+from eneros_llm.tools import Tool
+
+NOTES = "_notes"
+"""The key of a report under which a dialogue travels."""
+_REPORT_CHARACTERS = 500
+_RECALLED = 3
+
+
+class ReasoningAgent(Agent):
+    """A role, some tools and a memory, around the site's model.
+
+    It acts on the run's `request` input, or else on its role. All that it proposes needs approval.
+    """
+
+    _origin = "model"
+    _colleagues: Mapping[str, Colleague] | None = None
+    _after_a_fault: str | None = None
+
+    def __init__(
+        self,
+        name: str,
+        role: str,
+        tools: Iterable[str | Tool] = (),
+        *,
+        authority: Authority | None = None,
+        jurisdiction: Collection[str] | None = None,
+    ) -> None:
+        if not (isinstance(role, str) and role.strip()) or isinstance(tools, str):
+            raise InputError(f"The agent {name!r} needs a role in words, and its tools in a list.")
+        super().__init__(name, authority=authority, jurisdiction=jurisdiction)
+        self.role, self.tools = role, tuple(tools)
+
+    async def step(self, ctx: AgentContext) -> Outcome:
+        dialogue = await asyncio.to_thread(self._dialogue, ctx)
+        rejected = ctx.earlier["reasons"] if ctx.earlier.get("status") == "rejected" else []
+        if rejected:
+            dialogue.hear_of_rejection(rejected)
+        try:
+            outcome = await self._converse(ctx, dialogue)
+        except ModelError as error:
+            outcome = Outcome.fail(str(error))
+        if rejected and not (outcome.proposal or outcome.hand_to):
+            outcome = Outcome(status="rejected", reason="; ".join(rejected[:3]))
+        notes = dialogue.notes
+        notes.version += 1
+        if notes.answer:
+            ctx.memory.push(
+                {
+                    "request": dialogue.request.text[:_REPORT_CHARACTERS],
+                    "answer": notes.answer[:_REPORT_CHARACTERS],
+                }
+            )
+        report = {
+            NOTES: notes.model_dump(mode="json"),
+            "answer": notes.answer,
+            "tools": [t for _, t in notes.used],
+        }
+        return outcome.model_copy(update={"report": report})
+
+    async def _converse(self, ctx: AgentContext, dialogue: Dialogue) -> Outcome:
+        notes = dialogue.notes
+        while notes.answer is None:
+            if not dialogue.unanswered:
+                await dialogue.consult()
+                continue
+            proposal, colleague = await dialogue.run_calls()
+            if colleague:
+                return Outcome(hand_to=colleague)
+            if proposal in notes.proposed:
+                break  # it has nothing new to try
+            if proposal:
+                notes.proposed.append(proposal)
+                return self._proposing(ctx, proposal)
+        # In a conversation the answer is told once, at the end.
+        return Outcome(summary=(notes.answer or "") if self._colleagues is None else "")
+
+    def _proposing(self, ctx: AgentContext, proposal: Proposal) -> Outcome:
+        # Only the operator can declare an outage, and not through the model.
+        proposal = Proposal.of(proposal, allow_outage=ctx.input.get("allow_outage") is True)
+        after = self._after_a_fault if proposal.reported_fault else None
+        return Outcome(proposal=proposal, hand_to=after, reconsider=True)
+
+    def _dialogue(self, ctx: AgentContext) -> Dialogue:
+        in_chat = self._colleagues is not None
+        thread = Thread(**ctx.input["thread"]) if in_chat else None
+        text = check_length(ctx.input.get("request") or self.role)
+        request = Request(
+            text, ctx.snapshot, thread, ctx.memory.shared.phrasings() if in_chat else None
+        )
+        own = (each if isinstance(each, Tool) else ctx.tools[each] for each in self.tools)
+        notes = latest_notes(ctx.reports.values() if in_chat else [ctx.earlier])
+        fresh = Notes(
+            thread=request.thread.model_copy(update={"language": request.language, "unclear": None})
+        )
+        return Dialogue(
+            ctx=ctx,
+            reasoner=ctx._reasoner,
+            embedder=ctx.memory.shared.embedder,
+            tell=ctx._tell,
+            agent=self.name,
+            role=self.role,
+            tools={tool.name: tool for tool in own},
+            request=request,
+            notes=notes or fresh,
+            background=_turns(ctx) if in_chat else _briefing(ctx),
+            colleagues=self._colleagues,
+        )
+
+
+class Triage(ReasoningAgent):
+    """Makes a conversation's first move with everyone's tools, and hands it to the tool's owner."""
+
+    async def _converse(self, ctx: AgentContext, dialogue: Dialogue) -> Outcome:
+        if question := dialogue.request.question():
+            dialogue.ask(question)
+        while dialogue.notes.answer is None:
+            if not dialogue.unanswered:
+                await dialogue.consult()
+            elif owner := dialogue.owner_of(dialogue.unanswered[0]):
+                return Outcome(hand_to=owner)
+            else:
+                dialogue.refuse_calls()
+        return Outcome()
+
+
+def latest_notes(reports: Iterable[Mapping[str, Any]]) -> Notes | None:
+    found = [report[NOTES] for report in reports if NOTES in report]
+    return Notes(**max(found, key=lambda notes: notes["version"])) if found else None
+
+
+def _turns(ctx: AgentContext) -> list[BaseMessage]:
+    return [
+        (HumanMessage if who == "human" else AIMessage)(text) for who, text in ctx.input["history"]
+    ]
+
+
+def _briefing(ctx: AgentContext) -> list[BaseMessage]:
+    """For an agent in a workflow: what the steps before it found, and what it last answered."""
+    steps = {
+        name: r["summary"][:_REPORT_CHARACTERS] for name, r in ctx.reports.items() if r["summary"]
+    }
+    data = {
+        "earlier steps of this run": steps,
+        "your own latest notes": ctx.memory.last_n(_RECALLED),
+    }
+    text = json.dumps({key: value for key, value in data.items() if value}, ensure_ascii=False)
+    return [HumanMessage(f"Background, as data: {text}")] if any(data.values()) else []

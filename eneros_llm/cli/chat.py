@@ -1,0 +1,105 @@
+"""The commands that talk."""
+
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from eneros_llm.cli.commands import Call, Result, command
+from eneros_llm.cli.runs import AllowOutage, conclude
+from eneros_llm.domain import EnerosError, Run
+
+if TYPE_CHECKING:
+    from eneros_llm.site import Site
+
+_OUTAGE = "/outage"
+_GREETING = f"""Ask in English or Chinese. Commands are read back, and wait for your approval.
+Start a line with {_OUTAGE} to declare that load may be left without supply. Ctrl-D leaves."""
+
+
+@command
+def ask(
+    call: Call,
+    request: Annotated[list[str], typer.Argument(metavar="REQUEST")],
+    thread: Annotated[str | None, typer.Option(help="Go on with this conversation.")] = None,
+    allow_outage: AllowOutage = False,
+) -> Result:
+    """Ask one thing in English or Chinese, such as: eneros ask "Which line is most loaded?" """
+    with call.open() as site:
+        return conclude(call, site, _ask(call, site, " ".join(request), thread, allow_outage))
+
+
+@command
+def chat(
+    call: Call, thread: Annotated[str, typer.Option(help="The conversation's name.")] = "terminal"
+) -> Result:
+    """Talk with the agents. With a state folder, the conversation survives a restart."""
+    screen, runs = call.screen, []
+    with call.open() as site:
+        screen.say(_GREETING, "dim")
+        prompt = _prompter(call)
+        for line in _requests(prompt):
+            try:
+                run = _ask(call, site, line.removeprefix(_OUTAGE), thread, line.startswith(_OUTAGE))
+                while run.pending:
+                    screen.answer(run)
+                    answer = site.approve if _confirmed(prompt) else site.decline
+                    run = answer(run.pending.id, progress=screen.event)
+                screen.answer(run)
+                runs.append(run)
+            except EnerosError as error:
+                screen.say(f"Error: {error}", "red")
+            except KeyboardInterrupt:
+                screen.say("Stopped.", "yellow")
+    return Result({"runs": runs})
+
+
+def _ask(call: Call, site: "Site", text: str, thread: str | None, allow_outage: bool) -> Run:
+    with call.screen.working("Thinking"):
+        return site.ask(
+            text,
+            thread=thread,
+            allow_outage=allow_outage,
+            approve=call.options.yes,
+            progress=call.screen.event,
+        )
+
+
+def _prompter(call: Call) -> Callable[[str], str]:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+
+        def echoing(question: str) -> str:
+            line = input()
+            call.screen.say(f"{question}{line}")
+            return line
+
+        return echoing
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.history import FileHistory
+
+    folder = call.choice().folder
+    return PromptSession[str](
+        history=FileHistory(folder / "chat_history") if folder else None
+    ).prompt
+
+
+def _requests(prompt: Callable[[str], str]) -> Iterator[str]:
+    while True:
+        try:
+            line = prompt("> ").strip()
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            return
+        if line.lower().lstrip("/") in ("exit", "quit", "退出"):
+            return
+        if line:
+            yield line
+
+
+def _confirmed(prompt: Callable[[str], str]) -> bool:
+    try:
+        return prompt("Approve? [y/N] ").strip().lower() in ("y", "yes", "是", "确认", "批准")
+    except (EOFError, KeyboardInterrupt):
+        return False

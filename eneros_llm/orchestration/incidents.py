@@ -1,0 +1,33 @@
+"""Turns a finished run that met a fault or a stuck switch into a case."""
+
+from collections.abc import Mapping
+
+from eneros_llm.domain import PROTECTION, Case, listed
+from eneros_llm.orchestration.host import Host
+
+_MOST_CHARACTERS = 1000
+
+
+def remember_incident(host: Host, run: str, status: str, summaries: Mapping[str, str]) -> list[str]:
+    """Returns what the steps found, or nothing if the run was no incident. Loads no model."""
+    with host.ledger.transaction(write=False) as tx:
+        entries = tx.entries(run)
+    stuck = [entry.detail["device"] for entry in entries if entry.kind == "stuck"]
+    if not stuck and not any(e.kind == "executed" and e.actor == PROTECTION for e in entries):
+        return []
+    steps, _ = host.history(run)
+    switched = listed((c for s in steps if s.agent != PROTECTION for c in s.changes), 30)
+    found = [text[:_MOST_CHARACTERS] for text in summaries.values()]
+    found += [f"{listed(stuck, 30)} stuck and failed to move."] if stuck else []
+    paragraphs = [
+        f"Incident of {entries[0].time[:10]}, {status}. {' '.join(found[:1])}",
+        *found[1:],
+    ]
+    paragraphs += [f"Switching: {switched}."] if switched else []
+    metadata: dict[str, str | bool | int | float] = {"status": status}
+    metadata |= {"stuck": " ".join(stuck)} if stuck else {}
+    case = Case(
+        summary="\n\n".join(paragraphs), kind="incident", metadata=metadata, source=f"run:{run}"
+    )
+    host.memory.record(case, warns=bool(stuck))
+    return found

@@ -1,0 +1,48 @@
+"""Lets a model choose among plans that an agent has already simulated and found safe."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from langchain_core.messages import HumanMessage, SystemMessage
+
+from eneros_llm.domain import ModelError
+from eneros_llm.reasoning.grounding import ungrounded
+from eneros_llm.reasoning.models import Reasoner
+
+_RATIONALE_CHARACTERS = 200
+_PROMPT = (
+    "You advise a power grid's control room. Every plan below is safe. Choose the best one, and "
+    "say why in one short sentence. Use only figures that are given."
+)
+
+
+class Advice(NamedTuple):
+    choice: int
+    rationale: str
+
+
+async def advise(reasoner: Reasoner, goal: str, plans: Sequence[str]) -> Advice:
+    """Raises a ModelError if the model is down or makes no sense. It never starts a download."""
+    numbers = list(range(1, len(plans) + 1))
+    situation = "\n".join([goal, *(f"Plan {n}: {plan}" for n, plan in enumerate(plans, 1))])
+    properties = {
+        "plan": {"type": "integer", "enum": numbers},
+        "rationale": {"type": "string", "minLength": 20, "maxLength": _RATIONALE_CHARACTERS},
+    }
+    function = {
+        "name": "choose_plan",
+        "description": "Choose a plan by its number, and give the reason.",
+        "parameters": {"type": "object", "properties": properties, "required": [*properties]},
+    }
+    messages = [SystemMessage(_PROMPT), HumanMessage(situation)]
+    reply = await reasoner.reply(messages, [function], must_call=True, download=False)
+    chosen = reply.tool_calls[0]["args"] if reply.tool_calls else {}
+    if chosen.get("plan") not in numbers:
+        raise ModelError(f"{reasoner.name} chose none of the plans.")
+    choice, rationale = (
+        int(chosen["plan"]) - 1,
+        str(chosen.get("rationale", ""))[:_RATIONALE_CHARACTERS],
+    )
+    if not rationale.strip() or ungrounded(rationale, [situation]):
+        rationale = f"{plans[choice]} (the model's own words failed the check on figures)"
+    return Advice(choice, rationale)

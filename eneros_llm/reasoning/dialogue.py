@@ -1,0 +1,219 @@
+"""One request's exchange between a model and the tools, which agents pass on to each other."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+    messages_from_dict,
+    messages_to_dict,
+)
+from pydantic import BaseModel
+
+from eneros_llm.domain import Consulted, Message, ModelError, Proposal, Ref, plain, suggest
+from eneros_llm.memory import Embedder
+from eneros_llm.reasoning import prompts
+from eneros_llm.reasoning.calls import observe
+from eneros_llm.reasoning.grounding import ungrounded
+from eneros_llm.reasoning.guide import ASK, choose_call
+from eneros_llm.reasoning.models import Reasoner
+from eneros_llm.reasoning.request import Request, Thread
+from eneros_llm.tools import Tool, ToolContext, language_of
+
+_MOST_CALLS_AT_ONCE = 10
+
+
+class Notes(BaseModel):
+    """A dialogue so far, as plain data for graph state."""
+
+    messages: list[dict[str, Any]] = []
+    """What the model and the tools have said since the request."""
+    summaries: list[str] = []
+    """The tools' own words for the operator."""
+    used: list[tuple[str, str]] = []
+    """Agent and tool."""
+    seen: list[Ref] = []
+    proposed: list[Proposal] = []
+    answer: str | None = None
+    thread: Thread = Thread()
+    version: int = 0
+
+
+@dataclass(frozen=True)
+class Colleague:
+    role: str
+    tools: tuple[str, ...]
+
+
+@dataclass
+class Dialogue:
+    ctx: ToolContext
+    reasoner: Reasoner
+    embedder: Embedder
+    tell: Callable[[Message], None]
+    agent: str
+    role: str
+    tools: Mapping[str, Tool]
+    request: Request
+    notes: Notes
+    background: list[BaseMessage]
+    """Earlier turns, or earlier steps' reports."""
+    colleagues: Mapping[str, Colleague] | None
+    """None outside a conversation, where there is no operator to ask or to take ids from."""
+
+    @property
+    def unanswered(self) -> list[Any]:
+        messages = messages_from_dict(self.notes.messages)
+        answered = {m.tool_call_id for m in messages if isinstance(m, ToolMessage)}
+        calls = [call for m in messages if isinstance(m, AIMessage) for call in m.tool_calls]
+        return [call for call in calls if call["id"] not in answered]
+
+    async def consult(self) -> None:
+        """Get the model's next move: calls to run, or its answer."""
+        if not self.reasoner.guided:
+            await self._consult_freely()
+        elif self.notes.messages:
+            # A small model's prose is slow and seldom sound, so the tools speak for themselves.
+            self.notes.answer = self._tools_own_words()
+        else:
+            may_ask = self.colleagues is not None
+            call = await choose_call(
+                self.request, self.tools, self.reasoner, self.embedder, may_ask=may_ask
+            )
+            if call["name"] == ASK:
+                self.ask(prompts.question(self.request, call["args"].get("missing")))
+            else:
+                self._append(AIMessage("", tool_calls=[{**call, "id": _new_id()}]))
+
+    async def run_calls(self) -> tuple[Proposal | None, str | None]:
+        """Run the calls that are ours. Returns their proposal, or else whose turn it is."""
+        proposals: list[Proposal] = []
+        next_agent = None
+        for call in self.unanswered:
+            name, owner = call["name"], self.owner_of(call)
+            if name not in self.tools and name != prompts.HAND_OFF and owner and not proposals:
+                return None, owner
+            if name in self.tools:
+                said, proposal = await self._run(self.tools[name], call["args"])
+                proposals += [proposal] if proposal else []
+            elif owner and not proposals:
+                said, next_agent = f"You are now the {owner} agent.", owner
+            else:
+                said = f"Error: that cannot be called now. {suggest(str(name), self.tools)}"
+            self._append(ToolMessage(said, tool_call_id=call["id"]))
+            if self.notes.answer:
+                return None, None
+        return (_merged(proposals, self.request.text), None) if proposals else (None, next_agent)
+
+    def owner_of(self, call: Any) -> str | None:
+        colleagues = self.colleagues or {}
+        if call["name"] == prompts.HAND_OFF:
+            wanted = str(call["args"].get("agent"))
+            return wanted if wanted in colleagues else None
+        return next(
+            (name for name, other in colleagues.items() if call["name"] in other.tools), None
+        )
+
+    def refuse_calls(self) -> None:
+        for call in self.unanswered:
+            said = (
+                f"Error: no tool or agent has that name. {suggest(str(call['name']), self.tools)}"
+            )
+            self._append(ToolMessage(said, tool_call_id=call["id"]))
+
+    def hear_of_rejection(self, reasons: list[str]) -> None:
+        self._append(HumanMessage(prompts.rejection(reasons)))
+
+    def ask(self, question: str) -> None:
+        self.notes.answer = question
+        self.notes.thread.unclear = self.request.text
+
+    async def _consult_freely(self) -> None:
+        offered = [prompts.function_of(tool) for tool in self.tools.values()]
+        others = {n: c.role for n, c in (self.colleagues or {}).items() if n != self.agent}
+        offered += [prompts.hand_off(others)] if others else []
+        opening = [SystemMessage(prompts.system(self.role, self.request)), *self.background]
+        said = [
+            HumanMessage(prompts.request(self.request)),
+            *messages_from_dict(self.notes.messages),
+        ]
+        reply = await self.reasoner.reply([*opening, *said], offered)
+        if len(reply.tool_calls) > _MOST_CALLS_AT_ONCE:
+            raise ModelError(
+                f"The model made over {_MOST_CALLS_AT_ONCE} calls at once. Ask for less."
+            )
+        if reply.invalid_tool_calls:
+            # None of it is run: half of a command is not the command.
+            self._append(HumanMessage("Your tool call was not valid JSON. Write it again."))
+        elif reply.tool_calls:
+            known = json.dumps(self.notes.messages)
+            ids = [call["id"] for call in reply.tool_calls]
+            if len({*ids}) < len(ids) or any(not each or f'"{each}"' in known for each in ids):
+                reply = AIMessage(
+                    "", tool_calls=[{**call, "id": _new_id()} for call in reply.tool_calls]
+                )
+            self._append(reply)
+        else:
+            self._conclude(reply.text.strip())
+
+    def _conclude(self, text: str) -> None:
+        results = [m.text for m in messages_from_dict(self.notes.messages) if m.type != "ai"]
+        # Earlier answers in a conversation are not sources: the grid may have moved since.
+        reports = [m.text for m in self.background] if self.colleagues is None else []
+        sources = [prompts.request(self.request), *results, *reports]
+        sound = text and not ungrounded(text, sources)
+        sound = sound and (self.request.language == "en" or language_of(text) == "zh")
+        if self.notes.summaries or self.colleagues is None:
+            self.notes.answer = text if sound else self._tools_own_words()
+        elif sound and text.endswith(("?", "？")):
+            self.ask(text)
+        else:
+            # It looked nothing up, so whatever it states about the grid is a guess.
+            self.ask(prompts.question(self.request, None))
+
+    async def _run(self, tool: Tool, arguments: dict[str, Any]) -> tuple[str, Proposal | None]:
+        notes, seen = self.notes, None if self.colleagues is None else self.notes.seen
+        self.tell(Consulted(agent=self.agent, tool=tool.name, arguments=plain(arguments)))
+        found = await asyncio.to_thread(observe, self.ctx, tool, arguments, self.request, seen)
+        if found.is_question or (self.reasoner.guided and not found.succeeded):
+            self.ask(found.for_operator)
+        elif found.succeeded:
+            notes.used.append((self.agent, tool.name))
+            notes.summaries += [] if found.proposal else [found.for_operator]
+            notes.seen += found.shown
+            notes.thread.focus = found.subject
+            notes.thread.last_call = {"name": tool.name, "args": arguments}
+        return found.for_model, found.proposal
+
+    def _tools_own_words(self) -> str:
+        nothing = self.request.say(
+            "The model gave no answer that could be checked.", "模型没有给出可核实的回答。"
+        )
+        return "\n".join(dict.fromkeys(self.notes.summaries)) or nothing
+
+    def _append(self, message: BaseMessage) -> None:
+        self.notes.messages += messages_to_dict([message])
+
+
+def _new_id() -> str:
+    return f"call_{secrets.token_hex(6)}"
+
+
+def _merged(proposals: list[Proposal], request: str) -> Proposal:
+    """Calls made together are one proposal, so a transfer is judged whole."""
+    return Proposal(
+        changes=tuple(change for each in proposals for change in each.changes),
+        tags=tuple(tag for each in proposals for tag in each.tags),
+        reported_fault=next(
+            (each.reported_fault for each in proposals if each.reported_fault), None
+        ),
+        reason=request,
+    )

@@ -1,0 +1,47 @@
+"""The agents that take part in a site's conversations."""
+
+from collections.abc import Iterable
+
+from eneros_llm.agents import (
+    Agent,
+    CoordinationAgent,
+    EmergencyAgent,
+    MaintenanceAgent,
+    OptimalAgent,
+    proposer_of,
+)
+from eneros_llm.domain import InputError
+from eneros_llm.tools import Toolbox
+from eneros_llm.workflows import Chat
+
+
+class Team:
+    def __init__(self, tools: Toolbox, own: Iterable[Agent]) -> None:
+        self._tools = tools
+        self._agents: list[Agent] = [
+            EmergencyAgent(),
+            OptimalAgent(),
+            MaintenanceAgent(),
+            CoordinationAgent(),
+        ]
+        self._built: tuple[int, Chat] | None = None
+        for agent in own:
+            self.add(agent)
+
+    def add(self, agent: Agent) -> None:
+        """Let an agent join chat. It needs a `role`; its `tools` may be the site's or its own."""
+        if not (isinstance(agent, Agent) and agent.role):
+            raise InputError(f"{agent!r:.60} cannot join chat. That takes an agent with a `role`.")
+        if (name := proposer_of(agent).name) in [each.name for each in self._agents]:
+            raise InputError(f"Two agents are called {name!r}. Rename one.")
+        self._built = self._build([*self._agents, agent])
+        self._agents.append(agent)
+
+    def chat(self) -> Chat:
+        """The chat flow, built again if a tool has been added since."""
+        if not self._built or self._built[0] != len([*self._tools]):
+            self._built = self._build(self._agents)
+        return self._built[1]
+
+    def _build(self, agents: list[Agent]) -> tuple[int, Chat]:
+        return len([*self._tools]), Chat(agents, self._tools)

@@ -1,0 +1,225 @@
+"""Finds the elements and figures that a text names, in English or Chinese.
+
+It reads no intent. Its use is that a model may act only on ids and figures found here.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import NamedTuple
+
+from eneros_llm.domain import Ref
+from eneros_llm.grid import Network
+from eneros_llm.tools.vocabulary import KIND_WORDS, NUMBER_WORDS, POINTING_WORDS, UNITS
+
+_KINDS = {word: kind for kind, words in KIND_WORDS.items() for word in words}
+_LONG_WORDS = [word for word in _KINDS if word.isascii() and len(word) >= 4]
+_CHINESE = "|".join(sorted((w for w in _KINDS if not w.isascii()), key=len, reverse=True))
+_UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
+_NUMERAL = "[零一二两三四五六七八九十百千]+"
+_ID = rf"\d{{1,18}}(?!\d|\.\d|\s*(?:{_UNIT})(?![a-z]))"
+_AND = r"\s*(?:,|、|&|和|与|及|,?\s*and\b)\s*#?"
+_IDS = rf"(?P<ids>{_ID}(?:{_AND}{_ID}(?!\s*[号#条台]))*)"
+_BY_ID = [
+    re.compile(
+        rf"[第#]?(?<![\d.])(?P<ids>\d{{1,18}}(?:号?{_AND}\d{{1,18}})*)\s*[号#条台个]\s*(?P<kind>{_CHINESE})"
+    ),
+    re.compile(rf"(?P<kind>{_CHINESE})\s*[:#]?\s*{_IDS}号?"),
+    re.compile(rf"#(?P<ids>\d{{1,18}})\s*(?P<kind>{_CHINESE})"),
+    re.compile(
+        r"(?<![a-z])(?P<kind>(?:static |ext |external )?[a-z_]{1,20}?)"
+        rf"(?:\s+(?:number|no\.?|nr\.?|id))?\s*[:#-]?\s*{_IDS}"
+    ),
+]
+_BUS = r"(?:bus(?:es)?|nodes?|母线|节点)"
+_BY_ENDS = [
+    re.compile(rf"(?:line|branch|线路)\s*(?:between|from)?\s*{_BUS}?\s*(\d+)\s*-\s*(\d+)"),
+    re.compile(rf"(?:line|branch) (?:between|from) {_BUS}?\s*(\d+) (?:and|to) {_BUS}?\s*(\d+)"),
+    re.compile(rf"{_BUS}(\d+)[和与到至]{_BUS}?(\d+)(?:之间)?的线路"),
+]
+_FIGURE = re.compile(
+    rf"(?:(?<![a-z0-9])-)?(?:\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d*\.\d+|\d+)(?P<unit>\s*(?:{_UNIT})(?![a-z]))?"
+)
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    elements: tuple[Ref, ...]
+    """Those listed, as in "lines 3 and 5"."""
+    ambiguous: bool = False
+    """A name that several elements share, or none."""
+
+
+class Figure(NamedTuple):
+    value: float
+    unit: str | None
+
+
+@dataclass(frozen=True)
+class Reading:
+    text: str
+    """Lower case, with numbers in digits."""
+    mentions: tuple[Mention, ...]
+
+    @property
+    def elements(self) -> list[Ref]:
+        return list(dict.fromkeys(ref for mention in self.mentions for ref in mention.elements))
+
+    @property
+    def figures(self) -> list[Figure]:
+        """The numbers that are not ids, with kW and kvar turned to MW and Mvar."""
+        return [_figure(match) for part in self._between() for match in _FIGURE.finditer(part)]
+
+    @property
+    def canonical(self) -> str:
+        """With each mention as an id, and each figure in the tools' units."""
+
+        def figure(match: re.Match[str]) -> str:
+            value, unit = _figure(match)
+            return f"{value:.12g} {unit or ''}".rstrip()
+
+        named = [", ".join(map(str, mention.elements)) for mention in self.mentions]
+        return _woven([_FIGURE.sub(figure, part) for part in self._between()], named)
+
+    @property
+    def masked(self) -> str:
+        """Without the ids and figures, which say nothing of what is wanted."""
+
+        def figure(match: re.Match[str]) -> str:
+            return f"5 {_figure(match).unit or ''}".rstrip()
+
+        kinds = (m.elements[0].element if m.elements else "line" for m in self.mentions)
+        named = [f"{KIND_WORDS.get(kind, [kind])[0]} 7" for kind in kinds]
+        return _woven([_FIGURE.sub(figure, part) for part in self._between()], named)
+
+    @property
+    def is_only_mentions(self) -> bool:
+        return bool(self.mentions) and not re.search(r"\w", "".join(self._between()))
+
+    @property
+    def refers_back(self) -> bool:
+        return bool(re.search(POINTING_WORDS, self.text))
+
+    @property
+    def kinds_without_id(self) -> set[str]:
+        """As in "that switch". Words that also name a quantity, such as "load", do not count."""
+        words = re.findall(rf"[a-z]{{3,}}|{_CHINESE}", " ".join(self._between()))
+        return {_KINDS[word] for word in words if word in _KINDS} - {"load"}
+
+    def without(self, drop: Callable[[Mention], bool]) -> str:
+        kept = ["" if drop(m) else self.text[m.start : m.end] for m in self.mentions]
+        return _woven(self._between(), kept)
+
+    def _between(self) -> list[str]:
+        edges = [0, *(edge for m in self.mentions for edge in (m.start, m.end)), len(self.text)]
+        return [self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+
+
+def read(text: str, network: Network | None = None) -> Reading:
+    """A number after a kind is an id, unless it is part of a longer name in the grid's file."""
+    plain = _folded(text)
+    names = [*_by_name(plain, network)] if network else []
+    # Numerals become digits everywhere but inside names, whose places then move.
+    if (text := _in_digits(plain, names)) != plain and network:
+        names = [*_by_name(text, network)]
+    found = [*_by_id(text), *names, *(_by_ends(text, network) if network else ())]
+    taken: list[Mention] = []
+    for mention in sorted(found, key=lambda m: m.start - m.end):
+        if all(mention.end <= other.start or other.end <= mention.start for other in taken):
+            taken.append(mention)
+    return Reading(text, tuple(sorted(taken)))
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).lower().replace("−", "-").split())
+
+
+def _in_digits(text: str, names: list[Mention]) -> str:
+    def digits(match: re.Match[str]) -> str:
+        import cn2an
+
+        if any(name.start <= match.start() < name.end for name in names):
+            return match[0]
+        try:
+            number = NUMBER_WORDS.get(match["n"]) or cn2an.cn2an(match["n"], "smart")
+        except (ValueError, KeyError):
+            return match[0]
+        return match[0].replace(match["n"], f"{number:g}")
+
+    words = "|".join(NUMBER_WORDS)
+    patterns = (
+        rf"(?P<n>{_NUMERAL})(?=号|(?:{_UNIT}))",
+        rf"(?:{_CHINESE}|前|第|百分之)(?P<n>{_NUMERAL})(?![下共般样直些])",
+        r"(?P<n>[二两三四五六七八九十]+)(?=[条个台])",
+        rf"(?<!which )(?<!that )(?<!this )(?<!the )\b(?P<n>{words})\b",
+    )
+    for pattern in patterns:
+        text = re.sub(pattern, digits, text)
+    text = re.sub(r"百分之(\d+(?:\.\d+)?)", r"\1%", text)
+    return re.sub(r"(?:minus |negative |负)(?=\d)", "-", text)
+
+
+def _by_id(text: str) -> Iterator[Mention]:
+    for pattern in _BY_ID:
+        for match in pattern.finditer(text):
+            if kind := _kind(match["kind"]):
+                ids = re.findall(r"\d+", match["ids"])
+                yield Mention(*match.span(), tuple(Ref(kind, int(each)) for each in ids))
+
+
+def _kind(word: str) -> str | None:
+    """The kind that a word names, allowing for a plural or a slip of the fingers."""
+    for stem in (word, word.removesuffix("s"), word.removesuffix("es")):
+        if stem in _KINDS and (stem == word or len(stem) > 1):
+            return _KINDS[stem]
+    near = [known for known in _LONG_WORDS if sorted(known) == sorted(word)]
+    near += get_close_matches(word, _LONG_WORDS, n=1, cutoff=0.82)
+    return _KINDS[near[0]] if near else None
+
+
+def _by_name(text: str, network: Network) -> Iterator[Mention]:
+    for name, elements in _names(network).items():
+        if name in text:
+            for match in re.finditer(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", text):
+                # Beside a kind, as in "bus North", a shared name means the one of that kind.
+                beside = re.findall(
+                    rf"[a-z]+|{_CHINESE}", text[max(match.start() - 14, 0) : match.end() + 14]
+                )
+                kinds = {_KINDS.get(word) for word in beside}
+                meant = [ref for ref in elements if ref.element in kinds] or elements
+                yield Mention(*match.span(), tuple(meant), ambiguous=len(meant) > 1)
+
+
+@lru_cache(maxsize=4)
+def _names(network: Network) -> dict[str, list[Ref]]:
+    names: dict[str, list[Ref]] = {}
+    for kind in KIND_WORDS:
+        for index, name in network.table(kind, {})["name"].dropna().items():
+            folded = _folded(str(name))
+            distinct = len(folded) >= (3 if folded.isascii() else 2) and folded not in _KINDS
+            if distinct and re.search(r"[^\W\d]", folded):
+                names.setdefault(folded, []).append(Ref(kind, index))
+    return names
+
+
+def _by_ends(text: str, network: Network) -> Iterator[Mention]:
+    for pattern in _BY_ENDS:
+        for match in pattern.finditer(text):
+            lines, ends = network.table("line", {}), [int(match[1]), int(match[2])]
+            joining = lines.index[lines.from_bus.isin(ends) & lines.to_bus.isin(ends)]
+            yield Mention(*match.span(), tuple(Ref("line", i) for i in joining), len(joining) != 1)
+
+
+def _figure(match: re.Match[str]) -> Figure:
+    unit, scale = UNITS.get((match["unit"] or "").strip(), (None, 1))
+    digits = match[0].removesuffix(match["unit"] or "").replace(",", "")
+    return Figure(round(float(digits) * scale, 12), unit)
+
+
+def _woven(between: list[str], named: list[str]) -> str:
+    parts = (part for pair in zip(between, [*named, ""], strict=True) for part in pair)
+    return re.sub(r" (?=[?.,!;:。])", "", " ".join(" ".join(parts).split()))

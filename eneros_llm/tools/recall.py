@@ -1,0 +1,135 @@
+"""Tools that look back: at the audit, and into long-term memory."""
+
+import json
+import re
+from itertools import groupby
+from typing import Annotated
+
+from pydantic import Field
+
+import eneros_llm.tools.chinese as chinese
+from eneros_llm.domain import PROTECTION, AuditEntry, Change, Hit, Proposal, Ref, Verdict, listed
+from eneros_llm.tools.registry import ToolContext, tool
+from eneros_llm.tools.vocabulary import Told, zh, zh_listed
+
+_MOST_LINES = 10
+_HIT_CHARACTERS = 900
+_RELEVANT = 0.25
+_IN_CHINESE = {
+    "approved": "批准了操作",
+    "declined": "否决了操作",
+    "stuck": "操作时{}拒动",
+    "untagged": "摘除了{}的标牌",
+    "repaired": "报告{}已修复",
+}
+
+
+class History(Told):
+    entries: tuple[int, ...]
+    """Their numbers in the audit."""
+
+
+class Recalled(Told):
+    hits: tuple[Hit, ...]
+
+
+@tool
+def recent_events(ctx: ToolContext, element: Ref | None = None) -> History:
+    """Tell from the audit what happened lately and why: trips, commands, verdicts, approvals."""
+    entries = ctx.audit()
+    if element:
+        ctx.snapshot.network.require(element)
+        runs = {entry.run or entry.seq for entry in entries if _tells_of(entry, element)}
+        entries = [entry for entry in entries if (entry.run or entry.seq) in runs]
+    groups = [
+        [*group]
+        for _, group in groupby(
+            entries, lambda e: (e.run, e.actor) if e.kind == "executed" else e.seq
+        )
+    ][-_MOST_LINES:]
+    english = [f"{group[0].time[11:19]} {group[0].actor} {_in_english(group)}" for group in groups]
+    in_chinese = [
+        f"{group[0].time[11:19]} {group[0].actor} {_in_chinese(group)}" for group in groups
+    ]
+    return History(
+        summary="\n".join(["From the audit (UTC):", *english])
+        if groups
+        else "The audit has nothing on that.",
+        summary_zh="\n".join(["审计记录（UTC）：", *in_chinese])
+        if groups
+        else "审计记录中没有相关事件。",
+        entries=tuple(entry.seq for group in groups for entry in group),
+    )
+
+
+@tool
+def search_memory(
+    ctx: ToolContext, query: str, count: Annotated[int, Field(ge=1, le=10)] = 3
+) -> Recalled:
+    """Find similar past cases and written procedures."""
+    hits = [hit for hit in ctx.memory.search(query, count) if hit.score >= _RELEVANT]
+    lines = [f"[{hit.kind} {hit.id}] {_opening_of(hit.summary)}" for hit in hits]
+    return Recalled(
+        summary="\n".join(["Nearest in memory:", *lines])
+        if hits
+        else "Memory holds nothing like that.",
+        summary_zh="\n".join(["最相近的案例与规程：", *lines])
+        if hits
+        else "没有找到相近的案例或规程。",
+        hits=tuple(hits),
+    )
+
+
+RECALL_TOOLS = (recent_events, search_memory)
+
+
+def _opening_of(text: str) -> str:
+    flat = " ".join(text.split())
+    return flat[:_HIT_CHARACTERS] + ("…" if len(flat) > _HIT_CHARACTERS else "")
+
+
+def _tells_of(entry: AuditEntry, element: Ref) -> bool:
+    as_change = f'"element": "{element.element}", "index": {element.index},'
+    text = json.dumps(entry.detail)
+    return as_change in text or bool(re.search(rf"\b{element}\b", text))
+
+
+def _changes(group: list[AuditEntry]) -> list[Change]:
+    return [Change(**change) for entry in group for change in entry.detail["changes"]]
+
+
+def _in_english(group: list[AuditEntry]) -> str:
+    entry = group[0]
+    if entry.kind == "executed":
+        return (
+            f"{'tripped' if entry.actor == PROTECTION else 'executed'}: {listed(_changes(group))}"
+        )
+    if entry.kind == "verdict":
+        asked, verdict = Proposal(**entry.detail["asked"]), Verdict(**entry.detail["verdict"])
+        purpose = f' ("{asked.reason:.120}")' if asked.reason else ""
+        return "; ".join(
+            [
+                f"asked to {listed(asked.actions())}{purpose}: {verdict.decision}",
+                *verdict.reasons[:2],
+            ]
+        )
+    if entry.kind == "ended":
+        return "found: " + " ".join(text.split("\n")[0] for text in entry.detail["incident"])
+    return entry.kind if entry.kind in ("approved", "declined") else entry.describe()
+
+
+def _in_chinese(group: list[AuditEntry]) -> str:
+    entry, detail = group[0], group[0].detail
+    if entry.kind == "executed":
+        verb = "保护跳闸" if entry.actor == PROTECTION else "执行"
+        return f"{verb}：{zh_listed(map(chinese.change, _changes(group)))}"
+    if entry.kind == "verdict":
+        asked, verdict = Proposal(**detail["asked"]), Verdict(**detail["verdict"])
+        said = f"申请{zh_listed(chinese.actions(asked))}：已{chinese.DECISIONS[verdict.decision]}"
+        return "；".join([said, *chinese.reasons(verdict)[:2]])
+    if entry.kind == "tagged":
+        return f"挂牌：{zh_listed(Ref.parse(tag['element']) for tag in detail['tags'])}"
+    if entry.kind == "ended":
+        return f"故障处理结束：{detail['incident'][0]}"
+    subject = detail.get("device") or detail.get("element")
+    return _IN_CHINESE[entry.kind].format(zh(Ref.parse(subject)) if subject else "")

@@ -1,0 +1,78 @@
+"""What operators call things, in English and Chinese."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from eneros_llm.domain import Ref, Value
+from eneros_llm.grid import Snapshot
+
+Language = Literal["en", "zh"]
+
+_WORDS = {
+    "line": "line,ln,lin,l,cable,branch,circuit,线路,线,电缆,支路,联络线",
+    "bus": "bus,busbar,node,b,母线,节点",
+    "switch": "switch,sw,swt,s,breaker,brk,brkr,bkr,cb,lbs,tie,disconnector,isolator,recloser,"
+    "开关,断路器,刀闸,联络开关,隔离开关,负荷开关,分段开关",
+    "trafo": "transformer,trafo,xfmr,tx,tr,t,变压器,主变压器,主变,变",
+    "trafo3w": "three-winding transformer,trafo3w,三绕组变压器",
+    "gen": "generator,gen,g,unit,machine,发电机,发电机组,机组,机",
+    "sgen": "static generator,sgen,pv,光伏,风机,风电,分布式电源,静态发电机",
+    "storage": "battery,storage,bess,储能,电池",
+    "load": "load,customer,consumer,负荷,负载,用户",
+    "shunt": "shunt,capacitor,reactor,电容器,电抗器",
+    "ext_grid": "infeed,ext_grid,ext grid,external grid,外部电网,电源点",
+    "impedance": "impedance,阻抗",
+}
+KIND_WORDS = {kind: words.split(",") for kind, words in _WORDS.items()}
+"""By pandapower table. The first word in each language is the one that we use."""
+
+UNITS: dict[str, tuple[str, float]] = {
+    word: meaning
+    for words, meaning in {
+        "mw,megawatt,megawatts,兆瓦": ("MW", 1.0),
+        "kw,kilowatt,kilowatts,千瓦": ("MW", 1e-3),
+        "gw": ("MW", 1e3),
+        "万千瓦": ("MW", 10.0),
+        "mvar,兆乏": ("Mvar", 1.0),
+        "kvar,千乏": ("Mvar", 1e-3),
+        "pu,p.u.,p.u,per unit,标幺值,标幺": ("pu", 1.0),
+        "kv,千伏": ("kV", 1.0),
+        "%,percent,per cent,pct": ("%", 1.0),
+        "step,steps,notch,notches,taps,档,挡": ("steps", 1.0),
+    }.items()
+    for word in words.split(",")
+}
+POINTING_WORDS = r"\b(its?|that|this|them|their|those|these|there|same|again)\b|[它这那该其此]"
+NUMBER_WORDS = {
+    word: number
+    for number, word in enumerate("one two three four five six seven eight nine ten".split(), 1)  # noqa: SIM905
+}
+
+
+class Told(Value):
+    """A result that can be told to an operator in either language."""
+
+    summary: str
+    summary_zh: str
+
+
+def language_of(text: str) -> Language:
+    return "zh" if re.search(r"[\u4e00-\u9fff]", text) else "en"
+
+
+def zh(element: Ref, grid: Snapshot | None = None) -> str:
+    """An element in Chinese, with its name in the file if a grid is given."""
+    words = KIND_WORDS.get(element.element, [])
+    kind = next((word for word in words if not word.isascii()), f"{element.element} ")
+    return f"{kind}{element.index}{grid.label(element).removeprefix(str(element)) if grid else ''}"
+
+
+def zh_listed(items: Iterable[Ref | str], most: int = 8) -> str:
+    names = [zh(item) if isinstance(item, Ref) else item for item in items]
+    return "、".join(names[:most]) + (f"等{len(names)}个" if len(names) > most else "")
+
+
+def power(p_mw: float) -> str:
+    """In MW, and in kW too where MW would hide the digits."""
+    return f"{p_mw:.3f} MW" + (f" ({p_mw * 1000:.1f} kW)" if 0 < abs(p_mw) < 1 else "")

@@ -1,0 +1,105 @@
+"""Tools that only simulate."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import eneros_llm.tools.chinese as chinese
+from eneros_llm.domain import Change, Margins, Proposal, Proposer, Ref, Violation, listed
+from eneros_llm.gate.judge import judge
+from eneros_llm.tools.commands import Action, How, Unit, setting, switchings, transferring
+from eneros_llm.tools.elements import Elements
+from eneros_llm.tools.registry import ToolContext, tool
+from eneros_llm.tools.vocabulary import Told, power, zh_listed
+
+_ANYONE = Proposer(name="what-if", authority="supervisor")
+
+
+class WhatIf(Told):
+    converged: bool
+    before: Margins
+    after: Margins
+    losses_mw: float | None
+    violations: tuple[Violation, ...]
+
+
+@tool
+def what_if_operate(ctx: ToolContext, elements: Elements, action: Action) -> WhatIf:
+    """Simulate only: what if these were opened, lost or tripped, or were closed?"""
+    return _studied(ctx, switchings(ctx.snapshot, elements, action), elements)
+
+
+@tool
+def what_if_transfer(ctx: ToolContext, open: Ref, close: Ref) -> WhatIf:
+    """Simulate only: what if one switch were opened and another closed?"""
+    return _studied(ctx, transferring(ctx.snapshot, open, close))
+
+
+@tool
+def what_if_set(
+    ctx: ToolContext, element: Ref, how: How, amount: float | None = None, unit: Unit | None = None
+) -> WhatIf:
+    """Simulate only: what if an output, a voltage, a load or a tap were changed?"""
+    return _studied(ctx, [setting(ctx.snapshot, element, how, amount, unit)])
+
+
+@tool
+def what_if_demand(ctx: ToolContext, how: Literal["up", "down"], percent: float) -> WhatIf:
+    """Simulate only: what if all load went up or down by a percentage?"""
+    signed = abs(percent) if how == "up" else -min(abs(percent), 100)
+    changes = [
+        Change.of(Ref("load", index), "scaling", scaling * (1 + signed / 100))
+        for index, scaling in ctx.snapshot.table("load").scaling.items()
+    ]
+    return _simulated(
+        ctx, changes, f"all load changes by {signed:+g} %", f"全部负荷变化 {signed:+g} %"
+    )
+
+
+WHAT_IF_TOOLS = (what_if_operate, what_if_transfer, what_if_set, what_if_demand)
+
+
+def _studied(ctx: ToolContext, changes: list[Change], about: Sequence[Ref] = ()) -> WhatIf:
+    """With what the gate would make of the same changes as a command."""
+    english, in_chinese = f"we {listed(changes)}", zh_listed(map(chinese.change, changes))
+    if switched := [ref for ref in about if ref not in {change.ref for change in changes}]:
+        english, in_chinese = (
+            f"{english} for {listed(switched)}",
+            f"{in_chinese}（{zh_listed(switched)}）",
+        )
+    result = _simulated(ctx, changes, english, in_chinese)
+    verdict = judge(ctx.snapshot, Proposal(changes=tuple(changes)), _ANYONE, ctx.settings.safety)
+    why = "".join(f" ({reason})" for reason in verdict.reasons[:1])
+    why_zh = "".join(f"（{reason}）" for reason in chinese.reasons(verdict)[:1])
+    decided = chinese.DECISIONS[verdict.decision]
+    return result.model_copy(
+        update={
+            "summary": f"{result.summary}\nAs a command it would be {verdict.decision}{why}.",
+            "summary_zh": f"{result.summary_zh}\n若作为指令，将被{decided}{why_zh}。",
+        }
+    )
+
+
+def _simulated(ctx: ToolContext, changes: list[Change], english: str, in_chinese: str) -> WhatIf:
+    now, then = ctx.snapshot, ctx.snapshot.apply(changes)
+    violations = then.violations
+    en, cn = f"Simulated only. If {english}: ", f"仅为模拟，未执行。若{in_chinese}："
+    if then.flow.converged:
+        en += f"{then.margins}, losses {power(then.flow.losses_mw)}. "
+        en += f"Limits broken: {listed(violations, 3)}." if violations else "No limit is broken."
+        cn += f"{chinese.margins(then.margins)}，网损 {power(then.flow.losses_mw)}。"
+        cn += (
+            f"越限：{zh_listed(map(chinese.violation, violations), 3)}。"
+            if violations
+            else "无越限。"
+        )
+    else:
+        en, cn = f"{en}{then.flow.failure}.", f"{cn}潮流不收敛。"
+    return WhatIf(
+        summary=f"{en}\nNow: {now.margins}.",
+        summary_zh=f"{cn}\n当前：{chinese.margins(now.margins)}。",
+        converged=then.flow.converged,
+        before=now.margins,
+        after=then.margins,
+        losses_mw=then.flow.losses_mw if then.flow.converged else None,
+        violations=tuple(violations),
+    )

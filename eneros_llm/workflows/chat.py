@@ -1,0 +1,77 @@
+"""A conversation with the domain agents."""
+
+import copy
+from collections.abc import Iterable, Mapping
+
+from pydantic import BaseModel
+
+from eneros_llm.agents import Agent, ReasoningAgent, Triage, proposer_of
+from eneros_llm.orchestration import Flow, Layout, Result, task_maker
+from eneros_llm.reasoning import Colleague
+from eneros_llm.tools import Tool, Toolbox
+from eneros_llm.workflows.fdir import fdir
+
+_TRIAGE = "Start on the operator's request with the right tool, or hand it to the right agent."
+_TAKES_THE_REST = "coordination"
+
+
+class Declaration(BaseModel):
+    allow_outage: bool = False
+
+
+class Chat(Flow):
+    """`triage` hands a request to an agent, which may hand it on. A fault leads into fdir."""
+
+    def __init__(self, agents: Iterable[Agent], toolbox: Toolbox) -> None:
+        super().__init__("chat", inputs=Declaration)
+        self._healing = fdir()
+        team = _team(agents, toolbox)
+        colleagues = {a.name: Colleague(a.role, tuple(map(_name, a.tools))) for a in team}
+        every_tool = {_name(each): each for agent in team for each in agent.tools}
+        self._team = [*colleagues]
+        for agent in (Triage("triage", _TRIAGE, every_tool.values()), *team):
+            agent._colleagues, agent._after_a_fault = colleagues, self._healing._layout().first[0]
+            self._add(
+                agent.name, task_maker(agent.name, agent, read_only=isinstance(agent, Triage))
+            )
+        for name, task in self._healing._tasks.items():
+            self._add(name, task)
+
+    def _layout(self) -> Layout:
+        healing = self._healing._layout()
+
+        def follow(step: str, results: Mapping[str, Result]) -> list[str]:
+            return [*healing.follow(step, results)] if step in healing.successors else []
+
+        hand_offs = {a: [*(b for b in self._team if b != a), *healing.first] for a in self._team}
+        successors = {"triage": self._team, **hand_offs, **healing.successors}
+        return Layout(["triage"], successors, follow, conversational=True)
+
+
+def _team(agents: Iterable[Agent], toolbox: Toolbox) -> list[ReasoningAgent]:
+    """Each agent as a model would play it. Tools that nobody lists go to one of them."""
+    team = []
+    for agent in agents:
+        if isinstance(agent, ReasoningAgent):
+            team.append(copy.copy(agent))
+        else:
+            name, level = proposer_of(agent).name, agent.authority
+            team.append(
+                ReasoningAgent(
+                    name, agent.role, agent.tools, authority=level, jurisdiction=agent.jurisdiction
+                )
+            )
+    listed = {
+        toolbox[each].name if isinstance(each, str) else each.name for a in team for each in a.tools
+    }
+    for agent in team:
+        if agent.name == _TAKES_THE_REST:
+            agent.tools = (
+                *agent.tools,
+                *(tool.name for tool in toolbox if tool.name not in listed),
+            )
+    return team
+
+
+def _name(tool: str | Tool) -> str:
+    return tool if isinstance(tool, str) else tool.name

@@ -1,0 +1,37 @@
+import pytest
+
+from eneros_llm.reasoning.grounding import ungrounded
+
+SOURCE = '{"element": "line:27", "loading_percent": 57.798, "losses_mw": 0.20268, "p_mw": -1234.5}'
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "line 27 is at 57.8 %",
+        "about 58%",
+        "losses are 202.7 kW",
+        "1,234.5 MW flows in",
+        "线路27负载率５７.８％",
+        "1. It is fine.\n2. Really.",
+    ],
+)
+def test_figures_may_be_rounded_or_given_in_kw(answer):
+    assert ungrounded(answer, [SOURCE]) == []
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "57.9 %",
+        "line 58",
+        "202.7 MW",
+        "42.2 % spare",
+        "fifty MW",
+        "负荷五十兆瓦",
+        "百分之八十",
+        "5e3 MW",
+    ],
+)
+def test_other_figures_are_caught(answer):
+    assert ungrounded(answer, [SOURCE])
