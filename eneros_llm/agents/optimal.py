@@ -25,4 +25,6 @@ class OptimalAgent(Agent):
         lines = [flow.summary]
         lines += [f"{o.mw:.3f} MW is off ({listed(o.loads, 5)}): {o.why}." for o in outages]
         lines += [f"{violation}." for violation in flow.violations[:5]]
-        return Outcome(summary="\n".join(lines), report=report)
+        left = [f"{flow.unserved_mw:.3f} MW is still without supply"] if outages else []
+        left += [f"limits are broken: {listed(flow.violations, 2)}"] if flow.violations else []
+        return Outcome(summary="\n".join(lines), report=report, reason="; ".join(left))

@@ -11,9 +11,18 @@ class SafetySettings(Value):
     approval: Literal["risky", "always"] = "risky"
     permit_secs: float = Field(default=900, gt=0, le=1e7)
     setpoint_minutes: float = Field(default=15, gt=0)
+    n_minus_1: bool = False
+    outages: tuple[Ref, ...] = ()
+    """Those that the N-1 rule guards against. If none: every line, transformer and generator."""
+    waived_outages: tuple[Ref, ...] = ()
+    emergency_rating: float = Field(default=1, ge=1, le=10)
+    emergency_band_pu: float = Field(default=0, ge=0, le=0.5)
 
 
 class RestorationSettings(Value):
     cold_load_factor: float = Field(default=1, ge=1, le=10)
     priority_loads: tuple[Ref, ...] = ()
-    max_evaluations: int = Field(default=150, ge=10)
+    max_evaluations: int = Field(default=4000, ge=10, le=1_000_000)
+    transfers: bool = True
+    transfer_cost: float = Field(default=0.02, ge=0)
+    """The MW that a plan must restore for each MW of healthy load that it briefly interrupts."""

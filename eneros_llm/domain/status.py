@@ -31,6 +31,8 @@ class Status(Value):
     tags: tuple[Tag, ...] = ()
     trips: tuple[Trip, ...] = ()
     """Trips whose faults have not been repaired."""
+    reported: frozenset[Ref] = frozenset()
+    """Unrepaired faults on dead plant. They tripped nothing, so someone has reported them."""
     stuck: frozenset[Ref] = frozenset()
     """Devices that were told to move and did not."""
     tripped: frozenset[Ref] = frozenset()
@@ -39,6 +41,8 @@ class Status(Value):
     """Buses that protection cut off and that are still dead."""
     before_fault: tuple[Change, ...] | None = None
     """`values` just before the latest trip, until the grid has recovered from it."""
+    before_first_fault: tuple[Change, ...] | None = None
+    """The same for the earliest such trip. It becomes `before_fault` once all is repaired."""
 
 
 class Fault(Value):

@@ -7,7 +7,7 @@ from eneros_llm.domain.elements import Ref, Value
 from eneros_llm.domain.errors import listed
 
 Rule = Literal[
-    "solvable", "voltage", "loading", "devices", "supply", "topology", "authority", "error"
+    "solvable", "voltage", "loading", "devices", "supply", "topology", "authority", "n-1", "error"
 ]
 
 
@@ -20,6 +20,8 @@ class Violation(Value):
     index: int | None = None
     value: float | None = None
     limit: float | None = None
+    outage: Ref | None = None
+    """For the N-1 rule, the element after whose loss it holds."""
 
     @classmethod
     def at(

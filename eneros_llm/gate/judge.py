@@ -21,6 +21,7 @@ from eneros_llm.rules import (
     Transition,
     authorised,
     check_step,
+    confirm_step,
     describe_outage,
     lost_supply,
     operable,
@@ -88,6 +89,8 @@ def _judge(
             adjustments += _adjustments(step, projection.step)
             binding += projection.binding
             move = replace(move, step=projection.step)
+        if violations := confirm_step(move):
+            return rejection(violations, [f"pandapower does not confirm step {number}"])
         steps.append(move.step)
         state = move.after
         margins.append(state.margins)

@@ -4,6 +4,17 @@ from eneros_llm.grid.flow import Flow
 from eneros_llm.grid.loading import GridSource, from_text, load_grid, save_grid, to_text
 from eneros_llm.grid.location import Location
 from eneros_llm.grid.network import Network
+from eneros_llm.grid.outages import (
+    Aftermath,
+    Contingency,
+    OutageStudy,
+    after_outages,
+    credible_outages,
+    require_few_enough,
+    require_losable,
+    without,
+)
+from eneros_llm.grid.slopes import reading_slopes
 from eneros_llm.grid.snapshot import Snapshot
 from eneros_llm.grid.tables import GENERATION, Floats
 from eneros_llm.grid.topology import Topology
@@ -11,19 +22,28 @@ from eneros_llm.grid.wiring import Link, Tree, switching, way_back
 
 __all__ = [
     "GENERATION",
+    "Aftermath",
+    "Contingency",
     "Floats",
     "Flow",
     "GridSource",
     "Link",
     "Location",
     "Network",
+    "OutageStudy",
     "Snapshot",
     "Topology",
     "Tree",
+    "after_outages",
+    "credible_outages",
     "from_text",
     "load_grid",
+    "reading_slopes",
+    "require_few_enough",
+    "require_losable",
     "save_grid",
     "switching",
     "to_text",
     "way_back",
+    "without",
 ]

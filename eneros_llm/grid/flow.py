@@ -1,11 +1,12 @@
-"""AC power flow. `Solver.solve` is the one seam between the product and a solver."""
+"""A solved grid, and plain pandapower's way to one."""
 
 import copy
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandapower as pp
@@ -20,6 +21,8 @@ from eneros_llm.grid.tables import ELEMENTS, TERMINALS, Floats, numbers
 Values = Mapping[tuple[Ref, str], float]
 """The cells that differ from the grid's file."""
 
+DIVERGES = "the power flow does not converge"
+
 
 @dataclass(frozen=True)
 class Flow:
@@ -28,7 +31,8 @@ class Flow:
     readings: Floats
     failure: str | None = None
     losses_mw: float = 0.0
-    _tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
+    tables: Callable[[], Mapping[str, pd.DataFrame]] = field(default=dict, repr=False)
+    """The kernel leaves pandapower's result tables to pandapower, until one is asked for."""
 
     @property
     def converged(self) -> bool:
@@ -36,7 +40,7 @@ class Flow:
 
     def table(self, element: str) -> pd.DataFrame:
         """A copy of pandapower's `res_<element>`; empty if there is no solution."""
-        return self._tables.get(element, pd.DataFrame()).copy()
+        return self.tables().get(element, pd.DataFrame()).copy()
 
 
 def write(table: pd.DataFrame, index: int, column: str, value: float) -> None:
@@ -55,7 +59,7 @@ def run_power_flow(net: pp.pandapowerNet) -> str | None:
                 with suppress(ValueError):  # switches in a ring share current in no defined way
                     compute_switch_flows(net)
     except pp.LoadflowNotConverged:
-        failure = "the power flow does not converge"
+        failure = DIVERGES
     except Exception as error:  # a singular or inconsistent case, in pandapower's many ways
         failure = f"the power flow cannot be solved ({error!s:.200})"
     else:
@@ -73,6 +77,12 @@ class Solver:
         self._base, self._limits = net, limits
         self._net = copy.deepcopy(pp.pandapowerNet({**net, "profiles": {}}))
         self._lock = threading.Lock()
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What `runpp` made of its defaults on the latest solve."""
+        with self._lock:
+            return dict(self._net.get("_options", {}))
 
     def solve(self, values: Values) -> Flow:
         with self._lock:
@@ -99,4 +109,4 @@ class Solver:
                 readings[rows] = np.where(usable, solved, np.nan)
         readings.flags.writeable = False
         losses = sum(tables[name].pl_mw.sum() for name in TERMINALS if name in tables)
-        return Flow(readings, None, float(losses), tables)
+        return Flow(readings, None, float(losses), lambda: tables)

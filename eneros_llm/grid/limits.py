@@ -9,6 +9,8 @@ from eneros_llm.domain import Ref, Rule, Violation
 from eneros_llm.grid.tables import Floats, numbers
 
 DEFAULT_BAND_PU = (0.95, 1.05)
+UNSET_BAND_PU = (0.0, 2.0)
+"""What pandapower writes for every other bus, once one bus is given limits."""
 DEFAULT_LOADING_PERCENT = 100.0
 PLACEHOLDER_MVA = 9899.0
 """MATPOWER's cases write 9900 MVA, or more, for a branch that has no rating."""
@@ -20,9 +22,6 @@ class Quantity(NamedTuple):
     unit: str
     tolerance: float
     decimals: int
-
-    def show(self, value: float) -> str:
-        return f"{value:.{self.decimals}f} {self.unit}"
 
 
 QUANTITIES = {
@@ -41,6 +40,8 @@ class Limits:
         self.lower: Floats = np.empty(0)
         self.upper: Floats = np.empty(0)
         self._add(net, "bus", "vm_pu", *DEFAULT_BAND_PU)
+        self.lower[self.lower == UNSET_BAND_PU[0]] = DEFAULT_BAND_PU[0]
+        self.upper[self.upper == UNSET_BAND_PU[1]] = DEFAULT_BAND_PU[1]
         for table in ("line", "trafo", "trafo3w", "switch"):
             self._add(net, table, "loading_percent", -np.inf, DEFAULT_LOADING_PERCENT)
         for table in ("gen", "ext_grid"):
@@ -59,21 +60,42 @@ class Limits:
         self.lower = np.append(self.lower, numbers(net[table], f"min_{column}", low))
         self.upper = np.append(self.upper, numbers(net[table], f"max_{column}", high))
 
-    def describe(self, row: int, value: float, *, broken: bool = True) -> Violation:
-        """A row's value beside the nearer of its limits."""
-        ref, column = self.rows[row]
-        quantity = QUANTITIES[column]
-        high = value - self.upper[row] >= self.lower[row] - value
-        limit = float(self.upper[row] if high else self.lower[row])
-        relation = ("above" if high else "below") if broken else "held by"
-        text = f"{quantity.name} is {quantity.show(value)}, {relation} its limit of {limit:g}"
-        return Violation.at(quantity.rule, ref, f"{text} {quantity.unit}", float(value), limit)
+    def describe(
+        self,
+        row: int,
+        value: float,
+        *,
+        band: tuple[Floats, Floats] | None = None,
+        broken: bool = True,
+    ) -> Violation:
+        """A row's value beside the nearer of its limits, which are its own unless `band` is given."""
+        (element, index), column = self.rows[row]
+        rule, name, unit, _, decimals = QUANTITIES[column]
+        lower, upper = band or (self.lower, self.upper)
+        value, low, high = float(value), lower.item(row), upper.item(row)
+        limit, side = (high, "above") if value - high >= low - value else (low, "below")
+        message = (
+            f"{element}:{index} {name} is {value:.{decimals}f} {unit}, "
+            f"{side if broken else 'held by'} its limit of {limit:g} {unit}"
+        )
+        return Violation(
+            rule=rule, message=message, element=element, index=index, value=value, limit=limit
+        )
+
+    def excess(self, readings: Floats, lower: Floats, upper: Floats) -> Floats:
+        """How far each reading lies beyond the band, in tolerances: above 1, it is broken."""
+        beyond: Floats = np.fmax(lower - readings, readings - upper)
+        return beyond / self.tolerance
+
+    def worst_first(self, excess: Floats) -> list[int]:
+        """The rows that are broken."""
+        rows = np.flatnonzero(excess > 1)
+        return list(rows[np.argsort(-excess[rows])].tolist())
 
     def outside(self, readings: Floats, lower: Floats, upper: Floats) -> list[Violation]:
         """The readings beyond the given band by more than their tolerance, worst first."""
-        excess = np.fmax(lower - readings, readings - upper) / self.tolerance
-        rows = np.flatnonzero(excess > 1)
-        return [self.describe(row, readings[row]) for row in rows[np.argsort(-excess[rows])]]
+        rows = self.worst_first(self.excess(readings, lower, upper))
+        return [self.describe(row, readings.item(row)) for row in rows]
 
 
 def _unrated(net: pp.pandapowerNet) -> frozenset[Ref]:

@@ -1,9 +1,12 @@
 """A grid as its file describes it: everything that no operation can change."""
 
 import copy
+import logging
 import threading
+import warnings
 from collections import OrderedDict
 from collections.abc import Hashable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,10 +15,13 @@ import pandas as pd
 
 from eneros_llm.domain import InputError, Ref, listed, suggest
 from eneros_llm.grid.flow import Flow, Solver, Values, run_power_flow, write
+from eneros_llm.grid.kernel import Case, Model, UnmodelledError
 from eneros_llm.grid.limits import Limits
 from eneros_llm.grid.tables import AT_A_BUS, DEMAND, ELEMENTS, check_tables, fingerprint, numbers
 from eneros_llm.grid.topology import Topology
 from eneros_llm.grid.wiring import Wiring
+
+log = logging.getLogger(__name__)
 
 _REMEMBERED_READINGS = 200_000
 
@@ -40,15 +46,46 @@ class Network:
             for table in AT_A_BUS
             for index, bus in net[table].bus.items()
         }
+        self.bus_row = {Ref("bus", index): row for row, index in enumerate(net.bus.index)}
+        """A bus's place in its table, and so among the readings."""
+        self.bus_demand_mw = np.zeros(len(net.bus))
+        for consumer, mw in self.demand_mw.items():
+            self.bus_demand_mw[self.bus_row[self.bus_of[consumer]]] += mw
+        self._cells: dict[tuple[Ref, str], Any] = {}
         self.solver = Solver(net, self.limits)
         self._flows: OrderedDict[Hashable, Flow] = OrderedDict()
         self._lock = threading.Lock()
+
+    @cached_property
+    def kernel(self) -> Case | None:
+        """The file's state, compiled. None where the kernel cannot match pandapower on it."""
+        plain = self.solve_plainly({}, self.normal)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                case = Case.of(Model(self._net, self.solver.options))
+                self._require_agreement(case, plain)
+        except Exception as error:  # whatever the cause, pandapower still gives the answer
+            log.info("pandapower solves this grid, as the kernel does not model it: %s", error)
+            return None
+        return case
+
+    def _require_agreement(self, case: Case, plain: Flow) -> None:
+        solution, buses = case.solution(), self.limits.blocks["bus", "vm_pu"]
+        agrees = plain.converged == bool(solution)
+        if agrees and solution:
+            ours, theirs = solution[0], plain.readings
+            agrees = not (np.abs(ours - theirs) > self.limits.tolerance / 10).any()
+            agrees &= np.allclose(ours[buses], theirs[buses], rtol=0, atol=1e-6, equal_nan=True)
+        if not agrees:
+            raise UnmodelledError("its solution differs from pandapower's")
 
     def fingerprint(self) -> str:
         return fingerprint(self._net)
 
     def require(self, ref: Ref, column: str | None = None) -> None:
         """Raise an InputError unless the element, and the column if one is given, exist."""
+        if column is None and ref in self.bus_of:
+            return
         table = self._table(ref.element)
         if ref.index not in table.index:
             nearest = sorted(table.index, key=lambda index: abs(index - ref.index))[:5]
@@ -60,11 +97,13 @@ class Network:
 
     def cell(self, ref: Ref, column: str) -> Any:
         """The file's value, or None where it is blank or missing."""
-        table = self._net[ref.element]
-        value = table.at[ref.index, column] if column in table else None
-        if pd.api.types.is_scalar(value) and pd.isna(value):
-            return None
-        return value.item() if isinstance(value, np.generic) else value
+        if (ref, column) not in self._cells:
+            table = self._net[ref.element]
+            value = table.at[ref.index, column] if column in table else None
+            if pd.api.types.is_scalar(value) and pd.isna(value):
+                value = None
+            self._cells[ref, column] = value.item() if isinstance(value, np.generic) else value
+        return self._cells[ref, column]
 
     def table(self, element: str, values: Values) -> pd.DataFrame:
         table = self._table(element).copy()
@@ -80,8 +119,8 @@ class Network:
         run_power_flow(net)
         return net
 
-    def solve(self, values: Values, topology: Topology) -> Flow:
-        """The flow, remembered by what is live: switching in a dead area changes no equation."""
+    def solve_plainly(self, values: Values, topology: Topology) -> Flow:
+        """pandapower's flow, remembered by what is live: dead switching changes no equation."""
         live = topology.live
         key = frozenset(
             (cell, value)

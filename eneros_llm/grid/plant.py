@@ -55,7 +55,8 @@ def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[Pla
     grid = Snapshot.of(network, state.status)
     if element not in grid.topology.live:
         faults = (*state.faults, Fault(element=element, trip=None))
-        return _next(state.model_copy(update={"faults": faults})), ()
+        reported = state.status.reported | {element}
+        return _next(state.model_copy(update={"faults": faults}), reported=reported), ()
     breakers, passages = _protect(grid.topology, element, state.jammed)
     step = tuple(switching(breaker, False) for breaker in breakers)
     after = grid.apply(step)
@@ -67,12 +68,14 @@ def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[Pla
         open_before=tuple(sorted(grid.topology.open)),
     )
     cut_off = {n for n in grid.topology.live if n.element == "bus" and n not in after.topology.live}
+    earliest = state.status.before_first_fault
     status = state.status.model_copy(
         update={
             "trips": (*state.status.trips, trip),
             "tripped": state.status.tripped | set(breakers),
             "interrupted": state.status.interrupted | cut_off,
             "before_fault": state.status.values,
+            "before_first_fault": state.status.values if earliest is None else earliest,
         }
     )
     faults = (*state.faults, Fault(element=element, trip=trip.id))
@@ -87,8 +90,14 @@ def repair(state: PlantState, element: Ref) -> PlantState:
         hint = f"These need repair: {listed(broken)}" if broken else "Nothing needs repair"
         raise InputError(f"{element} is neither faulted nor stuck. {hint}.")
     trips = tuple(t for t in state.status.trips if any(fault.trip == t.id for fault in faults))
-    state = PlantState(status=state.status, faults=faults, jammed=state.jammed - {element})
-    return _next(state, trips=trips, stuck=state.status.stuck - {element})
+    status, earliest = state.status, state.status.before_first_fault
+    return _next(
+        PlantState(status=status, faults=faults, jammed=state.jammed - {element}),
+        trips=trips,
+        stuck=status.stuck - {element},
+        reported=status.reported - {element},
+        before_fault=status.before_fault if trips or earliest is None else earliest,
+    )
 
 
 def hang_tags(state: PlantState, tags: Iterable[Tag]) -> PlantState:
@@ -113,12 +122,14 @@ def _settle(state: PlantState, grid: Snapshot) -> PlantState:
     status = state.status
     tripped = status.tripped & grid.topology.open
     interrupted = frozenset(bus for bus in status.interrupted if bus not in grid.topology.live)
+    recovered = not (status.trips or tripped or interrupted)
     return _next(
         state,
         values=tuple(Change.of(ref, column, value) for (ref, column), value in grid.values.items()),
         tripped=tripped,
         interrupted=interrupted,
-        before_fault=status.before_fault if status.trips or tripped or interrupted else None,
+        before_fault=None if recovered else status.before_fault,
+        before_first_fault=None if recovered else status.before_first_fault,
     )
 
 

@@ -1,8 +1,9 @@
 """The grid at one moment. Applying changes gives a new snapshot."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any
 
@@ -11,10 +12,11 @@ import pandapower as pp
 import pandas as pd
 
 from eneros_llm.domain import Change, Margins, Ref, Status, Violation
-from eneros_llm.grid.flow import Flow, Values
+from eneros_llm.grid.flow import DIVERGES, Flow, Values
+from eneros_llm.grid.kernel import Case, UnmodelledError
 from eneros_llm.grid.location import Location, locate
 from eneros_llm.grid.network import Network
-from eneros_llm.grid.tables import TERMINALS
+from eneros_llm.grid.tables import TERMINALS, Floats
 from eneros_llm.grid.topology import Topology
 
 
@@ -28,6 +30,12 @@ class Snapshot:
     faulted: frozenset[Ref] = frozenset()
     """The nodes that must be taken to hold a fault."""
     before_fault: "Snapshot | None" = field(default=None, repr=False)
+    plain: bool = False
+    """Whether plain pandapower solves it, and all that is derived from it, and not the kernel."""
+    origin: "Snapshot | None" = field(default=None, repr=False)
+    """The snapshot that this one was simulated from, whose solution the kernel starts at."""
+    moved: Values = field(default_factory=dict, repr=False)
+    """The cells that were set since `origin`."""
 
     @classmethod
     def of(cls, network: Network, status: Status | None = None) -> "Snapshot":
@@ -36,9 +44,11 @@ class Snapshot:
         locations = tuple(locate(network.wiring, trip) for trip in status.trips)
         return replace(
             filed.apply(status.values),
+            origin=None,
+            moved={},
             status=status,
             locations=locations,
-            faulted=frozenset().union(*(location.nodes for location in locations)),
+            faulted=network.wiring.zone(status.reported).union(*(each.nodes for each in locations)),
             before_fault=None if status.before_fault is None else filed.apply(status.before_fault),
         )
 
@@ -49,10 +59,10 @@ class Snapshot:
 
     def apply(self, changes: Iterable[Change]) -> "Snapshot":
         """The grid as it would be after the changes. Nothing is checked, and nothing moves."""
-        values, opened = dict(self.values), set(self.topology.open)
+        values, moved, opened = dict(self.values), dict(self.moved), set(self.topology.open)
         for change in changes:
-            ref, cell = change.ref, (change.ref, change.field)
-            values[cell] = change.value
+            cell = (ref := change.ref), change.field
+            values[cell] = moved[cell] = change.value
             if change.value == self.network.cell(*cell):
                 del values[cell]
             if change.is_switching and ref in self.network.wiring.kinds:
@@ -60,7 +70,8 @@ class Snapshot:
         topology = self.topology
         if opened != topology.open:
             topology = Topology(topology.wiring, frozenset(opened))
-        return replace(self, values=MappingProxyType(values), topology=topology)
+        origin, frozen = self.origin or self, MappingProxyType(values)
+        return replace(self, values=frozen, topology=topology, origin=origin, moved=moved)
 
     def value(self, element: Ref | str, column: str, default: Any = None) -> Any:
         """One cell of the grid's tables, such as `value("gen:1", "p_mw")`."""
@@ -78,12 +89,44 @@ class Snapshot:
         return self.network.export(self.values)
 
     @cached_property
+    def case(self) -> Case | None:
+        """The kernel's arrays for this state, if it models all of it."""
+        with suppress(UnmodelledError):
+            if self.origin and self.origin.case:
+                return self.origin.case.changed(self.moved)
+            if self.network.kernel:
+                return self.network.kernel.changed(self.values)
+        return None
+
+    @cached_property
     def flow(self) -> Flow:
-        return self.network.solve(self.values, self.topology)
+        plainly = partial(self.network.solve_plainly, self.values, self.topology)
+        if self.plain or not self.case:
+            return plainly()
+        try:
+            solution = self.case.solution()
+        except UnmodelledError:
+            return plainly()
+        if not solution:
+            return Flow(np.full(len(self.network.limits.rows), np.nan), DIVERGES)
+        readings, losses_mw = solution
+        readings.flags.writeable = False
+        return Flow(readings, None, losses_mw, lambda: plainly().tables())
+
+    def simulating(self) -> "Snapshot":
+        """The same grid, as the origin whose solution the kernel starts from for what is derived."""
+        twin = replace(self, plain=False, origin=None, moved={})
+        vars(twin).update(case=self.case, bus_demand_mw=self.bus_demand_mw)
+        return twin
+
+    def confirming(self) -> "Snapshot":
+        """The same grid, with plain pandapower to solve it and all that is derived from it."""
+        before_fault = self.before_fault and self.before_fault.confirming()
+        return replace(self, plain=True, before_fault=before_fault)
 
     def solved_afresh(self) -> "Snapshot":
-        """The same grid with a power flow of its own, not one remembered from planning."""
-        twin = replace(self)
+        """The same grid with a run of plain pandapower of its own, not one that was remembered."""
+        twin = self.confirming()
         vars(twin)["flow"] = self.network.solver.solve(self.values)
         return twin
 
@@ -97,8 +140,7 @@ class Snapshot:
         """What each consumer draws when it has supply."""
         demand = dict(self.network.demand_mw)
         for load in {ref for ref, _ in self.values if ref.element == "load"}:
-            p_mw = self.value(load, "p_mw", 0) * self.value(load, "scaling", 1)
-            demand[load] = p_mw if self.value(load, "in_service") else 0.0
+            demand[load] = self._drawn(load)
         return demand
 
     def is_live(self, element: Ref | str) -> bool:
@@ -116,6 +158,29 @@ class Snapshot:
         """The consumers on dead buses, in MW."""
         live, bus_of = self.topology.live, self.network.bus_of
         return {ref: mw for ref, mw in self.demand_mw.items() if mw and bus_of[ref] not in live}
+
+    @cached_property
+    def bus_demand_mw(self) -> Floats:
+        """`demand_mw`, summed by bus in the table's order."""
+        network, origin = self.network, self.origin
+        by_bus = (origin or network).bus_demand_mw
+        cells = self.moved if origin else self.values
+        if loads := {ref for ref, _ in cells if ref.element == "load"}:
+            by_bus, earlier = by_bus.copy(), (origin or network).demand_mw
+            for load in sorted(loads):
+                by_bus[network.bus_row[network.bus_of[load]]] += self._drawn(load) - earlier[load]
+        return by_bus
+
+    @property
+    def unserved_mw(self) -> float:
+        flow, buses = self.flow, self.network.limits.blocks["bus", "vm_pu"]
+        if not flow.converged:
+            return round(sum(self.unserved.values()), 9)
+        return round(float(self.bus_demand_mw[np.isnan(flow.readings[buses])].sum()), 9)
+
+    def _drawn(self, load: Ref) -> float:
+        p_mw: float = self.value(load, "p_mw", 0) * self.value(load, "scaling", 1)
+        return p_mw if self.value(load, "in_service") else 0.0
 
     @cached_property
     def tagged_nodes(self) -> frozenset[Ref]:
@@ -138,7 +203,7 @@ class Snapshot:
         limits, readings = self.network.limits, self.flow.readings
         vm_pu = readings[limits.blocks["bus", "vm_pu"]]
         return Margins(
-            unserved_mw=round(sum(self.unserved.values()), 9),
+            unserved_mw=self.unserved_mw,
             min_vm_pu=_extreme(np.fmin, vm_pu),
             max_vm_pu=_extreme(np.fmax, vm_pu),
             max_loading_percent=_extreme(np.fmax, readings[limits.rated_loading]),

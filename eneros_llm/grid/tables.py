@@ -51,6 +51,11 @@ def check_tables(net: pp.pandapowerNet) -> None:
         table[flag] = table[flag].astype(bool)
         for column in TERMINALS.get(name, ("bus",) if "bus" in table else ()):
             _refuse(table, name, ~table[column].isin(net.bus.index), column, "No such bus exists")
+    if "priority" in net.load:
+        given = net.load.priority
+        wordy = given.notna() & pd.to_numeric(given, errors="coerce").isna()
+        _refuse(net.load, "load", wordy, "priority", "Give a number, the higher the sooner")
+        net.load["priority"] = pd.to_numeric(given)
     switch = net.switch
     _refuse(switch, "switch", ~switch.et.isin(SWITCHED), "et", "Set it to b, l, t or t3")
     for code, name in SWITCHED.items():

@@ -1,18 +1,26 @@
 """Algorithms, as pure functions of a snapshot."""
 
+from eneros_llm.planning.contingencies import OutageResult, list_contingencies, rank_contingencies
 from eneros_llm.planning.isolation import Isolation, plan_isolation, reachable
+from eneros_llm.planning.ordering import interrupted_by
 from eneros_llm.planning.outages import Outage, explain_outages
 from eneros_llm.planning.projection import Projection, project
+from eneros_llm.planning.reconfiguration import plan_reconfiguration
 from eneros_llm.planning.restoration import MAX_ALTERNATIVES, plan_restoration
 
 __all__ = [
     "MAX_ALTERNATIVES",
     "Isolation",
     "Outage",
+    "OutageResult",
     "Projection",
     "explain_outages",
+    "interrupted_by",
+    "list_contingencies",
     "plan_isolation",
+    "plan_reconfiguration",
     "plan_restoration",
     "project",
+    "rank_contingencies",
     "reachable",
 ]

@@ -1,24 +1,19 @@
 """The first stage of restoration: recloses, then feeds dead islands through ties as they are."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
-from eneros_llm.config import Settings
-from eneros_llm.domain import Change, Ref, Violation
-from eneros_llm.grid import GENERATION, Snapshot, switching
+from eneros_llm.domain import Ref, Violation
+from eneros_llm.grid import Snapshot, switching
 from eneros_llm.planning.pickups import DeadArea, Pickup, Tie, Worth, ties
-from eneros_llm.rules import Transition, check_step
-
-Order = tuple[Change, ...]
+from eneros_llm.planning.trials import Order, Trials
 
 
 class Greedy:
-    """Greedy roll-outs, one from each first move, within a budget of evaluations."""
+    """Greedy roll-outs, one from each first move."""
 
-    def __init__(self, grid: Snapshot, settings: Settings, area: DeadArea) -> None:
-        self.grid, self.area, self.safety = grid, area, settings.safety
-        self.budget = settings.restoration.max_evaluations
-        self.cold = _cold_start(grid, settings.restoration.cold_load_factor)
-        self._tried: dict[frozenset[Ref], list[Violation]] = {}
+    def __init__(self, trials: Trials, area: DeadArea) -> None:
+        self.grid, self.area = trials.grid, area
+        self._trials, self._violations = trials, trials.violations
 
     def best_plan(self) -> Order:
         base = self._reclosed()
@@ -29,7 +24,7 @@ class Greedy:
         families: list[Callable[[Tie], list[Pickup]]] = [_whole_or_one_cut, Tie.growing]
         for family in families:
             for tie in options:
-                if self._restored(best) == self.area.loads.keys() and len(best) <= fewest:
+                if self.is_complete(best) and len(best) <= fewest:
                     return best
                 if first := self._largest_safe(base, family(tie)):
                     best = max(best, self._rolled_out(self._then(base, first)), key=self._rank)
@@ -37,16 +32,31 @@ class Greedy:
 
     def with_reclosing(self, order: Order) -> Order:
         """Also close the tripped breakers that feed no load, such as a parallel transformer's."""
-        grid = self.grid
-        for breaker in sorted(grid.status.tripped - grid.locked):
-            before, step = grid.apply(order), (switching(breaker, True),)
-            woken = before.apply(step).topology.live.keys() - before.topology.live.keys()
-            useful = before.is_live(breaker) and (
-                not woken or any(n.element == "bus" for n in woken)
-            )
-            if breaker in before.topology.open and useful and woken <= self.area.nodes:
-                order += step if not self._violations(order, step) else ()
+        tripped, earlier = sorted(self.grid.status.tripped - self.grid.locked), None
+        while order != earlier:
+            earlier = order
+            for breaker in tripped:
+                step = self._reclosing(self.grid.apply(order), breaker, tripped)
+                order += () if self._violations(order, step) else step
         return order
+
+    def _reclosing(self, before: Snapshot, breaker: Ref, tripped: list[Ref]) -> Order:
+        """The breaker and those at its branch's other ends, if that feeds a bus or adds a path."""
+        if breaker not in before.topology.open:
+            return ()
+        step: Order = (switching(breaker, True),)
+        live, wiring = before.topology.live.keys(), before.network.wiring
+        woken = before.apply(step).topology.live.keys() - live
+        if all(node.element != "bus" for node in woken):
+            beyond = {link.device for _, link in wiring.boundary(woken)} & before.topology.open
+            step += tuple(switching(d, True) for d in tripped if d in beyond and d != breaker)
+        after = before.apply(step).topology
+        woken = after.live.keys() - live
+        useful = after.loops > before.topology.loops or any(n.element == "bus" for n in woken)
+        return step if useful and woken <= self.area.nodes else ()
+
+    def is_complete(self, order: Order) -> bool:
+        return self._restored(order) == self.area.loads.keys()
 
     def obstacle(self, order: Order) -> Violation | None:
         options = ties(self.grid.apply(order), self.area)
@@ -83,7 +93,7 @@ class Greedy:
         """Bisects, taking it that a tie which cannot feed some buses cannot feed more."""
         best = None
         left = sorted(pickups, key=lambda p: (p.worth, -len(p.changes)), reverse=True)
-        while left and self.budget > 0:
+        while left and not self._trials.spent:
             # Of equals, the one with the fewest operations is tried first.
             trial = next(p for p in left if p.worth == left[len(left) // 2].worth)
             if self._violations(order, trial.changes):
@@ -91,20 +101,6 @@ class Greedy:
             else:
                 best, left = trial, [p for p in left if p.worth > trial.worth]
         return best
-
-    def _violations(self, order: Order, changes: Sequence[Change]) -> list[Violation]:
-        """What the last of `changes` breaks, in the grid as it is or at a cold start."""
-        *setup, last = changes
-        before = self.grid.apply([*order, *setup])
-        key = before.apply([last]).topology.open
-        if key not in self._tried:
-            self.budget -= 1
-            found = check_step(Transition(self.grid, before, (last,), self.safety))
-            if not found and self.cold:
-                cold = before.apply(self.cold)
-                found = check_step(Transition(self.grid, cold, (last,), self.safety))
-            self._tried[key] = found
-        return self._tried[key]
 
     def _then(self, order: Order, pickup: Pickup) -> Order:
         """The order with a pickup added, or merged into the step whose opening it would undo."""
@@ -130,22 +126,3 @@ class Greedy:
 
 def _whole_or_one_cut(tie: Tie) -> list[Pickup]:
     return [tie.whole, *tie.with_one_cut()]
-
-
-def _cold_start(grid: Snapshot, cold_load_factor: float) -> list[Change]:
-    """The dead area as it comes back: its generation still off, and its load higher than it was."""
-    changes = [
-        Change.of(ref, "in_service", False)
-        for ref in grid.network.bus_of
-        if ref.element in GENERATION
-        and not grid.is_live(ref)
-        and ref not in grid.network.wiring.sources
-        and (ref.element == "gen" or grid.value(ref, "scaling", 1))
-    ]
-    if cold_load_factor != 1:
-        changes += [
-            Change.of(ref, "scaling", grid.value(ref, "scaling", 1) * cold_load_factor)
-            for ref in grid.unserved
-            if ref.element == "load"
-        ]
-    return changes

@@ -15,7 +15,7 @@ Worth = tuple[float, ...]
 @dataclass(frozen=True)
 class Pickup:
     tie: tuple[Ref, ...]
-    """The devices to close, from the live side inwards."""
+    """The devices to close, in order. The last one alone makes the load."""
     cuts: tuple[Ref, ...]
     """The devices to open first, so that only `buses` come alive."""
     buses: frozenset[Ref]
@@ -24,10 +24,9 @@ class Pickup:
 
     @property
     def changes(self) -> list[Change]:
-        # Closing from the inside outwards leaves the load to be made by the last device alone.
         return [
             *(switching(device, False) for device in self.cuts),
-            *(switching(device, True) for device in reversed(self.tie)),
+            *(switching(device, True) for device in self.tie),
         ]
 
 
@@ -37,6 +36,9 @@ class DeadArea:
 
     nodes: frozenset[Ref]
     loads: Mapping[Ref, Worth]
+    healthy: Mapping[Ref, Worth]
+    """The load buses that have supply, in the same classes."""
+    classes: int
 
     def worth(self, buses: frozenset[Ref]) -> Worth:
         classes = zip(*(self.loads[bus] for bus in buses), strict=True)
@@ -106,8 +108,6 @@ def ties(grid: Snapshot, area: DeadArea) -> Iterator[Tie]:
     for start, first in wiring.boundary(dead):
         if not (first.device and can_close(first) and first.other(start) in topology.live):
             continue
-        if wiring.kinds[first.device] == "disconnector":
-            continue
         seen: set[Ref] = set()
         queue: deque[tuple[Ref, tuple[Ref, ...], frozenset[Ref]]]
         queue = deque([(start, (first.device,), frozenset())])
@@ -118,7 +118,9 @@ def ties(grid: Snapshot, area: DeadArea) -> Iterator[Tie]:
             island = wiring.spread([entry], lambda k, far: topology.is_closed(k) and far in dead)
             seen |= island.keys()
             if any(node in area.loads for node in island):
-                yield Tie(grid, area, devices, way, island)
+                order = sorted(reversed(devices), key=lambda d: wiring.kinds[d] != "disconnector")
+                if wiring.kinds[order[-1]] != "disconnector":
+                    yield Tie(grid, area, tuple(order), way, island)
                 continue
             queue += (
                 (link.other(node), tuple(dict.fromkeys((*devices, link.device))), way.union(island))

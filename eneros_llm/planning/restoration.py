@@ -5,10 +5,13 @@ from dataclasses import dataclass, replace
 
 from eneros_llm.config import Settings
 from eneros_llm.domain import Change, Ref, Violation
-from eneros_llm.grid import Snapshot
+from eneros_llm.grid import GENERATION, Snapshot
 from eneros_llm.planning.greedy import Greedy
 from eneros_llm.planning.isolation import inseparable, reachable
+from eneros_llm.planning.ordering import interrupted_by
 from eneros_llm.planning.pickups import DeadArea, Worth
+from eneros_llm.planning.transfers import Transfers
+from eneros_llm.planning.trials import Order, Trials
 
 MAX_ALTERNATIVES = 3
 _NEARLY = 0.9
@@ -21,6 +24,8 @@ class Restoration:
     after: Snapshot
     limited_by: Violation | None
     """What stopped the next pickup, if load that could be reached stays dead."""
+    interrupted: dict[Ref, float]
+    """The healthy consumers that a transfer takes off for a moment, in MW."""
     alternatives: tuple["Restoration", ...] = ()
 
     @property
@@ -38,7 +43,8 @@ def plan_restoration(
 ) -> Restoration:
     """The best plan that a deterministic search finds.
 
-    Plans rank by priority load, then MW, then fewest devices in `avoid`, then fewest operations.
+    Plans rank by priority load, then MW, then fewest devices in `avoid`, then least healthy load
+    interrupted, then fewest operations.
     """
     planner = _Planner(grid, settings, tripped_only, frozenset(avoid))
     best = planner.best()
@@ -87,21 +93,33 @@ class _Planner:
             held = status.model_copy(update={"stuck": status.stuck | barred})
             grid = replace(self.grid, status=held) if barred else self.grid
             area = _dead_area(grid, self.settings, self.tripped_only) if barred else self.area
-            search = Greedy(grid, self.settings, area)
-            changes = search.with_reclosing(search.best_plan())
-            after = self.grid.apply(changes)
-            self._plans[barred] = Restoration(changes, after, search.obstacle(changes))
+            order, obstacle = _search(grid, self.settings, area)
+            after, interrupted = self.grid.apply(order), interrupted_by(self.grid, order)
+            self._plans[barred] = Restoration(order, after, obstacle, interrupted)
         return self._plans[barred]
 
     def _worth(self, plan: Restoration) -> Worth:
         return self.area.worth(frozenset(self.area.loads.keys() & plan.after.topology.live.keys()))
 
-    def _rank(self, plan: Restoration) -> tuple[Worth, int, int]:
-        return self._worth(plan), -len(plan.devices & self.avoid), -len(plan.changes)
+    def _rank(self, plan: Restoration) -> tuple[Worth, int, float, int]:
+        unwanted, interrupted_mw = plan.devices & self.avoid, sum(plan.interrupted.values())
+        return self._worth(plan), -len(unwanted), -round(interrupted_mw, 9), -len(plan.changes)
 
 
 def _closings(plan: Restoration) -> frozenset[Ref]:
     return frozenset(change.ref for change in plan.changes if change.value)
+
+
+def _search(grid: Snapshot, settings: Settings, area: DeadArea) -> tuple[Order, Violation | None]:
+    options = settings.restoration
+    cold = _cold_start(grid, options.cold_load_factor)
+    trials = Trials(grid, settings.safety, options.max_evaluations, cold)
+    greedy = Greedy(trials, area)
+    order = greedy.best_plan()
+    if options.transfers and not greedy.is_complete(order):
+        order = Transfers(trials, area, options.transfer_cost).improved(order)
+    order = greedy.with_reclosing(order)
+    return order, greedy.obstacle(order)
 
 
 def _dead_area(grid: Snapshot, settings: Settings, tripped_only: bool) -> DeadArea:
@@ -112,15 +130,35 @@ def _dead_area(grid: Snapshot, settings: Settings, tripped_only: bool) -> DeadAr
         nodes -= inseparable(grid, {bus_of[ref] for ref in grid.unserved} - grid.status.interrupted)
     priority = {
         ref: max(grid.value(ref, "priority", 0), ref in settings.restoration.priority_loads)
-        for ref, mw in grid.unserved.items()
-        if mw > 0 and bus_of[ref] in nodes
+        for ref, mw in grid.demand_mw.items()
+        if mw > 0 and (bus_of[ref] in nodes or bus_of[ref] in live)
     }
     classes = sorted(set(priority.values()), reverse=True)
     loads: dict[Ref, Worth] = {}
     for ref, own in priority.items():
         earlier = loads.get(bus_of[ref], [0.0] * len(classes))
         loads[bus_of[ref]] = tuple(
-            mw + grid.unserved[ref] * (own >= rank)
+            mw + grid.demand_mw[ref] * (own >= rank)
             for mw, rank in zip(earlier, classes, strict=True)
         )
-    return DeadArea(nodes, loads)
+    healthy = {bus: loads.pop(bus) for bus in list(loads) if bus in live}
+    return DeadArea(nodes, loads, healthy, len(classes))
+
+
+def _cold_start(grid: Snapshot, cold_load_factor: float) -> list[Change]:
+    """The dead area as it comes back: its generation still off, and its load higher than it was."""
+    changes = [
+        Change.of(ref, "in_service", False)
+        for ref in grid.network.bus_of
+        if ref.element in GENERATION
+        and not grid.is_live(ref)
+        and ref not in grid.network.wiring.sources
+        and (ref.element == "gen" or grid.value(ref, "scaling", 1))
+    ]
+    if cold_load_factor != 1:
+        changes += [
+            Change.of(ref, "scaling", grid.value(ref, "scaling", 1) * cold_load_factor)
+            for ref in grid.unserved
+            if ref.element == "load"
+        ]
+    return changes

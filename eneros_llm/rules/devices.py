@@ -21,6 +21,7 @@ OPERABLE = {
     "shunt": ("step", "in_service"),
     "ext_grid": ("vm_pu", "in_service"),
 }
+_POWERS = ("p_mw", "q_mvar")
 _NOTCHED = ("tap_pos", "step")
 
 
@@ -60,6 +61,50 @@ def within_range(move: Transition) -> Iterator[Violation]:
                 yield Violation.at("devices", change.ref, text, change.value, limit)
 
 
+def output_fits(move: Transition) -> Iterator[Violation]:
+    """A unit that is switched in or rescaled, or whose P and Q are too much together."""
+    after = move.after
+    for ref in dict.fromkeys(c.ref for c in move.step if c.element in ("sgen", "storage", "load")):
+        if not after.value(ref, "in_service"):
+            continue
+        if {c.field for c in move.step if c.ref == ref} & {"in_service", "scaling"}:
+            yield from _delivers_within_range(move, ref)
+        limit = apparent_limit(move, ref)
+        if limit is not None and (mva := _apparent(after, ref)) > limit + 1e-5:
+            text = f"P and Q make {mva:g} MVA, above its apparent-power limit of {limit:g}"
+            yield Violation.at("devices", ref, text, mva, limit)
+
+
+def apparent_limit(move: Transition, ref: Ref) -> float | None:
+    """The most that P and Q may make together, for a unit whose only limit is its `sn_mva`."""
+    grid = move.before
+    if ref.element not in ("sgen", "storage"):
+        return None
+    size, scaling = grid.value(ref, "sn_mva"), abs(grid.value(ref, "scaling", 1))
+    if not (size and scaling) or any(grid.value(ref, f"max_{f}") is not None for f in _POWERS):
+        return None
+    return float(max(size / scaling, _apparent(grid, ref) * grid.value(ref, "in_service")))
+
+
+def _apparent(grid: Snapshot, ref: Ref) -> float:
+    return math.hypot(*(grid.value(ref, field, 0) for field in _POWERS))
+
+
+def _delivers_within_range(move: Transition, ref: Ref) -> Iterator[Violation]:
+    for field in _POWERS:
+        was, now = (
+            grid.value(ref, field, 0)
+            * grid.value(ref, "scaling", 1)
+            * grid.value(ref, "in_service")
+            for grid in (move.before, move.after)
+        )
+        for low, high, name in _power_ranges(move, ref, field, move.after.value(ref, "scaling", 1)):
+            if not min(low, was) - 1e-9 <= now <= max(high, was) + 1e-9:
+                side, limit = ("above", high) if now > high else ("below", low)
+                text = f"{field} would be {now:g}, {side} its {name} limit of {limit:g}"
+                yield Violation.at("devices", ref, text, now, limit)
+
+
 def bounds(move: Transition, change: Change) -> list[Bound]:
     """The ranges that a setpoint must lie in, each widened to hold its present value."""
     if change.is_switching:
@@ -79,8 +124,7 @@ def _ranges(move: Transition, ref: Ref, field: str) -> Iterator[Bound]:
     elif field == "scaling":
         yield Bound(0, math.inf, "scaling")
     elif field == "vm_pu":
-        limits = grid.network.limits
-        row = limits.rows.index((grid.network.bus_of[ref], "vm_pu"))
+        limits, row = grid.network.limits, grid.network.bus_row[grid.network.bus_of[ref]]
         yield Bound(limits.lower[row], limits.upper[row], "voltage")
     else:
         # Limits are on what the device really gives or takes, which is the setpoint times scaling.

@@ -16,6 +16,7 @@ from eneros_llm.planning import (
     reachable,
 )
 from eneros_llm.tools.registry import Plan, ToolContext, tool
+from eneros_llm.tools.reports import describe_interruption
 
 
 class LocatedFault(Value):
@@ -44,6 +45,7 @@ class Alternative(Value):
     proposal: Proposal
     restored_mw: float
     operations: int
+    interrupted_mw: float
     margins: Margins
 
 
@@ -52,6 +54,9 @@ class RestorationPlan(Plan):
     unserved_mw: float
     limited_by: str | None
     outages: tuple[Outage, ...]
+    interrupted: tuple[Ref, ...]
+    """The healthy consumers that are off between a transfer's opening and its closing."""
+    interrupted_mw: float
     alternatives: tuple[Alternative, ...] = ()
 
 
@@ -73,7 +78,10 @@ def locate_fault(ctx: ToolContext) -> FaultReport:
         f"{listed(fault.tripped)} tripped for a fault in the zone of {listed(fault.zone)}"
         + (f", widened because {' and '.join(fault.doubts)}." if fault.doubts else ".")
         for fault in faults
-    ] or ["No breaker has tripped for a fault that is still there."]
+    ]
+    if reported := sorted(grid.status.reported):
+        sentences.append(f"A fault is reported on {listed(reported)}, which was dead.")
+    sentences = sentences or ["No breaker has tripped for a fault that is still there."]
     summary = " ".join([*sentences, f"{lost_mw:.3f} MW is cut off."])
     return FaultReport(summary=summary, faults=faults, lost_mw=lost_mw)
 
@@ -125,7 +133,7 @@ def restore_supply(
     if before_mw:
         summary = (
             f"{before_mw - after_mw:.3f} of {before_mw:.3f} MW can be restored "
-            f"in {len(plan.changes)} operations."
+            f"in {len(plan.changes)} operations.{describe_interruption(plan.interrupted)}"
         )
     return RestorationPlan(
         summary=summary,
@@ -134,11 +142,14 @@ def restore_supply(
         unserved_mw=after_mw,
         limited_by=limited_by,
         outages=tuple(explain_outages(plan.after, limited_by)),
+        interrupted=tuple(plan.interrupted),
+        interrupted_mw=round(sum(plan.interrupted.values()), 9),
         alternatives=tuple(
             Alternative(
                 proposal=Proposal(changes=other.changes, reason="restore supply"),
                 restored_mw=round(before_mw - other.after.margins.unserved_mw, 9),
                 operations=len(other.changes),
+                interrupted_mw=round(sum(other.interrupted.values()), 9),
                 margins=other.after.margins,
             )
             for other in plan.alternatives

@@ -1,8 +1,8 @@
-"""The result that `load_flow` and `simulate` share."""
+"""Results and wording that tools share."""
 
 import numpy as np
 
-from eneros_llm.domain import Margins, Ref, Violation
+from eneros_llm.domain import Margins, Ref, Violation, listed
 from eneros_llm.grid import Snapshot
 
 
@@ -35,8 +35,16 @@ def flow_report(grid: Snapshot) -> FlowReport:
         summary=summary,
         converged=flow.converged,
         losses_mw=flow.losses_mw if flow.converged else None,
-        served_mw=round(sum(grid.demand_mw.values()) - margins.unserved_mw, 9),
+        served_mw=round(float(grid.bus_demand_mw.sum()) - margins.unserved_mw, 9),
         most_loaded=None if np.isnan(loading).all() else limits.rows[np.nanargmax(loading)][0],
         unrated_branches=len(limits.unrated),
         violations=tuple(violations),
     )
+
+
+def describe_interruption(interrupted: dict[Ref, float]) -> str:
+    """A sentence to append, on the customers that transfers take off for a moment."""
+    if not interrupted:
+        return ""
+    mw = sum(interrupted.values())
+    return f" Transfers briefly interrupt {mw:.3f} MW that has supply now ({listed(interrupted)})."

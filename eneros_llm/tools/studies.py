@@ -4,8 +4,10 @@ from collections.abc import Collection
 
 from eneros_llm.domain import Ref, Tag, Value, Violation, listed
 from eneros_llm.grid import Snapshot, way_back
+from eneros_llm.tools.reconfiguration import reconfigure
 from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.reports import FlowReport, flow_report
+from eneros_llm.tools.security import contingency_analysis
 
 
 class ConstraintReport(Value):
@@ -101,7 +103,7 @@ def query_topology(ctx: ToolContext, element: Ref | None = None) -> TopologyRepo
     )
 
 
-STUDY_TOOLS = (load_flow, check_constraints, query_topology)
+STUDY_TOOLS = (load_flow, check_constraints, query_topology, contingency_analysis, reconfigure)
 
 
 def _devices_around(grid: Snapshot, nodes: Collection[Ref]) -> set[Ref]:

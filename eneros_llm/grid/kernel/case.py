@@ -1,0 +1,140 @@
+"""One state of a compiled grid, and its solution."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from eneros_llm.domain import Ref
+from eneros_llm.grid.kernel import newton
+from eneros_llm.grid.kernel.arrays import Cells, Complexes, UnmodelledError, summed
+from eneros_llm.grid.kernel.circuit import STRUCTURAL, Circuit
+from eneros_llm.grid.kernel.model import Model
+from eneros_llm.grid.tables import Floats
+
+PLAUSIBLE_PU = 0.7
+"""Below this, a warm start may have led to the lower branch of the nose curve."""
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """Methods that take voltages take one row of them by node, or many rows at once."""
+
+    circuit: Circuit
+    cells: Cells
+    guess: Complexes
+    """Where the solution starts from, by bus. NaN where nothing is known."""
+
+    @classmethod
+    def of(cls, model: Model) -> "Case":
+        return cls(Circuit(model, model.cells), model.cells, np.full(model.buses, np.nan, complex))
+
+    def changed(self, values: Mapping[tuple[Ref, str], float]) -> "Case":
+        """The case with other values in some cells, to be solved from this one's solution."""
+        model, written = self.circuit.model, {}
+        for (ref, column), value in values.items():
+            name, position = model.place(ref, column)
+            if name not in written:
+                written[name] = self.cells[name].copy()
+            written[name][position] = value
+        if not written:
+            return self
+        cells = self.cells | written
+        circuit = self.circuit if STRUCTURAL.isdisjoint(written) else Circuit(model, cells)
+        return Case(circuit, cells, self._latest)
+
+    @cached_property
+    def scheduled(self) -> Floats:
+        """The MW of each machine, before the slacks take up the rest."""
+        return self.cells["machine_p"] * self.cells["machine_scaling"] * self.circuit.keeps_p
+
+    @cached_property
+    def power(self) -> Complexes:
+        """The scheduled injection by node, in pu."""
+        circuit, layout, model = self.circuit, self.circuit.layout, self.circuit.model
+        given = np.bincount(circuit.machine_node, self.scheduled, layout.size)
+        taken: Complexes = summed(layout.node, model.devices.demand(self.cells), layout.size)
+        return (given - taken) / model.base_mva
+
+    @cached_property
+    def voltage(self) -> Complexes | None:
+        """By node, and 1 at dead nodes. None if there is no solution."""
+        circuit, solve = self.circuit, newton.fastest()
+        start = np.empty(circuit.layout.size, complex)
+        start[circuit.layout.node] = self.guess
+        start[~circuit.live] = 1
+        if not np.isnan(start.sum()):
+            found = solve(circuit, self._held(start), self.power)
+            if found is not None and np.abs(found).min() > PLAUSIBLE_PU:
+                return found
+        return solve(circuit, self._cold_start(), self.power)
+
+    def solution(self) -> tuple[Floats, float] | None:
+        """The readings and the losses in MW."""
+        if self.voltage is None:
+            return None
+        circuit, voltage = self.circuit, self.voltage * self.circuit.live
+        current = self.currents(voltage)
+        surplus = voltage * (circuit.matrix @ voltage).conj() - self.power
+        inflow = voltage[circuit.layout.near.ravel()] * circuit.model.gauges.counts_loss
+        losses_mw = float(np.vdot(current, inflow).real) * circuit.model.base_mva
+        return self.readings(voltage, current, surplus), losses_mw
+
+    def currents(self, voltage: Complexes) -> Complexes:
+        """Into each branch: at all from ends, and then at all to ends."""
+        circuit, layout = self.circuit, self.circuit.layout
+        current = circuit.own.ravel() * voltage.take(layout.near.ravel(), axis=-1)
+        current += circuit.mutual.ravel() * voltage.take(layout.far.ravel(), axis=-1)
+        return current
+
+    def readings(
+        self, voltage: Complexes, current: Complexes, surplus: Complexes, scheduled: Any = None
+    ) -> Floats:
+        """As `Limits.rows` orders them. Dead nodes have a voltage of 0.
+
+        `surplus` is what each node injects beyond its schedule, which its machines supply.
+        """
+        circuit, model = self.circuit, self.circuit.model
+        magnitude = np.abs(voltage)
+        vm = magnitude.take(circuit.layout.node[: model.own_buses], axis=-1)
+        vm[vm == 0] = np.nan
+        loading = (np.abs(current).take(model.gauges.ends, axis=-1) * circuit.percent).max(axis=-2)
+        extra = surplus.take(circuit.machine_node, axis=-1) * model.base_mva
+        live = (magnitude.take(circuit.machine_node, axis=-1) > 0) + circuit.machine_blank
+        scheduled = self.scheduled if scheduled is None else scheduled
+        p = (scheduled + circuit.p_share * extra.real) * live
+        q = (circuit.q_offset + circuit.q_share * extra.imag) * live
+        infeeds, gens = model.gauges.outputs
+        outputs = p[..., infeeds:gens], q[..., infeeds:gens], p[..., :infeeds], q[..., :infeeds]
+        return np.concatenate([vm, loading, *outputs], axis=-1)
+
+    @cached_property
+    def _latest(self) -> Complexes:
+        """By bus, the solved voltage, or else the last one known."""
+        if self.voltage is None:
+            return self.guess
+        node = self.circuit.layout.node
+        return np.where(self.circuit.live[node], self.voltage[node], self.guess)
+
+    def _held(self, voltage: Complexes) -> Complexes:
+        """The voltages, with the machines' magnitudes and the infeeds' angles put in place."""
+        circuit = self.circuit
+        nodes, vm = circuit.machine_node[circuit.running], self.cells["vm"][circuit.running]
+        held = np.empty(len(voltage))
+        held[nodes] = vm
+        if not ((vm > 0) & (held[nodes] == vm)).all():
+            raise UnmodelledError("voltage setpoints that are not positive, or differ on one node")
+        voltage[circuit.fed] = circuit.reference
+        voltage[nodes] *= vm / np.abs(voltage[nodes])
+        return voltage
+
+    def _cold_start(self) -> Complexes:
+        """As `runpp` starts: the mean setpoint, at the angles of a DC power flow."""
+        circuit = self.circuit
+        setpoints = self.cells["vm"][circuit.running]
+        mean = setpoints.mean() if len(setpoints) else 1
+        flat = self._held(np.full(circuit.layout.size, mean, complex))
+        angles = newton.dc_angles(circuit, np.angle(flat), self.power.real)
+        return np.where(circuit.live, np.abs(flat) * np.exp(1j * angles), 1)

@@ -1,0 +1,91 @@
+"""The equations' structure for one state of the switches, taps and shunts."""
+
+import numpy as np
+
+from eneros_llm.grid.kernel.arrays import Cells, Complexes, Flags, Ints, UnmodelledError
+from eneros_llm.grid.kernel.model import Model
+from eneros_llm.grid.tables import Floats
+
+STRUCTURAL = frozenset(
+    ["closed", "in_service", "parallel", "tap_pos", "step", "shunt_on", "machine_on"]
+)
+"""The cells that a circuit depends on. The others are setpoints."""
+
+
+class Circuit:
+    def __init__(self, model: Model, cells: Cells) -> None:
+        self.model, self.layout = model, model.layout(cells)
+        branches, devices, layout = model.branches, model.devices, self.layout
+        opened = model.loose_end.copy()
+        opened.ravel()[branches.switched_end[cells["closed"][branches.switch] == 0]] = True
+        in_service = cells["in_service"][branches.owner] > 0
+        attached = ~opened & in_service & ~(model.fatal_end & ~opened).any(axis=0)
+        self.through: Flags = attached[0] & attached[1]
+
+        circuits = (cells["parallel"] / branches.parallel)[branches.owner]
+        if not (circuits > 0).all():
+            raise UnmodelledError("a branch of no circuits")
+        ports = branches.two_ports(cells["tap_pos"])
+        own, mutual = ports[:2] * circuits, ports[2:4] * circuits
+        self.dc_susceptance, self.shift = ports[4].real * circuits * self.through, ports[5].real
+        # No current leaves an open end, which makes the branch a shunt at its other end.
+        stubs = np.flatnonzero(attached[0] != attached[1])
+        own[:, stubs] -= mutual[0, stubs] * mutual[1, stubs] / own[::-1, stubs]
+        self.own, self.mutual = own * attached, mutual * self.through
+        self.matrix = layout.matrix(self.own, self.mutual, devices.shunts(cells) / model.base_mva)
+
+        self.machine_node: Ints = layout.node[devices.machine_bus]
+        switched_on = (cells["machine_on"] > 0) & model.bus_on[devices.machine_bus]
+        self.fed = self._nodes_with(switched_on & devices.is_slack)
+        self.live = layout.reached(self.through, self.fed)
+        self.running: Flags = switched_on & self.live[self.machine_node]
+        held = self._nodes_with(self.running)
+        # Dead nodes are held like infeeds, so that they stay in the matrix and out of the equations.
+        self.ref = np.flatnonzero(self.fed | ~self.live).astype(np.int32)
+        self.pv = np.flatnonzero(held & ~self.fed).astype(np.int32)
+        self.pq = np.flatnonzero(self.live & ~held).astype(np.int32)
+        self.reference = self._reference()
+        self._share_outputs()
+        self.machine_blank = np.where(cells["machine_on"] > 0, 0, np.nan)
+        self._calibrate(cells, circuits, (attached & self.live[layout.near]).any(axis=0))
+
+    def _nodes_with(self, machines: Flags) -> Flags:
+        nodes = np.zeros(self.layout.size, bool)
+        nodes[self.machine_node[machines]] = True
+        return nodes
+
+    def _reference(self) -> Complexes:
+        """The direction of the voltage at each fed node. A slack generator's is 0 degrees."""
+        devices, angles = self.model.devices, np.zeros(self.layout.size)
+        infeeds = self.running & devices.is_infeed
+        nodes, given = self.machine_node[infeeds], devices.angle[infeeds]
+        angles[nodes] = given
+        if (angles[nodes] != given).any():
+            raise UnmodelledError("infeeds on one node with different angles")
+        return np.exp(1j * angles[self.fed])
+
+    def _share_outputs(self) -> None:
+        """How machines on one node share what it gives, by pandapower's conventions.
+
+        Slacks take up P by their weights, and each machine stands at the same point of its Q range.
+        """
+        devices, running, node = self.model.devices, self.running, self.machine_node
+
+        def at_node(values: Floats | Flags) -> Floats:
+            return np.bincount(node, values * running, self.layout.size)[node].astype(float)
+
+        slack, weights = devices.is_slack & running, at_node(devices.slack_weight)
+        evenly = slack / np.maximum(at_node(slack), 1)
+        self.p_share = np.divide(devices.slack_weight * slack, weights, evenly, where=weights > 0)
+        self.keeps_p = running & ~(slack & (weights <= 0))
+        span, machines = devices.max_q - devices.min_q, at_node(running)
+        spans, evenly = at_node(span), running / np.maximum(machines, 1)
+        by_range = running & (spans != 0) & (machines > 1)
+        self.q_share = np.divide(span, spans, evenly, where=by_range)
+        self.q_offset = by_range * (devices.min_q - self.q_share * at_node(devices.min_q))
+
+    def _calibrate(self, cells: Cells, circuits: Floats, live_branches: Flags) -> None:
+        gauges = self.model.gauges
+        own = gauges.branch[: gauges.branch_rows]
+        scale = np.concatenate([1 / circuits[own], cells["closed"]])
+        self.percent = gauges.percent * np.where(live_branches[gauges.branch], scale, np.nan)

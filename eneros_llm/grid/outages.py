@@ -1,0 +1,119 @@
+"""The AC solution after each of many outages."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from eneros_llm.domain import Change, InputError, Ref, listed
+from eneros_llm.grid.kernel import Compensation
+from eneros_llm.grid.snapshot import Snapshot
+from eneros_llm.grid.tables import Floats
+
+Contingency = tuple[Ref, ...]
+"""Elements that are lost together."""
+Digest = TypeVar("Digest")
+
+CREDIBLE = ("line", "trafo", "trafo3w", "gen")
+LOSABLE = (*CREDIBLE, "impedance", "sgen", "storage", "ext_grid", "shunt")
+MAX_CONTINGENCIES = 50_000
+MAX_PLAIN_CONTINGENCIES = 2_000
+"""On a grid that pandapower has to solve."""
+
+_BATCH_READINGS = 200_000
+_THREADED_ROWS = 1000
+"""On smaller grids the interpreter does most of the work, and threads only queue for it."""
+
+
+@dataclass(frozen=True)
+class Aftermath:
+    """A row for each contingency. Where there is no solution, the readings are all NaN."""
+
+    contingencies: Sequence[Contingency]
+    readings: Floats
+    converged: np.ndarray
+    unserved_mw: Floats
+
+
+def credible_outages(grid: Snapshot) -> list[Ref]:
+    """Every live line, transformer and generator."""
+    found = []
+    for name in CREDIBLE:
+        table = grid.table(name)
+        found += [Ref(name, index) for index in table.index[table.in_service]]
+    live, bus_of = grid.topology.live, grid.network.bus_of
+    return [element for element in found if bus_of.get(element, element) in live]
+
+
+def require_losable(grid: Snapshot, elements: Sequence[Ref]) -> None:
+    for element in elements:
+        grid.network.require(element)
+        if element.element not in LOSABLE:
+            raise InputError(f"{element} cannot be an outage. Name one of: {listed(LOSABLE, 9)}.")
+
+
+def require_few_enough(grid: Snapshot, count: int) -> None:
+    most = MAX_CONTINGENCIES if grid.case else MAX_PLAIN_CONTINGENCIES
+    if count > most:
+        raise InputError(
+            f"That is {count:,} outages, and a study of this grid holds at most {most:,}. "
+            "List the elements to study."
+        )
+
+
+def without(grid: Snapshot, contingency: Contingency) -> Snapshot:
+    """The grid with the elements out. Of parallel circuits in one row, one is lost."""
+    return grid.apply(
+        Change.of(element, "parallel", circuits - 1)
+        if (circuits := grid.value(element, "parallel", 1)) > 1
+        else Change.of(element, "in_service", False)
+        for element in contingency
+    )
+
+
+def after_outages(
+    grid: Snapshot, contingencies: Sequence[Contingency], digest: Callable[[Aftermath], Digest]
+) -> Iterator[Digest]:
+    """Solves in batches, on every core for a large grid, and keeps only each batch's digest."""
+    study, rows = OutageStudy(grid), len(grid.network.limits.rows)
+    size = max(_BATCH_READINGS // rows, 8) if grid.case else 8
+    batches = [contingencies[at : at + size] for at in range(0, len(contingencies), size)]
+
+    def work(batch: Sequence[Contingency]) -> Digest:
+        return digest(study.solve(batch))
+
+    if rows < _THREADED_ROWS or not grid.case:
+        yield from map(work, batches)
+    else:
+        with ThreadPoolExecutor(_cores()) as pool:
+            yield from pool.map(work, batches)
+
+
+class OutageStudy:
+    def __init__(self, grid: Snapshot) -> None:
+        self._grid = grid = grid.simulating()
+        self._quick = Compensation.of(grid.case) if grid.case else None
+
+    def solve(self, contingencies: Sequence[Contingency]) -> Aftermath:
+        grid, count = self._grid, len(contingencies)
+        limits = grid.network.limits
+        readings, solved = np.empty((count, len(limits.rows))), np.zeros(count, bool)
+        if quick := self._quick:
+            singles = {n: quick.branch(c[0]) for n, c in enumerate(contingencies) if len(c) == 1}
+            if rows := [n for n, branch in singles.items() if branch is not None]:
+                readings[rows], solved[rows] = quick.solve(np.array([singles[n] for n in rows]))
+        dead = np.isnan(readings[:, limits.blocks["bus", "vm_pu"]])
+        unserved_mw = np.round(dead @ grid.bus_demand_mw, 9)
+        for row in np.flatnonzero(~solved).tolist():
+            after = without(grid, contingencies[row])
+            readings[row], solved[row] = after.flow.readings, after.flow.converged
+            unserved_mw[row] = after.unserved_mw
+        return Aftermath(contingencies, readings, solved, unserved_mw)
+
+
+def _cores() -> int:
+    allowed = getattr(os, "sched_getaffinity", None)
+    return len(allowed(0)) if allowed else os.cpu_count() or 1

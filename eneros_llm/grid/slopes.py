@@ -1,0 +1,25 @@
+"""How a snapshot's readings move with its setpoints."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from eneros_llm.domain import Change, Ref
+from eneros_llm.grid.kernel import UnmodelledError, slopes
+from eneros_llm.grid.snapshot import Snapshot
+from eneros_llm.grid.tables import Floats
+
+_PROBE = {"p_mw": 1e-3, "q_mvar": 1e-3, "vm_pu": 1e-5}
+
+
+def reading_slopes(grid: Snapshot, setpoints: Sequence[tuple[Ref, str]]) -> Floats:
+    """A row for each setpoint, with each reading's change per MW, Mvar or pu."""
+    if grid.case:
+        with suppress(UnmodelledError):
+            return slopes(grid.case, setpoints)
+    rows = []
+    for ref, field in setpoints:
+        probed = grid.apply([Change.of(ref, field, grid.value(ref, field, 0) + _PROBE[field])])
+        rows.append((probed.flow.readings - grid.flow.readings) / _PROBE[field])
+    return np.array(rows)

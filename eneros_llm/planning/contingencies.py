@@ -1,0 +1,117 @@
+"""Studies outages, and ranks them by what they would do."""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations
+from math import comb
+
+import numpy as np
+
+from eneros_llm.config import SafetySettings
+from eneros_llm.domain import Margins, Ref, Violation
+from eneros_llm.grid import (
+    Aftermath,
+    Contingency,
+    Floats,
+    Snapshot,
+    after_outages,
+    credible_outages,
+    require_few_enough,
+    require_losable,
+)
+from eneros_llm.rules import emergency_band
+
+_POINTS_PER_TOLERANCE = 0.05
+"""A point of severity is a point of loading, or 0.002 pu."""
+
+
+class OutageResult(Margins):
+    """The grid after one outage, or after two at once."""
+
+    element: str
+    index: int
+    also: Ref | None
+    """The second element of a double outage."""
+    converged: bool
+    lost_mw: float
+    """The part of `unserved_mw` that the outage cuts off."""
+    broken_limits: int
+    """Emergency limits that it breaks, or breaks more deeply than the intact grid does."""
+    worst: Violation | None
+    severity: float | None
+    """The percentage of the load that is lost, plus the points by which `worst` is broken."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.element}:{self.index}" + (f" with {self.also}" if self.also else "")
+
+
+def list_contingencies(grid: Snapshot, elements: Sequence[Ref], order: int) -> list[Contingency]:
+    """Each element alone and, at order 2, each pair. No elements means all that are credible."""
+    require_losable(grid, elements)
+    singles = list(dict.fromkeys(elements)) or credible_outages(grid)
+    sizes = range(1, order + 1)
+    require_few_enough(grid, sum(comb(len(singles), size) for size in sizes))
+    return [lost for size in sizes for lost in combinations(singles, size)]
+
+
+def rank_contingencies(
+    grid: Snapshot,
+    contingencies: Sequence[Contingency],
+    safety: SafetySettings,
+    advance: Callable[[int], None] = lambda _: None,
+) -> list[OutageResult]:
+    """Those without a solution first, then by severity, then by loading."""
+    results: list[OutageResult] = []
+    for batch in after_outages(grid, contingencies, _Assessor(grid, safety).assess):
+        results += batch
+        advance(len(batch))
+    return sorted(
+        results,
+        key=lambda r: (r.converged, -(r.severity or 0), -round(r.max_loading_percent or 0, 4)),
+    )
+
+
+class _Assessor:
+    def __init__(self, grid: Snapshot, safety: SafetySettings) -> None:
+        self._limits, self._band = grid.network.limits, emergency_band(grid, safety)
+        intact = grid.flow.readings
+        self._reached = np.fmin(self._band[0], intact), np.fmax(self._band[1], intact)
+        self._unserved_mw = grid.unserved_mw
+        self._demand_mw = float(np.fmax(grid.bus_demand_mw, 0).sum()) or 1.0
+
+    def assess(self, after: Aftermath) -> list[OutageResult]:
+        limits, readings = self._limits, after.readings
+        vm_pu = readings[:, limits.blocks["bus", "vm_pu"]]
+        lowest, highest = _extremes(np.fmin, vm_pu), _extremes(np.fmax, vm_pu)
+        loading = _extremes(np.fmax, readings[:, limits.rated_loading])
+        excess = np.fmax(limits.excess(readings, *self._reached), 0)
+        broken, rows = (excess > 1).sum(axis=1).tolist(), excess.argmax(axis=1).tolist()
+        results = []
+        for n, (first, *second) in enumerate(after.contingencies):
+            lost_mw = round(float(after.unserved_mw[n]) - self._unserved_mw, 9)
+            severity, worst = 100 * max(lost_mw, 0) / self._demand_mw, None
+            if broken[n]:
+                severity += _POINTS_PER_TOLERANCE * excess[n, rows[n]]
+                worst = limits.describe(rows[n], readings[n, rows[n]], band=self._band)
+            results.append(
+                OutageResult(
+                    element=first.element,
+                    index=first.index,
+                    also=second[0] if second else None,
+                    converged=bool(after.converged[n]),
+                    unserved_mw=after.unserved_mw[n],
+                    lost_mw=lost_mw,
+                    min_vm_pu=lowest[n],
+                    max_vm_pu=highest[n],
+                    max_loading_percent=loading[n],
+                    broken_limits=broken[n],
+                    worst=worst,
+                    severity=round(severity, 4) if after.converged[n] else None,
+                )
+            )
+        return results
+
+
+def _extremes(pick: np.ufunc, readings: Floats) -> list[float | None]:
+    values = pick.reduce(readings, axis=1, initial=np.nan)
+    return [None if np.isnan(value) else value for value in values.tolist()]

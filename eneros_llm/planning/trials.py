@@ -1,0 +1,66 @@
+"""Tries switching on a snapshot for a search, within a budget of evaluations."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from eneros_llm.config import SafetySettings
+from eneros_llm.domain import Change, Ref, Violation
+from eneros_llm.grid import Floats, Snapshot, switching
+from eneros_llm.rules import Transition, allowed_band, check_step
+
+Order = tuple[Change, ...]
+
+PLAIN_COST = 25
+"""What one evaluation takes off the budget on a grid that pandapower has to solve."""
+
+
+class Trials:
+    """Each state must hold as it is, and also with the changes in `cold`."""
+
+    def __init__(
+        self, grid: Snapshot, safety: SafetySettings, budget: int, cold: Sequence[Change] = ()
+    ) -> None:
+        self.grid, self.budget = grid.simulating(), budget
+        self._safety, self._cost = safety, 1 if grid.case else PLAIN_COST
+        self._states = [self.grid, *([self.grid.apply(cold).simulating()] if cold else [])]
+        any_switching = (switching(grid.network.wiring.sources[0], True),)
+        self._band = allowed_band(Transition(self.grid, self.grid, any_switching, safety))
+        self._tried: dict[tuple[frozenset[Ref], Change], list[Violation]] = {}
+
+    @property
+    def spent(self) -> bool:
+        return self.budget <= 0
+
+    def violations(self, order: Order, changes: Sequence[Change]) -> list[Violation]:
+        """What the gate would find in the first of `changes` that it refuses, after `order`."""
+        for done, change in enumerate(changes):
+            earlier = (*order, *changes[:done])
+            before = self.grid.apply(earlier)
+            if not change.value and not before.is_live(change.ref):
+                continue
+            if (key := (before.topology.open, change)) not in self._tried:
+                self.budget -= self._cost
+                moves = (
+                    Transition(
+                        self.grid, state.apply(earlier) if n else before, (change,), self._safety
+                    )
+                    for n, state in enumerate(self._states)
+                )
+                self._tried[key] = next(filter(None, map(check_step, moves)), [])
+            if self._tried[key]:
+                return self._tried[key]
+        return []
+
+    def outcome(self, changes: Sequence[Change]) -> tuple[Floats, float]:
+        """Where the changes end: how far each reading is broken, in tolerances, and the losses.
+
+        Without a solution, all are infinite.
+        """
+        self.budget -= self._cost
+        limits = self.grid.network.limits
+        flows = [state.apply(changes).flow for state in self._states]
+        if not all(flow.converged for flow in flows):
+            return np.full(len(limits.rows), np.inf), np.inf
+        excess = np.fmax.reduce([limits.excess(flow.readings, *self._band) for flow in flows])
+        return np.where(excess > 1, excess, 0), flows[0].losses_mw

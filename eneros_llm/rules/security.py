@@ -1,0 +1,92 @@
+"""The N-1 rule: after each listed outage, voltages and loadings hold their emergency limits."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from eneros_llm.config import SafetySettings
+from eneros_llm.domain import Ref, Violation
+from eneros_llm.grid import (
+    Aftermath,
+    Contingency,
+    Floats,
+    OutageStudy,
+    Snapshot,
+    after_outages,
+    credible_outages,
+    require_few_enough,
+    require_losable,
+)
+from eneros_llm.rules.limits import Band, no_worse
+from eneros_llm.rules.transition import Transition
+
+_LISTED_PER_OUTAGE = 3
+
+
+def secure(move: Transition) -> list[Violation]:
+    if not move.safety.n_minus_1:
+        return []
+    outages = [(element,) for element in guarded_outages(move.after, move.safety)]
+    require_few_enough(move.after, len(outages))
+    batches = after_outages(move.after, outages, lambda after: list(_breaches(move, after)))
+    ranked = sorted((breach for batch in batches for breach in batch), key=lambda b: -b[0])
+    return [violation for _, violation in ranked]
+
+
+def guarded_outages(grid: Snapshot, safety: SafetySettings) -> list[Ref]:
+    require_losable(grid, [*safety.outages, *safety.waived_outages])
+    listed = dict.fromkeys(safety.outages or credible_outages(grid))
+    return [element for element in listed if element not in safety.waived_outages]
+
+
+def emergency_band(grid: Snapshot, safety: SafetySettings) -> Band:
+    """The limits after an outage. Those on machines' outputs are left to their own controls."""
+    limits = grid.network.limits
+    lower, upper = np.full((2, len(limits.rows)), [[-np.inf], [np.inf]])
+    for (_, column), rows in limits.blocks.items():
+        if column == "vm_pu":
+            lower[rows] = limits.lower[rows] - safety.emergency_band_pu
+            upper[rows] = limits.upper[rows] + safety.emergency_band_pu
+        elif column == "loading_percent":
+            upper[rows] = limits.upper[rows] * safety.emergency_rating
+    return lower, upper
+
+
+def allowed_after(move: Transition, outages: Sequence[Contingency]) -> Band:
+    """A row for each outage: the emergency limits, widened to where it already broke them.
+
+    An outage that had no solution before can get no worse, so its row is unbounded.
+    """
+    hopeless = np.zeros(len(outages), bool)
+
+    def read(grid: Snapshot) -> Floats:
+        after = OutageStudy(grid).solve(outages)
+        hopeless[~after.converged] = True
+        return after.readings
+
+    lower, upper = no_worse(move, emergency_band(move.before, move.safety), read)
+    lower[hopeless], upper[hopeless] = -np.inf, np.inf
+    return lower, upper
+
+
+def after_loss_of(element: Ref, violation: Violation) -> Violation:
+    message = f"after the loss of {element}, {violation}"
+    return violation.model_copy(update={"rule": "n-1", "message": message, "outage": element})
+
+
+def _breaches(move: Transition, after: Aftermath) -> Iterator[tuple[float, Violation]]:
+    limits, band = move.before.network.limits, emergency_band(move.before, move.safety)
+    beyond = (limits.excess(after.readings, *band) > 1).any(axis=1)
+    suspects = np.flatnonzero(beyond | ~after.converged).tolist()
+    if not suspects:
+        return
+    allowed = allowed_after(move, [after.contingencies[row] for row in suspects])
+    for row, lower, upper in zip(suspects, *allowed, strict=True):
+        (element,), readings = after.contingencies[row], after.readings[row]
+        if not after.converged[row] and np.isfinite(upper).any():
+            lost = Violation(rule="n-1", message="the power flow does not converge")
+            yield np.inf, after_loss_of(element, lost)
+        excess = limits.excess(readings, lower, upper)
+        for worst in limits.worst_first(excess)[:_LISTED_PER_OUTAGE]:
+            found = limits.describe(worst, readings[worst], band=band)
+            yield float(excess[worst]), after_loss_of(element, found)

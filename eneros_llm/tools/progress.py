@@ -1,0 +1,29 @@
+"""A progress bar for long studies, on standard error and only at a terminal."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+_QUIET_SECS = 0.5
+
+
+@contextmanager
+def progress(what: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function to tell of work done. Work that ends quickly shows nothing."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task, since = bar.add_task(what, total=total), time.monotonic()
+    with ExitStack() as shown:
+
+        def advance(done: int) -> None:
+            bar.advance(task, done)
+            if not bar.live.is_started and time.monotonic() - since > _QUIET_SECS:
+                shown.enter_context(bar)
+
+        yield advance
