@@ -25,6 +25,8 @@ class OptimalAgent(Agent):
         "what_if_set",
         "what_if_demand",
         "set_value",
+        "contingency_analysis",
+        "reconfigure",
     )
 
     async def step(self, ctx: AgentContext) -> Outcome:
