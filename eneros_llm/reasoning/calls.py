@@ -1,16 +1,16 @@
 """Runs a tool call that a model wrote, if its ids and figures are ones that it was given."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel
 
 from eneros_llm.domain import EnerosError, Proposal, Ref
-from eneros_llm.reasoning.request import Request
+from eneros_llm.reasoning.request import Request, ToolCall
 from eneros_llm.reasoning.slots import elements_in, slots
-from eneros_llm.tools import Plan, Tool, ToolContext, chinese, zh_listed
+from eneros_llm.tools import SIMULATED_BY, Plan, Tool, ToolContext, chinese, zh_listed
 
 MAX_RESULT_CHARACTERS = 4000
 _MOST_ITEMS = 12
@@ -58,6 +58,16 @@ def observe(
     )
 
 
+def leave_out_an_element(
+    calls: list[ToolCall], tools: Mapping[str, Tool], request: Request
+) -> bool:
+    """Whether commands act on one element and pass over another of its kind. Half is not done."""
+    written = json.dumps([call["args"] for call in calls if tools[call["name"]].is_planner])
+    used = [ref for ref in request.reading.elements if f'"{ref}"' in written]
+    kinds = {ref.element for ref in used}
+    return any(ref.element in kinds and ref not in used for ref in request.reading.elements)
+
+
 def bounded(result: BaseModel) -> str:
     """A result as JSON of a bounded size, whatever the size of the grid."""
     fields = result.model_dump(mode="json", exclude={"summary_zh"})
@@ -95,6 +105,8 @@ def _not_given(
     given = {*request.elements, *request.bare_ids}
     if not tool.is_planner:
         given |= {*seen, *request.thread.focus}
+    elif SIMULATED_BY.get(tool.name) == (request.thread.last_call or {}).get("name", ""):
+        given |= {*request.thread.focus}
     if invented := [
         r for r in elements_in(arguments) if r not in given and str(r) not in nicknamed
     ]:

@@ -21,9 +21,10 @@ from pydantic import BaseModel
 from eneros_llm.domain import Consulted, Message, ModelError, Proposal, Ref, plain, suggest
 from eneros_llm.memory import Embedder
 from eneros_llm.reasoning import prompts
-from eneros_llm.reasoning.calls import observe
+from eneros_llm.reasoning.calls import leave_out_an_element, observe
+from eneros_llm.reasoning.followups import ASK
 from eneros_llm.reasoning.grounding import ungrounded
-from eneros_llm.reasoning.guide import ASK, choose_call
+from eneros_llm.reasoning.guide import Guide
 from eneros_llm.reasoning.models import Reasoner
 from eneros_llm.reasoning.request import Request, Thread
 from eneros_llm.tools import Tool, ToolContext, language_of
@@ -84,14 +85,7 @@ class Dialogue:
             # A small model's prose is slow and seldom sound, so the tools speak for themselves.
             self.notes.answer = self._tools_own_words()
         else:
-            may_ask = self.colleagues is not None
-            call = await choose_call(
-                self.request, self.tools, self.reasoner, self.embedder, may_ask=may_ask
-            )
-            if call["name"] == ASK:
-                self.ask(prompts.question(self.request, call["args"].get("missing")))
-            else:
-                self._append(AIMessage("", tool_calls=[{**call, "id": _new_id()}]))
+            await self._consult_with_guide()
 
     async def run_calls(self) -> tuple[Proposal | None, str | None]:
         """Run the calls that are ours. Returns their proposal, or else whose turn it is."""
@@ -135,6 +129,16 @@ class Dialogue:
     def ask(self, question: str) -> None:
         self.notes.answer = question
         self.notes.thread.unclear = self.request.text
+
+    async def _consult_with_guide(self) -> None:
+        may_ask = self.colleagues is not None
+        calls = await Guide(self.tools, self.reasoner, self.embedder, may_ask).calls(self.request)
+        if asking := [call for call in calls if call["name"] == ASK]:
+            self.ask(prompts.question(self.request, asking[0]["args"].get("missing")))
+        elif may_ask and leave_out_an_element(calls, self.tools, self.request):
+            self.ask(prompts.question(self.request, "one at a time"))
+        else:
+            self._append(AIMessage("", tool_calls=[{**call, "id": _new_id()} for call in calls]))
 
     async def _consult_freely(self) -> None:
         offered = [prompts.function_of(tool) for tool in self.tools.values()]
@@ -191,6 +195,7 @@ class Dialogue:
             notes.seen += found.shown
             notes.thread.focus = found.subject
             notes.thread.last_call = {"name": tool.name, "args": arguments}
+            notes.thread.last_request = self.request.reading.masked
         return found.for_model, found.proposal
 
     def _tools_own_words(self) -> str:

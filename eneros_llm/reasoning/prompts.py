@@ -71,6 +71,11 @@ def question(asked: Request, missing: str | None) -> str:
             "Which element do you mean? Give its kind and id, or its name.",
             "请问是哪一个设备？请给出类型和编号，或名称。",
         )
+    if missing == "one at a time":
+        return asked.say(
+            "That names more elements than I could place. What is to be done with each?",
+            "指令中有设备未能对应到操作。请问每个设备分别如何操作？",
+        )
     if missing == "figure":
         return asked.say("What figure do you have in mind?", "请问具体数值是多少？")
     return asked.say(

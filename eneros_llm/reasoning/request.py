@@ -23,6 +23,7 @@ class Thread(BaseModel):
     focus: list[Ref] = []
     """What "it" would mean."""
     last_call: dict[str, Any] | None = None
+    last_request: str = ""
     unclear: str | None = None
     """The request, if it got a question in return."""
 
@@ -68,6 +69,10 @@ class Request:
             return []
         whole = (f.value for f in self.reading.figures if not f.unit and f.value.is_integer())
         return [Ref(self.thread.focus[0].element, int(value)) for value in whole]
+
+    def clauses(self) -> list["Request"]:
+        """Each as if it stood alone."""
+        return [Request(text, self.grid) for text in self.reading.clauses]
 
     def say(self, english: str, chinese: str) -> str:
         return chinese if self.language == "zh" else english

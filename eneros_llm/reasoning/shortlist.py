@@ -27,6 +27,9 @@ class Intent(NamedTuple):
     def of(cls, tool: str, arguments: dict[str, Any]) -> "Intent":
         return cls(tool, json.dumps(arguments, sort_keys=True))
 
+    def fits(self, arguments: dict[str, Any]) -> bool:
+        return all(arguments.get(name) == value for name, value in json.loads(self.fixed).items())
+
 
 class Example(NamedTuple):
     text: str

@@ -3,17 +3,19 @@
 from eneros_llm.tools.commands import COMMAND_TOOLS
 from eneros_llm.tools.elements import ELEMENT_TOOLS
 from eneros_llm.tools.faults import FAULT_TOOLS
-from eneros_llm.tools.mentions import Reading, read
+from eneros_llm.tools.mentions import read
 from eneros_llm.tools.overview import OVERVIEW_TOOLS
+from eneros_llm.tools.reading import Reading
 from eneros_llm.tools.recall import RECALL_TOOLS
 from eneros_llm.tools.registry import Plan, Tool, Toolbox, ToolContext, ToolError, tool
 from eneros_llm.tools.reports import flow_report
 from eneros_llm.tools.studies import STUDY_TOOLS
 from eneros_llm.tools.vocabulary import Language, language_of, zh, zh_listed
-from eneros_llm.tools.what_if import WHAT_IF_TOOLS
+from eneros_llm.tools.what_if import SIMULATED_BY, WHAT_IF_TOOLS
 
 __all__ = [
     "BUILT_IN_TOOLS",
+    "SIMULATED_BY",
     "Language",
     "Plan",
     "Reading",

@@ -5,34 +5,38 @@ It reads no intent. Its use is that a model may act only on ids and figures foun
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import NamedTuple
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Network
-from eneros_llm.tools.vocabulary import KIND_WORDS, NUMBER_WORDS, POINTING_WORDS, UNITS
+from eneros_llm.tools.reading import Mention, Reading
+from eneros_llm.tools.vocabulary import (
+    CHINESE_KIND,
+    KIND_OF,
+    KIND_WORDS,
+    MULTIPLES,
+    NUMBER_WORDS,
+    UNIT,
+)
 
-_KINDS = {word: kind for kind, words in KIND_WORDS.items() for word in words}
-_LONG_WORDS = [word for word in _KINDS if word.isascii() and len(word) >= 4]
-_CHINESE = "|".join(sorted((w for w in _KINDS if not w.isascii()), key=len, reverse=True))
-_UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
+_LONG_WORDS = [word for word in KIND_OF if word.isascii() and len(word) >= 4]
 _NUMERAL = "[零一二两三四五六七八九十百千]+"
-_ID = rf"\d{{1,18}}(?!\d|\.\d|\s*(?:{_UNIT})(?![a-z]))"
+_ID = rf"\d{{1,18}}(?!\d|\.\d|\s*(?:{UNIT})(?![a-z]))"
 _AND = r"\s*(?:,|、|&|和|与|及|,?\s*and\b)\s*#?"
 _IDS = rf"(?P<ids>{_ID}(?:{_AND}{_ID}(?!\s*[号#条台]))*)"
 _BY_ID = [
     re.compile(
-        rf"[第#]?(?<![\d.])(?P<ids>\d{{1,18}}(?:号?{_AND}\d{{1,18}})*)\s*[号#条台个]\s*(?P<kind>{_CHINESE})"
+        rf"[第#]?(?<![\d.])(?P<ids>\d{{1,18}}(?:号?{_AND}\d{{1,18}})*)\s*[号#条台个]\s*(?P<kind>{CHINESE_KIND})"
     ),
-    re.compile(rf"(?P<kind>{_CHINESE})\s*[:#]?\s*{_IDS}号?"),
-    re.compile(rf"#(?P<ids>\d{{1,18}})\s*(?P<kind>{_CHINESE})"),
+    re.compile(rf"(?P<kind>{CHINESE_KIND})\s*[:#]?\s*{_IDS}号?"),
+    re.compile(rf"#(?P<ids>\d{{1,18}})\s*(?P<kind>{CHINESE_KIND})"),
     re.compile(
         r"(?<![a-z])(?P<kind>(?:static |ext |external )?[a-z_]{1,20}?)"
         rf"(?:\s+(?:number|no\.?|nr\.?|id))?\s*[:#-]?\s*{_IDS}"
     ),
+    re.compile(rf"(?<![\d.a-z-])(?P<ids>\d{{1,18}})(?P<kind>{CHINESE_KIND})(?!\d)"),
 ]
 _BUS = r"(?:bus(?:es)?|nodes?|母线|节点)"
 _BY_ENDS = [
@@ -40,83 +44,6 @@ _BY_ENDS = [
     re.compile(rf"(?:line|branch) (?:between|from) {_BUS}?\s*(\d+) (?:and|to) {_BUS}?\s*(\d+)"),
     re.compile(rf"{_BUS}(\d+)[和与到至]{_BUS}?(\d+)(?:之间)?的线路"),
 ]
-_FIGURE = re.compile(
-    rf"(?:(?<![a-z0-9])-)?(?:\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d*\.\d+|\d+)(?P<unit>\s*(?:{_UNIT})(?![a-z]))?"
-)
-
-
-class Mention(NamedTuple):
-    start: int
-    end: int
-    elements: tuple[Ref, ...]
-    """Those listed, as in "lines 3 and 5"."""
-    ambiguous: bool = False
-    """A name that several elements share, or none."""
-
-
-class Figure(NamedTuple):
-    value: float
-    unit: str | None
-
-
-@dataclass(frozen=True)
-class Reading:
-    text: str
-    """Lower case, with numbers in digits."""
-    mentions: tuple[Mention, ...]
-
-    @property
-    def elements(self) -> list[Ref]:
-        return list(dict.fromkeys(ref for mention in self.mentions for ref in mention.elements))
-
-    @property
-    def figures(self) -> list[Figure]:
-        """The numbers that are not ids, with kW and kvar turned to MW and Mvar."""
-        return [_figure(match) for part in self._between() for match in _FIGURE.finditer(part)]
-
-    @property
-    def canonical(self) -> str:
-        """With each mention as an id, and each figure in the tools' units."""
-
-        def figure(match: re.Match[str]) -> str:
-            value, unit = _figure(match)
-            return f"{value:.12g} {unit or ''}".rstrip()
-
-        named = [", ".join(map(str, mention.elements)) for mention in self.mentions]
-        return _woven([_FIGURE.sub(figure, part) for part in self._between()], named)
-
-    @property
-    def masked(self) -> str:
-        """Without the ids and figures, which say nothing of what is wanted."""
-
-        def figure(match: re.Match[str]) -> str:
-            return f"5 {_figure(match).unit or ''}".rstrip()
-
-        kinds = (m.elements[0].element if m.elements else "line" for m in self.mentions)
-        named = [f"{KIND_WORDS.get(kind, [kind])[0]} 7" for kind in kinds]
-        return _woven([_FIGURE.sub(figure, part) for part in self._between()], named)
-
-    @property
-    def is_only_mentions(self) -> bool:
-        return bool(self.mentions) and not re.search(r"\w", "".join(self._between()))
-
-    @property
-    def refers_back(self) -> bool:
-        return bool(re.search(POINTING_WORDS, self.text))
-
-    @property
-    def kinds_without_id(self) -> set[str]:
-        """As in "that switch". Words that also name a quantity, such as "load", do not count."""
-        words = re.findall(rf"[a-z]{{3,}}|{_CHINESE}", " ".join(self._between()))
-        return {_KINDS[word] for word in words if word in _KINDS} - {"load"}
-
-    def without(self, drop: Callable[[Mention], bool]) -> str:
-        kept = ["" if drop(m) else self.text[m.start : m.end] for m in self.mentions]
-        return _woven(self._between(), kept)
-
-    def _between(self) -> list[str]:
-        edges = [0, *(edge for m in self.mentions for edge in (m.start, m.end)), len(self.text)]
-        return [self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
 
 def read(text: str, network: Network | None = None) -> Reading:
@@ -152,13 +79,15 @@ def _in_digits(text: str, names: list[Mention]) -> str:
 
     words = "|".join(NUMBER_WORDS)
     patterns = (
-        rf"(?P<n>{_NUMERAL})(?=号|(?:{_UNIT}))",
-        rf"(?:{_CHINESE}|前|第|百分之)(?P<n>{_NUMERAL})(?![下共般样直些])",
+        rf"(?P<n>{_NUMERAL})(?=号|(?:{UNIT}))",
+        rf"(?:{CHINESE_KIND}|前|第|百分之)(?P<n>{_NUMERAL})(?![下共般样直些])",
         r"(?P<n>[二两三四五六七八九十]+)(?=[条个台])",
         rf"(?<!which )(?<!that )(?<!this )(?<!the )\b(?P<n>{words})\b",
     )
     for pattern in patterns:
         text = re.sub(pattern, digits, text)
+    for pattern, meaning in MULTIPLES.items() if "%" not in text and not names else ():
+        text = re.sub(rf"(?:{pattern})(?![ -]circuit)", f" {meaning}", text)
     text = re.sub(r"百分之(\d+(?:\.\d+)?)", r"\1%", text)
     return re.sub(r"(?:minus |negative |负)(?=\d)", "-", text)
 
@@ -174,11 +103,11 @@ def _by_id(text: str) -> Iterator[Mention]:
 def _kind(word: str) -> str | None:
     """The kind that a word names, allowing for a plural or a slip of the fingers."""
     for stem in (word, word.removesuffix("s"), word.removesuffix("es")):
-        if stem in _KINDS and (stem == word or len(stem) > 1):
-            return _KINDS[stem]
+        if stem in KIND_OF and (stem == word or len(stem) > 1):
+            return KIND_OF[stem]
     near = [known for known in _LONG_WORDS if sorted(known) == sorted(word)]
     near += get_close_matches(word, _LONG_WORDS, n=1, cutoff=0.82)
-    return _KINDS[near[0]] if near else None
+    return KIND_OF[near[0]] if near else None
 
 
 def _by_name(text: str, network: Network) -> Iterator[Mention]:
@@ -187,9 +116,9 @@ def _by_name(text: str, network: Network) -> Iterator[Mention]:
             for match in re.finditer(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", text):
                 # Beside a kind, as in "bus North", a shared name means the one of that kind.
                 beside = re.findall(
-                    rf"[a-z]+|{_CHINESE}", text[max(match.start() - 14, 0) : match.end() + 14]
+                    rf"[a-z]+|{CHINESE_KIND}", text[max(match.start() - 14, 0) : match.end() + 14]
                 )
-                kinds = {_KINDS.get(word) for word in beside}
+                kinds = {KIND_OF.get(word) for word in beside}
                 meant = [ref for ref in elements if ref.element in kinds] or elements
                 yield Mention(*match.span(), tuple(meant), ambiguous=len(meant) > 1)
 
@@ -200,7 +129,7 @@ def _names(network: Network) -> dict[str, list[Ref]]:
     for kind in KIND_WORDS:
         for index, name in network.table(kind, {})["name"].dropna().items():
             folded = _folded(str(name))
-            distinct = len(folded) >= (3 if folded.isascii() else 2) and folded not in _KINDS
+            distinct = len(folded) >= (3 if folded.isascii() else 2) and folded not in KIND_OF
             if distinct and re.search(r"[^\W\d]", folded):
                 names.setdefault(folded, []).append(Ref(kind, index))
     return names
@@ -212,14 +141,3 @@ def _by_ends(text: str, network: Network) -> Iterator[Mention]:
             lines, ends = network.table("line", {}), [int(match[1]), int(match[2])]
             joining = lines.index[lines.from_bus.isin(ends) & lines.to_bus.isin(ends)]
             yield Mention(*match.span(), tuple(Ref("line", i) for i in joining), len(joining) != 1)
-
-
-def _figure(match: re.Match[str]) -> Figure:
-    unit, scale = UNITS.get((match["unit"] or "").strip(), (None, 1))
-    digits = match[0].removesuffix(match["unit"] or "").replace(",", "")
-    return Figure(round(float(digits) * scale, 12), unit)
-
-
-def _woven(between: list[str], named: list[str]) -> str:
-    parts = (part for pair in zip(between, [*named, ""], strict=True) for part in pair)
-    return re.sub(r" (?=[?.,!;:。])", "", " ".join(" ".join(parts).split()))

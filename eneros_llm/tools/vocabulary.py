@@ -26,6 +26,8 @@ _WORDS = {
 }
 KIND_WORDS = {kind: words.split(",") for kind, words in _WORDS.items()}
 """By pandapower table. The first word in each language is the one that we use."""
+KIND_OF = {word: kind for kind, words in KIND_WORDS.items() for word in words}
+CHINESE_KIND = "|".join(sorted((w for w in KIND_OF if not w.isascii()), key=len, reverse=True))
 
 UNITS: dict[str, tuple[str, float]] = {
     word: meaning
@@ -43,7 +45,20 @@ UNITS: dict[str, tuple[str, float]] = {
     }.items()
     for word in words.split(",")
 }
+UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
 POINTING_WORDS = r"\b(its?|that|this|them|their|those|these|there|same|again)\b|[它这那该其此]"
+SUPPOSING_WORDS = (
+    r"\b(if|suppos\w+|assum\w+|imagine|hypothetical\w*|simulat\w+|what-?if|dry[ -]run)\b"
+    r"|如果|假如|假设|假定|要是|万一|倘若|若(?!干)|模拟|的话|会怎|会不会"
+)
+JOINING_WORDS = (
+    r"[;?!。,、]|\.(?= )|\b(?:and|also|then|plus)\b|然后|另外|以及|同时|还有|并且?|再|和"
+)
+MULTIPLES = {
+    r"\bdoubl(?:e|es|ed|ing)\b|翻倍|加倍|翻一番": "up by 100%",
+    r"\btripl(?:e|es|ed|ing)\b": "up by 200%",
+    r"\bhalv(?:e|es|ed|ing)\b|减半": "down by 50%",
+}
 NUMBER_WORDS = {
     word: number
     for number, word in enumerate("one two three four five six seven eight nine ten".split(), 1)  # noqa: SIM905

@@ -56,6 +56,12 @@ def what_if_demand(ctx: ToolContext, how: Literal["up", "down"], percent: float)
 
 
 WHAT_IF_TOOLS = (what_if_operate, what_if_transfer, what_if_set, what_if_demand)
+SIMULATED_BY = {
+    "operate": "what_if_operate",
+    "transfer": "what_if_transfer",
+    "set_value": "what_if_set",
+}
+"""Each command, and the tool that takes the same arguments and only simulates."""
 
 
 def _studied(ctx: ToolContext, changes: list[Change], about: Sequence[Ref] = ()) -> WhatIf:
