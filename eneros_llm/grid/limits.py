@@ -68,7 +68,7 @@ class Limits:
         band: tuple[Floats, Floats] | None = None,
         broken: bool = True,
     ) -> Violation:
-        """A row's value beside the nearer of its limits, which are its own unless `band` is given."""
+        """A row's value beside the nearer of its limits: its own, or those in `band`."""
         (element, index), column = self.rows[row]
         rule, name, unit, _, decimals = QUANTITIES[column]
         lower, upper = band or (self.lower, self.upper)

@@ -114,7 +114,7 @@ class Snapshot:
         return Flow(readings, None, losses_mw, lambda: plainly().tables())
 
     def simulating(self) -> "Snapshot":
-        """The same grid, as the origin whose solution the kernel starts from for what is derived."""
+        """The same grid, as the origin whose solution warm-starts all that is derived from it."""
         twin = replace(self, plain=False, origin=None, moved={})
         vars(twin).update(case=self.case, bus_demand_mw=self.bus_demand_mw)
         return twin

@@ -53,7 +53,7 @@ class Transfers:
         return order
 
     def _explore(self, layout: Layout) -> None:
-        """Grows the plan as far as it goes, then gives up a section to see if that leads further."""
+        """Grows the plan as far as it goes, then tries whether giving up a section gains more."""
         best, tried = self._grown(layout, set()), set()
         while not self._trials.spent:
             ends = ((end, less) for end, less in self._sheddings(best) if end not in tried)
@@ -92,7 +92,7 @@ class Transfers:
         return layout
 
     def _pickups(self, layout: Layout) -> list[tuple[tuple[int, int], Layout]]:
-        """Each way to feed one more loaded section: it, its gap, the layout. The worthiest first."""
+        """Each way to feed one more loaded section, worthiest first: it, its gap, the layout."""
         sections, feeds, found = self._sections, self._sections.feeds(layout), []
         for first in sorted(layout):
             a, b, _ = sections.gaps[first]

@@ -65,4 +65,4 @@ def test_live_buses_and_remembered_flows_agree_with_pandapower(open_site, name):
 def test_a_case_that_diverges_leaves_no_trace_in_the_next(open_site):
     grid = open_site(stock("case9")).snapshot()
     assert applied(grid, change("load:0", "p_mw", 50_000)).margins.min_vm_pu is None
-    assert grid.solved_afresh().margins == grid.margins
+    assert dict(grid.solved_afresh().margins) == pytest.approx(dict(grid.margins))

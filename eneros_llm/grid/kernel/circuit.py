@@ -40,7 +40,7 @@ class Circuit:
         self.live = layout.reached(self.through, self.fed)
         self.running: Flags = switched_on & self.live[self.machine_node]
         held = self._nodes_with(self.running)
-        # Dead nodes are held like infeeds, so that they stay in the matrix and out of the equations.
+        # Dead nodes are held like infeeds, to stay in the matrix and out of the equations.
         self.ref = np.flatnonzero(self.fed | ~self.live).astype(np.int32)
         self.pv = np.flatnonzero(held & ~self.fed).astype(np.int32)
         self.pq = np.flatnonzero(self.live & ~held).astype(np.int32)

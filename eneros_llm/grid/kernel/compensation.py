@@ -91,7 +91,7 @@ class Compensation:
         return voltage, solved
 
     def _correction(self, lu: Any, branches: Ints, touched: Ints, free: Flags) -> tuple[Any, Any]:
-        """The intact grid's response to each touched row, and how much of each to take off a step."""
+        """The intact grid's response to each touched row, and its weight in a step."""
         count, unit = len(branches), np.eye(4)
         picks = np.zeros((4 * count, len(self._free)))
         picks[np.arange(4 * count), touched.ravel()] = 1
@@ -125,7 +125,7 @@ class Compensation:
         return surplus
 
     def _factors(self) -> Any:
-        """Each thread factorises for itself, as SciPy does not promise that factors can be shared."""
+        """One for each thread, as SciPy does not promise that factors can be shared."""
         if not hasattr(self._own, "lu"):
             self._own.lu = factorised(self._circuit, self._voltage)
         return self._own.lu
