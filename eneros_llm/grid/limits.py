@@ -84,8 +84,8 @@ class Limits:
 
     def excess(self, readings: Floats, lower: Floats, upper: Floats) -> Floats:
         """How far each reading lies beyond the band, in tolerances: above 1, it is broken."""
-        beyond: Floats = np.fmax(lower - readings, readings - upper)
-        return beyond / self.tolerance
+        beyond: Floats = np.fmax(lower - readings, readings - upper) / self.tolerance
+        return beyond
 
     def worst_first(self, excess: Floats) -> list[int]:
         """The rows that are broken."""

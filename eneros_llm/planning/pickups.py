@@ -118,7 +118,9 @@ def ties(grid: Snapshot, area: DeadArea) -> Iterator[Tie]:
             island = wiring.spread([entry], lambda k, far: topology.is_closed(k) and far in dead)
             seen |= island.keys()
             if any(node in area.loads for node in island):
-                order = sorted(devices[::-1], key=lambda d: wiring.kinds[d] != "disconnector")
+                # Disconnectors close first, and then the others from the dead side outwards.
+                order = [*reversed(devices)]
+                order.sort(key=lambda device: wiring.kinds[device] != "disconnector")
                 if wiring.kinds[order[-1]] != "disconnector":
                     yield Tie(grid, area, tuple(order), way, island)
                 continue

@@ -140,7 +140,8 @@ class Space:
             yield outage, without(after, (outage,)) if outage else after
 
     def _slopes(self, grid: Snapshot) -> Floats:
-        return reading_slopes(grid, [(c.ref, c.field) for c in self.free]).T * self.unit
+        slopes: Floats = reading_slopes(grid, [(c.ref, c.field) for c in self.free]).T * self.unit
+        return slopes
 
     def _to_hold(self, band: Band, outage: Ref | None) -> Band:
         """Today's readings may lie inside a limit's tolerance, and must stay feasible."""

@@ -85,7 +85,7 @@ class Case:
     def currents(self, voltage: Complexes) -> Complexes:
         """Into each branch: at all from ends, and then at all to ends."""
         circuit, layout = self.circuit, self.circuit.layout
-        current = circuit.own.ravel() * voltage.take(layout.near.ravel(), axis=-1)
+        current: Complexes = circuit.own.ravel() * voltage.take(layout.near.ravel(), axis=-1)
         current += circuit.mutual.ravel() * voltage.take(layout.far.ravel(), axis=-1)
         return current
 

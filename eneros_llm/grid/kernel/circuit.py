@@ -47,7 +47,8 @@ class Circuit:
         self.reference = self._reference()
         self._share_outputs()
         self.machine_blank = np.where(cells["machine_on"] > 0, 0, np.nan)
-        self._calibrate(cells, circuits, (attached & self.live[layout.near]).any(axis=0))
+        fed_ends = attached & self.live[layout.near]
+        self._calibrate(cells, circuits, fed_ends[0] | fed_ends[1])
 
     def _nodes_with(self, machines: Flags) -> Flags:
         nodes = np.zeros(self.layout.size, bool)
@@ -62,7 +63,7 @@ class Circuit:
         angles[nodes] = given
         if (angles[nodes] != given).any():
             raise UnmodelledError("infeeds on one node with different angles")
-        return np.exp(1j * angles[self.fed])
+        return np.asarray(np.exp(1j * angles[self.fed]))
 
     def _share_outputs(self) -> None:
         """How machines on one node share what it gives, by pandapower's conventions.
