@@ -68,7 +68,7 @@ class Limits:
         band: tuple[Floats, Floats] | None = None,
         broken: bool = True,
     ) -> Violation:
-        """A row's value beside the nearer of its limits, which are its own unless `band` is given."""
+        """A row's value beside the nearer of its limits: its own, or those in `band`."""
         (element, index), column = self.rows[row]
         rule, name, unit, _, decimals = QUANTITIES[column]
         lower, upper = band or (self.lower, self.upper)
@@ -84,8 +84,8 @@ class Limits:
 
     def excess(self, readings: Floats, lower: Floats, upper: Floats) -> Floats:
         """How far each reading lies beyond the band, in tolerances: above 1, it is broken."""
-        beyond: Floats = np.fmax(lower - readings, readings - upper)
-        return beyond / self.tolerance
+        beyond: Floats = np.fmax(lower - readings, readings - upper) / self.tolerance
+        return beyond
 
     def worst_first(self, excess: Floats) -> list[int]:
         """The rows that are broken."""

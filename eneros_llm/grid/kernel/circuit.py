@@ -40,14 +40,15 @@ class Circuit:
         self.live = layout.reached(self.through, self.fed)
         self.running: Flags = switched_on & self.live[self.machine_node]
         held = self._nodes_with(self.running)
-        # Dead nodes are held like infeeds, so that they stay in the matrix and out of the equations.
+        # Dead nodes are held like infeeds, to stay in the matrix and out of the equations.
         self.ref = np.flatnonzero(self.fed | ~self.live).astype(np.int32)
         self.pv = np.flatnonzero(held & ~self.fed).astype(np.int32)
         self.pq = np.flatnonzero(self.live & ~held).astype(np.int32)
         self.reference = self._reference()
         self._share_outputs()
         self.machine_blank = np.where(cells["machine_on"] > 0, 0, np.nan)
-        self._calibrate(cells, circuits, (attached & self.live[layout.near]).any(axis=0))
+        fed_ends = attached & self.live[layout.near]
+        self._calibrate(cells, circuits, fed_ends[0] | fed_ends[1])
 
     def _nodes_with(self, machines: Flags) -> Flags:
         nodes = np.zeros(self.layout.size, bool)
@@ -62,7 +63,7 @@ class Circuit:
         angles[nodes] = given
         if (angles[nodes] != given).any():
             raise UnmodelledError("infeeds on one node with different angles")
-        return np.exp(1j * angles[self.fed])
+        return np.asarray(np.exp(1j * angles[self.fed]))
 
     def _share_outputs(self) -> None:
         """How machines on one node share what it gives, by pandapower's conventions.
