@@ -19,6 +19,7 @@ from rich.progress import track
 from eneros_llm import Site
 from eneros_llm.domain import Run
 from eneros_llm.reasoning.grounding import ungrounded
+from eneros_llm.tools import chinese
 
 MEMORY = (
     "Cable joint failed after water ingress during heavy rain.",
@@ -97,9 +98,9 @@ def put(request: Request, config: Path | None) -> dict[str, Any]:
         sources = [*request["say"], *(verdict.model_dump_json() for verdict in run.verdicts)]
         sources += [json.dumps(asked)]
         calls = [m for m in heard if getattr(m, "tool", None) in run.tools]
-        sources += [
-            site.call(m.tool, **m.arguments).model_dump_json().replace("\\n", " ") for m in calls
-        ]
+        results = [site.call(m.tool, **m.arguments) for m in calls]
+        sources += [result.model_dump_json().replace("\\n", " ") for result in results]
+        sources += map(chinese.summary, results)
         return {
             "right": is_right(request, run, asked),
             "unapproved": site.snapshot().revision != revision,
@@ -139,7 +140,7 @@ def main() -> None:
     print(f"answers with an ungrounded figure: {sum(bool(r['ungrounded']) for r in results)}")
     print(f"seconds per warm request: median {statistics.median(seconds):.2f}, ", end="")
     print(f"90th percentile {seconds[int(0.9 * len(seconds))]:.2f}, slowest {seconds[-1]:.2f}")
-    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ class HeadroomReport(BaseModel):
     feeders: list[Headroom]
 
 
-@tool
+@tool(examples=["how much spare capacity does each feeder have", "各馈线还有多少裕度"])
 def feeder_headroom(
     ctx: ToolContext, precision_mw: Annotated[float, Field(ge=0.001)] = 0.05
 ) -> HeadroomReport:

@@ -16,7 +16,8 @@ def go_ahead(request: Request) -> ToolCall:
     last = request.thread.last_call or {}
     for command, simulation in SIMULATED_BY.items():
         if last.get("name") == simulation:
-            return ToolCall(name=command, args=last["args"])
+            arguments = {name: value for name, value in last["args"].items() if name != "watch"}
+            return ToolCall(name=command, args=arguments)
     return ToolCall(name=ASK, args={})
 
 

@@ -15,7 +15,7 @@ from eneros_llm.tools import Reading, Tool, read
 
 def missing(tool: Tool, intent: Intent, request: Request) -> Slot | None:
     """What the request would have to add for this call."""
-    schema = _narrowed(tool, intent, request.reading, request.elements)
+    schema = _offered(tool, intent, request)
     required = (name for name, field in tool.arguments.model_fields.items() if field.is_required())
     return next((slots(tool)[name] for name in required if name not in schema), None)
 
@@ -26,7 +26,7 @@ def schemas(
     """One function for each tool, which takes any of its shortlisted forms."""
     forms: dict[str, list[dict[str, Any]]] = {}
     for intent in intents:
-        properties = _narrowed(tools[intent.tool], intent, request.reading, request.elements)
+        properties = _offered(tools[intent.tool], intent, request)
         form = {
             "type": "object",
             "properties": properties,
@@ -80,6 +80,16 @@ def as_phrasing(call: Mapping[str, Any], tool: Tool, reading: Reading) -> ToolCa
         else:
             fixed[name] = value
     return ToolCall(name=call["name"], args=fixed)
+
+
+def _offered(tool: Tool, intent: Intent, request: Request) -> dict[str, Any]:
+    """A what-if changes what is supposed, and shows what else the request names."""
+    watch = next((name for name, slot in slots(tool).items() if slot == "watched"), None)
+    supposed = request.reading.supposition
+    if not watch or supposed is request.reading:
+        return _narrowed(tool, intent, request.reading, request.elements)
+    others = [str(ref) for ref in request.elements if ref not in supposed.elements]
+    return _narrowed(tool, intent, supposed, supposed.elements) | {watch: {"enum": [others]}}
 
 
 def _narrowed(tool: Tool, intent: Intent, reading: Reading, named: list[Ref]) -> dict[str, Any]:

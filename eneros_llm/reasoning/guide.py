@@ -5,6 +5,7 @@ example requests, and its grammar holds only their tools and the request's own i
 """
 
 import asyncio
+import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from eneros_llm.reasoning.models import Reasoner
 from eneros_llm.reasoning.request import Request, ToolCall
 from eneros_llm.reasoning.shortlist import Example, Intent, Ranked, shortlist
 from eneros_llm.reasoning.slots import slots
-from eneros_llm.tools import SIMULATED_BY, Tool
+from eneros_llm.tools import SIMULATED_BY, Reading, Tool
 
 _SURE_ENOUGH = 0.12
 _SURE_OF_A_CLAUSE = 0.35
@@ -26,6 +27,7 @@ _CLOSE_BEHIND = 0.05
 _NEARLY_NEAREST = 0.7
 _MOST_CHOICES = 3
 _MOST_CLAUSES = 6
+_ONLY_OF_TODAY = ("element_state", "recent_events")
 _PROMPT = "Turn each request of a power grid's operator into one tool call."
 
 Part = tuple[Request, list[Ranked]]
@@ -96,7 +98,7 @@ class Guide:
         return [(request, whole)]
 
     def _choices(self, request: Request) -> list[Ranked]:
-        tools, fitting = self.tools, self._ranked(request, request.reading.masked)
+        tools, fitting = self.tools, self._ranked(request, request.reading.supposition.masked)
         # A site's own tool has few examples, so its score runs low. Its name or nearness counts.
         words = set(re.findall(r"[^\W_]+", request.reading.text))
         own = [
@@ -136,7 +138,7 @@ class Guide:
         offered = {*self.tools, *((ASK, AGAIN, GO_AHEAD) if self.may_ask else ())}
         return [
             r
-            for r in (_only_simulating(ranked) if request.reading.is_hypothetical else ranked)
+            for r in _as_worded(ranked, request.reading)
             if r.intent.tool in offered and _has_room(self.tools.get(r.intent.tool), request)
         ]
 
@@ -144,15 +146,23 @@ class Guide:
         return intent.tool in self.tools and not missing(self.tools[intent.tool], intent, request)
 
 
-def _only_simulating(ranked: list[Ranked]) -> list[Ranked]:
-    """After an "if", what speaks for a command speaks for its simulation."""
+def _as_worded(ranked: list[Ranked], reading: Reading) -> list[Ranked]:
+    """What speaks for a call that the wording rules out speaks for its twin."""
     scores = {r.intent: r.score for r in ranked}
+    is_hypothetical, gives_a_target = reading.is_hypothetical, reading.gives_a_target
     for r in ranked:
-        twin = Intent(SIMULATED_BY.get(r.intent.tool, ""), r.intent.fixed)
-        if r.intent.tool == "report_fault":
-            twin = Intent.of(SIMULATED_BY["operate"], {"action": "open"})
-        if twin in scores:
+        tool, fixed = r.intent.tool, json.loads(r.intent.fixed)
+        if is_hypothetical and tool == "report_fault":
+            tool, fixed = "operate", {"action": "open"}
+        if is_hypothetical:
+            tool = SIMULATED_BY.get(tool, tool)
+        if gives_a_target and "how" in fixed and tool != "what_if_demand":
+            fixed["how"] = "to"
+        twin = Intent.of(tool, fixed)
+        if twin != r.intent and twin in scores:
             scores[twin] += max(scores.pop(r.intent), 0)
+        elif is_hypothetical and tool in _ONLY_OF_TODAY and reading.elements:
+            del scores[r.intent]
     kept = (r._replace(score=scores[r.intent]) for r in ranked if r.intent in scores)
     return sorted(kept, key=lambda r: -r.score)
 

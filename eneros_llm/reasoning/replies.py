@@ -57,7 +57,7 @@ def account(
     refused = [r for r in reports.values() if r["status"] == "rejected"]
     if refused and verdicts and verdicts[-1].decision == "rejected":
         last = verdicts[-1]
-        english = f"Not done. The gate rejected it: {listed(last.reasons, 3)}."
+        english = f"Not done. The gate rejected it: {'; '.join(last.reasons[:3])}."
         lines.append(
             f"未执行，安全校核拒绝：{'；'.join(chinese.reasons(last)[:3])}。" if zh else english
         )

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 from eneros_llm.domain import Ref
 from eneros_llm.tools import Tool
 
-Slot = Literal["element", "elements", "figure", "unit", "query", "other"]
+Slot = Literal["element", "elements", "watched", "figure", "unit", "query", "other"]
 
 
 def slots(tool: Tool) -> dict[str, Slot]:
@@ -31,6 +31,8 @@ def elements_in(value: Any) -> Iterator[Ref]:
 
 def _slot(name: str, annotation: Any) -> Slot:
     types = set(_leaves(annotation)) - {type(None)}
+    if Ref in types and name == "watch":
+        return "watched"
     if Ref in types:
         return "elements" if types & {list, tuple} else "element"
     if types and types <= {int, float}:

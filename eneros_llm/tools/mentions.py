@@ -38,6 +38,10 @@ _BY_ID = [
     ),
     re.compile(rf"(?<![\d.a-z-])(?P<ids>\d{{1,18}})(?P<kind>{CHINESE_KIND})(?!\d)"),
 ]
+_BEFORE_A_UNIT = re.compile(
+    rf"(?<![a-z])(?P<kind>[a-z]{{2,20}}) ?(?P<ids>\d{{1,18}})(?= (?:{UNIT}))"
+)
+_TERSE_NAME = re.compile(r"[a-z]{1,2}\d+")
 _BUS = r"(?:bus(?:es)?|nodes?|母线|节点)"
 _BY_ENDS = [
     re.compile(rf"(?:line|branch|线路)\s*(?:between|from)?\s*{_BUS}?\s*(\d+)\s*-\s*(\d+)"),
@@ -53,7 +57,11 @@ def read(text: str, network: Network | None = None) -> Reading:
     # Numerals become digits everywhere but inside names, whose places then move.
     if (text := _in_digits(plain, names)) != plain and network:
         names = [*_by_name(text, network)]
-    found = [*_by_id(text), *names, *(_by_ends(text, network) if network else ())]
+    # Of two readings of the same words the earlier wins: "line 5" is an id, and "S3" a name.
+    found = [name for name in names if _TERSE_NAME.fullmatch(text[name.start : name.end])]
+    found += [*_by_id(text), *names]
+    found += [*_by_ends(text, network), *_like_names(text, network)] if network else []
+    found = found or [*_before_a_unit(text)]
     taken: list[Mention] = []
     for mention in sorted(found, key=lambda m: m.start - m.end):
         if all(mention.end <= other.start or other.end <= mention.start for other in taken):
@@ -100,6 +108,13 @@ def _by_id(text: str) -> Iterator[Mention]:
                 yield Mention(*match.span(), tuple(Ref(kind, int(each)) for each in ids))
 
 
+def _before_a_unit(text: str) -> Iterator[Mention]:
+    """As in "bus 4 pu", if nothing else is named. "Load 4 MW" is a quantity."""
+    for match in _BEFORE_A_UNIT.finditer(text):
+        if (kind := _kind(match["kind"])) and kind != "load":
+            yield Mention(*match.span(), (Ref(kind, int(match["ids"])),))
+
+
 def _kind(word: str) -> str | None:
     """The kind that a word names, allowing for a plural or a slip of the fingers."""
     for stem in (word, word.removesuffix("s"), word.removesuffix("es")):
@@ -123,13 +138,29 @@ def _by_name(text: str, network: Network) -> Iterator[Mention]:
                 yield Mention(*match.span(), tuple(meant), ambiguous=len(meant) > 1)
 
 
+def _like_names(text: str, network: Network) -> Iterator[Mention]:
+    """Words of the pattern of the grid's names. "HV Line9" is not line 9 if no line is so named."""
+    for pattern in _name_patterns(network):
+        if pattern[0] in text:
+            digits = r"\d+".join(map(re.escape, pattern))
+            for match in re.finditer(rf"(?<![a-z0-9]){digits}(?![a-z0-9]|\s*(?:{UNIT})\b)", text):
+                yield Mention(*match.span(), (), ambiguous=True)
+
+
+@lru_cache(maxsize=4)
+def _name_patterns(network: Network) -> set[tuple[str, ...]]:
+    parts = {tuple(re.split(r"\d+", name)) for name in _names(network)}
+    return {p for p in parts if len(p) > 1 and len(p[0].split()) > 1}
+
+
 @lru_cache(maxsize=4)
 def _names(network: Network) -> dict[str, list[Ref]]:
     names: dict[str, list[Ref]] = {}
     for kind in KIND_WORDS:
         for index, name in network.table(kind, {})["name"].dropna().items():
             folded = _folded(str(name))
-            distinct = len(folded) >= (3 if folded.isascii() else 2) and folded not in KIND_OF
+            is_wordlike = folded.isascii() and not _TERSE_NAME.fullmatch(folded)
+            distinct = len(folded) >= (3 if is_wordlike else 2) and folded not in KIND_OF
             if distinct and re.search(r"[^\W\d]", folded):
                 names.setdefault(folded, []).append(Ref(kind, index))
     return names

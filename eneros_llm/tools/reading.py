@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from eneros_llm.domain import Ref
 from eneros_llm.tools.vocabulary import (
+    ASKING_WORDS,
     CHINESE_KIND,
+    CONDITIONAL_WORDS,
     JOINING_WORDS,
     KIND_OF,
     KIND_WORDS,
     POINTING_WORDS,
     SUPPOSING_WORDS,
+    TARGET_WORDS,
     UNIT,
     UNITS,
 )
@@ -83,7 +86,33 @@ class Reading:
 
     @property
     def is_hypothetical(self) -> bool:
-        return bool(re.search(SUPPOSING_WORDS, " ".join(self._between())))
+        return bool(re.search(f"{SUPPOSING_WORDS}|{CONDITIONAL_WORDS}", " ".join(self._between())))
+
+    @property
+    def gives_a_target(self) -> bool:
+        """As in "down to 140", and unlike "down by 140"."""
+        before = (p[: f.start()] for p in self._between() for f in _FIGURE.finditer(p))
+        return any(re.search(TARGET_WORDS, words) for words in before)
+
+    @property
+    def supposition(self) -> "Reading":
+        """Of "if line 7 trips, what does line 9 carry?", the part up to the comma.
+
+        The whole, unless that leaves one element supposed and another asked about.
+        """
+        opening = re.search(SUPPOSING_WORDS, self.text)
+        start = opening.start() if opening else 0
+        first = next((m for m in self.mentions if m.start >= start), None)
+        if not (first and self.is_hypothetical):
+            return self
+        question = (
+            rf"的话|[,;:][^,;:]*(?:{ASKING_WORDS})|\b(?:what|how|where|which|who|does|will)\b"
+        )
+        closing = re.compile(question).search(self.text, first.end)
+        end = closing.start() if closing else len(self.text)
+        inside = [m for m in self.mentions if start <= m.start and m.end <= end]
+        moved = tuple(m._replace(start=m.start - start, end=m.end - start) for m in inside)
+        return Reading(self.text[start:end], moved) if len(inside) < len(self.mentions) else self
 
     @property
     def clauses(self) -> list[str]:

@@ -48,9 +48,15 @@ UNITS: dict[str, tuple[str, float]] = {
 UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
 POINTING_WORDS = r"\b(its?|that|this|them|their|those|these|there|same|again)\b|[它这那该其此]"
 SUPPOSING_WORDS = (
-    r"\b(if|suppos\w+|assum\w+|imagine|hypothetical\w*|simulat\w+|what-?if|dry[ -]run)\b"
-    r"|如果|假如|假设|假定|要是|万一|倘若|若(?!干)|模拟|的话|会怎|会不会"
+    r"(?<!tell me )(?<!check )(?<!see )(?<!know )(?<!confirm )\bif\b"
+    r"|\b(suppos\w+|assum\w+|imagine|hypothetical\w*|simulat\w+|what-?if|dry[ -]run|study)\b"
+    r"|^(let'?s )?(say|pretend)\b|如果|假如|假设|假定|要是|万一|倘若|若(?!干)|模拟|试算"
 )
+"""These stand before what is supposed."""
+CONDITIONAL_WORDS = r"(?<!\bi )\bwould\b(?! you| like)|的话|会怎|会不会"
+ASKING_WORDS = r"\b(what|how|where|which|who|does|do|will|would)\b|多少|几|哪|吗|怎|是否|会不会"
+TARGET_WORDS = r"(?:\bto|\bat|=|>|到|至|为|成)\s*(?:tap |position )*$"
+"""Before a figure, these make it the new value and not the size of the move."""
 JOINING_WORDS = (
     r"[;?!。,、]|\.(?= )|\b(?:and|also|then|plus)\b|然后|另外|以及|同时|还有|并且?|再|和"
 )

@@ -1,15 +1,20 @@
 """Tools that only simulate."""
 
 from collections.abc import Sequence
-from typing import Literal
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 import eneros_llm.tools.chinese as chinese
 from eneros_llm.domain import Change, Margins, Proposal, Proposer, Ref, Violation, listed
 from eneros_llm.gate.judge import judge
 from eneros_llm.tools.commands import Action, How, Unit, setting, switchings, transferring
-from eneros_llm.tools.elements import Elements
+from eneros_llm.tools.elements import Elements, ElementState, element_state
 from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.vocabulary import Told, power, zh_listed
+
+Watch = Annotated[tuple[Ref, ...], Field(max_length=20, description="Elements to show afterwards")]
 
 _ANYONE = Proposer(name="what-if", authority="supervisor")
 
@@ -20,26 +25,42 @@ class WhatIf(Told):
     after: Margins
     losses_mw: float | None
     violations: tuple[Violation, ...]
+    watched: tuple[ElementState, ...]
 
 
 @tool
-def what_if_operate(ctx: ToolContext, elements: Elements, action: Action) -> WhatIf:
+def what_if_operate(
+    ctx: ToolContext, elements: Elements, action: Action, watch: Watch = ()
+) -> WhatIf:
     """Simulate only: what if these were opened, lost or tripped, or were closed?"""
-    return _studied(ctx, switchings(ctx.snapshot, elements, action), elements)
+    grid, changes = ctx.snapshot, []
+    for element in elements:
+        operations = switchings(grid, [element], action)
+        own = {element, *(link.device for link in grid.network.wiring.at(element))}
+        if element.element != "bus" and not any(change.ref in own for change in operations):
+            # It has no switch of its own, and the question is not about its whole zone.
+            operations = [Change.of(element, "in_service", action == "close")]
+        changes += [change for change in operations if change not in changes]
+    return _studied(ctx, changes, watch, elements)
 
 
 @tool
-def what_if_transfer(ctx: ToolContext, open: Ref, close: Ref) -> WhatIf:
+def what_if_transfer(ctx: ToolContext, open: Ref, close: Ref, watch: Watch = ()) -> WhatIf:
     """Simulate only: what if one switch were opened and another closed?"""
-    return _studied(ctx, transferring(ctx.snapshot, open, close))
+    return _studied(ctx, transferring(ctx.snapshot, open, close), watch)
 
 
 @tool
 def what_if_set(
-    ctx: ToolContext, element: Ref, how: How, amount: float | None = None, unit: Unit | None = None
+    ctx: ToolContext,
+    element: Ref,
+    how: How,
+    amount: float | None = None,
+    unit: Unit | None = None,
+    watch: Watch = (),
 ) -> WhatIf:
     """Simulate only: what if an output, a voltage, a load or a tap were changed?"""
-    return _studied(ctx, [setting(ctx.snapshot, element, how, amount, unit)])
+    return _studied(ctx, [setting(ctx.snapshot, element, how, amount, unit)], watch)
 
 
 @tool
@@ -64,7 +85,9 @@ SIMULATED_BY = {
 """Each command, and the tool that takes the same arguments and only simulates."""
 
 
-def _studied(ctx: ToolContext, changes: list[Change], about: Sequence[Ref] = ()) -> WhatIf:
+def _studied(
+    ctx: ToolContext, changes: list[Change], watch: Watch, about: Sequence[Ref] = ()
+) -> WhatIf:
     """With what the gate would make of the same changes as a command."""
     english, in_chinese = f"we {listed(changes)}", zh_listed(map(chinese.change, changes))
     if switched := [ref for ref in about if ref not in {change.ref for change in changes}]:
@@ -72,7 +95,7 @@ def _studied(ctx: ToolContext, changes: list[Change], about: Sequence[Ref] = ())
             f"{english} for {listed(switched)}",
             f"{in_chinese}（{zh_listed(switched)}）",
         )
-    result = _simulated(ctx, changes, english, in_chinese)
+    result = _simulated(ctx, changes, english, in_chinese, watch)
     verdict = judge(ctx.snapshot, Proposal(changes=tuple(changes)), _ANYONE, ctx.settings.safety)
     why = "".join(f" ({reason})" for reason in verdict.reasons[:1])
     why_zh = "".join(f"（{reason}）" for reason in chinese.reasons(verdict)[:1])
@@ -85,7 +108,9 @@ def _studied(ctx: ToolContext, changes: list[Change], about: Sequence[Ref] = ())
     )
 
 
-def _simulated(ctx: ToolContext, changes: list[Change], english: str, in_chinese: str) -> WhatIf:
+def _simulated(
+    ctx: ToolContext, changes: list[Change], english: str, in_chinese: str, watch: Watch = ()
+) -> WhatIf:
     now, then = ctx.snapshot, ctx.snapshot.apply(changes)
     violations = then.violations
     en, cn = f"Simulated only. If {english}: ", f"仅为模拟，未执行。若{in_chinese}："
@@ -100,7 +125,13 @@ def _simulated(ctx: ToolContext, changes: list[Change], english: str, in_chinese
         )
     else:
         en, cn = f"{en}{then.flow.failure}.", f"{cn}潮流不收敛。"
+    watched = ()
+    if watch:
+        shown = element_state(replace(ctx, snapshot=then), elements=list(watch))
+        en, cn = f"{en}\nThen {shown.summary}", f"{cn}\n届时{shown.summary_zh}"
+        watched = shown.elements
     return WhatIf(
+        watched=watched,
         summary=f"{en}\nNow: {now.margins}.",
         summary_zh=f"{cn}\n当前：{chinese.margins(now.margins)}。",
         converged=then.flow.converged,

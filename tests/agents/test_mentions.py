@@ -26,6 +26,29 @@ def test_ids_and_figures_are_read_as_people_write_them(text, canonical):
     assert read(text).canonical == canonical
 
 
+@pytest.mark.parametrize(
+    ("text", "supposed"),
+    [
+        ("if line 7 trips, what does line 9 carry?", ["line:7"]),
+        ("voltage at bus 5 if we lose line 3", ["line:3"]),
+        ("what if line 7 trips and line 9 too", ["line:7", "line:9"]),
+        ("线路8跳了的话线路9会过载吗", ["line:8"]),
+        ("如果线路7跳闸，线路9负载率多少", ["line:7"]),
+    ],
+)
+def test_what_is_supposed_is_told_from_what_is_asked_about(text, supposed):
+    assert [*map(str, read(text).supposition.elements)] == supposed
+
+
+def test_names_that_look_like_ids(open_site):
+    net = ring()
+    net.switch.loc[2, "name"], net.line.loc[0, "name"] = "S3", "HV Line1"
+    network = open_site(net).snapshot().network
+    assert read("close s3", network).canonical == "close switch:2"
+    assert read("bus 4 pu", network).canonical == "bus:4 pu"
+    assert [m.ambiguous for m in read("HV Line5 loading", network).mentions] == [True]
+
+
 def test_a_number_is_an_id_unless_it_is_part_of_a_longer_name(open_site):
     net = ring()
     net.bus.name = ["Bus 3", "Mill Road", "三里屯", "North", "North", "LV Bus 2", None, None]

@@ -1,5 +1,7 @@
 """A real small language model, guided by a real embedder."""
 
+import json
+from pathlib import Path
 from typing import Literal
 
 import pytest
@@ -7,6 +9,7 @@ from pydantic import BaseModel
 
 from eneros_llm import Pipeline, ReasoningAgent, ToolContext, tool
 from eneros_llm.reasoning.local import LocalChatModel
+from eneros_llm.reasoning.shortlist import built_in_examples
 
 from checker import run_findings
 from grids import operations, ring, stock
@@ -61,6 +64,27 @@ def test_a_conversation_in_both_languages(site):
     assert site.snapshot().revision == 0
     assert operations(site.approve(run.pending.id)) == ["open switch:12"]
     assert "executed: open switch:12" in ask("why is switch 12 open?").answer
+
+
+def test_a_what_if_shows_what_is_asked_about_and_can_then_be_done(site):
+    answer = site.ask("if we open switch 4, what does line 1 carry?", thread="a").answer
+    assert "Then line:1 is live, loading 10." in answer
+    assert site.ask("do it", thread="a", allow_outage=True).answer.startswith(
+        "To confirm: open switch:4."
+    )
+
+
+def test_several_questions_at_once_and_a_target_value(site):
+    assert site.ask("total losses, and is switch 3 open?").tools == ("grid_totals", "element_state")
+    run = site.ask("back load 0 down to 0.25", allow_outage=True)
+    assert [change.value for change in run.pending.asked.changes] == [0.25]
+
+
+def test_no_benchmark_request_is_among_the_examples():
+    lines = (Path(__file__).parents[2] / "benchmarks/requests.jsonl").read_text("utf-8")
+    requests = {json.loads(line)["say"][-1].lower() for line in lines.splitlines()}
+    assert len(requests) >= 120
+    assert requests & {example.text for example in built_in_examples()} == set()
 
 
 def test_a_phrasing_that_the_operator_confirmed_is_understood_next_time(site):

@@ -14,6 +14,8 @@ from langgraph_sdk import get_sync_client
 
 from eneros_llm import EnerosError, Site
 
+from models import SMALL_MODELS
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -23,7 +25,10 @@ def client(tmp_path):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     shutil.copy(ROOT / "langgraph.json", tmp_path)
     (tmp_path / "eneros.toml").write_text(
-        (ROOT / "eneros.toml").read_text().replace('"risky"', '"always"')
+        (ROOT / "eneros.toml")
+        .read_text()
+        .replace('"risky"', '"always"')
+        .replace('[memory]\nfolder = "memory"', SMALL_MODELS)
     )
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -57,7 +62,7 @@ def _lists_graphs(client):
         return False
 
 
-def test_fdir_runs_through_the_server_with_its_approvals(client, tmp_path):
+def test_fdir_with_its_approvals_and_chat_run_through_the_server(client, tmp_path):
     (fdir,) = client.assistants.search(graph_id="fdir")
     assert (
         "fault" in client.assistants.get_schemas(fdir["assistant_id"])["input_schema"]["properties"]
@@ -80,6 +85,10 @@ def test_fdir_runs_through_the_server_with_its_approvals(client, tmp_path):
     thread = client.threads.create()["thread_id"]
     paused = client.runs.wait(thread, "voltage_control", input={"parameters": {"target_pu": 1.02}})
     assert paused["__interrupt__"][0]["value"]["agent"] == "tap"
+
+    thread = client.threads.create()["thread_id"]
+    said = {"messages": [{"role": "user", "content": "is switch 263 open?"}]}
+    assert " is open" in client.runs.wait(thread, "chat", input=said)["messages"][-1]["content"]
 
     with Site.open(state=tmp_path / ".eneros") as site:
         assert site.snapshot().revision == len(end["steps"])
