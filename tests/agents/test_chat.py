@@ -25,9 +25,9 @@ def state(element):
 
 
 def test_a_request_goes_to_the_agent_whose_tool_it_needs(open_site):
-    model = says(("find_extreme", {"what": "most_loaded_line"}), "line:3 is at 60 %, or 60.1 %.")
+    model = says(("find_extreme", {"what": "most_loaded_line"}), "line:3 is at 60 %, or 60.2 %.")
     run = open_site(ring(backup_mw=5), model=model).ask("busiest line?")
-    assert run.answer == "line:3 is at 60 %, or 60.1 %.\n[Tools - optimal: find_extreme]"
+    assert run.answer == "line:3 is at 60 %, or 60.2 %.\n[Tools - optimal: find_extreme]"
     assert (run.path, run.tools) == (["triage", "optimal"], ("find_extreme",))
     assert "operate" in model.offered[0]
     assert "operate" not in model.offered[1]
