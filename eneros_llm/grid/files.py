@@ -1,0 +1,104 @@
+"""Bounded reading and all-or-nothing writing, for files that cannot be trusted."""
+
+import logging
+import stat
+import tempfile
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from eneros_llm.domain import InputError
+
+MAX_FILE_BYTES = 512 << 20
+MAX_UNPACKED_BYTES = 1 << 30
+MAX_MEMBERS = 1000
+MAX_NESTING = 32
+
+WESTERN = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+WESTERN_OR_CHINESE = (*WESTERN, "gb18030")
+
+
+def read_bytes(path: Path, most: int = MAX_FILE_BYTES) -> bytes:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError("it is not a file. Check the path")
+    if status.st_size > most:
+        raise InputError(f"it is larger than {most >> 20} MiB. Leave out what is not needed")
+    if not status.st_size:
+        raise InputError("it is empty. Save it again")
+    return path.read_bytes()
+
+
+def decoded(data: bytes, encodings: tuple[str, ...] = WESTERN_OR_CHINESE) -> str:
+    """The text, with every kind of line end as a newline."""
+    import chardet
+
+    encoding = chardet.detect(data, include_encodings=encodings)["encoding"]
+    if not encoding:
+        raise InputError("it is not text. Save it again as UTF-8")
+    return data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+class Allowance:
+    """What may still be unpacked from one file, with all the archives inside it."""
+
+    def __init__(self) -> None:
+        self._bytes, self._members = MAX_UNPACKED_BYTES, MAX_MEMBERS
+
+    def take(self, size: int, members: int = 0) -> None:
+        self._bytes, self._members = self._bytes - size, self._members - members
+        if self._bytes < 0 or self._members < 0:
+            raise InputError(
+                f"it unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB or {MAX_MEMBERS} files. "
+                "Leave out what is not needed"
+            )
+
+    def admit(self, archive: zipfile.ZipFile) -> None:
+        members = archive.infolist()
+        # zipfile stops at a member's declared size, but only bounds each step of a deflated one.
+        if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
+            raise InputError("it is packed with an unusual method. Pack it again as a plain zip")
+        self.take(sum(member.file_size for member in members), len(members))
+
+
+@contextmanager
+def reading(what: str, path: object, mend: str) -> Iterator[None]:
+    """Turns every failure into an InputError that names the file. `mend` is for damage."""
+    try:
+        with quietly():
+            yield
+        return
+    except InputError as error:
+        cause = str(error).rstrip(".")
+    except OSError as error:
+        cause = f"{error.strerror}. Check the path" if error.strerror else f"{error}. {mend}"
+    except Exception as error:  # other people's parsers fail in many ways on a damaged file
+        cause = f"it is damaged or incomplete ({type(error).__name__}: {error!s:.200}). {mend}"
+    raise InputError(f"Cannot read {what} {path!s:.300}: {cause}.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that becomes `path` once it is whole: a file that is there survives a full disk."""
+    try:
+        if path.is_dir():
+            raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            yield (draft := Path(folder, path.name))
+            draft.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without the libraries' running commentary. What matters in it becomes a finding."""
+    level = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(level)

@@ -1,0 +1,81 @@
+"""What is wrong or doubtful in a grid's file, and how to mend it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+import numpy as np
+import pandapower as pp
+import pandas as pd
+
+from eneros_llm.domain import Value
+
+Severity = Literal["error", "warning", "note"]
+
+REMARKS = "reader_remarks"
+"""The table in which a reader's own findings travel with the grid."""
+
+
+class Finding(Value):
+    """An error stops the grid from opening. `row` is None for what concerns a whole table."""
+
+    severity: Severity
+    check: str
+    table: str
+    row: int | None
+    problem: str
+    mend: str
+
+    def __str__(self) -> str:
+        where = self.table if self.row is None else f"{self.table}:{self.row}"
+        return f"{where} {self.problem}. {self.mend}."
+
+
+def flagged(
+    severity: Severity, check: str, name: str, cells: pd.Series, bad: Any, mend: str
+) -> Iterator[Finding]:
+    """A finding for each bad cell of one column."""
+    bad = np.asarray(bad, dtype=bool)
+    for row, cell in cells[bad].items() if bad.any() else ():
+        blank = pd.api.types.is_scalar(cell) and pd.isna(cell)
+        shown = f"{cell:.10g}" if isinstance(cell, float) else f"{cell!s:.40}"
+        yield Finding(
+            severity=severity,
+            check=check,
+            table=name,
+            row=row,
+            problem=f"has no {cells.name}" if blank else f"has {cells.name} = {shown}",
+            mend=mend,
+        )
+
+
+def remark(
+    net: pp.pandapowerNet,
+    check: str,
+    table: str,
+    problem: str,
+    mend: str,
+    rows: Iterable[int | None] = (None,),
+    severity: Severity = "warning",
+) -> None:
+    """Keep, with the grid, something that a reader left out or had to assume."""
+    new = [(severity, check, table, row, problem, mend) for row in rows]
+    if new:
+        old = net[REMARKS].to_numpy().tolist() if REMARKS in net else []
+        net[REMARKS] = pd.DataFrame([*old, *new], columns=list(Finding.model_fields), dtype=object)
+
+
+def remarks(net: pp.pandapowerNet) -> list[Finding]:
+    rows = net[REMARKS].to_dict("records") if REMARKS in net else []
+    return [Finding(**{**r, "row": None if pd.isna(r["row"]) else r["row"]}) for r in rows]
+
+
+def in_short(findings: Iterable[Finding]) -> list[str]:
+    """A line for each check: its first finding, and how many more it has."""
+    by_check = defaultdict(list)
+    for finding in findings:
+        by_check[finding.check].append(finding)
+    return [
+        f"{first} ({len(rest)} more like it)" if rest else str(first)
+        for first, *rest in by_check.values()
+    ]

@@ -1,0 +1,1 @@
+"""A reader for each kind of file that grids come in. `grid.loading` chooses among them."""

@@ -1,0 +1,39 @@
+"""Fills a network's tables a column at a time, which `create_*` does slowly or not at all."""
+
+from typing import Any
+
+import pandapower as pp
+import pandas as pd
+
+_ZERO = ("g_us_per_km", "pfe_kw", "i0_percent", "shift_degree", "va_degree", "z_ohm")
+_ZERO += ("gf_pu", "bf_pu", "gt_pu", "bt_pu", "shift_mv_degree", "shift_lv_degree", "min_e_mwh")
+_ZERO += tuple(f"const_{kind}_{power}_percent" for kind in "zi" for power in "pq")
+NEUTRAL: dict[str, float] = {
+    **dict.fromkeys(_ZERO, 0.0),
+    **dict.fromkeys(("scaling", "df", "step", "slack_weight"), 1.0),
+    **dict.fromkeys(("parallel", "max_step"), 1),
+}
+"""For columns that a file may leave out, the value that changes nothing."""
+
+
+def fill(net: pp.pandapowerNet, name: str, index: Any, /, **columns: Any) -> None:
+    """Set an empty table. Columns are taken by position, and the others are neutral or blank."""
+    given = {key: v.to_numpy() if isinstance(v, pd.Series) else v for key, v in columns.items()}
+    table = pd.DataFrame(given, pd.Index(index, dtype="int64").rename(None))
+    if len(table):
+        net[name] = completed(table, net[name])
+
+
+def completed(table: pd.DataFrame, empty: pd.DataFrame) -> pd.DataFrame:
+    """The table with each column that pandapower's own empty one has."""
+    added = {}
+    for column in empty.columns.difference(table.columns, sort=False):
+        kind = empty[column].dtype
+        if column in NEUTRAL or kind == "bool":
+            added[column] = pd.Series(NEUTRAL.get(column, False), table.index)
+        elif kind == "object":
+            added[column] = pd.Series([None] * len(table), table.index, object)
+        else:
+            added[column] = pd.Series(index=table.index, dtype="Int64" if kind == "Int64" else float)
+    whole = table.assign(**added)
+    return whole[[*empty.columns, *whole.columns.difference(empty.columns, sort=False)]]
