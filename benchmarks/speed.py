@@ -1,0 +1,276 @@
+"""Times the kernel's work beside pandapower doing the same, and prints each ratio and target.
+
+python benchmarks/speed.py [simulate] [n-1] [fdir] [projection] [memory]
+"""
+
+import copy
+import importlib.util
+import logging
+import multiprocessing
+import random
+import resource
+import statistics
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandapower as pp
+import pandapower.networks
+from pandapower.contingency import run_contingency
+from rich.console import Console
+from rich.progress import track
+
+from eneros_llm import Site
+from eneros_llm.config import SafetySettings
+from eneros_llm.domain import Margins, Proposal, Proposer
+from eneros_llm.gate.judge import judge
+from eneros_llm.tools import ToolContext, tool
+
+ROUNDS = 15
+CALLS_PER_ROUND = 10
+SIMULATE_TARGETS = {"case118": 50, "mv_oberrhein": 50, "case1354pegase": 15, "case9241pegase": 8}
+MEMORY_TARGET_GB = 2
+
+Changes = list[dict[str, Any]]
+
+
+class Row(NamedTuple):
+    work: str
+    ours: str
+    peer: str
+    ratio: str
+    target: str
+    met: bool | None
+    """None for a row that is shown only for comparison."""
+
+
+def faster(work: str, ours: float, name: str, peer: float, target: float | None) -> Row:
+    wanted, met = (f"{target}x faster", peer / ours >= target) if target else ("", None)
+    return Row(work, shown(ours), f"{name} {shown(peer)}", f"{peer / ours:.1f}x", wanted, met)
+
+
+def within(work: str, ours: float, runpp: float, calls: float) -> Row:
+    peer, ratio = f"runpp, no numba {shown(runpp)}", f"{ours / runpp:.1f} calls"
+    return Row(work, shown(ours), peer, ratio, f"{calls} calls at most", ours / runpp <= calls)
+
+
+def shown(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
+
+
+def timed(work: Callable[[], object], calls: int = 1) -> float:
+    start = time.perf_counter()
+    for _ in range(calls):
+        work()
+    return (time.perf_counter() - start) / calls
+
+
+def race(*rivals: Callable[[], float]) -> list[float]:
+    """Each one's best time. They take turns, so that a busy machine slows all of them alike."""
+    return np.min([[rival() for rival in rivals] for _ in range(ROUNDS)], axis=0).tolist()
+
+
+def stock(name: str) -> pp.pandapowerNet:
+    return copy.deepcopy(_stock(name))
+
+
+@cache
+def _stock(name: str) -> pp.pandapowerNet:
+    return getattr(pandapower.networks, name)()
+
+
+def change(element: str, index: int, field: str, value: float) -> dict[str, Any]:
+    return {"element": element, "index": index, "field": field, "value": value}
+
+
+def context_of(site: Site) -> ToolContext:
+    """What a site's own tool is given, and calls `simulate` on."""
+    given = []
+
+    @tool
+    def keep_context(ctx: ToolContext) -> Margins:
+        """Hands the context out."""
+        given.append(ctx)
+        return ctx.simulate([])
+
+    site.tools.add(keep_context)
+    site.call("keep_context")
+    return given[0]
+
+
+def setpoints(net: pp.pandapowerNet) -> Iterator[Changes]:
+    """One generator after another, each moved by up to 10 % of its size."""
+    dice, table = random.Random(0), "gen" if len(net.gen) else "load"
+    filed = [(index, p_mw) for index, p_mw in net[table].p_mw.items() if p_mw]
+    while True:
+        index, p_mw = dice.choice(filed)
+        yield [change(table, index, "p_mw", p_mw * dice.uniform(0.9, 1.1))]
+
+
+def switchings(net: pp.pandapowerNet) -> Iterator[Changes]:
+    dice, filed = random.Random(0), list(net.switch.closed.items())
+    while True:
+        index, closed = dice.choice(filed)
+        yield [change("switch", index, "closed", not closed)]
+
+
+def simulate_and_runpp(name: str, draw: Callable[[Any], Iterator[Changes]]) -> list[float]:
+    net = stock(name)
+    with Site.open(grid=net) as site:
+        ctx, ours, theirs = context_of(site), draw(stock(name)), draw(stock(name))
+
+        def runpp() -> float:
+            (asked,) = next(theirs)
+            table, cell = net[asked["element"]], (asked["index"], asked["field"])
+            filed, table.at[cell] = table.at[cell], asked["value"]
+            seconds = timed(partial(pp.runpp, net))
+            table.at[cell] = filed
+            return seconds
+
+        return race(lambda: timed(lambda: ctx.simulate(next(ours)), CALLS_PER_ROUND), runpp)
+
+
+def own_model_seconds(name: str) -> float | None:
+    """lightsim2grid's own model on the same changes. None if it cannot match pandapower."""
+    try:
+        from lightsim2grid.gridmodel import init_from_pandapower
+
+        pp.runpp(net := stock(name))
+        model = init_from_pandapower(net)
+        start = model.ac_pf(
+            net.res_bus.vm_pu.to_numpy() * np.exp(1j * np.radians(net.res_bus.va_degree.to_numpy())),
+            10,
+            1e-8,
+        )
+    except Exception:  # it is not installed, or refuses the grid in one of many ways
+        return None
+    if len(start) != len(net.bus) or np.abs(np.abs(start) - net.res_bus.vm_pu).max() > 1e-4:
+        return None
+    changes = setpoints(net)
+
+    def solve() -> None:
+        (asked,) = next(changes)
+        move = partial(getattr(model, f"change_p_{asked['element']}"), asked["index"])
+        move(asked["value"])
+        model.ac_pf(start.copy(), 10, 1e-8)
+        move(net[asked["element"]].p_mw.at[asked["index"]])
+
+    return race(lambda: timed(solve, CALLS_PER_ROUND))[0]
+
+
+def simulate() -> Iterator[Row]:
+    for name, target in SIMULATE_TARGETS.items():
+        ours, peer = simulate_and_runpp(name, setpoints)
+        yield faster(f"simulate a setpoint, {name}", ours, "runpp", peer, target)
+        work = "  lightsim2grid's own model, no checks"
+        if own := own_model_seconds(name):
+            yield faster(work, own, "runpp", peer, None)
+        else:
+            yield Row(work, "-", "cannot model this grid", "", "", None)
+    ours, peer = simulate_and_runpp("mv_oberrhein", switchings)
+    yield faster("simulate a switching, mv_oberrhein", ours, "runpp", peer, 25)
+
+
+def first_study(name: str) -> float:
+    with Site.open(grid=stock(name)) as site:
+        return timed(partial(site.call, "contingency_analysis"))
+
+
+def n_minus_1() -> Iterator[Row]:
+    for name, target, rounds in (("case118", 100, 3), ("case1354pegase", 20, 1)):
+        pp.runpp(net := stock(name))
+        cases = {table: {"index": net[table].index} for table in ("line", "trafo", "gen")}
+        ours, peer = [first_study(name)], []
+        for _ in range(rounds):
+            peer.append(timed(partial(run_contingency, net, cases)))
+            ours += [first_study(name), first_study(name)]
+        yield faster(f"first N-1, {name}", min(ours), "run_contingency", min(peer), target)
+
+
+def fdir() -> Iterator[Row]:
+    net = stock("mv_oberrhein")
+    runpp, ours, peer = partial(pp.runpp, stock("mv_oberrhein"), numba=False), [], []
+    for line in track(net.line.index, "fdir", console=Console(stderr=True), transient=True):
+        with Site.open(grid=net) as site:
+            ours.append(timed(partial(site.run, "fdir", {"fault": f"line:{line}"})))
+        peer.append(timed(runpp, 3))
+    yield within("fdir, median over mv_oberrhein's faults", *map(statistics.median, (ours, peer)), 20)
+
+
+def rated_case118() -> pp.pandapowerNet:
+    """The stock case has no ratings, so each line is rated 30 % above its flow, or the median's."""
+    pp.runpp(net := stock("case118"))
+    net.line["max_i_ka"] = 1.3 * np.maximum(net.res_line.i_ka, net.res_line.i_ka.median())
+    return net
+
+
+def projection() -> Iterator[Row]:
+    net, dice, ours, peer = rated_case118(), random.Random(0), [], []
+    running, proposer = net.gen[net.gen.p_mw > 0], Proposer(name="bench", authority="operator")
+    with Site.open(grid=net) as site:
+        grid, safety = site.snapshot(), SafetySettings()
+        while len(ours) < 2 * ROUNDS:
+            asked = Proposal.of(
+                change("gen", index, "p_mw", min(gen.p_mw * dice.uniform(0.6, 1.4), gen.max_p_mw))
+                for index, gen in running.iterrows()
+            )
+            if all(found.rule != "loading" for found in grid.apply(asked.changes).violations):
+                continue
+            start = time.perf_counter()
+            verdict = judge(grid, asked, proposer, safety)
+            ours.append(time.perf_counter() - start)
+            peer.append(timed(partial(pp.runpp, net, numba=False)))
+            if verdict.decision != "adjusted":
+                sys.exit(f"A dispatch was {verdict.decision}: {verdict.reasons}")
+    yield within("projection and confirmation, case118", *map(statistics.median, (ours, peer)), 3)
+
+
+def peak_of_study(name: str) -> tuple[float, int, float]:
+    """The process's peak memory in GB, the number of outages, and the seconds."""
+    with Site.open(grid=name) as site:
+        start = time.perf_counter()
+        outages = site.call("contingency_analysis").outages
+        seconds = time.perf_counter() - start
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9, len(outages), seconds
+
+
+def memory() -> Iterator[Row]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        gb, count, seconds = fresh.submit(peak_of_study, "case9241pegase").result()
+    work, took = "peak memory, N-1 on case9241pegase", f"({count:,} outages in {shown(seconds)})"
+    yield Row(work, f"{gb:.2f} GB", took, "", f"under {MEMORY_TARGET_GB} GB", gb < MEMORY_TARGET_GB)
+
+
+PARTS = {
+    "simulate": simulate,
+    "n-1": n_minus_1,
+    "fdir": fdir,
+    "projection": projection,
+    "memory": memory,
+}
+
+
+def main(names: list[str]) -> int:
+    if unknown := [name for name in names if name not in PARTS]:
+        sys.exit(f"No part is called {unknown[0]}. Choose from: {', '.join(PARTS)}.")
+    if not importlib.util.find_spec("numba"):
+        sys.exit("The peer is pandapower with numba. Install it with: pip install -e '.[bench]'")
+    warnings.simplefilter("ignore")
+    logging.getLogger("pandapower").setLevel(logging.CRITICAL)
+    line, missed = "{:<42}{:>10}  {:<28}{:>11}  {:<18}{}".format, False
+    print(line("Work", "Ours", "Peer", "Ratio", "Target", ""))
+    for name in names or PARTS:
+        for *cells, met in PARTS[name]():
+            print(line(*cells, {True: "met", False: "MISSED", None: ""}[met]), flush=True)
+            missed |= met is False
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
