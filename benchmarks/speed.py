@@ -143,7 +143,8 @@ def own_model_seconds(name: str) -> float | None:
         pp.runpp(net := stock(name))
         model = init_from_pandapower(net)
         start = model.ac_pf(
-            net.res_bus.vm_pu.to_numpy() * np.exp(1j * np.radians(net.res_bus.va_degree.to_numpy())),
+            net.res_bus.vm_pu.to_numpy()
+            * np.exp(1j * np.radians(net.res_bus.va_degree.to_numpy())),
             10,
             1e-8,
         )
@@ -199,7 +200,9 @@ def fdir() -> Iterator[Row]:
         with Site.open(grid=net) as site:
             ours.append(timed(partial(site.run, "fdir", {"fault": f"line:{line}"})))
         peer.append(timed(runpp, 3))
-    yield within("fdir, median over mv_oberrhein's faults", *map(statistics.median, (ours, peer)), 20)
+    yield within(
+        "fdir, median over mv_oberrhein's faults", *map(statistics.median, (ours, peer)), 20
+    )
 
 
 def rated_case118() -> pp.pandapowerNet:

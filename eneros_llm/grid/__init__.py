@@ -1,6 +1,7 @@
 """The grid: reading it, snapshots, topology, power flow and the simulated plant."""
 
 from eneros_llm.grid.flow import Flow
+from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.loading import GridSource, from_text, load_grid, save_grid, to_text
 from eneros_llm.grid.location import Location
 from eneros_llm.grid.network import Network
@@ -37,6 +38,7 @@ __all__ = [
     "after_outages",
     "credible_outages",
     "from_text",
+    "lazy",
     "load_grid",
     "reading_slopes",
     "require_few_enough",

@@ -10,10 +10,11 @@ from eneros_llm.grid.tables import Floats, numbers
 
 DEFAULT_BAND_PU = (0.95, 1.05)
 UNSET_BAND_PU = (0.0, 2.0)
-"""What pandapower writes for every other bus, once one bus is given limits."""
+"""What pandapower writes for a bus that has no limits. Neither end, nor more, is a real one."""
 DEFAULT_LOADING_PERCENT = 100.0
 PLACEHOLDER_MVA = 9899.0
 """MATPOWER's cases write 9900 MVA, or more, for a branch that has no rating."""
+_SAME_LOADING_PERCENT = 1e-5
 
 
 class Quantity(NamedTuple):
@@ -40,8 +41,8 @@ class Limits:
         self.lower: Floats = np.empty(0)
         self.upper: Floats = np.empty(0)
         self._add(net, "bus", "vm_pu", *DEFAULT_BAND_PU)
-        self.lower[self.lower == UNSET_BAND_PU[0]] = DEFAULT_BAND_PU[0]
-        self.upper[self.upper == UNSET_BAND_PU[1]] = DEFAULT_BAND_PU[1]
+        for limit, default in zip((self.lower, self.upper), DEFAULT_BAND_PU, strict=True):
+            limit[(limit <= UNSET_BAND_PU[0]) | (limit >= UNSET_BAND_PU[1])] = default
         for table in ("line", "trafo", "trafo3w", "switch"):
             self._add(net, table, "loading_percent", -np.inf, DEFAULT_LOADING_PERCENT)
         for table in ("gen", "ext_grid"):
@@ -87,10 +88,16 @@ class Limits:
         beyond: Floats = np.fmax(lower - readings, readings - upper) / self.tolerance
         return beyond
 
+    def most_loaded(self, readings: Floats) -> Ref | None:
+        """Of those that only rounding tells apart, the first."""
+        loading = np.where(self.rated_loading, readings, np.nan)
+        highest = loading >= np.fmax.reduce(loading) - _SAME_LOADING_PERCENT
+        return self.rows[row][0] if highest[row := highest.argmax()] else None
+
     def worst_first(self, excess: Floats) -> list[int]:
         """The rows that are broken."""
-        rows = np.flatnonzero(excess > 1)
-        return list(rows[np.argsort(-excess[rows])].tolist())
+        (rows,) = (excess > 1).nonzero()
+        return list(rows[(-excess[rows]).argsort()].tolist())
 
     def outside(self, readings: Floats, lower: Floats, upper: Floats) -> list[Violation]:
         """The readings beyond the given band by more than their tolerance, worst first."""

@@ -6,7 +6,6 @@ import threading
 import warnings
 from collections import OrderedDict
 from collections.abc import Hashable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ import pandas as pd
 from eneros_llm.domain import InputError, Ref, listed, suggest
 from eneros_llm.grid.flow import Flow, Solver, Values, run_power_flow, write
 from eneros_llm.grid.kernel import Case, Model, UnmodelledError
+from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.limits import Limits
 from eneros_llm.grid.tables import AT_A_BUS, DEMAND, ELEMENTS, check_tables, fingerprint, numbers
 from eneros_llm.grid.topology import Topology
@@ -56,7 +56,7 @@ class Network:
         self._flows: OrderedDict[Hashable, Flow] = OrderedDict()
         self._lock = threading.Lock()
 
-    @cached_property
+    @lazy
     def kernel(self) -> Case | None:
         """The file's state, compiled. None where the kernel cannot match pandapower on it."""
         plain = self.solve_plainly({}, self.normal)

@@ -24,8 +24,6 @@ MAX_PLAIN_CONTINGENCIES = 2_000
 """On a grid that pandapower has to solve."""
 
 _BATCH_READINGS = 200_000
-_THREADED_ROWS = 1000
-"""On smaller grids the interpreter does most of the work, and threads only queue for it."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def without(grid: Snapshot, contingency: Contingency) -> Snapshot:
 def after_outages(
     grid: Snapshot, contingencies: Sequence[Contingency], digest: Callable[[Aftermath], Digest]
 ) -> Iterator[Digest]:
-    """Solves in batches, on every core for a large grid, and keeps only each batch's digest."""
+    """Solves in batches, on every core, and keeps only each batch's digest."""
     study, rows = OutageStudy(grid), len(grid.network.limits.rows)
     size = max(_BATCH_READINGS // rows, 8) if grid.case else 8
     batches = [contingencies[at : at + size] for at in range(0, len(contingencies), size)]
@@ -85,7 +83,7 @@ def after_outages(
     def work(batch: Sequence[Contingency]) -> Digest:
         return digest(study.solve(batch))
 
-    if rows < _THREADED_ROWS or not grid.case:
+    if len(batches) < 2 or not grid.case:
         yield from map(work, batches)
     else:
         with ThreadPoolExecutor(_cores()) as pool:
@@ -101,10 +99,8 @@ class OutageStudy:
         grid, count = self._grid, len(contingencies)
         limits = grid.network.limits
         readings, solved = np.empty((count, len(limits.rows))), np.zeros(count, bool)
-        if quick := self._quick:
-            singles = {n: quick.branch(c[0]) for n, c in enumerate(contingencies) if len(c) == 1}
-            if rows := [n for n, branch in singles.items() if branch is not None]:
-                readings[rows], solved[rows] = quick.solve(np.array([singles[n] for n in rows]))
+        for rows, found in self._quick.solve(contingencies) if self._quick else ():
+            readings[rows], solved[rows] = found, True
         dead = np.isnan(readings[:, limits.blocks["bus", "vm_pu"]])
         unserved_mw = np.round(dead @ grid.bus_demand_mw, 9)
         for row in np.flatnonzero(~solved).tolist():

@@ -1,9 +1,10 @@
 """The grid at one moment. Applying changes gives a new snapshot."""
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from types import MappingProxyType
 from typing import Any
 
@@ -14,6 +15,7 @@ import pandas as pd
 from eneros_llm.domain import Change, Margins, Ref, Status, Violation
 from eneros_llm.grid.flow import DIVERGES, Flow, Values
 from eneros_llm.grid.kernel import Case, UnmodelledError
+from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.location import Location, locate
 from eneros_llm.grid.network import Network
 from eneros_llm.grid.tables import TERMINALS, Floats
@@ -88,7 +90,7 @@ class Snapshot:
         """A solved copy of the whole grid."""
         return self.network.export(self.values)
 
-    @cached_property
+    @lazy
     def case(self) -> Case | None:
         """The kernel's arrays for this state, if it models all of it."""
         with suppress(UnmodelledError):
@@ -98,7 +100,7 @@ class Snapshot:
                 return self.network.kernel.changed(self.values)
         return None
 
-    @cached_property
+    @lazy
     def flow(self) -> Flow:
         plainly = partial(self.network.solve_plainly, self.values, self.topology)
         if self.plain or not self.case:
@@ -135,7 +137,7 @@ class Snapshot:
         name = self.value(element, "name")
         return f"{element} ({name!s:.60})" if name not in (None, "") else str(element)
 
-    @cached_property
+    @lazy
     def demand_mw(self) -> dict[Ref, float]:
         """What each consumer draws when it has supply."""
         demand = dict(self.network.demand_mw)
@@ -153,13 +155,13 @@ class Snapshot:
             return [n for link in self.network.wiring.through(ref) for n in (link.a, link.b)]
         return [self.network.bus_of.get(ref, ref)]
 
-    @cached_property
+    @lazy
     def unserved(self) -> dict[Ref, float]:
         """The consumers on dead buses, in MW."""
         live, bus_of = self.topology.live, self.network.bus_of
         return {ref: mw for ref, mw in self.demand_mw.items() if mw and bus_of[ref] not in live}
 
-    @cached_property
+    @lazy
     def bus_demand_mw(self) -> Floats:
         """`demand_mw`, summed by bus in the table's order."""
         network, origin = self.network, self.origin
@@ -182,12 +184,12 @@ class Snapshot:
         p_mw: float = self.value(load, "p_mw", 0) * self.value(load, "scaling", 1)
         return p_mw if self.value(load, "in_service") else 0.0
 
-    @cached_property
+    @lazy
     def tagged_nodes(self) -> frozenset[Ref]:
         tagged = (tag.element for tag in self.status.tags)
         return self.network.wiring.zone(r for r in tagged if r.element in ("bus", *TERMINALS))
 
-    @cached_property
+    @lazy
     def locked(self) -> frozenset[Ref]:
         """What cannot be operated: all that is tagged or known to be stuck."""
         return self.status.stuck | {tag.element for tag in self.status.tags}
@@ -212,4 +214,4 @@ class Snapshot:
 
 def _extreme(pick: np.ufunc, readings: Any) -> float | None:
     value = pick.reduce(readings, initial=np.nan)
-    return None if np.isnan(value) else float(value)
+    return None if math.isnan(value) else float(value)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import networkx as nx
 
 from eneros_llm.domain import Ref
+from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.wiring import Link, Tree, Wiring
 
 
@@ -29,12 +29,12 @@ class Topology:
     def connected(self, nodes: Iterable[Ref]) -> Tree:
         return self.wiring.spread(nodes, lambda link, _: link.device not in self.open)
 
-    @cached_property
+    @lazy
     def live(self) -> Tree:
         """Every energised node, with the link that feeds it."""
         return self.connected(self.wiring.sources)
 
-    @cached_property
+    @lazy
     def live_links(self) -> list[Link]:
         return [k for k in self.wiring.links if k.a in self.live and k.device not in self.open]
 
@@ -43,7 +43,7 @@ class Topology:
         """Independent live loops. A path between two infeeds is one."""
         return len(self.live_links) - len(self.live) + len(self.wiring.sources)
 
-    @cached_property
+    @lazy
     def looped(self) -> frozenset[Ref]:
         """The nodes that lie on a closed loop, live or dead."""
         first, *others = self.wiring.sources
@@ -57,7 +57,7 @@ class Topology:
         ends = self.wiring.at(branch)
         return bool(ends) and all(map(self.is_closed, ends)) and branch not in self.looped
 
-    @cached_property
+    @lazy
     def feeders(self) -> list[Feeder]:
         stations = self.wiring.spread(
             self.wiring.sources, lambda link, far: self.is_closed(link) and far.element != "line"

@@ -41,8 +41,16 @@ class OutageResult(Margins):
     """The percentage of the load that is lost, plus the points by which `worst` is broken."""
 
     @property
+    def lost(self) -> Contingency:
+        return Ref(self.element, self.index), *filter(None, [self.also])
+
+    @property
     def name(self) -> str:
-        return f"{self.element}:{self.index}" + (f" with {self.also}" if self.also else "")
+        return " and ".join(map(str, self.lost))
+
+    @property
+    def is_harmful(self) -> bool:
+        return self.lost_mw > 0 or self.worst is not None
 
 
 def list_contingencies(grid: Snapshot, elements: Sequence[Ref], order: int) -> list[Contingency]:

@@ -20,14 +20,14 @@ _WORTHWHILE = 1e-3
 """The share of the losses that moving one open point must save."""
 
 
-def plan_reconfiguration(grid: Snapshot, settings: Settings, budget: int) -> Order | None:
+def plan_reconfiguration(grid: Snapshot, settings: Settings) -> Order | None:
     """A safe order to the best configuration found. None if no safe radial one is found."""
     if (loops := grid.topology.loops) > MAX_LOOPS and _on_line_loops(grid):
         raise InputError(
             f"The grid has {loops} closed loops, so it is not a radial one: at most {MAX_LOOPS} "
             "are opened. Use reconfigure on a distribution grid."
         )
-    trials = Trials(grid, settings.safety, budget)
+    trials = Trials(grid, settings.safety, settings.restoration.max_evaluations)
     if (opening := _open_loops(trials)) is None:
         return None
     trials = Trials(grid.apply(opening), settings.safety, trials.budget)

@@ -137,7 +137,9 @@ class Sections:
         for number, gap in kept.items():
             around[gap.a].append(number)
             around[gap.b].append(number)
-        stations = {ROOT, *(self.of[bus] for bus in self.grid.network.bus_row)}
+        # A faulted or tagged branch stays a section, so that no gap leads through it.
+        kept_apart = (*self.grid.network.bus_row, *self.grid.faulted, *self.grid.tagged_nodes)
+        stations = {ROOT, *(self.of.get(node, ROOT) for node in kept_apart)}
         for section in sorted(around.keys() - stations):
             if len(set(around[section])) == len(around[section]) == 2:
                 first, second = around[section]

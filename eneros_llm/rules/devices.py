@@ -76,13 +76,18 @@ def output_fits(move: Transition) -> Iterator[Violation]:
 
 
 def apparent_limit(move: Transition, ref: Ref) -> float | None:
-    """The most that P and Q may make together, for a unit whose only limit is its `sn_mva`."""
+    """The most that the P and Q setpoints may make together, for a unit that has an `sn_mva`.
+
+    A limit on P or Q alone that is higher widens it, as does the unit's present output.
+    """
     grid = move.before
     if ref.element not in ("sgen", "storage"):
         return None
     size, scaling = grid.value(ref, "sn_mva"), abs(grid.value(ref, "scaling", 1))
-    if not (size and scaling) or any(grid.value(ref, f"max_{f}") is not None for f in _POWERS):
+    if not (size and scaling):
         return None
+    stated = (abs(grid.value(ref, f"{side}_{f}", 0)) for side in ("min", "max") for f in _POWERS)
+    size = max([size, *filter(math.isfinite, stated)])
     return float(max(size / scaling, _apparent(grid, ref) * grid.value(ref, "in_service")))
 
 

@@ -1,11 +1,10 @@
 """One step of a proposal, with all that a rule needs to judge it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Step
-from eneros_llm.grid import Snapshot
+from eneros_llm.grid import Snapshot, lazy
 
 
 @dataclass(frozen=True)
@@ -16,6 +15,6 @@ class Transition:
     step: Step
     safety: SafetySettings
 
-    @cached_property
+    @lazy
     def after(self) -> Snapshot:
         return self.before.apply(self.step)

@@ -1,9 +1,10 @@
 """Results and wording that tools share."""
 
-import numpy as np
+from collections.abc import Collection
 
 from eneros_llm.domain import Margins, Ref, Violation, listed
 from eneros_llm.grid import Snapshot
+from eneros_llm.tools.vocabulary import zh, zh_listed
 
 
 class FlowReport(Margins):
@@ -18,25 +19,20 @@ class FlowReport(Margins):
 
 
 def flow_report(grid: Snapshot) -> FlowReport:
-    flow, limits, margins, violations = (
-        grid.flow,
-        grid.network.limits,
-        grid.margins,
-        grid.violations,
-    )
-    loading = np.where(limits.rated_loading, flow.readings, np.nan)
+    flow, limits = grid.flow, grid.network.limits
+    margins, violations = grid.margins, grid.violations
     if flow.failure:
         summary = f"No solution: {flow.failure}."
     else:
         summary = f"{margins}, losses {flow.losses_mw:.3f} MW, {len(violations)} limits broken"
         summary += f", {len(limits.unrated)} branches unrated." if limits.unrated else "."
     return FlowReport(
-        **dict(margins),
+        **vars(margins),
         summary=summary,
         converged=flow.converged,
         losses_mw=flow.losses_mw if flow.converged else None,
         served_mw=round(float(grid.bus_demand_mw.sum()) - margins.unserved_mw, 9),
-        most_loaded=None if np.isnan(loading).all() else limits.rows[np.nanargmax(loading)][0],
+        most_loaded=limits.most_loaded(flow.readings),
         unrated_branches=len(limits.unrated),
         violations=tuple(violations),
     )
@@ -48,3 +44,15 @@ def describe_interruption(interrupted: dict[Ref, float]) -> str:
         return ""
     mw = sum(interrupted.values())
     return f" Transfers briefly interrupt {mw:.3f} MW that has supply now ({listed(interrupted)})."
+
+
+def interruption_zh(consumers: Collection[Ref], mw: float) -> str:
+    return f"转供过程中有 {mw:.3f} MW 负荷短时停电（{zh_listed(consumers)}）。" if consumers else ""
+
+
+def limit_zh(found: Violation) -> str:
+    """A voltage or a loading beside its limit, in Chinese."""
+    where = zh(Ref(str(found.element), found.index or 0))
+    if found.element == "bus":
+        return f"{where}电压 {found.value:.4f} pu，限值 {found.limit:g} pu"
+    return f"{where}负载率 {found.value:.1f} %，限值 {found.limit:g} %"

@@ -1,20 +1,20 @@
 """The tool that studies outages."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from typing import Literal
 
-from pydantic import Field
-
-from eneros_llm.domain import Ref, Value, listed
+from eneros_llm.domain import Ref, listed
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning import OutageResult, list_contingencies, rank_contingencies
 from eneros_llm.tools.progress import progress
 from eneros_llm.tools.registry import ToolContext, tool
+from eneros_llm.tools.reports import limit_zh
+from eneros_llm.tools.vocabulary import Told, zh, zh_listed
 
 _NAMED = 3
 
 
-class ContingencyReport(Value):
-    summary: str
+class ContingencyReport(Told):
     secure: bool
     """Every outage has a solution, cuts no load off and breaks no known limit any further."""
     diverged: tuple[str, ...]
@@ -24,47 +24,77 @@ class ContingencyReport(Value):
 
 @tool
 def contingency_analysis(
-    ctx: ToolContext,
-    elements: tuple[Ref, ...] = (),
-    order: Annotated[int, Field(ge=1, le=2)] = 1,
+    ctx: ToolContext, outages: list[Ref] | None = None, order: Literal[1, 2] = 1
 ) -> ContingencyReport:
     """Solve the AC power flow after each outage (N-1), and rank the outages by severity.
 
-    It takes every live line, transformer and generator, or the elements that are listed.
+    It takes every live line, transformer and generator, or the elements listed in outages.
     With order 2 it also takes each pair of them (N-2).
     """
     grid = ctx.snapshot
-    contingencies = list_contingencies(grid, elements, order)
+    contingencies = list_contingencies(grid, outages or [], order)
     with progress("Outages", len(contingencies)) as advance:
-        outages = rank_contingencies(grid, contingencies, ctx.settings.safety, advance)
-    diverged = [outage.name for outage in outages if not outage.converged]
-    severe = [outage for outage in outages if outage.converged and _harm(outage)]
+        results = rank_contingencies(grid, contingencies, ctx.settings.safety, advance)
+    english, chinese = zip(*_sentences(grid, results), strict=True)
     return ContingencyReport(
-        summary=_summary(grid, outages, diverged, severe),
-        secure=grid.flow.converged and not diverged and not severe,
-        diverged=tuple(diverged),
-        outages=tuple(outages),
+        summary=" ".join(english),
+        summary_zh="".join(chinese),
+        secure=grid.flow.converged and all(r.converged and not r.is_harmful for r in results),
+        diverged=tuple(result.name for result in results if not result.converged),
+        outages=tuple(results),
     )
 
 
-def _harm(outage: OutageResult) -> str:
-    lost = f"{outage.lost_mw:.3f} MW is cut off" if outage.lost_mw > 0 else None
-    return " and ".join(str(part) for part in (lost, outage.worst) if part)
-
-
-def _summary(
-    grid: Snapshot, outages: list[OutageResult], diverged: list[str], severe: list[OutageResult]
-) -> str:
-    lines = [
-        f"Of {len(outages)} outages, {sum(bool(o.broken_limits) for o in outages)} break a limit, "
-        f"{sum(o.lost_mw > 0 for o in outages)} cut load off and {len(diverged)} have no solution"
-        + (f" ({listed(diverged, 5)})." if diverged else ".")
-    ]
-    lines += [f"Without {outage.name}, {_harm(outage)}." for outage in severe[:_NAMED]]
+def _sentences(grid: Snapshot, results: list[OutageResult]) -> Iterator[tuple[str, str]]:
+    """The summary, a sentence at a time in English and in Chinese."""
+    diverged = [result for result in results if not result.converged]
+    breaking = sum(bool(result.broken_limits) for result in results)
+    cutting = sum(result.lost_mw > 0 for result in results)
+    yield (
+        f"Of {len(results)} outages, {breaking} break a limit, {cutting} cut load off "
+        f"and {len(diverged)} have no solution.",
+        f"共校核{len(results)}个预想故障：{breaking}个导致越限，{cutting}个导致负荷失电，"
+        f"{len(diverged)}个潮流不收敛。",
+    )
+    if diverged:
+        yield (
+            f"There is no solution without {listed((result.name for result in diverged), 5)}.",
+            f"退出后不收敛的是{zh_listed(map(_name_zh, diverged), 5)}。",
+        )
+    yield from map(_harm, [r for r in results if r.converged and r.is_harmful][:_NAMED])
+    loaded = [result for result in results if result.max_loading_percent is not None]
+    if top := max(loaded, key=lambda result: result.max_loading_percent or 0, default=None):
+        yield (
+            f"The highest loading is {top.max_loading_percent:.1f} %, without {top.name}.",
+            f"最高负载率 {top.max_loading_percent:.1f} %，出现在{_name_zh(top)}退出后。",
+        )
     if grid.flow.failure:
-        lines.append(f"Even with no outage, {grid.flow.failure}.")
-    elif broken := grid.violations:
-        lines.append(f"{len(broken)} limits are broken with no outage, and count only if worsened.")
-    if unrated := grid.network.limits.unrated:
-        lines.append(f"{len(unrated)} branches are unrated, so their loading is unknown.")
-    return " ".join(lines)
+        yield f"Even with no outage, {grid.flow.failure}.", "即使没有故障，潮流也不收敛。"
+    elif broken := len(grid.violations):
+        yield (
+            f"{broken} limits are broken with no outage, and count only if worsened.",
+            f"无故障时已有{broken}处越限，仅在加重时计入。",
+        )
+    if unrated := len(grid.network.limits.unrated):
+        yield (
+            f"{unrated} branches are unrated, so their loading is unknown.",
+            f"{unrated}条支路没有额定值，无法校核。",
+        )
+
+
+def _harm(result: OutageResult) -> tuple[str, str]:
+    english, chinese = [], []
+    if result.lost_mw > 0:
+        english.append(f"{result.lost_mw:.3f} MW is cut off")
+        chinese.append(f"失电负荷 {result.lost_mw:.3f} MW")
+    if result.worst:
+        english.append(result.worst.message)
+        chinese.append(limit_zh(result.worst))
+    return (
+        f"Without {result.name}, {' and '.join(english)}.",
+        f"{_name_zh(result)}退出后，{'，'.join(chinese)}。",
+    )
+
+
+def _name_zh(result: OutageResult) -> str:
+    return "与".join(map(zh, result.lost))

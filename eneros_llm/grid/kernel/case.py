@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,15 @@ from eneros_llm.domain import Ref
 from eneros_llm.grid.kernel import newton
 from eneros_llm.grid.kernel.arrays import Cells, Complexes, UnmodelledError, summed
 from eneros_llm.grid.kernel.circuit import STRUCTURAL, Circuit
+from eneros_llm.grid.kernel.jacobian import Jacobian, LastingJacobian
 from eneros_llm.grid.kernel.model import Model
+from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.tables import Floats
 
 PLAUSIBLE_PU = 0.7
 """Below this, a warm start may have led to the lower branch of the nose curve."""
+CHORD_NODES = 500
+"""From this size on, a factorisation costs more than the extra steps that it takes to reuse one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,8 @@ class Case:
     cells: Cells
     guess: Complexes
     """Where the solution starts from, by bus. NaN where nothing is known."""
+    parent: "Case | None" = None
+    """A case that differs only in its setpoints, and whose Jacobian may serve for this one."""
 
     @classmethod
     def of(cls, model: Model) -> "Case":
@@ -42,15 +47,16 @@ class Case:
         if not written:
             return self
         cells = self.cells | written
-        circuit = self.circuit if STRUCTURAL.isdisjoint(written) else Circuit(model, cells)
-        return Case(circuit, cells, self._latest)
+        if STRUCTURAL.isdisjoint(written):
+            return Case(self.circuit, cells, self._latest, self)
+        return Case(Circuit(model, cells), cells, self._latest)
 
-    @cached_property
+    @lazy
     def scheduled(self) -> Floats:
         """The MW of each machine, before the slacks take up the rest."""
         return self.cells["machine_p"] * self.cells["machine_scaling"] * self.circuit.keeps_p
 
-    @cached_property
+    @lazy
     def power(self) -> Complexes:
         """The scheduled injection by node, in pu."""
         circuit, layout, model = self.circuit, self.circuit.layout, self.circuit.model
@@ -58,7 +64,7 @@ class Case:
         taken: Complexes = summed(layout.node, model.devices.demand(self.cells), layout.size)
         return (given - taken) / model.base_mva
 
-    @cached_property
+    @lazy
     def voltage(self) -> Complexes | None:
         """By node, and 1 at dead nodes. None if there is no solution."""
         circuit, solve = self.circuit, newton.fastest()
@@ -66,7 +72,11 @@ class Case:
         start[circuit.layout.node] = self.guess
         start[~circuit.live] = 1
         if not np.isnan(start.sum()):
-            found = solve(circuit, self._held(start), self.power)
+            start, found = self._held(start), None
+            if self.parent and len(start) >= CHORD_NODES and (nearby := self.parent._jacobian):
+                found = newton.on_chord(nearby, circuit, start, self.power)
+            if found is None:
+                found = solve(circuit, start, self.power)
             if found is not None and np.abs(found).min() > PLAUSIBLE_PU:
                 return found
         return solve(circuit, self._cold_start(), self.power)
@@ -110,7 +120,11 @@ class Case:
         outputs = p[..., infeeds:gens], q[..., infeeds:gens], p[..., :infeeds], q[..., :infeeds]
         return np.concatenate([vm, loading, *outputs], axis=-1)
 
-    @cached_property
+    @lazy
+    def _jacobian(self) -> Jacobian | None:
+        return None if self.voltage is None else LastingJacobian(self.circuit, self.voltage)
+
+    @lazy
     def _latest(self) -> Complexes:
         """By bus, the solved voltage, or else the last one known."""
         if self.voltage is None:

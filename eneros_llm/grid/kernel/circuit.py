@@ -44,6 +44,9 @@ class Circuit:
         self.ref = np.flatnonzero(self.fed | ~self.live).astype(np.int32)
         self.pv = np.flatnonzero(held & ~self.fed).astype(np.int32)
         self.pq = np.flatnonzero(self.live & ~held).astype(np.int32)
+        self.free: Flags = np.empty(2 * layout.size, bool)
+        """For each node in turn, whether its angle and its magnitude are unknown."""
+        self.free[::2], self.free[1::2] = self.live & ~self.fed, self.live & ~held
         self.reference = self._reference()
         self._share_outputs()
         self.machine_blank = np.where(cells["machine_on"] > 0, 0, np.nan)

@@ -1,131 +1,114 @@
-"""Many single branch outages at once, on one factorisation of the intact grid's Jacobian.
+"""Many outages at once, on one factorisation of the intact grid's Jacobian.
 
-A branch touches four rows of the Jacobian, so its loss is a correction of rank four (Woodbury).
+An outage alters the Jacobian by a matrix of low rank, which each step corrects for.
 Only the steps use that fixed Jacobian. The mismatch is exact, and is driven to Newton's tolerance.
 """
 
-import threading
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid.kernel.arrays import Complexes, Flags, Ints, UnmodelledError
 from eneros_llm.grid.kernel.case import PLAUSIBLE_PU, Case
-from eneros_llm.grid.kernel.newton import TOLERANCE_PU, factorised, stacked, unknowns
+from eneros_llm.grid.kernel.jacobian import Jacobian, paired, stepped
+from eneros_llm.grid.kernel.losses import BranchLoss, GeneratorLoss
+from eneros_llm.grid.kernel.newton import TOLERANCE_PU
 from eneros_llm.grid.tables import Floats
 
 _MAX_STEPS = 25
-_TWO_PORTS = ("line", "trafo", "impedance")
+
+Losses = Sequence[BranchLoss | GeneratorLoss]
 
 
 class Compensation:
-    def __init__(self, case: Case, voltage: Complexes) -> None:
-        self._case, self._circuit, self._voltage = case, case.circuit, voltage
-        self._free = unknowns(case.circuit)
-        self._rows = case.circuit.matrix.tocsr()
-        self._own = threading.local()
+    def __init__(self, case: Case, voltage: Complexes, jacobian: Jacobian) -> None:
+        self._case, self._circuit = case, case.circuit
+        self._voltage, self._jacobian = voltage, jacobian
+        self._branch = cache(partial(BranchLoss.place, case))
+        self._machine = cache(partial(GeneratorLoss.place, case))
 
     @classmethod
     def of(cls, case: Case) -> "Compensation | None":
         """None if the intact grid has no solution to start from."""
         try:
-            return None if case.voltage is None else cls(case, case.voltage)
+            voltage = case.voltage
         except UnmodelledError:
             return None
-
-    def branch(self, element: Ref) -> int | None:
-        """The element's branch, if it is one circuit between two nodes, closed at both ends."""
-        circuit, branches = self._circuit, self._circuit.model.branches
-        if element.element not in _TWO_PORTS:
+        if voltage is None or not (jacobian := Jacobian(case.circuit, voltage)).is_regular:
             return None
-        branch = branches.first[element]
-        single = self._case.cells["parallel"][branches.owner[branch]] == 1
-        one, other = circuit.layout.near[:, branch]
-        return branch if single and one != other and circuit.through[branch] else None
+        return cls(case, voltage, jacobian)
 
-    def solve(self, branches: Ints) -> tuple[Floats, Flags]:
-        """Readings, a row for each branch's outage, and which of the rows have converged."""
-        circuit, each = self._circuit, np.arange(len(branches))
-        live = np.array([self._live_without(branch) for branch in branches])
-        with np.errstate(all="ignore"):
-            voltage, solved = self._iterate(branches, np.tile(live, 2) & self._free)
-            solved &= np.abs(voltage).min(axis=1) > PLAUSIBLE_PU
-            voltage *= live
-            current = self._case.currents(voltage)
-            current[each, branches] = current[each, branches + len(circuit.through)] = 0
-            return self._case.readings(voltage, current, self._surplus(voltage, branches)), solved
+    def solve(self, outages: Sequence[Sequence[Ref]]) -> Iterator[tuple[Ints, Floats]]:
+        """The positions of those that it can solve, in groups, with a row of readings for each."""
+        alike = defaultdict(list)
+        for row, elements in enumerate(outages):
+            branches = [at for at in map(self._branch, elements) if at is not None]
+            machines = [at for at in map(self._machine, elements) if at is not None]
+            if len(branches) + len(machines) == len(elements):
+                alike[len(branches), len(machines)].append([row, *branches, *machines])
+        for (count, _), group in alike.items():
+            rows, *places = np.array(group).T
+            with np.errstate(all="ignore"):
+                readings, solved = self._solve(
+                    [BranchLoss(self._case, at) for at in places[:count]],
+                    [GeneratorLoss(self._case, at) for at in places[count:]],
+                    np.arange(len(rows)),
+                )
+            yield rows[solved], readings[solved]
 
-    def _live_without(self, branch: int) -> Flags:
-        through = self._circuit.through.copy()
-        through[branch] = False
-        return self._circuit.layout.reached(through, self._circuit.fed)
+    def _solve(
+        self, branches: list[BranchLoss], generators: list[GeneratorLoss], each: Ints
+    ) -> tuple[Floats, Flags]:
+        circuit, losses = self._circuit, [*branches, *generators]
+        through = np.tile(circuit.through, (len(each), 1))
+        for branch in branches:
+            through[each, branch.branches] = False
+        live = np.array([circuit.layout.reached(row, circuit.fed) for row in through])
+        free = np.repeat(live, 2, axis=1) & circuit.free
+        for done, loss in enumerate(losses):
+            solve = partial(self._step, losses[:done], each)
+            if isinstance(loss, BranchLoss):
+                loss.prepare(solve, self._voltage, free)
+            else:
+                loss.prepare(solve, self._jacobian.whole, free, live)
+        voltage, solved = self._iterate(losses, each, free)
+        voltage *= live
+        surplus, current = self._surplus(losses, each, voltage), self._case.currents(voltage)
+        for branch in branches:
+            current[each, branch.branches] = current[each, branch.branches + through.shape[1]] = 0
+        for generator in generators:
+            surplus[each, generator.nodes] = complex(np.nan, np.nan)  # it has no output to read
+        return self._case.readings(voltage, current, surplus), solved
 
-    def _iterate(self, branches: Ints, free: Flags) -> tuple[Complexes, Flags]:
-        size, count = len(self._voltage), len(branches)
-        voltage, solved = np.tile(self._voltage, (count, 1)), np.zeros(count, bool)
-        if not (lu := self._factors()):
-            return voltage, solved
-        ends = self._circuit.layout.near[:, branches].T
-        touched = np.hstack([ends, ends + size])
-        response, gain = self._correction(lu, branches, touched, free)
-        angle, magnitude = np.angle(voltage), np.abs(voltage)
-        left, last = np.arange(count), np.full(count, np.inf)
+    def _iterate(self, losses: Losses, left: Ints, free: Flags) -> tuple[Complexes, Flags]:
+        voltage, solved = np.tile(self._voltage, (len(left), 1)), np.zeros(len(left), bool)
+        now, last = voltage, np.full(len(left), np.inf)
         for _ in range(_MAX_STEPS):
-            error = stacked(self._surplus(voltage[left], branches[left])) * free[left]
+            error = paired(self._surplus(losses, left, now)) * free
             worst = np.abs(error).max(axis=1)
-            solved[left[worst < TOLERANCE_PU]] = True
+            done = worst < TOLERANCE_PU
+            voltage[left[done]], solved[left[done]] = now[done], True
             # One that stops closing in is left to Newton's method proper.
-            going = (worst >= TOLERANCE_PU) & (worst < 2 * last)
-            left, error, last = left[going], error[going], worst[going]
+            if not (going := ~done & (worst < 2 * last)).all():
+                left, now, error, free = left[going], now[going], error[going], free[going]
             if not len(left):
                 break
-            step = lu.solve(error.T).T
-            weights = gain[left] @ np.take_along_axis(step, touched[left], axis=1)[..., None]
-            for row, outage in enumerate(left):
-                step[row] -= weights[row, :, 0] @ response[outage]
-            step *= free[left]
-            angle[left] -= step[:, :size]
-            magnitude[left] -= step[:, size:]
-            voltage[left] = magnitude[left] * np.exp(1j * angle[left])
-        return voltage, solved
+            now, last = stepped(now, self._step(losses, left, error) * free), worst[going]
+        return voltage, solved & (np.abs(voltage).min(axis=1) > PLAUSIBLE_PU)
 
-    def _correction(self, lu: Any, branches: Ints, touched: Ints, free: Flags) -> tuple[Any, Any]:
-        """The intact grid's response to each touched row, and its weight in a step."""
-        count, unit = len(branches), np.eye(4)
-        picks = np.zeros((4 * count, len(self._free)))
-        picks[np.arange(4 * count), touched.ravel()] = 1
-        response = lu.solve(picks.T).T.reshape(count, 4, -1)
-        # A side that the outage cuts off keeps its rows, which holds the matrix regular.
-        rows = np.take_along_axis(free, touched, axis=1)[:, :, None]
-        change = -self._branch_jacobians(branches) * rows * self._free[touched][:, None, :]
-        at_touched = np.take_along_axis(response, touched[:, None, :], axis=2).transpose(0, 2, 1)
-        return response, np.linalg.pinv(unit + change @ at_touched) @ change
+    def _step(self, losses: Losses, left: Ints, error: Floats) -> Floats:
+        step = self._jacobian.solve(error)
+        for loss in losses:
+            loss.correct(step, left)
+        return step
 
-    def _branch_jacobians(self, branches: Ints) -> Floats:
-        """P and Q into both ends, by the angles and the magnitudes of both ends."""
-        circuit = self._circuit
-        voltage = self._voltage[circuit.layout.near[:, branches]].T
-        size = np.abs(voltage)
-        across = voltage * (circuit.mutual[:, branches].T * voltage[:, ::-1]).conj()
-        own = 2 * size * circuit.own[:, branches].T.conj()
-        by_angle = 1j * across[:, :, None] * np.array([[1, -1], [-1, 1]])
-        by_size = across[:, :, None] / size[:, None, :] + own[:, :, None] * np.eye(2)
-        both = np.concatenate([by_angle, by_size], axis=2)
-        return np.concatenate([both.real, both.imag], axis=1)
-
-    def _surplus(self, voltage: Complexes, branches: Ints) -> Complexes:
-        circuit, each = self._circuit, np.arange(len(branches))
-        injected = (self._rows @ voltage.T).T
-        ends = circuit.layout.near[:, branches]
-        at_ends = voltage[each, ends]
-        lost = circuit.own[:, branches] * at_ends + circuit.mutual[:, branches] * at_ends[::-1]
-        injected[each, ends] -= lost
-        surplus: Complexes = voltage * injected.conj() - self._case.power
+    def _surplus(self, losses: Losses, left: Ints, voltage: Complexes) -> Complexes:
+        """What each node injects beyond its schedule."""
+        surplus: Complexes = voltage * (self._circuit.matrix @ voltage.T).T.conj()
+        surplus -= self._case.power
+        for loss in losses:
+            loss.adjust(surplus, voltage, left)
         return surplus
-
-    def _factors(self) -> Any:
-        """One for each thread, as SciPy does not promise that factors can be shared."""
-        if not hasattr(self._own, "lu"):
-            self._own.lu = factorised(self._circuit, self._voltage)
-        return self._own.lu
