@@ -86,3 +86,23 @@ def findings(grid, steps, *, radial=False, faulted_line=None):
 
 def run_findings(grid, run, **options):
     return findings(grid, run.model_dump(mode="json")["steps"], **options)
+
+
+def solved_with(grid, changes):
+    """A copy of the grid with the changes, solved. None if pandapower finds no solution."""
+    net = copy.deepcopy(grid)
+    for change in changes:
+        net[change["element"]].at[change["index"], change["field"]] = change["value"]
+    try:
+        pp.runpp(net, numba=False, lightsim2grid=False)
+    except Exception:  # besides diverging, it refuses a grid in many ways
+        return None
+    return net
+
+
+def losing(grid, *elements):
+    """The changes that take out each (table, id), or one of its parallel circuits."""
+    for table, index in elements:
+        circuits = grid[table].loc[index].get("parallel", 1)
+        field, value = ("parallel", circuits - 1) if circuits > 1 else ("in_service", False)
+        yield {"element": table, "index": index, "field": field, "value": value}

@@ -97,3 +97,117 @@ def substation():
     pp.create_switch(net, 4, 5, "b", type="DS")
     pp.create_loads(net, [3, 4, 5], p_mw=1.0)
     return net
+
+
+def three_feeders(middle_mw=4.2, last_mw=10.0):
+    """`ring`, whose lower feeder is rated `middle_mw` and is tied to a third feeder at bus 4.
+
+    Line 7 heads the third feeder, to 1 MW on bus 8. Switch 17 is the open tie from 8 to 4, and
+    switch 19 that from 8 to 5.
+    """
+    net = ring(middle_mw)
+    bus = pp.create_bus(net, 20)
+    pp.create_load(net, bus, p_mw=1.0)
+    for a, b, mw in [(0, bus, last_mw), (bus, 4, 10), (bus, 5, 10)]:
+        line = pp.create_line_from_parameters(net, a, b, max_i_ka=mw * KA_PER_MW, **CABLE)
+        pp.create_switch(net, a, line, "l", type="CB" if a == 0 else "LBS")
+        pp.create_switch(net, b, line, "l", type="LBS", closed=a == 0)
+    return net
+
+
+@cache
+def _zoo():
+    net = pp.create_empty_network(sn_mva=10)
+    hv = pp.create_buses(net, 6, 110, index=[10, 11, 12, 13, 14, 15])
+    mv = pp.create_buses(net, 7, 20, index=[27, 26, 25, 24, 23, 22, 21])
+    lv, idle = pp.create_bus(net, 10, index=3), pp.create_bus(net, 20, index=0, in_service=False)
+    pp.create_ext_grid(net, hv[0], 1.02, va_degree=5)
+    pp.create_ext_grid(net, hv[3], 1.01, va_degree=4)
+    for a, b, circuits in [(0, 1, 2), (1, 2, 1), (2, 3, 1), (0, 2, 1), (4, 5, 1), (5, 3, 1)]:
+        pp.create_line(net, hv[a], hv[b], 20, "149-AL1/24-ST1A 110.0", parallel=circuits, df=0.9)
+    for a, b in [(mv[0], mv[2]), (mv[2], mv[3]), (mv[1], mv[4]), (mv[4], mv[3]), (mv[4], idle)]:
+        pp.create_line(net, a, b, 2, "NA2XS2Y 1x185 RM/25 12/20 kV", g_us_per_km=0.1)
+    for line, ends in net.line[["from_bus", "to_bus"]].iterrows():
+        for bus in ends:
+            pp.create_switch(net, bus, line, "l", in_ka=0.4)
+    pp.create_impedance(net, hv[1], hv[4], 0.01, 0.05, 100, rtf_pu=0.012, xtf_pu=0.055, bf_pu=0.01)
+    pp.create_transformer(net, hv[1], mv[0], "40 MVA 110/20 kV", index=7)
+    pp.create_transformer(net, hv[2], mv[1], "25 MVA 110/20 kV", index=4, parallel=2)
+    pp.create_transformer_from_parameters(
+        *(net, hv[4], hv[5], 80, 110, 110, 0.3, 12, 20, 0.05),
+        **{"tap_side": "lv", "tap_neutral": 0, "tap_min": -3, "tap_max": 3, "tap_pos": 1},
+        **{"tap_step_degree": 1, "tap_changer_type": "Ideal"},
+    )
+    pp.create_transformer3w(net, hv[5], mv[6], lv, "63/25/38 MVA 110/20/10 kV")
+    for bus, element, kind in [(hv[1], 7, "t"), (mv[0], 7, "t"), (mv[1], 4, "t")]:
+        pp.create_switch(net, bus, element, kind, in_ka=1)
+    for bus in (hv[5], mv[6], lv):
+        pp.create_switch(net, bus, 0, "t3")
+    pp.create_switch(net, mv[0], mv[1], "b")
+    pp.create_switch(net, mv[3], mv[5], "b", z_ohm=0.05, in_ka=0.3)
+    pp.create_gen(net, hv[2], 15, 1.015, min_q_mvar=-20, max_q_mvar=40, scaling=0.8)
+    pp.create_gen(net, hv[2], 5, 1.015, min_q_mvar=-5, max_q_mvar=5)
+    pp.create_gen(net, lv, 4, 1.01)
+    pp.create_gen(net, mv[4], 1, 1.0, slack=True, in_service=False)
+    pp.create_loads(net, [mv[2], mv[3], mv[5], mv[6], lv, idle], 2, 0.5, scaling=0.9)
+    pp.create_sgen(net, mv[3], 1.5, 0.2, scaling=0.5)
+    pp.create_storage(net, mv[4], 0.5, 4, q_mvar=0.1)
+    pp.create_motor(net, lv, 1.2, 0.85, efficiency_percent=92, loading_percent=80)
+    pp.create_asymmetric_load(net, mv[2], 0.1, 0.2, 0.3, q_a_mvar=0.1)
+    pp.create_asymmetric_sgen(net, mv[5], 0.2, 0.1, 0.1, q_b_mvar=0.05)
+    pp.create_shunt(net, mv[2], -0.5, 0.01, vn_kv=21, step=1, max_step=3)
+    pp.create_ward(net, hv[4], 3, 1, 1, 0.5)
+    pp.create_xward(net, hv[1], 2, 1, 1, 0.5, r_ohm=5, x_ohm=60, vm_pu=1.02)
+    pp.create_dcline(net, hv[4], hv[2], 6, 1.5, 0.1, 1.012, 1.015)
+    return net
+
+
+def zoo():
+    """Every element that the kernel models, with two infeeds and ids in no order."""
+    return copy.deepcopy(_zoo())
+
+
+def _unshifted_zoo():
+    """pandapower starts flat on a grid with controlled devices, which a vector group defeats."""
+    net = zoo()
+    net.trafo.shift_degree = 0.0
+    return net
+
+
+def with_facts():
+    """`zoo` with the controlled AC devices and a voltage-dependent load."""
+    net = _unshifted_zoo()
+    pp.create_svc(
+        net, 24, x_l_ohm=1, x_cvar_ohm=-10, set_vm_pu=1, thyristor_firing_angle_degree=145
+    )
+    pp.create_ssc(net, 21, r_ohm=0, x_ohm=5, set_vm_pu=1.01)
+    pp.create_tcsc(net, 11, 15, 10, -100, 5, 160, controllable=False)
+    net.load.loc[0, ["const_z_p_percent", "const_i_q_percent"]] = 30, 20
+    return net
+
+
+def with_dc_grid():
+    """`zoo` with a DC link between two converters, and another of two poles."""
+    net = _unshifted_zoo()
+    near, far = ([pp.create_bus_dc(net, 150) for _ in range(3)] for _ in range(2))
+    for ends in zip(near, far, strict=True):
+        pp.create_line_dc_from_parameters(net, *ends, 50, 0.05, 1)
+    pp.create_load_dc(net, far[0], 1)
+    for bus, poles, mode, value in [(10, near, "vm_pu", 1), (15, far, "p_mw", 2)]:
+        control = {"control_mode_ac": "q_mvar", "control_value_ac": 1}
+        control |= {"control_mode_dc": mode, "control_value_dc": value}
+        pp.create_vsc(net, bus, poles[0], 0.1, 5, 0.15, **control)
+        pp.create_vsc_stacked(net, bus, *poles[1:], 0.1, 5, 0.15, **control)
+    return net
+
+
+def with_dc_source():
+    """`zoo` with a DC source behind a converter, and a bipolar converter."""
+    net = _unshifted_zoo()
+    source, far, plus, minus = (pp.create_bus_dc(net, 150) for _ in range(4))
+    pp.create_line_dc_from_parameters(net, source, far, 50, 0.05, 1)
+    pp.create_source_dc(net, source)
+    control = {"control_mode_ac": "q_mvar", "control_mode_dc": "p_mw", "control_value_dc": 2}
+    pp.create_vsc(net, 15, far, 0.1, 5, 0.15, control_value_ac=1, **control)
+    pp.create_vsc_bipolar(net, 10, plus, minus, 0.1, 5, 0.15)
+    return net

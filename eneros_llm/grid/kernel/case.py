@@ -90,7 +90,9 @@ class Case:
         surplus = voltage * (circuit.matrix @ voltage).conj() - self.power
         inflow = voltage[circuit.layout.near.ravel()] * circuit.model.gauges.counts_loss
         losses_mw = float(np.vdot(current, inflow).real) * circuit.model.base_mva
-        return self.readings(voltage, current, surplus), losses_mw
+        readings = self.readings(voltage, current, surplus)
+        # In a blackout nothing is solved, so no machine has even an output of zero.
+        return readings if len(circuit.reference) else readings * np.nan, losses_mw
 
     def currents(self, voltage: Complexes) -> Complexes:
         """Into each branch: at all from ends, and then at all to ends."""

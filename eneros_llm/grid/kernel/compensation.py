@@ -62,7 +62,8 @@ class Compensation:
     def _solve(
         self, branches: list[BranchLoss], generators: list[GeneratorLoss], each: Ints
     ) -> tuple[Floats, Flags]:
-        circuit, losses = self._circuit, [*branches, *generators]
+        circuit = self._circuit
+        losses: Losses = [*branches, *generators]
         through = np.tile(circuit.through, (len(each), 1))
         for branch in branches:
             through[each, branch.branches] = False

@@ -68,9 +68,10 @@ def paired(power: Complexes) -> Floats:
 
 
 def stepped(voltage: Complexes, step: Floats) -> Complexes:
-    """The voltages less a step. Cayley's map turns them as `exp` would, at a fraction of the cost."""
+    """The voltages less a step. Cayley's map turns them as `exp` would, and costs less."""
     half = np.ascontiguousarray(step).view(complex).conj() * 0.5j
-    return voltage * (1 - half) / (1 + half)
+    moved: Complexes = voltage * (1 - half) / (1 + half)
+    return moved
 
 
 def factors(entries: Sparse, free: Flags) -> Any:
