@@ -1,8 +1,11 @@
 """The grid: reading it, snapshots, topology, power flow and the simulated plant."""
 
+from eneros_llm.grid.checking import check_grid, short_check
+from eneros_llm.grid.exporting import save_grid
+from eneros_llm.grid.findings import Finding
 from eneros_llm.grid.flow import Flow
 from eneros_llm.grid.lazy import lazy
-from eneros_llm.grid.loading import GridSource, from_text, load_grid, save_grid, to_text
+from eneros_llm.grid.loading import GridSource, from_text, is_named, load_grid, to_text
 from eneros_llm.grid.location import Location
 from eneros_llm.grid.network import Network
 from eneros_llm.grid.outages import (
@@ -25,6 +28,7 @@ __all__ = [
     "GENERATION",
     "Aftermath",
     "Contingency",
+    "Finding",
     "Floats",
     "Flow",
     "GridSource",
@@ -36,14 +40,17 @@ __all__ = [
     "Topology",
     "Tree",
     "after_outages",
+    "check_grid",
     "credible_outages",
     "from_text",
+    "is_named",
     "lazy",
     "load_grid",
     "reading_slopes",
     "require_few_enough",
     "require_losable",
     "save_grid",
+    "short_check",
     "switching",
     "to_text",
     "way_back",

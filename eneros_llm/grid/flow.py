@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from pandapower.toolbox import compute_switch_flows
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid.limits import Limits
+from eneros_llm.grid.numbering import compacted, take_results
+from eneros_llm.grid.ratings import restate_loading
 from eneros_llm.grid.tables import ELEMENTS, TERMINALS, Floats, numbers
 
 Values = Mapping[tuple[Ref, str], float]
@@ -49,15 +52,17 @@ def write(table: pd.DataFrame, index: int, column: str, value: float) -> None:
     table.at[index, column] = value
 
 
-def run_power_flow(net: pp.pandapowerNet) -> str | None:
+def run_power_flow(net: pp.pandapowerNet, q_limits: bool = False) -> str | None:
     """Plain `runpp`, deaf to the file's own solver options. Returns why it failed, if it did."""
     options, net.user_pf_options = net.get("user_pf_options", {}), {}
     try:
         with warnings.catch_warnings(action="ignore"):
-            pp.runpp(net, numba=False, lightsim2grid=False)
+            _runpp(twin := compacted(net), q_limits)
             if net.switch.in_ka[net.switch.et == "b"].notna().any():
                 with suppress(ValueError):  # switches in a ring share current in no defined way
-                    compute_switch_flows(net)
+                    compute_switch_flows(twin)
+            take_results(net, twin)
+            restate_loading(net)
     except pp.LoadflowNotConverged:
         failure = DIVERGES
     except Exception as error:  # a singular or inconsistent case, in pandapower's many ways
@@ -68,6 +73,18 @@ def run_power_flow(net: pp.pandapowerNet) -> str | None:
         net.user_pf_options = options
     reset_results(net)
     return failure
+
+
+def _runpp(net: pp.pandapowerNet, q_limits: bool) -> None:
+    """From pandapower's own start or, as MATPOWER does, from the voltages in the file."""
+    solve = partial(pp.runpp, net, numba=False, lightsim2grid=False, enforce_q_lims=q_limits)
+    try:
+        solve()
+    except pp.LoadflowNotConverged:
+        vm_pu, va_degree = numbers(net.bus, "filed_vm_pu"), numbers(net.bus, "filed_va_degree")
+        if not (vm_pu > 0).all() or not np.ptp(va_degree) > 0:
+            raise
+        solve(init_vm_pu=vm_pu, init_va_degree=va_degree)
 
 
 class Solver:
@@ -84,22 +101,22 @@ class Solver:
         with self._lock:
             return dict(self._net.get("_options", {}))
 
-    def solve(self, values: Values) -> Flow:
+    def solve(self, values: Values, q_limits: bool = False) -> Flow:
         with self._lock:
             net = self._net
             try:
                 for (ref, column), value in values.items():
                     write(net[ref.element], ref.index, column, value)
-                return self._solve(net)
+                return self._solve(net, q_limits)
             finally:
                 for table, column in {(ref.element, column) for ref, column in values}:
                     net[table][column] = self._base[table][column].copy()
 
-    def _solve(self, net: pp.pandapowerNet) -> Flow:
+    def _solve(self, net: pp.pandapowerNet, q_limits: bool) -> Flow:
         readings = np.full(len(self._limits.rows), np.nan)
         if not (net.ext_grid.in_service.any() or (net.gen.in_service & net.gen.slack).any()):
             return Flow(readings)  # a blackout has nothing to solve
-        if failure := run_power_flow(net):
+        if failure := run_power_flow(net, q_limits):
             return Flow(readings, failure)
         tables = {name: net[f"res_{name}"].copy() for name in ELEMENTS if len(net[name])}
         for (table, column), rows in self._limits.blocks.items():

@@ -113,6 +113,7 @@ def _unrated(net: pp.pandapowerNet) -> frozenset[Ref]:
         "trafo3w": numbers(net.trafo3w, "sn_hv_mva"),
         "impedance": np.zeros(len(net.impedance)),
     }
+    ratings |= {name: numbers(net[name], "rating_mva", ratings[name]) for name in ("line", "trafo")}
     return frozenset(
         Ref(table, index)
         for table, mva in ratings.items()

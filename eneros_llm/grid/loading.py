@@ -1,89 +1,99 @@
-"""Gets a pandapower network from a name, a JSON file or an object, and writes one."""
+"""Gets a pandapower network from a name, a file or an object, and the ledger's text from one."""
 
 import copy
 import inspect
-import logging
 import os
-import tempfile
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import TypeAlias
 
 import pandapower as pp
 import pandapower.networks
 
-from eneros_llm.domain import InputError, suggest
-from eneros_llm.grid.screening import OBJECT_TABLES, screen
-
-MAX_FILE_BYTES = 512 << 20
+from eneros_llm.domain import InputError, listed, suggest
+from eneros_llm.grid.files import quietly, read_bytes, reading
+from eneros_llm.grid.formats.simbench import CODE, read_simbench
+from eneros_llm.grid.screening import OBJECT_TABLES, read_json, remark_on_objects
 
 GridSource: TypeAlias = "str | os.PathLike[str] | pp.pandapowerNet"
+
+_READERS = {
+    ".json": "",
+    **dict.fromkeys((".xlsx", ".xlsm"), "workbook.read_workbook"),
+    ".m": "matpower.read_m",
+    ".mat": "matpower.read_mat",
+    **dict.fromkeys((".zip", ".xml"), "cgmes.read_cgmes"),
+    **dict.fromkeys((".uct", ".ucte"), "ucte.read_ucte"),
+}
+_PICKLES = (".p", ".pkl", ".pickle")
+
+
+def is_named(source: object) -> bool:
+    """Whether it is a network's name or a SimBench code, and so not a path."""
+    return isinstance(source, str) and bool(CODE.fullmatch(source) or source in _stock_networks())
 
 
 def load_grid(source: GridSource) -> pp.pandapowerNet:
     """A network of our own; an object that is passed in is copied."""
     if isinstance(source, pp.pandapowerNet):
-        return copy.deepcopy(source)
+        return _as_operated(copy.deepcopy(source))
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"A grid is a name, a path or a pandapowerNet, not a {type(source).__name__}."
         )
-    stock = _stock_networks()
-    if isinstance(source, str) and source in stock:
-        with _quietly():
-            net = stock[source]()
-        if isinstance(net, pp.pandapowerNet):
-            return net
-    path = Path(source).expanduser()
-    if not path.suffix and not os.path.exists(path):  # noqa: PTH110, as this one never raises
-        raise InputError(
-            f"No pandapower network or file is named {str(source)!r:.80}. "
-            + suggest(str(source), stock)
-        )
-    return _read(path)
+    with reading("the grid", source, "Save or export it again"):
+        if not is_named(source):
+            return _as_operated(_read(Path(source).expanduser()))
+        name = str(source)
+        net = read_simbench(name) if CODE.fullmatch(name) else _stock_networks()[name]()
+        if not isinstance(net, pp.pandapowerNet):
+            raise InputError("that function of pandapower.networks gives no network. Name another")
+        return _as_operated(net)
 
 
 def _read(path: Path) -> pp.pandapowerNet:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB. Remove its profiles")
-        if path.suffix.lower() != ".json":
-            raise InputError("only pandapower JSON is read. Write it with pandapower.to_json")
-        return from_text(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        cause = f"{error.strerror}. Check the path"
-    except InputError as error:
-        cause = str(error)
-    except Exception as error:  # pandapower fails in many ways on a damaged file
-        cause = f"{error!s:.200}. Write it again with pandapower.to_json"
-    raise InputError(f"Cannot read the grid {path}: {cause}.")
+    suffix = ".zip" if path.is_dir() else path.suffix.lower()
+    if not suffix and not path.exists():
+        hint = suggest(path.name, _stock_networks())
+        raise InputError(f"no pandapower network or file has that name. {hint}")
+    if suffix in _PICKLES:
+        raise InputError(
+            "a pickle can run any code, and is never read. If you trust it, load it yourself "
+            "and write it with pandapower.to_json"
+        )
+    if suffix not in _READERS:
+        raise InputError(f"its kind is not known. Give a file that ends in {listed(_READERS, 20)}")
+    path.stat()
+    if suffix == ".json":
+        return read_json(read_bytes(path))
+    module, _, function = _READERS[suffix].partition(".")
+    return getattr(import_module(f"{__package__}.formats.{module}"), function)(path)
+
+
+def _as_operated(net: pp.pandapowerNet) -> pp.pandapowerNet:
+    """Controllers are never run, and the ledger does not keep them."""
+    if len(net.get("controller", ())):
+        net.controller = net.controller.iloc[:0]
+        remark_on_objects(net, "controller")
+    return net
 
 
 def from_text(text: str) -> pp.pandapowerNet:
-    with _quietly():
-        return pp.from_json_string(screen(text), convert=True)
+    with quietly():
+        return read_json(text)
 
 
 def to_text(net: pp.pandapowerNet) -> str:
     """JSON that `from_text` reads back."""
-    tables = {name: table for name, table in net.items() if name not in OBJECT_TABLES}
-    with _quietly():
+    tables = {
+        # pandapower takes any text with this word in it for an object's JSON.
+        name: table.replace("_module", " module") if isinstance(table, str) else table
+        for name, table in net.items()
+        if name not in OBJECT_TABLES
+    }
+    with quietly():
         return str(pp.to_json(pp.pandapowerNet(tables)))
-
-
-def save_grid(net: pp.pandapowerNet, path: Path) -> None:
-    """Write the whole file or nothing: one that is there survives a full disk."""
-    if path.suffix.lower() != ".json":
-        raise InputError(f"{path} does not end in .json, and grids are written as pandapower JSON.")
-    try:
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            draft.write_text(to_text(net), encoding="utf-8")
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
 def _stock_networks() -> dict[str, Callable[[], object]]:
@@ -96,16 +106,3 @@ def _stock_networks() -> dict[str, Callable[[], object]]:
             for p in inspect.signature(function).parameters.values()
         )
     }
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Without pandapower's advice on numba and on its own stock files."""
-    logger = logging.getLogger("pandapower")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logger.setLevel(level)

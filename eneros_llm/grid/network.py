@@ -17,7 +17,8 @@ from eneros_llm.grid.flow import Flow, Solver, Values, run_power_flow, write
 from eneros_llm.grid.kernel import Case, Model, UnmodelledError
 from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.limits import Limits
-from eneros_llm.grid.tables import AT_A_BUS, DEMAND, ELEMENTS, check_tables, fingerprint, numbers
+from eneros_llm.grid.structure import require_sound
+from eneros_llm.grid.tables import AT_A_BUS, DEMAND, ELEMENTS, fingerprint, numbers
 from eneros_llm.grid.topology import Topology
 from eneros_llm.grid.wiring import Wiring
 
@@ -31,7 +32,7 @@ class Network:
         """Takes `net` over; the caller must not change it afterwards."""
         self._net = net
         try:
-            check_tables(net)
+            require_sound(net)
             self.wiring = Wiring(net)
             self.limits = Limits(net)
             self.demand_mw = _demand_mw(net)
@@ -68,6 +69,11 @@ class Network:
             log.info("pandapower solves this grid, as the kernel does not model it: %s", error)
             return None
         return case
+
+    @property
+    def filed(self) -> pp.pandapowerNet:
+        """The file's tables themselves, which must only be read."""
+        return self._net
 
     def _require_agreement(self, case: Case, plain: Flow) -> None:
         solution, buses = case.solution(), self.limits.blocks["bus", "vm_pu"]

@@ -1,12 +1,14 @@
 """Screens pandapower JSON, whose own reader imports and calls whatever a file names."""
 
 import json
-import logging
+import re
 from typing import Any
 
-from eneros_llm.domain import InputError
+import pandapower as pp
 
-log = logging.getLogger(__name__)
+from eneros_llm.domain import InputError
+from eneros_llm.grid.files import MAX_NESTING
+from eneros_llm.grid.findings import remark
 
 _NET = ("pandapower.auxiliary", "pandapowerNet")
 _TABLES = {
@@ -22,6 +24,12 @@ _PLAIN = {("numpy", name) for name in _NUMBERS} | {
 # Any other key would reach pandas.read_json as an argument.
 _KEYS = {"_module", "_class", "_object", "dtype", "orient", "typ", "is_multiindex"}
 _KEYS |= {"is_multicolumn", "index_name", "index_names", "column_name", "column_names"}
+# Any other type could have pandas import a backend, or set aside memory without bound.
+_DTYPES = re.compile(
+    r"bool(ean)?|([uU]?[iI]nt|[fF]loat)(8|16|32|64)|object|category|string"
+    r"|datetime64\[\w{1,2}(, UTC)?\]"
+)
+_DRAWINGS = ("bus_geodata", "line_geodata")
 # These tables hold Python objects, which a plain power flow never runs.
 OBJECT_TABLES = (
     "controller",
@@ -31,46 +39,127 @@ OBJECT_TABLES = (
     "q_capability_characteristic",
     "trafo_characteristic_spline",
     "shunt_characteristic_spline",
+    "report_container",
 )
+_WITHOUT = {
+    "controller": "Taps and setpoints stay as filed: set them there, or give the job to an agent",
+    "characteristic": "If it gave impedances by tap, save the grid with pandapower 3's tables",
+}
 
 
-def screen(text: str) -> str:
-    """The same grid with nothing but tables and plain values in it."""
-    document = json.loads(text)
-    if not isinstance(document, dict) or not ("bus" in document or _kind(document) == _NET):
-        raise InputError("it holds no pandapower network. Write it with pandapower.to_json")
-    return json.dumps(_screened(document) if "_class" in document else _net(document))
+def read_json(text: str | bytes) -> pp.pandapowerNet:
+    """The grid, with nothing but tables and plain values in it."""
+    screen = _Screen()
+    net = pp.from_json_string(screen.passed(text), convert=True, drop_invalid_geodata=True)
+    for name in screen.left_out:
+        remark_on_objects(net, name)
+    return net
 
 
-def _kind(node: dict[str, Any]) -> tuple[str, str]:
-    return str(node.get("_module")), str(node.get("_class"))
+def remark_on_objects(net: pp.pandapowerNet, name: str) -> None:
+    severity: Any = "warning" if name in _WITHOUT else "note"
+    mend = _WITHOUT.get(name, "A plain power flow does not need them")
+    problem = "table holds Python objects, and was left out"
+    remark(net, "dropped controllers", name, problem, mend, severity=severity)
 
 
-def _screened(node: Any) -> Any:
-    if isinstance(node, list):
-        return [_screened(item) if isinstance(item, list | dict) else item for item in node]
-    if not isinstance(node, dict):
-        return node
-    if "_module" in node and "_class" in node:
+class _Screen:
+    def __init__(self) -> None:
+        self.left_out: list[str] = []
+
+    def passed(self, text: str | bytes) -> str:
+        document = _parsed(text)
+        if not isinstance(document, dict) or not ("bus" in document or _kind(document) == _NET):
+            raise InputError("it holds no pandapower network. Write it with pandapower.to_json")
+        wrapped = "_class" in document
+        return json.dumps(self._screened(document, 1) if wrapped else self._net(document, 1))
+
+    def _screened(self, node: Any, depth: int) -> Any:
+        if not isinstance(node, list | dict):
+            return node
+        if depth > MAX_NESTING:
+            raise _too_deep()
+        if isinstance(node, list):
+            return [self._screened(item, depth + 1) for item in node]
+        if "_module" not in node or "_class" not in node:
+            return {key: self._screened(value, depth + 1) for key, value in node.items()}
         kind = _kind(node)
         if kind not in {_NET, *_TABLES, *_PLAIN} or not node.keys() <= _KEYS:
             raise InputError(
                 f"it asks for the Python object {'.'.join(kind)!r:.80}, and only tables and "
                 "numbers are read. Remove that object and save the grid again"
             )
-        if kind not in _PLAIN:
-            # A table's text must itself be JSON: pandas would take any other as a file to read.
-            body = node["_object"]
-            inner = json.loads(body) if isinstance(body, str) else body
-            inner = _net(inner) if kind == _NET else _screened(inner)
-            rest = _screened({key: node[key] for key in node.keys() - {"_object", "_class"}})
-            body = json.dumps(inner) if isinstance(body, str) else inner
-            return {**rest, "_class": kind[1], "_object": body}
-    return {key: _screened(value) for key, value in node.items()}
+        body = node["_object"]
+        rest = {key: self._screened(node[key], depth + 1) for key in node if key != "_object"}
+        if kind in _PLAIN:
+            return {**rest, "_object": self._screened(body, depth + 1)}
+        # A table's text must itself be JSON: pandas would take any other as a file to read.
+        inner = _parsed(body) if isinstance(body, str) else body
+        if not isinstance(inner, dict):
+            raise InputError("one of its tables is not a table. Write it with pandapower.to_json")
+        if kind == _NET:
+            inner = self._net(inner, depth + 1)
+        else:
+            rest["dtype"] = _safe_types(rest.get("dtype"), inner)
+            if isinstance(body, str) and _is_flat(body, inner):
+                return {**rest, "_object": body}
+            inner = self._screened(inner, depth + 1)
+        return {**rest, "_object": json.dumps(inner) if isinstance(body, str) else inner}
+
+    def _net(self, tables: dict[str, Any], depth: int) -> Any:
+        if "bus" not in tables:
+            raise InputError("it has no bus table. Write it with pandapower.to_json")
+        kept = {}
+        for name, table in tables.items():
+            if name in OBJECT_TABLES:
+                if str(table).count("_class") > 1:
+                    self.left_out.append(name)
+            elif not name.startswith("_"):  # the solver's own workings
+                try:
+                    kept[name] = self._screened(table, depth + 1)
+                except InputError:
+                    if name not in _DRAWINGS:
+                        raise
+                    self.left_out.append(name)
+        return kept
 
 
-def _net(tables: dict[str, Any]) -> Any:
-    for name in OBJECT_TABLES:
-        if "_class" in str(tables.get(name, {}).get("_object", "")):
-            log.warning("The grid's %s table holds Python objects, and was left out.", name)
-    return _screened({name: table for name, table in tables.items() if name not in OBJECT_TABLES})
+def _parsed(text: str | bytes) -> Any:
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise _too_deep() from None
+    except ValueError as error:
+        raise InputError(f"it is not JSON ({error}). Write it with pandapower.to_json") from None
+
+
+def _too_deep() -> InputError:
+    return InputError(f"it is nested more than {MAX_NESTING} deep. Remove what is not a table")
+
+
+def _kind(node: dict[str, Any]) -> tuple[str, str]:
+    return str(node.get("_module")), str(node.get("_class"))
+
+
+def _is_flat(text: str, table: dict[str, Any]) -> bool:
+    """Whether a table's text has no brackets but those of its rows, so nothing hides in it."""
+    rows = table.get("data")
+    return isinstance(rows, list) and text.count("{") == 1 and text.count("[") <= len(rows) + 3
+
+
+def _safe_types(declared: Any, table: dict[str, Any]) -> Any:
+    """pandas would make true of "no" and bus 1 of 1.5. Such columns are left as written."""
+    if not isinstance(declared, dict):
+        return declared if _DTYPES.fullmatch(str(declared)) else False
+    types = {name: t if _DTYPES.fullmatch(str(t)) else "object" for name, t in declared.items()}
+    for position, name in enumerate(table.get("columns", ()) if "data" in table else ()):
+        kind, cells = types.setdefault(name, "object"), (row[position] for row in table["data"])
+        if kind == "bool":
+            fits = all(cell in (True, False) for cell in cells)
+        elif whole := re.fullmatch(r"(u?)int(\d+)", kind):
+            top = 1 << (int(whole[2]) - 1)
+            fits = all(type(c) is int and (0 if whole[1] else -top) <= c < top for c in cells)
+        else:
+            continue
+        types[name] = kind if fits else "object"
+    return types

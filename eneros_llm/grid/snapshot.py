@@ -126,10 +126,10 @@ class Snapshot:
         before_fault = self.before_fault and self.before_fault.confirming()
         return replace(self, plain=True, before_fault=before_fault)
 
-    def solved_afresh(self) -> "Snapshot":
+    def solved_afresh(self, *, q_limits: bool = False) -> "Snapshot":
         """The same grid with a run of plain pandapower of its own, not one that was remembered."""
         twin = self.confirming()
-        vars(twin)["flow"] = self.network.solver.solve(self.values)
+        vars(twin)["flow"] = self.network.solver.solve(self.values, q_limits)
         return twin
 
     def label(self, element: Ref) -> str:

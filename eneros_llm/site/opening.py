@@ -14,7 +14,15 @@ from eneros_llm.config import Settings, read_settings
 from eneros_llm.domain import InputError, StateError
 from eneros_llm.gate.gateway import Gateway
 from eneros_llm.gate.permits import Gate
-from eneros_llm.grid import GridSource, Network, from_text, load_grid, to_text
+from eneros_llm.grid import (
+    GridSource,
+    Network,
+    from_text,
+    is_named,
+    load_grid,
+    short_check,
+    to_text,
+)
 from eneros_llm.ledger import LEDGER_FILE, Checkpoints, Ledger, StoredGrid
 from eneros_llm.memory import Memory
 from eneros_llm.orchestration import Host
@@ -48,7 +56,8 @@ def choose(config: PathLike | None, grid: "GridSource | None", state: PathLike |
     if grid is None and path:
         folder = folder or home / settings.site.state.expanduser()
         if grid := settings.site.grid:
-            grid = home / Path(grid).expanduser() if Path(grid).suffix else grid
+            is_path = Path(grid).suffix or os.path.isdir(home / grid)  # noqa: PTH112
+            grid = home / Path(grid).expanduser() if is_path and not is_named(grid) else grid
     return Choice(settings, home, grid, folder)
 
 
@@ -78,6 +87,8 @@ def open_host(choice: Choice, tools: Toolbox, model: BaseChatModel | None) -> Ho
         gateway = Gateway(network, ledger)
         if failure := gateway.snapshot().flow.failure:
             log.warning("As the grid stands, %s. Only a change that mends it can pass.", failure)
+        for line in short_check(gateway.snapshot()):
+            log.warning("%s", line)
         undo.pop_all()
     gate = Gate(gateway, choice.settings.safety)
     memory = Memory(ledger, choice.settings, choice.folder, choice.home)
@@ -87,8 +98,7 @@ def open_host(choice: Choice, tools: Toolbox, model: BaseChatModel | None) -> Ho
 def _read_grid(choice: Choice, stored: StoredGrid | None) -> tuple[Network, StoredGrid]:
     """The network to work on, and the identity of the grid that was named."""
     source = choice.grid
-    is_stock = isinstance(source, str) and not Path(source).suffix
-    if stored and (source is None or (is_stock and source == stored.name)):
+    if stored and (source is None or (is_named(source) and source == stored.name)):
         return _stored_network(stored, choice.folder), stored
     if source is None:
         where = f"{choice.folder} holds no grid yet" if choice.folder else "No grid was named"

@@ -50,9 +50,10 @@ class TopologyReport(Value):
 
 
 @tool
-def load_flow(ctx: ToolContext) -> FlowReport:
+def load_flow(ctx: ToolContext, enforce_q_limits: bool = False) -> FlowReport:
     """Solve the AC power flow: losses, voltages, loading and unserved load."""
-    return flow_report(ctx.snapshot)
+    grid = ctx.snapshot
+    return flow_report(grid.solved_afresh(q_limits=True) if enforce_q_limits else grid)
 
 
 @tool

@@ -5,9 +5,11 @@ from typing import Any
 import pandapower as pp
 import pandas as pd
 
-_ZERO = ("g_us_per_km", "pfe_kw", "i0_percent", "shift_degree", "va_degree", "z_ohm")
-_ZERO += ("gf_pu", "bf_pu", "gt_pu", "bt_pu", "shift_mv_degree", "shift_lv_degree", "min_e_mwh")
-_ZERO += tuple(f"const_{kind}_{power}_percent" for kind in "zi" for power in "pq")
+_ZERO = (
+    *("g_us_per_km", "pfe_kw", "i0_percent", "shift_degree", "va_degree", "z_ohm", "min_e_mwh"),
+    *("gf_pu", "bf_pu", "gt_pu", "bt_pu", "shift_mv_degree", "shift_lv_degree"),
+    *(f"const_{kind}_{power}_percent" for kind in "zi" for power in "pq"),
+)
 NEUTRAL: dict[str, float] = {
     **dict.fromkeys(_ZERO, 0.0),
     **dict.fromkeys(("scaling", "df", "step", "slack_weight"), 1.0),
@@ -34,6 +36,8 @@ def completed(table: pd.DataFrame, empty: pd.DataFrame) -> pd.DataFrame:
         elif kind == "object":
             added[column] = pd.Series([None] * len(table), table.index, object)
         else:
-            added[column] = pd.Series(index=table.index, dtype="Int64" if kind == "Int64" else float)
+            added[column] = pd.Series(
+                index=table.index, dtype="Int64" if kind == "Int64" else float
+            )
     whole = table.assign(**added)
     return whole[[*empty.columns, *whole.columns.difference(empty.columns, sort=False)]]

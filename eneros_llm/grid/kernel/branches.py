@@ -15,6 +15,7 @@ from pandapower.pypower.makeYbus import branch_vectors
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid.kernel.arrays import Complexes, Flags, Ints, UnmodelledError
+from eneros_llm.grid.numbering import compacted
 from eneros_llm.grid.tables import SWITCHED, Floats, numbers
 
 _TAPPED = ("trafo", "trafo3w")
@@ -120,6 +121,7 @@ class Branches:
                 "_pd2ppc_lookups": {},
             }
         )
+        net = compacted(net)
         net["_is_elements"] = _select_is_elements_numba(net)
         ppc = _init_ppc(net, mode="pf")
         _build_bus_ppc(net, ppc)

@@ -112,7 +112,8 @@ class Case:
         magnitude = np.abs(voltage)
         vm = magnitude.take(circuit.layout.node[: model.own_buses], axis=-1)
         vm[vm == 0] = np.nan
-        loading = (np.abs(current).take(model.gauges.ends, axis=-1) * circuit.percent).max(axis=-2)
+        carried = model.gauges.carried(voltage, current, circuit.layout.near)
+        loading = (carried * circuit.percent).max(axis=-2)
         extra = surplus.take(circuit.machine_node, axis=-1) * model.base_mva
         live = (magnitude.take(circuit.machine_node, axis=-1) > 0) + circuit.machine_blank
         scheduled = self.scheduled if scheduled is None else scheduled

@@ -3,7 +3,9 @@
 import numpy as np
 import pandapower as pp
 
+from eneros_llm.grid.kernel.arrays import Complexes, Ints
 from eneros_llm.grid.kernel.branches import Branches
+from eneros_llm.grid.ratings import MVA_RATED, charging_mvar, rating_mva
 from eneros_llm.grid.tables import Floats, numbers
 
 _ROOT3 = np.sqrt(3)
@@ -43,10 +45,29 @@ class Gauges:
         )
         base_ka = net.sn_mva / (_ROOT3 * branches.base_kv[branches.bus.ravel()[self.ends]])
         self.percent: Floats = 100 * base_ka / np.where(rated_ka == 0, np.nan, rated_ka)
+        self._rate_by_power(net, trafo)
         self.branch = self.ends[0] % count
         self.branch_rows = len(line) + len(trafo) + len(hv)
         self.counts_loss = np.tile(~(branches.of("xward") | branches.of("switch")), 2)
         self.outputs = len(net.ext_grid), len(net.ext_grid) + len(net.gen)
+
+    def carried(self, voltage: Complexes, current: Complexes, near: Ints) -> Floats:
+        """At each row's `ends`, the current in pu, or the apparent power if it is rated in MVA."""
+        if not self._by_power.any():
+            return np.asarray(np.abs(current).take(self.ends, axis=-1))
+        at_end = voltage.take(near.ravel(), axis=-1)
+        amount = np.abs(current + self._charging * at_end * (current != 0))
+        power = (amount * np.abs(at_end)).take(self.ends, axis=-1)
+        return np.asarray(np.where(self._by_power, power, amount.take(self.ends, axis=-1)))
+
+    def _rate_by_power(self, net: pp.pandapowerNet, trafo: Ints) -> None:
+        mva = np.full(self.ends.shape[1], np.nan)
+        mva[: len(net.line) + len(trafo)] = np.concatenate([rating_mva(net[n]) for n in MVA_RATED])
+        self._by_power = ~np.isnan(mva)
+        self.percent = np.where(self._by_power, 100 * net.sn_mva / mva, self.percent)
+        charging = np.zeros((2, self._branches.count), complex)
+        charging[:, trafo] = -1j * charging_mvar(net) * ~np.isnan(rating_mva(net.trafo))
+        self._charging = charging.ravel() / net.sn_mva
 
     def _switches(self, net: pp.pandapowerNet) -> tuple[np.ndarray, Floats]:
         """A transformer's switch carries its own end's current, any other the higher of two."""

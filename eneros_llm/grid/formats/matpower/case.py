@@ -34,7 +34,9 @@ class Case:
     @classmethod
     def among(cls, variables: dict[str, Any]) -> "Case":
         """The case that is one of the variables or, in the format's first version, all of them."""
-        structs = [v for v in (*variables.values(), variables) if isinstance(v, dict) and "bus" in v]
+        structs = [
+            v for v in (*variables.values(), variables) if isinstance(v, dict) and "bus" in v
+        ]
         if len(structs) != 1:
             raise InputError(
                 f"it holds {len(structs)} MATPOWER cases. Give one struct, with baseMVA, bus, "

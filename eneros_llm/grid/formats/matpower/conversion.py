@@ -1,6 +1,6 @@
 """A MATPOWER case as a pandapower network that solves to the same voltages.
 
-A bus keeps its number, which its load and its shunt share. A generator's or a branch's id is its row.
+A bus keeps its number, which its load and its shunt share. Generators and branches go by row.
 """
 
 import numpy as np

@@ -44,7 +44,9 @@ class Scanner:
     def expect(self, wanted: str | re.Pattern[str]) -> str:
         return self.take(wanted) or self.refuse()
 
-    def refuse(self, why: str = "is neither case data nor a conversion of whole columns") -> NoReturn:
+    def refuse(
+        self, why: str = "is neither case data nor a conversion of whole columns"
+    ) -> NoReturn:
         at = min(self.at, len(self.text.rstrip()))
         number, start = self.text.count("\n", 0, at) + 1, self.text.rfind("\n", 0, at) + 1
         line = " ".join(self.text[start : start + 200].partition("\n")[0].split())

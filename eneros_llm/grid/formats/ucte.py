@@ -1,0 +1,135 @@
+"""UCTE-DEF, through pandapower's converter, with what that misreads checked or put right."""
+
+import re
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandapower as pp
+import pandas as pd
+
+from eneros_llm.domain import InputError
+from eneros_llm.grid.files import WESTERN, decoded, read_bytes
+from eneros_llm.grid.findings import remark
+
+_MAX_BYTES = 64 << 20
+_LAYOUTS = {
+    "N": "a8 a12 i1 I1 f6 f7 f7 f7 f7 f7 f7 f7 f7 f5 f7 f7 f7",
+    "L": "a8 a8 a1 I1 F6 F6 f8 f6 a12",
+    "T": "a8 a8 a1 I1 F5 F5 f5 F6 F6 f8 f6 f6 a12",
+    "R": "a8 a8 a1 f5 f2 f3 f5 f5 f5 f2 f3 f5 a4",
+}
+"""Each field's kind (text, digit or number; a capital if needed) and width. A space follows."""
+_CODES = {"N": (24, "0123"), "L": (20, "012789"), "T": (20, "0189")}
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
+
+
+def read_ucte(path: Path) -> pp.pandapowerNet:
+    from pandapower.converter.ucte.from_ucte import from_ucte_dict
+    from pandapower.converter.ucte.ucte_parser import UCTEParser
+
+    blocks = _blocks(decoded(read_bytes(path, _MAX_BYTES), WESTERN))
+    if not any(record[24] == "3" for record in blocks["N"]):
+        raise InputError("it has no slack. Give one node in ##N the type 3, and a voltage")
+    with tempfile.TemporaryDirectory() as folder:
+        # The parser opens a path, in the locale's encoding. Names are put back afterwards.
+        text = "".join(f"##{name}\n" + "".join(f"{r}\n" for r in blocks[name]) for name in _LAYOUTS)
+        (checked := Path(folder, "grid.uct")).write_bytes(text.encode("ascii", "replace"))
+        (parser := UCTEParser(str(checked))).parse_file()
+    tables = parser.get_data()
+    for block, column, start in (("N", "node_name", 9), ("L", "name", 52), ("T", "name", 77)):
+        names = [record[start : start + 12].strip() for record in blocks[block]]
+        tables[block][column] = pd.Series(names, dtype=object)
+    _prepare(tables)
+    net = from_ucte_dict(parser, clip_small_x_values=False)
+    _put_right(net)
+    if blocks["TT"]:
+        problem = "has impedances by tap position in ##TT, which were left out"
+        remark(net, "left out", "trafo", problem, "Put those of the present taps in ##T")
+    net.name = path.stem
+    return net
+
+
+def _blocks(text: str) -> dict[str, list[str]]:
+    blocks: dict[str, list[str]] = {name: [] for name in (*_LAYOUTS, "TT", "E", "C")}
+    seen: dict[str, set[str]] = {name: set() for name in _LAYOUTS}
+    block = ""
+    for number, line in enumerate(text.split("\n"), 1):
+        if heading := re.match(r"\s*##([A-Za-z]*)", line):
+            name = heading[1].upper()
+            if name.startswith("Z") and block == "N":
+                continue
+            block = "C" if name.startswith("C") else name
+            problem = None if block in blocks else "starts a block that UCTE-DEF does not have"
+        elif line.strip("\x1a \t"):
+            record = line.rstrip().ljust(128)
+            problem = None if block else "comes before any block. Start the file with ##C"
+            if block in _LAYOUTS:
+                problem = _misfit(record, block) or _misplaced(record, block, seen)
+            blocks.get(block, []).append(record)
+        else:
+            continue
+        if problem:
+            raise InputError(f"line {number} ({line.strip():.30}) {problem}")
+    return blocks
+
+
+def _misfit(record: str, block: str) -> str | None:
+    """A value that has slipped by a column would otherwise lose a digit or its sign."""
+    start = 0
+    for field in _LAYOUTS[block].split():
+        kind, end = field[0], start + int(field[1:])
+        value, where = record[start:end].strip(), f"columns {start + 1} to {end}"
+        if record[end] != " " and (kind != "a" or end < 21):
+            return f"runs on past {where}. Put each value in its columns"
+        if kind != "a" and (value or kind.isupper()) and not _NUMBER.fullmatch(value):
+            return f"has no number in {where}. Put each value in its columns"
+        start = end + 1
+    column, codes = _CODES.get(block, (0, record[0]))
+    if record[column] not in codes:
+        return f"has an unknown code in column {column + 1}. Use one of {', '.join(codes)}"
+    if block == "N" and not re.match(r"\S.{5}[0-9A-Z]", record):
+        return "has no voltage code as the node's seventh character. Give it one"
+    if block == "N" and record[24] in "23" and not float(record[26:32].strip() or 0) > 0:
+        return "holds a voltage and does not give it. Put it, in kV, in columns 27 to 32"
+    return None
+
+
+def _misplaced(record: str, block: str, seen: dict[str, set[str]]) -> str | None:
+    key = record[: 8 if block == "N" else 19]
+    if key in seen[block]:
+        return "repeats an earlier record's name. Rename one, or change its order code"
+    seen[block].add(key)
+    if block == "R" and key not in seen["T"]:
+        return "regulates a transformer that ##T does not have. Give its nodes in the same order"
+    if block != "N" and not {record[:8], record[9:17]} <= seen["N"]:
+        return "names a node that ##N does not have. Correct it, or add the node"
+    return None
+
+
+def _prepare(tables: dict[str, pd.DataFrame]) -> None:
+    nodes, lines, trafos = tables["N"], tables["L"], tables["T"]
+    # One blank would have the converter drop the whole load or generator.
+    powers = ["p_load", "q_load", "p_gen", "q_gen"]
+    nodes[powers] = nodes[powers].fillna(0)
+    lines["b"] = lines.b.fillna(0)
+    trafos[["s", "b", "g"]] = trafos[["s", "b", "g"]].fillna(0)
+    # What it turns into an impedance loses its rating and its ratio.
+    lines["status"] = lines.status.replace({1: 0, 9: 8})
+    trafos.loc[(trafos.b == 0) & (trafos.g == 0), "g"] = 1e-12
+
+
+def _put_right(net: pp.pandapowerNet) -> None:
+    # What is left as an impedance is a series capacitor, whose microsiemens were taken for ohms.
+    base_ohm = net.impedance.from_bus.map(net.bus.vn_kv) ** 2 / net.impedance.sn_mva
+    for column in ("bf_pu", "bt_pu"):
+        net.impedance[column] *= base_ohm**2 * 1e-6 / 2
+    net.trafo["df"] = net.trafo.df.where(net.trafo.df > 0, 1.0)
+    for table in (net.gen, net.sgen):
+        # Files differ on which end of a range, in the sign of consumption, is its minimum.
+        ends = table.reindex(columns=["min_q_mvar", "max_q_mvar"]).to_numpy(float)
+        turned = ends[:, :1] > ends[:, 1:]
+        table[["min_q_mvar", "max_q_mvar"]] = np.where(turned, ends[:, ::-1], ends)
+    shifts = net.trafo.index[net.trafo.tap_changer_type == "Symmetrical"]
+    problem = "is a symmetrical phase shifter, which pandapower solves as a quadrature booster"
+    remark(net, "approximations", "trafo", problem, "Expect errors at far taps", shifts)

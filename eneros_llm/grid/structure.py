@@ -1,0 +1,158 @@
+"""The errors that would have a grid misread: bad ids, dangling references, blanks and words."""
+
+from collections.abc import Iterator
+from itertools import islice
+from numbers import Real
+
+import numpy as np
+import pandapower as pp
+import pandas as pd
+
+from eneros_llm.domain import InputError, listed
+from eneros_llm.grid.findings import Finding, flagged
+from eneros_llm.grid.schema import (
+    BUS_COLUMNS,
+    CHOICES,
+    COSTS,
+    NEEDED,
+    POSITIVE,
+    TABLES,
+    columns_of,
+    kind_of,
+)
+from eneros_llm.grid.tables import ELEMENTS, SWITCHED, TERMINALS, numbers
+
+_LARGEST_ID = 2**53
+_SHOWN = 3
+
+
+def require_sound(net: pp.pandapowerNet) -> None:
+    """Refuse a network that has errors, and give the columns of any other their proper types."""
+    if errors := list(islice(structural_errors(net), _SHOWN + 1)):
+        more = " `eneros check` lists the rest." if len(errors) > _SHOWN else ""
+        raise InputError(f"The grid's {' '.join(map(str, errors[:_SHOWN]))}{more}")
+    for name in TABLES:
+        table = net[name]
+        for column, dtype in table.dtypes.items() if len(table) else ():
+            if column in _states(name):
+                kind = "bool"
+            elif column in (*BUS_COLUMNS, "element") and column in columns_of(name):
+                kind = dtype if dtype.kind in "iu" else "int64"
+            else:
+                is_number = dtype == "object" and kind_of(name, str(column)) == "number"
+                kind = "float64" if is_number else dtype
+            if kind != dtype:
+                table[column] = numbers(table, column).astype(kind)
+
+
+def structural_errors(net: pp.pandapowerNet) -> Iterator[Finding]:
+    """Each stage can be checked only on tables that passed the one before."""
+    for stage in ((_tables, _bases), (_ids,), (_cells, _references), (_switch_ends, _slack)):
+        found = False
+        for check in stage:
+            for finding in check(net):
+                found = True
+                yield finding
+        if found:
+            return
+
+
+def _error(check: str, table: str, problem: str, mend: str, row: int | None = None) -> Finding:
+    return Finding(severity="error", check=check, table=table, row=row, problem=problem, mend=mend)
+
+
+def _states(name: str) -> tuple[str, ...]:
+    own = {"switch": ("closed",), "gen": ("in_service", "slack")}
+    return own.get(name, () if name in COSTS else ("in_service",))
+
+
+def _tables(net: pp.pandapowerNet) -> Iterator[Finding]:
+    for name in TABLES:
+        if not isinstance(table := net.get(name), pd.DataFrame):
+            yield _error("tables", name, "is not a table", "Save the grid again with pandapower")
+            continue
+        links = [column for column in columns_of(name) if column in (*BUS_COLUMNS, "element", "et")]
+        for column in (*links, *_states(name), *NEEDED.get(name, ())):
+            if column not in table and len(table):
+                yield _error("tables", name, f"has no column {column}", "Add it")
+        for column in table.columns[table.columns.duplicated()]:
+            yield _error("tables", name, f"has two columns called {column}", "Remove one")
+
+
+def _bases(net: pp.pandapowerNet) -> Iterator[Finding]:
+    for name, usual in (("f_hz", "50 or 60"), ("sn_mva", "1")):
+        if not (isinstance(value := net.get(name), Real) and 0 < float(value) < np.inf):
+            yield _error("values", name, f"is {value!s:.40}", f"Give a number, such as {usual}")
+
+
+def _ids(net: pp.pandapowerNet) -> Iterator[Finding]:
+    for name in ELEMENTS:
+        if not len(ids := net[name].index):
+            continue
+        if ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() > _LARGEST_ID:
+            odd = [i for i in ids if not (isinstance(i, int) and 0 <= i <= _LARGEST_ID)] or ids
+            yield _error("ids", name, f"has the id {odd[0]!r:.40}", "Use whole numbers from 0")
+            continue
+        for twice in ids[ids.duplicated()].unique():
+            yield _error("duplicate ids", name, "is the id of two rows", "Renumber one", twice)
+
+
+def _cells(net: pp.pandapowerNet) -> Iterator[Finding]:
+    for name in ELEMENTS:
+        if not len(table := net[name]):
+            continue
+        for column in _states(name):
+            unclear = ~table[column].isin([True, False])
+            yield from flagged(
+                "error", "flags", name, table[column], unclear, "Set it to true or false"
+            )
+        used = table[_states(name)[0]].isin([True]).to_numpy()
+        for column, dtype in table.dtypes.items():
+            needed = column in NEEDED.get(name, ())
+            if needed or (dtype == "object" and kind_of(name, str(column)) == "number"):
+                yield from _numbers(name, table[column], used & needed)
+            elif column in CHOICES and name.startswith("trafo"):
+                cells, choices = table[column], CHOICES[column]
+                odd = ~(cells.isin([*choices, "", "nan", "None"]) | cells.isna())
+                yield from flagged("error", "values", name, cells, odd, f"Use {listed(choices)}")
+
+
+def _numbers(name: str, cells: pd.Series, needed: np.ndarray) -> Iterator[Finding]:
+    values = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+    bad = (np.isnan(values) & cells.notna().to_numpy()) | (needed & ~np.isfinite(values))
+    mend = "Give a number, the higher the sooner" if cells.name == "priority" else "Give a number"
+    yield from flagged("error", "values", name, cells, bad, mend)
+    if POSITIVE.fullmatch(str(cells.name)):
+        low = needed & (values <= 0)
+        yield from flagged("error", "values", name, cells, low, "Give a number above 0")
+
+
+def _references(net: pp.pandapowerNet) -> Iterator[Finding]:
+    check = "dangling references"
+    for name in ELEMENTS:
+        for column in columns_of(name) if len(table := net[name]) else ():
+            if column in BUS_COLUMNS:
+                astray, mend = ~table[column].isin(net.bus.index), "No such bus exists: correct it"
+                yield from flagged("error", check, name, table[column], astray, mend)
+    if len(switch := net.switch):
+        unknown = ~switch.et.isin(SWITCHED)
+        yield from flagged("error", "values", "switch", switch.et, unknown, "Use b, l, t or t3")
+        for code, name in SWITCHED.items():
+            astray = (switch.et == code) & ~switch.element.isin(net[name].index)
+            mend = f"No such {name} exists: correct it"
+            yield from flagged("error", check, "switch", switch.element, astray, mend)
+
+
+def _switch_ends(net: pp.pandapowerNet) -> Iterator[Finding]:
+    for code, name in SWITCHED.items() if len(net.switch) else ():
+        if name != "bus" and len(own := net.switch[net.switch.et == code]):
+            ends = net[name].loc[own.element.astype("int64"), list(TERMINALS[name])].to_numpy()
+            astray = (ends != own.bus.to_numpy()[:, None]).all(axis=1)
+            mend = f"That is not an end of its {name}: correct one of them"
+            yield from flagged("error", "dangling references", "switch", own.bus, astray, mend)
+
+
+def _slack(net: pp.pandapowerNet) -> Iterator[Finding]:
+    if net.ext_grid.empty and not numbers(net.gen, "slack", 0).any():
+        problem = "is empty and no generator is the slack, so there is no infeed"
+        yield _error("slack", "ext_grid", problem, "Add an ext_grid, or set slack on a generator")
