@@ -37,8 +37,10 @@ def audit(
 
 
 @command
-def export(call: Call, file: Annotated[Path, typer.Argument(help="A .json file.")]) -> Result:
-    """Write the grid as it is now, as pandapower JSON."""
+def export(
+    call: Call, file: Annotated[Path, typer.Argument(help="A .json or .xlsx file.")]
+) -> Result:
+    """Write the grid as it is now, as pandapower JSON or Excel."""
     from eneros_llm.grid import save_grid
 
     with call.open() as site:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from eneros_llm.cli.commands import Call, Result, command, read_pair, read_pairs
+from eneros_llm.cli.tables import CsvFile, require_writable, write_order
 from eneros_llm.domain import InputError, Ref, Run
 
 if TYPE_CHECKING:
@@ -37,9 +38,11 @@ def run(
         list[str] | None, _elements("An indicator that is silent.")
     ] = None,
     wrong_indicator: Annotated[list[str] | None, _elements("One that reads wrongly.")] = None,
+    csv: CsvFile = None,
 ) -> Result:
     """Run a workflow, such as: eneros run fdir --fault line:161"""
     given = read_pairs(inputs)
+    require_writable(csv)
     lists = {
         "stuck": stuck,
         "missing_indicators": missing_indicator,
@@ -55,7 +58,7 @@ def run(
             started = site.run(
                 workflow, given, approve=call.options.yes, progress=call.screen.event
             )
-        return conclude(call, site, started)
+        return conclude(call, site, started, csv)
 
 
 @command
@@ -63,9 +66,11 @@ def act(
     call: Call,
     changes: Annotated[list[str], typer.Argument(metavar="ELEMENT FIELD=VALUE...")],
     allow_outage: AllowOutage = False,
+    csv: CsvFile = None,
 ) -> Result:
     """Propose changes, such as: eneros act gen:1 p_mw=120 switch:14 closed=false"""
     asked = _read_changes(changes)
+    require_writable(csv)
     with call.open() as site:
         with call.screen.working("Checking"):
             started = site.act(
@@ -74,16 +79,16 @@ def act(
                 approve=call.options.yes,
                 progress=call.screen.event,
             )
-        return conclude(call, site, started)
+        return conclude(call, site, started, csv)
 
 
 @command
-def approve(call: Call, id: ApprovalId) -> Result:
+def approve(call: Call, id: ApprovalId, csv: CsvFile = None) -> Result:
     """Approve a permit, and go on with its run."""
+    require_writable(csv)
     with call.open(existing=True) as site:
-        return conclude(
-            call, site, site.approve(id, approve=call.options.yes, progress=call.screen.event)
-        )
+        resumed = site.approve(id, approve=call.options.yes, progress=call.screen.event)
+        return conclude(call, site, resumed, csv)
 
 
 @command
@@ -124,7 +129,7 @@ def _read_changes(words: list[str]) -> list[dict[str, Any]]:
     ]
 
 
-def conclude(call: Call, site: "Site", run: Run) -> Result:
+def conclude(call: Call, site: "Site", run: Run, csv: CsvFile = None) -> Result:
     screen = call.screen
     at_a_terminal = not call.options.json and sys.stdin.isatty() and sys.stdout.isatty()
     while run.pending and at_a_terminal:
@@ -139,4 +144,5 @@ def conclude(call: Call, site: "Site", run: Run) -> Result:
         screen.say(f"  eneros approve {words}\n  eneros decline {words}")
     elif run.pending:
         screen.say("  A scratch copy is not kept. Run again with --yes, or with --state FOLDER.")
+    write_order(csv, run, site.snapshot())
     return Result(run, EXIT_CODES[run.status])

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from eneros_llm.cli.commands import Call, Result, command, read_pairs
+from eneros_llm.cli.tables import CsvFile, write_result
 from eneros_llm.domain import listed
 
 _MOST_ROWS = 20
@@ -44,11 +45,13 @@ def tool(
     call: Call,
     name: Annotated[str, typer.Argument(help="One of those that `eneros tools` lists.")],
     arguments: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
+    csv: CsvFile = None,
 ) -> Result:
     """Call a tool. Nothing changes: a planner's proposal is only shown."""
     given = read_pairs(arguments)
     with call.open() as site, call.screen.working(f"Calling {name}"):
         result = site.call(name, **given)
+        write_result(csv, result, site.snapshot())
     fields = result.model_dump(mode="json")
     if summary := fields.pop("summary", None):
         call.screen.say(f"{summary}\n", "bold")

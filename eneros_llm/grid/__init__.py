@@ -1,7 +1,7 @@
 """The grid: reading it, snapshots, topology, power flow and the simulated plant."""
 
 from eneros_llm.grid.checking import check_grid, short_check
-from eneros_llm.grid.exporting import save_grid
+from eneros_llm.grid.exporting import save_grid, write_csv
 from eneros_llm.grid.findings import Finding
 from eneros_llm.grid.flow import Flow
 from eneros_llm.grid.lazy import lazy
@@ -18,6 +18,8 @@ from eneros_llm.grid.outages import (
     require_losable,
     without,
 )
+from eneros_llm.grid.profiles import Profiles
+from eneros_llm.grid.series import History, read_history
 from eneros_llm.grid.slopes import reading_slopes
 from eneros_llm.grid.snapshot import Snapshot
 from eneros_llm.grid.tables import GENERATION, Floats
@@ -32,10 +34,12 @@ __all__ = [
     "Floats",
     "Flow",
     "GridSource",
+    "History",
     "Link",
     "Location",
     "Network",
     "OutageStudy",
+    "Profiles",
     "Snapshot",
     "Topology",
     "Tree",
@@ -46,6 +50,7 @@ __all__ = [
     "is_named",
     "lazy",
     "load_grid",
+    "read_history",
     "reading_slopes",
     "require_few_enough",
     "require_losable",
@@ -55,4 +60,5 @@ __all__ = [
     "to_text",
     "way_back",
     "without",
+    "write_csv",
 ]

@@ -37,7 +37,10 @@ def save_grid(net: pp.pandapowerNet, path: Path) -> None:
 
 def write_csv(path: Path, columns: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> None:
     """UTF-8 with the mark by which Excel knows it. What would be a formula gets an apostrophe."""
-    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+    with (
+        replacing(path) as draft,
+        draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
+    ):
         writer, names = csv.writer(file), list(columns)
         writer.writerow(map(_inert, names))
         writer.writerows([_inert(row.get(name)) for name in names] for row in rows)

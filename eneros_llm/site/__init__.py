@@ -2,5 +2,6 @@
 
 from eneros_llm.site.opening import Choice, choose
 from eneros_llm.site.site import Site, site_tools
+from eneros_llm.site.starting import create_site
 
-__all__ = ["Choice", "Site", "choose", "site_tools"]
+__all__ = ["Choice", "Site", "choose", "create_site", "site_tools"]

@@ -17,6 +17,7 @@ from eneros_llm.gate.permits import Gate
 from eneros_llm.grid import (
     GridSource,
     Network,
+    Snapshot,
     from_text,
     is_named,
     load_grid,
@@ -85,14 +86,19 @@ def open_host(choice: Choice, tools: Toolbox, model: BaseChatModel | None) -> Ho
             )
         undo.callback((checkpoints := Checkpoints(choice.folder)).close)
         gateway = Gateway(network, ledger)
-        if failure := gateway.snapshot().flow.failure:
-            log.warning("As the grid stands, %s. Only a change that mends it can pass.", failure)
-        for line in short_check(gateway.snapshot()):
-            log.warning("%s", line)
+        warn_of(gateway.snapshot())
         undo.pop_all()
     gate = Gate(gateway, choice.settings.safety)
     memory = Memory(ledger, choice.settings, choice.folder, choice.home)
     return Host(choice.settings, ledger, checkpoints, gateway, gate, tools, memory, source, user)
+
+
+def warn_of(grid: Snapshot) -> None:
+    """The short check, which every load gets."""
+    if failure := grid.flow.failure:
+        log.warning("As the grid stands, %s. Only a change that mends it can pass.", failure)
+    for line in short_check(grid):
+        log.warning("%s", line)
 
 
 def _read_grid(choice: Choice, stored: StoredGrid | None) -> tuple[Network, StoredGrid]:

@@ -62,7 +62,7 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def read_numbers(cells: Sequence[Any], usual: str, elsewhere: str | None = None) -> Floats:
+def read_numbers(cells: Sequence[Any], usual: str | None, elsewhere: str | None = None) -> Floats:
     """A column as floats, with NaN where there is nothing.
 
     `1.234` and `1,234` can be read two ways. The column's other numbers decide, or else the mark
@@ -74,7 +74,7 @@ def read_numbers(cells: Sequence[Any], usual: str, elsewhere: str | None = None)
         if type(cell) in (int, float) and abs(cell) < 1e300:
             values[position] = cell
         elif isinstance(cell, str) and (readings := _readings(cell)):
-            values[position] = readings.get(usual, next(iter(readings.values())))
+            values[position] = next(iter(readings.values()))
             if len(readings) == 1:
                 proofs.setdefault(next(iter(readings)), position)
             elif readings["."] != readings[","]:
@@ -86,14 +86,14 @@ def read_numbers(cells: Sequence[Any], usual: str, elsewhere: str | None = None)
         raise CellError(position, cells[position], "Use one decimal mark in the whole column")
     mark = next(iter(proofs), elsewhere)
     for position in doubtful:
-        if not mark and usual not in cells[position]:
+        if not (believed := mark or usual) or not (mark or believed in cells[position]):
             raise CellError(
                 position,
                 cells[position],
                 "It is ambiguous whether that mark is a decimal or parts the thousands. Save the "
                 "numbers without thousands separators, and with other than three decimals",
             )
-        values[position] = _readings(cells[position])[mark or usual]
+        values[position] = _readings(cells[position])[believed]
     return values
 
 

@@ -1,0 +1,108 @@
+"""The commands on users' files: checking a grid, looking at a history, starting a site."""
+
+import shlex
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from eneros_llm.cli.commands import BAD_INPUT, Call, Result, command
+from eneros_llm.cli.tables import CsvFile, write_rows
+from eneros_llm.domain import InputError
+
+_SHOWN_OF_A_KIND = 5
+_STYLES = {"error": "red", "warning": "yellow", "note": ""}
+
+
+@command
+def check(
+    call: Call,
+    file: Annotated[str | None, typer.Argument(help="A grid. Default: the site's.")] = None,
+    csv: CsvFile = None,
+) -> Result:
+    """List what is wrong or doubtful in a grid, and how to mend it."""
+    from eneros_llm.grid import Finding, check_grid
+
+    if grid := file or call.choice().grid:
+        findings = check_grid(grid)
+    else:
+        with call.open() as site:
+            findings = check_grid(site.snapshot().network)
+    kinds, seen = Counter((f.severity, f.check) for f in findings), Counter[tuple[str, str]]()
+    for finding in findings:
+        seen[kind := (finding.severity, finding.check)] += 1
+        if seen[kind] <= _SHOWN_OF_A_KIND:
+            call.screen.say(f"{finding.severity}, {kind[1]}: {finding}", _STYLES[kind[0]])
+        if seen[kind] == _SHOWN_OF_A_KIND < kinds[kind]:
+            call.screen.say(f"  and {kinds[kind] - seen[kind]} more; see --json or --csv", "dim")
+    counts = {f"{s}s": sum(f.severity == s for f in findings) for s in _STYLES}
+    call.screen.say(", ".join(f"{name}: {n}" for name, n in counts.items()).capitalize(), "bold")
+    write_rows(csv, [dict(finding) for finding in findings], Finding.model_fields)
+    return Result({**counts, "findings": findings}, BAD_INPUT if counts["errors"] else 0)
+
+
+@command
+def history(
+    call: Call,
+    file: Annotated[Path, typer.Argument(help="A .csv or .xlsx file.")],
+    quantity: Literal["load", "solar", "wind", "price"] = "load",
+    column: Annotated[str | None, typer.Option(help="Its heading, if several could be.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Its name, if several could be.")] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="For dates like 01/02/2024.")
+    ] = None,
+    timezone: Annotated[str | None, typer.Option(help="Such as Europe/Berlin.")] = None,
+    csv: CsvFile = None,
+) -> Result:
+    """Show how a time series of load, solar, wind or prices is read."""
+    from eneros_llm.grid import read_history
+
+    read = read_history(
+        file, quantity, column=column, sheet=sheet, day_first=day_first, timezone=timezone
+    )
+    past = read.past.drop(columns="clock")
+    facts = {
+        "start": past.index[0].isoformat(),
+        "end": past.index[-1].isoformat(),
+        "step_minutes": read.step.total_seconds() / 60,
+        "steps": len(past),
+        "gaps": int(past.value.isna().sum()),
+        "steps_ahead": len(read.ahead),
+        "unit": read.unit,
+    }
+    columns = {
+        name: {"heading": read.headings[name], **cells.agg(["min", "mean", "max"]).to_dict()}
+        for name, cells in past.items()
+    }
+    call.screen.table(["Field", "Value"], facts.items())
+    call.screen.table(
+        ["Column", "Heading", "Lowest", "Mean", "Highest"],
+        [
+            (name, heading, *(f"{x:.6g}" for x in figures))
+            for name, (heading, *figures) in ((n, c.values()) for n, c in columns.items())
+        ],
+    )
+    for note in read.notes:
+        call.screen.say(note, "yellow")
+    if csv:
+        rows = (row for part in (read.past, read.ahead) for row in part[past.columns].iterrows())
+        write_rows(
+            csv, [{"time": time.isoformat(), **row.dropna()} for time, row in rows], ["time", *past]
+        )
+    return Result({**facts, "columns": columns, "notes": read.notes})
+
+
+@command
+def init(call: Call, folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> Result:
+    """Start a site for a grid, such as: eneros init north --grid north.xlsx"""
+    from eneros_llm.site import create_site
+
+    if not call.options.grid:
+        raise InputError("Name the site's grid, as in: eneros init north --grid mv_oberrhein.")
+    files = create_site(folder, call.options.grid)
+    call.screen.say(f"Wrote {', '.join(files)} in {folder}. Next:")
+    for line in (f"cd {shlex.quote(str(folder))}", "eneros check", "eneros tool load_flow"):
+        call.screen.say(f"  {line}")
+    call.screen.say("  langgraph dev    # Studio; needs: pip install 'eneros_llm[studio]'")
+    return Result({"folder": str(folder), "files": files})

@@ -1,0 +1,88 @@
+"""Results as rows, for `--csv`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from eneros_llm.domain import InputError, Ref, Run
+
+Row = Mapping[str, Any]
+CsvFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write the result as a .csv file.")
+]
+
+_ORDER = ("step", "agent", "operation", "element", "index", "name", "field", "value")
+
+
+def require_writable(path: Path | None) -> None:
+    """For before a run, which a bad path must not leave done and unreported."""
+    if path and (path.suffix.lower() != ".csv" or path.is_dir() or not path.parent.is_dir()):
+        raise InputError(f"Cannot write {path}. Name a .csv file in a folder that exists.")
+
+
+def write_rows(path: Path | None, rows: list[Row], columns: Iterable[str] = ()) -> None:
+    from eneros_llm.grid import write_csv
+
+    if path:
+        require_writable(path)
+        write_csv(path, dict.fromkeys([*columns, *(key for row in rows for key in row)]), rows)
+
+
+def write_order(path: Path | None, run: Run, grid: Any) -> None:
+    """The switching order: what was done, a change a row, with the names in the grid's file."""
+    steps = [(step.agent, step.changes) for step in run.steps]
+    write_rows(path, list(_order(steps, grid)) if path else [], _ORDER)
+
+
+def write_result(path: Path | None, result: Any, grid: Any) -> None:
+    """A planner's order; else each record that a result lists; else the result as one row."""
+    if not path:
+        return None
+    if (proposal := getattr(result, "proposal", None)) and proposal.changes:
+        return write_rows(path, list(_order([("", s) for s in proposal.steps()], grid)), _ORDER)
+    fields = result.model_dump(mode="json")
+    lists = {
+        key: value
+        for key, value in fields.items()
+        if isinstance(value, list) and value and all(isinstance(item, dict) for item in value)
+    }
+    # One flat table holds it all: the result's own figures are repeated beside each record.
+    own = _flat({key: value for key, value in fields.items() if key not in lists})
+    records = [
+        _flat(record) | ({"list": key} if len(lists) > 1 else {})
+        for key in lists
+        for record in lists[key]
+    ]
+    taken = {key for record in records for key in record}
+    beside = {f"result.{key}" if key in taken else key: value for key, value in own.items()}
+    return write_rows(path, [record | beside for record in records] or [own], ())
+
+
+def _order(steps: Iterable[tuple[str, Any]], grid: Any) -> Iterator[Row]:
+    for number, (agent, changes) in enumerate(steps, 1):
+        for change in changes:
+            name = grid.value(Ref(change.element, change.index), "name")
+            yield {
+                "step": number,
+                "agent": agent,
+                "operation": str(change),
+                "name": name,
+                **dict(change),
+            }
+
+
+def _flat(fields: Row, prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in fields.items():
+        if isinstance(value, dict):
+            flat |= _flat(value, f"{prefix}{key}.")
+        elif isinstance(value, list):
+            parts = (
+                item.get("message", item) if isinstance(item, dict) else item for item in value
+            )
+            flat[f"{prefix}{key}"] = "; ".join(map(str, parts))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat

@@ -1,0 +1,125 @@
+"""Which columns hold the series and its conditions, and their numbers in our units."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eneros_llm.domain import InputError, listed
+from eneros_llm.grid.formats.cells import (
+    CellError,
+    decimal_mark,
+    flag,
+    folded,
+    is_nothing,
+    is_number,
+    read_numbers,
+)
+from eneros_llm.grid.series import headings
+from eneros_llm.grid.series.headings import CONDITIONS, is_second_best, role, words
+from eneros_llm.grid.series.layout import Table
+from eneros_llm.grid.tables import Floats
+
+_NO_READING = (-999, -9999, -99999, -999.9, -9999.9)
+_ORDINARY_DAY = re.compile(r"work|week|normal|regular|^no[nt]?\b|werktag|工作日|周末|平日|^非|^无$")
+_ROW_NUMBERS = ("", "id", "no", "nr", "index", "row", "unnamed 0", "序号")
+
+
+def choose_columns(
+    table: Table, timing: list[int], quantity: str, named: str | None
+) -> dict[str, int]:
+    """The position of `value`, and of each condition that the table has."""
+    names = table.headings
+    filled = {n for row in table.rows for n, cell in enumerate(row.cells) if cell is not None}
+    roles = {n: role(name) for n, name in enumerate(names) if n not in timing}
+    sample = table.rows[:: len(table.rows) // 50 + 1]
+    numeric = [n for n in roles if any(is_number(row.cell(n)) for row in sample)]
+    if named is not None:
+        tiers = [
+            [n for n, name in enumerate(names) if folded(name) == folded(named)],
+            [n for n, name in enumerate(names) if f" {words(named)} " in f" {words(name)} "],
+        ]
+    else:
+        own = [n for n in roles if roles[n] == quantity]
+        tiers = [
+            [n for n in own if n in numeric] or own,
+            [n for n in numeric if roles[n] == "power"],
+            [n for n in numeric if roles[n] is None and words(names[n]) not in _ROW_NUMBERS],
+        ]
+    found = next(filter(None, tiers), [])
+    found = [n for n in found if not is_second_best(names[n])] or found
+    if len(found) != 1:
+        what = repr(named)[:60] if named is not None else quantity
+        problem = f"{len(found)} columns that could be {what}" if found else f"no column for {what}"
+        choices = listed(repr(names[n])[:40] for n in found or roles if names[n]) or "its headings"
+        raise InputError(f"it has {problem}. Set column to one of {choices}")
+    columns = {"value": found[0]}
+    for condition in CONDITIONS:
+        if own := [n for n in roles if roles[n] == condition and n in filled and n != found[0]]:
+            columns[condition] = min(own, key=lambda n: is_second_best(names[n]))
+    return columns
+
+
+def read_column(table: Table, position: int, name: str, separator: str) -> Floats:
+    """A condition in the unit of its name, or the values as they are written."""
+    cells = table.column(position)
+    if name == "holiday":
+        return _holidays(cells)
+    mark = decimal_mark(cell for row in table.rows[:1000] for cell in row.cells)
+    # Files with semicolons come from places with either habit.
+    numbers = read_numbers(cells, None if separator == ";" else ".", mark)
+    factor, offset = headings.conversion(name, table.headings[position])
+    return np.where(np.isin(numbers, _NO_READING), np.nan, numbers * factor + offset)
+
+
+def _holidays(cells: Sequence[Any]) -> Floats:
+    """Flags, numbers or the holidays' names. A blank says nothing."""
+    read: dict[Any, float] = {}
+    names = []
+    for position, cell in enumerate(cells):
+        if cell in read:
+            continue
+        if is_nothing(cell):
+            read[cell] = np.nan
+        elif (said := flag(cell)) is not None:
+            read[cell] = said
+        elif is_number(cell):
+            read[cell] = read_numbers([cell], ".", ".")[0] != 0
+        else:
+            read[cell] = not _ORDINARY_DAY.search(folded(cell))
+            names += [position] * bool(read[cell])
+    if names and any(flag(cell) for cell in read):
+        raise CellError(names[0], cells[names[0]], "Write 1 or 0, as in the other rows")
+    return np.array([read[cell] for cell in cells], float)
+
+
+def in_our_unit(
+    values: pd.Series, table: Table, heading: str, quantity: str, hours: float | None
+) -> tuple[pd.Series, str, list[str]]:
+    """The values, their unit and notes. `hours` is the length of a row, if all have one."""
+    if quantity != "price" and (other := headings.other_unit(heading)):
+        return values, other, [f"Its values are in {other}, and were not turned into MW."]
+    ours, unit = "per MWh" if quantity == "price" else "MW", headings.power_unit(heading)
+    notes = []
+    if not unit:
+        titled = {found: title for title in table.titles if (found := headings.power_unit(title))}
+        if len(titled) > 1:
+            raise InputError(
+                f"its titles name several units. Put one in the heading {heading!r:.40}"
+            )
+        if not titled:
+            return values, ours, [f"Its heading gives no unit, so the values are taken as {ours}."]
+        ((unit, heading),) = titled.items()
+        notes.append(f"The unit was taken from {heading!r:.60}.")
+    size, is_energy = unit
+    if quantity == "price":
+        return values / size / (100 if headings.in_cents(heading) else 1), ours, notes
+    if not is_energy:
+        return values * size, ours, notes
+    if not hours:
+        raise InputError("it gives energy over uneven intervals. Keep one interval, or give power")
+    if (known := values.dropna()).is_monotonic_increasing and known.nunique() > 48:
+        raise InputError("its energy only ever rises, as a meter's does. Give each row's own share")
+    return values * size / hours, ours, [*notes, "Each row's energy was turned into mean power."]
