@@ -3,6 +3,7 @@
 import re
 from typing import Any, Literal
 
+from eneros_llm.domain import InputError
 from eneros_llm.grid.formats.cells import folded
 
 Quantity = Literal["load", "solar", "wind", "price"]
@@ -39,7 +40,10 @@ _SECOND_BEST = re.compile(
 _PREFIXES = {"": 1e-6, "k": 1e-3, "m": 1.0, "g": 1e3, "万k": 10.0}
 _POWER = re.compile(r"(?<![a-z])(万k|[kmg]?)w(h?)(?![a-z]| m2)")
 _IN_CHINESE = {"千瓦": "kw", "兆瓦": "mw", "吉瓦": "gw", "w时": "wh", "(度)": " kwh", "/度": "/kwh"}
-_CENTS = re.compile(r"\b(ct|c|p|cents?|pence|rp|øre|öre)\b|分")
+_SIZE = re.compile(r"(?<![^\s(])[\d.,]++ ?[kmg]wp?\b", re.IGNORECASE)
+_SCALED = re.compile(r"[(\[][x×*]? ?(10+|0[.,]0*1|10\^?[\d³⁴]|1e\d) ?[kmg]?wh?[)\]]", re.I)
+_WATTS = re.compile(r"([(\[_/:]|\bin) ?w\b", re.IGNORECASE)
+_CENTS = re.compile(r"(\b(ct|c|p|cents?|pence|rp|øre|öre)|分) (per )?[km]wh")
 _NO_POWER = re.compile(r"\b([km]va|k?a|pu|p u|percent)\b|%")
 _UNIT = re.compile(r"(\S{1,6} )?(万k|[kmg])?wh?|(°|deg ?)?[cfk]|m s|km h|w m2|%|utc|pu|")
 
@@ -50,7 +54,8 @@ def words(heading: Any) -> str:
     text = folded(text)
     for chinese, symbol in _IN_CHINESE.items():
         text = text.replace(chinese, symbol)
-    return re.sub(r"(?:[^\w°%]|_)+", " ", text).strip()
+    text = re.sub(r"(?:[^\w°%]|_)+", " ", text).strip()
+    return re.sub(r"(?<![a-z])([kmg]) (?=wh?\b)", r"\1", text).replace("wh h", "w")
 
 
 def role(heading: Any) -> str | None:
@@ -72,8 +77,12 @@ def power_unit(heading: str) -> tuple[float, bool] | None:
 
     A unit behind a number, as in "5 MW plant", is a size and not the column's unit.
     """
-    text = words(re.sub(r"(?<![^\s(])[\d.,]++ ?[kKMG]Wp?\b", "", heading[:200]))
-    found = _POWER.findall(text)
+    heading = folded(heading[:200]) if "（" in heading else heading[:200]
+    if _SCALED.search(heading):
+        raise InputError(f"the unit in {heading!r:.60} is a multiple. Give plain kW or MW")
+    found = _POWER.findall(words(_SIZE.sub("", heading)))
+    if not _WATTS.search(heading):  # a lone W may as well be the west
+        found = [unit for unit in found if any(unit)]
     return (_PREFIXES[found[-1][0]], bool(found[-1][1])) if found else None
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 from zoneinfo import available_timezones
@@ -81,7 +81,9 @@ def read_history(
             raise InputError(refusal)
         if len(found) > 1:
             raise InputError(f"several sheets hold {quantity}. Set sheet to one of {listed(found)}")
-        return found.popitem()[1]
+        (history,) = found.values()
+        passed_over = (f"Passed over: {refusal}." for _, refusal in refusals)
+        return replace(history, notes=(*history.notes, *passed_over))
 
 
 def _sheets(path: Path, named: str | None) -> list[Sheet]:

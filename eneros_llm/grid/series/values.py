@@ -53,8 +53,9 @@ def choose_columns(
     if len(found) != 1:
         what = repr(named)[:60] if named is not None else quantity
         problem = f"{len(found)} columns that could be {what}" if found else f"no column for {what}"
-        choices = listed(repr(names[n])[:40] for n in found or roles if names[n]) or "its headings"
-        raise InputError(f"it has {problem}. Set column to one of {choices}")
+        choices = listed(repr(names[n])[:40] for n in found or roles if names[n])
+        mend = f"Set column to one of {choices}" if choices else "Add one"
+        raise InputError(f"it has {problem}. {mend}")
     columns = {"value": found[0]}
     for condition in CONDITIONS:
         if own := [n for n in roles if roles[n] == condition and n in filled and n != found[0]]:
@@ -104,7 +105,8 @@ def in_our_unit(
     ours, unit = "per MWh" if quantity == "price" else "MW", headings.power_unit(heading)
     notes = []
     if not unit:
-        titled = {found: title for title in table.titles if (found := headings.power_unit(title))}
+        titles = (t for t in table.titles if _is_a_price(t) == (quantity == "price"))
+        titled = {found: title for title in titles if (found := headings.power_unit(title))}
         if len(titled) > 1:
             raise InputError(
                 f"its titles name several units. Put one in the heading {heading!r:.40}"
@@ -123,3 +125,7 @@ def in_our_unit(
     if (known := values.dropna()).is_monotonic_increasing and known.nunique() > 48:
         raise InputError("its energy only ever rises, as a meter's does. Give each row's own share")
     return values * size / hours, ours, [*notes, "Each row's energy was turned into mean power."]
+
+
+def _is_a_price(title: str) -> bool:
+    return role(title) == "price" or bool(re.search(r"(/|per) ?([km]wh|[千兆]瓦时)", folded(title)))
