@@ -1,7 +1,11 @@
 """The grid: reading it, snapshots, topology, power flow and the simulated plant."""
 
+from eneros_llm.grid.checking import check_grid, short_check
+from eneros_llm.grid.exporting import save_grid, write_csv
+from eneros_llm.grid.findings import Finding
 from eneros_llm.grid.flow import Flow
-from eneros_llm.grid.loading import GridSource, from_text, load_grid, save_grid, to_text
+from eneros_llm.grid.lazy import lazy
+from eneros_llm.grid.loading import GridSource, from_text, is_named, load_grid, to_text
 from eneros_llm.grid.location import Location
 from eneros_llm.grid.network import Network
 from eneros_llm.grid.outages import (
@@ -14,6 +18,8 @@ from eneros_llm.grid.outages import (
     require_losable,
     without,
 )
+from eneros_llm.grid.profiles import Profiles
+from eneros_llm.grid.series import History, read_history
 from eneros_llm.grid.slopes import reading_slopes
 from eneros_llm.grid.snapshot import Snapshot
 from eneros_llm.grid.tables import GENERATION, Floats
@@ -24,26 +30,35 @@ __all__ = [
     "GENERATION",
     "Aftermath",
     "Contingency",
+    "Finding",
     "Floats",
     "Flow",
     "GridSource",
+    "History",
     "Link",
     "Location",
     "Network",
     "OutageStudy",
+    "Profiles",
     "Snapshot",
     "Topology",
     "Tree",
     "after_outages",
+    "check_grid",
     "credible_outages",
     "from_text",
+    "is_named",
+    "lazy",
     "load_grid",
+    "read_history",
     "reading_slopes",
     "require_few_enough",
     "require_losable",
     "save_grid",
+    "short_check",
     "switching",
     "to_text",
     "way_back",
     "without",
+    "write_csv",
 ]
