@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint studio sweep constraints
+.PHONY: demo test lint studio sweep bench bench-chat constraints
 
 demo: .venv/.base
 	$(BIN)/eneros run fdir --grid mv_oberrhein --fault line:161
@@ -22,19 +22,30 @@ studio: .venv/.studio
 sweep: .venv/.dev
 	$(BIN)/python benchmarks/fault_sweep.py $(GRIDS)
 
-constraints: .venv/.dev
-	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+bench: .venv/.bench
+	$(BIN)/python benchmarks/speed.py
+
+bench-chat: .venv/.base
+	$(BIN)/python benchmarks/chat.py
+
+# A local label such as +cpu is dropped, so that the pin fits every build of that release.
+constraints: .venv/.dev .venv/.bench
+	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.base: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing into .venv. The first time takes a minute or two."
+	@echo "Installing into .venv. The first time takes a few minutes."
 	$(INSTALL) -e .
 	@touch $@
 
 .venv/.studio: .venv/.base
 	$(INSTALL) -e ".[studio]"
+	@touch $@
+
+.venv/.bench: .venv/.base
+	$(INSTALL) -e ".[bench]"
 	@touch $@
 
 .venv/.dev: .venv/.base
