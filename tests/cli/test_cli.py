@@ -126,7 +126,7 @@ def test_tools_are_listed_and_called():
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("run fdir --grid nowhere", "No pandapower network"),
+        ("run fdir --grid nowhere", "no pandapower network"),
         ("run fdr", "Did you mean 'fdir'"),
         ("run fdir --fault line:99", "no line:99"),
         ("run fdir --fault line:1 --fault line:2", "one --fault"),

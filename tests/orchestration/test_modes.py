@@ -142,7 +142,7 @@ def test_fdirs_branches_are_conditional_edges(site):
     edges = {
         (e.source, e.target)
         for e in drawing.edges
-        if e.conditional and e.target in steps and "execute" not in e.source
+        if e.conditional and e.target in steps and not e.source.endswith(("_project", "_execute"))
     }
     assert edges == {
         ("detect", "isolate"),
