@@ -71,11 +71,12 @@ def test_the_batch_solves_most_outages_and_every_reading_is_newtons(open_site):
     assert sum(len(rows) for rows, _ in Compensation.of(grid.case).solve(lost)) > 0.95 * len(lost)
     after = OutageStudy(grid).solve(lost)
     assert after.unserved_mw[-1] > 0
+    is_loading = [column == "loading_percent" for _, column in grid.network.limits.rows]
     for contingency, readings in zip(lost, after.readings, strict=True):
-        expected = without(grid, contingency).flow.readings.copy()
-        for row, (element, column) in enumerate(grid.network.limits.rows):
-            if element in contingency and column == "loading_percent":  # 0 or NaN: no flow
-                readings[row], expected[row] = np.nan_to_num(readings[row]), 0
+        expected = without(grid, contingency).flow.readings
+        dead_branches = np.isnan(expected) & is_loading
+        assert not np.nan_to_num(readings[dead_branches]).any()
+        readings[dead_branches] = np.nan
         np.testing.assert_allclose(readings, expected, atol=1e-4, err_msg=str(contingency))
 
 
