@@ -139,12 +139,13 @@ def test_a_failure_skips_ahead_to_its_handler(site):
 def test_fdirs_branches_are_conditional_edges(site):
     drawing = site.graph("fdir").get_graph()
     steps = {"detect", "isolate", "restore", "verify", "escalate", "manual"}
-    edges = {
-        (e.source, e.target)
-        for e in drawing.edges
-        if e.conditional and e.target in steps and not e.source.endswith(("_project", "_execute"))
+    edges = {(e.source, e.target) for e in drawing.edges if e.conditional and e.target in steps}
+    back_from_the_gate = {
+        (f"{step}_{node}", step)
+        for step in ("isolate", "restore", "manual")
+        for node in ("project", "execute")
     }
-    assert edges == {
+    assert edges == back_from_the_gate | {
         ("detect", "isolate"),
         ("isolate_done", "restore"),
         ("isolate_done", "escalate"),
