@@ -68,6 +68,10 @@ def is_second_best(heading: str) -> bool:
     return bool(_SECOND_BEST.search(words(heading)))
 
 
+def is_a_price(title: str) -> bool:
+    return role(title) == "price" or bool(re.search(r"(/|per) ?([km]wh|[千兆]瓦时)", folded(title)))
+
+
 def is_unit(cell: Any) -> bool:
     return bool(_UNIT.fullmatch(words(cell)))
 

@@ -105,7 +105,7 @@ def in_our_unit(
     ours, unit = "per MWh" if quantity == "price" else "MW", headings.power_unit(heading)
     notes = []
     if not unit:
-        titles = (t for t in table.titles if _is_a_price(t) == (quantity == "price"))
+        titles = (t for t in table.titles if headings.is_a_price(t) == (quantity == "price"))
         titled = {found: title for title in titles if (found := headings.power_unit(title))}
         if len(titled) > 1:
             raise InputError(
@@ -125,7 +125,3 @@ def in_our_unit(
     if (known := values.dropna()).is_monotonic_increasing and known.nunique() > 48:
         raise InputError("its energy only ever rises, as a meter's does. Give each row's own share")
     return values * size / hours, ours, [*notes, "Each row's energy was turned into mean power."]
-
-
-def _is_a_price(title: str) -> bool:
-    return role(title) == "price" or bool(re.search(r"(/|per) ?([km]wh|[千兆]瓦时)", folded(title)))
