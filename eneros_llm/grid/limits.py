@@ -1,6 +1,7 @@
 """Every solved quantity that has a limit, as rows of parallel arrays."""
 
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandapower as pp
@@ -15,6 +16,7 @@ DEFAULT_LOADING_PERCENT = 100.0
 PLACEHOLDER_MVA = 9899.0
 """MATPOWER's cases write 9900 MVA, or more, for a branch that has no rating."""
 _SAME_LOADING_PERCENT = 1e-5
+_REMEMBERED_WORDINGS = 10_000
 
 
 class Quantity(NamedTuple):
@@ -70,18 +72,11 @@ class Limits:
         broken: bool = True,
     ) -> Violation:
         """A row's value beside the nearer of its limits: its own, or those in `band`."""
-        (element, index), column = self.rows[row]
-        rule, name, unit, _, decimals = QUANTITIES[column]
         lower, upper = band or (self.lower, self.upper)
         value, low, high = float(value), lower.item(row), upper.item(row)
         limit, side = (high, "above") if value - high >= low - value else (low, "below")
-        message = (
-            f"{element}:{index} {name} is {value:.{decimals}f} {unit}, "
-            f"{side if broken else 'held by'} its limit of {limit:g} {unit}"
-        )
-        return Violation(
-            rule=rule, message=message, element=element, index=index, value=value, limit=limit
-        )
+        wording, fields = _wording(self.rows[row], side if broken else "held by", limit)
+        return Violation(message=wording % value, value=value, **fields)
 
     def excess(self, readings: Floats, lower: Floats, upper: Floats) -> Floats:
         """How far each reading lies beyond the band, in tolerances: above 1, it is broken."""
@@ -103,6 +98,16 @@ class Limits:
         """The readings beyond the given band by more than their tolerance, worst first."""
         rows = self.worst_first(self.excess(readings, lower, upper))
         return [self.describe(row, readings.item(row)) for row in rows]
+
+
+@lru_cache(_REMEMBERED_WORDINGS)
+def _wording(reading: tuple[Ref, str], side: str, limit: float) -> tuple[str, dict[str, Any]]:
+    """All of a violation but its value: a large grid has hundreds, in every simulation."""
+    ref, column = reading
+    rule, name, unit, _, decimals = QUANTITIES[column]
+    ending = f"{unit}, {side} its limit of {limit:g} {unit}".replace("%", "%%")
+    fields = {"rule": rule, **ref._asdict(), "limit": limit}
+    return f"{ref} {name} is %.{decimals}f {ending}", fields
 
 
 def _unrated(net: pp.pandapowerNet) -> frozenset[Ref]:

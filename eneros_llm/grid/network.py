@@ -52,6 +52,7 @@ class Network:
         self.bus_demand_mw = np.zeros(len(net.bus))
         for consumer, mw in self.demand_mw.items():
             self.bus_demand_mw[self.bus_row[self.bus_of[consumer]]] += mw
+        self._known: set[tuple[Ref, str | None]] = set()
         self._cells: dict[tuple[Ref, str], Any] = {}
         self.solver = Solver(net, self.limits)
         self._flows: OrderedDict[Hashable, Flow] = OrderedDict()
@@ -90,7 +91,7 @@ class Network:
 
     def require(self, ref: Ref, column: str | None = None) -> None:
         """Raise an InputError unless the element, and the column if one is given, exist."""
-        if column is None and ref in self.bus_of:
+        if (ref, column) in self._known:
             return
         table = self._table(ref.element)
         if ref.index not in table.index:
@@ -100,6 +101,7 @@ class Network:
         if column is not None and column not in table:
             hint = suggest(column, map(str, table.columns))
             raise InputError(f"A {ref.element} has no field {column!r:.60}. {hint}")
+        self._known.add((ref, column))
 
     def cell(self, ref: Ref, column: str) -> Any:
         """The file's value, or None where it is blank or missing."""

@@ -63,7 +63,11 @@ def check_constraints(ctx: ToolContext) -> ConstraintReport:
     violations, unrated = grid.violations, sorted(grid.network.limits.unrated)
     if grid.flow.failure:
         violations = [Violation(rule="solvable", message=grid.flow.failure)]
-    findings = [listed(violations, 3) or "No known limit is broken"]
+    by_rule: dict[str, list[Violation]] = {}
+    for violation in violations:
+        by_rule.setdefault(violation.rule, []).append(violation)
+    most = 3 if len(by_rule) == 1 else 2
+    findings = [listed(same, most) for same in by_rule.values()] or ["No known limit is broken"]
     if unrated:
         findings.append(f"{len(unrated)} branches are unrated and could not be checked")
     if grid.unserved:

@@ -1,6 +1,7 @@
 """One contract for every way of solving a grid. pandapower, run apart, is the reference."""
 
 import random
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -34,10 +35,9 @@ UNMODELLED = [with_facts, with_dc_grid, with_dc_source]
 def grid_of(request, monkeypatch):
     """Makes snapshots that one path solves."""
     path = request.param
+    monkeypatch.setattr(case, "CHORD_NODES", 0 if path == "reused-factors" else np.inf)
     if path == "klu":
         pytest.importorskip("lightsim2grid")
-    elif path == "reused-factors":
-        monkeypatch.setattr(case, "CHORD_NODES", 0)
     elif path == "scipy":
         monkeypatch.setitem(sys.modules, "lightsim2grid.algorithm", None)
     newton.fastest.cache_clear()
@@ -119,6 +119,7 @@ def test_every_reading_agrees_with_pandapower(grid_of, request, name, draws):
         assert disagreements(grid, net, changes) == [], changes
 
 
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")  # pandapower's own
 @pytest.mark.parametrize("build", UNMODELLED)
 def test_what_the_kernel_does_not_model_is_solved_by_pandapower(build):
     grid, dice = Snapshot.of(Network(build())), random.Random(0)
@@ -239,3 +240,18 @@ def test_kept_factors_go_with_their_snapshot(monkeypatch):
     del grid
     keeper.join(10)
     assert not keeper.is_alive()
+
+
+def test_a_program_that_ends_with_factors_kept_ends_cleanly():
+    program = """
+import threading
+import pandapower.networks
+from eneros_llm.domain import Change, Ref
+from eneros_llm.grid import Network, Snapshot
+grid = Snapshot.of(Network(pandapower.networks.case118()))
+grid.apply([Change.of(Ref("gen", 0), "p_mw", 1)]).flow
+print([thread.name for thread in threading.enumerate()])
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "eneros-factors" in ended.stdout
+    assert (ended.returncode, ended.stderr) == (0, "")

@@ -3,6 +3,7 @@ import json
 import random
 import sys
 import threading
+from itertools import combinations
 
 import numpy as np
 import pandapower as pp
@@ -71,12 +72,16 @@ def test_the_batch_solves_most_outages_and_every_reading_is_newtons(open_site):
     assert sum(len(rows) for rows, _ in Compensation.of(grid.case).solve(lost)) > 0.95 * len(lost)
     after = OutageStudy(grid).solve(lost)
     assert after.unserved_mw[-1] > 0
-    is_loading = [column == "loading_percent" for _, column in grid.network.limits.rows]
     for contingency, readings in zip(lost, after.readings, strict=True):
         expected = without(grid, contingency).flow.readings
-        dead_branches = np.isnan(expected) & is_loading
-        assert not np.nan_to_num(readings[dead_branches]).any()
-        readings[dead_branches] = np.nan
+        np.testing.assert_allclose(readings, expected, atol=1e-4, err_msg=str(contingency))
+
+
+def test_a_batch_reads_switches_and_three_winding_transformers_as_a_single_solve_does(open_site):
+    grid = open_site(zoo()).snapshot()
+    lost = list(combinations([*outages.credible_outages(grid), Ref("impedance", 0)], 2))
+    for contingency, readings in zip(lost, OutageStudy(grid).solve(lost).readings, strict=True):
+        expected = without(grid, contingency).flow.readings
         np.testing.assert_allclose(readings, expected, atol=1e-4, err_msg=str(contingency))
 
 

@@ -27,6 +27,14 @@ def open_switch(ctx: ToolContext, index: int) -> Plan:
     return Plan(summary="Open it.", proposal=[opening(index)])
 
 
+def test_check_constraints_names_the_worst_of_each_rule(open_site):
+    net = ring(backup_mw=2.99)
+    net.bus["min_vm_pu"] = 1.04
+    report = open_site(net).call("check_constraints")
+    assert [found.rule for found in report.violations] == ["voltage"] * 8 + ["loading"]
+    assert "line:3 loading is" in report.summary
+
+
 def test_load_flow_and_check_constraints_report_an_overload(open_site):
     site = open_site(stock("case30"))
     flow = site.call("load_flow")

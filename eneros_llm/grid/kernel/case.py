@@ -8,7 +8,7 @@ import numpy as np
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid.kernel import newton
-from eneros_llm.grid.kernel.arrays import Cells, Complexes, UnmodelledError, summed
+from eneros_llm.grid.kernel.arrays import Cells, Complexes, Flags, UnmodelledError, summed
 from eneros_llm.grid.kernel.circuit import STRUCTURAL, Circuit
 from eneros_llm.grid.kernel.jacobian import Jacobian, LastingJacobian
 from eneros_llm.grid.kernel.model import Model
@@ -17,7 +17,7 @@ from eneros_llm.grid.tables import Floats
 
 PLAUSIBLE_PU = 0.7
 """Below this, a warm start may have led to the lower branch of the nose curve."""
-CHORD_NODES = 500
+CHORD_NODES = 100
 """From this size on, a factorisation costs more than the extra steps that it takes to reuse one."""
 
 
@@ -89,7 +89,8 @@ class Case:
         current = self.currents(voltage)
         surplus = voltage * (circuit.matrix @ voltage).conj() - self.power
         inflow = voltage[circuit.layout.near.ravel()] * circuit.model.gauges.counts_loss
-        losses_mw = float(np.vdot(current, inflow).real) * circuit.model.base_mva
+        # Not `vdot`: on a large grid, waking BLAS's threads takes longer than the sum.
+        losses_mw = float((inflow * current.conj()).real.sum()) * circuit.model.base_mva
         readings = self.readings(voltage, current, surplus)
         # In a blackout nothing is solved, so no machine has even an output of zero.
         return readings if len(circuit.reference) else readings * np.nan, losses_mw
@@ -102,11 +103,17 @@ class Case:
         return current
 
     def readings(
-        self, voltage: Complexes, current: Complexes, surplus: Complexes, scheduled: Any = None
+        self,
+        voltage: Complexes,
+        current: Complexes,
+        surplus: Complexes,
+        scheduled: Any = None,
+        carrying: Flags | None = None,
     ) -> Floats:
         """As `Limits.rows` orders them. Dead nodes have a voltage of 0.
 
         `surplus` is what each node injects beyond its schedule, which its machines supply.
+        `carrying` marks the live branches, where outages have left fewer than the circuit has.
         """
         circuit, model = self.circuit, self.circuit.model
         magnitude = np.abs(voltage)
@@ -114,6 +121,8 @@ class Case:
         vm[vm == 0] = np.nan
         carried = model.gauges.carried(voltage, current, circuit.layout.near)
         loading = (carried * circuit.percent).max(axis=-2)
+        if carrying is not None:
+            loading[~carrying.take(model.gauges.branch, axis=-1)] = np.nan
         extra = surplus.take(circuit.machine_node, axis=-1) * model.base_mva
         live = (magnitude.take(circuit.machine_node, axis=-1) > 0) + circuit.machine_blank
         scheduled = self.scheduled if scheduled is None else scheduled

@@ -50,8 +50,13 @@ class Circuit:
         self.reference = self._reference()
         self._share_outputs()
         self.machine_blank = np.where(cells["machine_on"] > 0, 0, np.nan)
-        fed_ends = attached & self.live[layout.near]
-        self._calibrate(cells, circuits, fed_ends[0] | fed_ends[1])
+        self._attached = attached
+        self._calibrate(cells, circuits, self.live_branches(self.live))
+
+    def live_branches(self, live: Flags) -> Flags:
+        """Those that are attached to a live node, for one row of nodes or for many."""
+        fed_ends = self._attached & live.take(self.layout.near, axis=-1)
+        return fed_ends[..., 0, :] | fed_ends[..., 1, :]
 
     def _nodes_with(self, machines: Flags) -> Flags:
         nodes = np.zeros(self.layout.size, bool)

@@ -78,11 +78,12 @@ class Compensation:
         voltage, solved = self._iterate(losses, each, free)
         voltage *= live
         surplus, current = self._surplus(losses, each, voltage), self._case.currents(voltage)
+        carrying = circuit.live_branches(live)
         for branch in branches:
-            current[each, branch.branches] = current[each, branch.branches + through.shape[1]] = 0
+            carrying[each, branch.branches] = False
         for generator in generators:
             surplus[each, generator.nodes] = complex(np.nan, np.nan)  # it has no output to read
-        return self._case.readings(voltage, current, surplus), solved
+        return self._case.readings(voltage, current, surplus, carrying=carrying), solved
 
     def _iterate(self, losses: Losses, left: Ints, free: Flags) -> tuple[Complexes, Flags]:
         voltage, solved = np.tile(self._voltage, (len(left), 1)), np.zeros(len(left), bool)

@@ -4,6 +4,7 @@ Its vectors hold a pair for each node: P and Q for a mismatch, and for a step th
 relative magnitude. Viewed as complex numbers they need no unpacking.
 """
 
+import atexit
 import threading
 import weakref
 from concurrent.futures import Future
@@ -45,21 +46,36 @@ class LastingJacobian(Jacobian):
     """One that any thread may be the last to use. A thread of its own makes and frees it."""
 
     def _factorise(self, free: Flags) -> list[Any]:
-        whole, made, dropped = self.whole, Future[list[Any]](), SimpleQueue[None]()
+        keeper = _Keeper(self.whole, free)
+        weakref.finalize(self, keeper.dropped.put, None)
+        keeper.start()
+        return keeper.made.result()
 
-        def keep() -> None:
-            try:
-                kept = [*filter(None, [factors(whole, free)])]
-            except Exception as error:
-                made.set_exception(error)
-                return
-            made.set_result(kept)
-            dropped.get()
-            kept.clear()
 
-        weakref.finalize(self, dropped.put, None).atexit = False
-        threading.Thread(target=keep, name="eneros-factors", daemon=True).start()
-        return made.result()
+class _Keeper(threading.Thread):
+    def __init__(self, whole: Sparse, free: Flags) -> None:
+        super().__init__(name="eneros-factors", daemon=True)
+        self._whole, self._free = whole, free
+        self.made, self.dropped = Future[list[Any]](), SimpleQueue[None]()
+
+    def run(self) -> None:
+        try:
+            kept = [*filter(None, [factors(self._whole, self._free)])]
+        except Exception as error:
+            self.made.set_exception(error)
+            return
+        self.made.set_result(kept)
+        self.dropped.get()
+        kept.clear()
+
+
+@atexit.register
+def _free_factors() -> None:
+    """If a thread still holds factors when Python ends, SciPy makes it end with status 120."""
+    for thread in threading.enumerate():
+        if isinstance(thread, _Keeper):
+            thread.dropped.put(None)
+            thread.join()
 
 
 def paired(power: Complexes) -> Floats:
