@@ -135,8 +135,8 @@ def simulate_and_runpp(name: str, draw: Callable[[Any], Iterator[Changes]]) -> l
         return race(lambda: timed(lambda: ctx.simulate(next(ours)), CALLS_PER_ROUND), runpp)
 
 
-def own_model_seconds(name: str) -> float | None:
-    """lightsim2grid's own model on the same changes. None if it cannot match pandapower."""
+def own_model(name: str) -> tuple[float, float] | None:
+    """lightsim2grid's own model on the same changes: the seconds, and its worst error in pu."""
     try:
         from lightsim2grid.gridmodel import init_from_pandapower
 
@@ -150,9 +150,9 @@ def own_model_seconds(name: str) -> float | None:
         )
     except Exception:  # it is not installed, or refuses the grid in one of many ways
         return None
-    if len(start) != len(net.bus) or np.abs(np.abs(start) - net.res_bus.vm_pu).max() > 1e-4:
+    if len(start) != len(net.bus):
         return None
-    changes = setpoints(net)
+    changes, error_pu = setpoints(net), np.abs(np.abs(start) - net.res_bus.vm_pu).max()
 
     def solve() -> None:
         (asked,) = next(changes)
@@ -161,7 +161,7 @@ def own_model_seconds(name: str) -> float | None:
         model.ac_pf(start.copy(), 10, 1e-8)
         move(net[asked["element"]].p_mw.at[asked["index"]])
 
-    return race(lambda: timed(solve, CALLS_PER_ROUND))[0]
+    return race(lambda: timed(solve, CALLS_PER_ROUND))[0], error_pu
 
 
 def simulate() -> Iterator[Row]:
@@ -169,8 +169,9 @@ def simulate() -> Iterator[Row]:
         ours, peer = simulate_and_runpp(name, setpoints)
         yield faster(f"simulate a setpoint, {name}", ours, "runpp", peer, target)
         work = "  lightsim2grid's own model, no checks"
-        if own := own_model_seconds(name):
-            yield faster(work, own, "runpp", peer, None)
+        if own := own_model(name):
+            row = faster(work, own[0], "runpp", peer, None)
+            yield row._replace(target=f"off by {own[1]:.1g} pu")
         else:
             yield Row(work, "-", "cannot model this grid", "", "", None)
     ours, peer = simulate_and_runpp("mv_oberrhein", switchings)
@@ -235,6 +236,7 @@ def projection() -> Iterator[Row]:
 
 def peak_of_study(name: str) -> tuple[float, int, float]:
     """The process's peak memory in GB, the number of outages, and the seconds."""
+    logging.disable(logging.WARNING)
     with Site.open(grid=name) as site:
         start = time.perf_counter()
         outages = site.call("contingency_analysis").outages
@@ -265,7 +267,7 @@ def main(names: list[str]) -> int:
     if not importlib.util.find_spec("numba"):
         sys.exit("The peer is pandapower with numba. Install it with: pip install -e '.[bench]'")
     warnings.simplefilter("ignore")
-    logging.getLogger("pandapower").setLevel(logging.CRITICAL)
+    logging.disable(logging.WARNING)
     line, missed = "{:<42}{:>10}  {:<28}{:>11}  {:<18}{}".format, False
     print(line("Work", "Ours", "Peer", "Ratio", "Target", ""))
     for name in names or PARTS:

@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandapower as pp
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from eneros_llm import EnerosError
 from eneros_llm.domain import Ref
@@ -175,7 +176,10 @@ def test_a_long_study_takes_every_core_and_shows_progress(open_site, monkeypatch
     monkeypatch.setattr(progress, "_QUIET_SECS", 0)
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     monkeypatch.setenv("TERM", "xterm")
-    shared = site.call("contingency_analysis")
+    with threadpool_limits(2, "blas"):
+        pools = threadpool_info()
+        shared = site.call("contingency_analysis")
+        assert threadpool_info() == pools
     assert len(threads) == 2
     assert shared.summary == alone.summary
     assert [r.name for r in shared.outages] == [r.name for r in alone.outages]

@@ -12,6 +12,7 @@ import numpy as np
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid.kernel.arrays import Complexes, Flags, Ints, UnmodelledError
+from eneros_llm.grid.kernel.blas import one_blas_thread
 from eneros_llm.grid.kernel.case import PLAUSIBLE_PU, Case
 from eneros_llm.grid.kernel.jacobian import Jacobian, paired, stepped
 from eneros_llm.grid.kernel.losses import BranchLoss, GeneratorLoss
@@ -51,7 +52,7 @@ class Compensation:
                 alike[len(branches), len(machines)].append([row, *branches, *machines])
         for (count, _), group in alike.items():
             rows, *places = np.array(group).T
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), one_blas_thread():
                 readings, solved = self._solve(
                     [BranchLoss(self._case, at) for at in places[:count]],
                     [GeneratorLoss(self._case, at) for at in places[count:]],

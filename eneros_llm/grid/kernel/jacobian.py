@@ -100,6 +100,8 @@ def factors(entries: Sparse, free: Flags) -> Any:
             sparse.csc_matrix((values, (rows, columns)), entries.shape),
             permc_spec="MMD_AT_PLUS_A",
             diag_pivot_thresh=0.01,
+            relax=1,  # no padding to dense blocks: a grid's matrix is too sparse to gain by it
+            panel_size=1,
             options={"SymmetricMode": True},
         )
     except RuntimeError:

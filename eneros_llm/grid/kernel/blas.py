@@ -1,0 +1,32 @@
+"""Holds BLAS to one thread while outages are solved.
+
+The blocks of a grid's factors are tiny. BLAS's threads gain nothing on them, and where the cores
+are busy, as a study keeps them, they wait on each other and make a solve four times as slow.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+from threadpoolctl import ThreadpoolController
+
+_libraries = cache(ThreadpoolController)
+_lock, _limit, _holders = threading.Lock(), ExitStack(), 0
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The setting is the whole process's, so the last to leave puts it back."""
+    global _holders
+    with _lock:
+        if not _holders:
+            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limit.close()
