@@ -5,26 +5,32 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from eneros_llm.agents import Agent, AgentContext, Outcome, ReasoningAgent
-    from eneros_llm.domain import EnerosError, Message
+    from eneros_llm.domain import Alarm, EnerosError, Message, NoResponderError, QuotaError, Tripped
     from eneros_llm.orchestration import Branch, Condition, Dag, Orchestrator, Pipeline, Workflow
+    from eneros_llm.pacing import Clock
     from eneros_llm.site import Site
     from eneros_llm.tools import Plan, ToolContext, tool
 
 __all__ = [
     "Agent",
     "AgentContext",
+    "Alarm",
     "Branch",
+    "Clock",
     "Condition",
     "Dag",
     "EnerosError",
     "Message",
+    "NoResponderError",
     "Orchestrator",
     "Outcome",
     "Pipeline",
     "Plan",
+    "QuotaError",
     "ReasoningAgent",
     "Site",
     "ToolContext",
+    "Tripped",
     "Workflow",
     "tool",
 ]
@@ -33,7 +39,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # pandapower and LangGraph take seconds to import, which `eneros --help` should not pay.
     if name in __all__:
-        for package in ("domain", "tools", "agents", "orchestration", "site"):
+        for package in ("domain", "pacing", "tools", "agents", "orchestration", "site"):
             module = import_module(f"{__name__}.{package}")
             if name in module.__all__:
                 return getattr(module, name)

@@ -1,24 +1,29 @@
 """`Agent`, its context and outcome, and the domain agents."""
 
-from eneros_llm.agents.base import Agent, AgentContext, proposer_of
+from eneros_llm.agents.base import Agent, name_of, proposer_of
+from eneros_llm.agents.context import AgentContext, AgentServices
 from eneros_llm.agents.coordination import CoordinationAgent
 from eneros_llm.agents.emergency import EmergencyAgent
 from eneros_llm.agents.maintenance import MaintenanceAgent
 from eneros_llm.agents.optimal import OptimalAgent
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.agents.reasoning import NOTES, ReasoningAgent, Triage, latest_notes
+from eneros_llm.agents.roster import Roster
 
 __all__ = [
     "NOTES",
     "Agent",
     "AgentContext",
+    "AgentServices",
     "CoordinationAgent",
     "EmergencyAgent",
     "MaintenanceAgent",
     "OptimalAgent",
     "Outcome",
     "ReasoningAgent",
+    "Roster",
     "Triage",
     "latest_notes",
+    "name_of",
     "proposer_of",
 ]

@@ -1,6 +1,7 @@
 """Brings in the operator."""
 
-from eneros_llm.agents.base import Agent, AgentContext
+from eneros_llm.agents.base import Agent
+from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 
 

@@ -1,18 +1,20 @@
 """Finds faults and restores supply."""
 
-import asyncio
-
-from eneros_llm.agents.base import Agent, AgentContext
+from eneros_llm.agents.base import Agent
+from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.domain import Ref, listed
+from eneros_llm.domain import Ref, Tripped, listed
+from eneros_llm.pacing import on_worker
 from eneros_llm.tools import read
 
 _ALTERNATIVES = 2
+_HEAL_BY_THEMSELVES = ("fdir", "chat")
 
 
 class EmergencyAgent(Agent):
     priority = 100
     authority = "emergency"
+    subscribes = (Tripped,)
     role = "Handles reported faults, isolation and restoration, and all opening and closing."
     tools = (
         "report_fault",
@@ -24,11 +26,15 @@ class EmergencyAgent(Agent):
     )
 
     async def step(self, ctx: AgentContext) -> Outcome:
-        """Say where the faults are."""
+        """On a trip, start self-healing. Otherwise say where the faults are."""
+        if isinstance(trip := ctx.message, Tripped):
+            if trip.workflow in _HEAL_BY_THEMSELVES:
+                return Outcome()
+            return Outcome.start("fdir", summary=f"{listed(trip.breakers)} tripped.")
         return Outcome.of(await ctx.acall("locate_fault"))
 
     async def restore(self, ctx: AgentContext) -> Outcome:
-        doubted = await asyncio.to_thread(_doubted_switches, ctx)
+        doubted = await on_worker(lambda: _doubted_switches(ctx))
         alternatives = _ALTERNATIVES if ctx.settings.llm.advise else 0
         plan = await ctx.acall(
             "restore_supply", tripped_only=True, avoid=[*doubted], alternatives=alternatives

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from eneros_llm.agents.base import Agent, AgentContext
+from eneros_llm.agents.base import Agent
+from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.domain import Ref, Tag
 from eneros_llm.grid import Snapshot

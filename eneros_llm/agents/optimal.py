@@ -1,10 +1,10 @@
 """Judges the state of the grid."""
 
-import asyncio
-
-from eneros_llm.agents.base import Agent, AgentContext
+from eneros_llm.agents.base import Agent
+from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.domain import listed
+from eneros_llm.pacing import on_worker
 from eneros_llm.planning import explain_outages
 from eneros_llm.tools import flow_report
 
@@ -31,7 +31,7 @@ class OptimalAgent(Agent):
 
     async def step(self, ctx: AgentContext) -> Outcome:
         """Solve the grid afresh, and say who is without supply and why."""
-        grid = await asyncio.to_thread(ctx.snapshot.solved_afresh)
+        grid = await on_worker(ctx.snapshot.solved_afresh)
         flow = flow_report(grid)
         limits = (report.get("limited_by") for report in ctx.reports.values())
         outages = explain_outages(grid, next(filter(None, limits), None))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from eneros_llm.domain import Changes, Proposal, Tag, Value, plain
 from eneros_llm.tools import Plan
@@ -13,7 +13,7 @@ class Outcome(Value):
     """`Outcome()` is "nothing to do". Returning a proposal is the only way to ask for a change."""
 
     summary: str = ""
-    report: dict[str, Any] = {}  # noqa: RUF012, as pydantic copies it
+    report: dict[str, Any] = Field(default_factory=dict)
     """Plain data for later steps and for the run's result."""
     proposal: Proposal | None = None
     status: Literal["success", "failed", "rejected", "escalated"] = "success"
@@ -23,6 +23,8 @@ class Outcome(Value):
     """If the gate rejects the proposal, step again, with the reasons in `ctx.earlier`."""
     hand_to: str | None = None
     """In a conversation, the step that goes next."""
+    workflow: str | None = None
+    """Under supervision, the workflow to run. `report` is its input."""
 
     @field_validator("report", mode="before")
     @classmethod
@@ -42,6 +44,13 @@ class Outcome(Value):
         """Ask the gate for these changes, in this order, and then for these tags."""
         proposal = Proposal.of(changes, allow_outage=allow_outage, tags=tags, reason=summary)
         return cls(proposal=proposal, summary=summary, report=dict(report or {}))
+
+    @classmethod
+    def start(
+        cls, workflow: str, input: Mapping[str, Any] | None = None, *, summary: str = ""
+    ) -> "Outcome":
+        """Ask the supervisor to run one of the site's workflows."""
+        return cls(workflow=workflow, report=dict(input or {}), summary=summary)
 
     @classmethod
     def fail(cls, reason: str, report: Mapping[str, Any] | None = None) -> "Outcome":

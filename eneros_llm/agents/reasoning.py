@@ -1,15 +1,16 @@
 """Agents that a language model drives."""
 
-import asyncio
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from eneros_llm.agents.base import Agent, AgentContext
+from eneros_llm.agents.base import Agent
+from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.domain import Authority, InputError, ModelError, Proposal
+from eneros_llm.domain import InputError, ModelError, Proposal
+from eneros_llm.pacing import on_worker
 from eneros_llm.reasoning import Colleague, Dialogue, Notes, Request, Thread, check_length
 from eneros_llm.tools import Tool
 
@@ -34,17 +35,16 @@ class ReasoningAgent(Agent):
         name: str,
         role: str,
         tools: Iterable[str | Tool] = (),
-        *,
-        authority: Authority | None = None,
-        jurisdiction: Collection[str] | None = None,
+        **options: Any,
     ) -> None:
+        """It takes `Agent`'s options too."""
         if not (isinstance(role, str) and role.strip()) or isinstance(tools, str):
             raise InputError(f"The agent {name!r} needs a role in words, and its tools in a list.")
-        super().__init__(name, authority=authority, jurisdiction=jurisdiction)
+        super().__init__(name, **options)
         self.role, self.tools = role, tuple(tools)
 
     async def step(self, ctx: AgentContext) -> Outcome:
-        dialogue = await asyncio.to_thread(self._dialogue, ctx)
+        dialogue = await on_worker(lambda: self._dialogue(ctx))
         rejected = ctx.earlier["reasons"] if ctx.earlier.get("status") == "rejected" else []
         if rejected:
             dialogue.hear_of_rejection(rejected)
@@ -154,6 +154,7 @@ def _briefing(ctx: AgentContext) -> list[BaseMessage]:
     }
     data = {
         "earlier steps of this run": steps,
+        "the message that woke you": ctx.message and repr(ctx.message)[: 4 * _REPORT_CHARACTERS],
         "your own latest notes": ctx.memory.last_n(_RECALLED),
     }
     text = json.dumps({key: value for key, value in data.items() if value}, ensure_ascii=False)

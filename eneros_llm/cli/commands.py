@@ -14,13 +14,14 @@ import typer
 from pydantic_core import to_json
 
 from eneros_llm.cli.screen import Screen
-from eneros_llm.domain import EnerosError, InputError, ModelError
+from eneros_llm.domain import EnerosError, InputError, ModelError, QuotaError
 
 if TYPE_CHECKING:
+    from eneros_llm.pacing import Clock
     from eneros_llm.site import Choice, Site
 
 CONFIG_FILE = Path("eneros.toml")
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, BAD_INPUT, REFUSED, INTERRUPTED = 1, 2, 3, 130
 
 app = typer.Typer(
     help="Operate a simulated power grid with agents, behind a safety gate.",
@@ -37,6 +38,7 @@ class Options:
         str | None, typer.Option(help="A network's name or a file. Alone, a scratch copy.")
     ] = None
     state: Annotated[Path | None, typer.Option(help="The folder that holds the ledger.")] = None
+    tenant: Annotated[str | None, typer.Option(help="One of the site's tenants.")] = None
     yes: Annotated[bool, typer.Option("--yes", help="Approve all that needs it.")] = False
     json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False
 
@@ -58,20 +60,20 @@ class Call:
 
         options = self.options
         config = options.config or (CONFIG_FILE if CONFIG_FILE.exists() else None)
-        choice = choose(config, options.grid, options.state)
+        choice = choose(config, options.grid, options.state, options.tenant)
         if options.state and not (options.grid or options.config) and choice.has_state:
             # A folder that was named knows its own grid better than a file that was only found.
             return replace(choice, grid=None)
         return choice
 
-    def open(self, *, existing: bool = False) -> "Site":
+    def open(self, *, existing: bool = False, clock: "Clock | None" = None) -> "Site":
         from eneros_llm.site import Site
 
         choice = self.choice()
         if existing and not choice.has_state:
             where = f"{choice.folder} holds no record yet" if choice.folder else "No state is named"
             raise InputError(f"{where}. Name a site's folder with --state.")
-        return Site(choice)
+        return Site(choice, clock=clock)
 
     def open_lasting(self, what: str) -> "Site":
         if not self.choice().folder:
@@ -80,7 +82,8 @@ class Call:
 
     def site_flags(self) -> list[str]:
         """The flags with which another command reaches the same site."""
-        given = {"--config": self.options.config, "--state": self.options.state}
+        options = self.options
+        given = {"--config": options.config, "--state": options.state, "--tenant": options.tenant}
         return [word for flag, path in given.items() if path for word in (flag, str(path))]
 
 
@@ -96,6 +99,8 @@ def command(function: Callable[..., Result], group: typer.Typer = app) -> Callab
             # A user's agent or tool may print, and that must not spoil the JSON.
             with redirect_stdout(sys.stderr if options.json else sys.stdout):
                 result = function(call, **given)
+        except QuotaError as error:
+            result = _failure(str(error), REFUSED)
         except EnerosError as error:
             from eneros_llm.tools import ToolError
 

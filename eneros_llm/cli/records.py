@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from eneros_llm.cli.commands import FAILED, Call, Result, command
+from eneros_llm.domain import listed
 
 if TYPE_CHECKING:
     from eneros_llm.site import Site
@@ -75,6 +76,25 @@ def untag(call: Call, elements: Elements) -> Result:
     with call.open(existing=True) as site:
         site.untag(*elements)
         return _tags(call, site)
+
+
+@command
+def fault(
+    call: Call,
+    element: Annotated[str, typer.Argument(help="A line, trafo or bus.")],
+    stuck: Annotated[
+        list[str] | None, typer.Option(metavar="ELEMENT", help="A switch that will not move.")
+    ] = None,
+) -> Result:
+    """Let a fault befall the simulated plant, for `eneros up` to deal with."""
+    with call.open_lasting("A fault") as site:
+        tripped = [
+            *map(str, site.fault(element, stuck=",".join(stuck).split(",") if stuck else ()))
+        ]
+    call.screen.say(
+        f"Tripped: {listed(tripped)}." if tripped else "It is dead, so nothing tripped."
+    )
+    return Result({"tripped": tripped})
 
 
 @command

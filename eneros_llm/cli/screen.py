@@ -1,9 +1,10 @@
 """What people see in the terminal."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
 from rich.console import Console
+from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
@@ -19,6 +20,8 @@ from eneros_llm.domain import (
     listed,
 )
 
+Rows = Iterable[Sequence[object]]
+
 _COLOURS = {
     "accepted": "green",
     "completed": "green",
@@ -32,6 +35,15 @@ def _plain(text: object, style: str = "") -> Text:
     return Text("".join(c if c.isprintable() or c == "\n" else " " for c in str(text)), style)
 
 
+def _table(headers: Sequence[str], rows: Rows) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    for row in rows:
+        table.add_row(*map(_plain, row))
+    return table
+
+
 class Screen:
     def __init__(self, *, quiet: bool = False, stderr: bool = False) -> None:
         self._console = Console(quiet=quiet, stderr=stderr, highlight=False)
@@ -42,13 +54,17 @@ class Screen:
     def say(self, text: object, style: str = "") -> None:
         self._console.print(_plain(text, style), soft_wrap=True)
 
-    def table(self, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        table = Table(box=None, pad_edge=False)
-        for header in headers:
-            table.add_column(header, overflow="fold")
-        for row in rows:
-            table.add_row(*map(_plain, row))
-        self._console.print(table)
+    def table(self, headers: Sequence[str], rows: Rows) -> None:
+        self._console.print(_table(headers, rows))
+
+    @contextmanager
+    def live_table(self, headers: Sequence[str]) -> Iterator[Callable[[Callable[[], Rows]], None]]:
+        """Gives a function that redraws it. Only a terminal is drawn on."""
+        if self._console.quiet or not self._console.is_terminal:
+            yield lambda _: None
+            return
+        with Live(console=self._console, auto_refresh=False, transient=True) as live:
+            yield lambda rows: live.update(_table(headers, rows()), refresh=True)
 
     def working(self, what: str) -> AbstractContextManager[object]:
         return self._console.status(_plain(what))

@@ -1,6 +1,15 @@
 """The settings of `eneros.toml`."""
 
+from eneros_llm.config.agents import Appointment
 from eneros_llm.config.power import SafetySettings
 from eneros_llm.config.settings import LlmSettings, Settings, read_settings
+from eneros_llm.config.tenants import for_tenant
 
-__all__ = ["LlmSettings", "SafetySettings", "Settings", "read_settings"]
+__all__ = [
+    "Appointment",
+    "LlmSettings",
+    "SafetySettings",
+    "Settings",
+    "for_tenant",
+    "read_settings",
+]

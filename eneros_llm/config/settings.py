@@ -2,10 +2,11 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field, model_validator
 
+from eneros_llm.config.agents import AgentSettings, Appointment, QuotaSettings
 from eneros_llm.config.power import RestorationSettings, SafetySettings
 from eneros_llm.domain import InputError, Value, validated
 
@@ -45,17 +46,6 @@ class MemorySettings(Value):
     folder: Path | None = None
 
 
-class AgentSettings(Value):
-    max_agents: int = Field(default=10_000, ge=1)
-    message_queue_size: int = Field(default=1024, ge=1)
-    short_term_window: int = Field(default=1000, ge=1)
-    vector_dim: int = Field(default=768, ge=1)
-    heartbeat_timeout_secs: float = Field(default=30, gt=0)
-    auto_restart: bool = True
-    max_restarts: int = Field(default=5, ge=0)
-    default_orchestration: Literal["pipeline", "dag", "workflow"] = "pipeline"
-
-
 class Settings(Value):
     site: SiteSettings = SiteSettings()
     safety: SafetySettings = SafetySettings()
@@ -63,6 +53,9 @@ class Settings(Value):
     llm: LlmSettings = LlmSettings()
     memory: MemorySettings = MemorySettings()
     agent: AgentSettings = AgentSettings()
+    agents: dict[str, Appointment] = Field(default_factory=dict)
+    quotas: QuotaSettings = QuotaSettings()
+    tenants: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
 
 def read_settings(path: Path) -> Settings:

@@ -1,6 +1,7 @@
 """Frozen values and errors that every other package shares."""
 
-from eneros_llm.domain.actions import Authority, Change, Changes, Proposal, Proposer, Step, Tag
+from eneros_llm.domain.actions import Change, Changes, Proposal, Step, Tag
+from eneros_llm.domain.areas import Area, Authority, Posted, Proposer
 from eneros_llm.domain.audit import AuditEntry, EntryKind
 from eneros_llm.domain.cases import Case, Hit
 from eneros_llm.domain.elements import Ref, Value, plain
@@ -8,6 +9,9 @@ from eneros_llm.domain.errors import (
     EnerosError,
     InputError,
     ModelError,
+    NoResponderError,
+    QuotaError,
+    ReplyTimeoutError,
     StateError,
     listed,
     suggest,
@@ -15,6 +19,7 @@ from eneros_llm.domain.errors import (
 )
 from eneros_llm.domain.runs import (
     PROTECTION,
+    Alarm,
     Consulted,
     ExecutedStep,
     Judged,
@@ -25,6 +30,7 @@ from eneros_llm.domain.runs import (
     Run,
     RunStatus,
     Stuck,
+    Tripped,
 )
 from eneros_llm.domain.status import Fault, Passage, PlantState, Scenario, Status, Trip
 from eneros_llm.domain.verdicts import Adjustment, Margins, Rule, Verdict, Violation
@@ -32,6 +38,8 @@ from eneros_llm.domain.verdicts import Adjustment, Margins, Rule, Verdict, Viola
 __all__ = [
     "PROTECTION",
     "Adjustment",
+    "Alarm",
+    "Area",
     "AuditEntry",
     "Authority",
     "Case",
@@ -48,13 +56,17 @@ __all__ = [
     "Margins",
     "Message",
     "ModelError",
+    "NoResponderError",
     "Operated",
     "Passage",
     "Pending",
     "PlantState",
+    "Posted",
     "Proposal",
     "Proposer",
+    "QuotaError",
     "Ref",
+    "ReplyTimeoutError",
     "Reported",
     "Rule",
     "Run",
@@ -66,6 +78,7 @@ __all__ = [
     "Stuck",
     "Tag",
     "Trip",
+    "Tripped",
     "Value",
     "Verdict",
     "Violation",

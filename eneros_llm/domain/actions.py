@@ -13,8 +13,6 @@ MAX_CHANGES = 10_000
 MAX_STEPS = 500
 SWITCHING_FIELDS = ("closed", "in_service")
 
-Authority = Literal["observer", "operator", "supervisor", "emergency"]
-
 
 class Change(Value):
     """One cell of one pandapower table, and its new value."""
@@ -126,12 +124,3 @@ class Proposal(Value):
         if len(steps) > MAX_STEPS:
             raise InputError(f"A proposal holds at most {MAX_STEPS} steps. Split it.")
         return [tuple(step) for step in steps]
-
-
-class Proposer(Value):
-    """Who asks. Fixed when a graph is compiled, and never read from graph state."""
-
-    name: str = Field(min_length=1)
-    authority: Authority
-    jurisdiction: frozenset[Ref] | None = None
-    origin: Literal["operator", "rule", "model"] = "rule"

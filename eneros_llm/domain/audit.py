@@ -22,6 +22,8 @@ EntryKind = Literal[
     "untagged",
     "repaired",
     "ended",
+    "alarm",
+    "quota",
 ]
 
 
@@ -68,6 +70,10 @@ class AuditEntry(Value):
                 return f"{self.kind} {detail['element']}"
             case "ended":
                 return "; ".join([f"ended {detail['status']}", *detail["reasons"][:2]])
+            case "alarm":
+                return f"alarm: {detail['text']}"
+            case "quota":
+                return f"refused by the quota {detail['quota']} = {detail['limit']}"
             case _:
                 why = f": {detail['why']}" if "why" in detail else ""
                 return f"permit {detail['permit']} {self.kind}{why}"

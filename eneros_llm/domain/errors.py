@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -23,6 +23,18 @@ class StateError(EnerosError):
 
 class ModelError(EnerosError):
     """A language model or an embedder could not be had, or did not behave."""
+
+
+class QuotaError(EnerosError):
+    """A quota has no room. The message names it, and the audit has the refusal."""
+
+
+class NoResponderError(EnerosError):
+    """Nobody takes a request, or all who took it ended their steps without a reply."""
+
+
+class ReplyTimeoutError(EnerosError, TimeoutError):
+    """A request was taken, and no reply came in time."""
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:
@@ -60,4 +72,6 @@ def _keys_beside(model: Any, location: tuple[int | str, ...]) -> Iterable[str]:
     for part in location[:-1]:
         if field := getattr(model, "model_fields", {}).get(part):
             model = field.annotation
+        elif get_origin(model) is dict:
+            model = get_args(model)[1]
     return getattr(model, "model_fields", ())

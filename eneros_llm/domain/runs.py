@@ -51,6 +51,21 @@ class Stuck(Message):
     device: Ref
 
 
+class Tripped(Message):
+    """Protection has opened these breakers."""
+
+    breakers: tuple[Ref, ...]
+    workflow: str | None = None
+    """The workflow whose run brought the fault, if one did."""
+
+
+class Alarm(Message):
+    """Something about a supervised agent needs an operator."""
+
+    agent: str
+    text: str
+
+
 class ExecutedStep(Value):
     agent: str
     changes: Step

@@ -24,6 +24,7 @@ from eneros_llm.domain import (
 )
 from eneros_llm.grid import Network, Snapshot, plant
 from eneros_llm.ledger import Ledger, Permit, Place, Transaction
+from eneros_llm.pacing import right_of_way, uninterrupted
 
 Listener = Callable[[Message], None]
 
@@ -34,6 +35,8 @@ class Gateway:
         self._latest: tuple[PlantState, Snapshot] | None = None
         # Keeps this process's permits from cutting into each other. Safety does not rest on it.
         self._executing = threading.Lock()
+        self.on_trip: list[Callable[[], None]] = []
+        """Called once a trip in this process is on the record."""
 
     def snapshot(self, *, with_hidden_faults: bool = False) -> Snapshot:
         """The grid now. Only the gate is told of faults that the indicators failed to show."""
@@ -52,7 +55,7 @@ class Gateway:
         A permit that has run returns the same receipt again. None means that there is no such
         permit for this place.
         """
-        with self._executing:
+        with uninterrupted(), self._executing:
             while True:
                 with self.ledger.transaction() as tx:
                     permit = tx.permit(permit_id)
@@ -63,8 +66,14 @@ class Gateway:
                     if permit.state != "cleared":
                         return permit
                     message = self._take_step(tx, permit)
-                if message:
-                    tell(message)
+                self._announce(message, tell)
+
+    def _announce(self, message: Message | None, tell: Listener) -> None:
+        if isinstance(message, Operated) and message.agent == PROTECTION:
+            for listener in [*self.on_trip]:
+                listener()
+        if message:
+            tell(message)
 
     def _take_step(self, tx: Transaction, permit: Permit) -> Message | None:
         """Claim the next step, move the grid and write the audit, all in the one transaction."""
@@ -102,14 +111,14 @@ class Gateway:
     def check_scenario(self, scenario: Scenario) -> None:
         plant.check_scenario(self.network, scenario)
 
-    def suffer(self, scenario: Scenario, run: str, by: str, tell: Listener) -> None:
+    def suffer(self, scenario: Scenario, run: str | None, by: str, tell: Listener) -> None:
         """Let a scenario befall the plant, once for each run however often it is replayed."""
-        with self.ledger.transaction() as tx:
-            if any(entry.kind == "scenario" for entry in tx.entries(run)):
-                return
-            message = self._suffer(tx, scenario, run, by)
-        if message:
-            tell(message)
+        with right_of_way():
+            with self.ledger.transaction() as tx:
+                if run and tx.entries(run, kinds=["scenario"]):
+                    return
+                message = self._suffer(tx, scenario, run, by)
+            self._announce(message, tell)
 
     def foresee(self, report: Proposal) -> Verdict:
         """What a reported fault would trip. Whoever reports it, it always needs an operator."""
@@ -134,7 +143,9 @@ class Gateway:
             notes=(f"protection would {listed(trip) or 'trip nothing'}",),
         )
 
-    def _suffer(self, tx: Transaction, scenario: Scenario, run: str, by: str) -> Operated | None:
+    def _suffer(
+        self, tx: Transaction, scenario: Scenario, run: str | None, by: str
+    ) -> Operated | None:
         state, trip = plant.suffer(self.network, tx.plant(), scenario)
         tx.advance(state, "scenario", by, run, scenario=scenario)
         if not trip:

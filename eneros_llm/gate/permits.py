@@ -18,7 +18,7 @@ class Gate:
     def __init__(self, gateway: Gateway, safety: SafetySettings) -> None:
         self._gateway, self._ledger, self._safety = gateway, gateway.ledger, safety
 
-    def open_run(self, run: RunRecord, actor: str) -> None:
+    def open_run(self, run: RunRecord, actor: str, **detail: object) -> None:
         """Permits are issued only to an open run. A new run ends those before it on its thread."""
         with self._ledger.transaction() as tx:
             if tx.run(run.id):
@@ -27,7 +27,7 @@ class Gate:
                 if earlier.thread == run.thread:
                     _end(tx, earlier, "failed", reasons=["a new run began on its thread"])
             tx.put_run(run)
-            tx.record("started", actor, run.id, workflow=run.workflow)
+            tx.record("started", actor, run.id, workflow=run.workflow, **detail)
 
     def close_run(self, run_id: str, status: RunStatus, **detail: object) -> None:
         with self._ledger.transaction() as tx:

@@ -13,6 +13,7 @@ import pandapower as pp
 import pandas as pd
 
 from eneros_llm.domain import InputError, Ref, listed, suggest
+from eneros_llm.grid.areas import Areas
 from eneros_llm.grid.flow import Flow, Solver, Values, run_power_flow, write
 from eneros_llm.grid.kernel import Case, Model, UnmodelledError
 from eneros_llm.grid.lazy import lazy
@@ -52,6 +53,7 @@ class Network:
         self.bus_demand_mw = np.zeros(len(net.bus))
         for consumer, mw in self.demand_mw.items():
             self.bus_demand_mw[self.bus_row[self.bus_of[consumer]]] += mw
+        self.areas = Areas(self)
         self._known: set[tuple[Ref, str | None]] = set()
         self._cells: dict[tuple[Ref, str], Any] = {}
         self.solver = Solver(net, self.limits)
@@ -102,6 +104,12 @@ class Network:
             hint = suggest(column, map(str, table.columns))
             raise InputError(f"A {ref.element} has no field {column!r:.60}. {hint}")
         self._known.add((ref, column))
+
+    def nodes_of(self, ref: Ref) -> list[Ref]:
+        """Where an element sits in the wiring: itself, its bus, or both sides of a switch."""
+        if ref.element == "switch":
+            return [n for link in self.wiring.through(ref) for n in (link.a, link.b)]
+        return [self.bus_of.get(ref, ref)]
 
     def cell(self, ref: Ref, column: str) -> Any:
         """The file's value, or None where it is blank or missing."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -80,8 +81,10 @@ def after_outages(
     size = max(_BATCH_READINGS // rows, 8) if grid.case else 8
     batches = [contingencies[at : at + size] for at in range(0, len(contingencies), size)]
 
+    context = copy_context()  # so that the pool's threads give way when their caller must
+
     def work(batch: Sequence[Contingency]) -> Digest:
-        return digest(study.solve(batch))
+        return context.copy().run(lambda: digest(study.solve(batch)))
 
     if len(batches) < 2 or not grid.case:
         yield from map(work, batches)

@@ -20,6 +20,7 @@ from eneros_llm.grid.location import Location, locate
 from eneros_llm.grid.network import Network
 from eneros_llm.grid.tables import TERMINALS, Floats
 from eneros_llm.grid.topology import Topology
+from eneros_llm.pacing import give_way, off_the_loop
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ class Snapshot:
 
     def export(self) -> pp.pandapowerNet:
         """A solved copy of the whole grid."""
-        return self.network.export(self.values)
+        return off_the_loop(partial(self.network.export, self.values))
 
     @lazy
     def case(self) -> Case | None:
@@ -102,6 +103,10 @@ class Snapshot:
 
     @lazy
     def flow(self) -> Flow:
+        return off_the_loop(self._solve, brief=True)
+
+    def _solve(self) -> Flow:
+        give_way()
         plainly = partial(self.network.solve_plainly, self.values, self.topology)
         if self.plain or not self.case:
             return plainly()
@@ -129,7 +134,7 @@ class Snapshot:
     def solved_afresh(self, *, q_limits: bool = False) -> "Snapshot":
         """The same grid with a run of plain pandapower of its own, not one that was remembered."""
         twin = self.confirming()
-        vars(twin)["flow"] = self.network.solver.solve(self.values, q_limits)
+        vars(twin)["flow"] = off_the_loop(partial(self.network.solver.solve, self.values, q_limits))
         return twin
 
     def label(self, element: Ref) -> str:
@@ -150,10 +155,7 @@ class Snapshot:
         return any(node in self.topology.live for node in self.nodes_of(ref))
 
     def nodes_of(self, ref: Ref) -> list[Ref]:
-        """Where an element sits in the wiring: itself, its bus, or both sides of a switch."""
-        if ref.element == "switch":
-            return [n for link in self.network.wiring.through(ref) for n in (link.a, link.b)]
-        return [self.network.bus_of.get(ref, ref)]
+        return self.network.nodes_of(ref)
 
     @lazy
     def unserved(self) -> dict[Ref, float]:

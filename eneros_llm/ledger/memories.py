@@ -40,6 +40,11 @@ class Memories:
     def is_empty(self) -> bool:
         return not self._db.execute("SELECT 1 FROM cases LIMIT 1").fetchone()
 
+    def count_stored(self) -> int:
+        """Those that are read from files are not counted."""
+        query = "SELECT count(*) FROM cases WHERE source IS NULL OR source NOT GLOB 'file:*'"
+        return int(self._db.execute(query).fetchone()[0])
+
     def after(self, case_id: int) -> list[Case]:
         return self._cases("id > ?", case_id)
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from eneros_llm.domain import AuditEntry, EntryKind, PlantState, StateError
+from eneros_llm.ledger.counts import COUNT_TABLES, Updates, Usage
 from eneros_llm.ledger.database import connect, explained
 from eneros_llm.ledger.memories import MEMORY_TABLES, Memories
 from eneros_llm.ledger.records import (
@@ -21,6 +22,7 @@ from eneros_llm.ledger.records import (
     RunRecord,
     chain_hash,
 )
+from eneros_llm.pacing import uninterrupted
 
 LEDGER_FORMAT = 1
 LEDGER_FILE = "ledger.sqlite"
@@ -38,6 +40,7 @@ CREATE INDEX IF NOT EXISTS permits_by_thread ON permits (thread);
 CREATE INDEX IF NOT EXISTS permits_by_state ON permits (state);
 CREATE INDEX IF NOT EXISTS runs_unfinished ON runs (thread) WHERE status IS NULL;
 {MEMORY_TABLES}
+{COUNT_TABLES}
 COMMIT;
 """
 
@@ -65,7 +68,7 @@ class Ledger:
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator["Transaction"]:
         """All or nothing. Writers take turns, across threads and processes."""
-        with self._lock, explained(self._path):
+        with uninterrupted(), self._lock, explained(self._path):
             if self._closed:
                 raise StateError("The site is closed. Use it inside its `with` block.")
             self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -81,7 +84,7 @@ class Ledger:
 class Transaction:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self.memories = Memories(db)
+        self.memories, self.updates, self.usage = Memories(db), Updates(db), Usage(db)
 
     def grid(self) -> StoredGrid | None:
         row = self._db.execute("SELECT name, fingerprint, net FROM grid").fetchone()
@@ -122,16 +125,19 @@ class Transaction:
         self._db.execute("UPDATE head SET entries = ?, hash = ?", (seq + 1, link))
 
     def entries(
-        self, run: str | None = None, last: int | None = None, kinds: Sequence[EntryKind] = ()
+        self,
+        run: str | None = None,
+        last: int | None = None,
+        kinds: Sequence[EntryKind] = (),
+        *,
+        actor: str | None = None,
+        after: int = 0,
     ) -> list[AuditEntry]:
-        tests = ["run = :run"] * bool(run) + [
-            "kind IN (SELECT value FROM json_each(:kinds))"
-        ] * bool(kinds)
-        query = (
-            f"SELECT * FROM audit WHERE {' AND '.join(tests) or 1} ORDER BY seq DESC LIMIT :last"
-        )
-        keys = {"run": run, "kinds": json.dumps(kinds), "last": -1 if last is None else last}
-        rows = self._db.execute(query, keys).fetchall()
+        tests = ["seq > :after", *["run = :run"] * bool(run), *["actor = :actor"] * bool(actor)]
+        tests += ["kind IN (SELECT value FROM json_each(:kinds))"] * bool(kinds)
+        query = f"SELECT * FROM audit WHERE {' AND '.join(tests)} ORDER BY seq DESC LIMIT :last"
+        keys = {"run": run, "kinds": json.dumps(kinds), "actor": actor, "after": after}
+        rows = self._db.execute(query, keys | {"last": -1 if last is None else last}).fetchall()
         cells = [dict(zip(AuditEntry.model_fields, row, strict=True)) for row in reversed(rows)]
         try:
             return [AuditEntry(**{**c, "detail": json.loads(c["detail"])}) for c in cells]

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from eneros_llm.memory.embedder import Vectors, embedder
 from eneros_llm.memory.files import read_folder
 from eneros_llm.memory.index import REINDEX, Index
 from eneros_llm.memory.troubles import tell_of_trouble
+from eneros_llm.pacing import excused, off_the_loop
+from eneros_llm.quotas import Meter
 
 MAX_HITS = 1000
 MAX_PHRASINGS = 200
@@ -22,7 +25,10 @@ _BATCH = 500
 
 
 class Memory:
-    def __init__(self, ledger: Ledger, settings: Settings, state: Path | None, home: Path) -> None:
+    def __init__(
+        self, ledger: Ledger, meter: Meter, settings: Settings, state: Path | None, home: Path
+    ) -> None:
+        self._meter = meter
         self._ledger, self._vector_dim = ledger, settings.agent.vector_dim
         self._folder = settings.memory.folder and home / settings.memory.folder.expanduser()
         name = settings.memory.embedder
@@ -34,7 +40,9 @@ class Memory:
     ) -> Case:
         """Keep a text. Its `kind`, `agent` and metadata can be filtered on."""
         given = {"summary": summary, "kind": kind, "agent": agent, "metadata": metadata}
-        case = validated(Case, given, "Case")
+        return off_the_loop(partial(self._store, validated(Case, given, "Case")))
+
+    def _store(self, case: Case) -> Case:
         # Whatever is wrong with the embedder or the index shows before anything is kept.
         self._embed([""])
         with self._index.opened() as collection:
@@ -59,6 +67,9 @@ class Memory:
         tests: list[dict[str, Any]] = [{_field(key): value} for key, value in equal.items()]
         tests += [{"agent": {"$in": [agent, ""]}}] if agent else []
         where = {"$and": tests} if len(tests) > 1 else next(iter(tests), None)
+        return off_the_loop(partial(self._search, query, k, where))
+
+    def _search(self, query: str, k: int, where: Any) -> list[Hit]:
         self._read_files()
         with self._ledger.transaction(write=False) as tx:
             if tx.memories.is_empty():
@@ -89,8 +100,7 @@ class Memory:
 
     def record(self, case: Case, *, warns: bool = False) -> Case:
         """Keep a case, and leave its indexing to the next search."""
-        with self._ledger.transaction() as tx:
-            return tx.memories.add(case, warns=warns)
+        return self._meter.keep_case(case, warns=warns)
 
     def warnings(self) -> list[Case]:
         """The cases that tell of a switch failing to move."""
@@ -110,7 +120,8 @@ class Memory:
         self._index.close()
 
     def _embed(self, texts: Sequence[str]) -> Vectors:
-        vectors = self.embedder.embed(texts)
+        with excused():  # the first call loads the model, and may download it
+            vectors = self.embedder.embed(texts)
         if (found := vectors.shape[1]) != self._vector_dim:
             raise InputError(
                 f"The embedder {self.embedder.name} gives {found} dimensions, and [agent] "

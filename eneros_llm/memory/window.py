@@ -2,22 +2,22 @@
 
 import json
 from collections import deque
+from functools import partial
 from typing import Any
 
 from eneros_llm.domain import Case, Hit, InputError, plain
 from eneros_llm.ledger import Ledger
 from eneros_llm.memory.longterm import Memory
+from eneros_llm.pacing import waited_aside
 
 MAX_ITEM_BYTES = 16_384
 
 
 class AgentMemory:
-    """The window is read before a step and written after it, so `push` never blocks."""
+    """What is pushed is written after the step, so `push` never blocks."""
 
     def __init__(self, agent: str, ledger: Ledger, length: int, shared: Memory) -> None:
         self._agent, self._ledger, self._length, self.shared = agent, ledger, length, shared
-        with ledger.transaction(write=False) as tx:
-            self._window = deque(tx.memories.window(agent, length), maxlen=length)
         self._pushed: deque[str] = deque(maxlen=length)
 
     def push(self, item: Any) -> None:
@@ -25,12 +25,14 @@ class AgentMemory:
         text = json.dumps(plain(item), ensure_ascii=False).encode()
         if len(text) > MAX_ITEM_BYTES:
             raise InputError(f"A window's item is at most {MAX_ITEM_BYTES} bytes. Use `store`.")
-        self._window.append(text.decode())
         self._pushed.append(text.decode())
 
     def last_n(self, n: int) -> list[Any]:
         """The latest `n` items, oldest first."""
-        return [json.loads(item) for item in list(self._window)[-n:]] if n > 0 else []
+        if (n := min(n, self._length)) <= 0:
+            return []
+        stored = waited_aside(partial(self._stored, n)) if n > len(self._pushed) else []
+        return [json.loads(item) for item in [*stored, *self._pushed][-n:]]
 
     def store(self, summary: str, **details: Any) -> Case:
         return self.shared.store(summary, agent=self._agent, **details)
@@ -38,6 +40,14 @@ class AgentMemory:
     def search(self, query: str, k: int = 5, **equal: Any) -> list[Hit]:
         """Among this agent's cases and everyone's."""
         return self.shared.search(query, k, agent=self._agent, **equal)
+
+    def _stored(self, n: int) -> list[str]:
+        with self._ledger.transaction(write=False) as tx:
+            return tx.memories.window(self._agent, n)
+
+    @property
+    def is_flushed(self) -> bool:
+        return not self._pushed
 
     def flush(self) -> None:
         if self._pushed:

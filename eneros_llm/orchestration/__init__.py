@@ -4,10 +4,10 @@ from eneros_llm.orchestration.dag import Dag, Pipeline
 from eneros_llm.orchestration.desk import Desk, by_name
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.layout import Flow, Layout, Result
-from eneros_llm.orchestration.loop import off_loop
+from eneros_llm.orchestration.loop import callers_loop, in_step, off_loop, refuse_inside_a_step
 from eneros_llm.orchestration.orchestrator import Orchestrator
 from eneros_llm.orchestration.runner import Graph, Progress
-from eneros_llm.orchestration.tasks import task_maker
+from eneros_llm.orchestration.tasks import Perform, as_outcome, performing, task_maker
 from eneros_llm.orchestration.workflow import Branch, Condition, Workflow
 
 __all__ = [
@@ -20,11 +20,17 @@ __all__ = [
     "Host",
     "Layout",
     "Orchestrator",
+    "Perform",
     "Pipeline",
     "Progress",
     "Result",
     "Workflow",
+    "as_outcome",
     "by_name",
+    "callers_loop",
+    "in_step",
     "off_loop",
+    "performing",
+    "refuse_inside_a_step",
     "task_maker",
 ]

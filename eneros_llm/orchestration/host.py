@@ -2,12 +2,25 @@
 
 from dataclasses import dataclass, field
 
+from eneros_llm.agents import AgentServices, Roster
 from eneros_llm.config import Settings
-from eneros_llm.domain import AuditEntry, EntryKind, ExecutedStep, Verdict
+from eneros_llm.domain import (
+    AuditEntry,
+    EntryKind,
+    ExecutedStep,
+    InputError,
+    Message,
+    Proposer,
+    Verdict,
+)
 from eneros_llm.gate.gateway import Gateway
 from eneros_llm.gate.permits import Gate
+from eneros_llm.grid import lazy
 from eneros_llm.ledger import Checkpoints, Ledger
-from eneros_llm.memory import Memory
+from eneros_llm.memory import AgentMemory, Memory
+from eneros_llm.messaging import Exchange, Letter, SharedState
+from eneros_llm.pacing import Clock, current_turn
+from eneros_llm.quotas import Meter
 from eneros_llm.reasoning import ModelSource, Reasoner
 from eneros_llm.tools import Toolbox
 
@@ -25,6 +38,24 @@ _TOLD: tuple[EntryKind, ...] = (
 )
 
 
+@dataclass
+class Proceedings:
+    """What this process keeps of an open run."""
+
+    reasoner: Reasoner
+    """All of the run's agents draw on one budget."""
+    letters: dict[type[Message], Letter] = field(default_factory=dict)
+    """The latest of each class that its steps have published, oldest first."""
+
+    def overhear(self, letter: Letter) -> None:
+        self.letters.pop(type(letter.message), None)
+        self.letters[type(letter.message)] = letter
+
+    def latest(self, types: tuple[type[Message], ...], reader: str) -> Letter | None:
+        heard = (e for e in [*self.letters.values()][::-1] if isinstance(e.message, types))
+        return next((letter for letter in heard if letter.sender != reader), None)
+
+
 @dataclass(frozen=True)
 class Host:
     settings: Settings
@@ -34,11 +65,49 @@ class Host:
     gate: Gate
     tools: Toolbox
     memory: Memory
+    meter: Meter
     model: ModelSource
+    clock: Clock
     user: str
     """Whom the audit names for what is done through this process."""
-    reasoners: dict[str, Reasoner] = field(default_factory=dict)
-    """By open run, what it has used of the model."""
+    proceedings: dict[str, Proceedings] = field(default_factory=dict)
+
+    @lazy
+    def services(self) -> AgentServices:
+        """The part of the site that agents and tools may reach."""
+        agent = self.settings.agent
+        return AgentServices(
+            settings=self.settings,
+            tools=self.tools,
+            memory=self.memory,
+            meter=self.meter,
+            snapshot=lambda: self.gateway.snapshot(),
+            audit=lambda: self.events(),
+            model=self.model,
+            exchange=Exchange(agent.message_queue_size),
+            shared=SharedState(self.ledger),
+            roster=Roster(self.gateway.network),
+            clock=self.clock,
+            memory_of=lambda n: AgentMemory(n, self.ledger, agent.short_term_window, self.memory),
+        )
+
+    @property
+    def actor(self) -> str:
+        """The supervised agent that this code works for, or else the user."""
+        return turn.name if (turn := current_turn.get()) else self.user
+
+    def appointed(self, proposer: Proposer) -> Proposer:
+        """An agent with what `[agents.NAME]` says of it, checked against the grid."""
+        if appointment := self.settings.agents.get(proposer.name):
+            keys = appointment.model_fields_set & Proposer.model_fields.keys()
+            proposer = proposer.model_copy(update={key: getattr(appointment, key) for key in keys})
+        try:
+            if proposer.position:
+                self.gateway.network.require(proposer.position)
+            self.gateway.network.areas.covered(proposer.jurisdiction or ())
+        except InputError as error:
+            raise InputError(f"The agent {proposer.name!r}: {error}") from None
+        return proposer
 
     def events(self) -> list[AuditEntry]:
         """The audit as tools may see it: without the scenarios, which only the plant knows."""

@@ -1,8 +1,9 @@
 """Turns a finished run that met a fault or a stuck switch into a case."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
-from eneros_llm.domain import PROTECTION, Case, listed
+from eneros_llm.domain import PROTECTION, Case, QuotaError, listed
 from eneros_llm.orchestration.host import Host
 
 _MOST_CHARACTERS = 1000
@@ -29,5 +30,6 @@ def remember_incident(host: Host, run: str, status: str, summaries: Mapping[str,
     case = Case(
         summary="\n\n".join(paragraphs), kind="incident", metadata=metadata, source=f"run:{run}"
     )
-    host.memory.record(case, warns=bool(stuck))
+    with suppress(QuotaError):  # the audit has the refusal, and the run must still end
+        host.memory.record(case, warns=bool(stuck))
     return found

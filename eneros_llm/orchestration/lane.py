@@ -19,13 +19,14 @@ from eneros_llm.domain import (
     validated,
 )
 from eneros_llm.ledger import Permit, Place
-from eneros_llm.memory import AgentMemory
+from eneros_llm.messaging import Bus
 from eneros_llm.orchestration.approval import obtain_answer
 from eneros_llm.orchestration.conversation import reply
-from eneros_llm.orchestration.host import Host
+from eneros_llm.orchestration.host import Host, Proceedings
 from eneros_llm.orchestration.loop import in_step, run_on_loop
 from eneros_llm.orchestration.state import Lane, Stage, State, reports
 from eneros_llm.orchestration.tasks import Task
+from eneros_llm.pacing import as_a_step, with_portal
 from eneros_llm.reasoning import Reasoner
 
 log = logging.getLogger(__name__)
@@ -113,25 +114,26 @@ class LaneNodes:
 
     def _context(self, state: State) -> AgentContext:
         host, proposer, told = self.host, self.task.proposer, copy.deepcopy(reports(state))
-        window = host.settings.agent.short_term_window
-        return AgentContext(
+        fresh = Proceedings(Reasoner(host.model, host.meter, host.actor))
+        run = host.proceedings.setdefault(state.get("run", ""), fresh)
+        letter = run.latest(self.task.subscribes, proposer.name)
+        context = AgentContext(host.services, proposer, letter)
+        vars(context).update(
             snapshot=host.gateway.snapshot(),
-            settings=host.settings,
-            tools=host.tools,
-            memory=AgentMemory(proposer.name, host.ledger, window, host.memory),
-            audit=host.events,
-            proposer=proposer,
+            bus=Bus(host.services.exchange, proposer.name, run.overhear),
             input=copy.deepcopy(state.get("input", {})),
             reports=told,
             earlier=told.get(self.name, {}),
-            _reasoner=host.reasoners.setdefault(state.get("run", ""), Reasoner(host.model)),
+            _reasoner=run.reasoner,
             _tell=get_stream_writer(),
         )
+        return context
 
     async def _perform(self, context: AgentContext) -> Outcome:
         token = in_step.set(True)
         try:
-            return await self.task.perform(context)
+            with as_a_step():
+                return await with_portal(lambda: self.task.perform(context))
         except GraphBubbleUp:
             raise
         except (Exception, SystemExit, asyncio.CancelledError) as error:
@@ -151,6 +153,9 @@ class LaneNodes:
             return self._stepped(
                 Outcome.fail(f"{self.name} is read-only and cannot propose"), context
             )
+        if outcome.workflow:
+            why = f"{self.name} asked for {outcome.workflow}, and only a supervised agent can"
+            return self._stepped(Outcome.fail(why), context)
         if outcome.summary:
             get_stream_writer()(Reported(node=self.name, summary=outcome.summary))
         lane = Lane(

@@ -12,7 +12,7 @@ from eneros_llm.domain import InputError
 
 T = TypeVar("T")
 
-_callers_loop: ContextVar[asyncio.AbstractEventLoop] = ContextVar("callers_loop")
+callers_loop: ContextVar[asyncio.AbstractEventLoop] = ContextVar("callers_loop")
 in_step: ContextVar[bool] = ContextVar("in_step", default=False)
 _starting = threading.Lock()
 
@@ -27,7 +27,7 @@ def _shared_loop() -> asyncio.AbstractEventLoop:
 
 def run_on_loop(coroutine: Coroutine[Any, Any, T]) -> T:
     with _starting:
-        loop = _callers_loop.get(None) or _shared_loop()
+        loop = callers_loop.get(None) or _shared_loop()
     return asyncio.run_coroutine_threadsafe(coroutine, loop).result()
 
 
@@ -40,7 +40,7 @@ def refuse_inside_a_step() -> None:
 async def off_loop(function: Callable[[], T]) -> T:
     """Await blocking work whose agents, if it steps any, run on the caller's own loop."""
     loop, context = asyncio.get_running_loop(), copy_context()
-    context.run(_callers_loop.set, loop)
+    context.run(callers_loop.set, loop)
     # A thread of its own: in the loop's pool, runs could fill every seat that their agents need.
     worker = ThreadPoolExecutor(1)
     try:

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 from langchain_core.messages import HumanMessage
@@ -40,7 +41,8 @@ class Runner:
         shape = hashlib.sha256(repr(layout.successors).encode()).hexdigest()[:8]
         self.name = flow.name or f"{type(flow).__name__.lower()}-{shape}"
         tasks = {name: make(self._host.tools) for name, make in flow._tasks.items()}
-        self._compiler = Compiler(self.name, flow.inputs, tasks, layout, self._host)
+        tasks = {n: replace(t, proposer=host.appointed(t.proposer)) for n, t in tasks.items()}
+        self._compiler = Compiler(self.name, flow.inputs, tasks, layout, host, flow._proposer)
         builder = self._compiler.build()
         self.graph: Graph = builder.compile(self._host.checkpoints, name=self.name).with_config(
             _SYNC_CHECKPOINTS, max_concurrency=len(tasks) + _SPARE_THREADS
@@ -53,6 +55,23 @@ class Runner:
         graph_input, thread = self._graph_input(given), secrets.token_hex(8)
         with self._host.checkpoints.driving(thread):
             return self.drive(thread, graph_input, approve, progress)
+
+    def start_for_agent(
+        self, given: Mapping[str, Any], approve: bool, progress: Progress | None
+    ) -> Run:
+        """Agents start runs all day, so one that has ended keeps only its audit."""
+        compiler = self._compiler
+        origins = {task.proposer.origin for task in compiler.tasks.values()}
+        if compiler.layout.conversational or "operator" in origins:
+            raise InputError(f"{self.name} is the operator's to start. Return a proposal instead.")
+        if events := sorted(given.keys() & Scenario.model_fields.keys()):
+            raise InputError(f"An agent cannot give a run {events[0]}: that is the plant's affair.")
+        graph_input, thread = self._graph_input(given), secrets.token_hex(8)
+        with self._host.checkpoints.driving(thread):
+            run = self.drive(thread, graph_input, approve, progress)
+            if run.status != "awaiting_approval":
+                self._host.checkpoints.delete_thread(thread)
+        return run
 
     def say(
         self,

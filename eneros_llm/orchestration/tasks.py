@@ -1,6 +1,5 @@
 """What a node of a workflow does, and on whose authority."""
 
-import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -9,11 +8,14 @@ from typing import Any, TypedDict, Unpack
 from pydantic import BaseModel
 
 from eneros_llm.agents import Agent, AgentContext, Outcome, proposer_of
-from eneros_llm.domain import InputError, Proposer
+from eneros_llm.domain import InputError, Message, Proposer
+from eneros_llm.messaging import message_types
+from eneros_llm.pacing import on_worker
 from eneros_llm.tools import Tool, Toolbox
 
 Action = Agent | Tool | str | Callable[[AgentContext], Any]
 """An agent or one of its methods, a tool or its name, or a function of the context."""
+Perform = Callable[[AgentContext], Awaitable[Outcome]]
 
 
 class StepOptions(TypedDict, total=False):
@@ -28,8 +30,9 @@ class StepOptions(TypedDict, total=False):
 @dataclass(frozen=True)
 class Task:
     proposer: Proposer
-    perform: Callable[[AgentContext], Awaitable[Outcome]]
+    perform: Perform
     gated: bool
+    subscribes: tuple[type[Message], ...] = ()
 
 
 TaskMaker = Callable[[Toolbox], Task]
@@ -55,34 +58,36 @@ def task_maker(name: str, action: Action, **options: Unpack[StepOptions]) -> Tas
     if not isinstance(owner, Agent):
         owner = options.get("by") or Agent(name, authority="operator")
     proposer, gated = proposer_of(owner), not options.get("read_only")
+    hears = message_types(owner.subscribes, f"`subscribes` of {proposer.name}")
 
     def make(tools: Toolbox) -> Task:
         target = tools[action] if isinstance(action, str) else action
         if isinstance(target, Tool):
             arguments = target.parse(options.get("arguments", {}))
-            perform = _performing(lambda ctx: target(ctx, **arguments))
+            perform = performing(lambda ctx: target(ctx, **arguments))
             return Task(proposer, perform, gated and target.is_planner)
-        return Task(
-            proposer, _performing(target.step if isinstance(target, Agent) else target), gated
-        )
+        perform = performing(target.step if isinstance(target, Agent) else target)
+        return Task(proposer, perform, gated, hears)
 
     return make
 
 
-def _performing(
-    function: Callable[[AgentContext], Any],
-) -> Callable[[AgentContext], Awaitable[Outcome]]:
+def performing(function: Callable[[AgentContext], Any]) -> Perform:
+    """A step, be it async or plain. A plain one runs on a worker."""
+    is_async = inspect.iscoroutinefunction(function)
+
     async def perform(ctx: AgentContext) -> Outcome:
-        is_async = inspect.iscoroutinefunction(function)
-        result = function(ctx) if is_async else await asyncio.to_thread(function, ctx)
-        if inspect.isawaitable(result):
-            result = await result
-        if result is None or isinstance(result, Outcome):
-            return result or Outcome()
-        if isinstance(result, BaseModel):
-            return Outcome.of(result)
-        if isinstance(result, Mapping):
-            return Outcome(report=dict(result))
-        raise InputError(f"A step returns an Outcome, a report or None, not {result!r:.60}.")
+        result = function(ctx) if is_async else await on_worker(lambda: function(ctx))
+        return as_outcome(await result if inspect.isawaitable(result) else result)
 
     return perform
+
+
+def as_outcome(result: object) -> Outcome:
+    if result is None or isinstance(result, Outcome):
+        return result or Outcome()
+    if isinstance(result, BaseModel):
+        return Outcome.of(result)
+    if isinstance(result, Mapping):
+        return Outcome(report=dict(result))
+    raise InputError(f"A step returns an Outcome, a report or None, not {result!r:.60}.")

@@ -1,10 +1,10 @@
 """One request's exchange between a model and the tools, which agents pass on to each other."""
 
-import asyncio
 import json
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import (
@@ -20,6 +20,7 @@ from pydantic import BaseModel
 
 from eneros_llm.domain import Consulted, Message, ModelError, Proposal, Ref, plain, suggest
 from eneros_llm.memory import Embedder
+from eneros_llm.pacing import on_worker
 from eneros_llm.reasoning import prompts
 from eneros_llm.reasoning.calls import leave_out_an_element, observe
 from eneros_llm.reasoning.followups import ASK
@@ -186,7 +187,7 @@ class Dialogue:
     async def _run(self, tool: Tool, arguments: dict[str, Any]) -> tuple[str, Proposal | None]:
         notes, seen = self.notes, None if self.colleagues is None else self.notes.seen
         self.tell(Consulted(agent=self.agent, tool=tool.name, arguments=plain(arguments)))
-        found = await asyncio.to_thread(observe, self.ctx, tool, arguments, self.request, seen)
+        found = await on_worker(partial(observe, self.ctx, tool, arguments, self.request, seen))
         if found.is_question or (self.reasoner.guided and not found.succeeded):
             self.ask(found.for_operator)
         elif found.succeeded:

@@ -12,6 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 from eneros_llm.domain import ModelError
 from eneros_llm.memory import fetching
+from eneros_llm.pacing import give_way
 
 _ROWS_IN_CACHE = 512
 _PREFILL_TOKENS = 256
@@ -58,8 +59,11 @@ class Engine:
         grammar: str,
         max_tokens: int,
         stopped: Callable[[], bool],
-    ) -> str:
-        """The reply, up to `max_tokens`. The model runs only where the grammar leaves a choice."""
+    ) -> tuple[str, int, int]:
+        """The reply, up to `max_tokens`, with how many tokens were read and written.
+
+        The model runs only where the grammar leaves a choice.
+        """
         prompt = self._tokenizer.apply_chat_template(
             list(chat), add_generation_prompt=True, tokenize=False
         )
@@ -84,7 +88,7 @@ class Engine:
                 reply += chosen
         if matcher.is_error():
             raise ModelError(f"The model cannot be held to this schema: {matcher.get_error():.200}")
-        return str(self._tokenizer.decode(reply, skip_special_tokens=True))
+        return str(self._tokenizer.decode(reply, skip_special_tokens=True)), len(tokens), len(reply)
 
     def defuse(self, text: str) -> str:
         """Text that cannot pass for the chat template's own markers."""
@@ -104,6 +108,7 @@ class Engine:
             self._cache.crop(kept - len(self._cached))
         self._cached = []  # until the cache is known to be whole again
         for start in range(kept, len(tokens), _PREFILL_TOKENS):
+            give_way()
             if stopped():
                 raise ModelError("The model was stopped.")
             ids = torch.tensor([tokens[start : start + _PREFILL_TOKENS]], device=self._model.device)

@@ -4,15 +4,16 @@ Left to itself, such a model turns "is switch 14 open?" into a command. So it is
 example requests, and its grammar holds only their tools and the request's own ids and figures.
 """
 
-import asyncio
 import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from langchain_core.messages import HumanMessage, SystemMessage
 
 from eneros_llm.memory import Embedder
+from eneros_llm.pacing import excused, on_worker
 from eneros_llm.reasoning.followups import AGAIN, ASK, GO_AHEAD, again, go_ahead
 from eneros_llm.reasoning.forms import missing, schemas, shots
 from eneros_llm.reasoning.models import Reasoner
@@ -48,7 +49,9 @@ class Guide:
             return [await self._call(request, [Ranked(confirmed, 1, [])])]
         if request.reading.is_only_mentions:
             return [again(request, self.tools, repeat=False)]
-        return [await self._call(*part) for part in await asyncio.to_thread(self._parts, request)]
+        with excused():  # it may load the embedder
+            parts = await on_worker(partial(self._parts, request))
+        return [await self._call(*part) for part in parts]
 
     async def _call(self, request: Request, choices: list[Ranked]) -> ToolCall:
         tools, best = self.tools, choices[0].intent if choices else Intent(ASK)

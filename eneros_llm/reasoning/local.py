@@ -1,17 +1,20 @@
 """A Hugging Face model in this process, as a LangChain chat model that calls tools."""
 
-import asyncio
 import json
 import secrets
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
+from langchain_core.messages.ai import UsageMetadata
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from eneros_llm.pacing import on_worker
 
 _COMPACT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
@@ -53,8 +56,13 @@ class LocalChatModel(BaseChatModel):
         chat = [
             {**turn, "content": engine.defuse(turn["content"])} for turn in _chat(messages, tools)
         ]
-        text = engine.complete(chat, _grammar(tools, must_call), self.max_tokens, stopped)
-        return ChatResult(generations=[ChatGeneration(message=_message(text, bool(tools)))])
+        grammar = _grammar(tools, must_call)
+        text, read, written = engine.complete(chat, grammar, self.max_tokens, stopped)
+        message = _message(text, bool(tools))
+        message.usage_metadata = UsageMetadata(
+            input_tokens=read, output_tokens=written, total_tokens=read + written
+        )
+        return ChatResult(generations=[ChatGeneration(message=message)])
 
     async def _agenerate(
         self,
@@ -66,7 +74,7 @@ class LocalChatModel(BaseChatModel):
         # A thread cannot be cancelled, so it is told to stop.
         over = threading.Event()
         try:
-            return await asyncio.to_thread(self._generate, messages, stopped=over.is_set, **kwargs)
+            return await on_worker(partial(self._generate, messages, stopped=over.is_set, **kwargs))
         finally:
             over.set()
 

@@ -5,15 +5,19 @@ import os
 import threading
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages.utils import count_tokens_approximately
 
 from eneros_llm.config import LlmSettings
 from eneros_llm.domain import EnerosError, InputError, ModelError
 from eneros_llm.memory import is_local
+from eneros_llm.pacing import aside, excused, on_worker
+from eneros_llm.quotas import Meter
 from eneros_llm.reasoning.local import LocalChatModel
 
 _EXTRAS = ("openai", "anthropic", "ollama")
@@ -93,8 +97,8 @@ def _remote(settings: LlmSettings) -> BaseChatModel:
 class Reasoner:
     """One run's use of the model. All of the run's agents draw on the one budget."""
 
-    def __init__(self, source: ModelSource) -> None:
-        self._source = source
+    def __init__(self, source: ModelSource, meter: Meter, by: str) -> None:
+        self._source, self._meter, self._by = source, meter, by
         self.guided, self.name = source.guided, source.name
         self._calls, self._spent_secs = 0, 0.0
 
@@ -114,8 +118,23 @@ class Reasoner:
                 f"The model did not finish in {settings.max_calls} calls. "
                 "Ask for one thing at a time, or raise [llm] max_calls."
             )
-        model = await asyncio.to_thread(self._source.ready, download=download)
-        started = time.monotonic()
+        await aside(partial(self._meter.admit_model_call, self._by))
+        with excused():
+            model = await on_worker(partial(self._source.ready, download=download))
+            reply = await self._ask(model, messages, tools, must_call)
+        used = reply.usage_metadata
+        tokens = used["total_tokens"] if used else count_tokens_approximately([*messages, reply])
+        await aside(partial(self._meter.count_tokens, tokens))
+        return reply
+
+    async def _ask(
+        self,
+        model: BaseChatModel,
+        messages: Sequence[BaseMessage],
+        tools: Sequence[dict[str, Any]],
+        must_call: bool,
+    ) -> AIMessage:
+        settings, started = self._source.settings, time.monotonic()
         try:
             bound = model.bind_tools(tools, **({"tool_choice": "any"} if must_call else {}))
             async with asyncio.timeout(settings.timeout_secs - self._spent_secs):

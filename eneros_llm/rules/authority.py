@@ -11,12 +11,14 @@ _LEVELS: tuple[Authority, ...] = get_args(Authority)
 
 def authorised(grid: Snapshot, proposal: Proposal, proposer: Proposer) -> Iterator[Violation]:
     touched = [change.ref for change in proposal.changes] + [tag.element for tag in proposal.tags]
+    areas = proposer.jurisdiction
+    covered = None if areas is None else grid.network.areas.covered(areas)
     for ref in dict.fromkeys(touched):
         needed = _level_for(grid, ref)
         if _LEVELS.index(proposer.authority) < _LEVELS.index(needed):
             text = f"needs {needed} authority, and {proposer.name} has {proposer.authority}"
             yield Violation.at("authority", ref, text)
-        elif proposer.jurisdiction is not None and ref not in proposer.jurisdiction:
+        elif covered is not None and ref not in covered:
             yield Violation.at("authority", ref, f"is outside the jurisdiction of {proposer.name}")
 
 

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from langchain_core.language_models import BaseChatModel
 
-from eneros_llm.config import Settings, read_settings
+from eneros_llm.config import Settings, for_tenant, read_settings
 from eneros_llm.domain import InputError, StateError
 from eneros_llm.gate.gateway import Gateway
 from eneros_llm.gate.permits import Gate
@@ -27,6 +27,8 @@ from eneros_llm.grid import (
 from eneros_llm.ledger import LEDGER_FILE, Checkpoints, Ledger, StoredGrid
 from eneros_llm.memory import Memory
 from eneros_llm.orchestration import Host
+from eneros_llm.pacing import Clock
+from eneros_llm.quotas import Meter
 from eneros_llm.reasoning import ModelSource
 from eneros_llm.tools import Toolbox
 
@@ -49,9 +51,18 @@ class Choice:
         return self.folder is not None and os.path.exists(self.folder / LEDGER_FILE)  # noqa: PTH110
 
 
-def choose(config: PathLike | None, grid: "GridSource | None", state: PathLike | None) -> Choice:
+def choose(
+    config: PathLike | None,
+    grid: "GridSource | None",
+    state: PathLike | None,
+    tenant: str | None = None,
+) -> Choice:
     path = None if config is None else Path(config).expanduser()
     settings = read_settings(path) if path else Settings()
+    for each in settings.tenants:  # so that a slip in any tenant's section shows at once
+        for_tenant(settings, each)
+    if tenant is not None:
+        settings = for_tenant(settings, tenant)
     home = path.absolute().parent if path else Path.cwd()
     folder = None if state is None else Path(state).expanduser().absolute()
     if grid is None and path:
@@ -59,10 +70,16 @@ def choose(config: PathLike | None, grid: "GridSource | None", state: PathLike |
         if grid := settings.site.grid:
             is_path = Path(grid).suffix or os.path.isdir(home / grid)  # noqa: PTH112
             grid = home / Path(grid).expanduser() if is_path and not is_named(grid) else grid
-    return Choice(settings, home, grid, folder)
+    if folder and tenant:
+        folder = folder / "tenants" / tenant
+    return Choice(settings.model_copy(update={"tenants": {}}), home, grid, folder)
 
 
-def open_host(choice: Choice, tools: Toolbox, model: BaseChatModel | None) -> Host:
+def open_host(
+    choice: Choice, tools: Toolbox, model: BaseChatModel | None, clock: Clock | None
+) -> Host:
+    if not isinstance(clock, Clock | None):
+        raise InputError(f"A clock is a Clock, such as Clock(speed=60), not {clock!r:.60}.")
     user, source = _user(), ModelSource(choice.settings.llm, choice.home, model)
     with ExitStack() as undo:
         ledger = stored = None
@@ -88,9 +105,20 @@ def open_host(choice: Choice, tools: Toolbox, model: BaseChatModel | None) -> Ho
         gateway = Gateway(network, ledger)
         warn_of(gateway.snapshot())
         undo.pop_all()
-    gate = Gate(gateway, choice.settings.safety)
-    memory = Memory(ledger, choice.settings, choice.folder, choice.home)
-    return Host(choice.settings, ledger, checkpoints, gateway, gate, tools, memory, source, user)
+    meter = Meter(ledger, choice.settings, user)
+    return Host(
+        settings=choice.settings,
+        ledger=ledger,
+        checkpoints=checkpoints,
+        gateway=gateway,
+        gate=Gate(gateway, choice.settings.safety),
+        tools=tools,
+        memory=Memory(ledger, meter, choice.settings, choice.folder, choice.home),
+        meter=meter,
+        model=source,
+        clock=clock or Clock(),
+        user=user,
+    )
 
 
 def warn_of(grid: Snapshot) -> None:

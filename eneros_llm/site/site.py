@@ -1,7 +1,7 @@
 """`Site`: one grid, its record and its graphs."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from langchain_core.language_models import BaseChatModel
 
@@ -14,13 +14,25 @@ from eneros_llm.domain import (
     Proposal,
     Ref,
     Run,
+    Scenario,
     Tag,
     validated,
 )
 from eneros_llm.gate.judge import check_names
 from eneros_llm.grid import GridSource, Snapshot
 from eneros_llm.ledger import AuditCheck
-from eneros_llm.orchestration import Desk, Flow, Graph, Progress, by_name, off_loop
+from eneros_llm.messaging import Bus
+from eneros_llm.orchestration import (
+    Desk,
+    Flow,
+    Graph,
+    Progress,
+    by_name,
+    off_loop,
+    refuse_inside_a_step,
+)
+from eneros_llm.pacing import Clock
+from eneros_llm.runtime import Supervisor, one_per
 from eneros_llm.site.extensions import load_all
 from eneros_llm.site.opening import Choice, PathLike, choose, open_host
 from eneros_llm.site.team import Team
@@ -37,16 +49,19 @@ def site_tools(choice: Choice) -> Toolbox:
 
 
 class Site:
-    def __init__(self, choice: Choice, model: BaseChatModel | None = None) -> None:
+    def __init__(
+        self, choice: Choice, model: BaseChatModel | None = None, clock: Clock | None = None
+    ) -> None:
         """Use `Site.open`."""
         listed, home = choice.settings.site, choice.home
         self.tools = site_tools(choice)
         self.agents = Team(self.tools, load_all(listed.agents, home, Agent, "agent"))
         own = load_all(listed.workflows, home, Flow, "named workflow")
         flows = by_name([*(build() for build in BUILT_IN_WORKFLOWS), *own], self.agents.chat)
-        self._host = open_host(choice, self.tools, model)
+        self._host = open_host(choice, self.tools, model, clock)
         self._desk = Desk(self._host, flows)
-        self.memory = self._host.memory
+        self.memory, self.clock = self._host.memory, self._host.clock
+        self.bus, self.shared = Bus(self._host.services.exchange), self._host.services.shared
 
     @classmethod
     def open(
@@ -56,13 +71,15 @@ class Site:
         grid: "GridSource | None" = None,
         state: PathLike | None = None,
         model: BaseChatModel | None = None,
+        tenant: str | None = None,
+        clock: Clock | None = None,
     ) -> Self:
         """Open a configuration's site, or a grid: a network's name, a path or a pandapowerNet.
 
         A `grid` without a `state` folder is a scratch copy that leaves nothing behind. A `model`
-        takes the place of `[llm] model`.
+        takes the place of `[llm] model`. A `tenant` shares nothing but code with any other.
         """
-        return cls(choose(config, grid, state), model)
+        return cls(choose(config, grid, state, tenant), model, clock)
 
     def close(self) -> None:
         self.memory.close()
@@ -146,6 +163,24 @@ class Site:
         """Take each unfinished run as far as it can go."""
         return self._desk.resume(approve=approve, progress=progress)
 
+    # Supervision
+
+    def supervise(
+        self,
+        agents: Agent | Iterable[Agent] | None = None,
+        *,
+        approve: bool = False,
+        progress: Progress | None = None,
+    ) -> Supervisor:
+        """For `async with`: runs the agents, or else the site's own. Takes `run`'s options."""
+        team = self.agents if agents is None else agents
+        team = team if isinstance(team, Iterable) else [team]
+        return Supervisor(self._host, self._desk, team, approve, progress)
+
+    def agent_per(self, kind: Literal["feeder", "bus"], agent: Agent | type[Agent]) -> list[Agent]:
+        """One for each feeder or bus, with its name, position and jurisdiction set to match."""
+        return one_per(kind, agent, self._host.gateway.network)
+
     # Looking
 
     def snapshot(self) -> Snapshot:
@@ -183,14 +218,21 @@ class Site:
     def untag(self, *elements: str) -> None:
         self._host.gateway.untag(_refs(elements), self._host.user)
 
+    def fault(self, element: str, *, stuck: Iterable[str] = ()) -> list[Ref]:
+        """Let a fault befall the simulated plant, and return the breakers that trip."""
+        refuse_inside_a_step()
+        scenario = validated(Scenario, {"fault": element, "stuck": stuck}, "The fault")
+        self._host.gateway.check_scenario(scenario)
+        trips: list[Any] = []
+        self._host.gateway.suffer(scenario, None, self._host.user, trips.append)
+        return [change.ref for trip in trips for change in trip.changes]
+
     def repair(self, *elements: str) -> None:
         """Report faults cleared or stuck switches freed. Nothing is switched."""
         self._host.gateway.repair(_refs(elements), self._host.user)
 
     def _context(self) -> ToolContext:
-        return ToolContext(
-            self.snapshot(), self._host.settings, self.tools, self.memory, self._host.events
-        )
+        return ToolContext(self._host.services)._at(self.snapshot())
 
 
 def _refs(elements: Iterable[str]) -> list[Ref]:

@@ -1,6 +1,6 @@
-"""The agents that take part in a site's conversations."""
+"""A site's own agents: those that `eneros up` runs, and that take part in chat."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from eneros_llm.agents import (
     Agent,
@@ -29,13 +29,16 @@ class Team:
             self.add(agent)
 
     def add(self, agent: Agent) -> None:
-        """Let an agent join chat. It needs a `role`; its `tools` may be the site's or its own."""
-        if not (isinstance(agent, Agent) and agent.role):
-            raise InputError(f"{agent!r:.60} cannot join chat. That takes an agent with a `role`.")
+        """With a `role` it also joins chat, where its `tools` may be the site's or its own."""
+        if not isinstance(agent, Agent):
+            raise InputError(f"{agent!r:.60} cannot join the site's agents. That takes an Agent.")
         if (name := proposer_of(agent).name) in [each.name for each in self._agents]:
             raise InputError(f"Two agents are called {name!r}. Rename one.")
         self._built = self._build([*self._agents, agent])
         self._agents.append(agent)
+
+    def __iter__(self) -> Iterator[Agent]:
+        return iter(self._agents)
 
     def chat(self) -> Chat:
         """The chat flow, built again if a tool has been added since."""
@@ -44,4 +47,4 @@ class Team:
         return self._built[1]
 
     def _build(self, agents: list[Agent]) -> tuple[int, Chat]:
-        return len([*self._tools]), Chat(agents, self._tools)
+        return len([*self._tools]), Chat([each for each in agents if each.role], self._tools)

@@ -1,6 +1,7 @@
 """The tool registry and the built-in tools."""
 
 from eneros_llm.tools.commands import COMMAND_TOOLS
+from eneros_llm.tools.context import ToolServices
 from eneros_llm.tools.elements import ELEMENT_TOOLS
 from eneros_llm.tools.faults import FAULT_TOOLS
 from eneros_llm.tools.mentions import read
@@ -22,6 +23,7 @@ __all__ = [
     "Tool",
     "ToolContext",
     "ToolError",
+    "ToolServices",
     "Toolbox",
     "flow_report",
     "language_of",

@@ -1,17 +1,14 @@
 """Typed tools: functions of a snapshot that answer a question or return a plan."""
 
-import asyncio
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, create_model, field_validator
 
-from eneros_llm.config import Settings
 from eneros_llm.domain import (
-    AuditEntry,
-    Changes,
     EnerosError,
     InputError,
     Proposal,
@@ -19,10 +16,8 @@ from eneros_llm.domain import (
     suggest,
     validated,
 )
-from eneros_llm.gate.judge import check_names
-from eneros_llm.grid import Snapshot
-from eneros_llm.memory import AgentMemory, Memory
-from eneros_llm.tools.reports import FlowReport, flow_report
+from eneros_llm.pacing import give_way, off_the_loop
+from eneros_llm.tools.context import ToolContext as ToolContext
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
@@ -48,31 +43,6 @@ class Plan(Value):
 
 
 @dataclass(frozen=True)
-class ToolContext:
-    """All that a tool may see. Nothing on it can change the grid."""
-
-    snapshot: Snapshot
-    settings: Settings
-    tools: "Toolbox"
-    memory: "Memory | AgentMemory"
-    audit: Callable[[], list[AuditEntry]]
-    """The latest entries on what was asked and done, oldest first."""
-
-    def simulate(self, changes: Changes | Proposal) -> FlowReport:
-        """What `load_flow` would say after the changes. No rule is applied."""
-        proposal = Proposal.of(changes)
-        check_names(self.snapshot, proposal)
-        return flow_report(self.snapshot.apply(proposal.changes))
-
-    def call(self, name: str, /, **arguments: Any) -> Any:
-        return self.tools[name](self, **arguments)
-
-    async def acall(self, name: str, /, **arguments: Any) -> Any:
-        """`call`, on a thread, so that other agents go on meanwhile."""
-        return await asyncio.to_thread(self.call, name, **arguments)
-
-
-@dataclass(frozen=True)
 class Tool:
     name: str
     description: str
@@ -94,7 +64,11 @@ class Tool:
         return dict(validated(self.arguments, arguments, f"Arguments of {self.name}"))
 
     def __call__(self, ctx: ToolContext, /, **arguments: Any) -> Any:
-        parsed = self.parse(arguments)
+        return off_the_loop(partial(self._run, ctx, self.parse(arguments)))
+
+    def _run(self, ctx: ToolContext, parsed: dict[str, Any]) -> Any:
+        give_way()
+        ctx._count_call()
         try:
             return self.result.model_validate(self.function(ctx, **parsed))
         except EnerosError:

@@ -1,7 +1,6 @@
 """Tools that only simulate."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -127,7 +126,7 @@ def _simulated(
         en, cn = f"{en}{then.flow.failure}.", f"{cn}潮流不收敛。"
     watched = ()
     if watch:
-        shown = element_state(replace(ctx, snapshot=then), elements=list(watch))
+        shown = element_state.function(ctx._at(then), elements=list(watch))
         en, cn = f"{en}\nThen {shown.summary}", f"{cn}\n届时{shown.summary_zh}"
         watched = shown.elements
     return WhatIf(

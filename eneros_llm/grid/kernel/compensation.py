@@ -18,6 +18,7 @@ from eneros_llm.grid.kernel.jacobian import Jacobian, paired, stepped
 from eneros_llm.grid.kernel.losses import BranchLoss, GeneratorLoss
 from eneros_llm.grid.kernel.newton import TOLERANCE_PU
 from eneros_llm.grid.tables import Floats
+from eneros_llm.pacing import give_way
 
 _MAX_STEPS = 25
 
@@ -103,6 +104,7 @@ class Compensation:
         return voltage, solved & (np.abs(voltage).min(axis=1) > PLAUSIBLE_PU)
 
     def _step(self, losses: Losses, left: Ints, error: Floats) -> Floats:
+        give_way()
         step = self._jacobian.solve(error)
         for loss in losses:
             loss.correct(step, left)

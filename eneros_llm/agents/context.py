@@ -1,0 +1,152 @@
+"""What an agent is given at each step, in a graph and under supervision alike."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from time import monotonic
+from types import MappingProxyType
+from typing import Any
+
+from eneros_llm.agents.roster import Roster
+from eneros_llm.domain import (
+    Changes,
+    InputError,
+    Message,
+    ModelError,
+    Proposal,
+    Proposer,
+    QuotaError,
+    Ref,
+    Reported,
+    Run,
+    Verdict,
+)
+from eneros_llm.gate.judge import check_names, judge
+from eneros_llm.grid import lazy
+from eneros_llm.memory import AgentMemory
+from eneros_llm.messaging import Bus, Exchange, Letter, SharedState
+from eneros_llm.pacing import Clock, current_turn, off_the_loop, on_worker
+from eneros_llm.reasoning import ModelSource, Reasoner, advise
+from eneros_llm.tools import ToolContext, ToolServices
+
+
+@dataclass(frozen=True)
+class AgentServices(ToolServices):
+    model: ModelSource
+    exchange: Exchange
+    shared: SharedState
+    roster: Roster
+    clock: Clock
+    memory_of: Callable[[str], AgentMemory]
+
+
+class AgentContext(ToolContext):
+    """A snapshot, simulation, tools and the bus. Nothing on it can change the grid."""
+
+    _services: AgentServices
+    input: Mapping[str, Any] = MappingProxyType({})
+    """The run's input, less what it did to the plant."""
+    reports: Mapping[str, Mapping[str, Any]] = MappingProxyType({})
+    """By step, what the run has reported so far, each with `status`, `summary` and `reasons`."""
+    earlier: Mapping[str, Any] = MappingProxyType({})
+    """This step's own report, if it has already run in this run."""
+    last_run: Run | None = None
+    """Under supervision, what came of the agent's latest proposal or workflow."""
+    _tell: Callable[[Message], None] = staticmethod(lambda _: None)
+
+    def __init__(self, services: AgentServices, proposer: Proposer, letter: Letter | None) -> None:
+        self._services, self.proposer, self._letter = services, proposer, letter
+        self.message: Any = letter and letter.message
+        """The message that this step is for, or None."""
+
+    @property
+    def sender(self) -> str | None:
+        """The agent that sent `message`, if an agent did."""
+        return self._letter.sender if self._letter else None
+
+    @lazy
+    def bus(self) -> Bus:
+        return Bus(self._services.exchange, self.proposer.name)
+
+    def reply(self, answer: Message) -> None:
+        """Answer the request that this step is for. If nobody asked, nothing is sent."""
+        if self._letter and self._letter.request:
+            self._letter.request.answer(self.proposer.name, answer)
+
+    @property
+    def shared(self) -> SharedState:
+        return self._services.shared
+
+    @lazy
+    def memory(self) -> AgentMemory:
+        return self._services.memory_of(self.proposer.name)
+
+    @property
+    def now(self) -> datetime:
+        """The site's time."""
+        return self._services.clock.now()
+
+    def heartbeat(self) -> None:
+        """Show that a long step is alive. Tools and simulations do so by themselves."""
+        if turn := current_turn.get():
+            turn.beat = monotonic()
+
+    def neighbours(self, *, across_ties: bool = False) -> list[str]:
+        """The supervised agents that closed switches join to this one, with no other between.
+
+        With `across_ties`, also those beyond one open switch.
+        """
+        if not self.proposer.position:
+            raise InputError(
+                f"{self.proposer.name} has no position, so it has no neighbours. "
+                "Give it one, such as position='bus:7'."
+            )
+        return self._services.roster.neighbours(self.proposer, self.snapshot, across_ties)
+
+    def responsible_for(self, element: Ref | str) -> list[str]:
+        """The supervised agents whose jurisdiction names an element, the narrowest first.
+
+        If there are none, those with authority over the whole grid.
+        """
+        self.snapshot.network.require(ref := Ref.parse(element))
+        return self._services.roster.responsible_for(ref)
+
+    def validate_or_project(
+        self, changes: Changes | Proposal, *, allow_outage: bool = False
+    ) -> Verdict:
+        """The verdict that the gate would give, as a dry run: no permit, and no record."""
+        proposal, grid = Proposal.of(changes, allow_outage=allow_outage), self.snapshot
+        check_names(grid, proposal)
+        return off_the_loop(partial(judge, grid, proposal, self.proposer, self.settings.safety))
+
+    async def choose(self, plans: Sequence[Proposal], goal: str) -> Proposal:
+        """The first of some safe plans or, with `[llm] advise`, the one that the model prefers.
+
+        The proposal says who chose and why, and so the audit does. If the model is down, the first
+        plan stands.
+        """
+        if not self.settings.llm.advise:
+            return plans[0]
+        described = await on_worker(lambda: [self._described(plan) for plan in plans])
+        try:
+            choice, rationale = await advise(self._reasoner, goal, described)
+        except (ModelError, QuotaError) as error:
+            choice, chosen_by, rationale = 0, "rule", f"the rule's choice stands. {error}"
+        else:
+            chosen_by = "model"
+        self._tell(
+            Reported(node="advice", summary=f"Plan {choice + 1} of {len(plans)}: {rationale}")
+        )
+        return plans[choice].model_copy(update={"chosen_by": chosen_by, "reason": rationale})
+
+    @lazy
+    def _reasoner(self) -> Reasoner:
+        return Reasoner(self._services.model, self._services.meter, self.proposer.name)
+
+    def _described(self, plan: Proposal) -> str:
+        after = self.snapshot.apply(plan.changes).margins
+        return f"{len(plan.changes)} operations, then {after}."
+
+    def _count_call(self, by: Proposer | None = None) -> None:
+        super()._count_call(self.proposer)

@@ -1,0 +1,73 @@
+"""Where the supervised agents stand, and what each answers for."""
+
+import threading
+from collections import defaultdict
+
+from eneros_llm.domain import Proposer, Ref
+from eneros_llm.grid import Link, Network, Snapshot
+
+Names = dict[str, None]
+
+
+class Roster:
+    def __init__(self, network: Network) -> None:
+        self._network, self._lock = network, threading.Lock()
+        self._standing: dict[Ref, Names] = defaultdict(dict)
+        self._answering: dict[Ref | None, Names] = defaultdict(dict)
+        """Under None, those with authority over the whole grid."""
+        self._reach: dict[str, float] = {}
+
+    def enrol(self, agent: Proposer) -> None:
+        with self._lock:
+            self._reach[agent.name] = len(self._duties(agent))
+            for names in self._lists(agent):
+                names[agent.name] = None
+
+    def strike_off(self, agent: Proposer) -> None:
+        with self._lock:
+            del self._reach[agent.name]
+            for names in self._lists(agent):
+                names.pop(agent.name, None)
+
+    def responsible_for(self, element: Ref) -> list[str]:
+        with self._lock:
+            if not (names := self._answering.get(element)):
+                return sorted(self._answering.get(None, ()))
+            return sorted(names, key=lambda name: (self._reach[name], name))
+
+    def neighbours(self, agent: Proposer, grid: Snapshot, across_ties: bool) -> list[str]:
+        """A walk outwards from its position, which stops wherever another agent stands."""
+        assert agent.position
+        wiring, topology = grid.network.wiring, grid.topology
+        with self._lock:
+            starts = grid.nodes_of(agent.position)
+
+            def leads_on(node: Ref) -> bool:
+                return node in starts or not self._standing.get(node, {}).keys() - {agent.name}
+
+            def passable(link: Link, far: Ref) -> bool:
+                return topology.is_closed(link) and leads_on(link.other(far))
+
+            reached = wiring.spread(starts, passable)
+            if across_ties:
+                ties = [(n, k) for n, k in wiring.boundary(reached) if leads_on(n)]
+                # A branch that is its own breaker is open at both ends, and is crossed whole.
+                beyond = [end for _, k in ties for end in _ends(grid, k) if end not in reached]
+                reached |= wiring.spread(beyond, passable)
+            found = {name for node in reached for name in self._standing.get(node, ())}
+        return sorted(found - {agent.name})
+
+    def _lists(self, agent: Proposer) -> list[Names]:
+        nodes = self._network.nodes_of(agent.position) if agent.position else []
+        duties = (self._answering[duty] for duty in self._duties(agent))
+        return [*(self._standing[node] for node in nodes), *duties]
+
+    def _duties(self, agent: Proposer) -> frozenset[Ref | None]:
+        if agent.jurisdiction is not None:
+            return self._network.areas.covered(agent.jurisdiction)
+        return frozenset([None] * (agent.authority != "observer"))
+
+
+def _ends(grid: Snapshot, link: Link) -> list[Ref]:
+    links = grid.network.wiring.through(link.device) if link.device else []
+    return [end for each in links for end in (each.a, each.b)]

@@ -1,0 +1,144 @@
+"""`eneros up`: the site's agents under supervision, with a table of their health."""
+
+import asyncio
+import logging
+import re
+import signal
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from eneros_llm.cli.commands import FAILED, Call, Result, command
+from eneros_llm.cli.screen import Rows
+from eneros_llm.domain import InputError, listed
+
+if TYPE_CHECKING:
+    from eneros_llm.runtime import Supervisor
+    from eneros_llm.site import Site
+
+_HEADERS = ("Agent", "State", "Priority", "Steps", "Waiting", "Restarts", "Heartbeat", "Latest")
+_MOST_ROWS = 20
+_REFRESH_SECS = 0.5
+_UNIT_SECS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+_SPAN = re.compile(r"(\d{1,9}(?:\.\d*)?|\.\d+)\s*([a-z]*)\s*")
+
+
+@command
+def up(
+    call: Call,
+    duration: Annotated[
+        str | None, typer.Option("--for", metavar="TIME", help="Site time, as in 90s, 5m or 1d.")
+    ] = None,
+    speed: Annotated[float, typer.Option(help="Site seconds for each real one, or inf.")] = 1,
+) -> Result:
+    """Run the site's agents under supervision, until Ctrl-C or for a given time."""
+    from eneros_llm.pacing import Clock
+
+    seconds, clock = None if duration is None else read_duration(duration), Clock(speed=speed)
+    if clock.jumps and seconds is None:
+        raise InputError("At --speed inf, say how long to run, as in --for 1d.")
+    with call.open(clock=clock) as site:
+        site.resume(approve=call.options.yes, progress=call.screen.event)
+        with _alarms_on_screen(call):
+            supervisor = asyncio.run(_supervise(call, site, seconds))
+        pending = site.pending()
+    health = supervisor.health()
+    call.screen.table(_HEADERS, _rows(supervisor))
+    if pending:
+        call.screen.say(f"Waiting for approval: {listed(each.id for each in pending)}.", "yellow")
+    failed = any(each.state == "failed" for each in health.values())
+    document = {"agents": [*health.values()], "alarms": supervisor.alarms, "pending": pending}
+    return Result({"status": "failed" if failed else "completed", **document}, FAILED * failed)
+
+
+def read_duration(text: str) -> float:
+    said = text.strip().lower()
+    spans = _SPAN.findall(said) if len(said) < 40 and not _SPAN.sub("", said) else []
+    if not spans or any(unit not in _UNIT_SECS for _, unit in spans):
+        raise InputError(f"{text!r:.40} is not a length of time. Write it as 90s, 5m, 1h30m or 1d.")
+    return sum(float(number) * _UNIT_SECS[unit] for number, unit in spans)
+
+
+async def _supervise(call: Call, site: "Site", seconds: float | None) -> "Supervisor":
+    supervisor = site.supervise(approve=call.options.yes, progress=call.screen.event)
+    with _stop_signal() as stop:
+        async with supervisor:
+            ends = [asyncio.create_task(stop.wait())]
+            if seconds is None:
+                call.screen.say(f"{len(supervisor)} agents are up. Ctrl-C stops them.")
+            else:
+                ends.append(asyncio.create_task(supervisor.run_for(seconds)))
+            with call.screen.live_table(_HEADERS) as show:
+                while not any(end.done() for end in ends):
+                    show(lambda: _rows(supervisor))
+                    await asyncio.wait(ends, timeout=_REFRESH_SECS, return_when="FIRST_COMPLETED")
+            for end in ends:
+                end.cancel()
+            if stop.is_set():
+                call.screen.say("Finishing the work in hand. Ctrl-C again cuts that short.")
+    return supervisor
+
+
+@contextmanager
+def _stop_signal() -> Iterator[asyncio.Event]:
+    """The first signal asks for a drained shutdown, and a second does what it always does."""
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    is_main = threading.current_thread() is threading.main_thread()
+    earlier = {kind: signal.getsignal(kind) for kind in (signal.SIGINT, signal.SIGTERM) if is_main}
+
+    def restore() -> None:
+        for kind, handler in earlier.items():
+            signal.signal(kind, handler)
+
+    def ask_to_stop(*_: object) -> None:
+        restore()
+        loop.call_soon_threadsafe(stop.set)
+
+    for kind in earlier:
+        signal.signal(kind, ask_to_stop)
+    try:
+        yield stop
+    finally:
+        restore()
+
+
+@contextmanager
+def _alarms_on_screen(call: Call) -> Iterator[None]:
+    """Printed by the log's own handler, they would tear the live table."""
+
+    def show(record: logging.LogRecord) -> bool:
+        call.screen.say(record.getMessage(), "yellow")
+        return call.options.json
+
+    (log := logging.getLogger("eneros_llm.runtime.alarms")).addFilter(show)
+    try:
+        yield
+    finally:
+        log.removeFilter(show)
+
+
+def _rows(supervisor: "Supervisor") -> Rows:
+    """Those in trouble first, then by priority."""
+    agents = sorted(
+        supervisor, key=lambda a: (a.state != "failed", not a.last_error, -a.agent.priority)
+    )
+    for health in (agent.health() for agent in agents[:_MOST_ROWS]):
+        silent_secs = (datetime.now(UTC) - health.last_heartbeat).total_seconds()
+        latest = (health.last_error if health.state == "failed" else None) or health.summary
+        yield (
+            health.name,
+            "busy" if health.busy and health.state == "running" else health.state,
+            health.priority,
+            health.steps,
+            health.waiting,
+            health.restarts,
+            f"{silent_secs:.0f} s ago",
+            (latest or health.last_error or "").partition("\n")[0][:120],
+        )
+    for state, count in Counter(agent.state for agent in agents[_MOST_ROWS:]).items():
+        yield f"{count:,} more", state

@@ -1,0 +1,38 @@
+"""The settings of the runtime, of single agents, and of quotas."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from eneros_llm.domain import Authority, Posted, Value
+
+Priority = Annotated[int, Field(strict=True)]
+Interval = Annotated[float, Field(ge=0.001, le=1e9, strict=True)]
+
+
+class AgentSettings(Value):
+    max_agents: int = Field(default=10_000, ge=1)
+    message_queue_size: int = Field(default=1024, ge=1)
+    short_term_window: int = Field(default=1000, ge=1)
+    vector_dim: int = Field(default=768, ge=1)
+    heartbeat_timeout_secs: float = Field(default=30, gt=0)
+    auto_restart: bool = True
+    max_restarts: int = Field(default=5, ge=0)
+    workers: int = Field(default=4, ge=1, le=256)
+    default_orchestration: Literal["pipeline", "dag", "workflow"] = "pipeline"
+
+
+class Appointment(Posted):
+    """`[agents.NAME]`. What it sets takes the place of what the agent's code says."""
+
+    authority: Authority | None = None
+    priority: Priority | None = None
+    interval: Interval | None = None
+    per: Literal["feeder", "bus"] | None = None
+
+
+class QuotaSettings(Value):
+    agents: int | None = Field(default=None, ge=0)
+    tool_calls_per_day: int | None = Field(default=None, ge=0)
+    model_tokens_per_day: int | None = Field(default=None, ge=0)
+    cases: int | None = Field(default=None, ge=0)

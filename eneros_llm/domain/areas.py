@@ -1,0 +1,62 @@
+"""Who acts, and where."""
+
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field, field_validator
+from pydantic_core import core_schema
+
+from eneros_llm.domain.elements import Ref, Value
+from eneros_llm.domain.errors import InputError
+
+Authority = Literal["observer", "operator", "supervisor", "emergency"]
+
+
+class Area(NamedTuple):
+    """Part of a jurisdiction, such as `switch:12`, `feeder:line:193` or `zone:east`."""
+
+    kind: Literal["element", "feeder", "substation", "zone"]
+    name: str
+
+    def __str__(self) -> str:
+        return self.name if self.kind == "element" else f"{self.kind}:{self.name}"
+
+    @classmethod
+    def parse(cls, text: object) -> "Area":
+        kind, _, name = (part.strip() for part in str(text).partition(":"))
+        try:
+            match kind.lower():
+                case "zone" if name:
+                    return cls("zone", name)
+                case ("feeder" | "substation") as around:
+                    return cls(around, str(Ref.parse(name)))
+            return cls("element", str(Ref.parse(text)))
+        except InputError:
+            raise ValueError(
+                f"{text!r:.60} names no part of the grid. Write it as switch:12, feeder:line:193, "
+                "substation:bus:39 or zone:east"
+            ) from None
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(
+            cls.parse, serialization=core_schema.plain_serializer_function_ser_schema(str)
+        )
+
+
+class Posted(Value):
+    position: Ref | None = None
+    jurisdiction: tuple[Area, ...] | None = None
+    """None is the whole grid."""
+
+    @field_validator("jurisdiction", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str | Ref) else given
+
+
+class Proposer(Posted):
+    """Who asks. Fixed when a graph is compiled, and never read from graph state."""
+
+    name: str = Field(min_length=1, max_length=200)
+    authority: Authority
+    origin: Literal["operator", "rule", "model"] = "rule"

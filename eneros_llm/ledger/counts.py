@@ -1,0 +1,40 @@
+"""The ledger's tables for shared state, and for what is used of each quota."""
+
+import sqlite3
+
+COUNT_TABLES = """
+CREATE TABLE IF NOT EXISTS updates (number INTEGER PRIMARY KEY AUTOINCREMENT, body BLOB);
+CREATE TABLE IF NOT EXISTS usage (quota TEXT PRIMARY KEY, day TEXT, used INTEGER);
+"""
+
+
+class Updates:
+    """Shared state, as a log of loro's updates."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def after(self, number: int) -> list[tuple[int, bytes]]:
+        query = "SELECT number, body FROM updates WHERE number > ? ORDER BY number"
+        return self._db.execute(query, [number]).fetchall()
+
+    def add(self, update: bytes) -> int:
+        return self._db.execute("INSERT INTO updates (body) VALUES (?)", [update]).lastrowid or 0
+
+    def fold(self, number: int, whole: bytes) -> None:
+        """Put one snapshot in the place of all the updates up to `number`."""
+        self._db.execute("DELETE FROM updates WHERE number < ?", [number])
+        self._db.execute("UPDATE updates SET body = ? WHERE number = ?", (whole, number))
+
+
+class Usage:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def of(self, quota: str, day: str) -> int:
+        query = "SELECT used FROM usage WHERE quota = ? AND day = ?"
+        return int((self._db.execute(query, (quota, day)).fetchone() or [0])[0])
+
+    def add(self, quota: str, day: str, amount: int) -> None:
+        used = self.of(quota, day) + amount
+        self._db.execute("REPLACE INTO usage VALUES (?, ?, ?)", (quota, day, used))

@@ -1,0 +1,18 @@
+"""The typed bus, and shared state."""
+
+from eneros_llm.messaging.bus import Bus, Receipt
+from eneros_llm.messaging.exchange import Exchange, Undelivered, message_types
+from eneros_llm.messaging.mailbox import Letter, Mailbox, wake
+from eneros_llm.messaging.shared import SharedState
+
+__all__ = [
+    "Bus",
+    "Exchange",
+    "Letter",
+    "Mailbox",
+    "Receipt",
+    "SharedState",
+    "Undelivered",
+    "message_types",
+    "wake",
+]

@@ -1,0 +1,119 @@
+"""Knows a site's mailboxes, and keeps what could not be delivered to them."""
+
+import threading
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pydantic_core import PydanticSerializationError
+
+from eneros_llm.domain import InputError, Message, listed, suggest
+from eneros_llm.messaging.mailbox import Letter, Mailbox
+
+MAX_MESSAGE_BYTES = 1 << 20
+KEPT_UNDELIVERED = 10_000
+
+Addressees = str | Iterable[str] | None
+
+
+class Undelivered(NamedTuple):
+    message: Message
+    to: str
+    sender: str | None
+    why: str
+
+
+class Exchange:
+    def __init__(self, queue_size: int) -> None:
+        self.queue_size = queue_size
+        self.undelivered: deque[Undelivered] = deque(maxlen=KEPT_UNDELIVERED)
+        self._named: dict[str, Mailbox] = {}
+        self._by_type: dict[type, dict[Mailbox, None]] = defaultdict(dict)
+        self._routes: dict[type, tuple[Mailbox, ...]] = {}
+        self._lock = threading.Lock()
+
+    def attach(self, box: Mailbox, *, addressable: bool = True) -> None:
+        with self._lock:
+            if addressable:
+                self._named[box.name] = box
+            for kind in box.types:
+                self._by_type[kind][box] = None
+            self._routes = {}
+
+    def detach(self, box: Mailbox, why: str) -> None:
+        """Whatever it still holds is set aside."""
+        box.close()
+        with self._lock:
+            if self._named.get(box.name) is box:
+                del self._named[box.name]
+            for kind in box.types:
+                self._by_type[kind].pop(box, None)
+            self._routes = {}
+        while box.letters:
+            self.set_aside(box, box.take(), why)
+
+    def readers(self, kind: type[Message], sender: str | None, to: Addressees) -> Iterable[Mailbox]:
+        """Those that are named, or else all who subscribe to the class or to a base of it."""
+        if to is not None:
+            names = [to] if isinstance(to, str) or not isinstance(to, Iterable) else to
+            return [self._addressed(name, kind) for name in dict.fromkeys(map(str, names))]
+        if (boxes := self._routes.get(kind)) is None:
+            with self._lock:
+                found = (box for base in kind.__mro__ for box in self._by_type.get(base, ()))
+                boxes = self._routes[kind] = tuple(dict.fromkeys(found))
+        if sender is None:
+            return boxes
+        own = self._named.get(sender)
+        return [box for box in boxes if box is not own]
+
+    def post(self, message: Message) -> None:
+        """The site's own notices, from any thread. It waits for nobody."""
+        letter = Letter(message, None, None)
+        for box in self.readers(type(message), None, None):
+            if not box.offer(letter):
+                self.set_aside(box, letter, box.refuse())
+
+    def set_aside(self, box: Mailbox, letter: Letter, why: str) -> None:
+        box.count_set_aside()
+        self.undelivered.append(Undelivered(letter.message, box.name, letter.sender, why))
+        if letter.request:
+            letter.request.pass_over(box.name, why)
+
+    def _addressed(self, name: str, kind: type[Message]) -> Mailbox:
+        if not (box := self._named.get(name)):
+            hint = suggest(name, [*self._named])
+            raise InputError(f"No supervised agent is called {name!r:.60}. {hint}")
+        if not issubclass(kind, box.types):
+            takes = listed(each.__name__ for each in box.types) or "nothing"
+            raise InputError(
+                f"{name} subscribes to {takes}, and not to {kind.__name__}. "
+                "Add that to its `subscribes`, or send it elsewhere."
+            )
+        return box
+
+
+def require_sendable(message: Message) -> None:
+    if not isinstance(message, Message):
+        raise InputError(
+            f"The bus carries instances of Message's subclasses, not {message!r:.60}. "
+            "Define one, as in `class Spare(Message): mw: float`, and send `Spare(mw=2)`."
+        )
+    try:
+        size = len(message.__pydantic_serializer__.to_json(message))
+    except PydanticSerializationError as error:
+        name = type(message).__name__
+        raise InputError(f"This {name} is not plain data: {error!s:.200}.") from None
+    if size > MAX_MESSAGE_BYTES:
+        raise InputError(
+            f"This {type(message).__name__} is {size:,} bytes as JSON, and a message is at most "
+            f"{MAX_MESSAGE_BYTES:,}. Split it, or send where the data can be found."
+        )
+
+
+def message_types(given: object, what: str) -> tuple[type[Message], ...]:
+    """One class, or several."""
+    kinds = tuple(given) if isinstance(given, tuple | list | set | frozenset) else (given,)
+    for kind in kinds:
+        if not (isinstance(kind, type) and issubclass(kind, Message)):
+            raise InputError(f"{what} takes subclasses of Message, not {kind!r:.60}.")
+    return kinds

@@ -1,0 +1,115 @@
+"""One reader's bounded queue. Any thread may offer it a letter."""
+
+import asyncio
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from eneros_llm.domain import Message
+from eneros_llm.pacing import on_loop
+
+if TYPE_CHECKING:
+    from eneros_llm.messaging.requests import Request
+
+_LOOK_SECS = 0.02
+_KEEPING_UP = 20
+"""The letters that a reader which keeps up takes between two looks."""
+_SLOW_LOOKS, _MOST_LOOKS = 2, 50
+
+
+class Letter:
+    __slots__ = ("message", "request", "sender")
+
+    def __init__(self, message: Message, sender: str | None, request: "Request | None") -> None:
+        self.message, self.sender, self.request = message, sender, request
+
+
+class Mailbox:
+    def __init__(
+        self,
+        name: str,
+        types: tuple[type[Message], ...],
+        size: int,
+        arrived: Callable[[], None],
+        warn: Callable[[str], None],
+    ) -> None:
+        """`arrived` is called when it stops being empty, and `warn` when it starts to refuse."""
+        self.name, self.types, self._size = name, types, size
+        self._arrived, self._warn = arrived, warn
+        self.letters: deque[Letter] = deque()
+        self.received = self.taken = self.set_aside = 0
+        self.answers = False
+        """Whether requests may go to it."""
+        self.awaits_turn = False
+        """Its reader is ready and the loop is busy, so a full mailbox is not the reader's fault."""
+        self.is_closed = self._lagging = False
+        self._lock = threading.Lock()
+        self._senders: list[asyncio.Future[None]] = []
+
+    def offer(self, letter: Letter) -> bool:
+        with self._lock:
+            waiting = len(self.letters)
+            if waiting >= self._size or self.is_closed:
+                return False
+            self.letters.append(letter)
+            self.received += 1
+        if not waiting:
+            self._arrived()
+        return True
+
+    async def offer_patiently(self, letter: Letter) -> bool:
+        """Waits for room while the reader keeps up, and for a second at most."""
+        loop, slow_looks = asyncio.get_running_loop(), 0
+        for _ in range(_MOST_LOOKS):
+            if self._lagging or self.is_closed or slow_looks == _SLOW_LOOKS:
+                break
+            taken, room = self.taken, loop.create_future()
+            self._senders.append(room)
+            try:
+                await asyncio.wait([room], timeout=_LOOK_SECS)
+            finally:
+                self._senders.remove(room)
+            keeps_up = room.done() or self.awaits_turn or self.taken - taken >= _KEEPING_UP
+            if keeps_up and self.offer(letter):
+                return True
+            slow_looks = 0 if keeps_up else slow_looks + 1
+        return self.offer(letter)
+
+    def take(self) -> Letter:
+        with self._lock:
+            letter = self.letters.popleft()
+            self.taken += 1
+            if not (waiting := len(self.letters)):
+                self._lagging = False
+        if self._senders and waiting <= self._size // 2:
+            for room in [*self._senders]:
+                on_loop(room.get_loop(), wake, room)
+        return letter
+
+    def refuse(self) -> str:
+        """Counts a letter that it had no room for, and says why."""
+        with self._lock:
+            self.received += 1
+            was_lagging, self._lagging = self._lagging, True
+        if self.is_closed:
+            return "its reader is stopping"
+        if not was_lagging:
+            self._warn(
+                f"its mailbox is full at {self._size} messages, so new ones are set aside. "
+                "Make its step quicker, or raise [agent] message_queue_size."
+            )
+        return "the mailbox was full"
+
+    def count_set_aside(self) -> None:
+        with self._lock:
+            self.set_aside += 1
+
+    def close(self) -> None:
+        with self._lock:
+            self.is_closed = True
+
+
+def wake(waiter: asyncio.Future[None]) -> None:
+    if not waiter.done():
+        waiter.set_result(None)

@@ -1,0 +1,135 @@
+"""What a site's agents know together. It is kept in the ledger, so processes share it too."""
+
+import asyncio
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from eneros_llm.domain import InputError, StateError
+from eneros_llm.ledger import Ledger
+from eneros_llm.messaging.mailbox import wake
+from eneros_llm.messaging.replica import Replica
+from eneros_llm.pacing import aside, on_loop, waited_aside
+
+T = TypeVar("T")
+
+MAX_MERGE_BYTES = 64 << 20
+_UPDATES_BEFORE_FOLDING = 1000
+_POLL_SECS = 0.25
+_KEPT_CHANGES = 1024
+
+
+class SharedState:
+    """An older value can win over a newer one, so nothing that safety rests on belongs here."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._lock = ledger, threading.Lock()
+        self._replica, self._read_to = Replica(), 0
+        self._watches: weakref.WeakSet[Watch] = weakref.WeakSet()
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._read(lambda replica: replica.get(key, default))
+
+    def insert(self, key: str, value: Any) -> None:
+        """Set a key to plain data. Of concurrent inserts, all replicas keep the same one."""
+        self._write(lambda replica: replica.insert(key, value))
+
+    def increment(self, key: str, amount: float = 1) -> float:
+        """Add to a number, and return the sum. Concurrent increments all count."""
+        total: float = self._write(lambda replica: replica.increment(key, amount), key)
+        return total
+
+    def watch(self, key: str) -> "Watch":
+        """Each new value of the key from now on. Read it with `async for`."""
+
+        def begin(replica: Replica) -> Watch:
+            self._watches.add(watch := Watch(self, key, replica.get(key)))
+            return watch
+
+        return self._read(begin)
+
+    def export(self) -> bytes:
+        """All of it, for another site to `merge`."""
+        return self._read(Replica.export)
+
+    def merge(self, exported: bytes) -> None:
+        if not isinstance(exported, bytes) or len(exported) > MAX_MERGE_BYTES:
+            raise InputError("Merge the bytes that `export` gave, and at most 64 MiB of them.")
+
+        def take_in(replica: Replica) -> bytes:
+            replica.merge(exported)
+            return exported
+
+        self._write(take_in)
+
+    def _read(self, read: Callable[[Replica], T]) -> T:
+        def now() -> T:
+            with self._lock, self._ledger.transaction(write=False) as tx:
+                self._catch_up(tx.updates.after(self._read_to))
+                return read(self._replica)
+
+        return waited_aside(now)
+
+    def _write(self, write: Callable[[Replica], bytes], then_get: str | None = None) -> Any:
+        def now() -> Any:
+            with self._lock:
+                try:
+                    self._store(write)
+                except StateError:  # the replica may be ahead of the ledger, so it is read anew
+                    self._replica, self._read_to = Replica(), 0
+                    raise
+                self._tell_watches()
+                return then_get and self._replica.get(then_get)
+
+        return waited_aside(now)
+
+    def _store(self, write: Callable[[Replica], bytes]) -> None:
+        with self._ledger.transaction() as tx:
+            self._catch_up(tx.updates.after(self._read_to))
+            self._read_to = tx.updates.add(write(self._replica))
+            if self._read_to % _UPDATES_BEFORE_FOLDING == 0:
+                tx.updates.fold(self._read_to, self._replica.export())
+
+    def _catch_up(self, updates: list[tuple[int, bytes]]) -> None:
+        for number, update in updates:
+            try:
+                self._replica.merge(update)
+            except InputError:
+                raise StateError(
+                    "The ledger's shared state is damaged. Restore the folder from a backup."
+                ) from None
+            self._read_to = number
+            self._tell_watches()
+
+    def _tell_watches(self) -> None:
+        for watch in self._watches:
+            watch._see(self._replica.get(watch._key))
+
+
+class Watch:
+    """A reader that falls more than 1,024 changes behind skips the oldest."""
+
+    def __init__(self, state: SharedState, key: str, value: Any) -> None:
+        self._state, self._key, self._latest = state, key, repr(value)
+        self._changes: deque[Any] = deque(maxlen=_KEPT_CHANGES)
+        self._reader: asyncio.Future[None] | None = None
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Any:
+        while not self._changes:
+            self._reader = change = asyncio.get_running_loop().create_future()
+            await aside(lambda: self._state.get(self._key))  # what other processes have written
+            if not self._changes:
+                await asyncio.wait([change], timeout=_POLL_SECS)
+        return self._changes.popleft()
+
+    def _see(self, value: Any) -> None:
+        if repr(value) != self._latest:
+            self._latest = repr(value)
+            self._changes.append(value)
+            if reader := self._reader:
+                on_loop(reader.get_loop(), wake, reader)

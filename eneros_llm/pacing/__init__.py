@@ -1,0 +1,35 @@
+"""Site time, and whose work goes first: seats for threads, preemption and heartbeats."""
+
+from eneros_llm.pacing.clock import Clock
+from eneros_llm.pacing.line import Line
+from eneros_llm.pacing.offloading import (
+    aside,
+    off_the_loop,
+    on_loop,
+    on_worker,
+    supervised_loops,
+    waited_aside,
+    with_portal,
+)
+from eneros_llm.pacing.turns import Turn, as_a_step, current_turn, excused, uninterrupted
+from eneros_llm.pacing.workers import Workers, give_way, right_of_way
+
+__all__ = [
+    "Clock",
+    "Line",
+    "Turn",
+    "Workers",
+    "as_a_step",
+    "aside",
+    "current_turn",
+    "excused",
+    "give_way",
+    "off_the_loop",
+    "on_loop",
+    "on_worker",
+    "right_of_way",
+    "supervised_loops",
+    "uninterrupted",
+    "waited_aside",
+    "with_portal",
+]

@@ -1,0 +1,43 @@
+"""A site's time, which may run faster than the wall's."""
+
+import math
+import time
+from datetime import UTC, datetime, timedelta
+
+from eneros_llm.domain import InputError
+
+MAX_SPEED = 1e6
+
+
+class Clock:
+    """`speed` is site seconds for each real one.
+
+    At `math.inf` it stands still, and `Supervisor.run_for` jumps it from one timer to the next.
+    """
+
+    def __init__(self, start: datetime | None = None, speed: float = 1) -> None:
+        if not (isinstance(speed, int | float) and (0 < speed <= MAX_SPEED or speed == math.inf)):
+            raise InputError(
+                f"A clock's speed is above 0 and at most {MAX_SPEED:,.0f}, or inf; "
+                f"not {speed!r:.40}."
+            )
+        if not isinstance(start, datetime | None):
+            raise InputError(f"A clock starts at a datetime, not at {start!r:.40}.")
+        start = start or datetime.now(UTC)
+        self.start = start if start.tzinfo else start.replace(tzinfo=UTC)
+        self.speed = speed
+        self._began, self._jumped_to = time.monotonic(), 0.0
+
+    @property
+    def jumps(self) -> bool:
+        return self.speed == math.inf
+
+    def seconds(self) -> float:
+        """Site seconds since `start`."""
+        return self._jumped_to if self.jumps else (time.monotonic() - self._began) * self.speed
+
+    def now(self) -> datetime:
+        return self.start + timedelta(seconds=self.seconds())
+
+    def _jump_to(self, seconds: float) -> None:
+        self._jumped_to = max(self._jumped_to, seconds)

@@ -1,0 +1,72 @@
+"""An agent's states, and what a crash earns it."""
+
+from typing import Literal
+
+from eneros_llm.config import Settings
+from eneros_llm.domain import InputError
+
+State = Literal["created", "initialized", "running", "paused", "stopped", "failed"]
+Order = Literal["start", "pause", "resume", "restart", "stop"]
+
+_NEXT: dict[State, tuple[State, ...]] = {
+    "created": ("initialized", "failed", "stopped"),
+    "initialized": ("running", "failed", "stopped"),
+    "running": ("paused", "created", "failed", "stopped"),
+    "paused": ("running", "created", "failed", "stopped"),
+    "failed": ("created", "stopped"),
+    "stopped": (),
+}
+_TAKEN_IN: dict[Order, tuple[State, ...]] = {
+    "start": ("created", "failed"),
+    "pause": ("running",),
+    "resume": ("paused",),
+    "restart": ("running", "paused", "failed"),
+    "stop": ("created", "initialized", "running", "paused", "failed"),
+}
+_FIRST_DELAY_SECS, _LONGEST_DELAY_SECS = 0.1, 60.0
+_FORGIVEN_AFTER_SECS = 3600.0
+_TRIES_PER_MESSAGE = 3
+
+
+class Lifecycle:
+    def __init__(self, name: str, settings: Settings) -> None:
+        self._name = name
+        self._allowed = settings.agent.max_restarts if settings.agent.auto_restart else 0
+        self.state: State = "created"
+        self.last_error: str | None = None
+        self.restarts = 0
+        self.strikes = 0
+        """The restarts that count towards `max_restarts`."""
+        self._crashed_at = 0.0
+
+    @property
+    def tries_per_message(self) -> int:
+        """Few enough that one bad message does not use up the restarts."""
+        return min(_TRIES_PER_MESSAGE, self._allowed or _TRIES_PER_MESSAGE)
+
+    def refusal(self, order: Order) -> InputError | None:
+        if self.state in _TAKEN_IN[order]:
+            return None
+        return InputError(
+            f"{self._name} is {self.state}, and can {order} only when it is "
+            f"{' or '.join(_TAKEN_IN[order])}."
+        )
+
+    def move(self, to: State) -> None:
+        if to not in _NEXT[self.state]:
+            raise InputError(f"{self._name} cannot go from {self.state} to {to}.")
+        self.restarts += to == "created"
+        self.state = to
+
+    def crash(self, error: str, seconds: float) -> float | None:
+        """The site seconds until its restart, or None if it has had its last."""
+        self.last_error = error
+        if self.state != "failed":
+            self.move("failed")
+        if seconds - self._crashed_at > _FORGIVEN_AFTER_SECS:
+            self.strikes = 0
+        self._crashed_at = seconds
+        if self.strikes >= self._allowed:
+            return None
+        self.strikes += 1
+        return min(_FIRST_DELAY_SECS * 2.0 ** min(self.strikes - 1, 20), _LONGEST_DELAY_SECS)

@@ -1,0 +1,140 @@
+"""Steps one agent: once for each message, and on its timer."""
+
+import inspect
+from time import monotonic
+
+from eneros_llm.agents import Agent, AgentContext, Outcome
+from eneros_llm.domain import Proposer, Run, listed
+from eneros_llm.messaging import Letter, Mailbox
+from eneros_llm.orchestration import as_outcome, performing
+from eneros_llm.pacing import Turn, aside, on_worker
+from eneros_llm.runtime.floor import Floor
+from eneros_llm.runtime.lifecycle import Lifecycle
+
+
+class AbandonedError(BaseException):
+    """A step has ended after the supervisor gave up on it. Whatever it returned is void."""
+
+
+class Stepper:
+    def __init__(
+        self, agent: Agent, proposer: Proposer, box: Mailbox, life: Lifecycle, floor: Floor
+    ) -> None:
+        self._agent, self._proposer, self._floor = agent, proposer, floor
+        self._box, self._life = box, life
+        is_async = inspect.iscoroutinefunction(agent.step)
+        self._step = agent.step if is_async else performing(agent.step)
+        self.turn = Turn(proposer.name, agent.priority, floor.workers)
+        self.tick_is_due = self._ticked_last = False
+        self.letter: Letter | None = None
+        """The one in hand. It stays through a crash, to be tried again."""
+        self._crashes = self._poisoned = 0
+        self.steps = self.handled = 0
+        self.summary = ""
+        self.last_run: Run | None = None
+
+    def has_work(self) -> bool:
+        return bool(self._box.letters or self.letter or self.tick_is_due)
+
+    async def step(self) -> None:
+        box, turn = self._box, self.turn
+        if self.letter is None and box.letters and (self._ticked_last or not self.tick_is_due):
+            self.letter = box.take()
+        letter = self.letter
+        self._ticked_last = letter is None
+        if letter is None:
+            self.tick_is_due = False
+        ctx = AgentContext(self._floor.services, self._proposer, letter)
+        ctx.last_run = self.last_run
+        try:
+            outcome = await self._step(ctx)
+        finally:
+            if "memory" in ctx.__dict__:
+                await _flush(ctx)
+        if turn is not self.turn:
+            raise AbandonedError
+        if type(outcome) is not Outcome:
+            outcome = as_outcome(outcome)
+        # The message is done with before its proposal sets out, so that no retry can repeat that.
+        self.steps += 1
+        if letter:
+            self.letter, self._crashes = None, 0
+            self.handled += 1
+            if letter.request:
+                letter.request.pass_over(box.name, outcome.reason or "it did not reply")
+        if self._poisoned:  # the fault was the message's, and not the agent's
+            self._life.strikes, self._poisoned = max(self._life.strikes - self._poisoned, 0), 0
+        if outcome.summary or outcome.proposal or outcome.workflow or outcome.status != "success":
+            await self._follow_up(outcome, letter)
+
+    async def call_hook(self, name: str) -> None:
+        if not self.has_hook(name):
+            return
+        hook, turn = getattr(self._agent, name), self.turn
+        ctx = AgentContext(self._floor.services, self._proposer, None)
+        try:
+            is_async = inspect.iscoroutinefunction(hook)
+            await (hook(ctx) if is_async else on_worker(lambda: hook(ctx)))
+        finally:
+            await _flush(ctx)
+        if turn is not self.turn:
+            raise AbandonedError
+
+    def has_hook(self, name: str) -> bool:
+        return getattr(getattr(self._agent, name), "__func__", None) is not getattr(Agent, name)
+
+    def disown_turn(self) -> None:
+        """So that a step which hangs can neither beat for its successor nor be believed."""
+        old, self.turn = self.turn, Turn(self.turn.name, self.turn.priority, self.turn.workers)
+        self.turn.beat, self.turn.preemptions = old.beat, old.preemptions
+
+    def blame_letter(self, error: str) -> None:
+        if not self.letter:
+            return
+        self._crashes += 1
+        if self._crashes >= self._life.tries_per_message:
+            kind, self._poisoned = (
+                type(self.letter.message).__name__,
+                self._poisoned + self._crashes,
+            )
+            why = f"it crashed its reader {self._crashes} times: {error}"
+            self.drop_letter(why)
+            self._floor.alarms.sound(self._box.name, f"a {kind} is set aside, as {why}")
+
+    def drop_letter(self, why: str) -> None:
+        if self.letter:
+            self._floor.services.exchange.set_aside(self._box, self.letter, why)
+        self.letter, self._crashes = None, 0
+
+    async def _follow_up(self, outcome: Outcome, letter: Letter | None) -> None:
+        floor, name = self._floor, self._box.name
+        self.summary = outcome.summary or self.summary
+        if outcome.workflow or (outcome.proposal and outcome.proposal.actions()):
+            step, turn = performing(self._agent.step), self.turn
+            turn.on_road = True
+            try:
+                run = await floor.carry_out(outcome, self._proposer, step, letter)
+            finally:
+                turn.on_road, turn.beat = False, monotonic()
+            if run:
+                self._report(run)
+        elif outcome.status == "escalated":
+            floor.alarms.sound(name, outcome.reason)
+        elif outcome.status != "success":
+            self._life.last_error = outcome.reason
+
+    def _report(self, run: Run) -> None:
+        self.last_run = run
+        if run.pending:
+            text = f"{listed(run.pending.asked.actions(), 3)} waits for approval {run.pending.id}"
+            self._floor.alarms.sound(self._box.name, text)
+        elif run.status != "completed":
+            text = f"its {run.workflow} ended {run.status}: {'; '.join(run.reasons[:3])}"
+            self._life.last_error = text
+            if run.status != "rejected":
+                self._floor.alarms.sound(self._box.name, text)
+
+
+async def _flush(ctx: AgentContext) -> None:
+    if not ctx.memory.is_flushed:
+        await aside(ctx.memory.flush)

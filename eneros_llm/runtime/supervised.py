@@ -1,0 +1,77 @@
+"""A supervised agent, as its operator sees it."""
+
+from datetime import UTC, datetime, timedelta
+from time import monotonic
+
+from eneros_llm.domain import InputError, Run
+from eneros_llm.pacing import current_turn, excused
+from eneros_llm.runtime.actor import Actor
+from eneros_llm.runtime.health import Health
+from eneros_llm.runtime.lifecycle import Order, State
+
+
+class Supervised:
+    """An order waits for the step in hand to end. One that the state forbids is refused."""
+
+    def __init__(self, actor: Actor) -> None:
+        self._actor, self.name, self.agent = actor, actor.name, actor.agent
+
+    @property
+    def state(self) -> State:
+        return self._actor.life.state
+
+    @property
+    def last_error(self) -> str | None:
+        return self._actor.life.last_error
+
+    @property
+    def last_run(self) -> Run | None:
+        """What came of its latest proposal or workflow."""
+        return self._actor.stepper.last_run
+
+    def health(self) -> Health:
+        actor, now = self._actor, monotonic()
+        life, box, stepper = actor.life, actor.box, actor.stepper
+        busy = actor in actor.floor.scheduler.busy
+        is_alive = life.state in ("running", "paused") and not (busy and stepper.turn.owes_a_beat)
+        silent_secs = 0 if is_alive else now - stepper.turn.beat
+        return Health(
+            name=self.name,
+            state=life.state,
+            priority=actor.priority,
+            busy=busy,
+            last_heartbeat=datetime.now(UTC) - timedelta(seconds=silent_secs),
+            last_error=life.last_error,
+            restarts=life.restarts,
+            preemptions=stepper.turn.preemptions,
+            steps=stepper.steps,
+            summary=stepper.summary,
+            received=box.received,
+            handled=stepper.handled,
+            set_aside=box.set_aside,
+            waiting=len(box.letters) + bool(stepper.letter),
+        )
+
+    async def pause(self) -> None:
+        """Its mailbox goes on filling."""
+        await self._order("pause")
+
+    async def resume(self) -> None:
+        await self._order("resume")
+
+    async def restart(self) -> None:
+        """It keeps its memory and its mailbox, and has all of `max_restarts` again."""
+        await self._order("restart")
+
+    async def stop(self) -> None:
+        """For good. If it is running, it first reads what is in its mailbox."""
+        await self._order("stop")
+
+    async def _order(self, order: Order) -> None:
+        actor = self._actor
+        if actor.floor.is_closed:
+            raise InputError(f"{self.name} cannot {order}, as its supervisor has shut down.")
+        done = actor.order(order)
+        if current_turn.get() is not actor.stepper.turn:  # its own step would wait for itself
+            with excused():
+                await done

@@ -1,0 +1,190 @@
+"""Hosts agents on the running loop, from their start to a drained shutdown."""
+
+import asyncio
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import timedelta
+from time import monotonic
+from typing import Self, cast
+
+from eneros_llm.agents import Agent, proposer_of
+from eneros_llm.domain import Alarm, EnerosError, InputError, suggest
+from eneros_llm.orchestration import Desk, Host, Progress, refuse_inside_a_step
+from eneros_llm.pacing import aside, supervised_loops
+from eneros_llm.runtime.actor import Actor
+from eneros_llm.runtime.floor import Floor
+from eneros_llm.runtime.health import Health
+from eneros_llm.runtime.posting import posted
+from eneros_llm.runtime.supervised import Supervised
+from eneros_llm.runtime.trips import TripWatch
+
+log = logging.getLogger(__name__)
+
+_ROUND_SECS = 0.1
+
+
+class Supervisor:
+    def __init__(
+        self,
+        host: Host,
+        desk: Desk,
+        agents: Iterable[Agent],
+        approve: bool,
+        progress: Progress | None,
+    ) -> None:
+        """Use `Site.supervise`."""
+        self._host, self._options, self._first = host, (desk, approve, progress), [*agents]
+        self._timeout = host.settings.agent.heartbeat_timeout_secs
+        self._closed_at = math.inf
+        self._actors: dict[str, Actor] = {}
+        self._trips, self._opened = TripWatch(host), cast(Floor | None, None)
+
+    async def __aenter__(self) -> Self:
+        host = self._host
+        if self._opened or host.gateway.on_trip:
+            raise InputError("A site has one supervisor at a time. Add agents to it with `add`.")
+        self._opened = floor = Floor(host, *self._options)
+        host.gateway.on_trip.append(self._trips.look)
+        supervised_loops.append(floor.loop)
+        self._rounds = [asyncio.create_task(self._watch_heartbeats())]
+        try:
+            await self.add(*self._first)
+            await aside(self._trips.look)
+        except BaseException:
+            await self._halt()
+            raise
+        self._rounds.append(asyncio.create_task(self._watch_ledger()))
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            if kind is None or issubclass(kind, Exception):
+                await self._drain()
+        finally:
+            await self._halt()
+
+    def __getitem__(self, name: str) -> Supervised:
+        if name not in self._actors:
+            hint = suggest(str(name), self._actors)
+            raise InputError(f"No supervised agent is called {name!r:.60}. {hint}")
+        return Supervised(self._actors[name])
+
+    def __iter__(self) -> Iterator[Supervised]:
+        return map(Supervised, [*self._actors.values()])
+
+    def __len__(self) -> int:
+        return len(self._actors)
+
+    def health(self) -> dict[str, Health]:
+        return {each.name: each.health() for each in self}
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """The latest, oldest first. The audit has them all."""
+        return [*self._floor.alarms.latest]
+
+    async def add(self, *agents: Agent) -> None:
+        """Start all of them or, if one is refused, none. Returns once each has run `on_init`."""
+        host, floor = self._host, self._floor
+        team = [each for a in agents for each in posted(a, host.settings, host.gateway.network)]
+        living = {name for name, actor in self._actors.items() if actor.life.state != "stopped"}
+        host.meter.admit_agents(len(living) + len(team))
+        actors = [Actor(agent, host.appointed(proposer_of(agent)), floor) for agent in team]
+        for name, count in Counter(actor.name for actor in actors).items():
+            if count > 1 or name in living:
+                raise InputError(f"Two agents are called {name!r}. Give each a name of its own.")
+        if floor.is_closing:
+            raise InputError("The supervisor is shutting down, and starts no more agents.")
+        self._actors |= {actor.name: actor for actor in actors}
+        for started in [actor.enter() for actor in actors]:
+            await started
+
+    async def idle(self) -> None:
+        """Wait until no agent has anything to do but wait for its timer."""
+        refuse_inside_a_step()
+        floor = self._floor
+        while not floor.scheduler.is_quiet or (floor.restarting and not self._host.clock.jumps):
+            floor.changed.clear()
+            await floor.changed.wait()
+
+    async def run_for(self, seconds: float | timedelta) -> None:
+        """Let that much site time pass."""
+        clock = self._host.clock
+        seconds = seconds.total_seconds() if isinstance(seconds, timedelta) else seconds
+        if not (isinstance(seconds, int | float) and 0 <= seconds < math.inf):
+            raise InputError(f"Give the time as seconds from 0 up, not as {seconds!r:.40}.")
+        if not clock.jumps:
+            await asyncio.sleep(seconds / clock.speed)
+            return
+        until = clock.seconds() + seconds
+        await self.idle()
+        while self._floor.timers.jump(until):
+            await self.idle()
+
+    @property
+    def _floor(self) -> Floor:
+        if not self._opened:
+            raise InputError("Start it first: `async with site.supervise(...) as supervisor`.")
+        return self._opened
+
+    async def _watch_heartbeats(self) -> None:
+        floor, pause = self._floor, min(_ROUND_SECS, self._timeout / 4)
+        while True:
+            expected = monotonic() + pause
+            await asyncio.sleep(pause)
+            now = monotonic()
+            floor.workers.tend()
+            for actor in cast(list[Actor], [*floor.scheduler.busy]):
+                turn = actor.stepper.turn
+                # While the loop itself was held up, nobody on it could beat.
+                turn.beat = min(turn.beat + max(now - expected - pause, 0), now)
+                if turn.owes_a_beat and now - turn.beat > self._timeout:
+                    actor.give_up(f"no heartbeat for {self._timeout:g} s")
+                elif not turn.on_road and now - max(actor.began, self._closed_at) > self._timeout:
+                    actor.give_up(f"it was still busy {self._timeout:g} s into the shutdown")
+
+    async def _watch_ledger(self) -> None:
+        trouble = None
+        while True:
+            await asyncio.sleep(_ROUND_SECS)
+            try:
+                await aside(self._floor.alarms.audit)
+                await aside(self._trips.look)
+            except EnerosError as error:
+                if trouble != (trouble := str(error)):
+                    log.error("The supervisor cannot see trips or audit alarms. %s", error)
+
+    async def _drain(self) -> None:
+        """First agents may still send to each other. Then each only reads what it has."""
+        self._floor.is_closing = True
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.idle(), self._timeout)
+        await self._stop_all()
+
+    async def _stop_all(self) -> None:
+        floor = self._floor
+        floor.is_closing = floor.is_closed = True
+        self._closed_at = monotonic()
+        staying = [actor for actor in self._actors.values() if not actor.has_left]
+        await asyncio.gather(*(actor.order("stop") for actor in staying), return_exceptions=True)
+
+    async def _halt(self) -> None:
+        """Steps in hand are cancelled and unread messages set aside. A commit is never cut."""
+        floor = self._floor
+        try:
+            for actor in self._actors.values():
+                actor.halt()
+            await self._stop_all()
+            if unfinished := [*map(asyncio.wrap_future, [*floor.workers.unstoppable])]:
+                await asyncio.wait(unfinished, timeout=max(self._timeout, 30))
+        finally:
+            for each in self._rounds:
+                each.cancel()
+            floor.timers.close()
+            self._host.gateway.on_trip.remove(self._trips.look)
+            supervised_loops.remove(floor.loop)
+            await floor.scheduler.close()
+            await aside(floor.alarms.audit)

@@ -1,0 +1,81 @@
+"""All that a tool may see."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from eneros_llm.config import Settings
+from eneros_llm.domain import AuditEntry, Changes, Proposal, Proposer
+from eneros_llm.gate.judge import check_names
+from eneros_llm.grid import Snapshot, lazy
+from eneros_llm.memory import AgentMemory, Memory
+from eneros_llm.pacing import on_worker, waited_aside
+from eneros_llm.quotas import Meter
+from eneros_llm.tools.reports import FlowReport, flow_report
+
+if TYPE_CHECKING:
+    from eneros_llm.tools.registry import Toolbox
+
+
+@dataclass(frozen=True)
+class ToolServices:
+    """What all of a site's contexts draw on."""
+
+    settings: Settings
+    tools: "Toolbox"
+    memory: Memory
+    meter: Meter
+    snapshot: Callable[[], Snapshot]
+    audit: Callable[[], list[AuditEntry]]
+
+
+class ToolContext:
+    """Nothing on it can change the grid."""
+
+    def __init__(self, services: ToolServices) -> None:
+        self._services = services
+
+    @lazy
+    def snapshot(self) -> Snapshot:
+        """The grid as it was when this was first read."""
+        return waited_aside(self._services.snapshot)
+
+    @property
+    def settings(self) -> Settings:
+        return self._services.settings
+
+    @property
+    def tools(self) -> "Toolbox":
+        return self._services.tools
+
+    @lazy
+    def memory(self) -> Memory | AgentMemory:
+        return self._services.memory
+
+    def audit(self) -> list[AuditEntry]:
+        """The latest entries on what was asked and done, oldest first."""
+        return waited_aside(self._services.audit)
+
+    def simulate(self, changes: Changes | Proposal) -> FlowReport:
+        """What `load_flow` would say after the changes. No rule is applied."""
+        proposal = Proposal.of(changes)
+        check_names(self.snapshot, proposal)
+        return flow_report(self.snapshot.apply(proposal.changes))
+
+    def call(self, name: str, /, **arguments: Any) -> Any:
+        return self.tools[name](self, **arguments)
+
+    async def acall(self, name: str, /, **arguments: Any) -> Any:
+        """`call` as a coroutine, so that several can be awaited together."""
+        return await on_worker(partial(self.call, name, **arguments))
+
+    def _at(self, snapshot: Snapshot) -> Self:
+        twin = copy.copy(self)
+        vars(twin)["snapshot"] = snapshot
+        return twin
+
+    def _count_call(self, by: Proposer | None = None) -> None:
+        is_emergency = bool(by and by.authority == "emergency" and by.origin == "rule")
+        self._services.meter.count_tool_call(by.name if by else None, is_emergency=is_emergency)
