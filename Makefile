@@ -22,8 +22,8 @@ studio: .venv/.studio
 sweep: .venv/.dev
 	$(BIN)/python benchmarks/fault_sweep.py $(GRIDS)
 
-bench: .venv/.bench
-	$(BIN)/python benchmarks/speed.py
+bench: .venv/.bench .venv/.autogen
+	$(BIN)/python benchmarks/runtime.py; missed=$$?; $(BIN)/python benchmarks/speed.py && exit $$missed
 
 bench-chat: .venv/.base
 	$(BIN)/python benchmarks/chat.py
@@ -46,6 +46,12 @@ $(BIN)/python:
 
 .venv/.bench: .venv/.base
 	$(INSTALL) -e ".[bench]"
+	@touch $@
+
+# autogen-core's protobuf pin conflicts with LangGraph's server, so it gets an environment of its own.
+.venv/.autogen: | $(BIN)/python
+	$(PYTHON) -m venv .venv/autogen
+	.venv/autogen/bin/python -m pip install --quiet --disable-pip-version-check autogen-core==0.7.5
 	@touch $@
 
 .venv/.dev: .venv/.base

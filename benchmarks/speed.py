@@ -5,22 +5,18 @@ python benchmarks/speed.py [simulate] [n-1] [fdir] [projection] [memory]
 
 import copy
 import importlib.util
-import logging
-import multiprocessing
 import random
-import resource
 import statistics
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandapower as pp
 import pandapower.networks
+from measuring import Row, in_a_fresh_process, peak_bytes, report, shown, timed
 from pandapower.contingency import run_contingency
 from rich.console import Console
 from rich.progress import track
@@ -39,16 +35,6 @@ MEMORY_TARGET_GB = 2
 Changes = list[dict[str, Any]]
 
 
-class Row(NamedTuple):
-    work: str
-    ours: str
-    peer: str
-    ratio: str
-    target: str
-    met: bool | None
-    """None for a row that is shown only for comparison."""
-
-
 def faster(work: str, ours: float, name: str, peer: float, target: float | None) -> Row:
     wanted, met = (f"{target}x faster", peer / ours >= target) if target else ("", None)
     return Row(work, shown(ours), f"{name} {shown(peer)}", f"{peer / ours:.1f}x", wanted, met)
@@ -57,17 +43,6 @@ def faster(work: str, ours: float, name: str, peer: float, target: float | None)
 def within(work: str, ours: float, runpp: float, calls: float) -> Row:
     peer, ratio = f"runpp, no numba {shown(runpp)}", f"{ours / runpp:.1f} calls"
     return Row(work, shown(ours), peer, ratio, f"{calls} calls at most", ours / runpp <= calls)
-
-
-def shown(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
-
-
-def timed(work: Callable[[], object], calls: int = 1) -> float:
-    start = time.perf_counter()
-    for _ in range(calls):
-        work()
-    return (time.perf_counter() - start) / calls
 
 
 def race(*rivals: Callable[[], float]) -> list[float]:
@@ -236,18 +211,15 @@ def projection() -> Iterator[Row]:
 
 def peak_of_study(name: str) -> tuple[float, int, float]:
     """The process's peak memory in GB, the number of outages, and the seconds."""
-    logging.disable(logging.WARNING)
     with Site.open(grid=name) as site:
         start = time.perf_counter()
         outages = site.call("contingency_analysis").outages
         seconds = time.perf_counter() - start
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9, len(outages), seconds
+    return peak_bytes() / 1e9, len(outages), seconds
 
 
 def memory() -> Iterator[Row]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-        gb, count, seconds = fresh.submit(peak_of_study, "case9241pegase").result()
+    gb, count, seconds = in_a_fresh_process(peak_of_study, "case9241pegase")
     work, took = "peak memory, N-1 on case9241pegase", f"({count:,} outages in {shown(seconds)})"
     yield Row(work, f"{gb:.2f} GB", took, "", f"under {MEMORY_TARGET_GB} GB", gb < MEMORY_TARGET_GB)
 
@@ -261,21 +233,7 @@ PARTS = {
 }
 
 
-def main(names: list[str]) -> int:
-    if unknown := [name for name in names if name not in PARTS]:
-        sys.exit(f"No part is called {unknown[0]}. Choose from: {', '.join(PARTS)}.")
+if __name__ == "__main__":
     if not importlib.util.find_spec("numba"):
         sys.exit("The peer is pandapower with numba. Install it with: pip install -e '.[bench]'")
-    warnings.simplefilter("ignore")
-    logging.disable(logging.WARNING)
-    line, missed = "{:<42}{:>10}  {:<28}{:>11}  {:<18}{}".format, False
-    print(line("Work", "Ours", "Peer", "Ratio", "Target", ""))
-    for name in names or PARTS:
-        for *cells, met in PARTS[name]():
-            print(line(*cells, {True: "met", False: "MISSED", None: ""}[met]), flush=True)
-            missed |= met is False
-    return int(missed)
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    report(PARTS)

@@ -33,10 +33,10 @@ def open_site(tmp_path):
     """Opens a site on a grid, with the given text as its eneros.toml, and closes it afterwards."""
     with ExitStack() as opened:
 
-        def open_site(grid=None, toml=None, state=None, model=None):
+        def open_site(grid=None, toml=None, state=None, **options):
             config = tmp_path / "eneros.toml" if toml else None
             if config:
                 config.write_text(toml)
-            return opened.enter_context(Site.open(config, grid=grid, state=state, model=model))
+            return opened.enter_context(Site.open(config, grid=grid, state=state, **options))
 
         yield open_site

@@ -15,7 +15,7 @@ import typer
 
 from eneros_llm.cli.commands import FAILED, Call, Result, command
 from eneros_llm.cli.screen import Rows
-from eneros_llm.domain import InputError, listed
+from eneros_llm.domain import InputError, listed, suggest
 
 if TYPE_CHECKING:
     from eneros_llm.runtime import Supervisor
@@ -68,7 +68,8 @@ async def _supervise(call: Call, site: "Site", seconds: float | None) -> "Superv
     supervisor = site.supervise(approve=call.options.yes, progress=call.screen.event)
     with _stop_signal() as stop:
         async with supervisor:
-            ends = [asyncio.create_task(stop.wait())]
+            _warn_of_idle_sections(call, site, supervisor)
+            ends: list[asyncio.Task[object]] = [asyncio.create_task(stop.wait())]
             if seconds is None:
                 call.screen.say(f"{len(supervisor)} agents are up. Ctrl-C stops them.")
             else:
@@ -82,6 +83,15 @@ async def _supervise(call: Call, site: "Site", seconds: float | None) -> "Superv
             if stop.is_set():
                 call.screen.say("Finishing the work in hand. Ctrl-C again cuts that short.")
     return supervisor
+
+
+def _warn_of_idle_sections(call: Call, site: "Site", supervisor: "Supervisor") -> None:
+    """A slip in the name would leave an agent without the limits that were meant for it."""
+    names = {*(agent.name for agent in site.agents), *(agent.name for agent in supervisor)}
+    for name in sorted(call.choice().settings.agents.keys() - names):
+        call.screen.say(
+            f"[agents.{name}] names no agent that is up. {suggest(name, names)}", "yellow"
+        )
 
 
 @contextmanager

@@ -20,7 +20,8 @@ _PARTS = 1_000_000
 class Replica:
     def __init__(self) -> None:
         self._doc: Any = LoroDoc()  # type: ignore[no-untyped-call]
-        self._values, self._counted = self._doc.get_map("values"), self._doc.get_map("counted")
+        self._values: Any = self._doc.get_map("values")
+        self._counted = self._doc.get_map("counted")
 
     def get(self, key: str, default: Any = None) -> Any:
         inserted, count = self._values.get(_checked(key)), self._count(key)
