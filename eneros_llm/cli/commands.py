@@ -4,8 +4,8 @@ import inspect
 import json
 import logging
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -64,16 +64,18 @@ class Call:
             return replace(choice, grid=None)
         return choice
 
-    def open(self, *, existing: bool = False) -> "Site":
-        from eneros_llm.site import Site
+    @contextmanager
+    def open(self, *, existing: bool = False) -> Iterator["Site"]:
+        from eneros_llm.site import Site, unmade_on_bad_input
 
         choice = self.choice()
         if existing and not choice.has_state:
             where = f"{choice.folder} holds no record yet" if choice.folder else "No state is named"
             raise InputError(f"{where}. Name a site's folder with --state.")
-        return Site(choice)
+        with unmade_on_bad_input(choice), Site(choice) as site:
+            yield site
 
-    def open_lasting(self, what: str) -> "Site":
+    def open_lasting(self, what: str) -> AbstractContextManager["Site"]:
         if not self.choice().folder:
             raise InputError(f"{what} on a scratch copy would be gone at once. Add --state FOLDER.")
         return self.open()

@@ -53,13 +53,22 @@ def history(
         bool | None, typer.Option("--day-first/--month-first", help="For dates like 01/02/2024.")
     ] = None,
     timezone: Annotated[str | None, typer.Option(help="Such as Europe/Berlin.")] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, typer.Option(help="For numbers like 1,234.")
+    ] = None,
     csv: CsvFile = None,
 ) -> Result:
     """Show how a time series of load, solar, wind or prices is read."""
     from eneros_llm.grid import read_history
 
     read = read_history(
-        file, quantity, column=column, sheet=sheet, day_first=day_first, timezone=timezone
+        file,
+        quantity,
+        column=column,
+        sheet=sheet,
+        day_first=day_first,
+        timezone=timezone,
+        decimal=decimal,
     )
     past = read.past.drop(columns="clock")
     facts = {

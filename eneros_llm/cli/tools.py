@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from eneros_llm.cli.commands import Call, Result, command, read_pairs
-from eneros_llm.cli.tables import CsvFile, write_result
+from eneros_llm.cli.tables import CsvFile, require_writable, write_result
 from eneros_llm.domain import listed
 
 _MOST_ROWS = 20
@@ -49,6 +49,7 @@ def tool(
 ) -> Result:
     """Call a tool. Nothing changes: a planner's proposal is only shown."""
     given = read_pairs(arguments)
+    require_writable(csv)
     with call.open() as site, call.screen.working(f"Calling {name}"):
         result = site.call(name, **given)
         write_result(csv, result, site.snapshot())

@@ -75,6 +75,19 @@ def _ignored_taps(grid: Snapshot) -> Iterator[Finding]:
                 yield from flagged("warning", "taps", name, cells, tapped & cells.isna(), mend)
 
 
+def _missing_steps(grid: Snapshot) -> Iterator[Finding]:
+    """pandapower solves such a transformer with a ratio, an angle and an impedance of 1."""
+    net = grid.network.filed
+    steps = net.get("trafo_characteristic_table", pd.DataFrame())
+    known = set(zip(numbers(steps, "id_characteristic"), numbers(steps, "step"), strict=True))
+    for name in ("trafo", "trafo3w"):
+        if (tabled := numbers(table := net[name], "tap_dependency_table", 0) > 0).any():
+            own = numbers(table, "id_characteristic_table"), numbers(table, "tap_pos")
+            absent = tabled & [step not in known for step in zip(*own, strict=True)]
+            mend = "trafo_characteristic_table has no row for that position: add one"
+            yield from flagged("warning", "taps", name, table.tap_pos, absent, mend)
+
+
 def _stray_costs(grid: Snapshot) -> Iterator[Finding]:
     net = grid.network.filed
     for name in (name for name in COSTS if len(net[name])):
@@ -90,6 +103,7 @@ _OF_THE_FILE: tuple[Callable[[Snapshot], Iterator[Finding]], ...] = (
     lambda grid: implausible(grid.network.filed),
     _islands,
     _ignored_taps,
+    _missing_steps,
     _stray_costs,
 )
 

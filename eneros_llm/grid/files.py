@@ -1,15 +1,14 @@
 """Bounded reading and all-or-nothing writing, for files that cannot be trusted."""
 
-import logging
 import stat
 import tempfile
-import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from eneros_llm.domain import InputError
+from eneros_llm.grid.quiet import quietly
 
 MAX_FILE_BYTES = 512 << 20
 MAX_UNPACKED_BYTES = 1 << 30
@@ -90,15 +89,3 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Without the libraries' running commentary. What matters in it becomes a finding."""
-    level = logging.root.manager.disable
-    logging.disable(logging.CRITICAL)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(level)

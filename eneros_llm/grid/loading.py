@@ -12,8 +12,10 @@ import pandapower as pp
 import pandapower.networks
 
 from eneros_llm.domain import InputError, listed, suggest
-from eneros_llm.grid.files import quietly, read_bytes, reading
+from eneros_llm.grid.files import read_bytes, reading
+from eneros_llm.grid.formats.legacy import settle_impedances
 from eneros_llm.grid.formats.simbench import CODE, read_simbench
+from eneros_llm.grid.quiet import quietly
 from eneros_llm.grid.screening import OBJECT_TABLES, read_json, remark_on_objects
 
 GridSource: TypeAlias = "str | os.PathLike[str] | pp.pandapowerNet"
@@ -37,7 +39,8 @@ def is_named(source: object) -> bool:
 def load_grid(source: GridSource) -> pp.pandapowerNet:
     """A network of our own; an object that is passed in is copied."""
     if isinstance(source, pp.pandapowerNet):
-        return _as_operated(copy.deepcopy(source))
+        with reading("the", "pandapowerNet", "pandapower.diagnostic may show the row to mend"):
+            return _as_operated(copy.deepcopy(source))
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"A grid is a name, a path or a pandapowerNet, not a {type(source).__name__}."
@@ -72,7 +75,9 @@ def _read(path: Path) -> pp.pandapowerNet:
 
 
 def _as_operated(net: pp.pandapowerNet) -> pp.pandapowerNet:
-    """Controllers are never run, and the ledger does not keep them."""
+    """Controllers are never run, and the ledger keeps neither them nor other objects."""
+    if "object" in net.get("characteristic", ()):
+        settle_impedances(net, net.characteristic.object.to_dict())
     if len(net.get("controller", ())):
         net.controller = net.controller.iloc[:0]
         remark_on_objects(net, "controller")

@@ -9,6 +9,8 @@ import pandapower as pp
 from eneros_llm.domain import InputError
 from eneros_llm.grid.files import MAX_NESTING
 from eneros_llm.grid.findings import remark
+from eneros_llm.grid.formats.building import blank
+from eneros_llm.grid.formats.legacy import bring_up_to_date, settle_impedances
 
 _NET = ("pandapower.auxiliary", "pandapowerNet")
 _TABLES = {
@@ -43,14 +45,16 @@ OBJECT_TABLES = (
 )
 _WITHOUT = {
     "controller": "Taps and setpoints stay as filed: set them there, or give the job to an agent",
-    "characteristic": "If it gave impedances by tap, save the grid with pandapower 3's tables",
+    "q_capability_characteristic": "Units keep min_q_mvar and max_q_mvar: set their limits there",
 }
 
 
 def read_json(text: str | bytes) -> pp.pandapowerNet:
     """The grid, with nothing but tables and plain values in it."""
     screen = _Screen()
-    net = pp.from_json_string(screen.passed(text), convert=True, drop_invalid_geodata=True)
+    net = pp.from_json_string(screen.passed(text), empty_dict_like_object=blank())
+    bring_up_to_date(net)
+    settle_impedances(net, screen.characteristics)
     for name in screen.left_out:
         remark_on_objects(net, name)
     return net
@@ -66,10 +70,15 @@ def remark_on_objects(net: pp.pandapowerNet, name: str) -> None:
 class _Screen:
     def __init__(self) -> None:
         self.left_out: list[str] = []
+        self.characteristics: dict[Any, Any] = {}
+        """What the file says of each, by id, as plain data."""
 
     def passed(self, text: str | bytes) -> str:
         document = _parsed(text)
-        if not isinstance(document, dict) or not ("bus" in document or _kind(document) == _NET):
+        is_net = isinstance(document, dict) and (
+            _kind(document) == _NET or {"bus", "line"} <= document.keys()
+        )
+        if not is_net:
             raise InputError("it holds no pandapower network. Write it with pandapower.to_json")
         wrapped = "_class" in document
         return json.dumps(self._screened(document, 1) if wrapped else self._net(document, 1))
@@ -114,7 +123,9 @@ class _Screen:
             if name in OBJECT_TABLES:
                 if str(table).count("_class") > 1:
                     self.left_out.append(name)
-            elif not name.startswith("_"):  # the solver's own workings
+                    if name == "characteristic":
+                        self.characteristics = _last_column(table)
+            elif not (name.startswith("_") or _is_empty_result(name, table)):
                 try:
                     kept[name] = self._screened(table, depth + 1)
                 except InputError:
@@ -131,6 +142,17 @@ def _parsed(text: str | bytes) -> Any:
         raise _too_deep() from None
     except ValueError as error:
         raise InputError(f"it is not JSON ({error}). Write it with pandapower.to_json") from None
+
+
+def _last_column(table: Any) -> dict[Any, Any]:
+    split = _parsed(table["_object"])
+    return {id: row[-1] for id, row in zip(split["index"], split["data"], strict=True)}
+
+
+def _is_empty_result(name: str, table: Any) -> bool:
+    """Most of a file's tables are, and each would cost pandas as much as a small grid's lines."""
+    is_result = name.startswith("res_") and isinstance(table, dict)
+    return is_result and str(table.get("_object")).endswith('"index":[],"data":[]}')
 
 
 def _too_deep() -> InputError:

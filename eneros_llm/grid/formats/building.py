@@ -1,5 +1,7 @@
 """Fills a network's tables a column at a time, which `create_*` does slowly or not at all."""
 
+import copy
+from functools import cache
 from typing import Any
 
 import pandapower as pp
@@ -16,6 +18,16 @@ NEUTRAL: dict[str, float] = {
     **dict.fromkeys(("parallel", "max_step"), 1),
 }
 """For columns that a file may leave out, the value that changes nothing."""
+
+
+def blank() -> pp.pandapowerNet:
+    """An empty network, which is copied much faster than it is created."""
+    return copy.deepcopy(_blank())
+
+
+@cache
+def _blank() -> pp.pandapowerNet:
+    return pp.create_empty_network()
 
 
 def fill(net: pp.pandapowerNet, name: str, index: Any, /, **columns: Any) -> None:

@@ -62,7 +62,12 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def read_numbers(cells: Sequence[Any], usual: str | None, elsewhere: str | None = None) -> Floats:
+def read_numbers(
+    cells: Sequence[Any],
+    usual: str | None,
+    elsewhere: str | None = None,
+    mend: str = "Store it as a number, and not as text",
+) -> Floats:
     """A column as floats, with NaN where there is nothing.
 
     `1.234` and `1,234` can be read two ways. The column's other numbers decide, or else the mark
@@ -90,8 +95,7 @@ def read_numbers(cells: Sequence[Any], usual: str | None, elsewhere: str | None 
             raise CellError(
                 position,
                 cells[position],
-                "It is ambiguous whether that mark is a decimal or parts the thousands. Save the "
-                "numbers without thousands separators, and with other than three decimals",
+                f"It is ambiguous whether that mark is a decimal or parts the thousands. {mend}",
             )
         values[position] = _readings(cells[position])[believed]
     return values

@@ -10,23 +10,17 @@ from pathlib import Path
 from typing import Any
 
 import pandapower as pp
-import pandas as pd
 
-from eneros_llm.domain import InputError, listed
+from eneros_llm.domain import InputError
 from eneros_llm.grid.files import Allowance, read_bytes
 from eneros_llm.grid.findings import remark
-from eneros_llm.grid.screening import OBJECT_TABLES, remark_on_objects
-from eneros_llm.grid.tables import ELEMENTS
+from eneros_llm.grid.formats.cgmes_repairs import Profiles, cells, connected_equipment, repair
 
 MAX_ZIP_DEPTH = 3
 
 _SUFFIXES = (".xml", ".rdf", ".zip")
 _BOUNDARY_NAME = re.compile(r"boundary|(?<![a-z])(eq|tp)?_?bd(?![a-z])", re.IGNORECASE)
 _VERSIONS = {"CIM-schema-cim16#": "2.4.15", "CIM100#": "3.0"}
-_PASSIVE = {"BusbarSection", "Junction", "Ground", "GroundDisconnector", "PetersenCoil"}
-_PASSIVE |= {"GroundingImpedance", "CsConverter", "VsConverter"}
-
-Profiles = dict[str, dict[str, pd.DataFrame]]
 
 
 def read_cgmes(path: Path) -> pp.pandapowerNet:
@@ -51,10 +45,10 @@ def read_cgmes(path: Path) -> pp.pandapowerNet:
             f"it refers to {len(unknown)} nodes or base voltages that it does not define, such as "
             f"{min(unknown):.60}. Put its boundary set beside it, or both in one zip or folder"
         )
-    equipment = _connected_equipment(parser.cim)
+    equipment = connected_equipment(parser.cim)
     parser.prepare_cim_net().set_cim_data_types()
     net = from_cim_dict(parser, cim_version=version, ignore_errors=True, run_powerflow=False)
-    _finish(net, parser.cim, equipment)
+    repair(net, parser.cim, equipment)
     if boundary:
         problem = f"has the boundary nodes of {boundary.name}, found beside the case"
         remark(net, "boundary", "bus", problem, "For others, pack them with it", severity="note")
@@ -101,14 +95,9 @@ def _version(name: str, data: bytes) -> str | None:
     return next((v for end, v in _VERSIONS.items() if any(s.endswith(end) for s in spaces)), None)
 
 
-def _column(cim: Profiles, profiles: Iterable[str], kind: str, column: str) -> list[Any]:
-    tables = (cim.get(profile, {}).get(kind, ()) for profile in profiles)
-    return [cell for table in tables if column in table for cell in table[column].dropna()]
-
-
 def _require_one_case(cim: Profiles) -> None:
     for profile, kind in (("eq", "Terminal"), ("ssh", "Terminal")):
-        ids = _column(cim, [profile], kind, "rdfId")
+        ids = cells(cim, [profile], kind, "rdfId")
         if not any(len(table) for table in cim.get(profile, {}).values()):
             raise InputError(
                 f"it has no {profile.upper()} profile. Name the zip or the folder that holds "
@@ -117,7 +106,7 @@ def _require_one_case(cim: Profiles) -> None:
         if len(ids) != len(set(ids)):
             raise InputError(f"it holds two {profile.upper()} profiles of one grid. Keep one case")
     if not any(
-        _column(cim, ("eq", "tp"), "Terminal", f"{n}Node") for n in ("Connectivity", "Topological")
+        cells(cim, ("eq", "tp"), "Terminal", f"{n}Node") for n in ("Connectivity", "Topological")
     ):
         raise InputError("it has no TP profile, so nothing is connected. Add it")
 
@@ -129,8 +118,8 @@ def _unknown_nodes(cim: Profiles) -> set[str]:
         "ConnectivityNode": "Terminal",
         "BaseVoltage": "VoltageLevel",
     }
-    used = {str(id) for kind, user in users.items() for id in _column(cim, own, user, kind)}
-    return used - {id for kind in users for id in _column(cim, every, kind, "rdfId")}
+    used = {str(id) for kind, user in users.items() for id in cells(cim, own, user, kind)}
+    return used - {id for kind in users for id in cells(cim, every, kind, "rdfId")}
 
 
 def _add_boundary(parser: Any, unpacked: _Unpacked, case: Path) -> Path | None:
@@ -149,28 +138,3 @@ def _add_boundary(parser: Any, unpacked: _Unpacked, case: Path) -> Path | None:
             parser.cim = merged
             return paths[0]
     return None
-
-
-def _connected_equipment(cim: Profiles) -> dict[str, set[str]]:
-    connected = set(_column(cim, ["eq"], "Terminal", "ConductingEquipment"))
-    kinds = cim["eq"].keys() - _PASSIVE
-    return {
-        kind: connected.intersection(_column(cim, ["eq"], kind, "rdfId")) for kind in sorted(kinds)
-    }
-
-
-def _finish(net: pp.pandapowerNet, cim: Profiles, equipment: dict[str, set[str]]) -> None:
-    """Drops what is not a table, and says what the converter passed over."""
-    converted = {id for name in ELEMENTS for id in net[name].get("origin_id", ())}
-    for kind, ids in equipment.items():
-        if lost := sorted(ids - converted):
-            problem = f"has {len(lost)} elements that were not converted: {listed(lost, 2)}"
-            remark(net, "left out", kind, problem, "Add them to an export of the grid")
-    if len(net.controller):
-        remark_on_objects(net, "controller")
-    for name in ("CGMES", *OBJECT_TABLES):
-        net.pop(name, None)
-    net["controller"] = pp.create_empty_network(add_stdtypes=False).controller
-    solved = cim["sv"]["SvVoltage"].groupby("TopologicalNode").v.first()
-    nodes = net.bus.cim_topnode.fillna(net.bus.origin_id)
-    net.bus["solved_vm_pu"] = nodes.map(solved).astype(float) / net.bus.vn_kv

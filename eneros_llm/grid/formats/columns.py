@@ -133,7 +133,8 @@ class SheetReader:
     def _ids(self, cells: Sequence[Any]) -> Any:
         for position, cell in enumerate(cells):
             if not is_number(cell):
-                raise CellError(position, cell or "", "Give the row a number, or delete it")
+                mend = "Give the row a number, or delete it: units belong in the headings"
+                raise CellError(position, cell or "", mend)
         return self._counts(cells)
 
 

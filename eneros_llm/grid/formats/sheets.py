@@ -39,7 +39,9 @@ def read_csv(data: bytes) -> Sheet:
     # The last lines are data, where the first may be titles. A comma may be a decimal mark.
     lines = text.rstrip("\n,; ").rsplit("\n", _SAMPLED_LINES)[-_SAMPLED_LINES:]
     unquoted = [re.sub(r'"[^"]*+"', "", line).strip(" ") for line in lines if line.strip()]
-    splits = (mark for mark in ";\t|" if 2 * sum(mark in line for line in unquoted) > len(unquoted))
+    splits = (
+        mark for mark in ";\t|，；" if 2 * sum(mark in line for line in unquoted) > len(unquoted)
+    )
     separator = next(splits, ",")
     records = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:

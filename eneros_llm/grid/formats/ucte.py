@@ -13,6 +13,7 @@ from eneros_llm.grid.files import WESTERN, decoded, read_bytes
 from eneros_llm.grid.findings import remark
 
 _MAX_BYTES = 64 << 20
+_UNRATED_MVA = 99_999.0
 _LAYOUTS = {
     "N": "a8 a12 i1 I1 f6 f7 f7 f7 f7 f7 f7 f7 f7 f5 f7 f7 f7",
     "L": "a8 a8 a1 I1 F6 F6 f8 f6 a12",
@@ -42,7 +43,7 @@ def read_ucte(path: Path) -> pp.pandapowerNet:
         tables[block][column] = pd.Series(names, dtype=object)
     _prepare(tables)
     net = from_ucte_dict(parser, clip_small_x_values=False)
-    _put_right(net)
+    _put_right(net, tables)
     if blocks["TT"]:
         problem = "has impedances by tap position in ##TT, which were left out"
         remark(net, "left out", "trafo", problem, "Put those of the present taps in ##T")
@@ -114,12 +115,21 @@ def _prepare(tables: dict[str, pd.DataFrame]) -> None:
     nodes[powers] = nodes[powers].fillna(0)
     lines["b"] = lines.b.fillna(0)
     trafos[["s", "b", "g"]] = trafos[["s", "b", "g"]].fillna(0)
+    # It would invent a rating of 1,001 MVA.
+    by_current = np.sqrt(3) * trafos.voltage1 * trafos.i / 1e3
+    trafos["s"] = trafos.s.where(trafos.s > 0, by_current.where(by_current > 0, _UNRATED_MVA))
     # What it turns into an impedance loses its rating and its ratio.
     lines["status"] = lines.status.replace({1: 0, 9: 8})
     trafos.loc[(trafos.b == 0) & (trafos.g == 0), "g"] = 1e-12
 
 
-def _put_right(net: pp.pandapowerNet) -> None:
+def _put_right(net: pp.pandapowerNet, tables: dict[str, pd.DataFrame]) -> None:
+    lines = tables["L"]
+    couplers = lines[lines.status.isin([2, 7]) | (lines[["r", "x", "b"]] == 0).all(axis=1)]
+    net.switch["in_ka"] = (couplers.i.where(couplers.i > 0) / 1e3).to_numpy(float)
+    charged = net.trafo.index[(tables["T"].b > 0).to_numpy()]
+    problem = "has a capacitive B, which pandapower takes as inductive"
+    remark(net, "approximations", "trafo", problem, "Check its sign in ##T", charged)
     # What is left as an impedance is a series capacitor, whose microsiemens were taken for ohms.
     base_ohm = net.impedance.from_bus.map(net.bus.vn_kv) ** 2 / net.impedance.sn_mva
     for column in ("bf_pu", "bt_pu"):

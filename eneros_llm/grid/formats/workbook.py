@@ -12,14 +12,14 @@ from typing import Any
 
 import pandapower as pp
 import pandas as pd
-from pandapower.convert_format import convert_format
 
 from eneros_llm.domain import InputError
 from eneros_llm.grid.files import read_bytes
 from eneros_llm.grid.findings import remark
-from eneros_llm.grid.formats.building import NEUTRAL, completed
+from eneros_llm.grid.formats.building import NEUTRAL, blank, completed
 from eneros_llm.grid.formats.cells import folded, is_number
 from eneros_llm.grid.formats.columns import SheetReader, snake
+from eneros_llm.grid.formats.legacy import bring_up_to_date, settle_impedances
 from eneros_llm.grid.formats.sheets import Sheet, read_xlsx
 from eneros_llm.grid.schema import NEEDED, TABLES, columns_of
 from eneros_llm.grid.screening import OBJECT_TABLES, remark_on_objects
@@ -39,7 +39,7 @@ def read_workbook(path: Path) -> pp.pandapowerNet:
         raise InputError(
             "it has no sheet called bus. `eneros export grid.xlsx --grid case9` shows the layout"
         )
-    net, empty = pp.create_empty_network(), pp.create_empty_network(add_stdtypes=False)
+    net, empty = blank(), blank()
     _read_parameters(net, sheets.get("parameters"))
     declared = _declared_types(sheets.get("dtypes"))
     for name, sheet in sheets.items():
@@ -56,9 +56,11 @@ def read_workbook(path: Path) -> pp.pandapowerNet:
                 remark_on_objects(net, name)
         elif name != "bus_geodata" and not _UNUSED.fullmatch(name):
             _pass_over(net, sheet, name, sheets)
-    convert_format(net, drop_invalid_geodata=True)
+    bring_up_to_date(net)
     for name in TABLES:
         net[name] = _whole(net[name], name, empty[name]) if len(net[name]) else empty[name]
+    curves = sheets["characteristic"].rows if "characteristic" in sheets else []
+    settle_impedances(net, {row.cells[0]: row.cells[-1] for row in curves})
     if "bus_geodata" in sheets:
         _place_buses(net, SheetReader(sheets["bus_geodata"], "bus_geodata", {}))
     return net

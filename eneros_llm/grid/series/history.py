@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
 from zoneinfo import available_timezones
 
 import pandas as pd
@@ -18,10 +18,11 @@ from eneros_llm.grid.series.headings import Quantity
 from eneros_llm.grid.series.layout import Table, find_table
 from eneros_llm.grid.series.spacing import spaced
 from eneros_llm.grid.series.timing import read_times
-from eneros_llm.grid.series.values import choose_columns, in_our_unit, read_column
+from eneros_llm.grid.series.values import choose_columns, in_our_unit, read_column, with_unit
 
 MAX_HISTORY_BYTES = 128 << 20
 
+_MARKS = {"point": ".", "comma": ","}
 _TEXTS, _WORKBOOKS = (".csv", ".tsv", ".txt"), (".xlsx", ".xlsm")
 
 
@@ -61,17 +62,21 @@ def read_history(
     sheet: str | None = None,
     day_first: bool | None = None,
     timezone: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
 ) -> History:
     """One series from a CSV file or a workbook. An error says which option it needs, if any."""
     if quantity not in (quantities := get_args(Quantity)):
         raise InputError(f"A history holds no {quantity!r:.40}. {suggest(quantity, quantities)}")
     if timezone is not None and timezone not in (zones := available_timezones()):
         raise InputError(f"No time zone is called {timezone!r:.60}. {suggest(timezone, zones)}")
+    if decimal is not None and decimal not in _MARKS:
+        raise InputError(f"No decimal mark is called {decimal!r:.40}. Use point or comma.")
+    mark = _MARKS.get(decimal or "")
     with reading("the history", path, "Save it again as CSV"):
         found, refusals = {}, []
         for each in _sheets(Path(path).expanduser(), sheet):
             try:
-                found[each.name] = _read(each, quantity, column, day_first, timezone)
+                found[each.name] = _read(each, quantity, column, day_first, timezone, mark)
             except InputError as error:
                 where = f"on the sheet {each.name!r:.40}, " if each.name else ""
                 refusals.append((len(each.rows), f"{where}{error}"))
@@ -99,7 +104,12 @@ def _sheets(path: Path, named: str | None) -> list[Sheet]:
 
 
 def _read(
-    sheet: Sheet, quantity: str, column: str | None, day_first: bool | None, zone: str | None
+    sheet: Sheet,
+    quantity: str,
+    column: str | None,
+    day_first: bool | None,
+    zone: str | None,
+    mark: str | None,
 ) -> History:
     table = find_table(sheet)
     if not table.rows:
@@ -108,10 +118,11 @@ def _read(
         times = read_times(table, day_first, zone)
     columns = choose_columns(table, times.columns, quantity, column)
     names = {name: table.headings[position] for name, position in columns.items()}
+    names["value"] = with_unit(table, columns["value"])
     values = pd.DataFrame(index=[row.number for row in table.rows])
     for name, position in columns.items():
         with _placing(table, f"{names[name]:.40}"):
-            values[name] = read_column(table, position, name, sheet.separator)
+            values[name] = read_column(table, position, name, sheet.separator, mark)
     if values.value.isna().all():
         raise InputError(f"its column {names['value']!r:.40} has no values. Fill it, or set column")
     rows, step, averaged, notes = spaced(values, times, zone)

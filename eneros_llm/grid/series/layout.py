@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 from eneros_llm.domain import InputError
 from eneros_llm.grid.formats.cells import folded, is_nothing, is_number
 from eneros_llm.grid.formats.sheets import Row, Sheet
-from eneros_llm.grid.series.headings import TIMING, is_unit, role
+from eneros_llm.grid.series.headings import TIMING, role
 from eneros_llm.grid.series.stamps import stamp
+from eneros_llm.grid.series.units import is_unit
 
 _TITLE_ROWS, _FOOTER_ROWS, _MOST_COLUMNS = 200, 20, 2000
 _SUMMARY = re.compile(r"#.*|(sub|grand |daily )?(totals?|summe|sum|gesamt)\b.*|[合总小]计.*", re.S)
 _NUMBERED = re.compile(r"(?:h|he|hour ?|t|p|v)?(\d{1,4})[h时点]?")
+_MEASURED = re.compile(r"-?\d[\d.,]*+ ?[kmg]?wh?", re.IGNORECASE)
 _PER_DAY = (24, 48, 96, 144, 288)
 
 
@@ -39,7 +41,9 @@ def find_table(sheet: Sheet) -> Table:
             "it has no rows of times and values. Give it a header such as time,load_mw, and "
             "below that rows such as 2024-01-31 23:45,12.5"
         )
-    at = max(range(start), key=lambda at: (_as_header(rows[at]), at), default=-1)
+    # A comment is the header only where nothing stands between it and the data.
+    above = [at for at in range(start) if at == start - 1 or not _is_comment(rows[at])]
+    at = max(above, key=lambda at: (_as_header(rows[at]), at), default=-1)
     if at < 0 or not any(_as_header(rows[at])):
         headings = [f"column {number + 1}" for number in range(width)]
         return Table(headings, _records(rows[start:], None), _texts(rows[:start]))
@@ -63,13 +67,19 @@ def _texts(rows: list[Row]) -> list[str]:
     return [str(cell) for row in rows for cell in row.cells if cell is not None]
 
 
+def _is_comment(row: Row) -> bool:
+    return bool(re.match(r"#\s*\w", str(row.cells[0])))
+
+
 def _is_data(cell: Any) -> bool:
     return is_number(cell) or stamp(cell) is not None
 
 
 def _is_record(row: Row) -> bool:
     cells = [cell for cell in row.cells if not is_nothing(cell)]
-    return sum(map(_is_data, cells)) >= 2 or (len(cells) == 1 and stamp(cells[0]) is not None)
+    # A number with its unit is refused later, by its row, and not here as "no rows".
+    data = sum(_is_data(cell) or bool(_MEASURED.fullmatch(str(cell))) for cell in cells)
+    return data >= 2 or (len(cells) == 1 and stamp(cells[0]) is not None)
 
 
 def _is_units(row: Row) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from eneros_llm.grid.formats.cells import CellError, folded
@@ -24,6 +25,18 @@ _CLOCK = re.compile(
 _NUMERIC_DATE = re.compile(r"(\d{1,4}) ?([-/.年]) ?(\d\d?) ?[-/.月] ?(\d{1,4})[日.]?", re.ASCII)
 _WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?|(星期|周)[一二三四五六日天]")
 _COMPACT = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d)[t ]?([0-2]\d)?([0-5]\d)?([0-5]\d)?(z?)")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:")
+_RESPELLINGS = [
+    (re.compile(pattern, re.ASCII), usual)
+    for pattern, usual in (
+        (r"^(.* \d\d?) (\d\d?:\d\d(?::\d\d)?) (\d{4})$", r"\1 \3 \2"),  # Wed Jan 10 23:45:00 2024
+        (r"^(\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?),? (\d{1,4}[-/.]\d\d?[-/.]\d{1,4})$", r"\2 \1"),
+        (r"^(\d{1,4}[-/.]\d\d?[-/.]\d{1,4})[t ](\d\d?)$", r"\1 \2:00"),
+        (r"^(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}) (\d\d?)\.(\d\d)(?:\.00)?$", r"\1 \2:\3"),
+        (r"^(\d{4})(\d\d)(\d\d)[t :_](\d\d)(\d\d)(?:00)?(z?)$", r"\1-\2-\3 \4:\5\6"),
+        (r"^(\d\d)([a-z]{3})(\d{4}):", r"\1 \2 \3 "),  # 10JAN2024:23:45:00
+    )
+]
 
 
 class Stamp(NamedTuple):
@@ -71,6 +84,9 @@ def _seconds(of: time | timedelta) -> int:
 
 
 def _spelled(text: str) -> Stamp | None:
+    if not _ISO.match(text):
+        for pattern, usual in _RESPELLINGS:
+            text = pattern.sub(usual, text)
     clock = _CLOCK.search(text)
     day = _WEEKDAY.sub("", text[: clock.start()] if clock else text).strip(" ,_()")
     day = re.sub(r"(?<=\d)t$", "", day)
@@ -111,6 +127,8 @@ def days(given: Sequence[int | str], cells: Sequence[Any], day_first: bool | Non
         # The order that holds out longest is the file's, and where it fails is the slip.
         at = max(min(first[t] for t in first if each[t] is None) for each in readings)
         raise CellError(at, cells[at], f"That is no date, in the order of those above. {MEND}")
+    if day_first is None and all("." in text for text in first) and _is_shortest(sound):
+        del sound[1:]  # dots put the day first, unless that would scatter the rows over months
     for text, at in first.items():
         if sound[0][text] != sound[-1][text]:
             raise CellError(
@@ -127,9 +145,15 @@ def _orders(texts: dict[str, int], day_first: bool | None) -> list[str]:
     if day_first is not None:
         return ["dmy" if day_first else "mdy"]
     # Of two-digit numbers, the year is the one that changes least.
-    if len({found[1] for found in numeric}) + 1 < len({found[4] for found in numeric}) > 12:
-        return ["ymd"]
-    return ["dmy"] if all(found[2] == "." for found in numeric) else ["dmy", "mdy"]
+    first, last = (sum(a[n] != b[n] for a, b in pairwise(numeric)) for n in (1, 4))
+    is_short = all(len(found[4]) <= 2 for found in numeric)
+    return ["ymd"] if is_short and first < last else ["dmy", "mdy"]
+
+
+def _is_shortest(readings: Sequence[dict[str, Any]]) -> bool:
+    """Whether the first reading spans no more days than any other."""
+    spans = [max(each.values(), default=0) - min(each.values(), default=0) for each in readings]
+    return bool(spans[0] == min(spans))
 
 
 def _day(text: str, order: str) -> int | None:

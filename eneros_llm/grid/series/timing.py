@@ -58,7 +58,17 @@ def read_times(table: Table, day_first: bool | None, zone: str | None) -> Times:
     heading = words(table.headings[dated[0]]).split() if dated else []
     if offset is None and heading and heading[-1] in ("utc", "gmt"):
         offset = np.zeros(len(times), int)
-    return Times(midnight + np.array([each.seconds or 0 for each in times]), offset, used)
+    seconds = _with_day_ends(midnight, np.array([each.seconds or 0 for each in times]))
+    return Times(midnight + seconds, offset, used)
+
+
+def _with_day_ends(midnight: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """A spreadsheet shows 24:00 as 0:00, which then follows the evening of its own date."""
+    zeros = np.flatnonzero(seconds == 0)
+    if not len(zeros) or zeros[0] < 2:
+        return seconds
+    follows = (midnight[zeros] == midnight[zeros - 1]) & (seconds[zeros - 1] > seconds[zeros - 2])
+    return np.where(seconds == 0, DAY, seconds) if follows.all() else seconds
 
 
 def _samples(table: Table, roles: list[str | None]) -> dict[int, Stamp]:
@@ -108,6 +118,10 @@ def _by_period(midnight: np.ndarray, cells: Sequence[Any], minutes: Any, zone: s
     """Hours, or shorter periods, counted from 0 or from 1. Each is timed by its start."""
     numbers = _whole(cells)
     last = Counter(pd.Series(numbers).groupby(midnight).max()).most_common(1)[0][0]
+    if DAY - 3600 <= (last // 100 * 60 + last % 100) * 60 <= DAY:  # times such as 2345
+        for at in np.flatnonzero((numbers % 100 > 59) | (numbers > 2400)).tolist():
+            raise CellError(at, cells[at], f"That is no time of day. {MEND}")
+        return Times(midnight + numbers // 100 * 3600 + numbers % 100 * 60, None, [])
     if not (fitting := [count for count in _PERIODS if last in (count - 1, count)]):
         raise InputError(f"its days have {last} periods, which is no usual number. {MEND}")
     since = (numbers - (last == fitting[0])) * (DAY // fitting[0]) + 60 * minutes

@@ -17,13 +17,14 @@ from eneros_llm.grid.formats.cells import (
     is_number,
     read_numbers,
 )
-from eneros_llm.grid.series import headings
-from eneros_llm.grid.series.headings import CONDITIONS, is_second_best, role, words
+from eneros_llm.grid.series import units
+from eneros_llm.grid.series.headings import CONDITIONS, is_a_price, is_second_best, role, words
 from eneros_llm.grid.series.layout import Table
 from eneros_llm.grid.tables import Floats
 
 _NO_READING = (-999, -9999, -99999, -999.9, -9999.9)
 _ORDINARY_DAY = re.compile(r"work|week|normal|regular|^no[nt]?\b|werktag|工作日|周末|平日|^非|^无$")
+_DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d\d")
 _ROW_NUMBERS = ("", "id", "no", "nr", "index", "row", "unnamed 0", "序号")
 
 
@@ -42,7 +43,9 @@ def choose_columns(
             [n for n, name in enumerate(names) if f" {words(named)} " in f" {words(name)} "],
         ]
     else:
-        own = [n for n in roles if roles[n] == quantity]
+        # A column such as "load area" holds words only, where a spoilt one has digits or blanks.
+        worded = {n for n in roles if all(_is_word(row.cell(n)) for row in sample)}
+        own = [n for n in roles if roles[n] == quantity and n not in worded]
         tiers = [
             [n for n in own if n in numeric] or own,
             [n for n in numeric if roles[n] == "power"],
@@ -63,15 +66,36 @@ def choose_columns(
     return columns
 
 
-def read_column(table: Table, position: int, name: str, separator: str) -> Floats:
+def _is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and not is_nothing(cell) and not re.search(r"[\d#]", cell)
+
+
+def with_unit(table: Table, position: int) -> str:
+    """A column's heading, with what a column headed "unit" says beside it."""
+    heading = table.headings[position]
+    beside = [n for n, name in enumerate(table.headings) if role(name) == "unit"]
+    if not beside or units.power_unit(heading):
+        return heading
+    cells = table.column(next((n for n in beside if n > position), beside[-1]))
+    named = {folded(cell): cell for cell in set(cells) - {None}}
+    if len(named) > 1:
+        raise InputError(f"its rows are in several units ({listed(sorted(named), 3):.60}). Use one")
+    return " ".join([heading, *(f"({unit})" for unit in named.values())])
+
+
+def read_column(
+    table: Table, position: int, name: str, separator: str, decimal: str | None
+) -> Floats:
     """A condition in the unit of its name, or the values as they are written."""
     cells = table.column(position)
     if name == "holiday":
         return _holidays(cells)
-    mark = decimal_mark(cell for row in table.rows[:1000] for cell in row.cells)
-    # Files with semicolons come from places with either habit.
-    numbers = read_numbers(cells, None if separator == ";" else ".", mark)
-    factor, offset = headings.conversion(name, table.headings[position])
+    mark = decimal or decimal_mark(cell for row in table.rows[:1000] for cell in row.cells)
+    # Semicolons, and tabs beside dotted dates, come from places with either habit.
+    dotted = any(_DOTTED_DATE.match(str(cell)) for cell in table.rows[0].cells)
+    usual = None if separator == ";" or (separator == "\t" and dotted) else "."
+    numbers = read_numbers(cells, usual, mark, "Set decimal to point or comma")
+    factor, offset = units.conversion(name, table.headings[position])
     return np.where(np.isin(numbers, _NO_READING), np.nan, numbers * factor + offset)
 
 
@@ -100,13 +124,13 @@ def in_our_unit(
     values: pd.Series, table: Table, heading: str, quantity: str, hours: float | None
 ) -> tuple[pd.Series, str, list[str]]:
     """The values, their unit and notes. `hours` is the length of a row, if all have one."""
-    if quantity != "price" and (other := headings.other_unit(heading)):
+    if quantity != "price" and (other := units.other_unit(heading)):
         return values, other, [f"Its values are in {other}, and were not turned into MW."]
-    ours, unit = "per MWh" if quantity == "price" else "MW", headings.power_unit(heading)
+    ours, unit = "per MWh" if quantity == "price" else "MW", units.power_unit(heading)
     notes = []
     if not unit:
-        titles = (t for t in table.titles if headings.is_a_price(t) == (quantity == "price"))
-        titled = {found: title for title in titles if (found := headings.power_unit(title))}
+        titles = (t for t in table.titles if is_a_price(t) == (quantity == "price"))
+        titled = {found: title for title in titles if (found := units.power_unit(title))}
         if len(titled) > 1:
             raise InputError(
                 f"its titles name several units. Put one in the heading {heading!r:.40}"
@@ -117,7 +141,7 @@ def in_our_unit(
         notes.append(f"The unit was taken from {heading!r:.60}.")
     size, is_energy = unit
     if quantity == "price":
-        return values / size / (100 if headings.in_cents(heading) else 1), ours, notes
+        return values / size / (100 if units.in_cents(heading) else 1), ours, notes
     if not is_energy:
         return values * size, ours, notes
     if not hours:

@@ -13,6 +13,7 @@ from eneros_llm.grid.tables import Floats
 _NEEDED = ("baseMVA", "bus", "gen", "branch")
 _READ = {*_NEEDED, "gencost", "dcline"}
 _DESCRIPTIVE = {"version", "areas", "f", "et", "success", "iterations"}
+_EXTENSIONS = {"reserves", "if", "softlims"}
 _MAY_BE_OPEN = {"VMAX", "VMIN", "QMAX", "QMIN", "PMAX", "PMIN", "MBASE", "ANGMIN", "ANGMAX"}
 _MAY_BE_OPEN |= {"RATE_A", "RATE_B", "RATE_C", "QMINF", "QMAXF", "QMINT", "QMAXT"}
 _MAY_BE_OPEN |= set(columns.GEN[10:])
@@ -70,14 +71,13 @@ class Case:
 
     @property
     def unread(self) -> list[str]:
-        """The other fields that hold numbers, such as the extensions of other tools."""
+        """MATPOWER's extensions, and the other fields that hold numbers."""
         return [
             name
             for name, value in self.fields.items()
             if name not in _READ | _DESCRIPTIVE
-            and isinstance(value, np.ndarray)
-            and value.dtype.kind in "fiu"
-            and value.size
+            if name in _EXTENSIONS
+            or (isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and value.size)
         ]
 
     def _check(self) -> None:

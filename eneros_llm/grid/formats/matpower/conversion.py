@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from eneros_llm.domain import InputError
 from eneros_llm.grid.findings import remark
-from eneros_llm.grid.formats.building import fill
+from eneros_llm.grid.formats.building import blank, fill
 from eneros_llm.grid.formats.matpower.branches import add_branches, is_plain
 from eneros_llm.grid.formats.matpower.case import Case
 from eneros_llm.grid.formats.matpower.columns import ISOLATED, PV, REF
@@ -21,7 +21,8 @@ _UNKNOWN_KV = 100.0
 
 
 def to_net(case: Case, name: str) -> pp.pandapowerNet:
-    net = pp.create_empty_network(name, sn_mva=case.base_mva)
+    net = blank()
+    net.update(name=name, sn_mva=case.base_mva)
     bus = case.bus.set_index(case.bus.BUS_I.astype("int64"))
     _add_buses(net, case, bus)
     add_branches(net, case)

@@ -17,7 +17,7 @@ _CELLS_PER_CHARACTER = 10
 _NUMBER = re.compile(r"(?:\d++(?:\.(?![*/^]|\.\.)\d*+)?|\.\d++)(?:[eEdD][-+]?\d++)?(?![\w])", re.A)
 _PLAIN_ROW = re.compile(r"(?:[-+.\deEInf]++[ \t]*+,?[ \t]*+)++(?=[;\n%\]])", re.ASCII)
 _SIGN, _SCALE, _POWER = (re.compile(p) for p in (r"[-+]", r"\.?[*/]", r"\.?\^"))
-_SIGNED_ELEMENT = re.compile(r"[ \t]++[-+](?![ \t])")
+_SIGNED_ELEMENT = re.compile(r"(?:[^\S\n]++|\.\.\.[^\n]*+\n)++[-+](?!\s|\.\.\.)")
 _CONSTANTS = {"Inf": np.inf, "inf": np.inf, "NaN": np.nan, "nan": np.nan, "pi": np.pi}
 _CONSTANTS |= {"true": 1.0, "false": 0.0}
 _FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {

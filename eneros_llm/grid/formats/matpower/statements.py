@@ -15,6 +15,8 @@ _BRANCHES = ("elseif", "else")
 _OPENS = ("if", "for", "parfor", "while", "switch", "try")
 _CLOSES = (*_ENDS, "endfor", "endwhile", "endswitch", "end_try_catch")
 _SEPARATOR, _ASSIGNS, _NOT = (re.compile(p) for p in (r"[;,\n]", r"=(?!=)", r"[~!]"))
+_OR, _AND = re.compile(r"\|\|?"), re.compile(r"&&?")
+_WRAPPED_TEST = re.compile(r"\((?=[^()\n]{0,200}+\)[^\S\n]*+[\n,;%&|])")
 _COMPARES = re.compile(r"[=~!<>]=|[<>]")
 _COMPARISONS = {"==": operator.eq, "~=": operator.ne, "!=": operator.ne, "<": operator.lt}
 _COMPARISONS |= {">": operator.gt, "<=": operator.le, ">=": operator.ge}
@@ -80,15 +82,34 @@ class Script(Expressions):
         return word
 
     def _holds(self) -> bool:
-        wrapped = self.take(re.compile(r"\((?=[^()\n]*+\)[^\S\n]*+[\n,;%])"))
-        negated = self.take(_NOT)
+        holds = self._either()
+        self.expect(_SEPARATOR)
+        return holds
+
+    def _either(self) -> bool:
+        self.descend()
+        holds = self._both()
+        while self.take(_OR):
+            holds |= self._both()
+        self.ascend()
+        return holds
+
+    def _both(self) -> bool:
+        holds = self._test()
+        while self.take(_AND):
+            holds &= self._test()
+        return holds
+
+    def _test(self) -> bool:
+        negated = bool(self.take(_NOT))
+        if self.take(_WRAPPED_TEST):
+            holds = self._either()
+            self.expect(")")
+            return holds != negated
         value = self.scalar(self.expression())
         if not negated and (comparison := self.take(_COMPARES)):
             value = _COMPARISONS[comparison](value, self.scalar(self.expression()))
-        if wrapped:
-            self.expect(")")
-        self.expect(_SEPARATOR)
-        return bool(value) != bool(negated)
+        return bool(value) != negated
 
     def _skip_block(self) -> str:
         blocks = brackets = 0

@@ -1,0 +1,81 @@
+"""What pandapower's CGMES converter misreads or passes over, put right or reported."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandapower as pp
+import pandas as pd
+
+from eneros_llm.domain import listed
+from eneros_llm.grid.findings import remark
+from eneros_llm.grid.formats.building import blank, completed
+from eneros_llm.grid.screening import OBJECT_TABLES, remark_on_objects
+from eneros_llm.grid.tables import ELEMENTS
+
+Profiles = dict[str, dict[str, pd.DataFrame]]
+
+_PASSIVE = {"BusbarSection", "Junction", "Ground", "GroundDisconnector", "PetersenCoil"}
+_PASSIVE |= {"GroundingImpedance", "CsConverter", "VsConverter"}
+
+
+def cells(cim: Profiles, profiles: Iterable[str], kind: str, column: str) -> list[Any]:
+    tables = (cim.get(profile, {}).get(kind, ()) for profile in profiles)
+    return [cell for table in tables if column in table for cell in table[column].dropna()]
+
+
+def connected_equipment(cim: Profiles) -> dict[str, set[str]]:
+    """By kind, the ids of all that takes part in a power flow."""
+    connected = set(cells(cim, ["eq"], "Terminal", "ConductingEquipment"))
+    kinds = cim["eq"].keys() - _PASSIVE
+    return {
+        kind: connected.intersection(cells(cim, ["eq"], kind, "rdfId")) for kind in sorted(kinds)
+    }
+
+
+def repair(net: pp.pandapowerNet, cim: Profiles, equipment: dict[str, set[str]]) -> None:
+    _machines_as_setpoints(net, cim)
+    _whole_dc_lines(net)
+    converted = {id for name in ELEMENTS for id in net[name].get("origin_id", ())}
+    for kind, ids in equipment.items():
+        if lost := sorted(ids - converted):
+            problem = f"has {len(lost)} elements that were not converted: {listed(lost, 2)}"
+            remark(net, "left out", kind, problem, "Add them to an export of the grid")
+    for name in ("controller", "q_capability_characteristic"):
+        if len(net.get(name, ())):
+            remark_on_objects(net, name)
+    for name in ("CGMES", *OBJECT_TABLES):
+        net.pop(name, None)
+    net["controller"] = blank().controller
+    solved = cim["sv"]["SvVoltage"].groupby("TopologicalNode").v.first()
+    nodes = net.bus.cim_topnode.fillna(net.bus.origin_id)
+    net.bus["solved_vm_pu"] = nodes.map(solved).astype(float) / net.bus.vn_kv
+
+
+def _machines_as_setpoints(net: pp.pandapowerNet, cim: Profiles) -> None:
+    """The converter has an induction motor feed what it draws, at its rated power factor."""
+    if net.motor.empty:
+        return
+    drawn = cim["ssh"]["AsynchronousMachine"].set_index("rdfId").reindex(net.motor.origin_id)
+    machines = net.motor[["name", "bus", "origin_id", "origin_class"]].assign(
+        # Where a machine is part of no generating unit, the converter leaves its state blank.
+        in_service=net.motor.in_service.astype("boolean").fillna(True).astype(bool),
+        p_mw=drawn.p.to_numpy(float),
+        q_mvar=drawn.q.to_numpy(float),
+    )
+    feeds = machines.p_mw < 0
+    machines.loc[feeds, ["p_mw", "q_mvar"]] *= -1
+    for name, rows in (("load", machines[~feeds]), ("sgen", machines[feeds])):
+        if len(rows):
+            tables = [net[name], completed(rows, net[name])]
+            net[name] = pd.concat([table for table in tables if len(table)], ignore_index=True)
+    net.motor = net.motor.iloc[:0]
+
+
+def _whole_dc_lines(net: pp.pandapowerNet) -> None:
+    """The converter finds only one end of some."""
+    loose = net.dcline[["from_bus", "to_bus"]].isna().any(axis=1)
+    if loose.any():
+        names = listed(net.dcline.name[loose], 2)
+        problem = f"has {loose.sum()} elements whose two ends could not be found: {names:.80}"
+        remark(net, "left out", "DCLineSegment", problem, "Add them to an export of the grid")
+        net.dcline = net.dcline[~loose].copy()
