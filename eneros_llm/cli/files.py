@@ -1,5 +1,6 @@
 """The commands on users' files: checking a grid, looking at a history, starting a site."""
 
+import math
 import shlex
 from collections import Counter
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from eneros_llm.cli.commands import BAD_INPUT, Call, Result, command
-from eneros_llm.cli.tables import CsvFile, write_rows
+from eneros_llm.cli.tables import CsvFile, require_writable, write_rows
 from eneros_llm.domain import InputError
 
 _SHOWN_OF_A_KIND = 5
@@ -24,6 +25,7 @@ def check(
     """List what is wrong or doubtful in a grid, and how to mend it."""
     from eneros_llm.grid import Finding, check_grid
 
+    require_writable(csv)
     if grid := file or call.choice().grid:
         findings = check_grid(grid)
     else:
@@ -61,6 +63,9 @@ def history(
     """Show how a time series of load, solar, wind or prices is read."""
     from eneros_llm.grid import read_history
 
+    require_writable(csv)
+    if csv and csv.resolve() == file.expanduser().resolve():
+        raise InputError(f"{csv} is the history itself, and would lose columns. Name another file.")
     read = read_history(
         file,
         quantity,
@@ -95,10 +100,12 @@ def history(
     for note in read.notes:
         call.screen.say(note, "yellow")
     if csv:
-        rows = (row for part in (read.past, read.ahead) for row in part[past.columns].iterrows())
-        write_rows(
-            csv, [{"time": time.isoformat(), **row.dropna()} for time, row in rows], ["time", *past]
+        rows = (
+            {"time": time.isoformat(), **{k: v for k, v in row.items() if not math.isnan(v)}}
+            for part in (read.past, read.ahead)
+            for time, row in part[past.columns].to_dict("index").items()
         )
+        write_rows(csv, list(rows), ["time", *past])
     return Result({**facts, "columns": columns, "notes": read.notes})
 
 

@@ -79,7 +79,8 @@ def _missing_steps(grid: Snapshot) -> Iterator[Finding]:
     """pandapower solves such a transformer with a ratio, an angle and an impedance of 1."""
     net = grid.network.filed
     steps = net.get("trafo_characteristic_table", pd.DataFrame())
-    known = set(zip(numbers(steps, "id_characteristic"), numbers(steps, "step"), strict=True))
+    keys = steps.reindex(columns=["id_characteristic", "step"])
+    known = set(map(tuple, keys.apply(pd.to_numeric, errors="coerce").to_numpy().tolist()))
     for name in ("trafo", "trafo3w"):
         if (tabled := numbers(table := net[name], "tap_dependency_table", 0) > 0).any():
             own = numbers(table, "id_characteristic_table"), numbers(table, "tap_pos")

@@ -8,7 +8,7 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.domain import Value
+from eneros_llm.domain import Value, validated
 
 Severity = Literal["error", "warning", "note"]
 
@@ -67,7 +67,8 @@ def remark(
 
 def remarks(net: pp.pandapowerNet) -> list[Finding]:
     rows = net[REMARKS].to_dict("records") if REMARKS in net else []
-    return [Finding(**{**r, "row": None if pd.isna(r["row"]) else r["row"]}) for r in rows]
+    given = ({key: None if pd.isna([v]).all() else v for key, v in row.items()} for row in rows)
+    return [validated(Finding, row, f"The grid's table {REMARKS}") for row in given]
 
 
 def in_short(findings: Iterable[Finding]) -> list[str]:

@@ -105,10 +105,14 @@ class _Screen:
         # A table's text must itself be JSON: pandas would take any other as a file to read.
         inner = _parsed(body) if isinstance(body, str) else body
         if not isinstance(inner, dict):
-            raise InputError("one of its tables is not a table. Write it with pandapower.to_json")
+            raise InputError(
+                "it has something that is not a table. Write it with pandapower.to_json"
+            )
         if kind == _NET:
             inner = self._net(inner, depth + 1)
         else:
+            if kind[1] == "DataFrame" and rest.get("orient") == "split":
+                _require_rectangular(inner)
             rest["dtype"] = _safe_types(rest.get("dtype"), inner)
             if isinstance(body, str) and _is_flat(body, inner):
                 return {**rest, "_object": body}
@@ -128,9 +132,9 @@ class _Screen:
             elif not (name.startswith("_") or _is_empty_result(name, table)):
                 try:
                     kept[name] = self._screened(table, depth + 1)
-                except InputError:
+                except InputError as error:
                     if name not in _DRAWINGS:
-                        raise
+                        raise InputError(f"under {name:.40}, {error}") from None
                     self.left_out.append(name)
         return kept
 
@@ -167,6 +171,18 @@ def _is_flat(text: str, table: dict[str, Any]) -> bool:
     """Whether a table's text has no brackets but those of its rows, so nothing hides in it."""
     rows = table.get("data")
     return isinstance(rows, list) and text.count("{") == 1 and text.count("[") <= len(rows) + 3
+
+
+def _require_rectangular(table: dict[str, Any]) -> None:
+    """pandas would fill a short row from the left, and so shift its values."""
+    columns, ids, rows = (table.get(part) for part in ("columns", "index", "data"))
+    if not (isinstance(columns, list) and isinstance(ids, list) and isinstance(rows, list)):
+        raise InputError("it lacks the columns, the index or the data. Save the grid again")
+    if len(ids) != len(rows):
+        raise InputError(f"it has {len(ids)} ids for {len(rows)} rows. Give each row one")
+    for id, row in zip(ids, rows, strict=True):
+        if not isinstance(row, list) or len(row) != len(columns):
+            raise InputError(f"row {id!s:.20} does not fit the {len(columns)} columns. Mend it")
 
 
 def _safe_types(declared: Any, table: dict[str, Any]) -> Any:

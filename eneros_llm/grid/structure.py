@@ -9,7 +9,7 @@ import pandapower as pp
 import pandas as pd
 
 from eneros_llm.domain import InputError, listed
-from eneros_llm.grid.findings import Finding, flagged
+from eneros_llm.grid.findings import REMARKS, Finding, flagged
 from eneros_llm.grid.schema import (
     BUS_COLUMNS,
     CHOICES,
@@ -24,6 +24,7 @@ from eneros_llm.grid.tables import ELEMENTS, SWITCHED, TERMINALS, numbers
 
 _LARGEST_ID = 2**53
 _SHOWN = 3
+_TRUE_OR_FALSE = "Set it to true or false"
 
 
 def require_sound(net: pp.pandapowerNet) -> None:
@@ -39,7 +40,7 @@ def require_sound(net: pp.pandapowerNet) -> None:
             elif column in (*BUS_COLUMNS, "element") and column in columns_of(name):
                 kind = dtype if dtype.kind in "iu" else "int64"
             else:
-                is_number = dtype == "object" and kind_of(name, str(column)) == "number"
+                is_number = dtype.kind == "O" and kind_of(name, str(column)) == "number"
                 kind = "float64" if is_number else dtype
             if kind != dtype:
                 table[column] = numbers(table, column).astype(kind)
@@ -47,7 +48,12 @@ def require_sound(net: pp.pandapowerNet) -> None:
 
 def structural_errors(net: pp.pandapowerNet) -> Iterator[Finding]:
     """Each stage can be checked only on tables that passed the one before."""
-    for stage in ((_tables, _bases), (_ids,), (_cells, _references), (_switch_ends, _slack)):
+    for stage in (
+        (_tables, _side_tables, _bases),
+        (_ids,),
+        (_cells, _references),
+        (_switch_ends, _slack),
+    ):
         found = False
         for check in stage:
             for finding in check(net):
@@ -79,6 +85,17 @@ def _tables(net: pp.pandapowerNet) -> Iterator[Finding]:
             yield _error("tables", name, f"has two columns called {column}", "Remove one")
 
 
+def _side_tables(net: pp.pandapowerNet) -> Iterator[Finding]:
+    mend = "Remove it, or save the grid again with pandapower"
+    for name, kind in (("std_types", dict), ("profiles", pd.DataFrame)):
+        held = net.get(name, {})
+        if not isinstance(held, dict) or not all(isinstance(v, kind) for v in held.values()):
+            yield _error("tables", name, "is not a set of tables", mend)
+    for name in ("trafo_characteristic_table", "shunt_characteristic_table", REMARKS):
+        if name in net and not isinstance(net[name], pd.DataFrame):
+            yield _error("tables", name, "is not a table", mend)
+
+
 def _bases(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name, usual in (("f_hz", "50 or 60"), ("sn_mva", "1")):
         if not (isinstance(value := net.get(name), Real) and 0 < float(value) < np.inf):
@@ -103,14 +120,16 @@ def _cells(net: pp.pandapowerNet) -> Iterator[Finding]:
             continue
         for column in _states(name):
             unclear = ~table[column].isin([True, False])
-            yield from flagged(
-                "error", "flags", name, table[column], unclear, "Set it to true or false"
-            )
+            yield from flagged("error", "flags", name, table[column], unclear, _TRUE_OR_FALSE)
         used = table[_states(name)[0]].isin([True]).to_numpy()
         for column, dtype in table.dtypes.items():
             needed = column in NEEDED.get(name, ())
-            if needed or (dtype == "object" and kind_of(name, str(column)) == "number"):
+            kind = None if dtype.kind in "biuf" else kind_of(name, str(column))
+            if needed or kind == "number":
                 yield from _numbers(name, table[column], used & needed)
+            elif kind == "flag" and column not in _states(name):
+                odd = ~(table[column].isin([True, False]) | table[column].isna())
+                yield from flagged("error", "flags", name, table[column], odd, _TRUE_OR_FALSE)
             elif column in CHOICES and name.startswith("trafo"):
                 cells, choices = table[column], CHOICES[column]
                 odd = ~(cells.isin([*choices, "", "nan", "None"]) | cells.isna())

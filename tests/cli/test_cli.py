@@ -6,12 +6,10 @@ from contextlib import closing
 
 import pandapower as pp
 import pytest
-from typer.testing import CliRunner
-
-from eneros_llm.cli import app
 
 from grids import ring
 from models import SMALL_MODELS
+from terminal import eneros
 
 
 @pytest.fixture(autouse=True)
@@ -21,12 +19,6 @@ def here(tmp_path, monkeypatch):
     net.switch.loc[0, "name"] = "[bold]Mill\x1b[2J"
     pp.to_json(net, "ring.json")
     (tmp_path / "eneros.toml").write_text("[site]\ngrid = 'ring.json'")
-
-
-def eneros(line, code=0, typed=None):
-    result = CliRunner().invoke(app, line, input=typed, catch_exceptions=False)
-    assert result.exit_code == code, result.output
-    return json.loads(result.stdout) if "--json" in line else result.output
 
 
 def in_a_new_process(line, code):

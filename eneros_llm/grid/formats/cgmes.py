@@ -88,7 +88,12 @@ class _Unpacked:
 def _version(name: str, data: bytes) -> str | None:
     from lxml import etree
 
-    _, root = next(etree.iterparse(io.BytesIO(data), ("start",), resolve_entities=False))
+    try:
+        # Parsed to the end, as the converter would report a flaw under our name for the file.
+        for _, root in etree.iterparse(io.BytesIO(data), resolve_entities=False):
+            root.clear()
+    except etree.XMLSyntaxError as error:
+        raise InputError(f"{name:.80} is not XML ({error.msg:.150}). Export it again") from None
     if root.getroottree().docinfo.doctype:
         raise InputError(f"{name:.80} has a DOCTYPE, which CGMES does not use. Remove it")
     spaces = tuple(root.nsmap.values())

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandapower as pp
+from packaging.version import InvalidVersion, Version
 from pandapower.convert_format import convert_format
 
-from eneros_llm.domain import InputError
+from eneros_llm.domain import InputError, listed
 from eneros_llm.grid.findings import remark
 from eneros_llm.grid.tables import numbers
 
@@ -19,6 +20,7 @@ _SPLINE_KINDS = ("linear", "nearest", "previous", "next", "zero", "slinear", "qu
 
 def bring_up_to_date(net: pp.pandapowerNet) -> None:
     """pandapower would turn an ideal phase shifter whose step is in percent into a ratio tap."""
+    _require_known_version(net)
     flags = {"tp_phase_shifter": "tap", "tap_phase_shifter": "tap", "tap2_phase_shifter": "tap2"}
     ideal = {
         (name, tap): net[name].index[net[name][flag].isin([True])]
@@ -30,6 +32,22 @@ def bring_up_to_date(net: pp.pandapowerNet) -> None:
     for (name, tap), rows in ideal.items():
         if len(rows):
             net[name].loc[rows, f"{tap}_changer_type"] = "Ideal"
+
+
+def _require_known_version(net: pp.pandapowerNet) -> None:
+    given = [str(net[name]) for name in ("version", "format_version")]
+    try:
+        oldest = min(map(Version, given))
+    except InvalidVersion:
+        raise InputError(
+            f"its version is {listed(dict.fromkeys(given)):.60}, and that decides its units. "
+            f"Give the version of pandapower that wrote it, such as {pp.__version__}"
+        ) from None
+    if oldest > Version(pp.__format_version__):
+        raise InputError(
+            f"it has the format of pandapower {oldest!s:.20}, which is newer than "
+            f"{pp.__version__}. Upgrade eneros_llm, or save it with that version"
+        )
 
 
 def settle_impedances(net: pp.pandapowerNet, characteristics: Mapping[Any, Any]) -> None:

@@ -18,6 +18,7 @@ _MAY_BE_OPEN = {"VMAX", "VMIN", "QMAX", "QMIN", "PMAX", "PMIN", "MBASE", "ANGMIN
 _MAY_BE_OPEN |= {"RATE_A", "RATE_B", "RATE_C", "QMINF", "QMAXF", "QMINT", "QMAXT"}
 _MAY_BE_OPEN |= set(columns.GEN[10:])
 _LARGEST_ID = 2**53
+_LEAST_RATING_MVA = 1e-9
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,8 @@ class Case:
         status = branch.BR_STATUS
         _refuse("branch", status, ~status.isin([0, 1]), "Set it to 1 or 0")
         _refuse("branch", branch.TAP, branch.TAP < 0, "Give the turns ratio, or 0 for a line")
-        _refuse("branch", branch.RATE_A, branch.RATE_A < 0, "Give the rating, or 0 for none")
+        no_rating = (branch.RATE_A != 0) & (branch.RATE_A < _LEAST_RATING_MVA)
+        _refuse("branch", branch.RATE_A, no_rating, "Give the rating, or 0 for none")
         solid = (branch.BR_R == 0) & (branch.BR_X == 0) & (status == 1)
         _refuse("branch", branch.BR_X, solid, "Give it a small reactance, or merge its buses")
 
