@@ -14,10 +14,11 @@ from eneros_llm.config import read_settings
         ("[restoration]\ncold_load_factor = 0.5", "greater than or equal to 1"),
         ("[restoration]\npriority_loads = ['hospital']", "does not name an element"),
         ("[safety\n", "not valid TOML"),
+        ("[safety]\napproval =\u00a0'always'", r"line 2, column 11\). There it has a no-break"),
     ],
 )
 def test_a_broken_configuration_says_what_is_wrong(tmp_path, text, message):
-    (path := tmp_path / "eneros.toml").write_text(text)
+    (path := tmp_path / "eneros.toml").write_text(text, encoding="utf-8")
     with pytest.raises(EnerosError, match=message):
         read_settings(path)
 

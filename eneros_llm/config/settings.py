@@ -1,6 +1,8 @@
 """The sections of `eneros.toml`, and reading it."""
 
+import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, Literal
 
@@ -69,11 +71,21 @@ def read_settings(path: Path) -> Settings:
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise InputError(f"{path} is larger than 1 MiB. Name the site's eneros.toml.")
-        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        data = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read the configuration {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+        raise InputError(f"{path} is not valid TOML: {error}.{_lookalike(text, error)}") from None
     return validated(Settings, data, str(path))
+
+
+def _lookalike(text: str, error: Exception) -> str:
+    """A no-break space or a curly quote cannot be told by eye from the plain one."""
+    if not (place := re.search(r"line (\d+), column (\d+)", str(error))):
+        return ""
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    if found.isascii():
+        return ""
+    return f" There it has a {unicodedata.name(found, 'hidden character').lower()}: retype it."

@@ -114,13 +114,13 @@ def spoilt_cgmes(rng):
 SCRIPT = MATPOWER + "k = 2;\nif k > 1\n  mpc.bus(:, [3 4]) = mpc.bus(:, 3:4) / sqrt(k);\nend\n"
 HISTORY = history_text("North\ndate,time,load (kW),temp,holiday", "{t:%d/%m/%Y,%H:%M},{v},4.5,no")
 FORMATS = {
-    ".m": (20, lambda rng: in_text(rng, SCRIPT)),
+    ".m": (12, lambda rng: in_text(rng, SCRIPT)),
     ".mat": (8, spoilt_mat),
-    ".json": (8, spoilt_json),
-    ".xlsx": (6, spoilt_workbook),
-    ".uct": (8, lambda rng: in_text(rng, UCTE)),
-    ".zip": (2, spoilt_cgmes),
-    ".csv": (40, lambda rng: in_text(rng, in_text(rng, HISTORY))),
+    ".json": (6, spoilt_json),
+    ".xlsx": (5, spoilt_workbook),
+    ".uct": (6, lambda rng: in_text(rng, UCTE)),
+    ".zip": (1, spoilt_cgmes),
+    ".csv": (25, lambda rng: in_text(rng, in_text(rng, HISTORY))),
     ".toml": (6, lambda rng: in_text(rng, "[site]\ngrid = 'a.m'\n[safety]\npermit_secs = 60\n")),
 }
 

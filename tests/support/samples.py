@@ -83,7 +83,9 @@ def cgmes_models(spurs=0):
 
     Each spur is one more line, to a bus with nothing on it.
     """
-    lines = {"line": "ab"} | {f"spur{n}-": ("b", f"end{n}") for n in range(spurs)}
+    lines = {"line": "ab"} | {
+        f"spur{n}-": (f"end{n // 4 - 1}" if n > 3 else "b", f"end{n}") for n in range(spurs)
+    }
     ends = [("feed", 1, "a"), ("town", 1, "b"), ("pump", 1, "b")]
     ends += [(line, n, bus) for line, buses in lines.items() for n, bus in enumerate(buses, 1)]
     level = {"BaseVoltage": "#_kv"}

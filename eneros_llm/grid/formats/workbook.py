@@ -126,7 +126,7 @@ def _whole(table: pd.DataFrame, name: str, empty: pd.DataFrame) -> pd.DataFrame:
     known = columns_of(name)
     absent = [column for column in known if column not in table]
     for column in table.columns.difference(known):
-        if (meant := _mistaken(str(column), absent)) and table[column].notna().any():
+        if (meant := _mistaken(str(column), absent, name)) and table[column].notna().any():
             raise InputError(
                 f"the sheet {name} has a column {column!r:.40} and none called {meant}. "
                 "Rename it, minding the unit"
@@ -139,12 +139,13 @@ def _whole(table: pd.DataFrame, name: str, empty: pd.DataFrame) -> pd.DataFrame:
     return completed(table, empty)
 
 
-def _mistaken(column: str, absent: list[str]) -> str | None:
+def _mistaken(column: str, absent: list[str], name: str) -> str | None:
     """The column that this one is a slip for, or gives in another unit."""
     if re.search(r"\d|_sc_|_e_", column):  # zero sequence, second taps and the like
         return None
     stem = column.rpartition("_")[0]
-    same = [c for c in absent if c.count("_") > 1 and c.rpartition("_")[0] in (stem, column)]
+    telling = (c for c in absent if c.count("_") > 1 or c in NEEDED.get(name, ()))
+    same = [c for c in telling if "_" in c and c.rpartition("_")[0] in (stem, column)]
     return next(iter(same or get_close_matches(column, absent, 1, 0.88)), None)
 
 

@@ -7,11 +7,14 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
+from eneros_llm.grid.findings import remark
 from eneros_llm.grid.formats.building import fill
 from eneros_llm.grid.formats.matpower.case import Case
 
 _UNRATED_MVA = 99_999.0
 """A transformer's impedance needs a base even where it has no rating."""
+_LEAST_IMPEDANCE_PU = 1e-7
+"""Below it, rounding alone leaves a mismatch above the solver's tolerance."""
 
 
 def is_plain(branch: pd.DataFrame) -> pd.Series:
@@ -33,6 +36,11 @@ def add_branches(net: pp.pandapowerNet, case: Case) -> None:
     for rate in ("RATE_A", "RATE_B", "RATE_C"):
         branch[rate] = branch[rate].where(branch[rate] > 0)
     is_line = is_plain(branch) & (branch.from_kv == branch.to_kv)
+    solid = np.hypot(branch.BR_R, branch.BR_X) < _LEAST_IMPEDANCE_PU
+    branch.loc[solid, "BR_X"] = _LEAST_IMPEDANCE_PU
+    problem = f"has too little impedance to solve, and was given {_LEAST_IMPEDANCE_PU:g} pu"
+    for name, rows in (("line", solid & is_line), ("trafo", solid & ~is_line)):
+        remark(net, "approximations", name, problem, "Merge its buses", branch.index[rows], "note")
     _add_lines(net, branch[is_line])
     _add_trafos(net, branch[~is_line])
     _add_charging(net, branch[~is_line & (branch.BR_B > 0)])

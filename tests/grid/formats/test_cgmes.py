@@ -1,0 +1,51 @@
+import pytest
+
+from eneros_llm import EnerosError
+from eneros_llm.grid import load_grid
+
+from samples import cgmes_models, remarks_on, solved, written, zipped
+
+CASE = cgmes_models()
+BOUNDARY = {"EquipmentBoundary.xml": CASE.pop("EquipmentBoundary.xml")}
+EQ = CASE["EquipmentCore.xml"]
+
+
+def test_the_boundary_set_is_found_beside_the_case_and_a_motor_draws_power(tmp_path):
+    written(tmp_path / "2024_BD.zip", zipped(BOUNDARY))
+    members = {f"../{name}.zip": zipped({name: text}) for name, text in CASE.items()}
+    net = solved(written(tmp_path / "case.zip", zipped(members)))
+    assert net.load[["p_mw", "q_mvar"]].to_numpy().tolist() == [[10, 2], [2, 1]]
+    three_i_squared = (12**2 + 3**2) / (110 * net.res_bus.vm_pu[1]) ** 2
+    assert net.res_line.pl_mw[0] == pytest.approx(three_i_squared * 12.1)
+    assert "2024_BD.zip" in remarks_on(net)
+    assert not list(tmp_path.parent.glob("*.xml*"))
+
+
+def nested(depth):
+    return {"inner.zip": zipped(nested(depth - 1))} if depth else CASE
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        (CASE, "Put its boundary set beside it"),
+        ({"EQ.xml": EQ} | BOUNDARY, "no SSH profile"),
+        (CASE | {"EquipmentCore.xml": EQ[:-20]}, "EquipmentCore.xml is not XML"),
+        (
+            {"EQ.xml": EQ.replace("?>", '?><!DOCTYPE a [<!ENTITY x SYSTEM "other.txt">]>', 1)},
+            "EQ.xml has a DOCTYPE",
+        ),
+        ({"readme.txt": "Hello"}, "no CGMES 2.4.15 or 3.0 model"),
+        (nested(3), "zips more than 3 deep"),
+        ({f"{n}.txt": "" for n in range(1001)}, "or 1000 files"),
+    ],
+)
+def test_an_incomplete_or_unsafe_case_is_refused(tmp_path, members, message):
+    with pytest.raises(EnerosError, match=message):
+        load_grid(written(tmp_path / "case.zip", zipped(members)))
+
+
+def test_a_zip_is_refused_by_its_unpacked_size(tmp_path, monkeypatch):
+    monkeypatch.setattr("eneros_llm.grid.files.MAX_UNPACKED_BYTES", 1 << 20)
+    with pytest.raises(EnerosError, match="unpacks to more than 1 MiB"):
+        load_grid(written(tmp_path / "case.zip", zipped({"EQ.xml": bytes(2 << 20)})))

@@ -1,0 +1,43 @@
+import pytest
+
+from eneros_llm import EnerosError
+from eneros_llm.domain import Ref
+from eneros_llm.grid import Network, load_grid
+
+from samples import UCTE, remarks_on, solved, written
+
+
+def test_a_file_from_windows_keeps_its_loads_names_states_and_ratings(tmp_path):
+    net = solved(written(tmp_path / "grid.uct", UCTE.replace("\n", "\r\n").encode("cp1252")))
+    assert net.bus.name.tolist() == ["Nordhöhe", "South", "South bar", "Town"]
+    assert net.load.p_mw.tolist() == [100, 50, 80]  # the first has a blank for its Q
+    assert net.line.in_service.tolist() == [True, False]
+    assert net.switch.in_ka.tolist() == [0.5]
+    assert net.res_bus.vm_pu[0] == pytest.approx(390 / 380)
+    # 231 MVA at 390 kV is 0.343 kA, through 2 ohms in each of three phases.
+    assert net.res_line.pl_mw[0] == pytest.approx(3 * 0.343**2 * 2, rel=0.02)
+    assert net.res_bus.vm_pu[3] == pytest.approx(net.res_bus.vm_pu[1] / 0.975, abs=0.01)
+
+
+def test_no_rating_is_invented_and_a_lost_sign_is_reported(tmp_path):
+    text = UCTE.replace(
+        "300.0 0.3000 18.000 -2.00000 1.0000    787", f"{'':5} 0.3000 18.000  2.00000 1.0000 {'':6}"
+    )
+    net = load_grid(written(tmp_path / "grid.uct", text))
+    assert Network(net).limits.unrated == {Ref("trafo", 0)}
+    assert "trafo:0 has a capacitive B" in remarks_on(net)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (" 100.00\n", "  100.00\n", "line 5 .* runs on past columns 34 to 40"),
+        ("DSOUTH11 DSOUTH12", "DSOUTH11 DSOUTH13", "line 11 .* names a node"),
+        ("DSOUTH11 2 8", "DSOUTH11 1 8", "line 10 .* repeats"),
+        ("DSOUTH11 2 8", "DSOUTH11 2 5", "line 10 .* unknown code"),
+        ("0 3 390", "0 2 390", "no slack"),
+    ],
+)
+def test_a_slip_is_refused_with_its_line(tmp_path, old, new, message):
+    with pytest.raises(EnerosError, match=message):
+        load_grid(written(tmp_path / "grid.uct", UCTE.replace(old, new)))
