@@ -70,8 +70,9 @@ def differences(script: Path, saved: Path) -> dict[str, float] | None:
     case["gen"] = np.pad(case["gen"], ((0, 0), (0, max(0, 21 - case["gen"].shape[1]))))
     case |= {"version": "2", "baseMVA": float(mpc["baseMVA"])}
     with np.errstate(all="ignore"):
-        # Rounding keeps a case with a branch of next to no impedance from PYPOWER's usual 1e-8.
-        theirs, converged = runpf(case, ppoption(VERBOSE=0, OUT_ALL=0, PF_TOL=1e-6))
+        theirs, converged = runpf(case, ppoption(VERBOSE=0, OUT_ALL=0))
+        if not converged:  # with a branch of next to no impedance, rounding alone exceeds 1e-8
+            theirs, converged = runpf(case, ppoption(VERBOSE=0, OUT_ALL=0, PF_TOL=1e-6))
     with Site.open(grid=script) as site:
         flow, net = site.call("load_flow"), site.export()
         if site.snapshot().network.fingerprint() != Network(load_grid(saved)).fingerprint():
