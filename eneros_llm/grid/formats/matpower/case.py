@@ -13,10 +13,12 @@ from eneros_llm.grid.tables import Floats
 _NEEDED = ("baseMVA", "bus", "gen", "branch")
 _READ = {*_NEEDED, "gencost", "dcline"}
 _DESCRIPTIVE = {"version", "areas", "f", "et", "success", "iterations"}
+_EXTENSIONS = {"reserves", "if", "softlims"}
 _MAY_BE_OPEN = {"VMAX", "VMIN", "QMAX", "QMIN", "PMAX", "PMIN", "MBASE", "ANGMIN", "ANGMAX"}
 _MAY_BE_OPEN |= {"RATE_A", "RATE_B", "RATE_C", "QMINF", "QMAXF", "QMINT", "QMAXT"}
 _MAY_BE_OPEN |= set(columns.GEN[10:])
 _LARGEST_ID = 2**53
+_LEAST_RATING_MVA = 1e-9
 
 
 @dataclass(frozen=True)
@@ -70,14 +72,13 @@ class Case:
 
     @property
     def unread(self) -> list[str]:
-        """The other fields that hold numbers, such as the extensions of other tools."""
+        """MATPOWER's extensions, and the other fields that hold numbers."""
         return [
             name
             for name, value in self.fields.items()
             if name not in _READ | _DESCRIPTIVE
-            and isinstance(value, np.ndarray)
-            and value.dtype.kind in "fiu"
-            and value.size
+            if name in _EXTENSIONS
+            or (isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and value.size)
         ]
 
     def _check(self) -> None:
@@ -93,7 +94,8 @@ class Case:
         status = branch.BR_STATUS
         _refuse("branch", status, ~status.isin([0, 1]), "Set it to 1 or 0")
         _refuse("branch", branch.TAP, branch.TAP < 0, "Give the turns ratio, or 0 for a line")
-        _refuse("branch", branch.RATE_A, branch.RATE_A < 0, "Give the rating, or 0 for none")
+        no_rating = (branch.RATE_A != 0) & (branch.RATE_A < _LEAST_RATING_MVA)
+        _refuse("branch", branch.RATE_A, no_rating, "Give the rating, or 0 for none")
         solid = (branch.BR_R == 0) & (branch.BR_X == 0) & (status == 1)
         _refuse("branch", branch.BR_X, solid, "Give it a small reactance, or merge its buses")
 
