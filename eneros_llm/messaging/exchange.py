@@ -41,16 +41,17 @@ class Exchange:
             self._routes = {}
 
     def detach(self, box: Mailbox, why: str) -> None:
-        """Whatever it still holds is set aside."""
+        """Whatever it still holds is set aside, and so is what is addressed to it afterwards."""
         box.close()
         with self._lock:
-            if self._named.get(box.name) is box:
-                del self._named[box.name]
             for kind in box.types:
                 self._by_type[kind].pop(box, None)
             self._routes = {}
         while box.letters:
             self.set_aside(box, box.take(), why)
+
+    def forget_names(self) -> None:
+        self._named = {}
 
     def readers(self, kind: type[Message], sender: str | None, to: Addressees) -> Iterable[Mailbox]:
         """Those that are named, or else all who subscribe to the class or to a base of it."""

@@ -93,7 +93,7 @@ class Mailbox:
             self.received += 1
             was_lagging, self._lagging = self._lagging, True
         if self.is_closed:
-            return "its reader is stopping"
+            return "its reader takes no more messages"
         if not was_lagging:
             self._warn(
                 f"its mailbox is full at {self._size} messages, so new ones are set aside. "

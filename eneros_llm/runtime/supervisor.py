@@ -184,6 +184,7 @@ class Supervisor:
             for each in self._rounds:
                 each.cancel()
             floor.timers.close()
+            floor.services.exchange.forget_names()
             self._host.gateway.on_trip.remove(self._trips.look)
             supervised_loops.remove(floor.loop)
             await floor.scheduler.close()

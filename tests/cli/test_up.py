@@ -1,16 +1,14 @@
-import json
 import signal
 import subprocess
 import sys
 
 import pandapower as pp
 import pytest
-from typer.testing import CliRunner
 
-from eneros_llm.cli import app
 from eneros_llm.cli.up import read_duration
 
 from grids import ring
+from terminal import eneros
 
 OWN_AGENTS = """
 from eneros_llm import Agent, Outcome
@@ -29,15 +27,10 @@ clerk = Clerk()
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "200")
     pp.to_json(ring(), "ring.json")
     (tmp_path / "own.py").write_text(OWN_AGENTS)
     (tmp_path / "eneros.toml").write_text("[site]\ngrid = 'ring.json'\nagents = ['own.py']\n")
-
-
-def eneros(line, code=0):
-    result = CliRunner().invoke(app, line, catch_exceptions=False, env={"COLUMNS": "200"})
-    assert result.exit_code == code, result.output
-    return json.loads(result.stdout) if "--json" in line else result.output
 
 
 def test_up_heals_a_standing_trip_and_reports_each_agents_health():

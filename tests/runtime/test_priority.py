@@ -112,6 +112,7 @@ async def test_a_commit_is_finished_though_its_agent_has_lost_its_seat(
         await site.bus.publish(Ping(), to="low")
         await until(committing.is_set)
         await site.bus.publish(Ping(), to="urgent")
+        await until(lambda: supervisor["low"].health().preemptions)
         await until(lambda: site.snapshot().revision == 2)
         assert "urgent" not in desk.let_go
         desk.let_go.add("urgent")
