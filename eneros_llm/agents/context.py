@@ -53,12 +53,16 @@ class AgentContext(ToolContext):
     """This step's own report, if it has already run in this run."""
     last_run: Run | None = None
     """Under supervision, what came of the agent's latest proposal or workflow."""
+    _has_memory = False
     _tell: Callable[[Message], None] = staticmethod(lambda _: None)
 
     def __init__(self, services: AgentServices, proposer: Proposer, letter: Letter | None) -> None:
         self._services, self.proposer, self._letter = services, proposer, letter
-        self.message: Any = letter and letter.message
+
+    @property
+    def message(self) -> Any:
         """The message that this step is for, or None."""
+        return self._letter.message if self._letter else None
 
     @property
     def sender(self) -> str | None:
@@ -80,6 +84,7 @@ class AgentContext(ToolContext):
 
     @lazy
     def memory(self) -> AgentMemory:
+        self._has_memory = True
         return self._services.memory_of(self.proposer.name)
 
     @property

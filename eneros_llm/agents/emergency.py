@@ -1,5 +1,7 @@
 """Finds faults and restores supply."""
 
+from dataclasses import replace
+
 from eneros_llm.agents.base import Agent
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
@@ -45,7 +47,7 @@ class EmergencyAgent(Agent):
             note = (
                 f"{outcome.summary} Avoided where possible, having failed to move before: {cases}."
             )
-            outcome = outcome.model_copy(update={"summary": note})
+            outcome = replace(outcome, summary=note)
         if not (ctx.settings.llm.advise and plan.proposal.changes):
             return outcome
         # The model may trade operations against margins, but not customers or doubted switches.
@@ -57,7 +59,7 @@ class EmergencyAgent(Agent):
             and risky.isdisjoint(c.ref for c in other.proposal.changes)
         ]
         proposal = await ctx.choose([plan.proposal, *equals], "Restore supply after a fault.")
-        return outcome.model_copy(update={"proposal": proposal})
+        return replace(outcome, proposal=proposal)
 
 
 def _doubted_switches(ctx: AgentContext) -> dict[Ref, int]:

@@ -1,19 +1,21 @@
 """What an agent hands back from a step."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter
 
-from eneros_llm.domain import Changes, Proposal, Tag, Value, plain
+from eneros_llm.domain import Changes, Proposal, Tag, plain
 from eneros_llm.tools import Plan
 
 
-class Outcome(Value):
+@dataclass(frozen=True, init=False)
+class Outcome:
     """`Outcome()` is "nothing to do". Returning a proposal is the only way to ask for a change."""
 
     summary: str = ""
-    report: dict[str, Any] = Field(default_factory=dict)
+    report: Annotated[dict[str, Any], BeforeValidator(plain)] = field(default_factory=dict)
     """Plain data for later steps and for the run's result."""
     proposal: Proposal | None = None
     status: Literal["success", "failed", "rejected", "escalated"] = "success"
@@ -26,10 +28,14 @@ class Outcome(Value):
     workflow: str | None = None
     """Under supervision, the workflow to run. `report` is its input."""
 
-    @field_validator("report", mode="before")
-    @classmethod
-    def _plain_json(cls, report: Any) -> Any:
-        return plain(report)
+    __pydantic_config__ = ConfigDict(extra="forbid")
+
+    def __init__(self, **fields: Any) -> None:
+        # Most steps return a bare one, and validating that would take a fifth of their time.
+        if fields:
+            vars(self).update(vars(_validated(fields)))
+        else:
+            self.__dict__["report"] = {}
 
     @classmethod
     def propose(
@@ -73,3 +79,6 @@ class Outcome(Value):
             status="failed" if plan.failure else "success",
             reason=plan.failure or "",
         )
+
+
+_validated = TypeAdapter(Outcome).validate_python

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
@@ -68,7 +69,7 @@ class ReasoningAgent(Agent):
             "answer": notes.answer,
             "tools": [t for _, t in notes.used],
         }
-        return outcome.model_copy(update={"report": report})
+        return replace(outcome, report=report)
 
     async def _converse(self, ctx: AgentContext, dialogue: Dialogue) -> Outcome:
         notes = dialogue.notes

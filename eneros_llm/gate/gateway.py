@@ -114,6 +114,7 @@ class Gateway:
     def suffer(self, scenario: Scenario, run: str | None, by: str, tell: Listener) -> None:
         """Let a scenario befall the plant, once for each run however often it is replayed."""
         with right_of_way():
+            self.check_scenario(scenario)
             with self.ledger.transaction() as tx:
                 if run and tx.entries(run, kinds=["scenario"]):
                     return

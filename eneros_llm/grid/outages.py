@@ -24,7 +24,7 @@ MAX_CONTINGENCIES = 50_000
 MAX_PLAIN_CONTINGENCIES = 2_000
 """On a grid that pandapower has to solve."""
 
-_BATCH_READINGS = 200_000
+_BATCH_READINGS = 60_000
 
 
 @dataclass(frozen=True)

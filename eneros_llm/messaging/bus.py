@@ -1,10 +1,12 @@
 """The bus as one sender sees it."""
 
 import asyncio
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Coroutine
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-from eneros_llm.domain import InputError, Message, NoResponderError, ReplyTimeoutError, listed
+from eneros_llm.domain import InputError, Message, NoResponderError
+from eneros_llm.messaging.deadlines import deadlines_on
 from eneros_llm.messaging.exchange import (
     Addressees,
     Exchange,
@@ -12,12 +14,10 @@ from eneros_llm.messaging.exchange import (
     message_types,
     require_sendable,
 )
-from eneros_llm.messaging.mailbox import Letter, Mailbox, wake
+from eneros_llm.messaging.mailbox import Letter, Mailbox
 from eneros_llm.messaging.requests import Replies, Reply, Request
 from eneros_llm.messaging.subscription import Heard, Subscription
 from eneros_llm.pacing import current_turn, excused
-
-MAX_TIMEOUT_SECS = 3600
 
 
 class Receipt(NamedTuple):
@@ -25,6 +25,11 @@ class Receipt(NamedTuple):
     """How many mailboxes took the message."""
     set_aside: tuple[str, ...]
     """The readers that had no room for it."""
+
+
+@lru_cache
+def _all_accepted(count: int) -> Receipt:
+    return Receipt(count, ())
 
 
 class Bus:
@@ -48,35 +53,21 @@ class Bus:
         if self._overhear and to is None:
             self._overhear(letter)
         if not full:
-            return Receipt(accepted, ())
+            return _all_accepted(accepted)
         refused = await self._insist(letter, full)
         return Receipt(accepted + len(full) - len(refused), refused)
 
-    async def request(
+    def request(
         self, message: Message, reply: type[Reply], *, to: Addressees = None, timeout: float = 5
-    ) -> Reply:
+    ) -> Coroutine[Any, Any, Reply]:
         """The first reply, which is of the class `reply`. `timeout` is in real seconds."""
-        request = await self._ask(message, reply, to, timeout, first=True)
-        for answer in request.replies.values():
-            return answer  # type: ignore[no-any-return]
-        name = type(message).__name__
-        if request.awaited:
-            raise ReplyTimeoutError(
-                f"No reply to {name} came from {listed(sorted(request.awaited))} within "
-                f"{timeout:g} s. Look at its health, or raise the timeout."
-            )
-        causes = listed(f"{who}: {why}" for who, why in request.replies.missing.items())
-        nobody = "No supervised agent takes it; one must list it in `subscribes`"
-        raise NoResponderError(f"{name} has no responder. {causes or nobody}.")
+        return self._ask(message, reply, to, timeout, first=True)
 
-    async def request_all(
+    def request_all(
         self, message: Message, reply: type[Reply], *, to: Addressees = None, timeout: float = 5
-    ) -> Replies[Reply]:
+    ) -> Coroutine[Any, Any, Replies[Reply]]:
         """Every reply that comes in time, by agent. The result's `missing` names the others."""
-        request = await self._ask(message, reply, to, timeout, first=False)
-        late = dict.fromkeys(sorted(request.awaited), f"no reply within {timeout:g} s")
-        request.replies.missing |= late
-        return request.replies
+        return self._ask(message, reply, to, timeout, first=False)
 
     def subscribe(self, *types: type[Heard]) -> Subscription[Heard]:
         """For code outside agents. With no class named, it hears every message."""
@@ -88,41 +79,36 @@ class Bus:
         return [*self._exchange.undelivered]
 
     async def _ask(
-        self, message: Message, reply: type[Message], to: Addressees, timeout: float, *, first: bool
-    ) -> Request:
+        self, message: Message, reply: type[Message], to: Addressees, secs: float, *, first: bool
+    ) -> Any:
+        request = Request(reply, secs, first)
         require_sendable(message)
-        if not (isinstance(reply, type) and issubclass(reply, Message)):
-            raise InputError(f"A reply's class is a subclass of Message, not {reply!r:.60}.")
-        if not (isinstance(timeout, int | float) and 0 < timeout <= MAX_TIMEOUT_SECS):
-            raise InputError(
-                f"A timeout is above 0 and at most {MAX_TIMEOUT_SECS} s, not {timeout!r:.40}."
-            )
         try:
             readers = self._exchange.readers(type(message), self._sender, to)
         except InputError as error:
             raise NoResponderError(str(error)) from None
-        boxes = [box for box in readers if box.answers]
-        request = Request(reply, [box.name for box in boxes], first=first)
-        if to is not None:
-            request.replies.missing |= {b.name: "it has failed" for b in readers if not b.answers}
-        if boxes:
-            await self._await_replies(Letter(message, self._sender, request), boxes, timeout)
-        return request
-
-    async def _await_replies(self, letter: Letter, boxes: list[Mailbox], timeout: float) -> None:
-        assert letter.request
-        settled, turn = letter.request.settled, current_turn.get()
-        timer = settled.get_loop().call_later(timeout, wake, settled)
-        if turn:
+        letter, full = Letter(message, self._sender, request), []
+        for box in readers:
+            if box.answers:
+                request.awaited.add(box.name)
+                if not box.offer(letter):
+                    full.append(box)
+            elif to is not None:
+                request.missing[box.name] = "it has failed"
+        if not request.awaited:
+            return request.result(message)
+        (deadlines := deadlines_on(request.loop)).add(request.settled, secs)
+        if turn := current_turn.get():
             turn.excuse()
         try:
-            if full := [box for box in boxes if not box.offer(letter)]:
+            if full:
                 await self._insist(letter, full)
-            await settled
+            await request.settled
         finally:
-            timer.cancel()
+            del deadlines.due[request.settled]
             if turn:
                 turn.end_excuse()
+        return request.result(message)
 
     async def _insist(self, letter: Letter, full: list[Mailbox]) -> tuple[str, ...]:
         with excused():

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from pydantic_core import PydanticSerializationError
@@ -93,14 +93,20 @@ class Exchange:
         return box
 
 
+_to_json: dict[type, Callable[[Message], bytes]] = {}
+"""By class. Looking things up on a pydantic class costs more than a small message's JSON."""
+
+
 def require_sendable(message: Message) -> None:
-    if not isinstance(message, Message):
-        raise InputError(
-            f"The bus carries instances of Message's subclasses, not {message!r:.60}. "
-            "Define one, as in `class Spare(Message): mw: float`, and send `Spare(mw=2)`."
-        )
+    if not (to_json := _to_json.get(type(message))):
+        if not isinstance(message, Message):
+            raise InputError(
+                f"The bus carries instances of Message's subclasses, not {message!r:.60}. "
+                "Define one, as in `class Spare(Message): mw: float`, and send `Spare(mw=2)`."
+            )
+        to_json = _to_json[type(message)] = message.__pydantic_serializer__.to_json
     try:
-        size = len(message.__pydantic_serializer__.to_json(message))
+        size = len(to_json(message))
     except PydanticSerializationError as error:
         name = type(message).__name__
         raise InputError(f"This {name} is not plain data: {error!s:.200}.") from None

@@ -49,12 +49,13 @@ class Mailbox:
 
     def offer(self, letter: Letter) -> bool:
         with self._lock:
-            waiting = len(self.letters)
-            if waiting >= self._size or self.is_closed:
+            letters = self.letters
+            if len(letters) >= self._size or self.is_closed:
                 return False
-            self.letters.append(letter)
             self.received += 1
-        if not waiting:
+            letters.append(letter)
+            is_first = len(letters) == 1  # read afterwards, as the reader takes without the lock
+        if is_first:
             self._arrived()
         return True
 
@@ -66,10 +67,7 @@ class Mailbox:
                 break
             taken, room = self.taken, loop.create_future()
             self._senders.append(room)
-            try:
-                await asyncio.wait([room], timeout=_LOOK_SECS)
-            finally:
-                self._senders.remove(room)
+            await asyncio.wait([room], timeout=_LOOK_SECS)
             keeps_up = room.done() or self.awaits_turn or self.taken - taken >= _KEEPING_UP
             if keeps_up and self.offer(letter):
                 return True
@@ -77,13 +75,13 @@ class Mailbox:
         return self.offer(letter)
 
     def take(self) -> Letter:
-        with self._lock:
-            letter = self.letters.popleft()
-            self.taken += 1
-            if not (waiting := len(self.letters)):
-                self._lagging = False
-        if self._senders and waiting <= self._size // 2:
-            for room in [*self._senders]:
+        letter = self.letters.popleft()
+        self.taken += 1
+        if not self.letters:
+            self._lagging = False
+        if self._senders and len(self.letters) <= self._size // 2:
+            while self._senders:
+                room = self._senders.pop()
                 on_loop(room.get_loop(), wake, room)
         return letter
 

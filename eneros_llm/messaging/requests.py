@@ -1,15 +1,22 @@
 """A question that is out on the bus, and the answers to it."""
 
 import asyncio
-from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from eneros_llm.domain import InputError, Message
+from eneros_llm.domain import (
+    EnerosError,
+    InputError,
+    Message,
+    NoResponderError,
+    ReplyTimeoutError,
+    listed,
+)
 from eneros_llm.messaging.exchange import require_sendable
-from eneros_llm.messaging.mailbox import wake
 from eneros_llm.pacing import on_loop
 
 Reply = TypeVar("Reply", bound=Message)
+
+MAX_TIMEOUT_SECS = 3600
 
 
 class Replies(dict[str, Reply]):
@@ -22,12 +29,19 @@ class Replies(dict[str, Reply]):
 class Request:
     """Responders call it from their own loop, and it settles on the asker's."""
 
-    def __init__(self, reply_type: type[Message], asked: Iterable[str], *, first: bool) -> None:
-        self._reply_type, self._first = reply_type, first
-        self._loop = asyncio.get_running_loop()
-        self.awaited, self.settled = set(asked), self._loop.create_future()
-        self.replies = Replies[Any]()
-        self.replies.missing = {}
+    def __init__(self, reply_type: type[Message], timeout: float, first: bool) -> None:
+        if not (isinstance(reply_type, type) and type.__subclasscheck__(Message, reply_type)):
+            raise InputError(f"A reply's class is a subclass of Message, not {reply_type!r:.60}.")
+        if not (isinstance(timeout, (int, float)) and 0 < timeout <= MAX_TIMEOUT_SECS):
+            raise InputError(
+                f"A timeout is above 0 and at most {MAX_TIMEOUT_SECS} s, not {timeout!r:.40}."
+            )
+        self._reply_type, self._timeout, self._first = reply_type, timeout, first
+        self.loop = asyncio.get_running_loop()
+        self.settled: asyncio.Future[None] = asyncio.Future(loop=self.loop)
+        self.awaited: set[str] = set()
+        self.replies: dict[str, Any] = {}
+        self.missing: dict[str, str] = {}
 
     def answer(self, name: str, reply: Message) -> None:
         require_sendable(reply)
@@ -36,16 +50,36 @@ class Request:
                 f"The request asks for a {self._reply_type.__name__}, and {name} replied with a "
                 f"{type(reply).__name__}."
             )
-        on_loop(self._loop, self._hear, name, self.replies, reply)
+        on_loop(self.loop, self._hear, name, self.replies, reply)
 
     def pass_over(self, name: str, why: str) -> None:
         """It will not reply, if it has not yet."""
-        if name in self.awaited:
-            on_loop(self._loop, self._hear, name, self.replies.missing, why)
+        on_loop(self.loop, self._hear, name, self.missing, why)
+
+    def result(self, asked: Message) -> Any:
+        if self._first:
+            for reply in self.replies.values():
+                return reply
+            raise self._failure(asked)
+        replies = Replies(self.replies)
+        late = dict.fromkeys(sorted(self.awaited), f"no reply within {self._timeout:g} s")
+        replies.missing = self.missing | late
+        return replies
+
+    def _failure(self, asked: Message) -> EnerosError:
+        name = type(asked).__name__
+        if self.awaited:
+            return ReplyTimeoutError(
+                f"No reply to {name} came from {listed(sorted(self.awaited))} within "
+                f"{self._timeout:g} s. Look at its health, or raise the timeout."
+            )
+        causes = listed(f"{who}: {why}" for who, why in self.missing.items())
+        nobody = "No supervised agent takes it; one must list it in `subscribes`"
+        return NoResponderError(f"{name} has no responder. {causes or nobody}.")
 
     def _hear(self, name: str, record: dict[str, Any], said: object) -> None:
         if name in self.awaited and not self.settled.done():
             self.awaited.remove(name)
             record[name] = said
             if not self.awaited or (self._first and self.replies):
-                wake(self.settled)
+                self.settled.set_result(None)

@@ -7,12 +7,12 @@ from eneros_llm.pacing.offloading import (
     off_the_loop,
     on_loop,
     on_worker,
-    supervised_loops,
+    supervising,
     waited_aside,
     with_portal,
 )
 from eneros_llm.pacing.turns import Turn, as_a_step, current_turn, excused, uninterrupted
-from eneros_llm.pacing.workers import Workers, give_way, right_of_way
+from eneros_llm.pacing.workers import Workers, give_way, right_of_way, yielding
 
 __all__ = [
     "Clock",
@@ -28,8 +28,9 @@ __all__ = [
     "on_loop",
     "on_worker",
     "right_of_way",
-    "supervised_loops",
+    "supervising",
     "uninterrupted",
     "waited_aside",
     "with_portal",
+    "yielding",
 ]

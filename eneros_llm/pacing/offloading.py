@@ -1,9 +1,10 @@
 """Keeps blocking work off the event loop, whether or not its caller awaits it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import gc
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from typing import Any, TypeVar
 
@@ -15,7 +16,25 @@ from eneros_llm.pacing.workers import EMERGENCY_PRIORITY, Job, current_job
 T = TypeVar("T")
 
 _errands = ThreadPoolExecutor(4, "eneros-errand")
-supervised_loops: list[asyncio.AbstractEventLoop] = []
+_supervised_loops: list[asyncio.AbstractEventLoop] = []
+
+
+@contextmanager
+def supervising(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
+    """Marks a loop as one that nothing may hold up.
+
+    That goes for the garbage collector too. A full collection walks all that pandas and LangGraph
+    have loaded, for a quarter of a second, so what exists by now is left out of collections.
+    """
+    if not _supervised_loops:
+        gc.freeze()
+    _supervised_loops.append(loop)
+    try:
+        yield
+    finally:
+        _supervised_loops.remove(loop)
+        if not _supervised_loops:
+            gc.unfreeze()
 
 
 async def on_worker(function: Callable[[], T], *, stoppable: bool = True) -> T:
@@ -58,7 +77,7 @@ def off_the_loop(function: Callable[[], T], *, brief: bool = False) -> T:
 
     Brief work is worth the change of thread only on a loop that supervised agents share.
     """
-    if _can_wait() and (not brief or asyncio.get_running_loop() in supervised_loops):
+    if _can_wait() and (not brief or asyncio.get_running_loop() in _supervised_loops):
         return greenback.await_(on_worker(function))
     return function()
 

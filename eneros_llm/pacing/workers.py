@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
@@ -170,6 +170,13 @@ def give_way() -> None:
             job.grace_until = time.monotonic() + _GRACE_SECS
     if job.left and job.stoppable:
         raise asyncio.CancelledError
+
+
+def yielding(items: Iterable[T]) -> Iterator[T]:
+    """The items, with a `give_way` before each."""
+    for item in items:
+        give_way()
+        yield item
 
 
 def _is_held(job: Job[Any]) -> bool:

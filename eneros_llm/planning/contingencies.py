@@ -18,6 +18,7 @@ from eneros_llm.grid import (
     require_few_enough,
     require_losable,
 )
+from eneros_llm.pacing import yielding
 from eneros_llm.rules import emergency_band
 
 _POINTS_PER_TOLERANCE = 0.05
@@ -95,7 +96,7 @@ class _Assessor:
         excess = np.fmax(limits.excess(readings, *self._reached), 0)
         broken, rows = (excess > 1).sum(axis=1).tolist(), excess.argmax(axis=1).tolist()
         results = []
-        for n, (first, *second) in enumerate(after.contingencies):
+        for n, (first, *second) in enumerate(yielding(after.contingencies)):
             lost_mw = round(float(after.unserved_mw[n]) - self._unserved_mw, 9)
             severity, worst = 100 * max(lost_mw, 0) / self._demand_mw, None
             if broken[n]:

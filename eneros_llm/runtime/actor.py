@@ -31,9 +31,7 @@ class Actor:
             partial(floor.alarms.sound, self.name),
         )
         self.stepper = Stepper(agent, proposer, self.box, self.life, floor)
-        self.began = 0.0
-        """When the step or the hook in hand began."""
-        self._orders: list[tuple[Order, Done]] = []
+        self._orders = self.stepper.orders
         self._obeying: Order | None = None
         self._stays_paused = self.has_left = False
 
@@ -54,27 +52,22 @@ class Actor:
         return done
 
     def has_work(self) -> bool:
-        steps = self.life.state == "running" and self.stepper.has_work()
-        self.box.awaits_turn = steps
-        return steps or bool(self._orders)
+        box, stepper = self.box, self.stepper
+        has_cause = box.letters or stepper.letter or stepper.tick_is_due
+        box.awaits_turn = can_step = self.life.state == "running" if has_cause else False
+        return can_step or bool(self._orders)
 
     async def work(self) -> None:
-        stepper, wants_back = self.stepper, self.floor.scheduler.wants_back
-        turn, now = stepper.turn, monotonic()
-        current_turn.set(turn)
+        stepper, orders = self.stepper, self._orders
+        current_turn.set(turn := stepper.turn)
+        turn.beat = stepper.began = monotonic()
+        drains = orders and orders[0][0] == "stop" and self.has_work() and self.box.awaits_turn
         self.box.awaits_turn = False
         try:
-            while True:
-                turn.beat = self.began = now
-                steps = self.life.state == "running" and stepper.has_work()
-                if self._orders and not (steps and self._orders[0][0] == "stop"):
-                    await self._obey()
-                elif steps:
-                    await stepper.step()
-                else:
-                    return
-                if wants_back(self.priority, now := monotonic()):
-                    return
+            if drains or not orders:
+                await stepper.step_on()
+            else:
+                await self._obey()
         except (KeyboardInterrupt, GeneratorExit):
             raise
         except BaseException as error:

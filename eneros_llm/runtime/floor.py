@@ -39,7 +39,7 @@ class Floor:
         """The road to the grid: a run of a compiled graph, which is seen through once begun."""
 
         async def again(ctx: AgentContext) -> Outcome:
-            ctx._letter, ctx.message = letter, letter and letter.message
+            ctx._letter = letter
             return await step(ctx)
 
         desk, options = self._desk, (self._approve, self._progress)

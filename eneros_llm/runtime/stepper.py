@@ -1,5 +1,6 @@
 """Steps one agent: once for each message, and on its timer."""
 
+import asyncio
 import inspect
 from time import monotonic
 
@@ -9,7 +10,7 @@ from eneros_llm.messaging import Letter, Mailbox
 from eneros_llm.orchestration import as_outcome, performing
 from eneros_llm.pacing import Turn, aside, on_worker
 from eneros_llm.runtime.floor import Floor
-from eneros_llm.runtime.lifecycle import Lifecycle
+from eneros_llm.runtime.lifecycle import Lifecycle, Order
 
 
 class AbandonedError(BaseException):
@@ -25,6 +26,9 @@ class Stepper:
         is_async = inspect.iscoroutinefunction(agent.step)
         self._step = agent.step if is_async else performing(agent.step)
         self.turn = Turn(proposer.name, agent.priority, floor.workers)
+        self.began = 0.0
+        """When the step or the hook in hand began."""
+        self.orders: list[tuple[Order, asyncio.Future[None]]] = []
         self.tick_is_due = self._ticked_last = False
         self.letter: Letter | None = None
         """The one in hand. It stays through a crash, to be tried again."""
@@ -33,39 +37,45 @@ class Stepper:
         self.summary = ""
         self.last_run: Run | None = None
 
-    def has_work(self) -> bool:
-        return bool(self._box.letters or self.letter or self.tick_is_due)
-
-    async def step(self) -> None:
-        box, turn = self._box, self.turn
-        if self.letter is None and box.letters and (self._ticked_last or not self.tick_is_due):
-            self.letter = box.take()
-        letter = self.letter
-        self._ticked_last = letter is None
-        if letter is None:
-            self.tick_is_due = False
-        ctx = AgentContext(self._floor.services, self._proposer, letter)
-        ctx.last_run = self.last_run
-        try:
-            outcome = await self._step(ctx)
-        finally:
-            if "memory" in ctx.__dict__:
-                await _flush(ctx)
-        if turn is not self.turn:
-            raise AbandonedError
-        if type(outcome) is not Outcome:
-            outcome = as_outcome(outcome)
-        # The message is done with before its proposal sets out, so that no retry can repeat that.
-        self.steps += 1
-        if letter:
-            self.letter, self._crashes = None, 0
-            self.handled += 1
-            if letter.request:
-                letter.request.pass_over(box.name, outcome.reason or "it did not reply")
-        if self._poisoned:  # the fault was the message's, and not the agent's
-            self._life.strikes, self._poisoned = max(self._life.strikes - self._poisoned, 0), 0
-        if outcome.summary or outcome.proposal or outcome.workflow or outcome.status != "success":
-            await self._follow_up(outcome, letter)
+    async def step_on(self) -> None:
+        """Until its work is done, it has an order, or the scheduler wants the loop back."""
+        box, turn, scheduler = self._box, self.turn, self._floor.scheduler
+        services, letters = self._floor.services, box.letters
+        while True:
+            letter = self.letter
+            if letter is None:
+                if letters and (self._ticked_last or not self.tick_is_due):
+                    letter = self.letter = box.take()
+                else:
+                    self.tick_is_due = False
+                self._ticked_last = letter is None
+            ctx = AgentContext(services, self._proposer, letter)
+            if self.last_run:
+                ctx.last_run = self.last_run
+            try:
+                outcome = await self._step(ctx)
+            finally:
+                if ctx._has_memory:
+                    await _flush(ctx)
+            if turn is not self.turn:
+                raise AbandonedError
+            if type(outcome) is not Outcome:
+                outcome = as_outcome(outcome)
+            # The message is done with before its proposal sets out, so no retry can repeat that.
+            self.steps += 1
+            if letter:
+                self.letter, self._crashes = None, 0
+                self.handled += 1
+                if letter.request and box.name in letter.request.awaited:
+                    letter.request.pass_over(box.name, outcome.reason or "it did not reply")
+            if self._poisoned:  # the fault was the message's, and not the agent's
+                self._life.strikes, self._poisoned = max(self._life.strikes - self._poisoned, 0), 0
+            asks = outcome.proposal or outcome.workflow
+            if asks or outcome.summary or outcome.status != "success":
+                await self._follow_up(outcome, letter)
+            turn.beat = self.began = now = monotonic()
+            if not letters or self.orders or scheduler.wants_back(turn.priority, now):
+                return
 
     async def call_hook(self, name: str) -> None:
         if not self.has_hook(name):

@@ -5,7 +5,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 from time import monotonic
 from typing import Self, cast
@@ -13,7 +13,7 @@ from typing import Self, cast
 from eneros_llm.agents import Agent, proposer_of
 from eneros_llm.domain import Alarm, EnerosError, InputError, suggest
 from eneros_llm.orchestration import Desk, Host, Progress, refuse_inside_a_step
-from eneros_llm.pacing import aside, supervised_loops
+from eneros_llm.pacing import aside, supervising
 from eneros_llm.runtime.actor import Actor
 from eneros_llm.runtime.floor import Floor
 from eneros_llm.runtime.health import Health
@@ -38,7 +38,7 @@ class Supervisor:
         """Use `Site.supervise`."""
         self._host, self._options, self._first = host, (desk, approve, progress), [*agents]
         self._timeout = host.settings.agent.heartbeat_timeout_secs
-        self._closed_at = math.inf
+        self._closed_at, self._held = math.inf, ExitStack()
         self._actors: dict[str, Actor] = {}
         self._trips, self._opened = TripWatch(host), cast(Floor | None, None)
 
@@ -48,7 +48,8 @@ class Supervisor:
             raise InputError("A site has one supervisor at a time. Add agents to it with `add`.")
         self._opened = floor = Floor(host, *self._options)
         host.gateway.on_trip.append(self._trips.look)
-        supervised_loops.append(floor.loop)
+        self._held.callback(host.gateway.on_trip.remove, self._trips.look)
+        self._held.enter_context(supervising(floor.loop))
         self._rounds = [asyncio.create_task(self._watch_heartbeats())]
         try:
             await self.add(*self._first)
@@ -143,7 +144,10 @@ class Supervisor:
                 turn.beat = min(turn.beat + max(now - expected - pause, 0), now)
                 if turn.owes_a_beat and now - turn.beat > self._timeout:
                     actor.give_up(f"no heartbeat for {self._timeout:g} s")
-                elif not turn.on_road and now - max(actor.began, self._closed_at) > self._timeout:
+                elif (
+                    not turn.on_road
+                    and now - max(actor.stepper.began, self._closed_at) > self._timeout
+                ):
                     actor.give_up(f"it was still busy {self._timeout:g} s into the shutdown")
 
     async def _watch_ledger(self) -> None:
@@ -185,7 +189,6 @@ class Supervisor:
                 each.cancel()
             floor.timers.close()
             floor.services.exchange.forget_names()
-            self._host.gateway.on_trip.remove(self._trips.look)
-            supervised_loops.remove(floor.loop)
+            self._held.close()
             await floor.scheduler.close()
             await aside(floor.alarms.audit)

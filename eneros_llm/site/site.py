@@ -222,7 +222,6 @@ class Site:
         """Let a fault befall the simulated plant, and return the breakers that trip."""
         refuse_inside_a_step()
         scenario = validated(Scenario, {"fault": element, "stuck": stuck}, "The fault")
-        self._host.gateway.check_scenario(scenario)
         trips: list[Any] = []
         self._host.gateway.suffer(scenario, None, self._host.user, trips.append)
         return [change.ref for trip in trips for change in trip.changes]

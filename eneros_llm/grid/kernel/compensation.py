@@ -18,7 +18,7 @@ from eneros_llm.grid.kernel.jacobian import Jacobian, paired, stepped
 from eneros_llm.grid.kernel.losses import BranchLoss, GeneratorLoss
 from eneros_llm.grid.kernel.newton import TOLERANCE_PU
 from eneros_llm.grid.tables import Floats
-from eneros_llm.pacing import give_way
+from eneros_llm.pacing import give_way, yielding
 
 _MAX_STEPS = 25
 
@@ -46,7 +46,7 @@ class Compensation:
     def solve(self, outages: Sequence[Sequence[Ref]]) -> Iterator[tuple[Ints, Floats]]:
         """The positions of those that it can solve, in groups, with a row of readings for each."""
         alike = defaultdict(list)
-        for row, elements in enumerate(outages):
+        for row, elements in enumerate(yielding(outages)):
             branches = [at for at in map(self._branch, elements) if at is not None]
             machines = [at for at in map(self._machine, elements) if at is not None]
             if len(branches) + len(machines) == len(elements):
@@ -69,7 +69,7 @@ class Compensation:
         through = np.tile(circuit.through, (len(each), 1))
         for branch in branches:
             through[each, branch.branches] = False
-        live = np.array([circuit.layout.reached(row, circuit.fed) for row in through])
+        live = np.array([circuit.layout.reached(row, circuit.fed) for row in yielding(through)])
         free = np.repeat(live, 2, axis=1) & circuit.free
         for done, loss in enumerate(losses):
             solve = partial(self._step, losses[:done], each)
@@ -78,6 +78,7 @@ class Compensation:
             else:
                 loss.prepare(solve, self._jacobian.whole, free, live)
         voltage, solved = self._iterate(losses, each, free)
+        give_way()
         voltage *= live
         surplus, current = self._surplus(losses, each, voltage), self._case.currents(voltage)
         carrying = circuit.live_branches(live)
@@ -112,6 +113,7 @@ class Compensation:
 
     def _surplus(self, losses: Losses, left: Ints, voltage: Complexes) -> Complexes:
         """What each node injects beyond its schedule."""
+        give_way()
         surplus: Complexes = voltage * (self._circuit.matrix @ voltage.T).T.conj()
         surplus -= self._case.power
         for loss in losses:
