@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint studio sweep bench bench-chat constraints
+.PHONY: demo test lint studio sweep bench bench-chat bench-readers constraints
 
 demo: .venv/.base
 	$(BIN)/eneros run fdir --grid mv_oberrhein --fault line:161
@@ -27,6 +27,10 @@ bench: .venv/.bench .venv/.autogen
 
 bench-chat: .venv/.base
 	$(BIN)/python benchmarks/chat.py
+
+bench-readers: .venv/.dev
+	$(BIN)/python benchmarks/readers.py scaling
+	$(BIN)/python benchmarks/readers.py matpower
 
 # A local label such as +cpu is dropped, so that the pin fits every build of that release.
 constraints: .venv/.dev .venv/.bench

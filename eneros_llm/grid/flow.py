@@ -2,7 +2,6 @@
 
 import copy
 import threading
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ from pandapower.toolbox import compute_switch_flows
 from eneros_llm.domain import Ref
 from eneros_llm.grid.limits import Limits
 from eneros_llm.grid.numbering import compacted, take_results
+from eneros_llm.grid.quiet import quietly
 from eneros_llm.grid.ratings import restate_loading
 from eneros_llm.grid.tables import ELEMENTS, TERMINALS, Floats, numbers
 
@@ -56,7 +56,7 @@ def run_power_flow(net: pp.pandapowerNet, q_limits: bool = False) -> str | None:
     """Plain `runpp`, deaf to the file's own solver options. Returns why it failed, if it did."""
     options, net.user_pf_options = net.get("user_pf_options", {}), {}
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             _runpp(twin := compacted(net), q_limits)
             if net.switch.in_ka[net.switch.et == "b"].notna().any():
                 with suppress(ValueError):  # switches in a ring share current in no defined way

@@ -3,7 +3,6 @@
 import copy
 import logging
 import threading
-import warnings
 from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any
@@ -18,6 +17,7 @@ from eneros_llm.grid.flow import Flow, Solver, Values, run_power_flow, write
 from eneros_llm.grid.kernel import Case, Model, UnmodelledError
 from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.limits import Limits
+from eneros_llm.grid.quiet import quietly
 from eneros_llm.grid.structure import require_sound
 from eneros_llm.grid.tables import AT_A_BUS, DEMAND, ELEMENTS, fingerprint, numbers
 from eneros_llm.grid.topology import Topology
@@ -65,7 +65,7 @@ class Network:
         """The file's state, compiled. None where the kernel cannot match pandapower on it."""
         plain = self.solve_plainly({}, self.normal)
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with quietly():
                 case = Case.of(Model(self._net, self.solver.options))
                 self._require_agreement(case, plain)
         except Exception as error:  # whatever the cause, pandapower still gives the answer
