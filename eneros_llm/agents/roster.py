@@ -17,6 +17,12 @@ class Roster:
         """Under None, those with authority over the whole grid."""
         self._reach: dict[str, float] = {}
 
+    def __len__(self) -> int:
+        return len(self._reach)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._reach
+
     def enrol(self, agent: Proposer) -> None:
         with self._lock:
             self._reach[agent.name] = len(self._duties(agent))

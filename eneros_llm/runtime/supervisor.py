@@ -91,8 +91,7 @@ class Supervisor:
         """Start all of them or, if one is refused, none. Returns once each has run `on_init`."""
         host, floor = self._host, self._floor
         team = [each for a in agents for each in posted(a, host.settings, host.gateway.network)]
-        living = {name for name, actor in self._actors.items() if actor.life.state != "stopped"}
-        host.meter.admit_agents(len(living) + len(team))
+        host.meter.admit_agents(len(living := floor.services.roster) + len(team))
         actors = [Actor(agent, host.appointed(proposer_of(agent)), floor) for agent in team]
         for name, count in Counter(actor.name for actor in actors).items():
             if count > 1 or name in living:
