@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter
+from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 
-from eneros_llm.domain import Changes, Proposal, Tag, plain
+from eneros_llm.domain import Changes, InputError, Proposal, Tag, plain
 from eneros_llm.tools import Plan
 
 
@@ -32,10 +32,14 @@ class Outcome:
 
     def __init__(self, **fields: Any) -> None:
         # Most steps return a bare one, and validating that would take a fifth of their time.
-        if fields:
-            vars(self).update(vars(_validated(fields)))
-        else:
+        if not fields:
             self.__dict__["report"] = {}
+            return
+        try:
+            vars(self).update(vars(_validated(fields)))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(f"An outcome's {problem['loc'][0]}: {problem['msg']}.") from None
 
     @classmethod
     def propose(
@@ -56,7 +60,7 @@ class Outcome:
         cls, workflow: str, input: Mapping[str, Any] | None = None, *, summary: str = ""
     ) -> "Outcome":
         """Ask the supervisor to run one of the site's workflows."""
-        return cls(workflow=workflow, report=dict(input or {}), summary=summary)
+        return cls(workflow=workflow, report=input or {}, summary=summary)
 
     @classmethod
     def fail(cls, reason: str, report: Mapping[str, Any] | None = None) -> "Outcome":

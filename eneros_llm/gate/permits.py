@@ -11,14 +11,14 @@ from eneros_llm.gate.gateway import Gateway, close_permit
 from eneros_llm.gate.judge import judge, rejection
 from eneros_llm.grid import Snapshot
 from eneros_llm.ledger import Permit, Place, RunRecord, Transaction
-from eneros_llm.rules import lost_supply
+from eneros_llm.rules import authorised, lost_supply
 
 
 class Gate:
     def __init__(self, gateway: Gateway, safety: SafetySettings) -> None:
         self._gateway, self._ledger, self._safety = gateway, gateway.ledger, safety
 
-    def open_run(self, run: RunRecord, actor: str, **detail: object) -> None:
+    def open_run(self, run: RunRecord, actor: str, starter: Proposer | None = None) -> None:
         """Permits are issued only to an open run. A new run ends those before it on its thread."""
         with self._ledger.transaction() as tx:
             if tx.run(run.id):
@@ -27,6 +27,7 @@ class Gate:
                 if earlier.thread == run.thread:
                     _end(tx, earlier, "failed", reasons=["a new run began on its thread"])
             tx.put_run(run)
+            detail = {"starter": starter} if starter else {}
             tx.record("started", actor, run.id, workflow=run.workflow, **detail)
 
     def close_run(self, run_id: str, status: RunStatus, **detail: object) -> None:
@@ -84,6 +85,12 @@ class Gate:
             return self._gateway.foresee(proposal)
         with self._ledger.transaction(write=False) as tx:
             last = [permit for permit in tx.permits_of(place.thread) if permit.place == place][-1:]
+            starter = tx.starter(place.run)
+        # Or an agent could borrow the authority of any workflow by starting it.
+        if starter and (overreach := list(authorised(grid, proposal, starter))):
+            return rejection(overreach)
+        if starter and starter.origin == "model":
+            proposer = proposer.model_copy(update={"origin": "model"})
         if any(
             p.state == "stuck" and p.undoing == proposal.changes and p.revision + 1 == grid.revision
             for p in last

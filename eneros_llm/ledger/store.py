@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from eneros_llm.domain import AuditEntry, EntryKind, PlantState, StateError
+from eneros_llm.domain import AuditEntry, EntryKind, PlantState, Proposer, StateError
 from eneros_llm.ledger.counts import COUNT_TABLES, Updates, Usage
 from eneros_llm.ledger.database import connect, explained
 from eneros_llm.ledger.memories import MEMORY_TABLES, Memories
@@ -198,8 +198,19 @@ class Transaction:
     def run(self, run_id: str) -> RunRecord | None:
         return next(iter(self._runs("id = ?", run_id)), None)
 
+    def starter(self, run_id: str) -> Proposer | None:
+        """The supervised agent that started a run, if one did."""
+        started = (entry.detail.get("starter") for entry in self.entries(run_id, kinds=["started"]))
+        return next((Proposer(**starter) for starter in started if starter), None)
+
     def unfinished_runs(self) -> list[RunRecord]:
         return self._runs("status IS NULL")
+
+    def unfinished_runs_of(self, actor: str, workflow: str) -> list[RunRecord]:
+        started = "SELECT 1 FROM audit WHERE run = runs.id AND kind = 'started' AND actor = ?"
+        return self._runs(
+            f"status IS NULL AND workflow = ? AND EXISTS ({started})", workflow, actor
+        )
 
     def _runs(self, where: str, *keys: str) -> list[RunRecord]:
         rows = self._db.execute(f"SELECT * FROM runs WHERE {where} ORDER BY rowid", keys)

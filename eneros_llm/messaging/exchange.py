@@ -67,10 +67,10 @@ class Exchange:
         own = self._named.get(sender)
         return [box for box in boxes if box is not own]
 
-    def post(self, message: Message) -> None:
+    def post(self, message: Message, sender: str | None = None) -> None:
         """The site's own notices, from any thread. It waits for nobody."""
-        letter = Letter(message, None, None)
-        for box in self.readers(type(message), None, None):
+        letter = Letter(message, sender, None)
+        for box in self.readers(type(message), sender, None):
             if not box.offer(letter):
                 self.set_aside(box, letter, box.refuse())
 

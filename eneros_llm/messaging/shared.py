@@ -11,7 +11,7 @@ from eneros_llm.domain import InputError, StateError
 from eneros_llm.ledger import Ledger
 from eneros_llm.messaging.mailbox import wake
 from eneros_llm.messaging.replica import Replica
-from eneros_llm.pacing import aside, on_loop, waited_aside
+from eneros_llm.pacing import on_loop, waited_aside
 
 T = TypeVar("T")
 
@@ -122,7 +122,7 @@ class Watch:
     async def __anext__(self) -> Any:
         while not self._changes:
             self._reader = change = asyncio.get_running_loop().create_future()
-            await aside(lambda: self._state.get(self._key))  # what other processes have written
+            await asyncio.to_thread(self._state.get, self._key)  # other processes' writes
             if not self._changes:
                 await asyncio.wait([change], timeout=_POLL_SECS)
         return self._changes.popleft()

@@ -14,7 +14,7 @@ from langgraph.types import Overwrite
 from pydantic import BaseModel
 
 import eneros_llm.orchestration.conversation as conversation
-from eneros_llm.domain import Proposer, RunStatus, Scenario, plain, validated
+from eneros_llm.domain import RunStatus, Scenario, plain, validated
 from eneros_llm.ledger import RunRecord
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.incidents import remember_incident
@@ -54,8 +54,6 @@ class Compiler:
     tasks: Mapping[str, Task]
     layout: Layout
     host: Host
-    proposer: Proposer | None
-    """Put on the record, so that another process can compile the same graph to finish a run."""
 
     def build(self) -> Builder:
         talks = self.layout.conversational
@@ -93,8 +91,7 @@ class Compiler:
         seed = [thread or secrets.token_hex(), state.get("run"), scenario.model_dump(), parameters]
         run = hashlib.sha256(json.dumps(seed).encode()).hexdigest()[:16]
         record = RunRecord(id=run, thread=thread or run, workflow=self.workflow)
-        detail = {"proposer": self.proposer} if self.proposer else {}
-        host.gate.open_run(record, host.actor, **detail)
+        host.gate.open_run(record, host.actor, host.starter)
         if scenario != Scenario():
             host.gateway.suffer(scenario, run, host.user, get_stream_writer())
         fresh: dict[str, Any] = {

@@ -2,18 +2,15 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import partial
 
-from eneros_llm.agents import Outcome
-from eneros_llm.domain import InputError, Proposer, Run, listed, suggest
+from eneros_llm.domain import InputError, Run, listed, suggest
 from eneros_llm.ledger import Permit, RunRecord, ThreadBusyError
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.layout import Flow
 from eneros_llm.orchestration.loop import refuse_inside_a_step
-from eneros_llm.orchestration.proposals import PROPOSAL, ProposalFlow, asks_the_same, overlaps
+from eneros_llm.orchestration.proposals import PROPOSAL, ProposalFlow
 from eneros_llm.orchestration.runner import Progress, Runner
-from eneros_llm.orchestration.tasks import Perform
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +29,7 @@ class Desk:
     def __init__(self, host: Host, flows: dict[str, Callable[[], Flow]]) -> None:
         self._host, self._flows = host, flows
         self._runners: dict[str, Runner] = {}
-        self._paused: dict[str, Runner] = {}
+        self.paused: dict[str, Runner] = {}
         """By thread, since two flows that were never named can look alike."""
 
     def runner(self, workflow: str | Flow) -> Runner:
@@ -45,41 +42,20 @@ class Desk:
             if known and (workflow not in self._flows or known.flow is self._flows[workflow]()):
                 return known
             workflow = self._flows[workflow]()
-        runner = Runner(workflow, self._host, self._paused)
+        runner = Runner(workflow, self._host, self.paused)
         if runner.name not in self._flows or self._flows[runner.name]() is workflow:
             self._runners[runner.name] = runner
         return runner
 
-    def propose(
-        self,
-        proposer: Proposer,
-        outcome: Outcome,
-        again: Perform,
-        approve: bool,
-        progress: Progress | None,
-    ) -> Run | None:
-        """Take a supervised agent's proposal to the gate. None if the same one already waits."""
-        assert outcome.proposal
+    def forget_ended(self) -> None:
+        """Lets go of what is kept for runs that have ended, in this process or in another."""
+        threads, runs = {*self.paused}, {*self._host.proceedings}
         with self._host.ledger.transaction(write=False) as tx:
-            own = [permit for permit in tx.waiting_permits() if permit.agent == proposer.name]
-            own = [p for p in own if (run := tx.run(p.place.run)) and run.workflow == PROPOSAL]
-        if not approve and any(asks_the_same(p.asked, outcome.proposal) for p in own):
-            return None
-        for permit in own:
-            if overlaps(permit.asked, outcome.proposal):
-                self._withdraw(permit)
-        runner = Runner(ProposalFlow(proposer, outcome, again), self._host, self._paused)
-        return runner.start_for_agent({}, approve, progress)
-
-    def _withdraw(self, permit: Permit) -> None:
-        """Unless an operator is answering it just now."""
-        host, (thread, run) = self._host, (permit.place.thread, permit.place.run)
-        with suppress(InputError), host.checkpoints.driving(thread):
-            self._waiting(permit.id)
-            host.gate.close_run(run, "rejected", reasons=["a newer proposal replaces it"])
-            host.checkpoints.delete_thread(thread)
-            host.proceedings.pop(run, None)
-            self._paused.pop(thread, None)
+            unfinished = tx.unfinished_runs()
+        for thread in threads - {run.thread for run in unfinished}:
+            self.paused.pop(thread, None)
+        for run_id in runs - {run.id for run in unfinished}:
+            self._host.proceedings.pop(run_id, None)
 
     def answer(self, permit_id: str, *, yes: bool, approve: bool, progress: Progress | None) -> Run:
         refuse_inside_a_step()
@@ -128,12 +104,12 @@ class Desk:
             raise InputError(
                 f"The run {run.id} belongs to LangGraph's server. Go on with it there."
             )
-        if run.thread in self._paused:
-            return self._paused[run.thread]
+        if run.thread in self.paused:
+            return self.paused[run.thread]
         with self._host.ledger.transaction(write=False) as tx:
-            (started,) = tx.entries(run.id, kinds=["started"])
-        if proposer := started.detail.get("proposer"):
-            return Runner(ProposalFlow(Proposer(**proposer)), self._host, self._paused)
+            starter = tx.starter(run.id)
+        if starter and run.workflow == PROPOSAL:
+            return Runner(ProposalFlow(starter), self._host, self.paused)
         if run.workflow not in self._runners.keys() | self._flows.keys():
             raise InputError(
                 f"The run {run.id} needs its workflow {run.workflow!r}. List the workflow in "

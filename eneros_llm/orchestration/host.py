@@ -92,9 +92,13 @@ class Host:
         )
 
     @property
+    def starter(self) -> Proposer | None:
+        """The supervised agent that this code works for."""
+        return turn.proposer if (turn := current_turn.get()) else None
+
+    @property
     def actor(self) -> str:
-        """The supervised agent that this code works for, or else the user."""
-        return turn.name if (turn := current_turn.get()) else self.user
+        return starter.name if (starter := self.starter) else self.user
 
     def appointed(self, proposer: Proposer) -> Proposer:
         """An agent with what `[agents.NAME]` says of it, checked against the grid."""

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from eneros_llm.domain import InputError, Proposer
+from eneros_llm.domain import InputError
 from eneros_llm.orchestration.tasks import TaskMaker
 
 Result = Literal["success", "failed", "rejected"]
@@ -32,9 +32,6 @@ class Layout:
 
 
 class Flow(ABC):
-    _proposer: Proposer | None = None
-    """For the flow of one proposal, whose it is."""
-
     def __init__(self, name: str | None = None, *, inputs: type[BaseModel] | None = None) -> None:
         """`name` is what the terminal calls it. `inputs` validates what `ctx.input` holds."""
         if not (inputs is None or (isinstance(inputs, type) and issubclass(inputs, BaseModel))):

@@ -1,7 +1,7 @@
 """The graph that takes a supervised agent's proposal to the gate."""
 
 from eneros_llm.agents import AgentContext, Outcome
-from eneros_llm.domain import Proposal, Proposer
+from eneros_llm.domain import Proposer
 from eneros_llm.orchestration.layout import Flow, Layout
 from eneros_llm.orchestration.tasks import Perform, Task
 
@@ -20,7 +20,6 @@ class ProposalFlow(Flow):
         self, proposer: Proposer, first: Outcome | None = None, again: Perform = _agent_is_gone
     ) -> None:
         super().__init__(PROPOSAL)
-        self._proposer = proposer
 
         async def perform(ctx: AgentContext) -> Outcome:
             return first if first and not ctx.earlier else await again(ctx)
@@ -29,12 +28,3 @@ class ProposalFlow(Flow):
 
     def _layout(self) -> Layout:
         return Layout([_STEP], {_STEP: []}, lambda *_: [])
-
-
-def asks_the_same(one: Proposal, other: Proposal) -> bool:
-    return one.actions() == other.actions() and one.changes == other.changes
-
-
-def overlaps(one: Proposal, other: Proposal) -> bool:
-    cells = {(change.ref, change.field) for change in one.changes}
-    return any((change.ref, change.field) in cells for change in other.changes)

@@ -42,7 +42,7 @@ class Runner:
         self.name = flow.name or f"{type(flow).__name__.lower()}-{shape}"
         tasks = {name: make(self._host.tools) for name, make in flow._tasks.items()}
         tasks = {n: replace(t, proposer=host.appointed(t.proposer)) for n, t in tasks.items()}
-        self._compiler = Compiler(self.name, flow.inputs, tasks, layout, host, flow._proposer)
+        self._compiler = Compiler(self.name, flow.inputs, tasks, layout, host)
         builder = self._compiler.build()
         self.graph: Graph = builder.compile(self._host.checkpoints, name=self.name).with_config(
             _SYNC_CHECKPOINTS, max_concurrency=len(tasks) + _SPARE_THREADS
@@ -56,18 +56,20 @@ class Runner:
         with self._host.checkpoints.driving(thread):
             return self.drive(thread, graph_input, approve, progress)
 
-    def start_for_agent(
-        self, given: Mapping[str, Any], approve: bool, progress: Progress | None
-    ) -> Run:
-        """Agents start runs all day, so one that has ended keeps only its audit."""
+    def input_for_agent(self, given: Mapping[str, Any]) -> dict[str, Any]:
         compiler = self._compiler
         origins = {task.proposer.origin for task in compiler.tasks.values()}
         if compiler.layout.conversational or "operator" in origins:
             raise InputError(f"{self.name} is the operator's to start. Return a proposal instead.")
         if events := sorted(given.keys() & Scenario.model_fields.keys()):
             raise InputError(f"An agent cannot give a run {events[0]}: that is the plant's affair.")
-        graph_input, thread = self._graph_input(given), secrets.token_hex(8)
-        with self._host.checkpoints.driving(thread):
+        return self._graph_input(given)
+
+    def start_for_agent(
+        self, graph_input: dict[str, Any], approve: bool, progress: Progress | None
+    ) -> Run:
+        """Agents start runs all day, so one that has ended keeps only its audit."""
+        with self._host.checkpoints.driving(thread := secrets.token_hex(8)):
             run = self.drive(thread, graph_input, approve, progress)
             if run.status != "awaiting_approval":
                 self._host.checkpoints.delete_thread(thread)

@@ -47,11 +47,10 @@ async def on_worker(function: Callable[[], T], *, stoppable: bool = True) -> T:
     job = Job(function, turn, stoppable=stoppable)
     if (outer := current_job.get()) and not outer.left:
         job.start()  # on the seat of the run that it is part of
-        return await asyncio.wrap_future(job.result)
+        return await job.outcome()
     turn.workers.submit(job)
     try:
-        result = asyncio.wrap_future(job.result)
-        return await (result if stoppable else asyncio.shield(result))
+        return await job.outcome()
     finally:
         turn.workers.leave(job)
 
@@ -61,7 +60,7 @@ async def aside(function: Callable[[], T]) -> T:
     with excused():
         if (turn := current_turn.get()) and turn.priority >= EMERGENCY_PRIORITY:
             (job := Job(function, turn)).start()
-            return await asyncio.wrap_future(job.result)
+            return await job.outcome()
         context = copy_context()
         context.run(is_uninterrupted.set, True)
         return await asyncio.wrap_future(_errands.submit(context.run, function))

@@ -1,10 +1,13 @@
 """On whose behalf the code that is running works."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from eneros_llm.domain import Proposer
 
 if TYPE_CHECKING:
     from eneros_llm.pacing.workers import Workers
@@ -13,25 +16,14 @@ if TYPE_CHECKING:
 class Turn:
     """A supervised agent, as all that its step calls can see it, on any thread."""
 
-    __slots__ = (
-        "beat",
-        "excuses",
-        "name",
-        "on_road",
-        "preemptions",
-        "priority",
-        "steps",
-        "workers",
-    )
-
-    def __init__(self, name: str, priority: int, workers: "Workers") -> None:
-        self.name, self.priority, self.workers = name, priority, workers
+    def __init__(self, proposer: Proposer, priority: int, workers: "Workers") -> None:
+        self.proposer, self.priority, self.workers = proposer, priority, workers
         self.beat = monotonic()
         self.excuses: list[None] = []
         """One for each wait that is not the agent's fault. A list, as threads share it."""
         self.on_road = False
         """A graph is running for it. There, only the graph's own `steps` must beat."""
-        self.steps: list[None] = []
+        self.steps: list[asyncio.Task[Any]] = []
         self.preemptions = 0
 
     @property
@@ -64,14 +56,15 @@ def excused() -> Iterator[None]:
 
 @contextmanager
 def as_a_step() -> Iterator[None]:
-    if turn := current_turn.get():
+    turn, task = current_turn.get(), asyncio.current_task()
+    if turn and task:
         turn.beat = monotonic()
-        turn.steps.append(None)
+        turn.steps.append(task)
     try:
         yield
     finally:
-        if turn:
-            turn.steps.pop()
+        if turn and task:
+            turn.steps.remove(task)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, Generic, TypeVar
 
@@ -35,15 +35,24 @@ class Job(Generic[T]):
 
     def start(self) -> None:
         self.started = True
-        name = f"eneros-{self.turn.name}"
+        if self.turn.priority >= EMERGENCY_PRIORITY and not self.left:
+            _hush.hold(self)
+        name = f"eneros-{self.turn.proposer.name}"
         threading.Thread(target=self._context.run, args=[self._run], name=name, daemon=True).start()
+
+    async def outcome(self) -> T:
+        try:
+            result = asyncio.wrap_future(self.result)
+            return await (result if self.stoppable else asyncio.shield(result))
+        finally:
+            self.left = True
+            _hush.release(self)  # even if its thread hangs
 
     def _run(self) -> None:
         if not self.result.set_running_or_notify_cancel():
             return
         try:
-            with right_of_way() if self.turn.priority >= EMERGENCY_PRIORITY else nullcontext():
-                value = self._function()
+            value = self._function()
         except BaseException as error:
             self.result.set_exception(error)
         else:
@@ -73,7 +82,6 @@ class Workers:
     def leave(self, job: Job[Any]) -> None:
         """Its caller has the result, or waits for it no longer."""
         with self._lock:
-            job.left = True
             if job in self._seated:
                 self._seated.remove(job)
             if job is self._overdue:
@@ -124,7 +132,7 @@ class _Hush:
     """Python runs one thread at a time, so a seat alone would not make an emergency quick."""
 
     def __init__(self) -> None:
-        self._lock, self._holders, self._until = threading.Lock(), 0, 0.0
+        self._lock, self._holders, self._until = threading.Lock(), set[object](), 0.0
         self._over = threading.Event()
         self._over.set()
 
@@ -132,19 +140,18 @@ class _Hush:
     def is_on(self) -> bool:
         return bool(self._holders) or time.monotonic() < self._until
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        """All the process's lesser work pauses, until a moment after this block."""
+    def hold(self, holder: object) -> None:
         with self._lock:
-            self._holders += 1
+            self._holders.add(holder)
             self._over.clear()
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders, self._until = self._holders - 1, time.monotonic() + _LINGER_SECS
-                if not self._holders:
-                    self._over.set()
+
+    def release(self, holder: object) -> None:
+        with self._lock:
+            if holder in self._holders:
+                self._holders.remove(holder)
+                self._until = time.monotonic() + _LINGER_SECS
+            if not self._holders:
+                self._over.set()
 
     def wait(self, seconds: float) -> None:
         if self._over.wait(seconds):
@@ -152,7 +159,16 @@ class _Hush:
 
 
 _hush = _Hush()
-right_of_way = _hush.held
+
+
+@contextmanager
+def right_of_way() -> Iterator[None]:
+    """All the process's lesser work pauses, until a moment after this block."""
+    _hush.hold(holder := object())
+    try:
+        yield
+    finally:
+        _hush.release(holder)
 
 
 def give_way() -> None:

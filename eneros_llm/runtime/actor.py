@@ -68,6 +68,7 @@ class Actor:
                 await stepper.step_on()
             else:
                 await self._obey()
+                stepper.disown_turn()  # a hook may have left a task running
         except (KeyboardInterrupt, GeneratorExit):
             raise
         except BaseException as error:
@@ -77,6 +78,8 @@ class Actor:
 
     def give_up(self, why: str) -> None:
         """On the step or the hook in hand, which is cancelled."""
+        for step in self.stepper.turn.steps:
+            step.cancel()
         self.stepper.disown_turn()
         self._fail(why)
         self.floor.scheduler.abandon(self)
@@ -170,6 +173,7 @@ class Actor:
         delay = life.crash(error, now := floor.host.clock.seconds())
         if delay is None or self.box.is_closed:
             self.box.answers = False
+            self.stepper.pass_over_requests(f"it has failed: {error}")
             floor.alarms.sound(self.name, f"it has failed, and is not restarted: {error}")
         else:
             floor.restarting.add(self)

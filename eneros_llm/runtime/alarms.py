@@ -1,9 +1,11 @@
 """Alarms go to the log, the bus and the audit."""
 
 import logging
+import threading
 from collections import deque
 
 from eneros_llm.domain import Alarm
+from eneros_llm.messaging import Letter
 from eneros_llm.orchestration import Host
 
 log = logging.getLogger(__name__)
@@ -19,13 +21,24 @@ class Alarms:
         self._host = host
         self.latest: deque[Alarm] = deque(maxlen=KEPT_ALARMS)
         self._unaudited: deque[Alarm] = deque()
+        self._unposted, self._posting = deque[Alarm](), threading.Lock()
 
-    def sound(self, agent: str, text: str) -> None:
+    def sound(self, agent: str, text: str, about: Letter | None = None) -> None:
+        """One about an alarm is not published, or agents on call would set each other off."""
         alarm = Alarm(agent=agent, text=text[:_MOST_CHARACTERS].encode(errors="replace").decode())
         log.warning("Alarm on %s: %s", agent, alarm.text)
         self.latest.append(alarm)
         self._unaudited.append(alarm)
-        self._host.services.exchange.post(alarm)
+        if not (about and isinstance(about.message, Alarm)):
+            self._unposted.append(alarm)
+        # Posting can find a mailbox full, which sounds another: that one waits for this loop.
+        while self._unposted and self._posting.acquire(blocking=False):
+            try:
+                while self._unposted:
+                    alarm = self._unposted.popleft()
+                    self._host.services.exchange.post(alarm, alarm.agent)
+            finally:
+                self._posting.release()
 
     def audit(self) -> None:
         if self._unaudited:

@@ -1,7 +1,6 @@
 """What all of one supervisor's actors share."""
 
 import asyncio
-from collections.abc import Callable
 from contextvars import copy_context
 from functools import partial
 
@@ -11,13 +10,14 @@ from eneros_llm.messaging import Letter
 from eneros_llm.orchestration import Desk, Host, Perform, Progress, callers_loop, in_step
 from eneros_llm.pacing import Workers, on_worker
 from eneros_llm.runtime.alarms import Alarms
+from eneros_llm.runtime.road import Road
 from eneros_llm.runtime.scheduler import Scheduler
 from eneros_llm.runtime.timers import Timers
 
 
 class Floor:
     def __init__(self, host: Host, desk: Desk, approve: bool, progress: Progress | None) -> None:
-        self.host, self._desk, self._approve, self._progress = host, desk, approve, progress
+        self.host, self._road = host, Road(host, desk, approve, progress)
         self.loop, self.services = asyncio.get_running_loop(), host.services
         context = copy_context()
         context.run(callers_loop.set, self.loop)
@@ -42,8 +42,7 @@ class Floor:
             ctx._letter = letter
             return await step(ctx)
 
-        desk, options = self._desk, (self._approve, self._progress)
-        run: Callable[[], Run | None] = partial(desk.propose, proposer, outcome, again, *options)
-        if name := outcome.workflow:
-            run = lambda: desk.runner(name).start_for_agent(outcome.report, *options)  # noqa: E731
-        return await on_worker(run, stoppable=False)
+        if outcome.workflow:
+            return await on_worker(partial(self._road.start, proposer, outcome), stoppable=False)
+        propose = partial(self._road.propose, proposer, outcome, again)
+        return await on_worker(propose, stoppable=False)

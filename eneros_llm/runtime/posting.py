@@ -18,24 +18,43 @@ def posted(agent: Agent, settings: Settings, network: Network) -> list[Agent]:
         raise InputError(f"The agent {name!r:.80} needs a whole number as its priority.")
     if not (appointment := settings.agents.get(name)):
         return [agent]
-    agent = copy.copy(agent)
-    for key in appointment.model_fields_set - {"per"}:
-        setattr(agent, key, getattr(appointment, key))
     if not appointment.per:
-        return [agent]
-    copies = one_per(appointment.per, agent, network)
+        return [_appointed(agent, appointment)]
+    copies = one_per(appointment.per, agent, settings, network)
     return [each for twin in copies for each in posted(twin, settings, network)]
 
 
-def one_per(kind: str, agent: Agent | type[Agent], network: Network) -> list[Agent]:
-    _require_agent(agent() if isinstance(agent, type) else agent)
-    team = []
+def one_per(
+    kind: str, agent: Agent | type[Agent], settings: Settings, network: Network
+) -> list[Agent]:
+    name = name_of(_instance(agent))
+    appointment, team = settings.agents.get(name, Appointment()), []
+    if clash := sorted(appointment.model_fields_set & {"position", "jurisdiction"}):
+        raise InputError(
+            f"[agents.{name}] sets {clash[0]}, and an agent per {kind} gets its own. Take it out."
+        )
     for position, area in _posts(kind, network):
-        twin = agent() if isinstance(agent, type) else copy.copy(agent)
-        twin.name = f"{name_of(twin)}-{position.element}-{position.index}"
+        twin = _appointed(_instance(agent), appointment)
+        twin.name = f"{name}-{position.element}-{position.index}"
         twin.position, twin.jurisdiction = str(position), [area]
         team.append(twin)
     return team
+
+
+def _appointed(agent: Agent, appointment: Appointment) -> Agent:
+    twin = copy.copy(agent)
+    for key in appointment.model_fields_set - {"per"}:
+        setattr(twin, key, getattr(appointment, key))
+    return twin
+
+
+def _instance(agent: Agent | type[Agent]) -> Agent:
+    try:
+        made = agent() if isinstance(agent, type) else agent
+    except TypeError as error:
+        raise InputError(f"{error}. Pass an agent to copy, instead of its class.") from None
+    _require_agent(made)
+    return made
 
 
 def _posts(kind: str, network: Network) -> Iterator[tuple[Ref, str]]:

@@ -5,7 +5,7 @@ import inspect
 from time import monotonic
 
 from eneros_llm.agents import Agent, AgentContext, Outcome
-from eneros_llm.domain import Proposer, Run, listed
+from eneros_llm.domain import Proposer, QuotaError, Run, listed
 from eneros_llm.messaging import Letter, Mailbox
 from eneros_llm.orchestration import as_outcome, performing
 from eneros_llm.pacing import Turn, aside, on_worker
@@ -25,7 +25,7 @@ class Stepper:
         self._box, self._life = box, life
         is_async = inspect.iscoroutinefunction(agent.step)
         self._step = agent.step if is_async else performing(agent.step)
-        self.turn = Turn(proposer.name, agent.priority, floor.workers)
+        self.turn = Turn(proposer, agent.priority, floor.workers)
         self.began = 0.0
         """When the step or the hook in hand began."""
         self.orders: list[tuple[Order, asyncio.Future[None]]] = []
@@ -54,6 +54,10 @@ class Stepper:
                 ctx.last_run = self.last_run
             try:
                 outcome = await self._step(ctx)
+            except QuotaError as refusal:
+                if turn is self.turn:
+                    self._bear(str(refusal))
+                return
             finally:
                 if ctx._has_memory:
                     await _flush(ctx)
@@ -94,22 +98,37 @@ class Stepper:
         return getattr(getattr(self._agent, name), "__func__", None) is not getattr(Agent, name)
 
     def disown_turn(self) -> None:
-        """So that a step which hangs can neither beat for its successor nor be believed."""
-        old, self.turn = self.turn, Turn(self.turn.name, self.turn.priority, self.turn.workers)
+        """So that what is still running can neither beat for a later step nor be believed."""
+        old, self.turn = self.turn, Turn(self._proposer, self.turn.priority, self.turn.workers)
         self.turn.beat, self.turn.preemptions = old.beat, old.preemptions
 
     def blame_letter(self, error: str) -> None:
         if not self.letter:
             return
         self._crashes += 1
-        if self._crashes >= self._life.tries_per_message:
+        # Straight after one bad message the next gets one try, so that a few cannot use up all.
+        if self._poisoned or self._crashes >= self._life.tries_per_message:
             kind, self._poisoned = (
                 type(self.letter.message).__name__,
                 self._poisoned + self._crashes,
             )
-            why = f"it crashed its reader {self._crashes} times: {error}"
+            why = f"it crashed its reader on try {self._crashes}, its last: {error}"
+            text = f"a {kind} is set aside, as {why}"
+            self._floor.alarms.sound(self._box.name, text, self.letter)
             self.drop_letter(why)
-            self._floor.alarms.sound(self._box.name, f"a {kind} is set aside, as {why}")
+
+    def pass_over_requests(self, why: str) -> None:
+        """Their askers need not wait. The messages stay, for an operator's restart."""
+        for letter in [self.letter, *self._box.letters.copy()]:
+            if letter and letter.request:
+                letter.request.pass_over(self._box.name, why)
+
+    def _bear(self, refusal: str) -> None:
+        """A quota's refusal is no crash: restarts would not help, and tomorrow it has room."""
+        if self._life.last_error != refusal:
+            self._floor.alarms.sound(self._box.name, refusal, self.letter)
+        self._life.last_error = refusal
+        self.drop_letter(refusal)
 
     def drop_letter(self, why: str) -> None:
         if self.letter:
@@ -127,22 +146,22 @@ class Stepper:
             finally:
                 turn.on_road, turn.beat = False, monotonic()
             if run:
-                self._report(run)
+                self._report(run, letter)
         elif outcome.status == "escalated":
-            floor.alarms.sound(name, outcome.reason)
+            floor.alarms.sound(name, outcome.reason, letter)
         elif outcome.status != "success":
             self._life.last_error = outcome.reason
 
-    def _report(self, run: Run) -> None:
+    def _report(self, run: Run, letter: Letter | None) -> None:
         self.last_run = run
         if run.pending:
             text = f"{listed(run.pending.asked.actions(), 3)} waits for approval {run.pending.id}"
-            self._floor.alarms.sound(self._box.name, text)
+            self._floor.alarms.sound(self._box.name, text, letter)
         elif run.status != "completed":
             text = f"its {run.workflow} ended {run.status}: {'; '.join(run.reasons[:3])}"
             self._life.last_error = text
             if run.status != "rejected":
-                self._floor.alarms.sound(self._box.name, text)
+                self._floor.alarms.sound(self._box.name, text, letter)
 
 
 async def _flush(ctx: AgentContext) -> None:

@@ -72,6 +72,7 @@ class Supervised:
         if actor.floor.is_closed:
             raise InputError(f"{self.name} cannot {order}, as its supervisor has shut down.")
         done = actor.order(order)
-        if current_turn.get() is not actor.stepper.turn:  # its own step would wait for itself
+        turn = current_turn.get()
+        if not (turn and turn.proposer is actor.proposer):  # its own step would wait for itself
             with excused():
                 await done

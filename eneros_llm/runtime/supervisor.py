@@ -12,6 +12,7 @@ from typing import Self, cast
 
 from eneros_llm.agents import Agent, proposer_of
 from eneros_llm.domain import Alarm, EnerosError, InputError, suggest
+from eneros_llm.ledger import ThreadBusyError
 from eneros_llm.orchestration import Desk, Host, Progress, refuse_inside_a_step
 from eneros_llm.pacing import aside, supervising
 from eneros_llm.runtime.actor import Actor
@@ -44,8 +45,15 @@ class Supervisor:
 
     async def __aenter__(self) -> Self:
         host = self._host
-        if self._opened or host.gateway.on_trip:
-            raise InputError("A site has one supervisor at a time. Add agents to it with `add`.")
+        if self._opened:
+            raise InputError("A supervisor runs once. Call `site.supervise` again.")
+        try:
+            self._held.enter_context(host.checkpoints.driving("supervisor"))
+        except ThreadBusyError:
+            raise InputError(
+                "A site has one supervisor at a time, and one is running, here or in another "
+                "process. Stop it, or add agents to it with `add`."
+            ) from None
         self._opened = floor = Floor(host, *self._options)
         host.gateway.on_trip.append(self._trips.look)
         self._held.callback(host.gateway.on_trip.remove, self._trips.look)
@@ -141,12 +149,10 @@ class Supervisor:
                 turn = actor.stepper.turn
                 # While the loop itself was held up, nobody on it could beat.
                 turn.beat = min(turn.beat + max(now - expected - pause, 0), now)
+                is_late = now - max(actor.stepper.began, self._closed_at) > self._timeout
                 if turn.owes_a_beat and now - turn.beat > self._timeout:
                     actor.give_up(f"no heartbeat for {self._timeout:g} s")
-                elif (
-                    not turn.on_road
-                    and now - max(actor.stepper.began, self._closed_at) > self._timeout
-                ):
+                elif is_late and (turn.steps or not turn.on_road):
                     actor.give_up(f"it was still busy {self._timeout:g} s into the shutdown")
 
     async def _watch_ledger(self) -> None:
@@ -182,7 +188,8 @@ class Supervisor:
                 actor.halt()
             await self._stop_all()
             if unfinished := [*map(asyncio.wrap_future, [*floor.workers.unstoppable])]:
-                await asyncio.wait(unfinished, timeout=max(self._timeout, 30))
+                ended = asyncio.gather(*unfinished, return_exceptions=True)
+                await asyncio.wait([ended], timeout=max(self._timeout, 30))
         finally:
             for each in self._rounds:
                 each.cancel()

@@ -131,6 +131,17 @@ def test_tool_calls_are_counted_across_processes_and_an_emergency_is_never_refus
     assert site.call("load_flow").converged
 
 
+async def test_a_refusal_is_no_crash_so_the_agent_is_still_there_tomorrow(open_site):
+    site = open_site(ring(), "quotas.tool_calls_per_day = 1")
+    async with site.supervise([agent := Does("a", lambda ctx: ctx.call("load_flow"))]) as team:
+        for n in range(9):
+            await site.bus.publish(Ping(n=n))
+        await team.idle()
+        health = team["a"].health()
+    assert (health.state, health.restarts, health.set_aside, agent.read) == ("running", 0, 8, [0])
+    assert ["tool_calls_per_day" in alarm.text for alarm in team.alarms] == [True]
+
+
 def test_a_model_is_not_called_once_its_tokens_are_spent(open_site):
     model = says(("load_flow", {}), "All is well.")
     site = open_site(ring(), "quotas.model_tokens_per_day = 20\nllm.advise = true", model=model)

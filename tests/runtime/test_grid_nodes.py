@@ -76,6 +76,15 @@ async def test_the_configuration_overrides_the_code_in_both_hosts(open_site):
     assert (north.priority, north.jurisdiction) == (50, None)
 
 
+def test_agents_per_feeder_take_their_kinds_section_unless_it_names_a_place(open_site):
+    site = open_site(ring(), "agents.a.authority = 'observer'\nagents.b.jurisdiction = 'load:0'")
+    assert [agent.authority for agent in team(site, "feeder")] == ["observer"] * 2
+    with pytest.raises(EnerosError, match=r"\[agents.b\] sets jurisdiction"):
+        site.agent_per("feeder", Does("b"))
+    with pytest.raises(EnerosError, match="Pass an agent to copy"):
+        site.agent_per("feeder", Does)
+
+
 async def test_neighbours_follow_switching(open_site):
     site = open_site(ring())
 

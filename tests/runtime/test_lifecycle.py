@@ -176,14 +176,14 @@ async def test_without_auto_restart_the_mailbox_waits_for_an_operator(open_site)
 
 async def test_a_message_that_keeps_crashing_its_reader_is_set_aside(open_site):
     site = open_site(ring(), clock=Clock(speed=math.inf))
-    agent = Does("a", lambda ctx: ctx.message.n % 2 and crash(ctx))
+    agent = Does("a", lambda ctx: ctx.message.n % 4 and crash(ctx))
     async with site.supervise([agent]) as supervisor:
         for n in range(9):
             await site.bus.publish(Ping(n=n))
         await supervisor.run_for(60)
-        assert (supervisor["a"].state, agent.read) == ("running", [0, 2, 4, 6, 8])
-    assert [each.message.n for each in site.bus.undelivered] == [1, 3, 5, 7]
-    assert "crashed its reader 3 times" in supervisor.alarms[0].text
+        assert (supervisor["a"].state, agent.read) == ("running", [0, 4, 8])
+    assert [each.message.n for each in site.bus.undelivered] == [1, 2, 3, 5, 6, 7]
+    assert "crashed its reader on try 3" in supervisor.alarms[0].text
 
 
 class Nothing(BaseModel):
@@ -225,6 +225,45 @@ async def test_a_hang_fails_that_agent_alone_and_what_it_returns_late_is_void(op
     assert (slow.state, slow.handled) == ("running", 1)
     assert slow.last_heartbeat - hung.last_heartbeat >= timedelta(seconds=0.2)
     assert "too late" not in [alarm.text for alarm in supervisor.alarms]
+
+
+async def test_a_task_that_a_hook_left_running_does_not_beat_for_a_hung_step(open_site):
+    site = open_site(ring(), "[agent]\nheartbeat_timeout_secs = 0.2\nauto_restart = false")
+    agent, tasks = Does("a", lambda ctx: asyncio.sleep(300)), []
+
+    async def beat(ctx):
+        while True:
+            ctx.heartbeat()
+            await asyncio.sleep(0.01)
+
+    async def on_init(ctx):
+        tasks.append(asyncio.create_task(beat(ctx)))
+
+    agent.on_init = on_init
+    async with site.supervise([agent]):
+        with pytest.raises(EnerosError, match="a: it has failed: no heartbeat"):
+            await site.bus.request(Ping(), Ping, timeout=20)
+    tasks[0].cancel()
+
+
+async def test_agents_on_call_do_not_set_each_other_off_however_many_are_full(open_site):
+    site = open_site(ring(), "agent.message_queue_size = 1")
+    on_call = [Does(f"{n}", lambda ctx: Outcome.escalate("seen")) for n in range(400)]
+    for agent in on_call:
+        agent.subscribes = (Alarm,)
+    async with site.supervise([*on_call, Does("a", lambda ctx: Outcome.escalate("help"))]) as team:
+        for _ in range(2):
+            await site.bus.publish(Ping())
+        await asyncio.wait_for(team.idle(), 60)
+    assert {health.state for health in team.health().values()} == {"stopped"}
+    assert all(1 <= len(agent.read) <= 2 for agent in on_call)
+
+
+async def test_one_supervisor_runs_on_a_state_folder(open_site, tmp_path):
+    site, other = open_site(ring(), state=tmp_path), open_site(state=tmp_path)
+    async with site.supervise([]):
+        with pytest.raises(EnerosError, match="one supervisor at a time"):
+            await other.supervise([]).__aenter__()
 
 
 async def test_an_agent_whose_pause_hook_crashes_comes_back_paused(open_site):

@@ -92,6 +92,19 @@ async def test_an_emergency_pauses_all_lesser_work(open_site, nobody_is_overdue)
         desk.let_go |= {"low", "emergency"}
 
 
+async def test_an_emergency_that_hangs_does_not_keep_the_others_paused(
+    open_site, nobody_is_overdue
+):
+    site = open_site(ring(), "[agent]\nheartbeat_timeout_secs = 0.3\nauto_restart = false")
+    let_go, hung, low = threading.Event(), Does("hung", priority=100), Desk(site)
+    hung.step = lambda ctx: let_go.wait(60)
+    async with site.supervise([hung, low.student("low", 20)]):
+        await site.bus.publish(Ping())
+        await until(lambda: low.progress.get("low", 0) > 100)
+        low.let_go.add("low")
+    let_go.set()
+
+
 async def test_a_commit_is_finished_though_its_agent_has_lost_its_seat(
     open_site, nobody_is_overdue, monkeypatch
 ):

@@ -1,10 +1,12 @@
 """What supervised agents ask for goes through a compiled graph and its gate."""
 
+import asyncio
 import math
+import threading
 
 import pytest
 
-from eneros_llm import Clock, Outcome, Pipeline, ReasoningAgent, Tripped
+from eneros_llm import Clock, Outcome, Pipeline, ReasoningAgent, Tripped, Workflow
 
 from actors import Does, Ping, proposing, until
 from grids import change, closing, opening, operations, ring, stock
@@ -81,6 +83,8 @@ async def test_approvals_do_not_pile_up_and_another_process_can_answer(open_site
     other.act([change("gen:1", "p_mw", 80)], approve=True)  # so the permit is judged again
     assert other.approve(pending.id, approve=True).status == "completed"
     assert site.snapshot().value("gen:0", "p_mw") == 140
+    site._desk.forget_ended()
+    assert (site._desk.paused, site._host.proceedings) == ({}, {})
 
 
 async def test_what_a_supervised_model_proposes_needs_approval(open_site):
@@ -107,6 +111,52 @@ async def test_an_agent_cannot_start_its_way_around_the_gate(open_site, outcome,
     site = open_site(ring(), "agent.auto_restart = false")
     assert message in (await once(site, Does("a", lambda ctx: outcome))).last_error
     assert [entry.kind for entry in site.audit()] == ["opened", "alarm"]
+
+
+@pytest.mark.parametrize(
+    ("identity", "status"),
+    [
+        ({}, "rejected"),
+        ({"jurisdiction": "load:0", **OPERATOR}, "rejected"),
+        (OPERATOR, "completed"),
+    ],
+)
+async def test_a_workflow_is_held_to_the_authority_of_the_agent_that_starts_it(
+    open_site, identity, status
+):
+    site = open_site(ring())
+    site.graph(Workflow("tap").step("move", proposing(change("trafo:0", "tap_pos", 1))))
+    agent = await once(site, Does("a", lambda ctx: Outcome.start("tap"), **identity))
+    assert (agent.last_run.status, site.snapshot().revision) == (status, status == "completed")
+
+
+async def test_a_waiting_run_is_not_started_again_until_the_grid_has_moved(open_site):
+    site = open_site(ring(), 'safety.approval = "always"')
+    site.graph(Workflow("tap").step("move", proposing(change("trafo:0", "tap_pos", 1))))
+    agent = Does("a", lambda ctx: Outcome.start("tap", {"n": ctx.message.n}), **OPERATOR)
+    async with site.supervise([agent]) as supervisor:
+        for n in (1, 1, 2, 1):
+            await site.bus.publish(Ping(n=n))
+        await supervisor.idle()
+        first, second = site.pending()
+        site.tag("switch:3", "painting")
+        await site.bus.publish(Ping(n=1))
+    kept, new = site.pending()
+    assert (kept, new == first) == (second, False)
+
+
+async def test_shutdown_gives_up_a_workflows_step_that_never_ends(open_site):
+    site = open_site(ring(), "agent.heartbeat_timeout_secs = 0.2")
+
+    async def endless(ctx):
+        while True:
+            ctx.heartbeat()
+            await asyncio.sleep(0.01)
+
+    site.graph(Workflow("endless").step("wait", endless))
+    agent = await once(site, Does("a", lambda ctx: Outcome.start("endless")))
+    assert "into the shutdown" in agent.last_error
+    await until(lambda: "eneros-a" not in [thread.name for thread in threading.enumerate()])
 
 
 async def test_a_step_cannot_drive_the_site_and_a_graph_cannot_start_a_workflow(open_site):

@@ -1,0 +1,64 @@
+"""Takes what supervised agents ask for to the gate, and keeps their approvals from piling up."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from eneros_llm.agents import Outcome
+from eneros_llm.domain import Proposal, Proposer, Run
+from eneros_llm.ledger import Permit, ThreadBusyError
+from eneros_llm.orchestration import Desk, Host, Perform, Progress, ProposalFlow, Runner
+
+
+class Road:
+    """Each method gives None where the same thing already waits for an operator."""
+
+    def __init__(self, host: Host, desk: Desk, approve: bool, progress: Progress | None) -> None:
+        self._host, self._desk, self._approve, self._progress = host, desk, approve, progress
+
+    def propose(self, agent: Proposer, outcome: Outcome, again: Perform) -> Run | None:
+        asked = outcome.proposal or Proposal()
+        runner = Runner(ProposalFlow(agent, outcome, again), self._host, self._desk.paused)
+        waiting = self._waiting(agent, runner.name)
+        if not self._approve and any(_asks_the_same(each.asked, asked) for each in waiting):
+            return None
+        self._withdraw(waiting, lambda permit: _overlaps(permit.asked, asked))
+        return runner.start_for_agent(runner.input_for_agent({}), self._approve, self._progress)
+
+    def start(self, agent: Proposer, outcome: Outcome) -> Run | None:
+        runner = self._desk.runner(str(outcome.workflow))
+        given = runner.input_for_agent(outcome.report)
+
+        def has_that_input(permit: Permit) -> bool:
+            state = runner.graph.get_state({"configurable": {"thread_id": permit.place.thread}})
+            return bool(state.values.get("input") == given["parameters"])
+
+        same = [*filter(has_that_input, self._waiting(agent, runner.name))]
+        revision = self._host.gateway.snapshot().revision
+        if not self._approve and any(permit.revision == revision for permit in same):
+            return None
+        self._withdraw(same, lambda _: True)
+        return runner.start_for_agent(given, self._approve, self._progress)
+
+    def _waiting(self, agent: Proposer, workflow: str) -> list[Permit]:
+        self._desk.forget_ended()
+        with self._host.ledger.transaction(write=False) as tx:
+            runs = tx.unfinished_runs_of(agent.name, workflow)
+            return [p for run in runs for p in tx.permits_of(run.thread) if p.state == "waiting"]
+
+    def _withdraw(self, permits: list[Permit], is_replaced: Callable[[Permit], bool]) -> None:
+        """Unless an operator is answering it just now, or its run has already moved something."""
+        host = self._host
+        for place in (permit.place for permit in permits if is_replaced(permit)):
+            with suppress(ThreadBusyError), host.checkpoints.driving(place.thread):
+                if not host.history(place.run)[0]:
+                    host.gate.close_run(place.run, "rejected", reasons=["a newer one replaces it"])
+                    host.checkpoints.delete_thread(place.thread)
+
+
+def _asks_the_same(one: Proposal, other: Proposal) -> bool:
+    return one.actions() == other.actions() and one.changes == other.changes
+
+
+def _overlaps(one: Proposal, other: Proposal) -> bool:
+    cells = {(change.ref, change.field) for change in one.changes}
+    return any((change.ref, change.field) in cells for change in other.changes)
