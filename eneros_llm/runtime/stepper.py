@@ -5,7 +5,7 @@ import inspect
 from time import monotonic
 
 from eneros_llm.agents import Agent, AgentContext, Outcome
-from eneros_llm.domain import Proposer, QuotaError, Run, listed
+from eneros_llm.domain import EnerosError, Proposer, QuotaError, Run, listed
 from eneros_llm.messaging import Letter, Mailbox
 from eneros_llm.orchestration import as_outcome, performing
 from eneros_llm.pacing import Turn, aside, on_worker
@@ -56,7 +56,7 @@ class Stepper:
                 outcome = await self._step(ctx)
             except QuotaError as refusal:
                 if turn is self.turn:
-                    self._bear(str(refusal))
+                    self._bear(str(refusal), letter)
                 return
             finally:
                 if ctx._has_memory:
@@ -108,12 +108,9 @@ class Stepper:
         self._crashes += 1
         # Straight after one bad message the next gets one try, so that a few cannot use up all.
         if self._poisoned or self._crashes >= self._life.tries_per_message:
-            kind, self._poisoned = (
-                type(self.letter.message).__name__,
-                self._poisoned + self._crashes,
-            )
+            self._poisoned += self._crashes
             why = f"it crashed its reader on try {self._crashes}, its last: {error}"
-            text = f"a {kind} is set aside, as {why}"
+            text = f"a {type(self.letter.message).__name__} is set aside, as {why}"
             self._floor.alarms.sound(self._box.name, text, self.letter)
             self.drop_letter(why)
 
@@ -123,10 +120,10 @@ class Stepper:
             if letter and letter.request:
                 letter.request.pass_over(self._box.name, why)
 
-    def _bear(self, refusal: str) -> None:
-        """A quota's refusal is no crash: restarts would not help, and tomorrow it has room."""
+    def _bear(self, refusal: str, letter: Letter | None) -> None:
+        """A quota's refusal, or a run that cannot start, is no crash: a restart would not help."""
         if self._life.last_error != refusal:
-            self._floor.alarms.sound(self._box.name, refusal, self.letter)
+            self._floor.alarms.sound(self._box.name, refusal, letter)
         self._life.last_error = refusal
         self.drop_letter(refusal)
 
@@ -143,6 +140,9 @@ class Stepper:
             turn.on_road = True
             try:
                 run = await floor.carry_out(outcome, self._proposer, step, letter)
+            except EnerosError as refusal:
+                self._bear(str(refusal), letter)
+                return
             finally:
                 turn.on_road, turn.beat = False, monotonic()
             if run:

@@ -108,7 +108,7 @@ async def test_what_a_supervised_model_proposes_needs_approval(open_site):
     ],
 )
 async def test_an_agent_cannot_start_its_way_around_the_gate(open_site, outcome, message):
-    site = open_site(ring(), "agent.auto_restart = false")
+    site = open_site(ring())
     assert message in (await once(site, Does("a", lambda ctx: outcome))).last_error
     assert [entry.kind for entry in site.audit()] == ["opened", "alarm"]
 
