@@ -2,7 +2,7 @@
 
 import asyncio
 import gc
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
@@ -66,9 +66,9 @@ async def aside(function: Callable[[], T]) -> T:
         return await asyncio.wrap_future(_errands.submit(context.run, function))
 
 
-async def with_portal(work: Callable[[], Awaitable[T]]) -> T:
+def with_portal(work: Callable[[], Awaitable[T]]) -> Coroutine[Any, Any, T]:
     """Lets the plain functions that `work` calls use `off_the_loop` and `waited_aside`."""
-    return await greenback.with_portal_run(work)
+    return greenback.with_portal_run(work)
 
 
 def off_the_loop(function: Callable[[], T], *, brief: bool = False) -> T:
