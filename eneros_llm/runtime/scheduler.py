@@ -118,7 +118,7 @@ class Scheduler:
             self._wave = 0  # a runner is free, so more are not needed
             if len(self._parked) >= _KEPT_RUNNERS:
                 return
-            self._parked.append(parked := asyncio.Future(loop=self._loop))
+            self._parked.append(parked := self._loop.create_future())
             await parked
 
     def _next(self) -> Runnable | None:
