@@ -1,6 +1,5 @@
 """Takes what supervised agents ask for to the gate, and keeps their approvals from piling up."""
 
-from collections.abc import Callable
 from contextlib import suppress
 
 from eneros_llm.agents import Outcome
@@ -17,11 +16,12 @@ class Road:
 
     def propose(self, agent: Proposer, outcome: Outcome, again: Perform) -> Run | None:
         asked = outcome.proposal or Proposal()
-        runner = Runner(ProposalFlow(agent, outcome, again), self._host, self._desk.paused)
-        waiting = self._waiting(agent, runner.name)
+        flow = ProposalFlow(agent, outcome, again)
+        waiting = self._waiting(agent, str(flow.name))
         if not self._approve and any(_asks_the_same(each.asked, asked) for each in waiting):
             return None
-        self._withdraw(waiting, lambda permit: _overlaps(permit.asked, asked))
+        runner = Runner(flow, self._host, self._desk.paused)
+        self._withdraw([permit for permit in waiting if _overlaps(permit.asked, asked)])
         return runner.start_for_agent(runner.input_for_agent({}), self._approve, self._progress)
 
     def start(self, agent: Proposer, outcome: Outcome) -> Run | None:
@@ -36,7 +36,7 @@ class Road:
         revision = self._host.gateway.snapshot().revision
         if not self._approve and any(permit.revision == revision for permit in same):
             return None
-        self._withdraw(same, lambda _: True)
+        self._withdraw(same)
         return runner.start_for_agent(given, self._approve, self._progress)
 
     def _waiting(self, agent: Proposer, workflow: str) -> list[Permit]:
@@ -45,10 +45,10 @@ class Road:
             runs = tx.unfinished_runs_of(agent.name, workflow)
             return [p for run in runs for p in tx.permits_of(run.thread) if p.state == "waiting"]
 
-    def _withdraw(self, permits: list[Permit], is_replaced: Callable[[Permit], bool]) -> None:
+    def _withdraw(self, permits: list[Permit]) -> None:
         """Unless an operator is answering it just now, or its run has already moved something."""
         host = self._host
-        for place in (permit.place for permit in permits if is_replaced(permit)):
+        for place in (permit.place for permit in permits):
             with suppress(ThreadBusyError), host.checkpoints.driving(place.thread):
                 if not host.history(place.run)[0]:
                     host.gate.close_run(place.run, "rejected", reasons=["a newer one replaces it"])
