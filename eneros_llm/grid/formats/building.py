@@ -12,6 +12,8 @@ _ZERO = (
     *("gf_pu", "bf_pu", "gt_pu", "bt_pu", "shift_mv_degree", "shift_lv_degree"),
     *(f"const_{kind}_{power}_percent" for kind in "zi" for power in "pq"),
 )
+UNRATED_MVA = 99_999.0
+"""A transformer's impedance needs a base even where it has no rating."""
 NEUTRAL: dict[str, float] = {
     **dict.fromkeys(_ZERO, 0.0),
     **dict.fromkeys(("scaling", "df", "step", "slack_weight"), 1.0),

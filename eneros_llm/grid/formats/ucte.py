@@ -11,9 +11,9 @@ import pandas as pd
 from eneros_llm.domain import InputError
 from eneros_llm.grid.files import WESTERN, decoded, read_bytes
 from eneros_llm.grid.findings import remark
+from eneros_llm.grid.formats.building import UNRATED_MVA
 
 _MAX_BYTES = 64 << 20
-_UNRATED_MVA = 99_999.0
 _LAYOUTS = {
     "N": "a8 a12 i1 I1 f6 f7 f7 f7 f7 f7 f7 f7 f7 f5 f7 f7 f7",
     "L": "a8 a8 a1 I1 F6 F6 f8 f6 a12",
@@ -117,7 +117,7 @@ def _prepare(tables: dict[str, pd.DataFrame]) -> None:
     trafos[["s", "b", "g"]] = trafos[["s", "b", "g"]].fillna(0)
     # It would invent a rating of 1,001 MVA.
     by_current = np.sqrt(3) * trafos.voltage1 * trafos.i / 1e3
-    trafos["s"] = trafos.s.where(trafos.s > 0, by_current.where(by_current > 0, _UNRATED_MVA))
+    trafos["s"] = trafos.s.where(trafos.s > 0, by_current.where(by_current > 0, UNRATED_MVA))
     # What it turns into an impedance loses its rating and its ratio.
     lines["status"] = lines.status.replace({1: 0, 9: 8})
     trafos.loc[(trafos.b == 0) & (trafos.g == 0), "g"] = 1e-12

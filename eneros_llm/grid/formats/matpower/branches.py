@@ -8,11 +8,9 @@ import pandapower as pp
 import pandas as pd
 
 from eneros_llm.grid.findings import remark
-from eneros_llm.grid.formats.building import fill
+from eneros_llm.grid.formats.building import UNRATED_MVA, fill
 from eneros_llm.grid.formats.matpower.case import Case
 
-_UNRATED_MVA = 99_999.0
-"""A transformer's impedance needs a base even where it has no rating."""
 _LEAST_IMPEDANCE_PU = 1e-7
 """Below it, rounding alone leaves a mismatch above the solver's tolerance."""
 
@@ -69,7 +67,7 @@ def _add_lines(net: pp.pandapowerNet, branch: pd.DataFrame) -> None:
         r_ohm_per_km=branch.BR_R * base_ohm,
         x_ohm_per_km=branch.BR_X * base_ohm,
         c_nf_per_km=branch.BR_B / base_ohm / (2 * np.pi * net.f_hz) * 1e9,
-        max_i_ka=branch.RATE_A.fillna(_UNRATED_MVA) / (np.sqrt(3) * branch.from_kv),
+        max_i_ka=branch.RATE_A.fillna(UNRATED_MVA) / (np.sqrt(3) * branch.from_kv),
         min_angle_degree=branch.ANGMIN,
         max_angle_degree=branch.ANGMAX,
         **_shared(branch),
@@ -86,7 +84,7 @@ def _add_trafos(net: pp.pandapowerNet, branch: pd.DataFrame) -> None:
     shunt = 1j * branch.BR_B.clip(upper=0)
     factor = 1 + series * shunt / 4
     z_pu, y_pu = (series / factor).to_numpy(), (shunt * factor).to_numpy()
-    sn_mva = branch.RATE_A.fillna(_UNRATED_MVA)
+    sn_mva = branch.RATE_A.fillna(UNRATED_MVA)
     percent = 100 * sn_mva / net.sn_mva
     fill(
         net,
