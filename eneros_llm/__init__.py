@@ -5,7 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from eneros_llm.agents import Agent, AgentContext, Outcome, ReasoningAgent
-    from eneros_llm.domain import Alarm, EnerosError, Message, NoResponderError, QuotaError, Tripped
+    from eneros_llm.domain import (
+        Alarm,
+        EnerosError,
+        LoadForecastUpdated,
+        Measured,
+        Message,
+        NoResponderError,
+        Overruled,
+        QueryReserveRequest,
+        QuotaError,
+        ReserveOffered,
+        Tripped,
+    )
     from eneros_llm.orchestration import Branch, Condition, Dag, Orchestrator, Pipeline, Workflow
     from eneros_llm.pacing import Clock
     from eneros_llm.site import Site
@@ -20,14 +32,19 @@ __all__ = [
     "Condition",
     "Dag",
     "EnerosError",
+    "LoadForecastUpdated",
+    "Measured",
     "Message",
     "NoResponderError",
     "Orchestrator",
     "Outcome",
+    "Overruled",
     "Pipeline",
     "Plan",
+    "QueryReserveRequest",
     "QuotaError",
     "ReasoningAgent",
+    "ReserveOffered",
     "Site",
     "ToolContext",
     "Tripped",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 from time import monotonic
 from types import MappingProxyType
@@ -26,7 +25,7 @@ from eneros_llm.gate.judge import check_names, judge
 from eneros_llm.grid import lazy
 from eneros_llm.memory import AgentMemory
 from eneros_llm.messaging import Bus, Exchange, Letter, SharedState
-from eneros_llm.pacing import Clock, current_turn, off_the_loop, on_worker
+from eneros_llm.pacing import current_turn, off_the_loop, on_worker
 from eneros_llm.reasoning import ModelSource, Reasoner, advise
 from eneros_llm.tools import ToolContext, ToolServices
 
@@ -37,7 +36,6 @@ class AgentServices(ToolServices):
     exchange: Exchange
     shared: SharedState
     roster: Roster
-    clock: Clock
     memory_of: Callable[[str], AgentMemory]
 
 
@@ -86,11 +84,6 @@ class AgentContext(ToolContext):
     def memory(self) -> AgentMemory:
         self._has_memory = True
         return self._services.memory_of(self.proposer.name)
-
-    @property
-    def now(self) -> datetime:
-        """The site's time."""
-        return self._services.clock.now()
 
     def heartbeat(self) -> None:
         """Show that a long step is alive. Tools and simulations do so by themselves."""

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import Field, model_validator
 
 from eneros_llm.config.agents import AgentSettings, Appointment, QuotaSettings
+from eneros_llm.config.dispatch import DispatchSettings
 from eneros_llm.config.power import RestorationSettings, SafetySettings
 from eneros_llm.domain import InputError, Value, validated
 
@@ -48,10 +49,24 @@ class MemorySettings(Value):
     folder: Path | None = None
 
 
+class DataSettings(Value):
+    """Files of time series. Paths are relative to the file that holds them."""
+
+    load: Path | None = None
+    solar: Path | None = None
+    wind: Path | None = None
+    prices: Path | None = None
+
+    def under(self, home: Path) -> "DataSettings":
+        return self.model_copy(update={k: home / path.expanduser() for k, path in self if path})
+
+
 class Settings(Value):
     site: SiteSettings = SiteSettings()
     safety: SafetySettings = SafetySettings()
     restoration: RestorationSettings = RestorationSettings()
+    dispatch: DispatchSettings = DispatchSettings()
+    data: DataSettings = DataSettings()
     llm: LlmSettings = LlmSettings()
     memory: MemorySettings = MemorySettings()
     agent: AgentSettings = AgentSettings()

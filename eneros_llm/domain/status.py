@@ -1,5 +1,7 @@
 """How the grid differs from its file, as the control room sees it and as it really is."""
 
+from datetime import datetime
+
 from eneros_llm.domain.actions import Change, Tag
 from eneros_llm.domain.elements import Ref, Value
 
@@ -43,6 +45,12 @@ class Status(Value):
     """`values` just before the latest trip, until the grid has recovered from it."""
     before_first_fault: tuple[Change, ...] | None = None
     """The same for the earliest such trip. It becomes `before_fault` once all is repaired."""
+    lost_units: frozenset[Ref] = frozenset()
+    """Generators and stores that have tripped, and cannot run until they are repaired."""
+    time: datetime | None = None
+    """Under replay, the moment that the loads and the weather are those of."""
+    available: tuple[Change, ...] = ()
+    """Under replay, the highest `p_mw` that the weather allows each renewable unit."""
 
 
 class Fault(Value):

@@ -50,6 +50,7 @@ class Limits:
         for table in ("gen", "ext_grid"):
             self._add(net, table, "p_mw", -np.inf, np.inf)
             self._add(net, table, "q_mvar", -np.inf, np.inf)
+        self.row_of = {reading: row for row, reading in enumerate(self.rows)}
         self.tolerance = np.array([QUANTITIES[column].tolerance for _, column in self.rows])
         self.unrated = _unrated(net)
         self.rated_loading = np.array(

@@ -111,6 +111,10 @@ class Network:
             return [n for link in self.wiring.through(ref) for n in (link.a, link.b)]
         return [self.bus_of.get(ref, ref)]
 
+    def follows_a_profile(self, ref: Ref) -> bool:
+        """Whether the world sets its power under replay. A controllable unit is left to agents."""
+        return bool(self.cell(ref, "profile")) and not self.cell(ref, "controllable")
+
     def cell(self, ref: Ref, column: str) -> Any:
         """The file's value, or None where it is blank or missing."""
         if (ref, column) not in self._cells:

@@ -83,6 +83,23 @@ class Snapshot:
         value = self.values.get((ref, column), self.network.cell(ref, column))
         return default if value is None else value
 
+    def available_mw(self, unit: Ref) -> float:
+        """What a renewable unit could give now: the weather's offer, or else the file's output."""
+        filed = max(self.network.cell(unit, "p_mw") or 0, self.value(unit, "p_mw", 0))
+        return float(self.offered.get(unit, filed) * self.value(unit, "scaling", 1))
+
+    @lazy
+    def offered(self) -> dict[Ref, float]:
+        """`status.available`, by unit."""
+        return {change.ref: change.value for change in self.status.available}
+
+    def output(self, element: Ref, field: str = "p_mw") -> float:
+        """An element's power in its table's sign: the solved one where there is one."""
+        row = self.network.limits.row_of.get((element, field))
+        if row is not None and not math.isnan(solved := self.flow.readings.item(row)):
+            return solved
+        return float(self.value(element, field, 0) * self.value(element, "scaling", 1))
+
     def table(self, element: str) -> pd.DataFrame:
         """A copy of one of pandapower's tables, with today's values."""
         return self.network.table(element, self.values)

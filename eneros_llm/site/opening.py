@@ -72,7 +72,8 @@ def choose(
             grid = home / Path(grid).expanduser() if is_path and not is_named(grid) else grid
     if folder and tenant:
         folder = folder / "tenants" / tenant
-    return Choice(settings.model_copy(update={"tenants": {}}), home, grid, folder)
+    settings = settings.model_copy(update={"tenants": {}, "data": settings.data.under(home)})
+    return Choice(settings, home, grid, folder)
 
 
 def open_host(

@@ -2,15 +2,23 @@
 
 from eneros_llm.tools.commands import COMMAND_TOOLS
 from eneros_llm.tools.context import ToolServices
+from eneros_llm.tools.dispatch import DISPATCH_TOOLS
 from eneros_llm.tools.elements import ELEMENT_TOOLS
 from eneros_llm.tools.faults import FAULT_TOOLS
+from eneros_llm.tools.forecasts import FORECAST_TOOLS
+from eneros_llm.tools.maintenance import MAINTENANCE_TOOLS
 from eneros_llm.tools.mentions import read
+from eneros_llm.tools.optimal import OPTIMAL_TOOLS
 from eneros_llm.tools.overview import OVERVIEW_TOOLS
 from eneros_llm.tools.reading import Reading
 from eneros_llm.tools.recall import RECALL_TOOLS
+from eneros_llm.tools.recovery import RECOVERY_TOOLS
 from eneros_llm.tools.registry import Plan, Tool, Toolbox, ToolContext, ToolError, tool
 from eneros_llm.tools.reports import flow_report
+from eneros_llm.tools.shift import SHIFT_TOOLS
+from eneros_llm.tools.short_circuit import SHORT_CIRCUIT_TOOLS
 from eneros_llm.tools.studies import STUDY_TOOLS
+from eneros_llm.tools.trading import TRADING_TOOLS
 from eneros_llm.tools.vocabulary import Language, language_of, zh, zh_listed
 from eneros_llm.tools.what_if import SIMULATED_BY, WHAT_IF_TOOLS
 
@@ -40,5 +48,13 @@ BUILT_IN_TOOLS = (
     *OVERVIEW_TOOLS,
     *WHAT_IF_TOOLS,
     *COMMAND_TOOLS,
+    *OPTIMAL_TOOLS,
+    *FORECAST_TOOLS,
+    *SHORT_CIRCUIT_TOOLS,
+    *DISPATCH_TOOLS,
+    *TRADING_TOOLS,
+    *MAINTENANCE_TOOLS,
+    *RECOVERY_TOOLS,
+    *SHIFT_TOOLS,
     *RECALL_TOOLS,
 )

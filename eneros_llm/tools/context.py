@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,7 +12,7 @@ from eneros_llm.domain import AuditEntry, Changes, Proposal, Proposer
 from eneros_llm.gate.judge import check_names
 from eneros_llm.grid import Snapshot, lazy
 from eneros_llm.memory import AgentMemory, Memory
-from eneros_llm.pacing import on_worker, waited_aside
+from eneros_llm.pacing import Clock, on_worker, waited_aside
 from eneros_llm.quotas import Meter
 from eneros_llm.tools.reports import FlowReport, flow_report
 
@@ -27,6 +28,7 @@ class ToolServices:
     tools: "Toolbox"
     memory: Memory
     meter: Meter
+    clock: Clock
     snapshot: Callable[[], Snapshot]
     audit: Callable[[], list[AuditEntry]]
 
@@ -45,6 +47,16 @@ class ToolContext:
     @property
     def settings(self) -> Settings:
         return self._services.settings
+
+    @property
+    def now(self) -> datetime:
+        """The site's time."""
+        return self._services.clock.now()
+
+    @property
+    def plant_time(self) -> datetime:
+        """Under replay, the moment that the loads are those of. Otherwise `now`."""
+        return self.snapshot.status.time or self.now
 
     @property
     def tools(self) -> "Toolbox":

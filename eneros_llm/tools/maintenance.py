@@ -1,0 +1,3 @@
+from eneros_llm.tools.registry import Tool
+
+MAINTENANCE_TOOLS: tuple[Tool, ...] = ()
