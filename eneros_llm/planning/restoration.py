@@ -51,6 +51,12 @@ def plan_restoration(
     return replace(best, alternatives=planner.others(best, min(alternatives, MAX_ALTERNATIVES)))
 
 
+def priority_of(grid: Snapshot, settings: Settings, consumer: Ref) -> float:
+    """The higher is restored first, and shed last."""
+    is_listed = consumer in settings.restoration.priority_loads
+    return float(max(grid.value(consumer, "priority", 0), is_listed))
+
+
 class _Planner:
     """Searches again with devices barred, to spare them or to find another way."""
 
@@ -112,7 +118,7 @@ def _closings(plan: Restoration) -> frozenset[Ref]:
 
 def _search(grid: Snapshot, settings: Settings, area: DeadArea) -> tuple[Order, Violation | None]:
     options = settings.restoration
-    cold = _cold_start(grid, options.cold_load_factor)
+    cold = cold_start(grid, options.cold_load_factor)
     trials = Trials(grid, settings.safety, options.max_evaluations, cold)
     greedy = Greedy(trials, area)
     order = greedy.best_plan()
@@ -129,7 +135,7 @@ def _dead_area(grid: Snapshot, settings: Settings, tripped_only: bool) -> DeadAr
         # Plant that was dead before the fault is dead for a reason.
         nodes -= inseparable(grid, {bus_of[ref] for ref in grid.unserved} - grid.status.interrupted)
     priority = {
-        ref: max(grid.value(ref, "priority", 0), ref in settings.restoration.priority_loads)
+        ref: priority_of(grid, settings, ref)
         for ref, mw in grid.demand_mw.items()
         if mw > 0 and (bus_of[ref] in nodes or bus_of[ref] in live)
     }
@@ -145,7 +151,7 @@ def _dead_area(grid: Snapshot, settings: Settings, tripped_only: bool) -> DeadAr
     return DeadArea(nodes, loads, healthy, len(classes))
 
 
-def _cold_start(grid: Snapshot, cold_load_factor: float) -> list[Change]:
+def cold_start(grid: Snapshot, cold_load_factor: float) -> list[Change]:
     """The dead area as it comes back: its generation still off, and its load higher than it was."""
     changes = [
         Change.of(ref, "in_service", False)

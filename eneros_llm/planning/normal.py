@@ -1,0 +1,53 @@
+"""Plans the way back to the configuration in the grid's file."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from eneros_llm.config import Settings
+from eneros_llm.domain import Ref, Violation
+from eneros_llm.grid import Snapshot, Topology
+from eneros_llm.planning.isolation import plan_isolation
+from eneros_llm.planning.restoration import cold_start
+from eneros_llm.planning.routes import find_route, occupied_buses
+from eneros_llm.planning.trials import Order, Trials
+
+Hold = Literal["stuck", "tagged", "fault", "tagged_zone", "supply", "no_order"]
+
+
+@dataclass(frozen=True)
+class Return:
+    changes: Order
+    kept: dict[Ref, Hold | Violation]
+    """The devices that stay out of their normal position, and why."""
+
+
+def plan_return(grid: Snapshot, settings: Settings) -> Return:
+    network, now = grid.network, grid.topology.open
+    # An infeed that an operator has switched is a unit, and one that has tripped is a breaker.
+    units = (set(network.wiring.sources) - grid.status.tripped) | grid.status.lost_units
+    astray = (now ^ network.normal.open) - units
+    kept: dict[Ref, Hold | Violation] = {d: why for d, why in _held(grid).items() if d in astray}
+    if not (movable := astray - kept.keys()):
+        return Return((), kept)
+    options = settings.restoration
+    cold = cold_start(grid, options.cold_load_factor) if options.cold_load_factor > 1 else []
+    route = find_route(Trials(grid, settings.safety, options.max_evaluations, cold), now ^ movable)
+    after = grid.apply(route.changes).topology
+    occupied, goal = occupied_buses(grid), Topology(network.wiring, now ^ movable)
+    stranded = (occupied & after.live.keys()) - goal.live.keys()
+    for device, violation in route.left.items():
+        without = Topology(network.wiring, after.open | {device})
+        needed = not stranded <= without.live.keys()
+        kept[device] = "supply" if needed else violation or "no_order"
+    return Return(route.changes, dict(sorted(kept.items())))
+
+
+def _held(grid: Snapshot) -> dict[Ref, Hold]:
+    opened, tagged = grid.topology.open, grid.tagged_nodes - grid.topology.live.keys()
+    causes: dict[Hold, frozenset[Ref]] = {
+        "tagged_zone": opened.intersection(plan_isolation(grid, tagged).points),
+        "fault": opened.intersection(plan_isolation(grid, grid.faulted).points),
+        "tagged": grid.locked,
+        "stuck": grid.status.stuck,
+    }
+    return {device: why for why, devices in causes.items() for device in sorted(devices)}

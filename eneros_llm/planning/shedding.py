@@ -1,0 +1,167 @@
+"""Sheds load by priority when generation is short, and brings it back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from eneros_llm.config import Settings
+from eneros_llm.domain import Change, Ref, Violation
+from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.planning.balancing import Balancing, Lever
+from eneros_llm.planning.levers import unit_levers
+from eneros_llm.planning.restoration import priority_of
+from eneros_llm.rules import Band, Transition, allowed_band, check_step, confirm_step
+
+_SHARES_TRIED = (1, 0.9, 0.8, 0.7, 0.6, 0.45, 0.3, 0.15)
+_MOST_SWITCHED_IN = 200
+_POINTS_TRIED = 4
+_DIVERGES = Violation(rule="solvable", message="the power flow does not converge")
+
+
+@dataclass(frozen=True)
+class Rebalanced:
+    changes: tuple[Change, ...] = ()
+    refused: Violation | None = None
+    """What the gate would say of the best plan, if no safe one was found."""
+
+
+def shortfall_mw(grid: Snapshot) -> float:
+    """What the infeeds give beyond their `max_p_mw`. 0 where the power flow has no solution."""
+    limits = grid.network.limits
+    excess = grid.flow.readings - _infeeds_in_range(grid)[1]
+    return float(excess[excess > limits.tolerance].sum())
+
+
+def sheddable_mw(grid: Snapshot) -> dict[Ref, float]:
+    return {ref: mw for ref in _loads(grid) if (mw := grid.demand_mw[ref]) > 0}
+
+
+def shed_mw(grid: Snapshot) -> dict[Ref, float]:
+    """What each load on a live bus lacks, by being scaled down or switched off since the file."""
+    cell = grid.network.cell
+    return {
+        ref: mw
+        for ref in _loads(grid)
+        if cell(ref, "in_service")
+        and (mw := grid.value(ref, "p_mw", 0) * cell(ref, "scaling") - grid.demand_mw[ref]) > 1e-9
+    }
+
+
+def plan_shedding(grid: Snapshot, settings: Settings, mw: float | None = None) -> Rebalanced:
+    """Sheds `mw`, or else the least that brings the infeeds within their limits."""
+    loads = [
+        _load_lever(grid, settings, ref, 0, grid.value(ref, "scaling"))
+        for ref in sheddable_mw(grid)
+    ]
+    if mw is None:
+        unshed = _rebalanced(grid, settings, [], [np.zeros(0)], _infeeds_in_range(grid))
+        if not (unshed.refused or shortfall_mw(grid.apply(unshed.changes))):
+            return unshed
+        starts = [np.array([load.high * share for load in loads]) for share in _SHARES_TRIED]
+        return _rebalanced(grid, settings, loads, starts, _infeeds_in_range(grid))
+    start = _in_order(loads, mw)
+    return _rebalanced(grid, settings, loads, [start], _unbounded(grid), same_total=True)
+
+
+def plan_pickup(grid: Snapshot, settings: Settings) -> Rebalanced:
+    shed = sorted(shed_mw(grid), key=lambda ref: -priority_of(grid, settings, ref))
+    off = [ref for ref in shed if not grid.value(ref, "in_service")]
+    # A load that is switched off comes in at nothing, and is then raised like the others.
+    switch_in = [Change.of(ref, "scaling", 0) for ref in off[:_MOST_SWITCHED_IN]]
+    switch_in += [Change.of(change.ref, "in_service", True) for change in switch_in]
+    ready, filed = grid.apply(switch_in), grid.network.cell
+    loads = [
+        _load_lever(ready, settings, ref, ready.value(ref, "scaling"), filed(ref, "scaling"))
+        for ref in shed
+        if ready.value(ref, "in_service")
+    ]
+    start = np.array([load.low for load in loads])
+    plan = _rebalanced(ready, settings, loads, [start], _infeeds_in_range(grid))
+    raised = {change.ref for change in plan.changes}
+    return Rebalanced((*(c for c in switch_in if c.ref in raised), *plan.changes), plan.refused)
+
+
+def _rebalanced(
+    grid: Snapshot,
+    settings: Settings,
+    loads: list[Lever],
+    starts: list[Floats],
+    wanted: Band,
+    *,
+    same_total: bool = False,
+) -> Rebalanced:
+    units = unit_levers(grid, settings.safety)
+    if not (levers := [*loads, *units]):
+        return Rebalanced(refused=None if grid.flow.converged else _DIVERGES)
+    allowed = allowed_band(Transition(grid, grid, (), settings.safety))
+    search = Balancing(grid, levers, allowed, wanted)
+    points = (
+        np.concatenate([start, setpoints])
+        for start in starts
+        for setpoints in _setpoints(grid, units, loads, start)
+    )
+    if (first := next((x for x in points if search.at(x).flow.converged), None)) is None:
+        return Rebalanced(refused=_DIVERGES)
+    refusals = []
+    for x in search.solve(first, same_total=same_total)[:_POINTS_TRIED]:
+        move = Transition(grid, grid, search.changes(x), settings.safety)
+        if not (violations := check_step(move) or confirm_step(move)):
+            return Rebalanced(move.step)
+        refusals.append(violations[0])
+    return Rebalanced(refused=refusals[0])
+
+
+def _setpoints(
+    grid: Snapshot, units: list[Lever], loads: list[Lever], scalings: Floats
+) -> Iterator[Floats]:
+    """The units as they are, and then sharing what the infeeds would have to give."""
+    yield (now := np.array([grid.value(u.elements[0], u.field, 0) for u in units], float))
+    network = grid.network
+    shed = sum(
+        (grid.value(load.elements[0], "scaling") - scaling) * load.mw
+        for load, scaling in zip(loads, scalings, strict=True)
+    )
+    made = sum(
+        grid.value(ref, "p_mw", 0) * grid.value(ref, "scaling", 1) * grid.value(ref, "in_service")
+        for ref in network.bus_of
+        if ref.element in ("gen", "sgen") and ref not in network.wiring.sources
+        if grid.is_live(ref)
+    )
+    more_mw = float(grid.bus_demand_mw.sum()) - sum(grid.unserved.values()) - shed - made
+    ends = [unit.high if more_mw > 0 else unit.low for unit in units]
+    makes = [u.field == "p_mw" and u.elements[0].element != "storage" for u in units]
+    room = (np.array(ends) - now) * makes
+    if room_mw := float(room @ [unit.mw for unit in units]):
+        yield now + room * min(more_mw / room_mw, 1)
+
+
+def _in_order(loads: list[Lever], mw: float) -> Floats:
+    """The least important first and, of equals, the largest, so that few are touched."""
+    scalings = np.array([load.high for load in loads], float)
+    for n, load in sorted(enumerate(loads), key=lambda at: (at[1].priority, -at[1].mw)):
+        taken = min(mw, load.high * load.mw)
+        scalings[n], mw = max(load.high - taken / load.mw, 0), mw - taken
+    return scalings
+
+
+def _load_lever(grid: Snapshot, settings: Settings, load: Ref, low: float, high: float) -> Lever:
+    p_mw = grid.value(load, "p_mw")
+    return Lever((load,), "scaling", low, high, p_mw, priority_of(grid, settings, load))
+
+
+def _loads(grid: Snapshot) -> list[Ref]:
+    loads = (ref for ref in grid.demand_mw if ref.element == "load" and ref not in grid.locked)
+    return [ref for ref in loads if grid.is_live(ref) and grid.value(ref, "p_mw", 0) > 0]
+
+
+def _unbounded(grid: Snapshot) -> Band:
+    rows = len(grid.network.limits.rows)
+    return np.full(rows, -np.inf), np.full(rows, np.inf)
+
+
+def _infeeds_in_range(grid: Snapshot) -> Band:
+    limits, (lower, upper) = grid.network.limits, _unbounded(grid)
+    rows = [limits.row_of[source, "p_mw"] for source in grid.network.wiring.sources]
+    upper[rows] = limits.upper[rows]
+    return lower, upper
