@@ -1,0 +1,190 @@
+"""A problem's variables, and its constraints by name."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from eneros_llm.grid import Floats
+from eneros_llm.planning.scheduling.problem import Miss, Problem, Reserve
+
+Expression = Any
+Constraints = Iterator[Any]
+
+
+class Variables:
+    """`on` and `charging` are fixed where given, and otherwise chosen: whole, or as fractions."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        whole: bool = False,
+        on: Floats | None = None,
+        charging: Floats | None = None,
+    ) -> None:
+        self.problem, shape = problem, problem.low_mw.shape
+        self.p = cp.Variable(shape)
+        self.missed: dict[Miss, Expression] = {}
+        self.cycled, self.stored = list(problem.cycling), list(problem.stores)
+        self.on: Expression = np.ones(shape) if on is None else on
+        moves = problem.starts(self.on)
+        self.start, self.stop = np.fmax(moves, 0), np.fmax(-moves, 0)
+        self.commits = on is None and bool(self.cycled)
+        if self.commits:
+            size, spread = (
+                (len(self.cycled), shape[1]),
+                sparse.eye(shape[0]).tocsc()[:, self.cycled],
+            )
+            self.on[self.cycled] = 0
+            self.on = self.on + spread @ cp.Variable(size, boolean=True)
+            self.start, self.stop = (spread @ cp.Variable(size, nonneg=True) for _ in range(2))
+        if self.stored:
+            size = len(self.stored), shape[1]
+            self.charge, self.discharge = (cp.Variable(size, nonneg=True) for _ in range(2))
+            free = cp.Variable(size, boolean=True) if whole else cp.Variable(size, bounds=[0, 1])
+            self.charging: Expression = free if charging is None else charging
+            gain = cp.multiply(self.of_stores("efficiency"), self.charge)
+            gain -= cp.multiply(1 / self.of_stores("efficiency"), self.discharge)
+            self.gain = gain @ sparse.diags(problem.hours)
+            self.level = cp.Variable(size)
+            self.level_before = before(self.level, self.of_stores("stored_mwh"))
+
+    def of_stores(self, name: str) -> Floats:
+        return np.array([[getattr(store, name)] for store in self.problem.stores.values()], float)
+
+    def of_units(self, name: str) -> Floats:
+        return np.array([[getattr(unit, name)] for unit in self.problem.units], float)
+
+    def miss(self, what: Miss, shape: tuple[int, ...]) -> Expression:
+        self.missed[what] = cp.Variable(shape, nonneg=True)
+        return self.missed[what]
+
+
+def constraints(x: Variables) -> Mapping[str, list[Any]]:
+    rules = (
+        output_in_range,
+        ramps,
+        minimum_times,
+        stored_energy,
+        one_way_at_a_time,
+        final_charge,
+        power_balance,
+        reserve,
+        network_limits,
+    )
+    return {rule.__name__: list(rule(x)) for rule in rules}
+
+
+def before(values: Expression, first: Floats) -> Expression:
+    """Each period's predecessor."""
+    periods = values.shape[1]
+    return values @ sparse.eye(periods, k=1) + first * np.eye(1, periods)
+
+
+def output_in_range(x: Variables) -> Constraints:
+    for sign, limit in ((1, x.problem.high_mw), (-1, x.problem.low_mw)):
+        if (stated := np.isfinite(limit)).any():
+            yield sign * (x.p - cp.multiply(np.where(stated, limit, 0), x.on))[stated] <= 0
+
+
+def ramps(x: Variables) -> Constraints:
+    """A unit may always start to its minimum output, and stop from it."""
+    ramp = x.of_units("ramp_mw_per_min") * 60 * x.problem.hours
+    if rows := np.flatnonzero(np.isfinite(ramp[:, 0])).tolist():
+        ramp, leap = ramp[rows], np.fmax(ramp, x.of_units("min_mw"))[rows]
+        rise = (x.p - before(x.p, x.of_units("p_mw")))[rows]
+        staying = (x.on - x.start)[rows]
+        yield rise <= cp.multiply(ramp, staying) + cp.multiply(leap, x.start[rows])
+        yield -rise <= cp.multiply(ramp, staying) + cp.multiply(leap, x.stop[rows])
+
+
+def minimum_times(x: Variables) -> Constraints:
+    if not x.commits:
+        return
+    yield (x.on - before(x.on, x.of_units("running")) - x.start + x.stop)[x.cycled] == 0
+    begins = np.cumsum(x.problem.hours) - x.problem.hours
+    since = begins - begins[:, None]
+    for moves, state, running in ((x.start, x.on, True), (x.stop, 1 - x.on, False)):
+        least = {
+            n: c.min_up_hours if running else c.min_down_hours for n, c in x.problem.cycling.items()
+        }
+        for hours in set(least.values()):
+            rows = [n for n in least if least[n] == hours]
+            recent = (since == 0) | ((since > 0) & (since < hours))
+            owed = [
+                (x.problem.units[n].running == running)
+                & (begins + x.problem.cycling[n].hours_in_state < hours)
+                for n in rows
+            ]
+            yield moves[rows] @ recent.astype(float) + np.array(owed, float) <= state[rows]
+
+
+def stored_energy(x: Variables) -> Constraints:
+    if not x.stored:
+        return
+    empty, full, hold = x.of_stores("min_mwh"), x.of_stores("max_mwh"), x.problem.hold_hours
+    yield x.p[x.stored] == x.discharge - x.charge
+    yield x.level == x.level_before + x.gain
+    yield x.level >= empty
+    yield x.level <= full
+    yield x.level_before - hold * x.discharge >= empty
+    yield x.level_before + hold * x.charge <= full
+
+
+def one_way_at_a_time(x: Variables) -> Constraints:
+    """Doing both would burn energy, which pays when prices are negative."""
+    if x.stored:
+        most = x.of_stores("max_mwh") / x.problem.hold_hours
+        inward, outward = -x.problem.low_mw[x.stored], x.problem.high_mw[x.stored]
+        yield x.charge <= cp.multiply(np.clip(inward, 0, most), x.charging)
+        yield x.discharge <= cp.multiply(np.clip(outward, 0, most), 1 - x.charging)
+
+
+def final_charge(x: Variables) -> Constraints:
+    if x.stored and (owed := np.isfinite(end := x.of_stores("end_mwh")[:, 0])).any():
+        off = x.miss("high charge", end.shape) - x.miss("low charge", end.shape)
+        yield (x.level[:, -1] - off)[owed] == end[owed]
+
+
+def power_balance(x: Variables) -> Constraints:
+    if balance := x.problem.balance:
+        shape = balance.demand_mw.shape
+        beyond = x.miss("supply", shape) - x.miss("surplus", shape)
+        yield balance.demand_mw - beyond - sparse.csr_matrix(balance.weights) @ x.p == 0
+
+
+def reserve(x: Variables) -> Constraints:
+    problem = x.problem
+    if problem.up and problem.up.required_mw.any():
+        ceiling = np.fmax(x.of_units("max_mw"), problem.high_mw)
+        yield from _reserve(x, problem.up, "up reserve", 1, ceiling)
+    if problem.down and problem.down.required_mw.any():
+        floor = np.fmin(x.of_units("min_mw"), problem.low_mw)
+        yield from _reserve(x, problem.down, "down reserve", -1, floor)
+
+
+def _reserve(x: Variables, need: Reserve, what: Miss, sign: int, limit: Floats) -> Constraints:
+    held = cp.Variable(limit.shape)
+    yield held <= cp.multiply(np.fmin(need.most_mw, need.required_mw.max())[:, None], x.on)
+    if (stated := np.isfinite(limit)).any():
+        room = sign * (cp.multiply(np.where(stated, limit, 0), x.on) - x.p)
+        yield (held - room)[stated] <= 0
+    if x.stored:
+        spare = sign * (x.level_before - x.of_stores("min_mwh" if sign > 0 else "max_mwh"))
+        lasting = cp.multiply(x.of_stores("efficiency") ** sign / need.hours, spare)
+        yield (held + sign * x.p)[x.stored] <= lasting
+    yield need.members @ held + x.miss(what, need.required_mw.shape) >= need.required_mw
+
+
+def network_limits(x: Variables) -> Constraints:
+    if cuts := x.problem.cuts:
+        count = len(x.problem.units)
+        columns = np.concatenate([cut.period * count + np.arange(count) for cut in cuts])
+        weights = np.concatenate([cut.weights for cut in cuts])
+        rows = sparse.csr_matrix(
+            (weights, columns, count * np.arange(len(cuts) + 1)), (len(cuts), x.p.size)
+        )
+        yield rows @ cp.vec(x.p, order="F") <= [cut.most for cut in cuts]

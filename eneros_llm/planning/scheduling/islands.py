@@ -1,0 +1,91 @@
+"""The live islands, each of which must balance by itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eneros_llm.domain import Change, InputError, Ref
+from eneros_llm.grid import Floats, Snapshot, reading_slopes
+from eneros_llm.planning.units import Unit
+
+_PROBE = 1.001
+_NO_LOAD = "The grid has no live load to scale to that demand. Add one, or give no demand_mw."
+
+
+@dataclass(frozen=True)
+class Island:
+    name: Ref
+    """Its first slack."""
+    slacks: list[int]
+    members: list[int]
+    """Places in the list of units, the slacks' included."""
+    demand_mw: float
+
+
+def islands_of(grid: Snapshot, units: Sequence[Unit]) -> list[Island]:
+    islands: list[Island] = []
+    slacks = [n for n, unit in enumerate(units) if unit.kind == "slack"]
+    bus_of, topology = grid.network.bus_of, grid.topology
+    for first in slacks:
+        if any(first in island.slacks for island in islands):
+            continue
+        nodes = topology.connected([units[first].bus]) if len(slacks) > 1 else topology.live
+        members = [n for n, unit in enumerate(units) if unit.bus in nodes]
+        demand = sum(mw for ref, mw in grid.demand_mw.items() if bus_of[ref] in nodes)
+        own = [n for n in slacks if n in members]
+        islands.append(Island(units[first].ref, own, members, demand))
+    return islands
+
+
+def demand_factor(grid: Snapshot, demand_mw: float) -> float:
+    """A demand as a multiple of the present one."""
+    if (served := _served_mw(grid)) <= 0:
+        raise InputError(_NO_LOAD)
+    return demand_mw / served
+
+
+def with_demand(grid: Snapshot, demand_mw: float) -> Snapshot:
+    """The grid with its loads scaled alike. Motors and wards stay as they are."""
+    others = _served_mw(_with_loads_scaled(grid, 0))
+    if (loads := _served_mw(grid) - others) <= 0:
+        raise InputError(_NO_LOAD)
+    return _with_loads_scaled(grid, (demand_mw - others) / loads)
+
+
+def _served_mw(grid: Snapshot) -> float:
+    return sum(grid.demand_mw.values()) - sum(grid.unserved.values())
+
+
+def _with_loads_scaled(grid: Snapshot, factor: float) -> Snapshot:
+    return grid.apply(
+        Change.of(ref, field, grid.value(ref, field, 0) * factor)
+        for ref in grid.demand_mw
+        if ref.element == "load"
+        for field in ("p_mw", "q_mvar")
+    )
+
+
+def shares(grid: Snapshot, units: Sequence[Unit], island: Island) -> tuple[Floats, Floats]:
+    """For each of an island's slacks: its share of each unit's output, and of more demand.
+
+    Nobody sets how several slacks share. The network does, so it is read from the power flow.
+    """
+    count = len(island.slacks)
+    of_units, of_demand = np.zeros((count, len(units))), np.full(count, 1 / count)
+    of_units[:, island.members] = 1 / count
+    of_units[:, island.slacks] = np.eye(count)
+    if count == 1 or not grid.flow.converged:
+        return of_units, of_demand
+    rows = [grid.network.limits.row_of[units[n].ref, "p_mw"] for n in island.slacks]
+    if free := [n for n in island.members if units[n].kind not in ("slack", "fixed")]:
+        slopes = reading_slopes(grid, [(units[n].ref, "p_mw") for n in free])[:, rows]
+        of_units[:, free] = _as_shares(slopes).T
+    more = (_with_loads_scaled(grid, _PROBE).flow.readings - grid.flow.readings)[rows]
+    return of_units, _as_shares(more[None])[0]
+
+
+def _as_shares(moves: Floats) -> Floats:
+    totals = moves.sum(axis=1, keepdims=True)
+    even = np.full(moves.shape, 1 / moves.shape[1])
+    return np.asarray(np.divide(moves, totals, out=even, where=np.abs(totals) > 1e-9))
