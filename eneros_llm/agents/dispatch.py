@@ -1,7 +1,7 @@
 """Keeps generation cheap and in balance, and knows the reserve."""
 
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from eneros_llm.agents.base import Agent
 from eneros_llm.agents.context import AgentContext
@@ -10,6 +10,7 @@ from eneros_llm.agents.remit import beyond_jurisdiction
 from eneros_llm.domain import (
     InputError,
     LoadForecastUpdated,
+    Proposal,
     QueryReserveRequest,
     ReserveOffered,
     Step,
@@ -20,7 +21,8 @@ from eneros_llm.pacing import on_worker
 from eneros_llm.planning.scheduling.fleet import running_units
 from eneros_llm.planning.scheduling.vetting import Standing, gain
 from eneros_llm.planning.units import Unit
-from eneros_llm.tools.dispatch import dispatch_plan, traded_stores
+from eneros_llm.tools.commitment import CommitmentReport, commitment_report
+from eneros_llm.tools.dispatch import dispatch_plan
 
 _GAINS = {
     "solution": "gives the power flow a solution",
@@ -40,6 +42,12 @@ _REPORTED = {
     "marginal_price",
 }
 _COMMITMENT = {"feasible", "cost", "gap_percent", "starts", "stops"}
+_NOTHING_TO_GAIN = (
+    "The units have no costs in poly_cost or pwl_cost, so there is no cheaper dispatch. "
+    "The slack is in range, the reserve is met and nothing is curtailed."
+)
+_ROUGH_GAP_PERCENT = 1
+_ROUGH_SECS = 10
 _DAY_SECS = 24 * 3600
 _STORE_MOVES = 0.01
 """Of its power."""
@@ -58,7 +66,7 @@ class DispatchAgent(Agent):
         try:
             if isinstance(ctx.message, QueryReserveRequest):
                 return await _offer_reserve(ctx)
-            return await on_worker(partial(_dispatch_unless_unchanged, ctx))
+            return await on_worker(partial(_cycle, ctx))
         except InputError as error:
             return Outcome(summary=f"There is no dispatch. {error}", reason=str(error))
 
@@ -78,76 +86,72 @@ async def _offer_reserve(ctx: AgentContext) -> Outcome:
     return Outcome(summary=f"Offered {up:.3f} MW up and {down:.3f} MW down{unlimited}.")
 
 
-def _dispatch_unless_unchanged(ctx: AgentContext) -> Outcome:
+def _cycle(ctx: AgentContext) -> Outcome:
     """A timed step that finds the grid and the hour as the last one left them repeats its word."""
     moment = [ctx.snapshot.revision, f"{ctx.plant_time:%Y-%m-%d %H}"]
     last = next(iter(ctx.memory.last_n(1)), None)
     if ctx.message is None and isinstance(last, dict) and last.get("at") == moment:
-        return Outcome(**last["outcome"])
+        return Outcome(summary=last["summary"], report=last["report"], reason=last["reason"])
     units = running_units(ctx.snapshot)
-    said, proposal = _dispatch(ctx, units)
-    if not proposal:
-        ctx.memory.push({"at": moment, "outcome": said})
-    if _commitment_is_due(ctx, units):
-        commitment = ctx.call("unit_commitment")
-        ctx.shared.insert(_committed(ctx), ctx.plant_time.timestamp())
-        report = said["report"] | {"commitment": commitment.model_dump(include=_COMMITMENT)}
-        said = said | {
-            "summary": f"{said['summary']}\nDay ahead: {commitment.summary}",
-            "report": report,
-        }
-    if not proposal:
-        return Outcome(**said)
-    return Outcome(**said, proposal={"changes": proposal, "reason": said["summary"].split("\n")[0]})
-
-
-def _dispatch(ctx: AgentContext, units: list[Unit]) -> tuple[dict[str, Any], Step]:
-    """What to say, as an outcome's fields, and what to propose."""
-    grid, held = ctx.snapshot, {*beyond_jurisdiction(ctx), *traded_stores(ctx)}
-    now = Standing.of(grid, ctx.settings)
-    if now and now.leaves_nothing_to_gain:
-        summary = (
-            "The units have no costs in poly_cost or pwl_cost, so there is no cheaper dispatch. "
-            "The slack is in range, the reserve is met and nothing is curtailed."
-        )
-        return {"summary": summary, "report": {"proposed": False}}, ()
-    plan, why = dispatch_plan(ctx, held=held), ""
-    step: Step = ()
-    if changes := plan.proposal.changes:
-        # The plan is at a safe point already, so the dry run is kept for one that is worth it.
-        then = Standing.of(grid.apply(changes), ctx.settings)
-        better = gain(now, then, stores_move=_stores_move(grid, units, changes))
-        why = "Nothing is proposed, as the grid would be no better for it."
-        if better and (verdict := ctx.validate_or_project(changes)).decision == "accepted":
-            step, why = changes, f"It is proposed, as it {_GAINS[better]}."
-        elif better:
-            why = (
-                f"Nothing is proposed, as the gate would not pass it: {listed(verdict.reasons, 2)}."
-            )
-    return {
-        "summary": f"{plan.summary} {why or 'Nothing is proposed.'}",
-        "report": plan.model_dump(mode="json", include=_REPORTED) | {"proposed": bool(step)},
-        "reason": plan.failure or "",
-    }, step
-
-
-def _stores_move(grid: Snapshot, units: list[Unit], changes: Step) -> bool:
-    settings = {change.ref: change.value for change in changes}
-    return any(unit.cost for unit in units) and any(
-        abs(p_mw - unit.p_mw)
-        > _STORE_MOVES * min(unit.max_mw - unit.min_mw, grid.value(unit.ref, "max_e_mwh"))
-        for unit in units
-        if unit.kind == "storage" and unit.ref in settings
-        for p_mw in [settings[unit.ref] * unit.per_setpoint]
+    outcome = _dispatch(ctx, units)
+    if not outcome.proposal:
+        said = {key: getattr(outcome, key) for key in ("summary", "report", "reason")}
+        ctx.memory.push({"at": moment, **said})
+    if not (commitment := _day_ahead(ctx, units)):
+        return outcome
+    return replace(
+        outcome,
+        summary=f"{outcome.summary}\nDay ahead: {commitment.summary}",
+        report=outcome.report | {"commitment": commitment.model_dump(include=_COMMITMENT)},
     )
 
 
-def _commitment_is_due(ctx: AgentContext, units: list[Unit]) -> bool:
+def _dispatch(ctx: AgentContext, units: list[Unit]) -> Outcome:
+    grid, now = ctx.snapshot, Standing.of(ctx.snapshot, ctx.settings)
+    if now and now.leaves_nothing_to_gain:
+        return Outcome(summary=_NOTHING_TO_GAIN, report={"proposed": False})
+    plan = dispatch_plan(ctx, held=beyond_jurisdiction(ctx))
+    proposal, why = None, "Nothing is proposed."
+    if changes := plan.proposal.changes:
+        # The plan is at the gate's nearest safe point, so the dry run is kept for one worth making.
+        then = Standing.of(grid.apply(changes), ctx.settings)
+        if not (better := gain(now, then, stores_move=_stores_move(grid, units, changes))):
+            why = "Nothing is proposed, as the grid would be no better for it."
+        elif (verdict := ctx.validate_or_project(changes)).decision != "accepted":
+            why = f"Nothing is proposed, as the gate objects: {listed(verdict.reasons, 2)}."
+        else:
+            why = f"It is proposed, as it {_GAINS[better]}."
+            proposal = Proposal(changes=changes, reason=f"The dispatch {_GAINS[better]}.")
+    return Outcome(
+        summary=f"{plan.summary} {why}",
+        report=plan.model_dump(mode="json", include=_REPORTED) | {"proposed": bool(proposal)},
+        proposal=proposal,
+        reason=plan.failure or "",
+    )
+
+
+def _stores_move(grid: Snapshot, units: list[Unit], changes: Step) -> bool:
+    stores = {unit.ref: unit for unit in units if unit.kind == "storage"}
+    return any(unit.cost for unit in units) and any(
+        abs(change.value * unit.per_setpoint - unit.p_mw)
+        > _STORE_MOVES * min(unit.max_mw - unit.min_mw, grid.value(unit.ref, "max_e_mwh"))
+        for change in changes
+        if (unit := stores.get(change.ref))
+    )
+
+
+def _day_ahead(ctx: AgentContext, units: list[Unit]) -> CommitmentReport | None:
+    """Once a day, and with a rougher search than the tool's, as the cycle waits for it."""
     if not any(unit.kind == "firm" and unit.cost for unit in units):
-        return False
-    last, now = ctx.shared.get(_committed(ctx)), ctx.plant_time.timestamp()
-    return last is None or not 0 <= now - last < _DAY_SECS
-
-
-def _committed(ctx: AgentContext) -> str:
-    return f"{ctx.proposer.name}.committed_at"
+        return None
+    key, now = f"{ctx.proposer.name}.committed_at", ctx.plant_time.timestamp()
+    if (last := ctx.shared.get(key)) is not None and 0 <= now - last < _DAY_SECS:
+        return None
+    ctx.shared.insert(key, now)
+    own = ctx.settings.dispatch
+    rough = {
+        "gap_percent": max(own.gap_percent, _ROUGH_GAP_PERCENT),
+        "time_limit_secs": min(own.time_limit_secs, _ROUGH_SECS),
+    }
+    settings = ctx.settings.model_copy(update={"dispatch": own.model_copy(update=rough)})
+    return commitment_report(ctx, settings)

@@ -8,6 +8,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from eneros_llm.config import Settings
 from eneros_llm.domain import Ref, Value, listed
 from eneros_llm.planning.scheduling.commitment import Commitment, plan_commitment
 from eneros_llm.planning.scheduling.conditions import Conditions
@@ -67,6 +68,12 @@ def unit_commitment(ctx: ToolContext, demand_mw: Demands | None = None) -> Commi
 
     demand_mw lists each hour's demand, in place of the forecast. Nothing is switched.
     """
+    return commitment_report(ctx, ctx.settings, demand_mw)
+
+
+def commitment_report(
+    ctx: ToolContext, settings: Settings, demand_mw: list[float] | None = None
+) -> CommitmentReport:
     grid, hours = ctx.snapshot, np.ones(len(demand_mw) if demand_mw else _HOURS)
     outlook = ahead(ctx, len(hours))
     conditions = Conditions.of(grid, outlook, hours)
@@ -74,7 +81,7 @@ def unit_commitment(ctx: ToolContext, demand_mw: Demands | None = None) -> Commi
         factors = np.array([demand_factor(grid, each) for each in demand_mw])
         conditions = replace(conditions, load_factor=factors)
     try:
-        plan = plan_commitment(grid, ctx.settings, conditions)
+        plan = plan_commitment(grid, settings, conditions)
     except NoScheduleError as error:
         words = told([refusal("commitment", "机组组合", error)])
         return CommitmentReport(**words, start=ctx.plant_time)

@@ -77,7 +77,7 @@ def dispatch_plan(
 ) -> DispatchPlan:
     is_study, grid = demand_mw is not None, ctx.snapshot
     grid = grid if demand_mw is None else with_demand(grid, demand_mw)
-    outlook, held = None if is_study else partial(ahead, ctx), {*held, *traded_stores(ctx)}
+    outlook, held = None if is_study else partial(ahead, ctx), {*held, *_traded_stores(ctx)}
     try:
         dispatch = plan_dispatch(grid, ctx.settings, outlook, held)
     except NoScheduleError as error:
@@ -115,7 +115,7 @@ def dispatch_plan(
     return plan.model_copy(update=told([*sentences, *_network(plan, safe)]))
 
 
-def traded_stores(ctx: ToolContext) -> list[Ref]:
+def _traded_stores(ctx: ToolContext) -> list[Ref]:
     """On a site with prices the stores follow the bids, and dispatch leaves them alone."""
     everything = ctx.snapshot.network.bus_of if ctx.settings.data.prices else ()
     return [ref for ref in everything if ref.element == "storage"]

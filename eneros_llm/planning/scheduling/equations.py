@@ -1,6 +1,7 @@
 """A problem's variables, and its constraints by name."""
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 import cvxpy as cp
@@ -68,11 +69,13 @@ def constraints(x: Variables) -> Mapping[str, list[Any]]:
         output_in_range,
         ramps,
         minimum_times,
+        twins_in_order,
         stored_energy,
         one_way_at_a_time,
         final_charge,
         power_balance,
         reserve,
+        enough_running,
         network_limits,
     )
     return {rule.__name__: list(rule(x)) for rule in rules}
@@ -120,6 +123,27 @@ def minimum_times(x: Variables) -> Constraints:
                 for n in rows
             ]
             yield moves[rows] @ recent.astype(float) + np.array(owed, float) <= state[rows]
+
+
+def twins_in_order(x: Variables) -> Constraints:
+    """Of like units that are free to swap, the first runs first. That spares the search."""
+    if not (x.commits and (problem := x.problem).balance):
+        return
+    twins: dict[object, list[int]] = {}
+    for n, cycling in problem.cycling.items():
+        unit, shortest = problem.units[n], problem.hours.min()
+        is_quick = unit.ramp_mw_per_min * 60 * shortest >= unit.max_mw
+        if is_quick and max(cycling.min_up_hours, cycling.min_down_hours) <= shortest:
+            place = problem.balance.weights[:, n].tobytes()
+            likeness = (
+                (unit.min_mw, unit.max_mw, unit.ramp_mw_per_min, unit.cost, unit.running),
+                cycling,
+                place,
+            )
+            twins.setdefault(likeness, []).append(n)
+    if pairs := [pair for alike in twins.values() for pair in pairwise(alike)]:
+        first, second = map(list, zip(*pairs, strict=True))
+        yield x.on[first] >= x.on[second]
 
 
 def stored_energy(x: Variables) -> Constraints:
@@ -177,6 +201,18 @@ def _reserve(x: Variables, need: Reserve, what: Miss, sign: int, limit: Floats) 
         lasting = cp.multiply(x.of_stores("efficiency") ** sign / need.hours, spare)
         yield (held + sign * x.p)[x.stored] <= lasting
     yield need.members @ held + x.miss(what, need.required_mw.shape) >= need.required_mw
+
+
+def enough_running(x: Variables) -> Constraints:
+    """It follows from the others, but HiGHS cuts far better from it when it is spelt out."""
+    problem = x.problem
+    if x.commits and problem.balance and problem.up and np.isfinite(problem.high_mw).all():
+        ceiling = np.fmax(x.of_units("max_mw"), problem.high_mw)
+        missed = sum(
+            cp.sum(x.missed[what], axis=0) for what in ("supply", "up reserve") if what in x.missed
+        )
+        needed = problem.balance.demand_mw.sum(axis=0) + problem.up.required_mw.sum(axis=0)
+        yield cp.sum(cp.multiply(ceiling, x.on), axis=0) + missed >= needed
 
 
 def network_limits(x: Variables) -> Constraints:

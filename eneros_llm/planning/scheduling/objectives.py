@@ -81,5 +81,6 @@ def _tie_break(x: Variables) -> Expression:
     prices += [curve.square for curve in problem.curves]
     weight = _TIE_BREAK * np.median([p for p in prices if p] or [1 / _TIE_BREAK])
     reluctance = np.array([_RELUCTANCE[unit.kind] for unit in problem.units], float)
-    moved = reluctance @ cp.abs(x.p - problem.resting_mw) @ problem.hours
+    # In a commitment it would tell twin units apart, and the search would try each of them.
+    moved = 0 if x.commits else reluctance @ cp.abs(x.p - problem.resting_mw) @ problem.hours
     return weight * (moved + cp.sum(x.start + x.stop))

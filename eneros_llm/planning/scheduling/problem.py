@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from eneros_llm.domain import EnerosError, InputError
+from eneros_llm.domain import EnerosError
 from eneros_llm.grid import Floats, lazy
 from eneros_llm.planning.scheduling.curves import Curve, curve_of
 from eneros_llm.planning.scheduling.fleet import Cycling, Store
@@ -19,7 +19,7 @@ Miss = Literal["supply", "surplus", "up reserve", "down reserve", "low charge", 
 
 
 class NoScheduleError(EnerosError):
-    """The solver gave no schedule. The message says why."""
+    """There is no schedule. The message says why."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +107,7 @@ class Schedule:
 
 def require_small(units: int, periods: int, mend: str) -> None:
     if units * periods > MAX_CELLS:
-        raise InputError(
+        raise NoScheduleError(
             f"{units:,} units over {periods:,} periods are too many: their product may be at most "
-            f"{MAX_CELLS:,}. {mend}."
+            f"{MAX_CELLS:,}. {mend}"
         )
