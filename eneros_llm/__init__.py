@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         Overruled,
         QueryReserveRequest,
         QuotaError,
+        Replay,
         ReserveOffered,
         Tripped,
     )
@@ -44,6 +45,7 @@ __all__ = [
     "QueryReserveRequest",
     "QuotaError",
     "ReasoningAgent",
+    "Replay",
     "ReserveOffered",
     "Site",
     "ToolContext",

@@ -14,7 +14,7 @@ class Agent:
 
     name: str = ""
     priority: int = 50
-    """Under supervision, the higher goes first."""
+    """The higher wins a device that two agents want, and under supervision goes first."""
     authority: Authority = "observer"
     jurisdiction: Collection[str] | None = None
     """What it may operate, such as `["gen:1", "feeder:line:193"]`. None is the whole grid."""
@@ -70,7 +70,8 @@ def proposer_of(agent: Agent) -> Proposer:
     name = name_of(agent)
     if name == PROTECTION:
         raise InputError(f"The name {PROTECTION!r} marks a relay's trips. Give the agent another.")
-    identity = {key: getattr(agent, key) for key in ("authority", "jurisdiction", "position")}
+    keys = ("authority", "priority", "jurisdiction", "position")
+    identity = {key: getattr(agent, key) for key in keys}
     return validated(
         Proposer, {"name": name, **identity, "origin": agent._origin}, f"The agent {name!r:.80}"
     )

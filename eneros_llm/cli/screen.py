@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from datetime import datetime
 
 from rich.console import Console
 from rich.live import Live
@@ -50,6 +51,7 @@ class Screen:
         self._operations = 0
         self._lost_mw = 0.0
         self._unserved_mw = 0.0
+        self._minute = ""
 
     def say(self, text: object, style: str = "") -> None:
         self._console.print(_plain(text, style), soft_wrap=True)
@@ -69,8 +71,11 @@ class Screen:
     def working(self, what: str) -> AbstractContextManager[object]:
         return self._console.status(_plain(what))
 
-    def event(self, message: Message) -> None:
-        """One line of the switching order, as it happens."""
+    def event(self, message: Message, time: datetime | None = None) -> None:
+        """One line of the switching order, as it happens, under the minute if one is given."""
+        if time and self._minute != (minute := f"{time:%Y-%m-%d %H:%M}"):
+            self._minute, self._operations = minute, 0
+            self.say(minute, "bold underline")
         match message:
             case Reported(node=node, summary=summary):
                 self._line(node, summary)

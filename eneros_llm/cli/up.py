@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 import signal
 import threading
 from collections import Counter
@@ -14,8 +13,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from eneros_llm.cli.commands import FAILED, Call, Result, command
+from eneros_llm.cli.replays import read_duration, read_replay, require_within, show_report
 from eneros_llm.cli.screen import Rows
-from eneros_llm.domain import InputError, listed, suggest
+from eneros_llm.domain import InputError, Message, Replay, listed, suggest
 
 if TYPE_CHECKING:
     from eneros_llm.runtime import Supervisor
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 _HEADERS = ("Agent", "State", "Priority", "Steps", "Waiting", "Restarts", "Heartbeat", "Latest")
 _MOST_ROWS = 20
 _REFRESH_SECS = 0.5
-_UNIT_SECS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
-_SPAN = re.compile(r"(\d{1,9}(?:\.\d*)?|\.\d+)\s*([a-z]*)\s*")
 
 
 @command
@@ -35,37 +33,49 @@ def up(
         str | None, typer.Option("--for", metavar="TIME", help="Site time, as in 90s, 5m or 1d.")
     ] = None,
     speed: Annotated[float, typer.Option(help="Site seconds for each real one, or inf.")] = 1,
+    start: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Where in the profiles, as in 2016-06-15.")
+    ] = None,
+    fault: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ELEMENT@TIME", help="A fault, as in line:12@6h. Repeat it for more."),
+    ] = None,
+    repair_after: Annotated[
+        str | None, typer.Option(metavar="TIME", help="How long each repair takes.")
+    ] = None,
 ) -> Result:
-    """Run the site's agents under supervision, until Ctrl-C or for a given time."""
+    """Run the site's agents under supervision, replaying the grid's profiles if it has any."""
     from eneros_llm.pacing import Clock
 
+    replay = read_replay(start, fault or [], repair_after)
     seconds, clock = None if duration is None else read_duration(duration), Clock(speed=speed)
     if clock.jumps and seconds is None:
         raise InputError("At --speed inf, say how long to run, as in --for 1d.")
+    require_within(replay, seconds)
     with call.open(clock=clock) as site:
         site.resume(approve=call.options.yes, progress=call.screen.event)
         with _alarms_on_screen(call):
-            supervisor = asyncio.run(_supervise(call, site, seconds))
+            supervisor = asyncio.run(_supervise(call, site, seconds, replay))
         pending = site.pending()
     health = supervisor.health()
     call.screen.table(_HEADERS, _rows(supervisor))
+    report = supervisor.report()
+    show_report(call.screen, report)
     if pending:
         call.screen.say(f"Waiting for approval: {listed(each.id for each in pending)}.", "yellow")
     failed = any(each.state == "failed" for each in health.values())
     document = {"agents": [*health.values()], "alarms": supervisor.alarms, "pending": pending}
+    document |= {"report": report}
     return Result({"status": "failed" if failed else "completed", **document}, FAILED * failed)
 
 
-def read_duration(text: str) -> float:
-    said = text.strip().lower()
-    spans = _SPAN.findall(said) if len(said) < 40 and not _SPAN.sub("", said) else []
-    if not spans or any(unit not in _UNIT_SECS for _, unit in spans):
-        raise InputError(f"{text!r:.40} is not a length of time. Write it as 90s, 5m, 1h30m or 1d.")
-    return sum(float(number) * _UNIT_SECS[unit] for number, unit in spans)
+async def _supervise(
+    call: Call, site: "Site", seconds: float | None, replay: Replay
+) -> "Supervisor":
+    def show_event(message: Message) -> None:
+        call.screen.event(message, site.clock.now())
 
-
-async def _supervise(call: Call, site: "Site", seconds: float | None) -> "Supervisor":
-    supervisor = site.supervise(approve=call.options.yes, progress=call.screen.event)
+    supervisor = site.supervise(approve=call.options.yes, progress=show_event, replay=replay)
     with _stop_signal() as stop:
         async with supervisor:
             _warn_of_idle_sections(call, site, supervisor)
@@ -79,7 +89,8 @@ async def _supervise(call: Call, site: "Site", seconds: float | None) -> "Superv
                     show(lambda: _rows(supervisor))
                     await asyncio.wait(ends, timeout=_REFRESH_SECS, return_when="FIRST_COMPLETED")
             for end in ends:
-                end.cancel()
+                if not end.cancel():
+                    end.result()
             if stop.is_set():
                 call.screen.say("Finishing the work in hand. Ctrl-C again cuts that short.")
     return supervisor

@@ -18,6 +18,7 @@ class AgentSettings(Value):
     heartbeat_timeout_secs: float = Field(default=30, gt=0)
     auto_restart: bool = True
     max_restarts: int = Field(default=5, ge=0)
+    hold_secs: float = Field(default=300, ge=0, le=1e9)
     workers: int = Field(default=4, ge=1, le=256)
     default_orchestration: Literal["pipeline", "dag", "workflow"] = "pipeline"
 

@@ -27,6 +27,7 @@ from eneros_llm.domain.notices import (
     Repaired,
     ReserveOffered,
 )
+from eneros_llm.domain.replay import Replay, ReplayReport, Score
 from eneros_llm.domain.runs import (
     PROTECTION,
     Alarm,
@@ -42,7 +43,7 @@ from eneros_llm.domain.runs import (
     Stuck,
     Tripped,
 )
-from eneros_llm.domain.status import Fault, Passage, PlantState, Scenario, Status, Trip
+from eneros_llm.domain.status import Fault, Measurement, Passage, PlantState, Scenario, Status, Trip
 from eneros_llm.domain.verdicts import Adjustment, Margins, Rule, Verdict, Violation
 
 __all__ = [
@@ -67,6 +68,7 @@ __all__ = [
     "LoadForecastUpdated",
     "Margins",
     "Measured",
+    "Measurement",
     "Message",
     "ModelError",
     "NoResponderError",
@@ -83,6 +85,8 @@ __all__ = [
     "Ref",
     "RenewableForecastUpdated",
     "Repaired",
+    "Replay",
+    "ReplayReport",
     "ReplyTimeoutError",
     "Reported",
     "ReserveOffered",
@@ -90,6 +94,7 @@ __all__ = [
     "Run",
     "RunStatus",
     "Scenario",
+    "Score",
     "StateError",
     "Status",
     "Step",

@@ -59,4 +59,5 @@ class Proposer(Posted):
 
     name: str = Field(min_length=1, max_length=200)
     authority: Authority
+    priority: int = 50
     origin: Literal["operator", "rule", "model"] = "rule"

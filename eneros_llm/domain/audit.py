@@ -21,6 +21,8 @@ EntryKind = Literal[
     "tagged",
     "untagged",
     "repaired",
+    "measured",
+    "overruled",
     "ended",
     "alarm",
     "quota",
@@ -68,6 +70,10 @@ class AuditEntry(Value):
                 return "tagged " + listed(f"{t['element']} ({t['reason']})" for t in detail["tags"])
             case "untagged" | "repaired":
                 return f"{self.kind} {detail['element']}"
+            case "measured":
+                return f"replayed the loads and the weather of {detail['at']}"
+            case "overruled":
+                return f"overruled {detail['agent']}: {detail['why']}"
             case "ended":
                 return "; ".join([f"ended {detail['status']}", *detail["reasons"][:2]])
             case "alarm":

@@ -47,6 +47,8 @@ class Status(Value):
     """The same for the earliest such trip. It becomes `before_fault` once all is repaired."""
     lost_units: frozenset[Ref] = frozenset()
     """Generators and stores that have tripped, and cannot run until they are repaired."""
+    tripped_units: frozenset[Ref] = frozenset()
+    """Those that protection switched off and nobody has switched on since."""
     time: datetime | None = None
     """Under replay, the moment that the loads and the weather are those of."""
     available: tuple[Change, ...] = ()
@@ -65,6 +67,15 @@ class PlantState(Value):
     status: Status = Status()
     faults: tuple[Fault, ...] = ()
     jammed: frozenset[Ref] = frozenset()
+
+
+class Measurement(Value):
+    """The loads and the weather from `time` on, for the next `hours`."""
+
+    time: datetime
+    hours: float
+    setpoints: tuple[Change, ...]
+    available: tuple[Change, ...]
 
 
 class Scenario(Value):

@@ -10,6 +10,7 @@ from eneros_llm.domain import (
     PROTECTION,
     EntryKind,
     InputError,
+    Measurement,
     Message,
     Operated,
     PlantState,
@@ -35,8 +36,8 @@ class Gateway:
         self._latest: tuple[PlantState, Snapshot] | None = None
         # Keeps this process's permits from cutting into each other. Safety does not rest on it.
         self._executing = threading.Lock()
-        self.on_trip: list[Callable[[], None]] = []
-        """Called once a trip in this process is on the record."""
+        self.on_event: list[Callable[[], None]] = []
+        """Called once a trip, a repair or a measurement in this process is on the record."""
 
     def snapshot(self, *, with_hidden_faults: bool = False) -> Snapshot:
         """The grid now. Only the gate is told of faults that the indicators failed to show."""
@@ -70,10 +71,13 @@ class Gateway:
 
     def _announce(self, message: Message | None, tell: Listener) -> None:
         if isinstance(message, Operated) and message.agent == PROTECTION:
-            for listener in [*self.on_trip]:
-                listener()
+            self._call_listeners()
         if message:
             tell(message)
+
+    def _call_listeners(self) -> None:
+        for listener in [*self.on_event]:
+            listener()
 
     def _take_step(self, tx: Transaction, permit: Permit) -> Message | None:
         """Claim the next step, move the grid and write the audit, all in the one transaction."""
@@ -158,6 +162,19 @@ class Gateway:
 
     def repair(self, elements: list[Ref], by: str) -> None:
         self._clear(elements, plant.repair, "repaired", by)
+        self._call_listeners()
+
+    def measure(self, measurement: Measurement, by: str) -> None:
+        """The audit has only its time: the loads follow from that and the profiles."""
+        with self.ledger.transaction() as tx:
+            state = plant.measure(self.network, tx.plant(), measurement)
+            tx.advance(state, "measured", by, None, at=measurement.time)
+        self._call_listeners()
+
+    def untended(self) -> plant.Untended:
+        """A copy of the plant as it is now, which is stored nowhere."""
+        with self.ledger.transaction(write=False) as tx:
+            return plant.Untended(self.network, tx.plant())
 
     def untag(self, elements: list[Ref], by: str) -> None:
         self._clear(elements, plant.lift_tags, "untagged", by)

@@ -1,6 +1,7 @@
 """Issues permits and records the answers to them. Nothing here moves the plant."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
@@ -36,11 +37,17 @@ class Gate:
                 _end(tx, run, status, **detail)
 
     def project(
-        self, place: Place, proposal: Proposal, proposer: Proposer
+        self,
+        place: Place,
+        proposal: Proposal,
+        proposer: Proposer,
+        objections: Sequence[Violation] = (),
     ) -> tuple[Verdict, Permit | None]:
         """Judge a proposal on the grid as it is, and issue a permit if there is something to do."""
         grid = self._gateway.snapshot(with_hidden_faults=True)
-        verdict, permit = self._judge(grid, place, proposal, proposer), None
+        permit, verdict = None, rejection([*objections])
+        if not objections:
+            verdict = self._judge(grid, place, proposal, proposer)
         states = list(accumulate(verdict.steps, Snapshot.apply, initial=grid))
         with self._ledger.transaction() as tx:
             run = tx.run(place.run)

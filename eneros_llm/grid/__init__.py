@@ -18,6 +18,7 @@ from eneros_llm.grid.outages import (
     require_losable,
     without,
 )
+from eneros_llm.grid.playback import Playback
 from eneros_llm.grid.profiles import Profiles
 from eneros_llm.grid.series import History, read_history
 from eneros_llm.grid.slopes import reading_slopes
@@ -39,6 +40,7 @@ __all__ = [
     "Location",
     "Network",
     "OutageStudy",
+    "Playback",
     "Profiles",
     "Snapshot",
     "Topology",

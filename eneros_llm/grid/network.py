@@ -115,6 +115,11 @@ class Network:
         """Whether the world sets its power under replay. A controllable unit is left to agents."""
         return bool(self.cell(ref, "profile")) and not self.cell(ref, "controllable")
 
+    def efficiency(self, store: Ref) -> float:
+        """Of charging, and of discharging. SimBench writes its percentage as a fraction."""
+        given = float(self.cell(store, "efficiency_percent") or 100)
+        return min(given if given <= 1 else given / 100, 1)
+
     def cell(self, ref: Ref, column: str) -> Any:
         """The file's value, or None where it is blank or missing."""
         if (ref, column) not in self._cells:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import networkx as nx
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langgraph.config import get_stream_writer
 from langgraph.graph import END, START, StateGraph
@@ -16,6 +17,7 @@ from pydantic import BaseModel
 import eneros_llm.orchestration.conversation as conversation
 from eneros_llm.domain import RunStatus, Scenario, plain, validated
 from eneros_llm.ledger import RunRecord
+from eneros_llm.orchestration.disputes import Disputes
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.incidents import remember_incident
 from eneros_llm.orchestration.lane import LaneNodes, thread_of
@@ -66,8 +68,11 @@ class Compiler:
         graph.add_edge("finish", END)
         for name in self.layout.first:
             graph.add_edge("begin", name)
+        order = nx.DiGraph(dict(self.layout.successors))
         for name, task in self.tasks.items():
-            self._add_exits(graph, name, _add_lane(graph, LaneNodes(name, task, self.host)))
+            after = frozenset(nx.ancestors(order, name))
+            lane = LaneNodes(name, task, self.host, Disputes(self.host, task.proposer, name, after))
+            self._add_exits(graph, name, _add_lane(graph, lane))
         for name, needed in self.layout.joins.items():
             _add_join(graph, name, needed)
         return graph
@@ -134,6 +139,7 @@ class Compiler:
             answer=answer,
         )
         host.proceedings.pop(run, None)
+        host.claims.drop(run)
         return ending
 
     def _status(self, state: State) -> RunStatus:

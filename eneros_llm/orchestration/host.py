@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from eneros_llm.agents import AgentServices, Roster
+from eneros_llm.agents.settlement import Claims
 from eneros_llm.config import Settings
 from eneros_llm.domain import (
     AuditEntry,
@@ -10,6 +11,7 @@ from eneros_llm.domain import (
     ExecutedStep,
     InputError,
     Message,
+    Pending,
     Proposer,
     Verdict,
 )
@@ -23,8 +25,8 @@ from eneros_llm.pacing import Clock, current_turn
 from eneros_llm.quotas import Meter
 from eneros_llm.reasoning import ModelSource, Reasoner
 from eneros_llm.tools import Toolbox
+from eneros_llm.tools.context import AUDIT_ENTRIES
 
-_LATEST_EVENTS = 2000
 _TOLD: tuple[EntryKind, ...] = (
     "verdict",
     "approved",
@@ -35,6 +37,9 @@ _TOLD: tuple[EntryKind, ...] = (
     "untagged",
     "repaired",
     "ended",
+    "alarm",
+    "overruled",
+    "measured",
 )
 
 
@@ -83,6 +88,7 @@ class Host:
             meter=self.meter,
             snapshot=lambda: self.gateway.snapshot(),
             audit=lambda: self.events(),
+            pending=lambda: self.pending(),
             model=self.model,
             exchange=Exchange(agent.message_queue_size),
             shared=SharedState(self.ledger),
@@ -90,6 +96,10 @@ class Host:
             clock=self.clock,
             memory_of=lambda n: AgentMemory(n, self.ledger, agent.short_term_window, self.memory),
         )
+
+    @lazy
+    def claims(self) -> Claims:
+        return Claims(self.gateway.network, self.clock.seconds)
 
     @property
     def starter(self) -> Proposer | None:
@@ -116,8 +126,12 @@ class Host:
     def events(self) -> list[AuditEntry]:
         """The audit as tools may see it: without the scenarios, which only the plant knows."""
         with self.ledger.transaction(write=False) as tx:
-            entries = tx.entries(last=_LATEST_EVENTS, kinds=_TOLD)
+            entries = tx.entries(last=AUDIT_ENTRIES, kinds=_TOLD)
         return [e for e in entries if e.kind != "ended" or e.detail.get("incident")]
+
+    def pending(self) -> list[Pending]:
+        with self.ledger.transaction(write=False) as tx:
+            return [permit.as_pending() for permit in tx.waiting_permits()]
 
     def history(self, run: str) -> tuple[list[ExecutedStep], list[Verdict]]:
         """What the ledger says that a run did, and the verdicts that it got."""

@@ -22,6 +22,7 @@ from eneros_llm.ledger import Permit, Place
 from eneros_llm.messaging import Bus
 from eneros_llm.orchestration.approval import obtain_answer
 from eneros_llm.orchestration.conversation import reply
+from eneros_llm.orchestration.disputes import Disputes
 from eneros_llm.orchestration.host import Host, Proceedings
 from eneros_llm.orchestration.loop import in_step, run_on_loop
 from eneros_llm.orchestration.state import Lane, Stage, State, reports
@@ -45,6 +46,7 @@ class LaneNodes:
     name: str
     task: Task
     host: Host
+    disputes: Disputes
 
     def node(self, stage: Stage) -> str:
         return self.name if stage == "step" else f"{self.name}_{stage}"
@@ -54,11 +56,11 @@ class LaneNodes:
 
     def step(self, state: State) -> State:
         context = self._context(state)
-        return self._stepped(run_on_loop(self._perform(context)), context)
+        return self._staked(state, run_on_loop(self._perform(context)), context)
 
     async def astep(self, state: State) -> State:
         context = await asyncio.to_thread(self._context, state)
-        return await asyncio.to_thread(self._stepped, await self._perform(context), context)
+        return await asyncio.to_thread(self._staked, state, await self._perform(context), context)
 
     def project(self, state: State, config: RunnableConfig) -> State:
         lane = self._lane(state)
@@ -66,8 +68,10 @@ class LaneNodes:
             proposal = validated(Proposal, lane.get("proposal"), "Proposal")
         except InputError as error:
             return self._rejected("project", lane, [str(error)])
-        proposer = self.task.proposer
-        verdict, permit = self.host.gate.project(self._place(state, config), proposal, proposer)
+        place = self._place(state, config)
+        # What is half done must be finished or undone, whoever else wants its devices.
+        is_under_way = bool(lane.get("backing_out") or lane.get("under_way"))
+        verdict, permit = self.disputes.project(place, proposal, is_under_way)
         get_stream_writer()(Judged(node=self.name, verdict=verdict))
         may_retry = lane.get("reconsider") and lane.get("lapses", 0) < _MOST_LAPSES
         if verdict.decision == "rejected" and may_retry and not lane.get("backing_out"):
@@ -91,6 +95,7 @@ class LaneNodes:
             self.host, permit, config, reply(state, self.host, permit.as_pending())
         )
         if permit.state == "declined":
+            self.disputes.withdraw(permit.place.run)
             return self._rejected("approve", lane, [permit.note])
         return self._update("approve", Lane(next="execute"))
 
@@ -145,6 +150,12 @@ class LaneNodes:
         finally:
             in_step.reset(token)
 
+    def _staked(self, state: State, outcome: Outcome, context: AgentContext) -> State:
+        """Parallel steps all end before any is projected, so each then knows of the others."""
+        if outcome.proposal and self.task.gated:
+            self.disputes.stake(state.get("run", ""), outcome.proposal)
+        return self._stepped(outcome, context)
+
     def _stepped(self, outcome: Outcome, context: AgentContext) -> State:
         context.memory.flush()
         proposal = outcome.proposal or Proposal()
@@ -166,6 +177,7 @@ class LaneNodes:
             reasons=[outcome.reason] if outcome.reason else [],
             proposal=proposal.model_dump(mode="json", exclude_defaults=True),
             backing_out=False,
+            under_way=False,
             reconsider=outcome.reconsider,
             hand_to=outcome.hand_to,
             window=context.memory.last_n(_WINDOW_SHOWN),
@@ -213,4 +225,5 @@ def _after_lapse(permit: Permit) -> Lane:
     if permit.done:
         changes = tuple(change for step in steps[permit.done :] for change in step)
         rest = rest.model_copy(update={"changes": changes})
+        return Lane(next="project", proposal=rest.model_dump(mode="json"), under_way=True)
     return Lane(next="project", proposal=rest.model_dump(mode="json"))

@@ -27,6 +27,8 @@ class Lane(TypedDict, total=False):
     proposal: dict[str, Any]
     permit: str
     backing_out: bool
+    under_way: bool
+    """Its proposal is the rest of one that has begun."""
     stranded: bool
     """It cut load off for a transfer, and could neither finish nor back out."""
     reconsider: bool

@@ -37,7 +37,16 @@ class Clock:
         return self._jumped_to if self.jumps else (time.monotonic() - self._began) * self.speed
 
     def now(self) -> datetime:
-        return self.start + timedelta(seconds=self.seconds())
+        return self.at(self.seconds())
+
+    def at(self, seconds: float) -> datetime:
+        # In UTC, since adding to a local time would skip or repeat the hour at a clock change.
+        passed = self.start.astimezone(UTC) + timedelta(seconds=seconds)
+        return passed.astimezone(self.start.tzinfo)
+
+    def _set(self, time: datetime, seconds: float) -> None:
+        """Makes `time` the time at that many seconds."""
+        self.start = (time.astimezone(UTC) - timedelta(seconds=seconds)).astimezone(time.tzinfo)
 
     def _jump_to(self, seconds: float) -> None:
         self._jumped_to = max(self._jumped_to, seconds)

@@ -48,6 +48,8 @@ def operable(grid: Snapshot, change: Change) -> Iterator[Violation]:
         problem = f"{change.field} takes whole numbers, not {change.value:g}"
     elif change.is_switching and ref in grid.status.stuck:
         problem = "is stuck: it failed to move, and has not been repaired"
+    elif change.is_switching and change.value and ref in grid.status.lost_units:
+        problem = "has tripped on a fault, and has not been repaired"
     if problem:
         yield Violation.at("devices", ref, problem)
 
@@ -153,6 +155,8 @@ def _power_ranges(move: Transition, ref: Ref, field: str, scaling: float) -> Ite
     )
     if field != "p_mw":
         return
+    if ref in grid.offered:
+        yield Bound(-math.inf, grid.available_mw(ref), "available-power")
     if (ramp := grid.value(ref, "max_ramp_mw_per_min")) is not None:
         start = move.start.value(ref, field) * scaling
         yield Bound(start - ramp * minutes, start + ramp * minutes, "ramp")

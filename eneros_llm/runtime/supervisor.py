@@ -11,16 +11,17 @@ from time import monotonic
 from typing import Self, cast
 
 from eneros_llm.agents import Agent, proposer_of
-from eneros_llm.domain import Alarm, EnerosError, InputError, suggest
+from eneros_llm.domain import Alarm, EnerosError, InputError, Replay, ReplayReport, suggest
 from eneros_llm.ledger import ThreadBusyError
 from eneros_llm.orchestration import Desk, Host, Progress, refuse_inside_a_step
 from eneros_llm.pacing import aside, supervising
 from eneros_llm.runtime.actor import Actor
+from eneros_llm.runtime.events import EventWatch
 from eneros_llm.runtime.floor import Floor
 from eneros_llm.runtime.health import Health
 from eneros_llm.runtime.posting import posted
 from eneros_llm.runtime.supervised import Supervised
-from eneros_llm.runtime.trips import TripWatch
+from eneros_llm.runtime.world import World
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +36,15 @@ class Supervisor:
         agents: Iterable[Agent],
         approve: bool,
         progress: Progress | None,
+        replay: Replay | None,
     ) -> None:
         """Use `Site.supervise`."""
         self._host, self._options, self._first = host, (desk, approve, progress), [*agents]
         self._timeout = host.settings.agent.heartbeat_timeout_secs
         self._closed_at, self._held = math.inf, ExitStack()
         self._actors: dict[str, Actor] = {}
-        self._trips, self._opened = TripWatch(host), cast(Floor | None, None)
+        self._events, self._opened = EventWatch(host), cast(Floor | None, None)
+        self._world = None if replay is None else World(host, replay, progress)
 
     async def __aenter__(self) -> Self:
         host = self._host
@@ -55,17 +58,21 @@ class Supervisor:
                 "process. Stop it, or add agents to it with `add`."
             ) from None
         self._opened = floor = Floor(host, *self._options)
-        host.gateway.on_trip.append(self._trips.look)
-        self._held.callback(host.gateway.on_trip.remove, self._trips.look)
         self._held.enter_context(supervising(floor.loop))
         self._rounds = [asyncio.create_task(self._watch_heartbeats())]
         try:
+            if self._world:
+                await aside(self._world.begin)
             await self.add(*self._first)
-            await aside(self._trips.look)
+            host.gateway.on_event.append(self._events.look)
+            self._held.callback(host.gateway.on_event.remove, self._events.look)
+            await aside(self._events.look)
         except BaseException:
             await self._halt()
             raise
         self._rounds.append(asyncio.create_task(self._watch_ledger()))
+        if self._world and not host.clock.jumps:
+            self._rounds.append(asyncio.create_task(self._world.keep_pace(floor)))
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -127,10 +134,27 @@ class Supervisor:
         if not clock.jumps:
             await asyncio.sleep(seconds / clock.speed)
             return
-        until = clock.seconds() + seconds
-        await self.idle()
-        while self._floor.timers.jump(until):
+        until, world, timers = clock.seconds() + seconds, self._world, self._floor.timers
+        while True:
             await self.idle()
+            if world:
+                await aside(world.keep_score)
+            # The world moves first, so that a timer of the same moment finds the new loads.
+            due = world.next_due if world else math.inf
+            if timers.jump(min(until, math.nextafter(due, -math.inf))):
+                continue
+            if not world or due > until:
+                break
+            clock._jump_to(due)
+            await aside(world.advance)
+        if world:
+            await aside(world.keep_score)
+
+    def report(self) -> ReplayReport:
+        """The replay so far, beside the same hours on a grid that was left alone."""
+        if not (self._world and self._opened):
+            raise InputError("Only a replay has a report. Start `site.supervise(replay=Replay())`.")
+        return self._world.report()
 
     @property
     def _floor(self) -> Floor:
@@ -161,7 +185,7 @@ class Supervisor:
             await asyncio.sleep(_ROUND_SECS)
             try:
                 await aside(self._floor.alarms.audit)
-                await aside(self._trips.look)
+                await aside(self._events.look)
             except EnerosError as error:
                 if trouble != (trouble := str(error)):
                     log.error("The supervisor cannot see trips or audit alarms. %s", error)

@@ -13,6 +13,7 @@ from eneros_llm.domain import (
     Pending,
     Proposal,
     Ref,
+    Replay,
     Run,
     Scenario,
     Tag,
@@ -149,8 +150,7 @@ class Site:
 
     def pending(self) -> list[Pending]:
         """The permits that wait for an answer, oldest first."""
-        with self._host.ledger.transaction(write=False) as tx:
-            return [permit.as_pending() for permit in tx.waiting_permits()]
+        return self._host.pending()
 
     def approve(self, id: str, *, approve: bool = False, progress: Progress | None = None) -> Run:
         """Approve one permit and go on with its run. `approve` covers the run's later permits."""
@@ -171,11 +171,12 @@ class Site:
         *,
         approve: bool = False,
         progress: Progress | None = None,
+        replay: Replay | None = None,
     ) -> Supervisor:
         """For `async with`: runs the agents, or else the site's own. Takes `run`'s options."""
         team = self.agents if agents is None else agents
         team = team if isinstance(team, Iterable) else [team]
-        return Supervisor(self._host, self._desk, team, approve, progress)
+        return Supervisor(self._host, self._desk, team, approve, progress, replay)
 
     def agent_per(self, kind: Literal["feeder", "bus"], agent: Agent | type[Agent]) -> list[Agent]:
         """One for each feeder or bus, with its name, position and jurisdiction set to match."""

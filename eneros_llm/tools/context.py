@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from eneros_llm.config import Settings
-from eneros_llm.domain import AuditEntry, Changes, Proposal, Proposer
+from eneros_llm.domain import AuditEntry, Changes, Pending, Proposal, Proposer
 from eneros_llm.gate.judge import check_names
 from eneros_llm.grid import Snapshot, lazy
 from eneros_llm.memory import AgentMemory, Memory
@@ -18,6 +18,9 @@ from eneros_llm.tools.reports import FlowReport, flow_report
 
 if TYPE_CHECKING:
     from eneros_llm.tools.registry import Toolbox
+
+AUDIT_ENTRIES = 2000
+"""How far back a tool sees."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class ToolServices:
     clock: Clock
     snapshot: Callable[[], Snapshot]
     audit: Callable[[], list[AuditEntry]]
+    pending: Callable[[], list[Pending]]
 
 
 class ToolContext:

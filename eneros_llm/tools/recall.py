@@ -36,7 +36,7 @@ class Recalled(Told):
 @tool
 def recent_events(ctx: ToolContext, element: Ref | None = None) -> History:
     """Tell from the audit what happened lately and why: trips, commands, verdicts, approvals."""
-    entries = ctx.audit()
+    entries = [entry for entry in ctx.audit() if entry.kind != "measured"]
     if element:
         ctx.snapshot.network.require(element)
         runs = {entry.run or entry.seq for entry in entries if _tells_of(entry, element)}
@@ -131,5 +131,10 @@ def _in_chinese(group: list[AuditEntry]) -> str:
         return f"挂牌：{zh_listed(Ref.parse(tag['element']) for tag in detail['tags'])}"
     if entry.kind == "ended":
         return f"故障处理结束：{detail['incident'][0]}"
+    if entry.kind == "alarm":
+        return f"告警：{detail['text']}"
+    if entry.kind == "overruled":
+        devices = zh_listed(map(Ref.parse, detail["devices"]))
+        return f"裁定{devices}归 {detail['by']}，{detail['agent']} 让步"
     subject = detail.get("device") or detail.get("element")
     return _IN_CHINESE[entry.kind].format(zh(Ref.parse(subject)) if subject else "")

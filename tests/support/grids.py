@@ -5,6 +5,7 @@ from functools import cache
 
 import pandapower as pp
 import pandapower.networks
+import pandas as pd
 
 CABLE = {"r_ohm_per_km": 0.1, "x_ohm_per_km": 0.1, "c_nf_per_km": 0, "length_km": 1}
 KA_PER_MW = 1 / (20 * 3**0.5)
@@ -73,6 +74,24 @@ def ring_with_plant():
     net = ring()
     pp.create_sgen(net, 3, p_mw=0.5, min_p_mw=0, max_p_mw=40, min_q_mvar=-5, max_q_mvar=5)
     pp.create_storage(net, 2, 0, max_e_mwh=2, soc_percent=25, min_p_mw=-4, max_p_mw=4)
+    return net
+
+
+def sunny_ring():
+    """`ring` with 8 MW of solar at bus 3, and two days of hourly profiles from 1 June 2016.
+
+    The sun gives 8 MW at noon and 1 MW less for each hour from it. Loads are at half by day.
+    """
+    net = ring()
+    pp.create_sgen(net, 3, p_mw=8, type="PV", profile="PV1")
+    net.load["profile"] = "H0"
+    times = pd.date_range("2016-06-01", periods=48, freq="h")
+    stamps, sun = times.strftime("%d.%m.%Y %H:%M"), [max(8 - abs(t.hour - 12), 0) for t in times]
+    load = [0.5 if 8 <= time.hour < 18 else 1.0 for time in times]
+    net["profiles"] = {
+        "load": pd.DataFrame({"time": stamps, "H0_pload": load, "H0_qload": load}),
+        "renewables": pd.DataFrame({"time": stamps, "PV1": [mw / 8 for mw in sun]}),
+    }
     return net
 
 

@@ -40,6 +40,8 @@ class Case:
         """The case with other values in some cells, to be solved from this one's solution."""
         model, written = self.circuit.model, {}
         for (ref, column), value in values.items():
+            if column == "soc_percent":  # it is in no equation
+                continue
             name, position = model.place(ref, column)
             if name not in written:
                 written[name] = self.cells[name].copy()

@@ -1,0 +1,98 @@
+"""Coordination's rule for agents that want the same device."""
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from eneros_llm.domain import Overruled, Proposal, Proposer, Ref, listed
+from eneros_llm.grid import Network
+
+SETTLER = "coordination"
+
+
+@dataclass
+class Claim:
+    """What one step of one run has proposed."""
+
+    proposer: Proposer
+    proposal: Proposal
+    run: str
+    step: str
+    after: frozenset[str]
+    """The steps that its workflow puts before it. Their author meant it to follow them."""
+    held_until: float | None
+    """For a supervised agent, the site's second until which it also counts against other runs."""
+    is_cleared: bool = False
+
+
+class Claims:
+    """The higher priority wins, and then the narrower jurisdiction. Equals are left to the gate."""
+
+    def __init__(self, network: Network, now: Callable[[], float]) -> None:
+        self._network, self._now, self._lock = network, now, threading.Lock()
+        self._on: dict[Ref, dict[tuple[str, str], Claim]] = {}
+        """By device, and then by agent and run. Between runs an agent has only its latest."""
+
+    def stake(self, claim: Claim) -> None:
+        key = claim.proposer.name, claim.run if claim.held_until is None else ""
+        with self._lock:
+            for change in claim.proposal.changes:
+                self._on.setdefault(change.ref, {})[key] = claim
+
+    def drop(self, run: str, step: str | None = None) -> None:
+        """A step's claim or, once a run has ended, all that do not outlast it."""
+        now = self._now()
+
+        def stays(claim: Claim) -> bool:
+            if claim.run == run and step is not None:
+                return claim.step != step
+            return claim.run != run if claim.held_until is None else claim.held_until > now
+
+        with self._lock:
+            kept = ((d, {k: c for k, c in on.items() if stays(c)}) for d, on in self._on.items())
+            self._on = {device: on for device, on in kept if on}
+
+    def disputes(self, mine: Claim) -> list[tuple[Claim, Overruled]]:
+        """Each claim that is at odds with this one, and which of the two gives way."""
+        with self._lock:
+            near = [c for w in mine.proposal.changes for c in self._on.get(w.ref, {}).values()]
+        rivals = {id(other): other for other in near if self._are_rivals(mine, other)}
+        rulings = ((other, self._ruling(mine, other)) for other in rivals.values())
+        return [(other, ruling) for other, ruling in rulings if ruling]
+
+    def _are_rivals(self, mine: Claim, other: Claim) -> bool:
+        if other.proposer.name == mine.proposer.name:
+            return False
+        if other.run == mine.run:
+            return other.step not in mine.after and mine.step not in other.after
+        return mine.held_until is not None and (other.held_until or -math.inf) > self._now()
+
+    def _ruling(self, one: Claim, other: Claim) -> Overruled | None:
+        loser, winner = sorted((one.proposer, other.proposer), key=self._rank)
+        devices = _contested(one.proposal, other.proposal)
+        if not devices or self._rank(loser) == self._rank(winner):
+            return None
+        ground = f"whose priority of {winner.priority} is above {loser.name}'s {loser.priority}"
+        if winner.priority == loser.priority:
+            ground = f"whose jurisdiction is narrower than {loser.name}'s, at equal priority"
+        why = f"{listed(devices, 4)} went to {winner.name}, {ground}"
+        return Overruled(agent=loser.name, by=winner.name, devices=devices, why=why)
+
+    def _rank(self, agent: Proposer) -> tuple[int, float]:
+        areas = agent.jurisdiction
+        reach = math.inf if areas is None else len(self._network.areas.covered(areas))
+        return agent.priority, -reach
+
+
+def _contested(one: Proposal, other: Proposal) -> tuple[Ref, ...]:
+    """The devices that both move, unless the two would leave them the same."""
+
+    def wishes(proposal: Proposal) -> dict[Ref, dict[str, float]]:
+        wanted: dict[Ref, dict[str, float]] = {}
+        for change in proposal.changes:
+            wanted.setdefault(change.ref, {})[change.field] = change.value
+        return wanted
+
+    mine, theirs = wishes(one), wishes(other)
+    return tuple(ref for ref in mine if ref in theirs and mine[ref] != theirs[ref])

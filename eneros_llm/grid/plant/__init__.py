@@ -1,0 +1,23 @@
+"""The simulated plant: pure transitions of its state, which only the gateway stores."""
+
+from eneros_llm.grid.plant.transitions import (
+    check_scenario,
+    hang_tags,
+    lift_tags,
+    operate,
+    repair,
+    suffer,
+)
+from eneros_llm.grid.plant.untended import Untended
+from eneros_llm.grid.plant.weather import measure
+
+__all__ = [
+    "Untended",
+    "check_scenario",
+    "hang_tags",
+    "lift_tags",
+    "measure",
+    "operate",
+    "repair",
+    "suffer",
+]

@@ -1,0 +1,107 @@
+import math
+from datetime import datetime
+
+import pandapower as pp
+import pytest
+
+from eneros_llm import Agent, Clock, EnerosError, Measured, Outcome, Replay
+
+from grids import change, ring, sunny_ring
+
+HOUR = 3600
+DAWN = datetime(2016, 6, 1, 4)
+
+
+@pytest.fixture
+def day(open_site):
+    """Replays some hours on a new site, and gives the site and the report."""
+
+    async def day(net, agents, hours, **script):
+        site = open_site(net, clock=Clock(speed=math.inf))
+        async with site.supervise(agents, replay=Replay(**script)) as supervisor:
+            await supervisor.run_for(hours * HOUR)
+        return site, supervisor.report()
+
+    return day
+
+
+class Once(Agent):
+    authority, subscribes = "operator", (Measured,)
+
+    def __init__(self, hour, *changes):
+        super().__init__()
+        self.hour, self.changes = hour, changes
+
+    async def step(self, ctx):
+        now = ctx.message.time
+        return Outcome.propose(self.changes * ((now.hour, now.minute) == (self.hour, 0)))
+
+
+async def test_the_plant_follows_the_profiles_and_the_site_keeps_their_time(day):
+    site, report = await day(sunny_ring(), [], 8, start=DAWN)
+    grid = site.snapshot()
+    assert f"{site.clock.now():%F %R}" == f"{grid.status.time:%F %R}" == "2016-06-01 12:00"
+    assert (grid.value("sgen:0", "p_mw"), grid.value("load:0", "p_mw")) == (8, 0.5)
+    assert report.with_agents == report.left_alone
+    assert sum(entry.kind == "measured" for entry in site.audit()) == 9
+    assert site.verify_audit().intact
+
+
+async def test_a_curtailment_stays_until_the_weather_falls_below_it_and_is_counted(day):
+    site, report = await day(sunny_ring(), [Once(10, change("sgen:0", "p_mw", 5))], 14, start=DAWN)
+    # The sun offers 6, 7, 8, 7 and 6 MW from 10:00, and 2 MW at 18:00.
+    assert report.with_agents.curtailed_mwh == pytest.approx(1 + 2 + 3 + 2 + 1)
+    assert (report.left_alone.curtailed_mwh, site.snapshot().value("sgen:0", "p_mw")) == (0, 2)
+
+
+async def test_nobody_can_ask_for_more_than_the_weather_offers(day):
+    site, _ = await day(sunny_ring(), [], 6, start=DAWN)
+    assert "available-power limit of 6" in site.act([change("sgen:0", "p_mw", 7)]).reasons[0]
+
+
+async def test_a_store_fills_with_time_and_stops_when_it_is_full(day):
+    net = sunny_ring()
+    pp.create_storage(net, 2, 0, max_e_mwh=2, soc_percent=25, min_p_mw=-1, max_p_mw=1)
+    site, _ = await day(net, [Once(4, change("storage:0", "p_mw", 1))], 3, start=DAWN)
+    store = site.snapshot().table("storage").loc[0]
+    assert (store.soc_percent, store.p_mw, site.snapshot().case is None) == (100, 0, False)
+
+
+async def test_a_fault_is_healed_and_the_grid_is_back_to_normal_after_the_repair(day):
+    site, report = await day(ring(), None, 6, faults={"line:1": HOUR}, repair_after=4 * HOUR)
+    assert (report.with_agents.not_served_mwh, report.left_alone.not_served_mwh) == (0, 12)
+    assert site.snapshot().topology.open == site.snapshot().network.normal.open
+    handover = site.call("shift_report")
+    assert "Tripped: switch:0.\nRepaired: line:1." in handover.summary
+    assert handover.summary.endswith("Nothing is left open.")
+
+
+async def test_faults_that_overlap_are_each_healed_and_each_undone(day):
+    script = {"faults": {"line:2": HOUR, "line:5": 2 * HOUR}, "repair_after": 2 * HOUR}
+    site, report = await day(ring(), None, 5, **script)
+    # Between the second fault and the first repair, buses 3 and 6 have no way to the source.
+    assert (report.with_agents.not_served_mwh, report.left_alone.not_served_mwh) == (2, 12)
+    assert site.snapshot().topology.open == site.snapshot().network.normal.open
+
+
+async def test_a_running_clock_replays_too(open_site):
+    site = open_site(sunny_ring(), clock=Clock(speed=4 * HOUR))
+    with site.bus.subscribe(Measured) as heard:
+        async with site.supervise([], replay=Replay(start=DAWN)):
+            assert [(await anext(heard)).time.hour for _ in range(3)] == [4, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("net", "script", "message"),
+    [
+        (sunny_ring, {"start": datetime(2020, 1, 1)}, "run from 2016-06-01 00:00 to 2016-06-03"),
+        (ring, {"start": DAWN}, "no profiles"),
+        (ring, {"faults": {"line:99": 0}}, "no line:99"),
+        (ring, {"faults": {"line:1": -5}}, "replay's faults"),
+    ],
+)
+def test_a_bad_script_is_refused_before_anything_happens(open_site, net, script, message):
+    site = open_site(net())
+    with pytest.raises(EnerosError, match=message):
+        site.supervise(replay=Replay(**script))
+    assert len(site.audit()) == 1
