@@ -5,7 +5,7 @@ import sys
 import pandapower as pp
 import pytest
 
-from eneros_llm.cli.up import read_duration
+from eneros_llm.cli.replays import read_duration
 
 from grids import ring
 from terminal import eneros
@@ -37,7 +37,8 @@ def test_up_heals_a_standing_trip_and_reports_each_agents_health():
     assert "Tripped: switch:0." in eneros("fault line:1")
     shown = eneros("up --for 1h --speed inf")
     assert "close switch:13" in shown
-    assert shown.splitlines()[-2].split()[:4] == ["clerk", "stopped", "50", "7"]
+    assert ["clerk", "stopped", "50", "7"] in [line.split()[:4] for line in shown.splitlines()]
+    assert "Energy not served, MWh 0.000 3.000" in " ".join(shown.split())
 
     ended = eneros("up --for 1d --speed inf --json", 1)
     (clerk,) = [each for each in ended["agents"] if each["name"] == "clerk"]
@@ -70,6 +71,9 @@ def test_a_duration_is_read_as_people_write_it(text, seconds):
         ("up --for -5s", "not a length of time"),
         ("up --speed 0", "speed is above 0"),
         ("up --speed inf", "say how long"),
+        ("up --for 1h --fault line:1@2h", "comes after the end"),
+        ("up --for 1h --fault line:1@noon", "not a length of time"),
+        ("up --for 1h --start tomorrow", "Write it as 2016-06-15"),
         ("fault line:1 --grid ring.json", "Add --state"),
     ],
 )
