@@ -53,21 +53,21 @@ class Gauges:
 
     def carried(self, voltage: Complexes, current: Complexes, near: Ints) -> Floats:
         """At each row's `ends`, the current in pu, or the apparent power if it is rated in MVA."""
-        if not self._by_power.any():
+        if not self.by_power.any():
             return np.asarray(np.abs(current).take(self.ends, axis=-1))
         at_end = voltage.take(near.ravel(), axis=-1)
-        amount = np.abs(current + self._charging * at_end * (current != 0))
+        amount = np.abs(current + self.charging * at_end * (current != 0))
         power = (amount * np.abs(at_end)).take(self.ends, axis=-1)
-        return np.asarray(np.where(self._by_power, power, amount.take(self.ends, axis=-1)))
+        return np.asarray(np.where(self.by_power, power, amount.take(self.ends, axis=-1)))
 
     def _rate_by_power(self, net: pp.pandapowerNet, trafo: Ints) -> None:
         mva = np.full(self.ends.shape[1], np.nan)
         mva[: len(net.line) + len(trafo)] = np.concatenate([rating_mva(net[n]) for n in MVA_RATED])
-        self._by_power = ~np.isnan(mva)
-        self.percent = np.where(self._by_power, 100 * net.sn_mva / mva, self.percent)
+        self.by_power = ~np.isnan(mva)
+        self.percent = np.where(self.by_power, 100 * net.sn_mva / mva, self.percent)
         charging = np.zeros((2, self._branches.count), complex)
         charging[:, trafo] = -1j * charging_mvar(net) * ~np.isnan(rating_mva(net.trafo))
-        self._charging = charging.ravel() / net.sn_mva
+        self.charging = charging.ravel() / net.sn_mva
 
     def _switches(self, net: pp.pandapowerNet) -> tuple[np.ndarray, Floats]:
         """A transformer's switch carries its own end's current, any other the higher of two."""

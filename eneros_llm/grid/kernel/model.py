@@ -14,8 +14,8 @@ from eneros_llm.grid.kernel.gauges import Gauges
 from eneros_llm.grid.kernel.layout import Layout
 from eneros_llm.grid.tables import numbers
 
-_CONTROLLED = ("svc", "tcsc", "ssc", "vsc", "vsc_stacked", "vsc_bipolar")
-_VOLTAGE_DEPENDENCE = [f"const_{kind}_{power}_percent" for kind in "zi" for power in "pq"]
+CONTROLLED = ("svc", "tcsc", "ssc", "vsc", "vsc_stacked", "vsc_bipolar")
+VOLTAGE_DEPENDENCE = [f"const_{kind}_{power}_percent" for kind in "zi" for power in "pq"]
 _BRANCH_COLUMNS = {
     "line": ("in_service", "parallel"),
     "trafo": ("in_service", "parallel", "tap_pos"),
@@ -85,8 +85,8 @@ class Model:
 def _require_modelled(net: pp.pandapowerNet) -> None:
     couplers = net.switch[(net.switch.et == "b") & ~(net.switch.z_ohm > 0)]
     present = {
-        **{f"a {name}": name in net and net[name].in_service.any() for name in _CONTROLLED},
-        "a voltage-dependent load": any(numbers(net.load, c, 0).any() for c in _VOLTAGE_DEPENDENCE),
+        **{f"a {name}": name in net and net[name].in_service.any() for name in CONTROLLED},
+        "a voltage-dependent load": any(numbers(net.load, c, 0).any() for c in VOLTAGE_DEPENDENCE),
         "a shunt with a table of steps": numbers(net.shunt, "step_dependency_table", 0).any(),
         "a coupler with a rating and no impedance": numbers(couplers, "in_ka", 0).any(),
     }
