@@ -9,7 +9,7 @@ _QUIET_SECS = 0.5
 
 
 @contextmanager
-def progress(what: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress(what: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Gives a function to tell of work done. Work that ends quickly shows nothing."""
     if not (sys.stderr and sys.stderr.isatty()):
         yield lambda _: None
