@@ -1,0 +1,55 @@
+"""What a search is after, and the weights by which it trades one thing for another."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from eneros_llm.config import SafetySettings
+from eneros_llm.domain import Ref
+from eneros_llm.grid import Snapshot
+from eneros_llm.planning.opf.lever import Lever
+from eneros_llm.planning.opf.prices import Price
+from eneros_llm.rules import Band
+
+# For each MW or Mvar, beside a typical price of energy.
+REACTIVE = 0.02
+REDISPATCH = 0.05
+STORAGE = 10.0
+CURTAILMENT = 50.0
+SHEDDING = 500.0
+# The same, for a move of the size that is typical of the grid.
+NOTCH = 0.005
+VOLTAGE_PU = 0.3
+# For each MVA beyond a limit.
+LASTING = 400.0
+"""A limit that cannot be met is eased only by moves that do much for it."""
+BROKEN = 1e5
+HELD = 1e7
+"""One that the gate would not let get worse."""
+
+
+Advance = Callable[[int], None]
+"""Is told of work done."""
+
+
+def no_progress(_: int) -> None:
+    """For a search that nobody watches."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    grid: Snapshot
+    safety: SafetySettings
+    levers: Mapping[Lever, Price]
+    target: Band
+    """Where the readings should end."""
+    outputs: Mapping[tuple[Ref, str], Price] = field(default_factory=dict)
+    """For what follows from the levers: a slack's `p_mw`, and a machine's `q_mvar`."""
+    afresh: bool = False
+    """Whether to start cold, hold angles to their limits, and owe nothing to the present state."""
+    secure: bool = False
+    """Whether the emergency limits must hold after each outage, even those that do not today."""
+    lasting: frozenset[int] = frozenset()
+    """The readings that are known not to reach their target."""
+    margin: float = 0.0
+    """How far inside a limit to end, in its tolerances."""
+    advance: Advance = no_progress

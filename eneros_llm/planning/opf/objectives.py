@@ -1,0 +1,129 @@
+"""The price of each lever under each objective: cost, losses, or the least departure from today."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from eneros_llm.domain import Ref
+from eneros_llm.grid import Snapshot
+from eneros_llm.planning.costs import Cost, cost_of
+from eneros_llm.planning.opf.goal import (
+    CURTAILMENT,
+    NOTCH,
+    REACTIVE,
+    REDISPATCH,
+    STORAGE,
+    VOLTAGE_PU,
+)
+from eneros_llm.planning.opf.lever import NOTCHED, Lever
+from eneros_llm.planning.opf.levers import Levers
+from eneros_llm.planning.opf.prices import Price
+from eneros_llm.planning.units import Unit
+
+_TIE_BREAK = 1e-6
+"""Keeps still what changes nothing."""
+
+
+class Objective(NamedTuple):
+    levers: dict[Lever, Price]
+    outputs: dict[tuple[Ref, str], Price]
+    per_mwh: float = 1.0
+    """The money that its unit stands for."""
+
+
+def least_cost(levers: Levers, moved: Iterable[Lever]) -> Objective:
+    grid, per_mwh = levers.grid, _typical_price(levers.units)
+    prices = {}
+    for lever in moved:
+        prices[lever] = Price.of(_cost(grid, lever), per_mwh)
+        if lever.kind in (*NOTCHED, "reactive"):
+            prices[lever] += Price.moving(lever.now, NOTCH if lever.kind in NOTCHED else _TIE_BREAK)
+    outputs = {
+        (unit.ref, field): Price.of(cost, per_mwh)
+        for unit in levers.units
+        for field in ("p_mw", "q_mvar")
+        if (cost := cost_of(grid.network, unit.ref, field))
+    }
+    return Objective(prices, outputs, per_mwh)
+
+
+def least_losses(levers: Levers, moved: Iterable[Lever]) -> Objective:
+    """With demand as it is, the losses are the least when generation is."""
+    prices = {}
+    for lever in moved:
+        prices[lever] = Price.each(1) if lever.column == "p_mw" else Price()
+        if lever.kind == "renewable":
+            prices[lever] += Price.each(-CURTAILMENT)
+        elif lever.kind in (*NOTCHED, "reactive"):
+            prices[lever] += Price.moving(lever.now, _TIE_BREAK)
+    return Objective(prices, {(unit.ref, "p_mw"): Price.each(1) for unit in levers.units})
+
+
+def least_departure(levers: Levers, *, lifting: bool = False) -> Objective:
+    """What each move costs. With `lifting`, a renewable is drawn back to its normal output too."""
+    redispatch = _redispatch(levers)
+    prices = {lever: Price.moving(lever.now, VOLTAGE_PU) for lever in levers.voltages}
+    prices |= {lever: Price.moving(lever.now, NOTCH) for lever in levers.taps + levers.shunts}
+    prices |= {lever: Price.moving(lever.now, REACTIVE) for lever in levers.reactive}
+    for lever in levers.active:
+        if lever.kind == "firm":
+            prices[lever] = redispatch[lever.ref, "p_mw"]
+        else:
+            dear = STORAGE if lever.kind == "storage" else CURTAILMENT
+            prices[lever] = Price.moving(lever.now, dear if lever.kind == "storage" else 1, dear)
+    for lever, normal in levers.normal.items() if lifting else ():
+        prices[lever] = Price.moving(normal, CURTAILMENT if lever.kind == "renewable" else REACTIVE)
+    return Objective(prices, redispatch)
+
+
+def _redispatch(levers: Levers) -> dict[tuple[Ref, str], Price]:
+    """A move that would save money counts as a free one, and every move costs a little.
+
+    So only what eases a limit moves, and from an economic dispatch the choice is the cheapest.
+    """
+    if not any(lever.kind == "firm" for lever in levers.active):
+        return {}
+    running = [unit for unit in levers.units if unit.kind in ("firm", "slack")]
+    per_mwh = _typical_price(running)
+    costs = {unit.ref: Price.of(unit.cost, per_mwh) for unit in running}
+    balancing = _balancing_price(running, costs)
+    movement = REDISPATCH if any(unit.cost for unit in running) else 1.0
+    prices = {}
+    for unit in running:
+        net_cost = costs[unit.ref] + Price.each(-balancing * bool(unit.cost))
+        below, above = net_cost.slopes(unit.p_mw)
+        up, down = movement + max(-above, 0), movement + max(below, 0)
+        prices[unit.ref, "p_mw"] = net_cost + Price.moving(unit.p_mw, up, down)
+    return prices
+
+
+def _cost(grid: Snapshot, lever: Lever) -> Cost | None:
+    if lever.column not in ("p_mw", "q_mvar"):
+        return None
+    cost = cost_of(grid.network, lever.ref, lever.column)
+    return cost.mirrored() if cost and lever.per_setpoint < 0 else cost
+
+
+def _typical_price(units: list[Unit]) -> float:
+    """The highest marginal cost, in the middle of each unit's range."""
+    slopes = [0.0]
+    for unit in units:
+        middle = (
+            (unit.min_mw + unit.max_mw) / 2 if np.isfinite(unit.max_mw - unit.min_mw) else unit.p_mw
+        )
+        slopes += map(abs, Price.of(unit.cost, 1).slopes(middle)) if unit.cost else ()
+    return max(slopes) or 1.0
+
+
+def _balancing_price(units: list[Unit], costs: dict[Ref, Price]) -> float:
+    """The price at which the units would have the least to gain by moving."""
+    priced = [unit for unit in units if unit.cost]
+    if not priced:
+        return 0.0
+    below, above = np.array([costs[unit.ref].slopes(unit.p_mw) for unit in priced]).T
+    can_fall = np.array([unit.p_mw > unit.min_mw + 1e-3 for unit in priced])
+    can_rise = np.array([unit.p_mw < unit.max_mw - 1e-3 for unit in priced])
+    tried = np.concatenate([below, above])[:, None]
+    gains = np.maximum(tried - above, 0) * can_rise + np.maximum(below - tried, 0) * can_fall
+    return float(tried[gains.sum(axis=1).argmin(), 0])

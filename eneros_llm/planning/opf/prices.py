@@ -1,0 +1,64 @@
+"""What a quantity adds to an objective: a polynomial, and charges beyond some corners."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise, zip_longest
+
+from eneros_llm.planning.costs import Cost
+
+_NUDGE_MW = 1e-4
+
+
+@dataclass(frozen=True)
+class Price:
+    terms: tuple[float, ...] = ()
+    """The constant first."""
+    hinges: tuple[tuple[float, float], ...] = ()
+    """A corner, and the charge for each unit above it or, if that is negative, below it."""
+
+    @classmethod
+    def of(cls, cost: Cost | None, per_mwh: float) -> "Price":
+        """A cost in units of a typical price. A curve that is not convex counts as its hull."""
+        if not cost:
+            return cls()
+        hull = Cost(corners=tuple(_lower_hull(cost.corners)))
+        slopes = [slope / per_mwh for slope, _ in hull.lines]
+        steps = zip(hull.corners[1:], pairwise(slopes), strict=False)
+        curve = cls(
+            (0, *slopes[:1]), tuple((at, after - before) for (at, _), (before, after) in steps)
+        )
+        return curve + cls(tuple(term / per_mwh for term in cost.terms))
+
+    @classmethod
+    def moving(cls, start: float, up: float, down: float | None = None) -> "Price":
+        """A charge for each unit away from `start`."""
+        return cls((), ((start, up), (start, -(up if down is None else down))))
+
+    @classmethod
+    def each(cls, charge: float) -> "Price":
+        return cls((0, charge))
+
+    def __add__(self, other: "Price") -> "Price":
+        terms = tuple(map(sum, zip_longest(self.terms, other.terms, fillvalue=0.0)))
+        return Price(terms, self.hinges + other.hinges)
+
+    def __call__(self, amount: float) -> float:
+        smooth = sum(term * amount**degree for degree, term in enumerate(self.terms))
+        return float(smooth + sum(max(charge * (amount - at), 0) for at, charge in self.hinges))
+
+    def slopes(self, amount: float) -> tuple[float, float]:
+        """Just below an amount, and just above it."""
+        below, here, above = (self(amount + side * _NUDGE_MW) for side in (-1, 0, 1))
+        return (here - below) / _NUDGE_MW, (above - here) / _NUDGE_MW
+
+
+def _lower_hull(corners: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
+    hull: list[tuple[float, float]] = []
+    for at, cost in corners:
+        while len(hull) > 1:
+            (at0, cost0), (at1, cost1) = hull[-2:]
+            if (cost1 - cost0) * (at - at0) < (cost - cost0) * (at1 - at0):
+                break
+            hull.pop()
+        hull.append((at, cost))
+    return hull

@@ -1,0 +1,172 @@
+"""The optimal power flow as a list of named constraints, with notches taken as continuous."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from eneros_llm.domain import Ref
+from eneros_llm.grid import Floats, Snapshot, without
+from eneros_llm.grid.equations import Equations
+from eneros_llm.planning.opf import interior
+from eneros_llm.planning.opf.goal import BROKEN, Goal
+from eneros_llm.planning.opf.lever import NOTCHED, Lever, circles
+from eneros_llm.planning.opf.prices import Price
+from eneros_llm.planning.opf.program import HARD, Program
+from eneros_llm.planning.opf.state import Edge, Rows, State
+from eneros_llm.planning.opf.terms import Linear, Polynomials, Within
+
+Edges = Mapping[Ref | None, list[Edge]]
+"""The limits on the grid as it is, under None, and after the loss of each of some elements."""
+
+_AFRESH = [(True, 1.0, 50), (False, BROKEN, 120)]
+_FROM_TODAY = [(False, BROKEN, 80), (True, BROKEN, 80)]
+"""The attempts: whether each starts cold, its first barrier, and its most iterations."""
+_ROUNDING = 3e-6
+"""What an interior point leaves between a lever and the corner that it rests on."""
+
+
+@dataclass(frozen=True)
+class Relaxed:
+    amounts: dict[Lever, float]
+    cost: float
+    prices: Floats
+    """By bus, of one more MW of demand. NaN where it is dead."""
+    too_wide: list[Ref]
+    """The branches whose angle is beyond its limit."""
+
+
+def solve(
+    goal: Goal, grid: Snapshot, levers: Mapping[Lever, Price], edges: Edges
+) -> Relaxed | None:
+    """`grid` is the goal's, with the notches that are already chosen."""
+    for cold, barrier, iterations in _AFRESH if goal.afresh else _FROM_TODAY:
+        problem = _Problem(goal, grid, levers, edges, cold)
+        if solution := interior.solve(problem.program, barrier, iterations, goal.advance):
+            return problem.read(solution)
+    return None
+
+
+def typical_mva(equations: Equations) -> float:
+    """The unit of power that gives an LV feeder and a continent numbers of one size."""
+    power = np.abs(equations.scheduled[equations.live])
+    return float(power.sum() / max(int(np.count_nonzero(power)), 1) ** 0.75) or 1.0
+
+
+class _Problem:
+    def __init__(
+        self, goal: Goal, grid: Snapshot, levers: Mapping[Lever, Price], edges: Edges, cold: bool
+    ) -> None:
+        self.goal, self.program, self._levers = goal, Program(), levers
+        intact = Equations(grid)
+        self._size_mva = typical_mva(intact)
+        self._rows: list[Rows] = []
+        self._at = self._lever_ranges(cold)
+        self._circles = list(circles(grid, goal.safety, levers))
+        self.states = []
+        for lost, own in edges.items():
+            equations = Equations(without(grid, (lost,))) if lost else intact
+            state = State(self.program, equations, self._at, self._size_mva, cold=cold, lost=lost)
+            state.power_balances()
+            state.thermal_limits(own)
+            self._rows += state.voltage_limits(own) + state.output_limits(own)
+            self.states.append(state)
+        if goal.afresh:
+            self.states[0].angle_limits()
+        self._apparent_power_limits()
+        self._objective()
+        at, gain, offset, weight = map(
+            np.concatenate, zip(*(np.broadcast_arrays(*row) for row in self._rows), strict=True)
+        )
+        self.program.limit(Linear(at.astype(np.intp)[:, None], gain[:, None], offset), weight)
+
+    def read(self, solution: interior.Solution) -> Relaxed:
+        x, intact = solution.x, self.states[0]
+        amounts = {lever: self._amount(lever, x[at]) for lever, at in self._at.items()}
+        for circle in self._circles:
+            amounts |= circle.fitted(amounts)
+        prices = np.where(intact.equations.live[intact.equations.bus_node], 0, np.nan)
+        for state in self.states:
+            node = state.equations.bus_node
+            prices += solution.prices.real[state.balance[node]] * state.equations.live[node]
+        branches, near, far, low, high = intact.equations.angles
+        angle = x[intact.angle[near]] - x[intact.angle[far]]
+        beyond = (np.maximum(low - angle, angle - high) > 1e-6) & self.goal.afresh
+        too_wide = [branches[n] for n in np.flatnonzero(beyond)]
+        return Relaxed(amounts, solution.cost, prices, too_wide)
+
+    def _lever_ranges(self, cold: bool) -> dict[Lever, int]:
+        levers = list(self._levers)
+        table = [[self._scaled(v, amount) for amount in (v.low, v.now, v.high)] for v in levers]
+        low, now, high = np.reshape(table, (-1, 3)).T
+        free, start = high - low > 1e-9, np.clip(now, low, high)
+        if cold:
+            is_voltage = np.array([lever.kind == "voltage" for lever in levers], bool)
+            is_notched = np.array([lever.kind in NOTCHED for lever in levers], bool)
+            bounded = np.isfinite(high - low) & ~is_notched
+            start[bounded] = (low[bounded] + high[bounded]) / 2
+            start[is_voltage] = np.clip(0, low, high)[is_voltage]
+        at = self.program.variables(start, np.where(free, np.inf, 0))
+        for sign, edge in ((-1.0, low), (1.0, high)):
+            kept = free & np.isfinite(edge)
+            self._rows.append(Rows(at[kept], sign, -sign * edge[kept], HARD))
+        return dict(zip(levers, at.tolist(), strict=True))
+
+    def _apparent_power_limits(self) -> None:
+        if rows := [
+            (
+                [self._at[lever] if lever else 0 for lever in circle.levers],
+                [axis * bool(lever) for axis, lever in zip((1, 1j), circle.levers, strict=True)],
+                circle.fixed_mva / self._size_mva,
+                circle.radius_mva / self._size_mva + _ROUNDING,
+            )
+            for circle in self._circles
+        ]:
+            at, gain, fixed, radius = map(np.array, zip(*rows, strict=True))
+            self.program.limit(Within(Linear(at, gain, fixed), radius), HARD)
+
+    def _objective(self) -> None:
+        """Each price is of `offset + gain * x`, and counts for each `unit` of that."""
+        size, readings = self._size_mva, self.goal.grid.network.limits.rows
+        priced = []
+        for lever, price in self._levers.items():
+            unit = 1 if lever.kind in ("voltage", *NOTCHED) else size
+            if lever.kind == "voltage":
+                price = Price(hinges=tuple((math.log(at), charge) for at, charge in price.hinges))
+            priced.append((price, self._at[lever], unit, 0.0, unit))
+        for field in ("p_mw", "q_mvar"):
+            for row, at, gain, offset in zip(*self.states[0].followers(field), strict=True):
+                if readings[row] in self.goal.outputs:
+                    priced.append((self.goal.outputs[readings[row]], at, gain, offset, size))
+        if hinges := [
+            (at, gain / unit, (offset - corner) / unit, charge)
+            for price, at, gain, offset, unit in priced
+            for corner, charge in price.hinges
+            if abs(charge) > 1e-9
+        ]:
+            where, slope, beyond, charge = np.array(hinges).T
+            side = np.sign(charge)
+            self._rows.append(Rows(where, side * slope, side * beyond, side * charge))
+        if smooth := [each for each in priced if any(each[0].terms[1:])]:
+            coefficients = np.zeros((max(len(price.terms) for price, *_ in smooth), len(smooth)))
+            for n, (price, *_, unit) in enumerate(smooth):
+                coefficients[1 : len(price.terms), n] = np.divide(price.terms[1:], unit)
+            at, gain, offset = (np.array([each[n] for each in smooth]) for n in (1, 2, 3))
+            self.program.costs.append(Polynomials(at[:, None], gain, offset, coefficients))
+
+    def _scaled(self, lever: Lever, amount: float) -> float:
+        if lever.kind == "voltage":
+            return math.log(max(amount, 1e-3))
+        return amount if lever.kind in NOTCHED else amount / self._size_mva
+
+    def _amount(self, lever: Lever, x: float) -> float:
+        """The lever's own unit again, and exactly the corner or the end that it has come to."""
+        near = _ROUNDING / (100 if lever.kind == "voltage" else 1)
+        corners = (at for at, _ in self._levers[lever].hinges)
+        for rest in (lever.now, *corners, lever.low, lever.high):
+            if lever.low <= rest <= lever.high and abs(x - self._scaled(lever, rest)) < near:
+                return rest
+        amount = math.exp(x) if lever.kind == "voltage" else x
+        amount *= 1 if lever.kind in ("voltage", *NOTCHED) else self._size_mva
+        return float(min(max(amount, lever.low), lever.high))

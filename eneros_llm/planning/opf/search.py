@@ -1,0 +1,171 @@
+"""From a goal to setpoints: whole notches, the outages that matter, and the gate's own rules."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eneros_llm.domain import Change, Ref, Violation
+from eneros_llm.grid import Aftermath, Floats, Snapshot, after_outages, require_few_enough, without
+from eneros_llm.grid.kernel import UnmodelledError
+from eneros_llm.grid.stand_in import drift
+from eneros_llm.planning.opf.goal import BROKEN, HELD, LASTING, Goal
+from eneros_llm.planning.opf.lever import NOTCHED, Lever
+from eneros_llm.planning.opf.levers import Levers
+from eneros_llm.planning.opf.problem import Edges, Relaxed, solve
+from eneros_llm.planning.opf.state import Edge
+from eneros_llm.rules import (
+    Band,
+    Transition,
+    after_loss_of,
+    allowed_after,
+    allowed_band,
+    check_step,
+    confirm_step,
+    emergency_band,
+)
+from eneros_llm.rules.security import guarded_outages
+
+MAX_BUSES = 15_000
+"""Counting the grid once more for each outage that binds."""
+_ROUNDS = 12
+_CORRECTIONS = 3
+"""Of the aim, for the error of a stand-in."""
+_OUTAGES_PER_ROUND = 5
+_WHOLE = 0.01
+_LEEWAY = 0.2
+"""In tolerances: an interior point needs an interior, even between limits that meet."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    move: Transition
+    relaxed: Relaxed
+    insecure: tuple[Violation, ...]
+    """For each outage after which a limit is broken, the worst."""
+
+    def objections(self) -> list[Violation]:
+        """The gate's."""
+        return (check_step(self.move) or confirm_step(self.move)) if self.move.step else []
+
+
+def unsearchable(levers: Levers) -> Violation | None:
+    """Why no search can start on this grid, if none can."""
+    if (buses := len(levers.grid.network.bus_row)) > MAX_BUSES:
+        text = (
+            f"the grid has {buses:,} buses, and the search takes {MAX_BUSES:,}; reduce part of it"
+        )
+        return Violation(rule="error", message=text)
+    try:
+        if not levers.equations.live.any():
+            return Violation(rule="supply", message="no bus has supply; switch an infeed in")
+    except UnmodelledError as error:
+        return Violation(rule="error", message=f"the grid's equations cannot be set up: {error}")
+    return None
+
+
+def search(goal: Goal) -> Answer | None:
+    """The best point found, which may still break limits. None if the solver finds none."""
+    grid, answer, guarded = goal.grid, None, dict[Ref | None, tuple[Band, Band]]()
+    still = Transition(grid, grid, (), goal.safety)
+    guarded[None] = goal.target, goal.target if goal.afresh else allowed_band(still)
+    latest = grid
+    for turn in range(_ROUNDS):
+        errors = {lost: drift(without(latest, (lost,)) if lost else latest) for lost in guarded}
+        edges = {lost: _edges(goal, lost, *guarded[lost], errors[lost]) for lost in guarded}
+        if not (relaxed := _in_whole_notches(goal, edges)):
+            break
+        move = replace(still, step=changes_to(grid, relaxed.amounts))
+        latest = move.after
+        answer = Answer(move, relaxed, _insecure(goal, move))
+        room = min(_OUTAGES_PER_ROUND, MAX_BUSES // len(grid.network.bus_row) - len(guarded))
+        new = [v.outage for v in answer.insecure if v.outage and v.outage not in guarded][:room]
+        for lost, band in zip(new, _bands_after(goal, move, new), strict=True):
+            guarded[lost] = band, band
+        tolerance = grid.network.limits.tolerance
+        aimed_true = (np.abs(drift(latest) - errors[None]) < _LEEWAY * tolerance).all()
+        if not new and (aimed_true or turn >= len(guarded) + _CORRECTIONS):
+            break
+    return answer
+
+
+def _in_whole_notches(goal: Goal, edges: Edges) -> Relaxed | None:
+    """Solves with notches as continuous, and then again at the whole positions around that."""
+    relaxed = solve(goal, goal.grid, goal.levers, edges)
+    notched = [lever for lever in goal.levers if lever.kind in NOTCHED]
+    if not relaxed or all(abs(relaxed.amounts[v] - v.now) < 1e-6 for v in notched):
+        return relaxed
+    rest = {lever: price for lever, price in goal.levers.items() if lever.kind not in NOTCHED}
+    moves = [relaxed.amounts[lever] - lever.now for lever in notched]
+    roundings = dict.fromkeys(
+        tuple(math.copysign(math.floor(abs(move) + bias), move) for move in moves)
+        for bias in (0.5, 1 - _WHOLE, _WHOLE)
+    )
+    found = []
+    for rounding in roundings:
+        notches = {
+            v: round(v.now + move) if move else v.now
+            for v, move in zip(notched, rounding, strict=True)
+        }
+        if whole := solve(goal, goal.grid.apply(changes_to(goal.grid, notches)), rest, edges):
+            cost = whole.cost + sum(goal.levers[lever](at) for lever, at in notches.items())
+            found.append(replace(whole, amounts=notches | whole.amounts, cost=cost))
+    return min(found, key=lambda each: each.cost, default=None)
+
+
+def changes_to(grid: Snapshot, amounts: dict[Lever, float]) -> tuple[Change, ...]:
+    changes = (c for lever, at in amounts.items() if at != lever.now for c in lever.changes(at))
+    return tuple(c for c in changes if c.value != grid.value(c.ref, c.field))
+
+
+def _edges(goal: Goal, lost: Ref | None, target: Band, allowed: Band, error: Floats) -> list[Edge]:
+    """Each reading is drawn to its target, and held to what the gate allows."""
+    tolerance, edges = goal.grid.network.limits.tolerance, []
+    now = np.nan if goal.afresh or lost else goal.grid.flow.readings
+    margin = np.minimum(goal.margin * tolerance, (target[1] - target[0]) / 2 - _LEEWAY * tolerance)
+    weight = np.full(len(tolerance), BROKEN)
+    weight[list(goal.lasting)] = LASTING
+    for sign, wanted, most in zip((-1, 1), target, allowed, strict=True):
+        wanted, most, here = sign * wanted, sign * most, sign * now
+        broken = here > wanted + tolerance
+        # What is within its limit today is not moved for the sake of the margin.
+        inside = np.fmax(wanted - margin, np.where(broken, -np.inf, here + _LEEWAY * tolerance))
+        held = np.where(broken | (most < inside), most + _LEEWAY * tolerance, inside)
+        held = np.minimum(np.fmax(held, here), most + (1 - _LEEWAY / 2) * tolerance)
+        if lost and not goal.secure:
+            held = most + _LEEWAY * tolerance
+        edges.append(Edge(sign, sign * held - error, np.full(len(tolerance), HELD)))
+        edges.append(Edge(sign, sign * np.where(broken, inside, np.inf) - error, weight))
+    return edges
+
+
+def _bands_after(goal: Goal, move: Transition, outages: list[Ref]) -> list[Band]:
+    if goal.secure or not outages:
+        return [emergency_band(goal.grid, goal.safety)] * len(outages)
+    return list(zip(*allowed_after(move, [(lost,) for lost in outages]), strict=True))
+
+
+def _insecure(goal: Goal, move: Transition) -> tuple[Violation, ...]:
+    """Worst first."""
+    if not ((goal.secure or goal.safety.n_minus_1) and move.after.flow.converged):
+        return ()
+    limits, emergency = goal.grid.network.limits, emergency_band(goal.grid, goal.safety)
+    outages = [(lost,) for lost in guarded_outages(move.after, goal.safety)]
+    require_few_enough(move.after, len(outages))
+
+    def breaches(after: Aftermath) -> list[tuple[float, Violation]]:
+        beyond = (limits.excess(after.readings, *emergency) > 1).any(axis=1)
+        suspects, found = np.flatnonzero(beyond | ~after.converged), []
+        names = [after.contingencies[row][0] for row in suspects.tolist()]
+        for row, lost, band in zip(suspects, names, _bands_after(goal, move, names), strict=True):
+            excess = limits.excess(after.readings[row], *band)
+            if not after.converged[row] and np.isfinite(band[1]).any():
+                diverges = Violation(rule="n-1", message="the power flow does not converge")
+                found.append((np.inf, after_loss_of(lost, diverges)))
+            for worst in limits.worst_first(excess)[:1]:
+                violation = limits.describe(worst, after.readings[row, worst], band=emergency)
+                found.append((excess[worst], after_loss_of(lost, violation)))
+        return found
+
+    ranked = [each for batch in after_outages(move.after, outages, breaches) for each in batch]
+    return tuple(violation for _, violation in sorted(ranked, key=lambda each: -each[0]))

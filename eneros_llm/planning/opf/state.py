@@ -1,0 +1,161 @@
+"""The variables and constraints of one state: the grid as it is, or after an outage."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eneros_llm.domain import Ref
+from eneros_llm.grid import Floats
+from eneros_llm.grid.equations import Ends, Equations
+from eneros_llm.grid.kernel.arrays import Ints
+from eneros_llm.planning.opf.goal import HELD
+from eneros_llm.planning.opf.lever import Lever
+from eneros_llm.planning.opf.program import Program
+from eneros_llm.planning.opf.terms import Exponentials, Linear, Within
+
+_ANGLE_REACH, _VOLTAGE_REACH = 1.0, 0.3
+_MVA_FOR_A_PU = 10.0
+"""A voltage's breach, in the units of a flow's."""
+_NEVER_REACHED = 10
+"""A rating of this many times all the power in the grid stands for none."""
+
+
+class Edge(NamedTuple):
+    """One side of some readings' limits: `sign * (reading - limit) <= 0`, by reading."""
+
+    sign: int
+    limit: Floats
+    weight: Floats
+
+
+class Rows(NamedTuple):
+    """Limits on one variable each: `offset + gain * x[at] <= 0`. A number stands for all rows."""
+
+    at: Any
+    gain: Any
+    offset: Any
+    weight: Any
+
+
+class Followers(NamedTuple):
+    """Readings that are each `offset + gain * x[at]`."""
+
+    row: Ints
+    at: Ints
+    gain: Floats
+    offset: Floats
+
+
+class State:
+    """Powers are in units of `size_mva`, and voltages are their logarithms."""
+
+    def __init__(
+        self,
+        program: Program,
+        equations: Equations,
+        levers: Mapping[Lever, int],
+        size_mva: float,
+        *,
+        cold: bool,
+        lost: Ref | None = None,
+    ) -> None:
+        self.program, self.equations, self.size_mva = program, equations, size_mva
+        self._levers, self._lost, live = levers, lost, equations.live
+        flat = equations.unloaded_angle, equations.setpoint_pu, np.zeros(equations.size, complex)
+        angle, magnitude, surplus = flat if cold else equations.solved or flat
+        self.angle = program.variables(angle, (live & ~equations.fed) * _ANGLE_REACH)
+        self.level = program.variables(np.log(magnitude), (live & ~equations.held) * _VOLTAGE_REACH)
+        for lever, at in levers.items():
+            if lever.kind == "voltage" and equations.held[node := equations.node_of(lever.ref)]:
+                self.level[node] = at
+        self.slack = program.variables(surplus.real / size_mva, np.where(equations.fed, np.inf, 0))
+        reach = np.where(equations.held, np.inf, 0)
+        self.support = program.variables(surplus.imag / size_mva, reach)
+        self.balance = program.nodes + np.cumsum(live) - 1
+        """By live node, its equation."""
+        program.nodes += int(live.sum())
+
+    def power_balances(self) -> None:
+        equations, flows, size = self.equations, self.program.flows, self.size_mva
+        ends, live = equations.ends, np.flatnonzero(equations.live)
+        used = np.flatnonzero(equations.live[ends.near] & (ends.own != 0))
+        flows.append((self.balance[ends.near[used]], self._into(used)))
+        shunt = equations.shunt[live, None].conj() / size
+        squared = np.full((len(live), 1, 1), 2, complex)
+        flows.append((self.balance[live], Exponentials(self.level[live, None], shunt, squared)))
+        given = np.column_stack([self.slack, self.support])[live]
+        gains = np.tile([-1, -1j], (len(live), 1))
+        flows.append((self.balance[live], Linear(given, gains, -equations.scheduled[live] / size)))
+        if moved := [
+            (self.balance[node], at, lever.gain * (1 / size if lever.kind == "shunt" else 1), lever)
+            for lever, at in self._levers.items()
+            if lever.kind not in ("voltage", "tap") and lever.ref != self._lost
+            if equations.live[node := equations.node_of(lever.ref)]
+        ]:
+            nodes, at, gain = (np.array([each[n] for each in moved]) for n in range(3))
+            now = np.array([lever.gain * lever.now / size for *_, lever in moved])
+            flows.append((nodes, Linear(at[:, None], -gain[:, None], now)))
+
+    def voltage_limits(self, edges: list[Edge]) -> list[Rows]:
+        node, rows = self.equations.bus_node, []
+        level = self.level[node]
+        bus = np.flatnonzero(self.equations.live[node] & (self.program.reach[level] > 0))
+        for sign, limit, weight in edges:
+            kept = bus[np.isfinite(limit[bus]) & (limit[bus] > 0)]
+            offset = -sign * np.log(limit[kept])
+            rows.append(Rows(level[kept], sign, offset, weight[kept] * _MVA_FOR_A_PU))
+        return rows
+
+    def output_limits(self, edges: list[Edge]) -> list[Rows]:
+        rows = []
+        for row, at, gain, offset in (self.followers("p_mw"), self.followers("q_mvar")):
+            for sign, limit, weight in edges:
+                kept, size = np.isfinite(limit[row]), self.size_mva
+                beyond = sign * (offset - limit[row])[kept] / size
+                rows.append(Rows(at[kept], sign * gain[kept] / size, beyond, weight[row[kept]]))
+        return rows
+
+    def thermal_limits(self, edges: list[Edge]) -> None:
+        row, end, percent, by_power, charging = self.equations.ratings
+        uppers = [edge for edge in edges if edge.sign > 0]
+        most_mva = np.array([edge.limit[row] / percent for edge in uppers])
+        spans = (v.high - v.low for v in self._levers if v.column in ("p_mw", "q_mvar"))
+        all_mva = np.abs(self.equations.scheduled).sum() + sum(spans) + self.size_mva
+        edge, rated = np.nonzero((most_mva > 0) & (most_mva < _NEVER_REACHED * all_mva))
+        carried = self._into(end[rated], charging[rated], as_current=~by_power[rated])
+        weight = np.array([each.weight[row] for each in uppers])[edge, rated]
+        self.program.limit(Within(carried, most_mva[edge, rated] / self.size_mva), weight)
+
+    def angle_limits(self) -> None:
+        _, near, far, low, high = self.equations.angles
+        sign, limit = np.repeat([-1, 1], len(low)), np.concatenate([low, high])
+        at = np.tile(np.column_stack([self.angle[near], self.angle[far]]), (2, 1))
+        kept = np.isfinite(limit)
+        gain = sign[kept, None] * np.array([1.0, -1.0])
+        self.program.limit(Linear(at[kept], gain, -(sign * limit)[kept]), HELD)
+
+    def followers(self, field: str) -> Followers:
+        """The machines' outputs that the power flow decides."""
+        row, node, offset, share = self.equations.outputs(field)
+        kept, at = share != 0, (self.slack if field == "p_mw" else self.support)[node]
+        return Followers(row[kept], at[kept], share[kept] * self.size_mva, offset[kept])
+
+    def _into(self, which: Ints, charging: Any = 0, as_current: Any = False) -> Exponentials:
+        """The power into some branch ends or, divided by the voltage there, their current."""
+        near, far, own, mutual = Ends._make(column[which] for column in self.equations.ends)
+        at = [self.angle[near], self.angle[far], self.level[near], self.level[far]]
+        rate = np.tile(np.array([[0, 0, 2, 0], [1j, -1j, 1, 1]]), (len(which), 1, 1))
+        rate[:, :, 2] -= np.reshape(as_current, (-1, 1))
+        size = np.array([own + charging, mutual], complex).T.conj() / self.size_mva
+        if taps := [(v, at, v.effect) for v, at in self._levers.items() if v.effect]:
+            ends = len(self.equations.ends.near)
+            notch, now = np.zeros(ends, np.intp), np.zeros(ends)
+            rates = np.zeros((ends, 2), complex)
+            for lever, position, (moved, *per_notch) in taps:
+                notch[moved], now[moved] = position, lever.now
+                rates[moved] = np.conj(per_notch).T
+            at.append(notch[which])
+            rate = np.concatenate([rate, rates[which, :, None]], axis=2)
+            size *= np.exp(-rates[which] * now[which, None])
+        return Exponentials(np.column_stack(at), size, rate)
