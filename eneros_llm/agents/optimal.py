@@ -1,17 +1,31 @@
-"""Judges the state of the grid."""
+"""Keeps the grid inside its limits, at the least cost."""
+
+from collections.abc import Sequence
+from functools import partial
 
 from eneros_llm.agents.base import Agent
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.domain import listed
+from eneros_llm.domain import Change, Proposal, listed
+from eneros_llm.domain.notices import Measured
 from eneros_llm.pacing import on_worker
 from eneros_llm.planning import explain_outages
+from eneros_llm.planning.costs import cost_per_hour
+from eneros_llm.planning.optimum import find_optimum
+from eneros_llm.planning.remedies import Remedy, band_before_fault, plan_lifting, plan_remedy
 from eneros_llm.tools import flow_report
+from eneros_llm.tools.optimal import optimal_flow
+from eneros_llm.tools.remedies import levers_of, moves, relief, standing
+
+_WORTH_SAVING = 1e-3
+"""The share of the cost that an optimum must save, for the setpoints to be moved."""
+_MOST_REPORTED = 10
 
 
 class OptimalAgent(Agent):
     priority = 60
-    authority = "operator"
+    authority = "supervisor"
+    subscribes = (Measured,)
     role = "Knows the grid's state: flows, voltages, limits, what-if studies, setpoints and taps."
     tools = (
         "load_flow",
@@ -27,20 +41,95 @@ class OptimalAgent(Agent):
         "set_value",
         "contingency_analysis",
         "reconfigure",
+        "optimal_power_flow",
+        "relieve_violations",
     )
 
     async def step(self, ctx: AgentContext) -> Outcome:
-        """Solve the grid afresh, and say who is without supply and why."""
-        grid = await on_worker(ctx.snapshot.solved_afresh)
-        flow = flow_report(grid)
-        limits = (report.get("limited_by") for report in ctx.reports.values())
-        outages = explain_outages(grid, next(filter(None, limits), None))
-        report = {**flow.model_dump(mode="json", exclude={"summary"}), "outages": outages}
-        if not flow.converged:
-            return Outcome.fail(flow.summary, report)
-        lines = [flow.summary]
-        lines += [f"{o.mw:.3f} MW is off ({listed(o.loads, 5)}): {o.why}." for o in outages]
-        lines += [f"{violation}." for violation in flow.violations[:5]]
-        left = [f"{flow.unserved_mw:.3f} MW is still without supply"] if outages else []
-        left += [f"still broken: {listed(flow.violations, 3)}"] if flow.violations else []
-        return Outcome(summary="\n".join(lines), report=report, reason="; ".join(left))
+        """Relieve broken limits; with none, lift curtailment, or else move to the least cost."""
+        return await on_worker(partial(_operate, ctx))
+
+    async def verify(self, ctx: AgentContext) -> Outcome:
+        """Relieve what a fault has broken. Then say who is without supply, and why."""
+        return await on_worker(partial(_verify, ctx))
+
+
+def _operate(ctx: AgentContext) -> Outcome:
+    grid = ctx.snapshot
+    if grid.violations or not grid.flow.converged:
+        plan = relief(ctx, allow_shedding=ctx.input.get("allow_shedding") is True, lifting=True)
+        figures = plan.model_dump(include={"curtailed_mw", "shed_mw", "shedding_needed_mw"})
+        if plan.changes or not (lifted := plan_lifting(levers_of(ctx))).changes:
+            return _outcome(ctx, plan.summary, plan.proposal, figures)
+        return _outcome(ctx, f"{plan.summary} {_lifting(lifted)}", _asking(lifted.changes), figures)
+    levers = levers_of(ctx)
+    if (lifted := plan_lifting(levers)).changes:
+        return _outcome(ctx, _lifting(lifted), _asking(lifted.changes))
+    if (cost := cost_per_hour(grid)) is None:
+        return _outcome(ctx, "No known limit is broken, and there are no costs to lower.")
+    if not (levers.voltages or any(lever.kind == "firm" for lever in levers.active)):
+        return _outcome(ctx, "No known limit is broken, and there is no generator to redispatch.")
+    found = find_optimum(levers, "cost", notches=False, generation_only=True)
+    best = optimal_flow(levers, "cost", found)
+    if best.cost_per_hour is None:
+        return _outcome(ctx, f"No known limit is broken. {best.summary}")
+    if cost - best.cost_per_hour <= _WORTH_SAVING * abs(cost):
+        near = f"within {_WORTH_SAVING:.1%} of the least"
+        return _outcome(ctx, f"No known limit is broken, and {cost:,.2f} per hour is {near}.")
+    return _outcome(ctx, best.summary, best.proposal)
+
+
+def _lifting(lifted: Remedy) -> str:
+    return f"Renewables need less holding back: {moves(lifted)[0]}."
+
+
+def _asking(changes: Sequence[Change], reason: str = "lift curtailment") -> Proposal:
+    return Proposal(changes=tuple(changes), reason=reason)
+
+
+def _outcome(
+    ctx: AgentContext,
+    summary: str,
+    proposal: Proposal | None = None,
+    figures: dict[str, object] | None = None,
+) -> Outcome:
+    grid, changes = ctx.snapshot, proposal.changes if proposal else ()
+    after = grid.apply(changes) if changes else grid
+    left = standing(after)
+    report = {
+        "changes": len(changes),
+        "violations": left[:_MOST_REPORTED],
+        "cost_per_hour": cost_per_hour(after),
+        **(figures or {}),
+    }
+    return Outcome(
+        summary=summary,
+        report=report,
+        proposal=proposal if changes else None,
+        reason=f"still broken: {listed(left, 3)}" if left else "",
+        reconsider=True,
+    )
+
+
+def _verify(ctx: AgentContext) -> Outcome:
+    remedy = plan_remedy(levers_of(ctx), band_before_fault(ctx.snapshot))
+    grid = remedy.after.solved_afresh()
+    flow = flow_report(grid)
+    limits = (report.get("limited_by") for report in ctx.reports.values())
+    outages = explain_outages(grid, next(filter(None, limits), None))
+    report = {**flow.model_dump(mode="json", exclude={"summary"}), "outages": outages}
+    if not flow.converged:
+        return Outcome.fail(flow.summary, report)
+    lines = [f"To relieve what the fault left: {moves(remedy)[0]}."] if remedy.changes else []
+    lines += [flow.summary]
+    lines += [f"{o.mw:.3f} MW is off ({listed(o.loads, 5)}): {o.why}." for o in outages]
+    lines += [f"{violation}." for violation in flow.violations[:5]]
+    left = [f"{flow.unserved_mw:.3f} MW is still without supply"] if outages else []
+    left += [f"still broken: {listed(flow.violations, 3)}"] if flow.violations else []
+    return Outcome(
+        summary="\n".join(lines),
+        report=report,
+        reason="; ".join(left),
+        proposal=_asking(remedy.changes, "relieve what the fault left") if remedy.changes else None,
+        reconsider=True,
+    )

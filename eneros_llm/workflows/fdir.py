@@ -18,9 +18,7 @@ def fdir() -> Workflow:
         .step("isolate", "isolate_fault", by=emergency)
         .branch(
             Condition.on("isolate.success"),
-            Branch.then("restore", emergency.restore).then(
-                "verify", OptimalAgent(), read_only=True
-            ),
+            Branch.then("restore", emergency.restore).then("verify", OptimalAgent().verify),
         )
         .branch(
             Condition.on("isolate.failed", "restore.failed", "verify.failed"),

@@ -142,7 +142,7 @@ def test_fdirs_branches_are_conditional_edges(site):
     edges = {(e.source, e.target) for e in drawing.edges if e.conditional and e.target in steps}
     back_from_the_gate = {
         (f"{step}_{node}", step)
-        for step in ("isolate", "restore", "manual")
+        for step in ("isolate", "restore", "verify", "manual")
         for node in ("project", "execute")
     }
     assert edges == back_from_the_gate | {
@@ -151,7 +151,7 @@ def test_fdirs_branches_are_conditional_edges(site):
         ("isolate_done", "escalate"),
         ("restore_done", "verify"),
         ("restore_done", "escalate"),
-        ("verify", "escalate"),
+        ("verify_done", "escalate"),
         ("escalate", "manual"),
     }
 

@@ -53,9 +53,30 @@ def test_a_grid_without_switches_is_switched_by_in_service(open_site):
     assert (len(run.steps), run.reports["verify"]["unserved_mw"]) == (2, 0)
 
 
-def test_a_meshed_grid_loses_no_load_and_is_told_what_is_overloaded(open_site):
-    run = open_site(stock("case30")).run("fdir", {"fault": "line:9"})
-    assert (run.status, operations(run)) == ("completed", ["switch out line:9"])
+@pytest.mark.parametrize(("name", "line"), [("case30", 5), ("case39", 2)])
+def test_on_a_meshed_grid_it_relieves_what_the_fault_has_broken(open_site, name, line):
+    site = open_site(net := stock(name))
+    broken = {(v.element, v.index) for v in site.call("load_flow").violations}
+    run = site.run("fdir", {"fault": f"line:{line}"})
+    assert run.status == "completed"
+    assert [step.agent for step in run.steps] == ["protection", "optimal"]
+    after = site.call("load_flow")
+    assert {(v.element, v.index) for v in after.violations} <= broken
+    assert run.reports["verify"]["losses_mw"] == pytest.approx(after.losses_mw)
+    assert run_findings(net, run, faulted_line=line) == []
+
+
+def test_what_no_setpoint_can_clear_is_eased_and_reported_and_nothing_is_shed(open_site):
+    run = open_site(net := stock("case30")).run("fdir", {"fault": "line:9"})
+    assert (run.status, run.reports["verify"]["unserved_mw"]) == ("completed", 0)
+    assert run.reports["verify"]["violations"]
+    assert run.steps[-1].agent == "optimal"
+    assert run_findings(net, run, faulted_line=9) == []
+
+
+def test_a_limit_that_was_broken_before_is_not_the_faults_to_mend(open_site):
+    run = open_site(stock("case30")).run("fdir")
+    assert (run.steps, run.path[-1]) == ([], "verify")
     assert run.reports["verify"]["violations"]
 
 
