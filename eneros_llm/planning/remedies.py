@@ -15,6 +15,7 @@ from eneros_llm.planning.opf.levers import Levers
 from eneros_llm.planning.opf.objectives import least_departure
 from eneros_llm.planning.opf.prices import Price
 from eneros_llm.planning.opf.search import changes_to, search, unsearchable
+from eneros_llm.planning.restoration import priority_of
 from eneros_llm.rules import Band, Transition, check_step, confirm_step, lost_supply
 
 _MARGIN = 2.0
@@ -178,11 +179,7 @@ def _best(goal: Goal) -> Remedy:
 
 def _by_priority(levers: Levers, settings: Settings) -> Iterator[dict[Lever, Price]]:
     """Ever more of the loads, the lowest priority first, and each priority dearer than the last."""
-    favoured = settings.restoration.priority_loads
-    priority = {
-        lever: max(levers.grid.value(lever.ref, "priority", 0), lever.ref in favoured)
-        for lever in levers.shedding
-    }
+    priority = {v: priority_of(levers.grid, settings, v.ref) for v in levers.shedding}
     classes = sorted(set(priority.values()))
     weight = dict(zip(classes, np.geomspace(1, _PRIORITY_SPREAD, len(classes)), strict=True))
     for tier in np.array_split(classes, min(len(classes), _PRIORITY_TIERS)) if classes else ():
