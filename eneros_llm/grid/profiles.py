@@ -7,6 +7,7 @@ import pandapower as pp
 import pandas as pd
 
 from eneros_llm.domain import InputError, Ref
+from eneros_llm.grid.series import History
 from eneros_llm.grid.tables import Floats, numbers
 
 _ZONE = "Europe/Berlin"
@@ -59,6 +60,17 @@ class Profiles:
         filed, factors, which = self._cells[table, "p_mw"]
         chosen = filed if ids is None else filed.where(filed.index.isin(ids), 0)
         return pd.Series(factors @ np.bincount(which, chosen, factors.shape[1]), self.times)
+
+    def history(self, table: str, weights: pd.Series) -> History:
+        """The summed `p_mw` of the elements in `weights`, each times its weight."""
+        filed, factors, which = self._cells[table, "p_mw"]
+        sizes = filed * weights.reindex(filed.index, fill_value=0)
+        values = factors @ np.bincount(which, sizes, factors.shape[1])
+        times = self.times.rename("time")
+        rows = pd.DataFrame({"value": values, "clock": times.tz_localize(None)}, times)
+        if len(steps := times.diff()[1:].unique()) != 1 or steps[0] <= pd.Timedelta(0):
+            raise InputError("The grid's profiles are not evenly timed. Give a row for each step.")
+        return History(rows, rows.iloc[:0], steps[0], "MW", {}, ())
 
 
 def _instants(stamps: pd.Series) -> pd.DatetimeIndex:

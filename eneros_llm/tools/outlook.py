@@ -1,14 +1,116 @@
 """The hours ahead and the hours behind, for the tools that plan over time."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
+from typing import NamedTuple
 
+import numpy as np
+
+from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.planning.forecasting import Band, Series, ShortHistoryError
+from eneros_llm.planning.forecasting.combining import band_at, span_hours, summed, values_at
+from eneros_llm.planning.forecasting.sources import in_profiles
 from eneros_llm.planning.outlook import Outlook
+from eneros_llm.planning.units import Unit, units_of
 from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.histories import RENEWABLES, Histories, histories
+
+_Reading = Callable[[Series], Band]
+
+
+class _Sources(NamedTuple):
+    load: Histories
+    renewable: Histories
+
+    @property
+    def spans_hours(self) -> list[float]:
+        return [span_hours(each.history) for found in self for each in found.series]
 
 
 def ahead(ctx: ToolContext, hours: float) -> Outlook:
-    return Outlook.flat(ctx.snapshot, ctx.plant_time, hours)
+    """Hourly from now. Where a history is too short to learn from, its last day repeats."""
+    flat, sources = Outlook.flat(ctx.snapshot, ctx.plant_time, hours), _sources(ctx, 24)
+    leads = np.arange(len(flat.times), dtype=float)
+
+    def coming(series: Series) -> Band:
+        try:
+            return band_at(series, leads) if len(leads) > 1 else _measured(series, leads)
+        except ShortHistoryError:
+            return _measured(series, -(-leads % 24))
+
+    return _filled(flat, ctx.snapshot, sources, coming, present=0)
 
 
 def behind(ctx: ToolContext, hours: float) -> Outlook:
-    return Outlook.flat(ctx.snapshot, ctx.plant_time - timedelta(hours=max(hours - 1, 0)), hours)
+    """Hourly up to now, and no further back than the history goes."""
+    sources = _sources(ctx, 1)
+    hours = min([hours, *(span // 1 + 1 for span in sources.spans_hours)])
+    flat = Outlook.flat(ctx.snapshot, ctx.plant_time, hours)
+    leads = np.arange(1 - len(flat.times), 1, dtype=float)
+    flat = replace(flat, times=tuple(flat.times[0] + timedelta(hours=lead) for lead in leads))
+    return _filled(flat, ctx.snapshot, sources, lambda each: _measured(each, leads), present=-1)
+
+
+def _sources(ctx: ToolContext, least_hours: float) -> _Sources:
+    def usable(found: Histories) -> Histories:
+        # Unless they are replayed, the grid stands at no moment of its profiles.
+        placed = ctx.snapshot.status.time or not found.from_profiles
+        long = all(span_hours(each.history) >= least_hours for each in found.series)
+        return found if placed and long else Histories([])
+
+    return _Sources(usable(histories(ctx, ["load"])), usable(histories(ctx, RENEWABLES)))
+
+
+def _measured(series: Series, leads_hours: Floats) -> Band:
+    values = values_at(series.history, leads_hours)
+    return Band(values, values, values)
+
+
+def _filled(
+    flat: Outlook, grid: Snapshot, sources: _Sources, read: _Reading, present: int
+) -> Outlook:
+    filled = flat
+    for series in sources.load.series:
+        load = _as_the_grids_load(read(series), series, flat.load_mw[present])
+        filled = replace(filled, load_mw=load.value, load_high_mw=load.high, from_history=True)
+    if sources.renewable.series:
+        value, low, _ = _as_the_grids_renewables(grid, sources.renewable, read)
+        value[present] = low[present] = flat.renewable_mw[present]
+        filled = replace(filled, renewable_mw=value, renewable_low_mw=low, from_history=True)
+    return filled
+
+
+def _as_the_grids_load(band: Band, series: Series, now_mw: float) -> Band:
+    """The last value is the present load. One near zero gives no scale, so the peak does."""
+    values = series.history.past.value
+    last, peak = values.iloc[-1], values.abs().max()
+    factor = abs(now_mw) / ((last if last > 0.05 * peak else peak) or 1)
+    return Band._make(now_mw + (part - last) * factor for part in band)
+
+
+def _as_the_grids_renewables(grid: Snapshot, found: Histories, read: _Reading) -> Band:
+    running = {u.ref: u for u in units_of(grid) if u.kind == "renewable" and u.running}
+    if found.from_profiles:
+        sizes = [in_profiles(grid.network)[each.kind].sizes_mw for each in found.series]
+        factors = [
+            sum(mw for ref, mw in own.items() if ref in running) / (sum(own.values()) or 1)
+            for own in sizes
+        ]
+        steady_mw = sum(running[ref].max_mw for ref in set(running).difference(*sizes))
+    else:
+        installed = sum(_size_mw(grid, unit) for unit in running.values())
+        peak = sum(max(each.history.past.value.max(), 0) for each in found.series)
+        # At night the last value gives no scale. A peak that the units could have given is theirs.
+        factor = 1 if not peak or installed / 2 <= peak <= installed else installed / peak
+        factors, steady_mw = [factor] * len(found.series), 0
+    scaled = [
+        Band._make(np.maximum(part, 0) * factor for part in read(each))
+        for each, factor in zip(found.series, factors, strict=True)
+    ]
+    return Band._make(part + steady_mw for part in summed(scaled))
+
+
+def _size_mw(grid: Snapshot, unit: Unit) -> float:
+    stated = (grid.network.cell(unit.ref, column) or 0 for column in ("p_mw", "sn_mva"))
+    return float(max(unit.max_mw, *(mw * unit.per_setpoint for mw in stated)))

@@ -4,10 +4,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Literal, get_args
 from zoneinfo import available_timezones
 
+import numpy as np
 import pandas as pd
 
 from eneros_llm.domain import InputError, listed, suggest
@@ -52,6 +54,18 @@ class History:
         return rows.assign(
             clock=rows.clock.fillna(rows.index.tz_localize(None).to_series(rows.index))
         )
+
+    def until(self, moment: datetime) -> "History":
+        """What was known at that moment: of later rows, only the holidays. It may have no past."""
+        index, end = self.past.index, pd.Timestamp(moment)
+        if not (index.tz and end.tz):
+            index, end = index.tz_localize(None), end.tz_localize(None)
+        known = np.flatnonzero((index <= end) & self.past.value.notna())
+        if (count := known[-1] + 1 if len(known) else 0) == len(index):
+            return self
+        later = pd.concat([self.past.iloc[count:], self.ahead])
+        measured = dict.fromkeys(later.columns.difference(["clock", "holiday"]), np.nan)
+        return replace(self, past=self.past.iloc[:count], ahead=later.assign(**measured))
 
 
 def read_history(

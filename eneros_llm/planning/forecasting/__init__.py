@@ -1,0 +1,24 @@
+"""Forecasts of load, solar and wind from their history."""
+
+from eneros_llm.planning.forecasting.learner import COVERAGE, Band
+from eneros_llm.planning.forecasting.prediction import (
+    MAX_HORIZON_HOURS,
+    Forecast,
+    Note,
+    Series,
+    ShortHistoryError,
+    forecast,
+)
+from eneros_llm.planning.forecasting.timeline import Kind
+
+__all__ = [
+    "COVERAGE",
+    "MAX_HORIZON_HOURS",
+    "Band",
+    "Forecast",
+    "Kind",
+    "Note",
+    "Series",
+    "ShortHistoryError",
+    "forecast",
+]

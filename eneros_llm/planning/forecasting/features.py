@@ -1,0 +1,140 @@
+"""What was known at an origin about a later step, as the inputs of a regression."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eneros_llm.grid import Floats
+from eneros_llm.planning.forecasting.timeline import (
+    FRIDAY,
+    HOUR,
+    MONDAY,
+    SATURDAY,
+    SUNDAY,
+    Flags,
+    LikeDays,
+    Steps,
+    Timeline,
+    row_means,
+)
+
+
+class _Response(NamedTuple):
+    bends: tuple[float, ...]
+    span: float
+    """A difference that matters about as much as the usual spread of the values."""
+    lags_hours: tuple[float, ...] = (0,)
+
+
+_RESPONSES = {
+    "temperature_c": _Response((-60, 0, 8, 14, 19, 24, 30), 10, (0, 4, 24)),
+    "irradiance_w_m2": _Response((0, 150, 500), 100),
+    "wind_speed_m_s": _Response((0, 3, 6, 9, 12, 16, 24), 1),
+}
+_FADING_HOURS = (1, 5, 30)
+_DARK_DAYS, _DARK_LEVEL = 14, 0.01
+_SMALL = 0.3
+"""Keeps a ratio to a value near zero within bounds."""
+
+
+class Inputs(NamedTuple):
+    """A row for each pair of an origin and a target."""
+
+    guess: Floats
+    """A rule of thumb, which the regression corrects as far as the history bears it out."""
+    features: Floats
+    situation: Floats
+    """The lead and the time of day."""
+    dark: Flags
+    """Where solar panels have given nothing at that time of day for a fortnight."""
+
+    def only(self, chosen: Flags) -> "Inputs":
+        return Inputs._make(part[chosen] for part in self)
+
+
+def inputs_for(line: Timeline, origins: Steps, targets: Steps) -> Inputs:
+    """No value after its origin enters a row."""
+    then, now = LikeDays(line, targets, origins), LikeDays(line, origins, origins - 1)
+    hours = (targets - origins) * (line.recipe.step / HOUR)
+    recent = [line.trailing(line.values, span) for span in (0, 3, 24)]
+    last, usual = line.values[origins], _or(then.usual(line.values), recent[-1][origins])
+    past = then.each(line.values)
+    highest = np.fmax.reduce(past[:, :_DARK_DAYS], axis=1)
+    yesterday, month = _or(past[:, 0], usual), _or(row_means(past), usual)
+    weekly = [row_means(past[:, :days], then.same_weekday[:, :days]) for days in (7, None)]
+    others = _columns(yesterday, month, highest, *weekly, *(row_means(past[:, :n]) for n in (3, 7)))
+
+    latest = _columns(*(series[origins] for series in recent))
+    norms = _or(_columns(*map(now.usual, recent)), latest)
+    drift = latest - norms
+    in_proportion = drift * np.abs(usual)[:, None] / (np.abs(norms) + _SMALL)
+    fading = np.exp(-hours[:, None] / _FADING_HOURS)
+
+    weather = [*_weather(line, origins, targets, then, now)]
+    daily = _columns(
+        _calendar(line, targets),
+        _or(others - usual[:, None], 0),
+        drift[:, -1] * fading[:, -1],
+        *(each.coming for each in weather),
+    )
+    waves = _columns(*(wave(n * line.angle[targets]) for n in (1, 2) for wave in (np.sin, np.cos)))
+    features = _columns(
+        daily,
+        _crossed(daily, waves / 2),
+        _crossed(_columns(drift, in_proportion, last - usual), fading),
+        *(_crossed(each.gone, fading[:, 1:]) for each in weather),
+    )
+    if line.recipe.kind == "load":
+        guess = usual + drift[:, 0] * np.exp(-hours / 5)
+    elif line.recipe.kind == "solar":
+        guess = 0.6 * usual + 0.4 * yesterday + 0.7 * in_proportion[:, 0] * np.exp(-hours / 3)
+    else:
+        guess = month + (last - month) * np.exp(-hours / 20)
+    return Inputs(
+        guess,
+        features,
+        _columns(np.log(hours), 0.7 * waves[:, :2]),
+        (_or(highest, usual) <= _DARK_LEVEL) & (line.recipe.kind == "solar"),
+    )
+
+
+def _calendar(line: Timeline, targets: Steps) -> Floats:
+    if line.recipe.kind != "load":
+        return np.zeros((len(targets), 0))
+    days = (line.weekday[targets] == day for day in (MONDAY, FRIDAY, SATURDAY, SUNDAY))
+    return _columns(*days, line.holiday[targets]) / 2
+
+
+class _Weather(NamedTuple):
+    """How the weather differs from that of the like days."""
+
+    gone: Floats
+    coming: Floats
+
+
+def _weather(
+    line: Timeline, origins: Steps, targets: Steps, then: LikeDays, now: LikeDays
+) -> Iterator[_Weather]:
+    for name, response in _RESPONSES.items():
+        for lag in response.lags_hours if name in line.rows else ():
+            felt = line.trailing(line.rows[name].to_numpy(float), lag)
+            bent = np.maximum(felt[:, None] - response.bends, 0) / response.span
+            gone = _or(bent[origins] - _columns(*map(now.usual, bent.T)), 0)
+            coming = gone[:, :0]
+            if name in line.recipe.foreseen:
+                coming = _or(bent[targets] - _columns(*map(then.usual, bent.T)), 0)
+            yield _Weather(gone, coming)
+
+
+def _or(values: Floats, otherwise: Floats | float) -> Floats:
+    return np.where(np.isnan(values), otherwise, values)
+
+
+def _columns(*parts: NDArray[np.generic]) -> Floats:
+    return np.column_stack(parts).astype(float, copy=False)
+
+
+def _crossed(left: Floats, right: Floats) -> Floats:
+    return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)

@@ -1,0 +1,110 @@
+"""A robust ridge regression, with intervals from its errors on days that it was not shown."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from eneros_llm.grid import Floats
+from eneros_llm.pacing import give_way
+from eneros_llm.planning.forecasting.features import Inputs, inputs_for
+from eneros_llm.planning.forecasting.timeline import Recipe, Steps, Timeline
+
+COVERAGE = 0.9
+
+_EXAMPLES_A_DAY, _MOST_EXAMPLES = 150, 8000
+_PENALTIES = np.array([0.03, 0.15, 0.7, 3, 15])
+"""In days of examples, as the examples of one day say much the same."""
+_FOLDS = 4
+_RECENT_DAYS = 56
+_NEAREST_SHARE, _FEWEST_NEAREST = 0.15, 60
+
+
+class Band(NamedTuple):
+    value: Floats
+    low: Floats
+    high: Floats
+
+
+class Learner:
+    def __init__(self, rows: pd.DataFrame, recipe: Recipe) -> None:
+        self._recipe, self._scale = recipe, float(rows.value.std()) or 1.0
+        line = Timeline(rows, recipe, self._scale)
+        origins, targets = _examples(line)
+        inputs, day = inputs_for(line, origins, targets), targets // recipe.steps(24)
+        # Nights are known to be zero, and would only flatter the intervals.
+        kept = ~inputs.dark | (len(np.unique(day[~inputs.dark])) < _FOLDS)
+        inputs, (days, day) = inputs.only(kept), np.unique(day[kept], return_inverse=True)
+        age = len(days) - 1 - day
+        features, missed = inputs.features, line.values[targets[kept]] - inputs.guess
+        penalties = _PENALTIES * len(missed) / len(days)
+
+        weights = _robust_weights(features, missed, float(np.median(penalties)))
+        tried = _held_out(features, missed, weights, penalties, age)
+        best = np.abs(tried - missed[:, None]).mean(axis=0).argmin()
+        self._ridge = _ridge(features, missed, weights, penalties[best])
+
+        recent = age < _RECENT_DAYS
+        self._errors = (missed - tried[:, best])[recent]
+        self._situations = KDTree(_situations(inputs, inputs.guess + tried[:, best])[recent])
+        # The errors of a few days understate those of the next, as any small sample does.
+        self._tail = (1 - COVERAGE) / 2 * max(1 - 3 / min(len(days), _RECENT_DAYS), 0)
+
+    def predict(self, rows: pd.DataFrame, steps: int) -> Band:
+        """The values of the last `steps` of `rows`."""
+        line, targets = Timeline(rows, self._recipe, self._scale), np.arange(len(rows))[-steps:]
+        inputs = inputs_for(line, np.full(steps, targets[0] - 1), targets)
+        value = inputs.guess + self._ridge.predict(inputs.features)
+        known = len(self._errors)
+        count = min(max(round(known * _NEAREST_SHARE), _FEWEST_NEAREST), known)
+        _, nearest = self._situations.query(_situations(inputs, value), count)
+        below, above = np.quantile(self._errors[nearest], [self._tail, 1 - self._tail], axis=1)
+        parts = value, value + np.minimum(below, 0), value + np.maximum(above, 0)
+        return Band._make(np.where(inputs.dark, 0, part) * self._scale for part in parts)
+
+
+def _examples(line: Timeline) -> tuple[Steps, Steps]:
+    """Origins and targets at random, more of them recent and more of them a short way apart."""
+    random, recipe = np.random.default_rng(0), line.recipe
+    known = np.flatnonzero(np.isfinite(line.values))
+    usable = known[recipe.steps(24) :]
+    usable = usable[line.rows[[*recipe.foreseen]].notna().all(axis=1).to_numpy()[usable]]
+    count = min(_EXAMPLES_A_DAY * len(usable) // recipe.steps(24), _MOST_EXAMPLES)
+    targets = usable[(len(usable) * random.random(count) ** 0.7).astype(int)]
+    reach = np.minimum(recipe.steps(24 * recipe.reach_days), targets - known[0])
+    wanted = targets - 1 - (reach * random.random(count) ** 1.5).astype(int)
+    return known[np.searchsorted(known, wanted, "right") - 1], targets
+
+
+def _robust_weights(features: Floats, wanted: Floats, penalty: float) -> Floats:
+    """Huber's, by which an odd day or a bad reading cannot pull the fit far."""
+    errors = np.abs(wanted - _ridge(features, wanted, None, penalty).predict(features))
+    weights: Floats = 1 / np.maximum(errors, np.median(errors) + 1e-9)
+    return weights / float(weights.mean())
+
+
+def _held_out(
+    features: Floats, wanted: Floats, weights: Floats, penalties: Floats, age: Steps
+) -> Floats:
+    """For each example and penalty, what a fit that was not shown its stretch of days gives."""
+    stretch_days = np.clip(age.max() // (2 * _FOLDS), 1, 7)
+    fold, tried = age // stretch_days % _FOLDS, np.empty((len(wanted), len(penalties)))
+    for each in np.unique(fold):
+        shown = fold != each
+        repeated = np.tile(wanted[shown, None], len(penalties))
+        fit = _ridge(features[shown], repeated, weights[shown], penalties)
+        tried[~shown] = fit.predict(features[~shown])
+    return tried
+
+
+def _ridge(features: Floats, wanted: Floats, weights: Floats | None, penalty: Any) -> Any:
+    from sklearn.linear_model import Ridge
+
+    give_way()
+    return Ridge(penalty, solver="cholesky").fit(features, wanted, weights)
+
+
+def _situations(inputs: Inputs, values: Floats) -> Floats:
+    """Forecasts that lie close together here err alike."""
+    return np.column_stack([inputs.situation, values])

@@ -1,0 +1,108 @@
+"""The series in a file, and those in a grid's own profiles. Both are kept once read."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import pandas as pd
+
+from eneros_llm.domain import InputError, Ref
+from eneros_llm.grid import History, Network, Profiles, read_history
+from eneros_llm.grid.series import Quantity
+from eneros_llm.grid.series.headings import role
+from eneros_llm.planning.forecasting.prediction import Series
+from eneros_llm.planning.forecasting.timeline import Kind
+
+_NAMES: dict[Kind, str] = {
+    # SimBench's low-voltage grids, which stand as one unit in the grid above, have only panels.
+    "solar": r"\b(pv|solar|lv_)",
+    "wind": r"\b(wp|wind)",
+}
+_NIGHT_SHARE, _NIGHT_LEVEL = 0.15, 0.01
+
+
+class Profiled(NamedTuple):
+    history: History
+    sizes_mw: dict[Ref, float]
+    """The elements that it sums."""
+
+
+_profiled: WeakKeyDictionary[Network, dict[Kind, Profiled]] = WeakKeyDictionary()
+
+
+def in_profiles(network: Network) -> dict[Kind, Profiled]:
+    """The loads, and each kind of renewable. Empty for a grid without profiles."""
+    if network not in _profiled:
+        groups: dict[Kind, dict[Ref, float]] = {}
+        for ref in network.bus_of if network.filed.get("profiles") else ():
+            if (kind := _kind(network, ref)) and network.cell(ref, "in_service"):
+                size_mw = (network.cell(ref, "p_mw") or 0) * network.cell(ref, "scaling")
+                groups.setdefault(kind, {})[ref] = size_mw
+        found: dict[Kind, Profiled] = {}
+        if groups:
+            profiles = Profiles(network.filed)
+            for kind, sizes in groups.items():
+                scaling = pd.Series({ref.index: network.cell(ref, "scaling") for ref in sizes})
+                table = "load" if kind == "load" else "sgen"
+                found[kind] = Profiled(profiles.history(table, scaling), sizes)
+        _profiled[network] = found
+    return _profiled[network]
+
+
+def _kind(network: Network, ref: Ref) -> Kind | None:
+    if ref.element == "load":
+        return "load" if network.cell(ref, "profile") else None
+    if ref.element != "sgen" or not network.follows_a_profile(ref):
+        return None
+    name = str(network.cell(ref, "profile")).lower()
+    return next((kind for kind, pattern in _NAMES.items() if re.search(pattern, name)), "other")
+
+
+@lru_cache(8)
+def known_at(history: History, moment: datetime | None) -> History:
+    """The same object for the same moment, so that its forecast is reused too."""
+    return history.until(moment) if moment else history
+
+
+def in_file(path: Path, quantity: Quantity, column: str | None = None) -> History:
+    try:
+        status = (path := path.expanduser()).stat()
+    except (OSError, ValueError, RuntimeError):
+        return read_history(path, quantity, column=column)  # which says what is wrong
+    version = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return _read(path, quantity, column, version)
+
+
+@lru_cache(6)
+def _read(path: Path, quantity: Quantity, column: str | None, version: object) -> History:
+    return read_history(path, quantity, column=column)
+
+
+def renewables_in_file(path: Path, column: str | None = None) -> list[Series]:
+    """Its solar, its wind or both. A series that no heading names is solar if it has nights."""
+    try:
+        solar = in_file(path, "solar", column)
+    except InputError as of_solar:
+        try:
+            return [Series("wind", in_file(path, "wind", column))]
+        except InputError as of_wind:
+            both = str(of_solar) != str(of_wind)
+            wind_too = f" As wind, {str(of_wind).partition(f'{path}: ')[2]}" if both else ""
+            raise InputError(f"{of_solar}{wind_too}") from None
+    if (named := role(solar.headings["value"])) == "solar":
+        with suppress(InputError):
+            wind = in_file(path, "wind", column)
+            if role(wind.headings["value"]) == "wind":
+                return [Series("solar", solar), Series("wind", wind)]
+        return [Series("solar", solar)]
+    return [Series("solar" if named != "wind" and _has_nights(solar) else "wind", solar)]
+
+
+def _has_nights(history: History) -> bool:
+    values = history.past.value
+    highest = values.groupby(history.past.clock.dt.hour).quantile(0.98)
+    return bool((highest <= _NIGHT_LEVEL * values.max()).mean() >= _NIGHT_SHARE)

@@ -1,0 +1,94 @@
+"""A history as arrays, and the like days before any of its steps."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from eneros_llm.grid import Floats
+
+Kind = Literal["load", "solar", "wind", "other"]
+"""`other` is renewable power of another or a mixed kind."""
+Steps = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+HOUR, DAY = pd.Timedelta(hours=1), pd.Timedelta(days=1)
+LOOK_BACK_DAYS = 28
+MONDAY, FRIDAY, SATURDAY, SUNDAY = 0, 4, 5, 6
+
+_HALF_LIFE_DAYS = 7
+_UNLIKE_DAY = 0.02
+"""The weight of a day of another kind, which counts only where there is none of the same."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What a model is for."""
+
+    kind: Kind
+    step: pd.Timedelta
+    reach_days: int
+    foreseen: tuple[str, ...] = ()
+    """The weather that is known for the steps to be forecast."""
+
+    def steps(self, hours: float) -> int:
+        return max(1, round(hours * HOUR / self.step))
+
+
+class Timeline:
+    """Its values are in multiples of `scale`, and its steps are the positions of `rows`."""
+
+    def __init__(self, rows: pd.DataFrame, recipe: Recipe, scale: float) -> None:
+        self.recipe, self.rows = recipe, rows
+        self.values: Floats = rows.value.to_numpy(float) / scale
+        steady = rows.index.tz_convert(None) if rows.index.tz else rows.index
+        # People live by the clock and the calendar, and the weather does not.
+        by_people = recipe.kind == "load"
+        moment = pd.DatetimeIndex(rows.clock) if by_people else steady
+        self.shift: Steps = np.rint(np.asarray((moment - steady) / recipe.step)).astype(int)
+        self.angle: Floats = 2 * np.pi * np.asarray((moment - moment.normalize()) / DAY)
+        self.holiday: Flags = np.asarray(rows.get("holiday", np.zeros(len(rows))) == 1)
+        self.weekday: Steps = np.where(self.holiday, SUNDAY, moment.dayofweek) * by_people
+
+    def trailing(self, series: Floats, hours: float) -> Floats:
+        """The mean over the hours up to each step."""
+        if not hours:
+            return series
+        return np.asarray(pd.Series(series).rolling(self.recipe.steps(hours), min_periods=1).mean())
+
+
+class LikeDays:
+    """For each step in `at`, the same time on the latest days that do not lie after `known`."""
+
+    def __init__(self, line: Timeline, at: Steps, known: Steps) -> None:
+        per_day, ages = line.recipe.steps(24), np.arange(LOOK_BACK_DAYS)
+        days_back = -((known - at) // per_day)[:, None] + ages
+        rows = at[:, None] - days_back * per_day
+        rows += line.shift[at, None] - line.shift[np.maximum(rows, 0)]
+        usable = (rows >= 0) & (rows <= known[:, None])
+        self._rows = np.where(usable, rows, 0)
+        self._usable = usable & np.isfinite(line.values[self._rows])
+        weekday, earlier = line.weekday[at, None], line.weekday[self._rows]
+        self.same_weekday: Flags = weekday == earlier
+        alike = np.maximum(weekday, FRIDAY) == np.maximum(earlier, FRIDAY)
+        recency = 0.5 ** (ages / _HALF_LIFE_DAYS)
+        self._weights = self._usable * np.where(alike, 1, _UNLIKE_DAY) * recency
+
+    def each(self, series: Floats) -> Floats:
+        """A column for each day, the latest first."""
+        return np.where(self._usable, series[self._rows], np.nan)
+
+    def usual(self, series: Floats) -> Floats:
+        """The mean, in which recent days count most: workdays, Saturdays or Sundays."""
+        return row_means(series[self._rows], self._weights)
+
+
+def row_means(values: Floats, weights: Floats | Flags | float = 1.0) -> Floats:
+    """Of each row's known values. NaN where it has none."""
+    known = np.isfinite(values)
+    counted = known * weights
+    with np.errstate(invalid="ignore"):
+        means: Floats = np.einsum("ij,ij->i", np.where(known, values, 0), counted) / counted.sum(1)
+    return means
