@@ -86,7 +86,7 @@ def missing(net: pp.pandapowerNet, fault: FaultKind, case: Case) -> list[Gap]:
 
 def fill_in(net: pp.pandapowerNet, case: Case) -> Iterator[Gap]:
     """Write usual figures into the blanks that matter less, and tell of each."""
-    converters = ~np.any([_is(net.sgen, kind) for kind in _MACHINES], axis=0)
+    converters = ~is_induction_machine(net.sgen)
     net.sgen["current_source"] = converters & (numbers(net.sgen, "current_source", 1) > 0)
     for default in (each for each in _DEFAULTS if each.case in (None, case)):
         table = net[default.table]
@@ -98,6 +98,10 @@ def fill_in(net: pp.pandapowerNet, case: Case) -> Iterator[Gap]:
         used = numbers(table, "current_source", 1) > 0
         if (gap := _gap(net, default.table, default.column, blank & used)).elements:
             yield gap.model_copy(update={"assumed": default.wording})
+
+
+def is_induction_machine(sgen: pd.DataFrame) -> Any:
+    return np.any([_is(sgen, kind) for kind in _MACHINES], axis=0)
 
 
 def _is(sgen: pd.DataFrame, kind: str) -> Any:

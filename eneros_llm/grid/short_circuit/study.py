@@ -14,15 +14,24 @@ from eneros_llm.grid.kernel.blas import one_blas_thread
 from eneros_llm.grid.limits import PLACEHOLDER_MVA
 from eneros_llm.grid.numbering import compacted
 from eneros_llm.grid.quiet import quietly
-from eneros_llm.grid.short_circuit.data import Case, FaultKind, Gap, fill_in, missing
+from eneros_llm.grid.short_circuit.data import (
+    Case,
+    FaultKind,
+    Gap,
+    fill_in,
+    is_induction_machine,
+    missing,
+)
 from eneros_llm.grid.snapshot import Snapshot
 from eneros_llm.grid.tables import AT_A_BUS, ELEMENTS, SWITCHED, TERMINALS, numbers
 from eneros_llm.pacing import give_way
 
 MAX_BUSES_AT_ONCE = 2500
 
-_UNMODELLED = ("storage", "asymmetric_sgen", "dcline", "svc", "ssc")
+_CONVERTERS = ("vsc", "vsc_stacked", "vsc_bipolar")
+_UNMODELLED = ("storage", "asymmetric_sgen", "dcline", "svc", "ssc", *_CONVERTERS)
 """They may feed a fault, and pandapower's study has no model of them."""
+_DIRECT_CURRENT = ("bus_dc", "line_dc", "load_dc", "source_dc")
 
 
 class FaultLevel(Value):
@@ -61,11 +70,12 @@ def study_short_circuits(
     if for_max:
         return Study(missing=tuple(dict.fromkeys(for_max + for_min)))
     left_out = tuple(Ref(table, index) for table in _UNMODELLED for index in net[table].index)
-    for table in _UNMODELLED:
+    for table in (*_UNMODELLED, *_DIRECT_CURRENT):
         net[table] = net[table].iloc[:0]
     cases: list[Case] = ["max"] if for_min else ["max", "min"]
     assumed = tuple(gap for case in cases for gap in fill_in(net, case))
     assumed += _uncorrected(net)
+    _suit_pandapower(net)
     try:
         solved = {case: _solved(net, buses, fault, case) for case in cases}
         levels = tuple(_level(grid, bus, solved) for bus in buses)
@@ -105,6 +115,16 @@ def _uncorrected(net: pp.pandapowerNet) -> tuple[Gap, ...]:
     net.trafo["power_station_unit"] = unrated | (numbers(net.trafo, "power_station_unit") > 0)
     elements = tuple(Ref("trafo", index) for index in net.trafo.index[unrated])
     return (Gap(column="K_T", elements=elements, assumed="1"),)
+
+
+def _suit_pandapower(net: pp.pandapowerNet) -> None:
+    if "tap_dependency_table" not in net.trafo3w:  # as in old files, on which the study crashes
+        net.trafo3w["tap_dependency_table"] = False
+    # An induction machine would erase every other source on its bus, so each gets its own.
+    for index in net.sgen.index[is_induction_machine(net.sgen)]:
+        bus = net.sgen.at[index, "bus"]
+        net.sgen.at[index, "bus"] = own = pp.create_bus(net, net.bus.at[bus, "vn_kv"])
+        pp.create_switch(net, bus, own, "b", z_ohm=1e-7)
 
 
 def _solved(

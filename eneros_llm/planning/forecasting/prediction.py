@@ -20,6 +20,7 @@ MAX_HORIZON_HOURS, MAX_POINTS = 31 * 24, 10_000
 _FEWEST_DAYS, _FEWEST_VALUES, _MOST_DAYS = 7, 28, 730
 _REACHES_DAYS = (1, 2, 7, 31)
 _WEATHER_GAP_HOURS = 6
+_WILD_SHARE, _WILD_RANGES = 0.01, 10
 _CONDITIONS = {
     "load": ("holiday", "temperature_c", "irradiance_w_m2"),
     "solar": ("irradiance_w_m2",),
@@ -62,6 +63,7 @@ def forecast(series: Series, hours: float) -> Forecast:
         most = min(MAX_HORIZON_HOURS, MAX_POINTS * (history.step / HOUR))
         raise InputError(f"A forecast from this history reaches {most:g} hours. Ask for less.")
     past = history.past.iloc[-math.ceil(_MOST_DAYS * DAY / history.step) :]
+    past, wild = _tamed(past)
     needed = max(_FEWEST_DAYS * DAY, _FEWEST_VALUES * history.step, hours * HOUR)
     # A week in which the clocks go forward is an hour short.
     if (has := past.value.count() * history.step) + HOUR < needed:
@@ -81,7 +83,20 @@ def forecast(series: Series, hours: float) -> Forecast:
     parts = np.clip(parts, floor, ceiling)
     parts.flags.writeable = False
     notes = _notes(rows, foreseen, covered, steps, has)
+    if wild:
+        notes += (Note(f"{wild} wild values were left out.", f"已剔除{wild}个异常值。"),)
     return Forecast(rows.index[-steps:], Band(*parts), notes)
+
+
+def _tamed(past: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """Without the few readings that lie far beyond all others, as a faulty meter's do."""
+    low, high = past.value.quantile([_WILD_SHARE, 1 - _WILD_SHARE])
+    wild = (past.value - (low + high) / 2).abs() > _WILD_RANGES * (high - low)
+    if not (high > low and wild.any()):
+        return past, 0
+    values = past.value.mask(wild)
+    values.iloc[-1] = values.ffill().iloc[-1]  # the forecast starts from the last step
+    return past.assign(value=values), int(wild.sum())
 
 
 def _rows(past: pd.DataFrame, ahead: pd.DataFrame, recipe: Recipe, steps: int) -> pd.DataFrame:
