@@ -28,8 +28,9 @@ _SAME_MW = 1e-6
 class _Booked(Value):
     """One store's schedule, as it is kept between steps."""
 
+    made_at: float
     edges: tuple[float, ...]
-    """In seconds since 1970 on the plant's clock: when it was made, and each period's end."""
+    """The start, and each period's end. All are seconds since 1970, by the plant's time."""
     p_mw: tuple[float, ...]
     stored_mwh: tuple[float, ...]
 
@@ -69,12 +70,11 @@ def _trade(ctx: AgentContext) -> Outcome:
     moves = {u: p for u, p in outputs.items() if p is not None and abs(p - u.p_mw) > _SAME_MW}
     if not moves:
         return Outcome(summary=" ".join(summaries), report=report)
-    verdict = ctx.validate_or_project([unit.setting(p_mw) for unit, p_mw in moves.items()])
-    if verdict.decision == "rejected":
+    changes = [unit.setting(p_mw) for unit, p_mw in moves.items()]
+    if (verdict := ctx.validate_or_project(changes)).decision == "rejected":
         summaries.append(f"The gate would not let the stores follow: {listed(verdict.reasons, 2)}.")
         return Outcome(summary=" ".join(summaries), report=report)
     summaries.append(f"As bid, {listed(map(_doing, moves, moves.values()), 3)}.")
-    changes = [unit.setting(p_mw) for unit, p_mw in moves.items()]
     return Outcome.propose(changes, summary=" ".join(summaries), report=report)
 
 
@@ -86,7 +86,12 @@ def _book(ctx: AgentContext, bids: BidReport, now: datetime) -> None:
     if edges[0] <= now.timestamp() < edges[1]:
         edges[0] = now.timestamp()
     for store in bids.stores:
-        booked = _Booked(edges=edges.tolist(), p_mw=store.p_mw, stored_mwh=store.stored_mwh)
+        booked = _Booked(
+            made_at=now.timestamp(),
+            edges=edges.tolist(),
+            p_mw=store.p_mw,
+            stored_mwh=store.stored_mwh,
+        )
         ctx.shared.insert(f"{ctx.proposer.name}.{store.unit}", booked.model_dump(mode="json"))
 
 
@@ -96,13 +101,13 @@ def _booked(ctx: AgentContext, unit: Unit) -> _Booked | None:
 
 
 def _is_astray(ctx: AgentContext, unit: Unit) -> bool:
-    """Whether it has no schedule, or one that is running and that its charge has left."""
+    """Whether it has no schedule, or one that has run out, or one that its charge has left."""
     booked, store, now = (
         _booked(ctx, unit),
         store_of(ctx.snapshot, unit),
         ctx.plant_time.timestamp(),
     )
-    if not (booked and store):
+    if not (booked and store) or booked.made_at < booked.edges[-1] <= now:
         return True
     due = float(np.interp(now, booked.edges, booked.stored_mwh))
     return (

@@ -1,10 +1,10 @@
 import pandapower as pp
 import pytest
+from plants import NO_RESERVE, add_store, add_unit, plant
 
 from eneros_llm import EnerosError
 
 from grids import change, ring, stock
-from plants import NO_RESERVE, add_store, add_unit, plant
 
 
 def congested_case30():

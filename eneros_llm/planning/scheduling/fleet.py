@@ -57,12 +57,9 @@ def store_of(grid: Snapshot, unit: Unit) -> Store | None:
         return None
     empty = _number(grid, unit.ref, "min_e_mwh", 0)
     stored = min(full * _number(grid, unit.ref, "soc_percent", 100 * empty / full) / 100, full)
-    percent = _number(grid, unit.ref, "efficiency_percent", 100)
-    if not 0 < percent <= 100:
+    if not 0 < (percent := _number(grid, unit.ref, "efficiency_percent", 100)) <= 100:
         raise InputError(f"{unit.ref} has an efficiency_percent of {percent:g}. Give 1 to 100.")
-    # SimBench writes 0.95 in this column.
-    efficiency = percent if percent <= 1 else percent / 100
-    return Store(stored, min(empty, stored), full, efficiency, stored)
+    return Store(stored, min(empty, stored), full, grid.network.efficiency(unit.ref), stored)
 
 
 def cycling_of(grid: Snapshot, unit: Unit) -> Cycling | None:

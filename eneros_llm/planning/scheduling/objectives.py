@@ -7,8 +7,8 @@ import cvxpy as cp
 import numpy as np
 
 from eneros_llm.grid import Floats
-from eneros_llm.planning.scheduling.equations import Expression, Variables
 from eneros_llm.planning.scheduling.problem import Miss, Problem
+from eneros_llm.planning.scheduling.variables import Expression, Variables
 
 _GRAVITY: dict[Miss, float] = {
     "supply": 1e4,

@@ -99,7 +99,6 @@ class Schedule:
     missed: Mapping[Miss, Floats]
     """In MW by slack or by island and period, or in MWh by store."""
     balance_prices: Floats | None
-    cut_prices: Floats | None
     bound: float | None = None
     """No schedule costs less. None where there was nothing to search."""
     timed_out: bool = False

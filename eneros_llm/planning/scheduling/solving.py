@@ -12,9 +12,10 @@ from eneros_llm.config.dispatch import DispatchSettings
 from eneros_llm.grid import Floats
 from eneros_llm.grid.quiet import quietly
 from eneros_llm.pacing import excused, give_way
-from eneros_llm.planning.scheduling.equations import Expression, Variables, constraints
+from eneros_llm.planning.scheduling.equations import constraints
 from eneros_llm.planning.scheduling.objectives import first_tangents, net_cost, unmet
 from eneros_llm.planning.scheduling.problem import Miss, NoScheduleError, Problem, Schedule
+from eneros_llm.planning.scheduling.variables import Expression, Variables
 
 _ROUNDS = 5
 _FEW_CHOICES = 200
@@ -117,11 +118,9 @@ class _Search:
         on = np.round(_value(x.on))
         low, high = (np.where(on, mw, 0) for mw in (self.problem.low_mw, self.problem.high_mw))
         p_mw = np.clip(np.round(x.p.value, 7), low, high) + 0.0
-        duals = [
-            named[name][0].dual_value if named[name] and touching is None else None
-            for name in ("power_balance", "network_limits")
-        ]
-        schedule = Schedule(p_mw, on, self.missed, duals[0], duals[1], bound)
+        has_prices = self.problem.balance and touching is None
+        prices = named["power_balance"][0].dual_value if has_prices else None
+        schedule = Schedule(p_mw, on, self.missed, prices, bound)
         if not x.stored:
             return _Found(schedule, value, None, False)
         burnt = np.fmin(x.charge.value, x.discharge.value) * (x.of_stores("efficiency") < 1)

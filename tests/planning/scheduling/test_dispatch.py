@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pandapower as pp
 import pytest
+from plants import add_store, add_unit, plant, settings, snapshot
 
 from eneros_llm.domain import Ref, Status, Tag
 from eneros_llm.planning.costs import cost_per_hour
@@ -12,7 +13,6 @@ from eneros_llm.planning.outlook import Outlook
 from eneros_llm.planning.scheduling.dispatch import plan_dispatch
 
 from grids import stock
-from plants import add_store, add_unit, plant, settings, snapshot
 
 
 def outputs(dispatch):
