@@ -94,15 +94,15 @@ class Balancing:
             inside = (np.clip(np.round(to, 9), self._low, self._high) for to in tries)
             solved = ((to, at) for to in inside if (at := self.at(to)).flow.converged)
             x, state = next(solved, (x, state))
-            points.append((self._rank(x, state), x))
+            points.insert(0, (self._rank(x, state), x))
             if reluctance == 1 and self._has_stalled([rank for rank, _ in points]):
                 break
         # Of equals, the latest is the nearest to the limits themselves.
-        return [x for _, x in sorted(points[::-1], key=lambda point: point[0])]
+        return [x for _, x in sorted(points, key=lambda point: point[0])]
 
     def _has_stalled(self, ranks: list[tuple[float, ...]]) -> bool:
-        latest = [sum(rank[:2]) for rank in ranks[-_PATIENCE:]]
-        return not latest[-1] or min(latest) > 0.9 * max(latest)
+        latest = [sum(rank[:2]) for rank in ranks[:_PATIENCE]]
+        return not latest[0] or min(latest) > 0.9 * max(latest)
 
     def _room(self, state: Snapshot) -> Floats:
         """In tolerances: to the top and to the bottom of `allowed`, and then of `wanted`."""

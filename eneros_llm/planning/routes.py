@@ -125,11 +125,11 @@ class _Search:
                 after = self._moved(state, run)
                 woken = after.live.keys() - state.live.keys()
                 if after.loops > state.loops or woken & self._occupied:
-                    yield sorted(run[::-1], key=self._breaks_load)
+                    yield sorted(run, key=self._breaks_load)
                     continue
                 onward = [d for d in closable if d not in seen and self._ends(d) & woken]
                 seen.update(onward)
-                runs += [[*run, device] for device in onward]
+                runs += [[device, *run] for device in onward]
 
     def _on_dead_plant(self, order: Order) -> list[Ref]:
         """The openings, and then the disconnectors' closings, that no current is near."""
