@@ -54,6 +54,10 @@ class Memories:
     def from_files(self) -> list[Case]:
         return self._cases("source GLOB 'file:*'")
 
+    def latest_stored(self, most: int) -> list[Case]:
+        stored = "SELECT id FROM cases WHERE source IS NULL OR source NOT GLOB 'file:*'"
+        return self._cases(f"id IN ({stored} ORDER BY id DESC LIMIT ?)", most)
+
     def warnings(self) -> list[Case]:
         return self._cases("warns")
 

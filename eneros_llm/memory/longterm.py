@@ -107,6 +107,11 @@ class Memory:
         with self._ledger.transaction(write=False) as tx:
             return tx.memories.warnings()
 
+    def latest(self, most: int) -> list[Case]:
+        """The newest of everyone's cases, oldest first. Those read from files are left out."""
+        with self._ledger.transaction(write=False) as tx:
+            return [case for case in tx.memories.latest_stored(most) if not case.agent]
+
     def confirm_phrasing(self, request: str, call: dict[str, Any]) -> None:
         with self._ledger.transaction() as tx:
             tx.memories.put_phrasing(request, call)
