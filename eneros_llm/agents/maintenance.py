@@ -1,22 +1,53 @@
-"""Hands faults to a crew."""
+"""Watches over the plant's health, and hands faults to a crew."""
 
 from collections.abc import Iterable, Iterator
 
 from eneros_llm.agents.base import Agent
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.domain import Ref, Tag
+from eneros_llm.domain import InputError, Ref, Tag
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning import plan_isolation
+from eneros_llm.planning.withdrawal import WITHDRAWABLE
+
+_RANKS_REPORTED = 3
+_EVALUATIONS = 300
+"""For where a routine report's load would go. `plan_outage` by itself searches for longer."""
 
 
 class MaintenanceAgent(Agent):
     priority = 20
     authority = "operator"
-    role = "Looks after the plant: past cases, written procedures and tags."
-    tools = ("search_memory", "hang_tag")
+    interval = 6 * 3600.0
+    role = (
+        "Looks after the plant: asset health, transformer ageing, planned outages, "
+        "past cases, written procedures and tags."
+    )
+    tools = ("assess_health", "plan_outage", "search_memory", "hang_tag")
 
     async def step(self, ctx: AgentContext) -> Outcome:
+        """Call a crew to a fault that this run has failed on. Otherwise report on the plant."""
+        failed = any(report["status"] in ("failed", "rejected") for report in ctx.reports.values())
+        return await (self.call_crew if failed and ctx.snapshot.faulted else self.survey)(ctx)
+
+    async def survey(self, ctx: AgentContext) -> Outcome:
+        """Rank the assets, and find the worst one's outage window. Nothing is proposed."""
+        try:
+            health = await ctx.acall("assess_health", count=_RANKS_REPORTED)
+        except InputError as error:
+            return Outcome(summary=f"The assets cannot be ranked. {error}")
+        report = {"ranking": {str(asset.element): asset.score for asset in health.assets}}
+        worst = (a.element for a in health.assets if a.element.element in WITHDRAWABLE)
+        if not (asset := next(worst, None)):
+            return Outcome(summary=health.summary, report=report)
+        plan = await ctx.acall("plan_outage", element=asset)
+        window = plan.model_dump(mode="json", include={"element", "start", "end", "binding"})
+        return Outcome(
+            summary=f"{health.summary}\n{plan.summary}",
+            report=report | {"window": window | {"unserved_mwh": plan.unserved_mwh}},
+        )
+
+    async def call_crew(self, ctx: AgentContext) -> Outcome:
         """Tag each faulted zone, and write the work order."""
         grid = ctx.snapshot
         if not grid.faulted:

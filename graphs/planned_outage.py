@@ -1,0 +1,60 @@
+"""A planned outage from start to end, built from the public API alone.
+
+eneros run planned_outage element=line:5 hours=4    # takes it out and tags it, if now is safe
+eneros untag line:5                                 # once the crew is clear
+eneros run planned_outage element=line:5            # puts it back
+"""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from eneros_llm import Agent, AgentContext, Outcome, Workflow
+
+
+class Request(BaseModel):
+    element: str = Field(pattern=r"^[a-z0-9_]+:(0|[1-9][0-9]*)$", description="Such as line:5")
+    hours: float = Field(default=4, gt=0, le=144)
+
+
+class OutageAgent(Agent):
+    """Its memory holds the order to put each asset back, so it outlives the first run."""
+
+    authority = "operator"
+
+    async def switch(self, ctx: AgentContext) -> Outcome:
+        element = ctx.input["element"]
+        if any(str(tag.element) == element for tag in ctx.snapshot.status.tags):
+            return Outcome(summary=f"{element} is tagged. After the work: eneros untag {element}")
+        notes = [n for n in ctx.memory.last_n(1000) if n["element"] == element]
+        if notes and notes[-1]["put_back"] is not None:
+            return Outcome.propose(
+                notes[-1]["put_back"], summary=f"Put {element} back.", report={"put_back": None}
+            )
+        plan = await ctx.acall("plan_outage", element=element, hours=ctx.input["hours"])
+        report: dict[str, Any] = {"start": plan.start, "work_order": plan.work_order}
+        if not plan.start:
+            return Outcome.escalate(plan.summary)
+        if not plan.starts_now:
+            return Outcome(summary=f"{plan.summary} Run this again then.", report=report)
+        tasks = (f"{number}. {task}" for number, task in enumerate(plan.work_order, 1))
+        return Outcome(
+            proposal=plan.take_out,
+            summary="\n".join([plan.summary, *tasks]),
+            report=report | {"put_back": plan.put_back.changes},
+        )
+
+    async def note(self, ctx: AgentContext) -> Outcome:
+        """Runs only once the switching is done, so a declined outage leaves no note."""
+        if "put_back" in (report := ctx.reports["switch"]):
+            ctx.memory.push({"element": ctx.input["element"], "put_back": report["put_back"]})
+        return Outcome()
+
+
+agent = OutageAgent()
+planned_outage = (
+    Workflow("planned_outage", inputs=Request)
+    .step("switch", agent.switch)
+    .step("note", agent.note, read_only=True)
+    .step("verify", "check_constraints")
+)
