@@ -28,10 +28,10 @@ def _elements(help: str) -> Any:
 @command
 def run(
     call: Call,
-    workflow: Annotated[str, typer.Argument(help="fdir, or one listed in eneros.toml.")],
+    workflow: Annotated[str, typer.Argument(help="fdir, recover, operations, or your own.")],
     inputs: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
     fault: Annotated[
-        list[str] | None, typer.Option(metavar="ELEMENT", help="Fault a line, trafo or bus first.")
+        list[str] | None, typer.Option(metavar="ELEMENT", help="Fault an element first.")
     ] = None,
     stuck: Annotated[list[str] | None, _elements("A switch that will not move.")] = None,
     missing_indicator: Annotated[

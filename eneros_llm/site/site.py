@@ -38,7 +38,7 @@ from eneros_llm.site.extensions import load_all
 from eneros_llm.site.opening import Choice, PathLike, choose, open_host
 from eneros_llm.site.team import Team
 from eneros_llm.tools import BUILT_IN_TOOLS, Tool, Toolbox, ToolContext
-from eneros_llm.workflows import BUILT_IN_WORKFLOWS
+from eneros_llm.workflows import built_in_workflows
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
@@ -58,7 +58,7 @@ class Site:
         self.tools = site_tools(choice)
         self.agents = Team(self.tools, load_all(listed.agents, home, Agent, "agent"))
         own = load_all(listed.workflows, home, Flow, "named workflow")
-        flows = by_name([*(build() for build in BUILT_IN_WORKFLOWS), *own], self.agents.chat)
+        flows = by_name([*built_in_workflows(choice.settings), *own], self.agents.chat)
         self._host = open_host(choice, self.tools, model, clock)
         self._desk = Desk(self._host, flows)
         self.memory, self.clock = self._host.memory, self._host.clock

@@ -8,7 +8,7 @@ from eneros_llm.domain import InputError
 from eneros_llm.grid import Network, Snapshot, is_named, load_grid, to_text
 from eneros_llm.site.opening import warn_of
 
-_STUDIO = ("fdir", "act", "chat")
+_STUDIO = ("fdir", "operations", "act", "chat")
 _GRID_FILE = "grid.json"
 _CONFIG = """\
 [site]

@@ -1,9 +1,15 @@
 """The built-in graphs."""
 
+from eneros_llm.config import Settings
+from eneros_llm.orchestration import Flow
 from eneros_llm.workflows.act import act
 from eneros_llm.workflows.chat import Chat
 from eneros_llm.workflows.fdir import fdir
+from eneros_llm.workflows.operations import operations
+from eneros_llm.workflows.recover import recover
 
-__all__ = ["BUILT_IN_WORKFLOWS", "Chat"]
+__all__ = ["Chat", "built_in_workflows"]
 
-BUILT_IN_WORKFLOWS = (fdir, act)
+
+def built_in_workflows(settings: Settings) -> list[Flow]:
+    return [fdir(), recover(), operations(settings), act()]

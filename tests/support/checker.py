@@ -1,6 +1,7 @@
 """An independent judge of what a run did, on plain pandapower. It imports nothing of ours."""
 
 import copy
+import hashlib
 from collections import Counter
 
 import pandapower as pp
@@ -50,14 +51,27 @@ class Solved:
         """Up to a constant, for a grid whose transformers and couplers all stay closed."""
 
 
+_solved = {}
+
+
+def _remembered(net):
+    """Tests judge the same state again and again, and each solve takes a tenth of a second."""
+    tables = [(k, t) for k, t in net.items() if hasattr(t, "columns") and len(t) and "res_" not in k]
+    cells = [(name, table.to_dict("split")) for name, table in tables]
+    key = hashlib.sha256(repr([net.sn_mva, net.f_hz, net.user_pf_options, cells]).encode()).digest()
+    if key not in _solved:
+        _solved[key] = Solved(net)
+    return _solved[key]
+
+
 def states(grid, steps):
     """The solved grid before the steps and after each."""
     net = copy.deepcopy(grid)
-    yield Solved(net)
+    yield _remembered(net)
     for step in steps:
         for change in step["changes"]:
             net[change["element"]].at[change["index"], change["field"]] = change["value"]
-        yield Solved(net)
+        yield _remembered(net)
 
 
 def findings(grid, steps, *, radial=False, faulted_line=None):
