@@ -4,7 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from eneros_llm.agents import Agent, AgentContext, Outcome, ReasoningAgent
+    from eneros_llm.agents import (
+        Agent,
+        AgentContext,
+        CoordinationAgent,
+        DispatchAgent,
+        EmergencyAgent,
+        ForecastAgent,
+        MaintenanceAgent,
+        OptimalAgent,
+        Outcome,
+        ReasoningAgent,
+        TradingAgent,
+    )
     from eneros_llm.domain import (
         Alarm,
         EnerosError,
@@ -31,12 +43,18 @@ __all__ = [
     "Branch",
     "Clock",
     "Condition",
+    "CoordinationAgent",
     "Dag",
+    "DispatchAgent",
+    "EmergencyAgent",
     "EnerosError",
+    "ForecastAgent",
     "LoadForecastUpdated",
+    "MaintenanceAgent",
     "Measured",
     "Message",
     "NoResponderError",
+    "OptimalAgent",
     "Orchestrator",
     "Outcome",
     "Overruled",
@@ -49,6 +67,7 @@ __all__ = [
     "ReserveOffered",
     "Site",
     "ToolContext",
+    "TradingAgent",
     "Tripped",
     "Workflow",
     "tool",

@@ -3,12 +3,15 @@
 from eneros_llm.agents.base import Agent, name_of, proposer_of
 from eneros_llm.agents.context import AgentContext, AgentServices
 from eneros_llm.agents.coordination import CoordinationAgent
+from eneros_llm.agents.dispatch import DispatchAgent
 from eneros_llm.agents.emergency import EmergencyAgent
+from eneros_llm.agents.forecast import ForecastAgent
 from eneros_llm.agents.maintenance import MaintenanceAgent
 from eneros_llm.agents.optimal import OptimalAgent
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.agents.reasoning import NOTES, ReasoningAgent, Triage, latest_notes
 from eneros_llm.agents.roster import Roster
+from eneros_llm.agents.trading import TradingAgent
 
 __all__ = [
     "NOTES",
@@ -16,12 +19,15 @@ __all__ = [
     "AgentContext",
     "AgentServices",
     "CoordinationAgent",
+    "DispatchAgent",
     "EmergencyAgent",
+    "ForecastAgent",
     "MaintenanceAgent",
     "OptimalAgent",
     "Outcome",
     "ReasoningAgent",
     "Roster",
+    "TradingAgent",
     "Triage",
     "latest_notes",
     "name_of",

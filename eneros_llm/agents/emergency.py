@@ -1,12 +1,15 @@
-"""Finds faults and restores supply."""
+"""Finds faults, restores supply, sheds load, and brings the grid back to normal."""
 
 from dataclasses import replace
 
 from eneros_llm.agents.base import Agent
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.domain import Ref, Tripped, listed
+from eneros_llm.domain import Change, Measured, Ref, Repaired, Tripped, listed
+from eneros_llm.grid import Snapshot, switching
 from eneros_llm.pacing import on_worker
+from eneros_llm.planning.shedding import shortfall_mw
+from eneros_llm.planning.units import units_of
 from eneros_llm.tools import read
 
 _ALTERNATIVES = 2
@@ -16,8 +19,11 @@ _HEAL_BY_THEMSELVES = ("fdir", "chat")
 class EmergencyAgent(Agent):
     priority = 100
     authority = "emergency"
-    subscribes = (Tripped,)
-    role = "Handles reported faults, isolation and restoration, and all opening and closing."
+    subscribes = (Tripped, Repaired, Measured)
+    role = (
+        "Handles reported faults, isolation and restoration, shedding, fault levels, and all "
+        "opening and closing."
+    )
     tools = (
         "report_fault",
         "locate_fault",
@@ -25,17 +31,65 @@ class EmergencyAgent(Agent):
         "restore_supply",
         "operate",
         "transfer",
+        "return_to_normal",
+        "shed_load",
+        "pick_up_load",
+        "short_circuit",
     )
 
     async def step(self, ctx: AgentContext) -> Outcome:
-        """On a trip, start self-healing. Otherwise say where the faults are."""
+        """Start on a trip or a repair, and finish as the load allows. Else locate the faults."""
         if isinstance(trip := ctx.message, Tripped):
             if trip.workflow in _HEAL_BY_THEMSELVES:
                 return Outcome()
             return Outcome.start("fdir", summary=f"{listed(trip.breakers)} tripped.")
+        if isinstance(repair := ctx.message, Repaired):
+            return Outcome.start("recover", summary=f"{repair.element} is repaired.")
+        if isinstance(ctx.message, Measured):
+            return await self._try_again(ctx)
         return Outcome.of(await ctx.acall("locate_fault"))
 
+    async def _try_again(self, ctx: AgentContext) -> Outcome:
+        grid, last = ctx.snapshot, ctx.last_run
+        recovery = last.reports.values() if last and last.workflow == "recover" else ()
+        if any(report.get("unfinished") for report in recovery):
+            return Outcome.start("recover")
+        bus_of, interrupted = grid.network.bus_of, grid.status.interrupted
+        if _is_short(grid) or any(bus_of[load] in interrupted for load in grid.unserved):
+            outcome = await self.restore(ctx)
+            return outcome if outcome.proposal and outcome.proposal.changes else Outcome()
+        return Outcome()
+
+    async def normalise(self, ctx: AgentContext) -> Outcome:
+        plan, status = await ctx.acall("return_to_normal"), ctx.snapshot.status
+        # While a fault, a tag or a stuck switch stands, its own end brings the next try.
+        waits = status.trips or status.reported or ctx.snapshot.locked
+        return _with(Outcome.of(plan), unfinished=bool(plan.kept and not waits))
+
+    async def restart(self, ctx: AgentContext) -> Outcome:
+        """Switch repaired units on again: at their old output if that is safe, else their least."""
+        grid, status = ctx.snapshot, ctx.snapshot.status
+        ready = status.tripped_units - status.lost_units - grid.locked
+        changes: list[Change] = []
+        for unit in (unit for unit in units_of(grid) if unit.ref in ready):
+            least = unit.setting(min(max(unit.min_mw, 0), unit.max_mw))
+            for way in ([switching(unit.ref, True)], [least, switching(unit.ref, True)]):
+                if ctx.validate_or_project([*changes, *way]).decision == "accepted":
+                    changes += way
+                    break
+        started, left = {c.ref for c in changes}, ready - {c.ref for c in changes}
+        said = [f"Switch on {listed(sorted(started))}."] * bool(started)
+        said += [f"{listed(sorted(left))} cannot be switched on safely yet."] * bool(left)
+        return Outcome.propose(changes, summary=" ".join(said), report={"unfinished": bool(left)})
+
+    async def pick_up(self, ctx: AgentContext) -> Outcome:
+        plan = await ctx.acall("pick_up_load")
+        return _with(Outcome.of(plan), unfinished=plan.still_shed_mw > 0)
+
     async def restore(self, ctx: AgentContext) -> Outcome:
+        """Feed what a fault cut off or, after the loss of a unit, cover what is short."""
+        if await on_worker(lambda: _is_short(ctx.snapshot)):
+            return Outcome.of(await ctx.acall("shed_load"))
         doubted = await on_worker(lambda: _doubted_switches(ctx))
         alternatives = _ALTERNATIVES if ctx.settings.llm.advise else 0
         plan = await ctx.acall(
@@ -60,6 +114,15 @@ class EmergencyAgent(Agent):
         ]
         proposal = await ctx.choose([plan.proposal, *equals], "Restore supply after a fault.")
         return replace(outcome, proposal=proposal)
+
+
+def _with(outcome: Outcome, **report: object) -> Outcome:
+    return replace(outcome, report=outcome.report | report)
+
+
+def _is_short(grid: Snapshot) -> bool:
+    """Whether a unit has tripped, and the infeeds cannot make up for it."""
+    return bool(grid.status.tripped_units and (not grid.flow.converged or shortfall_mw(grid)))
 
 
 def _doubted_switches(ctx: AgentContext) -> dict[Ref, int]:

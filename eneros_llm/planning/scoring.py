@@ -3,6 +3,7 @@
 from eneros_llm.domain import Score
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning.costs import cost_per_hour
+from eneros_llm.planning.shedding import shed_mw
 from eneros_llm.planning.units import units_of
 
 
@@ -15,20 +16,14 @@ def hourly_score(grid: Snapshot, price: float | None) -> Score:
     return Score(
         cost=cost,
         curtailed_mwh=sum(max(u.max_mw - u.p_mw, 0) for u in units if u.kind == "renewable"),
-        not_served_mwh=sum(max(mw, 0) for mw in grid.unserved.values()) + shed_mw(grid),
+        not_served_mwh=not_served_mw(grid),
         violation_minutes=60 * bool(grid.violations or not grid.flow.converged),
     )
 
 
-def shed_mw(grid: Snapshot) -> float:
-    """What is switched off or scaled down, of the loads that the file has on."""
-    cell, cut = grid.network.cell, ("scaling", "in_service")
-    loads = {ref for ref, field in grid.values if ref.element == "load" and field in cut}
-    wanted = {
-        ref: grid.value(ref, "p_mw", 0) * cell(ref, "scaling") * cell(ref, "in_service")
-        for ref in loads
-    }
-    return float(sum(max(mw - grid.demand_mw[ref], 0) for ref, mw in wanted.items()))
+def not_served_mw(grid: Snapshot) -> float:
+    """Cut off or shed."""
+    return sum(max(mw, 0) for mw in (*grid.unserved.values(), *shed_mw(grid).values()))
 
 
 def accrued(total: Score, rate: Score, hours: float) -> Score:

@@ -5,9 +5,12 @@ from collections.abc import Iterable, Iterator
 from eneros_llm.agents import (
     Agent,
     CoordinationAgent,
+    DispatchAgent,
     EmergencyAgent,
+    ForecastAgent,
     MaintenanceAgent,
     OptimalAgent,
+    TradingAgent,
     proposer_of,
 )
 from eneros_llm.domain import InputError
@@ -21,6 +24,9 @@ class Team:
         self._agents: list[Agent] = [
             EmergencyAgent(),
             OptimalAgent(),
+            DispatchAgent(),
+            TradingAgent(),
+            ForecastAgent(),
             MaintenanceAgent(),
             CoordinationAgent(),
         ]

@@ -119,6 +119,7 @@ def _(result: FaultReport) -> str:
         + f"故障位于{zh_listed(fault.zone)}所在区段。"
         for fault in result.faults
     ]
+    found += [f"{zh_listed(result.lost_units)}跳闸，待修复。"] * bool(result.lost_units)
     return "".join(found or ["目前没有未修复的故障。"]) + f"停电负荷 {result.lost_mw:.3f} MW。"
 
 

@@ -30,6 +30,7 @@ class FaultReport(Value):
     summary: str
     faults: tuple[LocatedFault, ...]
     lost_mw: float
+    lost_units: tuple[Ref, ...] = ()
 
 
 class IsolationPlan(Plan):
@@ -81,9 +82,11 @@ def locate_fault(ctx: ToolContext) -> FaultReport:
     ]
     if reported := sorted(grid.status.reported):
         sentences.append(f"A fault is reported on {listed(reported)}, which was dead.")
+    if units := sorted(grid.status.lost_units):
+        sentences.append(f"Lost, until repaired: {listed(units)}.")
     sentences = sentences or ["No breaker has tripped for a fault that is still there."]
     summary = " ".join([*sentences, f"{lost_mw:.3f} MW is cut off."])
-    return FaultReport(summary=summary, faults=faults, lost_mw=lost_mw)
+    return FaultReport(summary=summary, faults=faults, lost_mw=lost_mw, lost_units=tuple(units))
 
 
 @tool

@@ -56,7 +56,9 @@ _solved = {}
 
 def _remembered(net):
     """Tests judge the same state again and again, and each solve takes a tenth of a second."""
-    tables = [(k, t) for k, t in net.items() if hasattr(t, "columns") and len(t) and "res_" not in k]
+    tables = [
+        (k, t) for k, t in net.items() if hasattr(t, "columns") and len(t) and "res_" not in k
+    ]
     cells = [(name, table.to_dict("split")) for name, table in tables]
     key = hashlib.sha256(repr([net.sn_mva, net.f_hz, net.user_pf_options, cells]).encode()).digest()
     if key not in _solved:
