@@ -63,7 +63,8 @@ def is_right(request: Request, run: Run, asked: list[dict[str, Any]]) -> bool:
         return bool(made) and sorted(made[0]) == sorted(cells)
     if "fault" in request:
         return bool(run.pending) and str(run.pending.asked.reported_fault) == request["fault"]
-    if asked:
+    # A request that names its tool may be for a plan, whose proposal waits for approval.
+    if request["tool"] not in run.tools if "tool" in request else asked:
         return False
     if request.get("question"):
         return not run.tools and bool(re.search("[?？]", answer))

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from eneros_llm.domain import EnerosError, Proposal, Ref
+from eneros_llm.reasoning.measures import figures_for
 from eneros_llm.reasoning.request import Request, ToolCall
 from eneros_llm.reasoning.slots import elements_in, slots
 from eneros_llm.tools import SIMULATED_BY, Plan, Tool, ToolContext, chinese, zh_listed
@@ -127,7 +128,7 @@ def _not_given(
             if (
                 slot == "figure"
                 and value not in (default, repeated.get(name))
-                and abs(value) not in figures
+                and abs(value) not in {*figures, *figures_for(tool, name, request.reading)}
                 and not one_notch
             ):
                 return request.say(

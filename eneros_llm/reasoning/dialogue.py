@@ -29,6 +29,7 @@ from eneros_llm.reasoning.guide import Guide
 from eneros_llm.reasoning.models import Reasoner
 from eneros_llm.reasoning.request import Request, Thread
 from eneros_llm.tools import Tool, ToolContext, language_of
+from eneros_llm.tools.commands import COMMAND_TOOLS
 
 _MOST_CALLS_AT_ONCE = 10
 
@@ -192,7 +193,9 @@ class Dialogue:
             self.ask(found.for_operator)
         elif found.succeeded:
             notes.used.append((self.agent, tool.name))
-            notes.summaries += [] if found.proposal else [found.for_operator]
+            # A command says no more than its read-back will. A plan says what it is for.
+            is_command = found.proposal and tool in COMMAND_TOOLS
+            notes.summaries += [] if is_command else [found.for_operator]
             notes.seen += found.shown
             notes.thread.focus = found.subject
             notes.thread.last_call = {"name": tool.name, "args": arguments}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from eneros_llm.reasoning.measures import figures_for
 from eneros_llm.reasoning.request import Request, ToolCall
 from eneros_llm.reasoning.slots import slots
 from eneros_llm.tools import SIMULATED_BY, Tool
@@ -34,8 +35,11 @@ def again(request: Request, tools: Mapping[str, Tool], *, repeat: bool = True) -
         for name, slot in own.items():
             if named and name in places:
                 arguments[name] = str(named[0]) if slot == "element" else [*map(str, named)]
-            elif figures and takes_figure and slot == "figure":
-                arguments[name] = figures[0].value
+            elif tool and figures and takes_figure and slot == "figure":
+                # After "what about 12?", the number stands where the last one stood.
+                bare = [figures[0].value] * (name in last["args"] and not figures[0].unit)
+                for value in (figures_for(tool, name, request.reading) or bare)[:1]:
+                    arguments[name] = value
             elif figures and figures[0].unit and slot == "unit":
                 arguments[name] = figures[0].unit
         return ToolCall(name=last["name"], args=arguments)

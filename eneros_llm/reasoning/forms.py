@@ -7,6 +7,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from eneros_llm.domain import Ref
+from eneros_llm.reasoning.measures import figures_for
 from eneros_llm.reasoning.request import Request, ToolCall
 from eneros_llm.reasoning.shortlist import Intent, Ranked
 from eneros_llm.reasoning.slots import Slot, slots
@@ -65,7 +66,7 @@ def shots(choices: list[Ranked], tools: Mapping[str, Tool]) -> Iterator[BaseMess
 
 def as_phrasing(call: Mapping[str, Any], tool: Tool, reading: Reading) -> ToolCall | None:
     """A confirmed call, less what the same words will supply next time. None if they cannot."""
-    named, figures = [str(ref) for ref in reading.elements], [f.value for f in reading.figures]
+    named = [str(ref) for ref in reading.elements]
     fixed = {}
     for name, value in call["args"].items():
         slot = slots(tool).get(name)
@@ -75,7 +76,7 @@ def as_phrasing(call: Mapping[str, Any], tool: Tool, reading: Reading) -> ToolCa
             if value != named:
                 return None
         elif slot == "figure":
-            if value is not None and value not in figures:
+            if value is not None and value not in figures_for(tool, name, reading):
                 return None
         else:
             fixed[name] = value
@@ -109,7 +110,8 @@ def _narrowed(tool: Tool, intent: Intent, reading: Reading, named: list[Ref]) ->
             offers = [*elements] if slot == "element" else [elements] * bool(elements)
         elif slot == "figure" and ("query" not in slots(tool).values()):
             ids = [] if tool.is_built_in else [ref.index for ref in reading.elements]
-            offers = [int(f.value) if f.value.is_integer() else f.value for f in figures] + ids
+            values = figures_for(tool, name, reading)
+            offers = [int(value) if value.is_integer() else value for value in values] + ids
         elif slot == "query":
             offers = [reading.text]
         elif slot == "other" and required:

@@ -10,9 +10,10 @@ from functools import partial
 from itertools import count
 
 from eneros_llm.domain import EnerosError, InputError, Ref, Replay, ReplayReport, Scenario, Score
-from eneros_llm.grid import Playback, Profiles
+from eneros_llm.grid import Playback, Profiles, read_history
 from eneros_llm.orchestration import Host, Progress, refuse_inside_a_step
 from eneros_llm.pacing import aside
+from eneros_llm.planning.scheduling.prices import Prices
 from eneros_llm.planning.scoring import accrued, hourly_score
 from eneros_llm.runtime.floor import Floor
 
@@ -35,6 +36,9 @@ class World:
         if replay.start or network.filed.get("profiles"):
             self._playback = Playback(network, Profiles(network.filed))
         self._start = self._playback and self._playback.starting(replay.start, reached)
+        path = host.settings.data.prices
+        self._prices = read_history(path, "price") if path else None
+        self._price: float | None = None
         self._due: list[tuple[float, int, Callable[[], None]]] = []
         self._numbers, self._revision = count(), -1
         self._totals = self._rates = (Score(), Score())
@@ -49,6 +53,8 @@ class World:
         self._untended = self._host.gateway.untended()
         if self._start:
             self._measure(self._start)
+        if self._prices:
+            self._reprice(self._zero)
         for element, after in self._replay.faults.items():
             self._at(self._zero + after.total_seconds(), partial(self._fault, element, after))
         self.keep_score()
@@ -88,8 +94,8 @@ class World:
         if (grid := self._host.gateway.snapshot()).revision != self._revision:
             alone = self._rates[1]
             if self._revision < 0:
-                alone = hourly_score(self._untended.snapshot(), None)
-            self._revision, self._rates = grid.revision, (hourly_score(grid, None), alone)
+                alone = hourly_score(self._untended.snapshot(), self._price)
+            self._revision, self._rates = grid.revision, (hourly_score(grid, self._price), alone)
 
     def report(self) -> ReplayReport:
         ours, theirs = self._totals
@@ -106,6 +112,15 @@ class World:
         if following := self._playback.after(time):
             since = following.astimezone(UTC) - self._began.astimezone(UTC)
             self._at(self._zero + since.total_seconds(), partial(self._measure, following))
+
+    def _reprice(self, seconds: float) -> None:
+        assert self._prices
+        prices = Prices.of(self._prices, self._host.clock.at(seconds), hours=0)
+        self._price = float(prices.per_mwh[0]) if prices.covers_now else None
+        hours = prices.hours_ahead[0] + prices.step_hours * prices.covers_now
+        if hours > 0:
+            # A millisecond late, so that rounding cannot leave it in the period before.
+            self._at(then := seconds + 3600 * hours + 1e-3, partial(self._reprice, then))
 
     def _fault(self, element: Ref, after: timedelta) -> None:
         self._untended.fault(element)

@@ -18,12 +18,15 @@ from eneros_llm.tools.vocabulary import (
     KIND_WORDS,
     MULTIPLES,
     NUMBER_WORDS,
+    SPAN,
     UNIT,
 )
 
 _LONG_WORDS = [word for word in KIND_OF if word.isascii() and len(word) >= 4]
 _NUMERAL = "[零一二两三四五六七八九十百千]+"
-_ID = rf"\d{{1,18}}(?!\d|\.\d|\s*(?:{UNIT})(?![a-z]))"
+_SPANS = "minutes|mins|hours|hrs|h|days|weeks|分钟|个?小时|天(?!气)"
+"""As in "the load 24 hours ahead". Not "min" or "day", as in "bus 7 min voltage"."""
+_ID = rf"\d{{1,18}}(?!\d|\.\d|\s*(?:{UNIT}|{_SPANS})(?![a-z]))"
 _AND = r"\s*(?:,|、|&|和|与|及|,?\s*and\b)\s*#?"
 _IDS = rf"(?P<ids>{_ID}(?:{_AND}{_ID}(?!\s*[号#条台]))*)"
 _BY_ID = [
@@ -87,7 +90,7 @@ def _in_digits(text: str, names: list[Mention]) -> str:
 
     words = "|".join(NUMBER_WORDS)
     patterns = (
-        rf"(?P<n>{_NUMERAL})(?=号|(?:{UNIT}))",
+        rf"(?P<n>{_NUMERAL})(?=号|(?:{UNIT})|个?(?:{SPAN}))",
         rf"(?:{CHINESE_KIND}|前|第|百分之)(?P<n>{_NUMERAL})(?![下共般样直些])",
         r"(?P<n>[二两三四五六七八九十]+)(?=[条个台])",
         rf"(?<!which )(?<!that )(?<!this )(?<!the )\b(?P<n>{words})\b",

@@ -55,6 +55,11 @@ class Reading:
         return [_figure(match) for part in self._between() for match in _FIGURE.finditer(part)]
 
     @property
+    def words(self) -> str:
+        """What lies outside the mentions."""
+        return " ".join(self._between())
+
+    @property
     def canonical(self) -> str:
         """With each mention as an id, and each figure in the tools' units."""
 
@@ -78,7 +83,7 @@ class Reading:
 
     @property
     def is_only_mentions(self) -> bool:
-        return bool(self.mentions) and not re.search(r"\w", "".join(self._between()))
+        return bool(self.mentions) and not re.search(r"\w", self.words)
 
     @property
     def refers_back(self) -> bool:
@@ -86,7 +91,7 @@ class Reading:
 
     @property
     def is_hypothetical(self) -> bool:
-        return bool(re.search(f"{SUPPOSING_WORDS}|{CONDITIONAL_WORDS}", " ".join(self._between())))
+        return bool(re.search(f"{SUPPOSING_WORDS}|{CONDITIONAL_WORDS}", self.words))
 
     @property
     def gives_a_target(self) -> bool:
@@ -127,7 +132,7 @@ class Reading:
     @property
     def kinds_without_id(self) -> set[str]:
         """As in "that switch". Words that also name a quantity, such as "load", do not count."""
-        words = re.findall(rf"[a-z]{{3,}}|{CHINESE_KIND}", " ".join(self._between()))
+        words = re.findall(rf"[a-z]{{3,}}|{CHINESE_KIND}", self.words)
         return {KIND_OF[word] for word in words if word in KIND_OF} - {"load"}
 
     def without(self, drop: Callable[[Mention], bool]) -> str:

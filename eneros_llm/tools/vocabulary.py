@@ -46,6 +46,17 @@ UNITS: dict[str, tuple[str, float]] = {
     for word in words.split(",")
 }
 UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
+HOURS_IN = {
+    word: hours
+    for words, hours in {
+        "minutes,minute,mins,min,分钟": 1 / 60,
+        "hours,hour,hrs,hr,h,小时,钟头": 1.0,
+        "days,day,天": 24.0,
+        "weeks,week,周,星期": 168.0,
+    }.items()
+    for word in words.split(",")
+}
+SPAN = "|".join(sorted(HOURS_IN, key=len, reverse=True))
 POINTING_WORDS = r"\b(its?|that|this|them|their|those|these|there|same|again)\b|[它这那该其此]"
 SUPPOSING_WORDS = (
     r"(?<!tell me )(?<!check )(?<!see )(?<!know )(?<!confirm )\bif\b"
