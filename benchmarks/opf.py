@@ -81,7 +81,9 @@ def speed() -> Iterator[Row]:
         ratio = median(theirs) / median(ours)
         peer = f"runopp {shown(median(theirs))}{'' if cost else ', no solution'}"
         met = ratio >= LEAST_RATIO
-        yield Row(f"OPF, {name}", shown(median(ours)), peer, f"{ratio:.1f}x", f"{LEAST_RATIO}x", met)
+        yield Row(
+            f"OPF, {name}", shown(median(ours)), peer, f"{ratio:.1f}x", f"{LEAST_RATIO}x", met
+        )
 
 
 if __name__ == "__main__":

@@ -1,18 +1,20 @@
 """Watches over the plant's health, and hands faults to a crew."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from eneros_llm.agents.base import Agent
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.domain import InputError, Ref, Tag
 from eneros_llm.grid import Snapshot
+from eneros_llm.pacing import on_worker
 from eneros_llm.planning import plan_isolation
-from eneros_llm.planning.withdrawal import WITHDRAWABLE
+from eneros_llm.tools.maintenance import next_to_maintain, outage_plan
 
 _RANKS_REPORTED = 3
-_EVALUATIONS = 300
-"""For where a routine report's load would go. `plan_outage` by itself searches for longer."""
+_OUTAGE_HOURS = 4
+_LONGER_SEARCH = " plan_outage may find room for more, by moving other load between feeders."
 
 
 class MaintenanceAgent(Agent):
@@ -37,13 +39,16 @@ class MaintenanceAgent(Agent):
         except InputError as error:
             return Outcome(summary=f"The assets cannot be ranked. {error}")
         report = {"ranking": {str(asset.element): asset.score for asset in health.assets}}
-        worst = (a.element for a in health.assets if a.element.element in WITHDRAWABLE)
-        if not (asset := next(worst, None)):
+        if not (asset := next_to_maintain(ctx.snapshot, health.assets)):
             return Outcome(summary=health.summary, report=report)
-        plan = await ctx.acall("plan_outage", element=asset)
+        # Moving healthy load to make room is the slow part of the search, and this is routine.
+        quick = ctx.settings.restoration.model_copy(update={"transfers": False})
+        settings = ctx.settings.model_copy(update={"restoration": quick})
+        plan = await on_worker(partial(outage_plan, ctx, settings, asset, _OUTAGE_HOURS))
+        hint = _LONGER_SEARCH if plan.without_supply and plan.binding else ""
         window = plan.model_dump(mode="json", include={"element", "start", "end", "binding"})
         return Outcome(
-            summary=f"{health.summary}\n{plan.summary}",
+            summary=f"{health.summary}\n{plan.summary}{hint}",
             report=report | {"window": window | {"unserved_mwh": plan.unserved_mwh}},
         )
 

@@ -1,6 +1,7 @@
 """Ways to take an asset out of service, and to put it back."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from eneros_llm.config import SafetySettings, Settings
@@ -78,18 +79,62 @@ class Stopped:
         return [least, *raised] if raised else []
 
 
-Withdrawal = Isolated | Stopped
+@dataclass(frozen=True)
+class InTurn:
+    """Units that are stopped, and then the plant that they fed through. It goes back in reverse."""
+
+    parts: tuple[Isolated | Stopped, ...]
+
+    @property
+    def limited_by(self) -> Violation | None:
+        return self.parts[-1].limited_by
+
+    def changes(self, grid: Snapshot, safety: SafetySettings) -> Order:
+        stages = self._stages(grid, safety)
+        return tuple(change for part, state in stages for change in part.changes(state, safety))
+
+    def take_out(self, grid: Snapshot, settings: Settings) -> Order | Violation:
+        stages = self._stages(grid, settings.safety)
+        return _joined(part.take_out(state, settings) for part, state in stages)
+
+    def put_back(self, grid: Snapshot, settings: Settings) -> Order | Violation:
+        stages = [*self._stages(grid, settings.safety)]
+        return _joined(part.put_back(state, settings) for part, state in reversed(stages))
+
+    def _stages(
+        self, grid: Snapshot, safety: SafetySettings
+    ) -> Iterator[tuple[Isolated | Stopped, Snapshot]]:
+        for part in self.parts:
+            yield part, grid
+            grid = grid.apply(part.changes(grid, safety))
+
+
+Withdrawal = Isolated | Stopped | InTurn
 
 
 def ways_out(grid: Snapshot, settings: Settings, asset: Ref) -> list[Withdrawal]:
     """Those that suit the load as it is in `grid`, the simplest first."""
     if asset.element in GENERATION and asset not in grid.network.wiring.sources:
         return [Stopped(asset, shared=False), Stopped(asset, shared=True)]
+    isolated = _isolated(grid, settings, asset)
+    live = Topology(grid.network.wiring, isolated.opened).live
+    stranded = [
+        u.ref for u in units_of(grid) if u.kind == "firm" and u.running and u.bus not in live
+    ]
+    if not (stranded and live):
+        return [isolated]
+    return [
+        InTurn((*(Stopped(unit, shared) for unit in stranded), isolated))
+        for shared in (False, True)
+    ]
+
+
+def _isolated(grid: Snapshot, settings: Settings, asset: Ref) -> Isolated:
     isolation = plan_isolation(grid, [asset])
     isolated = grid.apply(isolation.changes)
     cut_off = frozenset(grid.topology.live.keys() - isolated.topology.live.keys())
     if not any(grid.network.bus_of[ref] in cut_off - isolation.area for ref in isolated.unserved):
-        return [Isolated(isolated.topology.open)]
+        return Isolated(isolated.topology.open)
     # Where the load goes is the question that restoration answers after a fault on the asset.
     tags = (*grid.status.tags, Tag(element=asset, reason=""))
     status = grid.status.model_copy(
@@ -101,7 +146,7 @@ def ways_out(grid: Snapshot, settings: Settings, asset: Ref) -> list[Withdrawal]
         settings.model_copy(update={"restoration": warm}),
         tripped_only=True,
     )
-    return [Isolated(transfer.after.topology.open, transfer.limited_by)]
+    return Isolated(transfer.after.topology.open, transfer.limited_by)
 
 
 def _switched(grid: Snapshot, opened: frozenset[Ref], settings: Settings) -> Order | Violation:
@@ -112,6 +157,15 @@ def _switched(grid: Snapshot, opened: frozenset[Ref], settings: Settings) -> Ord
         return route.changes
     no_order = Violation.at("topology", min(route.left), "cannot be operated in any safe order")
     return next(filter(None, route.left.values()), no_order)
+
+
+def _joined(orders: Iterable[Order | Violation]) -> Order | Violation:
+    whole: Order = ()
+    for order in orders:
+        if isinstance(order, Violation):
+            return order
+        whole += order
+    return whole
 
 
 def _checked(grid: Snapshot, changes: Order, safety: SafetySettings) -> Order | Violation:

@@ -1,15 +1,17 @@
 """The tool that plans an outage for maintenance."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Annotated
 
 from pydantic import Field
 
 import eneros_llm.tools.chinese as chinese
+from eneros_llm.config import Settings
 from eneros_llm.domain import Change, InputError, Proposal, Ref, Tag, Violation, listed
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning import interrupted_by, plan_isolation
+from eneros_llm.planning.health import AssetHealth
 from eneros_llm.planning.windows import Window, find_window
 from eneros_llm.planning.withdrawal import BRANCHES, WITHDRAWABLE
 from eneros_llm.tools.health import assess_health, ranked_assets
@@ -49,8 +51,7 @@ def plan_outage(
     With no element, it is the asset in the worst health. Nothing is proposed.
     """
     grid = ctx.snapshot
-    ranked = (a.element for a in ([] if element else ranked_assets(ctx)[0]))
-    if not (asset := element or next((r for r in ranked if r.element in WITHDRAWABLE), None)):
+    if not (asset := element or next_to_maintain(grid, ranked_assets(ctx)[0])):
         english = "No asset stands out for maintenance. Name one, as in line:5."
         return OutagePlan(summary=english, summary_zh="没有需要优先检修的设备，请指定设备。")
     grid.network.require(asset)
@@ -59,11 +60,22 @@ def plan_outage(
             f"An outage is planned for a line, a transformer, a bus or a unit, not for {asset}. "
             "Name the plant that it belongs to."
         )
-    outlook = ahead(ctx, _LATEST_START_HOURS + hours)
-    if len(outlook.times) * outlook.step_hours < hours:
-        raise InputError(f"The forecast does not reach {hours:g} h ahead. Plan a shorter outage.")
+    return outage_plan(ctx, ctx.settings, asset, hours)
+
+
+MAINTENANCE_TOOLS = (assess_health, plan_outage)
+
+
+def next_to_maintain(grid: Snapshot, ranked: Iterable[AssetHealth]) -> Ref | None:
+    """The first that is live, and of a kind that an outage is planned for."""
+    assets = (asset.element for asset in ranked)
+    return next((ref for ref in assets if ref.element in WITHDRAWABLE and grid.is_live(ref)), None)
+
+
+def outage_plan(ctx: ToolContext, settings: Settings, asset: Ref, hours: float) -> OutagePlan:
+    grid, outlook = ctx.snapshot, ahead(ctx, _LATEST_START_HOURS + hours)
     with progress("Outage windows", len(outlook.times)) as advance:
-        window = find_window(grid, ctx.settings, asset, hours, outlook, advance)
+        window = find_window(grid, settings, asset, hours, outlook, advance)
     note, note_zh = ("", "") if outlook.from_history else _PRESENT
     if isinstance(window, Violation):
         when = f"in the next {_LATEST_START_HOURS} h" if outlook.from_history else "now"
@@ -99,9 +111,6 @@ def plan_outage(
         interrupted=tuple(interrupted),
         work_order=tuple(_work_order(grid, asset, window, start, end)),
     )
-
-
-MAINTENANCE_TOOLS = (assess_health, plan_outage)
 
 
 def _sentences(

@@ -4,6 +4,9 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
+from eneros_llm.domain import Change, Status
+from eneros_llm.grid import Profiles, Snapshot
+
 from grids import ring
 
 
@@ -45,3 +48,13 @@ def profiled_ring(table):
         "renewables": pd.DataFrame({"time": time, **shapes}),
     }
     return net
+
+
+def replayed(site, step):
+    """A tool's context, with the plant at one step of its profiles."""
+    network = site.snapshot().network
+    profiles = Profiles(network.filed)
+    values = tuple(Change.of(*cell, value) for cell, value in profiles.at(step).items())
+    available = tuple(change for change in values if change.element == "sgen")
+    status = Status(time=profiles.times[step].to_pydatetime(), values=values, available=available)
+    return site._context()._at(Snapshot.of(network, status))

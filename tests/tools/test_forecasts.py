@@ -1,12 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from weather import profiled_ring, seasons
+from weather import profiled_ring, replayed, seasons
 
 from eneros_llm import EnerosError, Pipeline
 from eneros_llm.agents.forecast import ForecastAgent
-from eneros_llm.domain import Change, LoadForecastUpdated, Ref, RenewableForecastUpdated, Status
-from eneros_llm.grid import Profiles, Snapshot
+from eneros_llm.domain import LoadForecastUpdated, Ref, RenewableForecastUpdated
 from eneros_llm.planning.forecasting import prediction
 from eneros_llm.tools.outlook import ahead, behind
 
@@ -38,16 +37,6 @@ def blanked(table, steps):
     table = table.copy()
     table.iloc[-steps:, 0] = np.nan
     return table
-
-
-def replayed(site, step):
-    """A tool's context, with the plant at one step of its profiles."""
-    network = site.snapshot().network
-    profiles = Profiles(network.filed)
-    values = tuple(Change.of(*cell, value) for cell, value in profiles.at(step).items())
-    available = tuple(change for change in values if change.element == "sgen")
-    status = Status(time=profiles.times[step].to_pydatetime(), values=values, available=available)
-    return site._context()._at(Snapshot.of(network, status))
 
 
 def test_given_temperature_the_error_nears_the_noise_and_the_interval_holds(site, saved):
