@@ -20,7 +20,7 @@ class Request(BaseModel):
 class OutageAgent(Agent):
     """Its memory holds the order to put each asset back, so it outlives the first run."""
 
-    authority = "operator"
+    authority = "supervisor"  # which an infeed needs
 
     async def switch(self, ctx: AgentContext) -> Outcome:
         element = ctx.input["element"]

@@ -14,7 +14,9 @@ from eneros_llm.tools.maintenance import next_to_maintain, outage_plan
 
 _RANKS_REPORTED = 3
 _OUTAGE_HOURS = 4
-_LONGER_SEARCH = " plan_outage may find room for more, by moving other load between feeders."
+_LONGER_SEARCH = " plan_outage searches for longer, and may leave less off."
+_QUICK_SEARCH = {"transfers": False, "max_evaluations": 150}
+"""For where the load would go, which takes many seconds if it is a whole substation's."""
 
 
 class MaintenanceAgent(Agent):
@@ -41,11 +43,10 @@ class MaintenanceAgent(Agent):
         report = {"ranking": {str(asset.element): asset.score for asset in health.assets}}
         if not (asset := next_to_maintain(ctx.snapshot, health.assets)):
             return Outcome(summary=health.summary, report=report)
-        # Moving healthy load to make room is the slow part of the search, and this is routine.
-        quick = ctx.settings.restoration.model_copy(update={"transfers": False})
+        quick = ctx.settings.restoration.model_copy(update=_QUICK_SEARCH)
         settings = ctx.settings.model_copy(update={"restoration": quick})
         plan = await on_worker(partial(outage_plan, ctx, settings, asset, _OUTAGE_HOURS))
-        hint = _LONGER_SEARCH if plan.without_supply and plan.binding else ""
+        hint = _LONGER_SEARCH if plan.without_supply else ""
         window = plan.model_dump(mode="json", include={"element", "start", "end", "binding"})
         return Outcome(
             summary=f"{health.summary}\n{plan.summary}{hint}",

@@ -17,6 +17,7 @@ from eneros_llm.rules import Transition, bounds, check_step, operable
 
 BRANCHES = ("line", "trafo", "trafo3w", "impedance")
 WITHDRAWABLE = (*BRANCHES, "bus", "gen", "sgen", "storage", "ext_grid")
+_ROUTE_EVALUATIONS = 4000
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ def ways_out(grid: Snapshot, settings: Settings, asset: Ref) -> list[Withdrawal]
     stranded = [
         u.ref for u in units_of(grid) if u.kind == "firm" and u.running and u.bus not in live
     ]
-    if not (stranded and live):
+    if not (stranded and any(node.element == "bus" for node in live)):
         return [isolated]
     return [
         InTurn((*(Stopped(unit, shared) for unit in stranded), isolated))
@@ -151,7 +152,7 @@ def _isolated(grid: Snapshot, settings: Settings, asset: Ref) -> Isolated:
 
 def _switched(grid: Snapshot, opened: frozenset[Ref], settings: Settings) -> Order | Violation:
     given_up = grid.topology.live.keys() - Topology(grid.network.wiring, opened).live.keys()
-    trials = Trials(grid, settings.safety, settings.restoration.max_evaluations)
+    trials = Trials(grid, settings.safety, _ROUTE_EVALUATIONS)
     route = find_route(trials, opened, given_up)
     if not route.left:
         return route.changes

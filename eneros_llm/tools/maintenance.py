@@ -79,9 +79,10 @@ def outage_plan(ctx: ToolContext, settings: Settings, asset: Ref, hours: float) 
     note, note_zh = ("", "") if outlook.from_history else _PRESENT
     if isinstance(window, Violation):
         when = f"in the next {_LATEST_START_HOURS} h" if outlook.from_history else "now"
+        why_zh = chinese.violation(window)
         return OutagePlan(
             summary=f"{grid.label(asset)} cannot be taken out safely {when}: {window}.{note}",
-            summary_zh=f"{zh(asset, grid)}没有安全的停运窗口：{chinese.violation(window)}。{note_zh}",
+            summary_zh=f"{zh(asset, grid)}没有安全的停运窗口：{why_zh}。{note_zh}",
             element=asset,
             from_forecast=outlook.from_history,
             binding=window.message,

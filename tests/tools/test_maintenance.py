@@ -142,7 +142,7 @@ def test_with_no_safe_window_it_says_what_binds(open_site):
     assert (plan.element, plan.start, plan.take_out.changes) == (Ref("line", 9), None, ())
     assert "line:39 loading" in plan.binding
     run = site.run("planned_outage", {"element": "line:9"})
-    assert (run.status, run.steps) == ("escalated", ())
+    assert (run.status, run.steps) == ("escalated", [])
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,7 @@ def _diverging():
 )
 def test_the_agent_reports_what_it_can_and_proposes_nothing(open_site, net, toml, says):
     run = open_site(net(), toml).run(Pipeline().stage(MaintenanceAgent()))
-    assert (run.status, run.steps, run.verdicts) == ("completed", (), ())
+    assert (run.status, run.steps, run.verdicts) == ("completed", [], [])
     assert says in run.reports["maintenance"]["summary"]
 
 
