@@ -1,11 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+BENCHMARKS ?= runtime speed opf scheduling day
 
 .PHONY: demo test lint studio sweep bench bench-chat bench-readers constraints
 
 demo: .venv/.base
 	$(BIN)/eneros run fdir --grid mv_oberrhein --fault line:161
+	$(BIN)/eneros run operations --grid case30
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto --dist worksteal
@@ -23,7 +25,7 @@ sweep: .venv/.dev
 	$(BIN)/python benchmarks/fault_sweep.py $(GRIDS)
 
 bench: .venv/.bench .venv/.autogen
-	$(BIN)/python benchmarks/runtime.py; missed=$$?; $(BIN)/python benchmarks/speed.py && exit $$missed
+	missed=0; for each in $(BENCHMARKS); do $(BIN)/python benchmarks/$$each.py || missed=1; done; exit $$missed
 
 bench-chat: .venv/.base
 	$(BIN)/python benchmarks/chat.py

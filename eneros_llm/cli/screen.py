@@ -36,10 +36,14 @@ def _plain(text: object, style: str = "") -> Text:
     return Text("".join(c if c.isprintable() or c == "\n" else " " for c in str(text)), style)
 
 
-def _table(headers: Sequence[str], rows: Rows) -> Table:
-    table = Table(box=None, pad_edge=False)
+def _table(headers: Sequence[str], rows: Rows, *, clipped: bool = False) -> Table:
+    """With `clipped`, a row is one line, and its last cell gets what room is left."""
+    table = Table(box=None, pad_edge=False, expand=clipped)
     for header in headers:
-        table.add_column(header, overflow="fold")
+        if clipped:
+            table.add_column(header, no_wrap=True, ratio=1 if header == headers[-1] else None)
+        else:
+            table.add_column(header, overflow="fold")
     for row in rows:
         table.add_row(*map(_plain, row))
     return table
@@ -56,8 +60,8 @@ class Screen:
     def say(self, text: object, style: str = "") -> None:
         self._console.print(_plain(text, style), soft_wrap=True)
 
-    def table(self, headers: Sequence[str], rows: Rows) -> None:
-        self._console.print(_table(headers, rows))
+    def table(self, headers: Sequence[str], rows: Rows, *, clipped: bool = False) -> None:
+        self._console.print(_table(headers, rows, clipped=clipped))
 
     @contextmanager
     def live_table(self, headers: Sequence[str]) -> Iterator[Callable[[Callable[[], Rows]], None]]:
@@ -66,7 +70,7 @@ class Screen:
             yield lambda _: None
             return
         with Live(console=self._console, auto_refresh=False, transient=True) as live:
-            yield lambda rows: live.update(_table(headers, rows()), refresh=True)
+            yield lambda rows: live.update(_table(headers, rows(), clipped=True), refresh=True)
 
     def working(self, what: str) -> AbstractContextManager[object]:
         return self._console.status(_plain(what))

@@ -58,7 +58,7 @@ def up(
             supervisor = asyncio.run(_supervise(call, site, seconds, replay))
         pending = site.pending()
     health = supervisor.health()
-    call.screen.table(_HEADERS, _rows(supervisor))
+    call.screen.table(_HEADERS, _rows(supervisor), clipped=True)
     report = supervisor.report()
     show_report(call.screen, report)
     if pending:

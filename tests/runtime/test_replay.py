@@ -4,9 +4,10 @@ from datetime import datetime
 import pandapower as pp
 import pytest
 
-from eneros_llm import Agent, Clock, EnerosError, Measured, Outcome, Replay
+from eneros_llm import Agent, Clock, EmergencyAgent, EnerosError, Measured, Outcome, Replay
+from eneros_llm.domain import Ref
 
-from grids import change, ring, sunny_ring
+from grids import KA_PER_MW, change, ring, sunny_ring
 
 HOUR = 3600
 DAWN = datetime(2016, 6, 1, 4)
@@ -105,3 +106,39 @@ def test_a_bad_script_is_refused_before_anything_happens(open_site, net, script,
     with pytest.raises(EnerosError, match=message):
         site.supervise(replay=Replay(**script))
     assert len(site.audit()) == 1
+
+
+async def test_with_no_costs_the_infeed_is_bought_at_each_hours_price(open_site, tmp_path):
+    (tmp_path / "prices.csv").write_text("time,price\n2016-06-01 01:00,10\n2016-06-01 02:00,100\n")
+    site = open_site(sunny_ring(), '[data]\nprices = "prices.csv"', clock=Clock(speed=math.inf))
+    async with site.supervise([], replay=Replay(start=datetime(2016, 6, 1))) as supervisor:
+        await supervisor.run_for(4 * HOUR)
+    infeed_mw = site.snapshot().output(Ref("ext_grid", 0))  # the same all night
+    assert supervisor.report().left_alone.cost == pytest.approx(110 * infeed_mw, rel=1e-5)
+
+
+async def test_the_agents_keep_a_sunny_feeder_inside_its_rating(day):
+    net = sunny_ring()
+    net.line.loc[2, "max_i_ka"] = 6 * KA_PER_MW
+    _, report = await day(net, None, 7, start=datetime(2016, 6, 1, 9))
+    # Less its own 0.5 MW of load, bus 3 exports 6.5, 7.5 and 6.5 MW from 11:00.
+    assert (report.with_agents.violation_minutes, report.left_alone.violation_minutes) == (0, 180)
+    # At 1.05 pu the cable carries 6.3 MW. At 1 pu, it would cost 2.5 MWh.
+    assert 1.6 <= report.with_agents.curtailed_mwh < 2.5
+
+
+async def test_a_lost_unit_is_covered_by_shedding_and_comes_back_after_its_repair(open_site):
+    net = ring()
+    net.ext_grid["max_p_mw"] = 5.0
+    net.load["priority"] = [1, 1, 1, 1, 0, 0]
+    pp.create_sgen(net, 2, 2.0)
+    site = open_site(net, clock=Clock(speed=math.inf))
+    script = Replay(faults={"sgen:0": HOUR}, repair_after=2 * HOUR)
+    async with site.supervise([EmergencyAgent()], approve=True, replay=script) as supervisor:
+        await supervisor.run_for(2 * HOUR)
+        served = site.snapshot().flow.table("load").p_mw
+        assert (list(served[:4]), served.sum() < 5) == ([1] * 4, True)
+        await supervisor.run_for(2 * HOUR)
+    assert site.snapshot().flow.table("load").p_mw.sum() == pytest.approx(6)
+    assert site.snapshot().output(Ref("sgen", 0)) == 2
+    assert supervisor.report().with_agents.violation_minutes == 0
