@@ -1,7 +1,9 @@
 """From a goal to setpoints: whole notches, the outages that matter, and the gate's own rules."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -33,6 +35,7 @@ _CORRECTIONS = 3
 """Of the aim, for the error of a stand-in."""
 _OUTAGES_PER_ROUND = 5
 _WHOLE = 0.01
+_MOST_ROUNDINGS = 8
 _LEEWAY = 0.2
 """In tolerances: an interior point needs an interior, even between limits that meet."""
 
@@ -97,12 +100,8 @@ def _in_whole_notches(goal: Goal, edges: Edges) -> Relaxed | None:
         return relaxed
     rest = {lever: price for lever, price in goal.levers.items() if lever.kind not in NOTCHED}
     moves = [relaxed.amounts[lever] - lever.now for lever in notched]
-    roundings = dict.fromkeys(
-        tuple(math.copysign(math.floor(abs(move) + bias), move) for move in moves)
-        for bias in (0.5, 1 - _WHOLE, _WHOLE)
-    )
     found = []
-    for rounding in roundings:
+    for rounding in _roundings(moves):
         notches = {
             v: round(v.now + move) if move else v.now
             for v, move in zip(notched, rounding, strict=True)
@@ -111,6 +110,17 @@ def _in_whole_notches(goal: Goal, edges: Edges) -> Relaxed | None:
             cost = whole.cost + sum(goal.levers[lever](at) for lever, at in notches.items())
             found.append(replace(whole, amounts=notches | whole.amounts, cost=cost))
     return min(found, key=lambda each: each.cost, default=None)
+
+
+def _roundings(moves: list[float]) -> Iterable[tuple[float, ...]]:
+    """Every way, if there are few. Otherwise all to the nearest, all further, and all less far."""
+    ways = [
+        [math.copysign(math.floor(abs(move) + bias), move) for bias in (0.5, 1 - _WHOLE, _WHOLE)]
+        for move in moves
+    ]
+    if math.prod(len(set(own)) for own in ways) <= _MOST_ROUNDINGS:
+        return product(*map(dict.fromkeys, ways))
+    return dict.fromkeys(zip(*ways, strict=True))
 
 
 def changes_to(grid: Snapshot, amounts: dict[Lever, float]) -> tuple[Change, ...]:
