@@ -8,7 +8,7 @@ from plants import NO_RESERVE, add_store, add_unit, plant, write_prices
 from eneros_llm import Clock, LoadForecastUpdated, Pipeline, QueryReserveRequest, ReserveOffered
 from eneros_llm.agents.dispatch import DispatchAgent
 
-from grids import change, operations, ring, stock
+from grids import change, operations, ring
 
 
 def cycle(site, **options):
@@ -55,8 +55,10 @@ def test_it_lifts_only_the_curtailment_that_the_network_does_not_need(open_site)
 
 
 def test_it_moves_only_the_units_in_its_jurisdiction(open_site):
-    run, _ = cycle(open_site(stock("case30")), jurisdiction=["gen:1", "gen:2"])
-    assert {str(c.ref) for step in run.steps for c in step.changes} == {"gen:1", "gen:2"}
+    add_unit(net := plant(50), 0, 20, 10)
+    add_unit(net, 0, 20, 20)
+    run, _ = cycle(open_site(net), jurisdiction=["sgen:1"])
+    assert operations(run) == ["set sgen:1 p_mw to 20"]
 
 
 @pytest.mark.parametrize(

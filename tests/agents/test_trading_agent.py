@@ -17,7 +17,7 @@ def test_outside_a_replay_it_reports_bids_and_moves_nothing(open_site, tmp_path)
     write_prices(tmp_path, [10, 90])
     run = open_site(net, PRICED).run(Pipeline().stage(TradingAgent()))
     report = run.reports["trading"]
-    assert (run.status, run.steps, report["profit"]) == ("completed", (), pytest.approx(160))
+    assert (run.status, run.steps, report["profit"]) == ("completed", [], pytest.approx(160))
     assert [(bid["side"], bid["mw"]) for bid in report["bids"]] == [("buy", 2), ("sell", 2)]
 
 

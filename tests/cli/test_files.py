@@ -44,7 +44,7 @@ def test_init_makes_a_site_that_needs_nothing_outside_its_folder(monkeypatch):
     monkeypatch.chdir(Path("north").rename("moved"))
     assert eneros("act gen:2 p_mw=45 --json")["status"] == "completed"
     entries = json.loads(Path("langgraph.json").read_text())["graphs"]
-    assert entries.keys() == {"fdir", "act", "chat"}
+    assert entries.keys() == {"fdir", "operations", "act", "chat"}
     file, name = entries["fdir"].split(":")
     entry = runpy.run_path(str(Path(file).resolve()))
     with entry["site"] as site:

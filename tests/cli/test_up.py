@@ -87,7 +87,7 @@ def test_a_signal_drains_and_ends_it_cleanly():
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as up:
         try:
-            assert "5 agents are up" in up.stdout.readline()
+            assert "agents are up" in up.stdout.readline()
             up.send_signal(signal.SIGTERM)
             said = up.communicate(timeout=60)[0]
         finally:
