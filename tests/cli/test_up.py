@@ -92,4 +92,4 @@ def test_a_signal_drains_and_ends_it_cleanly():
             said = up.communicate(timeout=60)[0]
         finally:
             up.kill()
-    assert (up.returncode, said.count("stopped"), "round 1" in said) == (0, 5, True)
+    assert (up.returncode, said.count("stopped"), "round 1" in said) == (0, 8, True)
