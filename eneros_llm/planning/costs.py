@@ -1,5 +1,6 @@
 """What output costs, from pandapower's tables of polynomial and piecewise linear costs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -23,6 +24,19 @@ class Cost:
     """Outputs, rising, with their costs. The outer segments go on beyond the ends."""
     startup: float = 0.0
     shutdown: float = 0.0
+
+    @classmethod
+    def convex_below(cls, corners: Iterable[tuple[float, float]]) -> "Cost":
+        """The highest convex curve that passes above none of these."""
+        hull: list[tuple[float, float]] = []
+        for at, cost in corners:
+            while len(hull) > 1:
+                (at0, cost0), (at1, cost1) = hull[-2:]
+                if (cost1 - cost0) * (at - at0) < (cost - cost0) * (at1 - at0):
+                    break
+                hull.pop()
+            hull.append((at, cost))
+        return cls(corners=tuple(hull))
 
     def __call__(self, output: float) -> float:
         total = sum(term * output**degree for degree, term in enumerate(self.terms))

@@ -1,6 +1,5 @@
 """What a quantity adds to an objective: a polynomial, and charges beyond some corners."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
@@ -21,7 +20,7 @@ class Price:
         """A cost in units of a typical price. A curve that is not convex counts as its hull."""
         if not cost:
             return cls()
-        hull = Cost(corners=tuple(_lower_hull(cost.corners)))
+        hull = Cost.convex_below(cost.corners)
         slopes = [slope / per_mwh for slope, _ in hull.lines]
         steps = zip(hull.corners[1:], pairwise(slopes), strict=False)
         curve = cls(
@@ -50,15 +49,3 @@ class Price:
         """Just below an amount, and just above it."""
         below, here, above = (self(amount + side * _NUDGE_MW) for side in (-1, 0, 1))
         return (here - below) / _NUDGE_MW, (above - here) / _NUDGE_MW
-
-
-def _lower_hull(corners: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
-    hull: list[tuple[float, float]] = []
-    for at, cost in corners:
-        while len(hull) > 1:
-            (at0, cost0), (at1, cost1) = hull[-2:]
-            if (cost1 - cost0) * (at - at0) < (cost - cost0) * (at1 - at0):
-                break
-            hull.pop()
-        hull.append((at, cost))
-    return hull

@@ -33,18 +33,6 @@ def curve_of(unit: Unit) -> Curve:
     high = max(unit.max_mw if math.isfinite(unit.max_mw) else 2 * max(known), low + 1e-3)
     even = np.linspace(low, high, _SAMPLES if len(cost.terms) > 2 else 2).tolist()
     outputs = sorted({*even, *(at for at, _ in cost.corners if low < at < high)})
-    hull = Cost(corners=_lower_hull([(at, cost(at)) for at in outputs]))
+    hull = Cost.convex_below((at, cost(at)) for at in outputs)
     is_close = all(math.isclose(hull(at), cost(at), rel_tol=_NEGLIGIBLE) for at in outputs)
     return Curve(0.0, hull.lines, is_close and len(cost.terms) <= 2)
-
-
-def _lower_hull(points: list[tuple[float, float]]) -> tuple[tuple[float, float], ...]:
-    hull: list[tuple[float, float]] = []
-    for x, y in points:
-        while len(hull) > 1:
-            (x0, y0), (x1, y1) = hull[-2:]
-            if (y1 - y0) * (x - x0) < (y - y0) * (x1 - x0):
-                break
-            hull.pop()
-        hull.append((x, y))
-    return tuple(hull)
