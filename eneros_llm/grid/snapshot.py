@@ -20,6 +20,7 @@ from eneros_llm.grid.location import Location, locate
 from eneros_llm.grid.network import Network
 from eneros_llm.grid.tables import TERMINALS, Floats
 from eneros_llm.grid.topology import Topology
+from eneros_llm.grid.wiring import switching
 from eneros_llm.pacing import give_way, off_the_loop
 
 
@@ -158,6 +159,12 @@ class Snapshot:
         """An element's id, with its name in the file if it has one."""
         name = self.value(element, "name")
         return f"{element} ({name!s:.60})" if name not in (None, "") else str(element)
+
+    @lazy
+    def switched_as_before_fault(self) -> "Snapshot":
+        """With the loads and the setpoints of now."""
+        opened = (self.before_fault or self).topology.open
+        return self.apply(switching(d, d not in opened) for d in opened ^ self.topology.open)
 
     @lazy
     def demand_mw(self) -> dict[Ref, float]:

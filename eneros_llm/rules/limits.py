@@ -51,6 +51,9 @@ def no_worse(move: Transition, band: Band, read: Callable[[Snapshot], Floats]) -
         low, high = np.fmax(low, before_low), np.fmin(high, before_high)
     if switches and move.start.before_fault:
         fault_low, fault_high = reached(move.start.before_fault)
+        if move.start.status.time:  # last noon's overload excuses none tonight
+            then_low, then_high = reached(move.start.switched_as_before_fault)
+            fault_low, fault_high = np.fmax(fault_low, then_low), np.fmin(fault_high, then_high)
         low, high = np.fmin(low, fault_low), np.fmax(high, fault_high)
     return low, high
 

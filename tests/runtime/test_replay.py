@@ -142,3 +142,17 @@ async def test_a_lost_unit_is_covered_by_shedding_and_comes_back_after_its_repai
     assert site.snapshot().flow.table("load").p_mw.sum() == pytest.approx(6)
     assert site.snapshot().output(Ref("sgen", 0)) == 2
     assert supervisor.report().with_agents.violation_minutes == 0
+
+
+@pytest.mark.parametrize(
+    ("fault_at", "reclosed_at", "status"),
+    [(9, 12, "rejected"), (11, 12, "rejected"), (12, 13, "completed")],
+)
+async def test_a_reclosure_may_break_a_limit_only_as_far_as_it_really_was_before_the_fault(
+    day, fault_at, reclosed_at, status
+):
+    net = sunny_ring()
+    net.line.loc[2, "max_i_ka"] = 6 * KA_PER_MW  # overloaded from 11:00 to 13:00, most at noon
+    start, hours = datetime(2016, 6, 1, fault_at), reclosed_at - fault_at
+    site, _ = await day(net, [], hours, start=start, faults={"line:1": 60}, repair_after=600)
+    assert (await site.aact([change("switch:0", "closed", True)])).status == status

@@ -18,21 +18,12 @@ def measure(network: Network, state: PlantState, measurement: Measurement) -> Pl
         *(_within_curtailment(grid, offer) for offer in measurement.available),
         *_charged(grid, min(max(hours, 0), measurement.hours), measurement.hours),
     ]
-
-    def moved_on(values: tuple[Change, ...] | None) -> tuple[Change, ...] | None:
-        if values is None:
-            return None
-        cells = {(change.ref, change.field): change for change in (*values, *moved)}
-        return tuple(c for cell, c in cells.items() if c.value != network.cell(*cell))
-
+    cells = {(change.ref, change.field): change for change in (*status.values, *moved)}
     return advanced(
         state,
         time=measurement.time,
         available=measurement.available,
-        values=moved_on(status.values),
-        # "No worse than before the fault" compares switchings, and so at the same load.
-        before_fault=moved_on(status.before_fault),
-        before_first_fault=moved_on(status.before_first_fault),
+        values=tuple(c for cell, c in cells.items() if c.value != network.cell(*cell)),
     )
 
 
