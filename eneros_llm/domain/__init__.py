@@ -1,6 +1,6 @@
 """Frozen values and errors that every other package shares."""
 
-from eneros_llm.domain.actions import Change, Changes, Proposal, Step, Tag
+from eneros_llm.domain.actions import CREW_AT_WORK, Change, Changes, Proposal, Step, Tag
 from eneros_llm.domain.areas import Area, Authority, Posted, Proposer
 from eneros_llm.domain.audit import AuditEntry, EntryKind
 from eneros_llm.domain.cases import Case, Hit
@@ -13,6 +13,7 @@ from eneros_llm.domain.errors import (
     QuotaError,
     ReplyTimeoutError,
     StateError,
+    counted,
     listed,
     suggest,
     validated,
@@ -47,6 +48,7 @@ from eneros_llm.domain.status import Fault, Measurement, Passage, PlantState, Sc
 from eneros_llm.domain.verdicts import Adjustment, Margins, Rule, Verdict, Violation
 
 __all__ = [
+    "CREW_AT_WORK",
     "PROTECTION",
     "Adjustment",
     "Alarm",
@@ -105,6 +107,7 @@ __all__ = [
     "Value",
     "Verdict",
     "Violation",
+    "counted",
     "listed",
     "plain",
     "suggest",

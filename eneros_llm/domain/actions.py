@@ -68,6 +68,10 @@ Changes = Iterable[Change | Mapping[str, Any]]
 Step = tuple[Change, ...]
 
 
+CREW_AT_WORK = "crew at work on a fault"
+"""The reason on the tags of a work order for a fault."""
+
+
 class Tag(Value):
     """A tagged device does not move, and a tagged zone is not energised."""
 

@@ -44,6 +44,11 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def counted(count: int, one: str, several: str = "") -> str:
+    """A count with its noun: `1 bid`, `2 bids`."""
+    return f"{count} {one if count == 1 else several or one + 's'}"
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the closest choice, or else lists the choices."""
     options = sorted(choices)

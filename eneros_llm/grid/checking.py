@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from eneros_llm.domain import Ref
+from eneros_llm.domain import Ref, counted
 from eneros_llm.grid.findings import Finding, Severity, flagged, in_short, remarks
 from eneros_llm.grid.limits import DEFAULT_BAND_PU, DEFAULT_LOADING_PERCENT, UNSET_BAND_PU
 from eneros_llm.grid.loading import GridSource, load_grid
@@ -59,7 +59,8 @@ def _islands(grid: Snapshot) -> Iterator[Finding]:
                 "warning" if any(demands) else "note",
                 "islands",
                 bus,
-                f"is in an island with no infeed ({len(demands)} buses, {sum(demands):g} MW)",
+                "is in an island with no infeed "
+                f"({counted(len(demands), 'bus', 'buses')}, {sum(demands):g} MW)",
                 "Connect it, give it a slack, or take it out of service",
             )
 
@@ -101,7 +102,7 @@ def _stray_costs(grid: Snapshot) -> Iterator[Finding]:
 
 _OF_THE_FILE: tuple[Callable[[Snapshot], Iterator[Finding]], ...] = (
     lambda grid: iter(remarks(grid.network.filed)),
-    lambda grid: implausible(grid.network.filed),
+    lambda grid: implausible(grid.network.filed, lambda: grid.flow.converged),
     _islands,
     _ignored_taps,
     _missing_steps,

@@ -1,6 +1,6 @@
 """Values that no real grid has, which mostly come from a wrong unit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -30,8 +30,12 @@ _PLACEHOLDER_KA = (99, 9_999, 99_999)
 _WINDING_MISMATCH = 1.5
 
 
-def implausible(net: pp.pandapowerNet) -> Iterator[Finding]:
-    for check in (_ranges, _powers, _currents, _voltage_levels, _crossed_limits):
+def implausible(net: pp.pandapowerNet, solves: Callable[[], bool]) -> Iterator[Finding]:
+    yield from _ranges(net)
+    # Test cases give their buses token voltages. No grid carries a thousand times its load.
+    if (powers := [*_powers(net)]) and not solves():
+        yield from powers
+    for check in (_currents, _voltage_levels, _crossed_limits):
         yield from check(net)
 
 

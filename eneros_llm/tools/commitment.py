@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from eneros_llm.config import Settings
-from eneros_llm.domain import Ref, Value, listed
+from eneros_llm.domain import Ref, Value, counted, listed
 from eneros_llm.planning.scheduling.commitment import Commitment, plan_commitment
 from eneros_llm.planning.scheduling.conditions import Conditions
 from eneros_llm.planning.scheduling.islands import demand_factor
@@ -129,7 +129,10 @@ def commitment_report(
 
 def _figures(plan: Commitment, is_balanced: bool) -> Iterator[Sentence]:
     hours, peak = len(plan.demand_mw), mw(plan.demand_mw.max())
-    yield f"Over {hours} hours, demand peaks at {peak}.", f"{hours}小时内最高负荷 {peak}。"
+    yield (
+        f"Over {counted(hours, 'hour')}, demand peaks at {peak}.",
+        f"{hours}小时内最高负荷 {peak}。",
+    )
     if is_balanced:
         cost, starting = f"{plan.cost:,.2f}", f"{plan.start_cost:,.2f}"
         yield (

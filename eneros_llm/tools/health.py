@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from eneros_llm.domain import AuditEntry, Case, Change, Ref
+from eneros_llm.domain import AuditEntry, Case, Change, Ref, counted
 from eneros_llm.grid import Network
 from eneros_llm.memory import AgentMemory
 from eneros_llm.planning.health import AssetHealth, rank_assets
@@ -49,7 +49,8 @@ def assess_health(ctx: ToolContext, count: Annotated[int, Field(ge=1, le=100)] =
     if not grid.flow.converged:
         said += [("The power flow has no solution now.", "当前潮流不收敛。")]
     if unrated:
-        english = f"{unrated} branches have no rating, so their loading and ageing are unknown."
+        branches = counted(unrated, "branch", "branches")
+        english = f"Loading and ageing are unknown for {branches} with no rating."
         said += [(english, f"{unrated}条支路没有额定值，负载率和老化情况未知。")]
     return HealthReport(
         summary="\n".join(english for english, _ in said),

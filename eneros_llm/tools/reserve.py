@@ -14,6 +14,7 @@ from eneros_llm.tools.schedule_words import Sentence, mw, told
 from eneros_llm.tools.vocabulary import Told, zh, zh_listed
 
 _NAMED = 3
+_SHOWN_MW = 5e-4
 
 
 class UnitReserve(Value):
@@ -79,7 +80,11 @@ def _offered(report: ReserveReport) -> Iterator[Sentence]:
         f"Within {minutes} minutes, units can rise by {up} and fall by {down}.",
         f"{minutes}分钟内可上调 {up}，可下调 {down}。",
     )
-    if most := [(unit.unit, mw(unit.up_mw)) for unit in report.units if unit.up_mw][:_NAMED]:
+    if most := [
+        (unit.unit, mw(unit.up_mw))
+        for unit in report.units
+        if unit.up_mw and unit.up_mw >= _SHOWN_MW
+    ][:_NAMED]:
         yield (
             f"The most upward is on {listed(f'{ref} ({size})' for ref, size in most)}.",
             f"上调备用最多的是{zh_listed(f'{zh(ref)}（{size}）' for ref, size in most)}。",
@@ -107,8 +112,8 @@ def _verdict(report: ReserveReport, islands: list[IslandReserve]) -> Iterator[Se
         return
     if (beyond := sum(island.over_mw + island.under_mw for island in islands)) > 0.01:
         yield (
-            f"{mw(beyond)} of that is needed to bring the slack back in its range.",
-            f"其中 {mw(beyond)} 须用于使平衡机回到出力范围内。",
+            f"{mw(beyond)} is needed first, to bring the slack back in its range.",
+            f"须先用 {mw(beyond)} 使平衡机回到出力范围内。",
         )
     if short := [island.island for island in islands if island.short_mw > 1e-4]:
         is_split = len(islands) > 1

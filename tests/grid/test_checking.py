@@ -70,3 +70,9 @@ def test_a_tap_position_that_its_table_lacks_is_a_warning():
     assert ("warning", "taps", "trafo", 0) in places(check_grid(net))
     net.trafo["tap_pos"] = 1
     assert ("warning", "taps", "trafo", 0) not in places(check_grid(net))
+
+
+def test_a_load_that_the_grid_carries_is_not_taken_for_kilowatts(open_site, caplog):
+    open_site("case14").snapshot()
+    assert "at the start" in caplog.text
+    assert "not in kW" not in caplog.text

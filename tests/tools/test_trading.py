@@ -77,7 +77,7 @@ def test_a_period_with_no_price_has_no_bid(open_site, tmp_path):
         "plan_bids", prices=write_prices(tmp_path, [10, np.nan, 12, 90, 80])
     )
     assert signed(report, "storage:0") == pytest.approx([-2, 0, 0, 2, 0])
-    assert "1 periods have no price" in report.summary
+    assert "no price, and no bid, for 1 period." in report.summary
 
 
 def test_of_a_long_series_that_is_over_the_last_hours_are_taken(open_site, tmp_path):
