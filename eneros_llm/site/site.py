@@ -117,6 +117,7 @@ class Site:
         command = {
             "changes": proposal.changes,
             "allow_outage": allow_outage or proposal.allow_outage,
+            "tags": proposal.tags,
         }
         return self.run("act", command, **options)
 

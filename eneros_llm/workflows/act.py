@@ -3,13 +3,14 @@
 from pydantic import BaseModel
 
 from eneros_llm.agents import Agent, AgentContext, Outcome
-from eneros_llm.domain import Change
+from eneros_llm.domain import Change, Tag
 from eneros_llm.orchestration import Workflow
 
 
 class Command(BaseModel):
     changes: list[Change]
     allow_outage: bool = False
+    tags: list[Tag] = []
 
 
 class Operator(Agent):
@@ -17,7 +18,10 @@ class Operator(Agent):
     _origin = "operator"
 
     async def step(self, ctx: AgentContext) -> Outcome:
-        return Outcome.propose(ctx.input["changes"], allow_outage=ctx.input["allow_outage"])
+        given = ctx.input
+        return Outcome.propose(
+            given["changes"], allow_outage=given["allow_outage"], tags=given.get("tags", ())
+        )
 
 
 def act() -> Workflow:

@@ -169,7 +169,7 @@ def _diverging():
     [
         (ring, None, "can be out for 4 h from now"),
         (lambda: ring(3.5), None, "line:3: loaded to 86 %"),
-        (lambda: stock("case33bw"), None, "37 branches have no rating"),
+        (lambda: stock("case33bw"), None, "37 branches with no rating"),
         (_diverging, None, "no solution"),
         (ring, "[data]\nload = 'absent.csv'", "absent.csv"),
     ],
@@ -186,3 +186,9 @@ def test_the_agent_passes_over_what_is_out_already(open_site):
     report = site.run(Pipeline().stage(MaintenanceAgent())).reports["maintenance"]
     assert next(iter(report["ranking"])) == "line:1"
     assert report["window"]["element"] == "line:3"
+
+
+def test_an_operator_who_carries_out_the_order_hangs_its_tag_too(open_site):
+    site = open_site(ring())
+    site.act(site.call("plan_outage", element="line:1").take_out)
+    assert [str(tag.element) for tag in site.tags()] == ["line:1"]
