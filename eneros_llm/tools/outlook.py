@@ -10,6 +10,7 @@ import numpy as np
 from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.planning.forecasting import Band, Series, ShortHistoryError
 from eneros_llm.planning.forecasting.combining import band_at, span_hours, summed, values_at
+from eneros_llm.planning.forecasting.prediction import without_wild_values
 from eneros_llm.planning.forecasting.sources import in_profiles
 from eneros_llm.planning.outlook import Outlook
 from eneros_llm.planning.units import Unit, units_of
@@ -57,7 +58,9 @@ def _sources(ctx: ToolContext, least_hours: float) -> _Sources:
         # Unless they are replayed, the grid stands at no moment of its profiles.
         placed = ctx.snapshot.status.time or not found.from_profiles
         long = all(span_hours(each.history) >= least_hours for each in found.series)
-        return found if placed and long else Histories([])
+        if not (placed and long):
+            return Histories([])
+        return found._replace(series=[*map(without_wild_values, found.series)])
 
     return _Sources(usable(histories(ctx, ["load"])), usable(histories(ctx, RENEWABLES)))
 

@@ -218,3 +218,14 @@ async def test_the_agents_publish_what_they_can(open_site, saved, hours, confide
     assert run.status == "completed"
     assert (load.bus, len(load.points), load.confidence) == (None, 24, confidence)
     assert (type(renewable), renewable.confidence) == (RenewableForecastUpdated, 0)
+
+
+@pytest.mark.parametrize("last_mw", [0, 1e7])
+def test_a_faulty_last_reading_does_not_scale_the_plans(open_site, saved, last_mw):
+    table = DAYS[["load_mw"]][:72].copy()
+    peaks = []
+    for name, last in (("sound.csv", table.iloc[-2, 0]), ("faulty.csv", last_mw)):
+        table.iloc[-1, 0] = last
+        site = open_site(ring(), f'[data]\nload = "{saved(table, name).name}"')
+        peaks.append(site.call("assess_health").assets[0].score)
+    assert peaks[1] == pytest.approx(peaks[0], rel=0.05)

@@ -2,17 +2,18 @@
 
 import hashlib
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from eneros_llm.domain import InputError
+from eneros_llm.domain import InputError, counted
 from eneros_llm.grid import History
 from eneros_llm.grid.kernel.blas import one_blas_thread
 from eneros_llm.planning.forecasting.learner import Band, Learner
+from eneros_llm.planning.forecasting.taming import tamed
 from eneros_llm.planning.forecasting.timeline import DAY, HOUR, LOOK_BACK_DAYS, Kind, Recipe
 
 MAX_HORIZON_HOURS, MAX_POINTS = 31 * 24, 10_000
@@ -20,7 +21,6 @@ MAX_HORIZON_HOURS, MAX_POINTS = 31 * 24, 10_000
 _FEWEST_DAYS, _FEWEST_VALUES, _MOST_DAYS = 7, 28, 730
 _REACHES_DAYS = (1, 2, 7, 31)
 _WEATHER_GAP_HOURS = 6
-_WILD_SHARE, _WILD_RANGES = 0.01, 10
 _CONDITIONS = {
     "load": ("holiday", "temperature_c", "irradiance_w_m2"),
     "solar": ("irradiance_w_m2",),
@@ -63,7 +63,7 @@ def forecast(series: Series, hours: float) -> Forecast:
         most = min(MAX_HORIZON_HOURS, MAX_POINTS * (history.step / HOUR))
         raise InputError(f"A forecast from this history reaches {most:g} hours. Ask for less.")
     past = history.past.iloc[-math.ceil(_MOST_DAYS * DAY / history.step) :]
-    past, wild = _tamed(past)
+    past, wild = tamed(past, kind)
     needed = max(_FEWEST_DAYS * DAY, _FEWEST_VALUES * history.step, hours * HOUR)
     # A week in which the clocks go forward is an hour short.
     if (has := past.value.count() * history.step) + HOUR < needed:
@@ -84,19 +84,15 @@ def forecast(series: Series, hours: float) -> Forecast:
     parts.flags.writeable = False
     notes = _notes(rows, foreseen, covered, steps, has)
     if wild:
-        notes += (Note(f"{wild} wild values were left out.", f"已剔除{wild}个异常值。"),)
+        notes += (Note(f"It leaves out {counted(wild, 'wild value')}.", f"已剔除{wild}个异常值。"),)
     return Forecast(rows.index[-steps:], Band(*parts), notes)
 
 
-def _tamed(past: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-    """Without the few readings that lie far beyond all others, as a faulty meter's do."""
-    low, high = past.value.quantile([_WILD_SHARE, 1 - _WILD_SHARE])
-    wild = (past.value - (low + high) / 2).abs() > _WILD_RANGES * (high - low)
-    if not (high > low and wild.any()):
-        return past, 0
-    values = past.value.mask(wild)
-    values.iloc[-1] = values.ffill().iloc[-1]  # the forecast starts from the last step
-    return past.assign(value=values), int(wild.sum())
+@lru_cache(16)
+def without_wild_values(series: Series) -> Series:
+    """The same object if it has none, so that its forecast is reused."""
+    past, wild = tamed(series.history.past, series.kind)
+    return Series(series.kind, replace(series.history, past=past)) if wild else series
 
 
 def _rows(past: pd.DataFrame, ahead: pd.DataFrame, recipe: Recipe, steps: int) -> pd.DataFrame:
