@@ -51,7 +51,9 @@ def tool(
     given = read_pairs(arguments)
     require_writable(csv)
     with call.open() as site, call.screen.working(f"Calling {name}"):
-        result = site.call(name, **given)
+        result = site.call(
+            name, **_with_lists(given, site.tools[name].arguments.model_json_schema())
+        )
         write_result(csv, result, site.snapshot())
     fields = result.model_dump(mode="json")
     if summary := fields.pop("summary", None):
@@ -60,6 +62,21 @@ def tool(
         fields["proposal"] = [str(change) for change in proposal.changes]
     call.screen.table(["Field", "Value"], [(key, _shown(value)) for key, value in fields.items()])
     return Result(result)
+
+
+def _with_lists(given: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
+    """Where only a list will do, `a,b,c` is one, and so is a single value."""
+
+    def takes_only_a_list(key: str) -> bool:
+        field = schema["properties"].get(key, {})
+        return {each.get("type") for each in field.get("anyOf", [field])} - {"null"} == {"array"}
+
+    def as_list(value: Any) -> Any:
+        if isinstance(value, str):
+            return [item.strip() for item in value.strip("[]").split(",")]
+        return [value] if isinstance(value, int | float) else value
+
+    return {key: as_list(v) if takes_only_a_list(key) else v for key, v in given.items()}
 
 
 def _shown(value: Any) -> str:

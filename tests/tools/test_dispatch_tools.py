@@ -5,6 +5,7 @@ from plants import NO_RESERVE, add_store, add_unit, plant
 from eneros_llm import EnerosError
 
 from grids import change, ring, stock
+from terminal import invoke
 
 
 def congested_case30():
@@ -132,3 +133,8 @@ def test_an_infeed_with_no_limit_is_said_to_have_none(open_site):
     report = open_site(ring()).call("query_reserve")
     assert (report.up_mw, report.units[0].up_mw, report.short_mw) == (0, None, 0)
     assert "no limit for ext_grid:0" in report.summary
+
+
+def test_a_list_is_typed_with_commas():
+    shown = invoke("tool unit_commitment --grid case9 demand_mw=150,-1").output
+    assert "demand_mw.1: Input should be greater than or equal to 0" in " ".join(shown.split())
