@@ -6,7 +6,7 @@ from functools import partial
 from eneros_llm.agents.base import Agent
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.domain import InputError, Ref, Tag
+from eneros_llm.domain import CREW_AT_WORK, InputError, Ref, Tag
 from eneros_llm.grid import Snapshot
 from eneros_llm.pacing import on_worker
 from eneros_llm.planning import plan_isolation
@@ -62,11 +62,7 @@ class MaintenanceAgent(Agent):
         order = list(_work_order(grid, tagged))
         return Outcome.propose(
             [],
-            tags=[
-                Tag(element=e, reason="crew at work on a fault")
-                for e in tagged
-                if e not in grid.locked
-            ],
+            tags=[Tag(element=e, reason=CREW_AT_WORK) for e in tagged if e not in grid.locked],
             summary="\n".join(["Work order", *(f"{n}. {task}" for n, task in enumerate(order, 1))]),
             report={"work_order": order, "tagged": [str(element) for element in tagged]},
         )

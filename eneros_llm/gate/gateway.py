@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from eneros_llm.domain import (
+    CREW_AT_WORK,
     PROTECTION,
     EntryKind,
     InputError,
@@ -162,6 +163,19 @@ class Gateway:
 
     def repair(self, elements: list[Ref], by: str) -> None:
         self._clear(elements, plant.repair, "repaired", by)
+        self._call_listeners()
+
+    def finish_work(self, element: Ref, by: str) -> None:
+        """A repair, after which the crew lifts its own tags from the zones that are now sound."""
+        with self.ledger.transaction() as tx:
+            state = plant.repair(tx.plant(), element)
+            tx.advance(state, "repaired", by, None, element=str(element))
+            tags, faulted = state.status.tags, Snapshot.of(self.network, state.status).faulted
+            others = {tag.element for tag in tags if tag.reason != CREW_AT_WORK}
+            for done in sorted({tag.element for tag in tags} - others - faulted):
+                tx.advance(
+                    plant.lift_tags(tx.plant(), done), "untagged", by, None, element=str(done)
+                )
         self._call_listeners()
 
     def measure(self, measurement: Measurement, by: str) -> None:

@@ -131,4 +131,4 @@ class World:
     def _repair(self, element: Ref) -> None:
         self._untended.repair(element)
         with suppress(InputError):  # an operator has reported the repair already
-            self._host.gateway.repair([element], WORLD)
+            self._host.gateway.finish_work(element, WORLD)
