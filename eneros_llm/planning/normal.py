@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from eneros_llm.config import Settings
-from eneros_llm.domain import Ref, Violation
-from eneros_llm.grid import Snapshot, Topology
+from eneros_llm.domain import Proposer, Ref, Violation
+from eneros_llm.grid import Snapshot, Topology, switching
 from eneros_llm.planning.isolation import plan_isolation
 from eneros_llm.planning.restoration import cold_start
+from eneros_llm.planning.room import make_room
 from eneros_llm.planning.routes import find_route, occupied_buses
 from eneros_llm.planning.trials import Order, Trials
 
@@ -21,7 +22,24 @@ class Return:
     """The devices that stay out of their normal position, and why."""
 
 
-def plan_return(grid: Snapshot, settings: Settings) -> Return:
+def plan_return(grid: Snapshot, settings: Settings, by: Proposer | None = None) -> Return:
+    """Where a limit bars the way, setpoints move first to make room."""
+    plan = _by_switching(grid, settings)
+    barred = [device for device, why in plan.kept.items() if isinstance(why, Violation)]
+    if not barred:
+        return plan
+    after = grid.apply(plan.changes)
+    movable = (d for d, why in plan.kept.items() if d in barred or why in ("supply", "no_order"))
+    rest = tuple(switching(device, device in after.topology.open) for device in movable)
+    if not (setpoints := make_room(after, settings.safety, rest, by)):
+        return plan
+    then = _by_switching(after.apply(setpoints), settings)
+    if len(then.kept) >= len(plan.kept):
+        return plan
+    return Return((*plan.changes, *setpoints, *then.changes), then.kept)
+
+
+def _by_switching(grid: Snapshot, settings: Settings) -> Return:
     network, now = grid.network, grid.topology.open
     # An infeed that an operator has switched is a unit, and one that has tripped is a breaker.
     units = (set(network.wiring.sources) - grid.status.tripped) | grid.status.lost_units

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 import eneros_llm.tools.chinese as chinese
-from eneros_llm.domain import Proposal, Ref, Violation, listed
+from eneros_llm.domain import Proposal, Ref, Violation, counted, listed
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning import interrupted_by
 from eneros_llm.planning.normal import Hold, plan_return
@@ -61,17 +61,30 @@ class PickupPlan(Plan, Told):
 def return_to_normal(ctx: ToolContext) -> ReturnPlan:
     """Plan the switching back to the normal configuration after a repair, as far as is safe."""
     grid = ctx.snapshot
-    plan = plan_return(grid, ctx.settings)
-    interrupted, count = interrupted_by(grid, plan.changes), len(plan.changes)
+    plan = plan_return(grid, ctx.settings, getattr(ctx, "proposer", None))
+    interrupted, count = (
+        interrupted_by(grid, plan.changes),
+        sum(c.is_switching for c in plan.changes),
+    )
     interrupted_mw = round(sum(interrupted.values()), 9)
+    operations, ending = counted(count, "operation"), "s" * (count == 1)
     if not plan.kept:
-        english = f"{count} operations bring back the normal configuration."
+        english = f"{operations} bring{ending} back the normal configuration."
         said = (english, f"经{count}步操作恢复正常运行方式。")
         said = said if count else ("The configuration is normal.", "当前已是正常运行方式。")
     elif count:
-        said = f"{count} operations go part of the way to normal.", f"经{count}步操作部分恢复。"
+        said = (
+            f"{operations} take{ending} it part of the way to normal.",
+            f"经{count}步操作部分恢复。",
+        )
     else:
         said = "Nothing can go back to normal yet.", "目前无法恢复正常运行方式。"
+    if moved := len(plan.changes) - count:
+        room = (
+            f" To make room, {counted(moved, 'setpoint')} must move.",
+            f"为此需调整{moved}个设定值。",
+        )
+        said = said[0] + room[0], said[1] + room[1]
     groups = defaultdict(list)
     for device, why in plan.kept.items():
         groups[_worded(why)].append(device)

@@ -125,3 +125,26 @@ def test_load_comes_back_the_most_important_first_as_far_as_there_is_room(open_s
     assert scalings(site) == pytest.approx([0, 0.5, 1, 1, 1, 1], abs=0.05)
     plan = site.call("pick_up_load")
     assert (plan.proposal.changes, "no room" in plan.summary) == ((), True)
+
+
+def test_setpoints_make_room_for_a_line_that_the_optimum_has_shut_out(open_site):
+    site = open_site(stock("case30"))
+    site.act(site.call("optimal_power_flow").proposal)
+    site.run("fdir", {"fault": "line:29"})
+    site.act(site.call("optimal_power_flow").proposal)
+    site.repair("line:29")
+    before = site.export()
+    assert site.act([change("line:29", "in_service", True)]).status == "rejected"
+    run = carried_out(site, "return_to_normal")
+    assert (is_normal(site), run_findings(before, run)) == (True, [])
+
+
+def test_a_repaired_unit_starts_at_the_voltage_that_its_bus_has_now(open_site):
+    net = stock("case9")
+    net.gen.loc[1, ["min_q_mvar", "max_q_mvar"]] = -15.0, 15.0
+    site = open_site(net)
+    site.run("fdir", {"fault": "gen:1"})
+    assert site.act([change("gen:0", "vm_pu", 1.08), change("ext_grid:0", "vm_pu", 1.08)]).steps
+    site.repair("gen:1")
+    site.run("recover")
+    assert site.export().gen.in_service.all()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eneros_llm.domain import Ref
+from eneros_llm.domain import Ref, Step
 from eneros_llm.grid import Floats, Snapshot, without
 from eneros_llm.grid.equations import Equations
 from eneros_llm.planning.opf import interior
@@ -17,8 +17,8 @@ from eneros_llm.planning.opf.program import HARD, Program
 from eneros_llm.planning.opf.state import Edge, Rows, State
 from eneros_llm.planning.opf.terms import Linear, Polynomials, Within
 
-Edges = Mapping[Ref | None, list[Edge]]
-"""The limits on the grid as it is, under None, and after the loss of each of some elements."""
+Edges = Mapping[Ref | Step | None, list[Edge]]
+"""The limits on the grid as it is, under None, and after an element's loss or some switching."""
 
 _AFRESH = [(True, 1.0, 50), (False, BROKEN, 120)]
 _FROM_TODAY = [(False, BROKEN, 80), (True, BROKEN, 80)]
@@ -65,8 +65,11 @@ class _Problem:
         self._at = self._lever_ranges(cold)
         self._circles = list(circles(grid, goal.safety, levers))
         self.states = []
-        for lost, own in edges.items():
-            equations = Equations(without(grid, (lost,))) if lost else intact
+        for event, own in edges.items():
+            if isinstance(event, Ref):
+                lost, equations = event, Equations(without(grid, (event,)))
+            else:
+                lost, equations = None, Equations(grid.apply(event)) if event else intact
             state = State(self.program, equations, self._at, self._size_mva, cold=cold, lost=lost)
             state.power_balances()
             state.thermal_limits(own)

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from eneros_llm.domain import Change, Ref, Violation
+from eneros_llm.domain import Change, Ref, Step, Violation
 from eneros_llm.grid import Aftermath, Floats, Snapshot, after_outages, require_few_enough, without
 from eneros_llm.grid.kernel import UnmodelledError
 from eneros_llm.grid.stand_in import drift
@@ -75,7 +75,7 @@ def search(goal: Goal) -> Answer | None:
     latest = grid
     for turn in range(_ROUNDS):
         errors = {lost: drift(without(latest, (lost,)) if lost else latest) for lost in guarded}
-        edges = {lost: _edges(goal, lost, *guarded[lost], errors[lost]) for lost in guarded}
+        edges: Edges = {lost: _edges(goal, lost, *guarded[lost], errors[lost]) for lost in guarded}
         if not (relaxed := _in_whole_notches(goal, edges)):
             break
         move = replace(still, step=changes_to(grid, relaxed.amounts))
@@ -90,6 +90,31 @@ def search(goal: Goal) -> Answer | None:
         if not new and (aimed_true or turn >= len(guarded) + _CORRECTIONS):
             break
     return answer
+
+
+def search_across(goal: Goal, switching: Step, band: Band) -> Answer | None:
+    """The same, for one set of setpoints that must also keep to `band` after some switching."""
+    grid, tolerance = goal.grid, goal.grid.network.limits.tolerance
+    error, weight = drift(grid.apply(switching)), np.full(len(tolerance), BROKEN)
+    # A broken limit has mostly been eased as far as it goes, so only its tolerance gives room.
+    limits, (low, high) = grid.network.limits, goal.target
+    give = (1 - 2 * _LEEWAY) * tolerance
+    today = (
+        low - give * (low < limits.lower - tolerance),
+        high + give * (high > limits.upper + tolerance),
+    )
+    edges: Edges = {
+        None: _edges(goal, None, today, today, drift(grid)),
+        switching: [
+            Edge(sign, edge + sign * _LEEWAY * tolerance - error, weight)
+            for sign, edge in zip((-1, 1), band, strict=True)
+        ],
+    }
+    if not (relaxed := _in_whole_notches(goal, edges)):
+        return None
+    return Answer(
+        Transition(grid, grid, changes_to(grid, relaxed.amounts), goal.safety), relaxed, ()
+    )
 
 
 def _in_whole_notches(goal: Goal, edges: Edges) -> Relaxed | None:
