@@ -84,8 +84,6 @@ def _lasting_trouble(ctx: AgentContext, now: Any) -> str:
     wrong = {f"{each.element}:{each.index}": str(each) for each in now.violations}
     if now.unserved_mw:
         wrong["supply"] = f"{now.unserved_mw:.3f} MW is without supply"
-    if failure := ctx.snapshot.flow.failure:
-        wrong["flow"] = failure
     looks = [item for item in ctx.memory.last_n(1) if isinstance(item, dict) and "wrong" in item]
     last = looks[0] if looks else {"wrong": [], "told": []}
     lasting = [key for key in wrong if key in last["wrong"]]

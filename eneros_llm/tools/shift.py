@@ -7,11 +7,12 @@ from typing import Annotated
 from pydantic import Field
 
 import eneros_llm.tools.chinese as chinese
-from eneros_llm.domain import PROTECTION, AuditEntry, Change, Ref, Value, Violation, listed
+from eneros_llm.domain import PROTECTION, AuditEntry, Change, Ref, Value, Violation, counted, listed
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning.scoring import not_served_mw
 from eneros_llm.tools.context import AUDIT_ENTRIES
 from eneros_llm.tools.registry import ToolContext, tool
+from eneros_llm.tools.remedies import standing
 from eneros_llm.tools.vocabulary import Told, zh, zh_listed
 
 _MOST_LISTED = 20
@@ -53,15 +54,15 @@ def shift_report(ctx: ToolContext, hours: Annotated[float, Field(gt=0, le=168)] 
     entries = ctx.audit()
     shift = _since(entries, hours, ctx.snapshot.status.time)
     happened = _happened(shift)
-    standing = _standing(ctx.snapshot, tuple(each.id for each in ctx._services.pending()))
-    lines = [*_told(happened), *_open(standing)]
+    left = _standing(ctx.snapshot, tuple(each.id for each in ctx._services.pending()))
+    lines = [*_told(happened), *_open(left)]
     if len(shift) == len(entries) >= AUDIT_ENTRIES:
         lines.append((f"Only the last {len(shift)} entries are counted.", "仅统计了最近的记录。"))
     return ShiftReport(
         summary="\n".join([f"Handover of the last {hours:g} h.", *(en for en, _ in lines)]),
         summary_zh="\n".join([f"最近 {hours:g} 小时的交接班报告。", *(cn for _, cn in lines)]),
         happened=happened,
-        standing=standing,
+        standing=left,
     )
 
 
@@ -104,7 +105,7 @@ def _happened(shift: list[AuditEntry]) -> Happened:
 def _standing(grid: Snapshot, approvals: tuple[str, ...]) -> Standing:
     return Standing(
         unserved_mw=round(not_served_mw(grid), 9),
-        violations=tuple(grid.violations[:_MOST_LISTED]),
+        violations=standing(grid)[:_MOST_LISTED],
         faulted=tuple(sorted(grid.faulted | grid.status.lost_units)),
         stuck=tuple(sorted(grid.status.stuck)),
         tagged=tuple(dict.fromkeys(tag.element for tag in grid.status.tags)),
@@ -126,7 +127,8 @@ def _told(shift: Happened) -> list[tuple[str, str]]:
     if by_agent := [f"{agent} {count}" for agent, count in shift.operations.items()]:
         lines += [(f"Operations: {listed(by_agent)}.", f"操作次数：{zh_listed(by_agent)}。")]
     if shift.adjusted or shift.rejected:
-        english = f"The gate adjusted {shift.adjusted} proposals and rejected {shift.rejected}."
+        adjusted = counted(shift.adjusted, "proposal")
+        english = f"The gate adjusted {adjusted} and rejected {shift.rejected}."
         lines += [(english, f"安全校核调整{shift.adjusted}项，拒绝{shift.rejected}项。")]
     lines += [(f"Settled: {why}.", f"冲突裁定：{why}。") for why in shift.overruled[:3]]
     lines += [(f"Alarm on {text}", f"告警：{text}") for text in shift.alarms[:3]]
