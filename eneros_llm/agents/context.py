@@ -52,6 +52,8 @@ class AgentContext(ToolContext):
     last_run: Run | None = None
     """Under supervision, what came of the agent's latest proposal or workflow."""
     _has_memory = False
+    _is_timed = False
+    """Whether a supervisor's timer began this step, and no message or graph."""
     _tell: Callable[[Message], None] = staticmethod(lambda _: None)
 
     def __init__(self, services: AgentServices, proposer: Proposer, letter: Letter | None) -> None:

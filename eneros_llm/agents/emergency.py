@@ -1,15 +1,18 @@
 """Finds faults, restores supply, sheds load, and brings the grid back to normal."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 from eneros_llm.agents.base import Agent
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
+from eneros_llm.agents.rounds import ROUND_SECS, has_news
 from eneros_llm.domain import Change, Measured, Ref, Repaired, Tripped, listed
 from eneros_llm.grid import Snapshot, switching
 from eneros_llm.pacing import on_worker
 from eneros_llm.planning.shedding import shortfall_mw
-from eneros_llm.planning.units import units_of
+from eneros_llm.planning.units import Unit, units_of
 from eneros_llm.tools import read
 
 _ALTERNATIVES = 2
@@ -19,6 +22,7 @@ _HEAL_BY_THEMSELVES = ("fdir", "chat")
 class EmergencyAgent(Agent):
     priority = 100
     authority = "emergency"
+    interval = ROUND_SECS
     subscribes = (Tripped, Repaired, Measured)
     role = (
         "Handles reported faults, isolation and restoration, shedding, fault levels, and all "
@@ -47,13 +51,14 @@ class EmergencyAgent(Agent):
             return Outcome.start("recover", summary=f"{repair.element} is repaired.")
         if isinstance(ctx.message, Measured):
             return await self._try_again(ctx)
+        if ctx._is_timed:
+            return Outcome.start("recover") if _is_unfinished(ctx) and has_news(ctx) else Outcome()
         return Outcome.of(await ctx.acall("locate_fault"))
 
     async def _try_again(self, ctx: AgentContext) -> Outcome:
-        grid, last = ctx.snapshot, ctx.last_run
-        recovery = last.reports.values() if last and last.workflow == "recover" else ()
-        if any(report.get("unfinished") for report in recovery):
+        if _is_unfinished(ctx):
             return Outcome.start("recover")
+        grid = ctx.snapshot
         bus_of, interrupted = grid.network.bus_of, grid.status.interrupted
         if _is_short(grid) or any(bus_of[load] in interrupted for load in grid.unserved):
             outcome = await self.restore(ctx)
@@ -72,8 +77,7 @@ class EmergencyAgent(Agent):
         ready = status.tripped_units - status.lost_units - grid.locked
         changes: list[Change] = []
         for unit in (unit for unit in units_of(grid) if unit.ref in ready):
-            least = unit.setting(min(max(unit.min_mw, 0), unit.max_mw))
-            for way in ([switching(unit.ref, True)], [least, switching(unit.ref, True)]):
+            for way in _ways_to_start(grid, unit):
                 if ctx.validate_or_project([*changes, *way]).decision == "accepted":
                     changes += way
                     break
@@ -118,6 +122,23 @@ class EmergencyAgent(Agent):
 
 def _with(outcome: Outcome, **report: object) -> Outcome:
     return replace(outcome, report=outcome.report | report)
+
+
+def _ways_to_start(grid: Snapshot, unit: Unit) -> Iterator[list[Change]]:
+    on, least = switching(unit.ref, True), unit.setting(min(max(unit.min_mw, 0), unit.max_mw))
+    yield [on]
+    yield [least, on]
+    # Its old voltage setpoint may fight those that the others have been given since.
+    if unit.ref.element == "gen" and grid.flow.converged:
+        vm_pu = grid.flow.table("bus").vm_pu[grid.network.bus_of[unit.ref].index]
+        if math.isfinite(vm_pu):
+            yield [least, Change.of(unit.ref, "vm_pu", round(float(vm_pu), 6)), on]
+
+
+def _is_unfinished(ctx: AgentContext) -> bool:
+    last = ctx.last_run
+    recovery = last.reports.values() if last and last.workflow == "recover" else ()
+    return any(report.get("unfinished") for report in recovery)
 
 
 def _is_short(grid: Snapshot) -> bool:

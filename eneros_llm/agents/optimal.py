@@ -1,20 +1,23 @@
 """Keeps the grid inside its limits, at the least cost."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from eneros_llm.agents.base import Agent
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
+from eneros_llm.agents.rounds import ROUND_SECS, has_news
 from eneros_llm.domain import Change, Proposal, listed
 from eneros_llm.domain.notices import Measured
 from eneros_llm.pacing import on_worker
 from eneros_llm.planning import explain_outages
 from eneros_llm.planning.costs import cost_per_hour
+from eneros_llm.planning.opf.levers import Levers
 from eneros_llm.planning.optimum import find_optimum
 from eneros_llm.planning.remedies import Remedy, band_before_fault, plan_lifting, plan_remedy
 from eneros_llm.tools import flow_report
-from eneros_llm.tools.optimal import optimal_flow
+from eneros_llm.tools.optimal import OptimalFlow, optimal_flow
 from eneros_llm.tools.remedies import levers_of, moves, relief, standing
 
 _WORTH_SAVING = 1e-3
@@ -25,6 +28,7 @@ _MOST_REPORTED = 10
 class OptimalAgent(Agent):
     priority = 60
     authority = "supervisor"
+    interval = ROUND_SECS
     subscribes = (Measured,)
     role = "Knows the grid's state: flows, voltages, limits, what-if studies, setpoints and taps."
     tools = (
@@ -47,11 +51,22 @@ class OptimalAgent(Agent):
 
     async def step(self, ctx: AgentContext) -> Outcome:
         """Relieve broken limits; with none, lift curtailment, or else move to the least cost."""
-        return await on_worker(partial(_operate, ctx))
+        if ctx._is_timed and not has_news(ctx):
+            return Outcome()
+        return _until_settled(ctx, await on_worker(partial(_operate, ctx)))
 
     async def verify(self, ctx: AgentContext) -> Outcome:
         """Relieve what a fault has broken. Then say who is without supply, and why."""
-        return await on_worker(partial(_verify, ctx))
+        return _until_settled(ctx, await on_worker(partial(_verify, ctx)))
+
+
+def _until_settled(ctx: AgentContext, outcome: Outcome) -> Outcome:
+    """A rejected plan is made again only while the grid changes: the same grid gives the same."""
+    if not outcome.proposal:
+        return outcome
+    revision = ctx.snapshot.revision
+    report = outcome.report | {"revision": revision}
+    return replace(outcome, report=report, reconsider=ctx.earlier.get("revision") != revision)
 
 
 def _operate(ctx: AgentContext) -> Outcome:
@@ -59,6 +74,10 @@ def _operate(ctx: AgentContext) -> Outcome:
     if grid.violations or not grid.flow.converged:
         plan = relief(ctx, allow_shedding=ctx.input.get("allow_shedding") is True, lifting=True)
         figures = plan.model_dump(include={"curtailed_mw", "shed_mw", "shedding_needed_mw"})
+        is_plain = plan.cleared and not (plan.shed_mw or plan.curtailed_mw)
+        if is_plain and (best := _cheaper_than(levers_of(ctx), plan.cost_per_hour)):
+            summary = f"To clear what is broken ({listed(standing(grid), 1)}): {best.summary}"
+            return _outcome(ctx, summary, best.proposal, figures)
         if plan.changes or not (lifted := plan_lifting(levers_of(ctx))).changes:
             return _outcome(ctx, plan.summary, plan.proposal, figures)
         return _outcome(ctx, f"{plan.summary} {_lifting(lifted)}", _asking(lifted.changes), figures)
@@ -67,16 +86,34 @@ def _operate(ctx: AgentContext) -> Outcome:
         return _outcome(ctx, _lifting(lifted), _asking(lifted.changes))
     if (cost := cost_per_hour(grid)) is None:
         return _outcome(ctx, "No known limit is broken, and there are no costs to lower.")
-    if not (levers.voltages or any(lever.kind == "firm" for lever in levers.active)):
+    if not _can_redispatch(levers):
         return _outcome(ctx, "No known limit is broken, and there is no generator to redispatch.")
-    found = find_optimum(levers, "cost", notches=False, generation_only=True)
-    best = optimal_flow(levers, "cost", found)
+    best = _least_cost(levers)
     if best.cost_per_hour is None:
         return _outcome(ctx, f"No known limit is broken. {best.summary}")
     if cost - best.cost_per_hour <= _WORTH_SAVING * abs(cost):
         near = f"within {_WORTH_SAVING:.1%} of the least"
         return _outcome(ctx, f"No known limit is broken, and {cost:,.2f} per hour is {near}.")
     return _outcome(ctx, best.summary, best.proposal)
+
+
+def _can_redispatch(levers: Levers) -> bool:
+    return bool(levers.voltages) or any(lever.kind == "firm" for lever in levers.active)
+
+
+def _least_cost(levers: Levers) -> OptimalFlow:
+    found = find_optimum(levers, "cost", notches=False, generation_only=True)
+    return optimal_flow(levers, "cost", found)
+
+
+def _cheaper_than(levers: Levers, cost: float | None) -> OptimalFlow | None:
+    """The optimum, if it is worth taking in place of a relief that would cost this much."""
+    if cost is None or not _can_redispatch(levers):
+        return None
+    best = _least_cost(levers)
+    if best.cost_per_hour is None or cost - best.cost_per_hour <= _WORTH_SAVING * abs(cost):
+        return None
+    return best
 
 
 def _lifting(lifted: Remedy) -> str:
@@ -107,7 +144,6 @@ def _outcome(
         report=report,
         proposal=proposal if changes else None,
         reason=f"still broken: {listed(left, 3)}" if left else "",
-        reconsider=True,
     )
 
 
@@ -131,5 +167,4 @@ def _verify(ctx: AgentContext) -> Outcome:
         report=report,
         reason="; ".join(left),
         proposal=_asking(remedy.changes, "relieve what the fault left") if remedy.changes else None,
-        reconsider=True,
     )

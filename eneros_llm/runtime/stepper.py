@@ -50,6 +50,8 @@ class Stepper:
                     self.tick_is_due = False
                 self._ticked_last = letter is None
             ctx = AgentContext(services, self._proposer, letter)
+            if letter is None:
+                ctx._is_timed = True
             if self.last_run:
                 ctx.last_run = self.last_run
             try:

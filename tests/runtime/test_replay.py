@@ -4,10 +4,19 @@ from datetime import datetime
 import pandapower as pp
 import pytest
 
-from eneros_llm import Agent, Clock, EmergencyAgent, EnerosError, Measured, Outcome, Replay
+from eneros_llm import (
+    Agent,
+    Clock,
+    EmergencyAgent,
+    EnerosError,
+    Measured,
+    OptimalAgent,
+    Outcome,
+    Replay,
+)
 from eneros_llm.domain import Ref
 
-from grids import KA_PER_MW, change, ring, sunny_ring
+from grids import KA_PER_MW, change, ring, stock, sunny_ring
 
 HOUR = 3600
 DAWN = datetime(2016, 6, 1, 4)
@@ -83,6 +92,26 @@ async def test_faults_that_overlap_are_each_healed_and_each_undone(day):
     # Between the second fault and the first repair, buses 3 and 6 have no way to the source.
     assert (report.with_agents.not_served_mwh, report.left_alone.not_served_mwh) == (2, 12)
     assert site.snapshot().topology.open == site.snapshot().network.normal.open
+
+
+async def test_the_crew_lifts_its_own_tags_after_the_repair_and_no_others(open_site):
+    net = ring()
+    net.line.loc[6, "in_service"] = False  # with no tie, self-healing calls a crew
+    site = open_site(net, clock=Clock(speed=math.inf))
+    site.tag("load:5", "the operator's")
+    script = Replay(faults={"line:0": 60}, repair_after=60)
+    async with site.supervise([EmergencyAgent()], replay=script) as supervisor:
+        await supervisor.run_for(90)
+        assert len(site.tags()) == 2
+        await supervisor.run_for(60)
+    assert [str(tag.element) for tag in site.tags()] == ["load:5"]
+    assert not site.snapshot().unserved
+
+
+async def test_with_no_profiles_the_overload_is_cleared_at_once_and_at_the_least_cost(day):
+    _, report = await day(stock("case30"), [OptimalAgent()], 0.05)
+    assert (report.with_agents.violation_minutes, report.left_alone.violation_minutes) == (0, 3)
+    assert report.with_agents.cost == pytest.approx(576.89 * 0.05, rel=1e-3)  # MATPOWER's optimum
 
 
 async def test_a_running_clock_replays_too(open_site):

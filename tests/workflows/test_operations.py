@@ -1,7 +1,7 @@
 import pandapower as pp
 import pytest
 
-from eneros_llm import Agent, Outcome, Pipeline
+from eneros_llm import Agent, OptimalAgent, Outcome, Pipeline
 
 from checker import run_findings, solved_with
 from grids import change, ring, stock
@@ -28,6 +28,23 @@ def test_the_overload_is_cleared_with_no_shedding_and_both_forms_do_the_same(ope
     assert before.res_line.loading_percent.max() > 111
     assert after.res_line.loading_percent.max() <= 100.05
     assert after.res_load.p_mw.sum() == pytest.approx(before.res_load.p_mw.sum())
+
+
+def test_an_overruled_optimum_is_not_sought_again_and_again(open_site):
+    class Holder(Agent):
+        authority, priority = "operator", 90
+
+        async def step(self, ctx):
+            return Outcome.propose([change("gen:0", "p_mw", 162)])
+
+    run = open_site(stock("case9")).run(Pipeline().stage(Holder(), OptimalAgent()))
+    assert 1 <= [verdict.decision for verdict in run.verdicts].count("rejected") <= 3
+
+
+def test_the_handover_says_that_the_grid_has_no_solution(open_site):
+    net = ring()
+    net.load.p_mw *= 1000
+    assert "does not converge" in open_site(net).call("shift_report").summary
 
 
 def test_the_agents_run_in_their_stages_and_trading_joins_when_there_are_prices(
