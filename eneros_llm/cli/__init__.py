@@ -7,7 +7,7 @@ from eneros_llm.cli.commands import app
 __all__ = ["app", "main"]
 
 # Each module registers its commands, in the order that --help shows them.
-for _module in ("runs", "up", "chat", "tools", "records", "files", "memory"):
+for _module in ("runs", "up", "serving", "chat", "tools", "records", "files", "memory"):
     import_module(f"{__name__}.{_module}")
 
 

@@ -52,13 +52,17 @@ class MemorySettings(Value):
 class DataSettings(Value):
     """Files of time series. Paths are relative to the file that holds them."""
 
+    folder: Path | None = None
+    """The only one in which a request to a server may name a file."""
     load: Path | None = None
     solar: Path | None = None
     wind: Path | None = None
     prices: Path | None = None
 
-    def under(self, home: Path) -> "DataSettings":
-        return self.model_copy(update={k: home / path.expanduser() for k, path in self if path})
+    def under(self, home: Path, tenant: str | None) -> "DataSettings":
+        paths = {"folder": Path("tenants", tenant, "data") if tenant else Path("data")}
+        paths |= {key: path.expanduser() for key, path in self if path}
+        return self.model_copy(update={key: home / path for key, path in paths.items()})
 
 
 class Settings(Value):

@@ -6,10 +6,13 @@ from eneros_llm.domain.audit import AuditEntry, EntryKind
 from eneros_llm.domain.cases import Case, Hit
 from eneros_llm.domain.elements import Ref, Value, plain
 from eneros_llm.domain.errors import (
+    AuthorityError,
+    ConflictError,
     EnerosError,
     InputError,
     ModelError,
     NoResponderError,
+    NotFoundError,
     QuotaError,
     ReplyTimeoutError,
     StateError,
@@ -53,9 +56,11 @@ __all__ = [
     "Area",
     "AuditEntry",
     "Authority",
+    "AuthorityError",
     "Case",
     "Change",
     "Changes",
+    "ConflictError",
     "Consulted",
     "EnerosError",
     "EntryKind",
@@ -72,6 +77,7 @@ __all__ = [
     "Message",
     "ModelError",
     "NoResponderError",
+    "NotFoundError",
     "Operated",
     "Overruled",
     "Passage",

@@ -17,6 +17,18 @@ class InputError(EnerosError):
     """A grid, setting, argument or workflow that cannot be used. Nothing was changed."""
 
 
+class NotFoundError(InputError):
+    """No tool, run or approval has that name or id."""
+
+
+class ConflictError(InputError):
+    """It comes too early or too late."""
+
+
+class AuthorityError(InputError):
+    """A visitor's level does not allow it."""
+
+
 class StateError(EnerosError):
     """The state folder cannot be read or written."""
 

@@ -45,9 +45,15 @@ class Gate:
     ) -> tuple[Verdict, Permit | None]:
         """Judge a proposal on the grid as it is, and issue a permit if there is something to do."""
         grid = self._gateway.snapshot(with_hidden_faults=True)
+        with self._ledger.transaction(write=False) as tx:
+            starter = tx.starter(place.run)
+        if starter and proposer.origin == "operator":  # the step only passes on their command
+            proposer = proposer.model_copy(update={"name": starter.name})
+        if starter and starter.origin == "model":
+            proposer = proposer.model_copy(update={"origin": "model"})
         permit, verdict = None, rejection([*objections])
         if not objections:
-            verdict = self._judge(grid, place, proposal, proposer)
+            verdict = self._judge(grid, place, proposal, proposer, starter)
         states = list(accumulate(verdict.steps, Snapshot.apply, initial=grid))
         with self._ledger.transaction() as tx:
             run = tx.run(place.run)
@@ -86,18 +92,23 @@ class Gate:
         return verdict, permit
 
     def _judge(
-        self, grid: Snapshot, place: Place, proposal: Proposal, proposer: Proposer
+        self,
+        grid: Snapshot,
+        place: Place,
+        proposal: Proposal,
+        proposer: Proposer,
+        starter: Proposer | None,
     ) -> Verdict:
-        if proposal.reported_fault:
+        if fault := proposal.reported_fault:
+            if starter and (starter.origin, starter.authority) == ("operator", "observer"):
+                text = f"takes operator authority to report, and {starter.name} has observer"
+                return rejection([Violation.at("authority", fault, text)])
             return self._gateway.foresee(proposal)
         with self._ledger.transaction(write=False) as tx:
             last = [permit for permit in tx.permits_of(place.thread) if permit.place == place][-1:]
-            starter = tx.starter(place.run)
-        # Or an agent could borrow the authority of any workflow by starting it.
+        # Or an agent or a visitor could borrow the authority of any workflow by starting it.
         if starter and (overreach := list(authorised(grid, proposal, starter))):
             return rejection(overreach)
-        if starter and starter.origin == "model":
-            proposer = proposer.model_copy(update={"origin": "model"})
         if any(
             p.state == "stuck" and p.undoing == proposal.changes and p.revision + 1 == grid.revision
             for p in last

@@ -2,6 +2,7 @@
 
 from eneros_llm.ledger.checkpoints import Checkpoints, ThreadBusyError
 from eneros_llm.ledger.database import explained
+from eneros_llm.ledger.receipts import Keyed, current_command
 from eneros_llm.ledger.records import AuditCheck, Permit, Place, RunRecord
 from eneros_llm.ledger.store import LEDGER_FILE, Ledger, StoredGrid, Transaction
 
@@ -9,6 +10,7 @@ __all__ = [
     "LEDGER_FILE",
     "AuditCheck",
     "Checkpoints",
+    "Keyed",
     "Ledger",
     "Permit",
     "Place",
@@ -16,5 +18,6 @@ __all__ = [
     "StoredGrid",
     "ThreadBusyError",
     "Transaction",
+    "current_command",
     "explained",
 ]

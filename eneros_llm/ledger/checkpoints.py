@@ -13,13 +13,13 @@ from filelock import FileLock, Timeout
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from eneros_llm.domain import InputError
+from eneros_llm.domain import ConflictError
 from eneros_llm.ledger.database import connect, explained
 
 CHECKPOINT_FORMAT = 1
 
 
-class ThreadBusyError(InputError):
+class ThreadBusyError(ConflictError):
     """The run is being driven by another thread or process."""
 
 

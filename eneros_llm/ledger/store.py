@@ -16,6 +16,7 @@ from eneros_llm.domain import AuditEntry, EntryKind, PlantState, Proposer, State
 from eneros_llm.ledger.counts import COUNT_TABLES, Updates, Usage
 from eneros_llm.ledger.database import connect, explained
 from eneros_llm.ledger.memories import MEMORY_TABLES, Memories
+from eneros_llm.ledger.receipts import RECEIPT_TABLES, Receipts
 from eneros_llm.ledger.records import (
     AuditCheck,
     Permit,
@@ -41,6 +42,7 @@ CREATE INDEX IF NOT EXISTS permits_by_state ON permits (state);
 CREATE INDEX IF NOT EXISTS runs_unfinished ON runs (thread) WHERE status IS NULL;
 {MEMORY_TABLES}
 {COUNT_TABLES}
+{RECEIPT_TABLES}
 COMMIT;
 """
 
@@ -85,6 +87,7 @@ class Transaction:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self.memories, self.updates, self.usage = Memories(db), Updates(db), Usage(db)
+        self.receipts = Receipts(db)
 
     def grid(self) -> StoredGrid | None:
         row = self._db.execute("SELECT name, fingerprint, net FROM grid").fetchone()
@@ -123,6 +126,7 @@ class Transaction:
         link = chain_hash(last, row)
         self._db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, link))
         self._db.execute("UPDATE head SET entries = ?, hash = ?", (seq + 1, link))
+        self.receipts.begin(seq + 1)
 
     def entries(
         self,
@@ -132,12 +136,15 @@ class Transaction:
         *,
         actor: str | None = None,
         after: int = 0,
+        until: int | None = None,
     ) -> list[AuditEntry]:
         tests = ["seq > :after", *["run = :run"] * bool(run), *["actor = :actor"] * bool(actor)]
         tests += ["kind IN (SELECT value FROM json_each(:kinds))"] * bool(kinds)
+        tests += ["seq <= :until"] * (until is not None)
         query = f"SELECT * FROM audit WHERE {' AND '.join(tests)} ORDER BY seq DESC LIMIT :last"
         keys = {"run": run, "kinds": json.dumps(kinds), "actor": actor, "after": after}
-        rows = self._db.execute(query, keys | {"last": -1 if last is None else last}).fetchall()
+        keys |= {"until": until, "last": -1 if last is None else last}
+        rows = self._db.execute(query, keys).fetchall()
         cells = [dict(zip(AuditEntry.model_fields, row, strict=True)) for row in reversed(rows)]
         try:
             return [AuditEntry(**{**c, "detail": json.loads(c["detail"])}) for c in cells]
@@ -199,7 +206,7 @@ class Transaction:
         return next(iter(self._runs("id = ?", run_id)), None)
 
     def starter(self, run_id: str) -> Proposer | None:
-        """The supervised agent that started a run, if one did."""
+        """The supervised agent or the visitor that started a run, if one did."""
         started = (entry.detail.get("starter") for entry in self.entries(run_id, kinds=["started"]))
         return next((Proposer(**starter) for starter in started if starter), None)
 

@@ -98,7 +98,7 @@ class Compiler:
         record = RunRecord(id=run, thread=thread or run, workflow=self.workflow)
         host.gate.open_run(record, host.actor, host.starter)
         if scenario != Scenario():
-            host.gateway.suffer(scenario, run, host.user, get_stream_writer())
+            host.gateway.suffer(scenario, run, host.operator(), get_stream_writer())
         fresh: dict[str, Any] = {
             "status": "running",
             "steps": [],

@@ -2,15 +2,26 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 
-from eneros_llm.domain import InputError, Run, listed, suggest
+from eneros_llm.domain import (
+    AuthorityError,
+    ConflictError,
+    InputError,
+    NotFoundError,
+    Run,
+    listed,
+    suggest,
+)
 from eneros_llm.ledger import Permit, RunRecord, ThreadBusyError
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.layout import Flow
 from eneros_llm.orchestration.loop import refuse_inside_a_step
 from eneros_llm.orchestration.proposals import PROPOSAL, ProposalFlow
 from eneros_llm.orchestration.runner import Progress, Runner
+from eneros_llm.pacing import current_visitor, holding, open_folder
+from eneros_llm.rules import authorised
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +70,10 @@ class Desk:
 
     def answer(self, permit_id: str, *, yes: bool, approve: bool, progress: Progress | None) -> Run:
         refuse_inside_a_step()
+        by = self._host.operator()
         permit, run = self._waiting(permit_id)
+        if yes:
+            self._require_authority(permit)
         with self._host.checkpoints.driving(run.thread):
             self._waiting(permit_id)
             try:
@@ -68,8 +82,8 @@ class Desk:
                 if yes:
                     raise
                 return self._give_up(permit, run)
-            self._host.gate.answer(permit.id, approve=yes, by=self._host.user)
-            return runner.drive(run.thread, None, approve, progress)
+            self._host.gate.answer(permit.id, approve=yes, by=by)
+            return self._go_on(runner, run, approve, progress)
 
     def resume(self, *, approve: bool, progress: Progress | None) -> list[Run]:
         refuse_inside_a_step()
@@ -79,12 +93,51 @@ class Desk:
         for run in unfinished:
             try:
                 with self._host.checkpoints.driving(run.thread):
-                    resumed.append(self._runner_of(run).drive(run.thread, None, approve, progress))
+                    resumed.append(self._go_on(self._runner_of(run), run, approve, progress))
             except ThreadBusyError:
                 continue
             except InputError as error:
                 log.warning("%s", error)
         return resumed
+
+    def finish(self, run_id: str, progress: Progress | None) -> Run:
+        """One run's result, once it has gone as far as it can."""
+        with self._host.checkpoints.driving(self._record(run_id).thread):
+            if (run := self._record(run_id)).status is None:
+                return self._go_on(self._runner_of(run), run, False, progress)
+        return self.result(run_id)
+
+    def result(self, run_id: str) -> Run:
+        """Of a run that has ended or waits. It moves nothing."""
+        run = self._record(run_id)
+        # A later turn of a conversation takes the checkpoint, and an agent's run keeps none.
+        with suppress(InputError, KeyError):
+            found = self._runner_of(run).result(run.thread)
+            if found.id == run.id and (found.pending or found.status == run.status):
+                return found
+        return self._from_the_audit(self._record(run_id))
+
+    def _record(self, run_id: str) -> RunRecord:
+        with self._host.ledger.transaction(write=False) as tx:
+            if run := tx.run(run_id):
+                return run
+        raise NotFoundError(f"No run has the id {run_id!r:.40}. The audit has each run's id.")
+
+    def _go_on(
+        self, runner: Runner, run: RunRecord, approve: bool, progress: Progress | None
+    ) -> Run:
+        """A visitor's run keeps to the data folder, whoever takes it onwards."""
+        with self._host.ledger.transaction(write=False) as tx:
+            starter = tx.starter(run.id)
+        is_visitors = starter and starter.origin == "operator"
+        with holding(open_folder, self._host.settings.data.folder if is_visitors else None):
+            return runner.drive(run.thread, None, approve, progress)
+
+    def _require_authority(self, permit: Permit) -> None:
+        """A visitor approves only what they could have asked for."""
+        if visitor := current_visitor.get():
+            for violation in authorised(self._host.gateway.snapshot(), permit.asked, visitor):
+                raise AuthorityError(f"{violation}. Ask a supervisor to approve it.")
 
     def _waiting(self, permit_id: str) -> tuple[Permit, RunRecord]:
         with self._host.ledger.transaction(write=False) as tx:
@@ -93,10 +146,10 @@ class Desk:
             waiting = listed(each.id for each in tx.waiting_permits())
         hint = f"Waiting now: {waiting}." if waiting else "Nothing is waiting."
         if not permit or not run:
-            raise InputError(f"No approval has the id {permit_id!r:.40}. {hint}")
+            raise NotFoundError(f"No approval has the id {permit_id!r:.40}. {hint}")
         if permit.state != "waiting":
             why = f" ({permit.note})" if permit.note else ""
-            raise InputError(f"The permit {permit.id} is already {permit.state}{why}. {hint}")
+            raise ConflictError(f"The permit {permit.id} is already {permit.state}{why}. {hint}")
         return permit, run
 
     def _runner_of(self, run: RunRecord) -> Runner:
@@ -119,17 +172,34 @@ class Desk:
 
     def _give_up(self, permit: Permit, run: RunRecord) -> Run:
         """A permit can be declined even where its run cannot be taken any further."""
-        host, reasons = self._host, [f"declined by {self._host.user}"]
+        host = self._host
         host.gate.answer(permit.id, approve=False, by=host.user)
-        host.gate.close_run(run.id, "rejected", reasons=reasons)
-        steps, verdicts = host.history(run.id)
+        host.gate.close_run(run.id, "rejected", reasons=[f"declined by {host.user}"])
+        return self._from_the_audit(self._record(run.id))
+
+    def _from_the_audit(self, run: RunRecord) -> Run:
+        """All of a result but its path and its reports."""
+        with self._host.ledger.transaction(write=False) as tx:
+            ending = {
+                k: v for e in tx.entries(run.id, kinds=["ended"]) for k, v in e.detail.items()
+            }
+            permits = [p for p in tx.permits_of(run.thread) if p.place.run == run.id]
+        pending = next((p.as_pending() for p in permits if p.state == "waiting"), None)
+        if not (run.status or pending):
+            raise ConflictError(
+                f"The run {run.id} is under way. Look again, or if its process has died, finish "
+                "it with `eneros resume`."
+            )
+        steps, verdicts = self._host.history(run.id)
         return Run(
             id=run.id,
             workflow=run.workflow,
-            status="rejected",
+            status=run.status or "awaiting_approval",
             path=[],
             steps=steps,
             verdicts=verdicts,
             reports={},
-            reasons=reasons,
+            pending=pending,
+            reasons=ending.get("reasons", []),
+            answer=ending.get("answer"),
         )

@@ -7,6 +7,7 @@ from eneros_llm.domain import Overruled, Proposal, Proposer, Verdict, Violation
 from eneros_llm.gate.judge import judge
 from eneros_llm.ledger import Permit, Place
 from eneros_llm.orchestration.host import Host
+from eneros_llm.pacing import current_turn
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Disputes:
 
     def stake(self, run: str, proposal: Proposal) -> Claim:
         host, until = self.host, None
-        if host.starter:
+        if current_turn.get():
             until = host.clock.seconds() + host.settings.agent.hold_secs
         host.claims.stake(
             claim := Claim(self.proposer, proposal, run, self.step, self.after, until)

@@ -7,6 +7,7 @@ from eneros_llm.agents.settlement import Claims
 from eneros_llm.config import Settings
 from eneros_llm.domain import (
     AuditEntry,
+    AuthorityError,
     EntryKind,
     ExecutedStep,
     InputError,
@@ -21,7 +22,7 @@ from eneros_llm.grid import lazy
 from eneros_llm.ledger import Checkpoints, Ledger
 from eneros_llm.memory import AgentMemory, Memory
 from eneros_llm.messaging import Exchange, Letter, SharedState
-from eneros_llm.pacing import Clock, current_turn
+from eneros_llm.pacing import Clock, current_turn, current_visitor
 from eneros_llm.quotas import Meter
 from eneros_llm.reasoning import ModelSource, Reasoner
 from eneros_llm.tools import Toolbox
@@ -73,8 +74,7 @@ class Host:
     meter: Meter
     model: ModelSource
     clock: Clock
-    user: str
-    """Whom the audit names for what is done through this process."""
+    local_user: str
     proceedings: dict[str, Proceedings] = field(default_factory=dict)
 
     @lazy
@@ -102,9 +102,22 @@ class Host:
         return Claims(self.gateway.network, self.clock.seconds)
 
     @property
+    def user(self) -> str:
+        """The person whom the audit names: a server's visitor, or else this process's own."""
+        return visitor.name if (visitor := current_visitor.get()) else self.local_user
+
+    def operator(self) -> str:
+        """`user`, for what an observer may not do."""
+        if (visitor := current_visitor.get()) and visitor.authority == "observer":
+            raise AuthorityError(
+                f"{visitor.name} is an observer, and can only look. Use an operator's token."
+            )
+        return self.user
+
+    @property
     def starter(self) -> Proposer | None:
-        """The supervised agent that this code works for."""
-        return turn.proposer if (turn := current_turn.get()) else None
+        """The supervised agent or the visitor that this code works for."""
+        return turn.proposer if (turn := current_turn.get()) else current_visitor.get()
 
     @property
     def actor(self) -> str:

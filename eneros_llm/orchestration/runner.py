@@ -19,6 +19,7 @@ from eneros_llm.orchestration.layout import Flow
 from eneros_llm.orchestration.loop import refuse_inside_a_step
 from eneros_llm.orchestration.state import State, public_reports, reasons
 from eneros_llm.reasoning import check_length
+from eneros_llm.tools import confined
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 Progress = Callable[[Message], None]
@@ -50,6 +51,7 @@ class Runner:
 
     def start(self, given: Mapping[str, Any], approve: bool, progress: Progress | None) -> Run:
         refuse_inside_a_step()
+        self._host.operator()
         if self._compiler.layout.conversational:
             raise InputError("chat takes a request in words. Use `eneros ask` or `site.ask`.")
         graph_input, thread = self._graph_input(given), secrets.token_hex(8)
@@ -106,6 +108,7 @@ class Runner:
             if unknown := sorted(map(str, own.keys() - known)):
                 hint = suggest(unknown[0], known)
                 raise InputError(f"{self.name} takes no input called {unknown[0]!r}. {hint}")
+            own = dict(confined(inputs, own, f"Input of {self.name}"))
         scenario, parameters = self._compiler.read_input({**given, "parameters": own})
         return {**scenario.model_dump(mode="json"), "parameters": parameters}
 
@@ -125,8 +128,7 @@ class Runner:
             ):
                 if progress and isinstance(message, Message):
                     progress(message)
-            with host.ledger.transaction(write=False) as tx:
-                waiting = [permit for permit in tx.permits_of(thread) if permit.state == "waiting"]
+            waiting = self._waiting(thread)
             if not (approve and waiting):
                 break
             for permit in waiting:
@@ -139,6 +141,14 @@ class Runner:
         else:
             self._paused.pop(thread, None)
         return self._result(config, waiting)
+
+    def result(self, thread: str) -> Run:
+        """Of the thread's latest run, which has ended or waits."""
+        return self._result({"configurable": {"thread_id": thread}}, self._waiting(thread))
+
+    def _waiting(self, thread: str) -> list[Permit]:
+        with self._host.ledger.transaction(write=False) as tx:
+            return [permit for permit in tx.permits_of(thread) if permit.state == "waiting"]
 
     def _result(self, config: RunnableConfig, waiting: list[Permit]) -> Run:
         snapshot = self.graph.get_state(config)

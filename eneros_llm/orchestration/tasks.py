@@ -63,8 +63,7 @@ def task_maker(name: str, action: Action, **options: Unpack[StepOptions]) -> Tas
     def make(tools: Toolbox) -> Task:
         target = tools[action] if isinstance(action, str) else action
         if isinstance(target, Tool):
-            arguments = target.parse(options.get("arguments", {}))
-            perform = performing(lambda ctx: target(ctx, **arguments))
+            perform = performing(target.given(options.get("arguments", {})))
             return Task(proposer, perform, gated and target.is_planner)
         perform = performing(target.step if isinstance(target, Agent) else target)
         return Task(proposer, perform, gated, hears)

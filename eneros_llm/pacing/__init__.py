@@ -12,6 +12,7 @@ from eneros_llm.pacing.offloading import (
     with_portal,
 )
 from eneros_llm.pacing.turns import Turn, as_a_step, current_turn, excused, uninterrupted
+from eneros_llm.pacing.visitors import current_visitor, holding, open_folder
 from eneros_llm.pacing.workers import Workers, give_way, right_of_way, yielding
 
 __all__ = [
@@ -22,11 +23,14 @@ __all__ = [
     "as_a_step",
     "aside",
     "current_turn",
+    "current_visitor",
     "excused",
     "give_way",
+    "holding",
     "off_the_loop",
     "on_loop",
     "on_worker",
+    "open_folder",
     "right_of_way",
     "supervising",
     "uninterrupted",

@@ -6,6 +6,7 @@ from typing import Literal
 from eneros_llm.config import Settings
 from eneros_llm.domain import Case, QuotaError
 from eneros_llm.ledger import Ledger, Transaction
+from eneros_llm.pacing import current_visitor
 
 Daily = Literal["tool_calls_per_day", "model_tokens_per_day"]
 _TOMORROW = "It starts again at midnight UTC"
@@ -60,7 +61,8 @@ class Meter:
     def _refusal(
         self, tx: Transaction, by: str | None, quota: str, limit: int, more: str
     ) -> QuotaError:
-        tx.record("quota", by or self._user, None, quota=quota, limit=limit)
+        user = visitor.name if (visitor := current_visitor.get()) else self._user
+        tx.record("quota", by or user, None, quota=quota, limit=limit)
         return QuotaError(
             f"Refused by the quota {quota} = {limit}. {more}. To allow more, raise it in "
             "eneros.toml."

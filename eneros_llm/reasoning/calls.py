@@ -42,7 +42,7 @@ def observe(
         parsed = tool.parse(arguments)
         if seen is not None and (question := _not_given(tool, parsed, request, seen)):
             return Observation(question, question, is_question=True)
-        result = tool(ctx, **parsed)
+        result = tool(ctx, **arguments)
     except EnerosError as error:
         said = request.say(str(error), f"无法完成，请确认后重新说明：{error}")
         return Observation(f"Error: {error}", said)

@@ -45,6 +45,8 @@ class Choice:
     grid: "GridSource | None"
     folder: Path | None
     """None for a scratch site."""
+    tenants: tuple[str, ...] = ()
+    """Those that the configuration lists. A tenant is not told of the others."""
 
     @property
     def has_state(self) -> bool:
@@ -72,8 +74,11 @@ def choose(
             grid = home / Path(grid).expanduser() if is_path and not is_named(grid) else grid
     if folder and tenant:
         folder = folder / "tenants" / tenant
-    settings = settings.model_copy(update={"tenants": {}, "data": settings.data.under(home)})
-    return Choice(settings, home, grid, folder)
+    listed = (*settings.tenants,)
+    settings = settings.model_copy(
+        update={"tenants": {}, "data": settings.data.under(home, tenant)}
+    )
+    return Choice(settings, home, grid, folder, listed)
 
 
 def open_host(
@@ -118,7 +123,7 @@ def open_host(
         meter=meter,
         model=source,
         clock=clock or Clock(),
-        user=user,
+        local_user=user,
     )
 
 

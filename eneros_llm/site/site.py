@@ -110,10 +110,7 @@ class Site:
         self, changes: Changes | Proposal, *, allow_outage: bool = False, **options: Any
     ) -> Run:
         """Propose changes as the operator. Takes `run`'s options."""
-        proposal = Proposal.of(changes)
-        if not proposal.changes:
-            raise InputError("There is nothing to propose. Give at least one change.")
-        check_names(self.snapshot(), proposal)
+        proposal = self._well_formed(changes)
         command = {
             "changes": proposal.changes,
             "allow_outage": allow_outage or proposal.allow_outage,
@@ -213,23 +210,30 @@ class Site:
 
     def tag(self, element: str, reason: str) -> None:
         """A tagged device does not move, and a tagged line's or bus's zone is not energised."""
-        tag = {"element": element, "reason": reason, "by": self._host.user}
+        tag = {"element": element, "reason": reason, "by": self._host.operator()}
         self._host.gateway.tag(validated(Tag, tag, "Tag"))
 
     def untag(self, *elements: str) -> None:
-        self._host.gateway.untag(_refs(elements), self._host.user)
+        self._host.gateway.untag(_refs(elements), self._host.operator())
 
     def fault(self, element: str, *, stuck: Iterable[str] = ()) -> list[Ref]:
         """Let a fault befall the simulated plant, and return the breakers that trip."""
         refuse_inside_a_step()
         scenario = validated(Scenario, {"fault": element, "stuck": stuck}, "The fault")
         trips: list[Any] = []
-        self._host.gateway.suffer(scenario, None, self._host.user, trips.append)
+        self._host.gateway.suffer(scenario, None, self._host.operator(), trips.append)
         return [change.ref for trip in trips for change in trip.changes]
 
     def repair(self, *elements: str) -> None:
         """Report faults cleared or stuck switches freed. Nothing is switched."""
-        self._host.gateway.repair(_refs(elements), self._host.user)
+        self._host.gateway.repair(_refs(elements), self._host.operator())
+
+    def _well_formed(self, changes: Changes | Proposal) -> Proposal:
+        proposal = Proposal.of(changes)
+        if not proposal.changes:
+            raise InputError("There is nothing to propose. Give at least one change.")
+        check_names(self.snapshot(), proposal)
+        return proposal
 
     def _context(self) -> ToolContext:
         return ToolContext(self._host.services)._at(self.snapshot())

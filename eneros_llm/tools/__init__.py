@@ -10,6 +10,7 @@ from eneros_llm.tools.maintenance import MAINTENANCE_TOOLS
 from eneros_llm.tools.mentions import read
 from eneros_llm.tools.optimal import OPTIMAL_TOOLS
 from eneros_llm.tools.overview import OVERVIEW_TOOLS
+from eneros_llm.tools.paths import confined
 from eneros_llm.tools.reading import Reading
 from eneros_llm.tools.recall import RECALL_TOOLS
 from eneros_llm.tools.recovery import RECOVERY_TOOLS
@@ -33,6 +34,7 @@ __all__ = [
     "ToolError",
     "ToolServices",
     "Toolbox",
+    "confined",
     "flow_report",
     "language_of",
     "read",

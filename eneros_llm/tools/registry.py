@@ -1,5 +1,6 @@
 """Typed tools: functions of a snapshot that answer a question or return a plan."""
 
+import copy
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -11,13 +12,15 @@ from pydantic import BaseModel, ConfigDict, create_model, field_validator
 from eneros_llm.domain import (
     EnerosError,
     InputError,
+    NotFoundError,
     Proposal,
     Value,
     suggest,
     validated,
 )
-from eneros_llm.pacing import give_way, off_the_loop
+from eneros_llm.pacing import give_way, holding, off_the_loop, open_folder
 from eneros_llm.tools.context import ToolContext as ToolContext
+from eneros_llm.tools.paths import confined
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
@@ -61,7 +64,14 @@ class Tool:
         return issubclass(self.result, Plan)
 
     def parse(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        return dict(validated(self.arguments, arguments, f"Arguments of {self.name}"))
+        what = f"Arguments of {self.name}"
+        return dict(validated(self.arguments, confined(self.arguments, arguments, what), what))
+
+    def given(self, arguments: Mapping[str, Any]) -> Callable[[ToolContext], Any]:
+        """The tool with arguments that the site's own code wrote, which may name any file."""
+        with holding(open_folder, None):
+            parsed = self.parse(arguments)
+        return lambda ctx: off_the_loop(partial(self._run, ctx, copy.deepcopy(parsed)))
 
     def __call__(self, ctx: ToolContext, /, **arguments: Any) -> Any:
         return off_the_loop(partial(self._run, ctx, self.parse(arguments)))
@@ -148,7 +158,9 @@ class Toolbox:
 
     def __getitem__(self, name: str) -> Tool:
         if name not in self._tools:
-            raise InputError(f"No tool is called {name!r:.60}. {suggest(str(name), self._tools)}")
+            raise NotFoundError(
+                f"No tool is called {name!r:.60}. {suggest(str(name), self._tools)}"
+            )
         return self._tools[name]
 
     def __contains__(self, name: object) -> bool:

@@ -1,0 +1,171 @@
+"""The commands that serve a site, and those that say who may use it."""
+
+import asyncio
+import logging
+import os
+from dataclasses import replace
+from ipaddress import ip_address
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+from urllib.parse import quote
+
+import typer
+
+from eneros_llm.cli.commands import Call, Result, app, command
+from eneros_llm.cli.screen import Screen
+from eneros_llm.domain import InputError, Replay
+
+if TYPE_CHECKING:
+    from eneros_llm.runtime import Supervisor
+    from eneros_llm.site import Site
+
+log = logging.getLogger(__name__)
+
+_SHORT_TOKEN = 16
+_EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+Name = Annotated[str, typer.Argument(help="Whom the audit names.")]
+
+
+@command
+def serve(
+    call: Call,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")] = 8000,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A name that the server goes by.")
+    ] = None,
+    agents: Annotated[
+        bool, typer.Option("--agents", help="Also run the site's agents, as `eneros up` does.")
+    ] = False,
+) -> Result:
+    """Serve the console and the HTTP API."""
+    from eneros_llm.server.app import create_app
+    from eneros_llm.server.listening import Server, listen
+    from eneros_llm.server.tenants import Tenants
+    from eneros_llm.server.tokens import TokenFile, Tokens, new_token
+    from eneros_llm.site import Site, unmade_on_bad_input
+
+    options, root = call.options, _for_tenant(call, None).choice()
+    given = os.environ.get("ENEROS_TOKEN", "").strip()
+    token = given or new_token()
+    tokens = Tokens(token, options.tenant, TokenFile(root.folder) if root.folder else None)
+
+    def supervise(site: "Site") -> "Supervisor":
+        site.resume(approve=options.yes)
+        return site.supervise(approve=options.yes, replay=Replay())
+
+    def ready() -> None:
+        call.screen.say(f"The console: {link}" + ("" if given else f"#token={quote(token)}"))
+        if given:
+            call.screen.say("The token is ENEROS_TOKEN. Add #token= and its value to that link.")
+        if not root.folder:
+            call.screen.say("This is a scratch copy, which is gone once the server stops.", "dim")
+        call.screen.say("Ctrl-C stops it.", "dim")
+
+    if options.json and not given:
+        raise InputError("--json prints only at the end, so no link. Set ENEROS_TOKEN.")
+    tenants = Tenants(lambda t: Site(_for_tenant(call, t).choice()), supervise if agents else None)
+    server = Server(
+        create_app(tenants, tokens, [host, *(allow_host or ())]), tenants, call.screen.say
+    )
+    with listen(host, port) as where, unmade_on_bad_input(call.choice()):
+        link = _link(*where.getsockname()[:2])
+        _warn(where.getsockname()[0], token, idle_yes=options.yes and not agents)
+        first = [options.tenant, *(root.tenants if agents else ())]
+        asyncio.run(server.serve_until_stopped(where, first, ready))
+    return Result({"status": "completed"})
+
+
+def _for_tenant(call: Call, tenant: str | None) -> Call:
+    return replace(call, options=replace(call.options, tenant=tenant))
+
+
+def _link(address: str, port: int) -> str:
+    address = _EVERY_ADDRESS.get(address, address)
+    return f"http://[{address}]:{port}/" if ":" in address else f"http://{address}:{port}/"
+
+
+def _warn(address: str, token: str, *, idle_yes: bool) -> None:
+    if not ip_address(address).is_loopback:
+        log.warning("Tokens cross the network in the clear. Put a proxy with TLS in front.")
+    if len(token) < _SHORT_TOKEN:
+        log.warning(
+            "ENEROS_TOKEN is easy to guess. Use %d random characters or more.", _SHORT_TOKEN
+        )
+    if idle_yes:
+        log.warning("--yes answers only for --agents. What a request proposes still waits.")
+
+
+@command
+def mcp(call: Call) -> Result:
+    """Serve the tools to an assistant, by MCP on stdio. What it proposes waits for an operator."""
+    from eneros_llm.server.assistants import serve_stdio
+
+    if call.options.json:
+        raise InputError("mcp writes nothing but its protocol. Leave --json out.")
+    if call.options.yes:
+        log.warning("--yes does not apply. An assistant's proposal always waits for an operator.")
+    serve_stdio(call.open, call.site_flags() if call.choice().folder else None)
+    return Result(None)
+
+
+group = typer.Typer(help="Add, list and revoke the server's tokens.", no_args_is_help=True)
+app.add_typer(group, name="token")
+
+
+def add(
+    call: Call,
+    name: Name,
+    level: Annotated[
+        Literal["observer", "operator", "supervisor"], typer.Option(help="What it may do.")
+    ] = "observer",
+) -> Result:
+    """Make a token, and print it once."""
+    from eneros_llm.server.tokens import TokenFile
+
+    tenant = call.options.tenant
+    with call.open_lasting("A token") as site:
+        if name in {agent.name for agent in site.agents}:
+            raise InputError(f"In the audit, {name!r} already means an agent. Choose another name.")
+        token = TokenFile(_state_folder(call)).add(name, level, tenant)
+    call.screen.say(token)
+    Screen(stderr=True, quiet=call.options.json).say("Copy it now: only its hash is kept.", "dim")
+    return Result({"name": name, "level": level, "tenant": tenant, "token": token})
+
+
+def list_(call: Call) -> Result:
+    """List the tokens, of one tenant or of all."""
+    from eneros_llm.server.tokens import TokenFile
+
+    grants = TokenFile(_state_folder(call)).grants()
+    grants = [each for each in grants if call.options.tenant in (None, each.tenant)]
+    if grants:
+        rows = [(g.name, g.level, g.tenant or "-", f"{g.created:%Y-%m-%d %H:%M}") for g in grants]
+        call.screen.table(["Name", "Level", "Tenant", "Made (UTC)"], rows)
+    else:
+        call.screen.say("There is only the owner's. `eneros token add NAME` makes another.")
+    return Result([each.model_dump(exclude={"sha256"}) for each in grants])
+
+
+def revoke(call: Call, name: Name) -> Result:
+    """Revoke a token. A running server refuses it from then on, and ends its event streams."""
+    from eneros_llm.server.tokens import TokenFile
+
+    TokenFile(_state_folder(call)).revoke(name, call.options.tenant)
+    call.screen.say(f"Revoked the token of {name}.")
+    return Result({"revoked": name})
+
+
+list_.__name__ = "list"
+for each in (add, list_, revoke):
+    command(each, group)
+
+
+def _state_folder(call: Call) -> Path:
+    """The site's own, above those of its tenants."""
+    folder = _for_tenant(call, None).choice().folder
+    if not (folder and folder.is_dir()):
+        where = f"{folder} holds no record yet" if folder else "A scratch copy keeps no tokens"
+        raise InputError(f"{where}. Name a site's folder with --state.")
+    return folder

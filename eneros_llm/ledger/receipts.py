@@ -1,0 +1,50 @@
+"""The ledger's table of commands that came with a key, so that none is carried out twice."""
+
+import sqlite3
+import time
+from contextvars import ContextVar
+from typing import NamedTuple
+
+KEPT_DAYS = 30
+RECEIPT_TABLES = """
+CREATE TABLE IF NOT EXISTS receipts (key TEXT PRIMARY KEY, digest TEXT, entry INTEGER, answer BLOB,
+                                     time REAL);
+CREATE INDEX IF NOT EXISTS receipts_by_time ON receipts (time);
+"""
+
+
+class Keyed(NamedTuple):
+    key: str
+    digest: str
+    """Of what was asked."""
+
+
+class Receipt(NamedTuple):
+    digest: str
+    entry: int
+    """The command's first entry in the audit."""
+    answer: bytes | None
+    """None until the command has ended."""
+
+
+current_command: ContextVar[Keyed | None] = ContextVar("current_command", default=None)
+
+
+class Receipts:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def get(self, key: str) -> Receipt | None:
+        query = "SELECT digest, entry, answer FROM receipts WHERE key = ?"
+        row = self._db.execute(query, [key]).fetchone()
+        return Receipt(*row) if row else None
+
+    def begin(self, entry: int) -> None:
+        """In the transaction of the command's first effect, so no crash can part the two."""
+        if command := current_command.get():
+            row = (*command, entry, time.time())
+            self._db.execute("INSERT OR IGNORE INTO receipts VALUES (?, ?, ?, NULL, ?)", row)
+
+    def end(self, key: str, answer: bytes) -> None:
+        self._db.execute("UPDATE receipts SET answer = ? WHERE key = ?", (answer, key))
+        self._db.execute("DELETE FROM receipts WHERE time < ?", [time.time() - KEPT_DAYS * 86400])

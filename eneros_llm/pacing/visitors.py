@@ -1,0 +1,24 @@
+"""Someone who reaches a site through a server, as all that their request calls can see them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import TypeVar
+
+from eneros_llm.domain import Proposer
+
+T = TypeVar("T")
+
+current_visitor: ContextVar[Proposer | None] = ContextVar("current_visitor", default=None)
+open_folder: ContextVar[Path | None] = ContextVar("open_folder", default=None)
+"""The only folder in which input may name a file. None is anywhere."""
+
+
+@contextmanager
+def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)

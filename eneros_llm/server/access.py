@@ -1,0 +1,83 @@
+"""What a route is told of whoever calls it."""
+
+import hashlib
+import json
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Header, Request
+from fastapi.security import HTTPBearer
+
+from eneros_llm.ledger import Keyed
+from eneros_llm.server.limits import Allowance
+from eneros_llm.server.tenants import Tenant
+from eneros_llm.server.tokens import Grant, Level
+from eneros_llm.site import Site
+
+_BEARER = HTTPBearer(auto_error=False, scheme_name="token")
+"""Only for OpenAPI. The guard has checked the token before any route is chosen."""
+
+
+@dataclass(frozen=True)
+class Visit:
+    grant: Grant
+    at: Tenant
+    allowance: Allowance
+    may_stay: Callable[[], bool]
+    """False once the token is revoked or the server is stopping."""
+
+    @property
+    def site(self) -> Site:
+        return self.at.site
+
+    @property
+    def name(self) -> str:
+        return self.grant.name
+
+    @property
+    def level(self) -> Level:
+        return self.grant.level
+
+    @property
+    def tenant(self) -> str | None:
+        return self.grant.tenant
+
+
+async def _visit(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Visit:
+    visit: Visit = request.scope["visit"]
+    return visit
+
+
+Caller = Annotated[Visit, Depends(_visit)]
+
+
+async def _keyed(
+    request: Request,
+    caller: Caller,
+    key: Annotated[
+        str | None,
+        Header(
+            alias="Idempotency-Key",
+            min_length=1,
+            max_length=255,
+            description="The same key gives the first result, and does nothing again.",
+        ),
+    ] = None,
+) -> Keyed | None:
+    if key is None:
+        return None
+    asked = json.dumps([request.url.path, json.loads(await request.body() or "0")], sort_keys=True)
+    return Keyed(f"{caller.grant.id}:{key}", hashlib.sha256(asked.encode()).hexdigest())
+
+
+Key = Annotated[Keyed | None, Depends(_keyed)]
+
+
+async def _streaming(caller: Caller) -> AsyncIterator[Visit]:
+    with caller.allowance.stream():
+        yield caller
+
+
+Listener = Annotated[Visit, Depends(_streaming)]
+"""A caller who holds one of their token's streams until the response ends."""

@@ -1,0 +1,47 @@
+"""The HTTP application."""
+
+from collections.abc import Iterable
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import APIRouter, FastAPI
+from fastapi.responses import PlainTextResponse
+
+from eneros_llm.server import commands, queries, streams
+from eneros_llm.server.errors import EXPECTED, Problem, handle
+from eneros_llm.server.guard import Guard
+from eneros_llm.server.tenants import Tenants
+from eneros_llm.server.tokens import Tokens
+
+_PROBLEM = {
+    "description": "The cause and the mend",
+    "content": {"application/json": {"schema": Problem.model_json_schema()}},
+}
+_PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, 503: _PROBLEM}
+
+
+def create_app(tenants: Tenants, tokens: Tokens, hosts: Iterable[str] = ()) -> FastAPI:
+    """`hosts` are the server's names, beside loopback's and the address that a request came to."""
+    app = FastAPI(
+        title="eneros",
+        version=version("eneros_llm"),
+        description="A simulated power grid behind a safety gate.",
+        docs_url=None,  # both pages load their scripts from the internet
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers=dict.fromkeys((*EXPECTED, Exception), handle),
+    )
+    app.add_middleware(Guard, tenants=tenants, tokens=tokens, hosts=hosts)
+    api = APIRouter(prefix="/api", responses=_PROBLEMS)
+    for routes in (queries, commands, streams):
+        api.include_router(routes.router)
+    app.include_router(api)
+    app.get("/metrics", response_class=PlainTextResponse, responses=_PROBLEMS)(queries.get_metrics)
+    app.get("/health")(get_health)
+    return app
+
+
+async def get_health() -> dict[str, str]:
+    """Whether the server answers. It needs no token, and says nothing of any grid."""
+    return {"status": "ok"}

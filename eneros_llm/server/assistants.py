@@ -1,0 +1,146 @@
+"""The site's tools for an assistant, by MCP. It can propose, and nothing here can approve."""
+
+import asyncio
+import inspect
+import json
+import shlex
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, redirect_stdout
+from importlib.metadata import version
+from typing import Any
+
+from anyio import CapacityLimiter, to_thread
+from mcp import types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+from pydantic import BaseModel, Field
+
+from eneros_llm.domain import Change, EnerosError, InputError, Proposer, Run, Value, validated
+from eneros_llm.server.limits import check_data
+from eneros_llm.server.tokens import ASSISTANT
+from eneros_llm.site import Reception, Site
+
+_ASSISTANT = Proposer(name=ASSISTANT, authority="operator", origin="model")
+_SEATS = 4
+_INSTRUCTIONS = (
+    "These tools study a simulated power grid. Elements are written like line:12. Only `propose` "
+    "can lead to a change: a safety gate judges it, and then a human operator must approve it."
+)
+_ONLY_PLANS = "It only returns a plan. To ask for it, give the plan's changes to `propose`."
+
+
+class propose(Value):
+    """Ask for changes to the grid, in order. An unsafe one is refused, with the reasons.
+
+    A safe one waits for a human operator's approval, which you cannot give. Nothing has changed
+    until `get_run` says that it is completed.
+    """
+
+    changes: list[Change] = Field(
+        description="Each is a cell of a pandapower table, such as "
+        '{"element": "switch", "index": 14, "field": "closed", "value": false}'
+    )
+
+
+class get_run(Value):
+    """What has come of a proposal: whether it still waits, was declined, or was carried out."""
+
+    id: str = Field(description="The id that `propose` gave")
+
+
+_OWN = {model.__name__: model for model in (propose, get_run)}
+
+
+class Assistance:
+    def __init__(self, site: Site, flags: list[str] | None) -> None:
+        """`flags` lead another command to the same site. None for a scratch copy."""
+        if taken := [name for name in _OWN if name in site.tools]:
+            raise InputError(f"MCP has a tool of its own called {taken[0]}. Rename the site's.")
+        self._site, self._reception, self._flags = site, Reception(site), flags
+        self._seats = CapacityLimiter(_SEATS)
+        self.server = Server[Any](
+            "eneros",
+            version=version("eneros_llm"),
+            instructions=_INSTRUCTIONS,
+            on_list_tools=self._list,
+            on_call_tool=self._call,
+        )
+
+    async def _list(self, *_: object) -> types.ListToolsResult:
+        described = [
+            (t.name, f"{t.description}\n\n{_ONLY_PLANS * t.is_planner}".strip(), t.arguments)
+            for t in self._site.tools
+        ]
+        described += [(name, inspect.getdoc(model) or "", model) for name, model in _OWN.items()]
+        return types.ListToolsResult(
+            tools=[
+                types.Tool(
+                    name=name,
+                    description=description,
+                    input_schema=arguments.model_json_schema(),
+                    annotations=types.ToolAnnotations(
+                        read_only_hint=arguments is not propose, open_world_hint=False
+                    ),
+                )
+                for name, description, arguments in described
+            ]
+        )
+
+    async def _call(self, _: object, asked: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            check_data(asked.name)
+            check_data(arguments := asked.arguments or {})
+            with self._reception.receiving(_ASSISTANT):
+                return await to_thread.run_sync(
+                    self._answer, asked.name, arguments, limiter=self._seats
+                )
+        except EnerosError as error:
+            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+
+    def _answer(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        what = f"Arguments of {name}"
+        if name == "propose":
+            run = self._site.act(validated(propose, arguments, what).changes)
+            return _result(run, self._outcome(run), failed=run.status in ("rejected", "failed"))
+        if name == "get_run":
+            run = self._reception.result(validated(get_run, arguments, what).id)
+            return _result(run, self._outcome(run))
+        return _result(self._site.call(name, **arguments))
+
+    def _outcome(self, run: Run) -> str:
+        if not run.pending:
+            done = f"{len(run.steps)} steps were carried out" if run.steps else "nothing changed"
+            return "\n".join([f"The proposal is {run.status}, and {done}.", *run.reasons])
+        how = "This site is a scratch copy, so nobody can give it: that takes --state FOLDER."
+        if self._flags is not None:
+            words = shlex.join(["eneros", "approve", run.pending.id, *self._flags])
+            how = f"Tell the operator, who can answer in the console or with: {words}"
+        return f"Nothing has changed yet. It waits for an operator's approval. {how}"
+
+
+def _result(result: BaseModel, *words: str, failed: bool = False) -> types.CallToolResult:
+    text = result.model_dump_json()
+    data = json.loads(text)
+    return types.CallToolResult(
+        content=[types.TextContent(text=each) for each in (text, *words)],
+        structured_content=data if isinstance(data, dict) else None,
+        is_error=failed,
+    )
+
+
+def serve_stdio(
+    open_site: Callable[[], AbstractContextManager[Site]], flags: list[str] | None
+) -> None:
+    """Until the client closes standard input."""
+    wire = sys.stdout
+
+    async def serve(server: Server[Any]) -> None:
+        with redirect_stdout(wire):
+            async with stdio_server() as (reading, writing):
+                with redirect_stdout(sys.stderr):
+                    await server.run(reading, writing, server.create_initialization_options())
+
+    # A site's own files may print as they load.
+    with redirect_stdout(sys.stderr), open_site() as site:
+        asyncio.run(serve(Assistance(site, flags).server))

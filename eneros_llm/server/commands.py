@@ -1,0 +1,96 @@
+"""The routes that act: runs, approvals, faults and repairs."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field, StrictBool
+
+from eneros_llm.domain import Pending, Ref, Run, Value
+from eneros_llm.server.access import Caller, Key
+from eneros_llm.server.work import Line
+
+router = APIRouter()
+
+_ACT = {"changes": [{"element": "load", "index": 0, "field": "p_mw", "value": 0.2}]}
+
+
+class Start(Value):
+    workflow: str = Field(max_length=200, examples=["act", "fdir"])
+    input: dict[str, Any] = Field(default_factory=dict, examples=[_ACT, {"fault": "line:1"}])
+
+
+class Answer(Value):
+    approve: StrictBool
+
+
+class Fault(Value):
+    element: str = Field(examples=["line:1"])
+    stuck: list[str] = Field(default_factory=list, description="Switches that will not move")
+
+
+class Trips(Value):
+    tripped: list[Ref]
+
+
+class Repair(Value):
+    elements: list[str] = Field(min_length=1, examples=[["line:1"]])
+
+
+class Repairs(Value):
+    repaired: list[Ref]
+
+
+async def _carried_out(
+    caller: Caller, key: Key, line: Line, command: Callable[[], BaseModel]
+) -> Response:
+    answer = await caller.at.work.command(line, key, command)
+    return Response(answer, media_type="application/json")
+
+
+@router.post("/runs", response_model=Run)
+async def start_run(start: Start, caller: Caller, key: Key) -> Response:
+    """Run a workflow until it ends or waits for an approval. `act` proposes changes."""
+    command = partial(caller.at.reception.start, start.workflow, start.input)
+    return await _carried_out(caller, key, "act" if start.workflow == "act" else "other", command)
+
+
+@router.get("/runs/{id}")
+def get_run(id: str, caller: Caller) -> Run:
+    """A run that has ended, or that waits for an approval."""
+    return caller.at.reception.result(id)
+
+
+@router.get("/approvals")
+def list_approvals(caller: Caller) -> list[Pending]:
+    """The permits that wait for an answer, oldest first."""
+    return caller.site.pending()
+
+
+@router.post("/approvals/{id}", response_model=Run)
+async def answer_approval(id: str, answer: Answer, caller: Caller, key: Key) -> Response:
+    """Approve or decline one permit, and go on with its run."""
+    give = caller.site.approve if answer.approve else caller.site.decline
+    return await _carried_out(caller, key, "other", partial(give, id))
+
+
+@router.post("/faults", response_model=Trips)
+async def simulate_fault(fault: Fault, caller: Caller, key: Key) -> Response:
+    """Let a fault befall the simulated plant. Protection trips, and nothing is healed."""
+
+    def command() -> Trips:
+        return Trips(tripped=caller.site.fault(fault.element, stuck=fault.stuck))
+
+    return await _carried_out(caller, key, "other", command)
+
+
+@router.post("/repairs", response_model=Repairs)
+async def report_repair(repair: Repair, caller: Caller, key: Key) -> Response:
+    """Report faults cleared or stuck switches freed. Nothing is switched."""
+
+    def command() -> Repairs:
+        caller.site.repair(*repair.elements)
+        return Repairs(repaired=[*map(Ref.parse, repair.elements)])
+
+    return await _carried_out(caller, key, "other", command)

@@ -1,0 +1,119 @@
+"""The one door: host, token, rate and body are checked here, before any route is chosen."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable
+from time import monotonic
+from urllib.parse import unquote
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from eneros_llm.domain import InputError
+from eneros_llm.server.access import Visit
+from eneros_llm.server.errors import refusal
+from eneros_llm.server.limits import Allowance, Refusal, check_body, check_data
+from eneros_llm.server.tenants import Tenants
+from eneros_llm.server.tokens import Tokens
+
+_GUARDED = ("api", "metrics")
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class Guard:
+    def __init__(
+        self, app: ASGIApp, tenants: Tenants, tokens: Tokens, hosts: Iterable[str]
+    ) -> None:
+        self._app, self._tenants, self._tokens = app, tenants, tokens
+        self._hosts = {*_LOOPBACK, *map(_host_in, hosts)}
+        self._allowances = defaultdict[str, Allowance](lambda: Allowance(tenants.limits))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        visit, began = None, monotonic()
+
+        async def answer(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.setdefault("X-Content-Type-Options", "nosniff")
+                if visit:
+                    headers.setdefault("Cache-Control", "no-store")
+                    route = getattr(scope.get("route"), "name", "none")
+                    visit.at.metrics.observe(route, message["status"], monotonic() - began)
+            await send(message)
+
+        try:
+            self._check_host(scope)
+            if scope["path"].lstrip("/").partition("/")[0] in _GUARDED:
+                visit = await self._admit(scope)
+                visit.allowance.take_request()
+                receive = await self._read(scope, receive)
+        except (Refusal, InputError) as error:
+            return await refusal(error)(scope, receive, answer)
+        except ClientDisconnect:
+            return None
+        if not visit:
+            return await self._app(scope, receive, answer)
+        scope["visit"] = visit
+        with visit.at.reception.receiving(visit.grant.proposer):
+            return await self._app(scope, receive, answer)
+
+    def _check_host(self, scope: Scope) -> None:
+        """A page elsewhere can point a name of its own at this address, and so pass for local."""
+        host, address = _host_in(Headers(scope=scope).get("host", "")), scope["server"][0]
+        if host not in self._hosts and host != address:
+            raise Refusal(400, f"{host!r:.80} is not this server's name. Add it with --allow-host.")
+
+    async def _admit(self, scope: Scope) -> Visit:
+        scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not token.strip():
+            raise Refusal(401, "There is no token. Send the header Authorization: Bearer TOKEN.")
+        if not (grant := self._tokens.find(token.strip().encode("latin-1"))):
+            raise Refusal(401, "That token is wrong or revoked. Ask the site's owner for one.")
+
+        def may_stay() -> bool:
+            return not self._tenants.is_closing and self._tokens.stands(grant)
+
+        self._require_open()
+        tenant = await self._tenants.get(grant.tenant)
+        return Visit(grant, tenant, self._allowances[grant.id], may_stay)
+
+    def _require_open(self) -> None:
+        if self._tenants.is_closing:
+            raise Refusal(503, "The server is stopping. Send it again once the server is back.")
+
+    async def _read(self, scope: Scope, receive: Receive) -> Receive:
+        """Takes in the whole request, so that half of one is never acted on."""
+        limits, headers, body = self._tenants.limits, MutableHeaders(scope=scope), bytearray()
+        too_large = Refusal(413, f"A body is at most {limits.body_bytes:,} bytes. Split it.")
+        check_data([scope["path"], unquote(scope["query_string"])])
+        if int(headers.get("content-length", 0)) > limits.body_bytes:
+            raise too_large
+        try:
+            async with asyncio.timeout(limits.body_secs):
+                async for chunk in Request(scope, receive).stream():
+                    body += chunk
+                    if len(body) > limits.body_bytes:
+                        raise too_large
+        except TimeoutError:
+            raise Refusal(
+                408, f"The body took over {limits.body_secs:g} s. Send it again."
+            ) from None
+        self._require_open()
+        if body:
+            check_body(bytes(body))
+            # Whatever it was sent as: a form on another site cannot send the token.
+            headers["content-type"] = "application/json"
+        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+        async def again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return again
+
+
+def _host_in(header: str) -> str:
+    host = header.lower()
+    if host.startswith("["):
+        return host[1:].partition("]")[0]
+    return host.partition(":")[0] if host.count(":") == 1 else host

@@ -1,0 +1,94 @@
+"""What one request, and one token, may ask of the server."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any
+
+from eneros_llm.domain import InputError
+
+MAX_NESTING = 32
+_TOO_DEEP = f"The input is nested more than {MAX_NESTING} deep. Flatten it."
+
+
+@dataclass(frozen=True)
+class Limits:
+    body_bytes: int = 1 << 20
+    body_secs: float = 30
+    requests_per_sec: float = 500
+    burst: int = 5000
+    streams: int = 100
+    work_in_hand: int = 500
+    """Commands and tool calls that run or wait, for a tenant. The others are for a token."""
+
+
+class Refusal(Exception):
+    """An answer that the server gives by itself, with the cause and the mend."""
+
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(detail)
+        self.status = status
+
+
+class Allowance:
+    """One token's. It is used only on the server's loop."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits, self._streams = limits, 0
+        self._left, self._filled_at = float(limits.burst), monotonic()
+
+    def take_request(self) -> None:
+        rate, now = self._limits.requests_per_sec, monotonic()
+        self._left = min(self._left + (now - self._filled_at) * rate, self._limits.burst)
+        self._filled_at = now
+        if self._left < 1:
+            raise Refusal(429, f"A token may make {rate:g} requests a second. Slow down.")
+        self._left -= 1
+
+    @contextmanager
+    def stream(self) -> Iterator[None]:
+        if self._streams >= (most := self._limits.streams):
+            raise Refusal(429, f"A token may have {most} streams open. Close one.")
+        self._streams += 1
+        try:
+            yield
+        finally:
+            self._streams -= 1
+
+
+def check_body(body: bytes) -> None:
+    try:
+        check_data(json.loads(body.decode("utf-8-sig"), object_pairs_hook=_without_repeats))
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    except UnicodeDecodeError:
+        raise InputError("The body is not UTF-8. Send JSON as UTF-8.") from None
+    except ValueError as error:
+        raise InputError(f"The body is not valid JSON: {str(error).partition('; ')[0]}.") from None
+
+
+def check_data(value: Any, depth: int = 0) -> None:
+    """Refuses what Python reads as JSON, and the ledger or a solver could not hold."""
+    if isinstance(value, dict | list):
+        if depth == MAX_NESTING:
+            raise InputError(_TOO_DEEP)
+        for member in (*value, *value.values()) if isinstance(value, dict) else value:
+            check_data(member, depth + 1)
+    elif isinstance(value, str):
+        if "\0" in value or value != value.encode(errors="replace").decode():
+            raise InputError(f"The text {value!a:.60} has a NUL or half a character. Remove it.")
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise InputError("A number is NaN or infinite. Give a finite one.")
+    elif isinstance(value, int) and abs(value) >= 2**63:
+        raise InputError("A whole number does not fit in 64 bits. Give a smaller one.")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"The key {key!a:.60} comes twice in one object. Give it once.")
+    return members

@@ -1,0 +1,89 @@
+"""Runs the application on a socket, from its sites' opening to a drained shutdown."""
+
+import asyncio
+import errno
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+import uvicorn
+from fastapi import FastAPI
+
+from eneros_llm.domain import InputError
+from eneros_llm.server.tenants import Tenants
+
+_GRACE_SECS = 3
+"""For answers on their way, once every command has ended."""
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Port 0 is any free one."""
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        made = socket.create_server(address, family=family, backlog=1024)
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise InputError(
+                f"Port {port} is taken on {host}. Stop what uses it, or choose another with --port."
+            ) from None
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise InputError(
+            f"Cannot listen on {host!r:.80}, port {port}: {cause}. Check --host and --port."
+        ) from None
+    # asyncio turns Nagle's algorithm off only where TCP is named, and it costs 40 ms an answer.
+    return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, made.detach())
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: FastAPI, tenants: Tenants, say: Callable[[str], None]) -> None:
+        super().__init__(
+            uvicorn.Config(
+                app,
+                log_config=None,
+                access_log=False,  # a client may put its token in a URL
+                lifespan="off",
+                ws="none",
+                server_header=False,
+                proxy_headers=False,
+                timeout_keep_alive=75,
+                timeout_graceful_shutdown=_GRACE_SECS,
+            )
+        )
+        self._tenants, self._say = tenants, say
+
+    async def serve_until_stopped(
+        self, where: socket.socket, first: Iterable[str | None], ready: Callable[[], None]
+    ) -> None:
+        """`first` are the tenants to open before any request is taken."""
+        try:
+            await self._tenants.start(first)
+            self._ready = ready
+            await self.serve([where])
+        finally:
+            await self._tenants.close()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._tenants.is_closing = True
+        if self._tenants.commands:
+            self._say("Finishing the commands in hand. Ctrl-C again cuts that short.")
+        while self._tenants.commands and not self.force_exit:
+            await asyncio.sleep(0.05)
+        await super().shutdown(sockets)
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn's own raises the signal again, which would kill the agents before they drain."""
+        is_main = threading.current_thread() is threading.main_thread()
+        kinds = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+        earlier = {kind: signal.signal(kind, self.handle_exit) for kind in kinds}
+        try:
+            yield
+        finally:
+            for kind, handler in earlier.items():
+                signal.signal(kind, handler)

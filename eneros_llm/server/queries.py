@@ -1,0 +1,131 @@
+"""The routes that only look: tools, agents, the audit and metrics."""
+
+from typing import Annotated, Any, Literal, Self
+
+from anyio import to_thread
+from fastapi import APIRouter, Body, Query, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from eneros_llm.domain import Alarm, AuditEntry, Authority, Value
+from eneros_llm.runtime.health import Health
+from eneros_llm.server.access import Caller
+from eneros_llm.server.tokens import Holder
+
+router = APIRouter()
+
+PAGE, LATEST_SEQ = 1000, 2**53
+
+
+class ToolCard(Value):
+    name: str
+    kind: Literal["query", "planner"]
+    description: str
+    arguments: dict[str, Any]
+    """Their JSON schema."""
+
+
+class Entry(AuditEntry):
+    text: str
+    """The entry in a line."""
+
+    @classmethod
+    def of(cls, entry: AuditEntry) -> Self:
+        return cls(**dict(entry), text=entry.describe())
+
+
+class Sounded(Alarm):
+    seq: int
+    time: str
+
+    @classmethod
+    def of(cls, entry: AuditEntry) -> Self:
+        return cls(agent=entry.actor, text=entry.detail["text"], seq=entry.seq, time=entry.time)
+
+
+class Member(Value):
+    name: str
+    role: str
+    authority: Authority
+    priority: int
+    health: Health | None
+    """None unless this server supervises it."""
+
+
+class Team(Value):
+    supervised: bool
+    agents: list[Member]
+    alarms: list[Sounded]
+
+
+@router.get("/me")
+async def get_me(caller: Caller) -> Holder:
+    """Whose token this is."""
+    return Holder(name=caller.name, level=caller.level, tenant=caller.tenant)
+
+
+@router.get("/tools")
+def list_tools(caller: Caller) -> list[ToolCard]:
+    """Each tool, with the schema of its arguments."""
+    return [
+        ToolCard(
+            name=each.name,
+            kind="planner" if each.is_planner else "query",
+            description=each.description,
+            arguments=each.arguments.model_json_schema(),
+        )
+        for each in caller.site.tools
+    ]
+
+
+@router.post("/tools/{name}", response_model=dict[str, Any])
+async def call_tool(
+    name: str, caller: Caller, arguments: Annotated[dict[str, Any] | None, Body()] = None
+) -> Response:
+    """A tool's result. Nothing changes: a planner's proposal is returned, not sent."""
+    result = await caller.at.work.study(
+        lambda: caller.site.call(name, **arguments or {}).model_dump_json()
+    )
+    return Response(result, media_type="application/json")
+
+
+@router.get("/agents")
+async def get_agents(caller: Caller) -> Team:
+    """The site's agents, their health if this server supervises them, and the latest alarms."""
+    reception, supervisor = caller.at.reception, caller.at.supervisor
+    alarms = await to_thread.run_sync(reception.alarms)
+    health = {} if supervisor is None else supervisor.health()
+    agents = caller.site.agents if supervisor is None else [each.agent for each in supervisor]
+    members = [
+        Member(
+            name=known.name,
+            role=agent.role,
+            authority=known.authority,
+            priority=known.priority,
+            health=health.get(known.name),
+        )
+        for agent in agents
+        for known in [reception.appointed(agent)]
+    ]
+    return Team(
+        supervised=supervisor is not None, agents=members, alarms=[*map(Sounded.of, alarms)]
+    )
+
+
+@router.get("/audit")
+def get_audit(
+    caller: Caller,
+    after: Annotated[int | None, Query(ge=0, le=LATEST_SEQ, description="An entry's seq")] = None,
+    last: Annotated[int | None, Query(ge=1, le=PAGE, description="Only the latest")] = None,
+) -> list[Entry]:
+    """Up to 1,000 entries, oldest first: the latest or, with `after` alone, those that follow."""
+    reception = caller.at.reception
+    if after is None or last:
+        after = max(after or 0, reception.latest_entry() - (last or PAGE))
+    return [*map(Entry.of, reception.entries(after, after + (last or PAGE)))]
+
+
+async def get_metrics(caller: Caller) -> Response:
+    """The caller's tenant, for Prometheus."""
+    states: list[str] = [each.state for each in caller.at.supervisor or ()]
+    text = await to_thread.run_sync(caller.at.metrics.scrape, states)
+    return Response(text, media_type=CONTENT_TYPE_LATEST)

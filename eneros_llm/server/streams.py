@@ -1,0 +1,138 @@
+"""The routes that answer with server-sent events: chat, and the audit as it grows."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from functools import partial
+from time import monotonic
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Header, Query
+from fastapi.sse import EventSourceResponse, format_sse_event
+from pydantic import BaseModel, Field, StrictBool
+from pydantic_core import to_json
+from starlette.responses import StreamingResponse
+
+from eneros_llm.domain import Message, Value
+from eneros_llm.pacing import on_loop
+from eneros_llm.reasoning import check_length
+from eneros_llm.server.access import Key, Listener, Visit
+from eneros_llm.server.errors import EXPECTED, described
+from eneros_llm.server.queries import LATEST_SEQ, PAGE, Entry, Sounded
+from eneros_llm.server.tenants import LOOK_SECS
+
+log = logging.getLogger(__name__)
+router = APIRouter()
+
+_PING, _PING_SECS = format_sse_event(comment="ping"), 15
+_FIRST_WORD_SECS = 1
+"""A refusal that comes this soon is a status. A later one is an `error` event."""
+
+
+class Said(Value):
+    request: str = Field(examples=["Which line is most loaded?"])
+    thread: str | None = Field(None, max_length=200, description="Goes on with a conversation")
+    allow_outage: StrictBool = False
+
+
+class _Events(StreamingResponse):
+    media_type = EventSourceResponse.media_type
+
+    def __init__(self, events: AsyncIterator[bytes], status_code: int = 200) -> None:
+        super().__init__(events, status_code, {"X-Accel-Buffering": "no"})
+
+
+@router.post("/chat", response_class=_Events)
+async def chat(said: Said, caller: Listener, key: Key) -> _Events:
+    """Ask or command in words. An event for each thing that happens, then `run` or `error`."""
+    check_length(said.request)
+    heard: asyncio.Queue[Message | None] = asyncio.Queue()
+    progress = partial(on_loop, asyncio.get_running_loop(), heard.put_nowait)
+    ask = partial(
+        caller.site.ask,
+        said.request,
+        thread=None if said.thread is None else f"{caller.grant.id}:{said.thread}",
+        allow_outage=said.allow_outage,
+        progress=progress,
+    )
+    turn = caller.at.work.command("chat", key, ask, progress)
+    turn.add_done_callback(lambda _: heard.put_nowait(None))
+    first = await _next(heard, _FIRST_WORD_SECS)
+    if turn.done() and (error := turn.exception()):
+        raise error
+    return _Events(_told(first, heard, turn))
+
+
+async def _next(heard: asyncio.Queue[Message | None], seconds: float) -> bytes | None:
+    try:
+        message = await asyncio.wait_for(heard.get(), seconds)
+    except TimeoutError:
+        return _PING
+    return _event(type(message).__name__.lower(), message) if message else None
+
+
+async def _told(
+    event: bytes | None, heard: asyncio.Queue[Message | None], turn: asyncio.Future[bytes]
+) -> AsyncIterator[bytes]:
+    try:
+        while event:
+            yield event
+            event = await _next(heard, _PING_SECS)
+        yield format_sse_event(event="run", data_str=turn.result().decode())
+    except Exception as error:
+        yield _failure(error)
+    finally:
+        turn.cancel()
+
+
+@router.get("/events", response_class=_Events)
+async def events(
+    caller: Listener,
+    after: Annotated[int | None, Query(ge=0, le=LATEST_SEQ, description="Default: now")] = None,
+    last_event_id: Annotated[int | None, Header(ge=0, le=LATEST_SEQ)] = None,
+) -> _Events:
+    """`audit` for each new entry, from any process, with its seq as the id. `alarm` for alarms."""
+    latest = await to_thread.run_sync(caller.at.reception.latest_entry)
+    wanted = next(seq for seq in (last_event_id, after, latest) if seq is not None)
+    # An id beyond the end is from a scratch site that has been started again.
+    return _Events(_followed(caller, min(wanted, latest)))
+
+
+async def _followed(caller: Visit, after: int) -> AsyncIterator[bytes]:
+    pinged_at = -float(_PING_SECS)
+    try:
+        while caller.may_stay():
+            if monotonic() - pinged_at >= _PING_SECS:
+                pinged_at = monotonic()
+                yield _PING
+            if (until := min(await caller.at.latest_entry(), after + PAGE)) > after:
+                page = await to_thread.run_sync(_page, caller, after, until)
+                after = until
+                yield page if caller.may_stay() else b""
+            else:
+                await asyncio.sleep(LOOK_SECS)
+    except Exception as error:
+        yield _failure(error)
+
+
+def _page(caller: Visit, after: int, until: int) -> bytes:
+    page = []
+    for entry in caller.at.reception.entries(after, until):
+        page.append(_event("audit", Entry.of(entry), entry.seq))
+        if entry.kind == "alarm":
+            page.append(_event("alarm", Sounded.of(entry)))
+    return b"".join(page)
+
+
+def _event(name: str, data: BaseModel, seq: int | None = None) -> bytes:
+    id = None if seq is None else str(seq)
+    return format_sse_event(event=name, data_str=data.model_dump_json(), id=id)
+
+
+def _failure(error: Exception) -> bytes:
+    if not isinstance(error, EXPECTED):
+        log.error("A stream failed", exc_info=error)
+    status, detail = described(error)
+    data = to_json({"status": status, "detail": detail}).decode()
+    return format_sse_event(event="error", data_str=data)

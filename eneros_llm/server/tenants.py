@@ -1,0 +1,95 @@
+"""The sites that one server has open: one for each tenant, shared by all of its callers."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable
+from contextlib import AsyncExitStack
+from contextvars import Context
+from time import monotonic
+
+from anyio import to_thread
+
+from eneros_llm.domain import EnerosError
+from eneros_llm.runtime import Supervisor
+from eneros_llm.server.limits import Limits, Refusal
+from eneros_llm.server.metrics import Metrics
+from eneros_llm.server.work import Work
+from eneros_llm.site import Reception, Site
+
+log = logging.getLogger(__name__)
+
+LOOK_SECS = 0.1
+
+
+class Tenant:
+    def __init__(self, site: Site, supervisor: Supervisor | None, limits: Limits) -> None:
+        self.site, self.supervisor, self.reception = site, supervisor, Reception(site)
+        self.work, self.metrics = Work(self.reception, limits.work_in_hand), Metrics(self.reception)
+        self._looking, self._latest, self._looked_at = asyncio.Lock(), 0, -LOOK_SECS
+
+    async def latest_entry(self) -> int:
+        """The ledger is asked once for all open streams. Any process may have written to it."""
+        async with self._looking:
+            if monotonic() - self._looked_at >= LOOK_SECS:
+                self._latest = await to_thread.run_sync(self.reception.latest_entry)
+                self._looked_at = monotonic()
+            return self._latest
+
+
+class Tenants:
+    """Each is opened when it is first wanted."""
+
+    def __init__(
+        self,
+        open_site: Callable[[str | None], Site],
+        supervise: Callable[[Site], Supervisor] | None = None,
+        limits: Limits | None = None,
+    ) -> None:
+        self._open_site, self._supervise, self.limits = open_site, supervise, limits or Limits()
+        self._openings: dict[str | None, asyncio.Task[Tenant]] = {}
+        self._open: list[Tenant] = []
+        self._held = AsyncExitStack()
+        self.is_closing = False
+
+    async def start(self, names: Iterable[str | None]) -> None:
+        for name in names:
+            await self._opening(name)
+
+    async def get(self, name: str | None) -> Tenant:
+        try:
+            return await self._opening(name)
+        except EnerosError as error:
+            # The cause may name other tenants, so it is for the owner alone.
+            log.warning("The tenant %s cannot be opened. %s", name, error)
+            raise Refusal(503, "Your site cannot be opened. The server's log says why.") from None
+
+    @property
+    def commands(self) -> int:
+        """How many run or wait."""
+        return sum(len(tenant.work.commands) for tenant in self._open)
+
+    async def close(self) -> None:
+        self.is_closing = True
+        await asyncio.gather(*self._openings.values(), return_exceptions=True)
+        await self._held.aclose()
+
+    def _opening(self, name: str | None) -> asyncio.Future[Tenant]:
+        if name not in self._openings:
+            # In a context of its own, or the agents would work for the first visitor for ever.
+            self._openings[name] = asyncio.create_task(self._opened(name), context=Context())
+        return asyncio.shield(self._openings[name])
+
+    async def _opened(self, name: str | None) -> Tenant:
+        try:
+            async with AsyncExitStack() as held:
+                site = held.enter_context(await to_thread.run_sync(self._open_site, name))
+                supervisor = None
+                if self._supervise:
+                    supervisor = await to_thread.run_sync(self._supervise, site)
+                    await held.enter_async_context(supervisor)
+                self._held.push_async_exit(held.pop_all())
+        except BaseException:
+            del self._openings[name]
+            raise
+        self._open.append(tenant := Tenant(site, supervisor, self.limits))
+        return tenant

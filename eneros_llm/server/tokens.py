@@ -1,0 +1,164 @@
+"""Who may use the server. Only hashes are stored, and a token is random, so SHA-256 will do."""
+
+import hashlib
+import hmac
+import logging
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, Field, ValidationError
+
+from eneros_llm.domain import PROTECTION, InputError, Proposer, StateError, Value, suggest
+from eneros_llm.grid.files import replacing
+
+log = logging.getLogger(__name__)
+
+TOKENS_FORMAT = 1
+TOKENS_FILE = "tokens.json"
+OWNER, ASSISTANT = "owner", "mcp"
+_RESERVED = (OWNER, ASSISTANT, PROTECTION, "operator", "replay")
+_NAME = re.compile(r"\w[\w.@ -]{0,63}(?<! )")
+
+Level = Literal["observer", "operator", "supervisor"]
+
+
+class Holder(Value):
+    name: str
+    level: Level
+    tenant: str | None
+    """None is the site itself."""
+
+
+class Grant(Holder):
+    created: datetime
+    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+
+    @property
+    def id(self) -> str:
+        """What its conversations and keys are kept under. The owner's outlast a new token."""
+        return OWNER if self.name == OWNER else self.sha256[:16]
+
+    @property
+    def proposer(self) -> Proposer:
+        return Proposer(name=self.name, authority=self.level, origin="operator")
+
+
+class _Header(BaseModel):
+    format: int
+
+
+class _File(_Header):
+    tokens: list[Grant]
+
+
+def new_token() -> str:
+    return f"eneros_{secrets.token_urlsafe(32)}"
+
+
+def _granted(token: str, name: str, level: Level, tenant: str | None) -> Grant:
+    now, digest = datetime.now(UTC).replace(microsecond=0), hashlib.sha256(token.encode())
+    return Grant(name=name, level=level, tenant=tenant, created=now, sha256=digest.hexdigest())
+
+
+class TokenFile:
+    """The further tokens of a state folder, for all of its tenants."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / TOKENS_FILE
+        self._parsed: tuple[bytes, list[Grant]] | None = None
+
+    def grants(self) -> list[Grant]:
+        """Read each time, so that a revocation by any process holds at once."""
+        try:
+            data = self._path.read_bytes()
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise StateError(f"Cannot read {self._path}: {error.strerror}.") from None
+        if not (parsed := self._parsed) or parsed[0] != data:
+            self._parsed = parsed = data, self._parse(data)
+        return [*parsed[1]]
+
+    def add(self, name: str, level: Level, tenant: str | None) -> str:
+        """The token, which cannot be had again."""
+        if not _NAME.fullmatch(name):
+            raise InputError(
+                f"{name!r:.80} cannot name a token. Use up to 64 letters, digits, spaces and _.@-"
+            )
+        if name.lower() in _RESERVED:
+            raise InputError(f"In the audit, {name!r} already means someone. Choose another name.")
+        with self._editing() as grants:
+            if any((each.name, each.tenant) == (name, tenant) for each in grants):
+                raise InputError(f"{name} has a token already. Revoke it, or choose another name.")
+            grants.append(_granted(token := new_token(), name, level, tenant))
+        return token
+
+    def revoke(self, name: str, tenant: str | None) -> None:
+        with self._editing() as grants:
+            own = {each.name: each for each in grants if each.tenant == tenant}
+            if name not in own:
+                elsewhere = any(each.name == name for each in grants)
+                hint = "Give its own --tenant." if elsewhere else suggest(name, own)
+                raise InputError(f"No token here is called {name!r:.80}. {hint}")
+            grants.remove(own[name])
+
+    @contextmanager
+    def _editing(self) -> Iterator[list[Grant]]:
+        try:
+            with FileLock(self._path.parent / "locks" / "tokens"):
+                yield (grants := self.grants())
+                with replacing(self._path) as draft:
+                    draft.touch(0o600)
+                    text = _File(format=TOKENS_FORMAT, tokens=grants).model_dump_json(indent=2)
+                    draft.write_text(text, encoding="utf-8")
+        except OSError as error:
+            raise StateError(f"Cannot write {self._path}: {error.strerror}.") from None
+
+    def _parse(self, data: bytes) -> list[Grant]:
+        try:
+            if (found := _Header.model_validate_json(data).format) > TOKENS_FORMAT:
+                raise StateError(
+                    f"{self._path} has format {found}, and this version of eneros_llm reads up to "
+                    f"format {TOKENS_FORMAT}. Upgrade eneros_llm."
+                )
+            return _File.model_validate_json(data).tokens
+        except ValidationError:
+            raise StateError(
+                f"{self._path} is damaged. Restore it, or delete it and add the tokens again."
+            ) from None
+
+
+class Tokens:
+    """The owner's token and, on a site with a state folder, the further ones."""
+
+    def __init__(self, owners: str, tenant: str | None, further: TokenFile | None) -> None:
+        if not re.fullmatch(r"[!-~]{1,512}", owners):
+            raise InputError(
+                "ENEROS_TOKEN cannot be sent in a header. Use up to 512 ASCII characters, with no "
+                "spaces, or unset it to have one made."
+            )
+        self._owner, self._further = _granted(owners, OWNER, "supervisor", tenant), further
+        self._trouble = ""
+
+    def find(self, token: bytes) -> Grant | None:
+        digest = hashlib.sha256(token).hexdigest()
+        found = [each for each in self._grants() if hmac.compare_digest(each.sha256, digest)]
+        return found[0] if found else None
+
+    def stands(self, grant: Grant) -> bool:
+        return grant in self._grants()
+
+    def _grants(self) -> list[Grant]:
+        try:
+            return [self._owner, *(self._further.grants() if self._further else ())]
+        except StateError as error:
+            if self._trouble != (trouble := str(error)):
+                self._trouble = trouble
+                log.warning("Only the owner's token is taken for now. %s", trouble)
+            return [self._owner]

@@ -1,0 +1,76 @@
+"""A site's blocking work, off the server's loop. A command outlives its connection."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Literal, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+from pydantic import BaseModel
+
+from eneros_llm.ledger import Keyed
+from eneros_llm.orchestration import Progress
+from eneros_llm.server.limits import Refusal
+from eneros_llm.site import Reception, reused_key
+
+T = TypeVar("T")
+Line = Literal["act", "chat", "tool", "other"]
+
+_SEATS: dict[Line, int] = {"act": 1, "chat": 2, "tool": 4, "other": 32}
+"""Each kind has its own line, so that an approval or a fault never waits behind a model.
+
+Operators' commands take turns: side by side, each would make the others' permits stale.
+"""
+
+
+class Work:
+    def __init__(self, reception: Reception, most: int) -> None:
+        self._reception, self._most = reception, most
+        self._lines = {line: CapacityLimiter(seats) for line, seats in _SEATS.items()}
+        self._studies = 0
+        self.commands: set[asyncio.Task[bytes]] = set()
+        self._keyed: dict[str, tuple[str, asyncio.Task[bytes]]] = {}
+
+    async def study(self, function: Callable[[], T]) -> T:
+        self._require_room()
+        self._studies += 1
+        try:
+            return await to_thread.run_sync(function, limiter=self._lines["tool"])
+        finally:
+            self._studies -= 1
+
+    def command(
+        self,
+        line: Line,
+        keyed: Keyed | None,
+        function: Callable[[], BaseModel],
+        progress: Progress | None = None,
+    ) -> asyncio.Future[bytes]:
+        """Its result as JSON. Cancelling this leaves the command to go on."""
+        if keyed and keyed.key in self._keyed:
+            digest, task = self._keyed[keyed.key]
+            if digest != keyed.digest:
+                raise reused_key()
+            return asyncio.shield(task)
+        self._require_room()
+
+        def carry_out() -> bytes:
+            if keyed:
+                return self._reception.once(keyed, function, progress)
+            return function().model_dump_json().encode()
+
+        task = asyncio.create_task(to_thread.run_sync(carry_out, limiter=self._lines[line]))
+        self.commands.add(task)
+        if keyed:
+            self._keyed[keyed.key] = keyed.digest, task
+        task.add_done_callback(partial(self._forget, keyed))
+        return asyncio.shield(task)
+
+    def _forget(self, keyed: Keyed | None, task: asyncio.Task[bytes]) -> None:
+        self.commands.discard(task)
+        if keyed:
+            del self._keyed[keyed.key]
+
+    def _require_room(self) -> None:
+        if len(self.commands) + self._studies >= self._most:
+            raise Refusal(429, f"{self._most} commands and tool calls are in hand. Try again.")
