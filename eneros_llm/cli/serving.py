@@ -47,18 +47,24 @@ def serve(
     from eneros_llm.site import Site, unmade_on_bad_input
 
     options, root = call.options, _for_tenant(call, None).choice()
+    listed = () if options.tenant else root.tenants
+    only_tenants = bool(listed) and root.grid is None and not root.has_state
     given = os.environ.get("ENEROS_TOKEN", "").strip()
     token = given or new_token()
     tokens = Tokens(token, options.tenant, TokenFile(root.folder) if root.folder else None)
 
     def supervise(site: "Site") -> "Supervisor":
-        site.resume(approve=options.yes)
         return site.supervise(approve=options.yes, replay=Replay())
 
     def ready() -> None:
-        call.screen.say(f"The console: {link}" + ("" if given else f"#token={quote(token)}"))
-        if given:
+        has_link = not (given or only_tenants)
+        call.screen.say(f"The console: {link}" + (f"#token={quote(token)}" if has_link else ""))
+        if only_tenants:
+            call.screen.say("Only tenants have grids. Use `eneros token add NAME --tenant TENANT`.")
+        elif given:
             call.screen.say("The token is ENEROS_TOKEN. Add #token= and its value to that link.")
+        if not agents:
+            call.screen.say("No agent acts by itself. Add --agents to have them run.", "dim")
         if not root.folder:
             call.screen.say("This is a scratch copy, which is gone once the server stops.", "dim")
         call.screen.say("Ctrl-C stops it.", "dim")
@@ -72,7 +78,7 @@ def serve(
     with listen(host, port) as where, unmade_on_bad_input(call.choice()):
         link = _link(*where.getsockname()[:2])
         _warn(where.getsockname()[0], token, idle_yes=options.yes and not agents)
-        first = [options.tenant, *(root.tenants if agents else ())]
+        first = [*(() if only_tenants else [options.tenant]), *(listed if agents else ())]
         asyncio.run(server.serve_until_stopped(where, first, ready))
     return Result({"status": "completed"})
 

@@ -3,21 +3,23 @@
 import asyncio
 import inspect
 import json
+import os
 import shlex
-import sys
+import signal
 from collections.abc import Callable
-from contextlib import AbstractContextManager, redirect_stdout
+from contextlib import AbstractContextManager
 from importlib.metadata import version
 from typing import Any
 
-from anyio import CapacityLimiter, to_thread
+from anyio import CapacityLimiter, to_thread, wrap_file
 from mcp import types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 from pydantic import BaseModel, Field
+from pydantic_core import to_json
 
 from eneros_llm.domain import Change, EnerosError, InputError, Proposer, Run, Value, validated
-from eneros_llm.server.limits import check_data
+from eneros_llm.server.limits import Limits, check_data
 from eneros_llm.server.tokens import ASSISTANT
 from eneros_llm.site import Reception, Site
 
@@ -91,6 +93,8 @@ class Assistance:
         try:
             check_data(asked.name)
             check_data(arguments := asked.arguments or {})
+            if len(to_json(arguments)) > Limits.body_bytes:
+                raise InputError(f"Arguments are at most {Limits.body_bytes:,} bytes. Split them.")
             with self._reception.receiving(_ASSISTANT):
                 return await to_thread.run_sync(
                     self._answer, asked.name, arguments, limiter=self._seats
@@ -132,15 +136,16 @@ def _result(result: BaseModel, *words: str, failed: bool = False) -> types.CallT
 def serve_stdio(
     open_site: Callable[[], AbstractContextManager[Site]], flags: list[str] | None
 ) -> None:
-    """Until the client closes standard input."""
-    wire = sys.stdout
+    """Until the client closes standard input. Standard output is the protocol's from now on."""
+    # A site's files may print as they load, and so may a solver's own library.
+    wire = open(os.dup(1), "w", encoding="utf-8", newline="\n")  # noqa: SIM115, PTH123
+    os.dup2(2, 1)
+    # On Ctrl-C, Python would wait for the thread that reads standard input.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     async def serve(server: Server[Any]) -> None:
-        with redirect_stdout(wire):
-            async with stdio_server() as (reading, writing):
-                with redirect_stdout(sys.stderr):
-                    await server.run(reading, writing, server.create_initialization_options())
+        async with stdio_server(stdout=wrap_file(wire)) as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
 
-    # A site's own files may print as they load.
-    with redirect_stdout(sys.stderr), open_site() as site:
+    with wire, open_site() as site:
         asyncio.run(serve(Assistance(site, flags).server))

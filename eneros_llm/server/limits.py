@@ -12,6 +12,7 @@ from typing import Any
 from eneros_llm.domain import InputError
 
 MAX_NESTING = 32
+MAX_HEAD_BYTES = 1 << 16
 _TOO_DEEP = f"The input is nested more than {MAX_NESTING} deep. Flatten it."
 
 

@@ -6,16 +6,17 @@ import signal
 import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 
 import uvicorn
 from fastapi import FastAPI
 
 from eneros_llm.domain import InputError
+from eneros_llm.server.limits import MAX_HEAD_BYTES
 from eneros_llm.server.tenants import Tenants
 
 _GRACE_SECS = 3
-"""For answers on their way, once every command has ended."""
+"""For answers on their way, once the work in hand has ended."""
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -44,11 +45,12 @@ class Server(uvicorn.Server):
                 log_config=None,
                 access_log=False,  # a client may put its token in a URL
                 lifespan="off",
+                http="h11",  # the other parser, if it is installed, has no limit on headers
+                h11_max_incomplete_event_size=MAX_HEAD_BYTES,
                 ws="none",
                 server_header=False,
                 proxy_headers=False,
                 timeout_keep_alive=75,
-                timeout_graceful_shutdown=_GRACE_SECS,
             )
         )
         self._tenants, self._say = tenants, say
@@ -57,12 +59,13 @@ class Server(uvicorn.Server):
         self, where: socket.socket, first: Iterable[str | None], ready: Callable[[], None]
     ) -> None:
         """`first` are the tenants to open before any request is taken."""
-        try:
+        async with AsyncExitStack() as held:
+            signals = held.enter_context(ExitStack())
+            held.push_async_callback(self._tenants.close)
             await self._tenants.start(first)
+            signals.enter_context(self._stopping_on_a_signal())
             self._ready = ready
             await self.serve([where])
-        finally:
-            await self._tenants.close()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -70,18 +73,39 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._tenants.is_closing = True
-        if self._tenants.commands:
-            self._say("Finishing the commands in hand. Ctrl-C again cuts that short.")
-        while self._tenants.commands and not self.force_exit:
+        if self._tenants.work_in_hand:
+            self._say("Finishing the work in hand. Ctrl-C again cuts that short.")
+        while self._tenants.work_in_hand:
             await asyncio.sleep(0.05)
+        # uvicorn's own time limit cancels each route, which it then answers with a 500.
+        timer = asyncio.get_running_loop().call_later(_GRACE_SECS, self._hang_up)
         await super().shutdown(sockets)
+        timer.cancel()
+
+    def _hang_up(self) -> None:
+        for connection in [*self.server_state.connections]:
+            connection.transport.abort()
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """uvicorn's own raises the signal again, which would kill the agents before they drain."""
+        yield
+
+    @contextmanager
+    def _stopping_on_a_signal(self) -> Iterator[None]:
+        """A second one kills the process, as Python would wait for a solver's thread to end.
+
+        The ledger survives that, and the next start finishes what was begun.
+        """
         is_main = threading.current_thread() is threading.main_thread()
         kinds = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-        earlier = {kind: signal.signal(kind, self.handle_exit) for kind in kinds}
+
+        def stop(*_: object) -> None:
+            self.should_exit = True
+            for kind in kinds:
+                signal.signal(kind, signal.SIG_DFL)
+
+        earlier = {kind: signal.signal(kind, stop) for kind in kinds}
         try:
             yield
         finally:

@@ -100,7 +100,9 @@ async def events(
 
 
 async def _followed(caller: Visit, after: int) -> AsyncIterator[bytes]:
-    pinged_at = -float(_PING_SECS)
+    pinged_at = monotonic()
+    # An id with no event, so that a stream which drops before its first can be resumed too.
+    yield format_sse_event(comment="ping", id=str(after))
     try:
         while caller.may_stay():
             if monotonic() - pinged_at >= _PING_SECS:

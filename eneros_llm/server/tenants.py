@@ -64,9 +64,8 @@ class Tenants:
             raise Refusal(503, "Your site cannot be opened. The server's log says why.") from None
 
     @property
-    def commands(self) -> int:
-        """How many run or wait."""
-        return sum(len(tenant.work.commands) for tenant in self._open)
+    def work_in_hand(self) -> int:
+        return sum(tenant.work.in_hand for tenant in self._open)
 
     async def close(self) -> None:
         self.is_closing = True
@@ -83,6 +82,8 @@ class Tenants:
         try:
             async with AsyncExitStack() as held:
                 site = held.enter_context(await to_thread.run_sync(self._open_site, name))
+                # A crash may have left a switching order half done. Nothing is approved here.
+                await to_thread.run_sync(site.resume)
                 supervisor = None
                 if self._supervise:
                     supervisor = await to_thread.run_sync(self._supervise, site)

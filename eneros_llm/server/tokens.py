@@ -135,7 +135,10 @@ class TokenFile:
 
 
 class Tokens:
-    """The owner's token and, on a site with a state folder, the further ones."""
+    """The owner's token and, on a site with a state folder, the further ones.
+
+    Given a `tenant`, the server is that tenant's alone, and takes no other's tokens.
+    """
 
     def __init__(self, owners: str, tenant: str | None, further: TokenFile | None) -> None:
         if not re.fullmatch(r"[!-~]{1,512}", owners):
@@ -156,9 +159,10 @@ class Tokens:
 
     def _grants(self) -> list[Grant]:
         try:
-            return [self._owner, *(self._further.grants() if self._further else ())]
+            further = self._further.grants() if self._further else ()
         except StateError as error:
             if self._trouble != (trouble := str(error)):
                 self._trouble = trouble
                 log.warning("Only the owner's token is taken for now. %s", trouble)
             return [self._owner]
+        return [self._owner, *(g for g in further if self._owner.tenant in (None, g.tenant))]

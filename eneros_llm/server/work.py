@@ -28,8 +28,13 @@ class Work:
         self._reception, self._most = reception, most
         self._lines = {line: CapacityLimiter(seats) for line, seats in _SEATS.items()}
         self._studies = 0
-        self.commands: set[asyncio.Task[bytes]] = set()
+        self._commands: set[asyncio.Task[bytes]] = set()
         self._keyed: dict[str, tuple[str, asyncio.Task[bytes]]] = {}
+
+    @property
+    def in_hand(self) -> int:
+        """The commands and tool calls that run or wait."""
+        return len(self._commands) + self._studies
 
     async def study(self, function: Callable[[], T]) -> T:
         self._require_room()
@@ -60,17 +65,17 @@ class Work:
             return function().model_dump_json().encode()
 
         task = asyncio.create_task(to_thread.run_sync(carry_out, limiter=self._lines[line]))
-        self.commands.add(task)
+        self._commands.add(task)
         if keyed:
             self._keyed[keyed.key] = keyed.digest, task
         task.add_done_callback(partial(self._forget, keyed))
         return asyncio.shield(task)
 
     def _forget(self, keyed: Keyed | None, task: asyncio.Task[bytes]) -> None:
-        self.commands.discard(task)
+        self._commands.discard(task)
         if keyed:
             del self._keyed[keyed.key]
 
     def _require_room(self) -> None:
-        if len(self.commands) + self._studies >= self._most:
+        if self.in_hand >= self._most:
             raise Refusal(429, f"{self._most} commands and tool calls are in hand. Try again.")
