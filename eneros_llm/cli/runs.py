@@ -2,6 +2,8 @@
 
 import shlex
 import sys
+import tempfile
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -17,6 +19,9 @@ EXIT_CODES = {"completed": 0, "failed": 1, "rejected": 3, "escalated": 3, "await
 
 AllowOutage = Annotated[
     bool, typer.Option("--allow-outage", help="Load may be left without supply.")
+]
+ReportFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write a report, as one .html file.")
 ]
 ApprovalId = Annotated[str, typer.Argument(metavar="ID", help="As the run printed it.")]
 
@@ -39,10 +44,12 @@ def run(
     ] = None,
     wrong_indicator: Annotated[list[str] | None, _elements("One that reads wrongly.")] = None,
     csv: CsvFile = None,
+    report: ReportFile = None,
 ) -> Result:
     """Run a workflow, such as: eneros run fdir --fault line:161"""
     given = read_pairs(inputs)
     require_writable(csv)
+    _require_reportable(report)
     lists = {
         "stuck": stuck,
         "missing_indicators": missing_indicator,
@@ -58,7 +65,7 @@ def run(
             started = site.run(
                 workflow, given, approve=call.options.yes, progress=call.screen.event
             )
-        return conclude(call, site, started, csv)
+        return conclude(call, site, started, csv, report)
 
 
 @command
@@ -83,12 +90,13 @@ def act(
 
 
 @command
-def approve(call: Call, id: ApprovalId, csv: CsvFile = None) -> Result:
+def approve(call: Call, id: ApprovalId, csv: CsvFile = None, report: ReportFile = None) -> Result:
     """Approve a permit, and go on with its run."""
     require_writable(csv)
+    _require_reportable(report)
     with call.open(existing=True) as site:
         resumed = site.approve(id, approve=call.options.yes, progress=call.screen.event)
-        return conclude(call, site, resumed, csv)
+        return conclude(call, site, resumed, csv, report)
 
 
 @command
@@ -129,7 +137,20 @@ def _read_changes(words: list[str]) -> list[dict[str, Any]]:
     ]
 
 
-def conclude(call: Call, site: "Site", run: Run, csv: CsvFile = None) -> Result:
+def _require_reportable(path: Path | None) -> None:
+    """For before a run, which a bad path must not leave done and unreported."""
+    if not path:
+        return
+    try:
+        if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+            raise InputError(f"Cannot write {path}. Name an .html file in a folder that exists.")
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            Path(folder, path.name).touch()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+def conclude(call: Call, site: "Site", run: Run, csv: CsvFile = None, report: ReportFile = None) -> Result:
     screen = call.screen
     at_a_terminal = not call.options.json and sys.stdin.isatty() and sys.stdout.isatty()
     while run.pending and at_a_terminal:
@@ -145,4 +166,10 @@ def conclude(call: Call, site: "Site", run: Run, csv: CsvFile = None) -> Result:
     elif run.pending:
         screen.say("  A scratch copy is not kept. Run again with --yes, or with --state FOLDER.")
     write_order(csv, run, site.snapshot())
+    if report:
+        from eneros_llm.server.picture.report import write_report
+
+        with screen.working("Writing the report"):
+            write_report(report, site, run)
+        screen.say(f"The report is in {report}.")
     return Result(run, EXIT_CODES[run.status])

@@ -34,6 +34,7 @@ class Gateway:
     def __init__(self, network: Network, ledger: Ledger) -> None:
         self.network, self.ledger = network, ledger
         self._latest: tuple[PlantState, Snapshot] | None = None
+        self._retelling, self._recalled = plant.Retelling(network), PlantState()
         # Keeps this process's permits from cutting into each other. Safety does not rest on it.
         self._executing = threading.Lock()
         self.on_event: list[Callable[[], None]] = []
@@ -175,6 +176,16 @@ class Gateway:
         """A copy of the plant as it is now, which is stored nowhere."""
         with self.ledger.transaction(write=False) as tx:
             return plant.Untended(self.network, tx.plant())
+
+    def recall(self, revision: int) -> plant.Untended:
+        """A copy of the plant as it was at a revision."""
+        with self.ledger.transaction(write=False) as tx:
+            known = tx.milestone(revision)
+            if known.status.revision <= (recalled := self._recalled).status.revision <= revision:
+                known = recalled
+            entries = tx.entries_between(known.status.revision + 1, revision)
+        self._recalled = state = self._retelling.after(known, entries)
+        return plant.Untended(self.network, state)
 
     def untag(self, elements: list[Ref], by: str) -> None:
         self._clear(elements, plant.lift_tags, "untagged", by)

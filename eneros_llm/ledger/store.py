@@ -27,6 +27,7 @@ from eneros_llm.pacing import uninterrupted
 
 LEDGER_FORMAT = 1
 LEDGER_FILE = "ledger.sqlite"
+_MILESTONE_REVISIONS = 50
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -36,7 +37,9 @@ CREATE TABLE IF NOT EXISTS audit (seq INTEGER PRIMARY KEY, time TEXT, revision I
                                   actor TEXT, kind TEXT, detail TEXT, hash TEXT);
 CREATE TABLE IF NOT EXISTS permits (id TEXT PRIMARY KEY, thread TEXT, state TEXT, body TEXT);
 CREATE TABLE IF NOT EXISTS runs (id TEXT PRIMARY KEY, thread TEXT, workflow TEXT, status TEXT);
+CREATE TABLE IF NOT EXISTS milestones (revision INTEGER PRIMARY KEY, plant TEXT);
 CREATE INDEX IF NOT EXISTS audit_by_run ON audit (run);
+CREATE INDEX IF NOT EXISTS audit_by_revision ON audit (revision);
 CREATE INDEX IF NOT EXISTS permits_by_thread ON permits (thread);
 CREATE INDEX IF NOT EXISTS permits_by_state ON permits (state);
 CREATE INDEX IF NOT EXISTS runs_unfinished ON runs (thread) WHERE status IS NULL;
@@ -103,11 +106,13 @@ class Transaction:
         return int(self._db.execute("SELECT revision FROM head").fetchone()[0])
 
     def plant(self) -> PlantState:
-        (text,) = self._db.execute("SELECT plant FROM head").fetchone()
-        try:
-            return PlantState.model_validate_json(text)
-        except ValueError:
-            raise sqlite3.DatabaseError("the plant's state is damaged") from None
+        return _plant(self._db.execute("SELECT plant FROM head").fetchone()[0])
+
+    def milestone(self, revision: int) -> PlantState:
+        """The last state that was kept up to a revision. The audit tells the way from there."""
+        query = "SELECT plant FROM milestones WHERE revision <= ? ORDER BY revision DESC"
+        row = self._db.execute(query, [revision]).fetchone()
+        return _plant(row[0]) if row else PlantState()
 
     def advance(
         self, plant: PlantState, kind: EntryKind, actor: str, run: str | None, **detail: Any
@@ -115,6 +120,8 @@ class Transaction:
         """Move to the plant's next revision. There is no way to do so without an audit entry."""
         text = plant.model_dump_json()
         self._db.execute("UPDATE head SET revision = ?, plant = ?", (plant.status.revision, text))
+        if (revision := plant.status.revision) % _MILESTONE_REVISIONS == 0:
+            self._db.execute("REPLACE INTO milestones VALUES (?, ?)", (revision, text))
         self.record(kind, actor, run, **detail, plant=_sha256(text))
 
     def record(self, kind: EntryKind, actor: str, run: str | None, **detail: Any) -> None:
@@ -144,12 +151,13 @@ class Transaction:
         query = f"SELECT * FROM audit WHERE {' AND '.join(tests)} ORDER BY seq DESC LIMIT :last"
         keys = {"run": run, "kinds": json.dumps(kinds), "actor": actor, "after": after}
         keys |= {"until": until, "last": -1 if last is None else last}
-        rows = self._db.execute(query, keys).fetchall()
-        cells = [dict(zip(AuditEntry.model_fields, row, strict=True)) for row in reversed(rows)]
-        try:
-            return [AuditEntry(**{**c, "detail": json.loads(c["detail"])}) for c in cells]
-        except (TypeError, ValueError):
-            raise sqlite3.DatabaseError("the audit is damaged; see `eneros audit verify`") from None
+        return _entries(self._db.execute(query, keys).fetchall()[::-1])
+
+    def entries_between(self, first: int, last: int) -> list[AuditEntry]:
+        """The entry that made each of these revisions."""
+        made = "SELECT MIN(seq) FROM audit WHERE revision BETWEEN ? AND ? GROUP BY revision"
+        query = f"SELECT * FROM audit WHERE seq IN ({made}) ORDER BY seq"
+        return _entries(self._db.execute(query, (first, last)).fetchall())
 
     def verify(self) -> AuditCheck:
         plant, entries, head = self._db.execute("SELECT plant, entries, hash FROM head").fetchone()
@@ -222,6 +230,21 @@ class Transaction:
     def _runs(self, where: str, *keys: str) -> list[RunRecord]:
         rows = self._db.execute(f"SELECT * FROM runs WHERE {where} ORDER BY rowid", keys)
         return [RunRecord(**dict(zip(RunRecord.model_fields, row, strict=True))) for row in rows]
+
+
+def _plant(text: str) -> PlantState:
+    try:
+        return PlantState.model_validate_json(text)
+    except ValueError:
+        raise sqlite3.DatabaseError("the plant's state is damaged") from None
+
+
+def _entries(rows: list[Any]) -> list[AuditEntry]:
+    cells = [dict(zip(AuditEntry.model_fields, row, strict=True)) for row in rows]
+    try:
+        return [AuditEntry(**{**c, "detail": json.loads(c["detail"])}) for c in cells]
+    except (TypeError, ValueError):
+        raise sqlite3.DatabaseError("the audit is damaged; see `eneros audit verify`") from None
 
 
 def _sha256(text: str) -> str:

@@ -1,5 +1,6 @@
 """The simulated plant: pure transitions of its state, which only the gateway stores."""
 
+from eneros_llm.grid.plant.retelling import Retelling
 from eneros_llm.grid.plant.transitions import (
     check_scenario,
     hang_tags,
@@ -12,6 +13,7 @@ from eneros_llm.grid.plant.untended import Untended
 from eneros_llm.grid.plant.weather import measure
 
 __all__ = [
+    "Retelling",
     "Untended",
     "check_scenario",
     "hang_tags",

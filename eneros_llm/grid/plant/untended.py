@@ -1,6 +1,6 @@
 """A copy of the plant that nobody operates, to measure the agents against."""
 
-from eneros_llm.domain import Change, Measurement, PlantState, Ref, Scenario
+from eneros_llm.domain import Change, Measurement, PlantState, Ref, Scenario, Step
 from eneros_llm.grid.network import Network
 from eneros_llm.grid.plant.transitions import operate, repair, suffer
 from eneros_llm.grid.plant.weather import measure
@@ -20,8 +20,9 @@ class Untended:
     def measure(self, measurement: Measurement) -> None:
         self._state = measure(self._network, self._state, measurement)
 
-    def fault(self, element: Ref) -> None:
-        self._state, _ = suffer(self._network, self._state, Scenario(fault=element))
+    def fault(self, element: Ref) -> Step:
+        self._state, trip = suffer(self._network, self._state, Scenario(fault=element))
+        return trip
 
     def repair(self, element: Ref) -> None:
         self._state = repair(self._state, element)

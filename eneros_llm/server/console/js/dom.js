@@ -1,0 +1,49 @@
+// Builds elements. Text only ever becomes text nodes, so nothing that users write is markup.
+
+export const byId = (id) => document.getElementById(id);
+
+const present = (children) =>
+  children.flat(Infinity).filter((child) => child || child === 0);
+
+function build(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (value === true) node.setAttribute(name, "");
+    else if (value !== false && value != null) node.setAttribute(name, value);
+  }
+  node.append(...present(children));
+  return node;
+}
+
+export const h = (tag, attributes = {}, ...children) =>
+  build(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes = {}, ...children) =>
+  build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** `key` names what the button does, so that `fill` can tell it from another. */
+export const button = (key, text, onclick, attributes = {}) =>
+  h("button", { type: "button", "data-key": key, onclick, ...attributes }, text);
+
+export function table(headings, rows) {
+  const head = headings.map((heading) => h("th", { scope: "col" }, heading));
+  const body = rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell))));
+  return h("table", {}, head.length > 0 && h("thead", {}, h("tr", {}, head)), h("tbody", {}, body));
+}
+
+/** Replaces a node's content, and keeps the focus and whatever was being typed. */
+export function fill(node, ...children) {
+  const fresh = h("div", {}, children).childNodes;
+  const isSame = (child, place) => child.isEqualNode(node.childNodes[place]);
+  if (fresh.length === node.childNodes.length && [...fresh].every(isSame)) return;
+
+  const focused = node.contains(document.activeElement) && document.activeElement;
+  const inputs = [...node.querySelectorAll("input[data-key]")];
+  node.replaceChildren(...fresh);
+  const twin = (old) => node.querySelector(`[data-key="${CSS.escape(old.dataset.key ?? "")}"]`);
+  for (const old of inputs.filter(twin)) {
+    if (old.value !== old.defaultValue) twin(old).value = old.value;
+    twin(old).checked = old.checked;
+  }
+  if (focused) (twin(focused) ?? node).focus({ preventScroll: true });
+}

@@ -1,0 +1,32 @@
+// The key to the picture: every state, and the symbols that this grid uses.
+
+import { byId, fill, h } from "../dom.js";
+import { t } from "../language.js";
+import { state, watch } from "../store.js";
+import { kindName, kindOf, stateName } from "../wording.js";
+import { icon, looks, unitSymbol } from "./looks.js";
+
+const STATES = [
+  "dead", "faulted", "fault", "tripped", "open", "off_normal", "overloaded", "near_limit",
+  "high", "low", "beyond_limit", "tagged", "stuck", "off",
+];
+
+export function startLegend() {
+  const { branches, switches, units } = state.drawing;
+  const used = new Set([
+    ...branches.map((branch) => kindOf(branch.id)),
+    ...switches.map((device) => device.kind),
+    ...units.map((unit) => unitSymbol(unit.id)),
+  ]);
+  const symbols = Object.keys(looks.symbols).filter((name) => used.has(name));
+  const row = (name, words) => h("li", {}, icon(name), words);
+  byId("legend").open = matchMedia("(min-width: 1100px)").matches;
+  watch([], () =>
+    fill(
+      byId("legend").lastElementChild,
+      row("live", t("Live; wider with load")),
+      STATES.map((name) => row(name, stateName(name))),
+      symbols.map((name) => row(name, name === "other" ? t("Other") : kindName(name))),
+    ),
+  );
+}

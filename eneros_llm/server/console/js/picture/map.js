@@ -1,0 +1,146 @@
+// The picture. Leaflet pans and zooms one canvas, which is painted again when it comes to rest.
+
+import { byId, fill, h } from "../dom.js";
+import { shownFrame, state, statesOf, update, watch } from "../store.js";
+import { elementName, idOf, quantity, stateName } from "../wording.js";
+import { writeLabels } from "./labels.js";
+import { palette } from "./looks.js";
+import { paint } from "./painter.js";
+import { anchor, pick, scene } from "./scene.js";
+
+const MARGIN_PX = 40;
+const CLICK_REACH_PX = 10;
+const KEY_REACH_PX = 60;
+const LARGEST_FIT_ZOOM = 7;
+const ROOM_WHEN_FOUND_PX = 16;
+const ZOOM_WHEN_FOUND = 4.5;
+
+let map, whole, seen;
+
+const placeOf = ({ at: [x, y] }) => L.latLng(y, x);
+
+/** The elements that the order's present step acts on. */
+function stepped() {
+  const step = state.order?.moments[state.order.at];
+  const ids = step ? [...step.elements, ...step.changes.map(idOf)] : [];
+  return ids.filter((id) => state.elements.has(id));
+}
+
+// `_draw`, `_redraw`, `_ctx` and `_bounds` are private to Leaflet, whose version is fixed here.
+const GridCanvas = L.Canvas.extend({
+  _draw() {
+    const scale = map.options.crs.scale(map.getZoom());
+    const origin = map.getPixelOrigin();
+    const { min, max } = this._bounds;
+    const view = {
+      scale,
+      px: (point) => [point[0] * scale - origin.x, -point[1] * scale - origin.y],
+      holds: (points) =>
+        points.some((p) => p[0] >= min.x) && points.some((p) => p[0] <= max.x) &&
+        points.some((p) => p[1] >= min.y) && points.some((p) => p[1] <= max.y),
+    };
+    const pinned = [state.selected, ...stepped()].filter(Boolean);
+    const rings = pinned.map((id) => ({ id, at: anchor(state.elements.get(id), view) }));
+    const [frame, colour] = [shownFrame(), palette()];
+    seen = scene(state, frame, view, pinned);
+    paint(this._ctx, seen, colour, rings);
+    writeLabels(this._ctx, state, frame, view, seen, colour, pinned);
+  },
+});
+
+export function startMap() {
+  map = L.map("map", {
+    crs: L.CRS.Simple,
+    attributionControl: false,
+    zoomControl: false,
+    trackResize: false,
+    zoomSnap: 0,
+    zoomDelta: 0.75,
+    wheelPxPerZoomLevel: 80,
+    minZoom: -20,
+    maxZoom: 18,
+  });
+  whole = L.latLngBounds([...state.elements.values()].map(placeOf));
+  fit(false);
+  map.setMinZoom(map.getZoom() - 2);
+  const canvas = new GridCanvas({ padding: 0.3 }).addTo(map);
+  const repaint = () => canvas._redraw();
+  watch(["frame", "order", "selected", "labels"], repaint);
+  watch(["order"], () => bringIntoView(stepped()));
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", repaint);
+  followTheWindow();
+  listen();
+}
+
+function fit(animate) {
+  const padding = [MARGIN_PX, MARGIN_PX];
+  map.fitBounds(whole, { padding, maxZoom: LARGEST_FIT_ZOOM, animate });
+}
+
+/** A view of the whole grid stays one when the picture's size changes. */
+function followTheWindow() {
+  new ResizeObserver(() => {
+    if (!byId("map").clientHeight) return;
+    const wasWhole = map.getBounds().contains(whole);
+    map.invalidateSize({ animate: false });
+    if (wasWhole) fit(false);
+  }).observe(byId("map"));
+}
+
+function listen() {
+  const middle = () => map.latLngToLayerPoint(map.getCenter());
+  byId("zoom-in").onclick = () => map.zoomIn();
+  byId("zoom-out").onclick = () => map.zoomOut();
+  byId("fit").onclick = () => fit(true);
+  byId("labels").onchange = ({ target }) => update({ labels: target.value });
+  map.on("click", ({ layerPoint }) => choose(pick(seen, layerPoint, CLICK_REACH_PX)));
+  map.on("mousemove", ({ layerPoint, containerPoint, originalEvent }) => {
+    if (!originalEvent.buttons) tip(pick(seen, layerPoint, CLICK_REACH_PX), containerPoint);
+  });
+  map.on("mouseout movestart zoomstart", () => tip(null));
+  map.on("moveend", () => {
+    if (!byId("map").matches(":focus-visible")) return;
+    tip(pick(seen, middle(), KEY_REACH_PX), map.getSize().divideBy(2));
+  });
+  byId("map").addEventListener("keydown", ({ key }) => {
+    if (key === "Home") fit(true);
+    if (key !== "Enter") return;
+    choose(pick(seen, middle(), KEY_REACH_PX));
+    if (state.selected) byId("inspector").focus();
+  });
+  byId("map").addEventListener("blur", () => tip(null));
+}
+
+const choose = (id) => update(id ? { selected: id, side: "operate" } : { selected: null });
+
+function tip(id, point) {
+  const node = byId("tip");
+  node.hidden = !id;
+  byId("map").classList.toggle("pointing", Boolean(id));
+  if (!id) return;
+  const frame = shownFrame();
+  const readings = ["vm_pu", "loading_percent"]
+    .filter((field) => id in frame[field])
+    .map((field) => quantity(field).show(frame[field][id]));
+  const facts = [state.elements.get(id).name, ...readings, ...statesOf(id).map(stateName)];
+  fill(node, h("b", {}, elementName(id)), facts.filter(Boolean).map((fact) => ` · ${fact}`));
+  const left = Math.min(point.x + 14, map.getSize().x - node.offsetWidth - 4);
+  const top = Math.min(point.y + 16, map.getSize().y - node.offsetHeight - 4);
+  node.style.translate = `${left}px ${top}px`;
+}
+
+function bringIntoView(ids) {
+  const places = ids.map((id) => placeOf(state.elements.get(id)));
+  if (places.every((place) => map.getBounds().contains(place))) return;
+  map.fitBounds(places, { padding: [MARGIN_PX, MARGIN_PX], maxZoom: map.getZoom() });
+}
+
+/** Chooses an element and brings it to the middle, near enough to tell it from its neighbours. */
+export function show(id) {
+  const element = state.elements.get(id);
+  const roomy = Math.log2(ROOM_WHEN_FOUND_PX / (element.room || 1));
+  const zoom = Math.max(map.getZoom(), ZOOM_WHEN_FOUND, Math.min(roomy, 10));
+  const isInSight = map.getBounds().pad(-0.05).contains(placeOf(element));
+  choose(id);
+  if (zoom > map.getZoom() || !isInSight) map.setView(placeOf(element), zoom);
+}

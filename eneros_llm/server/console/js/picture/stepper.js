@@ -1,0 +1,96 @@
+// Steps through a switching order on the picture: a permit's as it would be, a run's as it was.
+
+import { get } from "../api.js";
+import { button, byId, fill, h } from "../dom.js";
+import { t } from "../language.js";
+import { unlinked } from "../links.js";
+import { state, update, watch } from "../store.js";
+import { clock, moment } from "../wording.js";
+
+let latestRequest = 0;
+let opener = null;
+
+/** Frames come a page at a time, as a long order on a large grid has megabytes of them. */
+async function goTo(order, at) {
+  const request = ++latestRequest;
+  if (!order.frames[at]) {
+    try {
+      const page = await get(`${order.source}/${order.id}/frames?around=${at}`);
+      page.frames.forEach((frame, place) => (order.frames[page.first + place] = frame));
+      order = { ...order, moments: page.moments };
+    } catch (error) {
+      update({ command: { title: () => t("Step through"), error }, side: "operate" });
+      return;
+    }
+  }
+  if (request === latestRequest) update({ order: { ...order, at } });
+}
+
+/** `source` is "approvals" or "runs". */
+export async function stepThrough(source, id) {
+  opener = document.activeElement;
+  await goTo({ source, id, frames: [] }, 0);
+  byId("stepper").querySelector("[data-key=next]")?.focus();
+}
+
+function leave() {
+  latestRequest++;
+  const hadFocus = byId("stepper").matches(":focus-within");
+  update({ order: null });
+  if (hadFocus) (opener?.isConnected ? opener : byId("map")).focus();
+}
+
+function move(by) {
+  const { order } = state;
+  goTo(order, Math.min(Math.max(order.at + by, 0), order.moments.length - 1));
+}
+
+function render() {
+  const { order } = state;
+  byId("stepper").hidden = !order;
+  document.body.classList.toggle("stepping", Boolean(order));
+  if (!order) return fill(byId("stepper"));
+  const { at, moments, source } = order;
+  const { actor, time } = moments[at];
+  const last = moments.length - 1;
+  const caption = [t("Step {at} of {last}", { at: `${at}`, last: `${last}` }), actor, time && clock(time)];
+  const arrow = (key, text, label, by, isAtEnd) =>
+    button(key, text, () => move(by), { "aria-label": label, "aria-disabled": String(isAtEnd) });
+  fill(
+    byId("stepper"),
+    h("b", { class: "flag" }, source === "runs" ? t("Past, not live") : t("Preview, not live")),
+    h(
+      "div",
+      { class: "group" },
+      arrow("previous", "‹", t("Previous step"), -1, at === 0),
+      arrow("next", "›", t("Next step"), 1, at === last),
+    ),
+    h(
+      "p",
+      { "aria-live": "polite" },
+      h("span", { class: "soft" }, caption.filter(Boolean).join(" · ")),
+      h("b", {}, unlinked(moment(moments[at]))),
+    ),
+    button("leave", t("Back to live"), leave),
+  );
+}
+
+export function startStepper() {
+  watch(["order"], render);
+  // Once a permit is answered, by anyone, its preview would hide what really happens.
+  watch(["approvals"], () => {
+    const { order, approvals } = state;
+    if (order?.source === "approvals" && !approvals.some(({ id }) => id === order.id)) leave();
+  });
+  byId("stepper").addEventListener("keydown", (event) => {
+    const by = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    move(by);
+  });
+  document.addEventListener("keydown", ({ key, target }) => {
+    if (key !== "Escape" || target.matches("input")) return;
+    if (state.order) leave();
+    else update({ selected: null });
+  });
+}

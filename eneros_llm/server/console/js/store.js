@@ -1,0 +1,51 @@
+// All that the page knows. Panels watch the parts that they show.
+
+export const state = {
+  language: null,
+  /** signed_out, connecting, live or lost. */
+  connection: "connecting",
+  me: null,
+  gridName: "",
+  drawing: null,
+  /** Each drawn element, by id. */
+  elements: new Map(),
+  /** The grid now. */
+  frame: null,
+  /** The switching order that is being stepped through, if one is. */
+  order: null,
+  selected: null,
+  labels: "readings",
+  approvals: [],
+  audit: [],
+  agents: null,
+  /** The latest command: what it was, and then its run or its error. */
+  command: null,
+  /** The panel that each set of tabs shows. */
+  side: "operate",
+  dock: "alarms",
+};
+
+const watchers = [];
+
+export function update(changes) {
+  const changed = Object.keys(changes).filter((key) => state[key] !== changes[key]);
+  Object.assign(state, changes);
+  for (const { keys, react } of watchers) {
+    if (keys.some((key) => changed.includes(key))) react();
+  }
+}
+
+/** Calls `react` now, and whenever one of these parts or the language changes. */
+export function watch(keys, react) {
+  watchers.push({ keys: [...keys, "language"], react });
+  react();
+}
+
+/** The frame in the picture, which is not the live one while an order is stepped through. */
+export const shownFrame = () => state.order?.frames[state.order.at] ?? state.frame;
+
+export const statesOf = (id, frame = shownFrame()) => frame.states[id] ?? [];
+
+export const mayAct = () => state.me.level !== "observer";
+
+export const isReady = () => state.connection === "live" && !state.command?.isRunning;

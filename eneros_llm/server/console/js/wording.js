@@ -1,0 +1,166 @@
+// The server's values in words. They are worded from their fields, so that they can be Chinese.
+
+import { isChinese, listed, t } from "./language.js";
+
+const KINDS = {
+  bus: "Bus", line: "Line", trafo: "Transformer", trafo3w: "Three-winding transformer",
+  switch: "Switch", breaker: "Breaker", load_break: "Load-break switch", disconnector: "Disconnector",
+  ext_grid: "Infeed", gen: "Generator", sgen: "Static generator", storage: "Storage", load: "Load",
+  shunt: "Shunt", impedance: "Impedance",
+};
+
+const STATES = {
+  live: "Live", closed: "Closed", dead: "Dead", off: "Out of service", fault: "Fault",
+  faulted: "Faulted zone", open: "Open", tripped: "Tripped", off_normal: "Off normal",
+  stuck: "Stuck", tagged: "Tagged", near_limit: "Near its limit", overloaded: "Overloaded",
+  high: "Voltage high", low: "Voltage low", beyond_limit: "Output beyond its limit",
+};
+
+/** Each with its name, its unit and the decimals that it is shown to. */
+const QUANTITIES = {
+  vm_pu: ["Voltage", "pu", 4], vm_kv: ["Voltage", "kV", 2], va_degree: ["Angle", "°", 2],
+  loading_percent: ["Loading", "%", 1], p_mw: ["Active power", "MW", 3],
+  q_mvar: ["Reactive power", "Mvar", 3], i_ka: ["Current", "kA", 3], pl_mw: ["Losses", "MW", 4],
+  load_mw: ["Demand", "MW", 3], tap_pos: ["Tap", "", 0], step: ["Step", "", 0],
+  soc_percent: ["Charge", "%", 0], max_p_mw: ["Maximum", "MW", 1], max_i_ka: ["Rating", "kA", 3],
+  length_km: ["Length", "km", 2], scaling: ["Scaling", "", 2],
+};
+
+const OUTCOMES = {
+  accepted: "Accepted", adjusted: "Adjusted", rejected: "Rejected", completed: "Completed",
+  escalated: "Escalated", failed: "Failed", awaiting_approval: "Awaiting approval",
+};
+
+const WORKFLOWS = {
+  fdir: "Self-healing", recover: "Return to normal", operations: "Operations cycle",
+  act: "Command", chat: "Chat",
+};
+
+/** Those of the gate's sentences that have a Chinese twin. */
+const SENTENCES = [
+  "the command was adjusted",
+  "a language model proposed it",
+  "this site has every permit approved",
+  "a reported fault is confirmed before anything trips",
+  "the grid is already as asked",
+  "no safe point was found",
+  "the grid changed after it was issued",
+  "it expired",
+  "its run has ended",
+  "a newer permit replaces it",
+  "the power flow does not converge",
+  "{a} did not move",
+  "declined by {a}",
+  "{a} MW would be left without supply ({b})",
+  "{a} MW is still without supply",
+  "{a} branches are unrated, so their loading is unknown",
+  "limits that were already broken, and are no worse: {a}",
+  "step {a} ({b}) is not safe",
+  "{a} loading is {b} %, above its limit of {c} %",
+].map((text) => {
+  const pattern = text.replace(/[()]/g, "\\$&").replace(/\{(\w)\}/g, "(?<$1>.+?)");
+  return [new RegExp(`^${pattern}$`), text];
+});
+
+const named = (names) => (key) => (Object.hasOwn(names, key) ? t(names[key]) : key);
+export const kindName = named(KINDS);
+export const stateName = named(STATES);
+export const outcomeName = named(OUTCOMES);
+export const workflowName = named(WORKFLOWS);
+
+export const kindOf = (id) => id.split(":")[0];
+export const idOf = (cell) => `${cell.element}:${cell.index}`;
+
+/** English keeps the id that commands take; Chinese has it as chat does, such as 线路12. */
+export function elementName(id) {
+  const [kind, index] = id.split(":");
+  return isChinese() && kind in KINDS ? `${kindName(kind)}${index}` : id;
+}
+
+export const figure = (value, decimals, unit = "") =>
+  value == null ? "–" : `${value.toFixed(decimals).replace(/^-(?=[0.]+$)/, "")} ${unit}`.trim();
+
+export const short = (value) => String(Number(value.toPrecision(6)));
+
+export const band = ({ min_vm_pu: low, max_vm_pu: high }, unit = "") =>
+  low == null ? "–" : `${figure(low, 3)}–${figure(high, 3, unit)}`;
+
+export function quantity(field) {
+  const [name, unit, decimals] = QUANTITIES[field] ?? [field, "", 3];
+  return { name: t(name), unit, show: (value) => figure(value, decimals, unit) };
+}
+
+/** The time of day on this computer's clock, with the date unless it is today's. */
+export function clock(time) {
+  const moment = new Date(time);
+  const isToday = moment.toDateString() === new Date().toDateString();
+  return moment.toLocaleString("sv-SE").slice(isToday ? 11 : 0);
+}
+
+export function sentence(english) {
+  for (const [pattern, text] of isChinese() ? SENTENCES : []) {
+    const found = pattern.exec(english);
+    if (!found) continue;
+    const parts = Object.entries(found.groups ?? {}).map(([key, part]) => [key, sentence(part)]);
+    return t(text, Object.fromEntries(parts));
+  }
+  return english;
+}
+
+export function change(asked) {
+  const { field, value } = asked;
+  const id = idOf(asked);
+  if (field === "closed") return value ? t("Close {id}", { id }) : t("Open {id}", { id });
+  if (field === "in_service") {
+    return value ? t("Switch in {id}", { id }) : t("Switch out {id}", { id });
+  }
+  const { name, unit } = quantity(field);
+  const to = `${short(value)} ${unit}`.trim();
+  return t("Set {id} {what} to {to}", { id, what: name.toLowerCase(), to });
+}
+
+export const actions = ({ changes, tags, reported_fault: fault }) => [
+  ...changes.map(change),
+  ...tags.map((tag) => t("Tag {id}", { id: tag.element })),
+  ...(fault ? [t("Record a fault on {id}", { id: fault })] : []),
+];
+
+export function violation(found) {
+  if (found.rule === "supply" && found.value != null) {
+    const mw = figure(found.value, 3);
+    return t("{mw} MW would lose supply, and no outage was declared", { mw });
+  }
+  const field = { voltage: "vm_pu", loading: "loading_percent" }[found.rule];
+  if (!isChinese() || !field || found.value == null) return sentence(found.message);
+  const { name: what, unit, show } = quantity(field);
+  const values = { id: idOf(found), what, value: show(found.value), limit: `${found.limit} ${unit}` };
+  return t("{id} {what} is {value}, against a limit of {limit}", values);
+}
+
+/** What the gate moved or objected to, and what it remarks. */
+export const findings = (verdict) => [
+  ...verdict.adjustments.map((moved) =>
+    t("{id}: {asked} was adjusted to {granted}", {
+      id: idOf(moved),
+      asked: short(moved.asked),
+      granted: `${short(moved.granted)} ${quantity(moved.field).unit}`.trim(),
+    }),
+  ),
+  ...[...verdict.violations, ...verdict.binding].map(violation),
+  ...verdict.notes.map(sentence),
+];
+
+export function few(items, most = 6) {
+  const count = items.length - most;
+  const rest = count > 0 ? ` ${t("and {count} more", { count })}` : "";
+  return listed(items.slice(0, most)) + rest;
+}
+
+/** A step of a switching order. */
+export function moment({ kind, changes, elements }) {
+  const [id, done] = [few(elements), few(changes.map(change))];
+  if (kind === "before") return t("Before");
+  if (kind === "fault") return [t("Fault on {id}", { id }), done].filter(Boolean).join(": ");
+  if (kind === "stuck") return t("{a} did not move", { a: id });
+  return kind === "tags" ? t("Tag {id}", { id }) : done;
+}

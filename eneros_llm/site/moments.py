@@ -1,0 +1,89 @@
+"""The grid before a switching order and after each of its steps, as it was or as it would be."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from eneros_llm.domain import PROTECTION, AuditEntry, Change, InputError, Ref, Step, Value
+from eneros_llm.grid import Snapshot
+from eneros_llm.site.site import Site
+
+
+class Moment(Value):
+    """What led to a state of the grid. A fault's `changes` are what protection opened."""
+
+    kind: Literal["before", "fault", "operation", "stuck", "tags"]
+    actor: str = ""
+    time: str | None = None
+    changes: Step = ()
+    elements: tuple[Ref, ...] = ()
+    """What was faulted, stuck or tagged."""
+
+
+class Order(NamedTuple):
+    moments: list[Moment]
+    grids: Callable[[Sequence[int]], list[Snapshot]]
+    """The grid at the moments with these numbers."""
+
+
+def grid_name(site: Site) -> str:
+    with site._host.ledger.transaction(write=False) as tx:
+        return str(tx.entries_between(0, 0)[0].detail["grid"])
+
+
+def order_of_run(site: Site, run: str) -> Order:
+    """What really happened. Each state includes whatever else had befallen the grid by then."""
+    if not (entries := run and site.audit(run=run)):
+        raise InputError(f"No run has the id {run!r:.40}. The audit lists them.")
+    trips = {e.revision: e for e in entries if e.kind == "executed" and e.actor == PROTECTION}
+    told = [(e.revision, moment) for e in entries if (moment := _moment(e, trips.get(e.revision)))]
+    start = told[0][0] - 1 if told else entries[0].revision
+    told.insert(0, (start, Moment(kind="before", time=entries[0].time)))
+
+    def grids(numbers: Sequence[int]) -> list[Snapshot]:
+        return [site._host.gateway.recall(told[number][0]).snapshot() for number in numbers]
+
+    return Order([moment for _, moment in told], grids)
+
+
+def order_of_permit(site: Site, permit_id: str) -> Order:
+    """What a permit would do to the grid on which the gate judged it."""
+    with site._host.ledger.transaction(write=False) as tx:
+        permit = tx.permit(permit_id)
+    if not permit:
+        raise InputError(f"No approval has the id {permit_id!r:.40}. The audit lists them.")
+    plant = site._host.gateway.recall(permit.revision - permit.done)
+    moments, states = [Moment(kind="before")], [plant.snapshot()]
+    if fault := permit.asked.reported_fault:
+        trip = plant.fault(fault)
+        moments.append(Moment(kind="fault", actor=PROTECTION, changes=trip, elements=(fault,)))
+        states.append(plant.snapshot())
+    for step in permit.verdict.steps:
+        moments.append(Moment(kind="operation", actor=permit.agent, changes=step))
+        states.append(states[-1].apply(step))
+    if tags := permit.asked.tags:
+        status = states[-1].status.model_copy(update={"tags": (*states[-1].status.tags, *tags)})
+        moments.append(Moment(kind="tags", actor=permit.agent, elements=[t.element for t in tags]))
+        states.append(replace(states[-1], status=status))
+    return Order(moments, lambda numbers: [states[number] for number in numbers])
+
+
+def _moment(entry: AuditEntry, trip: AuditEntry | None) -> Moment | None:
+    detail, who = entry.detail, {"actor": entry.actor, "time": entry.time}
+    match entry.kind:
+        case "scenario" if fault := detail["scenario"]["fault"]:
+            opened = _changes(trip) if trip else ()
+            return Moment(
+                kind="fault", actor=PROTECTION, time=entry.time, changes=opened, elements=[fault]
+            )
+        case "executed" if entry is not trip:
+            return Moment(kind="operation", changes=_changes(entry), **who)
+        case "stuck":
+            return Moment(kind="stuck", elements=[detail["device"]], **who)
+        case "tagged":
+            return Moment(kind="tags", elements=[tag["element"] for tag in detail["tags"]], **who)
+    return None
+
+
+def _changes(entry: AuditEntry) -> Step:
+    return tuple(Change(**change) for change in entry.detail["changes"])
