@@ -150,7 +150,9 @@ def _require_reportable(path: Path | None) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
-def conclude(call: Call, site: "Site", run: Run, csv: CsvFile = None, report: ReportFile = None) -> Result:
+def conclude(
+    call: Call, site: "Site", run: Run, csv: CsvFile = None, report: ReportFile = None
+) -> Result:
     screen = call.screen
     at_a_terminal = not call.options.json and sys.stdin.isatty() and sys.stdout.isatty()
     while run.pending and at_a_terminal:

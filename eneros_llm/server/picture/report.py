@@ -143,7 +143,9 @@ def _answer(permit: str | None, entries: list[AuditEntry]) -> str:
     """What became of a permit, apart from being carried out."""
     fates = (e for e in entries if e.kind in ("approved", "declined", "lapsed"))
     return "; ".join(
-        f"lapsed: {entry.detail['why']}" if "why" in entry.detail else f"{entry.kind} by {entry.actor}"
+        f"lapsed: {entry.detail['why']}"
+        if "why" in entry.detail
+        else f"{entry.kind} by {entry.actor}"
         for entry in fates
         if entry.detail["permit"] == permit
     )

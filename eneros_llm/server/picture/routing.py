@@ -46,7 +46,9 @@ class Routing:
 
     def _edges(self, branches: list[Ref]) -> Edges:
         row = self._network.bus_row
-        pairs = [(row[a], row[b]) for ref in branches for a, b in pairwise(self.ends[ref]) if a != b]
+        pairs = [
+            (row[a], row[b]) for ref in branches for a, b in pairwise(self.ends[ref]) if a != b
+        ]
         return np.array(pairs, np.intp).reshape(-1, 2)
 
     def _is_closed(self, branch: Ref) -> bool:

@@ -94,7 +94,9 @@ class Sheet:
             yield symbol(kind, unit, unit.angle * (kind in ("load", "shunt")))
         beside: dict[Ref, int] = defaultdict(int)
         for state, mark in LOOKS["marks"].items():
-            for ref in (r for r in frame.states if state in frame.states[r] and r in self._elements):
+            for ref in (
+                r for r in frame.states if state in frame.states[r] and r in self._elements
+            ):
                 spot = self._anchor(self._elements[ref])
                 if mark.get("beside"):
                     spot += _MARK_OFFSET_PX * (beside[ref] - 1j)
