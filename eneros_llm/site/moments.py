@@ -1,10 +1,10 @@
-"""The grid before a switching order and after each of its steps, as it was or as it would be."""
+"""The grid for people to look at: now, and at each step of a switching order, past or proposed."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from eneros_llm.domain import PROTECTION, AuditEntry, Change, InputError, Ref, Step, Value
+from eneros_llm.domain import PROTECTION, AuditEntry, Change, NotFoundError, Ref, Step, Value
 from eneros_llm.grid import Snapshot
 from eneros_llm.site.site import Site
 
@@ -20,9 +20,15 @@ class Moment(Value):
     """What was faulted, stuck or tagged."""
 
 
+class Sight(NamedTuple):
+    grid: Snapshot
+    faults: frozenset[Ref]
+    """Where the simulated faults really are. People are shown this, and agents never."""
+
+
 class Order(NamedTuple):
     moments: list[Moment]
-    grids: Callable[[Sequence[int]], list[Snapshot]]
+    sights: Callable[[Sequence[int]], list[Sight]]
     """The grid at the moments with these numbers."""
 
 
@@ -31,19 +37,25 @@ def grid_name(site: Site) -> str:
         return str(tx.entries_between(0, 0)[0].detail["grid"])
 
 
+def present(site: Site) -> Sight:
+    plant, grid = site._host.gateway.untended(), site.snapshot()
+    return Sight(grid if grid.revision == plant.revision else plant.snapshot(), plant.faults)
+
+
 def order_of_run(site: Site, run: str) -> Order:
     """What really happened. Each state includes whatever else had befallen the grid by then."""
     if not (entries := run and site.audit(run=run)):
-        raise InputError(f"No run has the id {run!r:.40}. The audit lists them.")
+        raise NotFoundError(f"No run has the id {run!r:.40}. The audit lists them.")
     trips = {e.revision: e for e in entries if e.kind == "executed" and e.actor == PROTECTION}
     told = [(e.revision, moment) for e in entries if (moment := _moment(e, trips.get(e.revision)))]
     start = told[0][0] - 1 if told else entries[0].revision
     told.insert(0, (start, Moment(kind="before", time=entries[0].time)))
 
-    def grids(numbers: Sequence[int]) -> list[Snapshot]:
-        return [site._host.gateway.recall(told[number][0]).snapshot() for number in numbers]
+    def sights(numbers: Sequence[int]) -> list[Sight]:
+        plants = (site._host.gateway.recall(told[number][0]) for number in numbers)
+        return [Sight(plant.snapshot(), plant.faults) for plant in plants]
 
-    return Order([moment for _, moment in told], grids)
+    return Order([moment for _, moment in told], sights)
 
 
 def order_of_permit(site: Site, permit_id: str) -> Order:
@@ -51,9 +63,10 @@ def order_of_permit(site: Site, permit_id: str) -> Order:
     with site._host.ledger.transaction(write=False) as tx:
         permit = tx.permit(permit_id)
     if not permit:
-        raise InputError(f"No approval has the id {permit_id!r:.40}. The audit lists them.")
+        raise NotFoundError(f"No approval has the id {permit_id!r:.40}. The audit lists them.")
     plant = site._host.gateway.recall(permit.revision - permit.done)
     moments, states = [Moment(kind="before")], [plant.snapshot()]
+    before = Sight(states[0], plant.faults)
     if fault := permit.asked.reported_fault:
         trip = plant.fault(fault)
         moments.append(Moment(kind="fault", actor=PROTECTION, changes=trip, elements=(fault,)))
@@ -65,7 +78,8 @@ def order_of_permit(site: Site, permit_id: str) -> Order:
         status = states[-1].status.model_copy(update={"tags": (*states[-1].status.tags, *tags)})
         moments.append(Moment(kind="tags", actor=permit.agent, elements=[t.element for t in tags]))
         states.append(replace(states[-1], status=status))
-    return Order(moments, lambda numbers: [states[number] for number in numbers])
+    sights = [before, *(Sight(state, plant.faults) for state in states[1:])]
+    return Order(moments, lambda numbers: [sights[number] for number in numbers])
 
 
 def _moment(entry: AuditEntry, trip: AuditEntry | None) -> Moment | None:

@@ -76,7 +76,7 @@ def element_state(ctx: ToolContext, elements: Elements) -> StateReport:
         grid.network.require(ref)
         closed = grid.value(ref, "closed") if ref.element == "switch" else None
         state = ElementState(
-            id=ref, live=grid.is_live(ref), closed=closed, readings=_readings(grid, ref)
+            id=ref, live=grid.is_live(ref), closed=closed, readings=readings_of(grid, ref)
         )
         states.append(state)
         words = [*_condition(grid, state)]
@@ -166,7 +166,7 @@ def find_elements(ctx: ToolContext, name: str) -> Matches:
 ELEMENT_TOOLS = (element_state, trace_supply, find_elements)
 
 
-def _readings(grid: Snapshot, ref: Ref) -> dict[str, float]:
+def readings_of(grid: Snapshot, ref: Ref) -> dict[str, float]:
     solved = grid.flow.table(ref.element)
     found = {}
     if ref.index in solved.index and ref.element != "switch":

@@ -17,6 +17,15 @@ class Untended:
     def snapshot(self) -> Snapshot:
         return Snapshot.of(self._network, self._state.status)
 
+    @property
+    def revision(self) -> int:
+        return self._state.status.revision
+
+    @property
+    def faults(self) -> frozenset[Ref]:
+        """Where they really are, which the indicators tell only roughly."""
+        return frozenset(fault.element for fault in self._state.faults)
+
     def measure(self, measurement: Measurement) -> None:
         self._state = measure(self._network, self._state, measurement)
 

@@ -9,6 +9,7 @@ from typing import Literal
 from eneros_llm.domain import Margins, Ref, Tag, Value, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.tables import ELEMENTS
+from eneros_llm.site.moments import Sight
 
 State = Literal[
     "fault",
@@ -26,7 +27,7 @@ State = Literal[
     "low",
     "beyond_limit",
 ]
-"""`faulted` is all of a zone that holds a fault, and `fault` the one element that marks it."""
+"""`fault` is where a simulated fault is, and `faulted` the zone that the indicators point to."""
 
 NEAR_LIMIT = 0.9
 
@@ -46,15 +47,15 @@ class Frame(Value):
     tags: tuple[Tag, ...]
 
 
-def frame_of(grid: Snapshot) -> Frame:
-    limits = grid.network.limits
+def frame_of(sight: Sight) -> Frame:
+    grid, limits = sight.grid, sight.grid.network.limits
     readings: dict[str, dict[Ref, float]] = defaultdict(dict)
     for (ref, column), value in zip(limits.rows, grid.flow.readings.tolist(), strict=True):
         if math.isfinite(value) and ref not in limits.unrated:
             readings[column][ref] = round(value, 4 if column == "vm_pu" else 1)
     violations = grid.violations
     states: dict[Ref, list[State]] = defaultdict(list)
-    for state, elements in (*_topology(grid), *_limits(grid, violations, readings)):
+    for state, elements in (*_topology(*sight), *_limits(grid, violations, readings)):
         for ref in sorted(set(elements)):
             states[ref].append(state)
     return Frame(
@@ -70,12 +71,10 @@ def frame_of(grid: Snapshot) -> Frame:
     )
 
 
-def _topology(grid: Snapshot) -> Iterator[tuple[State, Iterable[Ref]]]:
+def _topology(grid: Snapshot, faults: frozenset[Ref]) -> Iterator[tuple[State, Iterable[Ref]]]:
     status, network, opened = grid.status, grid.network, grid.topology.open
     off = set(_out_of_service(grid))
-    zones = [each.nodes for each in grid.locations]
-    yield "fault", [*(min(zone, key=_likeliest) for zone in zones if zone), *status.reported]
-    yield "fault", status.lost_units - status.reported
+    yield "fault", faults | status.lost_units
     yield "faulted", grid.faulted
     yield "dead", set(_dead(grid)) - off
     yield "off", off
@@ -84,10 +83,6 @@ def _topology(grid: Snapshot) -> Iterator[tuple[State, Iterable[Ref]]]:
     yield "stuck", status.stuck
     yield "tagged", (tag.element for tag in status.tags)
     yield "off_normal", opened ^ network.normal.open
-
-
-def _likeliest(node: Ref) -> tuple[bool, Ref]:
-    return node.element in ("bus", "switch"), node
 
 
 def _out_of_service(grid: Snapshot) -> Iterator[Ref]:

@@ -52,15 +52,16 @@ def write_report(path: Path, site: Site, run: Run) -> None:
 
 
 def _contents(site: Site, run: Run) -> dict[str, Any]:
-    moments, grids_at = order_of_run(site, run.id)
-    grids = grids_at(range(len(moments)))
+    moments, sights_at = order_of_run(site, run.id)
+    sights = sights_at(range(len(moments)))
+    grids = [sight.grid for sight in sights]
     faults = [number for number, moment in enumerate(moments) if moment.kind == "fault"]
     is_incident = bool(faults or run.workflow == "fdir")
     captions = {0: "Before", **dict.fromkeys(faults[:1], "After the fault")}
     captions.setdefault(len(moments) - 1, "After")
     if len(moments) == 1:
         captions[0] = "The grid, which the run did not change"
-    frames = {number: frame_of(grids[number]) for number in captions}
+    frames = {number: frame_of(sights[number]) for number in captions}
     drawing, touched = drawing_of(grids[0].network), _touched(moments)
     is_large = len(drawing.buses) > _MOST_BUSES_SHOWN_WHOLE
     focus = _affected(list(frames.values()), touched) if is_large else set()
@@ -100,7 +101,7 @@ def _title(run: Run) -> str:
 
 def _supply(grids: list[Snapshot], fault: int) -> dict[str, float]:
     before, tripped, after = (grids[n].unserved_mw for n in (fault - 1, fault, -1))
-    return {"lost": tripped - before, "restored": max(tripped - after, 0), "off": after}
+    return {"lost": tripped - before, "restored": max(tripped - after, 0)}
 
 
 def _touched(moments: list[Moment]) -> dict[Ref, list[int]]:
@@ -125,8 +126,8 @@ def _labels(frame: Frame, touched: dict[Ref, list[int]], up_to: int) -> dict[Ref
     }
     for found in frame.violations:
         ref = Ref(str(found.element), found.index or 0)
-        reading = {"voltage": f" {found.value:.3f} pu", "loading": f" {found.value:.0f} %"}
-        labels.setdefault(ref, f"{ref}{reading.get(found.rule, '')}")
+        reading = {"voltage": " {:.3f} pu", "loading": " {:.0f} %"}.get(found.rule, "")
+        labels.setdefault(ref, f"{ref}{reading.format(found.value)}")
     return dict(list(labels.items())[:_MOST_LABELS])
 
 
