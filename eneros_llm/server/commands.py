@@ -42,7 +42,7 @@ class Repairs(Value):
     repaired: list[Ref]
 
 
-async def _carried_out(
+async def carried_out(
     caller: Caller, key: Key, line: Line, command: Callable[[], BaseModel]
 ) -> Response:
     answer = await caller.at.work.command(line, key, command)
@@ -53,7 +53,7 @@ async def _carried_out(
 async def start_run(start: Start, caller: Caller, key: Key) -> Response:
     """Run a workflow until it ends or waits for an approval. `act` proposes changes."""
     command = partial(caller.at.reception.start, start.workflow, start.input)
-    return await _carried_out(caller, key, "act" if start.workflow == "act" else "other", command)
+    return await carried_out(caller, key, "act" if start.workflow == "act" else "other", command)
 
 
 @router.get("/runs/{id}")
@@ -72,7 +72,7 @@ def list_approvals(caller: Caller) -> list[Pending]:
 async def answer_approval(id: str, answer: Answer, caller: Caller, key: Key) -> Response:
     """Approve or decline one permit, and go on with its run."""
     give = caller.site.approve if answer.approve else caller.site.decline
-    return await _carried_out(caller, key, "other", partial(give, id))
+    return await carried_out(caller, key, "other", partial(give, id))
 
 
 @router.post("/faults", response_model=Trips)
@@ -82,7 +82,7 @@ async def simulate_fault(fault: Fault, caller: Caller, key: Key) -> Response:
     def command() -> Trips:
         return Trips(tripped=caller.site.fault(fault.element, stuck=fault.stuck))
 
-    return await _carried_out(caller, key, "other", command)
+    return await carried_out(caller, key, "other", command)
 
 
 @router.post("/repairs", response_model=Repairs)
@@ -93,4 +93,4 @@ async def report_repair(repair: Repair, caller: Caller, key: Key) -> Response:
         caller.site.repair(*repair.elements)
         return Repairs(repaired=[*map(Ref.parse, repair.elements)])
 
-    return await _carried_out(caller, key, "other", command)
+    return await carried_out(caller, key, "other", command)

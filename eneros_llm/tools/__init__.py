@@ -3,7 +3,7 @@
 from eneros_llm.tools.commands import COMMAND_TOOLS
 from eneros_llm.tools.context import ToolServices
 from eneros_llm.tools.dispatch import DISPATCH_TOOLS
-from eneros_llm.tools.elements import ELEMENT_TOOLS
+from eneros_llm.tools.elements import ELEMENT_TOOLS, readings_of
 from eneros_llm.tools.faults import FAULT_TOOLS
 from eneros_llm.tools.forecasts import FORECAST_TOOLS
 from eneros_llm.tools.maintenance import MAINTENANCE_TOOLS
@@ -38,6 +38,7 @@ __all__ = [
     "flow_report",
     "language_of",
     "read",
+    "readings_of",
     "tool",
     "zh",
     "zh_listed",

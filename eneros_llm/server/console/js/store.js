@@ -4,6 +4,9 @@ export const state = {
   language: null,
   /** signed_out, connecting, live or lost. */
   connection: "connecting",
+  /** When the server last spoke, and why it last refused the page. */
+  heardAt: null,
+  refusal: "",
   me: null,
   gridName: "",
   drawing: null,
@@ -14,12 +17,16 @@ export const state = {
   /** The switching order that is being stepped through, if one is. */
   order: null,
   selected: null,
+  /** The selected element's readings and controls. */
+  details: null,
   labels: "readings",
   approvals: [],
   audit: [],
   agents: null,
   /** The latest command: what it was, and then its run or its error. */
   command: null,
+  /** The names of the commands that have had no answer yet. */
+  inHand: [],
   /** The panel that each set of tabs shows. */
   side: "operate",
   dock: "alarms",
@@ -46,6 +53,10 @@ export const shownFrame = () => state.order?.frames[state.order.at] ?? state.fra
 
 export const statesOf = (id, frame = shownFrame()) => frame.states[id] ?? [];
 
+export const having = (name, { states }) =>
+  Object.keys(states).filter((id) => states[id].includes(name));
+
 export const mayAct = () => state.me.level !== "observer";
 
-export const isReady = () => state.connection === "live" && !state.command?.isRunning;
+/** The parts that decide whether a command can be sent. */
+export const ABILITY = ["me", "connection", "inHand"];

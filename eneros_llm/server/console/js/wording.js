@@ -11,7 +11,7 @@ const KINDS = {
 
 const STATES = {
   live: "Live", closed: "Closed", dead: "Dead", off: "Out of service", fault: "Fault",
-  faulted: "Faulted zone", open: "Open", tripped: "Tripped", off_normal: "Off normal",
+  faulted: "Faulted zone", open: "Open point", tripped: "Tripped", off_normal: "Off normal",
   stuck: "Stuck", tagged: "Tagged", near_limit: "Near its limit", overloaded: "Overloaded",
   high: "Voltage high", low: "Voltage low", beyond_limit: "Output beyond its limit",
 };
@@ -21,7 +21,7 @@ const QUANTITIES = {
   vm_pu: ["Voltage", "pu", 4], vm_kv: ["Voltage", "kV", 2], va_degree: ["Angle", "°", 2],
   loading_percent: ["Loading", "%", 1], p_mw: ["Active power", "MW", 3],
   q_mvar: ["Reactive power", "Mvar", 3], i_ka: ["Current", "kA", 3], pl_mw: ["Losses", "MW", 4],
-  load_mw: ["Demand", "MW", 3], tap_pos: ["Tap", "", 0], step: ["Step", "", 0],
+  load_mw: ["Demand", "MW", 3], tap_pos: ["Tap", "", 0], step: ["Stage", "", 0],
   soc_percent: ["Charge", "%", 0], max_p_mw: ["Maximum", "MW", 1], max_i_ka: ["Rating", "kA", 3],
   length_km: ["Length", "km", 2], scaling: ["Scaling", "", 2],
 };
@@ -34,6 +34,15 @@ const OUTCOMES = {
 const WORKFLOWS = {
   fdir: "Self-healing", recover: "Return to normal", operations: "Operations cycle",
   act: "Command", chat: "Chat",
+};
+
+const LEVELS = {
+  observer: "observer", operator: "operator", supervisor: "supervisor", emergency: "emergency",
+};
+
+const HEALTH = {
+  created: "Starting", initialized: "Starting", running: "Running", busy: "Busy", paused: "Paused",
+  stopped: "Stopped", failed: "Failed",
 };
 
 /** Those of the gate's sentences that have a Chinese twin. */
@@ -49,6 +58,17 @@ const SENTENCES = [
   "its run has ended",
   "a newer permit replaces it",
   "the power flow does not converge",
+  "economic dispatch",
+  "isolate the fault",
+  "restore supply",
+  "return to the normal configuration",
+  "shed load",
+  "pick up shed load",
+  "That token is wrong or revoked. Ask the site's owner for one.",
+  "{a} lies in a faulted zone, which would be energised",
+  "{a} lies in a tagged zone, which would be energised",
+  "{a} runs radially, and would lie on a closed loop; open a switch in the loop first",
+  "{a} is tagged ({b})",
   "{a} did not move",
   "declined by {a}",
   "{a} MW would be left without supply ({b})",
@@ -66,6 +86,8 @@ const named = (names) => (key) => (Object.hasOwn(names, key) ? t(names[key]) : k
 export const kindName = named(KINDS);
 export const stateName = named(STATES);
 export const outcomeName = named(OUTCOMES);
+export const levelName = named(LEVELS);
+export const healthName = named(HEALTH);
 export const workflowName = named(WORKFLOWS);
 
 export const kindOf = (id) => id.split(":")[0];

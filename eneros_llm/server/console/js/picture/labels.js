@@ -1,5 +1,6 @@
 // Writes labels where they cover neither a symbol nor each other. What matters most goes first.
 
+import { having } from "../store.js";
 import { elementName, idOf, kindOf } from "../wording.js";
 import { anchor } from "./scene.js";
 
@@ -22,10 +23,9 @@ function nameOf({ id, name }) {
 
 function* wanted({ drawing, elements, labels }, frame, view, pinned) {
   const titled = (id) => `${elementName(id)} ${reading(id, frame)}`.trim();
-  const having = (name) => Object.keys(frame.states).filter((id) => frame.states[id].includes(name));
   const urgent = [
     ...pinned.map((id) => [id, "action"]),
-    ...["fault", "tripped", "stuck"].flatMap(having).map((id) => [id, "fault"]),
+    ...["fault", "tripped", "stuck"].flatMap((name) => having(name, frame)).map((id) => [id, "fault"]),
     ...frame.violations.slice(0, MOST_BREACHES).map((found) => [idOf(found), "breach"]),
   ];
   for (const [id, colour] of urgent.filter(([id]) => elements.has(id))) {

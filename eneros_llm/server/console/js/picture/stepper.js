@@ -15,7 +15,7 @@ async function goTo(order, at) {
   const request = ++latestRequest;
   if (!order.frames[at]) {
     try {
-      const page = await get(`${order.source}/${order.id}/frames?around=${at}`);
+      const page = await get(`${order.source}/${order.id}/frames?step=${at}`);
       page.frames.forEach((frame, place) => (order.frames[page.first + place] = frame));
       order = { ...order, moments: page.moments };
     } catch (error) {

@@ -1,0 +1,107 @@
+// The server's API: the token, requests, keyed commands and streams of events.
+
+import { t } from "./language.js";
+import { update } from "./store.js";
+
+const KEPT_AS = "eneros.token";
+const RETRY_MS = [300, 1000, 2500];
+/** The server pings every 15 s, so a stream that is silent for this long is dead. */
+const SILENCE_MS = 35_000;
+
+/** The server's answer was no. Any other error means that no answer came. */
+export class Refusal extends Error {
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+export const pause = (ms) => new Promise((done) => setTimeout(done, ms));
+export const whyNot = (error) => (error instanceof Refusal ? error.message : t("No answer came."));
+
+/** It is kept for this tab only, and is taken out of the address bar at once. */
+export function takeTokenFromLink() {
+  const [, token] = /^#token=(.+)/.exec(location.hash) ?? [];
+  if (!token) return false;
+  history.replaceState(null, "", location.pathname);
+  try {
+    keepToken(decodeURIComponent(token));
+  } catch {
+    keepToken(token);
+  }
+  return true;
+}
+
+export const hasToken = () => Boolean(sessionStorage.getItem(KEPT_AS));
+export const forgetToken = () => sessionStorage.removeItem(KEPT_AS);
+
+/** A header takes bytes, and no control characters. */
+export function keepToken(token) {
+  const bytes = new TextEncoder().encode(token.trim()).filter((byte) => byte >= 32);
+  sessionStorage.setItem(KEPT_AS, String.fromCharCode(...bytes));
+}
+
+async function send(path, { method = "GET", body, key, signal } = {}) {
+  const headers = { Authorization: `Bearer ${sessionStorage.getItem(KEPT_AS)}` };
+  if (key) headers["Idempotency-Key"] = key;
+  if (body) headers["Content-Type"] = "application/json";
+  const response = await fetch(`api/${path}`, { method, headers, signal, body: JSON.stringify(body) });
+  if (response.ok) return response;
+  // A proxy's own page is not JSON and throws here, rightly: it says nothing of the command.
+  const { detail } = await response.json();
+  if (response.status === 401) {
+    forgetToken();
+    update({ connection: "signed_out", refusal: detail });
+  }
+  throw new Refusal(response.status, detail);
+}
+
+export const request = async (path, options) => (await send(path, options)).json();
+export const get = (path) => request(path);
+export const callTool = (name) => request(`tools/${name}`, { method: "POST" });
+
+export const newKey = () =>
+  [...crypto.getRandomValues(new Uint32Array(4))].map((part) => part.toString(36)).join("-");
+
+/**
+ * Tries again, a few times, when no answer came. Each try must carry the same key, so that the
+ * server does the work once. It gives up soon: a command must not land minutes after it was meant.
+ */
+export async function persistently(attempt) {
+  for (const ms of RETRY_MS) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (error instanceof Refusal) throw error;
+      await pause(ms);
+    }
+  }
+  return attempt();
+}
+
+/** Server-sent events as [name, data]. EventSource will not do, as it cannot send the token. */
+export async function* events(path, options = {}) {
+  const ending = new AbortController();
+  const signal = AbortSignal.any([ending.signal, options.signal].filter(Boolean));
+  const wait = () => setTimeout(() => ending.abort(), SILENCE_MS);
+  let [silence, unread] = [wait(), ""];
+  try {
+    const response = await send(path, { ...options, signal });
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    for (let chunk; !(chunk = await reader.read()).done; ) {
+      clearTimeout(silence);
+      silence = wait();
+      const blocks = (unread + chunk.value).split("\n\n");
+      unread = blocks.pop();
+      for (const lines of blocks.map((block) => block.split("\n"))) {
+        const field = (name) => lines.find((line) => line.startsWith(name))?.slice(name.length);
+        const [name, data] = [field("event: ") ?? "ping", JSON.parse(field("data: ") ?? "null")];
+        if (name === "error") throw new Refusal(data.status, data.detail);
+        yield [name, data];
+      }
+    }
+  } finally {
+    clearTimeout(silence);
+    ending.abort();
+  }
+}

@@ -1,0 +1,46 @@
+// The site's agents and, if this server supervises them, their health.
+
+import { byId, fill, h, table } from "../dom.js";
+import { t } from "../language.js";
+import { linked } from "../links.js";
+import { state, watch } from "../store.js";
+import { clock, healthName, levelName } from "../wording.js";
+
+const MOST_LISTED = 200;
+
+const hasFailed = ({ health }) => health?.state === "failed";
+
+function supervised(agent) {
+  const { state: now, busy, last_heartbeat, steps, restarts, waiting, last_error, summary } = agent.health;
+  const word = healthName(busy && now === "running" ? "busy" : now);
+  return [
+    h("b", { title: agent.role }, agent.name),
+    hasFailed(agent) ? h("b", { class: "bad" }, `⚠\ufe0e ${word}`) : word,
+    clock(last_heartbeat),
+    steps,
+    restarts,
+    waiting,
+    [last_error && h("span", { class: "bad" }, `${last_error} `), linked(summary)],
+  ];
+}
+
+const idle = ({ name, authority, priority, role }) => [h("b", {}, name), levelName(authority), priority, role];
+
+function render() {
+  const { agents, supervised: isSupervised } = state.agents;
+  fill(byId("agent-count"), agents.filter(hasFailed).length || "");
+  if (state.dock !== "agents") return;
+  const listed = agents.toSorted((a, b) => hasFailed(b) - hasFailed(a)).slice(0, MOST_LISTED);
+  const more = agents.length - listed.length;
+  const health = [t("Agent"), t("State"), t("Heartbeat"), t("Steps"), t("Restarts"), t("Queued"), t("Latest")];
+  const hint = t("These agents work only when a workflow or the chat calls them. To keep them running, start eneros serve with --agents.");
+  fill(
+    byId("agents"),
+    isSupervised
+      ? table(health, listed.filter((agent) => agent.health).map(supervised))
+      : [h("p", { class: "soft" }, hint), table([t("Agent"), t("Authority"), t("Priority"), t("Role")], listed.map(idle))],
+    more > 0 && h("p", { class: "soft" }, t("and {count} more", { count: more })),
+  );
+}
+
+export const startAgents = () => watch(["agents", "dock"], render);

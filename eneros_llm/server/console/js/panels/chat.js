@@ -1,0 +1,118 @@
+// A conversation. Each answer shows, as they happen, the agents and tools that are behind it.
+
+import { Refusal, events, newKey, persistently, whyNot } from "../api.js";
+import { button, byId, fill, h } from "../dom.js";
+import { listed, t } from "../language.js";
+import { bullets, linked } from "../links.js";
+import { state, watch } from "../store.js";
+import { change, few, outcomeName, sentence } from "../wording.js";
+import { needsAnOutage, replayButton } from "./outcome.js";
+
+const KEPT_TURNS = 50;
+const thread = newKey();
+const turns = [];
+
+const call = ({ tool, arguments: given }) =>
+  `${tool}(${Object.entries(given).map(([name, value]) => `${name}=${JSON.stringify(value)}`).join(", ")})`;
+
+/** Who did it, and what. */
+const TRAIL = {
+  consulted: (event) => [event.agent, h("code", {}, call(event))],
+  reported: ({ node, summary }) => [node, linked(summary)],
+  judged: ({ verdict }) => [t("The gate"), outcomeName(verdict.decision)],
+  operated: ({ agent, changes }) => [agent, linked(few(changes.map(change)))],
+  stuck: ({ device }) => ["", linked(t("{a} did not move", { a: device }))],
+  tripped: ({ breakers }) => ["", linked(t("Protection opened {ids}.", { ids: listed(breakers) }))],
+};
+
+const isBusy = () => turns.some((turn) => !turn.run && !turn.error);
+
+async function ask(turn) {
+  const { request, allow_outage, key } = turn;
+  const options = { method: "POST", body: { request, thread, allow_outage }, key };
+  turn.error = null;
+  render();
+  try {
+    await persistently(async () => {
+      for await (const [name, data] of events("chat", options)) {
+        if (name === "run") turn.run = data;
+        else if (name in TRAIL) turn.trail.push([name, data]);
+        render();
+      }
+      if (!turn.run) throw new Error("The stream ended early.");
+    });
+  } catch (error) {
+    turn.error = error;
+  }
+  render();
+}
+
+function say(request, allow_outage = false) {
+  if (isBusy() || state.connection !== "live") return false;
+  turns.push({ request, allow_outage, key: newKey(), trail: [] });
+  turns.splice(0, turns.length - KEPT_TURNS);
+  ask(turns.at(-1));
+  byId("turns").scrollTop = byId("turns").scrollHeight;
+  return true;
+}
+
+function ending(turn) {
+  const { run, error, key } = turn;
+  if (error) {
+    const again = !(error instanceof Refusal) && button(key, t("Send again"), () => ask(turn));
+    return [h("p", { class: "bad" }, whyNot(error)), again];
+  }
+  if (!run) return h("p", { class: "working" }, t("Working…"));
+  const declare = () => say(turn.request, true);
+  return [
+    run.answer ? h("p", { class: "answer" }, linked(run.answer)) : bullets(run.reasons.map(sentence)),
+    h(
+      "div",
+      { class: "row" },
+      (run.status !== "completed" || run.steps.length > 0) &&
+        h("b", { class: run.status }, outcomeName(run.status)),
+      replayButton(run),
+      needsAnOutage(run) && turn === turns.at(-1) && button(key, t("Declare the outage"), declare),
+    ),
+  ];
+}
+
+function shown(turn) {
+  const isTheAnswer = ([name, data]) => name === "reported" && turn.run?.answer?.includes(data.summary);
+  const lines = turn.trail.filter((event) => !isTheAnswer(event)).map(([name, data]) => TRAIL[name](data));
+  return h(
+    "article",
+    { class: "turn" },
+    h("p", { class: "request" }, turn.request),
+    h("ul", { class: "trail" }, lines.map(([who, what]) => h("li", {}, h("b", {}, who), " ", what))),
+    ending(turn),
+  );
+}
+
+function render() {
+  const log = byId("turns");
+  const isAtTheEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+  const examples = [t("Which line is most loaded?"), t("Are any limits broken?"), t("What happened in this shift?")];
+  const example = (text, place) => button(`example ${place}`, text, () => say(text));
+  const welcome = [
+    h("p", { class: "soft" }, t("Ask or command in English or Chinese. Whatever a model proposes waits for approval.")),
+    h("div", { class: "examples" }, examples.map(example)),
+  ];
+  fill(log, turns.length ? turns.map(shown) : welcome);
+  if (isAtTheEnd) log.scrollTop = log.scrollHeight;
+  byId("send").ariaDisabled = String(isBusy() || state.connection !== "live");
+}
+
+export function startChat() {
+  byId("request").form.onsubmit = (event) => {
+    event.preventDefault();
+    const input = byId("request");
+    if (input.value.trim() && say(input.value.trim())) input.value = "";
+  };
+  // A turn that waited goes on when its permit is answered.
+  watch(["command", "connection"], () => {
+    const run = state.command?.result;
+    for (const turn of turns.filter((each) => run?.id && each.run?.id === run.id)) turn.run = run;
+    render();
+  });
+}

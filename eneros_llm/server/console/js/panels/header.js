@@ -1,0 +1,48 @@
+// The grid at a glance, and the workflows that can be started.
+
+import { commandButton, run } from "../commands.js";
+import { byId, fill, h } from "../dom.js";
+import { t } from "../language.js";
+import { ABILITY, having, mayAct, shownFrame, state, watch } from "../store.js";
+import { band, figure, sentence, workflowName } from "../wording.js";
+
+function figures() {
+  const frame = shownFrame();
+  const { margins, violations, failure, time } = frame;
+  const breaks = (rule) => violations.some((found) => found.rule === rule);
+  const item = (name, value, isBad) =>
+    h("div", { class: isBad ? "bad" : null }, h("dt", {}, name), h("dd", {}, isBad && "⚠\ufe0e ", value));
+  fill(byId("grid-name"), state.gridName);
+  fill(
+    byId("figures"),
+    item(t("Without supply"), figure(margins.unserved_mw, 3, "MW"), margins.unserved_mw > 0),
+    item(t("Voltage"), band(margins, "pu"), breaks("voltage")),
+    item(t("Highest loading"), figure(margins.max_loading_percent, 1, "%"), breaks("loading")),
+    item(t("Broken limits"), failure ? "–" : `${violations.length}`, violations.length > 0),
+    time && item(t("Plant time"), time.slice(0, 16).replace("T", " ")),
+  );
+  byId("unsolved").hidden = !failure;
+  fill(
+    byId("unsolved"),
+    failure && h("b", {}, t("No readings: {why}.", { why: sentence(failure) })),
+    ` ${t("Switch positions and dead areas still hold.")}`,
+  );
+}
+
+function workflows() {
+  const { frame } = state;
+  const isDue = { fdir: having("tripped", frame).length > 0 && frame.margins.unserved_mw > 0 };
+  const start = (name) =>
+    commandButton(run(name), workflowName(name), { class: isDue[name] ? "primary" : null });
+  const notice = h("span", { class: "flag" }, t("Observer: you can look, and not act"));
+  fill(byId("workflows"), mayAct() ? ["fdir", "recover", "operations"].map(start) : notice);
+}
+
+export function startHeader() {
+  watch(["frame", "order", "gridName"], figures);
+  watch(["frame", ...ABILITY], workflows);
+  watch(["approvals", "gridName"], () => {
+    const waiting = state.approvals.length;
+    document.title = `${waiting ? `(${waiting}) ` : ""}${state.gridName} · EnerOS`;
+  });
+}

@@ -1,0 +1,102 @@
+// What became of the latest command.
+
+import { Refusal } from "../api.js";
+import { act, commandButton, run } from "../commands.js";
+import { button, byId, fill, h } from "../dom.js";
+import { listed, summaryOf, t } from "../language.js";
+import { bullets, linked } from "../links.js";
+import { stepThrough } from "../picture/stepper.js";
+import { ABILITY, state, update, watch } from "../store.js";
+import { change, few, findings, outcomeName, sentence } from "../wording.js";
+
+const MOST_STEPS_LISTED = 12;
+
+export const needsAnOutage = ({ status, verdicts }) =>
+  status === "rejected" && verdicts.at(-1)?.violations.some(({ rule }) => rule === "supply");
+
+/** The card says why a run waits, and the verdict why it was rejected. */
+function reasons({ status, verdicts, reasons }) {
+  if (status === "awaiting_approval") return [];
+  const verdict = verdicts.at(-1);
+  const isTheGates = status === "rejected" && verdict?.decision === "rejected";
+  return isTheGates ? findings(verdict) : reasons.map(sentence);
+}
+
+export const replayButton = ({ id, steps }) =>
+  steps.length > 0 && button(`replay ${id}`, t("Step through"), () => stepThrough("runs", id));
+
+function ofRun(result, { body }) {
+  const { workflow, status, steps, reports } = result;
+  const done = steps.map((step) => few(step.changes.map(change)));
+  const more = done.length - MOST_STEPS_LISTED;
+  const said = Object.entries(reports).filter(([, report]) => report.summary);
+  const isOurs = body.workflow === "act";
+  return [
+    h("p", {}, h("b", { class: status }, outcomeName(status))),
+    bullets(reasons(result)),
+    bullets(done.slice(0, MOST_STEPS_LISTED), linked, "ol"),
+    more > 0 && h("p", { class: "soft" }, t("and {count} more", { count: more })),
+    workflow !== "act" && said.length > 0 && h(
+      "details",
+      { open: status !== "awaiting_approval" },
+      h("summary", {}, t("What the agents found")),
+      said.map(([step, report]) => h("p", {}, h("b", {}, `${step} `), linked(summaryOf(report)))),
+    ),
+    h(
+      "div",
+      { class: "row" },
+      replayButton(result),
+      isOurs && needsAnOutage(result) &&
+        commandButton(act(body.input.changes, true), t("Declare the outage")),
+    ),
+  ];
+}
+
+function ofTrip({ tripped }) {
+  if (!tripped.length) return h("p", {}, t("Nothing tripped."));
+  const heal = { ...run("fdir"), name: "heal" };
+  return [
+    h("p", {}, linked(t("Protection opened {ids}.", { ids: listed(tripped) }))),
+    h("div", { class: "row" }, commandButton(heal, t("Isolate and restore"), { class: "primary" })),
+  ];
+}
+
+function ofError(command) {
+  if (command.error instanceof Refusal) return h("p", { class: "bad" }, linked(command.error.message));
+  if (!command.key) return h("p", { class: "bad" }, t("No answer came."));
+  return [
+    h("p", { class: "bad" }, t("No answer came, so it may or may not have been carried out.")),
+    h("p", {}, t("Sending it again is safe: the server carries it out only once.")),
+    h("div", { class: "row" }, commandButton(command, t("Send again"), { "data-key": command.key })),
+  ];
+}
+
+function told(command) {
+  const { result, error } = command;
+  if (error) return ofError(command);
+  if (!result) return h("p", { class: "working" }, t("Working…"));
+  if (result.workflow) return ofRun(result, command);
+  return result.tripped ? ofTrip(result) : h("p", {}, h("b", {}, outcomeName("completed")));
+}
+
+/** "Awaiting approval" stops being true once someone else has answered. */
+function isOvertaken({ result }) {
+  const id = result?.pending?.id;
+  return id && state.audit.some(({ kind, detail }) => kind !== "verdict" && detail.permit === id);
+}
+
+export function startOutcome() {
+  const dismiss = () => update({ command: null });
+  watch(["command", "audit", ...ABILITY], () => {
+    const { command } = state;
+    const close = button("dismiss", "×", dismiss, { class: "quiet", "aria-label": t("Dismiss") });
+    const isShown = command && !isOvertaken(command);
+    fill(byId("outcome"), isShown && [h("h2", {}, h("span", {}, linked(command.title())), close), told(command)]);
+  });
+  // A chat's own result shows in the chat. All else, and above all a refusal, must not go unseen.
+  watch(["command"], () => {
+    const { result, error } = state.command ?? {};
+    if (error || (result && result.workflow !== "chat")) update({ side: "operate" });
+    byId("operate").scrollTop = 0;
+  });
+}

@@ -1,0 +1,44 @@
+"""Serves the console's files. They hold nothing of any grid, so they need no token."""
+
+from functools import cache
+from pathlib import Path
+
+from fastapi import APIRouter, HTTPException, Response
+
+router = APIRouter(include_in_schema=False)
+
+_FOLDER = Path(__file__).parent / "console"
+_TYPES = {
+    ".css": "text/css",
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".json": "application/json",
+    ".svg": "image/svg+xml",
+}
+"""Not `mimetypes`, by which a script on Windows can be plain text, which no browser runs."""
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
+
+
+@cache
+def _files() -> dict[str, Path]:
+    found = (path for path in _FOLDER.rglob("*") if path.suffix in _TYPES)
+    return {path.relative_to(_FOLDER).as_posix(): path for path in found}
+
+
+@router.api_route("/", methods=["GET", "HEAD"])
+def get_console() -> Response:
+    return get_console_file("index.html")
+
+
+@router.get("/console/{name:path}")
+def get_console_file(name: str) -> Response:
+    if not (path := _files().get(name)):
+        raise HTTPException(404)
+    return Response(path.read_bytes(), headers=_HEADERS, media_type=_TYPES[path.suffix])

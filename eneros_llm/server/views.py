@@ -1,0 +1,99 @@
+"""The routes that show the grid: its picture, one element, and the steps of a switching order."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query
+
+from eneros_llm.domain import Change, Ref, Value
+from eneros_llm.grid import Snapshot
+from eneros_llm.rules.devices import OPERABLE, operable
+from eneros_llm.server.access import Caller
+from eneros_llm.server.picture.drawing import Drawing, drawing_of
+from eneros_llm.server.picture.frame import Frame, frame_of
+from eneros_llm.site.moments import (
+    Moment,
+    Order,
+    grid_name,
+    order_of_permit,
+    order_of_run,
+    present,
+)
+from eneros_llm.tools import readings_of
+
+router = APIRouter()
+
+_FRAMES_IN_A_PAGE = 8
+Step = Annotated[int, Query(ge=0, description="A step that the page must hold, if there is one")]
+
+
+class Grid(Value):
+    name: str
+    drawing: Drawing
+    frame: Frame
+
+
+class Element(Value):
+    id: Ref
+    revision: int
+    readings: dict[str, float]
+    controls: dict[str, bool | float]
+    """The fields that a command can set, with their present values."""
+
+
+class Frames(Value):
+    moments: list[Moment]
+    """The whole order. The first is the grid before it."""
+    first: int
+    frames: list[Frame]
+    """The grid at moment `first` and those after it."""
+
+
+@router.get("/grid")
+def get_grid(caller: Caller) -> Grid:
+    """Each element's name and place, which never change, and the grid's state now."""
+    sight = present(caller.site)
+    drawing = drawing_of(sight.grid.network)
+    return Grid(name=grid_name(caller.site), drawing=drawing, frame=frame_of(sight))
+
+
+@router.get("/grid/frame")
+def get_frame(caller: Caller) -> Frame:
+    """The grid's state now: voltages, loadings, and whatever is not normal."""
+    return frame_of(present(caller.site))
+
+
+@router.get("/grid/elements/{id}")
+def get_element(id: Annotated[str, Path(examples=["line:1"])], caller: Caller) -> Element:
+    """One element's readings, and what can be set on it."""
+    grid, ref = caller.site.snapshot(), Ref.parse(id)
+    grid.network.require(ref)
+    readings, controls = readings_of(grid, ref), dict(_controls(grid, ref))
+    return Element(id=ref, revision=grid.revision, readings=readings, controls=controls)
+
+
+@router.get("/runs/{id}/frames")
+def get_run_frames(id: str, caller: Caller, step: Step = 0) -> Frames:
+    """The grid as it was at each step of a run, eight steps at a time."""
+    return _page(order_of_run(caller.site, id), step)
+
+
+@router.get("/approvals/{id}/frames")
+def get_approval_frames(id: str, caller: Caller, step: Step = 0) -> Frames:
+    """The grid as it would be at each step of a permit, eight steps at a time."""
+    return _page(order_of_permit(caller.site, id), step)
+
+
+def _controls(grid: Snapshot, ref: Ref) -> Iterator[tuple[str, bool | float]]:
+    for field in OPERABLE.get(ref.element, ()):
+        if (value := grid.value(ref, field)) is not None:
+            as_it_is = Change.of(ref, field, value)
+            if not any(operable(grid, as_it_is)):
+                yield field, as_it_is.value
+
+
+def _page(order: Order, step: int) -> Frames:
+    numbers = range(len(order.moments))
+    first = min(step, numbers[-1]) // _FRAMES_IN_A_PAGE * _FRAMES_IN_A_PAGE
+    sights = order.sights(numbers[first : first + _FRAMES_IN_A_PAGE])
+    return Frames(moments=order.moments, first=first, frames=[*map(frame_of, sights)])

@@ -1,0 +1,67 @@
+"""The console in a real Chromium, which Playwright drives."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
+_NONE = (
+    "The console's tests need Chromium. Install it (on Debian: apt-get install chromium), "
+    "or set CHROMIUM to the path of Chromium or Chrome."
+)
+
+
+@contextmanager
+def chromium():
+    found = (shutil.which(name) for name in (os.environ.get("CHROMIUM", ""), *_NAMES))
+    path = next(filter(None, found), None)
+    assert path, _NONE
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+
+
+class Console:
+    """One tab. `troubles` has each script error, breach of the CSP and request to another host."""
+
+    def __init__(self, browser, url, **options):
+        options = {"viewport": {"width": 1440, "height": 900}, "locale": "en-GB", **options}
+        self.page, self.troubles = browser.new_page(**options), []
+        home = "/".join(url.split("/")[:3])
+        self.page.on("pageerror", lambda error: self.troubles.append(error.stack))
+        self.page.on("console", lambda m: "Policy" in m.text and self.troubles.append(m.text))
+        self.page.on("request", lambda r: r.url.startswith(home) or self.troubles.append(r.url))
+        self.page.goto(url)
+
+    def __getitem__(self, id):
+        return self.page.locator(f"#{id}")
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def tab(self, id):
+        self[f"{id}-tab"].click()
+        return self[id]
+
+    def find(self, words):
+        self["search"].fill(words)
+        self["search"].press("Enter")
+
+    def pixels(self, colour):
+        """How many of the picture's pixels have this colour of the palette."""
+        return self.page.evaluate(_COUNT, colour)
+
+
+_COUNT = """(name) => {
+  const hex = getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+  const wanted = [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+  const canvas = document.querySelector("#map canvas");
+  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  let count = 0;
+  for (let at = 0; at < data.length; at += 4) {
+    count += data[at + 3] > 200 && wanted.every((part, n) => Math.abs(data[at + n] - part) < 6);
+  }
+  return count;
+}"""
