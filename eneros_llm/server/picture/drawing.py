@@ -1,6 +1,7 @@
 """What never changes in a grid's picture: each element's name and place."""
 
 import math
+import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
@@ -72,11 +73,14 @@ class Drawing(Value):
 
 
 _drawings: WeakKeyDictionary[Network, Drawing] = WeakKeyDictionary()
+_easels: "WeakKeyDictionary[Network, threading.Lock]" = WeakKeyDictionary()
 
 
 def drawing_of(network: Network) -> Drawing:
-    if network not in _drawings:
-        _drawings[network] = _Draughtsman(network).drawing()
+    """It takes seconds on a large grid, so callers who come together share one."""
+    with _easels.setdefault(network, threading.Lock()):
+        if network not in _drawings:
+            _drawings[network] = _Draughtsman(network).drawing()
     return _drawings[network]
 
 

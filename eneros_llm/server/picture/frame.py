@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 from eneros_llm.domain import Margins, Ref, Tag, Value, Violation
 from eneros_llm.grid import Snapshot
@@ -47,7 +48,17 @@ class Frame(Value):
     tags: tuple[Tag, ...]
 
 
+_frames: WeakKeyDictionary[Snapshot, Frame] = WeakKeyDictionary()
+
+
 def frame_of(sight: Sight) -> Frame:
+    """Every open console asks for the same one at the same time."""
+    if sight.grid not in _frames:
+        _frames[sight.grid] = _framed(sight)
+    return _frames[sight.grid]
+
+
+def _framed(sight: Sight) -> Frame:
     grid, limits = sight.grid, sight.grid.network.limits
     readings: dict[str, dict[Ref, float]] = defaultdict(dict)
     for (ref, column), value in zip(limits.rows, grid.flow.readings.tolist(), strict=True):

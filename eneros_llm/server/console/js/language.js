@@ -18,8 +18,6 @@ export function t(english, values = {}) {
 
 export const listed = (items) => items.join(isChinese() ? "、" : ", ");
 
-export const summaryOf = (result) => (isChinese() && result.summary_zh) || result.summary;
-
 export function switchLanguage() {
   update({ language: isChinese() ? "en" : "zh" });
   localStorage.setItem(KEPT_AS, state.language);

@@ -56,6 +56,16 @@ export const statesOf = (id, frame = shownFrame()) => frame.states[id] ?? [];
 export const having = (name, { states }) =>
   Object.keys(states).filter((id) => states[id].includes(name));
 
+const rankings = new WeakMap();
+
+/** The ids of a frame's readings, highest first. */
+export function ranked(readings) {
+  if (!rankings.has(readings)) {
+    rankings.set(readings, Object.keys(readings).sort((a, b) => readings[b] - readings[a]));
+  }
+  return rankings.get(readings);
+}
+
 export const mayAct = () => state.me.level !== "observer";
 
 /** The parts that decide whether a command can be sent. */

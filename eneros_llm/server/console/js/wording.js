@@ -58,6 +58,13 @@ const SENTENCES = [
   "its run has ended",
   "a newer permit replaces it",
   "the power flow does not converge",
+  "{a} tripped for a fault in the zone of {b}.",
+  "{a} MW is cut off.",
+  "Open {a}.",
+  "{a} of {b} MW can be restored in {c} operations.",
+  "{a} MW unserved, {b} pu, loading {c} %, losses {d} MW, {e} limits broken.",
+  "{a} reactive output is {b}, above its limit of {c}",
+  "{a} reactive output is {b}, below its limit of {c}",
   "economic dispatch",
   "isolate the fault",
   "restore supply",
@@ -78,7 +85,7 @@ const SENTENCES = [
   "step {a} ({b}) is not safe",
   "{a} loading is {b} %, above its limit of {c} %",
 ].map((text) => {
-  const pattern = text.replace(/[()]/g, "\\$&").replace(/\{(\w)\}/g, "(?<$1>.+?)");
+  const pattern = text.replace(/[().]/g, "\\$&").replace(/\{(\w)\}/g, "(?<$1>.+?)");
   return [new RegExp(`^${pattern}$`), text];
 });
 
@@ -90,7 +97,7 @@ export const levelName = named(LEVELS);
 export const healthName = named(HEALTH);
 export const workflowName = named(WORKFLOWS);
 
-export const kindOf = (id) => id.split(":")[0];
+export const kindOf = (id) => id.slice(0, id.indexOf(":"));
 export const idOf = (cell) => `${cell.element}:${cell.index}`;
 
 /** English keeps the id that commands take; Chinese has it as chat does, such as 线路12. */
@@ -128,6 +135,10 @@ export function sentence(english) {
   }
   return english;
 }
+
+/** A result's own Chinese if it has any, and otherwise those of its sentences that have twins. */
+export const summaryOf = ({ summary, summary_zh }) =>
+  (isChinese() && summary_zh) || summary.split(/(?<=\.) /).map(sentence).join(" ");
 
 export function change(asked) {
   const { field, value } = asked;

@@ -14,7 +14,7 @@ function supervised(agent) {
   const { state: now, busy, last_heartbeat, steps, restarts, waiting, last_error, summary } = agent.health;
   const word = healthName(busy && now === "running" ? "busy" : now);
   return [
-    h("b", { title: agent.role }, agent.name),
+    h("b", { title: t(agent.role) }, agent.name),
     hasFailed(agent) ? h("b", { class: "bad" }, `⚠\ufe0e ${word}`) : word,
     clock(last_heartbeat),
     steps,
@@ -24,7 +24,7 @@ function supervised(agent) {
   ];
 }
 
-const idle = ({ name, authority, priority, role }) => [h("b", {}, name), levelName(authority), priority, role];
+const idle = ({ name, authority, priority, role }) => [h("b", {}, name), levelName(authority), priority, t(role)];
 
 function render() {
   const { agents, supervised: isSupervised } = state.agents;

@@ -9,16 +9,16 @@ import { ABILITY, mayAct, state, watch } from "../store.js";
 import { actions, band, clock, figure, findings, outcomeName, sentence } from "../wording.js";
 
 function beforeAndAfter(margins) {
-  const row = (name, show) => {
-    const [before, after] = [margins[0], margins.at(-1)].map(show);
-    return [name, before, before === after ? after : h("b", {}, after)];
+  const row = (name, unit, show) => {
+    const [before, after] = [show(margins[0]), show(margins.at(-1))];
+    return [`${name}, ${unit}`, before, before === after ? after : h("b", {}, after)];
   };
   return table(
     ["", t("Before"), t("After")],
     [
-      row(t("Without supply"), (each) => figure(each.unserved_mw, 3, "MW")),
-      row(t("Voltage"), (each) => band(each, "pu")),
-      row(t("Highest loading"), (each) => figure(each.max_loading_percent, 1, "%")),
+      row(t("Without supply"), "MW", (each) => figure(each.unserved_mw, 3)),
+      row(t("Voltage"), "pu", band),
+      row(t("Highest loading"), "%", (each) => figure(each.max_loading_percent, 1)),
     ],
   );
 }

@@ -1,14 +1,16 @@
 // A conversation. Each answer shows, as they happen, the agents and tools that are behind it.
 
-import { Refusal, events, newKey, persistently, whyNot } from "../api.js";
+import { Refusal, events, get, newKey, persistently, whyNot } from "../api.js";
 import { button, byId, fill, h } from "../dom.js";
 import { listed, t } from "../language.js";
 import { bullets, linked } from "../links.js";
+import { coalesced } from "../live.js";
 import { state, watch } from "../store.js";
 import { change, few, outcomeName, sentence } from "../wording.js";
 import { needsAnOutage, replayButton } from "./outcome.js";
 
 const KEPT_TURNS = 50;
+const CATCH_UP_MS = 200;
 const thread = newKey();
 const turns = [];
 
@@ -63,9 +65,12 @@ function ending(turn) {
     return [h("p", { class: "bad" }, whyNot(error)), again];
   }
   if (!run) return h("p", { class: "working" }, t("Working…"));
+  // The answer's last line lists the tools, which the trail has shown unless this was a retry.
+  const isTraced = turn.trail.some(([name]) => name === "consulted");
+  const answer = isTraced ? run.answer?.replace(/\n\[[^\n]*\]$/, "") : run.answer;
   const declare = () => say(turn.request, true);
   return [
-    run.answer ? h("p", { class: "answer" }, linked(run.answer)) : bullets(run.reasons.map(sentence)),
+    answer ? h("p", { class: "answer" }, linked(answer)) : bullets(run.reasons.map(sentence)),
     h(
       "div",
       { class: "row" },
@@ -103,16 +108,21 @@ function render() {
   byId("send").ariaDisabled = String(isBusy() || state.connection !== "live");
 }
 
+/** A turn that waited has gone on once its permit was answered, here or anywhere else. */
+async function catchUp() {
+  for (const turn of turns.filter(({ run }) => run?.pending)) {
+    if (!state.audit.some(({ kind, run }) => kind === "ended" && run === turn.run.id)) continue;
+    turn.run = await get(`runs/${turn.run.id}`).catch(() => turn.run);
+    render();
+  }
+}
+
 export function startChat() {
   byId("request").form.onsubmit = (event) => {
     event.preventDefault();
     const input = byId("request");
     if (input.value.trim() && say(input.value.trim())) input.value = "";
   };
-  // A turn that waited goes on when its permit is answered.
-  watch(["command", "connection"], () => {
-    const run = state.command?.result;
-    for (const turn of turns.filter((each) => run?.id && each.run?.id === run.id)) turn.run = run;
-    render();
-  });
+  watch(["connection"], render);
+  watch(["audit"], coalesced(catchUp, CATCH_UP_MS));
 }

@@ -10,6 +10,8 @@ function figures() {
   const frame = shownFrame();
   const { margins, violations, failure, time } = frame;
   const breaks = (rule) => violations.some((found) => found.rule === rule);
+  const isUnrated = margins.max_loading_percent === null && margins.min_vm_pu !== null;
+  const loading = isUnrated ? t("Unrated") : figure(margins.max_loading_percent, 1, "%");
   const item = (name, value, isBad) =>
     h("div", { class: isBad ? "bad" : null }, h("dt", {}, name), h("dd", {}, isBad && "⚠\ufe0e ", value));
   fill(byId("grid-name"), state.gridName);
@@ -17,7 +19,7 @@ function figures() {
     byId("figures"),
     item(t("Without supply"), figure(margins.unserved_mw, 3, "MW"), margins.unserved_mw > 0),
     item(t("Voltage"), band(margins, "pu"), breaks("voltage")),
-    item(t("Highest loading"), figure(margins.max_loading_percent, 1, "%"), breaks("loading")),
+    item(t("Highest loading"), loading, breaks("loading")),
     item(t("Broken limits"), failure ? "–" : `${violations.length}`, violations.length > 0),
     time && item(t("Plant time"), time.slice(0, 16).replace("T", " ")),
   );
@@ -31,7 +33,8 @@ function figures() {
 
 function workflows() {
   const { frame } = state;
-  const isDue = { fdir: having("tripped", frame).length > 0 && frame.margins.unserved_mw > 0 };
+  const isCutOff = having("tripped", frame).length > 0 && frame.margins.unserved_mw > 0;
+  const isDue = { fdir: isCutOff && !state.approvals.length };
   const start = (name) =>
     commandButton(run(name), workflowName(name), { class: isDue[name] ? "primary" : null });
   const notice = h("span", { class: "flag" }, t("Observer: you can look, and not act"));
@@ -40,7 +43,7 @@ function workflows() {
 
 export function startHeader() {
   watch(["frame", "order", "gridName"], figures);
-  watch(["frame", ...ABILITY], workflows);
+  watch(["frame", "approvals", ...ABILITY], workflows);
   watch(["approvals", "gridName"], () => {
     const waiting = state.approvals.length;
     document.title = `${waiting ? `(${waiting}) ` : ""}${state.gridName} · EnerOS`;

@@ -2,13 +2,14 @@
 
 import { get } from "../api.js";
 import { act, canSend, commandButton, fault, repair, send, tag, untag } from "../commands.js";
-import { byId, fill, h, table } from "../dom.js";
+import { byId, fill, h } from "../dom.js";
 import { t } from "../language.js";
 import { bullets, linked } from "../links.js";
 import { coalesced } from "../live.js";
 import { icon } from "../picture/looks.js";
 import { ABILITY, mayAct, shownFrame, state, statesOf, update, watch } from "../store.js";
 import { elementName, idOf, kindName, kindOf, quantity, short, stateName, violation } from "../wording.js";
+import { watchlist } from "./watchlist.js";
 
 const CAN_FAULT = ["line", "trafo", "trafo3w", "impedance", "bus", "gen", "sgen", "storage"];
 const NOTCHED = ["tap_pos", "step"];
@@ -30,8 +31,11 @@ function readings(id, details) {
   const frame = shownFrame();
   const framed = ["vm_pu", "loading_percent"].filter((field) => id in frame[field]);
   const found = details?.readings ?? Object.fromEntries(framed.map((field) => [field, frame[field][id]]));
-  const rows = Object.entries(found).map(([field, value]) => [quantity(field).name, quantity(field).show(value)]);
-  return rows.length > 0 && table([], rows);
+  const cells = Object.entries(found).map(([field, value]) => {
+    const { name, show } = quantity(field);
+    return h("div", {}, h("dt", {}, name), h("dd", {}, show(value)));
+  });
+  return cells.length > 0 && h("dl", { class: "readings" }, cells);
 }
 
 function neighbours({ id, buses = [], bus, on }) {
@@ -52,7 +56,9 @@ function entry(key, label, attributes, verb, command) {
     event.preventDefault();
     const input = event.target.elements[0];
     const made = command(input);
-    if (canSend(made.name)) send(made);
+    if (!canSend(made.name)) return;
+    event.target.reset();
+    send(made);
   };
   return h(
     "form",
@@ -100,10 +106,7 @@ function controls(id, details) {
 
 function render() {
   const { selected: id, order } = state;
-  if (!id) {
-    const hint = t("Click an element, or press / to find one, to see its values and operate it.");
-    return fill(byId("inspector"), h("p", { class: "soft" }, hint));
-  }
+  if (!id) return fill(byId("inspector"), watchlist());
   const [element, frame] = [state.elements.get(id), shownFrame()];
   const details = !order && state.details?.id === id ? state.details : null;
   const kind = [kindName(element.kind ?? kindOf(id)), element.vn_kv && `${short(element.vn_kv)} kV`];
@@ -115,10 +118,10 @@ function render() {
     badges(id),
     bullets(frame.violations.filter((found) => idOf(found) === id).map(violation)),
     bullets(tags.map(({ reason, by }) => t("Tagged by {by}: {reason}", { by, reason }))),
-    details && mayAct() && controls(id, details),
-    order && mayAct() && h("p", { class: "soft" }, t("Go back to live to operate it.")),
     readings(id, details),
     neighbours(element),
+    details && mayAct() && h("div", { class: "controls" }, controls(id, details)),
+    order && mayAct() && h("p", { class: "soft" }, t("Go back to live to operate it.")),
   );
 }
 

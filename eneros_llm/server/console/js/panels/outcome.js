@@ -3,11 +3,11 @@
 import { Refusal } from "../api.js";
 import { act, commandButton, run } from "../commands.js";
 import { button, byId, fill, h } from "../dom.js";
-import { listed, summaryOf, t } from "../language.js";
+import { listed, t } from "../language.js";
 import { bullets, linked } from "../links.js";
 import { stepThrough } from "../picture/stepper.js";
 import { ABILITY, state, update, watch } from "../store.js";
-import { change, few, findings, outcomeName, sentence } from "../wording.js";
+import { change, few, findings, outcomeName, sentence, summaryOf, workflowName } from "../wording.js";
 
 const MOST_STEPS_LISTED = 12;
 
@@ -34,6 +34,7 @@ function ofRun(result, { body }) {
   return [
     h("p", {}, h("b", { class: status }, outcomeName(status))),
     bullets(reasons(result)),
+    done.length > 0 && h("h3", {}, t("Carried out")),
     bullets(done.slice(0, MOST_STEPS_LISTED), linked, "ol"),
     more > 0 && h("p", { class: "soft" }, t("and {count} more", { count: more })),
     workflow !== "act" && said.length > 0 && h(
@@ -79,6 +80,10 @@ function told(command) {
   return result.tripped ? ofTrip(result) : h("p", {}, h("b", {}, outcomeName("completed")));
 }
 
+/** An answer to an approval gives the whole of its run. */
+const titleOf = ({ title, result, body }) =>
+  result?.workflow && "approve" in body ? workflowName(result.workflow) : title();
+
 /** "Awaiting approval" stops being true once someone else has answered. */
 function isOvertaken({ result }) {
   const id = result?.pending?.id;
@@ -91,7 +96,8 @@ export function startOutcome() {
     const { command } = state;
     const close = button("dismiss", "×", dismiss, { class: "quiet", "aria-label": t("Dismiss") });
     const isShown = command && !isOvertaken(command);
-    fill(byId("outcome"), isShown && [h("h2", {}, h("span", {}, linked(command.title())), close), told(command)]);
+    const heading = () => h("h2", {}, h("span", {}, linked(titleOf(command))), close);
+    fill(byId("outcome"), isShown && [heading(), told(command)]);
   });
   // A chat's own result shows in the chat. All else, and above all a refusal, must not go unseen.
   watch(["command"], () => {

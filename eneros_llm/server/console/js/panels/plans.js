@@ -3,12 +3,12 @@
 import { callTool, whyNot } from "../api.js";
 import { act, commandButton } from "../commands.js";
 import { byId, fill, h } from "../dom.js";
-import { summaryOf, t } from "../language.js";
+import { t } from "../language.js";
 import { linked } from "../links.js";
 import { coalesced } from "../live.js";
 import { barPlot, timePlot } from "../plots.js";
 import { ABILITY, mayAct, state, watch } from "../store.js";
-import { elementName, figure } from "../wording.js";
+import { elementName, figure, summaryOf } from "../wording.js";
 
 const REST_MS = 3000;
 const MOST_UNITS = 20;
@@ -18,7 +18,8 @@ const words = (result) => h("p", { class: "soft" }, linked(summaryOf(result)));
 
 function forecast(name, result, width) {
   const { points, unit, confidence } = result;
-  const [title, column] = [`${name}, ${unit}`, (key) => points.map((point) => point[key])];
+  const title = `${name}, ${unit}${points[0]?.time.endsWith("Z") ? " (UTC)" : ""}`;
+  const column = (key) => points.map((point) => point[key]);
   const share = t("{percent} % interval", { percent: Math.round(confidence * 100) });
   const drawn = points.length > 1 && timePlot({
     width,

@@ -1,13 +1,14 @@
 // Writes labels where they cover neither a symbol nor each other. What matters most goes first.
 
-import { having } from "../store.js";
+import { having, ranked } from "../store.js";
 import { elementName, idOf, kindOf } from "../wording.js";
 import { anchor } from "./scene.js";
 
 const CELL_PX = 6;
 const HEIGHT_PX = 12;
-const ROOM_PX = 42;
+const ROOM_PX = 48;
 const MOST_LABELS = 400;
+const MOST_LINES_AVOIDED = 1500;
 const MOST_BREACHES = 25;
 const LONGEST_NAME = 28;
 const SIDES = [[1, 0], [-1, 0], [0, 1], [0, -1], [1, 1], [1, -1], [-1, 1], [-1, -1]];
@@ -32,33 +33,56 @@ function* wanted({ drawing, elements, labels }, frame, view, pinned) {
     yield { element: elements.get(id), text: titled(id), colour, isUrgent: true };
   }
   if (labels === "none") return;
+  // However far out the view, it has the two ends of the voltage band.
+  const byVoltage = labels === "readings" ? ranked(frame.vm_pu) : [];
+  for (const id of [byVoltage[0], byVoltage.at(-1)].filter(Boolean)) {
+    yield { element: elements.get(id), text: `${reading(id, frame)} pu`, colour: "ink" };
+  }
   for (const element of [...drawing.buses, ...drawing.branches]) {
     const needed = labels === "names" && kindOf(element.id) !== "bus" ? 3 * ROOM_PX : ROOM_PX;
-    if (element.room * view.scale < needed) continue;
+    if (element.room * view.scale < needed || !view.holds([view.px(element.at)])) continue;
     const text = labels === "names" ? nameOf(element) : reading(element.id, frame);
     if (text) yield { element, text, colour: kindOf(element.id) === "bus" ? "ink" : "soft" };
   }
 }
 
-function* cells(x, y, width, height) {
-  const cell = (px) => Math.round(px / CELL_PX);
-  for (let column = cell(x - width / 2); column <= cell(x + width / 2); column++) {
-    for (let row = cell(y - height / 2); row <= cell(y + height / 2); row++) {
-      yield column * 65536 + row;
+const inCells = (px) => Math.round(px / CELL_PX);
+const cellOf = (x, y) => inCells(x) * 65536 + inCells(y);
+
+function cells(x, y, width, height) {
+  const found = [];
+  for (let column = inCells(x - width / 2); column <= inCells(x + width / 2); column++) {
+    for (let row = inCells(y - height / 2); row <= inCells(y + height / 2); row++) {
+      found.push(column * 65536 + row);
     }
   }
+  return found;
 }
 
-export function writeLabels(pen, state, frame, view, { symbols, marks }, colour, pinned) {
-  const taken = new Set();
-  const take = (...box) => [...cells(...box)].forEach((cell) => taken.add(cell));
-  const isFree = (...box) => [...cells(...box)].every((cell) => !taken.has(cell));
+/** The cells that lines run through. A view with very many has no room for labels anyway. */
+function crossed(lines) {
+  const found = new Set();
+  for (const { points } of lines.length > MOST_LINES_AVOIDED ? [] : lines) {
+    for (let end = 1; end < points.length; end++) {
+      const [[x, y], [toX, toY]] = [points[end - 1], points[end]];
+      const steps = Math.min(Math.ceil(Math.hypot(toX - x, toY - y) / CELL_PX), 200);
+      for (let step = 0; step < steps; step++) {
+        found.add(cellOf(x + ((toX - x) * step) / steps, y + ((toY - y) * step) / steps));
+      }
+    }
+  }
+  return found;
+}
+
+export function writeLabels(pen, state, frame, view, { lines, symbols, marks }, colour, rings) {
+  const [taken, onLines, written] = [new Set(), crossed(lines), new Set()];
+  const take = (...box) => cells(...box).forEach((cell) => taken.add(cell));
   for (const { at } of marks) take(...at, 8, 8);
-  const written = new Set();
+  for (const { at } of rings) take(...at, 20, 20);
   let symbolsToSpare = symbols;
 
-  Object.assign(pen, { textAlign: "center", textBaseline: "middle", lineWidth: 3 });
-  pen.strokeStyle = colour("canvas");
+  Object.assign(pen, { textAlign: "center", textBaseline: "middle" });
+  const pinned = rings.map(({ id }) => id);
   for (const { element, text, colour: ink, isUrgent } of wanted(state, frame, view, pinned)) {
     const [x, y] = anchor(element, view);
     if (written.has(element.id) || !view.holds([[x, y]])) continue;
@@ -68,14 +92,19 @@ export function writeLabels(pen, state, frame, view, { symbols, marks }, colour,
     }
     pen.font = `${isUrgent ? "600 12px" : "11px"} system-ui, sans-serif`;
     const { width } = pen.measureText(text);
-    const places = (isUrgent ? [19, 30] : [9]).flatMap((gap) =>
+    const clearOf = (used) => (spot) => !cells(...spot, width, HEIGHT_PX - 4).some((cell) => used.has(cell));
+    const beside = (isUrgent ? [16, 28] : [9]).flatMap((gap) =>
       SIDES.map(([dx, dy]) => [x + dx * (width / 2 + gap), y + dy * (HEIGHT_PX / 2 + gap)]),
     );
-    const place = places.find((spot) => isFree(...spot, width, HEIGHT_PX - 4));
+    // A line's label stands on it, since one beside it could be taken for its neighbour's.
+    const isOnIt = !isUrgent && kindOf(element.id) === "line" && !frame.states[element.id];
+    const free = (isOnIt ? [[x, y]] : beside).filter(clearOf(taken));
+    const place = free.find(clearOf(onLines)) ?? free[0];
     if (!place) continue;
     take(...place, width + 4, HEIGHT_PX);
+    pen.fillStyle = colour("canvas");
+    pen.fillRect(place[0] - width / 2 - 1, place[1] - HEIGHT_PX / 2, width + 2, HEIGHT_PX - 1);
     pen.fillStyle = colour(ink);
-    pen.strokeText(text, ...place);
     pen.fillText(text, ...place);
     if (written.add(element.id).size >= MOST_LABELS) return;
   }

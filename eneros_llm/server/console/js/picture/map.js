@@ -2,7 +2,7 @@
 
 import { byId, fill, h } from "../dom.js";
 import { shownFrame, state, statesOf, update, watch } from "../store.js";
-import { elementName, idOf, quantity, stateName } from "../wording.js";
+import { elementName, idOf, kindOf, quantity, stateName } from "../wording.js";
 import { writeLabels } from "./labels.js";
 import { palette } from "./looks.js";
 import { paint } from "./painter.js";
@@ -12,7 +12,7 @@ const MARGIN_PX = 40;
 const CLICK_REACH_PX = 10;
 const KEY_REACH_PX = 60;
 const LARGEST_FIT_ZOOM = 7;
-const ROOM_WHEN_FOUND_PX = 16;
+const ROOM_WHEN_FOUND_PX = { switch: 18, other: 64 };
 const ZOOM_WHEN_FOUND = 4.5;
 
 let map, whole, seen;
@@ -26,8 +26,14 @@ function stepped() {
   return ids.filter((id) => state.elements.has(id));
 }
 
-// `_draw`, `_redraw`, `_ctx` and `_bounds` are private to Leaflet, whose version is fixed here.
+// The names with an underscore are private to Leaflet, whose version is fixed here.
 const GridCanvas = L.Canvas.extend({
+  /** Leaflet's own leaves the canvas between two pixels, which blurs it. */
+  _reset() {
+    this._postponeUpdatePaths = false;
+    this._update();
+  },
+
   _draw() {
     const scale = map.options.crs.scale(map.getZoom());
     const origin = map.getPixelOrigin();
@@ -39,12 +45,12 @@ const GridCanvas = L.Canvas.extend({
         points.some((p) => p[0] >= min.x) && points.some((p) => p[0] <= max.x) &&
         points.some((p) => p[1] >= min.y) && points.some((p) => p[1] <= max.y),
     };
-    const pinned = [state.selected, ...stepped()].filter(Boolean);
+    const pinned = [...stepped(), state.selected].filter(Boolean);
     const rings = pinned.map((id) => ({ id, at: anchor(state.elements.get(id), view) }));
     const [frame, colour] = [shownFrame(), palette()];
     seen = scene(state, frame, view, pinned);
     paint(this._ctx, seen, colour, rings);
-    writeLabels(this._ctx, state, frame, view, seen, colour, pinned);
+    writeLabels(this._ctx, state, frame, view, seen, colour, rings);
   },
 });
 
@@ -138,8 +144,9 @@ function bringIntoView(ids) {
 /** Chooses an element and brings it to the middle, near enough to tell it from its neighbours. */
 export function show(id) {
   const element = state.elements.get(id);
-  const roomy = Math.log2(ROOM_WHEN_FOUND_PX / (element.room || 1));
-  const zoom = Math.max(map.getZoom(), ZOOM_WHEN_FOUND, Math.min(roomy, 10));
+  const roomPx = ROOM_WHEN_FOUND_PX[kindOf(id)] ?? ROOM_WHEN_FOUND_PX.other;
+  const roomy = Math.log2(roomPx / (element.room || 1));
+  const zoom = Math.max(map.getZoom(), ZOOM_WHEN_FOUND, Math.min(roomy, 9));
   const isInSight = map.getBounds().pad(-0.05).contains(placeOf(element));
   choose(id);
   if (zoom > map.getZoom() || !isInSight) map.setView(placeOf(element), zoom);

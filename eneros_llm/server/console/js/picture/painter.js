@@ -24,10 +24,10 @@ export function paint(pen, { lines, symbols, marks, size }, colour, rings) {
   }
 
   pen.lineWidth = 1.4;
-  const upright = pen.getTransform();
+  const { a, b, c, d, e, f } = pen.getTransform();
   for (const symbol of [...symbols, ...marks]) {
     stamp(pen, symbol, colour);
-    pen.setTransform(upright);
+    pen.setTransform(a, b, c, d, e, f);
   }
   for (const { at } of rings) ring(pen, at, colour("action"));
 }

@@ -5,7 +5,8 @@ import { looks, strokeName, unitSymbol } from "./looks.js";
 
 const UNIT_OFFSET_PX = 19;
 const MARK_OFFSET_PX = 13;
-const ROOM_PX = { switch: 9, generator: 22, unit: 40, transformer: 14 };
+const ROOM_PX = { bus: 20, switch: 9, generator: 26, unit: 52, transformer: 14 };
+const CROWD = 500;
 const NORMAL = [];
 
 /** Where an element's symbol stands. */
@@ -20,7 +21,8 @@ export function anchor(element, view) {
  * The elements in `pinned` are shown whether or not there is room.
  */
 export function scene({ drawing, elements }, frame, view, pinned) {
-  const size = Math.min(Math.max(view.scale / 24, 0.5), 1) * (view.scale > 60 ? 1.2 : 1);
+  const size = Math.min(Math.max(Math.sqrt(view.scale / 20), 0.5), 1) * (view.scale > 60 ? 1.2 : 1);
+  const isCrowded = drawing.buses.length > CROWD && view.scale < ROOM_PX.bus;
   const statesOf = (id) => frame.states[id] ?? NORMAL;
   const fits = (element, roomPx) =>
     element.room * view.scale >= roomPx ||
@@ -33,7 +35,9 @@ export function scene({ drawing, elements }, frame, view, pinned) {
     if (!view.holds(points)) return;
     const stroke = strokeName(statesOf(id));
     const width = Math.round(4 * size * (looks.strokes[stroke].width ?? liveWidth)) / 4;
-    lines.push({ id, points, stroke, width: Math.max(width, 1) });
+    // A line of one pixel or less is several times quicker to paint.
+    const isFine = isCrowded && stroke === "live";
+    lines.push({ id, points, stroke, width: isFine ? 0.7 : Math.max(width, 1) });
   }
 
   function addSymbol(element, name, angle = 0, grown = 1) {
@@ -44,7 +48,7 @@ export function scene({ drawing, elements }, frame, view, pinned) {
   }
 
   for (const branch of drawing.branches) {
-    const width = 1.1 + Math.min(frame.loading_percent[branch.id] ?? 15, 100) / 45;
+    const width = 1.1 + Math.min(frame.loading_percent[branch.id] ?? 15, 100) / 40;
     for (const leg of branch.legs) addLine(branch.id, leg.map(view.px), width);
     const kind = kindOf(branch.id);
     if (kind in looks.symbols && fits(branch, ROOM_PX.transformer)) {
@@ -53,6 +57,7 @@ export function scene({ drawing, elements }, frame, view, pinned) {
   }
   for (const bus of drawing.buses) {
     if (bus.bar) addLine(bus.id, [bus.at, bus.bar].map(view.px), 3);
+    if (isCrowded && !statesOf(bus.id).length) continue;
     addSymbol(bus, statesOf(bus.id).includes("dead") ? "dead_bus" : "bus", 0, size * 1.15);
   }
   for (const device of drawing.switches) {
