@@ -51,17 +51,24 @@ class Console:
 
     def pixels(self, colour):
         """How many of the picture's pixels have this colour of the palette."""
-        return self.page.evaluate(_COUNT, colour)
+        return self.page.evaluate(_FIND, colour)["count"]
+
+    def spot(self, colour):
+        """One of them, from the picture's corner."""
+        return self.page.evaluate(_FIND, colour)["spot"]
 
 
-_COUNT = """(name) => {
+_FIND = """(name) => {
   const hex = getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
-  const wanted = [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+  const [r, g, b] = [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
   const canvas = document.querySelector("#map canvas");
-  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-  let count = 0;
+  const [map, own] = [canvas.closest("#map"), canvas].map((node) => node.getBoundingClientRect());
+  const { data, width } = canvas.getContext("2d")
+    .getImageData(map.x - own.x, map.y - own.y, map.width, map.height);
+  const found = [];
   for (let at = 0; at < data.length; at += 4) {
-    count += data[at + 3] > 200 && wanted.every((part, n) => Math.abs(data[at + n] - part) < 6);
+    const off = Math.abs(data[at] - r) + Math.abs(data[at + 1] - g) + Math.abs(data[at + 2] - b);
+    if (data[at + 3] > 200 && off < 12) found.push(at / 4);
   }
-  return count;
+  return { count: found.length, spot: { x: found[0] % width, y: Math.floor(found[0] / width) } };
 }"""

@@ -17,7 +17,7 @@ from eneros_llm.server.picture.svg import LOOKS, Sheet
 from eneros_llm.site import Site
 from eneros_llm.site.moments import Moment, grid_name, order_of_run
 
-_MOST_BUSES_SHOWN_WHOLE = 300
+_MOST_BUSES_SHOWN_WHOLE = 100
 _MOST_LABELS = 40
 _LEGEND = {
     "faulted": "Faulted zone",

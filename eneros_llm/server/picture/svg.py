@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from importlib.resources import files
+from itertools import product
 from typing import Any, NamedTuple
 
 from eneros_llm.domain import Ref
@@ -14,9 +15,10 @@ from eneros_llm.server.picture.frame import Frame
 
 LOOKS = json.loads(files("eneros_llm.server").joinpath("console/looks.json").read_text("utf-8"))
 
-_WIDTH, _HEIGHTS, _MARGIN = 560, (180, 620), 44
+_WIDTH, _HEIGHTS, _MARGIN = 560, (180, 520), 44
 _LARGEST_UNIT_PX, _UNIT_OFFSET_PX, _MARK_OFFSET_PX = 110, 19, 13
 _ROOM_FOR_SWITCH_PX, _ROOM_FOR_UNIT_PX = 9, 36
+_MARK_PX, _LABEL_ROWS = 10, (0, 1, -1, 2, -2, 3, -3, 4, -4)
 _LABEL_PX = 14, 6.4
 """A label's height, and the width of each character."""
 
@@ -29,6 +31,14 @@ class Symbol(NamedTuple):
     degrees: float = 0
 
 
+class Label(NamedTuple):
+    x: float
+    y: float
+    text: str
+    leader: str
+    """The path from its element."""
+
+
 class Still(NamedTuple):
     """All in pixels. The report's template writes it out."""
 
@@ -37,7 +47,7 @@ class Still(NamedTuple):
     lines: list[tuple[dict[str, Any], str]]
     """Each stroke, with the path that is drawn in it."""
     symbols: list[Symbol]
-    labels: list[tuple[float, float, str]]
+    labels: list[Label]
 
 
 class Sheet:
@@ -103,21 +113,24 @@ class Sheet:
                     beside[ref] += 1
                 yield Symbol(state, *_xy(spot))
 
-    def _labels(self, labels: Mapping[Ref, str]) -> Iterator[tuple[float, float, str]]:
-        """Each takes the nearest free place beside its element. One that finds none is left out."""
-        taken: list[tuple[complex, float]] = []
+    def _labels(self, labels: Mapping[Ref, str]) -> Iterator[Label]:
+        """Each takes the nearest free place by its element. One that finds none is left out."""
+        spots = {ref: self._anchor(self._elements[ref]) for ref in labels}
+        taken: list[tuple[complex, float]] = [(spot, _MARK_PX) for spot in spots.values()]
         for ref, text in labels.items():
-            spot, half = self._anchor(self._elements[ref]), len(text) * _LABEL_PX[1] / 2
-            for shift in (side * (half + 13) + 14j * row for row in (0, 1, -1) for side in (1, -1)):
-                place = spot + shift
+            spot, half = spots[ref], len(text) * _LABEL_PX[1] / 2
+            for row, side in product(_LABEL_ROWS, (1, -1)):
+                near_end = spot + side * (_MARK_PX + 6) + row * (_LABEL_PX[0] + 2) * 1j
+                place = near_end + side * half
                 is_free = all(
                     abs((place - other).real) > half + width
                     or abs((place - other).imag) >= _LABEL_PX[0]
                     for other, width in taken
                 )
-                if is_free and half < place.real < _WIDTH - half:
+                if is_free and half < place.real < _WIDTH - half and 8 < place.imag < self._height:
                     taken.append((place, half))
-                    yield *_xy(place), text
+                    leader = _path([spot + cmath.rect(7, cmath.phase(near_end - spot)), near_end])
+                    yield Label(*_xy(place), text, leader)
                     break
 
     def _shows(self, unit: Unit, frame: Frame) -> bool:

@@ -14,17 +14,17 @@ const KEY_REACH_PX = 60;
 const LARGEST_FIT_ZOOM = 7;
 const ROOM_WHEN_FOUND_PX = { switch: 18, other: 64 };
 const ZOOM_WHEN_FOUND = 4.5;
+const ZOOM_FOR_AN_ORDER = 5.5;
 
-let map, whole, seen;
+let map, whole, seen, framedOrder;
 
 const placeOf = ({ at: [x, y] }) => L.latLng(y, x);
 
 /** The elements that the order's present step acts on. */
-function stepped() {
-  const step = state.order?.moments[state.order.at];
-  const ids = step ? [...step.elements, ...step.changes.map(idOf)] : [];
-  return ids.filter((id) => state.elements.has(id));
-}
+const stepped = () => (state.order ? actedOn(state.order.moments[state.order.at]) : []);
+
+const actedOn = ({ elements, changes }) =>
+  [...elements, ...changes.map(idOf)].filter((id) => state.elements.has(id));
 
 // The names with an underscore are private to Leaflet, whose version is fixed here.
 const GridCanvas = L.Canvas.extend({
@@ -72,7 +72,7 @@ export function startMap() {
   const canvas = new GridCanvas({ padding: 0.3 }).addTo(map);
   const repaint = () => canvas._redraw();
   watch(["frame", "order", "selected", "labels"], repaint);
-  watch(["order"], () => bringIntoView(stepped()));
+  watch(["order"], followTheOrder);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", repaint);
   followTheWindow();
   listen();
@@ -86,7 +86,8 @@ function fit(animate) {
 /** A view of the whole grid stays one when the picture's size changes. */
 function followTheWindow() {
   new ResizeObserver(() => {
-    if (!byId("map").clientHeight) return;
+    const { clientWidth, clientHeight } = byId("map");
+    if (!clientHeight || map.getSize().equals([clientWidth, clientHeight])) return;
     const wasWhole = map.getBounds().contains(whole);
     map.invalidateSize({ animate: false });
     if (wasWhole) fit(false);
@@ -135,10 +136,16 @@ function tip(id, point) {
   node.style.translate = `${left}px ${top}px`;
 }
 
-function bringIntoView(ids) {
+/** A new order is framed whole. After that the view moves only if a step is out of sight. */
+function followTheOrder() {
+  const isNew = state.order && state.order.id !== framedOrder;
+  framedOrder = state.order?.id;
+  const ids = isNew ? state.order.moments.flatMap(actedOn) : stepped();
   const places = ids.map((id) => placeOf(state.elements.get(id)));
-  if (places.every((place) => map.getBounds().contains(place))) return;
-  map.fitBounds(places, { padding: [MARGIN_PX, MARGIN_PX], maxZoom: map.getZoom() });
+  if (!places.length || (!isNew && places.every((place) => map.getBounds().contains(place)))) return;
+  const maxZoom = Math.max(map.getZoom(), isNew ? ZOOM_FOR_AN_ORDER : -Infinity);
+  map.invalidateSize({ animate: false });
+  map.fitBounds(places, { padding: [1.5 * MARGIN_PX, 1.5 * MARGIN_PX], maxZoom, animate: !isNew });
 }
 
 /** Chooses an element and brings it to the middle, near enough to tell it from its neighbours. */

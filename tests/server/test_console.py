@@ -1,0 +1,141 @@
+"""The console in a real Chromium, against the real server."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from browser import Console, chromium
+from grids import ring, ring_with_plant
+from scripted import says
+from serving import serving
+
+MARKUP = "<img src=x onerror=document.body.remove()>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(browser):
+    tabs = []
+
+    def visit(url, **options):
+        options |= {"reduced_motion": "reduce", "viewport": {"width": 1100, "height": 720}}
+        tabs.append(Console(browser, url, **options))
+        return tabs[-1]
+
+    yield visit
+    for tab in tabs:
+        tab.page.close()
+    assert [trouble for tab in tabs for trouble in tab.troubles] == []
+
+
+def kinds(served):
+    return [entry["kind"] for entry in served.owner.get("/api/audit").json()]
+
+
+def test_a_fault_shows_as_a_dead_area_until_its_restoration_is_approved(visit, open_site):
+    net = ring()
+    net.line.loc[1, "name"] = MARKUP
+    with serving(open_site(net, '[safety]\napproval = "always"')) as served:
+        console = visit(served.link)
+        console.find("onerror")
+        assert "token" not in console.page.url
+        expect(console["inspector"]).to_contain_text(MARKUP)
+        assert console.pixels("dead") == console.pixels("fault") == 0
+
+        console.button("Simulate a fault").click()
+        expect(console["alarms"]).to_contain_text("3.000 MW is without supply")
+        expect(console["alarms"]).to_contain_text(f"line:1 ({MARKUP})")
+        assert console.pixels("dead") > 100
+        assert console.pixels("fault") > 100
+        assert console.page.locator("main img").count() == 0
+
+        console.button("Isolate and restore").click()
+        expect(console["approvals"]).to_contain_text("Open switch:2")
+        console.button("Approve").click()
+        expect(console["approvals"]).to_contain_text("Close switch:13")
+        before_and_after = console["approvals"].get_by_role("row").nth(1).get_by_role("cell")
+        expect(before_and_after).to_have_text(["Without supply, MW", "3.000", "0.000"])
+
+        console["approvals"].get_by_text("Step through").click()
+        expect(console.button("Next step")).to_be_focused()
+        console.page.keyboard.press("End")
+        expect(console["figures"]).to_contain_text("0.000 MW")
+        expect(console["stepper"]).to_contain_text("Preview, not live")
+        console.page.keyboard.press("Escape")
+        expect(console["figures"]).to_contain_text("3.000 MW")
+
+        console.button("Approve").click()
+        expect(console["outcome"]).to_contain_text("Completed")
+        expect(console["figures"]).to_contain_text("0.000 MW")
+        assert console.pixels("dead") == 0
+        assert served.owner.post("/api/tools/load_flow").json()["unserved_mw"] == 0
+
+        console["language"].click()
+        expect(console["outcome"]).to_contain_text("可恢复 3.000 MW 中的 3.000 MW")
+        console.button("报告已修复").click()
+        expect(console["alarms"]).to_contain_text("无故障")
+        expect(console.tab("audit")).to_contain_text("已执行：合上开关13")
+
+
+def test_commands_by_keyboard_and_chat_outlast_a_bad_connection(visit, open_site):
+    model = says(("find_extreme", {"what": "most_loaded_line"}), f"It is line:3. {MARKUP}")
+    with serving(open_site(ring_with_plant(), model=model)) as served:
+        console = visit(served.link)
+        page, keys = console.page, []
+
+        def lose_the_first_answer(route):
+            keys.append(route.request.headers["idempotency-key"])
+            answer = route.fetch()
+            route.abort() if len(keys) == 1 else route.fulfill(response=answer)
+
+        page.route("**/api/runs", lose_the_first_answer)
+        expect(console["inspector"]).to_contain_text("Highest loading")
+        page.keyboard.type("/sgen 0\n")
+        expect(console["inspector"].get_by_label("Active power, MW")).to_have_value("0.5")
+        for key in ("Tab", "Tab", "2", "Enter"):
+            page.keyboard.press(key)
+        expect(console["outcome"]).to_contain_text("Completed")
+        assert keys == [keys[0]] * 2
+        assert kinds(served).count("started") == 1
+        expect(console["inspector"]).to_contain_text("2.000 MW")
+
+        console.tab("chat").get_by_role("textbox").fill("busiest line?")
+        page.keyboard.press("Enter")
+        expect(console["turns"]).to_contain_text(f"It is line:3. {MARKUP}")
+        expect(console["turns"].get_by_role("listitem")).to_contain_text("optimal find_extreme(")
+
+        expect(console.tab("forecast").get_by_role("img", name="Demand")).to_be_visible()
+        expect(console.tab("dispatch").get_by_role("img")).to_contain_text("sgen:0")
+        expect(console.tab("agents")).to_contain_text("emergency")
+
+        page.context.set_offline(True)
+        expect(console["offline"]).to_be_visible()
+        expect(console.button("Self-healing")).to_be_disabled()
+        served.owner.post("/api/tags", json={"element": "line:4", "reason": MARKUP})
+        page.context.set_offline(False)
+        expect(console.tab("alarms")).to_contain_text(f"line:4 · {MARKUP}")
+        expect(console["offline"]).to_be_hidden()
+
+        console["map"].click(position=console.spot("warn"))
+        expect(console["inspector"]).to_contain_text(f"Tagged by owner: {MARKUP}")
+
+
+def test_a_stranger_signs_in_as_an_observer_of_a_grid_with_no_solution(visit, open_site):
+    net = ring()
+    net.load.p_mw = 1e4
+    with serving(open_site(net)) as served:
+        console = visit(f"{served.url}/#token=wrong", locale="zh-CN")
+        expect(console["refusal"]).to_contain_text("令牌有误")
+        console["token"].fill(served.token_for("olga", "observer"))
+        console["token"].press("Enter")
+        expect(console["unsolved"]).to_contain_text("潮流不收敛")
+        expect(console["workflows"]).to_contain_text("观察员")
+        console.find("负荷1")
+        expect(console["inspector"]).to_contain_text("连接到")
+        expect(console.page.get_by_role("button", name=re.compile("申请|故障"))).to_have_count(0)

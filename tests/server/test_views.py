@@ -1,0 +1,89 @@
+"""The console's files, and the routes behind it."""
+
+import asyncio
+import json
+import math
+import re
+from importlib.resources import files
+
+from eneros_llm import Clock, Replay
+from eneros_llm.site.moments import order_of_run
+
+from grids import change, ring, substation, sunny_ring
+from serving import serving
+
+CONSOLE = files("eneros_llm.server") / "console"
+
+
+def having(frame, state):
+    return {id for id, states in frame["states"].items() if state in states}
+
+
+def test_the_grid_shows_a_fault_and_a_tag_to_its_own_tenant_only(open_site):
+    with serving(open_site(ring()), tenants={"north": open_site(substation())}) as served:
+        owner, north = served.owner, served.client_for("nora", tenant="north")
+        owner.post("/api/faults", json={"element": "line:1"})
+        owner.post("/api/tags", json={"element": "switch:9", "reason": "crew"})
+        frame = owner.get("/api/grid").json()["frame"]
+        assert having(frame, "fault") == {"line:1"}
+        assert {id for id in having(frame, "dead") if "bus" in id} == {"bus:1", "bus:2", "bus:3"}
+        assert having(frame, "open") == {"switch:0", "switch:13"}
+        assert (having(frame, "tripped"), having(frame, "tagged")) == ({"switch:0"}, {"switch:9"})
+        assert set(frame["vm_pu"]) == {"bus:0", "bus:4", "bus:5", "bus:6", "bus:7"}
+        assert not having(north.get("/api/grid/frame").json(), "dead")
+
+        run = owner.post("/api/runs", json={"workflow": "fdir"}).json()
+        assert north.get(f"/api/runs/{run['id']}/frames").status_code == 404
+        page = owner.get(f"/api/runs/{run['id']}/frames", params={"step": 99}).json()
+        unserved = [frame["margins"]["unserved_mw"] for frame in page["frames"]]
+        assert (len(unserved), unserved[0], unserved[-1]) == (len(run["steps"]) + 1, 3, 0)
+
+        assert served.client_for("olga", "observer").delete("/api/tags/switch:9").status_code == 403
+        assert owner.delete("/api/tags/switch:9").json() == {"tags": []}
+        assert owner.get("/api/grid/elements/switch:13").json()["controls"] == {"closed": True}
+        assert owner.get("/api/grid/elements/line:1").json()["controls"] == {}
+        assert owner.get("/api/grid/elements/line:99").status_code == 422
+
+        home = served.stranger.get("/")
+        assert "default-src 'none'" in home.headers["content-security-policy"]
+        assert served.stranger.get("/console/%2e%2e/picture/report.html").status_code == 404
+
+
+def test_any_past_revision_is_worked_out_again_from_the_audit(open_site, monkeypatch):
+    monkeypatch.setattr("eneros_llm.ledger.store._MILESTONE_REVISIONS", 4)
+    site = open_site(sunny_ring(), clock=Clock(speed=math.inf))
+    gateway, states = site._host.gateway, {}
+
+    def note(*_):
+        states[site.snapshot().revision] = site.snapshot().status
+
+    async def replay():
+        async with site.supervise([], replay=Replay()) as supervisor:
+            await supervisor.run_for(2 * 3600)
+
+    gateway.on_event.append(note)
+    asyncio.run(replay())
+    site.act([change("sgen:0", "p_mw", 0)], progress=note)
+    note(site.tag("switch:9", "crew"))
+    run = site.run("fdir", {"fault": "line:1", "stuck": ["switch:3"]}, progress=note)
+    note(site.untag("switch:9"))
+    note(site.repair("line:1"))
+    assert {"measured", "stuck"} <= {entry.kind for entry in site.audit()}
+    for revision in (*reversed(states), *states):
+        assert gateway.recall(revision).snapshot().status == states[revision]
+    assert [m.kind for m in order_of_run(site, run.id).moments][:2] == ["before", "fault"]
+
+
+def test_every_label_has_a_chinese_twin_with_the_same_blanks(open_site):
+    chinese = json.loads((CONSOLE / "zh.json").read_text("utf-8"))
+    scripts = "".join(path.read_text("utf-8") for path in (CONSOLE / "js").rglob("*.js"))
+    tables = (CONSOLE / "js/wording.js").read_text("utf-8").partition("].map(")[0]
+    page = (CONSOLE / "index.html").read_text("utf-8")
+    assert set(chinese) == {
+        *re.findall(r'\bt\(\s*"([^"]+)"', scripts),
+        *re.findall(r'(?:: \[?|^  )"([^"]+)"', tables, re.MULTILINE),
+        *re.findall(r'data-(?:text|label|hint)="([^"]+)"', page),
+        *(agent.role for agent in open_site(ring()).agents),
+    }
+    for english, twin in chinese.items():
+        assert sorted(re.findall(r"{\w+}", english)) == sorted(re.findall(r"{\w+}", twin))
