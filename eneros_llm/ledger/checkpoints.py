@@ -5,7 +5,7 @@ import hashlib
 import sqlite3
 import threading
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,11 @@ CHECKPOINT_FORMAT = 1
 
 class ThreadBusyError(ConflictError):
     """The run is being driven by another thread or process."""
+
+
+def _remove(lock: Path) -> None:
+    with suppress(OSError):
+        lock.unlink()
 
 
 class Checkpoints(SqliteSaver):
@@ -51,12 +56,14 @@ class Checkpoints(SqliteSaver):
                 self._driven.add(thread)
                 held.callback(self._driven.discard, thread)
             if self._folder:
-                name = hashlib.sha256(thread.encode()).hexdigest()[:16]
+                path = self._folder / "locks" / hashlib.sha256(thread.encode()).hexdigest()[:16]
                 with explained(self._folder):
                     try:
-                        held.enter_context(FileLock(self._folder / "locks" / name, timeout=0))
+                        held.enter_context(FileLock(path, timeout=0))
                     except Timeout:
                         raise busy from None
+                # While it is held: filelock takes no lock on a file that has been removed.
+                held.callback(_remove, path)
             yield
 
     async def aget_tuple(self, *args: Any, **kwargs: Any) -> CheckpointTuple | None:

@@ -22,7 +22,7 @@ class Start(Value):
 
 
 class Answer(Value):
-    approve: StrictBool
+    approve: StrictBool = Field(examples=[True])
 
 
 class Fault(Value):

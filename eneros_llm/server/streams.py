@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator
 from functools import partial
 from time import monotonic
-from typing import Annotated
+from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Header, Query
@@ -28,6 +28,13 @@ router = APIRouter()
 _PING, _PING_SECS = format_sse_event(comment="ping"), 15
 _FIRST_WORD_SECS = 1
 """A refusal that comes this soon is a status. A later one is an `error` event."""
+_EVENT = {
+    "type": "object",
+    "properties": {name: {"type": "string"} for name in ("event", "data", "id")},
+}
+_EACH_EVENT: dict[int | str, dict[str, Any]] = {
+    200: {"content": {EventSourceResponse.media_type: {"schema": _EVENT}}}
+}
 
 
 class Said(Value):
@@ -43,7 +50,7 @@ class _Events(StreamingResponse):
         super().__init__(events, status_code, {"X-Accel-Buffering": "no"})
 
 
-@router.post("/chat", response_class=_Events)
+@router.post("/chat", response_class=_Events, responses=_EACH_EVENT)
 async def chat(said: Said, caller: Listener, key: Key) -> _Events:
     """Ask or command in words. An event for each thing that happens, then `run` or `error`."""
     check_length(said.request)
@@ -86,7 +93,7 @@ async def _told(
         turn.cancel()
 
 
-@router.get("/events", response_class=_Events)
+@router.get("/events", response_class=_Events, responses=_EACH_EVENT)
 async def events(
     caller: Listener,
     after: Annotated[int | None, Query(ge=0, le=LATEST_SEQ, description="Default: now")] = None,

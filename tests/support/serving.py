@@ -4,6 +4,7 @@ import asyncio
 import json
 import tempfile
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -70,3 +71,31 @@ def events(response):
         if "event" in fields:
             yield fields["event"], json.loads(fields["data"]), fields.get("id")
         fields = {}
+
+
+def command(*changes, **more):
+    """The body of a request that proposes changes."""
+    return {"workflow": "act", "input": {"changes": changes, **more}}
+
+
+def chat(client, request, headers=None, **more):
+    """The events of one turn, of which the last is `run` or `error`."""
+    said = {"request": request, **more}
+    with client.stream("POST", "/api/chat", json=said, headers=headers) as response:
+        assert response.status_code == 200, response.read()
+        return [(name, data) for name, data, _ in events(response)]
+
+
+def head(served, line, *headers):
+    """The start of a request as it is on the wire, for what a client library would not send."""
+    lines = [line, "Host: localhost", f"Authorization: Bearer {served.token}", *headers]
+    return "\r\n".join([*lines, "", ""]).encode()
+
+
+def wait_until(holds, patience_secs=60):
+    """Waits for a state that must come. The limit only keeps a failure from hanging."""
+    ends = time.monotonic() + patience_secs
+    while not (found := holds()):
+        assert time.monotonic() < ends, "it never came to that"
+        time.sleep(0.03)
+    return found
