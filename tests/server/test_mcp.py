@@ -8,7 +8,8 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from eneros_llm import Site
 
-from grids import change, closing, opening, operations, ring
+from grids import change, closing, opening, operations
+from samples import ring_file
 
 NOISY = '''
 import os
@@ -34,7 +35,7 @@ chatter()
 
 async def test_an_assistant_studies_and_proposes_and_cannot_approve(tmp_path):
     """One conversation, as each start of the process takes seconds."""
-    pp.to_json(ring(), tmp_path / "ring.json")
+    (tmp_path / "ring.json").write_bytes(ring_file(".json"))
     (tmp_path / "noisy.py").write_text(NOISY)
     (tmp_path / "data").mkdir()
     (tmp_path / "data/link.csv").symlink_to(tmp_path / "ring.json")

@@ -21,6 +21,7 @@ from eneros_llm.server import listening
 from eneros_llm.server.tokens import TokenFile, Tokens
 
 from grids import opening, ring
+from samples import ring_file
 from serving import command, events, wait_until
 from terminal import eneros
 
@@ -51,16 +52,11 @@ both = Workflow("both").step("first", setting(0)).step("wait", "linger").step("l
 TENANTS = '[tenants.east]\nsite.grid = "ring.json"\n[tenants.west]\nsite.grid = "ring.json"\n'
 
 
-@cache
-def ring_json():
-    return pp.to_json(ring())
-
-
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("ENEROS_TOKEN", raising=False)
-    (tmp_path / "ring.json").write_text(ring_json())
+    (tmp_path / "ring.json").write_bytes(ring_file(".json"))
     (tmp_path / "own.py").write_text(OWN)
     site = '[site]\ngrid = "ring.json"\ntools = ["own.py"]\nworkflows = ["own.py"]\n'
     (tmp_path / "eneros.toml").write_text(site + TENANTS)
