@@ -105,7 +105,7 @@ def crowd(clients: int, rounds: int) -> Iterator[Row]:
             began = time.perf_counter()
             asyncio.run(together(url))
             took = time.perf_counter() - began
-        audit, is_whole = site.audit(), site.verify_audit().ok
+        audit, is_whole = site.audit(), site.verify_audit().intact
     done = Counter(str(c) for e in audit if e.kind == "executed" for c in e.detail["changes"])
     asked = Counter(str(change) for plan in plans.values() for change in plan)
     runs = sum(entry.kind == "started" for entry in audit)
@@ -114,7 +114,9 @@ def crowd(clients: int, rounds: int) -> Iterator[Row]:
     for kind, seconds in tally.seconds.items():
         for percent in (50, 99):
             figure = shown(np.percentile(seconds, percent))
-            yield Row(f"{who}: {kind.lower()}, p{percent} of {len(seconds)}", figure, "", "", "", None)
+            yield Row(
+                f"{who}: {kind.lower()}, p{percent} of {len(seconds)}", figure, "", "", "", None
+            )
     yield Row(f"{who}: commands a second", f"{len(asked) / took:.1f}", "", "", "", None)
     print(*tally.errors[:5], sep="\n", end="\n" * bool(tally.errors))
     counts = {"errors": len(tally.errors) + (not is_whole), "executed twice": twice, "lost": lost}

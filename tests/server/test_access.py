@@ -106,7 +106,7 @@ def test_a_route_neither_shows_nor_moves_another_tenant(two, method, path):
 
 
 def test_a_tenant_does_see_its_own(two):
-    for route in ("GET /api/audit", "GET /api/events", "POST /api/tools/{name}"):
+    for route in ("GET /api/grid", "GET /api/audit", "GET /api/events", "POST /api/tools/{name}"):
         assert SECRET in send(two.east, *route.split(), two.ids)[1]
     for route in ("GET /api/approvals", "GET /api/runs/{id}"):
         assert two.ids["approvals"] in send(two.east, *route.split(), two.ids)[1]

@@ -3,7 +3,6 @@
 import os
 import sys
 
-import pandapower as pp
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from eneros_llm import Site

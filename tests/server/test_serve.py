@@ -9,10 +9,8 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import httpx
-import pandapower as pp
 import pytest
 
 from eneros_llm import EnerosError, Site
@@ -20,7 +18,7 @@ from eneros_llm.cli import app
 from eneros_llm.server import listening
 from eneros_llm.server.tokens import TokenFile, Tokens
 
-from grids import opening, ring
+from grids import opening
 from samples import ring_file
 from serving import command, events, wait_until
 from terminal import eneros
