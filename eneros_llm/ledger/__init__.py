@@ -2,7 +2,7 @@
 
 from eneros_llm.ledger.checkpoints import Checkpoints, ThreadBusyError
 from eneros_llm.ledger.database import explained
-from eneros_llm.ledger.receipts import Keyed, current_command
+from eneros_llm.ledger.receipts import Keyed, Receipt, current_command
 from eneros_llm.ledger.records import AuditCheck, Permit, Place, RunRecord
 from eneros_llm.ledger.store import LEDGER_FILE, Ledger, StoredGrid, Transaction
 
@@ -14,6 +14,7 @@ __all__ = [
     "Ledger",
     "Permit",
     "Place",
+    "Receipt",
     "RunRecord",
     "StoredGrid",
     "ThreadBusyError",

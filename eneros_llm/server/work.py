@@ -64,7 +64,13 @@ class Work:
                 return self._reception.once(keyed, function, progress)
             return function().model_dump_json().encode()
 
-        task = asyncio.create_task(to_thread.run_sync(carry_out, limiter=self._lines[line]))
+        async def answer() -> bytes:
+            # A repeat need not wait its turn.
+            if keyed and (first := await to_thread.run_sync(self._reception.answered, keyed)):
+                return first
+            return await to_thread.run_sync(carry_out, limiter=self._lines[line])
+
+        task = asyncio.create_task(answer())
         self._commands.add(task)
         if keyed:
             self._keyed[keyed.key] = keyed.digest, task

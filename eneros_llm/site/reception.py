@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from eneros_llm.agents import Agent, proposer_of
 from eneros_llm.domain import AuditEntry, ConflictError, InputError, Proposer, Run
-from eneros_llm.ledger import Keyed, current_command
+from eneros_llm.ledger import Keyed, Receipt, current_command
 from eneros_llm.orchestration import Progress
 from eneros_llm.pacing import current_visitor, holding, open_folder
 from eneros_llm.site.site import Site
@@ -45,23 +45,29 @@ class Reception:
 
         A command that is refused before it has any effect leaves its key unused.
         """
-        ledger = self._host.ledger
         with self._host.checkpoints.driving(f"command:{command.key}"):
-            with ledger.transaction(write=False) as tx:
-                receipt = tx.receipts.get(command.key)
-            if not receipt:
+            if not (receipt := self._receipt(command)):
                 with holding(current_command, command):
                     result = work()
-            elif receipt.digest != command.digest:
-                raise reused_key()
             elif receipt.answer:
                 return receipt.answer
             else:
                 result = self._finish(receipt.entry, progress)
             answer = result.model_dump_json().encode()
-            with ledger.transaction() as tx:
+            with self._host.ledger.transaction() as tx:
                 tx.receipts.end(command.key, answer)
             return answer
+
+    def answered(self, command: Keyed) -> bytes | None:
+        """Its first result, if it has come before and has ended."""
+        return receipt.answer if (receipt := self._receipt(command)) else None
+
+    def _receipt(self, command: Keyed) -> Receipt | None:
+        with self._host.ledger.transaction(write=False) as tx:
+            receipt = tx.receipts.get(command.key)
+        if receipt and receipt.digest != command.digest:
+            raise reused_key()
+        return receipt
 
     def _finish(self, entry: int, progress: Progress | None) -> Run:
         """A command that began and never ended, as its process died or its disk was full."""

@@ -93,6 +93,19 @@ def test_an_approval_is_answered_once(serve, open_site):
     assert (count(site, "executed"), owner.get("/api/approvals").json()) == (1, [])
 
 
+def test_a_repeat_does_not_wait_behind_other_commands(serve, open_site, monkeypatch):
+    owner, begun, go = serve(site := open_site(ring())).owner, threading.Event(), threading.Event()
+    first, run = owner.post("/api/runs", json=RAISE, headers=KEY).text, site.run
+    monkeypatch.setattr(site, "run", lambda *given: (begun.set(), go.wait(), run(*given))[-1])
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(owner.post, "/api/runs", json=RAISE)
+        try:
+            assert begun.wait(60)
+            assert owner.post("/api/runs", json=RAISE, headers=KEY).text == first
+        finally:
+            go.set()
+
+
 def test_too_much_work_in_hand_is_refused_and_reading_goes_on(serve, held):
     site, begun, go = held
     owner = serve(site, limits=Limits(work_in_hand=1)).owner
