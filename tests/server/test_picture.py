@@ -28,7 +28,7 @@ def unplaced(net):
 
 def test_the_files_coordinates_are_kept_and_its_gaps_are_mended():
     points = [[1000, 1000], [1010, 1000], None, [1030, 1000], [1010, 990], [1010, 990], [1030, 990]]
-    drawing = drawing_of(Network(placed(ring(), [*points, None])))
+    drawing = drawing_of(Network(placed(ring(), [*points, [990, 1000]])))
     at = [complex(*bus.at) for bus in drawing.buses]
     assert drawing.from_coordinates
     assert (at[6] - at[0]) / (at[1] - at[0]) == pytest.approx(3 - 1j, abs=1e-3)

@@ -15,10 +15,10 @@ from eneros_llm.server.picture.frame import Frame
 
 LOOKS = json.loads(files("eneros_llm.server").joinpath("console/looks.json").read_text("utf-8"))
 
-_WIDTH, _HEIGHTS, _MARGIN = 560, (180, 520), 44
+_WIDTH, _HEIGHTS, _MARGIN = 560, (260, 520), 44
 _LARGEST_UNIT_PX, _UNIT_OFFSET_PX, _MARK_OFFSET_PX = 110, 19, 13
 _ROOM_FOR_SWITCH_PX, _ROOM_FOR_UNIT_PX = 9, 36
-_MARK_PX, _LABEL_ROWS = 10, (0, 1, -1, 2, -2, 3, -3, 4, -4)
+_MARK_PX, _LABEL_ROWS = 10, (-1, 1, 0, -2, 2, -3, 3, -4, 4)
 _LABEL_PX = 14, 6.4
 """A label's height, and the width of each character."""
 

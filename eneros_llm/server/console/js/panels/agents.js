@@ -2,7 +2,6 @@
 
 import { byId, fill, h, table } from "../dom.js";
 import { t } from "../language.js";
-import { linked } from "../links.js";
 import { state, watch } from "../store.js";
 import { clock, healthName, levelName } from "../wording.js";
 
@@ -20,7 +19,7 @@ function supervised(agent) {
     steps,
     restarts,
     waiting,
-    [last_error && h("span", { class: "bad" }, `${last_error} `), linked(summary)],
+    [last_error && h("p", { class: "bad" }, last_error), h("p", { class: "brief", title: summary }, summary)],
   ];
 }
 

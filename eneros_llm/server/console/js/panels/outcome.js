@@ -56,9 +56,12 @@ function ofRun(result, { body }) {
 function ofTrip({ tripped }) {
   if (!tripped.length) return h("p", {}, t("Nothing tripped."));
   const heal = { ...run("fdir"), name: "heal" };
+  const latest = state.audit.findLast(({ kind, detail }) => kind === "scenario" || detail.workflow === "fdir");
   return [
     h("p", {}, linked(t("Protection opened {ids}.", { ids: listed(tripped) }))),
-    h("div", { class: "row" }, commandButton(heal, t("Isolate and restore"), { class: "primary" })),
+    latest?.kind === "started"
+      ? h("p", {}, t("{who} has started the self-healing.", { who: latest.actor }))
+      : h("div", { class: "row" }, commandButton(heal, t("Isolate and restore"), { class: "primary" })),
   ];
 }
 

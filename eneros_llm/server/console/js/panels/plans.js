@@ -32,8 +32,8 @@ function forecast(name, result, width) {
 }
 
 function dispatch([plan], width) {
-  const move = (output) => Math.abs(output.p_mw - output.now_mw);
-  const outputs = plan.outputs.toSorted((a, b) => move(b) - move(a)).slice(0, MOST_UNITS);
+  const move = (output) => Math.round(100 * Math.abs(output.p_mw - output.now_mw));
+  const outputs = plan.outputs.toSorted((a, b) => move(b) - move(a) || b.p_mw - a.p_mw).slice(0, MOST_UNITS);
   const rows = outputs.map(({ unit, p_mw, now_mw }) => ({
     name: elementName(unit),
     value: p_mw,
