@@ -45,7 +45,12 @@ async function send(path, { method = "GET", body, key, signal } = {}) {
   const headers = { Authorization: `Bearer ${sessionStorage.getItem(KEPT_AS)}` };
   if (key) headers["Idempotency-Key"] = key;
   if (body) headers["Content-Type"] = "application/json";
-  const response = await fetch(`api/${path}`, { method, headers, signal, body: JSON.stringify(body) });
+  const response = await fetch(`api/${path}`, {
+    method,
+    headers,
+    signal,
+    body: JSON.stringify(body),
+  });
   if (response.ok) return response;
   // A proxy's own page is not JSON and throws here, rightly: it says nothing of the command.
   const { detail } = await response.json();
@@ -88,7 +93,7 @@ export async function* events(path, options = {}) {
   try {
     const response = await send(path, { ...options, signal });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let chunk; !(chunk = await reader.read()).done; ) {
+    for (let chunk; !(chunk = await reader.read()).done;) {
       clearTimeout(silence);
       silence = wait();
       const blocks = (unread + chunk.value).split("\n\n");

@@ -2,8 +2,7 @@
 
 export const byId = (id) => document.getElementById(id);
 
-const present = (children) =>
-  children.flat(Infinity).filter((child) => child || child === 0);
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
 function build(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -27,7 +26,13 @@ export const button = (key, text, onclick, attributes = {}) =>
 
 export function table(headings, rows) {
   const head = headings.map((heading) => h("th", { scope: "col" }, heading));
-  const body = rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell))));
+  const body = rows.map((cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell) => h("td", {}, cell)),
+    ),
+  );
   return h("table", {}, head.length > 0 && h("thead", {}, h("tr", {}, head)), h("tbody", {}, body));
 }
 

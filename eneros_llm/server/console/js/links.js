@@ -14,7 +14,10 @@ const parts = (text, onId) =>
 export const linked = (text, more = () => null) =>
   parts(text, (id) => {
     const { name } = state.elements.get(id);
-    const link = button(id, elementName(id), () => show(id), { class: "link", title: name || null });
+    const link = button(id, elementName(id), () => show(id), {
+      class: "link",
+      title: name || null,
+    });
     return [link, more(name)];
   });
 
@@ -24,4 +27,9 @@ export const linkedWithNames = (text) =>
 export const unlinked = (text) => parts(text, elementName).join("");
 
 export const bullets = (texts, link = linked, tag = "ul") =>
-  texts.length > 0 && h(tag, {}, texts.map((text) => h("li", {}, link(text))));
+  texts.length > 0 &&
+  h(
+    tag,
+    {},
+    texts.map((text) => h("li", {}, link(text))),
+  );

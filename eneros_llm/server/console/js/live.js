@@ -31,7 +31,14 @@ let line = new AbortController();
 
 /** If a look fails the page is out of date, so the line is dropped and the page says so. */
 const look = (part, path, restMs) =>
-  coalesced(() => get(path).then((found) => update({ [part]: found }), () => line.abort()), restMs);
+  coalesced(
+    () =>
+      get(path).then(
+        (found) => update({ [part]: found }),
+        () => line.abort(),
+      ),
+    restMs,
+  );
 
 const lookAtFrame = look("frame", "grid/frame", 100);
 const lookAtApprovals = look("approvals", "approvals", 50);

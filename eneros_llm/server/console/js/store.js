@@ -61,7 +61,10 @@ const rankings = new WeakMap();
 /** The ids of a frame's readings, highest first. */
 export function ranked(readings) {
   if (!rankings.has(readings)) {
-    rankings.set(readings, Object.keys(readings).sort((a, b) => readings[b] - readings[a]));
+    rankings.set(
+      readings,
+      Object.keys(readings).sort((a, b) => readings[b] - readings[a]),
+    );
   }
   return rankings.get(readings);
 }

@@ -10,7 +10,16 @@ const MOST_LISTED = 200;
 const hasFailed = ({ health }) => health?.state === "failed";
 
 function supervised(agent) {
-  const { state: now, busy, last_heartbeat, steps, restarts, waiting, last_error, summary } = agent.health;
+  const {
+    state: now,
+    busy,
+    last_heartbeat,
+    steps,
+    restarts,
+    waiting,
+    last_error,
+    summary,
+  } = agent.health;
   const word = healthName(busy && now === "running" ? "busy" : now);
   return [
     h("b", { title: t(agent.role) }, agent.name),
@@ -19,11 +28,19 @@ function supervised(agent) {
     steps,
     restarts,
     waiting,
-    [last_error && h("p", { class: "bad" }, last_error), h("p", { class: "brief", title: summary }, summary)],
+    [
+      last_error && h("p", { class: "bad" }, last_error),
+      h("p", { class: "brief", title: summary }, summary),
+    ],
   ];
 }
 
-const idle = ({ name, authority, priority, role }) => [h("b", {}, name), levelName(authority), priority, t(role)];
+const idle = ({ name, authority, priority, role }) => [
+  h("b", {}, name),
+  levelName(authority),
+  priority,
+  t(role),
+];
 
 function render() {
   const { agents, supervised: isSupervised } = state.agents;
@@ -31,13 +48,26 @@ function render() {
   if (state.dock !== "agents") return;
   const listed = agents.toSorted((a, b) => hasFailed(b) - hasFailed(a)).slice(0, MOST_LISTED);
   const more = agents.length - listed.length;
-  const health = [t("Agent"), t("State"), t("Heartbeat"), t("Steps"), t("Restarts"), t("Queued"), t("Latest")];
-  const hint = t("These agents work only when a workflow or the chat calls them. To keep them running, start eneros serve with --agents.");
+  const health = [
+    t("Agent"),
+    t("State"),
+    t("Heartbeat"),
+    t("Steps"),
+    t("Restarts"),
+    t("Queued"),
+    t("Latest"),
+  ];
+  const hint = t(
+    "These agents work only when a workflow or the chat calls them. To keep them running, start eneros serve with --agents.",
+  );
   fill(
     byId("agents"),
     isSupervised
       ? table(health, listed.filter((agent) => agent.health).map(supervised))
-      : [h("p", { class: "soft" }, hint), table([t("Agent"), t("Authority"), t("Priority"), t("Role")], listed.map(idle))],
+      : [
+          h("p", { class: "soft" }, hint),
+          table([t("Agent"), t("Authority"), t("Priority"), t("Role")], listed.map(idle)),
+        ],
     more > 0 && h("p", { class: "soft" }, t("and {count} more", { count: more })),
   );
 }

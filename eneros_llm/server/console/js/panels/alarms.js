@@ -19,7 +19,9 @@ function standing(frame) {
   return [
     ...(frame.failure ? [[null, sentence(frame.failure)]] : []),
     ...each("fault"),
-    ...(mw > 0 ? [["dead", t("{mw} MW is without supply: {ids}", { mw: figure(mw, 3), ids })]] : []),
+    ...(mw > 0
+      ? [["dead", t("{mw} MW is without supply: {ids}", { mw: figure(mw, 3), ids })]]
+      : []),
     ...each("tripped"),
     ...each("stuck"),
     ...frame.violations.map((found) => [breach(found), violation(found)]),
@@ -31,16 +33,23 @@ function render() {
   const alarms = standing(frame);
   const tags = frame.tags.map(({ element, reason }) => ["tagged", `${element} · ${reason}`]);
   const row = ([name, text]) => [
-    h("span", { class: "state" }, name ? [icon(name), stateName(name)] : h("b", { class: "bad" }, t("No solution"))),
+    h(
+      "span",
+      { class: "state" },
+      name ? [icon(name), stateName(name)] : h("b", { class: "bad" }, t("No solution")),
+    ),
     (state.elements.has(text) ? linkedWithNames : linked)(text),
   ];
   const rows = [...alarms.slice(0, MOST_LISTED), ...tags].map(row);
   const more = alarms.length - MOST_LISTED;
-  const raised = agents.alarms.toReversed().map(({ time, agent, text }) => [clock(time), agent, linked(text)]);
+  const raised = agents.alarms
+    .toReversed()
+    .map(({ time, agent, text }) => [clock(time), agent, linked(text)]);
   fill(byId("alarm-count"), alarms.length || "");
   fill(
     byId("alarms"),
-    !alarms.length && h("p", { class: "soft" }, t("No fault, no load without supply, and no limit broken.")),
+    !alarms.length &&
+      h("p", { class: "soft" }, t("No fault, no load without supply, and no limit broken.")),
     rows.length > 0 && table([], rows),
     more > 0 && h("p", { class: "soft" }, t("and {count} more", { count: more })),
     raised.length > 0 && [h("h3", {}, t("Raised by agents")), table([], raised)],

@@ -39,7 +39,11 @@ function card({ id, agent, asked, verdict, expires }) {
         bullets(actions(asked), linked, "ol"),
         asked.reason && h("p", { class: "soft" }, linked(sentence(asked.reason))),
       ),
-      entry(t("The gate"), h("b", { class: decision }, outcomeName(decision)), bullets(findings(verdict))),
+      entry(
+        t("The gate"),
+        h("b", { class: decision }, outcomeName(decision)),
+        bullets(findings(verdict)),
+      ),
       entry(t("Why ask"), bullets(why.map(sentence))),
     ),
     margins.length > 0 && beforeAndAfter(margins),

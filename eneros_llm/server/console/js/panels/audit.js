@@ -13,7 +13,10 @@ const WORDED = {
   started: ({ workflow }) => t("Started {what}", { what: workflowName(workflow) }),
   scenario: ({ scenario: { fault } }) => fault && t("Simulated a fault on {id}", { id: fault }),
   verdict: ({ asked, verdict }) =>
-    t("Asked to {what}: {verdict}", { what: few(actions(asked)), verdict: outcomeName(verdict.decision) }),
+    t("Asked to {what}: {verdict}", {
+      what: few(actions(asked)),
+      verdict: outcomeName(verdict.decision),
+    }),
   approved: ({ permit }) => t("Approve permit {id}", { id: permit }),
   declined: ({ permit }) => t("Decline permit {id}", { id: permit }),
   lapsed: ({ permit, why }) => t("Permit {id} lapsed: {why}", { id: permit, why: sentence(why) }),
@@ -28,18 +31,24 @@ const WORDED = {
 
 function render() {
   if (state.dock !== "audit") return;
-  const moved = new Set(state.audit.filter(({ kind }) => kind === "executed").map(({ run }) => run));
+  const moved = new Set(
+    state.audit.filter(({ kind }) => kind === "executed").map(({ run }) => run),
+  );
   const row = ({ seq, time, actor, kind, detail, text, run }) => [
     h("span", { class: "soft" }, `${seq}`),
     clock(time),
     actor,
     [
       linked((isChinese() && WORDED[kind]?.(detail)) || text),
-      kind === "ended" && moved.has(run) &&
+      kind === "ended" &&
+        moved.has(run) &&
         button(`run ${run}`, t("Step through"), () => stepThrough("runs", run), { class: "small" }),
     ],
   ];
-  fill(byId("audit"), table([t("Entry"), t("Time"), t("By"), t("What")], state.audit.toReversed().map(row)));
+  fill(
+    byId("audit"),
+    table([t("Entry"), t("Time"), t("By"), t("What")], state.audit.toReversed().map(row)),
+  );
 }
 
 export const startAudit = () => watch(["audit", "dock"], render);

@@ -15,7 +15,9 @@ const thread = newKey();
 const turns = [];
 
 const call = ({ tool, arguments: given }) =>
-  `${tool}(${Object.entries(given).map(([name, value]) => `${name}=${JSON.stringify(value)}`).join(", ")})`;
+  `${tool}(${Object.entries(given)
+    .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
+    .join(", ")})`;
 
 /** Who did it, and what. */
 const TRAIL = {
@@ -27,6 +29,7 @@ const TRAIL = {
   tripped: ({ breakers }) => ["", linked(t("Protection opened {ids}.", { ids: listed(breakers) }))],
 };
 
+const toTheEnd = () => byId("turns").scrollTo(0, byId("turns").scrollHeight);
 const isBusy = () => turns.some((turn) => !turn.run && !turn.error);
 
 async function ask(turn) {
@@ -54,7 +57,7 @@ function say(request, allow_outage = false) {
   turns.push({ request, allow_outage, key: newKey(), trail: [] });
   turns.splice(0, turns.length - KEPT_TURNS);
   ask(turns.at(-1));
-  byId("turns").scrollTop = byId("turns").scrollHeight;
+  toTheEnd();
   return true;
 }
 
@@ -83,13 +86,20 @@ function ending(turn) {
 }
 
 function shown(turn) {
-  const isTheAnswer = ([name, data]) => name === "reported" && turn.run?.answer?.includes(data.summary);
-  const lines = turn.trail.filter((event) => !isTheAnswer(event)).map(([name, data]) => TRAIL[name](data));
+  const isTheAnswer = ([name, data]) =>
+    name === "reported" && turn.run?.answer?.includes(data.summary);
+  const lines = turn.trail
+    .filter((event) => !isTheAnswer(event))
+    .map(([name, data]) => TRAIL[name](data));
   return h(
     "article",
     { class: "turn" },
     h("p", { class: "request" }, turn.request),
-    h("ul", { class: "trail" }, lines.map(([who, what]) => h("li", {}, h("b", {}, who), " ", what))),
+    h(
+      "ul",
+      { class: "trail" },
+      lines.map(([who, what]) => h("li", {}, h("b", {}, who), " ", what)),
+    ),
     ending(turn),
   );
 }
@@ -97,14 +107,22 @@ function shown(turn) {
 function render() {
   const log = byId("turns");
   const isAtTheEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
-  const examples = [t("Which line is most loaded?"), t("Are any limits broken?"), t("What happened in this shift?")];
+  const examples = [
+    t("Which line is most loaded?"),
+    t("Are any limits broken?"),
+    t("What happened in this shift?"),
+  ];
   const example = (text, place) => button(`example ${place}`, text, () => say(text));
   const welcome = [
-    h("p", { class: "soft" }, t("Ask or command in English or Chinese. Whatever a model proposes waits for approval.")),
+    h(
+      "p",
+      { class: "soft" },
+      t("Ask or command in English or Chinese. Whatever a model proposes waits for approval."),
+    ),
     h("div", { class: "examples" }, examples.map(example)),
   ];
   fill(log, turns.length ? turns.map(shown) : welcome);
-  if (isAtTheEnd) log.scrollTop = log.scrollHeight;
+  if (isAtTheEnd) toTheEnd();
   byId("send").ariaDisabled = String(isBusy() || state.connection !== "live");
 }
 
@@ -123,6 +141,8 @@ export function startChat() {
     const input = byId("request");
     if (input.value.trim() && say(input.value.trim())) input.value = "";
   };
+  // An approval card takes room from the chat, and must not hide the answer that it belongs to.
+  new ResizeObserver(toTheEnd).observe(byId("turns"));
   watch(["connection"], render);
   watch(["audit"], coalesced(catchUp, CATCH_UP_MS));
 }

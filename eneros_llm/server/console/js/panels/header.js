@@ -13,7 +13,12 @@ function figures() {
   const isUnrated = margins.max_loading_percent === null && margins.min_vm_pu !== null;
   const loading = isUnrated ? t("Unrated") : figure(margins.max_loading_percent, 1, "%");
   const item = (name, value, isBad) =>
-    h("div", { class: isBad ? "bad" : null }, h("dt", {}, name), h("dd", {}, isBad && "⚠\ufe0e ", value));
+    h(
+      "div",
+      { class: isBad ? "bad" : null },
+      h("dt", {}, name),
+      h("dd", {}, isBad && "⚠\ufe0e ", value),
+    );
   fill(byId("grid-name"), state.gridName);
   fill(
     byId("figures"),

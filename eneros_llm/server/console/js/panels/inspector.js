@@ -8,15 +8,28 @@ import { bullets, linked } from "../links.js";
 import { coalesced } from "../live.js";
 import { icon } from "../picture/looks.js";
 import { ABILITY, mayAct, shownFrame, state, statesOf, update, watch } from "../store.js";
-import { elementName, idOf, kindName, kindOf, quantity, short, stateName, violation } from "../wording.js";
+import {
+  elementName,
+  idOf,
+  kindName,
+  kindOf,
+  quantity,
+  short,
+  stateName,
+  violation,
+} from "../wording.js";
 import { watchlist } from "./watchlist.js";
 
 const CAN_FAULT = ["line", "trafo", "trafo3w", "impedance", "bus", "gen", "sgen", "storage"];
 const NOTCHED = ["tap_pos", "step"];
 const MOST_NEIGHBOURS = 24;
 
-const changeOf = (id, field, value) =>
-  ({ element: kindOf(id), index: Number(id.split(":")[1]), field, value });
+const changeOf = (id, field, value) => ({
+  element: kindOf(id),
+  index: Number(id.split(":")[1]),
+  field,
+  value,
+});
 
 function badges(id) {
   const states = statesOf(id);
@@ -30,7 +43,8 @@ function badges(id) {
 function readings(id, details) {
   const frame = shownFrame();
   const framed = ["vm_pu", "loading_percent"].filter((field) => id in frame[field]);
-  const found = details?.readings ?? Object.fromEntries(framed.map((field) => [field, frame[field][id]]));
+  const found =
+    details?.readings ?? Object.fromEntries(framed.map((field) => [field, frame[field][id]]));
   const cells = Object.entries(found).map(([field, value]) => {
     const { name, show } = quantity(field);
     return h("div", {}, h("dt", {}, name), h("dd", {}, show(value)));
@@ -41,13 +55,25 @@ function readings(id, details) {
 function neighbours({ id, buses = [], bus, on }) {
   const { branches, switches, units } = state.drawing;
   const ids = [
-    ...buses, bus, on,
+    ...buses,
+    bus,
+    on,
     ...switches.filter((device) => device.on === id).map((device) => device.id),
     ...branches.filter((branch) => branch.buses.includes(id)).map((branch) => branch.id),
     ...units.filter((unit) => unit.bus === id).map((unit) => unit.id),
   ];
-  const others = [...new Set(ids)].filter((other) => other && other !== id).slice(0, MOST_NEIGHBOURS);
-  return others.length > 0 && h("p", { class: "joined" }, h("span", { class: "soft" }, t("Joined to")), others.map((other) => linked(other)));
+  const others = [...new Set(ids)]
+    .filter((other) => other && other !== id)
+    .slice(0, MOST_NEIGHBOURS);
+  return (
+    others.length > 0 &&
+    h(
+      "p",
+      { class: "joined" },
+      h("span", { class: "soft" }, t("Joined to")),
+      others.map((other) => linked(other)),
+    )
+  );
 }
 
 /** A labelled input and its button. `command` makes the command from what was typed. */
@@ -63,22 +89,38 @@ function entry(key, label, attributes, verb, command) {
   return h(
     "form",
     { class: "entry", onsubmit },
-    h("label", {}, h("span", {}, label), h("input", { "data-key": key, required: true, ...attributes })),
+    h(
+      "label",
+      {},
+      h("span", {}, label),
+      h("input", { "data-key": key, required: true, ...attributes }),
+    ),
     h("button", { "data-key": `send ${key}`, "aria-disabled": String(!canSend(key)) }, verb),
   );
 }
 
 function setpoint(id, [field, value]) {
   const { name, unit } = quantity(field);
-  const attributes = { type: "number", step: NOTCHED.includes(field) ? 1 : "any", value: short(value) };
+  const attributes = {
+    type: "number",
+    step: NOTCHED.includes(field) ? 1 : "any",
+    value: short(value),
+  };
   const command = (input) => act([changeOf(id, field, input.valueAsNumber)]);
-  return entry(`${id} ${field}`, unit ? `${name}, ${unit}` : name, attributes, t("Propose"), command);
+  return entry(
+    `${id} ${field}`,
+    unit ? `${name}, ${unit}` : name,
+    attributes,
+    t("Propose"),
+    command,
+  );
 }
 
 function switching(id, [field, value]) {
-  const verbs = field === "closed"
-    ? [t("Propose to close"), t("Propose to open")]
-    : [t("Propose to switch in"), t("Propose to switch out")];
+  const verbs =
+    field === "closed"
+      ? [t("Propose to close"), t("Propose to open")]
+      : [t("Propose to switch in"), t("Propose to switch out")];
   return commandButton(act([changeOf(id, field, !value)]), verbs[Number(value)]);
 }
 
@@ -98,7 +140,8 @@ function controls(id, details) {
       fields.filter(isFlag).map((field) => switching(id, field)),
       states.includes("tagged") && commandButton(untag(id), t("Lift the tags")),
       isBroken && commandButton(repair(id), t("Report repaired")),
-      !isBroken && CAN_FAULT.includes(kindOf(id)) &&
+      !isBroken &&
+        CAN_FAULT.includes(kindOf(id)) &&
         commandButton(fault(id), t("Simulate a fault"), { class: "danger" }),
     ),
   ];
@@ -109,7 +152,10 @@ function render() {
   if (!id) return fill(byId("inspector"), watchlist());
   const [element, frame] = [state.elements.get(id), shownFrame()];
   const details = !order && state.details?.id === id ? state.details : null;
-  const kind = [kindName(element.kind ?? kindOf(id)), element.vn_kv && `${short(element.vn_kv)} kV`];
+  const kind = [
+    kindName(element.kind ?? kindOf(id)),
+    element.vn_kv && `${short(element.vn_kv)} kV`,
+  ];
   const tags = frame.tags.filter((each) => each.element === id);
   fill(
     byId("inspector"),

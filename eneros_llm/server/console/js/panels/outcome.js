@@ -7,7 +7,15 @@ import { listed, t } from "../language.js";
 import { bullets, linked } from "../links.js";
 import { stepThrough } from "../picture/stepper.js";
 import { ABILITY, state, update, watch } from "../store.js";
-import { change, few, findings, outcomeName, sentence, summaryOf, workflowName } from "../wording.js";
+import {
+  change,
+  few,
+  findings,
+  outcomeName,
+  sentence,
+  summaryOf,
+  workflowName,
+} from "../wording.js";
 
 const MOST_STEPS_LISTED = 12;
 
@@ -37,17 +45,20 @@ function ofRun(result, { body }) {
     done.length > 0 && h("h3", {}, t("Carried out")),
     bullets(done.slice(0, MOST_STEPS_LISTED), linked, "ol"),
     more > 0 && h("p", { class: "soft" }, t("and {count} more", { count: more })),
-    workflow !== "act" && said.length > 0 && h(
-      "details",
-      { open: status !== "awaiting_approval" },
-      h("summary", {}, t("What the agents found")),
-      said.map(([step, report]) => h("p", {}, h("b", {}, `${step} `), linked(summaryOf(report)))),
-    ),
+    workflow !== "act" &&
+      said.length > 0 &&
+      h(
+        "details",
+        { open: status !== "awaiting_approval" },
+        h("summary", {}, t("What the agents found")),
+        said.map(([step, report]) => h("p", {}, h("b", {}, `${step} `), linked(summaryOf(report)))),
+      ),
     h(
       "div",
       { class: "row" },
       replayButton(result),
-      isOurs && needsAnOutage(result) &&
+      isOurs &&
+        needsAnOutage(result) &&
         commandButton(act(body.input.changes, true), t("Declare the outage")),
     ),
   ];
@@ -56,22 +67,33 @@ function ofRun(result, { body }) {
 function ofTrip({ tripped }) {
   if (!tripped.length) return h("p", {}, t("Nothing tripped."));
   const heal = { ...run("fdir"), name: "heal" };
-  const latest = state.audit.findLast(({ kind, detail }) => kind === "scenario" || detail.workflow === "fdir");
+  const latest = state.audit.findLast(
+    ({ kind, detail }) => kind === "scenario" || detail.workflow === "fdir",
+  );
   return [
     h("p", {}, linked(t("Protection opened {ids}.", { ids: listed(tripped) }))),
     latest?.kind === "started"
       ? h("p", {}, t("{who} has started the self-healing.", { who: latest.actor }))
-      : h("div", { class: "row" }, commandButton(heal, t("Isolate and restore"), { class: "primary" })),
+      : h(
+          "div",
+          { class: "row" },
+          commandButton(heal, t("Isolate and restore"), { class: "primary" }),
+        ),
   ];
 }
 
 function ofError(command) {
-  if (command.error instanceof Refusal) return h("p", { class: "bad" }, linked(command.error.message));
+  if (command.error instanceof Refusal)
+    return h("p", { class: "bad" }, linked(command.error.message));
   if (!command.key) return h("p", { class: "bad" }, t("No answer came."));
   return [
     h("p", { class: "bad" }, t("No answer came, so it may or may not have been carried out.")),
     h("p", {}, t("Sending it again is safe: the server carries it out only once.")),
-    h("div", { class: "row" }, commandButton(command, t("Send again"), { "data-key": command.key })),
+    h(
+      "div",
+      { class: "row" },
+      commandButton(command, t("Send again"), { "data-key": command.key }),
+    ),
   ];
 }
 

@@ -21,19 +21,23 @@ function forecast(name, result, width) {
   const title = `${name}, ${unit}${points[0]?.time.endsWith("Z") ? " (UTC)" : ""}`;
   const column = (key) => points.map((point) => point[key]);
   const share = t("{percent} % interval", { percent: Math.round(confidence * 100) });
-  const drawn = points.length > 1 && timePlot({
-    width,
-    title,
-    times: column("time").map((time) => time.slice(11, 16)),
-    series: [{ name: confidence ? t("Forecast") : t("Present value"), values: column("value") }],
-    band: confidence ? { name: share, low: column("low"), high: column("high") } : null,
-  });
+  const drawn =
+    points.length > 1 &&
+    timePlot({
+      width,
+      title,
+      times: column("time").map((time) => time.slice(11, 16)),
+      series: [{ name: confidence ? t("Forecast") : t("Present value"), values: column("value") }],
+      band: confidence ? { name: share, low: column("low"), high: column("high") } : null,
+    });
   return plot(title, drawn, words(result));
 }
 
 function dispatch([plan], width) {
   const move = (output) => Math.round(100 * Math.abs(output.p_mw - output.now_mw));
-  const outputs = plan.outputs.toSorted((a, b) => move(b) - move(a) || b.p_mw - a.p_mw).slice(0, MOST_UNITS);
+  const outputs = plan.outputs
+    .toSorted((a, b) => move(b) - move(a) || b.p_mw - a.p_mw)
+    .slice(0, MOST_UNITS);
   const rows = outputs.map(({ unit, p_mw, now_mw }) => ({
     name: elementName(unit),
     value: p_mw,
@@ -63,7 +67,9 @@ function startPlan(id, tools, draw) {
   function render() {
     if (!isInSight()) return;
     const width = Math.max(Math.floor(byId(id).clientWidth / 2) - 32, 260);
-    const waiting = error ? h("p", { class: "bad" }, whyNot(error)) : h("p", { class: "working" }, t("Working…"));
+    const waiting = error
+      ? h("p", { class: "bad" }, whyNot(error))
+      : h("p", { class: "working" }, t("Working…"));
     fill(byId(id), results ? draw(results, width) : waiting);
     byId(id).ariaBusy = String(Boolean(results) && madeFor !== state.frame);
   }

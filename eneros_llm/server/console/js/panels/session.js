@@ -21,12 +21,14 @@ function render() {
   fill(
     byId("offline"),
     h("b", {}, t("No connection to the server. Trying again.")),
-    heardAt && ` ${t("This is the grid as of {time}, and commands are off.", { time: clock(heardAt) })}`,
+    heardAt &&
+      ` ${t("This is the grid as of {time}, and commands are off.", { time: clock(heardAt) })}`,
     refusal && ` ${refusal}`,
   );
-  Object.assign(byId("language"), isChinese()
-    ? { textContent: "English", lang: "en" }
-    : { textContent: "中文", lang: "zh-Hans" });
+  Object.assign(
+    byId("language"),
+    isChinese() ? { textContent: "English", lang: "en" } : { textContent: "中文", lang: "zh-Hans" },
+  );
   if (isOut) byId("token").focus();
 }
 

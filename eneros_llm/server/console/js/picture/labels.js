@@ -11,7 +11,16 @@ const MOST_LABELS = 400;
 const MOST_LINES_AVOIDED = 1500;
 const MOST_BREACHES = 25;
 const LONGEST_NAME = 28;
-const SIDES = [[1, 0], [-1, 0], [0, 1], [0, -1], [1, 1], [1, -1], [-1, 1], [-1, -1]];
+const SIDES = [
+  [1, 0],
+  [-1, 0],
+  [0, 1],
+  [0, -1],
+  [1, 1],
+  [1, -1],
+  [-1, 1],
+  [-1, -1],
+];
 
 function reading(id, frame) {
   if (id in frame.vm_pu) return frame.vm_pu[id].toFixed(3);
@@ -26,7 +35,9 @@ function* wanted({ drawing, elements, labels }, frame, view, pinned) {
   const titled = (id) => `${elementName(id)} ${reading(id, frame)}`.trim();
   const urgent = [
     ...pinned.map((id) => [id, "action"]),
-    ...["fault", "tripped", "stuck"].flatMap((name) => having(name, frame)).map((id) => [id, "fault"]),
+    ...["fault", "tripped", "stuck"]
+      .flatMap((name) => having(name, frame))
+      .map((id) => [id, "fault"]),
     ...frame.violations.slice(0, MOST_BREACHES).map((found) => [idOf(found), "breach"]),
   ];
   for (const [id, colour] of urgent.filter(([id]) => elements.has(id))) {
@@ -92,8 +103,9 @@ export function writeLabels(pen, state, frame, view, { lines, symbols, marks }, 
     }
     pen.font = `${isUrgent ? "600 12px" : "11px"} system-ui, sans-serif`;
     const { width } = pen.measureText(text);
-    const clearOf = (used) => (spot) => !cells(...spot, width, HEIGHT_PX - 4).some((cell) => used.has(cell));
-    const beside = (isUrgent ? [16, 28] : [9]).flatMap((gap) =>
+    const clearOf = (used) => (spot) =>
+      !cells(...spot, width, HEIGHT_PX - 4).some((cell) => used.has(cell));
+    const beside = (isUrgent ? [19, 30] : [9]).flatMap((gap) =>
       SIDES.map(([dx, dy]) => [x + dx * (width / 2 + gap), y + dy * (HEIGHT_PX / 2 + gap)]),
     );
     // A line's label stands on it, since one beside it could be taken for its neighbour's.

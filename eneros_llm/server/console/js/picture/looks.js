@@ -31,7 +31,8 @@ export function icon(name) {
     "svg",
     { class: "icon", viewBox: "-14 -11 28 22", "aria-hidden": "true" },
     stroke?.halo && line({ "stroke-width": 12, opacity: 0.18 }),
-    stroke && line({ "stroke-width": stroke.width ?? 2, "stroke-dasharray": stroke.dash?.join(" ") }),
+    stroke &&
+      line({ "stroke-width": stroke.width ?? 2, "stroke-dasharray": stroke.dash?.join(" ") }),
     layers.map(({ d, fill, stroke }) =>
       svg("path", { d, fill: paint(fill), stroke: paint(stroke), "stroke-width": 1.4 }),
     ),

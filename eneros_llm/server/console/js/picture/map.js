@@ -42,8 +42,10 @@ const GridCanvas = L.Canvas.extend({
       scale,
       px: (point) => [point[0] * scale - origin.x, -point[1] * scale - origin.y],
       holds: (points) =>
-        points.some((p) => p[0] >= min.x) && points.some((p) => p[0] <= max.x) &&
-        points.some((p) => p[1] >= min.y) && points.some((p) => p[1] <= max.y),
+        points.some((p) => p[0] >= min.x) &&
+        points.some((p) => p[0] <= max.x) &&
+        points.some((p) => p[1] >= min.y) &&
+        points.some((p) => p[1] <= max.y),
     };
     const pinned = [...stepped(), state.selected].filter(Boolean);
     const rings = pinned.map((id) => ({ id, at: anchor(state.elements.get(id), view) }));
@@ -130,7 +132,11 @@ function tip(id, point) {
     .filter((field) => id in frame[field])
     .map((field) => quantity(field).show(frame[field][id]));
   const facts = [state.elements.get(id).name, ...readings, ...statesOf(id).map(stateName)];
-  fill(node, h("b", {}, elementName(id)), facts.filter(Boolean).map((fact) => ` · ${fact}`));
+  fill(
+    node,
+    h("b", {}, elementName(id)),
+    facts.filter(Boolean).map((fact) => ` · ${fact}`),
+  );
   const left = Math.min(point.x + 14, map.getSize().x - node.offsetWidth - 4);
   const top = Math.min(point.y + 16, map.getSize().y - node.offsetHeight - 4);
   node.style.translate = `${left}px ${top}px`;
@@ -142,7 +148,8 @@ function followTheOrder() {
   framedOrder = state.order?.id;
   const ids = isNew ? state.order.moments.flatMap(actedOn) : stepped();
   const places = ids.map((id) => placeOf(state.elements.get(id)));
-  if (!places.length || (!isNew && places.every((place) => map.getBounds().contains(place)))) return;
+  if (!places.length || (!isNew && places.every((place) => map.getBounds().contains(place))))
+    return;
   const maxZoom = Math.max(map.getZoom(), isNew ? ZOOM_FOR_AN_ORDER : -Infinity);
   map.invalidateSize({ animate: false });
   map.fitBounds(places, { padding: [1.5 * MARGIN_PX, 1.5 * MARGIN_PX], maxZoom, animate: !isNew });

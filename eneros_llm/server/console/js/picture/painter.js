@@ -69,8 +69,17 @@ function stamp(pen, symbol, colour) {
 /** Four corners, as a circle already means "off normal". */
 function ring(pen, [x, y], strokeStyle) {
   Object.assign(pen, { strokeStyle, lineWidth: 2.2 });
-  const corners = [[-1, -1], [-1, 1], [1, -1], [1, 1]].map(([dx, dy]) => ({
-    points: [[x + 15 * dx, y + 7 * dy], [x + 15 * dx, y + 15 * dy], [x + 7 * dx, y + 15 * dy]],
+  const corners = [
+    [-1, -1],
+    [-1, 1],
+    [1, -1],
+    [1, 1],
+  ].map(([dx, dy]) => ({
+    points: [
+      [x + 15 * dx, y + 7 * dy],
+      [x + 15 * dx, y + 15 * dy],
+      [x + 7 * dx, y + 15 * dy],
+    ],
   }));
   trace(pen, corners);
 }

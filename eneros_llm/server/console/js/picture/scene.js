@@ -13,7 +13,10 @@ const NORMAL = [];
 export function anchor(element, view) {
   const [x, y] = view.px(element.at);
   if (element.is_infeed === undefined) return [x, y];
-  return [x + UNIT_OFFSET_PX * Math.cos(element.angle), y - UNIT_OFFSET_PX * Math.sin(element.angle)];
+  return [
+    x + UNIT_OFFSET_PX * Math.cos(element.angle),
+    y - UNIT_OFFSET_PX * Math.sin(element.angle),
+  ];
 }
 
 /**

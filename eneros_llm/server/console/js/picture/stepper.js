@@ -53,7 +53,11 @@ function render() {
   const { at, moments, source } = order;
   const { actor, time } = moments[at];
   const last = moments.length - 1;
-  const caption = [t("Step {at} of {last}", { at: `${at}`, last: `${last}` }), actor, time && clock(time)];
+  const caption = [
+    t("Step {at} of {last}", { at: `${at}`, last: `${last}` }),
+    actor,
+    time && clock(time),
+  ];
   const arrow = (key, text, label, by, isAtEnd) =>
     button(key, text, () => move(by), { "aria-label": label, "aria-disabled": String(isAtEnd) });
   fill(
