@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BENCHMARKS ?= runtime speed opf scheduling day server
 
-.PHONY: demo test lint studio sweep bench bench-chat bench-readers constraints
+.PHONY: demo test lint studio sweep bench bench-chat bench-console bench-readers constraints
 
 demo: .venv/.base
 	$(BIN)/eneros run fdir --grid mv_oberrhein --fault line:161
@@ -29,6 +29,9 @@ bench: .venv/.bench .venv/.autogen
 
 bench-chat: .venv/.base
 	$(BIN)/python benchmarks/chat.py
+
+bench-console: .venv/.dev
+	$(BIN)/python benchmarks/console.py
 
 bench-readers: .venv/.dev
 	$(BIN)/python benchmarks/readers.py scaling

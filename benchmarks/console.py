@@ -65,8 +65,11 @@ def hover(console: Console) -> None:
 def main(grid: str = "case2869pegase") -> int:
     logging.disable(logging.WARNING)
     with chromium() as browser, serving(Site.open(grid=grid)) as served:
+        console = Console(browser, served.url)
         for visit in ("first", "second"):
-            began, console = perf_counter(), Console(browser, served.link)
+            console.page.goto("about:blank")
+            began = perf_counter()
+            console.page.goto(served.link)
             console.page.wait_for_selector("#map canvas", timeout=120_000)
             print(f"{grid}, {visit} visit: a picture after {perf_counter() - began:.1f} s")
         worst = 0.0

@@ -67,7 +67,11 @@ function ending(turn) {
     const again = !(error instanceof Refusal) && button(key, t("Send again"), () => ask(turn));
     return [h("p", { class: "bad" }, whyNot(error)), again];
   }
-  if (!run) return h("p", { class: "working" }, t("Working…"));
+  if (!run) {
+    const mayLoad = turn === turns[0] && !turn.trail.length;
+    const slow = t("Working… The first answer waits for the model to load.");
+    return h("p", { class: "working" }, mayLoad ? slow : t("Working…"));
+  }
   // The answer's last line lists the tools, which the trail has shown unless this was a retry.
   const isTraced = turn.trail.some(([name]) => name === "consulted");
   const answer = isTraced ? run.answer?.replace(/\n\[[^\n]*\]$/, "") : run.answer;
