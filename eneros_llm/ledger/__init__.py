@@ -2,6 +2,7 @@
 
 from eneros_llm.ledger.checkpoints import Checkpoints, ThreadBusyError
 from eneros_llm.ledger.database import explained
+from eneros_llm.ledger.receipts import Keyed, Receipt, current_command
 from eneros_llm.ledger.records import AuditCheck, Permit, Place, RunRecord
 from eneros_llm.ledger.store import LEDGER_FILE, Ledger, StoredGrid, Transaction
 
@@ -9,12 +10,15 @@ __all__ = [
     "LEDGER_FILE",
     "AuditCheck",
     "Checkpoints",
+    "Keyed",
     "Ledger",
     "Permit",
     "Place",
+    "Receipt",
     "RunRecord",
     "StoredGrid",
     "ThreadBusyError",
     "Transaction",
+    "current_command",
     "explained",
 ]

@@ -16,6 +16,7 @@ from eneros_llm.domain import AuditEntry, EntryKind, PlantState, Proposer, State
 from eneros_llm.ledger.counts import COUNT_TABLES, Updates, Usage
 from eneros_llm.ledger.database import connect, explained
 from eneros_llm.ledger.memories import MEMORY_TABLES, Memories
+from eneros_llm.ledger.receipts import RECEIPT_TABLES, Receipts
 from eneros_llm.ledger.records import (
     AuditCheck,
     Permit,
@@ -26,6 +27,7 @@ from eneros_llm.pacing import uninterrupted
 
 LEDGER_FORMAT = 1
 LEDGER_FILE = "ledger.sqlite"
+_MILESTONE_REVISIONS = 50
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -35,12 +37,15 @@ CREATE TABLE IF NOT EXISTS audit (seq INTEGER PRIMARY KEY, time TEXT, revision I
                                   actor TEXT, kind TEXT, detail TEXT, hash TEXT);
 CREATE TABLE IF NOT EXISTS permits (id TEXT PRIMARY KEY, thread TEXT, state TEXT, body TEXT);
 CREATE TABLE IF NOT EXISTS runs (id TEXT PRIMARY KEY, thread TEXT, workflow TEXT, status TEXT);
+CREATE TABLE IF NOT EXISTS milestones (revision INTEGER PRIMARY KEY, plant TEXT);
 CREATE INDEX IF NOT EXISTS audit_by_run ON audit (run);
+CREATE INDEX IF NOT EXISTS audit_by_revision ON audit (revision);
 CREATE INDEX IF NOT EXISTS permits_by_thread ON permits (thread);
 CREATE INDEX IF NOT EXISTS permits_by_state ON permits (state);
 CREATE INDEX IF NOT EXISTS runs_unfinished ON runs (thread) WHERE status IS NULL;
 {MEMORY_TABLES}
 {COUNT_TABLES}
+{RECEIPT_TABLES}
 COMMIT;
 """
 
@@ -85,6 +90,7 @@ class Transaction:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self.memories, self.updates, self.usage = Memories(db), Updates(db), Usage(db)
+        self.receipts = Receipts(db)
 
     def grid(self) -> StoredGrid | None:
         row = self._db.execute("SELECT name, fingerprint, net FROM grid").fetchone()
@@ -100,11 +106,13 @@ class Transaction:
         return int(self._db.execute("SELECT revision FROM head").fetchone()[0])
 
     def plant(self) -> PlantState:
-        (text,) = self._db.execute("SELECT plant FROM head").fetchone()
-        try:
-            return PlantState.model_validate_json(text)
-        except ValueError:
-            raise sqlite3.DatabaseError("the plant's state is damaged") from None
+        return _plant(self._db.execute("SELECT plant FROM head").fetchone()[0])
+
+    def milestone(self, revision: int) -> PlantState:
+        """The last state that was kept up to a revision. The audit tells the way from there."""
+        query = "SELECT plant FROM milestones WHERE revision <= ? ORDER BY revision DESC"
+        row = self._db.execute(query, [revision]).fetchone()
+        return _plant(row[0]) if row else PlantState()
 
     def advance(
         self, plant: PlantState, kind: EntryKind, actor: str, run: str | None, **detail: Any
@@ -112,6 +120,8 @@ class Transaction:
         """Move to the plant's next revision. There is no way to do so without an audit entry."""
         text = plant.model_dump_json()
         self._db.execute("UPDATE head SET revision = ?, plant = ?", (plant.status.revision, text))
+        if (revision := plant.status.revision) % _MILESTONE_REVISIONS == 0:
+            self._db.execute("REPLACE INTO milestones VALUES (?, ?)", (revision, text))
         self.record(kind, actor, run, **detail, plant=_sha256(text))
 
     def record(self, kind: EntryKind, actor: str, run: str | None, **detail: Any) -> None:
@@ -123,6 +133,7 @@ class Transaction:
         link = chain_hash(last, row)
         self._db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, link))
         self._db.execute("UPDATE head SET entries = ?, hash = ?", (seq + 1, link))
+        self.receipts.begin(seq + 1)
 
     def entries(
         self,
@@ -132,17 +143,21 @@ class Transaction:
         *,
         actor: str | None = None,
         after: int = 0,
+        until: int | None = None,
     ) -> list[AuditEntry]:
         tests = ["seq > :after", *["run = :run"] * bool(run), *["actor = :actor"] * bool(actor)]
         tests += ["kind IN (SELECT value FROM json_each(:kinds))"] * bool(kinds)
+        tests += ["seq <= :until"] * (until is not None)
         query = f"SELECT * FROM audit WHERE {' AND '.join(tests)} ORDER BY seq DESC LIMIT :last"
         keys = {"run": run, "kinds": json.dumps(kinds), "actor": actor, "after": after}
-        rows = self._db.execute(query, keys | {"last": -1 if last is None else last}).fetchall()
-        cells = [dict(zip(AuditEntry.model_fields, row, strict=True)) for row in reversed(rows)]
-        try:
-            return [AuditEntry(**{**c, "detail": json.loads(c["detail"])}) for c in cells]
-        except (TypeError, ValueError):
-            raise sqlite3.DatabaseError("the audit is damaged; see `eneros audit verify`") from None
+        keys |= {"until": until, "last": -1 if last is None else last}
+        return _entries(self._db.execute(query, keys).fetchall()[::-1])
+
+    def entries_between(self, first: int, last: int) -> list[AuditEntry]:
+        """The entry that made each of these revisions."""
+        made = "SELECT MIN(seq) FROM audit WHERE revision BETWEEN ? AND ? GROUP BY revision"
+        query = f"SELECT * FROM audit WHERE seq IN ({made}) ORDER BY seq"
+        return _entries(self._db.execute(query, (first, last)).fetchall())
 
     def verify(self) -> AuditCheck:
         plant, entries, head = self._db.execute("SELECT plant, entries, hash FROM head").fetchone()
@@ -199,7 +214,7 @@ class Transaction:
         return next(iter(self._runs("id = ?", run_id)), None)
 
     def starter(self, run_id: str) -> Proposer | None:
-        """The supervised agent that started a run, if one did."""
+        """The supervised agent or the visitor that started a run, if one did."""
         started = (entry.detail.get("starter") for entry in self.entries(run_id, kinds=["started"]))
         return next((Proposer(**starter) for starter in started if starter), None)
 
@@ -215,6 +230,21 @@ class Transaction:
     def _runs(self, where: str, *keys: str) -> list[RunRecord]:
         rows = self._db.execute(f"SELECT * FROM runs WHERE {where} ORDER BY rowid", keys)
         return [RunRecord(**dict(zip(RunRecord.model_fields, row, strict=True))) for row in rows]
+
+
+def _plant(text: str) -> PlantState:
+    try:
+        return PlantState.model_validate_json(text)
+    except ValueError:
+        raise sqlite3.DatabaseError("the plant's state is damaged") from None
+
+
+def _entries(rows: list[Any]) -> list[AuditEntry]:
+    cells = [dict(zip(AuditEntry.model_fields, row, strict=True)) for row in rows]
+    try:
+        return [AuditEntry(**{**c, "detail": json.loads(c["detail"])}) for c in cells]
+    except (TypeError, ValueError):
+        raise sqlite3.DatabaseError("the audit is damaged; see `eneros audit verify`") from None
 
 
 def _sha256(text: str) -> str:

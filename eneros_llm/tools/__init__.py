@@ -3,13 +3,14 @@
 from eneros_llm.tools.commands import COMMAND_TOOLS
 from eneros_llm.tools.context import ToolServices
 from eneros_llm.tools.dispatch import DISPATCH_TOOLS
-from eneros_llm.tools.elements import ELEMENT_TOOLS
+from eneros_llm.tools.elements import ELEMENT_TOOLS, readings_of
 from eneros_llm.tools.faults import FAULT_TOOLS
 from eneros_llm.tools.forecasts import FORECAST_TOOLS
 from eneros_llm.tools.maintenance import MAINTENANCE_TOOLS
 from eneros_llm.tools.mentions import read
 from eneros_llm.tools.optimal import OPTIMAL_TOOLS
 from eneros_llm.tools.overview import OVERVIEW_TOOLS
+from eneros_llm.tools.paths import confined
 from eneros_llm.tools.reading import Reading
 from eneros_llm.tools.recall import RECALL_TOOLS
 from eneros_llm.tools.recovery import RECOVERY_TOOLS
@@ -33,9 +34,11 @@ __all__ = [
     "ToolError",
     "ToolServices",
     "Toolbox",
+    "confined",
     "flow_report",
     "language_of",
     "read",
+    "readings_of",
     "tool",
     "zh",
     "zh_listed",

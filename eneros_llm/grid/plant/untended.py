@@ -1,6 +1,6 @@
 """A copy of the plant that nobody operates, to measure the agents against."""
 
-from eneros_llm.domain import Change, Measurement, PlantState, Ref, Scenario
+from eneros_llm.domain import Change, Measurement, PlantState, Ref, Scenario, Step
 from eneros_llm.grid.network import Network
 from eneros_llm.grid.plant.transitions import operate, repair, suffer
 from eneros_llm.grid.plant.weather import measure
@@ -17,11 +17,21 @@ class Untended:
     def snapshot(self) -> Snapshot:
         return Snapshot.of(self._network, self._state.status)
 
+    @property
+    def revision(self) -> int:
+        return self._state.status.revision
+
+    @property
+    def faults(self) -> frozenset[Ref]:
+        """Where they really are, which the indicators tell only roughly."""
+        return frozenset(fault.element for fault in self._state.faults)
+
     def measure(self, measurement: Measurement) -> None:
         self._state = measure(self._network, self._state, measurement)
 
-    def fault(self, element: Ref) -> None:
-        self._state, _ = suffer(self._network, self._state, Scenario(fault=element))
+    def fault(self, element: Ref) -> Step:
+        self._state, trip = suffer(self._network, self._state, Scenario(fault=element))
+        return trip
 
     def repair(self, element: Ref) -> None:
         self._state = repair(self._state, element)
