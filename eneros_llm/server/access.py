@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Header, Request
+from fastapi import Depends, Header, Path, Request
 from fastapi.security import HTTPBearer
 
 from eneros_llm.ledger import Keyed
@@ -50,6 +50,7 @@ async def _visit(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Vi
 
 
 Caller = Annotated[Visit, Depends(_visit)]
+Id = Annotated[str, Path(max_length=200)]
 
 
 async def _keyed(

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field, StrictBool
 
 from eneros_llm.domain import Pending, Ref, Run, Value
-from eneros_llm.server.access import Caller, Key
+from eneros_llm.server.access import Caller, Id, Key
 from eneros_llm.server.work import Line
 
 router = APIRouter()
@@ -57,7 +57,7 @@ async def start_run(start: Start, caller: Caller, key: Key) -> Response:
 
 
 @router.get("/runs/{id}")
-def get_run(id: str, caller: Caller) -> Run:
+def get_run(id: Id, caller: Caller) -> Run:
     """A run that has ended, or that waits for an approval."""
     return caller.at.reception.result(id)
 
@@ -69,7 +69,7 @@ def list_approvals(caller: Caller) -> list[Pending]:
 
 
 @router.post("/approvals/{id}", response_model=Run)
-async def answer_approval(id: str, answer: Answer, caller: Caller, key: Key) -> Response:
+async def answer_approval(id: Id, answer: Answer, caller: Caller, key: Key) -> Response:
     """Approve or decline one permit, and go on with its run."""
     give = caller.site.approve if answer.approve else caller.site.decline
     return await carried_out(caller, key, "other", partial(give, id))

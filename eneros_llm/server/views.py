@@ -64,7 +64,9 @@ def get_frame(caller: Caller) -> Frame:
 
 
 @router.get("/grid/elements/{id}")
-def get_element(id: Annotated[str, Path(examples=["line:1"])], caller: Caller) -> Element:
+def get_element(
+    id: Annotated[str, Path(max_length=200, examples=["line:1"])], caller: Caller
+) -> Element:
     """One element's readings, and what can be set on it."""
     grid, ref = caller.site.snapshot(), Ref.parse(id)
     grid.network.require(ref)
