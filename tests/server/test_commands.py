@@ -175,9 +175,14 @@ def test_forecasts_dispatch_health_and_alarms_are_live(serve, open_site):
     with owner.stream("GET", "/api/events?after=0") as stream:
         alarm = next(data for name, data, _ in events(stream) if name == "alarm")
     assert (alarm["agent"], "division" in alarm["text"]) == ("frail", True)
-    wait_until(lambda: any(e.kind == "executed" and e.actor == "dispatch" for e in site.audit()))
-    team = owner.get("/api/agents").json()
+    wait_until(lambda: site.snapshot().value("sgen:0", "p_mw") > 1)  # by dispatch, or by optimal
+
+    def once_dispatch_has_a_forecast():
+        team = owner.get("/api/agents").json()
+        (dispatch,) = (agent for agent in team["agents"] if agent["name"] == "dispatch")
+        return dispatch["health"]["received"] and team
+
+    team = wait_until(once_dispatch_has_a_forecast)
     health = {agent["name"]: agent["health"] for agent in team["agents"]}
     assert (health["frail"]["state"], alarm in team["alarms"]) == ("failed", True)
-    assert health["dispatch"]["received"] > 0
     assert "eneros_agents_failed 1.0" in owner.get("/metrics").text
