@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BENCHMARKS ?= runtime speed opf scheduling day server
 
-.PHONY: demo test lint studio sweep bench bench-chat bench-console bench-readers constraints
+.PHONY: demo test test-cluster lint studio sweep bench bench-chat bench-console bench-readers constraints
 
 demo: .venv/.base
 	$(BIN)/eneros run fdir --grid mv_oberrhein --fault line:161
@@ -11,6 +11,9 @@ demo: .venv/.base
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto --dist worksteal
+
+test-cluster: .venv/.dev
+	$(BIN)/pytest -m cluster -n auto --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -54,7 +57,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.bench: .venv/.base
-	$(INSTALL) -e ".[bench]"
+	$(INSTALL) -e ".[bench,cluster]"
 	@touch $@
 
 # autogen-core's protobuf pin conflicts with LangGraph's server, so it gets an environment of its own.
@@ -64,5 +67,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: .venv/.base
-	$(INSTALL) -e ".[studio,dev]"
+	$(INSTALL) -e ".[studio,cluster,dev]"
 	@touch $@

@@ -4,12 +4,16 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import secrets
 from contextlib import ExitStack
 
+import pandapower as pp
 import pytest
 from hypothesis import HealthCheck, settings
 
 from eneros_llm import Site
+
+from services import ChromaServer, NatsServer, PostgresServer
 
 settings.register_profile(
     "seeded",
@@ -40,3 +44,45 @@ def open_site(tmp_path):
             return opened.enter_context(Site.open(config, grid=grid, state=state, **options))
 
         yield open_site
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def nats():
+    with NatsServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def chroma():
+    with ChromaServer() as server:
+        yield server
+
+
+@pytest.fixture
+def configure(request, tmp_path):
+    """Writes a site's eneros.toml, with the services named, under a name of this test's own."""
+    name = f"t{secrets.token_hex(5)}"
+    servers = {"ledger": "postgres", "bus": "nats", "memory": "chroma"}
+
+    def configure(net, *services, toml="", cluster="", folder="."):
+        (home := tmp_path / folder).mkdir(exist_ok=True)
+        pp.to_json(net, home / "grid.json")
+        urls = [f'{key} = "{request.getfixturevalue(servers[key]).url}"' for key in services]
+        lines = ["[site]", 'grid = "grid.json"', toml, "[cluster]", f'name = "{name}"', *urls]
+        (home / "eneros.toml").write_text("\n".join([*lines, cluster]))
+        return home / "eneros.toml"
+
+    return configure
+
+
+@pytest.fixture
+def opened():
+    """`Site.open`, for sites that close when the test ends."""
+    with ExitStack() as sites:
+        yield lambda *args, **options: sites.enter_context(Site.open(*args, **options))

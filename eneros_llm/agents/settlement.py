@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from eneros_llm.domain import Overruled, Proposal, Proposer, Ref, listed
@@ -40,6 +40,10 @@ class Claims:
             for change in claim.proposal.changes:
                 self._on.setdefault(change.ref, {})[key] = claim
 
+    def clear(self, claim: Claim) -> None:
+        """The gate has let it through."""
+        claim.is_cleared = True
+
     def drop(self, run: str, step: str | None = None) -> None:
         """A step's claim or, once a run has ended, all that do not outlast it."""
         now = self._now()
@@ -55,11 +59,14 @@ class Claims:
 
     def disputes(self, mine: Claim) -> list[tuple[Claim, Overruled]]:
         """Each claim that is at odds with this one, and which of the two gives way."""
-        with self._lock:
-            near = [c for w in mine.proposal.changes for c in self._on.get(w.ref, {}).values()]
+        near = [*self._near(mine)]
         rivals = {id(other): other for other in near if self._are_rivals(mine, other)}
         rulings = ((other, self._ruling(mine, other)) for other in rivals.values())
         return [(other, ruling) for other, ruling in rulings if ruling]
+
+    def _near(self, mine: Claim) -> Iterable[Claim]:
+        with self._lock:
+            return [c for w in mine.proposal.changes for c in self._on.get(w.ref, {}).values()]
 
     def _are_rivals(self, mine: Claim, other: Claim) -> bool:
         if other.proposer.name == mine.proposer.name:

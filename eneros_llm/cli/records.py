@@ -112,3 +112,16 @@ def _tags(call: Call, site: "Site") -> Result:
     else:
         call.screen.say("Nothing is tagged.")
     return Result(hung)
+
+
+@command
+def migrate(call: Call) -> Result:
+    """Copy the state folder's record into the services that eneros.toml names."""
+    import eneros_llm.site as sites
+
+    check = sites.migrate(choice := call.choice())
+    call.screen.say(f"Copied {check.entries} entries. The audit is intact, with head {check.head}")
+    call.screen.say(f"The record in {choice.folder} is as it was, and is no longer used.")
+    if others := [*choice.tenants] * (not call.options.tenant):
+        call.screen.say(f"Each tenant is copied by itself, with --tenant: {listed(others)}.")
+    return Result(check)

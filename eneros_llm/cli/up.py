@@ -6,7 +6,7 @@ import signal
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +15,7 @@ import typer
 from eneros_llm.cli.commands import FAILED, Call, Result, command
 from eneros_llm.cli.replays import read_duration, read_replay, require_within, show_report
 from eneros_llm.cli.screen import Rows
-from eneros_llm.domain import InputError, Message, Replay, listed, suggest
+from eneros_llm.domain import ConflictError, InputError, Message, Replay, listed, suggest
 
 if TYPE_CHECKING:
     from eneros_llm.runtime import Supervisor
@@ -59,8 +59,9 @@ def up(
         pending = site.pending()
     health = supervisor.health()
     call.screen.table(_HEADERS, _rows(supervisor), clipped=True)
-    report = supervisor.report()
-    show_report(call.screen, report)
+    report = None
+    with suppress(ConflictError):  # another worker has it
+        show_report(call.screen, report := supervisor.report())
     if pending:
         call.screen.say(f"Waiting for approval: {listed(each.id for each in pending)}.", "yellow")
     failed = any(each.state == "failed" for each in health.values())
@@ -81,7 +82,8 @@ async def _supervise(
             _warn_of_idle_sections(call, site, supervisor)
             ends: list[asyncio.Task[object]] = [asyncio.create_task(stop.wait())]
             if seconds is None:
-                call.screen.say(f"{len(supervisor)} agents are up. Ctrl-C stops them.")
+                here = " on this worker, for now" * bool(call.choice().settings.cluster.ledger)
+                call.screen.say(f"{len(supervisor)} agents are up{here}. Ctrl-C stops them.")
             else:
                 ends.append(asyncio.create_task(supervisor.run_for(seconds)))
             with call.screen.live_table(_HEADERS) as show:
@@ -98,7 +100,7 @@ async def _supervise(
 
 def _warn_of_idle_sections(call: Call, site: "Site", supervisor: "Supervisor") -> None:
     """A slip in the name would leave an agent without the limits that were meant for it."""
-    names = {*(agent.name for agent in site.agents), *(agent.name for agent in supervisor)}
+    names = {*(agent.name for agent in site.agents), *supervisor._team}
     for name in sorted(call.choice().settings.agents.keys() - names):
         call.screen.say(
             f"[agents.{name}] names no agent that is up. {suggest(name, names)}", "yellow"

@@ -1,12 +1,14 @@
 """The settings of `eneros.toml`."""
 
 from eneros_llm.config.agents import Appointment
+from eneros_llm.config.cluster import ClusterSettings
 from eneros_llm.config.power import SafetySettings
 from eneros_llm.config.settings import LlmSettings, Settings, read_settings
 from eneros_llm.config.tenants import for_tenant
 
 __all__ = [
     "Appointment",
+    "ClusterSettings",
     "LlmSettings",
     "SafetySettings",
     "Settings",

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import Field, model_validator
 
 from eneros_llm.config.agents import AgentSettings, Appointment, QuotaSettings
+from eneros_llm.config.cluster import ClusterSettings
 from eneros_llm.config.dispatch import DispatchSettings
 from eneros_llm.config.power import RestorationSettings, SafetySettings
 from eneros_llm.domain import InputError, Value, validated
@@ -76,6 +77,7 @@ class Settings(Value):
     agent: AgentSettings = AgentSettings()
     agents: dict[str, Appointment] = Field(default_factory=dict)
     quotas: QuotaSettings = QuotaSettings()
+    cluster: ClusterSettings = ClusterSettings()
     tenants: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
 

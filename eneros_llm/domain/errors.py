@@ -33,6 +33,14 @@ class StateError(EnerosError):
     """The state folder cannot be read or written."""
 
 
+class UnreachableError(StateError):
+    """A service does not answer. It may come back, and the same thing can then be tried again."""
+
+
+class LedgerLostError(UnreachableError):
+    """The ledger cannot be reached, or no longer takes this worker's word."""
+
+
 class ModelError(EnerosError):
     """A language model or an embedder could not be had, or did not behave."""
 

@@ -1,35 +1,34 @@
 """The ledger's tables for memory. Chroma only indexes them, so an index can always be rebuilt."""
 
 import json
-import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
 from eneros_llm.domain import Case
+from eneros_llm.ledger.database import Sql
 
 MEMORY_TABLES = """
-CREATE TABLE IF NOT EXISTS cases (id INTEGER PRIMARY KEY AUTOINCREMENT, source TEXT UNIQUE,
-                                  body TEXT, warns INTEGER);
-CREATE TABLE IF NOT EXISTS windows (seq INTEGER PRIMARY KEY, agent TEXT, item TEXT);
-CREATE TABLE IF NOT EXISTS phrasings (request TEXT PRIMARY KEY, call TEXT);
-CREATE INDEX IF NOT EXISTS cases_that_warn ON cases (id) WHERE warns;
+CREATE TABLE IF NOT EXISTS cases (id {serial}, source TEXT UNIQUE, body TEXT, warns INTEGER);
+CREATE TABLE IF NOT EXISTS windows (seq {serial}, agent TEXT, item TEXT);
+CREATE TABLE IF NOT EXISTS phrasings (request TEXT, call TEXT{rowid});
+CREATE INDEX IF NOT EXISTS cases_that_warn ON cases (id) WHERE warns = 1;
 CREATE INDEX IF NOT EXISTS windows_by_agent ON windows (agent, seq);
 """
 
 
 class Memories:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: Sql) -> None:
         self._db = db
 
     def add(self, case: Case, *, warns: bool = False) -> Case:
         """Ids only ever rise. A source's earlier case is kept, and returned."""
-        self._db.execute(
-            "INSERT OR IGNORE INTO cases (source, body, warns) VALUES (?, ?, ?)",
-            (case.source, case.model_dump_json(exclude={"id"}), warns),
+        if case.source and (kept := self._cases("source = ?", case.source)):
+            return kept[0]
+        added = self._db.execute(
+            "INSERT INTO cases (source, body, warns) VALUES (?, ?, ?) RETURNING id",
+            (case.source, case.model_dump_json(exclude={"id"}), int(warns)),
         )
-        if case.source:
-            return self._cases("source = ?", case.source)[0]
-        return self._cases("id = last_insert_rowid()")[0]
+        return self.with_ids(added.fetchall()[0])[0]
 
     def remove(self, case_id: int) -> None:
         self._db.execute("DELETE FROM cases WHERE id = ?", [case_id])
@@ -42,24 +41,25 @@ class Memories:
 
     def count_stored(self) -> int:
         """Those that are read from files are not counted."""
-        query = "SELECT count(*) FROM cases WHERE source IS NULL OR source NOT GLOB 'file:*'"
+        query = "SELECT count(*) FROM cases WHERE source IS NULL OR source NOT LIKE 'file:%'"
         return int(self._db.execute(query).fetchone()[0])
 
     def after(self, case_id: int) -> list[Case]:
         return self._cases("id > ?", case_id)
 
     def with_ids(self, ids: Iterable[int]) -> list[Case]:
-        return self._cases("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+        listed = "".join(f", {each:d}" for each in ids if isinstance(each, int))
+        return self._cases(f"id IN (NULL{listed})")
 
     def from_files(self) -> list[Case]:
-        return self._cases("source GLOB 'file:*'")
+        return self._cases("source LIKE 'file:%'")
 
     def latest_stored(self, most: int) -> list[Case]:
-        stored = "SELECT id FROM cases WHERE source IS NULL OR source NOT GLOB 'file:*'"
+        stored = "SELECT id FROM cases WHERE source IS NULL OR source NOT LIKE 'file:%'"
         return self._cases(f"id IN ({stored} ORDER BY id DESC LIMIT ?)", most)
 
     def warnings(self) -> list[Case]:
-        return self._cases("warns")
+        return self._cases("warns = 1")
 
     def _cases(self, where: str, *keys: object) -> list[Case]:
         rows = self._db.execute(f"SELECT id, body FROM cases WHERE {where} ORDER BY id", keys)
@@ -73,13 +73,14 @@ class Memories:
         rows = [(agent, item) for item in items]
         self._db.executemany("INSERT INTO windows (agent, item) VALUES (?, ?)", rows)
         self._db.execute(
-            "DELETE FROM windows WHERE agent = ?1 AND seq <= "
-            "(SELECT seq FROM windows WHERE agent = ?1 ORDER BY seq DESC LIMIT 1 OFFSET ?2)",
-            (agent, length),
+            "DELETE FROM windows WHERE agent = ? AND seq <= "
+            "(SELECT seq FROM windows WHERE agent = ? ORDER BY seq DESC LIMIT 1 OFFSET ?)",
+            (agent, agent, length),
         )
 
     def put_phrasing(self, request: str, call: dict[str, Any]) -> None:
-        self._db.execute("REPLACE INTO phrasings VALUES (?, ?)", (request, json.dumps(call)))
+        self._db.execute("DELETE FROM phrasings WHERE request = ?", [request])
+        self._db.execute("INSERT INTO phrasings VALUES (?, ?)", (request, json.dumps(call)))
 
     def phrasings(self, most: int) -> dict[str, dict[str, Any]]:
         query = "SELECT request, call FROM phrasings ORDER BY rowid DESC LIMIT ?"

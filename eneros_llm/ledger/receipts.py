@@ -1,14 +1,15 @@
 """The ledger's table of commands that came with a key, so that none is carried out twice."""
 
-import sqlite3
 import time
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from eneros_llm.ledger.database import Sql
+
 KEPT_DAYS = 30
 RECEIPT_TABLES = """
-CREATE TABLE IF NOT EXISTS receipts (key TEXT PRIMARY KEY, digest TEXT, entry INTEGER, answer BLOB,
-                                     time REAL);
+CREATE TABLE IF NOT EXISTS receipts (key TEXT PRIMARY KEY, digest TEXT, entry BIGINT, answer {blob},
+                                     time DOUBLE PRECISION);
 CREATE INDEX IF NOT EXISTS receipts_by_time ON receipts (time);
 """
 
@@ -31,7 +32,7 @@ current_command: ContextVar[Keyed | None] = ContextVar("current_command", defaul
 
 
 class Receipts:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: Sql) -> None:
         self._db = db
 
     def get(self, key: str) -> Receipt | None:
@@ -43,7 +44,8 @@ class Receipts:
         """In the transaction of the command's first effect, so no crash can part the two."""
         if command := current_command.get():
             row = (*command, entry, time.time())
-            self._db.execute("INSERT OR IGNORE INTO receipts VALUES (?, ?, ?, NULL, ?)", row)
+            query = "INSERT INTO receipts VALUES (?, ?, ?, NULL, ?) ON CONFLICT DO NOTHING"
+            self._db.execute(query, row)
 
     def end(self, key: str, answer: bytes) -> None:
         self._db.execute("UPDATE receipts SET answer = ? WHERE key = ?", (answer, key))

@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-import sqlite3
-import threading
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -12,9 +11,10 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from eneros_llm.domain import AuditEntry, EntryKind, PlantState, Proposer, StateError
+from eneros_llm.domain import AuditEntry, EntryKind, PlantState, Proposer
 from eneros_llm.ledger.counts import COUNT_TABLES, Updates, Usage
-from eneros_llm.ledger.database import connect, explained
+from eneros_llm.ledger.database import DamageError, Database, Sql, SqliteFile
+from eneros_llm.ledger.holds import HOLD_TABLES, Holds
 from eneros_llm.ledger.memories import MEMORY_TABLES, Memories
 from eneros_llm.ledger.receipts import RECEIPT_TABLES, Receipts
 from eneros_llm.ledger.records import (
@@ -28,15 +28,17 @@ from eneros_llm.pacing import uninterrupted
 LEDGER_FORMAT = 1
 LEDGER_FILE = "ledger.sqlite"
 _MILESTONE_REVISIONS = 50
+_ALL, _PAGE = 2**62, 5000
 
 _SCHEMA = f"""
-BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS grid (name TEXT, fingerprint TEXT, net TEXT);
-CREATE TABLE IF NOT EXISTS head (revision INTEGER, plant TEXT, entries INTEGER, hash TEXT);
+CREATE TABLE IF NOT EXISTS head (revision BIGINT, plant TEXT, entries BIGINT, hash TEXT);
 CREATE TABLE IF NOT EXISTS audit (seq INTEGER PRIMARY KEY, time TEXT, revision INTEGER, run TEXT,
                                   actor TEXT, kind TEXT, detail TEXT, hash TEXT);
-CREATE TABLE IF NOT EXISTS permits (id TEXT PRIMARY KEY, thread TEXT, state TEXT, body TEXT);
-CREATE TABLE IF NOT EXISTS runs (id TEXT PRIMARY KEY, thread TEXT, workflow TEXT, status TEXT);
+CREATE TABLE IF NOT EXISTS permits (id TEXT PRIMARY KEY, thread TEXT, state TEXT,
+                                    body TEXT{{rowid}});
+CREATE TABLE IF NOT EXISTS runs (id TEXT PRIMARY KEY, thread TEXT, workflow TEXT,
+                                 status TEXT{{rowid}});
 CREATE TABLE IF NOT EXISTS milestones (revision INTEGER PRIMARY KEY, plant TEXT);
 CREATE INDEX IF NOT EXISTS audit_by_run ON audit (run);
 CREATE INDEX IF NOT EXISTS audit_by_revision ON audit (revision);
@@ -46,8 +48,9 @@ CREATE INDEX IF NOT EXISTS runs_unfinished ON runs (thread) WHERE status IS NULL
 {MEMORY_TABLES}
 {COUNT_TABLES}
 {RECEIPT_TABLES}
-COMMIT;
+{HOLD_TABLES}
 """
+TABLES = tuple(re.findall(r"CREATE TABLE IF NOT EXISTS (\w+)", _SCHEMA))
 
 
 class StoredGrid(NamedTuple):
@@ -61,36 +64,28 @@ class StoredGrid(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, folder: Path | None) -> None:
-        """With no folder, the ledger lives in memory."""
-        self._path = folder / LEDGER_FILE if folder else None
-        self._db = connect(self._path, LEDGER_FORMAT)
-        self._lock = threading.Lock()
-        self._closed = False
-        with explained(self._path):
-            self._db.executescript(_SCHEMA)
+    def __init__(self, place: "Path | Database | None") -> None:
+        """In a folder, on a server or, with neither, in memory."""
+        if place is None or isinstance(place, Path):
+            place = SqliteFile(place and place / LEDGER_FILE)
+        self._db = place
+        place.prepare(_SCHEMA, LEDGER_FORMAT)
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator["Transaction"]:
         """All or nothing. Writers take turns, across threads and processes."""
-        with uninterrupted(), self._lock, explained(self._path):
-            if self._closed:
-                raise StateError("The site is closed. Use it inside its `with` block.")
-            self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            with self._db:
-                yield Transaction(self._db)
+        with uninterrupted(), self._db.transaction(write=write) as db:
+            yield Transaction(db)
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self._db.close()
+        self._db.close()
 
 
 class Transaction:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: Sql) -> None:
         self._db = db
         self.memories, self.updates, self.usage = Memories(db), Updates(db), Usage(db)
-        self.receipts = Receipts(db)
+        self.receipts, self.holds = Receipts(db), Holds(db)
 
     def grid(self) -> StoredGrid | None:
         row = self._db.execute("SELECT name, fingerprint, net FROM grid").fetchone()
@@ -111,7 +106,7 @@ class Transaction:
     def milestone(self, revision: int) -> PlantState:
         """The last state that was kept up to a revision. The audit tells the way from there."""
         query = "SELECT plant FROM milestones WHERE revision <= ? ORDER BY revision DESC"
-        row = self._db.execute(query, [revision]).fetchone()
+        row = self._db.execute(f"{query} LIMIT 1", [revision]).fetchone()
         return _plant(row[0]) if row else PlantState()
 
     def advance(
@@ -121,7 +116,8 @@ class Transaction:
         text = plant.model_dump_json()
         self._db.execute("UPDATE head SET revision = ?, plant = ?", (plant.status.revision, text))
         if (revision := plant.status.revision) % _MILESTONE_REVISIONS == 0:
-            self._db.execute("REPLACE INTO milestones VALUES (?, ?)", (revision, text))
+            self._db.execute("DELETE FROM milestones WHERE revision = ?", [revision])
+            self._db.execute("INSERT INTO milestones VALUES (?, ?)", (revision, text))
         self.record(kind, actor, run, **detail, plant=_sha256(text))
 
     def record(self, kind: EntryKind, actor: str, run: str | None, **detail: Any) -> None:
@@ -145,13 +141,12 @@ class Transaction:
         after: int = 0,
         until: int | None = None,
     ) -> list[AuditEntry]:
-        tests = ["seq > :after", *["run = :run"] * bool(run), *["actor = :actor"] * bool(actor)]
-        tests += ["kind IN (SELECT value FROM json_each(:kinds))"] * bool(kinds)
-        tests += ["seq <= :until"] * (until is not None)
-        query = f"SELECT * FROM audit WHERE {' AND '.join(tests)} ORDER BY seq DESC LIMIT :last"
-        keys = {"run": run, "kinds": json.dumps(kinds), "actor": actor, "after": after}
-        keys |= {"until": until, "last": -1 if last is None else last}
-        return _entries(self._db.execute(query, keys).fetchall()[::-1])
+        given = {"seq >": after, "seq <=": until, "run =": run or None, "actor =": actor or None}
+        values = {f"{test} ?": value for test, value in given.items() if value is not None}
+        tests = [*values, *[f"kind IN ({', '.join('?' * len(kinds))})"] * bool(kinds)]
+        query = f"SELECT * FROM audit WHERE {' AND '.join(tests)} ORDER BY seq DESC LIMIT ?"
+        most = _ALL if last is None or last < 0 else min(last, _ALL)
+        return _entries(self._db.execute(query, [*values.values(), *kinds, most]).fetchall()[::-1])
 
     def entries_between(self, first: int, last: int) -> list[AuditEntry]:
         """The entry that made each of these revisions."""
@@ -167,7 +162,7 @@ class Transaction:
     def _first_problem(self, plant: str, entries: int, head: str) -> str | None:
         seq, previous = 0, ""
         vouched: dict[str, Any] = {}
-        for *row, link in self._db.execute("SELECT * FROM audit ORDER BY seq"):
+        for *row, link in self._whole_audit():
             seq += 1
             if row[0] != seq:
                 return f"entry {seq} is missing"
@@ -184,10 +179,16 @@ class Transaction:
             return "the plant's state was changed without an audit entry"
         return None
 
+    def _whole_audit(self) -> Iterator[Sequence[Any]]:
+        query, after = "SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT ?", -_ALL
+        while page := self._db.execute(query, (after, _PAGE)).fetchall():
+            yield from page
+            after = page[-1][0]
+
     def put_permit(self, permit: Permit) -> None:
         self._db.execute(
-            "INSERT INTO permits VALUES (?1, ?2, ?3, ?4) "
-            "ON CONFLICT (id) DO UPDATE SET state = ?3, body = ?4",
+            "INSERT INTO permits VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET state = excluded.state, body = excluded.body",
             (permit.id, permit.place.thread, permit.state, permit.model_dump_json()),
         )
 
@@ -206,7 +207,8 @@ class Transaction:
 
     def put_run(self, run: RunRecord) -> None:
         self._db.execute(
-            "INSERT INTO runs VALUES (?1, ?2, ?3, ?4) ON CONFLICT (id) DO UPDATE SET status = ?4",
+            "INSERT INTO runs VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET status = excluded.status",
             (run.id, run.thread, run.workflow, run.status),
         )
 
@@ -228,7 +230,8 @@ class Transaction:
         )
 
     def _runs(self, where: str, *keys: str) -> list[RunRecord]:
-        rows = self._db.execute(f"SELECT * FROM runs WHERE {where} ORDER BY rowid", keys)
+        query = f"SELECT id, thread, workflow, status FROM runs WHERE {where} ORDER BY rowid"
+        rows = self._db.execute(query, keys)
         return [RunRecord(**dict(zip(RunRecord.model_fields, row, strict=True))) for row in rows]
 
 
@@ -236,7 +239,7 @@ def _plant(text: str) -> PlantState:
     try:
         return PlantState.model_validate_json(text)
     except ValueError:
-        raise sqlite3.DatabaseError("the plant's state is damaged") from None
+        raise DamageError("the plant's state is damaged") from None
 
 
 def _entries(rows: list[Any]) -> list[AuditEntry]:
@@ -244,7 +247,7 @@ def _entries(rows: list[Any]) -> list[AuditEntry]:
     try:
         return [AuditEntry(**{**c, "detail": json.loads(c["detail"])}) for c in cells]
     except (TypeError, ValueError):
-        raise sqlite3.DatabaseError("the audit is damaged; see `eneros audit verify`") from None
+        raise DamageError("the audit is damaged; see `eneros audit verify`") from None
 
 
 def _sha256(text: str) -> str:

@@ -17,11 +17,11 @@ INDEX_FORMAT = 1
 REINDEX = "Run `eneros memory reindex`; no case is lost."
 
 
-class Index:
-    def __init__(self, folder: Path | None, embedder: str, vector_dim: int) -> None:
+class FolderIndex:
+    def __init__(self, folder: Path | None, stamp: Mapping[str, Any]) -> None:
         """With no folder the index lives in memory."""
         self._path = folder / "chroma" if folder else None
-        self._stamp = {"format": INDEX_FORMAT, "embedder": embedder, "vector_dim": vector_dim}
+        self._stamp = stamp
         self._name = "cases" if folder else f"cases-{secrets.token_hex(8)}"
         self._scratch: Any = None
         self._lock = threading.Lock()
@@ -42,14 +42,7 @@ class Index:
                     client = stack.enter_context(chromadb.PersistentClient(self._path, settings))
                 else:
                     client = self._scratch = self._scratch or chromadb.EphemeralClient(settings)
-                collection = client.get_or_create_collection(
-                    self._name,
-                    embedding_function=None,
-                    configuration={"hnsw": {"space": "cosine"}},
-                    metadata={**self._stamp, "indexed": 0},
-                )
-                self._check(collection.metadata)
-                yield collection
+                yield collection_of(client, self._name, self._stamp)
             except EnerosError:
                 raise
             except Exception as error:
@@ -75,10 +68,20 @@ class Index:
                 stack.enter_context(FileLock(self._path.parent / "locks" / "chroma"))
             yield
 
-    def _check(self, found: Mapping[str, Any]) -> None:
-        for key, wanted in self._stamp.items():
-            if found.get(key) != wanted:
-                raise StateError(
-                    f"The memory's index was built with {key} = {found.get(key)}, and this site "
-                    f"has {wanted}. {REINDEX}"
-                )
+
+def collection_of(client: Any, name: str, stamp: Mapping[str, Any]) -> Any:
+    stamp = {"format": INDEX_FORMAT, **stamp}
+    collection = client.get_or_create_collection(
+        name,
+        embedding_function=None,
+        configuration={"hnsw": {"space": "cosine"}},
+        metadata={**stamp, "indexed": 0},
+    )
+    for key, wanted in stamp.items():
+        if (found := (collection.metadata or {}).get(key)) != wanted:
+            other = " If it is another site's, set [cluster] name instead." * (key == "ledger")
+            raise StateError(
+                f"The memory's index was built with {key} = {found}, and this site has {wanted}. "
+                f"{REINDEX}{other}"
+            )
+    return collection

@@ -12,7 +12,8 @@ from eneros_llm.domain import Case, Hit, InputError, validated
 from eneros_llm.ledger import Ledger
 from eneros_llm.memory.embedder import Vectors, embedder
 from eneros_llm.memory.files import read_folder
-from eneros_llm.memory.index import REINDEX, Index
+from eneros_llm.memory.index import REINDEX, FolderIndex
+from eneros_llm.memory.served import ServedIndex
 from eneros_llm.memory.troubles import tell_of_trouble
 from eneros_llm.pacing import excused, off_the_loop
 from eneros_llm.quotas import Meter
@@ -26,14 +27,25 @@ _BATCH = 500
 
 class Memory:
     def __init__(
-        self, ledger: Ledger, meter: Meter, settings: Settings, state: Path | None, home: Path
+        self,
+        ledger: Ledger,
+        meter: Meter,
+        settings: Settings,
+        state: Path | None,
+        home: Path,
+        namespace: str,
     ) -> None:
         self._meter = meter
         self._ledger, self._vector_dim = ledger, settings.agent.vector_dim
         self._folder = settings.memory.folder and home / settings.memory.folder.expanduser()
         name = settings.memory.embedder
         self.embedder = embedder(str(home / name) if (home / name).is_dir() else name)
-        self._index = Index(state, self.embedder.name, self._vector_dim)
+        stamp = {"embedder": self.embedder.name, "vector_dim": self._vector_dim}
+        self._index = (
+            FolderIndex(state, stamp)
+            if not settings.cluster.memory
+            else ServedIndex(settings.cluster, namespace, stamp | {"ledger": _identity(ledger)})
+        )
 
     def store(
         self, summary: str, *, kind: str = "case", agent: str | None = None, **metadata: Any
@@ -179,6 +191,12 @@ class Memory:
                 hits = [Hit(**dict(case), score=scores[case.id]) for case in cases]
                 return sorted(hits, key=lambda hit: -hit.score)[:k]
             asked *= 4
+
+
+def _identity(ledger: Ledger) -> str:
+    """Ids in an index mean something only in the ledger that they came from."""
+    with ledger.transaction(write=False) as tx:
+        return tx.entries(until=1)[0].hash
 
 
 def _passages(text: str) -> Iterator[str]:

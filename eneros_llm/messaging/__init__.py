@@ -2,12 +2,13 @@
 
 from eneros_llm.messaging.bus import Bus, Receipt
 from eneros_llm.messaging.exchange import Exchange, Undelivered, message_types
-from eneros_llm.messaging.mailbox import Letter, Mailbox, wake
+from eneros_llm.messaging.mailbox import KeptLetter, Letter, Mailbox, wake
 from eneros_llm.messaging.shared import SharedState
 
 __all__ = [
     "Bus",
     "Exchange",
+    "KeptLetter",
     "Letter",
     "Mailbox",
     "Receipt",

@@ -8,16 +8,19 @@ from typing import Any, NamedTuple
 from eneros_llm.domain import InputError, Message, NoResponderError
 from eneros_llm.messaging.deadlines import deadlines_on
 from eneros_llm.messaging.exchange import (
-    Addressees,
     Exchange,
     Undelivered,
     message_types,
+    names_in,
     require_sendable,
 )
 from eneros_llm.messaging.mailbox import Letter, Mailbox
+from eneros_llm.messaging.relay import Addressees
 from eneros_llm.messaging.requests import Replies, Reply, Request
 from eneros_llm.messaging.subscription import Heard, Subscription
 from eneros_llm.pacing import current_turn, excused
+
+_LONGEST_KEY = 200
 
 
 class Receipt(NamedTuple):
@@ -41,10 +44,17 @@ class Bus:
     ) -> None:
         self._exchange, self._sender, self._overhear = exchange, sender, overhear
 
-    async def publish(self, message: Message, *, to: Addressees = None) -> Receipt:
-        """To all who subscribe to its class, except the sender, or to the agents named in `to`."""
+    async def publish(
+        self, message: Message, *, to: Addressees = None, key: str | None = None
+    ) -> Receipt:
+        """To all who subscribe to its class, except the sender, or to the agents named in `to`.
+
+        An agent that took a message with the same `key` in the last two minutes does not get it.
+        """
         require_sendable(message)
         letter, accepted, full = Letter(message, self._sender, None), 0, []
+        if key is not None or self._exchange.relay:
+            return await self._publish_with_care(letter, to, key)
         for box in self._exchange.readers(type(message), self._sender, to):
             if box.offer(letter):
                 accepted += 1
@@ -78,16 +88,55 @@ class Bus:
         """The latest messages that were set aside, oldest first."""
         return [*self._exchange.undelivered]
 
+    async def _publish_with_care(self, letter: Letter, to: Addressees, key: str | None) -> Receipt:
+        if not (key is None or (isinstance(key, str) and 0 < len(key) <= _LONGEST_KEY)):
+            raise InputError(f"A key is a text of 1 to {_LONGEST_KEY} characters, not {key!r:.60}.")
+        exchange, kind, to = (
+            self._exchange,
+            type(letter.message),
+            to if to is None else names_in(to),
+        )
+        if relay := exchange.relay:
+            with excused():
+                accepted, refused = await relay.send(letter, to, key)
+            boxes = [
+                b for b in exchange.subscriptions() if to is None and issubclass(kind, b.types)
+            ]
+        else:
+            accepted, refused, boxes = 0, (), [*exchange.readers(kind, self._sender, to)]
+        full, agents = [], {*boxes}.difference(exchange.subscriptions()) if key else set()
+        for box in boxes:
+            if key and box in agents:
+                if exchange.has_had(box, key):
+                    continue
+                exchange.remember(box, key, has_it=True)
+            if not box.offer(letter):
+                full.append(box)
+        if self._overhear and to is None:
+            self._overhear(letter)
+        refusing = await self._insist(letter, full) if full else ()
+        for box in full if key else ():
+            exchange.remember(box, str(key), has_it=box.name not in refusing)
+        return Receipt(accepted + len(boxes) - len(refusing), refused + refusing)
+
     async def _ask(
         self, message: Message, reply: type[Message], to: Addressees, secs: float, *, first: bool
     ) -> Any:
         request = Request(reply, secs, first)
         require_sendable(message)
+        letter, full = Letter(message, self._sender, request), []
         try:
+            if relay := self._exchange.relay:
+                to = to if to is None else names_in(to)
+                far = await relay.far_readers(letter, to)
+                to = to and [name for name in to if name not in far]
             readers = self._exchange.readers(type(message), self._sender, to)
         except InputError as error:
             raise NoResponderError(str(error)) from None
-        letter, full = Letter(message, self._sender, request), []
+        if relay:
+            for name in far:
+                request.awaited.add(name)
+                relay.ask(name, letter, request)
         for box in readers:
             if box.answers:
                 request.awaited.add(box.name)

@@ -4,13 +4,10 @@ import asyncio
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from eneros_llm.domain import Message
 from eneros_llm.pacing import on_loop
-
-if TYPE_CHECKING:
-    from eneros_llm.messaging.requests import Request
 
 _LOOK_SECS = 0.02
 _KEEPING_UP = 20
@@ -18,11 +15,38 @@ _KEEPING_UP = 20
 _SLOW_LOOKS, _MOST_LOOKS = 2, 50
 
 
+class Asking(Protocol):
+    """A request, as its responders see it."""
+
+    awaited: set[str]
+
+    def answer(self, name: str, reply: Message) -> None: ...
+
+    def pass_over(self, name: str, why: str) -> None: ...
+
+
 class Letter:
     __slots__ = ("message", "request", "sender")
+    id: str | None = None
 
-    def __init__(self, message: Message, sender: str | None, request: "Request | None") -> None:
+    def __init__(self, message: Message, sender: str | None, request: Asking | None) -> None:
         self.message, self.sender, self.request = message, sender, request
+
+    def settle(self) -> None:
+        """Its reader is done with it."""
+
+
+class KeptLetter(Letter):
+    """One that is stored elsewhere too. It comes again, to any worker, until it is settled."""
+
+    def __init__(
+        self, message: Message, sender: str | None, id: str, on_settled: Callable[[], None]
+    ) -> None:
+        super().__init__(message, sender, None)
+        self.id, self._on_settled = id, on_settled
+
+    def settle(self) -> None:
+        self._on_settled()
 
 
 class Mailbox:
@@ -35,8 +59,8 @@ class Mailbox:
         warn: Callable[[str], None],
     ) -> None:
         """`arrived` is called when it stops being empty, and `warn` when it starts to refuse."""
-        self.name, self.types, self._size = name, types, size
-        self._arrived, self._warn = arrived, warn
+        self.name, self.types, self.size = name, types, size
+        self._arrived, self.warn = arrived, warn
         self.letters: deque[Letter] = deque()
         self.received = self.taken = self.set_aside = 0
         self.answers = False
@@ -47,10 +71,10 @@ class Mailbox:
         self._lock = threading.Lock()
         self._senders: list[asyncio.Future[None]] = []
 
-    def offer(self, letter: Letter) -> bool:
+    def offer(self, letter: Letter, already_accepted: bool = False) -> bool:
         with self._lock:
             letters = self.letters
-            if len(letters) >= self._size or self.is_closed:
+            if (len(letters) >= self.size and not already_accepted) or self.is_closed:
                 return False
             self.received += 1
             letters.append(letter)
@@ -79,7 +103,7 @@ class Mailbox:
         self.taken += 1
         if not self.letters:
             self._lagging = False
-        if self._senders and len(self.letters) <= self._size // 2:
+        if self._senders and len(self.letters) <= self.size // 2:
             while self._senders:
                 room = self._senders.pop()
                 on_loop(room.get_loop(), wake, room)
@@ -93,8 +117,8 @@ class Mailbox:
         if self.is_closed:
             return "its reader takes no more messages"
         if not was_lagging:
-            self._warn(
-                f"its mailbox is full at {self._size} messages, so new ones are set aside. "
+            self.warn(
+                f"its mailbox is full at {self.size} messages, so new ones are set aside. "
                 "Make its step quicker, or raise [agent] message_queue_size."
             )
         return "the mailbox was full"

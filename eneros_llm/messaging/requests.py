@@ -26,6 +26,11 @@ class Replies(dict[str, Reply]):
     """Those who were asked and gave no reply, each with the cause."""
 
 
+def wrong_reply(wanted: str, name: str, reply: Message) -> InputError:
+    given = type(reply).__name__
+    return InputError(f"The request asks for a {wanted}, and {name} replied with a {given}.")
+
+
 class Request:
     """Responders call it from their own loop, and it settles on the asker's."""
 
@@ -36,7 +41,7 @@ class Request:
             raise InputError(
                 f"A timeout is above 0 and at most {MAX_TIMEOUT_SECS} s, not {timeout!r:.40}."
             )
-        self._reply_type, self._timeout, self._first = reply_type, timeout, first
+        self.reply_type, self.timeout, self._first = reply_type, timeout, first
         self.loop = asyncio.get_running_loop()
         self.settled: asyncio.Future[None] = asyncio.Future(loop=self.loop)
         self.awaited: set[str] = set()
@@ -45,11 +50,8 @@ class Request:
 
     def answer(self, name: str, reply: Message) -> None:
         require_sendable(reply)
-        if not isinstance(reply, self._reply_type):
-            raise InputError(
-                f"The request asks for a {self._reply_type.__name__}, and {name} replied with a "
-                f"{type(reply).__name__}."
-            )
+        if not isinstance(reply, self.reply_type):
+            raise wrong_reply(self.reply_type.__name__, name, reply)
         on_loop(self.loop, self._hear, name, self.replies, reply)
 
     def pass_over(self, name: str, why: str) -> None:
@@ -62,7 +64,7 @@ class Request:
                 return reply
             raise self._failure(asked)
         replies = Replies(self.replies)
-        late = dict.fromkeys(sorted(self.awaited), f"no reply within {self._timeout:g} s")
+        late = dict.fromkeys(sorted(self.awaited), f"no reply within {self.timeout:g} s")
         replies.missing = self.missing | late
         return replies
 
@@ -71,7 +73,7 @@ class Request:
         if self.awaited:
             return ReplyTimeoutError(
                 f"No reply to {name} came from {listed(sorted(self.awaited))} within "
-                f"{self._timeout:g} s. Look at its health, or raise the timeout."
+                f"{self.timeout:g} s. Look at its health, or raise the timeout."
             )
         causes = listed(f"{who}: {why}" for who, why in self.missing.items())
         nobody = "No supervised agent takes it; one must list it in `subscribes`"

@@ -1,13 +1,14 @@
-"""What a site's agents know together. It is kept in the ledger, so processes share it too."""
+"""What a site's agents know together. It is kept as a log of updates, which processes share."""
 
 import asyncio
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Protocol, Self, TypeVar
 
-from eneros_llm.domain import InputError, StateError
+from eneros_llm.domain import InputError, StateError, UnreachableError
 from eneros_llm.ledger import Ledger
 from eneros_llm.messaging.mailbox import wake
 from eneros_llm.messaging.replica import Replica
@@ -21,12 +22,34 @@ _POLL_SECS = 0.25
 _KEPT_CHANGES = 1024
 
 
+class Updates(Protocol):
+    def after(self, number: int) -> list[tuple[int, bytes]]: ...
+
+    def add(self, update: bytes) -> int: ...
+
+    def fold(self, number: int, whole: bytes) -> None: ...
+
+
+class Log(Protocol):
+    def opened(self, *, write: bool) -> AbstractContextManager[Updates]: ...
+
+
+class _LedgersLog:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    @contextmanager
+    def opened(self, *, write: bool) -> Iterator[Updates]:
+        with self._ledger.transaction(write=write) as tx:
+            yield tx.updates
+
+
 class SharedState:
     """An older value can win over a newer one, so nothing that safety rests on belongs here."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._lock = ledger, threading.Lock()
-        self._replica, self._read_to = Replica(), 0
+    def __init__(self, kept_in: Ledger | Log) -> None:
+        self._log = _LedgersLog(kept_in) if isinstance(kept_in, Ledger) else kept_in
+        self._replica, self._read_to, self._lock = Replica(), 0, threading.Lock()
         self._watches: weakref.WeakSet[Watch] = weakref.WeakSet()
 
     def get(self, key: str, default: Any = None) -> Any:
@@ -66,8 +89,13 @@ class SharedState:
 
     def _read(self, read: Callable[[Replica], T]) -> T:
         def now() -> T:
-            with self._lock, self._ledger.transaction(write=False) as tx:
-                self._catch_up(tx.updates.after(self._read_to))
+            with self._lock:
+                try:
+                    with self._log.opened(write=False) as log:
+                        self._catch_up(log.after(self._read_to))
+                except UnreachableError:  # what was last known serves meanwhile
+                    if not self._read_to:
+                        raise
                 return read(self._replica)
 
         return waited_aside(now)
@@ -75,31 +103,33 @@ class SharedState:
     def _write(self, write: Callable[[Replica], bytes], then_get: str | None = None) -> Any:
         def now() -> Any:
             with self._lock:
-                try:
-                    self._store(write)
-                except StateError:  # the replica may be ahead of the ledger, so it is read anew
-                    self._replica, self._read_to = Replica(), 0
-                    raise
+                self._store(write)
                 self._tell_watches()
                 return then_get and self._replica.get(then_get)
 
         return waited_aside(now)
 
     def _store(self, write: Callable[[Replica], bytes]) -> None:
-        with self._ledger.transaction() as tx:
-            self._catch_up(tx.updates.after(self._read_to))
-            self._read_to = tx.updates.add(write(self._replica))
-            if self._read_to % _UPDATES_BEFORE_FOLDING == 0:
-                tx.updates.fold(self._read_to, self._replica.export())
+        update = None
+        try:
+            with self._log.opened(write=True) as log:
+                self._catch_up(log.after(self._read_to))
+                if (number := log.add(update := write(self._replica))) == self._read_to + 1:
+                    self._read_to = number
+                if number % _UPDATES_BEFORE_FOLDING == 0:
+                    self._catch_up(log.after(self._read_to))
+                    log.fold(self._read_to, self._replica.export())
+        except (StateError, InputError):
+            if update is not None:  # the replica is ahead of the log, so it is read anew
+                self._replica, self._read_to = Replica(), 0
+            raise
 
     def _catch_up(self, updates: list[tuple[int, bytes]]) -> None:
         for number, update in updates:
             try:
                 self._replica.merge(update)
             except InputError:
-                raise StateError(
-                    "The ledger's shared state is damaged. Restore the folder from a backup."
-                ) from None
+                raise StateError("The shared state is damaged. Restore it from a backup.") from None
             self._read_to = number
             self._tell_watches()
 

@@ -100,6 +100,20 @@ class Desk:
                 log.warning("%s", error)
         return resumed
 
+    def adopt(self, thread: str, *, approve: bool, progress: Progress | None) -> Run | None:
+        """The run that another worker left on a thread. `approve` covers only an agent's."""
+        with self._host.checkpoints.driving(thread):
+            with self._host.ledger.transaction(write=False) as tx:
+                run = next((each for each in tx.unfinished_runs() if each.thread == thread), None)
+                starter = run and tx.starter(run.id)
+            if not run:
+                return None
+            is_agents = bool(starter and starter.origin == "rule")
+            result = self._go_on(self._runner_of(run), run, approve and is_agents, progress)
+            if is_agents and result.status != "awaiting_approval":
+                self._host.checkpoints.delete_thread(thread)
+            return result
+
     def finish(self, run_id: str, progress: Progress | None) -> Run:
         """One run's result, once it has gone as far as it can."""
         with self._host.checkpoints.driving(self._record(run_id).thread):

@@ -59,7 +59,7 @@ class Disputes:
 
     def _prevail(self, claim: Claim) -> None:
         """The gate has let it through. Those that got there first are told."""
-        claim.is_cleared = True
+        self.host.claims.clear(claim)
         for other, ruling in self.host.claims.disputes(claim):
             if ruling.by == self.proposer.name and other.is_cleared:
                 self.host.claims.drop(other.run, other.step)

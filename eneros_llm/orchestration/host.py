@@ -1,6 +1,7 @@
 """What a site lends to the graphs that run on it."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from eneros_llm.agents import AgentServices, Roster
 from eneros_llm.agents.settlement import Claims
@@ -22,11 +23,15 @@ from eneros_llm.grid import lazy
 from eneros_llm.ledger import Checkpoints, Ledger
 from eneros_llm.memory import AgentMemory, Memory
 from eneros_llm.messaging import Exchange, Letter, SharedState
+from eneros_llm.orchestration.holds import SharedClaims
 from eneros_llm.pacing import Clock, current_turn, current_visitor
 from eneros_llm.quotas import Meter
 from eneros_llm.reasoning import ModelSource, Reasoner
 from eneros_llm.tools import Toolbox
 from eneros_llm.tools.context import AUDIT_ENTRIES
+
+if TYPE_CHECKING:
+    from eneros_llm.ledger.served import Leases
 
 _TOLD: tuple[EntryKind, ...] = (
     "verdict",
@@ -67,6 +72,10 @@ class Host:
     settings: Settings
     ledger: Ledger
     checkpoints: Checkpoints
+    leases: "Leases | None"
+    """Only a served ledger has them."""
+    exchange: Exchange
+    shared: SharedState
     gateway: Gateway
     gate: Gate
     tools: Toolbox
@@ -90,8 +99,8 @@ class Host:
             audit=lambda: self.events(),
             pending=lambda: self.pending(),
             model=self.model,
-            exchange=Exchange(agent.message_queue_size),
-            shared=SharedState(self.ledger),
+            exchange=self.exchange,
+            shared=self.shared,
             roster=Roster(self.gateway.network),
             clock=self.clock,
             memory_of=lambda n: AgentMemory(n, self.ledger, agent.short_term_window, self.memory),
@@ -99,6 +108,8 @@ class Host:
 
     @lazy
     def claims(self) -> Claims:
+        if self.leases and not self.clock.jumps:
+            return SharedClaims(self.gateway.network, self.clock, self.ledger)
         return Claims(self.gateway.network, self.clock.seconds)
 
     @property

@@ -14,6 +14,7 @@ from eneros_llm.domain import (
     EnerosError,
     InputError,
     Judged,
+    LedgerLostError,
     Proposal,
     Reported,
     validated,
@@ -139,7 +140,7 @@ class LaneNodes:
         try:
             with as_a_step():
                 return await with_portal(lambda: self.task.perform(context))
-        except GraphBubbleUp:
+        except (GraphBubbleUp, LedgerLostError):  # the step is taken again when the run goes on
             raise
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():

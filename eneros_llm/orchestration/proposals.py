@@ -1,7 +1,7 @@
 """The graph that takes a supervised agent's proposal to the gate."""
 
 from eneros_llm.agents import AgentContext, Outcome
-from eneros_llm.domain import Proposer
+from eneros_llm.domain import Proposal, Proposer
 from eneros_llm.orchestration.layout import Flow, Layout
 from eneros_llm.orchestration.tasks import Perform, Task
 
@@ -22,7 +22,10 @@ class ProposalFlow(Flow):
         super().__init__(PROPOSAL)
 
         async def perform(ctx: AgentContext) -> Outcome:
-            return first if first and not ctx.earlier else await again(ctx)
+            if ctx.earlier or not (first or ctx.input):
+                return await again(ctx)
+            # The run's input has it too, for the process that takes over from one that has died.
+            return first or Outcome.propose(Proposal(**ctx.input["proposal"]))
 
         self._add(_STEP, lambda _: Task(proposer, perform, gated=True))
 

@@ -6,7 +6,8 @@ from functools import partial
 from time import monotonic
 
 from eneros_llm.agents import Agent
-from eneros_llm.domain import EnerosError, Proposer
+from eneros_llm.domain import EnerosError, Proposer, UnreachableError
+from eneros_llm.ledger import Term, current_term
 from eneros_llm.messaging import Mailbox, message_types, wake
 from eneros_llm.pacing import current_turn, on_loop
 from eneros_llm.runtime.floor import Floor
@@ -19,8 +20,11 @@ Done = asyncio.Future[None]
 
 
 class Actor:
-    def __init__(self, agent: Agent, proposer: Proposer, floor: Floor) -> None:
-        self.agent, self.proposer, self.floor = agent, proposer, floor
+    def __init__(
+        self, agent: Agent, proposer: Proposer, floor: Floor, term: Term | None = None
+    ) -> None:
+        """With a term it is one of a cluster's, whose roster has it on every worker."""
+        self.agent, self.proposer, self.floor, self._term = agent, proposer, floor, term
         self.name, self.priority = proposer.name, agent.priority
         self.life = Lifecycle(self.name, floor.host.settings)
         self.box = Mailbox(
@@ -37,7 +41,8 @@ class Actor:
 
     def enter(self) -> Done:
         self.floor.services.exchange.attach(self.box)
-        self.floor.services.roster.enrol(self.proposer)
+        if not self._term:
+            self.floor.services.roster.enrol(self.proposer)
         self.box.answers = True
         return self.order("start")
 
@@ -51,6 +56,13 @@ class Actor:
         self.floor.scheduler.wake(self)
         return done
 
+    def dismiss(self) -> Done:
+        """As the order to stop, whatever its state."""
+        if not self.has_left:
+            return self.order("stop")
+        wake(done := self.floor.loop.create_future())
+        return done
+
     def has_work(self) -> bool:
         box, stepper = self.box, self.stepper
         has_cause = box.letters or stepper.letter or stepper.tick_is_due
@@ -61,6 +73,11 @@ class Actor:
         stepper, orders = self.stepper, self._orders
         current_turn.set(turn := stepper.turn)
         turn.beat = stepper.began = monotonic()
+        if self._term:
+            current_term.set(self._term)
+            if self._term.is_over and not orders:  # it is about to be dismissed
+                await asyncio.sleep(0.01)
+                return
         drains = orders and orders[0][0] == "stop" and self.has_work() and self.box.awaits_turn
         self.box.awaits_turn = False
         try:
@@ -74,6 +91,8 @@ class Actor:
         except BaseException as error:
             if turn is stepper.turn:
                 log.info("%s raised", self.name, exc_info=True)
+                if isinstance(error, UnreachableError):  # in a hook, which a restart calls again
+                    self.life.strikes = min(self.life.strikes, 1) - 1
                 self._fail(str(error) if isinstance(error, EnerosError) else f"{error!r:.1000}")
 
     def give_up(self, why: str) -> None:
@@ -150,9 +169,10 @@ class Actor:
     def _leave(self) -> None:
         floor, why = self.floor, f"its reader was {self.life.state} when it stopped"
         set_aside, self.has_left = self.box.set_aside, True
-        self.stepper.drop_letter(why)
+        self.stepper.drop_letter(why, for_good=False)
         floor.services.exchange.detach(self.box, why)
-        floor.services.roster.strike_off(self.proposer)
+        if not self._term:
+            floor.services.roster.strike_off(self.proposer)
         floor.restarting.discard(self)
         if unread := self.box.set_aside - set_aside:
             floor.alarms.sound(self.name, f"it stopped with {unread} messages unread")

@@ -20,7 +20,7 @@ class Alarms:
     def __init__(self, host: Host) -> None:
         self._host = host
         self.latest: deque[Alarm] = deque(maxlen=KEPT_ALARMS)
-        self._unaudited: deque[Alarm] = deque()
+        self._unaudited, self._auditing = deque[Alarm](), threading.Lock()
         self._unposted, self._posting = deque[Alarm](), threading.Lock()
 
     def sound(self, agent: str, text: str, about: Letter | None = None) -> None:
@@ -41,8 +41,10 @@ class Alarms:
                 self._posting.release()
 
     def audit(self) -> None:
-        if self._unaudited:
-            with self._host.ledger.transaction() as tx:
-                while self._unaudited:
-                    alarm = self._unaudited.popleft()
-                    tx.record("alarm", alarm.agent, None, text=alarm.text)
+        with self._auditing:
+            if batch := self._unaudited.copy():
+                with self._host.ledger.transaction() as tx:
+                    for alarm in batch:
+                        tx.record("alarm", alarm.agent, None, text=alarm.text)
+                for _ in batch:
+                    self._unaudited.popleft()

@@ -1,43 +1,106 @@
 """Puts the plant's events on the bus. They are read from the audit, so any process's are heard."""
 
 import threading
+from collections.abc import Mapping
+from functools import cache, partial
 
-from eneros_llm.domain import PROTECTION, AuditEntry, Change, Measured, Repaired, Tripped
+from eneros_llm.domain import PROTECTION, AuditEntry, Change, Measured, Message, Repaired, Tripped
+from eneros_llm.ledger import Transaction
+from eneros_llm.messaging import KeptLetter, Letter, Mailbox
 from eneros_llm.orchestration import Host
 
 _HEALING = "fdir"
+_EVENTS = (Tripped, Measured, Repaired)
+
+Notices = list[tuple[int, Message]]
+"""Each with its entry in the audit."""
 
 
 class EventWatch:
+    """In a cluster each worker has one, so a trip reaches its agents with or without the bus."""
+
     def __init__(self, host: Host) -> None:
         self._host, self._lock = host, threading.Lock()
         self._read_to: int | None = None
+        self._latest = 0
+        """The entry up to which every event has been handed out."""
+        self._unsettled: dict[Mailbox, set[int]] = {}
 
     def look(self) -> None:
-        """The first look also finds the trips that still stand, and that no fdir has dealt with."""
         with self._lock:
             with self._host.ledger.transaction(write=False) as tx:
-                since, standing = self._read_to, None
-                if since is None:
-                    healed = tx.entries(last=1, kinds=["ended"], actor=_HEALING)
-                    since, status = sum(e.seq for e in healed), tx.plant().status
-                    standing = status.tripped | status.tripped_units
-                    others = tx.entries(last=1, kinds=["measured"])
-                else:
-                    others = tx.entries(kinds=["measured", "repaired"], after=since)
-                trips = tx.entries(kinds=["executed"], actor=PROTECTION, after=since)
-                runs = [tx.run(entry.run or "") for entry in trips]
-                self._read_to = tx.entries(last=1)[0].seq
-            post = self._host.services.exchange.post
-            for entry, run in zip(trips, runs, strict=True):
-                breakers = tuple(Change(**change).ref for change in entry.detail["changes"])
-                if standing is None or not standing.isdisjoint(breakers):
-                    post(Tripped(breakers=breakers, workflow=run and run.workflow))
-            for entry in others:
-                post(_notice(entry))
+                since, end = self._read_to, tx.entries(last=1)[0].seq
+                if since == end:
+                    return
+                notices = _missed(tx, None, end) if since is None else _since(tx, since, end)
+            self._read_to, exchange = end, self._host.services.exchange
+            for seq, notice in notices:
+                for box in exchange.readers(type(notice), None, None):
+                    self._hand(box, seq, notice)
+            if notices or since is None:
+                self._latest = end
+
+    def follow(self, heard: Mapping[Mailbox, int | None]) -> None:
+        """Attaches agents that move between workers, and gives each what it has missed."""
+        with self._lock:
+            with self._host.ledger.transaction(write=False) as tx:
+                missed = cache(partial(_missed, tx, until=self._read_to or 0))
+                backlog = {b: missed(seq) for b, seq in heard.items() if _hears_events(b)}
+            for box, notices in backlog.items():
+                unsettled = {seq for seq, notice in notices if isinstance(notice, box.types)}
+                self._unsettled[box] = unsettled
+                self._host.services.exchange.attach(box)
+                for seq, notice in notices:
+                    if seq in unsettled:
+                        self._hand(box, seq, notice)
+
+    def heard(self) -> dict[str, int]:
+        """For each of those, the entry up to which it is done with all events."""
+        latest, followed = self._latest, self._unsettled.copy()
+        return {b.name: min(seqs.copy(), default=latest + 1) - 1 for b, seqs in followed.items()}
+
+    def forget(self, box: Mailbox) -> None:
+        self._unsettled.pop(box, None)
+
+    def _hand(self, box: Mailbox, seq: int, notice: Message) -> None:
+        letter = Letter(notice, None, None)
+        if (unsettled := self._unsettled.get(box)) is not None:
+            unsettled.add(seq)
+            letter = KeptLetter(notice, None, f"entry-{seq}", partial(unsettled.discard, seq))
+        self._host.services.exchange.hand(box, letter)
 
 
-def _notice(entry: AuditEntry) -> Measured | Repaired:
+def _hears_events(box: Mailbox) -> bool:
+    return any(issubclass(event, box.types) for event in _EVENTS)
+
+
+def _since(tx: Transaction, since: int, until: int) -> Notices:
+    others = tx.entries(kinds=["measured", "repaired"], after=since, until=until)
+    return [*_trips(tx, since, until), *map(_notice, others)]
+
+
+def _missed(tx: Transaction, since: int | None, until: int) -> Notices:
+    """What still matters. For a newcomer, that is the trips which no fdir has dealt with."""
+    others = tx.entries(last=1, kinds=["measured"], after=since or 0, until=until)
+    if since is None:
+        since = sum(entry.seq for entry in tx.entries(last=1, kinds=["ended"], actor=_HEALING))
+    else:
+        others += tx.entries(kinds=["repaired"], after=since, until=until)
+    standing = (status := tx.plant().status).tripped | status.tripped_units
+    trips = [(n, t) for n, t in _trips(tx, since, until) if not standing.isdisjoint(t.breakers)]
+    return [*trips, *map(_notice, others)]
+
+
+def _trips(tx: Transaction, since: int, until: int) -> list[tuple[int, Tripped]]:
+    found = []
+    for entry in tx.entries(kinds=["executed"], actor=PROTECTION, after=since, until=until):
+        breakers = tuple(Change(**change).ref for change in entry.detail["changes"])
+        run = tx.run(entry.run or "")
+        found.append((entry.seq, Tripped(breakers=breakers, workflow=run and run.workflow)))
+    return found
+
+
+def _notice(entry: AuditEntry) -> tuple[int, Message]:
     if entry.kind == "measured":
-        return Measured(time=entry.detail["at"])
-    return Repaired(element=entry.detail["element"])
+        return entry.seq, Measured(time=entry.detail["at"])
+    return entry.seq, Repaired(element=entry.detail["element"])

@@ -1,11 +1,13 @@
 """What all of one supervisor's actors share."""
 
 import asyncio
+from collections.abc import Awaitable
 from contextvars import copy_context
 from functools import partial
+from typing import TYPE_CHECKING
 
 from eneros_llm.agents import AgentContext, Outcome
-from eneros_llm.domain import Proposer, Run
+from eneros_llm.domain import Proposer, Run, StateError
 from eneros_llm.messaging import Letter
 from eneros_llm.orchestration import Desk, Host, Perform, Progress, callers_loop, in_step
 from eneros_llm.pacing import Workers, on_worker
@@ -13,6 +15,9 @@ from eneros_llm.runtime.alarms import Alarms
 from eneros_llm.runtime.road import Road
 from eneros_llm.runtime.scheduler import Scheduler
 from eneros_llm.runtime.timers import Timers
+
+if TYPE_CHECKING:
+    from eneros_llm.runtime.actor import Actor
 
 
 class Floor:
@@ -28,10 +33,27 @@ class Floor:
         self.workers, self.timers = Workers(host.settings.agent.workers), Timers(host.clock)
         self.alarms = Alarms(host)
         self.restarting: set[object] = set()
+        self._bus_trouble = ""
         self.is_closing = False
         """No more timed steps."""
         self.is_closed = False
         """No more messages, and no more restarts."""
+
+    async def start(self, actors: "list[Actor]") -> list[asyncio.Future[None]]:
+        """Gives, for each, the end of its `on_init`."""
+        started = [actor.enter() for actor in actors]
+        if relay := self.services.exchange.relay:
+            await self.tell_the_bus(relay.host([actor.box for actor in actors]))
+        return started
+
+    async def tell_the_bus(self, news: Awaitable[None]) -> None:
+        """If it is away, it is told when it is back. Meanwhile the agents must go on healing."""
+        try:
+            await news
+        except StateError as error:
+            if self._bus_trouble != str(error):
+                self.alarms.sound("cluster", f"agents cannot send messages for now. {error}")
+            self._bus_trouble = str(error)
 
     async def carry_out(
         self, outcome: Outcome, proposer: Proposer, step: Perform, letter: Letter | None
@@ -43,6 +65,7 @@ class Floor:
             return await step(ctx)
 
         if outcome.workflow:
-            return await on_worker(partial(self._road.start, proposer, outcome), stoppable=False)
-        propose = partial(self._road.propose, proposer, outcome, again)
+            start = partial(self._road.start, proposer, outcome, letter)
+            return await on_worker(start, stoppable=False)
+        propose = partial(self._road.propose, proposer, outcome, again, letter)
         return await on_worker(propose, stoppable=False)

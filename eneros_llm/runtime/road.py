@@ -1,20 +1,30 @@
 """Takes what supervised agents ask for to the gate, and keeps their approvals from piling up."""
 
 from contextlib import suppress
+from typing import Any
 
 from eneros_llm.agents import Outcome
-from eneros_llm.domain import Proposal, Proposer, Run
-from eneros_llm.ledger import Permit, ThreadBusyError
+from eneros_llm.domain import Proposal, Proposer, Run, StateError
+from eneros_llm.ledger import Keyed, Permit, ThreadBusyError, current_command
+from eneros_llm.messaging import Letter
 from eneros_llm.orchestration import Desk, Host, Perform, Progress, ProposalFlow, Runner
+from eneros_llm.pacing import holding
 
 
 class Road:
-    """Each method gives None where the same thing already waits for an operator."""
+    """Each method gives None where the same thing already waits for an operator.
+
+    It does so too if a run was begun for that letter before: one that is kept can come twice.
+    """
 
     def __init__(self, host: Host, desk: Desk, approve: bool, progress: Progress | None) -> None:
         self._host, self._desk, self._approve, self._progress = host, desk, approve, progress
 
-    def propose(self, agent: Proposer, outcome: Outcome, again: Perform) -> Run | None:
+    def propose(
+        self, agent: Proposer, outcome: Outcome, again: Perform, letter: Letter | None
+    ) -> Run | None:
+        if self._has_begun(command := _command(agent, letter)):
+            return None
         asked = outcome.proposal or Proposal()
         flow = ProposalFlow(agent, outcome, again)
         waiting = self._waiting(agent, str(flow.name))
@@ -22,9 +32,11 @@ class Road:
             return None
         runner = Runner(flow, self._host, self._desk.paused)
         self._withdraw([permit for permit in waiting if _overlaps(permit.asked, asked)])
-        return runner.start_for_agent(runner.input_for_agent({}), self._approve, self._progress)
+        return self._run(runner, runner.input_for_agent({"proposal": asked}), command)
 
-    def start(self, agent: Proposer, outcome: Outcome) -> Run | None:
+    def start(self, agent: Proposer, outcome: Outcome, letter: Letter | None) -> Run | None:
+        if self._has_begun(command := _command(agent, letter)):
+            return None
         runner = self._desk.runner(str(outcome.workflow))
         given = runner.input_for_agent(outcome.report)
 
@@ -37,7 +49,21 @@ class Road:
         if not self._approve and any(permit.revision == revision for permit in same):
             return None
         self._withdraw(same)
-        return runner.start_for_agent(given, self._approve, self._progress)
+        return self._run(runner, given, command)
+
+    def _has_begun(self, command: Keyed | None) -> bool:
+        if not command:
+            return False
+        with self._host.ledger.transaction(write=False) as tx:
+            return tx.receipts.get(command.key) is not None
+
+    def _run(self, runner: Runner, given: dict[str, Any], command: Keyed | None) -> Run:
+        with holding(current_command, command):
+            run = runner.start_for_agent(given, self._approve, self._progress)
+        if command:
+            with suppress(StateError), self._host.ledger.transaction() as tx:
+                tx.receipts.end(command.key, b"")
+        return run
 
     def _waiting(self, agent: Proposer, workflow: str) -> list[Permit]:
         self._desk.forget_ended()
@@ -53,6 +79,10 @@ class Road:
                 if not host.history(place.run)[0]:
                     host.gate.close_run(place.run, "rejected", reasons=["a newer one replaces it"])
                     host.checkpoints.delete_thread(place.thread)
+
+
+def _command(agent: Proposer, letter: Letter | None) -> Keyed | None:
+    return Keyed(f"letter {letter.id} to {agent.name}", "") if letter and letter.id else None
 
 
 def _asks_the_same(one: Proposal, other: Proposal) -> bool:

@@ -2,15 +2,18 @@
 
 import asyncio
 import inspect
+from contextlib import suppress
 from time import monotonic
 
 from eneros_llm.agents import Agent, AgentContext, Outcome
-from eneros_llm.domain import EnerosError, Proposer, QuotaError, Run, listed
+from eneros_llm.domain import EnerosError, Proposer, QuotaError, Run, UnreachableError, listed
 from eneros_llm.messaging import Letter, Mailbox
 from eneros_llm.orchestration import as_outcome, performing
-from eneros_llm.pacing import Turn, aside, on_worker
+from eneros_llm.pacing import Turn, aside, excused, on_worker
 from eneros_llm.runtime.floor import Floor
 from eneros_llm.runtime.lifecycle import Lifecycle, Order
+
+_OUTAGE_PAUSE_SECS = 0.5
 
 
 class AbandonedError(BaseException):
@@ -60,6 +63,9 @@ class Stepper:
                 if turn is self.turn:
                     self._bear(str(refusal), letter)
                 return
+            except UnreachableError as outage:
+                await self._wait_out(outage, letter, turn)
+                return
             finally:
                 if ctx._has_memory:
                     await _flush(ctx)
@@ -79,6 +85,10 @@ class Stepper:
             asks = outcome.proposal or outcome.workflow
             if asks or outcome.summary or outcome.status != "success":
                 await self._follow_up(outcome, letter)
+            if letter and letter.id:
+                if turn is not self.turn or self.letter:
+                    return
+                letter.settle()
             turn.beat = self.began = now = monotonic()
             if not letters or self.orders or scheduler.wants_back(turn.priority, now):
                 return
@@ -129,8 +139,26 @@ class Stepper:
         self._life.last_error = refusal
         self.drop_letter(refusal)
 
-    def drop_letter(self, why: str) -> None:
-        if self.letter:
+    async def _wait_out(self, outage: UnreachableError, letter: Letter | None, turn: Turn) -> None:
+        """A service that is away is no fault of the agent's, which takes the same step again."""
+        if turn is not self.turn:
+            raise AbandonedError
+        if self._life.last_error != str(outage):
+            self._floor.alarms.sound(self._box.name, str(outage), letter)
+        self._life.last_error, self.letter = str(outage), letter
+        self.tick_is_due |= letter is None
+        if self._box.is_closed:
+            self.tick_is_due = False
+            self.drop_letter(str(outage), for_good=False)
+            if letter and letter.id:  # and no later one overtakes it
+                self._floor.services.exchange.detach(self._box, str(outage))
+            return
+        with excused():
+            await asyncio.sleep(_OUTAGE_PAUSE_SECS)
+
+    def drop_letter(self, why: str, *, for_good: bool = True) -> None:
+        """Unless for good, a letter that is kept elsewhere stays there for its next reader."""
+        if self.letter and (for_good or not self.letter.id):
             self._floor.services.exchange.set_aside(self._box, self.letter, why)
         self.letter, self._crashes = None, 0
 
@@ -143,7 +171,11 @@ class Stepper:
             try:
                 run = await floor.carry_out(outcome, self._proposer, step, letter)
             except EnerosError as refusal:
-                self._bear(str(refusal), letter)
+                if isinstance(refusal, UnreachableError) and letter and letter.id:
+                    self.handled -= 1
+                    await self._wait_out(refusal, letter, turn)
+                else:
+                    self._bear(str(refusal), letter)
                 return
             finally:
                 turn.on_road, turn.beat = False, monotonic()
@@ -168,4 +200,5 @@ class Stepper:
 
 async def _flush(ctx: AgentContext) -> None:
     if not ctx.memory.is_flushed:
-        await aside(ctx.memory.flush)
+        with suppress(UnreachableError):  # a window is not worth a step
+            await aside(ctx.memory.flush)

@@ -11,17 +11,29 @@ from time import monotonic
 from typing import Self, cast
 
 from eneros_llm.agents import Agent, proposer_of
-from eneros_llm.domain import Alarm, EnerosError, InputError, Replay, ReplayReport, suggest
+from eneros_llm.domain import (
+    Alarm,
+    ConflictError,
+    EnerosError,
+    InputError,
+    Replay,
+    ReplayReport,
+    UnreachableError,
+    suggest,
+)
 from eneros_llm.ledger import ThreadBusyError
+from eneros_llm.messaging import message_types
 from eneros_llm.orchestration import Desk, Host, Progress, refuse_inside_a_step
 from eneros_llm.pacing import aside, supervising
 from eneros_llm.runtime.actor import Actor
+from eneros_llm.runtime.adoption import Adoptions
 from eneros_llm.runtime.events import EventWatch
 from eneros_llm.runtime.floor import Floor
 from eneros_llm.runtime.health import Health
 from eneros_llm.runtime.posting import posted
+from eneros_llm.runtime.replaying import Replaying
+from eneros_llm.runtime.sharing import Sharing
 from eneros_llm.runtime.supervised import Supervised
-from eneros_llm.runtime.world import World
 
 log = logging.getLogger(__name__)
 
@@ -44,35 +56,46 @@ class Supervisor:
         self._closed_at, self._held = math.inf, ExitStack()
         self._actors: dict[str, Actor] = {}
         self._events, self._opened = EventWatch(host), cast(Floor | None, None)
-        self._world = None if replay is None else World(host, replay, progress)
+        self._replaying = None if replay is None else Replaying(host, replay, progress)
+        self._sharing: Sharing | None = None
 
     async def __aenter__(self) -> Self:
         host = self._host
         if self._opened:
             raise InputError("A supervisor runs once. Call `site.supervise` again.")
         try:
-            self._held.enter_context(host.checkpoints.driving("supervisor"))
+            alone = host.checkpoints.driving_here if host.leases else host.checkpoints.driving
+            self._held.enter_context(alone("supervisor"))
         except ThreadBusyError:
             raise InputError(
                 "A site has one supervisor at a time, and one is running, here or in another "
-                "process. Stop it, or add agents to it with `add`."
+                "process. Stop it, or add agents to it with `add`. For several, set [cluster]."
             ) from None
         self._opened = floor = Floor(host, *self._options)
         self._held.enter_context(supervising(floor.loop))
         self._rounds = [asyncio.create_task(self._watch_heartbeats())]
         try:
-            if self._world:
-                await aside(self._world.begin)
+            if host.leases:
+                desk, approve, progress = self._options
+                adoptions = Adoptions(desk, floor.alarms, approve, progress)
+                self._sharing = Sharing(
+                    host.leases, floor, self._events, adoptions, self._replaying, self._actors
+                )
+                await aside(self._events.look)
+            elif self._replaying:
+                await self._replaying.begin()
             await self.add(*self._first)
-            host.gateway.on_event.append(self._events.look)
-            self._held.callback(host.gateway.on_event.remove, self._events.look)
+            host.gateway.on_event.append(self._look_if_possible)
+            self._held.callback(host.gateway.on_event.remove, self._look_if_possible)
             await aside(self._events.look)
         except BaseException:
             await self._halt()
             raise
         self._rounds.append(asyncio.create_task(self._watch_ledger()))
-        if self._world and not host.clock.jumps:
-            self._rounds.append(asyncio.create_task(self._world.keep_pace(floor)))
+        if self._sharing:
+            self._rounds.append(asyncio.create_task(self._sharing.keep_up()))
+        elif self._replaying:
+            self._replaying.keep_pace(floor)
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -107,14 +130,23 @@ class Supervisor:
         host, floor = self._host, self._floor
         team = [each for a in agents for each in posted(a, host.settings, host.gateway.network)]
         host.meter.admit_agents(len(living := floor.services.roster) + len(team))
-        actors = [Actor(agent, host.appointed(proposer_of(agent)), floor) for agent in team]
-        for name, count in Counter(actor.name for actor in actors).items():
+        members = [(agent, host.appointed(proposer_of(agent))) for agent in team]
+        kinds = {
+            p.name: message_types(a.subscribes, f"`subscribes` of {p.name}") for a, p in members
+        }
+        for name, count in Counter(proposer.name for _, proposer in members).items():
             if count > 1 or name in living:
                 raise InputError(f"Two agents are called {name!r}. Give each a name of its own.")
         if floor.is_closing:
             raise InputError("The supervisor is shutting down, and starts no more agents.")
+        if relay := host.exchange.relay:
+            await floor.tell_the_bus(relay.enrol(kinds))
+        if self._sharing:
+            await self._sharing.add(members)
+            return
+        actors = [Actor(agent, proposer, floor) for agent, proposer in members]
         self._actors |= {actor.name: actor for actor in actors}
-        for started in [actor.enter() for actor in actors]:
+        for started in await floor.start(actors):
             await started
 
     async def idle(self) -> None:
@@ -134,7 +166,8 @@ class Supervisor:
         if not clock.jumps:
             await asyncio.sleep(seconds / clock.speed)
             return
-        until, world, timers = clock.seconds() + seconds, self._world, self._floor.timers
+        until, timers = clock.seconds() + seconds, self._floor.timers
+        world = self._replaying.world if self._replaying and self._replaying.is_on else None
         while True:
             await self.idle()
             if world:
@@ -152,9 +185,16 @@ class Supervisor:
 
     def report(self) -> ReplayReport:
         """The replay so far, beside the same hours on a grid that was left alone."""
-        if not (self._world and self._opened):
+        if not (self._replaying and self._opened):
             raise InputError("Only a replay has a report. Start `site.supervise(replay=Replay())`.")
-        return self._world.report()
+        if not self._replaying.world:
+            raise ConflictError("Another worker is replaying this site, and has the report.")
+        return self._replaying.world.report()
+
+    @property
+    def _team(self) -> Iterable[str]:
+        """Those on other workers too."""
+        return self._sharing.team if self._sharing else self._actors
 
     @property
     def _floor(self) -> Floor:
@@ -169,6 +209,8 @@ class Supervisor:
             await asyncio.sleep(pause)
             now = monotonic()
             floor.workers.tend()
+            if self._sharing:
+                self._sharing.check_term()
             for actor in cast(list[Actor], [*floor.scheduler.busy]):
                 turn = actor.stepper.turn
                 # While the loop itself was held up, nobody on it could beat.
@@ -178,6 +220,11 @@ class Supervisor:
                     actor.give_up(f"no heartbeat for {self._timeout:g} s")
                 elif is_late and (turn.steps or not turn.on_road):
                     actor.give_up(f"it was still busy {self._timeout:g} s into the shutdown")
+
+    def _look_if_possible(self) -> None:
+        """The event is on the record by now, so whoever caused it must not see a failure."""
+        with suppress(UnreachableError):
+            self._events.look()
 
     async def _watch_ledger(self) -> None:
         trouble = None
@@ -217,8 +264,13 @@ class Supervisor:
         finally:
             for each in self._rounds:
                 each.cancel()
+            if self._replaying:
+                self._replaying.end()
+            if self._sharing:
+                await self._sharing.retire(self._timeout)
             floor.timers.close()
             floor.services.exchange.forget_names()
             self._held.close()
             await floor.scheduler.close()
-            await aside(floor.alarms.audit)
+            with suppress(UnreachableError):  # the log has them
+                await aside(floor.alarms.audit)

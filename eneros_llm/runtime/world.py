@@ -9,7 +9,16 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import count
 
-from eneros_llm.domain import EnerosError, InputError, Ref, Replay, ReplayReport, Scenario, Score
+from eneros_llm.domain import (
+    EnerosError,
+    InputError,
+    Ref,
+    Replay,
+    ReplayReport,
+    Scenario,
+    Score,
+    UnreachableError,
+)
 from eneros_llm.grid import Playback, Profiles, read_history
 from eneros_llm.orchestration import Host, Progress, refuse_inside_a_step
 from eneros_llm.pacing import aside
@@ -18,7 +27,7 @@ from eneros_llm.planning.scoring import accrued, hourly_score
 from eneros_llm.runtime.floor import Floor
 
 WORLD = "replay"
-_LOOK_SECS = 0.05
+_LOOK_SECS, _OUTAGE_PAUSE_SECS = 0.05, 0.5
 
 
 class World:
@@ -69,8 +78,11 @@ class World:
         clock = self._host.clock
         try:
             while not floor.is_closing:
-                await aside(self.advance)
-                await aside(self.keep_score)
+                try:
+                    await aside(self.advance)
+                    await aside(self.keep_score)
+                except UnreachableError:
+                    await asyncio.sleep(_OUTAGE_PAUSE_SECS)
                 await asyncio.sleep(
                     min((self.next_due - clock.seconds()) / clock.speed, _LOOK_SECS)
                 )
@@ -81,7 +93,12 @@ class World:
         """The next event befalls both plants, if it is due."""
         if (due := self.next_due) <= self._host.clock.seconds():
             self.keep_score(due)
-            heapq.heappop(self._due)[2]()
+            event = heapq.heappop(self._due)
+            try:
+                event[2]()
+            except UnreachableError:
+                heapq.heappush(self._due, event)
+                raise
             self._revision = -1
             self.keep_score(due)
 
@@ -107,8 +124,8 @@ class World:
 
     def _measure(self, time: datetime) -> None:
         assert self._playback
-        self._untended.measure(measurement := self._playback.at(time))
-        self._host.gateway.measure(measurement, WORLD)
+        self._host.gateway.measure(measurement := self._playback.at(time), WORLD)
+        self._untended.measure(measurement)
         if following := self._playback.after(time):
             since = following.astimezone(UTC) - self._began.astimezone(UTC)
             self._at(self._zero + since.total_seconds(), partial(self._measure, following))
@@ -123,12 +140,12 @@ class World:
             self._at(then := seconds + 3600 * hours + 1e-3, partial(self._reprice, then))
 
     def _fault(self, element: Ref, after: timedelta) -> None:
-        self._untended.fault(element)
         self._host.gateway.suffer(Scenario(fault=element), None, WORLD, self._tell)
+        self._untended.fault(element)
         if (repair := self._replay.repair_after) is not None:
             self._at(self._zero + (after + repair).total_seconds(), partial(self._repair, element))
 
     def _repair(self, element: Ref) -> None:
-        self._untended.repair(element)
         with suppress(InputError):  # an operator has reported the repair already
             self._host.gateway.finish_work(element, WORLD)
+        self._untended.repair(element)

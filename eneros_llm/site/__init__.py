@@ -1,5 +1,6 @@
 """Wires a site from its configuration."""
 
+from eneros_llm.site.migrating import migrate
 from eneros_llm.site.opening import Choice, choose
 from eneros_llm.site.reception import Reception, reused_key
 from eneros_llm.site.site import Site, site_tools
@@ -12,6 +13,7 @@ __all__ = [
     "Site",
     "choose",
     "create_site",
+    "migrate",
     "reused_key",
     "site_tools",
     "unmade_on_bad_input",

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from langchain_core.language_models import BaseChatModel
 
-from eneros_llm.config import Settings, for_tenant, read_settings
+from eneros_llm.config import ClusterSettings, Settings, for_tenant, read_settings
 from eneros_llm.domain import InputError, StateError
 from eneros_llm.gate.gateway import Gateway
 from eneros_llm.gate.permits import Gate
@@ -24,12 +24,13 @@ from eneros_llm.grid import (
     short_check,
     to_text,
 )
-from eneros_llm.ledger import LEDGER_FILE, Checkpoints, Ledger, StoredGrid
+from eneros_llm.ledger import LEDGER_FILE, StoredGrid
 from eneros_llm.memory import Memory
 from eneros_llm.orchestration import Host
 from eneros_llm.pacing import Clock
 from eneros_llm.quotas import Meter
 from eneros_llm.reasoning import ModelSource
+from eneros_llm.site.services import open_bus, open_checkpoints, open_ledger
 from eneros_llm.tools import Toolbox
 
 log = logging.getLogger(__name__)
@@ -47,9 +48,20 @@ class Choice:
     """None for a scratch site."""
     tenants: tuple[str, ...] = ()
     """Those that the configuration lists. A tenant is not told of the others."""
+    namespace: str = ""
+    """The site's or the tenant's name on the services."""
 
     @property
     def has_state(self) -> bool:
+        return bool(self.settings.cluster.ledger) or self.folder_has_state
+
+    @property
+    def where(self) -> str:
+        is_served = self.settings.cluster.ledger
+        return "The served ledger" if is_served else f"The state folder {self.folder}"
+
+    @property
+    def folder_has_state(self) -> bool:
         return self.folder is not None and os.path.exists(self.folder / LEDGER_FILE)  # noqa: PTH110
 
 
@@ -67,6 +79,9 @@ def choose(
         settings = for_tenant(settings, tenant)
     home = path.absolute().parent if path else Path.cwd()
     folder = None if state is None else Path(state).expanduser().absolute()
+    # A grid or a folder that was named is never the cluster's, whichever file lies about.
+    cluster = settings.cluster if grid is None and state is None else ClusterSettings()
+    cluster = cluster.model_copy(update={"ca_file": cluster.ca_file and home / cluster.ca_file})
     if grid is None and path:
         folder = folder or home / settings.site.state.expanduser()
         if grid := settings.site.grid:
@@ -76,9 +91,9 @@ def choose(
         folder = folder / "tenants" / tenant
     listed = (*settings.tenants,)
     settings = settings.model_copy(
-        update={"tenants": {}, "data": settings.data.under(home, tenant)}
+        update={"tenants": {}, "data": settings.data.under(home, tenant), "cluster": cluster}
     )
-    return Choice(settings, home, grid, folder, listed)
+    return Choice(settings, home, grid, folder, listed, cluster.namespace(tenant))
 
 
 def open_host(
@@ -87,39 +102,51 @@ def open_host(
     if not isinstance(clock, Clock | None):
         raise InputError(f"A clock is a Clock, such as Clock(speed=60), not {clock!r:.60}.")
     user, source = _user(), ModelSource(choice.settings.llm, choice.home, model)
+    place = choice.settings, choice.namespace, choice.folder
     with ExitStack() as undo:
         ledger = stored = None
         if choice.has_state:
-            undo.callback((ledger := Ledger(choice.folder)).close)
+            undo.callback((ledger := open_ledger(*place)).close)
             with ledger.transaction(write=False) as tx:
                 stored = tx.grid()
+        if choice.settings.cluster.ledger and choice.folder_has_state and not stored:
+            raise InputError(
+                f"The served ledger is empty, and {choice.folder} holds this site's record. Copy "
+                "it with `eneros migrate`, or move the folder away to start afresh."
+            )
         # The grid is read before a new folder is made, so that a bad one leaves nothing behind.
         network, named = _read_grid(choice, stored)
         for load in choice.settings.restoration.priority_loads:
             network.require(load, "p_mw")
         if not ledger:
-            undo.callback((ledger := Ledger(choice.folder)).close)
+            undo.callback((ledger := open_ledger(*place)).close)
         with ledger.transaction() as tx:
             if not (stored := tx.grid()):
                 tx.adopt(stored := named, user)
         if stored.fingerprint != named.fingerprint:
+            new = "[cluster] name" if choice.settings.cluster.ledger else "folder"
             raise InputError(
-                f"The state folder {choice.folder} belongs to the grid {stored.name}, and "
-                f"{named.name} is a different grid. Leave the grid out, or use a new folder."
+                f"{choice.where} belongs to the grid {stored.name}, and {named.name} is a "
+                f"different grid. Leave the grid out, or use a new {new}."
             )
-        undo.callback((checkpoints := Checkpoints(choice.folder)).close)
+        checkpoints, leases = open_checkpoints(*place)
+        undo.callback(checkpoints.close)
         gateway = Gateway(network, ledger)
         warn_of(gateway.snapshot())
+        exchange, shared = open_bus(choice.settings, choice.namespace, ledger)
         undo.pop_all()
     meter = Meter(ledger, choice.settings, user)
     return Host(
         settings=choice.settings,
         ledger=ledger,
         checkpoints=checkpoints,
+        leases=leases,
+        exchange=exchange,
+        shared=shared,
         gateway=gateway,
         gate=Gate(gateway, choice.settings.safety),
         tools=tools,
-        memory=Memory(ledger, meter, choice.settings, choice.folder, choice.home),
+        memory=Memory(ledger, meter, choice.settings, choice.folder, choice.home, choice.namespace),
         meter=meter,
         model=source,
         clock=clock or Clock(),
@@ -141,7 +168,7 @@ def _read_grid(choice: Choice, stored: StoredGrid | None) -> tuple[Network, Stor
     if stored and (source is None or (is_named(source) and source == stored.name)):
         return _stored_network(stored, choice.folder), stored
     if source is None:
-        where = f"{choice.folder} holds no grid yet" if choice.folder else "No grid was named"
+        where = f"{choice.where} holds no grid yet" if choice.folder else "No grid was named"
         raise InputError(f"{where}. Name one, as in --grid mv_oberrhein, or set it in eneros.toml.")
     net = load_grid(source)
     network = Network(net)

@@ -62,7 +62,7 @@ class Site:
         self._host = open_host(choice, self.tools, model, clock)
         self._desk = Desk(self._host, flows)
         self.memory, self.clock = self._host.memory, self._host.clock
-        self.bus, self.shared = Bus(self._host.services.exchange), self._host.services.shared
+        self.bus, self.shared = Bus(self._host.exchange), self._host.shared
 
     @classmethod
     def open(
@@ -83,6 +83,8 @@ class Site:
         return cls(choose(config, grid, state, tenant), model, clock)
 
     def close(self) -> None:
+        if relay := self._host.exchange.relay:
+            relay.close()
         self.memory.close()
         self._host.checkpoints.close()
         self._host.ledger.close()

@@ -1,0 +1,59 @@
+"""`[cluster]`: the services that take the place of what a site otherwise keeps in its folder."""
+
+import hashlib
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from eneros_llm.domain import Value
+
+_SCHEMES = {
+    "ledger": ("postgresql", "postgres"),
+    "bus": ("nats", "tls"),
+    "memory": ("http", "https"),
+}
+_SECRETS = {
+    "ledger": "PGPASSWORD",
+    "bus": "NATS_USER and NATS_PASSWORD, NATS_TOKEN or NATS_CREDS",
+    "memory": "CHROMA_TOKEN",
+}
+_LONGEST_NAME = 63
+"""PostgreSQL's, for a schema."""
+
+
+class ClusterSettings(Value):
+    ledger: str | None = None
+    bus: str | None = None
+    memory: str | None = None
+    name: str = Field(default="eneros", pattern=r"^[a-z]([a-z0-9-]{1,30})[a-z0-9]$")
+    """Sets this site apart from others on the same services."""
+    ca_file: Path | None = None
+    lease_secs: float = Field(default=15, ge=1, le=3600)
+    replicas: int = Field(default=1, ge=1, le=5)
+
+    @field_validator("ledger", "bus", "memory")
+    @classmethod
+    def _is_a_url_with_no_secret(cls, given: str | None, about: ValidationInfo) -> str | None:
+        key = str(about.field_name)
+        if given is None:
+            return None
+        for text in given.split(",") if key == "bus" else [given]:
+            url, schemes = urlsplit(text.strip()), _SCHEMES[key]
+            if url.scheme not in schemes or not (
+                key == "ledger" or (url.hostname and url.port != 0)
+            ):
+                raise ValueError(f"write a URL, as in {schemes[0]}://host:port")
+            in_query = any("password" in each for each in parse_qs(url.query))
+            if url.password or in_query or (url.username and key != "ledger"):
+                raise ValueError(f"credentials come only from the environment; set {_SECRETS[key]}")
+        return given.strip()
+
+    def namespace(self, tenant: str | None) -> str:
+        """A site's or a tenant's own name on each service. `name` has no _, so none is shared."""
+        if not tenant:
+            return self.name
+        whole = f"{self.name}_{tenant}"
+        if len(whole) <= _LONGEST_NAME and whole[-1].isalnum():  # as Chroma's names must end
+            return whole
+        return whole[: _LONGEST_NAME - 12] + hashlib.sha256(whole.encode()).hexdigest()[:12]

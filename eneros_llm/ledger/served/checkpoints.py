@@ -1,0 +1,35 @@
+"""LangGraph's checkpoints, in the ledger's schema."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, cast
+
+from langgraph.checkpoint.postgres import PostgresSaver
+from psycopg import Cursor
+from psycopg.rows import DictRow, dict_row
+
+from eneros_llm.ledger.checkpoints import CHECKPOINT_FORMAT, Checkpoints
+from eneros_llm.ledger.served.leases import Leases
+from eneros_llm.ledger.served.postgres import Postgres
+
+
+class ServedCheckpoints(Checkpoints, PostgresSaver):
+    def __init__(self, db: Postgres, leases: Leases) -> None:
+        super().__init__(cast(Any, None))  # `_cursor` alone knows the connection
+        self._db, self._leases = db, leases
+        with db.setting_up("checkpoints", CHECKPOINT_FORMAT) as new:
+            if new:
+                PostgresSaver(new).setup()
+
+    @contextmanager
+    def _cursor(self, *, pipeline: bool = False) -> Iterator[Cursor[DictRow]]:
+        """`pipeline` marks a write. A lapsed worker's would set back a run that has moved on."""
+        with self._db.begun(fenced=pipeline) as db:
+            yield db.cursor(binary=True, row_factory=dict_row)
+
+    def _against_other_processes(self, thread: str) -> AbstractContextManager[None]:
+        return self._leases.driving(thread)
+
+    def close(self) -> None:
+        self._leases.close()
+        self._db.close()

@@ -1,0 +1,20 @@
+"""A worker's unbroken stretch in a cluster. Work that is done in its name ends with it."""
+
+import secrets
+from contextvars import ContextVar
+from time import monotonic
+
+
+class Term:
+    def __init__(self, site: str) -> None:
+        self.id, self.site = secrets.token_hex(8), site
+        self.ends = 0.0
+        """By this process's clock, and never later than the ledger has it."""
+
+    @property
+    def is_over(self) -> bool:
+        """Only for stopping early. It is the ledger that refuses a lapsed term's writes."""
+        return monotonic() >= self.ends
+
+
+current_term: ContextVar[Term | None] = ContextVar("current_term", default=None)

@@ -1,0 +1,56 @@
+"""The index on a Chroma server. Workers need no lock, as indexing a case twice changes nothing."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from eneros_llm.config import ClusterSettings
+from eneros_llm.domain import EnerosError, UnreachableError
+from eneros_llm.memory.index import collection_of
+
+
+class ServedIndex:
+    def __init__(self, settings: ClusterSettings, namespace: str, stamp: Mapping[str, Any]) -> None:
+        self._settings, self._name, self._stamp = settings, namespace, stamp
+        self._client: Any = None
+
+    @contextmanager
+    def opened(self) -> Iterator[Any]:
+        with self._connected() as client:
+            yield collection_of(client, self._name, self._stamp)
+
+    def drop(self) -> None:
+        from chromadb.errors import NotFoundError
+
+        with self._connected() as client, suppress(NotFoundError):
+            client.delete_collection(self._name)
+
+    def close(self) -> None:
+        if client := self._client:
+            self._client = None
+            client.close()
+
+    @contextmanager
+    def _connected(self) -> Iterator[Any]:
+        import chromadb
+
+        url, ca_file = str(self._settings.memory), self._settings.ca_file
+        try:
+            if not self._client:
+                token = os.environ.get("CHROMA_TOKEN")
+                options = chromadb.Settings(
+                    anonymized_telemetry=False,
+                    chroma_server_ssl_verify=str(ca_file) if ca_file else None,
+                )
+                headers = {"Authorization": f"Bearer {token}"} if token else None
+                self._client = chromadb.HttpClient(url, headers=headers, settings=options)
+            yield self._client
+        except EnerosError:
+            raise
+        except Exception as error:  # Chroma's client raises its own, httpx's and plain ones
+            cause = " ".join(str(error.__context__ or error).split()).rstrip(".")
+            raise UnreachableError(
+                f"Cannot use the Chroma server at {url}: {cause:.300}. Check the server, the URL "
+                "and CHROMA_TOKEN. No case is lost, as the ledger has them all."
+            ) from None

@@ -1,0 +1,39 @@
+"""What the bus needs of a service that carries its messages between processes."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Protocol
+
+from eneros_llm.domain import Message
+from eneros_llm.messaging.mailbox import Letter, Mailbox
+
+if TYPE_CHECKING:
+    from eneros_llm.messaging.requests import Request
+
+Addressees = str | Iterable[str] | None
+
+
+class Relay(Protocol):
+    async def enrol(self, agents: Mapping[str, tuple[type[Message], ...]]) -> None:
+        """From now on mail is kept for these agents, whether or not they are running."""
+
+    async def host(self, boxes: list[Mailbox]) -> None:
+        """Their mail comes here. If the service is away, it does so once that is back."""
+
+    def release(self, box: Mailbox) -> None: ...
+
+    def overhear(self) -> None:
+        """Subscriptions here get what other processes publish."""
+
+    async def send(
+        self, letter: Letter, to: Addressees, key: str | None
+    ) -> tuple[int, tuple[str, ...]]:
+        """How many agents' mailboxes have stored it, and whose were full."""
+
+    def post(self, letter: Letter) -> None:
+        """To the agents of other processes, without waiting."""
+
+    async def far_readers(self, letter: Letter, to: Addressees) -> list[str]: ...
+
+    def ask(self, name: str, letter: Letter, request: "Request") -> None: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,208 @@
+"""A site's connection to NATS. It has a thread of its own, so any loop or thread can use it."""
+
+import asyncio
+import logging
+import os
+import ssl
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import suppress
+from contextvars import Context
+from time import monotonic
+from typing import Any, TypeVar
+
+from nats import errors
+from nats.aio.client import Client
+from nats.js import JetStreamContext, api
+from nats.js import errors as stream_errors
+
+from eneros_llm.config import ClusterSettings
+from eneros_llm.domain import EnerosError, InputError, StateError, UnreachableError
+from eneros_llm.ledger import too_new
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+BUS_FORMAT = 1
+PATIENCE_SECS = 5
+"""How long a caller waits for a server that is away. After that, each is told at once."""
+_ANSWER_SECS = 2
+_PAUSE_SECS = 0.2
+_HEADER_BYTES = 256
+_CREDENTIALS = {
+    "user": "NATS_USER",
+    "password": "NATS_PASSWORD",
+    "token": "NATS_TOKEN",
+    "user_credentials": "NATS_CREDS",
+}
+
+
+class Link:
+    client: Client
+    js: JetStreamContext
+
+    def __init__(self, settings: ClusterSettings, namespace: str) -> None:
+        self.settings, self.namespace = settings, namespace
+        self.on_connect: list[Callable[[], Awaitable[None]]] = []
+        """Each connection is a new one, and these make its streams and subscriptions."""
+        self.loop, self._up = asyncio.new_event_loop(), asyncio.Event()
+        self._down_since, self._trouble = monotonic(), "it has not answered yet"
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._thread = threading.Thread(None, self.loop.run_forever, "eneros-bus", daemon=True)
+
+    def start(self) -> None:
+        """It waits for nothing, as healing must not wait for the bus."""
+        self._thread.start()
+        self.spawn(self._stay_connected())
+
+    @property
+    def is_up(self) -> bool:
+        return self._up.is_set()
+
+    def subject(self, *tokens: str) -> str:
+        return ".".join(("eneros", self.namespace, *tokens))
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> "Future[T]":
+        if not self.loop.is_running() and not self._thread.is_alive():
+            work.close()
+            raise StateError("The site is closed. Use it inside its `with` block.")
+        return Context().run(asyncio.run_coroutine_threadsafe, work, self.loop)
+
+    def spawn(self, work: Coroutine[Any, Any, object]) -> None:
+        """From any thread, for work that nobody waits for."""
+
+        def begin() -> None:
+            self._tasks.add(task := self.loop.create_task(work))
+            task.add_done_callback(self._ended)
+
+        try:
+            self.loop.call_soon_threadsafe(begin, context=Context())
+        except RuntimeError:  # it is closed
+            work.close()
+
+    async def insist(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """On the link's loop. `attempt` may be made again, so it must be safe to repeat."""
+        began = monotonic()
+        while True:
+            if self._up.is_set():
+                try:
+                    return await attempt()
+                except (errors.Error, OSError) as error:
+                    if not _may_pass(error):
+                        raise StateError(f"The bus refused: {_cause(error)}.") from None
+                    self._trouble = _cause(error)
+                except asyncio.CancelledError:  # as a request is when its connection closes
+                    if (task := asyncio.current_task()) and task.cancelling():
+                        raise
+            if monotonic() - min(began, began if self.is_up else self._down_since) > PATIENCE_SECS:
+                raise UnreachableError(
+                    f"Cannot reach the bus at {self.settings.bus}: {self._trouble}. Check the "
+                    "server, that it has JetStream, the URL, and the NATS_ credentials."
+                )
+            await asyncio.sleep(0.01)
+
+    def require_room(self, payload: bytes) -> None:
+        if len(payload) + _HEADER_BYTES > (most := self.client.max_payload):
+            raise InputError(
+                f"That is {len(payload):,} bytes on the bus, whose server takes {most:,} with its "
+                "headers. Split it, or raise the server's max_payload."
+            )
+
+    async def make_stream(self, kind: str, **config: Any) -> str:
+        """Makes or updates the stream of the subjects under `kind`, and gives its name."""
+        name = self.stream(kind)
+        config |= {"name": name, "subjects": [self.subject(kind, ">")]}
+        config |= {"num_replicas": self.settings.replicas, "description": f"format {BUS_FORMAT}"}
+        try:
+            found = (await self.js.stream_info(name)).config
+        except stream_errors.NotFoundError:
+            await self.js.add_stream(api.StreamConfig(**config))
+            return name
+        if (version := int((found.description or "0").rpartition(" ")[2])) > BUS_FORMAT:
+            raise too_new(f"The stream {name}", version, BUS_FORMAT)
+        if any(getattr(found, key) != value for key, value in config.items()):
+            await self.js.update_stream(api.StreamConfig(**config))
+        return name
+
+    def stream(self, kind: str) -> str:
+        return f"eneros-{kind}-{self.namespace}"
+
+    def close(self) -> None:
+        async def end() -> None:
+            if self.is_up:
+                with suppress(errors.Error, OSError):
+                    await self.client.flush(1)  # the last acknowledgements
+            for task in (tasks := asyncio.all_tasks() - {asyncio.current_task()}):
+                task.cancel()
+            if tasks:
+                await asyncio.wait(tasks, timeout=1)
+
+        if self._thread.is_alive():
+            self.submit(end()).result()
+            self.loop.call_soon_threadsafe(self.loop.stop)
+            self._thread.join()
+        self.loop.close()
+
+    async def _stay_connected(self) -> None:
+        while True:
+            client, lost = Client(), asyncio.Event()
+            try:
+                await self._connect(client, lost)
+                self.client, self.js = client, client.jetstream(timeout=_ANSWER_SECS)
+                for prepare in self.on_connect:
+                    await prepare()
+                self._up.set()
+                await lost.wait()
+            except Exception as error:  # of the network, of TLS, of a file, or of the server
+                self._trouble = _cause(error)
+            except asyncio.CancelledError:
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
+            finally:
+                if self.is_up:
+                    self._up.clear()
+                    self._down_since = monotonic()
+                with suppress(Exception):
+                    await asyncio.wait_for(client.close(), 1)
+            await asyncio.sleep(_PAUSE_SECS)
+
+    async def _connect(self, client: Client, lost: asyncio.Event) -> None:
+        async def on_close() -> None:
+            lost.set()
+
+        async def on_error(error: Exception) -> None:
+            self._trouble = _cause(error)
+
+        servers, tls = [url.strip() for url in str(self.settings.bus).split(",")], None
+        if any(url.startswith("tls:") for url in servers):
+            tls = ssl.create_default_context(cafile=self.settings.ca_file)
+        given: dict[str, Any] = {
+            key: os.environ.get(name) or None for key, name in _CREDENTIALS.items()
+        }
+        await client.connect(
+            servers,
+            name="eneros",
+            tls=tls,
+            allow_reconnect=False,
+            ping_interval=PATIENCE_SECS,
+            closed_cb=on_close,
+            error_cb=on_error,
+            **given,
+        )
+
+    def _ended(self, task: "asyncio.Task[Any]") -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            is_known = isinstance(error, EnerosError | errors.Error | OSError)
+            log.log(logging.DEBUG if is_known else logging.ERROR, "On the bus", exc_info=error)
+
+
+def _may_pass(error: Exception) -> bool:
+    return not isinstance(error, stream_errors.APIError) or error.code in (None, 404, 503)
+
+
+def _cause(error: Exception) -> str:
+    text = getattr(error, "description", None) or str(error).removeprefix("nats: ")
+    return f"{text or type(error).__name__:.300}".rstrip(".")

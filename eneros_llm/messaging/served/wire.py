@@ -1,0 +1,62 @@
+"""A message as bytes: a line of JSON that says what it is, and then its own JSON.
+
+A reader makes only a class that it has itself declared, or a subclass of one that it has loaded.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+from eneros_llm.domain import InputError, Message
+
+Kinds = tuple[type[Message], ...]
+
+
+@lru_cache(1024)
+def lineage(kind: type[Message]) -> tuple[str, ...]:
+    """Its name and those of its bases. Modules are left out, as they differ between processes."""
+    return tuple(each.__name__ for each in kind.__mro__ if issubclass(each, Message))
+
+
+def packed(message: Message, **head: object) -> bytes:
+    body = message.__pydantic_serializer__.to_json(message, by_alias=True, round_trip=True)
+    return json.dumps({**head, "type": lineage(type(message))}).encode() + b"\n" + body
+
+
+def head_of(payload: bytes) -> dict[str, Any]:
+    try:
+        return dict(json.loads(payload.partition(b"\n")[0]))
+    except (ValueError, TypeError, RecursionError):
+        raise InputError("it is not a message of this bus") from None
+
+
+def unpacked(payload: bytes, names: Sequence[str], kinds: Kinds) -> Message:
+    """As the nearest class of its lineage that is one of `kinds`, or is derived from one."""
+    known = {kind.__name__: kind for kind in kinds}
+    if not (names and names[0] in known):
+        known = {each.__name__: each for kind in kinds for each in _derived(kind)} | known
+    if not (name := next((each for each in names if each in known), None)):
+        raise InputError(f"its class, {names[:1]!s:.80}, is not known here")
+    try:
+        extra: Any = "ignore" if name != names[0] else None
+        return known[name].model_validate_json(payload.partition(b"\n")[2], extra=extra)
+    except ValueError as error:
+        raise InputError(f"it is not a {name} as this worker knows it: {error!s:.300}") from None
+
+
+@lru_cache(1 << 16)
+def token(name: str) -> str:
+    """An agent's name as one part of a subject, in which no character is a wildcard."""
+    if re.fullmatch(r"[a-z0-9_-]{1,48}", name):
+        return name
+    # In capitals, which no plain name has. Lower case alone is safe in a server's file names.
+    return "X" + hashlib.sha256(name.encode(errors="replace")).hexdigest()[:48]
+
+
+def _derived(kind: type[Message]) -> Iterator[type[Message]]:
+    for each in kind.__subclasses__():
+        yield each
+        yield from _derived(each)

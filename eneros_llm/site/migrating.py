@@ -1,0 +1,39 @@
+"""Copies an embedded site's record into the served ledger that its configuration names."""
+
+from contextlib import ExitStack
+
+from eneros_llm.domain import InputError
+from eneros_llm.ledger import AuditCheck, FileCheckpoints, Ledger, ThreadBusyError
+from eneros_llm.site.opening import Choice
+from eneros_llm.site.services import open_checkpoints, open_ledger
+from eneros_llm.tools.progress import progress
+
+
+def migrate(choice: Choice) -> AuditCheck:
+    """The folder stays as it is. Shared state and the index are made from the ledger."""
+    place = choice.settings, choice.namespace, choice.folder
+    if not choice.settings.cluster.ledger:
+        raise InputError(
+            "There is nowhere to copy to. Set [cluster] ledger in eneros.toml, and give neither "
+            "--grid nor --state: the folder that is copied is [site] state."
+        )
+    if not choice.folder_has_state:
+        raise InputError(f"{choice.folder} holds no record to copy. Correct [site] state.")
+    with ExitStack() as held:
+        held.callback((new := open_ledger(*place)).close)
+        held.callback((new_checkpoints := open_checkpoints(*place)[0]).close)
+        held.callback((old := Ledger(choice.folder)).close)
+        held.callback((old_checkpoints := FileCheckpoints(choice.folder)).close)
+        with old.transaction(write=False) as tx:
+            threads = {run.thread for run in tx.unfinished_runs()}
+        try:
+            for thread in ("supervisor", *threads):
+                held.enter_context(old_checkpoints.driving(thread))
+        except ThreadBusyError:
+            raise InputError(
+                f"{choice.folder} is in use. Stop its agents and runs first."
+            ) from None
+        from eneros_llm.ledger.served import copy_site
+
+        with progress("Copying", None) as advance:
+            return copy_site((old, old_checkpoints), (new, new_checkpoints), advance)

@@ -1,0 +1,59 @@
+"""Opens a site's record and its bus: embedded, or on the services that `[cluster]` names."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from eneros_llm.config import Settings
+from eneros_llm.domain import InputError
+from eneros_llm.ledger import Checkpoints, FileCheckpoints, Ledger
+from eneros_llm.messaging import Exchange, SharedState
+
+if TYPE_CHECKING:
+    from eneros_llm.ledger.served import Leases
+
+
+def open_ledger(settings: Settings, namespace: str, folder: Path | None) -> Ledger:
+    if not settings.cluster.ledger:
+        return Ledger(folder)
+    with _needing_the_extra("ledger"):
+        from eneros_llm.ledger.served import Postgres
+    return Ledger(Postgres(settings.cluster, namespace))
+
+
+def open_checkpoints(
+    settings: Settings, namespace: str, folder: Path | None
+) -> "tuple[Checkpoints, Leases | None]":
+    if not settings.cluster.ledger:
+        return FileCheckpoints(folder), None
+    from eneros_llm.ledger.served import Leases, Postgres, ServedCheckpoints
+
+    with ExitStack() as undo:
+        undo.callback((leases := Leases(Postgres(settings.cluster, namespace))).close)
+        checkpoints = ServedCheckpoints(Postgres(settings.cluster, namespace), leases)
+        undo.pop_all()
+    return checkpoints, leases
+
+
+def open_bus(settings: Settings, namespace: str, ledger: Ledger) -> tuple[Exchange, SharedState]:
+    exchange = Exchange(settings.agent.message_queue_size)
+    if not settings.cluster.bus:
+        return exchange, SharedState(ledger)
+    with _needing_the_extra("bus"):
+        from eneros_llm.messaging.served import Link, NatsRelay, ServedUpdates
+    link = Link(settings.cluster, namespace)
+    exchange.relay, shared = NatsRelay(link, exchange), SharedState(ServedUpdates(link, ledger))
+    link.start()
+    return exchange, shared
+
+
+@contextmanager
+def _needing_the_extra(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"[cluster] {key} needs a client that is not installed ({error.name}). "
+            "Install it with: pip install 'eneros_llm[cluster]'"
+        ) from None

@@ -1,0 +1,146 @@
+"""Reaching the services, and moving a site into them."""
+
+import ssl
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx
+import pytest
+import trustme
+
+from eneros_llm import EnerosError, Site
+
+from actors import Does, Ping, until
+from grids import opening, operations, ring
+from models import SMALL_EMBEDDER
+from services import NatsServer, PostgresServer
+from terminal import eneros
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    """A server's key and certificate. ca.pem vouches for it, and other.pem does not."""
+    (authority := trustme.CA()).cert_pem.write_to_path(tmp_path / "ca.pem")
+    trustme.CA().cert_pem.write_to_path(tmp_path / "other.pem")
+    issued = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
+    issued.write_to_path(path := tmp_path / "server.pem")
+    return path
+
+
+def test_the_ledger_takes_tls_and_a_password(configure, opened, certificate, monkeypatch):
+    with PostgresServer("s3cret", certificate) as server:
+
+        def site(ca_file):
+            return opened(
+                configure(ring(), cluster=f'ledger = "{server.url}"\nca_file = "{ca_file}"')
+            )
+
+        monkeypatch.setenv("PGPASSWORD", "wrong")
+        with pytest.raises(EnerosError, match=r"password authentication failed.*PGPASSWORD"):
+            site("ca.pem")
+        monkeypatch.setenv("PGPASSWORD", "s3cret")
+        with pytest.raises(EnerosError, match="certificate verify failed"):
+            site("other.pem")
+        assert site("ca.pem").run("fdir", {"fault": "line:1"}).status == "completed"
+
+
+async def test_the_bus_takes_tls_and_a_password(configure, opened, certificate, monkeypatch):
+    monkeypatch.setattr("eneros_llm.messaging.served.link.PATIENCE_SECS", 1)
+    monkeypatch.setenv("NATS_USER", "eneros")
+    with NatsServer("s3cret", certificate) as server:
+
+        def site(ca_file, password):
+            monkeypatch.setenv("NATS_PASSWORD", password)
+            return Site.open(
+                configure(ring(), cluster=f'bus = "{server.url}"\nca_file = "{ca_file}"')
+            )
+
+        for *given, cause in [
+            ("ca.pem", "wrong", "Authorization"),
+            ("other.pem", "s3cret", "certificate verify failed"),
+            ("none.pem", "s3cret", "No such file"),
+        ]:
+            with site(*given) as refused, pytest.raises(EnerosError, match=cause):
+                await refused.bus.publish(Ping())
+        with site("ca.pem", "s3cret") as secure:
+            async with secure.supervise(reader := Does("reader")):
+                await until(lambda: secure._host.exchange.relay._link.is_up)
+                await secure.bus.publish(Ping(n=1))
+        assert reader.read == [1]
+
+
+@pytest.mark.real_models
+def test_memory_takes_tls_and_a_token_at_a_proxy(
+    configure, opened, chroma, certificate, monkeypatch
+):
+    class Proxy(BaseHTTPRequestHandler):
+        def forward(self):
+            body, reply = self.rfile.read(int(self.headers["Content-Length"] or 0)), None
+            if self.headers["Authorization"] == "Bearer s3cret":
+                kind = {"Content-Type": "application/json"}
+                url = chroma.url + self.path
+                reply = httpx.request(self.command, url, content=body, headers=kind)
+            self.send_response(reply.status_code if reply else 401)
+            self.end_headers()
+            self.wfile.write(reply.content if reply else b"who are you")
+
+        do_GET = do_POST = do_PUT = forward
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate)
+        proxy.socket = tls.wrap_socket(proxy.socket, server_side=True)
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        cluster = f'memory = "https://127.0.0.1:{proxy.server_port}"\nca_file = "ca.pem"'
+        memory = opened(configure(ring(), toml=SMALL_EMBEDDER, cluster=cluster)).memory
+        with pytest.raises(EnerosError, match="CHROMA_TOKEN"):
+            memory.store("Cable joint failed")
+        monkeypatch.setenv("CHROMA_TOKEN", "s3cret")
+        memory.store("Cable joint failed")
+        assert len(memory.search("joint")) == 1
+        proxy.shutdown()
+
+
+@pytest.mark.real_models
+def test_with_chroma_away_faults_are_healed_and_their_cases_found_later(configure, opened, chroma):
+    site = opened(configure(ring(), "memory", toml=SMALL_EMBEDDER))
+    site.memory.store("A swan flew into the line")
+    with chroma.away():
+        assert site.run("fdir", {"fault": "line:1"}).status == "completed"
+        with pytest.raises(EnerosError, match="Cannot use the Chroma server"):
+            site.memory.search("fault")
+    assert {hit.kind for hit in site.memory.search("fault")} == {"case", "incident"}
+
+
+@pytest.mark.real_models
+def test_a_site_is_copied_whole_and_goes_on_from_there(configure, opened, monkeypatch):
+    monkeypatch.chdir((config := configure(ring(), toml=SMALL_EMBEDDER)).parent)
+    with Site.open(config) as site:
+        site.run("fdir", {"fault": "line:1"})
+        site.shared.increment("faults")
+        site.memory.store("A swan flew into the line")
+        site.memory.forget(last := site.memory.store("Soon forgotten").id)
+        waiting = site.act([opening(10)], allow_outage=True).pending
+        audit, grid = site.audit(), site.export()
+    assert "nowhere to copy to" in eneros("migrate", 2)
+    configure(ring(), "ledger", "bus", "memory", toml=SMALL_EMBEDDER)
+    assert "eneros migrate" in eneros("audit", 2)
+    assert eneros("migrate --json")["head"] == audit[-1].hash
+    assert "already holds a site" in eneros("migrate", 2)
+
+    served = opened(config)
+    assert (served.audit(), served.shared.get("faults")) == (audit, 1)
+    assert served.export().switch.closed.equals(grid.switch.closed)
+    assert "swan" in served.memory.search("birds", 1)[0].summary
+    assert served.memory.store("A new case").id == last + 1
+    assert operations(served.approve(waiting.id)) == ["open switch:10"]
+    assert eneros("audit verify --json")["intact"]
+    assert len(eneros("audit --state .eneros --json")) == len(audit)
+
+
+def test_a_ledger_of_a_newer_format_is_refused(configure, opened):
+    with opened(config := configure(ring(), "ledger"))._host.ledger.transaction() as tx:
+        tx._db.execute("UPDATE formats SET version = 99 WHERE part = 'ledger'")
+    with pytest.raises(EnerosError, match=r"format 99.*Upgrade"):
+        opened(config)
