@@ -4,6 +4,8 @@ Each statement stands alone, so a worker that freezes here holds no lock.
 """
 
 import logging
+import os
+import socket
 import threading
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -23,7 +25,7 @@ _RUN = "run:"
 _RENEWALS = 5
 """In one lease."""
 _TABLES = """
-CREATE TABLE IF NOT EXISTS workers (id TEXT PRIMARY KEY, expires TIMESTAMPTZ, team TEXT,
+CREATE TABLE IF NOT EXISTS workers (id TEXT PRIMARY KEY, expires TIMESTAMPTZ, process TEXT, team TEXT,
                                     joined BIGINT GENERATED ALWAYS AS IDENTITY);
 CREATE TABLE IF NOT EXISTS leases (name TEXT PRIMARY KEY, heard BIGINT, inherited BOOLEAN,
                                    worker TEXT REFERENCES workers ON DELETE SET NULL);
@@ -59,7 +61,8 @@ class Leases:
         with self._lock:
             if not (self._term and (not self._term.is_over or self._renew(self._term))):
                 term, asked = Term(self._db.where), monotonic()
-                self._run(f"INSERT INTO workers VALUES (%s, {_LATER})", term.id, self.secs)
+                row = term.id, self.secs, f"{socket.gethostname()}:{os.getpid()}"
+                self._run(f"INSERT INTO workers VALUES (%s, {_LATER}, %s)", *row)
                 self._term, term.ends = term, asked + self.secs
                 threading.Thread(None, self._keep, "eneros-lease", [term], daemon=True).start()
             return self._term

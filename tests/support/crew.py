@@ -1,0 +1,70 @@
+"""Worker processes on one served site, with agents whose every command can be told apart."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from eneros_llm import Agent, Message, Outcome
+
+
+class Order(Message):
+    n: int
+
+
+def setpoint_of(n):
+    """Small, safe and different for each order."""
+    return round(n / 10_000, 4)
+
+
+class Setter(Agent):
+    """Sets its battery's reactive power to an order's own figure, whatever it is now."""
+
+    authority, subscribes = "operator", (Order,)
+
+    def __init__(self, store):
+        super().__init__(f"setter-{store}")
+        self.store = store
+
+    async def step(self, ctx):
+        value = setpoint_of(ctx.message.n)
+        change = {"element": "storage", "index": self.store, "field": "q_mvar", "value": value}
+        return Outcome.propose([change])
+
+
+class Cycle(Agent):
+    interval, authority = 3.0, "supervisor"
+
+    async def step(self, ctx):
+        return Outcome.start("operations")
+
+
+class Worker:
+    """`eneros up`, on a configuration whose `agents` module can import this one."""
+
+    def __init__(self, config, log):
+        self.config, self.log = config, log
+        self.start()
+
+    def start(self):
+        path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
+        command = [sys.executable, "-u", "-m", "eneros_llm", "up", f"--config={self.config}"]
+        with self.log.open("a") as out:
+            self.process = subprocess.Popen(
+                command, stdout=out, stderr=out, env=os.environ | {"PYTHONPATH": path}
+            )
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(90)
