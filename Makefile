@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
-BENCHMARKS ?= runtime speed opf scheduling day server
+BENCHMARKS ?= runtime speed opf scheduling day server cluster
 
 .PHONY: demo test test-cluster lint studio sweep bench bench-chat bench-console bench-readers constraints
 

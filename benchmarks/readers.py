@@ -75,7 +75,7 @@ def differences(script: Path, saved: Path) -> dict[str, float] | None:
             theirs, converged = runpf(case, ppoption(VERBOSE=0, OUT_ALL=0, PF_TOL=1e-6))
     with Site.open(grid=script) as site:
         flow, net = site.call("load_flow"), site.export()
-        if site.snapshot().network.fingerprint() != Network(load_grid(saved)).fingerprint():
+        if site.snapshot().network.fingerprint != Network(load_grid(saved)).fingerprint:
             raise SystemExit(f"{script.name} is read differently from the .mat that Octave made.")
     if not (converged and flow.converged):
         return None if bool(converged) == flow.converged else {}

@@ -13,6 +13,9 @@ from eneros_llm.config import read_settings
         ("[safety]\npermit_secs = nan", "finite"),
         ("[restoration]\ncold_load_factor = 0.5", "greater than or equal to 1"),
         ("[restoration]\npriority_loads = ['hospital']", "does not name an element"),
+        ("[cluster]\nbus = 'localhost:4222'", "write a URL, as in nats://host:port"),
+        ("[cluster]\nmemory = 'http://host:chroma'", "memory"),
+        ("[cluster]\nname = 'a.b'", "name"),
         ("[safety\n", "not valid TOML"),
         ("[safety]\napproval =\u00a0'always'", r"line 2, column 11\). There it has a no-break"),
     ],
@@ -21,6 +24,23 @@ def test_a_broken_configuration_says_what_is_wrong(tmp_path, text, message):
     (path := tmp_path / "eneros.toml").write_text(text, encoding="utf-8")
     with pytest.raises(EnerosError, match=message):
         read_settings(path)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ledger = 'postgresql://ann:s3cret@host/grid'",
+        "ledger = 'postgresql://host/grid?password=s3cret'",
+        "ledger = 'host=db password=s3cret'",
+        "bus = 'nats://one,nats://s3cret@other'",
+        "memory = 'https://ann:s3cret@host'",
+    ],
+)
+def test_a_secret_in_a_url_is_refused_and_not_shown(tmp_path, line):
+    (path := tmp_path / "eneros.toml").write_text(f"[cluster]\n{line}")
+    with pytest.raises(EnerosError, match="from the environment|write a URL") as refusal:
+        read_settings(path)
+    assert "s3cret" not in str(refusal.value)
 
 
 def test_a_file_saved_by_notepad_reads_the_same(tmp_path):

@@ -2,7 +2,7 @@
 
 from eneros_llm.config.agents import Appointment
 from eneros_llm.config.cluster import ClusterSettings
-from eneros_llm.config.power import SafetySettings
+from eneros_llm.config.power import RestorationSettings, SafetySettings
 from eneros_llm.config.settings import LlmSettings, Settings, read_settings
 from eneros_llm.config.tenants import for_tenant
 
@@ -10,6 +10,7 @@ __all__ = [
     "Appointment",
     "ClusterSettings",
     "LlmSettings",
+    "RestorationSettings",
     "SafetySettings",
     "Settings",
     "for_tenant",

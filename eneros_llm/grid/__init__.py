@@ -4,6 +4,7 @@ from eneros_llm.grid.checking import check_grid, short_check
 from eneros_llm.grid.exporting import save_grid, write_csv
 from eneros_llm.grid.findings import Finding
 from eneros_llm.grid.flow import Flow
+from eneros_llm.grid.foresight import after_fault
 from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.loading import GridSource, from_text, is_named, load_grid, to_text
 from eneros_llm.grid.location import Location
@@ -45,6 +46,7 @@ __all__ = [
     "Snapshot",
     "Topology",
     "Tree",
+    "after_fault",
     "after_outages",
     "check_grid",
     "credible_outages",

@@ -88,6 +88,7 @@ class Network:
         if not agrees:
             raise UnmodelledError("its solution differs from pandapower's")
 
+    @lazy
     def fingerprint(self) -> str:
         return fingerprint(self._net)
 

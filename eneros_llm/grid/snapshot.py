@@ -61,6 +61,11 @@ class Snapshot:
         """The ledger's revision that this snapshot shows, or was simulated from."""
         return self.status.revision
 
+    def as_status(self) -> Status:
+        """What `of` makes this snapshot from, simulated changes included."""
+        values = tuple(Change.of(*cell, value) for cell, value in self.values.items())
+        return self.status.model_copy(update={"values": values})
+
     def apply(self, changes: Iterable[Change]) -> "Snapshot":
         """The grid as it would be after the changes. Nothing is checked, and nothing moves."""
         values, moved, opened = dict(self.values), dict(self.moved), set(self.topology.open)

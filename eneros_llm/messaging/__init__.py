@@ -3,6 +3,7 @@
 from eneros_llm.messaging.bus import Bus, Receipt
 from eneros_llm.messaging.exchange import Exchange, Undelivered, message_types
 from eneros_llm.messaging.mailbox import KeptLetter, Letter, Mailbox, wake
+from eneros_llm.messaging.relay import StudyQueue
 from eneros_llm.messaging.shared import SharedState
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Mailbox",
     "Receipt",
     "SharedState",
+    "StudyQueue",
     "Undelivered",
     "message_types",
     "wake",

@@ -1,7 +1,7 @@
 """What the bus needs of a service that carries its messages between processes."""
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Awaitable, Callable, Generator, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from eneros_llm.domain import Message
 from eneros_llm.messaging.mailbox import Letter, Mailbox
@@ -10,9 +10,30 @@ if TYPE_CHECKING:
     from eneros_llm.messaging.requests import Request
 
 Addressees = str | Iterable[str] | None
+T = TypeVar("T")
+
+
+class StudyQueue(Protocol):
+    """Only processes that name the same `edition` work together."""
+
+    def share(
+        self,
+        edition: str,
+        brief: bytes,
+        parts: Sequence[bytes],
+        solve: Callable[[int], T],
+        read: Callable[[bytes], T],
+    ) -> Generator[tuple[int, T], None, None]:
+        """Each part's number and result, once: solved here, or read from a worker's answer."""
+
+    async def serve(self, edition: str, solve: Callable[[bytes, bytes], Awaitable[bytes]]) -> None:
+        """Answers each part that it gets, given with its brief, until it is cancelled."""
 
 
 class Relay(Protocol):
+    @property
+    def studies(self) -> StudyQueue: ...
+
     async def enrol(self, agents: Mapping[str, tuple[type[Message], ...]]) -> None:
         """From now on mail is kept for these agents, whether or not they are running."""
 

@@ -98,6 +98,7 @@ class Host:
             snapshot=lambda: self.gateway.snapshot(),
             audit=lambda: self.events(),
             pending=lambda: self.pending(),
+            studies=self.exchange.relay.studies if self.exchange.relay else None,
             model=self.model,
             exchange=self.exchange,
             shared=self.shared,

@@ -43,6 +43,8 @@ class Job(Generic[T]):
     async def outcome(self) -> T:
         try:
             result = asyncio.wrap_future(self.result)
+            # Unstoppable work may fail after its caller has gone.
+            result.add_done_callback(lambda done: done.cancelled() or done.exception())
             return await (result if self.stoppable else asyncio.shield(result))
         finally:
             self.left = True

@@ -1,12 +1,13 @@
 """Algorithms, as pure functions of a snapshot."""
 
-from eneros_llm.planning.contingencies import OutageResult, list_contingencies, rank_contingencies
+from eneros_llm.planning.contingencies import OutageResult, assess_contingencies, list_contingencies
 from eneros_llm.planning.isolation import Isolation, plan_isolation, reachable
 from eneros_llm.planning.ordering import interrupted_by
 from eneros_llm.planning.outages import Outage, explain_outages
 from eneros_llm.planning.projection import Projection, project
 from eneros_llm.planning.reconfiguration import plan_reconfiguration
 from eneros_llm.planning.restoration import MAX_ALTERNATIVES, plan_restoration
+from eneros_llm.planning.sweep import FaultResult, list_faults, study_fault
 
 __all__ = [
     "MAX_ALTERNATIVES",
@@ -21,6 +22,9 @@ __all__ = [
     "plan_reconfiguration",
     "plan_restoration",
     "project",
-    "rank_contingencies",
+    "assess_contingencies",
+    "FaultResult",
+    "list_faults",
+    "study_fault",
     "reachable",
 ]

@@ -1,6 +1,6 @@
 """Studies outages, and ranks them by what they would do."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from math import comb
 
@@ -53,6 +53,11 @@ class OutageResult(Margins):
     def is_harmful(self) -> bool:
         return self.lost_mw > 0 or self.worst is not None
 
+    @property
+    def rank(self) -> tuple[bool, float, float]:
+        """Those without a solution sort first, then by severity, then by loading."""
+        return self.converged, -(self.severity or 0), -round(self.max_loading_percent or 0, 4)
+
 
 def list_contingencies(grid: Snapshot, elements: Sequence[Ref], order: int) -> list[Contingency]:
     """Each element alone and, at order 2, each pair. No elements means all that are credible."""
@@ -63,21 +68,11 @@ def list_contingencies(grid: Snapshot, elements: Sequence[Ref], order: int) -> l
     return [lost for size in sizes for lost in combinations(singles, size)]
 
 
-def rank_contingencies(
-    grid: Snapshot,
-    contingencies: Sequence[Contingency],
-    safety: SafetySettings,
-    advance: Callable[[int], None] = lambda _: None,
-) -> list[OutageResult]:
-    """Those without a solution first, then by severity, then by loading."""
-    results: list[OutageResult] = []
-    for batch in after_outages(grid, contingencies, _Assessor(grid, safety).assess):
-        results += batch
-        advance(len(batch))
-    return sorted(
-        results,
-        key=lambda r: (r.converged, -(r.severity or 0), -round(r.max_loading_percent or 0, 4)),
-    )
+def assess_contingencies(
+    grid: Snapshot, contingencies: Sequence[Contingency], safety: SafetySettings
+) -> Iterator[list[OutageResult]]:
+    """In batches, in the order given."""
+    return after_outages(grid, contingencies, _Assessor(grid, safety).assess)
 
 
 class _Assessor:

@@ -95,21 +95,22 @@ class Actor:
                     self.life.strikes = min(self.life.strikes, 1) - 1
                 self._fail(str(error) if isinstance(error, EnerosError) else f"{error!r:.1000}")
 
-    def give_up(self, why: str) -> None:
+    def give_up(self, why: str, *, is_its_fault: bool = True) -> None:
         """On the step or the hook in hand, which is cancelled."""
         for step in self.stepper.turn.steps:
             step.cancel()
         self.stepper.disown_turn()
-        self._fail(why)
+        if is_its_fault or self._obeying:
+            self._fail(why)
         self.floor.scheduler.abandon(self)
 
     def halt(self) -> None:
-        """It steps no more."""
+        """It steps no more. In a cluster, the message in hand is left for its next worker."""
         if self.has_left:
             return
         self.box.close()
         if self in self.floor.scheduler.busy:
-            self.give_up("the supervisor was interrupted")
+            self.give_up("the supervisor was interrupted", is_its_fault=not self._term)
         if self.life.state == "running":
             self.life.move("paused")
 

@@ -30,6 +30,7 @@ from eneros_llm.runtime.adoption import Adoptions
 from eneros_llm.runtime.events import EventWatch
 from eneros_llm.runtime.floor import Floor
 from eneros_llm.runtime.health import Health
+from eneros_llm.runtime.helping import help_with
 from eneros_llm.runtime.posting import posted
 from eneros_llm.runtime.replaying import Replaying
 from eneros_llm.runtime.sharing import Sharing
@@ -92,6 +93,9 @@ class Supervisor:
             await self._halt()
             raise
         self._rounds.append(asyncio.create_task(self._watch_ledger()))
+        if relay := host.exchange.relay:
+            helping = help_with(relay.studies, host.gateway.network, floor.workers)
+            self._rounds.append(asyncio.create_task(helping))
         if self._sharing:
             self._rounds.append(asyncio.create_task(self._sharing.keep_up()))
         elif self._replaying:

@@ -175,7 +175,7 @@ def _read_grid(choice: Choice, stored: StoredGrid | None) -> tuple[Network, Stor
     name = str(source) if isinstance(source, str | os.PathLike) else "a pandapowerNet"
     if not choice.folder:
         return network, StoredGrid(name, "", "")
-    named = StoredGrid(name, network.fingerprint(), "" if stored else to_text(net))
+    named = StoredGrid(name, network.fingerprint, "" if stored else to_text(net))
     return _stored_network(stored, choice.folder) if stored else network, named
 
 

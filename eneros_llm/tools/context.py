@@ -12,6 +12,7 @@ from eneros_llm.domain import AuditEntry, Changes, Pending, Proposal, Proposer
 from eneros_llm.gate.judge import check_names
 from eneros_llm.grid import Snapshot, lazy
 from eneros_llm.memory import AgentMemory, Memory
+from eneros_llm.messaging import StudyQueue
 from eneros_llm.pacing import Clock, on_worker, waited_aside
 from eneros_llm.quotas import Meter
 from eneros_llm.tools.reports import FlowReport, flow_report
@@ -35,6 +36,7 @@ class ToolServices:
     snapshot: Callable[[], Snapshot]
     audit: Callable[[], list[AuditEntry]]
     pending: Callable[[], list[Pending]]
+    studies: StudyQueue | None
 
 
 class ToolContext:

@@ -5,8 +5,8 @@ from typing import Literal
 
 from eneros_llm.domain import Ref, listed
 from eneros_llm.grid import Snapshot
-from eneros_llm.planning import OutageResult, list_contingencies, rank_contingencies
-from eneros_llm.tools.progress import progress
+from eneros_llm.planning import OutageResult, list_contingencies
+from eneros_llm.tools.splitting import OUTAGES
 from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.reports import limit_zh
 from eneros_llm.tools.vocabulary import Told, zh, zh_listed
@@ -32,9 +32,8 @@ def contingency_analysis(
     With order 2 it also takes each pair of them (N-2).
     """
     grid = ctx.snapshot
-    contingencies = list_contingencies(grid, outages or [], order)
-    with progress("Outages", len(contingencies)) as advance:
-        results = rank_contingencies(grid, contingencies, ctx.settings.safety, advance)
+    results = OUTAGES.run(ctx, list_contingencies(grid, outages or [], order))
+    results.sort(key=lambda result: result.rank)
     english, chinese = zip(*_sentences(grid, results), strict=True)
     return ContingencyReport(
         summary=" ".join(english),

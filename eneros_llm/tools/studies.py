@@ -8,6 +8,7 @@ from eneros_llm.tools.reconfiguration import reconfigure
 from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.reports import FlowReport, flow_report
 from eneros_llm.tools.security import contingency_analysis
+from eneros_llm.tools.sweep import fault_sweep
 
 
 class ConstraintReport(Value):
@@ -108,7 +109,7 @@ def query_topology(ctx: ToolContext, element: Ref | None = None) -> TopologyRepo
     )
 
 
-STUDY_TOOLS = (load_flow, check_constraints, query_topology, contingency_analysis, reconfigure)
+STUDY_TOOLS = (load_flow, check_constraints, query_topology, contingency_analysis, fault_sweep, reconfigure)
 
 
 def _devices_around(grid: Snapshot, nodes: Collection[Ref]) -> set[Ref]:

@@ -69,7 +69,7 @@ def test_bad_input_leaves_no_new_folder(line):
 def test_an_exported_workbook_reads_back_as_the_same_grid():
     eneros("export out.xlsx --grid small.m")
     again, first = load_grid("out.xlsx"), load_grid("small.m")
-    assert Network(again).fingerprint() == Network(first).fingerprint()
+    assert Network(again).fingerprint == Network(first).fingerprint
     assert again.pwl_cost.points.tolist() == first.pwl_cost.points.tolist()
 
 

@@ -15,7 +15,7 @@ from eneros_llm import EnerosError
 
 from actors import until
 from checker import findings
-from crew import Order, Worker, setpoint_of
+from crew import Order, Worker, holders, setpoint_of
 from grids import ring
 from services import NatsServer, PostgresServer
 
@@ -81,12 +81,6 @@ class Traffic:
             self.healed += 1
             dearer = [{"element": "sgen", "index": 0, "field": "p_mw", "value": 0.1}]
             await patiently(lambda dearer=dearer: site.act(dearer))
-
-
-def holders(site):
-    """Each lease's worker, by the id of its process."""
-    query = "SELECT name, process FROM leases JOIN workers ON worker = id"
-    return {name: int(at.rpartition(":")[2]) for name, at in site._host.leases._run(query)}
 
 
 async def havoc(site, workers, postgres, nats, chance):

@@ -40,16 +40,22 @@ class Cycle(Agent):
         return Outcome.start("operations")
 
 
+def holders(site):
+    """Each lease's worker, by the id of its process."""
+    query = "SELECT name, process FROM leases JOIN workers ON worker = id"
+    return {name: int(at.rpartition(":")[2]) for name, at in site._host.leases._run(query)}
+
+
 class Worker:
     """`eneros up`, on a configuration whose `agents` module can import this one."""
 
-    def __init__(self, config, log):
-        self.config, self.log = config, log
+    def __init__(self, config, log, program=("-m", "eneros_llm", "up", "--config")):
+        self.config, self.log, self.program = config, log, program
         self.start()
 
     def start(self):
         path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
-        command = [sys.executable, "-u", "-m", "eneros_llm", "up", f"--config={self.config}"]
+        command = [sys.executable, "-u", *self.program, self.config]
         with self.log.open("a") as out:
             self.process = subprocess.Popen(
                 command, stdout=out, stderr=out, env=os.environ | {"PYTHONPATH": path}

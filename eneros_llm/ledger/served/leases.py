@@ -25,8 +25,8 @@ _RUN = "run:"
 _RENEWALS = 5
 """In one lease."""
 _TABLES = """
-CREATE TABLE IF NOT EXISTS workers (id TEXT PRIMARY KEY, expires TIMESTAMPTZ, process TEXT, team TEXT,
-                                    joined BIGINT GENERATED ALWAYS AS IDENTITY);
+CREATE TABLE IF NOT EXISTS workers (id TEXT PRIMARY KEY, expires TIMESTAMPTZ, process TEXT,
+                                    team TEXT, joined BIGINT GENERATED ALWAYS AS IDENTITY);
 CREATE TABLE IF NOT EXISTS leases (name TEXT PRIMARY KEY, heard BIGINT, inherited BOOLEAN,
                                    worker TEXT REFERENCES workers ON DELETE SET NULL);
 CREATE INDEX IF NOT EXISTS leases_by_worker ON leases (worker);

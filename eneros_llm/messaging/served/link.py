@@ -103,8 +103,12 @@ class Link:
                 )
             await asyncio.sleep(0.01)
 
+    def has_room(self, payload: bytes) -> bool:
+        return len(payload) + _HEADER_BYTES <= self.client.max_payload
+
     def require_room(self, payload: bytes) -> None:
-        if len(payload) + _HEADER_BYTES > (most := self.client.max_payload):
+        if not self.has_room(payload):
+            most = self.client.max_payload
             raise InputError(
                 f"That is {len(payload):,} bytes on the bus, whose server takes {most:,} with its "
                 "headers. Split it, or raise the server's max_payload."

@@ -22,6 +22,7 @@ from eneros_llm.messaging.requests import Request
 from eneros_llm.messaging.served.directory import KEPT_DAYS, Directory
 from eneros_llm.messaging.served.inbox import Inbox
 from eneros_llm.messaging.served.link import Link
+from eneros_llm.messaging.served.studies import NatsStudies
 from eneros_llm.messaging.served.wire import Kinds, head_of, packed, token, unpacked
 
 _WAVE = 256
@@ -39,6 +40,7 @@ class NatsRelay:
         self._process, self._is_overhearing = secrets.token_hex(8), False
         self._opening, self._listened_on = asyncio.Lock(), cast(object, None)
         link.on_connect += [self._connect]
+        self.studies = NatsStudies(link)
         link.spawn(self._renew())
 
     # From any loop or thread

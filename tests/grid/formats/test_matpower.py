@@ -150,7 +150,7 @@ def test_a_large_bus_number_does_not_size_the_solvers_tables(tmp_path, net):
 def test_a_mat_file_gives_the_same_grid(tmp_path, net, packed):
     variables = {"mpc": matrices()} if packed else matrices()
     savemat(path := tmp_path / "case.mat", variables, do_compression=packed)
-    assert Network(load_grid(path)).fingerprint() == Network(net).fingerprint()
+    assert Network(load_grid(path)).fingerprint == Network(net).fingerprint
 
 
 def test_a_mat_file_is_not_believed_about_its_sizes(tmp_path):

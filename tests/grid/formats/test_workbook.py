@@ -50,7 +50,7 @@ def test_a_workbook_that_people_have_worked_in_reads_the_same(read):
         places.append([0, 7.5, 48.0])
 
     network = read(edit)
-    assert network.fingerprint() == Network(ring()).fingerprint()
+    assert network.fingerprint == Network(ring()).fingerprint
     assert "[7.5, 48.0]" in network.filed.bus.geo[0]
     assert "sheet 'Notes' is not one of pandapower's tables" in remarks_on(network.filed)
 
