@@ -38,7 +38,7 @@ def test_a_broken_configuration_says_what_is_wrong(tmp_path, text, message):
 )
 def test_a_secret_in_a_url_is_refused_and_not_shown(tmp_path, line):
     (path := tmp_path / "eneros.toml").write_text(f"[cluster]\n{line}")
-    with pytest.raises(EnerosError, match="from the environment|write a URL") as refusal:
+    with pytest.raises(EnerosError, match=r"from the environment|write a URL") as refusal:
         read_settings(path)
     assert "s3cret" not in str(refusal.value)
 

@@ -26,9 +26,12 @@ from eneros_llm.domain import (
 )
 from eneros_llm.grid import Network, Snapshot, plant
 from eneros_llm.ledger import Ledger, Permit, Place, Transaction
-from eneros_llm.pacing import right_of_way, uninterrupted
+from eneros_llm.pacing import EMERGENCY_PRIORITY, right_of_way, uninterrupted
 
 Listener = Callable[[Message], None]
+
+UNDER_WAY = EMERGENCY_PRIORITY - 1
+"""The least priority of an order that is half done."""
 
 
 class Gateway:
@@ -66,6 +69,8 @@ class Gateway:
                         why = "no cleared permit of this step has that id"
                         tx.record("refused", place.node, place.run, permit=permit_id, why=why)
                         return None
+                    if permit.state == "executed":
+                        tx.precedence.give_up(place.run)
                     if permit.state != "cleared":
                         return permit
                     message = self._take_step(tx, permit)
@@ -90,6 +95,9 @@ class Gateway:
         if not permit.done and datetime.now(UTC) > permit.expires:
             close_permit(tx, permit, "stale", "it expired")
             return None
+        if not permit.done and tx.precedence.is_against(run, permit.priority):
+            close_permit(tx, permit, "stale", "another order had precedence")
+            return None
         if fault := permit.asked.reported_fault:
             tx.put_permit(permit.model_copy(update={"state": "executed"}))
             return self._suffer(tx, Scenario(fault=fault), run, "operator")
@@ -110,6 +118,8 @@ class Gateway:
         if done == len(steps) and not permit.asked.tags:
             progress["state"] = "executed"
         tx.put_permit(permit.model_copy(update=progress))
+        if done < len(steps):
+            tx.precedence.take(run, max(permit.priority, UNDER_WAY))
         return Operated(agent=permit.agent, changes=step, margins=permit.verdict.margins[done])
 
     # The world's events: audited and not projected. Agents and tools never hold a Gateway.

@@ -1,6 +1,7 @@
 """Issues permits and records the answers to them. Nothing here moves the plant."""
 
 import secrets
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -8,11 +9,15 @@ from itertools import accumulate
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Proposal, Proposer, RunStatus, Step, Verdict, Violation
-from eneros_llm.gate.gateway import Gateway, close_permit
+from eneros_llm.gate.gateway import UNDER_WAY, Gateway, close_permit
 from eneros_llm.gate.judge import judge, rejection
 from eneros_llm.grid import Snapshot
 from eneros_llm.ledger import Permit, Place, RunRecord, Transaction
+from eneros_llm.pacing import give_way
 from eneros_llm.rules import authorised, lost_supply
+
+_LONGEST_WAIT_SECS = 30
+_POLL_SECS = 0.02
 
 
 class Gate:
@@ -42,18 +47,22 @@ class Gate:
         proposal: Proposal,
         proposer: Proposer,
         objections: Sequence[Violation] = (),
+        is_under_way: bool = False,
     ) -> tuple[Verdict, Permit | None]:
         """Judge a proposal on the grid as it is, and issue a permit if there is something to do."""
-        grid = self._gateway.snapshot(with_hidden_faults=True)
         with self._ledger.transaction(write=False) as tx:
-            starter = tx.starter(place.run)
+            starter, last = tx.starter(place.run), _last_permit(tx, place)
+        priority = max(proposer.priority, UNDER_WAY) if is_under_way else proposer.priority
+        if last and last.state == "stale" and not objections:
+            self._wait_for_precedence(place.run, priority)
+        grid = self._gateway.snapshot(with_hidden_faults=True)
         if starter and proposer.origin == "operator":  # the step only passes on their command
             proposer = proposer.model_copy(update={"name": starter.name})
         if starter and starter.origin == "model":
             proposer = proposer.model_copy(update={"origin": "model"})
         permit, verdict = None, rejection([*objections])
         if not objections:
-            verdict = self._judge(grid, place, proposal, proposer, starter)
+            verdict = self._judge(grid, last, proposal, proposer, starter)
         states = list(accumulate(verdict.steps, Snapshot.apply, initial=grid))
         with self._ledger.transaction() as tx:
             run = tx.run(place.run)
@@ -76,9 +85,12 @@ class Gate:
                     strands=_strands(states),
                     expires=datetime.now(UTC) + timedelta(seconds=self._safety.permit_secs),
                     revision=grid.revision,
+                    priority=priority,
                     state="waiting" if verdict.approval_reasons else "cleared",
                 )
                 tx.put_permit(permit)
+            if not permit:
+                tx.precedence.give_up(place.run)
             tx.record(
                 "verdict",
                 proposer.name,
@@ -91,10 +103,24 @@ class Gate:
             )
         return verdict, permit
 
+    def stand_aside(self, run: str) -> None:
+        """For a run that now waits for an operator."""
+        with self._ledger.transaction() as tx:
+            tx.precedence.give_up(run)
+
+    def _wait_for_precedence(self, run: str, priority: int) -> None:
+        ends = time.monotonic() + _LONGEST_WAIT_SECS
+        while time.monotonic() < ends:
+            give_way()
+            with self._ledger.transaction() as tx:
+                if tx.precedence.take(run, priority):
+                    return
+            time.sleep(_POLL_SECS)
+
     def _judge(
         self,
         grid: Snapshot,
-        place: Place,
+        last: Permit | None,
         proposal: Proposal,
         proposer: Proposer,
         starter: Proposer | None,
@@ -104,14 +130,13 @@ class Gate:
                 text = f"takes operator authority to report, and {starter.name} has observer"
                 return rejection([Violation.at("authority", fault, text)])
             return self._gateway.foresee(proposal)
-        with self._ledger.transaction(write=False) as tx:
-            last = [permit for permit in tx.permits_of(place.thread) if permit.place == place][-1:]
         # Or an agent or a visitor could borrow the authority of any workflow by starting it.
         if starter and (overreach := list(authorised(grid, proposal, starter))):
             return rejection(overreach)
-        if any(
-            p.state == "stuck" and p.undoing == proposal.changes and p.revision + 1 == grid.revision
-            for p in last
+        if (
+            last
+            and (last.state, last.revision + 1) == ("stuck", grid.revision)
+            and last.undoing == proposal.changes
         ):
             # Backing out may return a broken limit to where it stood a moment ago.
             grid = replace(grid, before_fault=grid.apply(proposal.changes))
@@ -141,8 +166,13 @@ def _end(tx: Transaction, run: RunRecord, status: RunStatus, **detail: object) -
     for permit in tx.permits_of(run.thread):
         if permit.is_open and permit.place.run == run.id:
             close_permit(tx, permit, "withdrawn", "its run has ended")
+    tx.precedence.give_up(run.id)
     tx.put_run(run.model_copy(update={"status": status}))
     tx.record("ended", run.workflow, run.id, status=status, **detail)
+
+
+def _last_permit(tx: Transaction, place: Place) -> Permit | None:
+    return next((each for each in tx.permits_of(place.thread)[::-1] if each.place == place), None)
 
 
 def _undo(before: Snapshot, step: Step) -> Step:

@@ -45,6 +45,7 @@ class Permit(Value):
     expires: datetime
     revision: int
     """The revision that the next step must find."""
+    priority: int = 50
     done: int = 0
     state: Literal["waiting", "cleared", "executed", "declined", "stale", "stuck", "withdrawn"]
     note: str = ""

@@ -16,6 +16,7 @@ from eneros_llm.ledger.counts import COUNT_TABLES, Updates, Usage
 from eneros_llm.ledger.database import DamageError, Database, Sql, SqliteFile
 from eneros_llm.ledger.holds import HOLD_TABLES, Holds
 from eneros_llm.ledger.memories import MEMORY_TABLES, Memories
+from eneros_llm.ledger.precedence import PRECEDENCE_TABLES, Precedence
 from eneros_llm.ledger.receipts import RECEIPT_TABLES, Receipts
 from eneros_llm.ledger.records import (
     AuditCheck,
@@ -49,6 +50,7 @@ CREATE INDEX IF NOT EXISTS runs_unfinished ON runs (thread) WHERE status IS NULL
 {COUNT_TABLES}
 {RECEIPT_TABLES}
 {HOLD_TABLES}
+{PRECEDENCE_TABLES}
 """
 TABLES = tuple(re.findall(r"CREATE TABLE IF NOT EXISTS (\w+)", _SCHEMA))
 
@@ -85,7 +87,7 @@ class Transaction:
     def __init__(self, db: Sql) -> None:
         self._db = db
         self.memories, self.updates, self.usage = Memories(db), Updates(db), Usage(db)
-        self.receipts, self.holds = Receipts(db), Holds(db)
+        self.receipts, self.holds, self.precedence = Receipts(db), Holds(db), Precedence(db)
 
     def grid(self) -> StoredGrid | None:
         row = self._db.execute("SELECT name, fingerprint, net FROM grid").fetchone()

@@ -33,7 +33,9 @@ class Disputes:
     ) -> tuple[Verdict, Permit | None]:
         claim = self.stake(place.run, proposal)
         objections = [] if is_under_way else self._objections(claim)
-        verdict, permit = self.host.gate.project(place, proposal, self.proposer, objections)
+        verdict, permit = self.host.gate.project(
+            place, proposal, self.proposer, objections, is_under_way
+        )
         if verdict.decision == "rejected":
             self.withdraw(place.run)
         else:

@@ -138,6 +138,7 @@ class Runner:
             graph_input = None
         if waiting:
             self._paused[thread] = self
+            host.gate.stand_aside(waiting[0].place.run)
         else:
             self._paused.pop(thread, None)
         return self._result(config, waiting)

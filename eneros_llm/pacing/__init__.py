@@ -13,9 +13,10 @@ from eneros_llm.pacing.offloading import (
 )
 from eneros_llm.pacing.turns import Turn, as_a_step, current_turn, excused, uninterrupted
 from eneros_llm.pacing.visitors import current_visitor, holding, open_folder
-from eneros_llm.pacing.workers import Workers, give_way, right_of_way, yielding
+from eneros_llm.pacing.workers import EMERGENCY_PRIORITY, Workers, give_way, right_of_way, yielding
 
 __all__ = [
+    "EMERGENCY_PRIORITY",
     "Clock",
     "Line",
     "Turn",

@@ -6,9 +6,9 @@ from typing import Literal
 from eneros_llm.domain import Ref, listed
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning import OutageResult, list_contingencies
-from eneros_llm.tools.splitting import OUTAGES
 from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.reports import limit_zh
+from eneros_llm.tools.splitting import OUTAGES
 from eneros_llm.tools.vocabulary import Told, zh, zh_listed
 
 _NAMED = 3

@@ -109,7 +109,14 @@ def query_topology(ctx: ToolContext, element: Ref | None = None) -> TopologyRepo
     )
 
 
-STUDY_TOOLS = (load_flow, check_constraints, query_topology, contingency_analysis, fault_sweep, reconfigure)
+STUDY_TOOLS = (
+    load_flow,
+    check_constraints,
+    query_topology,
+    contingency_analysis,
+    fault_sweep,
+    reconfigure,
+)
 
 
 def _devices_around(grid: Snapshot, nodes: Collection[Ref]) -> set[Ref]:

@@ -74,7 +74,7 @@ class Inbox:
         elif id in self._held:
             self._held[id] = msg.reply
         else:
-            message = unpacked(msg.data, head.get("type", ()), self.box.types)
+            message = unpacked(msg.data, head, self.box.types)
             letter = KeptLetter(message, head.get("sender"), id, partial(self._settle, id))
             if self.box.offer(letter, already_accepted=True):
                 self._held[id] = msg.reply
@@ -84,7 +84,7 @@ class Inbox:
     async def _take_request(self, msg: Msg) -> None:
         head, box = head_of(msg.data), self.box
         request = _FarRequest(self._link, msg.reply, box.name, str(head.get("reply")))
-        message = unpacked(msg.data, head.get("type", ()), box.types)
+        message = unpacked(msg.data, head, box.types)
         if not box.answers:
             request.pass_over(box.name, "it has failed")
         elif not box.offer(Letter(message, head.get("sender"), request)):

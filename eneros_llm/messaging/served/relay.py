@@ -128,7 +128,7 @@ class NatsRelay:
         if head.get("process") != self._process:
             for box in self._exchange.subscriptions():
                 with suppress(InputError):  # it is not of the classes subscribed to
-                    message = unpacked(msg.data, head["type"], box.types)
+                    message = unpacked(msg.data, head, box.types)
                     self._exchange.hand(box, Letter(message, head["sender"], None))
 
     async def _readers(self, letter: Letter, to: Addressees) -> list[str]:
@@ -216,8 +216,7 @@ class NatsRelay:
             )
             if got.data.startswith(b"!"):
                 raise InputError(got.data[1:].decode(errors="replace"))
-            names = head_of(got.data).get("type", ())
-            request.answer(name, unpacked(got.data, names, (request.reply_type,)))
+            request.answer(name, unpacked(got.data, head_of(got.data), (request.reply_type,)))
         except errors.NoRespondersError:
             request.pass_over(name, "it is not running")
         except errors.TimeoutError:

@@ -1,7 +1,7 @@
 """A work queue for the parts of large studies.
 
-Workers take parts from the front, and the asker solves them from the back. When they meet, the asker
-solves again whatever is still out. So a study ends whoever dies, and with no bus at all.
+Workers take parts from the front, and the asker solves them from the back. When they meet, the
+asker solves again whatever is still out. So a study ends whoever dies, and with no bus at all.
 """
 
 import asyncio

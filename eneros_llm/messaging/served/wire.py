@@ -6,7 +6,7 @@ A reader makes only a class that it has itself declared, or a subclass of one th
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -17,13 +17,14 @@ Kinds = tuple[type[Message], ...]
 
 @lru_cache(1024)
 def lineage(kind: type[Message]) -> tuple[str, ...]:
-    """Its name and those of its bases. Modules are left out, as they differ between processes."""
+    """Its name and those of its bases. Modules are left out: they may differ between processes."""
     return tuple(each.__name__ for each in kind.__mro__ if issubclass(each, Message))
 
 
 def packed(message: Message, **head: object) -> bytes:
     body = message.__pydantic_serializer__.to_json(message, by_alias=True, round_trip=True)
-    return json.dumps({**head, "type": lineage(type(message))}).encode() + b"\n" + body
+    head |= {"type": lineage(type(message)), "module": type(message).__module__}
+    return json.dumps(head).encode() + b"\n" + body
 
 
 def head_of(payload: bytes) -> dict[str, Any]:
@@ -33,11 +34,16 @@ def head_of(payload: bytes) -> dict[str, Any]:
         raise InputError("it is not a message of this bus") from None
 
 
-def unpacked(payload: bytes, names: Sequence[str], kinds: Kinds) -> Message:
-    """As the nearest class of its lineage that is one of `kinds`, or is derived from one."""
-    known = {kind.__name__: kind for kind in kinds}
+def unpacked(payload: bytes, head: Mapping[str, Any], kinds: Kinds) -> Message:
+    """As the nearest class of its lineage that is one of `kinds`, or is derived from one.
+
+    Of derived classes with one name, that of the sender's module is taken.
+    """
+    names, known = head.get("type", ()), {kind.__name__: kind for kind in kinds}
     if not (names and names[0] in known):
-        known = {each.__name__: each for kind in kinds for each in _derived(kind)} | known
+        derived = [each for kind in kinds for each in _derived(kind)]
+        derived.sort(key=lambda each: each.__module__ == head.get("module"))
+        known = {each.__name__: each for each in derived} | known
     if not (name := next((each for each in names if each in known), None)):
         raise InputError(f"its class, {names[:1]!s:.80}, is not known here")
     try:

@@ -1,0 +1,37 @@
+"""Which run may move the grid next.
+
+A permit holds for one revision, so a stream of quick commands could outrun a slow one for ever. A
+run whose permit has lapsed, or is half done, therefore goes first. Safety does not rest on this.
+"""
+
+import time
+
+from eneros_llm.ledger.database import Sql
+
+PRECEDENCE_SECS = 5.0
+"""All that a holder which has died can cost the others."""
+
+PRECEDENCE_TABLES = """
+CREATE TABLE IF NOT EXISTS precedence (run TEXT, priority BIGINT, since DOUBLE PRECISION);
+"""
+
+
+class Precedence:
+    def __init__(self, db: Sql) -> None:
+        self._db = db
+
+    def is_against(self, run: str, priority: int) -> bool:
+        """Whether another run has it, at that priority or a higher one."""
+        query = "SELECT since FROM precedence WHERE run <> ? AND priority >= ?"
+        held = self._db.execute(query, (run, priority)).fetchone()
+        return bool(held) and abs(time.time() - held[0]) < PRECEDENCE_SECS
+
+    def take(self, run: str, priority: int) -> bool:
+        if self.is_against(run, priority):
+            return False
+        self._db.execute("DELETE FROM precedence")
+        self._db.execute("INSERT INTO precedence VALUES (?, ?, ?)", (run, priority, time.time()))
+        return True
+
+    def give_up(self, run: str) -> None:
+        self._db.execute("DELETE FROM precedence WHERE run = ?", [run])
