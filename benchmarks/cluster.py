@@ -165,7 +165,9 @@ def study() -> Iterator[Row]:
             wait_until(lambda: "is up" in worker.log.read_text())
             two = in_a_fresh_process(study_seconds, config, first)
     peer, ratio = f"one worker, {shown(one)}", one / two
-    yield Row(f"N-1, {STUDIED}, two workers", shown(two), peer, f"{ratio:.2f}x", "1.7x", ratio >= 1.7)
+    yield Row(
+        f"N-1, {STUDIED}, two workers", shown(two), peer, f"{ratio:.2f}x", "1.7x", ratio >= 1.7
+    )
 
 
 if __name__ == "__main__":
