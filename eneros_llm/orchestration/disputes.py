@@ -33,7 +33,9 @@ class Disputes:
     ) -> tuple[Verdict, Permit | None]:
         claim = self.stake(place.run, proposal)
         objections = [] if is_under_way else self._objections(claim)
-        verdict, permit = self.host.gate.project(place, proposal, self.proposer, objections)
+        verdict, permit = self.host.gate.project(
+            place, proposal, self.proposer, objections, is_under_way
+        )
         if verdict.decision == "rejected":
             self.withdraw(place.run)
         else:
@@ -59,7 +61,7 @@ class Disputes:
 
     def _prevail(self, claim: Claim) -> None:
         """The gate has let it through. Those that got there first are told."""
-        claim.is_cleared = True
+        self.host.claims.clear(claim)
         for other, ruling in self.host.claims.disputes(claim):
             if ruling.by == self.proposer.name and other.is_cleared:
                 self.host.claims.drop(other.run, other.step)
