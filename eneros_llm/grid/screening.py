@@ -9,7 +9,7 @@ import pandapower as pp
 from eneros_llm.domain import InputError
 from eneros_llm.grid.files import MAX_NESTING
 from eneros_llm.grid.findings import remark
-from eneros_llm.grid.formats.building import blank
+from eneros_llm.grid.formats.building import blank, blank_as_json
 from eneros_llm.grid.formats.legacy import bring_up_to_date, settle_impedances
 
 _NET = ("pandapower.auxiliary", "pandapowerNet")
@@ -129,7 +129,7 @@ class _Screen:
                     self.left_out.append(name)
                     if name == "characteristic":
                         self.characteristics = _last_column(table)
-            elif not (name.startswith("_") or _is_empty_result(name, table)):
+            elif not (name.startswith("_") or _says_nothing(name, table)):
                 try:
                     kept[name] = self._screened(table, depth + 1)
                 except InputError as error:
@@ -153,10 +153,12 @@ def _last_column(table: Any) -> dict[Any, Any]:
     return {id: row[-1] for id, row in zip(split["index"], split["data"], strict=True)}
 
 
-def _is_empty_result(name: str, table: Any) -> bool:
-    """Most of a file's tables are, and each would cost pandas as much as a small grid's lines."""
-    is_result = name.startswith("res_") and isinstance(table, dict)
-    return is_result and str(table.get("_object")).endswith('"index":[],"data":[]}')
+def _says_nothing(name: str, table: Any) -> bool:
+    """Most of a file's tables are empty, and each would cost pandas as much as a small one."""
+    text = str(table.get("_object")) if isinstance(table, dict) else ""
+    return text.endswith('"index":[],"data":[]}') and (
+        name.startswith("res_") or text == blank_as_json().get(name)
+    )
 
 
 def _too_deep() -> InputError:

@@ -28,6 +28,13 @@ def blank() -> pp.pandapowerNet:
 
 
 @cache
+def blank_as_json() -> dict[str, str]:
+    """The text that pandapower saves for each table of an empty network."""
+    tables = {name: t for name, t in _blank().items() if isinstance(t, pd.DataFrame)}
+    return {name: table.to_json(orient="split") for name, table in tables.items()}
+
+
+@cache
 def _blank() -> pp.pandapowerNet:
     return pp.create_empty_network()
 
