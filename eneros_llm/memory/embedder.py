@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eneros_llm.memory.hub import fetching
+from eneros_llm.memory.hub import fetched
 
 Vectors = NDArray[np.float32]
 
@@ -30,10 +30,7 @@ class Embedder:
         """One unit vector for each text."""
         with self._lock:
             if self._model is None:
-                from sentence_transformers import SentenceTransformer
-
-                with fetching(self.name, "[memory] embedder") as local:
-                    self._model = SentenceTransformer(self.name, local_files_only=local)
+                self._model = fetched(self.name, "[memory] embedder", self._load)
             progress = len(texts) > _LONG_JOB and sys.stderr.isatty()
             vectors = self._model.encode(
                 list(texts), normalize_embeddings=True, show_progress_bar=progress
@@ -54,6 +51,11 @@ class Embedder:
                 with suppress(OSError):  # a read-only cache only costs time
                     np.save(cached_assets_path("eneros_llm") / f"{key}.npy", self._fixed[texts])
         return self._fixed[texts]
+
+    def _load(self, local: bool) -> Any:
+        from sentence_transformers import SentenceTransformer
+
+        return SentenceTransformer(self.name, local_files_only=local)
 
 
 @cache

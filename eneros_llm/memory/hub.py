@@ -2,18 +2,21 @@
 
 import json
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from eneros_llm.domain import ModelError
+
+T = TypeVar("T")
 
 _WEIGHTS = "model.safetensors"
 _SHARDS = f"{_WEIGHTS}.index.json"
 
 
 def is_local(name: str) -> bool:
-    """Whether the model is a folder or has been downloaded whole."""
+    """Whether the model is a folder, or its weights and tokenizer have been downloaded."""
     from huggingface_hub import try_to_load_from_cache
 
     def cached(file: str) -> str | None:
@@ -30,9 +33,8 @@ def is_local(name: str) -> bool:
         return False
 
 
-@contextmanager
-def fetching(name: str, setting: str) -> Iterator[bool]:
-    """Around the loading of a model. Yields whether to keep off the network."""
+def fetched(name: str, setting: str, load: Callable[[bool], T]) -> T:
+    """What `load` gives. It is told whether to keep off the network."""
     from transformers.utils import logging
 
     local = is_local(name)
@@ -40,7 +42,11 @@ def fetching(name: str, setting: str) -> Iterator[bool]:
     try:
         if not local:
             print(f"Downloading {name} ({_size(name)}). This happens once.", file=sys.stderr)
-        yield local
+        elif not Path(name).is_dir():
+            # Small files come last, and a download may have been cut off or be another process's.
+            with suppress(Exception):
+                return load(True)
+        return load(Path(name).is_dir())
     except Exception as error:  # the hub, the disk and the model's files fail in many ways
         cause = str(error).strip().split("\n")[0].rstrip(".")
         raise ModelError(

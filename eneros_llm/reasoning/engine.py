@@ -11,7 +11,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 from eneros_llm.domain import ModelError
-from eneros_llm.memory import fetching
+from eneros_llm.memory import fetched
 from eneros_llm.pacing import give_way
 
 _ROWS_IN_CACHE = 512
@@ -42,9 +42,13 @@ class _WidenedLinear(torch.nn.Module):  # type: ignore[misc]
 
 class Engine:
     def __init__(self, name: str) -> None:
-        with fetching(name, "[llm] model") as local:
-            self._tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=local)
-            model = AutoModelForCausalLM.from_pretrained(name, dtype="auto", local_files_only=local)
+        def load(local: bool) -> tuple[Any, Any]:
+            return (
+                AutoTokenizer.from_pretrained(name, local_files_only=local),
+                AutoModelForCausalLM.from_pretrained(name, dtype="auto", local_files_only=local),
+            )
+
+        self._tokenizer, model = fetched(name, "[llm] model", load)
         if not self._tokenizer.chat_template:
             raise ModelError(f"{name} has no chat template. Choose an instruction-tuned model.")
         self._model = model.to("cuda") if torch.cuda.is_available() else _for_cpu(model)

@@ -1,5 +1,6 @@
 """Real Chroma, with a real embedder."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from eneros_llm import EnerosError, Pipeline, Site
+from eneros_llm.memory import Embedder
 
 from grids import operations, ring, stock
 from models import SMALL_EMBEDDER
@@ -175,3 +177,17 @@ def test_the_window_is_bounded_private_and_survives_a_restart(tmp_path):
 
 def test_an_empty_memory_needs_no_model(open_site):
     assert open_site(ring()).memory.search("anything") == []
+
+
+@real_models
+def test_a_download_that_was_cut_off_is_finished(site, tmp_path, monkeypatch):
+    from huggingface_hub import constants
+
+    name = site._host.settings.memory.embedder
+    folder = f"models--{name.replace('/', '--')}"
+    without = shutil.ignore_patterns("*_Pooling")
+    source, copy = Path(constants.HF_HUB_CACHE, folder), tmp_path / "hub" / folder
+    shutil.copytree(source, copy, symlinks=True, ignore=without)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(copy.parent))
+    assert Embedder(name).embed([JOINT]).shape == (1, 384)
+    assert [*copy.glob("snapshots/*/*_Pooling/config.json")]
