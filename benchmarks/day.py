@@ -84,7 +84,7 @@ def day(code: str, start: str, faults: dict[str, int]) -> Iterator[Row]:
     same = (net.sgen.p_mw - final.sgen.p_mw).abs().max() < 1e-6
     same &= net.switch.closed.equals(final.switch.closed)
     state = "intact" if intact else "broken"
-    yield Row(f"{code}, audit", state, "", "", "gives the last grid", bool(intact and same))
+    yield Row(f"{code}, audit", state, "", "", "replays", bool(intact and same))
     print(*found, sep="\n", end="\n" * bool(found))
 
 
