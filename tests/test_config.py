@@ -30,6 +30,8 @@ def test_a_broken_configuration_says_what_is_wrong(tmp_path, text, message):
     "line",
     [
         "ledger = 'postgresql://ann:s3cret@host/grid'",
+        "ledger = 'postgresql://ann:s3cret#1@host/grid'",
+        "bus = 'nats://ann:s3cret/1@host'",
         "ledger = 'postgresql://host/grid?password=s3cret'",
         "ledger = 'host=db password=s3cret'",
         "bus = 'nats://one,nats://s3cret@other'",

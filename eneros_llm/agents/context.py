@@ -54,6 +54,8 @@ class AgentContext(ToolContext):
     _has_memory = False
     _is_timed = False
     """Whether a supervisor's timer began this step, and no message or graph."""
+    _was_put_off = False
+    """Whether an outage cut the last try at this timed step short."""
     _tell: Callable[[Message], None] = staticmethod(lambda _: None)
 
     def __init__(self, services: AgentServices, proposer: Proposer, letter: Letter | None) -> None:

@@ -1,6 +1,7 @@
 """`[cluster]`: the services that take the place of what a site otherwise keeps in its folder."""
 
 import hashlib
+import re
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -18,6 +19,8 @@ _SECRETS = {
     "bus": "NATS_USER and NATS_PASSWORD, NATS_TOKEN or NATS_CREDS",
     "memory": "CHROMA_TOKEN",
 }
+_PASSWORD = re.compile(r"://[^@/]*:(?!\d+[/,])[^@]*@")
+"""Also one with # or ? in it, which libpq takes and `urlsplit` does not see."""
 _LONGEST_NAME = 63
 """PostgreSQL's, for a schema."""
 
@@ -40,13 +43,14 @@ class ClusterSettings(Value):
             return None
         for text in given.split(",") if key == "bus" else [given]:
             url, schemes = urlsplit(text.strip()), _SCHEMES[key]
+            in_query = any("password" in each for each in parse_qs(url.query))
+            in_front = url.password or _PASSWORD.search(text) or (url.username and key != "ledger")
+            if in_front or in_query:
+                raise ValueError(f"credentials come only from the environment; set {_SECRETS[key]}")
             if url.scheme not in schemes or not (
                 key == "ledger" or (url.hostname and url.port != 0)
             ):
                 raise ValueError(f"write a URL, as in {schemes[0]}://host:port")
-            in_query = any("password" in each for each in parse_qs(url.query))
-            if url.password or in_query or (url.username and key != "ledger"):
-                raise ValueError(f"credentials come only from the environment; set {_SECRETS[key]}")
         return given.strip()
 
     def namespace(self, tenant: str | None) -> str:

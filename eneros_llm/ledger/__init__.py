@@ -5,7 +5,7 @@ from eneros_llm.ledger.database import explained, too_new
 from eneros_llm.ledger.receipts import Keyed, Receipt, current_command
 from eneros_llm.ledger.records import AuditCheck, Permit, Place, RunRecord
 from eneros_llm.ledger.store import LEDGER_FILE, Ledger, StoredGrid, Transaction
-from eneros_llm.ledger.terms import Term, current_term
+from eneros_llm.ledger.terms import Term, current_term, require_term
 
 __all__ = [
     "LEDGER_FILE",
@@ -25,5 +25,6 @@ __all__ = [
     "current_command",
     "current_term",
     "explained",
+    "require_term",
     "too_new",
 ]

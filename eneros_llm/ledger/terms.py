@@ -4,6 +4,8 @@ import secrets
 from contextvars import ContextVar
 from time import monotonic
 
+from eneros_llm.domain import LedgerLostError
+
 
 class Term:
     def __init__(self, site: str) -> None:
@@ -18,3 +20,16 @@ class Term:
 
 
 current_term: ContextVar[Term | None] = ContextVar("current_term", default=None)
+
+
+def require_term() -> None:
+    """For a write to a service that cannot check the lease itself."""
+    if (term := current_term.get()) and term.is_over:
+        raise lapsed()
+
+
+def lapsed() -> LedgerLostError:
+    return LedgerLostError(
+        "This worker's lease ran out, so it executes nothing more of that work, which may have "
+        "moved to another. It was frozen or cut off for longer than [cluster] lease_secs."
+    )

@@ -1,13 +1,16 @@
 """The index on a Chroma server. Workers need no lock, as indexing a case twice changes nothing."""
 
 import os
+import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from eneros_llm.config import ClusterSettings
-from eneros_llm.domain import EnerosError, UnreachableError
+from eneros_llm.domain import EnerosError, InputError, UnreachableError
 from eneros_llm.memory.index import collection_of
+
+PATIENCE_SECS = 30
 
 
 class ServedIndex:
@@ -33,18 +36,9 @@ class ServedIndex:
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:
-        import chromadb
-
-        url, ca_file = str(self._settings.memory), self._settings.ca_file
+        url = str(self._settings.memory)
         try:
-            if not self._client:
-                token = os.environ.get("CHROMA_TOKEN")
-                options = chromadb.Settings(
-                    anonymized_telemetry=False,
-                    chroma_server_ssl_verify=str(ca_file) if ca_file else None,
-                )
-                headers = {"Authorization": f"Bearer {token}"} if token else None
-                self._client = chromadb.HttpClient(url, headers=headers, settings=options)
+            self._client = self._client or self._connect(url)
             yield self._client
         except EnerosError:
             raise
@@ -54,3 +48,21 @@ class ServedIndex:
                 f"Cannot use the Chroma server at {url}: {cause:.300}. Check the server, the URL "
                 "and CHROMA_TOKEN. No case is lost, as the ledger has them all."
             ) from None
+
+    def _connect(self, url: str) -> Any:
+        import chromadb
+        import httpx
+
+        ca_file, token = self._settings.ca_file, os.environ.get("CHROMA_TOKEN", "").strip()
+        if not (token.isascii() and token.isprintable()):  # httpx's own error would repeat it
+            raise InputError("CHROMA_TOKEN holds a character that no header can. Set it anew.")
+        options = chromadb.Settings(
+            anonymized_telemetry=False, chroma_server_ssl_verify=str(ca_file) if ca_file else None
+        )
+        headers = {"Authorization": f"Bearer {token}"} if token else None
+        # Chroma's client has no setting for a time-out, and makes requests as it is built.
+        trusted = ssl.create_default_context(cafile=ca_file) if ca_file else True
+        httpx.get(url, verify=trusted, timeout=PATIENCE_SECS)
+        client: Any = chromadb.HttpClient(url, headers=headers, settings=options)
+        client._server._session.timeout = PATIENCE_SECS
+        return client

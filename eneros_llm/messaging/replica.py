@@ -67,6 +67,12 @@ class Replica:
                 raise
             raise InputError(f"That is not what a shared state exported: {error!s:.100}") from None
 
+    def take_from(self, other: "Replica") -> bytes | None:
+        """Merges it. Returns the update, if it had anything that this one lacked."""
+        before = self._doc.oplog_vv
+        self.merge(other.export())
+        return None if before.includes_vv(self._doc.oplog_vv) else self._since(before)
+
     def _since(self, version: Any) -> bytes:
         self._doc.commit()
         return bytes(self._doc.export(ExportMode.Updates(version)))

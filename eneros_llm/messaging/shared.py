@@ -31,10 +31,15 @@ class Updates(Protocol):
 
 
 class Log(Protocol):
+    era: int
+    """It changes whenever the log may have lost its end."""
+
     def opened(self, *, write: bool) -> AbstractContextManager[Updates]: ...
 
 
 class _LedgersLog:
+    era = 0
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
@@ -50,6 +55,7 @@ class SharedState:
     def __init__(self, kept_in: Ledger | Log) -> None:
         self._log = _LedgersLog(kept_in) if isinstance(kept_in, Ledger) else kept_in
         self._replica, self._read_to, self._lock = Replica(), 0, threading.Lock()
+        self._era = 0
         self._watches: weakref.WeakSet[Watch] = weakref.WeakSet()
 
     def get(self, key: str, default: Any = None) -> Any:
@@ -92,7 +98,7 @@ class SharedState:
             with self._lock:
                 try:
                     with self._log.opened(write=False) as log:
-                        self._catch_up(log.after(self._read_to))
+                        self._catch_up(log)
                 except UnreachableError:  # what was last known serves meanwhile
                     if not self._read_to:
                         raise
@@ -113,29 +119,52 @@ class SharedState:
         update = None
         try:
             with self._log.opened(write=True) as log:
-                self._catch_up(log.after(self._read_to))
+                self._catch_up(log)
                 if (number := log.add(update := write(self._replica))) == self._read_to + 1:
                     self._read_to = number
                 if number % _UPDATES_BEFORE_FOLDING == 0:
-                    self._catch_up(log.after(self._read_to))
+                    self._catch_up(log)
                     log.fold(self._read_to, self._replica.export())
         except (StateError, InputError):
             if update is not None:  # the replica is ahead of the log, so it is read anew
                 self._replica, self._read_to = Replica(), 0
             raise
 
-    def _catch_up(self, updates: list[tuple[int, bytes]]) -> None:
+    def _catch_up(self, log: Updates) -> None:
+        while True:
+            era = self._log.era
+            if era != self._era and self._read_to:
+                self._make_good(log)
+            self._era, updates = era, log.after(self._read_to)
+            if era == self._log.era or not self._read_to:
+                break
         for number, update in updates:
-            try:
-                self._replica.merge(update)
-            except InputError:
-                raise StateError("The shared state is damaged. Restore it from a backup.") from None
+            _merge(self._replica, update)
             self._read_to = number
             self._tell_watches()
+
+    def _make_good(self, log: Updates) -> None:
+        """Gives the log whatever it has lost and this replica has. Its numbers start anew."""
+        kept, last = Replica(), 0
+        for number, update in log.after(0):
+            _merge(kept, update)
+            last = number
+        if lost := kept.take_from(self._replica):
+            log.add(lost)
+        self._replica.merge(kept.export())
+        self._read_to = last
+        self._tell_watches()
 
     def _tell_watches(self) -> None:
         for watch in self._watches:
             watch._see(self._replica.get(watch._key))
+
+
+def _merge(replica: Replica, update: bytes) -> None:
+    try:
+        replica.merge(update)
+    except InputError:
+        raise StateError("The shared state is damaged. Restore it from a backup.") from None
 
 
 class Watch:

@@ -56,7 +56,12 @@ class Floor:
             self._bus_trouble = str(error)
 
     async def carry_out(
-        self, outcome: Outcome, proposer: Proposer, step: Perform, letter: Letter | None
+        self,
+        outcome: Outcome,
+        proposer: Proposer,
+        step: Perform,
+        letter: Letter | None,
+        key: str | None,
     ) -> Run | None:
         """The road to the grid: a run of a compiled graph, which is seen through once begun."""
 
@@ -65,7 +70,7 @@ class Floor:
             return await step(ctx)
 
         if outcome.workflow:
-            start = partial(self._road.start, proposer, outcome, letter)
+            start = partial(self._road.start, proposer, outcome, key)
             return await on_worker(start, stoppable=False)
-        propose = partial(self._road.propose, proposer, outcome, again, letter)
+        propose = partial(self._road.propose, proposer, outcome, again, key)
         return await on_worker(propose, stoppable=False)

@@ -6,7 +6,6 @@ from typing import Any
 from eneros_llm.agents import Outcome
 from eneros_llm.domain import Proposal, Proposer, Run, StateError
 from eneros_llm.ledger import Keyed, Permit, ThreadBusyError, current_command
-from eneros_llm.messaging import Letter
 from eneros_llm.orchestration import Desk, Host, Perform, Progress, ProposalFlow, Runner
 from eneros_llm.pacing import holding
 
@@ -14,16 +13,16 @@ from eneros_llm.pacing import holding
 class Road:
     """Each method gives None where the same thing already waits for an operator.
 
-    It does so too if a run was begun for that letter before: one that is kept can come twice.
+    It does so too if a run was begun under that key before, as a step can be taken twice.
     """
 
     def __init__(self, host: Host, desk: Desk, approve: bool, progress: Progress | None) -> None:
         self._host, self._desk, self._approve, self._progress = host, desk, approve, progress
 
     def propose(
-        self, agent: Proposer, outcome: Outcome, again: Perform, letter: Letter | None
+        self, agent: Proposer, outcome: Outcome, again: Perform, key: str | None
     ) -> Run | None:
-        if self._has_begun(command := _command(agent, letter)):
+        if self._has_begun(key):
             return None
         asked = outcome.proposal or Proposal()
         flow = ProposalFlow(agent, outcome, again)
@@ -32,10 +31,10 @@ class Road:
             return None
         runner = Runner(flow, self._host, self._desk.paused)
         self._withdraw([permit for permit in waiting if _overlaps(permit.asked, asked)])
-        return self._run(runner, runner.input_for_agent({"proposal": asked}), command)
+        return self._run(runner, runner.input_for_agent({"proposal": asked}), key)
 
-    def start(self, agent: Proposer, outcome: Outcome, letter: Letter | None) -> Run | None:
-        if self._has_begun(command := _command(agent, letter)):
+    def start(self, agent: Proposer, outcome: Outcome, key: str | None) -> Run | None:
+        if self._has_begun(key):
             return None
         runner = self._desk.runner(str(outcome.workflow))
         given = runner.input_for_agent(outcome.report)
@@ -49,20 +48,20 @@ class Road:
         if not self._approve and any(permit.revision == revision for permit in same):
             return None
         self._withdraw(same)
-        return self._run(runner, given, command)
+        return self._run(runner, given, key)
 
-    def _has_begun(self, command: Keyed | None) -> bool:
-        if not command:
+    def _has_begun(self, key: str | None) -> bool:
+        if not key:
             return False
         with self._host.ledger.transaction(write=False) as tx:
-            return tx.receipts.get(command.key) is not None
+            return tx.receipts.get(key) is not None
 
-    def _run(self, runner: Runner, given: dict[str, Any], command: Keyed | None) -> Run:
-        with holding(current_command, command):
+    def _run(self, runner: Runner, given: dict[str, Any], key: str | None) -> Run:
+        with holding(current_command, Keyed(key, "") if key else None):
             run = runner.start_for_agent(given, self._approve, self._progress)
-        if command:
+        if key:
             with suppress(StateError), self._host.ledger.transaction() as tx:
-                tx.receipts.end(command.key, b"")
+                tx.receipts.end(key, b"")
         return run
 
     def _waiting(self, agent: Proposer, workflow: str) -> list[Permit]:
@@ -79,10 +78,6 @@ class Road:
                 if not host.history(place.run)[0]:
                     host.gate.close_run(place.run, "rejected", reasons=["a newer one replaces it"])
                     host.checkpoints.delete_thread(place.thread)
-
-
-def _command(agent: Proposer, letter: Letter | None) -> Keyed | None:
-    return Keyed(f"letter {letter.id} to {agent.name}", "") if letter and letter.id else None
 
 
 def _asks_the_same(one: Proposal, other: Proposal) -> bool:

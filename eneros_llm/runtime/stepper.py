@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import secrets
 from contextlib import suppress
 from time import monotonic
 
@@ -35,6 +36,8 @@ class Stepper:
         self.tick_is_due = self._ticked_last = False
         self.letter: Letter | None = None
         """The one in hand. It stays through a crash, to be tried again."""
+        self._again: dict[Letter | None, str | None] = {}
+        """Steps that an outage has put off, each with the key of the run that it may have begun."""
         self._crashes = self._poisoned = 0
         self.steps = self.handled = 0
         self.summary = ""
@@ -54,7 +57,7 @@ class Stepper:
                 self._ticked_last = letter is None
             ctx = AgentContext(services, self._proposer, letter)
             if letter is None:
-                ctx._is_timed = True
+                ctx._is_timed, ctx._was_put_off = True, None in self._again
             if self.last_run:
                 ctx.last_run = self.last_run
             try:
@@ -82,11 +85,13 @@ class Stepper:
                     letter.request.pass_over(box.name, outcome.reason or "it did not reply")
             if self._poisoned:  # the fault was the message's, and not the agent's
                 self._life.strikes, self._poisoned = max(self._life.strikes - self._poisoned, 0), 0
+            key = self._again.pop(letter, None) if self._again else None
             asks = outcome.proposal or outcome.workflow
-            if asks or outcome.summary or outcome.status != "success":
-                await self._follow_up(outcome, letter)
+            has_more = asks or outcome.summary or outcome.status != "success"
+            if has_more and not await self._follow_up(outcome, letter, key):
+                return
             if letter and letter.id:
-                if turn is not self.turn or self.letter:
+                if turn is not self.turn:
                     return
                 letter.settle()
             turn.beat = self.began = now = monotonic()
@@ -147,6 +152,7 @@ class Stepper:
             self._floor.alarms.sound(self._box.name, str(outage), letter)
         self._life.last_error, self.letter = str(outage), letter
         self.tick_is_due |= letter is None
+        self._again.setdefault(letter, None)
         if self._box.is_closed:
             self.tick_is_due = False
             self.drop_letter(str(outage), for_good=False)
@@ -158,25 +164,33 @@ class Stepper:
 
     def drop_letter(self, why: str, *, for_good: bool = True) -> None:
         """Unless for good, a letter that is kept elsewhere stays there for its next reader."""
-        if self.letter and (for_good or not self.letter.id):
-            self._floor.services.exchange.set_aside(self._box, self.letter, why)
+        if letter := self.letter:
+            self._again.pop(letter, None)
+            if for_good or not letter.id:
+                self._floor.services.exchange.set_aside(self._box, letter, why)
         self.letter, self._crashes = None, 0
 
-    async def _follow_up(self, outcome: Outcome, letter: Letter | None) -> None:
+    async def _follow_up(self, outcome: Outcome, letter: Letter | None, key: str | None) -> bool:
+        """Whether the step is done with. One whose run has a key can be taken again safely."""
         floor, name = self._floor, self._box.name
         self.summary = outcome.summary or self.summary
         if outcome.workflow or (outcome.proposal and outcome.proposal.actions()):
             step, turn = performing(self._agent.step), self.turn
             turn.on_road = True
+            if letter and letter.id:
+                key = f"letter {letter.id} to {name}"
+            elif floor.host.leases:
+                key = key or f"step {secrets.token_hex(12)}"
             try:
-                run = await floor.carry_out(outcome, self._proposer, step, letter)
+                run = await floor.carry_out(outcome, self._proposer, step, letter, key)
             except EnerosError as refusal:
-                if isinstance(refusal, UnreachableError) and letter and letter.id:
-                    self.handled -= 1
-                    await self._wait_out(refusal, letter, turn)
-                else:
+                if not (key and isinstance(refusal, UnreachableError)):
                     self._bear(str(refusal), letter)
-                return
+                    return True
+                self.handled -= bool(letter)
+                self._again[letter] = key
+                await self._wait_out(refusal, letter, turn)
+                return False
             finally:
                 turn.on_road, turn.beat = False, monotonic()
             if run:
@@ -185,6 +199,7 @@ class Stepper:
             floor.alarms.sound(name, outcome.reason, letter)
         elif outcome.status != "success":
             self._life.last_error = outcome.reason
+        return True
 
     def _report(self, run: Run, letter: Letter | None) -> None:
         self.last_run = run

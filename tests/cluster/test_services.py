@@ -96,7 +96,10 @@ def test_memory_takes_tls_and_a_token_at_a_proxy(
         memory = opened(configure(ring(), toml=SMALL_EMBEDDER, cluster=cluster)).memory
         with pytest.raises(EnerosError, match="CHROMA_TOKEN"):
             memory.store("Cable joint failed")
-        monkeypatch.setenv("CHROMA_TOKEN", "s3cret")
+        monkeypatch.setenv("CHROMA_TOKEN", "s3\ncret")
+        with pytest.raises(EnerosError, match="no header can"):
+            memory.store("Cable joint failed")
+        monkeypatch.setenv("CHROMA_TOKEN", "s3cret\n")
         memory.store("Cable joint failed")
         assert len(memory.search("joint")) == 1
         proxy.shutdown()

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -28,6 +28,12 @@ def program(name, package):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def signal_each(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 class Server:
@@ -72,6 +78,18 @@ class Server:
             yield
         finally:
             self.start()
+
+    @contextmanager
+    def frozen(self):
+        """Its connections stand, and nothing answers on them."""
+        listing = ["pgrep", f"--parent={self.process.pid}"]
+        children = subprocess.run(listing, capture_output=True, check=False).stdout.split()
+        family = [self.process.pid, *map(int, children)]
+        try:
+            signal_each(family, signal.SIGSTOP)
+            yield
+        finally:
+            signal_each(family, signal.SIGCONT)
 
     def is_ready(self):
         with socket.socket() as probe:

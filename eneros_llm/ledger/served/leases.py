@@ -14,8 +14,8 @@ from typing import Any
 
 from eneros_llm.domain import InputError, StateError
 from eneros_llm.ledger.checkpoints import ThreadBusyError
-from eneros_llm.ledger.served.postgres import Postgres, lapsed
-from eneros_llm.ledger.terms import Term, current_term
+from eneros_llm.ledger.served.postgres import Postgres
+from eneros_llm.ledger.terms import Term, current_term, lapsed
 from eneros_llm.pacing import holding
 
 log = logging.getLogger(__name__)

@@ -11,11 +11,12 @@ from typing import Any
 import psycopg
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
 
 from eneros_llm.config import ClusterSettings
 from eneros_llm.domain import InputError, LedgerLostError, StateError
 from eneros_llm.ledger.database import BUSY_SECS, CLOSED, DamageError, Sql, too_new
-from eneros_llm.ledger.terms import current_term
+from eneros_llm.ledger.terms import current_term, lapsed
 
 Connection = psycopg.Connection[Any]
 
@@ -32,6 +33,8 @@ _PATIENCE = {
     "tcp_user_timeout": 10_000,
 }
 """So that a network which has gone silent is an error within seconds. The URL can change them."""
+_GRACE_SECS = 5
+"""Beyond the longest wait for a lock, for the server to answer."""
 _LOST = (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout)
 
 
@@ -116,15 +119,18 @@ class Postgres:
 
     def _connect(self) -> Connection:
         options: dict[str, Any] = {**_PATIENCE, "application_name": "eneros"}
+        options["target_session_attrs"] = "read-write"  # or it could settle on a standby
         if ca_file := self.settings.ca_file:
             options |= {"sslrootcert": str(ca_file)}
             options |= {"sslmode": os.environ.get("PGSSLMODE", "verify-full")}
         options |= conninfo_to_dict(str(self.settings.ledger))
-        db = psycopg.connect(autocommit=True, client_encoding="utf8", **options)
+        db = _Impatient.connect(autocommit=True, client_encoding="utf8", **options)
+        lock_secs = max(BUSY_SECS, 2 * self.settings.lease_secs)
+        db.patience_secs = lock_secs + _GRACE_SECS
         session = {
             "search_path": sql.Identifier(self.schema).as_string(db),
             "default_transaction_isolation": "read committed",
-            "lock_timeout": f"{max(BUSY_SECS, 2 * self.settings.lease_secs):.0f}s",
+            "lock_timeout": f"{lock_secs:.0f}s",
             # A worker that freezes in a transaction would hold up all the others for good.
             "idle_in_transaction_session_timeout": f"{1000 * self.settings.lease_secs:.0f}ms",
         }
@@ -167,11 +173,19 @@ class Postgres:
             ) from None
 
 
-def lapsed() -> LedgerLostError:
-    return LedgerLostError(
-        "This worker's lease ran out, so it executes nothing more of that work, which may have "
-        "moved to another. It was frozen or cut off for longer than [cluster] lease_secs."
-    )
+class _Impatient(Connection):
+    """A frozen server's machine still answers TCP, so only a deadline finds it out."""
+
+    patience_secs: float | None = None
+
+    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        try:
+            return super().wait(gen, interval, timeout or self.patience_secs)
+        except psycopg.OperationalError:
+            if self.pgconn.transaction_status != TransactionStatus.ACTIVE:
+                raise
+            self.close()
+            raise psycopg.OperationalError("it does not answer") from None
 
 
 class _Translated:

@@ -49,11 +49,14 @@ class Link:
         """Each connection is a new one, and these make its streams and subscriptions."""
         self.loop, self._up = asyncio.new_event_loop(), asyncio.Event()
         self._down_since, self._trouble = monotonic(), "it has not answered yet"
+        self._is_incomplete = False
         self._tasks: set[asyncio.Task[Any]] = set()
         self._thread = threading.Thread(None, self.loop.run_forever, "eneros-bus", daemon=True)
 
     def start(self) -> None:
         """It waits for nothing, as healing must not wait for the bus."""
+        # nats-py's own tasks can end in the error that broke their connection.
+        self.loop.set_exception_handler(lambda _, about: _log(about.get("exception")))
         self._thread.start()
         self.spawn(self._stay_connected())
 
@@ -103,6 +106,14 @@ class Link:
                 )
             await asyncio.sleep(0.01)
 
+    async def arrange(self, attempt: Callable[[], Awaitable[object]]) -> None:
+        """For what `on_connect` does too. If it cannot be done now, a new connection does it."""
+        try:
+            await self.insist(attempt)
+        except UnreachableError:
+            self._is_incomplete = True
+            raise
+
     def has_room(self, payload: bytes) -> bool:
         return len(payload) + _HEADER_BYTES <= self.client.max_payload
 
@@ -151,14 +162,17 @@ class Link:
 
     async def _stay_connected(self) -> None:
         while True:
-            client, lost = Client(), asyncio.Event()
+            client = Client()
             try:
-                await self._connect(client, lost)
+                await self._connect(client)
+                self._is_incomplete = False
                 self.client, self.js = client, client.jetstream(timeout=_ANSWER_SECS)
                 for prepare in self.on_connect:
                     await prepare()
                 self._up.set()
-                await lost.wait()
+                # nats-py skips its callback for a closed connection if output was pending.
+                while not (client.is_closed or self._is_incomplete):
+                    await asyncio.sleep(_PAUSE_SECS)
             except Exception as error:  # of the network, of TLS, of a file, or of the server
                 self._trouble = _cause(error)
             except asyncio.CancelledError:
@@ -172,10 +186,7 @@ class Link:
                     await asyncio.wait_for(client.close(), 1)
             await asyncio.sleep(_PAUSE_SECS)
 
-    async def _connect(self, client: Client, lost: asyncio.Event) -> None:
-        async def on_close() -> None:
-            lost.set()
-
+    async def _connect(self, client: Client) -> None:
         async def on_error(error: Exception) -> None:
             self._trouble = _cause(error)
 
@@ -191,16 +202,21 @@ class Link:
             tls=tls,
             allow_reconnect=False,
             ping_interval=PATIENCE_SECS,
-            closed_cb=on_close,
+            flush_timeout=_ANSWER_SECS,
             error_cb=on_error,
             **given,
         )
 
     def _ended(self, task: "asyncio.Task[Any]") -> None:
         self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            is_known = isinstance(error, EnerosError | errors.Error | OSError)
-            log.log(logging.DEBUG if is_known else logging.ERROR, "On the bus", exc_info=error)
+        if not task.cancelled():
+            _log(task.exception())
+
+
+def _log(error: BaseException | None) -> None:
+    if error:
+        is_known = isinstance(error, EnerosError | errors.Error | OSError)
+        log.log(logging.DEBUG if is_known else logging.ERROR, "On the bus", exc_info=error)
 
 
 def _may_pass(error: Exception) -> bool:

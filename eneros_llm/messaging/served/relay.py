@@ -15,6 +15,7 @@ from nats.js import api
 from nats.js.errors import APIError
 
 from eneros_llm.domain import EnerosError, InputError, StateError
+from eneros_llm.ledger import require_term
 from eneros_llm.messaging.exchange import KEY_SECS, Exchange, Undelivered
 from eneros_llm.messaging.mailbox import Letter, Mailbox, wake
 from eneros_llm.messaging.relay import Addressees
@@ -47,13 +48,13 @@ class NatsRelay:
 
     async def enrol(self, agents: Mapping[str, Kinds]) -> None:
         self._directory.add({n: tuple(k.__name__ for k in kinds) for n, kinds in agents.items()})
-        await asyncio.wrap_future(self._link.submit(self._link.insist(self._directory.refresh)))
+        await asyncio.wrap_future(self._link.submit(self._link.arrange(self._directory.refresh)))
 
     async def host(self, boxes: list[Mailbox]) -> None:
         inboxes = {box.name: Inbox(self._link, box) for box in boxes if box.types}
         self._inboxes = self._inboxes | inboxes
         opening = partial(self._open, [*inboxes.values()])
-        await asyncio.wrap_future(self._link.submit(self._link.insist(opening)))
+        await asyncio.wrap_future(self._link.submit(self._link.arrange(opening)))
 
     def release(self, box: Mailbox) -> None:
         if (inbox := self._inboxes.get(box.name)) and inbox.box is box:
@@ -64,11 +65,12 @@ class NatsRelay:
         if not self._is_overhearing:
             self._is_overhearing = True
             with suppress(StateError):  # then it begins with the next connection
-                self._link.submit(self._link.insist(self._listen)).result()
+                self._link.submit(self._link.arrange(self._listen)).result()
 
     async def send(
         self, letter: Letter, to: Addressees, key: str | None
     ) -> tuple[int, tuple[str, ...]]:
+        require_term()
         return await asyncio.wrap_future(self._link.submit(self._send(letter, to, key)))
 
     def post(self, letter: Letter) -> None:

@@ -9,7 +9,7 @@ from typing import Self
 from nats.js.errors import NotFoundError
 
 from eneros_llm.domain import InputError
-from eneros_llm.ledger import Ledger
+from eneros_llm.ledger import Ledger, require_term
 from eneros_llm.messaging.replica import Replica
 from eneros_llm.messaging.served.link import Link
 
@@ -18,10 +18,13 @@ class ServedUpdates:
     def __init__(self, link: Link, ledger: Ledger) -> None:
         self._link, self._ledger = link, ledger
         self._stream, self._subject = link.stream("shared"), link.subject("shared", "update")
+        self.era = 0
         link.on_connect += [self._connect]
 
     @contextmanager
     def opened(self, *, write: bool) -> Iterator[Self]:
+        if write:
+            require_term()
         yield self
 
     def after(self, number: int) -> list[tuple[int, bytes]]:
@@ -58,6 +61,7 @@ class ServedUpdates:
 
     async def _connect(self) -> None:
         await self._link.make_stream("shared")
+        self.era += 1
 
     async def _after(self, number: int) -> list[tuple[int, bytes]]:
         js, found = self._link.js, []
