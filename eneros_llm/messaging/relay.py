@@ -40,6 +40,9 @@ class Relay(Protocol):
     async def host(self, boxes: list[Mailbox]) -> None:
         """Their mail comes here. If the service is away, it does so once that is back."""
 
+    async def end_hosting(self) -> None:
+        """On the loop that `host` was called on."""
+
     def release(self, box: Mailbox) -> None: ...
 
     def overhear(self) -> None:

@@ -270,6 +270,8 @@ class Supervisor:
                 each.cancel()
             if self._replaying:
                 self._replaying.end()
+            if relay := floor.services.exchange.relay:
+                await relay.end_hosting()
             if self._sharing:
                 await self._sharing.retire(self._timeout)
             floor.timers.close()

@@ -133,9 +133,9 @@ async def test_an_agent_that_starts_while_the_bus_stalls_gets_its_mail(
     configure, opened, nats, monkeypatch
 ):
     site, reader = opened(configure(ring(), "bus")), Does("reader")
-    await until(lambda: link_of(site).is_up)  # so its pings keep their usual, longer, pace
-    monkeypatch.setattr("eneros_llm.messaging.served.link.PATIENCE_SECS", 0.5)
     async with site.supervise([]) as supervisor:
+        # Once connected, so that pings keep their usual pace and do not end the connection.
+        monkeypatch.setattr("eneros_llm.messaging.served.link.PATIENCE_SECS", 0.5)
         with nats.frozen():
             await supervisor.add(reader)
         monkeypatch.undo()
@@ -159,6 +159,7 @@ async def test_a_bus_that_dies_with_output_pending_is_picked_up_again(configure,
             link.submit(flood()).result()
             nats.stop()
         nats.start()
+        assert site.shared.increment("restarts") == 1
         await site.bus.publish(Ping(n=1))
         await until(lambda: reader.read == [1])
 

@@ -17,6 +17,7 @@ from eneros_llm.messaging.mailbox import KeptLetter, Letter, Mailbox, wake
 from eneros_llm.messaging.requests import wrong_reply
 from eneros_llm.messaging.served.link import Link
 from eneros_llm.messaging.served.wire import head_of, lineage, packed, token, unpacked
+from eneros_llm.pacing import on_loop
 
 _REMEMBERED = 4096
 """Settled letters, whose acknowledgement may have been lost."""
@@ -79,7 +80,7 @@ class Inbox:
             if self.box.offer(letter, already_accepted=True):
                 self._held[id] = msg.reply
         if arrival := self.expected.get(id):
-            wake(arrival)
+            on_loop(arrival.get_loop(), wake, arrival)
 
     async def _take_request(self, msg: Msg) -> None:
         head, box = head_of(msg.data), self.box

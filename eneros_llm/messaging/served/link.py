@@ -1,4 +1,4 @@
-"""A site's connection to NATS. It has a thread of its own, so any loop or thread can use it."""
+"""A connection to NATS, made anew when it is lost. Any loop or thread can hand it work."""
 
 import asyncio
 import logging
@@ -20,6 +20,7 @@ from nats.js import errors as stream_errors
 from eneros_llm.config import ClusterSettings
 from eneros_llm.domain import EnerosError, InputError, StateError, UnreachableError
 from eneros_llm.ledger import too_new
+from eneros_llm.pacing import on_loop
 
 log = logging.getLogger(__name__)
 
@@ -43,21 +44,35 @@ class Link:
     client: Client
     js: JetStreamContext
 
-    def __init__(self, settings: ClusterSettings, namespace: str) -> None:
+    def __init__(
+        self,
+        settings: ClusterSettings,
+        namespace: str,
+        loop: asyncio.AbstractEventLoop | None = None,
+    ) -> None:
+        """Given no loop, it has a thread of its own."""
         self.settings, self.namespace = settings, namespace
         self.on_connect: list[Callable[[], Awaitable[None]]] = []
         """Each connection is a new one, and these make its streams and subscriptions."""
-        self.loop, self._up = asyncio.new_event_loop(), asyncio.Event()
+        self.loop, self._up = loop or asyncio.new_event_loop(), asyncio.Event()
         self._down_since, self._trouble = monotonic(), "it has not answered yet"
         self._is_incomplete = False
         self._tasks: set[asyncio.Task[Any]] = set()
         self._thread = threading.Thread(None, self.loop.run_forever, "eneros-bus", daemon=True)
 
+    def on_this_loop(self) -> "Link":
+        """Another, which knows how long the server has been away."""
+        link = Link(self.settings, self.namespace, asyncio.get_running_loop())
+        if not self.is_up:
+            link._down_since, link._trouble = self._down_since, self._trouble
+        return link
+
     def start(self) -> None:
         """It waits for nothing, as healing must not wait for the bus."""
-        # nats-py's own tasks can end in the error that broke their connection.
-        self.loop.set_exception_handler(lambda _, about: _log(about.get("exception")))
-        self._thread.start()
+        if not self.loop.is_running():
+            # nats-py's own tasks can end in the error that broke their connection.
+            self.loop.set_exception_handler(lambda _, about: _log(about.get("exception")))
+            self._thread.start()
         self.spawn(self._stay_connected())
 
     @property
@@ -77,13 +92,13 @@ class Link:
         """From any thread, for work that nobody waits for."""
 
         def begin() -> None:
-            self._tasks.add(task := self.loop.create_task(work))
+            self._tasks.add(task := self.loop.create_task(work, context=Context()))
             task.add_done_callback(self._ended)
 
-        try:
-            self.loop.call_soon_threadsafe(begin, context=Context())
-        except RuntimeError:  # it is closed
+        if self.loop.is_closed():
             work.close()
+        else:
+            on_loop(self.loop, begin)
 
     async def insist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """On the link's loop. `attempt` may be made again, so it must be safe to repeat."""
@@ -144,18 +159,22 @@ class Link:
     def stream(self, kind: str) -> str:
         return f"eneros-{kind}-{self.namespace}"
 
-    def close(self) -> None:
-        async def end() -> None:
-            if self.is_up:
-                with suppress(errors.Error, OSError):
-                    await self.client.flush(1)  # the last acknowledgements
-            for task in (tasks := asyncio.all_tasks() - {asyncio.current_task()}):
-                task.cancel()
-            if tasks:
-                await asyncio.wait(tasks, timeout=1)
+    async def end(self) -> None:
+        """On the link's loop."""
+        await asyncio.sleep(0)  # for the last acknowledgements
+        if self.is_up:
+            with suppress(errors.Error, OSError):
+                await self.client.flush(1)
+        tasks = asyncio.all_tasks() if self._thread.is_alive() else self._tasks
+        for task in (tasks := tasks - {asyncio.current_task()}):
+            task.cancel()
+        if tasks:
+            await asyncio.wait(tasks, timeout=1)
 
+    def close(self) -> None:
+        """One that has its own thread."""
         if self._thread.is_alive():
-            self.submit(end()).result()
+            self.submit(self.end()).result()
             self.loop.call_soon_threadsafe(self.loop.stop)
             self._thread.join()
         self.loop.close()

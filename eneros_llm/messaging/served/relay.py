@@ -1,4 +1,4 @@
-"""Carries a site's messages between processes. Each agent's mailbox is a subject of one stream."""
+"""Carries a site's messages between processes."""
 
 import asyncio
 import hashlib
@@ -6,41 +6,34 @@ import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from time import monotonic
 from typing import cast
 
 from nats import errors
 from nats.aio.msg import Msg
-from nats.js import api
-from nats.js.errors import APIError
 
 from eneros_llm.domain import EnerosError, InputError, StateError
 from eneros_llm.ledger import require_term
-from eneros_llm.messaging.exchange import KEY_SECS, Exchange, Undelivered
-from eneros_llm.messaging.mailbox import Letter, Mailbox, wake
+from eneros_llm.messaging.exchange import Exchange, Undelivered
+from eneros_llm.messaging.mailbox import Letter, Mailbox
 from eneros_llm.messaging.relay import Addressees
 from eneros_llm.messaging.requests import Request
-from eneros_llm.messaging.served.directory import KEPT_DAYS, Directory
+from eneros_llm.messaging.served.directory import Directory
 from eneros_llm.messaging.served.inbox import Inbox
 from eneros_llm.messaging.served.link import Link
+from eneros_llm.messaging.served.mail import WAVE, Mail
 from eneros_llm.messaging.served.studies import NatsStudies
 from eneros_llm.messaging.served.wire import Kinds, head_of, packed, token, unpacked
 
-_WAVE = 256
-"""Requests to the server that are out at once."""
-_ROOM_SECS = _ARRIVAL_SECS = 1.0
 _RENEWAL_SECS = 3600
-_FULL = "maximum messages per subject"
 
 
 class NatsRelay:
     def __init__(self, link: Link, exchange: Exchange) -> None:
         self._link, self._exchange, self._directory = link, exchange, Directory(link)
-        self._inboxes: dict[str, Inbox] = {}
-        self._lagging: set[str] = set()
+        self._mail, self._hosting = Mail(link, exchange.queue_size), cast(Mail | None, None)
         self._process, self._is_overhearing = secrets.token_hex(8), False
-        self._opening, self._listened_on = asyncio.Lock(), cast(object, None)
-        link.on_connect += [self._connect]
+        self._listened_on: object = None
+        link.on_connect += [self._directory.connect, self._listen]
         self.studies = NatsStudies(link)
         link.spawn(self._renew())
 
@@ -51,15 +44,20 @@ class NatsRelay:
         await asyncio.wrap_future(self._link.submit(self._link.arrange(self._directory.refresh)))
 
     async def host(self, boxes: list[Mailbox]) -> None:
-        inboxes = {box.name: Inbox(self._link, box) for box in boxes if box.types}
-        self._inboxes = self._inboxes | inboxes
-        opening = partial(self._open, [*inboxes.values()])
-        await asyncio.wrap_future(self._link.submit(self._link.arrange(opening)))
+        """On a connection of their own loop: changes of thread would cost more than the mail."""
+        if not self._hosting:
+            self._hosting = Mail(self._link.on_this_loop(), self._exchange.queue_size)
+            self._hosting.link.start()
+        await self._hosting.host(boxes)
 
     def release(self, box: Mailbox) -> None:
-        if (inbox := self._inboxes.get(box.name)) and inbox.box is box:
-            del self._inboxes[box.name]
-            self._link.spawn(inbox.close())
+        if hosting := self._hosting:
+            hosting.release(box)
+
+    async def end_hosting(self) -> None:
+        if hosting := self._hosting:
+            self._hosting = None
+            await hosting.link.end()
 
     def overhear(self) -> None:
         if not self._is_overhearing:
@@ -71,15 +69,19 @@ class NatsRelay:
         self, letter: Letter, to: Addressees, key: str | None
     ) -> tuple[int, tuple[str, ...]]:
         require_term()
-        return await asyncio.wrap_future(self._link.submit(self._send(letter, to, key)))
+        mail = self._hosting
+        if mail and mail.link.loop is asyncio.get_running_loop():
+            return await self._send(mail, letter, to, key)
+        return await asyncio.wrap_future(self._link.submit(self._send(self._mail, letter, to, key)))
 
     def post(self, letter: Letter) -> None:
         self._link.spawn(self._post(letter))
 
     async def far_readers(self, letter: Letter, to: Addressees) -> list[str]:
-        if not self._link.is_up or to is not None:
-            return await asyncio.wrap_future(self._link.submit(self._far_readers(letter, to)))
-        readers = self._directory.readers(type(letter.message), letter.sender, to)
+        try:
+            readers = await self._readers(letter, to)
+        except StateError:  # those on this worker can still be asked
+            readers = self._directory.readers(type(letter.message), letter.sender, to)
         return [name for name in readers if name not in self._inboxes]
 
     def ask(self, name: str, letter: Letter, request: Request) -> None:
@@ -88,30 +90,47 @@ class NatsRelay:
     def close(self) -> None:
         self._link.close()
 
+    @property
+    def _inboxes(self) -> Mapping[str, Inbox]:
+        return hosting.inboxes if (hosting := self._hosting) else {}
+
+    async def _readers(self, letter: Letter, to: Addressees) -> list[str]:
+        look = partial(self._directory.readers, type(letter.message), letter.sender, to)
+
+        async def look_again() -> list[str]:
+            with suppress(InputError):
+                return look()
+            await self._directory.refresh()  # word of a new agent may still be on its way
+            return look()
+
+        if self._link.is_up:
+            with suppress(InputError):
+                return look()
+        return await asyncio.wrap_future(self._link.submit(self._link.insist(look_again)))
+
+    async def _send(
+        self, mail: Mail, letter: Letter, to: Addressees, key: str | None, *, far_only: bool = False
+    ) -> tuple[int, tuple[str, ...]]:
+        """On the loop of `mail`."""
+        readers, id, here = await self._readers(letter, to), secrets.token_hex(12), self._inboxes
+        readers = [name for name in readers if not (far_only and name in here)]
+        payload = packed(letter.message, id=id, process=self._process, sender=letter.sender)
+        self._link.require_room(payload)
+        once = hashlib.sha256(key.encode(errors="replace")).hexdigest() if key else id
+        store, taken = partial(mail.store, payload, id, once, here), []
+        for start in range(0, len(readers), WAVE):
+            wave = readers[start : start + WAVE]
+            taken += await asyncio.gather(*map(store, wave)) if wave[1:] else [await store(*wave)]
+        if to is None:
+            with suppress(errors.Error, StateError):
+                heard = mail.link.subject("heard")
+                await mail.link.insist(lambda: mail.link.client.publish(heard, payload))
+        full = tuple(name for name, took in zip(readers, taken, strict=True) if not took)
+        for name in full:
+            self._set_aside(letter, name, "the mailbox was full")
+        return sum(taken), full
+
     # On the link's loop
-
-    async def _connect(self) -> None:
-        await self._link.make_stream(
-            "mail",
-            retention=api.RetentionPolicy.WORK_QUEUE,
-            max_msgs_per_subject=self._exchange.queue_size,
-            discard=api.DiscardPolicy.NEW,
-            discard_new_per_subject=True,
-            max_age=KEPT_DAYS * 86400,
-            duplicate_window=KEY_SECS,
-        )
-        await self._directory.connect()
-        opened: set[Inbox] = set()
-        while waiting := [each for each in self._inboxes.values() if each not in opened]:
-            await self._open(waiting)
-            opened.update(waiting)
-        await self._listen()
-
-    async def _open(self, inboxes: list[Inbox]) -> None:
-        async with self._opening:
-            for start in range(0, len(inboxes), _WAVE):
-                wave = [each for each in inboxes[start : start + _WAVE] if not each.box.is_closed]
-                await asyncio.gather(*(each.open() for each in wave))
 
     async def _renew(self) -> None:
         while True:
@@ -133,77 +152,11 @@ class NatsRelay:
                     message = unpacked(msg.data, head, box.types)
                     self._exchange.hand(box, Letter(message, head["sender"], None))
 
-    async def _readers(self, letter: Letter, to: Addressees) -> list[str]:
-        async def look() -> list[str]:
-            try:
-                return self._directory.readers(type(letter.message), letter.sender, to)
-            except InputError:  # word of a new agent may still be on its way
-                await self._directory.refresh()
-                return self._directory.readers(type(letter.message), letter.sender, to)
-
-        return await self._link.insist(look)
-
-    async def _far_readers(self, letter: Letter, to: Addressees) -> list[str]:
-        try:
-            readers = await self._readers(letter, to)
-        except StateError:  # those on this worker can still be asked
-            readers = self._directory.readers(type(letter.message), letter.sender, to)
-        return [name for name in readers if name not in self._inboxes]
-
-    async def _send(
-        self, letter: Letter, to: Addressees, key: str | None, *, far_only: bool = False
-    ) -> tuple[int, tuple[str, ...]]:
-        readers, id = await self._readers(letter, to), secrets.token_hex(12)
-        readers = [name for name in readers if not (far_only and name in self._inboxes)]
-        payload = packed(letter.message, id=id, process=self._process, sender=letter.sender)
-        self._link.require_room(payload)
-        once = hashlib.sha256(key.encode(errors="replace")).hexdigest() if key else id
-        store, taken = partial(self._store, letter, payload, id, once), []
-        for start in range(0, len(readers), _WAVE):
-            wave = readers[start : start + _WAVE]
-            taken += await asyncio.gather(*map(store, wave)) if wave[1:] else [await store(*wave)]
-        if to is None:
-            with suppress(errors.Error):
-                await self._link.client.publish(self._link.subject("heard"), payload)
-        return sum(taken), tuple(n for n, took in zip(readers, taken, strict=True) if not took)
-
-    async def _store(self, letter: Letter, payload: bytes, id: str, once: str, name: str) -> bool:
-        """Whether the server has it. A full mailbox gets a moment, unless it is known to lag."""
-        link, subject = self._link, self._link.subject("mail", token(name))
-        headers, began = {"Nats-Msg-Id": f"{once}.{token(name)}"}, monotonic()
-
-        async def attempt() -> api.PubAck | None:
-            try:
-                return await link.js.publish(subject, payload, headers=headers)
-            except APIError as error:
-                if _FULL in (error.description or ""):
-                    return None
-                raise
-
-        # So that, as on the embedded bus, an agent of this process has it once `publish` returns.
-        expected = inbox.expected if (inbox := self._inboxes.get(name)) else {}
-        arrival = expected[id] = link.loop.create_future()
-        try:
-            while not (stored := await link.insist(attempt)):
-                if name in self._lagging or monotonic() - began > _ROOM_SECS:
-                    self._lagging.add(name)
-                    self._set_aside(letter, name, "the mailbox was full")
-                    return False
-                await asyncio.sleep(0.01)
-            self._lagging.discard(name)
-            if inbox and not (stored.duplicate or arrival.done()):
-                timer = link.loop.call_later(_ARRIVAL_SECS, wake, arrival)
-                await arrival
-                timer.cancel()
-            return True
-        finally:
-            del expected[id]
-
     async def _post(self, letter: Letter) -> None:
         try:
-            await self._send(letter, None, None, far_only=True)
+            await self._send(self._mail, letter, None, None, far_only=True)
         except EnerosError as error:
-            for name in await self._far_readers(letter, None):
+            for name in await self.far_readers(letter, None):
                 self._set_aside(letter, name, str(error))
 
     async def _ask(self, name: str, letter: Letter, request: Request) -> None:
