@@ -4,6 +4,7 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import gc
 import secrets
 from contextlib import ExitStack
 
@@ -14,6 +15,9 @@ from hypothesis import HealthCheck, settings
 from eneros_llm import Site
 
 from services import ChromaServer, NatsServer, PostgresServer
+
+# With torch and pandas loaded, the default pace spends much of the run in full collections.
+gc.set_threshold(100_000, 10, 20)
 
 settings.register_profile(
     "seeded",
