@@ -1,8 +1,11 @@
 """Reaching the services, and moving a site into them."""
 
+import socket
 import ssl
+import struct
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import StreamRequestHandler, TCPServer
 
 import httpx
 import pytest
@@ -69,6 +72,34 @@ async def test_the_bus_takes_tls_and_a_password(configure, opened, certificate, 
                 await until(lambda: secure._host.exchange.relay._link.is_up)
                 await secure.bus.publish(Ping(n=1))
         assert reader.read == [1]
+
+
+async def test_a_refused_login_is_named_though_later_tries_are_cut_short(
+    configure, opened, monkeypatch
+):
+    monkeypatch.setattr("eneros_llm.messaging.served.link.PATIENCE_SECS", 1)
+    logins = []
+
+    class Refuses(StreamRequestHandler):
+        def handle(self):
+            self.wfile.write(b'INFO {"max_payload": 1024}\r\n')
+            logins.append([self.rfile.readline(), self.rfile.readline()])
+            if len(logins) == 1:
+                self.wfile.write(b"-ERR 'Authorization Violation'\r\n")
+            else:  # a reset, with no reason
+                at_once = struct.pack("ii", 1, 0)
+                self.request.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, at_once)
+                self.request.close()
+
+    with TCPServer(("127.0.0.1", 0), Refuses) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        site = opened(
+            configure(ring(), cluster=f'bus = "nats://127.0.0.1:{server.server_address[1]}"')
+        )
+        await until(lambda: len(logins) > 2)
+        with pytest.raises(EnerosError, match="Authorization"):
+            await site.bus.publish(Ping())
+        server.shutdown()
 
 
 @pytest.mark.real_models

@@ -56,7 +56,7 @@ class Link:
         """Each connection is a new one, and these make its streams and subscriptions."""
         self.loop, self._up = loop or asyncio.new_event_loop(), asyncio.Event()
         self._down_since, self._trouble = monotonic(), "it has not answered yet"
-        self._is_incomplete = False
+        self._is_incomplete = self._was_refused = False
         self._tasks: set[asyncio.Task[Any]] = set()
         self._thread = threading.Thread(None, self.loop.run_forever, "eneros-bus", daemon=True)
 
@@ -110,7 +110,7 @@ class Link:
                 except (errors.Error, OSError) as error:
                     if not _may_pass(error):
                         raise StateError(f"The bus refused: {_cause(error)}.") from None
-                    self._trouble = _cause(error)
+                    self._note(error)
                 except asyncio.CancelledError:  # as a request is when its connection closes
                     if (task := asyncio.current_task()) and task.cancelling():
                         raise
@@ -184,7 +184,7 @@ class Link:
             client = Client()
             try:
                 await self._connect(client)
-                self._is_incomplete = False
+                self._is_incomplete = self._was_refused = False
                 self.client, self.js = client, client.jetstream(timeout=_ANSWER_SECS)
                 for prepare in self.on_connect:
                     await prepare()
@@ -193,7 +193,7 @@ class Link:
                 while not (client.is_closed or self._is_incomplete):
                     await asyncio.sleep(_PAUSE_SECS)
             except Exception as error:  # of the network, of TLS, of a file, or of the server
-                self._trouble = _cause(error)
+                self._note(error)
             except asyncio.CancelledError:
                 if (task := asyncio.current_task()) and task.cancelling():
                     raise
@@ -207,7 +207,7 @@ class Link:
 
     async def _connect(self, client: Client) -> None:
         async def on_error(error: Exception) -> None:
-            self._trouble = _cause(error)
+            self._note(error)
 
         servers, tls = [url.strip() for url in str(self.settings.bus).split(",")], None
         if any(url.startswith("tls:") for url in servers):
@@ -225,6 +225,11 @@ class Link:
             error_cb=on_error,
             **given,
         )
+
+    def _note(self, error: Exception) -> None:
+        """A server hangs up on a login that it refuses, at times before its reason is read."""
+        if not (self._was_refused and isinstance(error, BrokenPipeError | ConnectionResetError)):
+            self._trouble, self._was_refused = _cause(error), type(error) is errors.Error
 
     def _ended(self, task: "asyncio.Task[Any]") -> None:
         self._tasks.discard(task)
