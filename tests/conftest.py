@@ -29,6 +29,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_sessionfinish():
+    """xdist interrupts a worker 5 s after it reports, and pytest's last collection takes longer."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def no_model_by_accident(request, monkeypatch):
     if not request.node.get_closest_marker("real_models"):
