@@ -12,7 +12,7 @@ from eneros_llm.domain import Message
 from eneros_llm.messaging.exchange import names_in, not_subscribed, unknown_agent
 from eneros_llm.messaging.relay import Addressees
 from eneros_llm.messaging.served.link import Link
-from eneros_llm.messaging.served.wire import lineage
+from eneros_llm.messaging.wire import lineage
 
 KEPT_DAYS = 7
 """For an agent that no worker has, and for its mail."""

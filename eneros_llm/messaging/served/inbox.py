@@ -16,7 +16,7 @@ from eneros_llm.messaging.exchange import require_sendable
 from eneros_llm.messaging.mailbox import KeptLetter, Letter, Mailbox, wake
 from eneros_llm.messaging.requests import wrong_reply
 from eneros_llm.messaging.served.link import Link
-from eneros_llm.messaging.served.wire import head_of, lineage, packed, token, unpacked
+from eneros_llm.messaging.wire import head_of, lineage, packed, token, unpacked
 from eneros_llm.pacing import on_loop
 
 _REMEMBERED = 4096

@@ -13,7 +13,7 @@ from eneros_llm.messaging.mailbox import Mailbox, wake
 from eneros_llm.messaging.served.directory import KEPT_DAYS
 from eneros_llm.messaging.served.inbox import Inbox
 from eneros_llm.messaging.served.link import Link
-from eneros_llm.messaging.served.wire import token
+from eneros_llm.messaging.wire import token
 
 WAVE = 256
 """Requests to the server that are out at once."""

@@ -22,7 +22,7 @@ from eneros_llm.messaging.served.inbox import Inbox
 from eneros_llm.messaging.served.link import Link
 from eneros_llm.messaging.served.mail import WAVE, Mail
 from eneros_llm.messaging.served.studies import NatsStudies
-from eneros_llm.messaging.served.wire import Kinds, head_of, packed, token, unpacked
+from eneros_llm.messaging.wire import Kinds, head_of, packed, token, unpacked
 
 _RENEWAL_SECS = 3600
 
