@@ -9,7 +9,7 @@ CREATE TABLE IF NOT EXISTS usage (quota TEXT PRIMARY KEY, day TEXT, used BIGINT)
 
 
 class Updates:
-    """Shared state, as a log of loro's updates."""
+    """Shared state, as a log of updates."""
 
     def __init__(self, db: Sql) -> None:
         self._db = db

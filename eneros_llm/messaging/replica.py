@@ -1,48 +1,78 @@
-"""Values and counters in a loro document, which replicas can merge in any order.
+"""Values and counters that replicas can merge in any order, and that keep no history.
 
 A key's value is the latest insert, plus the increments that this insert had not seen.
+
+One loro document for all of it would grow with each write: cut to a shallow snapshot, it can no
+longer merge with a replica that lacks what was cut. So each insert begins a document of its own,
+a generation above the one that it replaces, and loro merges those of the same generation.
 """
 
 import json
-from typing import Any
+import secrets
+from typing import Any, NamedTuple
 
-from loro import ExportMode, LoroDoc
+from loro import ExportMode, LoroDoc, VersionVector
+from pydantic import BaseModel, ConfigDict
 
-from eneros_llm.domain import InputError, plain
+from eneros_llm.domain import InputError, StateError, plain
 
+SHARED_FORMAT = 1
 MAX_KEY_CHARACTERS = 200
 MAX_VALUE_BYTES = 65_536
 MAX_INCREMENT = 1e9
 _PARTS = 1_000_000
-"""A counter is a float. It holds whole millionths, so that the order of sums does not matter."""
+"""Sums are kept in whole millionths, so that their order does not matter."""
+
+
+class _Insert(NamedTuple):
+    generation: int
+    document: bytes
+
+
+class _Tally(NamedTuple):
+    """All of one writer's increments to a key."""
+
+    increments: int
+    parts: int
+
+
+class _Stamp(BaseModel):
+    format: int
+
+
+class _Facts(_Stamp):
+    """What is stored and exported, as JSON: a whole replica, or one write to it."""
+
+    model_config = ConfigDict(extra="forbid", ser_json_bytes="base64", val_json_bytes="base64")
+
+    format: int = SHARED_FORMAT
+    inserts: dict[str, _Insert] = {}
+    tallies: dict[str, dict[str, _Tally]] = {}
+    """By key, and then by writer."""
 
 
 class Replica:
     def __init__(self) -> None:
-        self._doc: Any = LoroDoc()  # type: ignore[no-untyped-call]
-        self._values: Any = self._doc.get_map("values")
-        self._counted = self._doc.get_map("counted")
+        self._facts, self._writer = _Facts(), secrets.token_hex(8)
 
     def get(self, key: str, default: Any = None) -> Any:
-        inserted, count = self._values.get(_checked(key)), self._count(key)
-        if inserted is None and count is None:
+        insert = self._facts.inserts.get(_checked(key))
+        if not (insert or key in self._facts.tallies):
             return default
-        value, seen = json.loads(inserted.value) if inserted else (0, 0)
-        if not _is_number(value) or not (unseen := (count or 0) - seen):
+        value, seen = _content(insert) if insert else (0, 0)
+        if not _is_number(value) or not (unseen := self._count(key) - seen):
             return value
         return value + unseen // _PARTS if unseen % _PARTS == 0 else value + unseen / _PARTS
 
     def insert(self, key: str, value: Any) -> bytes:
         """Returns the update, as `increment` does."""
-        text = json.dumps([plain(value), self._count(_checked(key)) or 0], ensure_ascii=False)
+        text = json.dumps([plain(value), self._count(_checked(key))], ensure_ascii=False)
         if len(text.encode()) > MAX_VALUE_BYTES:
             raise InputError(f"A shared value is at most {MAX_VALUE_BYTES:,} bytes. Split it.")
-        before = self._doc.oplog_vv
-        # loro drops an insert that repeats its value, which could then lose to an older one.
-        if key in self._values:
-            self._values.delete(key)
-        self._values.insert(key, text)
-        return self._since(before)
+        (document := _opened()).get_map("insert").insert("content", text)
+        generation = self._facts.inserts[key].generation if key in self._facts.inserts else 0
+        self._facts.inserts[key] = insert = _Insert(generation + 1, _saved(document))
+        return _written(_Facts(inserts={key: insert}))
 
     def increment(self, key: str, amount: float) -> bytes:
         if not (_is_number(amount) and abs(amount) <= MAX_INCREMENT):
@@ -51,38 +81,76 @@ class Replica:
             )
         if not _is_number(value := self.get(key, 0)):
             raise InputError(f"{key!r} holds {value!r:.40}, which cannot be incremented.")
-        before = self._doc.oplog_vv
-        self._counted.insert(key, True)
-        self._counter(key).increment(round(amount * _PARTS))
-        return self._since(before)
+        tallies = self._facts.tallies.setdefault(key, {})
+        increments, parts = tallies.get(self._writer, (0, 0))
+        tallies[self._writer] = tally = _Tally(increments + 1, parts + round(amount * _PARTS))
+        return _written(_Facts(tallies={key: {self._writer: tally}}))
 
     def export(self) -> bytes:
-        return bytes(self._doc.export(ExportMode.Snapshot()))
+        return _written(self._facts)
 
-    def merge(self, update: bytes) -> None:
-        try:
-            self._doc.import_(update)
-        except BaseException as error:  # loro raises the base class itself
-            if type(error) not in (BaseException, TypeError):
-                raise
-            raise InputError(f"That is not what a shared state exported: {error!s:.100}") from None
+    def merge(self, update: bytes) -> bool:
+        """All of it or, if it cannot be read, none. Says whether any of it was new."""
+        theirs, ours, is_new = _read(update), self._facts, False
+        for key, insert in theirs.inserts.items():
+            if (later := _later(ours.inserts.get(key), insert)) is not ours.inserts.get(key):
+                ours.inserts[key], is_new = later, True
+        for key, tallies in theirs.tallies.items():
+            for writer, tally in tallies.items():
+                if tally > (known := ours.tallies.setdefault(key, {})).get(writer, (0, 0)):
+                    known[writer], is_new = tally, True
+        return is_new
 
-    def take_from(self, other: "Replica") -> bytes | None:
-        """Merges it. Returns the update, if it had anything that this one lacked."""
-        before = self._doc.oplog_vv
-        self.merge(other.export())
-        return None if before.includes_vv(self._doc.oplog_vv) else self._since(before)
+    def _count(self, key: str) -> int:
+        return sum(tally.parts for tally in self._facts.tallies.get(key, {}).values())
 
-    def _since(self, version: Any) -> bytes:
-        self._doc.commit()
-        return bytes(self._doc.export(ExportMode.Updates(version)))
 
-    def _count(self, key: str) -> int | None:
-        return round(self._counter(key).value) if key in self._counted else None
+def _later(ours: _Insert | None, theirs: _Insert) -> _Insert:
+    if not ours or ours.generation < theirs.generation:
+        return theirs
+    if ours.generation > theirs.generation:
+        return ours
+    before = (document := _opened(ours.document)).len_ops
+    document.import_(theirs.document)
+    return ours if document.len_ops == before else _Insert(ours.generation, _saved(document))
 
-    def _counter(self, key: str) -> Any:
-        # Only a counter at the document's root is the same counter on every replica.
-        return self._doc.get_counter(f"n{key.encode().hex()}")
+
+def _content(insert: _Insert) -> tuple[Any, int]:
+    """The value, and the sum of the increments that it had seen."""
+    value, seen = json.loads(_opened(insert.document).get_map("insert").get("content").value)
+    return value, int(seen)
+
+
+def _opened(*saved: bytes) -> Any:
+    document: Any = LoroDoc()  # type: ignore[no-untyped-call]
+    document.import_batch([*saved])
+    return document
+
+
+def _saved(document: Any) -> bytes:
+    return bytes(document.export(ExportMode.Updates(VersionVector())))  # type: ignore[no-untyped-call]
+
+
+def _written(facts: _Facts) -> bytes:
+    return facts.model_dump_json().encode()
+
+
+def _read(update: bytes) -> _Facts:
+    try:
+        if (found := _Stamp.model_validate_json(update).format) > SHARED_FORMAT:
+            raise StateError(
+                f"That shared state has format {found}, and this version of eneros_llm reads up "
+                f"to format {SHARED_FORMAT}. Upgrade eneros_llm."
+            )
+        facts = _Facts.model_validate_json(update)
+        for insert in facts.inserts.values():
+            _content(insert)
+    except BaseException as error:
+        is_loros = type(error) is BaseException  # it raises the base class itself
+        if is_loros or isinstance(error, ValueError | TypeError | AttributeError):
+            raise InputError("That is not what a shared state exported. Export it anew.") from None
+        raise
+    return facts
 
 
 def _checked(key: str) -> str:

@@ -17,7 +17,7 @@ from eneros_llm.pacing import on_loop, waited_aside
 T = TypeVar("T")
 
 MAX_MERGE_BYTES = 64 << 20
-_UPDATES_BEFORE_FOLDING = 1000
+_UPDATES_BEFORE_FOLDING = 200
 _POLL_SECS = 0.25
 _KEPT_CHANGES = 1024
 
@@ -149,8 +149,8 @@ class SharedState:
         for number, update in log.after(0):
             _merge(kept, update)
             last = number
-        if lost := kept.take_from(self._replica):
-            log.add(lost)
+        if kept.merge(known := self._replica.export()):
+            log.add(known)
         self._replica.merge(kept.export())
         self._read_to = last
         self._tell_watches()

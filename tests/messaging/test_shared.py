@@ -70,6 +70,27 @@ def test_it_survives_a_restart_and_folding_and_is_one_for_all_processes(tmp_path
         SharedState(Ledger(tmp_path)).get("n")
 
 
+def test_no_history_is_kept_and_those_far_behind_still_converge(tmp_path):
+    busy, asleep, apart = (SharedState(Ledger(place)) for place in (tmp_path, tmp_path, None))
+    asleep.increment("n")
+    apart.merge(early := asleep.export())
+    apart.increment("n", 0.5)
+    apart.insert("mode", "apart")
+    sizes = []
+    for n in range(100, 400):
+        busy.insert("mode", f"busy {n}")
+        busy.increment("n")
+        sizes.append(len(busy.export()))
+    assert sizes[-1] == sizes[100]
+    db = sqlite3.connect(tmp_path / "ledger.sqlite")
+    assert db.execute("SELECT count(*) FROM updates").fetchone() == (2,)
+    for exported in (apart.export(), early):
+        asleep.merge(exported)
+    apart.merge(busy.export())
+    for each in (busy, asleep, apart):
+        assert (each.get("n"), each.get("mode")) == (301.5, "busy 399")
+
+
 async def test_a_watch_sees_each_change_by_agents_graphs_and_other_processes(open_site, tmp_path):
     site = open_site(ring(), state=tmp_path)
     changes = site.shared.watch("n")
@@ -98,6 +119,9 @@ async def test_a_watch_sees_each_change_by_agents_graphs_and_other_processes(ope
         ("increment", ("n", float("nan")), "An increment is a number"),
         ("increment", ("word", 1), "cannot be incremented"),
         ("merge", (b"junk",), "not what a shared state exported"),
+        ("merge", (b"{}",), "not what a shared state exported"),
+        ("merge", (b'{"format":1,"inserts":{"k":[1,"AAAA"]}}',), "not what a shared state"),
+        ("merge", (b'{"format":2,"more":1}',), "has format 2"),
         ("merge", ("text",), "the bytes that `export` gave"),
     ],
 )
