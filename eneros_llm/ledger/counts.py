@@ -1,10 +1,11 @@
-"""The ledger's tables for shared state, and for what is used of each quota."""
+"""The ledger's tables for shared state, for the use of quotas, and for bookmarks."""
 
 from eneros_llm.ledger.database import Sql
 
 COUNT_TABLES = """
 CREATE TABLE IF NOT EXISTS updates (number {serial}, body {blob});
 CREATE TABLE IF NOT EXISTS usage (quota TEXT PRIMARY KEY, day TEXT, used BIGINT);
+CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, body TEXT);
 """
 
 
@@ -40,3 +41,21 @@ class Usage:
         used = self.of(quota, day) + amount
         self._db.execute("DELETE FROM usage WHERE quota = ?", [quota])
         self._db.execute("INSERT INTO usage VALUES (?, ?, ?)", (quota, day, used))
+
+
+class Marks:
+    """How far long work has come, for the process that takes it up."""
+
+    def __init__(self, db: Sql) -> None:
+        self._db = db
+
+    def get(self, name: str) -> str | None:
+        row = self._db.execute("SELECT body FROM marks WHERE name = ?", [name]).fetchone()
+        return row[0] if row else None
+
+    def put(self, name: str, body: str) -> None:
+        self.drop(name)
+        self._db.execute("INSERT INTO marks VALUES (?, ?)", (name, body))
+
+    def drop(self, name: str) -> None:
+        self._db.execute("DELETE FROM marks WHERE name = ?", [name])
