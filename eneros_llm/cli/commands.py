@@ -3,9 +3,10 @@
 import inspect
 import json
 import logging
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,32 +14,45 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from pydantic_core import to_json
 
+from eneros_llm.cli.interrupts import INTERRUPTED, stopping_promptly
 from eneros_llm.cli.screen import Screen
-from eneros_llm.domain import EnerosError, InputError, ModelError, QuotaError
+from eneros_llm.domain import EnerosError, InputError, ModelError, QuotaError, StateError, ToolError
 
 if TYPE_CHECKING:
     from eneros_llm.pacing import Clock
     from eneros_llm.site import Choice, Site
 
 CONFIG_FILE = Path("eneros.toml")
-FAILED, BAD_INPUT, REFUSED, INTERRUPTED = 1, 2, 3, 130
+FAILED, BAD_INPUT, REFUSED = 1, 2, 3
+_LASTING = ("chat", "up", "serve", "mcp")
+"""Commands that give Ctrl-C a meaning of their own."""
 
 app = typer.Typer(
     help="Operate a simulated power grid with agents, behind a safety gate.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 
 
 @dataclass(frozen=True)
 class Options:
-    config: Annotated[Path | None, typer.Option(help="Default: ./eneros.toml, if present.")] = None
-    grid: Annotated[
-        str | None, typer.Option(help="A network's name or a file. Alone, a scratch copy.")
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: ./eneros.toml, if present.")
     ] = None
-    state: Annotated[Path | None, typer.Option(help="The folder that holds the ledger.")] = None
-    tenant: Annotated[str | None, typer.Option(help="One of the site's tenants.")] = None
+    grid: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE", help="A network's name or a file. Alone, a scratch copy."
+        ),
+    ] = None
+    state: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="The folder that holds the ledger.")
+    ] = None
+    tenant: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One of the site's tenants.")
+    ] = None
     yes: Annotated[bool, typer.Option("--yes", help="Approve all that needs it.")] = False
     json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False
 
@@ -50,10 +64,12 @@ class Result:
     exit_code: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Call:
     options: Options
     screen: Screen
+    opened: "Choice | None" = None
+    """The site, once it is open and the command can therefore have changed something."""
 
     def choice(self) -> "Choice":
         from eneros_llm.site import choose
@@ -75,6 +91,7 @@ class Call:
             where = f"{choice.folder} holds no record yet" if choice.folder else "No state is named"
             raise InputError(f"{where}. Name a site's folder with --state.")
         with unmade_on_bad_input(choice), Site(choice, clock=clock) as site:
+            self.opened = choice
             yield site
 
     def open_lasting(self, what: str) -> AbstractContextManager["Site"]:
@@ -88,6 +105,14 @@ class Call:
         given = {"--config": options.config, "--state": options.state, "--tenant": options.tenant}
         return [word for flag, path in given.items() if path for word in (flag, str(path))]
 
+    def interrupted(self) -> str:
+        if not (self.opened and self.opened.has_state):
+            return "Interrupted."
+        return f"Interrupted. Nothing is lost, and `{self.resuming()}` finishes what was begun."
+
+    def resuming(self) -> str:
+        return shlex.join(["eneros", "resume", *self.site_flags()])
+
 
 def command(function: Callable[..., Result], group: typer.Typer = app) -> Callable[..., Result]:
     """Register `function(call, ...)` as a command, with the shared options after its own."""
@@ -96,30 +121,42 @@ def command(function: Callable[..., Result], group: typer.Typer = app) -> Callab
     def run(**given: Any) -> None:
         options = Options(**{name: given.pop(name) for name in shared})
         logging.basicConfig(format="Warning: %(message)s")
-        call = Call(options, Screen(quiet=options.json))
-        try:
-            # A user's agent or tool may print, and that must not spoil the JSON.
-            with redirect_stdout(sys.stderr if options.json else sys.stdout):
-                result = function(call, **given)
-        except QuotaError as error:
-            result = _failure(str(error), REFUSED)
-        except EnerosError as error:
-            from eneros_llm.tools import ToolError
+        call, stdout = Call(options, Screen(quiet=options.json)), sys.stdout
 
-            failed = isinstance(error, ToolError | ModelError)
-            result = _failure(str(error), FAILED if failed else BAD_INPUT)
+        def tell(result: Result) -> None:
+            if options.json:
+                document = json.loads(to_json(result.document, inf_nan_mode="null"))
+                print(json.dumps(document, indent=2), file=stdout, flush=True)
+
+        stopping = stopping_promptly(lambda: tell(_failure(call.interrupted(), INTERRUPTED)))
+        try:
+            with (
+                nullcontext() if function.__name__ in _LASTING else stopping,
+                # A user's agent or tool may print, and that must not spoil the JSON.
+                redirect_stdout(sys.stderr if options.json else stdout),
+            ):
+                result = function(call, **given)
+        except EnerosError as error:
+            message = str(error).replace("`eneros resume`", f"`{call.resuming()}`")
+            result = _failure(message, _exit_code(error, call))
         except KeyboardInterrupt:
-            result = _failure("Interrupted. `eneros resume` finishes what was begun.", INTERRUPTED)
-        if options.json:
-            print(json.dumps(json.loads(to_json(result.document, inf_nan_mode="null")), indent=2))
+            result = _failure(call.interrupted(), INTERRUPTED)
+        tell(result)
         raise typer.Exit(result.exit_code)
 
     own = list(inspect.signature(function).parameters.values())[1:]
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    group.command(function.__name__, help=function.__doc__)(run)
+    group.command(function.__name__, help=function.__doc__, short_help=function.__doc__)(run)
     return function
+
+
+def _exit_code(error: EnerosError, call: Call) -> int:
+    if isinstance(error, QuotaError):
+        return REFUSED
+    was_cut_short = isinstance(error, StateError) and call.opened
+    return FAILED if was_cut_short or isinstance(error, ToolError | ModelError) else BAD_INPUT
 
 
 def _failure(message: str, exit_code: int) -> Result:

@@ -34,7 +34,7 @@ def _elements(help: str) -> Any:
 def run(
     call: Call,
     workflow: Annotated[str, typer.Argument(help="fdir, recover, operations, or your own.")],
-    inputs: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
+    inputs: Annotated[list[str] | None, typer.Argument(metavar="KEY=VALUE")] = None,
     fault: Annotated[
         list[str] | None, typer.Option(metavar="ELEMENT", help="Fault an element first.")
     ] = None,

@@ -45,6 +45,10 @@ class ModelError(EnerosError):
     """A language model or an embedder could not be had, or did not behave."""
 
 
+class ToolError(EnerosError):
+    """A tool's own code failed."""
+
+
 class QuotaError(EnerosError):
     """A quota has no room. The message names it, and the audit has the refusal."""
 

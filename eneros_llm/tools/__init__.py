@@ -14,7 +14,7 @@ from eneros_llm.tools.paths import confined
 from eneros_llm.tools.reading import Reading
 from eneros_llm.tools.recall import RECALL_TOOLS
 from eneros_llm.tools.recovery import RECOVERY_TOOLS
-from eneros_llm.tools.registry import Plan, Tool, Toolbox, ToolContext, ToolError, tool
+from eneros_llm.tools.registry import Plan, Tool, Toolbox, ToolContext, tool
 from eneros_llm.tools.reports import flow_report
 from eneros_llm.tools.shift import SHIFT_TOOLS
 from eneros_llm.tools.short_circuit import SHORT_CIRCUIT_TOOLS
@@ -31,7 +31,6 @@ __all__ = [
     "Reading",
     "Tool",
     "ToolContext",
-    "ToolError",
     "ToolServices",
     "Toolbox",
     "confined",

@@ -14,6 +14,7 @@ from eneros_llm.domain import (
     InputError,
     NotFoundError,
     Proposal,
+    ToolError,
     Value,
     suggest,
     validated,
@@ -24,10 +25,6 @@ from eneros_llm.tools.paths import confined
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
-
-
-class ToolError(EnerosError):
-    """A tool's own code failed."""
 
 
 class Plan(Value):

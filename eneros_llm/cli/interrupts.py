@@ -1,0 +1,51 @@
+"""Ctrl-C. Every commit is safe against a kill, so a command need not wait for its threads."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from rich.console import Console
+
+INTERRUPTED = 130
+_GRACE_SECS = 2
+
+
+@contextmanager
+def stopping_promptly(tell: Callable[[], None]) -> Iterator[None]:
+    """After Ctrl-C the block may unwind for a moment. Then `tell` is called, and the process ends.
+
+    That holds too if a library swallows the KeyboardInterrupt, or turns it into another error.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    heard, leaving = threading.Event(), threading.Lock()
+
+    def leave() -> NoReturn:
+        with leaving:
+            try:
+                Console().show_cursor(True)  # a spinner may still be hiding it
+                tell()
+                sys.stdout.flush()
+            finally:
+                os._exit(INTERRUPTED)
+
+    def hear(*_: object) -> None:
+        if not heard.is_set():
+            heard.set()
+            threading.Timer(_GRACE_SECS, leave).start()
+            raise KeyboardInterrupt
+
+    earlier = signal.getsignal(signal.SIGINT)
+    if earlier is signal.default_int_handler:  # a shell's background job ignores it
+        signal.signal(signal.SIGINT, hear)
+    try:
+        yield
+    finally:
+        if heard.is_set():
+            leave()
+        signal.signal(signal.SIGINT, earlier)
