@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
+from typing import Any
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Proposal, Proposer, RunStatus, Step, Verdict, Violation
@@ -29,17 +30,19 @@ class Gate:
         with self._ledger.transaction() as tx:
             if tx.run(run.id):
                 return
-            for earlier in tx.unfinished_runs():
-                if earlier.thread == run.thread:
-                    _end(tx, earlier, "failed", reasons=["a new run began on its thread"])
+            if earlier := tx.unfinished_run_on(run.thread):
+                _end(tx, earlier, "failed", reasons=["a new run began on its thread"])
             tx.put_run(run)
             detail = {"starter": starter} if starter else {}
             tx.record("started", actor, run.id, workflow=run.workflow, **detail)
 
-    def close_run(self, run_id: str, status: RunStatus, **detail: object) -> None:
+    def close_run(
+        self, run_id: str, status: RunStatus, told: dict[str, Any] | None = None, **detail: object
+    ) -> None:
+        """`detail` goes into the audit, and `told` is kept while the run is recent."""
         with self._ledger.transaction() as tx:
             if (run := tx.run(run_id)) and run.status is None:
-                _end(tx, run, status, **detail)
+                _end(tx, run.model_copy(update={"told": told or {}}), status, **detail)
 
     def project(
         self,
@@ -52,6 +55,8 @@ class Gate:
         """Judge a proposal on the grid as it is, and issue a permit if there is something to do."""
         with self._ledger.transaction(write=False) as tx:
             starter, last = tx.starter(place.run), _last_permit(tx, place)
+            if last and not objections and _still_stands(last, proposal, tx.revision()):
+                return last.verdict, last
         priority = max(proposer.priority, UNDER_WAY) if is_under_way else proposer.priority
         if last and last.state == "stale" and not objections:
             self._wait_for_precedence(place.run, priority)
@@ -102,6 +107,18 @@ class Gate:
                 permit=permit and permit.id,
             )
         return verdict, permit
+
+    def approve_in_advance(self, run_id: str, by: str | None) -> None:
+        """Notes who answers a run's approvals with yes, so that a crash does not undo it."""
+        with self._ledger.transaction() as tx:
+            if (run := tx.run(run_id)) and run.status is None:
+                tx.put_run(run.model_copy(update={"approver": by}))
+
+    def standing_approver(self, run: RunRecord) -> str | None:
+        """A yes in advance lasts as long as a permit, counted from the run's latest entry."""
+        with self._ledger.transaction(write=False) as tx:
+            idle = datetime.now(UTC) - datetime.fromisoformat(tx.entries(run.id, last=1)[0].time)
+        return run.approver if idle.total_seconds() <= self._safety.permit_secs else None
 
     def stand_aside(self, run: str) -> None:
         """For a run that now waits for an operator."""
@@ -173,6 +190,14 @@ def _end(tx: Transaction, run: RunRecord, status: RunStatus, **detail: object) -
 
 def _last_permit(tx: Transaction, place: Place) -> Permit | None:
     return next((each for each in tx.permits_of(place.thread)[::-1] if each.place == place), None)
+
+
+def _still_stands(permit: Permit, proposal: Proposal, revision: int) -> bool:
+    """A node that is replayed after a crash finds its own permit, whose id may have been shown."""
+    is_fresh = permit.is_open and not permit.done and datetime.now(UTC) <= permit.expires
+    return permit.state == "declined" or (
+        is_fresh and (permit.asked, permit.revision) == (proposal, revision)
+    )
 
 
 def _undo(before: Snapshot, step: Step) -> Step:

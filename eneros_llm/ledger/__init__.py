@@ -1,14 +1,24 @@
 """The durable record: the grid and its revisions, tags, permits, runs, cases and the audit."""
 
-from eneros_llm.ledger.checkpoints import Checkpoints, FileCheckpoints, ThreadBusyError
-from eneros_llm.ledger.database import explained, too_new
+from eneros_llm.ledger.checkpoints import ONCE, Checkpoints, FileCheckpoints, ThreadBusyError
+from eneros_llm.ledger.database import too_new
+from eneros_llm.ledger.folder import (
+    CHECKPOINT_FILE,
+    LEDGER_FILE,
+    explained,
+    folder_lock,
+    has_record,
+)
+from eneros_llm.ledger.pruning import prune
 from eneros_llm.ledger.receipts import Keyed, Receipt, current_command
-from eneros_llm.ledger.records import AuditCheck, Permit, Place, RunRecord
-from eneros_llm.ledger.store import LEDGER_FILE, Ledger, StoredGrid, Transaction
+from eneros_llm.ledger.records import AuditCheck, Permit, Place, RunRecord, StoredGrid
+from eneros_llm.ledger.store import Ledger, Transaction
 from eneros_llm.ledger.terms import Term, current_term, require_term
 
 __all__ = [
+    "CHECKPOINT_FILE",
     "LEDGER_FILE",
+    "ONCE",
     "AuditCheck",
     "Checkpoints",
     "FileCheckpoints",
@@ -25,6 +35,9 @@ __all__ = [
     "current_command",
     "current_term",
     "explained",
+    "folder_lock",
+    "has_record",
+    "prune",
     "require_term",
     "too_new",
 ]

@@ -4,19 +4,26 @@ import asyncio
 import hashlib
 import sqlite3
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from eneros_llm.domain import ConflictError
-from eneros_llm.ledger.database import connect, explained
+from eneros_llm.ledger.database import DamageError, Format
+from eneros_llm.ledger.folder import CHECKPOINT_FILE, explained
+from eneros_llm.ledger.sqlite import connect, format_of
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINTS = Format("checkpoints")
+"""LangGraph makes the tables. The names of nodes and of the state's keys are part of the format."""
+ONCE = "once:"
+"""Begins a thread that was drawn for one run, and to which no caller can come back."""
+LATEST_THREADS = "SELECT thread_id FROM checkpoints GROUP BY 1 ORDER BY max(checkpoint_id) DESC"
 
 
 class ThreadBusyError(ConflictError):
@@ -51,6 +58,10 @@ class Checkpoints(BaseCheckpointSaver[str]):
         finally:
             self._driven.discard(thread)
 
+    def threads(self) -> list[str]:
+        """The one that was used last comes first."""
+        raise NotImplementedError
+
     def _against_other_processes(self, thread: str) -> AbstractContextManager[None]:
         raise NotImplementedError
 
@@ -77,15 +88,37 @@ class Checkpoints(BaseCheckpointSaver[str]):
 class FileCheckpoints(Checkpoints, SqliteSaver):
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._path = folder / "checkpoints.sqlite" if folder else None
-        connection = connect(self._path, CHECKPOINT_FORMAT)
-        connection.isolation_level = "IMMEDIATE"  # a task's writes land together or not at all
-        super().__init__(connection)
+        self._path = folder / CHECKPOINT_FILE if folder else None
+        self._version = CHECKPOINTS.version
+        super().__init__(connect(self._path, CHECKPOINTS, lambda new: SqliteSaver(new).setup()))
 
     @contextmanager
     def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
-        with explained(self._path), super().cursor(transaction) as cursor:
+        """LangGraph's own commits after an error too, which would keep half of a task's writes."""
+        with explained(self._path), super().cursor(transaction=False) as cursor, self.conn:
+            cursor.execute("BEGIN IMMEDIATE" if transaction else "BEGIN")
+            format_of(self.conn, self._path, self._version)
             yield cursor
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        with explained(self._path):
+            try:
+                return super().get_tuple(config)
+            except (ValueError, TypeError, NotImplementedError):
+                raise DamageError("a checkpoint cannot be read") from None
+
+    def threads(self) -> list[str]:
+        with self.cursor(transaction=False) as cursor:
+            return [thread for (thread,) in cursor.execute(LATEST_THREADS)]
+
+    def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        """Keeps each thread's latest checkpoint or, with the strategy "delete", none."""
+        latest = "SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = :thread"
+        older = f"AND checkpoint_id < ({latest} AND checkpoint_ns = '')" * (strategy != "delete")
+        with self.cursor() as cursor:
+            for table in ("writes", "checkpoints"):
+                query = f"DELETE FROM {table} WHERE thread_id = :thread {older}"
+                cursor.executemany(query, [{"thread": thread} for thread in thread_ids])
 
     @contextmanager
     def _against_other_processes(self, thread: str) -> Iterator[None]:

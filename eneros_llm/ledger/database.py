@@ -1,17 +1,14 @@
-"""What the ledger needs of a database, and the SQLite file that is its default."""
+"""What the ledger needs of a database, and how a stored format is versioned."""
 
-import sqlite3
-import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from eneros_llm.domain import StateError
 
 BUSY_SECS = 60
 CLOSED = "The site is closed. Use it inside its `with` block."
-_TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "blob": "BLOB", "rowid": ""}
 
 
 class DamageError(Exception):
@@ -26,50 +23,34 @@ class Sql(Protocol):
     def executemany(self, query: str, rows: Iterable[Sequence[Any]], /) -> Any: ...
 
 
+@dataclass(frozen=True)
+class Format:
+    """To change what is stored, change `tables` and append an upgrade. Edit no earlier one."""
+
+    part: str
+    tables: str = ""
+    """`{serial}` is a rising key, `{blob}` bytes, and `{rowid}` the order of insertion."""
+    upgrades: tuple[Callable[[Sql], None], ...] = ()
+    """The first takes format 1 to format 2, and so on."""
+
+    @property
+    def version(self) -> int:
+        return 1 + len(self.upgrades)
+
+    def upgrade(self, db: Sql, found: int) -> None:
+        """Inside the caller's transaction, which also stamps the new version."""
+        for step in self.upgrades[found - 1 :]:
+            step(db)
+
+
 class Database(Protocol):
-    def prepare(self, tables: str, version: int) -> None:
-        """`{serial}` is a rising key, `{blob}` bytes, and `{rowid}` the order of insertion."""
+    def prepare(self, format: Format) -> None:
+        """Make the tables, or bring them up to date. A newer format is refused."""
 
     def transaction(self, *, write: bool) -> AbstractContextManager[Sql]:
         """All or nothing. Writers take turns, across threads and processes."""
 
     def close(self) -> None: ...
-
-
-class SqliteFile:
-    def __init__(self, path: Path | None) -> None:
-        """With no path, it lives in memory."""
-        self._path, self._lock, self._closed = path, threading.Lock(), False
-
-    def prepare(self, tables: str, version: int) -> None:
-        self._db = connect(self._path, version)
-        with explained(self._path):
-            self._db.executescript(f"BEGIN IMMEDIATE; {tables.format(**_TYPES)} COMMIT;")
-
-    @contextmanager
-    def transaction(self, *, write: bool) -> Iterator[Sql]:
-        with self._lock, explained(self._path):
-            if self._closed:
-                raise StateError(CLOSED)
-            self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            with self._db:
-                yield self._db
-
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self._db.close()
-
-
-@contextmanager
-def explained(path: Path | None) -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.Error, DamageError, OSError) as error:
-        raise StateError(
-            f"Cannot use {path or 'the scratch ledger'}: {error}. Check that the folder is "
-            "writable and its disk has room, or restore the folder from a backup."
-        ) from None
 
 
 def too_new(what: object, found: int, version: int) -> StateError:
@@ -79,20 +60,9 @@ def too_new(what: object, found: int, version: int) -> StateError:
     )
 
 
-def connect(path: Path | None, version: int) -> sqlite3.Connection:
-    """Open a file, or a database in memory, and stamp a new one with its format's version."""
-    with explained(path):
-        if path:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        db = sqlite3.connect(
-            path or ":memory:", timeout=BUSY_SECS, isolation_level=None, check_same_thread=False
-        )
-        (found,) = db.execute("PRAGMA user_version").fetchone()
-        if found > version:
-            db.close()
-            raise too_new(path, found, version)
-        db.execute("PRAGMA synchronous = FULL")
-        if not found:
-            db.execute("PRAGMA journal_mode = WAL")
-            db.execute(f"PRAGMA user_version = {version:d}")
-    return db
+@contextmanager
+def decoding(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError, LookupError):
+        raise DamageError(f"{what} cannot be read") from None

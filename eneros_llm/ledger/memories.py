@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from eneros_llm.domain import Case
-from eneros_llm.ledger.database import Sql
+from eneros_llm.ledger.database import Sql, decoding
 
 MEMORY_TABLES = """
 CREATE TABLE IF NOT EXISTS cases (id {serial}, source TEXT UNIQUE, body TEXT, warns INTEGER);
-CREATE TABLE IF NOT EXISTS windows (seq {serial}, agent TEXT, item TEXT);
+CREATE TABLE IF NOT EXISTS windows (seq {serial}, agent TEXT, step TEXT, item TEXT);
 CREATE TABLE IF NOT EXISTS phrasings (request TEXT, call TEXT{rowid});
 CREATE INDEX IF NOT EXISTS cases_that_warn ON cases (id) WHERE warns = 1;
 CREATE INDEX IF NOT EXISTS windows_by_agent ON windows (agent, seq);
 """
+_NO_STEP = "-"
+_PHRASINGS = 200
 
 
 class Memories:
@@ -32,9 +34,6 @@ class Memories:
 
     def remove(self, case_id: int) -> None:
         self._db.execute("DELETE FROM cases WHERE id = ?", [case_id])
-
-    def mark_as_warnings(self, ids: Iterable[int]) -> None:
-        self._db.executemany("UPDATE cases SET warns = 1 WHERE id = ?", [[each] for each in ids])
 
     def is_empty(self) -> bool:
         return not self._db.execute("SELECT 1 FROM cases LIMIT 1").fetchone()
@@ -63,15 +62,24 @@ class Memories:
 
     def _cases(self, where: str, *keys: object) -> list[Case]:
         rows = self._db.execute(f"SELECT id, body FROM cases WHERE {where} ORDER BY id", keys)
-        return [Case(id=case_id, **json.loads(body)) for case_id, body in rows]
+        with decoding("a case"):
+            return [Case(id=case_id, **json.loads(body)) for case_id, body in rows]
 
-    def window(self, agent: str, length: int) -> list[str]:
-        query = "SELECT item FROM windows WHERE agent = ? ORDER BY seq DESC LIMIT ?"
-        return [item for (item,) in self._db.execute(query, (agent, length))][::-1]
+    def window(self, agent: str, length: int, step: str | None) -> list[Any]:
+        """Without what an earlier try at `step` pushed."""
+        query = "SELECT item FROM windows WHERE agent = ? AND step <> ? ORDER BY seq DESC LIMIT ?"
+        rows = self._db.execute(query, (agent, step or "", length))
+        with decoding("an agent's window"):
+            return [json.loads(item) for (item,) in rows][::-1]
 
-    def extend_window(self, agent: str, items: Iterable[str], length: int) -> None:
-        rows = [(agent, item) for item in items]
-        self._db.executemany("INSERT INTO windows (agent, item) VALUES (?, ?)", rows)
+    def extend_window(
+        self, agent: str, items: Iterable[str], length: int, step: str | None
+    ) -> None:
+        """A graph's `step` may be taken again after a crash, and then replaces its items."""
+        if step:
+            self._db.execute("DELETE FROM windows WHERE agent = ? AND step = ?", (agent, step))
+        rows = [(agent, step or _NO_STEP, item) for item in items]
+        self._db.executemany("INSERT INTO windows (agent, step, item) VALUES (?, ?, ?)", rows)
         self._db.execute(
             "DELETE FROM windows WHERE agent = ? AND seq <= "
             "(SELECT seq FROM windows WHERE agent = ? ORDER BY seq DESC LIMIT 1 OFFSET ?)",
@@ -81,7 +89,10 @@ class Memories:
     def put_phrasing(self, request: str, call: dict[str, Any]) -> None:
         self._db.execute("DELETE FROM phrasings WHERE request = ?", [request])
         self._db.execute("INSERT INTO phrasings VALUES (?, ?)", (request, json.dumps(call)))
+        latest = "SELECT rowid FROM phrasings ORDER BY rowid DESC LIMIT ?"
+        self._db.execute(f"DELETE FROM phrasings WHERE rowid NOT IN ({latest})", [_PHRASINGS])
 
-    def phrasings(self, most: int) -> dict[str, dict[str, Any]]:
-        query = "SELECT request, call FROM phrasings ORDER BY rowid DESC LIMIT ?"
-        return {request: json.loads(call) for request, call in self._db.execute(query, [most])}
+    def phrasings(self) -> dict[str, dict[str, Any]]:
+        rows = self._db.execute("SELECT request, call FROM phrasings ORDER BY rowid DESC")
+        with decoding("a phrasing"):
+            return {request: json.loads(call) for request, call in rows}

@@ -3,14 +3,30 @@
 import hashlib
 import json
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field
 
 from eneros_llm.domain import Change, Pending, Proposal, RunStatus, Step, Value, Verdict
 
 
+def text_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def chain_hash(previous: str, row: tuple[Any, ...]) -> str:
     """The hash of an entry's stored columns, and through `previous` of all before it."""
-    return hashlib.sha256(json.dumps([previous, *row], default=repr).encode()).hexdigest()
+    return text_hash(json.dumps([previous, *row], default=repr))
+
+
+class StoredGrid(NamedTuple):
+    name: str
+    fingerprint: str
+    net: str
+    """pandapower JSON."""
+
+    def digest(self) -> str:
+        return text_hash(json.dumps(self))
 
 
 class AuditCheck(Value):
@@ -76,3 +92,9 @@ class RunRecord(Value):
     workflow: str
     status: RunStatus | None = None
     """None until the run has ended."""
+    is_guest: bool = False
+    """Its checkpoints are not the site's, as under LangGraph's server."""
+    approver: str | None = None
+    """Who has said yes in advance."""
+    told: dict[str, Any] = Field(default_factory=dict)
+    """Once it has ended, the parts of its result that the audit lacks."""

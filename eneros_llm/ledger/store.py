@@ -1,82 +1,57 @@
 """The durable record of a site. All access is inside a transaction."""
 
-import hashlib
 import json
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic_core import to_json
 
 from eneros_llm.domain import AuditEntry, EntryKind, PlantState, Proposer
-from eneros_llm.ledger.counts import COUNT_TABLES, Updates, Usage
-from eneros_llm.ledger.database import DamageError, Database, Sql, SqliteFile
-from eneros_llm.ledger.holds import HOLD_TABLES, Holds
-from eneros_llm.ledger.memories import MEMORY_TABLES, Memories
-from eneros_llm.ledger.precedence import PRECEDENCE_TABLES, Precedence
-from eneros_llm.ledger.receipts import RECEIPT_TABLES, Receipts
+from eneros_llm.ledger.counts import Updates, Usage
+from eneros_llm.ledger.database import DamageError, Database, Sql, decoding
+from eneros_llm.ledger.holds import Holds
+from eneros_llm.ledger.memories import Memories
+from eneros_llm.ledger.precedence import Precedence
+from eneros_llm.ledger.receipts import Receipts
 from eneros_llm.ledger.records import (
     AuditCheck,
     Permit,
     RunRecord,
+    StoredGrid,
     chain_hash,
+    text_hash,
 )
+from eneros_llm.ledger.schema import LEDGER
+from eneros_llm.ledger.sqlite import SqliteFile
+from eneros_llm.ledger.verifying import check_audit, unvouched
 from eneros_llm.pacing import uninterrupted
 
-LEDGER_FORMAT = 1
-LEDGER_FILE = "ledger.sqlite"
 _MILESTONE_REVISIONS = 50
-_ALL, _PAGE = 2**62, 5000
-
-_SCHEMA = f"""
-CREATE TABLE IF NOT EXISTS grid (name TEXT, fingerprint TEXT, net TEXT);
-CREATE TABLE IF NOT EXISTS head (revision BIGINT, plant TEXT, entries BIGINT, hash TEXT);
-CREATE TABLE IF NOT EXISTS audit (seq INTEGER PRIMARY KEY, time TEXT, revision INTEGER, run TEXT,
-                                  actor TEXT, kind TEXT, detail TEXT, hash TEXT);
-CREATE TABLE IF NOT EXISTS permits (id TEXT PRIMARY KEY, thread TEXT, state TEXT,
-                                    body TEXT{{rowid}});
-CREATE TABLE IF NOT EXISTS runs (id TEXT PRIMARY KEY, thread TEXT, workflow TEXT,
-                                 status TEXT{{rowid}});
-CREATE TABLE IF NOT EXISTS milestones (revision INTEGER PRIMARY KEY, plant TEXT);
-CREATE INDEX IF NOT EXISTS audit_by_run ON audit (run);
-CREATE INDEX IF NOT EXISTS audit_by_revision ON audit (revision);
-CREATE INDEX IF NOT EXISTS permits_by_thread ON permits (thread);
-CREATE INDEX IF NOT EXISTS permits_by_state ON permits (state);
-CREATE INDEX IF NOT EXISTS runs_unfinished ON runs (thread) WHERE status IS NULL;
-{MEMORY_TABLES}
-{COUNT_TABLES}
-{RECEIPT_TABLES}
-{HOLD_TABLES}
-{PRECEDENCE_TABLES}
-"""
-TABLES = tuple(re.findall(r"CREATE TABLE IF NOT EXISTS (\w+)", _SCHEMA))
-
-
-class StoredGrid(NamedTuple):
-    name: str
-    fingerprint: str
-    net: str
-    """pandapower JSON."""
-
-    def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self).encode()).hexdigest()
+_ALL = 2**62
 
 
 class Ledger:
-    def __init__(self, place: "Path | Database | None") -> None:
-        """In a folder, on a server or, with neither, in memory."""
+    def __init__(
+        self, place: "Path | Database | None", first: Callable[["Transaction"], None] | None = None
+    ) -> None:
+        """In a folder, on a server or, with neither, in memory. A new file begins with `first`."""
         if place is None or isinstance(place, Path):
-            place = SqliteFile(place and place / LEDGER_FILE)
-        self._db = place
-        place.prepare(_SCHEMA, LEDGER_FORMAT)
+            place = SqliteFile(place, (lambda db: first(Transaction(db))) if first else None)
+        self._db, self._is_checked = place, False
+        place.prepare(LEDGER)
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator["Transaction"]:
         """All or nothing. Writers take turns, across threads and processes."""
         with uninterrupted(), self._db.transaction(write=write) as db:
+            if write and not self._is_checked:
+                # A damaged record can still be read and verified, but nothing is built on it.
+                if problem := unvouched(db):
+                    raise DamageError(problem)
+                self._is_checked = True
             yield Transaction(db)
 
     def close(self) -> None:
@@ -100,16 +75,17 @@ class Transaction:
         self.advance(PlantState(), "opened", actor, None, grid=grid.name, digest=grid.digest())
 
     def revision(self) -> int:
-        return int(self._db.execute("SELECT revision FROM head").fetchone()[0])
+        with decoding("the plant's revision"):
+            return int(self._db.execute("SELECT revision FROM head").fetchone()[0])
 
     def plant(self) -> PlantState:
-        return _plant(self._db.execute("SELECT plant FROM head").fetchone()[0])
+        return _plant(self._db.execute("SELECT plant FROM head").fetchone())
 
     def milestone(self, revision: int) -> PlantState:
         """The last state that was kept up to a revision. The audit tells the way from there."""
         query = "SELECT plant FROM milestones WHERE revision <= ? ORDER BY revision DESC"
         row = self._db.execute(f"{query} LIMIT 1", [revision]).fetchone()
-        return _plant(row[0]) if row else PlantState()
+        return _plant(row) if row else PlantState()
 
     def advance(
         self, plant: PlantState, kind: EntryKind, actor: str, run: str | None, **detail: Any
@@ -120,7 +96,7 @@ class Transaction:
         if (revision := plant.status.revision) % _MILESTONE_REVISIONS == 0:
             self._db.execute("DELETE FROM milestones WHERE revision = ?", [revision])
             self._db.execute("INSERT INTO milestones VALUES (?, ?)", (revision, text))
-        self.record(kind, actor, run, **detail, plant=_sha256(text))
+        self.record(kind, actor, run, **detail, plant=text_hash(text))
 
     def record(self, kind: EntryKind, actor: str, run: str | None, **detail: Any) -> None:
         revision, seq, last = self._db.execute(
@@ -157,41 +133,19 @@ class Transaction:
         return _entries(self._db.execute(query, (first, last)).fetchall())
 
     def verify(self) -> AuditCheck:
-        plant, entries, head = self._db.execute("SELECT plant, entries, hash FROM head").fetchone()
-        problem = self._first_problem(plant, entries, head)
-        return AuditCheck(intact=problem is None, entries=entries, head=head, problem=problem)
-
-    def _first_problem(self, plant: str, entries: int, head: str) -> str | None:
-        seq, previous = 0, ""
-        vouched: dict[str, Any] = {}
-        for *row, link in self._whole_audit():
-            seq += 1
-            if row[0] != seq:
-                return f"entry {seq} is missing"
-            if link != chain_hash(previous, tuple(row)):
-                return f"entry {seq} was edited"
-            previous = link
-            vouched |= json.loads(row[-1])
-        if (seq, previous) != (entries, head):
-            return f"the audit ends at entry {seq}, and should end at entry {entries}"
-        grid = self.grid()
-        if not grid or vouched.get("digest") != grid.digest():
-            return "the stored grid is not the one that the audit began with"
-        if vouched.get("plant") != _sha256(plant):
-            return "the plant's state was changed without an audit entry"
-        return None
-
-    def _whole_audit(self) -> Iterator[Sequence[Any]]:
-        query, after = "SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT ?", -_ALL
-        while page := self._db.execute(query, (after, _PAGE)).fetchall():
-            yield from page
-            after = page[-1][0]
+        return check_audit(self._db)
 
     def put_permit(self, permit: Permit) -> None:
         self._db.execute(
-            "INSERT INTO permits VALUES (?, ?, ?, ?) "
+            "INSERT INTO permits VALUES (?, ?, ?, ?, ?) "
             "ON CONFLICT (id) DO UPDATE SET state = excluded.state, body = excluded.body",
-            (permit.id, permit.place.thread, permit.state, permit.model_dump_json()),
+            (
+                permit.id,
+                permit.place.thread,
+                permit.place.run,
+                permit.state,
+                permit.model_dump_json(),
+            ),
         )
 
     def permit(self, permit_id: str) -> Permit | None:
@@ -205,17 +159,24 @@ class Transaction:
 
     def _permits(self, column: str, key: str) -> list[Permit]:
         query = f"SELECT body FROM permits WHERE {column} = ? ORDER BY rowid"
-        return [Permit.model_validate_json(body) for (body,) in self._db.execute(query, [key])]
+        with decoding("a permit"):
+            return [Permit.model_validate_json(body) for (body,) in self._db.execute(query, [key])]
 
     def put_run(self, run: RunRecord) -> None:
         self._db.execute(
-            "INSERT INTO runs VALUES (?, ?, ?, ?) "
-            "ON CONFLICT (id) DO UPDATE SET status = excluded.status",
-            (run.id, run.thread, run.workflow, run.status),
+            "INSERT INTO runs VALUES (?, ?, ?, ?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET status = excluded.status, body = excluded.body",
+            (run.id, run.thread, run.workflow, run.status, run.model_dump_json()),
         )
 
     def run(self, run_id: str) -> RunRecord | None:
-        return next(iter(self._runs("id = ?", run_id)), None)
+        """A retired one is told from the audit, and has no thread."""
+        if listed := self._runs("id = ?", run_id):
+            return listed[0]
+        if not (run_id and (ended := self.entries(run_id, kinds=["ended"]))):
+            return None
+        status = ended[0].detail["status"]
+        return RunRecord(id=run_id, thread="", workflow=ended[0].actor, status=status)
 
     def starter(self, run_id: str) -> Proposer | None:
         """The supervised agent or the visitor that started a run, if one did."""
@@ -225,32 +186,41 @@ class Transaction:
     def unfinished_runs(self) -> list[RunRecord]:
         return self._runs("status IS NULL")
 
+    def unfinished_run_on(self, thread: str) -> RunRecord | None:
+        return next(iter(self._runs("status IS NULL AND thread = ?", thread)), None)
+
     def unfinished_runs_of(self, actor: str, workflow: str) -> list[RunRecord]:
         started = "SELECT 1 FROM audit WHERE run = runs.id AND kind = 'started' AND actor = ?"
         return self._runs(
             f"status IS NULL AND workflow = ? AND EXISTS ({started})", workflow, actor
         )
 
+    def old_runs(self, kept: int) -> dict[str, str]:
+        """The ended runs before the latest `kept`, each with its thread.
+
+        Those on a thread that is in use stay, as their permits tell a late yes from a new one.
+        """
+        busy = "SELECT thread FROM runs WHERE status IS NULL"
+        query = f"SELECT id, thread FROM runs WHERE thread NOT IN ({busy}) ORDER BY rowid DESC"
+        return dict(self._db.execute(f"{query} LIMIT ? OFFSET ?", (_ALL, kept)).fetchall())
+
+    def retire(self, run_ids: Iterable[str]) -> None:
+        rows = [[each] for each in run_ids]
+        self._db.executemany("DELETE FROM permits WHERE run = ?", rows)
+        self._db.executemany("DELETE FROM runs WHERE id = ?", rows)
+
     def _runs(self, where: str, *keys: str) -> list[RunRecord]:
-        query = f"SELECT id, thread, workflow, status FROM runs WHERE {where} ORDER BY rowid"
-        rows = self._db.execute(query, keys)
-        return [RunRecord(**dict(zip(RunRecord.model_fields, row, strict=True))) for row in rows]
+        rows = self._db.execute(f"SELECT body FROM runs WHERE {where} ORDER BY rowid", keys)
+        with decoding("a run"):
+            return [RunRecord.model_validate_json(body) for (body,) in rows]
 
 
-def _plant(text: str) -> PlantState:
-    try:
-        return PlantState.model_validate_json(text)
-    except ValueError:
-        raise DamageError("the plant's state is damaged") from None
+def _plant(row: Any) -> PlantState:
+    with decoding("the plant's state"):
+        return PlantState.model_validate_json(row[0])
 
 
 def _entries(rows: list[Any]) -> list[AuditEntry]:
-    cells = [dict(zip(AuditEntry.model_fields, row, strict=True)) for row in rows]
-    try:
+    with decoding("an entry of the audit, which `eneros audit verify` names,"):
+        cells = [dict(zip(AuditEntry.model_fields, row, strict=True)) for row in rows]
         return [AuditEntry(**{**c, "detail": json.loads(c["detail"])}) for c in cells]
-    except (TypeError, ValueError):
-        raise DamageError("the audit is damaged; see `eneros audit verify`") from None
-
-
-def _sha256(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()

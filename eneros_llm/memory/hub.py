@@ -27,7 +27,9 @@ def is_local(name: str) -> bool:
         return True
     try:
         if index := cached(_SHARDS):
-            return all(map(cached, set(json.loads(Path(index).read_text())["weight_map"].values())))
+            return all(
+                map(cached, set(json.loads(Path(index).read_bytes())["weight_map"].values()))
+            )
         return bool(cached(_WEIGHTS) and cached("tokenizer_config.json"))
     except ValueError:  # not a name that the hub could have
         return False
@@ -35,8 +37,11 @@ def is_local(name: str) -> bool:
 
 def fetched(name: str, setting: str, load: Callable[[bool], T]) -> T:
     """What `load` gives. It is told whether to keep off the network."""
+    from huggingface_hub import constants
     from transformers.utils import logging
 
+    # Or the hub's client asks the hub what to report of this process, even for a cached model.
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     local = is_local(name)
     (logging.disable_progress_bar if local else logging.enable_progress_bar)()
     try:
@@ -63,7 +68,7 @@ def _size(name: str) -> str:
         try:
             size = get_hf_file_metadata(hf_hub_url(name, _WEIGHTS)).size or 0
         except HfHubHTTPError:
-            index = json.loads(Path(hf_hub_download(name, _SHARDS)).read_text())
+            index = json.loads(Path(hf_hub_download(name, _SHARDS)).read_bytes())
             size = index["metadata"]["total_size"]
     except (OSError, ValueError, KeyError):  # the download that follows says what is wrong
         return "size unknown"

@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from eneros_llm.domain import EnerosError, StateError
-from eneros_llm.ledger import explained
+from eneros_llm.ledger import explained, too_new
 
 INDEX_FORMAT = 1
 REINDEX = "Run `eneros memory reindex`; no case is lost."
@@ -36,20 +36,25 @@ class FolderIndex:
         import chromadb
 
         settings = chromadb.Settings(anonymized_telemetry=False)
-        with self._alone(), ExitStack() as stack:
+        with self._alone():
             try:
-                if self._path:
-                    client = stack.enter_context(chromadb.PersistentClient(self._path, settings))
-                else:
-                    client = self._scratch = self._scratch or chromadb.EphemeralClient(settings)
-                yield collection_of(client, self._name, self._stamp)
-            except EnerosError:
+                with self._in_use(), ExitStack() as stack:
+                    if self._path:
+                        client = chromadb.PersistentClient(self._path, settings)
+                        stack.enter_context(client)
+                    else:
+                        client = self._scratch = self._scratch or chromadb.EphemeralClient(settings)
+                    yield collection_of(client, self._name, self._stamp)
+            except (EnerosError, OSError):
                 raise
             except Exception as error:
-                raise StateError(f"Cannot use the memory's index: {error}. {REINDEX}") from error
+                raise StateError(
+                    f"Cannot use the memory's index: {error!s:.300}. Check that its folder is "
+                    f"writable and its disk has room. {REINDEX}"
+                ) from error
 
     def drop(self) -> None:
-        with self._alone():
+        with self._alone(), self._in_use():
             if self._path and self._path.exists():
                 shutil.rmtree(self._path)
             if self._scratch:
@@ -68,6 +73,22 @@ class FolderIndex:
                 stack.enter_context(FileLock(self._path.parent / "locks" / "chroma"))
             yield
 
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        """Chroma does not write its files all at once, so one that was cut off is built anew."""
+        if not self._path:
+            yield
+            return
+        if (mark := self._path.with_suffix(".in-use")).exists() and self._path.exists():
+            shutil.rmtree(self._path)
+        mark.touch()
+        try:
+            yield
+        except EnerosError:  # ours, and so between Chroma's calls; after any other the mark stays
+            mark.unlink()
+            raise
+        mark.unlink()
+
 
 def collection_of(client: Any, name: str, stamp: Mapping[str, Any]) -> Any:
     stamp = {"format": INDEX_FORMAT, **stamp}
@@ -77,6 +98,11 @@ def collection_of(client: Any, name: str, stamp: Mapping[str, Any]) -> Any:
         configuration={"hnsw": {"space": "cosine"}},
         metadata={**stamp, "indexed": 0},
     )
+    if (version := (collection.metadata or {}).get("format", 0)) > INDEX_FORMAT:
+        raise too_new("The memory's index", version, INDEX_FORMAT)
+    if version < INDEX_FORMAT:  # the ledger has the cases, so upgrading an index is rebuilding it
+        client.delete_collection(name)
+        return collection_of(client, name, stamp)
     for key, wanted in stamp.items():
         if (found := (collection.metadata or {}).get(key)) != wanted:
             other = " If it is another site's, set [cluster] name instead." * (key == "ledger")

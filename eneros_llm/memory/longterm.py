@@ -19,7 +19,6 @@ from eneros_llm.pacing import excused, off_the_loop
 from eneros_llm.quotas import Meter
 
 MAX_HITS = 1000
-MAX_PHRASINGS = 200
 _PASSAGE_CHARACTERS = 400
 """About what the embedders read of a text before they cut it off."""
 _BATCH = 500
@@ -56,10 +55,10 @@ class Memory:
 
     def _store(self, case: Case) -> Case:
         # Whatever is wrong with the embedder or the index shows before anything is kept.
-        self._embed([""])
+        vectors = self._embed([*_passages(case.summary)] or [""])
         with self._index.opened() as collection:
             self._catch_up(collection)
-            case = self.record(case)
+            case = self.record(case, warns=any(tell_of_trouble(self.embedder, vectors)))
             self._catch_up(collection)
         return case
 
@@ -131,7 +130,7 @@ class Memory:
     def phrasings(self) -> dict[str, dict[str, Any]]:
         """The latest requests whose read-back an operator approved, each with its tool call."""
         with self._ledger.transaction(write=False) as tx:
-            return tx.memories.phrasings(MAX_PHRASINGS)
+            return tx.memories.phrasings()
 
     def close(self) -> None:
         self._index.close()
@@ -166,12 +165,7 @@ class Memory:
         )
         while batch := list(islice(passages, _BATCH)):
             owners, ids, texts = zip(*batch, strict=True)
-            vectors = self._embed(texts)
-            collection.upsert(list(ids), vectors, metadatas=list(map(_fields, owners)))
-            troubled = zip(owners, tell_of_trouble(self.embedder, vectors), strict=True)
-            with self._ledger.transaction() as tx:
-                # What came from a run says so itself, and a file may be about any grid.
-                tx.memories.mark_as_warnings(c.id for c, told in troubled if told and not c.source)
+            collection.upsert(list(ids), self._embed(texts), metadatas=list(map(_fields, owners)))
         if cases:
             collection.modify(metadata={**collection.metadata, "indexed": cases[-1].id})
         return len(cases)

@@ -1,6 +1,6 @@
 """Tells by meaning whether a note says that a switch failed to move.
 
-This is worked out as a note is indexed, so that restoration need not wait for a model.
+This is worked out as a note is stored, so that restoration need not wait for a model.
 """
 
 from eneros_llm.memory.embedder import Embedder, Vectors

@@ -19,6 +19,8 @@ class AgentMemory:
     def __init__(self, agent: str, ledger: Ledger, length: int, shared: Memory) -> None:
         self._agent, self._ledger, self._length, self.shared = agent, ledger, length, shared
         self._pushed: deque[str] = deque(maxlen=length)
+        self._step: str | None = None
+        """Names one step of one run, however often it is replayed."""
 
     def push(self, item: Any) -> None:
         """Add plain data to the short-term window, whose oldest item may drop out."""
@@ -32,7 +34,7 @@ class AgentMemory:
         if (n := min(n, self._length)) <= 0:
             return []
         stored = waited_aside(partial(self._stored, n)) if n > len(self._pushed) else []
-        return [json.loads(item) for item in [*stored, *self._pushed][-n:]]
+        return [*stored, *map(json.loads, [*self._pushed][-n:])][-n:]
 
     def store(self, summary: str, **details: Any) -> Case:
         return self.shared.store(summary, agent=self._agent, **details)
@@ -41,9 +43,9 @@ class AgentMemory:
         """Among this agent's cases and everyone's."""
         return self.shared.search(query, k, agent=self._agent, **equal)
 
-    def _stored(self, n: int) -> list[str]:
+    def _stored(self, n: int) -> list[Any]:
         with self._ledger.transaction(write=False) as tx:
-            return tx.memories.window(self._agent, n)
+            return tx.memories.window(self._agent, n, self._step)
 
     @property
     def is_flushed(self) -> bool:
@@ -52,5 +54,5 @@ class AgentMemory:
     def flush(self) -> None:
         if self._pushed:
             with self._ledger.transaction() as tx:
-                tx.memories.extend_window(self._agent, self._pushed, self._length)
+                tx.memories.extend_window(self._agent, self._pushed, self._length, self._step)
             self._pushed.clear()

@@ -4,6 +4,7 @@ import hashlib
 import json
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,13 +16,14 @@ from langgraph.types import Overwrite
 from pydantic import BaseModel
 
 import eneros_llm.orchestration.conversation as conversation
-from eneros_llm.domain import RunStatus, Scenario, plain, validated
-from eneros_llm.ledger import RunRecord
+from eneros_llm.domain import RunStatus, Scenario, StateError, plain, validated
+from eneros_llm.ledger import RunRecord, prune
 from eneros_llm.orchestration.disputes import Disputes
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.incidents import remember_incident
 from eneros_llm.orchestration.lane import LaneNodes, thread_of
 from eneros_llm.orchestration.layout import Layout
+from eneros_llm.orchestration.results import told
 from eneros_llm.orchestration.state import (
     Output,
     Said,
@@ -36,6 +38,9 @@ from eneros_llm.orchestration.state import (
 from eneros_llm.orchestration.tasks import Task
 
 Builder = StateGraph[Any, Any, Any, Any]
+
+APPROVER = "eneros_approver"
+"""The key of a run's configuration that names who has said yes in advance."""
 
 _ROAD: dict[Stage, tuple[Stage, ...]] = {
     "step": ("project", "done"),
@@ -69,9 +74,11 @@ class Compiler:
         for name in self.layout.first:
             graph.add_edge("begin", name)
         order = nx.DiGraph(dict(self.layout.successors))
+        heard = tuple({kind for task in self.tasks.values() for kind in task.subscribes})
         for name, task in self.tasks.items():
             after = frozenset(nx.ancestors(order, name))
-            lane = LaneNodes(name, task, self.host, Disputes(self.host, task.proposer, name, after))
+            disputes = Disputes(self.host, task.proposer, name, after)
+            lane = LaneNodes(name, task, self.host, disputes, heard)
             self._add_exits(graph, name, _add_lane(graph, lane))
         for name, needed in self.layout.joins.items():
             _add_join(graph, name, needed)
@@ -91,11 +98,8 @@ class Compiler:
         scenario, parameters = self.read_input(state)
         if self.layout.conversational:
             parameters |= conversation.turn_input(state)
-        thread, host = thread_of(config), self.host
-        # Derived and not drawn, so that a replay of this node is the same run and not a new one.
-        seed = [thread or secrets.token_hex(), state.get("run"), scenario.model_dump(), parameters]
-        run = hashlib.sha256(json.dumps(seed).encode()).hexdigest()[:16]
-        record = RunRecord(id=run, thread=thread or run, workflow=self.workflow)
+        record = self._record(config, [state.get("run"), scenario.model_dump(), parameters])
+        host, run = self.host, record.id
         host.gate.open_run(record, host.actor, host.starter)
         if scenario != Scenario():
             host.gateway.suffer(scenario, run, host.operator(), get_stream_writer())
@@ -114,16 +118,33 @@ class Compiler:
             **fresh,
         }
 
+    def _record(self, config: RunnableConfig, seed: list[Any]) -> RunRecord:
+        """Its id is derived and not drawn, so a replay of `begin` is the same run."""
+        thread = thread_of(config)
+        is_guest = not self.host.checkpoints.get_tuple({"configurable": {"thread_id": thread}})
+        run = _digest([thread or secrets.token_hex(), *seed])
+        with self.host.ledger.transaction(write=False) as tx:
+            # A retired run has no checkpoint of ours to replay, so its thread is being used anew.
+            while not is_guest and (known := tx.run(run)) and not known.thread:
+                run = _digest(run)
+        return RunRecord(
+            id=run,
+            thread=thread or run,
+            workflow=self.workflow,
+            is_guest=is_guest,
+            approver=config.get("configurable", {}).get(APPROVER),
+        )
+
     def _finish(self, state: State) -> dict[str, Any]:
         host, run, status = self.host, state.get("run", ""), self._status(state)
-        told, answer = public_reports(state), conversation.reply(state, host)
-        summaries = {name: report["summary"] for name, report in told.items() if report["summary"]}
+        reports, answer = public_reports(state), conversation.reply(state, host)
+        summaries = {name: each["summary"] for name, each in reports.items() if each["summary"]}
         incident = remember_incident(host, run, status, summaries)
         steps = [step.model_dump(mode="json") for step in host.history(run)[0]]
         ending: dict[str, Any] = {
             "status": status,
             "steps": steps,
-            "reports": told,
+            "reports": reports,
             "reasons": reasons(state),
             "answer": answer,
         }
@@ -133,13 +154,16 @@ class Compiler:
         host.gate.close_run(
             run,
             status,
+            told(state),
             reasons=reasons(state),
             summaries=summaries,
             incident=incident,
             answer=answer,
         )
-        host.proceedings.pop(run, None)
+        host.reasoners.pop(run, None)
         host.claims.drop(run)
+        with suppress(StateError):  # the run has ended, and the next one tries again
+            prune(host.ledger, host.checkpoints)
         return ending
 
     def _status(self, state: State) -> RunStatus:
@@ -170,6 +194,10 @@ class Compiler:
 
         doors = [door(step) for step in self.layout.successors[name]]
         graph.add_conditional_edges(last_node, onwards, [*doors, "finish"])
+
+
+def _digest(seed: object) -> str:
+    return hashlib.sha256(json.dumps(seed).encode()).hexdigest()[:16]
 
 
 def _add_lane(graph: Builder, lane: LaneNodes) -> str:

@@ -70,10 +70,10 @@ def tools_used(state: State) -> tuple[str, ...]:
 def learn_phrasing(state: State, host: Host) -> None:
     """Once the operator has approved a read-back, the words that led to it are known to mean it."""
     notes, given = _notes(state), state.get("input", {})
-    with host.ledger.transaction(write=False) as tx:
-        answers = [e for e in tx.entries(state.get("run")) if e.kind in ("approved", "declined")]
     if not (notes and notes.thread.last_call and len(notes.proposed) == len(notes.used) == 1):
         return
+    with host.ledger.transaction(write=False) as tx:
+        answers = tx.entries(state.get("run"), kinds=["approved", "declined"])
     if not answers or answers[0].kind == "declined" or answers[0].detail.get("in_advance"):
         return
     call, before = notes.thread.last_call, Thread(**given["thread"])

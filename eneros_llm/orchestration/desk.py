@@ -1,9 +1,8 @@
 """Knows a site's workflows, and takes its paused and interrupted runs onwards."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import partial
 
 from eneros_llm.domain import (
     AuthorityError,
@@ -11,6 +10,7 @@ from eneros_llm.domain import (
     InputError,
     NotFoundError,
     Run,
+    RunStatus,
     listed,
     suggest,
 )
@@ -19,26 +19,29 @@ from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.layout import Flow
 from eneros_llm.orchestration.loop import refuse_inside_a_step
 from eneros_llm.orchestration.proposals import PROPOSAL, ProposalFlow
+from eneros_llm.orchestration.results import from_the_ledger
 from eneros_llm.orchestration.runner import Progress, Runner
 from eneros_llm.pacing import current_visitor, holding, open_folder
 from eneros_llm.rules import authorised
 
 log = logging.getLogger(__name__)
 
+_LOST = "its checkpoints are lost. What it did is in the audit; check the grid, and run it again"
 
-def by_name(flows: Iterable[Flow], chat: Callable[[], Flow]) -> dict[str, Callable[[], Flow]]:
-    """Each name with a way to its flow. Chat's changes as agents and tools are added."""
-    named = {"chat": chat}
+
+def by_name(flows: Iterable[Flow]) -> dict[str, Flow]:
+    named: dict[str, Flow] = {}
     for flow in dict.fromkeys(flows):
-        if flow.name in (*named, PROPOSAL):
+        if flow.name in (*named, "chat", PROPOSAL):
             raise InputError(f"Two workflows are called {flow.name!r}. Rename one.")
-        named[str(flow.name)] = partial(lambda same: same, flow)
+        named[str(flow.name)] = flow
     return named
 
 
 class Desk:
-    def __init__(self, host: Host, flows: dict[str, Callable[[], Flow]]) -> None:
-        self._host, self._flows = host, flows
+    def __init__(self, host: Host, flows: Mapping[str, Flow], chat: Callable[[], Flow]) -> None:
+        """Chat's flow changes as agents and tools are added."""
+        self._host, self._flows, self._chat = host, flows, chat
         self._runners: dict[str, Runner] = {}
         self.paused: dict[str, Runner] = {}
         """By thread, since two flows that were never named can look alike."""
@@ -46,27 +49,30 @@ class Desk:
     def runner(self, workflow: str | Flow) -> Runner:
         """The runner of a flow, or of the workflow with that name."""
         if isinstance(workflow, str):
-            known = self._runners.get(workflow)
-            if workflow not in self._flows and not known:
-                hint = suggest(workflow, self._flows)
-                raise InputError(f"No workflow is called {workflow!r:.60}. {hint}")
-            if known and (workflow not in self._flows or known.flow is self._flows[workflow]()):
+            known, listed_flow = self._runners.get(workflow), self._listed(workflow)
+            if known and listed_flow in (None, known.flow):
                 return known
-            workflow = self._flows[workflow]()
+            if not listed_flow:
+                hint = suggest(workflow, [*self._flows, "chat"])
+                raise InputError(
+                    f"No workflow is called {workflow!r:.60}. {hint} Your own go under [site] "
+                    "workflows in eneros.toml."
+                )
+            workflow = listed_flow
         runner = Runner(workflow, self._host, self.paused)
-        if runner.name not in self._flows or self._flows[runner.name]() is workflow:
+        if self._listed(runner.name) in (None, workflow):
             self._runners[runner.name] = runner
         return runner
 
     def forget_ended(self) -> None:
         """Lets go of what is kept for runs that have ended, in this process or in another."""
-        threads, runs = {*self.paused}, {*self._host.proceedings}
+        threads, runs = {*self.paused}, {*self._host.reasoners}
         with self._host.ledger.transaction(write=False) as tx:
             unfinished = tx.unfinished_runs()
         for thread in threads - {run.thread for run in unfinished}:
             self.paused.pop(thread, None)
         for run_id in runs - {run.id for run in unfinished}:
-            self._host.proceedings.pop(run_id, None)
+            self._host.reasoners.pop(run_id, None)
 
     def answer(self, permit_id: str, *, yes: bool, approve: bool, progress: Progress | None) -> Run:
         refuse_inside_a_step()
@@ -77,13 +83,17 @@ class Desk:
         with self._host.checkpoints.driving(run.thread):
             self._waiting(permit_id)
             try:
-                runner = self._runner_of(run)
+                self._runner_of(run)
             except InputError:
                 if yes:
                     raise
-                return self._give_up(permit, run)
+                # A permit can be declined even where its run cannot be taken any further.
+                self._host.gate.answer(permit.id, approve=False, by=by)
+                return self._end(run, "rejected", f"declined by {by}")
+            if approve or run.approver:  # whoever answers takes over from an earlier yes
+                self._host.gate.approve_in_advance(run.id, by if approve else None)
             self._host.gate.answer(permit.id, approve=yes, by=by)
-            return self._go_on(runner, run, approve, progress)
+            return self._go_on(run.id, False, progress)
 
     def resume(self, *, approve: bool, progress: Progress | None) -> list[Run]:
         refuse_inside_a_step()
@@ -93,7 +103,8 @@ class Desk:
         for run in unfinished:
             try:
                 with self._host.checkpoints.driving(run.thread):
-                    resumed.append(self._go_on(self._runner_of(run), run, approve, progress))
+                    if self._record(run.id).status is None:
+                        resumed.append(self._go_on(run.id, approve, progress))
             except ThreadBusyError:
                 continue
             except InputError as error:
@@ -104,32 +115,30 @@ class Desk:
         """The run that another worker left on a thread. `approve` covers only an agent's."""
         with self._host.checkpoints.driving(thread):
             with self._host.ledger.transaction(write=False) as tx:
-                run = next((each for each in tx.unfinished_runs() if each.thread == thread), None)
+                run = tx.unfinished_run_on(thread)
                 starter = run and tx.starter(run.id)
-            if not run:
-                return None
             is_agents = bool(starter and starter.origin == "rule")
-            result = self._go_on(self._runner_of(run), run, approve and is_agents, progress)
-            if is_agents and result.status != "awaiting_approval":
-                self._host.checkpoints.delete_thread(thread)
-            return result
+            return self._go_on(run.id, approve and is_agents, progress) if run else None
 
     def finish(self, run_id: str, progress: Progress | None) -> Run:
         """One run's result, once it has gone as far as it can."""
-        with self._host.checkpoints.driving(self._record(run_id).thread):
-            if (run := self._record(run_id)).status is None:
-                return self._go_on(self._runner_of(run), run, False, progress)
+        if (run := self._record(run_id)).status is None:
+            with self._host.checkpoints.driving(run.thread):
+                if self._record(run_id).status is None:
+                    return self._go_on(run_id, False, progress)
         return self.result(run_id)
 
     def result(self, run_id: str) -> Run:
         """Of a run that has ended or waits. It moves nothing."""
-        run = self._record(run_id)
-        # A later turn of a conversation takes the checkpoint, and an agent's run keeps none.
-        with suppress(InputError, KeyError):
-            found = self._runner_of(run).result(run.thread)
-            if found.id == run.id and (found.pending or found.status == run.status):
-                return found
-        return self._from_the_audit(self._record(run_id))
+        if (run := self._record(run_id)).status is None:
+            with suppress(InputError, KeyError):  # it may be ending just now
+                runner = self._runner_of(run)
+                if runner and (found := runner.result(run.thread)).id == run.id and found.pending:
+                    return found
+        return from_the_ledger(self._host, self._record(run_id))
+
+    def _listed(self, name: str) -> Flow | None:
+        return self._chat() if name == "chat" else self._flows.get(name)
 
     def _record(self, run_id: str) -> RunRecord:
         with self._host.ledger.transaction(write=False) as tx:
@@ -137,15 +146,20 @@ class Desk:
                 return run
         raise NotFoundError(f"No run has the id {run_id!r:.40}. The audit has each run's id.")
 
-    def _go_on(
-        self, runner: Runner, run: RunRecord, approve: bool, progress: Progress | None
-    ) -> Run:
-        """A visitor's run keeps to the data folder, whoever takes it onwards."""
-        with self._host.ledger.transaction(write=False) as tx:
+    def _go_on(self, run_id: str, approve: bool, progress: Progress | None) -> Run:
+        """The caller holds the run's thread."""
+        host, run = self._host, self._record(run_id)
+        if not (runner := self._runner_of(run)):
+            return self._end(run, "failed", _LOST)
+        if approve:
+            host.gate.approve_in_advance(run.id, host.user)
+        approver = host.user if approve else host.gate.standing_approver(run)
+        with host.ledger.transaction(write=False) as tx:
             starter = tx.starter(run.id)
+        # A visitor's run keeps to the data folder, whoever takes it onwards.
         is_visitors = starter and starter.origin == "operator"
-        with holding(open_folder, self._host.settings.data.folder if is_visitors else None):
-            return runner.drive(run.thread, None, approve, progress)
+        with holding(open_folder, host.settings.data.folder if is_visitors else None):
+            return runner.drive(run.thread, None, approver, progress)
 
     def _require_authority(self, permit: Permit) -> None:
         """A visitor approves only what they could have asked for."""
@@ -166,8 +180,11 @@ class Desk:
             raise ConflictError(f"The permit {permit.id} is already {permit.state}{why}. {hint}")
         return permit, run
 
-    def _runner_of(self, run: RunRecord) -> Runner:
+    def _runner_of(self, run: RunRecord) -> Runner | None:
+        """None if its checkpoints are lost."""
         if not self._host.checkpoints.get_tuple({"configurable": {"thread_id": run.thread}}):
+            if not run.is_guest:
+                return None
             raise InputError(
                 f"The run {run.id} belongs to LangGraph's server. Go on with it there."
             )
@@ -177,43 +194,13 @@ class Desk:
             starter = tx.starter(run.id)
         if starter and run.workflow == PROPOSAL:
             return Runner(ProposalFlow(starter), self._host, self.paused)
-        if run.workflow not in self._runners.keys() | self._flows.keys():
+        if run.workflow not in self._runners and not self._listed(run.workflow):
             raise InputError(
                 f"The run {run.id} needs its workflow {run.workflow!r}. List the workflow in "
                 "eneros.toml, or build Orchestrator(flow, site) first."
             )
         return self.runner(run.workflow)
 
-    def _give_up(self, permit: Permit, run: RunRecord) -> Run:
-        """A permit can be declined even where its run cannot be taken any further."""
-        host = self._host
-        host.gate.answer(permit.id, approve=False, by=host.user)
-        host.gate.close_run(run.id, "rejected", reasons=[f"declined by {host.user}"])
-        return self._from_the_audit(self._record(run.id))
-
-    def _from_the_audit(self, run: RunRecord) -> Run:
-        """All of a result but its path and its reports."""
-        with self._host.ledger.transaction(write=False) as tx:
-            ending = {
-                k: v for e in tx.entries(run.id, kinds=["ended"]) for k, v in e.detail.items()
-            }
-            permits = [p for p in tx.permits_of(run.thread) if p.place.run == run.id]
-        pending = next((p.as_pending() for p in permits if p.state == "waiting"), None)
-        if not (run.status or pending):
-            raise ConflictError(
-                f"The run {run.id} is under way. Look again, or if its process has died, finish "
-                "it with `eneros resume`."
-            )
-        steps, verdicts = self._host.history(run.id)
-        return Run(
-            id=run.id,
-            workflow=run.workflow,
-            status=run.status or "awaiting_approval",
-            path=[],
-            steps=steps,
-            verdicts=verdicts,
-            reports={},
-            pending=pending,
-            reasons=ending.get("reasons", []),
-            answer=ending.get("answer"),
-        )
+    def _end(self, run: RunRecord, status: RunStatus, why: str) -> Run:
+        self._host.gate.close_run(run.id, status, reasons=[why])
+        return from_the_ledger(self._host, self._record(run.id))

@@ -12,7 +12,6 @@ from eneros_llm.domain import (
     EntryKind,
     ExecutedStep,
     InputError,
-    Message,
     Pending,
     Proposer,
     Verdict,
@@ -22,7 +21,7 @@ from eneros_llm.gate.permits import Gate
 from eneros_llm.grid import lazy
 from eneros_llm.ledger import Checkpoints, Ledger
 from eneros_llm.memory import AgentMemory, Memory
-from eneros_llm.messaging import Exchange, Letter, SharedState
+from eneros_llm.messaging import Exchange, SharedState
 from eneros_llm.orchestration.holds import SharedClaims
 from eneros_llm.pacing import Clock, current_turn, current_visitor
 from eneros_llm.quotas import Meter
@@ -49,24 +48,6 @@ _TOLD: tuple[EntryKind, ...] = (
 )
 
 
-@dataclass
-class Proceedings:
-    """What this process keeps of an open run."""
-
-    reasoner: Reasoner
-    """All of the run's agents draw on one budget."""
-    letters: dict[type[Message], Letter] = field(default_factory=dict)
-    """The latest of each class that its steps have published, oldest first."""
-
-    def overhear(self, letter: Letter) -> None:
-        self.letters.pop(type(letter.message), None)
-        self.letters[type(letter.message)] = letter
-
-    def latest(self, types: tuple[type[Message], ...], reader: str) -> Letter | None:
-        heard = (e for e in [*self.letters.values()][::-1] if isinstance(e.message, types))
-        return next((letter for letter in heard if letter.sender != reader), None)
-
-
 @dataclass(frozen=True)
 class Host:
     settings: Settings
@@ -84,7 +65,8 @@ class Host:
     model: ModelSource
     clock: Clock
     local_user: str
-    proceedings: dict[str, Proceedings] = field(default_factory=dict)
+    reasoners: dict[str, Reasoner] = field(default_factory=dict)
+    """One for each open run, so that all its agents draw on one budget."""
 
     @lazy
     def services(self) -> AgentServices:
@@ -95,9 +77,9 @@ class Host:
             tools=self.tools,
             memory=self.memory,
             meter=self.meter,
-            snapshot=lambda: self.gateway.snapshot(),
-            audit=lambda: self.events(),
-            pending=lambda: self.pending(),
+            snapshot=self.gateway.snapshot,
+            audit=self.events,
+            pending=self.pending,
             studies=self.exchange.relay.studies if self.exchange.relay else None,
             model=self.model,
             exchange=self.exchange,

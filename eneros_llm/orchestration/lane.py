@@ -21,10 +21,12 @@ from eneros_llm.domain import (
 )
 from eneros_llm.ledger import Permit, Place
 from eneros_llm.messaging import Bus
+from eneros_llm.messaging.wire import Kinds
 from eneros_llm.orchestration.approval import obtain_answer
 from eneros_llm.orchestration.conversation import reply
 from eneros_llm.orchestration.disputes import Disputes
-from eneros_llm.orchestration.host import Host, Proceedings
+from eneros_llm.orchestration.host import Host
+from eneros_llm.orchestration.letters import Outbox, latest_letter
 from eneros_llm.orchestration.loop import in_step, run_on_loop
 from eneros_llm.orchestration.state import Lane, Stage, State, reports
 from eneros_llm.orchestration.tasks import Task
@@ -48,6 +50,8 @@ class LaneNodes:
     task: Task
     host: Host
     disputes: Disputes
+    overheard: Kinds
+    """What any step of the flow subscribes to."""
 
     def node(self, stage: Stage) -> str:
         return self.name if stage == "step" else f"{self.name}_{stage}"
@@ -56,12 +60,13 @@ class LaneNodes:
         return self.node(self._lane(state).get("next", "done"))
 
     def step(self, state: State) -> State:
-        context = self._context(state)
-        return self._staked(state, run_on_loop(self._perform(context)), context)
+        context, outbox = self._context(state)
+        return self._staked(state, run_on_loop(self._perform(context)), context, outbox)
 
     async def astep(self, state: State) -> State:
-        context = await asyncio.to_thread(self._context, state)
-        return await asyncio.to_thread(self._staked, state, await self._perform(context), context)
+        context, outbox = await asyncio.to_thread(self._context, state)
+        outcome = await self._perform(context)
+        return await asyncio.to_thread(self._staked, state, outcome, context, outbox)
 
     def project(self, state: State, config: RunnableConfig) -> State:
         lane = self._lane(state)
@@ -81,10 +86,8 @@ class LaneNodes:
             return self._rejected("project", lane, verdict.reasons)
         if not permit:
             return self._carried_out("project", lane)
-        waits = permit.state == "waiting"
-        return self._update(
-            "project", Lane(next="approve" if waits else "execute", permit=permit.id)
-        )
+        following: Stage = "approve" if verdict.approval_reasons else "execute"
+        return self._update("project", Lane(next=following, permit=permit.id))
 
     def approve(self, state: State, config: RunnableConfig) -> State:
         lane = self._lane(state)
@@ -118,22 +121,26 @@ class LaneNodes:
     def done(self, state: State) -> State:
         return State(lanes={self.name: Lane(passed_on=True)})
 
-    def _context(self, state: State) -> AgentContext:
+    def _context(self, state: State) -> tuple[AgentContext, Outbox]:
         host, proposer, told = self.host, self.task.proposer, copy.deepcopy(reports(state))
-        fresh = Proceedings(Reasoner(host.model, host.meter, host.actor))
-        run = host.proceedings.setdefault(state.get("run", ""), fresh)
-        letter = run.latest(self.task.subscribes, proposer.name)
-        context = AgentContext(host.services, proposer, letter)
+        run, moment = state.get("run", ""), len(state.get("path", ()))
+        reasoner = host.reasoners.setdefault(run, Reasoner(host.model, host.meter, host.actor))
+        letter = latest_letter(state, self.task.subscribes, proposer.name)
+        context, outbox = (
+            AgentContext(host.services, proposer, letter),
+            Outbox(self.overheard, moment),
+        )
+        context.memory._step = f"{run}/{self.name}/{moment}"
         vars(context).update(
             snapshot=host.gateway.snapshot(),
-            bus=Bus(host.services.exchange, proposer.name, run.overhear),
+            bus=Bus(host.services.exchange, proposer.name, outbox.overhear),
             input=copy.deepcopy(state.get("input", {})),
             reports=told,
             earlier=told.get(self.name, {}),
-            _reasoner=run.reasoner,
+            _reasoner=reasoner,
             _tell=get_stream_writer(),
         )
-        return context
+        return context, outbox
 
     async def _perform(self, context: AgentContext) -> Outcome:
         token = in_step.set(True)
@@ -151,26 +158,29 @@ class LaneNodes:
         finally:
             in_step.reset(token)
 
-    def _staked(self, state: State, outcome: Outcome, context: AgentContext) -> State:
+    def _staked(
+        self, state: State, outcome: Outcome, context: AgentContext, outbox: Outbox
+    ) -> State:
         """Parallel steps all end before any is projected, so each then knows of the others."""
         if outcome.proposal and self.task.gated:
             self.disputes.stake(state.get("run", ""), outcome.proposal)
-        return self._stepped(outcome, context)
-
-    def _stepped(self, outcome: Outcome, context: AgentContext) -> State:
         context.memory.flush()
+        lane = self._stepped(outcome) | Lane(window=context.memory.last_n(_WINDOW_SHOWN))
+        if letters := outbox.letters():
+            lane["letters"] = letters
+        return self._update("step", lane)
+
+    def _stepped(self, outcome: Outcome) -> Lane:
         proposal = outcome.proposal or Proposal()
         proposes = bool(proposal.actions())
         if proposes and not self.task.gated:
-            return self._stepped(
-                Outcome.fail(f"{self.name} is read-only and cannot propose"), context
-            )
+            return self._stepped(Outcome.fail(f"{self.name} is read-only and cannot propose"))
         if outcome.workflow:
             why = f"{self.name} asked for {outcome.workflow}, and only a supervised agent can"
-            return self._stepped(Outcome.fail(why), context)
+            return self._stepped(Outcome.fail(why))
         if outcome.summary:
             get_stream_writer()(Reported(node=self.name, summary=outcome.summary))
-        lane = Lane(
+        return Lane(
             next="project" if proposes else "done",
             status=outcome.status,
             summary=outcome.summary,
@@ -181,10 +191,8 @@ class LaneNodes:
             under_way=False,
             reconsider=outcome.reconsider,
             hand_to=outcome.hand_to,
-            window=context.memory.last_n(_WINDOW_SHOWN),
             passed_on=not self.task.gated,
         )
-        return self._update("step", lane)
 
     def _carried_out(self, stage: Stage, lane: Lane, permit: Permit | None = None) -> State:
         if lane.get("backing_out"):

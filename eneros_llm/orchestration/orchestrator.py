@@ -33,5 +33,11 @@ class Orchestrator:
         """Run until the end, or until an approval is needed and `approve` does not give it."""
         return self._runner.start({} if input is None else input, approve, progress)
 
-    async def arun(self, input: Mapping[str, Any] | None = None, **options: Any) -> Run:
-        return await off_loop(lambda: self.run(input, **options))
+    async def arun(
+        self,
+        input: Mapping[str, Any] | None = None,
+        *,
+        approve: bool = False,
+        progress: Progress | None = None,
+    ) -> Run:
+        return await off_loop(lambda: self.run(input, approve=approve, progress=progress))

@@ -3,27 +3,29 @@
 import hashlib
 import secrets
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.utils import get_function_nonlocals
 from langgraph.graph.state import CompiledStateGraph
 
-import eneros_llm.orchestration.conversation as conversation
-from eneros_llm.domain import InputError, Message, Run, Scenario, suggest
-from eneros_llm.ledger import Permit
-from eneros_llm.orchestration.compiler import Compiler
+from eneros_llm.domain import InputError, Message, Run, Scenario, StateError, suggest
+from eneros_llm.ledger import ONCE, Permit
+from eneros_llm.orchestration.compiler import APPROVER, Compiler
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.layout import Flow
 from eneros_llm.orchestration.loop import refuse_inside_a_step
-from eneros_llm.orchestration.state import State, public_reports, reasons
+from eneros_llm.orchestration.results import from_the_graph
 from eneros_llm.reasoning import check_length
 from eneros_llm.tools import confined
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 Progress = Callable[[Message], None]
 
+_CHAT = "chat:"
 _SPARE_THREADS = 4
 """Beside one for each step: LangGraph writes checkpoints from the same pool."""
 # LangGraph has no public way to give a compiled graph a default durability.
@@ -48,15 +50,14 @@ class Runner:
         self.graph: Graph = builder.compile(self._host.checkpoints, name=self.name).with_config(
             _SYNC_CHECKPOINTS, max_concurrency=len(tasks) + _SPARE_THREADS
         )
+        get_function_nonlocals.cache_clear()  # it would keep each node, and so its site, alive
 
     def start(self, given: Mapping[str, Any], approve: bool, progress: Progress | None) -> Run:
         refuse_inside_a_step()
         self._host.operator()
         if self._compiler.layout.conversational:
             raise InputError("chat takes a request in words. Use `eneros ask` or `site.ask`.")
-        graph_input, thread = self._graph_input(given), secrets.token_hex(8)
-        with self._host.checkpoints.driving(thread):
-            return self.drive(thread, graph_input, approve, progress)
+        return self.launch(self._graph_input(given), approve, progress)
 
     def input_for_agent(self, given: Mapping[str, Any]) -> dict[str, Any]:
         compiler = self._compiler
@@ -67,15 +68,10 @@ class Runner:
             raise InputError(f"An agent cannot give a run {events[0]}: that is the plant's affair.")
         return self._graph_input(given)
 
-    def start_for_agent(
-        self, graph_input: dict[str, Any], approve: bool, progress: Progress | None
-    ) -> Run:
-        """Agents start runs all day, so one that has ended keeps only its audit."""
-        with self._host.checkpoints.driving(thread := secrets.token_hex(8)):
-            run = self.drive(thread, graph_input, approve, progress)
-            if run.status != "awaiting_approval":
-                self._host.checkpoints.delete_thread(thread)
-        return run
+    def launch(self, graph_input: dict[str, Any], approve: bool, progress: Progress | None) -> Run:
+        """On a thread of its own, with input that has been checked."""
+        with self._host.checkpoints.driving(thread := ONCE + secrets.token_hex(8)):
+            return self.drive(thread, graph_input, self._host.user if approve else None, progress)
 
     def say(
         self,
@@ -91,9 +87,12 @@ class Runner:
             "messages": [HumanMessage(check_length(text))],
             "parameters": {"allow_outage": allow_outage},
         }
-        thread = secrets.token_hex(8) if thread is None else f"chat:{thread}"
-        with self._host.checkpoints.driving(thread):
-            return self.drive(thread, said, approve, progress)
+        if thread is None:
+            return self.launch(said, approve, progress)
+        with self._host.checkpoints.driving(thread := f"{_CHAT}{thread}"):
+            if self.graph.get_state(_config(thread)).next == ("finish",):
+                self.drive(thread, None, None, None)  # a crash took the last turn's reply
+            return self.drive(thread, said, self._host.user if approve else None, progress)
 
     def _graph_input(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Checked before anything is stored, so that bad input leaves no trace."""
@@ -116,12 +115,14 @@ class Runner:
         self,
         thread: str,
         graph_input: dict[str, Any] | None,
-        approve: bool,
+        approver: str | None,
         progress: Progress | None,
     ) -> Run:
-        """The caller holds the thread. With no input, the run goes on from its checkpoint."""
-        host = self._host
-        config: RunnableConfig = {"configurable": {"thread_id": thread}}
+        """The caller holds the thread. With no input, the run goes on from its checkpoint.
+
+        An `approver` answers each approval with yes.
+        """
+        host, config = self._host, _config(thread, **{APPROVER: approver})
         while True:
             for message in self.graph.stream(
                 graph_input, config, stream_mode="custom", durability="sync"
@@ -129,51 +130,33 @@ class Runner:
                 if progress and isinstance(message, Message):
                     progress(message)
             waiting = self._waiting(thread)
-            if not (approve and waiting):
+            if not (approver and waiting):
                 break
             for permit in waiting:
-                host.gate.answer(
-                    permit.id, approve=True, by=f"{host.user} (in advance)", in_advance=True
-                )
+                by = f"{approver} (in advance)"
+                host.gate.answer(permit.id, approve=True, by=by, in_advance=True)
             graph_input = None
         if waiting:
             self._paused[thread] = self
             host.gate.stand_aside(waiting[0].place.run)
         else:
             self._paused.pop(thread, None)
-        return self._result(config, waiting)
+        run = self.result(thread)
+        if run.status != "awaiting_approval" and thread.startswith((ONCE, _CHAT)):
+            with suppress(StateError):  # then a later run prunes it
+                strategy = "delete" if thread.startswith(ONCE) else "keep_latest"
+                host.checkpoints.prune([thread], strategy=strategy)
+        return run
 
     def result(self, thread: str) -> Run:
         """Of the thread's latest run, which has ended or waits."""
-        return self._result({"configurable": {"thread_id": thread}}, self._waiting(thread))
+        snapshot = self.graph.get_state(_config(thread))
+        return from_the_graph(self._host, self.name, snapshot, self._waiting(thread))
 
     def _waiting(self, thread: str) -> list[Permit]:
         with self._host.ledger.transaction(write=False) as tx:
             return [permit for permit in tx.permits_of(thread) if permit.state == "waiting"]
 
-    def _result(self, config: RunnableConfig, waiting: list[Permit]) -> Run:
-        snapshot = self.graph.get_state(config)
-        state = cast(State, snapshot.values)
-        steps, verdicts = self._host.history(state["run"])
-        why, pending = reasons(state), waiting[0].as_pending() if waiting else None
-        if waiting:
-            why += [*waiting[0].verdict.reasons, *waiting[0].verdict.approval_reasons]
-        elif snapshot.next:
-            why.append(
-                f"{snapshot.next[0]} paused on an interrupt of its own; resume it on the graph"
-            )
-        return Run(
-            id=state["run"],
-            workflow=self.name,
-            status="awaiting_approval" if snapshot.next else state["status"],
-            path=state["path"],
-            steps=steps,
-            verdicts=verdicts,
-            reports=public_reports(state),
-            pending=pending,
-            answer=conversation.reply(state, self._host, pending)
-            if pending
-            else state.get("answer"),
-            tools=conversation.tools_used(state),
-            reasons=why,
-        )
+
+def _config(thread: str, **more: object) -> RunnableConfig:
+    return {"configurable": {"thread_id": thread, **more}}

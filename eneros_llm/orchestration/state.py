@@ -35,6 +35,8 @@ class Lane(TypedDict, total=False):
     hand_to: str | None
     window: list[Any]
     """The last few items of the agent's short-term memory, for whoever watches the graph."""
+    letters: list[str]
+    """What it published for other steps, packed."""
     lapses: int
     passed_on: bool
     """Its last node has run, so the steps after it have been woken."""

@@ -58,7 +58,7 @@ class Road:
 
     def _run(self, runner: Runner, given: dict[str, Any], key: str | None) -> Run:
         with holding(current_command, Keyed(key, "") if key else None):
-            run = runner.start_for_agent(given, self._approve, self._progress)
+            run = runner.launch(given, self._approve, self._progress)
         if key:
             with suppress(StateError), self._host.ledger.transaction() as tx:
                 tx.receipts.end(key, b"")

@@ -24,7 +24,7 @@ from eneros_llm.grid import (
     short_check,
     to_text,
 )
-from eneros_llm.ledger import LEDGER_FILE, StoredGrid
+from eneros_llm.ledger import StoredGrid, has_record
 from eneros_llm.memory import Memory
 from eneros_llm.orchestration import Host
 from eneros_llm.pacing import Clock
@@ -62,7 +62,7 @@ class Choice:
 
     @property
     def folder_has_state(self) -> bool:
-        return self.folder is not None and os.path.exists(self.folder / LEDGER_FILE)  # noqa: PTH110
+        return self.folder is not None and has_record(self.folder)
 
 
 def choose(
@@ -119,10 +119,11 @@ def open_host(
         for load in choice.settings.restoration.priority_loads:
             network.require(load, "p_mw")
         if not ledger:
-            undo.callback((ledger := open_ledger(*place)).close)
-        with ledger.transaction() as tx:
-            if not (stored := tx.grid()):
-                tx.adopt(stored := named, user)
+            undo.callback((ledger := open_ledger(*place, lambda tx: tx.adopt(named, user))).close)
+        if not stored:  # another process may have got there first
+            with ledger.transaction() as tx:
+                if not (stored := tx.grid()):
+                    tx.adopt(stored := named, user)
         if stored.fingerprint != named.fingerprint:
             new = "[cluster] name" if choice.settings.cluster.ledger else "folder"
             raise InputError(

@@ -1,22 +1,27 @@
 """Opens a site's record and its bus: embedded, or on the services that `[cluster]` names."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eneros_llm.config import Settings
 from eneros_llm.domain import InputError
-from eneros_llm.ledger import Checkpoints, FileCheckpoints, Ledger
+from eneros_llm.ledger import Checkpoints, FileCheckpoints, Ledger, Transaction
 from eneros_llm.messaging import Exchange, SharedState
 
 if TYPE_CHECKING:
     from eneros_llm.ledger.served import Leases
 
 
-def open_ledger(settings: Settings, namespace: str, folder: Path | None) -> Ledger:
+def open_ledger(
+    settings: Settings,
+    namespace: str,
+    folder: Path | None,
+    first: Callable[[Transaction], None] | None = None,
+) -> Ledger:
     if not settings.cluster.ledger:
-        return Ledger(folder)
+        return Ledger(folder, first)
     with _needing_the_extra("ledger"):
         from eneros_llm.ledger.served import Postgres
     return Ledger(Postgres(settings.cluster, namespace))
@@ -55,5 +60,6 @@ def _needing_the_extra(key: str) -> Iterator[None]:
     except ImportError as error:
         raise InputError(
             f"[cluster] {key} needs a client that is not installed ({error.name}). "
-            "Install it with: pip install 'eneros_llm[cluster]'"
+            "Install eneros_llm again with its `cluster` extra; in a checkout, "
+            "pip install '.[cluster]'"
         ) from None

@@ -1,7 +1,7 @@
 """`Site`: one grid, its record and its graphs."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
 from langchain_core.language_models import BaseChatModel
 
@@ -44,6 +44,11 @@ if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
 
+class RunOptions(TypedDict, total=False):
+    approve: bool
+    progress: Progress | None
+
+
 def site_tools(choice: Choice) -> Toolbox:
     own = load_all(choice.settings.site.tools, choice.home, Tool, "function with @tool")
     return Toolbox([*BUILT_IN_TOOLS, *own])
@@ -58,9 +63,9 @@ class Site:
         self.tools = site_tools(choice)
         self.agents = Team(self.tools, load_all(listed.agents, home, Agent, "agent"))
         own = load_all(listed.workflows, home, Flow, "named workflow")
-        flows = by_name([*built_in_workflows(choice.settings), *own], self.agents.chat)
+        flows = by_name([*built_in_workflows(choice.settings), *own])
         self._host = open_host(choice, self.tools, model, clock)
-        self._desk = Desk(self._host, flows)
+        self._desk = Desk(self._host, flows, self.agents.chat)
         self.memory, self.clock = self._host.memory, self._host.clock
         self.bus, self.shared = Bus(self._host.exchange), self._host.shared
 
@@ -109,16 +114,21 @@ class Site:
         return self._desk.runner(workflow).start({} if input is None else input, approve, progress)
 
     def act(
-        self, changes: Changes | Proposal, *, allow_outage: bool = False, **options: Any
+        self,
+        changes: Changes | Proposal,
+        *,
+        allow_outage: bool = False,
+        approve: bool = False,
+        progress: Progress | None = None,
     ) -> Run:
-        """Propose changes as the operator. Takes `run`'s options."""
+        """Propose changes as the operator."""
         proposal = self._well_formed(changes)
         command = {
             "changes": proposal.changes,
             "allow_outage": allow_outage or proposal.allow_outage,
             "tags": proposal.tags,
         }
-        return self.run("act", command, **options)
+        return self.run("act", command, approve=approve, progress=progress)
 
     def ask(
         self,
@@ -132,16 +142,34 @@ class Site:
         """Ask or command in English or Chinese. The same `thread` goes on with a conversation."""
         return self._desk.runner("chat").say(request, thread, allow_outage, approve, progress)
 
-    async def aask(self, request: str, **options: Any) -> Run:
-        return await off_loop(lambda: self.ask(request, **options))
-
     async def arun(
-        self, workflow: str | Flow, input: Mapping[str, Any] | None = None, **options: Any
+        self,
+        workflow: str | Flow,
+        input: Mapping[str, Any] | None = None,
+        **options: Unpack[RunOptions],
     ) -> Run:
         return await off_loop(lambda: self.run(workflow, input, **options))
 
-    async def aact(self, changes: Changes | Proposal, **options: Any) -> Run:
-        return await off_loop(lambda: self.act(changes, **options))
+    async def aact(
+        self,
+        changes: Changes | Proposal,
+        *,
+        allow_outage: bool = False,
+        **options: Unpack[RunOptions],
+    ) -> Run:
+        return await off_loop(lambda: self.act(changes, allow_outage=allow_outage, **options))
+
+    async def aask(
+        self,
+        request: str,
+        *,
+        thread: str | None = None,
+        allow_outage: bool = False,
+        **options: Unpack[RunOptions],
+    ) -> Run:
+        return await off_loop(
+            lambda: self.ask(request, thread=thread, allow_outage=allow_outage, **options)
+        )
 
     def graph(self, workflow: str | Flow, *, checkpoints: bool = True) -> Graph:
         """The compiled graph. LangGraph's server brings its own checkpoints, and refuses ours."""

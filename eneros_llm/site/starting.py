@@ -16,6 +16,7 @@ grid = {grid}
 state = ".eneros"
 tools = []       # Python files whose @tool functions are registered
 workflows = []   # Python files whose named workflows are registered
+agents = []      # Python files whose agents `eneros up` runs
 
 [safety]
 approval = "risky"   # or "always"
@@ -38,7 +39,7 @@ def create_site(folder: Path, grid: str) -> list[str]:
     studio = {
         "dependencies": ["."],
         "graphs": {name: f"./graphs/{name}.py:graph" for name in _STUDIO},
-        "env": {"LANGSMITH_TRACING": "false"},
+        "env": {"LANGSMITH_TRACING": "false", "LANGGRAPH_NO_VERSION_CHECK": "true"},
     }
     files = {
         "eneros.toml": _CONFIG.format(grid=json.dumps(grid if is_named(grid) else _GRID_FILE)),

@@ -1,12 +1,11 @@
 """Takes back a state folder that was made for a command whose input then proved bad."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from eneros_llm.domain import InputError, StateError
-from eneros_llm.ledger import LEDGER_FILE, Ledger
+from eneros_llm.ledger import CHECKPOINT_FILE, LEDGER_FILE, Ledger, folder_lock
 from eneros_llm.site.opening import Choice
 
 
@@ -16,24 +15,23 @@ def unmade_on_bad_input(choice: Choice) -> Iterator[None]:
     if not (folder := choice.folder) or choice.has_state:
         yield
         return
-    made: list[Path] = []
-    before = None
-    with suppress(OSError):
-        made = [path for path in (folder, *folder.parents) if not path.exists()]
-        before = set() if made else set(folder.iterdir())
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         yield
     except InputError:
         with suppress(OSError, StateError):
-            if before is not None and choice.has_state and _is_unused(folder):
-                for path in set(folder.iterdir()) - before:
-                    if path.name == "locks":
-                        shutil.rmtree(path)
-                    elif path.suffix == ".sqlite":
-                        path.unlink()
-                for path in made:
+            if choice.has_state and _is_taken_back(folder):
+                for path in (folder / "locks", *made):
                     path.rmdir()
         raise
+
+
+def _is_taken_back(folder: Path) -> bool:
+    with folder_lock(folder):
+        if is_unused := _is_unused(folder):
+            for name in (CHECKPOINT_FILE, LEDGER_FILE, "locks/chroma", "locks/folder"):
+                (folder / name).unlink(missing_ok=True)
+    return is_unused
 
 
 def _is_unused(folder: Path) -> bool:

@@ -119,12 +119,12 @@ def test_cases_windows_and_phrasings_keep_their_order(another):
         tx.memories.remove(filed.id)
         assert (cases[0] == cases[2], tx.memories.warnings()) == (True, [cases[1]])
         assert tx.memories.add(Case(summary="d")).id > filed.id
-        tx.memories.extend_window("north", "12345", 3)
+        tx.memories.extend_window("north", "12345", 3, None)
         for request in ("one", "长" * 3000, "one"):
             tx.memories.put_phrasing(request, {})
     with transaction(another(), write=False) as tx:
-        assert (tx.memories.window("north", 9), tx.memories.count_stored()) == ([*"345"], 3)
-        assert [*tx.memories.phrasings(5)] == ["one", "长" * 3000]
+        assert (tx.memories.window("north", 9, None), tx.memories.count_stored()) == ([3, 4, 5], 3)
+        assert [*tx.memories.phrasings()] == ["one", "长" * 3000]
 
 
 def test_tenants_share_nothing(another):

@@ -3,8 +3,6 @@ from contextlib import closing
 
 import pytest
 
-from eneros_llm import EnerosError, Site
-
 from grids import opening, ring
 
 
@@ -52,16 +50,3 @@ def test_verify_fails_on_an_edited_or_removed_entry(site, tmp_path, statement, p
     check = site.verify_audit()
     assert not check.intact
     assert problem in check.problem
-
-
-@pytest.mark.parametrize("file", ["ledger.sqlite", "checkpoints.sqlite"])
-def test_a_newer_format_is_refused(site, tmp_path, file):
-    tamper(tmp_path / "state" / file, "PRAGMA user_version = 99")
-    with pytest.raises(EnerosError, match=r"format 99.*Upgrade"):
-        Site.open(state=tmp_path / "state")
-
-
-def test_a_damaged_ledger_gets_a_message(tmp_path):
-    (tmp_path / "ledger.sqlite").write_text("not a database at all")
-    with pytest.raises(EnerosError, match="restore the folder from a backup"):
-        Site.open(state=tmp_path)

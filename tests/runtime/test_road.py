@@ -84,7 +84,7 @@ async def test_approvals_do_not_pile_up_and_another_process_can_answer(open_site
     assert other.approve(pending.id, approve=True).status == "completed"
     assert site.snapshot().value("gen:0", "p_mw") == 140
     site._desk.forget_ended()
-    assert (site._desk.paused, site._host.proceedings) == ({}, {})
+    assert (site._desk.paused, site._host.reasoners) == ({}, {})
 
 
 async def test_what_a_supervised_model_proposes_needs_approval(open_site):

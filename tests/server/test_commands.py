@@ -79,7 +79,7 @@ def test_a_key_is_one_tokens_for_one_command_and_leaves_no_lock(serve, open_site
     assert ('"completed"' in answer, count(site, "started")) == (True, 1)
     assert "another command" in post(command(opening(12))).json()["detail"]
     assert post(command(opening(12)), served.client_for("ann")).json()["status"] == "completed"
-    assert [*(tmp_path / "locks").iterdir()] == []
+    assert [lock.name for lock in (tmp_path / "locks").iterdir()] == ["folder"]
 
 
 def test_an_approval_is_answered_once(serve, open_site):

@@ -1,6 +1,6 @@
 """LangGraph's checkpoints, in the ledger's schema."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, cast
 
@@ -8,7 +8,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from psycopg import Cursor
 from psycopg.rows import DictRow, dict_row
 
-from eneros_llm.ledger.checkpoints import CHECKPOINT_FORMAT, Checkpoints
+from eneros_llm.ledger.checkpoints import CHECKPOINTS, LATEST_THREADS, Checkpoints
 from eneros_llm.ledger.served.leases import Leases
 from eneros_llm.ledger.served.postgres import Postgres
 
@@ -17,7 +17,7 @@ class ServedCheckpoints(Checkpoints, PostgresSaver):
     def __init__(self, db: Postgres, leases: Leases) -> None:
         super().__init__(cast(Any, None))  # `_cursor` alone knows the connection
         self._db, self._leases = db, leases
-        with db.setting_up("checkpoints", CHECKPOINT_FORMAT) as new:
+        with db.setting_up(CHECKPOINTS) as new:
             if new:
                 PostgresSaver(new).setup()
 
@@ -26,6 +26,14 @@ class ServedCheckpoints(Checkpoints, PostgresSaver):
         """`pipeline` marks a write. A lapsed worker's would set back a run that has moved on."""
         with self._db.begun(fenced=pipeline) as db:
             yield db.cursor(binary=True, row_factory=dict_row)
+
+    def threads(self) -> list[str]:
+        with self._cursor() as cursor:
+            return [row["thread_id"] for row in cursor.execute(LATEST_THREADS)]
+
+    def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        with self._db.connected() as db:  # LangGraph begins a transaction of its own kind
+            PostgresSaver(db).prune(thread_ids, strategy=strategy)
 
     def _against_other_processes(self, thread: str) -> AbstractContextManager[None]:
         return self._leases.driving(thread)

@@ -9,7 +9,8 @@ from eneros_llm.domain import InputError, StateError
 from eneros_llm.ledger.checkpoints import Checkpoints
 from eneros_llm.ledger.database import Sql
 from eneros_llm.ledger.records import AuditCheck
-from eneros_llm.ledger.store import TABLES, Ledger
+from eneros_llm.ledger.schema import TABLES
+from eneros_llm.ledger.store import Ledger
 
 _BATCH = 1000
 

@@ -14,13 +14,13 @@ from typing import Any
 
 from eneros_llm.domain import InputError, StateError
 from eneros_llm.ledger.checkpoints import ThreadBusyError
+from eneros_llm.ledger.database import Format
 from eneros_llm.ledger.served.postgres import Postgres
 from eneros_llm.ledger.terms import Term, current_term, lapsed
 from eneros_llm.pacing import holding
 
 log = logging.getLogger(__name__)
 
-LEASE_FORMAT = 1
 _RUN = "run:"
 _RENEWALS = 5
 """In one lease."""
@@ -31,6 +31,7 @@ CREATE TABLE IF NOT EXISTS leases (name TEXT PRIMARY KEY, heard BIGINT, inherite
                                    worker TEXT REFERENCES workers ON DELETE SET NULL);
 CREATE INDEX IF NOT EXISTS leases_by_worker ON leases (worker);
 """
+LEASES = Format("leases", _TABLES)
 _LATER = "clock_timestamp() + make_interval(secs => %s)"
 _ALIVE = "id = %s AND expires > clock_timestamp()"
 _BURY = """DELETE FROM workers WHERE id IN
@@ -52,9 +53,7 @@ class Leases:
         self._dropped: set[str] = set()
         """Runs that it could not give back at the time."""
         self._lock, self._closed = threading.RLock(), threading.Event()
-        with db.setting_up("leases", LEASE_FORMAT) as new:
-            if new:
-                new.execute(_TABLES)
+        db.prepare(LEASES)
 
     def term(self) -> Term:
         """The present one, or a new one in place of one that is over."""

@@ -15,7 +15,7 @@ from psycopg.pq import TransactionStatus
 
 from eneros_llm.config import ClusterSettings
 from eneros_llm.domain import InputError, LedgerLostError, StateError
-from eneros_llm.ledger.database import BUSY_SECS, CLOSED, DamageError, Sql, too_new
+from eneros_llm.ledger.database import BUSY_SECS, CLOSED, DamageError, Format, Sql, too_new
 from eneros_llm.ledger.terms import current_term, lapsed
 
 Connection = psycopg.Connection[Any]
@@ -35,6 +35,8 @@ _PATIENCE = {
 """So that a network which has gone silent is an error within seconds. The URL can change them."""
 _GRACE_SECS = 5
 """Beyond the longest wait for a lock, for the server to answer."""
+_STAMP = """INSERT INTO formats VALUES (%s, %s)
+            ON CONFLICT (part) DO UPDATE SET version = excluded.version"""
 _LOST = (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout)
 
 
@@ -46,16 +48,16 @@ class Postgres:
         self._lock, self._closed = threading.Lock(), False
         self._connection: Connection | None = None
 
-    def prepare(self, tables: str, version: int) -> None:
-        with self.setting_up("ledger", version) as db:
+    def prepare(self, format: Format) -> None:
+        with self.setting_up(format) as db:
             if db:
-                db.execute(tables.format(**_TYPES).encode())
+                db.execute(format.tables.format(**_TYPES).encode())
 
     @contextmanager
-    def setting_up(self, part: str, version: int) -> Iterator[Connection | None]:
+    def setting_up(self, format: Format) -> Iterator[Connection | None]:
         """The connection if the part is yet to be made. Its format is stamped once it is."""
         with self.connected() as db:
-            if self._format_of(db, part, version):
+            if self._format_of(db, format) == format.version:
                 yield None
                 return
             # Not a waiting statement, for which CREATE INDEX CONCURRENTLY would wait in turn.
@@ -65,9 +67,12 @@ class Postgres:
                 if not _one(db, "SELECT current_schema()"):  # so that it may be made for us
                     db.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(self.schema)))
                 db.execute("CREATE TABLE IF NOT EXISTS formats (part TEXT UNIQUE, version INTEGER)")
-                yield None if self._format_of(db, part, version) else db
-                stamp = "INSERT INTO formats VALUES (%s, %s) ON CONFLICT DO NOTHING"
-                db.execute(stamp, (part, version))
+                yield None if (found := self._format_of(db, format)) else db
+                with db.transaction():
+                    if found:
+                        db.execute("SELECT pg_advisory_xact_lock(%s)", [self._turn])
+                        format.upgrade(_Translated(db), found)
+                    db.execute(_STAMP, (format.part, format.version))
             finally:
                 db.close()  # and with it the lock
 
@@ -146,12 +151,12 @@ class Postgres:
             term.ends = 0
             raise lapsed()
 
-    def _format_of(self, db: Connection, part: str, version: int) -> int:
+    def _format_of(self, db: Connection, format: Format) -> int:
         if not _one(db, "SELECT to_regclass('formats')"):
             return 0
-        found: int = _one(db, "SELECT version FROM formats WHERE part = %s", part) or 0
-        if found > version:
-            raise too_new(f"In {self.where}, the {part}", found, version)
+        found: int = _one(db, "SELECT version FROM formats WHERE part = %s", format.part) or 0
+        if found > format.version:
+            raise too_new(f"In {self.where}, the {format.part}", found, format.version)
         return found
 
     @contextmanager

@@ -1,0 +1,38 @@
+"""Lets go of what old runs leave behind. The audit keeps what they did."""
+
+from contextlib import suppress
+
+from eneros_llm.ledger.checkpoints import ONCE, Checkpoints, ThreadBusyError
+from eneros_llm.ledger.store import Ledger
+
+KEPT_RUNS = 100
+"""Ended runs that keep their permits, their reports and, on a named thread, their history."""
+KEPT_THREADS = 1000
+"""Named threads, conversations among them, that keep their latest checkpoint."""
+_AT_A_TIME = 25
+
+
+def prune(ledger: Ledger, checkpoints: Checkpoints) -> None:
+    """Checkpoints go first, so that a run which is no longer listed cannot be replayed from one."""
+    with ledger.transaction(write=False) as tx:
+        if len(old := tx.old_runs(KEPT_RUNS)) < _AT_A_TIME:
+            return
+    threads = checkpoints.threads()
+    named = [thread for thread in threads if not thread.startswith(ONCE)][:KEPT_THREADS]
+    for thread in set(threads).difference(named):
+        _delete_if_idle(ledger, checkpoints, thread)
+    checkpoints.prune(sorted(set(old.values()).intersection(named)))
+    with ledger.transaction() as tx:
+        tx.retire(old)
+
+
+def _delete_if_idle(ledger: Ledger, checkpoints: Checkpoints, thread: str) -> None:
+    def is_idle() -> bool:
+        with ledger.transaction(write=False) as tx:
+            return not tx.unfinished_run_on(thread)
+
+    # Asked twice: taking an unfinished run's thread, even briefly, would turn its operator away.
+    if is_idle():
+        with suppress(ThreadBusyError), checkpoints.driving(thread):
+            if is_idle():
+                checkpoints.delete_thread(thread)

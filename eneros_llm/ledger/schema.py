@@ -1,0 +1,40 @@
+"""The ledger's format."""
+
+import re
+
+from eneros_llm.ledger.counts import COUNT_TABLES
+from eneros_llm.ledger.database import Format
+from eneros_llm.ledger.holds import HOLD_TABLES
+from eneros_llm.ledger.memories import MEMORY_TABLES
+from eneros_llm.ledger.precedence import PRECEDENCE_TABLES
+from eneros_llm.ledger.receipts import RECEIPT_TABLES
+
+_RECORD_TABLES = """
+CREATE TABLE IF NOT EXISTS grid (name TEXT, fingerprint TEXT, net TEXT);
+CREATE TABLE IF NOT EXISTS head (revision BIGINT, plant TEXT, entries BIGINT, hash TEXT);
+CREATE TABLE IF NOT EXISTS audit (seq INTEGER PRIMARY KEY, time TEXT, revision INTEGER, run TEXT,
+                                  actor TEXT, kind TEXT, detail TEXT, hash TEXT);
+CREATE TABLE IF NOT EXISTS permits (id TEXT PRIMARY KEY, thread TEXT, run TEXT, state TEXT,
+                                    body TEXT{rowid});
+CREATE TABLE IF NOT EXISTS runs (id TEXT PRIMARY KEY, thread TEXT, workflow TEXT, status TEXT,
+                                 body TEXT{rowid});
+CREATE TABLE IF NOT EXISTS milestones (revision INTEGER PRIMARY KEY, plant TEXT);
+CREATE INDEX IF NOT EXISTS audit_by_run ON audit (run, kind);
+CREATE INDEX IF NOT EXISTS audit_by_kind ON audit (kind, seq);
+CREATE INDEX IF NOT EXISTS audit_by_actor ON audit (actor, kind, seq);
+CREATE INDEX IF NOT EXISTS audit_by_revision ON audit (revision);
+CREATE INDEX IF NOT EXISTS permits_by_thread ON permits (thread);
+CREATE INDEX IF NOT EXISTS permits_by_state ON permits (state);
+CREATE INDEX IF NOT EXISTS runs_unfinished ON runs (thread) WHERE status IS NULL;
+"""
+
+LEDGER = Format(
+    "ledger",
+    _RECORD_TABLES
+    + MEMORY_TABLES
+    + COUNT_TABLES
+    + RECEIPT_TABLES
+    + HOLD_TABLES
+    + PRECEDENCE_TABLES,
+)
+TABLES = tuple(re.findall(r"CREATE TABLE IF NOT EXISTS (\w+)", LEDGER.tables))

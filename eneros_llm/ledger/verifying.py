@@ -1,0 +1,61 @@
+"""Checks the audit's chain, and the grid and the plant against what the audit vouches for."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from eneros_llm.ledger.database import Sql, decoding
+from eneros_llm.ledger.records import AuditCheck, StoredGrid, chain_hash, text_hash
+
+_PAGE = 5000
+
+
+def check_audit(db: Sql) -> AuditCheck:
+    with decoding("the audit's head"):
+        entries, head = db.execute("SELECT entries, hash FROM head").fetchone()
+        problem = _broken_link(db, entries, head) or unvouched(db)
+        return AuditCheck(intact=problem is None, entries=entries, head=head, problem=problem)
+
+
+def unvouched(db: Sql) -> str | None:
+    """What is wrong with the stored grid or the plant. It reads two entries, however many exist."""
+    head = db.execute("SELECT revision, plant FROM head").fetchone()
+    grid = db.execute("SELECT name, fingerprint, net FROM grid").fetchone()
+    if not (head or grid):
+        return None  # a new ledger
+    with decoding("the audit"):
+        if not grid or _made(db, 0).get("digest") != StoredGrid(*grid).digest():
+            return "the stored grid is not the one that the audit began with"
+        if _made(db, head[0]).get("plant") != text_hash(str(head[1])):
+            return "the plant's state was changed without an audit entry"
+    return None
+
+
+def _made(db: Sql, revision: int) -> dict[str, Any]:
+    """The detail of the entry that made a revision."""
+    query = "SELECT detail FROM audit WHERE seq = (SELECT MIN(seq) FROM audit WHERE revision = ?)"
+    row = db.execute(query, [revision]).fetchone()
+    return dict(json.loads(row[0])) if row else {}
+
+
+def _broken_link(db: Sql, entries: int, head: str) -> str | None:
+    seq, previous, revision = 0, "", 0
+    for *row, link in _whole_audit(db):
+        seq += 1
+        if row[0] != seq:
+            return f"entry {seq} is missing"
+        if link != chain_hash(previous, tuple(row)):
+            return f"entry {seq} was edited"
+        previous, revision = link, row[2]
+    if (seq, previous) != (entries, head):
+        return f"the audit ends at entry {seq}, and should end at entry {entries}"
+    if revision != db.execute("SELECT revision FROM head").fetchone()[0]:
+        return "the plant's revision was changed without an audit entry"
+    return None
+
+
+def _whole_audit(db: Sql) -> Iterator[Sequence[Any]]:
+    query, after = "SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT ?", -(2**62)
+    while page := db.execute(query, (after, _PAGE)).fetchall():
+        yield from page
+        after = page[-1][0]
