@@ -15,7 +15,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from eneros_llm.domain import ConflictError
-from eneros_llm.ledger.database import DamageError, Format
+from eneros_llm.ledger.database import DamageError, Format, decoding
 from eneros_llm.ledger.folder import CHECKPOINT_FILE, explained
 from eneros_llm.ledger.sqlite import connect, format_of
 
@@ -24,6 +24,7 @@ CHECKPOINTS = Format("checkpoints")
 ONCE = "once:"
 """Begins a thread that was drawn for one run, and to which no caller can come back."""
 LATEST_THREADS = "SELECT thread_id FROM checkpoints GROUP BY 1 ORDER BY max(checkpoint_id) DESC"
+_CHECKPOINT_KEYS = {"v", "id", "ts", "channel_values", "channel_versions", "versions_seen"}
 
 
 class ThreadBusyError(ConflictError):
@@ -101,11 +102,11 @@ class FileCheckpoints(Checkpoints, SqliteSaver):
             yield cursor
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        with explained(self._path):
-            try:
-                return super().get_tuple(config)
-            except (ValueError, TypeError, NotImplementedError):
-                raise DamageError("a checkpoint cannot be read") from None
+        with explained(self._path), decoding("a checkpoint"):
+            found = super().get_tuple(config)
+            if found and not found.checkpoint.keys() >= _CHECKPOINT_KEYS:
+                raise DamageError("a checkpoint is incomplete")
+            return found
 
     def threads(self) -> list[str]:
         with self.cursor(transaction=False) as cursor:

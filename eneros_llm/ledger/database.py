@@ -64,5 +64,5 @@ def too_new(what: object, found: int, version: int) -> StateError:
 def decoding(what: str) -> Iterator[None]:
     try:
         yield
-    except (TypeError, ValueError, LookupError):
+    except (TypeError, ValueError, LookupError, AttributeError, NotImplementedError):
         raise DamageError(f"{what} cannot be read") from None

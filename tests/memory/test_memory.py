@@ -191,3 +191,15 @@ def test_a_download_that_was_cut_off_is_finished(site, tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(copy.parent))
     assert Embedder(name).embed([JOINT]).shape == (1, 384)
     assert [*copy.glob("snapshots/*/*_Pooling/config.json")]
+
+
+@real_models
+def test_an_index_that_was_cut_off_or_is_older_is_built_anew(site, tmp_path, monkeypatch):
+    (tmp_path / "state/chroma/chroma.sqlite3").write_text("half written")
+    (tmp_path / "state/chroma.in-use").touch()
+    assert found(site, "water") == [JOINT, FANS]
+    with monkeypatch.context() as later_release:
+        later_release.setattr("eneros_llm.memory.index.INDEX_FORMAT", 2)
+        assert found(site, "water") == [JOINT, FANS]
+    with pytest.raises(EnerosError, match=r"index has format 2.*Upgrade"):
+        found(site, "water")

@@ -1,0 +1,63 @@
+"""Each archive here is a site as a release stored it (see write_site.py). All must open whole."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from eneros_llm import Site
+
+from grids import operations, ring
+from scripted import says
+from terminal import eneros
+
+STORED = sorted(Path(__file__).parent.glob("*.zip"))
+
+
+@pytest.fixture(params=STORED, ids=lambda path: path.stem)
+def site(request, tmp_path, opened):
+    shutil.unpack_archive(request.param, tmp_path)
+    return opened(tmp_path / "eneros.toml", model=says("It still is."))
+
+
+def test_the_record_is_whole(site, tmp_path):
+    assert site.verify_audit().intact
+    assert "set trafo:0 tap_pos" in " ".join(entry.describe() for entry in site.audit())
+    assert site.export().trafo.tap_pos[0] == -1
+    assert [(str(tag.element), tag.reason) for tag in site.tags()] == [("switch:11", "inspection")]
+    assert site.shared.get("shift") == "night"
+    assert "desk" in eneros(f"token list --config {tmp_path}/eneros.toml")
+
+
+def test_its_runs_and_its_conversation_go_on(site):
+    outage, healing = site.resume()
+    assert (healing.status, operations(healing)[-1]) == ("completed", "close switch:13")
+    assert len(operations(healing)) == 5
+    assert site.approve(outage.pending.id, approve=True).status == "completed"
+    assert not site.export().load.in_service[5]
+    site.ask("And now?", thread="terminal")
+    said = site.graph("chat").get_state({"configurable": {"thread_id": "chat:terminal"}}).values
+    assert [message.text for message in said["messages"]][::2] == ["How is the grid?", "And now?"]
+
+
+@pytest.mark.real_models
+def test_its_cases_are_found(site):
+    (hit,) = site.memory.search("water ingress", 1)
+    assert (hit.summary, hit.metadata) == ("Cable joint failed in the wet", {"feeder": 1})
+
+
+@pytest.mark.parametrize("file", ["ledger.sqlite", "checkpoints.sqlite"])
+def test_a_new_folder_has_the_tables_of_an_upgraded_one(site, tmp_path, file):
+    def shape(folder):
+        with closing(sqlite3.connect(folder / file)) as db:
+            columns = "SELECT m.name, c.name, c.type FROM sqlite_master m "
+            return {*db.execute(f"{columns} LEFT JOIN pragma_table_info(m.name) c")}
+
+    with Site.open(grid=ring(), state=tmp_path / "new"):
+        assert shape(tmp_path / "new") == shape(tmp_path / ".eneros"), "append an upgrade"
+
+
+def test_a_release_is_kept():
+    assert STORED
