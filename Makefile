@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BENCHMARKS ?= runtime speed opf scheduling day server cluster
 
-.PHONY: demo test test-cluster lint studio sweep bench bench-chat bench-console bench-readers constraints
+.PHONY: demo test test-cluster test-install lint drawings studio sweep bench bench-chat bench-console bench-month bench-readers constraints
 
 demo: .venv/.base
 	$(BIN)/eneros run fdir --grid mv_oberrhein --fault line:161
@@ -15,14 +15,20 @@ test: .venv/.dev
 test-cluster: .venv/.dev
 	$(BIN)/pytest -m cluster -n auto --dist worksteal
 
+test-install: .venv/.dev
+	$(BIN)/pytest -m install
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+drawings: .venv/.dev
+	REDRAW=1 $(BIN)/pytest tests/test_docs.py -k drawings
+
 studio: .venv/.studio
-	LANGGRAPH_CLI_NO_ANALYTICS=1 LANGGRAPH_NO_VERSION_CHECK=true $(BIN)/langgraph dev
+	LANGGRAPH_CLI_NO_ANALYTICS=1 $(BIN)/langgraph dev
 
 sweep: .venv/.dev
 	$(BIN)/python benchmarks/fault_sweep.py $(GRIDS)
@@ -35,6 +41,9 @@ bench-chat: .venv/.base
 
 bench-console: .venv/.dev
 	$(BIN)/python benchmarks/console.py
+
+bench-month: .venv/.bench
+	$(BIN)/python benchmarks/month.py
 
 bench-readers: .venv/.dev
 	$(BIN)/python benchmarks/readers.py scaling

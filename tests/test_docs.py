@@ -1,26 +1,105 @@
+"""The manual against the product. tests/site/test_studio.py follows the tutorial."""
+
+import os
 import re
-from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLES = [
-    pytest.param(code, id=f"{page.stem}-{number}")
-    for page in PAGES
-    for number, code in enumerate(
-        re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S)
-    )
-]
+from eneros_llm import Site
+from eneros_llm.cli import app
+from eneros_llm.config import read_settings
+
+from reader import ROOT, blocks, commands, follow, words
+
+READMES = sorted(ROOT.glob("README*.md"))
+DOCS = sorted(ROOT.glob("docs/*.md"))
+DRAWING = re.compile(r"(<!-- graph: (\w+) -->\n```mermaid\n).*?^```", re.M | re.S)
 
 
-@pytest.mark.parametrize("code", EXAMPLES)
-def test_an_example_runs(code, tmp_path, monkeypatch):
+def examples(language, pages):
+    return [
+        pytest.param(block, id=f"{page.stem}-{number}")
+        for page in pages
+        for number, block in enumerate(blocks(page))
+        if block.language == language
+    ]
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(code, {"__name__": "__main__"})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+@pytest.mark.real_models
+@pytest.mark.parametrize("page", READMES, ids=lambda page: page.stem)
+def test_a_readme_goes_as_written(page):
+    def skip_installing(line):
+        assert line[0] in ("make", "pip")
+
+    follow(blocks(page), skip_installing)
+
+
+@pytest.mark.parametrize("block", examples("python", [p for p in DOCS if p.stem != "tutorial"]))
+def test_an_example_runs(block):
+    exec(block.text, {"__name__": "__main__"})
+
+
+@pytest.mark.parametrize("block", examples("toml", DOCS))
+def test_a_configuration_has_known_keys(block, tmp_path):
+    (file := tmp_path / "eneros.toml").write_text(block.text, encoding="utf-8")
+    assert read_settings(file).model_fields_set
+
+
+def test_commands_have_known_flags():
+    shell = [b for page in (*READMES, *DOCS) for b in blocks(page) if b.language == "sh"]
+    lines = [line for block in shell for line in commands(block) if line.startswith("eneros ")]
+    assert lines
+    for line in lines:
+        command, (name, *rest) = get_command(app), words(line)
+        while hasattr(command, "commands"):
+            name, *rest = rest
+            command = command.commands[name]
+        command.make_context(name, rest)
+
+
+def test_make_has_each_target_that_is_named():
+    manual = "".join(map(text_of, (*READMES, *DOCS)))
+    named = set(re.findall(r"(?:`|^)make ([a-z-]+)(?:`| [ A-Z]|$)", manual, re.M))
+    assert (
+        {"demo", "test"} <= named <= set(re.findall(r"^(\S+):", text_of(ROOT / "Makefile"), re.M))
+    )
+
+
+def test_the_drawings_are_langgraphs_own():
+    """`make drawings` brings them up to date."""
+    pages = [page for page in DOCS if DRAWING.search(text_of(page))]
+    assert pages
+    with Site.open(grid="case9") as site:
+
+        def drawn(found):
+            return f"{found[1]}{site.graph(found[2]).get_graph().draw_mermaid()}```"
+
+        for page in pages:
+            redrawn = DRAWING.sub(drawn, text_of(page))
+            if os.environ.get("REDRAW"):
+                page.write_text(redrawn, encoding="utf-8")
+            assert text_of(page) == redrawn, "Run `make drawings`."
+
+
+@pytest.mark.parametrize("page", [*READMES, *DOCS], ids=lambda page: page.stem)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text_of(target), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert [page for page in DOCS if f"(docs/{page.name})" not in text_of(ROOT / "README.md")] == []
