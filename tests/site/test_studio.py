@@ -1,11 +1,12 @@
-"""The repository's own Studio entries, on a real `langgraph dev`."""
+"""Studio's entries, the repository's own and the tutorial's, on a real `langgraph dev`."""
 
-import os
+import json
 import shutil
 import socket
 import subprocess
 import sys
 import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
@@ -15,32 +16,23 @@ from langgraph_sdk import get_sync_client
 from eneros_llm import EnerosError, Site
 
 from models import SMALL_MODELS
+from offline import Guard
+from reader import ROOT, blocks, follow, words
 
-ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.real_models
 
 
-@pytest.fixture
-def client(tmp_path):
-    for folder in ("graphs", "tools"):
-        shutil.copytree(ROOT / folder, tmp_path / folder)
-    shutil.copy(ROOT / "langgraph.json", tmp_path)
-    (tmp_path / "eneros.toml").write_text(
-        (ROOT / "eneros.toml")
-        .read_text()
-        .replace('"risky"', '"always"')
-        .replace('[memory]\nfolder = "memory"', SMALL_MODELS)
-    )
+@contextmanager
+def served(line):
+    """Runs `VARIABLE=value ... langgraph dev ...` here, and fails if it reaches beyond loopback."""
+    guard, start = Guard(Path.cwd()).with_a_stale_hub(), line.index("dev")
+    env = guard.env | dict(word.split("=") for word in line[: start - 1])
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [Path(sys.executable).with_name("langgraph"), "dev", "--no-browser", "--no-reload"]
-    env = os.environ | {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
-    with (log := tmp_path / "server.log").open("w") as output:
+    command = [Path(sys.executable).with_name("langgraph"), *line[start:], "--port", str(port)]
+    with (log := Path("server.log").resolve()).open("w") as output:
         server = subprocess.Popen(
-            [*command, "--host", "127.0.0.1", "--port", str(port)],
-            cwd=tmp_path,
-            env=env,
-            stdout=output,
-            stderr=output,
+            [*command, "--no-browser", "--no-reload"], env=env, stdout=output, stderr=output
         )
     try:
         client = get_sync_client(url=f"http://127.0.0.1:{port}", api_key=None)
@@ -49,10 +41,33 @@ def client(tmp_path):
             assert server.poll() is None, log.read_text()
             assert time.monotonic() < deadline, log.read_text()
             time.sleep(0.5)
-        yield client
+        yield client, port
     finally:
         server.terminate()
         server.wait(60)
+    assert guard.refused() == []
+
+
+@pytest.fixture
+def client(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("graphs", "tools", "memory"):
+        shutil.copytree(ROOT / folder, folder)
+    shutil.copy(ROOT / "langgraph.json", tmp_path)
+    Path("eneros.toml").write_text(
+        (ROOT / "eneros.toml")
+        .read_text()
+        .replace('"risky"', '"always"')
+        .replace("[memory]\n", "")
+        .replace('folder = "memory"', SMALL_MODELS.replace("[agent]", 'folder = "memory"\n[agent]'))
+    )
+    with Site.open("eneros.toml", grid="case9") as site:
+        site.ask("what are the losses?")  # downloads the models, which the server may not
+    (recipe,) = (
+        line for line in (ROOT / "Makefile").read_text().splitlines() if "graph dev" in line
+    )
+    with served(words(recipe)) as (client, _):
+        yield client
 
 
 def _lists_graphs(client):
@@ -62,7 +77,7 @@ def _lists_graphs(client):
         return False
 
 
-def test_fdir_with_its_approvals_and_chat_run_through_the_server(client, tmp_path):
+def test_fdir_with_its_approvals_chat_and_memory_run_through_the_server(client, tmp_path):
     (fdir,) = client.assistants.search(graph_id="fdir")
     assert (
         "fault" in client.assistants.get_schemas(fdir["assistant_id"])["input_schema"]["properties"]
@@ -89,7 +104,29 @@ def test_fdir_with_its_approvals_and_chat_run_through_the_server(client, tmp_pat
     thread = client.threads.create()["thread_id"]
     said = {"messages": [{"role": "user", "content": "is switch 263 open?"}]}
     assert " is open" in client.runs.wait(thread, "chat", input=said)["messages"][-1]["content"]
+    said = {"messages": [{"role": "user", "content": "what is the procedure for a stuck switch?"}]}
+    assert (
+        "does not move" in client.runs.wait(thread, "chat", input=said)["messages"][-1]["content"]
+    )
 
     with Site.open(state=tmp_path / ".eneros") as site:
         assert site.snapshot().revision == len(end["steps"])
         assert "night shift" in [entry.actor for entry in site.audit() if entry.kind == "approved"]
+
+
+def test_the_tutorial_goes_as_written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    steps = blocks(ROOT / "docs" / "tutorial.md")
+    (edit,) = (at for at, block in enumerate(steps) if block.file == "langgraph.json")
+    follow(steps[:edit], pytest.fail)
+    shown = json.loads(steps[edit].text)
+    del shown["graphs"]["relief"]
+    assert shown == json.loads(Path("langgraph.json").read_text())
+
+    with ExitStack() as running:
+
+        def serve(line):
+            _, port = running.enter_context(served(line))
+            return lambda code: code.replace(":2024", f":{port}")
+
+        follow(steps[edit:], serve)
