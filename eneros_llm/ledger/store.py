@@ -190,10 +190,8 @@ class Transaction:
         return next(iter(self._runs("status IS NULL AND thread = ?", thread)), None)
 
     def unfinished_runs_of(self, actor: str, workflow: str) -> list[RunRecord]:
-        started = "SELECT 1 FROM audit WHERE run = runs.id AND kind = 'started' AND actor = ?"
-        return self._runs(
-            f"status IS NULL AND workflow = ? AND EXISTS ({started})", workflow, actor
-        )
+        by = "SELECT actor FROM audit WHERE run = runs.id AND kind = 'started'"
+        return self._runs(f"status IS NULL AND workflow = ? AND ({by}) = ?", workflow, actor)
 
     def old_runs(self, kept: int) -> dict[str, str]:
         """The ended runs before the latest `kept`, each with its thread.
