@@ -1,5 +1,6 @@
 """The errors that would have a grid misread: bad ids, dangling references, blanks and words."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from numbers import Real
@@ -24,6 +25,9 @@ from eneros_llm.grid.tables import ELEMENTS, SWITCHED, TERMINALS, numbers
 
 _LARGEST_ID = 2**53
 _SHOWN = 3
+_RATINGS = re.compile(r"max_i_ka|in_ka|rating_mva|sn_(\wv_)?mva|df|parallel")
+_LEAST_RATING = 1e-9
+"""A loading is divided by several of these, and must stay a finite number."""
 _TRUE_OR_FALSE = "Set it to true or false"
 
 
@@ -52,7 +56,7 @@ def structural_errors(net: pp.pandapowerNet) -> Iterator[Finding]:
         (_tables, _side_tables, _bases),
         (_ids,),
         (_cells, _references),
-        (_switch_ends, _slack),
+        (_ratings, _switch_ends, _slack),
     ):
         found = False
         for check in stage:
@@ -144,6 +148,14 @@ def _numbers(name: str, cells: pd.Series, needed: np.ndarray) -> Iterator[Findin
     if POSITIVE.fullmatch(str(cells.name)):
         low = needed & (values <= 0)
         yield from flagged("error", "values", name, cells, low, "Give a number above 0")
+
+
+def _ratings(net: pp.pandapowerNet) -> Iterator[Finding]:
+    for name in ("line", "trafo", "trafo3w", "switch"):
+        for column in filter(_RATINGS.fullmatch, map(str, net[name].columns)):
+            values = pd.to_numeric(net[name][column], errors="coerce").astype(float)
+            tiny, mend = (values > 0) & (values < _LEAST_RATING), "Give its real value"
+            yield from flagged("error", "values", name, net[name][column], tiny, mend)
 
 
 def _references(net: pp.pandapowerNet) -> Iterator[Finding]:

@@ -2,6 +2,7 @@ import pandapower as pp
 import pandas as pd
 import pytest
 
+from eneros_llm import EnerosError
 from eneros_llm.grid import Network, Snapshot, check_grid, short_check
 
 from grids import ring
@@ -76,3 +77,14 @@ def test_a_load_that_the_grid_carries_is_not_taken_for_kilowatts(open_site, capl
     open_site("case14").snapshot()
     assert "at the start" in caplog.text
     assert "not in kW" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("table", "column"),
+    [("line", "max_i_ka"), ("line", "df"), ("line", "rating_mva"), ("trafo", "sn_mva")],
+)
+def test_a_rating_too_small_to_divide_by_is_refused(open_site, table, column):
+    net = ring()
+    net[table].loc[0, column] = 1e-320
+    with pytest.raises(EnerosError, match=f"{table}:0 has {column}"):
+        open_site(net)
