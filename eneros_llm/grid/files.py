@@ -1,5 +1,6 @@
 """Bounded reading and all-or-nothing writing, for files that cannot be trusted."""
 
+import io
 import stat
 import tempfile
 import zipfile
@@ -34,10 +35,10 @@ def decoded(data: bytes, encodings: tuple[str, ...] = WESTERN_OR_CHINESE) -> str
     """The text, with every kind of line end as a newline."""
     import chardet
 
-    encoding = chardet.detect(data, include_encodings=encodings)["encoding"]
+    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=encodings)["encoding"]
     if not encoding:
         raise InputError("it is not text. Save it again as UTF-8")
-    return data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
+    return io.TextIOWrapper(io.BytesIO(data), encoding, "replace").read()
 
 
 class Allowance:

@@ -3,6 +3,7 @@ import pytest
 
 from eneros_llm import EnerosError
 from eneros_llm.grid import read_history
+from eneros_llm.grid.files import decoded
 
 from samples import HOURS, history_text, written
 
@@ -179,3 +180,8 @@ def test_a_workbooks_sheet_is_found_or_asked_for(tmp_path):
     with pytest.raises(EnerosError, match="Set sheet to one of North, South"):
         read_history(path)
     assert_is_the_sample(read_history(path, sheet="South"), 1e-3)
+
+
+def test_the_only_accent_may_come_at_the_end_of_a_long_file():
+    text = "2024-08-14 23:00,12.5,\n" * 20_000 + "2024-08-15 00:00,9.5,Mariä Himmelfahrt\n"
+    assert decoded(text.encode("cp1252")).endswith("Mariä Himmelfahrt\n")
