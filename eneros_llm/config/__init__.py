@@ -3,12 +3,13 @@
 from eneros_llm.config.agents import Appointment
 from eneros_llm.config.cluster import ClusterSettings
 from eneros_llm.config.power import RestorationSettings, SafetySettings
-from eneros_llm.config.settings import LlmSettings, Settings, read_settings
+from eneros_llm.config.settings import DataSettings, LlmSettings, Settings, read_settings
 from eneros_llm.config.tenants import for_tenant
 
 __all__ = [
     "Appointment",
     "ClusterSettings",
+    "DataSettings",
     "LlmSettings",
     "RestorationSettings",
     "SafetySettings",

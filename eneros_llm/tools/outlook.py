@@ -1,14 +1,17 @@
 """The hours ahead and the hours behind, for the tools that plan over time."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from eneros_llm.domain import InputError
 from eneros_llm.grid import Floats, Snapshot
-from eneros_llm.planning.forecasting import Band, Series, ShortHistoryError
+from eneros_llm.planning.forecasting import Band, Kind, Series, ShortHistoryError
 from eneros_llm.planning.forecasting.combining import band_at, span_hours, summed, values_at
 from eneros_llm.planning.forecasting.prediction import without_wild_values
 from eneros_llm.planning.forecasting.sources import in_profiles
@@ -16,6 +19,8 @@ from eneros_llm.planning.outlook import Outlook
 from eneros_llm.planning.units import Unit, units_of
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.histories import RENEWABLES, Histories, histories
+
+log = logging.getLogger(__name__)
 
 _Reading = Callable[[Series], Band]
 
@@ -54,7 +59,12 @@ def behind(ctx: ToolContext, hours: float) -> Outlook:
 
 
 def _sources(ctx: ToolContext, least_hours: float) -> _Sources:
-    def usable(found: Histories) -> Histories:
+    def usable(kinds: Sequence[Kind]) -> Histories:
+        try:
+            found = histories(ctx, kinds)
+        except InputError as error:  # the grid must still be run, so present values stand in
+            _warn_once(str(error))
+            return Histories([])
         # Unless they are replayed, the grid stands at no moment of its profiles.
         placed = ctx.snapshot.status.time or not found.from_profiles
         long = all(span_hours(each.history) >= least_hours for each in found.series)
@@ -62,7 +72,12 @@ def _sources(ctx: ToolContext, least_hours: float) -> _Sources:
             return Histories([])
         return found._replace(series=[*map(without_wild_values, found.series)])
 
-    return _Sources(usable(histories(ctx, ["load"])), usable(histories(ctx, RENEWABLES)))
+    return _Sources(usable(["load"]), usable(RENEWABLES))
+
+
+@lru_cache(16)
+def _warn_once(unread: str) -> None:
+    log.warning("%s Meanwhile plans keep to present values.", unread)
 
 
 def _measured(series: Series, leads_hours: Floats) -> Band:

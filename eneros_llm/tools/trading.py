@@ -9,6 +9,7 @@ import numpy as np
 
 from eneros_llm.domain import Ref, Value, Violation, counted, listed
 from eneros_llm.grid import read_history
+from eneros_llm.planning.forecasting.sources import in_data
 from eneros_llm.planning.scheduling.bids import ROUNDS, Trade, flexible_units, plan_trade
 from eneros_llm.planning.scheduling.prices import Prices
 from eneros_llm.planning.scheduling.problem import NoScheduleError
@@ -85,9 +86,10 @@ def plan_bids(ctx: ToolContext, prices: str | Path | None = None) -> BidReport:
 def bid_report(
     ctx: ToolContext, path: str | Path | None = None, held: Collection[Ref] = ()
 ) -> BidReport:
-    if not (path := path or ctx.settings.data.prices):
+    if not (path or ctx.settings.data.prices):
         return BidReport(**told([_NO_PRICES]))
-    grid, history = ctx.snapshot, read_history(path, "price")
+    grid = ctx.snapshot
+    history = read_history(path, "price") if path else in_data(ctx.settings.data, "price")
     prices = Prices.of(history, ctx.plant_time, ctx.settings.dispatch.bid_hours)
     if not (units := flexible_units(grid, held)):
         return BidReport(**told([_NO_UNITS]))

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import pandas as pd
 
+from eneros_llm.config import DataSettings
 from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid import History, Network, Profiles, read_history
 from eneros_llm.grid.series import Quantity
@@ -80,6 +81,18 @@ def in_file(path: Path, quantity: Quantity, column: str | None = None) -> Histor
 @lru_cache(6)
 def _read(path: Path, quantity: Quantity, column: str | None, version: object) -> History:
     return read_history(path, quantity, column=column)
+
+
+def in_data(data: DataSettings, quantity: Quantity) -> History:
+    """The file that `[data]` names for the quantity."""
+    key = "prices" if quantity == "price" else quantity
+    try:
+        return in_file(getattr(data, key), quantity)
+    except InputError as error:
+        raise InputError(
+            f"{error} That file is [data] {key} in eneros.toml, where it can be given no options: "
+            "`eneros history` takes them, and with --csv writes a copy that needs none."
+        ) from None
 
 
 def renewables_in_file(path: Path, column: str | None = None) -> list[Series]:
