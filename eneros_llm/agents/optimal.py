@@ -23,6 +23,8 @@ from eneros_llm.tools.remedies import levers_of, moves, relief, standing
 _WORTH_SAVING = 1e-3
 """The share of the cost that an optimum must save, for the setpoints to be moved."""
 _MOST_REPORTED = 10
+_WITH_SHEDDING = {"follow_up": "operations allow_shedding=true"}
+"""In a report: the workflow, with its input, that can do more about the limits that remain."""
 
 
 class OptimalAgent(Agent):
@@ -74,6 +76,7 @@ def _operate(ctx: AgentContext) -> Outcome:
     if grid.violations or not grid.flow.converged:
         plan = relief(ctx, allow_shedding=ctx.input.get("allow_shedding") is True, lifting=True)
         figures = plan.model_dump(include={"curtailed_mw", "shed_mw", "shedding_needed_mw"})
+        figures |= _WITH_SHEDDING if plan.shedding_needed_mw else {}
         is_plain = plan.cleared and not (plan.shed_mw or plan.curtailed_mw)
         if is_plain and (best := _cheaper_than(levers_of(ctx), plan.cost_per_hour)):
             summary = f"To clear what is broken ({listed(standing(grid), 1)}): {best.summary}"
@@ -160,6 +163,9 @@ def _verify(ctx: AgentContext) -> Outcome:
     lines += [flow.summary]
     lines += [f"{o.mw:.3f} MW is off ({listed(o.loads, 5)}): {o.why}." for o in outages]
     lines += [f"{violation}." for violation in flow.violations[:5]]
+    if flow.violations:
+        report |= _WITH_SHEDDING
+        lines += ["For more relief, run operations with allow_shedding=true."]
     left = [f"{flow.unserved_mw:.3f} MW is still without supply"] if outages else []
     left += [f"still broken: {listed(flow.violations, 3)}"] if flow.violations else []
     return Outcome(

@@ -128,13 +128,20 @@ class Screen:
             return
         closing = run.status.replace("_", " ").capitalize()
         if self._lost_mw:
-            restored_mw = self._lost_mw - self._unserved_mw
+            restored_mw = max(self._lost_mw - self._unserved_mw, 0)
             closing += f": {self._lost_mw:.3f} MW lost, {restored_mw:.3f} MW restored"
-        closing += f" in {self._operations} operations." if self._operations > 1 else "."
-        self.say(f"\n{closing}", f"bold {_COLOURS.get(run.status, 'red')}")
+        closing += f" in {self._operations} operations" if self._operations > 1 else ""
+        colour = _COLOURS.get(run.status, "red")
+        follow_up = next((r["follow_up"] for r in run.reports.values() if "follow_up" in r), None)
+        if follow_up := run.status == "completed" and follow_up:
+            closing, colour = f"{closing}, but limits are still broken", "yellow"
+        self.say(f"\n{closing}.", f"bold {colour}")
         if run.status != "awaiting_approval":
             for reason in run.reasons[:3]:
                 self.say(f"  {reason}")
+        if follow_up:
+            self.say("Next, with the same --state, or else the same --grid and --fault:")
+            self.say(f"  eneros run {follow_up}")
         self._operations, self._lost_mw = 0, 0.0
 
     def _line(self, label: str, text: object, style: str = "") -> None:

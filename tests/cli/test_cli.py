@@ -155,3 +155,12 @@ def test_help_imports_nothing_heavy():
         "import sys, eneros_llm.cli; print({'pandapower', 'langgraph', 'numpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_run_that_leaves_limits_broken_says_so_and_what_to_run_next():
+    pp.to_json(ring(backup_mw=2.5), "tight.json")
+    shown = eneros("run fdir --grid tight.json --state kept")
+    assert "Completed, but limits are still broken." in shown
+    follow_up = shown.splitlines()[-1].removeprefix("  eneros ")
+    assert "Completed." in eneros(f"{follow_up} --state kept --yes")
+    assert eneros("tool load_flow --state kept --json")["violations"] == []

@@ -126,6 +126,17 @@ def test_commands_by_keyboard_and_chat_outlast_a_bad_connection(visit, open_site
         expect(console["inspector"]).to_contain_text(f"Tagged by owner: {MARKUP}")
 
 
+def test_the_limits_that_a_run_leaves_broken_are_told_in_chinese(visit, open_site):
+    net = ring(backup_mw=2.5)
+    net.bus["min_vm_pu"] = [0.9] * (len(net.bus) - 1) + [1.04]
+    with serving(open_site(net)) as served:
+        console = visit(served.link, locale="zh-CN")
+        console.button("故障自愈").click()
+        expect(console["outcome"]).to_contain_text("仍越限：线路3负载率")
+        expect(console["outcome"]).to_contain_text("%；母线7电压 1.0000 pu，低于限值 1.04 pu")
+        assert not re.search("broken|limit|relief", console["outcome"].inner_text())
+
+
 def test_a_stranger_signs_in_as_an_observer_of_a_grid_with_no_solution(visit, open_site):
     net = ring()
     net.load.p_mw = 1e4

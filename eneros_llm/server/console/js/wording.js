@@ -26,6 +26,10 @@ const QUANTITIES = {
   length_km: ["Length", "km", 2], scaling: ["Scaling", "", 2],
 };
 
+const READINGS = {
+  voltage: "Voltage", loading: "Loading", output: "Active power", "reactive output": "Reactive power",
+};
+
 const OUTCOMES = {
   accepted: "Accepted", adjusted: "Adjusted", rejected: "Rejected", completed: "Completed",
   escalated: "Escalated", failed: "Failed", awaiting_approval: "Awaiting approval",
@@ -61,10 +65,14 @@ const SENTENCES = [
   "{a} tripped for a fault in the zone of {b}.",
   "{a} MW is cut off.",
   "Open {a}.",
+  "No breaker has tripped for a fault that is still there.",
+  "There is no fault to isolate.",
+  "Nothing more to open.",
+  "No load is without supply.",
   "{a} of {b} MW can be restored in {c} operations.",
   "{a} MW unserved, {b} pu, loading {c} %, losses {d} MW, {e} limits broken.",
-  "{a} reactive output is {b}, above its limit of {c}",
-  "{a} reactive output is {b}, below its limit of {c}",
+  "To relieve what the fault left: {a}.",
+  "For more relief, run operations with allow_shedding=true.",
   "economic dispatch",
   "isolate the fault",
   "restore supply",
@@ -83,11 +91,27 @@ const SENTENCES = [
   "{a} branches are unrated, so their loading is unknown",
   "limits that were already broken, and are no worse: {a}",
   "step {a} ({b}) is not safe",
-  "{a} loading is {b} %, above its limit of {c} %",
+  "{a} MW is still without supply; still broken: {b}",
+  "still broken: {a}",
 ].map((text) => {
   const pattern = text.replace(/[().]/g, "\\$&").replace(/\{(\w)\}/g, "(?<$1>.+?)");
   return [new RegExp(`^${pattern}$`), text];
 });
+
+/** One of the gate's broken limits, alone or in a list. */
+const LIMIT =
+  /(\w+:\d+) ([a-z ]+) is (\S+ (\S+)), (above|below) its limit of (\S+ \4)(, | and (\d+) more|\.$)?/g;
+
+function limit(_whole, id, reading, value, _unit, side, bound, after, count) {
+  const what = READINGS[reading] ? t(READINGS[reading]) : reading;
+  const values = { id, what, value, limit: bound };
+  const said =
+    side === "above"
+      ? t("{id} {what} is {value}, above its limit of {limit}", values)
+      : t("{id} {what} is {value}, below its limit of {limit}", values);
+  if (count) return `${said}；${t("and {count} more", { count })}`;
+  return said + (after === "." ? "。" : after ? "；" : "");
+}
 
 const named = (names) => (key) => (Object.hasOwn(names, key) ? t(names[key]) : key);
 export const kindName = named(KINDS);
@@ -127,18 +151,19 @@ export function clock(time) {
 }
 
 export function sentence(english) {
-  for (const [pattern, text] of isChinese() ? SENTENCES : []) {
+  if (!isChinese()) return english;
+  for (const [pattern, text] of SENTENCES) {
     const found = pattern.exec(english);
     if (!found) continue;
     const parts = Object.entries(found.groups ?? {}).map(([key, part]) => [key, sentence(part)]);
     return t(text, Object.fromEntries(parts));
   }
-  return english;
+  return english.replace(LIMIT, limit);
 }
 
 /** A result's own Chinese if it has any, and otherwise those of its sentences that have twins. */
 export const summaryOf = ({ summary, summary_zh }) =>
-  (isChinese() && summary_zh) || summary.split(/(?<=\.) /).map(sentence).join(" ");
+  (isChinese() && summary_zh) || summary.split(/(?<=\.)( |\n)/).map(sentence).join("");
 
 export function change(asked) {
   const { field, value } = asked;
