@@ -1,5 +1,6 @@
 """Results as rows, for `--csv`."""
 
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,10 +17,21 @@ CsvFile = Annotated[
 _ORDER = ("step", "agent", "operation", "element", "index", "name", "field", "value")
 
 
-def require_writable(path: Path | None) -> None:
+def require_writable(path: Path | None, suffix: str = ".csv", *others: str) -> None:
     """For before a run, which a bad path must not leave done and unreported."""
-    if path and (path.suffix.lower() != ".csv" or path.is_dir() or not path.parent.is_dir()):
-        raise InputError(f"Cannot write {path}. Name a .csv file in a folder that exists.")
+    if not path:
+        return
+    try:
+        if (
+            path.suffix.lower() not in (suffix, *others)
+            or path.is_dir()
+            or not path.parent.is_dir()
+        ):
+            raise InputError(f"Cannot write {path}. Name a {suffix} file in a folder that exists.")
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            Path(folder, path.name).touch()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
 def write_rows(path: Path | None, rows: list[Row], columns: Iterable[str] = ()) -> None:
