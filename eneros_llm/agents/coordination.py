@@ -50,12 +50,12 @@ class CoordinationAgent(Agent):
 
 
 def _hand_to_operator(ctx: AgentContext, failed: dict[str, Any]) -> Outcome:
-    unserved_mw = sum(ctx.snapshot.unserved.values())
+    unserved_mw = ctx.snapshot.unserved_mw
     amiss = [f"{unserved_mw:.3f} MW is without supply"] * bool(unserved_mw)
     amiss += [str(violation) for violation in ctx.snapshot.violations[:1]]
     return Outcome.escalate(
         f"An operator must take over: {', and '.join([' and '.join(failed) + ' failed', *amiss])}.",
-        {"failed": [*failed], "unserved_mw": round(unserved_mw, 9)},
+        {"failed": [*failed], "unserved_mw": unserved_mw},
     )
 
 

@@ -50,6 +50,7 @@ class Margins(Value):
     """The grid at a glance. A figure is None where nothing live, solved or rated gives one."""
 
     unserved_mw: float
+    """Cut off or shed."""
     min_vm_pu: float | None
     max_vm_pu: float | None
     max_loading_percent: float | None

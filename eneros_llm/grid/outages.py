@@ -105,7 +105,7 @@ class OutageStudy:
         for rows, found in self._quick.solve(contingencies) if self._quick else ():
             readings[rows], solved[rows] = found, True
         dead = np.isnan(readings[:, limits.blocks["bus", "vm_pu"]])
-        unserved_mw = np.round(dead @ grid.bus_demand_mw, 9)
+        unserved_mw = np.round(dead @ grid.bus_demand_mw + sum(grid.shed.values()), 9)
         for row in np.flatnonzero(~solved).tolist():
             after = without(grid, contingencies[row])
             readings[row], solved[row] = after.flow.readings, after.flow.converged

@@ -23,6 +23,8 @@ from eneros_llm.grid.topology import Topology
 from eneros_llm.grid.wiring import switching
 from eneros_llm.pacing import give_way, off_the_loop
 
+_SHEDDING = ("scaling", "in_service")
+
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
@@ -204,12 +206,34 @@ class Snapshot:
                 by_bus[network.bus_row[network.bus_of[load]]] += self._drawn(load) - earlier[load]
         return by_bus
 
+    @lazy
+    def shed(self) -> dict[Ref, float]:
+        """The MW that each load lacks, by being scaled down or switched off since the file."""
+        if self.origin and not any(ref.element == "load" for ref, _ in self.moved):
+            return self.origin.shed
+        cell = self.network.cell
+        moved = {r for r, f in self.values if f in _SHEDDING and r.element == "load"}
+        lacking = {
+            load: self.value(load, "p_mw", 0) * cell(load, "scaling") - self._drawn(load)
+            for load in sorted(moved)
+            if cell(load, "in_service") and self.value(load, "p_mw", 0) > 0
+        }
+        return {load: mw for load, mw in lacking.items() if mw > 1e-9}
+
     @property
     def unserved_mw(self) -> float:
+        """Cut off or shed."""
         flow, buses = self.flow, self.network.limits.blocks["bus", "vm_pu"]
-        if not flow.converged:
-            return round(sum(self.unserved.values()), 9)
-        return round(float(self.bus_demand_mw[np.isnan(flow.readings[buses])].sum()), 9)
+        if flow.converged:
+            cut_off = float(self.bus_demand_mw[np.isnan(flow.readings[buses])].sum())
+        else:
+            cut_off = sum(self.unserved.values())
+        return round(cut_off + sum(self.shed.values()), 9)
+
+    @property
+    def asked_mw(self) -> float:
+        """What all the consumers would draw, were none cut off or shed."""
+        return float(self.bus_demand_mw.sum()) + sum(self.shed.values())
 
     def _drawn(self, load: Ref) -> float:
         p_mw: float = self.value(load, "p_mw", 0) * self.value(load, "scaling", 1)

@@ -44,7 +44,7 @@ class Outlook:
         units = [unit for unit in units_of(grid) if unit.running]
         more_load, more_renewable = load - load_mw(grid), renewable - renewable_mw(grid)
         changes = [
-            *_scaled_loads(grid, load / (load_mw(grid) or math.inf)) * bool(more_load),
+            *scaled_loads(grid, load / (load_mw(grid) or math.inf)) * bool(more_load),
             *_shared_renewables(grid, units, more_renewable),
             *_followers(units, more_load - more_renewable),
         ]
@@ -71,7 +71,8 @@ def _loads(grid: Snapshot) -> list[Ref]:
     return [ref for ref in grid.network.demand_mw if ref.element == "load"]
 
 
-def _scaled_loads(grid: Snapshot, factor: float) -> list[Change]:
+def scaled_loads(grid: Snapshot, factor: float) -> list[Change]:
+    """Customers who want more or less. A lower `scaling` would be shedding."""
     return [
         Change.of(ref, field, grid.value(ref, field, 0) * factor)
         for ref in _loads(grid)

@@ -3,7 +3,6 @@
 from eneros_llm.domain import Score
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning.costs import cost_per_hour
-from eneros_llm.planning.shedding import shed_mw
 from eneros_llm.planning.units import units_of
 
 
@@ -16,14 +15,9 @@ def hourly_score(grid: Snapshot, price: float | None) -> Score:
     return Score(
         cost=cost,
         curtailed_mwh=sum(max(u.max_mw - u.p_mw, 0) for u in units if u.kind == "renewable"),
-        not_served_mwh=not_served_mw(grid),
+        not_served_mwh=sum(max(mw, 0) for mw in (*grid.unserved.values(), *grid.shed.values())),
         violation_minutes=60 * bool(grid.violations or not grid.flow.converged),
     )
-
-
-def not_served_mw(grid: Snapshot) -> float:
-    """Cut off or shed."""
-    return sum(max(mw, 0) for mw in (*grid.unserved.values(), *shed_mw(grid).values()))
 
 
 def accrued(total: Score, rate: Score, hours: float) -> Score:

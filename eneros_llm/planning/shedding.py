@@ -38,14 +38,8 @@ def sheddable_mw(grid: Snapshot) -> dict[Ref, float]:
 
 
 def shed_mw(grid: Snapshot) -> dict[Ref, float]:
-    """What each load on a live bus lacks, by being scaled down or switched off since the file."""
-    cell = grid.network.cell
-    return {
-        ref: mw
-        for ref in _loads(grid)
-        if cell(ref, "in_service")
-        and (mw := grid.value(ref, "p_mw", 0) * cell(ref, "scaling") - grid.demand_mw[ref]) > 1e-9
-    }
+    """Of `grid.shed`, what could be picked up: on a live bus, and neither tagged nor stuck."""
+    return {ref: grid.shed[ref] for ref in _loads(grid) if ref in grid.shed}
 
 
 def plan_shedding(grid: Snapshot, settings: Settings, mw: float | None = None) -> Rebalanced:

@@ -116,7 +116,7 @@ def grid_totals(ctx: ToolContext) -> Totals:
         solved = (flow.table(table).get("p_mw", pd.Series(dtype=float)).sum() for table in tables)
         return float(sum(solved)) if flow.converged else None
 
-    demand_mw, unserved_mw = sum(grid.demand_mw.values()), grid.margins.unserved_mw
+    demand_mw, unserved_mw = grid.asked_mw, grid.unserved_mw
     generation_mw, infeed_mw = output_mw("gen", "sgen"), output_mw("ext_grid")
     counts = {
         kind: len(grid.table(kind))
@@ -153,11 +153,12 @@ def list_elements(
     ctx: ToolContext, which: Literal["open", "without_supply", "tagged", "feeders"]
 ) -> Listing:
     """List the open switches, the loads without supply, what is tagged or stuck, or the feeders."""
-    grid, unserved = ctx.snapshot, power(ctx.snapshot.margins.unserved_mw)
+    grid, unserved = ctx.snapshot, power(ctx.snapshot.unserved_mw)
+    off = [*(grid.unserved | grid.shed)]
     heads = [feeder.heads[0] for feeder in grid.topology.feeders]
     english, chinese, found = {
         "open": ("Open", "处于断开状态的设备", sorted(grid.topology.open)),
-        "without_supply": (f"Without supply, {unserved}", f"失电 {unserved}", [*grid.unserved]),
+        "without_supply": (f"Without supply, {unserved}", f"失电 {unserved}", off),
         "tagged": ("Tagged or stuck", "挂牌或拒动的设备", sorted(grid.locked)),
         "feeders": ("Feeders, by first line", "馈线（按首段线路）", heads),
     }[which]

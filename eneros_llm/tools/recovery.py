@@ -100,7 +100,7 @@ def return_to_normal(ctx: ToolContext) -> ReturnPlan:
         kept={device: _worded(why)[0] for device, why in plan.kept.items()},
         interrupted=tuple(interrupted),
         interrupted_mw=interrupted_mw,
-        unserved_mw=round(sum(grid.apply(plan.changes).unserved.values()), 9),
+        unserved_mw=grid.apply(plan.changes).unserved_mw,
     )
 
 

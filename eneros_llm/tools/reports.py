@@ -31,7 +31,7 @@ def flow_report(grid: Snapshot) -> FlowReport:
         summary=summary,
         converged=flow.converged,
         losses_mw=flow.losses_mw if flow.converged else None,
-        served_mw=round(float(grid.bus_demand_mw.sum()) - margins.unserved_mw, 9),
+        served_mw=round(grid.asked_mw - margins.unserved_mw, 9),
         most_loaded=limits.most_loaded(flow.readings),
         unrated_branches=len(limits.unrated),
         violations=tuple(violations),

@@ -9,7 +9,6 @@ from pydantic import Field
 import eneros_llm.tools.chinese as chinese
 from eneros_llm.domain import PROTECTION, AuditEntry, Change, Ref, Value, Violation, counted, listed
 from eneros_llm.grid import Snapshot
-from eneros_llm.planning.scoring import not_served_mw
 from eneros_llm.tools.context import AUDIT_ENTRIES
 from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.remedies import standing
@@ -104,7 +103,7 @@ def _happened(shift: list[AuditEntry]) -> Happened:
 
 def _standing(grid: Snapshot, approvals: tuple[str, ...]) -> Standing:
     return Standing(
-        unserved_mw=round(not_served_mw(grid), 9),
+        unserved_mw=grid.unserved_mw,
         violations=standing(grid)[:_MOST_LISTED],
         faulted=tuple(sorted(grid.faulted | grid.status.lost_units)),
         stuck=tuple(sorted(grid.status.stuck)),

@@ -71,13 +71,13 @@ def check_constraints(ctx: ToolContext) -> ConstraintReport:
     findings = [listed(same, most) for same in by_rule.values()] or ["No known limit is broken"]
     if unrated:
         findings.append(f"{len(unrated)} branches are unrated and could not be checked")
-    if grid.unserved:
-        findings.append(f"{grid.margins.unserved_mw:.3f} MW is without supply")
+    if grid.unserved_mw:
+        findings.append(f"{grid.unserved_mw:.3f} MW is without supply")
     return ConstraintReport(
         summary="; ".join(findings) + ".",
         converged=grid.flow.converged,
         violations=tuple(violations),
-        unserved_mw=grid.margins.unserved_mw,
+        unserved_mw=grid.unserved_mw,
         unrated=tuple(unrated),
     )
 

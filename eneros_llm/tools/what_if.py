@@ -8,6 +8,7 @@ from pydantic import Field
 import eneros_llm.tools.chinese as chinese
 from eneros_llm.domain import Change, Margins, Proposal, Proposer, Ref, Violation, listed
 from eneros_llm.gate.judge import judge
+from eneros_llm.planning.outlook import scaled_loads
 from eneros_llm.tools.commands import Action, How, Unit, setting, switchings, transferring
 from eneros_llm.tools.elements import Elements, ElementState, element_state
 from eneros_llm.tools.registry import ToolContext, tool
@@ -66,10 +67,7 @@ def what_if_set(
 def what_if_demand(ctx: ToolContext, how: Literal["up", "down"], percent: float) -> WhatIf:
     """Simulate only: what if all load went up or down by a percentage?"""
     signed = abs(percent) if how == "up" else -min(abs(percent), 100)
-    changes = [
-        Change.of(Ref("load", index), "scaling", scaling * (1 + signed / 100))
-        for index, scaling in ctx.snapshot.table("load").scaling.items()
-    ]
+    changes = scaled_loads(ctx.snapshot, 1 + signed / 100)
     return _simulated(
         ctx, changes, f"all load changes by {signed:+g} %", f"全部负荷变化 {signed:+g} %"
     )

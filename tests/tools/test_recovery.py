@@ -148,3 +148,20 @@ def test_a_repaired_unit_starts_at_the_voltage_that_its_bus_has_now(open_site):
     site.repair("gen:1")
     site.run("recover")
     assert site.export().gen.in_service.all()
+
+
+def test_load_that_is_shed_counts_as_unserved_wherever_that_is_told(open_site):
+    site = open_site(ring())
+    off = [change("load:0", "scaling", 0.25), change("load:5", "in_service", False)]
+    card = site.act(off, allow_outage=True).pending
+    assert [card.verdict.margins[n].unserved_mw for n in (0, -1)] == [0, 1.75]
+    site.approve(card.id)
+    for tool in ("load_flow", "check_constraints", "grid_totals"):
+        assert site.call(tool).unserved_mw == 1.75
+    assert (site.call("load_flow").served_mw, site.call("grid_totals").demand_mw) == (4.25, 6)
+    assert site.call("list_elements", which="without_supply").elements == (("load", 0), ("load", 5))
+    assert site.call("contingency_analysis", outages=["line:0"]).outages[0].unserved_mw == 4
+    assert site.call("what_if_demand", how="down", percent=20).after.unserved_mw == 1.4
+    healed = site.run("fdir", {"fault": "line:0"})
+    assert healed.reports["restore"]["restored_mw"] == 2.25
+    assert healed.reports["verify"]["unserved_mw"] == 1.75

@@ -156,6 +156,8 @@ def _standing(grid: Snapshot, frame: Frame) -> Iterator[tuple[str, list[str]]]:
     """What the run leaves to whoever comes next."""
     if grid.unserved:
         yield "Without supply", [f"{grid.label(r)} {mw:.3f} MW" for r, mw in grid.unserved.items()]
+    if grid.shed:
+        yield "Shed", [f"{grid.label(r)} {mw:.3f} MW" for r, mw in grid.shed.items()]
     if frame.failure:
         yield "No solution", [frame.failure]
     if frame.violations:
