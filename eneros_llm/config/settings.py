@@ -10,8 +10,7 @@ from pydantic import Field, model_validator
 
 from eneros_llm.config.agents import AgentSettings, Appointment, QuotaSettings
 from eneros_llm.config.cluster import ClusterSettings
-from eneros_llm.config.dispatch import DispatchSettings
-from eneros_llm.config.power import RestorationSettings, SafetySettings
+from eneros_llm.config.power import DispatchSettings, RestorationSettings, SafetySettings
 from eneros_llm.domain import InputError, Value, validated
 
 MAX_CONFIG_BYTES = 1 << 20

@@ -3,11 +3,9 @@
 from eneros_llm.grid.checking import check_grid, short_check
 from eneros_llm.grid.exporting import save_grid, write_csv
 from eneros_llm.grid.findings import Finding
-from eneros_llm.grid.flow import Flow
 from eneros_llm.grid.foresight import after_fault
 from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.loading import GridSource, from_text, is_named, load_grid, to_text
-from eneros_llm.grid.location import Location
 from eneros_llm.grid.network import Network
 from eneros_llm.grid.outages import (
     Aftermath,
@@ -34,11 +32,9 @@ __all__ = [
     "Contingency",
     "Finding",
     "Floats",
-    "Flow",
     "GridSource",
     "History",
     "Link",
-    "Location",
     "Network",
     "OutageStudy",
     "Playback",

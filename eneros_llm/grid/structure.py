@@ -21,9 +21,8 @@ from eneros_llm.grid.schema import (
     columns_of,
     kind_of,
 )
-from eneros_llm.grid.tables import ELEMENTS, SWITCHED, TERMINALS, numbers
+from eneros_llm.grid.tables import ELEMENTS, LARGEST_ID, SWITCHED, TERMINALS, numbers
 
-_LARGEST_ID = 2**53
 _SHOWN = 3
 _RATINGS = re.compile(r"max_i_ka|in_ka|rating_mva|sn_(\wv_)?mva|df|parallel")
 _LEAST_RATING = 1e-9
@@ -110,8 +109,8 @@ def _ids(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name in ELEMENTS:
         if not len(ids := net[name].index):
             continue
-        if ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() > _LARGEST_ID:
-            odd = [i for i in ids if not (isinstance(i, int) and 0 <= i <= _LARGEST_ID)] or ids
+        if ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() > LARGEST_ID:
+            odd = [i for i in ids if not (isinstance(i, int) and 0 <= i <= LARGEST_ID)] or ids
             yield _error("ids", name, f"has the id {odd[0]!r:.40}", "Use whole numbers from 0")
             continue
         for twice in ids[ids.duplicated()].unique():

@@ -28,6 +28,12 @@ DEMAND = {
 GENERATION = ("gen", "sgen", "storage", "asymmetric_sgen")
 AT_A_BUS = (*DEMAND, *GENERATION, "ext_grid", "shunt", "svc", "ssc")
 ELEMENTS = ("bus", "switch", *TERMINALS, *AT_A_BUS, "dcline")
+FAULTABLE = ("line", "trafo", "trafo3w", "impedance", "bus")
+
+LARGEST_ID = 2**53
+"""Beyond it, a float or a browser cannot tell ids apart."""
+MOST_COST_TERMS = 10
+"""Of a polynomial in `poly_cost`, whose own columns end at the square."""
 
 
 def numbers(table: pd.DataFrame, column: str, default: Any = np.nan) -> Floats:

@@ -9,9 +9,9 @@ import numpy as np
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Network, Snapshot
+from eneros_llm.grid.tables import MOST_COST_TERMS
 
 _UNITS = {"p_mw": ("p", "mw"), "q_mvar": ("q", "mvar")}
-_MOST_TERMS = 10
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _costs(network: Network) -> dict[tuple[Ref, str], Cost]:
     costs: dict[tuple[Ref, str], Cost] = {}
     for row in network.filed.poly_cost.fillna(0).to_dict("records"):
         for field, (power, unit) in _UNITS.items():
-            per = ["", f"_per_{unit}", *(f"_per_{unit}{n}" for n in range(2, _MOST_TERMS))]
+            per = ["", f"_per_{unit}", *(f"_per_{unit}{n}" for n in range(2, MOST_COST_TERMS))]
             terms = [float(row.get(f"c{power}{n}_eur{end}", 0)) for n, end in enumerate(per)]
             if field == "p_mw" or any(terms):
                 trimmed = tuple(np.trim_zeros(terms, "b"))

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from eneros_llm.config import Settings
 from eneros_llm.domain import InputError, Ref, Value, listed
 from eneros_llm.grid import Snapshot, after_fault
+from eneros_llm.grid.tables import FAULTABLE
 from eneros_llm.planning.isolation import plan_isolation
 from eneros_llm.planning.restoration import plan_restoration
 
 MAX_FAULTS = 20_000
-_FAULTABLE = ("line", "trafo", "trafo3w", "impedance", "bus")
 
 
 class FaultResult(Value):
@@ -27,8 +27,8 @@ def list_faults(grid: Snapshot, elements: Sequence[Ref]) -> list[Ref]:
     """No elements means every live line."""
     for element in elements:
         grid.network.require(element)
-        if element.element not in _FAULTABLE:
-            raise InputError(f"{element} cannot be swept. Name one of: {listed(_FAULTABLE)}.")
+        if element.element not in FAULTABLE:
+            raise InputError(f"{element} cannot be swept. Name one of: {listed(FAULTABLE)}.")
     faults = [*dict.fromkeys(elements)] or sorted(
         node for node in grid.topology.live if node.element == "line"
     )

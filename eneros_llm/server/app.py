@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import APIRouter, FastAPI
 from fastapi.responses import PlainTextResponse
 
-from eneros_llm.server import commands, page, queries, streams, tags, views
+from eneros_llm.server import commands, page, queries, streams, views
 from eneros_llm.server.errors import EXPECTED, Problem, handle
 from eneros_llm.server.guard import Guard
 from eneros_llm.server.tenants import Tenants
@@ -34,7 +34,7 @@ def create_app(tenants: Tenants, tokens: Tokens, hosts: Iterable[str] = ()) -> F
     )
     app.add_middleware(Guard, tenants=tenants, tokens=tokens, hosts=hosts)
     api = APIRouter(prefix="/api", responses=_PROBLEMS)
-    for routes in (queries, commands, streams, tags, views):
+    for routes in (queries, commands, streams, views):
         api.include_router(routes.router)
     app.include_router(api)
     app.include_router(page.router)

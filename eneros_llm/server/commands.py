@@ -1,13 +1,13 @@
-"""The routes that act: runs, approvals, faults and repairs."""
+"""The routes that act: runs, approvals, faults, repairs and tags."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Path, Response
 from pydantic import BaseModel, Field, StrictBool
 
-from eneros_llm.domain import Pending, Ref, Run, Value
+from eneros_llm.domain import Pending, Ref, Run, Tag, Value
 from eneros_llm.server.access import Caller, Id, Key
 from eneros_llm.server.work import Line
 
@@ -42,7 +42,17 @@ class Repairs(Value):
     repaired: list[Ref]
 
 
-async def carried_out(
+class Hanging(Value):
+    element: str = Field(examples=["line:1"])
+    reason: str = Field(max_length=1000, examples=["Crew on site"])
+
+
+class Tags(Value):
+    tags: list[Tag]
+    """All that hang now."""
+
+
+async def _carried_out(
     caller: Caller, key: Key, line: Line, command: Callable[[], BaseModel]
 ) -> Response:
     answer = await caller.at.work.command(line, key, command)
@@ -53,7 +63,7 @@ async def carried_out(
 async def start_run(start: Start, caller: Caller, key: Key) -> Response:
     """Run a workflow until it ends or waits for an approval. `act` proposes changes."""
     command = partial(caller.at.reception.start, start.workflow, start.input)
-    return await carried_out(caller, key, "act" if start.workflow == "act" else "other", command)
+    return await _carried_out(caller, key, "act" if start.workflow == "act" else "other", command)
 
 
 @router.get("/runs/{id}")
@@ -72,7 +82,7 @@ def list_approvals(caller: Caller) -> list[Pending]:
 async def answer_approval(id: Id, answer: Answer, caller: Caller, key: Key) -> Response:
     """Approve or decline one permit, and go on with its run."""
     give = caller.site.approve if answer.approve else caller.site.decline
-    return await carried_out(caller, key, "other", partial(give, id))
+    return await _carried_out(caller, key, "other", partial(give, id))
 
 
 @router.post("/faults", response_model=Trips)
@@ -82,7 +92,7 @@ async def simulate_fault(fault: Fault, caller: Caller, key: Key) -> Response:
     def command() -> Trips:
         return Trips(tripped=caller.site.fault(fault.element, stuck=fault.stuck))
 
-    return await carried_out(caller, key, "other", command)
+    return await _carried_out(caller, key, "other", command)
 
 
 @router.post("/repairs", response_model=Repairs)
@@ -93,4 +103,28 @@ async def report_repair(repair: Repair, caller: Caller, key: Key) -> Response:
         caller.site.repair(*repair.elements)
         return Repairs(repaired=[*map(Ref.parse, repair.elements)])
 
-    return await carried_out(caller, key, "other", command)
+    return await _carried_out(caller, key, "other", command)
+
+
+@router.post("/tags", response_model=Tags)
+async def hang_tag(tag: Hanging, caller: Caller, key: Key) -> Response:
+    """A tagged device does not move, and a tagged line's or bus's zone is not energised."""
+
+    def command() -> Tags:
+        caller.site.tag(tag.element, tag.reason)
+        return Tags(tags=caller.site.tags())
+
+    return await _carried_out(caller, key, "other", command)
+
+
+@router.delete("/tags/{id}", response_model=Tags)
+async def lift_tags(
+    id: Annotated[str, Path(examples=["line:1"])], caller: Caller, key: Key
+) -> Response:
+    """Lift all of an element's tags."""
+
+    def command() -> Tags:
+        caller.site.untag(id)
+        return Tags(tags=caller.site.tags())
+
+    return await _carried_out(caller, key, "other", command)

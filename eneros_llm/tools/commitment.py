@@ -17,15 +17,8 @@ from eneros_llm.planning.scheduling.problem import NoScheduleError
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
 from eneros_llm.tools.outlook import ahead
 from eneros_llm.tools.registry import ToolContext, tool
-from eneros_llm.tools.schedule_words import (
-    Sentence,
-    describe_assumptions,
-    describe_shortfalls,
-    mw,
-    refusal,
-    told,
-)
-from eneros_llm.tools.vocabulary import Told, zh, zh_listed
+from eneros_llm.tools.schedule_words import describe_assumptions, describe_shortfalls, mw, refusal
+from eneros_llm.tools.vocabulary import Sentence, Told, told, zh, zh_listed
 
 _HOURS = 24
 _MOST_HOURS = 168

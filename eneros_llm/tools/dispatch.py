@@ -21,15 +21,13 @@ from eneros_llm.tools.outlook import ahead
 from eneros_llm.tools.registry import Plan, Tool, ToolContext, tool
 from eneros_llm.tools.reserve import query_reserve
 from eneros_llm.tools.schedule_words import (
-    Sentence,
     describe_assumptions,
     describe_limits,
     describe_shortfalls,
     mw,
     refusal,
-    told,
 )
-from eneros_llm.tools.vocabulary import Told, zh, zh_listed
+from eneros_llm.tools.vocabulary import Sentence, Told, told, zh, zh_listed
 
 _NAMED = 4
 

@@ -105,11 +105,7 @@ def _reasons(asset: AssetHealth) -> list[tuple[str, str]]:
             f"hot spot {hot_c:.0f} °C, ageing at {rate:.2g} of the normal rate",
             f"热点温度 {hot_c:.0f} °C，相对老化率 {rate:.2g}",
         ),
-        "operations": (_counted(asset.operations, "operation"), f"操作{asset.operations}次"),
-        "incidents": (_counted(asset.incidents, "incident"), f"故障记录{asset.incidents}起"),
+        "operations": (counted(asset.operations, "operation"), f"操作{asset.operations}次"),
+        "incidents": (counted(asset.incidents, "incident"), f"故障记录{asset.incidents}起"),
     }
     return [worded[why] for why in sorted(asset.points, key=lambda why: -asset.points[why])]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

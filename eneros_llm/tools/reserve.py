@@ -10,8 +10,8 @@ from eneros_llm.domain import Ref, Value, listed
 from eneros_llm.planning.scheduling.fleet import running_units
 from eneros_llm.planning.scheduling.reserve import IslandReserve, island_reserves, reserve_of
 from eneros_llm.tools.registry import ToolContext, tool
-from eneros_llm.tools.schedule_words import Sentence, mw, told
-from eneros_llm.tools.vocabulary import Told, zh, zh_listed
+from eneros_llm.tools.schedule_words import mw
+from eneros_llm.tools.vocabulary import Sentence, Told, told, zh, zh_listed
 
 _NAMED = 3
 _SHOWN_MW = 5e-4

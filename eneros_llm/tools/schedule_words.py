@@ -1,14 +1,12 @@
 """Sentences that the dispatch and trading tools share, each in English and in Chinese."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from eneros_llm.domain import Ref, Violation, listed
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning.scheduling.problem import NoScheduleError, Problem
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
-from eneros_llm.tools.vocabulary import zh, zh_listed
-
-Sentence = tuple[str, str]
+from eneros_llm.tools.vocabulary import Sentence, zh, zh_listed
 
 _MISSES = {
     "supply": ("Generation is {} short of the demand", "发电出力比需求少 {}"),
@@ -24,11 +22,6 @@ _LIMITS = {
     "minimum times": ("minimum up and down times", "最小开停机时间"),
     "sharing": ("the way in which the slacks share load", "各平衡机的出力分配"),
 }
-
-
-def told(sentences: Iterable[Sentence]) -> dict[str, str]:
-    english, chinese = zip(*sentences, strict=True)
-    return {"summary": " ".join(english), "summary_zh": "".join(chinese)}
 
 
 def mw(p_mw: float) -> str:

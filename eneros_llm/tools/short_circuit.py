@@ -10,9 +10,7 @@ from eneros_llm.grid import Snapshot
 from eneros_llm.grid.short_circuit import FaultKind, FaultLevel, Gap, Study, study_short_circuits
 from eneros_llm.grid.short_circuit.data import Case
 from eneros_llm.tools.registry import Tool, ToolContext, tool
-from eneros_llm.tools.vocabulary import Told, zh, zh_listed
-
-_Sentence = tuple[str, str]
+from eneros_llm.tools.vocabulary import Sentence, Told, zh, zh_listed
 
 _FAULTS = {
     "3ph": ("three-phase", "三相"),
@@ -74,7 +72,7 @@ def _bus_of(grid: Snapshot, element: Ref) -> Ref:
     return bus
 
 
-def _found(levels: list[FaultLevel], fault: FaultKind) -> Iterator[_Sentence]:
+def _found(levels: list[FaultLevel], fault: FaultKind) -> Iterator[Sentence]:
     if not levels:
         return
     top, (kind, kind_zh) = levels[0], _FAULTS[fault]
@@ -92,7 +90,7 @@ def _found(levels: list[FaultLevel], fault: FaultKind) -> Iterator[_Sentence]:
         yield f"The lowest is {ka:.3f} kA at {bus}.", f"最小短路电流为 {ka:.3f} kA（{zh(bus)}）。"
 
 
-def _lacking(study: Study, dead: tuple[Ref, ...]) -> Iterator[_Sentence]:
+def _lacking(study: Study, dead: tuple[Ref, ...]) -> Iterator[Sentence]:
     if dead:
         yield f"No infeed reaches {listed(dead, 3)}.", f"{zh_listed(dead, 3)}不带电，未计算。"
     if study.failure:
@@ -121,7 +119,7 @@ def _lacking(study: Study, dead: tuple[Ref, ...]) -> Iterator[_Sentence]:
         )
 
 
-def _assumed(grid: Snapshot, study: Study, infeeds: dict[Case, float]) -> Iterator[_Sentence]:
+def _assumed(grid: Snapshot, study: Study, infeeds: dict[Case, float]) -> Iterator[Sentence]:
     if not study.levels:
         return
     if infeeds and len(grid.network.filed.ext_grid):

@@ -16,14 +16,8 @@ from eneros_llm.planning.scheduling.problem import NoScheduleError
 from eneros_llm.tools.outlook import ahead
 from eneros_llm.tools.progress import progress
 from eneros_llm.tools.registry import Tool, ToolContext, tool
-from eneros_llm.tools.schedule_words import (
-    Sentence,
-    describe_assumptions,
-    describe_limits,
-    refusal,
-    told,
-)
-from eneros_llm.tools.vocabulary import Told, zh_listed
+from eneros_llm.tools.schedule_words import describe_assumptions, describe_limits, refusal
+from eneros_llm.tools.vocabulary import Sentence, Told, told, zh_listed
 
 _OUTLOOK_HOURS = 24
 _LEAST_MW = 1e-6

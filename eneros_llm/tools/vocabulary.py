@@ -8,6 +8,8 @@ from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Snapshot
 
 Language = Literal["en", "zh"]
+Sentence = tuple[str, str]
+"""In English, and in Chinese."""
 
 _WORDS = {
     "line": "line,ln,lin,l,cable,branch,circuit,线路,线,电缆,支路,联络线",
@@ -87,6 +89,12 @@ class Told(Value):
 
     summary: str
     summary_zh: str
+
+
+def told(sentences: Iterable[Sentence]) -> dict[str, str]:
+    """The fields of a `Told`."""
+    english, chinese = zip(*sentences, strict=True)
+    return {"summary": " ".join(english), "summary_zh": "".join(chinese)}
 
 
 def language_of(text: str) -> Language:

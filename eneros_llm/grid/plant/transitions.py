@@ -19,9 +19,9 @@ from eneros_llm.domain import (
 from eneros_llm.grid.network import Network
 from eneros_llm.grid.plant.protection import as_reported, protect
 from eneros_llm.grid.snapshot import Snapshot
+from eneros_llm.grid.tables import FAULTABLE
 from eneros_llm.grid.wiring import switching
 
-FAULTABLE = ("line", "trafo", "trafo3w", "impedance", "bus")
 _UNITS = ("gen", "sgen", "storage")
 
 

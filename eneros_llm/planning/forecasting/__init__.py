@@ -3,7 +3,6 @@
 from eneros_llm.planning.forecasting.learner import COVERAGE, Band
 from eneros_llm.planning.forecasting.prediction import (
     MAX_HORIZON_HOURS,
-    Forecast,
     Note,
     Series,
     ShortHistoryError,
@@ -15,7 +14,6 @@ __all__ = [
     "COVERAGE",
     "MAX_HORIZON_HOURS",
     "Band",
-    "Forecast",
     "Kind",
     "Note",
     "Series",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eneros_llm.config.dispatch import DispatchSettings
+from eneros_llm.config.power import DispatchSettings
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.planning.scheduling.fleet import store_of

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from eneros_llm.config.dispatch import DispatchSettings
+from eneros_llm.config.power import DispatchSettings
 from eneros_llm.grid import Floats
 from eneros_llm.grid.quiet import quietly
 from eneros_llm.pacing import excused, give_way

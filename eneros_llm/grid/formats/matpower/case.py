@@ -8,7 +8,7 @@ import pandas as pd
 
 from eneros_llm.domain import InputError
 from eneros_llm.grid.formats.matpower import columns
-from eneros_llm.grid.tables import Floats
+from eneros_llm.grid.tables import LARGEST_ID, Floats
 
 _NEEDED = ("baseMVA", "bus", "gen", "branch")
 _READ = {*_NEEDED, "gencost", "dcline"}
@@ -17,7 +17,6 @@ _EXTENSIONS = {"reserves", "if", "softlims"}
 _MAY_BE_OPEN = {"VMAX", "VMIN", "QMAX", "QMIN", "PMAX", "PMIN", "MBASE", "ANGMIN", "ANGMAX"}
 _MAY_BE_OPEN |= {"RATE_A", "RATE_B", "RATE_C", "QMINF", "QMAXF", "QMINT", "QMAXT"}
 _MAY_BE_OPEN |= set(columns.GEN[10:])
-_LARGEST_ID = 2**53
 _LEAST_RATING_MVA = 1e-9
 
 
@@ -83,7 +82,7 @@ class Case:
 
     def _check(self) -> None:
         bus, branch, ids = self.bus, self.branch, self.bus.BUS_I
-        whole = (ids % 1 == 0) & ids.between(0, _LARGEST_ID)
+        whole = (ids % 1 == 0) & ids.between(0, LARGEST_ID)
         _refuse("bus", ids, ~whole, "Give it a positive whole number")
         _refuse("bus", ids, ids.duplicated(), "An earlier row has that number: renumber one")
         _refuse("bus", bus.BUS_TYPE, ~bus.BUS_TYPE.isin([1, 2, 3, 4]), "Set it to 1, 2, 3 or 4")

@@ -10,9 +10,8 @@ from eneros_llm.domain import InputError
 from eneros_llm.grid.findings import remark
 from eneros_llm.grid.formats.building import fill
 from eneros_llm.grid.formats.matpower.columns import PIECEWISE, POLYNOMIAL
-from eneros_llm.grid.tables import Floats
+from eneros_llm.grid.tables import MOST_COST_TERMS, Floats
 
-_MOST_TERMS = 10
 _UNITS = {"p": "mw", "q": "mvar"}
 
 
@@ -58,11 +57,11 @@ def _values(row: Floats, number: int) -> Floats:
     if len(row) < 4 or row[0] not in (PIECEWISE, POLYNOMIAL):
         raise InputError(f"row {number} of mpc.gencost has no model. Start it with 1 or 2")
     count = row[3] * (2 if row[0] == PIECEWISE else 1)
-    most = len(row) - 4 if row[0] == PIECEWISE else min(len(row) - 4, _MOST_TERMS)
+    most = len(row) - 4 if row[0] == PIECEWISE else min(len(row) - 4, MOST_COST_TERMS)
     if not (0 <= count <= most and row[3] % 1 == 0 and np.isfinite(row[: 4 + int(count)]).all()):
         raise InputError(
             f"row {number} of mpc.gencost has NCOST = {row[3]:g}. Follow it with that many finite "
-            f"points, or coefficients ({_MOST_TERMS} at most)"
+            f"points, or coefficients ({MOST_COST_TERMS} at most)"
         )
     return row[4 : 4 + int(count)]
 
