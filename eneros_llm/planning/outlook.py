@@ -24,6 +24,8 @@ class Outlook:
     renewable_low_mw: Floats
     from_history: bool
     """False where there is no history, so that present values stand for every step."""
+    unread: tuple[str, ...] = ()
+    """Why a history that the site names could not be used."""
 
     @classmethod
     def flat(

@@ -11,8 +11,9 @@ from eneros_llm.domain import AuditEntry, Case, Change, Ref, counted
 from eneros_llm.grid import Network
 from eneros_llm.memory import AgentMemory
 from eneros_llm.planning.health import AssetHealth, rank_assets
+from eneros_llm.planning.outlook import Outlook
 from eneros_llm.tools.mentions import read
-from eneros_llm.tools.outlook import behind
+from eneros_llm.tools.outlook import behind, describe_unread
 from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.vocabulary import Told, zh
 
@@ -32,7 +33,8 @@ class HealthReport(Told):
 @tool
 def assess_health(ctx: ToolContext, count: Annotated[int, Field(ge=1, le=100)] = 5) -> HealthReport:
     """Rank the assets that most need maintenance: by loading, ageing, operations and incidents."""
-    assets, hours = ranked_assets(ctx)
+    assets, past = ranked_assets(ctx)
+    hours = len(past.times) * past.step_hours * past.from_history
     grid, assets = ctx.snapshot, assets[:count]
     unrated = len(grid.network.limits.unrated)
     said = [(f"Over the last {hours:g} h, worst first:", f"按最近{hours:g}小时评估，由差到好：")]
@@ -46,6 +48,7 @@ def assess_health(ctx: ToolContext, count: Annotated[int, Field(ge=1, le=100)] =
         why, why_zh = zip(*_reasons(asset), strict=True)
         english = f"{rank}. {grid.label(asset.element)}: {', '.join(why)}."
         said += [(english, f"{rank}. {zh(asset.element, grid)}：{'，'.join(why_zh)}。")]
+    said += describe_unread(past)
     if not grid.flow.converged:
         said += [("The power flow has no solution now.", "当前潮流不收敛。")]
     if unrated:
@@ -61,15 +64,15 @@ def assess_health(ctx: ToolContext, count: Annotated[int, Field(ge=1, le=100)] =
     )
 
 
-def ranked_assets(ctx: ToolContext) -> tuple[list[AssetHealth], float]:
-    """All of them, and the hours of history that they were judged on."""
+def ranked_assets(ctx: ToolContext) -> tuple[list[AssetHealth], Outlook]:
+    """All of them, and the history that they were judged on."""
     grid, past, entries = ctx.snapshot, behind(ctx, _HOURS_BEHIND), ctx.audit()
     memory = ctx.memory.shared if isinstance(ctx.memory, AgentMemory) else ctx.memory
     recalled = Counter(r for case in memory.latest(_CASES_READ) for r in _named(case, grid.network))
     # A fault outside any run leaves no case, but its repair is in the audit.
     repaired = Counter(Ref.parse(e.detail["element"]) for e in entries if e.kind == "repaired")
     assets = rank_assets(grid, past, Counter(_operated(entries)), recalled | repaired)
-    return assets, len(past.times) * past.step_hours * past.from_history
+    return assets, past
 
 
 def _operated(entries: list[AuditEntry]) -> Iterator[Ref]:

@@ -13,6 +13,7 @@ RENEWABLES: tuple[Kind, ...] = ("solar", "wind", "other")
 class Histories(NamedTuple):
     series: list[Series]
     from_profiles: bool = False
+    unread: str = ""
 
 
 def histories(ctx: ToolContext, kinds: Sequence[Kind]) -> Histories:

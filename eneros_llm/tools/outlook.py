@@ -1,10 +1,8 @@
 """The hours ahead and the hours behind, for the tools that plan over time."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +17,7 @@ from eneros_llm.planning.outlook import Outlook
 from eneros_llm.planning.units import Unit, units_of
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.histories import RENEWABLES, Histories, histories
-
-log = logging.getLogger(__name__)
+from eneros_llm.tools.vocabulary import Sentence
 
 _Reading = Callable[[Series], Band]
 
@@ -58,13 +55,16 @@ def behind(ctx: ToolContext, hours: float) -> Outlook:
     return _filled(flat, ctx.snapshot, sources, lambda each: _measured(each, leads), present=-1)
 
 
+def describe_unread(outlook: Outlook) -> list[Sentence]:
+    return [(why, f"历史数据无法读取：{why}") for why in outlook.unread]
+
+
 def _sources(ctx: ToolContext, least_hours: float) -> _Sources:
     def usable(kinds: Sequence[Kind]) -> Histories:
         try:
             found = histories(ctx, kinds)
         except InputError as error:  # the grid must still be run, so present values stand in
-            _warn_once(str(error))
-            return Histories([])
+            return Histories([], unread=str(error))
         # Unless they are replayed, the grid stands at no moment of its profiles.
         placed = ctx.snapshot.status.time or not found.from_profiles
         long = all(span_hours(each.history) >= least_hours for each in found.series)
@@ -75,11 +75,6 @@ def _sources(ctx: ToolContext, least_hours: float) -> _Sources:
     return _Sources(usable(["load"]), usable(RENEWABLES))
 
 
-@lru_cache(16)
-def _warn_once(unread: str) -> None:
-    log.warning("%s Meanwhile plans keep to present values.", unread)
-
-
 def _measured(series: Series, leads_hours: Floats) -> Band:
     values = values_at(series.history, leads_hours)
     return Band(values, values, values)
@@ -88,7 +83,7 @@ def _measured(series: Series, leads_hours: Floats) -> Band:
 def _filled(
     flat: Outlook, grid: Snapshot, sources: _Sources, read: _Reading, present: int
 ) -> Outlook:
-    filled = flat
+    filled = replace(flat, unread=tuple(found.unread for found in sources if found.unread))
     for series in sources.load.series:
         load = _as_the_grids_load(read(series), series, flat.load_mw[present])
         filled = replace(filled, load_mw=load.value, load_high_mw=load.high, from_history=True)

@@ -13,7 +13,7 @@ from eneros_llm.planning.forecasting.sources import in_data
 from eneros_llm.planning.scheduling.bids import ROUNDS, Trade, flexible_units, plan_trade
 from eneros_llm.planning.scheduling.prices import Prices
 from eneros_llm.planning.scheduling.problem import NoScheduleError
-from eneros_llm.tools.outlook import ahead
+from eneros_llm.tools.outlook import ahead, describe_unread
 from eneros_llm.tools.progress import progress
 from eneros_llm.tools.registry import Tool, ToolContext, tool
 from eneros_llm.tools.schedule_words import describe_assumptions, describe_limits, refusal
@@ -96,6 +96,7 @@ def bid_report(
     bids, stores = tuple(_bids(trade)), tuple(_stores(trade))
     sentences = [*_figures(trade, bids), *_cutbacks(trade), *_caveats(trade, stores)]
     sentences += describe_assumptions(grid, trade.problem)
+    sentences += describe_unread(outlook)
     if not outlook.from_history:
         sentences.append(
             (

@@ -108,10 +108,10 @@ def test_a_dispatch_that_ignores_the_network_is_visibly_adjusted(open_site):
     assert "loading" in run.reasons[0]
 
 
-def test_an_unreadable_history_is_named_by_its_key_and_stops_no_agent(open_site, tmp_path, caplog):
+def test_an_unreadable_history_is_named_by_its_key_and_stops_no_agent(open_site, tmp_path):
     (tmp_path / "load.csv").write_text("no times here")
     reports = open_site(stock("case9"), '[data]\nload = "load.csv"').run("operations").reports
-    assert "[data] load in eneros.toml" in reports["load_forecast"]["summary"]
+    for step in ("load_forecast", "dispatch", "maintenance"):
+        assert "[data] load in eneros.toml" in reports[step]["summary"]
     assert reports["dispatch"]["commitment"]["feasible"]
     assert reports["maintenance"]["ranking"]
-    assert caplog.text.count("plans keep to present values") == 1
