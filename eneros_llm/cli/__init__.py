@@ -1,7 +1,11 @@
 """The terminal. Nothing heavy is imported until a command needs it."""
 
 from importlib import import_module
+from typing import Annotated
 
+import typer
+
+import eneros_llm
 from eneros_llm.cli.commands import app
 
 __all__ = ["app", "main"]
@@ -9,6 +13,21 @@ __all__ = ["app", "main"]
 # Each module registers its commands, in the order that --help shows them.
 for _module in ("runs", "up", "serving", "chat", "tools", "records", "files", "memory"):
     import_module(f"{__name__}.{_module}")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"eneros {eneros_llm.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -48,7 +48,9 @@ def check(
 def history(
     call: Call,
     file: Annotated[Path, typer.Argument(help="A .csv or .xlsx file.")],
-    quantity: Literal["load", "solar", "wind", "price"] = "load",
+    quantity: Annotated[
+        Literal["load", "solar", "wind", "price"], typer.Option(help="What the series is.")
+    ] = "load",
     column: Annotated[str | None, typer.Option(help="Its heading, if several could be.")] = None,
     sheet: Annotated[str | None, typer.Option(help="Its name, if several could be.")] = None,
     day_first: Annotated[
@@ -120,5 +122,6 @@ def init(call: Call, folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> 
     call.screen.say(f"Wrote {', '.join(files)} in {folder}. Next:")
     for line in (f"cd {shlex.quote(str(folder))}", "eneros check", "eneros tool load_flow"):
         call.screen.say(f"  {line}")
-    call.screen.say("  langgraph dev    # Studio; needs: pip install 'eneros_llm[studio]'")
+    studio = "LANGGRAPH_CLI_NO_ANALYTICS=1 langgraph dev"
+    call.screen.say(f'  {studio}    # Studio; needs: pip install "langgraph-cli[inmem]"')
     return Result({"folder": str(folder), "files": files})

@@ -23,6 +23,7 @@ from eneros_llm.domain import (
 
 Rows = Iterable[Sequence[object]]
 
+_LABEL = 9
 _COLOURS = {
     "accepted": "green",
     "completed": "green",
@@ -56,6 +57,7 @@ class Screen:
         self._lost_mw = 0.0
         self._unserved_mw = 0.0
         self._minute = ""
+        self._adjusted: set[str] = set()
 
     def say(self, text: object, style: str = "") -> None:
         self._console.print(_plain(text, style), soft_wrap=True)
@@ -87,6 +89,7 @@ class Screen:
                 given = " ".join(f"{key}={value}" for key, value in arguments.items())
                 self.say(f"  {agent} calls {tool} {given:.200}", "dim")
             case Judged(verdict=verdict):
+                self._adjusted = {*verdict.reasons} if verdict.adjustments else set()
                 lines = [verdict.decision, *verdict.reasons, *verdict.notes]
                 self._line("  gate", "\n".join(lines), _COLOURS.get(verdict.decision, "red"))
             case Operated(agent=agent, changes=changes, margins=margins):
@@ -137,16 +140,19 @@ class Screen:
             closing, colour = f"{closing}, but limits are still broken", "yellow"
         self.say(f"\n{closing}.", f"bold {colour}")
         if run.status != "awaiting_approval":
-            for reason in run.reasons[:3]:
+            for reason in [each for each in run.reasons if each not in self._adjusted][:3]:
                 self.say(f"  {reason}")
         if follow_up:
             self.say("Next, with the same --state, or else the same --grid and --fault:")
             self.say(f"  eneros run {follow_up}")
-        self._operations, self._lost_mw = 0, 0.0
+        self._operations, self._lost_mw, self._adjusted = 0, 0.0, set()
 
     def _line(self, label: str, text: object, style: str = "") -> None:
+        if not self._console.is_terminal:  # whole lines, for grep
+            self.say(f"{label:<{_LABEL}} {text}".replace("\n", "\n" + " " * (_LABEL + 1)))
+            return
         row = Table.grid(padding=(0, 1))
-        row.add_column(min_width=9, style="bold")
+        row.add_column(min_width=_LABEL, style="bold")
         row.add_column(overflow="fold")
         row.add_row(_plain(label), _plain(text, style))
         self._console.print(row)

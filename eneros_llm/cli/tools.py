@@ -44,7 +44,7 @@ def tools(call: Call) -> Result:
 def tool(
     call: Call,
     name: Annotated[str, typer.Argument(help="One of those that `eneros tools` lists.")],
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="KEY=VALUE")] = None,
     csv: CsvFile = None,
 ) -> Result:
     """Call a tool. Nothing changes: a planner's proposal is only shown."""

@@ -156,7 +156,8 @@ class Toolbox:
     def __getitem__(self, name: str) -> Tool:
         if name not in self._tools:
             raise NotFoundError(
-                f"No tool is called {name!r:.60}. {suggest(str(name), self._tools)}"
+                f"No tool is called {name!r:.60}. {suggest(str(name), self._tools)} "
+                "List your own under [site] tools in eneros.toml."
             )
         return self._tools[name]
 

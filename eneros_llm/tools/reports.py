@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from eneros_llm.domain import Margins, Ref, Violation, listed
+from eneros_llm.domain import Margins, Ref, Violation, counted, listed
 from eneros_llm.grid import Snapshot
 from eneros_llm.tools.vocabulary import zh, zh_listed
 
@@ -24,8 +24,9 @@ def flow_report(grid: Snapshot) -> FlowReport:
     if flow.failure:
         summary = f"No solution: {flow.failure}."
     else:
-        summary = f"{margins}, losses {flow.losses_mw:.3f} MW, {len(violations)} limits broken"
-        summary += f", {len(limits.unrated)} branches unrated." if limits.unrated else "."
+        broken, unrated = counted(len(violations), "limit"), len(limits.unrated)
+        summary = f"{margins}, losses {flow.losses_mw:.3f} MW, {broken} broken"
+        summary += f", {counted(unrated, 'branch', 'branches')} unrated." if unrated else "."
     return FlowReport(
         **vars(margins),
         summary=summary,

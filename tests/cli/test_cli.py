@@ -3,11 +3,12 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from importlib.metadata import version
 
 import pandapower as pp
 import pytest
 
-from grids import ring
+from grids import ring, ring_with_plant
 from models import SMALL_MODELS
 from terminal import eneros
 
@@ -164,3 +165,15 @@ def test_a_run_that_leaves_limits_broken_says_so_and_what_to_run_next():
     follow_up = shown.splitlines()[-1].removeprefix("  eneros ")
     assert "Completed." in eneros(f"{follow_up} --state kept --yes")
     assert eneros("tool load_flow --state kept --json")["violations"] == []
+
+
+def test_piped_lines_are_whole_and_an_adjustment_is_told_once():
+    pp.to_json(ring_with_plant(), "plant.json")
+    lines = eneros("act sgen:0 p_mw=500 --grid plant.json --yes").splitlines()
+    (told,) = [line for line in lines if "p_mw 500 ->" in line]
+    assert " limit" in told
+    assert [line for line in lines if line.endswith(" ")] == []
+
+
+def test_the_version_is_the_installed_one():
+    assert eneros("--version") == f"eneros {version('eneros_llm')}\n"

@@ -71,6 +71,7 @@ const SENTENCES = [
   "No load is without supply.",
   "{a} of {b} MW can be restored in {c} operations.",
   "{a} MW unserved, {b} pu, loading {c} %, losses {d} MW, {e} limits broken.",
+  "{a} MW unserved, {b} pu, loading {c} %, losses {d} MW, 1 limit broken.",
   "To relieve what the fault left: {a}.",
   "For more relief, run operations with allow_shedding=true.",
   "economic dispatch",
