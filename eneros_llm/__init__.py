@@ -27,8 +27,12 @@ if TYPE_CHECKING:
         Overruled,
         QueryReserveRequest,
         QuotaError,
+        Ref,
+        RenewableForecastUpdated,
+        Repaired,
         Replay,
         ReserveOffered,
+        Run,
         Tripped,
     )
     from eneros_llm.orchestration import Branch, Condition, Dag, Orchestrator, Pipeline, Workflow
@@ -63,8 +67,12 @@ __all__ = [
     "QueryReserveRequest",
     "QuotaError",
     "ReasoningAgent",
+    "Ref",
+    "RenewableForecastUpdated",
+    "Repaired",
     "Replay",
     "ReserveOffered",
+    "Run",
     "Site",
     "ToolContext",
     "TradingAgent",
@@ -75,6 +83,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
     # pandapower and LangGraph take seconds to import, which `eneros --help` should not pay.
     if name in __all__:
         for package in ("domain", "pacing", "tools", "agents", "orchestration", "site"):

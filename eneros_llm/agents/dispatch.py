@@ -37,7 +37,7 @@ _REPORTED = {
     "demand_mw",
     "curtailed_mw",
     "cost_per_hour",
-    "cost_now_per_hour",
+    "cost_before_per_hour",
     "proposal_cost_per_hour",
     "marginal_price",
 }

@@ -23,6 +23,8 @@ from eneros_llm.tools import readings_of
 
 router = APIRouter()
 
+CONSOLES_OWN = "console"
+"""The tag of the routes that may change with the console, and are not kept for good."""
 _FRAMES_IN_A_PAGE = 8
 Step = Annotated[int, Query(ge=0, description="A step that the page must hold, if there is one")]
 
@@ -57,13 +59,13 @@ def get_grid(caller: Caller) -> Grid:
     return Grid(name=grid_name(caller.site), drawing=drawing, frame=frame_of(sight))
 
 
-@router.get("/grid/frame")
+@router.get("/grid/frame", tags=[CONSOLES_OWN])
 def get_frame(caller: Caller) -> Frame:
     """The grid's state now: voltages, loadings, and whatever is not normal."""
     return frame_of(present(caller.site))
 
 
-@router.get("/grid/elements/{id}")
+@router.get("/grid/elements/{id}", tags=[CONSOLES_OWN])
 def get_element(
     id: Annotated[str, Path(max_length=200, examples=["line:1"])], caller: Caller
 ) -> Element:
@@ -74,13 +76,13 @@ def get_element(
     return Element(id=ref, revision=grid.revision, readings=readings, controls=controls)
 
 
-@router.get("/runs/{id}/frames")
+@router.get("/runs/{id}/frames", tags=[CONSOLES_OWN])
 def get_run_frames(id: str, caller: Caller, step: Step = 0) -> Frames:
     """The grid as it was at each step of a run, eight steps at a time."""
     return _page(order_of_run(caller.site, id), step)
 
 
-@router.get("/approvals/{id}/frames")
+@router.get("/approvals/{id}/frames", tags=[CONSOLES_OWN])
 def get_approval_frames(id: str, caller: Caller, step: Step = 0) -> Frames:
     """The grid as it would be at each step of a permit, eight steps at a time."""
     return _page(order_of_permit(caller.site, id), step)

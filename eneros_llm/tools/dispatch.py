@@ -48,7 +48,7 @@ class DispatchPlan(Plan, Told):
     losses_mw: float | None = None
     curtailed_mw: float | None = None
     cost_per_hour: float | None = None
-    cost_now_per_hour: float | None = None
+    cost_before_per_hour: float | None = None
     proposal_cost_per_hour: float | None = None
     marginal_price: float | None = None
     """In the island with the most demand."""
@@ -100,7 +100,7 @@ def dispatch_plan(
         losses_mw=dispatch.losses_mw,
         curtailed_mw=sum(u.max_mw - p_mw for u, p_mw in outputs if u.kind == "renewable"),
         cost_per_hour=dispatch.cost_per_hour if has_costs and is_balanced else None,
-        cost_now_per_hour=cost_per_hour(ctx.snapshot),
+        cost_before_per_hour=cost_per_hour(ctx.snapshot),
         proposal_cost_per_hour=cost_per_hour(grid.apply(safe.step)) if safe.step else None,
         marginal_price=by_island.get(system.islands[system.demand_mw.argmax()].name),
         island_prices=by_island,
@@ -138,7 +138,7 @@ def _figures(plan: DispatchPlan, has_costs: bool, is_study: bool) -> Iterator[Se
             f"The cheapest dispatch costs {cost:,.2f} an hour",
             f"最低成本为每小时 {cost:,.2f}",
         )
-        if (now := plan.cost_now_per_hour) is not None and not is_study:
+        if (now := plan.cost_before_per_hour) is not None and not is_study:
             english, chinese = f"{english}, against {now:,.2f} now", f"{chinese}，当前为 {now:,.2f}"
         if (price := plan.marginal_price) is not None:
             english += f", at a marginal price of {price:,.2f} per MWh"

@@ -29,7 +29,7 @@ def test_a_dispatch_that_ignores_the_network_is_visibly_adjusted_by_the_gate(ope
 def test_the_plan_is_the_nearest_safe_point_and_passes_the_gate_as_it_stands(open_site):
     site = open_site(congested_case30())
     plan = site.call("economic_dispatch")
-    assert plan.cost_per_hour < plan.proposal_cost_per_hour < plan.cost_now_per_hour
+    assert plan.cost_per_hour < plan.proposal_cost_per_hour < plan.cost_before_per_hour
     assert "line:0 loading" in plan.summary
     run = site.act(plan.proposal)
     assert (run.status, run.reasons, run.steps[0].changes) == (
