@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from rich.console import Console
-
 INTERRUPTED = 130
 _GRACE_SECS = 2
+_SHOW_CURSOR = "\x1b[?25h"
 
 
 @contextmanager
@@ -28,7 +27,8 @@ def stopping_promptly(tell: Callable[[], None]) -> Iterator[None]:
     def leave() -> NoReturn:
         with leaving:
             try:
-                Console().show_cursor(True)  # a spinner may still be hiding it
+                if sys.stdout.isatty():
+                    sys.stdout.write(_SHOW_CURSOR)  # a spinner may still be hiding it
                 tell()
                 sys.stdout.flush()
             finally:

@@ -2,7 +2,6 @@
 
 import shlex
 import sys
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -49,7 +48,7 @@ def run(
     """Run a workflow, such as: eneros run fdir --fault line:161"""
     given = read_pairs(inputs)
     require_writable(csv)
-    _require_reportable(report)
+    require_writable(report, ".html", ".htm")
     lists = {
         "stuck": stuck,
         "missing_indicators": missing_indicator,
@@ -93,7 +92,7 @@ def act(
 def approve(call: Call, id: ApprovalId, csv: CsvFile = None, report: ReportFile = None) -> Result:
     """Approve a permit, and go on with its run."""
     require_writable(csv)
-    _require_reportable(report)
+    require_writable(report, ".html", ".htm")
     with call.open(existing=True) as site:
         resumed = site.approve(id, approve=call.options.yes, progress=call.screen.event)
         return conclude(call, site, resumed, csv, report)
@@ -135,19 +134,6 @@ def _read_changes(words: list[str]) -> list[dict[str, Any]]:
         for element, pairs in groups
         for field, value in map(read_pair, pairs)
     ]
-
-
-def _require_reportable(path: Path | None) -> None:
-    """For before a run, which a bad path must not leave done and unreported."""
-    if not path:
-        return
-    try:
-        if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
-            raise InputError(f"Cannot write {path}. Name an .html file in a folder that exists.")
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            Path(folder, path.name).touch()
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
 def conclude(

@@ -43,6 +43,12 @@ class AuditEntry(Value):
 
     def describe(self) -> str:
         """The entry in a line."""
+        try:
+            return self._in_words()
+        except (LookupError, TypeError, ValueError, AttributeError):
+            return f"{self.kind}: this entry is damaged; see `eneros audit verify`"
+
+    def _in_words(self) -> str:
         detail = self.detail
         match self.kind:
             case "opened":

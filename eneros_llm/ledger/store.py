@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from eneros_llm.domain import AuditEntry, EntryKind, PlantState, Proposer
-from eneros_llm.ledger.counts import Updates, Usage
+from eneros_llm.ledger.counts import Marks, Updates, Usage
 from eneros_llm.ledger.database import DamageError, Database, Sql, decoding
 from eneros_llm.ledger.holds import Holds
 from eneros_llm.ledger.memories import Memories
@@ -63,6 +63,7 @@ class Transaction:
         self._db = db
         self.memories, self.updates, self.usage = Memories(db), Updates(db), Usage(db)
         self.receipts, self.holds, self.precedence = Receipts(db), Holds(db), Precedence(db)
+        self.marks = Marks(db)
 
     def grid(self) -> StoredGrid | None:
         row = self._db.execute("SELECT name, fingerprint, net FROM grid").fetchone()

@@ -1,9 +1,10 @@
 """The two modes without branches. In both, nothing runs downstream of a failed step."""
 
 from itertools import count
-from typing import Any, Self, Unpack
+from typing import Self, Unpack
 
 import networkx as nx
+from pydantic import BaseModel
 
 from eneros_llm.agents import Agent, proposer_of
 from eneros_llm.domain import InputError, suggest
@@ -12,8 +13,8 @@ from eneros_llm.orchestration.tasks import Action, StepOptions, task_maker
 
 
 class _Acyclic(Flow):
-    def __init__(self, name: str | None = None, **options: Any) -> None:
-        super().__init__(name, **options)
+    def __init__(self, name: str | None = None, *, inputs: type[BaseModel] | None = None) -> None:
+        super().__init__(name, inputs=inputs)
         self._graph = nx.DiGraph()
 
     def _node(self, name: str, action: Action, **options: Unpack[StepOptions]) -> None:

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self, Unpack, get_args
+from typing import NamedTuple, Self, Unpack, get_args
+
+from pydantic import BaseModel
 
 from eneros_llm.domain import InputError, suggest
 from eneros_llm.orchestration.layout import Flow, Layout, Result
@@ -73,8 +75,8 @@ class Workflow(Flow):
     branch that asks about it, or else ends the run.
     """
 
-    def __init__(self, name: str | None = None, **options: Any) -> None:
-        super().__init__(name, **options)
+    def __init__(self, name: str | None = None, *, inputs: type[BaseModel] | None = None) -> None:
+        super().__init__(name, inputs=inputs)
         self._blocks: list[_Block] = []
 
     def step(self, name: str, action: Action, **options: Unpack[StepOptions]) -> Self:

@@ -50,3 +50,8 @@ def test_verify_fails_on_an_edited_or_removed_entry(site, tmp_path, statement, p
     check = site.verify_audit()
     assert not check.intact
     assert problem in check.problem
+
+
+def test_an_edited_entry_does_not_hide_the_others(site, tmp_path):
+    tamper(tmp_path / "state/ledger.sqlite", "UPDATE audit SET detail = '{}' WHERE seq = 3")
+    assert ["damaged" in entry.describe() for entry in site.audit()].count(True) == 1

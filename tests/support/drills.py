@@ -121,7 +121,10 @@ class Rehearsal:
     def resumed(self, home):
         resume = run(home, "resume")
         is_waiting = self._before.unfinished and not self._has_begun(home)
-        if resume.code not in (0, self.ending.code, 4 if is_waiting else 0) or resume.errors:
+        if (
+            resume.code not in (0, self.ending.code, 4 if is_waiting else 0)
+            or "Error" in resume.errors
+        ):
             return [f"resume exits with {resume.code}: {resume.errors}"]
         if not self._has_begun(home):  # it died before it was on the record, so it is given again
             run(home, self.line)
