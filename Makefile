@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BENCHMARKS ?= runtime speed opf scheduling day server cluster
 
-.PHONY: demo test test-cluster test-install lint drawings studio sweep bench bench-chat bench-console bench-month bench-readers constraints
+.PHONY: demo test test-cluster test-install lint drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers constraints
 
 demo: .venv/.base
 	$(BIN)/eneros run fdir --grid mv_oberrhein --fault line:161
@@ -41,6 +41,9 @@ bench-chat: .venv/.base
 
 bench-console: .venv/.dev
 	$(BIN)/python benchmarks/console.py
+
+bench-kills: .venv/.dev
+	$(BIN)/python benchmarks/kills.py
 
 bench-month: .venv/.bench
 	$(BIN)/python benchmarks/month.py

@@ -35,11 +35,11 @@ def files_in(folder):
 
 
 def build(folder, *flags):
-    """The sdist, and the wheel made from it. A copy is built, as setuptools litters its source."""
+    """The wheel. A copy of the checkout is built, as setuptools litters its source."""
     litter = shutil.ignore_patterns(".*", "__pycache__", "build", "dist", "*.egg-info")
     source = shutil.copytree(ROOT, folder / "source", ignore=litter)
     run(sys.executable, "-m", "build", *flags, "--outdir", folder, source, cwd=folder)
-    return next(folder.glob("*.tar.gz")), next(folder.glob("*.whl"))
+    return next(folder.glob("*.whl"))
 
 
 @contextmanager
@@ -61,10 +61,7 @@ def console_of(eneros, grid, **options):
 
 
 def test_the_wheel_holds_the_package_alone_and_runs_outside_the_checkout(tmp_path):
-    sdist, wheel = build(tmp_path, "--no-isolation")
-    with tarfile.open(sdist) as archive:
-        folders = {Path(each.name).parts[1] for each in archive if each.name.count("/") > 1}
-    assert folders == {"eneros_llm", "eneros_llm.egg-info"}
+    wheel = build(tmp_path, "--wheel", "--no-isolation", "--skip-dependency-check")
     with zipfile.ZipFile(wheel) as archive:
         info, held = "-".join(wheel.name.split("-")[:2]) + ".dist-info/", set(archive.namelist())
         metadata = message_from_bytes(archive.read(f"{info}METADATA"))
@@ -117,7 +114,10 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.install
 def test_from_nothing_by_wheel_and_by_git_url(tmp_path):
     """With no extras and the newest dependencies. The git URL gives the last commit."""
-    _, wheel = build(tmp_path)
+    wheel = build(tmp_path)  # by way of the sdist
+    with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as sdist:
+        folders = {Path(each.name).parts[1] for each in sdist if each.name.count("/") > 1}
+    assert folders == {"eneros_llm", "eneros_llm.egg-info"}
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     pip, eneros = (tmp_path / "venv" / "bin" / name for name in ("pip", "eneros"))
     (home := tmp_path / "home").mkdir()
