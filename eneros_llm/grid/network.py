@@ -25,7 +25,7 @@ from eneros_llm.grid.wiring import Wiring
 
 log = logging.getLogger(__name__)
 
-_REMEMBERED_READINGS = 200_000
+_REMEMBERED_READINGS, _MOST_FLOWS = 200_000, 48
 
 
 class Network:
@@ -159,7 +159,7 @@ class Network:
         flow = flow or self.solver.solve(values)
         with self._lock:
             self._flows[key] = flow
-            if len(self._flows) > 8 + _REMEMBERED_READINGS // len(flow.readings):
+            if len(self._flows) > min(8 + _REMEMBERED_READINGS // len(flow.readings), _MOST_FLOWS):
                 self._flows.popitem(last=False)
         return flow
 
