@@ -16,6 +16,7 @@ from eneros_llm.planning.units import Unit, units_of
 from eneros_llm.tools import read
 
 _ALTERNATIVES = 2
+_NOTES_PER_RECOVERY = 3
 _HEAL_BY_THEMSELVES = ("fdir", "chat")
 
 
@@ -69,7 +70,7 @@ class EmergencyAgent(Agent):
         plan, status = await ctx.acall("return_to_normal"), ctx.snapshot.status
         # While a fault, a tag or a stuck switch stands, its own end brings the next try.
         waits = status.trips or status.reported or ctx.snapshot.locked
-        return _with(Outcome.of(plan), unfinished=bool(plan.kept and not waits))
+        return _noted(ctx, Outcome.of(plan), unfinished=bool(plan.kept and not waits))
 
     async def restart(self, ctx: AgentContext) -> Outcome:
         """Switch repaired units on again: at their old output if that is safe, else their least."""
@@ -84,11 +85,11 @@ class EmergencyAgent(Agent):
         started, left = {c.ref for c in changes}, ready - {c.ref for c in changes}
         said = [f"Switch on {listed(sorted(started))}."] * bool(started)
         said += [f"{listed(sorted(left))} cannot be switched on safely yet."] * bool(left)
-        return Outcome.propose(changes, summary=" ".join(said), report={"unfinished": bool(left)})
+        return _noted(ctx, Outcome.propose(changes, summary=" ".join(said)), unfinished=bool(left))
 
     async def pick_up(self, ctx: AgentContext) -> Outcome:
         plan = await ctx.acall("pick_up_load")
-        return _with(Outcome.of(plan), unfinished=plan.still_shed_mw > 0)
+        return _noted(ctx, Outcome.of(plan), unfinished=plan.still_shed_mw > 0)
 
     async def restore(self, ctx: AgentContext) -> Outcome:
         """Feed what a fault cut off or, after the loss of a unit, cover what is short."""
@@ -120,7 +121,9 @@ class EmergencyAgent(Agent):
         return replace(outcome, proposal=proposal)
 
 
-def _with(outcome: Outcome, **report: object) -> Outcome:
+def _noted(ctx: AgentContext, outcome: Outcome, *, unfinished: bool) -> Outcome:
+    """In its memory too, as `last_run` does not outlive the process."""
+    ctx.memory.push(report := {"unfinished": unfinished})
     return replace(outcome, report=outcome.report | report)
 
 
@@ -136,8 +139,9 @@ def _ways_to_start(grid: Snapshot, unit: Unit) -> Iterator[list[Change]]:
 
 
 def _is_unfinished(ctx: AgentContext) -> bool:
-    last = ctx.last_run
-    recovery = last.reports.values() if last and last.workflow == "recover" else ()
+    if not (last := ctx.last_run):
+        return {"unfinished": True} in ctx.memory.last_n(_NOTES_PER_RECOVERY)
+    recovery = last.reports.values() if last.workflow == "recover" else ()
     return any(report.get("unfinished") for report in recovery)
 
 
