@@ -2,11 +2,22 @@
 
 import re
 from collections.abc import Collection
+from typing import TypedDict
 
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.domain import PROTECTION, Authority, InputError, Message, Proposer, validated
 from eneros_llm.tools import Tool
+
+
+class AgentOptions(TypedDict, total=False):
+    """`Agent`'s keywords, for the constructors that pass them on."""
+
+    authority: Authority | None
+    jurisdiction: Collection[str] | None
+    position: str | None
+    priority: int | None
+    interval: float | None
 
 
 class Agent:

@@ -1,9 +1,9 @@
 """Tells the others what load and renewable power to expect."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self, Unpack
 
-from eneros_llm.agents.base import Agent
+from eneros_llm.agents.base import Agent, AgentOptions
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.domain import InputError, LoadForecastUpdated, RenewableForecastUpdated
@@ -35,11 +35,11 @@ class ForecastAgent(Agent):
     _subjects: tuple[_Subject, ...] = (_LOAD, _RENEWABLE)
 
     @classmethod
-    def load(cls, name: str = "load_forecast", **options: Any) -> Self:
+    def load(cls, name: str = "load_forecast", **options: Unpack[AgentOptions]) -> Self:
         return cls(name, **options)._only(_LOAD)
 
     @classmethod
-    def renewable(cls, name: str = "renewable_forecast", **options: Any) -> Self:
+    def renewable(cls, name: str = "renewable_forecast", **options: Unpack[AgentOptions]) -> Self:
         return cls(name, **options)._only(_RENEWABLE)
 
     def _only(self, subject: _Subject) -> Self:

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from eneros_llm.agents.base import Agent
+from eneros_llm.agents.base import Agent, AgentOptions
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.domain import InputError, ModelError, Proposal
@@ -36,9 +36,8 @@ class ReasoningAgent(Agent):
         name: str,
         role: str,
         tools: Iterable[str | Tool] = (),
-        **options: Any,
+        **options: Unpack[AgentOptions],
     ) -> None:
-        """It takes `Agent`'s options too."""
         if not (isinstance(role, str) and role.strip()) or isinstance(tools, str):
             raise InputError(f"The agent {name!r} needs a role in words, and its tools in a list.")
         super().__init__(name, **options)
