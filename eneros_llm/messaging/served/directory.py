@@ -12,6 +12,7 @@ from eneros_llm.domain import Message
 from eneros_llm.messaging.exchange import names_in, not_subscribed, unknown_agent
 from eneros_llm.messaging.relay import Addressees
 from eneros_llm.messaging.served.link import Link
+from eneros_llm.messaging.served.streams import make_stream
 from eneros_llm.messaging.wire import lineage
 
 KEPT_DAYS = 7
@@ -36,7 +37,7 @@ class Directory:
         async def on_change(_: Msg) -> None:
             await self.refresh()
 
-        await self._link.make_stream("agents", max_msgs_per_subject=1)
+        await make_stream(self._link, "agents", max_msgs_per_subject=1)
         await self._link.client.subscribe(self._link.subject("enrolled"), cb=on_change)
         await self.refresh()
 

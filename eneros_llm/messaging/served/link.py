@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-import os
-import ssl
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
@@ -14,30 +12,21 @@ from typing import Any, TypeVar
 
 from nats import errors
 from nats.aio.client import Client
-from nats.js import JetStreamContext, api
-from nats.js import errors as stream_errors
+from nats.js import JetStreamContext
 
 from eneros_llm.config import ClusterSettings
 from eneros_llm.domain import EnerosError, InputError, StateError, UnreachableError
-from eneros_llm.ledger import too_new
+from eneros_llm.messaging.served.connecting import ANSWER_SECS, cause_of, connect, may_pass
 from eneros_llm.pacing import on_loop
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-BUS_FORMAT = 1
 PATIENCE_SECS = 5
 """How long a caller waits for a server that is away. After that, each is told at once."""
-_ANSWER_SECS = 2
 _PAUSE_SECS = 0.2
 _HEADER_BYTES = 256
-_CREDENTIALS = {
-    "user": "NATS_USER",
-    "password": "NATS_PASSWORD",
-    "token": "NATS_TOKEN",
-    "user_credentials": "NATS_CREDS",
-}
 
 
 class Link:
@@ -108,8 +97,8 @@ class Link:
                 try:
                     return await attempt()
                 except (errors.Error, OSError) as error:
-                    if not _may_pass(error):
-                        raise StateError(f"The bus refused: {_cause(error)}.") from None
+                    if not may_pass(error):
+                        raise StateError(f"The bus refused: {cause_of(error)}.") from None
                     self._note(error)
                 except asyncio.CancelledError:  # as a request is when its connection closes
                     if (task := asyncio.current_task()) and task.cancelling():
@@ -140,22 +129,6 @@ class Link:
                 "headers. Split it, or raise the server's max_payload."
             )
 
-    async def make_stream(self, kind: str, **config: Any) -> str:
-        """Makes or updates the stream of the subjects under `kind`, and gives its name."""
-        name = self.stream(kind)
-        config |= {"name": name, "subjects": [self.subject(kind, ">")]}
-        config |= {"num_replicas": self.settings.replicas, "description": f"format {BUS_FORMAT}"}
-        try:
-            found = (await self.js.stream_info(name)).config
-        except stream_errors.NotFoundError:
-            await self.js.add_stream(api.StreamConfig(**config))
-            return name
-        if (version := int((found.description or "0").rpartition(" ")[2])) > BUS_FORMAT:
-            raise too_new(f"The stream {name}", version, BUS_FORMAT)
-        if any(getattr(found, key) != value for key, value in config.items()):
-            await self.js.update_stream(api.StreamConfig(**config))
-        return name
-
     def stream(self, kind: str) -> str:
         return f"eneros-{kind}-{self.namespace}"
 
@@ -183,9 +156,9 @@ class Link:
         while True:
             client = Client()
             try:
-                await self._connect(client)
+                await connect(client, self.settings, self._note, PATIENCE_SECS)
                 self._is_incomplete = self._was_refused = False
-                self.client, self.js = client, client.jetstream(timeout=_ANSWER_SECS)
+                self.client, self.js = client, client.jetstream(timeout=ANSWER_SECS)
                 for prepare in self.on_connect:
                     await prepare()
                 self._up.set()
@@ -205,31 +178,10 @@ class Link:
                     await asyncio.wait_for(client.close(), 1)
             await asyncio.sleep(_PAUSE_SECS)
 
-    async def _connect(self, client: Client) -> None:
-        async def on_error(error: Exception) -> None:
-            self._note(error)
-
-        servers, tls = [url.strip() for url in str(self.settings.bus).split(",")], None
-        if any(url.startswith("tls:") for url in servers):
-            tls = ssl.create_default_context(cafile=self.settings.ca_file)
-        given: dict[str, Any] = {
-            key: os.environ.get(name) or None for key, name in _CREDENTIALS.items()
-        }
-        await client.connect(
-            servers,
-            name="eneros",
-            tls=tls,
-            allow_reconnect=False,
-            ping_interval=PATIENCE_SECS,
-            flush_timeout=_ANSWER_SECS,
-            error_cb=on_error,
-            **given,
-        )
-
     def _note(self, error: Exception) -> None:
         """A server hangs up on a login that it refuses, at times before its reason is read."""
         if not (self._was_refused and isinstance(error, BrokenPipeError | ConnectionResetError)):
-            self._trouble, self._was_refused = _cause(error), type(error) is errors.Error
+            self._trouble, self._was_refused = cause_of(error), type(error) is errors.Error
 
     def _ended(self, task: "asyncio.Task[Any]") -> None:
         self._tasks.discard(task)
@@ -241,12 +193,3 @@ def _log(error: BaseException | None) -> None:
     if error:
         is_known = isinstance(error, EnerosError | errors.Error | OSError)
         log.log(logging.DEBUG if is_known else logging.ERROR, "On the bus", exc_info=error)
-
-
-def _may_pass(error: Exception) -> bool:
-    return not isinstance(error, stream_errors.APIError) or error.code in (None, 404, 503)
-
-
-def _cause(error: Exception) -> str:
-    text = getattr(error, "description", None) or str(error).removeprefix("nats: ")
-    return f"{text or type(error).__name__:.300}".rstrip(".")

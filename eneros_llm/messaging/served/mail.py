@@ -13,6 +13,7 @@ from eneros_llm.messaging.mailbox import Mailbox, wake
 from eneros_llm.messaging.served.directory import KEPT_DAYS
 from eneros_llm.messaging.served.inbox import Inbox
 from eneros_llm.messaging.served.link import Link
+from eneros_llm.messaging.served.streams import make_stream
 from eneros_llm.messaging.wire import token
 
 WAVE = 256
@@ -75,7 +76,8 @@ class Mail:
             del expected[id]
 
     async def _connect(self) -> None:
-        await self.link.make_stream(
+        await make_stream(
+            self.link,
             "mail",
             retention=api.RetentionPolicy.WORK_QUEUE,
             max_msgs_per_subject=self._queue_size,

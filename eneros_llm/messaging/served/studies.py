@@ -19,6 +19,7 @@ from nats.aio.subscription import Subscription
 from nats.js import api
 
 from eneros_llm.messaging.served.link import PATIENCE_SECS, Link
+from eneros_llm.messaging.served.streams import make_stream
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +81,7 @@ class NatsStudies:
 
     async def _connect(self) -> None:
         retention = api.RetentionPolicy.WORK_QUEUE
-        await self._link.make_stream("studies", retention=retention, max_age=_KEPT_SECS)
+        await make_stream(self._link, "studies", retention=retention, max_age=_KEPT_SECS)
         for asked in [*self._asked]:
             await asked.offer()
 

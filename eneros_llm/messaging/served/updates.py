@@ -12,6 +12,7 @@ from eneros_llm.domain import InputError
 from eneros_llm.ledger import Ledger, require_term
 from eneros_llm.messaging.replica import Replica
 from eneros_llm.messaging.served.link import Link
+from eneros_llm.messaging.served.streams import make_stream
 
 
 class ServedUpdates:
@@ -60,7 +61,7 @@ class ServedUpdates:
             ).result()
 
     async def _connect(self) -> None:
-        await self._link.make_stream("shared")
+        await make_stream(self._link, "shared")
         self.era += 1
 
     async def _after(self, number: int) -> list[tuple[int, bytes]]:
