@@ -2,8 +2,8 @@
 
 python benchmarks/month.py [--days 30]
 
-It exits with 1 if anything but the audit and the cases has grown since the first half. It reads
-/proc, so it needs Linux.
+It exits with 1 if anything but the audit and the cases has grown since the first half. Caches take
+two weeks to fill, so a shorter run shows them growing. It reads /proc, so it needs Linux.
 """
 
 import argparse
@@ -18,6 +18,7 @@ import sys
 import tempfile
 import threading
 import time
+import weakref
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from datetime import datetime
@@ -39,7 +40,7 @@ SLACK = {"MB": 8, "objects": 1500, "blocks": 6000, "threads": 4, "files": 2, "ro
 """By unit, how far a figure may wander."""
 HISTORY = ("audit", "cases", "milestones", "ledger.sqlite, kB")
 """These grow. The milestones are the audit's: every 50th state that it tells of."""
-RINGS = {"updates": 200, "windows": 7 * 24}
+RINGS = {"updates": 200, "windows": 7 * 24, "runs": 125, "permits": 125}
 """These fill up to so many rows."""
 CONFIG = "[agent]\nshort_term_window = 24\n"
 
@@ -77,11 +78,13 @@ def operate(site: Site, day: int) -> None:
 def process_figures() -> Figures:
     gc.unfreeze()  # a supervisor hides what was there before it
     gc.collect()
+    # pandas and sqlite3 sweep out their dead weak references only now and then.
+    dead = sum(type(each) is weakref.ref and each() is None for each in gc.get_objects())
     return {
         "resident memory, MB": int(Path("/proc/self/statm").read_text().split()[1])
         * (mmap.PAGESIZE / 1e6),
-        "Python's collector, objects": len(gc.get_objects()),
-        "Python's allocator, blocks": sys.getallocatedblocks(),
+        "Python's collector, objects": len(gc.get_objects()) - dead,
+        "Python's allocator, blocks": sys.getallocatedblocks() - dead,
         "running, threads": threading.active_count(),
         "open, files": len([*Path("/proc/self/fd").iterdir()]),
     }
