@@ -5,10 +5,11 @@ import logging
 import signal
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _HEADERS = ("Agent", "State", "Priority", "Steps", "Waiting", "Restarts", "Heartbeat", "Latest")
 _MOST_ROWS = 20
 _REFRESH_SECS = 0.5
+_FOR_EVER_SECS = 1e18
 
 
 @command
@@ -52,7 +54,7 @@ def up(
     if clock.jumps and seconds is None:
         raise InputError("At --speed inf, say how long to run, as in --for 1d.")
     require_within(replay, seconds)
-    with call.open(clock=clock) as site:
+    with _on_signals(signal.default_int_handler), call.open(clock=clock) as site:
         site.resume(approve=call.options.yes, progress=call.screen.event)
         with _alarms_on_screen(call):
             supervisor = asyncio.run(_supervise(call, site, seconds, replay))
@@ -80,12 +82,14 @@ async def _supervise(
     with _stop_signal() as stop:
         async with supervisor:
             _warn_of_idle_sections(call, site, supervisor)
-            ends: list[asyncio.Task[object]] = [asyncio.create_task(stop.wait())]
+            if passed := _time_passed(supervisor):
+                call.screen.say(f"This replay was cut short {passed} in, and goes on from there.")
             if seconds is None:
                 here = " on this worker, for now" * bool(call.choice().settings.cluster.ledger)
                 call.screen.say(f"{len(supervisor)} agents are up{here}. Ctrl-C stops them.")
-            else:
-                ends.append(asyncio.create_task(supervisor.run_for(seconds)))
+            left = _FOR_EVER_SECS if seconds is None else max(seconds - passed.total_seconds(), 0)
+            ends: list[asyncio.Task[object]] = [asyncio.create_task(stop.wait())]
+            ends.append(asyncio.create_task(supervisor.run_for(left)))
             with call.screen.live_table(_HEADERS) as show:
                 while not any(end.done() for end in ends):
                     show(lambda: _rows(supervisor))
@@ -96,6 +100,11 @@ async def _supervise(
             if stop.is_set():
                 call.screen.say("Finishing the work in hand. Ctrl-C again cuts that short.")
     return supervisor
+
+
+def _time_passed(supervisor: "Supervisor") -> timedelta:
+    world = supervisor._replaying and supervisor._replaying.world
+    return timedelta(seconds=world.resumed_at_secs if world else 0)
 
 
 def _warn_of_idle_sections(call: Call, site: "Site", supervisor: "Supervisor") -> None:
@@ -109,25 +118,31 @@ def _warn_of_idle_sections(call: Call, site: "Site", supervisor: "Supervisor") -
 
 @contextmanager
 def _stop_signal() -> Iterator[asyncio.Event]:
-    """The first signal asks for a drained shutdown, and a second does what it always does."""
+    """The first signal asks for a drained shutdown, and a second interrupts that."""
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
-    is_main = threading.current_thread() is threading.main_thread()
-    earlier = {kind: signal.getsignal(kind) for kind in (signal.SIGINT, signal.SIGTERM) if is_main}
-
-    def restore() -> None:
-        for kind, handler in earlier.items():
-            signal.signal(kind, handler)
+    task, signals = asyncio.current_task(), count()
+    assert task
 
     def ask_to_stop(*_: object) -> None:
-        restore()
-        loop.call_soon_threadsafe(stop.set)
+        loop.call_soon_threadsafe(task.cancel if next(signals) else stop.set)
 
-    for kind in earlier:
-        signal.signal(kind, ask_to_stop)
     try:
-        yield stop
+        with _on_signals(ask_to_stop):
+            yield stop
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
+
+
+@contextmanager
+def _on_signals(handler: Callable[..., Any]) -> Iterator[None]:
+    is_main = threading.current_thread() is threading.main_thread()
+    kinds = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    earlier = {kind: signal.signal(kind, handler) for kind in kinds}
+    try:
+        yield
     finally:
-        restore()
+        for kind, its_handler in earlier.items():
+            signal.signal(kind, its_handler)
 
 
 @contextmanager
@@ -163,5 +178,5 @@ def _rows(supervisor: "Supervisor") -> Rows:
             f"{silent_secs:.0f} s ago",
             (latest or health.last_error or "").partition("\n")[0][:120],
         )
-    for state, count in Counter(agent.state for agent in agents[_MOST_ROWS:]).items():
-        yield f"{count:,} more", state
+    for state, number in Counter(agent.state for agent in agents[_MOST_ROWS:]).items():
+        yield f"{number:,} more", state

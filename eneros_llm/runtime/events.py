@@ -9,7 +9,7 @@ from eneros_llm.ledger import Transaction
 from eneros_llm.messaging import KeptLetter, Letter, Mailbox
 from eneros_llm.orchestration import Host
 
-_HEALING = "fdir"
+_HEALING, _RECOVERY = "fdir", "recover"
 _EVENTS = (Tripped, Measured, Repaired)
 
 Notices = list[tuple[int, Message]]
@@ -80,15 +80,24 @@ def _since(tx: Transaction, since: int, until: int) -> Notices:
 
 
 def _missed(tx: Transaction, since: int | None, until: int) -> Notices:
-    """What still matters. For a newcomer, that is the trips which no fdir has dealt with."""
+    """What still matters. For a newcomer, that is what no fdir or recover has dealt with."""
     others = tx.entries(last=1, kinds=["measured"], after=since or 0, until=until)
     if since is None:
-        since = sum(entry.seq for entry in tx.entries(last=1, kinds=["ended"], actor=_HEALING))
+        since, repairs_since = _last_look(tx, _HEALING), _last_look(tx, _RECOVERY)
+        others += tx.entries(last=1, kinds=["repaired"], after=repairs_since, until=until)
     else:
         others += tx.entries(kinds=["repaired"], after=since, until=until)
     standing = (status := tx.plant().status).tripped | status.tripped_units
     trips = [(n, t) for n, t in _trips(tx, since, until) if not standing.isdisjoint(t.breakers)]
     return [*trips, *map(_notice, others)]
+
+
+def _last_look(tx: Transaction, workflow: str) -> int:
+    """Where its last run to end began, with its own fault. What came later it may have missed."""
+    for ended in tx.entries(last=1, kinds=["ended"], actor=workflow):
+        own = tx.entries(ended.run, kinds=["started", "executed"])
+        return max((e.seq for e in own if e.kind == "started" or e.actor == PROTECTION), default=0)
+    return 0
 
 
 def _trips(tx: Transaction, since: int, until: int) -> list[tuple[int, Tripped]]:

@@ -1,16 +1,18 @@
 """What all of one supervisor's actors share."""
 
 import asyncio
-from collections.abc import Awaitable
+import math
+from collections.abc import Awaitable, Callable
 from contextvars import copy_context
 from functools import partial
-from typing import TYPE_CHECKING
+from time import monotonic
+from typing import TYPE_CHECKING, TypeVar
 
 from eneros_llm.agents import AgentContext, Outcome
-from eneros_llm.domain import Proposer, Run, StateError
+from eneros_llm.domain import Proposer, Run, StateError, UnreachableError
 from eneros_llm.messaging import Letter
 from eneros_llm.orchestration import Desk, Host, Perform, Progress, callers_loop, in_step
-from eneros_llm.pacing import Workers, on_worker
+from eneros_llm.pacing import Workers, excused, on_worker
 from eneros_llm.runtime.alarms import Alarms
 from eneros_llm.runtime.road import Road
 from eneros_llm.runtime.scheduler import Scheduler
@@ -18,6 +20,10 @@ from eneros_llm.runtime.timers import Timers
 
 if TYPE_CHECKING:
     from eneros_llm.runtime.actor import Actor
+
+T = TypeVar("T")
+
+OUTAGE_PAUSE_SECS = 0.5
 
 
 class Floor:
@@ -38,6 +44,41 @@ class Floor:
         """No more timed steps."""
         self.is_closed = False
         """No more messages, and no more restarts."""
+        self.closed_at = math.inf
+
+    def close(self) -> None:
+        self.is_closing = self.is_closed = True
+        self.closed_at = monotonic()
+
+    async def idle(self) -> None:
+        while not self.scheduler.is_quiet or (self.restarting and not self.host.clock.jumps):
+            self.changed.clear()
+            await self.changed.wait()
+
+    async def pass_time_until(self, seconds: float) -> None:
+        """Of the site's clock."""
+        clock = self.host.clock
+        if not clock.jumps:
+            await asyncio.sleep((seconds - clock.seconds()) / clock.speed)
+            return
+        await self.idle()
+        while self.timers.jump(seconds):
+            await self.idle()
+
+    async def despite_outages(self, who: str, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Tries again until the shutdown, with one alarm for each cause."""
+        causes = set()
+        while True:
+            try:
+                return await attempt()
+            except UnreachableError as outage:
+                if self.is_closing:
+                    raise
+                if str(outage) not in causes:
+                    causes.add(str(outage))
+                    self.alarms.sound(who, f"it waits, and goes on once this is mended. {outage}")
+            with excused():
+                await asyncio.sleep(OUTAGE_PAUSE_SECS)
 
     async def start(self, actors: "list[Actor]") -> list[asyncio.Future[None]]:
         """Gives, for each, the end of its `on_init`."""
@@ -70,7 +111,10 @@ class Floor:
             return await step(ctx)
 
         if outcome.workflow:
-            start = partial(self._road.start, proposer, outcome, key)
-            return await on_worker(start, stoppable=False)
-        propose = partial(self._road.propose, proposer, outcome, again, key)
-        return await on_worker(propose, stoppable=False)
+            begin = partial(self._road.start, proposer, outcome, key)
+        else:
+            begin = partial(self._road.propose, proposer, outcome, again, key)
+        if self.host.leases:  # any worker adopts a run that an outage has cut short
+            return await on_worker(begin, stoppable=False)
+        attempt = partial(on_worker, self._road.once(proposer, begin), stoppable=False)
+        return await self.despite_outages(proposer.name, attempt)

@@ -1,51 +1,63 @@
-"""Puts agents at their posts: what eneros.toml says of them, and one for each feeder or bus."""
+"""Puts agents at their posts: as the gate knows them, and one for each feeder or bus."""
 
 import copy
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
-from eneros_llm.agents import Agent, name_of
-from eneros_llm.config import Appointment, Settings
-from eneros_llm.domain import InputError, Ref, validated
+from eneros_llm.agents import Agent, name_of, proposer_of
+from eneros_llm.config import Appointment
+from eneros_llm.domain import InputError, Proposer, Ref, validated
 from eneros_llm.grid import Network
+from eneros_llm.orchestration import Host
+
+Member = tuple[Agent, Proposer]
 
 
-def posted(agent: Agent, settings: Settings, network: Network) -> list[Agent]:
-    """The agent itself or, if `[agents.NAME]` changes it, copies of it."""
-    _require_agent(agent)
-    name = name_of(agent)
-    own = {"priority": agent.priority, "interval": agent.interval}
-    if validated(Appointment, own, f"The agent {name!r:.80}").priority is None:
-        raise InputError(f"The agent {name!r:.80} needs a whole number as its priority.")
-    if not (appointment := settings.agents.get(name)):
-        return [agent]
-    if not appointment.per:
-        return [_appointed(agent, appointment)]
-    copies = one_per(appointment.per, agent, settings, network)
-    return [each for twin in copies for each in posted(twin, settings, network)]
+def admitted(agents: Iterable[Agent], host: Host) -> list[Member]:
+    """Those who would join the supervised agents. If one may not, it raises."""
+    members = [member for agent in agents for member in _posted(agent, host)]
+    host.meter.admit_agents(len(living := host.services.roster) + len(members))
+    for name, count in Counter(proposer.name for _, proposer in members).items():
+        if count > 1 or name in living:
+            raise InputError(f"Two agents are called {name!r}. Give each a name of its own.")
+    return members
 
 
-def one_per(
-    kind: str, agent: Agent | type[Agent], settings: Settings, network: Network
-) -> list[Agent]:
-    name = name_of(_instance(agent))
-    appointment, team = settings.agents.get(name, Appointment()), []
+def one_per(kind: str, agent: Agent | type[Agent], host: Host) -> list[Agent]:
+    name, team = name_of(_instance(agent)), []
+    appointment = host.settings.agents.get(name, Appointment())
     if clash := sorted(appointment.model_fields_set & {"position", "jurisdiction"}):
         raise InputError(
             f"[agents.{name}] sets {clash[0]}, and an agent per {kind} gets its own. Take it out."
         )
-    for position, area in _posts(kind, network):
-        twin = _appointed(_instance(agent), appointment)
+    for position, area in _posts(kind, host.gateway.network):
+        twin = copy.copy(_appointed(_instance(agent), host)[0])
         twin.name = f"{name}-{position.element}-{position.index}"
         twin.position, twin.jurisdiction = str(position), [area]
         team.append(twin)
     return team
 
 
-def _appointed(agent: Agent, appointment: Appointment) -> Agent:
-    twin = copy.copy(agent)
-    for key in appointment.model_fields_set - {"per"}:
-        setattr(twin, key, getattr(appointment, key))
-    return twin
+def _posted(agent: Agent, host: Host) -> list[Member]:
+    _require_agent(agent)
+    name = name_of(agent)
+    own = {"priority": agent.priority, "interval": agent.interval}
+    if validated(Appointment, own, f"The agent {name!r:.80}").priority is None:
+        raise InputError(f"The agent {name!r:.80} needs a whole number as its priority.")
+    if (appointment := host.settings.agents.get(name)) and appointment.per:
+        return [_appointed(twin, host) for twin in one_per(appointment.per, agent, host)]
+    return [_appointed(agent, host)]
+
+
+def _appointed(agent: Agent, host: Host) -> Member:
+    """With an `[agents.NAME]`, a copy takes its place and says of itself what the gate does."""
+    proposer = host.appointed(proposer_of(agent))
+    if appointment := host.settings.agents.get(proposer.name):
+        agent = copy.copy(agent)
+        agent.interval = appointment.interval or agent.interval
+        for key in ("authority", "priority", "jurisdiction", "position"):
+            setattr(agent, key, getattr(proposer, key))
+    return agent, proposer
 
 
 def _instance(agent: Agent | type[Agent]) -> Agent:

@@ -1,5 +1,6 @@
 """Takes what supervised agents ask for to the gate, and keeps their approvals from piling up."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -49,6 +50,28 @@ class Road:
             return None
         self._withdraw(same)
         return self._run(runner, given, key)
+
+    def once(self, agent: Proposer, begin: Callable[[], Run | None]) -> Callable[[], Run | None]:
+        """`begin`, made safe to call again after an outage: a run that it began then goes on."""
+        before: int | None = None
+
+        def attempt() -> Run | None:
+            nonlocal before
+            with self._host.ledger.transaction(write=False) as tx:
+                before = before or tx.entries(last=1)[0].seq
+                begun = tx.entries(last=1, kinds=["started"], actor=agent.name, after=before)
+                run = tx.run(str(begun[0].run)) if begun else None
+            if not run:
+                return begin()
+            if run.status is None:
+                with suppress(ThreadBusyError):  # `eneros resume` has it
+                    return self._desk.adopt(
+                        run.thread, approve=self._approve, progress=self._progress
+                    )
+                return None
+            return self._desk.result(run.id)
+
+        return attempt
 
     def _has_begun(self, key: str | None) -> bool:
         if not key:

@@ -11,10 +11,8 @@ from eneros_llm.domain import EnerosError, Proposer, QuotaError, Run, Unreachabl
 from eneros_llm.messaging import Letter, Mailbox
 from eneros_llm.orchestration import as_outcome, performing
 from eneros_llm.pacing import Turn, aside, excused, on_worker
-from eneros_llm.runtime.floor import Floor
+from eneros_llm.runtime.floor import OUTAGE_PAUSE_SECS, Floor
 from eneros_llm.runtime.lifecycle import Lifecycle, Order
-
-_OUTAGE_PAUSE_SECS = 0.5
 
 
 class AbandonedError(BaseException):
@@ -160,7 +158,7 @@ class Stepper:
                 self._floor.services.exchange.detach(self._box, str(outage))
             return
         with excused():
-            await asyncio.sleep(_OUTAGE_PAUSE_SECS)
+            await asyncio.sleep(OUTAGE_PAUSE_SECS)
 
     def drop_letter(self, why: str, *, for_good: bool = True) -> None:
         """Unless for good, a letter that is kept elsewhere stays there for its next reader."""

@@ -1,20 +1,16 @@
 """Hosts agents on the running loop, from their start to a drained shutdown."""
 
 import asyncio
-import logging
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from datetime import timedelta
-from time import monotonic
 from typing import Self, cast
 
-from eneros_llm.agents import Agent, proposer_of
+from eneros_llm.agents import Agent
 from eneros_llm.domain import (
     Alarm,
     ConflictError,
-    EnerosError,
     InputError,
     Replay,
     ReplayReport,
@@ -31,14 +27,11 @@ from eneros_llm.runtime.events import EventWatch
 from eneros_llm.runtime.floor import Floor
 from eneros_llm.runtime.health import Health
 from eneros_llm.runtime.helping import help_with
-from eneros_llm.runtime.posting import posted
+from eneros_llm.runtime.posting import admitted
 from eneros_llm.runtime.replaying import Replaying
 from eneros_llm.runtime.sharing import Sharing
 from eneros_llm.runtime.supervised import Supervised
-
-log = logging.getLogger(__name__)
-
-_ROUND_SECS = 0.1
+from eneros_llm.runtime.watches import watch_heartbeats, watch_ledger
 
 
 class Supervisor:
@@ -54,7 +47,7 @@ class Supervisor:
         """Use `Site.supervise`."""
         self._host, self._options, self._first = host, (desk, approve, progress), [*agents]
         self._timeout = host.settings.agent.heartbeat_timeout_secs
-        self._closed_at, self._held = math.inf, ExitStack()
+        self._held = ExitStack()
         self._actors: dict[str, Actor] = {}
         self._events, self._opened = EventWatch(host), cast(Floor | None, None)
         self._replaying = None if replay is None else Replaying(host, replay, progress)
@@ -74,7 +67,7 @@ class Supervisor:
             ) from None
         self._opened = floor = Floor(host, *self._options)
         self._held.enter_context(supervising(floor.loop))
-        self._rounds = [asyncio.create_task(self._watch_heartbeats())]
+        self._rounds = [asyncio.create_task(watch_heartbeats(floor, self._check_term))]
         try:
             if host.leases:
                 desk, approve, progress = self._options
@@ -92,7 +85,7 @@ class Supervisor:
         except BaseException:
             await self._halt()
             raise
-        self._rounds.append(asyncio.create_task(self._watch_ledger()))
+        self._rounds.append(asyncio.create_task(watch_ledger(floor, self._events)))
         if relay := host.exchange.relay:
             helping = help_with(relay.studies, host.gateway.network, floor.workers)
             self._rounds.append(asyncio.create_task(helping))
@@ -106,6 +99,8 @@ class Supervisor:
         try:
             if kind is None or issubclass(kind, Exception):
                 await self._drain()
+            if kind is None and self._replaying:
+                await self._replaying.finish()
         finally:
             await self._halt()
 
@@ -132,15 +127,10 @@ class Supervisor:
     async def add(self, *agents: Agent) -> None:
         """Start all of them or, if one is refused, none. Returns once each has run `on_init`."""
         host, floor = self._host, self._floor
-        team = [each for a in agents for each in posted(a, host.settings, host.gateway.network)]
-        host.meter.admit_agents(len(living := floor.services.roster) + len(team))
-        members = [(agent, host.appointed(proposer_of(agent))) for agent in team]
+        members = admitted(agents, host)
         kinds = {
             p.name: message_types(a.subscribes, f"`subscribes` of {p.name}") for a, p in members
         }
-        for name, count in Counter(proposer.name for _, proposer in members).items():
-            if count > 1 or name in living:
-                raise InputError(f"Two agents are called {name!r}. Give each a name of its own.")
         if floor.is_closing:
             raise InputError("The supervisor is shutting down, and starts no more agents.")
         if relay := host.exchange.relay:
@@ -156,10 +146,7 @@ class Supervisor:
     async def idle(self) -> None:
         """Wait until no agent has anything to do but wait for its timer."""
         refuse_inside_a_step()
-        floor = self._floor
-        while not floor.scheduler.is_quiet or (floor.restarting and not self._host.clock.jumps):
-            floor.changed.clear()
-            await floor.changed.wait()
+        await self._floor.idle()
 
     async def run_for(self, seconds: float | timedelta) -> None:
         """Let that much site time pass."""
@@ -167,25 +154,12 @@ class Supervisor:
         seconds = seconds.total_seconds() if isinstance(seconds, timedelta) else seconds
         if not (isinstance(seconds, int | float) and 0 <= seconds < math.inf):
             raise InputError(f"Give the time as seconds from 0 up, not as {seconds!r:.40}.")
-        if not clock.jumps:
-            await asyncio.sleep(seconds / clock.speed)
-            return
-        until, timers = clock.seconds() + seconds, self._floor.timers
-        world = self._replaying.world if self._replaying and self._replaying.is_on else None
-        while True:
-            await self.idle()
-            if world:
-                await aside(world.keep_score)
-            # The world moves first, so that a timer of the same moment finds the new loads.
-            due = world.next_due if world else math.inf
-            if timers.jump(min(until, math.nextafter(due, -math.inf))):
-                continue
-            if not world or due > until:
-                break
-            clock._jump_to(due)
-            await aside(world.advance)
-        if world:
-            await aside(world.keep_score)
+        if clock.jumps:
+            refuse_inside_a_step()
+        if self._replaying:
+            await self._replaying.run_for(self._floor, seconds)
+        else:
+            await self._floor.pass_time_until(clock.seconds() + seconds)
 
     def report(self) -> ReplayReport:
         """The replay so far, beside the same hours on a grid that was left alone."""
@@ -206,40 +180,14 @@ class Supervisor:
             raise InputError("Start it first: `async with site.supervise(...) as supervisor`.")
         return self._opened
 
-    async def _watch_heartbeats(self) -> None:
-        floor, pause = self._floor, min(_ROUND_SECS, self._timeout / 4)
-        while True:
-            expected = monotonic() + pause
-            await asyncio.sleep(pause)
-            now = monotonic()
-            floor.workers.tend()
-            if self._sharing:
-                self._sharing.check_term()
-            for actor in cast(list[Actor], [*floor.scheduler.busy]):
-                turn = actor.stepper.turn
-                # While the loop itself was held up, nobody on it could beat.
-                turn.beat = min(turn.beat + max(now - expected - pause, 0), now)
-                is_late = now - max(actor.stepper.began, self._closed_at) > self._timeout
-                if turn.owes_a_beat and now - turn.beat > self._timeout:
-                    actor.give_up(f"no heartbeat for {self._timeout:g} s")
-                elif is_late and (turn.steps or not turn.on_road):
-                    actor.give_up(f"it was still busy {self._timeout:g} s into the shutdown")
+    def _check_term(self) -> None:
+        if self._sharing:
+            self._sharing.check_term()
 
     def _look_if_possible(self) -> None:
         """The event is on the record by now, so whoever caused it must not see a failure."""
         with suppress(UnreachableError):
             self._events.look()
-
-    async def _watch_ledger(self) -> None:
-        trouble = None
-        while True:
-            await asyncio.sleep(_ROUND_SECS)
-            try:
-                await aside(self._floor.alarms.audit)
-                await aside(self._events.look)
-            except EnerosError as error:
-                if trouble != (trouble := str(error)):
-                    log.error("The supervisor cannot see trips or audit alarms. %s", error)
 
     async def _drain(self) -> None:
         """First agents may still send to each other. Then each only reads what it has."""
@@ -250,8 +198,7 @@ class Supervisor:
 
     async def _stop_all(self) -> None:
         floor = self._floor
-        floor.is_closing = floor.is_closed = True
-        self._closed_at = monotonic()
+        floor.close()
         staying = [actor for actor in self._actors.values() if not actor.has_left]
         await asyncio.gather(*(actor.order("stop") for actor in staying), return_exceptions=True)
 

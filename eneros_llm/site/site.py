@@ -208,7 +208,7 @@ class Site:
 
     def agent_per(self, kind: Literal["feeder", "bus"], agent: Agent | type[Agent]) -> list[Agent]:
         """One for each feeder or bus, with its name, position and jurisdiction set to match."""
-        return one_per(kind, agent, self._host.settings, self._host.gateway.network)
+        return one_per(kind, agent, self._host)
 
     # Looking
 
