@@ -1,13 +1,9 @@
-"""What people see in the terminal."""
+"""What people see in the terminal. Rich is imported late, since `--help` has no need of it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
-
-from rich.console import Console
-from rich.live import Live
-from rich.table import Table
-from rich.text import Text
+from typing import TYPE_CHECKING
 
 from eneros_llm.domain import (
     PROTECTION,
@@ -21,6 +17,10 @@ from eneros_llm.domain import (
     listed,
 )
 
+if TYPE_CHECKING:
+    from rich.table import Table
+    from rich.text import Text
+
 Rows = Iterable[Sequence[object]]
 
 _LABEL = 9
@@ -32,13 +32,17 @@ _COLOURS = {
 }
 
 
-def _plain(text: object, style: str = "") -> Text:
+def _plain(text: object, style: str = "") -> "Text":
     """Names come from users' files, so neither markup nor a terminal's escapes take effect."""
+    from rich.text import Text
+
     return Text("".join(c if c.isprintable() or c == "\n" else " " for c in str(text)), style)
 
 
-def _table(headers: Sequence[str], rows: Rows, *, clipped: bool = False) -> Table:
+def _table(headers: Sequence[str], rows: Rows, *, clipped: bool = False) -> "Table":
     """With `clipped`, a row is one line, and its last cell gets what room is left."""
+    from rich.table import Table
+
     table = Table(box=None, pad_edge=False, expand=clipped)
     for header in headers:
         if clipped:
@@ -52,6 +56,8 @@ def _table(headers: Sequence[str], rows: Rows, *, clipped: bool = False) -> Tabl
 
 class Screen:
     def __init__(self, *, quiet: bool = False, stderr: bool = False) -> None:
+        from rich.console import Console
+
         self._console = Console(quiet=quiet, stderr=stderr, highlight=False)
         self._operations = 0
         self._lost_mw = 0.0
@@ -68,6 +74,8 @@ class Screen:
     @contextmanager
     def live_table(self, headers: Sequence[str]) -> Iterator[Callable[[Callable[[], Rows]], None]]:
         """Gives a function that redraws it. Only a terminal is drawn on."""
+        from rich.live import Live
+
         if self._console.quiet or not self._console.is_terminal:
             yield lambda _: None
             return
@@ -148,6 +156,8 @@ class Screen:
         self._operations, self._lost_mw, self._adjusted = 0, 0.0, set()
 
     def _line(self, label: str, text: object, style: str = "") -> None:
+        from rich.table import Table
+
         if not self._console.is_terminal:  # whole lines, for grep
             self.say(f"{label:<{_LABEL}} {text}".replace("\n", "\n" + " " * (_LABEL + 1)))
             return

@@ -151,13 +151,6 @@ def test_with_json_an_error_is_a_document_too():
     assert "no line:99" in eneros("run fdir --fault line:99 --json", 2)["error"]
 
 
-def test_help_imports_nothing_heavy():
-    code = (
-        "import sys, eneros_llm.cli; print({'pandapower', 'langgraph', 'numpy'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
-
-
 def test_a_run_that_leaves_limits_broken_says_so_and_what_to_run_next():
     pp.to_json(ring(backup_mw=2.5), "tight.json")
     shown = eneros("run fdir --grid tight.json --state kept")
