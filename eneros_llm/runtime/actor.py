@@ -37,7 +37,7 @@ class Actor:
         self.stepper = Stepper(agent, proposer, self.box, self.life, floor)
         self._orders = self.stepper.orders
         self._obeying: Order | None = None
-        self._stays_paused = self.has_left = False
+        self._stays_paused = self._is_halted = self.has_left = False
 
     def enter(self) -> Done:
         self.floor.services.exchange.attach(self.box)
@@ -108,6 +108,7 @@ class Actor:
         """It steps no more. In a cluster, the message in hand is left for its next worker."""
         if self.has_left:
             return
+        self._is_halted = True
         self.box.close()
         if self in self.floor.scheduler.busy:
             self.give_up("the supervisor was interrupted", is_its_fault=not self._term)
@@ -195,7 +196,8 @@ class Actor:
         if delay is None or self.box.is_closed:
             self.box.answers = False
             self.stepper.pass_over_requests(f"it has failed: {error}")
-            floor.alarms.sound(self.name, f"it has failed, and is not restarted: {error}")
+            if not self._is_halted:
+                floor.alarms.sound(self.name, f"it has failed, and is not restarted: {error}")
         else:
             floor.restarting.add(self)
             floor.timers.at(now + delay, partial(self._restart_if_due, life.restarts))

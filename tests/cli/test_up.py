@@ -93,3 +93,26 @@ def test_a_signal_drains_and_ends_it_cleanly():
         finally:
             up.kill()
     assert (up.returncode, said.count("stopped"), "round 1" in said) == (0, 8, True)
+
+
+STUBBORN = """
+import asyncio, signal
+from eneros_llm import Agent
+
+class Stubborn(Agent):
+    interval = 600
+    async def step(self, ctx):
+        for _ in range(2):
+            await asyncio.sleep(0.1)
+            signal.raise_signal(signal.SIGTERM)
+        await asyncio.sleep(20)
+
+stubborn = Stubborn()
+"""
+
+
+def test_a_second_signal_cuts_the_drain_short_and_says_how_to_go_on(tmp_path):
+    (tmp_path / "own.py").write_text(STUBBORN)
+    said = eneros("up", 130)
+    assert "Nothing is lost, and `eneros resume` finishes" in said
+    assert "has failed" not in said

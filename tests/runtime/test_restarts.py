@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import count
 
+import pandapower as pp
 import pytest
 
 from eneros_llm import Clock, EmergencyAgent, Replay
@@ -91,6 +92,19 @@ async def test_a_trip_during_the_last_fdir_and_a_repair_with_nobody_up_are_heard
         assert len(site.snapshot().unserved) == unserved
     started = [e.detail["workflow"] for e in site.audit() if e.kind == "started"]
     assert started == ["fdir", "fdir", "recover"]
+
+
+async def test_a_recovery_that_was_left_unfinished_is_taken_up(standing):
+    net = ring()
+    net.ext_grid["max_p_mw"] = 5.0
+    pp.create_sgens(net, [2, 2], [2.0, 0.0], controllable=False)
+    site = standing(net)
+    await site.arun("fdir", {"fault": "sgen:0"}, approve=True)
+    assert (await site.arun("recover", approve=True)).reports["pick_up"]["unfinished"]
+    await site.aact([change("sgen:1", "p_mw", 2)], approve=True)
+    async with site.supervise(EmergencyAgent(), approve=True):
+        pass
+    assert site.snapshot().flow.table("load").p_mw.sum() == pytest.approx(6)
 
 
 @pytest.mark.parametrize("writes_that_fit", range(4))
