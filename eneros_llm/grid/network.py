@@ -32,6 +32,7 @@ class Network:
     def __init__(self, net: pp.pandapowerNet) -> None:
         """Takes `net` over; the caller must not change it afterwards."""
         self._net = net
+        _build_lookups(net)
         try:
             require_sound(net)
             self.wiring = Wiring(net)
@@ -169,6 +170,14 @@ class Network:
                 f"No kind of element is called {element!r:.60}. {suggest(element, ELEMENTS)}"
             )
         return self._net[element]
+
+
+def _build_lookups(net: pp.pandapowerNet) -> None:
+    """pandas fills an index's hash table on first use, and other threads may find it empty."""
+    for table in net.values():
+        if isinstance(table, pd.DataFrame) and not table.empty:
+            table.index.get_loc(table.index[0])
+            table.columns.get_loc(table.columns[0])
 
 
 def _demand_mw(net: pp.pandapowerNet) -> dict[Ref, float]:

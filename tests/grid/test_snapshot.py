@@ -66,3 +66,8 @@ def test_a_case_that_diverges_leaves_no_trace_in_the_next(open_site):
     grid = open_site(stock("case9")).snapshot()
     assert applied(grid, change("load:0", "p_mw", 50_000)).margins.min_vm_pu is None
     assert dict(grid.solved_afresh().margins) == pytest.approx(dict(grid.margins))
+
+
+def test_no_thread_can_meet_an_index_that_is_half_built(open_site):
+    tables = open_site(ring()).snapshot().network.filed
+    assert all(tables[name].index._engine.is_mapping_populated for name in ("trafo", "load"))
