@@ -47,6 +47,7 @@ class Gate:
     def project(
         self,
         place: Place,
+        visit: int,
         proposal: Proposal,
         proposer: Proposer,
         objections: Sequence[Violation] = (),
@@ -55,8 +56,8 @@ class Gate:
         """Judge a proposal on the grid as it is, and issue a permit if there is something to do."""
         with self._ledger.transaction(write=False) as tx:
             starter, last = tx.starter(place.run), _last_permit(tx, place)
-            if last and not objections and _still_stands(last, proposal, tx.revision()):
-                return last.verdict, last
+            if issued := _issued(tx, place, visit, proposal):
+                return issued.verdict, issued
         priority = max(proposer.priority, UNDER_WAY) if is_under_way else proposer.priority
         if last and last.state == "stale" and not objections:
             self._wait_for_precedence(place.run, priority)
@@ -70,6 +71,8 @@ class Gate:
             verdict = self._judge(grid, last, proposal, proposer, starter)
         states = list(accumulate(verdict.steps, Snapshot.apply, initial=grid))
         with self._ledger.transaction() as tx:
+            if issued := _issued(tx, place, visit, proposal):
+                return issued.verdict, issued
             run = tx.run(place.run)
             if not run or run.thread != place.thread or run.status:
                 closed = Violation(rule="error", message="the run is not open; start a new one")
@@ -83,6 +86,7 @@ class Gate:
                 permit = Permit(
                     id=secrets.token_hex(5),
                     place=place,
+                    visit=visit,
                     agent=proposer.name,
                     asked=proposal,
                     verdict=verdict,
@@ -116,9 +120,14 @@ class Gate:
 
     def standing_approver(self, run: RunRecord) -> str | None:
         """A yes in advance lasts as long as a permit, counted from the run's latest entry."""
+        if not run.approver:
+            return None
         with self._ledger.transaction(write=False) as tx:
             idle = datetime.now(UTC) - datetime.fromisoformat(tx.entries(run.id, last=1)[0].time)
-        return run.approver if idle.total_seconds() <= self._safety.permit_secs else None
+        if idle.total_seconds() <= self._safety.permit_secs:
+            return run.approver
+        self.approve_in_advance(run.id, None)  # or the run's next entry would revive it
+        return None
 
     def stand_aside(self, run: str) -> None:
         """For a run that now waits for an operator."""
@@ -192,12 +201,16 @@ def _last_permit(tx: Transaction, place: Place) -> Permit | None:
     return next((each for each in tx.permits_of(place.thread)[::-1] if each.place == place), None)
 
 
-def _still_stands(permit: Permit, proposal: Proposal, revision: int) -> bool:
-    """A node that is replayed after a crash finds its own permit, whose id may have been shown."""
-    is_fresh = permit.is_open and not permit.done and datetime.now(UTC) <= permit.expires
-    return permit.state == "declined" or (
-        is_fresh and (permit.asked, permit.revision) == (proposal, revision)
-    )
+def _issued(tx: Transaction, place: Place, visit: int, proposal: Proposal) -> Permit | None:
+    """The permit that this visit has had. A node runs twice after a crash, or with two drivers.
+
+    Only one that is still unanswered gives way to a different proposal.
+    """
+    since = [p for p in tx.permits_of(place.thread) if p.place == place and p.visit >= visit]
+    if not since:
+        return None
+    permit = ([each for each in since if each.visit == visit] or since)[-1]
+    return None if permit.state == "waiting" and permit.asked != proposal else permit
 
 
 def _undo(before: Snapshot, step: Step) -> Step:

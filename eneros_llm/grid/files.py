@@ -1,6 +1,7 @@
 """Bounded reading and all-or-nothing writing, for files that cannot be trusted."""
 
 import io
+import os
 import stat
 import tempfile
 import zipfile
@@ -87,6 +88,8 @@ def replacing(path: Path) -> Iterator[Path]:
             raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             yield (draft := Path(folder, path.name))
+            with draft.open("rb+") as written:
+                os.fsync(written)  # or a power cut could leave the new name on an empty file
             draft.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None

@@ -51,6 +51,8 @@ class Permit(Value):
 
     id: str
     place: Place
+    visit: int
+    """How long the run's path was when it asked. A step that asks again does so further on."""
     agent: str
     asked: Proposal
     verdict: Verdict

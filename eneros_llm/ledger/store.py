@@ -26,7 +26,7 @@ from eneros_llm.ledger.records import (
 )
 from eneros_llm.ledger.schema import LEDGER
 from eneros_llm.ledger.sqlite import SqliteFile
-from eneros_llm.ledger.verifying import check_audit, unvouched
+from eneros_llm.ledger.verifying import check_audit, unvouched, unvouched_plant
 from eneros_llm.pacing import uninterrupted
 
 _MILESTONE_REVISIONS = 50
@@ -92,6 +92,8 @@ class Transaction:
         self, plant: PlantState, kind: EntryKind, actor: str, run: str | None, **detail: Any
     ) -> None:
         """Move to the plant's next revision. There is no way to do so without an audit entry."""
+        if problem := unvouched_plant(self._db):  # or the new entry would vouch for the damage
+            raise DamageError(problem)
         text = plant.model_dump_json()
         self._db.execute("UPDATE head SET revision = ?, plant = ?", (plant.status.revision, text))
         if (revision := plant.status.revision) % _MILESTONE_REVISIONS == 0:
@@ -164,9 +166,10 @@ class Transaction:
             return [Permit.model_validate_json(body) for (body,) in self._db.execute(query, [key])]
 
     def put_run(self, run: RunRecord) -> None:
+        """A row is made anew, so that runs are listed by their latest news."""
+        self._db.execute("DELETE FROM runs WHERE id = ?", [run.id])
         self._db.execute(
-            "INSERT INTO runs VALUES (?, ?, ?, ?, ?) "
-            "ON CONFLICT (id) DO UPDATE SET status = excluded.status, body = excluded.body",
+            "INSERT INTO runs VALUES (?, ?, ?, ?, ?)",
             (run.id, run.thread, run.workflow, run.status, run.model_dump_json()),
         )
 

@@ -19,14 +19,22 @@ def check_audit(db: Sql) -> AuditCheck:
 
 def unvouched(db: Sql) -> str | None:
     """What is wrong with the stored grid or the plant. It reads two entries, however many exist."""
-    head = db.execute("SELECT revision, plant FROM head").fetchone()
+    head = db.execute("SELECT revision FROM head").fetchone()
     grid = db.execute("SELECT name, fingerprint, net FROM grid").fetchone()
     if not (head or grid):
         return None  # a new ledger
     with decoding("the audit"):
         if not grid or _made(db, 0).get("digest") != StoredGrid(*grid).digest():
             return "the stored grid is not the one that the audit began with"
-        if _made(db, head[0]).get("plant") != text_hash(str(head[1])):
+    return unvouched_plant(db)
+
+
+def unvouched_plant(db: Sql) -> str | None:
+    with decoding("the plant's state"):
+        revision, plant, entries = db.execute(
+            "SELECT revision, plant, entries FROM head"
+        ).fetchone()
+        if entries and _made(db, revision).get("plant") != text_hash(str(plant)):
             return "the plant's state was changed without an audit entry"
     return None
 

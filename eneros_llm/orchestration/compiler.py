@@ -12,6 +12,7 @@ import networkx as nx
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langgraph.config import get_stream_writer
 from langgraph.graph import END, START, StateGraph
+from langgraph.runtime import get_runtime
 from langgraph.types import Overwrite
 from pydantic import BaseModel
 
@@ -75,9 +76,11 @@ class Compiler:
             graph.add_edge("begin", name)
         order = nx.DiGraph(dict(self.layout.successors))
         heard = tuple({kind for task in self.tasks.values() for kind in task.subscribes})
+        disputes = {
+            name: Disputes(self.host, task.proposer, name, frozenset(nx.ancestors(order, name)))
+            for name, task in self.tasks.items()
+        }
         for name, task in self.tasks.items():
-            after = frozenset(nx.ancestors(order, name))
-            disputes = Disputes(self.host, task.proposer, name, after)
             lane = LaneNodes(name, task, self.host, disputes, heard)
             self._add_exits(graph, name, _add_lane(graph, lane))
         for name, needed in self.layout.joins.items():
@@ -121,19 +124,25 @@ class Compiler:
     def _record(self, config: RunnableConfig, seed: list[Any]) -> RunRecord:
         """Its id is derived and not drawn, so a replay of `begin` is the same run."""
         thread = thread_of(config)
-        is_guest = not self.host.checkpoints.get_tuple({"configurable": {"thread_id": thread}})
-        run = _digest([thread or secrets.token_hex(), *seed])
-        with self.host.ledger.transaction(write=False) as tx:
-            # A retired run has no checkpoint of ours to replay, so its thread is being used anew.
-            while not is_guest and (known := tx.run(run)) and not known.thread:
-                run = _digest(run)
+        origin = self._origin(thread)
+        seed = [thread or secrets.token_hex(), origin, *seed]
+        run = hashlib.sha256(json.dumps(seed).encode()).hexdigest()[:16]
         return RunRecord(
             id=run,
             thread=thread or run,
             workflow=self.workflow,
-            is_guest=is_guest,
+            is_guest=origin is None,
             approver=config.get("configurable", {}).get(APPROVER),
         )
+
+    def _origin(self, thread: str) -> str | None:
+        """The checkpoint that took the run's input, if the site keeps the run's checkpoints."""
+        now = get_runtime().execution_info
+        at = {"thread_id": thread, "checkpoint_id": now and now.checkpoint_id}
+        saved = self.host.checkpoints.get_tuple({"configurable": at})
+        while saved and saved.metadata.get("source") != "input" and saved.parent_config:
+            saved = self.host.checkpoints.get_tuple(saved.parent_config)
+        return saved.checkpoint["id"] if saved else None
 
     def _finish(self, state: State) -> dict[str, Any]:
         host, run, status = self.host, state.get("run", ""), self._status(state)
@@ -194,10 +203,6 @@ class Compiler:
 
         doors = [door(step) for step in self.layout.successors[name]]
         graph.add_conditional_edges(last_node, onwards, [*doors, "finish"])
-
-
-def _digest(seed: object) -> str:
-    return hashlib.sha256(json.dumps(seed).encode()).hexdigest()[:16]
 
 
 def _add_lane(graph: Builder, lane: LaneNodes) -> str:

@@ -26,7 +26,7 @@ from eneros_llm.rules import authorised
 
 log = logging.getLogger(__name__)
 
-_LOST = "its checkpoints are lost. What it did is in the audit; check the grid, and run it again"
+_BEGIN_AGAIN = "What it did is in the audit; check the grid, and run it again"
 
 
 def by_name(flows: Iterable[Flow]) -> dict[str, Flow]:
@@ -150,7 +150,9 @@ class Desk:
         """The caller holds the run's thread."""
         host, run = self._host, self._record(run_id)
         if not (runner := self._runner_of(run)):
-            return self._end(run, "failed", _LOST)
+            return self._end(run, "failed", f"its checkpoints are lost. {_BEGIN_AGAIN}")
+        if not runner.can_go_on(run.thread):
+            return self._end(run, "failed", f"its workflow has changed. {_BEGIN_AGAIN}")
         if approve:
             host.gate.approve_in_advance(run.id, host.user)
         approver = host.user if approve else host.gate.standing_approver(run)

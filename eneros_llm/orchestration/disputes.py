@@ -1,5 +1,6 @@
 """Applies coordination's rule on the way to the gate. It can only turn a proposal away."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from eneros_llm.agents.settlement import SETTLER, Claim
@@ -7,6 +8,7 @@ from eneros_llm.domain import Overruled, Proposal, Proposer, Verdict, Violation
 from eneros_llm.gate.judge import judge
 from eneros_llm.ledger import Permit, Place
 from eneros_llm.orchestration.host import Host
+from eneros_llm.orchestration.state import Lane
 from eneros_llm.pacing import current_turn
 
 
@@ -28,13 +30,20 @@ class Disputes:
         )
         return claim
 
+    def stake_again(self, run: str, lane: Lane) -> None:
+        """Claims live in a process, so one that takes a run over reads them from its state."""
+        with suppress(ValueError):  # whatever is malformed is rejected when it is projected
+            if lane.get("status") != "rejected":
+                claim = self.stake(run, Proposal(**lane.get("proposal", {})))
+                claim.is_cleared = lane.get("next") != "project"
+
     def project(
-        self, place: Place, proposal: Proposal, is_under_way: bool
+        self, place: Place, visit: int, proposal: Proposal, is_under_way: bool
     ) -> tuple[Verdict, Permit | None]:
         claim = self.stake(place.run, proposal)
         objections = [] if is_under_way else self._objections(claim)
         verdict, permit = self.host.gate.project(
-            place, proposal, self.proposer, objections, is_under_way
+            place, visit, proposal, self.proposer, objections, is_under_way
         )
         if verdict.decision == "rejected":
             self.withdraw(place.run)

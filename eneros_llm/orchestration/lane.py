@@ -3,6 +3,8 @@
 import asyncio
 import copy
 import logging
+import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from langchain_core.runnables import RunnableConfig
@@ -38,6 +40,7 @@ log = logging.getLogger(__name__)
 _MOST_LAPSES = 50
 _WINDOW_SHOWN = 3
 _NO_PERMIT = "no cleared permit was issued for this step"
+_taking_up = threading.Lock()
 
 
 def thread_of(config: RunnableConfig) -> str:
@@ -49,7 +52,8 @@ class LaneNodes:
     name: str
     task: Task
     host: Host
-    disputes: Disputes
+    disputes: Mapping[str, Disputes]
+    """Of every step of the flow."""
     overheard: Kinds
     """What any step of the flow subscribes to."""
 
@@ -77,7 +81,9 @@ class LaneNodes:
         place = self._place(state, config)
         # What is half done must be finished or undone, whoever else wants its devices.
         is_under_way = bool(lane.get("backing_out") or lane.get("under_way"))
-        verdict, permit = self.disputes.project(place, proposal, is_under_way)
+        self._take_up(state)
+        visit = len(state.get("path", ()))
+        verdict, permit = self.disputes[self.name].project(place, visit, proposal, is_under_way)
         get_stream_writer()(Judged(node=self.name, verdict=verdict))
         may_retry = lane.get("reconsider") and lane.get("lapses", 0) < _MOST_LAPSES
         if verdict.decision == "rejected" and may_retry and not lane.get("backing_out"):
@@ -99,7 +105,7 @@ class LaneNodes:
             self.host, permit, config, reply(state, self.host, permit.as_pending())
         )
         if permit.state == "declined":
-            self.disputes.withdraw(permit.place.run)
+            self.disputes[self.name].withdraw(permit.place.run)
             return self._rejected("approve", lane, [permit.note])
         return self._update("approve", Lane(next="execute"))
 
@@ -121,10 +127,19 @@ class LaneNodes:
     def done(self, state: State) -> State:
         return State(lanes={self.name: Lane(passed_on=True)})
 
+    def _take_up(self, state: State) -> Reasoner:
+        """Sets up what this process keeps of the run, which another may have begun."""
+        host, run = self.host, state.get("run", "")
+        with _taking_up:
+            if not (reasoner := host.reasoners.get(run)):
+                for name in state.get("lanes", {}).keys() & self.disputes.keys():
+                    self.disputes[name].stake_again(run, state["lanes"][name])
+                reasoner = host.reasoners[run] = Reasoner(host.model, host.meter, host.actor)
+        return reasoner
+
     def _context(self, state: State) -> tuple[AgentContext, Outbox]:
         host, proposer, told = self.host, self.task.proposer, copy.deepcopy(reports(state))
         run, moment = state.get("run", ""), len(state.get("path", ()))
-        reasoner = host.reasoners.setdefault(run, Reasoner(host.model, host.meter, host.actor))
         letter = latest_letter(state, self.task.subscribes, proposer.name)
         context, outbox = (
             AgentContext(host.services, proposer, letter),
@@ -137,7 +152,7 @@ class LaneNodes:
             input=copy.deepcopy(state.get("input", {})),
             reports=told,
             earlier=told.get(self.name, {}),
-            _reasoner=reasoner,
+            _reasoner=self._take_up(state),
             _tell=get_stream_writer(),
         )
         return context, outbox
@@ -163,7 +178,7 @@ class LaneNodes:
     ) -> State:
         """Parallel steps all end before any is projected, so each then knows of the others."""
         if outcome.proposal and self.task.gated:
-            self.disputes.stake(state.get("run", ""), outcome.proposal)
+            self.disputes[self.name].stake(state.get("run", ""), outcome.proposal)
         context.memory.flush()
         lane = self._stepped(outcome) | Lane(window=context.memory.last_n(_WINDOW_SHOWN))
         if letters := outbox.letters():

@@ -90,9 +90,22 @@ class Runner:
         if thread is None:
             return self.launch(said, approve, progress)
         with self._host.checkpoints.driving(thread := f"{_CHAT}{thread}"):
-            if self.graph.get_state(_config(thread)).next == ("finish",):
-                self.drive(thread, None, None, None)  # a crash took the last turn's reply
+            if self._was_cut_short(thread):
+                self.drive(thread, None, None, progress)
             return self.drive(thread, said, self._host.user if approve else None, progress)
+
+    def _was_cut_short(self, thread: str) -> bool:
+        """Whether the last turn owes its reply, or the rest of an order that was approved."""
+        if (state := self.graph.get_state(_config(thread))).next == ("finish",):
+            return True
+        with self._host.ledger.transaction(write=False) as tx:
+            run, permits = tx.unfinished_run_on(thread), tx.permits_of(thread)
+        states = {each.state for each in permits if run and each.place.run == run.id}
+        return bool(state.tasks and states and "waiting" not in states)
+
+    def can_go_on(self, thread: str) -> bool:
+        """False if the flow no longer has the step at which the thread's run stopped."""
+        return bool(self.graph.get_state(_config(thread)).tasks)
 
     def _graph_input(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Checked before anything is stored, so that bad input leaves no trace."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from eneros_llm.domain import EnerosError, Proposal, Ref
+from eneros_llm.domain import EnerosError, LedgerLostError, Proposal, Ref
 from eneros_llm.reasoning.measures import figures_for
 from eneros_llm.reasoning.request import Request, ToolCall
 from eneros_llm.reasoning.slots import elements_in, slots
@@ -43,6 +43,8 @@ def observe(
         if seen is not None and (question := _not_given(tool, parsed, request, seen)):
             return Observation(question, question, is_question=True)
         result = tool(ctx, **arguments)
+    except LedgerLostError:  # the step is taken again when the run goes on
+        raise
     except EnerosError as error:
         said = request.say(str(error), f"无法完成，请确认后重新说明：{error}")
         return Observation(f"Error: {error}", said)

@@ -71,7 +71,7 @@ def _write(folder: Path, files: dict[str, str]) -> None:
         (folder / "graphs").mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
-    except OSError:
+    except BaseException:
         if is_new:
             shutil.rmtree(folder, ignore_errors=True)
         for name in files if folder.is_dir() else ():

@@ -36,6 +36,7 @@ def _is_taken_back(folder: Path) -> bool:
 
 def _is_unused(folder: Path) -> bool:
     with closing(Ledger(folder)) as ledger, ledger.transaction(write=False) as tx:
-        only_adopted = len(tx.entries(None, 2)) <= 1
+        holds_more = not tx.memories.is_empty() or tx.updates.after(0)
+        only_adopted = len(tx.entries(None, 2)) <= 1 and not holds_more
     # SQLite removes its log when the last connection closes, so a log means another process.
     return only_adopted and not (folder / f"{LEDGER_FILE}-wal").exists()

@@ -6,8 +6,8 @@ import pytest
 
 from eneros_llm import Agent, Message, Outcome, Pipeline
 
-from grids import opening, operations, ring
-from scripted import says
+from grids import change, closing, opening, operations, ring
+from scripted import Proposes, says
 
 ALWAYS = "[safety]\napproval = 'always'\n"
 
@@ -63,6 +63,44 @@ def test_a_yes_in_advance_lasts_as_long_as_a_permit(open_site, secs, status):
     assert [run.status for run in site.resume()] == [status]
 
 
+def test_a_yes_that_has_run_out_is_not_revived_by_the_runs_next_entry(open_site, tmp_path):
+    with dying_after(site := open_site(ring(), ALWAYS, tmp_path), "command"):
+        site.act([opening(12)], approve=True)
+    for secs in (1e-3, 900):
+        (run,) = open_site(None, f"{ALWAYS}permit_secs = {secs}", tmp_path).resume()
+        assert run.status == "awaiting_approval"
+
+
+def test_a_second_driver_of_a_run_gets_the_first_ones_receipts(open_site):
+    site, thread = open_site(ring()), {"configurable": {"thread_id": "1"}}
+    flow = Pipeline().stage(Proposes("a", opening(12))).stage(Proposes("b", closing(12)))
+    graph = site.graph(flow.stage(Proposes("c")))
+    graph.invoke({}, thread, interrupt_before=["c"])
+    (behind,) = [past for past in graph.get_state_history(thread) if past.next == ("a",)]
+    assert len(graph.invoke(None, behind.config)["steps"]) == 2
+
+
+def test_the_higher_priority_still_wins_after_a_restart(open_site, tmp_path):
+    low, high = (
+        Proposes(name, change("trafo:0", "tap_pos", tap), priority=priority)
+        for name, tap, priority in [("a", 1, 10), ("b", -1, 90)]
+    )
+    flow, thread = Pipeline("taps").stage(low, high), {"configurable": {"thread_id": "1"}}
+    graph = open_site(ring(), state=tmp_path).graph(flow)
+    graph.invoke({}, thread, interrupt_before=["a_project", "b_project"])
+    (site := open_site(state=tmp_path)).graph(flow)
+    (run,) = site.resume()
+    assert (run.status, [step.agent for step in run.steps]) == ("rejected", ["b"])
+
+
+def test_a_run_whose_step_was_renamed_ends_and_says_so(open_site, tmp_path):
+    flows = [Pipeline("w").stage(Proposes(name, opening(12))) for name in ("old", "new")]
+    waiting = open_site(ring(), ALWAYS, tmp_path).run(flows[0]).pending
+    (site := open_site(None, ALWAYS, tmp_path)).graph(flows[1])
+    run = site.approve(waiting.id)
+    assert (run.status, run.steps, "has changed" in run.reasons[0]) == ("failed", [], True)
+
+
 class Warned(Message):
     margin_mw: float
 
@@ -100,3 +138,20 @@ def test_a_conversation_keeps_the_reply_of_a_turn_that_had_ended(open_site):
     site.ask("And now?", thread="t")
     said = site.graph("chat").get_state({"configurable": {"thread_id": "chat:t"}}).values
     assert [message.type for message in said["messages"]] == ["human", "ai", "human", "ai"]
+
+
+def test_the_next_request_first_finishes_an_order_that_was_approved(open_site, monkeypatch):
+    order = ("transfer", {"open": "switch:4", "close": "switch:13"})
+    site = open_site(ring(), model=says(order, "Done."))
+    waiting = site.ask("Open switch 4 and close switch 13", thread="t").pending
+
+    def die(*_):
+        raise PowerCut
+
+    with monkeypatch.context() as patch:
+        patch.setattr(site._host.gateway, "_announce", die)
+        with pytest.raises(PowerCut):
+            site.approve(waiting.id)
+    assert site.call("load_flow").unserved_mw == 1
+    site.ask("How is the grid?", thread="t")
+    assert site.call("load_flow").unserved_mw == 0

@@ -3,6 +3,8 @@ from contextlib import closing
 
 import pytest
 
+from eneros_llm import EnerosError
+
 from grids import opening, ring
 
 
@@ -50,6 +52,13 @@ def test_verify_fails_on_an_edited_or_removed_entry(site, tmp_path, statement, p
     check = site.verify_audit()
     assert not check.intact
     assert problem in check.problem
+
+
+def test_a_site_that_is_open_builds_nothing_on_an_edited_plant(site, tmp_path):
+    edit = "UPDATE head SET plant = replace(plant, 'false', 'true')"
+    tamper(tmp_path / "state/ledger.sqlite", edit)
+    with pytest.raises(EnerosError, match="without an audit entry"):
+        site.tag("switch:11", "inspection")
 
 
 def test_an_edited_entry_does_not_hide_the_others(site, tmp_path):
