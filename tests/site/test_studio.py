@@ -1,6 +1,7 @@
 """Studio's entries, the repository's own and the tutorial's, on a real `langgraph dev`."""
 
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -127,6 +128,6 @@ def test_the_tutorial_goes_as_written(tmp_path, monkeypatch):
 
         def serve(line):
             _, port = running.enter_context(served(line))
-            return lambda code: code.replace(":2024", f":{port}")
+            return lambda code: re.sub(r"http://[\w.:]+", f"http://127.0.0.1:{port}", code)
 
         follow(steps[edit:], serve)
