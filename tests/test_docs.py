@@ -7,7 +7,7 @@ import pytest
 from typer.main import get_command
 
 from eneros_llm import Site
-from eneros_llm.cli import app
+from eneros_llm.cli.program import app
 from eneros_llm.config import read_settings
 
 from reader import ROOT, blocks, commands, follow, words

@@ -1,34 +1,14 @@
 """The terminal. Nothing heavy is imported until a command needs it."""
 
-from importlib import import_module
-from typing import Annotated
+import sys
 
-import typer
-
-import eneros_llm
-from eneros_llm.cli.commands import app
-
-__all__ = ["app", "main"]
-
-# Each module registers its commands, in the order that --help shows them.
-for _module in ("runs", "up", "serving", "chat", "tools", "records", "files", "memory"):
-    import_module(f"{__name__}.{_module}")
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"eneros {eneros_llm.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _before_any_command(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    pass
+INTERRUPTED = 130
 
 
 def main() -> None:
-    app(prog_name="eneros")
+    try:
+        from eneros_llm.cli.program import app
+
+        app(prog_name="eneros")
+    except KeyboardInterrupt:  # before any command has begun
+        sys.exit(INTERRUPTED)

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from pydantic_core import to_json
 
-from eneros_llm.cli.interrupts import INTERRUPTED, stopping_promptly
+from eneros_llm.cli import INTERRUPTED
+from eneros_llm.cli.interrupts import stopping_promptly
 from eneros_llm.cli.screen import Screen
 from eneros_llm.domain import EnerosError, InputError, ModelError, QuotaError, StateError, ToolError
 

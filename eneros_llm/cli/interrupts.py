@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-INTERRUPTED = 130
+from eneros_llm.cli import INTERRUPTED
+
 _GRACE_SECS = 2
 _SHOW_CURSOR = "\x1b[?25h"
 

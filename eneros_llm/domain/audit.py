@@ -65,9 +65,8 @@ class AuditEntry(Value):
                 if asked.chosen_by == "model":
                     what += f" (a model chose this plan: {asked.reason})"
                 permit = [f"permit {detail['permit']}"] if detail["permit"] else []
-                return "; ".join(
-                    [f"asked to {what}: {verdict.decision}", *verdict.reasons[:2], *permit]
-                )
+                found = [verdict.decision] * (verdict.decision != "adjusted") + verdict.reasons[:2]
+                return f"asked to {what}: {'; '.join(found + permit)}"
             case "executed":
                 return f"executed: {listed(Change(**change) for change in detail['changes'])}"
             case "stuck":

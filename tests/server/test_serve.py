@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from eneros_llm import EnerosError, Site
-from eneros_llm.cli import app
+from eneros_llm.cli.program import app
 from eneros_llm.server import listening
 from eneros_llm.server.tokens import TokenFile, Tokens
 

@@ -27,7 +27,9 @@ processes = get_context("forkserver")
 
 def preload(*more):
     """Imported once, in the process from which each command is forked."""
-    processes.set_forkserver_preload(["eneros_llm.site", "eneros_llm.cli", "chardet", *more])
+    processes.set_forkserver_preload(
+        ["eneros_llm.site", "eneros_llm.cli.program", "chardet", *more]
+    )
 
 
 preload()
@@ -77,7 +79,7 @@ def run(home, line, mishap=None):
 
 
 def _run(home, line, mishap, notes):
-    from eneros_llm.cli import app
+    from eneros_llm.cli.program import app
 
     os.chdir(home)
     for number, name in enumerate(("out", "err"), 1):

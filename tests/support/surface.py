@@ -16,7 +16,7 @@ from surface_in_python import VALUES, python_lines
 
 import eneros_llm
 from eneros_llm import Site, domain
-from eneros_llm.cli import app
+from eneros_llm.cli.program import app
 from eneros_llm.config import Settings
 from eneros_llm.server.app import create_app
 from eneros_llm.server.assistants import Assistance

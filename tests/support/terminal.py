@@ -4,7 +4,7 @@ import json
 
 from typer.testing import CliRunner
 
-from eneros_llm.cli import app
+from eneros_llm.cli.program import app
 
 
 def invoke(line, typed=None):
