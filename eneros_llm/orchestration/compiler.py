@@ -17,7 +17,7 @@ from langgraph.types import Overwrite
 from pydantic import BaseModel
 
 import eneros_llm.orchestration.conversation as conversation
-from eneros_llm.domain import RunStatus, Scenario, StateError, plain, validated
+from eneros_llm.domain import InputError, RunStatus, Scenario, StateError, plain, validated
 from eneros_llm.ledger import RunRecord, prune
 from eneros_llm.orchestration.disputes import Disputes
 from eneros_llm.orchestration.host import Host
@@ -32,6 +32,8 @@ from eneros_llm.orchestration.state import (
     Stage,
     State,
     input_schema,
+    loose_keys,
+    opening_schema,
     public_reports,
     reasons,
     results,
@@ -51,6 +53,10 @@ _ROAD: dict[Stage, tuple[Stage, ...]] = {
 }
 
 
+class GraphInputError(InputError, ValueError):
+    """LangGraph's server shows its client the message of a ValueError, and hides most others."""
+
+
 class AnyInput(BaseModel, extra="allow"):
     """The input of a flow that declares none."""
 
@@ -67,7 +73,7 @@ class Compiler:
         talks = self.layout.conversational
         given, gives = (Said, Spoken) if talks else (input_schema(self.inputs), Output)
         graph: Builder = StateGraph(State, input_schema=given, output_schema=gives)
-        graph.add_node("begin", self._begin)
+        graph.add_node("begin", self._begin, input_schema=opening_schema(self.inputs))
         # Deferred, so that it runs once, when no branch has anything left to do.
         graph.add_node("finish", self._finish, defer=True)
         graph.add_edge(START, "begin")
@@ -92,15 +98,21 @@ class Compiler:
         events = {key: given[key] for key in Scenario.model_fields if given.get(key) is not None}
         scenario = validated(Scenario, events, f"Input of {self.workflow}")
         self.host.gateway.check_scenario(scenario)
-        parameters = validated(
-            self.inputs or AnyInput, given.get("parameters") or {}, f"Input of {self.workflow}"
-        )
+        own = given.get("parameters") or {}
+        if isinstance(own, Mapping):
+            own = {k: given[k] for k in loose_keys(self.inputs) if given.get(k) is not None} | {
+                **own
+            }
+        parameters = validated(self.inputs or AnyInput, own, f"Input of {self.workflow}")
         return scenario, plain(parameters.model_dump(by_alias=True))
 
     def _begin(self, state: State, config: RunnableConfig) -> dict[str, Any]:
-        scenario, parameters = self.read_input(state)
-        if self.layout.conversational:
-            parameters |= conversation.turn_input(state)
+        try:
+            scenario, parameters = self.read_input(state)
+            if self.layout.conversational:
+                parameters |= conversation.turn_input(state)
+        except InputError as error:
+            raise GraphInputError(error) from None
         record = self._record(config, [state.get("run"), scenario.model_dump(), parameters])
         host, run = self.host, record.id
         host.gate.open_run(record, host.actor, host.starter)

@@ -2,18 +2,21 @@
 
 import operator
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, cast
 
 from langchain_core.messages import AnyMessage
 from langgraph.channels import EphemeralValue
 from langgraph.graph import MessagesState, add_messages
 from pydantic import BaseModel, Field, create_model
+from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
 from eneros_llm.domain import RunStatus
 from eneros_llm.orchestration.layout import Result
 
 Stage = Literal["step", "project", "approve", "execute", "done"]
+_Passing = Annotated[Any, EphemeralValue]
+_Hidden = Annotated[Any, SkipJsonSchema(), EphemeralValue]
 
 
 class Lane(TypedDict, total=False):
@@ -89,7 +92,23 @@ def input_schema(inputs: type[BaseModel] | None) -> type[BaseModel]:
     if inputs and not inputs.model_fields:
         return Input
     parameters: Any = (inputs or dict[str, Any], Field(None, description="What ctx.input holds"))
-    return create_model("Input", __base__=Input, parameters=parameters)
+    beside: dict[str, Any] = dict.fromkeys(loose_keys(inputs), (_Hidden, None))
+    return create_model("Input", __base__=Input, parameters=parameters, **beside)
+
+
+def loose_keys(inputs: type[BaseModel] | None) -> list[str]:
+    """Inputs that may also stand beside `parameters`, as they do in `site.run`.
+
+    LangGraph drops a key that it does not know, and the run would go on with the default.
+    """
+    names = [field.alias or name for name, field in inputs.model_fields.items()] if inputs else []
+    return [n for n in names if n not in State.__annotations__ and not n.startswith("_")]
+
+
+def opening_schema(inputs: type[BaseModel] | None) -> Any:
+    """What `begin` reads."""
+    loose = dict.fromkeys(loose_keys(inputs), _Passing)
+    return cast(Any, TypedDict)("Opening", State.__annotations__ | loose, total=False)
 
 
 def results(state: State) -> dict[str, Result]:
