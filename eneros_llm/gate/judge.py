@@ -115,7 +115,7 @@ def _stands_still(grid: Snapshot, projection: Projection) -> bool:
     """Whether the nearest safe point is where the grid already is."""
     return all(
         abs(change.value - grid.value(change.ref, change.field, 0))
-        < _NO_MOVE * (0.01 if change.field == "vm_pu" else 1)
+        < _NO_MOVE * (0.1 if change.field == "vm_pu" else 1)
         for change in projection.step
     )
 

@@ -76,7 +76,10 @@ class Limits:
         lower, upper = band or (self.lower, self.upper)
         value, low, high = float(value), lower.item(row), upper.item(row)
         limit, side = (high, "above") if value - high >= low - value else (low, "below")
-        wording, fields = _wording(self.rows[row], side if broken else "held by", limit)
+        if not broken:
+            is_past = max(value - high, low - value) > self.tolerance.item(row)
+            side = f"and may get no further {side}" if is_past else "held by"
+        wording, fields = _wording(self.rows[row], side, limit)
         return Violation(message=wording % value, value=value, **fields)
 
     def excess(self, readings: Floats, lower: Floats, upper: Floats) -> Floats:

@@ -46,6 +46,8 @@ _TOLD: tuple[EntryKind, ...] = (
     "overruled",
     "measured",
 )
+_PLAIN = ("act", "chat", "proposal")
+"""Workflows whose verdicts and steps say all, so that their ends are no news."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,11 @@ class Host:
         """The audit as tools may see it: without the scenarios, which only the plant knows."""
         with self.ledger.transaction(write=False) as tx:
             entries = tx.entries(last=AUDIT_ENTRIES, kinds=_TOLD)
-        return [e for e in entries if e.kind != "ended" or e.detail.get("incident")]
+        return [
+            entry
+            for entry in entries
+            if entry.kind != "ended" or entry.detail.get("incident") or entry.actor not in _PLAIN
+        ]
 
     def pending(self) -> list[Pending]:
         with self.ledger.transaction(write=False) as tx:

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from eneros_llm.domain import Change, Margins, Proposal, Ref, Verdict, Violation
 from eneros_llm.tools.faults import FaultReport, IsolationPlan, RestorationPlan
-from eneros_llm.tools.reports import FlowReport
+from eneros_llm.tools.reports import FlowReport, limit_zh
 from eneros_llm.tools.studies import ConstraintReport, TopologyReport
 from eneros_llm.tools.vocabulary import power, zh, zh_listed
 
@@ -57,10 +57,8 @@ def violation(found: Violation) -> str:
         return f"{where}{_RULES.get(found.rule, '未通过校核')}：{found.message}"
     if found.rule == "supply":
         return f"将有 {found.value:.3f} MW 负荷失电；如确需停电，请用 allow_outage 申报"
-    if found.rule == "voltage":
-        return f"{where}电压 {found.value:.4f} pu，限值 {found.limit:g} pu"
-    if found.rule == "loading":
-        return f"{where}负载率 {found.value:.1f} %，限值 {found.limit:g} %"
+    if where and found.rule in ("voltage", "loading", "devices"):
+        return limit_zh(found)
     return f"{where}的数值为 {found.value:g}，限值 {found.limit:g}"
 
 

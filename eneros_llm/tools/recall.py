@@ -14,6 +14,7 @@ from eneros_llm.tools.vocabulary import Told, zh, zh_listed
 
 _MOST_LINES = 10
 _HIT_CHARACTERS = 900
+_WORD_CHARACTERS = 200
 _RELEVANT = 0.25
 _IN_CHINESE = {
     "approved": "批准了操作",
@@ -22,6 +23,7 @@ _IN_CHINESE = {
     "untagged": "摘除了{}的标牌",
     "repaired": "报告{}已修复",
 }
+_ENDINGS_ZH = {"completed": "已完成", "rejected": "被拒绝", "escalated": "已上报", "failed": "失败"}
 
 
 class History(Told):
@@ -98,6 +100,13 @@ def _changes(group: list[AuditEntry]) -> list[Change]:
     return [Change(**change) for entry in group for change in entry.detail["changes"]]
 
 
+def _last_word(ending: AuditEntry) -> list[str]:
+    """What a run's last step found or, if it went wrong, why."""
+    detail = ending.detail
+    said = detail.get("summaries", {}).values() if detail["status"] == "completed" else ()
+    return [text.split("\n")[0][:_WORD_CHARACTERS] for text in [*(said or detail["reasons"])][-1:]]
+
+
 def _in_english(group: list[AuditEntry]) -> str:
     entry = group[0]
     if entry.kind == "executed":
@@ -107,14 +116,12 @@ def _in_english(group: list[AuditEntry]) -> str:
     if entry.kind == "verdict":
         asked, verdict = Proposal(**entry.detail["asked"]), Verdict(**entry.detail["verdict"])
         purpose = f' ("{asked.reason:.120}")' if asked.reason else ""
-        return "; ".join(
-            [
-                f"asked to {listed(asked.actions())}{purpose}: {verdict.decision}",
-                *verdict.reasons[:2],
-            ]
-        )
-    if entry.kind == "ended":
+        found = [verdict.decision] * (verdict.decision != "adjusted") + verdict.reasons[:2]
+        return f"asked to {listed(asked.actions())}{purpose}: {'; '.join(found)}"
+    if entry.kind == "ended" and entry.detail.get("incident"):
         return "found: " + " ".join(text.split("\n")[0] for text in entry.detail["incident"])
+    if entry.kind == "ended":
+        return "; ".join([f"ended {entry.detail['status']}", *_last_word(entry)])
     return entry.kind if entry.kind in ("approved", "declined") else entry.describe()
 
 
@@ -129,8 +136,10 @@ def _in_chinese(group: list[AuditEntry]) -> str:
         return "；".join([said, *chinese.reasons(verdict)[:2]])
     if entry.kind == "tagged":
         return f"挂牌：{zh_listed(Ref.parse(tag['element']) for tag in detail['tags'])}"
-    if entry.kind == "ended":
+    if entry.kind == "ended" and detail.get("incident"):
         return f"故障处理结束：{detail['incident'][0]}"
+    if entry.kind == "ended":
+        return "；".join([f"流程{_ENDINGS_ZH[detail['status']]}", *_last_word(entry)])
     if entry.kind == "alarm":
         return f"告警：{detail['text']}"
     if entry.kind == "overruled":

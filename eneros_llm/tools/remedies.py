@@ -119,8 +119,6 @@ def _violation_zh(found: Violation) -> str:
     where = zh(Ref(found.element, found.index or 0))
     if found.value is None:
         return f"{where}越限"
-    if found.rule == "devices":
-        return f"{where}出力 {found.value:.2f}，限值 {found.limit:g}"
     return lost + limit_zh(found)
 
 

@@ -1,5 +1,6 @@
 """Results and wording that tools share."""
 
+import re
 from collections.abc import Collection
 
 from eneros_llm.domain import Margins, Ref, Violation, counted, listed
@@ -52,8 +53,13 @@ def interruption_zh(consumers: Collection[Ref], mw: float) -> str:
 
 
 def limit_zh(found: Violation) -> str:
-    """A voltage or a loading beside its limit, in Chinese."""
+    """A reading beside its limit, in Chinese."""
     where = zh(Ref(str(found.element), found.index or 0))
+    if output := re.search(r"output is \S+ (MW|Mvar)", found.message):
+        kind, unit = "有功" if output[1] == "MW" else "无功", output[1]
+        return f"{where}{kind}出力 {found.value:.2f} {unit}，限值 {found.limit:g} {unit}"
+    if found.rule == "devices":
+        return f"{where}的数值为 {found.value:g}，限值 {found.limit:g}"
     if found.element == "bus":
         return f"{where}电压 {found.value:.4f} pu，限值 {found.limit:g} pu"
     return f"{where}负载率 {found.value:.1f} %，限值 {found.limit:g} %"

@@ -71,7 +71,8 @@ ASKING_WORDS = r"\b(what|how|where|which|who|does|do|will|would)\b|多少|几|�
 TARGET_WORDS = r"(?:\bto|\bat|=|>|到|至|为|成)\s*(?:tap |position )*$"
 """Before a figure, these make it the new value and not the size of the move."""
 JOINING_WORDS = (
-    r"[;?!。,、]|\.(?= )|\b(?:and|also|then|plus)\b|然后|另外|以及|同时|还有|并且?|再|和"
+    r"[;?!。,、]|\.(?= )|\b(?:and|also|then|plus)\b"
+    r"|然后|另外|以及|同时|还有(?!多|几|没有)|并且?|再|和"
 )
 MULTIPLES = {
     r"\bdoubl(?:e|es|ed|ing)\b|翻倍|加倍|翻一番": "up by 100%",

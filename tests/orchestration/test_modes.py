@@ -242,3 +242,23 @@ def test_parallel_approvals_are_answered_one_by_one(open_site):
     assert site.decline(second.id).pending == first
     run = site.approve(first.id)
     assert (run.status, operations(run)) == ("rejected", ["open switch:12"])
+
+
+def test_a_graph_takes_its_declared_inputs_at_the_top_level_too(site):
+    class Where(BaseModel):
+        bus: int = 1
+
+    graph = site.graph(Workflow(inputs=Where).step("bus", lambda ctx: dict(ctx.input)))
+    thread = {"configurable": {"thread_id": "1"}}
+    given = [{"bus": 3}, {}, {"parameters": {"bus": 4}}]
+    assert [graph.invoke(each, thread)["reports"]["bus"]["bus"] for each in given] == [3, 1, 4]
+    assert "bus" not in graph.get_input_jsonschema()["properties"]
+    with pytest.raises(ValueError, match="bus: Input should be a valid integer"):
+        graph.invoke({"bus": "x"}, thread)
+
+
+def test_the_audit_tells_how_a_workflow_ended(site):
+    site.run(Workflow("trim").step("check", lambda ctx: Outcome.fail("bus:3 is too high")))
+    told = site.call("recent_events")
+    assert "trim ended failed; bus:3 is too high" in told.summary
+    assert "trim 流程失败" in told.summary_zh

@@ -1,10 +1,12 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
 
 from eneros_llm import EnerosError, Plan, ToolContext, Workflow, tool
+from eneros_llm.tools import chinese
 
 from grids import opening, operations, ring, stock
 
@@ -123,3 +125,10 @@ def test_a_tool_needs_a_description_and_types():
     ]:
         with pytest.raises(EnerosError, match=message):
             tool(function)
+
+
+def test_an_output_past_its_limit_keeps_its_unit_in_chinese(open_site):
+    net = stock("case9")
+    net.gen.loc[0, "max_q_mvar"] = -20
+    (found,) = open_site(net).call("load_flow").violations
+    assert re.fullmatch(r"发电机0无功出力 [\d.]+ Mvar，限值 -20 Mvar", chinese.violation(found))
