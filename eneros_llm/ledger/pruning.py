@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from eneros_llm.ledger.checkpoints import ONCE, Checkpoints, ThreadBusyError
 from eneros_llm.ledger.store import Ledger
+from eneros_llm.pacing import return_free_memory
 
 KEPT_RUNS = 100
 """Ended runs that keep their permits, their reports and, on a named thread, their history."""
@@ -24,6 +25,7 @@ def prune(ledger: Ledger, checkpoints: Checkpoints) -> None:
     checkpoints.prune(sorted(set(old.values()).intersection(named)))
     with ledger.transaction() as tx:
         tx.retire(old)
+    return_free_memory()
 
 
 def _delete_if_idle(ledger: Ledger, checkpoints: Checkpoints, thread: str) -> None:

@@ -14,7 +14,10 @@ def remember_incident(host: Host, run: str, status: str, summaries: Mapping[str,
     with host.ledger.transaction(write=False) as tx:
         entries = tx.entries(run)
     stuck = [entry.detail["device"] for entry in entries if entry.kind == "stuck"]
-    if not stuck and not any(e.kind == "executed" and e.actor == PROTECTION for e in entries):
+    moved = {entry.actor for entry in entries if entry.kind == "executed"}
+    # Under supervision the trip comes first, outside any run, and fdir is started on it.
+    has_healed = moved and entries[0].detail.get("workflow") == "fdir"
+    if not (stuck or has_healed or PROTECTION in moved):
         return []
     steps, _ = host.history(run)
     switched = listed((c for s in steps if s.agent != PROTECTION for c in s.changes), 30)

@@ -1,6 +1,7 @@
 """Site time, and whose work goes first: seats for threads, preemption and heartbeats."""
 
 from eneros_llm.pacing.clock import Clock
+from eneros_llm.pacing.heap import return_free_memory
 from eneros_llm.pacing.line import Line
 from eneros_llm.pacing.offloading import (
     aside,
@@ -32,6 +33,7 @@ __all__ = [
     "on_loop",
     "on_worker",
     "open_folder",
+    "return_free_memory",
     "right_of_way",
     "supervising",
     "uninterrupted",
