@@ -14,7 +14,8 @@ from langgraph.graph.state import CompiledStateGraph
 
 from eneros_llm.domain import InputError, Message, Run, Scenario, StateError, suggest
 from eneros_llm.ledger import ONCE, Permit
-from eneros_llm.orchestration.compiler import APPROVER, Compiler
+from eneros_llm.orchestration.compiler import Compiler
+from eneros_llm.orchestration.ends import APPROVER, EndNodes
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.layout import Flow
 from eneros_llm.orchestration.loop import refuse_inside_a_step
@@ -45,7 +46,8 @@ class Runner:
         self.name = flow.name or f"{type(flow).__name__.lower()}-{shape}"
         tasks = {name: make(self._host.tools) for name, make in flow._tasks.items()}
         tasks = {n: replace(t, proposer=host.appointed(t.proposer)) for n, t in tasks.items()}
-        self._compiler = Compiler(self.name, flow.inputs, tasks, layout, host)
+        self._ends = EndNodes(self.name, flow.inputs, layout, host)
+        self._compiler = Compiler(self._ends, tasks, layout, host)
         builder = self._compiler.build()
         self.graph: Graph = builder.compile(self._host.checkpoints, name=self.name).with_config(
             _SYNC_CHECKPOINTS, max_concurrency=len(tasks) + _SPARE_THREADS
@@ -112,7 +114,7 @@ class Runner:
         if not isinstance(given, Mapping):
             raise InputError('A run\'s input is a dict, such as {"fault": "line:161"}.')
         own = {key: value for key, value in given.items() if key not in Scenario.model_fields}
-        if inputs := self._compiler.inputs:
+        if inputs := self.flow.inputs:
             known = [
                 *Scenario.model_fields,
                 *(f.alias or n for n, f in inputs.model_fields.items()),
@@ -121,7 +123,7 @@ class Runner:
                 hint = suggest(unknown[0], known)
                 raise InputError(f"{self.name} takes no input called {unknown[0]!r}. {hint}")
             own = dict(confined(inputs, own, f"Input of {self.name}"))
-        scenario, parameters = self._compiler.read_input({**given, "parameters": own})
+        scenario, parameters = self._ends.read_input({**given, "parameters": own})
         return {**scenario.model_dump(mode="json"), "parameters": parameters}
 
     def drive(

@@ -177,6 +177,7 @@ async def test_the_sites_own_agents_heal_a_trip_once(open_site):
             await site.arun("fdir", {"fault": "line:5"})
         assert [(await anext(trips)).workflow for _ in range(2)] == [None, "fdir"]
     assert [e.actor for e in site.audit() if e.kind == "started"] == ["emergency", site._host.user]
+    assert [case.kind for case in site.memory.latest(9)] == ["incident", "incident"]
 
 
 async def test_trips_are_heard_from_other_processes_and_from_before_the_start(open_site, tmp_path):

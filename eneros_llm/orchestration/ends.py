@@ -1,0 +1,156 @@
+"""The two nodes that every graph has: `begin` opens its run, and `finish` closes it."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.config import get_stream_writer
+from langgraph.runtime import get_runtime
+from langgraph.types import Overwrite
+from pydantic import BaseModel
+
+import eneros_llm.orchestration.conversation as conversation
+from eneros_llm.domain import InputError, RunStatus, Scenario, StateError, plain, validated
+from eneros_llm.ledger import RunRecord, prune
+from eneros_llm.orchestration.host import Host
+from eneros_llm.orchestration.incidents import remember_incident
+from eneros_llm.orchestration.lane import thread_of
+from eneros_llm.orchestration.layout import Layout
+from eneros_llm.orchestration.results import told
+from eneros_llm.orchestration.state import (
+    State,
+    loose_keys,
+    public_reports,
+    reasons,
+    results,
+)
+
+APPROVER = "eneros_approver"
+"""The key of a run's configuration that names who has said yes in advance."""
+
+
+class GraphInputError(InputError, ValueError):
+    """LangGraph's server shows its client the message of a ValueError, and hides most others."""
+
+
+class AnyInput(BaseModel, extra="allow"):
+    """The input of a flow that declares none."""
+
+
+@dataclass(frozen=True)
+class EndNodes:
+    workflow: str
+    inputs: type[BaseModel] | None
+    layout: Layout
+    host: Host
+
+    def read_input(self, given: Mapping[str, Any]) -> tuple[Scenario, dict[str, Any]]:
+        """Check a graph's input, and split what the plant sees from what agents see."""
+        events = {key: given[key] for key in Scenario.model_fields if given.get(key) is not None}
+        scenario = validated(Scenario, events, f"Input of {self.workflow}")
+        self.host.gateway.check_scenario(scenario)
+        own = given.get("parameters") or {}
+        if isinstance(own, Mapping):
+            own = {k: given[k] for k in loose_keys(self.inputs) if given.get(k) is not None} | {
+                **own
+            }
+        parameters = validated(self.inputs or AnyInput, own, f"Input of {self.workflow}")
+        return scenario, plain(parameters.model_dump(by_alias=True))
+
+    def begin(self, state: State, config: RunnableConfig) -> dict[str, Any]:
+        try:
+            scenario, parameters = self.read_input(state)
+            if self.layout.conversational:
+                parameters |= conversation.turn_input(state)
+        except InputError as error:
+            raise GraphInputError(error) from None
+        record = self._record(config, [state.get("run"), scenario.model_dump(), parameters])
+        host, run = self.host, record.id
+        host.gate.open_run(record, host.actor, host.starter)
+        if scenario != Scenario():
+            host.gateway.suffer(scenario, run, host.operator(), get_stream_writer())
+        fresh: dict[str, Any] = {
+            "status": "running",
+            "steps": [],
+            "reports": {},
+            "reasons": [],
+            "answer": None,
+        }
+        return {
+            "run": run,
+            "input": parameters,
+            "path": Overwrite([]),
+            "lanes": Overwrite({}),
+            **fresh,
+        }
+
+    def _record(self, config: RunnableConfig, seed: list[Any]) -> RunRecord:
+        """Its id is derived and not drawn, so a replay of `begin` is the same run."""
+        thread = thread_of(config)
+        origin = self._origin(thread)
+        seed = [thread or secrets.token_hex(), origin, *seed]
+        run = hashlib.sha256(json.dumps(seed).encode()).hexdigest()[:16]
+        return RunRecord(
+            id=run,
+            thread=thread or run,
+            workflow=self.workflow,
+            is_guest=origin is None,
+            approver=config.get("configurable", {}).get(APPROVER),
+        )
+
+    def _origin(self, thread: str) -> str | None:
+        """The checkpoint that took the run's input, if the site keeps the run's checkpoints."""
+        now = get_runtime().execution_info
+        at = {"thread_id": thread, "checkpoint_id": now and now.checkpoint_id}
+        saved = self.host.checkpoints.get_tuple({"configurable": at})
+        while saved and saved.metadata.get("source") != "input" and saved.parent_config:
+            saved = self.host.checkpoints.get_tuple(saved.parent_config)
+        return saved.checkpoint["id"] if saved else None
+
+    def finish(self, state: State) -> dict[str, Any]:
+        host, run, status = self.host, state.get("run", ""), self._status(state)
+        reports, answer = public_reports(state), conversation.reply(state, host)
+        summaries = {name: each["summary"] for name, each in reports.items() if each["summary"]}
+        incident = remember_incident(host, run, status, summaries)
+        steps = [step.model_dump(mode="json") for step in host.history(run)[0]]
+        ending: dict[str, Any] = {
+            "status": status,
+            "steps": steps,
+            "reports": reports,
+            "reasons": reasons(state),
+            "answer": answer,
+        }
+        if self.layout.conversational:
+            conversation.learn_phrasing(state, host)
+            ending["messages"] = conversation.closing_messages(state, answer or "")
+        host.gate.close_run(
+            run,
+            status,
+            told(state),
+            reasons=reasons(state),
+            summaries=summaries,
+            incident=incident,
+            answer=answer,
+        )
+        host.reasoners.pop(run, None)
+        host.claims.drop(run)
+        with suppress(StateError):  # the run has ended, and the next one tries again
+            prune(host.ledger, host.checkpoints)
+        return ending
+
+    def _status(self, state: State) -> RunStatus:
+        ended = results(state)
+        lanes = state.get("lanes", {}).values()
+        if any(lane.get("status") == "escalated" or lane.get("stranded") for lane in lanes):
+            return "escalated"
+        unhandled = {
+            result
+            for name, result in ended.items()
+            if result != "success" and not self.layout.follow(name, ended)
+        }
+        return "failed" if "failed" in unhandled else "rejected" if unhandled else "completed"
