@@ -62,6 +62,7 @@ $(BIN)/python:
 .venv/.base: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv. The first time takes a few minutes."
 	$(INSTALL) -e .
+	@$(BIN)/python -m compileall -q eneros_llm
 	@touch $@
 
 .venv/.studio: .venv/.base
