@@ -101,10 +101,11 @@ def _changes(group: list[AuditEntry]) -> list[Change]:
 
 
 def _last_word(ending: AuditEntry) -> list[str]:
-    """What a run's last step found or, if it went wrong, why."""
+    """What a run's last step found, or why it failed. A rejection's verdict has said why."""
     detail = ending.detail
-    said = detail.get("summaries", {}).values() if detail["status"] == "completed" else ()
-    return [text.split("\n")[0][:_WORD_CHARACTERS] for text in [*(said or detail["reasons"])][-1:]]
+    found = {"completed": detail.get("summaries", {}).values(), "rejected": ()}
+    said = [*found.get(detail["status"], detail["reasons"])]
+    return [text.split("\n")[0][:_WORD_CHARACTERS] for text in said[-1:]]
 
 
 def _in_english(group: list[AuditEntry]) -> str:
