@@ -8,9 +8,10 @@ import typer
 
 from eneros_llm.cli.commands import Call, Result, command
 from eneros_llm.cli.runs import AllowOutage, conclude
-from eneros_llm.domain import EnerosError, Run
+from eneros_llm.domain import EnerosError
 
 if TYPE_CHECKING:
+    from eneros_llm.domain import Run
     from eneros_llm.site import Site
 
 _OUTAGE = "/outage"
@@ -55,7 +56,7 @@ def chat(
     return Result({"runs": runs})
 
 
-def _ask(call: Call, site: "Site", text: str, thread: str | None, allow_outage: bool) -> Run:
+def _ask(call: Call, site: "Site", text: str, thread: str | None, allow_outage: bool) -> "Run":
     with call.screen.working("Thinking"):
         return site.ask(
             text,

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from pydantic_core import to_json
 
 from eneros_llm.cli import INTERRUPTED
 from eneros_llm.cli.interrupts import stopping_promptly
@@ -126,6 +125,8 @@ def command(function: Callable[..., Result], group: typer.Typer = app) -> Callab
 
         def tell(result: Result) -> None:
             if options.json:
+                from pydantic_core import to_json
+
                 document = json.loads(to_json(result.document, inf_nan_mode="null"))
                 print(json.dumps(document, indent=2), file=stdout, flush=True)
 

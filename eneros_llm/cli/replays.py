@@ -2,9 +2,13 @@
 
 import re
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from eneros_llm.cli.screen import Screen
-from eneros_llm.domain import InputError, Ref, Replay, ReplayReport
+from eneros_llm.domain import InputError
+
+if TYPE_CHECKING:
+    from eneros_llm.domain import Replay, ReplayReport
 
 _UNIT_SECS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _SPAN = re.compile(r"(\d{1,9}(?:\.\d*)?|\.\d+)\s*([a-z]*)\s*")
@@ -24,7 +28,9 @@ def read_duration(text: str) -> float:
     return sum(float(number) * _UNIT_SECS[unit] for number, unit in spans)
 
 
-def read_replay(start: str | None, faults: list[str], repair_after: str | None) -> Replay:
+def read_replay(start: str | None, faults: list[str], repair_after: str | None) -> "Replay":
+    from eneros_llm.domain import Ref, Replay
+
     scripted: dict[Ref, float] = {}
     for text in (part for each in faults for part in each.split(",")):
         element, _, after = text.partition("@")
@@ -41,7 +47,7 @@ def read_replay(start: str | None, faults: list[str], repair_after: str | None) 
     return Replay(start=moment, faults=scripted, repair_after=repair)
 
 
-def require_within(replay: Replay, seconds: float | None) -> None:
+def require_within(replay: "Replay", seconds: float | None) -> None:
     for element, after in replay.faults.items():
         if seconds is not None and after.total_seconds() > seconds:
             raise InputError(
@@ -49,7 +55,7 @@ def require_within(replay: Replay, seconds: float | None) -> None:
             )
 
 
-def show_report(screen: Screen, report: ReplayReport) -> None:
+def show_report(screen: Screen, report: "ReplayReport") -> None:
     def cell(form: str, value: float | None) -> str:
         return "no costs" if value is None else form.format(value)
 

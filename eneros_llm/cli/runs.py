@@ -9,9 +9,10 @@ import typer
 
 from eneros_llm.cli.commands import Call, Result, command, read_pair, read_pairs
 from eneros_llm.cli.tables import CsvFile, require_writable, write_order
-from eneros_llm.domain import InputError, Ref, Run
+from eneros_llm.domain import InputError
 
 if TYPE_CHECKING:
+    from eneros_llm.domain import Run
     from eneros_llm.site import Site
 
 EXIT_CODES = {"completed": 0, "failed": 1, "rejected": 3, "escalated": 3, "awaiting_approval": 4}
@@ -120,6 +121,8 @@ def resume(call: Call) -> Result:
 
 
 def _read_changes(words: list[str]) -> list[dict[str, Any]]:
+    from eneros_llm.domain import Ref
+
     groups: list[tuple[Ref, list[str]]] = []
     for word in words:
         if "=" in word and groups:
@@ -137,7 +140,7 @@ def _read_changes(words: list[str]) -> list[dict[str, Any]]:
 
 
 def conclude(
-    call: Call, site: "Site", run: Run, csv: CsvFile = None, report: ReportFile = None
+    call: Call, site: "Site", run: "Run", csv: CsvFile = None, report: ReportFile = None
 ) -> Result:
     screen = call.screen
     at_a_terminal = not call.options.json and sys.stdin.isatty() and sys.stdout.isatty()

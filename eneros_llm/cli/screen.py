@@ -5,21 +5,13 @@ from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from eneros_llm.domain import (
-    PROTECTION,
-    Consulted,
-    Judged,
-    Message,
-    Operated,
-    Reported,
-    Run,
-    Stuck,
-    listed,
-)
+from eneros_llm.domain import listed
 
 if TYPE_CHECKING:
     from rich.table import Table
     from rich.text import Text
+
+    from eneros_llm.domain import Message, Run
 
 Rows = Iterable[Sequence[object]]
 
@@ -85,8 +77,10 @@ class Screen:
     def working(self, what: str) -> AbstractContextManager[object]:
         return self._console.status(_plain(what))
 
-    def event(self, message: Message, time: datetime | None = None) -> None:
+    def event(self, message: "Message", time: datetime | None = None) -> None:
         """One line of the switching order, as it happens, under the minute if one is given."""
+        from eneros_llm.domain import PROTECTION, Consulted, Judged, Operated, Reported, Stuck
+
         if time and self._minute != (minute := f"{time:%Y-%m-%d %H:%M}"):
             self._minute, self._operations = minute, 0
             self.say(minute, "bold underline")
@@ -112,11 +106,11 @@ class Screen:
             case Stuck(device=device):
                 self._line("  stuck", f"{device} did not move", "red")
 
-    def answer(self, run: Run) -> None:
+    def answer(self, run: "Run") -> None:
         self.say(run.answer, "yellow" if run.pending else "")
         self._operations, self._lost_mw = 0, 0.0
 
-    def card(self, run: Run) -> None:
+    def card(self, run: "Run") -> None:
         """What an operator needs to answer an approval."""
         if run.answer or not (pending := run.pending):
             self.answer(run)
@@ -132,7 +126,7 @@ class Screen:
         self._line("  before", verdict.margins[0])
         self._line("  after", verdict.margins[-1])
 
-    def ending(self, run: Run) -> None:
+    def ending(self, run: "Run") -> None:
         if run.workflow == "chat":
             if not run.pending:
                 self.answer(run)

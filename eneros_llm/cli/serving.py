@@ -13,7 +13,7 @@ import typer
 
 from eneros_llm.cli.commands import Call, Result, app, command
 from eneros_llm.cli.screen import Screen
-from eneros_llm.domain import InputError, Replay
+from eneros_llm.domain import InputError
 
 if TYPE_CHECKING:
     from eneros_llm.runtime import Supervisor
@@ -54,6 +54,8 @@ def serve(
     tokens = Tokens(token, options.tenant, TokenFile(root.folder) if root.folder else None)
 
     def supervise(site: "Site") -> "Supervisor":
+        from eneros_llm.domain import Replay
+
         return site.supervise(approve=options.yes, replay=Replay())
 
     def ready() -> None:

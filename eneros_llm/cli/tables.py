@@ -3,11 +3,14 @@
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from eneros_llm.domain import InputError, Ref, Run
+from eneros_llm.domain import InputError
+
+if TYPE_CHECKING:
+    from eneros_llm.domain import Run
 
 Row = Mapping[str, Any]
 CsvFile = Annotated[
@@ -42,7 +45,7 @@ def write_rows(path: Path | None, rows: list[Row], columns: Iterable[str] = ()) 
         write_csv(path, dict.fromkeys([*columns, *(key for row in rows for key in row)]), rows)
 
 
-def write_order(path: Path | None, run: Run, grid: Any) -> None:
+def write_order(path: Path | None, run: "Run", grid: Any) -> None:
     """The switching order: what was done, a change a row, with the names in the grid's file."""
     steps = [(step.agent, step.changes) for step in run.steps]
     write_rows(path, list(_order(steps, grid)) if path else [], _ORDER)
@@ -75,7 +78,7 @@ def write_result(path: Path | None, result: Any, grid: Any) -> None:
 def _order(steps: Iterable[tuple[str, Any]], grid: Any) -> Iterator[Row]:
     for number, (agent, changes) in enumerate(steps, 1):
         for change in changes:
-            name = grid.value(Ref(change.element, change.index), "name")
+            name = grid.value(change.ref, "name")
             yield {
                 "step": number,
                 "agent": agent,

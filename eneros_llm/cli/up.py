@@ -16,9 +16,10 @@ import typer
 from eneros_llm.cli.commands import FAILED, Call, Result, command
 from eneros_llm.cli.replays import read_duration, read_replay, require_within, show_report
 from eneros_llm.cli.screen import Rows
-from eneros_llm.domain import ConflictError, InputError, Message, Replay, listed, suggest
+from eneros_llm.domain import ConflictError, InputError, listed, suggest
 
 if TYPE_CHECKING:
+    from eneros_llm.domain import Message, Replay
     from eneros_llm.runtime import Supervisor
     from eneros_llm.site import Site
 
@@ -73,9 +74,9 @@ def up(
 
 
 async def _supervise(
-    call: Call, site: "Site", seconds: float | None, replay: Replay
+    call: Call, site: "Site", seconds: float | None, replay: "Replay"
 ) -> "Supervisor":
-    def show_event(message: Message) -> None:
+    def show_event(message: "Message") -> None:
         call.screen.event(message, site.clock.now())
 
     supervisor = site.supervise(approve=call.options.yes, progress=show_event, replay=replay)

@@ -1,57 +1,69 @@
 """Frozen values and errors that every other package shares."""
 
-from eneros_llm.domain.actions import CREW_AT_WORK, Change, Changes, Proposal, Step, Tag
-from eneros_llm.domain.areas import Area, Authority, Posted, Proposer
-from eneros_llm.domain.audit import AuditEntry, EntryKind
-from eneros_llm.domain.cases import Case, Hit
-from eneros_llm.domain.elements import Ref, Value, plain
-from eneros_llm.domain.errors import (
-    AuthorityError,
-    ConflictError,
-    EnerosError,
-    InputError,
-    LedgerLostError,
-    ModelError,
-    NoResponderError,
-    NotFoundError,
-    QuotaError,
-    ReplyTimeoutError,
-    StateError,
-    ToolError,
-    UnreachableError,
-    counted,
-    listed,
-    suggest,
-    validated,
-)
-from eneros_llm.domain.notices import (
-    ForecastPoint,
-    LoadForecastUpdated,
-    Measured,
-    Overruled,
-    QueryReserveRequest,
-    RenewableForecastUpdated,
-    Repaired,
-    ReserveOffered,
-)
-from eneros_llm.domain.replay import Replay, ReplayReport, Score
-from eneros_llm.domain.runs import (
-    PROTECTION,
-    Alarm,
-    Consulted,
-    ExecutedStep,
-    Judged,
-    Message,
-    Operated,
-    Pending,
-    Reported,
-    Run,
-    RunStatus,
-    Stuck,
-    Tripped,
-)
-from eneros_llm.domain.status import Fault, Measurement, Passage, PlantState, Scenario, Status, Trip
-from eneros_llm.domain.verdicts import Adjustment, Margins, Rule, Verdict, Violation
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from eneros_llm.domain.actions import CREW_AT_WORK, Change, Changes, Proposal, Step, Tag
+    from eneros_llm.domain.areas import Area, Authority, Posted, Proposer
+    from eneros_llm.domain.audit import AuditEntry, EntryKind
+    from eneros_llm.domain.cases import Case, Hit
+    from eneros_llm.domain.elements import Ref, Value, plain
+    from eneros_llm.domain.errors import (
+        AuthorityError,
+        ConflictError,
+        EnerosError,
+        InputError,
+        LedgerLostError,
+        ModelError,
+        NoResponderError,
+        NotFoundError,
+        QuotaError,
+        ReplyTimeoutError,
+        StateError,
+        ToolError,
+        UnreachableError,
+        counted,
+        listed,
+        suggest,
+        validated,
+    )
+    from eneros_llm.domain.notices import (
+        ForecastPoint,
+        LoadForecastUpdated,
+        Measured,
+        Overruled,
+        QueryReserveRequest,
+        RenewableForecastUpdated,
+        Repaired,
+        ReserveOffered,
+    )
+    from eneros_llm.domain.replay import Replay, ReplayReport, Score
+    from eneros_llm.domain.runs import (
+        PROTECTION,
+        Alarm,
+        Consulted,
+        ExecutedStep,
+        Judged,
+        Message,
+        Operated,
+        Pending,
+        Reported,
+        Run,
+        RunStatus,
+        Stuck,
+        Tripped,
+    )
+    from eneros_llm.domain.status import (
+        Fault,
+        Measurement,
+        Passage,
+        PlantState,
+        Scenario,
+        Status,
+        Trip,
+    )
+    from eneros_llm.domain.verdicts import Adjustment, Margins, Rule, Verdict, Violation
 
 __all__ = [
     "CREW_AT_WORK",
@@ -125,3 +137,25 @@ __all__ = [
     "suggest",
     "validated",
 ]
+_MODULES = (
+    "errors",
+    "actions",
+    "areas",
+    "audit",
+    "cases",
+    "elements",
+    "notices",
+    "replay",
+    "runs",
+    "status",
+    "verdicts",
+)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        # pydantic and the models would be half of the time of `eneros --help`.
+        for each in _MODULES if name in __all__ else ():
+            if name in (found := vars(import_module(f"{__name__}.{each}"))):
+                return globals().setdefault(name, found[name])
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Any, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
-Model = TypeVar("Model", bound=BaseModel)
+Model = TypeVar("Model", bound="BaseModel")
 
 
 class EnerosError(Exception):
@@ -83,6 +84,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def validated(model: type[Model], data: Any, what: str) -> Model:
     """`data` as a `model`, or an InputError that says what is wrong with `what`."""
+    from pydantic import ValidationError
+
     try:
         return model.model_validate(data)
     except ValidationError as error:

@@ -106,9 +106,8 @@ def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "eneros_llm", "--help"]
     shown = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = set(re.findall(r"\| +(\w+)", shown.stderr))
-    heavy = (
-        "chromadb fastapi httpx langchain_core langgraph markdown_it numpy pandapower rich torch"
-    )
+    heavy = "chromadb fastapi httpx langchain_core langgraph markdown_it numpy pandapower pydantic"
+    heavy += " rich torch"
     assert "typer" in imported
     assert imported & set(heavy.split()) == set()
 
