@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 from measuring import Row, in_a_fresh_process, peak_bytes, report, shown
 
-from eneros_llm import Agent, AgentContext, Message, Outcome, Site
+from eneros_llm import Agent, AgentContext, Message, Outcome, Site, Tripped
 from eneros_llm.agents import EmergencyAgent
 from eneros_llm.grid import switching
 from eneros_llm.pacing import right_of_way
@@ -200,7 +200,8 @@ async def time_trips(site: Site, found: list[tuple[float, float]]) -> None:
 
     class Timed(EmergencyAgent):
         async def step(self, ctx: AgentContext) -> None:
-            woken.put_nowait(time.time())
+            if isinstance(ctx.message, Tripped):  # repairs wake it too
+                woken.put_nowait(time.time())
 
     grid, students = site.snapshot(), [Student(f"student-{n}") for n in range(6)]
     lines = [f"line:{n}" for n in grid.table("line").index if grid.is_live(f"line:{n}")]
@@ -212,6 +213,7 @@ async def time_trips(site: Site, found: list[tuple[float, float]]) -> None:
             breakers = await asyncio.to_thread(site.fault, line)
             stepped, (trip,) = await woken.get(), site.audit(last=1)
             assert trip.actor == "protection"
+            assert stepped > start
             found.append((stepped - datetime.fromisoformat(trip.time).timestamp(), stepped - start))
             await reset(site, line, breakers)
         raise asyncio.CancelledError  # so as not to wait for the studies
