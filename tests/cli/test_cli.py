@@ -45,7 +45,7 @@ def test_a_run_prints_its_switching_order(tmp_path):
 
 
 def test_an_approval_is_answered_from_another_process():
-    paused = eneros("act gen:0 p_mw=999 --grid case9 --state s --json", 4)
+    paused = in_a_new_process("act gen:0 p_mw=999 --grid case9 --state s --json", 4)
     assert (paused["status"], paused["steps"]) == ("awaiting_approval", [])
     assert eneros("resume --state s --json", 4)["runs"][0]["pending"] == paused["pending"]
     done = in_a_new_process(f"approve {paused['pending']['id']} --state s --json", 0)

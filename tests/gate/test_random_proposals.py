@@ -49,7 +49,7 @@ def one_by_one(changes):
 
 
 @pytest.mark.parametrize("kind", GRIDS)
-@settings(max_examples=28)
+@settings(max_examples=40)
 @given(data=st.data())
 def test_nothing_unsafe_is_executed_and_what_is_safe_passes_unchanged(kind, data):
     net, radial = GRIDS[kind](), kind == "radial"
