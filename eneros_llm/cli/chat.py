@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from eneros_llm.cli.commands import Call, Result, command
+from eneros_llm.cli.commands import Call, Result, command, lasting_command
 from eneros_llm.cli.runs import AllowOutage, conclude
 from eneros_llm.domain import EnerosError
 
@@ -31,7 +31,7 @@ def ask(
         return conclude(call, site, _ask(call, site, " ".join(request), thread, allow_outage))
 
 
-@command
+@lasting_command
 def chat(
     call: Call, thread: Annotated[str, typer.Option(help="The conversation's name.")] = "terminal"
 ) -> Result:

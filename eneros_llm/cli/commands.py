@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 
 CONFIG_FILE = Path("eneros.toml")
 FAILED, BAD_INPUT, REFUSED = 1, 2, 3
-_LASTING = ("chat", "up", "serve", "mcp")
-"""Commands that give Ctrl-C a meaning of their own."""
 
 app = typer.Typer(
     help="Operate a simulated power grid with agents, behind a safety gate.",
@@ -114,7 +113,9 @@ class Call:
         return shlex.join(["eneros", "resume", *self.site_flags()])
 
 
-def command(function: Callable[..., Result], group: typer.Typer = app) -> Callable[..., Result]:
+def command(
+    function: Callable[..., Result], group: typer.Typer = app, *, is_lasting: bool = False
+) -> Callable[..., Result]:
     """Register `function(call, ...)` as a command, with the shared options after its own."""
     shared = inspect.signature(Options).parameters
 
@@ -133,7 +134,7 @@ def command(function: Callable[..., Result], group: typer.Typer = app) -> Callab
         stopping = stopping_promptly(lambda: tell(_failure(call.interrupted(), INTERRUPTED)))
         try:
             with (
-                nullcontext() if function.__name__ in _LASTING else stopping,
+                nullcontext() if is_lasting else stopping,
                 # A user's agent or tool may print, and that must not spoil the JSON.
                 redirect_stdout(sys.stderr if options.json else stdout),
             ):
@@ -152,6 +153,10 @@ def command(function: Callable[..., Result], group: typer.Typer = app) -> Callab
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     group.command(function.__name__, help=function.__doc__, short_help=function.__doc__)(run)
     return function
+
+
+lasting_command = partial(command, is_lasting=True)
+"""One that goes on until it is stopped, and so gives Ctrl-C a meaning of its own."""
 
 
 def _exit_code(error: EnerosError, call: Call) -> int:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import typer
 
-from eneros_llm.cli.commands import Call, Result, app, command
+from eneros_llm.cli.commands import Call, Result, app, command, lasting_command
 from eneros_llm.cli.screen import Screen
 from eneros_llm.domain import InputError
 
@@ -27,7 +27,7 @@ _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 Name = Annotated[str, typer.Argument(help="Whom the audit names.")]
 
 
-@command
+@lasting_command
 def serve(
     call: Call,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")] = 8000,
@@ -105,7 +105,7 @@ def _warn(address: str, token: str, *, idle_yes: bool) -> None:
         log.warning("--yes answers only for --agents. What a request proposes still waits.")
 
 
-@command
+@lasting_command
 def mcp(call: Call) -> Result:
     """Serve the tools to an assistant, by MCP on stdio. What it proposes waits for an operator."""
     from eneros_llm.server.assistants import serve_stdio
