@@ -55,9 +55,10 @@ class Gate:
     ) -> tuple[Verdict, Permit | None]:
         """Judge a proposal on the grid as it is, and issue a permit if there is something to do."""
         with self._ledger.transaction(write=False) as tx:
-            starter, last = tx.starter(place.run), _last_permit(tx, place)
-            if issued := _issued(tx, place, visit, proposal):
-                return issued.verdict, issued
+            starter, earlier = tx.starter(place.run), _permits_at(tx, place)
+        if issued := _issued(earlier, visit, proposal):
+            return issued.verdict, issued
+        last = earlier[-1] if earlier else None
         priority = max(proposer.priority, UNDER_WAY) if is_under_way else proposer.priority
         if last and last.state == "stale" and not objections:
             self._wait_for_precedence(place.run, priority)
@@ -71,7 +72,8 @@ class Gate:
             verdict = self._judge(grid, last, proposal, proposer, starter)
         states = list(accumulate(verdict.steps, Snapshot.apply, initial=grid))
         with self._ledger.transaction() as tx:
-            if issued := _issued(tx, place, visit, proposal):
+            earlier = _permits_at(tx, place)  # another driver may have been here meanwhile
+            if issued := _issued(earlier, visit, proposal):
                 return issued.verdict, issued
             run = tx.run(place.run)
             if not run or run.thread != place.thread or run.status:
@@ -80,9 +82,9 @@ class Gate:
             elif verdict.decision != "rejected" and (
                 verdict.steps or proposal.tags or proposal.reported_fault
             ):
-                for earlier in tx.permits_of(place.thread):
-                    if earlier.is_open and earlier.place == place:
-                        close_permit(tx, earlier, "withdrawn", "a newer permit replaces it")
+                for each in earlier:
+                    if each.is_open:
+                        close_permit(tx, each, "withdrawn", "a newer permit replaces it")
                 permit = Permit(
                     id=secrets.token_hex(5),
                     place=place,
@@ -197,16 +199,16 @@ def _end(tx: Transaction, run: RunRecord, status: RunStatus, **detail: object) -
     tx.record("ended", run.workflow, run.id, status=status, **detail)
 
 
-def _last_permit(tx: Transaction, place: Place) -> Permit | None:
-    return next((each for each in tx.permits_of(place.thread)[::-1] if each.place == place), None)
+def _permits_at(tx: Transaction, place: Place) -> list[Permit]:
+    return [each for each in tx.permits_of(place.thread) if each.place == place]
 
 
-def _issued(tx: Transaction, place: Place, visit: int, proposal: Proposal) -> Permit | None:
+def _issued(earlier: Sequence[Permit], visit: int, proposal: Proposal) -> Permit | None:
     """The permit that this visit has had. A node runs twice after a crash, or with two drivers.
 
     Only one that is still unanswered gives way to a different proposal.
     """
-    since = [p for p in tx.permits_of(place.thread) if p.place == place and p.visit >= visit]
+    since = [each for each in earlier if each.visit >= visit]
     if not since:
         return None
     permit = ([each for each in since if each.visit == visit] or since)[-1]

@@ -55,11 +55,12 @@ class Memory:
 
     def _store(self, case: Case) -> Case:
         # Whatever is wrong with the embedder or the index shows before anything is kept.
-        vectors = self._embed([*_passages(case.summary)] or [""])
+        texts = tuple(_passages(case.summary)) or ("",)
+        vectors = self._embed(texts)
         with self._index.opened() as collection:
             self._catch_up(collection)
             case = self.record(case, warns=any(tell_of_trouble(self.embedder, vectors)))
-            self._catch_up(collection)
+            self._catch_up(collection, {texts: vectors})
         return case
 
     def search(
@@ -154,7 +155,9 @@ class Memory:
             for case in files.values():
                 tx.memories.add(case)
 
-    def _catch_up(self, collection: Any) -> int:
+    def _catch_up(
+        self, collection: Any, embedded: Mapping[tuple[str, ...], Vectors] | None = None
+    ) -> int:
         """Index what any process has stored since the index was last brought up to date."""
         with self._ledger.transaction(write=False) as tx:
             cases = tx.memories.after(collection.metadata["indexed"])
@@ -165,7 +168,8 @@ class Memory:
         )
         while batch := list(islice(passages, _BATCH)):
             owners, ids, texts = zip(*batch, strict=True)
-            collection.upsert(list(ids), self._embed(texts), metadatas=list(map(_fields, owners)))
+            vectors = embedded[texts] if embedded and texts in embedded else self._embed(texts)
+            collection.upsert(list(ids), vectors, metadatas=list(map(_fields, owners)))
         if cases:
             collection.modify(metadata={**collection.metadata, "indexed": cases[-1].id})
         return len(cases)

@@ -83,7 +83,7 @@ class Desk:
         with self._host.checkpoints.driving(run.thread):
             self._waiting(permit_id)
             try:
-                self._runner_of(run)
+                runner = self._runner_of(run)
             except InputError:
                 if yes:
                     raise
@@ -93,7 +93,7 @@ class Desk:
             if approve or run.approver:  # whoever answers takes over from an earlier yes
                 self._host.gate.approve_in_advance(run.id, by if approve else None)
             self._host.gate.answer(permit.id, approve=yes, by=by)
-            return self._go_on(run.id, False, progress)
+            return self._drive(self._record(run.id), runner, False, progress)
 
     def resume(self, *, approve: bool, progress: Progress | None) -> list[Run]:
         refuse_inside_a_step()
@@ -147,9 +147,15 @@ class Desk:
         raise NotFoundError(f"No run has the id {run_id!r:.40}. The audit has each run's id.")
 
     def _go_on(self, run_id: str, approve: bool, progress: Progress | None) -> Run:
+        run = self._record(run_id)
+        return self._drive(run, self._runner_of(run), approve, progress)
+
+    def _drive(
+        self, run: RunRecord, runner: Runner | None, approve: bool, progress: Progress | None
+    ) -> Run:
         """The caller holds the run's thread."""
-        host, run = self._host, self._record(run_id)
-        if not (runner := self._runner_of(run)):
+        host = self._host
+        if not runner:
             return self._end(run, "failed", f"its checkpoints are lost. {_BEGIN_AGAIN}")
         if not runner.can_go_on(run.thread):
             return self._end(run, "failed", f"its workflow has changed. {_BEGIN_AGAIN}")

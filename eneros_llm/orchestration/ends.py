@@ -22,13 +22,7 @@ from eneros_llm.orchestration.incidents import remember_incident
 from eneros_llm.orchestration.lane import thread_of
 from eneros_llm.orchestration.layout import Layout
 from eneros_llm.orchestration.results import told
-from eneros_llm.orchestration.state import (
-    State,
-    loose_keys,
-    public_reports,
-    reasons,
-    results,
-)
+from eneros_llm.orchestration.state import State, loose_keys, reasons, results
 
 APPROVER = "eneros_approver"
 """The key of a run's configuration that names who has said yes in advance."""
@@ -56,9 +50,8 @@ class EndNodes:
         self.host.gateway.check_scenario(scenario)
         own = given.get("parameters") or {}
         if isinstance(own, Mapping):
-            own = {k: given[k] for k in loose_keys(self.inputs) if given.get(k) is not None} | {
-                **own
-            }
+            beside = {k: given[k] for k in loose_keys(self.inputs) if given.get(k) is not None}
+            own = {**beside, **own}
         parameters = validated(self.inputs or AnyInput, own, f"Input of {self.workflow}")
         return scenario, plain(parameters.model_dump(by_alias=True))
 
@@ -114,7 +107,8 @@ class EndNodes:
 
     def finish(self, state: State) -> dict[str, Any]:
         host, run, status = self.host, state.get("run", ""), self._status(state)
-        reports, answer = public_reports(state), conversation.reply(state, host)
+        known, why, answer = told(state), reasons(state), conversation.reply(state, host)
+        reports = known["reports"]
         summaries = {name: each["summary"] for name, each in reports.items() if each["summary"]}
         incident = remember_incident(host, run, status, summaries)
         steps = [step.model_dump(mode="json") for step in host.history(run)[0]]
@@ -122,20 +116,14 @@ class EndNodes:
             "status": status,
             "steps": steps,
             "reports": reports,
-            "reasons": reasons(state),
+            "reasons": why,
             "answer": answer,
         }
         if self.layout.conversational:
             conversation.learn_phrasing(state, host)
             ending["messages"] = conversation.closing_messages(state, answer or "")
         host.gate.close_run(
-            run,
-            status,
-            told(state),
-            reasons=reasons(state),
-            summaries=summaries,
-            incident=incident,
-            answer=answer,
+            run, status, known, reasons=why, summaries=summaries, incident=incident, answer=answer
         )
         host.reasoners.pop(run, None)
         host.claims.drop(run)
