@@ -14,7 +14,14 @@ from eneros_llm.pacing.offloading import (
 )
 from eneros_llm.pacing.turns import Turn, as_a_step, current_turn, excused, uninterrupted
 from eneros_llm.pacing.visitors import current_visitor, holding, open_folder
-from eneros_llm.pacing.workers import EMERGENCY_PRIORITY, Workers, give_way, right_of_way, yielding
+from eneros_llm.pacing.workers import (
+    EMERGENCY_PRIORITY,
+    Workers,
+    give_way,
+    right_of_way,
+    wait_for_jobs,
+    yielding,
+)
 
 __all__ = [
     "EMERGENCY_PRIORITY",
@@ -37,6 +44,7 @@ __all__ = [
     "right_of_way",
     "supervising",
     "uninterrupted",
+    "wait_for_jobs",
     "waited_aside",
     "with_portal",
     "yielding",

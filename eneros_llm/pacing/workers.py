@@ -23,6 +23,10 @@ _LINGER_SECS = 0.05
 current_job: ContextVar["Job[Any] | None"] = ContextVar("current_job", default=None)
 
 
+class _JobThread(threading.Thread):
+    pass
+
+
 class Job(Generic[T]):
     """A function for a thread of its own, in its caller's context."""
 
@@ -38,7 +42,7 @@ class Job(Generic[T]):
         if self.turn.priority >= EMERGENCY_PRIORITY and not self.left:
             _hush.hold(self)
         name = f"eneros-{self.turn.proposer.name}"
-        threading.Thread(target=self._context.run, args=[self._run], name=name, daemon=True).start()
+        _JobThread(target=self._context.run, args=[self._run], name=name, daemon=True).start()
 
     async def outcome(self) -> T:
         try:
@@ -195,6 +199,14 @@ def yielding(items: Iterable[T]) -> Iterator[T]:
     for item in items:
         give_way()
         yield item
+
+
+def wait_for_jobs(seconds: float) -> None:
+    """Work whose caller has gone runs on until its next `give_way`, or hangs."""
+    ends = time.monotonic() + seconds
+    for thread in threading.enumerate():
+        if isinstance(thread, _JobThread) and thread.is_alive():
+            thread.join(max(ends - time.monotonic(), 0))
 
 
 def _is_held(job: Job[Any]) -> bool:

@@ -255,3 +255,31 @@ print([thread.name for thread in threading.enumerate()])
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "eneros-factors" in ended.stdout
     assert (ended.returncode, ended.stderr) == (0, "")
+
+
+def test_a_program_that_abandons_a_study_ends_cleanly():
+    program = """
+import asyncio, threading, time
+from scipy import sparse
+from eneros_llm.domain import Proposer
+from eneros_llm.grid.kernel.jacobian import splu
+from eneros_llm.pacing import Turn, Workers, current_turn, give_way, on_worker
+
+def study():
+    factors = splu(sparse.identity(3, format="csc"))
+    begun.set()
+    while factors:
+        time.sleep(0.3)
+        give_way()
+
+async def abandon():
+    current_turn.set(Turn(Proposer(name="student", authority="observer"), 20, Workers(1)))
+    task = asyncio.create_task(on_worker(study))
+    await asyncio.to_thread(begun.wait)
+    task.cancel()
+
+begun = threading.Event()
+asyncio.run(abandon())
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")

@@ -18,6 +18,9 @@ from scipy.sparse.linalg import splu
 from eneros_llm.grid.kernel.arrays import Complexes, Flags, Sparse, summed
 from eneros_llm.grid.kernel.circuit import Circuit
 from eneros_llm.grid.tables import Floats
+from eneros_llm.pacing import wait_for_jobs
+
+_EXIT_SECS = 1.0
 
 
 class Jacobian:
@@ -72,6 +75,7 @@ class _Keeper(threading.Thread):
 @atexit.register
 def _free_factors() -> None:
     """If a thread still holds factors when Python ends, SciPy makes it end with status 120."""
+    wait_for_jobs(_EXIT_SECS)
     for thread in threading.enumerate():
         if isinstance(thread, _Keeper):
             thread.dropped.put(None)
