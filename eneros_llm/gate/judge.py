@@ -107,7 +107,7 @@ def _judge(
         adjustments=tuple(adjustments),
         binding=tuple(binding),
         approval_reasons=tuple(reasons),
-        notes=tuple(_notes(state) if acts else ["the grid is already as asked"]),
+        notes=tuple(_notes(grid, state, lost) if acts else ["the grid is already as asked"]),
     )
 
 
@@ -141,7 +141,9 @@ def _approval_reasons(
         yield "this site has every permit approved"
 
 
-def _notes(grid: Snapshot) -> Iterator[str]:
+def _notes(start: Snapshot, grid: Snapshot, lost: dict[Ref, float]) -> Iterator[str]:
+    if cut := [load for load in lost if grid.value(load, "p_mw", 0) < start.value(load, "p_mw", 0)]:
+        yield f"{listed(cut, 5)}: a lower p_mw is a new demand, not unserved load; shed by scaling"
     if unrated := grid.network.limits.unrated:
         yield f"{len(unrated)} branches are unrated, so their loading is unknown"
     if remaining := grid.violations:

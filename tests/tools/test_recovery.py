@@ -165,3 +165,12 @@ def test_load_that_is_shed_counts_as_unserved_wherever_that_is_told(open_site):
     healed = site.run("fdir", {"fault": "line:0"})
     assert healed.reports["restore"]["restored_mw"] == 2.25
     assert healed.reports["verify"]["unserved_mw"] == 1.75
+
+
+@pytest.mark.parametrize(("field", "is_shed"), [("p_mw", False), ("scaling", True)])
+def test_the_verdict_warns_of_a_cut_that_is_not_counted_as_shed(open_site, field, is_shed):
+    site = open_site(ring())
+    half = site.snapshot().value("load:0", field) / 2
+    (verdict,) = site.act([change("load:0", field, half)], allow_outage=True, approve=True).verdicts
+    assert (site.call("load_flow").unserved_mw > 0) == is_shed
+    assert any("shed by scaling" in note for note in verdict.notes) != is_shed

@@ -89,6 +89,7 @@ const SENTENCES = [
   "declined by {a}",
   "{a} MW would be left without supply ({b})",
   "{a} MW is still without supply",
+  "{a}: a lower p_mw is a new demand, not unserved load; shed by scaling",
   "{a} branches are unrated, so their loading is unknown",
   "limits that were already broken, and are no worse: {a}",
   "step {a} ({b}) is not safe",
