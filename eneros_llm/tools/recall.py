@@ -43,24 +43,27 @@ def recent_events(ctx: ToolContext, element: Ref | None = None) -> History:
         ctx.snapshot.network.require(element)
         runs = {entry.run or entry.seq for entry in entries if _tells_of(entry, element)}
         entries = [entry for entry in entries if (entry.run or entry.seq) in runs]
-    groups = [
-        [*group]
-        for _, group in groupby(
-            entries, lambda e: (e.run, e.actor) if e.kind == "executed" else e.seq
+    by_step = groupby(entries, lambda e: (e.run, e.actor) if e.kind == "executed" else e.seq)
+    if not (groups := [[*group] for _, group in by_step]):
+        return History(
+            summary="The audit has nothing on that.",
+            summary_zh="审计记录中没有相关事件。",
+            entries=(),
         )
-    ][-_MOST_LINES:]
-    english = [f"{group[0].time[11:19]} {group[0].actor} {_in_english(group)}" for group in groups]
-    in_chinese = [
-        f"{group[0].time[11:19]} {group[0].actor} {_in_chinese(group)}" for group in groups
-    ]
+    # Talk that changed nothing must not push out what did.
+    earlier = [group for group in groups[:-_MOST_LINES] if group[0].kind == "executed"]
+    shown = [*earlier[-_MOST_LINES:], *groups[-_MOST_LINES:]]
+    english, in_chinese = (
+        [f"{group[0].time[11:19]} {group[0].actor} {word(group)}" for group in shown]
+        for word in (_in_english, _in_chinese)
+    )
+    if len(shown) < len(groups):
+        english.append("Some earlier entries are left out. `eneros audit` has them.")
+        in_chinese.append("部分较早的记录未列出，可用 `eneros audit` 查看。")
     return History(
-        summary="\n".join(["From the audit (UTC):", *english])
-        if groups
-        else "The audit has nothing on that.",
-        summary_zh="\n".join(["审计记录（UTC）：", *in_chinese])
-        if groups
-        else "审计记录中没有相关事件。",
-        entries=tuple(entry.seq for group in groups for entry in group),
+        summary="\n".join(["From the audit (UTC):", *english]),
+        summary_zh="\n".join(["审计记录（UTC）：", *in_chinese]),
+        entries=tuple(entry.seq for group in shown for entry in group),
     )
 
 

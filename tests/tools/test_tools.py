@@ -132,3 +132,14 @@ def test_an_output_past_its_limit_keeps_its_unit_in_chinese(open_site):
     net.gen.loc[0, "max_q_mvar"] = -20
     (found,) = open_site(net).call("load_flow").violations
     assert re.fullmatch(r"发电机0无功出力 [\d.]+ Mvar，限值 -20 Mvar", chinese.violation(found))
+
+
+def test_recent_events_keeps_a_change_that_rejections_have_followed(open_site):
+    site = open_site(ring())
+    site.act([change("load:0", "p_mw", 1.25)])
+    assert "left out" not in site.call("recent_events").summary
+    for _ in range(10):
+        site.act([change("switch:0", "closed", False)])
+    _, first, *rejections, last = site.call("recent_events").summary.splitlines()
+    assert "executed: set load:0 p_mw to 1.25" in first
+    assert (len(rejections), "left out" in last) == (10, True)
