@@ -1,7 +1,10 @@
 """The errors that users see, and helpers for wording them."""
 
+import sysconfig
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin
 
 if TYPE_CHECKING:
@@ -60,6 +63,20 @@ class NoResponderError(EnerosError):
 
 class ReplyTimeoutError(EnerosError, TimeoutError):
     """A request was taken, and no reply came in time."""
+
+
+def cause_of(error: BaseException) -> str:
+    """Why a user's code failed, with its own last line and not a library's."""
+    if isinstance(error, EnerosError):
+        return str(error)
+    installed = [Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib"))]
+    frames = [(Path(f.filename), f.lineno) for f in traceback.extract_tb(error.__traceback__)]
+    own = [
+        f" ({path.name}, line {line})"
+        for path, line in frames
+        if path.is_absolute() and not any(map(path.is_relative_to, installed))
+    ]
+    return f"{error!r:.500}{''.join(own[-1:])}"
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

@@ -13,12 +13,12 @@ from langgraph.errors import GraphBubbleUp
 
 from eneros_llm.agents import AgentContext, Outcome
 from eneros_llm.domain import (
-    EnerosError,
     InputError,
     Judged,
     LedgerLostError,
     Proposal,
     Reported,
+    cause_of,
     validated,
 )
 from eneros_llm.ledger import Permit, Place
@@ -168,8 +168,7 @@ class LaneNodes:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise  # the caller has stopped the run; anything else is the step's failure
             log.info("The step %s raised", self.name, exc_info=True)
-            cause = str(error) if isinstance(error, EnerosError) else repr(error)
-            return Outcome.fail(f"{self.name} raised: {cause}")
+            return Outcome.fail(f"{self.name} raised: {cause_of(error)}")
         finally:
             in_step.reset(token)
 

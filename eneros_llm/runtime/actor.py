@@ -6,7 +6,7 @@ from functools import partial
 from time import monotonic
 
 from eneros_llm.agents import Agent
-from eneros_llm.domain import EnerosError, Proposer, UnreachableError
+from eneros_llm.domain import Proposer, UnreachableError, cause_of
 from eneros_llm.ledger import Term, current_term
 from eneros_llm.messaging import Mailbox, message_types, wake
 from eneros_llm.pacing import current_turn, on_loop
@@ -93,7 +93,7 @@ class Actor:
                 log.info("%s raised", self.name, exc_info=True)
                 if isinstance(error, UnreachableError):  # in a hook, which a restart calls again
                     self.life.strikes = min(self.life.strikes, 1) - 1
-                self._fail(str(error) if isinstance(error, EnerosError) else f"{error!r:.1000}")
+                self._fail(cause_of(error))
 
     def give_up(self, why: str, *, is_its_fault: bool = True) -> None:
         """On the step or the hook in hand, which is cancelled."""

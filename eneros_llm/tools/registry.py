@@ -16,6 +16,7 @@ from eneros_llm.domain import (
     Proposal,
     ToolError,
     Value,
+    cause_of,
     suggest,
     validated,
 )
@@ -81,7 +82,7 @@ class Tool:
         except EnerosError:
             raise
         except Exception as error:
-            raise ToolError(f"The tool {self.name} failed: {error!r:.500}") from error
+            raise ToolError(f"The tool {self.name} failed: {cause_of(error)}") from error
 
     def for_langchain(self, context: Callable[[], ToolContext]) -> "BaseTool":
         from langchain_core.tools import StructuredTool, ToolException

@@ -131,7 +131,8 @@ def test_a_workflow_takes_the_branches_whose_conditions_hold(site, check, taken)
 def test_a_failure_skips_ahead_to_its_handler(site):
     log = []
     flow = Workflow().step("a", Crashes()).step("b", Notes("b", log))
-    assert site.run(flow).reasons == ["a raised: RuntimeError('sensor unplugged')"]
+    (why,) = site.run(flow).reasons
+    assert why.startswith("a raised: RuntimeError('sensor unplugged') (test_modes.py, line ")
     site.run(flow.branch(Condition.on("a.failed"), Branch.then("c", Notes("c", log))))
     assert log == ["c"]
 
