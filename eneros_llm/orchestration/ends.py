@@ -15,7 +15,7 @@ from langgraph.types import Overwrite
 from pydantic import BaseModel
 
 import eneros_llm.orchestration.conversation as conversation
-from eneros_llm.domain import InputError, RunStatus, Scenario, StateError, plain, validated
+from eneros_llm.domain import InputError, RunStatus, Scenario, StateError, plain, suggest, validated
 from eneros_llm.ledger import RunRecord, prune
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.incidents import remember_incident
@@ -52,8 +52,20 @@ class EndNodes:
         if isinstance(own, Mapping):
             beside = {k: given[k] for k in loose_keys(self.inputs) if given.get(k) is not None}
             own = {**beside, **own}
+            self._refuse_unknown(own)
         parameters = validated(self.inputs or AnyInput, own, f"Input of {self.workflow}")
         return scenario, plain(parameters.model_dump(by_alias=True))
+
+    def _refuse_unknown(self, own: Mapping[str, Any]) -> None:
+        """Pydantic would drop a misspelt key, and the run would go on with the default."""
+        if not self.inputs:
+            return
+        known = [field.alias or name for name, field in self.inputs.model_fields.items()]
+        if unknown := sorted(
+            map(str, own.keys() - known - self.inputs.model_computed_fields.keys())
+        ):
+            hint = suggest(unknown[0], [*known, *Scenario.model_fields.keys() - own.keys()])
+            raise InputError(f"{self.workflow} takes no input called {unknown[0]!r}. {hint}")
 
     def begin(self, state: State, config: RunnableConfig) -> dict[str, Any]:
         try:

@@ -12,7 +12,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.utils import get_function_nonlocals
 from langgraph.graph.state import CompiledStateGraph
 
-from eneros_llm.domain import InputError, Message, Run, Scenario, StateError, suggest
+from eneros_llm.domain import InputError, Message, Run, Scenario, StateError
 from eneros_llm.ledger import ONCE, Permit
 from eneros_llm.orchestration.compiler import Compiler
 from eneros_llm.orchestration.ends import APPROVER, EndNodes
@@ -115,13 +115,6 @@ class Runner:
             raise InputError('A run\'s input is a dict, such as {"fault": "line:161"}.')
         own = {key: value for key, value in given.items() if key not in Scenario.model_fields}
         if inputs := self.flow.inputs:
-            known = [
-                *Scenario.model_fields,
-                *(f.alias or n for n, f in inputs.model_fields.items()),
-            ]
-            if unknown := sorted(map(str, own.keys() - known)):
-                hint = suggest(unknown[0], known)
-                raise InputError(f"{self.name} takes no input called {unknown[0]!r}. {hint}")
             own = dict(confined(inputs, own, f"Input of {self.name}"))
         scenario, parameters = self._ends.read_input({**given, "parameters": own})
         return {**scenario.model_dump(mode="json"), "parameters": parameters}

@@ -263,3 +263,15 @@ def test_the_audit_tells_how_a_workflow_ended(site):
     told = site.call("recent_events")
     assert "trim ended failed; bus:3 is too high" in told.summary
     assert "trim 流程失败" in told.summary_zh
+
+
+def test_a_misspelt_input_is_refused_on_the_graph_too(site):
+    class Inputs(BaseModel):
+        margin_mvar: float = 5
+
+    flow = Workflow("care", inputs=Inputs).step("a", "load_flow")
+    graph, thread = Orchestrator(flow, site).graph, {"configurable": {"thread_id": "1"}}
+    with pytest.raises(EnerosError, match="Did you mean 'margin_mvar'"):
+        site.run(flow, {"margin_mvr": 50})
+    with pytest.raises(EnerosError, match="Did you mean 'margin_mvar'"):
+        graph.invoke({"parameters": {"margin_mvr": 50}}, thread)
