@@ -50,3 +50,14 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
         b"\xef\xbb\xbf[safety]\r\napproval = 'always'\r\n"
     )
     assert read_settings(path).safety.approval == "always"
+
+
+def test_a_word_may_be_in_any_letter_case(tmp_path):
+    toml = """safety.approval = "Always"
+agent.default_orchestration = "DAG"
+agents.optimal.authority = "Observer"
+"""
+    (path := tmp_path / "eneros.toml").write_text(toml)
+    settings = read_settings(path)
+    assert (settings.safety.approval, settings.agent.default_orchestration) == ("always", "dag")
+    assert settings.agents["optimal"].authority == "observer"

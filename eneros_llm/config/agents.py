@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from eneros_llm.config.words import ANY_CASE
 from eneros_llm.domain import Authority, Posted, Value
 
 Priority = Annotated[int, Field(strict=True)]
@@ -20,16 +21,16 @@ class AgentSettings(Value):
     max_restarts: int = Field(default=5, ge=0)
     hold_secs: float = Field(default=300, ge=0, le=1e9)
     workers: int = Field(default=4, ge=1, le=256)
-    default_orchestration: Literal["pipeline", "dag", "workflow"] = "pipeline"
+    default_orchestration: Annotated[Literal["pipeline", "dag", "workflow"], ANY_CASE] = "pipeline"
 
 
 class Appointment(Posted):
     """`[agents.NAME]`. What it sets takes the place of what the agent's code says."""
 
-    authority: Authority | None = None
+    authority: Annotated[Authority | None, ANY_CASE] = None
     priority: Priority | None = None
     interval: Interval | None = None
-    per: Literal["feeder", "bus"] | None = None
+    per: Annotated[Literal["feeder", "bus"] | None, ANY_CASE] = None
 
 
 class QuotaSettings(Value):

@@ -1,14 +1,15 @@
 """The settings of the gate and the planners."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from eneros_llm.config.words import ANY_CASE
 from eneros_llm.domain import Ref, Value
 
 
 class SafetySettings(Value):
-    approval: Literal["risky", "always"] = "risky"
+    approval: Annotated[Literal["risky", "always"], ANY_CASE] = "risky"
     permit_secs: float = Field(default=900, gt=0, le=1e7)
     setpoint_minutes: float = Field(default=15, gt=0)
     n_minus_1: bool = False
