@@ -89,6 +89,11 @@ class Call:
         if existing and not choice.has_state:
             where = f"{choice.folder} holds no record yet" if choice.folder else "No state is named"
             raise InputError(f"{where}. Name a site's folder with --state.")
+        options = self.options
+        if options.state and not (options.grid or options.config or choice.has_state):
+            # Or a slip in the folder's name would pass for a site on which nothing has happened.
+            aside = Screen(quiet=options.json, stderr=True)
+            aside.say(f"{options.state} holds no record yet, so a new one begins.", "yellow")
         with unmade_on_bad_input(choice), Site(choice, clock=clock) as site:
             self.opened = choice
             yield site

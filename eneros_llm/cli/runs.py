@@ -127,11 +127,13 @@ def _read_changes(words: list[str]) -> list[dict[str, Any]]:
     for word in words:
         if "=" in word and groups:
             groups[-1][1].append(word)
+        elif groups and not groups[-1][1]:
+            break
         else:
             groups.append((Ref.parse(word), []))
     for element, pairs in groups:
         if not pairs:
-            raise InputError(f"Say what to set on {element}, as in: gen:1 p_mw=120.")
+            raise InputError(f"Say what to set on {element}, with = and no spaces: gen:1 p_mw=120.")
     return [
         {**element._asdict(), "field": field.lower(), "value": value}
         for element, pairs in groups

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Rows = Iterable[Sequence[object]]
 
 _LABEL = 9
+_MISHAPS = {"failed": "failed", "rejected": "was rejected"}
 _COLOURS = {
     "accepted": "green",
     "completed": "green",
@@ -142,12 +143,22 @@ class Screen:
             closing, colour = f"{closing}, but limits are still broken", "yellow"
         self.say(f"\n{closing}.", f"bold {colour}")
         if run.status != "awaiting_approval":
-            for reason in [each for each in run.reasons if each not in self._adjusted][:3]:
+            for reason in self._reasons(run)[:3]:
                 self.say(f"  {reason}")
         if follow_up:
             self.say("Next, with the same --state, or else the same --grid and --fault:")
             self.say(f"  eneros run {follow_up}")
         self._operations, self._lost_mw, self._adjusted = 0, 0.0, set()
+
+    def _reasons(self, run: "Run") -> list[str]:
+        """Under "Completed", a bare reason would read as if it told of the grid now."""
+        told, handled = set(self._adjusted), []
+        for name, report in run.reports.items():
+            if run.status == "completed" and report["status"] in _MISHAPS:
+                told.update(reasons := report["reasons"] or [""])
+                mishap = _MISHAPS[report["status"]]
+                handled.append(f"Earlier, {name} {mishap} and a branch took over: {reasons[0]}")
+        return [*handled, *(each for each in run.reasons if each not in told)]
 
     def _line(self, label: str, text: object, style: str = "") -> None:
         from rich.table import Table

@@ -43,7 +43,7 @@ def tools(call: Call) -> Result:
 @command
 def tool(
     call: Call,
-    name: Annotated[str, typer.Argument(help="One of those that `eneros tools` lists.")],
+    name: Annotated[str, typer.Argument(help="`eneros tools` lists them and their arguments.")],
     arguments: Annotated[list[str] | None, typer.Argument(metavar="KEY=VALUE")] = None,
     csv: CsvFile = None,
 ) -> Result:
@@ -55,7 +55,7 @@ def tool(
             name, **_with_lists(given, site.tools[name].arguments.model_json_schema())
         )
         write_result(csv, result, site.snapshot())
-    fields = result.model_dump(mode="json")
+    fields = result.model_dump(mode="json", exclude={"summary_zh"})
     if summary := fields.pop("summary", None):
         call.screen.say(f"{summary}\n", "bold")
     if proposal := getattr(result, "proposal", None):

@@ -90,15 +90,17 @@ def read_settings(path: Path) -> Settings:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.{_lookalike(text, error)}") from None
+        raise InputError(f"{path} is not valid TOML: {error}.{_likely_slip(text, error)}") from None
     return validated(Settings, data, str(path))
 
 
-def _lookalike(text: str, error: Exception) -> str:
-    """A no-break space or a curly quote cannot be told by eye from the plain one."""
+def _likely_slip(text: str, error: Exception) -> str:
+    """Bare text, or a no-break space or a curly quote that looks like the plain one."""
     if not (place := re.search(r"line (\d+), column (\d+)", str(error))):
         return ""
     found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    if found.isascii() and found.isalpha() and "Invalid value" in str(error):
+        return " Put text in quotes, and write true and false in lower case."
     if found.isascii():
         return ""
     return f" There it has a {unicodedata.name(found, 'hidden character').lower()}: retype it."

@@ -80,7 +80,9 @@ class AuditEntry(Value):
             case "overruled":
                 return f"overruled {detail['agent']}: {detail['why']}"
             case "ended":
-                return "; ".join([f"ended {detail['status']}", *detail["reasons"][:2]])
+                why = "; ".join(detail["reasons"][:2])
+                joint = "; on the way: " if detail["status"] == "completed" else "; "
+                return f"ended {detail['status']}{joint * bool(why)}{why}"
             case "alarm":
                 return f"alarm: {detail['text']}"
             case "quota":

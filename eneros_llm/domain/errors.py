@@ -1,6 +1,6 @@
 """The errors that users see, and helpers for wording them."""
 
-import sysconfig
+import site
 import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -69,8 +69,9 @@ def cause_of(error: BaseException) -> str:
     """Why a user's code failed, with its own last line and not a library's."""
     if isinstance(error, EnerosError):
         return str(error)
-    installed = [Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib"))]
-    frames = [(Path(f.filename), f.lineno) for f in traceback.extract_tb(error.__traceback__)]
+    ours, standard = Path(__file__).parents[1], Path(traceback.__file__).parent
+    installed = [ours, standard, *map(Path, site.getsitepackages())]
+    frames = [(Path(f.f_code.co_filename), n) for f, n in traceback.walk_tb(error.__traceback__)]
     own = [
         f" ({path.name}, line {line})"
         for path, line in frames
@@ -112,6 +113,8 @@ def validated(model: type[Model], data: Any, what: str) -> Model:
         hint = suggest(str(problem["loc"][-1]), _keys_beside(model, problem["loc"]))
         raise InputError(f"{what}: unknown key {where!r}. {hint}")
     message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    if problem["type"] == "tuple_type":
+        message = "Input should be a list, in square brackets"
     if problem["type"] not in ("missing", "value_error"):
         message += f", not {problem['input']!r:.60}"
     raise InputError(f"{what}: {where + ': ' if where else ''}{message}.")

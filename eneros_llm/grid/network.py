@@ -101,6 +101,8 @@ class Network:
         if ref.index not in table.index:
             nearest = sorted(table.index, key=lambda index: abs(index - ref.index))[:5]
             known = f"The nearest ids are {listed(sorted(nearest))}" if nearest else "It has none"
+            if ref.element == "gen" and ref.index in self._table("ext_grid").index:
+                known += f", and there is an infeed ext_grid:{ref.index}"
             raise InputError(f"The grid has no {ref}. {known}.")
         if column is not None and column not in table:
             hint = suggest(column, map(str, table.columns))

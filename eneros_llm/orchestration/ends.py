@@ -61,9 +61,8 @@ class EndNodes:
         if not self.inputs:
             return
         known = [field.alias or name for name, field in self.inputs.model_fields.items()]
-        if unknown := sorted(
-            map(str, own.keys() - known - self.inputs.model_computed_fields.keys())
-        ):
+        dumped = self.inputs.model_computed_fields.keys()  # `begin` reads what was read before
+        if unknown := sorted(map(str, own.keys() - known - dumped)):
             hint = suggest(unknown[0], [*known, *Scenario.model_fields.keys() - own.keys()])
             raise InputError(f"{self.workflow} takes no input called {unknown[0]!r}. {hint}")
 

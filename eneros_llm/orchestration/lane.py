@@ -31,7 +31,7 @@ from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.letters import Outbox, latest_letter
 from eneros_llm.orchestration.loop import in_step, run_on_loop
 from eneros_llm.orchestration.state import Lane, Stage, State, reports
-from eneros_llm.orchestration.tasks import Task
+from eneros_llm.orchestration.tasks import NO_RETURN, Task
 from eneros_llm.pacing import as_a_step, with_portal
 from eneros_llm.reasoning import Reasoner
 
@@ -40,6 +40,7 @@ log = logging.getLogger(__name__)
 _MOST_LAPSES = 50
 _WINDOW_SHOWN = 3
 _NO_PERMIT = "no cleared permit was issued for this step"
+_NO_RETURN_NOTE = "Returned None, so it proposes nothing."
 _taking_up = threading.Lock()
 
 
@@ -192,8 +193,8 @@ class LaneNodes:
         if outcome.workflow:
             why = f"{self.name} asked for {outcome.workflow}, and only a supervised agent can"
             return self._stepped(Outcome.fail(why))
-        if outcome.summary:
-            get_stream_writer()(Reported(node=self.name, summary=outcome.summary))
+        if said := _NO_RETURN_NOTE if outcome is NO_RETURN else outcome.summary:
+            get_stream_writer()(Reported(node=self.name, summary=said))
         return Lane(
             next="project" if proposes else "done",
             status=outcome.status,

@@ -17,6 +17,9 @@ Action = Agent | Tool | str | Callable[[AgentContext], Any]
 """An agent or one of its methods, a tool or its name, or a function of the context."""
 Perform = Callable[[AgentContext], Awaitable[Outcome]]
 
+NO_RETURN = Outcome()
+"""Of a step that returned None, which may be a `return` that was forgotten."""
+
 
 class StepOptions(TypedDict, total=False):
     arguments: Mapping[str, Any]
@@ -84,7 +87,7 @@ def performing(function: Callable[[AgentContext], Any]) -> Perform:
 
 def as_outcome(result: object) -> Outcome:
     if result is None or isinstance(result, Outcome):
-        return result or Outcome()
+        return result or NO_RETURN
     if isinstance(result, BaseModel):
         return Outcome.of(result)
     if isinstance(result, Mapping):

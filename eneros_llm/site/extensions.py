@@ -43,6 +43,16 @@ def _load(entry: str, folder: Path) -> ModuleType:
         where = f", line {frames[-1].lineno}" if frames else ""
         raise InputError(
             f"Cannot load {entry}{where}: {type(error).__name__}: {str(error).rstrip('.')}. "
-            "Mend it, or take it out of eneros.toml."
+            + _mend(error, path.parent, folder)
         ) from error
     return module
+
+
+def _mend(error: Exception, *folders: Path) -> str:
+    missing = str(error.name) if isinstance(error, ModuleNotFoundError) else ""
+    if missing and any((at / f"{missing}{end}").exists() for at in folders for end in ("", ".py")):
+        return (
+            "A site's files are not on Python's path. Call a tool by its name, as in "
+            'ctx.call("NAME"), or add the folder to PYTHONPATH.'
+        )
+    return "Mend it, or take it out of eneros.toml."

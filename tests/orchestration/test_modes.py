@@ -132,7 +132,7 @@ def test_a_failure_skips_ahead_to_its_handler(site):
     log = []
     flow = Workflow().step("a", Crashes()).step("b", Notes("b", log))
     (why,) = site.run(flow).reasons
-    assert why.startswith("a raised: RuntimeError('sensor unplugged') (test_modes.py, line ")
+    assert why.startswith("a raised: RuntimeError('sensor unplugged') (scripted.py, line ")
     site.run(flow.branch(Condition.on("a.failed"), Branch.then("c", Notes("c", log))))
     assert log == ["c"]
 

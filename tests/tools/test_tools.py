@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from eneros_llm import EnerosError, Plan, ToolContext, Workflow, tool
 from eneros_llm.tools import chinese
 
-from grids import opening, operations, ring, stock
+from grids import change, opening, operations, ring, stock
 
 ROOT = Path(__file__).parents[2]
 
