@@ -170,7 +170,7 @@ def test_piped_lines_are_whole_and_an_adjustment_is_told_once():
 
 def test_a_terminal_that_has_no_chinese_still_gets_its_answer(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
-    eneros("tag switch:1 --reason 检修")
+    eneros("tag switch:1 检修")
     done = subprocess.run([sys.executable, "-m", "eneros_llm", "tags"], capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
     assert "检修".encode("ascii", "backslashreplace") in done.stdout
