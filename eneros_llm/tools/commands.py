@@ -21,7 +21,12 @@ _FIELDS = {"MW": "p_mw", "Mvar": "q_mvar", "pu": "vm_pu", "kV": "vm_pu"}
 @tool
 def operate(ctx: ToolContext, elements: Elements, action: Action) -> Plan:
     """Command: open or close switches, or switch lines, transformers, units or loads off or on."""
-    return _plan(switchings(ctx.snapshot, elements, action))
+    grid = ctx.snapshot
+    changes = switchings(grid, elements, action)
+    if action == "close":  # a load that was shed is still switched in
+        shed = grid.apply(changes).shed.keys() & set(elements)
+        changes += [Change.of(r, "scaling", grid.network.cell(r, "scaling")) for r in sorted(shed)]
+    return _plan(changes)
 
 
 @tool

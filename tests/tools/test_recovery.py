@@ -174,3 +174,11 @@ def test_the_verdict_warns_of_a_cut_that_is_not_counted_as_shed(open_site, field
     (verdict,) = site.act([change("load:0", field, half)], allow_outage=True, approve=True).verdicts
     assert (site.call("load_flow").unserved_mw > 0) == is_shed
     assert any("shed by scaling" in note for note in verdict.notes) != is_shed
+
+
+def test_switching_in_a_shed_load_brings_it_back(open_site):
+    site = open_site(ring())
+    site.act([change("load:0", "scaling", 0.5)], allow_outage=True, approve=True)
+    assert site.call("load_flow").unserved_mw > 0
+    site.act(site.call("operate", elements=["load:0"], action="close").proposal)
+    assert site.call("load_flow").unserved_mw == 0
