@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 MAX_VIOLATIONS = 20
 _NO_MOVE = 1e-3
+_OBSERVES = "an agent only observes until its authority is set, in its class or in eneros.toml"
 
 
 def check_names(grid: Snapshot, proposal: Proposal) -> None:
@@ -68,7 +69,8 @@ def _judge(
     illegal = list(authorised(grid, proposal, proposer))
     illegal += [violation for change in proposal.changes for violation in operable(grid, change)]
     if illegal:
-        return rejection(illegal)
+        is_by_default = (proposer.origin, proposer.authority) == ("rule", "observer")
+        return rejection(illegal, [_OBSERVES] * is_by_default)
 
     state, margins = grid, [grid.margins]
     steps: list[Step] = []

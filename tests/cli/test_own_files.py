@@ -59,3 +59,13 @@ def test_a_state_folder_that_may_be_a_slip_is_remarked_on_once():
 def test_a_command_that_is_mistyped_names_the_mend():
     assert "with = and no spaces" in eneros("act gen:1 p_mw 100", 2)
     assert "an infeed ext_grid:0" in eneros("act gen:0 p_mw=1 --grid case33bw", 2)
+
+
+def test_an_agent_that_was_given_no_authority_is_told_so():
+    Path("flow.py").write_text("""from eneros_llm import Agent, Outcome, Workflow
+class Keeper(Agent):
+    async def step(self, ctx):
+        return Outcome.propose([{"element": "gen", "index": 0, "field": "p_mw", "value": 150}])
+flow = Workflow("mine").step("keep", Keeper())
+""")
+    assert "until its authority is set" in eneros("run mine", 3)

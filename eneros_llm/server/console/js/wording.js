@@ -56,6 +56,7 @@ const SENTENCES = [
   "this site has every permit approved",
   "a reported fault is confirmed before anything trips",
   "the grid is already as asked",
+  "an agent only observes until its authority is set, in its class or in eneros.toml",
   "no safe point was found",
   "the grid changed after it was issued",
   "it expired",
