@@ -23,9 +23,10 @@ def operate(ctx: ToolContext, elements: Elements, action: Action) -> Plan:
     """Command: open or close switches, or switch lines, transformers, units or loads off or on."""
     grid = ctx.snapshot
     changes = switchings(grid, elements, action)
-    if action == "close":  # a load that was shed is still switched in
-        shed = grid.apply(changes).shed.keys() & set(elements)
-        changes += [Change.of(r, "scaling", grid.network.cell(r, "scaling")) for r in sorted(shed)]
+    for load in sorted(grid.shed.keys() & set(elements)) if action == "close" else ():
+        # One that was shed by its scaling is still switched in.
+        if grid.value(load, "scaling") < (filed := grid.network.cell(load, "scaling")):
+            changes.append(Change.of(load, "scaling", filed))
     return _plan(changes)
 
 
