@@ -81,7 +81,7 @@ class AuditEntry(Value):
                 return f"overruled {detail['agent']}: {detail['why']}"
             case "ended":
                 why = "; ".join(detail["reasons"][:2])
-                joint = "; on the way: " if detail["status"] == "completed" else "; "
+                joint = "; its steps said: " if detail["status"] == "completed" else "; "
                 return f"ended {detail['status']}{joint * bool(why)}{why}"
             case "alarm":
                 return f"alarm: {detail['text']}"

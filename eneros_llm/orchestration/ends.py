@@ -58,7 +58,7 @@ class EndNodes:
 
     def _refuse_unknown(self, own: Mapping[str, Any]) -> None:
         """Pydantic would drop a misspelt key, and the run would go on with the default."""
-        if not self.inputs:
+        if not self.inputs or self.inputs.model_config.get("extra") == "allow":
             return
         known = [field.alias or name for name, field in self.inputs.model_fields.items()]
         dumped = self.inputs.model_computed_fields.keys()  # `begin` reads what was read before

@@ -275,3 +275,11 @@ def test_a_misspelt_input_is_refused_on_the_graph_too(site):
         site.run(flow, {"margin_mvr": 50})
     with pytest.raises(EnerosError, match="Did you mean 'margin_mvar'"):
         graph.invoke({"parameters": {"margin_mvr": 50}}, thread)
+
+
+def test_inputs_that_allow_extra_keys_pass_them_on(site):
+    class Inputs(BaseModel, extra="allow"):
+        margin_mvar: float = 5
+
+    flow = Workflow("echo", inputs=Inputs).step("a", lambda ctx: ctx.input)
+    assert site.run(flow, {"anything": 1}).reports["a"]["anything"] == 1
