@@ -22,7 +22,7 @@ from eneros_llm.orchestration.incidents import remember_incident
 from eneros_llm.orchestration.lane import thread_of
 from eneros_llm.orchestration.layout import Layout
 from eneros_llm.orchestration.results import told
-from eneros_llm.orchestration.state import State, loose_keys, reasons, results
+from eneros_llm.orchestration.state import State, input_keys, loose_keys, reasons, results
 
 APPROVER = "eneros_approver"
 """The key of a run's configuration that names who has said yes in advance."""
@@ -60,7 +60,7 @@ class EndNodes:
         """Pydantic would drop a misspelt key, and the run would go on with the default."""
         if not self.inputs or self.inputs.model_config.get("extra") == "allow":
             return
-        known = [field.alias or name for name, field in self.inputs.model_fields.items()]
+        known = input_keys(self.inputs)
         dumped = self.inputs.model_computed_fields.keys()  # `begin` reads what was read before
         if unknown := sorted(map(str, own.keys() - known - dumped)):
             hint = suggest(unknown[0], [*known, *Scenario.model_fields.keys() - own.keys()])

@@ -96,12 +96,16 @@ def input_schema(inputs: type[BaseModel] | None) -> type[BaseModel]:
     return create_model("Input", __base__=Input, parameters=parameters, **beside)
 
 
+def input_keys(inputs: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in inputs.model_fields.items()]
+
+
 def loose_keys(inputs: type[BaseModel] | None) -> list[str]:
     """Inputs that may also stand beside `parameters`, as they do in `site.run`.
 
     LangGraph drops a key that it does not know, and the run would go on with the default.
     """
-    names = [field.alias or name for name, field in inputs.model_fields.items()] if inputs else []
+    names = input_keys(inputs) if inputs else []
     return [n for n in names if n not in State.__annotations__ and not n.startswith("_")]
 
 
