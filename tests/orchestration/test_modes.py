@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import numpy as np
 import pytest
@@ -132,7 +133,9 @@ def test_a_failure_skips_ahead_to_its_handler(site):
     log = []
     flow = Workflow().step("a", Crashes()).step("b", Notes("b", log))
     (why,) = site.run(flow).reasons
-    assert why.startswith("a raised: RuntimeError('sensor unplugged') (scripted.py, line ")
+    assert re.fullmatch(
+        r"a raised: RuntimeError\('sensor unplugged'\) \(scripted\.py, line \d+\)", why
+    )
     site.run(flow.branch(Condition.on("a.failed"), Branch.then("c", Notes("c", log))))
     assert log == ["c"]
 
