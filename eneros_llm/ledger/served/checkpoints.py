@@ -23,8 +23,8 @@ class ServedCheckpoints(Checkpoints, PostgresSaver):
 
     @contextmanager
     def _cursor(self, *, pipeline: bool = False) -> Iterator[Cursor[DictRow]]:
-        """`pipeline` marks a write. A lapsed worker's would set back a run that has moved on."""
-        with self._db.begun(fenced=pipeline) as db:
+        """A lapsed worker would set back a run that has moved on, or read one that is gone."""
+        with self._db.begun(fenced=True) as db:
             yield db.cursor(binary=True, row_factory=dict_row)
 
     def threads(self) -> list[str]:
