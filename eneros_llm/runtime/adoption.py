@@ -1,13 +1,16 @@
 """Finishes the runs that a worker began and could not see through."""
 
 import asyncio
+import logging
 from contextvars import Context
 from functools import partial
 
-from eneros_llm.domain import EnerosError, StateError
+from eneros_llm.domain import StateError, cause_of
 from eneros_llm.ledger import ThreadBusyError
 from eneros_llm.orchestration import Desk, Progress
 from eneros_llm.runtime.alarms import Alarms
+
+log = logging.getLogger(__name__)
 
 _AT_ONCE = 4
 
@@ -33,8 +36,10 @@ class Adoptions:
             run = await asyncio.to_thread(self._adopt, thread)
         except (ThreadBusyError, StateError):
             await asyncio.sleep(1)  # another has it, or it is there to be taken again
-        except EnerosError as error:
-            self._alarms.sound("cluster", f"a run that was cut short cannot go on: {error}")
+        except Exception as error:
+            log.info("The run on %s raised", thread, exc_info=True)
+            why = cause_of(error)
+            self._alarms.sound("cluster", f"a run that was cut short cannot go on: {why}")
         else:
             if run and run.pending:
                 self._alarms.sound("cluster", f"{run.workflow} waits for approval {run.pending.id}")

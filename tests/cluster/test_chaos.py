@@ -4,6 +4,7 @@ import asyncio
 import copy
 import os
 import random
+import re
 from collections import Counter
 from contextlib import ExitStack, suppress
 from itertools import count
@@ -161,4 +162,6 @@ async def test_no_acknowledged_message_is_lost_and_no_command_executes_twice(
     for table, column in [("switch", "closed"), ("sgen", "p_mw"), ("storage", "q_mvar")]:
         assert replayed[table][column].tolist() == final[table][column].tolist()
     assert findings(grid(), [s for s in steps if "setter" not in s["agent"]], radial=True) == []
-    assert not any("Traceback" in worker.log.read_text() for worker in workers)
+    for worker in workers:
+        trouble = re.search(r"(?s)(Traceback|cannot go on).{,8000}", worker.log.read_text())
+        assert not trouble, trouble[0]

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from eneros_llm import EmergencyAgent, EnerosError, Outcome, Replay, Workflow
-from eneros_llm.domain import Repaired
+from eneros_llm.domain import LedgerLostError, Repaired
 
 from actors import Does, Ping, Pong, proposing, until
 from grids import change, operations, ring, ring_with_plant, sunny_ring
@@ -117,6 +117,32 @@ async def test_a_run_that_is_cut_short_is_finished_and_its_command_executes_once
         await until(lambda: [e.kind for e in site.audit()].count("ended") == 2)
     assert (len(cuts), sorted(executed(site))) == (1, [1, 2])
     assert {e.detail["status"] for e in site.audit() if e.kind == "ended"} == {"completed"}
+
+
+async def test_a_run_that_cannot_be_taken_over_sounds_an_alarm_and_can_still_be_resumed(
+    another, monkeypatch
+):
+    site, errors = another(), [RuntimeError("unforeseen"), LedgerLostError("cut short")]
+    get_tuple = site._host.checkpoints.get_tuple
+
+    def step(ctx):
+        if len(errors) == 2:
+            raise errors.pop()
+        return Outcome()
+
+    def failing(config):
+        if len(errors) == 1:
+            raise errors.pop()
+        return get_tuple(config)
+
+    monkeypatch.setattr(site._host.checkpoints, "get_tuple", failing)
+    setter = Does("setter", proposing(change("sgen:0", "p_mw", 2)), authority="operator")
+    async with site.supervise([]) as supervisor:
+        with pytest.raises(LedgerLostError):
+            await site.arun(Workflow("set").step("set", setter).step("look", step))
+        await until(lambda: supervisor.alarms)
+    assert "cannot go on: RuntimeError('unforeseen')" in supervisor.alarms[0].text
+    assert ([run.status for run in site.resume()], executed(site)) == (["completed"], [2])
 
 
 async def test_events_that_no_worker_heard_reach_the_next(another):
