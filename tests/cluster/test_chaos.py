@@ -141,8 +141,14 @@ async def test_no_acknowledged_message_is_lost_and_no_command_executes_twice(
             done = (e for e in site.audit() if e.kind == "executed" and "setter" in e.actor)
             return Counter(e.detail["changes"][0]["value"] for e in done)
 
+        def all_are_at_work():
+            for worker in workers:
+                worker.start_again_if_it_never_came_up()
+            hosts = {pid for name, pid in holders(site).items() if name.startswith("agent:")}
+            return hosts == {worker.process.pid for worker in workers}
+
         await once(lambda: commands().keys() >= {*map(setpoint_of, traffic.acknowledged)})
-        await once(lambda: len({*holders(site).values()} - {os.getpid()}) == 3)
+        await once(all_are_at_work)
         assert [await asyncio.to_thread(worker.stop) for worker in workers] == [0, 0, 0]
         audit, final = site.audit(), site.export()
         assert (len(traffic.acknowledged) > 20, {*commands().values()}) == (True, {1})

@@ -119,6 +119,24 @@ async def test_a_run_that_is_cut_short_is_finished_and_its_command_executes_once
     assert {e.detail["status"] for e in site.audit() if e.kind == "ended"} == {"completed"}
 
 
+async def test_a_workers_run_is_still_taken_over_when_a_resume_of_it_is_cut_short_too(another):
+    site, newcomer, cuts = another(), another(), ["the newcomer", "the worker"]
+
+    def step(ctx):
+        if cuts:
+            raise LedgerLostError(cuts.pop())
+        return Outcome.propose([change("sgen:0", "p_mw", 2)])
+
+    flow = Workflow("set").step("set", Does("setter", step, authority="operator"))
+    newcomer._desk.runner(flow)
+    site._host.leases.peers(term_of(site), "a team")
+    for attempt in (lambda: site.run(flow), newcomer.resume):
+        with pytest.raises(LedgerLostError):
+            await asyncio.to_thread(attempt)
+    async with site.supervise([]):
+        await until(lambda: executed(site) == [2])
+
+
 async def test_a_run_that_cannot_be_taken_over_sounds_an_alarm_and_can_still_be_resumed(
     another, monkeypatch
 ):

@@ -1,6 +1,7 @@
 """Worker processes on one served site, with agents whose every command can be told apart."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -57,9 +58,18 @@ class Worker:
         path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
         command = [sys.executable, "-u", *self.program, self.config]
         with self.log.open("a") as out:
+            self.logs_from = out.tell()
             self.process = subprocess.Popen(
                 command, stdout=out, stderr=out, env=os.environ | {"PYTHONPATH": path}
             )
+
+    def start_again_if_it_never_came_up(self):
+        """As a service manager would. Only an outage may stop a worker, and only as it starts."""
+        if self.process.poll() is not None:
+            said = self.log.read_bytes()[self.logs_from :].decode()
+            assert "agents are up" not in said, said[-4000:]
+            assert re.search("Error: (Cannot reach the ledger|This worker's lease)", said), said
+            self.start()
 
     def kill(self):
         self.process.kill()

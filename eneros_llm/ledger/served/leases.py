@@ -39,9 +39,11 @@ _BURY = """DELETE FROM workers WHERE id IN
 _TAKE = f"""
 INSERT INTO leases (name, inherited, worker)
 SELECT name, team IS NOT NULL, id FROM workers, unnest(%s::text[]) name WHERE {_ALIVE} ORDER BY name
-ON CONFLICT (name) DO UPDATE SET worker = excluded.worker, inherited = excluded.inherited
+ON CONFLICT (name) DO UPDATE
+SET worker = excluded.worker, inherited = leases.inherited OR excluded.inherited
 WHERE leases.worker IS NULL OR leases.worker = excluded.worker RETURNING name, heard
 """
+"""A run that a team's worker has held is inherited by the others, whoever holds it in between."""
 
 
 class Leases:
