@@ -81,10 +81,11 @@ def cause_of(error: BaseException) -> str:
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:
-    """Items joined by commas, cut short past `most`."""
+    """Items joined by commas, or by semicolons if they hold commas, cut short past `most`."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    joint = "; " if any(", " in name for name in names[:most]) else ", "
+    return joint.join(names[:most]) + rest
 
 
 def counted(count: int, one: str, several: str = "") -> str:

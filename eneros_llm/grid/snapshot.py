@@ -163,9 +163,10 @@ class Snapshot:
         return twin
 
     def label(self, element: Ref) -> str:
-        """An element's id, with its name in the file if it has one."""
+        """An element's id, with its name in the file if that is more than its number."""
         name = self.value(element, "name")
-        return f"{element} ({name!s:.60})" if name not in (None, "") else str(element)
+        says_more = name is not None and str(name) not in ("", str(element.index))
+        return f"{element} ({name!s:.60})" if says_more else str(element)
 
     @lazy
     def switched_as_before_fault(self) -> "Snapshot":

@@ -181,6 +181,8 @@ def readings_of(grid: Snapshot, ref: Ref) -> dict[str, float]:
     else:
         found.pop("va_degree", None)
     found |= {column: grid.value(ref, column, math.nan) for column in _FROM_THE_FILE}
+    if found["length_km"] == 1 and (grid.table("line").length_km == 1).all():
+        del found["length_km"]  # a per-unit case has no lengths, and 1 km stands in for each
     if ref in grid.network.limits.unrated:
         found |= {"loading_percent": math.nan, "max_i_ka": math.nan}
     return {key: float(found[key]) for key in _READINGS if math.isfinite(found.get(key, math.nan))}

@@ -158,7 +158,7 @@ class Toolbox:
         if name not in self._tools:
             raise NotFoundError(
                 f"No tool is called {name!r:.60}. {suggest(str(name), self._tools)} "
-                "List your own under [site] tools in eneros.toml."
+                "`eneros tools` lists them all. Your own go under [site] tools in eneros.toml."
             )
         return self._tools[name]
 

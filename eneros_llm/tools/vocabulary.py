@@ -111,7 +111,8 @@ def zh(element: Ref, grid: Snapshot | None = None) -> str:
 
 def zh_listed(items: Iterable[Ref | str], most: int = 8) -> str:
     names = [zh(item) if isinstance(item, Ref) else item for item in items]
-    return "、".join(names[:most]) + (f"等{len(names)}个" if len(names) > most else "")
+    joint = "；" if any("，" in name for name in names[:most]) else "、"
+    return joint.join(names[:most]) + (f"等{len(names)}个" if len(names) > most else "")
 
 
 def power(p_mw: float) -> str:

@@ -32,6 +32,29 @@ def test_an_unrated_line_is_never_given_a_loading(open_site):
     assert "none has a rating: line:0" in site.call("find_extreme", what="most_loaded_line").summary
 
 
+def test_a_length_is_told_only_where_the_grid_has_lengths(open_site):
+    net = stock("case9")
+    assert "km" not in open_site(net).call("element_state", elements="line:0").summary
+    net.line.loc[1, "length_km"] = 1.2
+    assert "1.00 km long" in open_site(net).call("element_state", elements="line:0").summary
+
+
+def test_a_name_that_repeats_the_id_is_left_out(open_site):
+    net = stock("case9")
+    net.bus["name"] = [0, "1", "Mill", *range(4, 10)]
+    told = open_site(net).call("element_state", elements="bus:0,bus:1,bus:2,bus:3").summary
+    labels = [line.split(" is ")[0] for line in told.splitlines()]
+    assert labels == ["bus:0", "bus:1", "bus:2 (Mill)", "bus:3 (4)"]
+
+
+def test_broken_limits_are_told_apart_in_a_list(open_site):
+    net = stock("case9")
+    net.line.loc[[0, 6], "max_loading_percent"] = 10
+    report = open_site(net).call("check_constraints")
+    assert len(report.violations) == 2
+    assert report.summary.removesuffix(".").split("; ") == [str(v) for v in report.violations]
+
+
 def test_supply_is_traced_both_ways(open_site):
     traced = open_site(ring()).call("trace_supply", element="switch:2")
     assert ([str(load) for load in traced.feeds], traced.feeds_mw) == (["load:1", "load:2"], 2)

@@ -121,6 +121,7 @@ def test_tools_are_listed_and_called():
     [
         ("run fdir --grid nowhere", "no pandapower network"),
         ("run fdr", "Did you mean 'fdir'"),
+        ("tool n-1", "`eneros tools` lists them all"),
         ("run fdir --fault line:99", "no line:99"),
         ("run fdir --fault line:1 --fault line:2", "one --fault"),
         ("run fdir --grid case9 --state .eneros", "different grid"),
