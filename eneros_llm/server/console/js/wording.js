@@ -103,7 +103,7 @@ const SENTENCES = [
 
 /** One of the gate's broken limits, alone or in a list. */
 const LIMIT =
-  /(\w+:\d+) ([a-z ]+) is (\S+ (\S+)), (above|below) its limit of (\S+ \4)(, | and (\d+) more|\.$)?/g;
+  /(\w+:\d+) ([a-z ]+) is (\S+ (\S+)), (above|below) its limit of (\S+ \4)([,;] | and (\d+) more|\.$)?/g;
 
 function limit(_whole, id, reading, value, _unit, side, bound, after, count) {
   const what = READINGS[reading] ? t(READINGS[reading]) : reading;
