@@ -7,7 +7,16 @@ from eneros_llm.domain.elements import Ref, Value
 from eneros_llm.domain.errors import listed
 
 Rule = Literal[
-    "solvable", "voltage", "loading", "devices", "supply", "topology", "authority", "n-1", "error"
+    "solvable",
+    "voltage",
+    "loading",
+    "angle",
+    "devices",
+    "supply",
+    "topology",
+    "authority",
+    "n-1",
+    "error",
 ]
 
 

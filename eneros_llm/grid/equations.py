@@ -12,7 +12,7 @@ from eneros_llm.grid.kernel.newton import dc_angles
 from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.snapshot import Snapshot
 from eneros_llm.grid.stand_in import case_of
-from eneros_llm.grid.tables import Floats, numbers
+from eneros_llm.grid.tables import Floats
 
 
 class Ends(NamedTuple):
@@ -46,13 +46,11 @@ class Outputs(NamedTuple):
 
 
 class Angles(NamedTuple):
-    """The limits on the angle of `near` less that of `far`, in radians."""
+    """The reading in `row` is the angle of `near` less that of `far`, in degrees."""
 
-    branches: list[Ref]
+    row: Ints
     near: Ints
     far: Ints
-    low: Floats
-    high: Floats
 
 
 class TapEffect(NamedTuple):
@@ -127,17 +125,11 @@ class Equations:
 
     @lazy
     def angles(self) -> Angles:
-        circuit, refs, bounds = self._case.circuit, [], [np.empty((2, 0))]
-        for name in ("line", "trafo"):
-            table = self._network.filed[name]
-            refs += [Ref(name, index) for index in table.index]
-            sides = (("min", -np.inf), ("max", np.inf))
-            bounds.append(np.array([numbers(table, f"{s}_angle_degree", no) for s, no in sides]))
-        branch = np.array([circuit.model.branches.first[ref] for ref in refs], np.intp)
-        (near, far), (low, high) = circuit.layout.near[:, branch], np.radians(np.hstack(bounds))
-        kept = circuit.through[branch] & self.live[near] & (np.isfinite(low) | np.isfinite(high))
-        limited = [ref for ref, keep in zip(refs, kept, strict=True) if keep]
-        return Angles(limited, near[kept], far[kept], low[kept], high[kept])
+        circuit, rows = self._case.circuit, len(self._network.limits.rows)
+        branch = circuit.model.gauges.angled
+        near, far = circuit.layout.near[:, branch]
+        kept = circuit.through[branch] & self.live[near]
+        return Angles(np.arange(rows - len(branch), rows)[kept], near[kept], far[kept])
 
     def tap_effect(self, trafo: Ref, towards: int) -> TapEffect | None:
         """Measured over the next notch up (1) or down (-1). None if the tap changes nothing."""

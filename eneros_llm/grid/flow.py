@@ -19,7 +19,7 @@ from eneros_llm.grid.limits import Limits
 from eneros_llm.grid.numbering import compacted, take_results
 from eneros_llm.grid.quiet import quietly
 from eneros_llm.grid.ratings import restate_loading
-from eneros_llm.grid.tables import ELEMENTS, TERMINALS, Floats, numbers
+from eneros_llm.grid.tables import ELEMENTS, SWITCHED, TERMINALS, Floats, numbers
 
 Values = Mapping[tuple[Ref, str], float]
 """The cells that differ from the grid's file."""
@@ -87,6 +87,15 @@ def _runpp(net: pp.pandapowerNet, q_limits: bool) -> None:
         solve(init_vm_pu=vm_pu, init_va_degree=va_degree)
 
 
+def _angles(net: pp.pandapowerNet, name: str) -> pd.Series:
+    """The degrees across each branch of a solved table. One that is out or open has none."""
+    table, switch = net[name], net.switch
+    near, far = (net.res_bus.va_degree.loc[table[end]].to_numpy() for end in TERMINALS[name])
+    opened = switch.element[(switch.et.map(SWITCHED) == name) & ~switch.closed.astype(bool)]
+    through = table.in_service.astype(bool) & ~table.index.isin(opened)
+    return pd.Series((near - far + 180) % 360 - 180, table.index).where(through)
+
+
 class Solver:
     """Keeps one working copy of the network, since copying costs a third of a solve."""
 
@@ -120,7 +129,10 @@ class Solver:
             return Flow(readings, failure)
         tables = {name: net[f"res_{name}"].copy() for name in ELEMENTS if len(net[name])}
         for (table, column), rows in self._limits.blocks.items():
-            if table in tables:
+            if column == "angle_degree":
+                limited = [ref.index for ref, _ in self._limits.rows[rows]]
+                readings[rows] = _angles(net, table).loc[limited]
+            elif table in tables:
                 solved = numbers(tables[table].reindex(net[table].index), column)
                 usable = np.isfinite(solved) & numbers(net[table], "in_service", 1).astype(bool)
                 readings[rows] = np.where(usable, solved, np.nan)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandapower as pp
+import pandas as pd
 
 from eneros_llm.domain import Ref, Rule, Violation
 from eneros_llm.grid.tables import Floats, numbers
@@ -15,6 +16,9 @@ UNSET_BAND_PU = (0.0, 2.0)
 DEFAULT_LOADING_PERCENT = 100.0
 PLACEHOLDER_MVA = 9899.0
 """MATPOWER's cases write 9900 MVA, or more, for a branch that has no rating."""
+ANGLED = ("line", "trafo")
+"""The branches that may have limits on the angle of their first end less that of their second."""
+_WHOLE_TURN_DEGREE = 360
 _SAME_LOADING_PERCENT = 1e-5
 _REMEMBERED_WORDINGS = 10_000
 
@@ -32,6 +36,7 @@ QUANTITIES = {
     "loading_percent": Quantity("loading", "loading", "%", 0.05, 1),
     "p_mw": Quantity("devices", "output", "MW", 0.01, 2),
     "q_mvar": Quantity("devices", "reactive output", "Mvar", 0.01, 2),
+    "angle_degree": Quantity("angle", "angle", "°", 0.01, 2),
 }
 
 
@@ -39,17 +44,21 @@ class Limits:
     def __init__(self, net: pp.pandapowerNet) -> None:
         self.rows: list[tuple[Ref, str]] = []
         self.blocks: dict[tuple[str, str], slice] = {}
-        """The rows of each (table, result column), in the table's order."""
+        """The rows of each (table, result column), in the table's order. Of angles, only the
+        branches that have a limit have rows, and a table with no such branch has no block."""
         self.lower: Floats = np.empty(0)
         self.upper: Floats = np.empty(0)
-        self._add(net, "bus", "vm_pu", *DEFAULT_BAND_PU)
+        self._add("bus", net.bus, "vm_pu", *DEFAULT_BAND_PU)
         for limit, default in zip((self.lower, self.upper), DEFAULT_BAND_PU, strict=True):
             limit[(limit <= UNSET_BAND_PU[0]) | (limit >= UNSET_BAND_PU[1])] = default
         for table in ("line", "trafo", "trafo3w", "switch"):
-            self._add(net, table, "loading_percent", -np.inf, DEFAULT_LOADING_PERCENT)
+            self._add(table, net[table], "loading_percent", -np.inf, DEFAULT_LOADING_PERCENT)
         for table in ("gen", "ext_grid"):
-            self._add(net, table, "p_mw", -np.inf, np.inf)
-            self._add(net, table, "q_mvar", -np.inf, np.inf)
+            self._add(table, net[table], "p_mw", -np.inf, np.inf)
+            self._add(table, net[table], "q_mvar", -np.inf, np.inf)
+        for table in ANGLED:
+            if len(limited := angle_limits(net[table])):
+                self._add(table, limited, "angle_degree", -np.inf, np.inf)
         self.row_of = {reading: row for row, reading in enumerate(self.rows)}
         self.tolerance = np.array([QUANTITIES[column].tolerance for _, column in self.rows])
         self.unrated = _unrated(net)
@@ -57,12 +66,12 @@ class Limits:
             [column == "loading_percent" and ref not in self.unrated for ref, column in self.rows]
         )
 
-    def _add(self, net: pp.pandapowerNet, table: str, column: str, low: float, high: float) -> None:
+    def _add(self, name: str, table: pd.DataFrame, column: str, low: float, high: float) -> None:
         start = len(self.rows)
-        self.rows += [(Ref(table, index), column) for index in net[table].index]
-        self.blocks[table, column] = slice(start, len(self.rows))
-        self.lower = np.append(self.lower, numbers(net[table], f"min_{column}", low))
-        self.upper = np.append(self.upper, numbers(net[table], f"max_{column}", high))
+        self.rows += [(Ref(name, index), column) for index in table.index]
+        self.blocks[name, column] = slice(start, len(self.rows))
+        self.lower = np.append(self.lower, numbers(table, f"min_{column}", low))
+        self.upper = np.append(self.upper, numbers(table, f"max_{column}", high))
 
     def describe(
         self,
@@ -102,6 +111,17 @@ class Limits:
         """The readings beyond the given band by more than their tolerance, worst first."""
         rows = self.worst_first(self.excess(readings, lower, upper))
         return [self.describe(row, readings.item(row)) for row in rows]
+
+
+def angle_limits(branches: pd.DataFrame) -> pd.DataFrame:
+    """The limits of the branches that have any. As in MATPOWER, a whole turn is no limit, and
+    neither are two zeros."""
+    limits = pd.DataFrame(
+        {name: numbers(branches, name) for name in ("min_angle_degree", "max_angle_degree")},
+        branches.index,
+    )
+    real = limits.where(limits.abs() < _WHOLE_TURN_DEGREE)
+    return real[real.notna().any(axis=1) & (limits != 0).any(axis=1)]
 
 
 @lru_cache(_REMEMBERED_WORDINGS)

@@ -47,7 +47,8 @@ CHOICES = {
 
 LIMITS = {
     "bus": ("vm_pu",),
-    **dict.fromkeys(("line", "trafo", "trafo3w", "switch"), ("loading_percent",)),
+    **dict.fromkeys(("line", "trafo"), ("loading_percent", "angle_degree")),
+    **dict.fromkeys(("trafo3w", "switch"), ("loading_percent",)),
     **dict.fromkeys(("gen", "sgen", "storage", "load", "ext_grid"), ("p_mw", "q_mvar")),
 }
 """The quantities that may have a `min_` and a `max_` column."""

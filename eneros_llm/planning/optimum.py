@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from eneros_llm.domain import Change, Ref, Violation
+from eneros_llm.domain import Change, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning.opf.goal import Advance, Goal, no_progress
 from eneros_llm.planning.opf.lever import Lever
@@ -93,9 +93,4 @@ def _obstacles(answer: Answer) -> list[Violation]:
     after = answer.move.after
     if failure := after.flow.failure:
         return [Violation(rule="solvable", message=f"at the best setpoints found, {failure}")]
-    too_wide = [_too_wide(branch) for branch in answer.relaxed.too_wide]
-    return [*answer.insecure, *after.violations, *too_wide] or answer.objections()
-
-
-def _too_wide(branch: Ref) -> Violation:
-    return Violation.at("loading", branch, "is beyond its limit on the angle across it")
+    return [*answer.insecure, *after.violations] or answer.objections()

@@ -49,6 +49,8 @@ def emergency_band(grid: Snapshot, safety: SafetySettings) -> Band:
             upper[rows] = limits.upper[rows] + safety.emergency_band_pu
         elif column == "loading_percent":
             upper[rows] = limits.upper[rows] * safety.emergency_rating
+        elif column == "angle_degree":
+            lower[rows], upper[rows] = limits.lower[rows], limits.upper[rows]
     return lower, upper
 
 

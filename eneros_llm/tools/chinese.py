@@ -57,7 +57,7 @@ def violation(found: Violation) -> str:
         return f"{where}{_RULES.get(found.rule, '未通过校核')}：{found.message}"
     if found.rule == "supply":
         return f"将有 {found.value:.3f} MW 负荷失电；如确需停电，请用 allow_outage 申报"
-    if where and found.rule in ("voltage", "loading", "devices"):
+    if where and found.rule in ("voltage", "loading", "angle", "devices"):
         return limit_zh(found)
     return f"{where}的数值为 {found.value:g}，限值 {found.limit:g}"
 

@@ -14,7 +14,6 @@ from eneros_llm.tools.remedies import levers_of, limits_zh, relieve_violations
 from eneros_llm.tools.vocabulary import Told
 
 _MOST_LISTED = 20
-_DEARER = 1e-3
 _MENDS = {
     "n-1": " Raise [safety] emergency_rating, or list the outage under waived_outages.",
     "supply": " Start a unit, or shed load.",
@@ -86,9 +85,6 @@ def optimal_flow(levers: Levers, aim: Aim, found: Optimum) -> OptimalFlow:
         now, was = f"{losses_mw:.4g} MW", _was(losses_before, ".4g", " MW")
         english = f"{count} setpoints give the least losses, {now} ({was[0]})."
         chinese = f"调整{count}个设定值后网损最小，为 {now}（{was[1]}）。"
-    if aim == "cost" and _is_dearer_for_angles(grid, cost, cost_before):
-        english += " It also holds the file's angle limits, which the gate does not check."
-        chinese += "该解同时满足文件中的相角差限值，安全校核不检查此项。"
     if binding:
         english += f" At their rating: {listed((f'{v.element}:{v.index}' for v in binding), 4)}."
         chinese += f"{len(binding)}条支路达到限额。"
@@ -123,13 +119,6 @@ def _no_optimum(aim: Aim, obstacles: tuple[Violation, ...]) -> OptimalFlow:
         objective=aim,
         violations=obstacles[:_MOST_LISTED],
     )
-
-
-def _is_dearer_for_angles(grid: Snapshot, cost: float | None, before: float | None) -> bool:
-    """Why the least cost can be above that of a grid which breaks no limit."""
-    if cost is None or before is None or grid.violations:
-        return False
-    return cost - before > _DEARER * abs(before) and "max_angle_degree" in grid.network.filed.line
 
 
 def _was(figure: float | None, form: str, unit: str = "") -> tuple[str, str]:

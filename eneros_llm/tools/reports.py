@@ -58,6 +58,8 @@ def limit_zh(found: Violation) -> str:
     if output := re.search(r"output is \S+ (MW|Mvar)", found.message):
         kind, unit = "有功" if output[1] == "MW" else "无功", output[1]
         return f"{where}{kind}出力 {found.value:.2f} {unit}，限值 {found.limit:g} {unit}"
+    if " angle is " in found.message:
+        return f"{where}两端相角差 {found.value:.2f}°，限值 {found.limit:g}°"
     if found.rule == "devices":
         return f"{where}的数值为 {found.value:g}，限值 {found.limit:g}"
     if found.element == "bus":

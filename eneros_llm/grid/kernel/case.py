@@ -132,7 +132,18 @@ class Case:
         q = (circuit.q_offset + circuit.q_share * extra.imag) * live
         infeeds, gens = model.gauges.outputs
         outputs = p[..., infeeds:gens], q[..., infeeds:gens], p[..., :infeeds], q[..., :infeeds]
-        return np.concatenate([vm, loading, *outputs], axis=-1)
+        return np.concatenate([vm, loading, *outputs, *self._angles(voltage, carrying)], axis=-1)
+
+    def _angles(self, voltage: Complexes, carrying: Flags | None) -> list[Floats]:
+        """The degrees across the branches that have an angle limit, if there are any."""
+        circuit, angled = self.circuit, self.circuit.model.gauges.angled
+        if not len(angled):
+            return []
+        near, far = (voltage.take(nodes, axis=-1) for nodes in circuit.layout.near[:, angled])
+        through = circuit.through[angled] & (near != 0)
+        if carrying is not None:
+            through &= carrying.take(angled, axis=-1)
+        return [np.where(through, np.angle(near * far.conj(), deg=True), np.nan)]
 
     @lazy
     def _jacobian(self) -> Jacobian | None:

@@ -3,8 +3,10 @@
 import numpy as np
 import pandapower as pp
 
+from eneros_llm.domain import Ref
 from eneros_llm.grid.kernel.arrays import Complexes, Ints
 from eneros_llm.grid.kernel.branches import Branches
+from eneros_llm.grid.limits import ANGLED, angle_limits
 from eneros_llm.grid.ratings import MVA_RATED, charging_mvar, rating_mva
 from eneros_llm.grid.tables import Floats, numbers
 
@@ -50,6 +52,9 @@ class Gauges:
         self.branch_rows = len(line) + len(trafo) + len(hv)
         self.counts_loss = np.tile(~(branches.of("xward") | branches.of("switch")), 2)
         self.outputs = len(net.ext_grid), len(net.ext_grid) + len(net.gen)
+        limited = (Ref(name, index) for name in ANGLED for index in angle_limits(net[name]).index)
+        self.angled: Ints = np.array([branches.first[ref] for ref in limited], np.intp)
+        """The branches whose angles are read."""
 
     def carried(self, voltage: Complexes, current: Complexes, near: Ints) -> Floats:
         """At each row's `ends`, the current in pu, or the apparent power if it is rated in MVA."""

@@ -45,7 +45,7 @@ class Goal:
     outputs: Mapping[tuple[Ref, str], Price] = field(default_factory=dict)
     """For what follows from the levers: a slack's `p_mw`, and a machine's `q_mvar`."""
     afresh: bool = False
-    """Whether to start cold, hold angles to their limits, and owe nothing to the present state."""
+    """Whether to start cold, and owe nothing to the present state."""
     secure: bool = False
     """Whether the emergency limits must hold after each outage, even those that do not today."""
     lasting: frozenset[int] = frozenset()

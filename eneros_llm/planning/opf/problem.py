@@ -33,8 +33,6 @@ class Relaxed:
     cost: float
     prices: Floats
     """By bus, of one more MW of demand. NaN where it is dead."""
-    too_wide: list[Ref]
-    """The branches whose angle is beyond its limit."""
 
 
 def solve(
@@ -73,10 +71,9 @@ class _Problem:
             state = State(self.program, equations, self._at, self._size_mva, cold=cold, lost=lost)
             state.power_balances()
             state.thermal_limits(own)
+            state.angle_limits(own)
             self._rows += state.voltage_limits(own) + state.output_limits(own)
             self.states.append(state)
-        if goal.afresh:
-            self.states[0].angle_limits()
         self._apparent_power_limits()
         self._objective()
         at, gain, offset, weight = map(
@@ -93,11 +90,7 @@ class _Problem:
         for state in self.states:
             node = state.equations.bus_node
             prices += solution.prices.real[state.balance[node]] * state.equations.live[node]
-        branches, near, far, low, high = intact.equations.angles
-        angle = x[intact.angle[near]] - x[intact.angle[far]]
-        beyond = (np.maximum(low - angle, angle - high) > 1e-6) & self.goal.afresh
-        too_wide = [branches[n] for n in np.flatnonzero(beyond)]
-        return Relaxed(amounts, solution.cost, prices, too_wide)
+        return Relaxed(amounts, solution.cost, prices)
 
     def _lever_ranges(self, cold: bool) -> dict[Lever, int]:
         levers = list(self._levers)

@@ -9,7 +9,6 @@ from eneros_llm.domain import Ref
 from eneros_llm.grid import Floats
 from eneros_llm.grid.equations import Ends, Equations
 from eneros_llm.grid.kernel.arrays import Ints
-from eneros_llm.planning.opf.goal import HELD
 from eneros_llm.planning.opf.lever import Lever
 from eneros_llm.planning.opf.program import Program
 from eneros_llm.planning.opf.terms import Exponentials, Linear, Within
@@ -127,13 +126,15 @@ class State:
         weight = np.array([each.weight[row] for each in uppers])[edge, rated]
         self.program.limit(Within(carried, most_mva[edge, rated] / self.size_mva), weight)
 
-    def angle_limits(self) -> None:
-        _, near, far, low, high = self.equations.angles
-        sign, limit = np.repeat([-1, 1], len(low)), np.concatenate([low, high])
-        at = np.tile(np.column_stack([self.angle[near], self.angle[far]]), (2, 1))
-        kept = np.isfinite(limit)
-        gain = sign[kept, None] * np.array([1.0, -1.0])
-        self.program.limit(Linear(at[kept], gain, -(sign * limit)[kept]), HELD)
+    def angle_limits(self, edges: list[Edge]) -> None:
+        row, near, far = self.equations.angles
+        at = np.column_stack([self.angle[near], self.angle[far]])
+        limit = np.radians([edge.limit[row] for edge in edges])
+        edge, kept = np.nonzero(np.isfinite(limit))
+        sign = np.array([float(each.sign) for each in edges])[edge]
+        weight = np.array([each.weight[row] for each in edges])[edge, kept]
+        across = Linear(at[kept], np.outer(sign, [1, -1]), -sign * limit[edge, kept])
+        self.program.limit(across, weight)
 
     def followers(self, field: str) -> Followers:
         """The machines' outputs that the power flow decides."""

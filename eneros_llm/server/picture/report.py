@@ -126,7 +126,8 @@ def _labels(frame: Frame, touched: dict[Ref, list[int]], up_to: int) -> dict[Ref
     }
     for found in frame.violations:
         ref = Ref(str(found.element), found.index or 0)
-        reading = {"voltage": " {:.3f} pu", "loading": " {:.0f} %"}.get(found.rule, "")
+        forms = {"voltage": " {:.3f} pu", "loading": " {:.0f} %", "angle": " {:.1f}°"}
+        reading = forms.get(found.rule, "")
         labels.setdefault(ref, f"{ref}{reading.format(found.value)}")
     return dict(list(labels.items())[:_MOST_LABELS])
 

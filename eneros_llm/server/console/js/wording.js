@@ -28,6 +28,7 @@ const QUANTITIES = {
 
 const READINGS = {
   voltage: "Voltage", loading: "Loading", output: "Active power", "reactive output": "Reactive power",
+  angle: "Angle",
 };
 
 const OUTCOMES = {
@@ -191,7 +192,7 @@ export function violation(found) {
     const mw = figure(found.value, 3);
     return t("{mw} MW would lose supply, and no outage was declared", { mw });
   }
-  const field = { voltage: "vm_pu", loading: "loading_percent" }[found.rule];
+  const field = { voltage: "vm_pu", loading: "loading_percent", angle: "va_degree" }[found.rule];
   if (!isChinese() || !field || found.value == null) return sentence(found.message);
   const { name: what, unit, show } = quantity(field);
   const values = { id: idOf(found), what, value: show(found.value), limit: `${found.limit} ${unit}` };
