@@ -80,7 +80,15 @@ class Screen:
 
     def event(self, message: "Message", time: datetime | None = None) -> None:
         """One line of the switching order, as it happens, under the minute if one is given."""
-        from eneros_llm.domain import PROTECTION, Consulted, Judged, Operated, Reported, Stuck
+        from eneros_llm.domain import (
+            PROTECTION,
+            Consulted,
+            Judged,
+            Operated,
+            Reported,
+            Stuck,
+            with_powers,
+        )
 
         if time and self._minute != (minute := f"{time:%Y-%m-%d %H:%M}"):
             self._minute, self._operations = minute, 0
@@ -95,9 +103,9 @@ class Screen:
                 self._adjusted = {*verdict.reasons} if verdict.adjustments else set()
                 lines = [verdict.decision, *verdict.reasons, *verdict.notes]
                 self._line("  gate", "\n".join(lines), _COLOURS.get(verdict.decision, "red"))
-            case Operated(agent=agent, changes=changes, margins=margins):
+            case Operated(agent=agent, changes=changes, margins=margins, scaled_changes=scaled):
                 self._unserved_mw = margins.unserved_mw
-                text = f"{listed(changes):<18} {margins}"
+                text = f"{listed(with_powers(changes, scaled)):<18} {margins}"
                 if agent == PROTECTION:
                     self._lost_mw = margins.unserved_mw
                     self._line("trip", text, "red")
@@ -117,13 +125,12 @@ class Screen:
             self.answer(run)
             return
         verdict = pending.verdict
-        changes = [change for step in verdict.steps for change in step]
         self.say(f"\nApproval {pending.id}, asked by {pending.agent}", "bold yellow")
         self._line("  why", "; ".join(verdict.approval_reasons))
         if verdict.adjustments:
-            self._line("  asked", listed(pending.asked.changes, 50))
+            self._line("  asked", listed(verdict.shown(pending.asked).changes, 50))
         tags = [f"tag {tag.element}" for tag in pending.asked.tags]
-        self._line("  will do", "\n".join(map(str, [*changes, *tags])))
+        self._line("  will do", "\n".join(map(str, [*verdict.shown_steps(), *tags])))
         self._line("  before", verdict.margins[0])
         self._line("  after", verdict.margins[-1])
 

@@ -1,7 +1,7 @@
 """Results as rows, for `--csv`."""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +10,7 @@ import typer
 from eneros_llm.domain import InputError
 
 if TYPE_CHECKING:
-    from eneros_llm.domain import Run
+    from eneros_llm.domain import Run, ScaledChange
 
 Row = Mapping[str, Any]
 CsvFile = Annotated[
@@ -48,7 +48,8 @@ def write_rows(path: Path | None, rows: list[Row], columns: Iterable[str] = ()) 
 def write_order(path: Path | None, run: "Run", grid: Any) -> None:
     """The switching order: what was done, a change a row, with the names in the grid's file."""
     steps = [(step.agent, step.changes) for step in run.steps]
-    write_rows(path, list(_order(steps, grid)) if path else [], _ORDER)
+    scaled = [each for verdict in run.verdicts for each in verdict.scaled_changes]
+    write_rows(path, list(_order(steps, scaled, grid)) if path else [], _ORDER)
 
 
 def write_result(path: Path | None, result: Any, grid: Any) -> None:
@@ -56,8 +57,9 @@ def write_result(path: Path | None, result: Any, grid: Any) -> None:
     if not path:
         return None
     if (proposal := getattr(result, "proposal", None)) and proposal.changes:
-        return write_rows(path, list(_order([("", s) for s in proposal.steps()], grid)), _ORDER)
-    fields = result.model_dump(mode="json")
+        steps, scaled = [("", s) for s in proposal.steps()], getattr(result, "scaled_changes", ())
+        return write_rows(path, list(_order(steps, scaled, grid)), _ORDER)
+    fields = result.model_dump(mode="json", exclude={"scaled_changes"})
     lists = {
         key: value
         for key, value in fields.items()
@@ -75,14 +77,18 @@ def write_result(path: Path | None, result: Any, grid: Any) -> None:
     return write_rows(path, [record | beside for record in records] or [own], ())
 
 
-def _order(steps: Iterable[tuple[str, Any]], grid: Any) -> Iterator[Row]:
+def _order(
+    steps: Iterable[tuple[str, Any]], scaled: Sequence["ScaledChange"], grid: Any
+) -> Iterator[Row]:
+    from eneros_llm.domain import with_powers
+
     for number, (agent, changes) in enumerate(steps, 1):
-        for change in changes:
+        for change, shown in zip(changes, with_powers(changes, scaled), strict=True):
             name = grid.value(change.ref, "name")
             yield {
                 "step": number,
                 "agent": agent,
-                "operation": str(change),
+                "operation": str(shown),
                 "name": name,
                 **dict(change),
             }

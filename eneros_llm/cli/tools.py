@@ -55,11 +55,14 @@ def tool(
             name, **_with_lists(given, site.tools[name].arguments.model_json_schema())
         )
         write_result(csv, result, site.snapshot())
-    fields = result.model_dump(mode="json", exclude={"summary_zh"})
+    fields = result.model_dump(mode="json", exclude={"summary_zh", "scaled_changes"})
     if summary := fields.pop("summary", None):
         call.screen.say(f"{summary}\n", "bold")
     if proposal := getattr(result, "proposal", None):
-        fields["proposal"] = [str(change) for change in proposal.changes]
+        from eneros_llm.domain import with_powers
+
+        scaled = getattr(result, "scaled_changes", ())
+        fields["proposal"] = [str(change) for change in with_powers(proposal.changes, scaled)]
     call.screen.table(["Field", "Value"], [(key, _shown(value)) for key, value in fields.items()])
     return Result(result)
 

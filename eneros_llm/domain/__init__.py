@@ -39,6 +39,7 @@ if TYPE_CHECKING:
         Repaired,
         ReserveOffered,
     )
+    from eneros_llm.domain.powers import ScaledChange, scaled_among, with_powers, without_cells
     from eneros_llm.domain.replay import Replay, ReplayReport, Score
     from eneros_llm.domain.runs import (
         PROTECTION,
@@ -118,6 +119,7 @@ __all__ = [
     "Rule",
     "Run",
     "RunStatus",
+    "ScaledChange",
     "Scenario",
     "Score",
     "StateError",
@@ -136,8 +138,11 @@ __all__ = [
     "counted",
     "listed",
     "plain",
+    "scaled_among",
     "suggest",
     "validated",
+    "with_powers",
+    "without_cells",
 ]
 _MODULES = (
     "errors",
@@ -147,6 +152,7 @@ _MODULES = (
     "cases",
     "elements",
     "notices",
+    "powers",
     "replay",
     "runs",
     "status",

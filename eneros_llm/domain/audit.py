@@ -5,6 +5,7 @@ from typing import Any, Literal
 from eneros_llm.domain.actions import Change, Proposal
 from eneros_llm.domain.elements import Value
 from eneros_llm.domain.errors import listed
+from eneros_llm.domain.powers import ScaledChange, with_powers
 from eneros_llm.domain.verdicts import Verdict
 
 EntryKind = Literal[
@@ -48,6 +49,11 @@ class AuditEntry(Value):
         except (LookupError, TypeError, ValueError, AttributeError):
             return f"{self.kind}: this entry is damaged; see `eneros audit verify`"
 
+    def shown_changes(self) -> tuple[Change, ...]:
+        """The changes of an `executed` entry, worded with the powers that flowed."""
+        scaled = (ScaledChange(**each) for each in self.detail.get("scaled_changes", ()))
+        return with_powers((Change(**each) for each in self.detail["changes"]), scaled)
+
     def _in_words(self) -> str:
         detail = self.detail
         match self.kind:
@@ -61,14 +67,14 @@ class AuditEntry(Value):
                 return f"simulated {'; '.join(said)}"
             case "verdict":
                 asked, verdict = Proposal(**detail["asked"]), Verdict(**detail["verdict"])
-                what = listed(asked.actions())
+                what = listed(verdict.shown(asked).actions())
                 if asked.chosen_by == "model":
                     what += f" (a model chose this plan: {asked.reason})"
                 permit = [f"permit {detail['permit']}"] if detail["permit"] else []
                 found = [verdict.decision] * (verdict.decision != "adjusted") + verdict.reasons[:2]
                 return f"asked to {what}: {'; '.join(found + permit)}"
             case "executed":
-                return f"executed: {listed(Change(**change) for change in detail['changes'])}"
+                return f"executed: {listed(self.shown_changes())}"
             case "stuck":
                 return f"{detail['device']} did not move"
             case "tagged":

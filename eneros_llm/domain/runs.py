@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from eneros_llm.domain.actions import Proposal, Step
 from eneros_llm.domain.elements import Ref, Value
+from eneros_llm.domain.powers import ScaledChange
 from eneros_llm.domain.verdicts import Margins, Verdict
 
 RunStatus = Literal["completed", "rejected", "escalated", "awaiting_approval", "failed"]
@@ -43,6 +44,7 @@ class Operated(Message):
     agent: str
     changes: Step
     margins: Margins
+    scaled_changes: tuple[ScaledChange, ...] = ()
 
 
 class Stuck(Message):

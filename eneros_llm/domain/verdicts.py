@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from eneros_llm.domain.actions import Step
+from eneros_llm.domain.actions import Change, Proposal, Step
 from eneros_llm.domain.elements import Ref, Value
 from eneros_llm.domain.errors import listed
+from eneros_llm.domain.powers import ScaledChange, with_powers
 
 Rule = Literal[
     "solvable",
@@ -84,11 +85,36 @@ class Verdict(Value):
     binding: tuple[Violation, ...] = ()
     approval_reasons: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    scaled_changes: tuple[ScaledChange, ...] = ()
+    """The changes, asked or granted, whose value is not the power that flows."""
+
+    def shown(self, proposal: Proposal) -> Proposal:
+        """The proposal that was judged, worded with the powers that would flow."""
+        changes = with_powers(proposal.changes, self.scaled_changes)
+        return proposal.model_copy(update={"changes": changes})
+
+    def shown_steps(self) -> tuple[Change, ...]:
+        """All that may be executed, worded with the powers that would flow."""
+        return with_powers((c for step in self.steps for c in step), self.scaled_changes)
+
+    def powers_of(self, moved: Adjustment) -> tuple[float, float, str] | None:
+        """The power that was asked, that granted and their unit, if the element is scaled."""
+        ref = Ref(moved.element, moved.index)
+        pair = (Change.of(ref, moved.field, value) for value in (moved.asked, moved.granted))
+        asked, granted = with_powers(pair, self.scaled_changes)
+        if isinstance(asked, ScaledChange) and isinstance(granted, ScaledChange):
+            return asked.power, granted.power, granted.unit
+        return None
+
+    def _adjustment_in_words(self, moved: Adjustment) -> str:
+        if powers := self.powers_of(moved):
+            return "{}:{} {:g} -> {:g} {}".format(moved.element, moved.index, *powers)
+        return str(moved)
 
     @property
     def reasons(self) -> list[str]:
         """Why the proposal did not pass as it was asked."""
         if self.decision == "adjusted":
             bound = f": {listed(self.binding, 3)}" if self.binding else ""
-            return [f"adjusted {listed(self.adjustments)}{bound}"]
+            return [f"adjusted {listed(map(self._adjustment_in_words, self.adjustments))}{bound}"]
         return [f"{violation.rule}: {violation}" for violation in self.violations]

@@ -23,6 +23,7 @@ from eneros_llm.domain import (
     Verdict,
     Violation,
     listed,
+    scaled_among,
 )
 from eneros_llm.grid import Network, Snapshot, plant
 from eneros_llm.ledger import Ledger, Permit, Place, Transaction
@@ -113,14 +114,16 @@ class Gateway:
             tx.advance(state, "stuck", permit.agent, run, permit=permit.id, device=str(stuck))
             close_permit(tx, permit, "stuck", f"{stuck} did not move")
             return Stuck(device=stuck)
-        tx.advance(state, "executed", permit.agent, run, permit=permit.id, changes=step)
+        scaled = scaled_among(step, permit.verdict.scaled_changes)
+        made = {"changes": step} | ({"scaled_changes": scaled} if scaled else {})
+        tx.advance(state, "executed", permit.agent, run, permit=permit.id, **made)
         progress: dict[str, object] = {"done": done, "revision": state.status.revision}
         if done == len(steps) and not permit.asked.tags:
             progress["state"] = "executed"
         tx.put_permit(permit.model_copy(update=progress))
         if done < len(steps):
             tx.precedence.take(run, max(permit.priority, UNDER_WAY))
-        return Operated(agent=permit.agent, changes=step, margins=permit.verdict.margins[done])
+        return Operated(agent=permit.agent, margins=permit.verdict.margins[done], **made)
 
     # The world's events: audited and not projected. Agents and tools never hold a Gateway.
 

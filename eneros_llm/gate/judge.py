@@ -14,8 +14,9 @@ from eneros_llm.domain import (
     Verdict,
     Violation,
     listed,
+    with_powers,
 )
-from eneros_llm.grid import Snapshot
+from eneros_llm.grid import Snapshot, scaled_changes
 from eneros_llm.planning import Projection, project
 from eneros_llm.rules import (
     Transition,
@@ -49,7 +50,10 @@ def judge(
 ) -> Verdict:
     try:
         check_names(grid, proposal)
-        return _judge(grid, proposal, proposer, safety)
+        verdict = _judge(grid, proposal, proposer, safety)
+        granted = scaled_changes(grid, (change for step in verdict.steps for change in step))
+        scaled = dict.fromkeys((*scaled_changes(grid, proposal.changes), *granted))
+        return verdict.model_copy(update={"scaled_changes": tuple(scaled)})
     except Exception as error:  # when in doubt, reject
         log.debug("Rejected on an error", exc_info=True)
         return rejection([Violation(rule="error", message=str(error) or repr(error))])
@@ -83,7 +87,8 @@ def _judge(
         if violations := check_step(move):
             projection = project(move)
             if not projection or _stands_still(state, projection):
-                where = [f"step {number} ({listed(step, 3)}) is not safe"]
+                shown = with_powers(step, scaled_changes(state, step))
+                where = [f"step {number} ({listed(shown, 3)}) is not safe"]
                 held = list(projection.binding) if projection else []
                 return rejection(
                     [*violations, *held], where + ["no safe point was found"] * bool(projection)

@@ -19,6 +19,7 @@ from eneros_llm.grid.outages import (
 )
 from eneros_llm.grid.playback import Playback
 from eneros_llm.grid.profiles import Profiles
+from eneros_llm.grid.scaling import require_effect, scaled_changes, scaling_of
 from eneros_llm.grid.series import History, read_history
 from eneros_llm.grid.slopes import reading_slopes
 from eneros_llm.grid.snapshot import Snapshot
@@ -52,9 +53,12 @@ __all__ = [
     "load_grid",
     "read_history",
     "reading_slopes",
+    "require_effect",
     "require_few_enough",
     "require_losable",
     "save_grid",
+    "scaled_changes",
+    "scaling_of",
     "short_check",
     "switching",
     "to_text",

@@ -19,8 +19,8 @@ def remember_incident(host: Host, run: str, status: str, summaries: Mapping[str,
     has_healed = moved and entries[0].detail.get("workflow") == "fdir"
     if not (stuck or has_healed or PROTECTION in moved):
         return []
-    steps, _ = host.history(run)
-    switched = listed((c for s in steps if s.agent != PROTECTION for c in s.changes), 30)
+    ours = (e for e in entries if e.kind == "executed" and e.actor != PROTECTION)
+    switched = listed((change for entry in ours for change in entry.shown_changes()), 30)
     found = [text[:_MOST_CHARACTERS] for text in summaries.values()]
     found += [f"{listed(stuck, 30)} stuck and failed to move."] if stuck else []
     paragraphs = [

@@ -3,7 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from eneros_llm.domain import PROTECTION, ExecutedStep, Margins, Pending, Verdict, listed
+from eneros_llm.domain import (
+    PROTECTION,
+    ExecutedStep,
+    Margins,
+    Pending,
+    Verdict,
+    listed,
+    with_powers,
+    without_cells,
+)
 from eneros_llm.tools import Language, chinese, zh_listed
 
 _MOST_CHANGES = 30
@@ -16,8 +25,7 @@ def read_back(pending: Pending, language: Language) -> str:
         pending.verdict.margins[0],
         pending.verdict.margins[-1],
     )
-    granted = tuple(change for step in verdict.steps for change in step)
-    to_do = pending.asked.model_copy(update={"changes": granted})
+    to_do = pending.asked.model_copy(update={"changes": verdict.shown_steps()})
     if language == "zh":
         lines = [f"请确认：{zh_listed(chinese.actions(to_do), _MOST_CHANGES)}。"]
         lines += [f"原指令不安全，已调整：{'；'.join(chinese.reasons(verdict)[:3])}。"] * bool(
@@ -26,7 +34,8 @@ def read_back(pending: Pending, language: Language) -> str:
         lines += ["确认后保护将跳闸，随后自动隔离故障并恢复供电。"] * bool(to_do.reported_fault)
         lines += [f"当前：{chinese.margins(before)}。", f"预计：{chinese.margins(after)}。"]
         return "\n".join([*lines, "尚未执行，等待批准。"])
-    lines = [f"To confirm: {listed(to_do.actions(), _MOST_CHANGES)}."]
+    actions = [*without_cells(to_do.changes), *to_do.actions()[len(to_do.changes) :]]
+    lines = [f"To confirm: {listed(actions, _MOST_CHANGES)}."]
     lines += [f"As asked it is not safe, so it was {reason}." for reason in verdict.reasons]
     if to_do.reported_fault:
         lines.append(f"If so, {verdict.notes[0]}, and self-healing starts.")
@@ -44,14 +53,14 @@ def account(
     """What became of a command or a reported fault."""
     zh = language == "zh"
     lines = []
+    scaled = [each for verdict in verdicts for each in verdict.scaled_changes]
     for by_relay, english, in_chinese in ((True, "Tripped", "保护跳闸"), (False, "Done", "已执行")):
-        if made := [
-            c for step in steps if (step.agent == PROTECTION) == by_relay for c in step.changes
-        ]:
+        own = (c for step in steps if (step.agent == PROTECTION) == by_relay for c in step.changes)
+        if made := with_powers(own, scaled):
             words = (
                 zh_listed(map(chinese.change, made), _MOST_CHANGES)
                 if zh
-                else listed(made, _MOST_CHANGES)
+                else listed(without_cells(made), _MOST_CHANGES)
             )
             lines.append(f"{in_chinese}：{words}。" if zh else f"{english}: {words}.")
     refused = [r for r in reports.values() if r["status"] == "rejected"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from eneros_llm.domain import Change, Ref, Violation, listed
-from eneros_llm.grid import Snapshot
+from eneros_llm.grid import Snapshot, scaling_of
 from eneros_llm.rules.transition import Transition
 
 OPERABLE = {
@@ -59,8 +59,10 @@ def within_range(move: Transition) -> Iterator[Violation]:
         for low, high, name in bounds(move, change):
             if not low - 1e-9 <= change.value <= high + 1e-9:
                 side, limit = ("above", high) if change.value > high else ("below", low)
-                text = f"{change.field} of {change.value:g} is {side} its {name} limit of {limit:g}"
-                yield Violation.at("devices", change.ref, text, change.value, limit)
+                factor = scaling_of(move.after, change.ref) if change.field in _POWERS else 1
+                value, limit = change.value * factor, limit * factor
+                text = f"{change.field} of {value:g} is {side} its {name} limit of {limit:g}"
+                yield Violation.at("devices", change.ref, text, value, limit)
 
 
 def output_fits(move: Transition) -> Iterator[Violation]:
@@ -73,6 +75,7 @@ def output_fits(move: Transition) -> Iterator[Violation]:
             yield from _delivers_within_range(move, ref)
         limit = apparent_limit(move, ref)
         if limit is not None and (mva := _apparent(after, ref)) > limit + 1e-5:
+            mva, limit = (each * abs(scaling_of(after, ref)) for each in (mva, limit))
             text = f"P and Q make {mva:g} MVA, above its apparent-power limit of {limit:g}"
             yield Violation.at("devices", ref, text, mva, limit)
 

@@ -202,7 +202,8 @@ class Stepper:
     def _report(self, run: Run, letter: Letter | None) -> None:
         self.last_run = run
         if run.pending:
-            text = f"{listed(run.pending.asked.actions(), 3)} waits for approval {run.pending.id}"
+            asked = run.pending.verdict.shown(run.pending.asked)
+            text = f"{listed(asked.actions(), 3)} waits for approval {run.pending.id}"
             self._floor.alarms.sound(self._box.name, text, letter)
         elif run.status != "completed":
             text = f"its {run.workflow} ended {run.status}: {'; '.join(run.reasons[:3])}"

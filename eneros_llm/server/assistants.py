@@ -18,13 +18,23 @@ from mcp.server.stdio import stdio_server
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
-from eneros_llm.domain import Change, EnerosError, InputError, Proposer, Run, Value, validated
+from eneros_llm.domain import (
+    Change,
+    EnerosError,
+    InputError,
+    Proposer,
+    Run,
+    Value,
+    listed,
+    validated,
+)
 from eneros_llm.server.limits import Limits, check_data
 from eneros_llm.server.tokens import ASSISTANT
 from eneros_llm.site import Reception, Site
 
 _ASSISTANT = Proposer(name=ASSISTANT, authority="operator", origin="model")
 _SEATS = 4
+_MOST_CHANGES = 30
 _INSTRUCTIONS = (
     "These tools study a simulated power grid. Elements are written like line:12. Only `propose` "
     "can lead to a change: a safety gate judges it, and then a human operator must approve it."
@@ -41,7 +51,9 @@ class propose(Value):
 
     changes: list[Change] = Field(
         description="Each is a cell of a pandapower table, such as "
-        '{"element": "switch", "index": 14, "field": "closed", "value": false}'
+        '{"element": "switch", "index": 14, "field": "closed", "value": false}. The power that '
+        "flows is p_mw or q_mvar times the element's scaling: `set_value` gives the change for a "
+        "power, and `scaled_changes` in a result gives the power for a change."
     )
 
 
@@ -115,12 +127,18 @@ class Assistance:
     def _outcome(self, run: Run) -> str:
         if not run.pending:
             done = f"{len(run.steps)} steps were carried out" if run.steps else "nothing changed"
-            return "\n".join([f"The proposal is {run.status}, and {done}.", *run.reasons])
+            lines = [f"The proposal is {run.status}, and {done}.", *run.reasons]
+            if run.status == "completed" and run.steps and run.verdicts:
+                lines.append(f"Done: {listed(run.verdicts[-1].shown_steps(), _MOST_CHANGES)}.")
+            return "\n".join(lines)
         how = "This site is a scratch copy, so nobody can give it: that takes --state FOLDER."
         if self._flags is not None:
             words = shlex.join(["eneros", "approve", run.pending.id, *self._flags])
             how = f"Tell the operator, who can answer in the console or with: {words}"
-        return f"Nothing has changed yet. It waits for an operator's approval. {how}"
+        what = listed(run.pending.verdict.shown_steps(), _MOST_CHANGES)
+        return (
+            f"Nothing has changed yet. It waits for an operator's approval. {how}\nIt would {what}."
+        )
 
 
 def _result(result: BaseModel, *words: str, failed: bool = False) -> types.CallToolResult:

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query
 
 from eneros_llm.domain import Change, Ref, Value
-from eneros_llm.grid import Snapshot
+from eneros_llm.grid import Snapshot, scaling_of
 from eneros_llm.rules.devices import OPERABLE, operable
 from eneros_llm.server.access import Caller
 from eneros_llm.server.picture.drawing import Drawing, drawing_of
@@ -41,6 +41,8 @@ class Element(Value):
     readings: dict[str, float]
     controls: dict[str, bool | float]
     """The fields that a command can set, with their present values."""
+    scaling: float = 1
+    """The power that flows is `p_mw` or `q_mvar` of `controls` times this."""
 
 
 class Frames(Value):
@@ -73,7 +75,13 @@ def get_element(
     grid, ref = caller.site.snapshot(), Ref.parse(id)
     grid.network.require(ref)
     readings, controls = readings_of(grid, ref), dict(_controls(grid, ref))
-    return Element(id=ref, revision=grid.revision, readings=readings, controls=controls)
+    return Element(
+        id=ref,
+        revision=grid.revision,
+        readings=readings,
+        controls=controls,
+        scaling=scaling_of(grid, ref),
+    )
 
 
 @router.get("/runs/{id}/frames", tags=[CONSOLES_OWN])

@@ -4,7 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from eneros_llm.domain import PROTECTION, AuditEntry, Change, NotFoundError, Ref, Step, Value
+from eneros_llm.domain import (
+    PROTECTION,
+    AuditEntry,
+    Change,
+    NotFoundError,
+    Ref,
+    ScaledChange,
+    Step,
+    Value,
+    scaled_among,
+)
 from eneros_llm.grid import Snapshot
 from eneros_llm.site.site import Site
 
@@ -18,6 +28,7 @@ class Moment(Value):
     changes: Step = ()
     elements: tuple[Ref, ...] = ()
     """What was faulted, stuck or tagged."""
+    scaled_changes: tuple[ScaledChange, ...] = ()
 
 
 class Sight(NamedTuple):
@@ -72,7 +83,10 @@ def order_of_permit(site: Site, permit_id: str) -> Order:
         moments.append(Moment(kind="fault", actor=PROTECTION, changes=trip, elements=(fault,)))
         states.append(plant.snapshot())
     for step in permit.verdict.steps:
-        moments.append(Moment(kind="operation", actor=permit.agent, changes=step))
+        scaled = scaled_among(step, permit.verdict.scaled_changes)
+        moments.append(
+            Moment(kind="operation", actor=permit.agent, changes=step, scaled_changes=scaled)
+        )
         states.append(states[-1].apply(step))
     if tags := permit.asked.tags:
         status = states[-1].status.model_copy(update={"tags": (*states[-1].status.tags, *tags)})
@@ -91,7 +105,8 @@ def _moment(entry: AuditEntry, trip: AuditEntry | None) -> Moment | None:
                 kind="fault", actor=PROTECTION, time=entry.time, changes=opened, elements=[fault]
             )
         case "executed" if entry is not trip:
-            return Moment(kind="operation", changes=_changes(entry), **who)
+            scaled = detail.get("scaled_changes", ())
+            return Moment(kind="operation", changes=_changes(entry), scaled_changes=scaled, **who)
         case "stuck":
             return Moment(kind="stuck", elements=[detail["device"]], **who)
         case "tagged":

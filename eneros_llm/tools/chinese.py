@@ -4,7 +4,16 @@ from functools import singledispatch
 
 from pydantic import BaseModel
 
-from eneros_llm.domain import Change, Margins, Proposal, Ref, Verdict, Violation
+from eneros_llm.domain import (
+    Adjustment,
+    Change,
+    Margins,
+    Proposal,
+    Ref,
+    ScaledChange,
+    Verdict,
+    Violation,
+)
 from eneros_llm.tools.faults import FaultReport, IsolationPlan, RestorationPlan
 from eneros_llm.tools.reports import FlowReport, limit_zh
 from eneros_llm.tools.studies import ConstraintReport, TopologyReport
@@ -26,9 +35,10 @@ def change(asked: Change) -> str:
         return f"{'合上' if asked.value else '断开'}{zh(asked.ref)}"
     if asked.field == "in_service":
         return f"{'投入' if asked.value else '退出'}{zh(asked.ref)}"
-    return f"将{zh(asked.ref)}的" + _FIELDS.get(asked.field, f"{asked.field} 设为 {{:g}}").format(
-        asked.value
-    )
+    field, value = asked.field, asked.value
+    if isinstance(asked, ScaledChange):
+        field, value = "p_mw" if field == "scaling" else field, asked.power
+    return f"将{zh(asked.ref)}的" + _FIELDS.get(field, f"{field} 设为 {{:g}}").format(value)
 
 
 def actions(proposal: Proposal) -> list[str]:
@@ -63,11 +73,13 @@ def violation(found: Violation) -> str:
 
 
 def reasons(verdict: Verdict) -> list[str]:
-    moved = [
-        f"{zh(Ref(a.element, a.index))}由 {a.asked:g} 调整为 {a.granted:g}"
-        for a in verdict.adjustments
-    ]
+    moved = [_adjustment(verdict, each) for each in verdict.adjustments]
     return [*moved, *map(violation, verdict.violations or verdict.binding)]
+
+
+def _adjustment(verdict: Verdict, moved: Adjustment) -> str:
+    asked, granted, unit = verdict.powers_of(moved) or (moved.asked, moved.granted, "")
+    return f"{zh(Ref(moved.element, moved.index))}由 {asked:g} 调整为 {granted:g} {unit}".strip()
 
 
 @singledispatch

@@ -4,11 +4,22 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from eneros_llm.domain import Change, InputError, Proposal, Ref, Tag, listed
-from eneros_llm.grid import Snapshot, switching
+from eneros_llm.domain import (
+    Change,
+    InputError,
+    Proposal,
+    Ref,
+    Tag,
+    listed,
+    with_powers,
+    without_cells,
+)
+from eneros_llm.grid import Snapshot, scaled_changes, scaling_of, switching
+from eneros_llm.grid.scaling import POWERS
 from eneros_llm.planning import plan_isolation
-from eneros_llm.tools.elements import Elements
+from eneros_llm.tools.elements import Elements, Words
 from eneros_llm.tools.registry import Plan, ToolContext, tool
+from eneros_llm.tools.vocabulary import zh
 
 Action = Annotated[Literal["open", "close"], Field(description="open is off, and close is on")]
 How = Annotated[Literal["to", "up", "down"], Field(description="Set to the amount, or move by it")]
@@ -27,13 +38,13 @@ def operate(ctx: ToolContext, elements: Elements, action: Action) -> Plan:
         # One that was shed by its scaling is still switched in.
         if grid.value(load, "scaling") < (filed := grid.network.cell(load, "scaling")):
             changes.append(Change.of(load, "scaling", filed))
-    return _plan(changes)
+    return _plan(grid, changes)
 
 
 @tool
 def transfer(ctx: ToolContext, open: Ref, close: Ref) -> Plan:
     """Command: move load by opening one switch and then closing another."""
-    return _plan(transferring(ctx.snapshot, open, close))
+    return _plan(ctx.snapshot, transferring(ctx.snapshot, open, close))
 
 
 @tool
@@ -41,7 +52,17 @@ def set_value(
     ctx: ToolContext, element: Ref, how: How, amount: float | None = None, unit: Unit | None = None
 ) -> Plan:
     """Command: change a unit's output or voltage, a load, or a transformer's tap."""
-    return _plan([setting(ctx.snapshot, element, how, amount, unit)])
+    grid = ctx.snapshot
+    *rescaling, change = setting(grid, element, how, amount, unit)
+    if rescaling:
+        raise InputError(why_no_power_flows(grid, element)[0])
+    now = grid.value(element, change.field, 0)
+    is_outage = (
+        element.element == "load"
+        and not grid.value(element, "controllable")
+        and (change.value < now if change.field == "p_mw" else change.value != now)
+    )
+    return _plan(grid, [change], allow_outage=is_outage)
 
 
 @tool
@@ -75,7 +96,11 @@ def transferring(grid: Snapshot, open: Ref, close: Ref) -> list[Change]:
 
 def setting(
     grid: Snapshot, element: Ref, how: str, amount: float | None, unit: str | None
-) -> Change:
+) -> list[Change]:
+    """The changes that give the amount. A power is the one that flows, whatever the scaling.
+
+    The last change is the setpoint. Any before it lift a scaling of 0, as only a study may.
+    """
     field = _FIELDS.get(unit or "") or _USUAL_FIELDS.get(element.element, "p_mw")
     grid.network.require(element, field)
     notched = field in ("tap_pos", "step")
@@ -83,17 +108,45 @@ def setting(
         raise InputError(f"To what value should {element} go?")
     if (unit == "steps") != notched and unit:
         raise InputError(f"{element} is not set in {unit}. What should its {field} be?")
-    # An operator speaks of the power that flows, which is the setpoint times its scaling.
-    scaling = (grid.value(element, "scaling") or 1) if field in ("p_mw", "q_mvar") else 1
-    now, amount = grid.value(element, field, 0), 1 if amount is None else amount
+    scaling = scaling_of(grid, element) if field in POWERS else 1
+    now, amount = grid.value(element, field, 0) * scaling, 1 if amount is None else amount
     if unit == "%":
+        if not now:
+            raise InputError(f"{element} is at 0 MW, and so is any share of that. How many MW?")
         amount *= now / 100
     elif unit == "kV" and (bus := grid.network.bus_of.get(element)):
         amount /= grid.value(bus, "vn_kv")
-    else:
-        amount /= scaling
     value = {"to": amount, "up": now + abs(amount), "down": now - abs(amount)}[how]
-    return Change.of(element, field, round(value, 9))
+    if scaling:
+        cell = round(value / scaling, 9) if value != now else grid.value(element, field, 0)
+        return [Change.of(element, field, cell)]
+    others = (other for other in POWERS if other != field and grid.value(element, other))
+    scaling = grid.network.cell(element, "scaling") or 1
+    return [
+        *(Change.of(element, other, 0) for other in others),
+        Change.of(element, "scaling", scaling),
+        Change.of(element, field, round(value / scaling, 9)),
+    ]
+
+
+def why_no_power_flows(grid: Snapshot, element: Ref) -> Words:
+    """Why a command cannot set the power of an element whose scaling is 0, and what can."""
+    if grid.network.cell(element, "scaling"):
+        return (
+            f"{element} is shed, with a scaling of 0, so no setpoint makes it draw power. "
+            "Switch it on first.",
+            f"{zh(element)}已被切除（比例系数为 0），设定值不起作用，请先将其投入。",
+        )
+    return (
+        f"{element} has a scaling of 0 in the grid's file, so no setpoint makes power flow. "
+        "Give it a scaling there.",
+        f"{zh(element)}在电网文件中的比例系数为 0，设定值不起作用，请先在文件中修改。",
+    )
+
+
+def shown(grid: Snapshot, changes: list[Change]) -> tuple[Change, ...]:
+    """The changes, worded with the powers that would flow."""
+    return with_powers(changes, scaled_changes(grid, changes))
 
 
 def _devices_of(grid: Snapshot, element: Ref) -> list[Ref]:
@@ -110,5 +163,8 @@ def _devices_of(grid: Snapshot, element: Ref) -> list[Ref]:
     return own
 
 
-def _plan(changes: list[Change]) -> Plan:
-    return Plan(summary=f"Proposed: {listed(changes)}.", proposal=Proposal(changes=tuple(changes)))
+def _plan(grid: Snapshot, changes: list[Change], allow_outage: bool = False) -> Plan:
+    summary = f"Proposed: {listed(without_cells(shown(grid, changes)))}."
+    summary += " That takes from a customer's demand, so it is an outage." * allow_outage
+    proposal = Proposal(changes=tuple(changes), allow_outage=allow_outage)
+    return Plan(summary=summary, proposal=proposal)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from eneros_llm.config import Settings
 from eneros_llm.domain import AuditEntry, Changes, Pending, Proposal, Proposer
 from eneros_llm.gate.judge import check_names
-from eneros_llm.grid import Snapshot, lazy
+from eneros_llm.grid import Snapshot, lazy, require_effect
 from eneros_llm.memory import AgentMemory, Memory
 from eneros_llm.messaging import StudyQueue
 from eneros_llm.pacing import Clock, on_worker, waited_aside
@@ -77,9 +77,13 @@ class ToolContext:
         return waited_aside(self._services.audit)
 
     def simulate(self, changes: Changes | Proposal) -> FlowReport:
-        """What `load_flow` would say after the changes. No rule is applied."""
+        """What `load_flow` would say after the changes. No rule is applied.
+
+        A power that a scaling of 0 would keep from flowing raises an InputError.
+        """
         proposal = Proposal.of(changes)
         check_names(self.snapshot, proposal)
+        require_effect(self.snapshot, proposal.changes)
         return flow_report(self.snapshot.apply(proposal.changes))
 
     def call(self, name: str, /, **arguments: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from eneros_llm.domain import Ref, Value, listed
-from eneros_llm.grid import Snapshot, way_back
+from eneros_llm.grid import Snapshot, scaling_of, way_back
 from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.vocabulary import KIND_WORDS, Told, power, zh, zh_listed
 
@@ -202,6 +202,8 @@ def _condition(grid: Snapshot, state: ElementState) -> Iterator[Words]:
         ends = {link.device for link in grid.network.wiring.at(ref)} - {ref}
         if opened := sorted(grid.topology.open & ends):
             yield f"open at {listed(opened)}", f"{zh_listed(opened)}处断开"
+    if scaling_of(grid, ref) == 0:
+        yield "scaled to 0, so no power flows", "比例系数为 0，没有功率"
     if ref in grid.network.limits.unrated:
         yield "unrated, so its loading is unknown", "没有额定值，负载率未知"
     if ref in grid.faulted:

@@ -100,7 +100,7 @@ def _tells_of(entry: AuditEntry, element: Ref) -> bool:
 
 
 def _changes(group: list[AuditEntry]) -> list[Change]:
-    return [Change(**change) for entry in group for change in entry.detail["changes"]]
+    return [change for entry in group for change in entry.shown_changes()]
 
 
 def _last_word(ending: AuditEntry) -> list[str]:
@@ -121,7 +121,7 @@ def _in_english(group: list[AuditEntry]) -> str:
         asked, verdict = Proposal(**entry.detail["asked"]), Verdict(**entry.detail["verdict"])
         purpose = f' ("{asked.reason:.120}")' if asked.reason else ""
         found = [verdict.decision] * (verdict.decision != "adjusted") + verdict.reasons[:2]
-        return f"asked to {listed(asked.actions())}{purpose}: {'; '.join(found)}"
+        return f"asked to {listed(verdict.shown(asked).actions())}{purpose}: {'; '.join(found)}"
     if entry.kind == "ended" and entry.detail.get("incident"):
         return "found: " + " ".join(text.split("\n")[0] for text in entry.detail["incident"])
     if entry.kind == "ended":
@@ -136,7 +136,8 @@ def _in_chinese(group: list[AuditEntry]) -> str:
         return f"{verb}：{zh_listed(map(chinese.change, _changes(group)))}"
     if entry.kind == "verdict":
         asked, verdict = Proposal(**detail["asked"]), Verdict(**detail["verdict"])
-        said = f"申请{zh_listed(chinese.actions(asked))}：已{chinese.DECISIONS[verdict.decision]}"
+        what = zh_listed(chinese.actions(verdict.shown(asked)))
+        said = f"申请{what}：已{chinese.DECISIONS[verdict.decision]}"
         return "；".join([said, *chinese.reasons(verdict)[:2]])
     if entry.kind == "tagged":
         return f"挂牌：{zh_listed(Ref.parse(tag['element']) for tag in detail['tags'])}"

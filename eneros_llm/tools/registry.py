@@ -14,12 +14,14 @@ from eneros_llm.domain import (
     InputError,
     NotFoundError,
     Proposal,
+    ScaledChange,
     ToolError,
     Value,
     cause_of,
     suggest,
     validated,
 )
+from eneros_llm.grid import scaled_changes
 from eneros_llm.pacing import give_way, holding, off_the_loop, open_folder
 from eneros_llm.tools.context import ToolContext as ToolContext
 from eneros_llm.tools.paths import confined
@@ -36,6 +38,8 @@ class Plan(Value):
     """May be given as a list of changes."""
     failure: str | None = None
     """Why the step counts as failed, even once the proposal has been carried out."""
+    scaled_changes: tuple[ScaledChange, ...] = ()
+    """The changes whose value is not the power that flows. The tool need not fill it in."""
 
     @field_validator("proposal", mode="before")
     @classmethod
@@ -78,7 +82,11 @@ class Tool:
         give_way()
         ctx._count_call()
         try:
-            return self.result.model_validate(self.function(ctx, **parsed))
+            result = self.result.model_validate(self.function(ctx, **parsed))
+            if isinstance(result, Plan) and result.proposal.changes:
+                scaled = scaled_changes(ctx.snapshot, result.proposal.changes)
+                return result.model_copy(update={"scaled_changes": scaled})
+            return result
         except EnerosError:
             raise
         except Exception as error:

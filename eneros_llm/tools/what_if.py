@@ -6,10 +6,31 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 import eneros_llm.tools.chinese as chinese
-from eneros_llm.domain import Change, Margins, Proposal, Proposer, Ref, Violation, listed
+from eneros_llm.domain import (
+    Change,
+    InputError,
+    Margins,
+    Proposal,
+    Proposer,
+    Ref,
+    ScaledChange,
+    Violation,
+    listed,
+    without_cells,
+)
 from eneros_llm.gate.judge import judge
+from eneros_llm.grid.scaling import POWERS
 from eneros_llm.planning.outlook import scaled_loads
-from eneros_llm.tools.commands import Action, How, Unit, setting, switchings, transferring
+from eneros_llm.tools.commands import (
+    Action,
+    How,
+    Unit,
+    setting,
+    shown,
+    switchings,
+    transferring,
+    why_no_power_flows,
+)
 from eneros_llm.tools.elements import Elements, ElementState, element_state
 from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.vocabulary import Told, power, zh_listed
@@ -60,7 +81,21 @@ def what_if_set(
     watch: Watch = (),
 ) -> WhatIf:
     """Simulate only: what if an output, a voltage, a load or a tap were changed?"""
-    return _studied(ctx, [setting(ctx.snapshot, element, how, amount, unit)], watch)
+    grid = ctx.snapshot
+    *rescaling, change = changes = setting(grid, element, how, amount, unit)
+    if change.field in POWERS and not (grid.value(element, "in_service") and grid.is_live(element)):
+        state = "is dead" if grid.value(element, "in_service") else "is out of service"
+        raise InputError(f"{element} {state}, so no setpoint makes power flow. Put it back first.")
+    if not rescaling:
+        return _studied(ctx, changes, watch)
+    flowing = ScaledChange(**dict(change), power=change.value * rescaling[-1].value)
+    result = _simulated(
+        ctx, changes, f"we {flowing.without_cell()}", chinese.change(flowing), watch
+    )
+    why, why_zh = why_no_power_flows(grid, element)
+    return _followed_by(
+        result, f"As a command it would be refused: {why}", f"若作为指令，将被拒绝：{why_zh}"
+    )
 
 
 @tool
@@ -86,7 +121,9 @@ def _studied(
     ctx: ToolContext, changes: list[Change], watch: Watch, about: Sequence[Ref] = ()
 ) -> WhatIf:
     """With what the gate would make of the same changes as a command."""
-    english, in_chinese = f"we {listed(changes)}", zh_listed(map(chinese.change, changes))
+    worded = shown(ctx.snapshot, changes)
+    english = f"we {listed(without_cells(worded))}"
+    in_chinese = zh_listed(map(chinese.change, worded))
     if switched := [ref for ref in about if ref not in {change.ref for change in changes}]:
         english, in_chinese = (
             f"{english} for {listed(switched)}",
@@ -97,10 +134,18 @@ def _studied(
     why = "".join(f" ({reason})" for reason in verdict.reasons[:1])
     why_zh = "".join(f"（{reason}）" for reason in chinese.reasons(verdict)[:1])
     decided = chinese.DECISIONS[verdict.decision]
+    return _followed_by(
+        result,
+        f"As a command it would be {verdict.decision}{why}.",
+        f"若作为指令，将被{decided}{why_zh}。",
+    )
+
+
+def _followed_by(result: WhatIf, english: str, in_chinese: str) -> WhatIf:
     return result.model_copy(
         update={
-            "summary": f"{result.summary}\nAs a command it would be {verdict.decision}{why}.",
-            "summary_zh": f"{result.summary_zh}\n若作为指令，将被{decided}{why_zh}。",
+            "summary": f"{result.summary}\n{english}",
+            "summary_zh": f"{result.summary_zh}\n{in_chinese}",
         }
     )
 
@@ -124,9 +169,9 @@ def _simulated(
         en, cn = f"{en}{then.flow.failure}.", f"{cn}潮流不收敛。"
     watched = ()
     if watch:
-        shown = element_state.function(ctx._at(then), elements=list(watch))
-        en, cn = f"{en}\nThen {shown.summary}", f"{cn}\n届时{shown.summary_zh}"
-        watched = shown.elements
+        states = element_state.function(ctx._at(then), elements=list(watch))
+        en, cn = f"{en}\nThen {states.summary}", f"{cn}\n届时{states.summary_zh}"
+        watched = states.elements
     return WhatIf(
         watched=watched,
         summary=f"{en}\nNow: {now.margins}.",

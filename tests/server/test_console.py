@@ -126,6 +126,21 @@ def test_commands_by_keyboard_and_chat_outlast_a_bad_connection(visit, open_site
         expect(console["inspector"]).to_contain_text(f"Tagged by owner: {MARKUP}")
 
 
+def test_a_scaled_power_is_shown_and_typed_as_it_flows(visit, open_site):
+    net = ring()
+    net.load["scaling"] = 0.6
+    with serving(site := open_site(net, '[safety]\napproval = "always"')) as served:
+        console = visit(served.link)
+        console.find("load 2")
+        expect(power := console["inspector"].get_by_label("Active power, MW")).to_have_value("0.6")
+        power.fill("0.9")
+        power.press("Enter")
+        expect(console["approvals"]).to_contain_text("Set load:2 active power to 0.9 MW")
+        console.button("Approve").click()
+        expect(console["outcome"]).to_contain_text("Set load:2 active power to 0.9 MW")
+        assert site.snapshot().value("load:2", "p_mw") == pytest.approx(1.5)
+
+
 def test_the_limits_that_a_run_leaves_broken_are_told_in_chinese(visit, open_site):
     net = ring(backup_mw=2.5)
     net.bus["min_vm_pu"] = [0.9] * (len(net.bus) - 1) + [1.04]

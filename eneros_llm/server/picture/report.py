@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from eneros_llm.domain import AuditEntry, Ref, Run, Verdict
+from eneros_llm.domain import AuditEntry, Ref, Run, Verdict, with_powers
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.files import replacing
 from eneros_llm.server.picture.drawing import drawing_of
@@ -137,7 +137,7 @@ def _said(moment: Moment, grid: Snapshot) -> Iterator[str]:
     wording = {"before": "Before", "fault": "Fault on {}", "stuck": "{} did not move"}
     if moment.kind != "operation":
         yield wording.get(moment.kind, "Tag {}").format(named)
-    for change in moment.changes:
+    for change in with_powers(moment.changes, moment.scaled_changes):
         yield str(change).replace(str(change.ref), grid.label(change.ref), 1)
 
 

@@ -4,7 +4,7 @@ import { newKey, persistently, request } from "./api.js";
 import { button } from "./dom.js";
 import { t } from "./language.js";
 import { mayAct, state, update } from "./store.js";
-import { change, few, idOf, workflowName } from "./wording.js";
+import { changesOf, few, idOf, workflowName } from "./wording.js";
 
 /** `title` is a function, so that it follows the language. `name` is its button's. */
 export async function send(command) {
@@ -38,9 +38,10 @@ export const run = (workflow) => ({
   body: { workflow },
 });
 
-export const act = (changes, allow_outage = false) => ({
+/** `scaled_changes` only words the title, and is not sent. */
+export const act = ({ changes, scaled_changes }, allow_outage = false) => ({
   name: `act ${changes.map((each) => `${idOf(each)} ${each.field} ${each.value}`)} ${allow_outage}`,
-  title: () => few(changes.map(change)),
+  title: () => few(changesOf({ changes, scaled_changes })),
   path: "runs",
   body: { workflow: "act", input: { changes, allow_outage } },
 });

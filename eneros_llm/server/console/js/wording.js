@@ -169,7 +169,20 @@ export function sentence(english) {
 export const summaryOf = ({ summary, summary_zh }) =>
   (isChinese() && summary_zh) || summary.split(/(?<=\.)( |\n)/).map(sentence).join("");
 
-export function change(asked) {
+/** A change's entry in a result's `scaled_changes`, if its value is not the power that flows. */
+const scaledTwin = (scaled, asked) =>
+  scaled?.find((each) => ["element", "index", "field", "value"].every((k) => each[k] === asked[k]));
+
+const powerField = (field) => (field === "scaling" ? "p_mw" : field);
+
+/** The changes of a result in words, each as the power that flows. */
+export const changesOf = ({ changes, scaled_changes: scaled }) =>
+  changes.map((asked) => {
+    const twin = scaledTwin(scaled, asked);
+    return change(twin ? { ...asked, field: powerField(asked.field), value: twin.power } : asked);
+  });
+
+function change(asked) {
   const { field, value } = asked;
   const id = idOf(asked);
   if (field === "closed") return value ? t("Close {id}", { id }) : t("Open {id}", { id });
@@ -181,8 +194,8 @@ export function change(asked) {
   return t("Set {id} {what} to {to}", { id, what: name.toLowerCase(), to });
 }
 
-export const actions = ({ changes, tags, reported_fault: fault }) => [
-  ...changes.map(change),
+export const actions = ({ changes, tags, reported_fault: fault }, { scaled_changes }) => [
+  ...changesOf({ changes, scaled_changes }),
   ...tags.map((tag) => t("Tag {id}", { id: tag.element })),
   ...(fault ? [t("Record a fault on {id}", { id: fault })] : []),
 ];
@@ -199,15 +212,21 @@ export function violation(found) {
   return t("{id} {what} is {value}, against a limit of {limit}", values);
 }
 
+function adjustment(moved, scaled) {
+  const twins = [moved.asked, moved.granted].map((value) => scaledTwin(scaled, { ...moved, value }));
+  const [asked, granted, field] = twins.every(Boolean)
+    ? [...twins.map(({ power }) => power), powerField(moved.field)]
+    : [moved.asked, moved.granted, moved.field];
+  return t("{id}: {asked} was adjusted to {granted}", {
+    id: idOf(moved),
+    asked: short(asked),
+    granted: `${short(granted)} ${quantity(field).unit}`.trim(),
+  });
+}
+
 /** What the gate moved or objected to, and what it remarks. */
 export const findings = (verdict) => [
-  ...verdict.adjustments.map((moved) =>
-    t("{id}: {asked} was adjusted to {granted}", {
-      id: idOf(moved),
-      asked: short(moved.asked),
-      granted: `${short(moved.granted)} ${quantity(moved.field).unit}`.trim(),
-    }),
-  ),
+  ...verdict.adjustments.map((moved) => adjustment(moved, verdict.scaled_changes)),
   ...[...verdict.violations, ...verdict.binding].map(violation),
   ...verdict.notes.map(sentence),
 ];
@@ -219,8 +238,8 @@ export function few(items, most = 6) {
 }
 
 /** A step of a switching order. */
-export function moment({ kind, changes, elements }) {
-  const [id, done] = [few(elements), few(changes.map(change))];
+export function moment({ kind, elements, ...made }) {
+  const [id, done] = [few(elements), few(changesOf(made))];
   if (kind === "before") return t("Before");
   if (kind === "fault") return [t("Fault on {id}", { id }), done].filter(Boolean).join(": ");
   if (kind === "stuck") return t("{a} did not move", { a: id });

@@ -36,7 +36,7 @@ function card({ id, agent, asked, verdict, expires }) {
       {},
       entry(
         t("Asked"),
-        bullets(actions(asked), linked, "ol"),
+        bullets(actions(asked, verdict), linked, "ol"),
         asked.reason && h("p", { class: "soft" }, linked(sentence(asked.reason))),
       ),
       entry(

@@ -5,7 +5,15 @@ import { isChinese, t } from "../language.js";
 import { linked } from "../links.js";
 import { stepThrough } from "../picture/stepper.js";
 import { state, watch } from "../store.js";
-import { actions, change, clock, few, outcomeName, sentence, workflowName } from "../wording.js";
+import {
+  actions,
+  changesOf,
+  clock,
+  few,
+  outcomeName,
+  sentence,
+  workflowName,
+} from "../wording.js";
 
 /** The server words an entry in English. These word it from its detail, for Chinese. */
 const WORDED = {
@@ -14,13 +22,13 @@ const WORDED = {
   scenario: ({ scenario: { fault } }) => fault && t("Simulated a fault on {id}", { id: fault }),
   verdict: ({ asked, verdict }) =>
     t("Asked to {what}: {verdict}", {
-      what: few(actions(asked)),
+      what: few(actions(asked, verdict)),
       verdict: outcomeName(verdict.decision),
     }),
   approved: ({ permit }) => t("Approve permit {id}", { id: permit }),
   declined: ({ permit }) => t("Decline permit {id}", { id: permit }),
   lapsed: ({ permit, why }) => t("Permit {id} lapsed: {why}", { id: permit, why: sentence(why) }),
-  executed: ({ changes }) => t("Executed: {what}", { what: few(changes.map(change)) }),
+  executed: (made) => t("Executed: {what}", { what: few(changesOf(made)) }),
   stuck: ({ device }) => t("{a} did not move", { a: device }),
   tagged: ({ tags }) => t("Tag {id}", { id: few(tags.map((tag) => tag.element)) }),
   untagged: ({ element }) => t("Lift the tags on {id}", { id: element }),

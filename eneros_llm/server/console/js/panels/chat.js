@@ -6,7 +6,7 @@ import { listed, t } from "../language.js";
 import { bullets, linked } from "../links.js";
 import { coalesced } from "../live.js";
 import { state, watch } from "../store.js";
-import { change, few, outcomeName, sentence } from "../wording.js";
+import { changesOf, few, outcomeName, sentence } from "../wording.js";
 import { needsAnOutage, replayButton } from "./outcome.js";
 
 const KEPT_TURNS = 50;
@@ -24,7 +24,7 @@ const TRAIL = {
   consulted: (event) => [event.agent, h("code", {}, call(event))],
   reported: ({ node, summary }) => [node, linked(summary)],
   judged: ({ verdict }) => [t("The gate"), outcomeName(verdict.decision)],
-  operated: ({ agent, changes }) => [agent, linked(few(changes.map(change)))],
+  operated: (made) => [made.agent, linked(few(changesOf(made)))],
   stuck: ({ device }) => ["", linked(t("{a} did not move", { a: device }))],
   tripped: ({ breakers }) => ["", linked(t("Protection opened {ids}.", { ids: listed(breakers) }))],
 };

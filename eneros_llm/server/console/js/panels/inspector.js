@@ -22,6 +22,7 @@ import { watchlist } from "./watchlist.js";
 
 const CAN_FAULT = ["line", "trafo", "trafo3w", "impedance", "bus", "gen", "sgen", "storage"];
 const NOTCHED = ["tap_pos", "step"];
+const POWERS = ["p_mw", "q_mvar"];
 const MOST_NEIGHBOURS = 24;
 
 const changeOf = (id, field, value) => ({
@@ -99,14 +100,24 @@ function entry(key, label, attributes, verb, command) {
   );
 }
 
-function setpoint(id, [field, value]) {
+/** A power is shown and typed as it flows, and sent as the cell that the scaling multiplies. */
+function setpoint(id, [field, value], { controls, scaling }) {
   const { name, unit } = quantity(field);
+  const factor = POWERS.includes(field) ? scaling : 1;
+  if (factor === 0) return null;
   const attributes = {
     type: "number",
     step: NOTCHED.includes(field) ? 1 : "any",
-    value: short(value),
+    value: short(value * factor),
   };
-  const command = (input) => act([changeOf(id, field, input.valueAsNumber)]);
+  const command = ({ valueAsNumber: typed }) => {
+    // The present value, sent as it is shown, must not count as a change by its rounding.
+    const cell = typed === Number(attributes.value) ? value : typed / factor;
+    const asked = changeOf(id, field, cell);
+    const power = field === "scaling" ? typed * controls.p_mw : typed;
+    const isPower = POWERS.includes(field) || (field === "scaling" && "p_mw" in controls);
+    return act({ changes: [asked], scaled_changes: isPower ? [{ ...asked, power }] : [] });
+  };
   return entry(
     `${id} ${field}`,
     unit ? `${name}, ${unit}` : name,
@@ -121,7 +132,7 @@ function switching(id, [field, value]) {
     field === "closed"
       ? [t("Propose to close"), t("Propose to open")]
       : [t("Propose to switch in"), t("Propose to switch out")];
-  return commandButton(act([changeOf(id, field, !value)]), verbs[Number(value)]);
+  return commandButton(act({ changes: [changeOf(id, field, !value)] }), verbs[Number(value)]);
 }
 
 function controls(id, details) {
@@ -131,7 +142,9 @@ function controls(id, details) {
   const isBroken = states.includes("fault") || states.includes("stuck");
   const hanging = { maxlength: 1000, autocomplete: "off", placeholder: t("Reason") };
   return [
-    fields.filter((field) => !isFlag(field)).map((field) => setpoint(id, field)),
+    details.scaling === 0 &&
+      h("p", { class: "soft" }, t("Its scaling is 0, so no power flows whatever its setpoint.")),
+    fields.filter((field) => !isFlag(field)).map((field) => setpoint(id, field, details)),
     !states.includes("tagged") &&
       entry(`tag ${id}`, t("Safety tag"), hanging, t("Hang"), (input) => tag(id, input.value)),
     h(

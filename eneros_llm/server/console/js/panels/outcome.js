@@ -8,7 +8,7 @@ import { bullets, linked } from "../links.js";
 import { stepThrough } from "../picture/stepper.js";
 import { ABILITY, state, update, watch } from "../store.js";
 import {
-  change,
+  changesOf,
   few,
   findings,
   outcomeName,
@@ -34,8 +34,9 @@ export const replayButton = ({ id, steps }) =>
   steps.length > 0 && button(`replay ${id}`, t("Step through"), () => stepThrough("runs", id));
 
 function ofRun(result, { body }) {
-  const { workflow, status, steps, reports } = result;
-  const done = steps.map((step) => few(step.changes.map(change)));
+  const { workflow, status, steps, reports, verdicts } = result;
+  const scaled_changes = verdicts.flatMap((verdict) => verdict.scaled_changes).reverse();
+  const done = steps.map(({ changes }) => few(changesOf({ changes, scaled_changes })));
   const more = done.length - MOST_STEPS_LISTED;
   const said = Object.entries(reports).filter(([, report]) => report.summary);
   const isOurs = body.workflow === "act";
@@ -59,7 +60,7 @@ function ofRun(result, { body }) {
       replayButton(result),
       isOurs &&
         needsAnOutage(result) &&
-        commandButton(act(body.input.changes, true), t("Declare the outage")),
+        commandButton(act({ ...body.input, scaled_changes }, true), t("Declare the outage")),
     ),
   ];
 }

@@ -46,6 +46,7 @@ function dispatch([plan], width) {
   }));
   const title = t("Cheapest output (bar) and present output (tick), MW");
   const [more, changes] = [plan.outputs.length - rows.length, plan.proposal?.changes ?? []];
+  const order = { changes, scaled_changes: plan.scaled_changes };
   return [
     plot(
       title,
@@ -55,7 +56,7 @@ function dispatch([plan], width) {
     plot(
       t("Economic dispatch"),
       h("p", {}, linked(summaryOf(plan))),
-      mayAct() && changes.length > 0 && commandButton(act(changes), t("Propose this dispatch")),
+      mayAct() && changes.length > 0 && commandButton(act(order), t("Propose this dispatch")),
     ),
   ];
 }

@@ -1,0 +1,43 @@
+"""Changes in terms of the power that flows, which is a setpoint times its element's scaling."""
+
+from collections.abc import Iterable
+
+from eneros_llm.domain.actions import Change
+
+
+class ScaledChange(Change):
+    """A change whose value is not the power that flows, with the power that does.
+
+    Results list these beside their changes, as `scaled_changes`.
+    """
+
+    power: float
+    """In Mvar for `q_mvar`, and in MW for `p_mw` and `scaling`."""
+
+    @property
+    def unit(self) -> str:
+        return "Mvar" if self.field == "q_mvar" else "MW"
+
+    def without_cell(self) -> str:
+        return f"set {self.ref} to {self.power:g} {self.unit}"
+
+    def __str__(self) -> str:
+        return f"{self.without_cell()} ({self.field} {self.value:g})"
+
+
+def with_powers(changes: Iterable[Change], scaled: Iterable[ScaledChange]) -> tuple[Change, ...]:
+    """The changes to show to people: each one that is among `scaled` comes with its power."""
+    twins = {(each.ref, each.field, each.value): each for each in scaled}
+    return tuple(twins.get((each.ref, each.field, each.value), each) for each in changes)
+
+
+def scaled_among(
+    changes: Iterable[Change], scaled: Iterable[ScaledChange]
+) -> tuple[ScaledChange, ...]:
+    """Those of `scaled` that stand for one of the changes."""
+    return tuple(each for each in with_powers(changes, scaled) if isinstance(each, ScaledChange))
+
+
+def without_cells(changes: Iterable[Change]) -> list[str]:
+    """The changes in words, for someone who speaks of powers and not of a table's cells."""
+    return [c.without_cell() if isinstance(c, ScaledChange) else str(c) for c in changes]
