@@ -101,7 +101,7 @@ def _operate(ctx: AgentContext) -> Outcome:
 
 
 def _can_redispatch(levers: Levers) -> bool:
-    return bool(levers.voltages) or any(lever.kind == "firm" for lever in levers.active)
+    return bool(levers.voltages or levers.links) or any(v.kind == "firm" for v in levers.active)
 
 
 def _least_cost(levers: Levers) -> OptimalFlow:

@@ -24,6 +24,7 @@ from eneros_llm.grid.series import History, read_history
 from eneros_llm.grid.slopes import reading_slopes
 from eneros_llm.grid.snapshot import Snapshot
 from eneros_llm.grid.tables import GENERATION, Floats
+from eneros_llm.grid.taps import tap_defect
 from eneros_llm.grid.topology import Topology
 from eneros_llm.grid.wiring import Link, Tree, switching, way_back
 
@@ -61,6 +62,7 @@ __all__ = [
     "scaling_of",
     "short_check",
     "switching",
+    "tap_defect",
     "to_text",
     "way_back",
     "without",

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 
 import numpy as np
-import pandas as pd
 
 from eneros_llm.domain import Ref, counted
 from eneros_llm.grid.findings import Finding, Severity, flagged, in_short, remarks
@@ -16,6 +15,7 @@ from eneros_llm.grid.schema import COSTS
 from eneros_llm.grid.snapshot import Snapshot
 from eneros_llm.grid.structure import structural_errors
 from eneros_llm.grid.tables import ELEMENTS, numbers
+from eneros_llm.grid.taps import tap_findings
 
 _AGREEMENT_PU = 0.01
 
@@ -65,31 +65,6 @@ def _islands(grid: Snapshot) -> Iterator[Finding]:
             )
 
 
-def _ignored_taps(grid: Snapshot) -> Iterator[Finding]:
-    for name in ("trafo", "trafo3w"):
-        if len(table := grid.network.filed[name]) and "tap_pos" in table:
-            steps = numbers(table, "tap_step_percent", 0), numbers(table, "tap_step_degree", 0)
-            tapped = np.any(steps, axis=0) & np.isfinite(numbers(table, "tap_pos"))
-            for column, usual in (("tap_changer_type", "Ratio"), ("tap_side", "hv")):
-                cells = table.get(column, pd.Series(None, table.index, object, column))
-                mend = f"Its tap position has no effect until that is set, usually to {usual}"
-                yield from flagged("warning", "taps", name, cells, tapped & cells.isna(), mend)
-
-
-def _missing_steps(grid: Snapshot) -> Iterator[Finding]:
-    """pandapower solves such a transformer with a ratio, an angle and an impedance of 1."""
-    net = grid.network.filed
-    steps = net.get("trafo_characteristic_table", pd.DataFrame())
-    keys = steps.reindex(columns=["id_characteristic", "step"])
-    known = set(map(tuple, keys.apply(pd.to_numeric, errors="coerce").to_numpy().tolist()))
-    for name in ("trafo", "trafo3w"):
-        if (tabled := numbers(table := net[name], "tap_dependency_table", 0) > 0).any():
-            own = numbers(table, "id_characteristic_table"), numbers(table, "tap_pos")
-            absent = tabled & [step not in known for step in zip(*own, strict=True)]
-            mend = "trafo_characteristic_table has no row for that position: add one"
-            yield from flagged("warning", "taps", name, table.tap_pos, absent, mend)
-
-
 def _stray_costs(grid: Snapshot) -> Iterator[Finding]:
     net = grid.network.filed
     for name in (name for name in COSTS if len(net[name])):
@@ -104,8 +79,7 @@ _OF_THE_FILE: tuple[Callable[[Snapshot], Iterator[Finding]], ...] = (
     lambda grid: iter(remarks(grid.network.filed)),
     lambda grid: implausible(grid.network.filed, lambda: grid.flow.converged),
     _islands,
-    _ignored_taps,
-    _missing_steps,
+    lambda grid: tap_findings(grid.network.filed),
     _stray_costs,
 )
 

@@ -45,6 +45,14 @@ class Outputs(NamedTuple):
     share: Floats
 
 
+class Converters(NamedTuple):
+    """The least and the most Mvar that a node may give, for the sake of a DC line's converter."""
+
+    node: Ints
+    low: Floats
+    high: Floats
+
+
 class Angles(NamedTuple):
     """The reading in `row` is the angle of `near` less that of `far`, in degrees."""
 
@@ -81,7 +89,7 @@ class Equations:
 
     def node_of(self, element: Ref) -> int:
         network = self._network
-        return int(self.bus_node[network.bus_row[network.bus_of[element]]])
+        return int(self.bus_node[network.bus_row[network.bus_of.get(element, element)]])
 
     @lazy
     def unloaded_angle(self) -> Floats:
@@ -122,6 +130,17 @@ class Equations:
             offset, share = self._case.scheduled, circuit.p_share
         node = circuit.machine_node
         return Outputs(rows[running], node[running], offset[running], share[running])
+
+    @lazy
+    def converters(self) -> Converters:
+        """Those that hold a voltage, with their ranges widened to hold what they give today."""
+        circuit, devices = self._case.circuit, self._case.circuit.model.devices
+        own = devices.converters
+        own = own[(circuit.q_share[own] > 0) & ~self.fed[circuit.machine_node[own]]]
+        node, ends = circuit.machine_node[own], np.array([devices.min_q, devices.max_q])[:, own]
+        low, high = (ends - circuit.q_offset[own]) / circuit.q_share[own]
+        now = self.solved[2].imag[node] if self.solved else np.nan
+        return Converters(node, np.fmin(low, now), np.fmax(high, now))
 
     @lazy
     def angles(self) -> Angles:

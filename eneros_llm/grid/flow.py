@@ -20,6 +20,7 @@ from eneros_llm.grid.numbering import compacted, take_results
 from eneros_llm.grid.quiet import quietly
 from eneros_llm.grid.ratings import restate_loading
 from eneros_llm.grid.tables import ELEMENTS, SWITCHED, TERMINALS, Floats, numbers
+from eneros_llm.grid.tap_models import with_true_taps
 
 Values = Mapping[tuple[Ref, str], float]
 """The cells that differ from the grid's file."""
@@ -57,7 +58,7 @@ def run_power_flow(net: pp.pandapowerNet, q_limits: bool = False) -> str | None:
     options, net.user_pf_options = net.get("user_pf_options", {}), {}
     try:
         with quietly():
-            _runpp(twin := compacted(net), q_limits)
+            _runpp(twin := compacted(with_true_taps(net)), q_limits)
             if net.switch.in_ka[net.switch.et == "b"].notna().any():
                 with suppress(ValueError):  # switches in a ring share current in no defined way
                     compute_switch_flows(twin)

@@ -110,7 +110,9 @@ class Network:
         self._known.add((ref, column))
 
     def nodes_of(self, ref: Ref) -> list[Ref]:
-        """Where an element sits in the wiring: itself, its bus, or both sides of a switch."""
+        """Where an element sits in the wiring: itself, its bus, or both of its sides."""
+        if ref.element == "dcline":
+            return [Ref("bus", int(self.cell(ref, end))) for end in ("from_bus", "to_bus")]
         if ref.element == "switch":
             return [n for link in self.wiring.through(ref) for n in (link.a, link.b)]
         return [self.bus_of.get(ref, ref)]

@@ -38,7 +38,6 @@ def _stand_in(network: Network) -> Case:
     fused = (net.switch.et == "b") & ~(net.switch.z_ohm > 0)
     simpler = {
         **{name: net[name].iloc[:0] for name in CONTROLLED if name in net},
-        **{name: net[name].assign(tap_dependency_table=False) for name in ("trafo", "trafo3w")},
         "load": net.load.assign(**dict.fromkeys(VOLTAGE_DEPENDENCE, 0.0)),
         "shunt": net.shunt.assign(step_dependency_table=False),
         "switch": net.switch.assign(in_ka=net.switch.in_ka.mask(fused)),

@@ -29,6 +29,8 @@ GENERATION = ("gen", "sgen", "storage", "asymmetric_sgen")
 AT_A_BUS = (*DEMAND, *GENERATION, "ext_grid", "shunt", "svc", "ssc")
 ELEMENTS = ("bus", "switch", *TERMINALS, *AT_A_BUS, "dcline")
 FAULTABLE = ("line", "trafo", "trafo3w", "impedance", "bus")
+CHANGERS = ("tap", "tap2")
+"""How the columns of a transformer's first and second tap changer start."""
 
 LARGEST_ID = 2**53
 """Beyond it, a float or a browser cannot tell ids apart."""

@@ -96,7 +96,8 @@ def _costs(network: Network) -> dict[tuple[Ref, str], Cost]:
             corners.append((float(high), corners[-1][1] + float(slope * (high - low))))
         field = "q_mvar" if row["power_type"] == "q" else "p_mw"
         costs[Ref(row["et"], int(row["element"])), field] = Cost((), tuple(corners), *_starts(row))
-    return {key: cost for key, cost in costs.items() if key[0] in network.bus_of}
+    known = {*network.bus_of, *(Ref("dcline", index) for index in network.filed.dcline.index)}
+    return {key: cost for key, cost in costs.items() if key[0] in known}
 
 
 def _starts(row: dict[str, float]) -> tuple[float, float]:

@@ -41,7 +41,8 @@ def find_optimum(
     """With `notches` unsaid, taps and shunts move for losses, or where the limits need them."""
     if obstacles := _out_of_reach(levers):
         return Optimum(obstacles=obstacles)
-    moved = [v for v in levers.active if v.kind != "storage"] + levers.voltages + levers.reactive
+    moved = [v for v in levers.active if v.kind != "storage"]
+    moved += levers.links + levers.voltages + levers.reactive
     if aim == "cost" and not generation_only:
         stores = (lever for lever in levers.active if lever.kind == "storage")
         moved += [v for v in stores if levers.grid.value(v.ref, "controllable")] + levers.demand

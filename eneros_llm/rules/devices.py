@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from eneros_llm.domain import Change, Ref, Violation, listed
-from eneros_llm.grid import Snapshot, scaling_of
+from eneros_llm.grid import Snapshot, scaling_of, tap_defect
 from eneros_llm.rules.transition import Transition
 
 OPERABLE = {
@@ -20,6 +20,7 @@ OPERABLE = {
     "load": ("p_mw", "q_mvar", "scaling", "in_service"),
     "shunt": ("step", "in_service"),
     "ext_grid": ("vm_pu", "in_service"),
+    "dcline": ("p_mw",),
 }
 _POWERS = ("p_mw", "q_mvar")
 _NOTCHED = ("tap_pos", "step")
@@ -42,10 +43,14 @@ def operable(grid: Snapshot, change: Change) -> Iterator[Violation]:
         problem = f"is operated by switches on this grid; it has {switches or 'none'}"
     elif change.field == "p_mw" and ref in wiring.sources:
         problem = "is the slack, whose output follows the rest of the grid"
-    elif change.field == "tap_pos" and grid.value(ref, "tap_pos") is None:
-        problem = "has no tap changer"
+    elif ref.element == "dcline" and not (
+        grid.value(ref, "in_service") and all(map(grid.is_live, grid.nodes_of(ref)))
+    ):
+        problem = "is out of service or has a dead end, so it carries nothing"
     elif change.field in _NOTCHED and change.value != round(change.value):
         problem = f"{change.field} takes whole numbers, not {change.value:g}"
+    elif change.field == "tap_pos":
+        problem = tap_defect(grid.network.filed, ref, change.value)
     elif change.is_switching and ref in grid.status.stuck:
         problem = "is stuck: it failed to move, and has not been repaired"
     elif change.is_switching and change.value and ref in grid.status.lost_units:
@@ -152,7 +157,9 @@ def _power_ranges(move: Transition, ref: Ref, field: str, scaling: float) -> Ite
             yield Bound(min(0, filed * scaling), grid.value(ref, "max_p_mw", math.inf), "demand")
         return
     size = grid.value(ref, "sn_mva") or math.inf
-    floor = 0 if field == "p_mw" and ref.element != "storage" else -size
+    if ref.element == "dcline":  # with no rating, it is known to carry only what is filed
+        size = grid.value(ref, "max_p_mw", abs(grid.network.cell(ref, field) or 0))
+    floor = 0 if field == "p_mw" and ref.element not in ("storage", "dcline") else -size
     yield Bound(
         grid.value(ref, f"min_{field}", floor), grid.value(ref, f"max_{field}", size), "output"
     )

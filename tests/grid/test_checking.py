@@ -69,7 +69,7 @@ def test_a_tap_position_that_its_table_lacks_is_a_warning():
     step = {"id_characteristic": 0, "step": 1, "voltage_ratio": 1.0, "angle_deg": 0.0}
     net["trafo_characteristic_table"] = pd.DataFrame([step | {"vk_percent": 12, "vkr_percent": 1}])
     assert ("warning", "taps", "trafo", 0) in places(check_grid(net))
-    net.trafo["tap_pos"] = 1
+    net.trafo[["tap_min", "tap_pos", "tap_max"]] = 1
     assert ("warning", "taps", "trafo", 0) not in places(check_grid(net))
 
 

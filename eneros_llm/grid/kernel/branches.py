@@ -17,6 +17,7 @@ from eneros_llm.domain import Ref
 from eneros_llm.grid.kernel.arrays import Complexes, Flags, Ints, UnmodelledError
 from eneros_llm.grid.numbering import compacted
 from eneros_llm.grid.tables import SWITCHED, Floats, numbers
+from eneros_llm.grid.tap_models import with_true_taps
 
 _TAPPED = ("trafo", "trafo3w")
 _REMEMBERED_TAPS = 64
@@ -54,8 +55,8 @@ class Branches:
             return self.filed
         ports, position = self.filed.copy(), tap[self.owner]
         moved = ~np.isnan(position) & (position != self.tap[self.owner])
-        if (moved & ~self._tappable[self.owner]).any():
-            raise UnmodelledError("a tap that is blank in the file, or has a characteristic table")
+        if np.isnan(self.tap[self.owner][moved]).any():
+            raise UnmodelledError("a tap that is blank in the file")
         for notch in set(position[moved].tolist()):
             there = moved & (position == notch)
             ports[:, there] = self._at_tap(notch)[:, there]
@@ -67,19 +68,15 @@ class Branches:
         self.owner: Ints = np.zeros(self.count, np.intp)
         self.first: dict[Ref, int] = {}
         """An element's branch, or the first of its three."""
-        columns: list[Floats] = [np.empty((4, 0))]
+        columns: list[Floats] = [np.empty((3, 0))]
         for name, span in self.span.items():
             table = net[name][self._resistive] if name == "switch" else net[name]
             self.offset[name] = sum(block.shape[1] for block in columns)
             self.owner[span] = self.offset[name] + np.arange(span.stop - span.start) % len(table)
             self.first |= {Ref(name, index): span.start + n for n, index in enumerate(table.index)}
-            tap = numbers(table, "tap_pos")
-            # pandapower reads a shared characteristic at one tap for all who share it.
-            tappable = ~np.isnan(tap) & (numbers(table, "tap_dependency_table", 0) == 0)
-            flags = numbers(table, "in_service", 1)
-            columns.append(np.array([flags, numbers(table, "parallel", 1), tap, tappable]))
-        self.in_service, self.parallel, self.tap, tappable = np.hstack(columns)
-        self._tappable = tappable > 0
+            flags, tap = numbers(table, "in_service", 1), numbers(table, "tap_pos")
+            columns.append(np.array([flags, numbers(table, "parallel", 1), tap]))
+        self.in_service, self.parallel, self.tap = np.hstack(columns)
 
     def _place_switches(self, net: pp.pandapowerNet) -> None:
         """Pairs each switch with the branch ends that it opens, as positions in flat arrays."""
@@ -101,9 +98,7 @@ class Branches:
         """All branches with every tap at one position: one call serves every transformer."""
         tables = {name: self._net[name].copy() for name in _TAPPED}
         for table in tables.values():
-            plain = numbers(table, "tap_dependency_table", 0) == 0
-            filed = numbers(table, "tap_pos")
-            table["tap_pos"] = np.where(plain & ~np.isnan(filed), notch, filed)
+            table["tap_pos"] = np.where(np.isnan(numbers(table, "tap_pos")), np.nan, notch)
         try:
             return _two_ports(self._build(tables)[0]["branch"])
         except (ArithmeticError, UserWarning, ValueError) as error:
@@ -121,7 +116,7 @@ class Branches:
                 "_pd2ppc_lookups": {},
             }
         )
-        net = compacted(net)
+        net = compacted(with_true_taps(net))
         net["_is_elements"] = _select_is_elements_numba(net)
         ppc = _init_ppc(net, mode="pf")
         _build_bus_ppc(net, ppc)

@@ -49,6 +49,8 @@ class Case:
         if not written:
             return self
         cells = self.cells | written
+        if "link_p" in written:
+            cells["machine_p"] = model.devices.with_links(cells)
         if STRUCTURAL.isdisjoint(written):
             return Case(self.circuit, cells, self._latest, self)
         return Case(Circuit(model, cells), cells, self._latest)

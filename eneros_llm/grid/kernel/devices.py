@@ -16,6 +16,13 @@ _UNITS = {"load": 1, "sgen": -1, "storage": 1}
 _NO_Q_LIMIT = 1e9
 
 
+def link_outputs(p_mw: Any, loss_percent: Any, loss_mw: Any) -> Floats:
+    """The MW that a DC line gives at its to end and its from end. The receiver bears the loss."""
+    sent = np.abs(p_mw)
+    received = sent * (1 - loss_percent / 100) - loss_mw
+    return np.where(p_mw > 0, [received, -sent], [-sent, received])
+
+
 class Devices:
     """Powers are in MW and Mvar. Consumption is positive, except for machines."""
 
@@ -36,6 +43,12 @@ class Devices:
         share = cells["scaling"] * cells["unit_on"] * self.unit_sign
         power = (cells["p"] + 1j * cells["q"]) * share
         return self.fixed_demand + summed(self.unit_bus, power, self._buses)  # type: ignore[no-any-return]
+
+    def with_links(self, cells: Cells) -> Floats:
+        """The machines' MW, with the converters' taken from the DC lines' setpoints."""
+        machine_p = cells["machine_p"].copy()
+        machine_p[self.converters] = link_outputs(cells["link_p"], *self._link_losses).ravel()
+        return machine_p
 
     def shunts(self, cells: Cells) -> Complexes:
         """By bus, the admittance to earth, in MVA at 1 pu."""
@@ -65,9 +78,11 @@ class Devices:
         self._expose(["ext_grid", "gen"], vm="vm_pu", machine_on="in_service")
         self.places["gen", "p_mw"] = "machine_p", grids
         self.places["gen", "scaling"] = "machine_scaling", grids
-        sent = np.abs(numbers(link, "p_mw"))
-        received = sent * (1 - numbers(link, "loss_percent") / 100) - numbers(link, "loss_mw")
-        ends = np.where(numbers(link, "p_mw") > 0, [received, -sent], [-sent, received])
+        self._expose(["dcline"], link_p="p_mw")
+        self._link_losses = numbers(link, "loss_percent"), numbers(link, "loss_mw")
+        self.converters = grids + len(net.gen) + np.arange(2 * len(link))
+        """Among the machines, the to ends of the DC lines, and then their from ends."""
+        ends = link_outputs(self.cells["link_p"], *self._link_losses)
         self.machine_bus = np.concatenate(
             [
                 *map(self._bus, ("ext_grid", "gen")),

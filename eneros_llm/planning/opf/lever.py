@@ -14,9 +14,26 @@ from eneros_llm.grid.equations import TapEffect
 from eneros_llm.rules import Transition, apparent_limit
 
 Kind = Literal[
-    "firm", "renewable", "storage", "demand", "reactive", "voltage", "tap", "shunt", "shedding"
+    "firm",
+    "renewable",
+    "storage",
+    "demand",
+    "link",
+    "reactive",
+    "voltage",
+    "tap",
+    "shunt",
+    "shedding",
 ]
 NOTCHED: tuple[Kind, ...] = ("tap", "shunt")
+
+
+class Injection(NamedTuple):
+    """At an element or a bus, `gain` times a lever's amount is injected in place of `now_mva`."""
+
+    place: Ref
+    gain: complex
+    now_mva: complex
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +52,14 @@ class Lever:
     along: dict[Ref, tuple[float, float]] = field(default_factory=dict)
     """Others that move with it: each one's setpoint is an offset, plus a factor times its own."""
     effect: TapEffect | None = None
+    ends: tuple[Injection, ...] = ()
+    """Those of a DC line, while its power flows in this lever's direction."""
+    turned: "Lever | None" = None
+    """The same DC line, with its power flowing the other way."""
+
+    @property
+    def injections(self) -> tuple[Injection, ...]:
+        return self.ends or (Injection(self.ref, self.gain, self.gain * self.now),)
 
     def changes(self, amount: float) -> Iterator[Change]:
         value = amount / self.per_setpoint

@@ -3,15 +3,18 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Proposal, Proposer, Ref
-from eneros_llm.grid import Snapshot, lazy
+from eneros_llm.grid import Snapshot, lazy, tap_defect
 from eneros_llm.grid.equations import Equations
+from eneros_llm.grid.kernel.devices import link_outputs
 from eneros_llm.planning.costs import cost_of
-from eneros_llm.planning.opf.lever import Kind, Lever, ganged
+from eneros_llm.planning.opf.lever import Injection, Kind, Lever, ganged
 from eneros_llm.planning.units import Unit, units_of
 from eneros_llm.rules import Transition, authorised, bounds
+from eneros_llm.rules.devices import operable
 
 _UNSTATED_Q_SHARE = math.tan(math.acos(0.95))
 """Of its rating, the reactive power that grid codes ask of a unit whose file states no range."""
@@ -41,6 +44,19 @@ class Levers:
             for unit in self.units
             if unit.kind != "slack" and unit.kind != "fixed" and self._may_move(unit.ref)
         ]
+
+    @lazy
+    def links(self) -> list[Lever]:
+        """The DC lines. The losses change ends with the flow, so each direction has its lever."""
+        found, grid = [], self.grid
+        for ref in self._running("dcline"):
+            now, (low, high) = grid.value(ref, "p_mw"), self._range(ref, "p_mw")
+            if low < high and not any(operable(grid, Change.of(ref, "p_mw", now))):
+                forward = self._link(ref, 1, max(low, 0), high)
+                backward = self._link(ref, -1, low, min(high, 0))
+                own, other = (forward, backward) if now > 0 else (backward, forward)
+                found.append(replace(own, turned=other if other.low <= other.high else None))
+        return found
 
     @lazy
     def reactive(self) -> list[Lever]:
@@ -105,6 +121,8 @@ class Levers:
             for ref in (Ref(name, index) for index in table.index[table.tap_min < table.tap_max]):
                 if (now := grid.value(ref, "tap_pos")) is not None and grid.is_live(ref):
                     low, high = self._range(ref, "tap_pos")
+                    if tap_defect(grid.network.filed, ref):
+                        continue
                     if effect := self.equations.tap_effect(ref, 1 if now < high else -1):
                         nodes = frozenset(ends.near[effect.ends]) & {*self.equations.bus_node}
                         tap = Lever("tap", ref, "tap_pos", now, low, high, effect=effect)
@@ -145,6 +163,14 @@ class Levers:
         least, most = sorted(edge * unit.per_setpoint for edge in self._range(unit.ref, column))
         low, high = (min(max(edge, least), most) for edge in (low, high))
         return Lever(kind, unit.ref, column, now, low, high, unit.per_setpoint, gain)
+
+    def _link(self, ref: Ref, direction: int, low: float, high: float) -> Lever:
+        now, *losses = (self.grid.value(ref, c) for c in ("p_mw", "loss_percent", "loss_mw"))
+        today, one, two = (link_outputs(mw, *losses) for mw in (now, direction, 2 * direction))
+        # In one direction, each end's output is a straight line, through those at 1 and 2 MW.
+        gains, at_rest = (two - one) * direction, 2 * one - two
+        ends = map(Injection, reversed(self.grid.nodes_of(ref)), gains, today - at_rest)
+        return Lever("link", ref, "p_mw", now, low, high, ends=tuple(ends))
 
     def _range(self, ref: Ref, column: str) -> tuple[float, float]:
         ranges = bounds(self._move, Change.of(ref, column, 0))

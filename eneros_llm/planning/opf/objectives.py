@@ -37,7 +37,7 @@ def least_cost(levers: Levers, moved: Iterable[Lever]) -> Objective:
     prices = {}
     for lever in moved:
         prices[lever] = Price.of(_cost(grid, lever), per_mwh)
-        if lever.kind in (*NOTCHED, "reactive"):
+        if lever.kind in (*NOTCHED, "reactive", "link"):
             prices[lever] += Price.moving(lever.now, NOTCH if lever.kind in NOTCHED else _TIE_BREAK)
     outputs = {
         (unit.ref, field): Price.of(cost, per_mwh)
@@ -52,10 +52,11 @@ def least_losses(levers: Levers, moved: Iterable[Lever]) -> Objective:
     """With demand as it is, the losses are the least when generation is."""
     prices = {}
     for lever in moved:
-        prices[lever] = Price.each(1) if lever.column == "p_mw" else Price()
+        generates = lever.column == "p_mw" and lever.kind != "link"
+        prices[lever] = Price.each(1) if generates else Price()
         if lever.kind == "renewable":
             prices[lever] += Price.each(-CURTAILMENT)
-        elif lever.kind in (*NOTCHED, "reactive"):
+        elif lever.kind in (*NOTCHED, "reactive", "link"):
             prices[lever] += Price.moving(lever.now, _TIE_BREAK)
     return Objective(prices, {(unit.ref, "p_mw"): Price.each(1) for unit in levers.units})
 
@@ -66,6 +67,7 @@ def least_departure(levers: Levers, *, lifting: bool = False) -> Objective:
     prices = {lever: Price.moving(lever.now, VOLTAGE_PU) for lever in levers.voltages}
     prices |= {lever: Price.moving(lever.now, NOTCH) for lever in levers.taps + levers.shunts}
     prices |= {lever: Price.moving(lever.now, REACTIVE) for lever in levers.reactive}
+    prices |= {lever: Price.moving(lever.now, REDISPATCH) for lever in levers.links}
     for lever in levers.active:
         if lever.kind == "firm":
             prices[lever] = redispatch[lever.ref, "p_mw"]

@@ -74,6 +74,7 @@ class _Problem:
             state.angle_limits(own)
             self._rows += state.voltage_limits(own) + state.output_limits(own)
             self.states.append(state)
+        self._rows += self.states[0].converter_limits()
         self._apparent_power_limits()
         self._objective()
         at, gain, offset, weight = map(

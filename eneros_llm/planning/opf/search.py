@@ -1,7 +1,7 @@
 """From a goal to setpoints: whole notches, the outages that matter, and the gate's own rules."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -14,6 +14,7 @@ from eneros_llm.grid.stand_in import drift
 from eneros_llm.planning.opf.goal import BROKEN, HELD, LASTING, Goal
 from eneros_llm.planning.opf.lever import NOTCHED, Lever
 from eneros_llm.planning.opf.levers import Levers
+from eneros_llm.planning.opf.prices import Price
 from eneros_llm.planning.opf.problem import Edges, Relaxed, solve
 from eneros_llm.planning.opf.state import Edge
 from eneros_llm.rules import (
@@ -119,7 +120,7 @@ def search_across(goal: Goal, switching: Step, band: Band) -> Answer | None:
 
 def _in_whole_notches(goal: Goal, edges: Edges) -> Relaxed | None:
     """Solves with notches as continuous, and then again at the whole positions around that."""
-    relaxed = solve(goal, goal.grid, goal.levers, edges)
+    relaxed = _either_way(goal, goal.grid, goal.levers, edges)
     notched = [lever for lever in goal.levers if lever.kind in NOTCHED]
     if not relaxed or all(abs(relaxed.amounts[v] - v.now) < 1e-6 for v in notched):
         return relaxed
@@ -131,10 +132,26 @@ def _in_whole_notches(goal: Goal, edges: Edges) -> Relaxed | None:
             v: round(v.now + move) if move else v.now
             for v, move in zip(notched, rounding, strict=True)
         }
-        if whole := solve(goal, goal.grid.apply(changes_to(goal.grid, notches)), rest, edges):
+        if whole := _either_way(goal, goal.grid.apply(changes_to(goal.grid, notches)), rest, edges):
             cost = whole.cost + sum(goal.levers[lever](at) for lever, at in notches.items())
             found.append(replace(whole, amounts=notches | whole.amounts, cost=cost))
     return min(found, key=lambda each: each.cost, default=None)
+
+
+def _either_way(
+    goal: Goal, grid: Snapshot, levers: Mapping[Lever, Price], edges: Edges
+) -> Relaxed | None:
+    """Solves, and tries the other direction of each DC line whose power comes down to zero."""
+    best, chosen = solve(goal, grid, levers, edges), {lever: lever for lever in levers}
+    links = {lever: lever.turned for lever in levers if lever.turned}
+    while link := next((v for v in links if not (best and best.amounts[v])), None):
+        tried = chosen | {link: links.pop(link)}
+        if found := solve(goal, grid, {tried[v]: price for v, price in levers.items()}, edges):
+            found = replace(found, amounts={v: found.amounts[tried[v]] for v in levers})
+            # At zero, the line draws its standing loss as it does when it runs backward.
+            if not best or link.high > 0 or (found.cost < best.cost and found.amounts[link]):
+                best, chosen = found, tried
+    return best
 
 
 def _roundings(moves: list[float]) -> Iterable[tuple[float, ...]]:

@@ -9,6 +9,7 @@ from eneros_llm.domain import Ref
 from eneros_llm.grid import Floats
 from eneros_llm.grid.equations import Ends, Equations
 from eneros_llm.grid.kernel.arrays import Ints
+from eneros_llm.planning.opf.goal import HELD
 from eneros_llm.planning.opf.lever import Lever
 from eneros_llm.planning.opf.program import Program
 from eneros_llm.planning.opf.terms import Exponentials, Linear, Within
@@ -18,6 +19,7 @@ _MVA_FOR_A_PU = 10.0
 """A voltage's breach, in the units of a flow's."""
 _NEVER_REACHED = 10
 """A rating of this many times all the power in the grid stands for none."""
+_NO_LIMIT_MVAR = 1e6
 
 
 class Edge(NamedTuple):
@@ -87,13 +89,13 @@ class State:
         gains = np.tile([-1, -1j], (len(live), 1))
         flows.append((self.balance[live], Linear(given, gains, -equations.scheduled[live] / size)))
         if moved := [
-            (self.balance[node], at, lever.gain * (1 / size if lever.kind == "shunt" else 1), lever)
+            (self.balance[node], at, gain / (size if lever.kind == "shunt" else 1), now_mva / size)
             for lever, at in self._levers.items()
             if lever.kind not in ("voltage", "tap") and lever.ref != self._lost
-            if equations.live[node := equations.node_of(lever.ref)]
+            for place, gain, now_mva in lever.injections
+            if equations.live[node := equations.node_of(place)]
         ]:
-            nodes, at, gain = (np.array([each[n] for each in moved]) for n in range(3))
-            now = np.array([lever.gain * lever.now / size for *_, lever in moved])
+            nodes, at, gain, now = map(np.array, zip(*moved, strict=True))
             flows.append((nodes, Linear(at[:, None], -gain[:, None], now)))
 
     def voltage_limits(self, edges: list[Edge]) -> list[Rows]:
@@ -113,6 +115,16 @@ class State:
                 kept, size = np.isfinite(limit[row]), self.size_mva
                 beyond = sign * (offset - limit[row])[kept] / size
                 rows.append(Rows(at[kept], sign * gain[kept] / size, beyond, weight[row[kept]]))
+        return rows
+
+    def converter_limits(self) -> list[Rows]:
+        node, low, high = self.equations.converters
+        rows = []
+        for sign, limit in ((-1, low), (1, high)):
+            kept = np.abs(limit) < _NO_LIMIT_MVAR
+            rows.append(
+                Rows(self.support[node[kept]], sign, -sign * limit[kept] / self.size_mva, HELD)
+            )
         return rows
 
     def thermal_limits(self, edges: list[Edge]) -> None:

@@ -107,10 +107,7 @@ def _dead(grid: Snapshot) -> Iterator[Ref]:
     net, live = grid.network.filed, grid.topology.live
     for name in ELEMENTS:
         for ref in (Ref(name, index) for index in net[name].index):
-            nodes = grid.nodes_of(ref)
-            if name == "dcline":
-                nodes = [Ref("bus", int(net.dcline.from_bus[ref.index]))]
-            if not any(node in live for node in nodes):
+            if not any(node in live for node in grid.nodes_of(ref)):
                 yield ref
 
 
