@@ -6,7 +6,17 @@ from typing import TypedDict
 
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.domain import PROTECTION, Authority, InputError, Message, Proposer, validated
+from eneros_llm.domain import (
+    PROTECTION,
+    Area,
+    Authority,
+    InputError,
+    Message,
+    Proposer,
+    Ref,
+    checked,
+    validated,
+)
 from eneros_llm.tools import Tool
 
 
@@ -14,8 +24,8 @@ class AgentOptions(TypedDict, total=False):
     """`Agent`'s keywords, for the constructors that pass them on."""
 
     authority: Authority | None
-    jurisdiction: Collection[str] | None
-    position: str | None
+    jurisdiction: Collection[Area | Ref | str] | None
+    position: Ref | str | None
     priority: int | None
     interval: float | None
 
@@ -40,13 +50,14 @@ class Agent:
     """What a model may call when it plays that role."""
     _origin = "rule"
 
+    @checked
     def __init__(
         self,
         name: str | None = None,
         *,
         authority: Authority | None = None,
-        jurisdiction: Collection[str] | None = None,
-        position: str | None = None,
+        jurisdiction: Collection[Area | Ref | str] | None = None,
+        position: Ref | str | None = None,
         priority: int | None = None,
         interval: float | None = None,
     ) -> None:

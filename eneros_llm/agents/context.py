@@ -20,6 +20,7 @@ from eneros_llm.domain import (
     Reported,
     Run,
     Verdict,
+    checked,
 )
 from eneros_llm.gate.judge import check_names, judge
 from eneros_llm.grid import lazy
@@ -75,6 +76,7 @@ class AgentContext(ToolContext):
     def bus(self) -> Bus:
         return Bus(self._services.exchange, self.proposer.name)
 
+    @checked
     def reply(self, answer: Message) -> None:
         """Answer the request that this step is for. If nobody asked, nothing is sent."""
         if self._letter and self._letter.request:
@@ -94,6 +96,7 @@ class AgentContext(ToolContext):
         if turn := current_turn.get():
             turn.beat = monotonic()
 
+    @checked
     def neighbours(self, *, across_ties: bool = False) -> list[str]:
         """The supervised agents that closed switches join to this one, with no other between.
 
@@ -106,6 +109,7 @@ class AgentContext(ToolContext):
             )
         return self._services.roster.neighbours(self.proposer, self.snapshot, across_ties)
 
+    @checked
     def responsible_for(self, element: Ref | str) -> list[str]:
         """The supervised agents whose jurisdiction names an element, the narrowest first.
 
@@ -114,6 +118,7 @@ class AgentContext(ToolContext):
         self.snapshot.network.require(ref := Ref.parse(element))
         return self._services.roster.responsible_for(ref)
 
+    @checked
     def validate_or_project(
         self, changes: Changes | Proposal, *, allow_outage: bool = False
     ) -> Verdict:
@@ -122,6 +127,7 @@ class AgentContext(ToolContext):
         check_names(grid, proposal)
         return off_the_loop(partial(judge, grid, proposal, self.proposer, self.settings.safety))
 
+    @checked
     async def choose(self, plans: Sequence[Proposal], goal: str) -> Proposal:
         """The first of some safe plans or, with `[llm] advise`, the one that the model prefers.
 

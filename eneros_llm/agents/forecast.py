@@ -6,7 +6,7 @@ from typing import NamedTuple, Self, Unpack
 from eneros_llm.agents.base import Agent, AgentOptions
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.domain import InputError, LoadForecastUpdated, RenewableForecastUpdated
+from eneros_llm.domain import InputError, LoadForecastUpdated, RenewableForecastUpdated, checked
 from eneros_llm.grid import Snapshot
 from eneros_llm.pacing import on_worker
 from eneros_llm.planning.outlook import load_mw, renewable_mw
@@ -35,10 +35,12 @@ class ForecastAgent(Agent):
     _subjects: tuple[_Subject, ...] = (_LOAD, _RENEWABLE)
 
     @classmethod
+    @checked
     def load(cls, name: str = "load_forecast", **options: Unpack[AgentOptions]) -> Self:
         return cls(name, **options)._only(_LOAD)
 
     @classmethod
+    @checked
     def renewable(cls, name: str = "renewable_forecast", **options: Unpack[AgentOptions]) -> Self:
         return cls(name, **options)._only(_RENEWABLE)
 

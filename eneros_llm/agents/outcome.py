@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 
-from eneros_llm.domain import Changes, InputError, Proposal, Tag, plain
+from eneros_llm.domain import Changes, InputError, Proposal, Tag, checked, plain
 from eneros_llm.tools import Plan
 
 
@@ -42,12 +42,13 @@ class Outcome:
             raise InputError(f"An outcome's {problem['loc'][0]}: {problem['msg']}.") from None
 
     @classmethod
+    @checked
     def propose(
         cls,
         changes: Changes | Proposal,
         *,
         allow_outage: bool = False,
-        tags: Iterable[Tag | Mapping[str, str]] = (),
+        tags: Iterable[Tag | Mapping[str, Any]] = (),
         summary: str = "",
         report: Mapping[str, Any] | None = None,
     ) -> "Outcome":
@@ -56,6 +57,7 @@ class Outcome:
         return cls(proposal=proposal, summary=summary, report=dict(report or {}))
 
     @classmethod
+    @checked
     def start(
         cls, workflow: str, input: Mapping[str, Any] | None = None, *, summary: str = ""
     ) -> "Outcome":
@@ -63,15 +65,18 @@ class Outcome:
         return cls(workflow=workflow, report=input or {}, summary=summary)
 
     @classmethod
+    @checked
     def fail(cls, reason: str, report: Mapping[str, Any] | None = None) -> "Outcome":
         return cls(status="failed", reason=reason, summary=reason, report=dict(report or {}))
 
     @classmethod
+    @checked
     def escalate(cls, reason: str, report: Mapping[str, Any] | None = None) -> "Outcome":
         """Hand the matter to an operator. Later steps still run, and the run ends `escalated`."""
         return cls(status="escalated", reason=reason, summary=reason, report=dict(report or {}))
 
     @classmethod
+    @checked
     def of(cls, result: BaseModel) -> "Outcome":
         """A tool's result as an outcome: a plan is proposed, and anything else reported."""
         report = result.model_dump(mode="json", exclude={"proposal", "summary", "failure"})

@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from eneros_llm.agents.base import Agent, AgentOptions
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.domain import InputError, ModelError, Proposal
+from eneros_llm.domain import InputError, ModelError, Proposal, checked
 from eneros_llm.pacing import on_worker
 from eneros_llm.reasoning import Colleague, Dialogue, Notes, Request, Thread, check_length
 from eneros_llm.tools import Tool
@@ -31,6 +31,7 @@ class ReasoningAgent(Agent):
     _colleagues: Mapping[str, Colleague] | None = None
     _after_a_fault: str | None = None
 
+    @checked
     def __init__(
         self,
         name: str,
@@ -38,7 +39,7 @@ class ReasoningAgent(Agent):
         tools: Iterable[str | Tool] = (),
         **options: Unpack[AgentOptions],
     ) -> None:
-        if not (isinstance(role, str) and role.strip()) or isinstance(tools, str):
+        if not role.strip() or isinstance(tools, str):
             raise InputError(f"The agent {name!r} needs a role in words, and its tools in a list.")
         super().__init__(name, **options)
         self.role, self.tools = role, tuple(tools)

@@ -1,5 +1,6 @@
 """The commands that talk."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from eneros_llm.site import Site
 
 _OUTAGE = "/outage"
+_DECLARATION = re.compile(rf"^{_OUTAGE}(?![\w=-])", re.ASCII)
 _GREETING = f"""Ask in English or Chinese. Commands are read back, and wait for your approval.
 Start a line with {_OUTAGE} to declare that load may be left without supply. Ctrl-D leaves."""
 
@@ -42,7 +44,8 @@ def chat(
         prompt = _prompter(call)
         for line in _requests(prompt):
             try:
-                run = _ask(call, site, line.removeprefix(_OUTAGE), thread, line.startswith(_OUTAGE))
+                request = _DECLARATION.sub("", line)
+                run = _ask(call, site, request, thread, request != line)
                 while run.pending:
                     screen.answer(run)
                     answer = site.approve if _confirmed(prompt) else site.decline

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from eneros_llm.domain.actions import CREW_AT_WORK, Change, Changes, Proposal, Step, Tag
     from eneros_llm.domain.areas import Area, Authority, Posted, Proposer
+    from eneros_llm.domain.arguments import checked
     from eneros_llm.domain.audit import AuditEntry, EntryKind
     from eneros_llm.domain.cases import Case, Hit
     from eneros_llm.domain.elements import Ref, Value, plain
@@ -135,6 +136,7 @@ __all__ = [
     "Verdict",
     "Violation",
     "cause_of",
+    "checked",
     "counted",
     "listed",
     "plain",
@@ -146,6 +148,7 @@ __all__ = [
 ]
 _MODULES = (
     "errors",
+    "arguments",
     "actions",
     "areas",
     "audit",

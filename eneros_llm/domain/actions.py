@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, StrictBool, ValidationInfo, field_validator
 
 from eneros_llm.domain.elements import Ref, Value
 from eneros_llm.domain.errors import InputError, validated
@@ -85,7 +85,7 @@ class Proposal(Value):
 
     changes: tuple[Change, ...] = ()
     tags: tuple[Tag, ...] = ()
-    allow_outage: bool = False
+    allow_outage: StrictBool = False
     reason: str = ""
     chosen_by: Literal["rule", "model"] = "rule"
     """Who picked this among an agent's own simulated plans."""

@@ -14,7 +14,7 @@ import pandas as pd
 from pandapower.results import reset_results
 from pandapower.toolbox import compute_switch_flows
 
-from eneros_llm.domain import Ref
+from eneros_llm.domain import Ref, checked
 from eneros_llm.grid.limits import Limits
 from eneros_llm.grid.numbering import compacted, take_results
 from eneros_llm.grid.quiet import quietly
@@ -42,6 +42,7 @@ class Flow:
     def converged(self) -> bool:
         return self.failure is None
 
+    @checked
     def table(self, element: str) -> pd.DataFrame:
         """A copy of pandapower's `res_<element>`; empty if there is no solution."""
         return self.tables().get(element, pd.DataFrame()).copy()

@@ -18,7 +18,7 @@ from eneros_llm.grid.formats.simbench import CODE, read_simbench
 from eneros_llm.grid.quiet import quietly
 from eneros_llm.grid.screening import OBJECT_TABLES, read_json, remark_on_objects
 
-GridSource: TypeAlias = "str | os.PathLike[str] | pp.pandapowerNet"
+GridSource: TypeAlias = str | os.PathLike[str] | pp.pandapowerNet
 
 _READERS = {
     ".json": "",

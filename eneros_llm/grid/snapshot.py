@@ -12,7 +12,7 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.domain import Change, Margins, Ref, Status, Violation
+from eneros_llm.domain import Change, Margins, Ref, Status, Violation, checked
 from eneros_llm.grid.flow import DIVERGES, Flow, Values
 from eneros_llm.grid.kernel import Case, UnmodelledError
 from eneros_llm.grid.lazy import lazy
@@ -84,6 +84,7 @@ class Snapshot:
         origin, frozen = self.origin or self, MappingProxyType(values)
         return replace(self, values=frozen, topology=topology, origin=origin, moved=moved)
 
+    @checked
     def value(self, element: Ref | str, column: str, default: Any = None) -> Any:
         """One cell of the grid's tables, such as `value("gen:1", "p_mw")`."""
         ref = Ref.parse(element)
@@ -108,6 +109,7 @@ class Snapshot:
             return solved
         return float(self.value(element, field, 0) * self.value(element, "scaling", 1))
 
+    @checked
     def table(self, element: str) -> pd.DataFrame:
         """A copy of one of pandapower's tables, with today's values."""
         return self.network.table(element, self.values)
@@ -182,6 +184,7 @@ class Snapshot:
             demand[load] = self._drawn(load)
         return demand
 
+    @checked
     def is_live(self, element: Ref | str) -> bool:
         ref = Ref.parse(element)
         return any(node in self.topology.live for node in self.nodes_of(ref))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from eneros_llm.config import Settings
-from eneros_llm.domain import Case, Hit, InputError, validated
+from eneros_llm.domain import Case, Hit, InputError, checked, validated
 from eneros_llm.ledger import Ledger
 from eneros_llm.memory.embedder import Vectors, embedder
 from eneros_llm.memory.files import read_folder
@@ -46,6 +46,7 @@ class Memory:
             else ServedIndex(settings.cluster, namespace, stamp | {"ledger": _identity(ledger)})
         )
 
+    @checked
     def store(
         self, summary: str, *, kind: str = "case", agent: str | None = None, **metadata: Any
     ) -> Case:
@@ -63,6 +64,7 @@ class Memory:
             self._catch_up(collection, {texts: vectors})
         return case
 
+    @checked
     def search(
         self, query: str, k: int = 5, *, agent: str | None = None, **equal: Any
     ) -> list[Hit]:
@@ -70,9 +72,9 @@ class Memory:
 
         With `agent`, only that agent's cases and everyone's are searched.
         """
-        if not (isinstance(query, str) and query.strip()):
+        if not query.strip():
             raise InputError("Say in words what to search for.")
-        if not (isinstance(k, int) and 1 <= k <= MAX_HITS):
+        if not 1 <= k <= MAX_HITS:
             raise InputError(f"Ask for 1 to {MAX_HITS} hits, not {k!r:.20}.")
         if not all(isinstance(value, str | int | float) for value in equal.values()):
             raise InputError("A filter takes a text, a number or a flag, as in kind='procedure'.")
@@ -91,6 +93,7 @@ class Memory:
             self._catch_up(collection)
             return self._nearest(collection, vector, k, where)
 
+    @checked
     def forget(self, id: int) -> None:
         with self._ledger.transaction() as tx:
             case = next(iter(tx.memories.with_ids([id])), None)

@@ -5,7 +5,7 @@ from collections import deque
 from functools import partial
 from typing import Any
 
-from eneros_llm.domain import Case, Hit, InputError, plain
+from eneros_llm.domain import Case, Hit, InputError, checked, plain
 from eneros_llm.ledger import Ledger
 from eneros_llm.memory.longterm import Memory
 from eneros_llm.pacing import waited_aside
@@ -29,6 +29,7 @@ class AgentMemory:
             raise InputError(f"A window's item is at most {MAX_ITEM_BYTES} bytes. Use `store`.")
         self._pushed.append(text.decode())
 
+    @checked
     def last_n(self, n: int) -> list[Any]:
         """The latest `n` items, oldest first."""
         if (n := min(n, self._length)) <= 0:
@@ -36,9 +37,11 @@ class AgentMemory:
         stored = waited_aside(partial(self._stored, n)) if n > len(self._pushed) else []
         return [*stored, *map(json.loads, [*self._pushed][-n:])][-n:]
 
+    @checked
     def store(self, summary: str, **details: Any) -> Case:
         return self.shared.store(summary, agent=self._agent, **details)
 
+    @checked
     def search(self, query: str, k: int = 5, **equal: Any) -> list[Hit]:
         """Among this agent's cases and everyone's."""
         return self.shared.search(query, k, agent=self._agent, **equal)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol, Self, TypeVar
 
-from eneros_llm.domain import InputError, StateError, UnreachableError
+from eneros_llm.domain import InputError, StateError, UnreachableError, checked
 from eneros_llm.ledger import Ledger
 from eneros_llm.messaging.mailbox import wake
 from eneros_llm.messaging.replica import Replica
@@ -58,18 +58,22 @@ class SharedState:
         self._era = 0
         self._watches: weakref.WeakSet[Watch] = weakref.WeakSet()
 
+    @checked
     def get(self, key: str, default: Any = None) -> Any:
         return self._read(lambda replica: replica.get(key, default))
 
+    @checked
     def insert(self, key: str, value: Any) -> None:
         """Set a key to plain data. Of concurrent inserts, all replicas keep the same one."""
         self._write(lambda replica: replica.insert(key, value))
 
+    @checked
     def increment(self, key: str, amount: float = 1) -> float:
         """Add to a number, and return the sum. Concurrent increments all count."""
         total: float = self._write(lambda replica: replica.increment(key, amount), key)
         return total
 
+    @checked
     def watch(self, key: str) -> "Watch":
         """Each new value of the key from now on. Read it with `async for`."""
 
@@ -83,9 +87,10 @@ class SharedState:
         """All of it, for another site to `merge`."""
         return self._read(Replica.export)
 
+    @checked
     def merge(self, exported: bytes) -> None:
-        if not isinstance(exported, bytes) or len(exported) > MAX_MERGE_BYTES:
-            raise InputError("Merge the bytes that `export` gave, and at most 64 MiB of them.")
+        if len(exported) > MAX_MERGE_BYTES:
+            raise InputError("At most 64 MiB can be merged at a time.")
 
         def take_in(replica: Replica) -> bytes:
             replica.merge(exported)

@@ -5,8 +5,9 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Interrupt, interrupt
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, StrictBool
 
+from eneros_llm.domain import InputError, validated
 from eneros_llm.ledger import Permit
 from eneros_llm.orchestration.host import Host
 
@@ -15,7 +16,7 @@ _RESUMED_BY_ID = "__pregel_resume_map"
 
 
 class Answer(BaseModel):
-    approve: bool
+    approve: StrictBool
     permit: str | None = None
     by: str | None = Field(default=None, max_length=100)
 
@@ -23,7 +24,7 @@ class Answer(BaseModel):
 def obtain_answer(
     host: Host, permit: Permit, config: RunnableConfig, read_back: str | None
 ) -> Permit:
-    """Pause until the permit has an answer. An unclear one is asked for again."""
+    """Pause until the permit has an answer. An unclear one is asked for again, with `error`."""
     card = permit.as_pending().model_dump(mode="json")
     card |= {"read_back": read_back} if read_back else {}
     card["answer_with"] = {"permit": permit.id, "approve": True}
@@ -32,18 +33,18 @@ def obtain_answer(
     replies = count()
     while permit.state == "waiting":
         reply = interrupt(card, response_schema=form)
-        answer = _read(reply)
-        if answer and _is_meant_for(permit, answer, _addressed(reply, next(replies), config), host):
+        addressed = _addressed(reply, next(replies), config)
+        try:
+            given = reply if isinstance(reply, dict) else {"approve": reply}
+            answer = validated(Answer, given, "The answer")
+            if not _is_meant_for(permit, answer, addressed, host):
+                raise InputError("The answer may have been meant for another permit.")
+        except InputError as error:
+            card = card | {"error": f"{error} Nothing was done. Answer as `answer_with` shows."}
+        else:
             by = answer.by or host.user
             permit = host.gate.answer(permit.id, approve=answer.approve, by=by) or permit
     return permit
-
-
-def _read(reply: Any) -> Answer | None:
-    try:
-        return Answer.model_validate(reply if isinstance(reply, dict) else {"approve": reply})
-    except ValidationError:
-        return None
 
 
 def _addressed(reply: Any, number: int, config: RunnableConfig) -> bool:

@@ -7,12 +7,13 @@ import networkx as nx
 from pydantic import BaseModel
 
 from eneros_llm.agents import Agent, proposer_of
-from eneros_llm.domain import InputError, suggest
+from eneros_llm.domain import InputError, checked, suggest
 from eneros_llm.orchestration.layout import Flow, Layout
 from eneros_llm.orchestration.tasks import Action, StepOptions, task_maker
 
 
 class _Acyclic(Flow):
+    @checked
     def __init__(self, name: str | None = None, *, inputs: type[BaseModel] | None = None) -> None:
         super().__init__(name, inputs=inputs)
         self._graph = nx.DiGraph()
@@ -35,10 +36,12 @@ class _Acyclic(Flow):
 class Dag(_Acyclic):
     """Named nodes and edges. A node runs once, after all its inputs have succeeded."""
 
+    @checked
     def node(self, name: str, action: Action, **options: Unpack[StepOptions]) -> Self:
         self._node(name, action, **options)
         return self
 
+    @checked
     def edge(self, source: str, target: str) -> Self:
         for end in (source, target):
             if end not in self._graph:
@@ -54,6 +57,7 @@ class Dag(_Acyclic):
 class Pipeline(_Acyclic):
     """Stages in a row, each one agent or several in parallel. Steps take their agents' names."""
 
+    @checked
     def stage(self, *actions: Action) -> Self:
         if not actions:
             raise InputError("A stage needs at least one agent.")

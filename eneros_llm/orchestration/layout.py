@@ -34,8 +34,6 @@ class Layout:
 class Flow(ABC):
     def __init__(self, name: str | None = None, *, inputs: type[BaseModel] | None = None) -> None:
         """`name` is what the terminal calls it. `inputs` validates what `ctx.input` holds."""
-        if not (inputs is None or (isinstance(inputs, type) and issubclass(inputs, BaseModel))):
-            raise InputError(f"A workflow's `inputs` is a pydantic model, not {inputs!r:.60}.")
         self.name, self.inputs = name, inputs
         self._tasks: dict[str, TaskMaker] = {}
 
@@ -43,7 +41,7 @@ class Flow(ABC):
     def _layout(self) -> Layout: ...
 
     def _add(self, name: str, task: TaskMaker) -> None:
-        if not isinstance(name, str) or not _NAME.fullmatch(name):
+        if not _NAME.fullmatch(name):
             raise InputError(
                 f"{name!r:.90} cannot name a step. Use up to 80 letters, digits, _ or -."
             )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from eneros_llm.domain import Run
+from eneros_llm.domain import Run, checked
 from eneros_llm.orchestration.desk import Desk
 from eneros_llm.orchestration.layout import Flow
 from eneros_llm.orchestration.loop import off_loop
@@ -19,10 +19,12 @@ class _Site(Protocol):
 class Orchestrator:
     """Compiles a Pipeline, Dag or Workflow for a site. `graph` is the LangGraph graph."""
 
-    def __init__(self, flow: Flow, site: _Site) -> None:
+    @checked
+    def __init__(self, flow: str | Flow, site: _Site) -> None:
         self._runner = site._desk.runner(flow)
         self.graph = self._runner.graph
 
+    @checked
     def run(
         self,
         input: Mapping[str, Any] | None = None,
@@ -33,6 +35,7 @@ class Orchestrator:
         """Run until the end, or until an approval is needed and `approve` does not give it."""
         return self._runner.start({} if input is None else input, approve, progress)
 
+    @checked
     async def arun(
         self,
         input: Mapping[str, Any] | None = None,

@@ -36,8 +36,6 @@ _SYNC_CHECKPOINTS: RunnableConfig = {"configurable": {"__pregel_durability": "sy
 class Runner:
     def __init__(self, flow: Flow, host: Host, paused: dict[str, "Runner"]) -> None:
         """`paused` is where it leaves word of the threads that wait for an approval."""
-        if not isinstance(flow, Flow):
-            raise InputError(f"Expected a Pipeline, Dag or Workflow, not {flow!r:.60}.")
         if not flow._tasks:
             raise InputError(f"The {type(flow).__name__} is empty. Add a step to it.")
         self.flow, self._host, self._paused = flow, host, paused
@@ -111,8 +109,6 @@ class Runner:
 
     def _graph_input(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Checked before anything is stored, so that bad input leaves no trace."""
-        if not isinstance(given, Mapping):
-            raise InputError('A run\'s input is a dict, such as {"fault": "line:161"}.')
         own = {key: value for key, value in given.items() if key not in Scenario.model_fields}
         if inputs := self.flow.inputs:
             own = dict(confined(inputs, own, f"Input of {self.name}"))

@@ -49,12 +49,8 @@ def task_maker(name: str, action: Action, **options: Unpack[StepOptions]) -> Tas
         )
     if inspect.isclass(action):
         raise InputError(f"The step {name!r} was given a class. Pass {action.__name__}() instead.")
-    if not (isinstance(action, Agent | str) or callable(action)):
-        raise InputError(
-            f"The step {name!r} needs an agent, a tool or a function, not {action!r:.60}."
-        )
     owner = action if isinstance(action, Agent) else getattr(action, "__self__", None)
-    if "by" in options and (isinstance(owner, Agent) or not isinstance(options["by"], Agent)):
+    if "by" in options and isinstance(owner, Agent):
         raise InputError(f"The step {name!r}: `by` is an agent that a tool or function acts for.")
     if "arguments" in options and not isinstance(action, Tool | str):
         raise InputError(f"The step {name!r} is not a tool, so it takes no `arguments`.")

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self, Unpack, get_args
 
 from pydantic import BaseModel
 
-from eneros_llm.domain import InputError, suggest
+from eneros_llm.domain import InputError, checked, suggest
 from eneros_llm.orchestration.layout import Flow, Layout, Result
 from eneros_llm.orchestration.tasks import Action, StepOptions, TaskMaker, task_maker
 
@@ -19,6 +19,7 @@ class Condition:
     _accepted: Mapping[str, frozenset[Result]]
 
     @classmethod
+    @checked
     def on(cls, event: str, *others: str) -> "Condition":
         """True after any of the events: `STEP.success`, `STEP.failed` or `STEP.rejected`.
 
@@ -44,10 +45,11 @@ class _Then:
     """Lets `then` start a branch when called on the class, and extend one when called on it."""
 
     def __get__(self, branch: "Branch | None", owner: "type[Branch]") -> "Callable[..., Branch]":
-        return partial(self._extend, branch or owner())
+        return partial(self.then, branch or owner())
 
     @staticmethod
-    def _extend(
+    @checked
+    def then(
         branch: "Branch", name: str, action: Action, **options: Unpack[StepOptions]
     ) -> "Branch":
         branch._steps.append((name, task_maker(name, action, **options)))
@@ -75,17 +77,20 @@ class Workflow(Flow):
     branch that asks about it, or else ends the run.
     """
 
+    @checked
     def __init__(self, name: str | None = None, *, inputs: type[BaseModel] | None = None) -> None:
         super().__init__(name, inputs=inputs)
         self._blocks: list[_Block] = []
 
+    @checked
     def step(self, name: str, action: Action, **options: Unpack[StepOptions]) -> Self:
         self._add(name, task_maker(name, action, **options))
         self._blocks.append(_Block(None, [name]))
         return self
 
+    @checked
     def branch(self, condition: Condition, branch: Branch) -> Self:
-        if not (isinstance(condition, Condition) and isinstance(branch, Branch) and branch._steps):
+        if not branch._steps:
             raise InputError(
                 'Write a branch as .branch(Condition.on("a.failed"), Branch.then("b", b)).'
             )

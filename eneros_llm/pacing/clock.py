@@ -4,7 +4,7 @@ import math
 import time
 from datetime import UTC, datetime, timedelta
 
-from eneros_llm.domain import InputError
+from eneros_llm.domain import InputError, checked
 
 MAX_SPEED = 1e6
 
@@ -15,14 +15,13 @@ class Clock:
     At `math.inf` it stands still, and `Supervisor.run_for` jumps it from one timer to the next.
     """
 
+    @checked
     def __init__(self, start: datetime | None = None, speed: float = 1) -> None:
-        if not (isinstance(speed, int | float) and (0 < speed <= MAX_SPEED or speed == math.inf)):
+        if not (0 < speed <= MAX_SPEED or speed == math.inf):
             raise InputError(
                 f"A clock's speed is above 0 and at most {MAX_SPEED:,.0f}, or inf; "
                 f"not {speed!r:.40}."
             )
-        if not isinstance(start, datetime | None):
-            raise InputError(f"A clock starts at a datetime, not at {start!r:.40}.")
         start = start or datetime.now(UTC)
         self.start = start if start.tzinfo else start.replace(tzinfo=UTC)
         self.speed = speed

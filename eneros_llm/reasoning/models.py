@@ -14,7 +14,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.utils import count_tokens_approximately
 
 from eneros_llm.config import LlmSettings
-from eneros_llm.domain import EnerosError, InputError, ModelError
+from eneros_llm.domain import EnerosError, ModelError
 from eneros_llm.memory import is_local
 from eneros_llm.pacing import aside, excused, on_worker
 from eneros_llm.quotas import Meter
@@ -36,8 +36,6 @@ class ModelSource:
     def __init__(
         self, settings: LlmSettings, home: Path, given: BaseChatModel | None = None
     ) -> None:
-        if not isinstance(given, BaseChatModel | None):
-            raise InputError(f"A model is a LangChain BaseChatModel, not {given!r:.60}.")
         self.settings, self._model = settings, given
         name, folder = settings.model, home / Path(settings.model).expanduser()
         if (

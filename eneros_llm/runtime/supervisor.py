@@ -15,6 +15,7 @@ from eneros_llm.domain import (
     Replay,
     ReplayReport,
     UnreachableError,
+    checked,
     suggest,
 )
 from eneros_llm.ledger import ThreadBusyError
@@ -124,6 +125,7 @@ class Supervisor:
         """The latest, oldest first. The audit has them all."""
         return [*self._floor.alarms.latest]
 
+    @checked
     async def add(self, *agents: Agent) -> None:
         """Start all of them or, if one is refused, none. Returns once each has run `on_init`."""
         host, floor = self._host, self._floor
@@ -148,11 +150,12 @@ class Supervisor:
         refuse_inside_a_step()
         await self._floor.idle()
 
+    @checked
     async def run_for(self, seconds: float | timedelta) -> None:
         """Let that much site time pass."""
         clock = self._host.clock
         seconds = seconds.total_seconds() if isinstance(seconds, timedelta) else seconds
-        if not (isinstance(seconds, int | float) and 0 <= seconds < math.inf):
+        if not 0 <= seconds < math.inf:
             raise InputError(f"Give the time as seconds from 0 up, not as {seconds!r:.40}.")
         if clock.jumps:
             refuse_inside_a_step()

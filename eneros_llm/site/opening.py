@@ -99,8 +99,6 @@ def choose(
 def open_host(
     choice: Choice, tools: Toolbox, model: BaseChatModel | None, clock: Clock | None
 ) -> Host:
-    if not isinstance(clock, Clock | None):
-        raise InputError(f"A clock is a Clock, such as Clock(speed=60), not {clock!r:.60}.")
     user, source = _user(), ModelSource(choice.settings.llm, choice.home, model)
     place = choice.settings, choice.namespace, choice.folder
     with ExitStack() as undo:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
+from uuid import UUID
 
 from langchain_core.language_models import BaseChatModel
 
@@ -17,6 +18,7 @@ from eneros_llm.domain import (
     Run,
     Scenario,
     Tag,
+    checked,
     validated,
 )
 from eneros_llm.gate.judge import check_names
@@ -70,11 +72,12 @@ class Site:
         self.bus, self.shared = Bus(self._host.exchange), self._host.shared
 
     @classmethod
+    @checked
     def open(
         cls,
         config: PathLike | None = None,
         *,
-        grid: "GridSource | None" = None,
+        grid: GridSource | None = None,
         state: PathLike | None = None,
         model: BaseChatModel | None = None,
         tenant: str | None = None,
@@ -102,6 +105,7 @@ class Site:
 
     # Runs
 
+    @checked
     def run(
         self,
         workflow: str | Flow,
@@ -113,6 +117,7 @@ class Site:
         """`approve` answers each approval with yes. `progress` hears each event."""
         return self._desk.runner(workflow).start({} if input is None else input, approve, progress)
 
+    @checked
     def act(
         self,
         changes: Changes | Proposal,
@@ -130,18 +135,21 @@ class Site:
         }
         return self.run("act", command, approve=approve, progress=progress)
 
+    @checked
     def ask(
         self,
         request: str,
         *,
-        thread: str | None = None,
+        thread: str | int | UUID | None = None,
         allow_outage: bool = False,
         approve: bool = False,
         progress: Progress | None = None,
     ) -> Run:
         """Ask or command in English or Chinese. The same `thread` goes on with a conversation."""
-        return self._desk.runner("chat").say(request, thread, allow_outage, approve, progress)
+        name = None if thread is None else str(thread)
+        return self._desk.runner("chat").say(request, name, allow_outage, approve, progress)
 
+    @checked
     async def arun(
         self,
         workflow: str | Flow,
@@ -150,6 +158,7 @@ class Site:
     ) -> Run:
         return await off_loop(lambda: self.run(workflow, input, **options))
 
+    @checked
     async def aact(
         self,
         changes: Changes | Proposal,
@@ -159,11 +168,12 @@ class Site:
     ) -> Run:
         return await off_loop(lambda: self.act(changes, allow_outage=allow_outage, **options))
 
+    @checked
     async def aask(
         self,
         request: str,
         *,
-        thread: str | None = None,
+        thread: str | int | UUID | None = None,
         allow_outage: bool = False,
         **options: Unpack[RunOptions],
     ) -> Run:
@@ -171,6 +181,7 @@ class Site:
             lambda: self.ask(request, thread=thread, allow_outage=allow_outage, **options)
         )
 
+    @checked
     def graph(self, workflow: str | Flow, *, checkpoints: bool = True) -> Graph:
         """The compiled graph. LangGraph's server brings its own checkpoints, and refuses ours."""
         graph = self._desk.runner(workflow).graph
@@ -180,19 +191,23 @@ class Site:
         """The permits that wait for an answer, oldest first."""
         return self._host.pending()
 
+    @checked
     def approve(self, id: str, *, approve: bool = False, progress: Progress | None = None) -> Run:
         """Approve one permit and go on with its run. `approve` covers the run's later permits."""
         return self._desk.answer(id, yes=True, approve=approve, progress=progress)
 
+    @checked
     def decline(self, id: str, *, progress: Progress | None = None) -> Run:
         return self._desk.answer(id, yes=False, approve=False, progress=progress)
 
+    @checked
     def resume(self, *, approve: bool = False, progress: Progress | None = None) -> list[Run]:
         """Take each unfinished run as far as it can go."""
         return self._desk.resume(approve=approve, progress=progress)
 
     # Supervision
 
+    @checked
     def supervise(
         self,
         agents: Agent | Iterable[Agent] | None = None,
@@ -206,6 +221,7 @@ class Site:
         team = team if isinstance(team, Iterable) else [team]
         return Supervisor(self._host, self._desk, team, approve, progress, replay)
 
+    @checked
     def agent_per(self, kind: Literal["feeder", "bus"], agent: Agent | type[Agent]) -> list[Agent]:
         """One for each feeder or bus, with its name, position and jurisdiction set to match."""
         return one_per(kind, agent, self._host)
@@ -215,6 +231,7 @@ class Site:
     def snapshot(self) -> Snapshot:
         return self._host.gateway.snapshot()
 
+    @checked
     def call(self, name: str, /, **arguments: Any) -> Any:
         """A tool's result. Nothing changes: a planner's proposal is returned, not sent."""
         return self._context().call(name, **arguments)
@@ -226,6 +243,7 @@ class Site:
         """A copy of the grid now, as a pandapowerNet."""
         return self.snapshot().export()
 
+    @checked
     def audit(self, *, run: str | None = None, last: int | None = None) -> list[AuditEntry]:
         with self._host.ledger.transaction(write=False) as tx:
             return tx.entries(run, last)
@@ -239,15 +257,18 @@ class Site:
     def tags(self) -> list[Tag]:
         return list(self.snapshot().status.tags)
 
-    def tag(self, element: str, reason: str) -> None:
+    @checked
+    def tag(self, element: Ref | str, reason: str) -> None:
         """A tagged device does not move, and a tagged line's or bus's zone is not energised."""
         tag = {"element": element, "reason": reason, "by": self._host.operator()}
         self._host.gateway.tag(validated(Tag, tag, "Tag"))
 
-    def untag(self, *elements: str) -> None:
+    @checked
+    def untag(self, *elements: Ref | str) -> None:
         self._host.gateway.untag(_refs(elements), self._host.operator())
 
-    def fault(self, element: str, *, stuck: Iterable[str] = ()) -> list[Ref]:
+    @checked
+    def fault(self, element: Ref | str, *, stuck: Iterable[Ref | str] = ()) -> list[Ref]:
         """Let a fault befall the simulated plant, and return the breakers that trip."""
         refuse_inside_a_step()
         scenario = validated(Scenario, {"fault": element, "stuck": stuck}, "The fault")
@@ -255,7 +276,8 @@ class Site:
         self._host.gateway.suffer(scenario, None, self._host.operator(), trips.append)
         return [change.ref for trip in trips for change in trip.changes]
 
-    def repair(self, *elements: str) -> None:
+    @checked
+    def repair(self, *elements: Ref | str) -> None:
         """Report faults cleared or stuck switches freed. Nothing is switched."""
         self._host.gateway.repair(_refs(elements), self._host.operator())
 
@@ -270,5 +292,5 @@ class Site:
         return ToolContext(self._host.services)._at(self.snapshot())
 
 
-def _refs(elements: Iterable[str]) -> list[Ref]:
+def _refs(elements: Iterable[Ref | str]) -> list[Ref]:
     return list(dict.fromkeys(map(Ref.parse, elements)))

@@ -13,7 +13,7 @@ from eneros_llm.agents import (
     TradingAgent,
     proposer_of,
 )
-from eneros_llm.domain import InputError
+from eneros_llm.domain import InputError, checked
 from eneros_llm.tools import Toolbox
 from eneros_llm.workflows import Chat
 
@@ -34,10 +34,9 @@ class Team:
         for agent in own:
             self.add(agent)
 
+    @checked
     def add(self, agent: Agent) -> None:
         """With a `role` it also joins chat, where its `tools` may be the site's or its own."""
-        if not isinstance(agent, Agent):
-            raise InputError(f"{agent!r:.60} cannot join the site's agents. That takes an Agent.")
         if (name := proposer_of(agent).name) in [each.name for each in self._agents]:
             raise InputError(f"Two agents are called {name!r}. Rename one.")
         self._built = self._build([*self._agents, agent])

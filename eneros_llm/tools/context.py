@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from eneros_llm.config import Settings
-from eneros_llm.domain import AuditEntry, Changes, Pending, Proposal, Proposer
+from eneros_llm.domain import AuditEntry, Changes, Pending, Proposal, Proposer, checked
 from eneros_llm.gate.judge import check_names
 from eneros_llm.grid import Snapshot, lazy, require_effect
 from eneros_llm.memory import AgentMemory, Memory
@@ -76,6 +76,7 @@ class ToolContext:
         """The latest entries on what was asked and done, oldest first."""
         return waited_aside(self._services.audit)
 
+    @checked
     def simulate(self, changes: Changes | Proposal) -> FlowReport:
         """What `load_flow` would say after the changes. No rule is applied.
 
@@ -86,9 +87,11 @@ class ToolContext:
         require_effect(self.snapshot, proposal.changes)
         return flow_report(self.snapshot.apply(proposal.changes))
 
+    @checked
     def call(self, name: str, /, **arguments: Any) -> Any:
         return self.tools[name](self, **arguments)
 
+    @checked
     async def acall(self, name: str, /, **arguments: Any) -> Any:
         """`call` as a coroutine, so that several can be awaited together."""
         return await on_worker(partial(self.call, name, **arguments))

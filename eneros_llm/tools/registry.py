@@ -18,6 +18,7 @@ from eneros_llm.domain import (
     ToolError,
     Value,
     cause_of,
+    checked,
     suggest,
     validated,
 )
@@ -114,6 +115,7 @@ class Tool:
 def tool(function: Callable[..., BaseModel], /) -> Tool: ...
 @overload
 def tool(*, examples: Iterable[str]) -> Callable[[Callable[..., BaseModel]], Tool]: ...
+@checked
 def tool(
     function: Callable[..., BaseModel] | None = None, /, *, examples: Iterable[str] = ()
 ) -> Any:
@@ -156,6 +158,7 @@ class Toolbox:
         for each in tools:
             self.add(each)
 
+    @checked
     def add(self, new: Tool) -> None:
         if not isinstance(new, Tool):
             raise InputError(f"{new!r:.60} is not a tool. Decorate the function with @tool.")

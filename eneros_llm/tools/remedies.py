@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from pydantic import StrictBool
+
 from eneros_llm.domain import Change, Proposal, Ref, Violation, listed
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning.costs import cost_per_hour
@@ -46,7 +48,7 @@ def levers_of(ctx: ToolContext) -> Levers:
 
 
 @tool
-def relieve_violations(ctx: ToolContext, allow_shedding: bool = False) -> ReliefPlan:
+def relieve_violations(ctx: ToolContext, allow_shedding: StrictBool = False) -> ReliefPlan:
     """Plan the least costly relief of overloads and voltage violations.
 
     It moves generation, voltage setpoints, reactive power, taps and shunts, then storage, and then

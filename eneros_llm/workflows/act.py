@@ -1,6 +1,6 @@
 """An operator's command, on the same road as any agent's proposal."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, StrictBool
 
 from eneros_llm.agents import Agent, AgentContext, Outcome
 from eneros_llm.domain import Change, Tag
@@ -9,7 +9,7 @@ from eneros_llm.orchestration import Workflow
 
 class Command(BaseModel):
     changes: list[Change]
-    allow_outage: bool = False
+    allow_outage: StrictBool = False
     tags: list[Tag] = []
 
 

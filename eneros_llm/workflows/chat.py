@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping
 
-from pydantic import BaseModel
+from pydantic import BaseModel, StrictBool
 
 from eneros_llm.agents import Agent, ReasoningAgent, Triage, proposer_of
 from eneros_llm.orchestration import Flow, Layout, Result, task_maker
@@ -16,7 +16,7 @@ _TAKES_THE_REST = "coordination"
 
 
 class Declaration(BaseModel):
-    allow_outage: bool = False
+    allow_outage: StrictBool = False
 
 
 class Chat(Flow):

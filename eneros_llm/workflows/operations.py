@@ -1,6 +1,6 @@
 """One cycle of running the grid: forecast, dispatch, optimise, and then look around."""
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StrictBool
 
 from eneros_llm.agents import (
     Agent,
@@ -19,7 +19,9 @@ Stages = list[list[Agent]]
 
 
 class Leave(BaseModel):
-    allow_shedding: bool = Field(False, description="Ask to shed load if nothing else will do")
+    allow_shedding: StrictBool = Field(
+        False, description="Ask to shed load if nothing else will do"
+    )
 
 
 def operations(settings: Settings) -> Flow:

@@ -228,7 +228,7 @@ def test_a_model_that_misbehaves_fails_the_turn_and_not_the_thread(open_site, re
     assert site.ask("open switch 12", thread="a").pending
 
 
-@pytest.mark.parametrize("request_", ["", "   ", "why " * 600, None])
+@pytest.mark.parametrize("request_", ["", "   ", "why " * 600])
 def test_an_empty_or_overlong_request_is_refused(open_site, request_):
     with pytest.raises(EnerosError, match="The request is"):
         open_site(ring(), model=says("x")).ask(request_)

@@ -113,7 +113,7 @@ async def test_a_watch_sees_each_change_by_agents_graphs_and_other_processes(ope
     ("method", "arguments", "message"),
     [
         ("insert", ("", 1), "A key is a text"),
-        ("get", (7,), "A key is a text"),
+        ("get", (7,), "takes a text"),
         ("insert", ("k", object()), "not plain data"),
         ("insert", ("k", "x" * 70_000), "at most 65,536 bytes"),
         ("increment", ("n", float("nan")), "An increment is a number"),
@@ -122,7 +122,7 @@ async def test_a_watch_sees_each_change_by_agents_graphs_and_other_processes(ope
         ("merge", (b"{}",), "not what a shared state exported"),
         ("merge", (b'{"format":1,"inserts":{"k":[1,"AAAA"]}}',), "not what a shared state"),
         ("merge", (b'{"format":2,"more":1}',), "has format 2"),
-        ("merge", ("text",), "the bytes that `export` gave"),
+        ("merge", ("text",), "takes bytes"),
     ],
 )
 def test_bad_input_is_refused_and_nothing_is_lost(method, arguments, message):

@@ -323,10 +323,10 @@ class Deaf(Agent):
     [
         ([Does("a"), Does("a")], "Two agents are called 'a'"),
         ([Agent], r"Pass Agent\(\) instead"),
-        (["a"], "Only an Agent"),
+        (["a"], "not a list with 'a'"),
         ([Deaf()], "`subscribes` of deaf takes subclasses of Message"),
         ([Does("a", interval=0)], "interval"),
-        ([Does("a", priority="high")], "priority"),
+        ([type("Proud", (Agent,), {"priority": "high"})()], "priority"),
         ([Does("a", position="bus:99")], "The agent 'a': The grid has no bus:99"),
         ([Does("a", jurisdiction=["the north"])], "names no part of the grid"),
     ],
