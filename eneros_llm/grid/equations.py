@@ -125,7 +125,7 @@ class Equations:
         spans = [blocks[table, field] for table in ("ext_grid", "gen")]
         rows = np.concatenate([np.arange(span.start, span.stop) for span in spans])
         running = np.flatnonzero(circuit.running[: len(rows)])
-        offset, share = circuit.q_offset, circuit.q_share
+        offset, share = circuit.regulation.sharing
         if field == "p_mw":
             offset, share = self._case.scheduled, circuit.p_share
         node = circuit.machine_node

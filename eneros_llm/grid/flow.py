@@ -1,7 +1,6 @@
 """A solved grid, and plain pandapower's way to one."""
 
-import copy
-import threading
+import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,16 +10,19 @@ from typing import Any
 import numpy as np
 import pandapower as pp
 import pandas as pd
+from pandapower.auxiliary import _init_runpp_options
 from pandapower.results import reset_results
 from pandapower.toolbox import compute_switch_flows
 
 from eneros_llm.domain import Ref, checked
-from eneros_llm.grid.limits import Limits
+from eneros_llm.grid.lazy import lazy
+from eneros_llm.grid.limits import PAST_Q_LIMIT_MVAR, Limits
 from eneros_llm.grid.numbering import compacted, take_results
 from eneros_llm.grid.quiet import quietly
 from eneros_llm.grid.ratings import restate_loading
 from eneros_llm.grid.tables import ELEMENTS, SWITCHED, TERMINALS, Floats, numbers
 from eneros_llm.grid.tap_models import with_true_taps
+from eneros_llm.grid.zip_loads import solve_by_own_shares
 
 Values = Mapping[tuple[Ref, str], float]
 """The cells that differ from the grid's file."""
@@ -37,6 +39,8 @@ class Flow:
     losses_mw: float = 0.0
     tables: Callable[[], Mapping[str, pd.DataFrame]] = field(default=dict, repr=False)
     """The kernel leaves pandapower's result tables to pandapower, until one is asked for."""
+    passes_q_limits: bool = field(default=False, repr=False)
+    """Of a flow that pandapower solved, whether holding the reactive limits would change it."""
 
     @property
     def converged(self) -> bool:
@@ -55,15 +59,18 @@ def write(table: pd.DataFrame, index: int, column: str, value: float) -> None:
 
 
 def run_power_flow(net: pp.pandapowerNet, q_limits: bool = False) -> str | None:
-    """Plain `runpp`, deaf to the file's own solver options. Returns why it failed, if it did."""
-    options, net.user_pf_options = net.get("user_pf_options", {}), {}
+    """Plain `runpp`, deaf to the file's own solver options. Returns why it failed, if it did.
+
+    Only the results of `net` are replaced. Its other tables are just read.
+    """
     try:
         with quietly():
-            _runpp(twin := compacted(with_true_taps(net)), q_limits)
+            twin = compacted(with_true_taps(net))
+            solved = solve_by_own_shares(twin, partial(_runpp, q_limits=q_limits))
             if net.switch.in_ka[net.switch.et == "b"].notna().any():
                 with suppress(ValueError):  # switches in a ring share current in no defined way
-                    compute_switch_flows(twin)
-            take_results(net, twin)
+                    compute_switch_flows(solved)
+            take_results(net, solved)
             restate_loading(net)
     except pp.LoadflowNotConverged:
         failure = DIVERGES
@@ -71,22 +78,32 @@ def run_power_flow(net: pp.pandapowerNet, q_limits: bool = False) -> str | None:
         failure = f"the power flow cannot be solved ({error!s:.200})"
     else:
         return None
-    finally:
-        net.user_pf_options = options
+    net["converged"] = False
     reset_results(net)
     return failure
 
 
-def _runpp(net: pp.pandapowerNet, q_limits: bool) -> None:
-    """From pandapower's own start or, as MATPOWER does, from the voltages in the file."""
-    solve = partial(pp.runpp, net, numba=False, lightsim2grid=False, enforce_q_lims=q_limits)
+def _runpp(net: pp.pandapowerNet, q_limits: bool) -> pp.pandapowerNet:
+    """A copy, solved from pandapower's own start or, as MATPOWER does, from the file's voltages."""
+    solve = partial(pp.runpp, numba=False, lightsim2grid=False, enforce_q_lims=q_limits)
     try:
-        solve()
+        solve(solved := _scratch(net))
     except pp.LoadflowNotConverged:
         vm_pu, va_degree = numbers(net.bus, "filed_vm_pu"), numbers(net.bus, "filed_va_degree")
         if not (vm_pu > 0).all() or not np.ptp(va_degree) > 0:
             raise
-        solve(init_vm_pu=vm_pu, init_va_degree=va_degree)
+        solve(solved := _scratch(net), init_vm_pu=vm_pu, init_va_degree=va_degree)
+    return solved
+
+
+def _scratch(net: pp.pandapowerNet) -> pp.pandapowerNet:
+    """A copy for one solve. pandapower adds rows to its tables, and leaves them if it raises."""
+    tables = {
+        name: table.copy()
+        for name, table in net.items()
+        if isinstance(table, pd.DataFrame) and not name.startswith(("res_", "_empty_res_"))
+    }
+    return pp.pandapowerNet({**net, **tables, "user_pf_options": {}})
 
 
 def _angles(net: pp.pandapowerNet, name: str) -> pd.Series:
@@ -98,30 +115,61 @@ def _angles(net: pp.pandapowerNet, name: str) -> pd.Series:
     return pd.Series((near - far + 180) % 360 - 180, table.index).where(through)
 
 
+def _losses_mw(net: pp.pandapowerNet) -> float:
+    """In the branches and the DC lines. A DC line with a dead end carries nothing to lose."""
+    losses = sum(
+        net[f"res_{name}"].pl_mw.sum() for name in (*TERMINALS, "line_dc") if len(net[name])
+    )
+    return float(losses + numbers(net.res_dcline, "pl_mw", 0) @ _live_ends(net).all(axis=0))
+
+
+def _live_ends(net: pp.pandapowerNet) -> np.ndarray:
+    """Of the DC lines in service: a row for their from ends, and one for their to ends."""
+    ends = [net.res_bus.vm_pu.loc[net.dcline[end]].notna() for end in ("from_bus", "to_bus")]
+    return np.array(ends, bool) & net.dcline.in_service.to_numpy(bool)
+
+
+def _passes_q_limits(net: pp.pandapowerNet) -> bool:
+    """Whether a running unit of a solved grid, other than a slack, is past a reactive limit."""
+
+    def running(table: pd.DataFrame) -> np.ndarray:
+        live = net.res_bus.vm_pu.loc[table.bus].notna().to_numpy()
+        return np.asarray(live & (numbers(table, "in_service") > numbers(table, "slack", 0)))
+
+    units = [
+        (net.gen, "q_mvar", numbers(net.res_gen, "q_mvar"), running(net.gen)),
+        (net.sgen, "q_mvar", numbers(net.sgen, "q_mvar"), running(net.sgen)),
+        *(
+            (net.dcline, column, -numbers(net.res_dcline, column), live)
+            for column, live in zip(("q_from_mvar", "q_to_mvar"), _live_ends(net), strict=True)
+        ),
+    ]
+    return any(
+        (sign * (q_mvar - numbers(table, f"{side}_{column}"))[on] > PAST_Q_LIMIT_MVAR).any()
+        for table, column, q_mvar, on in units
+        for sign, side in ((-1, "min"), (1, "max"))
+    )
+
+
 class Solver:
-    """Keeps one working copy of the network, since copying costs a third of a solve."""
+    """Solves states of one grid with plain pandapower. It keeps nothing from one to the next."""
 
     def __init__(self, net: pp.pandapowerNet, limits: Limits) -> None:
         self._base, self._limits = net, limits
-        self._net = copy.deepcopy(pp.pandapowerNet({**net, "profiles": {}}))
-        self._lock = threading.Lock()
 
-    @property
+    @lazy
     def options(self) -> dict[str, Any]:
-        """What `runpp` made of its defaults on the latest solve."""
-        with self._lock:
-            return dict(self._net.get("_options", {}))
+        """What `runpp` makes of its defaults on this grid."""
+        net, asked = _scratch(self._base), inspect.signature(pp.runpp).parameters
+        defaults = {name: asked[name].default for name in asked.keys() - {"net", "kwargs"}}
+        _init_runpp_options(net, **defaults, numba=False, lightsim2grid=False)
+        return dict(net["_options"])
 
     def solve(self, values: Values, q_limits: bool = False) -> Flow:
-        with self._lock:
-            net = self._net
-            try:
-                for (ref, column), value in values.items():
-                    write(net[ref.element], ref.index, column, value)
-                return self._solve(net, q_limits)
-            finally:
-                for table, column in {(ref.element, column) for ref, column in values}:
-                    net[table][column] = self._base[table][column].copy()
+        changed = {name: self._base[name].copy() for name in {ref.element for ref, _ in values}}
+        for (ref, column), value in values.items():
+            write(changed[ref.element], ref.index, column, value)
+        return self._solve(pp.pandapowerNet({**self._base, **changed}), q_limits)
 
     def _solve(self, net: pp.pandapowerNet, q_limits: bool) -> Flow:
         readings = np.full(len(self._limits.rows), np.nan)
@@ -129,7 +177,7 @@ class Solver:
             return Flow(readings)  # a blackout has nothing to solve
         if failure := run_power_flow(net, q_limits):
             return Flow(readings, failure)
-        tables = {name: net[f"res_{name}"].copy() for name in ELEMENTS if len(net[name])}
+        tables = {name: net[f"res_{name}"] for name in ELEMENTS if len(net[name])}
         for (table, column), rows in self._limits.blocks.items():
             if column == "angle_degree":
                 limited = [ref.index for ref, _ in self._limits.rows[rows]]
@@ -139,5 +187,5 @@ class Solver:
                 usable = np.isfinite(solved) & numbers(net[table], "in_service", 1).astype(bool)
                 readings[rows] = np.where(usable, solved, np.nan)
         readings.flags.writeable = False
-        losses = sum(tables[name].pl_mw.sum() for name in TERMINALS if name in tables)
-        return Flow(readings, None, float(losses), lambda: tables)
+        passes = not q_limits and _passes_q_limits(net)
+        return Flow(readings, None, _losses_mw(net), lambda: tables, passes)

@@ -16,6 +16,8 @@ UNSET_BAND_PU = (0.0, 2.0)
 DEFAULT_LOADING_PERCENT = 100.0
 PLACEHOLDER_MVA = 9899.0
 """MATPOWER's cases write 9900 MVA, or more, for a branch that has no rating."""
+PAST_Q_LIMIT_MVAR = 1e-6
+"""How far a unit must pass a reactive limit to be held at it. Less is the solver's residue."""
 ANGLED = ("line", "trafo")
 """The branches that may have limits on the angle of their first end less that of their second."""
 _WHOLE_TURN_DEGREE = 360

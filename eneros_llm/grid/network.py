@@ -150,18 +150,21 @@ class Network:
         run_power_flow(net)
         return net
 
-    def solve_plainly(self, values: Values, topology: Topology) -> Flow:
+    def solve_plainly(self, values: Values, topology: Topology, *, q_limits: bool = False) -> Flow:
         """pandapower's flow, remembered by what is live: dead switching changes no equation."""
         live = topology.live
-        key = frozenset(
-            (cell, value)
-            for cell, value in values.items()
-            if cell[1] != "closed"
-            or any(k.a in live or k.b in live for k in self.wiring.through(cell[0]))
+        key = (
+            q_limits,
+            frozenset(
+                (cell, value)
+                for cell, value in values.items()
+                if cell[1] != "closed"
+                or any(k.a in live or k.b in live for k in self.wiring.through(cell[0]))
+            ),
         )
         with self._lock:
             flow = self._flows.pop(key, None)
-        flow = flow or self.solver.solve(values)
+        flow = flow or self.solver.solve(values, q_limits)
         with self._lock:
             self._flows[key] = flow
             if len(self._flows) > min(8 + _REMEMBERED_READINGS // len(flow.readings), _MOST_FLOWS):

@@ -28,8 +28,8 @@ def compacted(net: pp.pandapowerNet) -> pp.pandapowerNet:
 
 
 def take_results(net: pp.pandapowerNet, twin: pp.pandapowerNet) -> None:
-    """Give `net` the solution of its compacted twin, under its own ids."""
-    for name, table in twin.items() if twin is not net else ():
+    """Give `net` the solution of a twin, which may be compacted, under its own ids."""
+    for name, table in twin.items():
         if name.startswith("res_") and isinstance(table, pd.DataFrame):
             owner = net.get(name.removeprefix("res_"), ())
             net[name] = table.set_axis(owner.index) if len(owner) == len(table) > 0 else table

@@ -132,19 +132,36 @@ class Snapshot:
     def flow(self) -> Flow:
         return off_the_loop(self._solve, brief=True)
 
+    @lazy
+    def held(self) -> Flow:
+        """The flow with each unit's reactive limits held, as `runpp(enforce_q_lims=True)` holds
+        them. It is `flow` itself if no unit would pass its limit, or if `flow` has no solution."""
+        flow = self.flow
+        return off_the_loop(self._solve_held, brief=True) if flow.converged else flow
+
     def _solve(self) -> Flow:
         give_way()
-        plainly = partial(self.network.solve_plainly, self.values, self.topology)
-        if self.plain or not self.case:
-            return plainly()
-        try:
-            solution = self.case.solution()
-        except UnmodelledError:
-            return plainly()
-        if not solution:
+        if not self.plain and self.case:
+            with suppress(UnmodelledError):
+                return self._flow_of(self.case)
+        return self.network.solve_plainly(self.values, self.topology)
+
+    def _solve_held(self) -> Flow:
+        if not self.plain and self.case:
+            with suppress(UnmodelledError):
+                held = self.case.held()
+                return self.flow if held is self.case else self._flow_of(held, q_limits=True)
+        if not self.flow.passes_q_limits:
+            return self.flow
+        give_way()
+        return self.network.solve_plainly(self.values, self.topology, q_limits=True)
+
+    def _flow_of(self, case: Case, *, q_limits: bool = False) -> Flow:
+        if not (solution := case.solution()):
             return Flow(np.full(len(self.network.limits.rows), np.nan), DIVERGES)
         readings, losses_mw = solution
         readings.flags.writeable = False
+        plainly = partial(self.network.solve_plainly, self.values, self.topology, q_limits=q_limits)
         return Flow(readings, None, losses_mw, lambda: plainly().tables())
 
     def simulating(self) -> "Snapshot":

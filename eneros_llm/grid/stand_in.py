@@ -11,11 +11,11 @@ import numpy as np
 import pandapower as pp
 
 from eneros_llm.grid.kernel import Case, Model, UnmodelledError
-from eneros_llm.grid.kernel.model import CONTROLLED, VOLTAGE_DEPENDENCE
+from eneros_llm.grid.kernel.model import CONTROLLED
 from eneros_llm.grid.network import Network
 from eneros_llm.grid.quiet import quietly
 from eneros_llm.grid.snapshot import Snapshot
-from eneros_llm.grid.tables import Floats
+from eneros_llm.grid.tables import VOLTAGE_DEPENDENCE, Floats
 
 
 def case_of(grid: Snapshot) -> Case:

@@ -31,6 +31,7 @@ ELEMENTS = ("bus", "switch", *TERMINALS, *AT_A_BUS, "dcline")
 FAULTABLE = ("line", "trafo", "trafo3w", "impedance", "bus")
 CHANGERS = ("tap", "tap2")
 """How the columns of a transformer's first and second tap changer start."""
+VOLTAGE_DEPENDENCE = [f"const_{kind}_{power}_percent" for kind in "zi" for power in "pq"]
 
 LARGEST_ID = 2**53
 """Beyond it, a float or a browser cannot tell ids apart."""

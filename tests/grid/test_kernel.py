@@ -78,6 +78,8 @@ def disagreements(grid, net, changes):
         found += [(table, column, *each) for each in zip(ours[~same], theirs[~same], strict=True)]
     branches = ("line", "trafo", "trafo3w", "impedance", "tcsc")
     losses_mw = sum(solved[f"res_{table}"].pl_mw.sum() for table in branches)
+    losses_mw += solved.res_line_dc.pl_mw.sum()
+    losses_mw += solved.res_dcline.query("vm_from_pu > 0 and vm_to_pu > 0").pl_mw.sum()
     return found + ["losses"] * (after.flow.losses_mw != pytest.approx(losses_mw, abs=1e-4))
 
 

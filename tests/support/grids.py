@@ -194,14 +194,14 @@ def _unshifted_zoo():
 
 
 def with_facts():
-    """`zoo` with the controlled AC devices and a voltage-dependent load."""
+    """`zoo` with the controlled AC devices and a voltage-dependent load, alone on its bus."""
     net = _unshifted_zoo()
     pp.create_svc(
         net, 24, x_l_ohm=1, x_cvar_ohm=-10, set_vm_pu=1, thyristor_firing_angle_degree=145
     )
     pp.create_ssc(net, 21, r_ohm=0, x_ohm=5, set_vm_pu=1.01)
     pp.create_tcsc(net, 11, 15, 10, -100, 5, 160, controllable=False)
-    net.load.loc[0, ["const_z_p_percent", "const_i_q_percent"]] = 30, 20
+    net.load.loc[3, ["const_z_p_percent", "const_i_q_percent"]] = 30, 20
     return net
 
 

@@ -12,6 +12,7 @@ from eneros_llm.grid.kernel.arrays import Cells, Complexes, Flags, UnmodelledErr
 from eneros_llm.grid.kernel.circuit import STRUCTURAL, Circuit
 from eneros_llm.grid.kernel.jacobian import Jacobian, LastingJacobian
 from eneros_llm.grid.kernel.model import Model
+from eneros_llm.grid.kernel.regulation import Regulation
 from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.tables import Floats
 
@@ -66,7 +67,7 @@ class Case:
         circuit, layout, model = self.circuit, self.circuit.layout, self.circuit.model
         given = np.bincount(circuit.machine_node, self.scheduled, layout.size)
         taken: Complexes = summed(layout.node, model.devices.demand(self.cells), layout.size)
-        return (given - taken) / model.base_mva
+        return (given + 1j * circuit.regulation.injected_mvar - taken) / model.base_mva
 
     @lazy
     def voltage(self) -> Complexes | None:
@@ -76,7 +77,7 @@ class Case:
         start[circuit.layout.node] = self.guess
         start[~circuit.live] = 1
         if not np.isnan(start.sum()):
-            start, found = self._held(start), None
+            start, found = self._pinned(start), None
             if self.parent and len(start) >= CHORD_NODES and (nearby := self.parent._jacobian):
                 found = newton.on_chord(nearby, circuit, start, self.power)
             if found is None:
@@ -85,17 +86,42 @@ class Case:
                 return found
         return solve(circuit, self._cold_start(), self.power)
 
+    def clipped(self) -> "Case":
+        """The case with each static generator's reactive setpoint inside its limits."""
+        circuit, cells, devices = self.circuit, self.cells, self.circuit.model.devices
+        moved = (q := devices.clipped(cells["q"])) != cells["q"]
+        if moved.any():
+            moved &= (cells["unit_on"] > 0) & circuit.live[circuit.layout.node[devices.unit_bus]]
+        return Case(circuit, cells | {"q": q}, self._latest, self) if moved.any() else self
+
+    def held(self) -> "Case":
+        """The case with reactive limits held, which is this one if no unit would pass its limit.
+
+        As in `runpp`, all that pass a limit are held at it together and for good, and the case is
+        solved again until no more do.
+        """
+        case = self.clipped()
+        while case.voltage is not None:
+            regulation = case.circuit.regulation
+            q_mvar = regulation.outputs(case._surplus.imag * case.circuit.model.base_mva)
+            if not (passing := regulation.passing(q_mvar)).any():
+                break
+            circuit = case.circuit.regulated(regulation.holding(passing, q_mvar))
+            case = Case(circuit, case.cells, case._latest)
+        return case
+
     def solution(self) -> tuple[Floats, float] | None:
         """The readings and the losses in MW."""
         if self.voltage is None:
             return None
         circuit, voltage = self.circuit, self.voltage * self.circuit.live
         current = self.currents(voltage)
-        surplus = voltage * (circuit.matrix @ voltage).conj() - self.power
         inflow = voltage[circuit.layout.near.ravel()] * circuit.model.gauges.counts_loss
         # Not `vdot`: on a large grid, waking BLAS's threads takes longer than the sum.
         losses_mw = float((inflow * current.conj()).real.sum()) * circuit.model.base_mva
-        readings = self.readings(voltage, current, surplus)
+        if (ends := circuit.model.devices.converters.reshape(2, -1)).size:
+            losses_mw -= float(self.scheduled[ends].sum(axis=0) @ circuit.running[ends].all(axis=0))
+        readings = self.readings(voltage, current, self._surplus)
         # In a blackout nothing is solved, so no machine has even an output of zero.
         return readings if len(circuit.reference) else readings * np.nan, losses_mw
 
@@ -113,11 +139,13 @@ class Case:
         surplus: Complexes,
         scheduled: Any = None,
         carrying: Flags | None = None,
+        regulation: Regulation | None = None,
     ) -> Floats:
         """As `Limits.rows` orders them. Dead nodes have a voltage of 0.
 
         `surplus` is what each node injects beyond its schedule, which its machines supply.
-        `carrying` marks the live branches, where outages have left fewer than the circuit has.
+        `carrying` marks the live branches, where outages have left fewer than the circuit has,
+        and `regulation` stands in for the circuit's own.
         """
         circuit, model = self.circuit, self.circuit.model
         magnitude = np.abs(voltage)
@@ -131,7 +159,7 @@ class Case:
         live = (magnitude.take(circuit.machine_node, axis=-1) > 0) + circuit.machine_blank
         scheduled = self.scheduled if scheduled is None else scheduled
         p = (scheduled + circuit.p_share * extra.real) * live
-        q = (circuit.q_offset + circuit.q_share * extra.imag) * live
+        q = (regulation or circuit.regulation).outputs(surplus.imag * model.base_mva) * live
         infeeds, gens = model.gauges.outputs
         outputs = p[..., infeeds:gens], q[..., infeeds:gens], p[..., :infeeds], q[..., :infeeds]
         return np.concatenate([vm, loading, *outputs, *self._angles(voltage, carrying)], axis=-1)
@@ -148,6 +176,13 @@ class Case:
         return [np.where(through, np.angle(near * far.conj(), deg=True), np.nan)]
 
     @lazy
+    def _surplus(self) -> Complexes:
+        """What each node of the solved case injects beyond its schedule."""
+        voltage = self.voltage * self.circuit.live  # type: ignore[operator]
+        surplus: Complexes = voltage * (self.circuit.matrix @ voltage).conj() - self.power
+        return surplus
+
+    @lazy
     def _jacobian(self) -> Jacobian | None:
         return None if self.voltage is None else LastingJacobian(self.circuit, self.voltage)
 
@@ -159,10 +194,10 @@ class Case:
         node = self.circuit.layout.node
         return np.where(self.circuit.live[node], self.voltage[node], self.guess)
 
-    def _held(self, voltage: Complexes) -> Complexes:
+    def _pinned(self, voltage: Complexes) -> Complexes:
         """The voltages, with the machines' magnitudes and the infeeds' angles put in place."""
-        circuit = self.circuit
-        nodes, vm = circuit.machine_node[circuit.running], self.cells["vm"][circuit.running]
+        circuit, regulating = self.circuit, self.circuit.regulation.regulating
+        nodes, vm = circuit.machine_node[regulating], self.cells["vm"][regulating]
         held = np.empty(len(voltage))
         held[nodes] = vm
         if not ((vm > 0) & (held[nodes] == vm)).all():
@@ -176,6 +211,6 @@ class Case:
         circuit = self.circuit
         setpoints = self.cells["vm"][circuit.running]
         mean = setpoints.mean() if len(setpoints) else 1
-        flat = self._held(np.full(circuit.layout.size, mean, complex))
+        flat = self._pinned(np.full(circuit.layout.size, mean, complex))
         angles = newton.dc_angles(circuit, np.angle(flat), self.power.real)
         return np.where(circuit.live, np.abs(flat) * np.exp(1j * angles), 1)

@@ -1,9 +1,12 @@
 """The equations' structure for one state of the switches, taps and shunts."""
 
+import copy
+
 import numpy as np
 
 from eneros_llm.grid.kernel.arrays import Cells, Complexes, Flags, Ints, UnmodelledError
 from eneros_llm.grid.kernel.model import Model
+from eneros_llm.grid.kernel.regulation import Regulation
 from eneros_llm.grid.tables import Floats
 
 STRUCTURAL = frozenset(
@@ -39,19 +42,31 @@ class Circuit:
         self.fed = self._nodes_with(switched_on & devices.is_slack)
         self.live = layout.reached(self.through, self.fed)
         self.running: Flags = switched_on & self.live[self.machine_node]
-        held = self._nodes_with(self.running)
         # Dead nodes are held like infeeds, to stay in the matrix and out of the equations.
         self.ref = np.flatnonzero(self.fed | ~self.live).astype(np.int32)
-        self.pv = np.flatnonzero(held & ~self.fed).astype(np.int32)
-        self.pq = np.flatnonzero(self.live & ~held).astype(np.int32)
-        self.free: Flags = np.empty(2 * layout.size, bool)
-        """For each node in turn, whether its angle and its magnitude are unknown."""
-        self.free[::2], self.free[1::2] = self.live & ~self.fed, self.live & ~held
+        none = np.zeros(len(self.running))
+        self._regulate(
+            Regulation(devices, self.machine_node, self.fed, devices.is_slack, self.running, none)
+        )
         self.reference = self._reference()
-        self._share_outputs()
+        self._share_slack()
         self.machine_blank = np.where(cells["machine_on"] > 0, 0, np.nan)
         self._attached = attached
         self._calibrate(cells, circuits, self.live_branches(self.live))
+
+    def regulated(self, regulation: Regulation) -> "Circuit":
+        """The same circuit, with other machines holding its voltages."""
+        twin = copy.copy(self)
+        twin._regulate(regulation)
+        return twin
+
+    def _regulate(self, regulation: Regulation) -> None:
+        self.regulation, held = regulation, regulation.holds
+        self.pv = np.flatnonzero(held & ~self.fed).astype(np.int32)
+        self.pq = np.flatnonzero(self.live & ~held).astype(np.int32)
+        self.free: Flags = np.empty(2 * len(held), bool)
+        """For each node in turn, whether its angle and its magnitude are unknown."""
+        self.free[::2], self.free[1::2] = self.live & ~self.fed, self.live & ~held
 
     def live_branches(self, live: Flags) -> Flags:
         """Those that are attached to a live node, for one row of nodes or for many."""
@@ -73,11 +88,8 @@ class Circuit:
             raise UnmodelledError("infeeds on one node with different angles")
         return np.asarray(np.exp(1j * angles[self.fed]))
 
-    def _share_outputs(self) -> None:
-        """How machines on one node share what it gives, by pandapower's conventions.
-
-        Slacks take up P by their weights, and each machine stands at the same point of its Q range.
-        """
+    def _share_slack(self) -> None:
+        """As in pandapower, the slacks on one node take up its active power by their weights."""
         devices, running, node = self.model.devices, self.running, self.machine_node
 
         def at_node(values: Floats | Flags) -> Floats:
@@ -87,11 +99,6 @@ class Circuit:
         evenly = slack / np.maximum(at_node(slack), 1)
         self.p_share = np.divide(devices.slack_weight * slack, weights, evenly, where=weights > 0)
         self.keeps_p = running & ~(slack & (weights <= 0))
-        span, machines = devices.max_q - devices.min_q, at_node(running)
-        spans, evenly = at_node(span), running / np.maximum(machines, 1)
-        by_range = running & (spans != 0) & (machines > 1)
-        self.q_share = np.divide(span, spans, evenly, where=by_range)
-        self.q_offset = by_range * (devices.min_q - self.q_share * at_node(devices.min_q))
 
     def _calibrate(self, cells: Cells, circuits: Floats, live_branches: Flags) -> None:
         gauges = self.model.gauges

@@ -50,6 +50,10 @@ class Devices:
         machine_p[self.converters] = link_outputs(cells["link_p"], *self._link_losses).ravel()
         return machine_p
 
+    def clipped(self, q_mvar: Floats) -> Floats:
+        """The units' reactive setpoints, with each static generator's inside its limits."""
+        return np.clip(q_mvar, *self._unit_q_range)
+
     def shunts(self, cells: Cells) -> Complexes:
         """By bus, the admittance to earth, in MVA at 1 pu."""
         power = self.shunt_per_step * cells["step"] * cells["shunt_on"]
@@ -60,6 +64,10 @@ class Devices:
         self._expose(_UNITS, p="p_mw", q="q_mvar", scaling="scaling", unit_on="in_service")
         self.unit_bus = np.concatenate([self._bus(name) for name in _UNITS])
         self.unit_sign = np.repeat(list(_UNITS.values()), [len(self._net[n]) for n in _UNITS])
+        self._unit_q_range = np.full((2, len(self.unit_bus)), [[-np.inf], [np.inf]])
+        static = self.unit_sign < 0
+        for limit, side in zip(self._unit_q_range, ("min", "max"), strict=True):
+            limit[static] = numbers(self._net.sgen, f"{side}_q_mvar", limit[static])
 
     def _add_shunts(self) -> None:
         net, self.shunt_bus = self._net, self._bus("shunt")

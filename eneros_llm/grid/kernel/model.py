@@ -12,10 +12,9 @@ from eneros_llm.grid.kernel.branches import Branches
 from eneros_llm.grid.kernel.devices import Devices, Places
 from eneros_llm.grid.kernel.gauges import Gauges
 from eneros_llm.grid.kernel.layout import Layout
-from eneros_llm.grid.tables import numbers
+from eneros_llm.grid.tables import VOLTAGE_DEPENDENCE, numbers
 
 CONTROLLED = ("svc", "tcsc", "ssc", "vsc", "vsc_stacked", "vsc_bipolar")
-VOLTAGE_DEPENDENCE = [f"const_{kind}_{power}_percent" for kind in "zi" for power in "pq"]
 _BRANCH_COLUMNS = {
     "line": ("in_service", "parallel"),
     "trafo": ("in_service", "parallel", "tap_pos"),
