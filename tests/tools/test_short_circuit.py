@@ -120,3 +120,62 @@ def test_the_study_follows_the_switching_and_asks_nothing_of_dead_plant(open_sit
 def test_bad_arguments_are_named(open_site, arguments, says):
     with pytest.raises(EnerosError, match=says):
         open_site(radial()).call("short_circuit", **arguments)
+
+
+def test_generators_on_one_busbar_each_have_their_own_correction_factor(open_site):
+    net, siemens = radial(), 1 / LEAST_OHM
+    pp.create_switch(net, 2, pp.create_bus(net, 20), "b")
+    for bus, mva, kv, x, cos in ((2, 40, 21, 0.2, 0.8), (2, 2, 20, 0.1, 0.9), (3, 9, 20, 0.3, 1)):
+        pp.create_gen(net, bus, 1, sn_mva=mva, vn_kv=kv, xdss_pu=x, cos_phi=cos, rdss_ohm=0.1)
+        factor = 20 / kv * 1.1 / (1 + x * math.sqrt(1 - cos**2))
+        siemens += 1 / (factor * complex(0.1, x * kv**2 / mva))
+    (level,) = open_site(net).call("short_circuit", bus=2).buses
+    assert level.ikss_max_ka == pytest.approx(1.1 * 20 / ROOT3 * abs(siemens))
+
+
+@pytest.mark.parametrize(
+    "machine",
+    [
+        {"generator_type": "async", "lrc_pu": 5},
+        {"type": "motor", "k": 5},
+        {"current_source": False, "k": 5},
+        {"generator_type": "async_doubly_fed", "kappa": 1, "max_ik_ka": math.sqrt(2 / 3)},
+    ],
+)
+def test_an_induction_machine_feeds_the_highest_current_and_not_the_lowest(open_site, machine):
+    net = radial()
+    pp.create_sgen(net, 2, 0, sn_mva=4, rx=0.1, **machine)
+    (level,) = open_site(net).call("short_circuit", bus=2).buses
+    siemens = 1 / LEAST_OHM + 1 / infeed_ohm(1, 5 * 4)
+    assert level.ikss_max_ka == pytest.approx(1.1 * 20 / ROOT3 * abs(siemens))
+    assert level.ikss_min_ka == pytest.approx(20 / ROOT3 / abs(MOST_OHM))
+
+
+def test_no_possible_source_is_dropped_in_silence(open_site):
+    net = radial()
+    pp.create_sgen(net, 2, 1, current_source=False)
+    assert "from sgen:0 is left out" in open_site(net).call("short_circuit").summary
+    net.sgen["type"] = "motor"
+    assert "lrc_pu, rx for sgen:0" in open_site(net).call("short_circuit").summary
+
+
+def earth_fault(open_site, group, sn_mva=1):
+    net = radial(x0x_max=1, r0x0_max=0.1)
+    net.sn_mva, net.line["in_service"] = sn_mva, False
+    net.trafo[["vk0_percent", "vkr0_percent", "vector_group"]] = 12.0, 0.4, group
+    net.trafo[["mag0_percent", "mag0_rx", "si0_hv_partial"]] = 100.0, 0.0, 0.9
+    return open_site(net).call("short_circuit", bus=1, fault="1ph")
+
+
+@pytest.mark.parametrize(
+    ("written", "plain"), [("Dyn5", "Dyn"), ("YNa0", "YNyn"), ("Yzn 11", "Yzn")]
+)
+def test_neither_a_clock_number_nor_the_base_changes_an_earth_fault(open_site, written, plain):
+    (level,) = earth_fault(open_site, written, sn_mva=100).buses
+    assert level == earth_fault(open_site, plain).buses[0]
+
+
+def test_a_vector_group_with_no_model_is_named(open_site):
+    found = earth_fault(open_site, "Dzn0")
+    assert not found.buses
+    assert "no zero-sequence model exists for Dzn0 of trafo:0" in found.summary

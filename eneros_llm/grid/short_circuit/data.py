@@ -8,6 +8,7 @@ import pandapower as pp
 import pandas as pd
 
 from eneros_llm.domain import Ref, Value
+from eneros_llm.grid.short_circuit.vector_groups import windings
 from eneros_llm.grid.tables import Floats, numbers
 
 FaultKind = Literal["3ph", "2ph", "1ph"]
@@ -64,6 +65,28 @@ _DEFAULTS = (
 )
 
 
+def mark_induction_machines(sgen: pd.DataFrame) -> None:
+    """Describes as induction machines the motors among the static generators, and their like.
+
+    Such a row has the type `motor` or is no current source, and `k` is its locked-rotor current.
+    """
+    lrc_pu = numbers(sgen, "lrc_pu", numbers(sgen, "k"))
+    described = (lrc_pu > 0) & (numbers(sgen, "rx") >= 0) & (numbers(sgen, "sn_mva") > 0)
+    rotating = _is(sgen, "motor", "type") | (described & (numbers(sgen, "current_source", 1) == 0))
+    marked = rotating & ~is_induction_machine(sgen)
+    sgen["lrc_pu"] = np.where(marked, lrc_pu, numbers(sgen, "lrc_pu"))
+    sgen["generator_type"] = np.where(marked, "async", sgen.get("generator_type"))
+
+
+def without_a_model(net: pp.pandapowerNet) -> Iterator[Ref]:
+    """The static generators and the loads that may feed a fault, and do not say how."""
+    sgen, load = net.sgen, net.load
+    unknown = (numbers(sgen, "current_source", 1) == 0) & ~is_induction_machine(sgen)
+    motors = _is(load, "motor", "type") | _is(load, "AsynchronousMachine", "origin_class")
+    yield from (Ref("sgen", index) for index in sgen.index[unknown])
+    yield from (Ref("load", index) for index in load.index[motors])
+
+
 def missing(net: pp.pandapowerNet, fault: FaultKind, case: Case) -> list[Gap]:
     """What decides the current, so that any assumed figure would make the result up."""
     needs = [
@@ -104,14 +127,14 @@ def is_induction_machine(sgen: pd.DataFrame) -> Any:
     return np.any([_is(sgen, kind) for kind in _MACHINES], axis=0)
 
 
-def _is(sgen: pd.DataFrame, kind: str) -> Any:
-    kinds = sgen.get("generator_type", pd.Series(None, sgen.index, object))
+def _is(table: pd.DataFrame, kind: str, column: str = "generator_type") -> Any:
+    kinds = table.get(column, pd.Series(None, table.index, object))
     return kinds.isin([kind]).to_numpy(bool)
 
 
 def _unusable(table: pd.DataFrame, column: str) -> Any:
     if column == "vector_group":
-        return table.get(column, pd.Series(None, table.index, object)).isna().to_numpy()
+        return (windings(table) == "").to_numpy()
     given = numbers(table, column)
     return ~(np.isfinite(given) & (given >= 0 if column.startswith(_MAY_BE_ZERO) else given > 0))
 

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandapower as pp
@@ -20,10 +20,14 @@ from eneros_llm.grid.short_circuit.data import (
     Gap,
     fill_in,
     is_induction_machine,
+    mark_induction_machines,
     missing,
+    without_a_model,
 )
+from eneros_llm.grid.short_circuit.vector_groups import unmodelled, windings
 from eneros_llm.grid.snapshot import Snapshot
 from eneros_llm.grid.tables import AT_A_BUS, ELEMENTS, SWITCHED, TERMINALS, numbers
+from eneros_llm.grid.tap_models import with_true_taps
 from eneros_llm.pacing import give_way
 
 MAX_BUSES_AT_ONCE = 2500
@@ -32,6 +36,8 @@ _CONVERTERS = ("vsc", "vsc_stacked", "vsc_bipolar")
 _UNMODELLED = ("storage", "asymmetric_sgen", "dcline", "svc", "ssc", *_CONVERTERS)
 """They may feed a fault, and pandapower's study has no model of them."""
 _DIRECT_CURRENT = ("bus_dc", "line_dc", "load_dc", "source_dc")
+_LEAD_MVA = 1e10
+"""The short-circuit power of the lead to a machine's own bus."""
 
 
 class FaultLevel(Value):
@@ -66,10 +72,14 @@ def study_short_circuits(
         net.ext_grid[f"s_sc_{case}_mva"] = mva
     least, most = (numbers(net.ext_grid, f"s_sc_{case}_mva") for case in ("min", "max"))
     net.ext_grid["s_sc_min_mva"] = np.where(least > most, np.nan, least)
+    mark_induction_machines(net.sgen)
     for_max, for_min = missing(net, fault, "max"), missing(net, fault, "min")
     if for_max:
         return Study(missing=tuple(dict.fromkeys(for_max + for_min)))
+    if fault == "1ph" and (failure := unmodelled(net)):
+        return Study(failure=failure)
     left_out = tuple(Ref(table, index) for table in _UNMODELLED for index in net[table].index)
+    left_out += tuple(without_a_model(net))
     for table in (*_UNMODELLED, *_DIRECT_CURRENT):
         net[table] = net[table].iloc[:0]
     cases: list[Case] = ["max"] if for_min else ["max", "min"]
@@ -120,11 +130,27 @@ def _uncorrected(net: pp.pandapowerNet) -> tuple[Gap, ...]:
 def _suit_pandapower(net: pp.pandapowerNet) -> None:
     if "tap_dependency_table" not in net.trafo3w:  # as in old files, on which the study crashes
         net.trafo3w["tap_dependency_table"] = False
-    # An induction machine would erase every other source on its bus, so each gets its own.
-    for index in net.sgen.index[is_induction_machine(net.sgen)]:
-        bus = net.sgen.at[index, "bus"]
-        net.sgen.at[index, "bus"] = own = pp.create_bus(net, net.bus.at[bus, "vn_kv"])
-        pp.create_switch(net, bus, own, "b", z_ohm=1e-7)
+    for name in ("trafo", "trafo3w"):
+        net[name]["vector_group"] = windings(net[name])
+    net.sn_mva = 1.0  # on any other base, the zero sequence of a Yzn transformer is scaled by it
+    _set_apart(net, "sgen", is_induction_machine(net.sgen))
+    # A power station's generator is known by the bus that it shares with its transformer.
+    _set_apart(net, "gen", np.isnan(numbers(net.gen, "power_station_trafo")))
+
+
+def _set_apart(net: pp.pandapowerNet, name: str, machines: Any) -> None:
+    """Gives each of these machines a bus of its own, behind a negligible impedance.
+
+    On a shared bus, pandapower gives all generators the correction factor of the last, and lets a
+    machine erase the other sources.
+    """
+    if machines.any():
+        buses = net[name].bus.to_numpy("int64", copy=True)
+        kv = net.bus.vn_kv[buses[machines]].to_numpy()
+        own = pp.create_buses(net, len(kv), kv)
+        pp.create_switches(net, buses[machines], own, "b", z_ohm=kv**2 / _LEAD_MVA)
+        buses[machines] = own
+        net[name]["bus"] = buses
 
 
 def _solved(
@@ -133,7 +159,9 @@ def _solved(
     from pandapower.shortcircuit import calc_sc
 
     give_way()
-    twin, ids = compacted(net), [bus.index for bus in buses]
+    if case == "min":  # the standard counts on no motor, wind or solar plant for the lowest
+        net = pp.pandapowerNet({**net, "sgen": net.sgen.iloc[:0]})
+    twin, ids = compacted(with_true_taps(net)), [bus.index for bus in buses]
     own = twin.bus.index[net.bus.index.get_indexer(ids)]
     with quietly(), one_blas_thread():
         peak = case == "max" and fault != "1ph"
