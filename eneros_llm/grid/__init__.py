@@ -1,6 +1,7 @@
 """The grid: reading it, snapshots, topology, power flow and the simulated plant."""
 
 from eneros_llm.grid.checking import check_grid, short_check
+from eneros_llm.grid.comparing import first_edit
 from eneros_llm.grid.exporting import save_grid, write_csv
 from eneros_llm.grid.findings import Finding
 from eneros_llm.grid.foresight import after_fault
@@ -48,6 +49,7 @@ __all__ = [
     "after_outages",
     "check_grid",
     "credible_outages",
+    "first_edit",
     "from_text",
     "is_named",
     "lazy",

@@ -2,8 +2,10 @@
 
 import io
 import os
+import re
 import stat
 import tempfile
+import traceback
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +21,9 @@ MAX_NESTING = 32
 
 WESTERN = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 WESTERN_OR_CHINESE = (*WESTERN, "gb18030")
+
+_CONVERTING = re.compile(r"_?convert_(?!to_)(\w+?)(_cim16)?")
+"""How pandapower names the function that converts one kind of equipment."""
 
 
 def read_bytes(path: Path, most: int = MAX_FILE_BYTES) -> bytes:
@@ -78,6 +83,22 @@ def reading(what: str, path: object, mend: str) -> Iterator[None]:
     except Exception as error:  # other people's parsers fail in many ways on a damaged file
         cause = f"it is damaged or incomplete ({type(error).__name__}: {error!s:.200}). {mend}"
     raise InputError(f"Cannot read {what} {path!s:.300}: {cause}.")
+
+
+@contextmanager
+def converting(format: str) -> Iterator[None]:
+    """For a file that has passed its checks, so that a failure is the converter's own."""
+    try:
+        yield
+    except Exception as error:  # pandapower's converters have no error of their own
+        steps = [frame.name for frame in traceback.extract_tb(error.__traceback__)]
+        parts = [found[1] for step in steps if (found := _CONVERTING.fullmatch(step))]
+        part = f"its {parts[-1].replace('_', ' ')}" if parts else "it"
+        raise InputError(
+            f"it is well formed, but pandapower's {format} converter fails on {part} "
+            f"({type(error).__name__}: {error!s:.200}). Look there for a blank value, or export "
+            "the case without that equipment or in another format"
+        ) from None
 
 
 @contextmanager

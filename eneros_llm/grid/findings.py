@@ -14,6 +14,8 @@ Severity = Literal["error", "warning", "note"]
 
 REMARKS = "reader_remarks"
 """The table in which a reader's own findings travel with the grid."""
+CORRECTED = "corrections"
+"""The check under which a reader notes a row that it has changed from what pandapower gave it."""
 
 
 class Finding(Value):
@@ -63,6 +65,11 @@ def remark(
     if new:
         old = net[REMARKS].to_numpy().tolist() if REMARKS in net else []
         net[REMARKS] = pd.DataFrame([*old, *new], columns=list(Finding.model_fields), dtype=object)
+
+
+def note_correction(net: pp.pandapowerNet, table: str, rows: Iterable[int], reading: str) -> None:
+    """Keep, with the grid, that a reader has changed these rows from what pandapower gave it."""
+    remark(net, CORRECTED, table, reading, "Nothing needs to be done", rows, "note")
 
 
 def remarks(net: pp.pandapowerNet) -> list[Finding]:

@@ -13,6 +13,7 @@ import pandapower.networks
 
 from eneros_llm.domain import InputError, listed, suggest
 from eneros_llm.grid.files import read_bytes, reading
+from eneros_llm.grid.formats.capabilities import settle_capabilities
 from eneros_llm.grid.formats.legacy import settle_impedances
 from eneros_llm.grid.formats.simbench import CODE, read_simbench
 from eneros_llm.grid.quiet import quietly
@@ -78,6 +79,7 @@ def _as_operated(net: pp.pandapowerNet) -> pp.pandapowerNet:
     """Controllers are never run, and the ledger keeps neither them nor other objects."""
     if "object" in net.get("characteristic", ()):
         settle_impedances(net, net.characteristic.object.to_dict())
+    settle_capabilities(net)
     if len(net.get("controller", ())):
         net.controller = net.controller.iloc[:0]
         remark_on_objects(net, "controller")

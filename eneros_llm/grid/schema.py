@@ -74,6 +74,12 @@ def columns_of(table: str) -> list[str]:
     return [*_kinds().get(table, ()), *limits]
 
 
+def states_of(table: str) -> tuple[str, ...]:
+    """The flags that must be true or false. The first says whether an element is in use."""
+    own = {"switch": ("closed",), "gen": ("in_service", "slack")}
+    return own.get(table, () if table in COSTS else ("in_service",))
+
+
 def kind_of(table: str, column: str) -> str | None:
     """`flag`, `number` or `text`. None for a column of the owner's own."""
     if kind := _kinds().get(table, {}).get(column):

@@ -32,20 +32,21 @@ _DTYPES = re.compile(
     r"|datetime64\[\w{1,2}(, UTC)?\]"
 )
 _DRAWINGS = ("bus_geodata", "line_geodata")
+_CAPABILITIES = ("q_capability_characteristic", "q_capability_curve_characteristic")
 # These tables hold Python objects, which a plain power flow never runs.
 OBJECT_TABLES = (
     "controller",
     "protection",
     "output_writer",
     "characteristic",
-    "q_capability_characteristic",
+    *_CAPABILITIES,
     "trafo_characteristic_spline",
     "shunt_characteristic_spline",
     "report_container",
 )
 _WITHOUT = {
     "controller": "Taps and setpoints stay as filed: set them there, or give the job to an agent",
-    "q_capability_characteristic": "Units keep min_q_mvar and max_q_mvar: set their limits there",
+    **dict.fromkeys(_CAPABILITIES, "Units keep the reactive limits of their filed output"),
 }
 
 

@@ -14,12 +14,12 @@ from eneros_llm.grid.findings import REMARKS, Finding, flagged
 from eneros_llm.grid.schema import (
     BUS_COLUMNS,
     CHOICES,
-    COSTS,
     NEEDED,
     POSITIVE,
     TABLES,
     columns_of,
     kind_of,
+    states_of,
 )
 from eneros_llm.grid.tables import ELEMENTS, LARGEST_ID, SWITCHED, TERMINALS, numbers
 
@@ -28,6 +28,8 @@ _RATINGS = re.compile(r"max_i_ka|in_ka|rating_mva|sn_(\wv_)?mva|df|parallel")
 _LEAST_RATING = 1e-9
 """A loading is divided by several of these, and must stay a finite number."""
 _TRUE_OR_FALSE = "Set it to true or false"
+_NO_CHOICE = ("", "nan", "None", "none", "False", "false", "FALSE", False)
+"""What programs write in place of a blank, for a transformer that has no tap changer."""
 
 
 def require_sound(net: pp.pandapowerNet) -> None:
@@ -38,7 +40,11 @@ def require_sound(net: pp.pandapowerNet) -> None:
     for name in TABLES:
         table = net[name]
         for column, dtype in table.dtypes.items() if len(table) else ():
-            if column in _states(name):
+            if column in CHOICES and name.startswith("trafo"):
+                if (blank := table[column].isin(_NO_CHOICE)).any():
+                    table[column] = table[column].astype(object).mask(blank, None)
+                continue
+            if column in states_of(name):
                 kind = "bool"
             elif column in (*BUS_COLUMNS, "element") and column in columns_of(name):
                 kind = dtype if dtype.kind in "iu" else "int64"
@@ -70,18 +76,13 @@ def _error(check: str, table: str, problem: str, mend: str, row: int | None = No
     return Finding(severity="error", check=check, table=table, row=row, problem=problem, mend=mend)
 
 
-def _states(name: str) -> tuple[str, ...]:
-    own = {"switch": ("closed",), "gen": ("in_service", "slack")}
-    return own.get(name, () if name in COSTS else ("in_service",))
-
-
 def _tables(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name in TABLES:
         if not isinstance(table := net.get(name), pd.DataFrame):
             yield _error("tables", name, "is not a table", "Save the grid again with pandapower")
             continue
         links = [column for column in columns_of(name) if column in (*BUS_COLUMNS, "element", "et")]
-        for column in (*links, *_states(name), *NEEDED.get(name, ())):
+        for column in (*links, *states_of(name), *NEEDED.get(name, ())):
             if column not in table and len(table):
                 yield _error("tables", name, f"has no column {column}", "Add it")
         for column in table.columns[table.columns.duplicated()]:
@@ -121,21 +122,21 @@ def _cells(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name in ELEMENTS:
         if not len(table := net[name]):
             continue
-        for column in _states(name):
+        for column in states_of(name):
             unclear = ~table[column].isin([True, False])
             yield from flagged("error", "flags", name, table[column], unclear, _TRUE_OR_FALSE)
-        used = table[_states(name)[0]].isin([True]).to_numpy()
+        used = table[states_of(name)[0]].isin([True]).to_numpy()
         for column, dtype in table.dtypes.items():
             needed = column in NEEDED.get(name, ())
             kind = None if dtype.kind in "biuf" else kind_of(name, str(column))
             if needed or kind == "number":
                 yield from _numbers(name, table[column], used & needed)
-            elif kind == "flag" and column not in _states(name):
+            elif kind == "flag" and column not in states_of(name):
                 odd = ~(table[column].isin([True, False]) | table[column].isna())
                 yield from flagged("error", "flags", name, table[column], odd, _TRUE_OR_FALSE)
             elif column in CHOICES and name.startswith("trafo"):
                 cells, choices = table[column], CHOICES[column]
-                odd = ~(cells.isin([*choices, "", "nan", "None"]) | cells.isna())
+                odd = ~(cells.isin([*choices, *_NO_CHOICE]) | cells.isna())
                 yield from flagged("error", "values", name, cells, odd, f"Use {listed(choices)}")
 
 

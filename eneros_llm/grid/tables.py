@@ -47,7 +47,7 @@ def numbers(table: pd.DataFrame, column: str, default: Any = np.nan) -> Floats:
 
 
 def fingerprint(net: pp.pandapowerNet) -> str:
-    """Equal for one grid, whether it came by name, as an object or through JSON."""
+    """A digest of the elements, equal whether they came by name, as an object or through JSON."""
     digest = hashlib.sha256()
     for name in (name for name in ELEMENTS if len(net[name])):
         table = net[name].sort_index()

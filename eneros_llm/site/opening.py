@@ -18,6 +18,7 @@ from eneros_llm.grid import (
     GridSource,
     Network,
     Snapshot,
+    first_edit,
     from_text,
     is_named,
     load_grid,
@@ -122,11 +123,11 @@ def open_host(
             with ledger.transaction() as tx:
                 if not (stored := tx.grid()):
                     tx.adopt(stored := named, user)
-        if stored.fingerprint != named.fingerprint:
+        if edit := first_edit(stored.net, named.net):
             new = "[cluster] name" if choice.settings.cluster.ledger else "folder"
             raise InputError(
                 f"{choice.where} belongs to the grid {stored.name}, and {named.name} is a "
-                f"different grid. Leave the grid out, or use a new {new}."
+                f"different grid: {edit}. Leave the grid out, or use a new {new}."
             )
         checkpoints, leases = open_checkpoints(*place)
         undo.callback(checkpoints.close)
@@ -174,8 +175,7 @@ def _read_grid(choice: Choice, stored: StoredGrid | None) -> tuple[Network, Stor
     name = str(source) if isinstance(source, str | os.PathLike) else "a pandapowerNet"
     if not choice.folder:
         return network, StoredGrid(name, "", "")
-    named = StoredGrid(name, network.fingerprint, "" if stored else to_text(net))
-    return _stored_network(stored, choice.folder) if stored else network, named
+    return network, StoredGrid(name, network.fingerprint, to_text(net))
 
 
 def _stored_network(stored: StoredGrid, folder: Path | None) -> Network:

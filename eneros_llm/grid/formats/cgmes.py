@@ -12,8 +12,9 @@ from typing import Any
 import pandapower as pp
 
 from eneros_llm.domain import InputError
-from eneros_llm.grid.files import Allowance, read_bytes
+from eneros_llm.grid.files import Allowance, converting, read_bytes
 from eneros_llm.grid.findings import remark
+from eneros_llm.grid.formats.cgmes_preparing import disconnect, give_levels, out_of_service
 from eneros_llm.grid.formats.cgmes_repairs import Profiles, cells, connected_equipment, repair
 
 MAX_ZIP_DEPTH = 3
@@ -25,7 +26,6 @@ _VERSIONS = {"CIM-schema-cim16#": "2.4.15", "CIM100#": "3.0"}
 
 def read_cgmes(path: Path) -> pp.pandapowerNet:
     """From a zip or a folder. A zip's boundary set may lie beside it, and is known by its name."""
-    from pandapower.converter.cim.cim2pp.from_cim import from_cim_dict
     from pandapower.converter.cim.cim_classes import CimParser
 
     with tempfile.TemporaryDirectory() as folder:
@@ -45,14 +45,25 @@ def read_cgmes(path: Path) -> pp.pandapowerNet:
             f"it refers to {len(unknown)} nodes or base voltages that it does not define, such as "
             f"{min(unknown):.60}. Put its boundary set beside it, or both in one zip or folder"
         )
-    equipment = connected_equipment(parser.cim)
-    parser.prepare_cim_net().set_cim_data_types()
-    net = from_cim_dict(parser, cim_version=version, ignore_errors=True, run_powerflow=False)
-    repair(net, parser.cim, equipment)
+    with converting(f"CGMES {version}"):
+        net = _converted(parser, version)
     if boundary:
         problem = f"has the boundary nodes of {boundary.name}, found beside the case"
         remark(net, "boundary", "bus", problem, "For others, pack them with it", severity="note")
     net.name = path.stem
+    return net
+
+
+def _converted(parser: Any, version: str) -> pp.pandapowerNet:
+    from pandapower.converter.cim.cim2pp.from_cim import from_cim_dict
+
+    equipment, off = connected_equipment(parser.cim), out_of_service(parser.cim)
+    parser.prepare_cim_net().set_cim_data_types()
+    if version == "3.0":
+        disconnect(parser.cim, off)
+    give_levels(parser.cim)
+    net = from_cim_dict(parser, cim_version=version, ignore_errors=True, run_powerflow=False)
+    repair(net, parser.cim, equipment)
     return net
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandapower as pp
 import pandas as pd
 
 from eneros_llm.domain import listed
 from eneros_llm.grid.findings import remark
 from eneros_llm.grid.formats.building import blank, completed
+from eneros_llm.grid.formats.cgmes_taps import repair_taps
 from eneros_llm.grid.screening import OBJECT_TABLES, remark_on_objects
-from eneros_llm.grid.tables import ELEMENTS
+from eneros_llm.grid.tables import ELEMENTS, numbers
 
 Profiles = dict[str, dict[str, pd.DataFrame]]
 
@@ -35,6 +37,8 @@ def connected_equipment(cim: Profiles) -> dict[str, set[str]]:
 def repair(net: pp.pandapowerNet, cim: Profiles, equipment: dict[str, set[str]]) -> None:
     _machines_as_setpoints(net, cim)
     _whole_dc_lines(net)
+    _idle_shunts(net)
+    repair_taps(net, cim["eq"], cim["ssh"])
     converted = {id for name in ELEMENTS for id in net[name].get("origin_id", ())}
     for kind, ids in equipment.items():
         if lost := sorted(ids - converted):
@@ -69,6 +73,16 @@ def _machines_as_setpoints(net: pp.pandapowerNet, cim: Profiles) -> None:
             tables = [net[name], completed(rows, net[name])]
             net[name] = pd.concat([table for table in tables if len(table)], ignore_index=True)
     net.motor = net.motor.iloc[:0]
+
+
+def _idle_shunts(net: pp.pandapowerNet) -> None:
+    """The converter divides a nonlinear shunt's power by its sections, of which none may be in."""
+    idle = (net.shunt.step == 0) & ~np.isfinite(numbers(net.shunt, "q_mvar"))
+    net.shunt.loc[idle, ["p_mw", "q_mvar"]] = 0.0
+    if len(ids := net.shunt.id_characteristic_table[idle].dropna()):
+        none = pd.DataFrame({"id_characteristic": ids, "step": 0, "p_mw": 0.0, "q_mvar": 0.0})
+        steps = [net.shunt_characteristic_table, none]
+        net.shunt_characteristic_table = pd.concat(steps, ignore_index=True)
 
 
 def _whole_dc_lines(net: pp.pandapowerNet) -> None:

@@ -1,17 +1,20 @@
 """Brings a grid of an older pandapower up to date, with what its own conversion loses."""
 
 import json
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from itertools import product
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandapower as pp
+import pandas as pd
 from packaging.version import InvalidVersion, Version
 from pandapower.convert_format import convert_format
 
 from eneros_llm.domain import InputError, listed
-from eneros_llm.grid.findings import remark
-from eneros_llm.grid.tables import numbers
+from eneros_llm.grid.findings import note_correction, remark
+from eneros_llm.grid.schema import BUS_COLUMNS, kind_of, states_of
+from eneros_llm.grid.tables import CHANGERS, ELEMENTS, numbers
 
 Curve = Callable[[float], Any]
 
@@ -19,19 +22,50 @@ _SPLINE_KINDS = ("linear", "nearest", "previous", "next", "zero", "slinear", "qu
 
 
 def bring_up_to_date(net: pp.pandapowerNet) -> None:
-    """pandapower would turn an ideal phase shifter whose step is in percent into a ratio tap."""
+    """Converts a network in place. A cell that is unclear stays so, for the checks to refuse."""
     _require_known_version(net)
-    flags = {"tp_phase_shifter": "tap", "tap_phase_shifter": "tap", "tap2_phase_shifter": "tap2"}
-    ideal = {
-        (name, tap): net[name].index[net[name][flag].isin([True])]
-        for name in ("trafo", "trafo3w")
-        for flag, tap in flags.items()
-        if flag in net[name] and f"{tap}_changer_type" not in net[name]
-    }
+    unclear, changers = dict(_unclear_columns(net)), dict(_old_changers(net))
     convert_format(net, drop_invalid_geodata=True)
-    for (name, tap), rows in ideal.items():
-        if len(rows):
-            net[name].loc[rows, f"{tap}_changer_type"] = "Ideal"
+    for (name, column), cells in unclear.items():
+        net[name][column] = cells
+    for (name, column), ideal in changers.items():
+        if column in (table := net[name]):
+            boosters = table[column].isin(["Symmetrical"]) & ~ideal
+            table[column] = table[column].mask(boosters, "Ratio").mask(ideal, "Ideal")
+            note_correction(net, name, table.index[boosters], "is read as a quadrature booster")
+
+
+def _unclear_columns(net: pp.pandapowerNet) -> Iterator[tuple[tuple[str, str], pd.Series]]:
+    """pandapower would make a state of a blank or of any word, and bus 1 of 1.5."""
+    for name in ELEMENTS:
+        table = net.get(name)
+        for column in table.select_dtypes(["object", "float"]) if _has_rows(table) else ():
+            cells = table[column]
+            if column in (*BUS_COLUMNS, "element"):
+                clear = pd.to_numeric(cells, errors="coerce") % 1 == 0
+            elif kind_of(name, column) == "flag":
+                may_be_blank = column not in states_of(name)
+                clear = cells.isin([True, False]) | (cells.isna() & may_be_blank)
+            else:
+                continue
+            if not clear.all():
+                yield (name, column), cells.copy()
+
+
+def _old_changers(net: pp.pandapowerNet) -> Iterator[tuple[tuple[str, str], pd.Series]]:
+    """For each changer's type that is still to be worked out, which rows are ideal shifters.
+
+    Before version 3, every other changer adds its step to the voltage. pandapower would make a
+    ratio tap of an ideal shifter whose step is in percent, and a symmetrical shifter of a booster.
+    """
+    for name, tap in product(("trafo", "trafo3w"), CHANGERS):
+        if _has_rows(table := net.get(name)) and f"{tap}_changer_type" not in table:
+            flags = [f"{tap}_phase_shifter", *["tp_phase_shifter"] * (tap == "tap")]
+            yield (name, f"{tap}_changer_type"), table.filter(flags).isin([True]).any(axis=1)
+
+
+def _has_rows(table: object) -> TypeGuard[pd.DataFrame]:
+    return isinstance(table, pd.DataFrame) and len(table) > 0
 
 
 def _require_known_version(net: pp.pandapowerNet) -> None:

@@ -9,9 +9,10 @@ import pandapower as pp
 import pandas as pd
 
 from eneros_llm.domain import InputError
-from eneros_llm.grid.files import WESTERN, decoded, read_bytes
-from eneros_llm.grid.findings import remark
+from eneros_llm.grid.files import WESTERN, converting, decoded, read_bytes
+from eneros_llm.grid.findings import note_correction, remark
 from eneros_llm.grid.formats.building import UNRATED_MVA
+from eneros_llm.grid.tables import numbers
 
 _MAX_BYTES = 64 << 20
 _LAYOUTS = {
@@ -42,7 +43,8 @@ def read_ucte(path: Path) -> pp.pandapowerNet:
         names = [record[start : start + 12].strip() for record in blocks[block]]
         tables[block][column] = pd.Series(names, dtype=object)
     _prepare(tables)
-    net = from_ucte_dict(parser, clip_small_x_values=False)
+    with converting("UCTE"):
+        net = from_ucte_dict(parser, clip_small_x_values=False)
     _put_right(net, tables)
     if blocks["TT"]:
         problem = "has impedances by tap position in ##TT, which were left out"
@@ -140,6 +142,13 @@ def _put_right(net: pp.pandapowerNet, tables: dict[str, pd.DataFrame]) -> None:
         ends = table.reindex(columns=["min_q_mvar", "max_q_mvar"]).to_numpy(float)
         turned = ends[:, :1] > ends[:, 1:]
         table[["min_q_mvar", "max_q_mvar"]] = np.where(turned, ends[:, ::-1], ends)
-    shifts = net.trafo.index[net.trafo.tap_changer_type == "Symmetrical"]
-    problem = "is a symmetrical phase shifter, which pandapower solves as a quadrature booster"
-    remark(net, "approximations", "trafo", problem, "Expect errors at far taps", shifts)
+    _symmetrical_second_changers(net, tables)
+
+
+def _symmetrical_second_changers(net: pp.pandapowerNet, tables: dict[str, pd.DataFrame]) -> None:
+    """Beside a ratio tap, the converter makes a quadrature booster of a symmetrical shifter."""
+    kinds = tables["T"].merge(tables["R"], "left", ["node1", "node2", "order_code"]).angle_reg_type
+    second = (kinds == "SYMM").to_numpy() & ~np.isnan(numbers(net.trafo, "tap2_pos"))
+    if second.any():
+        net.trafo.loc[second, "tap2_changer_type"] = "Symmetrical"
+        note_correction(net, "trafo", net.trafo.index[second], "is read as a symmetrical shifter")

@@ -1,4 +1,7 @@
+import math
+
 import pytest
+from cgmes3 import Case
 
 from eneros_llm import EnerosError
 from eneros_llm.grid import load_grid
@@ -49,3 +52,42 @@ def test_a_zip_is_refused_by_its_unpacked_size(tmp_path, monkeypatch):
     monkeypatch.setattr("eneros_llm.grid.files.MAX_UNPACKED_BYTES", 1 << 20)
     with pytest.raises(EnerosError, match="unpacks to more than 1 MiB"):
         load_grid(written(tmp_path / "case.zip", zipped({"EQ.xml": bytes(2 << 20)})))
+
+
+def test_version_3_opens_with_its_boundary_nodes_and_what_is_out_of_service(tmp_path):
+    case = Case()
+    case.define("Line", "tie", "bd")
+    case.node("x", "bd", "#_tie")
+    case.line("abroad", "bx")
+    case.line("spare", "ab", in_service="false")
+    case.transformer("idle", "ab", in_service="false")
+    case.add("EnergyConsumer", "shut", "b", {"p": 5, "q": 0}, "false")
+    case.add("NonlinearShuntCompensator", "bank", "b", {"sections": 0}, nomU=110, maximumSections=1)
+    point = {"NonlinearShuntCompensator": "#_bank", "sectionNumber": 1, "b": 1e-3, "g": 0}
+    case.define("NonlinearShuntCompensatorPoint", "first", **point)
+    net = solved(written(tmp_path / "case.zip", case.zipped()))
+    assert net.bus.vn_kv.tolist() == [110] * 3
+    assert net.line.in_service.tolist() == [True, True, False]
+    assert not net.trafo.in_service[0]
+    assert net.res_line.loc[1, ["p_to_mw", "q_to_mvar"]].tolist() == pytest.approx([-10, -2])
+
+
+def test_a_ratio_tap_and_a_phase_shifter_on_one_transformer_both_count(tmp_path):
+    case = Case()
+    for name in "cd":
+        case.node(name)
+        case.transformer(f"to_{name}", f"a{name}")
+    case.tap("RatioTapChanger", "to_cend2", 2, stepVoltageIncrement=1)
+    case.tap("PhaseTapChangerSymmetrical", "to_cend2", 5, voltageStepIncrement=2)
+    case.tap("RatioTapChanger", "to_dend1", 2, stepVoltageIncrement=1)
+    case.tap("PhaseTapChangerLinear", "to_dend2", 3, stepPhaseShiftIncrement=10)
+    buses = solved(written(tmp_path / "case.zip", case.zipped())).res_bus[2:]
+    assert buses.vm_pu.tolist() == pytest.approx([1.02, 1 / 1.02])
+    assert buses.va_degree.tolist() == pytest.approx([math.degrees(2 * math.atan(0.05)), 30])
+
+
+def test_a_case_that_the_converter_fails_on_is_not_called_damaged(tmp_path):
+    case = Case()
+    case.add("NonlinearShuntCompensator", "bank", "b", {"sections": 1}, nomU=110)
+    with pytest.raises(EnerosError, match="converter fails on its nonlinear shunt compensator"):
+        load_grid(written(tmp_path / "case.zip", case.zipped()))

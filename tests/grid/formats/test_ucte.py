@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from eneros_llm import EnerosError
@@ -41,3 +43,13 @@ def test_no_rating_is_invented_and_a_lost_sign_is_reported(tmp_path):
 def test_a_slip_is_refused_with_its_line(tmp_path, old, new, message):
     with pytest.raises(EnerosError, match=message):
         load_grid(written(tmp_path / "grid.uct", UCTE.replace(old, new)))
+
+
+def test_a_symmetrical_shifter_beside_a_ratio_tap_keeps_the_voltage(tmp_path):
+    shifted = UCTE.replace(
+        "1.250  9  -2\n", f"1.250  9  -2 {'':5} 2.000 90.00 16  15 {'':5} SYMM\n"
+    )
+    plain, turned = (solved(written(tmp_path / "g.uct", text)).res_bus for text in (UCTE, shifted))
+    assert turned.vm_pu[3] == pytest.approx(plain.vm_pu[3])
+    angle = abs(turned.va_degree[3] - plain.va_degree[3])
+    assert angle == pytest.approx(math.degrees(2 * math.atan(0.15)))
