@@ -135,10 +135,10 @@ class Equations:
     def converters(self) -> Converters:
         """Those that hold a voltage, with their ranges widened to hold what they give today."""
         circuit, devices = self._case.circuit, self._case.circuit.model.devices
-        own = devices.converters
-        own = own[(circuit.q_share[own] > 0) & ~self.fed[circuit.machine_node[own]]]
+        own, (offset, share) = devices.converters, circuit.regulation.sharing
+        own = own[(share[own] > 0) & ~self.fed[circuit.machine_node[own]]]
         node, ends = circuit.machine_node[own], np.array([devices.min_q, devices.max_q])[:, own]
-        low, high = (ends - circuit.q_offset[own]) / circuit.q_share[own]
+        low, high = (ends - offset[own]) / share[own]
         now = self.solved[2].imag[node] if self.solved else np.nan
         return Converters(node, np.fmin(low, now), np.fmax(high, now))
 

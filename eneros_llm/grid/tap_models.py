@@ -9,7 +9,6 @@ import pandas as pd
 from eneros_llm.grid.tables import CHANGERS, numbers
 
 _STEPS = "trafo_characteristic_table"
-_EXTENDED_WHILE_SOLVING = ("gen", "vsc")
 
 
 def with_true_taps(net: pp.pandapowerNet) -> pp.pandapowerNet:
@@ -23,8 +22,7 @@ def with_true_taps(net: pp.pandapowerNet) -> pp.pandapowerNet:
         tables["trafo3w"] = _in_phase_at_star_point(tables["trafo3w"])
     if all(table is net.get(name) for name, table in tables.items()):
         return net
-    copies = {name: net[name].copy() for name in _EXTENDED_WHILE_SOLVING if name in net}
-    return pp.pandapowerNet({**net, **tables, **copies})
+    return pp.pandapowerNet({**net, **tables})
 
 
 def _own_characteristics(

@@ -46,7 +46,7 @@ class Devices:
 
     def with_links(self, cells: Cells) -> Floats:
         """The machines' MW, with the converters' taken from the DC lines' setpoints."""
-        machine_p = cells["machine_p"].copy()
+        machine_p: Floats = cells["machine_p"].copy()
         machine_p[self.converters] = link_outputs(cells["link_p"], *self._link_losses).ravel()
         return machine_p
 
