@@ -51,7 +51,9 @@ def history(
     quantity: Annotated[
         Literal["load", "solar", "wind", "price"], typer.Option(help="What the series is.")
     ] = "load",
-    column: Annotated[str | None, typer.Option(help="Its heading, if several could be.")] = None,
+    column: Annotated[
+        str | None, typer.Option(help="Its heading, or its rows' label, such as a zone.")
+    ] = None,
     sheet: Annotated[str | None, typer.Option(help="Its name, if several could be.")] = None,
     day_first: Annotated[
         bool | None, typer.Option("--day-first/--month-first", help="For dates like 01/02/2024.")

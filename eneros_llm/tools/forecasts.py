@@ -1,7 +1,7 @@
 """The tools that forecast load and renewable power."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,7 +13,6 @@ from eneros_llm.domain import ForecastPoint, InputError
 from eneros_llm.planning.forecasting import (
     COVERAGE,
     MAX_HORIZON_HOURS,
-    Kind,
     Note,
     Series,
     ShortHistoryError,
@@ -22,7 +21,13 @@ from eneros_llm.planning.forecasting import (
 from eneros_llm.planning.forecasting.combining import band_at, ending_together, summed
 from eneros_llm.planning.forecasting.sources import in_file, renewables_in_file
 from eneros_llm.planning.outlook import load_mw, renewable_mw
-from eneros_llm.tools.histories import RENEWABLES, Histories, histories
+from eneros_llm.tools.histories import (
+    RENEWABLES,
+    Column,
+    Histories,
+    histories,
+    require_no_file_options,
+)
 from eneros_llm.tools.registry import Tool, ToolContext, tool
 from eneros_llm.tools.vocabulary import Told
 
@@ -51,16 +56,18 @@ def forecast_load(
     ctx: ToolContext,
     history: Path | None = None,
     horizon_hours: Horizon = 24,
-    column: str | None = None,
+    column: Column = None,
+    timezone: str | None = None,
 ) -> ForecastReport:
     """Forecast the load over the coming hours, with a 90 % interval.
 
     It learns from the site's own history, or from the CSV or Excel file named in history.
     """
     if history:
-        found = Histories([Series("load", in_file(history, "load", column))])
+        found = Histories([Series("load", in_file(history, "load", column, timezone))])
     else:
-        found = _own(ctx, ["load"], column)
+        require_no_file_options("history", column, timezone)
+        found = histories(ctx, ["load"])
     if not found.series:
         return _held(ctx, "load", load_mw(ctx.snapshot), horizon_hours)
     return _report(ctx, found, horizon_hours)
@@ -72,7 +79,8 @@ def forecast_renewable(
     history: Path | None = None,
     horizon_hours: Horizon = 24,
     kind: Literal["solar", "wind"] | None = None,
-    column: str | None = None,
+    column: Column = None,
+    timezone: str | None = None,
 ) -> ForecastReport:
     """Forecast solar and wind power over the coming hours, with a 90 % interval.
 
@@ -80,11 +88,12 @@ def forecast_renewable(
     Excel file named in history.
     """
     if history and kind:
-        found = Histories([Series(kind, in_file(history, kind, column))])
+        found = Histories([Series(kind, in_file(history, kind, column, timezone))])
     elif history:
-        found = Histories(renewables_in_file(history, column))
+        found = Histories(renewables_in_file(history, column, timezone))
     else:
-        found = _own(ctx, [kind] if kind else RENEWABLES, column)
+        require_no_file_options("history", column, timezone)
+        found = histories(ctx, [kind] if kind else RENEWABLES)
     if not found.series:
         return _held(ctx, kind or "renewable", renewable_mw(ctx.snapshot), horizon_hours)
     return _report(ctx, found, horizon_hours)
@@ -95,12 +104,6 @@ def present_values(ctx: ToolContext, p_mw: float, hours: float) -> tuple[Forecas
     return tuple(
         ForecastPoint(time=now + timedelta(hours=n), value=p_mw, low=p_mw, high=p_mw) for n in leads
     )
-
-
-def _own(ctx: ToolContext, kinds: Sequence[Kind], column: str | None) -> Histories:
-    if column:
-        raise InputError("A column is one of a file's. Name the file in history.")
-    return histories(ctx, kinds)
 
 
 def _held(ctx: ToolContext, what: str, p_mw: float, hours: float) -> ForecastReport:

@@ -1,19 +1,33 @@
 """Where a site's history comes from: its `[data]` files, or else its grid's profiles."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+from pydantic import BeforeValidator
+
+from eneros_llm.domain import InputError
 from eneros_llm.planning.forecasting import Kind, Series
 from eneros_llm.planning.forecasting.sources import in_data, in_profiles, known_at
 from eneros_llm.tools.context import ToolContext
 
 RENEWABLES: tuple[Kind, ...] = ("solar", "wind", "other")
 
+Column = Annotated[
+    str | None, BeforeValidator(lambda given: str(given) if type(given) is int else given)
+]
+"""A heading or a label in a file, which may be a zone's number."""
+
 
 class Histories(NamedTuple):
     series: list[Series]
     from_profiles: bool = False
     unread: str = ""
+
+
+def require_no_file_options(argument: str, column: str | None, timezone: str | None) -> None:
+    if column or timezone:
+        what = "A column" if column else "A timezone"
+        raise InputError(f"{what} is one of a file's. Name the file in {argument}.")
 
 
 def histories(ctx: ToolContext, kinds: Sequence[Kind]) -> Histories:

@@ -8,11 +8,12 @@ from typing import Literal
 import numpy as np
 
 from eneros_llm.domain import Ref, Value, Violation, counted, listed
-from eneros_llm.grid import read_history
+from eneros_llm.grid import History, read_history
 from eneros_llm.planning.forecasting.sources import in_data
 from eneros_llm.planning.scheduling.bids import ROUNDS, Trade, flexible_units, plan_trade
 from eneros_llm.planning.scheduling.prices import Prices
 from eneros_llm.planning.scheduling.problem import NoScheduleError
+from eneros_llm.tools.histories import Column, require_no_file_options
 from eneros_llm.tools.outlook import ahead, describe_unread
 from eneros_llm.tools.progress import progress
 from eneros_llm.tools.registry import Tool, ToolContext, tool
@@ -66,24 +67,34 @@ class BidReport(Told):
     bids: tuple[Bid, ...] = ()
     stores: tuple[StoreSchedule, ...] = ()
     cutbacks: tuple[Cutback, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading the prices."""
 
 
 @tool
-def plan_bids(ctx: ToolContext, prices: str | Path | None = None) -> BidReport:
+def plan_bids(
+    ctx: ToolContext,
+    prices: str | Path | None = None,
+    column: Column = None,
+    timezone: str | None = None,
+) -> BidReport:
     """Schedule storage and flexible units against prices, as bids that the grid can deliver.
 
     prices is the path of a CSV file or a workbook. By default it is the site's own.
     """
-    return bid_report(ctx, prices)
+    if not prices:
+        require_no_file_options("prices", column, timezone)
+        return bid_report(ctx)
+    return bid_report(ctx, read_history(prices, "price", column=column, timezone=timezone))
 
 
 def bid_report(
-    ctx: ToolContext, path: str | Path | None = None, held: Collection[Ref] = ()
+    ctx: ToolContext, history: History | None = None, held: Collection[Ref] = ()
 ) -> BidReport:
-    if not (path or ctx.settings.data.prices):
+    if not (history or ctx.settings.data.prices):
         return BidReport(**told([_NO_PRICES]))
     grid = ctx.snapshot
-    history = read_history(path, "price") if path else in_data(ctx.settings.data, "price")
+    history = history or in_data(ctx.settings.data, "price")
     prices = Prices.of(history, ctx.plant_time, ctx.settings.dispatch.bid_hours)
     if not (units := flexible_units(grid, held)):
         return BidReport(**told([_NO_UNITS]))
@@ -113,6 +124,7 @@ def bid_report(
         unconstrained_profit=trade.profit(trade.wished_mw),
         bids=bids,
         stores=stores,
+        notes=history.notes,
         cutbacks=tuple(
             Cutback(time=prices.times[period], limits=tuple(limits))
             for period, limits in trade.bound.items()

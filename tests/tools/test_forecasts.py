@@ -55,6 +55,26 @@ def test_given_temperature_the_error_nears_the_noise_and_the_interval_holds(site
     assert 0.82 < np.mean(inside) < 0.97
 
 
+@pytest.mark.parametrize("blank_minutes", [(15, 45), (15,)], ids=["alternate", "one in four"])
+def test_times_of_day_that_are_always_blank_do_not_fall_to_the_mean(site, saved, blank_minutes):
+    def daily(times):
+        return 500 + 200 * np.sin(np.pi * np.asarray(times.hour + times.minute / 60) / 12)
+
+    times = pd.date_range("2024-01-01", periods=10 * 96, freq="15min", name="time")
+    load = pd.Series(daily(times), times, name="load_mw").mask(times.minute.isin(blank_minutes))
+    made = site.call("forecast_load", history=saved(load))
+    expected = daily(pd.DatetimeIndex([point.time for point in made.points]))
+    assert band(made)[0] == pytest.approx(expected, abs=3)
+
+
+def test_nights_that_are_left_blank_have_no_solar_power(site, saved):
+    times = pd.date_range("2024-06-01", periods=14 * 24, freq="h", name="time")
+    solar = pd.Series(7.0 - abs(times.hour - 12), times, name="solar_mw")
+    made = site.call("forecast_renewable", history=saved(solar[solar > 0]))
+    assert {point.value for point in made.points if abs(point.time.hour - 12) > 6} == {0}
+    assert "no values at 00:00" in made.summary
+
+
 def test_the_working_day_keeps_to_the_clock_when_that_changes(site, saved):
     table = DAYS.assign(load_mw=DAYS.load_mw + 0.3 * DAYS.temperature_c)[["load_mw"]]
     made = site.call("forecast_load", history=saved(table[:"2024-03-31"]))

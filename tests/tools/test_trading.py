@@ -46,6 +46,19 @@ def test_bids_match_enumeration_with_negative_prices_too(seed, open_site, tmp_pa
     assert report.cutbacks == ()
 
 
+def test_bids_on_one_zones_hours_ending_are_for_the_hours_that_they_end(open_site, tmp_path):
+    net, prices = plant(0, None), {4: 5, 18: 300}
+    add_store(net, 2, 4)
+    rows = [
+        f"2024-06-13,{hour:02}:00,{zone},{prices.get(hour, 40) if zone == 2 else 40}"
+        for hour, zone in product(range(1, 25), (1, 2))
+    ]
+    (path := tmp_path / "prices.csv").write_text("\n".join(["Date,Hour Ending,Zone,Price", *rows]))
+    report = open_site(net).call("plan_bids", prices=path, column=2, timezone="America/Chicago")
+    traded = {b.time.isoformat(): b.side for b in report.bids if b.price != 40}
+    assert traded == {"2024-06-13T03:00:00-05:00": "buy", "2024-06-13T17:00:00-05:00": "sell"}
+
+
 def test_a_weak_line_cuts_the_bids_back_and_the_rest_is_rescheduled(open_site, tmp_path):
     net, prices = plant(0, None, line_mw=1), np.array([10, 20, 90, 70, 30, 60])
     add_store(net, 2, 4, bus=1)

@@ -17,10 +17,17 @@ from eneros_llm.grid.files import read_bytes, reading
 from eneros_llm.grid.formats.cells import CellError
 from eneros_llm.grid.formats.sheets import Sheet, read_csv, read_xlsx
 from eneros_llm.grid.series.headings import Quantity
+from eneros_llm.grid.series.labels import label_columns, require_one_series, select
 from eneros_llm.grid.series.layout import Table, find_table
 from eneros_llm.grid.series.spacing import spaced
-from eneros_llm.grid.series.timing import read_times
-from eneros_llm.grid.series.values import choose_columns, in_our_unit, read_column, with_unit
+from eneros_llm.grid.series.timing import find_timing, read_times
+from eneros_llm.grid.series.values import (
+    choose_columns,
+    mean_power,
+    read_column,
+    read_unit,
+    with_unit,
+)
 
 MAX_HISTORY_BYTES = 128 << 20
 
@@ -30,7 +37,7 @@ _TEXTS, _WORKBOOKS = (".csv", ".tsv", ".txt"), (".xlsx", ".xlsm")
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Its tables have a row for every `step`, with NaN in the gaps.
+    """Its tables have a row for every `step`, timed by its start, with NaN in the gaps.
 
     Their columns are `value`, `clock` (the local time of day, for calendar effects) and those of
     `temperature_c`, `holiday`, `irradiance_w_m2` and `wind_speed_m_s` that the file has.
@@ -78,7 +85,11 @@ def read_history(
     timezone: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
 ) -> History:
-    """One series from a CSV file or a workbook. An error says which option it needs, if any."""
+    """One series from a CSV file or a workbook. An error says which option it needs, if any.
+
+    `column` is a heading or, where the rows hold several series, the label of one, such as a zone.
+    Commas part a heading and labels that are needed together.
+    """
     if quantity not in (quantities := get_args(Quantity)):
         raise InputError(f"A history holds no {quantity!r:.40}. {suggest(quantity, quantities)}")
     if timezone is not None and timezone not in (zones := available_timezones()):
@@ -128,20 +139,31 @@ def _read(
     table = find_table(sheet)
     if not table.rows:
         raise InputError("it has no rows below its header. Add them")
-    with _placing(table, "the time"):
-        times = read_times(table, day_first, zone)
-    columns = choose_columns(table, times.columns, quantity, column)
+    timing = find_timing(table)
+    labels = label_columns(table, timing.columns)
+    chosen = select(table, labels, column)
+    table = chosen.table
+    columns = choose_columns(table, timing.columns, labels, quantity, chosen.heading)
     names = {name: table.headings[position] for name, position in columns.items()}
-    names["value"] = with_unit(table, columns["value"])
     values = pd.DataFrame(index=[row.number for row in table.rows])
     for name, position in columns.items():
         with _placing(table, f"{names[name]:.40}"):
             values[name] = read_column(table, position, name, sheet.separator, mark)
-    if values.value.isna().all():
+    if not (valued := values.value.notna().to_numpy()).any():
         raise InputError(f"its column {names['value']!r:.40} has no values. Fill it, or set column")
-    rows, step, averaged, notes = spaced(values, times, zone)
-    hours = None if averaged else step / pd.Timedelta(hours=1)
-    rows["value"], unit, more = in_our_unit(rows.value, table, names["value"], quantity, hours)
+    names["value"] = with_unit(table, columns["value"])
+    unit = read_unit(table, names["value"], quantity)
+    names["value"] = ", ".join([*chosen.labels, names["value"]])
+    over_intervals = quantity == "price" or unit.is_energy
+    with _placing(table, "the time"):
+        times = read_times(
+            table, timing, valued, day_first=day_first, zone=zone, over_intervals=over_intervals
+        )
+    labels = [n for n in labels if n != columns["value"]]
+    require_one_series(chosen, labels, times.clock, values.value)
+    even = spaced(values, times, zone)
+    rows, notes = even.table, [*times.notes, *even.notes, *unit.notes]
+    rows["value"] = unit.factor * (mean_power(rows.value, even) if unit.is_energy else rows.value)
     if "holiday" in rows:
         rows["holiday"] = rows.holiday.fillna(
             rows.holiday.groupby(rows.clock.dt.date).transform("max")
@@ -150,8 +172,8 @@ def _read(
     first, last = rows.value.first_valid_index(), rows.value.last_valid_index()
     past, ahead = rows.loc[first:last], rows[rows.index > last]
     if (gaps := past.index[past.value.isna()]).size:
-        more.append(f"{len(gaps)} of {len(past)} steps have no value, the first at {gaps[0]}.")
-    return History(past, ahead, step, unit, names, (*notes, *more))
+        notes.append(f"{len(gaps)} of {len(past)} steps have no value, the first at {gaps[0]}.")
+    return History(past, ahead, even.step, unit.name, names, tuple(notes))
 
 
 @contextmanager

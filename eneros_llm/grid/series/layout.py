@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 from eneros_llm.domain import InputError
 from eneros_llm.grid.formats.cells import folded, is_nothing, is_number
 from eneros_llm.grid.formats.sheets import Row, Sheet
-from eneros_llm.grid.series.headings import TIMING, role
+from eneros_llm.grid.series.headings import DATE_PARTS, TIMING, names_a_place, role
+from eneros_llm.grid.series.periods import PER_DAY
 from eneros_llm.grid.series.stamps import stamp
 from eneros_llm.grid.series.units import is_unit
 
 _TITLE_ROWS, _FOOTER_ROWS, _MOST_COLUMNS = 200, 20, 2000
 _SUMMARY = re.compile(r"#.*|(sub|grand |daily )?(totals?|summe|sum|gesamt)\b.*|[合总小]计.*", re.S)
-_NUMBERED = re.compile(r"(?:h|he|hour ?|t|p|v)?(\d{1,4})[h时点]?")
+_NUMBERED = re.compile(r"(?:he?|hour(?:[ _]?ending)?|hr|period|t|p|v)?[ _]?(\d{1,4})[h时点]?")
 _MEASURED = re.compile(r"-?\d[\d.,]*+ ?[kmg]?wh?", re.IGNORECASE)
-_PER_DAY = (24, 48, 96, 144, 288)
+_ACROSS = (*PER_DAY, *(count * 25 // 24 for count in PER_DAY))
+"""How many periods a header may number: those of a day, or of one when the clocks go back."""
 
 
 class Table(NamedTuple):
@@ -32,7 +34,7 @@ def find_table(sheet: Sheet) -> Table:
     if (width := max((len(row.cells) for row in rows), default=0)) > _MOST_COLUMNS:
         raise InputError(f"it has more than {_MOST_COLUMNS:,} columns. Keep those that matter")
     for at, row in enumerate(rows[:_TITLE_ROWS]):
-        if times := _times_across(row):
+        if (times := _times_across(row)) and not _times_down(row, times, rows[at + 1 : at + 3]):
             return _unfolded(row, times, _records(rows[at + 1 :], row), _texts(rows[:at]))
     marks = [_is_record(row) for row in rows[: _TITLE_ROWS + 2]]
     start = next((at for at in range(len(marks)) if all(marks[at : at + 3])), None)
@@ -41,11 +43,14 @@ def find_table(sheet: Sheet) -> Table:
             "it has no rows of times and values. Give it a header such as time,load_mw, and "
             "below that rows such as 2024-01-31 23:45,12.5"
         )
+    start += _heads_numbered_columns(rows[start : start + 2])
     # A comment is the header only where nothing stands between it and the data.
     above = [at for at in range(start) if at == start - 1 or not _is_comment(rows[at])]
     at = max(above, key=lambda at: (_as_header(rows[at]), at), default=-1)
     if at < 0 or not any(_as_header(rows[at])):
         headings = [f"column {number + 1}" for number in range(width)]
+        if _starts_with_date_parts(rows[start]):
+            headings[:4] = *DATE_PARTS[:3], "period"
         return Table(headings, _records(rows[start:], None), _texts(rows[:start]))
     header, below = rows[at], rows[at + 1 :]
     units = below.pop(0) if at + 1 < start and _is_units(below[0]) else Row(0, [])
@@ -80,6 +85,20 @@ def _is_record(row: Row) -> bool:
     # A number with its unit is refused later, by its row, and not here as "no rows".
     data = sum(_is_data(cell) or bool(_MEASURED.fullmatch(str(cell))) for cell in cells)
     return data >= 2 or (len(cells) == 1 and stamp(cells[0]) is not None)
+
+
+def _heads_numbered_columns(rows: list[Row]) -> bool:
+    """Whether the first row is a header such as time,1,2,3: it has no time where the next has."""
+    if len(rows) < 2 or any(map(stamp, rows[0].cells)):
+        return False
+    first = next((n for n, cell in enumerate(rows[1].cells) if _is_data(cell)), 0)
+    return not _is_data(rows[0].cell(first))
+
+
+def _starts_with_date_parts(row: Row) -> bool:
+    """Whether it has a year, a month, a day and a period before its values."""
+    parts = " ".join(map(folded, row.cells[:4]))
+    return len(row.cells) > 4 and bool(re.fullmatch(r"(19|20)\d\d \d\d? \d\d? \d{1,3}", parts))
 
 
 def _is_units(row: Row) -> bool:
@@ -126,16 +145,16 @@ def _is_worded(row: Row, usual: Row) -> bool:
 
 def _times_across(row: Row) -> dict[int, Any]:
     """By column, the times of day or the periods that a header runs through, if it does."""
-    if len(row.cells) <= min(_PER_DAY):
+    if len(row.cells) <= min(PER_DAY):
         return {}
     stamps = {n: stamp(cell) for n, cell in enumerate(row.cells)}
     clocks = {n: row.cells[n] for n, found in stamps.items() if found and found.day is None}
-    if len(clocks) >= min(_PER_DAY):
+    if len(clocks) >= min(PER_DAY):
         return clocks
     found = {
         n: m[1] for n, cell in enumerate(row.cells) if (m := _NUMBERED.fullmatch(folded(cell)))
     }
-    if len(found) not in _PER_DAY or any(stamps.values()):
+    if len(found) not in _ACROSS or any(stamps.values()):
         return {}
     if all(len(digits) == 4 for digits in found.values()):
         return {n: f"{digits[:2]}:{digits[2:]}" for n, digits in found.items()}
@@ -144,11 +163,23 @@ def _times_across(row: Row) -> dict[int, Any]:
     return dict(zip(found, numbers, strict=True)) if in_turn else {}
 
 
+def _times_down(header: Row, across: dict[int, Any], below: list[Row]) -> bool:
+    """Whether the rows have times of day of their own, so that the header numbers places."""
+    for n in (n for n in range(len(header.cells)) if n not in across):
+        cells = [row.cell(n) for row in below]
+        times = {found.seconds for cell in cells if (found := stamp(cell))}
+        is_numbered = role(header.cells[n]) in ("hour", "period") and all(map(is_number, cells))
+        if len(times) > 1 or (is_numbered and len(set(cells)) > 1):
+            return not any(map(stamp, across.values()))
+    return False
+
+
 def _unfolded(header: Row, times: dict[int, Any], days: list[Row], titles: list[str]) -> Table:
     """A row for each day, as a row for each time."""
     others = [n for n in range(len(header.cells)) if n not in times]
     # A day's own total or peak is not the series.
-    others = [n for n in others if role(header.cells[n]) not in ("load", "solar", "wind", "power")]
+    totals = [n for n in others if role(header.cells[n]) in ("load", "solar", "wind", "power")]
+    others = [n for n in others if n not in totals or names_a_place(header.cells[n])]
     rows = [
         Row(day.number, [*map(day.cell, others), time, day.cell(n)])
         for day in days

@@ -10,7 +10,8 @@ from eneros_llm.grid.series.headings import words
 _PREFIXES = {"": 1e-6, "k": 1e-3, "m": 1.0, "g": 1e3, "t": 1e6}
 _MYRIADS = {"": 1, "万": 1e4, "十万": 1e5, "百万": 1e6, "千万": 1e7, "亿": 1e8}
 _POWER = re.compile(
-    r"([十百千]?万|亿)? ?(?<![a-z])([kmg]|t(?=wh)|)w(h?)(?:e|el|p|ac|dc|avg)?(?![a-z]| m2)"
+    r"([十百千]?万|亿)? ?(?<![a-z])([kmg]|t(?=wh)|)w(h?)"
+    r"(?:e|el|th|p|ac|dc|avg|med|net)?(?![a-z]| m2)"
 )
 _SIZE = re.compile(r"(?<![^\s(])[\d.,]++ ?[kmg]wp?\b", re.IGNORECASE)
 _SCALED = re.compile(
@@ -20,7 +21,9 @@ _SCALED = re.compile(
 )
 _WATTS = re.compile(r"([(\[_/:]|\bin) ?w\b|\bwatts?\b|瓦", re.IGNORECASE)
 _CENTS = re.compile(r"(\b(ct|c|p|cents?|pence|rp|øre|öre)|分) (per )?[km]wh")
-_NO_POWER = re.compile(r"\b([km]va|k?a|[mg]j|pu|p u|percent)\b|%")
+_MILLS = re.compile(r"(\bmills?|厘) (per )?[km]wh")
+_RATE = re.compile(r"wh (?:per |pro )?(?:(d|day|tag|日|天)|year|yr|jahr|年)\b(?! ahead)")
+_NO_POWER = re.compile(r"\b([km]va(rh?|h)?|k?a|amps?|[kmg]j|(mm|k)?btu|therms?|pu|p u|percent)\b|%")
 _UNIT = re.compile(r"(\S{1,6} )?[万亿]?[kmg]?wh?|(°|deg ?)?[cfk]|m s|km h|w m2|%|utc|pu|")
 
 
@@ -42,18 +45,24 @@ def power_unit(heading: str) -> tuple[float, bool] | None:
     if not found:
         return None
     myriads, prefix, hours = found[-1]
-    return _MYRIADS[myriads] * _PREFIXES[prefix], bool(hours)
+    size = _MYRIADS[myriads] * _PREFIXES[prefix]
+    if hours and re.search(r"/|\bp(er|ro)\b", heading) and (rate := _RATE.search(words(heading))):
+        return size / (24 if rate[1] else 8760), False
+    return size, bool(hours)
 
 
 def other_unit(heading: str) -> str | None:
     """A unit that cannot be turned into MW."""
     heading = unicodedata.normalize("NFKC", heading[:200])
     found = _NO_POWER.search(" ".join(map(words, re.findall(r"[(\[_/]([^(\[_/]*+)", heading))))
-    return found[0] if found else None
+    # Beside a unit of power, an A is a zone's or a feeder's name.
+    return found[0] if found and not (found[0] == "a" and power_unit(heading)) else None
 
 
-def in_cents(heading: str) -> bool:
-    return bool(_CENTS.search(words(heading)))
+def per_currency_unit(heading: str) -> int:
+    """How many of the money in a price's heading make one of its currency."""
+    text = words(heading)
+    return 100 if _CENTS.search(text) else 1000 if _MILLS.search(text) else 1
 
 
 def conversion(condition: str, heading: str) -> tuple[float, float]:

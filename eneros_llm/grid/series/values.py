@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,18 @@ from eneros_llm.grid.formats.cells import (
     read_numbers,
 )
 from eneros_llm.grid.series import units
-from eneros_llm.grid.series.headings import CONDITIONS, is_a_price, is_second_best, role, words
+from eneros_llm.grid.series.headings import (
+    CONDITIONS,
+    is_a_price,
+    is_second_best,
+    names_a_place,
+    names_an_id,
+    role,
+    words,
+)
+from eneros_llm.grid.series.labels import choices
 from eneros_llm.grid.series.layout import Table
+from eneros_llm.grid.series.spacing import Spaced
 from eneros_llm.grid.tables import Floats
 
 _NO_READING = (-999, -9999, -99999, -999.9, -9999.9)
@@ -29,14 +39,16 @@ _ROW_NUMBERS = ("", "id", "no", "nr", "index", "row", "unnamed 0", "序号")
 
 
 def choose_columns(
-    table: Table, timing: list[int], quantity: str, named: str | None
+    table: Table, timing: list[int], labels: list[int], quantity: str, named: str | None
 ) -> dict[str, int]:
     """The position of `value`, and of each condition that the table has."""
     names = table.headings
     filled = {n for row in table.rows for n, cell in enumerate(row.cells) if cell is not None}
     roles = {n: role(name) for n, name in enumerate(names) if n not in timing}
-    sample = table.rows[:: len(table.rows) // 50 + 1]
-    numeric = [n for n in roles if any(is_number(row.cell(n)) for row in sample)]
+    sample = table.rows[:: len(table.rows) // 50 + 1] + table.rows[:50]
+    numeric = [
+        n for n in roles if n not in labels and any(is_number(row.cell(n)) for row in sample)
+    ]
     if named is not None:
         tiers = [
             [n for n, name in enumerate(names) if folded(name) == folded(named)],
@@ -45,6 +57,7 @@ def choose_columns(
     else:
         # A column such as "load area" holds words only, where a spoilt one has digits or blanks.
         worded = {n for n in roles if all(_is_word(row.cell(n)) for row in sample)}
+        worded |= {n for n in labels if names_an_id(names[n])}
         own = [n for n in roles if roles[n] == quantity and n not in worded]
         tiers = [
             [n for n in own if n in numeric] or own,
@@ -56,8 +69,11 @@ def choose_columns(
     if len(found) != 1:
         what = repr(named)[:60] if named is not None else quantity
         problem = f"{len(found)} columns that could be {what}" if found else f"no column for {what}"
-        choices = listed(repr(names[n])[:40] for n in found or roles if names[n])
-        mend = f"Set column to one of {choices}" if choices else "Add one"
+        others = listed(repr(names[n])[:40] for n in found or roles if names[n])
+        mend = f"Set column to one of {others}" if others else "Add one"
+        if named is not None and not found and labels:
+            by = min(labels, key=lambda n: not names_a_place(names[n]))
+            mend += f", or for the rows of one {names[by]!r:.40} to one of {choices(table, by)}"
         raise InputError(f"it has {problem}. {mend}")
     columns = {"value": found[0]}
     for condition in CONDITIONS:
@@ -120,14 +136,19 @@ def _holidays(cells: Sequence[Any]) -> Floats:
     return np.array([read[cell] for cell in cells], float)
 
 
-def in_our_unit(
-    values: pd.Series, table: Table, heading: str, quantity: str, hours: float | None
-) -> tuple[pd.Series, str, list[str]]:
-    """The values, their unit and notes. `hours` is the length of a row, if all have one."""
+class Unit(NamedTuple):
+    name: str
+    factor: float = 1
+    """What brings the values to MW or to a price per MWh, or energy to MWh."""
+    is_energy: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def read_unit(table: Table, heading: str, quantity: str) -> Unit:
     if quantity != "price" and (other := units.other_unit(heading)):
-        return values, other, [f"Its values are in {other}, and were not turned into MW."]
+        return Unit(other, notes=(f"Its values are in {other}, and were not turned into MW.",))
     ours, unit = "per MWh" if quantity == "price" else "MW", units.power_unit(heading)
-    notes = []
+    notes: tuple[str, ...] = ()
     if not unit:
         titles = (t for t in table.titles if is_a_price(t) == (quantity == "price"))
         titled = {found: title for title in titles if (found := units.power_unit(title))}
@@ -136,16 +157,26 @@ def in_our_unit(
                 f"its titles name several units. Put one in the heading {heading!r:.40}"
             )
         if not titled:
-            return values, ours, [f"Its heading gives no unit, so the values are taken as {ours}."]
+            note = f"Its heading gives no unit, so the values are taken as {ours}."
+            return Unit(ours, notes=(note,))
         ((unit, heading),) = titled.items()
-        notes.append(f"The unit was taken from {heading!r:.60}.")
+        notes = (f"The unit was taken from {heading!r:.60}.",)
     size, is_energy = unit
     if quantity == "price":
-        return values / size / (100 if units.in_cents(heading) else 1), ours, notes
-    if not is_energy:
-        return values * size, ours, notes
-    if not hours:
+        return Unit(ours, 1 / (size * units.per_currency_unit(heading)), notes=notes)
+    notes += ("Each row's energy was turned into mean power.",) * is_energy
+    return Unit(ours, size, is_energy, notes)
+
+
+def mean_power(energy: pd.Series, spaced: Spaced) -> pd.Series:
+    """Each step's energy, over its hours."""
+    if spaced.is_thinned:
+        raise InputError(
+            "its energy is given only in some of its rows, so it is ambiguous what time each value "
+            "covers. If it covers the empty rows too, delete those. Otherwise give power"
+        )
+    if spaced.is_averaged:
         raise InputError("it gives energy over uneven intervals. Keep one interval, or give power")
-    if (known := values.dropna()).is_monotonic_increasing and known.nunique() > 48:
+    if (known := energy.dropna()).is_monotonic_increasing and known.nunique() > 48:
         raise InputError("its energy only ever rises, as a meter's does. Give each row's own share")
-    return values * size / hours, ours, [*notes, "Each row's energy was turned into mean power."]
+    return energy / (spaced.step / pd.Timedelta(hours=1))

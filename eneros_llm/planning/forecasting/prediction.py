@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from eneros_llm.domain import InputError, counted
+from eneros_llm.domain import InputError, counted, listed
 from eneros_llm.grid import History
 from eneros_llm.grid.kernel.blas import one_blas_thread
+from eneros_llm.planning.forecasting.filling import with_every_time_of_day
 from eneros_llm.planning.forecasting.learner import Band, Learner
 from eneros_llm.planning.forecasting.taming import tamed
 from eneros_llm.planning.forecasting.timeline import DAY, HOUR, LOOK_BACK_DAYS, Kind, Recipe
@@ -69,6 +70,7 @@ def forecast(series: Series, hours: float) -> Forecast:
     if (has := past.value.count() * history.step) + HOUR < needed:
         raise ShortHistoryError(kind, has / DAY, needed / DAY)
 
+    past, unseen = with_every_time_of_day(past, kind, history.step)
     plain = Recipe(kind, history.step, next(n for n in _REACHES_DAYS if 24 * n >= hours))
     rows = _rows(past, history.following(steps + plain.steps(_WEATHER_GAP_HOURS)), plain, steps)
     foreseen = _foreseen(rows, plain, steps)
@@ -85,6 +87,10 @@ def forecast(series: Series, hours: float) -> Forecast:
     notes = _notes(rows, foreseen, covered, steps, has)
     if wild:
         notes += (Note(f"It leaves out {counted(wild, 'wild value')}.", f"已剔除{wild}个异常值。"),)
+    if unseen:
+        times, times_zh = listed(unseen, 3), "、".join(unseen[:3]) + "等" * (len(unseen) > 3)
+        english = f"The history has no values at {times}, so those times of day are filled in."
+        notes += (Note(english, f"历史数据在 {times_zh} 时刻没有数值，已作填补。"),)
     return Forecast(rows.index[-steps:], Band(*parts), notes)
 
 

@@ -69,18 +69,24 @@ def known_at(history: History, moment: datetime | None) -> History:
     return history.until(moment) if moment else history
 
 
-def in_file(path: Path, quantity: Quantity, column: str | None = None) -> History:
+def in_file(
+    path: Path, quantity: Quantity, column: str | None = None, timezone: str | None = None
+) -> History:
     try:
         status = (path := path.expanduser()).stat()
     except (OSError, ValueError, RuntimeError):
-        return read_history(path, quantity, column=column)  # which says what is wrong
+        return read_history(
+            path, quantity, column=column, timezone=timezone
+        )  # which says what is wrong
     version = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return _read(path, quantity, column, version)
+    return _read(path, quantity, column, timezone, version)
 
 
 @lru_cache(6)
-def _read(path: Path, quantity: Quantity, column: str | None, version: object) -> History:
-    return read_history(path, quantity, column=column)
+def _read(
+    path: Path, quantity: Quantity, column: str | None, timezone: str | None, version: object
+) -> History:
+    return read_history(path, quantity, column=column, timezone=timezone)
 
 
 def in_data(data: DataSettings, quantity: Quantity) -> History:
@@ -95,20 +101,22 @@ def in_data(data: DataSettings, quantity: Quantity) -> History:
         ) from None
 
 
-def renewables_in_file(path: Path, column: str | None = None) -> list[Series]:
+def renewables_in_file(
+    path: Path, column: str | None = None, timezone: str | None = None
+) -> list[Series]:
     """Its solar, its wind or both. A series that no heading names is solar if it has nights."""
     try:
-        solar = in_file(path, "solar", column)
+        solar = in_file(path, "solar", column, timezone)
     except InputError as of_solar:
         try:
-            return [Series("wind", in_file(path, "wind", column))]
+            return [Series("wind", in_file(path, "wind", column, timezone))]
         except InputError as of_wind:
             both = str(of_solar) != str(of_wind)
             wind_too = f" As wind, {str(of_wind).partition(f'{path}: ')[2]}" if both else ""
             raise InputError(f"{of_solar}{wind_too}") from None
     if (named := role(solar.headings["value"])) == "solar":
         with suppress(InputError):
-            wind = in_file(path, "wind", column)
+            wind = in_file(path, "wind", column, timezone)
             if role(wind.headings["value"]) == "wind":
                 return [Series("solar", solar), Series("wind", wind)]
         return [Series("solar", solar)]
