@@ -128,8 +128,10 @@ def _noted(ctx: AgentContext, outcome: Outcome, *, unfinished: bool) -> Outcome:
 
 
 def _ways_to_start(grid: Snapshot, unit: Unit) -> Iterator[list[Change]]:
-    on, least = switching(unit.ref, True), unit.setting(min(max(unit.min_mw, 0), unit.max_mw))
-    yield [on]
+    yield [on := switching(unit.ref, True)]
+    if unit.kind == "slack":
+        return
+    least = unit.setting(min(max(unit.min_mw, 0), unit.max_mw))
     yield [least, on]
     # Its old voltage setpoint may fight those that the others have been given since.
     if unit.ref.element == "gen" and grid.flow.converged:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from eneros_llm.domain import Ref, Trip
+from eneros_llm.grid.flow import Values
 from eneros_llm.grid.topology import Topology
 from eneros_llm.grid.wiring import Wiring, way_back
 
@@ -18,10 +19,10 @@ class Location:
     """Why `nodes` is more than one switchable zone."""
 
 
-def locate(wiring: Wiring, trip: Trip) -> Location:
+def locate(wiring: Wiring, trip: Trip, values: Values) -> Location:
     """The fault lies in a section that fault current entered and did not leave."""
-    before = Topology(wiring, frozenset(trip.open_before))
-    after = Topology(wiring, before.open | set(trip.breakers))
+    before = Topology(wiring, frozenset(trip.open_before), values)
+    after = Topology(wiring, before.open | set(trip.breakers), values)
     cut_off = frozenset(before.live.keys() - after.live.keys())
     unwatched = {None, *trip.silent} - after.open
     sections = {

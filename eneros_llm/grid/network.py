@@ -19,7 +19,7 @@ from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.limits import Limits
 from eneros_llm.grid.quiet import quietly
 from eneros_llm.grid.structure import require_sound
-from eneros_llm.grid.tables import AT_A_BUS, DEMAND, ELEMENTS, fingerprint, numbers
+from eneros_llm.grid.tables import AT_A_BUS, ELEMENTS, demand_mw, fingerprint
 from eneros_llm.grid.topology import Topology
 from eneros_llm.grid.wiring import Wiring
 
@@ -37,7 +37,7 @@ class Network:
             require_sound(net)
             self.wiring = Wiring(net)
             self.limits = Limits(net)
-            self.demand_mw = _demand_mw(net)
+            self.demand_mw = demand_mw(net)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"The grid's tables are not as pandapower defines them: {error!s:.200}. "
@@ -185,15 +185,3 @@ def _build_lookups(net: pp.pandapowerNet) -> None:
         if isinstance(table, pd.DataFrame) and not table.empty:
             table.index.get_loc(table.index[0])
             table.columns.get_loc(table.columns[0])
-
-
-def _demand_mw(net: pp.pandapowerNet) -> dict[Ref, float]:
-    demand: dict[Ref, float] = {}
-    for name, columns in DEMAND.items():
-        table = net[name]
-        p_mw = sum(numbers(table, column, 0) for column in columns) * numbers(table, "scaling", 1)
-        if name == "motor":
-            p_mw *= numbers(table, "loading_percent") / numbers(table, "efficiency_percent")
-        for index, value in zip(table.index, p_mw * table.in_service.to_numpy(), strict=True):
-            demand[Ref(name, index)] = float(np.nan_to_num(value))
-    return demand

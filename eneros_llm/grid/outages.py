@@ -38,11 +38,13 @@ class Aftermath:
 
 
 def credible_outages(grid: Snapshot) -> list[Ref]:
-    """Every live line, transformer and generator."""
+    """Every live line, transformer and generator, the slack included if it is one."""
     found = []
     for name in CREDIBLE:
         table = grid.table(name)
         found += [Ref(name, index) for index in table.index[table.in_service]]
+    units = grid.network.wiring.slack_units - grid.topology.open
+    found += sorted(unit for unit in units if unit.element == "ext_grid")
     live, bus_of = grid.topology.live, grid.network.bus_of
     return [element for element in found if bus_of.get(element, element) in live]
 
@@ -105,12 +107,21 @@ class OutageStudy:
         for rows, found in self._quick.solve(contingencies) if self._quick else ():
             readings[rows], solved[rows] = found, True
         dead = np.isnan(readings[:, limits.blocks["bus", "vm_pu"]])
+        for row in np.flatnonzero(solved & self._may_change_slack(dead)).tolist():
+            acting = without(grid, contingencies[row]).topology.acting_slacks
+            solved[row] = acting == grid.topology.acting_slacks
         unserved_mw = np.round(dead @ grid.bus_demand_mw + sum(grid.shed.values()), 9)
         for row in np.flatnonzero(~solved).tolist():
             after = without(grid, contingencies[row])
             readings[row], solved[row] = after.flow.readings, after.flow.converged
             unserved_mw[row] = after.unserved_mw
         return Aftermath(contingencies, readings, solved, unserved_mw)
+
+    def _may_change_slack(self, dead: np.ndarray) -> np.ndarray:
+        """By outage. A batch solves each with the slacks of the intact grid."""
+        grid = self._grid
+        could_follow = grid.network.wiring.takeover.could_follow(dead, grid.bus_demand_mw)
+        return could_follow | bool(grid.topology.acting_slacks)
 
 
 def _cores() -> int:

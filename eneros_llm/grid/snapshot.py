@@ -47,9 +47,10 @@ class Snapshot:
     def of(cls, network: Network, status: Status | None = None) -> "Snapshot":
         status = status or Status()
         filed = cls(network, network.normal)
-        locations = tuple(locate(network.wiring, trip) for trip in status.trips)
+        grid = filed.apply(status.values)
+        locations = tuple(locate(network.wiring, trip, grid.values) for trip in status.trips)
         return replace(
-            filed.apply(status.values),
+            grid,
             origin=None,
             moved={},
             status=status,
@@ -78,11 +79,25 @@ class Snapshot:
                 del values[cell]
             if change.is_switching and ref in self.network.wiring.kinds:
                 (opened.discard if change.value else opened.add)(ref)
-        topology = self.topology
-        if opened != topology.open:
-            topology = Topology(topology.wiring, frozenset(opened))
-        origin, frozen = self.origin or self, MappingProxyType(values)
+        origin, frozen, was = self.origin or self, MappingProxyType(values), self.topology
+        topology = Topology(
+            was.wiring, was.open if opened == was.open else frozenset(opened), frozen
+        )
+        if topology.open is was.open and topology.acting_slacks == was.acting_slacks:
+            topology = was
         return replace(self, values=frozen, topology=topology, origin=origin, moved=moved)
+
+    def topology_with(self, opened: frozenset[Ref]) -> Topology:
+        """What the topology would be with those devices open, and all others closed."""
+        return Topology(self.network.wiring, opened, self.values)
+
+    @property
+    def solved_values(self) -> Values:
+        """What the solvers get: `values`, with each acting slack marked as a slack."""
+        acting = self.topology.acting_slacks
+        return (
+            {**self.values, **{(gen, "slack"): True for gen in acting}} if acting else self.values
+        )
 
     @checked
     def value(self, element: Ref | str, column: str, default: Any = None) -> Any:
@@ -112,20 +127,21 @@ class Snapshot:
     @checked
     def table(self, element: str) -> pd.DataFrame:
         """A copy of one of pandapower's tables, with today's values."""
-        return self.network.table(element, self.values)
+        return self.network.table(element, self.solved_values)
 
     def export(self) -> pp.pandapowerNet:
         """A solved copy of the whole grid."""
-        return off_the_loop(partial(self.network.export, self.values))
+        return off_the_loop(partial(self.network.export, self.solved_values))
 
     @lazy
     def case(self) -> Case | None:
         """The kernel's arrays for this state, if it models all of it."""
         with suppress(UnmodelledError):
-            if self.origin and self.origin.case:
-                return self.origin.case.changed(self.moved)
+            origin, acting = self.origin, self.topology.acting_slacks
+            if origin and origin.topology.acting_slacks == acting and origin.case:
+                return origin.case.changed(self.moved)
             if self.network.kernel:
-                return self.network.kernel.changed(self.values)
+                return self.network.kernel.changed(self.solved_values)
         return None
 
     @lazy
@@ -144,7 +160,7 @@ class Snapshot:
         if not self.plain and self.case:
             with suppress(UnmodelledError):
                 return self._flow_of(self.case)
-        return self.network.solve_plainly(self.values, self.topology)
+        return self.network.solve_plainly(self.solved_values, self.topology)
 
     def _solve_held(self) -> Flow:
         if not self.plain and self.case:
@@ -154,14 +170,16 @@ class Snapshot:
         if not self.flow.passes_q_limits:
             return self.flow
         give_way()
-        return self.network.solve_plainly(self.values, self.topology, q_limits=True)
+        return self.network.solve_plainly(self.solved_values, self.topology, q_limits=True)
 
     def _flow_of(self, case: Case, *, q_limits: bool = False) -> Flow:
         if not (solution := case.solution()):
             return Flow(np.full(len(self.network.limits.rows), np.nan), DIVERGES)
         readings, losses_mw = solution
         readings.flags.writeable = False
-        plainly = partial(self.network.solve_plainly, self.values, self.topology, q_limits=q_limits)
+        plainly = partial(
+            self.network.solve_plainly, self.solved_values, self.topology, q_limits=q_limits
+        )
         return Flow(readings, None, losses_mw, lambda: plainly().tables())
 
     def simulating(self) -> "Snapshot":
@@ -178,7 +196,9 @@ class Snapshot:
     def solved_afresh(self, *, q_limits: bool = False) -> "Snapshot":
         """The same grid with a run of plain pandapower of its own, not one that was remembered."""
         twin = self.confirming()
-        vars(twin)["flow"] = off_the_loop(partial(self.network.solver.solve, self.values, q_limits))
+        vars(twin)["flow"] = off_the_loop(
+            partial(self.network.solver.solve, self.solved_values, q_limits)
+        )
         return twin
 
     def label(self, element: Ref) -> str:

@@ -20,7 +20,7 @@ from eneros_llm.grid.tables import VOLTAGE_DEPENDENCE, Floats
 
 def case_of(grid: Snapshot) -> Case:
     """Raises an `UnmodelledError` if there is not even a stand-in."""
-    return grid.case or _stand_in(grid.network).changed(grid.values)
+    return grid.case or _stand_in(grid.network).changed(grid.solved_values)
 
 
 def drift(grid: Snapshot) -> Floats:

@@ -8,6 +8,8 @@ import pandapower as pp
 import pandas as pd
 from numpy.typing import NDArray
 
+from eneros_llm.domain import Ref
+
 Floats = NDArray[np.float64]
 
 TERMINALS = {
@@ -44,6 +46,19 @@ def numbers(table: pd.DataFrame, column: str, default: Any = np.nan) -> Floats:
     cells = table[column] if column in table else pd.Series(np.nan, table.index)
     values: Floats = pd.to_numeric(cells).to_numpy(dtype=float, na_value=np.nan)
     return np.where(np.isnan(values), default, values).astype(float)
+
+
+def demand_mw(net: pp.pandapowerNet) -> dict[Ref, float]:
+    """What each consumer of the file draws when it has supply."""
+    demand: dict[Ref, float] = {}
+    for name, columns in DEMAND.items():
+        table = net[name]
+        p_mw = sum(numbers(table, column, 0) for column in columns) * numbers(table, "scaling", 1)
+        if name == "motor":
+            p_mw *= numbers(table, "loading_percent") / numbers(table, "efficiency_percent")
+        for index, value in zip(table.index, p_mw * table.in_service.to_numpy(), strict=True):
+            demand[Ref(name, index)] = float(np.nan_to_num(value))
+    return demand
 
 
 def fingerprint(net: pp.pandapowerNet) -> str:

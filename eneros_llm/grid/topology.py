@@ -1,13 +1,14 @@
-"""What follows from one set of open devices: live nodes, loops and feeders."""
+"""What follows from one set of open devices: sources, live nodes, loops and feeders."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import networkx as nx
 
 from eneros_llm.domain import Ref
+from eneros_llm.grid.flow import Values
 from eneros_llm.grid.lazy import lazy
-from eneros_llm.grid.wiring import Link, Tree, Wiring
+from eneros_llm.grid.wiring import Link, Tree, Wiring, way_back
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,35 @@ class Feeder:
 class Topology:
     wiring: Wiring
     open: frozenset[Ref]
+    values: Values = field(default_factory=dict, compare=False, repr=False)
+    """The grid's changed cells. They count only in who takes over from a slack that is lost."""
+
+    @lazy
+    def acting_slacks(self) -> tuple[Ref, ...]:
+        """The generators that have taken over from a slack that is lost or cut off."""
+        return self.wiring.takeover.slacks(self.open, self.values)
+
+    @lazy
+    def sources(self) -> list[Ref]:
+        """What feeds the grid: the file's sources that are switched in, and the acting slacks."""
+        return [*(s for s in self.wiring.sources if s not in self.open), *self.acting_slacks]
+
+    @lazy
+    def roots(self) -> dict[Ref, Ref]:
+        """The nodes that supply spreads from, each with its source. An acting slack is no node,
+        so its bus is the root. A source that is switched out is live behind its breaker."""
+        acting = {self.wiring.takeover.bus_of(gen): gen for gen in self.acting_slacks}
+        return {source: source for source in self.wiring.sources} | acting
+
+    def is_slack(self, unit: Ref) -> bool:
+        """Whether a unit's output follows the rest of the grid whenever it runs."""
+        return unit in self.wiring.sources or unit in self.acting_slacks
+
+    def supply_path(self, node: Ref) -> list[Ref]:
+        """The branches on the shortest way from a live node to a source, and then that source."""
+        way = [node, *(link.other(near) for near, link in way_back(self.live, node))]
+        branches = [each for each in way[1:-1] if each.element not in ("bus", "switch")]
+        return [*branches, self.roots[way[-1]]]
 
     def is_closed(self, link: Link) -> bool:
         return link.device not in self.open
@@ -32,7 +62,7 @@ class Topology:
     @lazy
     def live(self) -> Tree:
         """Every energised node, with the link that feeds it."""
-        return self.connected(self.wiring.sources)
+        return self.connected(self.roots)
 
     @lazy
     def live_links(self) -> list[Link]:
@@ -41,12 +71,12 @@ class Topology:
     @property
     def loops(self) -> int:
         """Independent live loops. A path between two infeeds is one."""
-        return len(self.live_links) - len(self.live) + len(self.wiring.sources)
+        return len(self.live_links) - len(self.live) + len(self.roots)
 
     @lazy
     def looped(self) -> frozenset[Ref]:
         """The nodes that lie on a closed loop, live or dead."""
-        first, *others = self.wiring.sources
+        first, *others = self.roots
         graph = nx.MultiGraph([(k.a, k.b) for k in self.wiring.links if self.is_closed(k)])
         graph.add_edges_from((first, other) for other in others)
         graph.remove_edges_from(list(nx.bridges(graph)))
@@ -60,7 +90,7 @@ class Topology:
     @lazy
     def feeders(self) -> list[Feeder]:
         stations = self.wiring.spread(
-            self.wiring.sources, lambda link, far: self.is_closed(link) and far.element != "line"
+            self.roots, lambda link, far: self.is_closed(link) and far.element != "line"
         )
         heads = sorted({k.other(n) for n, k in self.wiring.boundary(stations) if self.is_closed(k)})
         feeders: list[Feeder] = []

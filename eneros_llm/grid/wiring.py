@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import pandapower as pp
 
 from eneros_llm.domain import Change, Ref
+from eneros_llm.grid.slack import Takeover, slack_units
 from eneros_llm.grid.tables import SWITCHED, TERMINALS
 
 DeviceKind = Literal["breaker", "load_break", "disconnector"]
@@ -52,6 +53,7 @@ class Wiring:
         self.links: list[Link] = []
         self.kinds: dict[Ref, DeviceKind] = {}
         self.sources: list[Ref] = []
+        """The file's infeeds and slack generators. `Topology.sources` has those that act."""
         self._open: set[Ref] = set()
         self._buses = set(net.bus.index[net.bus.in_service])
         terminal_switches = self._add_switches(net)
@@ -59,6 +61,9 @@ class Wiring:
             self._add_branches(net, table, terminal_switches)
         self._add_infeeds(net)
         self.normally_open = frozenset(self._open)
+        self.slack_units = slack_units(net)
+        """The sources that are generators, for which another can take over."""
+        self.takeover = Takeover(net, self.links, self.sources, self.normally_open)
         self._at: dict[Ref, list[Link]] = defaultdict(list)
         self._through: dict[Ref | None, list[Link]] = defaultdict(list)
         for link in self.links:

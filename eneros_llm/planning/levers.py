@@ -48,7 +48,7 @@ def _voltages(move: Transition, running: list[Unit]) -> Iterator[Lever]:
         busbars[min(joined)].append(unit.ref)
     mw = _DEMANDS_PER_PU * max(float(grid.bus_demand_mw.sum()), 1e-3)
     for machines in busbars.values():
-        if {*wiring.sources, *grid.locked}.isdisjoint(machines):
+        if {*grid.topology.sources, *grid.locked}.isdisjoint(machines):
             now = grid.value(machines[0], "vm_pu")
             low, high = now - _MOST_PU, now + _MOST_PU
             for ref in machines:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from eneros_llm.config import Settings
 from eneros_llm.domain import Proposer, Ref, Violation
-from eneros_llm.grid import Snapshot, Topology, switching
+from eneros_llm.grid import Snapshot, switching
 from eneros_llm.planning.isolation import plan_isolation
 from eneros_llm.planning.restoration import cold_start
 from eneros_llm.planning.room import make_room
@@ -51,10 +51,10 @@ def _by_switching(grid: Snapshot, settings: Settings) -> Return:
     cold = cold_start(grid, options.cold_load_factor) if options.cold_load_factor > 1 else []
     route = find_route(Trials(grid, settings.safety, options.max_evaluations, cold), now ^ movable)
     after = grid.apply(route.changes).topology
-    occupied, goal = occupied_buses(grid), Topology(network.wiring, now ^ movable)
+    occupied, goal = occupied_buses(grid), grid.topology_with(now ^ movable)
     stranded = (occupied & after.live.keys()) - goal.live.keys()
     for device, violation in route.left.items():
-        without = Topology(network.wiring, after.open | {device})
+        without = grid.topology_with(after.open | {device})
         needed = not stranded <= without.live.keys()
         kept[device] = "supply" if needed else violation or "no_order"
     return Return(route.changes, dict(sorted(kept.items())))

@@ -37,7 +37,7 @@ class _Search:
     def __init__(self, trials: Trials, opened: frozenset[Ref], given_up: frozenset[Ref]) -> None:
         self._trials, self._grid = trials, trials.grid
         self._wiring = self._grid.network.wiring
-        self._goal, self._occupied = Topology(self._wiring, opened), occupied_buses(self._grid)
+        self._goal, self._occupied = self._grid.topology_with(opened), occupied_buses(self._grid)
         self._owed = self._occupied - given_up
         self._refusals: dict[Ref, Violation] = {}
         self._states: dict[frozenset[Ref], Topology] = {}
@@ -169,7 +169,7 @@ class _Search:
         opened = state.open
         for device in devices:
             opened ^= {device}
-        return self._states.setdefault(opened, Topology(self._wiring, opened))
+        return self._states.setdefault(opened, self._grid.topology_with(opened))
 
     def _ends(self, device: Ref) -> set[Ref]:
         return {node for link in self._wiring.through(device) for node in (link.a, link.b)}

@@ -48,7 +48,7 @@ class Sections:
     def __init__(self, grid: Snapshot) -> None:
         self.grid, self._wiring, opened = grid, grid.network.wiring, grid.topology.open
         joined, switched = UnionFind(), []
-        joined.union(*self._wiring.sources)
+        joined.union(*grid.topology.roots)
         for link in self._wiring.links:
             if link.device not in opened and not self._can_open(link):
                 joined.union(link.a, link.b)

@@ -119,7 +119,7 @@ def _setpoints(
     made = sum(
         grid.value(ref, "p_mw", 0) * grid.value(ref, "scaling", 1) * grid.value(ref, "in_service")
         for ref in network.bus_of
-        if ref.element in ("gen", "sgen") and ref not in network.wiring.sources
+        if ref.element in ("gen", "sgen") and not grid.topology.is_slack(ref)
         if grid.is_live(ref)
     )
     more_mw = float(grid.bus_demand_mw.sum()) - sum(grid.unserved.values()) - shed - made
@@ -156,6 +156,6 @@ def _unbounded(grid: Snapshot) -> Band:
 
 def _infeeds_in_range(grid: Snapshot) -> Band:
     limits, (lower, upper) = grid.network.limits, _unbounded(grid)
-    rows = [limits.row_of[source, "p_mw"] for source in grid.network.wiring.sources]
+    rows = [limits.row_of[source, "p_mw"] for source in grid.topology.sources]
     upper[rows] = limits.upper[rows]
     return lower, upper

@@ -72,7 +72,7 @@ def _unit(grid: Snapshot, ref: Ref) -> Unit:
 
 
 def _kind(grid: Snapshot, ref: Ref) -> Kind:
-    if ref in grid.network.wiring.sources:
+    if grid.topology.is_slack(ref):
         return "slack"
     controllable = grid.value(ref, "controllable")
     if grid.value(ref, "scaling", 1) <= 0:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from eneros_llm.config import SafetySettings, Settings
 from eneros_llm.domain import Change, Proposal, Ref, Tag, Violation
-from eneros_llm.grid import GENERATION, Snapshot, Topology, switching
+from eneros_llm.grid import GENERATION, Snapshot, switching
 from eneros_llm.planning.isolation import plan_isolation
 from eneros_llm.planning.levers import unit_levers
 from eneros_llm.planning.restoration import plan_restoration
@@ -118,7 +118,7 @@ def ways_out(grid: Snapshot, settings: Settings, asset: Ref) -> list[Withdrawal]
     if asset.element in GENERATION and asset not in grid.network.wiring.sources:
         return [Stopped(asset, shared=False), Stopped(asset, shared=True)]
     isolated = _isolated(grid, settings, asset)
-    live = Topology(grid.network.wiring, isolated.opened).live
+    live = grid.topology_with(isolated.opened).live
     stranded = [
         u.ref for u in units_of(grid) if u.kind == "firm" and u.running and u.bus not in live
     ]
@@ -151,7 +151,7 @@ def _isolated(grid: Snapshot, settings: Settings, asset: Ref) -> Isolated:
 
 
 def _switched(grid: Snapshot, opened: frozenset[Ref], settings: Settings) -> Order | Violation:
-    given_up = grid.topology.live.keys() - Topology(grid.network.wiring, opened).live.keys()
+    given_up = grid.topology.live.keys() - grid.topology_with(opened).live.keys()
     trials = Trials(grid, settings.safety, _ROUTE_EVALUATIONS)
     route = find_route(trials, opened, given_up)
     if not route.left:

@@ -23,4 +23,4 @@ def authorised(grid: Snapshot, proposal: Proposal, proposer: Proposer) -> Iterat
 
 
 def _level_for(grid: Snapshot, ref: Ref) -> Authority:
-    return "supervisor" if ref in grid.network.wiring.sources else "operator"
+    return "supervisor" if grid.topology.is_slack(ref) else "operator"

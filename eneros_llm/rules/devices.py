@@ -41,7 +41,7 @@ def operable(grid: Snapshot, change: Change) -> Iterator[Violation]:
     elif change.field == "in_service" and ref not in {*wiring.kinds, *grid.network.bus_of}:
         switches = listed(link.device for link in wiring.at(ref) if link.device)
         problem = f"is operated by switches on this grid; it has {switches or 'none'}"
-    elif change.field == "p_mw" and ref in wiring.sources:
+    elif change.field == "p_mw" and grid.topology.is_slack(ref):
         problem = "is the slack, whose output follows the rest of the grid"
     elif ref.element == "dcline" and not (
         grid.value(ref, "in_service") and all(map(grid.is_live, grid.nodes_of(ref)))

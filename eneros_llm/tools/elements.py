@@ -97,12 +97,12 @@ def trace_supply(ctx: ToolContext, element: Ref) -> SupplyReport:
     grid, live = ctx.snapshot, ctx.snapshot.topology.live
     grid.network.require(element)
     fed = next((node for node in grid.nodes_of(element) if node in live), None)
-    links = [(link.other(node), link.device) for node, link in way_back(live, fed)] if fed else []
-    path = [node for node, _ in links if node.element not in ("bus", "switch")]
+    devices = [link.device for _, link in way_back(live, fed)] if fed else []
+    path = grid.topology.supply_path(fed) if fed else []
     kinds = grid.network.wiring.kinds
-    breaker = next((device for _, device in links if device and kinds[device] == "breaker"), None)
+    breaker = next((device for device in devices if device and kinds[device] == "breaker"), None)
     without = grid.network.wiring.spread(
-        grid.network.wiring.sources,
+        [root for root, source in grid.topology.roots.items() if element not in (root, source)],
         lambda link, far: grid.topology.is_closed(link) and element not in (far, link.device),
     )
     bus_of = grid.network.bus_of
@@ -117,7 +117,7 @@ def trace_supply(ctx: ToolContext, element: Ref) -> SupplyReport:
         f"{zh(element, grid)}已失电，没有电源。",
     )
     if fed:
-        source, way = (path or [fed])[-1], path[-2::-1]
+        source, way = path[-1], path[-2::-1]
         en = f"{grid.label(element)} is fed from {source}" + (
             f" through {listed(way, 12)}" if way else ""
         )

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from eneros_llm.domain import Ref, Tag, Value, Violation, listed
-from eneros_llm.grid import Snapshot, way_back
+from eneros_llm.grid import Snapshot
 from eneros_llm.tools.reconfiguration import reconfigure
 from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.reports import FlowReport, flow_report
@@ -138,7 +138,6 @@ def _element(grid: Snapshot, element: Ref) -> ElementReport:
     name, wiring, live = grid.value(element, "name"), grid.network.wiring, grid.topology.live
     zone = wiring.zone(grid.nodes_of(element))
     fed = next((node for node in grid.nodes_of(element) if node in live), None)
-    upstream = [link.other(node) for node, link in way_back(live, fed)] if fed else []
     return ElementReport(
         id=element,
         name=None if name is None else str(name),
@@ -146,5 +145,5 @@ def _element(grid: Snapshot, element: Ref) -> ElementReport:
         closed=element not in grid.topology.open if element in wiring.kinds else None,
         zone=tuple(sorted(zone)),
         zone_switches=tuple(sorted(_devices_around(grid, zone))),
-        supply_path=tuple(node for node in upstream if node.element not in ("bus", "switch")),
+        supply_path=tuple(grid.topology.supply_path(fed)) if fed else (),
     )

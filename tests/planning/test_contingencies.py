@@ -17,11 +17,22 @@ from eneros_llm.grid.kernel import Compensation
 from eneros_llm.tools import progress
 
 from checker import losing, solved_with
-from grids import opening, ring, stock, with_facts, zoo
+from grids import change, opening, ring, stock, with_facts, zoo
+
+SLACK = Ref("ext_grid", 0)
+
+
+def solved_without(net, lost):
+    """Where the grid's one slack is a generator, and all load loses it, the largest takes over."""
+    solved = solved_with(net, changes := [*losing(net, *lost)])
+    if len(net.poly_cost) and (SLACK in lost or (solved and not solved.res_load.p_mw.any())):
+        largest = net.gen.max_p_mw.drop([r.index for r in lost if r.element == "gen"]).idxmax()
+        return solved_with(net, [*changes, change(f"gen:{largest}", "slack", True)])
+    return solved
 
 
 def assert_agrees(net, result):
-    solved = solved_with(net, losing(net, *result.lost))
+    solved = solved_without(net, result.lost)
     assert result.converged == (solved is not None), result.name
     if solved:
         loading = [
@@ -42,7 +53,7 @@ def test_each_line_transformer_and_generator_is_lost_as_in_pandapower(open_site,
         (Ref(table, index),)
         for table in ("line", "trafo", "trafo3w", "gen")
         for index in net[table].index[net[table].in_service]
-    }
+    } | ({(SLACK,)} if len(net.poly_cost) else set())
     for result in report.outages:
         assert_agrees(net, result)
 

@@ -52,6 +52,8 @@ class Case:
         cells = self.cells | written
         if "link_p" in written:
             cells["machine_p"] = model.devices.with_links(cells)
+        if "slack" in written:  # the angles are reckoned from another bus, so none is a start
+            return Case(Circuit(model, cells), cells, self.guess * np.nan)
         if STRUCTURAL.isdisjoint(written):
             return Case(self.circuit, cells, self._latest, self)
         return Case(Circuit(model, cells), cells, self._latest)

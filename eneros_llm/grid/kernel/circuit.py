@@ -10,7 +10,7 @@ from eneros_llm.grid.kernel.regulation import Regulation
 from eneros_llm.grid.tables import Floats
 
 STRUCTURAL = frozenset(
-    ["closed", "in_service", "parallel", "tap_pos", "step", "shunt_on", "machine_on"]
+    ["closed", "in_service", "parallel", "tap_pos", "step", "shunt_on", "machine_on", "slack"]
 )
 """The cells that a circuit depends on. The others are setpoints."""
 
@@ -39,14 +39,15 @@ class Circuit:
 
         self.machine_node: Ints = layout.node[devices.machine_bus]
         switched_on = (cells["machine_on"] > 0) & model.bus_on[devices.machine_bus]
-        self.fed = self._nodes_with(switched_on & devices.is_slack)
+        is_slack = cells["slack"] > 0
+        self.fed = self._nodes_with(switched_on & is_slack)
         self.live = layout.reached(self.through, self.fed)
         self.running: Flags = switched_on & self.live[self.machine_node]
         # Dead nodes are held like infeeds, to stay in the matrix and out of the equations.
         self.ref = np.flatnonzero(self.fed | ~self.live).astype(np.int32)
         none = np.zeros(len(self.running))
         self._regulate(
-            Regulation(devices, self.machine_node, self.fed, devices.is_slack, self.running, none)
+            Regulation(devices, self.machine_node, self.fed, is_slack, self.running, none)
         )
         self.reference = self._reference()
         self._share_slack()
@@ -95,7 +96,8 @@ class Circuit:
         def at_node(values: Floats | Flags) -> Floats:
             return np.bincount(node, values * running, self.layout.size)[node].astype(float)
 
-        slack, weights = devices.is_slack & running, at_node(devices.slack_weight)
+        slack = self.regulation.is_slack & running
+        weights = at_node(devices.slack_weight * slack)
         evenly = slack / np.maximum(at_node(slack), 1)
         self.p_share = np.divide(devices.slack_weight * slack, weights, evenly, where=weights > 0)
         self.keeps_p = running & ~(slack & (weights <= 0))

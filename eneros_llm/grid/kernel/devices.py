@@ -52,7 +52,7 @@ class Devices:
 
     def clipped(self, q_mvar: Floats) -> Floats:
         """The units' reactive setpoints, with each static generator's inside its limits."""
-        return np.clip(q_mvar, *self._unit_q_range)
+        return np.asarray(np.clip(q_mvar, *self._unit_q_range))
 
     def shunts(self, cells: Cells) -> Complexes:
         """By bus, the admittance to earth, in MVA at 1 pu."""
@@ -86,6 +86,7 @@ class Devices:
         self._expose(["ext_grid", "gen"], vm="vm_pu", machine_on="in_service")
         self.places["gen", "p_mw"] = "machine_p", grids
         self.places["gen", "scaling"] = "machine_scaling", grids
+        self.places["gen", "slack"] = "slack", grids
         self._expose(["dcline"], link_p="p_mw")
         self._link_losses = numbers(link, "loss_percent"), numbers(link, "loss_mw")
         self.converters = grids + len(net.gen) + np.arange(2 * len(link))
@@ -106,11 +107,11 @@ class Devices:
             "machine_on": np.concatenate([self.cells["machine_on"], *on]),
             "machine_p": np.concatenate([np.zeros(grids), numbers(net.gen, "p_mw"), *ends, wards]),
             "machine_scaling": self._padded(1, np.ones(grids), numbers(net.gen, "scaling")),
+            "slack": self._padded(0, np.ones(grids), numbers(net.gen, "slack", 0)),
         }
         self.is_infeed = np.arange(self._machines) < grids
-        self.is_slack = self._padded(0, np.ones(grids), numbers(net.gen, "slack", 0)) > 0
         weights = (numbers(table, "slack_weight", 0) for table in (net.ext_grid, net.gen))
-        self.slack_weight = self._padded(0, *weights) * self.is_slack
+        self.slack_weight = self._padded(0, *weights)
         self.angle = self._padded(0, np.radians(numbers(net.ext_grid, "va_degree")))
         self.min_q, self.max_q = (
             self._padded(

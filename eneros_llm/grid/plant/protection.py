@@ -1,5 +1,8 @@
 """What trips for a fault, and what the indicators show of it."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 from eneros_llm.domain import Passage, Ref, Scenario
 from eneros_llm.grid.topology import Topology
 from eneros_llm.grid.wiring import Link, way_back
@@ -16,16 +19,24 @@ def protect(
         return topology.is_closed(link) and not trips
 
     area = wiring.spread([fault], lambda link, _: holds(link))
-    fed = wiring.spread(wiring.sources, lambda k, far: topology.is_closed(k) and far not in area)
-    breakers, passages = [], []
-    for inside, link in wiring.boundary(area):
-        if link.device and topology.is_closed(link) and link.other(inside) in fed:
-            breakers.append(link.device)
-            passages += [
-                Passage(device=on_way.device, source=node, target=on_way.other(node))
-                for node, on_way in [(link.other(inside), link), *way_back(area, inside)]
-                if on_way.device
-            ]
+    ways_in = {link: inside for inside, link in wiring.boundary(area) if topology.is_closed(link)}
+
+    def with_open(links: Iterable[Link]) -> Topology:
+        return replace(topology, open=topology.open.union(k.device for k in links if k.device))
+
+    # A side that would go on with a slack of its own feeds the fault as well.
+    roots = {*topology.roots, *with_open(ways_in).roots} - area.keys()
+    fed = wiring.spread(roots, lambda k, far: topology.is_closed(k) and far not in area)
+    feeding = [link for link, inside in ways_in.items() if link.other(inside) in fed]
+    if fault in with_open(feeding).live:
+        feeding = list(ways_in)
+    breakers = [link.device for link in feeding if link.device]
+    passages = [
+        Passage(device=on_way.device, source=node, target=on_way.other(node))
+        for link in feeding
+        for node, on_way in [(link.other(ways_in[link]), link), *way_back(area, ways_in[link])]
+        if on_way.device
+    ]
     return tuple(dict.fromkeys(breakers)), list(dict.fromkeys(passages))
 
 

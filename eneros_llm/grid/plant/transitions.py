@@ -28,9 +28,12 @@ _UNITS = ("gen", "sgen", "storage")
 def check_scenario(network: Network, scenario: Scenario) -> None:
     if fault := scenario.fault:
         network.require(fault)
-        if fault in network.wiring.sources:
-            raise InputError(f"{fault} cannot be faulted, as it is the slack. Name another unit.")
-        if fault.element not in (*FAULTABLE, *_UNITS):
+        if fault.element == "ext_grid" and not _is_unit(network, fault):
+            raise InputError(
+                f"{fault} cannot be faulted, as it is an infeed and not a generator. Name its bus, "
+                "or give it a cost and a max_p_mw if it stands for one."
+            )
+        if not (fault.element in FAULTABLE or _is_unit(network, fault)):
             raise InputError(
                 f"{fault} cannot be faulted. Name a line, a transformer, a bus or a generator."
             )
@@ -41,6 +44,10 @@ def check_scenario(network: Network, scenario: Scenario) -> None:
         network.require(device)
         if device not in network.wiring.kinds or device in network.wiring.sources:
             raise InputError(f"{device} is not a switching device on this grid. Name a switch.")
+
+
+def _is_unit(network: Network, element: Ref) -> bool:
+    return element.element in _UNITS or element in network.wiring.slack_units
 
 
 def operate(network: Network, state: PlantState, step: Step) -> tuple[PlantState, Ref | None]:
@@ -58,7 +65,7 @@ def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[Pla
     if element is None or any(fault.element == element for fault in state.faults):
         return advanced(state), ()
     grid = Snapshot.of(network, state.status)
-    if element.element in _UNITS:
+    if _is_unit(network, element):
         return _lose_unit(state, grid, element)
     if element not in grid.topology.live:
         faults = (*state.faults, Fault(element=element, trip=None))
@@ -66,7 +73,11 @@ def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[Pla
         return advanced(state.model_copy(update={"faults": faults}), reported=reported), ()
     breakers, passages = protect(grid.topology, element, state.jammed)
     step = tuple(switching(breaker, False) for breaker in breakers)
-    after = grid.apply(step)
+    after, units = grid.apply(step), set[Ref]()
+    while element in after.topology.live:  # generators that no breaker parts from it trip in turn
+        units.add(unit := after.topology.supply_path(element)[-1])
+        step += (switching(unit, False),)
+        after = grid.apply(step)
     trip = Trip(
         id=grid.revision + 1,
         breakers=breakers,
@@ -79,6 +90,7 @@ def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[Pla
         update={
             "trips": (*state.status.trips, trip),
             "tripped": state.status.tripped | set(breakers),
+            "tripped_units": state.status.tripped_units | units,
             "interrupted": state.status.interrupted | cut_off,
         }
     )
