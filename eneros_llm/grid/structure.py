@@ -103,7 +103,8 @@ def _side_tables(net: pp.pandapowerNet) -> Iterator[Finding]:
 def _bases(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name, usual in (("f_hz", "50 or 60"), ("sn_mva", "1")):
         if not (isinstance(value := net.get(name), Real) and 0 < float(value) < np.inf):
-            yield _error("values", name, f"is {value!s:.40}", f"Give a number, such as {usual}")
+            shown = f"the text {value!r:.40}" if isinstance(value, str) else f"{value!s:.40}"
+            yield _error("values", name, f"is {shown}", f"Give a number, such as {usual}")
 
 
 def _ids(net: pp.pandapowerNet) -> Iterator[Finding]:

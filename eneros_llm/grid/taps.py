@@ -74,9 +74,10 @@ def _is_tabled(cells: Mapping[str, Any], tap: str) -> bool:
 
 def _positions(cells: Mapping[str, Any], tap: str) -> list[float]:
     """The filed position, and those of the range if it is a real one."""
-    low, high = cells.get(f"{tap}_min", 0), cells.get(f"{tap}_max", -1)
+    position = cells.get(f"{tap}_pos", 0)
+    low, high = (cells.get(f"{tap}_{end}", position) for end in ("min", "max"))
     span = range(int(low), int(high) + 1) if 0 <= high - low < _MOST_POSITIONS else ()
-    return [cells.get(f"{tap}_pos", low), *span]
+    return [position, *span]
 
 
 def _defect(

@@ -75,15 +75,16 @@ def optimal_flow(levers: Levers, aim: Aim, found: Optimum) -> OptimalFlow:
     losses_before = grid.flow.losses_mw if grid.flow.converged else None
     prices, binding = found.prices if aim == "cost" else {}, _at_their_rating(after)
     count, losses_mw = len(found.changes), after.flow.losses_mw
+    give = "1 setpoint gives" if count == 1 else f"{count} setpoints give"
     if aim == "cost":
         now, was, low, high = f"{cost:,.2f}", _was(cost_before, ",.2f"), *_span(prices)
-        english = f"{count} setpoints give the least cost, {now} per hour ({was[0]})"
+        english = f"{give} the least cost, {now} per hour ({was[0]})"
         english += f", with losses of {losses_mw:.3f} MW. Nodal prices are {low} to {high} per MWh."
         chinese = f"调整{count}个设定值后成本最低，每小时 {now}（{was[1]}），"
         chinese += f"网损 {losses_mw:.3f} MW。节点电价为每 MWh {low} 至 {high}。"
     else:
         now, was = f"{losses_mw:.4g} MW", _was(losses_before, ".4g", " MW")
-        english = f"{count} setpoints give the least losses, {now} ({was[0]})."
+        english = f"{give} the least losses, {now} ({was[0]})."
         chinese = f"调整{count}个设定值后网损最小，为 {now}（{was[1]}）。"
     if binding:
         english += f" At their rating: {listed((f'{v.element}:{v.index}' for v in binding), 4)}."
