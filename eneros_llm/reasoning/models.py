@@ -1,7 +1,6 @@
 """The site's chat model: which one, within what budget, and its failures in the user's terms."""
 
 import asyncio
-import os
 import threading
 import time
 from collections.abc import Sequence
@@ -19,11 +18,10 @@ from eneros_llm.memory import is_local
 from eneros_llm.pacing import aside, excused, on_worker
 from eneros_llm.quotas import Meter
 from eneros_llm.reasoning.local import LocalChatModel
+from eneros_llm.reasoning.providers import first_line, remote_model
 
-_EXTRAS = ("openai", "anthropic", "ollama")
-_KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 _MENDS = {
-    401: "Check the API key in the environment",
+    401: "Check the API key. A base_url is sent only the one that [llm] api_key_env names",
     403: "Check that the API key may use this model",
     404: "Check [llm] model and base_url",
     429: "It is limiting the rate of requests; wait, then ask again",
@@ -51,7 +49,7 @@ class ModelSource:
 
     def ready(self, *, download: bool) -> BaseChatModel:
         with self._lock:
-            model = self._model = self._model or _remote(self.settings)
+            model = self._model = self._model or remote_model(self.settings)
         if isinstance(model, LocalChatModel):
             if not (download or is_local(model.model)):
                 raise ModelError(
@@ -59,37 +57,6 @@ class ModelSource:
                 )
             model.load()
         return model
-
-
-def _remote(settings: LlmSettings) -> BaseChatModel:
-    from langchain.chat_models import init_chat_model
-
-    name, options = settings.model, dict[str, Any]()
-    provider = name.partition(":")[0] if ":" in name else None
-    if settings.base_url:
-        options["base_url"] = settings.base_url
-        if provider not in _EXTRAS:
-            name, provider = f"openai:{name}", "openai"
-    variable = settings.api_key_env or _KEYS.get(str(provider))
-    if key := os.environ.get(variable or ""):
-        options["api_key"] = key
-    elif variable and (settings.api_key_env or not settings.base_url):
-        raise ModelError(f"{settings.model} needs an API key. Set {variable} in the environment.")
-    elif variable:
-        options["api_key"] = "none"  # a server of one's own needs no key, but the client does
-    if provider in _KEYS:
-        options |= {"timeout": settings.timeout_secs, "max_retries": 2}
-    try:
-        model: BaseChatModel = init_chat_model(name, **options)
-    except ImportError as error:
-        mend = f'In a checkout, run: pip install ".[{provider}]"' if provider in _EXTRAS else error
-        raise ModelError(f"{settings.model} needs its provider's package. {mend}") from None
-    except Exception as error:  # each provider has its own
-        raise ModelError(
-            f"Cannot set up the model {settings.model}: {_first_line(error)}. Write it as "
-            "provider:name, as a Hugging Face owner/name, or as a folder."
-        ) from None
-    return model
 
 
 class Reasoner:
@@ -150,10 +117,6 @@ class Reasoner:
         except Exception as error:  # each provider has its own
             where = f"the server at {settings.base_url}" if settings.base_url else "its server"
             mend = _MENDS.get(getattr(error, "status_code", 0), f"Check that {where} is up")
-            raise ModelError(f"{self.name} failed: {_first_line(error)}. {mend}.") from error
+            raise ModelError(f"{self.name} failed: {first_line(error)}. {mend}.") from error
         finally:
             self._spent_secs += time.monotonic() - started
-
-
-def _first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).split("\n")[0].rstrip(".")[:300]

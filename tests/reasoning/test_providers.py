@@ -26,6 +26,7 @@ def server():
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.keys.append(self.headers["Authorization"])
+            server.heard.append(str(self.headers))
             time.sleep(server.delay)
             call = {
                 "id": "a",
@@ -49,7 +50,7 @@ def server():
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.status, server.delay, server.keys = 200, 0, []
+        server.status, server.delay, server.keys, server.heard = 200, 0, [], []
         server.toml = f"[llm]\nmodel = 'Qwen/Qwen3-8B'\nbase_url = 'http://127.0.0.1:{server.server_port}/v1'\n"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
@@ -69,6 +70,29 @@ def test_a_key_comes_from_the_variable_that_is_named_and_is_never_stored(
     assert not any(b"sesame" in file.read_bytes() for file in (tmp_path / "s").glob("*.sqlite*"))
     with pytest.raises(EnerosError, match="only from the environment"):
         open_site(ring(), "[llm]\napi_key = 'sesame'")
+
+
+ACCOUNTS = """OPENAI_API_KEY OPENAI_ADMIN_KEY OPENAI_ORG_ID OPENAI_ORGANIZATION OPENAI_PROJECT_ID
+ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN OLLAMA_API_KEY"""
+
+
+@pytest.mark.parametrize("named", ["", "api_key_env = 'OWN_KEY'"])
+@pytest.mark.parametrize("provider", ["", "openai:", "anthropic:", "ollama:"])
+def test_a_base_url_is_sent_nothing_of_an_account_but_the_key_that_is_named(
+    open_site, server, monkeypatch, provider, named
+):
+    for variable in ACCOUNTS.split():
+        monkeypatch.setenv(variable, f"private-{variable}")
+    headers = "X-Team: private-1\nauthorization: Bearer private-2\nx-api-key: private-3"
+    for variable in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        monkeypatch.setenv(variable, headers)
+    monkeypatch.setenv("OWN_KEY", "sesame")
+    server.status = 401
+    run = open_site(ring(), server.toml.replace("Qwen/", provider) + named).ask("demand?")
+    assert "api_key_env" in run.answer
+    assert [("private" in sent, "sesame" in sent) for sent in server.heard] == [
+        (False, bool(named))
+    ]
 
 
 @pytest.mark.parametrize(
