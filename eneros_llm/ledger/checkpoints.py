@@ -17,6 +17,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from eneros_llm.domain import ConflictError
 from eneros_llm.ledger.database import DamageError, Format, decoding
 from eneros_llm.ledger.folder import CHECKPOINT_FILE, explained
+from eneros_llm.ledger.open_files import OpenFiles
 from eneros_llm.ledger.sqlite import connect, format_of
 
 CHECKPOINTS = Format("checkpoints")
@@ -63,6 +64,9 @@ class Checkpoints(BaseCheckpointSaver[str]):
         """The one that was used last comes first."""
         raise NotImplementedError
 
+    def check_files(self) -> None:
+        """Raises a StateError if its files, where it has any, are not those that it opened."""
+
     def _against_other_processes(self, thread: str) -> AbstractContextManager[None]:
         raise NotImplementedError
 
@@ -92,14 +96,20 @@ class FileCheckpoints(Checkpoints, SqliteSaver):
         self._path = folder / CHECKPOINT_FILE if folder else None
         self._version = CHECKPOINTS.version
         super().__init__(connect(self._path, CHECKPOINTS, lambda new: SqliteSaver(new).setup()))
+        self._files = OpenFiles(self.conn, self._path)
 
     @contextmanager
     def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
         """LangGraph's own commits after an error too, which would keep half of a task's writes."""
         with explained(self._path), super().cursor(transaction=False) as cursor, self.conn:
+            self._files.require_whole()
             cursor.execute("BEGIN IMMEDIATE" if transaction else "BEGIN")
             format_of(self.conn, self._path, self._version)
             yield cursor
+
+    def check_files(self) -> None:
+        with explained(self._path):
+            self._files.require_in_place()
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         with explained(self._path), decoding("a checkpoint"):
@@ -125,6 +135,7 @@ class FileCheckpoints(Checkpoints, SqliteSaver):
     def _against_other_processes(self, thread: str) -> Iterator[None]:
         with ExitStack() as held:
             if self._folder:
+                self.check_files()  # or the lock would make a folder that has gone
                 path = self._folder / "locks" / hashlib.sha256(thread.encode()).hexdigest()[:16]
                 with explained(self._folder):
                     try:

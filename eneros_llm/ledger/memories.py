@@ -46,6 +46,10 @@ class Memories:
     def after(self, case_id: int) -> list[Case]:
         return self._cases("id > ?", case_id)
 
+    def newest_up_to(self, case_id: int) -> Case | None:
+        found = self._cases("id = (SELECT max(id) FROM cases WHERE id <= ?)", case_id)
+        return next(iter(found), None)
+
     def with_ids(self, ids: Iterable[int]) -> list[Case]:
         listed = "".join(f", {each:d}" for each in ids if isinstance(each, int))
         return self._cases(f"id IN (NULL{listed})")

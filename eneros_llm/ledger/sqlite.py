@@ -9,9 +9,12 @@ from pathlib import Path
 from eneros_llm.domain import StateError
 from eneros_llm.ledger.database import BUSY_SECS, CLOSED, DamageError, Format, Sql, too_new
 from eneros_llm.ledger.folder import LEDGER_FILE, explained, folder_lock, has_record
+from eneros_llm.ledger.open_files import OpenFiles, replaced
+from eneros_llm.ledger.verifying import check_audit
 
 Fill = Callable[[sqlite3.Connection], None]
 
+_LATEST_ENTRY = "SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1"
 _TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "blob": "BLOB", "rowid": ""}
 
 
@@ -20,6 +23,8 @@ class SqliteFile:
         """The ledger's file or, with no folder, one in memory. A new one begins with `first`."""
         self._path = folder / LEDGER_FILE if folder else None
         self._first, self._lock, self._closed = first, threading.Lock(), False
+        self._last_written: tuple[int, str] | None = None
+        """The number and the hash of the audit's latest entry, at this connection's last write."""
 
     def prepare(self, format: Format) -> None:
         def fill(db: sqlite3.Connection) -> None:
@@ -31,17 +36,41 @@ class SqliteFile:
                     self._first(db)
 
         self._db, self._version = connect(self._path, format, fill), format.version
+        self._files = OpenFiles(self._db, self._path, lambda: check_audit(self._db).intact)
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Sql]:
         with self._lock, explained(self._path):
             if self._closed:
                 raise StateError(CLOSED)
+            self._files.require_whole()
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 if write:  # a newer version may have upgraded it since it was opened
                     format_of(self._db, self._path, self._version)
+                    self._require_own_entries()
                 yield self._db
+                written = self._db.execute(_LATEST_ENTRY).fetchone() if write else None
+            if write:
+                self._last_written = written
+                self._files.require_whole()
+
+    def check(self) -> None:
+        with explained(self._path):
+            self._files.require_in_place()
+            if self._lock.acquire(blocking=False):  # whoever holds it is checking too
+                try:
+                    self._files.require_whole()
+                    self._require_own_entries()
+                finally:
+                    self._lock.release()
+
+    def _require_own_entries(self) -> None:
+        """A backup that is restored through SQLite leaves the files in place, and sound."""
+        if last := self._last_written:
+            query = "SELECT 1 FROM audit WHERE seq = ? AND hash = ?"
+            if not self._db.execute(query, last).fetchall():
+                raise replaced(self._path)
 
     def close(self) -> None:
         with self._lock:

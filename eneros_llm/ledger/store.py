@@ -54,6 +54,11 @@ class Ledger:
                 self._is_checked = True
             yield Transaction(db)
 
+    def check_files(self) -> None:
+        """Raises a StateError if its files are not those that it opened. It waits for no writer."""
+        if isinstance(self._db, SqliteFile):
+            self._db.check()
+
     def close(self) -> None:
         self._db.close()
 

@@ -1,5 +1,6 @@
 """Long-term memory: cases kept in the ledger, and found by meaning."""
 
+import hashlib
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -56,6 +57,7 @@ class Memory:
 
     def _store(self, case: Case) -> Case:
         # Whatever is wrong with the embedder or the index shows before anything is kept.
+        self._ledger.check_files()
         texts = tuple(_passages(case.summary)) or ("",)
         vectors = self._embed(texts)
         with self._index.opened() as collection:
@@ -163,7 +165,15 @@ class Memory:
     ) -> int:
         """Index what any process has stored since the index was last brought up to date."""
         with self._ledger.transaction(write=False) as tx:
-            cases = tx.memories.after(collection.metadata["indexed"])
+            newest = tx.memories.newest_up_to(indexed := collection.metadata["indexed"])
+        if (sound := newest.id if newest and _holds(collection, newest) else 0) < indexed:
+            # The rest has been forgotten, or is from another ledger or a later state of this one.
+            collection.delete(
+                where={"$and": [{"case": {"$gt": sound}}, {"case": {"$lte": indexed}}]}
+            )
+            collection.modify(metadata={**collection.metadata, "indexed": sound})
+        with self._ledger.transaction(write=False) as tx:
+            cases = tx.memories.after(sound)
         passages = (
             (case, f"{case.id}.{number}", text)
             for case in cases
@@ -200,6 +210,15 @@ def _identity(ledger: Ledger) -> str:
         return tx.entries(until=1)[0].hash
 
 
+def _holds(collection: Any, case: Case) -> bool:
+    found = collection.get(ids=[f"{case.id}.0"], include=["metadatas"])["metadatas"]
+    return [each.get("digest") for each in found] == [_digest(case)]
+
+
+def _digest(case: Case) -> str:
+    return hashlib.sha256(case.model_dump_json().encode()).hexdigest()[:16]
+
+
 def _passages(text: str) -> Iterator[str]:
     for paragraph in text.split("\n\n"):
         yield from textwrap.wrap(paragraph, _PASSAGE_CHARACTERS)
@@ -211,4 +230,5 @@ def _field(key: str) -> str:
 
 def _fields(case: Case) -> Mapping[str, Any]:
     own = {_field(key): value for key, value in case.metadata.items()}
+    own["digest"] = _digest(case)
     return {**own, "case": case.id, "kind": case.kind, "agent": case.agent or ""}

@@ -1,12 +1,14 @@
 """The HTTP application."""
 
+import asyncio
 from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, FastAPI, Response
 from fastapi.responses import PlainTextResponse
 
+from eneros_llm.domain import StateError
 from eneros_llm.server import commands, page, queries, streams, views
 from eneros_llm.server.errors import EXPECTED, Problem, handle
 from eneros_llm.server.guard import Guard
@@ -18,6 +20,10 @@ _PROBLEM = {
     "content": {"application/json": {"schema": Problem.model_json_schema()}},
 }
 _PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, 503: _PROBLEM}
+_LOST_FOLDER = (
+    "A state folder has been moved, deleted, replaced or damaged, so commands on it fail. Put it "
+    "in order, and start the server again."
+)
 
 
 def create_app(tenants: Tenants, tokens: Tokens, hosts: Iterable[str] = ()) -> FastAPI:
@@ -39,10 +45,15 @@ def create_app(tenants: Tenants, tokens: Tokens, hosts: Iterable[str] = ()) -> F
     app.include_router(api)
     app.include_router(page.router)
     app.get("/metrics", response_class=PlainTextResponse, responses=_PROBLEMS)(queries.get_metrics)
-    app.get("/health")(get_health)
+
+    @app.get("/health", responses={503: {"description": "A state folder cannot be used"}})
+    async def get_health(response: Response) -> dict[str, str]:
+        """Whether the server can keep what it is told. It needs no token, and names no site."""
+        try:
+            await asyncio.to_thread(tenants.check_files)
+        except StateError:
+            response.status_code = 503
+            return {"status": "failed", "detail": _LOST_FOLDER}
+        return {"status": "ok"}
+
     return app
-
-
-async def get_health() -> dict[str, str]:
-    """Whether the server answers. It needs no token, and says nothing of any grid."""
-    return {"status": "ok"}

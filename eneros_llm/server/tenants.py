@@ -67,6 +67,10 @@ class Tenants:
     def work_in_hand(self) -> int:
         return sum(tenant.work.in_hand for tenant in self._open)
 
+    def check_files(self) -> None:
+        for tenant in [*self._open]:
+            tenant.reception.check_files()
+
     async def close(self) -> None:
         self.is_closing = True
         await asyncio.gather(*self._openings.values(), return_exceptions=True)

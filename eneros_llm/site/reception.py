@@ -82,6 +82,11 @@ class Reception:
     def result(self, run: str) -> Run:
         return self._desk.result(run)
 
+    def check_files(self) -> None:
+        """Raises a StateError if the state folder is not the one that was opened."""
+        self._host.ledger.check_files()
+        self._host.checkpoints.check_files()
+
     def latest_entry(self) -> int:
         return self.site.audit(last=1)[0].seq
 
