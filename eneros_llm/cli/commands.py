@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from eneros_llm.cli import INTERRUPTED
+from eneros_llm.cli import FAILED, INTERRUPTED
 from eneros_llm.cli.interrupts import stopping_promptly
 from eneros_llm.cli.screen import Screen
 from eneros_llm.domain import EnerosError, InputError, ModelError, QuotaError, StateError, ToolError
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from eneros_llm.site import Choice, Site
 
 CONFIG_FILE = Path("eneros.toml")
-FAILED, BAD_INPUT, REFUSED = 1, 2, 3
+BAD_INPUT, REFUSED = 2, 3
 
 app = typer.Typer(
     help="Operate a simulated power grid with agents, behind a safety gate.",

@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from eneros_llm.cli import INTERRUPTED
+from eneros_llm.cli.streams import drain
 
 _GRACE_SECS = 2
+_DRAIN_SECS = 1
 _SHOW_CURSOR = "\x1b[?25h"
 
 
@@ -31,7 +33,7 @@ def stopping_promptly(tell: Callable[[], None]) -> Iterator[None]:
                 if sys.stdout.isatty():
                     sys.stdout.write(_SHOW_CURSOR)  # a spinner may still be hiding it
                 tell()
-                sys.stdout.flush()
+                drain(_DRAIN_SECS)
             finally:
                 os._exit(INTERRUPTED)
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from eneros_llm.cli.commands import FAILED, Call, Result, command
+from eneros_llm.cli import FAILED
+from eneros_llm.cli.commands import Call, Result, command
 from eneros_llm.domain import listed
 
 if TYPE_CHECKING:

@@ -4,10 +4,11 @@ from eneros_llm.orchestration.dag import Dag, Pipeline
 from eneros_llm.orchestration.desk import Desk, by_name
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.layout import Flow, Layout, Result
+from eneros_llm.orchestration.listeners import Progress, harmless
 from eneros_llm.orchestration.loop import callers_loop, in_step, off_loop, refuse_inside_a_step
 from eneros_llm.orchestration.orchestrator import Orchestrator
 from eneros_llm.orchestration.proposals import ProposalFlow
-from eneros_llm.orchestration.runner import Graph, Progress, Runner
+from eneros_llm.orchestration.runner import Graph, Runner
 from eneros_llm.orchestration.tasks import Perform, as_outcome, performing, task_maker
 from eneros_llm.orchestration.workflow import Branch, Condition, Workflow
 
@@ -31,6 +32,7 @@ __all__ = [
     "as_outcome",
     "by_name",
     "callers_loop",
+    "harmless",
     "in_step",
     "off_loop",
     "performing",

@@ -17,10 +17,11 @@ from eneros_llm.domain import (
 from eneros_llm.ledger import Permit, RunRecord, ThreadBusyError
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.layout import Flow
+from eneros_llm.orchestration.listeners import Progress
 from eneros_llm.orchestration.loop import refuse_inside_a_step
 from eneros_llm.orchestration.proposals import PROPOSAL, ProposalFlow
 from eneros_llm.orchestration.results import from_the_ledger
-from eneros_llm.orchestration.runner import Progress, Runner
+from eneros_llm.orchestration.runner import Runner
 from eneros_llm.pacing import current_visitor, holding, open_folder
 from eneros_llm.rules import authorised
 

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 from eneros_llm.domain import Run, checked
 from eneros_llm.orchestration.desk import Desk
 from eneros_llm.orchestration.layout import Flow
+from eneros_llm.orchestration.listeners import Progress
 from eneros_llm.orchestration.loop import off_loop
-from eneros_llm.orchestration.runner import Progress
 
 
 class _Site(Protocol):

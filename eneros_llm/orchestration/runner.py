@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -18,13 +18,13 @@ from eneros_llm.orchestration.compiler import Compiler
 from eneros_llm.orchestration.ends import APPROVER, EndNodes
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.layout import Flow
+from eneros_llm.orchestration.listeners import Progress, harmless
 from eneros_llm.orchestration.loop import refuse_inside_a_step
 from eneros_llm.orchestration.results import from_the_graph
 from eneros_llm.reasoning import check_length
 from eneros_llm.tools import confined
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
-Progress = Callable[[Message], None]
 
 _CHAT = "chat:"
 _SPARE_THREADS = 4
@@ -127,12 +127,13 @@ class Runner:
         An `approver` answers each approval with yes.
         """
         host, config = self._host, _config(thread, **{APPROVER: approver})
+        tell = harmless(progress)
         while True:
             for message in self.graph.stream(
                 graph_input, config, stream_mode="custom", durability="sync"
             ):
-                if progress and isinstance(message, Message):
-                    progress(message)
+                if isinstance(message, Message):
+                    tell(message)
             waiting = self._waiting(thread)
             if not (approver and waiting):
                 break

@@ -31,6 +31,7 @@ from eneros_llm.orchestration import (
     Graph,
     Progress,
     by_name,
+    harmless,
     off_loop,
     refuse_inside_a_step,
 )
@@ -219,7 +220,7 @@ class Site:
         """For `async with`: runs the agents, or else the site's own. Takes `run`'s options."""
         team = self.agents if agents is None else agents
         team = team if isinstance(team, Iterable) else [team]
-        return Supervisor(self._host, self._desk, team, approve, progress, replay)
+        return Supervisor(self._host, self._desk, team, approve, harmless(progress), replay)
 
     @checked
     def agent_per(self, kind: Literal["feeder", "bus"], agent: Agent | type[Agent]) -> list[Agent]:

@@ -11,7 +11,7 @@ _QUIET_SECS = 0.5
 @contextmanager
 def progress(what: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Gives a function to tell of work done. Work that ends quickly shows nothing."""
-    if not (sys.stderr and sys.stderr.isatty()):
+    if not sys.stderr or getattr(sys.stderr, "closed", False) or not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich.console import Console

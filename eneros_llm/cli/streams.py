@@ -1,0 +1,67 @@
+"""Standard output and error that can neither stop a command nor hold it up."""
+
+import io
+import os
+import select
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+_PATIENCE_SECS = 5
+"""How long a full pipe that is set not to block is given to make room."""
+_writer = ThreadPoolExecutor(1, "eneros-output")
+"""One for both streams, which keeps their order."""
+
+
+class Output(io.FileIO):
+    """Discards what follows its first failure. A slow reader holds up only the writing thread."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        chunk = bytes(data)
+        if not self.isatty():  # at a terminal, a question must show before its answer is read
+            with suppress(RuntimeError):  # Python is shutting down
+                _writer.submit(self._write_all, chunk)
+                return len(chunk)
+        self._write_all(chunk)
+        return len(chunk)
+
+    def _write_all(self, chunk: bytes) -> None:
+        try:
+            while chunk and not self.failure:
+                try:
+                    chunk = chunk[os.write(self.fileno(), chunk) :]
+                except BlockingIOError:
+                    if not select.select([], [self], [], _PATIENCE_SECS)[1]:
+                        raise
+        except OSError as error:
+            self.failure = error
+
+
+def guard_streams() -> Output:
+    """Puts `Output` under both streams, and returns standard output's."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:  # or the next file to be opened would take its number
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+    sys.stdin = sys.stdin or io.StringIO()
+    outputs = [Output(number, "w", closefd=False) for number in (1, 2)]
+    sys.stdout, sys.stderr = (
+        io.TextIOWrapper(
+            io.BufferedWriter(output),
+            getattr(stream, "encoding", None),
+            errors="backslashreplace",  # the encoding may have no Chinese
+            line_buffering=True,
+        )
+        for output, stream in zip(outputs, (sys.stdout, sys.stderr), strict=True)
+    )
+    return outputs[0]
+
+
+def drain(timeout_secs: float | None = None) -> None:
+    """Waits until all that has been printed is written."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    with suppress(TimeoutError):
+        _writer.submit(lambda: None).result(timeout_secs)
