@@ -30,7 +30,7 @@ class Gate:
         with self._ledger.transaction() as tx:
             if tx.run(run.id):
                 return
-            if earlier := tx.unfinished_run_on(run.thread):
+            for earlier in tx.superseded_by(run):
                 _end(tx, earlier, "failed", reasons=["a new run began on its thread"])
             tx.put_run(run)
             detail = {"starter": starter} if starter else {}

@@ -95,7 +95,9 @@ class RunRecord(Value):
     status: RunStatus | None = None
     """None until the run has ended."""
     is_guest: bool = False
-    """Its checkpoints are not the site's, as under LangGraph's server."""
+    """Its checkpoints are not the site's, as under LangGraph's server or in a user's graph."""
+    parent_step: str | None = None
+    """In a user's graph, the step that began it. The runs of one step go on side by side."""
     approver: str | None = None
     """Who has said yes in advance."""
     told: dict[str, Any] = Field(default_factory=dict)

@@ -198,6 +198,11 @@ class Transaction:
     def unfinished_run_on(self, thread: str) -> RunRecord | None:
         return next(iter(self._runs("status IS NULL AND thread = ?", thread)), None)
 
+    def superseded_by(self, run: RunRecord) -> list[RunRecord]:
+        """The unfinished runs on a new run's thread, except those that run beside it."""
+        earlier = self._runs("status IS NULL AND thread = ?", run.thread)
+        return [e for e in earlier if not run.parent_step or e.parent_step != run.parent_step]
+
     def unfinished_runs_of(self, actor: str, workflow: str) -> list[RunRecord]:
         by = "SELECT actor FROM audit WHERE run = runs.id AND kind = 'started'"
         return self._runs(f"status IS NULL AND workflow = ? AND ({by}) = ?", workflow, actor)

@@ -6,9 +6,10 @@ from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.layout import Flow, Layout, Result
 from eneros_llm.orchestration.listeners import Progress, harmless
 from eneros_llm.orchestration.loop import callers_loop, in_step, off_loop, refuse_inside_a_step
+from eneros_llm.orchestration.nesting import Graph
 from eneros_llm.orchestration.orchestrator import Orchestrator
 from eneros_llm.orchestration.proposals import ProposalFlow
-from eneros_llm.orchestration.runner import Graph, Runner
+from eneros_llm.orchestration.runner import Runner
 from eneros_llm.orchestration.tasks import Perform, as_outcome, performing, task_maker
 from eneros_llm.orchestration.workflow import Branch, Condition, Workflow
 

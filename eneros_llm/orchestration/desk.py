@@ -191,12 +191,14 @@ class Desk:
 
     def _runner_of(self, run: RunRecord) -> Runner | None:
         """None if its checkpoints are lost."""
-        if not self._host.checkpoints.get_tuple({"configurable": {"thread_id": run.thread}}):
-            if not run.is_guest:
-                return None
+        saved = self._host.checkpoints.get_tuple({"configurable": {"thread_id": run.thread}})
+        if run.parent_step or (run.is_guest and not saved):
             raise InputError(
-                f"The run {run.id} belongs to LangGraph's server. Go on with it there."
+                f"The run {run.id} belongs to LangGraph's server, or to a graph of your own that "
+                "keeps its checkpoints. Go on with it there."
             )
+        if not saved:
+            return None
         if run.thread in self.paused:
             return self.paused[run.thread]
         with self._host.ledger.transaction(write=False) as tx:

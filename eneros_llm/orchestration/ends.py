@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,17 +9,18 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_stream_writer
-from langgraph.runtime import get_runtime
 from langgraph.types import Overwrite
 from pydantic import BaseModel
 
 import eneros_llm.orchestration.conversation as conversation
 from eneros_llm.domain import InputError, RunStatus, Scenario, StateError, plain, suggest, validated
-from eneros_llm.ledger import RunRecord, prune
+from eneros_llm.ledger import Checkpoints, RunRecord, prune
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.incidents import remember_incident
 from eneros_llm.orchestration.lane import thread_of
 from eneros_llm.orchestration.layout import Layout
+from eneros_llm.orchestration.nesting import CHECKPOINTER
+from eneros_llm.orchestration.origins import origin_of
 from eneros_llm.orchestration.results import told
 from eneros_llm.orchestration.state import State, input_keys, loose_keys, reasons, results
 
@@ -95,26 +95,18 @@ class EndNodes:
 
     def _record(self, config: RunnableConfig, seed: list[Any]) -> RunRecord:
         """Its id is derived and not drawn, so a replay of `begin` is the same run."""
-        thread = thread_of(config)
-        origin = self._origin(thread)
-        seed = [thread or secrets.token_hex(), origin, *seed]
+        thread, origin, conf = thread_of(config), origin_of(config), config["configurable"]
+        seed = [thread, *origin.seed, *seed]
         run = hashlib.sha256(json.dumps(seed).encode()).hexdigest()[:16]
         return RunRecord(
             id=run,
             thread=thread or run,
             workflow=self.workflow,
-            is_guest=origin is None,
-            approver=config.get("configurable", {}).get(APPROVER),
+            is_guest=bool(origin.parent_step)
+            or not isinstance(conf.get(CHECKPOINTER), Checkpoints),
+            parent_step=origin.parent_step,
+            approver=conf.get(APPROVER),
         )
-
-    def _origin(self, thread: str) -> str | None:
-        """The checkpoint that took the run's input, if the site keeps the run's checkpoints."""
-        now = get_runtime().execution_info
-        at = {"thread_id": thread, "checkpoint_id": now and now.checkpoint_id}
-        saved = self.host.checkpoints.get_tuple({"configurable": at})
-        while saved and saved.metadata.get("source") != "input" and saved.parent_config:
-            saved = self.host.checkpoints.get_tuple(saved.parent_config)
-        return saved.checkpoint["id"] if saved else None
 
     def finish(self, state: State) -> dict[str, Any]:
         host, run, status = self.host, state.get("run", ""), self._status(state)

@@ -10,7 +10,6 @@ from typing import Any
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.utils import get_function_nonlocals
-from langgraph.graph.state import CompiledStateGraph
 
 from eneros_llm.domain import InputError, Message, Run, Scenario, StateError
 from eneros_llm.ledger import ONCE, Permit
@@ -20,17 +19,16 @@ from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.layout import Flow
 from eneros_llm.orchestration.listeners import Progress, harmless
 from eneros_llm.orchestration.loop import refuse_inside_a_step
+from eneros_llm.orchestration.nesting import DURABILITY, Graph
 from eneros_llm.orchestration.results import from_the_graph
 from eneros_llm.reasoning import check_length
 from eneros_llm.tools import confined
-
-Graph = CompiledStateGraph[Any, Any, Any, Any]
 
 _CHAT = "chat:"
 _SPARE_THREADS = 4
 """Beside one for each step: LangGraph writes checkpoints from the same pool."""
 # LangGraph has no public way to give a compiled graph a default durability.
-_SYNC_CHECKPOINTS: RunnableConfig = {"configurable": {"__pregel_durability": "sync"}}
+_SYNC_CHECKPOINTS: RunnableConfig = {"configurable": {DURABILITY: "sync"}}
 
 
 class Runner:
@@ -47,7 +45,7 @@ class Runner:
         self._ends = EndNodes(self.name, flow.inputs, layout, host)
         self._compiler = Compiler(self._ends, tasks, layout, host)
         builder = self._compiler.build()
-        self.graph: Graph = builder.compile(self._host.checkpoints, name=self.name).with_config(
+        self.graph = Graph.of(builder.compile(host.checkpoints, name=self.name)).with_config(
             _SYNC_CHECKPOINTS, max_concurrency=len(tasks) + _SPARE_THREADS
         )
         get_function_nonlocals.cache_clear()  # it would keep each node, and so its site, alive

@@ -186,7 +186,7 @@ class Site:
     def graph(self, workflow: str | Flow, *, checkpoints: bool = True) -> Graph:
         """The compiled graph. LangGraph's server brings its own checkpoints, and refuses ours."""
         graph = self._desk.runner(workflow).graph
-        return graph if checkpoints else graph.builder.compile(name=graph.name)
+        return graph if checkpoints else Graph.of(graph.builder.compile(name=graph.name))
 
     def pending(self) -> list[Pending]:
         """The permits that wait for an answer, oldest first."""

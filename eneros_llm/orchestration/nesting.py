@@ -1,0 +1,62 @@
+"""A site's compiled graph, which can also be a node of a user's own graph."""
+
+import secrets
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, contextmanager
+from functools import lru_cache
+from itertools import count
+from typing import Any, Self
+
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langgraph.graph.state import CompiledStateGraph
+
+from eneros_llm.ledger import ONCE, Checkpoints
+
+CALLER = "__eneros_caller"
+"""The key of a nested run's configuration that says which call of its parent's step it is."""
+# LangGraph has no public names for these keys of a configuration.
+CHECKPOINTER, DURABILITY = "__pregel_checkpointer", "__pregel_durability"
+_TASK, _SCRATCHPAD = "__pregel_task_id", "__pregel_scratchpad"
+
+
+class Graph(CompiledStateGraph[Any, Any, Any, Any]):
+    """Under a parent that keeps no checkpoints it keeps its own, so `site.approve` can go on."""
+
+    @classmethod
+    def of(cls, compiled: CompiledStateGraph[Any, Any, Any, Any]) -> Self:
+        return cls(**{k: v for k, v in vars(compiled).items() if k != "__orig_class__"})
+
+    def stream(self, input: Any, config: RunnableConfig | None = None, **how: Any) -> Iterator[Any]:
+        with self._placed(config) as placed:
+            yield from super().stream(input, placed, **how)
+
+    async def astream(
+        self, input: Any, config: RunnableConfig | None = None, **how: Any
+    ) -> AsyncIterator[Any]:
+        with self._placed(config) as placed:
+            async with aclosing(super().astream(input, placed, **how)) as events:  # type: ignore[type-var]
+                async for event in events:
+                    yield event
+
+    @contextmanager
+    def _placed(self, config: RunnableConfig | None) -> Iterator[RunnableConfig | None]:
+        ambient, given = ensure_config(), (config or {}).get("configurable", {})
+        # As in LangGraph, a call that names a thread of its own is not nested.
+        conf = given if given.get("thread_id") else ambient.get("configurable", {}) | given
+        if _TASK not in conf:
+            yield config
+        elif conf.get(CHECKPOINTER) is None and isinstance(self.checkpointer, Checkpoints):
+            with self.checkpointer.driving(thread := ONCE + secrets.token_hex(8)):
+                own = {"thread_id": thread, "checkpoint_ns": "", "checkpoint_map": {}}
+                kept = {CHECKPOINTER: self.checkpointer, DURABILITY: "sync", _SCRATCHPAD: None}
+                yield {**(config or {}), "configurable": conf | own | kept}
+        else:
+            task = ensure_config(config).get("metadata", {}).get("langgraph_path")
+            caller = task and f"{task}{next(_calls(conf[_SCRATCHPAD].interrupt_counter))}"
+            yield {**(config or {}), "configurable": conf | {CALLER: caller}}
+
+
+@lru_cache(maxsize=4096)
+def _calls(attempt: object) -> Iterator[int]:
+    """Counts the calls in one attempt at a node. LangGraph's own count goes on into a retry."""
+    return count()
