@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -153,20 +154,23 @@ def simulate() -> Iterator[Row]:
     yield faster("simulate a switching, mv_oberrhein", ours, "runpp", peer, 25)
 
 
-def first_study(name: str) -> float:
+def first_study(name: str, q_limits: bool) -> float:
     with Site.open(grid=stock(name)) as site:
-        return timed(partial(site.call, "contingency_analysis"))
+        return timed(partial(site.call, "contingency_analysis", enforce_q_limits=q_limits))
 
 
 def n_minus_1() -> Iterator[Row]:
-    for name, target, rounds in (("case118", 100, 3), ("case1354pegase", 20, 1)):
+    grids = (("case118", 100, 3), ("case1354pegase", 20, 1))
+    for (name, target, rounds), q_limits in product(grids, (True, False)):
         pp.runpp(net := stock(name))
         cases = {table: {"index": net[table].index} for table in ("line", "trafo", "gen")}
-        ours, peer = [first_study(name)], []
+        study, options = partial(first_study, name, q_limits), {"enforce_q_lims": q_limits}
+        ours, peer = [study()], []
         for _ in range(rounds):
-            peer.append(timed(partial(run_contingency, net, cases)))
-            ours += [first_study(name), first_study(name)]
-        yield faster(f"first N-1, {name}", min(ours), "run_contingency", min(peer), target)
+            peer.append(timed(partial(run_contingency, net, cases, options, options)))
+            ours += [study(), study()]
+        work = f"first N-1, {name}, Q limits {'held' if q_limits else 'free'}"
+        yield faster(work, min(ours), "run_contingency", min(peer), target)
 
 
 def fdir() -> Iterator[Row]:

@@ -76,10 +76,14 @@ def without(grid: Snapshot, contingency: Contingency) -> Snapshot:
 
 
 def after_outages(
-    grid: Snapshot, contingencies: Sequence[Contingency], digest: Callable[[Aftermath], Digest]
+    grid: Snapshot,
+    contingencies: Sequence[Contingency],
+    digest: Callable[[Aftermath], Digest],
+    *,
+    q_limits: bool = True,
 ) -> Iterator[Digest]:
     """Solves in batches, on every core, and keeps only each batch's digest."""
-    study, rows = OutageStudy(grid), len(grid.network.limits.rows)
+    study, rows = OutageStudy(grid, q_limits=q_limits), len(grid.network.limits.rows)
     size = max(_BATCH_READINGS // rows, 8) if grid.case else 8
     batches = [contingencies[at : at + size] for at in range(0, len(contingencies), size)]
 
@@ -96,9 +100,12 @@ def after_outages(
 
 
 class OutageStudy:
-    def __init__(self, grid: Snapshot) -> None:
+    """Solves outages with the units' reactive limits held, unless `q_limits` is false."""
+
+    def __init__(self, grid: Snapshot, *, q_limits: bool = True) -> None:
         self._grid = grid = grid.simulating()
-        self._quick = Compensation.of(grid.case) if grid.case else None
+        self._q_limits = q_limits
+        self._quick = Compensation.of(grid.case, q_limits=q_limits) if grid.case else None
 
     def solve(self, contingencies: Sequence[Contingency]) -> Aftermath:
         grid, count = self._grid, len(contingencies)
@@ -113,7 +120,8 @@ class OutageStudy:
         unserved_mw = np.round(dead @ grid.bus_demand_mw + sum(grid.shed.values()), 9)
         for row in np.flatnonzero(~solved).tolist():
             after = without(grid, contingencies[row])
-            readings[row], solved[row] = after.flow.readings, after.flow.converged
+            flow = after.held if self._q_limits else after.flow
+            readings[row], solved[row] = flow.readings, flow.converged
             unserved_mw[row] = after.unserved_mw
         return Aftermath(contingencies, readings, solved, unserved_mw)
 

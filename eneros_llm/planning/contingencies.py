@@ -69,16 +69,20 @@ def list_contingencies(grid: Snapshot, elements: Sequence[Ref], order: int) -> l
 
 
 def assess_contingencies(
-    grid: Snapshot, contingencies: Sequence[Contingency], safety: SafetySettings
+    grid: Snapshot,
+    contingencies: Sequence[Contingency],
+    safety: SafetySettings,
+    *,
+    q_limits: bool = True,
 ) -> Iterator[list[OutageResult]]:
-    """In batches, in the order given."""
-    return after_outages(grid, contingencies, _Assessor(grid, safety).assess)
+    """In batches, in the order given. Each is compared with the intact grid, solved alike."""
+    assessor = _Assessor(grid, (grid.held if q_limits else grid.flow).readings, safety)
+    return after_outages(grid, contingencies, assessor.assess, q_limits=q_limits)
 
 
 class _Assessor:
-    def __init__(self, grid: Snapshot, safety: SafetySettings) -> None:
+    def __init__(self, grid: Snapshot, intact: Floats, safety: SafetySettings) -> None:
         self._limits, self._band = grid.network.limits, emergency_band(grid, safety)
-        intact = grid.flow.readings
         self._reached = np.fmin(self._band[0], intact), np.fmax(self._band[1], intact)
         self._unserved_mw = grid.unserved_mw
         self._demand_mw = float(np.fmax(grid.bus_demand_mw, 0).sum()) or 1.0

@@ -8,6 +8,7 @@ import numpy as np
 
 from eneros_llm.domain import Change, Ref, Violation
 from eneros_llm.grid import Floats, Snapshot, reading_slopes, without
+from eneros_llm.grid.flow import Flow
 from eneros_llm.rules import (
     Band,
     Transition,
@@ -28,6 +29,11 @@ _NEW_OUTAGES_PER_CHECK = 10
 
 def is_adjustable(change: Change) -> bool:
     return change.element in ("gen", "sgen", "storage") and change.field in UNIT
+
+
+def _flow(grid: Snapshot, outage: Ref | None) -> Flow:
+    """The N-1 rule judges the grid after an outage with the reactive limits held."""
+    return grid.held if outage else grid.flow
 
 
 class Circle(NamedTuple):
@@ -69,7 +75,7 @@ class Space:
         return self._moves[x.tobytes()]
 
     def converges(self, x: Floats) -> bool:
-        return all(grid.flow.converged for _, grid in self._states(x))
+        return all(_flow(grid, outage).converged for outage, grid in self._states(x))
 
     def is_safe(self, x: Floats) -> bool:
         if x.tobytes() not in self._safe:
@@ -91,8 +97,8 @@ class Space:
         for outage, grid in self._states(x):
             (lower, upper), here, slopes = (
                 self._bands[outage],
-                grid.flow.readings,
-                self._slopes(grid),
+                _flow(grid, outage).readings,
+                self._slopes(grid, outage),
             )
             steepness = np.linalg.norm(slopes, axis=1)
             for sign, gap in ((1, upper - here), (-1, here - lower)):
@@ -125,8 +131,11 @@ class Space:
     def _pressed(self, x: Floats, direction: Floats) -> Iterator[Violation]:
         limits = self.move.before.network.limits
         for outage, grid in self._states(x):
-            (lower, upper), here = self._bands[outage], grid.flow.readings
-            slope, near = self._slopes(grid) @ direction / limits.tolerance, 2 * limits.tolerance
+            (lower, upper), here = self._bands[outage], _flow(grid, outage).readings
+            slope, near = (
+                self._slopes(grid, outage) @ direction / limits.tolerance,
+                2 * limits.tolerance,
+            )
             pressed = (here > upper - near) & (slope > 1e-2)
             pressed |= (here < lower + near) & (slope < -1e-2)
             band = emergency_band(grid, self.move.safety) if outage else None
@@ -139,14 +148,15 @@ class Space:
         for outage in self._bands:
             yield outage, without(after, (outage,)) if outage else after
 
-    def _slopes(self, grid: Snapshot) -> Floats:
-        slopes: Floats = reading_slopes(grid, [(c.ref, c.field) for c in self.free]).T * self.unit
+    def _slopes(self, grid: Snapshot, outage: Ref | None) -> Floats:
+        cells = [(change.ref, change.field) for change in self.free]
+        slopes: Floats = reading_slopes(grid, cells, held=bool(outage)).T * self.unit
         return slopes
 
     def _to_hold(self, band: Band, outage: Ref | None) -> Band:
         """Today's readings may lie inside a limit's tolerance, and must stay feasible."""
         before, (lower, upper) = self.move.before, band
-        today = (without(before, (outage,)) if outage else before).flow.readings
+        today = (without(before, (outage,)).held if outage else before.flow).readings
         tolerance = before.network.limits.tolerance
         return (
             np.fmax(np.fmin(lower, today), lower - tolerance),

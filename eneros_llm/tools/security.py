@@ -5,10 +5,11 @@ from typing import Literal
 
 from eneros_llm.domain import Ref, listed
 from eneros_llm.grid import Snapshot
+from eneros_llm.grid.flow import Flow
 from eneros_llm.planning import OutageResult, list_contingencies
 from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.reports import limit_zh
-from eneros_llm.tools.splitting import OUTAGES
+from eneros_llm.tools.splitting import OUTAGES, OUTAGES_WITHOUT_Q_LIMITS
 from eneros_llm.tools.vocabulary import Told, zh, zh_listed
 
 _NAMED = 3
@@ -24,27 +25,35 @@ class ContingencyReport(Told):
 
 @tool
 def contingency_analysis(
-    ctx: ToolContext, outages: list[Ref] | None = None, order: Literal[1, 2] = 1
+    ctx: ToolContext,
+    outages: list[Ref] | None = None,
+    order: Literal[1, 2] = 1,
+    enforce_q_limits: bool = True,
 ) -> ContingencyReport:
     """Solve the AC power flow after each outage (N-1), and rank the outages by severity.
 
     It takes every live line, transformer and generator, or the elements listed in outages.
-    With order 2 it also takes each pair of them (N-2).
+    With order 2 it also takes each pair of them (N-2). Generators are held at their reactive
+    limits, unless enforce_q_limits is false.
     """
     grid = ctx.snapshot
-    results = OUTAGES.run(ctx, list_contingencies(grid, outages or [], order))
+    study, intact = (
+        (OUTAGES, grid.held) if enforce_q_limits else (OUTAGES_WITHOUT_Q_LIMITS, grid.flow)
+    )
+    results = study.run(ctx, list_contingencies(grid, outages or [], order))
     results.sort(key=lambda result: result.rank)
-    english, chinese = zip(*_sentences(grid, results), strict=True)
+    sentences = [*_sentences(results), *_caveats(grid, intact, enforce_q_limits)]
+    english, chinese = zip(*sentences, strict=True)
     return ContingencyReport(
         summary=" ".join(english),
         summary_zh="".join(chinese),
-        secure=grid.flow.converged and all(r.converged and not r.is_harmful for r in results),
+        secure=intact.converged and all(r.converged and not r.is_harmful for r in results),
         diverged=tuple(result.name for result in results if not result.converged),
         outages=tuple(results),
     )
 
 
-def _sentences(grid: Snapshot, results: list[OutageResult]) -> Iterator[tuple[str, str]]:
+def _sentences(results: list[OutageResult]) -> Iterator[tuple[str, str]]:
     """The summary, a sentence at a time in English and in Chinese."""
     diverged = [result for result in results if not result.converged]
     breaking = sum(bool(result.broken_limits) for result in results)
@@ -67,14 +76,26 @@ def _sentences(grid: Snapshot, results: list[OutageResult]) -> Iterator[tuple[st
             f"The highest loading is {top.max_loading_percent:.1f} %, without {top.name}.",
             f"最高负载率 {top.max_loading_percent:.1f} %，出现在{_name_zh(top)}退出后。",
         )
+
+
+def _caveats(grid: Snapshot, intact: Flow, q_limits: bool) -> Iterator[tuple[str, str]]:
+    """What the summary says of the grid with no outage, and of what was not checked."""
+    limits = grid.network.limits
+    if not q_limits:
+        yield "Generators' reactive limits were not held.", "未计及发电机无功限值。"
     if grid.flow.failure:
         yield f"Even with no outage, {grid.flow.failure}.", "即使没有故障，潮流也不收敛。"
-    elif broken := len(grid.violations):
+    elif intact.failure:
+        yield (
+            "Even with no outage, there is no solution within the generators' reactive limits.",
+            "即使没有故障，计及发电机无功限值后潮流也不收敛。",
+        )
+    elif broken := len(limits.outside(intact.readings, limits.lower, limits.upper)):
         yield (
             f"{broken} limits are broken with no outage, and count only if worsened.",
             f"无故障时已有{broken}处越限，仅在加重时计入。",
         )
-    if unrated := len(grid.network.limits.unrated):
+    if unrated := len(limits.unrated):
         yield (
             f"{unrated} branches are unrated, so their loading is unknown.",
             f"{unrated}条支路没有额定值，无法校核。",

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import chain
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -19,7 +19,7 @@ from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.progress import progress
 
 Result = TypeVar("Result")
-Kind = Literal["Outages", "Faults"]
+Kind = Literal["Outages", "Outages without Q limits", "Faults"]
 
 _CASES = TypeAdapter(list[Contingency])
 _READINGS_IN_A_PART = 3_000_000
@@ -92,13 +92,21 @@ def _outages_in_a_part(grid: Snapshot) -> int:
     return min(max(fitting, 16), _MOST_IN_A_PART)
 
 
-OUTAGES = Study(
-    "Outages",
-    TypeAdapter(list[OutageResult]),
-    lambda grid, cases, settings: assess_contingencies(grid, cases, settings.safety),
-    _outages_in_a_part,
-)
+def _outages(kind: Kind, *, q_limits: bool) -> Study[OutageResult]:
+    def solve(
+        grid: Snapshot, cases: Sequence[Contingency], settings: Settings
+    ) -> Iterator[list[OutageResult]]:
+        return assess_contingencies(grid, cases, settings.safety, q_limits=q_limits)
+
+    return Study(kind, TypeAdapter(list[OutageResult]), solve, _outages_in_a_part)
+
+
+OUTAGES = _outages("Outages", q_limits=True)
+OUTAGES_WITHOUT_Q_LIMITS = _outages("Outages without Q limits", q_limits=False)
 FAULTS = Study("Faults", TypeAdapter(list[FaultResult]), _faults, lambda _: 4)
+_STUDIES: dict[Kind, Study[Any]] = {
+    study.kind: study for study in (OUTAGES, OUTAGES_WITHOUT_Q_LIMITS, FAULTS)
+}
 
 
 def edition_of(network: Network) -> str:
@@ -123,6 +131,5 @@ class Solver:
             Settings(safety=told.safety, restoration=told.restoration),
             _CASES.validate_json(part),
         )
-        if told.kind == "Faults":
-            return FAULTS.results.dump_json(FAULTS.solve_part(grid, cases, settings))
-        return OUTAGES.results.dump_json(OUTAGES.solve_part(grid, cases, settings))
+        study = _STUDIES[told.kind]
+        return study.results.dump_json(study.solve_part(grid, cases, settings))

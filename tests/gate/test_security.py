@@ -109,3 +109,15 @@ def test_an_outage_that_the_grid_does_not_have_lets_nothing_pass(open_site):
     safety = SafetySettings(n_minus_1=True, waived_outages=["line:9"])
     found = judge(grid, Proposal.of(asked), Proposer(name="a", authority="operator"), safety)
     assert (found.decision, "no line:9" in found.reasons[0]) == ("rejected", True)
+
+
+def test_projection_holds_the_limits_after_an_outage_with_reactive_limits_held(open_site):
+    toml = '[safety]\nn_minus_1 = true\noutages = ["line:11"]\nemergency_band_pu = 0.018'
+    site = open_site(net := stock("case118"), toml)
+    site.act([change("gen:3", "vm_pu", 0.95)], approve=True)
+    vm_pu = site.snapshot().value("gen:3", "vm_pu")
+    lost = [change("gen:3", "vm_pu", vm_pu), change("line:11", "in_service", False)]
+    assert vm_pu < net.gen.vm_pu[3]
+    assert solved_with(net, lost, enforce_q_lims=True).res_bus.vm_pu.min() == pytest.approx(
+        0.922, abs=2e-4
+    )

@@ -50,7 +50,7 @@ def test_the_kernel_its_batches_and_pandapower_read_the_same_angles():
     assert angles(after) == pytest.approx(angles(after.confirming()), abs=1e-5, nan_ok=True)
     lost = [*zip(credible_outages(grid))]
     for outage, readings in zip(lost, OutageStudy(grid).solve(lost).readings, strict=True):
-        np.testing.assert_allclose(readings, without(grid, outage).flow.readings, atol=1e-4)
+        np.testing.assert_allclose(readings, without(grid, outage).held.readings, atol=1e-4)
 
 
 def test_an_angle_has_a_slope():

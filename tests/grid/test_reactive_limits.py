@@ -9,18 +9,7 @@ import pytest
 from eneros_llm.domain import Change, Ref
 from eneros_llm.grid import Network, Snapshot, reading_slopes, without
 
-from grids import stock, zoo
-
-
-def tight_zoo():
-    """Limits bind on two units that share a bus, a DC line's end, an sgen and at an infeed."""
-    net = zoo()
-    net.gen.loc[:2, ["min_q_mvar", "max_q_mvar"]] = [[-1, 2], [-0.5, 0.5], [-3, 3]]
-    pp.create_gen(net, 10, 2, 1.02, min_q_mvar=-0.2, max_q_mvar=0.2)
-    net.dcline[["min_q_from_mvar", "max_q_from_mvar"]] = -1.0, 1.0
-    net.dcline[["min_q_to_mvar", "max_q_to_mvar"]] = -1.0, 1.0
-    net.sgen["max_q_mvar"] = 0.05
-    return net
+from grids import stock, tight_zoo, zoo
 
 
 def enforced(net):

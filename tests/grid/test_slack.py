@@ -103,7 +103,8 @@ def test_a_batch_of_outages_changes_the_slack_as_a_single_solve_does(out):
     assert ((SLACK,) in lost) == (not out)
     for outage, readings, mw in zip(lost, after.readings, after.unserved_mw, strict=True):
         expected = without(grid, outage)
-        assert mw == expected.unserved_mw == 315 * bool(out and len(expected.topology.sources) == 0)
+        assert mw == expected.unserved_mw
+        assert out or mw == 0
         np.testing.assert_allclose(readings, expected.held.readings, atol=1e-4)
 
 

@@ -17,17 +17,19 @@ from eneros_llm.grid.kernel import Compensation
 from eneros_llm.tools import progress
 
 from checker import losing, solved_with
-from grids import change, opening, ring, stock, with_facts, zoo
+from grids import change, opening, ring, stock, tight_zoo, with_facts, zoo
 
 SLACK = Ref("ext_grid", 0)
 
 
 def solved_without(net, lost):
     """Where the grid's one slack is a generator, and all load loses it, the largest takes over."""
-    solved = solved_with(net, changes := [*losing(net, *lost)])
+    solved = solved_with(net, changes := [*losing(net, *lost)], enforce_q_lims=True)
     if len(net.poly_cost) and (SLACK in lost or (solved and not solved.res_load.p_mw.any())):
         largest = net.gen.max_p_mw.drop([r.index for r in lost if r.element == "gen"]).idxmax()
-        return solved_with(net, [*changes, change(f"gen:{largest}", "slack", True)])
+        return solved_with(
+            net, [*changes, change(f"gen:{largest}", "slack", True)], enforce_q_lims=True
+        )
     return solved
 
 
@@ -76,24 +78,60 @@ def test_a_grid_that_only_pandapower_solves_is_studied_too(open_site):
         assert_agrees(net, result)
 
 
-def test_the_batch_solves_most_outages_and_every_reading_is_newtons(open_site):
+@pytest.mark.parametrize("q_limits", [True, False])
+def test_the_batch_solves_most_outages_and_every_reading_is_newtons(open_site, q_limits):
     grid, dice = open_site(stock("case118")).snapshot(), random.Random(0)
     elements = outages.credible_outages(grid)
     islanding = [(Ref("line", 6), Ref("gen", 4)), (Ref("line", 0), Ref("line", 1))]
     lost = [*zip(elements), *(tuple(dice.sample(elements, 2)) for _ in range(150)), *islanding]
-    assert sum(len(rows) for rows, _ in Compensation.of(grid.case).solve(lost)) > 0.95 * len(lost)
-    after = OutageStudy(grid).solve(lost)
+    batches = Compensation.of(grid.case, q_limits=q_limits).solve(lost)
+    assert sum(len(rows) for rows, _ in batches) > 0.95 * len(lost)
+    after = OutageStudy(grid, q_limits=q_limits).solve(lost)
     assert after.unserved_mw[-1] > 0
     for contingency, readings in zip(lost, after.readings, strict=True):
-        expected = without(grid, contingency).flow.readings
+        single = without(grid, contingency)
+        expected = (single.held if q_limits else single.flow).readings
         np.testing.assert_allclose(readings, expected, atol=1e-4, err_msg=str(contingency))
 
 
+def test_reactive_limits_are_held_unless_that_is_turned_off(open_site):
+    site = open_site(net := stock("case118"))
+    held = site.call("contingency_analysis", outages=["line:11"])
+    free = site.call("contingency_analysis", outages=["line:11"], enforce_q_limits=False)
+    assert (held.secure, round(held.outages[0].min_vm_pu, 4)) == (False, 0.9232)
+    assert (free.secure, round(free.outages[0].min_vm_pu, 3)) == (True, 0.94)
+    assert "reactive limits were not held" in free.summary
+    solved = solved_without(net, held.outages[0].lost)
+    assert held.outages[0].min_vm_pu == pytest.approx(solved.res_bus.vm_pu.min())
+
+
+def test_an_outage_is_compared_with_the_intact_grid_at_its_reactive_limits(open_site):
+    net = stock("case9")
+    net.gen.loc[1, "max_q_mvar"] = -90.0
+    spur = pp.create_line(net, 0, pp.create_bus(net, 345), 0.001, "490-AL1/64-ST1A 380.0")
+    report = open_site(net).call("contingency_analysis", outages=[f"line:{spur}"])
+    assert (report.secure, report.outages[0].min_vm_pu < 0.9) == (True, True)
+    net.gen[["min_q_mvar", "max_q_mvar"]] = -200.0, -150.0
+    report = open_site(net).call("contingency_analysis", outages=["gen:1"])
+    assert not report.secure
+    assert "no solution within the generators' reactive limits" in report.summary
+
+
+def test_the_loss_of_the_slack_unit_is_studied_and_is_no_blackout(open_site):
+    net = stock("case39")
+    report = open_site(net).call("contingency_analysis")
+    results = {result.name: result for result in report.outages}
+    assert_agrees(net, results["ext_grid:0"])
+    for name in ("ext_grid:0", "trafo:1"):
+        assert (results[name].lost_mw, results[name].max_loading_percent > 105) == (0, True)
+    assert max(result.lost_mw for result in report.outages) < 0.2 * net.load.p_mw.sum()
+
+
 def test_a_batch_reads_switches_and_three_winding_transformers_as_a_single_solve_does(open_site):
-    grid = open_site(zoo()).snapshot()
+    grid = open_site(tight_zoo()).snapshot()
     lost = list(combinations([*outages.credible_outages(grid), Ref("impedance", 0)], 2))
     for contingency, readings in zip(lost, OutageStudy(grid).solve(lost).readings, strict=True):
-        expected = without(grid, contingency).flow.readings
+        expected = without(grid, contingency).held.readings
         np.testing.assert_allclose(readings, expected, atol=1e-4, err_msg=str(contingency))
 
 

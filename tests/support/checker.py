@@ -104,13 +104,13 @@ def run_findings(grid, run, **options):
     return findings(grid, run.model_dump(mode="json")["steps"], **options)
 
 
-def solved_with(grid, changes):
+def solved_with(grid, changes, **options):
     """A copy of the grid with the changes, solved. None if pandapower finds no solution."""
     net = copy.deepcopy(grid)
     for change in changes:
         net[change["element"]].at[change["index"], change["field"]] = change["value"]
     try:
-        pp.runpp(net, numba=False, lightsim2grid=False)
+        pp.runpp(net, numba=False, lightsim2grid=False, **options)
     except Exception:  # besides diverging, it refuses a grid in many ways
         return None
     return net

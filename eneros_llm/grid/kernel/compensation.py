@@ -1,11 +1,13 @@
 """Many outages at once, on one factorisation of the intact grid's Jacobian.
 
-An outage alters the Jacobian by a matrix of low rank, which each step corrects for.
+An outage alters the Jacobian by a matrix of low rank, which each step corrects for, and so does a
+unit that reaches a reactive limit.
 Only the steps use that fixed Jacobian. The mismatch is exact, and is driven to Newton's tolerance.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache, partial
 
 import numpy as np
@@ -15,33 +17,35 @@ from eneros_llm.grid.kernel.arrays import Complexes, Flags, Ints, UnmodelledErro
 from eneros_llm.grid.kernel.blas import one_blas_thread
 from eneros_llm.grid.kernel.case import PLAUSIBLE_PU, Case
 from eneros_llm.grid.kernel.jacobian import Jacobian, paired, stepped
-from eneros_llm.grid.kernel.losses import BranchLoss, GeneratorLoss
+from eneros_llm.grid.kernel.losses import Border, BranchLoss, ControlLoss, Loss
 from eneros_llm.grid.kernel.newton import TOLERANCE_PU
+from eneros_llm.grid.kernel.regulation import Regulation
 from eneros_llm.grid.tables import Floats
 from eneros_llm.pacing import give_way, yielding
 
 _MAX_STEPS = 25
 
-Losses = Sequence[BranchLoss | GeneratorLoss]
-
 
 class Compensation:
-    def __init__(self, case: Case, voltage: Complexes, jacobian: Jacobian) -> None:
-        self._case, self._circuit = case, case.circuit
-        self._voltage, self._jacobian = voltage, jacobian
+    def __init__(self, case: Case, voltage: Complexes, jacobian: Jacobian, q_limits: bool) -> None:
+        self.case, self.voltage, self.jacobian = case, voltage, jacobian
+        self.border, self._q_limits = Border(jacobian, case.circuit.free), q_limits
         self._branch = cache(partial(BranchLoss.place, case))
-        self._machine = cache(partial(GeneratorLoss.place, case))
 
     @classmethod
-    def of(cls, case: Case) -> "Compensation | None":
-        """None if the intact grid has no solution to start from."""
+    def of(cls, case: Case, *, q_limits: bool = False) -> "Compensation | None":
+        """None if the intact grid has no solution to start from.
+
+        With `q_limits`, each outage is solved as `Case.held` would solve it.
+        """
         try:
+            case = case.clipped() if q_limits else case
             voltage = case.voltage
         except UnmodelledError:
             return None
         if voltage is None or not (jacobian := Jacobian(case.circuit, voltage)).is_regular:
             return None
-        return cls(case, voltage, jacobian)
+        return cls(case, voltage, jacobian, q_limits)
 
     def solve(self, outages: Sequence[Sequence[Ref]]) -> Iterator[tuple[Ints, Floats]]:
         """The positions of those that it can solve, in groups, with a row of readings for each."""
@@ -53,69 +57,120 @@ class Compensation:
                 alike[len(branches), len(machines)].append([row, *branches, *machines])
         for (count, _), group in alike.items():
             rows, *places = np.array(group).T
-            with np.errstate(all="ignore"), one_blas_thread():
-                readings, solved = self._solve(
-                    [BranchLoss(self._case, at) for at in places[:count]],
-                    [GeneratorLoss(self._case, at) for at in places[count:]],
-                    np.arange(len(rows)),
-                )
-            yield rows[solved], readings[solved]
+            # A singular correction leaves its group to Newton's method proper.
+            with suppress(np.linalg.LinAlgError):
+                with np.errstate(all="ignore"), one_blas_thread():
+                    batch = _Batch(self, len(rows), places[:count], places[count:])
+                    readings, solved = batch.solve(self._q_limits)
+                yield rows[solved], readings[solved]
 
-    def _solve(
-        self, branches: list[BranchLoss], generators: list[GeneratorLoss], each: Ints
-    ) -> tuple[Floats, Flags]:
-        circuit = self._circuit
-        losses: Losses = [*branches, *generators]
-        through = np.tile(circuit.through, (len(each), 1))
+    def _machine(self, element: Ref) -> int | None:
+        """The place of a generator that runs, and is not a slack."""
+        if element.element != "gen":
+            return None
+        circuit = self.case.circuit
+        machine = circuit.model.place(element, "p_mw")[1]
+        runs = circuit.running[machine] and not circuit.regulation.is_slack[machine]
+        return machine if runs else None
+
+
+class _Batch:
+    """Outages of the same number of branches and of machines. Arrays have a row for each."""
+
+    def __init__(
+        self, intact: Compensation, count: int, branches: list[Ints], machines: list[Ints]
+    ) -> None:
+        self._intact, self._branches = intact, branches
+        case, circuit, each = intact.case, intact.case.circuit, np.arange(count)
+        self._kept = np.ones((count, len(circuit.through)), bool)
         for branch in branches:
-            through[each, branch.branches] = False
-        live = np.array([circuit.layout.reached(row, circuit.fed) for row in yielding(through)])
-        free = np.repeat(live, 2, axis=1) & circuit.free
-        for done, loss in enumerate(losses):
-            solve = partial(self._step, losses[:done], each)
-            if isinstance(loss, BranchLoss):
-                loss.prepare(solve, self._voltage, free)
-            else:
-                loss.prepare(solve, self._jacobian.whole, free, live)
-        voltage, solved = self._iterate(losses, each, free)
+            self._kept[each, branch] = False
+        through = yielding(self._kept & circuit.through)
+        self._live = np.array([circuit.layout.reached(row, circuit.fed) for row in through])
+        self._lost = np.zeros((count, len(circuit.running)), bool)
+        self._power = np.tile(case.power, (count, 1))
+        for machine in machines:
+            self._lost[each, machine] = True
+            p_pu = case.scheduled[machine] / circuit.model.base_mva
+            self._power[each, circuit.machine_node[machine]] -= p_pu
+        self._responses = [BranchLoss.respond(case, at, intact.jacobian) for at in branches]
+        self._voltage = np.tile(intact.voltage, (count, 1))
+        self._surplus = np.zeros_like(self._voltage)
+
+    def solve(self, q_limits: bool) -> tuple[Floats, Flags]:
+        """The readings, and which rows are solved."""
+        case, circuit = self._intact.case, self._intact.case.circuit
+        regulation = circuit.regulation.with_rows(
+            circuit.running & ~self._lost, np.zeros(self._lost.shape)
+        )
+        left, solved = np.arange(len(self._lost)), np.zeros(len(self._lost), bool)
+        while len(left):
+            solved[left] = self._settle(left, regulation)
+            if not q_limits:
+                break
+            q_mvar = regulation.outputs(self._surplus.imag * circuit.model.base_mva)
+            passing = regulation.passing(q_mvar) & self._live[:, circuit.machine_node]
+            passing &= solved[:, None]
+            regulation, left = (
+                regulation.holding(passing, q_mvar),
+                np.flatnonzero(passing.any(axis=1)),
+            )
         give_way()
-        voltage *= live
-        surplus, current = self._surplus(losses, each, voltage), self._case.currents(voltage)
-        carrying = circuit.live_branches(live)
-        for branch in branches:
-            carrying[each, branch.branches] = False
-        for generator in generators:
-            surplus[each, generator.nodes] = complex(np.nan, np.nan)  # it has no output to read
-        return self._case.readings(voltage, current, surplus, carrying=carrying), solved
+        blank = np.where(self._lost, np.nan, 0)  # a machine that is lost has no output to read
+        regulation = regulation.with_rows(regulation.regulating, regulation.fixed_mvar + blank)
+        voltage, carrying = (
+            self._voltage * self._live,
+            circuit.live_branches(self._live) & self._kept,
+        )
+        current, scheduled = case.currents(voltage), case.scheduled + blank
+        return case.readings(
+            voltage, current, self._surplus, scheduled, carrying, regulation
+        ), solved
 
-    def _iterate(self, losses: Losses, left: Ints, free: Flags) -> tuple[Complexes, Flags]:
-        voltage, solved = np.tile(self._voltage, (len(left), 1)), np.zeros(len(left), bool)
-        now, last = voltage, np.full(len(left), np.inf)
+    def _settle(self, rows: Ints, regulation: Regulation) -> Flags:
+        """Solves some rows on from their last voltages, and says which of them converged."""
+        intact, circuit, live = self._intact, self._intact.case.circuit, self._live[rows]
+        released = circuit.regulation.holds & ~regulation.holds[rows] & live
+        unknown = np.tile(circuit.free, (len(rows), 1))
+        unknown[:, 1::2] |= released
+        free = unknown & np.repeat(live, 2, axis=1)
+        losses: list[Loss] = [ControlLoss(intact.border, released)] if released.any() else []
+        for branch, responses in zip(self._branches, self._responses, strict=True):
+            loss = BranchLoss(intact.case, branch[rows], responses[rows])
+            loss.prepare(losses, intact.voltage, unknown, free)
+            losses.append(loss)
+        power = self._power[rows] + 1j * regulation.injected_mvar[rows] / circuit.model.base_mva
+        return self._iterate(rows, losses, power, free)
+
+    def _iterate(self, rows: Ints, losses: list[Loss], power: Complexes, free: Flags) -> Flags:
+        matrix, left = self._intact.case.circuit.matrix, np.arange(len(rows))
+        now, last, solved = (
+            self._voltage[rows],
+            np.full(len(rows), np.inf),
+            np.zeros(len(rows), bool),
+        )
         for _ in range(_MAX_STEPS):
-            error = paired(self._surplus(losses, left, now)) * free
+            give_way()
+            surplus = now * (matrix @ now.T).T.conj() - power
+            for loss in losses:
+                if isinstance(loss, BranchLoss):
+                    loss.adjust(surplus, now, left)
+            error = paired(surplus) * free
             worst = np.abs(error).max(axis=1)
             done = worst < TOLERANCE_PU
-            voltage[left[done]], solved[left[done]] = now[done], True
+            self._voltage[rows[left[done]]], self._surplus[rows[left[done]]] = (
+                now[done],
+                surplus[done],
+            )
+            solved[left[done]] = np.abs(now[done]).min(axis=1) > PLAUSIBLE_PU
             # One that stops closing in is left to Newton's method proper.
             if not (going := ~done & (worst < 2 * last)).all():
-                left, now, error, free = left[going], now[going], error[going], free[going]
+                left, now, error, free, power = (a[going] for a in (left, now, error, free, power))
             if not len(left):
                 break
-            now, last = stepped(now, self._step(losses, left, error) * free), worst[going]
-        return voltage, solved & (np.abs(voltage).min(axis=1) > PLAUSIBLE_PU)
-
-    def _step(self, losses: Losses, left: Ints, error: Floats) -> Floats:
-        give_way()
-        step = self._jacobian.solve(error)
-        for loss in losses:
-            loss.correct(step, left)
-        return step
-
-    def _surplus(self, losses: Losses, left: Ints, voltage: Complexes) -> Complexes:
-        """What each node injects beyond its schedule."""
-        give_way()
-        surplus: Complexes = voltage * (self._circuit.matrix @ voltage.T).T.conj()
-        surplus -= self._case.power
-        for loss in losses:
-            loss.adjust(surplus, voltage, left)
-        return surplus
+            give_way()
+            step = self._intact.jacobian.solve(error)
+            for loss in losses:
+                loss.correct(step, left)
+            now, last = stepped(now, step * free), worst[going]
+        return solved

@@ -1,28 +1,36 @@
-"""What the loss of a branch or of a generator does to the equations, for a batch of outages."""
+"""What the loss of a branch, or of a node's voltage control, does to the equations of a batch."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid.kernel.arrays import Complexes, Flags, Ints, Sparse
 from eneros_llm.grid.kernel.case import Case
+from eneros_llm.grid.kernel.jacobian import Jacobian
+from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.tables import Floats
+from eneros_llm.pacing import yielding
 
 _TWO_PORTS = ("line", "trafo", "impedance")
-
-Solve = Callable[[Floats], Floats]
-"""From a mismatch for each outage of the batch to its step, with the losses before this one."""
 
 
 class BranchLoss:
     """One circuit between two nodes, closed at both ends. It alters four rows of the Jacobian."""
 
-    def __init__(self, case: Case, branches: Ints) -> None:
-        circuit, self.branches = case.circuit, branches
-        self._ends, self._intact_free = circuit.layout.near[:, branches].T, circuit.free
+    def __init__(self, case: Case, branches: Ints, responses: Floats) -> None:
+        """`responses` are what `respond` gives for these branches. `prepare` overwrites them."""
+        circuit, self._response = case.circuit, responses
+        self._ends, self._touched = circuit.layout.near[:, branches].T, _touched(case, branches)
         self._own, self._mutual = circuit.own[:, branches].T, circuit.mutual[:, branches].T
-        self._touched = np.hstack([2 * self._ends, 2 * self._ends + 1])
+
+    @staticmethod
+    def respond(case: Case, branches: Ints, jacobian: Jacobian) -> Floats:
+        """For each branch and each row it alters, the intact grid's step for a mismatch there."""
+        picks = np.zeros((4, len(branches), len(case.circuit.free)))
+        picks[np.arange(4)[:, None], np.arange(len(branches)), _touched(case, branches).T] = 1
+        return np.stack([jacobian.solve(pick) for pick in yielding(picks)], axis=1)
 
     @staticmethod
     def place(case: Case, element: Ref) -> int | None:
@@ -39,14 +47,19 @@ class BranchLoss:
         current = self._own[left] * voltage[at] + self._mutual[left] * voltage[at][:, ::-1]
         surplus[at] -= voltage[at] * current.conj()
 
-    def prepare(self, solve: Solve, intact: Complexes, free: Flags) -> None:
-        """Woodbury's identity: the response to each altered row, and its weight in a step."""
-        touched, picks = self._touched, np.zeros((4, *free.shape))
-        picks[np.arange(4)[:, None], np.arange(len(free)), touched.T] = 1
-        self._response = np.stack([solve(pick) for pick in picks], axis=1)
+    def prepare(
+        self, earlier: "Sequence[Loss]", intact: Complexes, unknown: Flags, free: Flags
+    ) -> None:
+        """Woodbury's identity: the response to each altered row, and its weight in a step.
+
+        `free` is what is still `unknown` once the dead nodes are left out.
+        """
+        touched, each = self._touched, np.arange(len(free))
+        for loss, row in product(earlier, range(4)):
+            loss.correct(self._response[:, row], each)
         # A side that the outage cuts off keeps its rows, which holds the matrix regular.
-        rows = np.take_along_axis(free, touched, axis=1)[:, :, None]
-        change = -self._derivatives(intact) * rows * self._intact_free[touched][:, None, :]
+        rows, columns = (np.take_along_axis(flags, touched, axis=1) for flags in (free, unknown))
+        change = -self._derivatives(intact) * rows[:, :, None] * columns[:, None, :]
         at_touched = np.take_along_axis(self._response, touched[:, None, :], axis=2).mT
         self._gain = np.linalg.pinv(np.eye(4) + change @ at_touched) @ change
 
@@ -64,36 +77,51 @@ class BranchLoss:
         return np.concatenate([both.real, both.imag], axis=1)
 
 
-class GeneratorLoss:
-    """A generator that holds its node's voltage alone. That magnitude becomes one more unknown."""
+def _touched(case: Case, branches: Ints) -> Ints:
+    """For each branch, the rows of P and then of Q at its two ends."""
+    ends = case.circuit.layout.near[:, branches].T
+    return np.hstack([2 * ends, 2 * ends + 1])
 
-    def __init__(self, case: Case, machines: Ints) -> None:
-        self.nodes = case.circuit.machine_node[machines]
-        self._released = 2 * self.nodes + 1
-        self._p_pu = case.scheduled[machines] / case.circuit.model.base_mva
 
-    @staticmethod
-    def place(case: Case, element: Ref) -> int | None:
-        if element.element != "gen":
-            return None
-        circuit, machine = case.circuit, case.circuit.model.place(element, "p_mw")[1]
-        node = circuit.machine_node[machine]
-        alone = np.count_nonzero(circuit.running & (circuit.machine_node == node)) == 1
-        return machine if circuit.running[machine] and alone and not circuit.fed[node] else None
+class Border:
+    """The rows and columns that the voltages which machines hold would add to the Jacobian."""
 
-    def adjust(self, surplus: Complexes, voltage: Complexes, left: Ints) -> None:
-        surplus[np.arange(len(left)), self.nodes[left]] += self._p_pu[left]
+    def __init__(self, jacobian: Jacobian, free: Flags) -> None:
+        self._jacobian, self._free = jacobian, free
+        self._responses: dict[int, Floats] = {}
 
-    def prepare(self, solve: Solve, whole: Sparse, free: Flags, live: Flags) -> None:
-        """Borders the Jacobian with the magnitude's row and column, and marks it in `free`."""
-        each, released = np.arange(len(free)), self._released
-        rows, columns = (side.tocsr()[released].toarray() for side in (whole, whole.T))
-        self._rows, self._response = rows * free, solve(columns * free) * free
-        free[each, released] = fed = live[each, self.nodes]
-        self._gain = fed / (rows[each, released] - np.vecdot(self._rows, self._response))
+    @lazy
+    def _whole(self) -> tuple[Sparse, Sparse]:
+        return self._jacobian.whole.tocsr(), self._jacobian.whole.T.tocsr()
+
+    def at(self, places: Ints) -> tuple[Sparse, Floats, Floats]:
+        """Those rows, the step that each of those columns causes, and their Schur complement."""
+        whole, transposed = self._whole
+        if new := [place for place in places.tolist() if place not in self._responses]:
+            steps = self._jacobian.solve(transposed[new].toarray() * self._free)
+            self._responses.update(zip(new, np.ascontiguousarray(steps), strict=True))
+        rows, responses = whole[places], np.array([self._responses[at] for at in places.tolist()])
+        corner = rows[:, places].toarray()
+        rows.data *= self._free[rows.indices]
+        return rows, responses, corner - rows @ responses.T
+
+
+class ControlLoss:
+    """Nodes whose machines are all lost or at a limit. Each magnitude becomes one more unknown."""
+
+    def __init__(self, border: Border, released: Flags) -> None:
+        """`released` has a row of nodes for each outage."""
+        nodes = np.flatnonzero(released.any(axis=0))
+        self._places, own = 2 * nodes + 1, released[:, nodes]
+        self._rows, self._response, schur = border.at(self._places)
+        both = own[:, :, None] & own[:, None, :]
+        self._gain = np.linalg.inv(np.where(both, schur, np.eye(len(nodes)))) * both
 
     def correct(self, step: Floats, left: Ints) -> None:
-        at = np.arange(len(left)), self._released[left]
-        size = (step[at] - np.vecdot(self._rows[left], step)) * self._gain[left]
-        step -= size[:, None] * self._response[left]
-        step[at] = size
+        residue = step[:, self._places] - (self._rows @ step.T).T
+        size = (self._gain[left] @ residue[:, :, None])[:, :, 0]
+        step -= size @ self._response
+        step[:, self._places] = size
+
+
+Loss = BranchLoss | ControlLoss

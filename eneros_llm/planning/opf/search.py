@@ -73,22 +73,29 @@ def search(goal: Goal) -> Answer | None:
     grid, answer, guarded = goal.grid, None, dict[Ref | None, tuple[Band, Band]]()
     still = Transition(grid, grid, (), goal.safety)
     guarded[None] = goal.target, goal.target if goal.afresh else allowed_band(still)
-    latest = grid
+    latest, reactive = grid, dict[Ref | None, list[Edge]]()
     for turn in range(_ROUNDS):
         errors = {lost: drift(without(latest, (lost,)) if lost else latest) for lost in guarded}
-        edges: Edges = {lost: _edges(goal, lost, *guarded[lost], errors[lost]) for lost in guarded}
+        edges: Edges = {
+            lost: _edges(goal, lost, *guarded[lost], errors[lost]) + reactive.get(lost, [])
+            for lost in guarded
+        }
         if not (relaxed := _in_whole_notches(goal, edges)):
             break
         move = replace(still, step=changes_to(grid, relaxed.amounts))
         latest = move.after
         answer = Answer(move, relaxed, _insecure(goal, move))
+        still_insecure = (v.outage for v in answer.insecure if v.outage and v.outage in guarded)
+        after = {lost: without(latest, (lost,)) for lost in still_insecure if lost not in reactive}
+        spent = {lost: _reactive_edges(s) for lost, s in after.items() if s.held is not s.flow}
+        reactive |= spent
         room = min(_OUTAGES_PER_ROUND, MAX_BUSES // len(grid.network.bus_row) - len(guarded))
         new = [v.outage for v in answer.insecure if v.outage and v.outage not in guarded][:room]
         for lost, band in zip(new, _bands_after(goal, move, new), strict=True):
             guarded[lost] = band, band
         tolerance = grid.network.limits.tolerance
         aimed_true = (np.abs(drift(latest) - errors[None]) < _LEEWAY * tolerance).all()
-        if not new and (aimed_true or turn >= len(guarded) + _CORRECTIONS):
+        if not (new or spent) and (aimed_true or turn >= len(guarded) + _CORRECTIONS):
             break
     return answer
 
@@ -188,6 +195,25 @@ def _edges(goal: Goal, lost: Ref | None, target: Band, allowed: Band, error: Flo
             held = most + _LEEWAY * tolerance
         edges.append(Edge(sign, sign * held - error, np.full(len(tolerance), HELD)))
         edges.append(Edge(sign, sign * np.where(broken, inside, np.inf) - error, weight))
+    return edges
+
+
+def _reactive_edges(after: Snapshot) -> list[Edge]:
+    """The generators' reactive limits, for an outage that is insecure once they are held.
+
+    The search takes each generator to hold its voltage, which is true only inside these limits.
+    """
+    limits = after.network.limits
+    rows = [
+        row
+        for row, (unit, column) in enumerate(limits.rows)
+        if column == "q_mvar" and not after.topology.is_slack(unit)
+    ]
+    edges, weight = [], np.full(len(limits.rows), BROKEN)
+    for sign, own in ((-1, limits.lower), (1, limits.upper)):
+        limit = np.full(len(own), sign * np.inf)
+        limit[rows] = own[rows]
+        edges.append(Edge(sign, limit, weight))
     return edges
 
 
