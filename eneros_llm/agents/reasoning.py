@@ -12,7 +12,7 @@ from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.domain import InputError, ModelError, Proposal, checked
 from eneros_llm.pacing import on_worker
-from eneros_llm.reasoning import Colleague, Dialogue, Notes, Request, Thread, check_length
+from eneros_llm.reasoning import Colleague, Dialogue, Notes, Request, Thread, check_length, replies
 from eneros_llm.tools import Tool
 
 NOTES = "_notes"
@@ -53,9 +53,12 @@ class ReasoningAgent(Agent):
             outcome = await self._converse(ctx, dialogue)
         except ModelError as error:
             outcome = Outcome.fail(str(error))
-        if rejected and not (outcome.proposal or outcome.hand_to):
-            outcome = Outcome(status="rejected", reason="; ".join(rejected[:3]))
         notes = dialogue.notes
+        refusal = notes.refusal or "; ".join(rejected[:3])
+        if refusal and not (outcome.proposal or outcome.hand_to):
+            outcome = Outcome(status="rejected", reason=refusal)
+        elif outcome.status == "success" and outcome.hand_to in (None, self._after_a_fault):
+            outcome = _owning_up(outcome, notes)
         notes.version += 1
         if notes.answer:
             ctx.memory.push(
@@ -74,24 +77,21 @@ class ReasoningAgent(Agent):
     async def _converse(self, ctx: AgentContext, dialogue: Dialogue) -> Outcome:
         notes = dialogue.notes
         while notes.answer is None:
-            if not dialogue.unanswered:
+            if not dialogue.notes.unanswered:
                 await dialogue.consult()
                 continue
             proposal, colleague = await dialogue.run_calls()
+            if proposal:
+                return self._proposing(ctx, proposal, colleague)
             if colleague:
                 return Outcome(hand_to=colleague)
-            if proposal in notes.proposed:
-                break  # it has nothing new to try
-            if proposal:
-                notes.proposed.append(proposal)
-                return self._proposing(ctx, proposal)
         # In a conversation the answer is told once, at the end.
         return Outcome(summary=(notes.answer or "") if self._colleagues is None else "")
 
-    def _proposing(self, ctx: AgentContext, proposal: Proposal) -> Outcome:
+    def _proposing(self, ctx: AgentContext, proposal: Proposal, colleague: str | None) -> Outcome:
         # Only the operator can declare an outage, and not through the model.
         proposal = Proposal.of(proposal, allow_outage=ctx.input.get("allow_outage") is True)
-        after = self._after_a_fault if proposal.reported_fault else None
+        after = self._after_a_fault if proposal.reported_fault else colleague
         return Outcome(proposal=proposal, hand_to=after, reconsider=True)
 
     def _dialogue(self, ctx: AgentContext) -> Dialogue:
@@ -128,13 +128,21 @@ class Triage(ReasoningAgent):
         if question := dialogue.request.question():
             dialogue.ask(question)
         while dialogue.notes.answer is None:
-            if not dialogue.unanswered:
+            if not dialogue.notes.unanswered:
                 await dialogue.consult()
-            elif owner := dialogue.owner_of(dialogue.unanswered[0]):
+            elif owner := dialogue.owner_of(call := dialogue.notes.unanswered[0]):
                 return Outcome(hand_to=owner)
             else:
-                dialogue.refuse_calls()
+                dialogue.refuse(call)
         return Outcome()
+
+
+def _owning_up(outcome: Outcome, notes: Notes) -> Outcome:
+    """A request of which a part is done and a command is left over does not end as completed."""
+    is_begun = notes.proposed or (notes.used and notes.thread.unclear is None)
+    if is_begun and (notes.unanswered or any(each.is_command for each in notes.undone)):
+        return replace(outcome, status="escalated", reason=" ".join(replies.left_over(notes, "en")))
+    return outcome
 
 
 def latest_notes(reports: Iterable[Mapping[str, Any]]) -> Notes | None:

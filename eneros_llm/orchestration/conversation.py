@@ -5,7 +5,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage
 
 from eneros_llm.agents import NOTES, latest_notes
-from eneros_llm.domain import InputError, Pending
+from eneros_llm.domain import InputError, Pending, Tag
 from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.state import State, reasons, reports
 from eneros_llm.reasoning import Notes, Thread, as_phrasing, check_length, phrasing_key, replies
@@ -40,13 +40,19 @@ def reply(state: State, host: Host, pending: Pending | None = None) -> str | Non
         return "\n".join(failures) if "history" in state.get("input", {}) else None
     language = notes.thread.language
     if pending:
-        lines = [*notes.summaries, replies.read_back(pending, language)]
+        rest = replies.left_over(notes, language, is_waiting=True)
+        lines = [*notes.summaries, *rest, replies.read_back(pending, language)]
     elif notes.proposed:
         steps, verdicts = host.history(state.get("run", ""))
         now = host.gateway.snapshot().margins
-        lines = [*notes.summaries, replies.account(steps, verdicts, told, now, language)]
+        with host.ledger.transaction(write=False) as tx:
+            tagged = tx.entries(state.get("run"), kinds=["tagged"])
+        tags = [Tag(**tag) for entry in tagged for tag in entry.detail["tags"]]
+        account = replies.account(steps, verdicts, told, now, language, notes, tags)
+        mishaps = (r for r in told.values() if NOTES in r and r["status"] == "failed")
+        lines = [*notes.summaries, account, *(why for r in mishaps for why in r["reasons"])]
     elif notes.answer:
-        lines = [notes.answer]
+        lines = [notes.answer, *replies.left_over(notes, language)]
     else:
         lines = [
             *reasons(state),
@@ -71,6 +77,8 @@ def learn_phrasing(state: State, host: Host) -> None:
     """Once the operator has approved a read-back, the words that led to it are known to mean it."""
     notes, given = _notes(state), state.get("input", {})
     if not (notes and notes.thread.last_call and len(notes.proposed) == len(notes.used) == 1):
+        return
+    if notes.undone or notes.unanswered:  # the words meant more than the one call
         return
     with host.ledger.transaction(write=False) as tx:
         answers = tx.entries(state.get("run"), kinds=["approved", "declined"])

@@ -19,17 +19,13 @@ from eneros_llm.orchestration.host import Host
 from eneros_llm.orchestration.incidents import remember_incident
 from eneros_llm.orchestration.lane import thread_of
 from eneros_llm.orchestration.layout import Layout
-from eneros_llm.orchestration.nesting import CHECKPOINTER
+from eneros_llm.orchestration.nesting import CHECKPOINTER, GraphInputError
 from eneros_llm.orchestration.origins import origin_of
 from eneros_llm.orchestration.results import told
 from eneros_llm.orchestration.state import State, input_keys, loose_keys, reasons, results
 
 APPROVER = "eneros_approver"
 """The key of a run's configuration that names who has said yes in advance."""
-
-
-class GraphInputError(InputError, ValueError):
-    """LangGraph's server shows its client the message of a ValueError, and hides most others."""
 
 
 class AnyInput(BaseModel, extra="allow"):

@@ -10,6 +10,7 @@ from typing import Any, Self
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.graph.state import CompiledStateGraph
 
+from eneros_llm.domain import InputError, suggest
 from eneros_llm.ledger import ONCE, Checkpoints
 
 CALLER = "__eneros_caller"
@@ -17,6 +18,10 @@ CALLER = "__eneros_caller"
 # LangGraph has no public names for these keys of a configuration.
 CHECKPOINTER, DURABILITY = "__pregel_checkpointer", "__pregel_durability"
 _TASK, _SCRATCHPAD = "__pregel_task_id", "__pregel_scratchpad"
+
+
+class GraphInputError(InputError, ValueError):
+    """LangGraph's server shows its client the message of a ValueError, and hides most others."""
 
 
 class Graph(CompiledStateGraph[Any, Any, Any, Any]):
@@ -27,23 +32,24 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
         return cls(**{k: v for k, v in vars(compiled).items() if k != "__orig_class__"})
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **how: Any) -> Iterator[Any]:
-        with self._placed(config) as placed:
+        with self._placed(input, config) as placed:
             yield from super().stream(input, placed, **how)
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **how: Any
     ) -> AsyncIterator[Any]:
-        with self._placed(config) as placed:
+        with self._placed(input, config) as placed:
             async with aclosing(super().astream(input, placed, **how)) as events:  # type: ignore[type-var]
                 async for event in events:
                     yield event
 
     @contextmanager
-    def _placed(self, config: RunnableConfig | None) -> Iterator[RunnableConfig | None]:
+    def _placed(self, input: Any, config: RunnableConfig | None) -> Iterator[RunnableConfig | None]:
         ambient, given = ensure_config(), (config or {}).get("configurable", {})
         # As in LangGraph, a call that names a thread of its own is not nested.
         conf = given if given.get("thread_id") else ambient.get("configurable", {}) | given
         if _TASK not in conf:
+            self._refuse_unknown(input)
             yield config
         elif conf.get(CHECKPOINTER) is None and isinstance(self.checkpointer, Checkpoints):
             with self.checkpointer.driving(thread := ONCE + secrets.token_hex(8)):
@@ -54,6 +60,15 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
             task = ensure_config(config).get("metadata", {}).get("langgraph_path")
             caller = task and f"{task}{next(_calls(conf[_SCRATCHPAD].interrupt_counter))}"
             yield {**(config or {}), "configurable": conf | {CALLER: caller}}
+
+    def _refuse_unknown(self, input: Any) -> None:
+        """LangGraph would drop a misspelt key, and the run would go on with the default."""
+        known = getattr(self.builder.input_schema, "model_fields", None)  # chat has none
+        if known and isinstance(input, dict):
+            for key in input.keys() - self.channels.keys() - known.keys():
+                raise GraphInputError(
+                    f"{self.name} takes no input called {key!r:.60}. {suggest(str(key), known)}"
+                )
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,7 @@ time travel keep all of that. A new input, another turn of a loop and a parallel
 import time
 from contextlib import suppress
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
@@ -69,7 +69,7 @@ def _saved(config: RunnableConfig, namespace: str, checkpoint: str) -> Checkpoin
         with suppress(NotImplementedError):  # a saver may have only its async half
             while not (saved := saver.get_tuple({"configurable": at})) and time.monotonic() < ends:
                 time.sleep(_POLL_SECS)
-            return saved
+            return cast(CheckpointTuple | None, saved)
     return None
 
 

@@ -16,38 +16,23 @@ from langchain_core.messages import (
     messages_from_dict,
     messages_to_dict,
 )
-from pydantic import BaseModel
 
-from eneros_llm.domain import Consulted, Message, ModelError, Proposal, Ref, plain, suggest
+from eneros_llm.domain import Consulted, Message, ModelError, Proposal, plain, suggest
 from eneros_llm.memory import Embedder
 from eneros_llm.pacing import on_worker
 from eneros_llm.reasoning import prompts
+from eneros_llm.reasoning.attempts import Attempt, in_words, needs_of, strike_off
 from eneros_llm.reasoning.calls import leave_out_an_element, observe
 from eneros_llm.reasoning.followups import ASK
 from eneros_llm.reasoning.grounding import ungrounded
 from eneros_llm.reasoning.guide import Guide
 from eneros_llm.reasoning.models import Reasoner
-from eneros_llm.reasoning.request import Request, Thread
+from eneros_llm.reasoning.notes import Notes
+from eneros_llm.reasoning.request import Request
 from eneros_llm.tools import Tool, ToolContext, language_of
 from eneros_llm.tools.commands import COMMAND_TOOLS
 
 _MOST_CALLS_AT_ONCE = 10
-
-
-class Notes(BaseModel):
-    """A dialogue so far, as plain data for graph state."""
-
-    messages: list[dict[str, Any]] = []
-    """What the model and the tools have said since the request."""
-    summaries: list[str] = []
-    """The tools' own words for the operator."""
-    used: list[tuple[str, str]] = []
-    """Agent and tool."""
-    seen: list[Ref] = []
-    proposed: list[Proposal] = []
-    answer: str | None = None
-    thread: Thread = Thread()
-    version: int = 0
 
 
 @dataclass(frozen=True)
@@ -72,15 +57,9 @@ class Dialogue:
     colleagues: Mapping[str, Colleague] | None
     """None outside a conversation, where there is no operator to ask or to take ids from."""
 
-    @property
-    def unanswered(self) -> list[Any]:
-        messages = messages_from_dict(self.notes.messages)
-        answered = {m.tool_call_id for m in messages if isinstance(m, ToolMessage)}
-        calls = [call for m in messages if isinstance(m, AIMessage) for call in m.tool_calls]
-        return [call for call in calls if call["id"] not in answered]
-
     async def consult(self) -> None:
         """Get the model's next move: calls to run, or its answer."""
+        self.notes.replies += 1
         if not self.reasoner.guided:
             await self._consult_freely()
         elif self.notes.messages:
@@ -90,24 +69,30 @@ class Dialogue:
             await self._consult_with_guide()
 
     async def run_calls(self) -> tuple[Proposal | None, str | None]:
-        """Run the calls that are ours. Returns their proposal, or else whose turn it is."""
-        proposals: list[Proposal] = []
+        """Run the calls, in order, up to the first that is a colleague's.
+
+        Returns their proposal, if it is a new one, and whose turn is next.
+        """
+        plans: list[tuple[Any, Proposal]] = []
         next_agent = None
-        for call in self.unanswered:
+        for call in self.notes.unanswered:
             name, owner = call["name"], self.owner_of(call)
-            if name not in self.tools and name != prompts.HAND_OFF and owner and not proposals:
-                return None, owner
             if name in self.tools:
-                said, proposal = await self._run(self.tools[name], call["args"])
-                proposals += [proposal] if proposal else []
-            elif owner and not proposals:
-                said, next_agent = f"You are now the {owner} agent.", owner
+                said = await self._run(call, plans)
+            elif not owner:
+                said = self._fail(call, _unknown(call, self.tools))
+            elif owner != self.agent and (plans or name != prompts.HAND_OFF):
+                next_agent = owner
+                break
             else:
-                said = f"Error: that cannot be called now. {suggest(str(name), self.tools)}"
+                said = f"You are now the {owner} agent."
+                next_agent = None if owner == self.agent else owner
             self._append(ToolMessage(said, tool_call_id=call["id"]))
             if self.notes.answer:
+                for planned, _ in plans:
+                    self._fail(planned, prompts.held_back(self.request.language))
                 return None, None
-        return (_merged(proposals, self.request.text), None) if proposals else (None, next_agent)
+        return self._send(plans, next_agent) if plans else (None, next_agent)
 
     def owner_of(self, call: Any) -> str | None:
         colleagues = self.colleagues or {}
@@ -118,15 +103,18 @@ class Dialogue:
             (name for name, other in colleagues.items() if call["name"] in other.tools), None
         )
 
-    def refuse_calls(self) -> None:
-        for call in self.unanswered:
-            said = (
-                f"Error: no tool or agent has that name. {suggest(str(call['name']), self.tools)}"
-            )
-            self._append(ToolMessage(said, tool_call_id=call["id"]))
+    def refuse(self, call: Any) -> None:
+        said = self._fail(call, _unknown(call, self.tools))
+        self._append(ToolMessage(said, tool_call_id=call["id"]))
 
     def hear_of_rejection(self, reasons: list[str]) -> None:
-        self._append(HumanMessage(prompts.rejection(reasons)))
+        for attempt in self.notes.last_sent:
+            attempt.why_not = "; ".join(reasons[:3])
+        for call in self.notes.unanswered:
+            said = self._fail(call, prompts.held_back(self.request.language))
+            self._append(ToolMessage(said, tool_call_id=call["id"]))
+        refused = [attempt.call for attempt in self.notes.last_sent]
+        self._append(HumanMessage(prompts.rejection(refused, reasons)))
 
     def ask(self, question: str) -> None:
         self.notes.answer = question
@@ -158,6 +146,10 @@ class Dialogue:
             )
         if reply.invalid_tool_calls:
             # None of it is run: half of a command is not the command.
+            for broken in reply.invalid_tool_calls:
+                self._fail(broken, self.request.say("it is not valid JSON", "不是有效的 JSON"))
+            for call in reply.tool_calls:
+                self._fail(call, prompts.held_back(self.request.language))
             self._append(HumanMessage("Your tool call was not valid JSON. Write it again."))
         elif reply.tool_calls:
             known = json.dumps(self.notes.messages)
@@ -176,6 +168,8 @@ class Dialogue:
         reports = [m.text for m in self.background] if self.colleagues is None else []
         sources = [prompts.request(self.request), *results, *reports]
         sound = text and not ungrounded(text, sources)
+        # It might say "done" of a command that was not.
+        sound = sound and not any(each.is_command for each in self.notes.undone)
         sound = sound and (self.request.language == "en" or language_of(text) == "zh")
         if self.notes.summaries or self.colleagues is None:
             self.notes.answer = text if sound else self._tools_own_words()
@@ -185,13 +179,28 @@ class Dialogue:
             # It looked nothing up, so whatever it states about the grid is a guess.
             self.ask(prompts.question(self.request, None))
 
-    async def _run(self, tool: Tool, arguments: dict[str, Any]) -> tuple[str, Proposal | None]:
+    async def _run(self, call: Any, plans: list[tuple[Any, Proposal]]) -> str:
+        """Returns what the model is told, and adds the call's plan, if any, to `plans`."""
         notes, seen = self.notes, None if self.colleagues is None else self.notes.seen
+        tool, arguments = self.tools[call["name"]], call["args"]
+        carried_out = (a for a in notes.attempts if not a.why_not and a.reply < notes.replies)
+        if in_words(call) in (attempt.call for attempt in carried_out):
+            return "That has been carried out already."
         self.tell(Consulted(agent=self.agent, tool=tool.name, arguments=plain(arguments)))
         found = await on_worker(partial(observe, self.ctx, tool, arguments, self.request, seen))
-        if found.is_question or (self.reasoner.guided and not found.succeeded):
-            self.ask(found.for_operator)
-        elif found.succeeded:
+        together = [found.proposal, *(plan for _, plan in plans)] if found.proposal else []
+        if len(together) > 1 and any(plan.reported_fault for plan in together):
+            alone = self.request.say("a fault is reported by itself", "故障须单独报告")
+            return self._fail(call, alone)
+        if not found.succeeded:
+            self._fail(call, found.for_operator)
+            if found.is_question or self.reasoner.guided:
+                self.ask("\n".join(dict.fromkeys([*notes.summaries, found.for_operator])))
+        else:
+            if found.proposal:
+                plans.append((call, found.proposal))
+            else:
+                strike_off(notes.attempts, call, None, notes.replies)
             notes.used.append((self.agent, tool.name))
             # A command says no more than its read-back will. A plan says what it is for.
             is_command = found.proposal and tool in COMMAND_TOOLS
@@ -200,7 +209,38 @@ class Dialogue:
             notes.thread.focus = found.subject
             notes.thread.last_call = {"name": tool.name, "args": arguments}
             notes.thread.last_request = self.request.reading.masked
-        return found.for_model, found.proposal
+        return found.for_model
+
+    def _send(
+        self, plans: list[tuple[Any, Proposal]], next_agent: str | None
+    ) -> tuple[Proposal | None, str | None]:
+        notes, proposal = self.notes, _merged([plan for _, plan in plans], self.request.text)
+        if notes.refusal and proposal in notes.proposed:  # it has nothing new to try
+            notes.answer = self._tools_own_words()
+            return None, None
+        notes.proposed.append(proposal)
+        for call, plan in plans:
+            strike_off(notes.attempts, call, plan, notes.replies)
+            self._note(call, plan, proposal=len(notes.proposed))
+        return proposal, next_agent
+
+    def _fail(self, call: Any, why: str) -> str:
+        """Notes that a call is not carried out, and returns what the model is told."""
+        if call["name"] != prompts.HAND_OFF:
+            self._note(call, None, why_not=why)
+        return f"Error: {why}"
+
+    def _note(self, call: Any, plan: Proposal | None, **outcome: Any) -> None:
+        tool = ({each.name: each for each in self.ctx.tools} | {**self.tools}).get(call["name"])
+        self.notes.attempts.append(
+            Attempt(
+                call=in_words(call),
+                reply=self.notes.replies,
+                needs=needs_of(call, plan, is_a_tool=bool(tool)),
+                is_command=not tool or tool.is_planner,
+                **outcome,
+            )
+        )
 
     def _tools_own_words(self) -> str:
         nothing = self.request.say(
@@ -210,6 +250,10 @@ class Dialogue:
 
     def _append(self, message: BaseMessage) -> None:
         self.notes.messages += messages_to_dict([message])
+
+
+def _unknown(call: Any, tools: Mapping[str, Tool]) -> str:
+    return f"no tool or agent here has that name. {suggest(str(call['name']), tools)}"
 
 
 def _new_id() -> str:

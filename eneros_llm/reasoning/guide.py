@@ -21,6 +21,7 @@ from eneros_llm.reasoning.request import Request, ToolCall
 from eneros_llm.reasoning.shortlist import Example, Intent, Ranked, shortlist
 from eneros_llm.reasoning.slots import slots
 from eneros_llm.tools import SIMULATED_BY, Reading, Tool
+from eneros_llm.tools.commands import COMMAND_TOOLS, report_fault
 
 _SURE_ENOUGH = 0.12
 _SURE_OF_A_CLAUSE = 0.35
@@ -51,6 +52,9 @@ class Guide:
             return [again(request, self.tools, repeat=False)]
         with excused():  # it may load the embedder
             parts = await on_worker(partial(self._parts, request))
+        # A remark on the grid beside a command is easily taken for a fault, and so is asked about.
+        if len(parts) > 1 and any(found[0].intent.tool == report_fault.name for _, found in parts):
+            return [ToolCall(name=ASK, args={"missing": "one at a time"})]
         return [await self._call(*part) for part in parts]
 
     async def _call(self, request: Request, choices: list[Ranked]) -> ToolCall:
@@ -75,7 +79,7 @@ class Guide:
         return calls[0] if calls else ToolCall(name=ASK, args={})
 
     def _parts(self, request: Request) -> list[Part]:
-        """The request whole, unless it is plainly several questions or several commands."""
+        """The request whole, unless it is plainly several questions or commands."""
         whole, clauses = self._choices(request), request.clauses()
         if not 1 < len(clauses) <= _MOST_CLAUSES or request.reading.is_hypothetical:
             return [(request, whole)]
@@ -95,10 +99,20 @@ class Guide:
             # A transfer opens before it closes, whichever was said first.
             is_transfer = first and first.tool == "transfer" and len(request.elements) == 2
             return [(request, whole)] if is_transfer else clear
+        if len(clear) == len(parts) and self._stand_apart(clear):
+            return clear
         only_asks = not any(self.tools[name].is_planner for name in meant)
         if len(clear) > 1 and only_asks and (not first or first.tool in meant):
             return clear
         return [(request, whole)]
+
+    def _stand_apart(self, parts: list[Part]) -> bool:
+        """Whether they hold commands, and no clause goes on about another's element."""
+        named = [ref for clause, _ in parts for ref in {*clause.reading.elements}]
+        tools = [self.tools[found[0].intent.tool] for _, found in parts]
+        planners = [tool for tool in tools if tool.is_planner]
+        are_commands = bool(planners) and all(tool in COMMAND_TOOLS for tool in planners)
+        return are_commands and len({*named}) == len(named)
 
     def _choices(self, request: Request) -> list[Ranked]:
         tools, fitting = self.tools, self._ranked(request, request.reading.supposition.masked)

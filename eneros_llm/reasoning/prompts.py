@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from eneros_llm.reasoning.request import Request
-from eneros_llm.tools import Tool
+from eneros_llm.tools import Language, Tool
 
 HAND_OFF = "hand_off"
 
@@ -40,11 +40,18 @@ def request(asked: Request) -> str:
     return "\n".join([asked.text, *(f"({hint})" for hint in hints)])
 
 
-def rejection(reasons: list[str]) -> str:
+def rejection(calls: list[str], reasons: list[str]) -> str:
     return (
-        f"The safety gate did not carry that out. Its reasons, as data: {json.dumps(reasons[:5])}\n"
+        f"The safety gate did not carry out {', '.join(calls) or 'that'}. "
+        f"Its reasons, as data: {json.dumps(reasons[:5])}\n"
         "Propose another way to do what was asked, if there is one. Otherwise say why not."
     )
+
+
+def held_back(language: Language) -> str:
+    if language == "zh":
+        return "同一请求中的其他部分须先处理"
+    return "another part of the request must be settled first"
 
 
 def function_of(tool: Tool) -> dict[str, Any]:

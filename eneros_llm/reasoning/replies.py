@@ -8,11 +8,16 @@ from eneros_llm.domain import (
     ExecutedStep,
     Margins,
     Pending,
+    Proposal,
+    Tag,
     Verdict,
     listed,
     with_powers,
     without_cells,
 )
+from eneros_llm.reasoning.attempts import in_words
+from eneros_llm.reasoning.notes import Notes
+from eneros_llm.reasoning.prompts import held_back
 from eneros_llm.tools import Language, chinese, zh_listed
 
 _MOST_CHANGES = 30
@@ -49,22 +54,33 @@ def account(
     reports: Mapping[str, Mapping[str, Any]],
     now: Margins,
     language: Language,
+    notes: Notes,
+    tags: Sequence[Tag],
 ) -> str:
-    """What became of a command or a reported fault."""
+    """What became of a command or a reported fault. `tags` are those that it hung."""
     zh = language == "zh"
     lines = []
     scaled = [each for verdict in verdicts for each in verdict.scaled_changes]
     for by_relay, english, in_chinese in ((True, "Tripped", "保护跳闸"), (False, "Done", "已执行")):
         own = (c for step in steps if (step.agent == PROTECTION) == by_relay for c in step.changes)
-        if made := with_powers(own, scaled):
+        made, hung = with_powers(own, scaled), Proposal(tags=() if by_relay else tuple(tags))
+        if made or hung.tags:
             words = (
-                zh_listed(map(chinese.change, made), _MOST_CHANGES)
+                zh_listed([*map(chinese.change, made), *chinese.actions(hung)], _MOST_CHANGES)
                 if zh
-                else listed(without_cells(made), _MOST_CHANGES)
+                else listed([*without_cells(made), *hung.actions()], _MOST_CHANGES)
             )
             lines.append(f"{in_chinese}：{words}。" if zh else f"{english}: {words}.")
     refused = [r for r in reports.values() if r["status"] == "rejected"]
-    if refused and verdicts and verdicts[-1].decision == "rejected":
+    # Where the request had other parts, the refusal must say which part it is of.
+    last_sent = dict.fromkeys(each.call for each in notes.last_sent)
+    others = {each.call for each in notes.attempts if each.needs} - last_sent.keys()
+    if refused and (others or notes.unanswered):
+        why = listed(refused[-1]["reasons"], 3)
+        if zh and verdicts and verdicts[-1].decision == "rejected":
+            why = "；".join(chinese.reasons(verdicts[-1])[:3])
+        lines.append(_not_done([*last_sent], why, language))
+    elif refused and verdicts and verdicts[-1].decision == "rejected":
         last = verdicts[-1]
         english = f"Not done. The gate rejected it: {'; '.join(last.reasons[:3])}."
         lines.append(
@@ -74,12 +90,13 @@ def account(
         why = listed(refused[0]["reasons"], 3)
         lines.append(f"未执行，操作已取消（{why}）。" if zh else f"Not done: {why}.")
     elif not lines:
-        # A permit with no steps was for a tag, or for a fault on dead plant.
+        # A permit with no steps was for a fault on dead plant.
         recorded = verdicts and verdicts[0].approval_reasons
         english = "Recorded." if recorded else "The grid is already as asked, so nothing was done."
         lines.append(
             ("已记录。" if recorded else "电网已处于该状态，无需操作。") if zh else english
         )
+    lines += left_over(notes, language)
     if lost_mw := reports.get("detect", {}).get("lost_mw"):
         lines.append(
             f"故障造成 {lost_mw:.3f} MW 停电。" if zh else f"The fault cut off {lost_mw:.3f} MW."
@@ -90,6 +107,29 @@ def account(
     if steps:
         lines.append(f"当前：{chinese.margins(now)}。" if zh else f"Now: {now}.")
     return "\n".join(filter(None, lines))
+
+
+def left_over(notes: Notes, language: Language, *, is_waiting: bool = False) -> list[str]:
+    """Each call that has not been carried out, and why, but for those of the latest proposal."""
+    told = {each.call for each in notes.last_sent}
+    whys = {each.call: each.why_not for each in notes.undone if each.call not in told}
+    rest = [call for call in map(in_words, notes.unanswered) if call not in told]
+    lines = []
+    if rest and is_waiting and not notes.proposed[-1].reported_fault:
+        calls = "; ".join(rest)
+        lines.append(f"随后另行确认：{calls}。" if language == "zh" else f"Still to come: {calls}.")
+    else:
+        whys = dict.fromkeys(rest, held_back(language)) | whys
+    # A question that is the answer itself needs no second telling.
+    asked = "" if notes.proposed else notes.answer or ""
+    for why in dict.fromkeys(why for why in whys.values() if why not in asked):
+        lines.append(_not_done([call for call in whys if whys[call] == why], why, language))
+    return lines
+
+
+def _not_done(calls: Sequence[str], why: str, language: Language) -> str:
+    what, why = "; ".join(calls), why.rstrip(".。")
+    return f"未执行：{what}。原因：{why}。" if language == "zh" else f"Not done: {what}: {why}."
 
 
 def credit(used: Sequence[tuple[str, str]], language: Language) -> str:

@@ -197,6 +197,14 @@ def test_a_crash_before_a_nodes_checkpoint_repeats_nothing(open_site, tmp_path, 
     assert (executed(site), [e.kind for e in site.audit()].count("started")) == ([162], 1)
 
 
+def test_a_misspelt_input_is_refused_and_a_parents_other_keys_are_not(open_site):
+    graph = (site := open_site(ring())).graph("fdir")
+    with pytest.raises(EnerosError, match=r"no input called 'fualt'. Did you mean 'fault'"):
+        graph.invoke({"fualt": "line:1"}, THREAD)
+    assert len(site.audit()) == 1
+    assert around(lambda _: graph.invoke({"mine": 1})).invoke({})["status"] == "completed"
+
+
 def test_a_node_may_also_call_the_site_itself(site):
     def node(state):
         return {"status": site.act(state["parameters"]["changes"]).status}

@@ -80,6 +80,12 @@ def test_several_questions_at_once_and_a_target_value(site):
     assert [change.value for change in run.pending.asked.changes] == [0.25]
 
 
+def test_a_command_beside_a_tag_or_a_question_drops_neither(site):
+    run = site.ask("tag line 3 and open switch 12", approve=True)
+    assert "Done: open switch:12, tag line:3." in run.answer
+    assert site.ask("total losses, and close switch 12").tools == ("grid_totals", "operate")
+
+
 def test_no_benchmark_request_is_among_the_examples():
     lines = (Path(__file__).parents[2] / "benchmarks/requests.jsonl").read_text("utf-8")
     requests = {json.loads(line)["say"][-1].lower() for line in lines.splitlines()}

@@ -1,0 +1,63 @@
+"""What became of each call that a model made, so that the operator hears of any that was not."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from eneros_llm.domain import Proposal
+
+_ELEMENT = re.compile(r"[a-z][a-z0-9_]*:\d+")
+
+
+class Attempt(BaseModel):
+    """A command that went to the gate, or any call that was not carried out."""
+
+    call: str
+    """The call in words."""
+    reply: int
+    """The number of the model's reply that had it."""
+    needs: list[str]
+    """What later calls must still do to take its place."""
+    is_command: bool = True
+    proposal: int | None = None
+    """The number of the proposal that it was part of."""
+    why_not: str = ""
+
+
+def in_words(call: Mapping[str, Any]) -> str:
+    given = call["args"]
+    if isinstance(given, Mapping):
+        given = ", ".join(f"{key}={_plainly(value)}" for key, value in given.items())
+    return f"{call['name']!s:.64}({given!s:.200})"
+
+
+def needs_of(call: Mapping[str, Any], proposal: Proposal | None, *, is_a_tool: bool) -> list[str]:
+    """A plan is replaced by one for the same cells, and a call by one for the same elements."""
+    if proposal:
+        cells = [f"{change.ref} {change.field}" for change in proposal.changes]
+        fault = [f"{proposal.reported_fault} fault"] * bool(proposal.reported_fault)
+        return [*cells, *(f"{tag.element} tag" for tag in proposal.tags), *fault]
+    tool = call["name"] if is_a_tool else ""
+    return [f"{tool}({element})" for element in _elements(call) or [""]]
+
+
+def strike_off(
+    attempts: list[Attempt], call: Mapping[str, Any], proposal: Proposal | None, reply: int
+) -> None:
+    """Notes that a good call does what failed ones of earlier replies were meant to."""
+    done = {f"{tool}({each})" for tool in (call["name"], "") for each in (*_elements(call), "")}
+    done.update(needs_of(call, proposal, is_a_tool=True))
+    for attempt in attempts:
+        if attempt.why_not and attempt.reply < reply:
+            attempt.needs = [each for each in attempt.needs if each not in done]
+
+
+def _elements(call: Mapping[str, Any]) -> list[str]:
+    return _ELEMENT.findall(json.dumps(call["args"], default=str))
+
+
+def _plainly(value: Any) -> str:
+    return " ".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -1,0 +1,52 @@
+"""A dialogue's record, which travels from agent to agent in graph state."""
+
+from typing import Any
+
+from langchain_core.messages import AIMessage, ToolMessage, messages_from_dict
+from pydantic import BaseModel
+
+from eneros_llm.domain import Proposal, Ref
+from eneros_llm.reasoning.attempts import Attempt
+from eneros_llm.reasoning.request import Thread
+
+
+class Notes(BaseModel):
+    """A dialogue so far, as plain data for graph state."""
+
+    messages: list[dict[str, Any]] = []
+    """What the model and the tools have said since the request."""
+    summaries: list[str] = []
+    """The tools' own words for the operator."""
+    used: list[tuple[str, str]] = []
+    """Agent and tool."""
+    seen: list[Ref] = []
+    proposed: list[Proposal] = []
+    attempts: list[Attempt] = []
+    replies: int = 0
+    """How often the model has been consulted."""
+    answer: str | None = None
+    thread: Thread = Thread()
+    version: int = 0
+
+    @property
+    def unanswered(self) -> list[Any]:
+        """The calls that have not been run yet."""
+        messages = messages_from_dict(self.messages)
+        answered = {m.tool_call_id for m in messages if isinstance(m, ToolMessage)}
+        calls = [call for m in messages if isinstance(m, AIMessage) for call in m.tool_calls]
+        return [call for call in calls if call["id"] not in answered]
+
+    @property
+    def last_sent(self) -> list[Attempt]:
+        """The calls of the latest proposal."""
+        return [each for each in self.attempts if each.proposal == len(self.proposed)]
+
+    @property
+    def refusal(self) -> str:
+        """Why the gate did not carry out the latest proposal, if it did not."""
+        return next((each.why_not for each in self.last_sent), "")
+
+    @property
+    def undone(self) -> list[Attempt]:
+        """The calls that were not carried out, and whose place no later call has taken."""
+        return [each for each in self.attempts if each.why_not and each.needs]
