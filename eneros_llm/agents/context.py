@@ -120,11 +120,15 @@ class AgentContext(ToolContext):
 
     @checked
     def validate_or_project(
-        self, changes: Changes | Proposal, *, allow_outage: bool = False
+        self,
+        changes: Changes | Proposal,
+        *,
+        allow_outage: bool = False,
+        allow_tradeoff: bool = False,
     ) -> Verdict:
         """The verdict that the gate would give, as a dry run: no permit, and no record."""
-        proposal, grid = Proposal.of(changes, allow_outage=allow_outage), self.snapshot
-        check_names(grid, proposal)
+        proposal = Proposal.of(changes, allow_outage=allow_outage, allow_tradeoff=allow_tradeoff)
+        check_names(grid := self.snapshot, proposal)
         return off_the_loop(partial(judge, grid, proposal, self.proposer, self.settings.safety))
 
     @checked

@@ -6,6 +6,7 @@ from eneros_llm.agents.base import Agent
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.domain import QueryReserveRequest, Ref, ReserveOffered, listed
+from eneros_llm.tools.remedies import standing
 
 _REPLY_SECS = 20
 
@@ -52,10 +53,10 @@ class CoordinationAgent(Agent):
 def _hand_to_operator(ctx: AgentContext, failed: dict[str, Any]) -> Outcome:
     unserved_mw = ctx.snapshot.unserved_mw
     amiss = [f"{unserved_mw:.3f} MW is without supply"] * bool(unserved_mw)
-    amiss += [str(violation) for violation in ctx.snapshot.violations[:1]]
+    amiss += [str(violation) for violation in standing(ctx.snapshot)[:1]]
     return Outcome.escalate(
         f"An operator must take over: {', and '.join([' and '.join(failed) + ' failed', *amiss])}.",
-        {"failed": [*failed], "unserved_mw": unserved_mw},
+        {"failed": [*failed], "unserved_mw": ctx.snapshot.margins.unserved_mw},
     )
 
 

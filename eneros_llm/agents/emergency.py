@@ -1,22 +1,21 @@
 """Finds faults, restores supply, sheds load, and brings the grid back to normal."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 from eneros_llm.agents.base import Agent
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
+from eneros_llm.agents.recovering import concluded, tolerated, way_back
 from eneros_llm.agents.rounds import ROUND_SECS, has_news
-from eneros_llm.domain import Change, Measured, Ref, Repaired, Tripped, listed
-from eneros_llm.grid import Snapshot, switching
+from eneros_llm.domain import Measured, Ref, Repaired, Tripped, listed
+from eneros_llm.grid import Snapshot
 from eneros_llm.pacing import on_worker
-from eneros_llm.planning.shedding import shortfall_mw
-from eneros_llm.planning.units import Unit, units_of
+from eneros_llm.planning.shedding import shed_mw, shortfall_mw
+from eneros_llm.planning.way_back import ready_units, start_unit
+from eneros_llm.rules import Walk
 from eneros_llm.tools import read
 
 _ALTERNATIVES = 2
-_NOTES_PER_RECOVERY = 3
 _HEAL_BY_THEMSELVES = ("fdir", "chat")
 
 
@@ -70,22 +69,41 @@ class EmergencyAgent(Agent):
         plan, status = await ctx.acall("return_to_normal"), ctx.snapshot.status
         # While a fault, a tag or a stuck switch stands, its own end brings the next try.
         waits = status.trips or status.reported or ctx.snapshot.locked
-        return _noted(ctx, Outcome.of(plan), unfinished=bool(plan.kept and not waits))
+        outcome = _noted(ctx, Outcome.of(plan), unfinished=bool(plan.kept and not waits))
+        # The baseline is forgotten once all is back, and the last step still needs its limits.
+        return replace(outcome, report=outcome.report | await on_worker(lambda: tolerated(ctx)))
+
+    async def resupply(self, ctx: AgentContext) -> Outcome:
+        """Restore, but shed nothing while a repaired unit waits to cover what is short."""
+        if await on_worker(lambda: ready_units(ctx.snapshot) and _is_short(ctx.snapshot)):
+            return Outcome(summary="A repaired unit comes first, before any load is shed.")
+        return await self.restore(ctx)
 
     async def restart(self, ctx: AgentContext) -> Outcome:
         """Switch repaired units on again: at their old output if that is safe, else their least."""
-        grid, status = ctx.snapshot, ctx.snapshot.status
-        ready = status.tripped_units - status.lost_units - grid.locked
-        changes: list[Change] = []
-        for unit in (unit for unit in units_of(grid) if unit.ref in ready):
-            for way in _ways_to_start(grid, unit):
-                if ctx.validate_or_project([*changes, *way]).decision == "accepted":
-                    changes += way
-                    break
-        started, left = {c.ref for c in changes}, ready - {c.ref for c in changes}
-        said = [f"Switch on {listed(sorted(started))}."] * bool(started)
-        said += [f"{listed(sorted(left))} cannot be switched on safely yet."] * bool(left)
+        walk, units = Walk(ctx.snapshot, ctx.settings.safety), ready_units(ctx.snapshot)
+        left = await on_worker(lambda: [unit.ref for unit in units if start_unit(walk, unit)])
+        started = [unit.ref for unit in units if unit.ref not in left]
+        said = [f"Switch on {listed(started)}."] * bool(started)
+        said += [f"{listed(left)} cannot be switched on safely yet."] * bool(left)
+        changes = [change for step in walk.steps for change in step]
         return _noted(ctx, Outcome.propose(changes, summary=" ".join(said)), unfinished=bool(left))
+
+    async def make_room(self, ctx: AgentContext) -> Outcome:
+        """Bring back what is still out, with the setpoints that make room for it."""
+        return await on_worker(lambda: way_back(ctx, may_trade=False))
+
+    async def trade_off(self, ctx: AgentContext) -> Outcome:
+        """Where nothing else has worked, ask a supervisor for leave to pass a limit."""
+        return await on_worker(lambda: way_back(ctx, may_trade=True))
+
+    async def conclude(self, ctx: AgentContext) -> Outcome:
+        """Relieve the limits that are left broken, and escalate whatever is not back."""
+        outcome = await on_worker(lambda: concluded(ctx))
+        waits = ctx.snapshot.faulted or ctx.snapshot.locked
+        is_shed = bool(shed_mw(ctx.snapshot))
+        is_unfinished = outcome.status == "escalated" and (is_shed or not waits)
+        return _noted(ctx, outcome, unfinished=is_unfinished)
 
     async def pick_up(self, ctx: AgentContext) -> Outcome:
         plan = await ctx.acall("pick_up_load")
@@ -127,24 +145,15 @@ def _noted(ctx: AgentContext, outcome: Outcome, *, unfinished: bool) -> Outcome:
     return replace(outcome, report=outcome.report | report)
 
 
-def _ways_to_start(grid: Snapshot, unit: Unit) -> Iterator[list[Change]]:
-    yield [on := switching(unit.ref, True)]
-    if unit.kind == "slack":
-        return
-    least = unit.setting(min(max(unit.min_mw, 0), unit.max_mw))
-    yield [least, on]
-    # Its old voltage setpoint may fight those that the others have been given since.
-    if unit.ref.element == "gen" and grid.flow.converged:
-        vm_pu = grid.flow.table("bus").vm_pu[grid.network.bus_of[unit.ref].index]
-        if math.isfinite(vm_pu):
-            yield [least, Change.of(unit.ref, "vm_pu", round(float(vm_pu), 6)), on]
-
-
 def _is_unfinished(ctx: AgentContext) -> bool:
-    if not (last := ctx.last_run):
-        return {"unfinished": True} in ctx.memory.last_n(_NOTES_PER_RECOVERY)
-    recovery = last.reports.values() if last.workflow == "recover" else ()
-    return any(report.get("unfinished") for report in recovery)
+    """The latest step of the last recovery to say so has the last word."""
+    notes = ctx.memory.last_n(1)
+    if last := ctx.last_run:
+        notes = [*last.reports.values()] if last.workflow == "recover" else []
+        if notes and last.status == "awaiting_approval":
+            return True
+    said = [note["unfinished"] for note in notes if isinstance(note, dict) and "unfinished" in note]
+    return bool(said and said[-1])
 
 
 def _is_short(grid: Snapshot) -> bool:

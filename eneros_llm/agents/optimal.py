@@ -16,6 +16,7 @@ from eneros_llm.planning.costs import cost_per_hour
 from eneros_llm.planning.opf.levers import Levers
 from eneros_llm.planning.optimum import find_optimum
 from eneros_llm.planning.remedies import Remedy, band_before_fault, plan_lifting, plan_remedy
+from eneros_llm.planning.unfinished import broken_beyond, load_left_off
 from eneros_llm.tools import flow_report
 from eneros_llm.tools.optimal import OptimalFlow, optimal_flow
 from eneros_llm.tools.remedies import levers_of, moves, relief, standing
@@ -58,7 +59,7 @@ class OptimalAgent(Agent):
         return _until_settled(ctx, await on_worker(partial(_operate, ctx)))
 
     async def verify(self, ctx: AgentContext) -> Outcome:
-        """Relieve what a fault has broken. Then say who is without supply, and why."""
+        """Relieve what a fault has broken. Escalate what stays broken, and load that stays off."""
         return _until_settled(ctx, await on_worker(partial(_verify, ctx)))
 
 
@@ -151,11 +152,11 @@ def _outcome(
 
 
 def _verify(ctx: AgentContext) -> Outcome:
-    remedy = plan_remedy(levers_of(ctx), band_before_fault(ctx.snapshot))
+    remedy = plan_remedy(levers_of(ctx), band := band_before_fault(ctx.snapshot))
     grid = remedy.after.solved_afresh()
     flow = flow_report(grid)
     limits = (report.get("limited_by") for report in ctx.reports.values())
-    outages = explain_outages(grid, next(filter(None, limits), None))
+    outages = explain_outages(grid, limited_by := next(filter(None, limits), None))
     report = {**flow.model_dump(mode="json", exclude={"summary"}), "outages": outages}
     if not flow.converged:
         return Outcome.fail(flow.summary, report)
@@ -166,9 +167,14 @@ def _verify(ctx: AgentContext) -> Outcome:
     if flow.violations:
         report |= _WITH_SHEDDING
         lines += ["For more relief, run operations with allow_shedding=true."]
-    left = [f"{flow.unserved_mw:.3f} MW is still without supply"] if outages else []
+    is_short = bool(grid.status.lost_units) and not limited_by
+    why = "the units that are left cannot carry it" if is_short else limited_by
+    off = [*load_left_off(grid, grid.before_fault or grid, why)]
+    is_amiss = bool(off or broken_beyond(grid, band))
+    left = off or [f"{grid.unserved_mw:.3f} MW is still without supply"] * bool(outages)
     left += [f"still broken: {listed(flow.violations, 3)}"] if flow.violations else []
     return Outcome(
+        status="escalated" if is_amiss else "success",
         summary="\n".join(lines),
         report=report,
         reason="; ".join(left),

@@ -48,12 +48,14 @@ class Outcome:
         changes: Changes | Proposal,
         *,
         allow_outage: bool = False,
+        allow_tradeoff: bool = False,
         tags: Iterable[Tag | Mapping[str, Any]] = (),
         summary: str = "",
         report: Mapping[str, Any] | None = None,
     ) -> "Outcome":
         """Ask the gate for these changes, in this order, and then for these tags."""
-        proposal = Proposal.of(changes, allow_outage=allow_outage, tags=tags, reason=summary)
+        declared = {"allow_outage": allow_outage, "allow_tradeoff": allow_tradeoff}
+        proposal = Proposal.of(changes, **declared, tags=tags, reason=summary)
         return cls(proposal=proposal, summary=summary, report=dict(report or {}))
 
     @classmethod

@@ -20,6 +20,9 @@ EXIT_CODES = {"completed": 0, "failed": 1, "rejected": 3, "escalated": 3, "await
 AllowOutage = Annotated[
     bool, typer.Option("--allow-outage", help="Load may be left without supply.")
 ]
+AllowTradeOff = Annotated[
+    bool, typer.Option("--allow-tradeoff", help="A limit may be broken to end a greater harm.")
+]
 ReportFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Also write a report, as one .html file.")
 ]
@@ -73,6 +76,7 @@ def act(
     call: Call,
     changes: Annotated[list[str], typer.Argument(metavar="ELEMENT FIELD=VALUE...")],
     allow_outage: AllowOutage = False,
+    allow_tradeoff: AllowTradeOff = False,
     csv: CsvFile = None,
 ) -> Result:
     """Propose changes, such as: eneros act gen:1 p_mw=120 switch:14 closed=false"""
@@ -83,6 +87,7 @@ def act(
             started = site.act(
                 asked,
                 allow_outage=allow_outage,
+                allow_tradeoff=allow_tradeoff,
                 approve=call.options.yes,
                 progress=call.screen.event,
             )

@@ -104,10 +104,10 @@ class Screen:
                 lines = [verdict.decision, *verdict.reasons, *verdict.notes]
                 self._line("  gate", "\n".join(lines), _COLOURS.get(verdict.decision, "red"))
             case Operated(agent=agent, changes=changes, margins=margins, scaled_changes=scaled):
-                self._unserved_mw = margins.unserved_mw
+                self._unserved_mw = margins.unserved_mw or 0.0
                 text = f"{listed(with_powers(changes, scaled)):<18} {margins}"
                 if agent == PROTECTION:
-                    self._lost_mw = margins.unserved_mw
+                    self._lost_mw = self._unserved_mw
                     self._line("trip", text, "red")
                 else:
                     self._operations += 1
@@ -146,7 +146,8 @@ class Screen:
         closing += f" in {self._operations} operations" if self._operations > 1 else ""
         colour = _COLOURS.get(run.status, "red")
         follow_up = next((r["follow_up"] for r in run.reports.values() if "follow_up" in r), None)
-        if follow_up := run.status == "completed" and follow_up:
+        follow_up = run.status in ("completed", "escalated") and follow_up
+        if follow_up and run.status == "completed":
             closing, colour = f"{closing}, but limits are still broken", "yellow"
         self.say(f"\n{closing}.", f"bold {colour}")
         if run.status != "awaiting_approval":

@@ -18,6 +18,11 @@ class SafetySettings(Value):
     waived_outages: tuple[Ref, ...] = ()
     emergency_rating: float = Field(default=1, ge=1, le=10)
     emergency_band_pu: float = Field(default=0, ge=0, le=0.5)
+    tradeoff_rating: float = Field(default=1.2, ge=1, le=2)
+    """The multiple of its limit that a trade-off may load a branch to, or open an angle to."""
+    tradeoff_band_pu: float = Field(default=0.05, ge=0, le=0.2)
+    tradeoff_output_percent: float = Field(default=10, ge=0, le=100)
+    """How far a trade-off may take a unit's output past its limit, of the grid's demand."""
 
 
 class RestorationSettings(Value):

@@ -59,14 +59,17 @@ if TYPE_CHECKING:
     )
     from eneros_llm.domain.status import (
         Fault,
+        Mark,
         Measurement,
         Passage,
         PlantState,
+        Ramp,
         Scenario,
+        SiteTime,
         Status,
         Trip,
     )
-    from eneros_llm.domain.verdicts import Adjustment, Margins, Rule, Verdict, Violation
+    from eneros_llm.domain.verdicts import Adjustment, Margins, Rule, TradeOff, Verdict, Violation
 
 __all__ = [
     "CREW_AT_WORK",
@@ -93,6 +96,7 @@ __all__ = [
     "LedgerLostError",
     "LoadForecastUpdated",
     "Margins",
+    "Mark",
     "Measured",
     "Measurement",
     "Message",
@@ -109,6 +113,7 @@ __all__ = [
     "Proposer",
     "QueryReserveRequest",
     "QuotaError",
+    "Ramp",
     "Ref",
     "RenewableForecastUpdated",
     "Repaired",
@@ -123,12 +128,14 @@ __all__ = [
     "ScaledChange",
     "Scenario",
     "Score",
+    "SiteTime",
     "StateError",
     "Status",
     "Step",
     "Stuck",
     "Tag",
     "ToolError",
+    "TradeOff",
     "Trip",
     "Tripped",
     "UnreachableError",

@@ -86,6 +86,8 @@ class Proposal(Value):
     changes: tuple[Change, ...] = ()
     tags: tuple[Tag, ...] = ()
     allow_outage: StrictBool = False
+    allow_tradeoff: StrictBool = False
+    """Whether it may break or deepen a limit to end a greater harm, if a supervisor approves."""
     reason: str = ""
     chosen_by: Literal["rule", "model"] = "rule"
     """Who picked this among an agent's own simulated plans."""

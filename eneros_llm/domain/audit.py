@@ -23,6 +23,7 @@ EntryKind = Literal[
     "untagged",
     "repaired",
     "measured",
+    "exhausted",
     "overruled",
     "ended",
     "alarm",
@@ -83,6 +84,8 @@ class AuditEntry(Value):
                 return f"{self.kind} {detail['element']}"
             case "measured":
                 return f"replayed the loads and the weather of {detail['at']}"
+            case "exhausted":
+                return f"{listed(detail['stores'])} ran empty or full, and stopped"
             case "overruled":
                 return f"overruled {detail['agent']}: {detail['why']}"
             case "ended":

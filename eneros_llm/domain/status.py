@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from pydantic import AliasChoices, Field
+
 from eneros_llm.domain.actions import Change, Tag
 from eneros_llm.domain.elements import Ref, Value
 
@@ -25,6 +27,33 @@ class Trip(Value):
     open_before: tuple[Ref, ...]
 
 
+class Mark(Value):
+    """The value that a broken limit is held to, where its reading has drifted a little past it."""
+
+    element: Ref
+    quantity: str
+    value: float
+    held: bool = False
+    """Whether it is of the state with reactive limits held."""
+    outage: Ref | None = None
+    """For the N-1 rule, the element after whose loss it holds."""
+
+
+class Ramp(Value):
+    """The lowest and the highest output that a unit may still be at, on its way to its setpoint."""
+
+    unit: Ref
+    low_mw: float
+    high_mw: float
+
+
+class SiteTime(Value):
+    """A reading of a site's clock. A replay's time cannot be compared with any other."""
+
+    at: datetime
+    is_replayed: bool = False
+
+
 class Status(Value):
     """What agents may know."""
 
@@ -43,8 +72,21 @@ class Status(Value):
     """Buses that protection cut off and that are still dead."""
     before_fault: tuple[Change, ...] | None = None
     """`values` just before the latest trip, until the grid has recovered from it."""
-    before_first_fault: tuple[Change, ...] | None = None
-    """The same for the earliest such trip. It becomes `before_fault` once all is repaired."""
+    baseline: tuple[Change, ...] | None = Field(
+        default=None, validation_alias=AliasChoices("baseline", "before_first_fault")
+    )
+    """`values` of the last state with no unrepaired fault and nothing taken out, until all is back.
+
+    Format 1 stores it as `before_first_fault`.
+    """
+    baseline_marks: tuple[Mark, ...] = ()
+    marks: tuple[Mark, ...] = ()
+    """A broken limit that is not listed has its present reading as its mark."""
+    demand: tuple[Change, ...] = ()
+    """The customers' own `p_mw` and `q_mvar`, for the loads on which a proposal has set another."""
+    ramps: tuple[Ramp, ...] = ()
+    clock: SiteTime | None = None
+    """The moment that the ramps and the stored energy are those of."""
     lost_units: frozenset[Ref] = frozenset()
     """Generators and stores that have tripped, and cannot run until they are repaired."""
     tripped_units: frozenset[Ref] = frozenset()
@@ -53,6 +95,10 @@ class Status(Value):
     """Under replay, the moment that the loads and the weather are those of."""
     available: tuple[Change, ...] = ()
     """Under replay, the highest `p_mw` that the weather allows each renewable unit."""
+
+    @property
+    def has_unrepaired_fault(self) -> bool:
+        return bool(self.trips or self.reported or self.lost_units)
 
 
 class Fault(Value):

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from eneros_llm.domain.actions import Change, Proposal, Step
 from eneros_llm.domain.elements import Ref, Value
 from eneros_llm.domain.errors import listed
@@ -39,6 +41,15 @@ class Violation(Value):
     ) -> "Violation":
         return cls(rule=rule, message=f"{ref} {text}", **ref._asdict(), value=value, limit=limit)
 
+    @property
+    def which(self) -> tuple[object, ...]:
+        """The same for all the violations of one limit."""
+        return self.rule, self.element, self.index, self.limit, self.outage
+
+    @property
+    def depth(self) -> float:
+        return abs((self.value or 0) - (self.limit or 0))
+
     def __str__(self) -> str:
         return self.message
 
@@ -59,19 +70,40 @@ class Adjustment(Value):
 class Margins(Value):
     """The grid at a glance. A figure is None where nothing live, solved or rated gives one."""
 
-    unserved_mw: float
-    """Cut off or shed."""
+    unserved_mw: float | None
+    """Cut off or shed. With no solution more may be off, so it is None where it would be 0."""
     min_vm_pu: float | None
     max_vm_pu: float | None
     max_loading_percent: float | None
+    converged: bool = True
 
     def __str__(self) -> str:
+        if not self.converged:
+            known = f", and at least {self.unserved_mw:.3f} MW unserved" if self.unserved_mw else ""
+            return f"no power flow solution{known}"
         parts = [f"{self.unserved_mw:.3f} MW unserved"]
         if self.min_vm_pu is not None:
             parts.append(f"{self.min_vm_pu:.3f}-{self.max_vm_pu:.3f} pu")
         if self.max_loading_percent is not None:
             parts.append(f"loading {self.max_loading_percent:.1f} %")
         return ", ".join(parts)
+
+
+class TradeOff(Value):
+    """What a supervisor weighs. `harm_before` and `harm_after` are in the manual's points."""
+
+    better: tuple[str, ...]
+    worse: tuple[Violation, ...]
+    """Each limit that is broken or deepened, at its worst on the way."""
+    harm_before: float | None
+    """None where the power flow has no solution."""
+    harm_after: float
+
+    def __str__(self) -> str:
+        return (
+            f"a trade-off, for a supervisor to weigh. Better: {listed(self.better)}. "
+            f"Worse: {listed(self.worse)}"
+        )
 
 
 class Verdict(Value):
@@ -85,6 +117,17 @@ class Verdict(Value):
     binding: tuple[Violation, ...] = ()
     approval_reasons: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    outage_mw: dict[Ref, float] = Field(default_factory=dict)
+    """The consumers that it cuts off or sheds, each with the MW that it loses."""
+    interrupted_mw: dict[Ref, float] = Field(default_factory=dict)
+    """The consumers that are off between its steps, and have supply at its end."""
+    untransferred_mw: dict[Ref, float] = Field(default_factory=dict)
+    """Those among them that come back by the path that they were cut off from."""
+    live_tags: tuple[Ref, ...] = ()
+    """What it tags and leaves live."""
+    tradeoff: TradeOff | None = None
+    lapsed: str | None = None
+    """Why an approval that was given for this proposal does not stand."""
     scaled_changes: tuple[ScaledChange, ...] = ()
     """The changes, asked or granted, whose value is not the power that flows."""
 
@@ -117,4 +160,5 @@ class Verdict(Value):
         if self.decision == "adjusted":
             bound = f": {listed(self.binding, 3)}" if self.binding else ""
             return [f"adjusted {listed(map(self._adjustment_in_words, self.adjustments))}{bound}"]
-        return [f"{violation.rule}: {violation}" for violation in self.violations]
+        lapsed = [self.lapsed] if self.lapsed and self.decision == "rejected" else []
+        return [*lapsed, *(f"{violation.rule}: {violation}" for violation in self.violations)]

@@ -25,19 +25,24 @@ from eneros_llm.domain import (
     listed,
     scaled_among,
 )
+from eneros_llm.gate.plant_time import PlantTime
 from eneros_llm.grid import Network, Snapshot, plant
 from eneros_llm.ledger import Ledger, Permit, Place, Transaction
-from eneros_llm.pacing import EMERGENCY_PRIORITY, right_of_way, uninterrupted
+from eneros_llm.pacing import EMERGENCY_PRIORITY, Clock, right_of_way, uninterrupted
 
 Listener = Callable[[Message], None]
+Advance = Callable[..., PlantState]
+"""Takes what `Transaction.advance` does, and returns the state as it was stored."""
+
+_PLANT = "plant"
 
 UNDER_WAY = EMERGENCY_PRIORITY - 1
 """The least priority of an order that is half done."""
 
 
 class Gateway:
-    def __init__(self, network: Network, ledger: Ledger) -> None:
-        self.network, self.ledger = network, ledger
+    def __init__(self, network: Network, ledger: Ledger, clock: Clock) -> None:
+        self.network, self.ledger, self._time = network, ledger, PlantTime(clock)
         self._latest: tuple[PlantState, Snapshot] | None = None
         self._retelling, self._recalled = plant.Retelling(network), PlantState()
         # Keeps this process's permits from cutting into each other. Safety does not rest on it.
@@ -52,9 +57,41 @@ class Gateway:
                 state = tx.plant()
                 self._latest = state, Snapshot.of(self.network, state.status)
             state, grid = self._latest
+        if state.status.ramps or self.network.stores:
+            later, stopped = plant.elapse(self.network, state, self._time.since(state)[0])
+            if stopped:
+                with self.ledger.transaction() as tx:
+                    self._open(tx)
+                return self.snapshot(with_hidden_faults=with_hidden_faults)
+            if later.status != state.status:
+                grid = grid.apply(set(later.status.values) - set(state.status.values))
+                grid = grid.noting(values=later.status.values, ramps=later.status.ramps)
         if with_hidden_faults:
             return replace(grid, faulted=grid.faulted | {fault.element for fault in state.faults})
         return grid
+
+    def _open(self, tx: Transaction) -> tuple[PlantState, Advance]:
+        """The plant as it is by the site's clock, and the way to store its next revision."""
+        state = tx.plant()
+        hours, now = self._time.since(state)
+        state, stopped = plant.elapse(self.network, state, hours)
+        is_timed = bool(self.network.stores or state.status.ramps)
+
+        def advance(
+            following: PlantState, kind: EntryKind, actor: str, run: str | None, **detail: object
+        ) -> PlantState:
+            nonlocal hours
+            if is_timed or following.status.ramps:
+                following = self._time.stamped(following, now)
+                detail["hours"], hours = hours, 0.0
+            tx.advance(following, kind, actor, run, **detail)
+            return following
+
+        if stopped:
+            state = advance(
+                plant.advanced(state), "exhausted", _PLANT, None, stores=[*map(str, stopped)]
+            )
+        return state, advance
 
     def execute(self, permit_id: str, place: Place, tell: Listener) -> Permit | None:
         """Carry a permit out as far as it goes, and return it as its own receipt.
@@ -89,7 +126,7 @@ class Gateway:
 
     def _take_step(self, tx: Transaction, permit: Permit) -> Message | None:
         """Claim the next step, move the grid and write the audit, all in the one transaction."""
-        state, run, steps = tx.plant(), permit.place.run, permit.verdict.steps
+        (state, advance), run, steps = self._open(tx), permit.place.run, permit.verdict.steps
         if state.status.revision != permit.revision:
             close_permit(tx, permit, "stale", "the grid changed after it was issued")
             return None
@@ -105,18 +142,20 @@ class Gateway:
         if permit.done == len(steps):
             if tags := [tag.model_copy(update={"by": permit.agent}) for tag in permit.asked.tags]:
                 state = plant.hang_tags(state, tags)
-                tx.advance(state, "tagged", permit.agent, run, permit=permit.id, tags=tags)
+                advance(state, "tagged", permit.agent, run, permit=permit.id, tags=tags)
             tx.put_permit(permit.model_copy(update={"state": "executed"}))
             return None
         step, done = steps[permit.done], permit.done + 1
         state, stuck = plant.operate(self.network, state, step)
         if stuck:
-            tx.advance(state, "stuck", permit.agent, run, permit=permit.id, device=str(stuck))
+            advance(state, "stuck", permit.agent, run, permit=permit.id, device=str(stuck))
             close_permit(tx, permit, "stuck", f"{stuck} did not move")
             return Stuck(device=stuck)
+        clears = permit.clears_baseline and done == len(steps)
+        state = plant.marked(state, permit.marks.get(done, ()), clears_baseline=clears)
         scaled = scaled_among(step, permit.verdict.scaled_changes)
         made = {"changes": step} | ({"scaled_changes": scaled} if scaled else {})
-        tx.advance(state, "executed", permit.agent, run, permit=permit.id, **made)
+        advance(state, "executed", permit.agent, run, permit=permit.id, **made)
         progress: dict[str, object] = {"done": done, "revision": state.status.revision}
         if done == len(steps) and not permit.asked.tags:
             progress["state"] = "executed"
@@ -166,8 +205,9 @@ class Gateway:
     def _suffer(
         self, tx: Transaction, scenario: Scenario, run: str | None, by: str
     ) -> Operated | None:
-        state, trip = plant.suffer(self.network, tx.plant(), scenario)
-        tx.advance(state, "scenario", by, run, scenario=scenario)
+        state, advance = self._open(tx)
+        state, trip = plant.suffer(self.network, state, scenario)
+        advance(state, "scenario", by, run, scenario=scenario)
         if not trip:
             return None
         tx.record("executed", PROTECTION, run, changes=trip)
@@ -182,21 +222,24 @@ class Gateway:
     def finish_work(self, element: Ref, by: str) -> None:
         """A repair, after which the crew lifts its own tags from the zones that are now sound."""
         with self.ledger.transaction() as tx:
-            state = plant.repair(tx.plant(), element)
-            tx.advance(state, "repaired", by, None, element=str(element))
+            state, advance = self._open(tx)
+            state = advance(
+                plant.repair(state, element), "repaired", by, None, element=str(element)
+            )
             tags, faulted = state.status.tags, Snapshot.of(self.network, state.status).faulted
             others = {tag.element for tag in tags if tag.reason != CREW_AT_WORK}
             for done in sorted({tag.element for tag in tags} - others - faulted):
-                tx.advance(
-                    plant.lift_tags(tx.plant(), done), "untagged", by, None, element=str(done)
+                state = advance(
+                    plant.lift_tags(state, done), "untagged", by, None, element=str(done)
                 )
         self._call_listeners()
 
     def measure(self, measurement: Measurement, by: str) -> None:
         """The audit has only its time: the loads follow from that and the profiles."""
         with self.ledger.transaction() as tx:
-            state = plant.measure(self.network, tx.plant(), measurement)
-            tx.advance(state, "measured", by, None, at=measurement.time)
+            state, advance = self._open(tx)
+            state = plant.measure(self.network, state, measurement)
+            advance(state, "measured", by, None, at=measurement.time)
         self._call_listeners()
 
     def untended(self) -> plant.Untended:
@@ -225,14 +268,16 @@ class Gateway:
         by: str,
     ) -> None:
         with self.ledger.transaction() as tx:
+            state, advance = self._open(tx)
             for element in elements:
                 self.network.require(element)
-                tx.advance(clear(tx.plant(), element), kind, by, None, element=str(element))
+                state = advance(clear(state, element), kind, by, None, element=str(element))
 
     def tag(self, tag: Tag) -> None:
         self.network.require(tag.element)
         with self.ledger.transaction() as tx:
-            tx.advance(plant.hang_tags(tx.plant(), [tag]), "tagged", tag.by, None, tags=[tag])
+            state, advance = self._open(tx)
+            advance(plant.hang_tags(state, [tag]), "tagged", tag.by, None, tags=[tag])
 
 
 def close_permit(

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import (
@@ -19,14 +20,17 @@ from eneros_llm.domain import (
 from eneros_llm.grid import Snapshot, scaled_changes
 from eneros_llm.planning import Projection, project
 from eneros_llm.rules import (
-    Transition,
+    Walk,
     authorised,
-    check_step,
     confirm_step,
+    describe_live_tag,
     describe_outage,
-    lost_supply,
+    interruptions,
+    live_tags,
     operable,
+    outage_of,
     undeclared_outage,
+    weigh,
 )
 
 log = logging.getLogger(__name__)
@@ -34,6 +38,14 @@ log = logging.getLogger(__name__)
 MAX_VIOLATIONS = 20
 _NO_MOVE = 1e-3
 _OBSERVES = "an agent only observes until its authority is set, in its class or in eneros.toml"
+_NEVER_A_MODEL = "a language model cannot declare a trade-off"
+_PAST_THE_BOUNDS = "it is judged as a trade-off, and passes the bounds of one too"
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    states: list[Snapshot]
+    """The grid before the verdict's steps, and after each."""
 
 
 def check_names(grid: Snapshot, proposal: Proposal) -> None:
@@ -48,15 +60,23 @@ def check_names(grid: Snapshot, proposal: Proposal) -> None:
 def judge(
     grid: Snapshot, proposal: Proposal, proposer: Proposer, safety: SafetySettings
 ) -> Verdict:
+    return judgement(grid, proposal, proposer, safety).verdict
+
+
+def judgement(
+    grid: Snapshot, proposal: Proposal, proposer: Proposer, safety: SafetySettings
+) -> Judgement:
+    walk = Walk(grid, safety, proposal.allow_tradeoff and proposer.origin != "model")
     try:
         check_names(grid, proposal)
-        verdict = _judge(grid, proposal, proposer, safety)
+        verdict = _judge(walk, proposal, proposer)
         granted = scaled_changes(grid, (change for step in verdict.steps for change in step))
         scaled = dict.fromkeys((*scaled_changes(grid, proposal.changes), *granted))
-        return verdict.model_copy(update={"scaled_changes": tuple(scaled)})
+        verdict = verdict.model_copy(update={"scaled_changes": tuple(scaled)})
     except Exception as error:  # when in doubt, reject
         log.debug("Rejected on an error", exc_info=True)
-        return rejection([Violation(rule="error", message=str(error) or repr(error))])
+        verdict = rejection([Violation(rule="error", message=str(error) or repr(error))])
+    return Judgement(verdict, walk.states[: len(verdict.steps) + 1])
 
 
 def rejection(violations: list[Violation], notes: Iterable[str] = ()) -> Verdict:
@@ -67,55 +87,61 @@ def rejection(violations: list[Violation], notes: Iterable[str] = ()) -> Verdict
     )
 
 
-def _judge(
-    grid: Snapshot, proposal: Proposal, proposer: Proposer, safety: SafetySettings
-) -> Verdict:
+def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
+    grid = walk.start
     illegal = list(authorised(grid, proposal, proposer))
     illegal += [violation for change in proposal.changes for violation in operable(grid, change)]
     if illegal:
         is_by_default = (proposer.origin, proposer.authority) == ("rule", "observer")
         return rejection(illegal, [_OBSERVES] * is_by_default)
 
-    state, margins = grid, [grid.margins]
-    steps: list[Step] = []
     adjustments: list[Adjustment] = []
     binding: list[Violation] = []
     for number, step in enumerate(proposal.steps(), 1):
-        if all(state.value(change.ref, change.field) == change.value for change in step):
+        if not (asked := walk.next_move(step)):
             continue
-        move = Transition(grid, state, step, safety)
-        if violations := check_step(move):
-            projection = project(move)
-            if not projection or _stands_still(state, projection):
-                shown = with_powers(step, scaled_changes(state, step))
-                where = [f"step {number} ({listed(shown, 3)}) is not safe"]
-                held = list(projection.binding) if projection else []
-                return rejection(
-                    [*violations, *held], where + ["no safe point was found"] * bool(projection)
-                )
+        move, violations = walk.check(asked)
+        if violations:
+            # A trade-off is weighed as it was asked for, so it is never adjusted.
+            projection = None if walk.may_trade else project(move)
+            if not projection or _stands_still(walk.end, projection):
+                shown = with_powers(step, scaled_changes(walk.end, step))
+                notes = [f"step {number} ({listed(shown, 3)}) is not safe"]
+                notes += ["no safe point was found"] * bool(projection)
+                notes += [_PAST_THE_BOUNDS] * walk.may_trade
+                notes += [_NEVER_A_MODEL] * (proposal.allow_tradeoff and not walk.may_trade)
+                return rejection([*violations, *(projection.binding if projection else ())], notes)
             adjustments += _adjustments(step, projection.step)
             binding += projection.binding
             move = replace(move, step=projection.step)
         if violations := confirm_step(move):
             return rejection(violations, [f"pandapower does not confirm step {number}"])
-        steps.append(move.step)
-        state = move.after
-        margins.append(state.margins)
+        walk.take(move)
 
-    lost = lost_supply(grid, state)
+    lost = outage_of(walk.states)
     if lost and not proposal.allow_outage:
         return rejection([undeclared_outage(lost)])
-    acts = bool(steps or proposal.tags)
-    reasons = _approval_reasons(proposer, safety, lost, bool(adjustments)) if acts else ()
-    return Verdict(
+    tradeoff = weigh(walk) if walk.worse else None
+    if isinstance(tradeoff, Violation):
+        return rejection([tradeoff])
+    interrupted, untransferred = interruptions(walk.states)
+    verdict = Verdict(
         decision="adjusted" if adjustments else "accepted",
-        steps=tuple(steps),
-        margins=tuple(margins),
+        steps=tuple(walk.steps),
+        margins=tuple(state.margins for state in walk.states),
         adjustments=tuple(adjustments),
         binding=tuple(binding),
-        approval_reasons=tuple(reasons),
-        notes=tuple(_notes(grid, state, lost) if acts else ["the grid is already as asked"]),
+        outage_mw=lost,
+        interrupted_mw=interrupted,
+        untransferred_mw=untransferred,
+        live_tags=live_tags(walk.end, proposal.tags),
+        tradeoff=tradeoff,
     )
+    if not (walk.steps or proposal.tags):
+        return verdict.model_copy(update={"notes": ("the grid is already as asked",)})
+    reasons = _approval_reasons(verdict, proposer, walk.safety)
+    notes = [*map(describe_live_tag, verdict.live_tags), *_notes(verdict, walk.end)]
+    return verdict.model_copy(update={"approval_reasons": (*reasons,), "notes": (*notes,)})
 
 
 def _stands_still(grid: Snapshot, projection: Projection) -> bool:
@@ -136,11 +162,15 @@ def _adjustments(asked: Step, granted: Step) -> Iterator[Adjustment]:
 
 
 def _approval_reasons(
-    proposer: Proposer, safety: SafetySettings, lost: dict[Ref, float], adjusted: bool
+    verdict: Verdict, proposer: Proposer, safety: SafetySettings
 ) -> Iterator[str]:
-    if lost:
-        yield describe_outage(lost)
-    if adjusted and proposer.origin == "operator":
+    if verdict.tradeoff:
+        yield str(verdict.tradeoff)
+    if verdict.outage_mw:
+        yield describe_outage(verdict.outage_mw)
+    if verdict.untransferred_mw:
+        yield f"{_interrupts(verdict.untransferred_mw)}, and comes back by the same path"
+    if verdict.adjustments and proposer.origin == "operator":
         yield "the command was adjusted"
     if proposer.origin == "model":
         yield "a language model proposed it"
@@ -148,10 +178,17 @@ def _approval_reasons(
         yield "this site has every permit approved"
 
 
-def _notes(start: Snapshot, grid: Snapshot, lost: dict[Ref, float]) -> Iterator[str]:
-    if cut := [load for load in lost if grid.value(load, "p_mw", 0) < start.value(load, "p_mw", 0)]:
-        yield f"{listed(cut, 5)}: a lower p_mw is a new demand, not unserved load; shed by scaling"
+def _interrupts(consumers: dict[Ref, float]) -> str:
+    return f"{sum(consumers.values()):.3f} MW is off between the steps ({listed(consumers, 5)})"
+
+
+def _notes(verdict: Verdict, grid: Snapshot) -> Iterator[str]:
     if unrated := grid.network.limits.unrated:
         yield f"{len(unrated)} branches are unrated, so their loading is unknown"
+    if verdict.interrupted_mw:
+        yield _interrupts(verdict.interrupted_mw)
+    if failure := grid.flow.failure:
+        yield f"{failure}, before and after, so no voltage or loading is known"
     if remaining := grid.violations:
-        yield f"limits that were already broken, and are no worse: {listed(remaining, 2)}"
+        how = "stay broken" if verdict.tradeoff else "were already broken, and are no worse"
+        yield f"limits that {how}: {listed(remaining, 2)}"

@@ -5,17 +5,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from itertools import accumulate
 from typing import Any
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Proposal, Proposer, RunStatus, Step, Verdict, Violation
+from eneros_llm.gate.approvals import approved_for, judged_again
 from eneros_llm.gate.gateway import UNDER_WAY, Gateway, close_permit
-from eneros_llm.gate.judge import judge, rejection
+from eneros_llm.gate.judge import Judgement, judgement, rejection
 from eneros_llm.grid import Snapshot
 from eneros_llm.ledger import Permit, Place, RunRecord, Transaction
-from eneros_llm.pacing import give_way
-from eneros_llm.rules import authorised, lost_supply
+from eneros_llm.pacing import current_visitor, give_way
+from eneros_llm.rules import authorised, clears_baseline, lost_supply, may_approve
 
 _LONGEST_WAIT_SECS = 30
 _POLL_SECS = 0.02
@@ -67,10 +67,21 @@ class Gate:
             proposer = proposer.model_copy(update={"name": starter.name})
         if starter and starter.origin == "model":
             proposer = proposer.model_copy(update={"origin": "model"})
-        permit, verdict = None, rejection([*objections])
-        if not objections:
-            verdict = self._judge(grid, last, proposal, proposer, starter)
-        states = list(accumulate(verdict.steps, Snapshot.apply, initial=grid))
+
+        def judge(asked: Proposal) -> Judgement:
+            if objections:
+                return Judgement(rejection([*objections]), [grid])
+            return self._judge(grid, last, asked, proposer, starter)
+
+        permit, approved = None, approved_for(last, proposal)
+        verdict, states = judged_again(approved, proposal, judge) if approved else judge(proposal)
+        standing = None if verdict.lapsed else approved
+        marks = {n: state.status.marks for n, state in enumerate(states) if state.status.marks}
+        is_cleared = standing or not verdict.approval_reasons
+        expires = datetime.now(UTC) + timedelta(seconds=self._safety.permit_secs)
+        if standing and not standing.done:
+            expires = standing.expires
+        strands, clears = _strands(states), clears_baseline(states, verdict.steps)
         with self._ledger.transaction() as tx:
             earlier = _permits_at(tx, place)  # another driver may have been here meanwhile
             if issued := _issued(earlier, visit, proposal):
@@ -93,11 +104,14 @@ class Gate:
                     asked=proposal,
                     verdict=verdict,
                     undo=tuple(map(_undo, states, verdict.steps)),
-                    strands=_strands(states),
-                    expires=datetime.now(UTC) + timedelta(seconds=self._safety.permit_secs),
+                    strands=strands,
+                    marks=marks,
+                    clears_baseline=clears,
+                    approver=standing and standing.approver,
+                    expires=expires,
                     revision=grid.revision,
                     priority=priority,
-                    state="waiting" if verdict.approval_reasons else "cleared",
+                    state="cleared" if is_cleared else "waiting",
                 )
                 tx.put_permit(permit)
             if not permit:
@@ -112,6 +126,9 @@ class Gate:
                 verdict=verdict,
                 permit=permit and permit.id,
             )
+            if permit and standing and standing.approver:
+                why = f"the approval of permit {standing.id} stands, as the steps are the same"
+                tx.record("approved", standing.approver, place.run, permit=permit.id, why=why)
         return verdict, permit
 
     def approve_in_advance(self, run_id: str, by: str | None) -> None:
@@ -152,33 +169,38 @@ class Gate:
         proposal: Proposal,
         proposer: Proposer,
         starter: Proposer | None,
-    ) -> Verdict:
+    ) -> Judgement:
         if fault := proposal.reported_fault:
             if starter and (starter.origin, starter.authority) == ("operator", "observer"):
                 text = f"takes operator authority to report, and {starter.name} has observer"
-                return rejection([Violation.at("authority", fault, text)])
-            return self._gateway.foresee(proposal)
+                return Judgement(rejection([Violation.at("authority", fault, text)]), [grid])
+            return Judgement(self._gateway.foresee(proposal), [grid])
         # Or an agent or a visitor could borrow the authority of any workflow by starting it.
         if starter and (overreach := list(authorised(grid, proposal, starter))):
-            return rejection(overreach)
+            return Judgement(rejection(overreach), [grid])
         if (
             last
             and (last.state, last.revision + 1) == ("stuck", grid.revision)
             and last.undoing == proposal.changes
         ):
             # Backing out may return a broken limit to where it stood a moment ago.
-            grid = replace(grid, before_fault=grid.apply(proposal.changes))
-        return judge(grid, proposal, proposer, self._safety)
+            grid = replace(grid, baseline=grid.apply(proposal.changes))
+        return judgement(grid, proposal, proposer, self._safety)
 
     def answer(
         self, permit_id: str, *, approve: bool, by: str, in_advance: bool = False
     ) -> Permit | None:
-        """Record an operator's answer. The first one stands."""
+        """Record an operator's answer. The first one stands, unless it is not theirs to give."""
         with self._ledger.transaction() as tx:
             permit = tx.permit(permit_id)
+            visitor = None if in_advance else current_visitor.get()
+            if permit and approve and not may_approve(permit.verdict, visitor):
+                return permit
             if permit and permit.state == "waiting":
-                state, note = ("cleared", "") if approve else ("declined", f"declined by {by}")
-                permit = permit.model_copy(update={"state": state, "note": note})
+                answered: dict[str, object] = {"state": "declined", "note": f"declined by {by}"}
+                if approve:
+                    answered = {"state": "cleared", "approver": None if in_advance else by}
+                permit = permit.model_copy(update=answered)
                 tx.put_permit(permit)
                 tx.record(
                     "approved" if approve else "declined",

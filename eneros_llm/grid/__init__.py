@@ -8,6 +8,7 @@ from eneros_llm.grid.foresight import after_fault
 from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.loading import GridSource, from_text, is_named, load_grid, to_text
 from eneros_llm.grid.network import Network
+from eneros_llm.grid.operating import operated
 from eneros_llm.grid.outages import (
     Aftermath,
     Contingency,
@@ -24,12 +25,13 @@ from eneros_llm.grid.scaling import require_effect, scaled_changes, scaling_of
 from eneros_llm.grid.series import History, read_history
 from eneros_llm.grid.slopes import reading_slopes
 from eneros_llm.grid.snapshot import Snapshot
-from eneros_llm.grid.tables import GENERATION, Floats
+from eneros_llm.grid.tables import FAULTABLE, GENERATION, Floats
 from eneros_llm.grid.taps import tap_defect
 from eneros_llm.grid.topology import Topology
 from eneros_llm.grid.wiring import Link, Tree, switching, way_back
 
 __all__ = [
+    "FAULTABLE",
     "GENERATION",
     "Aftermath",
     "Contingency",
@@ -54,6 +56,7 @@ __all__ = [
     "is_named",
     "lazy",
     "load_grid",
+    "operated",
     "read_history",
     "reading_slopes",
     "require_effect",

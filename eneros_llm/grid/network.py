@@ -121,6 +121,16 @@ class Network:
         """Whether the world sets its power under replay. A controllable unit is left to agents."""
         return bool(self.cell(ref, "profile")) and not self.cell(ref, "controllable")
 
+    @lazy
+    def stores(self) -> list[Ref]:
+        """Those whose charge follows their power: it is stated, and no profile sets the power."""
+        return [
+            ref
+            for ref in (Ref("storage", index) for index in self._net.storage.index)
+            if self.cell(ref, "soc_percent") is not None and self.cell(ref, "max_e_mwh")
+            if not self.follows_a_profile(ref)
+        ]
+
     def efficiency(self, store: Ref) -> float:
         """Of charging, and of discharging. SimBench writes its percentage as a fraction."""
         given = float(self.cell(store, "efficiency_percent") or 100)
@@ -158,6 +168,7 @@ class Network:
             frozenset(
                 (cell, value)
                 for cell, value in values.items()
+                if cell[1] != "soc_percent"
                 if cell[1] != "closed"
                 or any(k.a in live or k.b in live for k in self.wiring.through(cell[0]))
             ),

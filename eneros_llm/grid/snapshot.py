@@ -24,6 +24,7 @@ from eneros_llm.grid.wiring import switching
 from eneros_llm.pacing import give_way, off_the_loop
 
 _SHEDDING = ("scaling", "in_service")
+_SOLVED = ("case", "flow", "held")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,9 @@ class Snapshot:
     faulted: frozenset[Ref] = frozenset()
     """The nodes that must be taken to hold a fault."""
     before_fault: "Snapshot | None" = field(default=None, repr=False)
+    """The grid just before its latest fault, until it has recovered from it."""
+    baseline: "Snapshot | None" = field(default=None, repr=False)
+    """The last state with no unrepaired fault and nothing taken out, until all is back."""
     plain: bool = False
     """Whether plain pandapower solves it, and all that is derived from it, and not the kernel."""
     origin: "Snapshot | None" = field(default=None, repr=False)
@@ -49,6 +53,10 @@ class Snapshot:
         filed = cls(network, network.normal)
         grid = filed.apply(status.values)
         locations = tuple(locate(network.wiring, trip, grid.values) for trip in status.trips)
+        baseline = None
+        if status.baseline is not None:
+            then = Status(marks=status.baseline_marks, demand=status.demand)
+            baseline = replace(filed.apply(status.baseline), status=then)
         return replace(
             grid,
             origin=None,
@@ -57,6 +65,7 @@ class Snapshot:
             locations=locations,
             faulted=network.wiring.zone(status.reported).union(*(each.nodes for each in locations)),
             before_fault=None if status.before_fault is None else filed.apply(status.before_fault),
+            baseline=baseline,
         )
 
     @property
@@ -190,8 +199,7 @@ class Snapshot:
 
     def confirming(self) -> "Snapshot":
         """The same grid, with plain pandapower to solve it and all that is derived from it."""
-        before_fault = self.before_fault and self.before_fault.confirming()
-        return replace(self, plain=True, before_fault=before_fault)
+        return replace(self, plain=True, baseline=self.baseline and self.baseline.confirming())
 
     def solved_afresh(self, *, q_limits: bool = False) -> "Snapshot":
         """The same grid with a run of plain pandapower of its own, not one that was remembered."""
@@ -207,11 +215,38 @@ class Snapshot:
         says_more = name is not None and str(name) not in ("", str(element.index))
         return f"{element} ({name!s:.60})" if says_more else str(element)
 
+    def noting(self, **status: Any) -> "Snapshot":
+        """The same grid with other entries in its status, which change no equation."""
+        twin = replace(self, status=self.status.model_copy(update=status))
+        vars(twin).update({key: vars(self)[key] for key in _SOLVED if key in vars(self)})
+        return twin
+
     @lazy
-    def switched_as_before_fault(self) -> "Snapshot":
-        """With the loads and the setpoints of now."""
-        opened = (self.before_fault or self).topology.open
+    def switched_as_baseline(self) -> "Snapshot":
+        """The baseline's switching, with the loads and the setpoints of now."""
+        opened = (self.baseline or self).topology.open
         return self.apply(switching(d, d not in opened) for d in opened ^ self.topology.open)
+
+    def customers_own(self, load: Ref, field: str) -> float:
+        """A load's `p_mw` or `q_mvar` as its customer asks for it, whatever a proposal has set."""
+        return float(self._set_aside.get((load, field), self.value(load, field, 0)))
+
+    @lazy
+    def _set_aside(self) -> Values:
+        return {(change.ref, change.field): change.value for change in self.status.demand}
+
+    def owed(self, load: Ref, field: str) -> float:
+        """The `p_mw` or `q_mvar` nearest to the present one at which a load lacks nothing.
+
+        More active power is no lack, and a controllable load may be anywhere in its range.
+        """
+        now, own = self.value(load, field, 0), self.customers_own(load, field)
+        low, high = own, math.inf if field == "p_mw" else own
+        if self.value(load, "controllable") and (scaling := self.network.cell(load, "scaling")):
+            least = self.value(load, f"min_{field}", 0 if field == "p_mw" else own * scaling)
+            low = min(low, least / scaling)
+            high = max(high, self.value(load, f"max_{field}", own * scaling) / scaling)
+        return float(min(max(now, low), high))
 
     @lazy
     def demand_mw(self) -> dict[Ref, float]:
@@ -249,17 +284,21 @@ class Snapshot:
 
     @lazy
     def shed(self) -> dict[Ref, float]:
-        """The MW that each load lacks, by being scaled down or switched off since the file."""
+        """The MW that each load lacks, by being lowered, scaled down or switched off.
+
+        One that lacks only its own reactive power is listed with 0.
+        """
         if self.origin and not any(ref.element == "load" for ref, _ in self.moved):
             return self.origin.shed
-        cell = self.network.cell
+        cell, shed = self.network.cell, {}
         moved = {r for r, f in self.values if f in _SHEDDING and r.element == "load"}
-        lacking = {
-            load: self.value(load, "p_mw", 0) * cell(load, "scaling") - self._drawn(load)
-            for load in sorted(moved)
-            if cell(load, "in_service") and self.value(load, "p_mw", 0) > 0
-        }
-        return {load: mw for load, mw in lacking.items() if mw > 1e-9}
+        for load in sorted(moved.union(change.ref for change in self.status.demand)):
+            if cell(load, "in_service"):
+                p_mw = self.owed(load, "p_mw")
+                mw = p_mw * cell(load, "scaling") - self._drawn(load) if p_mw > 0 else 0.0
+                if mw > 1e-9 or self.owed(load, "q_mvar") != self.value(load, "q_mvar", 0):
+                    shed[load] = max(mw, 0.0)
+        return shed
 
     @property
     def unserved_mw(self) -> float:
@@ -301,7 +340,8 @@ class Snapshot:
         limits, readings = self.network.limits, self.flow.readings
         vm_pu = readings[limits.blocks["bus", "vm_pu"]]
         return Margins(
-            unserved_mw=self.unserved_mw,
+            converged=self.flow.converged,
+            unserved_mw=self.unserved_mw if self.flow.converged else self.unserved_mw or None,
             min_vm_pu=_extreme(np.fmin, vm_pu),
             max_vm_pu=_extreme(np.fmax, vm_pu),
             max_loading_percent=_extreme(np.fmax, readings[limits.rated_loading]),

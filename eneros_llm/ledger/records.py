@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from eneros_llm.domain import Change, Pending, Proposal, RunStatus, Step, Value, Verdict
+from eneros_llm.domain import Change, Mark, Pending, Proposal, RunStatus, Step, Value, Verdict
 
 
 def text_hash(text: str) -> str:
@@ -60,6 +60,11 @@ class Permit(Value):
     """For each step, the changes that take it back."""
     strands: tuple[int, ...]
     """After these numbers of steps, load that the permit means to keep is off."""
+    marks: dict[int, tuple[Mark, ...]] = Field(default_factory=dict)
+    """The marks that the plant stores after these numbers of steps."""
+    clears_baseline: bool = False
+    approver: str | None = None
+    """Who was shown the steps and approved them."""
     expires: datetime
     revision: int
     """The revision that the next step must find."""
@@ -71,6 +76,10 @@ class Permit(Value):
     @property
     def is_open(self) -> bool:
         return self.state in ("waiting", "cleared")
+
+    @property
+    def remaining(self) -> tuple[Change, ...]:
+        return tuple(change for step in self.verdict.steps[self.done :] for change in step)
 
     @property
     def undoing(self) -> tuple[Change, ...]:

@@ -36,5 +36,7 @@ LEDGER = Format(
     + RECEIPT_TABLES
     + HOLD_TABLES
     + PRECEDENCE_TABLES,
+    # Format 2 only adds keys with defaults to the plant's state, permits and verdicts.
+    upgrades=(lambda _: None,),
 )
 TABLES = tuple(re.findall(r"CREATE TABLE IF NOT EXISTS (\w+)", LEDGER.tables))

@@ -23,7 +23,7 @@ from eneros_llm.orchestration.proposals import PROPOSAL, ProposalFlow
 from eneros_llm.orchestration.results import from_the_ledger
 from eneros_llm.orchestration.runner import Runner
 from eneros_llm.pacing import current_visitor, holding, open_folder
-from eneros_llm.rules import authorised
+from eneros_llm.rules import authorised, may_approve
 
 log = logging.getLogger(__name__)
 
@@ -175,6 +175,8 @@ class Desk:
         if visitor := current_visitor.get():
             for violation in authorised(self._host.gateway.snapshot(), permit.asked, visitor):
                 raise AuthorityError(f"{violation}. Ask a supervisor to approve it.")
+            if not may_approve(permit.verdict, visitor):
+                raise AuthorityError("This is a trade-off. Ask a supervisor to approve it.")
 
     def _waiting(self, permit_id: str) -> tuple[Permit, RunRecord]:
         with self._host.ledger.transaction(write=False) as tx:

@@ -45,6 +45,7 @@ _TOLD: tuple[EntryKind, ...] = (
     "alarm",
     "overruled",
     "measured",
+    "exhausted",
 )
 _PLAIN = ("act", "chat", "proposal")
 """Workflows whose verdicts and steps say all, so that their ends are no news."""

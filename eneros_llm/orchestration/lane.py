@@ -239,7 +239,6 @@ def _try_again(lane: Lane, reasons: list[str]) -> Lane:
 
 def _after_lapse(permit: Permit) -> Lane:
     """Back out if stopping here strands load; else replan, or project what is left again."""
-    steps = permit.verdict.steps
     if permit.done in permit.strands:
         back = Proposal(changes=permit.undoing, reason=f"back out, as {permit.note}")
         return Lane(next="project", proposal=back.model_dump(mode="json"), backing_out=True)
@@ -247,7 +246,6 @@ def _after_lapse(permit: Permit) -> Lane:
         return Lane(next="step", status="rejected", reasons=[permit.note])
     rest = permit.asked
     if permit.done:
-        changes = tuple(change for step in steps[permit.done :] for change in step)
-        rest = rest.model_copy(update={"changes": changes})
+        rest = rest.model_copy(update={"changes": permit.remaining})
         return Lane(next="project", proposal=rest.model_dump(mode="json"), under_way=True)
     return Lane(next="project", proposal=rest.model_dump(mode="json"))

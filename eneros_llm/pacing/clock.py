@@ -4,7 +4,7 @@ import math
 import time
 from datetime import UTC, datetime, timedelta
 
-from eneros_llm.domain import InputError, checked
+from eneros_llm.domain import InputError, SiteTime, checked
 
 MAX_SPEED = 1e6
 
@@ -25,6 +25,7 @@ class Clock:
         start = start or datetime.now(UTC)
         self.start = start if start.tzinfo else start.replace(tzinfo=UTC)
         self.speed = speed
+        self._is_replayed = False
         self._began, self._jumped_to = time.monotonic(), 0.0
 
     @property
@@ -43,8 +44,12 @@ class Clock:
         passed = self.start.astimezone(UTC) + timedelta(seconds=seconds)
         return passed.astimezone(self.start.tzinfo)
 
+    def _reading(self) -> SiteTime:
+        return SiteTime(at=self.now(), is_replayed=self._is_replayed)
+
     def _set(self, time: datetime, seconds: float) -> None:
-        """Makes `time` the time at that many seconds."""
+        """Makes a replay's `time` the time at that many seconds."""
+        self._is_replayed = True
         self.start = (time.astimezone(UTC) - timedelta(seconds=seconds)).astimezone(time.tzinfo)
 
     def _jump_to(self, seconds: float) -> None:

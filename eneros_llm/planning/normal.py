@@ -24,7 +24,7 @@ class Return:
 
 def plan_return(grid: Snapshot, settings: Settings, by: Proposer | None = None) -> Return:
     """Where a limit bars the way, setpoints move first to make room."""
-    plan = _by_switching(grid, settings)
+    plan = switch_back(grid, settings)
     barred = [device for device, why in plan.kept.items() if isinstance(why, Violation)]
     if not barred:
         return plan
@@ -33,23 +33,33 @@ def plan_return(grid: Snapshot, settings: Settings, by: Proposer | None = None) 
     rest = tuple(switching(device, device in after.topology.open) for device in movable)
     if not (setpoints := make_room(after, settings.safety, rest, by)):
         return plan
-    then = _by_switching(after.apply(setpoints), settings)
+    then = switch_back(after.apply(setpoints), settings)
     if len(then.kept) >= len(plan.kept):
         return plan
     return Return((*plan.changes, *setpoints, *then.changes), then.kept)
 
 
-def _by_switching(grid: Snapshot, settings: Settings) -> Return:
-    network, now = grid.network, grid.topology.open
+def astray(grid: Snapshot) -> frozenset[Ref]:
+    """The devices that are out of their normal position, and that nothing holds there."""
+    return off.difference(held(grid)) if (off := _off_normal(grid)) else off
+
+
+def _off_normal(grid: Snapshot) -> frozenset[Ref]:
     # An infeed that an operator has switched is a unit, and one that has tripped is a breaker.
-    units = (set(network.wiring.sources) - grid.status.tripped) | grid.status.lost_units
-    astray = (now ^ network.normal.open) - units
-    kept: dict[Ref, Hold | Violation] = {d: why for d, why in _held(grid).items() if d in astray}
-    if not (movable := astray - kept.keys()):
+    units = (set(grid.network.wiring.sources) - grid.status.tripped) | grid.status.lost_units
+    return (grid.topology.open ^ grid.network.normal.open) - units
+
+
+def switch_back(grid: Snapshot, settings: Settings, *, is_tradeoff: bool = False) -> Return:
+    """As far towards normal as switching alone is safe, or stays within a trade-off's bounds."""
+    now, off = grid.topology.open, _off_normal(grid)
+    kept: dict[Ref, Hold | Violation] = {d: why for d, why in held(grid).items() if d in off}
+    if not (movable := off - kept.keys()):
         return Return((), kept)
     options = settings.restoration
     cold = cold_start(grid, options.cold_load_factor) if options.cold_load_factor > 1 else []
-    route = find_route(Trials(grid, settings.safety, options.max_evaluations, cold), now ^ movable)
+    trials = Trials(grid, settings.safety, options.max_evaluations, cold, is_tradeoff=is_tradeoff)
+    route = find_route(trials, now ^ movable)
     after = grid.apply(route.changes).topology
     occupied, goal = occupied_buses(grid), grid.topology_with(now ^ movable)
     stranded = (occupied & after.live.keys()) - goal.live.keys()
@@ -60,7 +70,8 @@ def _by_switching(grid: Snapshot, settings: Settings) -> Return:
     return Return(route.changes, dict(sorted(kept.items())))
 
 
-def _held(grid: Snapshot) -> dict[Ref, Hold]:
+def held(grid: Snapshot) -> dict[Ref, Hold]:
+    """The devices that must stay where they are, and why."""
     opened, tagged = grid.topology.open, grid.tagged_nodes - grid.topology.live.keys()
     causes: dict[Hold, frozenset[Ref]] = {
         "tagged_zone": opened.intersection(plan_isolation(grid, tagged).points),

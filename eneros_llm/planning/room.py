@@ -10,6 +10,7 @@ from eneros_llm.planning.opf.levers import Levers
 from eneros_llm.planning.opf.objectives import least_departure
 from eneros_llm.planning.opf.search import search_across, unsearchable
 from eneros_llm.planning.trials import Order
+from eneros_llm.rules import baseline_band
 
 _NOT_WORTH_IT = ("renewable", "storage")
 
@@ -33,10 +34,11 @@ def make_room(
         return ()
     now, then = grid.flow.readings, grid.apply(switching).flow.readings
     today = np.fmin(limits.lower, now), np.fmax(limits.upper, now)
-    # Only a limit that is broken either way may stay broken.
+    # Only a limit that is broken either way may stay broken, unless the baseline excuses it.
+    lower, upper = baseline_band(grid)
     after = (
-        np.where(then < limits.lower, today[0], limits.lower),
-        np.where(then > limits.upper, today[1], limits.upper),
+        np.fmin(lower, np.where(then < limits.lower, today[0], lower)),
+        np.fmax(upper, np.where(then > limits.upper, today[1], upper)),
     )
     goal = Goal(grid, safety, prices, today, outputs)
     answer = search_across(goal, switching, after)

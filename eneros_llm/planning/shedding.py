@@ -1,21 +1,22 @@
 """Sheds load by priority when generation is short, and brings it back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from eneros_llm.config import Settings
 from eneros_llm.domain import Change, Ref, Violation
-from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.grid import Floats, Snapshot, switching
 from eneros_llm.planning.balancing import Balancing, Lever
 from eneros_llm.planning.levers import unit_levers
 from eneros_llm.planning.restoration import priority_of
-from eneros_llm.rules import Band, Transition, allowed_band, check_step, confirm_step
+from eneros_llm.rules import Band, Transition, Walk, allowed_band, check_step, confirm_step
 
 _SHARES_TRIED = (1, 0.9, 0.8, 0.7, 0.6, 0.45, 0.3, 0.15)
 _MOST_SWITCHED_IN = 200
 _POINTS_TRIED = 4
+_POWERS = ("p_mw", "q_mvar")
 _DIVERGES = Violation(rule="solvable", message="the power flow does not converge")
 
 
@@ -39,7 +40,22 @@ def sheddable_mw(grid: Snapshot) -> dict[Ref, float]:
 
 def shed_mw(grid: Snapshot) -> dict[Ref, float]:
     """Of `grid.shed`, what could be picked up: on a live bus, and neither tagged nor stuck."""
-    return {ref: grid.shed[ref] for ref in _loads(grid) if ref in grid.shed}
+    return {
+        ref: mw for ref, mw in grid.shed.items() if grid.is_live(ref) and ref not in grid.locked
+    }
+
+
+def picked_up(grid: Snapshot, loads: Iterable[Ref]) -> list[Change]:
+    """The changes that give these loads all that they lack."""
+    setpoints, switchings = [], []
+    for load in loads:
+        whole = {field: grid.owed(load, field) for field in _POWERS}
+        whole["scaling"] = max(grid.network.cell(load, "scaling"), grid.value(load, "scaling"))
+        setpoints += [
+            Change.of(load, f, to) for f, to in whole.items() if to != grid.value(load, f)
+        ]
+        switchings += [switching(load, True)] * (not grid.value(load, "in_service"))
+    return [*setpoints, *switchings]
 
 
 def plan_shedding(grid: Snapshot, settings: Settings, mw: float | None = None) -> Rebalanced:
@@ -59,21 +75,39 @@ def plan_shedding(grid: Snapshot, settings: Settings, mw: float | None = None) -
 
 
 def plan_pickup(grid: Snapshot, settings: Settings) -> Rebalanced:
+    """All that is shed if that is safe, and else as much as is, the most important first."""
     shed = sorted(shed_mw(grid), key=lambda ref: -priority_of(grid, settings, ref))
-    off = [ref for ref in shed if not grid.value(ref, "in_service")]
-    # A load that is switched off comes in at nothing, and is then raised like the others.
-    switch_in = [Change.of(ref, "scaling", 0) for ref in off[:_MOST_SWITCHED_IN]]
-    switch_in += [Change.of(change.ref, "in_service", True) for change in switch_in]
-    ready, filed = grid.apply(switch_in), grid.network.cell
+    if len(whole := picked_up(grid, shed)) < _MOST_SWITCHED_IN:
+        walk = Walk(grid, settings.safety)
+        if not (walk.follow(whole) or shortfall_mw(walk.end) > shortfall_mw(grid)):
+            return Rebalanced(tuple(whole))
+    off = [ref for ref in shed if not grid.value(ref, "in_service")][_MOST_SWITCHED_IN:]
+    shed = [ref for ref in shed if grid.owed(ref, "p_mw") > 0 and ref not in off]
+    # Each load is first put as if it had been shed by its scaling, and is then raised by that.
+    alike = {ref: _as_scaled(grid, ref) for ref in shed}
+    ready, filed = grid.apply(c for own in alike.values() for c in own), grid.network.cell
     loads = [
         _load_lever(ready, settings, ref, ready.value(ref, "scaling"), filed(ref, "scaling"))
         for ref in shed
-        if ready.value(ref, "in_service")
     ]
     start = np.array([load.low for load in loads])
-    plan = _rebalanced(ready, settings, loads, [start], _infeeds_in_range(grid))
-    raised = {change.ref for change in plan.changes}
-    return Rebalanced((*(c for c in switch_in if c.ref in raised), *plan.changes), plan.refused)
+    plan = _rebalanced(ready, settings, loads, [start], _infeeds_in_range(grid), going_back=True)
+    first = [c for change in plan.changes for c in alike.get(change.ref, ())]
+    off = [change.ref for change in first if change.is_switching]
+    # A load that is switched off comes in at nothing, before anything else moves.
+    coming_in = sorted((c for c in first if c.ref in off), key=lambda c: c.is_switching)
+    rest = {(c.ref, c.field): c for c in (*(c for c in first if c.ref not in off), *plan.changes)}
+    changes = (*coming_in, *rest.values())
+    if first and (refused := Walk(grid, settings.safety).follow(changes)):
+        return Rebalanced(refused=refused[0])
+    return Rebalanced(changes, plan.refused)
+
+
+def _as_scaled(grid: Snapshot, load: Ref) -> list[Change]:
+    """The customer's own powers, switched in, with the scaling at which it draws what it does."""
+    others = [change for change in picked_up(grid, [load]) if change.field != "scaling"]
+    scaling = grid.demand_mw[load] / grid.owed(load, "p_mw")
+    return [Change.of(load, "scaling", scaling), *others] if others else []
 
 
 def _rebalanced(
@@ -84,11 +118,12 @@ def _rebalanced(
     wanted: Band,
     *,
     same_total: bool = False,
+    going_back: bool = False,
 ) -> Rebalanced:
     units = unit_levers(grid, settings.safety)
     if not (levers := [*loads, *units]):
         return Rebalanced(refused=None if grid.flow.converged else _DIVERGES)
-    allowed = allowed_band(Transition(grid, grid, (), settings.safety))
+    allowed = allowed_band(Transition(grid, grid, (), settings.safety), going_back=going_back)
     search = Balancing(grid, levers, allowed, wanted)
     points = (
         np.concatenate([start, setpoints])

@@ -1,13 +1,14 @@
 """Tries switching on a snapshot for a search, within a budget of evaluations."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Ref, Violation
-from eneros_llm.grid import Floats, Snapshot, switching
-from eneros_llm.rules import Transition, allowed_band, check_step
+from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.rules import BETWEEN_STEPS, Transition, allowed_band, check_step
 
 Order = tuple[Change, ...]
 
@@ -19,13 +20,20 @@ class Trials:
     """Each state must hold as it is, and also with the changes in `cold`."""
 
     def __init__(
-        self, grid: Snapshot, safety: SafetySettings, budget: int, cold: Sequence[Change] = ()
+        self,
+        grid: Snapshot,
+        safety: SafetySettings,
+        budget: int,
+        cold: Sequence[Change] = (),
+        *,
+        is_tradeoff: bool = False,
     ) -> None:
         self.grid, self.budget = grid.simulating(), budget
-        self._safety, self._cost = safety, 1 if grid.case else PLAIN_COST
+        leeway = BETWEEN_STEPS * is_tradeoff
+        self._move = partial(Transition, self.grid, safety=safety, leeway=leeway)
+        self._cost = 1 if grid.case else PLAIN_COST
         self._states = [self.grid, *([self.grid.apply(cold).simulating()] if cold else [])]
-        any_switching = (switching(grid.network.wiring.sources[0], True),)
-        self._band = allowed_band(Transition(self.grid, self.grid, any_switching, safety))
+        self._band = allowed_band(self._move(self.grid, ()), going_back=True)
         self._tried: dict[tuple[frozenset[Ref], Change], list[Violation]] = {}
 
     @property
@@ -42,9 +50,7 @@ class Trials:
             if (key := (before.topology.open, change)) not in self._tried:
                 self.budget -= self._cost
                 moves = (
-                    Transition(
-                        self.grid, state.apply(earlier) if n else before, (change,), self._safety
-                    )
+                    self._move(state.apply(earlier) if n else before, (change,))
                     for n, state in enumerate(self._states)
                 )
                 self._tried[key] = next(filter(None, map(check_step, moves)), [])

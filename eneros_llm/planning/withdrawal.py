@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from eneros_llm.config import SafetySettings, Settings
-from eneros_llm.domain import Change, Proposal, Ref, Tag, Violation
+from eneros_llm.domain import Change, Ref, Tag, Violation
 from eneros_llm.grid import GENERATION, Snapshot, switching
 from eneros_llm.planning.isolation import plan_isolation
 from eneros_llm.planning.levers import unit_levers
@@ -13,7 +13,7 @@ from eneros_llm.planning.restoration import plan_restoration
 from eneros_llm.planning.routes import find_route
 from eneros_llm.planning.trials import Order, Trials
 from eneros_llm.planning.units import units_of
-from eneros_llm.rules import Transition, bounds, check_step, operable
+from eneros_llm.rules import Transition, Walk, bounds, operable
 
 BRANCHES = ("line", "trafo", "trafo3w", "impedance")
 WITHDRAWABLE = (*BRANCHES, "bus", "gen", "sgen", "storage", "ext_grid")
@@ -37,7 +37,7 @@ class Isolated:
         return _switched(grid, self.opened, settings)
 
     def put_back(self, grid: Snapshot, settings: Settings) -> Order | Violation:
-        during = grid.apply(self.changes(grid, settings.safety))
+        during = _during(grid, self.changes(grid, settings.safety))
         return _switched(during, grid.topology.open, settings)
 
 
@@ -60,7 +60,7 @@ class Stopped:
     def put_back(self, grid: Snapshot, settings: Settings) -> Order | Violation:
         out = self.changes(grid, settings.safety)
         back = tuple(Change.of(c.ref, c.field, grid.value(c.ref, c.field)) for c in out[::-1])
-        return _checked(grid.apply(out), back, settings.safety)
+        return _checked(_during(grid, out), back, settings.safety)
 
     def _handover(self, grid: Snapshot, safety: SafetySettings) -> list[Change]:
         units = {unit.ref: unit for unit in units_of(grid) if unit.running}
@@ -143,7 +143,7 @@ def _isolated(grid: Snapshot, settings: Settings, asset: Ref) -> Isolated:
     )
     warm = settings.restoration.model_copy(update={"cold_load_factor": 1})
     transfer = plan_restoration(
-        replace(isolated, status=status, before_fault=grid),
+        replace(isolated, status=status, baseline=grid),
         settings.model_copy(update={"restoration": warm}),
         tripped_only=True,
     )
@@ -169,11 +169,10 @@ def _joined(orders: Iterable[Order | Violation]) -> Order | Violation:
     return whole
 
 
+def _during(grid: Snapshot, out: Order) -> Snapshot:
+    return replace(grid.apply(out), baseline=grid.baseline or grid)
+
+
 def _checked(grid: Snapshot, changes: Order, safety: SafetySettings) -> Order | Violation:
-    state = grid
-    for step in Proposal(changes=changes).steps():
-        move = Transition(grid, state, step, safety)
-        if violations := [v for change in step for v in operable(grid, change)] or check_step(move):
-            return violations[0]
-        state = move.after
-    return changes
+    violations = [violation for change in changes for violation in operable(grid, change)]
+    return next(iter(violations or Walk(grid, safety).follow(changes)), changes)

@@ -18,6 +18,7 @@ from eneros_llm.domain import (
 from eneros_llm.reasoning.attempts import in_words
 from eneros_llm.reasoning.notes import Notes
 from eneros_llm.reasoning.prompts import held_back
+from eneros_llm.rules import describe_live_tag
 from eneros_llm.tools import Language, chinese, zh_listed
 
 _MOST_CHANGES = 30
@@ -37,6 +38,7 @@ def read_back(pending: Pending, language: Language) -> str:
             verdict.adjustments
         )
         lines += ["确认后保护将跳闸，随后自动隔离故障并恢复供电。"] * bool(to_do.reported_fault)
+        lines += _cautions(verdict, language)
         lines += [f"当前：{chinese.margins(before)}。", f"预计：{chinese.margins(after)}。"]
         return "\n".join([*lines, "尚未执行，等待批准。"])
     actions = [*without_cells(to_do.changes), *to_do.actions()[len(to_do.changes) :]]
@@ -44,8 +46,31 @@ def read_back(pending: Pending, language: Language) -> str:
     lines += [f"As asked it is not safe, so it was {reason}." for reason in verdict.reasons]
     if to_do.reported_fault:
         lines.append(f"If so, {verdict.notes[0]}, and self-healing starts.")
+    lines += _cautions(verdict, language)
     lines += [f"Now: {before}.", f"Predicted: {after}."]
     return "\n".join([*lines, "Nothing is done until you approve."])
+
+
+def _cautions(verdict: Verdict, language: Language) -> list[str]:
+    """What the figures before and after do not show."""
+    said = [
+        (
+            f"Mind that {describe_live_tag(ref)}.",
+            f"注意：{zh_listed([ref])}仍带电，须先隔离。",
+        )
+        for ref in verdict.live_tags
+    ]
+    if off := verdict.interrupted_mw:
+        mw = sum(off.values())
+        said += [
+            (
+                f"{mw:.3f} MW is off between the steps ({listed(off, 5)}).",
+                f"操作过程中有 {mw:.3f} MW 负荷短时停电（{zh_listed(off, 5)}）。",
+            )
+        ]
+    if verdict.lapsed:
+        said += [(f"This is asked again: {verdict.lapsed}.", f"原批准已失效：{verdict.lapsed}。")]
+    return [each[language == "zh"] for each in said]
 
 
 def account(
@@ -104,6 +129,9 @@ def account(
     if "escalate" in reports:
         lines.append("无法自动恢复，需要人工处理。" if zh else reports["escalate"]["summary"])
         lines.append(reports.get("manual", {}).get("summary", ""))
+    elif (verified := reports.get("verify", {})).get("status") == "escalated":
+        left = "; ".join(verified["reasons"])
+        lines.append("未能完全恢复，需要人工处理。" if zh else f"An operator is needed: {left}.")
     if steps:
         lines.append(f"当前：{chinese.margins(now)}。" if zh else f"Now: {now}.")
     return "\n".join(filter(None, lines))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from eneros_llm.domain import Authority, Proposal, Proposer, Ref, Violation
+from eneros_llm.domain import Authority, Proposal, Proposer, Ref, Verdict, Violation
 from eneros_llm.grid import Snapshot
 
 _LEVELS: tuple[Authority, ...] = get_args(Authority)
@@ -20,6 +20,12 @@ def authorised(grid: Snapshot, proposal: Proposal, proposer: Proposer) -> Iterat
             yield Violation.at("authority", ref, text)
         elif covered is not None and ref not in covered:
             yield Violation.at("authority", ref, f"is outside the jurisdiction of {proposer.name}")
+
+
+def may_approve(verdict: Verdict, person: Proposer | None) -> bool:
+    """A trade-off is a supervisor's to approve. None is the person at the terminal, who is one."""
+    is_junior = person and _LEVELS.index(person.authority) < _LEVELS.index("supervisor")
+    return not (verdict.tradeoff and is_junior)
 
 
 def _level_for(grid: Snapshot, ref: Ref) -> Authority:

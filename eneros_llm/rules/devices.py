@@ -23,6 +23,7 @@ OPERABLE = {
     "dcline": ("p_mw",),
 }
 _POWERS = ("p_mw", "q_mvar")
+_FOLLOWS = "is the slack, whose output follows the rest of the grid"
 _NOTCHED = ("tap_pos", "step")
 
 
@@ -41,8 +42,8 @@ def operable(grid: Snapshot, change: Change) -> Iterator[Violation]:
     elif change.field == "in_service" and ref not in {*wiring.kinds, *grid.network.bus_of}:
         switches = listed(link.device for link in wiring.at(ref) if link.device)
         problem = f"is operated by switches on this grid; it has {switches or 'none'}"
-    elif change.field == "p_mw" and grid.topology.is_slack(ref):
-        problem = "is the slack, whose output follows the rest of the grid"
+    elif change.field == "p_mw" and ref in wiring.sources:
+        problem = _FOLLOWS
     elif ref.element == "dcline" and not (
         grid.value(ref, "in_service") and all(map(grid.is_live, grid.nodes_of(ref)))
     ):
@@ -68,6 +69,19 @@ def within_range(move: Transition) -> Iterator[Violation]:
                 value, limit = change.value * factor, limit * factor
                 text = f"{change.field} of {value:g} is {side} its {name} limit of {limit:g}"
                 yield Violation.at("devices", change.ref, text, value, limit)
+
+
+def setpoints_take_effect(move: Transition) -> Iterator[Violation]:
+    """No power is set that would not flow: times a `scaling` of 0, or on an acting slack."""
+    for change in (change for change in move.step if change.field in _POWERS):
+        ref, field = change.ref, change.field
+        is_given_back = ref.element == "load" and change.value == move.before.owed(ref, field)
+        is_moved = change.value != move.before.value(ref, field, 0) and not is_given_back
+        if is_moved and move.after.value(ref, "scaling", 1) == 0:
+            text = f"has a scaling of 0, so no {field} that is set on it would flow"
+            yield Violation.at("devices", ref, text)
+        elif is_moved and field == "p_mw" and ref in move.after.topology.acting_slacks:
+            yield Violation.at("devices", ref, _FOLLOWS)
 
 
 def output_fits(move: Transition) -> Iterator[Violation]:
@@ -168,8 +182,10 @@ def _power_ranges(move: Transition, ref: Ref, field: str, scaling: float) -> Ite
     if ref in grid.offered:
         yield Bound(-math.inf, grid.available_mw(ref), "available-power")
     if (ramp := grid.value(ref, "max_ramp_mw_per_min")) is not None:
-        start = move.start.value(ref, field) * scaling
-        yield Bound(start - ramp * minutes, start + ramp * minutes, "ramp")
+        # It must reach the setpoint in time from wherever earlier ones may have left it.
+        outputs = [state.value(ref, field) * scaling for state in (move.start, grid)]
+        outputs += [mw for r in grid.status.ramps if r.unit == ref for mw in (r.low_mw, r.high_mw)]
+        yield Bound(max(outputs) - ramp * minutes, min(outputs) + ramp * minutes, "ramp")
     soc_percent, full = grid.value(ref, "soc_percent"), grid.value(ref, "max_e_mwh")
     if soc_percent is not None and full is not None:
         # pandapower counts charging as positive.

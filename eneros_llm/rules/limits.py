@@ -1,65 +1,114 @@
-"""Rules on the solved grid: it has a solution, and no limit is broken more deeply than before."""
+"""Rules on the solved grid: it has a solution, and no limit is broken past its mark."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
-from eneros_llm.domain import Violation
+from eneros_llm.domain import Mark, Step, Violation
 from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.rules.marks import Band, View, baseline_marks, by_row, drifted, no_worse
 from eneros_llm.rules.transition import Transition
 
-Band = tuple[Floats, Floats]
-"""The lowest and the highest that each reading may be."""
+_HELD = "with reactive limits held"
 
 
 def solvable(move: Transition) -> Iterator[Violation]:
-    if failure := move.after.flow.failure:
+    if (failure := move.after.flow.failure) and not _only_isolates(move):
         yield Violation(rule="solvable", message=failure)
 
 
 def within_limits(move: Transition) -> list[Violation]:
-    """Voltages, loadings, and the output of generators and infeeds."""
-    limits, readings = move.before.network.limits, move.after.flow.readings
-    if not (limits.excess(readings, limits.lower, limits.upper) > 1).any():
-        return []  # and the earlier states need not be solved
-    return limits.outside(readings, *allowed_band(move))
+    """Voltages, loadings, angles, and the output of generators and infeeds."""
+    return _past_marks(move, as_it_is(move.before), move.after.flow.readings)
 
 
-def allowed_band(move: Transition) -> Band:
-    """The limits, widened to where they were already broken."""
+def within_limits_when_held(move: Transition) -> list[Violation]:
+    """The same, where a unit would pass its reactive limit and a real one would stop there."""
+    if not _is_judged_held(move):
+        return []
+    if failure := move.after.held.failure:
+        found = [Violation(rule="solvable", message=failure)]
+    else:
+        found = _past_marks(move, when_held(move.before), move.after.held.readings)
+    return [each.model_copy(update={"message": f"{_HELD}, {each}"}) for each in found]
+
+
+def allowed_band(move: Transition, *, going_back: bool | None = None) -> Band:
+    """The limits, widened to where they may be broken after the step."""
+    return no_worse(move, as_it_is(move.before), going_back=going_back)
+
+
+def baseline_band(grid: Snapshot) -> Band:
+    """The limits, widened to where they may break again on the way back."""
+    return baseline_marks(grid, as_it_is(grid))
+
+
+def clears_baseline(states: Sequence[Snapshot], steps: Sequence[Step]) -> bool:
+    """Whether setpoints end a breach that the baseline has too, so that it excuses none again."""
+    start = states[0]
+    if start.status.has_unrepaired_fault:
+        return False
+
+    def broken(grid: Snapshot) -> NDArray[np.bool_]:
+        limits = grid.network.limits
+        return limits.excess(grid.flow.readings, limits.lower, limits.upper) > 1
+
+    for step, (before, after) in zip(steps, pairwise(states), strict=True):
+        if not any(change.is_switching or change.element == "load" for change in step):
+            cleared = broken(before) > broken(after)
+            if cleared.any() and (cleared & broken(start.baseline or start)).any():
+                return True
+    return False
+
+
+def marks_after(move: Transition) -> Iterator[Mark]:
+    after, limits = move.after, move.before.network.limits
+    band = limits.lower, limits.upper
+    if (limits.excess(after.flow.readings, *band) > 1).any():
+        yield from drifted(after, after.flow.readings, band, allowed_band(move))
+    if _is_judged_held(move):
+        allowed = no_worse(move, when_held(move.before))
+        yield from drifted(after, after.held.readings, band, allowed, held=True)
+
+
+def as_it_is(grid: Snapshot) -> View:
+    limits = grid.network.limits
+    return View((limits.lower, limits.upper), lambda state: state.flow.readings, _marked)
+
+
+def when_held(grid: Snapshot) -> View:
+    return View(
+        as_it_is(grid).band,
+        lambda state: state.held.readings,
+        lambda state: _marked(state, held=state.held is not state.flow),
+    )
+
+
+def _marked(grid: Snapshot, *, held: bool = False) -> Floats:
+    return by_row(grid, (m for m in grid.status.marks if m.held == held and not m.outage))
+
+
+def _past_marks(move: Transition, view: View, readings: Floats) -> list[Violation]:
     limits = move.before.network.limits
-    return no_worse(move, (limits.lower, limits.upper), lambda grid: grid.flow.readings)
+    if not (limits.excess(readings, *view.band) > 1).any():
+        return []  # and the earlier states need not be solved
+    return limits.outside(readings, *no_worse(move, view))
 
 
-def no_worse(move: Transition, band: Band, read: Callable[[Snapshot], Floats]) -> Band:
-    """`band`, widened to where `read` finds the earlier states beyond it."""
-    tolerance = move.before.network.limits.tolerance
-
-    def reached(grid: Snapshot) -> Band:
-        # A reading inside the tolerance does not widen its limit, so that none can creep past it.
-        readings = read(grid)
-        return (
-            np.where(readings < band[0] - tolerance, readings, band[0]),
-            np.where(readings > band[1] + tolerance, readings, band[1]),
-        )
-
-    # Held to the proposal's start, or many small steps would add up their tolerances.
-    low, high = reached(move.start)
-    switches = any(change.is_switching for change in move.step)
-    if move.before.values != move.start.values and not (switches and _amid_transfer(move)):
-        before_low, before_high = reached(move.before)
-        low, high = np.fmax(low, before_low), np.fmin(high, before_high)
-    if switches and move.start.before_fault:
-        fault_low, fault_high = reached(move.start.before_fault)
-        if move.start.status.time:  # last noon's overload excuses none tonight
-            then_low, then_high = reached(move.start.switched_as_before_fault)
-            fault_low, fault_high = np.fmax(fault_low, then_low), np.fmin(fault_high, then_high)
-        low, high = np.fmin(low, fault_low), np.fmax(high, fault_high)
-    return low, high
+def _is_judged_held(move: Transition) -> bool:
+    """Having had no solution with the limits held counts as a limit that is already broken."""
+    after, baseline = move.after, move.start.baseline
+    if not after.flow.converged or after.held is after.flow or not move.before.held.converged:
+        return False
+    return not (baseline and move.goes_back and not baseline.held.converged)
 
 
-def _amid_transfer(move: Transition) -> bool:
-    """Whether the step gives back supply that the proposal itself took, so that the grid just
-    before it is no measure. After a fault, the grid before the fault is the measure."""
-    off = move.start.topology.live.keys() - move.before.topology.live.keys()
-    return not move.start.before_fault and not off.isdisjoint(move.after.topology.live)
+def _only_isolates(move: Transition) -> bool:
+    """Whether the step, on a grid with no solution, only opens devices on dead plant."""
+    before = move.before
+    return not before.flow.converged and all(
+        change.is_switching and not change.value and not before.is_live(change.ref)
+        for change in move.step
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from eneros_llm.config import SafetySettings
-from eneros_llm.domain import Ref, Violation
+from eneros_llm.domain import Mark, Ref, Violation
 from eneros_llm.grid import (
     Aftermath,
     Contingency,
@@ -17,20 +17,33 @@ from eneros_llm.grid import (
     require_few_enough,
     require_losable,
 )
-from eneros_llm.rules.limits import Band, no_worse
+from eneros_llm.rules.marks import Band, View, by_row, drifted, no_worse
 from eneros_llm.rules.transition import Transition
 
 _LISTED_PER_OUTAGE = 3
 
+Finding = tuple[float, Violation] | Mark
+"""A breach with its depth, or a mark to store."""
+
 
 def secure(move: Transition) -> list[Violation]:
-    if not move.safety.n_minus_1:
+    breaches = (each for each in _study(move) if not isinstance(each, Mark))
+    return [violation for _, violation in sorted(breaches, key=lambda breach: -breach[0])]
+
+
+def marks_after_outages(move: Transition) -> list[Mark]:
+    return [each for each in _study(move) if isinstance(each, Mark)]
+
+
+def _study(move: Transition) -> list[Finding]:
+    if not (move.safety.n_minus_1 and move.after.flow.converged):
         return []
-    outages = [(element,) for element in guarded_outages(move.after, move.safety)]
-    require_few_enough(move.after, len(outages))
-    batches = after_outages(move.after, outages, lambda after: list(_breaches(move, after)))
-    ranked = sorted((breach for batch in batches for breach in batch), key=lambda b: -b[0])
-    return [violation for _, violation in ranked]
+    if "n-1" not in move.studies:
+        outages = [(element,) for element in guarded_outages(move.after, move.safety)]
+        require_few_enough(move.after, len(outages))
+        batches = after_outages(move.after, outages, lambda after: list(_findings(move, after)))
+        move.studies["n-1"] = [finding for batch in batches for finding in batch]
+    return list(move.studies["n-1"])
 
 
 def guarded_outages(grid: Snapshot, safety: SafetySettings) -> list[Ref]:
@@ -66,7 +79,11 @@ def allowed_after(move: Transition, outages: Sequence[Contingency]) -> Band:
         hopeless[~after.converged] = True
         return after.readings
 
-    lower, upper = no_worse(move, emergency_band(move.before, move.safety), read)
+    def marked(grid: Snapshot) -> Floats:
+        marks = grid.status.marks
+        return np.array([by_row(grid, (m for m in marks if (m.outage,) == o)) for o in outages])
+
+    lower, upper = no_worse(move, View(emergency_band(move.before, move.safety), read, marked))
     lower[hopeless], upper[hopeless] = -np.inf, np.inf
     return lower, upper
 
@@ -76,7 +93,7 @@ def after_loss_of(element: Ref, violation: Violation) -> Violation:
     return violation.model_copy(update={"rule": "n-1", "message": message, "outage": element})
 
 
-def _breaches(move: Transition, after: Aftermath) -> Iterator[tuple[float, Violation]]:
+def _findings(move: Transition, after: Aftermath) -> Iterator[Finding]:
     limits, band = move.before.network.limits, emergency_band(move.before, move.safety)
     beyond = (limits.excess(after.readings, *band) > 1).any(axis=1)
     suspects = np.flatnonzero(beyond | ~after.converged).tolist()
@@ -92,3 +109,4 @@ def _breaches(move: Transition, after: Aftermath) -> Iterator[tuple[float, Viola
         for worst in limits.worst_first(excess)[:_LISTED_PER_OUTAGE]:
             found = limits.describe(worst, readings[worst], band=band)
             yield float(excess[worst]), after_loss_of(element, found)
+        yield from drifted(move.after, readings, band, (lower, upper), outage=element)

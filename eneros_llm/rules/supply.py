@@ -1,25 +1,66 @@
-"""The rule that no customer is left without supply."""
+"""The rules that no customer is left without supply, or is interrupted for nothing."""
 
-from eneros_llm.domain import Ref, Violation, listed
-from eneros_llm.grid import Snapshot
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from eneros_llm.domain import Change, Ref, Violation, listed
+from eneros_llm.grid import Snapshot, switching
+
+_SAME_MW = 1e-9
+
+
+class Interruptions(NamedTuple):
+    """The consumers that are off between the steps of an order and have supply at its end."""
+
+    mw: dict[Ref, float]
+    untransferred: dict[Ref, float]
+    """Those among them that come back by the path that they were cut off from."""
 
 
 def lost_supply(start: Snapshot, end: Snapshot) -> dict[Ref, float]:
     """The MW that each consumer has at the start and not at the end, cut off or shed."""
-    lost = {}
-    for consumer, demand in start.demand_mw.items():
-        if not start.is_live(consumer):
-            continue
-        if not end.is_live(consumer):
-            # A customer who draws nothing just now is still cut off.
-            if start.value(consumer, "in_service"):
-                lost[consumer] = max(demand, 0)
-        elif (shed := demand - end.demand_mw[consumer]) > 1e-9:
-            lost[consumer] = shed
-    return lost
+    lost = _cut_demand(start, end)
+    if end.topology is not start.topology:
+        # A customer who draws nothing just now is still cut off.
+        lost |= {ref: max(start.demand_mw[ref], 0) for ref in _fed(start) if not end.is_live(ref)}
+    return dict(sorted(lost.items()))
+
+
+def outage_of(states: Sequence[Snapshot]) -> dict[Ref, float]:
+    """What an order leaves without supply, and the demand that it cuts at any of its steps."""
+    lost: dict[Ref, float] = {}
+    for state in states[1:-1]:
+        lost |= _cut_demand(states[0], state)
+    return lost | lost_supply(states[0], states[-1])
+
+
+def interruptions(states: Sequence[Snapshot]) -> Interruptions:
+    """A transfer brings load back by another path, each time and from the start to the end."""
+    start, end = states[0], states[-1]
+    found = Interruptions({}, {})
+    if all(state.topology is start.topology for state in states[1:-1]):
+        return found
+
+    @cache
+    def on_both(one: Snapshot, other: Snapshot) -> Snapshot:
+        """The grid with only the devices closed that are closed in both."""
+        return one.apply(switching(device, False) for device in other.topology.open)
+
+    bus_of = start.network.bus_of
+    for consumer in (ref for ref in _fed(start) if end.is_live(ref)):
+        live = [n for n, state in enumerate(states) if bus_of[consumer] in state.topology.live]
+        if gaps := [(states[off], states[on]) for off, on in pairwise(live) if on > off + 1]:
+            found.mw[consumer] = max(start.demand_mw[consumer], 0)
+            if any(on_both(*pair).is_live(consumer) for pair in [*gaps, (start, end)]):
+                found.untransferred[consumer] = found.mw[consumer]
+    return found
 
 
 def describe_outage(lost: dict[Ref, float]) -> str:
+    if not any(lost.values()):
+        return f"the demand of {listed(lost, 5)} would not be served as it is asked for"
     return f"{sum(lost.values()):.3f} MW would be left without supply ({listed(lost, 5)})"
 
 
@@ -32,3 +73,41 @@ def undeclared_outage(lost: dict[Ref, float]) -> Violation:
         value=sum(lost.values()),
         limit=0,
     )
+
+
+def _fed(grid: Snapshot) -> list[Ref]:
+    return [ref for ref in grid.demand_mw if grid.is_live(ref) and grid.value(ref, "in_service")]
+
+
+def _cut_demand(start: Snapshot, end: Snapshot) -> dict[Ref, float]:
+    """The loads, live or dead, whose own cells give them less than before, with the MW of it."""
+    changed = start.values.items() ^ end.values.items()
+    loads = sorted({ref for (ref, _), _ in changed if ref.element == "load"})
+    cuts = {load: _cut_mw(start, end, load) for load in loads}
+    return {load: mw for load, mw in cuts.items() if mw is not None}
+
+
+def _cut_mw(start: Snapshot, end: Snapshot, load: Ref) -> float | None:
+    (p_was, q_was, scaling_was, was_on), (p_mw, q_mvar, scaling, is_on) = (
+        [grid.value(load, field, 0) for field in ("p_mw", "q_mvar", "scaling", "in_service")]
+        for grid in (start, end)
+    )
+    # What the customer is owed is told from the start, since `end` may be a what-if.
+    asked = end.noting(demand=_own_demand(start, load))
+    p_owed, q_owed = asked.owed(load, "p_mw"), asked.owed(load, "q_mvar")
+    if start.value(load, "controllable"):
+        p_was = min(p_was, p_owed)
+    fall_mw = p_was * scaling_was * was_on - p_mw * scaling * is_on
+    is_picked_up = p_was < p_mw <= start.customers_own(load, "p_mw") or not was_on
+    is_cut = (
+        p_mw < p_was
+        or not min(q_was, q_owed) <= q_mvar <= max(q_was, q_owed)
+        or was_on > is_on
+        or (scaling < scaling_was and not is_picked_up)
+        or (fall_mw > _SAME_MW and (p_mw > 0 or scaling > start.network.cell(load, "scaling")))
+    )
+    return max(fall_mw, 0.0) if is_cut else None
+
+
+def _own_demand(grid: Snapshot, load: Ref) -> tuple[Change, ...]:
+    return tuple(Change.of(load, f, grid.customers_own(load, f)) for f in ("p_mw", "q_mvar"))

@@ -1,9 +1,9 @@
 """Rules on switching: faults, tags, loops and disconnectors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from eneros_llm.domain import Ref, Violation
-from eneros_llm.grid import GENERATION, Snapshot, Topology
+from eneros_llm.domain import Change, Ref, Tag, Violation
+from eneros_llm.grid import FAULTABLE, GENERATION, Snapshot, Topology
 from eneros_llm.rules.transition import Transition
 
 
@@ -21,6 +21,50 @@ def nothing_barred_is_energised(move: Transition) -> Iterator[Violation]:
         if reached:
             text = f"lies in a {name} zone, which would be energised"
             yield Violation.at("topology", min(reached), text)
+
+
+def nothing_feeds_a_crew(move: Transition) -> Iterator[Violation]:
+    """No device closes onto a tagged zone from any side, and no unit starts in it or at a fault."""
+    grid = move.before
+    if not (grid.tagged_nodes or grid.faulted):
+        return
+    for change in move.step:
+        is_device = change.is_switching and change.ref in grid.network.wiring.kinds
+        if is_device and change.value:
+            ends = {end for link in grid.network.wiring.through(change.ref) for end in link[:2]}
+            if tagged := _joined_to(grid, grid.tagged_nodes, ends):
+                text = f"isolates the tagged zone of {tagged}, and stays open"
+                yield Violation.at("topology", change.ref, text)
+        elif change.element in GENERATION and _gives_more(grid, change):
+            for barred, name in ((grid.tagged_nodes, "tagged"), (grid.faulted, "faulted")):
+                if node := _joined_to(grid, barred, {grid.network.bus_of[change.ref]}):
+                    text = f"could feed the {name} zone of {node}"
+                    yield Violation.at("topology", change.ref, text)
+
+
+def live_tags(grid: Snapshot, tags: Iterable[Tag]) -> tuple[Ref, ...]:
+    """The tagged lines, transformers and buses that it would not be safe to work on."""
+    tagged = dict.fromkeys(tag.element for tag in tags if tag.element.element in FAULTABLE)
+    return tuple(filter(grid.is_live, tagged))
+
+
+def describe_live_tag(element: Ref) -> str:
+    return f"{element} is live: a tag does not switch it off, so isolate it before any work"
+
+
+def _joined_to(grid: Snapshot, zone: frozenset[Ref], nodes: set[Ref]) -> Ref | None:
+    """A node of the zone that is one of `nodes`, or is dead and has closed devices to one."""
+    dead = nodes - grid.topology.live.keys()
+    return min(zone.intersection([*nodes, *grid.topology.connected(dead)]), default=None)
+
+
+def _gives_more(grid: Snapshot, change: Change) -> bool:
+    """On a live bus only a start counts, since a unit that runs there feeds it already."""
+    if change.is_switching:
+        return bool(change.value)
+    now = grid.value(change.ref, change.field, 0)
+    is_lower = change.field != "vm_pu" and min(now, 0) <= change.value <= max(now, 0)
+    return grid.value(change.ref, "in_service") and not (is_lower or grid.is_live(change.ref))
 
 
 def feeders_stay_radial(move: Transition) -> Iterator[Violation]:

@@ -1,10 +1,14 @@
 """One step of a proposal, with all that a rule needs to judge it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from eneros_llm.config import SafetySettings
-from eneros_llm.domain import Step
-from eneros_llm.grid import Snapshot, lazy
+from eneros_llm.domain import Change, Step
+from eneros_llm.grid import Snapshot, lazy, operated
+
+BETWEEN_STEPS = 2
+"""A trade-off's `leeway` for a state that lasts only until its next step."""
 
 
 @dataclass(frozen=True)
@@ -14,7 +18,40 @@ class Transition:
     before: Snapshot
     step: Step
     safety: SafetySettings
+    leeway: float = 0
+    """For a trade-off, how many times its bounds' leeway the limits are widened by."""
 
     @lazy
     def after(self) -> Snapshot:
-        return self.before.apply(self.step)
+        return operated(self.before, self.step)
+
+    @lazy
+    def studies(self) -> dict[str, Any]:
+        """What a rule has worked out for this step, and will need again."""
+        return {}
+
+    @lazy
+    def goes_back(self) -> bool:
+        """Whether the step restores supply, or returns a device to its normal position."""
+        before, after = self.before, self.after
+        return (
+            any(map(self._is_to_normal, self.step))
+            or any(n.element == "bus" for n in after.topology.live.keys() - before.topology.live)
+            or any(after.shed.get(load, -1) < mw - 1e-9 for load, mw in before.shed.items())
+        )
+
+    @lazy
+    def undoes(self) -> bool:
+        """Whether the step brings back what an earlier step of the same proposal took out."""
+        start, before = self.start, self.before
+        if before.values == start.values:
+            return False
+        off = start.topology.live.keys() - before.topology.live.keys()
+        return not off.isdisjoint(self.after.topology.live) or any(
+            change.is_switching and change.value and start.value(change.ref, change.field)
+            for change in self.step
+        )
+
+    def _is_to_normal(self, change: Change) -> bool:
+        filed = self.before.network.cell(change.ref, change.field)
+        return change.is_switching and change.value == filed

@@ -50,6 +50,8 @@ class Hanging(Value):
 class Tags(Value):
     tags: list[Tag]
     """All that hang now."""
+    warning: str | None = None
+    """Says so if what was just tagged is live."""
 
 
 async def _carried_out(
@@ -111,8 +113,8 @@ async def hang_tag(tag: Hanging, caller: Caller, key: Key) -> Response:
     """A tagged device does not move, and a tagged line's or bus's zone is not energised."""
 
     def command() -> Tags:
-        caller.site.tag(tag.element, tag.reason)
-        return Tags(tags=caller.site.tags())
+        warning = caller.site.tag(tag.element, tag.reason)
+        return Tags(tags=caller.site.tags(), warning=warning)
 
     return await _carried_out(caller, key, "other", command)
 

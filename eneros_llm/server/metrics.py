@@ -42,7 +42,7 @@ class Metrics:
         figures = {
             **dict(grid.margins),
             "grid_revision": grid.revision,
-            "violations": len(grid.violations),
+            "violations": len(grid.violations) if grid.flow.converged else None,
             "approvals_waiting": len(site.pending()),
             "audit_entries": self._reception.latest_entry(),
             "agents_running": agent_states.count("running"),

@@ -131,7 +131,7 @@ def open_host(
             )
         checkpoints, leases = open_checkpoints(*place)
         undo.callback(checkpoints.close)
-        gateway = Gateway(network, ledger)
+        gateway = Gateway(network, ledger, clock := clock or Clock())
         warn_of(gateway.snapshot())
         exchange, shared = open_bus(choice.settings, choice.namespace, ledger)
         undo.pop_all()
@@ -149,7 +149,7 @@ def open_host(
         memory=Memory(ledger, meter, choice.settings, choice.folder, choice.home, choice.namespace),
         meter=meter,
         model=source,
-        clock=clock or Clock(),
+        clock=clock,
         local_user=user,
     )
 

@@ -1,5 +1,6 @@
 """`Site`: one grid, its record and its graphs."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 from uuid import UUID
@@ -36,6 +37,7 @@ from eneros_llm.orchestration import (
     refuse_inside_a_step,
 )
 from eneros_llm.pacing import Clock
+from eneros_llm.rules import describe_live_tag, live_tags
 from eneros_llm.runtime import Supervisor, one_per
 from eneros_llm.site.extensions import load_all
 from eneros_llm.site.opening import Choice, PathLike, choose, open_host
@@ -45,6 +47,8 @@ from eneros_llm.workflows import built_in_workflows
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
+
+log = logging.getLogger(__name__)
 
 
 class RunOptions(TypedDict, total=False):
@@ -124,6 +128,7 @@ class Site:
         changes: Changes | Proposal,
         *,
         allow_outage: bool = False,
+        allow_tradeoff: bool = False,
         approve: bool = False,
         progress: Progress | None = None,
     ) -> Run:
@@ -132,6 +137,7 @@ class Site:
         command = {
             "changes": proposal.changes,
             "allow_outage": allow_outage or proposal.allow_outage,
+            "allow_tradeoff": allow_tradeoff or proposal.allow_tradeoff,
             "tags": proposal.tags,
         }
         return self.run("act", command, approve=approve, progress=progress)
@@ -165,9 +171,14 @@ class Site:
         changes: Changes | Proposal,
         *,
         allow_outage: bool = False,
+        allow_tradeoff: bool = False,
         **options: Unpack[RunOptions],
     ) -> Run:
-        return await off_loop(lambda: self.act(changes, allow_outage=allow_outage, **options))
+        return await off_loop(
+            lambda: self.act(
+                changes, allow_outage=allow_outage, allow_tradeoff=allow_tradeoff, **options
+            )
+        )
 
     @checked
     async def aask(
@@ -259,10 +270,17 @@ class Site:
         return list(self.snapshot().status.tags)
 
     @checked
-    def tag(self, element: Ref | str, reason: str) -> None:
-        """A tagged device does not move, and a tagged line's or bus's zone is not energised."""
-        tag = {"element": element, "reason": reason, "by": self._host.operator()}
-        self._host.gateway.tag(validated(Tag, tag, "Tag"))
+    def tag(self, element: Ref | str, reason: str) -> str | None:
+        """A tagged device does not move, and a tagged line's or bus's zone is not energised.
+
+        If that line or bus is live, the warning that says so is logged and returned.
+        """
+        given = {"element": element, "reason": reason, "by": self._host.operator()}
+        self._host.gateway.tag(tag := validated(Tag, given, "Tag"))
+        if not live_tags(self.snapshot(), [tag]):
+            return None
+        log.warning("%s.", warning := describe_live_tag(tag.element))
+        return warning
 
     @checked
     def untag(self, *elements: Ref | str) -> None:

@@ -51,6 +51,9 @@ def actions(proposal: Proposal) -> list[str]:
 
 
 def margins(grid: Margins) -> str:
+    if not grid.converged:
+        known = f"，失电负荷至少 {grid.unserved_mw:.3f} MW" if grid.unserved_mw else ""
+        return f"潮流无解{known}"
     parts = [f"失电负荷 {grid.unserved_mw:.3f} MW"]
     if grid.min_vm_pu is not None:
         parts.append(f"电压 {grid.min_vm_pu:.3f}–{grid.max_vm_pu:.3f} pu")

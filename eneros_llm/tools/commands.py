@@ -17,6 +17,8 @@ from eneros_llm.domain import (
 from eneros_llm.grid import Snapshot, scaled_changes, scaling_of, switching
 from eneros_llm.grid.scaling import POWERS
 from eneros_llm.planning import plan_isolation
+from eneros_llm.planning.shedding import picked_up
+from eneros_llm.rules import describe_live_tag, live_tags
 from eneros_llm.tools.elements import Elements, Words
 from eneros_llm.tools.registry import Plan, ToolContext, tool
 from eneros_llm.tools.vocabulary import zh
@@ -34,10 +36,9 @@ def operate(ctx: ToolContext, elements: Elements, action: Action) -> Plan:
     """Command: open or close switches, or switch lines, transformers, units or loads off or on."""
     grid = ctx.snapshot
     changes = switchings(grid, elements, action)
-    for load in sorted(grid.shed.keys() & set(elements)) if action == "close" else ():
-        # One that was shed by its scaling is still switched in.
-        if grid.value(load, "scaling") < (filed := grid.network.cell(load, "scaling")):
-            changes.append(Change.of(load, "scaling", filed))
+    if action == "close":  # a load that was shed or lowered is still switched in
+        shed = sorted(grid.shed.keys() & set(elements))
+        changes = [*(c for c in picked_up(grid, shed) if not c.is_switching), *changes]
     return _plan(grid, changes)
 
 
@@ -70,7 +71,8 @@ def hang_tag(ctx: ToolContext, element: Ref) -> Plan:
     """Command: tag an element, so that it is not operated or energised."""
     ctx.snapshot.network.require(element)
     tag = Tag(element=element, reason="do not operate")
-    return Plan(summary=f"Tag {element}.", proposal=Proposal(tags=(tag,)))
+    live = "".join(f" {describe_live_tag(ref)}." for ref in live_tags(ctx.snapshot, [tag]))
+    return Plan(summary=f"Tag {element}.{live}", proposal=Proposal(tags=(tag,)))
 
 
 @tool

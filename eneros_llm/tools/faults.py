@@ -130,9 +130,11 @@ def restore_supply(
     plan = plan_restoration(
         grid, ctx.settings, tripped_only=tripped_only, avoid=avoid, alternatives=alternatives
     )
-    before_mw, after_mw = grid.margins.unserved_mw, plan.after.margins.unserved_mw
+    before_mw, after_mw = grid.unserved_mw, plan.after.unserved_mw
     limited_by = plan.limited_by.message if plan.limited_by else None
     summary = "No load is without supply."
+    if failure := grid.flow.failure:
+        summary = f"No load is cut off, but {failure}."
     if before_mw:
         summary = (
             f"{before_mw - after_mw:.3f} of {before_mw:.3f} MW can be restored "
@@ -150,7 +152,7 @@ def restore_supply(
         alternatives=tuple(
             Alternative(
                 proposal=Proposal(changes=other.changes, reason="restore supply"),
-                restored_mw=round(before_mw - other.after.margins.unserved_mw, 9),
+                restored_mw=round(before_mw - other.after.unserved_mw, 9),
                 operations=len(other.changes),
                 interrupted_mw=round(sum(other.interrupted.values()), 9),
                 margins=other.after.margins,

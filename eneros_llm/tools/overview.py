@@ -63,7 +63,7 @@ class Ranking(Told):
 
 class Totals(Told):
     demand_mw: float
-    unserved_mw: float
+    unserved_mw: float | None
     generation_mw: float | None
     infeed_mw: float | None
     losses_mw: float | None
@@ -99,7 +99,9 @@ def loaded_above(ctx: ToolContext, percent: float) -> Ranking:
         f"{len(above)} branches above {percent:g} %",
         f"负载率超过 {percent:g} % 的支路有{len(above)}条",
     )
-    if unrated := len(ctx.snapshot.network.limits.unrated):
+    if ctx.snapshot.flow.failure:
+        english, chinese = "The loadings are not known", "负载率未知"
+    elif unrated := len(ctx.snapshot.network.limits.unrated):
         english, chinese = (
             f"{english} ({unrated} are unrated)",
             f"{chinese}（另有{unrated}条无额定值）",
@@ -125,7 +127,10 @@ def grid_totals(ctx: ToolContext) -> Totals:
     en = f"Demand is {power(demand_mw)}, of which {unserved_mw:.3f} MW is unserved. "
     cn = f"总负荷 {power(demand_mw)}，其中失电 {unserved_mw:.3f} MW。"
     if generation_mw is None or infeed_mw is None:
-        en, cn = f"{en}The power flow has no solution.", f"{cn}潮流无解。"
+        en = f"Demand is {power(demand_mw)}, and {unserved_mw:.3f} MW of it is cut off or shed. "
+        en += "The power flow has no solution, so how much is served is not known."
+        cn = f"总负荷 {power(demand_mw)}，其中已断开或切除 {unserved_mw:.3f} MW。"
+        cn += "潮流无解，实际供电量未知。"
     else:
         supplied = f"{generation_mw + infeed_mw:.3f} MW"
         en += f"Losses are {power(flow.losses_mw)}. Generation is {supplied}: "
@@ -140,7 +145,7 @@ def grid_totals(ctx: ToolContext) -> Totals:
         summary=en.format(**counts),
         summary_zh=cn.format(**counts),
         demand_mw=demand_mw,
-        unserved_mw=unserved_mw,
+        unserved_mw=grid.margins.unserved_mw,
         generation_mw=generation_mw,
         infeed_mw=infeed_mw,
         losses_mw=flow.losses_mw if flow.converged else None,

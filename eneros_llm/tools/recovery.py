@@ -7,7 +7,7 @@ from pydantic import Field
 
 import eneros_llm.tools.chinese as chinese
 from eneros_llm.domain import Proposal, Ref, Violation, counted, listed
-from eneros_llm.grid import Snapshot
+from eneros_llm.grid import Snapshot, operated
 from eneros_llm.planning import interrupted_by
 from eneros_llm.planning.normal import Hold, plan_return
 from eneros_llm.planning.shedding import (
@@ -165,14 +165,16 @@ def shed_load(ctx: ToolContext, mw: Annotated[float, Field(gt=0)] | None = None)
 def pick_up_load(ctx: ToolContext) -> PickupPlan:
     """Plan to bring shed load back, the most important first, as far as is safe."""
     grid = ctx.snapshot
-    if not (total_mw := round(sum(shed_mw(grid).values()), 9)):
+    total_mw = round(sum((shed := shed_mw(grid)).values()), 9)
+    if not shed:
         return PickupPlan(
             summary="No load is shed.", summary_zh="没有被切除的负荷。", still_shed_mw=0
         )
     plan = plan_pickup(grid, ctx.settings) if grid.flow.converged else Rebalanced()
-    left_mw = round(sum(shed_mw(grid.apply(plan.changes)).values()), 9)
+    left_mw = round(sum(shed_mw(operated(grid, plan.changes)).values()), 9)
     picked_mw = round(total_mw - left_mw, 9)
-    if picked_mw < min(_WORTH_PICKING_UP_MW, _WORTH_PICKING_UP_SHARE * total_mw):
+    worth_mw = min(_WORTH_PICKING_UP_MW, _WORTH_PICKING_UP_SHARE * total_mw)
+    if not plan.changes or picked_mw < worth_mw:
         return PickupPlan(
             summary=f"The grid has no room yet for the {total_mw:.3f} MW that is shed.",
             summary_zh=f"电网暂无裕度恢复已切除的 {total_mw:.3f} MW 负荷。",

@@ -10,9 +10,8 @@ from eneros_llm.tools.vocabulary import zh, zh_listed
 
 class FlowReport(Margins):
     summary: str
-    converged: bool
     losses_mw: float | None
-    served_mw: float
+    served_mw: float | None
     most_loaded: Ref | None
     unrated_branches: int
     """Their loading is unknown, and is in no other figure here."""
@@ -31,9 +30,8 @@ def flow_report(grid: Snapshot) -> FlowReport:
     return FlowReport(
         **vars(margins),
         summary=summary,
-        converged=flow.converged,
         losses_mw=flow.losses_mw if flow.converged else None,
-        served_mw=round(grid.asked_mw - margins.unserved_mw, 9),
+        served_mw=round(grid.asked_mw - grid.unserved_mw, 9) if flow.converged else None,
         most_loaded=limits.most_loaded(flow.readings),
         unrated_branches=len(limits.unrated),
         violations=tuple(violations),

@@ -31,7 +31,7 @@ class Happened(Value):
 class Standing(Value):
     """What the next shift inherits."""
 
-    unserved_mw: float
+    unserved_mw: float | None
     """Cut off or shed."""
     violations: tuple[Violation, ...]
     faulted: tuple[Ref, ...]
@@ -103,7 +103,7 @@ def _happened(shift: list[AuditEntry]) -> Happened:
 
 def _standing(grid: Snapshot, approvals: tuple[str, ...]) -> Standing:
     return Standing(
-        unserved_mw=grid.unserved_mw,
+        unserved_mw=grid.margins.unserved_mw,
         violations=standing(grid)[:_MOST_LISTED],
         faulted=tuple(sorted(grid.faulted | grid.status.lost_units)),
         stuck=tuple(sorted(grid.status.stuck)),

@@ -15,7 +15,7 @@ class ConstraintReport(Value):
     summary: str
     converged: bool
     violations: tuple[Violation, ...]
-    unserved_mw: float
+    unserved_mw: float | None
     unrated: tuple[Ref, ...]
 
 
@@ -77,7 +77,7 @@ def check_constraints(ctx: ToolContext) -> ConstraintReport:
         summary="; ".join(findings) + ".",
         converged=grid.flow.converged,
         violations=tuple(violations),
-        unserved_mw=grid.unserved_mw,
+        unserved_mw=grid.margins.unserved_mw,
         unrated=tuple(unrated),
     )
 

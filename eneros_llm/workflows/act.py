@@ -10,6 +10,7 @@ from eneros_llm.orchestration import Workflow
 class Command(BaseModel):
     changes: list[Change]
     allow_outage: StrictBool = False
+    allow_tradeoff: StrictBool = False
     tags: list[Tag] = []
 
 
@@ -20,7 +21,10 @@ class Operator(Agent):
     async def step(self, ctx: AgentContext) -> Outcome:
         given = ctx.input
         return Outcome.propose(
-            given["changes"], allow_outage=given["allow_outage"], tags=given.get("tags", ())
+            given["changes"],
+            allow_outage=given["allow_outage"],
+            allow_tradeoff=given.get("allow_tradeoff", False),
+            tags=given.get("tags", ()),
         )
 
 

@@ -83,6 +83,6 @@ def test_an_emergency_does_not_wait_for_it(sites, monkeypatch):
 def test_a_run_that_waits_for_an_operator_holds_nobody_up(sites):
     slow, quick = sites
     waiting = slow.act([opening(4)], allow_outage=True)
-    quick.act([change("sgen:0", "p_mw", 1)])
+    quick.act([change("load:2", "p_mw", 2)])  # so that the approval lapses
     assert slow.approve(waiting.pending.id).status == "awaiting_approval"
     assert len(quick.act([change("sgen:0", "p_mw", 2)]).verdicts) == 1

@@ -48,6 +48,11 @@ def one_by_one(changes):
     return [{"agent": "operator", "changes": [each]} for each in changes]
 
 
+def cuts(net, changes):
+    """Whether a load is lowered, which is an outage even if it is dead or is raised again."""
+    return any(c["element"] == "load" and c["value"] < net.load.p_mw[c["index"]] for c in changes)
+
+
 @pytest.mark.parametrize("kind", GRIDS)
 @settings(max_examples=40)
 @given(data=st.data())
@@ -63,7 +68,7 @@ def test_nothing_unsafe_is_executed_and_what_is_safe_passes_unchanged(kind, data
             assert run_findings(before, run, radial=radial) == []
             assert run.status == "completed" or not run.steps
             # The gate may take neighbouring setpoints as one step, so demand safety at each.
-            if not findings(before, one_by_one(changes), radial=radial):
+            if not (findings(before, one_by_one(changes), radial=radial) or cuts(before, changes)):
                 assert [verdict.decision for verdict in run.verdicts] == ["accepted"]
                 after = site.export()
                 for (table, index, field), value in {

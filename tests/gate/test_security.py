@@ -25,7 +25,7 @@ def double_circuit(load_mw=3.0):
 
 
 def verdict(site, *changes):
-    return site.act(changes, approve=True).verdicts[0]
+    return site.act(changes, allow_outage=True, approve=True).verdicts[0]
 
 
 def test_what_is_safe_now_and_unsafe_after_an_outage_is_rejected(open_site):

@@ -1,4 +1,4 @@
-"""The way from one format to the next, tried with a made-up format 2."""
+"""The way from one format to the next, tried with a made-up next one."""
 
 import sqlite3
 from contextlib import closing
@@ -12,6 +12,7 @@ from eneros_llm.ledger.schema import LEDGER
 
 from grids import opening, operations, ring
 
+FORMATS = {"ledger": LEDGER, "checkpoints": CHECKPOINTS}
 PARTS = {
     "ledger": ["store.LEDGER"],
     "checkpoints": ["checkpoints.CHECKPOINTS", "served.checkpoints.CHECKPOINTS"],
@@ -36,7 +37,7 @@ def release(part, monkeypatch):
     """Makes this process a later release, with these upgrades."""
 
     def release(*upgrades):
-        today = {"ledger": LEDGER, "checkpoints": CHECKPOINTS}[part]
+        today = FORMATS[part]
         later = replace(today, upgrades=(*today.upgrades, *upgrades))
         for name in PARTS[part]:
             monkeypatch.setattr(f"eneros_llm.ledger.{name}", later)
@@ -45,7 +46,7 @@ def release(part, monkeypatch):
 
 
 @pytest.mark.parametrize("services", [[], pytest.param(["ledger"], marks=pytest.mark.cluster)])
-def test_an_upgrade_happens_once_and_whole_or_not_at_all(configure, release, services):
+def test_an_upgrade_happens_once_and_whole_or_not_at_all(configure, part, release, services):
     with Site.open(config := configure(ring(), *services)) as site:
         waiting = site.act([opening(4)], allow_outage=True).pending
     release(add_notes, fail)
@@ -57,7 +58,8 @@ def test_an_upgrade_happens_once_and_whole_or_not_at_all(configure, release, ser
         assert operations(site.approve(waiting.id)) == ["open switch:4"]
         assert site.verify_audit().intact
     release()
-    with pytest.raises(EnerosError, match=r"has format 2.*up to format 1\. Upgrade"):
+    today = FORMATS[part].version
+    with pytest.raises(EnerosError, match=rf"format {today + 1}.*up to format {today}\. Upgrade"):
         Site.open(config)
 
 
@@ -67,7 +69,8 @@ def test_the_file_as_it_was_is_kept_and_an_older_process_stops_writing(
     older = open_site(ring(), state=tmp_path)
     release(add_notes)
     open_site(state=tmp_path)
-    with closing(sqlite3.connect(tmp_path / f"{part}.sqlite.format-1")) as kept:
-        assert kept.execute("PRAGMA user_version").fetchone() == (1,)
-    with pytest.raises(EnerosError, match="has format 2"):
+    today = FORMATS[part].version
+    with closing(sqlite3.connect(tmp_path / f"{part}.sqlite.format-{today}")) as kept:
+        assert kept.execute("PRAGMA user_version").fetchone() == (today,)
+    with pytest.raises(EnerosError, match=f"has format {today + 1}"):
         older.act([opening(12)])

@@ -9,7 +9,7 @@ from grids import stock, three_feeders
 def heal(open_site, net, settings=""):
     site = open_site(net, f"[restoration]\n{settings}")
     run = site.run("fdir", {"fault": "line:0"})
-    assert run.status == "completed"
+    assert run.status == ("escalated" if site.snapshot().unserved_mw else "completed")
     assert run_findings(net, run, radial=True, faulted_line=0) == []
     return site.snapshot().unserved_mw, run
 

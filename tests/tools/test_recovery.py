@@ -167,18 +167,10 @@ def test_load_that_is_shed_counts_as_unserved_wherever_that_is_told(open_site):
     assert healed.reports["verify"]["unserved_mw"] == 1.75
 
 
-@pytest.mark.parametrize(("field", "is_shed"), [("p_mw", False), ("scaling", True)])
-def test_the_verdict_warns_of_a_cut_that_is_not_counted_as_shed(open_site, field, is_shed):
+@pytest.mark.parametrize("field", ["p_mw", "scaling"])
+def test_switching_in_a_shed_load_brings_it_back(open_site, field):
     site = open_site(ring())
-    half = site.snapshot().value("load:0", field) / 2
-    (verdict,) = site.act([change("load:0", field, half)], allow_outage=True, approve=True).verdicts
-    assert (site.call("load_flow").unserved_mw > 0) == is_shed
-    assert any("shed by scaling" in note for note in verdict.notes) != is_shed
-
-
-def test_switching_in_a_shed_load_brings_it_back(open_site):
-    site = open_site(ring())
-    site.act([change("load:0", "scaling", 0.5)], allow_outage=True, approve=True)
+    site.act([change("load:0", field, 0.5)], allow_outage=True, approve=True)
     assert site.call("load_flow").unserved_mw > 0
     site.act(site.call("operate", elements=["load:0"], action="close").proposal)
     assert site.call("load_flow").unserved_mw == 0

@@ -68,7 +68,7 @@ def test_on_a_meshed_grid_it_relieves_what_the_fault_has_broken(open_site, name,
 
 def test_what_no_setpoint_can_clear_is_eased_and_reported_and_nothing_is_shed(open_site):
     run = open_site(net := stock("case30")).run("fdir", {"fault": "line:9"})
-    assert (run.status, run.reports["verify"]["unserved_mw"]) == ("completed", 0)
+    assert (run.status, run.reports["verify"]["unserved_mw"]) == ("escalated", 0)
     assert run.reports["verify"]["violations"]
     assert run.steps[-1].agent == "optimal"
     assert run_findings(net, run, faulted_line=9) == []

@@ -1,10 +1,13 @@
 """The simulated plant: pure transitions of its state, which only the gateway stores."""
 
+from eneros_llm.grid.plant.elapsing import elapse
 from eneros_llm.grid.plant.retelling import Retelling
 from eneros_llm.grid.plant.transitions import (
+    advanced,
     check_scenario,
     hang_tags,
     lift_tags,
+    marked,
     operate,
     repair,
     suffer,
@@ -15,9 +18,12 @@ from eneros_llm.grid.plant.weather import measure
 __all__ = [
     "Retelling",
     "Untended",
+    "advanced",
     "check_scenario",
+    "elapse",
     "hang_tags",
     "lift_tags",
+    "marked",
     "measure",
     "operate",
     "repair",

@@ -7,7 +7,15 @@ from functools import reduce
 from eneros_llm.domain import AuditEntry, Change, PlantState, Ref, Scenario, Tag
 from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.network import Network
-from eneros_llm.grid.plant.transitions import hang_tags, lift_tags, operate, repair, suffer
+from eneros_llm.grid.plant.elapsing import elapse, elapse_until
+from eneros_llm.grid.plant.transitions import (
+    advanced,
+    hang_tags,
+    lift_tags,
+    operate,
+    repair,
+    suffer,
+)
 from eneros_llm.grid.plant.weather import measure
 from eneros_llm.grid.playback import Playback
 from eneros_llm.grid.profiles import Profiles
@@ -24,7 +32,11 @@ class Retelling:
 
     def _next(self, state: PlantState, entry: AuditEntry) -> PlantState:
         network, detail = self._network, entry.detail
+        if "hours" in detail:
+            state, _ = elapse(network, state, detail["hours"])
         match entry.kind:
+            case "exhausted":
+                return advanced(state)
             case "scenario":
                 return suffer(network, state, Scenario(**detail["scenario"]))[0]
             case "executed":
@@ -38,8 +50,10 @@ class Retelling:
             case "repaired":
                 return repair(state, Ref.parse(detail["element"]))
             case "measured":
-                moment = datetime.fromisoformat(detail["at"])
-                return measure(network, state, self._playback.at(moment))
+                measurement = self._playback.at(datetime.fromisoformat(detail["at"]))
+                if "hours" not in detail:  # as in format 1, where only a replay's steps took time
+                    state = elapse_until(network, state, measurement)
+                return measure(network, state, measurement)
         raise AssertionError(f"A {entry.kind} entry has moved the plant, and cannot be retold.")
 
     @lazy

@@ -1,12 +1,14 @@
 """Operations, faults, repairs and tags."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from eneros_llm.domain import (
     Change,
     Fault,
     InputError,
+    Mark,
     PlantState,
     Ref,
     Scenario,
@@ -17,12 +19,14 @@ from eneros_llm.domain import (
     listed,
 )
 from eneros_llm.grid.network import Network
+from eneros_llm.grid.operating import operated
 from eneros_llm.grid.plant.protection import as_reported, protect
 from eneros_llm.grid.snapshot import Snapshot
 from eneros_llm.grid.tables import FAULTABLE
 from eneros_llm.grid.wiring import switching
 
 _UNITS = ("gen", "sgen", "storage")
+_NO_BASELINE: dict[str, Any] = {"baseline": None, "baseline_marks": ()}
 
 
 def check_scenario(network: Network, scenario: Scenario) -> None:
@@ -55,7 +59,17 @@ def operate(network: Network, state: PlantState, step: Step) -> tuple[PlantState
     for change in step:
         if change.is_switching and change.ref in state.jammed:
             return advanced(state, stuck=state.status.stuck | {change.ref}), change.ref
-    return _settle(state, Snapshot.of(network, state.status).apply(step)), None
+    before = Snapshot.of(network, state.status)
+    if _is_all_back(before):
+        before = replace(before, baseline=before).noting(**_as_baseline(before.status))
+    after = operated(before, step)
+    return _settle(state.model_copy(update={"status": after.status}), after), None
+
+
+def marked(state: PlantState, marks: tuple[Mark, ...], *, clears_baseline: bool) -> PlantState:
+    """The same revision, with what the gate found of the broken limits in it."""
+    found = {"marks": marks, **(_NO_BASELINE if clears_baseline else {})}
+    return state.model_copy(update={"status": state.status.model_copy(update=found)})
 
 
 def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[PlantState, Step]:
@@ -64,7 +78,10 @@ def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[Pla
     element = scenario.fault
     if element is None or any(fault.element == element for fault in state.faults):
         return advanced(state), ()
-    grid = Snapshot.of(network, state.status)
+    status = state.status
+    if status.baseline is None or not (status.has_unrepaired_fault or _is_recovering(status)):
+        status = status.model_copy(update=_as_baseline(status))
+    state, grid = state.model_copy(update={"status": status}), Snapshot.of(network, status)
     if _is_unit(network, element):
         return _lose_unit(state, grid, element)
     if element not in grid.topology.live:
@@ -86,7 +103,7 @@ def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[Pla
         open_before=tuple(sorted(grid.topology.open)),
     )
     cut_off = {n for n in grid.topology.live if n.element == "bus" and n not in after.topology.live}
-    status = _marked_before_fault(state.status).model_copy(
+    status = _tripping(state.status).model_copy(
         update={
             "trips": (*state.status.trips, trip),
             "tripped": state.status.tripped | set(breakers),
@@ -103,14 +120,37 @@ def _lose_unit(state: PlantState, grid: Snapshot, unit: Ref) -> tuple[PlantState
     if not grid.value(unit, "in_service"):
         return advanced(state, lost_units=lost), ()
     marks = {"lost_units": lost, "tripped_units": state.status.tripped_units | {unit}}
-    status, step = _marked_before_fault(state.status), (switching(unit, False),)
+    status, step = _tripping(state.status), (switching(unit, False),)
     state = state.model_copy(update={"status": status.model_copy(update=marks)})
     return _settle(state, grid.apply(step)), step
 
 
-def _marked_before_fault(status: Status) -> Status:
-    earliest = status.values if status.before_first_fault is None else status.before_first_fault
-    return status.model_copy(update={"before_fault": status.values, "before_first_fault": earliest})
+def _tripping(status: Status) -> Status:
+    """A trip gives each broken limit a new mark: its depth just after it."""
+    return status.model_copy(update={"before_fault": status.values, "marks": ()})
+
+
+def _as_baseline(status: Status) -> dict[str, Any]:
+    return {"baseline": status.values, "baseline_marks": status.marks}
+
+
+def _is_recovering(status: Status) -> bool:
+    return bool(status.trips or status.tripped or status.interrupted or status.tripped_units)
+
+
+def _is_all_back(grid: Snapshot) -> bool:
+    """Whether no fault is left, and all that was in service in the baseline is so again."""
+    if not (then := grid.baseline):
+        return True
+    if grid.status.has_unrepaired_fault:
+        return False
+    switched_out = (ref for ref, field in (*grid.values, *then.values) if field == "in_service")
+    return not (
+        grid.topology.open - then.topology.open - grid.network.normal.open
+        or any(then.value(r, "in_service") > grid.value(r, "in_service") for r in switched_out)
+        or grid.unserved.keys() - then.unserved.keys()
+        or any(mw > then.shed.get(load, -1) + 1e-9 for load, mw in grid.shed.items())
+    )
 
 
 def repair(state: PlantState, element: Ref) -> PlantState:
@@ -122,14 +162,13 @@ def repair(state: PlantState, element: Ref) -> PlantState:
         hint = f"These need repair: {listed(broken)}" if broken else "Nothing needs repair"
         raise InputError(f"{element} is neither faulted nor stuck. {hint}.")
     trips = tuple(t for t in state.status.trips if any(fault.trip == t.id for fault in faults))
-    status, earliest = state.status, state.status.before_first_fault
+    status = state.status
     return advanced(
         PlantState(status=status, faults=faults, jammed=state.jammed - {element}),
         trips=trips,
         stuck=status.stuck - {element},
         reported=status.reported - {element},
         lost_units=status.lost_units - {element},
-        before_fault=status.before_fault if trips or earliest is None else earliest,
     )
 
 
@@ -145,13 +184,21 @@ def lift_tags(state: PlantState, element: Ref) -> PlantState:
     return advanced(state, tags=tags)
 
 
+def overwritten(
+    network: Network, values: Iterable[Change], moved: Iterable[Change]
+) -> tuple[Change, ...]:
+    """The cells that differ from the file, once `moved` is written over `values`."""
+    cells = {(change.ref, change.field): change for change in (*values, *moved)}
+    return tuple(change for cell, change in cells.items() if change.value != network.cell(*cell))
+
+
 def advanced(state: PlantState, **changed: Any) -> PlantState:
     status = state.status.model_copy(update={**changed, "revision": state.status.revision + 1})
     return state.model_copy(update={"status": status})
 
 
 def _settle(state: PlantState, grid: Snapshot) -> PlantState:
-    """The next state, with `grid`'s values and without the marks of what has recovered."""
+    """The next state, with `grid`'s values and without the record of what has recovered."""
     status = state.status
     tripped = status.tripped & grid.topology.open
     interrupted = frozenset(bus for bus in status.interrupted if bus not in grid.topology.live)
@@ -164,5 +211,5 @@ def _settle(state: PlantState, grid: Snapshot) -> PlantState:
         tripped_units=units,
         interrupted=interrupted,
         before_fault=None if recovered else status.before_fault,
-        before_first_fault=None if recovered else status.before_first_fault,
+        **(_NO_BASELINE if _is_all_back(replace(grid, status=status)) else {}),
     )

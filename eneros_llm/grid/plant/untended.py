@@ -2,6 +2,7 @@
 
 from eneros_llm.domain import Change, Measurement, PlantState, Ref, Scenario, Step
 from eneros_llm.grid.network import Network
+from eneros_llm.grid.plant.elapsing import elapse_until
 from eneros_llm.grid.plant.transitions import operate, repair, suffer
 from eneros_llm.grid.plant.weather import measure
 from eneros_llm.grid.snapshot import Snapshot
@@ -27,6 +28,7 @@ class Untended:
         return frozenset(fault.element for fault in self._state.faults)
 
     def measure(self, measurement: Measurement) -> None:
+        self._state = elapse_until(self._network, self._state, measurement)
         self._state = measure(self._network, self._state, measurement)
 
     def fault(self, element: Ref) -> Step:

@@ -34,6 +34,7 @@ const WORDED = {
   untagged: ({ element }) => t("Lift the tags on {id}", { id: element }),
   repaired: ({ element }) => t("Repair {id}", { id: element }),
   measured: ({ at }) => t("Replayed the loads and the weather of {time}", { time: at }),
+  exhausted: ({ stores }) => t("{what} ran empty or full, and stopped", { what: few(stores) }),
   ended: ({ status }) => t("Ended: {status}", { status: outcomeName(status) }),
 };
 

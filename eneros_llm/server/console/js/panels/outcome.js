@@ -103,6 +103,7 @@ function told(command) {
   if (error) return ofError(command);
   if (!result) return h("p", { class: "working" }, t("Working…"));
   if (result.workflow) return ofRun(result, command);
+  if (result.warning) return h("p", { class: "bad" }, linked(sentence(result.warning)));
   return result.tripped ? ofTrip(result) : h("p", {}, h("b", {}, outcomeName("completed")));
 }
 

@@ -1,0 +1,104 @@
+"""How deeply a broken limit may stay broken, or break again."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eneros_llm.domain import Mark
+from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.rules.transition import Transition
+
+Band = tuple[Floats, Floats]
+"""The lowest and the highest that each reading may be."""
+
+
+class View(NamedTuple):
+    """One way in which a state is judged: as it is, with reactive limits held, or after outages."""
+
+    band: Band
+    read: Callable[[Snapshot], Floats]
+    marked: Callable[[Snapshot], Floats]
+    """The marks that a state has stored for these readings, and NaN where it has none."""
+
+
+def no_worse(move: Transition, view: View, *, going_back: bool | None = None) -> Band:
+    """The view's limits, widened to their marks and, for a step that goes back, to the baseline's.
+
+    A search that bounds many steps at once says itself whether they are `going_back`.
+    """
+    start, tolerance = move.start, move.before.network.limits.tolerance
+    low, high = marks_of(move.before, view)
+    if move.before.values != start.values:
+        # A planner's states have no marks of their own, and its steps must not add up either.
+        start_low, start_high = marks_of(start, view)
+        low = np.where((low < start_low) & (low >= start_low - tolerance), start_low, low)
+        high = np.where((high > start_high) & (high <= start_high + tolerance), start_high, high)
+        if move.undoes and not start.status.has_unrepaired_fault:
+            low, high = np.fmin(low, start_low), np.fmax(high, start_high)
+    if start.baseline and (move.goes_back if going_back is None else going_back):
+        back_low, back_high = baseline_marks(start, view)
+        low, high = np.fmin(low, back_low), np.fmax(high, back_high)
+    if move.leeway:
+        bound_low, bound_high = _tradeoff_bounds(move, view.band)
+        low, high = np.fmin(low, bound_low), np.fmax(high, bound_high)
+    return low, high
+
+
+def marks_of(grid: Snapshot, view: View) -> Band:
+    """The view's limits, with its mark in place of each that is broken."""
+    tolerance, readings = grid.network.limits.tolerance, view.read(grid)
+    # A mark that is far from its reading was stored for another state.
+    marked = view.marked(grid)
+    marked = np.where(np.abs(marked - readings) <= 2 * tolerance, marked, np.nan)
+    # A reading inside the tolerance does not widen its limit, so that none can creep past it.
+    lower, upper = view.band
+    return (
+        np.where(readings < lower - tolerance, np.fmax(readings, marked), lower),
+        np.where(readings > upper + tolerance, np.fmin(readings, marked), upper),
+    )
+
+
+def baseline_marks(grid: Snapshot, view: View) -> Band:
+    """How deeply each limit may break again on the way back."""
+    if not grid.baseline:
+        return view.band
+    low, high = marks_of(grid.baseline, view)
+    if grid.status.time:  # last noon's overload excuses none tonight
+        then_low, then_high = marks_of(grid.switched_as_baseline, view)
+        return np.fmax(low, then_low), np.fmin(high, then_high)
+    return low, high
+
+
+def drifted(
+    grid: Snapshot, readings: Floats, band: Band, allowed: Band, **view: Any
+) -> Iterator[Mark]:
+    """The marks to store: those of broken limits whose readings have used up some tolerance."""
+    limits = grid.network.limits
+    past = limits.excess(readings, *allowed)
+    for row in np.flatnonzero((limits.excess(readings, *band) > 1) & (past > 0) & (past <= 2)):
+        element, quantity = limits.rows[row]
+        value = float(np.clip(readings[row], allowed[0][row], allowed[1][row]))
+        yield Mark(element=element, quantity=quantity, value=value, **view)
+
+
+def by_row(grid: Snapshot, marks: Iterable[Mark]) -> Floats:
+    limits = grid.network.limits
+    values = np.full(len(limits.rows), np.nan)
+    for mark in marks:
+        values[limits.row_of[mark.element, mark.quantity]] = mark.value
+    return values
+
+
+def _tradeoff_bounds(move: Transition, band: Band) -> Band:
+    safety, (lower, upper) = move.safety, band
+    leeway = np.zeros(len(lower))
+    for (_, column), rows in move.start.network.limits.blocks.items():
+        if column == "vm_pu":
+            leeway[rows] = safety.tradeoff_band_pu
+        elif column in ("p_mw", "q_mvar"):
+            leeway[rows] = abs(move.start.asked_mw) * safety.tradeoff_output_percent / 100
+        else:
+            limit = np.nan_to_num(np.fmin(abs(lower[rows]), abs(upper[rows])), posinf=0)
+            leeway[rows] = limit * (safety.tradeoff_rating - 1)
+    return lower - leeway * move.leeway, upper + leeway * move.leeway

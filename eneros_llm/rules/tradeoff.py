@@ -1,0 +1,106 @@
+"""The measure by which a proposal that breaks a limit must leave the grid better off."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from eneros_llm.domain import Ref, TradeOff, Violation, listed
+from eneros_llm.grid import Snapshot
+from eneros_llm.rules.limits import allowed_band, as_it_is, when_held
+from eneros_llm.rules.marks import baseline_marks
+from eneros_llm.rules.steps import Walk, broken_by
+from eneros_llm.rules.transition import Transition
+
+_POINTS_PER_UNIT = {"vm_pu": 500.0}
+"""For a reading beyond its limit. A point of loading and a degree count as 1."""
+_POINTS_PER_PERCENT = 10.0
+"""For 1 % of the grid's demand that is unserved, or that units give beyond their limits."""
+_POINTS_PER_DEVICE = 10.0
+_WORTH_POINTS = 0.05
+
+
+def weigh(walk: Walk) -> TradeOff | Violation:
+    """What an order that has passed limits makes better and worse, or why it is no trade-off."""
+    start, end, worse = walk.start, walk.end, _deepest(walk.worse)
+    whole = Transition(start, start, tuple(c for step in walk.steps for c in step), walk.safety)
+    for violation in broken_by(replace(whole, leeway=1)):
+        return _because(violation, "which is past the bounds that a trade-off must end within")
+    limits = start.network.limits
+    is_active_power = np.array([quantity == "p_mw" for _, quantity in limits.rows])
+    outputs = np.where(is_active_power, end.flow.readings, np.nan)
+    for violation in limits.outside(outputs, *allowed_band(whole)):
+        return _because(violation, "which a trade-off may pass only between its steps")
+    before, after = harm(start, start), harm(end, start)
+    if not after < before - _WORTH_POINTS:
+        points = f"the harm goes from {before:.1f} to {after:.1f} points"
+        return _because(worse[0], f"and as a trade-off it leaves the grid no better: {points}")
+    return TradeOff(
+        better=tuple(_better(start, end)),
+        worse=tuple(worse),
+        harm_before=round(before, 6) if math.isfinite(before) else None,
+        harm_after=round(after, 6),
+    )
+
+
+def harm(grid: Snapshot, start: Snapshot) -> float:
+    """Broken limits, unserved load and equipment that is out, in points.
+
+    What a limit may break by on the way back from `start` counts as nothing.
+    """
+    if not grid.flow.converged:
+        return math.inf
+    limits, per_mw = grid.network.limits, 100 * _POINTS_PER_PERCENT / (abs(start.asked_mw) or 1)
+    points = np.ones(len(limits.rows))
+    for (_, column), rows in limits.blocks.items():
+        points[rows] = per_mw if column in ("p_mw", "q_mvar") else _POINTS_PER_UNIT.get(column, 1)
+    excess = np.fmax(
+        *(
+            limits.excess(view.read(grid), *baseline_marks(start, view))
+            for view in (as_it_is(grid), when_held(grid))
+        )
+    )
+    broken = float((np.where(excess > 1, excess, 0) * limits.tolerance) @ points)
+    return broken + grid.unserved_mw * per_mw + len(left_out(grid)) * _POINTS_PER_DEVICE
+
+
+def left_out(grid: Snapshot) -> list[Ref]:
+    """The branches, couplers and tripped units that are out, though no fault or tag holds them."""
+    wiring, status = grid.network.wiring, grid.status
+    held = grid.faulted | grid.tagged_nodes | status.lost_units | {t.element for t in status.tags}
+    out = {unit for unit in status.tripped_units if not grid.value(unit, "in_service")}
+    for device in grid.topology.open - grid.network.normal.open:
+        ends = {end for link in wiring.through(device) for end in link[:2]}
+        if held.isdisjoint([device, *ends]) and (
+            device not in wiring.sources or device in status.tripped
+        ):
+            out.add(
+                max((end for end in ends if end.element not in ("bus", "switch")), default=device)
+            )
+    return sorted(out - held)
+
+
+def _because(violation: Violation, why: str) -> Violation:
+    return violation.model_copy(update={"message": f"{violation}, {why}"})
+
+
+def _better(start: Snapshot, end: Snapshot) -> Iterator[str]:
+    if not start.flow.converged:
+        yield "the power flow has a solution again"
+    if (restored_mw := start.unserved_mw - end.unserved_mw) > 0:
+        yield f"{restored_mw:.3f} MW is supplied again"
+    if back := sorted(set(left_out(start)) - set(left_out(end))):
+        yield f"back in service: {listed(back, 4)}"
+    limits = start.network.limits
+    was, now = (limits.excess(g.flow.readings, limits.lower, limits.upper) for g in (start, end))
+    for row in limits.worst_first(np.where(now < was - 1, was, 0)):
+        found = limits.describe(row, start.flow.readings[row])
+        yield f"{found}, and goes to {end.flow.readings[row]:.4g}"
+
+
+def _deepest(violations: Sequence[Violation]) -> list[Violation]:
+    worst: dict[object, Violation] = {}
+    for found in violations:
+        worst[found.which] = max(worst.get(found.which, found), found, key=lambda v: v.depth)
+    return list(worst.values())

@@ -1,0 +1,97 @@
+"""After a repair the grid comes back, or the run says what stays out and why."""
+
+import pandapower.networks
+import pytest
+
+from grids import change, ring, stock
+
+CIGRE_HV = "create_cigre_network_hv"
+
+
+def is_all_back(site, net):
+    after = site.export()
+    states = {"switch": ["closed"], "load": ["p_mw", "scaling", "in_service"]}
+    states |= {table: ["in_service"] for table in ("line", "trafo", "gen", "ext_grid")}
+    return all(
+        after[table][columns].equals(net[table][columns]) for table, columns in states.items()
+    )
+
+
+def repaired(site, fault):
+    run = site.run("fdir", {"fault": fault}, approve=True)
+    site.repair(fault)
+    site.untag(*(str(tag.element) for tag in site.tags()))
+    return run
+
+
+def test_shed_load_comes_back_with_the_setpoints_that_carry_it(open_site):
+    site = open_site(net := stock(CIGRE_HV))
+    healing = repaired(site, "gen:0")
+    assert (healing.status, "MW is still shed" in healing.reasons[0]) == ("escalated", True)
+    assert (site.run("recover").status, is_all_back(site, net)) == ("completed", True)
+    assert not site.call("load_flow").violations
+
+
+def test_a_dark_unit_that_was_curtailed_does_not_keep_its_feeder_off(open_site):
+    site = open_site(net := pandapower.networks.create_cigre_network_mv(with_der="pv_wind"))
+    site.fault("line:7")
+    assert site.act([change("sgen:8", "p_mw", 0)]).steps
+    site.repair("line:7")
+    assert (site.run("recover").status, is_all_back(site, net)) == ("completed", True)
+
+
+@pytest.mark.parametrize("is_approved", [True, False])
+def test_a_trade_off_is_asked_for_where_nothing_else_works(open_site, is_approved):
+    site = open_site(net := stock("case30"))
+    site.act(site.call("optimal_power_flow").proposal)
+    healing = repaired(site, "line:9")
+    assert (healing.status, "line:39 loading is 140" in healing.reasons[0]) == ("escalated", True)
+    card = site.run("recover").pending
+    assert card.verdict.tradeoff.better[0] == "back in service: line:9"
+    run = (site.approve if is_approved else site.decline)(card.id)
+    assert is_all_back(site, net) == is_approved
+    if is_approved:
+        assert (run.status, site.call("load_flow").violations) == ("completed", ())
+    else:
+        assert run.status == "escalated"
+        assert "not back to normal: line:9 (declined by" in run.reasons[-1]
+        assert "still broken: line:39" in run.reasons[-1]
+
+
+def test_load_that_a_limit_keeps_off_escalates_both_workflows(open_site):
+    site = open_site(ring(backup_mw=4.2))
+    for run in (site.run("fdir", {"fault": "line:0"}), site.run("recover")):
+        assert run.status == "escalated"
+        assert "2.000 MW is still without supply (load:0, load:1): line:3" in run.reasons[-1]
+
+
+def test_a_fault_that_is_fed_round_escalates_neither(open_site):
+    site = open_site(ring())
+    assert site.run("fdir", {"fault": "line:1"}).status == site.run("recover").status == "completed"
+
+
+@pytest.mark.parametrize("hold", ["tag", "stuck"])
+def test_what_holds_a_repaired_line_out_is_named(open_site, hold):
+    site = open_site(ring())
+    repaired(site, "line:1")
+    if hold == "tag":
+        site.tag("line:1", "earthed")
+    run = site.run("recover", {"stuck": ["switch:2"]} if hold == "stuck" else {})
+    why = {"tag": "its tag has not been lifted", "stuck": "switch:2 is stuck"}[hold]
+    assert (run.status, "line:1" in run.reasons[-1], why in run.reasons[-1]) == (
+        "escalated",
+        True,
+        True,
+    )
+
+
+def test_with_no_solution_no_figure_is_told_as_zero(open_site):
+    site = open_site(stock(CIGRE_HV))
+    site.fault("gen:0")
+    flow = site.call("load_flow")
+    assert (flow.unserved_mw, flow.served_mw, flow.losses_mw) == (None, None, None)
+    assert str(site.snapshot().margins) == "no power flow solution"
+    assert (
+        site.call("grid_totals").unserved_mw is site.call("check_constraints").unserved_mw is None
+    )
+    assert "not known" in site.call("loaded_above", percent=50).summary
