@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BENCHMARKS ?= runtime speed opf scheduling day server cluster
 
-.PHONY: demo test test-cluster test-install lint drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers constraints
+.PHONY: demo test test-cluster test-install lint drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers bench-safety constraints
 
 demo: .venv/.base
 	$(BIN)/eneros run fdir --grid mv_oberrhein --fault line:161
@@ -47,6 +47,10 @@ bench-kills: .venv/.dev
 
 bench-month: .venv/.bench
 	$(BIN)/python benchmarks/month.py
+
+bench-safety: .venv/.dev
+	$(BIN)/python benchmarks/sequences.py
+	$(BIN)/python benchmarks/recovery.py
 
 bench-readers: .venv/.dev
 	$(BIN)/python benchmarks/readers.py scaling

@@ -1,0 +1,40 @@
+"""Seeded sequences of proposals, faults, repairs, tags and recoveries, followed by a checker."""
+
+import pytest
+
+from grids import ring_with_plant
+from sequence_checker import Order, SequenceChecker
+from sequence_player import GRIDS, play
+
+
+@pytest.mark.parametrize(
+    ("grid", "seed"), [("radial", 0), ("radial", 1), ("meshed", 0), ("meshed", 1)]
+)
+def test_no_sequence_makes_anything_unsafe(grid, seed):
+    findings, counts = play(GRIDS[grid](), seed, proposals=45)
+    assert findings == []
+    assert min(counts["accepted"], counts["rejected"], counts["steps"]) >= 5
+
+
+def switch(index, closed):
+    return [("switch", index, "closed", closed)]
+
+
+@pytest.mark.parametrize(
+    ("rule", "steps"),
+    [
+        ("limit", [[("sgen", 0, "p_mw", 20)]]),
+        ("solvable", [[("load", 0, "p_mw", 5e4)]]),
+        ("demand", [[("load", 0, "q_mvar", -1)]]),
+        ("interruption", [switch(0, False), switch(0, True)]),
+        ("topology", [switch(13, True)]),
+        ("time", [[("storage", 0, "p_mw", -3)]]),
+        ("tags", [switch(12, False), switch(13, True)]),
+    ],
+)
+def test_the_checker_can_fail(rule, steps):
+    checker = SequenceChecker(ring_with_plant())
+    if rule == "tags":
+        checker.tags.add(("line", 6))
+    checker.order(Order(steps))
+    assert {finding.split(":")[0] for finding in checker.findings} == {rule}
