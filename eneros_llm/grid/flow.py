@@ -126,7 +126,7 @@ def _losses_mw(net: pp.pandapowerNet) -> float:
 def _live_ends(net: pp.pandapowerNet) -> np.ndarray:
     """Of the DC lines in service: a row for their from ends, and one for their to ends."""
     ends = [net.res_bus.vm_pu.loc[net.dcline[end]].notna() for end in ("from_bus", "to_bus")]
-    return np.array(ends, bool) & (numbers(net.dcline, "in_service") > 0)
+    return np.asarray(np.logical_and(ends, numbers(net.dcline, "in_service")))
 
 
 def _passes_q_limits(net: pp.pandapowerNet) -> bool:

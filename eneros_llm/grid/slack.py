@@ -4,6 +4,7 @@ The island with most of the load goes on with its largest `gen` as the slack, if
 cover its demand. Parts of the file that only DC lines join are each judged by themselves.
 """
 
+import copy
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
@@ -55,8 +56,12 @@ class Takeover:
         node = {Ref("bus", index): row for row, index in enumerate(net.bus.index)}
         for ref in (*sources, *(end for link in links for end in link[:2])):
             node.setdefault(ref, len(node))
-        self._nodes, self._source_nodes = len(node), [node[source] for source in sources]
-        self._ends = np.array([(node[a], node[b]) for a, b, _ in links], np.intp).reshape(-1, 2).T
+        self._source_nodes = [node[source] for source in sources]
+        # Each link keeps its slot in the graph, as a loop while it is open.
+        links = sorted(links, key=lambda link: node[link[0]])
+        self._ends = np.array([(node[a], node[b]) for a, b, _ in links], np.int32).reshape(-1, 2).T
+        starts = np.searchsorted(self._ends[0], np.arange(len(node) + 1))
+        self._graph = csr_matrix((np.ones(len(links)), self._ends[1], starts), (len(node),) * 2)
         self._links_of: dict[Ref | None, list[int]] = {}
         for row, link in enumerate(links):
             for part in link:
@@ -131,7 +136,8 @@ class Takeover:
         """By node, its island, with those devices open and those nodes out."""
         kept = np.ones(self._ends.shape[1], bool)
         kept[[row for ref in gone for row in self._links_of.get(ref, ())]] = False
-        graph = csr_matrix((kept[kept], tuple(self._ends[:, kept])), (self._nodes, self._nodes))
+        graph = copy.copy(self._graph)
+        graph.indices = np.where(kept, self._ends[1], self._ends[0])
         return np.asarray(csgraph.connected_components(graph, directed=False)[1], np.intp)
 
     def _find_islands(self, gone: frozenset[Ref]) -> tuple[Ints, Flags]:

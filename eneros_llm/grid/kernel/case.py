@@ -1,6 +1,6 @@
 """One state of a compiled grid, and its solution."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,20 +97,23 @@ class Case:
         return Case(circuit, cells | {"q": q}, self._latest, self) if moved.any() else self
 
     def held(self) -> "Case":
-        """The case with reactive limits held, which is this one if no unit would pass its limit.
+        """The case with reactive limits held, which is this one if no unit would pass its limit."""
+        return [*self.rounds()][-1]
 
-        As in `runpp`, all that pass a limit are held at it together and for good, and the case is
-        solved again until no more do.
+    def rounds(self) -> Iterator["Case"]:
+        """The cases on the way to `held`.
+
+        As in `runpp`, all units that pass a limit are held at it together and for good, and the
+        case is solved again until no more do.
         """
-        case = self.clipped()
+        yield (case := self.clipped())
         while case.voltage is not None:
             regulation = case.circuit.regulation
             q_mvar = regulation.outputs(case._surplus.imag * case.circuit.model.base_mva)
-            if not (passing := regulation.passing(q_mvar)).any():
+            if not (passing := regulation.beyond_mvar(q_mvar) > 0).any():
                 break
             circuit = case.circuit.regulated(regulation.holding(passing, q_mvar))
-            case = Case(circuit, case.cells, case._latest)
-        return case
+            yield (case := Case(circuit, case.cells, case._latest))
 
     def solution(self) -> tuple[Floats, float] | None:
         """The readings and the losses in MW."""

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import chain, pairwise, repeat
 
 import numpy as np
 
@@ -24,13 +25,20 @@ from eneros_llm.grid.tables import Floats
 from eneros_llm.pacing import give_way, yielding
 
 _MAX_STEPS = 25
+_NEAR_PU, _Q_PER_MISMATCH = 1e-4, 10
+"""Once the mismatch is this small, no reactive output is off by so many times its sum."""
 
 
 class Compensation:
     def __init__(self, case: Case, voltage: Complexes, jacobian: Jacobian, q_limits: bool) -> None:
         self.case, self.voltage, self.jacobian = case, voltage, jacobian
-        self.border, self._q_limits = Border(jacobian, case.circuit.free), q_limits
+        self.border, self.q_limits = Border(jacobian, case.circuit.free), q_limits
         self._branch = cache(partial(BranchLoss.place, case))
+        solved = (
+            [each.voltage for each in case.rounds() if each.voltage is not None] if q_limits else []
+        )
+        self.shifts = [later / earlier for earlier, later in pairwise(solved)]
+        """What each round of holding limits does to the intact grid: a start for the outages."""
 
     @classmethod
     def of(cls, case: Case, *, q_limits: bool = False) -> "Compensation | None":
@@ -61,7 +69,7 @@ class Compensation:
             with suppress(np.linalg.LinAlgError):
                 with np.errstate(all="ignore"), one_blas_thread():
                     batch = _Batch(self, len(rows), places[:count], places[count:])
-                    readings, solved = batch.solve(self._q_limits)
+                    readings, solved = batch.solve()
                 yield rows[solved], readings[solved]
 
     def _machine(self, element: Ref) -> int | None:
@@ -97,24 +105,24 @@ class _Batch:
         self._voltage = np.tile(intact.voltage, (count, 1))
         self._surplus = np.zeros_like(self._voltage)
 
-    def solve(self, q_limits: bool) -> tuple[Floats, Flags]:
+    def solve(self) -> tuple[Floats, Flags]:
         """The readings, and which rows are solved."""
         case, circuit = self._intact.case, self._intact.case.circuit
         regulation = circuit.regulation.with_rows(
             circuit.running & ~self._lost, np.zeros(self._lost.shape)
         )
         left, solved = np.arange(len(self._lost)), np.zeros(len(self._lost), bool)
-        while len(left):
+        for shift in chain([None], self._intact.shifts, repeat(None)):
+            if shift is not None:
+                self._voltage[left] *= np.where(regulation.holds[left], shift / abs(shift), shift)
             solved[left] = self._settle(left, regulation)
-            if not q_limits:
+            if not self._intact.q_limits:
                 break
-            q_mvar = regulation.outputs(self._surplus.imag * circuit.model.base_mva)
-            passing = regulation.passing(q_mvar) & self._live[:, circuit.machine_node]
-            passing &= solved[:, None]
-            regulation, left = (
-                regulation.holding(passing, q_mvar),
-                np.flatnonzero(passing.any(axis=1)),
-            )
+            q_mvar, beyond = self._reactive(regulation)
+            passing = (beyond > 0) & solved[:, None]
+            if not len(left := np.flatnonzero(passing.any(axis=1))):
+                break
+            regulation = regulation.holding(passing, q_mvar)
         give_way()
         blank = np.where(self._lost, np.nan, 0)  # a machine that is lost has no output to read
         regulation = regulation.with_rows(regulation.regulating, regulation.fixed_mvar + blank)
@@ -126,6 +134,22 @@ class _Batch:
         return case.readings(
             voltage, current, self._surplus, scheduled, carrying, regulation
         ), solved
+
+    def _reactive(self, regulation: Regulation) -> tuple[Floats, Floats]:
+        """Each machine's Mvar at the latest voltages, and how far a live one is past a limit."""
+        circuit = self._intact.case.circuit
+        q_mvar = regulation.outputs(self._surplus.imag * circuit.model.base_mva)
+        live = self._live[:, circuit.machine_node]
+        return q_mvar, np.where(live, regulation.beyond_mvar(q_mvar), -np.inf)
+
+    def _is_decided(self, rows: Ints, regulation: Regulation, error: Floats) -> Flags:
+        """Whether some machines pass a limit, and no further step could change which.
+
+        Such a row is solved again with those held, so it need not be exact yet.
+        """
+        beyond = self._reactive(regulation)[1][rows] / self._intact.case.circuit.model.base_mva
+        doubt = _Q_PER_MISMATCH * np.abs(error).sum(axis=1, keepdims=True)
+        return np.asarray((beyond > 0).any(axis=1) & (np.abs(beyond) > doubt).all(axis=1))
 
     def _settle(self, rows: Ints, regulation: Regulation) -> Flags:
         """Solves some rows on from their last voltages, and says which of them converged."""
@@ -140,9 +164,11 @@ class _Batch:
             loss.prepare(losses, intact.voltage, unknown, free)
             losses.append(loss)
         power = self._power[rows] + 1j * regulation.injected_mvar[rows] / circuit.model.base_mva
-        return self._iterate(rows, losses, power, free)
+        return self._iterate(rows, regulation, losses, power, free)
 
-    def _iterate(self, rows: Ints, losses: list[Loss], power: Complexes, free: Flags) -> Flags:
+    def _iterate(
+        self, rows: Ints, regulation: Regulation, losses: list[Loss], power: Complexes, free: Flags
+    ) -> Flags:
         matrix, left = self._intact.case.circuit.matrix, np.arange(len(rows))
         now, last, solved = (
             self._voltage[rows],
@@ -158,10 +184,11 @@ class _Batch:
             error = paired(surplus) * free
             worst = np.abs(error).max(axis=1)
             done = worst < TOLERANCE_PU
-            self._voltage[rows[left[done]]], self._surplus[rows[left[done]]] = (
-                now[done],
-                surplus[done],
-            )
+            near = worst < _NEAR_PU if self._intact.q_limits else done
+            self._surplus[rows[left[near]]] = surplus[near]
+            if (unsure := near & ~done).any():
+                done[unsure] = self._is_decided(rows[left[unsure]], regulation, error[unsure])
+            self._voltage[rows[left[done]]] = now[done]
             solved[left[done]] = np.abs(now[done]).min(axis=1) > PLAUSIBLE_PU
             # One that stops closing in is left to Newton's method proper.
             if not (going := ~done & (worst < 2 * last)).all():

@@ -53,10 +53,10 @@ class Regulation:
         offset, share = self.sharing
         return offset + share * surplus_mvar.take(self.node, axis=-1)
 
-    def passing(self, q_mvar: Floats) -> Flags:
-        """Those that these outputs take past a limit. A slack gives whatever is asked of it."""
+    def beyond_mvar(self, q_mvar: Floats) -> Floats:
+        """How far these outputs lie past a limit that can be held. A slack has none."""
         beyond = np.maximum(q_mvar - self.devices.max_q, self.devices.min_q - q_mvar)
-        return (beyond > PAST_Q_LIMIT_MVAR) & self.regulating & ~self.is_slack
+        return np.where(self.regulating & ~self.is_slack, beyond - PAST_Q_LIMIT_MVAR, -np.inf)
 
     def holding(self, passing: Flags, q_mvar: Floats) -> "Regulation":
         """With those machines at their limits. Only a slack goes on regulating a node that has one

@@ -88,7 +88,7 @@ def search(goal: Goal) -> Answer | None:
         still_insecure = (v.outage for v in answer.insecure if v.outage and v.outage in guarded)
         after = {lost: without(latest, (lost,)) for lost in still_insecure if lost not in reactive}
         spent = {lost: _reactive_edges(s) for lost, s in after.items() if s.held is not s.flow}
-        reactive |= spent
+        reactive.update(spent.items())
         room = min(_OUTAGES_PER_ROUND, MAX_BUSES // len(grid.network.bus_row) - len(guarded))
         new = [v.outage for v in answer.insecure if v.outage and v.outage not in guarded][:room]
         for lost, band in zip(new, _bands_after(goal, move, new), strict=True):
