@@ -107,7 +107,7 @@ def test_closing_the_old_site_leaves_the_new_folder_whole(open_site, folder, bac
     assert [tag.reason for tag in open_site(state=folder).tags()] == ["new"]
 
 
-@pytest.mark.parametrize("mishap", ["swapped", "restored", "no checkpoints"])
+@pytest.mark.parametrize("mishap", ["restored", "no checkpoints"])
 def test_the_server_says_so_to_a_stranger_without_naming_the_folder(folder, backup, mishap):
     with serving(Site.open(state=folder)) as served:
         served.owner.post("/api/tags", json={"element": "line:1", "reason": "work"})

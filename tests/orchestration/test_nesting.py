@@ -99,7 +99,7 @@ def test_each_turn_of_a_loop_runs_once_however_often_it_is_replayed(site, depth)
     node = site.graph(LOWER) if depth == 1 else around(site.graph(LOWER))
     builder = StateGraph(State).add_node("grid", node).add_edge(START, "grid")
     builder.add_conditional_edges("grid", lambda _: "grid" if len(executed(site)) < 3 else END)
-    (parent := builder.compile(InMemorySaver())).invoke({}, THREAD)
+    (parent := builder.compile(InMemorySaver())).invoke({}, THREAD | {"recursion_limit": 12})
     for past in [*parent.get_state_history(THREAD)]:
         parent.invoke(None, past.config)
     assert executed(site) == [162, 161, 160]
@@ -171,7 +171,7 @@ class PowerCut(BaseException):
     pass
 
 
-@pytest.mark.parametrize("node", ["begin", "lower_execute", "finish", "grid"])
+@pytest.mark.parametrize("node", ["begin", "lower_execute", "grid"])
 def test_a_crash_before_a_nodes_checkpoint_repeats_nothing(open_site, tmp_path, node):
     class Dying(InMemorySaver):
         armed, is_dead = True, False

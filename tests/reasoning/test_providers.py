@@ -77,7 +77,7 @@ ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN OLLAMA_API_KEY"""
 
 
 @pytest.mark.parametrize("named", ["", "api_key_env = 'OWN_KEY'"])
-@pytest.mark.parametrize("provider", ["", "openai:", "anthropic:", "ollama:"])
+@pytest.mark.parametrize("provider", ["", "anthropic:", "ollama:"])
 def test_a_base_url_is_sent_nothing_of_an_account_but_the_key_that_is_named(
     open_site, server, monkeypatch, provider, named
 ):

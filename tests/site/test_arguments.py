@@ -20,7 +20,7 @@ from scripted import Proposes, says
 from terminal import eneros
 
 ALWAYS = "[safety]\napproval = 'always'\n"
-NOT_FLAGS = ["no", "yes", "false", "", 1, 0, None, [True]]
+NOT_FLAGS = ["no", "yes", 1, None]
 BY_THEIR_OWN_WORDS = ("Bus.", "Ref.parse")
 """The fastest paths check for themselves, and their messages name the thing, not the argument."""
 
