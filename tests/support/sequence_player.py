@@ -227,7 +227,9 @@ class _Player:
         for entry in self.site.audit(run=run.id):
             detail = entry.detail
             if entry.kind == "verdict" and detail["permit"]:
-                flags = (detail["asked"].get(key) for key in ("allow_outage", "allow_tradeoff"))
+                flags = (
+                    bool(detail["asked"].get(key)) for key in ("allow_outage", "allow_tradeoff")
+                )
                 orders[detail["permit"]] = Order([], *flags)
                 self.counts["trade-offs"] += bool(detail["verdict"].get("tradeoff"))
             elif entry.kind == "approved":
