@@ -11,8 +11,7 @@ from eneros_llm.domain import Measured, Ref, Repaired, Tripped, listed
 from eneros_llm.grid import Snapshot
 from eneros_llm.pacing import on_worker
 from eneros_llm.planning.shedding import shed_mw, shortfall_mw
-from eneros_llm.planning.way_back import ready_units, start_unit
-from eneros_llm.rules import Walk
+from eneros_llm.planning.way_back import plan_starts, ready_units
 from eneros_llm.tools import read
 
 _ALTERNATIVES = 2
@@ -81,12 +80,12 @@ class EmergencyAgent(Agent):
 
     async def restart(self, ctx: AgentContext) -> Outcome:
         """Switch repaired units on again: at their old output if that is safe, else their least."""
-        walk, units = Walk(ctx.snapshot, ctx.settings.safety), ready_units(ctx.snapshot)
-        left = await on_worker(lambda: [unit.ref for unit in units if start_unit(walk, unit)])
-        started = [unit.ref for unit in units if unit.ref not in left]
+        units = ready_units(ctx.snapshot)
+        changes = await on_worker(lambda: plan_starts(ctx.snapshot, ctx.settings))
+        started = [change.ref for change in changes if change.is_switching]
+        left = [unit.ref for unit in units if unit.ref not in started]
         said = [f"Switch on {listed(started)}."] * bool(started)
         said += [f"{listed(left)} cannot be switched on safely yet."] * bool(left)
-        changes = [change for step in walk.steps for change in step]
         return _noted(ctx, Outcome.propose(changes, summary=" ".join(said)), unfinished=bool(left))
 
     async def make_room(self, ctx: AgentContext) -> Outcome:

@@ -96,5 +96,5 @@ def _work_order(grid: Snapshot, tagged: list[Ref]) -> Iterator[str]:
     yield f"Lift the tags: eneros untag {' '.join(map(str, tagged))}"
     yield (
         f"Restore supply to the {len(grid.unserved)} loads that are off "
-        f"({sum(grid.unserved.values()):.3f} MW): eneros run fdir"
+        f"({sum(grid.unserved.values()):.3f} MW): eneros run recover"
     )

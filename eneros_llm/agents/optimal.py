@@ -169,10 +169,10 @@ def _verify(ctx: AgentContext) -> Outcome:
         lines += ["For more relief, run operations with allow_shedding=true."]
     is_short = bool(grid.status.lost_units) and not limited_by
     why = "the units that are left cannot carry it" if is_short else limited_by
-    off = [*load_left_off(grid, grid.before_fault or grid, why)]
+    off = [*load_left_off(grid, grid.baseline or grid, why)]
     is_amiss = bool(off or broken_beyond(grid, band))
     left = off or [f"{grid.unserved_mw:.3f} MW is still without supply"] * bool(outages)
-    left += [f"still broken: {listed(flow.violations, 3)}"] if flow.violations else []
+    left += broken_beyond(grid, (grid.network.limits.lower, grid.network.limits.upper))
     return Outcome(
         status="escalated" if is_amiss else "success",
         summary="\n".join(lines),

@@ -19,9 +19,12 @@ _TOLERATED = "_tolerated"
 
 
 def tolerated(ctx: AgentContext) -> dict[str, Any]:
-    """For a report: the row and the band of each limit that was broken before the faults."""
+    """For a report: the row and the band of each limit that was broken before the faults.
+
+    With no baseline left, they are those that the file starts with.
+    """
     grid, limits = ctx.snapshot, ctx.snapshot.network.limits
-    then = grid.baseline or grid.before_fault or grid
+    then = grid.baseline or Snapshot.of(grid.network)
     lower, upper = baseline_band(replace(grid, baseline=then))
     return {
         _TOLERATED: [
@@ -42,7 +45,10 @@ def way_back(ctx: AgentContext, *, may_trade: bool) -> Outcome:
     summary += f" and {counted(setpoints, 'setpoint')}."
     summary += " No way keeps every limit, so it is a trade-off." * plan.is_tradeoff
     proposal = Proposal(
-        changes=plan.changes, allow_tradeoff=plan.is_tradeoff, reason="bring back what is out"
+        changes=plan.changes,
+        allow_outage=plan.is_outage,
+        allow_tradeoff=plan.is_tradeoff,
+        reason="bring back what is out",
     )
     return Outcome(summary=summary, report=report, proposal=proposal)
 

@@ -103,7 +103,7 @@ def repair(call: Call, elements: Elements) -> Result:
     """Report faults repaired or stuck switches freed. Nothing is switched."""
     with call.open(existing=True) as site:
         site.repair(*elements)
-    call.screen.say("Recorded. `eneros run fdir` restores what is still cut off.")
+    call.screen.say("Recorded. `eneros run recover` brings back what is out.")
     return Result({"repaired": elements})
 
 

@@ -4,7 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from eneros_llm.domain.actions import CREW_AT_WORK, Change, Changes, Proposal, Step, Tag
+    from eneros_llm.domain.actions import (
+        CREW_AT_WORK,
+        Change,
+        Changes,
+        Proposal,
+        Step,
+        Tag,
+        in_order,
+    )
     from eneros_llm.domain.areas import Area, Authority, Posted, Proposer
     from eneros_llm.domain.arguments import checked
     from eneros_llm.domain.audit import AuditEntry, EntryKind
@@ -64,6 +72,7 @@ if TYPE_CHECKING:
         Passage,
         PlantState,
         Ramp,
+        Reading,
         Scenario,
         SiteTime,
         Status,
@@ -114,6 +123,7 @@ __all__ = [
     "QueryReserveRequest",
     "QuotaError",
     "Ramp",
+    "Reading",
     "Ref",
     "RenewableForecastUpdated",
     "Repaired",
@@ -145,6 +155,7 @@ __all__ = [
     "cause_of",
     "checked",
     "counted",
+    "in_order",
     "listed",
     "plain",
     "scaled_among",

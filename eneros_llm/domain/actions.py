@@ -130,3 +130,17 @@ class Proposal(Value):
         if len(steps) > MAX_STEPS:
             raise InputError(f"A proposal holds at most {MAX_STEPS} steps. Split it.")
         return [tuple(step) for step in steps]
+
+
+def in_order(steps: Iterable[Step]) -> tuple[Change, ...]:
+    """The changes that `Proposal.steps` parts into just these steps again."""
+    changes: list[Change] = []
+    last: Step = ()
+    for step in steps:
+        if last and not (last[0].is_switching or step[0].is_switching):
+            # Only a cell that is set a second time begins a new step of setpoints.
+            cells = {(change.ref, change.field) for change in last}
+            again = next((c for c in step if (c.ref, c.field) in cells), last[0])
+            step = (again, *(change for change in step if change is not again))
+        changes += (last := step)
+    return tuple(changes)

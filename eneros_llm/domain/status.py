@@ -1,11 +1,15 @@
 """How the grid differs from its file, as the control room sees it and as it really is."""
 
 from datetime import datetime
+from typing import Any
 
-from pydantic import AliasChoices, Field
+from pydantic import model_validator
 
 from eneros_llm.domain.actions import Change, Tag
 from eneros_llm.domain.elements import Ref, Value
+
+Reading = tuple[Ref, str]
+"""An element, and a solved quantity of it that has a limit."""
 
 
 class Passage(Value):
@@ -70,16 +74,11 @@ class Status(Value):
     """Breakers that protection opened and nobody has closed since."""
     interrupted: frozenset[Ref] = frozenset()
     """Buses that protection cut off and that are still dead."""
-    before_fault: tuple[Change, ...] | None = None
-    """`values` just before the latest trip, until the grid has recovered from it."""
-    baseline: tuple[Change, ...] | None = Field(
-        default=None, validation_alias=AliasChoices("baseline", "before_first_fault")
-    )
-    """`values` of the last state with no unrepaired fault and nothing taken out, until all is back.
-
-    Format 1 stores it as `before_first_fault`.
-    """
+    baseline: tuple[Change, ...] | None = None
+    """`values` of the last state with no unrepaired fault and nothing out, until all is back."""
     baseline_marks: tuple[Mark, ...] = ()
+    cleared: tuple[Reading, ...] = ()
+    """The baseline's broken limits that have been cleared since, and so may not break again."""
     marks: tuple[Mark, ...] = ()
     """A broken limit that is not listed has its present reading as its mark."""
     demand: tuple[Change, ...] = ()
@@ -95,6 +94,15 @@ class Status(Value):
     """Under replay, the moment that the loads and the weather are those of."""
     available: tuple[Change, ...] = ()
     """Under replay, the highest `p_mw` that the weather allows each renewable unit."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: Any) -> Any:
+        """That has the states before the first and the latest trip, and the first is a baseline."""
+        if not (isinstance(stored, dict) and "before_fault" in stored):
+            return stored
+        kept = {key: value for key, value in stored.items() if not key.startswith("before_")}
+        return kept | {"baseline": stored["before_first_fault"]}
 
     @property
     def has_unrepaired_fault(self) -> bool:

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Proposal, Ref, Verdict, Violation, listed
 from eneros_llm.gate.judge import Judgement
+from eneros_llm.grid import Snapshot
 from eneros_llm.ledger import Permit
+from eneros_llm.rules import Transition, bounds
 
 _OF_THE_ADJUSTMENT = ("decision", "adjustments", "binding")
 _SAME_SHARE = 0.05
@@ -18,6 +21,17 @@ def approved_for(last: Permit | None, proposal: Proposal) -> Permit | None:
         return None
     rest = last.asked.model_copy(update={"changes": last.remaining}) if last.done else last.asked
     return last if proposal == rest else None
+
+
+def outlasted(permit: Permit, grid: Snapshot, safety: SafetySettings) -> Ref | None:
+    """A store that can no longer hold what the permit sets, though no revision says so."""
+    minutes = safety.setpoint_minutes * (1 - _SAME_SHARE)
+    move = Transition(grid, grid, (), safety.model_copy(update={"setpoint_minutes": minutes}))
+    for change in (change for change in permit.remaining if change.ref in grid.network.stores):
+        energy = (bound for bound in bounds(move, change) if bound.name == "stored-energy")
+        if any(not low <= change.value <= high for low, high, _ in energy):
+            return change.ref
+    return None
 
 
 def judged_again(

@@ -29,6 +29,7 @@ from eneros_llm.rules import (
     live_tags,
     operable,
     outage_of,
+    raised_while_off,
     undeclared_outage,
     weigh,
 )
@@ -64,9 +65,14 @@ def judge(
 
 
 def judgement(
-    grid: Snapshot, proposal: Proposal, proposer: Proposer, safety: SafetySettings
+    grid: Snapshot,
+    proposal: Proposal,
+    proposer: Proposer,
+    safety: SafetySettings,
+    *,
+    backs_out: bool = False,
 ) -> Judgement:
-    walk = Walk(grid, safety, proposal.allow_tradeoff and proposer.origin != "model")
+    walk = Walk(grid, safety, proposal.allow_tradeoff and proposer.origin != "model", backs_out)
     try:
         check_names(grid, proposal)
         verdict = _judge(walk, proposal, proposer)
@@ -97,8 +103,8 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
 
     adjustments: list[Adjustment] = []
     binding: list[Violation] = []
-    for number, step in enumerate(proposal.steps(), 1):
-        if not (asked := walk.next_move(step)):
+    for number, step in enumerate(steps := proposal.steps(), 1):
+        if not (asked := walk.next_move(step, has_sequel=number < len(steps))):
             continue
         move, violations = walk.check(asked)
         if violations:
@@ -118,7 +124,9 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
             return rejection(violations, [f"pandapower does not confirm step {number}"])
         walk.take(move)
 
-    lost = outage_of(walk.states)
+    if violations := walk.unsolved() or [*raised_while_off(grid, walk.end)]:
+        return rejection(violations)
+    lost = {} if walk.backs_out else outage_of(walk.states)  # that was off a moment ago too
     if lost and not proposal.allow_outage:
         return rejection([undeclared_outage(lost)])
     tradeoff = weigh(walk) if walk.worse else None

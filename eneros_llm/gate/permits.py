@@ -9,13 +9,13 @@ from typing import Any
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Proposal, Proposer, RunStatus, Step, Verdict, Violation
-from eneros_llm.gate.approvals import approved_for, judged_again
+from eneros_llm.gate.approvals import approved_for, judged_again, outlasted
 from eneros_llm.gate.gateway import UNDER_WAY, Gateway, close_permit
 from eneros_llm.gate.judge import Judgement, judgement, rejection
 from eneros_llm.grid import Snapshot
 from eneros_llm.ledger import Permit, Place, RunRecord, Transaction
 from eneros_llm.pacing import current_visitor, give_way
-from eneros_llm.rules import authorised, clears_baseline, lost_supply, may_approve
+from eneros_llm.rules import Transition, authorised, broken_by, cleared_by, lost_supply, may_approve
 
 _LONGEST_WAIT_SECS = 30
 _POLL_SECS = 0.02
@@ -81,7 +81,10 @@ class Gate:
         expires = datetime.now(UTC) + timedelta(seconds=self._safety.permit_secs)
         if standing and not standing.done:
             expires = standing.expires
-        strands, clears = _strands(states), clears_baseline(states, verdict.steps)
+        strands, cleared = (
+            _strands(states, verdict, self._safety),
+            cleared_by(states, verdict.steps),
+        )
         with self._ledger.transaction() as tx:
             earlier = _permits_at(tx, place)  # another driver may have been here meanwhile
             if issued := _issued(earlier, visit, proposal):
@@ -106,7 +109,7 @@ class Gate:
                     undo=tuple(map(_undo, states, verdict.steps)),
                     strands=strands,
                     marks=marks,
-                    clears_baseline=clears,
+                    cleared=cleared,
                     approver=standing and standing.approver,
                     expires=expires,
                     revision=grid.revision,
@@ -184,13 +187,17 @@ class Gate:
             and last.undoing == proposal.changes
         ):
             # Backing out may return a broken limit to where it stood a moment ago.
-            grid = replace(grid, baseline=grid.apply(proposal.changes))
+            grid = replace(grid, baseline=grid.apply(proposal.changes)).noting(
+                cleared=(), time=None
+            )
+            return judgement(grid, proposal, proposer, self._safety, backs_out=True)
         return judgement(grid, proposal, proposer, self._safety)
 
     def answer(
         self, permit_id: str, *, approve: bool, by: str, in_advance: bool = False
     ) -> Permit | None:
         """Record an operator's answer. The first one stands, unless it is not theirs to give."""
+        grid = self._gateway.snapshot()
         with self._ledger.transaction() as tx:
             permit = tx.permit(permit_id)
             visitor = None if in_advance else current_visitor.get()
@@ -209,6 +216,9 @@ class Gate:
                     permit=permit.id,
                     in_advance=in_advance,
                 )
+                if approve and (store := outlasted(permit, grid, self._safety)):
+                    close_permit(tx, permit, "stale", f"the charge of {store} has moved on")
+                    permit = tx.permit(permit_id)
             return permit
 
 
@@ -241,8 +251,15 @@ def _undo(before: Snapshot, step: Step) -> Step:
     return tuple(Change.of(c.ref, c.field, before.value(c.ref, c.field, 0)) for c in step)
 
 
-def _strands(states: list[Snapshot]) -> tuple[int, ...]:
+def _strands(states: list[Snapshot], verdict: Verdict, safety: SafetySettings) -> tuple[int, ...]:
     if len(states) <= 2:
         return ()
-    lost = [lost_supply(states[0], state).keys() for state in states]
-    return tuple(done for done, consumers in enumerate(lost) if consumers - lost[-1])
+    start, lost = states[0], [lost_supply(states[0], state).keys() for state in states]
+
+    def is_passing(done: int) -> bool:
+        """Whether the state is one that is allowed only between steps."""
+        so_far = tuple(change for step in verdict.steps[:done] for change in step)
+        return bool(verdict.tradeoff and broken_by(Transition(start, start, so_far, safety, 1)))
+
+    between = range(1, len(states) - 1)
+    return tuple(done for done in between if lost[done] - lost[-1] or is_passing(done))

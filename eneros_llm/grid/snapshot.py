@@ -36,8 +36,6 @@ class Snapshot:
     locations: tuple[Location, ...] = field(default=(), repr=False)
     faulted: frozenset[Ref] = frozenset()
     """The nodes that must be taken to hold a fault."""
-    before_fault: "Snapshot | None" = field(default=None, repr=False)
-    """The grid just before its latest fault, until it has recovered from it."""
     baseline: "Snapshot | None" = field(default=None, repr=False)
     """The last state with no unrepaired fault and nothing taken out, until all is back."""
     plain: bool = False
@@ -64,7 +62,6 @@ class Snapshot:
             status=status,
             locations=locations,
             faulted=network.wiring.zone(status.reported).union(*(each.nodes for each in locations)),
-            before_fault=None if status.before_fault is None else filed.apply(status.before_fault),
             baseline=baseline,
         )
 
@@ -235,11 +232,15 @@ class Snapshot:
     def _set_aside(self) -> Values:
         return {(change.ref, change.field): change.value for change in self.status.demand}
 
-    def owed(self, load: Ref, field: str) -> float:
-        """The `p_mw` or `q_mvar` nearest to the present one at which a load lacks nothing.
+    def owed(self, load: Ref, field: str) -> Any:
+        """The value of a load's field, nearest to the present one, at which it lacks nothing.
 
-        More active power is no lack, and a controllable load may be anywhere in its range.
+        To draw more is no lack, and a controllable load may be anywhere in its range.
         """
+        if field in _SHEDDING:
+            now, filed = self.value(load, field), self.network.cell(load, field)
+            gives = self.value(load, "p_mw", 0) < 0 or self.value(load, "q_mvar", 0) < 0
+            return filed if gives and field == "scaling" else max(now, filed)
         now, own = self.value(load, field, 0), self.customers_own(load, field)
         low, high = own, math.inf if field == "p_mw" else own
         if self.value(load, "controllable") and (scaling := self.network.cell(load, "scaling")):
@@ -247,6 +248,11 @@ class Snapshot:
             low = min(low, least / scaling)
             high = max(high, self.value(load, f"max_{field}", own * scaling) / scaling)
         return float(min(max(now, low), high))
+
+    def lacks(self, load: Ref) -> list[Change]:
+        """The changes that would give a load all that it is owed."""
+        owed = {field: self.owed(load, field) for field in ("p_mw", "q_mvar", *_SHEDDING)}
+        return [Change.of(load, f, to) for f, to in owed.items() if to != self.value(load, f, 0)]
 
     @lazy
     def demand_mw(self) -> dict[Ref, float]:
@@ -286,18 +292,16 @@ class Snapshot:
     def shed(self) -> dict[Ref, float]:
         """The MW that each load lacks, by being lowered, scaled down or switched off.
 
-        One that lacks only its own reactive power is listed with 0.
+        One that lacks no active power and is not as its customer has it is listed with 0.
         """
         if self.origin and not any(ref.element == "load" for ref, _ in self.moved):
             return self.origin.shed
         cell, shed = self.network.cell, {}
         moved = {r for r, f in self.values if f in _SHEDDING and r.element == "load"}
         for load in sorted(moved.union(change.ref for change in self.status.demand)):
-            if cell(load, "in_service"):
-                p_mw = self.owed(load, "p_mw")
-                mw = p_mw * cell(load, "scaling") - self._drawn(load) if p_mw > 0 else 0.0
-                if mw > 1e-9 or self.owed(load, "q_mvar") != self.value(load, "q_mvar", 0):
-                    shed[load] = max(mw, 0.0)
+            if cell(load, "in_service") and self.lacks(load):
+                mw = self.owed(load, "p_mw") * cell(load, "scaling") - self._drawn(load)
+                shed[load] = max(mw, 0.0) if self.value(load, "p_mw", 0) >= 0 else 0.0
         return shed
 
     @property

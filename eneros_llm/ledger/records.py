@@ -7,7 +7,18 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from eneros_llm.domain import Change, Mark, Pending, Proposal, RunStatus, Step, Value, Verdict
+from eneros_llm.domain import (
+    Change,
+    Mark,
+    Pending,
+    Proposal,
+    Reading,
+    RunStatus,
+    Step,
+    Value,
+    Verdict,
+    in_order,
+)
 
 
 def text_hash(text: str) -> str:
@@ -59,10 +70,12 @@ class Permit(Value):
     undo: tuple[Step, ...]
     """For each step, the changes that take it back."""
     strands: tuple[int, ...]
-    """After these numbers of steps, load that the permit means to keep is off."""
+    """After these numbers of steps it must not stop: load that it means to keep is off, or a limit
+    is passed as it may be only between steps."""
     marks: dict[int, tuple[Mark, ...]] = Field(default_factory=dict)
     """The marks that the plant stores after these numbers of steps."""
-    clears_baseline: bool = False
+    cleared: tuple[Reading, ...] = ()
+    """The broken limits that it clears."""
     approver: str | None = None
     """Who was shown the steps and approved them."""
     expires: datetime
@@ -79,13 +92,13 @@ class Permit(Value):
 
     @property
     def remaining(self) -> tuple[Change, ...]:
-        return tuple(change for step in self.verdict.steps[self.done :] for change in step)
+        return in_order(self.verdict.steps[self.done :])
 
     @property
     def undoing(self) -> tuple[Change, ...]:
-        """The changes that go back to the last state in which nobody was stranded."""
+        """The changes that go back to the last state in which it could have stopped."""
         whole = max(done for done in range(self.done + 1) if done not in self.strands)
-        return tuple(change for step in reversed(self.undo[whole : self.done]) for change in step)
+        return in_order(reversed(self.undo[whole : self.done]))
 
     def as_pending(self) -> Pending:
         return Pending(

@@ -218,7 +218,7 @@ class LaneNodes:
     def _rejected(self, stage: Stage, lane: Lane, reasons: list[str]) -> State:
         reasons = list(dict.fromkeys([*lane.get("reasons", []), *reasons]))
         if stranded := lane.get("backing_out", False):
-            reasons.insert(0, "a transfer could be neither finished nor undone, and load is off")
+            reasons.insert(0, "an order could be neither finished nor undone, and stands half done")
         ending = Lane(next="done", status="rejected", reasons=reasons, stranded=stranded)
         return self._update(stage, ending)
 
@@ -238,7 +238,7 @@ def _try_again(lane: Lane, reasons: list[str]) -> Lane:
 
 
 def _after_lapse(permit: Permit) -> Lane:
-    """Back out if stopping here strands load; else replan, or project what is left again."""
+    """Back out if it must not stop here; else replan, or project what is left again."""
     if permit.done in permit.strands:
         back = Proposal(changes=permit.undoing, reason=f"back out, as {permit.note}")
         return Lane(next="project", proposal=back.model_dump(mode="json"), backing_out=True)

@@ -33,7 +33,7 @@ class Lane(TypedDict, total=False):
     under_way: bool
     """Its proposal is the rest of one that has begun."""
     stranded: bool
-    """It cut load off for a transfer, and could neither finish nor back out."""
+    """It stopped in a state that may only be passed through, and could not back out."""
     reconsider: bool
     hand_to: str | None
     window: list[Any]

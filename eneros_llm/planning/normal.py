@@ -11,6 +11,7 @@ from eneros_llm.planning.restoration import cold_start
 from eneros_llm.planning.room import make_room
 from eneros_llm.planning.routes import find_route, occupied_buses
 from eneros_llm.planning.trials import Order, Trials
+from eneros_llm.rules import Transition
 
 Hold = Literal["stuck", "tagged", "fault", "tagged_zone", "supply", "no_order"]
 
@@ -50,15 +51,15 @@ def _off_normal(grid: Snapshot) -> frozenset[Ref]:
     return (grid.topology.open ^ grid.network.normal.open) - units
 
 
-def switch_back(grid: Snapshot, settings: Settings, *, is_tradeoff: bool = False) -> Return:
-    """As far towards normal as switching alone is safe, or stays within a trade-off's bounds."""
+def switch_back(grid: Snapshot, settings: Settings, like: Transition | None = None) -> Return:
+    """As far towards normal as switching alone is safe, judged as leniently as `like`."""
     now, off = grid.topology.open, _off_normal(grid)
     kept: dict[Ref, Hold | Violation] = {d: why for d, why in held(grid).items() if d in off}
     if not (movable := off - kept.keys()):
         return Return((), kept)
     options = settings.restoration
     cold = cold_start(grid, options.cold_load_factor) if options.cold_load_factor > 1 else []
-    trials = Trials(grid, settings.safety, options.max_evaluations, cold, is_tradeoff=is_tradeoff)
+    trials = Trials(grid, settings.safety, options.max_evaluations, cold, like)
     route = find_route(trials, now ^ movable)
     after = grid.apply(route.changes).topology
     occupied, goal = occupied_buses(grid), grid.topology_with(now ^ movable)

@@ -16,7 +16,7 @@ from eneros_llm.planning.opf.objectives import least_departure
 from eneros_llm.planning.opf.prices import Price
 from eneros_llm.planning.opf.search import changes_to, search, unsearchable
 from eneros_llm.planning.restoration import priority_of
-from eneros_llm.rules import Band, Transition, check_step, confirm_step, lost_supply
+from eneros_llm.rules import Band, Transition, baseline_band, check_step, confirm_step, lost_supply
 
 _MARGIN = 2.0
 _WORTH_EASING = 0.02
@@ -70,13 +70,12 @@ class Remedy:
 
 
 def band_before_fault(grid: Snapshot) -> Band:
-    """The limits, widened to where the grid broke them before its latest fault."""
-    limits, earlier = grid.network.limits, grid.before_fault or grid
+    """The limits, widened to where the grid broke them before its faults, or else breaks them."""
+    limits = grid.network.limits
     band = limits.lower, limits.upper
     if Remedy(grid, band).is_whole:
         return band  # and the earlier state need not be solved
-    readings = earlier.flow.readings
-    return np.fmin(limits.lower, readings), np.fmax(limits.upper, readings)
+    return baseline_band(replace(grid, baseline=grid.baseline or grid))
 
 
 def plan_remedy(

@@ -7,7 +7,7 @@ import numpy as np
 
 from eneros_llm.config import Settings
 from eneros_llm.domain import Change, Ref, Violation
-from eneros_llm.grid import Floats, Snapshot, switching
+from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.planning.balancing import Balancing, Lever
 from eneros_llm.planning.levers import unit_levers
 from eneros_llm.planning.restoration import priority_of
@@ -16,7 +16,6 @@ from eneros_llm.rules import Band, Transition, Walk, allowed_band, check_step, c
 _SHARES_TRIED = (1, 0.9, 0.8, 0.7, 0.6, 0.45, 0.3, 0.15)
 _MOST_SWITCHED_IN = 200
 _POINTS_TRIED = 4
-_POWERS = ("p_mw", "q_mvar")
 _DIVERGES = Violation(rule="solvable", message="the power flow does not converge")
 
 
@@ -47,15 +46,7 @@ def shed_mw(grid: Snapshot) -> dict[Ref, float]:
 
 def picked_up(grid: Snapshot, loads: Iterable[Ref]) -> list[Change]:
     """The changes that give these loads all that they lack."""
-    setpoints, switchings = [], []
-    for load in loads:
-        whole = {field: grid.owed(load, field) for field in _POWERS}
-        whole["scaling"] = max(grid.network.cell(load, "scaling"), grid.value(load, "scaling"))
-        setpoints += [
-            Change.of(load, f, to) for f, to in whole.items() if to != grid.value(load, f)
-        ]
-        switchings += [switching(load, True)] * (not grid.value(load, "in_service"))
-    return [*setpoints, *switchings]
+    return sorted((c for load in loads for c in grid.lacks(load)), key=lambda c: c.is_switching)
 
 
 def plan_shedding(grid: Snapshot, settings: Settings, mw: float | None = None) -> Rebalanced:

@@ -1,14 +1,14 @@
 """Tries switching on a snapshot for a search, within a budget of evaluations."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Ref, Violation
 from eneros_llm.grid import Floats, Snapshot
-from eneros_llm.rules import BETWEEN_STEPS, Transition, allowed_band, check_step
+from eneros_llm.rules import Transition, allowed_band, check_step
 
 Order = tuple[Change, ...]
 
@@ -17,7 +17,10 @@ PLAIN_COST = 25
 
 
 class Trials:
-    """Each state must hold as it is, and also with the changes in `cold`."""
+    """Each state must hold as it is, and also with the changes in `cold`.
+
+    Each step is judged as leniently as `like`, if that is given.
+    """
 
     def __init__(
         self,
@@ -25,15 +28,13 @@ class Trials:
         safety: SafetySettings,
         budget: int,
         cold: Sequence[Change] = (),
-        *,
-        is_tradeoff: bool = False,
+        like: Transition | None = None,
     ) -> None:
         self.grid, self.budget = grid.simulating(), budget
-        leeway = BETWEEN_STEPS * is_tradeoff
-        self._move = partial(Transition, self.grid, safety=safety, leeway=leeway)
+        self._like = replace(like or Transition(grid, grid, (), safety), start=self.grid)
         self._cost = 1 if grid.case else PLAIN_COST
         self._states = [self.grid, *([self.grid.apply(cold).simulating()] if cold else [])]
-        self._band = allowed_band(self._move(self.grid, ()), going_back=True)
+        self._band = allowed_band(replace(self._like, before=self.grid), going_back=True)
         self._tried: dict[tuple[frozenset[Ref], Change], list[Violation]] = {}
 
     @property
@@ -50,7 +51,9 @@ class Trials:
             if (key := (before.topology.open, change)) not in self._tried:
                 self.budget -= self._cost
                 moves = (
-                    self._move(state.apply(earlier) if n else before, (change,))
+                    replace(
+                        self._like, before=state.apply(earlier) if n else before, step=(change,)
+                    )
                     for n, state in enumerate(self._states)
                 )
                 self._tried[key] = next(filter(None, map(check_step, moves)), [])

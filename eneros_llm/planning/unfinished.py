@@ -7,7 +7,7 @@ from eneros_llm.domain import Ref, Violation, listed
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning.isolation import reachable
 from eneros_llm.planning.normal import held
-from eneros_llm.rules import Band, left_out
+from eneros_llm.rules import Band, left_out, without_idle_units
 
 _NO_WAY = "no safe way was found"
 
@@ -16,7 +16,7 @@ def broken_beyond(grid: Snapshot, band: Band) -> list[str]:
     """The limits that are broken more deeply than `band` allows."""
     if failure := grid.flow.failure:
         return [failure]
-    found = grid.network.limits.outside(grid.flow.readings, *band)
+    found = grid.network.limits.outside(without_idle_units(grid, grid.flow.readings), *band)
     return [f"still broken: {listed(found, 3)}"] if found else []
 
 

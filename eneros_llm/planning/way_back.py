@@ -14,6 +14,7 @@ from eneros_llm.planning.shedding import picked_up, plan_pickup, shed_mw
 from eneros_llm.planning.trials import Order
 from eneros_llm.planning.units import Unit, units_of
 from eneros_llm.rules import (
+    BETWEEN_STEPS,
     Transition,
     Walk,
     authorised,
@@ -21,6 +22,7 @@ from eneros_llm.rules import (
     bounds,
     harm,
     left_out,
+    outage_of,
     weigh,
 )
 
@@ -28,12 +30,15 @@ _SETPOINTS = ("p_mw", "q_mvar", "vm_pu", "tap_pos", "step")
 _NOTCHED = ("tap_pos", "step")
 _SHARES_FIRST = (0, 1, 0.5, 0.25, 0.75)
 """How far the setpoints move before the switching. The rest of the way comes after it."""
+_SHARES_OF_DEAD_LOAD = (0.6, 0.3, 0)
 
 
 @dataclass(frozen=True)
 class WayBack:
     changes: Order = ()
     is_tradeoff: bool = False
+    is_outage: bool = False
+    """Whether it takes dead load off before it is fed again."""
     obstacle: Violation | None = None
     """What stops the rest, if anything stays out."""
 
@@ -48,7 +53,7 @@ def plan_way_back(
     for first, last in _setpoints_to_try(grid, settings, by):
         walk = Walk(grid, settings.safety, may_trade)
         stopped = _follow(walk, settings, first, last)
-        weighed = weigh(walk) if walk.worse else None
+        weighed = next(iter(walk.unsolved()), None) or (weigh(walk) if walk.worse else None)
         obstacle = obstacle or stopped or (weighed if isinstance(weighed, Violation) else None)
         # Of those that bring as much back, the one that ends and passes least beyond limits.
         rank = _outstanding(walk.end), harm(walk.end, grid) + _cost_on_the_way(walk)
@@ -65,7 +70,15 @@ def ready_units(grid: Snapshot) -> list[Unit]:
     return [unit for unit in units_of(grid) if unit.ref in ready] if ready else []
 
 
-def start_unit(walk: Walk, unit: Unit) -> Violation | None:
+def plan_starts(grid: Snapshot, settings: Settings) -> Order:
+    """Switches on the units that are ready, as far as their own setpoints make that safe."""
+    walk = Walk(grid, settings.safety)
+    for unit in ready_units(grid):
+        _start(walk, unit)
+    return () if walk.unsolved() else walk.changes
+
+
+def _start(walk: Walk, unit: Unit) -> Violation | None:
     """Switches a unit on in the first way that is safe. Else says what stops the plainest."""
     refusals = [walk.follow(way) for way in _ways_to_start(walk, unit) if not _runs(walk, unit)]
     return None if _runs(walk, unit) else refusals[0][0]
@@ -97,11 +110,13 @@ def _follow(walk: Walk, settings: Settings, first: Step, setpoints: Step) -> Vio
         return refused[0]
     stops: list[Violation | None] = []
     for _ in range(2):  # a unit may make room for a line, and a line for a unit
-        back = switch_back(walk.end, settings, is_tradeoff=walk.may_trade)
+        leeway = BETWEEN_STEPS * walk.may_trade
+        like = Transition(walk.end, walk.end, (), walk.safety, leeway, has_sequel=True)
+        back = switch_back(walk.end, settings, like)
         stops = [*walk.follow(back.changes)[:1]]
         stops += [why for why in back.kept.values() if isinstance(why, Violation)]
         waiting = [unit for unit in ready_units(walk.start) if not _runs(walk, unit)]
-        stops += [start_unit(walk, unit) for unit in waiting]
+        stops += [_start(walk, unit) for unit in waiting]
         if not (any(stops) and any(_runs(walk, unit) for unit in waiting)):
             break
     # Load that a fault still keeps off is not worth a trade-off: the cause would remain.
@@ -122,8 +137,8 @@ def _setpoints_to_try(
         *(switching(device, device in grid.topology.open) for device in sorted(astray(grid))),
         *(switching(unit.ref, True) for unit in ready_units(grid)),
     )
-    ends = []
-    for last in _end_points(grid, grid.apply(operations), settings, by):
+    whole, ends = grid.apply(operations), []
+    for last in _end_points(grid, whole, settings, by):
         ends.append(last)
         shares = _SHARES_FIRST if last else _SHARES_FIRST[:1]
         yield from ((_part_of(grid, last, share), last) for share in shares)
@@ -131,6 +146,15 @@ def _setpoints_to_try(
         undone = tuple(Change.of(c.ref, c.field, grid.value(c.ref, c.field)) for c in room)
         yield room, ()
         yield from ((room, _merged([*undone, *last])) for last in ends if last)
+    # More load than the first line can carry is taken off the dead bus, and picked up afterwards.
+    dark = [
+        r for r in grid.unserved.keys() - grid.locked if r.element == "load" and whole.is_live(r)
+    ]
+    for share in _SHARES_OF_DEAD_LOAD if dark else ():
+        less = tuple(
+            Change.of(r, "scaling", grid.value(r, "scaling") * share) for r in sorted(dark)
+        )
+        yield from ((less, last) for last in ends)
 
 
 def _merged(changes: Iterable[Change]) -> Step:
@@ -158,7 +182,7 @@ def _end_points(
 
 def _earlier_setpoints(grid: Snapshot, settings: Settings, by: Proposer) -> Step:
     """Those of the last state in which all was in service, as far as each may go there now."""
-    then = grid.baseline or grid.before_fault or Snapshot.of(grid.network)
+    then = grid.baseline or Snapshot.of(grid.network)
     walk, changes = Walk(grid, settings.safety), []
     for ref, field in sorted({cell for cell, _ in grid.values.items() ^ then.values.items()}):
         is_ours = ref.element != "load" and field in _SETPOINTS and ref not in grid.locked
@@ -217,5 +241,6 @@ def _cost_on_the_way(walk: Walk) -> float:
 
 
 def _as_plan(walk: Walk, obstacle: Violation | None) -> WayBack:
-    changes = tuple(change for step in walk.steps for change in step)
-    return WayBack(changes, bool(walk.worse), obstacle if any(_outstanding(walk.end)) else None)
+    is_whole = not any(_outstanding(walk.end))
+    is_outage = bool(outage_of(walk.states))
+    return WayBack(walk.changes, bool(walk.worse), is_outage, None if is_whole else obstacle)

@@ -2,19 +2,20 @@
 
 from eneros_llm.rules.authority import authorised, may_approve
 from eneros_llm.rules.devices import apparent_limit, bounds, operable
-from eneros_llm.rules.limits import allowed_band, baseline_band, clears_baseline
+from eneros_llm.rules.limits import allowed_band, baseline_band, cleared_by
 from eneros_llm.rules.marks import Band
 from eneros_llm.rules.security import after_loss_of, allowed_after, emergency_band
-from eneros_llm.rules.steps import Walk, check_step, confirm_step
+from eneros_llm.rules.steps import Walk, broken_by, check_step, confirm_step
 from eneros_llm.rules.supply import (
     describe_outage,
     interruptions,
     lost_supply,
     outage_of,
+    raised_while_off,
     undeclared_outage,
 )
 from eneros_llm.rules.topology import describe_live_tag, live_tags
-from eneros_llm.rules.tradeoff import harm, left_out, weigh
+from eneros_llm.rules.tradeoff import harm, left_out, weigh, without_idle_units
 from eneros_llm.rules.transition import BETWEEN_STEPS, Transition
 
 __all__ = [
@@ -29,8 +30,9 @@ __all__ = [
     "authorised",
     "baseline_band",
     "bounds",
+    "broken_by",
     "check_step",
-    "clears_baseline",
+    "cleared_by",
     "confirm_step",
     "describe_live_tag",
     "describe_outage",
@@ -43,6 +45,8 @@ __all__ = [
     "may_approve",
     "operable",
     "outage_of",
+    "raised_while_off",
     "undeclared_outage",
     "weigh",
+    "without_idle_units",
 ]

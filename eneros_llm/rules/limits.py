@@ -3,20 +3,25 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-import numpy as np
-from numpy.typing import NDArray
-
-from eneros_llm.domain import Mark, Step, Violation
+from eneros_llm.domain import Mark, Reading, Step, Violation
 from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.rules.marks import Band, View, baseline_marks, by_row, drifted, no_worse
-from eneros_llm.rules.transition import Transition
+from eneros_llm.rules.transition import Transition, goes_back
 
 _HELD = "with reactive limits held"
 
 
 def solvable(move: Transition) -> Iterator[Violation]:
-    if (failure := move.after.flow.failure) and not _only_isolates(move):
-        yield Violation(rule="solvable", message=failure)
+    """Where there is no solution already, a fault may be isolated, and plant be brought back."""
+    if failure := move.after.flow.failure:
+        is_excused = only_isolates(move.before, move.step) or (move.has_sequel and move.goes_back)
+        if move.before.flow.converged or not is_excused:
+            yield Violation(rule="solvable", message=failure)
+
+
+def only_isolates(grid: Snapshot, step: Step) -> bool:
+    """Whether the step only opens devices on dead plant."""
+    return all(c.is_switching and not c.value and not grid.is_live(c.ref) for c in step)
 
 
 def within_limits(move: Transition) -> list[Violation]:
@@ -45,22 +50,29 @@ def baseline_band(grid: Snapshot) -> Band:
     return baseline_marks(grid, as_it_is(grid))
 
 
-def clears_baseline(states: Sequence[Snapshot], steps: Sequence[Step]) -> bool:
-    """Whether setpoints end a breach that the baseline has too, so that it excuses none again."""
-    start = states[0]
-    if start.status.has_unrepaired_fault:
-        return False
+def cleared_by(states: Sequence[Snapshot], steps: Sequence[Step]) -> list[Reading]:
+    """The limits that an order's remedies clear, which its baseline then excuses no more.
 
-    def broken(grid: Snapshot) -> NDArray[np.bool_]:
-        limits = grid.network.limits
-        return limits.excess(grid.flow.readings, limits.lower, limits.upper) > 1
+    To switch plant out or back in is no remedy. While a fault stands, the baseline is left whole.
+    """
+    limits, cleared = states[0].network.limits, []
 
+    def broken(grid: Snapshot) -> set[int]:
+        return set(
+            limits.worst_first(limits.excess(grid.flow.readings, limits.lower, limits.upper))
+        )
+
+    if states[0].status.has_unrepaired_fault:
+        return []
     for step, (before, after) in zip(steps, pairwise(states), strict=True):
-        if not any(change.is_switching or change.element == "load" for change in step):
-            cleared = broken(before) > broken(after)
-            if cleared.any() and (cleared & broken(start.baseline or start)).any():
-                return True
-    return False
+        change = step[0]
+        is_stop = change.is_switching and not change.value and change.element != "load"
+        is_out_or_in = is_stop or (
+            change.is_switching and change.ref in before.network.wiring.kinds
+        )
+        if not (is_out_or_in or goes_back(before, after, step)):
+            cleared += [limits.rows[row] for row in broken(before) - broken(after)]
+    return cleared
 
 
 def marks_after(move: Transition) -> Iterator[Mark]:
@@ -103,12 +115,3 @@ def _is_judged_held(move: Transition) -> bool:
     if not after.flow.converged or after.held is after.flow or not move.before.held.converged:
         return False
     return not (baseline and move.goes_back and not baseline.held.converged)
-
-
-def _only_isolates(move: Transition) -> bool:
-    """Whether the step, on a grid with no solution, only opens devices on dead plant."""
-    before = move.before
-    return not before.flow.converged and all(
-        change.is_switching and not change.value and not before.is_live(change.ref)
-        for change in move.step
-    )

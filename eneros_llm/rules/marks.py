@@ -66,7 +66,9 @@ def baseline_marks(grid: Snapshot, view: View) -> Band:
     low, high = marks_of(grid.baseline, view)
     if grid.status.time:  # last noon's overload excuses none tonight
         then_low, then_high = marks_of(grid.switched_as_baseline, view)
-        return np.fmax(low, then_low), np.fmin(high, then_high)
+        low, high = np.fmax(low, then_low), np.fmin(high, then_high)
+    cleared = [grid.network.limits.row_of[reading] for reading in grid.status.cleared]
+    low[..., cleared], high[..., cleared] = view.band[0][cleared], view.band[1][cleared]
     return low, high
 
 

@@ -4,10 +4,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from eneros_llm.config import SafetySettings
-from eneros_llm.domain import Change, Proposal, Step, Violation
+from eneros_llm.domain import Change, Proposal, Step, Violation, in_order
 from eneros_llm.grid import Snapshot
 from eneros_llm.rules.devices import output_fits, setpoints_take_effect, within_range
-from eneros_llm.rules.limits import marks_after, solvable, within_limits, within_limits_when_held
+from eneros_llm.rules.limits import (
+    marks_after,
+    only_isolates,
+    solvable,
+    within_limits,
+    within_limits_when_held,
+)
 from eneros_llm.rules.security import marks_after_outages, secure
 from eneros_llm.rules.topology import (
     disconnectors_carry_no_load,
@@ -54,6 +60,7 @@ class Walk:
     start: Snapshot
     safety: SafetySettings
     may_trade: bool = False
+    backs_out: bool = False
     steps: list[Step] = field(default_factory=list)
     later: list[Snapshot] = field(default_factory=list)
     worse: list[Violation] = field(default_factory=list)
@@ -67,11 +74,24 @@ class Walk:
     def end(self) -> Snapshot:
         return self.later[-1] if self.later else self.start
 
-    def next_move(self, step: Step) -> Transition | None:
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return in_order(self.steps)
+
+    def unsolved(self) -> list[Violation]:
+        """An order may end with no solution only if all it does is isolate."""
+        failure = self.end.flow.failure
+        if not failure or all(map(only_isolates, self.states, self.steps)):
+            return []
+        return [Violation(rule="solvable", message=failure)]
+
+    def next_move(self, step: Step, *, has_sequel: bool = True) -> Transition | None:
         """None for a step that would change nothing."""
         if all(self.end.value(change.ref, change.field) == change.value for change in step):
             return None
-        return Transition(self.start, self.end, step, self.safety)
+        return Transition(
+            self.start, self.end, step, self.safety, has_sequel=has_sequel, backs_out=self.backs_out
+        )
 
     def check(self, move: Transition) -> tuple[Transition, list[Violation]]:
         """What is wrong with the move, and the move as it was judged: as a trade-off if need be."""

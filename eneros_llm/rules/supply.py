@@ -1,6 +1,6 @@
 """The rules that no customer is left without supply, or is interrupted for nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -58,6 +58,17 @@ def interruptions(states: Sequence[Snapshot]) -> Interruptions:
     return found
 
 
+def raised_while_off(start: Snapshot, end: Snapshot) -> Iterator[Violation]:
+    """More demand on a load with no supply cannot be judged, and could bar its way back."""
+    for load in _changed_loads(start, end):
+        if not (end.is_live(load) and end.value(load, "in_service")):
+            most = {
+                f: max(start.value(load, f, 0), start.owed(load, f)) for f in ("p_mw", "scaling")
+            }
+            if any(end.value(load, field, 0) > value for field, value in most.items()):
+                yield Violation.at("devices", load, "has no supply, so its demand cannot be raised")
+
+
 def describe_outage(lost: dict[Ref, float]) -> str:
     if not any(lost.values()):
         return f"the demand of {listed(lost, 5)} would not be served as it is asked for"
@@ -79,11 +90,14 @@ def _fed(grid: Snapshot) -> list[Ref]:
     return [ref for ref in grid.demand_mw if grid.is_live(ref) and grid.value(ref, "in_service")]
 
 
+def _changed_loads(start: Snapshot, end: Snapshot) -> list[Ref]:
+    changed = start.values.items() ^ end.values.items()
+    return sorted({ref for (ref, _), _ in changed if ref.element == "load"})
+
+
 def _cut_demand(start: Snapshot, end: Snapshot) -> dict[Ref, float]:
     """The loads, live or dead, whose own cells give them less than before, with the MW of it."""
-    changed = start.values.items() ^ end.values.items()
-    loads = sorted({ref for (ref, _), _ in changed if ref.element == "load"})
-    cuts = {load: _cut_mw(start, end, load) for load in loads}
+    cuts = {load: _cut_mw(start, end, load) for load in _changed_loads(start, end)}
     return {load: mw for load, mw in cuts.items() if mw is not None}
 
 
@@ -103,8 +117,9 @@ def _cut_mw(start: Snapshot, end: Snapshot, load: Ref) -> float | None:
         p_mw < p_was
         or not min(q_was, q_owed) <= q_mvar <= max(q_was, q_owed)
         or was_on > is_on
-        or (scaling < scaling_was and not is_picked_up)
-        or (fall_mw > _SAME_MW and (p_mw > 0 or scaling > start.network.cell(load, "scaling")))
+        or (scaling < min(scaling_was, start.owed(load, "scaling")) and not is_picked_up)
+        or scaling > max(scaling_was, end.owed(load, "scaling"))
+        or (fall_mw > _SAME_MW and p_mw > 0)
     )
     return max(fall_mw, 0.0) if is_cut else None
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from eneros_llm.domain import Ref, TradeOff, Violation, listed
-from eneros_llm.grid import Snapshot
+from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.rules.limits import allowed_band, as_it_is, when_held
 from eneros_llm.rules.marks import baseline_marks
 from eneros_llm.rules.steps import Walk, broken_by
@@ -19,6 +19,7 @@ _POINTS_PER_PERCENT = 10.0
 """For 1 % of the grid's demand that is unserved, or that units give beyond their limits."""
 _POINTS_PER_DEVICE = 10.0
 _WORTH_POINTS = 0.05
+_IDLE_MW = 1e-6
 
 
 def weigh(walk: Walk) -> TradeOff | Violation:
@@ -57,12 +58,24 @@ def harm(grid: Snapshot, start: Snapshot) -> float:
         points[rows] = per_mw if column in ("p_mw", "q_mvar") else _POINTS_PER_UNIT.get(column, 1)
     excess = np.fmax(
         *(
-            limits.excess(view.read(grid), *baseline_marks(start, view))
+            limits.excess(without_idle_units(grid, view.read(grid)), *baseline_marks(start, view))
             for view in (as_it_is(grid), when_held(grid))
         )
     )
     broken = float((np.where(excess > 1, excess, 0) * limits.tolerance) @ points)
     return broken + grid.unserved_mw * per_mw + len(left_out(grid)) * _POINTS_PER_DEVICE
+
+
+def without_idle_units(grid: Snapshot, readings: Floats) -> Floats:
+    """The readings but for those of units that are cut off from all load, and so harm nobody."""
+    network, readings = grid.network, readings.copy()
+    for unit in (ref for ref in network.bus_of if ref.element in ("gen", "ext_grid")):
+        rows = [network.limits.row_of[unit, quantity] for quantity in ("p_mw", "q_mvar")]
+        if abs(readings[rows[0]]) < _IDLE_MW:
+            island = grid.topology.connected([network.bus_of[unit]]) if grid.is_live(unit) else {}
+            if not any(network.bus_of[consumer] in island for consumer in grid.demand_mw):
+                readings[rows] = np.nan
+    return readings
 
 
 def left_out(grid: Snapshot) -> list[Ref]:
@@ -93,10 +106,11 @@ def _better(start: Snapshot, end: Snapshot) -> Iterator[str]:
     if back := sorted(set(left_out(start)) - set(left_out(end))):
         yield f"back in service: {listed(back, 4)}"
     limits = start.network.limits
-    was, now = (limits.excess(g.flow.readings, limits.lower, limits.upper) for g in (start, end))
-    for row in limits.worst_first(np.where(now < was - 1, was, 0)):
-        found = limits.describe(row, start.flow.readings[row])
-        yield f"{found}, and goes to {end.flow.readings[row]:.4g}"
+    readings = without_idle_units(start, start.flow.readings), end.flow.readings
+    was, now = (limits.excess(each, limits.lower, limits.upper) for each in readings)
+    for row in limits.worst_first(np.where(np.nan_to_num(now) < was - 1, was, 0)):
+        then = "is no longer live" if np.isnan(now[row]) else f"goes to {readings[1][row]:.4g}"
+        yield f"{limits.describe(row, readings[0][row])}, and {then}"
 
 
 def _deepest(violations: Sequence[Violation]) -> list[Violation]:

@@ -20,6 +20,10 @@ class Transition:
     safety: SafetySettings
     leeway: float = 0
     """For a trade-off, how many times its bounds' leeway the limits are widened by."""
+    has_sequel: bool = False
+    """Whether later steps may follow, which must then give the grid a solution if it has none."""
+    backs_out: bool = False
+    """Whether it undoes a step of an order that could not be finished."""
 
     @lazy
     def after(self) -> Snapshot:
@@ -32,13 +36,7 @@ class Transition:
 
     @lazy
     def goes_back(self) -> bool:
-        """Whether the step restores supply, or returns a device to its normal position."""
-        before, after = self.before, self.after
-        return (
-            any(map(self._is_to_normal, self.step))
-            or any(n.element == "bus" for n in after.topology.live.keys() - before.topology.live)
-            or any(after.shed.get(load, -1) < mw - 1e-9 for load, mw in before.shed.items())
-        )
+        return self.backs_out or goes_back(self.before, self.after, self.step)
 
     @lazy
     def undoes(self) -> bool:
@@ -52,6 +50,17 @@ class Transition:
             for change in self.step
         )
 
-    def _is_to_normal(self, change: Change) -> bool:
-        filed = self.before.network.cell(change.ref, change.field)
-        return change.is_switching and change.value == filed
+
+def goes_back(before: Snapshot, after: Snapshot, step: Step) -> bool:
+    """Whether a step restores supply, or returns a device to its normal position."""
+    network = before.network
+
+    def is_to_normal(change: Change) -> bool:
+        is_device = change.is_switching and (change.value or change.ref in network.wiring.kinds)
+        return bool(is_device) and change.value == network.cell(change.ref, change.field)
+
+    return (
+        any(map(is_to_normal, step))
+        or any(n.element == "bus" for n in after.topology.live.keys() - before.topology.live)
+        or any(after.shed.get(load, -1) < mw - 1e-9 for load, mw in before.shed.items())
+    )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from eneros_llm import EnerosError
-from eneros_llm.domain import Proposal, Ref
+from eneros_llm.domain import Change, Proposal, Ref, in_order
 
 from grids import change, opening
 
@@ -47,3 +47,10 @@ def test_an_endless_switching_order_is_refused():
 @pytest.mark.parametrize("text", ["line:161", "Line 161", " LINE : 161 "])
 def test_an_element_can_be_typed_loosely(text):
     assert Ref.parse(text) == Ref("line", 161)
+
+
+def test_steps_of_setpoints_stay_apart_when_they_are_put_in_one_order():
+    a, b, c = (Change(element="gen", index=n, field="p_mw", value=n) for n in range(3))
+    lower = a.model_copy(update={"value": -1})
+    steps = Proposal(changes=in_order([(a,), (b, lower), (c,)])).steps()
+    assert steps == [(a,), (lower, b), (lower, c)]

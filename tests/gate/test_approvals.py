@@ -1,5 +1,6 @@
 """Trade-offs, and approvals on a grid that moves."""
 
+import pandapower as pp
 import pytest
 
 from eneros_llm import Agent, EnerosError, Outcome, Pipeline
@@ -36,6 +37,18 @@ def test_a_trade_off_stays_inside_its_bounds(open_site):
     assert not cut_off(open_site, 3.2).act(tie, allow_tradeoff=True, approve=True).steps
     wider = cut_off(open_site, 3.2, "[safety]\ntradeoff_rating = 1.3")
     assert wider.act(tie, allow_tradeoff=True, approve=True).steps
+
+
+def test_a_trade_off_is_undone_if_it_sticks_in_a_state_that_it_may_only_pass(open_site):
+    net = ring(3.1)
+    pp.create_switch(net, 4, far := pp.create_bus(net, 20), "b", closed=False)
+    pp.create_sgen(net, far, p_mw=1)
+    site = open_site(net)
+    site.fault("line:2", stuck=["switch:14"])
+    site.act([opening(4), opening(5), closing(0)])
+    run = site.act([closing(13), closing(14)], allow_tradeoff=True, approve=True)
+    assert "line:3 loading is 129" in str(run.verdicts[0].tradeoff)
+    assert (run.status, operations(run)) == ("rejected", ["close switch:13", "open switch:13"])
 
 
 def test_a_trade_off_must_leave_the_grid_better(open_site):

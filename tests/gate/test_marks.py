@@ -75,12 +75,21 @@ def test_only_a_step_that_goes_back_may_break_a_limit_again(open_site):
     assert loading(site, 3) == pytest.approx(150, abs=2)
 
 
-def test_setpoints_that_clear_a_limit_end_its_excuse(open_site):
+@pytest.mark.parametrize(
+    "remedy",
+    [
+        [change("sgen:0", "p_mw", 0.6), change("load:0", "p_mw", 1)],
+        [change("sgen:1", "in_service", True)],
+        [change("load:3", "scaling", 0.4)],
+    ],
+    ids=["setpoint", "start", "shedding"],
+)
+def test_a_limit_that_is_cleared_loses_its_excuse(open_site, remedy):
     net = ring(backup_mw=1.5)
-    pp.create_sgen(net, 4, p_mw=0, max_p_mw=1)
+    pp.create_sgens(net, [4, 4], p_mw=[0, 0.6], max_p_mw=1, in_service=[True, False])
     site = open_site(net)
     site.act([opening(10)], allow_outage=True, approve=True)
-    assert site.act([change("sgen:0", "p_mw", 0.6)]).steps
+    assert site.act(remedy, allow_outage=True, approve=True).steps
     assert not site.call("load_flow").violations
     assert site.act([closing(10)]).status == "rejected"
 
@@ -120,3 +129,15 @@ def test_a_fault_is_isolated_on_a_grid_with_no_solution(open_site):
     assert operations(run) == ["open switch:0", "open switch:2", "open switch:3"]
     assert run.status == "escalated"
     assert site.act([opening(8)], allow_outage=True, approve=True).status == "completed"
+
+
+def test_an_order_may_pass_through_no_solution_only_to_end_with_one(open_site):
+    net = weak_unit()
+    pp.create_line_from_parameters(net, 0, 1, 100, 0, 0.4, 0, max_i_ka=9)
+    net.line.max_i_ka, net.load.p_mw, net.gen.max_q_mvar = 9.0, 700.0, 1e4
+    site = open_site(net)
+    site.fault("line:1")
+    site.fault("line:2")
+    site.repair("line:1", "line:2")
+    assert site.act(switched(1, True)).verdicts[0].violations[0].rule == "solvable"
+    assert site.act([*switched(1, True), *switched(2, True)]).steps

@@ -8,10 +8,10 @@ from sequence_player import GRIDS, play
 
 
 @pytest.mark.parametrize(
-    ("grid", "seed"), [("radial", 0), ("radial", 1), ("meshed", 0), ("meshed", 1)]
+    ("grid", "seed"), [("radial", 0), ("meshed", 0), ("meshed", 2), ("weak", 0)]
 )
 def test_no_sequence_makes_anything_unsafe(grid, seed):
-    findings, counts = play(GRIDS[grid](), seed, proposals=45)
+    findings, counts = play(GRIDS[grid](), seed, proposals=50)
     assert findings == []
     assert min(counts["accepted"], counts["rejected"], counts["steps"]) >= 5
 

@@ -5,7 +5,7 @@ import pytest
 
 from eneros_llm.domain import Ref
 
-from grids import change, closing, opening, ring, ring_with_plant
+from grids import CABLE, change, closing, opening, ring, ring_with_plant
 
 
 def with_reactive_loads():
@@ -76,6 +76,44 @@ def test_a_controllable_load_keeps_its_range(open_site):
     assert site.act([change("load:2", "p_mw", 0.3)]).status == "rejected"
     site.act([change("load:2", "p_mw", 0.3)], allow_outage=True, approve=True)
     assert site.call("load_flow").unserved_mw == pytest.approx(0.1)
+
+
+def test_a_load_that_gives_reactive_power_is_not_scaled_up_for_it(open_site):
+    net = ring()
+    net.load.loc[2, ["p_mw", "q_mvar"]] = 0, -0.1
+    site = open_site(net)
+    for scaling in (5, 0):
+        rescaled = [change("load:2", "scaling", scaling)]
+        assert site.act(rescaled, approve=True).status == "rejected"
+        assert site.act(rescaled, allow_outage=True, approve=True).steps
+        assert site.run("recover").status == "completed"
+        assert site.export().load.scaling[2] == 1
+
+
+def test_a_dead_load_cannot_be_raised_so_that_it_bars_its_way_back(open_site):
+    site = open_site(ring())
+    site.fault("line:2")
+    assert "has no supply" in site.act([change("load:2", "p_mw", 50)], approve=True).reasons[0]
+
+
+def test_a_dead_island_does_not_start_when_another_fault_makes_it_the_largest(open_site):
+    net = pp.create_empty_network()
+    pp.create_buses(net, 3, 20)
+    pp.create_gen(net, 0, 0, slack=True, max_p_mw=10)
+    pp.create_gen(net, 1, 0.5, max_p_mw=10)
+    for bus, mw in [(1, 1), (2, 0.8)]:
+        pp.create_line_from_parameters(net, 0, bus, max_i_ka=1, **CABLE)
+        pp.create_load(net, bus, mw)
+    pp.create_load(net, 0, 0.5)
+    site = open_site(net)
+    site.fault("line:0")
+    assert site.tag("bus:1", "crew") is None
+    assert site.fault("line:1") == [("line", 1), ("gen", 1)]
+    assert not site.snapshot().is_live("bus:1")
+    site.untag("bus:1")
+    site.repair("line:0", "line:1")
+    assert site.run("recover").status == "completed"
+    assert site.export().gen.in_service.all()
 
 
 def test_a_power_that_would_not_flow_is_not_set(open_site):

@@ -68,3 +68,12 @@ def test_a_permit_is_judged_again_if_a_store_has_stopped_since(open_site):
     card = site.act([change("load:2", "p_mw", 9.5)]).pending
     site.clock.passed_secs = 1000
     assert site.approve(card.id).status == "rejected"
+
+
+def test_an_approval_lapses_if_the_store_has_drained_while_it_waited(open_site):
+    site = open_site(ring_with_plant(), "[safety]\napproval = 'always'", clock=SetClock())
+    site.act([change("storage:0", "p_mw", -0.5)], approve=True)
+    card = site.act([change("storage:0", "p_mw", -1.9)]).pending
+    site.clock.passed_secs = 1800
+    again = site.approve(card.id).pending.verdict
+    assert (again.steps[0][0].value, "has lapsed" in again.lapsed) == (pytest.approx(-1), True)

@@ -174,20 +174,19 @@ class SequenceChecker:
 
     def compare(self, unserved_mw, stores):
         """`stores` has each one's power and charge."""
-        lacking = (
-            (self._owed_mw() - self.state.drawn).clip(lower=0)
-            + self.state.drawn
-            - self.state.served
-        )
-        if abs(lacking.sum() - unserved_mw) > 1e-6:
-            self.findings.append(f"demand: {lacking.sum():g} MW is unserved, not {unserved_mw:g}")
+        if abs((lacking_mw := self._lacking_mw(self.state)) - unserved_mw) > 1e-6:
+            self.findings.append(f"demand: {lacking_mw:g} MW is unserved, not {unserved_mw:g}")
         for index, told in stores.items():
             own = self.net.storage.loc[index, ["p_mw", "soc_percent"]].astype(float)
             if (own - told).abs().max() > 1e-6:
                 self.findings.append(f"time: storage {index} is at {[*own]}, not {told}")
 
-    def _owed_mw(self):
-        return self.state.loads.p_mw.clip(lower=self.filed.load.p_mw) * self.filed.load.scaling
+    def _owed_mw(self, state):
+        return state.loads.p_mw.clip(lower=self.filed.load.p_mw) * self.filed.load.scaling
+
+    def _lacking_mw(self, state):
+        shed = (self._owed_mw(state) - state.drawn).clip(lower=0)
+        return round((shed + state.drawn - state.served).sum(), 9)
 
     def is_all_back(self):
         """Whether every load has its supply, and every device is in its normal position."""
@@ -237,7 +236,7 @@ class SequenceChecker:
         """Returns whether the step is a trade-off."""
         if not after.solves[False] and (before.solves[False] or after.live != before.live):
             self.findings.append(f"solvable: no solution after {step}")
-        goes_back = after.served.sum() > before.served.sum() or any(
+        goes_back = self._lacking_mw(after) < self._lacking_mw(before) or any(
             table == "bus" for table, _ in after.live - before.live
         )
         goes_back |= any(
@@ -267,14 +266,14 @@ class SequenceChecker:
     def _bound(self, key, state):
         """A trade-off's, in tolerances."""
         quantity, limit = key[3], abs(state.limit[key[1:]])
-        demand_mw = self._owed_mw().sum()
+        demand_mw = self._owed_mw(state).sum()
         leeway = {"vm_pu": 0.05, "p_mw": demand_mw / 10, "q_mvar": demand_mw / 10}
         return leeway.get(quantity, limit / 5) / TOLERANCE[quantity]
 
     def _is_better(self, start, marks):
         end = self.state
         return (
-            end.served.sum() > start.served.sum()
+            self._lacking_mw(end) < self._lacking_mw(start)
             or bool((start.open - self.normal.open - end.open) or start.off - end.off)
             or any(end.depth.get(key, 0) < mark for key, mark in marks.items())
             or not start.solves[False]

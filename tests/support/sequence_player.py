@@ -43,6 +43,18 @@ def _meshed():
     return net
 
 
+def _weak():
+    """Units that hold the far ends of long double lines, with more Mvar than they have."""
+    net = pp.create_empty_network()
+    pp.create_ext_grid(net, pp.create_bus(net, 110))
+    for bus in pp.create_buses(net, 2, 110):
+        for _ in range(2):
+            pp.create_line_from_parameters(net, 0, bus, 80, 0, 0.4, 0, max_i_ka=2)
+        pp.create_gen(net, bus, 5, 1.0, min_p_mw=0, max_p_mw=20, min_q_mvar=-1, max_q_mvar=1)
+        pp.create_load(net, bus, 5, 25)
+    return net
+
+
 def _with_der():
     net = pandapower.networks.create_cigre_network_mv(with_der="all")
     net.storage[["soc_percent", "max_e_mwh", "sn_mva"]] = 50.0, 0.6, 0.6
@@ -52,11 +64,11 @@ def _with_der():
 GRIDS = {
     "radial": _radial,
     "meshed": _meshed,
+    "weak": _weak,
     "three feeders": three_feeders,
     "substation": substation,
     "CIGRE MV": _with_der,
     "CIGRE HV": lambda: stock("create_cigre_network_hv"),
-    "case5": lambda: _with_ramps(stock("case5")),
     "case6ww": lambda: stock("case6ww"),
     "case14": lambda: stock("case14"),
     "case30": lambda: _with_ramps(stock("case30"), 0.02),
@@ -77,27 +89,19 @@ def play(net, seed, proposals):
 class _Player:
     def __init__(self, site, checker, dice):
         self.site, self.checker, self.dice = site, checker, dice
-        self.net, self.counts = checker.net, Counter()
+        self.net, self.counts, self._turns = checker.net, Counter(), []
         self.devices = sorted({device for *_, device, _ in checker.state.links if device})
         self.units = [(table, index) for table in UNITS for index in self.net[table].index]
 
     def take_turn(self):
-        turns = {
-            self.mix: 6,
-            self.nudge: 2,
-            self.transfer: 2,
-            self.blink: 1,
-            self.put_back: 3,
-            self.cut_demand: 2,
-            self.swing: 1,
-            self.work_on: 0.7,
-            self.fault: 1,
-            self.repair: 1.5,
-            self.untag: 1.5,
-            self.recover: 1,
-            self.wait: 1,
-        }
-        self.dice.choices([*turns], [*turns.values()])[0]()
+        """Turns are dealt like cards, so that a short sequence has some of each kind."""
+        if not self._turns:
+            once = [self.blink, self.swing, self.overreach, self.work_on, self.recover, self.wait]
+            twice = [self.nudge, self.transfer, self.cut_demand, self.repair, self.untag]
+            once += [self.fault, self.take_the_room]
+            self._turns = [*once, *twice * 2, *[self.put_back] * 3, *[self.mix] * 6]
+            self.dice.shuffle(self._turns)
+        self._turns.pop()()
         grid, stores = self.site.snapshot(), self.net.storage.index
         told = {n: [grid.value(f"storage:{n}", f) for f in ("p_mw", "soc_percent")] for n in stores}
         self.checker.compare(grid.unserved_mw, told)
@@ -148,6 +152,21 @@ class _Player:
             for _ in range(3):
                 self.propose([(table, index, "p_mw", self._moved(table, index, sign * 0.1))])
 
+    def overreach(self):
+        """A trade-off that only adds load."""
+        load = self.dice.choice(self.net.load.index)
+        more_mw = self.checker.normal.drawn.sum() * self.dice.choice([0.01, 0.05])
+        self.propose(
+            [("load", load, "p_mw", self.net.load.p_mw[load] + more_mw)], allow_tradeoff=True
+        )
+
+    def take_the_room(self):
+        """A load is shed, and its neighbour then asks for what that has freed."""
+        shed, other = self.net.load.index[self.dice.randrange(len(self.net.load) - 1) :][:2]
+        freed_mw = self.checker.state.drawn[shed]
+        self.propose([("load", shed, "scaling", 0.0)], allow_outage=True)
+        self.propose([("load", other, "p_mw", self.net.load.p_mw[other] + freed_mw * 0.98)])
+
     def work_on(self):
         """A line or a bus is isolated and tagged, and then its surroundings are tried."""
         buses = [("bus", self.net[table].bus[index]) for table, index in self.units]
@@ -182,6 +201,8 @@ class _Player:
         sound = [
             (t, i) for t in tables for i in self.net[t].index if (t, i) not in self.checker.faults
         ]
+        slacks = {("ext_grid", i) for i in self.net.poly_cost.query("et == 'ext_grid'").element}
+        sound += sorted(slacks - self.checker.faults) * (len(sound) // 4)
         if len(self.checker.faults) < 2:
             element = self.dice.choice(sound)
             trip = [self._set(tuple(ref), False) for ref in self.site.fault(_name(element))]
@@ -214,6 +235,9 @@ class _Player:
             checker.findings.append("recover: it is completed, and not all is back")
 
     def wait(self):
+        for store in self.net.storage.index:
+            mw = self.net.storage.max_e_mwh[store] * self.dice.uniform(-1, 1)
+            self.propose([("storage", store, "p_mw", mw)])
         minutes = self.dice.choice([1, 5, 20, 90])
         self.site.clock.passed_secs += 60 * minutes
         self.checker.wait(minutes)

@@ -65,6 +65,29 @@ def test_load_that_a_limit_keeps_off_escalates_both_workflows(open_site):
         assert "2.000 MW is still without supply (load:0, load:1): line:3" in run.reasons[-1]
 
 
+def test_what_an_earlier_fault_left_counts_too(open_site):
+    site = open_site(stock("case33bw"))
+    site.fault("line:1")
+    assert site.run("fdir", {"fault": "line:20"}).status == "escalated"
+
+
+def test_a_generator_that_its_fault_cuts_off_breaks_no_limit(open_site):
+    run = open_site(stock("case9")).run("fdir", {"fault": "line:3"})
+    assert (run.status, run.reasons) == ("completed", [])
+
+
+@pytest.mark.parametrize(
+    "faults", [["trafo:5", "gen:1"], ["trafo:3", "trafo:1"], ["bus:3"]], ids=str
+)
+def test_the_grid_comes_back_from_faults_that_leave_it_no_solution(open_site, faults):
+    site = open_site(net := stock(CIGRE_HV))
+    for fault in faults:
+        site.run("fdir", {"fault": fault}, approve=True)
+    site.repair(*faults)
+    site.untag(*(str(tag.element) for tag in site.tags()))
+    assert (site.run("recover", approve=True).status, is_all_back(site, net)) == ("completed", True)
+
+
 def test_a_fault_that_is_fed_round_escalates_neither(open_site):
     site = open_site(ring())
     assert site.run("fdir", {"fault": "line:1"}).status == site.run("recover").status == "completed"

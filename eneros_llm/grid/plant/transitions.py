@@ -10,6 +10,7 @@ from eneros_llm.domain import (
     InputError,
     Mark,
     PlantState,
+    Reading,
     Ref,
     Scenario,
     Status,
@@ -26,7 +27,7 @@ from eneros_llm.grid.tables import FAULTABLE
 from eneros_llm.grid.wiring import switching
 
 _UNITS = ("gen", "sgen", "storage")
-_NO_BASELINE: dict[str, Any] = {"baseline": None, "baseline_marks": ()}
+_NO_BASELINE: dict[str, Any] = {"baseline": None, "baseline_marks": (), "cleared": ()}
 
 
 def check_scenario(network: Network, scenario: Scenario) -> None:
@@ -66,10 +67,12 @@ def operate(network: Network, state: PlantState, step: Step) -> tuple[PlantState
     return _settle(state.model_copy(update={"status": after.status}), after), None
 
 
-def marked(state: PlantState, marks: tuple[Mark, ...], *, clears_baseline: bool) -> PlantState:
+def marked(state: PlantState, marks: tuple[Mark, ...], cleared: Iterable[Reading]) -> PlantState:
     """The same revision, with what the gate found of the broken limits in it."""
-    found = {"marks": marks, **(_NO_BASELINE if clears_baseline else {})}
-    return state.model_copy(update={"status": state.status.model_copy(update=found)})
+    status = state.status
+    cleared = () if status.baseline is None else tuple(sorted({*status.cleared, *cleared}))
+    status = status.model_copy(update={"marks": marks, "cleared": cleared})
+    return state.model_copy(update={"status": status})
 
 
 def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[PlantState, Step]:
@@ -95,6 +98,9 @@ def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[Pla
         units.add(unit := after.topology.supply_path(element)[-1])
         step += (switching(unit, False),)
         after = grid.apply(step)
+    if stopped := stranded_units(grid, after):
+        units.update(change.ref for change in stopped)
+        step, after = (*step, *stopped), after.apply(stopped)
     trip = Trip(
         id=grid.revision + 1,
         breakers=breakers,
@@ -103,8 +109,9 @@ def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[Pla
         open_before=tuple(sorted(grid.topology.open)),
     )
     cut_off = {n for n in grid.topology.live if n.element == "bus" and n not in after.topology.live}
-    status = _tripping(state.status).model_copy(
+    status = state.status.model_copy(
         update={
+            "marks": (),
             "trips": (*state.status.trips, trip),
             "tripped": state.status.tripped | set(breakers),
             "tripped_units": state.status.tripped_units | units,
@@ -115,23 +122,31 @@ def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[Pla
     return _settle(PlantState(status=status, faults=faults, jammed=state.jammed), after), step
 
 
+def stranded_units(before: Snapshot, after: Snapshot) -> Step:
+    """Stops each generator on dead plant that an event would make a slack, as none starts alone."""
+    stopped: Step = ()
+    while woken := [gen for gen in after.topology.acting_slacks if not before.is_live(gen)]:
+        stopped += tuple(switching(gen, False) for gen in woken)
+        after = after.apply(stopped)
+    return stopped
+
+
 def _lose_unit(state: PlantState, grid: Snapshot, unit: Ref) -> tuple[PlantState, Step]:
     lost = state.status.lost_units | {unit}
     if not grid.value(unit, "in_service"):
         return advanced(state, lost_units=lost), ()
-    marks = {"lost_units": lost, "tripped_units": state.status.tripped_units | {unit}}
-    status, step = _tripping(state.status), (switching(unit, False),)
-    state = state.model_copy(update={"status": status.model_copy(update=marks)})
+    tripped = {
+        "lost_units": lost,
+        "tripped_units": state.status.tripped_units | {unit},
+        "marks": (),
+    }
+    state = state.model_copy(update={"status": state.status.model_copy(update=tripped)})
+    step = (switching(unit, False),)
     return _settle(state, grid.apply(step)), step
 
 
-def _tripping(status: Status) -> Status:
-    """A trip gives each broken limit a new mark: its depth just after it."""
-    return status.model_copy(update={"before_fault": status.values, "marks": ()})
-
-
 def _as_baseline(status: Status) -> dict[str, Any]:
-    return {"baseline": status.values, "baseline_marks": status.marks}
+    return {"baseline": status.values, "baseline_marks": status.marks, "cleared": ()}
 
 
 def _is_recovering(status: Status) -> bool:
@@ -203,13 +218,11 @@ def _settle(state: PlantState, grid: Snapshot) -> PlantState:
     tripped = status.tripped & grid.topology.open
     interrupted = frozenset(bus for bus in status.interrupted if bus not in grid.topology.live)
     units = frozenset(unit for unit in status.tripped_units if not grid.value(unit, "in_service"))
-    recovered = not (status.trips or tripped or interrupted or units)
     return advanced(
         state,
         values=tuple(Change.of(ref, column, value) for (ref, column), value in grid.values.items()),
         tripped=tripped,
         tripped_units=units,
         interrupted=interrupted,
-        before_fault=None if recovered else status.before_fault,
         **(_NO_BASELINE if _is_all_back(replace(grid, status=status)) else {}),
     )

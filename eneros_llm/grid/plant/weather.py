@@ -3,7 +3,7 @@
 from eneros_llm.domain import Change, Measurement, PlantState
 from eneros_llm.grid.network import Network
 from eneros_llm.grid.plant.elapsing import held_back
-from eneros_llm.grid.plant.transitions import advanced, overwritten
+from eneros_llm.grid.plant.transitions import advanced, overwritten, stranded_units
 from eneros_llm.grid.snapshot import Snapshot
 
 _SAME_MW = 1e-9
@@ -16,12 +16,14 @@ def measure(network: Network, state: PlantState, measurement: Measurement) -> Pl
         *(_within_curtailment(grid, offer) for offer in measurement.available),
         *held_back(grid, measurement.hours),
     ]
+    stopped = stranded_units(grid, grid.apply(moved)) if network.wiring.slack_units else ()
     measured = {(change.ref, change.field) for change in measurement.setpoints}
     return advanced(
         state,
         time=measurement.time,
         available=measurement.available,
-        values=overwritten(network, status.values, moved),
+        values=overwritten(network, status.values, [*moved, *stopped]),
+        tripped_units=status.tripped_units.union(change.ref for change in stopped),
         demand=tuple(own for own in status.demand if (own.ref, own.field) not in measured),
         marks=(),
     )
