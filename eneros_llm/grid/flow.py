@@ -13,6 +13,7 @@ import pandas as pd
 from pandapower.auxiliary import _init_runpp_options
 from pandapower.results import reset_results
 from pandapower.toolbox import compute_switch_flows
+from pandapower.topology import create_nxgraph, unsupplied_buses
 
 from eneros_llm.domain import Ref, checked
 from eneros_llm.grid.lazy import lazy
@@ -65,7 +66,7 @@ def run_power_flow(net: pp.pandapowerNet, q_limits: bool = False) -> str | None:
     """
     try:
         with quietly():
-            twin = compacted(with_true_taps(net))
+            twin = compacted(_without_blocked_links(with_true_taps(net)))
             solved = solve_by_own_shares(twin, partial(_runpp, q_limits=q_limits))
             if net.switch.in_ka[net.switch.et == "b"].notna().any():
                 with suppress(ValueError):  # switches in a ring share current in no defined way
@@ -81,6 +82,17 @@ def run_power_flow(net: pp.pandapowerNet, q_limits: bool = False) -> str | None:
     net["converged"] = False
     reset_results(net)
     return failure
+
+
+def _without_blocked_links(net: pp.pandapowerNet) -> pp.pandapowerNet:
+    """A DC line with a dead end is blocked. pandapower would go on injecting at its live end."""
+    links = net.dcline
+    if not links.in_service.any():
+        return net
+    graph = create_nxgraph(net, include_dclines=False, include_vsc=False, include_line_dc=False)
+    live = list(set(graph) - unsupplied_buses(net, graph))
+    carries = links.in_service & links.from_bus.isin(live) & links.to_bus.isin(live)
+    return pp.pandapowerNet({**net, "dcline": links.assign(in_service=carries)})
 
 
 def _runpp(net: pp.pandapowerNet, q_limits: bool) -> pp.pandapowerNet:
@@ -116,17 +128,17 @@ def _angles(net: pp.pandapowerNet, name: str) -> pd.Series:
 
 
 def _losses_mw(net: pp.pandapowerNet) -> float:
-    """In the branches and the DC lines. A DC line with a dead end carries nothing to lose."""
+    """In the branches and the DC lines."""
     losses = sum(
         net[f"res_{name}"].pl_mw.sum() for name in (*TERMINALS, "line_dc") if len(net[name])
     )
-    return float(losses + numbers(net.res_dcline, "pl_mw", 0) @ _live_ends(net).all(axis=0))
+    return float(losses + numbers(net.res_dcline, "pl_mw", 0) @ _carrying_links(net))
 
 
-def _live_ends(net: pp.pandapowerNet) -> np.ndarray:
-    """Of the DC lines in service: a row for their from ends, and one for their to ends."""
+def _carrying_links(net: pp.pandapowerNet) -> np.ndarray:
+    """By DC line, whether it is in service with both ends live."""
     ends = [net.res_bus.vm_pu.loc[net.dcline[end]].notna() for end in ("from_bus", "to_bus")]
-    return np.asarray(np.logical_and(ends, numbers(net.dcline, "in_service")))
+    return np.asarray(np.all(ends, axis=0) & (numbers(net.dcline, "in_service") > 0))
 
 
 def _passes_q_limits(net: pp.pandapowerNet) -> bool:
@@ -140,8 +152,8 @@ def _passes_q_limits(net: pp.pandapowerNet) -> bool:
         (net.gen, "q_mvar", numbers(net.res_gen, "q_mvar"), running(net.gen)),
         (net.sgen, "q_mvar", numbers(net.sgen, "q_mvar"), running(net.sgen)),
         *(
-            (net.dcline, column, -numbers(net.res_dcline, column), live)
-            for column, live in zip(("q_from_mvar", "q_to_mvar"), _live_ends(net), strict=True)
+            (net.dcline, column, -numbers(net.res_dcline, column), _carrying_links(net))
+            for column in ("q_from_mvar", "q_to_mvar")
         ),
     ]
     return any(

@@ -86,18 +86,23 @@ class Takeover:
         at = island[self._bus["gen"]]
         if fed[at].all():
             return ()
-        cells, found = self._with(values), set()
+        cells, largest = self._with(values), {}
         size_mw, demand = self._sizes_mw(cells), self._demand_mw(cells)
         fed = fed.copy()
         fed[at[(cells["gen", "slack"] * self._running(cells) > 0)]] = True
-        spare_mw = np.bincount(island, self._supply_mw(cells, size_mw) - demand)
         for system in self._systems:
             load_mw = np.bincount(island, np.fmax(demand, 0) * system, len(fed))
             main = np.lexsort((fed, load_mw))[-1]
             sizes = np.where(at == main, size_mw, 0)
-            if not fed[main] and load_mw[main] > 0 and sizes.max() > 0 and spare_mw[main] >= 0:
-                found.add(Ref("gen", int(self._net.gen.index[sizes.argmax()])))
-        return tuple(sorted(found))
+            if not fed[main] and load_mw[main] > 0 and sizes.max() > 0:
+                largest[main] = Ref("gen", int(self._net.gen.index[sizes.argmax()]))
+        while largest:  # an island that goes dark blocks its DC lines, which another may need
+            live = (fed | np.isin(range(len(fed)), list(largest)))[island]
+            spare_mw = np.bincount(island, self._supply_mw(cells, size_mw, live) - demand)
+            if (spare_mw[list(largest)] >= 0).all():
+                break
+            largest = {main: gen for main, gen in largest.items() if spare_mw[main] >= 0}
+        return tuple(sorted(largest.values()))
 
     def bus_of(self, gen: Ref) -> Ref:
         """The bus of a generator that has taken over."""
@@ -168,9 +173,10 @@ class Takeover:
     def _demand_mw(self, cells: Cells) -> Floats:
         return self._other_demand_mw + self._by_bus("load", _power_mw(cells, "load"))
 
-    def _supply_mw(self, cells: Cells, size_mw: Floats) -> Floats:
+    def _supply_mw(self, cells: Cells, size_mw: Floats, live: Flags) -> Floats:
         """By bus: each `gen` at its most, and the other units and the DC lines as they run."""
         links = link_outputs(cells["dcline", "p_mw"], *self._link_losses)
+        links *= live[self._bus["dcline"]].reshape(2, -1).all(axis=0)
         given = {
             "gen": size_mw,
             "sgen": _power_mw(cells, "sgen"),

@@ -72,7 +72,7 @@ def cost_per_hour(grid: Snapshot) -> float | None:
     return sum(
         cost(grid.output(ref, field))
         for (ref, field), cost in costs.items()
-        if grid.value(ref, "in_service") and grid.is_live(ref)
+        if grid.value(ref, "in_service") and all(map(grid.is_live, grid.nodes_of(ref)))
     )
 
 

@@ -111,6 +111,10 @@ def solved_with(grid, changes, **options):
         net[change["element"]].at[change["index"], change["field"]] = change["value"]
     try:
         pp.runpp(net, numba=False, lightsim2grid=False, **options)
+        dead = net.res_bus.index[net.res_bus.vm_pu.isna()]
+        if (blocked := net.dcline.from_bus.isin(dead) | net.dcline.to_bus.isin(dead)).any():
+            net.dcline.loc[blocked, "in_service"] = False
+            pp.runpp(net, numba=False, lightsim2grid=False, **options)
     except Exception:  # besides diverging, it refuses a grid in many ways
         return None
     return net

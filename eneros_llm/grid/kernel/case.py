@@ -124,8 +124,8 @@ class Case:
         inflow = voltage[circuit.layout.near.ravel()] * circuit.model.gauges.counts_loss
         # Not `vdot`: on a large grid, waking BLAS's threads takes longer than the sum.
         losses_mw = float((inflow * current.conj()).real.sum()) * circuit.model.base_mva
-        if (ends := circuit.model.devices.converters.reshape(2, -1)).size:
-            losses_mw -= float(self.scheduled[ends].sum(axis=0) @ circuit.running[ends].all(axis=0))
+        if (ends := circuit.model.devices.converters).size:
+            losses_mw -= float(self.scheduled[ends].sum())
         readings = self.readings(voltage, current, self._surplus)
         # In a blackout nothing is solved, so no machine has even an output of zero.
         return readings if len(circuit.reference) else readings * np.nan, losses_mw

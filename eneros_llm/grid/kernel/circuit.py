@@ -43,6 +43,8 @@ class Circuit:
         self.fed = self._nodes_with(switched_on & is_slack)
         self.live = layout.reached(self.through, self.fed)
         self.running: Flags = switched_on & self.live[self.machine_node]
+        if (ends := devices.converters.reshape(2, -1)).size:
+            self.running[ends] = self.running[ends].all(axis=0)  # a dead end blocks a DC line
         # Dead nodes are held like infeeds, to stay in the matrix and out of the equations.
         self.ref = np.flatnonzero(self.fed | ~self.live).astype(np.int32)
         none = np.zeros(len(self.running))

@@ -112,6 +112,9 @@ class _Batch:
             circuit.running & ~self._lost, np.zeros(self._lost.shape)
         )
         left, solved = np.arange(len(self._lost)), np.zeros(len(self._lost), bool)
+        ends = circuit.model.devices.converters
+        # An outage that blocks a DC line also alters its far end, and is left to Newton's method.
+        blocks = ~self._live[:, circuit.machine_node[ends[circuit.running[ends]]]].all(axis=1)
         for shift in chain([None], self._intact.shifts, repeat(None)):
             if shift is not None:
                 self._voltage[left] *= np.where(regulation.holds[left], shift / abs(shift), shift)
@@ -133,7 +136,7 @@ class _Batch:
         current, scheduled = case.currents(voltage), case.scheduled + blank
         return case.readings(
             voltage, current, self._surplus, scheduled, carrying, regulation
-        ), solved
+        ), solved & ~blocks
 
     def _reactive(self, regulation: Regulation) -> tuple[Floats, Floats]:
         """Each machine's Mvar at the latest voltages, and how far a live one is past a limit."""
