@@ -13,6 +13,7 @@ from eneros_llm.planning.opf.lever import Lever
 from eneros_llm.planning.opf.levers import Levers
 from eneros_llm.planning.opf.objectives import least_cost, least_losses
 from eneros_llm.planning.opf.search import Answer, search, unsearchable
+from eneros_llm.planning.units import rests_on_assumed_costs
 
 Aim = Literal["cost", "losses"]
 _MARGIN = 0.01
@@ -85,7 +86,10 @@ def _optimise(
         return Optimum(obstacles=(Violation(rule="solvable", message=failed),))
     if obstacles := _obstacles(answer):
         return Optimum(obstacles=tuple(obstacles))
-    by_bus = zip(grid.network.bus_row, answer.relaxed.prices * per_mwh, strict=True)
+    nodal = answer.relaxed.prices * per_mwh
+    if aim == "cost" and levers.units and rests_on_assumed_costs(levers.units, nodal).any():
+        nodal = nodal * np.nan
+    by_bus = zip(grid.network.bus_row, nodal, strict=True)
     priced = {bus.index: round(float(price), 6) for bus, price in by_bus if not np.isnan(price)}
     return Optimum(answer.move.after, answer.move.step, priced)
 

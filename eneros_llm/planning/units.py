@@ -1,17 +1,25 @@
 """Everything that makes or stores power, described alike. Output into the grid is positive."""
 
 import math
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from eneros_llm.domain import Change, Ref
-from eneros_llm.grid import Snapshot
+from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.grid.kernel.arrays import Flags
 from eneros_llm.planning.costs import Cost, cost_of
 
 Kind = Literal["slack", "firm", "renewable", "storage", "fixed"]
 """A slack follows the rest. A renewable can only be curtailed, and a fixed unit is not ours."""
 
 _TABLES = ("ext_grid", "gen", "sgen", "storage")
+_FUELLESS = re.compile(r"\b(pv|solar|photovoltaic|wind|wp|wt)|光伏|风", re.IGNORECASE)
+_REAL_MARGIN = 1.25
+"""Losses can lift a real price this far above the highest marginal cost."""
+_DEARER = 10
+"""How many times the highest marginal cost an unpriced unit's further output is charged."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,15 @@ class Unit:
     cost: Cost | None
     per_setpoint: float
     """The output for each MW in its table's `p_mw`."""
+    is_unpriced: bool = False
+    """Whether it is a slack or a firm unit with no cost, and is not of a solar or wind type."""
+
+    @property
+    def highest_marginal_cost(self) -> float:
+        """By size, at either end of its range, or at its output where the range is open."""
+        ends = (mw if math.isfinite(mw) else self.p_mw for mw in (self.min_mw, self.max_mw))
+        cost = self.cost or Cost()
+        return max(abs(cost(mw + 1e-3) - cost(mw - 1e-3)) / 2e-3 for mw in ends)
 
     def setting(self, p_mw: float) -> Change:
         """The change that gives this output."""
@@ -38,6 +55,28 @@ class Unit:
 def units_of(grid: Snapshot) -> list[Unit]:
     """Those that are switched off or dead too."""
     return [_unit(grid, ref) for ref in grid.network.bus_of if ref.element in _TABLES]
+
+
+def assumed_costs(units: Sequence[Unit]) -> dict[Ref, Cost]:
+    """What the optimisers charge each unpriced unit, where other units have costs.
+
+    Its present output is free, and more is dearer than any priced unit's. So it neither takes
+    load from those nor gives them any, unless a limit or the balance needs that.
+    """
+    if not any(unit.cost for unit in units):
+        return {}
+    dear = _DEARER * (max(unit.highest_marginal_cost for unit in units) or 1)
+    return {
+        unit.ref: Cost(corners=((unit.p_mw - 1, 0), (unit.p_mw, 0), (unit.p_mw + 1, dear)))
+        for unit in units
+        if unit.is_unpriced
+    }
+
+
+def rests_on_assumed_costs(units: Sequence[Unit], price: Floats) -> Flags:
+    """Whether each marginal price is above every real one, beside a unit that is unpriced."""
+    highest = max(unit.highest_marginal_cost for unit in units)
+    return (price > highest * _REAL_MARGIN) & any(unit.is_unpriced for unit in units)
 
 
 def _unit(grid: Snapshot, ref: Ref) -> Unit:
@@ -68,6 +107,8 @@ def _unit(grid: Snapshot, ref: Ref) -> Unit:
         ramp_mw_per_min=grid.value(ref, "max_ramp_mw_per_min", math.inf),
         cost=cost.mirrored() if cost and sign < 0 else cost,
         per_setpoint=per_setpoint,
+        is_unpriced=kind in ("slack", "firm")
+        and not (cost or _FUELLESS.search(str(grid.value(ref, "type", "")))),
     )
 
 

@@ -11,6 +11,7 @@ from eneros_llm.rules import describe_outage, lost_supply
 from eneros_llm.tools.progress import progress
 from eneros_llm.tools.registry import Plan, Tool, ToolContext, tool
 from eneros_llm.tools.remedies import levers_of, limits_zh, relieve_violations
+from eneros_llm.tools.schedule_words import describe_unpriced
 from eneros_llm.tools.vocabulary import Told
 
 _MOST_LISTED = 20
@@ -77,11 +78,17 @@ def optimal_flow(levers: Levers, aim: Aim, found: Optimum) -> OptimalFlow:
     count, losses_mw = len(found.changes), after.flow.losses_mw
     give = "1 setpoint gives" if count == 1 else f"{count} setpoints give"
     if aim == "cost":
-        now, was, low, high = f"{cost:,.2f}", _was(cost_before, ",.2f"), *_span(prices)
+        now, was = f"{cost:,.2f}", _was(cost_before, ",.2f")
         english = f"{give} the least cost, {now} per hour ({was[0]})"
-        english += f", with losses of {losses_mw:.3f} MW. Nodal prices are {low} to {high} per MWh."
+        english += f", with losses of {losses_mw:.3f} MW."
         chinese = f"调整{count}个设定值后成本最低，每小时 {now}（{was[1]}），"
-        chinese += f"网损 {losses_mw:.3f} MW。节点电价为每 MWh {low} 至 {high}。"
+        chinese += f"网损 {losses_mw:.3f} MW。"
+        if prices:
+            low, high = _span(prices)
+            english += f" Nodal prices are {low} to {high} per MWh."
+            chinese += f"节点电价为每 MWh {low} 至 {high}。"
+        for said, said_zh in describe_unpriced(levers.units):
+            english, chinese = f"{english} {said}", chinese + said_zh
     else:
         now, was = f"{losses_mw:.4g} MW", _was(losses_before, ".4g", " MW")
         english = f"{give} the least losses, {now} ({was[0]})."

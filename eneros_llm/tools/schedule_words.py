@@ -6,6 +6,7 @@ from eneros_llm.domain import Ref, Violation, listed
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning.scheduling.problem import NoScheduleError, Problem
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
+from eneros_llm.planning.units import Unit, assumed_costs
 from eneros_llm.tools.vocabulary import Sentence, zh, zh_listed
 
 _MISSES = {
@@ -61,14 +62,18 @@ def describe_limits(limits: Sequence[Violation]) -> Sentence:
     return listed(limits, 2), f"{zh_listed(places, 3)}的限值" if places else "潮流收敛性"
 
 
+def describe_unpriced(units: Sequence[Unit]) -> Iterator[Sentence]:
+    if unpriced := assumed_costs(units):
+        yield (
+            "Having no cost, moved only as the limits or the balance need, and left out of the "
+            f"total: {listed(unpriced, 3)}.",
+            f"{zh_listed(unpriced, 3)}没有成本数据，仅在限值或功率平衡需要时调整，且不计入成本。",
+        )
+
+
 def describe_assumptions(grid: Snapshot, problem: Problem) -> Iterator[Sentence]:
     units, stores = problem.units, problem.stores
-    free = [unit.ref for unit in units if unit.kind in ("slack", "firm") and not unit.cost]
-    if free and any(unit.cost for unit in units):
-        yield (
-            f"Counted as free, having no cost: {listed(free, 3)}.",
-            f"{zh_listed(free, 3)}没有成本数据，按零成本计。",
-        )
+    yield from describe_unpriced(units)
     if rough := [
         u.ref for u, curve in zip(units, problem.curves, strict=True) if not curve.is_exact
     ]:

@@ -19,10 +19,12 @@ from eneros_llm.planning.opf.goal import (
 from eneros_llm.planning.opf.lever import NOTCHED, Lever
 from eneros_llm.planning.opf.levers import Levers
 from eneros_llm.planning.opf.prices import Price
-from eneros_llm.planning.units import Unit
+from eneros_llm.planning.units import Unit, assumed_costs
 
 _TIE_BREAK = 1e-6
 """Keeps still what changes nothing."""
+_STAYING = 1e-4
+"""Keeps unpriced units from trading load among themselves."""
 
 
 class Objective(NamedTuple):
@@ -34,9 +36,16 @@ class Objective(NamedTuple):
 
 def least_cost(levers: Levers, moved: Iterable[Lever]) -> Objective:
     grid, per_mwh = levers.grid, _typical_price(levers.units)
+    costs = assumed_costs(levers.units)
+    assumed = {
+        (unit.ref, "p_mw"): Price.of(cost, per_mwh) + Price.moving(unit.p_mw, _STAYING)
+        for unit in levers.units
+        if (cost := costs.get(unit.ref))
+    }
     prices = {}
     for lever in moved:
-        prices[lever] = Price.of(_cost(grid, lever), per_mwh)
+        own = Price.of(_cost(grid, lever), per_mwh)
+        prices[lever] = assumed.get((lever.ref, lever.column), own)
         if lever.kind in (*NOTCHED, "reactive", "link"):
             prices[lever] += Price.moving(lever.now, NOTCH if lever.kind in NOTCHED else _TIE_BREAK)
     outputs = {
@@ -45,7 +54,7 @@ def least_cost(levers: Levers, moved: Iterable[Lever]) -> Objective:
         for field in ("p_mw", "q_mvar")
         if (cost := cost_of(grid.network, unit.ref, field))
     }
-    return Objective(prices, outputs, per_mwh)
+    return Objective(prices, assumed | outputs, per_mwh)
 
 
 def least_losses(levers: Levers, moved: Iterable[Lever]) -> Objective:

@@ -47,7 +47,13 @@ class Commitment:
         """How much cheaper the best schedule can at most be. None if nothing is proven."""
         if (bound := self.schedule.bound) is None:
             return None if self.problem.cycling else 0.0
-        return 100 * max(self.cost - bound, 0) / max(abs(self.cost), 1e-9)
+        problem, schedule = self.problem, self.schedule
+        charged = self.cost + sum(
+            float(on * [cost(mw) for mw in outputs] @ problem.hours)
+            for unit, outputs, on in zip(problem.units, schedule.p_mw, schedule.on, strict=True)
+            if (cost := problem.assumed.get(unit.ref))
+        )
+        return 100 * max(charged - bound, 0) / max(abs(charged), 1e-9)
 
 
 def plan_commitment(grid: Snapshot, settings: Settings, conditions: Conditions) -> Commitment:

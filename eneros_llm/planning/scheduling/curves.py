@@ -21,9 +21,9 @@ class Curve:
     is_exact: bool = True
 
 
-def curve_of(unit: Unit) -> Curve:
+def curve_of(unit: Unit, assumed: Cost | None = None) -> Curve:
     """A cost that has no such form gives way to the highest convex curve below it."""
-    cost = unit.cost or Cost()
+    cost = unit.cost or assumed or Cost()
     constant, slope, square = (*cost.terms, 0.0, 0.0, 0.0)[:3]
     lines = cost.lines or [(0.0, 0.0)]
     if len(cost.terms) <= 3 and square >= 0 and all(a[0] <= b[0] for a, b in pairwise(lines)):

@@ -82,6 +82,7 @@ def twins_in_order(x: Variables) -> Constraints:
             place = problem.balance.weights[:, n].tobytes()
             likeness = (
                 (unit.min_mw, unit.max_mw, unit.ramp_mw_per_min, unit.cost, unit.running),
+                problem.assumed.get(unit.ref),
                 cycling,
                 place,
             )

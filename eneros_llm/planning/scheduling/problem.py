@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from eneros_llm.domain import EnerosError
+from eneros_llm.domain import EnerosError, Ref
 from eneros_llm.grid import Floats, lazy
+from eneros_llm.planning.costs import Cost
 from eneros_llm.planning.scheduling.curves import Curve, curve_of
 from eneros_llm.planning.scheduling.fleet import Cycling, Store
-from eneros_llm.planning.units import Unit
+from eneros_llm.planning.units import Unit, assumed_costs
 
 MAX_CELLS = 50_000
 
@@ -70,7 +71,12 @@ class Problem:
 
     @lazy
     def curves(self) -> list[Curve]:
-        return [curve_of(unit) for unit in self.units]
+        return [curve_of(unit, self.assumed.get(unit.ref)) for unit in self.units]
+
+    @lazy
+    def assumed(self) -> dict[Ref, Cost]:
+        """The costs that stand in for those which the file lacks. No reported cost has them."""
+        return assumed_costs(self.units)
 
     def running_costs(self, p_mw: Floats, on: Floats) -> Floats:
         """For an hour of each period, by the file's own curves."""

@@ -19,7 +19,7 @@ from eneros_llm.planning.scheduling.problem import (
     Schedule,
 )
 from eneros_llm.planning.scheduling.reserve import required_mw, reserve_of
-from eneros_llm.planning.units import Unit
+from eneros_llm.planning.units import Unit, rests_on_assumed_costs
 
 
 class System:
@@ -88,6 +88,7 @@ class System:
         if schedule.balance_prices is not None and any(unit.cost for unit in self.units):
             by_row = schedule.balance_prices * self.row_share[:, None] / problem.hours
             prices = self.by_island(by_row)
+            prices[rests_on_assumed_costs(self.units, prices)] = np.nan
             for what in ("supply", "surplus"):
                 if what in schedule.missed:
                     prices[self.by_island(schedule.missed[what]) > 0] = np.nan
