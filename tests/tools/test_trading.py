@@ -7,7 +7,7 @@ from plants import add_store, add_unit, plant, write_prices
 
 from eneros_llm import EnerosError
 
-from grids import stock
+from grids import change, stock
 
 
 def signed(report, unit):
@@ -113,3 +113,15 @@ def test_what_is_missing_is_named(open_site, tmp_path):
     assert "nothing to bid with" in report.summary
     with pytest.raises(EnerosError, match=r"absent\.csv"):
         site.call("plan_bids", prices=tmp_path / "absent.csv")
+
+
+def test_bids_keep_to_the_n_minus_1_rule_if_it_is_on(open_site, tmp_path):
+    net = plant(20, None, line_mw=3)
+    net.line["parallel"] = 2
+    add_store(net, 5, 20, bus=1)
+    site = open_site(net, "[safety]\nn_minus_1 = true\n")
+    report = site.call("plan_bids", prices=write_prices(tmp_path, [10, 90]))
+    bought, sold = signed(report, "storage:0")
+    assert (bought, sold) == pytest.approx((-3, 3), abs=0.02)
+    assert "after the loss of line:0" in report.summary
+    assert site.act([change("storage:0", "p_mw", -bought)]).verdicts[-1].decision == "accepted"

@@ -7,7 +7,7 @@ from time import monotonic
 
 import numpy as np
 
-from eneros_llm.config import Settings
+from eneros_llm.config import SafetySettings, Settings
 from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.pacing import yielding
@@ -72,7 +72,7 @@ def plan_trade(
 
     require_small(len(units), len(prices.times), "Lower [dispatch] bid_hours")
     problem = _problem(grid, units, prices, settings)
-    periods = _deliveries(grid, problem, prices, outlook)
+    periods = _deliveries(grid, problem, prices, outlook, settings.safety)
     if not any(period.has_solution for period in periods):
         raise NoScheduleError("the power flow has no solution. Mend that with optimal_power_flow")
     problem = _with_rests(problem, periods, prices)
@@ -132,7 +132,7 @@ def _store(grid: Snapshot, unit: Unit) -> Store:
 
 
 def _deliveries(
-    grid: Snapshot, problem: Problem, prices: Prices, outlook: Outlook
+    grid: Snapshot, problem: Problem, prices: Prices, outlook: Outlook, safety: SafetySettings
 ) -> list[Delivery]:
     """A period that the outlook does not reach takes the same time of day in it."""
     middles = np.fmax(prices.hours_ahead, 0) if prices.covers_now else prices.hours_ahead
@@ -155,7 +155,7 @@ def _deliveries(
         reach = ramps * problem.hours[period]
         idle = np.clip(following, idle - reach, idle + reach) + 0.0
         if (key := (*levels, idle.tobytes())) not in known:
-            known[key] = Delivery(then, problem.units, idle)
+            known[key] = Delivery(then, problem.units, idle, safety)
         periods.append(known[key])
     return periods
 

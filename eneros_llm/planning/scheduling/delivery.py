@@ -1,16 +1,22 @@
 """Whether the grid can deliver some units' outputs in a period, and the limits if it cannot."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from eneros_llm.domain import Violation
-from eneros_llm.grid import Floats, Snapshot, reading_slopes
+from eneros_llm.config import SafetySettings
+from eneros_llm.domain import Ref, Violation
+from eneros_llm.grid import Floats, Snapshot, reading_slopes, without
+from eneros_llm.grid.flow import Flow
 from eneros_llm.planning.units import Unit
+from eneros_llm.rules import Band, Transition, after_loss_of, allowed_after
+from eneros_llm.rules.security import secure
 
 _HALVINGS = 6
 _WORST_ROWS = 20
+_WORST_VIEWS = 5
 
 
 class Limit(NamedTuple):
@@ -21,22 +27,40 @@ class Limit(NamedTuple):
     cause: Violation
 
 
+class _View(NamedTuple):
+    """One way in which the gate judges a state, with the band that its readings must keep."""
+
+    band: Band
+    held: bool = False
+    outage: Ref | None = None
+
+    def state(self, grid: Snapshot) -> Snapshot:
+        return without(grid, (self.outage,)) if self.outage else grid
+
+    def flow(self, state: Snapshot) -> Flow:
+        return state.held if self.held else state.flow
+
+    def naming(self, cause: Violation) -> Violation:
+        return after_loss_of(self.outage, cause) if self.outage else cause
+
+
 class Delivery:
     """`idle_mw` is no trade at all. A limit that is broken even then must get no worse."""
 
-    def __init__(self, grid: Snapshot, units: Sequence[Unit], idle_mw: Floats) -> None:
+    def __init__(
+        self, grid: Snapshot, units: Sequence[Unit], idle_mw: Floats, safety: SafetySettings
+    ) -> None:
         self._units, self.idle_mw, self._limits = units, idle_mw, grid.network.limits
-        self._idle = grid.apply(map(Unit.setting, units, idle_mw)).simulating()
-        readings, limits = self._idle.flow.readings, self._limits
-        self.has_solution = self._idle.flow.converged
-        self._lower = np.where(readings < limits.lower - limits.tolerance, readings, limits.lower)
-        self._upper = np.where(readings > limits.upper + limits.tolerance, readings, limits.upper)
+        self._idle = idle = grid.apply(map(Unit.setting, units, idle_mw)).simulating()
+        self._safety, self.has_solution = safety, idle.flow.converged
+        self._intact = [_View(self._no_worse_than(idle.flow))]
+        if idle.held.converged:
+            self._intact.append(_View(self._no_worse_than(idle.held), held=True))
         self._safe = {idle_mw.tobytes(): True}
 
     def is_safe(self, p_mw: Floats) -> bool:
         if (key := p_mw.tobytes()) not in self._safe:
-            grid = self._at(p_mw)
-            self._safe[key] = grid.flow.converged and not self._broken(grid)
+            self._safe[key] = not any(self._breached(self._move(p_mw)))
         return self._safe[key]
 
     def toward(self, p_mw: Floats, share: float) -> Floats:
@@ -54,29 +78,52 @@ class Delivery:
     def limits(self, p_mw: Floats) -> Iterator[Limit]:
         """Those that unsafe outputs break. Slopes are taken at the edge, where they hold best."""
         safe, unsafe = self.edge(p_mw)
-        near = self._at(point := self.toward(p_mw, unsafe))
-        if not near.flow.converged:
-            way = p_mw - self.idle_mw
-            cause = Violation(rule="solvable", message="the power flow would have no solution")
-            yield Limit(way, float(way @ self.toward(p_mw, safe)), cause)
-            return
-        slopes = reading_slopes(near, [(unit.ref, "p_mw") for unit in self._units]).T
+        move = self._move(point := self.toward(p_mw, unsafe))
+        for view in islice(self._breached(move), _WORST_VIEWS):
+            if view.flow(near := view.state(move.after)).converged:
+                yield from self._linearised(view, near, point, p_mw)
+            else:
+                way = p_mw - self.idle_mw
+                cause = Violation(rule="solvable", message="the power flow would have no solution")
+                yield Limit(way, float(way @ self.toward(p_mw, safe)), view.naming(cause))
+                return
+
+    def _linearised(
+        self, view: _View, near: Snapshot, point: Floats, p_mw: Floats
+    ) -> Iterator[Limit]:
+        """The limits that are broken at `point`, and those that would be at `p_mw`."""
+        limits, (lower, upper) = self._limits, view.band
+        slopes = reading_slopes(near, [(u.ref, "p_mw") for u in self._units], held=view.held).T
         slopes = np.nan_to_num(slopes) / [unit.per_setpoint for unit in self._units]
-        here, there = near.flow.readings, near.flow.readings + slopes @ (p_mw - point)
-        excess = self._limits.excess(there, self._lower, self._upper)
-        rows = [*self._broken(near)[:_WORST_ROWS], *self._limits.worst_first(excess)[:_WORST_ROWS]]
-        for row in dict.fromkeys(rows):
-            above = max(here[row], there[row]) > self._upper[row]
-            sign, edge = (1, self._upper[row]) if above else (-1, self._lower[row])
+        there = (here := view.flow(near).readings) + slopes @ (p_mw - point)
+        broken = (limits.worst_first(limits.excess(at, lower, upper)) for at in (here, there))
+        for row in dict.fromkeys(row for rows in broken for row in rows[:_WORST_ROWS]):
+            above = max(here[row], there[row]) > upper[row]
+            sign, edge = (1, upper[row]) if above else (-1, lower[row])
             if size := np.abs(slopes[row]).max():
                 weights = sign * slopes[row] / size
                 most = weights @ point + sign * (edge - here[row]) / size
-                cause = self._limits.describe(row, edge, broken=False)
+                cause = view.naming(limits.describe(row, edge, broken=False))
                 yield Limit(weights, float(max(most, weights @ self.idle_mw)), cause)
 
-    def _at(self, p_mw: Floats) -> Snapshot:
-        return self._idle.apply(map(Unit.setting, self._units, p_mw))
+    def _move(self, p_mw: Floats) -> Transition:
+        step = tuple(map(Unit.setting, self._units, p_mw))
+        return Transition(self._idle, self._idle, step, self._safety)
 
-    def _broken(self, grid: Snapshot) -> list[int]:
-        limits = self._limits
-        return limits.worst_first(limits.excess(grid.flow.readings, self._lower, self._upper))
+    def _breached(self, move: Transition) -> Iterator[_View]:
+        """The views in which a limit is broken, and last those after an outage."""
+        for view in self._intact:
+            flow = view.flow(move.after)
+            if not flow.converged or (self._limits.excess(flow.readings, *view.band) > 1).any():
+                yield view
+                break
+        for outage in dict.fromkeys(each.outage for each in secure(move) if each.outage):
+            (lower,), (upper,) = allowed_after(move, [(outage,)])
+            yield _View((lower, upper), held=True, outage=outage)
+
+    def _no_worse_than(self, flow: Flow) -> Band:
+        readings, limits = flow.readings, self._limits
+        return (
+            np.where(readings < limits.lower - limits.tolerance, readings, limits.lower),
+            np.where(readings > limits.upper + limits.tolerance, readings, limits.upper),
+        )
