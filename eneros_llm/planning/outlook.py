@@ -26,6 +26,11 @@ class Outlook:
     """False where there is no history, so that present values stand for every step."""
     unread: tuple[str, ...] = ()
     """Why a history that the site names could not be used."""
+    load_scale: float = 1
+    renewable_scale: float = 1
+    """What each history was multiplied by, to fit the grid."""
+    repeats_a_day: bool = False
+    """Whether a history was too short to learn from, so that its last day stands for the next."""
 
     @classmethod
     def flat(

@@ -15,7 +15,7 @@ from eneros_llm.planning.scheduling.conditions import Conditions
 from eneros_llm.planning.scheduling.islands import demand_factor
 from eneros_llm.planning.scheduling.problem import NoScheduleError
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
-from eneros_llm.tools.outlook import ahead, describe_unread
+from eneros_llm.tools.outlook import ahead, describe_histories
 from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.schedule_words import describe_assumptions, describe_shortfalls, mw, refusal
 from eneros_llm.tools.vocabulary import Sentence, Told, told, zh, zh_listed
@@ -92,7 +92,7 @@ def commitment_report(
                 "没有历史数据，各时段均按当前负荷计。",
             )
         )
-    sentences += describe_unread(outlook)
+    sentences += describe_histories(outlook)
     if not grid.flow.converged:
         sentences.append(
             ("The power flow has no solution, so losses are left out.", "潮流不收敛，未计网损。")

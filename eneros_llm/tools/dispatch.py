@@ -17,7 +17,7 @@ from eneros_llm.planning.scheduling.problem import NoScheduleError
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
 from eneros_llm.planning.scheduling.vetting import Vetted, vetted
 from eneros_llm.tools.commitment import unit_commitment
-from eneros_llm.tools.outlook import ahead
+from eneros_llm.tools.outlook import ahead, describe_histories
 from eneros_llm.tools.registry import Plan, Tool, ToolContext, tool
 from eneros_llm.tools.reserve import query_reserve
 from eneros_llm.tools.schedule_words import (
@@ -170,6 +170,7 @@ def _caveats(grid: Snapshot, dispatch: Dispatch, plan: DispatchPlan) -> Iterator
             f"按预测，未来数小时最多有 {worst} 无法平衡。",
         )
     yield from describe_assumptions(grid, dispatch.problem)
+    yield from describe_histories(dispatch.outlook) if dispatch.outlook else ()
 
 
 def _network(plan: DispatchPlan, safe: Vetted) -> Iterator[Sentence]:

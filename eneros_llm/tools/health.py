@@ -13,7 +13,7 @@ from eneros_llm.memory import AgentMemory
 from eneros_llm.planning.health import AssetHealth, rank_assets
 from eneros_llm.planning.outlook import Outlook
 from eneros_llm.tools.mentions import read
-from eneros_llm.tools.outlook import behind, describe_unread
+from eneros_llm.tools.outlook import behind, describe_histories
 from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.vocabulary import Told, zh
 
@@ -48,7 +48,7 @@ def assess_health(ctx: ToolContext, count: Annotated[int, Field(ge=1, le=100)] =
         why, why_zh = zip(*_reasons(asset), strict=True)
         english = f"{rank}. {grid.label(asset.element)}: {', '.join(why)}."
         said += [(english, f"{rank}. {zh(asset.element, grid)}：{'，'.join(why_zh)}。")]
-    said += describe_unread(past)
+    said += describe_histories(past)
     if not grid.flow.converged:
         said += [("The power flow has no solution now.", "当前潮流不收敛。")]
     if unrated:

@@ -15,7 +15,7 @@ from eneros_llm.planning.health import AssetHealth
 from eneros_llm.planning.windows import Window, find_window
 from eneros_llm.planning.withdrawal import BRANCHES, WITHDRAWABLE
 from eneros_llm.tools.health import assess_health, ranked_assets
-from eneros_llm.tools.outlook import ahead, describe_unread
+from eneros_llm.tools.outlook import ahead, describe_histories
 from eneros_llm.tools.progress import progress
 from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.vocabulary import Told, zh, zh_listed
@@ -77,8 +77,8 @@ def outage_plan(ctx: ToolContext, settings: Settings, asset: Ref, hours: float) 
     with progress("Outage windows", len(outlook.times)) as advance:
         window = find_window(grid, settings, asset, hours, outlook, advance)
     note, note_zh = ("", "") if outlook.from_history else _PRESENT
-    for unread, unread_zh in describe_unread(outlook):
-        note, note_zh = f"{note} {unread}", note_zh + unread_zh
+    for english, in_chinese in describe_histories(outlook):
+        note, note_zh = f"{note} {english}", note_zh + in_chinese
     if isinstance(window, Violation):
         when = f"in the next {_LATEST_START_HOURS} h" if outlook.from_history else "now"
         why_zh = chinese.violation(window)

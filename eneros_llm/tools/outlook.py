@@ -1,6 +1,6 @@
 """The hours ahead and the hours behind, for the tools that plan over time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from eneros_llm.tools.histories import RENEWABLES, Histories, histories
 from eneros_llm.tools.vocabulary import Sentence
 
 _Reading = Callable[[Series], Band]
+_NOTABLE_SCALING = 0.01
 
 
 class _Sources(NamedTuple):
@@ -36,13 +37,17 @@ def ahead(ctx: ToolContext, hours: float) -> Outlook:
     flat, sources = Outlook.flat(ctx.snapshot, ctx.plant_time, hours), _sources(ctx, 24)
     leads = np.arange(len(flat.times), dtype=float)
 
+    short = []
+
     def coming(series: Series) -> Band:
         try:
             return band_at(series, leads) if len(leads) > 1 else _measured(series, leads)
         except ShortHistoryError:
+            short.append(series)
             return _measured(series, -(-leads % 24))
 
-    return _filled(flat, ctx.snapshot, sources, coming, present=0)
+    filled = _filled(flat, ctx.snapshot, sources, coming, present=0)
+    return replace(filled, repeats_a_day=bool(short))
 
 
 def behind(ctx: ToolContext, hours: float) -> Outlook:
@@ -55,8 +60,23 @@ def behind(ctx: ToolContext, hours: float) -> Outlook:
     return _filled(flat, ctx.snapshot, sources, lambda each: _measured(each, leads), present=-1)
 
 
-def describe_unread(outlook: Outlook) -> list[Sentence]:
-    return [(why, f"历史数据无法读取：{why}") for why in outlook.unread]
+def describe_histories(outlook: Outlook) -> Iterator[Sentence]:
+    """Says which histories could not be read, were scaled, or were too short to learn from."""
+    yield from ((why, f"历史数据无法读取：{why}") for why in outlook.unread)
+    for kind, kind_zh, scale in (
+        ("load", "负荷", outlook.load_scale),
+        ("renewable", "新能源", outlook.renewable_scale),
+    ):
+        if abs(scale - 1) > _NOTABLE_SCALING:
+            yield (
+                f"The {kind} history is multiplied by {scale:.3g}, to fit this grid.",
+                f"{kind_zh}历史已乘以 {scale:.3g}，以匹配本电网。",
+            )
+    if outlook.repeats_a_day:
+        yield (
+            "A history is too short to forecast from, so its last day is repeated.",
+            "历史数据太短，无法预测，按其最后一天重复。",
+        )
 
 
 def _sources(ctx: ToolContext, least_hours: float) -> _Sources:
@@ -85,24 +105,26 @@ def _filled(
 ) -> Outlook:
     filled = replace(flat, unread=tuple(found.unread for found in sources if found.unread))
     for series in sources.load.series:
-        load = _as_the_grids_load(read(series), series, flat.load_mw[present])
-        filled = replace(filled, load_mw=load.value, load_high_mw=load.high, from_history=True)
+        load, scale = _as_the_grids_load(read(series), series, flat.load_mw[present])
+        filled = replace(filled, load_mw=load.value, load_high_mw=load.high, load_scale=scale)
     if sources.renewable.series:
-        value, low, _ = _as_the_grids_renewables(grid, sources.renewable, read)
+        (value, low, _), scale = _as_the_grids_renewables(grid, sources.renewable, read)
         value[present] = low[present] = flat.renewable_mw[present]
-        filled = replace(filled, renewable_mw=value, renewable_low_mw=low, from_history=True)
-    return filled
+        filled = replace(filled, renewable_mw=value, renewable_low_mw=low, renewable_scale=scale)
+    return replace(filled, from_history=any(found.series for found in sources))
 
 
-def _as_the_grids_load(band: Band, series: Series, now_mw: float) -> Band:
+def _as_the_grids_load(band: Band, series: Series, now_mw: float) -> tuple[Band, float]:
     """The last value is the present load. One near zero gives no scale, so the peak does."""
     values = series.history.past.value
     last, peak = values.iloc[-1], values.abs().max()
     factor = abs(now_mw) / ((last if last > 0.05 * peak else peak) or 1)
-    return Band._make(now_mw + (part - last) * factor for part in band)
+    return Band._make(now_mw + (part - last) * factor for part in band), factor
 
 
-def _as_the_grids_renewables(grid: Snapshot, found: Histories, read: _Reading) -> Band:
+def _as_the_grids_renewables(
+    grid: Snapshot, found: Histories, read: _Reading
+) -> tuple[Band, float]:
     running = {u.ref: u for u in units_of(grid) if u.kind == "renewable" and u.running}
     if found.from_profiles:
         sizes = [in_profiles(grid.network)[each.kind].sizes_mw for each in found.series]
@@ -121,7 +143,9 @@ def _as_the_grids_renewables(grid: Snapshot, found: Histories, read: _Reading) -
         Band._make(np.maximum(part, 0) * factor for part in read(each))
         for each, factor in zip(found.series, factors, strict=True)
     ]
-    return Band._make(part + steady_mw for part in summed(scaled))
+    return Band._make(
+        part + steady_mw for part in summed(scaled)
+    ), 1 if found.from_profiles else factors[0]
 
 
 def _size_mw(grid: Snapshot, unit: Unit) -> float:

@@ -14,7 +14,7 @@ from eneros_llm.planning.scheduling.bids import ROUNDS, Trade, flexible_units, p
 from eneros_llm.planning.scheduling.prices import Prices
 from eneros_llm.planning.scheduling.problem import NoScheduleError
 from eneros_llm.tools.histories import Column, require_no_file_options
-from eneros_llm.tools.outlook import ahead, describe_unread
+from eneros_llm.tools.outlook import ahead, describe_histories
 from eneros_llm.tools.progress import progress
 from eneros_llm.tools.registry import Tool, ToolContext, tool
 from eneros_llm.tools.schedule_words import describe_assumptions, describe_limits, refusal
@@ -107,7 +107,7 @@ def bid_report(
     bids, stores = tuple(_bids(trade)), tuple(_stores(trade))
     sentences = [*_figures(trade, bids), *_cutbacks(trade), *_caveats(trade, stores)]
     sentences += describe_assumptions(grid, trade.problem)
-    sentences += describe_unread(outlook)
+    sentences += describe_histories(outlook)
     if not outlook.from_history:
         sentences.append(
             (

@@ -165,3 +165,13 @@ def test_a_unit_with_no_cost_covers_a_shortfall_and_sets_no_price(open_site):
         assert found.cost_per_hour == pytest.approx(35 * 50, rel=1e-3)
         assert "Having no cost" in found.summary
     assert (plan.marginal_price, best.prices) == (None, {})
+
+
+def test_a_plan_says_that_its_history_was_scaled_and_was_too_short(open_site, tmp_path):
+    rows = (f"2024-06-0{1 + hour // 24} {hour % 24}:00,600" for hour in range(48))
+    (path := tmp_path / "load.csv").write_text("\n".join(["time,load (MW)", *rows]))
+    add_store(net := plant(60), 2, 4)
+    site = open_site(net, f"[data]\nload = '{path}'\n")
+    for tool in ("economic_dispatch", "unit_commitment"):
+        assert "multiplied by 0.1," in (summary := site.call(tool).summary)
+        assert "its last day is repeated" in summary

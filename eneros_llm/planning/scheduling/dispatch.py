@@ -35,6 +35,8 @@ class Dispatch:
     losses_mw: float | None
     """None if no power flow has a solution, so that none are allowed for."""
     shortfalls: list[Shortfall]
+    outlook: Outlook | None = None
+    """The hours ahead, if they count."""
 
     @property
     def outputs(self) -> list[tuple[Unit, float]]:
@@ -61,7 +63,7 @@ def plan_dispatch(
 
     system = System(grid, running_units(grid), settings, held)
     require_small(len(system.units), 1, "Dispatch a part of the grid")
-    conditions, drawn = _conditions(system, ahead), system.drawn_mw(grid)
+    (conditions, outlook), drawn = _conditions(system, ahead), system.drawn_mw(grid)
     has_losses = grid.flow.converged
     settled = min(_SETTLED_MW, _SETTLED_SHARE * max(system.demand_mw.sum(), 1))
     for left in reversed(range(_LOSS_ROUNDS)):
@@ -78,23 +80,26 @@ def plan_dispatch(
     if all(abs(c.value - grid.value(c.ref, c.field)) < 2 * settled for c in step):
         step = ()
     short = list(shortfalls(system, problem, schedule))
-    return Dispatch(system, problem, schedule, step, losses, short)
+    return Dispatch(system, problem, schedule, step, losses, short, outlook)
 
 
-def _conditions(system: System, ahead: Callable[[float], Outlook] | None) -> Conditions:
+def _conditions(
+    system: System, ahead: Callable[[float], Outlook] | None
+) -> tuple[Conditions, Outlook | None]:
     """The present interval and, where storage or ramps tie it to them, the hours that follow."""
     interval = system.settings.safety.setpoint_minutes / 60
     free = [unit for unit, held in zip(system.units, system.held, strict=True) if not held]
     is_slow = any(u.ramp_mw_per_min * 60 * interval < u.max_mw - u.min_mw for u in free)
     span = STORAGE_HOURS if system.stores else RAMP_HOURS * is_slow
     has_costs = any(unit.cost for unit in system.units)
-    if not (ahead and span and has_costs and (outlook := ahead(span)).from_history):
-        return Conditions.present(np.array([interval]))
+    outlook = ahead(span) if ahead and span and has_costs else None
+    if not (outlook and outlook.from_history):
+        return Conditions.present(np.array([interval])), outlook
     hours = np.append(np.full(_SHORT_PERIODS, interval), np.full(span, max(interval, 1)))
     hours = hours[np.cumsum(hours) - hours < span][: MAX_CELLS // len(system.units)]
     conditions = Conditions.of(system.grid, outlook, hours)
     conditions.load_factor[0], conditions.more_renewable_mw[0] = 1, 0
-    return conditions
+    return conditions, outlook
 
 
 def _from_now(system: System, problem: Problem) -> Problem:
