@@ -185,3 +185,11 @@ def test_a_workbooks_sheet_is_found_or_asked_for(tmp_path):
 def test_the_only_accent_may_come_at_the_end_of_a_long_file():
     text = "2024-08-14 23:00,12.5,\n" * 20_000 + "2024-08-15 00:00,9.5,Mariä Himmelfahrt\n"
     assert decoded(text.encode("cp1252")).endswith("Mariä Himmelfahrt\n")
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("城东", "gbk"), ("否", "gbk"), ("Größe", "cp1252"), ("20 °C", "cp1252")]
+)
+def test_one_word_on_every_row_is_enough_to_tell_the_encoding(word, encoding):
+    text = history_text("time,zone,load", f"{{t}},{word},{{v}}")
+    assert decoded(text.encode(encoding)) == text
