@@ -1,6 +1,6 @@
 """The grid: reading it, snapshots, topology, power flow and the simulated plant."""
 
-from eneros_llm.grid.checking import check_grid, short_check
+from eneros_llm.grid.checking import check_grid, require_represented, short_check
 from eneros_llm.grid.comparing import first_edit
 from eneros_llm.grid.exporting import save_grid, write_csv
 from eneros_llm.grid.findings import Finding
@@ -62,6 +62,7 @@ __all__ = [
     "require_effect",
     "require_few_enough",
     "require_losable",
+    "require_represented",
     "save_grid",
     "scaled_changes",
     "scaling_of",

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from itertools import chain
+from typing import get_args
 
 import numpy as np
+import pandapower as pp
 
-from eneros_llm.domain import Ref, counted
+from eneros_llm.domain import InputError, Ref, counted
 from eneros_llm.grid.findings import Finding, Severity, flagged, in_short, remarks
 from eneros_llm.grid.limits import DEFAULT_BAND_PU, DEFAULT_LOADING_PERCENT, UNSET_BAND_PU
 from eneros_llm.grid.loading import GridSource, load_grid
@@ -21,7 +23,7 @@ _AGREEMENT_PU = 0.01
 
 
 def check_grid(source: "GridSource | Network") -> list[Finding]:
-    """All the errors in a grid or, if it has none, its warnings and then its notes."""
+    """The errors in a grid and, if its tables are sound, its warnings and then its notes."""
     if not isinstance(source, Network):
         net = load_grid(source)
         if errors := list(structural_errors(net)):
@@ -30,7 +32,17 @@ def check_grid(source: "GridSource | Network") -> list[Finding]:
     grid = Snapshot.of(source)
     checks = (*_OF_THE_FILE, _start, _unrated, _default_limits, _solver_options)
     found = chain.from_iterable(check(grid) for check in checks)
-    return sorted(found, key=lambda finding: finding.severity != "warning")
+    return sorted(found, key=lambda finding: get_args(Severity).index(finding.severity))
+
+
+def require_represented(net: pp.pandapowerNet) -> None:
+    """Refuse a new site on a grid of which something that bears on its flows is not known.
+
+    A site that already has a record on such a grid still opens, and warns of it.
+    """
+    found = chain(remarks(net), tap_findings(net))
+    if errors := in_short(each for each in found if each.severity == "error"):
+        raise InputError(f"The grid's {' '.join(errors)}")
 
 
 def short_check(grid: Snapshot) -> list[str]:
@@ -39,7 +51,7 @@ def short_check(grid: Snapshot) -> list[str]:
     That there is no solution is left to the caller, who knows it of a grid that has moved too.
     """
     checks = _OF_THE_FILE if grid.values or grid.flow.failure else (*_OF_THE_FILE, _start)
-    return in_short(each for check in checks for each in check(grid) if each.severity == "warning")
+    return in_short(each for check in checks for each in check(grid) if each.severity != "note")
 
 
 def _finding(severity: Severity, check: str, where: Ref | str, problem: str, mend: str) -> Finding:

@@ -20,7 +20,7 @@ def first_edit(stored: str, filed: str) -> str | None:
     """The first difference that could change a result, between two texts of `to_text`.
 
     Drawings, results and the order of rows do not count. Nor does a row that a reader has
-    corrected in the file and that was stored without the correction.
+    corrected or added in the file and that was stored without the correction.
     """
     if stored == filed:
         return None
@@ -35,7 +35,8 @@ def _edits(old: pp.pandapowerNet, new: pp.pandapowerNet) -> Iterator[str]:
     corrected = _corrected(new) - _corrected(old)
     for name in dict.fromkeys([*were, *are]):
         was, now = (tables.get(name, pd.DataFrame()) for tables in (were, are))
-        yield from (f"{name}:{row} is new" for row in now.index.difference(was.index))
+        added = (row for row in now.index.difference(was.index) if (name, row) not in corrected)
+        yield from (f"{name}:{row} is new" for row in added)
         yield from (f"{name}:{row} is gone" for row in was.index.difference(now.index))
         rows = [row for row in now.index.intersection(was.index) if (name, row) not in corrected]
         columns = [c for c in dict.fromkeys([*was, *now]) if c != _DRAWING]

@@ -81,7 +81,7 @@ class Equations:
         self.held: Flags = circuit.live & ~circuit.free[1::2]
         """Where a machine holds the voltage."""
         self.scheduled = self._case.power * self._base_mva
-        self.shunt: Complexes = summed(layout.node, circuit.model.devices.shunts(cells), self.size)
+        self.shunt: Complexes = summed(layout.node, circuit.model.shunts(cells), self.size)
         own, mutual = (y.ravel() * self._base_mva for y in (circuit.own, circuit.mutual))
         self.ends = Ends(layout.near.ravel(), layout.far.ravel(), own, mutual)
         self.setpoint_pu = np.ones(self.size)

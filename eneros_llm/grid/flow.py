@@ -20,7 +20,7 @@ from eneros_llm.grid.lazy import lazy
 from eneros_llm.grid.limits import PAST_Q_LIMIT_MVAR, Limits
 from eneros_llm.grid.numbering import compacted, take_results
 from eneros_llm.grid.quiet import quietly
-from eneros_llm.grid.ratings import restate_loading
+from eneros_llm.grid.ratings import restate_loading, with_charging_switched
 from eneros_llm.grid.tables import ELEMENTS, SWITCHED, TERMINALS, Floats, numbers
 from eneros_llm.grid.tap_models import with_true_taps
 from eneros_llm.grid.zip_loads import solve_by_own_shares
@@ -66,7 +66,7 @@ def run_power_flow(net: pp.pandapowerNet, q_limits: bool = False) -> str | None:
     """
     try:
         with quietly():
-            twin = compacted(_without_blocked_links(with_true_taps(net)))
+            twin = compacted(_without_blocked_links(with_charging_switched(with_true_taps(net))))
             solved = solve_by_own_shares(twin, partial(_runpp, q_limits=q_limits))
             if net.switch.in_ka[net.switch.et == "b"].notna().any():
                 with suppress(ValueError):  # switches in a ring share current in no defined way

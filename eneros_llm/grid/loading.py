@@ -18,6 +18,7 @@ from eneros_llm.grid.formats.legacy import settle_impedances
 from eneros_llm.grid.formats.simbench import CODE, read_simbench
 from eneros_llm.grid.quiet import quietly
 from eneros_llm.grid.screening import OBJECT_TABLES, read_json, remark_on_objects
+from eneros_llm.grid.taps import settle_neutrals
 
 GridSource: TypeAlias = str | os.PathLike[str] | pp.pandapowerNet
 
@@ -80,6 +81,7 @@ def _as_operated(net: pp.pandapowerNet) -> pp.pandapowerNet:
     if "object" in net.get("characteristic", ()):
         settle_impedances(net, net.characteristic.object.to_dict())
     settle_capabilities(net)
+    settle_neutrals(net)
     if len(net.get("controller", ())):
         net.controller = net.controller.iloc[:0]
         remark_on_objects(net, "controller")

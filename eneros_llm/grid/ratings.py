@@ -15,14 +15,27 @@ def rating_mva(table: pd.DataFrame) -> Floats:
     return np.where(mva > 0, mva * numbers(table, "df", 1) * numbers(table, "parallel", 1), np.nan)
 
 
+def is_charging(net: pp.pandapowerNet) -> np.ndarray:
+    """By ward, whether it stands for a transformer's charging, and so is on when that one is."""
+    return np.isin(numbers(net.ward, "charging_of_trafo"), net.trafo.index)
+
+
+def with_charging_switched(net: pp.pandapowerNet) -> pp.pandapowerNet:
+    """The network itself if no transformer has charging, or else a twin to solve instead."""
+    if not (charging := is_charging(net)).any():
+        return net
+    on = np.isin(numbers(net.ward, "charging_of_trafo"), net.trafo.index[net.trafo.in_service])
+    wards = net.ward.assign(in_service=np.where(charging, on, net.ward.in_service))
+    return pp.pandapowerNet({**net, "ward": wards})
+
+
 def charging_mvar(net: pp.pandapowerNet) -> Floats:
     """What each transformer's charging draws at 1 pu: a row for its hv end, and one for its lv.
 
     pandapower's transformers have none, so wards stand in for it.
     """
     drawn = np.zeros((2, len(net.trafo)))
-    if "charging_of_trafo" in net.ward and len(net.trafo):
-        wards = net.ward[net.ward.in_service & net.ward.charging_of_trafo.isin(net.trafo.index)]
+    if len(wards := net.ward[is_charging(net)]):
         rows = net.trafo.index.get_indexer(wards.charging_of_trafo)
         at_lv = net.trafo.lv_bus.to_numpy()[rows] == wards.bus.to_numpy()
         np.add.at(drawn, (at_lv.astype(int), rows), numbers(wards, "qz_mvar"))
@@ -39,7 +52,7 @@ def restate_loading(net: pp.pandapowerNet) -> None:
             for column in ("p_{}_mw", "q_{}_mvar", "vm_{}_pu")
         )
         if name == "trafo":
-            q += np.nan_to_num(charging_mvar(net) * vm**2)
+            q += np.nan_to_num(charging_mvar(net) * vm**2) * numbers(net.trafo, "in_service")
         rated = ~np.isnan(rating) & solved.loading_percent.notna()
         percent = 100 * np.hypot(p, q).max(axis=0) / rating
         solved["loading_percent"] = solved.loading_percent.mask(rated, percent)

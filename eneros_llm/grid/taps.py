@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandapower as pp
 import pandas as pd
 
 from eneros_llm.domain import Ref, listed
-from eneros_llm.grid.findings import Finding
+from eneros_llm.grid.findings import Finding, Severity, note_correction, remark
 from eneros_llm.grid.schema import CHOICES
 from eneros_llm.grid.tables import CHANGERS, TERMINALS, numbers
 
@@ -19,6 +21,7 @@ _MOST_POSITIONS = 1000
 class _Defect(NamedTuple):
     problem: str
     mend: str
+    severity: Severity = "warning"
 
 
 def tap_defect(net: pp.pandapowerNet, trafo: Ref, position: float | None = None) -> str | None:
@@ -36,15 +39,29 @@ def tap_defect(net: pp.pandapowerNet, trafo: Ref, position: float | None = None)
 
 
 def tap_findings(net: pp.pandapowerNet) -> Iterator[Finding]:
-    """A warning for each tap changer that the file describes, and that does not work."""
+    """Each tap changer that the file describes, and that does not work.
+
+    It is an error if the changer has a type and a step, and its present ratio cannot be told.
+    """
     for name in ("trafo", "trafo3w"):
         for row, record in net[name].filter(regex=_COLUMNS.pattern).to_dict("index").items():
             cells = _given(record)
             for tap in (tap for tap in CHANGERS if _is_described(cells, tap)):
                 if defect := _defect(net, name, cells, tap, _positions(cells, tap)):
-                    yield Finding(
-                        severity="warning", check="taps", table=name, row=row, **defect._asdict()
-                    )
+                    yield Finding(check="taps", table=name, row=row, **defect._asdict())
+
+
+def settle_neutrals(net: pp.pandapowerNet) -> None:
+    """Fills in a blank neutral position where the range is as long on each side of 0."""
+    for name, tap in product(("trafo", "trafo3w"), CHANGERS):
+        table, column = net.get(name, pd.DataFrame()), f"{tap}_neutral"
+        low, high, neutral = (numbers(table, f"{tap}_{c}") for c in ("min", "max", "neutral"))
+        if (blank := np.isnan(neutral) & (high > 0) & (low == -high)).any():
+            table[column] = np.where(blank, 0, neutral)
+            problem = f"has no {column}, which is taken as 0, the middle of its range"
+            mend = "Give the position at which it has its rated ratio"
+            remark(net, "taps", name, problem, mend, table.index[blank])
+            note_correction(net, name, table.index[blank], f"is solved with {column} = 0")
 
 
 def _given(cells: Mapping[Any, Any]) -> dict[str, Any]:
@@ -68,6 +85,12 @@ def _is_described(cells: Mapping[str, Any], tap: str) -> bool:
     return bool(steps) or _is_tabled(cells, tap) or neutral not in (None, position) or low != high
 
 
+def _may_be_off_neutral(cells: Mapping[str, Any], tap: str) -> bool:
+    steps = cells.get(f"{tap}_step_percent") or cells.get(f"{tap}_step_degree")
+    works = bool(steps) and f"{tap}_changer_type" in cells
+    return works and cells[f"{tap}_pos"] != cells.get(f"{tap}_neutral")
+
+
 def _is_tabled(cells: Mapping[str, Any], tap: str) -> bool:
     return tap == "tap" and bool(cells.get("tap_dependency_table"))
 
@@ -84,8 +107,12 @@ def _defect(
     net: pp.pandapowerNet, name: str, cells: Mapping[str, Any], tap: str, positions: Iterable[float]
 ) -> _Defect | None:
     def idle(column: str, mend: str) -> _Defect:
-        has = f"{column} = {cells[column]}" if column in cells else f"no {column}"
-        return _Defect(f"has {has}, so its tap position has no effect", mend)
+        if column in (f"{tap}_side", f"{tap}_neutral") and _may_be_off_neutral(cells, tap):
+            return _Defect(f"has {stated(column)}, so its ratio is not known", mend, "error")
+        return _Defect(f"has {stated(column)}, so its tap position has no effect", mend)
+
+    def stated(column: str) -> str:
+        return f"{column} = {cells[column]}" if column in cells else f"no {column}"
 
     kind, sides = cells.get(f"{tap}_changer_type"), [end[:2] for end in TERMINALS[name]]
     if (name, tap) == ("trafo3w", "tap2"):

@@ -22,6 +22,7 @@ from eneros_llm.grid import (
     from_text,
     is_named,
     load_grid,
+    require_represented,
     short_check,
     to_text,
 )
@@ -172,6 +173,8 @@ def _read_grid(choice: Choice, stored: StoredGrid | None) -> tuple[Network, Stor
         raise InputError(f"{where}. Name one, as in --grid mv_oberrhein, or set it in eneros.toml.")
     net = load_grid(source)
     network = Network(net)
+    if not stored:
+        require_represented(net)
     name = str(source) if isinstance(source, str | os.PathLike) else "a pandapowerNet"
     if not choice.folder:
         return network, StoredGrid(name, "", "")

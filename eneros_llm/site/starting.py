@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from eneros_llm.domain import InputError
-from eneros_llm.grid import Network, Snapshot, is_named, load_grid, to_text
+from eneros_llm.grid import Network, Snapshot, is_named, load_grid, require_represented, to_text
 from eneros_llm.site.opening import warn_of
 
 _STUDIO = ("fdir", "operations", "act", "chat")
@@ -53,6 +53,7 @@ def create_site(folder: Path, grid: str) -> list[str]:
             if (folder / name).exists():
                 raise InputError(f"{folder / name} is there already. Choose another folder.")
         network = Network(load_grid(grid))
+        require_represented(network.filed)
         warn_of(Snapshot.of(network))
         if own_grid and not is_in_place:
             files[_GRID_FILE] = to_text(network.filed)

@@ -5,6 +5,7 @@ import pandapower as pp
 import pandas as pd
 import pytest
 
+from eneros_llm import EnerosError, Site
 from eneros_llm.domain import Change, Ref
 from eneros_llm.grid import Network, Snapshot, check_grid
 
@@ -115,8 +116,6 @@ def test_the_optimal_flow_turns_a_symmetrical_shifter_to_its_best_position(open_
 @pytest.mark.parametrize(
     ("cells", "named"),
     [
-        ({"tap_neutral": math.nan}, "no tap_neutral"),
-        ({"tap_neutral": math.nan, "tap_changer_type": "Ideal"}, "no tap_neutral"),
         ({"tap_step_percent": math.nan}, "no tap_step_percent"),
         ({"tap_step_percent": 0, "tap_step_degree": 2}, "tap_step_percent = 0"),
         ({"tap_changer_type": None}, "no tap_changer_type"),
@@ -134,6 +133,36 @@ def test_a_tap_with_no_effect_is_reported_and_is_neither_moved_nor_offered(open_
     assert run.status == "rejected"
     assert named in str(run.verdicts[-1].violations[0])
     assert not site.call("optimal_power_flow", objective="losses").changes
+
+
+def test_a_blank_neutral_is_the_middle_of_a_range_around_zero(open_site):
+    net = ring()
+    net.trafo["tap_pos"] = -2
+    expected = open_site(net).call("load_flow").min_vm_pu
+    net.trafo["tap_neutral"] = math.nan
+    assert open_site(net).call("load_flow").min_vm_pu == expected
+    assert any("no tap_neutral" in str(found) for found in check_grid(net))
+
+
+@pytest.mark.parametrize(
+    ("cells", "named"),
+    [
+        ({"tap_neutral": math.nan, "tap_min": 1, "tap_max": 19}, "no tap_neutral"),
+        ({"tap_side": None}, "no tap_side"),
+    ],
+)
+def test_a_tap_whose_ratio_cannot_be_told_is_refused_unless_the_site_has_a_record(
+    tmp_path, monkeypatch, cells, named
+):
+    net = ring()
+    net.trafo = net.trafo.assign(tap_pos=2, **cells)
+    with pytest.raises(EnerosError, match=f"trafo:0 has {named}, so its ratio is not known"):
+        Site.open(grid=net)
+    with monkeypatch.context() as unchecked:
+        unchecked.setattr("eneros_llm.site.opening.require_represented", lambda _: None)
+        Site.open(grid=net, state=tmp_path).close()
+    with Site.open(grid=net, state=tmp_path) as site:
+        assert site.act([change("trafo:0", "tap_pos", 1)]).status == "rejected"
 
 
 def test_a_tap_moves_only_to_a_position_that_its_characteristic_has(open_site):

@@ -58,11 +58,11 @@ class Case:
     def line(self, id, nodes, **more):
         self.add("ACLineSegment", id, nodes, r=1, x=4, bch=0, gch=0, length=10, **LEVEL, **more)
 
-    def transformer(self, id, nodes, **more):
+    def transformer(self, id, nodes, b=0, **more):
         self.add("PowerTransformer", id, nodes, **more)
         for n in range(1, len(nodes) + 1):
             own = {"PowerTransformer": f"#_{id}", "Terminal": f"#_{id}{n}", "endNumber": n}
-            sizes = {"ratedS": 100, "ratedU": 110, "r": 0.1, "x": 6, "b": 0, "g": 0}
+            sizes = {"ratedS": 100, "ratedU": 110, "r": 0.1, "x": 6, "b": b, "g": 0}
             self.define("PowerTransformerEnd", f"{id}end{n}", **own, **sizes, **LEVEL)
 
     def tap(self, kind, end, step, **fields):

@@ -4,8 +4,11 @@ import copy
 from functools import cache
 from typing import Any
 
+import numpy as np
 import pandapower as pp
 import pandas as pd
+
+from eneros_llm.grid.findings import note_correction
 
 _ZERO = (
     *("g_us_per_km", "pfe_kw", "i0_percent", "shift_degree", "va_degree", "z_ohm", "min_e_mwh"),
@@ -45,6 +48,31 @@ def fill(net: pp.pandapowerNet, name: str, index: Any, /, **columns: Any) -> Non
     table = pd.DataFrame(given, pd.Index(index, dtype="int64").rename(None))
     if len(table):
         net[name] = completed(table, net[name])
+
+
+def append(net: pp.pandapowerNet, name: str, reading: str, /, **columns: Any) -> None:
+    """Add rows that a converter has passed over, each with a note on how it is read."""
+    given = {key: v.to_numpy() if isinstance(v, pd.Series) else v for key, v in columns.items()}
+    if len(rows := pd.DataFrame(given)):
+        rows.index += int(net[name].index.max()) + 1 if len(net[name]) else 0
+        net[name] = pd.concat([t for t in (net[name], completed(rows, net[name])) if len(t)])
+        note_correction(net, name, rows.index, reading)
+
+
+def append_charging(net: pp.pandapowerNet, bus: Any, siemens: Any, trafo: Any) -> None:
+    """Add wards for capacitive transformers, as pandapower takes every one for inductive."""
+    append(
+        net,
+        "ward",
+        "is the charging of a transformer",
+        bus=bus,
+        qz_mvar=-np.asarray(siemens, float) * net.bus.vn_kv[bus].to_numpy() ** 2,
+        **dict.fromkeys(("ps_mw", "qs_mvar", "pz_mw"), 0.0),
+        in_service=True,
+        charging_of_trafo=trafo,
+    )
+    own = net.trafo.index.intersection(trafo)
+    note_correction(net, "trafo", own, "has a capacitive B, for which a ward stands")
 
 
 def completed(table: pd.DataFrame, empty: pd.DataFrame) -> pd.DataFrame:

@@ -14,8 +14,14 @@ import pandapower as pp
 from eneros_llm.domain import InputError
 from eneros_llm.grid.files import Allowance, converting, read_bytes
 from eneros_llm.grid.findings import remark
+from eneros_llm.grid.formats.cgmes_equipment import (
+    Profiles,
+    add_charging,
+    connected_equipment,
+    take_charging,
+)
 from eneros_llm.grid.formats.cgmes_preparing import disconnect, give_levels, out_of_service
-from eneros_llm.grid.formats.cgmes_repairs import Profiles, cells, connected_equipment, repair
+from eneros_llm.grid.formats.cgmes_repairs import cells, repair
 
 MAX_ZIP_DEPTH = 3
 
@@ -57,13 +63,15 @@ def read_cgmes(path: Path) -> pp.pandapowerNet:
 def _converted(parser: Any, version: str) -> pp.pandapowerNet:
     from pandapower.converter.cim.cim2pp.from_cim import from_cim_dict
 
-    equipment, off = connected_equipment(parser.cim), out_of_service(parser.cim)
+    equipment = connected_equipment(parser.cim, off := out_of_service(parser.cim))
     parser.prepare_cim_net().set_cim_data_types()
     if version == "3.0":
         disconnect(parser.cim, off)
     give_levels(parser.cim)
+    charging = take_charging(parser.cim)
     net = from_cim_dict(parser, cim_version=version, ignore_errors=True, run_powerflow=False)
     repair(net, parser.cim, equipment)
+    add_charging(net, charging)
     return net
 
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from eneros_llm.grid.formats.cgmes_repairs import Profiles
+from eneros_llm.grid.formats.cgmes_equipment import Profiles
 
 _MACHINES = ("SynchronousMachine", "AsynchronousMachine")
 

@@ -10,14 +10,10 @@ import pandas as pd
 from eneros_llm.domain import listed
 from eneros_llm.grid.findings import remark
 from eneros_llm.grid.formats.building import blank, completed
+from eneros_llm.grid.formats.cgmes_equipment import Profiles, add_unconverted
 from eneros_llm.grid.formats.cgmes_taps import repair_taps
 from eneros_llm.grid.screening import OBJECT_TABLES, remark_on_objects
-from eneros_llm.grid.tables import ELEMENTS, numbers
-
-Profiles = dict[str, dict[str, pd.DataFrame]]
-
-_PASSIVE = {"BusbarSection", "Junction", "Ground", "GroundDisconnector", "PetersenCoil"}
-_PASSIVE |= {"GroundingImpedance", "CsConverter", "VsConverter"}
+from eneros_llm.grid.tables import numbers
 
 
 def cells(cim: Profiles, profiles: Iterable[str], kind: str, column: str) -> list[Any]:
@@ -25,25 +21,12 @@ def cells(cim: Profiles, profiles: Iterable[str], kind: str, column: str) -> lis
     return [cell for table in tables if column in table for cell in table[column].dropna()]
 
 
-def connected_equipment(cim: Profiles) -> dict[str, set[str]]:
-    """By kind, the ids of all that takes part in a power flow."""
-    connected = set(cells(cim, ["eq"], "Terminal", "ConductingEquipment"))
-    kinds = cim["eq"].keys() - _PASSIVE
-    return {
-        kind: connected.intersection(cells(cim, ["eq"], kind, "rdfId")) for kind in sorted(kinds)
-    }
-
-
-def repair(net: pp.pandapowerNet, cim: Profiles, equipment: dict[str, set[str]]) -> None:
+def repair(net: pp.pandapowerNet, cim: Profiles, equipment: pd.DataFrame) -> None:
     _machines_as_setpoints(net, cim)
     _whole_dc_lines(net)
     _idle_shunts(net)
     repair_taps(net, cim["eq"], cim["ssh"])
-    converted = {id for name in ELEMENTS for id in net[name].get("origin_id", ())}
-    for kind, ids in equipment.items():
-        if lost := sorted(ids - converted):
-            problem = f"has {len(lost)} elements that were not converted: {listed(lost, 2)}"
-            remark(net, "left out", kind, problem, "Add them to an export of the grid")
+    add_unconverted(net, equipment)
     for name in ("controller", "q_capability_characteristic"):
         if len(net.get(name, ())):
             remark_on_objects(net, name)
@@ -91,5 +74,6 @@ def _whole_dc_lines(net: pp.pandapowerNet) -> None:
     if loose.any():
         names = listed(net.dcline.name[loose], 2)
         problem = f"has {loose.sum()} elements whose two ends could not be found: {names:.80}"
-        remark(net, "left out", "DCLineSegment", problem, "Add them to an export of the grid")
+        mend = "Their converters are held at their stated powers"
+        remark(net, "approximations", "DCLineSegment", problem, mend)
         net.dcline = net.dcline[~loose].copy()

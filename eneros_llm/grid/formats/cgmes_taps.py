@@ -18,7 +18,7 @@ _KINDS = ("RatioTapChanger", "PhaseTapChangerTabular", *_SHIFTERS)
 
 
 def repair_taps(net: pp.pandapowerNet, eq: Any, ssh: Any) -> None:
-    """Puts right what it can of a second changer, and reports the others as left out."""
+    """Puts right what it can of a second changer, and makes an error of any other off neutral."""
     _unmix(net)
     ids = (net[name].filter(regex="^tapchanger2?_id$") for name in ("trafo", "trafo3w"))
     converted = {id for table in ids for id in table.to_numpy().ravel()}
@@ -28,8 +28,14 @@ def repair_taps(net: pp.pandapowerNet, eq: Any, ssh: Any) -> None:
         )
         for changer in changers[~changers.rdfId.isin(converted)].to_dict("records"):
             if not (kind in _SHIFTERS and _add_as_second(net, _SHIFTERS[kind], changer)):
-                problem = f"{changer['rdfId']:.60} shares a transformer, and was left out"
-                remark(net, "left out", kind, problem, "Add its effect to an export of the grid")
+                problem = f"{changer['rdfId']:.60} is a second tap changer that cannot be modelled"
+                mend = (
+                    "Put its present step into the winding's ratedU, and export the case without it"
+                )
+                idle = pd.isna(steps := changer["step"] - changer["neutralStep"]) or not steps
+                remark(
+                    net, "left out", kind, problem, mend, severity="warning" if idle else "error"
+                )
 
 
 def _unmix(net: pp.pandapowerNet) -> None:

@@ -10,8 +10,8 @@ import pandas as pd
 
 from eneros_llm.domain import InputError
 from eneros_llm.grid.files import WESTERN, converting, decoded, read_bytes
-from eneros_llm.grid.findings import note_correction, remark
-from eneros_llm.grid.formats.building import UNRATED_MVA
+from eneros_llm.grid.findings import note_correction
+from eneros_llm.grid.formats.building import UNRATED_MVA, append_charging
 from eneros_llm.grid.tables import numbers
 
 _MAX_BYTES = 64 << 20
@@ -20,6 +20,7 @@ _LAYOUTS = {
     "L": "a8 a8 a1 I1 F6 F6 f8 f6 a12",
     "T": "a8 a8 a1 I1 F5 F5 f5 F6 F6 f8 f6 f6 a12",
     "R": "a8 a8 a1 f5 f2 f3 f5 f5 f5 f2 f3 f5 a4",
+    "TT": "a8 a8 a1 a1 F3 F6 F6 f5 f5",
 }
 """Each field's kind (text, digit or number; a capital if needed) and width. A space follows."""
 _CODES = {"N": (24, "0123"), "L": (20, "012789"), "T": (20, "0189")}
@@ -42,19 +43,22 @@ def read_ucte(path: Path) -> pp.pandapowerNet:
     for block, column, start in (("N", "node_name", 9), ("L", "name", 52), ("T", "name", 77)):
         names = [record[start : start + 12].strip() for record in blocks[block]]
         tables[block][column] = pd.Series(names, dtype=object)
+    tabled = _at_present_taps(tables, blocks)
+    trafos = tables["T"].copy()
     _prepare(tables)
     with converting("UCTE"):
         net = from_ucte_dict(parser, clip_small_x_values=False)
     _put_right(net, tables)
-    if blocks["TT"]:
-        problem = "has impedances by tap position in ##TT, which were left out"
-        remark(net, "left out", "trafo", problem, "Put those of the present taps in ##T")
+    _add_charging(net, trafos)
+    note_correction(
+        net, "trafo", net.trafo.index[tabled], "has its present tap's impedance in ##TT"
+    )
     net.name = path.stem
     return net
 
 
 def _blocks(text: str) -> dict[str, list[str]]:
-    blocks: dict[str, list[str]] = {name: [] for name in (*_LAYOUTS, "TT", "E", "C")}
+    blocks: dict[str, list[str]] = {name: [] for name in (*_LAYOUTS, "E", "C")}
     seen: dict[str, set[str]] = {name: set() for name in _LAYOUTS}
     block = ""
     for number, line in enumerate(text.split("\n"), 1):
@@ -100,7 +104,7 @@ def _misfit(record: str, block: str) -> str | None:
 
 def _misplaced(record: str, block: str, seen: dict[str, set[str]]) -> str | None:
     key = record[: 8 if block == "N" else 19]
-    if key in seen[block]:
+    if key in seen[block] and block != "TT":
         return "repeats an earlier record's name. Rename one, or change its order code"
     seen[block].add(key)
     if block == "R" and key not in seen["T"]:
@@ -110,6 +114,26 @@ def _misplaced(record: str, block: str, seen: dict[str, set[str]]) -> str | None
     return None
 
 
+def _at_present_taps(tables: dict[str, pd.DataFrame], blocks: dict[str, list[str]]) -> list[int]:
+    """Gives transformers the impedance that ##TT has for their position, and returns their rows."""
+    by_tap = {(r[:19], float(r[22:25])): (float(r[26:32]), float(r[33:39])) for r in blocks["TT"]}
+    # The table is of the angle regulation, where a transformer has both.
+    positions = {r[:19]: float(r[54:57].strip() or r[29:32].strip() or 0) for r in blocks["R"]}
+    rows = []
+    for row, record in enumerate(blocks["T"]):
+        if ohms := by_tap.get((record[:19], positions.get(record[:19], 0))):
+            tables["T"].loc[tables["T"].index[row], ["r", "x"]] = ohms
+            rows.append(row)
+    return rows
+
+
+def _add_charging(net: pp.pandapowerNet, trafos: pd.DataFrame) -> None:
+    """UCTE-DEF has the shunt at node 1, which the converter makes the high side if it is higher."""
+    charged = (trafos.b > 0).to_numpy()
+    bus = np.where(trafos.voltage1 > trafos.voltage2, net.trafo.hv_bus, net.trafo.lv_bus)
+    append_charging(net, bus[charged], trafos.b[charged] * 1e-6, net.trafo.index[charged])
+
+
 def _prepare(tables: dict[str, pd.DataFrame]) -> None:
     nodes, lines, trafos = tables["N"], tables["L"], tables["T"]
     # One blank would have the converter drop the whole load or generator.
@@ -117,6 +141,7 @@ def _prepare(tables: dict[str, pd.DataFrame]) -> None:
     nodes[powers] = nodes[powers].fillna(0)
     lines["b"] = lines.b.fillna(0)
     trafos[["s", "b", "g"]] = trafos[["s", "b", "g"]].fillna(0)
+    trafos["b"] = trafos.b.clip(upper=0)
     # It would invent a rating of 1,001 MVA.
     by_current = np.sqrt(3) * trafos.voltage1 * trafos.i / 1e3
     trafos["s"] = trafos.s.where(trafos.s > 0, by_current.where(by_current > 0, UNRATED_MVA))
@@ -129,9 +154,6 @@ def _put_right(net: pp.pandapowerNet, tables: dict[str, pd.DataFrame]) -> None:
     lines = tables["L"]
     couplers = lines[lines.status.isin([2, 7]) | (lines[["r", "x", "b"]] == 0).all(axis=1)]
     net.switch["in_ka"] = (couplers.i.where(couplers.i > 0) / 1e3).to_numpy(float)
-    charged = net.trafo.index[(tables["T"].b > 0).to_numpy()]
-    problem = "has a capacitive B, which pandapower takes as inductive"
-    remark(net, "approximations", "trafo", problem, "Check its sign in ##T", charged)
     # What is left as an impedance is a series capacitor, whose microsiemens were taken for ohms.
     base_ohm = net.impedance.from_bus.map(net.bus.vn_kv) ** 2 / net.impedance.sn_mva
     for column in ("bf_pu", "bt_pu"):

@@ -35,7 +35,7 @@ class Circuit:
         stubs = np.flatnonzero(attached[0] != attached[1])
         own[:, stubs] -= mutual[0, stubs] * mutual[1, stubs] / own[::-1, stubs]
         self.own, self.mutual = own * attached, mutual * self.through
-        self.matrix = layout.matrix(self.own, self.mutual, devices.shunts(cells) / model.base_mva)
+        self.matrix = layout.matrix(self.own, self.mutual, model.shunts(cells) / model.base_mva)
 
         self.machine_node: Ints = layout.node[devices.machine_bus]
         switched_on = (cells["machine_on"] > 0) & model.bus_on[devices.machine_bus]

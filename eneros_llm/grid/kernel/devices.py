@@ -7,6 +7,7 @@ import numpy as np
 import pandapower as pp
 
 from eneros_llm.grid.kernel.arrays import Cells, Complexes, Ints, UnmodelledError, summed
+from eneros_llm.grid.ratings import is_charging
 from eneros_llm.grid.tables import Floats, numbers
 
 Places = dict[tuple[str, str], tuple[str, int]]
@@ -76,7 +77,8 @@ class Devices:
         ratio = bus_kv / numbers(net.shunt, "vn_kv", bus_kv)
         self.shunt_per_step = self._power("shunt", "p_mw", "q_mvar") * ratio**2
         self.fixed_shunt = sum(
-            self._by_bus(name, self._power(name, "pz_mw", "qz_mvar")) for name in ("ward", "xward")
+            self._by_bus(name, self._power(name, "pz_mw", "qz_mvar") * own)
+            for name, own in (("ward", ~is_charging(net)), ("xward", 1))
         )
 
     def _add_machines(self, ward_buses: Ints) -> None:

@@ -23,7 +23,9 @@ class BranchLoss:
         """`responses` are what `respond` gives for these branches. `prepare` overwrites them."""
         circuit, self._response = case.circuit, responses
         self._ends, self._touched = circuit.layout.near[:, branches].T, _touched(case, branches)
-        self._own, self._mutual = circuit.own[:, branches].T, circuit.mutual[:, branches].T
+        charging = circuit.model.charging[:, branches] / circuit.model.base_mva
+        self._own = (circuit.own[:, branches] + charging).T
+        self._mutual = circuit.mutual[:, branches].T
 
     @staticmethod
     def respond(case: Case, branches: Ints, jacobian: Jacobian) -> Floats:

@@ -7,11 +7,12 @@ import numpy as np
 import pandapower as pp
 
 from eneros_llm.domain import Ref
-from eneros_llm.grid.kernel.arrays import Cells, UnmodelledError
+from eneros_llm.grid.kernel.arrays import Cells, Complexes, UnmodelledError, summed
 from eneros_llm.grid.kernel.branches import Branches
 from eneros_llm.grid.kernel.devices import Devices, Places
 from eneros_llm.grid.kernel.gauges import Gauges
 from eneros_llm.grid.kernel.layout import Layout
+from eneros_llm.grid.ratings import charging_mvar
 from eneros_llm.grid.tables import VOLTAGE_DEPENDENCE, numbers
 
 CONTROLLED = ("svc", "tcsc", "ssc", "vsc", "vsc_stacked", "vsc_bipolar")
@@ -35,6 +36,10 @@ class Model:
         self.own_buses = len(net.bus)
         self.devices = Devices(net, self.buses, branches.ward_buses)
         self.gauges = Gauges(net, branches)
+        self.charging = np.zeros((2, branches.count), complex)
+        """At each end of each branch, the admittance that wards stand in for, in MVA at 1 pu."""
+        self.charging[:, branches.of("trafo")] = -1j * charging_mvar(net)
+        self._is_charged = self.charging.any()
         self.bus_on = np.ones(self.buses, bool)
         self.bus_on[: self.own_buses] = net.bus.in_service
         # pandapower leaves a line charged up to a bus that is out of service, and drops the rest.
@@ -63,6 +68,14 @@ class Model:
         if not (place := self._places.get((ref.element, column))):
             raise UnmodelledError(f"a change of {column} on a {ref.element}")
         return place[0], place[1] + self._row[ref]
+
+    def shunts(self, cells: Cells) -> Complexes:
+        """By bus, the admittance to earth in MVA at 1 pu, with the transformers' charging."""
+        total, branches = self.devices.shunts(cells), self.branches
+        if self._is_charged:
+            charging = self.charging * (cells["in_service"][branches.owner] > 0)
+            total += summed(branches.bus.ravel(), charging.ravel(), self.buses)
+        return total
 
     def layout(self, cells: Cells) -> Layout:
         return self._layout((cells["closed"][self._couplers] > 0).tobytes())

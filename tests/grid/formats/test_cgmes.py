@@ -3,7 +3,7 @@ import math
 import pytest
 from cgmes3 import Case
 
-from eneros_llm import EnerosError
+from eneros_llm import EnerosError, Site
 from eneros_llm.grid import load_grid
 
 from samples import cgmes_models, remarks_on, solved, written, zipped
@@ -91,3 +91,27 @@ def test_a_case_that_the_converter_fails_on_is_not_called_damaged(tmp_path):
     case.add("NonlinearShuntCompensator", "bank", "b", {"sections": 1}, nomU=110)
     with pytest.raises(EnerosError, match="converter fails on its nonlinear shunt compensator"):
         load_grid(written(tmp_path / "case.zip", case.zipped()))
+
+
+def test_equipment_that_the_converter_passes_over_still_counts(tmp_path):
+    case = Case()
+    for name in "cde":
+        case.node(name)
+    case.add("Jumper", "link", "bc", {"open": "false"})
+    case.add("Fuse", "blown", "bd", {"open": "true"})
+    case.add("PowerElectronicsConnection", "park", "c", {"p": -4, "q": -1})
+    case.add("PowerElectronicsConnection", "idle", "c", {"p": -9, "q": 0}, "false")
+    case.add("EquivalentShunt", "rest", "c", g=0, b=1e-4)
+    case.transformer("charged", "be", b=1e-4)
+    net = solved(written(tmp_path / "case.zip", case.zipped()))
+    charging_mvar = 3e-4 * (110 * net.res_bus.vm_pu[1]) ** 2
+    drawn = -net.res_line.loc[0, ["p_to_mw", "q_to_mvar"]]
+    assert drawn.tolist() == pytest.approx([6, 1 - charging_mvar], abs=0.01)
+    assert net.res_bus.vm_pu.isna().sum() == 1
+
+
+def test_equipment_that_cannot_be_converted_is_refused(tmp_path):
+    case = Case()
+    case.add("FrequencyConverter", "rail", "ab")
+    with pytest.raises(EnerosError, match="FrequencyConverter has 1 elements that cannot be"):
+        Site.open(grid=written(tmp_path / "case.zip", case.zipped()))

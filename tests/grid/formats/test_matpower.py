@@ -140,6 +140,13 @@ def test_what_is_left_out_is_reported(tmp_path):
     assert "dcline:1 is out of service" in said
 
 
+def test_a_dc_line_carries_power_once_the_file_toggles_it_on(tmp_path):
+    link = "mpc.dcline = [10 20 1 5 4 0 0 1.01 1 0 9 -99 99 -99 99 1 0];"
+    net = solved(written(tmp_path / "case.m", f"{MATPOWER}{link} mpc = toggle_dcline(mpc, 'on');"))
+    assert net.res_dcline.loc[1, ["p_from_mw", "p_to_mw"]].tolist() == pytest.approx([5, -4])
+    assert net.res_bus.vm_pu[[10, 20]].tolist() == pytest.approx([1.01, 1])
+
+
 def test_a_large_bus_number_does_not_size_the_solvers_tables(tmp_path, net):
     # pandapower alone would ask for terabytes.
     far = solved(written(tmp_path / "case.m", MATPOWER.replace("47 ", f"{10**12} ")))

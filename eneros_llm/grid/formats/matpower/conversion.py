@@ -27,7 +27,7 @@ def to_net(case: Case, name: str) -> pp.pandapowerNet:
     _add_buses(net, case, bus)
     add_branches(net, case)
     add_costs(net, case.gencost, _add_generators(net, case, bus))
-    _add_dc_lines(net, case.dcline)
+    _add_dc_lines(net, case.dcline, str(case.fields.get("toggle_dcline")) == "on")
     for field in case.unread:
         problem = "is not part of MATPOWER's power flow, and was left out"
         remark(net, "left out", f"mpc.{field}", problem, "Add what matters in it to an export")
@@ -144,7 +144,8 @@ def _slacks(net: pp.pandapowerNet, running: pd.DataFrame, bus: pd.DataFrame) -> 
     return running.GEN_BUS.isin(references) & ~running.GEN_BUS.duplicated()
 
 
-def _add_dc_lines(net: pp.pandapowerNet, link: pd.DataFrame) -> None:
+def _add_dc_lines(net: pp.pandapowerNet, link: pd.DataFrame, is_toggled: bool) -> None:
+    on = (link.BR_STATUS > 0) & is_toggled
     fill(
         net,
         "dcline",
@@ -162,8 +163,12 @@ def _add_dc_lines(net: pp.pandapowerNet, link: pd.DataFrame) -> None:
         max_q_from_mvar=link.QMAXF,
         min_q_to_mvar=link.QMINT,
         max_q_to_mvar=link.QMAXT,
-        in_service=False,
+        in_service=on,
     )
+    # In MATPOWER the converters are the last generators, whose voltages prevail at their buses.
+    held = dict(zip([*link.F_BUS[on], *link.T_BUS[on]], [*link.VF[on], *link.VT[on]], strict=True))
+    for table in (net.gen, net.ext_grid) if held else ():
+        table["vm_pu"] = table.bus.map(held).fillna(table.vm_pu)
     problem = "is out of service, as in MATPOWER without toggle_dcline"
-    mend = "To use it, export the grid and set its in_service"
-    remark(net, "left out", "dcline", problem, mend, link.index[link.BR_STATUS > 0])
+    mend = "To use it, add `mpc = toggle_dcline(mpc, 'on');` to the end of the .m file"
+    remark(net, "left out", "dcline", problem, mend, link.index[(link.BR_STATUS > 0) & ~on])

@@ -20,6 +20,7 @@ _WRAPPED_TEST = re.compile(r"\((?=[^()\n]{0,200}+\)[^\S\n]*+[\n,;%&|])")
 _COMPARES = re.compile(r"[=~!<>]=|[<>]")
 _COMPARISONS = {"==": operator.eq, "~=": operator.ne, "!=": operator.ne, "<": operator.lt}
 _COMPARISONS |= {">": operator.gt, "<=": operator.le, ">=": operator.ge}
+_TOGGLE = re.compile(r"""toggle_dcline *\( *(\w+) *, *['"](on|off)['"] *\)""")
 _ANYTHING = re.compile(rf"(?<=[\w)\]}}'.])'|{TEXT.pattern}|\.?{NAME.pattern}|.", re.S | re.A)
 
 
@@ -149,6 +150,11 @@ class Script(Expressions):
                 self.refuse()
         if not self.take("("):
             self.expect(_ASSIGNS)
+            if toggle := _TOGGLE.match(self.take(_TOGGLE)):
+                if toggle[1] != name or not isinstance(holder.get(name), dict):
+                    self.refuse()
+                holder[name]["toggle_dcline"] = toggle[2]
+                return
             value = self.expression()
             holder[name] = value.copy() if isinstance(value, np.ndarray) else value
             return
