@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from eneros_llm.config import Settings
-from eneros_llm.domain import InputError, Ref, Value, listed
+from eneros_llm.domain import InputError, Ref, Value, Violation, listed
 from eneros_llm.grid import Snapshot, after_fault
 from eneros_llm.grid.tables import FAULTABLE
 from eneros_llm.planning.isolation import plan_isolation
 from eneros_llm.planning.restoration import plan_restoration
+from eneros_llm.rules import Transition, allowed_band
 
 MAX_FAULTS = 20_000
+_MOST_VIOLATIONS = 5
 
 
 class FaultResult(Value):
@@ -21,6 +23,8 @@ class FaultResult(Value):
     """What the fault still leaves without supply, after isolation and restoration."""
     operations: int
     limited_by: str | None
+    violations: tuple[Violation, ...] = ()
+    """The worst limits that it leaves newly or more deeply broken, before any setpoint moves."""
 
 
 def list_faults(grid: Snapshot, elements: Sequence[Ref]) -> list[Ref]:
@@ -54,4 +58,12 @@ def study_fault(grid: Snapshot, element: Ref, settings: Settings) -> FaultResult
         unserved_mw=newly_dead_mw(plan.after),
         operations=len(isolation.changes) + len(plan.changes),
         limited_by=plan.limited_by.message if plan.limited_by else None,
+        violations=tuple(_broken(grid, plan.after, settings)[:_MOST_VIOLATIONS]),
     )
+
+
+def _broken(before: Snapshot, after: Snapshot, settings: Settings) -> list[Violation]:
+    if failure := after.flow.failure:
+        return [Violation(rule="solvable", message=failure)]
+    band = allowed_band(Transition(before, before, (), settings.safety))
+    return before.network.limits.outside(after.flow.readings, *band)

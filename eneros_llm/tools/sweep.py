@@ -11,7 +11,7 @@ class SweepReport(Value):
     lost_mw: float
     unserved_mw: float
     faults: tuple[FaultResult, ...]
-    """Those that leave most without supply first."""
+    """Those that leave most without supply first, and of equals those that break a limit."""
 
 
 @tool
@@ -21,7 +21,7 @@ def fault_sweep(ctx: ToolContext, elements: list[Ref] | None = None) -> SweepRep
     It ranks the faults by the load that they would leave without supply.
     """
     results = FAULTS.run(ctx, [(fault,) for fault in list_faults(ctx.snapshot, elements or [])])
-    results.sort(key=lambda each: (-each.unserved_mw, -each.lost_mw))
+    results.sort(key=lambda each: (-each.unserved_mw, not each.violations, -each.lost_mw))
     lost_mw = round(sum(each.lost_mw for each in results), 9)
     unserved_mw = round(sum(each.unserved_mw for each in results), 9)
     summary = (
@@ -30,6 +30,8 @@ def fault_sweep(ctx: ToolContext, elements: list[Ref] | None = None) -> SweepRep
     )
     if worst := [f"{r.element} ({r.unserved_mw:.3f} MW)" for r in results if r.unserved_mw > 0]:
         summary += f" The worst are {listed(worst, 3)}."
+    if breaking := [each.element for each in results if each.violations]:
+        summary += f" Switching alone leaves limits broken after {listed(breaking, 3)}."
     return SweepReport(
         summary=summary, lost_mw=lost_mw, unserved_mw=unserved_mw, faults=tuple(results)
     )

@@ -37,3 +37,10 @@ def test_it_takes_live_lines_worst_first_and_leaves_out_what_is_dead_already(ope
 def test_what_cannot_be_faulted_is_refused(open_site):
     with pytest.raises(EnerosError, match="load:0 cannot be swept"):
         open_site(ring()).call("fault_sweep", elements=["load:0"])
+
+
+def test_a_fault_that_cuts_nobody_off_and_overloads_a_line_is_not_called_harmless(open_site):
+    report = open_site("case30").call("fault_sweep", elements=["line:0", "line:9"])
+    worst, harmless = report.faults
+    assert (worst.violations[0].index, harmless.violations) == (39, ())
+    assert "limits broken after line:9" in report.summary

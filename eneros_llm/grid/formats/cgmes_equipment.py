@@ -48,7 +48,7 @@ def connected_equipment(cim: Profiles, off: set[str]) -> pd.DataFrame:
 def add_unconverted(net: pp.pandapowerNet, equipment: pd.DataFrame) -> None:
     """Adds switches, admittances and stated powers. Anything else that is on is an error."""
     converted = {id for name in ELEMENTS for id in net[name].get("origin_id", ())}
-    bus_of = dict(zip(net.bus.origin_id, net.bus.index, strict=True))
+    bus_of: dict[str, int] = dict(zip(net.bus.origin_id, net.bus.index, strict=True))
     lost = equipment[~equipment.index.isin(converted)]
     buses = [[bus_of.get(a, bus_of.get(b, -1)) for a, b in nodes] for nodes in lost.nodes]
     ends = np.array([len(each) * (min(each) >= 0) for each in buses], int)
