@@ -151,6 +151,16 @@ def test_an_induction_machine_feeds_the_highest_current_and_not_the_lowest(open_
     assert level.ikss_min_ka == pytest.approx(20 / ROOT3 / abs(MOST_OHM))
 
 
+def test_a_store_feeds_the_highest_current_as_any_converter_does(open_site):
+    stored, generating = radial(), radial()
+    for net in (stored, generating):
+        pp.create_sgen(net, 1, 1)
+    pp.create_storage(stored, 2, 0, 8, min_p_mw=-4)
+    pp.create_sgen(generating, 2, 4)
+    ours, theirs = (open_site(net).call("short_circuit", bus=2) for net in (stored, generating))
+    assert ours.buses == theirs.buses
+
+
 def test_no_possible_source_is_dropped_in_silence(open_site):
     net = radial()
     pp.create_sgen(net, 2, 1, current_source=False)

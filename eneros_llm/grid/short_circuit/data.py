@@ -53,6 +53,11 @@ def _filed_size(net: pp.pandapowerNet) -> Floats:
     return np.fmax(numbers(net.sgen, "max_p_mw"), np.abs(numbers(net.sgen, "p_mw")))
 
 
+def _highest_power(net: pp.pandapowerNet) -> Floats:
+    powers = [numbers(net.storage, column, 0) for column in ("p_mw", "min_p_mw", "max_p_mw")]
+    return np.asarray(np.abs(powers).max(axis=0))
+
+
 _DEFAULTS = (
     _Default("ext_grid", "rx_max", "0.1", lambda _: 0.1, "max"),
     _Default("ext_grid", "rx_min", "0.1", lambda _: 0.1, "min"),
@@ -61,6 +66,8 @@ _DEFAULTS = (
     _Default("gen", "rdss_ohm", "IEC 60909 R_Gf", _fictitious_ohm),
     _Default("sgen", "sn_mva", "max(p_mw, max_p_mw)", _filed_size, "max"),
     _Default("sgen", "k", "1.2", lambda _: 1.2, "max"),
+    _Default("storage", "sn_mva", "max(|p_mw|, |min_p_mw|, |max_p_mw|)", _highest_power, "max"),
+    _Default("storage", "k", "1.2", lambda _: 1.2, "max"),
     _Default("line", "endtemp_degree", "80", lambda _: 80, "min"),
 )
 

@@ -33,7 +33,7 @@ from eneros_llm.pacing import give_way
 MAX_BUSES_AT_ONCE = 2500
 
 _CONVERTERS = ("vsc", "vsc_stacked", "vsc_bipolar")
-_UNMODELLED = ("storage", "asymmetric_sgen", "dcline", "svc", "ssc", *_CONVERTERS)
+_UNMODELLED = ("asymmetric_sgen", "dcline", "svc", "ssc", *_CONVERTERS)
 """They may feed a fault, and pandapower's study has no model of them."""
 _DIRECT_CURRENT = ("bus_dc", "line_dc", "load_dc", "source_dc")
 _LEAD_MVA = 1e10
@@ -133,6 +133,10 @@ def _suit_pandapower(net: pp.pandapowerNet) -> None:
     for name in ("trafo", "trafo3w"):
         net[name]["vector_group"] = windings(net[name])
     net.sn_mva = 1.0  # on any other base, the zero sequence of a Yzn transformer is scaled by it
+    if len(net.storage):  # pandapower has a converter's model only for static generators
+        stores = net.storage[["bus", "p_mw", "q_mvar", "scaling", "in_service", "sn_mva", "k"]]
+        tables = (net.sgen, stores.assign(current_source=True, generator_type="current_source"))
+        net.sgen = pd.concat([table for table in tables if len(table)], ignore_index=True)
     _set_apart(net, "sgen", is_induction_machine(net.sgen))
     # A power station's generator is known by the bus that it shares with its transformer.
     _set_apart(net, "gen", np.isnan(numbers(net.gen, "power_station_trafo")))
