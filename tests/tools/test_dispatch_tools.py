@@ -140,20 +140,20 @@ def test_a_list_is_typed_with_commas():
     assert "demand_mw.1: Input should be greater than or equal to 0" in " ".join(shown.split())
 
 
-@pytest.mark.parametrize("tool", ["economic_dispatch", "optimal_power_flow"])
 @pytest.mark.parametrize(
     ("infeed_price", "columns", "outputs"),
     [(50, {}, [10, 30]), (50, {"type": "PV"}, [40, 20]), (None, {}, [10, 5])],
 )
 def test_a_unit_with_no_cost_neither_takes_load_from_priced_ones_nor_gives_them_any(
-    open_site, tool, infeed_price, columns, outputs
+    open_site, infeed_price, columns, outputs
 ):
     net = plant(60, infeed_price=infeed_price)
     add_unit(net, 0, 40, None, p_mw=10, **columns)
     add_unit(net, 0, 30, 20, p_mw=5)
     grid = (site := open_site(net)).snapshot()
-    after = grid.apply(site.call(tool).proposal.changes)
-    assert after.table("sgen").p_mw.tolist() == pytest.approx(outputs, abs=0.01)
+    for tool in ("economic_dispatch", "optimal_power_flow"):
+        after = grid.apply(site.call(tool).proposal.changes)
+        assert after.table("sgen").p_mw.tolist() == pytest.approx(outputs, abs=0.01)
 
 
 def test_a_unit_with_no_cost_covers_a_shortfall_and_sets_no_price(open_site):
