@@ -1,6 +1,6 @@
 """Follows a site through any sequence of events on plain pandapower, and lists what was unsafe.
 
-It imports nothing of ours, and is written from the manual's page of rules.
+It imports nothing of ours.
 """
 
 import copy
