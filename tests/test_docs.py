@@ -91,7 +91,9 @@ def test_the_drawings_are_langgraphs_own():
             assert text_of(page) == redrawn, "Run `make drawings`."
 
 
-@pytest.mark.parametrize("page", [*READMES, *DOCS, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [*READMES, *DOCS, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem
+)
 def test_links_lead_to_a_file_and_a_heading(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
         target = page.parent / path if path else page

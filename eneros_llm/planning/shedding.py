@@ -70,7 +70,8 @@ def plan_pickup(grid: Snapshot, settings: Settings) -> Rebalanced:
     shed = sorted(shed_mw(grid), key=lambda ref: -priority_of(grid, settings, ref))
     if len(whole := picked_up(grid, shed)) < _MOST_SWITCHED_IN:
         walk = Walk(grid, settings.safety)
-        if not (walk.follow(whole) or shortfall_mw(walk.end) > shortfall_mw(grid)):
+        is_unsafe = walk.follow(whole) or shortfall_mw(walk.end) > shortfall_mw(grid)
+        if not (is_unsafe or walk.unsolved()) and walk.is_confirmed():
             return Rebalanced(tuple(whole))
     off = [ref for ref in shed if not grid.value(ref, "in_service")][_MOST_SWITCHED_IN:]
     shed = [ref for ref in shed if grid.owed(ref, "p_mw") > 0 and ref not in off]

@@ -49,18 +49,19 @@ def plan_way_back(
     """The plan that brings the most back. With `may_trade`, it may be a trade-off."""
     if not any(left := _outstanding(grid)):
         return WayBack()
-    grid, best, best_rank, obstacle = grid.simulating(), None, (left, 0.0), None
+    grid, found, obstacle = grid.simulating(), [], None
     for first, last in _setpoints_to_try(grid, settings, by):
         walk = Walk(grid, settings.safety, may_trade)
         stopped = _follow(walk, settings, first, last)
         weighed = next(iter(walk.unsolved()), None) or (weigh(walk) if walk.worse else None)
         obstacle = obstacle or stopped or (weighed if isinstance(weighed, Violation) else None)
-        # Of those that bring as much back, the one that ends and passes least beyond limits.
-        rank = _outstanding(walk.end), harm(walk.end, grid) + _cost_on_the_way(walk)
-        if rank < best_rank and not isinstance(weighed, Violation):
-            best, best_rank = walk, rank
-        if best and not (any(best_rank[0]) or best.worse):
-            break
+        if (rest := _outstanding(walk.end)) < left and not isinstance(weighed, Violation):
+            if not (any(rest) or walk.worse) and walk.is_confirmed():
+                return _as_plan(walk, None)
+            # Of those that bring as much back, the best ends and passes least beyond limits.
+            found.append(((rest, harm(walk.end, grid) + _cost_on_the_way(walk)), walk))
+    ranked = (walk for _, walk in sorted(found, key=lambda each: each[0]))
+    best = next(filter(Walk.is_confirmed, ranked), None)
     return _as_plan(best, obstacle) if best else WayBack(obstacle=obstacle)
 
 
@@ -75,7 +76,7 @@ def plan_starts(grid: Snapshot, settings: Settings) -> Order:
     walk = Walk(grid, settings.safety)
     for unit in ready_units(grid):
         _start(walk, unit)
-    return () if walk.unsolved() else walk.changes
+    return walk.changes if not walk.unsolved() and walk.is_confirmed() else ()
 
 
 def _start(walk: Walk, unit: Unit) -> Violation | None:

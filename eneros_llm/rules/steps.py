@@ -61,10 +61,14 @@ class Walk:
     safety: SafetySettings
     may_trade: bool = False
     backs_out: bool = False
-    steps: list[Step] = field(default_factory=list)
+    moves: list[Transition] = field(default_factory=list)
     later: list[Snapshot] = field(default_factory=list)
     worse: list[Violation] = field(default_factory=list)
     """The limits that its steps have passed as a trade-off."""
+
+    @property
+    def steps(self) -> list[Step]:
+        return [move.step for move in self.moves]
 
     @property
     def states(self) -> list[Snapshot]:
@@ -77,6 +81,10 @@ class Walk:
     @property
     def changes(self) -> tuple[Change, ...]:
         return in_order(self.steps)
+
+    def is_confirmed(self) -> bool:
+        """Whether plain pandapower passes each step too. Near a collapse the solvers may differ."""
+        return not any(map(confirm_step, self.moves))
 
     def unsolved(self) -> list[Violation]:
         """An order may end with no solution only if all it does is isolate."""
@@ -100,20 +108,20 @@ class Walk:
         return move, violations
 
     def take(self, move: Transition) -> None:
+        self.moves.append(move)
         if move.leeway:
             self.worse += broken_by(move := replace(move, leeway=0))
         marks = (*marks_after(move), *marks_after_outages(move))
         is_same = marks == move.after.status.marks
-        self.steps.append(move.step)
         self.later.append(move.after if is_same else move.after.noting(marks=marks))
 
     def follow(self, changes: Iterable[Change]) -> list[Violation]:
         """Takes the changes as they are, or none of them if the gate would not pass them all."""
-        steps, worse = len(self.steps), len(self.worse)
+        taken, worse = len(self.moves), len(self.worse)
         for move in filter(None, map(self.next_move, Proposal(changes=tuple(changes)).steps())):
             judged, violations = self.check(move)
             if violations:
-                del self.steps[steps:], self.later[steps:], self.worse[worse:]
+                del self.moves[taken:], self.later[taken:], self.worse[worse:]
                 return violations
             self.take(judged)
         return []
