@@ -40,6 +40,7 @@ log = logging.getLogger(__name__)
 _MOST_LAPSES = 50
 _WINDOW_SHOWN = 3
 _NO_PERMIT = "no cleared permit was issued for this step"
+_STRANDED = "an order could be neither finished nor undone, so load is off or a limit is passed"
 _NO_RETURN_NOTE = "Returned None, so it proposes nothing."
 _taking_up = threading.Lock()
 
@@ -218,7 +219,7 @@ class LaneNodes:
     def _rejected(self, stage: Stage, lane: Lane, reasons: list[str]) -> State:
         reasons = list(dict.fromkeys([*lane.get("reasons", []), *reasons]))
         if stranded := lane.get("backing_out", False):
-            reasons.insert(0, "an order could be neither finished nor undone, and stands half done")
+            reasons.insert(0, _STRANDED)
         ending = Lane(next="done", status="rejected", reasons=reasons, stranded=stranded)
         return self._update(stage, ending)
 

@@ -84,7 +84,9 @@ def _position(config: RunnableConfig, latest: CheckpointTuple) -> Position:
         saved, steps = earlier, steps + (source == "loop")
     if len(_positions) >= _REMEMBERED:
         _positions.clear()
-    found = _positions[latest.checkpoint["id"]] = Position(start.input, start.steps + steps)
+    found = Position(start.input, start.steps + steps)
+    if found.steps > 1:  # a graph that is called directly is at its first step
+        _positions[latest.checkpoint["id"]] = found
     return found
 
 

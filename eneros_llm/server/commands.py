@@ -50,7 +50,7 @@ class Hanging(Value):
 class Tags(Value):
     tags: list[Tag]
     """All that hang now."""
-    warning: str | None = None
+    warning: str | None = Field(default=None, exclude_if=lambda warning: warning is None)
     """Says so if what was just tagged is live."""
 
 
