@@ -11,7 +11,7 @@ from eneros_llm.domain import Measured, Ref, Repaired, Tripped, listed
 from eneros_llm.grid import Snapshot
 from eneros_llm.pacing import on_worker
 from eneros_llm.planning.shedding import shed_mw, shortfall_mw
-from eneros_llm.planning.way_back import plan_starts, ready_units
+from eneros_llm.planning.unit_starts import plan_starts, ready_units
 from eneros_llm.tools import read
 
 _ALTERNATIVES = 2

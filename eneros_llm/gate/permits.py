@@ -4,18 +4,19 @@ import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 from eneros_llm.config import SafetySettings
-from eneros_llm.domain import Change, Proposal, Proposer, RunStatus, Step, Verdict, Violation
+from eneros_llm.domain import Proposal, Proposer, RunStatus, Verdict, Violation
 from eneros_llm.gate.approvals import approved_for, judged_again, outlasted
 from eneros_llm.gate.gateway import UNDER_WAY, Gateway, close_permit
 from eneros_llm.gate.judge import Judgement, judgement, rejection
+from eneros_llm.gate.terms import permit_terms
 from eneros_llm.grid import Snapshot
 from eneros_llm.ledger import Permit, Place, RunRecord, Transaction
 from eneros_llm.pacing import current_visitor, give_way
-from eneros_llm.rules import Transition, authorised, broken_by, cleared_by, lost_supply, may_approve
+from eneros_llm.rules import authorised, may_approve
 
 _LONGEST_WAIT_SECS = 30
 _POLL_SECS = 0.02
@@ -76,15 +77,7 @@ class Gate:
         permit, approved = None, approved_for(last, proposal)
         verdict, states = judged_again(approved, proposal, judge) if approved else judge(proposal)
         standing = None if verdict.lapsed else approved
-        marks = {n: state.status.marks for n, state in enumerate(states) if state.status.marks}
-        is_cleared = standing or not verdict.approval_reasons
-        expires = datetime.now(UTC) + timedelta(seconds=self._safety.permit_secs)
-        if standing and not standing.done:
-            expires = standing.expires
-        strands, cleared = (
-            _strands(states, verdict, self._safety),
-            cleared_by(states, verdict.steps),
-        )
+        terms = permit_terms(verdict, states, self._safety, standing)
         with self._ledger.transaction() as tx:
             earlier = _permits_at(tx, place)  # another driver may have been here meanwhile
             if issued := _issued(earlier, visit, proposal):
@@ -105,16 +98,8 @@ class Gate:
                     visit=visit,
                     agent=proposer.name,
                     asked=proposal,
-                    verdict=verdict,
-                    undo=tuple(map(_undo, states, verdict.steps)),
-                    strands=strands,
-                    marks=marks,
-                    cleared=cleared,
-                    approver=standing and standing.approver,
-                    expires=expires,
-                    revision=grid.revision,
                     priority=priority,
-                    state="cleared" if is_cleared else "waiting",
+                    **terms,
                 )
                 tx.put_permit(permit)
             if not permit:
@@ -245,21 +230,3 @@ def _issued(earlier: Sequence[Permit], visit: int, proposal: Proposal) -> Permit
         return None
     permit = ([each for each in since if each.visit == visit] or since)[-1]
     return None if permit.state == "waiting" and permit.asked != proposal else permit
-
-
-def _undo(before: Snapshot, step: Step) -> Step:
-    return tuple(Change.of(c.ref, c.field, before.value(c.ref, c.field, 0)) for c in step)
-
-
-def _strands(states: list[Snapshot], verdict: Verdict, safety: SafetySettings) -> tuple[int, ...]:
-    if len(states) <= 2:
-        return ()
-    start, lost = states[0], [lost_supply(states[0], state).keys() for state in states]
-
-    def is_passing(done: int) -> bool:
-        """Whether the state is one that is allowed only between steps."""
-        so_far = tuple(change for step in verdict.steps[:done] for change in step)
-        return bool(verdict.tradeoff and broken_by(Transition(start, start, so_far, safety, 1)))
-
-    between = range(1, len(states) - 1)
-    return tuple(done for done in between if lost[done] - lost[-1] or is_passing(done))

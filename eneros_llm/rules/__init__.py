@@ -1,7 +1,7 @@
 """What "safe" means, as pure checks that the planners and the gate share."""
 
 from eneros_llm.rules.authority import authorised, may_approve
-from eneros_llm.rules.devices import apparent_limit, bounds, operable
+from eneros_llm.rules.devices import apparent_limit, bounds, nearest_allowed, operable
 from eneros_llm.rules.limits import allowed_band, baseline_band, cleared_by
 from eneros_llm.rules.marks import Band
 from eneros_llm.rules.security import after_loss_of, allowed_after, emergency_band
@@ -43,6 +43,7 @@ __all__ = [
     "live_tags",
     "lost_supply",
     "may_approve",
+    "nearest_allowed",
     "operable",
     "outage_of",
     "raised_while_off",

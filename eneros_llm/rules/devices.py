@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Ref, Violation, listed
 from eneros_llm.grid import Snapshot, scaling_of, tap_defect
 from eneros_llm.rules.transition import Transition
@@ -141,6 +142,14 @@ def bounds(move: Transition, change: Change) -> list[Bound]:
     now = move.before.value(change.ref, change.field, 0)
     ranges = _ranges(move, change.ref, change.field)
     return [Bound(min(low, now), max(high, now), name) for low, high, name in ranges]
+
+
+def nearest_allowed(grid: Snapshot, safety: SafetySettings, change: Change) -> Change:
+    """The setpoint, moved to the nearest value that its device's own ranges allow."""
+    value = change.value
+    for low, high, _ in bounds(Transition(grid, grid, (), safety), change):
+        value = min(max(value, low), high)
+    return change.model_copy(update={"value": value})
 
 
 def _ranges(move: Transition, ref: Ref, field: str) -> Iterator[Bound]:
