@@ -137,6 +137,8 @@ def _losses_mw(net: pp.pandapowerNet) -> float:
 
 def _carrying_links(net: pp.pandapowerNet) -> np.ndarray:
     """By DC line, whether it is in service with both ends live."""
+    if net.dcline.empty:
+        return np.zeros(0, bool)
     ends = [net.res_bus.vm_pu.loc[net.dcline[end]].notna() for end in ("from_bus", "to_bus")]
     return np.asarray(np.all(ends, axis=0) & (numbers(net.dcline, "in_service") > 0))
 
@@ -148,19 +150,20 @@ def _passes_q_limits(net: pp.pandapowerNet) -> bool:
         live = net.res_bus.vm_pu.loc[table.bus].notna().to_numpy()
         return np.asarray(live & (numbers(table, "in_service") > numbers(table, "slack", 0)))
 
-    units = [
-        (net.gen, "q_mvar", numbers(net.res_gen, "q_mvar"), running(net.gen)),
-        (net.sgen, "q_mvar", numbers(net.sgen, "q_mvar"), running(net.sgen)),
-        *(
-            (net.dcline, column, -numbers(net.res_dcline, column), _carrying_links(net))
-            for column in ("q_from_mvar", "q_to_mvar")
-        ),
-    ]
-    return any(
-        (sign * (q_mvar - numbers(table, f"{side}_{column}"))[on] > PAST_Q_LIMIT_MVAR).any()
-        for table, column, q_mvar, on in units
-        for sign, side in ((-1, "min"), (1, "max"))
-    )
+    def passes(name: str, column: str) -> bool:
+        table = net[name]
+        limits = {sign: f"{side}_{column}" for sign, side in ((-1, "min"), (1, "max"))}
+        if table.empty or table.columns.intersection([*limits.values()]).empty:
+            return False
+        q_mvar = numbers(table if name == "sgen" else net[f"res_{name}"], column)
+        q_mvar, on = (
+            (-q_mvar, _carrying_links(net)) if name == "dcline" else (q_mvar, running(table))
+        )
+        beyond = (sign * (q_mvar - numbers(table, limit)) for sign, limit in limits.items())
+        return any((mvar[on] > PAST_Q_LIMIT_MVAR).any() for mvar in beyond)
+
+    links = (("dcline", "q_from_mvar"), ("dcline", "q_to_mvar"))
+    return any(passes(*each) for each in (("gen", "q_mvar"), ("sgen", "q_mvar"), *links))
 
 
 class Solver:
