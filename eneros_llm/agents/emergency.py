@@ -5,7 +5,7 @@ from dataclasses import replace
 from eneros_llm.agents.base import Agent
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.agents.recovering import concluded, tolerated, way_back
+from eneros_llm.agents.recovering import as_before, concluded, way_back
 from eneros_llm.agents.rounds import ROUND_SECS, has_news
 from eneros_llm.domain import Measured, Ref, Repaired, Tripped, listed
 from eneros_llm.grid import Snapshot
@@ -69,8 +69,7 @@ class EmergencyAgent(Agent):
         # While a fault, a tag or a stuck switch stands, its own end brings the next try.
         waits = status.trips or status.reported or ctx.snapshot.locked
         outcome = _noted(ctx, Outcome.of(plan), unfinished=bool(plan.kept and not waits))
-        # The baseline is forgotten once all is back, and the last step still needs its limits.
-        return replace(outcome, report=outcome.report | await on_worker(lambda: tolerated(ctx)))
+        return replace(outcome, report=outcome.report | await on_worker(lambda: as_before(ctx)))
 
     async def resupply(self, ctx: AgentContext) -> Outcome:
         """Restore, but shed nothing while a repaired unit waits to cover what is short."""

@@ -7,31 +7,40 @@ import numpy as np
 
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.domain import Proposal, counted
+from eneros_llm.domain import Change, Proposal, Ref, Value, counted, in_order, listed
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning.remedies import plan_remedy
 from eneros_llm.planning.unfinished import broken_beyond, equipment_left_out, load_left_off
-from eneros_llm.planning.way_back import plan_way_back
+from eneros_llm.planning.unit_starts import ready_units
+from eneros_llm.planning.way_back import plan_loading, plan_way_back
 from eneros_llm.rules import Band, baseline_band
 from eneros_llm.tools.remedies import levers_of, moves
 
-_TOLERATED = "_tolerated"
+_BEFORE = "_before"
 
 
-def tolerated(ctx: AgentContext) -> dict[str, Any]:
-    """For a report: the row and the band of each limit that was broken before the faults.
+class Before(Value):
+    """What the last step needs of the baseline, which is forgotten once all is back."""
 
-    With no baseline left, they are those that the file starts with.
-    """
+    tolerated: tuple[tuple[int, float], ...] = ()
+    """The row and the mark of each limit that it had broken."""
+    units: tuple[Ref, ...] = ()
+    """Those that are to be started."""
+    values: tuple[Change, ...] = ()
+    """Its cells, if there are such units."""
+
+
+def as_before(ctx: AgentContext) -> dict[str, Any]:
+    """For the first step's report. With no baseline left, the grid's file stands for it."""
     grid, limits = ctx.snapshot, ctx.snapshot.network.limits
     then = grid.baseline or Snapshot.of(grid.network)
     lower, upper = baseline_band(replace(grid, baseline=then))
-    return {
-        _TOLERATED: [
-            (row, lower[row] if lower[row] < limits.lower[row] else upper[row])
-            for row in np.flatnonzero((lower < limits.lower) | (upper > limits.upper))
-        ]
-    }
+    marks = np.where(lower < limits.lower, lower, upper)
+    rows = np.flatnonzero((lower < limits.lower) | (upper > limits.upper)).tolist()
+    units = tuple(unit.ref for unit in ready_units(grid) if unit.kind != "slack")
+    values = tuple(c for c in then.as_status().values if c.element != "load") if units else ()
+    tolerated = tuple((row, marks[row]) for row in rows)
+    return {_BEFORE: Before(tolerated=tolerated, units=units, values=values)}
 
 
 def way_back(ctx: AgentContext, *, may_trade: bool) -> Outcome:
@@ -54,15 +63,26 @@ def way_back(ctx: AgentContext, *, may_trade: bool) -> Outcome:
 
 
 def concluded(ctx: AgentContext) -> Outcome:
-    band, why = _tolerated_band(ctx), _what_stopped_it(ctx)
+    first: Any = next((report[_BEFORE] for report in ctx.reports.values() if _BEFORE in report), {})
+    before, filed = Before(**first), Snapshot.of(ctx.snapshot.network)
+    band, why, then = (
+        _tolerated_band(filed, before),
+        _what_stopped_it(ctx),
+        filed.apply(before.values),
+    )
     remedy = plan_remedy(levers_of(ctx), band)
-    grid = remedy.after
+    loading = plan_loading(remedy.after, then, before.units, ctx.settings, ctx.proposer)
+    grid = remedy.after.apply(loading)
     left = [
         *equipment_left_out(grid, why),
-        *load_left_off(grid, Snapshot.of(grid.network), why),
+        *load_left_off(grid, filed, why),
         *broken_beyond(grid, band),
     ]
     lines = [f"To relieve what the fault left: {moves(remedy)[0]}."] if remedy.changes else []
+    lines += [f"To load what was restarted: {listed(loading, 3)}."] * bool(loading)
+    running = (unit for unit in before.units if grid.value(unit, "in_service"))
+    if low := [unit for unit in running if grid.value(unit, "p_mw") < then.value(unit, "p_mw")]:
+        lines += [f"Below the output before the trip, as more is not safe yet: {listed(low)}."]
     lines += [f"An operator is needed: {'; '.join(left)}."] * bool(left)
     # A step that failed has skipped those after it, which the operator must hear of in any case.
     has_failed = any(each["status"] in ("failed", "rejected") for each in ctx.reports.values())
@@ -71,16 +91,17 @@ def concluded(ctx: AgentContext) -> Outcome:
         summary="\n".join(lines),
         reason="; ".join(left),
         report={"left": left},
-        proposal=Proposal(changes=remedy.changes, reason="relieve what the fault left"),
+        proposal=Proposal(
+            changes=in_order(filter(None, [remedy.changes, loading])),
+            reason="relieve what the fault left",
+        ),
     )
 
 
-def _tolerated_band(ctx: AgentContext) -> Band:
-    limits = ctx.snapshot.network.limits
-    lower, upper = limits.lower.copy(), limits.upper.copy()
-    for report in ctx.reports.values():
-        for row, value in report.get(_TOLERATED, ()):
-            lower[row], upper[row] = min(lower[row], value), max(upper[row], value)
+def _tolerated_band(grid: Snapshot, before: Before) -> Band:
+    lower, upper = grid.network.limits.lower.copy(), grid.network.limits.upper.copy()
+    for row, mark in before.tolerated:
+        lower[row], upper[row] = min(lower[row], mark), max(upper[row], mark)
     return lower, upper
 
 

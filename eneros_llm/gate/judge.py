@@ -198,5 +198,7 @@ def _notes(verdict: Verdict, grid: Snapshot) -> Iterator[str]:
     if failure := grid.flow.failure:
         yield f"{failure}, before and after, so no voltage or loading is known"
     if remaining := grid.violations:
-        how = "stay broken" if verdict.tradeoff else "were already broken, and are no worse"
+        how = (
+            "are broken at its end" if verdict.tradeoff else "were already broken, and are no worse"
+        )
         yield f"limits that {how}: {listed(remaining, 2)}"

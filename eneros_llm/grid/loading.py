@@ -89,8 +89,10 @@ def _as_operated(net: pp.pandapowerNet) -> pp.pandapowerNet:
 
 
 def from_text(text: str) -> pp.pandapowerNet:
+    """A stored grid, whose blank neutral taps are filled in as those of a file are."""
     with quietly():
-        return read_json(text)
+        settle_neutrals(net := read_json(text))
+    return net
 
 
 def to_text(net: pp.pandapowerNet) -> str:

@@ -235,7 +235,7 @@ class Snapshot:
     def owed(self, load: Ref, field: str) -> Any:
         """The value of a load's field, nearest to the present one, at which it lacks nothing.
 
-        To draw more is no lack, and a controllable load may be anywhere in its range.
+        To draw more is no lack, and a controllable load with supply may be anywhere in its range.
         """
         if field in _SHEDDING:
             now, filed = self.value(load, field), self.network.cell(load, field)
@@ -243,7 +243,8 @@ class Snapshot:
             return filed if gives and field == "scaling" else max(now, filed)
         now, own = self.value(load, field, 0), self.customers_own(load, field)
         low, high = own, math.inf if field == "p_mw" else own
-        if self.value(load, "controllable") and (scaling := self.network.cell(load, "scaling")):
+        is_free = self.value(load, "controllable") and self.value(load, "in_service")
+        if is_free and self.is_live(load) and (scaling := self.network.cell(load, "scaling")):
             least = self.value(load, f"min_{field}", 0 if field == "p_mw" else own * scaling)
             low = min(low, least / scaling)
             high = max(high, self.value(load, f"max_{field}", own * scaling) / scaling)

@@ -12,10 +12,11 @@ def hourly_score(grid: Snapshot, price: float | None) -> Score:
     cost = cost_per_hour(grid)
     if cost is None and price is not None and grid.flow.converged:
         cost = price * sum(unit.p_mw for unit in units if unit.kind == "slack")
+    off = grid.unserved if grid.flow.converged else grid.demand_mw  # a collapse serves nobody
     return Score(
         cost=cost,
         curtailed_mwh=sum(max(u.max_mw - u.p_mw, 0) for u in units if u.kind == "renewable"),
-        not_served_mwh=sum(max(mw, 0) for mw in (*grid.unserved.values(), *grid.shed.values())),
+        not_served_mwh=sum(max(mw, 0) for mw in (*off.values(), *grid.shed.values())),
         violation_minutes=60 * bool(grid.violations or not grid.flow.converged),
     )
 

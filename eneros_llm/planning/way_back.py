@@ -1,15 +1,16 @@
 """Plans the whole way back after a repair: switching, units, shed load and setpoints together."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from eneros_llm.config import Settings
-from eneros_llm.domain import Proposer, Step, Violation
+from eneros_llm.domain import Proposer, Ref, Step, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning.normal import astray, switch_back
 from eneros_llm.planning.shedding import picked_up, plan_pickup, shed_mw
 from eneros_llm.planning.trials import Order
 from eneros_llm.planning.unit_starts import ready_units, start_unit
-from eneros_llm.planning.way_back_setpoints import setpoints_to_try, still_to_set
+from eneros_llm.planning.way_back_setpoints import earlier_setpoints, setpoints_to_try, still_to_set
 from eneros_llm.rules import (
     BETWEEN_STEPS,
     Transition,
@@ -51,6 +52,23 @@ def plan_way_back(
     ranked = (walk for _, walk in sorted(found, key=lambda each: each[0]))
     best = next(filter(Walk.is_confirmed, ranked), None)
     return _as_plan(best, obstacle) if best else WayBack(obstacle=obstacle)
+
+
+def plan_loading(
+    grid: Snapshot, then: Snapshot, units: Collection[Ref], settings: Settings, by: Proposer
+) -> Order:
+    """Takes units that were started at less back to their output in `then`, if that is safe.
+
+    If they cannot go there alone, the other setpoints go back with them.
+    """
+    earlier = still_to_set(grid, earlier_setpoints(grid, then, settings, by))
+    running = [unit for unit in units if grid.value(unit, "in_service")]
+    own = tuple(change for change in earlier if change.ref in running)
+    for changes in (own, earlier) if any(change.field == "p_mw" for change in own) else ():
+        walk = Walk(grid, settings.safety)
+        if not (walk.follow(changes) or walk.unsolved()) and walk.is_confirmed():
+            return changes
+    return ()
 
 
 def _follow(walk: Walk, settings: Settings, first: Step, setpoints: Step) -> Violation | None:

@@ -62,7 +62,7 @@ def _end_points(
     """Setpoints for the grid once all is back: today's, the least change, and the earlier ones."""
     yield ()
     whole = whole.apply(picked_up(whole, shed_mw(whole)))
-    earlier = _earlier_setpoints(grid, settings, by)
+    earlier = earlier_setpoints(grid, grid.baseline or Snapshot.of(grid.network), settings, by)
 
     def relieved(first: Step) -> Step:
         levers = Levers(whole.apply(first), settings.safety, by)
@@ -74,9 +74,8 @@ def _end_points(
         yield both
 
 
-def _earlier_setpoints(grid: Snapshot, settings: Settings, by: Proposer) -> Step:
-    """Those of the last state in which all was in service, as far as each may go there now."""
-    then = grid.baseline or Snapshot.of(grid.network)
+def earlier_setpoints(grid: Snapshot, then: Snapshot, settings: Settings, by: Proposer) -> Step:
+    """Those of an earlier state, as far as each may go there now."""
     changes = []
     for ref, field in sorted({cell for cell, _ in grid.values.items() ^ then.values.items()}):
         is_ours = ref.element != "load" and field in _SETPOINTS and ref not in grid.locked

@@ -18,6 +18,7 @@ from langchain_core.messages import (
 )
 
 from eneros_llm.domain import Consulted, Message, ModelError, Proposal, plain, suggest
+from eneros_llm.grid import operated
 from eneros_llm.memory import Embedder
 from eneros_llm.pacing import on_worker
 from eneros_llm.reasoning import prompts
@@ -187,7 +188,11 @@ class Dialogue:
         if in_words(call) in (attempt.call for attempt in carried_out):
             return "That has been carried out already."
         self.tell(Consulted(agent=self.agent, tool=tool.name, arguments=plain(arguments)))
-        found = await on_worker(partial(observe, self.ctx, tool, arguments, self.request, seen))
+        ctx = self.ctx
+        if plans and tool.is_planner:  # it follows them, so it starts where they will leave off
+            earlier = tuple(change for _, plan in plans for change in plan.changes)
+            ctx = ctx._at(operated(ctx.snapshot, earlier))
+        found = await on_worker(partial(observe, ctx, tool, arguments, self.request, seen))
         together = [found.proposal, *(plan for _, plan in plans)] if found.proposal else []
         if len(together) > 1 and any(plan.reported_fault for plan in together):
             alone = self.request.say("a fault is reported by itself", "故障须单独报告")

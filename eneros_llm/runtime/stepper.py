@@ -204,6 +204,7 @@ class Stepper:
         if run.pending:
             asked = run.pending.verdict.shown(run.pending.asked)
             text = f"{listed(asked.actions(), 3)} waits for approval {run.pending.id}"
+            text += f": {run.pending.verdict.tradeoff}" * bool(run.pending.verdict.tradeoff)
             self._floor.alarms.sound(self._box.name, text, letter)
         elif run.status != "completed":
             text = f"its {run.workflow} ended {run.status}: {'; '.join(run.reasons[:3])}"

@@ -78,6 +78,17 @@ def test_a_controllable_load_keeps_its_range(open_site):
     assert site.call("load_flow").unserved_mw == pytest.approx(0.1)
 
 
+def test_a_controllable_load_that_is_dead_keeps_the_demand_that_it_was_cut_off_with(open_site):
+    net = ring()
+    net.load.loc[2, "controllable"] = True
+    site = open_site(net)
+    site.act([change("load:2", "p_mw", 0.6)])
+    site.run("fdir", {"fault": "bus:3"})
+    assert site.act([change("load:2", "p_mw", 0)], approve=True).status == "rejected"
+    site.act([change("load:2", "p_mw", 0)], allow_outage=True, approve=True)
+    assert site.call("load_flow").unserved_mw == pytest.approx(0.6)
+
+
 def test_a_load_that_gives_reactive_power_is_not_scaled_up_for_it(open_site):
     net = ring()
     net.load.loc[2, ["p_mw", "q_mvar"]] = 0, -0.1

@@ -7,7 +7,7 @@ import pytest
 
 from eneros_llm import EnerosError, Site
 from eneros_llm.domain import Change, Ref
-from eneros_llm.grid import Network, Snapshot, check_grid
+from eneros_llm.grid import Network, Snapshot, check_grid, from_text, to_text
 
 from grids import change, ring
 
@@ -142,6 +142,7 @@ def test_a_blank_neutral_is_the_middle_of_a_range_around_zero(open_site):
     net.trafo["tap_neutral"] = math.nan
     assert open_site(net).call("load_flow").min_vm_pu == expected
     assert any("no tap_neutral" in str(found) for found in check_grid(net))
+    assert from_text(to_text(net)).trafo.tap_neutral[0] == 0  # as an earlier release stored it
 
 
 @pytest.mark.parametrize(

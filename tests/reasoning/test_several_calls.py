@@ -32,6 +32,13 @@ def test_calls_of_different_agents_each_pass_the_gate_under_their_owner(chat, ca
     assert {e.actor for e in site.audit() if e.kind == "verdict"} == {"maintenance", "optimal"}
 
 
+@pytest.mark.parametrize("first", [setting(90), setting(5, how="up")])
+def test_a_relative_command_starts_where_the_one_before_it_ends(chat, first):
+    site = chat([first, setting(5, how="up")], "Done.")
+    run = site.ask("set gen 1 to 90 MW or raise it by 5 MW, then by 5 MW more", approve=True)
+    assert (run.status, state(site)) == ("completed", ([], 95))
+
+
 def test_a_question_after_a_command_is_answered(chat):
     run = chat([TAG, TOTALS], "Done.").ask("tag gen 0, and what is the demand?", approve=True)
     assert (run.status, "315" in run.answer, "Done: tag" in run.answer) == ("completed", True, True)

@@ -86,6 +86,12 @@ async def test_a_fault_is_healed_and_the_grid_is_back_to_normal_after_the_repair
     assert handover.summary.endswith("Nothing is left open.")
 
 
+async def test_a_grid_with_no_solution_serves_nobody(day):
+    net = stock("create_cigre_network_hv")
+    _, report = await day(net, [], 2, faults={"gen:0": HOUR})
+    assert report.left_alone.not_served_mwh == pytest.approx(net.load.p_mw.sum())
+
+
 async def test_faults_that_overlap_are_each_healed_and_each_undone(day):
     script = {"faults": {"line:2": HOUR, "line:5": 2 * HOUR}, "repair_after": 2 * HOUR}
     site, report = await day(ring(), None, 5, **script)

@@ -101,7 +101,7 @@ class State:
             return []
         sgens = net.sgen[net.sgen.in_service & net.sgen.bus.isin(buses)]
         most_mw = column(gens, "max_p_mw", 0).sum() + (sgens.p_mw * sgens.scaling).sum()
-        covers = len(gens) and most_mw >= self.drawn[self.loads.bus.isin(buses)].sum()
+        covers = len(gens) and most_mw >= self.drawn[self.loads.bus.isin(buses)].sum() > 0
         return [column(gens, "max_p_mw", 0).idxmax()] if covers else []
 
     def _solve(self, net, held):
@@ -207,6 +207,9 @@ class SequenceChecker:
             is_traded |= self._check_limits(*states[-2:], step, order)
             self._note_excuses()
         self._check_supply(states, order)
+        opens = all(name in SWITCHING and not on for step in order.steps for *_, name, on in step)
+        if not self.state.solves[False] and not (opens and self.state.live == states[0].live):
+            self.findings.append(f"solvable: no solution at the end of {order.steps}")
         if is_traded and not self._is_better(states[0], marks):
             self.findings.append("trade-off: nothing is better for it")
         for key, depth in self.state.depth.items() if is_traded else ():
@@ -234,7 +237,7 @@ class SequenceChecker:
 
     def _check_limits(self, before, after, step, order):
         """Returns whether the step is a trade-off."""
-        if not after.solves[False] and (before.solves[False] or after.live != before.live):
+        if before.solves[False] and not after.solves[False]:
             self.findings.append(f"solvable: no solution after {step}")
         goes_back = self._lacking_mw(after) < self._lacking_mw(before) or any(
             table == "bus" for table, _ in after.live - before.live

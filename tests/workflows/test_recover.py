@@ -30,6 +30,7 @@ def test_shed_load_comes_back_with_the_setpoints_that_carry_it(open_site):
     assert (healing.status, "MW is still shed" in healing.reasons[0]) == ("escalated", True)
     assert (site.run("recover").status, is_all_back(site, net)) == ("completed", True)
     assert not site.call("load_flow").violations
+    assert site.export().gen.p_mw[0] == net.gen.p_mw[0]
 
 
 def test_a_dark_unit_that_was_curtailed_does_not_keep_its_feeder_off(open_site):

@@ -103,7 +103,7 @@ const SENTENCES = [
   "back in service: {a}",
   "the power flow has a solution again",
   "the approval of permit {a} has lapsed, as {b}",
-  "limits that stay broken: {a}",
+  "limits that are broken at its end: {a}",
   "with reactive limits held, {a}",
   "bring back what is out",
   "not back to normal: {a} ({b})",
