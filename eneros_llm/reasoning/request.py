@@ -71,8 +71,12 @@ class Request:
         return [Ref(self.thread.focus[0].element, int(value)) for value in whole]
 
     def clauses(self) -> list["Request"]:
-        """Each as if it stood alone."""
-        return [Request(text, self.grid) for text in self.reading.clauses]
+        """Each as if it stood alone, but that "it" is what the clause before it spoke of."""
+        clauses: list[Request] = []
+        for text in self.reading.clauses:
+            thread = Thread(focus=clauses[-1].elements) if clauses else None
+            clauses.append(Request(text, self.grid, thread))
+        return clauses
 
     def say(self, english: str, chinese: str) -> str:
         return chinese if self.language == "zh" else english
