@@ -197,8 +197,7 @@ def projection() -> Iterator[Row]:
     free = rated_case118()
     free.gen[["min_q_mvar", "max_q_mvar"]] = np.nan
     yield within("projection and confirmation, case118", *projected(free), 3)
-    as_filed = within("  as filed, with units past their Q limits", *projected(rated_case118()), 3)
-    yield as_filed._replace(target="", met=None)
+    yield within("  as filed, with units past their Q limits", *projected(rated_case118()), 3)
 
 
 def projected(net: pp.pandapowerNet) -> list[float]:

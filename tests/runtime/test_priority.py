@@ -66,14 +66,15 @@ async def test_an_urgent_agent_preempts_the_lowest_which_goes_on_afterwards(
         await site.bus.publish(Ping(), to="urgent")
         await until(lambda: desk.progress.get("urgent", 0) > 20)
         await site.bus.publish(Ping(), to="equal")
-        before = dict(desk.progress)
-        await until(lambda: all(desk.progress[n] > before[n] + 20 for n in ("low", "urgent")))
-        # On a busy machine it may still count the simulation at which it gives way.
-        assert desk.progress["lowest"] <= before["lowest"] + 1
-        assert "equal" not in desk.progress
+        for _ in range(2):  # in the first, the lowest ends the simulation that it has in hand
+            before = dict(desk.progress)
+            await until(
+                lambda b=before: all(desk.progress[n] > b[n] + 20 for n in ("low", "urgent"))
+            )
+        assert (desk.progress["lowest"], desk.progress.get("equal")) == (before["lowest"], None)
 
         desk.let_go |= {"urgent", "equal"}
-        await until(lambda: desk.progress["lowest"] > before["lowest"] + 1)
+        await until(lambda: desk.progress["lowest"] > before["lowest"])
         desk.let_go |= {"low", "lowest"}
     assert [(h.handled, h.preemptions, h.restarts) for h in supervisor.health().values()] == [
         (1, 1, 0),
