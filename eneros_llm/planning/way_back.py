@@ -61,8 +61,9 @@ def plan_loading(
 
     If they cannot go there alone, the other setpoints go back with them.
     """
+    if not (running := [unit for unit in units if grid.value(unit, "in_service")]):
+        return ()
     earlier = still_to_set(grid, earlier_setpoints(grid, then, settings, by))
-    running = [unit for unit in units if grid.value(unit, "in_service")]
     own = tuple(change for change in earlier if change.ref in running)
     for changes in (own, earlier) if any(change.field == "p_mw" for change in own) else ():
         walk = Walk(grid, settings.safety)
