@@ -24,7 +24,7 @@ from scipy.io import loadmat, savemat
 
 from eneros_llm import Site
 from eneros_llm.grid import Network, load_grid, read_history, save_grid
-from eneros_llm.grid.formats.matpower.statements import Script
+from eneros_llm.grid.io.formats.matpower.statements import Script
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 import samples

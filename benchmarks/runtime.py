@@ -19,8 +19,8 @@ from measuring import Row, in_a_fresh_process, peak_bytes, report, shown
 
 from eneros_llm import Agent, AgentContext, Message, Outcome, Site, Tripped
 from eneros_llm.agents import EmergencyAgent
+from eneros_llm.concurrency import right_of_way
 from eneros_llm.grid import switching
-from eneros_llm.pacing import right_of_way
 
 ROUNDS = 9
 COUNTS = {"publish": 30_000, "request": 5_000}

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         ReasoningAgent,
         TradingAgent,
     )
+    from eneros_llm.concurrency import Clock
     from eneros_llm.domain import (
         Alarm,
         EnerosError,
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
         Tripped,
     )
     from eneros_llm.orchestration import Branch, Condition, Dag, Orchestrator, Pipeline, Workflow
-    from eneros_llm.pacing import Clock
     from eneros_llm.site import Site
     from eneros_llm.tools import Plan, ToolContext, tool
 
@@ -87,7 +87,7 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version(__name__)
     # pandapower and LangGraph take seconds to import, which `eneros --help` should not pay.
     if name in __all__:
-        for package in ("domain", "pacing", "tools", "agents", "orchestration", "site"):
+        for package in ("domain", "concurrency", "tools", "agents", "orchestration", "site"):
             module = import_module(f"{__name__}.{package}")
             if name in module.__all__:
                 return getattr(module, name)

@@ -1,17 +1,17 @@
 """`Agent`, its context and outcome, and the domain agents."""
 
 from eneros_llm.agents.base import Agent, name_of, proposer_of
+from eneros_llm.agents.builtin.coordination import CoordinationAgent
+from eneros_llm.agents.builtin.dispatch import DispatchAgent
+from eneros_llm.agents.builtin.emergency import EmergencyAgent
+from eneros_llm.agents.builtin.forecast import ForecastAgent
+from eneros_llm.agents.builtin.maintenance import MaintenanceAgent
+from eneros_llm.agents.builtin.optimal import OptimalAgent
+from eneros_llm.agents.builtin.trading import TradingAgent
 from eneros_llm.agents.context import AgentContext, AgentServices
-from eneros_llm.agents.coordination import CoordinationAgent
-from eneros_llm.agents.dispatch import DispatchAgent
-from eneros_llm.agents.emergency import EmergencyAgent
-from eneros_llm.agents.forecast import ForecastAgent
-from eneros_llm.agents.maintenance import MaintenanceAgent
-from eneros_llm.agents.optimal import OptimalAgent
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.agents.reasoning import NOTES, ReasoningAgent, Triage, latest_notes
 from eneros_llm.agents.roster import Roster
-from eneros_llm.agents.trading import TradingAgent
 
 __all__ = [
     "NOTES",

@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import Any
 
 from eneros_llm.agents.roster import Roster
+from eneros_llm.concurrency import current_turn, lazy, off_the_loop, on_worker
 from eneros_llm.domain import (
     Changes,
     InputError,
@@ -23,10 +24,8 @@ from eneros_llm.domain import (
     checked,
 )
 from eneros_llm.gate.judge import check_names, judge
-from eneros_llm.grid import lazy
 from eneros_llm.memory import AgentMemory
 from eneros_llm.messaging import Bus, Exchange, Letter, SharedState
-from eneros_llm.pacing import current_turn, off_the_loop, on_worker
 from eneros_llm.reasoning import ModelSource, Reasoner, advise
 from eneros_llm.tools import ToolContext, ToolServices
 

@@ -10,8 +10,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from eneros_llm.agents.base import Agent, AgentOptions
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
+from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import InputError, ModelError, Proposal, checked
-from eneros_llm.pacing import on_worker
 from eneros_llm.reasoning import Colleague, Dialogue, Notes, Request, Thread, check_length, replies
 from eneros_llm.tools import Tool
 

@@ -20,7 +20,7 @@ from eneros_llm.cli.screen import Screen
 from eneros_llm.domain import EnerosError, InputError, ModelError, QuotaError, StateError, ToolError
 
 if TYPE_CHECKING:
-    from eneros_llm.pacing import Clock
+    from eneros_llm.concurrency import Clock
     from eneros_llm.site import Choice, Site
 
 CONFIG_FILE = Path("eneros.toml")

@@ -165,7 +165,7 @@ def conclude(
         screen.say("  A scratch copy is not kept. Run again with --yes, or with --state FOLDER.")
     write_order(csv, run, site.snapshot())
     if report:
-        from eneros_llm.server.picture.report import write_report
+        from eneros_llm.diagram.report import write_report
 
         with screen.working("Writing the report"):
             write_report(report, site, run)

@@ -108,7 +108,7 @@ def _warn(address: str, token: str, *, idle_yes: bool) -> None:
 @lasting_command
 def mcp(call: Call) -> Result:
     """Serve the tools to an assistant, by MCP on stdio. What it proposes waits for an operator."""
-    from eneros_llm.server.assistants import serve_stdio
+    from eneros_llm.server.mcp import serve_stdio
 
     if call.options.json:
         raise InputError("mcp writes nothing but its protocol. Leave --json out.")

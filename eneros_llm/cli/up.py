@@ -49,7 +49,7 @@ def up(
     ] = None,
 ) -> Result:
     """Run the site's agents under supervision, replaying the grid's profiles if it has any."""
-    from eneros_llm.pacing import Clock
+    from eneros_llm.concurrency import Clock
 
     replay = read_replay(start, fault or [], repair_after)
     seconds, clock = None if duration is None else read_duration(duration), Clock(speed=speed)
@@ -155,7 +155,7 @@ def _alarms_on_screen(call: Call) -> Iterator[None]:
         call.screen.say(record.getMessage(), "yellow")
         return call.options.json
 
-    (log := logging.getLogger("eneros_llm.runtime.alarms")).addFilter(show)
+    (log := logging.getLogger("eneros_llm.runtime.actors.alarms")).addFilter(show)
     try:
         yield
     finally:

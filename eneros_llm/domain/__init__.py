@@ -38,7 +38,7 @@ if TYPE_CHECKING:
         suggest,
         validated,
     )
-    from eneros_llm.domain.notices import (
+    from eneros_llm.domain.events import (
         ForecastPoint,
         LoadForecastUpdated,
         Measured,
@@ -172,7 +172,7 @@ _MODULES = (
     "audit",
     "cases",
     "elements",
-    "notices",
+    "events",
     "powers",
     "replay",
     "runs",

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal
 
+from eneros_llm.concurrency import EMERGENCY_PRIORITY, Clock, right_of_way, uninterrupted
 from eneros_llm.domain import (
     CREW_AT_WORK,
     PROTECTION,
@@ -26,9 +27,9 @@ from eneros_llm.domain import (
     scaled_among,
 )
 from eneros_llm.gate.plant_time import PlantTime
-from eneros_llm.grid import Network, Snapshot, plant
+from eneros_llm.grid import Network, Snapshot
 from eneros_llm.ledger import Ledger, Permit, Place, Transaction
-from eneros_llm.pacing import EMERGENCY_PRIORITY, Clock, right_of_way, uninterrupted
+from eneros_llm.plant import simulated as plant
 
 Listener = Callable[[Message], None]
 Advance = Callable[..., PlantState]

@@ -18,8 +18,8 @@ from eneros_llm.domain import (
     with_powers,
 )
 from eneros_llm.grid import Snapshot, scaled_changes
-from eneros_llm.planning import Projection, project
 from eneros_llm.rules import (
+    Projection,
     Walk,
     authorised,
     confirm_step,
@@ -29,6 +29,7 @@ from eneros_llm.rules import (
     live_tags,
     operable,
     outage_of,
+    project,
     raised_while_off,
     undeclared_outage,
     weigh,

@@ -7,15 +7,15 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from eneros_llm.concurrency import current_visitor, give_way
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Proposal, Proposer, RunStatus, Verdict, Violation
 from eneros_llm.gate.approvals import approved_for, judged_again, outlasted
 from eneros_llm.gate.gateway import UNDER_WAY, Gateway, close_permit
 from eneros_llm.gate.judge import Judgement, judgement, rejection
-from eneros_llm.gate.terms import permit_terms
+from eneros_llm.gate.permit_terms import permit_terms
 from eneros_llm.grid import Snapshot
 from eneros_llm.ledger import Permit, Place, RunRecord, Transaction
-from eneros_llm.pacing import current_visitor, give_way
 from eneros_llm.rules import authorised, may_approve
 
 _LONGEST_WAIT_SECS = 30

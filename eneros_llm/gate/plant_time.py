@@ -1,7 +1,7 @@
 """How much of the site's time has passed since the plant's state was stored."""
 
+from eneros_llm.concurrency import Clock
 from eneros_llm.domain import PlantState, SiteTime
-from eneros_llm.pacing import Clock
 
 
 class PlantTime:

@@ -1,15 +1,6 @@
-"""The grid: reading it, snapshots, topology, power flow and the simulated plant."""
+"""The grid: reading it, snapshots, topology and power flow."""
 
-from eneros_llm.grid.checking import check_grid, require_represented, short_check
-from eneros_llm.grid.comparing import first_edit
-from eneros_llm.grid.exporting import save_grid, write_csv
-from eneros_llm.grid.findings import Finding
-from eneros_llm.grid.foresight import after_fault
-from eneros_llm.grid.lazy import lazy
-from eneros_llm.grid.loading import GridSource, from_text, is_named, load_grid, to_text
-from eneros_llm.grid.network import Network
-from eneros_llm.grid.operating import operated
-from eneros_llm.grid.outages import (
+from eneros_llm.grid.analysis.outages import (
     Aftermath,
     Contingency,
     OutageStudy,
@@ -19,16 +10,23 @@ from eneros_llm.grid.outages import (
     require_losable,
     without,
 )
-from eneros_llm.grid.playback import Playback
-from eneros_llm.grid.profiles import Profiles
-from eneros_llm.grid.scaling import require_effect, scaled_changes, scaling_of
-from eneros_llm.grid.series import History, read_history
-from eneros_llm.grid.slopes import reading_slopes
-from eneros_llm.grid.snapshot import Snapshot
-from eneros_llm.grid.tables import FAULTABLE, GENERATION, Floats
-from eneros_llm.grid.taps import tap_defect
-from eneros_llm.grid.topology import Topology
-from eneros_llm.grid.wiring import Link, Tree, switching, way_back
+from eneros_llm.grid.analysis.sensitivities import reading_slopes
+from eneros_llm.grid.io.comparing import first_edit
+from eneros_llm.grid.io.exporting import save_grid, write_csv
+from eneros_llm.grid.io.loading import GridSource, from_text, is_named, load_grid, to_text
+from eneros_llm.grid.model.network import Network
+from eneros_llm.grid.model.operating import operated
+from eneros_llm.grid.model.scaling import require_effect, scaled_changes, scaling_of
+from eneros_llm.grid.model.snapshot import Snapshot
+from eneros_llm.grid.model.topology import Topology
+from eneros_llm.grid.model.wiring import Link, Tree, switching, way_back
+from eneros_llm.grid.tables.columns import FAULTABLE, GENERATION, Floats
+from eneros_llm.grid.tables.findings import Finding
+from eneros_llm.grid.tables.tap_defects import tap_defect
+from eneros_llm.grid.timeseries import History, read_history
+from eneros_llm.grid.timeseries.playback import Playback
+from eneros_llm.grid.timeseries.profiles import Profiles
+from eneros_llm.grid.validation.checks import check_grid, require_represented, short_check
 
 __all__ = [
     "FAULTABLE",
@@ -47,14 +45,12 @@ __all__ = [
     "Snapshot",
     "Topology",
     "Tree",
-    "after_fault",
     "after_outages",
     "check_grid",
     "credible_outages",
     "first_edit",
     "from_text",
     "is_named",
-    "lazy",
     "load_grid",
     "operated",
     "read_history",

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
+from eneros_llm.concurrency import return_free_memory
 from eneros_llm.ledger.checkpoints import ONCE, Checkpoints, ThreadBusyError
 from eneros_llm.ledger.store import Ledger
-from eneros_llm.pacing import return_free_memory
 
 KEPT_RUNS = 100
 """Ended runs that keep their permits, their reports and, on a named thread, their history."""

@@ -2,12 +2,12 @@
 
 import re
 
-from eneros_llm.ledger.counts import COUNT_TABLES
 from eneros_llm.ledger.database import Format
-from eneros_llm.ledger.holds import HOLD_TABLES
-from eneros_llm.ledger.memories import MEMORY_TABLES
-from eneros_llm.ledger.precedence import PRECEDENCE_TABLES
-from eneros_llm.ledger.receipts import RECEIPT_TABLES
+from eneros_llm.ledger.tables.counts import COUNT_TABLES
+from eneros_llm.ledger.tables.holds import HOLD_TABLES
+from eneros_llm.ledger.tables.idempotency import RECEIPT_TABLES
+from eneros_llm.ledger.tables.memories import MEMORY_TABLES
+from eneros_llm.ledger.tables.precedence import PRECEDENCE_TABLES
 
 _RECORD_TABLES = """
 CREATE TABLE IF NOT EXISTS grid (name TEXT, fingerprint TEXT, net TEXT);

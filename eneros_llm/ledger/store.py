@@ -9,13 +9,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from eneros_llm.concurrency import uninterrupted
 from eneros_llm.domain import AuditEntry, EntryKind, PlantState, Proposer
-from eneros_llm.ledger.counts import Marks, Updates, Usage
 from eneros_llm.ledger.database import DamageError, Database, Sql, decoding
-from eneros_llm.ledger.holds import Holds
-from eneros_llm.ledger.memories import Memories
-from eneros_llm.ledger.precedence import Precedence
-from eneros_llm.ledger.receipts import Receipts
 from eneros_llm.ledger.records import (
     AuditCheck,
     Permit,
@@ -26,8 +22,12 @@ from eneros_llm.ledger.records import (
 )
 from eneros_llm.ledger.schema import LEDGER
 from eneros_llm.ledger.sqlite import SqliteFile
+from eneros_llm.ledger.tables.counts import Marks, Updates, Usage
+from eneros_llm.ledger.tables.holds import Holds
+from eneros_llm.ledger.tables.idempotency import Receipts
+from eneros_llm.ledger.tables.memories import Memories
+from eneros_llm.ledger.tables.precedence import Precedence
 from eneros_llm.ledger.verifying import check_audit, unvouched, unvouched_plant
-from eneros_llm.pacing import uninterrupted
 
 _MILESTONE_REVISIONS = 50
 _ALL = 2**62

@@ -8,15 +8,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from eneros_llm.concurrency import excused, off_the_loop
 from eneros_llm.config import Settings
 from eneros_llm.domain import Case, Hit, InputError, checked, validated
 from eneros_llm.ledger import Ledger
+from eneros_llm.memory.chroma_server import ServedIndex
 from eneros_llm.memory.embedder import Vectors, embedder
 from eneros_llm.memory.files import read_folder
 from eneros_llm.memory.index import REINDEX, FolderIndex
-from eneros_llm.memory.served import ServedIndex
-from eneros_llm.memory.troubles import tell_of_trouble
-from eneros_llm.pacing import excused, off_the_loop
+from eneros_llm.memory.stuck_switch_notes import tell_of_trouble
 from eneros_llm.quotas import Meter
 
 MAX_HITS = 1000

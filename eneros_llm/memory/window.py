@@ -5,10 +5,10 @@ from collections import deque
 from functools import partial
 from typing import Any
 
+from eneros_llm.concurrency import waited_aside
 from eneros_llm.domain import Case, Hit, InputError, checked, plain
 from eneros_llm.ledger import Ledger
 from eneros_llm.memory.longterm import Memory
-from eneros_llm.pacing import waited_aside
 
 MAX_ITEM_BYTES = 16_384
 

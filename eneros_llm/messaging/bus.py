@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from eneros_llm.concurrency import current_turn, excused
 from eneros_llm.domain import InputError, Message, NoResponderError
 from eneros_llm.messaging.deadlines import deadlines_on
 from eneros_llm.messaging.exchange import (
@@ -18,7 +19,6 @@ from eneros_llm.messaging.mailbox import Letter, Mailbox
 from eneros_llm.messaging.relay import Addressees
 from eneros_llm.messaging.requests import Replies, Reply, Request
 from eneros_llm.messaging.subscription import Heard, Subscription
-from eneros_llm.pacing import current_turn, excused
 
 _LONGEST_KEY = 200
 

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Protocol
 
+from eneros_llm.concurrency import on_loop
 from eneros_llm.domain import Message
-from eneros_llm.pacing import on_loop
 
 _LOOK_SECS = 0.02
 _KEEPING_UP = 20

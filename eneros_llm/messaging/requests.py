@@ -3,6 +3,7 @@
 import asyncio
 from typing import Any, TypeVar
 
+from eneros_llm.concurrency import on_loop
 from eneros_llm.domain import (
     EnerosError,
     InputError,
@@ -12,7 +13,6 @@ from eneros_llm.domain import (
     listed,
 )
 from eneros_llm.messaging.exchange import require_sendable
-from eneros_llm.pacing import on_loop
 
 Reply = TypeVar("Reply", bound=Message)
 

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol, Self, TypeVar
 
+from eneros_llm.concurrency import on_loop, waited_aside
 from eneros_llm.domain import InputError, StateError, UnreachableError, checked
 from eneros_llm.ledger import Ledger
+from eneros_llm.messaging.crdt import Replica
 from eneros_llm.messaging.mailbox import wake
-from eneros_llm.messaging.replica import Replica
-from eneros_llm.pacing import on_loop, waited_aside
 
 T = TypeVar("T")
 

@@ -4,10 +4,10 @@ import asyncio
 import logging
 from typing import Generic, Self, TypeVar
 
+from eneros_llm.concurrency import on_loop
 from eneros_llm.domain import Message
 from eneros_llm.messaging.exchange import Exchange
 from eneros_llm.messaging.mailbox import Mailbox, wake
-from eneros_llm.pacing import on_loop
 
 log = logging.getLogger(__name__)
 

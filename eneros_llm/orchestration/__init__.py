@@ -1,17 +1,22 @@
 """Pipelines, Dags and Workflows, and their compilation to LangGraph."""
 
-from eneros_llm.orchestration.dag import Dag, Pipeline
-from eneros_llm.orchestration.desk import Desk, by_name
-from eneros_llm.orchestration.host import Host
-from eneros_llm.orchestration.layout import Flow, Layout, Result
-from eneros_llm.orchestration.listeners import Progress, harmless
-from eneros_llm.orchestration.loop import callers_loop, in_step, off_loop, refuse_inside_a_step
-from eneros_llm.orchestration.nesting import Graph
-from eneros_llm.orchestration.orchestrator import Orchestrator
-from eneros_llm.orchestration.proposals import ProposalFlow
-from eneros_llm.orchestration.runner import Runner
-from eneros_llm.orchestration.tasks import Perform, as_outcome, performing, task_maker
-from eneros_llm.orchestration.workflow import Branch, Condition, Workflow
+from eneros_llm.orchestration.event_loop import (
+    callers_loop,
+    in_step,
+    off_loop,
+    refuse_inside_a_step,
+)
+from eneros_llm.orchestration.flows.base import Flow, Layout, Result
+from eneros_llm.orchestration.flows.dag import Dag, Pipeline
+from eneros_llm.orchestration.flows.proposal import ProposalFlow
+from eneros_llm.orchestration.flows.tasks import Perform, as_outcome, performing, task_maker
+from eneros_llm.orchestration.flows.workflow import Branch, Condition, Workflow
+from eneros_llm.orchestration.graph.nesting import Graph
+from eneros_llm.orchestration.runs.manager import Desk, by_name
+from eneros_llm.orchestration.runs.orchestrator import Orchestrator
+from eneros_llm.orchestration.runs.progress import Progress, harmless
+from eneros_llm.orchestration.runs.runner import Runner
+from eneros_llm.orchestration.services import Host
 
 __all__ = [
     "Branch",

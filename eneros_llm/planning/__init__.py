@@ -1,13 +1,12 @@
 """Algorithms, as pure functions of a snapshot."""
 
 from eneros_llm.planning.contingencies import OutageResult, assess_contingencies, list_contingencies
-from eneros_llm.planning.isolation import Isolation, plan_isolation, reachable
-from eneros_llm.planning.ordering import interrupted_by
-from eneros_llm.planning.outages import Outage, explain_outages
-from eneros_llm.planning.projection import Projection, project
-from eneros_llm.planning.reconfiguration import plan_reconfiguration
-from eneros_llm.planning.restoration import MAX_ALTERNATIVES, plan_restoration
-from eneros_llm.planning.sweep import FaultResult, list_faults, study_fault
+from eneros_llm.planning.restoration.fault_sweep import FaultResult, list_faults, study_fault
+from eneros_llm.planning.restoration.planner import MAX_ALTERNATIVES, plan_restoration
+from eneros_llm.planning.switching.isolation import Isolation, plan_isolation, reachable
+from eneros_llm.planning.switching.radial_order import interrupted_by
+from eneros_llm.planning.switching.reconfiguration import plan_reconfiguration
+from eneros_llm.planning.switching.unserved import Outage, explain_outages
 
 __all__ = [
     "MAX_ALTERNATIVES",
@@ -15,7 +14,6 @@ __all__ = [
     "Isolation",
     "Outage",
     "OutageResult",
-    "Projection",
     "assess_contingencies",
     "explain_outages",
     "interrupted_by",
@@ -24,7 +22,6 @@ __all__ = [
     "plan_isolation",
     "plan_reconfiguration",
     "plan_restoration",
-    "project",
     "reachable",
     "study_fault",
 ]

@@ -6,6 +6,7 @@ from math import comb
 
 import numpy as np
 
+from eneros_llm.concurrency import yielding
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Margins, Ref, Violation
 from eneros_llm.grid import (
@@ -18,7 +19,6 @@ from eneros_llm.grid import (
     require_few_enough,
     require_losable,
 )
-from eneros_llm.pacing import yielding
 from eneros_llm.rules import emergency_band
 
 _POINTS_PER_TOLERANCE = 0.05

@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 from typing import Literal
 
+from eneros_llm.concurrency import current_visitor
 from eneros_llm.config import Settings
 from eneros_llm.domain import Case, QuotaError
 from eneros_llm.ledger import Ledger, Transaction
-from eneros_llm.pacing import current_visitor
 
 Daily = Literal["tool_calls_per_day", "model_tokens_per_day"]
 _TOMORROW = "It starts again at midnight UTC"

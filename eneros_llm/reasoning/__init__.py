@@ -1,11 +1,11 @@
 """The only caller of a chat model."""
 
 from eneros_llm.reasoning.advice import advise
-from eneros_llm.reasoning.dialogue import Colleague, Dialogue
-from eneros_llm.reasoning.forms import as_phrasing
-from eneros_llm.reasoning.models import ModelSource, Reasoner
+from eneros_llm.reasoning.guided.forms import as_phrasing
+from eneros_llm.reasoning.models.source import ModelSource, Reasoner
 from eneros_llm.reasoning.notes import Notes
-from eneros_llm.reasoning.request import Request, Thread, check_length, phrasing_key
+from eneros_llm.reasoning.request.request import Request, Thread, check_length, phrasing_key
+from eneros_llm.reasoning.tool_loop import Colleague, Dialogue
 
 __all__ = [
     "Colleague",

@@ -7,7 +7,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 
 from eneros_llm.domain import ModelError
 from eneros_llm.reasoning.grounding import ungrounded
-from eneros_llm.reasoning.models import Reasoner
+from eneros_llm.reasoning.models.source import Reasoner
 
 _RATIONALE_CHARACTERS = 200
 _PROMPT = (

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from eneros_llm.domain import Proposal, Ref
 from eneros_llm.reasoning.attempts import Attempt
-from eneros_llm.reasoning.request import Thread
+from eneros_llm.reasoning.request.request import Thread
 
 
 class Notes(BaseModel):

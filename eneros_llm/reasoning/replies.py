@@ -15,11 +15,12 @@ from eneros_llm.domain import (
     with_powers,
     without_cells,
 )
+from eneros_llm.language import Language, zh_listed
 from eneros_llm.reasoning.attempts import in_words
 from eneros_llm.reasoning.notes import Notes
-from eneros_llm.reasoning.prompts import held_back
+from eneros_llm.reasoning.request.prompts import held_back
 from eneros_llm.rules import describe_live_tag
-from eneros_llm.tools import Language, chinese, zh_listed
+from eneros_llm.tools import chinese
 
 _MOST_CHANGES = 30
 

@@ -4,6 +4,7 @@ from eneros_llm.rules.authority import authorised, may_approve
 from eneros_llm.rules.devices import apparent_limit, bounds, nearest_allowed, operable
 from eneros_llm.rules.limits import allowed_band, baseline_band, cleared_by
 from eneros_llm.rules.marks import Band
+from eneros_llm.rules.projection import Projection, project
 from eneros_llm.rules.security import after_loss_of, allowed_after, emergency_band
 from eneros_llm.rules.steps import Walk, broken_by, check_step, confirm_step
 from eneros_llm.rules.supply import (
@@ -21,6 +22,7 @@ from eneros_llm.rules.transition import BETWEEN_STEPS, Transition
 __all__ = [
     "BETWEEN_STEPS",
     "Band",
+    "Projection",
     "Transition",
     "Walk",
     "after_loss_of",
@@ -46,6 +48,7 @@ __all__ = [
     "nearest_allowed",
     "operable",
     "outage_of",
+    "project",
     "raised_while_off",
     "undeclared_outage",
     "weigh",

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from eneros_llm.concurrency import lazy
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Step
-from eneros_llm.grid import Snapshot, lazy, operated
+from eneros_llm.grid import Snapshot, operated
 
 BETWEEN_STEPS = 2
 """A trade-off's `leeway` for a state that lasts only until its next step."""

@@ -3,11 +3,11 @@
 from datetime import UTC, datetime, timedelta
 from time import monotonic
 
+from eneros_llm.concurrency import current_turn, excused
 from eneros_llm.domain import InputError, Run
-from eneros_llm.pacing import current_turn, excused
-from eneros_llm.runtime.actor import Actor
-from eneros_llm.runtime.health import Health
-from eneros_llm.runtime.lifecycle import Order, State
+from eneros_llm.runtime.actors.actor import Actor
+from eneros_llm.runtime.actors.health import Health
+from eneros_llm.runtime.actors.lifecycle import Order, State
 
 
 class Supervised:

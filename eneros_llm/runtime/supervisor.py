@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Self, cast
 
 from eneros_llm.agents import Agent
+from eneros_llm.concurrency import aside, supervising
 from eneros_llm.domain import (
     Alarm,
     ConflictError,
@@ -21,18 +22,17 @@ from eneros_llm.domain import (
 from eneros_llm.ledger import ThreadBusyError
 from eneros_llm.messaging import message_types
 from eneros_llm.orchestration import Desk, Host, Progress, refuse_inside_a_step
-from eneros_llm.pacing import aside, supervising
-from eneros_llm.runtime.actor import Actor
-from eneros_llm.runtime.adoption import Adoptions
-from eneros_llm.runtime.events import EventWatch
-from eneros_llm.runtime.floor import Floor
-from eneros_llm.runtime.health import Health
-from eneros_llm.runtime.helping import help_with
-from eneros_llm.runtime.posting import admitted
-from eneros_llm.runtime.replaying import Replaying
-from eneros_llm.runtime.sharing import Sharing
+from eneros_llm.runtime.actors.actor import Actor
+from eneros_llm.runtime.actors.health import Health
+from eneros_llm.runtime.actors.resources import Floor
+from eneros_llm.runtime.cluster.adoption import Adoptions
+from eneros_llm.runtime.cluster.assignment import Sharing
+from eneros_llm.runtime.cluster.study_worker import help_with
+from eneros_llm.runtime.placement import admitted
+from eneros_llm.runtime.plant_events import EventWatch
+from eneros_llm.runtime.replay.driver import Replaying
 from eneros_llm.runtime.supervised import Supervised
-from eneros_llm.runtime.watches import watch_heartbeats, watch_ledger
+from eneros_llm.runtime.watchdogs import watch_heartbeats, watch_ledger
 
 
 class Supervisor:

@@ -29,7 +29,8 @@ _HEADERS = {
 @cache
 def _files() -> dict[str, Path]:
     found = (path for path in _FOLDER.rglob("*") if path.suffix in _TYPES)
-    return {path.relative_to(_FOLDER).as_posix(): path for path in found}
+    shared = {name: _FOLDER.parents[1] / "diagram" / name for name in ("looks.json", "palette.css")}
+    return shared | {path.relative_to(_FOLDER).as_posix(): path for path in found}
 
 
 @router.api_route("/", methods=["GET", "HEAD"])

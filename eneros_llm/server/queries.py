@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from eneros_llm.domain import Alarm, AuditEntry, Authority, Value
-from eneros_llm.runtime.health import Health
+from eneros_llm.runtime.actors.health import Health
 from eneros_llm.server.access import Caller
 from eneros_llm.server.tokens import Holder
 

@@ -14,8 +14,8 @@ from pydantic import BaseModel, Field, StrictBool
 from pydantic_core import to_json
 from starlette.responses import StreamingResponse
 
+from eneros_llm.concurrency import on_loop
 from eneros_llm.domain import Message, Value
-from eneros_llm.pacing import on_loop
 from eneros_llm.reasoning import check_length
 from eneros_llm.server.access import Key, Listener, Visit
 from eneros_llm.server.errors import EXPECTED, described

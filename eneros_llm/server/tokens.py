@@ -15,7 +15,7 @@ from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from eneros_llm.domain import PROTECTION, InputError, Proposer, StateError, Value, suggest
-from eneros_llm.grid.files import replacing
+from eneros_llm.grid.io.files import replacing
 
 log = logging.getLogger(__name__)
 

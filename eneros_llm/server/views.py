@@ -5,13 +5,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
 
+from eneros_llm.diagram.drawing import Drawing, drawing_of
+from eneros_llm.diagram.frame import Frame, frame_of
 from eneros_llm.domain import Change, Ref, Value
 from eneros_llm.grid import Snapshot, scaling_of
 from eneros_llm.rules.devices import OPERABLE, operable
 from eneros_llm.server.access import Caller
-from eneros_llm.server.picture.drawing import Drawing, drawing_of
-from eneros_llm.server.picture.frame import Frame, frame_of
-from eneros_llm.site.moments import (
+from eneros_llm.site.timeline import (
     Moment,
     Order,
     grid_name,

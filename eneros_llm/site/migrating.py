@@ -33,7 +33,7 @@ def migrate(choice: Choice) -> AuditCheck:
             raise InputError(
                 f"{choice.folder} is in use. Stop its agents and runs first."
             ) from None
-        from eneros_llm.ledger.served import copy_site
+        from eneros_llm.ledger.postgres import copy_site
 
         with progress("Copying", None) as advance:
             return copy_site((old, old_checkpoints), (new, new_checkpoints), advance)

@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 from langchain_core.language_models import BaseChatModel
 
+from eneros_llm.concurrency import Clock
 from eneros_llm.config import ClusterSettings, Settings, for_tenant, read_settings
 from eneros_llm.domain import InputError, StateError
 from eneros_llm.gate.gateway import Gateway
@@ -29,7 +30,6 @@ from eneros_llm.grid import (
 from eneros_llm.ledger import StoredGrid, has_record
 from eneros_llm.memory import Memory
 from eneros_llm.orchestration import Host
-from eneros_llm.pacing import Clock
 from eneros_llm.quotas import Meter
 from eneros_llm.reasoning import ModelSource
 from eneros_llm.site.services import open_bus, open_checkpoints, open_ledger

@@ -11,7 +11,7 @@ from eneros_llm.ledger import Checkpoints, FileCheckpoints, Ledger, Transaction
 from eneros_llm.messaging import Exchange, SharedState
 
 if TYPE_CHECKING:
-    from eneros_llm.ledger.served import Leases
+    from eneros_llm.ledger.postgres import Leases
 
 
 def open_ledger(
@@ -23,7 +23,7 @@ def open_ledger(
     if not settings.cluster.ledger:
         return Ledger(folder, first)
     with _needing_the_extra("ledger"):
-        from eneros_llm.ledger.served import Postgres
+        from eneros_llm.ledger.postgres import Postgres
     return Ledger(Postgres(settings.cluster, namespace))
 
 
@@ -32,7 +32,7 @@ def open_checkpoints(
 ) -> "tuple[Checkpoints, Leases | None]":
     if not settings.cluster.ledger:
         return FileCheckpoints(folder), None
-    from eneros_llm.ledger.served import Leases, Postgres, ServedCheckpoints
+    from eneros_llm.ledger.postgres import Leases, Postgres, ServedCheckpoints
 
     with ExitStack() as undo:
         undo.callback((leases := Leases(Postgres(settings.cluster, namespace))).close)
@@ -46,7 +46,7 @@ def open_bus(settings: Settings, namespace: str, ledger: Ledger) -> tuple[Exchan
     if not settings.cluster.bus:
         return exchange, SharedState(ledger)
     with _needing_the_extra("bus"):
-        from eneros_llm.messaging.served import Link, NatsRelay, ServedUpdates
+        from eneros_llm.messaging.nats import Link, NatsRelay, ServedUpdates
     link = Link(settings.cluster, namespace)
     exchange.relay, shared = NatsRelay(link, exchange), SharedState(ServedUpdates(link, ledger))
     link.start()

@@ -8,6 +8,7 @@ from uuid import UUID
 from langchain_core.language_models import BaseChatModel
 
 from eneros_llm.agents import Agent
+from eneros_llm.concurrency import Clock
 from eneros_llm.domain import (
     AuditEntry,
     Changes,
@@ -36,7 +37,6 @@ from eneros_llm.orchestration import (
     off_loop,
     refuse_inside_a_step,
 )
-from eneros_llm.pacing import Clock
 from eneros_llm.rules import describe_live_tag, live_tags
 from eneros_llm.runtime import Supervisor, one_per
 from eneros_llm.site.extensions import load_all

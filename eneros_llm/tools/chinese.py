@@ -14,10 +14,10 @@ from eneros_llm.domain import (
     Verdict,
     Violation,
 )
-from eneros_llm.tools.faults import FaultReport, IsolationPlan, RestorationPlan
+from eneros_llm.language.vocabulary import power, zh, zh_listed
+from eneros_llm.tools.builtin.inspection.grid_state import ConstraintReport, TopologyReport
+from eneros_llm.tools.builtin.switching.faults import FaultReport, IsolationPlan, RestorationPlan
 from eneros_llm.tools.reports import FlowReport, limit_zh
-from eneros_llm.tools.studies import ConstraintReport, TopologyReport
-from eneros_llm.tools.vocabulary import power, zh, zh_listed
 
 DECISIONS = {"accepted": "接受", "adjusted": "调整", "rejected": "拒绝"}
 _FIELDS = {

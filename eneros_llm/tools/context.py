@@ -7,13 +7,13 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
+from eneros_llm.concurrency import Clock, lazy, on_worker, waited_aside
 from eneros_llm.config import Settings
 from eneros_llm.domain import AuditEntry, Changes, Pending, Proposal, Proposer, checked
 from eneros_llm.gate.judge import check_names
-from eneros_llm.grid import Snapshot, lazy, require_effect
+from eneros_llm.grid import Snapshot, require_effect
 from eneros_llm.memory import AgentMemory, Memory
 from eneros_llm.messaging import StudyQueue
-from eneros_llm.pacing import Clock, on_worker, waited_aside
 from eneros_llm.quotas import Meter
 from eneros_llm.tools.reports import FlowReport, flow_report
 

@@ -9,15 +9,15 @@ import numpy as np
 
 from eneros_llm.domain import InputError
 from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.language.vocabulary import Sentence
+from eneros_llm.planning.assets.outlook import Outlook
+from eneros_llm.planning.assets.units import Unit, units_of
 from eneros_llm.planning.forecasting import Band, Kind, Series, ShortHistoryError
 from eneros_llm.planning.forecasting.combining import band_at, span_hours, summed, values_at
 from eneros_llm.planning.forecasting.prediction import without_wild_values
 from eneros_llm.planning.forecasting.sources import in_profiles
-from eneros_llm.planning.outlook import Outlook
-from eneros_llm.planning.units import Unit, units_of
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.histories import RENEWABLES, Histories, histories
-from eneros_llm.tools.vocabulary import Sentence
 
 _Reading = Callable[[Series], Band]
 _NOTABLE_SCALING = 0.01

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
+from eneros_llm.concurrency import open_folder
 from eneros_llm.domain import InputError, validated
-from eneros_llm.pacing import open_folder
 
 Schema = Mapping[str, Any]
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, create_model, field_validator
 
+from eneros_llm.concurrency import give_way, holding, off_the_loop, open_folder
 from eneros_llm.domain import (
     EnerosError,
     InputError,
@@ -23,7 +24,6 @@ from eneros_llm.domain import (
     validated,
 )
 from eneros_llm.grid import scaled_changes
-from eneros_llm.pacing import give_way, holding, off_the_loop, open_folder
 from eneros_llm.tools.context import ToolContext as ToolContext
 from eneros_llm.tools.paths import confined
 

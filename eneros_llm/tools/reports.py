@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from eneros_llm.domain import Margins, Ref, Violation, counted, listed
 from eneros_llm.grid import Snapshot
-from eneros_llm.tools.vocabulary import zh, zh_listed
+from eneros_llm.language.vocabulary import zh, zh_listed
 
 
 class FlowReport(Margins):

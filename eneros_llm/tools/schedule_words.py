@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from eneros_llm.domain import Ref, Violation, listed
 from eneros_llm.grid import Snapshot
-from eneros_llm.planning.scheduling.problem import NoScheduleError, Problem
+from eneros_llm.language.vocabulary import Sentence, zh, zh_listed
+from eneros_llm.planning.assets.units import Unit, assumed_costs
+from eneros_llm.planning.scheduling.model.problem import NoScheduleError, Problem
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
-from eneros_llm.planning.units import Unit, assumed_costs
-from eneros_llm.tools.vocabulary import Sentence, zh, zh_listed
 
 _MISSES = {
     "supply": ("Generation is {} short of the demand", "发电出力比需求少 {}"),

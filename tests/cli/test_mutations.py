@@ -12,7 +12,7 @@ import re
 import pytest
 from scipy.io import savemat
 
-from eneros_llm.grid.formats.matpower.statements import Script
+from eneros_llm.grid.io.formats.matpower.statements import Script
 
 from samples import (
     MATPOWER,

@@ -10,7 +10,7 @@ import pytest
 from eneros_llm import EnerosError, Outcome
 from eneros_llm.agents.rounds import has_news
 from eneros_llm.domain import LedgerLostError
-from eneros_llm.runtime.road import Road
+from eneros_llm.orchestration.runs.agent_runs import Road
 
 from actors import Does, Ping, until
 from grids import change, ring, ring_with_plant
@@ -98,8 +98,8 @@ async def test_a_step_that_outlives_its_lease_sends_and_shares_nothing(configure
 def test_a_frozen_ledger_is_an_error_and_is_picked_up_again(
     configure, opened, postgres, monkeypatch
 ):
-    monkeypatch.setattr("eneros_llm.ledger.served.postgres.BUSY_SECS", 0)
-    monkeypatch.setattr("eneros_llm.ledger.served.postgres._GRACE_SECS", 1)
+    monkeypatch.setattr("eneros_llm.ledger.postgres.connection.BUSY_SECS", 0)
+    monkeypatch.setattr("eneros_llm.ledger.postgres.connection._GRACE_SECS", 1)
     site = opened(configure(ring_with_plant(), "ledger", cluster="lease_secs = 2"))
     with postgres.frozen(), pytest.raises(EnerosError, match="Cannot reach the ledger"):
         site.act(COMMAND)
@@ -118,7 +118,7 @@ def test_of_two_servers_the_one_that_takes_writes_is_used(configure, opened, pos
 
 @pytest.mark.real_models
 def test_a_frozen_chroma_is_an_error_and_is_picked_up_again(configure, opened, chroma, monkeypatch):
-    monkeypatch.setattr("eneros_llm.memory.served.PATIENCE_SECS", 3)
+    monkeypatch.setattr("eneros_llm.memory.chroma_server.PATIENCE_SECS", 3)
     config = configure(ring(), "memory", toml=SMALL_EMBEDDER)
     connected, new = opened(config), opened(config)
     connected.memory.store("A swan flew into the line")
@@ -135,7 +135,7 @@ async def test_an_agent_that_starts_while_the_bus_stalls_gets_its_mail(
     site, reader = opened(configure(ring(), "bus")), Does("reader")
     async with site.supervise([]) as supervisor:
         # Once connected, so that pings keep their usual pace and do not end the connection.
-        monkeypatch.setattr("eneros_llm.messaging.served.link.PATIENCE_SECS", 0.5)
+        monkeypatch.setattr("eneros_llm.messaging.nats.link.PATIENCE_SECS", 0.5)
         with nats.frozen():
             await supervisor.add(reader)
         monkeypatch.undo()

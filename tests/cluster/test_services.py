@@ -50,7 +50,7 @@ def test_the_ledger_takes_tls_and_a_password(configure, opened, certificate, mon
 
 
 async def test_the_bus_takes_tls_and_a_password(configure, opened, certificate, monkeypatch):
-    monkeypatch.setattr("eneros_llm.messaging.served.link.PATIENCE_SECS", 1)
+    monkeypatch.setattr("eneros_llm.messaging.nats.link.PATIENCE_SECS", 1)
     monkeypatch.setenv("NATS_USER", "eneros")
     with NatsServer("s3cret", certificate) as server:
 
@@ -77,7 +77,7 @@ async def test_the_bus_takes_tls_and_a_password(configure, opened, certificate, 
 async def test_a_refused_login_is_named_though_later_tries_are_cut_short(
     configure, opened, monkeypatch
 ):
-    monkeypatch.setattr("eneros_llm.messaging.served.link.PATIENCE_SECS", 1)
+    monkeypatch.setattr("eneros_llm.messaging.nats.link.PATIENCE_SECS", 1)
     logins = []
 
     class Refuses(StreamRequestHandler):

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from eneros_llm import Site
-from eneros_llm.tools.splitting import Solver, Study
+from eneros_llm.tools.partition import Solver, Study
 
 from actors import until
 from grids import change, ring, stock

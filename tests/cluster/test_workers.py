@@ -226,7 +226,7 @@ async def test_with_the_ledger_away_nothing_is_executed_until_it_is_back(another
 async def test_with_the_bus_away_faults_are_healed_and_it_is_picked_up_again(
     another, nats, monkeypatch
 ):
-    monkeypatch.setattr("eneros_llm.messaging.served.link.PATIENCE_SECS", 1)
+    monkeypatch.setattr("eneros_llm.messaging.nats.link.PATIENCE_SECS", 1)
     reader = Does("reader", lambda ctx: ctx.reply(Pong(n=7)))
     with nats.away():
         site, supervising = another(), AsyncExitStack()

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from eneros_llm import Clock, EnerosError
+from eneros_llm.concurrency import holding
 from eneros_llm.domain import Case
 from eneros_llm.ledger import Keyed, ThreadBusyError, current_command
-from eneros_llm.pacing import holding
 
 from checker import run_findings
 from grids import change, opening, operations, ring, ring_with_plant

@@ -4,8 +4,8 @@ import pandapower as pp
 import pytest
 
 from eneros_llm import Agent, EnerosError, Outcome, Pipeline
+from eneros_llm.concurrency import current_visitor, holding
 from eneros_llm.domain import Proposer
-from eneros_llm.pacing import current_visitor, holding
 
 from grids import change, closing, opening, operations, ring, ring_with_plant
 

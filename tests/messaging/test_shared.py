@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from eneros_llm import EnerosError, Pipeline
 from eneros_llm.ledger import Ledger
 from eneros_llm.messaging import SharedState, shared
-from eneros_llm.messaging.replica import Replica
+from eneros_llm.messaging.crdt import Replica
 
 from actors import Does, Ping
 from grids import ring

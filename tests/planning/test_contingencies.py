@@ -12,8 +12,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from eneros_llm import EnerosError
 from eneros_llm.domain import Ref
-from eneros_llm.grid import OutageStudy, outages, without
-from eneros_llm.grid.kernel import Compensation
+from eneros_llm.grid import OutageStudy, without
+from eneros_llm.grid.analysis import outages
+from eneros_llm.grid.model.kernel import Compensation
 from eneros_llm.tools import progress
 
 from checker import losing, solved_with

@@ -8,8 +8,8 @@ import pytest
 from pydantic import BaseModel
 
 from eneros_llm import Pipeline, ReasoningAgent, ToolContext, tool
-from eneros_llm.reasoning.local import LocalChatModel
-from eneros_llm.reasoning.shortlist import built_in_examples
+from eneros_llm.reasoning.guided.shortlist import built_in_examples
+from eneros_llm.reasoning.models.local import LocalChatModel
 
 from checker import run_findings
 from grids import operations, ring, stock

@@ -1,7 +1,8 @@
 import pytest
 
-from eneros_llm.reasoning.measures import figures_for
-from eneros_llm.tools import BUILT_IN_TOOLS, Toolbox, read
+from eneros_llm.language import read
+from eneros_llm.reasoning.request.measures import figures_for
+from eneros_llm.tools import BUILT_IN_TOOLS, Toolbox
 
 TOOLS = Toolbox(BUILT_IN_TOOLS)
 

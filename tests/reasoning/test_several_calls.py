@@ -3,7 +3,7 @@
 import pytest
 from langchain_core.messages import AIMessage
 
-from eneros_llm.reasoning.request import Request
+from eneros_llm.reasoning.request.request import Request
 
 from grids import ring, stock
 from scripted import says

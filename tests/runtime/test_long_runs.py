@@ -16,7 +16,7 @@ def census():
 
 
 async def test_proposals_and_commands_leave_nothing_behind(open_site, monkeypatch):
-    monkeypatch.setattr("eneros_llm.grid.network._MOST_FLOWS", 2)
+    monkeypatch.setattr("eneros_llm.grid.model.network._MOST_FLOWS", 2)
     site, counts = open_site(ring_with_plant()), []
 
     def step(ctx):

@@ -13,7 +13,7 @@ import pytest
 from eneros_llm import Clock, EmergencyAgent, Replay
 from eneros_llm.domain import LedgerLostError, Scenario
 from eneros_llm.ledger import Ledger
-from eneros_llm.runtime.world import World
+from eneros_llm.runtime.replay.player import World
 
 from actors import Does, Ping, proposing, until
 from grids import change, ring, ring_with_plant, sunny_ring
@@ -118,7 +118,7 @@ async def test_a_run_that_a_full_disk_stops_goes_on_once_there_is_room(
             raise LedgerLostError("The disk is full.")
         return transaction(ledger, write=write)
 
-    monkeypatch.setattr("eneros_llm.runtime.floor.OUTAGE_PAUSE_SECS", 0.01)
+    monkeypatch.setattr("eneros_llm.runtime.actors.resources.OUTAGE_PAUSE_SECS", 0.01)
     agent = Does("setter", proposing(change("sgen:0", "p_mw", 1)), authority="operator")
     async with site.supervise(agent) as supervisor:
         with monkeypatch.context() as patch:

@@ -7,7 +7,7 @@ import re
 from importlib.resources import files
 
 from eneros_llm import Clock, Replay
-from eneros_llm.site.moments import order_of_run
+from eneros_llm.site.timeline import order_of_run
 
 from grids import change, ring, substation, sunny_ring
 from serving import serving

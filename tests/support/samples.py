@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 
 from eneros_llm.grid import Network, load_grid, save_grid
-from eneros_llm.grid.findings import remarks
+from eneros_llm.grid.tables.findings import remarks
 
 from grids import ring
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from eneros_llm.concurrency import give_way
 from eneros_llm.grid import Floats
-from eneros_llm.pacing import give_way
 from eneros_llm.planning.forecasting.features import Inputs, inputs_for
 from eneros_llm.planning.forecasting.timeline import Recipe, Steps, Timeline
 

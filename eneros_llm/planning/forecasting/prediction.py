@@ -11,10 +11,10 @@ import pandas as pd
 
 from eneros_llm.domain import InputError, counted, listed
 from eneros_llm.grid import History
-from eneros_llm.grid.kernel.blas import one_blas_thread
+from eneros_llm.grid.model.kernel.blas import one_blas_thread
 from eneros_llm.planning.forecasting.filling import with_every_time_of_day
 from eneros_llm.planning.forecasting.learner import Band, Learner
-from eneros_llm.planning.forecasting.taming import tamed
+from eneros_llm.planning.forecasting.outliers import tamed
 from eneros_llm.planning.forecasting.timeline import DAY, HOUR, LOOK_BACK_DAYS, Kind, Recipe
 
 MAX_HORIZON_HOURS, MAX_POINTS = 31 * 24, 10_000

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Snapshot
-from eneros_llm.planning.opf.lever import Lever
+from eneros_llm.planning.opf.control import Lever
 from eneros_llm.planning.opf.prices import Price
 from eneros_llm.rules import Band
 

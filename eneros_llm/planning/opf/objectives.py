@@ -7,7 +7,10 @@ import numpy as np
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Snapshot
-from eneros_llm.planning.costs import Cost, cost_of
+from eneros_llm.planning.assets.costs import Cost, cost_of
+from eneros_llm.planning.assets.units import Unit, assumed_costs
+from eneros_llm.planning.opf.control import NOTCHED, Lever
+from eneros_llm.planning.opf.controls import Levers
 from eneros_llm.planning.opf.goal import (
     CURTAILMENT,
     NOTCH,
@@ -16,10 +19,7 @@ from eneros_llm.planning.opf.goal import (
     STORAGE,
     VOLTAGE_PU,
 )
-from eneros_llm.planning.opf.lever import NOTCHED, Lever
-from eneros_llm.planning.opf.levers import Levers
 from eneros_llm.planning.opf.prices import Price
-from eneros_llm.planning.units import Unit, assumed_costs
 
 _TIE_BREAK = 1e-6
 """Keeps still what changes nothing."""

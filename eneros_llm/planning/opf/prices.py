@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
-from eneros_llm.planning.costs import Cost
+from eneros_llm.planning.assets.costs import Cost
 
 _NUDGE_MW = 1e-4
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from eneros_llm.domain import Ref, Step
 from eneros_llm.grid import Floats, Snapshot, without
-from eneros_llm.grid.equations import Equations
-from eneros_llm.planning.opf import interior
+from eneros_llm.grid.analysis.equations import Equations
+from eneros_llm.planning.opf.control import NOTCHED, Lever, circles
 from eneros_llm.planning.opf.goal import BROKEN, Goal
-from eneros_llm.planning.opf.lever import NOTCHED, Lever, circles
 from eneros_llm.planning.opf.prices import Price
-from eneros_llm.planning.opf.program import HARD, Program
+from eneros_llm.planning.opf.solver import interior_point
+from eneros_llm.planning.opf.solver.program import HARD, Program
+from eneros_llm.planning.opf.solver.terms import Linear, Polynomials, Within
 from eneros_llm.planning.opf.state import Edge, Rows, State
-from eneros_llm.planning.opf.terms import Linear, Polynomials, Within
 
 Edges = Mapping[Ref | Step | None, list[Edge]]
 """The limits on the grid as it is, under None, and after an element's loss or some switching."""
@@ -41,7 +41,7 @@ def solve(
     """`grid` is the goal's, with the notches that are already chosen."""
     for cold, barrier, iterations in _AFRESH if goal.afresh else _FROM_TODAY:
         problem = _Problem(goal, grid, levers, edges, cold)
-        if solution := interior.solve(problem.program, barrier, iterations, goal.advance):
+        if solution := interior_point.solve(problem.program, barrier, iterations, goal.advance):
             return problem.read(solution)
     return None
 
@@ -82,7 +82,7 @@ class _Problem:
         )
         self.program.limit(Linear(at.astype(np.intp)[:, None], gain[:, None], offset), weight)
 
-    def read(self, solution: interior.Solution) -> Relaxed:
+    def read(self, solution: interior_point.Solution) -> Relaxed:
         x, intact = solution.x, self.states[0]
         amounts = {lever: self._amount(lever, x[at]) for lever, at in self._at.items()}
         for circle in self._circles:

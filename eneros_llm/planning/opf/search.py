@@ -9,11 +9,11 @@ import numpy as np
 
 from eneros_llm.domain import Change, Ref, Step, Violation
 from eneros_llm.grid import Aftermath, Floats, Snapshot, after_outages, require_few_enough, without
-from eneros_llm.grid.kernel import UnmodelledError
-from eneros_llm.grid.stand_in import drift
+from eneros_llm.grid.analysis.approximation import drift
+from eneros_llm.grid.model.kernel import UnmodelledError
+from eneros_llm.planning.opf.control import NOTCHED, Lever
+from eneros_llm.planning.opf.controls import Levers
 from eneros_llm.planning.opf.goal import BROKEN, HELD, LASTING, Goal
-from eneros_llm.planning.opf.lever import NOTCHED, Lever
-from eneros_llm.planning.opf.levers import Levers
 from eneros_llm.planning.opf.prices import Price
 from eneros_llm.planning.opf.problem import Edges, Relaxed, solve
 from eneros_llm.planning.opf.state import Edge

@@ -7,12 +7,12 @@ import numpy as np
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Floats
-from eneros_llm.grid.equations import Ends, Equations
-from eneros_llm.grid.kernel.arrays import Ints
+from eneros_llm.grid.analysis.equations import Ends, Equations
+from eneros_llm.grid.model.kernel.arrays import Ints
+from eneros_llm.planning.opf.control import Lever
 from eneros_llm.planning.opf.goal import HELD
-from eneros_llm.planning.opf.lever import Lever
-from eneros_llm.planning.opf.program import Program
-from eneros_llm.planning.opf.terms import Exponentials, Linear, Within
+from eneros_llm.planning.opf.solver.program import Program
+from eneros_llm.planning.opf.solver.terms import Exponentials, Linear, Within
 
 _ANGLE_REACH, _VOLTAGE_REACH = 1.0, 0.3
 _MVA_FOR_A_PU = 10.0

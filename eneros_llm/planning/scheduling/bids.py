@@ -7,16 +7,21 @@ from time import monotonic
 
 import numpy as np
 
+from eneros_llm.concurrency import yielding
 from eneros_llm.config import SafetySettings, Settings
 from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Floats, Snapshot
-from eneros_llm.pacing import yielding
-from eneros_llm.planning.outlook import Outlook
+from eneros_llm.planning.assets.outlook import Outlook
+from eneros_llm.planning.assets.units import Unit
 from eneros_llm.planning.scheduling.delivery import Delivery
-from eneros_llm.planning.scheduling.fleet import Store, running_units, store_of
+from eneros_llm.planning.scheduling.model.fleet import Store, running_units, store_of
+from eneros_llm.planning.scheduling.model.problem import (
+    Cut,
+    NoScheduleError,
+    Problem,
+    require_small,
+)
 from eneros_llm.planning.scheduling.prices import Prices
-from eneros_llm.planning.scheduling.problem import Cut, NoScheduleError, Problem, require_small
-from eneros_llm.planning.units import Unit
 
 ROUNDS = 12
 _FINE_HALVINGS = 10
@@ -68,7 +73,7 @@ def plan_trade(
     advance: Callable[[int], None] = lambda _: None,
 ) -> Trade:
     """Each period that the grid cannot deliver adds its limits, and all is scheduled again."""
-    from eneros_llm.planning.scheduling.solving import solve
+    from eneros_llm.planning.scheduling.model.solving import solve
 
     require_small(len(units), len(prices.times), "Lower [dispatch] bid_hours")
     problem = _problem(grid, units, prices, settings)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eneros_llm.grid import Floats, Snapshot
-from eneros_llm.planning.outlook import Outlook, load_mw, renewable_mw
+from eneros_llm.planning.assets.outlook import Outlook, load_mw, renewable_mw
 
 
 @dataclass(frozen=True)

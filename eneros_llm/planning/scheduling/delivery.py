@@ -9,8 +9,8 @@ import numpy as np
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Floats, Snapshot, reading_slopes, without
-from eneros_llm.grid.flow import Flow
-from eneros_llm.planning.units import Unit
+from eneros_llm.grid.model.power_flow import Flow
+from eneros_llm.planning.assets.units import Unit
 from eneros_llm.rules import Band, Transition, after_loss_of, allowed_after
 from eneros_llm.rules.security import secure
 

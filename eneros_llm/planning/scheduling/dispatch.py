@@ -8,13 +8,13 @@ import numpy as np
 from eneros_llm.config import Settings
 from eneros_llm.domain import Ref, Step
 from eneros_llm.grid import Floats, Snapshot
-from eneros_llm.planning.outlook import Outlook
+from eneros_llm.planning.assets.outlook import Outlook
+from eneros_llm.planning.assets.units import Unit
 from eneros_llm.planning.scheduling.conditions import Conditions
-from eneros_llm.planning.scheduling.fleet import running_units
-from eneros_llm.planning.scheduling.problem import MAX_CELLS, Problem, Schedule, require_small
+from eneros_llm.planning.scheduling.model.fleet import running_units
+from eneros_llm.planning.scheduling.model.problem import MAX_CELLS, Problem, Schedule, require_small
 from eneros_llm.planning.scheduling.shortfalls import Shortfall, shortfalls
 from eneros_llm.planning.scheduling.system import System
-from eneros_llm.planning.units import Unit
 from eneros_llm.rules import Transition, bounds
 
 STORAGE_HOURS = 24
@@ -59,7 +59,7 @@ def plan_dispatch(
     held: Collection[Ref] = (),
 ) -> Dispatch:
     """Losses depend on the dispatch, so it is solved in turn with an AC flow until they settle."""
-    from eneros_llm.planning.scheduling.solving import solve
+    from eneros_llm.planning.scheduling.model.solving import solve
 
     system = System(grid, running_units(grid), settings, held)
     require_small(len(system.units), 1, "Dispatch a part of the grid")

@@ -7,7 +7,7 @@ import numpy as np
 
 from eneros_llm.domain import Change, InputError, Ref
 from eneros_llm.grid import Floats, Snapshot, reading_slopes
-from eneros_llm.planning.units import Unit
+from eneros_llm.planning.assets.units import Unit
 
 _PROBE = 1.001
 _NO_LOAD = "The grid has no live load to scale to that demand. Add one, or give no demand_mw."

@@ -8,9 +8,9 @@ import numpy as np
 from eneros_llm.config.power import DispatchSettings
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Floats, Snapshot
-from eneros_llm.planning.scheduling.fleet import store_of
+from eneros_llm.planning.assets.units import Unit
 from eneros_llm.planning.scheduling.islands import islands_of
-from eneros_llm.planning.units import Unit
+from eneros_llm.planning.scheduling.model.fleet import store_of
 
 
 @dataclass(frozen=True)

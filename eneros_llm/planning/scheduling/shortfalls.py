@@ -7,7 +7,7 @@ import numpy as np
 
 from eneros_llm.domain import Ref, Value
 from eneros_llm.planning.scheduling.islands import Island
-from eneros_llm.planning.scheduling.problem import Miss, Problem, Schedule
+from eneros_llm.planning.scheduling.model.problem import Miss, Problem, Schedule
 from eneros_llm.planning.scheduling.system import System
 
 Limit = Literal["capacity", "minimum output", "ramps", "stored energy", "minimum times", "sharing"]

@@ -8,10 +8,11 @@ import numpy as np
 from eneros_llm.config import Settings
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.planning.assets.units import Unit, rests_on_assumed_costs
 from eneros_llm.planning.scheduling.conditions import Conditions
-from eneros_llm.planning.scheduling.fleet import store_of
 from eneros_llm.planning.scheduling.islands import islands_of, shares
-from eneros_llm.planning.scheduling.problem import (
+from eneros_llm.planning.scheduling.model.fleet import store_of
+from eneros_llm.planning.scheduling.model.problem import (
     Balance,
     NoScheduleError,
     Problem,
@@ -19,7 +20,6 @@ from eneros_llm.planning.scheduling.problem import (
     Schedule,
 )
 from eneros_llm.planning.scheduling.reserve import required_mw, reserve_of
-from eneros_llm.planning.units import Unit, rests_on_assumed_costs
 
 
 class System:

@@ -8,8 +8,8 @@ import pytest
 from plants import add_store, add_unit, plant, settings, snapshot
 
 from eneros_llm.domain import Ref, Status, Tag
-from eneros_llm.planning.costs import cost_per_hour
-from eneros_llm.planning.outlook import Outlook
+from eneros_llm.planning.assets.costs import cost_per_hour
+from eneros_llm.planning.assets.outlook import Outlook
 from eneros_llm.planning.scheduling.dispatch import plan_dispatch
 
 from grids import stock

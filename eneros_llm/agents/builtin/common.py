@@ -1,0 +1,28 @@
+"""What several built-in agents share: their jurisdiction, and their timed look at the grid."""
+
+from datetime import timedelta
+
+from eneros_llm.agents.context import AgentContext
+from eneros_llm.domain import Ref
+
+ROUND_SECS = 300.0
+"""How often an agent looks at a grid whose load stands still, so that no `Measured` wakes it."""
+_STILL_MEASURED = timedelta(hours=1)
+
+
+def beyond_jurisdiction(ctx: AgentContext) -> frozenset[Ref]:
+    """The units that are not this agent's to move."""
+    network, areas = ctx.snapshot.network, ctx.proposer.jurisdiction
+    return frozenset(() if areas is None else network.bus_of.keys() - network.areas.covered(areas))
+
+
+def has_news(ctx: AgentContext) -> bool:
+    """Whether the grid has changed since the last round, with no replayed load to prompt a look."""
+    grid, key = ctx.snapshot, f"{ctx.proposer.name}.looked_at"
+    if (measured := grid.status.time) and abs(ctx.now - measured) <= _STILL_MEASURED:
+        return False
+    was_turned_away = ctx.last_run and ctx.last_run.status == "rejected"
+    if ctx.shared.get(key) == grid.revision and not (was_turned_away or ctx._was_put_off):
+        return False
+    ctx.shared.insert(key, grid.revision)
+    return True

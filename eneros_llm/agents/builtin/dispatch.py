@@ -1,0 +1,157 @@
+"""Keeps generation cheap and in balance, and knows the reserve."""
+
+from dataclasses import replace
+from functools import partial
+
+from eneros_llm.agents.base import Agent
+from eneros_llm.agents.builtin.common import beyond_jurisdiction
+from eneros_llm.agents.context import AgentContext
+from eneros_llm.agents.outcome import Outcome
+from eneros_llm.concurrency import on_worker
+from eneros_llm.domain import (
+    InputError,
+    LoadForecastUpdated,
+    Proposal,
+    QueryReserveRequest,
+    ReserveOffered,
+    Step,
+    listed,
+)
+from eneros_llm.grid import Snapshot
+from eneros_llm.planning.assets.units import Unit
+from eneros_llm.planning.scheduling.gate_check import Standing, gain
+from eneros_llm.planning.scheduling.model.fleet import running_units
+from eneros_llm.tools.builtin.scheduling.commitment import CommitmentReport, commitment_report
+from eneros_llm.tools.builtin.scheduling.dispatch import dispatch_plan
+
+_GAINS = {
+    "solution": "gives the power flow a solution",
+    "slack": "eases the slack, which is outside its range",
+    "reserve": "adds to the reserve",
+    "storage": "keeps the stores to their schedule",
+    "cost": "is cheaper",
+    "curtailment": "lifts curtailment",
+}
+_REPORTED = {
+    "feasible",
+    "demand_mw",
+    "curtailed_mw",
+    "cost_per_hour",
+    "cost_before_per_hour",
+    "proposal_cost_per_hour",
+    "marginal_price",
+}
+_COMMITMENT = {"feasible", "cost", "gap_percent", "starts", "stops"}
+_NOTHING_TO_GAIN = (
+    "The units have no costs in poly_cost or pwl_cost, so there is no cheaper dispatch. "
+    "The slack is in range, the reserve is met and nothing is curtailed."
+)
+_ROUGH_GAP_PERCENT = 1
+_ROUGH_SECS = 10
+_DAY_SECS = 24 * 3600
+_STORE_MOVES = 0.01
+"""Of its power."""
+
+
+class DispatchAgent(Agent):
+    priority = 50
+    authority = "operator"
+    interval = 300.0
+    subscribes = (LoadForecastUpdated, QueryReserveRequest)
+    role = "Schedules generation: the cheapest dispatch, its marginal price, reserve, unit starts."
+    tools = ("economic_dispatch", "unit_commitment", "query_reserve")
+
+    async def step(self, ctx: AgentContext) -> Outcome:
+        """Answer a request for reserve, or else dispatch. Once a day, report the commitment."""
+        try:
+            if isinstance(ctx.message, QueryReserveRequest):
+                return await _offer_reserve(ctx)
+            return await on_worker(partial(_cycle, ctx))
+        except InputError as error:
+            return Outcome(summary=f"There is no dispatch. {error}", reason=str(error))
+
+
+async def _offer_reserve(ctx: AgentContext) -> Outcome:
+    report = await ctx.acall("query_reserve", within_minutes=ctx.message.within_minutes)
+    others = beyond_jurisdiction(ctx)
+    own = [each for each in report.units if each.unit not in others]
+    offer = ReserveOffered(
+        up_mw={each.unit: each.up_mw for each in own if each.up_mw},
+        down_mw={each.unit: each.down_mw for each in own if each.down_mw},
+        unlimited=tuple(ref for ref in report.unlimited if ref not in others),
+    )
+    ctx.reply(offer)
+    up, down = sum(offer.up_mw.values()), sum(offer.down_mw.values())
+    unlimited = f", and no stated limit on {listed(offer.unlimited, 3)}" * bool(offer.unlimited)
+    return Outcome(summary=f"Offered {up:.3f} MW up and {down:.3f} MW down{unlimited}.")
+
+
+def _cycle(ctx: AgentContext) -> Outcome:
+    """A timed step that finds the grid and the hour as the last one left them repeats its word."""
+    moment = [ctx.snapshot.revision, f"{ctx.plant_time:%Y-%m-%d %H}"]
+    last = next(iter(ctx.memory.last_n(1)), None)
+    if ctx.message is None and isinstance(last, dict) and last.get("at") == moment:
+        return Outcome(summary=last["summary"], report=last["report"], reason=last["reason"])
+    units = running_units(ctx.snapshot)
+    outcome = _dispatch(ctx, units)
+    if not outcome.proposal:
+        said = {key: getattr(outcome, key) for key in ("summary", "report", "reason")}
+        ctx.memory.push({"at": moment, **said})
+    if not (commitment := _day_ahead(ctx, units)):
+        return outcome
+    return replace(
+        outcome,
+        summary=f"{outcome.summary}\nDay ahead: {commitment.summary}",
+        report=outcome.report | {"commitment": commitment.model_dump(include=_COMMITMENT)},
+    )
+
+
+def _dispatch(ctx: AgentContext, units: list[Unit]) -> Outcome:
+    grid, now = ctx.snapshot, Standing.of(ctx.snapshot, ctx.settings)
+    if now and now.leaves_nothing_to_gain:
+        return Outcome(summary=_NOTHING_TO_GAIN, report={"proposed": False})
+    plan = dispatch_plan(ctx, held=beyond_jurisdiction(ctx))
+    proposal, why = None, "Nothing is proposed."
+    if changes := plan.proposal.changes:
+        # The plan is at the gate's nearest safe point, so the dry run is kept for one worth making.
+        then = Standing.of(grid.apply(changes), ctx.settings)
+        if not (better := gain(now, then, stores_move=_stores_move(grid, units, changes))):
+            why = "Nothing is proposed, as the grid would be no better for it."
+        elif (verdict := ctx.validate_or_project(changes)).decision != "accepted":
+            why = f"Nothing is proposed, as the gate objects: {listed(verdict.reasons, 2)}."
+        else:
+            why = f"It is proposed, as it {_GAINS[better]}."
+            proposal = Proposal(changes=changes, reason=f"The dispatch {_GAINS[better]}.")
+    return Outcome(
+        summary=f"{plan.summary} {why}",
+        report=plan.model_dump(mode="json", include=_REPORTED) | {"proposed": bool(proposal)},
+        proposal=proposal,
+        reason=plan.failure or "",
+    )
+
+
+def _stores_move(grid: Snapshot, units: list[Unit], changes: Step) -> bool:
+    stores = {unit.ref: unit for unit in units if unit.kind == "storage"}
+    return any(unit.cost for unit in units) and any(
+        abs(change.value * unit.per_setpoint - unit.p_mw)
+        > _STORE_MOVES * min(unit.max_mw - unit.min_mw, grid.value(unit.ref, "max_e_mwh"))
+        for change in changes
+        if (unit := stores.get(change.ref))
+    )
+
+
+def _day_ahead(ctx: AgentContext, units: list[Unit]) -> CommitmentReport | None:
+    """Once a day, and with a rougher search than the tool's, as the cycle waits for it."""
+    if not any(unit.kind == "firm" and unit.cost for unit in units):
+        return None
+    key, now = f"{ctx.proposer.name}.committed_at", ctx.plant_time.timestamp()
+    if (last := ctx.shared.get(key)) is not None and 0 <= now - last < _DAY_SECS:
+        return None
+    ctx.shared.insert(key, now)
+    own = ctx.settings.dispatch
+    rough = {
+        "gap_percent": max(own.gap_percent, _ROUGH_GAP_PERCENT),
+        "time_limit_secs": min(own.time_limit_secs, _ROUGH_SECS),
+    }
+    settings = ctx.settings.model_copy(update={"dispatch": own.model_copy(update=rough)})
+    return commitment_report(ctx, settings)

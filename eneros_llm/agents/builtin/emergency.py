@@ -1,0 +1,169 @@
+"""Finds faults, restores supply, sheds load, and brings the grid back to normal."""
+
+from dataclasses import replace
+
+from eneros_llm.agents.base import Agent
+from eneros_llm.agents.builtin.common import ROUND_SECS, has_news
+from eneros_llm.agents.builtin.recovery import as_before, concluded, way_back
+from eneros_llm.agents.context import AgentContext
+from eneros_llm.agents.outcome import Outcome
+from eneros_llm.concurrency import on_worker
+from eneros_llm.domain import Measured, Ref, Repaired, Tripped, listed
+from eneros_llm.grid import Snapshot
+from eneros_llm.language import read
+from eneros_llm.planning.control.load_shedding import shed_mw, shortfall_mw
+from eneros_llm.planning.recovery.unit_starts import plan_starts, ready_units
+
+_ALTERNATIVES = 2
+_HEAL_BY_THEMSELVES = ("fdir", "chat")
+
+
+class EmergencyAgent(Agent):
+    priority = 100
+    authority = "emergency"
+    interval = ROUND_SECS
+    subscribes = (Tripped, Repaired, Measured)
+    role = (
+        "Handles reported faults, isolation and restoration, shedding, fault levels, and all "
+        "opening and closing."
+    )
+    tools = (
+        "report_fault",
+        "locate_fault",
+        "isolate_fault",
+        "restore_supply",
+        "operate",
+        "transfer",
+        "return_to_normal",
+        "shed_load",
+        "pick_up_load",
+        "short_circuit",
+    )
+
+    async def step(self, ctx: AgentContext) -> Outcome:
+        """Start on a trip or a repair, and finish as the load allows. Else locate the faults."""
+        if isinstance(trip := ctx.message, Tripped):
+            if trip.workflow in _HEAL_BY_THEMSELVES:
+                return Outcome()
+            return Outcome.start("fdir", summary=f"{listed(trip.breakers)} tripped.")
+        if isinstance(repair := ctx.message, Repaired):
+            return Outcome.start("recover", summary=f"{repair.element} is repaired.")
+        if isinstance(ctx.message, Measured):
+            return await self._try_again(ctx)
+        if ctx._is_timed:
+            return Outcome.start("recover") if _is_unfinished(ctx) and has_news(ctx) else Outcome()
+        return Outcome.of(await ctx.acall("locate_fault"))
+
+    async def _try_again(self, ctx: AgentContext) -> Outcome:
+        if _is_unfinished(ctx):
+            return Outcome.start("recover")
+        grid = ctx.snapshot
+        bus_of, interrupted = grid.network.bus_of, grid.status.interrupted
+        if _is_short(grid) or any(bus_of[load] in interrupted for load in grid.unserved):
+            outcome = await self.restore(ctx)
+            return outcome if outcome.proposal and outcome.proposal.changes else Outcome()
+        return Outcome()
+
+    async def normalise(self, ctx: AgentContext) -> Outcome:
+        plan, status = await ctx.acall("return_to_normal"), ctx.snapshot.status
+        # While a fault, a tag or a stuck switch stands, its own end brings the next try.
+        waits = status.trips or status.reported or ctx.snapshot.locked
+        outcome = _noted(ctx, Outcome.of(plan), unfinished=bool(plan.kept and not waits))
+        return replace(outcome, report=outcome.report | await on_worker(lambda: as_before(ctx)))
+
+    async def resupply(self, ctx: AgentContext) -> Outcome:
+        """Restore, but shed nothing while a repaired unit waits to cover what is short."""
+        if await on_worker(lambda: ready_units(ctx.snapshot) and _is_short(ctx.snapshot)):
+            return Outcome(summary="A repaired unit comes first, before any load is shed.")
+        return await self.restore(ctx)
+
+    async def restart(self, ctx: AgentContext) -> Outcome:
+        """Switch repaired units on again: at their old output if that is safe, else their least."""
+        units = ready_units(ctx.snapshot)
+        changes = await on_worker(lambda: plan_starts(ctx.snapshot, ctx.settings))
+        started = [change.ref for change in changes if change.is_switching]
+        left = [unit.ref for unit in units if unit.ref not in started]
+        said = [f"Switch on {listed(started)}."] * bool(started)
+        said += [f"{listed(left)} cannot be switched on safely yet."] * bool(left)
+        return _noted(ctx, Outcome.propose(changes, summary=" ".join(said)), unfinished=bool(left))
+
+    async def make_room(self, ctx: AgentContext) -> Outcome:
+        """Bring back what is still out, with the setpoints that make room for it."""
+        return await on_worker(lambda: way_back(ctx, may_trade=False))
+
+    async def trade_off(self, ctx: AgentContext) -> Outcome:
+        """Where nothing else has worked, ask a supervisor for leave to pass a limit."""
+        return await on_worker(lambda: way_back(ctx, may_trade=True))
+
+    async def conclude(self, ctx: AgentContext) -> Outcome:
+        """Relieve the limits that are left broken, and escalate whatever is not back."""
+        outcome = await on_worker(lambda: concluded(ctx))
+        waits = ctx.snapshot.faulted or ctx.snapshot.locked
+        is_shed = bool(shed_mw(ctx.snapshot))
+        is_unfinished = outcome.status == "escalated" and (is_shed or not waits)
+        return _noted(ctx, outcome, unfinished=is_unfinished)
+
+    async def pick_up(self, ctx: AgentContext) -> Outcome:
+        plan = await ctx.acall("pick_up_load")
+        return _noted(ctx, Outcome.of(plan), unfinished=plan.still_shed_mw > 0)
+
+    async def restore(self, ctx: AgentContext) -> Outcome:
+        """Feed what a fault cut off or, after the loss of a unit, cover what is short."""
+        if await on_worker(lambda: _is_short(ctx.snapshot)):
+            return Outcome.of(await ctx.acall("shed_load"))
+        doubted = await on_worker(lambda: _doubted_switches(ctx))
+        alternatives = _ALTERNATIVES if ctx.settings.llm.advise else 0
+        plan = await ctx.acall(
+            "restore_supply", tripped_only=True, avoid=[*doubted], alternatives=alternatives
+        )
+        outcome = Outcome.of(plan)
+        if doubted and plan.proposal.changes:
+            cases = listed((f"{switch} (case {case})" for switch, case in doubted.items()), 4)
+            note = (
+                f"{outcome.summary} Avoided where possible, having failed to move before: {cases}."
+            )
+            outcome = replace(outcome, summary=note)
+        if not (ctx.settings.llm.advise and plan.proposal.changes):
+            return outcome
+        # The model may trade operations against margins, but not customers or doubted switches.
+        risky = doubted.keys() - {change.ref for change in plan.proposal.changes}
+        equals = [
+            other.proposal
+            for other in plan.alternatives
+            if other.restored_mw >= plan.restored_mw
+            and risky.isdisjoint(c.ref for c in other.proposal.changes)
+        ]
+        proposal = await ctx.choose([plan.proposal, *equals], "Restore supply after a fault.")
+        return replace(outcome, proposal=proposal)
+
+
+def _noted(ctx: AgentContext, outcome: Outcome, *, unfinished: bool) -> Outcome:
+    """In its memory too, as `last_run` does not outlive the process."""
+    ctx.memory.push(report := {"unfinished": unfinished})
+    return replace(outcome, report=outcome.report | report)
+
+
+def _is_unfinished(ctx: AgentContext) -> bool:
+    """The latest step of the last recovery to say so has the last word."""
+    notes = ctx.memory.last_n(1)
+    if last := ctx.last_run:
+        notes = [*last.reports.values()] if last.workflow == "recover" else []
+        if notes and last.status == "awaiting_approval":
+            return True
+    said = [note["unfinished"] for note in notes if isinstance(note, dict) and "unfinished" in note]
+    return bool(said and said[-1])
+
+
+def _is_short(grid: Snapshot) -> bool:
+    """Whether a unit has tripped, and the infeeds cannot make up for it."""
+    return bool(grid.status.tripped_units and (not grid.flow.converged or shortfall_mw(grid)))
+
+
+def _doubted_switches(ctx: AgentContext) -> dict[Ref, int]:
+    """The switches that memory says have failed to move, each with the case that says so."""
+    network = ctx.snapshot.network
+    doubted: dict[Ref, int] = {}
+    for case in ctx.memory.shared.warnings():
+        named = read(str(case.metadata.get("stuck", case.summary)), network).elements
+        doubted |= {ref: case.id for ref in named if ref in network.wiring.kinds}
+    return doubted

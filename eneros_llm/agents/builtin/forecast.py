@@ -1,0 +1,73 @@
+"""Tells the others what load and renewable power to expect."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self, Unpack
+
+from eneros_llm.agents.base import Agent, AgentOptions
+from eneros_llm.agents.context import AgentContext
+from eneros_llm.agents.outcome import Outcome
+from eneros_llm.concurrency import on_worker
+from eneros_llm.domain import InputError, LoadForecastUpdated, RenewableForecastUpdated, checked
+from eneros_llm.grid import Snapshot
+from eneros_llm.planning.assets.outlook import load_mw, renewable_mw
+from eneros_llm.tools.builtin.scheduling.forecasts import present_values
+
+_HORIZON_HOURS = 24
+
+
+class _Subject(NamedTuple):
+    name: str
+    notice: type[LoadForecastUpdated | RenewableForecastUpdated]
+    present_mw: Callable[[Snapshot], float]
+
+
+_LOAD = _Subject("load", LoadForecastUpdated, load_mw)
+_RENEWABLE = _Subject("renewable", RenewableForecastUpdated, renewable_mw)
+
+
+class ForecastAgent(Agent):
+    """Forecasts both. `load()` and `renewable()` make agents that forecast one each."""
+
+    priority = 30
+    interval = 3600.0
+    role = "Forecasts load, solar and wind power for the coming hours and days."
+    tools = ("forecast_load", "forecast_renewable")
+    _subjects: tuple[_Subject, ...] = (_LOAD, _RENEWABLE)
+
+    @classmethod
+    @checked
+    def load(cls, name: str = "load_forecast", **options: Unpack[AgentOptions]) -> Self:
+        return cls(name, **options)._only(_LOAD)
+
+    @classmethod
+    @checked
+    def renewable(cls, name: str = "renewable_forecast", **options: Unpack[AgentOptions]) -> Self:
+        return cls(name, **options)._only(_RENEWABLE)
+
+    def _only(self, subject: _Subject) -> Self:
+        vars(self).update(_subjects=(subject,), role="", tools=())
+        return self
+
+    async def step(self, ctx: AgentContext) -> Outcome:
+        """Publish the next day's forecast, or present values where none can be made."""
+        outcomes = {each.name: await _publish(ctx, each) for each in self._subjects}
+        return Outcome(
+            summary="\n".join(outcome.summary for outcome in outcomes.values()),
+            report={name: outcome.report for name, outcome in outcomes.items()},
+        )
+
+
+async def _publish(ctx: AgentContext, subject: _Subject) -> Outcome:
+    try:
+        made = await ctx.acall(f"forecast_{subject.name}", horizon_hours=_HORIZON_HOURS)
+        summary, points, confidence, unit = made.summary, made.points, made.confidence, made.unit
+    except InputError as error:
+        summary, points, confidence = str(error), (), 0
+    if not points:
+        p_mw, unit = await on_worker(lambda: subject.present_mw(ctx.snapshot)), "MW"
+        points = present_values(ctx, p_mw, _HORIZON_HOURS)
+        summary += f" Meanwhile the present {p_mw:.3f} MW stands, with no interval."
+    await ctx.bus.publish(subject.notice(points=points, confidence=confidence))
+    peak = max(points, key=lambda point: point.value)
+    report = {"confidence": confidence, "unit": unit, "peak": peak.model_dump(mode="json")}
+    return Outcome(summary=summary, report=report)

@@ -1,0 +1,187 @@
+"""Keeps the grid inside its limits, at the least cost."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from eneros_llm.agents.base import Agent
+from eneros_llm.agents.builtin.common import ROUND_SECS, has_news
+from eneros_llm.agents.context import AgentContext
+from eneros_llm.agents.outcome import Outcome
+from eneros_llm.concurrency import on_worker
+from eneros_llm.domain import Change, Proposal, listed
+from eneros_llm.domain.events import Measured
+from eneros_llm.planning import explain_outages
+from eneros_llm.planning.assets.costs import cost_per_hour
+from eneros_llm.planning.control.corrective import (
+    Remedy,
+    band_before_fault,
+    plan_lifting,
+    plan_remedy,
+)
+from eneros_llm.planning.control.optimal_flow import find_optimum
+from eneros_llm.planning.opf.controls import Levers
+from eneros_llm.planning.recovery.unfinished import broken_beyond, load_left_off
+from eneros_llm.tools import flow_report
+from eneros_llm.tools.builtin.optimisation.corrective import levers_of, moves, relief, standing
+from eneros_llm.tools.builtin.optimisation.optimal_flow import OptimalFlow, optimal_flow
+
+_WORTH_SAVING = 1e-3
+"""The share of the cost that an optimum must save, for the setpoints to be moved."""
+_MOST_REPORTED = 10
+_WITH_SHEDDING = {"follow_up": "operations allow_shedding=true"}
+"""In a report: the workflow, with its input, that can do more about the limits that remain."""
+
+
+class OptimalAgent(Agent):
+    priority = 60
+    authority = "supervisor"
+    interval = ROUND_SECS
+    subscribes = (Measured,)
+    role = "Knows the grid's state: flows, voltages, limits, what-if studies, setpoints and taps."
+    tools = (
+        "load_flow",
+        "check_constraints",
+        "element_state",
+        "find_extreme",
+        "loaded_above",
+        "grid_totals",
+        "what_if_operate",
+        "what_if_transfer",
+        "what_if_set",
+        "what_if_demand",
+        "set_value",
+        "contingency_analysis",
+        "reconfigure",
+        "optimal_power_flow",
+        "relieve_violations",
+    )
+
+    async def step(self, ctx: AgentContext) -> Outcome:
+        """Relieve broken limits; with none, lift curtailment, or else move to the least cost."""
+        if ctx._is_timed and not has_news(ctx):
+            return Outcome()
+        return _until_settled(ctx, await on_worker(partial(_operate, ctx)))
+
+    async def verify(self, ctx: AgentContext) -> Outcome:
+        """Relieve what a fault has broken. Escalate what stays broken, and load that stays off."""
+        return _until_settled(ctx, await on_worker(partial(_verify, ctx)))
+
+
+def _until_settled(ctx: AgentContext, outcome: Outcome) -> Outcome:
+    """A rejected plan is made again only while the grid changes: the same grid gives the same."""
+    if not outcome.proposal:
+        return outcome
+    revision = ctx.snapshot.revision
+    report = outcome.report | {"revision": revision}
+    return replace(outcome, report=report, reconsider=ctx.earlier.get("revision") != revision)
+
+
+def _operate(ctx: AgentContext) -> Outcome:
+    grid = ctx.snapshot
+    if grid.violations or not grid.flow.converged:
+        plan = relief(ctx, allow_shedding=ctx.input.get("allow_shedding") is True, lifting=True)
+        figures = plan.model_dump(include={"curtailed_mw", "shed_mw", "shedding_needed_mw"})
+        figures |= _WITH_SHEDDING if plan.shedding_needed_mw else {}
+        is_plain = plan.cleared and not (plan.shed_mw or plan.curtailed_mw)
+        if is_plain and (best := _cheaper_than(levers_of(ctx), plan.cost_per_hour)):
+            summary = f"To clear what is broken ({listed(standing(grid), 1)}): {best.summary}"
+            return _outcome(ctx, summary, best.proposal, figures)
+        if plan.changes or not (lifted := plan_lifting(levers_of(ctx))).changes:
+            return _outcome(ctx, plan.summary, plan.proposal, figures)
+        return _outcome(ctx, f"{plan.summary} {_lifting(lifted)}", _asking(lifted.changes), figures)
+    levers = levers_of(ctx)
+    if (lifted := plan_lifting(levers)).changes:
+        return _outcome(ctx, _lifting(lifted), _asking(lifted.changes))
+    if (cost := cost_per_hour(grid)) is None:
+        return _outcome(ctx, "No known limit is broken, and there are no costs to lower.")
+    if not _can_redispatch(levers):
+        return _outcome(ctx, "No known limit is broken, and there is no generator to redispatch.")
+    best = _least_cost(levers)
+    if best.cost_per_hour is None:
+        return _outcome(ctx, f"No known limit is broken. {best.summary}")
+    if cost - best.cost_per_hour <= _WORTH_SAVING * abs(cost):
+        near = f"within {_WORTH_SAVING:.1%} of the least"
+        return _outcome(ctx, f"No known limit is broken, and {cost:,.2f} per hour is {near}.")
+    return _outcome(ctx, best.summary, best.proposal)
+
+
+def _can_redispatch(levers: Levers) -> bool:
+    return bool(levers.voltages or levers.links) or any(v.kind == "firm" for v in levers.active)
+
+
+def _least_cost(levers: Levers) -> OptimalFlow:
+    found = find_optimum(levers, "cost", notches=False, generation_only=True)
+    return optimal_flow(levers, "cost", found)
+
+
+def _cheaper_than(levers: Levers, cost: float | None) -> OptimalFlow | None:
+    """The optimum, if it is worth taking in place of a relief that would cost this much."""
+    if cost is None or not _can_redispatch(levers):
+        return None
+    best = _least_cost(levers)
+    if best.cost_per_hour is None or cost - best.cost_per_hour <= _WORTH_SAVING * abs(cost):
+        return None
+    return best
+
+
+def _lifting(lifted: Remedy) -> str:
+    return f"Renewables need less holding back: {moves(lifted)[0]}."
+
+
+def _asking(changes: Sequence[Change], reason: str = "lift curtailment") -> Proposal:
+    return Proposal(changes=tuple(changes), reason=reason)
+
+
+def _outcome(
+    ctx: AgentContext,
+    summary: str,
+    proposal: Proposal | None = None,
+    figures: dict[str, object] | None = None,
+) -> Outcome:
+    grid, changes = ctx.snapshot, proposal.changes if proposal else ()
+    after = grid.apply(changes) if changes else grid
+    left = standing(after)
+    report = {
+        "changes": len(changes),
+        "violations": left[:_MOST_REPORTED],
+        "cost_per_hour": cost_per_hour(after),
+        **(figures or {}),
+    }
+    return Outcome(
+        summary=summary,
+        report=report,
+        proposal=proposal if changes else None,
+        reason=f"still broken: {listed(left, 3)}" if left else "",
+    )
+
+
+def _verify(ctx: AgentContext) -> Outcome:
+    remedy = plan_remedy(levers_of(ctx), band := band_before_fault(ctx.snapshot))
+    grid = remedy.after.solved_afresh()
+    flow = flow_report(grid)
+    limits = (report.get("limited_by") for report in ctx.reports.values())
+    outages = explain_outages(grid, limited_by := next(filter(None, limits), None))
+    report = {**flow.model_dump(mode="json", exclude={"summary"}), "outages": outages}
+    if not flow.converged:
+        return Outcome.fail(flow.summary, report)
+    lines = [f"To relieve what the fault left: {moves(remedy)[0]}."] if remedy.changes else []
+    lines += [flow.summary]
+    lines += [f"{o.mw:.3f} MW is off ({listed(o.loads, 5)}): {o.why}." for o in outages]
+    lines += [f"{violation}." for violation in flow.violations[:5]]
+    if flow.violations:
+        report |= _WITH_SHEDDING
+        lines += ["For more relief, run operations with allow_shedding=true."]
+    is_short = bool(grid.status.lost_units) and not limited_by
+    why = "the units that are left cannot carry it" if is_short else limited_by
+    off = [*load_left_off(grid, grid.baseline or grid, why)]
+    is_amiss = bool(off or broken_beyond(grid, band))
+    left = off or [f"{grid.unserved_mw:.3f} MW is still without supply"] * bool(outages)
+    left += broken_beyond(grid, (grid.network.limits.lower, grid.network.limits.upper))
+    return Outcome(
+        status="escalated" if is_amiss else "success",
+        summary="\n".join(lines),
+        report=report,
+        reason="; ".join(left),
+        proposal=_asking(remedy.changes, "relieve what the fault left") if remedy.changes else None,
+    )

@@ -1,0 +1,133 @@
+"""Bids with the stores and the flexible units, and keeps the stores to the bids."""
+
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from eneros_llm.agents.base import Agent
+from eneros_llm.agents.builtin.common import beyond_jurisdiction
+from eneros_llm.agents.context import AgentContext
+from eneros_llm.agents.outcome import Outcome
+from eneros_llm.concurrency import on_worker
+from eneros_llm.domain import InputError, Measured, Value, listed
+from eneros_llm.planning.assets.units import Unit
+from eneros_llm.planning.scheduling.bids import flexible_units
+from eneros_llm.planning.scheduling.model.fleet import store_of
+from eneros_llm.planning.scheduling.prices import on_the_clock_of
+from eneros_llm.tools.builtin.scheduling.trading import BidReport, bid_report
+from eneros_llm.tools.schedule_words import mw
+
+_DRIFT = 0.05
+"""Of its capacity. A store that is so far off its schedule is planned again."""
+_REPORTED_BIDS = 24
+_SAME_MW = 1e-6
+
+
+class _Booked(Value):
+    """One store's schedule, as it is kept between steps."""
+
+    made_at: float
+    edges: tuple[float, ...]
+    """The start, and each period's end. All are seconds since 1970, by the plant's time."""
+    p_mw: tuple[float, ...]
+    stored_mwh: tuple[float, ...]
+
+    def output_at(self, now: float) -> float | None:
+        period = int(np.searchsorted(self.edges, now, "right")) - 1
+        return self.p_mw[period] if 0 <= period < len(self.p_mw) else None
+
+
+class TradingAgent(Agent):
+    priority = 40
+    authority = "operator"
+    interval = 24 * 3600.0
+    subscribes = (Measured,)
+    role = "Trades energy: prices, when storage charges and discharges, and the market bids."
+    tools = ("plan_bids",)
+
+    async def step(self, ctx: AgentContext) -> Outcome:
+        """Report the bids. Under replay, also propose what the stores bid for this period."""
+        if ctx.message and not ctx.settings.data.prices:
+            return Outcome()
+        try:
+            return await on_worker(partial(_trade, ctx))
+        except InputError as error:
+            return Outcome(summary=f"There are no bids. {error}", reason=str(error))
+
+
+def _trade(ctx: AgentContext) -> Outcome:
+    grid, held, now = ctx.snapshot, beyond_jurisdiction(ctx), ctx.snapshot.status.time
+    stores = [unit for unit in flexible_units(grid, held) if unit.kind == "storage"] if now else []
+    summaries, report = [], {}
+    if not ctx.message or any(_is_astray(ctx, unit) for unit in stores):
+        bids = bid_report(ctx, held=held)
+        summaries, report = [bids.summary], _in_short(bids)
+        if now:
+            _book(ctx, bids, now)
+    outputs = {unit: _output_due(ctx, unit) for unit in stores}
+    moves = {u: p for u, p in outputs.items() if p is not None and abs(p - u.p_mw) > _SAME_MW}
+    if not moves:
+        return Outcome(summary=" ".join(summaries), report=report)
+    changes = [unit.setting(p_mw) for unit, p_mw in moves.items()]
+    if (verdict := ctx.validate_or_project(changes)).decision == "rejected":
+        summaries.append(f"The gate would not let the stores follow: {listed(verdict.reasons, 2)}.")
+        return Outcome(summary=" ".join(summaries), report=report)
+    summaries.append(f"As bid, {listed(map(_doing, moves, moves.values()), 3)}.")
+    return Outcome.propose(changes, summary=" ".join(summaries), report=report)
+
+
+def _book(ctx: AgentContext, bids: BidReport, now: datetime) -> None:
+    if not (bids.start and bids.period_hours):
+        return
+    start = now.timestamp() + (bids.start - on_the_clock_of(bids.start, now)).total_seconds()
+    edges = start + 3600 * bids.period_hours * np.arange(bids.periods + 1)
+    if edges[0] <= now.timestamp() < edges[1]:
+        edges[0] = now.timestamp()
+    for store in bids.stores:
+        booked = _Booked(
+            made_at=now.timestamp(),
+            edges=edges.tolist(),
+            p_mw=store.p_mw,
+            stored_mwh=store.stored_mwh,
+        )
+        ctx.shared.insert(f"{ctx.proposer.name}.{store.unit}", booked.model_dump(mode="json"))
+
+
+def _booked(ctx: AgentContext, unit: Unit) -> _Booked | None:
+    kept = ctx.shared.get(f"{ctx.proposer.name}.{unit.ref}")
+    return _Booked(**kept) if kept else None
+
+
+def _is_astray(ctx: AgentContext, unit: Unit) -> bool:
+    """Whether it has no schedule, or one that has run out, or one that its charge has left."""
+    booked, store, now = (
+        _booked(ctx, unit),
+        store_of(ctx.snapshot, unit),
+        ctx.plant_time.timestamp(),
+    )
+    if not (booked and store) or booked.made_at < booked.edges[-1] <= now:
+        return True
+    due = float(np.interp(now, booked.edges, booked.stored_mwh))
+    return (
+        booked.output_at(now) is not None and abs(store.stored_mwh - due) > _DRIFT * store.max_mwh
+    )
+
+
+def _output_due(ctx: AgentContext, unit: Unit) -> float | None:
+    """Outside its schedule a store rests."""
+    booked = _booked(ctx, unit) if ctx.settings.data.prices else None
+    return booked.output_at(ctx.plant_time.timestamp()) or 0.0 if booked else None
+
+
+def _doing(unit: Unit, p_mw: float) -> str:
+    if abs(p_mw) < _SAME_MW:
+        return f"{unit.ref} rests"
+    return f"{unit.ref} {'gives' if p_mw > 0 else 'takes'} {mw(abs(p_mw))}"
+
+
+def _in_short(bids: BidReport) -> dict[str, Any]:
+    first = [bid.model_dump(mode="json") for bid in bids.bids[:_REPORTED_BIDS]]
+    figures = bids.model_dump(mode="json", include={"start", "profit", "unconstrained_profit"})
+    return figures | {"bid_count": len(bids.bids), "bids": first}

@@ -1,0 +1,1 @@
+"""Arbitration settles which agent may move a device that several want."""

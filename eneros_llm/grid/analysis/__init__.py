@@ -1,0 +1,1 @@
+"""Studies of a snapshot: outages, sensitivities, equations and short circuits."""

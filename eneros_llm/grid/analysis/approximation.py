@@ -1,0 +1,49 @@
+"""The kernel's arrays for a grid that it does not model: the nearest grid that it does.
+
+The stand-in has loads of constant power, and none of the devices with a control of their own.
+`drift` says how far it errs, so that a search on it can correct its aim.
+"""
+
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+import pandapower as pp
+
+from eneros_llm.concurrency.quiet import quietly
+from eneros_llm.grid.model.kernel import Case, Model, UnmodelledError
+from eneros_llm.grid.model.kernel.model import CONTROLLED
+from eneros_llm.grid.model.network import Network
+from eneros_llm.grid.model.snapshot import Snapshot
+from eneros_llm.grid.tables.columns import VOLTAGE_DEPENDENCE, Floats
+
+
+def case_of(grid: Snapshot) -> Case:
+    """Raises an `UnmodelledError` if there is not even a stand-in."""
+    return grid.case or _stand_in(grid.network).changed(grid.solved_values)
+
+
+def drift(grid: Snapshot) -> Floats:
+    """Each true reading less the stand-in's. Zero where there is none, or none is needed."""
+    if not grid.case:
+        with suppress(UnmodelledError):
+            if solution := case_of(grid).solution():
+                return np.asarray(np.nan_to_num(grid.flow.readings - solution[0]))
+    return np.zeros(len(grid.network.limits.rows))
+
+
+@lru_cache(8)
+def _stand_in(network: Network) -> Case:
+    net = network.filed
+    fused = (net.switch.et == "b") & ~(net.switch.z_ohm > 0)
+    simpler = {
+        **{name: net[name].iloc[:0] for name in CONTROLLED if name in net},
+        "load": net.load.assign(**dict.fromkeys(VOLTAGE_DEPENDENCE, 0.0)),
+        "shunt": net.shunt.assign(step_dependency_table=False),
+        "switch": net.switch.assign(in_ka=net.switch.in_ka.mask(fused)),
+    }
+    try:
+        with quietly():
+            return Case.of(Model(pp.pandapowerNet({**net, **simpler}), network.solver.options))
+    except Exception as error:  # pandapower's builders refuse a grid in many ways
+        raise UnmodelledError(f"{error!s:.200}") from error

@@ -1,0 +1,137 @@
+"""The AC solution after each of many outages."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from eneros_llm.domain import Change, InputError, Ref, listed
+from eneros_llm.grid.model.kernel import Compensation
+from eneros_llm.grid.model.snapshot import Snapshot
+from eneros_llm.grid.tables.columns import Floats
+
+Contingency = tuple[Ref, ...]
+"""Elements that are lost together."""
+Digest = TypeVar("Digest")
+
+CREDIBLE = ("line", "trafo", "trafo3w", "gen")
+LOSABLE = (*CREDIBLE, "impedance", "sgen", "storage", "ext_grid", "shunt")
+MAX_CONTINGENCIES = 50_000
+MAX_PLAIN_CONTINGENCIES = 2_000
+"""On a grid that pandapower has to solve."""
+
+_BATCH_READINGS = 60_000
+
+
+@dataclass(frozen=True)
+class Aftermath:
+    """A row for each contingency. Where there is no solution, the readings are all NaN."""
+
+    contingencies: Sequence[Contingency]
+    readings: Floats
+    converged: np.ndarray
+    unserved_mw: Floats
+
+
+def credible_outages(grid: Snapshot) -> list[Ref]:
+    """Every live line, transformer and generator, the slack included if it is one."""
+    found = []
+    for name in CREDIBLE:
+        table = grid.table(name)
+        found += [Ref(name, index) for index in table.index[table.in_service]]
+    units = grid.network.wiring.slack_units - grid.topology.open
+    found += sorted(unit for unit in units if unit.element == "ext_grid")
+    live, bus_of = grid.topology.live, grid.network.bus_of
+    return [element for element in found if bus_of.get(element, element) in live]
+
+
+def require_losable(grid: Snapshot, elements: Sequence[Ref]) -> None:
+    for element in elements:
+        grid.network.require(element)
+        if element.element not in LOSABLE:
+            raise InputError(f"{element} cannot be an outage. Name one of: {listed(LOSABLE, 9)}.")
+
+
+def require_few_enough(grid: Snapshot, count: int) -> None:
+    most = MAX_CONTINGENCIES if grid.case else MAX_PLAIN_CONTINGENCIES
+    if count > most:
+        raise InputError(
+            f"That is {count:,} outages, and a study of this grid holds at most {most:,}. "
+            "List the elements to study."
+        )
+
+
+def without(grid: Snapshot, contingency: Contingency) -> Snapshot:
+    """The grid with the elements out. Of parallel circuits in one row, one is lost."""
+    return grid.apply(
+        Change.of(element, "parallel", circuits - 1)
+        if (circuits := grid.value(element, "parallel", 1)) > 1
+        else Change.of(element, "in_service", False)
+        for element in contingency
+    )
+
+
+def after_outages(
+    grid: Snapshot,
+    contingencies: Sequence[Contingency],
+    digest: Callable[[Aftermath], Digest],
+    *,
+    q_limits: bool = True,
+) -> Iterator[Digest]:
+    """Solves in batches, on every core, and keeps only each batch's digest."""
+    study, rows = OutageStudy(grid, q_limits=q_limits), len(grid.network.limits.rows)
+    size = max(_BATCH_READINGS // rows, 8) if grid.case else 8
+    batches = [contingencies[at : at + size] for at in range(0, len(contingencies), size)]
+
+    context = copy_context()  # so that the pool's threads give way when their caller must
+
+    def work(batch: Sequence[Contingency]) -> Digest:
+        return context.copy().run(lambda: digest(study.solve(batch)))
+
+    if len(batches) < 2 or not grid.case:
+        yield from map(work, batches)
+    else:
+        with ThreadPoolExecutor(_cores()) as pool:
+            yield from pool.map(work, batches)
+
+
+class OutageStudy:
+    """Solves outages with the units' reactive limits held, unless `q_limits` is false."""
+
+    def __init__(self, grid: Snapshot, *, q_limits: bool = True) -> None:
+        self._grid = grid = grid.simulating()
+        self._q_limits = q_limits
+        self._quick = Compensation.of(grid.case, q_limits=q_limits) if grid.case else None
+
+    def solve(self, contingencies: Sequence[Contingency]) -> Aftermath:
+        grid, count = self._grid, len(contingencies)
+        limits = grid.network.limits
+        readings, solved = np.empty((count, len(limits.rows))), np.zeros(count, bool)
+        for rows, found in self._quick.solve(contingencies) if self._quick else ():
+            readings[rows], solved[rows] = found, True
+        dead = np.isnan(readings[:, limits.blocks["bus", "vm_pu"]])
+        for row in np.flatnonzero(solved & self._may_change_slack(dead)).tolist():
+            acting = without(grid, contingencies[row]).topology.acting_slacks
+            solved[row] = acting == grid.topology.acting_slacks
+        unserved_mw = np.round(dead @ grid.bus_demand_mw + sum(grid.shed.values()), 9)
+        for row in np.flatnonzero(~solved).tolist():
+            after = without(grid, contingencies[row])
+            flow = after.held if self._q_limits else after.flow
+            readings[row], solved[row] = flow.readings, flow.converged
+            unserved_mw[row] = after.unserved_mw
+        return Aftermath(contingencies, readings, solved, unserved_mw)
+
+    def _may_change_slack(self, dead: np.ndarray) -> np.ndarray:
+        """By outage. A batch solves each with the slacks of the intact grid."""
+        grid = self._grid
+        could_follow = grid.network.wiring.takeover.could_follow(dead, grid.bus_demand_mw)
+        return could_follow | bool(grid.topology.acting_slacks)
+
+
+def _cores() -> int:
+    allowed = getattr(os, "sched_getaffinity", None)
+    return len(allowed(0)) if allowed else os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""Reads and writes grid files. `loading` lists the formats."""

@@ -1,0 +1,111 @@
+"""Numbers, flags and headings as people type them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from eneros_llm.grid.tables.columns import Floats
+
+_YES = {"true", "yes", "y", "t", "on", "1", "1.0", "wahr", "ja", "vrai", "oui", "是", "真"}
+_NO = {"false", "no", "n", "f", "off", "0", "0.0", "falsch", "nein", "faux", "non", "否", "假"}
+_NOTHING = {"nan", "na", "n/a", "n.a.", "n/e", "#n/a", "<na>", "null", "none", "-", "--", "—", "–"}
+_SPELLINGS = {
+    mark: re.compile(
+        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})++|\d++)(?:[{mark}]\d*+)?|[{mark}]\d++)"
+        r"(?:e[-+]?\d{1,3})?",
+        re.ASCII,
+    )
+    for mark, group in (".,", ",.")
+}
+_BARE = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
+_TYPOGRAPHY = str.maketrans("−’", "-'")
+
+
+class CellError(Exception):
+    """A cell that cannot be read. The caller knows the row that its position stands for."""
+
+    def __init__(self, position: int, cell: Any, mend: str) -> None:
+        super().__init__(f"holds {str(cell)!r:.60}. {mend}")
+        self.position = position
+
+
+def folded(cell: Any) -> str:
+    """In lower case, with full-width forms and odd spaces made plain."""
+    text = "" if cell is None else str(cell)
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    return text.strip().lower()
+
+
+def is_nothing(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and folded(cell) in _NOTHING)
+
+
+def flag(cell: Any) -> bool | None:
+    """None for what is neither a yes nor a no."""
+    word = folded(cell).removeprefix("=").removesuffix("()")
+    return word in _YES if word in _YES or word in _NO else None
+
+
+def is_number(cell: Any) -> bool:
+    return bool(_readings(cell)) if isinstance(cell, str) else type(cell) in (int, float)
+
+
+def decimal_mark(cells: Iterable[Any]) -> str | None:
+    """The mark of those numbers that can be read only one way, if they agree on it."""
+    readings = (_readings(cell) for cell in cells if isinstance(cell, str))
+    marks = {mark for each in readings if len(each) == 1 for mark in each}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def read_numbers(
+    cells: Sequence[Any],
+    usual: str | None,
+    elsewhere: str | None = None,
+    mend: str = "Store it as a number, and not as text",
+) -> Floats:
+    """A column as floats, with NaN where there is nothing.
+
+    `1.234` and `1,234` can be read two ways. The column's other numbers decide, or else the mark
+    found `elsewhere` in the file. Failing both, only the format's `usual` mark is believed.
+    """
+    values, doubtful = np.full(len(cells), np.nan), []
+    proofs: dict[str, int] = {}
+    for position, cell in enumerate(cells):
+        if type(cell) in (int, float) and abs(cell) < 1e300:
+            values[position] = cell
+        elif isinstance(cell, str) and (readings := _readings(cell)):
+            values[position] = next(iter(readings.values()))
+            if len(readings) == 1:
+                proofs.setdefault(next(iter(readings)), position)
+            elif readings["."] != readings[","]:
+                doubtful.append(position)
+        elif not is_nothing(cell):
+            raise CellError(position, cell, "Give a plain number, with its unit in the heading")
+    if len(proofs) > 1 and doubtful:
+        position = max(proofs.values())
+        raise CellError(position, cells[position], "Use one decimal mark in the whole column")
+    mark = next(iter(proofs), elsewhere)
+    for position in doubtful:
+        if not (believed := mark or usual) or not (mark or believed in cells[position]):
+            raise CellError(
+                position,
+                cells[position],
+                f"It is ambiguous whether that mark is a decimal or parts the thousands. {mend}",
+            )
+        values[position] = _readings(cells[position])[believed]
+    return values
+
+
+def _readings(cell: str) -> dict[str, float]:
+    """What the text is worth under each decimal mark that fits it."""
+    text = folded(cell)
+    if text.endswith("-") or (text.startswith("(") and text.endswith(")")):  # as in accounts
+        text = "-" + (text[:-1] if text.endswith("-") else text[1:-1])
+    fits = (mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(text))
+    readings = {mark: float(text.translate(_BARE[mark])) for mark in fits}
+    return readings if all(map(math.isfinite, readings.values())) else {}

@@ -1,0 +1,52 @@
+"""Restates what pandapower's CGMES converter would pass over or fail on, before it runs."""
+
+import pandas as pd
+
+from eneros_llm.grid.io.formats.cgmes.equipment import Profiles
+
+_MACHINES = ("SynchronousMachine", "AsynchronousMachine")
+
+
+def out_of_service(cim: Profiles) -> set[str]:
+    """The ids of all that the parsed SSH profile takes out of service, with its machines."""
+    stated = (table for table in cim["ssh"].values() if "inService" in table)
+    off = {
+        id
+        for t in stated
+        for id in t.rdfId[t.inService.astype(str).str.lower().isin(["false", "0"])]
+    }
+    machines = (table for kind in _MACHINES if "GeneratingUnit" in (table := cim["eq"][kind]))
+    return off.union(*(table.rdfId[table.GeneratingUnit.isin(off)] for table in machines))
+
+
+def disconnect(cim: Profiles, off: set[str]) -> None:
+    """Says in the prepared profiles by terminals alone what is off, as CGMES 2.4.15 does.
+
+    The converter reads every terminal's state. It ignores `inService` on transformers and infeeds,
+    and asks for it on lines, whose tables it builds without.
+    """
+    terminals, states = cim["eq"]["Terminal"], cim["ssh"]["Terminal"]
+    opened = terminals.rdfId[terminals.ConductingEquipment.isin(off)]
+    states.loc[states.rdfId.isin(opened), "connected"] = False
+    for table in (
+        *(t for t in cim["ssh"].values() if "inService" in t),
+        cim["eq"]["ACLineSegment"],
+    ):
+        table["inService"] = True
+
+
+def give_levels(cim: Profiles) -> None:
+    """Makes a voltage level of each other container of nodes, such as a tie line.
+
+    The converter finds a node's voltage by its container, where the TP profile gives it too.
+    """
+    eq, tp = cim["eq"], cim["tp"]
+    known = {*eq["VoltageLevel"].rdfId, *eq["Bay"].rdfId, *eq["Substation"].rdfId}
+    nodes = pd.concat([eq["ConnectivityNode"], cim["eq_bd"]["ConnectivityNode"]])
+    nodes = nodes[~nodes.ConnectivityNodeContainer.isin(known)]
+    topological = dict(tp["ConnectivityNode"][["rdfId", "TopologicalNode"]].to_numpy())
+    base = dict(tp["TopologicalNode"][["rdfId", "BaseVoltage"]].to_numpy())
+    voltages = nodes.rdfId.map(topological).map(base)
+    levels = pd.DataFrame({"rdfId": nodes.ConnectivityNodeContainer, "BaseVoltage": voltages})
+    if len(levels := levels.dropna().drop_duplicates("rdfId")):
+        eq["VoltageLevel"] = pd.concat([eq["VoltageLevel"], levels], ignore_index=True)

@@ -1,0 +1,79 @@
+"""What pandapower's CGMES converter misreads or passes over, put right or reported."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandapower as pp
+import pandas as pd
+
+from eneros_llm.domain import listed
+from eneros_llm.grid.io.formats.building import blank, completed
+from eneros_llm.grid.io.formats.cgmes.equipment import Profiles, add_unconverted
+from eneros_llm.grid.io.formats.cgmes.taps import repair_taps
+from eneros_llm.grid.io.safe_json import OBJECT_TABLES, remark_on_objects
+from eneros_llm.grid.tables.columns import numbers
+from eneros_llm.grid.tables.findings import remark
+
+
+def cells(cim: Profiles, profiles: Iterable[str], kind: str, column: str) -> list[Any]:
+    tables = (cim.get(profile, {}).get(kind, ()) for profile in profiles)
+    return [cell for table in tables if column in table for cell in table[column].dropna()]
+
+
+def repair(net: pp.pandapowerNet, cim: Profiles, equipment: pd.DataFrame) -> None:
+    _machines_as_setpoints(net, cim)
+    _whole_dc_lines(net)
+    _idle_shunts(net)
+    repair_taps(net, cim["eq"], cim["ssh"])
+    add_unconverted(net, equipment)
+    for name in ("controller", "q_capability_characteristic"):
+        if len(net.get(name, ())):
+            remark_on_objects(net, name)
+    for name in ("CGMES", *OBJECT_TABLES):
+        net.pop(name, None)
+    net["controller"] = blank().controller
+    solved = cim["sv"]["SvVoltage"].groupby("TopologicalNode").v.first()
+    nodes = net.bus.cim_topnode.fillna(net.bus.origin_id)
+    net.bus["solved_vm_pu"] = nodes.map(solved).astype(float) / net.bus.vn_kv
+
+
+def _machines_as_setpoints(net: pp.pandapowerNet, cim: Profiles) -> None:
+    """The converter has an induction motor feed what it draws, at its rated power factor."""
+    if net.motor.empty:
+        return
+    drawn = cim["ssh"]["AsynchronousMachine"].set_index("rdfId").reindex(net.motor.origin_id)
+    machines = net.motor[["name", "bus", "origin_id", "origin_class"]].assign(
+        # Where a machine is part of no generating unit, the converter leaves its state blank.
+        in_service=net.motor.in_service.astype("boolean").fillna(True).astype(bool),
+        p_mw=drawn.p.to_numpy(float),
+        q_mvar=drawn.q.to_numpy(float),
+    )
+    feeds = machines.p_mw < 0
+    machines.loc[feeds, ["p_mw", "q_mvar"]] *= -1
+    for name, rows in (("load", machines[~feeds]), ("sgen", machines[feeds])):
+        if len(rows):
+            tables = [net[name], completed(rows, net[name])]
+            net[name] = pd.concat([table for table in tables if len(table)], ignore_index=True)
+    net.motor = net.motor.iloc[:0]
+
+
+def _idle_shunts(net: pp.pandapowerNet) -> None:
+    """The converter divides a nonlinear shunt's power by its sections, of which none may be in."""
+    idle = (net.shunt.step == 0) & ~np.isfinite(numbers(net.shunt, "q_mvar"))
+    net.shunt.loc[idle, ["p_mw", "q_mvar"]] = 0.0
+    if len(ids := net.shunt.id_characteristic_table[idle].dropna()):
+        none = pd.DataFrame({"id_characteristic": ids, "step": 0, "p_mw": 0.0, "q_mvar": 0.0})
+        steps = [net.shunt_characteristic_table, none]
+        net.shunt_characteristic_table = pd.concat(steps, ignore_index=True)
+
+
+def _whole_dc_lines(net: pp.pandapowerNet) -> None:
+    """The converter finds only one end of some."""
+    loose = net.dcline[["from_bus", "to_bus"]].isna().any(axis=1)
+    if loose.any():
+        names = listed(net.dcline.name[loose], 2)
+        problem = f"has {loose.sum()} elements whose two ends could not be found: {names:.80}"
+        mend = "Their converters are held at their stated powers"
+        remark(net, "approximations", "DCLineSegment", problem, mend)
+        net.dcline = net.dcline[~loose].copy()

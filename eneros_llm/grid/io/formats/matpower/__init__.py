@@ -1,0 +1,22 @@
+"""MATPOWER cases, from `.m` and `.mat` files. Nothing in them is run."""
+
+from pathlib import Path
+
+import pandapower as pp
+
+from eneros_llm.grid.io.files import decoded, read_bytes
+from eneros_llm.grid.io.formats.matpower.binary import read_variables
+from eneros_llm.grid.io.formats.matpower.case import Case
+from eneros_llm.grid.io.formats.matpower.conversion import to_net
+from eneros_llm.grid.io.formats.matpower.statements import Script
+
+MAX_SCRIPT_BYTES = 128 << 20
+
+
+def read_m(path: Path) -> pp.pandapowerNet:
+    variables = Script(decoded(read_bytes(path, MAX_SCRIPT_BYTES))).read()
+    return to_net(Case.among(variables), path.stem)
+
+
+def read_mat(path: Path) -> pp.pandapowerNet:
+    return to_net(Case.among(read_variables(read_bytes(path))), path.stem)

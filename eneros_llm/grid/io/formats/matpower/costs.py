@@ -1,0 +1,78 @@
+"""`gencost` as pandapower's tables of polynomial and piecewise linear costs."""
+
+from typing import Any
+
+import numpy as np
+import pandapower as pp
+import pandas as pd
+
+from eneros_llm.domain import InputError
+from eneros_llm.grid.io.formats.building import fill
+from eneros_llm.grid.io.formats.matpower.columns import PIECEWISE, POLYNOMIAL
+from eneros_llm.grid.tables.columns import MOST_COST_TERMS, Floats
+from eneros_llm.grid.tables.findings import remark
+
+_UNITS = {"p": "mw", "q": "mvar"}
+
+
+def add_costs(net: pp.pandapowerNet, gencost: Floats, tables: pd.Series) -> None:
+    """`tables` names each generator's table. A second set of rows prices reactive power."""
+    if not gencost.size:
+        return
+    if len(gencost) not in (len(tables), 2 * len(tables)):
+        raise InputError(
+            f"mpc.gencost has {len(gencost)} rows for {len(tables)} generators. "
+            "Give one for each, or two"
+        )
+    units = list(tables.items())
+    polynomials: dict[int, dict[str, Any]] = {}
+    curves = []
+    for number, row in enumerate(gencost):
+        second, position = divmod(number, len(units))
+        power, (index, table) = "pq"[second], units[position]
+        unit = {"element": index, "et": table}
+        if not second:
+            unit |= {"startup_eur": row[1:2].sum(), "shutdown_eur": row[2:3].sum()}
+        values = _values(row, number + 1)
+        if row[0] == PIECEWISE:
+            curves.append({**unit, "power_type": power, **_curve(values, number + 1)})
+        else:
+            terms = {_term(power, degree): c for degree, c in enumerate(values[::-1])}
+            polynomials.setdefault(index, {}).update(unit | terms)
+    usual = [_term(power, degree) for power in _UNITS for degree in range(3)]
+    poly = pd.DataFrame([dict.fromkeys(usual, 0.0) | each for each in polynomials.values()])
+    fill(net, "poly_cost", poly.index, **poly.fillna(0.0))
+    fill(net, "pwl_cost", range(len(curves)), **pd.DataFrame(curves))
+    higher = poly.filter(regex=r"^c[pq][3-9]_").fillna(0).any(axis=1)
+    problem = "has terms above the square, in columns that pandapower does not use"
+    remark(net, "costs", "poly_cost", problem, "Give a piecewise cost", poly.index[higher])
+
+
+def _term(power: str, degree: int) -> str:
+    per = f"_per_{_UNITS[power]}{degree if degree > 1 else ''}" if degree else ""
+    return f"c{power}{degree}_eur{per}"
+
+
+def _values(row: Floats, number: int) -> Floats:
+    if len(row) < 4 or row[0] not in (PIECEWISE, POLYNOMIAL):
+        raise InputError(f"row {number} of mpc.gencost has no model. Start it with 1 or 2")
+    count = row[3] * (2 if row[0] == PIECEWISE else 1)
+    most = len(row) - 4 if row[0] == PIECEWISE else min(len(row) - 4, MOST_COST_TERMS)
+    if not (0 <= count <= most and row[3] % 1 == 0 and np.isfinite(row[: 4 + int(count)]).all()):
+        raise InputError(
+            f"row {number} of mpc.gencost has NCOST = {row[3]:g}. Follow it with that many finite "
+            f"points, or coefficients ({MOST_COST_TERMS} at most)"
+        )
+    return row[4 : 4 + int(count)]
+
+
+def _curve(values: Floats, number: int) -> dict[str, Any]:
+    """pandapower's curve passes through the origin, and `offset_eur` lifts it to the file's."""
+    output, cost = values[::2], values[1::2]
+    if len(output) < 2 or (np.diff(output) <= 0).any():
+        raise InputError(
+            f"row {number} of mpc.gencost is not a curve. Give two or more points, by rising output"
+        )
+    slopes = np.diff(cost) / np.diff(output)
+    points = np.column_stack([output[:-1], output[1:], slopes]).tolist()
+    return {"points": points, "offset_eur": cost[0] - slopes[0] * output[0]}

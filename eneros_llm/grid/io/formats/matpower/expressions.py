@@ -1,0 +1,200 @@
+"""The arithmetic that case files use, on numbers and on whole columns."""
+
+import re
+from array import array
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from eneros_llm.grid.io.files import MAX_NESTING
+from eneros_llm.grid.io.formats.matpower.scanner import NAME, TEXT, Scanner
+from eneros_llm.grid.tables.columns import Floats
+
+_CELLS_PER_CHARACTER = 10
+"""How much a file may compute for its size, so that time and memory stay linear."""
+
+_NUMBER = re.compile(r"(?:\d++(?:\.(?![*/^]|\.\.)\d*+)?|\.\d++)(?:[eEdD][-+]?\d++)?(?![\w])", re.A)
+_PLAIN_ROW = re.compile(r"(?:[-+.\deEInf]++[ \t]*+,?[ \t]*+)++(?=[;\n%\]])", re.ASCII)
+_SIGN, _SCALE, _POWER = (re.compile(p) for p in (r"[-+]", r"\.?[*/]", r"\.?\^"))
+_SIGNED_ELEMENT = re.compile(r"(?:[^\S\n]++|\.\.\.[^\n]*+\n)++[-+](?!\s|\.\.\.)")
+_CONSTANTS = {"Inf": np.inf, "inf": np.inf, "NaN": np.nan, "nan": np.nan, "pi": np.pi}
+_CONSTANTS |= {"true": 1.0, "false": 0.0}
+_FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
+    **{name: getattr(np, name) for name in ("abs", "sqrt", "exp", "log", "sin", "cos", "tan")},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan")},
+}
+_OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+
+
+class Expressions(Scanner):
+    """Numbers are two-dimensional arrays, a cell array is a list of rows, a struct is a dict."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.variables: dict[str, Any] = {}
+        self._cells_left = _CELLS_PER_CHARACTER * len(text)
+        self._depth = 0
+
+    def expression(self, listed: bool = False) -> Any:
+        """`listed` is for inside brackets, where `1 -2` is two numbers and `1 - 2` is one."""
+        self.descend()
+        value = self._product()
+        while not (listed and _SIGNED_ELEMENT.match(self.text, self.at)):
+            if not (sign := self.take(_SIGN)):
+                break
+            value = self._combined(value, sign, self._product())
+        self.ascend()
+        return value
+
+    def descend(self) -> None:
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            self.refuse(f"is nested more than {MAX_NESTING} deep")
+
+    def ascend(self) -> None:
+        self._depth -= 1
+
+    def numeric(self, value: Any) -> Floats:
+        if not isinstance(value, np.ndarray):
+            self.refuse("computes with something that is not a number")
+        self.spend(value.size)
+        return value
+
+    def scalar(self, value: Any) -> float:
+        if self.numeric(value).size != 1:
+            self.refuse("has a matrix where one number belongs")
+        return float(value.item())
+
+    def spend(self, cells: int) -> None:
+        self._cells_left -= cells
+        if self._cells_left < 0:
+            self.refuse("computes far more than a conversion of units would")
+
+    def subscript(self, size: int) -> Any:
+        """Zero-based positions along one side of a matrix."""
+        if self.take(":"):
+            self.spend(size)
+            return np.arange(size)
+        chosen = self.numeric(self.expression()).ravel()
+        last = [self.scalar(self.expression())] if self.take(":") else []
+        if not all(1 <= n <= size and n == int(n) for n in (*chosen, *last)):
+            self.refuse("names a row or a column that the matrix does not have")
+        if last:
+            chosen = np.arange(self.scalar(chosen), last[0] + 1)
+        return chosen.astype(int) - 1
+
+    def _product(self) -> Any:
+        value = self._signed(self._power)
+        while operator := self.take(_SCALE):
+            value = self._combined(value, operator, self._signed(self._power))
+        return value
+
+    def _power(self) -> Any:
+        value = self._atom()
+        while operator := self.take(_POWER):
+            value = self._combined(value, operator, self._signed(self._atom))
+        return value
+
+    def _signed(self, operand: Callable[[], Any]) -> Any:
+        negative = False
+        while sign := self.take(_SIGN):
+            negative ^= sign == "-"
+        return -self.numeric(operand()) if negative else operand()
+
+    def _combined(self, left: Any, operator: str, right: Any) -> Floats:
+        a, b = self.numeric(left), self.numeric(right)
+        algebra = {"*": min(a.size, b.size), "/": b.size, "^": max(a.size, b.size)}
+        if algebra.get(operator, 1) != 1 or (len(a) != len(b) and 1 not in (a.size, b.size)):
+            self.refuse("needs matrix algebra")
+        if a.shape[1] != b.shape[1] and 1 not in (a.shape[1], b.shape[1]):
+            self.refuse("combines matrices of different widths")
+        return np.asarray(_OPERATIONS[operator[-1]](a, b))
+
+    def _atom(self) -> Any:
+        value: Any
+        if number := self.take(_NUMBER):
+            return np.array([[float(number.lower().replace("d", "e"))]])
+        if text := self.take(TEXT):
+            return text[1:-1].replace(text[0] * 2, text[0])
+        if self.take("("):
+            value = self.expression()
+            self.expect(")")
+        elif self.take("["):
+            value = self._matrix()
+        elif self.take("{"):
+            value = self._rows("}")
+        else:
+            value = self._named()
+        if self.touches("'"):
+            self.at += 1
+            transposed = isinstance(value, list)
+            return [*zip(*value, strict=True)] if transposed else self.numeric(value).T
+        return value
+
+    def _named(self) -> Any:
+        self.skip_space()
+        name = self.expect(NAME)
+        if name not in self.variables:
+            if name in _CONSTANTS:
+                return np.array([[_CONSTANTS[name]]])
+            if name not in _FUNCTIONS or not self.take("("):
+                self.refuse(f"uses {name:.40}, which is not defined here or is not arithmetic")
+            value = _FUNCTIONS[name](self.numeric(self.expression()))
+            self.expect(")")
+            return value
+        found = self.variables[name]
+        while isinstance(found, dict):
+            self.expect(".")
+            if (name := self.expect(NAME)) not in found:
+                self.refuse(f"uses the field {name:.40} before it is set")
+            found = found[name]
+        if not (self.touches("(") and isinstance(found, np.ndarray)):
+            return self.numeric(found)
+        self.at += 1
+        rows = self.subscript(found.shape[0])
+        self.expect(",")
+        columns = self.subscript(found.shape[1])
+        self.expect(")")
+        self.spend(len(rows) * len(columns))
+        return found[np.ix_(rows, columns)]
+
+    def _matrix(self) -> Floats:
+        rows = self._rows("]")
+        return np.array(rows, dtype=float) if rows else np.empty((0, 0))
+
+    def _rows(self, closer: str) -> list[Any]:
+        rows: list[Any] = []
+        while (next_up := self.peek()) != closer:
+            if next_up in (";", "\n"):
+                self.at += 1
+                continue
+            if not next_up:
+                self.refuse(f"ends the file before the closing {closer}")
+            row = (closer == "]" and self._plain_row()) or self._row(closer)
+            if rows and len(row) != len(rows[0]):
+                self.refuse(f"has {len(row)} values, and the rows above it have {len(rows[0])}")
+            rows.append(row)
+        self.at += 1
+        return rows
+
+    def _plain_row(self) -> Any:
+        """Nearly every row is bare numbers, which need no grammar."""
+        if match := _PLAIN_ROW.match(self.text, self.at):
+            try:
+                row = array("d", map(float, match[0].replace(",", " ").split()))
+            except ValueError:
+                return None
+            self.at = match.end()
+            return row
+        return None
+
+    def _row(self, closer: str) -> list[Any]:
+        row, parted = [], True
+        while self.peek() not in (";", "\n", closer, ""):
+            if not parted:
+                self.refuse("has something that is not a number")
+            value = self.expression(listed=True)
+            row.append(value if closer == "}" else self.scalar(value))
+            parted = bool(self.take(",")) or self.skip_space()
+        return row

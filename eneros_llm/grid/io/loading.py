@@ -1,0 +1,119 @@
+"""Gets a pandapower network from a name, a file or an object, and the ledger's text from one."""
+
+import copy
+import inspect
+import os
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import TypeAlias
+
+import pandapower as pp
+import pandapower.networks
+
+from eneros_llm.concurrency.quiet import quietly
+from eneros_llm.domain import InputError, listed, suggest
+from eneros_llm.grid.io.files import read_bytes, reading
+from eneros_llm.grid.io.formats.capabilities import settle_capabilities
+from eneros_llm.grid.io.formats.old_pandapower import settle_impedances
+from eneros_llm.grid.io.formats.simbench import CODE, read_simbench
+from eneros_llm.grid.io.safe_json import OBJECT_TABLES, read_json, remark_on_objects
+from eneros_llm.grid.tables.tap_defects import settle_neutrals
+
+GridSource: TypeAlias = str | os.PathLike[str] | pp.pandapowerNet
+
+_READERS = {
+    ".json": "",
+    **dict.fromkeys((".xlsx", ".xlsm"), "workbook.read_workbook"),
+    ".m": "matpower.read_m",
+    ".mat": "matpower.read_mat",
+    **dict.fromkeys((".zip", ".xml"), "cgmes.read_cgmes"),
+    **dict.fromkeys((".uct", ".ucte"), "ucte.read_ucte"),
+}
+_PICKLES = (".p", ".pkl", ".pickle")
+
+
+def is_named(source: object) -> bool:
+    """Whether it is a network's name or a SimBench code, and so not a path."""
+    return isinstance(source, str) and bool(CODE.fullmatch(source) or source in _stock_networks())
+
+
+def load_grid(source: GridSource) -> pp.pandapowerNet:
+    """A network of our own; an object that is passed in is copied."""
+    if isinstance(source, pp.pandapowerNet):
+        with reading("the", "pandapowerNet", "pandapower.diagnostic may show the row to mend"):
+            return _as_operated(copy.deepcopy(source))
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"A grid is a name, a path or a pandapowerNet, not a {type(source).__name__}."
+        )
+    with reading("the grid", source, "Save or export it again"):
+        if not is_named(source):
+            return _as_operated(_read(Path(source).expanduser()))
+        name = str(source)
+        net = read_simbench(name) if CODE.fullmatch(name) else _stock_networks()[name]()
+        if not isinstance(net, pp.pandapowerNet):
+            raise InputError("that function of pandapower.networks gives no network. Name another")
+        return _as_operated(net)
+
+
+def _read(path: Path) -> pp.pandapowerNet:
+    suffix = ".zip" if path.is_dir() else path.suffix.lower()
+    if not suffix and not path.exists():
+        hint = suggest(path.name, _stock_networks())
+        raise InputError(f"no pandapower network or file has that name. {hint}")
+    if suffix in _PICKLES:
+        raise InputError(
+            "a pickle can run any code, and is never read. If you trust it, load it yourself "
+            "and write it with pandapower.to_json"
+        )
+    if suffix not in _READERS:
+        raise InputError(f"its kind is not known. Give a file that ends in {listed(_READERS, 20)}")
+    path.stat()
+    if suffix == ".json":
+        return read_json(read_bytes(path))
+    module, _, function = _READERS[suffix].partition(".")
+    return getattr(import_module(f"{__package__}.formats.{module}"), function)(path)
+
+
+def _as_operated(net: pp.pandapowerNet) -> pp.pandapowerNet:
+    """Controllers are never run, and the ledger keeps neither them nor other objects."""
+    if "object" in net.get("characteristic", ()):
+        settle_impedances(net, net.characteristic.object.to_dict())
+    settle_capabilities(net)
+    settle_neutrals(net)
+    if len(net.get("controller", ())):
+        net.controller = net.controller.iloc[:0]
+        remark_on_objects(net, "controller")
+    return net
+
+
+def from_text(text: str) -> pp.pandapowerNet:
+    """A stored grid, whose blank neutral taps are filled in as those of a file are."""
+    with quietly():
+        settle_neutrals(net := read_json(text))
+    return net
+
+
+def to_text(net: pp.pandapowerNet) -> str:
+    """JSON that `from_text` reads back."""
+    tables = {
+        # pandapower takes any text with this word in it for an object's JSON.
+        name: table.replace("_module", " module") if isinstance(table, str) else table
+        for name, table in net.items()
+        if name not in OBJECT_TABLES
+    }
+    with quietly():
+        return str(pp.to_json(pp.pandapowerNet(tables)))
+
+
+def _stock_networks() -> dict[str, Callable[[], object]]:
+    return {
+        name: function
+        for name, function in inspect.getmembers(pandapower.networks, inspect.isfunction)
+        if function.__module__.startswith("pandapower.networks")
+        and all(
+            p.default is not p.empty or p.kind in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+            for p in inspect.signature(function).parameters.values()
+        )
+    }

@@ -1,9 +1,0 @@
-"""The fast power flow: a grid compiled once to arrays, which changes then update in place."""
-
-from eneros_llm.grid.kernel.arrays import UnmodelledError
-from eneros_llm.grid.kernel.case import Case
-from eneros_llm.grid.kernel.compensation import Compensation
-from eneros_llm.grid.kernel.model import Model
-from eneros_llm.grid.kernel.sensitivity import slopes
-
-__all__ = ["Case", "Compensation", "Model", "UnmodelledError", "slopes"]

@@ -1,0 +1,86 @@
+"""The elements that a jurisdiction covers. It is read on the file's own switch positions, so that
+nobody gains authority by switching."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
+
+from eneros_llm.concurrency.lazy import lazy
+from eneros_llm.domain import Area, InputError, Ref, suggest
+from eneros_llm.grid.model.topology import Feeder
+
+if TYPE_CHECKING:
+    from eneros_llm.grid.model.network import Network
+
+
+class Areas:
+    def __init__(self, network: "Network") -> None:
+        self._network, self._wiring = network, network.wiring
+        self._covered: dict[tuple[Area, ...], frozenset[Ref]] = {}
+        self._lock = threading.Lock()
+
+    def covered(self, areas: tuple[Area, ...]) -> frozenset[Ref]:
+        """Raises an InputError for what the grid does not have."""
+        with self._lock:
+            if areas not in self._covered:
+                self._covered[areas] = frozenset(ref for area in areas for ref in self._of(area))
+            return self._covered[areas]
+
+    def _of(self, area: Area) -> Iterable[Ref]:
+        if area.kind == "zone":
+            return self._around(self._zone(area.name))
+        self._network.require(ref := Ref.parse(area.name))
+        if area.kind == "feeder":
+            return self._around(self._feeder(ref).nodes)
+        if area.kind == "substation":
+            return self._around(self._substation(ref))
+        return self._around([ref]) if ref.element == "bus" else [ref]
+
+    def _around(self, nodes: Collection[Ref]) -> set[Ref]:
+        """The nodes, what stands at them, and their devices. A tie is so on both of its sides."""
+        devices = {link.device for node in nodes for link in self._wiring.at(node) if link.device}
+        return {*nodes, *devices, *(ref for node in nodes for ref in self._at_bus.get(node, ()))}
+
+    def _feeder(self, ref: Ref) -> Feeder:
+        if not (feeder := self._feeder_of.get(self._network.bus_of.get(ref, ref))):
+            raise InputError(
+                f"{ref} is on no feeder. Name a line or a bus beyond the substation, such as one "
+                "of the heads that query_topology lists."
+            )
+        return feeder
+
+    def _substation(self, ref: Ref) -> Collection[Ref]:
+        if (start := self._network.bus_of.get(ref, ref)).element in ("line", "switch"):
+            raise InputError(
+                f"Name a substation by one of its buses or transformers, not by {ref}."
+            )
+        return self._wiring.spread([start], lambda _, far: far.element not in ("line", "impedance"))
+
+    def _zone(self, name: str) -> set[Ref]:
+        if name not in self._zones:
+            raise InputError(f"No bus has the zone {name!r:.60}. {suggest(name, self._zones)}")
+        buses = self._zones[name]
+        branches = self._wiring.spread(buses, lambda _, far: far.element != "bus")
+        # Of a branch to another zone, each has only the switches at its own end.
+        inner = [n for n in branches if all(k.other(n) in branches for k in self._wiring.at(n))]
+        return {*buses, *inner}
+
+    @lazy
+    def _at_bus(self) -> dict[Ref, list[Ref]]:
+        found = defaultdict(list)
+        for ref, bus in self._network.bus_of.items():
+            found[bus].append(ref)
+        return found
+
+    @lazy
+    def _feeder_of(self) -> dict[Ref, Feeder]:
+        return {node: feeder for feeder in self._network.normal.feeders for node in feeder.nodes}
+
+    @lazy
+    def _zones(self) -> dict[str, list[Ref]]:
+        found, buses = defaultdict(list), self._network.filed.bus
+        for index, zone in buses["zone"].dropna().items() if "zone" in buses else ():
+            name = f"{zone:g}" if isinstance(zone, float) else str(zone).strip()
+            found[name].append(Ref("bus", index))
+        return found

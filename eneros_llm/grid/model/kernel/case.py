@@ -1,0 +1,221 @@
+"""One state of a compiled grid, and its solution."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eneros_llm.concurrency.lazy import lazy
+from eneros_llm.domain import Ref
+from eneros_llm.grid.model.kernel import newton
+from eneros_llm.grid.model.kernel.arrays import Cells, Complexes, Flags, UnmodelledError, summed
+from eneros_llm.grid.model.kernel.circuit import STRUCTURAL, Circuit
+from eneros_llm.grid.model.kernel.jacobian import Jacobian, LastingJacobian
+from eneros_llm.grid.model.kernel.model import Model
+from eneros_llm.grid.model.kernel.regulation import Regulation
+from eneros_llm.grid.tables.columns import Floats
+
+PLAUSIBLE_PU = 0.7
+"""Below this, a warm start may have led to the lower branch of the nose curve."""
+CHORD_NODES = 100
+"""From this size on, a factorisation costs more than the extra steps that it takes to reuse one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """Methods that take voltages take one row of them by node, or many rows at once."""
+
+    circuit: Circuit
+    cells: Cells
+    guess: Complexes
+    """Where the solution starts from, by bus. NaN where nothing is known."""
+    parent: "Case | None" = None
+    """A case that differs only in its setpoints, and whose Jacobian may serve for this one."""
+
+    @classmethod
+    def of(cls, model: Model) -> "Case":
+        return cls(Circuit(model, model.cells), model.cells, np.full(model.buses, np.nan, complex))
+
+    def changed(self, values: Mapping[tuple[Ref, str], float]) -> "Case":
+        """The case with other values in some cells, to be solved from this one's solution."""
+        model, written = self.circuit.model, {}
+        for (ref, column), value in values.items():
+            if column == "soc_percent":  # it is in no equation
+                continue
+            name, position = model.place(ref, column)
+            if name not in written:
+                written[name] = self.cells[name].copy()
+            written[name][position] = value
+        if not written:
+            return self
+        cells = self.cells | written
+        if "link_p" in written:
+            cells["machine_p"] = model.devices.with_links(cells)
+        if "slack" in written:  # the angles are reckoned from another bus, so none is a start
+            return Case(Circuit(model, cells), cells, self.guess * np.nan)
+        if STRUCTURAL.isdisjoint(written):
+            return Case(self.circuit, cells, self._latest, self)
+        return Case(Circuit(model, cells), cells, self._latest)
+
+    @lazy
+    def scheduled(self) -> Floats:
+        """The MW of each machine, before the slacks take up the rest."""
+        return self.cells["machine_p"] * self.cells["machine_scaling"] * self.circuit.keeps_p
+
+    @lazy
+    def power(self) -> Complexes:
+        """The scheduled injection by node, in pu."""
+        circuit, layout, model = self.circuit, self.circuit.layout, self.circuit.model
+        given = np.bincount(circuit.machine_node, self.scheduled, layout.size)
+        taken: Complexes = summed(layout.node, model.devices.demand(self.cells), layout.size)
+        return (given + 1j * circuit.regulation.injected_mvar - taken) / model.base_mva
+
+    @lazy
+    def voltage(self) -> Complexes | None:
+        """By node, and 1 at dead nodes. None if there is no solution."""
+        circuit, solve = self.circuit, newton.fastest()
+        start = np.empty(circuit.layout.size, complex)
+        start[circuit.layout.node] = self.guess
+        start[~circuit.live] = 1
+        if not np.isnan(start.sum()):
+            start, found = self._pinned(start), None
+            if self.parent and len(start) >= CHORD_NODES and (nearby := self.parent._jacobian):
+                found = newton.on_chord(nearby, circuit, start, self.power)
+            if found is None:
+                found = solve(circuit, start, self.power)
+            if found is not None and np.abs(found).min() > PLAUSIBLE_PU:
+                return found
+        return solve(circuit, self._cold_start(), self.power)
+
+    def clipped(self) -> "Case":
+        """The case with each static generator's reactive setpoint inside its limits."""
+        circuit, cells, devices = self.circuit, self.cells, self.circuit.model.devices
+        moved = (q := devices.clipped(cells["q"])) != cells["q"]
+        if moved.any():
+            moved &= (cells["unit_on"] > 0) & circuit.live[circuit.layout.node[devices.unit_bus]]
+        return Case(circuit, cells | {"q": q}, self._latest, self) if moved.any() else self
+
+    def held(self) -> "Case":
+        """The case with reactive limits held, which is this one if no unit would pass its limit."""
+        return [*self.rounds()][-1]
+
+    def rounds(self) -> Iterator["Case"]:
+        """The cases on the way to `held`.
+
+        As in `runpp`, all units that pass a limit are held at it together and for good, and the
+        case is solved again until no more do.
+        """
+        yield (case := self.clipped())
+        while case.voltage is not None:
+            regulation = case.circuit.regulation
+            q_mvar = regulation.outputs(case._surplus.imag * case.circuit.model.base_mva)
+            if not (passing := regulation.beyond_mvar(q_mvar) > 0).any():
+                break
+            circuit = case.circuit.regulated(regulation.holding(passing, q_mvar))
+            yield (case := Case(circuit, case.cells, case._latest))
+
+    def solution(self) -> tuple[Floats, float] | None:
+        """The readings and the losses in MW."""
+        if self.voltage is None:
+            return None
+        circuit, voltage = self.circuit, self.voltage * self.circuit.live
+        current = self.currents(voltage)
+        inflow = voltage[circuit.layout.near.ravel()] * circuit.model.gauges.counts_loss
+        # Not `vdot`: on a large grid, waking BLAS's threads takes longer than the sum.
+        losses_mw = float((inflow * current.conj()).real.sum()) * circuit.model.base_mva
+        if (ends := circuit.model.devices.converters).size:
+            losses_mw -= float(self.scheduled[ends].sum())
+        readings = self.readings(voltage, current, self._surplus)
+        # In a blackout nothing is solved, so no machine has even an output of zero.
+        return readings if len(circuit.reference) else readings * np.nan, losses_mw
+
+    def currents(self, voltage: Complexes) -> Complexes:
+        """Into each branch: at all from ends, and then at all to ends."""
+        circuit, layout = self.circuit, self.circuit.layout
+        current: Complexes = circuit.own.ravel() * voltage.take(layout.near.ravel(), axis=-1)
+        current += circuit.mutual.ravel() * voltage.take(layout.far.ravel(), axis=-1)
+        return current
+
+    def readings(
+        self,
+        voltage: Complexes,
+        current: Complexes,
+        surplus: Complexes,
+        scheduled: Any = None,
+        carrying: Flags | None = None,
+        regulation: Regulation | None = None,
+    ) -> Floats:
+        """As `Limits.rows` orders them. Dead nodes have a voltage of 0.
+
+        `surplus` is what each node injects beyond its schedule, which its machines supply.
+        `carrying` marks the live branches, where outages have left fewer than the circuit has,
+        and `regulation` stands in for the circuit's own.
+        """
+        circuit, model = self.circuit, self.circuit.model
+        magnitude = np.abs(voltage)
+        vm = magnitude.take(circuit.layout.node[: model.own_buses], axis=-1)
+        vm[vm == 0] = np.nan
+        carried = model.gauges.carried(voltage, current, circuit.layout.near)
+        loading = (carried * circuit.percent).max(axis=-2)
+        if carrying is not None:
+            loading[~carrying.take(model.gauges.branch, axis=-1)] = np.nan
+        extra = surplus.take(circuit.machine_node, axis=-1) * model.base_mva
+        live = (magnitude.take(circuit.machine_node, axis=-1) > 0) + circuit.machine_blank
+        scheduled = self.scheduled if scheduled is None else scheduled
+        p = (scheduled + circuit.p_share * extra.real) * live
+        q = (regulation or circuit.regulation).outputs(surplus.imag * model.base_mva) * live
+        infeeds, gens = model.gauges.outputs
+        outputs = p[..., infeeds:gens], q[..., infeeds:gens], p[..., :infeeds], q[..., :infeeds]
+        return np.concatenate([vm, loading, *outputs, *self._angles(voltage, carrying)], axis=-1)
+
+    def _angles(self, voltage: Complexes, carrying: Flags | None) -> list[Floats]:
+        """The degrees across the branches that have an angle limit, if there are any."""
+        circuit, angled = self.circuit, self.circuit.model.gauges.angled
+        if not len(angled):
+            return []
+        near, far = (voltage.take(nodes, axis=-1) for nodes in circuit.layout.near[:, angled])
+        through = circuit.through[angled] & (near != 0)
+        if carrying is not None:
+            through &= carrying.take(angled, axis=-1)
+        return [np.where(through, np.angle(near * far.conj(), deg=True), np.nan)]
+
+    @lazy
+    def _surplus(self) -> Complexes:
+        """What each node of the solved case injects beyond its schedule."""
+        voltage = self.voltage * self.circuit.live  # type: ignore[operator]
+        surplus: Complexes = voltage * (self.circuit.matrix @ voltage).conj() - self.power
+        return surplus
+
+    @lazy
+    def _jacobian(self) -> Jacobian | None:
+        return None if self.voltage is None else LastingJacobian(self.circuit, self.voltage)
+
+    @lazy
+    def _latest(self) -> Complexes:
+        """By bus, the solved voltage, or else the last one known."""
+        if self.voltage is None:
+            return self.guess
+        node = self.circuit.layout.node
+        return np.where(self.circuit.live[node], self.voltage[node], self.guess)
+
+    def _pinned(self, voltage: Complexes) -> Complexes:
+        """The voltages, with the machines' magnitudes and the infeeds' angles put in place."""
+        circuit, regulating = self.circuit, self.circuit.regulation.regulating
+        nodes, vm = circuit.machine_node[regulating], self.cells["vm"][regulating]
+        held = np.empty(len(voltage))
+        held[nodes] = vm
+        if not ((vm > 0) & (held[nodes] == vm)).all():
+            raise UnmodelledError("voltage setpoints that are not positive, or differ on one node")
+        voltage[circuit.fed] = circuit.reference
+        voltage[nodes] *= vm / np.abs(voltage[nodes])
+        return voltage
+
+    def _cold_start(self) -> Complexes:
+        """As `runpp` starts: the mean setpoint, at the angles of a DC power flow."""
+        circuit = self.circuit
+        setpoints = self.cells["vm"][circuit.running]
+        mean = setpoints.mean() if len(setpoints) else 1
+        flat = self._pinned(np.full(circuit.layout.size, mean, complex))
+        angles = newton.dc_angles(circuit, np.angle(flat), self.power.real)
+        return np.where(circuit.live, np.abs(flat) * np.exp(1j * angles), 1)

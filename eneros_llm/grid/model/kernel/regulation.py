@@ -1,0 +1,84 @@
+"""Which machines hold a voltage, and the reactive power that each of them gives."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eneros_llm.concurrency.lazy import lazy
+from eneros_llm.grid.model.kernel.arrays import Flags, Ints
+from eneros_llm.grid.model.kernel.devices import Devices
+from eneros_llm.grid.model.limits import PAST_Q_LIMIT_MVAR
+from eneros_llm.grid.tables.columns import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Regulation:
+    """Arrays are by machine unless they say otherwise, in one row or in a row for each outage."""
+
+    devices: Devices
+    node: Ints
+    fed: Flags
+    """By node, whether a slack holds it."""
+    is_slack: Flags
+    regulating: Flags
+    """Those that run, and are not held at a reactive limit."""
+    fixed_mvar: Floats
+    """What each of the others gives."""
+
+    @lazy
+    def holds(self) -> Flags:
+        """By node, whether a machine holds its voltage."""
+        return self._by_node(self.regulating) > 0
+
+    @lazy
+    def injected_mvar(self) -> Floats:
+        """By node, what the machines at their limits give."""
+        return self._by_node(self.fixed_mvar)
+
+    @lazy
+    def sharing(self) -> tuple[Floats, Floats]:
+        """Each machine gives an offset, plus a share of what its node gives beyond its schedule.
+
+        As in pandapower, the machines on one node stand at the same point of their ranges.
+        """
+        regulating, low = self.regulating, self.devices.min_q
+        span, machines = self.devices.max_q - low, self._at_node(regulating)
+        spans, evenly = self._at_node(span * regulating), regulating / np.maximum(machines, 1)
+        by_range = regulating & (spans != 0) & (machines > 1)
+        share = np.divide(span, spans, evenly, where=by_range)
+        return self.fixed_mvar + by_range * (low - share * self._at_node(low * regulating)), share
+
+    def outputs(self, surplus_mvar: Floats) -> Floats:
+        """The Mvar of each machine, from what each node gives beyond its schedule."""
+        offset, share = self.sharing
+        return offset + share * surplus_mvar.take(self.node, axis=-1)
+
+    def beyond_mvar(self, q_mvar: Floats) -> Floats:
+        """How far these outputs lie past a limit that can be held. A slack has none."""
+        beyond = np.maximum(q_mvar - self.devices.max_q, self.devices.min_q - q_mvar)
+        return np.where(self.regulating & ~self.is_slack, beyond - PAST_Q_LIMIT_MVAR, -np.inf)
+
+    def holding(self, passing: Flags, q_mvar: Floats) -> "Regulation":
+        """With those machines at their limits. Only a slack goes on regulating a node that has one
+        of them, and the others there keep their outputs."""
+        beside = (self._at_node(passing) > 0) & ~self.fed[self.node] & self.regulating
+        stopped = passing | beside
+        limited = np.clip(q_mvar, self.devices.min_q, self.devices.max_q)
+        return self.with_rows(
+            self.regulating & ~stopped, np.where(stopped, limited, self.fixed_mvar)
+        )
+
+    def with_rows(self, regulating: Flags, fixed_mvar: Floats) -> "Regulation":
+        """The same machines in other states."""
+        return replace(self, regulating=regulating, fixed_mvar=fixed_mvar)
+
+    def _by_node(self, values: Floats | Flags) -> Floats:
+        size = len(self.fed)
+        if values.ndim == 1:
+            return np.bincount(self.node, values, size).astype(float)
+        at = self.node + size * np.arange(len(values))[:, None]
+        totals = np.bincount(at.ravel(), values.ravel(), size * len(values))
+        return totals.reshape(-1, size).astype(float)
+
+    def _at_node(self, values: Floats | Flags) -> Floats:
+        return self._by_node(values).take(self.node, axis=-1)

@@ -1,0 +1,44 @@
+"""How readings move with setpoints, from one factorisation of the Jacobian."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from eneros_llm.domain import Ref
+from eneros_llm.grid.model.kernel.arrays import UnmodelledError
+from eneros_llm.grid.model.kernel.case import Case
+from eneros_llm.grid.model.kernel.jacobian import Jacobian, stepped
+from eneros_llm.grid.model.kernel.newton import mismatch
+from eneros_llm.grid.tables.columns import Floats
+
+_NUDGE = {"p": 1e-4, "q": 1e-4, "machine_p": 1e-4, "vm": 1e-7}
+
+
+def slopes(case: Case, cells: Sequence[tuple[Ref, str]]) -> Floats:
+    """For each P, Q or voltage setpoint, a row of each reading's change per unit of it."""
+    circuit, model, voltage = case.circuit, case.circuit.model, case.voltage
+    if voltage is None or not (jacobian := Jacobian(circuit, voltage)).is_regular:
+        raise UnmodelledError("slopes where there is no regular solution")
+    # Row 0 is not nudged. It takes the same Newton step, so the solver's residue cancels.
+    rows, devices = len(cells) + 1, model.devices
+    nudged, power = np.tile(voltage, (rows, 1)), np.tile(case.power, (rows, 1))
+    scheduled, nudges = np.tile(case.scheduled, (rows, 1)), np.empty((rows - 1, 1))
+    for row, cell in enumerate(cells, 1):
+        name, at = model.place(*cell)
+        nudges[row - 1] = nudge = _NUDGE[name]
+        if name == "vm":
+            nudged[row, circuit.machine_node[at]] *= (
+                1 + nudge * circuit.running[at] / case.cells[name][at]
+            )
+        elif name == "machine_p":
+            given = nudge * case.cells["machine_scaling"][at] * circuit.keeps_p[at]
+            scheduled[row, at] += given
+            power[row, circuit.machine_node[at]] += given / model.base_mva
+        else:
+            taken = nudge * case.cells["scaling"][at] * case.cells["unit_on"][at]
+            taken *= devices.unit_sign[at] * (1j if name == "q" else 1)
+            power[row, circuit.layout.node[devices.unit_bus[at]]] -= taken / model.base_mva
+    nudged = stepped(nudged, jacobian.solve(mismatch(circuit, nudged, power))) * circuit.live
+    surplus = nudged * (circuit.matrix @ nudged.T).T.conj() - power
+    readings = case.readings(nudged, case.currents(nudged), surplus, scheduled)
+    return np.asarray((readings[1:] - readings[0]) / nudges)

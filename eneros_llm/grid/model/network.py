@@ -1,0 +1,198 @@
+"""A grid as its file describes it: everything that no operation can change."""
+
+import copy
+import logging
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandapower as pp
+import pandas as pd
+
+from eneros_llm.concurrency.lazy import lazy
+from eneros_llm.concurrency.quiet import quietly
+from eneros_llm.domain import InputError, Ref, listed, suggest
+from eneros_llm.grid.model.areas import Areas
+from eneros_llm.grid.model.kernel import Case, Model, UnmodelledError
+from eneros_llm.grid.model.limits import Limits
+from eneros_llm.grid.model.power_flow import Flow, Solver, Values, run_power_flow, write
+from eneros_llm.grid.model.topology import Topology
+from eneros_llm.grid.model.wiring import Wiring
+from eneros_llm.grid.tables.columns import AT_A_BUS, ELEMENTS, demand_mw, fingerprint
+from eneros_llm.grid.tables.integrity import require_sound
+
+log = logging.getLogger(__name__)
+
+_REMEMBERED_READINGS, _MOST_FLOWS = 200_000, 48
+
+
+class Network:
+    def __init__(self, net: pp.pandapowerNet) -> None:
+        """Takes `net` over; the caller must not change it afterwards."""
+        self._net = net
+        _build_lookups(net)
+        try:
+            require_sound(net)
+            self.wiring = Wiring(net)
+            self.limits = Limits(net)
+            self.demand_mw = demand_mw(net)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The grid's tables are not as pandapower defines them: {error!s:.200}. "
+                "pandapower.diagnostic may show the row to mend."
+            ) from None
+        self.normal = Topology(self.wiring, self.wiring.normally_open)
+        self.bus_of = {
+            Ref(table, index): Ref("bus", int(bus))
+            for table in AT_A_BUS
+            for index, bus in net[table].bus.items()
+        }
+        self.bus_row = {Ref("bus", index): row for row, index in enumerate(net.bus.index)}
+        """A bus's place in its table, and so among the readings."""
+        self.bus_demand_mw = np.zeros(len(net.bus))
+        for consumer, mw in self.demand_mw.items():
+            self.bus_demand_mw[self.bus_row[self.bus_of[consumer]]] += mw
+        self.areas = Areas(self)
+        self._known: set[tuple[Ref, str | None]] = set()
+        self._cells: dict[tuple[Ref, str], Any] = {}
+        self.solver = Solver(net, self.limits)
+        self._flows: OrderedDict[Hashable, Flow] = OrderedDict()
+        self._lock = threading.Lock()
+
+    @lazy
+    def kernel(self) -> Case | None:
+        """The file's state, compiled. None where the kernel cannot match pandapower on it."""
+        plain = self.solve_plainly({}, self.normal)
+        try:
+            with quietly():
+                case = Case.of(Model(self._net, self.solver.options))
+                self._require_agreement(case, plain)
+        except Exception as error:  # whatever the cause, pandapower still gives the answer
+            log.info("pandapower solves this grid, as the kernel does not model it: %s", error)
+            return None
+        return case
+
+    @property
+    def filed(self) -> pp.pandapowerNet:
+        """The file's tables themselves, which must only be read."""
+        return self._net
+
+    def _require_agreement(self, case: Case, plain: Flow) -> None:
+        solution, buses = case.solution(), self.limits.blocks["bus", "vm_pu"]
+        agrees = plain.converged == bool(solution)
+        if agrees and solution:
+            ours, theirs = solution[0], plain.readings
+            agrees = not (np.abs(ours - theirs) > self.limits.tolerance / 10).any()
+            agrees &= np.allclose(ours[buses], theirs[buses], rtol=0, atol=1e-6, equal_nan=True)
+        if not agrees:
+            raise UnmodelledError("its solution differs from pandapower's")
+
+    @lazy
+    def fingerprint(self) -> str:
+        return fingerprint(self._net)
+
+    def require(self, ref: Ref, column: str | None = None) -> None:
+        """Raise an InputError unless the element, and the column if one is given, exist."""
+        if (ref, column) in self._known:
+            return
+        table = self._table(ref.element)
+        if ref.index not in table.index:
+            nearest = sorted(table.index, key=lambda index: abs(index - ref.index))[:5]
+            known = f"The nearest ids are {listed(sorted(nearest))}" if nearest else "It has none"
+            if ref.element == "gen" and ref.index in self._table("ext_grid").index:
+                known += f", and there is an infeed ext_grid:{ref.index}"
+            raise InputError(f"The grid has no {ref}. {known}.")
+        if column is not None and column not in table:
+            hint = suggest(column, map(str, table.columns))
+            raise InputError(f"A {ref.element} has no field {column!r:.60}. {hint}")
+        self._known.add((ref, column))
+
+    def nodes_of(self, ref: Ref) -> list[Ref]:
+        """Where an element sits in the wiring: itself, its bus, or both of its sides."""
+        if ref.element == "dcline":
+            return [Ref("bus", int(self.cell(ref, end))) for end in ("from_bus", "to_bus")]
+        if ref.element == "switch":
+            return [n for link in self.wiring.through(ref) for n in (link.a, link.b)]
+        return [self.bus_of.get(ref, ref)]
+
+    def follows_a_profile(self, ref: Ref) -> bool:
+        """Whether the world sets its power under replay. A controllable unit is left to agents."""
+        return bool(self.cell(ref, "profile")) and not self.cell(ref, "controllable")
+
+    @lazy
+    def stores(self) -> list[Ref]:
+        """Those whose charge follows their power: it is stated, and no profile sets the power."""
+        return [
+            ref
+            for ref in (Ref("storage", index) for index in self._net.storage.index)
+            if self.cell(ref, "soc_percent") is not None and self.cell(ref, "max_e_mwh")
+            if not self.follows_a_profile(ref)
+        ]
+
+    def efficiency(self, store: Ref) -> float:
+        """Of charging, and of discharging. SimBench writes its percentage as a fraction."""
+        given = float(self.cell(store, "efficiency_percent") or 100)
+        return min(given if given <= 1 else given / 100, 1)
+
+    def cell(self, ref: Ref, column: str) -> Any:
+        """The file's value, or None where it is blank or missing."""
+        if (ref, column) not in self._cells:
+            table = self._net[ref.element]
+            value = table.at[ref.index, column] if column in table else None
+            if pd.api.types.is_scalar(value) and pd.isna(value):
+                value = None
+            self._cells[ref, column] = value.item() if isinstance(value, np.generic) else value
+        return self._cells[ref, column]
+
+    def table(self, element: str, values: Values) -> pd.DataFrame:
+        table = self._table(element).copy()
+        for (ref, column), value in values.items():
+            if ref.element == element:
+                write(table, ref.index, column, value)
+        return table
+
+    def export(self, values: Values) -> pp.pandapowerNet:
+        net = copy.deepcopy(self._net)
+        for (ref, column), value in values.items():
+            write(net[ref.element], ref.index, column, value)
+        run_power_flow(net)
+        return net
+
+    def solve_plainly(self, values: Values, topology: Topology, *, q_limits: bool = False) -> Flow:
+        """pandapower's flow, remembered by what is live: dead switching changes no equation."""
+        live = topology.live
+        key = (
+            q_limits,
+            frozenset(
+                (cell, value)
+                for cell, value in values.items()
+                if cell[1] != "soc_percent"
+                if cell[1] != "closed"
+                or any(k.a in live or k.b in live for k in self.wiring.through(cell[0]))
+            ),
+        )
+        with self._lock:
+            flow = self._flows.pop(key, None)
+        flow = flow or self.solver.solve(values, q_limits)
+        with self._lock:
+            self._flows[key] = flow
+            if len(self._flows) > min(8 + _REMEMBERED_READINGS // len(flow.readings), _MOST_FLOWS):
+                self._flows.popitem(last=False)
+        return flow
+
+    def _table(self, element: str) -> pd.DataFrame:
+        if element not in ELEMENTS:
+            raise InputError(
+                f"No kind of element is called {element!r:.60}. {suggest(element, ELEMENTS)}"
+            )
+        return self._net[element]
+
+
+def _build_lookups(net: pp.pandapowerNet) -> None:
+    """pandas fills an index's hash table on first use, and other threads may find it empty."""
+    for table in net.values():
+        if isinstance(table, pd.DataFrame) and not table.empty:
+            table.index.get_loc(table.index[0])
+            table.columns.get_loc(table.columns[0])

@@ -1,0 +1,206 @@
+"""A solved grid, and plain pandapower's way to one."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandapower as pp
+import pandas as pd
+from pandapower.auxiliary import _init_runpp_options
+from pandapower.results import reset_results
+from pandapower.toolbox import compute_switch_flows
+from pandapower.topology import create_nxgraph, unsupplied_buses
+
+from eneros_llm.concurrency.lazy import lazy
+from eneros_llm.concurrency.quiet import quietly
+from eneros_llm.domain import Ref, checked
+from eneros_llm.grid.model.limits import PAST_Q_LIMIT_MVAR, Limits
+from eneros_llm.grid.model.tap_models import with_true_taps
+from eneros_llm.grid.model.zip_loads import solve_by_own_shares
+from eneros_llm.grid.tables.columns import ELEMENTS, SWITCHED, TERMINALS, Floats, numbers
+from eneros_llm.grid.tables.numbering import compacted, take_results
+from eneros_llm.grid.tables.ratings import restate_loading, with_charging_switched
+
+Values = Mapping[tuple[Ref, str], float]
+"""The cells that differ from the grid's file."""
+
+DIVERGES = "the power flow does not converge"
+
+
+@dataclass(frozen=True)
+class Flow:
+    """A solved grid. `readings` follows `Limits.rows`, with NaN for what is dead or unsolved."""
+
+    readings: Floats
+    failure: str | None = None
+    losses_mw: float = 0.0
+    tables: Callable[[], Mapping[str, pd.DataFrame]] = field(default=dict, repr=False)
+    """The kernel leaves pandapower's result tables to pandapower, until one is asked for."""
+    passes_q_limits: bool = field(default=False, repr=False)
+    """Of a flow that pandapower solved, whether holding the reactive limits would change it."""
+
+    @property
+    def converged(self) -> bool:
+        return self.failure is None
+
+    @checked
+    def table(self, element: str) -> pd.DataFrame:
+        """A copy of pandapower's `res_<element>`; empty if there is no solution."""
+        return self.tables().get(element, pd.DataFrame()).copy()
+
+
+def write(table: pd.DataFrame, index: int, column: str, value: float) -> None:
+    if not isinstance(value, bool) and table[column].dtype != float:
+        table[column] = numbers(table, column)
+    table.at[index, column] = value
+
+
+def run_power_flow(net: pp.pandapowerNet, q_limits: bool = False) -> str | None:
+    """Plain `runpp`, deaf to the file's own solver options. Returns why it failed, if it did.
+
+    Only the results of `net` are replaced. Its other tables are just read.
+    """
+    try:
+        with quietly():
+            twin = compacted(_without_blocked_links(with_charging_switched(with_true_taps(net))))
+            solved = solve_by_own_shares(twin, partial(_runpp, q_limits=q_limits))
+            if net.switch.in_ka[net.switch.et == "b"].notna().any():
+                with suppress(ValueError):  # switches in a ring share current in no defined way
+                    compute_switch_flows(solved)
+            take_results(net, solved)
+            restate_loading(net)
+    except pp.LoadflowNotConverged:
+        failure = DIVERGES
+    except Exception as error:  # a singular or inconsistent case, in pandapower's many ways
+        failure = f"the power flow cannot be solved ({error!s:.200})"
+    else:
+        return None
+    net["converged"] = False
+    reset_results(net)
+    return failure
+
+
+def _without_blocked_links(net: pp.pandapowerNet) -> pp.pandapowerNet:
+    """A DC line with a dead end is blocked. pandapower would go on injecting at its live end."""
+    links = net.dcline
+    if not links.in_service.any():
+        return net
+    graph = create_nxgraph(net, include_dclines=False, include_vsc=False, include_line_dc=False)
+    live = list(set(graph) - unsupplied_buses(net, graph))
+    carries = links.in_service & links.from_bus.isin(live) & links.to_bus.isin(live)
+    return pp.pandapowerNet({**net, "dcline": links.assign(in_service=carries)})
+
+
+def _runpp(net: pp.pandapowerNet, q_limits: bool) -> pp.pandapowerNet:
+    """A copy, solved from pandapower's own start or, as MATPOWER does, from the file's voltages."""
+    solve = partial(pp.runpp, numba=False, lightsim2grid=False, enforce_q_lims=q_limits)
+    try:
+        solve(solved := _scratch(net))
+    except pp.LoadflowNotConverged:
+        vm_pu, va_degree = numbers(net.bus, "filed_vm_pu"), numbers(net.bus, "filed_va_degree")
+        if not (vm_pu > 0).all() or not np.ptp(va_degree) > 0:
+            raise
+        solve(solved := _scratch(net), init_vm_pu=vm_pu, init_va_degree=va_degree)
+    return solved
+
+
+def _scratch(net: pp.pandapowerNet) -> pp.pandapowerNet:
+    """A copy for one solve. pandapower adds rows to its tables, and leaves them if it raises."""
+    tables = {
+        name: table.copy()
+        for name, table in net.items()
+        if isinstance(table, pd.DataFrame) and not name.startswith(("res_", "_empty_res_"))
+    }
+    return pp.pandapowerNet({**net, **tables, "user_pf_options": {}})
+
+
+def _angles(net: pp.pandapowerNet, name: str) -> pd.Series:
+    """The degrees across each branch of a solved table. One that is out or open has none."""
+    table, switch = net[name], net.switch
+    near, far = (net.res_bus.va_degree.loc[table[end]].to_numpy() for end in TERMINALS[name])
+    opened = switch.element[(switch.et.map(SWITCHED) == name) & ~switch.closed.astype(bool)]
+    through = table.in_service.astype(bool) & ~table.index.isin(opened)
+    return pd.Series((near - far + 180) % 360 - 180, table.index).where(through)
+
+
+def _losses_mw(net: pp.pandapowerNet) -> float:
+    """In the branches and the DC lines."""
+    losses = sum(
+        net[f"res_{name}"].pl_mw.sum() for name in (*TERMINALS, "line_dc") if len(net[name])
+    )
+    return float(losses + numbers(net.res_dcline, "pl_mw", 0) @ _carrying_links(net))
+
+
+def _carrying_links(net: pp.pandapowerNet) -> np.ndarray:
+    """By DC line, whether it is in service with both ends live."""
+    if net.dcline.empty:
+        return np.zeros(0, bool)
+    ends = [net.res_bus.vm_pu.loc[net.dcline[end]].notna() for end in ("from_bus", "to_bus")]
+    return np.asarray(np.all(ends, axis=0) & (numbers(net.dcline, "in_service") > 0))
+
+
+def _passes_q_limits(net: pp.pandapowerNet) -> bool:
+    """Whether a running unit of a solved grid, other than a slack, is past a reactive limit."""
+
+    def running(table: pd.DataFrame) -> np.ndarray:
+        live = net.res_bus.vm_pu.loc[table.bus].notna().to_numpy()
+        return np.asarray(live & (numbers(table, "in_service") > numbers(table, "slack", 0)))
+
+    def passes(name: str, column: str) -> bool:
+        table = net[name]
+        limits = {sign: f"{side}_{column}" for sign, side in ((-1, "min"), (1, "max"))}
+        if table.empty or table.columns.intersection([*limits.values()]).empty:
+            return False
+        q_mvar = numbers(table if name == "sgen" else net[f"res_{name}"], column)
+        q_mvar, on = (
+            (-q_mvar, _carrying_links(net)) if name == "dcline" else (q_mvar, running(table))
+        )
+        beyond = (sign * (q_mvar - numbers(table, limit)) for sign, limit in limits.items())
+        return any((mvar[on] > PAST_Q_LIMIT_MVAR).any() for mvar in beyond)
+
+    links = (("dcline", "q_from_mvar"), ("dcline", "q_to_mvar"))
+    return any(passes(*each) for each in (("gen", "q_mvar"), ("sgen", "q_mvar"), *links))
+
+
+class Solver:
+    """Solves states of one grid with plain pandapower. It keeps nothing from one to the next."""
+
+    def __init__(self, net: pp.pandapowerNet, limits: Limits) -> None:
+        self._base, self._limits = net, limits
+
+    @lazy
+    def options(self) -> dict[str, Any]:
+        """What `runpp` makes of its defaults on this grid."""
+        net, asked = _scratch(self._base), inspect.signature(pp.runpp).parameters
+        defaults = {name: asked[name].default for name in asked.keys() - {"net", "kwargs"}}
+        _init_runpp_options(net, **defaults, numba=False, lightsim2grid=False)
+        return dict(net["_options"])
+
+    def solve(self, values: Values, q_limits: bool = False) -> Flow:
+        changed = {name: self._base[name].copy() for name in {ref.element for ref, _ in values}}
+        for (ref, column), value in values.items():
+            write(changed[ref.element], ref.index, column, value)
+        return self._solve(pp.pandapowerNet({**self._base, **changed}), q_limits)
+
+    def _solve(self, net: pp.pandapowerNet, q_limits: bool) -> Flow:
+        readings = np.full(len(self._limits.rows), np.nan)
+        if not (net.ext_grid.in_service.any() or (net.gen.in_service & net.gen.slack).any()):
+            return Flow(readings)  # a blackout has nothing to solve
+        if failure := run_power_flow(net, q_limits):
+            return Flow(readings, failure)
+        tables = {name: net[f"res_{name}"] for name in ELEMENTS if len(net[name])}
+        for (table, column), rows in self._limits.blocks.items():
+            if column == "angle_degree":
+                limited = [ref.index for ref, _ in self._limits.rows[rows]]
+                readings[rows] = _angles(net, table).loc[limited]
+            elif table in tables:
+                solved = numbers(tables[table].reindex(net[table].index), column)
+                usable = np.isfinite(solved) & numbers(net[table], "in_service", 1).astype(bool)
+                readings[rows] = np.where(usable, solved, np.nan)
+        readings.flags.writeable = False
+        passes = not q_limits and _passes_q_limits(net)
+        return Flow(readings, None, _losses_mw(net), lambda: tables, passes)

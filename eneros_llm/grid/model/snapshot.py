@@ -1,0 +1,358 @@
+"""The grid at one moment. Applying changes gives a new snapshot."""
+
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import pandapower as pp
+import pandas as pd
+
+from eneros_llm.concurrency import give_way, off_the_loop
+from eneros_llm.concurrency.lazy import lazy
+from eneros_llm.domain import Change, Margins, Ref, Status, Violation, checked
+from eneros_llm.grid.model.fault_location import Location, locate
+from eneros_llm.grid.model.kernel import Case, UnmodelledError
+from eneros_llm.grid.model.network import Network
+from eneros_llm.grid.model.power_flow import DIVERGES, Flow, Values
+from eneros_llm.grid.model.topology import Topology
+from eneros_llm.grid.model.wiring import switching
+from eneros_llm.grid.tables.columns import TERMINALS, Floats
+
+_SHEDDING = ("scaling", "in_service")
+_SOLVED = ("case", "flow", "held")
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    network: Network = field(repr=False)
+    topology: Topology = field(repr=False)
+    values: Values = field(default_factory=lambda: MappingProxyType({}))
+    status: Status = field(default_factory=Status, repr=False)
+    locations: tuple[Location, ...] = field(default=(), repr=False)
+    faulted: frozenset[Ref] = frozenset()
+    """The nodes that must be taken to hold a fault."""
+    baseline: "Snapshot | None" = field(default=None, repr=False)
+    """The last state with no unrepaired fault and nothing taken out, until all is back."""
+    plain: bool = False
+    """Whether plain pandapower solves it, and all that is derived from it, and not the kernel."""
+    origin: "Snapshot | None" = field(default=None, repr=False)
+    """The snapshot that this one was simulated from, whose solution the kernel starts at."""
+    moved: Values = field(default_factory=dict, repr=False)
+    """The cells that were set since `origin`."""
+
+    @classmethod
+    def of(cls, network: Network, status: Status | None = None) -> "Snapshot":
+        status = status or Status()
+        filed = cls(network, network.normal)
+        grid = filed.apply(status.values)
+        locations = tuple(locate(network.wiring, trip, grid.values) for trip in status.trips)
+        baseline = None
+        if status.baseline is not None:
+            then = Status(marks=status.baseline_marks, demand=status.demand)
+            baseline = replace(filed.apply(status.baseline), status=then)
+        return replace(
+            grid,
+            origin=None,
+            moved={},
+            status=status,
+            locations=locations,
+            faulted=network.wiring.zone(status.reported).union(*(each.nodes for each in locations)),
+            baseline=baseline,
+        )
+
+    @property
+    def revision(self) -> int:
+        """The ledger's revision that this snapshot shows, or was simulated from."""
+        return self.status.revision
+
+    def as_status(self) -> Status:
+        """What `of` makes this snapshot from, simulated changes included."""
+        values = tuple(Change.of(*cell, value) for cell, value in self.values.items())
+        return self.status.model_copy(update={"values": values})
+
+    def apply(self, changes: Iterable[Change]) -> "Snapshot":
+        """The grid as it would be after the changes. Nothing is checked, and nothing moves."""
+        values, moved, opened = dict(self.values), dict(self.moved), set(self.topology.open)
+        for change in changes:
+            cell = (ref := change.ref), change.field
+            values[cell] = moved[cell] = change.value
+            if change.value == self.network.cell(*cell):
+                del values[cell]
+            if change.is_switching and ref in self.network.wiring.kinds:
+                (opened.discard if change.value else opened.add)(ref)
+        origin, frozen, was = self.origin or self, MappingProxyType(values), self.topology
+        topology = Topology(
+            was.wiring, was.open if opened == was.open else frozenset(opened), frozen
+        )
+        if topology.open is was.open and topology.acting_slacks == was.acting_slacks:
+            topology = was
+        return replace(self, values=frozen, topology=topology, origin=origin, moved=moved)
+
+    def topology_with(self, opened: frozenset[Ref]) -> Topology:
+        """What the topology would be with those devices open, and all others closed."""
+        return Topology(self.network.wiring, opened, self.values)
+
+    @property
+    def solved_values(self) -> Values:
+        """What the solvers get: `values`, with each acting slack marked as a slack."""
+        acting = self.topology.acting_slacks
+        return (
+            {**self.values, **{(gen, "slack"): True for gen in acting}} if acting else self.values
+        )
+
+    @checked
+    def value(self, element: Ref | str, column: str, default: Any = None) -> Any:
+        """One cell of the grid's tables, such as `value("gen:1", "p_mw")`."""
+        ref = Ref.parse(element)
+        self.network.require(ref)
+        value = self.values.get((ref, column), self.network.cell(ref, column))
+        return default if value is None else value
+
+    def available_mw(self, unit: Ref) -> float:
+        """What a renewable unit could give now: the weather's offer, or else the file's output."""
+        filed = max(self.network.cell(unit, "p_mw") or 0, self.value(unit, "p_mw", 0))
+        return float(self.offered.get(unit, filed) * self.value(unit, "scaling", 1))
+
+    @lazy
+    def offered(self) -> dict[Ref, float]:
+        """`status.available`, by unit."""
+        return {change.ref: change.value for change in self.status.available}
+
+    def output(self, element: Ref, field: str = "p_mw") -> float:
+        """An element's power in its table's sign: the solved one where there is one."""
+        row = self.network.limits.row_of.get((element, field))
+        if row is not None and not math.isnan(solved := self.flow.readings.item(row)):
+            return solved
+        return float(self.value(element, field, 0) * self.value(element, "scaling", 1))
+
+    @checked
+    def table(self, element: str) -> pd.DataFrame:
+        """A copy of one of pandapower's tables, with today's values."""
+        return self.network.table(element, self.solved_values)
+
+    def export(self) -> pp.pandapowerNet:
+        """A solved copy of the whole grid."""
+        return off_the_loop(partial(self.network.export, self.solved_values))
+
+    @lazy
+    def case(self) -> Case | None:
+        """The kernel's arrays for this state, if it models all of it."""
+        with suppress(UnmodelledError):
+            origin, acting = self.origin, self.topology.acting_slacks
+            if origin and origin.topology.acting_slacks == acting and origin.case:
+                return origin.case.changed(self.moved)
+            if self.network.kernel:
+                return self.network.kernel.changed(self.solved_values)
+        return None
+
+    @lazy
+    def flow(self) -> Flow:
+        return off_the_loop(self._solve, brief=True)
+
+    @lazy
+    def held(self) -> Flow:
+        """The flow with each unit's reactive limits held, as `runpp(enforce_q_lims=True)` holds
+        them. It is `flow` itself if no unit would pass its limit, or if `flow` has no solution."""
+        flow = self.flow
+        return off_the_loop(self._solve_held, brief=True) if flow.converged else flow
+
+    def _solve(self) -> Flow:
+        give_way()
+        if not self.plain and self.case:
+            with suppress(UnmodelledError):
+                return self._flow_of(self.case)
+        return self.network.solve_plainly(self.solved_values, self.topology)
+
+    def _solve_held(self) -> Flow:
+        if not self.plain and self.case:
+            with suppress(UnmodelledError):
+                held = self.case.held()
+                return self.flow if held is self.case else self._flow_of(held, q_limits=True)
+        if not self.flow.passes_q_limits:
+            return self.flow
+        give_way()
+        return self.network.solve_plainly(self.solved_values, self.topology, q_limits=True)
+
+    def _flow_of(self, case: Case, *, q_limits: bool = False) -> Flow:
+        if not (solution := case.solution()):
+            return Flow(np.full(len(self.network.limits.rows), np.nan), DIVERGES)
+        readings, losses_mw = solution
+        readings.flags.writeable = False
+        plainly = partial(
+            self.network.solve_plainly, self.solved_values, self.topology, q_limits=q_limits
+        )
+        return Flow(readings, None, losses_mw, lambda: plainly().tables())
+
+    def simulating(self) -> "Snapshot":
+        """The same grid, as the origin whose solution warm-starts all that is derived from it."""
+        twin = replace(self, plain=False, origin=None, moved={})
+        vars(twin).update(case=self.case, bus_demand_mw=self.bus_demand_mw)
+        return twin
+
+    def confirming(self) -> "Snapshot":
+        """The same grid, with plain pandapower to solve it and all that is derived from it."""
+        return replace(self, plain=True, baseline=self.baseline and self.baseline.confirming())
+
+    def solved_afresh(self, *, q_limits: bool = False) -> "Snapshot":
+        """The same grid with a run of plain pandapower of its own, not one that was remembered."""
+        twin = self.confirming()
+        vars(twin)["flow"] = off_the_loop(
+            partial(self.network.solver.solve, self.solved_values, q_limits)
+        )
+        return twin
+
+    def label(self, element: Ref) -> str:
+        """An element's id, with its name in the file if that is more than its number."""
+        name = self.value(element, "name")
+        says_more = name is not None and str(name) not in ("", str(element.index))
+        return f"{element} ({name!s:.60})" if says_more else str(element)
+
+    def noting(self, **status: Any) -> "Snapshot":
+        """The same grid with other entries in its status, which change no equation."""
+        twin = replace(self, status=self.status.model_copy(update=status))
+        vars(twin).update({key: vars(self)[key] for key in _SOLVED if key in vars(self)})
+        return twin
+
+    @lazy
+    def switched_as_baseline(self) -> "Snapshot":
+        """The baseline's switching, with the loads and the setpoints of now."""
+        opened = (self.baseline or self).topology.open
+        return self.apply(switching(d, d not in opened) for d in opened ^ self.topology.open)
+
+    def customers_own(self, load: Ref, field: str) -> float:
+        """A load's `p_mw` or `q_mvar` as its customer asks for it, whatever a proposal has set."""
+        return float(self._set_aside.get((load, field), self.value(load, field, 0)))
+
+    @lazy
+    def _set_aside(self) -> Values:
+        return {(change.ref, change.field): change.value for change in self.status.demand}
+
+    def owed(self, load: Ref, field: str) -> Any:
+        """The value of a load's field, nearest to the present one, at which it lacks nothing.
+
+        To draw more is no lack, and a controllable load with supply may be anywhere in its range.
+        """
+        if field in _SHEDDING:
+            now, filed = self.value(load, field), self.network.cell(load, field)
+            gives = self.value(load, "p_mw", 0) < 0 or self.value(load, "q_mvar", 0) < 0
+            return filed if gives and field == "scaling" else max(now, filed)
+        now, own = self.value(load, field, 0), self.customers_own(load, field)
+        low, high = own, math.inf if field == "p_mw" else own
+        is_free = self.value(load, "controllable") and self.value(load, "in_service")
+        if is_free and self.is_live(load) and (scaling := self.network.cell(load, "scaling")):
+            least = self.value(load, f"min_{field}", 0 if field == "p_mw" else own * scaling)
+            low = min(low, least / scaling)
+            high = max(high, self.value(load, f"max_{field}", own * scaling) / scaling)
+        return float(min(max(now, low), high))
+
+    def lacks(self, load: Ref) -> list[Change]:
+        """The changes that would give a load all that it is owed."""
+        owed = {field: self.owed(load, field) for field in ("p_mw", "q_mvar", *_SHEDDING)}
+        return [Change.of(load, f, to) for f, to in owed.items() if to != self.value(load, f, 0)]
+
+    @lazy
+    def demand_mw(self) -> dict[Ref, float]:
+        """What each consumer draws when it has supply."""
+        demand = dict(self.network.demand_mw)
+        for load in {ref for ref, _ in self.values if ref.element == "load"}:
+            demand[load] = self._drawn(load)
+        return demand
+
+    @checked
+    def is_live(self, element: Ref | str) -> bool:
+        ref = Ref.parse(element)
+        return any(node in self.topology.live for node in self.nodes_of(ref))
+
+    def nodes_of(self, ref: Ref) -> list[Ref]:
+        return self.network.nodes_of(ref)
+
+    @lazy
+    def unserved(self) -> dict[Ref, float]:
+        """The consumers on dead buses, in MW."""
+        live, bus_of = self.topology.live, self.network.bus_of
+        return {ref: mw for ref, mw in self.demand_mw.items() if mw and bus_of[ref] not in live}
+
+    @lazy
+    def bus_demand_mw(self) -> Floats:
+        """`demand_mw`, summed by bus in the table's order."""
+        network, origin = self.network, self.origin
+        by_bus = (origin or network).bus_demand_mw
+        cells = self.moved if origin else self.values
+        if loads := {ref for ref, _ in cells if ref.element == "load"}:
+            by_bus, earlier = by_bus.copy(), (origin or network).demand_mw
+            for load in sorted(loads):
+                by_bus[network.bus_row[network.bus_of[load]]] += self._drawn(load) - earlier[load]
+        return by_bus
+
+    @lazy
+    def shed(self) -> dict[Ref, float]:
+        """The MW that each load lacks, by being lowered, scaled down or switched off.
+
+        One that lacks no active power and is not as its customer has it is listed with 0.
+        """
+        if self.origin and not any(ref.element == "load" for ref, _ in self.moved):
+            return self.origin.shed
+        cell, shed = self.network.cell, {}
+        moved = {r for r, f in self.values if f in _SHEDDING and r.element == "load"}
+        for load in sorted(moved.union(change.ref for change in self.status.demand)):
+            if cell(load, "in_service") and self.lacks(load):
+                mw = self.owed(load, "p_mw") * cell(load, "scaling") - self._drawn(load)
+                shed[load] = max(mw, 0.0) if self.value(load, "p_mw", 0) >= 0 else 0.0
+        return shed
+
+    @property
+    def unserved_mw(self) -> float:
+        """Cut off or shed."""
+        flow, buses = self.flow, self.network.limits.blocks["bus", "vm_pu"]
+        if flow.converged:
+            cut_off = float(self.bus_demand_mw[np.isnan(flow.readings[buses])].sum())
+        else:
+            cut_off = sum(self.unserved.values())
+        return round(cut_off + sum(self.shed.values()), 9)
+
+    @property
+    def asked_mw(self) -> float:
+        """What all the consumers would draw, were none cut off or shed."""
+        return float(self.bus_demand_mw.sum()) + sum(self.shed.values())
+
+    def _drawn(self, load: Ref) -> float:
+        p_mw: float = self.value(load, "p_mw", 0) * self.value(load, "scaling", 1)
+        return p_mw if self.value(load, "in_service") else 0.0
+
+    @lazy
+    def tagged_nodes(self) -> frozenset[Ref]:
+        tagged = (tag.element for tag in self.status.tags)
+        return self.network.wiring.zone(r for r in tagged if r.element in ("bus", *TERMINALS))
+
+    @lazy
+    def locked(self) -> frozenset[Ref]:
+        """What cannot be operated: all that is tagged or known to be stuck."""
+        return self.status.stuck | {tag.element for tag in self.status.tags}
+
+    @property
+    def violations(self) -> list[Violation]:
+        """Every limit that is broken now, worst first."""
+        limits = self.network.limits
+        return limits.outside(self.flow.readings, limits.lower, limits.upper)
+
+    @property
+    def margins(self) -> Margins:
+        limits, readings = self.network.limits, self.flow.readings
+        vm_pu = readings[limits.blocks["bus", "vm_pu"]]
+        return Margins(
+            converged=self.flow.converged,
+            unserved_mw=self.unserved_mw if self.flow.converged else self.unserved_mw or None,
+            min_vm_pu=_extreme(np.fmin, vm_pu),
+            max_vm_pu=_extreme(np.fmax, vm_pu),
+            max_loading_percent=_extreme(np.fmax, readings[limits.rated_loading]),
+        )
+
+
+def _extreme(pick: np.ufunc, readings: Any) -> float | None:
+    value = pick.reduce(readings, initial=np.nan)
+    return None if math.isnan(value) else float(value)

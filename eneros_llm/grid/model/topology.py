@@ -1,0 +1,103 @@
+"""What follows from one set of open devices: sources, live nodes, loops and feeders."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import networkx as nx
+
+from eneros_llm.concurrency.lazy import lazy
+from eneros_llm.domain import Ref
+from eneros_llm.grid.model.power_flow import Values
+from eneros_llm.grid.model.wiring import Link, Tree, Wiring, way_back
+
+
+@dataclass(frozen=True)
+class Feeder:
+    """What hangs together beyond an infeed's substation. A radial feeder has one head."""
+
+    heads: tuple[Ref, ...]
+    nodes: frozenset[Ref]
+
+
+@dataclass(frozen=True)
+class Topology:
+    wiring: Wiring
+    open: frozenset[Ref]
+    values: Values = field(default_factory=dict, compare=False, repr=False)
+    """The grid's changed cells. They count only in who takes over from a slack that is lost."""
+
+    @lazy
+    def acting_slacks(self) -> tuple[Ref, ...]:
+        """The generators that have taken over from a slack that is lost or cut off."""
+        return self.wiring.takeover.slacks(self.open, self.values)
+
+    @lazy
+    def sources(self) -> list[Ref]:
+        """What feeds the grid: the file's sources that are switched in, and the acting slacks."""
+        return [*(s for s in self.wiring.sources if s not in self.open), *self.acting_slacks]
+
+    @lazy
+    def roots(self) -> dict[Ref, Ref]:
+        """The nodes that supply spreads from, each with its source. An acting slack is no node,
+        so its bus is the root. A source that is switched out is live behind its breaker."""
+        acting = {self.wiring.takeover.bus_of(gen): gen for gen in self.acting_slacks}
+        return {source: source for source in self.wiring.sources} | acting
+
+    def is_slack(self, unit: Ref) -> bool:
+        """Whether a unit's output follows the rest of the grid whenever it runs."""
+        return unit in self.wiring.sources or unit in self.acting_slacks
+
+    def supply_path(self, node: Ref) -> list[Ref]:
+        """The branches on the shortest way from a live node to a source, and then that source."""
+        way = [node, *(link.other(near) for near, link in way_back(self.live, node))]
+        branches = [each for each in way[1:-1] if each.element not in ("bus", "switch")]
+        return [*branches, self.roots[way[-1]]]
+
+    def is_closed(self, link: Link) -> bool:
+        return link.device not in self.open
+
+    def connected(self, nodes: Iterable[Ref]) -> Tree:
+        return self.wiring.spread(nodes, lambda link, _: link.device not in self.open)
+
+    @lazy
+    def live(self) -> Tree:
+        """Every energised node, with the link that feeds it."""
+        return self.connected(self.roots)
+
+    @lazy
+    def live_links(self) -> list[Link]:
+        return [k for k in self.wiring.links if k.a in self.live and k.device not in self.open]
+
+    @property
+    def loops(self) -> int:
+        """Independent live loops. A path between two infeeds is one."""
+        return len(self.live_links) - len(self.live) + len(self.roots)
+
+    @lazy
+    def looped(self) -> frozenset[Ref]:
+        """The nodes that lie on a closed loop, live or dead."""
+        first, *others = self.roots
+        graph = nx.MultiGraph([(k.a, k.b) for k in self.wiring.links if self.is_closed(k)])
+        graph.add_edges_from((first, other) for other in others)
+        graph.remove_edges_from(list(nx.bridges(graph)))
+        return frozenset(node for node, degree in graph.degree if degree)
+
+    def is_radial(self, branch: Ref) -> bool:
+        """Whether a branch is closed at every end and is the only way to what lies beyond it."""
+        ends = self.wiring.at(branch)
+        return bool(ends) and all(map(self.is_closed, ends)) and branch not in self.looped
+
+    @lazy
+    def feeders(self) -> list[Feeder]:
+        stations = self.wiring.spread(
+            self.roots, lambda link, far: self.is_closed(link) and far.element != "line"
+        )
+        heads = sorted({k.other(n) for n, k in self.wiring.boundary(stations) if self.is_closed(k)})
+        feeders: list[Feeder] = []
+        for head in heads:
+            if not any(head in feeder.nodes for feeder in feeders):
+                nodes = self.wiring.spread(
+                    [head], lambda link, far: self.is_closed(link) and far not in stations
+                )
+                feeders.append(Feeder(tuple(h for h in heads if h in nodes), frozenset(nodes)))
+        return feeders

@@ -1,0 +1,1 @@
+"""What pandapower's tables and columns mean, and what they must hold."""

@@ -1,0 +1,146 @@
+"""What a column's heading says that it holds, whichever way it is spelled."""
+
+import re
+import unicodedata
+from typing import Any, Literal
+
+from eneros_llm.grid.io.formats.cells import folded
+
+Quantity = Literal["load", "solar", "wind", "price"]
+
+CONDITIONS = ("temperature_c", "holiday", "irradiance_w_m2", "wind_speed_m_s")
+DATE_PARTS = ("year", "month", "day", "hour", "minute")
+TIMING = ("time", "period", "quarter", "clock change", *DATE_PARTS)
+
+# The first that fits holds: "wind speed" is no output, and "solar power" is no mere power.
+_ROLES = {
+    "holiday": r"holiday|feiertag|f[eé]ri[eé]|festivo|假[日期]|节日",
+    "unit": r"^(units?|uom|einheit|unité|unidad|单位|單位)$",
+    "clock change": r"^((is )?dst|repeated hour|summer ?time|time ?zone|tz) ?(flag|indicator)?$",
+    "other": r"reactive|blind|\b[km]?var|direction|humid|\bdew|week(?!ly)|无功|风向|湿度|星期|类型",
+    "price": r"price|preis|\bprix|precio|\bprezzo|\b(lb?mp|rrp)\b|电价|价格|電價",
+    "temperature_c": r"\btemp\b|temp[eé]rat|dry ?bulb|\bt2m\b|°[cf]|[温溫]",
+    "irradiance_w_m2": r"irradia|radiation|strahlung|\bghi\b|\bw m2\b|辐[照射]",
+    "wind_speed_m_s": r"wind ?(speed|geschw)|\bm s\b|\bkm h\b|风速",
+    "solar": r"solar|\bpv\b|photovolt|光伏|太阳能",
+    "wind": r"\bwind|[eé]oli|风[电力]|風電",
+    "load": r"load|demand|consum|consomm|usage|\b(netz)?last(gang)?\b|verbrauch|\bcharge\b"
+    r"|[负負]荷|用[电電]",
+    "power": r"power|leistung|generation|output|energ|\b(p|value|wert|[kmg]wh?)\b"
+    r"|功率|出力|有功|[电電]量",
+    "time": r"time|date|stamp|\b(utc|ds|start|von)\b|zeit|datum|fecha|日期|时[间刻]|時間",
+    "period": r"\b(period[eo]?|interval|slot)\b|^sp$|时段|时点",
+    "quarter": r"^(quarter|qh|viertelstunde|刻钟?)( hour)?$",
+    "year": r"^(year|jahr|年份?)$",
+    "month": r"^(month|monat|月份?)$",
+    "day": r"^(day|tag|日)$",
+    "hour": r"^(hour(s|ending)?|hr|he|hb|stunde|heure|h?ora|小?时)\b|\b(hour|hr)( end(ing)?)?$",
+    "minute": r"^(minute|min|分钟?)$",
+}
+_SECOND_BEST = re.compile(
+    r"forecast|prognos|\b(day ahead|m(ax|in)(imum)?|end|bis)\b|预测|最[高低大小]"
+)
+_START = re.compile(r"start|begin|\b(from|hb|von|d[eé]but|inicio)\b|开始|起始")
+# SETTLEMENTDATE and INTERVAL_DATETIME, with times of day, are the Australian market's ends.
+_END = re.compile(
+    r"(\b|interval|hour|period)end(s|e|ed|ing|time|zeit)?\b|\b(he|bis|until|fin)\b|\bto$"
+    r"|^(settlement ?date|interval datetime)$|结束|截止|终止"
+)
+_ENDING = re.compile(r"\b(hour|interval|period)s? ending\b")
+_ISSUE = re.compile(r"publi|issue|creat|updat|modif|changed|\b(posted|run|export\w*)\b|发布|更新")
+_UTC = re.compile(r"(utc|gmt)(?! ?([-+±]? ?\d|/))")
+_PLACE = r"zone|area|region|node|bus|hub|location|site|station|feeder|meter|plant|point"
+_PLACE_ZH = r"(区域|地区|分区|节点|站点|电站|馈线)"
+_PLACE_NAME = re.compile(rf"\b({_PLACE})( (name|id|no|nr|number|code))?$|{_PLACE_ZH}")
+_ID = re.compile(
+    rf"^((load|price|bidding) )?({_PLACE})( (no|nr|number|code))?$|^{_PLACE_ZH}$"
+    r"|\b(id|ptid)$|编号$"
+)
+_IN_SYMBOLS = {
+    "萬": "万",
+    "億": "亿",
+    "瓩": "kw",
+    "千瓦": "kw",
+    "兆瓦": "mw",
+    "吉瓦": "gw",
+    "瓦": "w",
+}
+_IN_SYMBOLS |= {"w时": "wh", "w時": "wh", "万度": "万kwh", "亿度": "亿kwh", "¢": " ct"}
+_IN_SYMBOLS |= {"(度)": " kwh", "/度": "/kwh", ":度": " kwh"}
+_IN_SYMBOLS |= {"千度": " mwh", "квт": "kw", "мвт": "mw", "гвт": "gw"}
+_WATT = re.compile(r"\b(?:([kmgt])(?:ilo|ega|iga|era) ?)?watts?(?=\b|h|stunde)")
+_WATT_HOUR = re.compile(
+    r"((?:[kmgt]|\b)w) ?(?:h(?:ou)?rs?|heures?|horas?|std|stunden?|ч)\b"
+    r"(?! (?:end|begin|start|av|mean|\d))"
+)
+_GLUED = re.compile(
+    r"\B(?=[kmg]wh)|(?<=[kmg]wh)\B|(?:(?<=load)|(?<=demand)|(?<=power))(?=[kmg]w\b)"
+)
+_WORD_START = re.compile(
+    r"(?<=[a-z]{2})(?=[A-Z])(?!W([hH][rR]?)?(?![A-Za-z]))"
+    r"|(?<=[A-Za-z]{2})(?=[kKMG]W([hH][rR]?)?(?![A-Za-z]))"
+)
+
+
+def words(heading: Any) -> str:
+    """`TotalLoad_[MW]` as `total load mw`."""
+    text = unicodedata.normalize("NFKC", "" if heading is None else str(heading)[:200])
+    text = folded(_WORD_START.sub(" ", text))
+    for spelled, symbol in _IN_SYMBOLS.items():
+        text = text.replace(spelled, symbol)
+    text = re.sub(r"(?:[^\w°%]|_)+", " ", text).strip()
+    text = _WATT.sub(lambda unit: f"{unit[1] or ''}w", text)
+    text = _WATT_HOUR.sub(r"\1h", re.sub(r"(?<=[kmg]w) h\b", "h", text))
+    text = _GLUED.sub(" ", re.sub(r"(?<![a-z])([kmg]) (?=wh?\b)", r"\1", text))
+    return re.sub(r"wh (per )?(h|hr|hour)\b(?! (end|begin|start))", "w", text)
+
+
+def role(heading: Any) -> str | None:
+    text = words(heading)
+    return next((name for name, pattern in _ROLES.items() if re.search(pattern, text)), None)
+
+
+def is_second_best(heading: str) -> bool:
+    """A forecast, an extreme or an interval's end, which gives way to a plainer column."""
+    return bool(_SECOND_BEST.search(words(heading)))
+
+
+def marks(heading: str) -> Literal["start", "end"] | None:
+    """Which end of their intervals a heading says that its times are, if it says."""
+    text = words(heading)
+    return "start" if _START.search(text) else "end" if _END.search(text) else None
+
+
+def says_intervals_end(title: str) -> bool:
+    return bool(_ENDING.search(words(title)))
+
+
+def is_of_issue(heading: str) -> bool:
+    """Whether its times are when a row was published, and not when its value held."""
+    return bool(_ISSUE.search(words(heading)))
+
+
+def rank_as_time(heading: str) -> tuple[bool, int, bool]:
+    """Of several columns of times, the one with the lowest rank times the rows."""
+    return (
+        is_of_issue(heading),
+        ("start", None, "end").index(marks(heading)),
+        is_second_best(heading),
+    )
+
+
+def is_utc(heading: str) -> bool:
+    return bool(_UTC.search(folded(heading)))
+
+
+def names_a_place(heading: str) -> bool:
+    return bool(_PLACE_NAME.search(words(heading)))
+
+
+def names_an_id(heading: str) -> bool:
+    """Whether the numbers below it say which place or thing a row is about."""
+    return bool(_ID.search(words(heading)))
+
+
+def is_a_price(title: str) -> bool:
+    return role(title) == "price" or bool(re.search(r"(/|per) ?([km]wh|[千兆]瓦时)", folded(title)))

@@ -1,0 +1,184 @@
+"""A file's time series, at even steps and in known units."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, get_args
+from zoneinfo import available_timezones
+
+import numpy as np
+import pandas as pd
+
+from eneros_llm.domain import InputError, listed, suggest
+from eneros_llm.grid.io.files import read_bytes, reading
+from eneros_llm.grid.io.formats.cells import CellError
+from eneros_llm.grid.io.formats.sheets import Sheet, read_csv, read_xlsx
+from eneros_llm.grid.timeseries.headings import Quantity
+from eneros_llm.grid.timeseries.labels import label_columns, require_one_series, select
+from eneros_llm.grid.timeseries.resampling import spaced
+from eneros_llm.grid.timeseries.table_finder import Table, find_table
+from eneros_llm.grid.timeseries.timing import find_timing, read_times
+from eneros_llm.grid.timeseries.values import (
+    choose_columns,
+    mean_power,
+    read_column,
+    read_unit,
+    with_unit,
+)
+
+MAX_HISTORY_BYTES = 128 << 20
+
+_MARKS = {"point": ".", "comma": ","}
+_TEXTS, _WORKBOOKS = (".csv", ".tsv", ".txt"), (".xlsx", ".xlsm")
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Its tables have a row for every `step`, timed by its start, with NaN in the gaps.
+
+    Their columns are `value`, `clock` (the local time of day, for calendar effects) and those of
+    `temperature_c`, `holiday`, `irradiance_w_m2` and `wind_speed_m_s` that the file has.
+    """
+
+    past: pd.DataFrame
+    """From the first value to the last."""
+    ahead: pd.DataFrame
+    """The rows after that, which carry the weather to come."""
+    step: pd.Timedelta
+    unit: str
+    headings: dict[str, str]
+    """The file's heading for each column."""
+    notes: tuple[str, ...]
+    """What had to be assumed, for the user to see."""
+
+    def following(self, steps: int) -> pd.DataFrame:
+        """The rows after the last value, as far as asked. NaN where the file does not reach."""
+        index = pd.date_range(self.past.index[-1], periods=steps + 1, freq=self.step, name="time")
+        rows = self.ahead.reindex(index[1:])
+        return rows.assign(
+            clock=rows.clock.fillna(rows.index.tz_localize(None).to_series(rows.index))
+        )
+
+    def until(self, moment: datetime) -> "History":
+        """What was known at that moment: of later rows, only the holidays. It may have no past."""
+        index, end = self.past.index, pd.Timestamp(moment)
+        if not (index.tz and end.tz):
+            index, end = index.tz_localize(None), end.tz_localize(None)
+        known = np.flatnonzero((index <= end) & self.past.value.notna())
+        if (count := known[-1] + 1 if len(known) else 0) == len(index):
+            return self
+        later = pd.concat([self.past.iloc[count:], self.ahead])
+        measured = dict.fromkeys(later.columns.difference(["clock", "holiday"]), np.nan)
+        return replace(self, past=self.past.iloc[:count], ahead=later.assign(**measured))
+
+
+def read_history(
+    path: str | os.PathLike[str],
+    quantity: Quantity = "load",
+    *,
+    column: str | None = None,
+    sheet: str | None = None,
+    day_first: bool | None = None,
+    timezone: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+) -> History:
+    """One series from a CSV file or a workbook. An error says which option it needs, if any.
+
+    `column` is a heading or, where the rows hold several series, the label of one, such as a zone.
+    Commas part a heading and labels that are needed together.
+    """
+    if quantity not in (quantities := get_args(Quantity)):
+        raise InputError(f"A history holds no {quantity!r:.40}. {suggest(quantity, quantities)}")
+    if timezone is not None and timezone not in (zones := available_timezones()):
+        raise InputError(f"No time zone is called {timezone!r:.60}. {suggest(timezone, zones)}")
+    if decimal is not None and decimal not in _MARKS:
+        raise InputError(f"No decimal mark is called {decimal!r:.40}. Use point or comma.")
+    mark = _MARKS.get(decimal or "")
+    with reading("the history", path, "Save it again as CSV"):
+        found, refusals = {}, []
+        for each in _sheets(Path(path).expanduser(), sheet):
+            try:
+                found[each.name] = _read(each, quantity, column, day_first, timezone, mark)
+            except InputError as error:
+                where = f"on the sheet {each.name!r:.40}, " if each.name else ""
+                refusals.append((len(each.rows), f"{where}{error}"))
+        # A sheet that is refused may be a page of notes, but not if it is the longest.
+        longest, refusal = max(refusals, default=(0, ""))
+        if not found or longest > max(len(history.past) for history in found.values()):
+            raise InputError(refusal)
+        if len(found) > 1:
+            raise InputError(f"several sheets hold {quantity}. Set sheet to one of {listed(found)}")
+        (history,) = found.values()
+        passed_over = (f"Passed over: {refusal}." for _, refusal in refusals)
+        return replace(history, notes=(*history.notes, *passed_over))
+
+
+def _sheets(path: Path, named: str | None) -> list[Sheet]:
+    if (suffix := path.suffix.lower()) not in (*_TEXTS, *_WORKBOOKS):
+        raise InputError("its kind is not known. Save it as .csv or .xlsx")
+    data = read_bytes(path, MAX_HISTORY_BYTES)
+    if suffix in _TEXTS:
+        return [read_csv(data)]
+    sheets = read_xlsx(data)
+    if chosen := [s for s in sheets if (not s.hidden if named is None else s.name == named)]:
+        return chosen
+    raise InputError(f"it has no such sheet. Set sheet to one of {listed(s.name for s in sheets)}")
+
+
+def _read(
+    sheet: Sheet,
+    quantity: str,
+    column: str | None,
+    day_first: bool | None,
+    zone: str | None,
+    mark: str | None,
+) -> History:
+    table = find_table(sheet)
+    if not table.rows:
+        raise InputError("it has no rows below its header. Add them")
+    timing = find_timing(table)
+    labels = label_columns(table, timing.columns)
+    chosen = select(table, labels, column)
+    table = chosen.table
+    columns = choose_columns(table, timing.columns, labels, quantity, chosen.heading)
+    names = {name: table.headings[position] for name, position in columns.items()}
+    values = pd.DataFrame(index=[row.number for row in table.rows])
+    for name, position in columns.items():
+        with _placing(table, f"{names[name]:.40}"):
+            values[name] = read_column(table, position, name, sheet.separator, mark)
+    if not (valued := values.value.notna().to_numpy()).any():
+        raise InputError(f"its column {names['value']!r:.40} has no values. Fill it, or set column")
+    names["value"] = with_unit(table, columns["value"])
+    unit = read_unit(table, names["value"], quantity)
+    names["value"] = ", ".join([*chosen.labels, names["value"]])
+    over_intervals = quantity == "price" or unit.is_energy
+    with _placing(table, "the time"):
+        times = read_times(
+            table, timing, valued, day_first=day_first, zone=zone, over_intervals=over_intervals
+        )
+    labels = [n for n in labels if n != columns["value"]]
+    require_one_series(chosen, labels, times.clock, values.value)
+    even = spaced(values, times, zone)
+    rows, notes = even.table, [*times.notes, *even.notes, *unit.notes]
+    rows["value"] = unit.factor * (mean_power(rows.value, even) if unit.is_energy else rows.value)
+    if "holiday" in rows:
+        rows["holiday"] = rows.holiday.fillna(
+            rows.holiday.groupby(rows.clock.dt.date).transform("max")
+        )
+        rows["holiday"] = (rows.holiday > 0).astype(float)
+    first, last = rows.value.first_valid_index(), rows.value.last_valid_index()
+    past, ahead = rows.loc[first:last], rows[rows.index > last]
+    if (gaps := past.index[past.value.isna()]).size:
+        notes.append(f"{len(gaps)} of {len(past)} steps have no value, the first at {gaps[0]}.")
+    return History(past, ahead, even.step, unit.name, names, tuple(notes))
+
+
+@contextmanager
+def _placing(table: Table, what: str) -> Iterator[None]:
+    try:
+        yield
+    except CellError as error:
+        raise InputError(f"in row {table.rows[error.position].number}, {what} {error}") from None

@@ -1,0 +1,182 @@
+"""Which columns hold the series and its conditions, and their numbers in our units."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from eneros_llm.domain import InputError, listed
+from eneros_llm.grid.io.formats.cells import (
+    CellError,
+    decimal_mark,
+    flag,
+    folded,
+    is_nothing,
+    is_number,
+    read_numbers,
+)
+from eneros_llm.grid.tables.columns import Floats
+from eneros_llm.grid.timeseries import units
+from eneros_llm.grid.timeseries.headings import (
+    CONDITIONS,
+    is_a_price,
+    is_second_best,
+    names_a_place,
+    names_an_id,
+    role,
+    words,
+)
+from eneros_llm.grid.timeseries.labels import choices
+from eneros_llm.grid.timeseries.resampling import Spaced
+from eneros_llm.grid.timeseries.table_finder import Table
+
+_NO_READING = (-999, -9999, -99999, -999.9, -9999.9)
+_ORDINARY_DAY = re.compile(r"work|week|normal|regular|^no[nt]?\b|werktag|工作日|周末|平日|^非|^无$")
+_DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d\d")
+_ROW_NUMBERS = ("", "id", "no", "nr", "index", "row", "unnamed 0", "序号")
+
+
+def choose_columns(
+    table: Table, timing: list[int], labels: list[int], quantity: str, named: str | None
+) -> dict[str, int]:
+    """The position of `value`, and of each condition that the table has."""
+    names = table.headings
+    filled = {n for row in table.rows for n, cell in enumerate(row.cells) if cell is not None}
+    roles = {n: role(name) for n, name in enumerate(names) if n not in timing}
+    sample = table.rows[:: len(table.rows) // 50 + 1] + table.rows[:50]
+    numeric = [
+        n for n in roles if n not in labels and any(is_number(row.cell(n)) for row in sample)
+    ]
+    if named is not None:
+        tiers = [
+            [n for n, name in enumerate(names) if folded(name) == folded(named)],
+            [n for n, name in enumerate(names) if f" {words(named)} " in f" {words(name)} "],
+        ]
+    else:
+        # A column such as "load area" holds words only, where a spoilt one has digits or blanks.
+        worded = {n for n in roles if all(_is_word(row.cell(n)) for row in sample)}
+        worded |= {n for n in labels if names_an_id(names[n])}
+        own = [n for n in roles if roles[n] == quantity and n not in worded]
+        tiers = [
+            [n for n in own if n in numeric] or own,
+            [n for n in numeric if roles[n] == "power"],
+            [n for n in numeric if roles[n] is None and words(names[n]) not in _ROW_NUMBERS],
+        ]
+    found = next(filter(None, tiers), [])
+    found = [n for n in found if not is_second_best(names[n])] or found
+    if len(found) != 1:
+        what = repr(named)[:60] if named is not None else quantity
+        problem = f"{len(found)} columns that could be {what}" if found else f"no column for {what}"
+        others = listed(repr(names[n])[:40] for n in found or roles if names[n])
+        mend = f"Set column to one of {others}" if others else "Add one"
+        if named is not None and not found and labels:
+            by = min(labels, key=lambda n: not names_a_place(names[n]))
+            mend += f", or for the rows of one {names[by]!r:.40} to one of {choices(table, by)}"
+        raise InputError(f"it has {problem}. {mend}")
+    columns = {"value": found[0]}
+    for condition in CONDITIONS:
+        if own := [n for n in roles if roles[n] == condition and n in filled and n != found[0]]:
+            columns[condition] = min(own, key=lambda n: is_second_best(names[n]))
+    return columns
+
+
+def _is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and not is_nothing(cell) and not re.search(r"[\d#]", cell)
+
+
+def with_unit(table: Table, position: int) -> str:
+    """A column's heading, with what a column headed "unit" says beside it."""
+    heading = table.headings[position]
+    beside = [n for n, name in enumerate(table.headings) if role(name) == "unit"]
+    if not beside or units.power_unit(heading):
+        return heading
+    cells = table.column(next((n for n in beside if n > position), beside[-1]))
+    named = {folded(cell): cell for cell in set(cells) - {None}}
+    if len(named) > 1:
+        raise InputError(f"its rows are in several units ({listed(sorted(named), 3):.60}). Use one")
+    return " ".join([heading, *(f"({unit})" for unit in named.values())])
+
+
+def read_column(
+    table: Table, position: int, name: str, separator: str, decimal: str | None
+) -> Floats:
+    """A condition in the unit of its name, or the values as they are written."""
+    cells = table.column(position)
+    if name == "holiday":
+        return _holidays(cells)
+    mark = decimal or decimal_mark(cell for row in table.rows[:1000] for cell in row.cells)
+    # Semicolons, and tabs beside dotted dates, come from places with either habit.
+    dotted = any(_DOTTED_DATE.match(str(cell)) for cell in table.rows[0].cells)
+    usual = None if separator == ";" or (separator == "\t" and dotted) else "."
+    numbers = read_numbers(cells, usual, mark, "Set decimal to point or comma")
+    factor, offset = units.conversion(name, table.headings[position])
+    return np.where(np.isin(numbers, _NO_READING), np.nan, numbers * factor + offset)
+
+
+def _holidays(cells: Sequence[Any]) -> Floats:
+    """Flags, numbers or the holidays' names. A blank says nothing."""
+    read: dict[Any, float] = {}
+    names = []
+    for position, cell in enumerate(cells):
+        if cell in read:
+            continue
+        if is_nothing(cell):
+            read[cell] = np.nan
+        elif (said := flag(cell)) is not None:
+            read[cell] = said
+        elif is_number(cell):
+            read[cell] = read_numbers([cell], ".", ".")[0] != 0
+        else:
+            read[cell] = not _ORDINARY_DAY.search(folded(cell))
+            names += [position] * bool(read[cell])
+    if names and any(flag(cell) for cell in read):
+        raise CellError(names[0], cells[names[0]], "Write 1 or 0, as in the other rows")
+    return np.array([read[cell] for cell in cells], float)
+
+
+class Unit(NamedTuple):
+    name: str
+    factor: float = 1
+    """What brings the values to MW or to a price per MWh, or energy to MWh."""
+    is_energy: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def read_unit(table: Table, heading: str, quantity: str) -> Unit:
+    if quantity != "price" and (other := units.other_unit(heading)):
+        return Unit(other, notes=(f"Its values are in {other}, and were not turned into MW.",))
+    ours, unit = "per MWh" if quantity == "price" else "MW", units.power_unit(heading)
+    notes: tuple[str, ...] = ()
+    if not unit:
+        titles = (t for t in table.titles if is_a_price(t) == (quantity == "price"))
+        titled = {found: title for title in titles if (found := units.power_unit(title))}
+        if len(titled) > 1:
+            raise InputError(
+                f"its titles name several units. Put one in the heading {heading!r:.40}"
+            )
+        if not titled:
+            note = f"Its heading gives no unit, so the values are taken as {ours}."
+            return Unit(ours, notes=(note,))
+        ((unit, heading),) = titled.items()
+        notes = (f"The unit was taken from {heading!r:.60}.",)
+    size, is_energy = unit
+    if quantity == "price":
+        return Unit(ours, 1 / (size * units.per_currency_unit(heading)), notes=notes)
+    notes += ("Each row's energy was turned into mean power.",) * is_energy
+    return Unit(ours, size, is_energy, notes)
+
+
+def mean_power(energy: pd.Series, spaced: Spaced) -> pd.Series:
+    """Each step's energy, over its hours."""
+    if spaced.is_thinned:
+        raise InputError(
+            "its energy is given only in some of its rows, so it is ambiguous what time each value "
+            "covers. If it covers the empty rows too, delete those. Otherwise give power"
+        )
+    if spaced.is_averaged:
+        raise InputError("it gives energy over uneven intervals. Keep one interval, or give power")
+    if (known := energy.dropna()).is_monotonic_increasing and known.nunique() > 48:
+        raise InputError("its energy only ever rises, as a meter's does. Give each row's own share")
+    return energy / (spaced.step / pd.Timedelta(hours=1))

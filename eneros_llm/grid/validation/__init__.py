@@ -1,0 +1,1 @@
+"""Checks of a grid that can be read, for values and states that look wrong."""

@@ -1,0 +1,1 @@
+"""The ledger's smaller tables, each with its own queries."""

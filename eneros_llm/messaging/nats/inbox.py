@@ -1,0 +1,132 @@
+"""Brings one agent its mail and its requests, while it runs on this worker."""
+
+import asyncio
+from collections import deque
+from contextlib import suppress
+from functools import partial
+
+from nats import errors
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
+from nats.js import api
+from nats.js.errors import NotFoundError
+
+from eneros_llm.concurrency import on_loop
+from eneros_llm.domain import InputError, Message
+from eneros_llm.messaging.exchange import require_sendable
+from eneros_llm.messaging.mailbox import KeptLetter, Letter, Mailbox, wake
+from eneros_llm.messaging.nats.link import Link
+from eneros_llm.messaging.requests import wrong_reply
+from eneros_llm.messaging.wire import head_of, lineage, packed, token, unpacked
+
+_REMEMBERED = 4096
+"""Settled letters, whose acknowledgement may have been lost."""
+
+
+class Inbox:
+    """It lives on the link's loop."""
+
+    def __init__(self, link: Link, box: Mailbox) -> None:
+        self._link, self.box, self._token = link, box, token(box.name)
+        self._held: dict[str, str] = {}
+        """By the id of each unsettled letter, where to acknowledge it."""
+        self._settled: dict[str, None] = {}
+        self._to_settle, self._is_settling = deque[str](), False
+        self.expected: dict[str, asyncio.Future[None]] = {}
+        """Letters whose sender, on this worker, waits to see them arrive."""
+        self._subscription: Subscription | None = None
+
+    async def open(self) -> None:
+        """A new consumer gives at once, and in order, all that no earlier holder has settled."""
+        link, stream = self._link, self._link.stream("mail")
+        await self.close()
+        with suppress(NotFoundError):
+            await link.js.delete_consumer(stream, self._token)
+        address = link.subject("at", self._token)
+        self._subscription = await link.client.subscribe(address, cb=self._receive)
+        consumer = api.ConsumerConfig(
+            durable_name=self._token,
+            filter_subject=link.subject("mail", self._token),
+            deliver_subject=address,
+            ack_policy=api.AckPolicy.EXPLICIT,
+            ack_wait=link.settings.lease_secs,
+            max_ack_pending=self.box.size,
+        )
+        await link.js.add_consumer(stream, consumer)
+
+    async def close(self) -> None:
+        if subscription := self._subscription:
+            self._subscription = None
+            with suppress(errors.Error):
+                await subscription.unsubscribe()
+
+    async def _receive(self, msg: Msg) -> None:
+        is_mail = msg.subject == self._link.subject("mail", self._token)
+        try:
+            await (self._take_mail if is_mail else self._take_request)(msg)
+        except InputError as error:
+            self.box.warn(f"a message from the bus is set aside, as {error}")
+            await msg.respond(b"" if is_mail else f"!{error}".encode())
+
+    async def _take_mail(self, msg: Msg) -> None:
+        head = head_of(msg.data)
+        if (id := str(head.get("id"))) in self._settled:
+            await msg.respond(b"")
+        elif id in self._held:
+            self._held[id] = msg.reply
+        else:
+            message = unpacked(msg.data, head, self.box.types)
+            letter = KeptLetter(message, head.get("sender"), id, partial(self._settle, id))
+            if self.box.offer(letter, already_accepted=True):
+                self._held[id] = msg.reply
+        if arrival := self.expected.get(id):
+            on_loop(arrival.get_loop(), wake, arrival)
+
+    async def _take_request(self, msg: Msg) -> None:
+        head, box = head_of(msg.data), self.box
+        request = _FarRequest(self._link, msg.reply, box.name, str(head.get("reply")))
+        message = unpacked(msg.data, head, box.types)
+        if not box.answers:
+            request.pass_over(box.name, "it has failed")
+        elif not box.offer(Letter(message, head.get("sender"), request)):
+            box.count_set_aside()
+            request.pass_over(box.name, box.refuse())
+
+    def _settle(self, id: str) -> None:
+        """From any thread. One change of thread serves all that are settled meanwhile."""
+        self._to_settle.append(id)
+        if not self._is_settling:
+            self._is_settling = True
+            self._link.spawn(self._acknowledge())
+
+    async def _acknowledge(self) -> None:
+        self._is_settling = False
+        while self._to_settle:
+            self._settled[id := self._to_settle.popleft()] = None
+            if len(self._settled) > _REMEMBERED:
+                del self._settled[next(iter(self._settled))]
+            if where := self._held.pop(id, None):
+                with suppress(errors.Error):  # it comes again, and is acknowledged then
+                    await self._link.client.publish(where)
+
+
+class _FarRequest:
+    """Its answer is a message, or `!` and why there is none."""
+
+    def __init__(self, link: Link, inbox: str, name: str, reply: str) -> None:
+        self._link, self._inbox, self._reply, self.awaited = link, inbox, reply, {name}
+
+    def answer(self, name: str, reply: Message) -> None:
+        require_sendable(reply)
+        if self._reply not in lineage(type(reply)):
+            raise wrong_reply(self._reply, name, reply)
+        self._link.require_room(payload := packed(reply))
+        self._send(payload)
+
+    def pass_over(self, name: str, why: str) -> None:
+        self._send(b"!" + why.encode(errors="replace"))
+
+    def _send(self, payload: bytes) -> None:
+        if self.awaited:
+            self.awaited = set()
+            self._link.spawn(self._link.client.publish(self._inbox, payload))

@@ -1,0 +1,183 @@
+"""Carries a site's messages between processes."""
+
+import asyncio
+import hashlib
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from typing import cast
+
+from nats import errors
+from nats.aio.msg import Msg
+
+from eneros_llm.domain import EnerosError, InputError, StateError
+from eneros_llm.ledger import require_term
+from eneros_llm.messaging.exchange import Exchange, Undelivered
+from eneros_llm.messaging.mailbox import Letter, Mailbox
+from eneros_llm.messaging.nats.directory import Directory
+from eneros_llm.messaging.nats.inbox import Inbox
+from eneros_llm.messaging.nats.link import Link
+from eneros_llm.messaging.nats.mail import WAVE, Mail
+from eneros_llm.messaging.nats.studies import NatsStudies
+from eneros_llm.messaging.relay import Addressees
+from eneros_llm.messaging.requests import Request
+from eneros_llm.messaging.wire import Kinds, head_of, packed, token, unpacked
+
+_RENEWAL_SECS = 3600
+
+
+class NatsRelay:
+    def __init__(self, link: Link, exchange: Exchange) -> None:
+        self._link, self._exchange, self._directory = link, exchange, Directory(link)
+        self._mail, self._hosting = Mail(link, exchange.queue_size), cast(Mail | None, None)
+        self._process, self._is_overhearing = secrets.token_hex(8), False
+        self._listened_on: object = None
+        link.on_connect += [self._directory.connect, self._listen]
+        self.studies = NatsStudies(link)
+        link.spawn(self._renew())
+
+    # From any loop or thread
+
+    async def enrol(self, agents: Mapping[str, Kinds]) -> None:
+        self._directory.add({n: tuple(k.__name__ for k in kinds) for n, kinds in agents.items()})
+        await asyncio.wrap_future(self._link.submit(self._link.arrange(self._directory.refresh)))
+
+    async def host(self, boxes: list[Mailbox]) -> None:
+        """On a connection of their own loop: changes of thread would cost more than the mail."""
+        if not self._hosting:
+            self._hosting = Mail(self._link.on_this_loop(), self._exchange.queue_size)
+            self._hosting.link.start()
+        await self._hosting.host(boxes)
+
+    def release(self, box: Mailbox) -> None:
+        if hosting := self._hosting:
+            hosting.release(box)
+
+    async def end_hosting(self) -> None:
+        if hosting := self._hosting:
+            self._hosting = None
+            await hosting.link.end()
+
+    def overhear(self) -> None:
+        if not self._is_overhearing:
+            self._is_overhearing = True
+            with suppress(StateError):  # then it begins with the next connection
+                self._link.submit(self._link.arrange(self._listen)).result()
+
+    async def send(
+        self, letter: Letter, to: Addressees, key: str | None
+    ) -> tuple[int, tuple[str, ...]]:
+        require_term()
+        mail = self._hosting
+        if mail and mail.link.loop is asyncio.get_running_loop():
+            return await self._send(mail, letter, to, key)
+        return await asyncio.wrap_future(self._link.submit(self._send(self._mail, letter, to, key)))
+
+    def post(self, letter: Letter) -> None:
+        self._link.spawn(self._post(letter))
+
+    async def far_readers(self, letter: Letter, to: Addressees) -> list[str]:
+        try:
+            readers = await self._readers(letter, to)
+        except StateError:  # those on this worker can still be asked
+            readers = self._directory.readers(type(letter.message), letter.sender, to)
+        return [name for name in readers if name not in self._inboxes]
+
+    def ask(self, name: str, letter: Letter, request: Request) -> None:
+        self._link.spawn(self._ask(name, letter, request))
+
+    def close(self) -> None:
+        self._link.close()
+
+    @property
+    def _inboxes(self) -> Mapping[str, Inbox]:
+        return hosting.inboxes if (hosting := self._hosting) else {}
+
+    async def _readers(self, letter: Letter, to: Addressees) -> list[str]:
+        look = partial(self._directory.readers, type(letter.message), letter.sender, to)
+
+        async def look_again() -> list[str]:
+            with suppress(InputError):
+                return look()
+            await self._directory.refresh()  # word of a new agent may still be on its way
+            return look()
+
+        if self._link.is_up:
+            with suppress(InputError):
+                return look()
+        return await asyncio.wrap_future(self._link.submit(self._link.insist(look_again)))
+
+    async def _send(
+        self, mail: Mail, letter: Letter, to: Addressees, key: str | None, *, far_only: bool = False
+    ) -> tuple[int, tuple[str, ...]]:
+        """On the loop of `mail`."""
+        readers, id, here = await self._readers(letter, to), secrets.token_hex(12), self._inboxes
+        readers = [name for name in readers if not (far_only and name in here)]
+        payload = packed(letter.message, id=id, process=self._process, sender=letter.sender)
+        self._link.require_room(payload)
+        once = hashlib.sha256(key.encode(errors="replace")).hexdigest() if key else id
+        store, taken = partial(mail.store, payload, id, once, here), []
+        for start in range(0, len(readers), WAVE):
+            wave = readers[start : start + WAVE]
+            taken += await asyncio.gather(*map(store, wave)) if wave[1:] else [await store(*wave)]
+        if to is None:
+            with suppress(errors.Error, StateError):
+                heard = mail.link.subject("heard")
+                await mail.link.insist(lambda: mail.link.client.publish(heard, payload))
+        full = tuple(name for name, took in zip(readers, taken, strict=True) if not took)
+        for name in full:
+            self._set_aside(letter, name, "the mailbox was full")
+        return sum(taken), full
+
+    # On the link's loop
+
+    async def _renew(self) -> None:
+        while True:
+            await asyncio.sleep(_RENEWAL_SECS)
+            with suppress(StateError):
+                await self._link.insist(self._directory.refresh)
+
+    async def _listen(self) -> None:
+        if self._is_overhearing and self._listened_on is not (client := self._link.client):
+            self._listened_on = client
+            await client.subscribe(self._link.subject("heard"), cb=self._hear)
+            await client.flush()
+
+    async def _hear(self, msg: Msg) -> None:
+        head = head_of(msg.data)
+        if head.get("process") != self._process:
+            for box in self._exchange.subscriptions():
+                with suppress(InputError):  # it is not of the classes subscribed to
+                    message = unpacked(msg.data, head, box.types)
+                    self._exchange.hand(box, Letter(message, head["sender"], None))
+
+    async def _post(self, letter: Letter) -> None:
+        try:
+            await self._send(self._mail, letter, None, None, far_only=True)
+        except EnerosError as error:
+            for name in await self.far_readers(letter, None):
+                self._set_aside(letter, name, str(error))
+
+    async def _ask(self, name: str, letter: Letter, request: Request) -> None:
+        link = self._link
+        payload = packed(letter.message, reply=request.reply_type.__name__, sender=letter.sender)
+        try:
+            if not link.is_up:
+                raise InputError("the bus cannot be reached")
+            link.require_room(payload)
+            got = await link.client.request(
+                link.subject("at", token(name)), payload, request.timeout
+            )
+            if got.data.startswith(b"!"):
+                raise InputError(got.data[1:].decode(errors="replace"))
+            request.answer(name, unpacked(got.data, head_of(got.data), (request.reply_type,)))
+        except errors.NoRespondersError:
+            request.pass_over(name, "it is not running")
+        except errors.TimeoutError:
+            pass  # the asker's own deadline has come too
+        except (InputError, errors.Error) as error:
+            request.pass_over(name, str(error))
+
+    def _set_aside(self, letter: Letter, name: str, why: str) -> None:
+        self._exchange.undelivered.append(Undelivered(letter.message, name, letter.sender, why))

@@ -1,0 +1,1 @@
+"""The flows that users write: pipelines, DAGs and workflows."""

@@ -1,0 +1,56 @@
+"""The one shape that all three modes reduce to, and their common base."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import BaseModel
+
+from eneros_llm.domain import InputError
+from eneros_llm.orchestration.flows.tasks import TaskMaker
+
+Result = Literal["success", "failed", "rejected"]
+
+_NAME = re.compile(r"[^\W_][\w .-]{0,79}")
+_RESERVED = re.compile(r"begin|finish|.*_(project|approve|execute|done|join)")
+MAX_STEPS = 500
+
+
+@dataclass(frozen=True)
+class Layout:
+    first: Sequence[str]
+    successors: Mapping[str, Sequence[str]]
+    """Every step that may come straight after each step."""
+    follow: Callable[[str, Mapping[str, Result]], Sequence[str]]
+    """The steps that do come after one, given the results so far."""
+    joins: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The steps that wait for several others to succeed."""
+    conversational: bool = False
+    """Its input and output are messages, and its steps may hand on to their successors."""
+
+
+class Flow(ABC):
+    def __init__(self, name: str | None = None, *, inputs: type[BaseModel] | None = None) -> None:
+        """`name` is what the terminal calls it. `inputs` validates what `ctx.input` holds."""
+        self.name, self.inputs = name, inputs
+        self._tasks: dict[str, TaskMaker] = {}
+
+    @abstractmethod
+    def _layout(self) -> Layout: ...
+
+    def _add(self, name: str, task: TaskMaker) -> None:
+        if not _NAME.fullmatch(name):
+            raise InputError(
+                f"{name!r:.90} cannot name a step. Use up to 80 letters, digits, _ or -."
+            )
+        if _RESERVED.fullmatch(name):
+            raise InputError(
+                f"The name {name!r} is kept for the compiler's own nodes. Choose another."
+            )
+        if name in self._tasks:
+            raise InputError(f"Two steps are called {name!r}. Rename one.")
+        if len(self._tasks) >= MAX_STEPS:
+            raise InputError(f"A workflow holds at most {MAX_STEPS} steps. Split it.")
+        self._tasks[name] = task

@@ -1,0 +1,91 @@
+"""What a node of a workflow does, and on whose authority."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypedDict, Unpack
+
+from pydantic import BaseModel
+
+from eneros_llm.agents import Agent, AgentContext, Outcome, proposer_of
+from eneros_llm.concurrency import on_worker
+from eneros_llm.domain import InputError, Message, Proposer
+from eneros_llm.messaging import message_types
+from eneros_llm.tools import Tool, Toolbox
+
+Action = Agent | Tool | str | Callable[[AgentContext], Any]
+"""An agent or one of its methods, a tool or its name, or a function of the context."""
+Perform = Callable[[AgentContext], Awaitable[Outcome]]
+
+NO_RETURN = Outcome()
+"""Of a step that returned None, which may be a `return` that was forgotten."""
+
+
+class StepOptions(TypedDict, total=False):
+    arguments: Mapping[str, Any]
+    """A tool's arguments."""
+    by: Agent
+    """Whose authority a tool or function acts on. Without it, an operator's, on the whole grid."""
+    read_only: bool
+    """The step never proposes, so it needs no gate."""
+
+
+@dataclass(frozen=True)
+class Task:
+    proposer: Proposer
+    perform: Perform
+    gated: bool
+    subscribes: tuple[type[Message], ...] = ()
+
+
+TaskMaker = Callable[[Toolbox], Task]
+"""A tool's name means something only once the site is known."""
+
+
+def task_maker(name: str, action: Action, **options: Unpack[StepOptions]) -> TaskMaker:
+    if unknown := options.keys() - StepOptions.__annotations__.keys():
+        raise InputError(
+            f"The step {name!r} takes arguments, by and read_only, not {min(unknown)}."
+        )
+    if inspect.isclass(action):
+        raise InputError(f"The step {name!r} was given a class. Pass {action.__name__}() instead.")
+    owner = action if isinstance(action, Agent) else getattr(action, "__self__", None)
+    if "by" in options and isinstance(owner, Agent):
+        raise InputError(f"The step {name!r}: `by` is an agent that a tool or function acts for.")
+    if "arguments" in options and not isinstance(action, Tool | str):
+        raise InputError(f"The step {name!r} is not a tool, so it takes no `arguments`.")
+    if not isinstance(owner, Agent):
+        owner = options.get("by") or Agent(name, authority="operator")
+    proposer, gated = proposer_of(owner), not options.get("read_only")
+    hears = message_types(owner.subscribes, f"`subscribes` of {proposer.name}")
+
+    def make(tools: Toolbox) -> Task:
+        target = tools[action] if isinstance(action, str) else action
+        if isinstance(target, Tool):
+            perform = performing(target.given(options.get("arguments", {})))
+            return Task(proposer, perform, gated and target.is_planner)
+        perform = performing(target.step if isinstance(target, Agent) else target)
+        return Task(proposer, perform, gated, hears)
+
+    return make
+
+
+def performing(function: Callable[[AgentContext], Any]) -> Perform:
+    """A step, be it async or plain. A plain one runs on a worker."""
+    is_async = inspect.iscoroutinefunction(function)
+
+    async def perform(ctx: AgentContext) -> Outcome:
+        result = function(ctx) if is_async else await on_worker(lambda: function(ctx))
+        return as_outcome(await result if inspect.isawaitable(result) else result)
+
+    return perform
+
+
+def as_outcome(result: object) -> Outcome:
+    if result is None or isinstance(result, Outcome):
+        return result or NO_RETURN
+    if isinstance(result, BaseModel):
+        return Outcome.of(result)
+    if isinstance(result, Mapping):
+        return Outcome(report=dict(result))
+    raise InputError(f"A step returns an Outcome, a report or None, not {result!r:.60}.")

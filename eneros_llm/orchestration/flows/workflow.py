@@ -1,0 +1,145 @@
+"""The mode with branches."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self, Unpack, get_args
+
+from pydantic import BaseModel
+
+from eneros_llm.domain import InputError, checked, suggest
+from eneros_llm.orchestration.flows.base import Flow, Layout, Result
+from eneros_llm.orchestration.flows.tasks import Action, StepOptions, TaskMaker, task_maker
+
+_RESULTS: tuple[Result, ...] = get_args(Result)
+
+
+@dataclass(frozen=True)
+class Condition:
+    _accepted: Mapping[str, frozenset[Result]]
+
+    @classmethod
+    @checked
+    def on(cls, event: str, *others: str) -> "Condition":
+        """True after any of the events: `STEP.success`, `STEP.failed` or `STEP.rejected`.
+
+        A step has failed if it raised, said so itself, or had its proposal rejected or declined.
+        """
+        accepted: dict[str, frozenset[Result]] = {}
+        for each in (event, *others):
+            step, _, word = str(each).rpartition(".")
+            if not step or word not in _RESULTS:
+                raise InputError(
+                    f"The condition {each!r} must end in .success, .failed or .rejected, "
+                    "after the name of a step."
+                )
+            meant = {r for r in _RESULTS if r == word or (word, r) == ("failed", "rejected")}
+            accepted[step] = accepted.get(step, frozenset()) | meant
+        return cls(accepted)
+
+    def _holds(self, results: Mapping[str, Result]) -> bool:
+        return any(results.get(step) in wanted for step, wanted in self._accepted.items())
+
+
+class _Then:
+    """Lets `then` start a branch when called on the class, and extend one when called on it."""
+
+    def __get__(self, branch: "Branch | None", owner: "type[Branch]") -> "Callable[..., Branch]":
+        return partial(self.then, branch or owner())
+
+    @staticmethod
+    @checked
+    def then(
+        branch: "Branch", name: str, action: Action, **options: Unpack[StepOptions]
+    ) -> "Branch":
+        branch._steps.append((name, task_maker(name, action, **options)))
+        return branch
+
+
+class Branch:
+    """Steps in a row: `Branch.then("act", b).then("verify", c)`."""
+
+    then = _Then()
+
+    def __init__(self) -> None:
+        self._steps: list[tuple[str, TaskMaker]] = []
+
+
+class _Block(NamedTuple):
+    condition: Condition | None
+    steps: list[str]
+
+
+class Workflow(Flow):
+    """Steps and branches, taken in the order written.
+
+    A branch runs if its condition holds when its turn comes. A failure skips ahead to the first
+    branch that asks about it, or else ends the run.
+    """
+
+    @checked
+    def __init__(self, name: str | None = None, *, inputs: type[BaseModel] | None = None) -> None:
+        super().__init__(name, inputs=inputs)
+        self._blocks: list[_Block] = []
+
+    @checked
+    def step(self, name: str, action: Action, **options: Unpack[StepOptions]) -> Self:
+        self._add(name, task_maker(name, action, **options))
+        self._blocks.append(_Block(None, [name]))
+        return self
+
+    @checked
+    def branch(self, condition: Condition, branch: Branch) -> Self:
+        if not branch._steps:
+            raise InputError(
+                'Write a branch as .branch(Condition.on("a.failed"), Branch.then("b", b)).'
+            )
+        for step in condition._accepted:
+            if step not in self._tasks:
+                hint = suggest(step, self._tasks)
+                raise InputError(f"The condition names {step!r}, which is no earlier step. {hint}")
+        for name, task in branch._steps:
+            self._add(name, task)
+        self._blocks.append(_Block(condition, [name for name, _ in branch._steps]))
+        return self
+
+    def _layout(self) -> Layout:
+        ahead = {
+            step: [_Block(None, block.steps[n + 1 :]), *self._blocks[b + 1 :]]
+            for b, block in enumerate(self._blocks)
+            for n, step in enumerate(block.steps)
+        }
+
+        def follow(step: str, results: Mapping[str, Result]) -> list[str]:
+            for condition, steps in _open_to(step, results[step], ahead[step]):
+                if not condition or condition._holds(results):
+                    return steps[:1]
+            return []
+
+        successors = {
+            step: list(dict.fromkeys(_possible(step, block.condition, ahead[step])))
+            for block in self._blocks
+            for step in block.steps
+        }
+        return Layout(self._blocks[0].steps[:1], successors, follow)
+
+
+def _open_to(step: str, result: Result, ahead: list[_Block]) -> Iterator[_Block]:
+    """The blocks that may come next: any after a success, and only its handlers after a failure."""
+    for block in ahead:
+        handles = block.condition and block.condition._holds({step: result})
+        if block.steps and (result == "success" or handles):
+            yield block
+
+
+def _possible(step: str, guard: Condition | None, ahead: list[_Block]) -> Iterator[str]:
+    """Where a step can lead, leaving out branches that its own branch rules out."""
+    known = dict(guard._accepted) if guard and len(guard._accepted) == 1 else {}
+    for result in _RESULTS:
+        known[step] = frozenset([result])
+        for condition, steps in _open_to(step, result, ahead):
+            asked = condition._accepted if condition else {}
+            if not asked or any(known.get(name, wanted) & wanted for name, wanted in asked.items()):
+                yield steps[0]
+            if not asked or result in asked.get(step, ()):
+                break

@@ -1,0 +1,66 @@
+"""Asks an operator about one permit, on LangGraph's `interrupt`."""
+
+from itertools import count
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Interrupt, interrupt
+from pydantic import BaseModel, Field, StrictBool
+
+from eneros_llm.domain import InputError, validated
+from eneros_llm.ledger import Permit
+from eneros_llm.orchestration.services import Host
+
+_RESUMED_BY_ID = "__pregel_resume_map"
+"""Where LangGraph keeps the answers that were addressed to interrupt ids."""
+
+
+class Answer(BaseModel):
+    approve: StrictBool
+    permit: str | None = None
+    by: str | None = Field(default=None, max_length=100)
+
+
+def obtain_answer(
+    host: Host, permit: Permit, config: RunnableConfig, read_back: str | None
+) -> Permit:
+    """Pause until the permit has an answer. An unclear one is asked for again, with `error`."""
+    card = permit.as_pending().model_dump(mode="json")
+    card |= {"read_back": read_back} if read_back else {}
+    card["answer_with"] = {"permit": permit.id, "approve": True}
+    form = Answer.model_json_schema()
+    form["properties"]["permit"] = {"type": "string", "default": permit.id}
+    replies = count()
+    while permit.state == "waiting":
+        reply = interrupt(card, response_schema=form)
+        addressed = _addressed(reply, next(replies), config)
+        try:
+            given = reply if isinstance(reply, dict) else {"approve": reply}
+            answer = validated(Answer, given, "The answer")
+            if not _is_meant_for(permit, answer, addressed, host):
+                raise InputError("The answer may have been meant for another permit.")
+        except InputError as error:
+            card = card | {"error": f"{error} Nothing was done. Answer as `answer_with` shows."}
+        else:
+            by = answer.by or host.user
+            permit = host.gate.answer(permit.id, approve=answer.approve, by=by) or permit
+    return permit
+
+
+def _addressed(reply: Any, number: int, config: RunnableConfig) -> bool:
+    """Whether this very reply was sent to its interrupt's id. Earlier ones are replayed too."""
+    conf = config.get("configurable", {})
+    namespace = conf["checkpoint_ns"] + (f"|{number}" if number else "")
+    by_id = conf.get(_RESUMED_BY_ID) or {}
+    return bool(by_id.get(Interrupt.from_ns(None, namespace).id) == reply)
+
+
+def _is_meant_for(permit: Permit, answer: Answer, addressed: bool, host: Host) -> bool:
+    """A bare yes may be late, repeated or for a plan since replaced, unless none came before."""
+    if answer.permit is not None:
+        return answer.permit == permit.id
+    if addressed or not answer.approve:
+        return True
+    with host.ledger.transaction(write=False) as tx:
+        asked = [p.id for p in tx.permits_of(permit.place.thread) if p.verdict.approval_reasons]
+    return asked == [permit.id]

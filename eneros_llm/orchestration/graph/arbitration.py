@@ -1,0 +1,87 @@
+"""Applies coordination's rule on the way to the gate. It can only turn a proposal away."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from eneros_llm.concurrency import current_turn
+from eneros_llm.domain import Overruled, Proposal, Proposer, Verdict, Violation
+from eneros_llm.gate.arbitration.claims import SETTLER, Claim
+from eneros_llm.gate.judge import judge
+from eneros_llm.ledger import Permit, Place
+from eneros_llm.orchestration.graph.state import Lane
+from eneros_llm.orchestration.services import Host
+
+
+@dataclass(frozen=True)
+class Disputes:
+    """Those of one step of a workflow."""
+
+    host: Host
+    proposer: Proposer
+    step: str
+    after: frozenset[str]
+
+    def stake(self, run: str, proposal: Proposal) -> Claim:
+        host, until = self.host, None
+        if current_turn.get():
+            until = host.clock.seconds() + host.settings.agent.hold_secs
+        host.claims.stake(
+            claim := Claim(self.proposer, proposal, run, self.step, self.after, until)
+        )
+        return claim
+
+    def stake_again(self, run: str, lane: Lane) -> None:
+        """Claims live in a process, so one that takes a run over reads them from its state."""
+        with suppress(ValueError):  # whatever is malformed is rejected when it is projected
+            if lane.get("status") != "rejected":
+                claim = self.stake(run, Proposal(**lane.get("proposal", {})))
+                claim.is_cleared = lane.get("next") != "project"
+
+    def project(
+        self, place: Place, visit: int, proposal: Proposal, is_under_way: bool
+    ) -> tuple[Verdict, Permit | None]:
+        claim = self.stake(place.run, proposal)
+        objections = [] if is_under_way else self._objections(claim)
+        verdict, permit = self.host.gate.project(
+            place, visit, proposal, self.proposer, objections, is_under_way
+        )
+        if verdict.decision == "rejected":
+            self.withdraw(place.run)
+        else:
+            self._prevail(claim)
+        return verdict, permit
+
+    def withdraw(self, run: str) -> None:
+        self.host.claims.drop(run, self.step)
+
+    def _objections(self, claim: Claim) -> list[Violation]:
+        """Why it must give way, if it must."""
+        lost = [
+            ruling
+            for other, ruling in self.host.claims.disputes(claim)
+            if ruling.agent == self.proposer.name and (other.is_cleared or self._could_pass(other))
+        ]
+        for ruling in lost:
+            self._tell(ruling, claim.run)
+        return [
+            Violation(rule="authority", message=f"{SETTLER}: {r.why}", **r.devices[0]._asdict())
+            for r in lost
+        ]
+
+    def _prevail(self, claim: Claim) -> None:
+        """The gate has let it through. Those that got there first are told."""
+        self.host.claims.clear(claim)
+        for other, ruling in self.host.claims.disputes(claim):
+            if ruling.by == self.proposer.name and other.is_cleared:
+                self.host.claims.drop(other.run, other.step)
+                self._tell(ruling, other.run)
+
+    def _could_pass(self, other: Claim) -> bool:
+        """So that a proposal which the gate will reject holds nobody up."""
+        grid, safety = self.host.gateway.snapshot(), self.host.settings.safety
+        return judge(grid, other.proposal, other.proposer, safety).decision != "rejected"
+
+    def _tell(self, ruling: Overruled, run: str) -> None:
+        with self.host.ledger.transaction() as tx:
+            tx.record("overruled", SETTLER, run, **ruling.model_dump())
+        self.host.services.exchange.post(ruling)

@@ -1,0 +1,143 @@
+"""The two nodes that every graph has: `begin` opens its run, and `finish` closes it."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.config import get_stream_writer
+from langgraph.types import Overwrite
+from pydantic import BaseModel
+
+import eneros_llm.orchestration.graph.conversation as conversation
+from eneros_llm.domain import InputError, RunStatus, Scenario, StateError, plain, suggest, validated
+from eneros_llm.ledger import Checkpoints, RunRecord, prune
+from eneros_llm.orchestration.flows.base import Layout
+from eneros_llm.orchestration.graph.incidents import remember_incident
+from eneros_llm.orchestration.graph.nesting import CHECKPOINTER, GraphInputError
+from eneros_llm.orchestration.graph.origins import origin_of
+from eneros_llm.orchestration.graph.results import told
+from eneros_llm.orchestration.graph.state import State, input_keys, loose_keys, reasons, results
+from eneros_llm.orchestration.graph.step_nodes import thread_of
+from eneros_llm.orchestration.services import Host
+
+APPROVER = "eneros_approver"
+"""The key of a run's configuration that names who has said yes in advance."""
+
+
+class AnyInput(BaseModel, extra="allow"):
+    """The input of a flow that declares none."""
+
+
+@dataclass(frozen=True)
+class EndNodes:
+    workflow: str
+    inputs: type[BaseModel] | None
+    layout: Layout
+    host: Host
+
+    def read_input(self, given: Mapping[str, Any]) -> tuple[Scenario, dict[str, Any]]:
+        """Check a graph's input, and split what the plant sees from what agents see."""
+        events = {key: given[key] for key in Scenario.model_fields if given.get(key) is not None}
+        scenario = validated(Scenario, events, f"Input of {self.workflow}")
+        self.host.gateway.check_scenario(scenario)
+        own = given.get("parameters") or {}
+        if isinstance(own, Mapping):
+            beside = {k: given[k] for k in loose_keys(self.inputs) if given.get(k) is not None}
+            own = {**beside, **own}
+            self._refuse_unknown(own)
+        parameters = validated(self.inputs or AnyInput, own, f"Input of {self.workflow}")
+        return scenario, plain(parameters.model_dump(by_alias=True))
+
+    def _refuse_unknown(self, own: Mapping[str, Any]) -> None:
+        """Pydantic would drop a misspelt key, and the run would go on with the default."""
+        if not self.inputs or self.inputs.model_config.get("extra") == "allow":
+            return
+        known = input_keys(self.inputs)
+        dumped = self.inputs.model_computed_fields.keys()  # `begin` reads what was read before
+        if unknown := sorted(map(str, own.keys() - known - dumped)):
+            hint = suggest(unknown[0], [*known, *Scenario.model_fields.keys() - own.keys()])
+            raise InputError(f"{self.workflow} takes no input called {unknown[0]!r}. {hint}")
+
+    def begin(self, state: State, config: RunnableConfig) -> dict[str, Any]:
+        try:
+            scenario, parameters = self.read_input(state)
+            if self.layout.conversational:
+                parameters |= conversation.turn_input(state)
+        except InputError as error:
+            raise GraphInputError(error) from None
+        record = self._record(config, [state.get("run"), scenario.model_dump(), parameters])
+        host, run = self.host, record.id
+        host.gate.open_run(record, host.actor, host.starter)
+        if scenario != Scenario():
+            host.gateway.suffer(scenario, run, host.operator(), get_stream_writer())
+        fresh: dict[str, Any] = {
+            "status": "running",
+            "steps": [],
+            "reports": {},
+            "reasons": [],
+            "answer": None,
+        }
+        return {
+            "run": run,
+            "input": parameters,
+            "path": Overwrite([]),
+            "lanes": Overwrite({}),
+            **fresh,
+        }
+
+    def _record(self, config: RunnableConfig, seed: list[Any]) -> RunRecord:
+        """Its id is derived and not drawn, so a replay of `begin` is the same run."""
+        thread, origin, conf = thread_of(config), origin_of(config), config["configurable"]
+        seed = [thread, *origin.seed, *seed]
+        run = hashlib.sha256(json.dumps(seed).encode()).hexdigest()[:16]
+        return RunRecord(
+            id=run,
+            thread=thread or run,
+            workflow=self.workflow,
+            is_guest=bool(origin.parent_step)
+            or not isinstance(conf.get(CHECKPOINTER), Checkpoints),
+            parent_step=origin.parent_step,
+            approver=conf.get(APPROVER),
+        )
+
+    def finish(self, state: State) -> dict[str, Any]:
+        host, run, status = self.host, state.get("run", ""), self._status(state)
+        known, why, answer = told(state), reasons(state), conversation.reply(state, host)
+        reports = known["reports"]
+        summaries = {name: each["summary"] for name, each in reports.items() if each["summary"]}
+        incident = remember_incident(host, run, status, summaries)
+        steps = [step.model_dump(mode="json") for step in host.history(run)[0]]
+        ending: dict[str, Any] = {
+            "status": status,
+            "steps": steps,
+            "reports": reports,
+            "reasons": why,
+            "answer": answer,
+        }
+        if self.layout.conversational:
+            conversation.learn_phrasing(state, host)
+            ending["messages"] = conversation.closing_messages(state, answer or "")
+        host.gate.close_run(
+            run, status, known, reasons=why, summaries=summaries, incident=incident, answer=answer
+        )
+        host.reasoners.pop(run, None)
+        host.claims.drop(run)
+        with suppress(StateError):  # the run has ended, and the next one tries again
+            prune(host.ledger, host.checkpoints)
+        return ending
+
+    def _status(self, state: State) -> RunStatus:
+        ended = results(state)
+        lanes = state.get("lanes", {}).values()
+        if any(lane.get("status") == "escalated" or lane.get("stranded") for lane in lanes):
+            return "escalated"
+        unhandled = {
+            result
+            for name, result in ended.items()
+            if result != "success" and not self.layout.follow(name, ended)
+        }
+        return "failed" if "failed" in unhandled else "rejected" if unhandled else "completed"

@@ -1,0 +1,118 @@
+"""Builds a flow's `StateGraph`, with the gate behind every step that can propose."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import networkx as nx
+from langchain_core.runnables import RunnableLambda
+from langgraph.graph import END, START, StateGraph
+
+from eneros_llm.orchestration.flows.base import Layout
+from eneros_llm.orchestration.flows.tasks import Task
+from eneros_llm.orchestration.graph.arbitration import Disputes
+from eneros_llm.orchestration.graph.boundary_nodes import EndNodes
+from eneros_llm.orchestration.graph.state import (
+    Output,
+    Said,
+    Spoken,
+    Stage,
+    State,
+    input_schema,
+    opening_schema,
+    results,
+)
+from eneros_llm.orchestration.graph.step_nodes import LaneNodes
+from eneros_llm.orchestration.services import Host
+
+Builder = StateGraph[Any, Any, Any, Any]
+
+_ROAD: dict[Stage, tuple[Stage, ...]] = {
+    "step": ("project", "done"),
+    "project": ("approve", "execute", "done", "step"),
+    "approve": ("execute", "done"),
+    "execute": ("done", "project", "step"),
+}
+
+
+@dataclass(frozen=True)
+class Compiler:
+    ends: EndNodes
+    tasks: Mapping[str, Task]
+    layout: Layout
+    host: Host
+
+    def build(self) -> Builder:
+        talks = self.layout.conversational
+        given, gives = (Said, Spoken) if talks else (input_schema(self.ends.inputs), Output)
+        graph: Builder = StateGraph(State, input_schema=given, output_schema=gives)
+        graph.add_node("begin", self.ends.begin, input_schema=opening_schema(self.ends.inputs))
+        # Deferred, so that it runs once, when no branch has anything left to do.
+        graph.add_node("finish", self.ends.finish, defer=True)
+        graph.add_edge(START, "begin")
+        graph.add_edge("finish", END)
+        for name in self.layout.first:
+            graph.add_edge("begin", name)
+        order = nx.DiGraph(dict(self.layout.successors))
+        heard = tuple({kind for task in self.tasks.values() for kind in task.subscribes})
+        disputes = {
+            name: Disputes(self.host, task.proposer, name, frozenset(nx.ancestors(order, name)))
+            for name, task in self.tasks.items()
+        }
+        for name, task in self.tasks.items():
+            lane = LaneNodes(name, task, self.host, disputes, heard)
+            self._add_exits(graph, name, _add_lane(graph, lane))
+        for name, needed in self.layout.joins.items():
+            _add_join(graph, name, needed)
+        return graph
+
+    def _add_exits(self, graph: Builder, name: str, last_node: str) -> None:
+        def door(step: str) -> str:
+            return f"{step}_join" if step in self.layout.joins else step
+
+        def onwards(state: State) -> list[str]:
+            ended = results(state)
+            following = self.layout.follow(name, ended) if name in ended else []
+            if self.layout.conversational and ended.get(name) == "success":
+                wanted = state["lanes"][name].get("hand_to")
+                following = [
+                    step for step in self.layout.successors[name] if step == wanted
+                ] or following
+            return [door(step) for step in following] or ["finish"]
+
+        doors = [door(step) for step in self.layout.successors[name]]
+        graph.add_conditional_edges(last_node, onwards, [*doors, "finish"])
+
+
+def _add_lane(graph: Builder, lane: LaneNodes) -> str:
+    """Add a step's nodes, and return the one from which the workflow goes on."""
+    graph.add_node(lane.name, RunnableLambda(lane.step, lane.astep, name=lane.name))
+    if not lane.task.gated:
+        return lane.name
+    graph.add_node(lane.node("project"), lane.project)
+    graph.add_node(lane.node("approve"), lane.approve)
+    graph.add_node(lane.node("execute"), lane.execute)
+    graph.add_node(lane.node("done"), lane.done)
+    for stage, following in _ROAD.items():
+        graph.add_conditional_edges(lane.node(stage), lane.route, [*map(lane.node, following)])
+    return lane.node("done")
+
+
+def _add_join(graph: Builder, name: str, needed: frozenset[str]) -> None:
+    """Each input knocks at the join, and only the last finds all the others there.
+
+    LangGraph's own barrier never opens past a failed branch, and keeps its count into the
+    thread's next run; `defer` lets a join of joins run early.
+    """
+
+    def admit(state: State) -> str:
+        ended, lanes = results(state), state.get("lanes", {})
+        ready = all(ended.get(s) == "success" and lanes[s].get("passed_on") for s in needed)
+        return name if ready else "finish"
+
+    graph.add_node(f"{name}_join", _pass)
+    graph.add_conditional_edges(f"{name}_join", admit, [name, "finish"])
+
+
+def _pass(state: State) -> None:
+    return None

@@ -1,0 +1,110 @@
+"""What a conversational graph does beyond others: it reads a message, and it replies."""
+
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage
+
+from eneros_llm.agents import NOTES, latest_notes
+from eneros_llm.domain import InputError, Pending, Tag
+from eneros_llm.language import read
+from eneros_llm.orchestration.graph.state import State, reasons, reports
+from eneros_llm.orchestration.services import Host
+from eneros_llm.reasoning import Notes, Thread, as_phrasing, check_length, phrasing_key, replies
+
+_KEPT_MESSAGES = 100
+_SHOWN_MESSAGES = 10
+_SHOWN_CHARACTERS = 1000
+
+
+def turn_input(state: State) -> dict[str, Any]:
+    """The latest message as a request, with what the turn before it left."""
+    *earlier, latest = state.get("messages") or [AIMessage("")]
+    if not isinstance(latest, HumanMessage):
+        raise InputError(
+            'Send a message, as in {"messages": [{"role": "user", "content": "..."}]}.'
+        )
+    notes = _notes(state)
+    shown = [m for m in earlier[-_SHOWN_MESSAGES:] if m.type in ("human", "ai") and m.text]
+    return {
+        "request": check_length(str(latest.text)),
+        "history": [[message.type, message.text[:_SHOWN_CHARACTERS]] for message in shown],
+        "thread": (notes.thread if notes else Thread()).model_dump(mode="json"),
+    }
+
+
+def reply(state: State, host: Host, pending: Pending | None = None) -> str | None:
+    """What to tell the operator, if a model took part in the run."""
+    told = reports(state)
+    failures = [why for r in told.values() if r["status"] == "failed" for why in r["reasons"]]
+    if not (notes := _notes(state)):
+        return "\n".join(failures) if "history" in state.get("input", {}) else None
+    language = notes.thread.language
+    if pending:
+        rest = replies.left_over(notes, language, is_waiting=True)
+        lines = [*notes.summaries, *rest, replies.read_back(pending, language)]
+    elif notes.proposed:
+        steps, verdicts = host.history(state.get("run", ""))
+        now = host.gateway.snapshot().margins
+        with host.ledger.transaction(write=False) as tx:
+            tagged = tx.entries(state.get("run"), kinds=["tagged"])
+        tags = [Tag(**tag) for entry in tagged for tag in entry.detail["tags"]]
+        account = replies.account(steps, verdicts, told, now, language, notes, tags)
+        mishaps = (r for r in told.values() if NOTES in r and r["status"] == "failed")
+        lines = [*notes.summaries, account, *(why for r in mishaps for why in r["reasons"])]
+    elif notes.answer:
+        lines = [notes.answer, *replies.left_over(notes, language)]
+    else:
+        lines = [
+            *reasons(state),
+            "没有执行任何操作。" if language == "zh" else "Nothing was changed.",
+        ]
+    return "\n".join(lines) + replies.credit(notes.used, language)
+
+
+def closing_messages(state: State, answer: str) -> list[BaseMessage]:
+    """The reply, and the removal of what has grown old: each checkpoint holds the whole list."""
+    old = state.get("messages", [])[:-_KEPT_MESSAGES]
+    return [*(RemoveMessage(id=str(message.id)) for message in old), AIMessage(answer)]
+
+
+def tools_used(state: State) -> tuple[str, ...]:
+    return tuple(
+        dict.fromkeys(t for r in reports(state).values() if NOTES in r for t in r["tools"])
+    )
+
+
+def learn_phrasing(state: State, host: Host) -> None:
+    """Once the operator has approved a read-back, the words that led to it are known to mean it."""
+    notes, given = _notes(state), state.get("input", {})
+    if not (notes and notes.thread.last_call and len(notes.proposed) == len(notes.used) == 1):
+        return
+    if notes.undone or notes.unanswered:  # the words meant more than the one call
+        return
+    with host.ledger.transaction(write=False) as tx:
+        answers = tx.entries(state.get("run"), kinds=["approved", "declined"])
+    if not answers or answers[0].kind == "declined" or answers[0].detail.get("in_advance"):
+        return
+    call, before = notes.thread.last_call, Thread(**given["thread"])
+    if call["name"] not in host.tools:
+        return
+    network = host.gateway.network
+    said = read(given["request"], network)
+    # "Open it" and "and line 13?" mean something else on another day.
+    repeats = (before.last_call or {}).get("name") == call["name"]
+    stands_alone = said.elements and not (said.is_only_mentions or repeats or before.unclear)
+    readings = [said] if stands_alone else []
+    if before.unclear:
+        first = read(before.unclear, network)
+        readings += [first] if first.elements or _is_a_nickname(first.text) else []
+    for reading in readings:
+        if phrasing := as_phrasing(call, host.tools[call["name"]], reading):
+            host.memory.confirm_phrasing(phrasing_key(reading), dict(phrasing))
+
+
+def _is_a_nickname(text: str) -> bool:
+    """Long enough to single something out, like "open the mill road tie" and unlike "open it"."""
+    return len(text.split()) >= 4 if text.isascii() else len(text) >= 7
+
+
+def _notes(state: State) -> Notes | None:
+    return latest_notes(reports(state).values())

@@ -1,0 +1,38 @@
+"""Turns a finished run that met a fault or a stuck switch into a case."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from eneros_llm.domain import PROTECTION, Case, QuotaError, listed
+from eneros_llm.orchestration.services import Host
+
+_MOST_CHARACTERS = 1000
+
+
+def remember_incident(host: Host, run: str, status: str, summaries: Mapping[str, str]) -> list[str]:
+    """Returns what the steps found, or nothing if the run was no incident. Loads no model."""
+    with host.ledger.transaction(write=False) as tx:
+        entries = tx.entries(run)
+    stuck = [entry.detail["device"] for entry in entries if entry.kind == "stuck"]
+    moved = {entry.actor for entry in entries if entry.kind == "executed"}
+    # Under supervision the trip comes first, outside any run, and fdir is started on it.
+    has_healed = moved and entries[0].detail.get("workflow") == "fdir"
+    if not (stuck or has_healed or PROTECTION in moved):
+        return []
+    ours = (e for e in entries if e.kind == "executed" and e.actor != PROTECTION)
+    switched = listed((change for entry in ours for change in entry.shown_changes()), 30)
+    found = [text[:_MOST_CHARACTERS] for text in summaries.values()]
+    found += [f"{listed(stuck, 30)} stuck and failed to move."] if stuck else []
+    paragraphs = [
+        f"Incident of {entries[0].time[:10]}, {status}. {' '.join(found[:1])}",
+        *found[1:],
+    ]
+    paragraphs += [f"Switching: {switched}."] if switched else []
+    metadata: dict[str, str | bool | int | float] = {"status": status}
+    metadata |= {"stuck": " ".join(stuck)} if stuck else {}
+    case = Case(
+        summary="\n\n".join(paragraphs), kind="incident", metadata=metadata, source=f"run:{run}"
+    )
+    with suppress(QuotaError):  # the audit has the refusal, and the run must still end
+        host.memory.record(case, warns=bool(stuck))
+    return found

@@ -1,0 +1,44 @@
+"""What one step publishes for a later one. It is kept in graph state, so it outlives a crash."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from eneros_llm.messaging import Letter
+from eneros_llm.messaging.wire import Kinds, head_of, packed, unpacked
+from eneros_llm.orchestration.graph.state import State
+
+
+@dataclass
+class Outbox:
+    """The latest of each class that one step publishes and any step subscribes to."""
+
+    wanted: Kinds
+    moment: int
+    _kept: dict[type, str] = field(default_factory=dict)
+
+    def overhear(self, letter: Letter) -> None:
+        if isinstance(message := letter.message, self.wanted):
+            self._kept.pop(type(message), None)
+            text = packed(message, sender=letter.sender, moment=self.moment).decode()
+            self._kept[type(message)] = text
+
+    def letters(self) -> list[str]:
+        return [*self._kept.values()]
+
+
+def latest_letter(state: State, kinds: Kinds, reader: str) -> Letter | None:
+    names = {kind.__name__ for kind in kinds}
+    heard = [
+        (head, payload)
+        for payload in _payloads(state)
+        if names.intersection((head := head_of(payload))["type"]) and head["sender"] != reader
+    ]
+    if not heard:
+        return None
+    head, payload = max(reversed(heard), key=lambda each: each[0]["moment"])
+    return Letter(unpacked(payload, head, kinds), head["sender"], None)
+
+
+def _payloads(state: State) -> Iterable[bytes]:
+    lanes = state.get("lanes", {}).values()
+    return (text.encode() for lane in lanes for text in lane.get("letters", ()))

@@ -1,0 +1,65 @@
+"""A run's result, from its checkpoint while it has one, and else from the ledger."""
+
+from typing import Any, cast
+
+from langgraph.types import StateSnapshot
+
+import eneros_llm.orchestration.graph.conversation as conversation
+from eneros_llm.domain import ConflictError, Run
+from eneros_llm.ledger import Permit, RunRecord
+from eneros_llm.orchestration.graph.state import State, public_reports, reasons
+from eneros_llm.orchestration.services import Host
+
+
+def told(state: State) -> dict[str, Any]:
+    """The parts of a result that only the graph knows."""
+    tools = conversation.tools_used(state)
+    return {"path": state.get("path", []), "reports": public_reports(state), "tools": tools}
+
+
+def from_the_graph(
+    host: Host, workflow: str, snapshot: StateSnapshot, waiting: list[Permit]
+) -> Run:
+    state = cast(State, snapshot.values)
+    steps, verdicts = host.history(state["run"])
+    why, pending = reasons(state), waiting[0].as_pending() if waiting else None
+    if waiting:
+        why += [*waiting[0].verdict.reasons, *waiting[0].verdict.approval_reasons]
+    elif snapshot.next:
+        why.append(f"{snapshot.next[0]} paused on an interrupt of its own; resume it on the graph")
+    return Run(
+        id=state["run"],
+        workflow=workflow,
+        status="awaiting_approval" if snapshot.next else state["status"],
+        steps=steps,
+        verdicts=verdicts,
+        pending=pending,
+        answer=conversation.reply(state, host, pending) if pending else state.get("answer"),
+        reasons=why,
+        **told(state),
+    )
+
+
+def from_the_ledger(host: Host, run: RunRecord) -> Run:
+    """An old run, and one that has not ended, has no path and no reports there."""
+    with host.ledger.transaction(write=False) as tx:
+        ending = {k: v for e in tx.entries(run.id, kinds=["ended"]) for k, v in e.detail.items()}
+        permits = [p for p in tx.permits_of(run.thread) if p.place.run == run.id]
+    pending = next((p.as_pending() for p in permits if p.state == "waiting"), None)
+    if not (run.status or pending):
+        raise ConflictError(
+            f"The run {run.id} is under way. Look again, or if its process has died, finish it "
+            "with `eneros resume`."
+        )
+    steps, verdicts = host.history(run.id)
+    return Run(
+        id=run.id,
+        workflow=run.workflow,
+        status=run.status or "awaiting_approval",
+        steps=steps,
+        verdicts=verdicts,
+        pending=pending,
+        reasons=ending.get("reasons", []),
+        answer=ending.get("answer"),
+        **{"path": [], "reports": {}} | run.told,
+    )

@@ -1,0 +1,147 @@
+"""Graph state. It is small, plain JSON, and the gateway believes none of it."""
+
+import operator
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NotRequired, cast
+
+from langchain_core.messages import AnyMessage
+from langgraph.channels import EphemeralValue
+from langgraph.graph import MessagesState, add_messages
+from pydantic import BaseModel, Field, create_model
+from pydantic.json_schema import SkipJsonSchema
+from typing_extensions import TypedDict
+
+from eneros_llm.domain import RunStatus
+from eneros_llm.orchestration.flows.base import Result
+
+Stage = Literal["step", "project", "approve", "execute", "done"]
+_Passing = Annotated[Any, EphemeralValue]
+_Hidden = Annotated[Any, SkipJsonSchema(), EphemeralValue]
+
+
+class Lane(TypedDict, total=False):
+    """How far one step has come on its way through the gate."""
+
+    next: Stage
+    status: Literal["success", "failed", "rejected", "escalated"]
+    summary: str
+    report: dict[str, Any]
+    reasons: list[str]
+    proposal: dict[str, Any]
+    permit: str
+    backing_out: bool
+    under_way: bool
+    """Its proposal is the rest of one that has begun."""
+    stranded: bool
+    """It stopped in a state that may only be passed through, and could not back out."""
+    reconsider: bool
+    hand_to: str | None
+    window: list[Any]
+    """The last few items of the agent's short-term memory, for whoever watches the graph."""
+    letters: list[str]
+    """What it published for other steps, packed."""
+    lapses: int
+    passed_on: bool
+    """Its last node has run, so the steps after it have been woken."""
+
+
+def _merged(lanes: dict[str, Lane], updates: dict[str, Lane]) -> dict[str, Lane]:
+    return lanes | {name: lanes.get(name, Lane()) | lane for name, lane in updates.items()}
+
+
+class Output(TypedDict, total=False):
+    run: str
+    status: RunStatus
+    path: Annotated[list[str], operator.add]
+    steps: list[dict[str, Any]]
+    reports: dict[str, dict[str, Any]]
+    reasons: list[str]
+    answer: str | None
+
+
+class Spoken(Output, total=False):
+    messages: Annotated[list[AnyMessage], add_messages]
+
+
+class State(Spoken, total=False):
+    # What a caller sends lasts for one step, so no agent and no later run on the thread sees it.
+    fault: Annotated[Any, EphemeralValue]
+    stuck: Annotated[Any, EphemeralValue]
+    missing_indicators: Annotated[Any, EphemeralValue]
+    wrong_indicators: Annotated[Any, EphemeralValue]
+    parameters: Annotated[Any, EphemeralValue]
+    input: dict[str, Any]
+    lanes: Annotated[dict[str, Lane], _merged]
+
+
+class Input(BaseModel):
+    """What befalls the simulated plant as the run begins."""
+
+    fault: str | None = Field(None, description="A line, transformer or bus, such as line:161")
+    stuck: list[str] = Field([], description="Switches that will not move, such as switch:12")
+    missing_indicators: list[str] = Field([], description="Switches whose indicators stay silent")
+    wrong_indicators: list[str] = Field([], description="Switches whose indicators read wrongly")
+
+
+class Said(MessagesState):
+    parameters: NotRequired[dict[str, Any]]
+
+
+def input_schema(inputs: type[BaseModel] | None) -> type[BaseModel]:
+    """The form that Studio shows: the plant's scenario, and the workflow's own `parameters`."""
+    if inputs and not inputs.model_fields:
+        return Input
+    parameters: Any = (inputs or dict[str, Any], Field(None, description="What ctx.input holds"))
+    beside: dict[str, Any] = dict.fromkeys(loose_keys(inputs), (_Hidden, None))
+    return create_model("Input", __base__=Input, parameters=parameters, **beside)
+
+
+def input_keys(inputs: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in inputs.model_fields.items()]
+
+
+def loose_keys(inputs: type[BaseModel] | None) -> list[str]:
+    """Inputs that may also stand beside `parameters`, as they do in `site.run`.
+
+    LangGraph drops a key that it does not know, and the run would go on with the default.
+    """
+    names = input_keys(inputs) if inputs else []
+    return [n for n in names if n not in State.__annotations__ and not n.startswith("_")]
+
+
+def opening_schema(inputs: type[BaseModel] | None) -> Any:
+    """What `begin` reads."""
+    loose = dict.fromkeys(loose_keys(inputs), _Passing)
+    return cast(Any, TypedDict)("Opening", State.__annotations__ | loose, total=False)
+
+
+def results(state: State) -> dict[str, Result]:
+    """How each finished step ended."""
+    return {
+        name: "success" if lane["status"] == "escalated" else lane["status"]
+        for name, lane in state.get("lanes", {}).items()
+        if lane.get("next") == "done" and "status" in lane
+    }
+
+
+def reports(state: State) -> dict[str, dict[str, Any]]:
+    return {
+        name: {**lane.get("report", {}), **_pick(lane, "status", "summary", "reasons")}
+        for name, lane in state.get("lanes", {}).items()
+    }
+
+
+def public_reports(state: State) -> dict[str, dict[str, Any]]:
+    """Without what steps pass only to each other."""
+    return {
+        name: {key: value for key, value in report.items() if not key.startswith("_")}
+        for name, report in reports(state).items()
+    }
+
+
+def reasons(state: State) -> list[str]:
+    return [why for lane in state.get("lanes", {}).values() for why in lane.get("reasons", [])]
+
+
+def _pick(lane: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: lane.get(key) for key in keys}

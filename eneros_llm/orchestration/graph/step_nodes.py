@@ -1,0 +1,252 @@
+"""One step's nodes: the step itself, then project, approve and execute."""
+
+import asyncio
+import copy
+import logging
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.config import get_stream_writer
+from langgraph.errors import GraphBubbleUp
+
+from eneros_llm.agents import AgentContext, Outcome
+from eneros_llm.concurrency import as_a_step, with_portal
+from eneros_llm.domain import (
+    InputError,
+    Judged,
+    LedgerLostError,
+    Proposal,
+    Reported,
+    cause_of,
+    validated,
+)
+from eneros_llm.ledger import Permit, Place
+from eneros_llm.messaging import Bus
+from eneros_llm.messaging.wire import Kinds
+from eneros_llm.orchestration.event_loop import in_step, run_on_loop
+from eneros_llm.orchestration.flows.tasks import NO_RETURN, Task
+from eneros_llm.orchestration.graph.approval import obtain_answer
+from eneros_llm.orchestration.graph.arbitration import Disputes
+from eneros_llm.orchestration.graph.conversation import reply
+from eneros_llm.orchestration.graph.outbox import Outbox, latest_letter
+from eneros_llm.orchestration.graph.state import Lane, Stage, State, reports
+from eneros_llm.orchestration.services import Host
+from eneros_llm.reasoning import Reasoner
+
+log = logging.getLogger(__name__)
+
+_MOST_LAPSES = 50
+_WINDOW_SHOWN = 3
+_NO_PERMIT = "no cleared permit was issued for this step"
+_STRANDED = "an order could be neither finished nor undone, so load is off or a limit is passed"
+_NO_RETURN_NOTE = "Returned None, so it proposes nothing."
+_taking_up = threading.Lock()
+
+
+def thread_of(config: RunnableConfig) -> str:
+    return str(config.get("configurable", {}).get("thread_id") or "")
+
+
+@dataclass(frozen=True)
+class LaneNodes:
+    name: str
+    task: Task
+    host: Host
+    disputes: Mapping[str, Disputes]
+    """Of every step of the flow."""
+    overheard: Kinds
+    """What any step of the flow subscribes to."""
+
+    def node(self, stage: Stage) -> str:
+        return self.name if stage == "step" else f"{self.name}_{stage}"
+
+    def route(self, state: State) -> str:
+        return self.node(self._lane(state).get("next", "done"))
+
+    def step(self, state: State) -> State:
+        context, outbox = self._context(state)
+        return self._staked(state, run_on_loop(self._perform(context)), context, outbox)
+
+    async def astep(self, state: State) -> State:
+        context, outbox = await asyncio.to_thread(self._context, state)
+        outcome = await self._perform(context)
+        return await asyncio.to_thread(self._staked, state, outcome, context, outbox)
+
+    def project(self, state: State, config: RunnableConfig) -> State:
+        lane = self._lane(state)
+        try:
+            proposal = validated(Proposal, lane.get("proposal"), "Proposal")
+        except InputError as error:
+            return self._rejected("project", lane, [str(error)])
+        place = self._place(state, config)
+        # What is half done must be finished or undone, whoever else wants its devices.
+        is_under_way = bool(lane.get("backing_out") or lane.get("under_way"))
+        self._take_up(state)
+        visit = len(state.get("path", ()))
+        verdict, permit = self.disputes[self.name].project(place, visit, proposal, is_under_way)
+        get_stream_writer()(Judged(node=self.name, verdict=verdict))
+        may_retry = lane.get("reconsider") and lane.get("lapses", 0) < _MOST_LAPSES
+        if verdict.decision == "rejected" and may_retry and not lane.get("backing_out"):
+            return self._update("project", _try_again(lane, verdict.reasons))
+        if verdict.decision == "rejected":
+            return self._rejected("project", lane, verdict.reasons)
+        if not permit:
+            return self._carried_out("project", lane)
+        following: Stage = "approve" if verdict.approval_reasons else "execute"
+        return self._update("project", Lane(next=following, permit=permit.id))
+
+    def approve(self, state: State, config: RunnableConfig) -> State:
+        lane = self._lane(state)
+        with self.host.ledger.transaction(write=False) as tx:
+            permit = tx.permit(str(lane.get("permit")))
+        if not permit or permit.place != self._place(state, config):
+            return self._rejected("approve", lane, [_NO_PERMIT])
+        permit = obtain_answer(
+            self.host, permit, config, reply(state, self.host, permit.as_pending())
+        )
+        if permit.state == "declined":
+            self.disputes[self.name].withdraw(permit.place.run)
+            return self._rejected("approve", lane, [permit.note])
+        return self._update("approve", Lane(next="execute"))
+
+    def execute(self, state: State, config: RunnableConfig) -> State:
+        lane, place = self._lane(state), self._place(state, config)
+        permit = self.host.gateway.execute(str(lane.get("permit")), place, get_stream_writer())
+        if permit and permit.state == "executed":
+            return self._carried_out("execute", lane, permit)
+        lapses = lane.get("lapses", 0) + 1
+        if permit and permit.state == "stale" and lapses > _MOST_LAPSES:
+            why = f"{_MOST_LAPSES} permits in a row lapsed, the last because {permit.note}"
+            return self._rejected("execute", lane, [why])
+        if permit and permit.state == "stale":
+            return self._update("execute", _after_lapse(permit) | Lane(lapses=lapses))
+        if permit and permit.state == "stuck" and not lane.get("backing_out"):
+            return self._update("execute", _after_lapse(permit))
+        return self._rejected("execute", lane, [permit.note if permit else _NO_PERMIT])
+
+    def done(self, state: State) -> State:
+        return State(lanes={self.name: Lane(passed_on=True)})
+
+    def _take_up(self, state: State) -> Reasoner:
+        """Sets up what this process keeps of the run, which another may have begun."""
+        host, run = self.host, state.get("run", "")
+        with _taking_up:
+            if not (reasoner := host.reasoners.get(run)):
+                for name in state.get("lanes", {}).keys() & self.disputes.keys():
+                    self.disputes[name].stake_again(run, state["lanes"][name])
+                reasoner = host.reasoners[run] = Reasoner(host.model, host.meter, host.actor)
+        return reasoner
+
+    def _context(self, state: State) -> tuple[AgentContext, Outbox]:
+        host, proposer, told = self.host, self.task.proposer, copy.deepcopy(reports(state))
+        run, moment = state.get("run", ""), len(state.get("path", ()))
+        letter = latest_letter(state, self.task.subscribes, proposer.name)
+        context, outbox = (
+            AgentContext(host.services, proposer, letter),
+            Outbox(self.overheard, moment),
+        )
+        context.memory._step = f"{run}/{self.name}/{moment}"
+        vars(context).update(
+            snapshot=host.gateway.snapshot(),
+            bus=Bus(host.services.exchange, proposer.name, outbox.overhear),
+            input=copy.deepcopy(state.get("input", {})),
+            reports=told,
+            earlier=told.get(self.name, {}),
+            _reasoner=self._take_up(state),
+            _tell=get_stream_writer(),
+        )
+        return context, outbox
+
+    async def _perform(self, context: AgentContext) -> Outcome:
+        token = in_step.set(True)
+        try:
+            with as_a_step():
+                return await with_portal(lambda: self.task.perform(context))
+        except (GraphBubbleUp, LedgerLostError):  # the step is taken again when the run goes on
+            raise
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise  # the caller has stopped the run; anything else is the step's failure
+            log.info("The step %s raised", self.name, exc_info=True)
+            return Outcome.fail(f"{self.name} raised: {cause_of(error)}")
+        finally:
+            in_step.reset(token)
+
+    def _staked(
+        self, state: State, outcome: Outcome, context: AgentContext, outbox: Outbox
+    ) -> State:
+        """Parallel steps all end before any is projected, so each then knows of the others."""
+        if outcome.proposal and self.task.gated:
+            self.disputes[self.name].stake(state.get("run", ""), outcome.proposal)
+        context.memory.flush()
+        lane = self._stepped(outcome) | Lane(window=context.memory.last_n(_WINDOW_SHOWN))
+        if letters := outbox.letters():
+            lane["letters"] = letters
+        return self._update("step", lane)
+
+    def _stepped(self, outcome: Outcome) -> Lane:
+        proposal = outcome.proposal or Proposal()
+        proposes = bool(proposal.actions())
+        if proposes and not self.task.gated:
+            return self._stepped(Outcome.fail(f"{self.name} is read-only and cannot propose"))
+        if outcome.workflow:
+            why = f"{self.name} asked for {outcome.workflow}, and only a supervised agent can"
+            return self._stepped(Outcome.fail(why))
+        if said := _NO_RETURN_NOTE if outcome is NO_RETURN else outcome.summary:
+            get_stream_writer()(Reported(node=self.name, summary=said))
+        return Lane(
+            next="project" if proposes else "done",
+            status=outcome.status,
+            summary=outcome.summary,
+            report=outcome.report,
+            reasons=[outcome.reason] if outcome.reason else [],
+            proposal=proposal.model_dump(mode="json", exclude_defaults=True),
+            backing_out=False,
+            under_way=False,
+            reconsider=outcome.reconsider,
+            hand_to=outcome.hand_to,
+            passed_on=not self.task.gated,
+        )
+
+    def _carried_out(self, stage: Stage, lane: Lane, permit: Permit | None = None) -> State:
+        if lane.get("backing_out"):
+            return self._update(stage, _try_again(lane, [lane["proposal"].get("reason", "")]))
+        reasons = [*lane.get("reasons", []), *(permit.verdict.reasons if permit else [])]
+        return self._update(stage, Lane(next="done", reasons=list(dict.fromkeys(reasons))))
+
+    def _rejected(self, stage: Stage, lane: Lane, reasons: list[str]) -> State:
+        reasons = list(dict.fromkeys([*lane.get("reasons", []), *reasons]))
+        if stranded := lane.get("backing_out", False):
+            reasons.insert(0, _STRANDED)
+        ending = Lane(next="done", status="rejected", reasons=reasons, stranded=stranded)
+        return self._update(stage, ending)
+
+    def _update(self, stage: Stage, lane: Lane) -> State:
+        return State(path=[self.node(stage)], lanes={self.name: lane})
+
+    def _lane(self, state: State) -> Lane:
+        return state.get("lanes", {}).get(self.name, Lane())
+
+    def _place(self, state: State, config: RunnableConfig) -> Place:
+        run = str(state.get("run", ""))
+        return Place(thread=thread_of(config) or run, run=run, node=self.name)
+
+
+def _try_again(lane: Lane, reasons: list[str]) -> Lane:
+    return Lane(next="step", status="rejected", reasons=reasons, lapses=lane.get("lapses", 0) + 1)
+
+
+def _after_lapse(permit: Permit) -> Lane:
+    """Back out if it must not stop here; else replan, or project what is left again."""
+    if permit.done in permit.strands:
+        back = Proposal(changes=permit.undoing, reason=f"back out, as {permit.note}")
+        return Lane(next="project", proposal=back.model_dump(mode="json"), backing_out=True)
+    if permit.state == "stuck":
+        return Lane(next="step", status="rejected", reasons=[permit.note])
+    rest = permit.asked
+    if permit.done:
+        rest = rest.model_copy(update={"changes": permit.remaining})
+        return Lane(next="project", proposal=rest.model_dump(mode="json"), under_way=True)
+    return Lane(next="project", proposal=rest.model_dump(mode="json"))

@@ -1,0 +1,1 @@
+"""Starts runs of compiled flows, and takes paused and interrupted ones onwards."""

@@ -1,0 +1,219 @@
+"""Knows a site's workflows, and takes its paused and interrupted runs onwards."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+
+from eneros_llm.concurrency import current_visitor, holding, open_folder
+from eneros_llm.domain import (
+    AuthorityError,
+    ConflictError,
+    InputError,
+    NotFoundError,
+    Run,
+    RunStatus,
+    listed,
+    suggest,
+)
+from eneros_llm.ledger import Permit, RunRecord, ThreadBusyError
+from eneros_llm.orchestration.event_loop import refuse_inside_a_step
+from eneros_llm.orchestration.flows.base import Flow
+from eneros_llm.orchestration.flows.proposal import PROPOSAL, ProposalFlow
+from eneros_llm.orchestration.graph.results import from_the_ledger
+from eneros_llm.orchestration.runs.progress import Progress
+from eneros_llm.orchestration.runs.runner import Runner
+from eneros_llm.orchestration.services import Host
+from eneros_llm.rules import authorised, may_approve
+
+log = logging.getLogger(__name__)
+
+_BEGIN_AGAIN = "What it did is in the audit; check the grid, and run it again"
+
+
+def by_name(flows: Iterable[Flow]) -> dict[str, Flow]:
+    named: dict[str, Flow] = {}
+    for flow in dict.fromkeys(flows):
+        if flow.name in (*named, "chat", PROPOSAL):
+            raise InputError(f"Two workflows are called {flow.name!r}. Rename one.")
+        named[str(flow.name)] = flow
+    return named
+
+
+class Desk:
+    def __init__(self, host: Host, flows: Mapping[str, Flow], chat: Callable[[], Flow]) -> None:
+        """Chat's flow changes as agents and tools are added."""
+        self._host, self._flows, self._chat = host, flows, chat
+        self._runners: dict[str, Runner] = {}
+        self.paused: dict[str, Runner] = {}
+        """By thread, since two flows that were never named can look alike."""
+
+    def runner(self, workflow: str | Flow) -> Runner:
+        """The runner of a flow, or of the workflow with that name."""
+        if isinstance(workflow, str):
+            known, listed_flow = self._runners.get(workflow), self._listed(workflow)
+            if known and listed_flow in (None, known.flow):
+                return known
+            if not listed_flow:
+                hint = suggest(workflow, [*self._flows, "chat"])
+                raise InputError(
+                    f"No workflow is called {workflow!r:.60}. {hint} Your own go under [site] "
+                    "workflows in eneros.toml."
+                )
+            workflow = listed_flow
+        runner = Runner(workflow, self._host, self.paused)
+        if self._listed(runner.name) in (None, workflow):
+            self._runners[runner.name] = runner
+        return runner
+
+    def forget_ended(self) -> None:
+        """Lets go of what is kept for runs that have ended, in this process or in another."""
+        threads, runs = {*self.paused}, {*self._host.reasoners}
+        with self._host.ledger.transaction(write=False) as tx:
+            unfinished = tx.unfinished_runs()
+        for thread in threads - {run.thread for run in unfinished}:
+            self.paused.pop(thread, None)
+        for run_id in runs - {run.id for run in unfinished}:
+            self._host.reasoners.pop(run_id, None)
+
+    def answer(self, permit_id: str, *, yes: bool, approve: bool, progress: Progress | None) -> Run:
+        refuse_inside_a_step()
+        by = self._host.operator()
+        permit, run = self._waiting(permit_id)
+        if yes:
+            self._require_authority(permit)
+        with self._host.checkpoints.driving(run.thread):
+            self._waiting(permit_id)
+            try:
+                runner = self._runner_of(run)
+            except InputError:
+                if yes:
+                    raise
+                # A permit can be declined even where its run cannot be taken any further.
+                self._host.gate.answer(permit.id, approve=False, by=by)
+                return self._end(run, "rejected", f"declined by {by}")
+            if approve or run.approver:  # whoever answers takes over from an earlier yes
+                self._host.gate.approve_in_advance(run.id, by if approve else None)
+            self._host.gate.answer(permit.id, approve=yes, by=by)
+            return self._drive(self._record(run.id), runner, False, progress)
+
+    def resume(self, *, approve: bool, progress: Progress | None) -> list[Run]:
+        refuse_inside_a_step()
+        with self._host.ledger.transaction(write=False) as tx:
+            unfinished = tx.unfinished_runs()
+        resumed = []
+        for run in unfinished:
+            try:
+                with self._host.checkpoints.driving(run.thread):
+                    if self._record(run.id).status is None:
+                        resumed.append(self._go_on(run.id, approve, progress))
+            except ThreadBusyError:
+                continue
+            except InputError as error:
+                log.warning("%s", error)
+        return resumed
+
+    def adopt(self, thread: str, *, approve: bool, progress: Progress | None) -> Run | None:
+        """The run that another worker left on a thread. `approve` covers only an agent's."""
+        with self._host.checkpoints.driving(thread):
+            with self._host.ledger.transaction(write=False) as tx:
+                run = tx.unfinished_run_on(thread)
+                starter = run and tx.starter(run.id)
+            is_agents = bool(starter and starter.origin == "rule")
+            return self._go_on(run.id, approve and is_agents, progress) if run else None
+
+    def finish(self, run_id: str, progress: Progress | None) -> Run:
+        """One run's result, once it has gone as far as it can."""
+        if (run := self._record(run_id)).status is None:
+            with self._host.checkpoints.driving(run.thread):
+                if self._record(run_id).status is None:
+                    return self._go_on(run_id, False, progress)
+        return self.result(run_id)
+
+    def result(self, run_id: str) -> Run:
+        """Of a run that has ended or waits. It moves nothing."""
+        if (run := self._record(run_id)).status is None:
+            with suppress(InputError, KeyError):  # it may be ending just now
+                runner = self._runner_of(run)
+                if runner and (found := runner.result(run.thread)).id == run.id and found.pending:
+                    return found
+        return from_the_ledger(self._host, self._record(run_id))
+
+    def _listed(self, name: str) -> Flow | None:
+        return self._chat() if name == "chat" else self._flows.get(name)
+
+    def _record(self, run_id: str) -> RunRecord:
+        with self._host.ledger.transaction(write=False) as tx:
+            if run := tx.run(run_id):
+                return run
+        raise NotFoundError(f"No run has the id {run_id!r:.40}. The audit has each run's id.")
+
+    def _go_on(self, run_id: str, approve: bool, progress: Progress | None) -> Run:
+        run = self._record(run_id)
+        return self._drive(run, self._runner_of(run), approve, progress)
+
+    def _drive(
+        self, run: RunRecord, runner: Runner | None, approve: bool, progress: Progress | None
+    ) -> Run:
+        """The caller holds the run's thread."""
+        host = self._host
+        if not runner:
+            return self._end(run, "failed", f"its checkpoints are lost. {_BEGIN_AGAIN}")
+        if not runner.can_go_on(run.thread):
+            return self._end(run, "failed", f"its workflow has changed. {_BEGIN_AGAIN}")
+        if approve:
+            host.gate.approve_in_advance(run.id, host.user)
+        approver = host.user if approve else host.gate.standing_approver(run)
+        with host.ledger.transaction(write=False) as tx:
+            starter = tx.starter(run.id)
+        # A visitor's run keeps to the data folder, whoever takes it onwards.
+        is_visitors = starter and starter.origin == "operator"
+        with holding(open_folder, host.settings.data.folder if is_visitors else None):
+            return runner.drive(run.thread, None, approver, progress)
+
+    def _require_authority(self, permit: Permit) -> None:
+        """A visitor approves only what they could have asked for."""
+        if visitor := current_visitor.get():
+            for violation in authorised(self._host.gateway.snapshot(), permit.asked, visitor):
+                raise AuthorityError(f"{violation}. Ask a supervisor to approve it.")
+            if not may_approve(permit.verdict, visitor):
+                raise AuthorityError("This is a trade-off. Ask a supervisor to approve it.")
+
+    def _waiting(self, permit_id: str) -> tuple[Permit, RunRecord]:
+        with self._host.ledger.transaction(write=False) as tx:
+            permit = tx.permit(str(permit_id).strip().lower())
+            run = permit and tx.run(permit.place.run)
+            waiting = listed(each.id for each in tx.waiting_permits())
+        hint = f"Waiting now: {waiting}." if waiting else "Nothing is waiting."
+        if not permit or not run:
+            raise NotFoundError(f"No approval has the id {permit_id!r:.40}. {hint}")
+        if permit.state != "waiting":
+            why = f" ({permit.note})" if permit.note else ""
+            raise ConflictError(f"The permit {permit.id} is already {permit.state}{why}. {hint}")
+        return permit, run
+
+    def _runner_of(self, run: RunRecord) -> Runner | None:
+        """None if its checkpoints are lost."""
+        saved = self._host.checkpoints.get_tuple({"configurable": {"thread_id": run.thread}})
+        if run.parent_step or (run.is_guest and not saved):
+            raise InputError(
+                f"The run {run.id} belongs to LangGraph's server, or to a graph of your own that "
+                "keeps its checkpoints. Go on with it there."
+            )
+        if not saved:
+            return None
+        if run.thread in self.paused:
+            return self.paused[run.thread]
+        with self._host.ledger.transaction(write=False) as tx:
+            starter = tx.starter(run.id)
+        if starter and run.workflow == PROPOSAL:
+            return Runner(ProposalFlow(starter), self._host, self.paused)
+        if run.workflow not in self._runners and not self._listed(run.workflow):
+            raise InputError(
+                f"The run {run.id} needs its workflow {run.workflow!r}. List the workflow in "
+                "eneros.toml, or build Orchestrator(flow, site) first."
+            )
+        return self.runner(run.workflow)
+
+    def _end(self, run: RunRecord, status: RunStatus, why: str) -> Run:
+        self._host.gate.close_run(run.id, status, reasons=[why])
+        return from_the_ledger(self._host, self._record(run.id))

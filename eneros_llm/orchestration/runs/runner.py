@@ -1,0 +1,165 @@
+"""Drives the runs of one compiled flow."""
+
+import hashlib
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import HumanMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.utils import get_function_nonlocals
+
+from eneros_llm.domain import InputError, Message, Run, Scenario, StateError
+from eneros_llm.ledger import ONCE, Permit
+from eneros_llm.orchestration.event_loop import refuse_inside_a_step
+from eneros_llm.orchestration.flows.base import Flow
+from eneros_llm.orchestration.graph.boundary_nodes import APPROVER, EndNodes
+from eneros_llm.orchestration.graph.compiler import Compiler
+from eneros_llm.orchestration.graph.nesting import DURABILITY, Graph
+from eneros_llm.orchestration.graph.results import from_the_graph
+from eneros_llm.orchestration.runs.progress import Progress, harmless
+from eneros_llm.orchestration.services import Host
+from eneros_llm.reasoning import check_length
+from eneros_llm.tools import confined
+
+_CHAT = "chat:"
+_SPARE_THREADS = 4
+"""Beside one for each step: LangGraph writes checkpoints from the same pool."""
+# LangGraph has no public way to give a compiled graph a default durability.
+_SYNC_CHECKPOINTS: RunnableConfig = {"configurable": {DURABILITY: "sync"}}
+
+
+class Runner:
+    def __init__(self, flow: Flow, host: Host, paused: dict[str, "Runner"]) -> None:
+        """`paused` is where it leaves word of the threads that wait for an approval."""
+        if not flow._tasks:
+            raise InputError(f"The {type(flow).__name__} is empty. Add a step to it.")
+        self.flow, self._host, self._paused = flow, host, paused
+        layout = flow._layout()
+        shape = hashlib.sha256(repr(layout.successors).encode()).hexdigest()[:8]
+        self.name = flow.name or f"{type(flow).__name__.lower()}-{shape}"
+        tasks = {name: make(self._host.tools) for name, make in flow._tasks.items()}
+        tasks = {n: replace(t, proposer=host.appointed(t.proposer)) for n, t in tasks.items()}
+        self._ends = EndNodes(self.name, flow.inputs, layout, host)
+        self._compiler = Compiler(self._ends, tasks, layout, host)
+        builder = self._compiler.build()
+        self.graph = Graph.of(builder.compile(host.checkpoints, name=self.name)).with_config(
+            _SYNC_CHECKPOINTS, max_concurrency=len(tasks) + _SPARE_THREADS
+        )
+        get_function_nonlocals.cache_clear()  # it would keep each node, and so its site, alive
+
+    def start(self, given: Mapping[str, Any], approve: bool, progress: Progress | None) -> Run:
+        refuse_inside_a_step()
+        self._host.operator()
+        if self._compiler.layout.conversational:
+            raise InputError("chat takes a request in words. Use `eneros ask` or `site.ask`.")
+        return self.launch(self._graph_input(given), approve, progress)
+
+    def input_for_agent(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        compiler = self._compiler
+        origins = {task.proposer.origin for task in compiler.tasks.values()}
+        if compiler.layout.conversational or "operator" in origins:
+            raise InputError(f"{self.name} is the operator's to start. Return a proposal instead.")
+        if events := sorted(given.keys() & Scenario.model_fields.keys()):
+            raise InputError(f"An agent cannot give a run {events[0]}: that is the plant's affair.")
+        return self._graph_input(given)
+
+    def launch(self, graph_input: dict[str, Any], approve: bool, progress: Progress | None) -> Run:
+        """On a thread of its own, with input that has been checked."""
+        with self._host.checkpoints.driving(thread := ONCE + secrets.token_hex(8)):
+            return self.drive(thread, graph_input, self._host.user if approve else None, progress)
+
+    def say(
+        self,
+        text: str,
+        thread: str | None,
+        allow_outage: bool,
+        approve: bool,
+        progress: Progress | None,
+    ) -> Run:
+        """One turn of a conversation. With no thread, a conversation of its own."""
+        refuse_inside_a_step()
+        said = {
+            "messages": [HumanMessage(check_length(text))],
+            "parameters": {"allow_outage": allow_outage},
+        }
+        if thread is None:
+            return self.launch(said, approve, progress)
+        with self._host.checkpoints.driving(thread := f"{_CHAT}{thread}"):
+            if self._was_cut_short(thread):
+                self.drive(thread, None, None, progress)
+            return self.drive(thread, said, self._host.user if approve else None, progress)
+
+    def _was_cut_short(self, thread: str) -> bool:
+        """Whether the last turn owes its reply, or the rest of an order that was approved."""
+        if (state := self.graph.get_state(_config(thread))).next == ("finish",):
+            return True
+        with self._host.ledger.transaction(write=False) as tx:
+            run, permits = tx.unfinished_run_on(thread), tx.permits_of(thread)
+        states = {each.state for each in permits if run and each.place.run == run.id}
+        return bool(state.tasks and states and "waiting" not in states)
+
+    def can_go_on(self, thread: str) -> bool:
+        """False if the flow no longer has the step at which the thread's run stopped."""
+        return bool(self.graph.get_state(_config(thread)).tasks)
+
+    def _graph_input(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Checked before anything is stored, so that bad input leaves no trace."""
+        own = {key: value for key, value in given.items() if key not in Scenario.model_fields}
+        if inputs := self.flow.inputs:
+            own = dict(confined(inputs, own, f"Input of {self.name}"))
+        scenario, parameters = self._ends.read_input({**given, "parameters": own})
+        return {**scenario.model_dump(mode="json"), "parameters": parameters}
+
+    def drive(
+        self,
+        thread: str,
+        graph_input: dict[str, Any] | None,
+        approver: str | None,
+        progress: Progress | None,
+    ) -> Run:
+        """The caller holds the thread. With no input, the run goes on from its checkpoint.
+
+        An `approver` answers each approval with yes.
+        """
+        host, config = self._host, _config(thread, **{APPROVER: approver})
+        tell = harmless(progress)
+        while True:
+            for message in self.graph.stream(
+                graph_input, config, stream_mode="custom", durability="sync"
+            ):
+                if isinstance(message, Message):
+                    tell(message)
+            waiting = self._waiting(thread)
+            if not (approver and waiting):
+                break
+            for permit in waiting:
+                by = f"{approver} (in advance)"
+                host.gate.answer(permit.id, approve=True, by=by, in_advance=True)
+            graph_input = None
+        if waiting:
+            self._paused[thread] = self
+            host.gate.stand_aside(waiting[0].place.run)
+        else:
+            self._paused.pop(thread, None)
+        run = self.result(thread)
+        if run.status != "awaiting_approval" and thread.startswith((ONCE, _CHAT)):
+            with suppress(StateError):  # then a later run prunes it
+                strategy = "delete" if thread.startswith(ONCE) else "keep_latest"
+                host.checkpoints.prune([thread], strategy=strategy)
+        return run
+
+    def result(self, thread: str) -> Run:
+        """Of the thread's latest run, which has ended or waits."""
+        snapshot = self.graph.get_state(_config(thread))
+        return from_the_graph(self._host, self.name, snapshot, self._waiting(thread))
+
+    def _waiting(self, thread: str) -> list[Permit]:
+        with self._host.ledger.transaction(write=False) as tx:
+            return [permit for permit in tx.permits_of(thread) if permit.state == "waiting"]
+
+
+def _config(thread: str, **more: object) -> RunnableConfig:
+    return {"configurable": {"thread_id": thread, **more}}

@@ -1,0 +1,160 @@
+"""What a site lends to the graphs that run on it."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from eneros_llm.agents import AgentServices, Roster
+from eneros_llm.concurrency import Clock, current_turn, current_visitor, lazy
+from eneros_llm.config import Settings
+from eneros_llm.domain import (
+    AuditEntry,
+    AuthorityError,
+    EntryKind,
+    ExecutedStep,
+    InputError,
+    Pending,
+    Proposer,
+    Verdict,
+)
+from eneros_llm.gate.arbitration.claims import Claims
+from eneros_llm.gate.arbitration.shared_claims import SharedClaims
+from eneros_llm.gate.gateway import Gateway
+from eneros_llm.gate.permits import Gate
+from eneros_llm.ledger import Checkpoints, Ledger
+from eneros_llm.memory import AgentMemory, Memory
+from eneros_llm.messaging import Exchange, SharedState
+from eneros_llm.quotas import Meter
+from eneros_llm.reasoning import ModelSource, Reasoner
+from eneros_llm.tools import Toolbox
+from eneros_llm.tools.context import AUDIT_ENTRIES
+
+if TYPE_CHECKING:
+    from eneros_llm.ledger.postgres import Leases
+
+_TOLD: tuple[EntryKind, ...] = (
+    "verdict",
+    "approved",
+    "declined",
+    "executed",
+    "stuck",
+    "tagged",
+    "untagged",
+    "repaired",
+    "ended",
+    "alarm",
+    "overruled",
+    "measured",
+    "exhausted",
+)
+_PLAIN = ("act", "chat", "proposal")
+"""Workflows whose verdicts and steps say all, so that their ends are no news."""
+
+
+@dataclass(frozen=True)
+class Host:
+    settings: Settings
+    ledger: Ledger
+    checkpoints: Checkpoints
+    leases: "Leases | None"
+    """Only a served ledger has them."""
+    exchange: Exchange
+    shared: SharedState
+    gateway: Gateway
+    gate: Gate
+    tools: Toolbox
+    memory: Memory
+    meter: Meter
+    model: ModelSource
+    clock: Clock
+    local_user: str
+    reasoners: dict[str, Reasoner] = field(default_factory=dict)
+    """One for each open run, so that all its agents draw on one budget."""
+
+    @lazy
+    def services(self) -> AgentServices:
+        """The part of the site that agents and tools may reach."""
+        agent = self.settings.agent
+        return AgentServices(
+            settings=self.settings,
+            tools=self.tools,
+            memory=self.memory,
+            meter=self.meter,
+            snapshot=self.gateway.snapshot,
+            audit=self.events,
+            pending=self.pending,
+            studies=self.exchange.relay.studies if self.exchange.relay else None,
+            model=self.model,
+            exchange=self.exchange,
+            shared=self.shared,
+            roster=Roster(self.gateway.network),
+            clock=self.clock,
+            memory_of=lambda n: AgentMemory(n, self.ledger, agent.short_term_window, self.memory),
+        )
+
+    @lazy
+    def claims(self) -> Claims:
+        if self.leases and not self.clock.jumps:
+            return SharedClaims(self.gateway.network, self.clock, self.ledger)
+        return Claims(self.gateway.network, self.clock.seconds)
+
+    @property
+    def user(self) -> str:
+        """The person whom the audit names: a server's visitor, or else this process's own."""
+        return visitor.name if (visitor := current_visitor.get()) else self.local_user
+
+    def operator(self) -> str:
+        """`user`, for what an observer may not do."""
+        if (visitor := current_visitor.get()) and visitor.authority == "observer":
+            raise AuthorityError(
+                f"{visitor.name} is an observer, and can only look. Use an operator's token."
+            )
+        return self.user
+
+    @property
+    def starter(self) -> Proposer | None:
+        """The supervised agent or the visitor that this code works for."""
+        return turn.proposer if (turn := current_turn.get()) else current_visitor.get()
+
+    @property
+    def actor(self) -> str:
+        return starter.name if (starter := self.starter) else self.user
+
+    def appointed(self, proposer: Proposer) -> Proposer:
+        """An agent with what `[agents.NAME]` says of it, checked against the grid."""
+        if appointment := self.settings.agents.get(proposer.name):
+            keys = appointment.model_fields_set & Proposer.model_fields.keys()
+            proposer = proposer.model_copy(update={key: getattr(appointment, key) for key in keys})
+        try:
+            if proposer.position:
+                self.gateway.network.require(proposer.position)
+            self.gateway.network.areas.covered(proposer.jurisdiction or ())
+        except InputError as error:
+            raise InputError(f"The agent {proposer.name!r}: {error}") from None
+        return proposer
+
+    def events(self) -> list[AuditEntry]:
+        """The audit as tools may see it: without the scenarios, which only the plant knows."""
+        with self.ledger.transaction(write=False) as tx:
+            entries = tx.entries(last=AUDIT_ENTRIES, kinds=_TOLD)
+        return [
+            entry
+            for entry in entries
+            if entry.kind != "ended" or entry.detail.get("incident") or entry.actor not in _PLAIN
+        ]
+
+    def pending(self) -> list[Pending]:
+        with self.ledger.transaction(write=False) as tx:
+            return [permit.as_pending() for permit in tx.waiting_permits()]
+
+    def history(self, run: str) -> tuple[list[ExecutedStep], list[Verdict]]:
+        """What the ledger says that a run did, and the verdicts that it got."""
+        with self.ledger.transaction(write=False) as tx:
+            entries = tx.entries(run)
+        return (
+            [
+                ExecutedStep(agent=e.actor, changes=e.detail["changes"])
+                for e in entries
+                if e.kind == "executed"
+            ],
+            [Verdict(**e.detail["verdict"]) for e in entries if e.kind == "verdict"],
+        )

@@ -1,0 +1,1 @@
+"""What planners know of units: their ranges, their costs and their outlook."""

@@ -1,0 +1,113 @@
+"""Load and renewable power over some hours, and the grid as it would stand in each step."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from eneros_llm.domain import Change, Ref
+from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.planning.assets.units import Unit, units_of
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """Totals for the whole grid, as they would be with nothing shed, cut off or curtailed."""
+
+    times: tuple[datetime, ...]
+    """The start of each step. Ahead, the first step is the present one; behind, the last is."""
+    step_hours: float
+    load_mw: Floats
+    load_high_mw: Floats
+    renewable_mw: Floats
+    renewable_low_mw: Floats
+    from_history: bool
+    """False where there is no history, so that present values stand for every step."""
+    unread: tuple[str, ...] = ()
+    """Why a history that the site names could not be used."""
+    load_scale: float = 1
+    renewable_scale: float = 1
+    """What each history was multiplied by, to fit the grid."""
+    repeats_a_day: bool = False
+    """Whether a history was too short to learn from, so that its last day stands for the next."""
+
+    @classmethod
+    def flat(
+        cls, grid: Snapshot, start: datetime, hours: float, step_hours: float = 1
+    ) -> "Outlook":
+        steps = max(math.ceil(hours / step_hours - 1e-9), 1)
+        times = tuple(start + timedelta(hours=step_hours * n) for n in range(steps))
+        load, renewable = np.full(steps, load_mw(grid)), np.full(steps, renewable_mw(grid))
+        return cls(times, step_hours, load, load, renewable, renewable, from_history=False)
+
+    def grid_at(self, grid: Snapshot, step: int, *, cautious: bool = False) -> Snapshot:
+        """Loads and renewables scale together, and firm units share the difference.
+
+        `cautious` takes the top of the load's interval and the bottom of the renewables'.
+        """
+        load = (self.load_high_mw if cautious else self.load_mw)[step]
+        renewable = (self.renewable_low_mw if cautious else self.renewable_mw)[step]
+        units = [unit for unit in units_of(grid) if unit.running]
+        more_load, more_renewable = load - load_mw(grid), renewable - renewable_mw(grid)
+        changes = [
+            *scaled_loads(grid, load / (load_mw(grid) or math.inf)) * bool(more_load),
+            *_shared_renewables(grid, units, more_renewable),
+            *_followers(units, more_load - more_renewable),
+        ]
+        return grid.apply(changes) if changes else grid
+
+
+def load_mw(grid: Snapshot) -> float:
+    """What the loads ask for now, shed or not."""
+    cell = grid.network.cell
+    return float(
+        sum(
+            grid.value(ref, "p_mw", 0) * cell(ref, "scaling") * cell(ref, "in_service")
+            for ref in _loads(grid)
+        )
+    )
+
+
+def renewable_mw(grid: Snapshot) -> float:
+    """What the weather offers now, curtailed or not."""
+    return sum(u.max_mw for u in units_of(grid) if u.kind == "renewable" and u.running)
+
+
+def _loads(grid: Snapshot) -> list[Ref]:
+    return [ref for ref in grid.network.demand_mw if ref.element == "load"]
+
+
+def scaled_loads(grid: Snapshot, factor: float) -> list[Change]:
+    """Customers who want more or less. A lower `scaling` would be shedding."""
+    return [
+        Change.of(ref, field, grid.value(ref, field, 0) * factor)
+        for ref in _loads(grid)
+        for field in ("p_mw", "q_mvar")
+    ]
+
+
+def _shared_renewables(grid: Snapshot, units: list[Unit], more_mw: float) -> list[Change]:
+    """A fall is shared by what each offers, and a rise by what each has left below its size."""
+    own = [unit for unit in units if unit.kind == "renewable"]
+    sizes = [(grid.network.cell(u.ref, "p_mw") or 0) * u.per_setpoint for u in own]
+    room = [max(size - u.max_mw, 0) for u, size in zip(own, sizes, strict=True)]
+    shares = room if more_mw > 0 and sum(room) > 0 else [unit.max_mw for unit in own]
+    if not (more_mw and sum(shares) > 0):
+        return []
+    offers = (u.max_mw + more_mw * s / sum(shares) for u, s in zip(own, shares, strict=True))
+    return [unit.setting(max(offer, 0)) for unit, offer in zip(own, offers, strict=True)]
+
+
+def _followers(units: list[Unit], more_mw: float) -> list[Change]:
+    """By the room that each has. A slack without limits takes it all."""
+    own = [unit for unit in units if unit.kind in ("firm", "slack")]
+    room = [max(u.max_mw - u.p_mw if more_mw > 0 else u.p_mw - u.min_mw, 0) for u in own]
+    if not (more_mw and 0 < sum(room) < math.inf):
+        return []
+    share = math.copysign(min(abs(more_mw) / sum(room), 1), more_mw)
+    return [
+        unit.setting(unit.p_mw + share * mw)
+        for unit, mw in zip(own, room, strict=True)
+        if unit.kind == "firm"
+    ]

@@ -1,0 +1,125 @@
+"""Everything that makes or stores power, described alike. Output into the grid is positive."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from eneros_llm.domain import Change, Ref
+from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.grid.model.kernel.arrays import Flags
+from eneros_llm.planning.assets.costs import Cost, cost_of
+
+Kind = Literal["slack", "firm", "renewable", "storage", "fixed"]
+"""A slack follows the rest. A renewable can only be curtailed, and a fixed unit is not ours."""
+
+_TABLES = ("ext_grid", "gen", "sgen", "storage")
+_FUELLESS = re.compile(r"\b(pv|solar|photovoltaic|wind|wp|wt)|光伏|风", re.IGNORECASE)
+_REAL_MARGIN = 1.25
+"""Losses can lift a real price this far above the highest marginal cost."""
+_DEARER = 10
+"""How many times the highest marginal cost an unpriced unit's further output is charged."""
+
+
+@dataclass(frozen=True)
+class Unit:
+    ref: Ref
+    bus: Ref
+    kind: Kind
+    running: bool
+    """In service, on a live bus."""
+    p_mw: float
+    min_mw: float
+    max_mw: float
+    """While it runs, and before ramps and stored energy. Infinite where the file has no limit."""
+    ramp_mw_per_min: float
+    cost: Cost | None
+    per_setpoint: float
+    """The output for each MW in its table's `p_mw`."""
+    is_unpriced: bool = False
+    """Whether it is a slack or a firm unit with no cost, and is not of a solar or wind type."""
+
+    @property
+    def highest_marginal_cost(self) -> float:
+        """By size, at either end of its range, or at its output where the range is open."""
+        ends = (mw if math.isfinite(mw) else self.p_mw for mw in (self.min_mw, self.max_mw))
+        cost = self.cost or Cost()
+        return max(abs(cost(mw + 1e-3) - cost(mw - 1e-3)) / 2e-3 for mw in ends)
+
+    def setting(self, p_mw: float) -> Change:
+        """The change that gives this output."""
+        return Change.of(self.ref, "p_mw", float(p_mw) / self.per_setpoint + 0.0)
+
+
+def units_of(grid: Snapshot) -> list[Unit]:
+    """Those that are switched off or dead too."""
+    return [_unit(grid, ref) for ref in grid.network.bus_of if ref.element in _TABLES]
+
+
+def assumed_costs(units: Sequence[Unit]) -> dict[Ref, Cost]:
+    """What the optimisers charge each unpriced unit, where other units have costs.
+
+    Its present output is free, and more is dearer than any priced unit's. So it neither takes
+    load from those nor gives them any, unless a limit or the balance needs that.
+    """
+    if not any(unit.cost for unit in units):
+        return {}
+    dear = _DEARER * (max(unit.highest_marginal_cost for unit in units) or 1)
+    return {
+        unit.ref: Cost(corners=((unit.p_mw - 1, 0), (unit.p_mw, 0), (unit.p_mw + 1, dear)))
+        for unit in units
+        if unit.is_unpriced
+    }
+
+
+def rests_on_assumed_costs(units: Sequence[Unit], price: Floats) -> Flags:
+    """Whether each marginal price is above every real one, beside a unit that is unpriced."""
+    highest = max(unit.highest_marginal_cost for unit in units)
+    return (price > highest * _REAL_MARGIN) & any(unit.is_unpriced for unit in units)
+
+
+def _unit(grid: Snapshot, ref: Ref) -> Unit:
+    kind, sign = _kind(grid, ref), -1 if ref.element == "storage" else 1
+    running = bool(grid.value(ref, "in_service")) and grid.is_live(ref)
+    per_setpoint = sign * grid.value(ref, "scaling", 1)
+    size = grid.value(ref, "sn_mva") or math.inf
+    floor = {"ext_grid": -size, "storage": -size}.get(ref.element, 0)
+    if kind == "slack":  # the gate holds a slack only to the limits that the file states
+        floor, size = -math.inf, math.inf
+    low, high = sorted(
+        (sign * grid.value(ref, "min_p_mw", floor), sign * grid.value(ref, "max_p_mw", size))
+    )
+    if kind == "renewable":
+        high = grid.available_mw(ref)
+        low = min(max(low, 0), high)
+    elif kind == "fixed":
+        low = high = per_setpoint * grid.value(ref, "p_mw", 0)
+    cost = cost_of(grid.network, ref)
+    return Unit(
+        ref=ref,
+        bus=grid.network.bus_of[ref],
+        kind=kind,
+        running=running,
+        p_mw=sign * grid.output(ref) if running else 0.0,
+        min_mw=low,
+        max_mw=high,
+        ramp_mw_per_min=grid.value(ref, "max_ramp_mw_per_min", math.inf),
+        cost=cost.mirrored() if cost and sign < 0 else cost,
+        per_setpoint=per_setpoint,
+        is_unpriced=kind in ("slack", "firm")
+        and not (cost or _FUELLESS.search(str(grid.value(ref, "type", "")))),
+    )
+
+
+def _kind(grid: Snapshot, ref: Ref) -> Kind:
+    if grid.topology.is_slack(ref):
+        return "slack"
+    controllable = grid.value(ref, "controllable")
+    if grid.value(ref, "scaling", 1) <= 0:
+        return "fixed"
+    if ref.element == "storage":
+        return "fixed" if grid.network.follows_a_profile(ref) else "storage"
+    if ref.element == "gen":
+        return "fixed" if controllable is False else "firm"
+    return "firm" if controllable else "renewable"

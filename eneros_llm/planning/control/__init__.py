@@ -1,0 +1,1 @@
+"""Planners that move setpoints: optimal flow, corrective control and load shedding."""

@@ -1,0 +1,190 @@
+"""The least costly setpoints that bring readings back inside their limits, and their undoing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eneros_llm.concurrency import lazy
+from eneros_llm.config import Settings
+from eneros_llm.domain import Change, Ref, Violation
+from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.planning.assets.costs import cost_per_hour
+from eneros_llm.planning.opf.control import Lever
+from eneros_llm.planning.opf.controls import Levers
+from eneros_llm.planning.opf.goal import SHEDDING, Advance, Goal, no_progress
+from eneros_llm.planning.opf.objectives import least_departure
+from eneros_llm.planning.opf.prices import Price
+from eneros_llm.planning.opf.search import changes_to, search, unsearchable
+from eneros_llm.planning.restoration.planner import priority_of
+from eneros_llm.rules import Band, Transition, baseline_band, check_step, confirm_step, lost_supply
+
+_MARGIN = 2.0
+_WORTH_EASING = 0.02
+"""The share of the breaches that a remedy must take away, if it clears none of them."""
+_WORTH_LIFTING = 0.05
+_PRIORITY_SPREAD = 30.0
+"""How much dearer the highest priority's load is than the lowest's."""
+_PRIORITY_TIERS = 6
+
+
+@dataclass(frozen=True)
+class Remedy:
+    before: Snapshot
+    target: Band
+    changes: tuple[Change, ...] = ()
+    obstacle: Violation | None = None
+    """Why there could be no search."""
+
+    @lazy
+    def after(self) -> Snapshot:
+        return self.before.apply(self.changes) if self.changes else self.before
+
+    @lazy
+    def breaches(self) -> Floats:
+        """By reading, how many tolerances it is beyond its target; zero unless that is over one."""
+        excess = self.before.network.limits.excess(self.after.flow.readings, *self.target)
+        return np.where(excess > 1, excess, 0)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.after.flow.converged and not self.breaches.any()
+
+    @property
+    def shed_mw(self) -> dict[Ref, float]:
+        return lost_supply(self.before, self.after) if self.changes else {}
+
+    @property
+    def curtailed_mw(self) -> float:
+        """The renewable output that it takes off. Negative if it gives more back."""
+        before, after = self.before, self.after
+        moved = (c.ref for c in self.changes if (c.element, c.field) == ("sgen", "p_mw"))
+        renewable = (ref for ref in moved if not before.value(ref, "controllable"))
+        return round(sum(before.output(ref) - after.output(ref) for ref in renewable), 9)
+
+    def improves_on(self, other: "Remedy") -> bool:
+        if not (self.after.flow.converged and other.after.flow.converged):
+            return self.after.flow.converged
+        fewer = np.count_nonzero(self.breaches) < np.count_nonzero(other.breaches)
+        eased = other.breaches.sum() - self.breaches.sum()
+        return bool(fewer or eased > max(_WORTH_EASING * other.breaches.sum(), 1))
+
+
+def band_before_fault(grid: Snapshot) -> Band:
+    """The limits, widened to where the grid broke them before its faults, or else breaks them."""
+    limits = grid.network.limits
+    band = limits.lower, limits.upper
+    if Remedy(grid, band).is_whole:
+        return band  # and the earlier state need not be solved
+    return baseline_band(replace(grid, baseline=grid.baseline or grid))
+
+
+def plan_remedy(
+    levers: Levers,
+    target: Band | None = None,
+    *,
+    lifting: bool = False,
+    advance: Advance = no_progress,
+) -> Remedy:
+    """As much relief as there is without shedding. With `lifting`, see `plan_lifting` too."""
+    limits = levers.grid.network.limits
+    nothing = Remedy(levers.grid, target or (limits.lower, limits.upper))
+    if nothing.is_whole:
+        return nothing
+    if obstacle := unsearchable(levers):
+        return replace(nothing, obstacle=obstacle)
+    found = _best(_goal(levers, nothing.target, lifting, advance))
+    return found if found.improves_on(nothing) else nothing
+
+
+def plan_shedding(
+    levers: Levers, without: Remedy, settings: Settings, advance: Advance = no_progress
+) -> Remedy | None:
+    """A better remedy than `without`, which sheds the lowest priorities that will do."""
+    if without.is_whole or without.obstacle:
+        return None
+    goal, best = _goal(levers, without.target, False, advance), without
+    for sheddable in _by_priority(levers, settings):
+        found = _best(replace(goal, levers={**goal.levers, **sheddable}))
+        best = found if found.improves_on(best) and found.shed_mw else best
+        if best.is_whole:
+            break
+    return None if best is without else best
+
+
+def plan_lifting(levers: Levers) -> Remedy:
+    """Gives renewables back as much of their normal output as the limits allow, unless it costs."""
+    grid, limits = levers.grid, levers.grid.network.limits
+    nothing = Remedy(grid, (limits.lower, limits.upper))
+    if not (_may_be_held_back(grid) and grid.flow.converged):
+        return nothing
+    off = {lever: at for lever, at in levers.normal.items() if abs(at - lever.now) > 1e-7}
+    if not off or unsearchable(levers):
+        return nothing
+    lifted = replace(nothing, changes=changes_to(grid, off))
+    move = Transition(grid, grid, lifted.changes, levers.safety)
+    if check_step(move) or confirm_step(move):
+        lifted = _lifted_in_part(levers, off) or nothing
+    dearer = (cost_per_hour(lifted.after) or 0) - (cost_per_hour(grid) or 0)
+    return nothing if dearer > 0 and lifted.curtailed_mw else lifted
+
+
+def _may_be_held_back(grid: Snapshot) -> bool:
+    """A quick look, since most steps find nothing to lift."""
+    return any(
+        ref.element == "sgen" and (column == "q_mvar" or value < grid.offered.get(ref, np.inf))
+        for (ref, column), value in grid.values.items()
+    ) or any(grid.value(ref, "p_mw") < offer for ref, offer in grid.offered.items())
+
+
+def _lifted_in_part(levers: Levers, off: dict[Lever, float]) -> Remedy | None:
+    grid, limits = levers.grid, levers.grid.network.limits
+    lower, upper = (
+        np.fmin(limits.lower, grid.flow.readings),
+        np.fmax(limits.upper, grid.flow.readings),
+    )
+    goal = _goal(levers, (lower, upper), True, no_progress)
+    if all(lever.kind == "reactive" for lever in off):  # which is not worth a tap's wear
+        goal = replace(goal, levers={lever: goal.levers[lever] for lever in off})
+    if not (answer := search(goal)):
+        return None
+    held_back = sum(goal.levers[lever](lever.now) for lever in off)
+    gain = sum(
+        goal.levers[v](v.now) - goal.levers[v](at) for v, at in answer.relaxed.amounts.items()
+    )
+    if gain < _WORTH_LIFTING * held_back or answer.objections():
+        return None
+    return Remedy(grid, (limits.lower, limits.upper), answer.move.step)
+
+
+def _goal(levers: Levers, target: Band, lifting: bool, advance: Advance) -> Goal:
+    prices, outputs, _ = least_departure(levers, lifting=lifting)
+    return Goal(
+        levers.grid, levers.safety, prices, target, outputs, margin=_MARGIN, advance=advance
+    )
+
+
+def _best(goal: Goal) -> Remedy:
+    """Clears what can be cleared at any price, and eases the rest at a fair one."""
+    nothing = Remedy(goal.grid, goal.target)
+    if not (goal.levers and (answer := search(goal))):
+        return nothing
+    answers = [answer]
+    lasting = np.flatnonzero(replace(nothing, changes=answer.move.step).breaches).tolist()
+    if lasting and answer.move.step and goal.grid.flow.converged:
+        answers += filter(None, [search(replace(goal, lasting=frozenset(lasting)))])
+    passing = (each.move.step for each in reversed(answers) if not each.objections())
+    return replace(nothing, changes=next(passing, ()))
+
+
+def _by_priority(levers: Levers, settings: Settings) -> Iterator[dict[Lever, Price]]:
+    """Ever more of the loads, the lowest priority first, and each priority dearer than the last."""
+    priority = {v: priority_of(levers.grid, settings, v.ref) for v in levers.shedding}
+    classes = sorted(set(priority.values()))
+    weight = dict(zip(classes, np.geomspace(1, _PRIORITY_SPREAD, len(classes)), strict=True))
+    for tier in np.array_split(classes, min(len(classes), _PRIORITY_TIERS)) if classes else ():
+        yield {
+            lever: Price.moving(lever.now, SHEDDING * weight[own], 0)
+            for lever, own in priority.items()
+            if own <= tier[-1]
+        }

@@ -1,0 +1,101 @@
+"""The setpoints with the least cost, or the least losses, at which every limit holds."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from eneros_llm.domain import Change, Violation
+from eneros_llm.grid import Snapshot
+from eneros_llm.planning.assets.units import rests_on_assumed_costs
+from eneros_llm.planning.opf.control import Lever
+from eneros_llm.planning.opf.controls import Levers
+from eneros_llm.planning.opf.goal import Advance, Goal, no_progress
+from eneros_llm.planning.opf.objectives import least_cost, least_losses
+from eneros_llm.planning.opf.search import Answer, search, unsearchable
+
+Aim = Literal["cost", "losses"]
+_MARGIN = 0.01
+
+
+@dataclass(frozen=True)
+class Optimum:
+    after: Snapshot | None = None
+    """None if no optimum was found."""
+    changes: tuple[Change, ...] = ()
+    prices: dict[int, float] = field(default_factory=dict)
+    """By live bus, what one more MW of demand there adds to the objective."""
+    obstacles: tuple[Violation, ...] = ()
+    """If none was found: the limits that the nearest point still breaks, or what else failed."""
+
+
+def find_optimum(
+    levers: Levers,
+    aim: Aim,
+    *,
+    secure: bool = False,
+    notches: bool | None = None,
+    generation_only: bool = False,
+    advance: Advance = no_progress,
+) -> Optimum:
+    """With `notches` unsaid, taps and shunts move for losses, or where the limits need them."""
+    if obstacles := _out_of_reach(levers):
+        return Optimum(obstacles=obstacles)
+    moved = [v for v in levers.active if v.kind != "storage"]
+    moved += levers.links + levers.voltages + levers.reactive
+    if aim == "cost" and not generation_only:
+        stores = (lever for lever in levers.active if lever.kind == "storage")
+        moved += [v for v in stores if levers.grid.value(v.ref, "controllable")] + levers.demand
+    optimise = partial(_optimise, levers, aim, secure, advance)
+    if notches or (notches is None and aim == "losses"):
+        return optimise(moved + levers.taps + levers.shunts)
+    found = optimise(moved)
+    if not found.after and notches is None and (notched := levers.taps + levers.shunts):
+        return optimise(moved + notched)
+    return found
+
+
+def _out_of_reach(levers: Levers) -> tuple[Violation, ...]:
+    """What can be told without a search."""
+    grid = levers.grid
+    if obstacle := unsearchable(levers):
+        return (obstacle,)
+    highest = {lever.ref: lever.high for lever in levers.active}
+    capacity_mw = sum(
+        highest.get(u.ref, u.max_mw if u.kind == "slack" else u.p_mw) for u in levers.units
+    )
+    demand_mw = sum(mw for ref, mw in grid.demand_mw.items() if grid.is_live(ref))
+    demand_mw -= sum(lever.high - lever.now for lever in levers.demand)
+    if demand_mw > capacity_mw and not len(grid.network.filed.asymmetric_sgen):
+        text = f"demand is {demand_mw:.3f} MW, and the running units can give {capacity_mw:.3f} MW"
+        return (Violation(rule="supply", message=text, value=demand_mw, limit=capacity_mw),)
+    return ()
+
+
+def _optimise(
+    levers: Levers, aim: Aim, secure: bool, advance: Advance, moved: list[Lever]
+) -> Optimum:
+    grid, limits = levers.grid, levers.grid.network.limits
+    prices, outputs, per_mwh = (least_cost if aim == "cost" else least_losses)(levers, moved)
+    band = limits.lower, limits.upper
+    goal = Goal(grid, levers.safety, prices, band, outputs, afresh=True, margin=_MARGIN)
+    answer = search(replace(goal, secure=secure, advance=advance))
+    if not answer:
+        failed = "the solver reached no operating point, so the grid may not carry this demand"
+        return Optimum(obstacles=(Violation(rule="solvable", message=failed),))
+    if obstacles := _obstacles(answer):
+        return Optimum(obstacles=tuple(obstacles))
+    nodal = answer.relaxed.prices * per_mwh
+    if aim == "cost" and levers.units and rests_on_assumed_costs(levers.units, nodal).any():
+        nodal = nodal * np.nan
+    by_bus = zip(grid.network.bus_row, nodal, strict=True)
+    priced = {bus.index: round(float(price), 6) for bus, price in by_bus if not np.isnan(price)}
+    return Optimum(answer.move.after, answer.move.step, priced)
+
+
+def _obstacles(answer: Answer) -> list[Violation]:
+    after = answer.move.after
+    if failure := after.flow.failure:
+        return [Violation(rule="solvable", message=f"at the best setpoints found, {failure}")]
+    return [*answer.insecure, *after.violations] or answer.objections()

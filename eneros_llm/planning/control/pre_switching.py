@@ -1,0 +1,45 @@
+"""Setpoints that are safe both before and after some switching that is unsafe as things stand."""
+
+import numpy as np
+
+from eneros_llm.config import SafetySettings
+from eneros_llm.domain import Proposer, Step
+from eneros_llm.grid import Snapshot
+from eneros_llm.planning.opf.controls import Levers
+from eneros_llm.planning.opf.goal import Goal
+from eneros_llm.planning.opf.objectives import least_departure
+from eneros_llm.planning.opf.search import search_across, unsearchable
+from eneros_llm.planning.switching.evaluator import Order
+from eneros_llm.rules import baseline_band
+
+_NOT_WORTH_IT = ("renewable", "storage")
+
+
+def make_room(
+    grid: Snapshot, safety: SafetySettings, switching: Order, by: Proposer | None
+) -> Step:
+    """The least departure from today's. Empty if none is found.
+
+    Curtailment and storage are used only to end an outage or a broken limit.
+    """
+    levers, limits = Levers(grid, safety, by), grid.network.limits
+    if not grid.flow.converged or unsearchable(levers):
+        return ()
+    prices, outputs, _ = least_departure(levers, lifting=False)
+    if not (grid.violations or grid.unserved):
+        prices = {
+            lever: price for lever, price in prices.items() if lever.kind not in _NOT_WORTH_IT
+        }
+    if not prices:
+        return ()
+    now, then = grid.flow.readings, grid.apply(switching).flow.readings
+    today = np.fmin(limits.lower, now), np.fmax(limits.upper, now)
+    # Only a limit that is broken either way may stay broken, unless the baseline excuses it.
+    lower, upper = baseline_band(grid)
+    after = (
+        np.fmin(lower, np.where(then < limits.lower, today[0], lower)),
+        np.fmax(upper, np.where(then > limits.upper, today[1], upper)),
+    )
+    goal = Goal(grid, safety, prices, today, outputs)
+    answer = search_across(goal, switching, after)
+    return answer.move.step if answer and not answer.objections() else ()

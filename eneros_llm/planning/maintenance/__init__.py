@@ -1,0 +1,1 @@
+"""Asset health, and planning an outage for maintenance."""

@@ -1,0 +1,178 @@
+"""Ways to take an asset out of service, and to put it back."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from eneros_llm.config import SafetySettings, Settings
+from eneros_llm.domain import Change, Ref, Tag, Violation
+from eneros_llm.grid import GENERATION, Snapshot, switching
+from eneros_llm.planning.assets.units import units_of
+from eneros_llm.planning.control.shedding_controls import unit_levers
+from eneros_llm.planning.restoration.planner import plan_restoration
+from eneros_llm.planning.switching.device_order import find_route
+from eneros_llm.planning.switching.evaluator import Order, Trials
+from eneros_llm.planning.switching.isolation import plan_isolation
+from eneros_llm.rules import Transition, Walk, bounds, operable
+
+BRANCHES = ("line", "trafo", "trafo3w", "impedance")
+WITHDRAWABLE = (*BRANCHES, "bus", "gen", "sgen", "storage", "ext_grid")
+_ROUTE_EVALUATIONS = 4000
+
+
+@dataclass(frozen=True)
+class Isolated:
+    """By switching: `opened` is every device that is open while the crew works."""
+
+    opened: frozenset[Ref]
+    limited_by: Violation | None = field(default=None, compare=False)
+    """What keeps the load that stays off from being transferred."""
+
+    def changes(self, grid: Snapshot, _: SafetySettings) -> Order:
+        """What differs during the outage, in no safe order."""
+        moved = sorted(grid.topology.open ^ self.opened)
+        return tuple(switching(device, device not in self.opened) for device in moved)
+
+    def take_out(self, grid: Snapshot, settings: Settings) -> Order | Violation:
+        return _switched(grid, self.opened, settings)
+
+    def put_back(self, grid: Snapshot, settings: Settings) -> Order | Violation:
+        during = _during(grid, self.changes(grid, settings.safety))
+        return _switched(during, grid.topology.open, settings)
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """A unit, whose output the infeeds take over or, if `shared`, all units with room."""
+
+    unit: Ref
+    shared: bool
+    limited_by: None = None
+
+    def changes(self, grid: Snapshot, safety: SafetySettings) -> Order:
+        handover = self._handover(grid, safety) if self.shared else []
+        stop = [switching(self.unit, False)] if grid.value(self.unit, "in_service") else []
+        return (*handover, *stop)
+
+    def take_out(self, grid: Snapshot, settings: Settings) -> Order | Violation:
+        return _checked(grid, self.changes(grid, settings.safety), settings.safety)
+
+    def put_back(self, grid: Snapshot, settings: Settings) -> Order | Violation:
+        out = self.changes(grid, settings.safety)
+        back = tuple(Change.of(c.ref, c.field, grid.value(c.ref, c.field)) for c in out[::-1])
+        return _checked(_during(grid, out), back, settings.safety)
+
+    def _handover(self, grid: Snapshot, safety: SafetySettings) -> list[Change]:
+        units = {unit.ref: unit for unit in units_of(grid) if unit.running}
+        if (own := units.pop(self.unit, None)) is None or own.p_mw <= 0:
+            return []
+        ranges = bounds(Transition(grid, grid, (), safety), own.setting(0))
+        least = own.setting(max([0, *(bound.low for bound in ranges)]) * own.per_setpoint)
+        outputs = (lever for lever in unit_levers(grid, safety) if lever.field == "p_mw")
+        highest = {lever.elements[0]: lever.high * lever.mw for lever in outputs}
+        firm = {
+            r: highest[r] - u.p_mw for r, u in units.items() if u.kind == "firm" and r in highest
+        }
+        infeeds = (u.max_mw - u.p_mw for u in units.values() if u.kind == "slack")
+        room_mw = sum(firm.values()) + sum(mw for mw in infeeds if 0 < mw < math.inf)
+        share = min(own.p_mw / room_mw, 1) if room_mw > 0 else 0
+        raised = [units[r].setting(units[r].p_mw + share * mw) for r, mw in firm.items() if mw > 0]
+        return [least, *raised] if raised else []
+
+
+@dataclass(frozen=True)
+class InTurn:
+    """Units that are stopped, and then the plant that they fed through. It goes back in reverse."""
+
+    parts: tuple[Isolated | Stopped, ...]
+
+    @property
+    def limited_by(self) -> Violation | None:
+        return self.parts[-1].limited_by
+
+    def changes(self, grid: Snapshot, safety: SafetySettings) -> Order:
+        stages = self._stages(grid, safety)
+        return tuple(change for part, state in stages for change in part.changes(state, safety))
+
+    def take_out(self, grid: Snapshot, settings: Settings) -> Order | Violation:
+        stages = self._stages(grid, settings.safety)
+        return _joined(part.take_out(state, settings) for part, state in stages)
+
+    def put_back(self, grid: Snapshot, settings: Settings) -> Order | Violation:
+        stages = [*self._stages(grid, settings.safety)]
+        return _joined(part.put_back(state, settings) for part, state in reversed(stages))
+
+    def _stages(
+        self, grid: Snapshot, safety: SafetySettings
+    ) -> Iterator[tuple[Isolated | Stopped, Snapshot]]:
+        for part in self.parts:
+            yield part, grid
+            grid = grid.apply(part.changes(grid, safety))
+
+
+Withdrawal = Isolated | Stopped | InTurn
+
+
+def ways_out(grid: Snapshot, settings: Settings, asset: Ref) -> list[Withdrawal]:
+    """Those that suit the load as it is in `grid`, the simplest first."""
+    if asset.element in GENERATION and asset not in grid.network.wiring.sources:
+        return [Stopped(asset, shared=False), Stopped(asset, shared=True)]
+    isolated = _isolated(grid, settings, asset)
+    live = grid.topology_with(isolated.opened).live
+    stranded = [
+        u.ref for u in units_of(grid) if u.kind == "firm" and u.running and u.bus not in live
+    ]
+    if not (stranded and any(node.element == "bus" for node in live)):
+        return [isolated]
+    return [
+        InTurn((*(Stopped(unit, shared) for unit in stranded), isolated))
+        for shared in (False, True)
+    ]
+
+
+def _isolated(grid: Snapshot, settings: Settings, asset: Ref) -> Isolated:
+    isolation = plan_isolation(grid, [asset])
+    isolated = grid.apply(isolation.changes)
+    cut_off = frozenset(grid.topology.live.keys() - isolated.topology.live.keys())
+    if not any(grid.network.bus_of[ref] in cut_off - isolation.area for ref in isolated.unserved):
+        return Isolated(isolated.topology.open)
+    # Where the load goes is the question that restoration answers after a fault on the asset.
+    tags = (*grid.status.tags, Tag(element=asset, reason=""))
+    status = grid.status.model_copy(
+        update={"tags": tags, "interrupted": cut_off, "tripped": frozenset()}
+    )
+    warm = settings.restoration.model_copy(update={"cold_load_factor": 1})
+    transfer = plan_restoration(
+        replace(isolated, status=status, baseline=grid),
+        settings.model_copy(update={"restoration": warm}),
+        tripped_only=True,
+    )
+    return Isolated(transfer.after.topology.open, transfer.limited_by)
+
+
+def _switched(grid: Snapshot, opened: frozenset[Ref], settings: Settings) -> Order | Violation:
+    given_up = grid.topology.live.keys() - grid.topology_with(opened).live.keys()
+    trials = Trials(grid, settings.safety, _ROUTE_EVALUATIONS)
+    route = find_route(trials, opened, given_up)
+    if not route.left:
+        return route.changes
+    no_order = Violation.at("topology", min(route.left), "cannot be operated in any safe order")
+    return next(filter(None, route.left.values()), no_order)
+
+
+def _joined(orders: Iterable[Order | Violation]) -> Order | Violation:
+    whole: Order = ()
+    for order in orders:
+        if isinstance(order, Violation):
+            return order
+        whole += order
+    return whole
+
+
+def _during(grid: Snapshot, out: Order) -> Snapshot:
+    return replace(grid.apply(out), baseline=grid.baseline or grid)
+
+
+def _checked(grid: Snapshot, changes: Order, safety: SafetySettings) -> Order | Violation:
+    violations = [violation for change in changes for violation in operable(grid, change)]
+    return next(iter(violations or Walk(grid, safety).follow(changes)), changes)

@@ -1,0 +1,124 @@
+"""A setpoint as a search sees it."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from eneros_llm.config import SafetySettings
+from eneros_llm.domain import Change, Ref
+from eneros_llm.grid import Snapshot
+from eneros_llm.grid.analysis.equations import TapEffect
+from eneros_llm.rules import Transition, apparent_limit
+
+Kind = Literal[
+    "firm",
+    "renewable",
+    "storage",
+    "demand",
+    "link",
+    "reactive",
+    "voltage",
+    "tap",
+    "shunt",
+    "shedding",
+]
+NOTCHED: tuple[Kind, ...] = ("tap", "shunt")
+
+
+class Injection(NamedTuple):
+    """At an element or a bus, `gain` times a lever's amount is injected in place of `now_mva`."""
+
+    place: Ref
+    gain: complex
+    now_mva: complex
+
+
+@dataclass(frozen=True, eq=False)
+class Lever:
+    """Its amount is an output into the grid in MW or Mvar, a voltage in pu, or whole notches."""
+
+    kind: Kind
+    ref: Ref
+    column: str
+    now: float
+    low: float
+    high: float
+    per_setpoint: float = 1.0
+    gain: complex = 1
+    """The MVA that it injects for each unit of its amount."""
+    along: dict[Ref, tuple[float, float]] = field(default_factory=dict)
+    """Others that move with it: each one's setpoint is an offset, plus a factor times its own."""
+    effect: TapEffect | None = None
+    ends: tuple[Injection, ...] = ()
+    """Those of a DC line, while its power flows in this lever's direction."""
+    turned: "Lever | None" = None
+    """The same DC line, with its power flowing the other way."""
+
+    @property
+    def injections(self) -> tuple[Injection, ...]:
+        return self.ends or (Injection(self.ref, self.gain, self.gain * self.now),)
+
+    def changes(self, amount: float) -> Iterator[Change]:
+        value = amount / self.per_setpoint
+        for ref, (offset, factor) in {self.ref: (0, 1), **self.along}.items():
+            digits = None if self.kind in NOTCHED else 10
+            yield Change.of(ref, self.column, round(offset + factor * value + 0.0, digits))
+
+
+class Circle(NamedTuple):
+    """A unit's apparent power, which its active and its reactive lever share."""
+
+    levers: tuple[Lever | None, Lever | None]
+    fixed_mva: complex
+    """What it gives on an axis that has no lever."""
+    radius_mva: float
+
+    def fitted(self, amounts: Mapping[Lever, float]) -> dict[Lever, float]:
+        """If rounding has left it outside: the larger amount, drawn in."""
+        larger, *other = sorted(filter(None, self.levers), key=lambda v: -abs(amounts[v]))
+        taken = abs(self.fixed_mva) ** 2 + sum(amounts[lever] ** 2 for lever in other)
+        room = math.sqrt(max(self.radius_mva**2 - taken, 0))
+        beyond = math.hypot(amounts[larger], math.sqrt(taken)) - self.radius_mva
+        if beyond < 1e-6 * abs(larger.per_setpoint):
+            return {}
+        return {larger: math.copysign(room, amounts[larger])}
+
+
+def circles(grid: Snapshot, safety: SafetySettings, levers: Iterable[Lever]) -> Iterator[Circle]:
+    units = {(lever.ref, lever.column): lever for lever in levers}
+    for ref in dict.fromkeys(ref for ref, _ in units):
+        if radius := apparent_limit(Transition(grid, grid, (), safety), ref):
+            scaling = abs(grid.value(ref, "scaling", 1))
+            p, q = units.get((ref, "p_mw")), units.get((ref, "q_mvar"))
+            p_mw = 0 if p else grid.value(ref, "p_mw", 0)
+            q_mvar = 0 if q else grid.value(ref, "q_mvar", 0)
+            yield Circle((p, q), complex(p_mw, q_mvar) * scaling, radius * scaling)
+
+
+def ganged(taps: list[Lever]) -> Lever:
+    """Tap changers as one, each moving by as many notches in the direction of the same effect."""
+    first = taps[0]
+    effects = [tap.effect for tap in taps if tap.effect]
+    signs = [1 if _turn(effect) * _turn(effects[0]) >= 0 else -1 for effect in effects]
+    pairs = list(zip(taps, signs, strict=True))
+    rooms = [sorted(sign * (edge - tap.now) for edge in (tap.low, tap.high)) for tap, sign in pairs]
+    parts = [
+        (ends, sign * own, sign * mutual)
+        for (ends, own, mutual), sign in zip(effects, signs, strict=True)
+    ]
+    return replace(
+        first,
+        low=first.now + max(down for down, _ in rooms),
+        high=first.now + min(up for _, up in rooms),
+        along={tap.ref: (tap.now - sign * first.now, sign) for tap, sign in pairs[1:]},
+        effect=TapEffect(*map(np.concatenate, zip(*parts, strict=True))),
+    )
+
+
+def _turn(effect: TapEffect) -> float:
+    """Which way a notch up turns the ratio or, if it leaves that alone, the phase."""
+    hv, lv = effect.own_rate.real.reshape(2, -1).sum(axis=1)
+    return float(hv - lv if abs(hv - lv) > 1e-9 else effect.mutual_rate[0].imag)

@@ -1,0 +1,1 @@
+"""The interior-point solver, which knows nothing of grids."""

@@ -1,0 +1,161 @@
+"""A primal-dual interior-point method, with limits that give way at a price.
+
+Each limit `h(x) <= 0` of weight `w` becomes `h + room - breach = 0`, with `w * breach` added to the
+cost. Its multiplier, the pressure, then lies between 0 and `w`. So a problem whose limits cannot
+all hold still has a solution, and a cost with corners is a limit that is meant to be broken.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from eneros_llm.concurrency import give_way
+from eneros_llm.grid import Floats
+from eneros_llm.grid.model.kernel.arrays import Complexes, Sparse
+from eneros_llm.grid.model.kernel.blas import one_blas_thread
+from eneros_llm.planning.opf.solver.program import Pattern, Point, Program, factorised
+
+_FEASIBLE = 1e-7
+_STATIONARY = 1e-6
+_LAST_BARRIER = 1e-9
+_TO_BOUNDARY = 0.9995
+_FIRST_SHIFT = 1e-4
+_SHIFTS = 12
+_LEAST_SHARE, _MOST_SHARE = 0.01, 0.5
+"""Of the barrier, what one step aims to leave."""
+
+
+@dataclass(frozen=True)
+class Solution:
+    x: Floats
+    prices: Complexes
+    """By node, the cost of one more unit of demand: active, and as the imaginary part reactive."""
+    cost: float
+    """With the weights of the limits that are broken."""
+
+
+class Step(NamedTuple):
+    x: Floats
+    prices: Complexes
+    gaps: Floats
+    duals: Floats
+    curvature: float
+
+
+class _System(NamedTuple):
+    matrix: Sparse
+    solve: Callable[[Floats], Floats]
+    stiffness: Floats
+    """How hard each limit's barrier resists a step."""
+
+
+def solve(
+    program: Program, barrier: float, iterations: int, advance: Callable[[int], None]
+) -> Solution | None:
+    """A local optimum, or None if the method reaches none in so many iterations.
+
+    A first `barrier` near the costs is the quickest if the limits can hold. One near the limits'
+    weights is the surest if they cannot.
+    """
+    with one_blas_thread(), np.errstate(all="ignore"):
+        search = _Search(program, barrier)
+        for _ in range(iterations):
+            give_way()
+            advance(1)
+            if search.has_converged():
+                return search.solution()
+            if not search.advance():
+                break
+    return None
+
+
+class _Search:
+    """`gaps` holds each limit's room and breach; `duals` its pressure, and its weight less that."""
+
+    def __init__(self, program: Program, barrier: float) -> None:
+        self.program, self.pattern = program, Pattern(program)
+        self.point = Point(program, program.start)
+        self.weight = np.concatenate([[], *(weight for _, weight in program.limits)])
+        pressure = np.minimum(barrier / np.maximum(-self.point.excess, 1), self.weight / 2)
+        self.duals = np.array([pressure, self.weight - pressure])
+        self.gaps = barrier / self.duals
+        self.prices = np.zeros(program.nodes, complex)
+        self.shift = 0.0
+        self._measure()
+
+    def has_converged(self) -> bool:
+        size = 1 + max(np.abs(self.prices).max(), self.duals[0].max(initial=0))
+        infeasible = max(np.abs(self.point.mismatch).max(), np.abs(self.residue).max(initial=0))
+        return bool(
+            infeasible < _FEASIBLE
+            and np.abs(self.gradient).max() < _STATIONARY * size
+            and self.barrier < 2 * self._floor
+        )
+
+    def solution(self) -> Solution:
+        point = self.point
+        # A limit that holds is still passed by a rounding error, which its weight would magnify.
+        breaches = np.where(self.duals[0] > self.weight / 1e3, np.maximum(point.excess, 0), 0)
+        return Solution(point.x, self.prices, point.cost + float(self.weight @ breaches))
+
+    def advance(self) -> bool:
+        """One step of Newton's method, on a Hessian that is shifted until it curves upwards."""
+        stiffness = 1 / (self.gaps / self.duals).sum(axis=0)
+        shifted = self.point.newton_matrix(self.pattern, self.prices, self.duals[0], stiffness)
+        last, self.shift = self.shift, 0.0
+        for _ in range(_SHIFTS):
+            matrix = shifted(self.shift)
+            if solve := factorised(matrix):
+                step = self._step(_System(matrix, solve, stiffness))
+                if step.curvature >= 0:
+                    self._take(step)
+                    return bool(np.isfinite(self.gradient).all())
+            self.shift = self.shift * 10 or max(last / 3, _FIRST_SHIFT)
+        return False
+
+    def _step(self, system: _System) -> Step:
+        """Mehrotra's: a bold step shows how far the barrier can fall, and what to correct for."""
+        product = self.gaps * self.duals
+        bold = self._towards(-product, system)
+        primal, dual = self._lengths(bold)
+        reached = ((self.gaps + primal * bold.gaps) * (self.duals + dual * bold.duals)).mean()
+        share = np.clip((reached / self.barrier) ** 2, _LEAST_SHARE, _MOST_SHARE)
+        aim = max(share * self.barrier, self._floor)
+        return self._towards(aim - product - bold.gaps * bold.duals * primal * dual, system)
+
+    def _towards(self, lack: Floats, system: _System) -> Step:
+        """The step that would add `lack` to each product of a gap and its dual."""
+        point, free, (matrix, solve, stiffness) = self.point, self.pattern.free, system
+        relaxed = self.residue + lack[0] / self.duals[0] - lack[1] / self.duals[1]
+        pull = self.gradient + point.pushed(stiffness * relaxed)[free]
+        found = solve(-np.concatenate([pull, point.mismatch.view(float)]))
+        x = np.zeros(len(point.x))
+        x[free] = found[: len(free)]
+        pressure = stiffness * (point.along(x) + relaxed)
+        duals = np.array([pressure, -pressure])
+        prices = found[len(free) :].copy().view(complex)
+        found[len(free) :] = 0
+        curvature = float(found @ (matrix @ found))
+        return Step(x, prices, (lack - self.gaps * duals) / self.duals, duals, curvature)
+
+    def _lengths(self, step: Step) -> tuple[float, float]:
+        free = self.pattern.free
+        farthest = (np.abs(step.x[free]) / self.program.reach[free]).max()
+        primal = max(1, farthest, (-step.gaps / self.gaps).max(initial=0) / _TO_BOUNDARY)
+        return 1 / primal, 1 / max(1, (-step.duals / self.duals).max(initial=0) / _TO_BOUNDARY)
+
+    def _take(self, step: Step) -> None:
+        primal, dual = self._lengths(step)
+        self.point = Point(self.program, self.point.x + primal * step.x)
+        self.gaps = self.gaps + primal * step.gaps
+        self.duals = self.duals + dual * step.duals
+        self.prices = self.prices + dual * step.prices
+        self._measure()
+
+    def _measure(self) -> None:
+        self.gradient = self.point.gradient(self.prices, self.duals[0])[self.pattern.free]
+        self.residue = self.point.excess + self.gaps[0] - self.gaps[1]
+        self.barrier = float((self.gaps * self.duals).mean())
+        self._floor = _LAST_BARRIER * max(1, np.abs(self.prices).max() / 100)

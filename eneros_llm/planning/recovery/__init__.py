@@ -1,0 +1,1 @@
+"""Recovery brings switching, units and shed load back after a repair."""

@@ -1,0 +1,79 @@
+"""Says what self-healing or recovery has left undone, and why."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from eneros_llm.domain import Ref, Violation, listed
+from eneros_llm.grid import Snapshot
+from eneros_llm.planning.control.return_to_normal import held
+from eneros_llm.planning.switching.isolation import reachable
+from eneros_llm.rules import Band, left_out, without_idle_units
+
+_NO_WAY = "no safe way was found"
+
+
+def broken_beyond(grid: Snapshot, band: Band) -> list[str]:
+    """The limits that are broken more deeply than `band` allows."""
+    if failure := grid.flow.failure:
+        return [failure]
+    found = grid.network.limits.outside(without_idle_units(grid, grid.flow.readings), *band)
+    return [f"still broken: {listed(found, 3)}"] if found else []
+
+
+def load_left_off(grid: Snapshot, since: Snapshot, why: Violation | str | None) -> Iterator[str]:
+    """The load that had supply in `since`, and that switching or picking up could give it again."""
+    bus_of, within_reach = grid.network.bus_of, reachable(grid)
+    dead = {
+        load: mw
+        for load, mw in grid.unserved.items()
+        if bus_of[load] in within_reach and since.is_live(load)
+    }
+    shed = {
+        load: mw - since.shed.get(load, 0)
+        for load, mw in grid.shed.items()
+        if bus_of[load] in within_reach and load not in grid.locked
+        if mw > since.shed.get(load, -1) + 1e-9
+    }
+    for what, loads in (("is still without supply", dead), ("is still shed", shed)):
+        if loads:
+            yield f"{sum(loads.values()):.3f} MW {what} ({listed(loads, 5)}): {why or _NO_WAY}"
+
+
+def equipment_left_out(grid: Snapshot, why: Violation | str | None) -> Iterator[str]:
+    """What is sound and stays out of service, or out of its normal position."""
+    groups: dict[str, list[Ref]] = defaultdict(list)
+    for element, cause in _left_out(grid):
+        groups[cause or str(why or _NO_WAY)].append(element)
+    for cause, elements in groups.items():
+        yield f"not back to normal: {listed(elements, 5)} ({cause})"
+
+
+def _left_out(grid: Snapshot) -> Iterator[tuple[Ref, str | None]]:
+    wiring, status, holds = grid.network.wiring, grid.status, held(grid)
+    ties = grid.network.normal.open - grid.topology.open
+    # Ties that feed round a fault or a crew need open points, which are not out of service.
+    feeds_round = bool(ties and (grid.faulted or grid.tagged_nodes))
+    out = [element for element in left_out(grid) if not (feeds_round and grid.is_live(element))]
+    for element in out:
+        devices = {element, *(link.device for link in wiring.at(element) if link.device)}
+        causes = {holds.get(device) for device in devices & grid.topology.open}
+        if causes.isdisjoint(["fault", "tagged_zone"]):
+            stuck = sorted(devices & status.stuck)
+            yield element, f"{listed(stuck)} is stuck" if stuck else None
+    if not (out or feeds_round or grid.faulted or grid.tagged_nodes):
+        yield from ((tie, holds.get(tie)) for tie in sorted(ties) if holds.get(tie) != "tagged")
+    for element in _tagged_since_the_baseline(grid):
+        yield element, "it is sound, and its tag has not been lifted"
+
+
+def _tagged_since_the_baseline(grid: Snapshot) -> Iterable[Ref]:
+    def is_in(state: Snapshot, ref: Ref) -> bool:
+        is_on = ref not in state.topology.open and state.value(ref, "in_service", True)
+        return bool(is_on and state.is_live(ref))
+
+    if not (then := grid.baseline):
+        return ()
+    faulted = grid.faulted | grid.status.lost_units
+    tagged = dict.fromkeys(tag.element for tag in grid.status.tags)
+    sound = (ref for ref in tagged if faulted.isdisjoint([ref, *grid.nodes_of(ref)]))
+    return [ref for ref in sound if is_in(then, ref) and not is_in(grid, ref)]

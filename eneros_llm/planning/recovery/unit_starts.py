@@ -1,0 +1,58 @@
+"""Switches repaired units on again."""
+
+from collections.abc import Iterator
+
+from eneros_llm.config import Settings
+from eneros_llm.domain import Change, Violation
+from eneros_llm.grid import Snapshot, switching
+from eneros_llm.planning.assets.units import Unit, units_of
+from eneros_llm.planning.switching.evaluator import Order
+from eneros_llm.rules import (
+    Walk,
+    nearest_allowed,
+)
+
+
+def ready_units(grid: Snapshot) -> list[Unit]:
+    """Those that tripped, are repaired and may be switched on."""
+    ready = grid.status.tripped_units - grid.status.lost_units - grid.locked
+    ready = frozenset(unit for unit in ready if not grid.value(unit, "in_service"))
+    return [unit for unit in units_of(grid) if unit.ref in ready] if ready else []
+
+
+def plan_starts(grid: Snapshot, settings: Settings) -> Order:
+    """Switches on the units that are ready, as far as their own setpoints make that safe."""
+    walk = Walk(grid, settings.safety)
+    for unit in ready_units(grid):
+        start_unit(walk, unit)
+    return walk.changes if not walk.unsolved() and walk.is_confirmed() else ()
+
+
+def start_unit(walk: Walk, unit: Unit) -> Violation | None:
+    """Switches a unit on in the first way that is safe. Else says what stops the plainest."""
+    refusals = []
+    for way in _ways_to_start(walk, unit):
+        if not (refused := walk.follow(way)):
+            return None
+        refusals += refused
+    return refusals[0]
+
+
+def _ways_to_start(walk: Walk, unit: Unit) -> Iterator[list[Change]]:
+    """At its setpoint, at its least output, and either of these at the voltage that its bus has."""
+    grid, on = walk.end, switching(unit.ref, True)
+    least = []
+    if unit.kind != "slack":
+        least = [
+            nearest_allowed(grid, walk.safety, unit.setting(min(max(unit.min_mw, 0), unit.max_mw)))
+        ]
+    yield [on]
+    yield [*least, on]
+    # Its old voltage setpoint may fight those that the others have been given since.
+    if unit.ref.element in ("gen", "ext_grid") and grid.flow.converged and grid.is_live(unit.bus):
+        vm_pu = grid.flow.readings[grid.network.bus_row[unit.bus]]
+        voltage = nearest_allowed(
+            grid, walk.safety, Change.of(unit.ref, "vm_pu", round(float(vm_pu), 10))
+        )
+        yield [*least, voltage, on]
+        yield [voltage, on]

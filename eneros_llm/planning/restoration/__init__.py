@@ -1,0 +1,1 @@
+"""Restoration gives dead load its supply back after a fault has been isolated."""

@@ -1,0 +1,70 @@
+"""Studies faults one at a time: what each would cut off, and what switching would give back."""
+
+from collections.abc import Sequence
+
+from eneros_llm.config import Settings
+from eneros_llm.domain import InputError, Ref, Value, Violation, listed
+from eneros_llm.grid import Snapshot
+from eneros_llm.grid.tables.columns import FAULTABLE
+from eneros_llm.planning.restoration.planner import plan_restoration
+from eneros_llm.planning.switching.isolation import plan_isolation
+from eneros_llm.plant import after_fault
+from eneros_llm.rules import Transition, allowed_band
+
+MAX_FAULTS = 20_000
+_MOST_VIOLATIONS = 5
+
+
+class FaultResult(Value):
+    element: Ref
+    tripped: tuple[Ref, ...]
+    lost_mw: float
+    """What the trip cuts off."""
+    unserved_mw: float
+    """What the fault still leaves without supply, after isolation and restoration."""
+    operations: int
+    limited_by: str | None
+    violations: tuple[Violation, ...] = ()
+    """The worst limits that it leaves newly or more deeply broken, before any setpoint moves."""
+
+
+def list_faults(grid: Snapshot, elements: Sequence[Ref]) -> list[Ref]:
+    """No elements means every live line."""
+    for element in elements:
+        grid.network.require(element)
+        if element.element not in FAULTABLE:
+            raise InputError(f"{element} cannot be swept. Name one of: {listed(FAULTABLE)}.")
+    faults = [*dict.fromkeys(elements)] or sorted(
+        node for node in grid.topology.live if node.element == "line"
+    )
+    if len(faults) > MAX_FAULTS:
+        raise InputError(
+            f"That is {len(faults):,} faults, and a sweep holds at most {MAX_FAULTS:,}. "
+            "List the elements to study."
+        )
+    return faults
+
+
+def study_fault(grid: Snapshot, element: Ref, settings: Settings) -> FaultResult:
+    def newly_dead_mw(after: Snapshot) -> float:
+        return round(sum(mw for ref, mw in after.unserved.items() if ref not in grid.unserved), 9)
+
+    tripped = after_fault(grid, element)
+    isolation = plan_isolation(tripped, tripped.faulted)
+    plan = plan_restoration(tripped.apply(isolation.changes), settings, tripped_only=True)
+    return FaultResult(
+        element=element,
+        tripped=tuple(sorted(tripped.topology.open - grid.topology.open)),
+        lost_mw=newly_dead_mw(tripped),
+        unserved_mw=newly_dead_mw(plan.after),
+        operations=len(isolation.changes) + len(plan.changes),
+        limited_by=plan.limited_by.message if plan.limited_by else None,
+        violations=tuple(_broken(grid, plan.after, settings)[:_MOST_VIOLATIONS]),
+    )
+
+
+def _broken(before: Snapshot, after: Snapshot, settings: Settings) -> list[Violation]:
+    if failure := after.flow.failure:
+        return [Violation(rule="solvable", message=failure)]
+    band = allowed_band(Transition(before, before, (), settings.safety))
+    return before.network.limits.outside(after.flow.readings, *band)

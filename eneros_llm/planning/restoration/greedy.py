@@ -1,0 +1,128 @@
+"""The first stage of restoration: recloses, then feeds dead islands through ties as they are."""
+
+from collections.abc import Callable, Iterable
+
+from eneros_llm.domain import Ref, Violation
+from eneros_llm.grid import Snapshot, switching
+from eneros_llm.planning.restoration.pickups import DeadArea, Pickup, Tie, Worth, ties
+from eneros_llm.planning.switching.evaluator import Order, Trials
+
+
+class Greedy:
+    """Greedy roll-outs, one from each first move."""
+
+    def __init__(self, trials: Trials, area: DeadArea) -> None:
+        self.grid, self.area = trials.grid, area
+        self._trials, self._violations = trials, trials.violations
+
+    def best_plan(self) -> Order:
+        base = self._reclosed()
+        best = self._rolled_out(base)
+        options = list(ties(self.grid.apply(base), self.area))
+        # Splitting an island costs an opening and a second tie; no plan with a split beats that.
+        fewest = len(base) + len({tie.whole.buses for tie in options}) + 2
+        families: list[Callable[[Tie], list[Pickup]]] = [_whole_or_one_cut, Tie.growing]
+        for family in families:
+            for tie in options:
+                if self.is_complete(best) and len(best) <= fewest:
+                    return best
+                if first := self._largest_safe(base, family(tie)):
+                    best = max(best, self._rolled_out(self._then(base, first)), key=self._rank)
+        return best
+
+    def with_reclosing(self, order: Order) -> Order:
+        """Also close the tripped breakers that feed no load, such as a parallel transformer's."""
+        tripped, earlier = sorted(self.grid.status.tripped - self.grid.locked), None
+        while order != earlier:
+            earlier = order
+            for breaker in tripped:
+                step = self._reclosing(self.grid.apply(order), breaker, tripped)
+                order += () if self._violations(order, step) else step
+        return order
+
+    def _reclosing(self, before: Snapshot, breaker: Ref, tripped: list[Ref]) -> Order:
+        """The breaker and those at its branch's other ends, if that feeds a bus or adds a path."""
+        if breaker not in before.topology.open:
+            return ()
+        step: Order = (switching(breaker, True),)
+        live, wiring = before.topology.live.keys(), before.network.wiring
+        woken = before.apply(step).topology.live.keys() - live
+        if all(node.element != "bus" for node in woken):
+            beyond = {link.device for _, link in wiring.boundary(woken)} & before.topology.open
+            step += tuple(switching(d, True) for d in tripped if d in beyond and d != breaker)
+        after = before.apply(step).topology
+        woken = after.live.keys() - live
+        useful = after.loops > before.topology.loops or any(n.element == "bus" for n in woken)
+        return step if useful and woken <= self.area.nodes else ()
+
+    def is_complete(self, order: Order) -> bool:
+        return self._restored(order) == self.area.loads.keys()
+
+    def obstacle(self, order: Order) -> Violation | None:
+        options = ties(self.grid.apply(order), self.area)
+        smallest = (tie.growing()[0] for tie in options)
+        return next((v for p in smallest for v in self._violations(order, p.changes)), None)
+
+    def _reclosed(self) -> Order:
+        order: Order = ()
+        for breaker in sorted(self.grid.status.tripped):
+            options = ties(self.grid.apply(order), self.area)
+            wholes = [tie.whole for tie in options if tie.devices == (breaker,)]
+            if pickup := self._largest_safe(order, wholes):
+                order = self._then(order, pickup)
+        return order
+
+    def _rolled_out(self, order: Order) -> Order:
+        while options := list(ties(self.grid.apply(order), self.area)):
+            pickup = (
+                self._largest_whole(order, options)
+                or self._largest_safe(order, [p for tie in options for p in _whole_or_one_cut(tie)])
+                or self._largest_safe(order, [p for tie in options for p in tie.growing()])
+            )
+            if not pickup:
+                break
+            order = self._then(order, pickup)
+        return order
+
+    def _largest_whole(self, order: Order, options: list[Tie]) -> Pickup | None:
+        """The common case, tried first: one tie takes all of the largest island."""
+        most = max(tie.whole.worth for tie in options)
+        return self._largest_safe(order, [t.whole for t in options if t.whole.worth == most])
+
+    def _largest_safe(self, order: Order, pickups: Iterable[Pickup]) -> Pickup | None:
+        """Bisects, taking it that a tie which cannot feed some buses cannot feed more."""
+        best = None
+        left = sorted(pickups, key=lambda p: (p.worth, -len(p.changes)), reverse=True)
+        while left and not self._trials.spent:
+            # Of equals, the one with the fewest operations is tried first.
+            trial = next(p for p in left if p.worth == left[len(left) // 2].worth)
+            if self._violations(order, trial.changes):
+                left = [p for p in left if not (p.tie == trial.tie and p.buses >= trial.buses)]
+            else:
+                best, left = trial, [p for p in left if p.worth > trial.worth]
+        return best
+
+    def _then(self, order: Order, pickup: Pickup) -> Order:
+        """The order with a pickup added, or merged into the step whose opening it would undo."""
+        longer = (*order, *pickup.changes)
+        undone = {change.ref for change in order if not change.value} & set(pickup.tie)
+        if not undone:
+            return longer
+        at = min(n for n, change in enumerate(order) if change.ref in undone)
+        kept = [change for change in (*order[at:], *pickup.changes) if change.ref not in undone]
+        cuts = [change for change in kept if not change.value]
+        merged = (*order[:at], *cuts, *(change for change in kept if change.value))
+        closings = (n for n in range(at, len(merged)) if merged[n].value)
+        return (
+            longer if any(self._violations(merged[:n], [merged[n]]) for n in closings) else merged
+        )
+
+    def _restored(self, order: Order) -> frozenset[Ref]:
+        return frozenset(self.area.loads.keys() & self.grid.apply(order).topology.live.keys())
+
+    def _rank(self, order: Order) -> tuple[Worth, int]:
+        return self.area.worth(self._restored(order)), -len(order)
+
+
+def _whole_or_one_cut(tie: Tie) -> list[Pickup]:
+    return [tie.whole, *tie.with_one_cut()]

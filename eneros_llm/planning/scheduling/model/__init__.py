@@ -1,0 +1,1 @@
+"""The mathematical programme that dispatch, commitment and bids share, and its solution."""

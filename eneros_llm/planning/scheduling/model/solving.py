@@ -1,0 +1,172 @@
+"""Solves a problem: HiGHS makes the yes-or-no choices, and the outputs then follow exactly."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from time import monotonic
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from eneros_llm.concurrency import excused, give_way
+from eneros_llm.concurrency.quiet import quietly
+from eneros_llm.config.power import DispatchSettings
+from eneros_llm.grid import Floats
+from eneros_llm.planning.scheduling.model.equations import constraints
+from eneros_llm.planning.scheduling.model.objectives import first_tangents, net_cost, unmet
+from eneros_llm.planning.scheduling.model.problem import Miss, NoScheduleError, Problem, Schedule
+from eneros_llm.planning.scheduling.model.variables import Expression, Variables
+
+_ROUNDS = 5
+_FEW_CHOICES = 200
+_FINE_GAP_PERCENT = 1e-3
+_NOISE_MW = 1e-6
+_LEEWAY_MW = 1e-5
+"""Beyond the least that must be missed. With none, prices would be those of a knife's edge."""
+_HAS_A_SOLUTION = 2
+_UNBOUNDED = "a unit with no limit could earn without end. Give it a min_p_mw and a max_p_mw"
+
+
+class _InfeasibleError(NoScheduleError):
+    pass
+
+
+class _Found(NamedTuple):
+    schedule: Schedule
+    cost: float
+    charging: Floats | None
+    burns_energy: bool
+
+
+def solve(problem: Problem, settings: DispatchSettings) -> Schedule:
+    """The cheapest schedule. If none meets all that is asked, the cheapest that misses least."""
+    search = _Search(problem, settings, {}, monotonic() + settings.time_limit_secs)
+    try:
+        return search.cheapest()
+    except _InfeasibleError:
+        return replace(search, missed=search.least_missed()).cheapest()
+
+
+@dataclass(frozen=True)
+class _Search:
+    problem: Problem
+    settings: DispatchSettings
+    missed: Mapping[Miss, Floats]
+    deadline: float
+
+    @property
+    def _gap(self) -> float:
+        problem, percent = self.problem, self.settings.gap_percent
+        choices = (len(problem.cycling) + len(problem.stores)) * len(problem.hours)
+        return (min(percent, _FINE_GAP_PERCENT) if choices <= _FEW_CHOICES else percent) / 100
+
+    @property
+    def _has_squares(self) -> bool:
+        return any(curve.square for curve in self.problem.curves)
+
+    def least_missed(self) -> dict[Miss, Floats]:
+        x = Variables(self.problem, whole=True)
+        rules = [rule for named in constraints(x).values() for rule in named]
+        self._run(unmet(x), rules, (self.deadline - monotonic()) / 2, gap=1e-6)
+        return {what: np.where(v.value > _NOISE_MW, v.value, 0) for what, v in x.missed.items()}
+
+    def cheapest(self) -> Schedule:
+        problem, touching = self.problem, first_tangents(self.problem)
+        if not problem.cycling:
+            found = self._found(Variables(problem))
+            if not found.burns_energy:
+                return found.schedule
+            touching.append(found.schedule.p_mw)
+        best, bound, timed_out = None, -np.inf, False
+        for _ in range(_ROUNDS):
+            try:
+                rough = self._found(Variables(problem, whole=True), touching)
+            except NoScheduleError:
+                if not best:
+                    raise
+                break
+            found = self._polished(rough)
+            best = found if not best or found.cost < best.cost else best
+            bound = max(bound, rough.cost if rough.schedule.bound is None else rough.schedule.bound)
+            close = best.cost - bound <= abs(best.cost) * self._gap + 1e-6
+            timed_out = not close and monotonic() > self.deadline
+            if close or timed_out or not self._has_squares:
+                break
+            touching.append(found.schedule.p_mw)
+        assert best
+        known = float(bound) if np.isfinite(bound) else None
+        return replace(best.schedule, bound=known, timed_out=timed_out)
+
+    def _polished(self, rough: _Found) -> _Found:
+        try:
+            return self._found(
+                Variables(self.problem, on=rough.schedule.on, charging=rough.charging)
+            )
+        except NoScheduleError:  # it held only within the search's tolerance
+            return rough
+
+    def _found(self, x: Variables, touching: Sequence[Floats] | None = None) -> _Found:
+        named, (cost, rules) = constraints(x), net_cost(x, touching)
+        rules += [rule for each in named.values() for rule in each]
+        for what, missed in x.missed.items():
+            least = self.missed.get(what, np.zeros(missed.shape))
+            rules.append(
+                missed == least + _LEEWAY_MW * (least > 0) if "reserve" in what else missed == least
+            )
+        secs = self.settings.time_limit_secs if touching is None else self.deadline - monotonic()
+        value, bound = self._run(cost, rules, secs, self._gap / (2 if self._has_squares else 1))
+        on = np.round(_value(x.on))
+        low, high = (np.where(on, mw, 0) for mw in (self.problem.low_mw, self.problem.high_mw))
+        p_mw = np.clip(np.round(x.p.value, 7), low, high) + 0.0
+        has_prices = self.problem.balance and touching is None
+        prices = named["power_balance"][0].dual_value if has_prices else None
+        schedule = Schedule(p_mw, on, self.missed, prices, bound)
+        if not x.stored:
+            return _Found(schedule, value, None, False)
+        burnt = np.fmin(x.charge.value, x.discharge.value) * (x.of_stores("efficiency") < 1)
+        return _Found(schedule, value, np.round(_value(x.charging)), burnt.max() > _NOISE_MW)
+
+    def _run(
+        self, cost: Expression, rules: list[Any], secs: float, gap: float
+    ) -> tuple[float, float | None]:
+        """The cost that was reached and, after a search, the bound on it."""
+        give_way()
+        program = cp.Problem(cp.Minimize(cost), rules)
+        is_linear, is_search = program.objective.expr.is_pwl(), program.is_mixed_integer()
+        options = {"time_limit": max(secs, self.settings.time_limit_secs / 4)}
+        options |= {"mip_rel_gap": gap} if is_search else {}
+        try:
+            with excused(), quietly():
+                solver = cp.HIGHS if is_linear else cp.CLARABEL
+                program.solve(solver, canon_backend=cp.SCIPY_CANON_BACKEND, **options)
+        except (cp.SolverError, ValueError) as error:
+            raise NoScheduleError(f"the solver failed ({error!s:.200})") from None
+        stats = program.solver_stats.extra_stats
+        has_incumbent = is_search and getattr(stats, "primal_solution_status", 0) == _HAS_A_SOLUTION
+        self._require_solved(program.status, has_incumbent)
+        value = float(program.value)
+        return (
+            value,
+            value - stats.objective_function_value + stats.mip_dual_bound if is_search else None,
+        )
+
+    def _require_solved(self, status: str, has_incumbent: bool) -> None:
+        if status in (cp.UNBOUNDED, cp.UNBOUNDED_INACCURATE):
+            raise NoScheduleError(_UNBOUNDED)
+        if status == "infeasible_or_unbounded":
+            raise _InfeasibleError(_UNBOUNDED)
+        if status in (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE):
+            raise _InfeasibleError(
+                "the units' ranges, ramps and stored energy contradict each other"
+            )
+        if status == cp.USER_LIMIT and not has_incumbent:
+            raise NoScheduleError(
+                f"the solver found none in {self.settings.time_limit_secs:g} s. "
+                "Raise [dispatch] time_limit_secs"
+            )
+        if status not in cp.settings.SOLUTION_PRESENT:
+            raise NoScheduleError(f"the solver failed ({status}). Check the costs and the limits")
+
+
+def _value(expression: Expression) -> Floats:
+    return np.asarray(getattr(expression, "value", expression), float)

@@ -1,0 +1,1 @@
+"""Switching searches: isolation, the order of operations, and moving open points."""

@@ -1,0 +1,178 @@
+"""Takes the switching devices towards given positions, through states that the gate allows.
+
+Unlike `ordering`, it works on single devices, so it serves meshes, couplers and disconnectors too.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from eneros_llm.domain import Ref, Violation
+from eneros_llm.grid import Link, Snapshot, Topology, switching
+from eneros_llm.planning.switching.evaluator import Order, Trials
+
+_MAX_DETOURS = 20
+
+
+@dataclass(frozen=True)
+class Route:
+    changes: Order
+    left: dict[Ref, Violation | None]
+    """The devices that do not get there, each with the rule that stopped it if one did."""
+
+
+def find_route(trials: Trials, opened: frozenset[Ref], given_up: Collection[Ref] = ()) -> Route:
+    """As far as is safe towards `opened`. Only the buses in `given_up` may be left dead."""
+    return _Search(trials, opened, frozenset(given_up)).route()
+
+
+def occupied_buses(grid: Snapshot) -> frozenset[Ref]:
+    """Those with a consumer or a unit that is in service."""
+    bus_of = grid.network.bus_of
+    return frozenset(bus for ref, bus in bus_of.items() if grid.value(ref, "in_service"))
+
+
+class _Search:
+    """Depth-first over moves, each of which ends with everyone fed who was fed before it."""
+
+    def __init__(self, trials: Trials, opened: frozenset[Ref], given_up: frozenset[Ref]) -> None:
+        self._trials, self._grid = trials, trials.grid
+        self._wiring = self._grid.network.wiring
+        self._goal, self._occupied = self._grid.topology_with(opened), occupied_buses(self._grid)
+        self._owed = self._occupied - given_up
+        self._refusals: dict[Ref, Violation] = {}
+        self._states: dict[frozenset[Ref], Topology] = {}
+
+    def route(self) -> Route:
+        best: Order = ()
+        seen, stack = {self._grid.topology.open}, [self._moves(())]
+        most = 2 * len(self._pending(())) + _MAX_DETOURS
+        while stack and self._pending(best) and len(seen) <= most and not self._trials.spent:
+            if (order := next(stack[-1], None)) is None:
+                stack.pop()
+            elif (opened := self._after(order).open) not in seen:
+                seen.add(opened)
+                best = max(best, order, key=self._rank)
+                stack.append(self._moves(order))
+        return Route(best, {device: self._refusals.get(device) for device in self._pending(best)})
+
+    def _rank(self, order: Order) -> tuple[int, int]:
+        return len(self._owed & self._after(order).live.keys()), -len(self._pending(order))
+
+    def _moves(self, order: Order) -> Iterator[Order]:
+        """Those that interrupt nobody come first, and then those that interrupt the least."""
+        state, pending = self._after(order), self._pending(order)
+        owed = self._owed.intersection(state.live)
+        goal = self._goal.live.keys()
+        if idle := [d for d in self._on_dead_plant(order) if self._ends(d) <= goal]:
+            yield from self._operated(order, idle)
+        for run in self._closings(order):
+            yield from self._operated(order, run)
+        live = [d for d in pending if not self._ends(d).isdisjoint(state.live)]
+        cuts = [d for d in live if d not in state.open and self._breaks_load(d)]
+        cuts.sort(key=lambda cut: self._harm(state, [cut]))
+        for devices in [*([cut] for cut in cuts), *[cuts] * (len(cuts) > 1)]:
+            yield from self._exchanges(order, devices, owed)
+        for device in sorted(pending, key=self._breaks_load):
+            for longer in self._operated(order, [device]):
+                if owed <= self._after(longer).live.keys():
+                    yield longer
+        for device in (d for d in live if not self._breaks_load(d)):
+            for breakers in self._ways_to_unload(state, device):
+                yield from self._exchanges(order, [*breakers, device], owed)
+
+    def _exchanges(self, order: Order, devices: list[Ref], owed: frozenset[Ref]) -> Iterator[Order]:
+        for parted in self._operated(order, devices):
+            yield from self._fed_again(parted, owed)
+            if idle := self._on_dead_plant(parted):
+                for prepared in self._operated(parted, idle):
+                    yield from self._fed_again(prepared, owed)
+
+    def _fed_again(self, order: Order, owed: frozenset[Ref]) -> Iterator[Order]:
+        while off := owed - self._after(order).live.keys():
+            state = self._after(order)
+            way = self._ways_to(off, state)
+            useful = (r for r in self._closings(order) if way & self._moved(state, r).live.keys())
+            if not (longer := next((o for r in useful for o in self._operated(order, r)), None)):
+                return
+            order = longer
+        yield order
+
+    def _ways_to(self, off: frozenset[Ref], state: Topology) -> set[Ref]:
+        """The dead plant that they can be fed through."""
+        shut = state.open & (self._goal.open | self._grid.locked)
+        return set(self._wiring.spread(off, lambda k, n: not (k.device in shut or n in state.live)))
+
+    def _operated(self, order: Order, devices: Iterable[Ref]) -> Iterator[Order]:
+        """The order with these devices moved, if the gate would allow it."""
+        opened = self._after(order).open
+        changes = tuple(switching(device, device in opened) for device in devices)
+        if not (violations := self._trials.violations(order, changes)):
+            yield (*order, *changes)
+        elif violations[0].rule != "topology" or self._is_barred(violations[0]):
+            self._refusals |= {change.ref: violations[0] for change in changes}
+
+    def _is_barred(self, violation: Violation) -> bool:
+        barred = self._grid.faulted | self._grid.tagged_nodes
+        return (violation.element, violation.index) in barred
+
+    def _closings(self, order: Order) -> Iterator[list[Ref]]:
+        """Runs of devices from live plant, across empty plant, to a customer or to live plant."""
+        state = self._after(order)
+        closable = [device for device in self._pending(order) if device in state.open]
+        for first in (d for d in closable if not self._ends(d).isdisjoint(state.live)):
+            runs, seen = [[first]], {first}
+            for run in runs:
+                after = self._moved(state, run)
+                woken = after.live.keys() - state.live.keys()
+                if after.loops > state.loops or woken & self._occupied:
+                    yield sorted(run, key=self._breaks_load)
+                    continue
+                onward = [d for d in closable if d not in seen and self._ends(d) & woken]
+                seen.update(onward)
+                runs += [[device, *run] for device in onward]
+
+    def _on_dead_plant(self, order: Order) -> list[Ref]:
+        """The openings, and then the disconnectors' closings, that no current is near."""
+        state = self._after(order)
+        dead = [d for d in self._pending(order) if self._ends(d).isdisjoint(state.live)]
+        closings = [d for d in dead if d in state.open and not self._breaks_load(d)]
+        return [*(d for d in dead if d not in state.open), *closings]
+
+    def _ways_to_unload(self, state: Topology, disconnector: Ref) -> list[list[Ref]]:
+        """The breakers to open first: those on one side of it, or on both."""
+
+        def holds(link: Link, _: Ref) -> bool:
+            device = link.device
+            breaks = device and self._breaks_load(device) and device not in self._grid.locked
+            return state.is_closed(link) and not breaks and device != disconnector
+
+        ends, ways = sorted(self._ends(disconnector) & state.live.keys()), []
+        for side in [*([end] for end in ends), ends]:
+            area = self._wiring.spread(side, holds)
+            edge = {link.device for _, link in self._wiring.boundary(area) if link.device}
+            ways.append(sorted(edge - state.open - {disconnector}))
+        usable = (way for way in ways if way and set(way).isdisjoint(self._wiring.sources))
+        return sorted(usable, key=lambda way: self._harm(state, way))
+
+    def _harm(self, state: Topology, cuts: list[Ref]) -> tuple[bool, float, int]:
+        off, network = state.live.keys() - self._moved(state, cuts).live.keys(), self._grid.network
+        mw = sum(self._grid.bus_demand_mw[network.bus_row[bus]] for bus in off & self._occupied)
+        return bool(off & (self._occupied - self._owed)), round(mw, 9), len(off)
+
+    def _pending(self, order: Order) -> list[Ref]:
+        return sorted((self._after(order).open ^ self._goal.open) - self._grid.locked)
+
+    def _after(self, order: Order) -> Topology:
+        return self._moved(self._grid.topology, (change.ref for change in order))
+
+    def _moved(self, state: Topology, devices: Iterable[Ref]) -> Topology:
+        opened = state.open
+        for device in devices:
+            opened ^= {device}
+        return self._states.setdefault(opened, self._grid.topology_with(opened))
+
+    def _ends(self, device: Ref) -> set[Ref]:
+        return {node for link in self._wiring.through(device) for node in (link.a, link.b)}
+
+    def _breaks_load(self, device: Ref) -> bool:
+        return self._wiring.kinds[device] != "disconnector"

@@ -1,0 +1,75 @@
+"""Moves open points until a layout holds its limits, with the same load fed."""
+
+import heapq
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from eneros_llm.planning.switching.evaluator import Trials
+from eneros_llm.planning.switching.sections import ROOT, Layout, Sections
+
+_PATIENCE = 4
+"""How many layouts in a row may be tried further without the least strain falling."""
+_OVERSHOOTS = 2
+
+
+class Relief:
+    """Best-first on strain, the sum of the squares of all that is broken.
+
+    Squares make it pay to pass part of an overload to a neighbour, who can pass it to a third.
+    """
+
+    def __init__(self, sections: Sections, trials: Trials) -> None:
+        self._sections, self._trials = sections, trials
+        grid = trials.grid
+        places = (grid.nodes_of(ref) or [ref] for ref, _ in grid.network.limits.rows)
+        self._section_of_row = np.array([sections.near(nodes[0]) for nodes in places])
+        self._known: dict[Layout, tuple[float, list[int]]] = {}
+
+    def strain(self, layout: Layout) -> float:
+        """0 for a layout that holds. Infinite without a solution, or once the budget is spent."""
+        if layout not in self._known:
+            if self._trials.spent:
+                return math.inf
+            excess, _ = self._trials.outcome(self._sections.changes(layout))
+            strained = np.unique(self._section_of_row[excess > 0]).tolist()
+            self._known[layout] = round(float(excess @ excess), 3), strained
+        return self._known[layout][0]
+
+    def relieved(self, layout: Layout) -> Layout | None:
+        start = self._sections.start
+        least, patience, seen = self.strain(layout), _PATIENCE, {layout}
+        heap: list[tuple[float, int, int, Layout]] = [(least, 0, 0, layout)]
+        while heap:
+            strain, _, _, layout = heapq.heappop(heap)
+            if strain == 0:
+                return layout
+            least, patience = (strain, _PATIENCE) if strain < least else (least, patience - 1)
+            if patience < 0 or self._trials.spent:
+                break
+            for other in self._neighbours(layout):
+                if other not in seen:
+                    seen.add(other)
+                    heapq.heappush(heap, (self.strain(other), len(other ^ start), len(seen), other))
+        return None
+
+    def _neighbours(self, layout: Layout) -> Iterator[Layout]:
+        """Walks each open point into the strained feeders, for as long as that helps."""
+        sections, feeds = self._sections, self._sections.feeds(layout)
+
+        def head(section: int) -> int:
+            return (sections.upstream(feeds, section) or [ROOT])[-1]
+
+        strained = {head(section) for section in self._known[layout][1] if section in feeds}
+        for walk in sections.walks(layout, feeds):
+            if strained and ROOT not in strained and head(walk[0].moved) not in strained:
+                continue
+            least, overshoots = self.strain(layout), 0
+            for exchange in walk:
+                yield (other := exchange.of(layout))
+                strain = self.strain(other)
+                overshoots = overshoots + 1 if strain > least * 1.001 else 0
+                least = min(least, strain)
+                if strain == 0 or overshoots == _OVERSHOOTS or self._trials.spent:
+                    break

@@ -1,0 +1,93 @@
+"""Searches for the radial configuration with the least losses."""
+
+import heapq
+from collections.abc import Iterator
+
+import numpy as np
+
+from eneros_llm.config import Settings
+from eneros_llm.domain import InputError, Ref
+from eneros_llm.grid import Snapshot, switching
+from eneros_llm.planning.switching.evaluator import Order, Trials
+from eneros_llm.planning.switching.radial_order import safe_order
+from eneros_llm.planning.switching.sections import Layout, Sections
+
+MAX_LOOPS = 20
+_PATIENCE = 12
+"""How many layouts in a row may be tried further without a better one turning up."""
+_ORDERS_TRIED = 10
+_WORTHWHILE = 1e-3
+"""The share of the losses that moving one open point must save."""
+
+
+def plan_reconfiguration(grid: Snapshot, settings: Settings) -> Order | None:
+    """A safe order to the best configuration found. None if no safe radial one is found."""
+    if (loops := grid.topology.loops) > MAX_LOOPS and _on_line_loops(grid):
+        raise InputError(
+            f"The grid has {loops} closed loops, so it is not a radial one: at most {MAX_LOOPS} "
+            "are opened. Use reconfigure on a distribution grid."
+        )
+    trials = Trials(grid, settings.safety, settings.restoration.max_evaluations)
+    if (opening := _open_loops(trials)) is None:
+        return None
+    trials = Trials(grid.apply(opening), settings.safety, trials.budget)
+    sections = Sections(trials.grid)
+    for layout in _better_layouts(sections, trials)[:_ORDERS_TRIED]:
+        if order := safe_order(sections, layout, trials):
+            return (*opening, *order)
+    return opening
+
+
+def _on_line_loops(grid: Snapshot) -> list[Ref]:
+    """The devices that can be opened at the lines that lie on a live loop."""
+    topology, wiring = grid.topology, grid.network.wiring
+    lines = [n for n in topology.looped if n.element == "line" and n in topology.live]
+    devices = {link.device for line in lines for link in wiring.at(line) if link.device}
+    return sorted(devices - grid.locked - topology.open)
+
+
+def _open_loops(trials: Trials) -> Order | None:
+    """Opens one loop after another, each where that adds the least losses."""
+    order: Order = ()
+    while devices := _on_line_loops(trials.grid.apply(order)):
+        steps = [switching(device, False) for device in devices]
+        steps.sort(key=lambda step: round(trials.outcome((*order, step))[1], 9))
+        if not (step := next((s for s in steps if not trials.violations(order, [s])), None)):
+            return None
+        order += (step,)
+    return order
+
+
+def _better_layouts(sections: Sections, trials: Trials) -> list[Layout]:
+    """Best-first over branch exchanges. Gives the safe layouts that beat the start, best first."""
+    known: dict[Layout, tuple[float, float]] = {}
+    present_mw = trials.grid.flow.losses_mw
+
+    def score(layout: Layout) -> tuple[float, float]:
+        if layout not in known:
+            excess, losses_mw = trials.outcome(sections.changes(layout))
+            effort_mw = _WORTHWHILE * present_mw * len(layout - sections.start)
+            known[layout] = round(float(np.sum(excess)), 3), round(losses_mw + effort_mw, 9)
+        return known[layout]
+
+    def neighbours(layout: Layout) -> Iterator[Layout]:
+        """Along a loop the losses fall and then rise, so a walk ends once they have risen twice."""
+        for walk in sections.walks(layout, sections.feeds(layout)):
+            scores = [score(layout)]
+            for exchange in walk:
+                if trials.spent or (len(scores) > 2 and scores[-1] > scores[-2] > scores[-3]):
+                    break
+                scores.append(score(other := exchange.of(layout)))
+                yield other
+
+    best = given = score(sections.start)
+    heap, seen, patience = [(given, 0, sections.start)], {sections.start}, _PATIENCE
+    while heap and patience and not trials.spent:
+        found, _, layout = heapq.heappop(heap)
+        best, patience = (found, _PATIENCE) if found < best else (best, patience - 1)
+        for other in neighbours(layout):
+            if other not in seen:
+                seen.add(other)
+                heapq.heappush(heap, (score(other), len(seen), other))
+    better = [layout for layout, found in known.items() if found < given and not found[0]]
+    return sorted(better, key=known.__getitem__)

@@ -1,0 +1,61 @@
+"""The plant as it was, worked out again from an earlier state and the audit since."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from functools import reduce
+
+from eneros_llm.concurrency.lazy import lazy
+from eneros_llm.domain import AuditEntry, Change, PlantState, Ref, Scenario, Tag
+from eneros_llm.grid.model.network import Network
+from eneros_llm.grid.model.wiring import switching
+from eneros_llm.grid.timeseries.playback import Playback
+from eneros_llm.grid.timeseries.profiles import Profiles
+from eneros_llm.plant.simulated.elapsing import elapse, elapse_until
+from eneros_llm.plant.simulated.time_step import measure
+from eneros_llm.plant.simulated.transitions import (
+    advanced,
+    hang_tags,
+    lift_tags,
+    operate,
+    repair,
+    suffer,
+)
+
+
+class Retelling:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+
+    def after(self, state: PlantState, entries: Iterable[AuditEntry]) -> PlantState:
+        """`entries` are those that made each revision since `state`."""
+        return reduce(self._next, entries, state)
+
+    def _next(self, state: PlantState, entry: AuditEntry) -> PlantState:
+        network, detail = self._network, entry.detail
+        if "hours" in detail:
+            state, _ = elapse(network, state, detail["hours"])
+        match entry.kind:
+            case "exhausted":
+                return advanced(state)
+            case "scenario":
+                return suffer(network, state, Scenario(**detail["scenario"]))[0]
+            case "executed":
+                return operate(network, state, tuple(Change(**c) for c in detail["changes"]))[0]
+            case "stuck":
+                return operate(network, state, (switching(Ref.parse(detail["device"]), True),))[0]
+            case "tagged":
+                return hang_tags(state, (Tag(**tag) for tag in detail["tags"]))
+            case "untagged":
+                return lift_tags(state, Ref.parse(detail["element"]))
+            case "repaired":
+                return repair(state, Ref.parse(detail["element"]))
+            case "measured":
+                measurement = self._playback.at(datetime.fromisoformat(detail["at"]))
+                if "hours" not in detail:  # as in format 1, where only a replay's steps took time
+                    state = elapse_until(network, state, measurement)
+                return measure(network, state, measurement)
+        raise AssertionError(f"A {entry.kind} entry has moved the plant, and cannot be retold.")
+
+    @lazy
+    def _playback(self) -> Playback:
+        return Playback(self._network, Profiles(self._network.filed))

@@ -1,0 +1,36 @@
+"""The loads and the weather move on."""
+
+from eneros_llm.domain import Change, Measurement, PlantState
+from eneros_llm.grid.model.network import Network
+from eneros_llm.grid.model.snapshot import Snapshot
+from eneros_llm.plant.simulated.elapsing import held_back
+from eneros_llm.plant.simulated.transitions import advanced, overwritten, stranded_units
+
+_SAME_MW = 1e-9
+
+
+def measure(network: Network, state: PlantState, measurement: Measurement) -> PlantState:
+    status, grid = state.status, Snapshot.of(network, state.status)
+    moved = [
+        *measurement.setpoints,
+        *(_within_curtailment(grid, offer) for offer in measurement.available),
+        *held_back(grid, measurement.hours),
+    ]
+    stopped = stranded_units(grid, grid.apply(moved)) if network.wiring.slack_units else ()
+    measured = {(change.ref, change.field) for change in measurement.setpoints}
+    return advanced(
+        state,
+        time=measurement.time,
+        available=measurement.available,
+        values=overwritten(network, status.values, [*moved, *stopped]),
+        tripped_units=status.tripped_units.union(change.ref for change in stopped),
+        demand=tuple(own for own in status.demand if (own.ref, own.field) not in measured),
+        marks=(),
+    )
+
+
+def _within_curtailment(grid: Snapshot, offer: Change) -> Change:
+    """A setpoint below the last offer is a cap, which stays until the weather falls below it."""
+    setpoint = grid.value(offer.ref, "p_mw", 0)
+    is_curtailed = setpoint < grid.offered.get(offer.ref, setpoint) - _SAME_MW
+    return Change.of(offer.ref, "p_mw", min(offer.value, setpoint)) if is_curtailed else offer

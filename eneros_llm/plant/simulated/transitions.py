@@ -1,0 +1,228 @@
+"""Operations, faults, repairs and tags."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from eneros_llm.domain import (
+    Change,
+    Fault,
+    InputError,
+    Mark,
+    PlantState,
+    Reading,
+    Ref,
+    Scenario,
+    Status,
+    Step,
+    Tag,
+    Trip,
+    listed,
+)
+from eneros_llm.grid.model.network import Network
+from eneros_llm.grid.model.operating import operated
+from eneros_llm.grid.model.snapshot import Snapshot
+from eneros_llm.grid.model.wiring import switching
+from eneros_llm.grid.tables.columns import FAULTABLE
+from eneros_llm.plant.simulated.protection import as_reported, protect
+
+_UNITS = ("gen", "sgen", "storage")
+_NO_BASELINE: dict[str, Any] = {"baseline": None, "baseline_marks": (), "cleared": ()}
+
+
+def check_scenario(network: Network, scenario: Scenario) -> None:
+    if fault := scenario.fault:
+        network.require(fault)
+        if fault.element == "ext_grid" and not _is_unit(network, fault):
+            raise InputError(
+                f"{fault} cannot be faulted, as it is an infeed and not a generator. Name its bus, "
+                "or give it a cost and a max_p_mw if it stands for one."
+            )
+        if not (fault.element in FAULTABLE or _is_unit(network, fault)):
+            raise InputError(
+                f"{fault} cannot be faulted. Name a line, a transformer, a bus or a generator."
+            )
+    indicators = (*scenario.missing_indicators, *scenario.wrong_indicators)
+    if indicators and not fault:
+        raise InputError("Indicators can only be missing or wrong for a fault. Name the fault.")
+    for device in (*scenario.stuck, *indicators):
+        network.require(device)
+        if device not in network.wiring.kinds or device in network.wiring.sources:
+            raise InputError(f"{device} is not a switching device on this grid. Name a switch.")
+
+
+def _is_unit(network: Network, element: Ref) -> bool:
+    return element.element in _UNITS or element in network.wiring.slack_units
+
+
+def operate(network: Network, state: PlantState, step: Step) -> tuple[PlantState, Ref | None]:
+    """The next state, and the device that failed to move if one did."""
+    for change in step:
+        if change.is_switching and change.ref in state.jammed:
+            return advanced(state, stuck=state.status.stuck | {change.ref}), change.ref
+    before = Snapshot.of(network, state.status)
+    if _is_all_back(before):
+        before = replace(before, baseline=before).noting(**_as_baseline(before.status))
+    after = operated(before, step)
+    return _settle(state.model_copy(update={"status": after.status}), after), None
+
+
+def marked(state: PlantState, marks: tuple[Mark, ...], cleared: Iterable[Reading]) -> PlantState:
+    """The same revision, with what the gate found of the broken limits in it."""
+    status = state.status
+    cleared = () if status.baseline is None else tuple(sorted({*status.cleared, *cleared}))
+    status = status.model_copy(update={"marks": marks, "cleared": cleared})
+    return state.model_copy(update={"status": status})
+
+
+def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[PlantState, Step]:
+    """The state after a scenario, and the breakers that protection opened."""
+    state = state.model_copy(update={"jammed": state.jammed | set(scenario.stuck)})
+    element = scenario.fault
+    if element is None or any(fault.element == element for fault in state.faults):
+        return advanced(state), ()
+    status = state.status
+    if status.baseline is None or not (status.has_unrepaired_fault or _is_recovering(status)):
+        status = status.model_copy(update=_as_baseline(status))
+    state, grid = state.model_copy(update={"status": status}), Snapshot.of(network, status)
+    if _is_unit(network, element):
+        return _lose_unit(state, grid, element)
+    if element not in grid.topology.live:
+        faults = (*state.faults, Fault(element=element, trip=None))
+        reported = state.status.reported | {element}
+        return advanced(state.model_copy(update={"faults": faults}), reported=reported), ()
+    breakers, passages = protect(grid.topology, element, state.jammed)
+    step = tuple(switching(breaker, False) for breaker in breakers)
+    after, units = grid.apply(step), set[Ref]()
+    while element in after.topology.live:  # generators that no breaker parts from it trip in turn
+        units.add(unit := after.topology.supply_path(element)[-1])
+        step += (switching(unit, False),)
+        after = grid.apply(step)
+    if stopped := stranded_units(grid, after):
+        units.update(change.ref for change in stopped)
+        step, after = (*step, *stopped), after.apply(stopped)
+    trip = Trip(
+        id=grid.revision + 1,
+        breakers=breakers,
+        passages=as_reported(passages, breakers, scenario, grid.topology, after.topology),
+        silent=scenario.missing_indicators,
+        open_before=tuple(sorted(grid.topology.open)),
+    )
+    cut_off = {n for n in grid.topology.live if n.element == "bus" and n not in after.topology.live}
+    status = state.status.model_copy(
+        update={
+            "marks": (),
+            "trips": (*state.status.trips, trip),
+            "tripped": state.status.tripped | set(breakers),
+            "tripped_units": state.status.tripped_units | units,
+            "interrupted": state.status.interrupted | cut_off,
+        }
+    )
+    faults = (*state.faults, Fault(element=element, trip=trip.id))
+    return _settle(PlantState(status=status, faults=faults, jammed=state.jammed), after), step
+
+
+def stranded_units(before: Snapshot, after: Snapshot) -> Step:
+    """Stops each generator on dead plant that an event would make a slack, as none starts alone."""
+    stopped: Step = ()
+    while woken := [gen for gen in after.topology.acting_slacks if not before.is_live(gen)]:
+        stopped += tuple(switching(gen, False) for gen in woken)
+        after = after.apply(stopped)
+    return stopped
+
+
+def _lose_unit(state: PlantState, grid: Snapshot, unit: Ref) -> tuple[PlantState, Step]:
+    lost = state.status.lost_units | {unit}
+    if not grid.value(unit, "in_service"):
+        return advanced(state, lost_units=lost), ()
+    tripped = {
+        "lost_units": lost,
+        "tripped_units": state.status.tripped_units | {unit},
+        "marks": (),
+    }
+    state = state.model_copy(update={"status": state.status.model_copy(update=tripped)})
+    step = (switching(unit, False),)
+    return _settle(state, grid.apply(step)), step
+
+
+def _as_baseline(status: Status) -> dict[str, Any]:
+    return {"baseline": status.values, "baseline_marks": status.marks, "cleared": ()}
+
+
+def _is_recovering(status: Status) -> bool:
+    return bool(status.trips or status.tripped or status.interrupted or status.tripped_units)
+
+
+def _is_all_back(grid: Snapshot) -> bool:
+    """Whether no fault is left, and all that was in service in the baseline is so again."""
+    if not (then := grid.baseline):
+        return True
+    if grid.status.has_unrepaired_fault:
+        return False
+    switched_out = (ref for ref, field in (*grid.values, *then.values) if field == "in_service")
+    return not (
+        grid.topology.open - then.topology.open - grid.network.normal.open
+        or any(then.value(r, "in_service") > grid.value(r, "in_service") for r in switched_out)
+        or grid.unserved.keys() - then.unserved.keys()
+        or any(mw > then.shed.get(load, -1) + 1e-9 for load, mw in grid.shed.items())
+    )
+
+
+def repair(state: PlantState, element: Ref) -> PlantState:
+    """Clear an element's fault and free it if it was stuck. Nothing is switched."""
+    faults = tuple(fault for fault in state.faults if fault.element != element)
+    failed = sorted(state.jammed | state.status.lost_units)
+    if faults == state.faults and element not in failed:
+        broken = [*(fault.element for fault in state.faults), *failed]
+        hint = f"These need repair: {listed(broken)}" if broken else "Nothing needs repair"
+        raise InputError(f"{element} is neither faulted nor stuck. {hint}.")
+    trips = tuple(t for t in state.status.trips if any(fault.trip == t.id for fault in faults))
+    status = state.status
+    return advanced(
+        PlantState(status=status, faults=faults, jammed=state.jammed - {element}),
+        trips=trips,
+        stuck=status.stuck - {element},
+        reported=status.reported - {element},
+        lost_units=status.lost_units - {element},
+    )
+
+
+def hang_tags(state: PlantState, tags: Iterable[Tag]) -> PlantState:
+    return advanced(state, tags=tuple(dict.fromkeys((*state.status.tags, *tags))))
+
+
+def lift_tags(state: PlantState, element: Ref) -> PlantState:
+    tags = tuple(tag for tag in state.status.tags if tag.element != element)
+    if tags == state.status.tags:
+        hint = f"Tags hang on {listed(tag.element for tag in tags)}" if tags else "No tag hangs"
+        raise InputError(f"{element} is not tagged. {hint}.")
+    return advanced(state, tags=tags)
+
+
+def overwritten(
+    network: Network, values: Iterable[Change], moved: Iterable[Change]
+) -> tuple[Change, ...]:
+    """The cells that differ from the file, once `moved` is written over `values`."""
+    cells = {(change.ref, change.field): change for change in (*values, *moved)}
+    return tuple(change for cell, change in cells.items() if change.value != network.cell(*cell))
+
+
+def advanced(state: PlantState, **changed: Any) -> PlantState:
+    status = state.status.model_copy(update={**changed, "revision": state.status.revision + 1})
+    return state.model_copy(update={"status": status})
+
+
+def _settle(state: PlantState, grid: Snapshot) -> PlantState:
+    """The next state, with `grid`'s values and without the record of what has recovered."""
+    status = state.status
+    tripped = status.tripped & grid.topology.open
+    interrupted = frozenset(bus for bus in status.interrupted if bus not in grid.topology.live)
+    units = frozenset(unit for unit in status.tripped_units if not grid.value(unit, "in_service"))
+    return advanced(
+        state,
+        values=tuple(Change.of(ref, column, value) for (ref, column), value in grid.values.items()),
+        tripped=tripped,
+        tripped_units=units,
+        interrupted=interrupted,
+        **(_NO_BASELINE if _is_all_back(replace(grid, status=status)) else {}),
+    )

@@ -1,0 +1,122 @@
+"""A shortlisted call as a schema that admits only the request's own ids and figures."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+
+from eneros_llm.domain import Ref
+from eneros_llm.language import Reading, read
+from eneros_llm.reasoning.guided.shortlist import Intent, Ranked
+from eneros_llm.reasoning.request.measures import figures_for
+from eneros_llm.reasoning.request.request import Request, ToolCall
+from eneros_llm.reasoning.request.slots import Slot, slots
+from eneros_llm.tools import Tool
+
+
+def missing(tool: Tool, intent: Intent, request: Request) -> Slot | None:
+    """What the request would have to add for this call."""
+    schema = _offered(tool, intent, request)
+    required = (name for name, field in tool.arguments.model_fields.items() if field.is_required())
+    return next((slots(tool)[name] for name in required if name not in schema), None)
+
+
+def schemas(
+    intents: list[Intent], tools: Mapping[str, Tool], request: Request
+) -> list[dict[str, Any]]:
+    """One function for each tool, which takes any of its shortlisted forms."""
+    forms: dict[str, list[dict[str, Any]]] = {}
+    for intent in intents:
+        properties = _offered(tools[intent.tool], intent, request)
+        form = {
+            "type": "object",
+            "properties": properties,
+            "required": [*properties],
+            "additionalProperties": False,
+        }
+        forms.setdefault(intent.tool, []).append(form)
+    return [
+        {
+            "name": name,
+            "description": ""
+            if tools[name].is_built_in
+            else tools[name].description.split("\n")[0],
+            "parameters": {
+                **(own[0] if len(own) == 1 else {"type": "object", "anyOf": own}),
+                "$defs": tools[name].arguments.model_json_schema().get("$defs", {}),
+            },
+        }
+        for name, own in forms.items()
+    ]
+
+
+def shots(choices: list[Ranked], tools: Mapping[str, Tool]) -> Iterator[BaseMessage]:
+    """Each choice's nearest example, the likeliest last, where a small model heeds it most."""
+    for intent, _, nearest, _ in reversed(choices):
+        for reading in map(read, nearest[:1]):
+            offers = _narrowed(tools[intent.tool], intent, reading, reading.elements)
+            arguments = {
+                name: offer["enum"][0] for name, offer in offers.items() if "enum" in offer
+            }
+            yield HumanMessage(reading.canonical)
+            yield AIMessage(
+                "", tool_calls=[{"name": intent.tool, "args": arguments, "id": "example"}]
+            )
+
+
+def as_phrasing(call: Mapping[str, Any], tool: Tool, reading: Reading) -> ToolCall | None:
+    """A confirmed call, less what the same words will supply next time. None if they cannot."""
+    named = [str(ref) for ref in reading.elements]
+    fixed = {}
+    for name, value in call["args"].items():
+        slot = slots(tool).get(name)
+        if slot == "element" and value in named:
+            fixed[name] = f"${named.index(value) + 1}"
+        elif slot in ("element", "elements") and named:
+            if value != named:
+                return None
+        elif slot == "figure":
+            if value is not None and value not in figures_for(tool, name, reading):
+                return None
+        else:
+            fixed[name] = value
+    return ToolCall(name=call["name"], args=fixed)
+
+
+def _offered(tool: Tool, intent: Intent, request: Request) -> dict[str, Any]:
+    """A what-if changes what is supposed, and shows what else the request names."""
+    watch = next((name for name, slot in slots(tool).items() if slot == "watched"), None)
+    supposed = request.reading.supposition
+    if not watch or supposed is request.reading:
+        return _narrowed(tool, intent, request.reading, request.elements)
+    others = [str(ref) for ref in request.elements if ref not in supposed.elements]
+    return _narrowed(tool, intent, supposed, supposed.elements) | {watch: {"enum": [others]}}
+
+
+def _narrowed(tool: Tool, intent: Intent, reading: Reading, named: list[Ref]) -> dict[str, Any]:
+    """Each argument's schema, cut down to what the request offers for it, if anything."""
+    fixed, figures, elements = json.loads(intent.fixed), reading.figures, [*map(str, named)]
+    whole = tool.arguments.model_json_schema()["properties"]
+    narrowed: dict[str, Any] = {}
+    for name, slot in slots(tool).items():
+        required = tool.arguments.model_fields[name].is_required()
+        offers: list[Any] = []
+        if slot == "unit" and (units := [figure.unit for figure in figures if figure.unit]):
+            offers = list(units)
+        elif name in fixed:
+            place = int(fixed[name][1:]) if str(fixed[name]).startswith("$") else 0
+            offers = elements[place - 1 : place] if place else [fixed[name]]
+        elif slot in ("element", "elements") and (required or reading.elements):
+            offers = [*elements] if slot == "element" else [elements] * bool(elements)
+        elif slot == "figure" and ("query" not in slots(tool).values()):
+            ids = [] if tool.is_built_in else [ref.index for ref in reading.elements]
+            values = figures_for(tool, name, reading)
+            offers = [int(value) if value.is_integer() else value for value in values] + ids
+        elif slot == "query":
+            offers = [reading.text]
+        elif slot == "other" and required:
+            narrowed[name] = whole[name]
+        if offers:
+            narrowed[name] = {"enum": offers}
+    return narrowed

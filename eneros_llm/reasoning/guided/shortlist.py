@@ -1,0 +1,111 @@
+"""Ranks kinds of call by how like their example requests a request is."""
+
+import json
+import tomllib
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eneros_llm.language import read
+from eneros_llm.memory import Embedder
+
+_RIDGE = 0.1
+_SHARPNESS = 3
+
+
+class Intent(NamedTuple):
+    """A tool, with the arguments that follow from a request's wording and not from its figures."""
+
+    tool: str
+    fixed: str = "{}"
+    """As JSON, so that it can be hashed."""
+
+    @classmethod
+    def of(cls, tool: str, arguments: dict[str, Any]) -> "Intent":
+        return cls(tool, json.dumps(arguments, sort_keys=True))
+
+    def fits(self, arguments: dict[str, Any]) -> bool:
+        return all(arguments.get(name) == value for name, value in json.loads(self.fixed).items())
+
+
+class Example(NamedTuple):
+    text: str
+    intent: Intent
+
+
+class Ranked(NamedTuple):
+    intent: Intent
+    score: float
+    """Near 1 for a sure match, and near 0 for none."""
+    nearest: list[str]
+    """Its examples, the most like the request first."""
+    nearness: float = 1.0
+    """The first of them beside the nearest of all examples, as a ratio of likeness."""
+
+
+@cache
+def built_in_examples() -> tuple[Example, ...]:
+    groups = tomllib.loads(files(__package__).joinpath("examples.toml").read_text("utf-8"))["group"]
+    return tuple(
+        Example(text, Intent.of(group["tool"], group.get("arguments", {})))
+        for group in groups
+        for text in group["say"]
+    )
+
+
+class Shortlist:
+    """Kernel ridge regression on meaning and on spelling.
+
+    Embeddings carry across wordings and languages but put "open" beside "close"; character
+    n-grams tell those apart, and forgive slips of the fingers.
+    """
+
+    def __init__(self, embedder: Embedder, own: tuple[Example, ...]) -> None:
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        self._embedder, self._examples = embedder, (*built_in_examples(), *own)
+        texts, fixed = [read(e.text).masked for e in self._examples], len(built_in_examples())
+        self._meanings = embedder.embed_fixed(tuple(texts[:fixed]))
+        if own:
+            self._meanings = np.vstack([self._meanings, embedder.embed(texts[fixed:])])
+        self._speller = TfidfVectorizer(analyzer=_grams, sublinear_tf=True)
+        self._spellings = self._speller.fit_transform(texts)
+        self._intents = list(dict.fromkeys(example.intent for example in self._examples))
+        self._labels = np.array([[e.intent == i for i in self._intents] for e in self._examples])
+        likeness = self._likeness(self._meanings, self._spellings)
+        self._weights = np.linalg.solve(likeness + _RIDGE * np.eye(len(texts)), self._labels)
+
+    def rank(self, masked: str) -> list[Ranked]:
+        likeness = self._likeness(
+            self._embedder.embed([masked]), self._speller.transform([masked])
+        )[0]
+        scores, order = likeness @ self._weights, np.argsort(-likeness)
+        ranked = []
+        for n in np.argsort(-scores):
+            own = order[self._labels[order, n]][:2]
+            texts, nearness = (
+                [self._examples[e].text for e in own],
+                likeness[own[0]] / likeness.max(),
+            )
+            ranked.append(Ranked(self._intents[n], float(scores[n]), texts, float(nearness)))
+        return ranked
+
+    def _likeness(self, meanings: Any, spellings: Any) -> Any:
+        by_meaning = np.exp(_SHARPNESS * (meanings @ self._meanings.T - 1))
+        return (by_meaning + (spellings @ self._spellings.T).toarray()) / 2
+
+
+shortlist = lru_cache(maxsize=4)(Shortlist)
+
+
+def _grams(text: str) -> Iterator[str]:
+    padded = f"^{text}$"
+    for size in range(1, 6):
+        for start in range(len(padded) - size + 1):
+            gram = padded[start : start + size]
+            # A Chinese character says about as much as three letters.
+            if (size >= 3 or gram == "?") if gram.isascii() else size <= 3:
+                yield gram

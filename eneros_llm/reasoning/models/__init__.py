@@ -1,0 +1,1 @@
+"""Chat models: choosing one, reaching its provider, or running it in this process."""

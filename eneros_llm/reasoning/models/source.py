@@ -1,0 +1,122 @@
+"""The site's chat model: which one, within what budget, and its failures in the user's terms."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages.utils import count_tokens_approximately
+
+from eneros_llm.concurrency import aside, excused, on_worker
+from eneros_llm.config import LlmSettings
+from eneros_llm.domain import EnerosError, ModelError
+from eneros_llm.memory import is_local
+from eneros_llm.quotas import Meter
+from eneros_llm.reasoning.models.local import LocalChatModel
+from eneros_llm.reasoning.models.providers import first_line, remote_model
+
+_MENDS = {
+    401: "Check the API key. A base_url is sent only the one that [llm] api_key_env names",
+    403: "Check that the API key may use this model",
+    404: "Check [llm] model and base_url",
+    429: "It is limiting the rate of requests; wait, then ask again",
+}
+
+
+class ModelSource:
+    """Builds the model on first use, so that a site which never chats never needs one."""
+
+    def __init__(
+        self, settings: LlmSettings, home: Path, given: BaseChatModel | None = None
+    ) -> None:
+        self.settings, self._model = settings, given
+        name, folder = settings.model, home / Path(settings.model).expanduser()
+        if (
+            given is None
+            and not settings.base_url
+            and (folder.is_dir() or (":" not in name and "/" in name))
+        ):
+            self._model = LocalChatModel(model=str(folder) if folder.is_dir() else name)
+        in_process = isinstance(self._model, LocalChatModel)
+        self.guided = in_process if settings.guided is None else settings.guided
+        self.name = str(getattr(given, "model", type(given).__name__)) if given else name
+        self._lock = threading.Lock()
+
+    def ready(self, *, download: bool) -> BaseChatModel:
+        with self._lock:
+            model = self._model = self._model or remote_model(self.settings)
+        if isinstance(model, LocalChatModel):
+            if not (download or is_local(model.model)):
+                raise ModelError(
+                    f"{model.model} has not been downloaded yet. `eneros ask` does so."
+                )
+            model.load()
+        return model
+
+
+class Reasoner:
+    """One run's use of the model. All of the run's agents draw on the one budget."""
+
+    def __init__(self, source: ModelSource, meter: Meter, by: str) -> None:
+        self._source, self._meter, self._by = source, meter, by
+        self.guided, self.name = source.guided, source.name
+        self._calls, self._spent_secs = 0, 0.0
+
+    async def reply(
+        self,
+        messages: Sequence[BaseMessage],
+        tools: Sequence[dict[str, Any]],
+        *,
+        must_call: bool = False,
+        download: bool = True,
+    ) -> AIMessage:
+        """The model's next message. Time spent loading it, or awaiting approval, is not counted."""
+        settings = self._source.settings
+        self._calls += 1
+        if self._calls > settings.max_calls:
+            raise ModelError(
+                f"The model did not finish in {settings.max_calls} calls. "
+                "Ask for one thing at a time, or raise [llm] max_calls."
+            )
+        await aside(partial(self._meter.admit_model_call, self._by))
+        with excused():
+            model = await on_worker(partial(self._source.ready, download=download))
+            reply = await self._ask(model, messages, tools, must_call)
+        used = reply.usage_metadata
+        tokens = used["total_tokens"] if used else count_tokens_approximately([*messages, reply])
+        await aside(partial(self._meter.count_tokens, tokens))
+        return reply
+
+    async def _ask(
+        self,
+        model: BaseChatModel,
+        messages: Sequence[BaseMessage],
+        tools: Sequence[dict[str, Any]],
+        must_call: bool,
+    ) -> AIMessage:
+        settings, started = self._source.settings, time.monotonic()
+        try:
+            bound = model.bind_tools(tools, **({"tool_choice": "any"} if must_call else {}))
+            async with asyncio.timeout(settings.timeout_secs - self._spent_secs):
+                # Not streamed to the caller: its words have not been checked yet.
+                return await bound.ainvoke(list(messages), {"tags": ["nostream"]})
+        except EnerosError:
+            raise
+        except TimeoutError:
+            raise ModelError(
+                f"{self.name} did not answer within {settings.timeout_secs:g} s. "
+                "Ask again, or raise [llm] timeout_secs."
+            ) from None
+        except NotImplementedError:
+            raise ModelError(f"{self.name} cannot call tools. Choose a model that can.") from None
+        except Exception as error:  # each provider has its own
+            where = f"the server at {settings.base_url}" if settings.base_url else "its server"
+            mend = _MENDS.get(getattr(error, "status_code", 0), f"Check that {where} is up")
+            raise ModelError(f"{self.name} failed: {first_line(error)}. {mend}.") from error
+        finally:
+            self._spent_secs += time.monotonic() - started

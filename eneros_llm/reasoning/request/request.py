@@ -1,0 +1,128 @@
+"""A request, with the little of the conversation that it may lean on."""
+
+from typing import Any, TypedDict
+
+from pydantic import BaseModel
+
+from eneros_llm.domain import InputError, Ref, listed
+from eneros_llm.grid import Snapshot
+from eneros_llm.language import Language, Reading, language_of, read, zh, zh_listed
+
+MAX_REQUEST_CHARACTERS = 2000
+
+
+class ToolCall(TypedDict):
+    name: str
+    args: dict[str, Any]
+
+
+class Thread(BaseModel):
+    """What one turn of a conversation leaves for the next."""
+
+    language: Language = "en"
+    focus: list[Ref] = []
+    """What "it" would mean."""
+    last_call: dict[str, Any] | None = None
+    last_request: str = ""
+    unclear: str | None = None
+    """The request, if it got a question in return."""
+
+
+class Request:
+    def __init__(
+        self,
+        text: str,
+        grid: Snapshot,
+        thread: Thread | None = None,
+        phrasings: dict[str, Any] | None = None,
+    ) -> None:
+        self.thread = thread = thread or Thread()
+        self.text, self.grid = text, grid
+        self.reading: Reading = read(text, grid.network)
+        if thread.unclear and (self.reading.is_only_mentions or _is_only_a_figure(self.reading)):
+            # The answer to our question, as in "open the tie", "Which one?", "switch 14".
+            asked = read(thread.unclear, grid.network)
+            kept = asked.without(
+                lambda m: m.ambiguous or bool(self.reading.mentions and self._unknown(m.elements))
+            )
+            self.text = f"{kept} {text}"
+            self.reading = read(self.text, grid.network)
+        is_wordless = self.reading.is_only_mentions or _is_only_a_figure(self.reading)
+        self.language = (
+            thread.language if is_wordless and language_of(text) == "en" else language_of(self.text)
+        )
+        self.phrasings = phrasings or {}
+        self.confirmed: ToolCall | None = self.phrasings.get(phrasing_key(self.reading))
+
+    @property
+    def elements(self) -> list[Ref]:
+        """Those that it names or, if it says "it" or "that switch", those last spoken of."""
+        if self.reading.elements or not self.reading.refers_back:
+            return self.reading.elements
+        kinds = self.reading.kinds_without_id
+        return [ref for ref in self.thread.focus if not kinds or ref.element in kinds]
+
+    @property
+    def bare_ids(self) -> list[Ref]:
+        """As in "and 13?": a number alone is an id of the kind last spoken of."""
+        if self.reading.elements or not self.thread.focus:
+            return []
+        whole = (f.value for f in self.reading.figures if not f.unit and f.value.is_integer())
+        return [Ref(self.thread.focus[0].element, int(value)) for value in whole]
+
+    def clauses(self) -> list["Request"]:
+        """Each as if it stood alone, but that "it" is what the clause before it spoke of."""
+        clauses: list[Request] = []
+        for text in self.reading.clauses:
+            thread = Thread(focus=clauses[-1].elements) if clauses else None
+            clauses.append(Request(text, self.grid, thread))
+        return clauses
+
+    def say(self, english: str, chinese: str) -> str:
+        return chinese if self.language == "zh" else english
+
+    def question(self) -> str | None:
+        """What must be asked first, if a name is ambiguous or an id unknown."""
+        grid = self.grid
+        for mention in self.reading.mentions:
+            words, meant = self.reading.text[mention.start : mention.end], mention.elements
+            if mention.ambiguous:
+                english, chinese = listed(map(grid.label, meant)), zh_listed(meant)
+                return self.say(
+                    f'"{words}" matches {english or "nothing"}. Which do you mean?',
+                    f"“{words}”对应{chinese or '不到任何元件'}。请问是哪一个？",
+                )
+            for ref, error in self._unknown(meant).items():
+                return self.say(
+                    f"{error} Which do you mean?", f"电网中没有{zh(ref)}。请问是哪一个？"
+                )
+        return None
+
+    def _unknown(self, elements: tuple[Ref, ...]) -> dict[Ref, InputError]:
+        errors = {}
+        for ref in elements:
+            try:
+                self.grid.network.require(ref)
+            except InputError as error:
+                errors[ref] = error
+        return errors
+
+
+def check_length(text: object) -> str:
+    if not (isinstance(text, str) and text.strip()):
+        raise InputError("The request is empty. Ask in words, such as: Which line is most loaded?")
+    if len(text) > MAX_REQUEST_CHARACTERS:
+        raise InputError(
+            f"The request is longer than {MAX_REQUEST_CHARACTERS} characters. Shorten it."
+        )
+    return text.strip()
+
+
+def phrasing_key(reading: Reading) -> str:
+    return reading.masked.strip(" .!?。")
+
+
+def _is_only_a_figure(reading: Reading) -> bool:
+    return (
+        len(reading.figures) == 1 and len(reading.masked.split()) <= 2 and reading.masked[0] == "5"
+    )

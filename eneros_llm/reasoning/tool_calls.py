@@ -1,0 +1,140 @@
+"""Runs a tool call that a model wrote, if its ids and figures are ones that it was given."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel
+
+from eneros_llm.domain import EnerosError, LedgerLostError, Proposal, Ref
+from eneros_llm.language import zh_listed
+from eneros_llm.reasoning.request.measures import figures_for
+from eneros_llm.reasoning.request.request import Request, ToolCall
+from eneros_llm.reasoning.request.slots import elements_in, slots
+from eneros_llm.tools import SIMULATED_BY, Plan, Tool, ToolContext, chinese
+
+MAX_RESULT_CHARACTERS = 4000
+_MOST_ITEMS = 12
+
+
+@dataclass(frozen=True)
+class Observation:
+    for_model: str
+    for_operator: str
+    succeeded: bool = False
+    is_question: bool = False
+    """The operator must say more. The model does not get another guess."""
+    proposal: Proposal | None = None
+    subject: list[Ref] = field(default_factory=list)
+    """What a follow-up's "it" would mean."""
+    shown: list[Ref] = field(default_factory=list)
+
+
+def observe(
+    ctx: ToolContext,
+    tool: Tool,
+    arguments: dict[str, Any],
+    request: Request,
+    seen: Collection[Ref] | None,
+) -> Observation:
+    """`seen` is what earlier results showed. None lifts the check on ids and figures."""
+    try:
+        parsed = tool.parse(arguments)
+        if seen is not None and (question := _not_given(tool, parsed, request, seen)):
+            return Observation(question, question, is_question=True)
+        result = tool(ctx, **arguments)
+    except LedgerLostError:  # the step is taken again when the run goes on
+        raise
+    except EnerosError as error:
+        said = request.say(str(error), f"无法完成，请确认后重新说明：{error}")
+        return Observation(f"Error: {error}", said)
+    proposal = result.proposal if isinstance(result, Plan) and result.proposal.actions() else None
+    summary = chinese.summary(result) if request.language == "zh" else chinese.english(result)
+    shown = list(dict.fromkeys(elements_in(result)))
+    return Observation(
+        for_model=bounded(result),
+        for_operator=summary[:MAX_RESULT_CHARACTERS],
+        succeeded=True,
+        proposal=proposal,
+        subject=list(elements_in(parsed)) or (shown if len(shown) == 1 else []),
+        shown=shown[: 10 * _MOST_ITEMS],
+    )
+
+
+def leave_out_an_element(
+    calls: list[ToolCall], tools: Mapping[str, Tool], request: Request
+) -> bool:
+    """Whether commands act on one element and pass over another of its kind. Half is not done."""
+    written = json.dumps([call["args"] for call in calls if tools[call["name"]].is_planner])
+    used = [ref for ref in request.reading.elements if f'"{ref}"' in written]
+    kinds = {ref.element for ref in used}
+    return any(ref.element in kinds and ref not in used for ref in request.reading.elements)
+
+
+def bounded(result: BaseModel) -> str:
+    """A result as JSON of a bounded size, whatever the size of the grid."""
+    fields = result.model_dump(mode="json", exclude={"summary_zh"})
+    for most in (_MOST_ITEMS, 3, 0):
+        text = json.dumps(_cut(fields, most), ensure_ascii=False)
+        if len(text) <= MAX_RESULT_CHARACTERS:
+            return text
+    return json.dumps(
+        {"summary": chinese.english(result)[: MAX_RESULT_CHARACTERS // 2]}, ensure_ascii=False
+    )
+
+
+def _cut(value: Any, most: int) -> Any:
+    if isinstance(value, dict):
+        return {key: _cut(item, most) for key, item in value.items()}
+    if isinstance(value, list):
+        more = [f"and {len(value) - most} more"] if len(value) > most else []
+        return [*(_cut(item, most) for item in value[:most]), *more]
+    if isinstance(value, float):
+        return round(value, 6)
+    return value[: MAX_RESULT_CHARACTERS // 2] if isinstance(value, str) else value
+
+
+def _not_given(
+    tool: Tool, arguments: dict[str, Any], request: Request, seen: Collection[Ref]
+) -> str | None:
+    """A question, if the call has an id or a figure that the operator never gave.
+
+    A query may follow up what a tool showed. A command may not: that text can come from a file.
+    """
+    confirmed = request.confirmed["args"].values() if request.confirmed else ()
+    nicknamed = {
+        str(each) for value in confirmed for each in (value if isinstance(value, list) else [value])
+    }
+    given = {*request.elements, *request.bare_ids}
+    if not tool.is_planner:
+        given |= {*seen, *request.thread.focus}
+    elif SIMULATED_BY.get(tool.name) == (request.thread.last_call or {}).get("name", ""):
+        given |= {*request.thread.focus}
+    if invented := [
+        r for r in elements_in(arguments) if r not in given and str(r) not in nicknamed
+    ]:
+        kind = invented[0].element
+        return request.say(
+            f"Which {kind} do you mean? Give its id or its name.",
+            f"请问是哪一个{zh_listed(invented[:1]).rstrip('0123456789')}？请给出编号或名称。",
+        )
+    if tool.is_planner:
+        figures = {abs(figure.value) for figure in request.reading.figures}
+        figures |= {
+            ref.index for ref in request.reading.elements if "element" not in slots(tool).values()
+        }
+        repeated = (request.thread.last_call or {}).get("args", {})
+        for name, slot in slots(tool).items():
+            value, default = arguments[name], tool.arguments.model_fields[name].default
+            one_notch = value == 1 and arguments.get("how") in ("up", "down")
+            if (
+                slot == "figure"
+                and value not in (default, repeated.get(name))
+                and abs(value) not in {*figures, *figures_for(tool, name, request.reading)}
+                and not one_notch
+            ):
+                return request.say(
+                    f"What {name} do you want? Give the figure.", "请问具体数值是多少？"
+                )
+    return None

@@ -1,0 +1,278 @@
+"""One request's exchange between a model and the tools, which agents pass on to each other."""
+
+import json
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+    messages_from_dict,
+    messages_to_dict,
+)
+
+from eneros_llm.concurrency import on_worker
+from eneros_llm.domain import Consulted, Message, ModelError, Proposal, plain, suggest
+from eneros_llm.grid import operated
+from eneros_llm.language import language_of
+from eneros_llm.memory import Embedder
+from eneros_llm.reasoning.attempts import Attempt, in_words, needs_of, strike_off
+from eneros_llm.reasoning.grounding import ungrounded
+from eneros_llm.reasoning.guided.followups import ASK
+from eneros_llm.reasoning.guided.guide import Guide
+from eneros_llm.reasoning.models.source import Reasoner
+from eneros_llm.reasoning.notes import Notes
+from eneros_llm.reasoning.request import prompts
+from eneros_llm.reasoning.request.request import Request
+from eneros_llm.reasoning.tool_calls import leave_out_an_element, observe
+from eneros_llm.tools import Tool, ToolContext
+from eneros_llm.tools.builtin.switching.commands import COMMAND_TOOLS
+
+_MOST_CALLS_AT_ONCE = 10
+
+
+@dataclass(frozen=True)
+class Colleague:
+    role: str
+    tools: tuple[str, ...]
+
+
+@dataclass
+class Dialogue:
+    ctx: ToolContext
+    reasoner: Reasoner
+    embedder: Embedder
+    tell: Callable[[Message], None]
+    agent: str
+    role: str
+    tools: Mapping[str, Tool]
+    request: Request
+    notes: Notes
+    background: list[BaseMessage]
+    """Earlier turns, or earlier steps' reports."""
+    colleagues: Mapping[str, Colleague] | None
+    """None outside a conversation, where there is no operator to ask or to take ids from."""
+
+    async def consult(self) -> None:
+        """Get the model's next move: calls to run, or its answer."""
+        self.notes.replies += 1
+        if not self.reasoner.guided:
+            await self._consult_freely()
+        elif self.notes.messages:
+            # A small model's prose is slow and seldom sound, so the tools speak for themselves.
+            self.notes.answer = self._tools_own_words()
+        else:
+            await self._consult_with_guide()
+
+    async def run_calls(self) -> tuple[Proposal | None, str | None]:
+        """Run the calls, in order, up to the first that is a colleague's.
+
+        Returns their proposal, if it is a new one, and whose turn is next.
+        """
+        plans: list[tuple[Any, Proposal]] = []
+        next_agent = None
+        for call in self.notes.unanswered:
+            name, owner = call["name"], self.owner_of(call)
+            if name in self.tools:
+                said = await self._run(call, plans)
+            elif not owner:
+                said = self._fail(call, _unknown(call, self.tools))
+            elif owner != self.agent and (plans or name != prompts.HAND_OFF):
+                next_agent = owner
+                break
+            else:
+                said = f"You are now the {owner} agent."
+                next_agent = None if owner == self.agent else owner
+            self._append(ToolMessage(said, tool_call_id=call["id"]))
+            if self.notes.answer:
+                for planned, _ in plans:
+                    self._fail(planned, prompts.held_back(self.request.language))
+                return None, None
+        return self._send(plans, next_agent) if plans else (None, next_agent)
+
+    def owner_of(self, call: Any) -> str | None:
+        colleagues = self.colleagues or {}
+        if call["name"] == prompts.HAND_OFF:
+            wanted = str(call["args"].get("agent"))
+            return wanted if wanted in colleagues else None
+        return next(
+            (name for name, other in colleagues.items() if call["name"] in other.tools), None
+        )
+
+    def refuse(self, call: Any) -> None:
+        said = self._fail(call, _unknown(call, self.tools))
+        self._append(ToolMessage(said, tool_call_id=call["id"]))
+
+    def hear_of_rejection(self, reasons: list[str]) -> None:
+        for attempt in self.notes.last_sent:
+            attempt.why_not = "; ".join(reasons[:3])
+        for call in self.notes.unanswered:
+            said = self._fail(call, prompts.held_back(self.request.language))
+            self._append(ToolMessage(said, tool_call_id=call["id"]))
+        refused = [attempt.call for attempt in self.notes.last_sent]
+        self._append(HumanMessage(prompts.rejection(refused, reasons)))
+
+    def ask(self, question: str) -> None:
+        self.notes.answer = question
+        self.notes.thread.unclear = self.request.text
+
+    async def _consult_with_guide(self) -> None:
+        may_ask = self.colleagues is not None
+        calls = await Guide(self.tools, self.reasoner, self.embedder, may_ask).calls(self.request)
+        if asking := [call for call in calls if call["name"] == ASK]:
+            self.ask(prompts.question(self.request, asking[0]["args"].get("missing")))
+        elif may_ask and leave_out_an_element(calls, self.tools, self.request):
+            self.ask(prompts.question(self.request, "one at a time"))
+        else:
+            self._append(AIMessage("", tool_calls=[{**call, "id": _new_id()} for call in calls]))
+
+    async def _consult_freely(self) -> None:
+        offered = [prompts.function_of(tool) for tool in self.tools.values()]
+        others = {n: c.role for n, c in (self.colleagues or {}).items() if n != self.agent}
+        offered += [prompts.hand_off(others)] if others else []
+        opening = [SystemMessage(prompts.system(self.role, self.request)), *self.background]
+        said = [
+            HumanMessage(prompts.request(self.request)),
+            *messages_from_dict(self.notes.messages),
+        ]
+        reply = await self.reasoner.reply([*opening, *said], offered)
+        if len(reply.tool_calls) > _MOST_CALLS_AT_ONCE:
+            raise ModelError(
+                f"The model made over {_MOST_CALLS_AT_ONCE} calls at once. Ask for less."
+            )
+        if reply.invalid_tool_calls:
+            # None of it is run: half of a command is not the command.
+            for broken in reply.invalid_tool_calls:
+                self._fail(broken, self.request.say("it is not valid JSON", "不是有效的 JSON"))
+            for call in reply.tool_calls:
+                self._fail(call, prompts.held_back(self.request.language))
+            self._append(HumanMessage("Your tool call was not valid JSON. Write it again."))
+        elif reply.tool_calls:
+            known = json.dumps(self.notes.messages)
+            ids = [call["id"] for call in reply.tool_calls]
+            if len({*ids}) < len(ids) or any(not each or f'"{each}"' in known for each in ids):
+                reply = AIMessage(
+                    "", tool_calls=[{**call, "id": _new_id()} for call in reply.tool_calls]
+                )
+            self._append(reply)
+        else:
+            self._conclude(reply.text.strip())
+
+    def _conclude(self, text: str) -> None:
+        results = [m.text for m in messages_from_dict(self.notes.messages) if m.type != "ai"]
+        # Earlier answers in a conversation are not sources: the grid may have moved since.
+        reports = [m.text for m in self.background] if self.colleagues is None else []
+        sources = [prompts.request(self.request), *results, *reports]
+        sound = text and not ungrounded(text, sources)
+        # It might say "done" of a command that was not.
+        sound = sound and not any(each.is_command for each in self.notes.undone)
+        sound = sound and (self.request.language == "en" or language_of(text) == "zh")
+        if self.notes.summaries or self.colleagues is None:
+            self.notes.answer = text if sound else self._tools_own_words()
+        elif sound and text.endswith(("?", "？")):
+            self.ask(text)
+        else:
+            # It looked nothing up, so whatever it states about the grid is a guess.
+            self.ask(prompts.question(self.request, None))
+
+    async def _run(self, call: Any, plans: list[tuple[Any, Proposal]]) -> str:
+        """Returns what the model is told, and adds the call's plan, if any, to `plans`."""
+        notes, seen = self.notes, None if self.colleagues is None else self.notes.seen
+        tool, arguments = self.tools[call["name"]], call["args"]
+        carried_out = (a for a in notes.attempts if not a.why_not and a.reply < notes.replies)
+        if in_words(call) in (attempt.call for attempt in carried_out):
+            return "That has been carried out already."
+        self.tell(Consulted(agent=self.agent, tool=tool.name, arguments=plain(arguments)))
+        ctx = self.ctx
+        if plans and tool.is_planner:  # it follows them, so it starts where they will leave off
+            earlier = tuple(change for _, plan in plans for change in plan.changes)
+            ctx = ctx._at(operated(ctx.snapshot, earlier))
+        found = await on_worker(partial(observe, ctx, tool, arguments, self.request, seen))
+        together = [found.proposal, *(plan for _, plan in plans)] if found.proposal else []
+        if len(together) > 1 and any(plan.reported_fault for plan in together):
+            alone = self.request.say("a fault is reported by itself", "故障须单独报告")
+            return self._fail(call, alone)
+        if not found.succeeded:
+            self._fail(call, found.for_operator)
+            if found.is_question or self.reasoner.guided:
+                self.ask("\n".join(dict.fromkeys([*notes.summaries, found.for_operator])))
+        else:
+            if found.proposal:
+                plans.append((call, found.proposal))
+            else:
+                strike_off(notes.attempts, call, None, notes.replies)
+            notes.used.append((self.agent, tool.name))
+            # A command says no more than its read-back will. A plan says what it is for.
+            is_command = found.proposal and tool in COMMAND_TOOLS
+            notes.summaries += [] if is_command else [found.for_operator]
+            notes.seen += found.shown
+            notes.thread.focus = found.subject
+            notes.thread.last_call = {"name": tool.name, "args": arguments}
+            notes.thread.last_request = self.request.reading.masked
+        return found.for_model
+
+    def _send(
+        self, plans: list[tuple[Any, Proposal]], next_agent: str | None
+    ) -> tuple[Proposal | None, str | None]:
+        notes, proposal = self.notes, _merged([plan for _, plan in plans], self.request.text)
+        if notes.refusal and proposal in notes.proposed:  # it has nothing new to try
+            notes.answer = self._tools_own_words()
+            return None, None
+        notes.proposed.append(proposal)
+        for call, plan in plans:
+            strike_off(notes.attempts, call, plan, notes.replies)
+            self._note(call, plan, proposal=len(notes.proposed))
+        return proposal, next_agent
+
+    def _fail(self, call: Any, why: str) -> str:
+        """Notes that a call is not carried out, and returns what the model is told."""
+        if call["name"] != prompts.HAND_OFF:
+            self._note(call, None, why_not=why)
+        return f"Error: {why}"
+
+    def _note(self, call: Any, plan: Proposal | None, **outcome: Any) -> None:
+        tool = ({each.name: each for each in self.ctx.tools} | {**self.tools}).get(call["name"])
+        self.notes.attempts.append(
+            Attempt(
+                call=in_words(call),
+                reply=self.notes.replies,
+                needs=needs_of(call, plan, is_a_tool=bool(tool)),
+                is_command=not tool or tool.is_planner,
+                **outcome,
+            )
+        )
+
+    def _tools_own_words(self) -> str:
+        nothing = self.request.say(
+            "The model gave no answer that could be checked.", "模型没有给出可核实的回答。"
+        )
+        return "\n".join(dict.fromkeys(self.notes.summaries)) or nothing
+
+    def _append(self, message: BaseMessage) -> None:
+        self.notes.messages += messages_to_dict([message])
+
+
+def _unknown(call: Any, tools: Mapping[str, Tool]) -> str:
+    return f"no tool or agent here has that name. {suggest(str(call['name']), tools)}"
+
+
+def _new_id() -> str:
+    return f"call_{secrets.token_hex(6)}"
+
+
+def _merged(proposals: list[Proposal], request: str) -> Proposal:
+    """Calls made together are one proposal, so a transfer is judged whole."""
+    return Proposal(
+        changes=tuple(change for each in proposals for change in each.changes),
+        tags=tuple(tag for each in proposals for tag in each.tags),
+        reported_fault=next(
+            (each.reported_fault for each in proposals if each.reported_fault), None
+        ),
+        reason=request,
+    )

@@ -1,0 +1,217 @@
+"""One supervised agent: it takes orders between steps, and fails and restarts alone."""
+
+import asyncio
+import logging
+from functools import partial
+from time import monotonic
+
+from eneros_llm.agents import Agent
+from eneros_llm.concurrency import current_turn, on_loop
+from eneros_llm.domain import Proposer, UnreachableError, cause_of
+from eneros_llm.ledger import Term, current_term
+from eneros_llm.messaging import Mailbox, message_types, wake
+from eneros_llm.runtime.actors.lifecycle import Lifecycle, Order
+from eneros_llm.runtime.actors.resources import Floor
+from eneros_llm.runtime.actors.stepper import Stepper
+
+log = logging.getLogger(__name__)
+
+Done = asyncio.Future[None]
+
+
+class Actor:
+    def __init__(
+        self, agent: Agent, proposer: Proposer, floor: Floor, term: Term | None = None
+    ) -> None:
+        """With a term it is one of a cluster's, whose roster has it on every worker."""
+        self.agent, self.proposer, self.floor, self._term = agent, proposer, floor, term
+        self.name, self.priority = proposer.name, agent.priority
+        self.life = Lifecycle(self.name, floor.host.settings)
+        self.box = Mailbox(
+            self.name,
+            message_types(agent.subscribes, f"`subscribes` of {self.name}"),
+            floor.services.exchange.queue_size,
+            partial(on_loop, floor.loop, floor.scheduler.wake, self),
+            partial(floor.alarms.sound, self.name),
+        )
+        self.stepper = Stepper(agent, proposer, self.box, self.life, floor)
+        self._orders = self.stepper.orders
+        self._obeying: Order | None = None
+        self._stays_paused = self._is_halted = self.has_left = False
+
+    def enter(self) -> Done:
+        self.floor.services.exchange.attach(self.box)
+        if not self._term:
+            self.floor.services.roster.enrol(self.proposer)
+        self.box.answers = True
+        return self.order("start")
+
+    def order(self, order: Order) -> Done:
+        """Orders are obeyed in turn, once the step in hand has ended."""
+        if not self._orders and (refusal := self.life.refusal(order)):
+            raise refusal
+        if order == "stop":
+            self.box.close()
+        self._orders.append((order, done := self.floor.loop.create_future()))
+        self.floor.scheduler.wake(self)
+        return done
+
+    def dismiss(self) -> Done:
+        """As the order to stop, whatever its state."""
+        if not self.has_left:
+            return self.order("stop")
+        wake(done := self.floor.loop.create_future())
+        return done
+
+    def has_work(self) -> bool:
+        box, stepper = self.box, self.stepper
+        has_cause = box.letters or stepper.letter or stepper.tick_is_due
+        box.awaits_turn = can_step = self.life.state == "running" if has_cause else False
+        return can_step or bool(self._orders)
+
+    async def work(self) -> None:
+        stepper, orders = self.stepper, self._orders
+        current_turn.set(turn := stepper.turn)
+        turn.beat = stepper.began = monotonic()
+        if self._term:
+            current_term.set(self._term)
+            if self._term.is_over and not orders:  # it is about to be dismissed
+                await asyncio.sleep(0.01)
+                return
+        drains = orders and orders[0][0] == "stop" and self.has_work() and self.box.awaits_turn
+        self.box.awaits_turn = False
+        try:
+            if drains or not orders:
+                await stepper.step_on()
+            else:
+                await self._obey()
+                stepper.disown_turn()  # a hook may have left a task running
+        except (KeyboardInterrupt, GeneratorExit):
+            raise
+        except BaseException as error:
+            if turn is stepper.turn:
+                log.info("%s raised", self.name, exc_info=True)
+                if isinstance(error, UnreachableError):  # in a hook, which a restart calls again
+                    self.life.strikes = min(self.life.strikes, 1) - 1
+                self._fail(cause_of(error))
+
+    def give_up(self, why: str, *, is_its_fault: bool = True) -> None:
+        """On the step or the hook in hand, which is cancelled."""
+        for step in self.stepper.turn.steps:
+            step.cancel()
+        self.stepper.disown_turn()
+        if is_its_fault or self._obeying:
+            self._fail(why)
+        self.floor.scheduler.abandon(self)
+
+    def halt(self) -> None:
+        """It steps no more. In a cluster, the message in hand is left for its next worker."""
+        if self.has_left:
+            return
+        self._is_halted = True
+        self.box.close()
+        if self in self.floor.scheduler.busy:
+            self.give_up("the supervisor was interrupted", is_its_fault=not self._term)
+        if self.life.state == "running":
+            self.life.move("paused")
+
+    async def _obey(self) -> None:
+        order, done = self._orders[0]
+        if (refusal := self.life.refusal(order)) or self.has_left:
+            del self._orders[0]
+            # A start is refused only where an operator has got ahead of a timed restart.
+            if not refusal or order == "start" or done.done():
+                wake(done)
+            else:
+                done.set_exception(refusal)
+            return
+        self._obeying = order
+        await getattr(self, f"_{order}")()
+        self._finish_order()
+
+    def _finish_order(self) -> None:
+        self._obeying = None
+        wake(self._orders.pop(0)[1])
+
+    async def _start(self) -> None:
+        life, is_first = self.life, self.life.state == "created" and not self.life.restarts
+        self.floor.restarting.discard(self)
+        if life.state != "created":
+            life.move("created")
+        if is_first and self.agent.interval:
+            self._tick(self.floor.host.clock.seconds())
+        self.box.answers = True
+        await self.stepper.call_hook("on_init")
+        life.move("initialized")
+        life.move("running")
+        self.stepper.tick_is_due = bool(self.agent.interval) and not self.box.is_closed
+        if self._stays_paused:
+            life.move("paused")
+
+    async def _pause(self) -> None:
+        self._stays_paused = True
+        await self.stepper.call_hook("on_pause")
+        self.life.move("paused")
+
+    async def _resume(self) -> None:
+        self._stays_paused = False
+        await self.stepper.call_hook("on_resume")
+        self.life.move("running")
+
+    async def _restart(self) -> None:
+        self._stays_paused, self.life.strikes = False, 0
+        if self.life.state != "failed":
+            await self.stepper.call_hook("on_stop")
+        await self._start()
+
+    async def _stop(self) -> None:
+        await self.stepper.call_hook("on_stop")
+        self._leave()
+
+    def _leave(self) -> None:
+        floor, why = self.floor, f"its reader was {self.life.state} when it stopped"
+        set_aside, self.has_left = self.box.set_aside, True
+        self.stepper.drop_letter(why, for_good=False)
+        floor.services.exchange.detach(self.box, why)
+        if not self._term:
+            floor.services.roster.strike_off(self.proposer)
+        floor.restarting.discard(self)
+        if unread := self.box.set_aside - set_aside:
+            floor.alarms.sound(self.name, f"it stopped with {unread} messages unread")
+        if not (floor.is_closed and self.life.state == "failed"):
+            self.life.move("stopped")
+
+    def _fail(self, error: str) -> None:
+        floor, life, order = self.floor, self.life, self._obeying
+        if order == "stop":
+            life.last_error = life.last_error if life.state == "failed" else error
+            self._leave()
+            self._finish_order()
+            return
+        if order:
+            self._finish_order()
+        else:
+            self.stepper.blame_letter(error)
+        delay = life.crash(error, now := floor.host.clock.seconds())
+        if delay is None or self.box.is_closed:
+            self.box.answers = False
+            self.stepper.pass_over_requests(f"it has failed: {error}")
+            if not self._is_halted:
+                floor.alarms.sound(self.name, f"it has failed, and is not restarted: {error}")
+        else:
+            floor.restarting.add(self)
+            floor.timers.at(now + delay, partial(self._restart_if_due, life.restarts))
+
+    def _restart_if_due(self, restarts: int) -> None:
+        if self in self.floor.restarting and restarts == self.life.restarts:
+            self.order("start")
+
+    def _tick(self, due: float) -> None:
+        """Ticks that fall due while it cannot step come to one."""
+        interval, floor = self.agent.interval, self.floor
+        if interval and not (floor.is_closing or self.box.is_closed):
+            self.stepper.tick_is_due = True
+            floor.scheduler.wake(self)
+            missed = max((floor.host.clock.seconds() - due) // interval, 0)
+            following = due + (missed + 1) * interval
+            floor.timers.at(following, partial(self._tick, following))

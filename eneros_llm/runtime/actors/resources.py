@@ -1,0 +1,120 @@
+"""What all of one supervisor's actors share."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable
+from contextvars import copy_context
+from functools import partial
+from time import monotonic
+from typing import TYPE_CHECKING, TypeVar
+
+from eneros_llm.agents import AgentContext, Outcome
+from eneros_llm.concurrency import Workers, excused, on_worker
+from eneros_llm.domain import Proposer, Run, StateError, UnreachableError
+from eneros_llm.messaging import Letter
+from eneros_llm.orchestration import Desk, Host, Perform, Progress, callers_loop, in_step
+from eneros_llm.orchestration.runs.agent_runs import Road
+from eneros_llm.runtime.actors.alarms import Alarms
+from eneros_llm.runtime.actors.scheduler import Scheduler
+from eneros_llm.runtime.actors.timers import Timers
+
+if TYPE_CHECKING:
+    from eneros_llm.runtime.actors.actor import Actor
+
+T = TypeVar("T")
+
+OUTAGE_PAUSE_SECS = 0.5
+
+
+class Floor:
+    def __init__(self, host: Host, desk: Desk, approve: bool, progress: Progress | None) -> None:
+        self.host, self._road = host, Road(host, desk, approve, progress)
+        self.loop, self.services = asyncio.get_running_loop(), host.services
+        context = copy_context()
+        context.run(callers_loop.set, self.loop)
+        context.run(in_step.set, True)
+        self.changed = asyncio.Event()
+        """Set whenever the agents may have come to rest."""
+        self.scheduler = Scheduler(context, self.changed.set)
+        self.workers, self.timers = Workers(host.settings.agent.workers), Timers(host.clock)
+        self.alarms = Alarms(host)
+        self.restarting: set[object] = set()
+        self._bus_trouble = ""
+        self.is_closing = False
+        """No more timed steps."""
+        self.is_closed = False
+        """No more messages, and no more restarts."""
+        self.closed_at = math.inf
+
+    def close(self) -> None:
+        self.is_closing = self.is_closed = True
+        self.closed_at = monotonic()
+
+    async def idle(self) -> None:
+        while not self.scheduler.is_quiet or (self.restarting and not self.host.clock.jumps):
+            self.changed.clear()
+            await self.changed.wait()
+
+    async def pass_time_until(self, seconds: float) -> None:
+        """Of the site's clock."""
+        clock = self.host.clock
+        if not clock.jumps:
+            await asyncio.sleep((seconds - clock.seconds()) / clock.speed)
+            return
+        await self.idle()
+        while self.timers.jump(seconds):
+            await self.idle()
+
+    async def despite_outages(self, who: str, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Tries again until the shutdown, with one alarm for each cause."""
+        causes = set()
+        while True:
+            try:
+                return await attempt()
+            except UnreachableError as outage:
+                if self.is_closing:
+                    raise
+                if str(outage) not in causes:
+                    causes.add(str(outage))
+                    self.alarms.sound(who, f"it waits, and goes on once this is mended. {outage}")
+            with excused():
+                await asyncio.sleep(OUTAGE_PAUSE_SECS)
+
+    async def start(self, actors: "list[Actor]") -> list[asyncio.Future[None]]:
+        """Gives, for each, the end of its `on_init`."""
+        started = [actor.enter() for actor in actors]
+        if relay := self.services.exchange.relay:
+            await self.tell_the_bus(relay.host([actor.box for actor in actors]))
+        return started
+
+    async def tell_the_bus(self, news: Awaitable[None]) -> None:
+        """If it is away, it is told when it is back. Meanwhile the agents must go on healing."""
+        try:
+            await news
+        except StateError as error:
+            if self._bus_trouble != str(error):
+                self.alarms.sound("cluster", f"agents cannot send messages for now. {error}")
+            self._bus_trouble = str(error)
+
+    async def carry_out(
+        self,
+        outcome: Outcome,
+        proposer: Proposer,
+        step: Perform,
+        letter: Letter | None,
+        key: str | None,
+    ) -> Run | None:
+        """The road to the grid: a run of a compiled graph, which is seen through once begun."""
+
+        async def again(ctx: AgentContext) -> Outcome:
+            ctx._letter = letter
+            return await step(ctx)
+
+        if outcome.workflow:
+            begin = partial(self._road.start, proposer, outcome, key)
+        else:
+            begin = partial(self._road.propose, proposer, outcome, again, key)
+        if self.host.leases:  # any worker adopts a run that an outage has cut short
+            return await on_worker(begin, stoppable=False)
+        attempt = partial(on_worker, self._road.once(proposer, begin), stoppable=False)
+        return await self.despite_outages(proposer.name, attempt)

@@ -1,0 +1,219 @@
+"""Steps one agent: once for each message, and on its timer."""
+
+import asyncio
+import inspect
+import secrets
+from contextlib import suppress
+from time import monotonic
+
+from eneros_llm.agents import Agent, AgentContext, Outcome
+from eneros_llm.concurrency import Turn, aside, excused, on_worker
+from eneros_llm.domain import EnerosError, Proposer, QuotaError, Run, UnreachableError, listed
+from eneros_llm.messaging import Letter, Mailbox
+from eneros_llm.orchestration import as_outcome, performing
+from eneros_llm.runtime.actors.lifecycle import Lifecycle, Order
+from eneros_llm.runtime.actors.resources import OUTAGE_PAUSE_SECS, Floor
+
+
+class AbandonedError(BaseException):
+    """A step has ended after the supervisor gave up on it. Whatever it returned is void."""
+
+
+class Stepper:
+    def __init__(
+        self, agent: Agent, proposer: Proposer, box: Mailbox, life: Lifecycle, floor: Floor
+    ) -> None:
+        self._agent, self._proposer, self._floor = agent, proposer, floor
+        self._box, self._life = box, life
+        is_async = inspect.iscoroutinefunction(agent.step)
+        self._step = agent.step if is_async else performing(agent.step)
+        self.turn = Turn(proposer, agent.priority, floor.workers)
+        self.began = 0.0
+        """When the step or the hook in hand began."""
+        self.orders: list[tuple[Order, asyncio.Future[None]]] = []
+        self.tick_is_due = self._ticked_last = False
+        self.letter: Letter | None = None
+        """The one in hand. It stays through a crash, to be tried again."""
+        self._again: dict[Letter | None, str | None] = {}
+        """Steps that an outage has put off, each with the key of the run that it may have begun."""
+        self._crashes = self._poisoned = 0
+        self.steps = self.handled = 0
+        self.summary = ""
+        self.last_run: Run | None = None
+
+    async def step_on(self) -> None:
+        """Until its work is done, it has an order, or the scheduler wants the loop back."""
+        box, turn, scheduler = self._box, self.turn, self._floor.scheduler
+        services, letters = self._floor.services, box.letters
+        while True:
+            letter = self.letter
+            if letter is None:
+                if letters and (self._ticked_last or not self.tick_is_due):
+                    letter = self.letter = box.take()
+                else:
+                    self.tick_is_due = False
+                self._ticked_last = letter is None
+            ctx = AgentContext(services, self._proposer, letter)
+            if letter is None:
+                ctx._is_timed, ctx._was_put_off = True, None in self._again
+            if self.last_run:
+                ctx.last_run = self.last_run
+            try:
+                outcome = await self._step(ctx)
+            except QuotaError as refusal:
+                if turn is self.turn:
+                    self._bear(str(refusal), letter)
+                return
+            except UnreachableError as outage:
+                await self._wait_out(outage, letter, turn)
+                return
+            finally:
+                if ctx._has_memory:
+                    await _flush(ctx)
+            if turn is not self.turn:
+                raise AbandonedError
+            if type(outcome) is not Outcome:
+                outcome = as_outcome(outcome)
+            # The message is done with before its proposal sets out, so no retry can repeat that.
+            self.steps += 1
+            if letter:
+                self.letter, self._crashes = None, 0
+                self.handled += 1
+                if letter.request and box.name in letter.request.awaited:
+                    letter.request.pass_over(box.name, outcome.reason or "it did not reply")
+            if self._poisoned:  # the fault was the message's, and not the agent's
+                self._life.strikes, self._poisoned = max(self._life.strikes - self._poisoned, 0), 0
+            key = self._again.pop(letter, None) if self._again else None
+            asks = outcome.proposal or outcome.workflow
+            has_more = asks or outcome.summary or outcome.status != "success"
+            if has_more and not await self._follow_up(outcome, letter, key):
+                return
+            if letter and letter.id:
+                if turn is not self.turn:
+                    return
+                letter.settle()
+            turn.beat = self.began = now = monotonic()
+            if not letters or self.orders or scheduler.wants_back(turn.priority, now):
+                return
+
+    async def call_hook(self, name: str) -> None:
+        if not self.has_hook(name):
+            return
+        hook, turn = getattr(self._agent, name), self.turn
+        ctx = AgentContext(self._floor.services, self._proposer, None)
+        try:
+            is_async = inspect.iscoroutinefunction(hook)
+            await (hook(ctx) if is_async else on_worker(lambda: hook(ctx)))
+        finally:
+            await _flush(ctx)
+        if turn is not self.turn:
+            raise AbandonedError
+
+    def has_hook(self, name: str) -> bool:
+        return getattr(getattr(self._agent, name), "__func__", None) is not getattr(Agent, name)
+
+    def disown_turn(self) -> None:
+        """So that what is still running can neither beat for a later step nor be believed."""
+        old, self.turn = self.turn, Turn(self._proposer, self.turn.priority, self.turn.workers)
+        self.turn.beat, self.turn.preemptions = old.beat, old.preemptions
+
+    def blame_letter(self, error: str) -> None:
+        if not self.letter:
+            return
+        self._crashes += 1
+        # Straight after one bad message the next gets one try, so that a few cannot use up all.
+        if self._poisoned or self._crashes >= self._life.tries_per_message:
+            self._poisoned += self._crashes
+            why = f"it crashed its reader on try {self._crashes}, its last: {error}"
+            text = f"a {type(self.letter.message).__name__} is set aside, as {why}"
+            self._floor.alarms.sound(self._box.name, text, self.letter)
+            self.drop_letter(why)
+
+    def pass_over_requests(self, why: str) -> None:
+        """Their askers need not wait. The messages stay, for an operator's restart."""
+        for letter in [self.letter, *self._box.letters.copy()]:
+            if letter and letter.request:
+                letter.request.pass_over(self._box.name, why)
+
+    def _bear(self, refusal: str, letter: Letter | None) -> None:
+        """A quota's refusal, or a run that cannot start, is no crash: a restart would not help."""
+        if self._life.last_error != refusal:
+            self._floor.alarms.sound(self._box.name, refusal, letter)
+        self._life.last_error = refusal
+        self.drop_letter(refusal)
+
+    async def _wait_out(self, outage: UnreachableError, letter: Letter | None, turn: Turn) -> None:
+        """A service that is away is no fault of the agent's, which takes the same step again."""
+        if turn is not self.turn:
+            raise AbandonedError
+        if self._life.last_error != str(outage):
+            self._floor.alarms.sound(self._box.name, str(outage), letter)
+        self._life.last_error, self.letter = str(outage), letter
+        self.tick_is_due |= letter is None
+        self._again.setdefault(letter, None)
+        if self._box.is_closed:
+            self.tick_is_due = False
+            self.drop_letter(str(outage), for_good=False)
+            if letter and letter.id:  # and no later one overtakes it
+                self._floor.services.exchange.detach(self._box, str(outage))
+            return
+        with excused():
+            await asyncio.sleep(OUTAGE_PAUSE_SECS)
+
+    def drop_letter(self, why: str, *, for_good: bool = True) -> None:
+        """Unless for good, a letter that is kept elsewhere stays there for its next reader."""
+        if letter := self.letter:
+            self._again.pop(letter, None)
+            if for_good or not letter.id:
+                self._floor.services.exchange.set_aside(self._box, letter, why)
+        self.letter, self._crashes = None, 0
+
+    async def _follow_up(self, outcome: Outcome, letter: Letter | None, key: str | None) -> bool:
+        """Whether the step is done with. One whose run has a key can be taken again safely."""
+        floor, name = self._floor, self._box.name
+        self.summary = outcome.summary or self.summary
+        if outcome.workflow or (outcome.proposal and outcome.proposal.actions()):
+            step, turn = performing(self._agent.step), self.turn
+            turn.on_road = True
+            if letter and letter.id:
+                key = f"letter {letter.id} to {name}"
+            elif floor.host.leases:
+                key = key or f"step {secrets.token_hex(12)}"
+            try:
+                run = await floor.carry_out(outcome, self._proposer, step, letter, key)
+            except EnerosError as refusal:
+                if not (key and isinstance(refusal, UnreachableError)):
+                    self._bear(str(refusal), letter)
+                    return True
+                self.handled -= bool(letter)
+                self._again[letter] = key
+                await self._wait_out(refusal, letter, turn)
+                return False
+            finally:
+                turn.on_road, turn.beat = False, monotonic()
+            if run:
+                self._report(run, letter)
+        elif outcome.status == "escalated":
+            floor.alarms.sound(name, outcome.reason, letter)
+        elif outcome.status != "success":
+            self._life.last_error = outcome.reason
+        return True
+
+    def _report(self, run: Run, letter: Letter | None) -> None:
+        self.last_run = run
+        if run.pending:
+            asked = run.pending.verdict.shown(run.pending.asked)
+            text = f"{listed(asked.actions(), 3)} waits for approval {run.pending.id}"
+            text += f": {run.pending.verdict.tradeoff}" * bool(run.pending.verdict.tradeoff)
+            self._floor.alarms.sound(self._box.name, text, letter)
+        elif run.status != "completed":
+            text = f"its {run.workflow} ended {run.status}: {'; '.join(run.reasons[:3])}"
+            self._life.last_error = text
+            if run.status != "rejected":
+                self._floor.alarms.sound(self._box.name, text, letter)
+
+
+async def _flush(ctx: AgentContext) -> None:
+    if not ctx.memory.is_flushed:
+        with suppress(UnreachableError):  # a window is not worth a step
+            await aside(ctx.memory.flush)

@@ -1,0 +1,1 @@
+"""What a worker does in a cluster: it leases agents, adopts runs and solves studies."""

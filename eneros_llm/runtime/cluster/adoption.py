@@ -1,0 +1,50 @@
+"""Finishes the runs that a worker began and could not see through."""
+
+import asyncio
+import logging
+from contextvars import Context
+from functools import partial
+
+from eneros_llm.domain import StateError, cause_of
+from eneros_llm.ledger import ThreadBusyError
+from eneros_llm.orchestration import Desk, Progress
+from eneros_llm.runtime.actors.alarms import Alarms
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE = 4
+
+
+class Adoptions:
+    def __init__(
+        self, desk: Desk, alarms: Alarms, approve: bool, progress: Progress | None
+    ) -> None:
+        self._adopt = partial(desk.adopt, approve=approve, progress=progress)
+        self._alarms, self._in_hand = alarms, dict[str, asyncio.Task[None]]()
+
+    def take_up(self, threads: list[str]) -> None:
+        for thread in threads:
+            if thread not in self._in_hand and len(self._in_hand) < _AT_ONCE:
+                self._in_hand[thread] = asyncio.create_task(self._finish(thread), context=Context())
+
+    async def finished(self, timeout: float) -> None:
+        if self._in_hand:
+            await asyncio.wait([*self._in_hand.values()], timeout=timeout)
+
+    async def _finish(self, thread: str) -> None:
+        try:
+            run = await asyncio.to_thread(self._adopt, thread)
+        except (ThreadBusyError, StateError):
+            await asyncio.sleep(1)  # another has it, or it is there to be taken again
+        except Exception as error:
+            log.info("The run on %s raised", thread, exc_info=True)
+            why = cause_of(error)
+            self._alarms.sound("cluster", f"a run that was cut short cannot go on: {why}")
+        else:
+            if run and run.pending:
+                self._alarms.sound("cluster", f"{run.workflow} waits for approval {run.pending.id}")
+            elif run and run.status in ("failed", "escalated"):
+                why = "; ".join(run.reasons[:3])
+                self._alarms.sound("cluster", f"{run.workflow} ended {run.status}: {why}")
+        finally:
+            del self._in_hand[thread]

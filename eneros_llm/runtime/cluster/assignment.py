@@ -1,0 +1,192 @@
+"""Runs this worker's share of a team, each agent under a lease.
+
+Workers do not confer. Each works out its share from the ledger, takes what is free up to that, and
+gives back what it has too much of.
+"""
+
+import asyncio
+import hashlib
+import logging
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from eneros_llm.agents import Agent
+from eneros_llm.concurrency import aside
+from eneros_llm.domain import EnerosError, Proposer, StateError
+from eneros_llm.ledger import Term
+from eneros_llm.runtime.actors.actor import Actor
+from eneros_llm.runtime.actors.resources import Floor
+from eneros_llm.runtime.cluster.adoption import Adoptions
+from eneros_llm.runtime.plant_events import EventWatch
+from eneros_llm.runtime.replay.driver import Replaying
+
+if TYPE_CHECKING:
+    from eneros_llm.ledger.postgres import Leases
+
+log = logging.getLogger(__name__)
+
+_AGENT, _REPLAY = "agent:", "replay"
+_LONGEST_ROUND_SECS = 0.5
+
+
+@dataclass
+class _Orders:
+    term: Term
+    start: dict[str, int | None]
+    """Each with the audit entry up to which it has heard of the plant's events."""
+    give_back: list[str]
+    replays: bool
+    orphans: list[str]
+
+
+class Sharing:
+    def __init__(
+        self,
+        leases: "Leases",
+        floor: Floor,
+        events: EventWatch,
+        adoptions: Adoptions,
+        replaying: Replaying | None,
+        actors: dict[str, Actor],
+    ) -> None:
+        """It keeps `actors` to those that are on this worker."""
+        self._leases, self._floor, self._events = leases, floor, events
+        self._adoptions, self._replaying, self._actors = adoptions, replaying, actors
+        self.team: dict[str, tuple[Agent, Proposer]] = {}
+        self._term: Term | None = None
+        self._leaving: dict[str, asyncio.Future[None]] = {}
+        self._marked: dict[str, int] = {}
+        self._one_round = asyncio.Lock()
+
+    async def add(self, team: list[tuple[Agent, Proposer]]) -> None:
+        for _, proposer in team:
+            self._floor.services.roster.enrol(proposer)
+        self.team = self.team | {proposer.name: (agent, proposer) for agent, proposer in team}
+        await asyncio.gather(*await self._round())
+
+    async def keep_up(self) -> None:
+        trouble = None
+        while not self._floor.is_closing:
+            await asyncio.sleep(min(self._leases.secs / 10, _LONGEST_ROUND_SECS))
+            try:
+                await self._round()
+                trouble = None
+            except EnerosError as error:
+                if trouble != (trouble := str(error)):
+                    log.error("This worker cannot take or give back agents. %s", error)
+
+    def check_term(self) -> None:
+        """Once it is over, the agents stop where they are. Their mail is kept for the next."""
+        if self._term and self._term.is_over:
+            self._term = None
+            if self._actors:
+                self._floor.alarms.sound(
+                    "cluster", "this worker's lease ran out, so its agents stop"
+                )
+            for actor in self._actors.values():
+                actor.halt()
+                self._send_off(actor)
+            if self._replaying:
+                self._replaying.end(self._floor)
+
+    async def retire(self, timeout: float) -> None:
+        """After its agents have stopped. Others may have them at once."""
+
+        def give_all_back(term: Term) -> None:
+            self._mark(term, self._events.heard())
+            self._leases.peers(term, None)
+            self._leases.release(term, [_REPLAY, *(_AGENT + name for name in self.team)])
+
+        await self._adoptions.finished(timeout)
+        for _, proposer in self.team.values():
+            self._floor.services.roster.strike_off(proposer)
+        async with self._one_round:
+            if self._term:
+                with suppress(StateError):  # then the lease runs out by itself
+                    await aside(partial(give_all_back, self._term))
+
+    async def _round(self) -> list[asyncio.Future[None]]:
+        async with self._one_round:
+            self.check_term()
+            heard = self._events.heard()
+            for name in (gone := [name for name, left in self._leaving.items() if left.done()]):
+                del self._leaving[name]
+                self._events.forget(self._actors.pop(name).box)
+            orders = await aside(
+                partial(self._plan, {*self._actors}, {*self._leaving}, gone, heard)
+            )
+            if self._floor.is_closing:
+                return []
+            if self._term and self._term is not orders.term:
+                self._term.ends = 0
+                self.check_term()
+            self._term = orders.term
+            for name in orders.give_back:
+                self._send_off(self._actors[name])
+            self._adoptions.take_up(orders.orphans)
+            if (replaying := self._replaying) and not replaying.is_on:
+                if orders.replays:
+                    await replaying.begin(orders.term)
+                    replaying.keep_pace(self._floor)
+                else:
+                    replaying.leave_to_another()
+            return await self._start(orders)
+
+    def _plan(
+        self, here: set[str], leaving: set[str], gone: list[str], heard: dict[str, int]
+    ) -> _Orders:
+        leases, term = self._leases, self._leases.term()
+        self._mark(term, heard)
+        if gone:
+            leases.release(term, [_AGENT + name for name in gone])
+        # The most urgent are the first to be taken and the last to be given back.
+        team = sorted(self.team, key=lambda name: -self.team[name][1].priority)
+        share, held = self._share(term, team), leases.held(term)
+        ours = [name for name in team if _AGENT + name in held and name not in leaving]
+        wanted = [_AGENT + name for name in ours if name not in here]
+        if (room := share - len(ours)) > 0:
+            wanted += leases.free([_AGENT + name for name in team if name not in here])[:room]
+        wanted += [_REPLAY] * bool(self._replaying and _REPLAY not in held)
+        taken = leases.take(term, wanted) if wanted else {}
+        return _Orders(
+            term,
+            {name.removeprefix(_AGENT): seq for name, seq in taken.items() if name != _REPLAY},
+            [name for name in ours[share:] if name in here and self._may_move(name)],
+            _REPLAY in held or _REPLAY in taken,
+            leases.orphans(),
+        )
+
+    def _share(self, term: Term, team: list[str]) -> int:
+        own = hashlib.sha256(repr(sorted(team)).encode()).hexdigest()
+        workers = self._leases.peers(term, own)
+        if not self._floor.services.exchange.relay:  # agents that were apart could not talk
+            return len(team) if workers and workers[0][0] == term.id else 0
+        alike = [worker for worker, its_team in workers if its_team == own]
+        if term.id not in alike:
+            return 0
+        each, spare = divmod(len(team), len(alike))
+        return each + (alike.index(term.id) < spare)
+
+    def _may_move(self, name: str) -> bool:
+        """Elsewhere, one that has been paused or stopped, or has failed, would run again."""
+        return self._actors[name].life.state == "running"
+
+    def _mark(self, term: Term, heard: dict[str, int]) -> None:
+        if news := {name: seq for name, seq in heard.items() if self._marked.get(name) != seq}:
+            self._leases.mark(term, {_AGENT + name: seq for name, seq in news.items()})
+            self._marked |= news
+
+    async def _start(self, orders: _Orders) -> list[asyncio.Future[None]]:
+        if not orders.start:
+            return []
+        floor = self._floor
+        actors = [Actor(*self.team[name], floor, orders.term) for name in orders.start]
+        await aside(partial(self._events.follow, {a.box: orders.start[a.name] for a in actors}))
+        self._actors |= {actor.name: actor for actor in actors}
+        return await floor.start(actors)
+
+    def _send_off(self, actor: Actor) -> None:
+        if actor.name not in self._leaving:
+            self._leaving[actor.name] = actor.dismiss()

@@ -1,0 +1,105 @@
+"""Runs a supervisor's replay. In a cluster only one worker does, and another goes on with it."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import copy_context
+from functools import partial
+
+from eneros_llm.concurrency import aside, holding
+from eneros_llm.domain import EnerosError, InputError, Replay, UnreachableError
+from eneros_llm.ledger import Term, current_term
+from eneros_llm.orchestration import Host, Progress
+from eneros_llm.runtime.actors.resources import Floor
+from eneros_llm.runtime.replay.player import WORLD, World
+from eneros_llm.runtime.replay.script import is_scripted
+
+_LOOK_SECS = 0.05
+
+
+class Replaying:
+    def __init__(self, host: Host, replay: Replay, progress: Progress | None) -> None:
+        self._host, self._progress = host, progress
+        self._first: World | None = World(host, replay, progress)
+        self._is_scripted = is_scripted(replay)
+        self.world: World | None = None
+        """The latest that has begun."""
+        self.is_on = self._was_cut_short = False
+        self._pace: asyncio.Task[None] | None = None
+
+    async def begin(self, term: Term | None = None) -> None:
+        world = self._first or await aside(lambda: World(self._host, Replay(), self._progress))
+        with holding(current_term, term):
+            await aside(world.begin)
+            self._context = copy_context()
+        self.world, self._first, self.is_on = world, None, True
+
+    def keep_pace(self, floor: Floor) -> None:
+        if self.world and self.is_on and not (self._pace or self._host.clock.jumps):
+            self._pace = asyncio.create_task(_keep_pace(self.world, floor), context=self._context)
+
+    async def run_for(self, floor: Floor, seconds: float) -> None:
+        until, self._was_cut_short = self._host.clock.seconds() + seconds, True
+        if self.world and self.is_on and self._host.clock.jumps:
+            await _jump(self.world, floor, until)
+        else:
+            await floor.pass_time_until(until)
+        self._was_cut_short = False
+
+    async def finish(self) -> None:
+        """Unless a `run_for` was cut short: then the same script goes on from its bookmark."""
+        if self.world and self.is_on and self._is_scripted and not self._was_cut_short:
+            if self._pace:  # so that no bookmark comes after
+                await self._pace
+            with suppress(UnreachableError):
+                await aside(self.world.finish)
+
+    def leave_to_another(self) -> None:
+        """Should its turn come, it starts from wherever the plant is by then."""
+        if self._first and self._is_scripted:
+            raise InputError(
+                "Another worker is replaying this site, so this one can take no start and no "
+                "faults. Leave them out, and use `eneros fault`."
+            )
+        self._first = None
+
+    def end(self, floor: Floor | None = None) -> None:
+        """With a floor, it has been cut short."""
+        if floor and self.is_on and self._is_scripted:
+            floor.alarms.sound(WORLD, "its lease ran out, so the rest of its script is dropped")
+            self._is_scripted = False
+        if self._pace:
+            self._pace.cancel()
+        self._pace, self.is_on = None, False
+
+
+async def _keep_pace(world: World, floor: Floor) -> None:
+    """With a running clock. The world waits for no agent."""
+    clock = floor.host.clock
+    try:
+        while not floor.is_closing:
+            await _patiently(world.advance, floor)
+            await _patiently(world.keep_score, floor)
+            await asyncio.sleep(min((world.next_due - clock.seconds()) / clock.speed, _LOOK_SECS))
+    except EnerosError as error:
+        floor.alarms.sound(WORLD, f"the replay has stopped: {error}")
+
+
+async def _jump(world: World, floor: Floor, until: float) -> None:
+    """With a standing clock. Time passes only while all agents are idle."""
+    while True:
+        await floor.idle()
+        await _patiently(world.keep_score, floor)
+        # The world moves first, so that a timer of the same moment finds the new loads.
+        if floor.timers.jump(min(until, math.nextafter(world.next_due, -math.inf))):
+            continue
+        if world.next_due > until:
+            break
+        floor.host.clock._jump_to(world.next_due)
+        await _patiently(world.advance, floor)
+    await _patiently(world.keep_score, floor)
+
+
+async def _patiently(work: Callable[[], None], floor: Floor) -> None:
+    await floor.despite_outages(WORLD, partial(aside, work))

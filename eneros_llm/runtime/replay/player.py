@@ -1,0 +1,173 @@
+"""Plays a replay on the plant and on an untended copy, and keeps the score of both."""
+
+import logging
+import math
+from contextlib import suppress
+from functools import partial
+
+from eneros_llm.domain import InputError, Replay, ReplayReport, Scenario, Score
+from eneros_llm.grid import Playback, Profiles
+from eneros_llm.orchestration import Host, Progress, refuse_inside_a_step
+from eneros_llm.planning.assets.scoring import accrued, hourly_score
+from eneros_llm.planning.forecasting.sources import in_data
+from eneros_llm.planning.scheduling.prices import Prices
+from eneros_llm.runtime.replay.script import BOOKMARK, Bookmark, Cue, Reading, cues, is_scripted
+
+log = logging.getLogger(__name__)
+
+WORLD = "replay"
+
+
+class World:
+    """Its methods block, and take one caller at a time."""
+
+    def __init__(self, host: Host, replay: Replay, progress: Progress | None) -> None:
+        refuse_inside_a_step()
+        if not isinstance(replay, Replay):
+            raise InputError(f"`replay` takes a Replay(...), not {replay!r:.60}.")
+        self._host, self._replay, self._tell = host, replay, progress or (lambda _: None)
+        for element in replay.faults:
+            host.gateway.check_scenario(Scenario(fault=element))
+        network, reached = host.gateway.network, host.gateway.snapshot().status.time
+        self._playback = None
+        if replay.start or network.filed.get("profiles"):
+            self._playback = Playback(network, Profiles(network.filed))
+        self._start = self._playback and self._playback.starting(replay.start, reached)
+        self._prices = in_data(host.settings.data, "price") if host.settings.data.prices else None
+        self._price: float | None = None
+        self._reprice_at, self._revision = math.inf, -1
+        self._totals = self._rates = (Score(), Score())
+        self.resumed_at_secs = 0.0
+        """How far the same script had come when it was cut short."""
+
+    def begin(self) -> None:
+        """Sets the site's time to the replay's, and the loads to that time's."""
+        clock, gateway = self._host.clock, self._host.gateway
+        self._zero = self._scored_to = clock.seconds()
+        if mark := self._bookmark():
+            self._go_on_from(mark)
+        else:
+            self._began = self._start or clock.at(self._zero)
+            self._untended = gateway.untended()
+            self._first_revision, self._played = self._untended.revision, 0
+            self._cues = cues(self._replay, self._playback, self._began)
+            self._cue = next(self._cues, None)
+        if self._playback:
+            clock._set(self._began, self._zero)
+        if self._prices:
+            self._reprice(self._scored_to)
+        if self._playback and not self._played:
+            self.advance()
+        self.keep_score()
+
+    def finish(self) -> None:
+        """The same script then begins anew."""
+        with self._host.ledger.transaction() as tx:
+            tx.marks.drop(BOOKMARK)
+
+    @property
+    def next_due(self) -> float:
+        """In the clock's seconds."""
+        return min(self._zero + self._cue.seconds if self._cue else math.inf, self._reprice_at)
+
+    def advance(self) -> None:
+        """The next event befalls both plants, if it is due."""
+        if (due := self.next_due) > self._host.clock.seconds():
+            return
+        self.keep_score(due)
+        if self._cue and due < self._reprice_at:
+            if is_scripted(self._replay):
+                self._put_bookmark()
+            self._befall_the_plant(self._cue)
+            self._befall_the_copy(self._cue)
+        else:
+            self._reprice(due)
+        self._revision = -1
+        self.keep_score(due)
+
+    def keep_score(self, now: float | None = None) -> None:
+        """Books the time since the last look at the rates seen then, and looks again."""
+        now = min(self._host.clock.seconds(), self.next_due) if now is None else now
+        hours, self._scored_to = max(now - self._scored_to, 0) / 3600, max(now, self._scored_to)
+        ours, theirs = map(partial(accrued, hours=hours), self._totals, self._rates)
+        self._totals = ours, theirs
+        if (grid := self._host.gateway.snapshot()).revision != self._revision:
+            alone = self._rates[1]
+            if self._revision < 0:
+                alone = hourly_score(self._untended.snapshot(), self._price)
+            self._revision, self._rates = grid.revision, (hourly_score(grid, self._price), alone)
+
+    def report(self) -> ReplayReport:
+        (ours, theirs), at = self._totals, self._host.clock.at
+        return ReplayReport(
+            start=at(self._zero), end=at(self._scored_to), with_agents=ours, left_alone=theirs
+        )
+
+    def _befall_the_plant(self, cue: Cue) -> None:
+        gateway = self._host.gateway
+        if isinstance(cue, Reading):
+            assert self._playback
+            gateway.measure(self._playback.at(cue.time), WORLD)
+        elif cue.kind == "fault":
+            gateway.suffer(Scenario(fault=cue.element), None, WORLD, self._tell)
+        else:
+            with suppress(InputError):  # an operator has reported the repair already
+                gateway.finish_work(cue.element, WORLD)
+
+    def _befall_the_copy(self, cue: Cue) -> None:
+        """After which the next cue is up."""
+        if isinstance(cue, Reading):
+            assert self._playback
+            self._untended.measure(self._playback.at(cue.time))
+        elif cue.kind == "fault":
+            self._untended.fault(cue.element)
+        else:
+            self._untended.repair(cue.element)
+        self._played, self._cue = self._played + 1, next(self._cues, None)
+
+    def _reprice(self, seconds: float) -> None:
+        assert self._prices
+        prices = Prices.of(self._prices, self._host.clock.at(seconds), hours=0)
+        self._price = float(prices.per_mwh[0]) if prices.covers_now else None
+        hours = prices.hours_ahead[0] + prices.step_hours * prices.covers_now
+        # A millisecond late, so that rounding cannot leave it in the period before.
+        self._reprice_at = seconds + 3600 * hours + 1e-3 if hours > 0 else math.inf
+
+    def _put_bookmark(self) -> None:
+        with self._host.ledger.transaction() as tx:
+            mark = Bookmark(
+                replay=self._replay,
+                start=self._began,
+                revision=self._first_revision,
+                played=self._played,
+                entry=tx.entries(last=1)[0].seq,
+                totals=self._totals,
+            )
+            tx.marks.put(BOOKMARK, mark.model_dump_json())
+
+    def _bookmark(self) -> Bookmark | None:
+        """This script's. Another's is dropped."""
+        with self._host.ledger.transaction(write=False) as tx:
+            if not (text := tx.marks.get(BOOKMARK)):
+                return None
+        if (mark := Bookmark.model_validate_json(text)).replay == self._replay:
+            return mark
+        log.warning("Another replay was cut short here. Its later faults and repairs are dropped.")
+        self.finish()
+        return None
+
+    def _go_on_from(self, mark: Bookmark) -> None:
+        """The copy is stored nowhere, so it goes through the earlier cues again."""
+        with self._host.ledger.transaction(write=False) as tx:
+            was_played = bool(tx.entries(last=1, actor=WORLD, after=mark.entry))
+        self._began = self._playback.starting(mark.start, None) if self._playback else mark.start
+        self._untended, self._totals = self._host.gateway.recall(mark.revision), mark.totals
+        self._first_revision, self._played = mark.revision, 0
+        self._cues = cues(self._replay, self._playback, self._began)
+        self._cue = next(self._cues, None)
+        while self._cue and self._played <= mark.played:
+            self.resumed_at_secs = self._cue.seconds
+            if self._played == mark.played and not was_played:
+                break
+            self._befall_the_copy(self._cue)
+        self._zero -= self.resumed_at_secs

@@ -1,0 +1,53 @@
+"""What a supervisor looks at all the time: its agents' heartbeats, and the ledger."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from time import monotonic
+from typing import cast
+
+from eneros_llm.concurrency import aside
+from eneros_llm.domain import EnerosError
+from eneros_llm.runtime.actors.actor import Actor
+from eneros_llm.runtime.actors.resources import Floor
+from eneros_llm.runtime.plant_events import EventWatch
+
+log = logging.getLogger(__name__)
+
+_ROUND_SECS = 0.1
+
+
+async def watch_heartbeats(floor: Floor, each_round: Callable[[], None]) -> None:
+    timeout = floor.host.settings.agent.heartbeat_timeout_secs
+    pause = min(_ROUND_SECS, timeout / 4)
+    while True:
+        expected = monotonic() + pause
+        await asyncio.sleep(pause)
+        now = monotonic()
+        floor.workers.tend()
+        each_round()
+        for actor in cast(list[Actor], [*floor.scheduler.busy]):
+            turn = actor.stepper.turn
+            # While the loop itself was held up, nobody on it could beat.
+            turn.beat = min(turn.beat + max(now - expected - pause, 0), now)
+            is_late = now - max(actor.stepper.began, floor.closed_at) > timeout
+            if turn.owes_a_beat and now - turn.beat > timeout:
+                actor.give_up(f"no heartbeat for {timeout:g} s")
+            elif is_late and (turn.steps or not turn.on_road):
+                actor.give_up(f"it was still busy {timeout:g} s into the shutdown")
+
+
+async def watch_ledger(floor: Floor, events: EventWatch) -> None:
+    """A ledger that cannot be written may still be read, so neither task waits for the other."""
+    tasks = {"audit alarms": floor.alarms.audit, "see trips": events.look}
+    troubles: dict[str, str] = {}
+    while True:
+        await asyncio.sleep(_ROUND_SECS)
+        for what, task in tasks.items():
+            try:
+                await aside(task)
+                troubles.pop(what, None)
+            except EnerosError as error:
+                if troubles.get(what) != str(error):
+                    log.error("The supervisor cannot %s for now. %s", what, error)
+                troubles[what] = str(error)

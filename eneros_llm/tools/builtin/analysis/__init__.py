@@ -1,0 +1,1 @@
+"""Tools that study what would happen: what-ifs, outages, faults and short circuits."""

@@ -1,0 +1,1 @@
+"""Tools that describe the grid and its record as they stand."""

@@ -1,0 +1,1 @@
+"""Tools that rank assets for maintenance and plan their outages."""

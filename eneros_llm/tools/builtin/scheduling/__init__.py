@@ -1,0 +1,1 @@
+"""Tools that plan over time: forecasts, dispatch, commitment, reserve and bids."""

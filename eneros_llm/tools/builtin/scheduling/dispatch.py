@@ -1,0 +1,195 @@
+"""The tool that shares the demand among the units."""
+
+import math
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import Annotated
+
+from pydantic import Field
+
+from eneros_llm.domain import Proposal, Ref, Value, Violation, listed
+from eneros_llm.gate.judge import MAX_VIOLATIONS
+from eneros_llm.grid import Snapshot
+from eneros_llm.language.vocabulary import Sentence, Told, told, zh, zh_listed
+from eneros_llm.planning.assets.costs import cost_per_hour
+from eneros_llm.planning.scheduling.dispatch import Dispatch, plan_dispatch
+from eneros_llm.planning.scheduling.gate_check import Vetted, vetted
+from eneros_llm.planning.scheduling.islands import with_demand
+from eneros_llm.planning.scheduling.model.problem import NoScheduleError
+from eneros_llm.planning.scheduling.shortfalls import Shortfall
+from eneros_llm.tools.builtin.scheduling.commitment import unit_commitment
+from eneros_llm.tools.builtin.scheduling.reserve import query_reserve
+from eneros_llm.tools.outlook import ahead, describe_histories
+from eneros_llm.tools.registry import Plan, Tool, ToolContext, tool
+from eneros_llm.tools.schedule_words import (
+    describe_assumptions,
+    describe_limits,
+    describe_shortfalls,
+    mw,
+    refusal,
+)
+
+_NAMED = 4
+
+
+class Output(Value):
+    unit: Ref
+    p_mw: float
+    """Into the grid, so that a store which charges has less than 0."""
+    now_mw: float
+
+
+class DispatchPlan(Plan, Told):
+    """Its figures know no network but the losses. Its proposal is the nearest that is safe."""
+
+    feasible: bool = False
+    """Whether the demand and the reserve are both met."""
+    demand_mw: float | None = None
+    losses_mw: float | None = None
+    curtailed_mw: float | None = None
+    cost_per_hour: float | None = None
+    cost_before_per_hour: float | None = None
+    proposal_cost_per_hour: float | None = None
+    marginal_price: float | None = None
+    """In the island with the most demand."""
+    island_prices: dict[Ref, float] = Field(default_factory=dict)
+    outputs: tuple[Output, ...] = ()
+    shortfalls: tuple[Shortfall, ...] = ()
+    limited_by: tuple[Violation, ...] = ()
+    """What the dispatch itself would break."""
+
+
+@tool
+def economic_dispatch(
+    ctx: ToolContext, demand_mw: Annotated[float, Field(ge=0, le=1e7)] | None = None
+) -> DispatchPlan:
+    """Plan the cheapest output of each unit for the present interval, and give the marginal price.
+
+    With demand_mw it is a study of that demand, and proposes nothing.
+    """
+    return dispatch_plan(ctx, demand_mw)
+
+
+def dispatch_plan(
+    ctx: ToolContext, demand_mw: float | None = None, held: Collection[Ref] = ()
+) -> DispatchPlan:
+    is_study, grid = demand_mw is not None, ctx.snapshot
+    grid = grid if demand_mw is None else with_demand(grid, demand_mw)
+    outlook, held = None if is_study else partial(ahead, ctx), {*held, *_traded_stores(ctx)}
+    try:
+        dispatch = plan_dispatch(grid, ctx.settings, outlook, held)
+    except NoScheduleError as error:
+        return DispatchPlan(
+            **told([refusal("dispatch", "经济调度方案", error)]), failure=str(error)
+        )
+    safe = vetted(grid, () if is_study else dispatch.step, ctx.settings.safety)
+    system, prices = dispatch.system, dispatch.prices.round(4).tolist()
+    short = [each for each in dispatch.shortfalls if each.period == 0]
+    is_balanced = not any(each.is_imbalance for each in short)
+    has_costs = any(unit.cost for unit in system.units)
+    by_island = {i.name: p for i, p in zip(system.islands, prices, strict=True) if math.isfinite(p)}
+    outputs = [(unit, p_mw) for unit, p_mw in dispatch.outputs if unit.kind != "fixed"]
+    shortfalls = list(describe_shortfalls(short, len(system.islands), timed=False))
+    plan = DispatchPlan(
+        summary="",
+        summary_zh="",
+        proposal=Proposal(changes=safe.step, reason="economic dispatch"),
+        failure=None if is_balanced else shortfalls[0][0],
+        feasible=not short,
+        demand_mw=system.demand_mw.sum(),
+        losses_mw=dispatch.losses_mw,
+        curtailed_mw=sum(u.max_mw - p_mw for u, p_mw in outputs if u.kind == "renewable"),
+        cost_per_hour=dispatch.cost_per_hour if has_costs and is_balanced else None,
+        cost_before_per_hour=cost_per_hour(ctx.snapshot),
+        proposal_cost_per_hour=cost_per_hour(grid.apply(safe.step)) if safe.step else None,
+        marginal_price=by_island.get(system.islands[system.demand_mw.argmax()].name),
+        island_prices=by_island,
+        outputs=tuple(Output(unit=u.ref, p_mw=p_mw, now_mw=u.p_mw) for u, p_mw in outputs),
+        shortfalls=tuple(short),
+        limited_by=safe.broken[:MAX_VIOLATIONS],
+    )
+    sentences = [*shortfalls, *_figures(plan, has_costs, is_study), _moves(dispatch)]
+    sentences += _caveats(grid, dispatch, plan)
+    return plan.model_copy(update=told([*sentences, *_network(plan, safe)]))
+
+
+def _traded_stores(ctx: ToolContext) -> list[Ref]:
+    """On a site with prices the stores follow the bids, and dispatch leaves them alone."""
+    everything = ctx.snapshot.network.bus_of if ctx.settings.data.prices else ()
+    return [ref for ref in everything if ref.element == "storage"]
+
+
+def _figures(plan: DispatchPlan, has_costs: bool, is_study: bool) -> Iterator[Sentence]:
+    demand = mw(plan.demand_mw or 0)
+    english, chinese = f"Demand is {demand}", f"负荷 {demand}"
+    if plan.losses_mw is not None:
+        english, chinese = (
+            f"{english}, with {mw(plan.losses_mw)} of losses",
+            f"{chinese}，网损 {mw(plan.losses_mw)}",
+        )
+    yield f"{english}.", f"{chinese}。"
+    if not has_costs:
+        yield (
+            "The units have no costs in poly_cost or pwl_cost, so only their limits count.",
+            "机组没有成本数据（poly_cost 或 pwl_cost），仅按出力限值安排。",
+        )
+    elif (cost := plan.cost_per_hour) is not None:
+        english, chinese = (
+            f"The cheapest dispatch costs {cost:,.2f} an hour",
+            f"最低成本为每小时 {cost:,.2f}",
+        )
+        if (now := plan.cost_before_per_hour) is not None and not is_study:
+            english, chinese = f"{english}, against {now:,.2f} now", f"{chinese}，当前为 {now:,.2f}"
+        if (price := plan.marginal_price) is not None:
+            english += f", at a marginal price of {price:,.2f} per MWh"
+            chinese += f"，边际电价 {price:,.2f}/MWh"
+        yield f"{english}.", f"{chinese}。"
+
+
+def _moves(dispatch: Dispatch) -> Sentence:
+    if not dispatch.step:
+        return "No unit need move.", "无需调整机组出力。"
+    moved = {change.ref for change in dispatch.step}
+    largest = sorted(dispatch.outputs, key=lambda each: -abs(each[1] - each[0].p_mw))
+    moves = [(u.ref, mw(p_mw)) for u, p_mw in largest if u.ref in moved or u.kind == "slack"]
+    return (
+        f"It takes {listed((f'{ref} to {output}' for ref, output in moves), _NAMED)}.",
+        f"调整：{zh_listed((f'{zh(ref)}至 {output}' for ref, output in moves), _NAMED)}。",
+    )
+
+
+def _caveats(grid: Snapshot, dispatch: Dispatch, plan: DispatchPlan) -> Iterator[Sentence]:
+    if (curtailed := plan.curtailed_mw or 0) > 5e-4:
+        yield f"{mw(curtailed)} of renewables is curtailed.", f"新能源限电 {mw(curtailed)}。"
+    if plan.losses_mw is None:
+        yield "The power flow has no solution, so losses are left out.", "潮流不收敛，未计网损。"
+    if later := [each for each in dispatch.shortfalls if each.period and each.is_imbalance]:
+        worst = mw(max(each.mw for each in later))
+        yield (
+            f"In the hours ahead, the forecast cannot be balanced by up to {worst}.",
+            f"按预测，未来数小时最多有 {worst} 无法平衡。",
+        )
+    yield from describe_assumptions(grid, dispatch.problem)
+    yield from describe_histories(dispatch.outlook) if dispatch.outlook else ()
+
+
+def _network(plan: DispatchPlan, safe: Vetted) -> Iterator[Sentence]:
+    if not safe.broken:
+        return
+    english, chinese = describe_limits(safe.broken)
+    if not safe.step:
+        yield (
+            f"With it, {english}, and no safe move toward it was found.",
+            f"受{chinese}约束，未找到朝该方案调整的安全运行点。",
+        )
+        return
+    cost = plan.proposal_cost_per_hour
+    yield (
+        f"With it, {english}, so the plan is the nearest safe point"
+        + (f", at {cost:,.2f} an hour." if cost is not None else "."),
+        f"受{chinese}约束，方案取最近的安全运行点"
+        + (f"，成本为每小时 {cost:,.2f}。" if cost is not None else "。"),
+    )
+
+
+DISPATCH_TOOLS: tuple[Tool, ...] = (economic_dispatch, unit_commitment, query_reserve)

@@ -1,0 +1,172 @@
+"""Planners for what an operator can command in words."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from eneros_llm.domain import (
+    Change,
+    InputError,
+    Proposal,
+    Ref,
+    Tag,
+    listed,
+    with_powers,
+    without_cells,
+)
+from eneros_llm.grid import Snapshot, scaled_changes, scaling_of, switching
+from eneros_llm.grid.model.scaling import POWERS
+from eneros_llm.language.vocabulary import zh
+from eneros_llm.planning import plan_isolation
+from eneros_llm.planning.control.load_shedding import picked_up
+from eneros_llm.rules import describe_live_tag, live_tags
+from eneros_llm.tools.builtin.inspection.elements import Elements, Words
+from eneros_llm.tools.registry import Plan, ToolContext, tool
+
+Action = Annotated[Literal["open", "close"], Field(description="open is off, and close is on")]
+How = Annotated[Literal["to", "up", "down"], Field(description="Set to the amount, or move by it")]
+Unit = Literal["MW", "Mvar", "pu", "kV", "%", "steps"]
+
+_USUAL_FIELDS = {"trafo": "tap_pos", "trafo3w": "tap_pos", "shunt": "step", "ext_grid": "vm_pu"}
+_FIELDS = {"MW": "p_mw", "Mvar": "q_mvar", "pu": "vm_pu", "kV": "vm_pu"}
+
+
+@tool
+def operate(ctx: ToolContext, elements: Elements, action: Action) -> Plan:
+    """Command: open or close switches, or switch lines, transformers, units or loads off or on."""
+    grid = ctx.snapshot
+    changes = switchings(grid, elements, action)
+    if action == "close":  # a load that was shed or lowered is still switched in
+        shed = sorted(grid.shed.keys() & set(elements))
+        changes = [*(c for c in picked_up(grid, shed) if not c.is_switching), *changes]
+    return _plan(grid, changes)
+
+
+@tool
+def transfer(ctx: ToolContext, open: Ref, close: Ref) -> Plan:
+    """Command: move load by opening one switch and then closing another."""
+    return _plan(ctx.snapshot, transferring(ctx.snapshot, open, close))
+
+
+@tool
+def set_value(
+    ctx: ToolContext, element: Ref, how: How, amount: float | None = None, unit: Unit | None = None
+) -> Plan:
+    """Command: change a unit's output or voltage, a load, or a transformer's tap."""
+    grid = ctx.snapshot
+    *rescaling, change = setting(grid, element, how, amount, unit)
+    if rescaling:
+        raise InputError(why_no_power_flows(grid, element)[0])
+    now = grid.value(element, change.field, 0)
+    is_outage = (
+        element.element == "load"
+        and not grid.value(element, "controllable")
+        and (change.value < now if change.field == "p_mw" else change.value != now)
+    )
+    return _plan(grid, [change], allow_outage=is_outage)
+
+
+@tool
+def hang_tag(ctx: ToolContext, element: Ref) -> Plan:
+    """Command: tag an element, so that it is not operated or energised."""
+    ctx.snapshot.network.require(element)
+    tag = Tag(element=element, reason="do not operate")
+    live = "".join(f" {describe_live_tag(ref)}." for ref in live_tags(ctx.snapshot, [tag]))
+    return Plan(summary=f"Tag {element}.{live}", proposal=Proposal(tags=(tag,)))
+
+
+@tool
+def report_fault(ctx: ToolContext, element: Ref) -> Plan:
+    """The operator says that a line, transformer or bus has faulted. Once confirmed, it trips."""
+    ctx.snapshot.network.require(element)
+    return Plan(summary=f"A fault on {element}.", proposal=Proposal(reported_fault=element))
+
+
+COMMAND_TOOLS = (operate, transfer, set_value, hang_tag, report_fault)
+
+
+def switchings(grid: Snapshot, elements: list[Ref], action: str) -> list[Change]:
+    devices = [device for element in elements for device in _devices_of(grid, element)]
+    return [switching(device, action == "close") for device in dict.fromkeys(devices)]
+
+
+def transferring(grid: Snapshot, open: Ref, close: Ref) -> list[Change]:
+    if open == close:
+        raise InputError("A transfer needs two devices. Which is to open, and which to close?")
+    return [*switchings(grid, [open], "open"), *switchings(grid, [close], "close")]
+
+
+def setting(
+    grid: Snapshot, element: Ref, how: str, amount: float | None, unit: str | None
+) -> list[Change]:
+    """The changes that give the amount. A power is the one that flows, whatever the scaling.
+
+    The last change is the setpoint. Any before it lift a scaling of 0, as only a study may.
+    """
+    field = _FIELDS.get(unit or "") or _USUAL_FIELDS.get(element.element, "p_mw")
+    grid.network.require(element, field)
+    notched = field in ("tap_pos", "step")
+    if amount is None and (how == "to" or not notched):
+        raise InputError(f"To what value should {element} go?")
+    if (unit == "steps") != notched and unit:
+        raise InputError(f"{element} is not set in {unit}. What should its {field} be?")
+    scaling = scaling_of(grid, element) if field in POWERS else 1
+    now, amount = grid.value(element, field, 0) * scaling, 1 if amount is None else amount
+    if unit == "%":
+        if not now:
+            raise InputError(f"{element} is at 0 MW, and so is any share of that. How many MW?")
+        amount *= now / 100
+    elif unit == "kV" and (bus := grid.network.bus_of.get(element)):
+        amount /= grid.value(bus, "vn_kv")
+    value = {"to": amount, "up": now + abs(amount), "down": now - abs(amount)}[how]
+    if scaling:
+        cell = round(value / scaling, 9) if value != now else grid.value(element, field, 0)
+        return [Change.of(element, field, cell)]
+    others = (other for other in POWERS if other != field and grid.value(element, other))
+    scaling = grid.network.cell(element, "scaling") or 1
+    return [
+        *(Change.of(element, other, 0) for other in others),
+        Change.of(element, "scaling", scaling),
+        Change.of(element, field, round(value / scaling, 9)),
+    ]
+
+
+def why_no_power_flows(grid: Snapshot, element: Ref) -> Words:
+    """Why a command cannot set the power of an element whose scaling is 0, and what can."""
+    if grid.network.cell(element, "scaling"):
+        return (
+            f"{element} is shed, with a scaling of 0, so no setpoint makes it draw power. "
+            "Switch it on first.",
+            f"{zh(element)}已被切除（比例系数为 0），设定值不起作用，请先将其投入。",
+        )
+    return (
+        f"{element} has a scaling of 0 in the grid's file, so no setpoint makes power flow. "
+        "Give it a scaling there.",
+        f"{zh(element)}在电网文件中的比例系数为 0，设定值不起作用，请先在文件中修改。",
+    )
+
+
+def shown(grid: Snapshot, changes: list[Change]) -> tuple[Change, ...]:
+    """The changes, worded with the powers that would flow."""
+    return with_powers(changes, scaled_changes(grid, changes))
+
+
+def _devices_of(grid: Snapshot, element: Ref) -> list[Ref]:
+    """What switches an element: itself, its own switches, or those around its zone."""
+    network = grid.network
+    network.require(element)
+    if element in network.wiring.kinds or element in network.bus_of:
+        return [element]
+    own = [link.device for link in network.wiring.at(element) if link.device]
+    if element.element == "bus" or not own:
+        own = list(plan_isolation(grid, [element]).points)
+    if not own:
+        raise InputError(f"No switch on this grid operates {element}. Which device do you mean?")
+    return own
+
+
+def _plan(grid: Snapshot, changes: list[Change], allow_outage: bool = False) -> Plan:
+    summary = f"Proposed: {listed(without_cells(shown(grid, changes)))}."
+    summary += " That takes from a customer's demand, so it is an outage." * allow_outage
+    proposal = Proposal(changes=tuple(changes), allow_outage=allow_outage)
+    return Plan(summary=summary, proposal=proposal)

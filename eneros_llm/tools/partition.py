@@ -1,0 +1,135 @@
+"""Cuts a large study into parts, which any worker that has the same grid can solve."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import chain
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import TypeAdapter
+
+from eneros_llm.concurrency import yielding
+from eneros_llm.config import RestorationSettings, SafetySettings, Settings
+from eneros_llm.domain import Status, Value
+from eneros_llm.grid import Contingency, Network, Snapshot
+from eneros_llm.planning import FaultResult, OutageResult, assess_contingencies, study_fault
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.progress import progress
+
+Result = TypeVar("Result")
+Kind = Literal["Outages", "Outages without Q limits", "Faults"]
+
+_CASES = TypeAdapter(list[Contingency])
+_READINGS_IN_A_PART = 3_000_000
+_MOST_IN_A_PART = 2000
+"""So that its results fit in one message."""
+
+
+class _Brief(Value):
+    """All that the results depend on, beside the grid's file."""
+
+    kind: Kind
+    status: Status
+    safety: SafetySettings
+    restoration: RestorationSettings
+
+
+@dataclass(frozen=True)
+class Study(Generic[Result]):
+    kind: Kind
+    results: TypeAdapter[list[Result]]
+    solve: Callable[[Snapshot, Sequence[Contingency], Settings], Iterable[list[Result]]]
+    """Gives the results in batches, in the order of the cases."""
+    part_size: Callable[[Snapshot], int]
+    """Some seconds' work."""
+
+    def run(self, ctx: ToolContext, cases: Sequence[Contingency]) -> list[Result]:
+        grid, queue, found = ctx.snapshot, ctx._services.studies, list[Result]()
+        size = self.part_size(grid)
+        with progress(self.kind, len(cases)) as advance:
+            if not queue or len(cases) <= size:
+                for batch in self.solve(grid, cases, ctx.settings):
+                    found += batch
+                    advance(len(batch))
+                return found
+            parts = [[*cases[at : at + size]] for at in range(0, len(cases), size)]
+            brief = _Brief(
+                kind=self.kind,
+                status=grid.as_status(),
+                safety=ctx.settings.safety,
+                restoration=ctx.settings.restoration,
+            )
+            coming = queue.share(
+                edition_of(grid.network),
+                brief.model_dump_json().encode(),
+                [*map(_CASES.dump_json, parts)],
+                lambda n: self.solve_part(grid, parts[n], ctx.settings),
+                self.results.validate_json,
+            )
+            solved: dict[int, list[Result]] = {}
+            with closing(coming):
+                for number, results in yielding(coming):
+                    solved[number] = results
+                    advance(len(results))
+        return [result for number in sorted(solved) for result in solved[number]]
+
+    def solve_part(
+        self, grid: Snapshot, cases: Sequence[Contingency], settings: Settings
+    ) -> list[Result]:
+        return [*chain.from_iterable(self.solve(grid, cases, settings))]
+
+
+def _faults(
+    grid: Snapshot, cases: Sequence[Contingency], settings: Settings
+) -> Iterator[list[FaultResult]]:
+    return ([study_fault(grid, element, settings)] for (element,) in yielding(cases))
+
+
+def _outages_in_a_part(grid: Snapshot) -> int:
+    fitting = _READINGS_IN_A_PART // len(grid.network.limits.rows) if grid.case else 0
+    return min(max(fitting, 16), _MOST_IN_A_PART)
+
+
+def _outages(kind: Kind, *, q_limits: bool) -> Study[OutageResult]:
+    def solve(
+        grid: Snapshot, cases: Sequence[Contingency], settings: Settings
+    ) -> Iterator[list[OutageResult]]:
+        return assess_contingencies(grid, cases, settings.safety, q_limits=q_limits)
+
+    return Study(kind, TypeAdapter(list[OutageResult]), solve, _outages_in_a_part)
+
+
+OUTAGES = _outages("Outages", q_limits=True)
+OUTAGES_WITHOUT_Q_LIMITS = _outages("Outages without Q limits", q_limits=False)
+FAULTS = Study("Faults", TypeAdapter(list[FaultResult]), _faults, lambda _: 4)
+_STUDIES: dict[Kind, Study[Any]] = {
+    study.kind: study for study in (OUTAGES, OUTAGES_WITHOUT_Q_LIMITS, FAULTS)
+}
+
+
+def edition_of(network: Network) -> str:
+    """Equal on two workers only if they would get the same results."""
+    whole = f"{network.fingerprint} {version('eneros_llm')} {version('pandapower')}"
+    return hashlib.sha256(whole.encode()).hexdigest()[:24]
+
+
+class Solver:
+    """Solves parts of other processes' studies. It keeps the last study's grid, solved."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._last: tuple[bytes, _Brief, Snapshot] | None = None
+
+    def solve(self, brief: bytes, part: bytes) -> bytes:
+        if not self._last or self._last[0] != brief:
+            told = _Brief.model_validate_json(brief)
+            self._last = brief, told, Snapshot.of(self._network, told.status)
+        _, told, grid = self._last
+        settings, cases = (
+            Settings(safety=told.safety, restoration=told.restoration),
+            _CASES.validate_json(part),
+        )
+        study = _STUDIES[told.kind]
+        return study.results.dump_json(study.solve_part(grid, cases, settings))

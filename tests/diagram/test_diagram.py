@@ -1,0 +1,73 @@
+"""Where things are drawn, and the HTML report."""
+
+import json
+import math
+from itertools import combinations
+
+import lxml.html
+import pandapower as pp
+import pytest
+
+from eneros_llm.diagram.drawing import drawing_of
+from eneros_llm.grid import Network
+
+from grids import ring, substation, zoo
+from terminal import eneros
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def placed(net, points):
+    net.bus["geo"] = [p and json.dumps({"type": "Point", "coordinates": p}) for p in points]
+    return net
+
+
+def unplaced(net):
+    return placed(net, [None] * len(net.bus))
+
+
+def test_the_files_coordinates_are_kept_and_its_gaps_are_mended():
+    points = [[1000, 1000], [1010, 1000], None, [1030, 1000], [1010, 990], [1010, 990], [1030, 990]]
+    drawing = drawing_of(Network(placed(ring(), [*points, [990, 1000]])))
+    at = [complex(*bus.at) for bus in drawing.buses]
+    assert drawing.from_coordinates
+    assert (at[6] - at[0]) / (at[1] - at[0]) == pytest.approx(3 - 1j, abs=1e-3)
+    assert at[2] == pytest.approx((at[1] + at[3]) / 2, abs=1e-3)
+    assert abs(at[4] - at[5]) > 0.1
+
+
+@pytest.mark.parametrize("grid", [substation, zoo])
+def test_a_grid_without_coordinates_is_drawn_whole_and_no_bus_hides_another(grid):
+    net = unplaced(grid())
+    drawing = drawing_of(Network(net))
+    drawn = {e.id for e in (*drawing.buses, *drawing.branches, *drawing.switches, *drawing.units)}
+    tables = ("bus", "line", "trafo", "trafo3w", "switch", "load", "gen", "sgen", "ext_grid")
+    assert not drawing.from_coordinates
+    assert drawn >= {(table, index) for table in tables for index in net[table].index}
+    assert min(math.dist(a.at, b.at) for a, b in combinations(drawing.buses, 2)) > 0.2
+
+
+def test_a_report_is_one_file_with_the_incident_in_which_names_stay_text(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    net = ring()
+    net.line.loc[1, "name"] = MARKUP
+    pp.to_json(net, "ring.json")
+    run = eneros("run fdir --grid ring.json --fault line:1 --report out.html --json")
+    page = lxml.html.parse("out.html").getroot()
+    assert page.findtext(".//h1") == "Incident report"
+    assert run["id"] in page.text_content()
+    assert f"Fault on line:1 ({MARKUP})" in page.text_content()
+    assert not page.xpath("//img | //script | //link | //*[@src]")
+    assert all(link.startswith("#") for link in page.xpath("//@href"))
+    headline = {dt.text: dt.getnext().text for dt in page.iter("dt")}
+    assert (headline["Lost"], headline["Restored"]) == ("3.000 MW", "3.000 MW")
+    dead = [len(figure.xpath(".//use[@href='#dead_bus']")) for figure in page.iter("figure")]
+    assert dead == [0, 3, 0]
+
+
+@pytest.mark.parametrize("name", ["missing/out.html", "ring.json"])
+def test_a_report_that_cannot_be_written_is_refused_before_the_run(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    said = eneros(f"run fdir --grid case9 --state kept --fault line:1 --report {name}", 2)
+    assert f"Cannot write {name}" in said
+    assert not [*tmp_path.iterdir()]

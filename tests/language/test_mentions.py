@@ -1,0 +1,65 @@
+import pytest
+
+from eneros_llm.language import read
+
+from grids import ring
+
+
+@pytest.mark.parametrize(
+    ("text", "canonical"),
+    [
+        ("Open SW14!", "open switch:14!"),
+        ("swich #3 and lnie no. 4", "switch:3 and line:4"),
+        ("lines 3, 4 and 5", "line:3, line:4, line:5"),
+        ("set gen 1 to 1,200 kW", "set gen:1 to 1.2 MW"),
+        ("gen 1 and 20 MW", "gen:1 and 20 MW"),
+        ("raise load 10%", "raise load 10 %"),
+        ("tap of T0 to minus two", "tap of trafo:0 to -2"),
+        ("static generator 2", "sgen:2"),
+        ("断开十四号开关", "断开 switch:14"),
+        ("把＃２主变调到负二档", "把 trafo:2 调到-2 steps"),
+        ("查一下线路3和4", "查一下 line:3, line:4"),
+        ("负荷增长百分之十", "负荷增长10 %"),
+    ],
+)
+def test_ids_and_figures_are_read_as_people_write_them(text, canonical):
+    assert read(text).canonical == canonical
+
+
+@pytest.mark.parametrize(
+    ("text", "supposed"),
+    [
+        ("if line 7 trips, what does line 9 carry?", ["line:7"]),
+        ("voltage at bus 5 if we lose line 3", ["line:3"]),
+        ("what if line 7 trips and line 9 too", ["line:7", "line:9"]),
+        ("线路8跳了的话线路9会过载吗", ["line:8"]),
+        ("如果线路7跳闸，线路9负载率多少", ["line:7"]),
+    ],
+)
+def test_what_is_supposed_is_told_from_what_is_asked_about(text, supposed):
+    assert [*map(str, read(text).supposition.elements)] == supposed
+
+
+def test_names_that_look_like_ids(open_site):
+    net = ring()
+    net.switch.loc[2, "name"], net.line.loc[0, "name"] = "S3", "HV Line1"
+    network = open_site(net).snapshot().network
+    assert read("close s3", network).canonical == "close switch:2"
+    assert read("bus 4 pu", network).canonical == "bus:4 pu"
+    assert [m.ambiguous for m in read("HV Line5 loading", network).mentions] == [True]
+
+
+def test_a_number_is_an_id_unless_it_is_part_of_a_longer_name(open_site):
+    net = ring()
+    net.bus.name = ["Bus 3", "Mill Road", "三里屯", "North", "North", "LV Bus 2", None, None]
+    network = open_site(net).snapshot().network
+
+    def named(text):
+        return [str(ref) for ref in read(text, network).elements]
+
+    assert named("bus 3") == ["bus:3"]
+    assert named("lv bus 2") == ["bus:5"]
+    assert named("volts at MILL ROAD?") == ["bus:1"]
+    assert named("三里屯的电压") == ["bus:2"]
+    assert named("the line between bus 2 and bus 1") == named("line 1-2") == ["line:1"]
+    assert read("north", network).mentions[0].ambiguous
