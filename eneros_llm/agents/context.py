@@ -25,7 +25,7 @@ from eneros_llm.domain import (
 )
 from eneros_llm.gate.judge import check_names, judge
 from eneros_llm.memory import AgentMemory
-from eneros_llm.messaging import Bus, Exchange, Letter, SharedState
+from eneros_llm.messaging import Bus, Envelope, Exchange, SharedState
 from eneros_llm.reasoning import ModelSource, Reasoner, advise
 from eneros_llm.tools import ToolContext, ToolServices
 
@@ -58,7 +58,9 @@ class AgentContext(ToolContext):
     """Whether an outage cut the last try at this timed step short."""
     _tell: Callable[[Message], None] = staticmethod(lambda _: None)
 
-    def __init__(self, services: AgentServices, proposer: Proposer, letter: Letter | None) -> None:
+    def __init__(
+        self, services: AgentServices, proposer: Proposer, letter: Envelope | None
+    ) -> None:
         self._services, self.proposer, self._letter = services, proposer, letter
 
     @property

@@ -12,7 +12,15 @@ from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import InputError, ModelError, Proposal, checked
-from eneros_llm.reasoning import Colleague, Dialogue, Notes, Request, Thread, check_length, replies
+from eneros_llm.reasoning import (
+    Colleague,
+    Notes,
+    OperatorRequest,
+    Thread,
+    ToolLoop,
+    check_length,
+    replies,
+)
 from eneros_llm.tools import Tool
 
 NOTES = "_notes"
@@ -74,7 +82,7 @@ class ReasoningAgent(Agent):
         }
         return replace(outcome, report=report)
 
-    async def _converse(self, ctx: AgentContext, dialogue: Dialogue) -> Outcome:
+    async def _converse(self, ctx: AgentContext, dialogue: ToolLoop) -> Outcome:
         notes = dialogue.notes
         while notes.answer is None:
             if not dialogue.notes.unanswered:
@@ -94,11 +102,11 @@ class ReasoningAgent(Agent):
         after = self._after_a_fault if proposal.reported_fault else colleague
         return Outcome(proposal=proposal, hand_to=after, reconsider=True)
 
-    def _dialogue(self, ctx: AgentContext) -> Dialogue:
+    def _dialogue(self, ctx: AgentContext) -> ToolLoop:
         in_chat = self._colleagues is not None
         thread = Thread(**ctx.input["thread"]) if in_chat else None
         text = check_length(ctx.input.get("request") or self.role)
-        request = Request(
+        request = OperatorRequest(
             text, ctx.snapshot, thread, ctx.memory.shared.phrasings() if in_chat else None
         )
         own = (each if isinstance(each, Tool) else ctx.tools[each] for each in self.tools)
@@ -106,7 +114,7 @@ class ReasoningAgent(Agent):
         fresh = Notes(
             thread=request.thread.model_copy(update={"language": request.language, "unclear": None})
         )
-        return Dialogue(
+        return ToolLoop(
             ctx=ctx,
             reasoner=ctx._reasoner,
             embedder=ctx.memory.shared.embedder,
@@ -124,7 +132,7 @@ class ReasoningAgent(Agent):
 class Triage(ReasoningAgent):
     """Makes a conversation's first move with everyone's tools, and hands it to the tool's owner."""
 
-    async def _converse(self, ctx: AgentContext, dialogue: Dialogue) -> Outcome:
+    async def _converse(self, ctx: AgentContext, dialogue: ToolLoop) -> Outcome:
         if question := dialogue.request.question():
             dialogue.ask(question)
         while dialogue.notes.answer is None:

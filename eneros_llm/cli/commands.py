@@ -21,7 +21,7 @@ from eneros_llm.domain import EnerosError, InputError, ModelError, QuotaError, S
 
 if TYPE_CHECKING:
     from eneros_llm.concurrency import Clock
-    from eneros_llm.site import Choice, Site
+    from eneros_llm.site import Site, SiteSpec
 
 CONFIG_FILE = Path("eneros.toml")
 BAD_INPUT, REFUSED = 2, 3
@@ -67,10 +67,10 @@ class Result:
 class Call:
     options: Options
     screen: Screen
-    opened: "Choice | None" = None
+    opened: "SiteSpec | None" = None
     """The site, once it is open and the command can therefore have changed something."""
 
-    def choice(self) -> "Choice":
+    def choice(self) -> "SiteSpec":
         from eneros_llm.site import choose
 
         options = self.options

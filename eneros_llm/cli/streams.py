@@ -14,7 +14,7 @@ _writer = ThreadPoolExecutor(1, "eneros-output")
 """One for both streams, which keeps their order."""
 
 
-class Output(io.FileIO):
+class OutputStream(io.FileIO):
     """Discards what follows its first failure. A slow reader holds up only the writing thread."""
 
     failure: OSError | None = None
@@ -40,13 +40,13 @@ class Output(io.FileIO):
             self.failure = error
 
 
-def guard_streams() -> Output:
-    """Puts `Output` under both streams, and returns standard output's."""
+def guard_streams() -> OutputStream:
+    """Puts `OutputStream` under both streams, and returns standard output's."""
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:  # or the next file to be opened would take its number
             os.dup2(os.open(os.devnull, os.O_RDWR), number)
     sys.stdin = sys.stdin or io.StringIO()
-    outputs = [Output(number, "w", closefd=False) for number in (1, 2)]
+    outputs = [OutputStream(number, "w", closefd=False) for number in (1, 2)]
     sys.stdout, sys.stderr = (
         io.TextIOWrapper(
             io.BufferedWriter(output),

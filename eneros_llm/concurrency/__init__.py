@@ -13,7 +13,7 @@ from eneros_llm.concurrency.offloading import (
     waited_aside,
     with_portal,
 )
-from eneros_llm.concurrency.priority_queue import Line
+from eneros_llm.concurrency.priority_queue import PriorityQueue
 from eneros_llm.concurrency.turns import Turn, as_a_step, current_turn, excused, uninterrupted
 from eneros_llm.concurrency.workers import (
     EMERGENCY_PRIORITY,
@@ -27,7 +27,7 @@ from eneros_llm.concurrency.workers import (
 __all__ = [
     "EMERGENCY_PRIORITY",
     "Clock",
-    "Line",
+    "PriorityQueue",
     "Turn",
     "Workers",
     "as_a_step",

@@ -12,7 +12,7 @@ OVERDUE_SECS = 1.0
 _RANK, _SINCE, _ITEM = 0, 2, 3
 
 
-class Line(Generic[T]):
+class PriorityQueue(Generic[T]):
     """Each entry is in a heap and in a queue. Taken from one, it stays in the other as a blank."""
 
     def __init__(self) -> None:

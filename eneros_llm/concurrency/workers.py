@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, Generic, TypeVar
 
-from eneros_llm.concurrency.priority_queue import Line
+from eneros_llm.concurrency.priority_queue import PriorityQueue
 from eneros_llm.concurrency.turns import Turn, excused, is_uninterrupted
 
 T = TypeVar("T")
@@ -70,7 +70,7 @@ class Workers:
 
     def __init__(self, seats: int) -> None:
         self._seats, self._lock = seats, threading.Lock()
-        self._line, self._seated = Line[Job[Any]](), list[Job[Any]]()
+        self._line, self._seated = PriorityQueue[Job[Any]](), list[Job[Any]]()
         self._overdue: Job[Any] | None = None
         self.unstoppable: set[Future[Any]] = set()
         """The results still to come of work that must be seen through."""

@@ -28,7 +28,7 @@ class Drawn(Value):
     """y runs up. A typical branch is 1 long."""
 
 
-class Bus(Drawn):
+class DrawnBus(Drawn):
     vn_kv: float
     bar: Point | None
     """The far end, if it is drawn as a bar."""
@@ -36,7 +36,7 @@ class Bus(Drawn):
     """The length of its shortest branch, which tells at what zoom its symbols fit."""
 
 
-class Branch(Drawn):
+class DrawnBranch(Drawn):
     """A line, a transformer or a coupler between buses. `at` is its middle."""
 
     buses: tuple[Ref, ...]
@@ -46,7 +46,7 @@ class Branch(Drawn):
     room: float
 
 
-class Switch(Drawn):
+class DrawnSwitch(Drawn):
     kind: str
     """breaker, load_break or disconnector."""
     bus: Ref
@@ -55,7 +55,7 @@ class Switch(Drawn):
     room: float
 
 
-class Unit(Drawn):
+class DrawnUnit(Drawn):
     """What stands at a bus. Its symbol is set off from `at` in the direction of `angle`."""
 
     bus: Ref
@@ -66,10 +66,10 @@ class Unit(Drawn):
 
 class Drawing(Value):
     from_coordinates: bool
-    buses: tuple[Bus, ...]
-    branches: tuple[Branch, ...]
-    switches: tuple[Switch, ...]
-    units: tuple[Unit, ...]
+    buses: tuple[DrawnBus, ...]
+    branches: tuple[DrawnBranch, ...]
+    switches: tuple[DrawnSwitch, ...]
+    units: tuple[DrawnUnit, ...]
 
 
 _drawings: WeakKeyDictionary[Network, Drawing] = WeakKeyDictionary()
@@ -110,20 +110,20 @@ class _Draughtsman:
         text = "" if name is None else str(name)[:_LONGEST_NAME]
         return {"id": ref, "name": text.encode(errors="replace").decode(), "at": _point(at)}
 
-    def _buses(self) -> Iterator[Bus]:
+    def _buses(self) -> Iterator[DrawnBus]:
         for ref, at in self._routing.at.items():
             bar = self._routing.bars.get(ref)
-            yield Bus(
+            yield DrawnBus(
                 **self._drawn(ref, at),
                 vn_kv=self._network.cell(ref, "vn_kv"),
                 bar=None if bar is None else _point(bar),
                 room=self._room[ref],
             )
 
-    def _branches(self) -> Iterator[Branch]:
+    def _branches(self) -> Iterator[DrawnBranch]:
         for ref, buses in self._routing.ends.items():
             legs = self._routing.legs[ref]
-            yield Branch(
+            yield DrawnBranch(
                 **self._drawn(ref, legs[0][-1]),
                 buses=buses,
                 legs=[list(map(_point, leg)) for leg in legs],
@@ -131,7 +131,7 @@ class _Draughtsman:
                 room=round(sum(map(length, legs)), 4),
             )
 
-    def _switches(self) -> Iterator[Switch]:
+    def _switches(self) -> Iterator[DrawnSwitch]:
         routing, in_series = self._routing, defaultdict(list)
         for index, bus, element, kind in self._network.filed.switch[
             ["bus", "element", "et"]
@@ -145,7 +145,7 @@ class _Draughtsman:
             gap = length(leg) if on.element == "switch" else gap
             for number, ref in enumerate(switches, 1):
                 at, direction, _ = along(leg, number * gap)
-                yield Switch(
+                yield DrawnSwitch(
                     **self._drawn(ref, at),
                     kind=self._network.wiring.kinds[ref],
                     bus=bus,
@@ -154,11 +154,11 @@ class _Draughtsman:
                     room=round(gap, 4),
                 )
 
-    def _units(self) -> Iterator[Unit]:
+    def _units(self) -> Iterator[DrawnUnit]:
         sources = set(self._network.wiring.sources)
         for ref, bus in sorted(self._network.bus_of.items(), key=lambda each: _rank(each[0])):
             self._taken[bus].append(angle := _widest_gap(self._taken[bus]))
-            yield Unit(
+            yield DrawnUnit(
                 **self._drawn(ref, self._routing.at[bus]),
                 bus=bus,
                 angle=round(angle, 3),

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from eneros_llm.domain import Margins, Ref, Tag, Value, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.tables.columns import ELEMENTS
-from eneros_llm.site.timeline import Sight
+from eneros_llm.site.timeline import GridView
 
 State = Literal[
     "fault",
@@ -51,14 +51,14 @@ class Frame(Value):
 _frames: WeakKeyDictionary[Snapshot, Frame] = WeakKeyDictionary()
 
 
-def frame_of(sight: Sight) -> Frame:
+def frame_of(sight: GridView) -> Frame:
     """Every open console asks for the same one at the same time."""
     if sight.grid not in _frames:
         _frames[sight.grid] = _framed(sight)
     return _frames[sight.grid]
 
 
-def _framed(sight: Sight) -> Frame:
+def _framed(sight: GridView) -> Frame:
     grid, limits = sight.grid, sight.grid.network.limits
     readings: dict[str, dict[Ref, float]] = defaultdict(dict)
     for (ref, column), value in zip(limits.rows, grid.flow.readings.tolist(), strict=True):

@@ -10,12 +10,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from eneros_llm.diagram.drawing import drawing_of
 from eneros_llm.diagram.frame import Frame, frame_of
-from eneros_llm.diagram.svg import LOOKS, Sheet
+from eneros_llm.diagram.svg import LOOKS, Canvas
 from eneros_llm.domain import AuditEntry, Ref, Run, Verdict, with_powers
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.io.files import replacing
 from eneros_llm.site import Site
-from eneros_llm.site.timeline import Moment, grid_name, order_of_run
+from eneros_llm.site.timeline import TimelineEntry, grid_name, order_of_run
 
 _MOST_BUSES_SHOWN_WHOLE = 100
 _MOST_LABELS = 40
@@ -65,7 +65,7 @@ def _contents(site: Site, run: Run) -> dict[str, Any]:
     drawing, touched = drawing_of(grids[0].network), _touched(moments)
     is_large = len(drawing.buses) > _MOST_BUSES_SHOWN_WHOLE
     focus = _affected(list(frames.values()), touched) if is_large else set()
-    sheet, entries = Sheet(drawing, focus), site.audit(run=run.id)
+    sheet, entries = Canvas(drawing, focus), site.audit(run=run.id)
     states = {state for frame in frames.values() for of in frame.states.values() for state in of}
     return {
         "title": "Incident report" if is_incident else _title(run),
@@ -104,7 +104,7 @@ def _supply(grids: list[Snapshot], fault: int) -> dict[str, float]:
     return {"lost": tripped - before, "restored": max(tripped - after, 0)}
 
 
-def _touched(moments: list[Moment]) -> dict[Ref, list[int]]:
+def _touched(moments: list[TimelineEntry]) -> dict[Ref, list[int]]:
     """The steps in which each element had a part."""
     steps = defaultdict(list)
     for number, moment in enumerate(moments):
@@ -132,7 +132,7 @@ def _labels(frame: Frame, touched: dict[Ref, list[int]], up_to: int) -> dict[Ref
     return dict(list(labels.items())[:_MOST_LABELS])
 
 
-def _said(moment: Moment, grid: Snapshot) -> Iterator[str]:
+def _said(moment: TimelineEntry, grid: Snapshot) -> Iterator[str]:
     named = ", ".join(map(grid.label, moment.elements))
     wording = {"before": "Before", "fault": "Fault on {}", "stuck": "{} did not move"}
     if moment.kind != "operation":

@@ -9,7 +9,7 @@ from importlib.resources import files
 from itertools import product
 from typing import Any, NamedTuple
 
-from eneros_llm.diagram.drawing import Drawing, Drawn, Point, Unit
+from eneros_llm.diagram.drawing import Drawing, Drawn, DrawnUnit, Point
 from eneros_llm.diagram.frame import Frame
 from eneros_llm.domain import Ref
 
@@ -50,7 +50,7 @@ class Still(NamedTuple):
     labels: list[Label]
 
 
-class Sheet:
+class Canvas:
     """One view of a drawing, which shows at least the elements in `focus`."""
 
     def __init__(self, drawing: Drawing, focus: Collection[Ref] = ()) -> None:
@@ -133,12 +133,14 @@ class Sheet:
                     yield Label(*_xy(place), text, leader)
                     break
 
-    def _shows(self, unit: Unit, frame: Frame) -> bool:
+    def _shows(self, unit: DrawnUnit, frame: Frame) -> bool:
         is_marked = LOOKS["marks"].keys() & frame.states.get(unit.id, ())
         return bool(unit.is_infeed or is_marked or unit.room * self._scale >= _ROOM_FOR_UNIT_PX)
 
     def _anchor(self, element: Drawn) -> complex:
-        offset = cmath.rect(_UNIT_OFFSET_PX, -element.angle) if isinstance(element, Unit) else 0
+        offset = (
+            cmath.rect(_UNIT_OFFSET_PX, -element.angle) if isinstance(element, DrawnUnit) else 0
+        )
         return self._px(element.at) + offset
 
     def _px(self, point: Point) -> complex:

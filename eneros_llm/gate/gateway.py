@@ -45,7 +45,7 @@ class Gateway:
     def __init__(self, network: Network, ledger: Ledger, clock: Clock) -> None:
         self.network, self.ledger, self._time = network, ledger, PlantTime(clock)
         self._latest: tuple[PlantState, Snapshot] | None = None
-        self._retelling, self._recalled = plant.Retelling(network), PlantState()
+        self._retelling, self._recalled = plant.PlantHistory(network), PlantState()
         # Keeps this process's permits from cutting into each other. Safety does not rest on it.
         self._executing = threading.Lock()
         self.on_event: list[Callable[[], None]] = []
@@ -243,12 +243,12 @@ class Gateway:
             advance(state, "measured", by, None, at=measurement.time)
         self._call_listeners()
 
-    def untended(self) -> plant.Untended:
+    def untended(self) -> plant.BaselinePlant:
         """A copy of the plant as it is now, which is stored nowhere."""
         with self.ledger.transaction(write=False) as tx:
-            return plant.Untended(self.network, tx.plant())
+            return plant.BaselinePlant(self.network, tx.plant())
 
-    def recall(self, revision: int) -> plant.Untended:
+    def recall(self, revision: int) -> plant.BaselinePlant:
         """A copy of the plant as it was at a revision."""
         with self.ledger.transaction(write=False) as tx:
             known = tx.milestone(revision)
@@ -256,7 +256,7 @@ class Gateway:
                 known = recalled
             entries = tx.entries_between(known.status.revision + 1, revision)
         self._recalled = state = self._retelling.after(known, entries)
-        return plant.Untended(self.network, state)
+        return plant.BaselinePlant(self.network, state)
 
     def untag(self, elements: list[Ref], by: str) -> None:
         self._clear(elements, plant.lift_tags, "untagged", by)

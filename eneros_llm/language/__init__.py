@@ -1,7 +1,7 @@
 """Reads what operators write, in English or Chinese: the elements and figures that it names."""
 
 from eneros_llm.language.mentions import read
-from eneros_llm.language.parsed_text import Reading
+from eneros_llm.language.parsed_text import ParsedText
 from eneros_llm.language.vocabulary import Language, language_of, zh, zh_listed
 
-__all__ = ["Language", "Reading", "language_of", "read", "zh", "zh_listed"]
+__all__ = ["Language", "ParsedText", "language_of", "read", "zh", "zh_listed"]

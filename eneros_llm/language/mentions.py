@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Network
-from eneros_llm.language.parsed_text import Mention, Reading
+from eneros_llm.language.parsed_text import Mention, ParsedText
 from eneros_llm.language.vocabulary import (
     CHINESE_KIND,
     KIND_OF,
@@ -53,7 +53,7 @@ _BY_ENDS = [
 ]
 
 
-def read(text: str, network: Network | None = None) -> Reading:
+def read(text: str, network: Network | None = None) -> ParsedText:
     """A number after a kind is an id, unless it is part of a longer name in the grid's file."""
     plain = _folded(text)
     names = [*_by_name(plain, network)] if network else []
@@ -69,7 +69,7 @@ def read(text: str, network: Network | None = None) -> Reading:
     for mention in sorted(found, key=lambda m: m.start - m.end):
         if all(mention.end <= other.start or other.end <= mention.start for other in taken):
             taken.append(mention)
-    return Reading(text, tuple(sorted(taken)))
+    return ParsedText(text, tuple(sorted(taken)))
 
 
 def _folded(text: str) -> str:

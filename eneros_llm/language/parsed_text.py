@@ -40,7 +40,7 @@ class Figure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedText:
     text: str
     """Lower case, with numbers in digits."""
     mentions: tuple[Mention, ...]
@@ -100,7 +100,7 @@ class Reading:
         return any(re.search(TARGET_WORDS, words) for words in before)
 
     @property
-    def supposition(self) -> "Reading":
+    def supposition(self) -> "ParsedText":
         """Of "if line 7 trips, what does line 9 carry?", the part up to the comma.
 
         The whole, unless that leaves one element supposed and another asked about.
@@ -117,7 +117,7 @@ class Reading:
         end = closing.start() if closing else len(self.text)
         inside = [m for m in self.mentions if start <= m.start and m.end <= end]
         moved = tuple(m._replace(start=m.start - start, end=m.end - start) for m in inside)
-        return Reading(self.text[start:end], moved) if len(inside) < len(self.mentions) else self
+        return ParsedText(self.text[start:end], moved) if len(inside) < len(self.mentions) else self
 
     @property
     def clauses(self) -> list[str]:

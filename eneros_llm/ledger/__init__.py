@@ -9,11 +9,11 @@ from eneros_llm.ledger.folder import (
     folder_lock,
     has_record,
 )
-from eneros_llm.ledger.lease_terms import Term, current_term, require_term
+from eneros_llm.ledger.lease_terms import LeaseTerm, current_term, require_term
 from eneros_llm.ledger.pruning import prune
 from eneros_llm.ledger.records import AuditCheck, Permit, Place, RunRecord, StoredGrid
 from eneros_llm.ledger.store import Ledger, Transaction
-from eneros_llm.ledger.tables.idempotency import Keyed, Receipt, current_command
+from eneros_llm.ledger.tables.idempotency import Keyed, KeyRecord, current_command
 
 __all__ = [
     "CHECKPOINT_FILE",
@@ -22,14 +22,14 @@ __all__ = [
     "AuditCheck",
     "Checkpoints",
     "FileCheckpoints",
+    "KeyRecord",
     "Keyed",
+    "LeaseTerm",
     "Ledger",
     "Permit",
     "Place",
-    "Receipt",
     "RunRecord",
     "StoredGrid",
-    "Term",
     "ThreadBusyError",
     "Transaction",
     "current_command",

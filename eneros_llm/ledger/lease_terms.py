@@ -7,7 +7,7 @@ from time import monotonic
 from eneros_llm.domain import LedgerLostError
 
 
-class Term:
+class LeaseTerm:
     def __init__(self, site: str) -> None:
         self.id, self.site = secrets.token_hex(8), site
         self.ends = 0.0
@@ -19,7 +19,7 @@ class Term:
         return monotonic() >= self.ends
 
 
-current_term: ContextVar[Term | None] = ContextVar("current_term", default=None)
+current_term: ContextVar[LeaseTerm | None] = ContextVar("current_term", default=None)
 
 
 def require_term() -> None:

@@ -22,9 +22,9 @@ from eneros_llm.ledger.records import (
 )
 from eneros_llm.ledger.schema import LEDGER
 from eneros_llm.ledger.sqlite import SqliteFile
-from eneros_llm.ledger.tables.counts import Marks, Updates, Usage
+from eneros_llm.ledger.tables.counts import Bookmarks, UpdateTable, Usage
 from eneros_llm.ledger.tables.holds import Holds
-from eneros_llm.ledger.tables.idempotency import Receipts
+from eneros_llm.ledger.tables.idempotency import IdempotencyKeys
 from eneros_llm.ledger.tables.memories import Memories
 from eneros_llm.ledger.tables.precedence import Precedence
 from eneros_llm.ledger.verifying import check_audit, unvouched, unvouched_plant
@@ -66,9 +66,9 @@ class Ledger:
 class Transaction:
     def __init__(self, db: Sql) -> None:
         self._db = db
-        self.memories, self.updates, self.usage = Memories(db), Updates(db), Usage(db)
-        self.receipts, self.holds, self.precedence = Receipts(db), Holds(db), Precedence(db)
-        self.marks = Marks(db)
+        self.memories, self.updates, self.usage = Memories(db), UpdateTable(db), Usage(db)
+        self.receipts, self.holds, self.precedence = IdempotencyKeys(db), Holds(db), Precedence(db)
+        self.marks = Bookmarks(db)
 
     def grid(self) -> StoredGrid | None:
         row = self._db.execute("SELECT name, fingerprint, net FROM grid").fetchone()

@@ -13,7 +13,7 @@ from eneros_llm.memory.index import collection_of
 PATIENCE_SECS = 30
 
 
-class ServedIndex:
+class ServerIndex:
     def __init__(self, settings: ClusterSettings, namespace: str, stamp: Mapping[str, Any]) -> None:
         self._settings, self._name, self._stamp = settings, namespace, stamp
         self._client: Any = None

@@ -12,7 +12,7 @@ from eneros_llm.concurrency import excused, off_the_loop
 from eneros_llm.config import Settings
 from eneros_llm.domain import Case, Hit, InputError, checked, validated
 from eneros_llm.ledger import Ledger
-from eneros_llm.memory.chroma_server import ServedIndex
+from eneros_llm.memory.chroma_server import ServerIndex
 from eneros_llm.memory.embedder import Vectors, embedder
 from eneros_llm.memory.files import read_folder
 from eneros_llm.memory.index import REINDEX, FolderIndex
@@ -44,7 +44,7 @@ class Memory:
         self._index = (
             FolderIndex(state, stamp)
             if not settings.cluster.memory
-            else ServedIndex(settings.cluster, namespace, stamp | {"ledger": _identity(ledger)})
+            else ServerIndex(settings.cluster, namespace, stamp | {"ledger": _identity(ledger)})
         )
 
     @checked

@@ -2,18 +2,18 @@
 
 from eneros_llm.messaging.bus import Bus, Receipt
 from eneros_llm.messaging.exchange import Exchange, Undelivered, message_types
-from eneros_llm.messaging.mailbox import KeptLetter, Letter, Mailbox, wake
+from eneros_llm.messaging.mailbox import Envelope, Mailbox, StoredEnvelope, wake
 from eneros_llm.messaging.relay import StudyQueue
 from eneros_llm.messaging.shared import SharedState
 
 __all__ = [
     "Bus",
+    "Envelope",
     "Exchange",
-    "KeptLetter",
-    "Letter",
     "Mailbox",
     "Receipt",
     "SharedState",
+    "StoredEnvelope",
     "StudyQueue",
     "Undelivered",
     "message_types",

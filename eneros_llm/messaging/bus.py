@@ -15,7 +15,7 @@ from eneros_llm.messaging.exchange import (
     names_in,
     require_sendable,
 )
-from eneros_llm.messaging.mailbox import Letter, Mailbox
+from eneros_llm.messaging.mailbox import Envelope, Mailbox
 from eneros_llm.messaging.relay import Addressees
 from eneros_llm.messaging.requests import Replies, Reply, Request
 from eneros_llm.messaging.subscription import Heard, Subscription
@@ -40,7 +40,7 @@ class Bus:
         self,
         exchange: Exchange,
         sender: str | None = None,
-        overhear: Callable[[Letter], None] | None = None,
+        overhear: Callable[[Envelope], None] | None = None,
     ) -> None:
         self._exchange, self._sender, self._overhear = exchange, sender, overhear
 
@@ -52,7 +52,7 @@ class Bus:
         An agent that took a message with the same `key` in the last two minutes does not get it.
         """
         require_sendable(message)
-        letter, accepted, full = Letter(message, self._sender, None), 0, []
+        letter, accepted, full = Envelope(message, self._sender, None), 0, []
         if key is not None or self._exchange.relay:
             return await self._publish_with_care(letter, to, key)
         for box in self._exchange.readers(type(message), self._sender, to):
@@ -88,7 +88,9 @@ class Bus:
         """The latest messages that were set aside, oldest first."""
         return [*self._exchange.undelivered]
 
-    async def _publish_with_care(self, letter: Letter, to: Addressees, key: str | None) -> Receipt:
+    async def _publish_with_care(
+        self, letter: Envelope, to: Addressees, key: str | None
+    ) -> Receipt:
         if not (key is None or (isinstance(key, str) and 0 < len(key) <= _LONGEST_KEY)):
             raise InputError(f"A key is a text of 1 to {_LONGEST_KEY} characters, not {key!r:.60}.")
         exchange, kind, to = (
@@ -124,7 +126,7 @@ class Bus:
     ) -> Any:
         request = Request(reply, secs, first)
         require_sendable(message)
-        letter, full = Letter(message, self._sender, request), []
+        letter, full = Envelope(message, self._sender, request), []
         try:
             if relay := self._exchange.relay:
                 to = to if to is None else names_in(to)
@@ -159,7 +161,7 @@ class Bus:
                 turn.end_excuse()
         return request.result(message)
 
-    async def _insist(self, letter: Letter, full: list[Mailbox]) -> tuple[str, ...]:
+    async def _insist(self, letter: Envelope, full: list[Mailbox]) -> tuple[str, ...]:
         with excused():
             taken = await asyncio.gather(*(box.offer_patiently(letter) for box in full))
         refusing = [box for box, took in zip(full, taken, strict=True) if not took]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic_core import PydanticSerializationError
 
 from eneros_llm.domain import InputError, Message, listed, suggest
-from eneros_llm.messaging.mailbox import Letter, Mailbox
+from eneros_llm.messaging.mailbox import Envelope, Mailbox
 from eneros_llm.messaging.relay import Addressees, Relay
 
 MAX_MESSAGE_BYTES = 1 << 20
@@ -97,17 +97,17 @@ class Exchange:
 
     def post(self, message: Message, sender: str | None = None) -> None:
         """The site's own notices, from any thread. It waits for nobody."""
-        letter = Letter(message, sender, None)
+        letter = Envelope(message, sender, None)
         for box in self.readers(type(message), sender, None):
             self.hand(box, letter)
         if self.relay:
             self.relay.post(letter)
 
-    def hand(self, box: Mailbox, letter: Letter) -> None:
+    def hand(self, box: Mailbox, letter: Envelope) -> None:
         if not box.offer(letter) and not (letter.id and box.is_closed):
             self.set_aside(box, letter, box.refuse())
 
-    def set_aside(self, box: Mailbox, letter: Letter, why: str) -> None:
+    def set_aside(self, box: Mailbox, letter: Envelope, why: str) -> None:
         box.count_set_aside()
         self.undelivered.append(Undelivered(letter.message, box.name, letter.sender, why))
         letter.settle()

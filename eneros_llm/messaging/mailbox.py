@@ -25,7 +25,7 @@ class Asking(Protocol):
     def pass_over(self, name: str, why: str) -> None: ...
 
 
-class Letter:
+class Envelope:
     __slots__ = ("message", "request", "sender")
     id: str | None = None
 
@@ -36,7 +36,7 @@ class Letter:
         """Its reader is done with it."""
 
 
-class KeptLetter(Letter):
+class StoredEnvelope(Envelope):
     """One that is stored elsewhere too. It comes again, to any worker, until it is settled."""
 
     def __init__(
@@ -61,7 +61,7 @@ class Mailbox:
         """`arrived` is called when it stops being empty, and `warn` when it starts to refuse."""
         self.name, self.types, self.size = name, types, size
         self._arrived, self.warn = arrived, warn
-        self.letters: deque[Letter] = deque()
+        self.letters: deque[Envelope] = deque()
         self.received = self.taken = self.set_aside = 0
         self.answers = False
         """Whether requests may go to it."""
@@ -71,7 +71,7 @@ class Mailbox:
         self._lock = threading.Lock()
         self._senders: list[asyncio.Future[None]] = []
 
-    def offer(self, letter: Letter, already_accepted: bool = False) -> bool:
+    def offer(self, letter: Envelope, already_accepted: bool = False) -> bool:
         with self._lock:
             letters = self.letters
             if (len(letters) >= self.size and not already_accepted) or self.is_closed:
@@ -83,7 +83,7 @@ class Mailbox:
             self._arrived()
         return True
 
-    async def offer_patiently(self, letter: Letter) -> bool:
+    async def offer_patiently(self, letter: Envelope) -> bool:
         """Waits for room while the reader keeps up, and for a second at most."""
         loop, slow_looks = asyncio.get_running_loop(), 0
         for _ in range(_MOST_LOOKS):
@@ -98,7 +98,7 @@ class Mailbox:
             slow_looks = 0 if keeps_up else slow_looks + 1
         return self.offer(letter)
 
-    def take(self) -> Letter:
+    def take(self) -> Envelope:
         letter = self.letters.popleft()
         self.taken += 1
         if not self.letters:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Generator, Iterable, Mapping, S
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from eneros_llm.domain import Message
-from eneros_llm.messaging.mailbox import Letter, Mailbox
+from eneros_llm.messaging.mailbox import Envelope, Mailbox
 
 if TYPE_CHECKING:
     from eneros_llm.messaging.requests import Request
@@ -49,15 +49,15 @@ class Relay(Protocol):
         """Subscriptions here get what other processes publish."""
 
     async def send(
-        self, letter: Letter, to: Addressees, key: str | None
+        self, letter: Envelope, to: Addressees, key: str | None
     ) -> tuple[int, tuple[str, ...]]:
         """How many agents' mailboxes have stored it, and whose were full."""
 
-    def post(self, letter: Letter) -> None:
+    def post(self, letter: Envelope) -> None:
         """To the agents of other processes, without waiting."""
 
-    async def far_readers(self, letter: Letter, to: Addressees) -> list[str]: ...
+    async def far_readers(self, letter: Envelope, to: Addressees) -> list[str]: ...
 
-    def ask(self, name: str, letter: Letter, request: "Request") -> None: ...
+    def ask(self, name: str, letter: Envelope, request: "Request") -> None: ...
 
     def close(self) -> None: ...

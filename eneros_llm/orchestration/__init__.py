@@ -6,34 +6,34 @@ from eneros_llm.orchestration.event_loop import (
     off_loop,
     refuse_inside_a_step,
 )
-from eneros_llm.orchestration.flows.base import Flow, Layout, Result
+from eneros_llm.orchestration.flows.base import FlowBase, FlowShape, Result
 from eneros_llm.orchestration.flows.dag import Dag, Pipeline
 from eneros_llm.orchestration.flows.proposal import ProposalFlow
 from eneros_llm.orchestration.flows.tasks import Perform, as_outcome, performing, task_maker
 from eneros_llm.orchestration.flows.workflow import Branch, Condition, Workflow
 from eneros_llm.orchestration.graph.nesting import Graph
-from eneros_llm.orchestration.runs.manager import Desk, by_name
+from eneros_llm.orchestration.runs.manager import RunManager, by_name
 from eneros_llm.orchestration.runs.orchestrator import Orchestrator
 from eneros_llm.orchestration.runs.progress import Progress, harmless
 from eneros_llm.orchestration.runs.runner import Runner
-from eneros_llm.orchestration.services import Host
+from eneros_llm.orchestration.services import SiteServices
 
 __all__ = [
     "Branch",
     "Condition",
     "Dag",
-    "Desk",
-    "Flow",
+    "FlowBase",
+    "FlowShape",
     "Graph",
-    "Host",
-    "Layout",
     "Orchestrator",
     "Perform",
     "Pipeline",
     "Progress",
     "ProposalFlow",
     "Result",
+    "RunManager",
     "Runner",
+    "SiteServices",
     "Workflow",
     "as_outcome",
     "by_name",

@@ -51,7 +51,7 @@ _PLAIN = ("act", "chat", "proposal")
 
 
 @dataclass(frozen=True)
-class Host:
+class SiteServices:
     settings: Settings
     ledger: Ledger
     checkpoints: Checkpoints

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from eneros_llm.domain import EnerosError, LedgerLostError, Proposal, Ref
 from eneros_llm.language import zh_listed
 from eneros_llm.reasoning.request.measures import figures_for
-from eneros_llm.reasoning.request.request import Request, ToolCall
+from eneros_llm.reasoning.request.request import OperatorRequest, ToolCall
 from eneros_llm.reasoning.request.slots import elements_in, slots
 from eneros_llm.tools import SIMULATED_BY, Plan, Tool, ToolContext, chinese
 
@@ -35,7 +35,7 @@ def observe(
     ctx: ToolContext,
     tool: Tool,
     arguments: dict[str, Any],
-    request: Request,
+    request: OperatorRequest,
     seen: Collection[Ref] | None,
 ) -> Observation:
     """`seen` is what earlier results showed. None lifts the check on ids and figures."""
@@ -63,7 +63,7 @@ def observe(
 
 
 def leave_out_an_element(
-    calls: list[ToolCall], tools: Mapping[str, Tool], request: Request
+    calls: list[ToolCall], tools: Mapping[str, Tool], request: OperatorRequest
 ) -> bool:
     """Whether commands act on one element and pass over another of its kind. Half is not done."""
     written = json.dumps([call["args"] for call in calls if tools[call["name"]].is_planner])
@@ -96,7 +96,7 @@ def _cut(value: Any, most: int) -> Any:
 
 
 def _not_given(
-    tool: Tool, arguments: dict[str, Any], request: Request, seen: Collection[Ref]
+    tool: Tool, arguments: dict[str, Any], request: OperatorRequest, seen: Collection[Ref]
 ) -> str | None:
     """A question, if the call has an id or a figure that the operator never gave.
 

@@ -29,7 +29,7 @@ from eneros_llm.reasoning.guided.guide import Guide
 from eneros_llm.reasoning.models.source import Reasoner
 from eneros_llm.reasoning.notes import Notes
 from eneros_llm.reasoning.request import prompts
-from eneros_llm.reasoning.request.request import Request
+from eneros_llm.reasoning.request.request import OperatorRequest
 from eneros_llm.reasoning.tool_calls import leave_out_an_element, observe
 from eneros_llm.tools import Tool, ToolContext
 from eneros_llm.tools.builtin.switching.commands import COMMAND_TOOLS
@@ -44,7 +44,7 @@ class Colleague:
 
 
 @dataclass
-class Dialogue:
+class ToolLoop:
     ctx: ToolContext
     reasoner: Reasoner
     embedder: Embedder
@@ -52,7 +52,7 @@ class Dialogue:
     agent: str
     role: str
     tools: Mapping[str, Tool]
-    request: Request
+    request: OperatorRequest
     notes: Notes
     background: list[BaseMessage]
     """Earlier turns, or earlier steps' reports."""

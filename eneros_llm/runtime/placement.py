@@ -8,12 +8,12 @@ from eneros_llm.agents import Agent, name_of, proposer_of
 from eneros_llm.config import Appointment
 from eneros_llm.domain import InputError, Proposer, Ref, validated
 from eneros_llm.grid import Network
-from eneros_llm.orchestration import Host
+from eneros_llm.orchestration import SiteServices
 
 Member = tuple[Agent, Proposer]
 
 
-def admitted(agents: Iterable[Agent], host: Host) -> list[Member]:
+def admitted(agents: Iterable[Agent], host: SiteServices) -> list[Member]:
     """Those who would join the supervised agents. If one may not, it raises."""
     members = [member for agent in agents for member in _posted(agent, host)]
     host.meter.admit_agents(len(living := host.services.roster) + len(members))
@@ -23,7 +23,7 @@ def admitted(agents: Iterable[Agent], host: Host) -> list[Member]:
     return members
 
 
-def one_per(kind: str, agent: Agent | type[Agent], host: Host) -> list[Agent]:
+def one_per(kind: str, agent: Agent | type[Agent], host: SiteServices) -> list[Agent]:
     name, team = name_of(_instance(agent)), []
     appointment = host.settings.agents.get(name, Appointment())
     if clash := sorted(appointment.model_fields_set & {"position", "jurisdiction"}):
@@ -38,7 +38,7 @@ def one_per(kind: str, agent: Agent | type[Agent], host: Host) -> list[Agent]:
     return team
 
 
-def _posted(agent: Agent, host: Host) -> list[Member]:
+def _posted(agent: Agent, host: SiteServices) -> list[Member]:
     _require_agent(agent)
     name = name_of(agent)
     own = {"priority": agent.priority, "interval": agent.interval}
@@ -49,7 +49,7 @@ def _posted(agent: Agent, host: Host) -> list[Member]:
     return [_appointed(agent, host)]
 
 
-def _appointed(agent: Agent, host: Host) -> Member:
+def _appointed(agent: Agent, host: SiteServices) -> Member:
     """With an `[agents.NAME]`, a copy takes its place and says of itself what the gate does."""
     proposer = host.appointed(proposer_of(agent))
     if appointment := host.settings.agents.get(proposer.name):

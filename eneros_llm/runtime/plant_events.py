@@ -6,8 +6,8 @@ from functools import cache, partial
 
 from eneros_llm.domain import PROTECTION, AuditEntry, Change, Measured, Message, Repaired, Tripped
 from eneros_llm.ledger import Transaction
-from eneros_llm.messaging import KeptLetter, Letter, Mailbox
-from eneros_llm.orchestration import Host
+from eneros_llm.messaging import Envelope, Mailbox, StoredEnvelope
+from eneros_llm.orchestration import SiteServices
 
 _HEALING, _RECOVERY = "fdir", "recover"
 _EVENTS = (Tripped, Measured, Repaired)
@@ -19,7 +19,7 @@ Notices = list[tuple[int, Message]]
 class EventWatch:
     """In a cluster each worker has one, so a trip reaches its agents with or without the bus."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: SiteServices) -> None:
         self._host, self._lock = host, threading.Lock()
         self._read_to: int | None = None
         self._latest = 0
@@ -63,10 +63,10 @@ class EventWatch:
         self._unsettled.pop(box, None)
 
     def _hand(self, box: Mailbox, seq: int, notice: Message) -> None:
-        letter = Letter(notice, None, None)
+        letter = Envelope(notice, None, None)
         if (unsettled := self._unsettled.get(box)) is not None:
             unsettled.add(seq)
-            letter = KeptLetter(notice, None, f"entry-{seq}", partial(unsettled.discard, seq))
+            letter = StoredEnvelope(notice, None, f"entry-{seq}", partial(unsettled.discard, seq))
         self._host.services.exchange.hand(box, letter)
 
 

@@ -21,16 +21,16 @@ from eneros_llm.domain import (
 )
 from eneros_llm.ledger import ThreadBusyError
 from eneros_llm.messaging import message_types
-from eneros_llm.orchestration import Desk, Host, Progress, refuse_inside_a_step
+from eneros_llm.orchestration import Progress, RunManager, SiteServices, refuse_inside_a_step
 from eneros_llm.runtime.actors.actor import Actor
 from eneros_llm.runtime.actors.health import Health
-from eneros_llm.runtime.actors.resources import Floor
+from eneros_llm.runtime.actors.resources import ActorResources
 from eneros_llm.runtime.cluster.adoption import Adoptions
-from eneros_llm.runtime.cluster.assignment import Sharing
+from eneros_llm.runtime.cluster.assignment import Assignment
 from eneros_llm.runtime.cluster.study_worker import help_with
 from eneros_llm.runtime.placement import admitted
 from eneros_llm.runtime.plant_events import EventWatch
-from eneros_llm.runtime.replay.driver import Replaying
+from eneros_llm.runtime.replay.driver import ReplayDriver
 from eneros_llm.runtime.supervised import Supervised
 from eneros_llm.runtime.watchdogs import watch_heartbeats, watch_ledger
 
@@ -38,8 +38,8 @@ from eneros_llm.runtime.watchdogs import watch_heartbeats, watch_ledger
 class Supervisor:
     def __init__(
         self,
-        host: Host,
-        desk: Desk,
+        host: SiteServices,
+        desk: RunManager,
         agents: Iterable[Agent],
         approve: bool,
         progress: Progress | None,
@@ -50,9 +50,9 @@ class Supervisor:
         self._timeout = host.settings.agent.heartbeat_timeout_secs
         self._held = ExitStack()
         self._actors: dict[str, Actor] = {}
-        self._events, self._opened = EventWatch(host), cast(Floor | None, None)
-        self._replaying = None if replay is None else Replaying(host, replay, progress)
-        self._sharing: Sharing | None = None
+        self._events, self._opened = EventWatch(host), cast(ActorResources | None, None)
+        self._replaying = None if replay is None else ReplayDriver(host, replay, progress)
+        self._sharing: Assignment | None = None
 
     async def __aenter__(self) -> Self:
         host = self._host
@@ -66,14 +66,14 @@ class Supervisor:
                 "A site has one supervisor at a time, and one is running, here or in another "
                 "process. Stop it, or add agents to it with `add`. For several, set [cluster]."
             ) from None
-        self._opened = floor = Floor(host, *self._options)
+        self._opened = floor = ActorResources(host, *self._options)
         self._held.enter_context(supervising(floor.loop))
         self._rounds = [asyncio.create_task(watch_heartbeats(floor, self._check_term))]
         try:
             if host.leases:
                 desk, approve, progress = self._options
                 adoptions = Adoptions(desk, floor.alarms, approve, progress)
-                self._sharing = Sharing(
+                self._sharing = Assignment(
                     host.leases, floor, self._events, adoptions, self._replaying, self._actors
                 )
                 await aside(self._events.look)
@@ -178,7 +178,7 @@ class Supervisor:
         return self._sharing.team if self._sharing else self._actors
 
     @property
-    def _floor(self) -> Floor:
+    def _floor(self) -> ActorResources:
         if not self._opened:
             raise InputError("Start it first: `async with site.supervise(...) as supervisor`.")
         return self._opened

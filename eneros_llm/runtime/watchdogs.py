@@ -9,7 +9,7 @@ from typing import cast
 from eneros_llm.concurrency import aside
 from eneros_llm.domain import EnerosError
 from eneros_llm.runtime.actors.actor import Actor
-from eneros_llm.runtime.actors.resources import Floor
+from eneros_llm.runtime.actors.resources import ActorResources
 from eneros_llm.runtime.plant_events import EventWatch
 
 log = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 _ROUND_SECS = 0.1
 
 
-async def watch_heartbeats(floor: Floor, each_round: Callable[[], None]) -> None:
+async def watch_heartbeats(floor: ActorResources, each_round: Callable[[], None]) -> None:
     timeout = floor.host.settings.agent.heartbeat_timeout_secs
     pause = min(_ROUND_SECS, timeout / 4)
     while True:
@@ -37,7 +37,7 @@ async def watch_heartbeats(floor: Floor, each_round: Callable[[], None]) -> None
                 actor.give_up(f"it was still busy {timeout:g} s into the shutdown")
 
 
-async def watch_ledger(floor: Floor, events: EventWatch) -> None:
+async def watch_ledger(floor: ActorResources, events: EventWatch) -> None:
     """A ledger that cannot be written may still be read, so neither task waits for the other."""
     tasks = {"audit alarms": floor.alarms.audit, "see trips": events.look}
     troubles: dict[str, str] = {}

@@ -10,7 +10,7 @@ from fastapi import Depends, Header, Path, Request
 from fastapi.security import HTTPBearer
 
 from eneros_llm.ledger import Keyed
-from eneros_llm.server.limits import Allowance
+from eneros_llm.server.limits import TokenUsage
 from eneros_llm.server.tenants import Tenant
 from eneros_llm.server.tokens import Grant, Level
 from eneros_llm.site import Site
@@ -23,7 +23,7 @@ _BEARER = HTTPBearer(auto_error=False, scheme_name="token")
 class Visit:
     grant: Grant
     at: Tenant
-    allowance: Allowance
+    allowance: TokenUsage
     may_stay: Callable[[], bool]
     """False once the token is revoked or the server is stopping."""
 

@@ -10,14 +10,14 @@ from fastapi.responses import PlainTextResponse
 
 from eneros_llm.domain import StateError
 from eneros_llm.server import commands, page, queries, streams, views
-from eneros_llm.server.errors import EXPECTED, Problem, handle
+from eneros_llm.server.errors import EXPECTED, ErrorBody, handle
 from eneros_llm.server.guard import Guard
 from eneros_llm.server.tenants import Tenants
 from eneros_llm.server.tokens import Tokens
 
 _PROBLEM = {
     "description": "The cause and the mend",
-    "content": {"application/json": {"schema": Problem.model_json_schema()}},
+    "content": {"application/json": {"schema": ErrorBody.model_json_schema()}},
 }
 _PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, 503: _PROBLEM}
 _LOST_FOLDER = (

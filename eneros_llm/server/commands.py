@@ -21,11 +21,11 @@ class Start(Value):
     input: dict[str, Any] = Field(default_factory=dict, examples=[_ACT, {"fault": "line:1"}])
 
 
-class Answer(Value):
+class ApprovalRequest(Value):
     approve: StrictBool = Field(examples=[True])
 
 
-class Fault(Value):
+class FaultRequest(Value):
     element: str = Field(examples=["line:1"])
     stuck: list[str] = Field(default_factory=list, description="Switches that will not move")
 
@@ -81,14 +81,14 @@ def list_approvals(caller: Caller) -> list[Pending]:
 
 
 @router.post("/approvals/{id}", response_model=Run)
-async def answer_approval(id: Id, answer: Answer, caller: Caller, key: Key) -> Response:
+async def answer_approval(id: Id, answer: ApprovalRequest, caller: Caller, key: Key) -> Response:
     """Approve or decline one permit, and go on with its run."""
     give = caller.site.approve if answer.approve else caller.site.decline
     return await _carried_out(caller, key, "other", partial(give, id))
 
 
 @router.post("/faults", response_model=Trips)
-async def simulate_fault(fault: Fault, caller: Caller, key: Key) -> Response:
+async def simulate_fault(fault: FaultRequest, caller: Caller, key: Key) -> Response:
     """Let a fault befall the simulated plant. Protection trips, and nothing is healed."""
 
     def command() -> Trips:

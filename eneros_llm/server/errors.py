@@ -31,7 +31,7 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 _ROUTING = {404: "No route has that path.", 405: "That route does not take that method."}
 
 
-class Problem(Value):
+class ErrorBody(Value):
     detail: str
 
 

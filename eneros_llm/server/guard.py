@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from eneros_llm.domain import InputError
 from eneros_llm.server.access import Visit
 from eneros_llm.server.errors import refusal
-from eneros_llm.server.limits import Allowance, Refusal, check_body, check_data
+from eneros_llm.server.limits import Refusal, TokenUsage, check_body, check_data
 from eneros_llm.server.tenants import Tenants
 from eneros_llm.server.tokens import Tokens
 
@@ -27,7 +27,7 @@ class Guard:
     ) -> None:
         self._app, self._tenants, self._tokens = app, tenants, tokens
         self._hosts = {*_LOOPBACK, *map(_host_in, hosts)}
-        self._allowances = defaultdict[str, Allowance](lambda: Allowance(tenants.limits))
+        self._allowances = defaultdict[str, TokenUsage](lambda: TokenUsage(tenants.limits))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         visit, began = None, monotonic()

@@ -17,7 +17,7 @@ _TOO_DEEP = f"The input is nested more than {MAX_NESTING} deep. Flatten it."
 
 
 @dataclass(frozen=True)
-class Limits:
+class RequestLimits:
     body_bytes: int = 1 << 20
     body_secs: float = 30
     requests_per_sec: float = 500
@@ -35,10 +35,10 @@ class Refusal(Exception):
         self.status = status
 
 
-class Allowance:
+class TokenUsage:
     """One token's. It is used only on the server's loop."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: RequestLimits) -> None:
         self._limits, self._streams = limits, 0
         self._left, self._filled_at = float(limits.burst), monotonic()
 

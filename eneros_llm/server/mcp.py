@@ -28,9 +28,9 @@ from eneros_llm.domain import (
     listed,
     validated,
 )
-from eneros_llm.server.limits import Limits, check_data
+from eneros_llm.server.limits import RequestLimits, check_data
 from eneros_llm.server.tokens import ASSISTANT
-from eneros_llm.site import Reception, Site
+from eneros_llm.site import ServerAccess, Site
 
 _ASSISTANT = Proposer(name=ASSISTANT, authority="operator", origin="model")
 _SEATS = 4
@@ -66,12 +66,12 @@ class get_run(Value):
 _OWN = {model.__name__: model for model in (propose, get_run)}
 
 
-class Assistance:
+class McpService:
     def __init__(self, site: Site, flags: list[str] | None) -> None:
         """`flags` lead another command to the same site. None for a scratch copy."""
         if taken := [name for name in _OWN if name in site.tools]:
             raise InputError(f"MCP has a tool of its own called {taken[0]}. Rename the site's.")
-        self._site, self._reception, self._flags = site, Reception(site), flags
+        self._site, self._reception, self._flags = site, ServerAccess(site), flags
         self._seats = CapacityLimiter(_SEATS)
         self.server = Server[Any](
             "eneros",
@@ -105,8 +105,10 @@ class Assistance:
         try:
             check_data(asked.name)
             check_data(arguments := asked.arguments or {})
-            if len(to_json(arguments)) > Limits.body_bytes:
-                raise InputError(f"Arguments are at most {Limits.body_bytes:,} bytes. Split them.")
+            if len(to_json(arguments)) > RequestLimits.body_bytes:
+                raise InputError(
+                    f"Arguments are at most {RequestLimits.body_bytes:,} bytes. Split them."
+                )
             with self._reception.receiving(_ASSISTANT):
                 return await to_thread.run_sync(
                     self._answer, asked.name, arguments, limiter=self._seats
@@ -166,4 +168,4 @@ def serve_stdio(
             await server.run(reading, writing, server.create_initialization_options())
 
     with wire, open_site() as site:
-        asyncio.run(serve(Assistance(site, flags).server))
+        asyncio.run(serve(McpService(site, flags).server))

@@ -4,11 +4,11 @@ import math
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from eneros_llm.site import Reception
+from eneros_llm.site import ServerAccess
 
 
 class Metrics:
-    def __init__(self, reception: Reception) -> None:
+    def __init__(self, reception: ServerAccess) -> None:
         self._reception, self._registry = reception, CollectorRegistry()
         self._requests = Counter(
             "eneros_requests", "Requests answered", ["route", "status"], registry=self._registry

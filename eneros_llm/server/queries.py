@@ -51,7 +51,7 @@ class Member(Value):
     """None unless this server supervises it."""
 
 
-class Team(Value):
+class TeamReport(Value):
     supervised: bool
     agents: list[Member]
     alarms: list[Sounded]
@@ -89,7 +89,7 @@ async def call_tool(
 
 
 @router.get("/agents")
-async def get_agents(caller: Caller) -> Team:
+async def get_agents(caller: Caller) -> TeamReport:
     """The site's agents, their health if this server supervises them, and the latest alarms."""
     reception, supervisor = caller.at.reception, caller.at.supervisor
     alarms = await to_thread.run_sync(reception.alarms)
@@ -106,7 +106,7 @@ async def get_agents(caller: Caller) -> Team:
         for agent in agents
         for known in [reception.appointed(agent)]
     ]
-    return Team(
+    return TeamReport(
         supervised=supervisor is not None, agents=members, alarms=[*map(Sounded.of, alarms)]
     )
 

@@ -37,7 +37,7 @@ _EACH_EVENT: dict[int | str, dict[str, Any]] = {
 }
 
 
-class Said(Value):
+class ChatRequest(Value):
     request: str = Field(examples=["Which line is most loaded?"])
     thread: str | None = Field(None, max_length=200, description="Goes on with a conversation")
     allow_outage: StrictBool = False
@@ -51,7 +51,7 @@ class _Events(StreamingResponse):
 
 
 @router.post("/chat", response_class=_Events, responses=_EACH_EVENT)
-async def chat(said: Said, caller: Listener, key: Key) -> _Events:
+async def chat(said: ChatRequest, caller: Listener, key: Key) -> _Events:
     """Ask or command in words. An event for each thing that happens, then `run` or `error`."""
     check_length(said.request)
     heard: asyncio.Queue[Message | None] = asyncio.Queue()

@@ -11,10 +11,10 @@ from anyio import to_thread
 
 from eneros_llm.domain import EnerosError
 from eneros_llm.runtime import Supervisor
-from eneros_llm.server.limits import Limits, Refusal
+from eneros_llm.server.limits import Refusal, RequestLimits
 from eneros_llm.server.metrics import Metrics
 from eneros_llm.server.work import Work
-from eneros_llm.site import Reception, Site
+from eneros_llm.site import ServerAccess, Site
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +22,8 @@ LOOK_SECS = 0.1
 
 
 class Tenant:
-    def __init__(self, site: Site, supervisor: Supervisor | None, limits: Limits) -> None:
-        self.site, self.supervisor, self.reception = site, supervisor, Reception(site)
+    def __init__(self, site: Site, supervisor: Supervisor | None, limits: RequestLimits) -> None:
+        self.site, self.supervisor, self.reception = site, supervisor, ServerAccess(site)
         self.work, self.metrics = Work(self.reception, limits.work_in_hand), Metrics(self.reception)
         self._looking, self._latest, self._looked_at = asyncio.Lock(), 0, -LOOK_SECS
 
@@ -43,9 +43,13 @@ class Tenants:
         self,
         open_site: Callable[[str | None], Site],
         supervise: Callable[[Site], Supervisor] | None = None,
-        limits: Limits | None = None,
+        limits: RequestLimits | None = None,
     ) -> None:
-        self._open_site, self._supervise, self.limits = open_site, supervise, limits or Limits()
+        self._open_site, self._supervise, self.limits = (
+            open_site,
+            supervise,
+            limits or RequestLimits(),
+        )
         self._openings: dict[str | None, asyncio.Task[Tenant]] = {}
         self._open: list[Tenant] = []
         self._held = AsyncExitStack()

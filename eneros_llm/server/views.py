@@ -12,8 +12,8 @@ from eneros_llm.grid import Snapshot, scaling_of
 from eneros_llm.rules.devices import OPERABLE, operable
 from eneros_llm.server.access import Caller
 from eneros_llm.site.timeline import (
-    Moment,
     Order,
+    TimelineEntry,
     grid_name,
     order_of_permit,
     order_of_run,
@@ -46,7 +46,7 @@ class Element(Value):
 
 
 class Frames(Value):
-    moments: list[Moment]
+    moments: list[TimelineEntry]
     """The whole order. The first is the grid before it."""
     first: int
     frames: list[Frame]

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from eneros_llm.ledger import Keyed
 from eneros_llm.orchestration import Progress
 from eneros_llm.server.limits import Refusal
-from eneros_llm.site import Reception, reused_key
+from eneros_llm.site import ServerAccess, reused_key
 
 T = TypeVar("T")
 Line = Literal["act", "chat", "tool", "other"]
@@ -24,7 +24,7 @@ Operators' commands take turns: side by side, each would make the others' permit
 
 
 class Work:
-    def __init__(self, reception: Reception, most: int) -> None:
+    def __init__(self, reception: ServerAccess, most: int) -> None:
         self._reception, self._most = reception, most
         self._lines = {line: CapacityLimiter(seats) for line, seats in _SEATS.items()}
         self._studies = 0

@@ -2,15 +2,15 @@
 
 from eneros_llm.site.cleanup import unmade_on_bad_input
 from eneros_llm.site.migrating import migrate
-from eneros_llm.site.opening import Choice, choose
+from eneros_llm.site.opening import SiteSpec, choose
 from eneros_llm.site.scaffold import create_site
-from eneros_llm.site.server_access import Reception, reused_key
+from eneros_llm.site.server_access import ServerAccess, reused_key
 from eneros_llm.site.site import Site, site_tools
 
 __all__ = [
-    "Choice",
-    "Reception",
+    "ServerAccess",
     "Site",
+    "SiteSpec",
     "choose",
     "create_site",
     "migrate",

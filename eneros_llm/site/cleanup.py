@@ -6,11 +6,11 @@ from pathlib import Path
 
 from eneros_llm.domain import InputError, StateError
 from eneros_llm.ledger import CHECKPOINT_FILE, LEDGER_FILE, Ledger, folder_lock
-from eneros_llm.site.opening import Choice
+from eneros_llm.site.opening import SiteSpec
 
 
 @contextmanager
-def unmade_on_bad_input(choice: Choice) -> Iterator[None]:
+def unmade_on_bad_input(choice: SiteSpec) -> Iterator[None]:
     """Wraps a site from opening to closing. A folder with anything on its record always stays."""
     if not (folder := choice.folder) or choice.has_state:
         yield

@@ -4,12 +4,12 @@ from contextlib import ExitStack
 
 from eneros_llm.domain import InputError
 from eneros_llm.ledger import AuditCheck, FileCheckpoints, Ledger, ThreadBusyError
-from eneros_llm.site.opening import Choice
+from eneros_llm.site.opening import SiteSpec
 from eneros_llm.site.services import open_checkpoints, open_ledger
 from eneros_llm.tools.progress import progress
 
 
-def migrate(choice: Choice) -> AuditCheck:
+def migrate(choice: SiteSpec) -> AuditCheck:
     """The folder stays as it is. Shared state and the index are made from the ledger."""
     place = choice.settings, choice.namespace, choice.folder
     if not choice.settings.cluster.ledger:

@@ -29,7 +29,7 @@ from eneros_llm.grid import (
 )
 from eneros_llm.ledger import StoredGrid, has_record
 from eneros_llm.memory import Memory
-from eneros_llm.orchestration import Host
+from eneros_llm.orchestration import SiteServices
 from eneros_llm.quotas import Meter
 from eneros_llm.reasoning import ModelSource
 from eneros_llm.site.services import open_bus, open_checkpoints, open_ledger
@@ -41,7 +41,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Choice:
+class SiteSpec:
     settings: Settings
     home: Path
     """What the configuration's paths are relative to."""
@@ -72,7 +72,7 @@ def choose(
     grid: "GridSource | None",
     state: PathLike | None,
     tenant: str | None = None,
-) -> Choice:
+) -> SiteSpec:
     path = None if config is None else Path(config).expanduser()
     settings = read_settings(path) if path else Settings()
     for each in settings.tenants:  # so that a slip in any tenant's section shows at once
@@ -95,12 +95,12 @@ def choose(
     settings = settings.model_copy(
         update={"tenants": {}, "data": settings.data.under(home, tenant), "cluster": cluster}
     )
-    return Choice(settings, home, grid, folder, listed, cluster.namespace(tenant))
+    return SiteSpec(settings, home, grid, folder, listed, cluster.namespace(tenant))
 
 
 def open_host(
-    choice: Choice, tools: Toolbox, model: BaseChatModel | None, clock: Clock | None
-) -> Host:
+    choice: SiteSpec, tools: Toolbox, model: BaseChatModel | None, clock: Clock | None
+) -> SiteServices:
     user, source = _user(), ModelSource(choice.settings.llm, choice.home, model)
     place = choice.settings, choice.namespace, choice.folder
     with ExitStack() as undo:
@@ -137,7 +137,7 @@ def open_host(
         exchange, shared = open_bus(choice.settings, choice.namespace, ledger)
         undo.pop_all()
     meter = Meter(ledger, choice.settings, user)
-    return Host(
+    return SiteServices(
         settings=choice.settings,
         ledger=ledger,
         checkpoints=checkpoints,
@@ -163,7 +163,7 @@ def warn_of(grid: Snapshot) -> None:
         log.warning("%s", line)
 
 
-def _read_grid(choice: Choice, stored: StoredGrid | None) -> tuple[Network, StoredGrid]:
+def _read_grid(choice: SiteSpec, stored: StoredGrid | None) -> tuple[Network, StoredGrid]:
     """The network to work on, and the identity of the grid that was named."""
     source = choice.grid
     if stored and (source is None or (is_named(source) and source == stored.name)):

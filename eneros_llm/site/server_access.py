@@ -9,14 +9,14 @@ from pydantic import BaseModel
 from eneros_llm.agents import Agent, proposer_of
 from eneros_llm.concurrency import current_visitor, holding, open_folder
 from eneros_llm.domain import AuditEntry, ConflictError, InputError, Proposer, Run
-from eneros_llm.ledger import Keyed, Receipt, current_command
+from eneros_llm.ledger import Keyed, KeyRecord, current_command
 from eneros_llm.orchestration import Progress
 from eneros_llm.site.site import Site
 
 _ALARMS = 100
 
 
-class Reception:
+class ServerAccess:
     def __init__(self, site: Site) -> None:
         self.site, self._host, self._desk = site, site._host, site._desk
 
@@ -62,7 +62,7 @@ class Reception:
         """Its first result, if it has come before and has ended."""
         return receipt.answer if (receipt := self._receipt(command)) else None
 
-    def _receipt(self, command: Keyed) -> Receipt | None:
+    def _receipt(self, command: Keyed) -> KeyRecord | None:
         with self._host.ledger.transaction(write=False) as tx:
             receipt = tx.receipts.get(command.key)
         if receipt and receipt.digest != command.digest:

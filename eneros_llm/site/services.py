@@ -32,11 +32,11 @@ def open_checkpoints(
 ) -> "tuple[Checkpoints, Leases | None]":
     if not settings.cluster.ledger:
         return FileCheckpoints(folder), None
-    from eneros_llm.ledger.postgres import Leases, Postgres, ServedCheckpoints
+    from eneros_llm.ledger.postgres import Leases, Postgres, PostgresCheckpoints
 
     with ExitStack() as undo:
         undo.callback((leases := Leases(Postgres(settings.cluster, namespace))).close)
-        checkpoints = ServedCheckpoints(Postgres(settings.cluster, namespace), leases)
+        checkpoints = PostgresCheckpoints(Postgres(settings.cluster, namespace), leases)
         undo.pop_all()
     return checkpoints, leases
 
@@ -46,9 +46,9 @@ def open_bus(settings: Settings, namespace: str, ledger: Ledger) -> tuple[Exchan
     if not settings.cluster.bus:
         return exchange, SharedState(ledger)
     with _needing_the_extra("bus"):
-        from eneros_llm.messaging.nats import Link, NatsRelay, ServedUpdates
-    link = Link(settings.cluster, namespace)
-    exchange.relay, shared = NatsRelay(link, exchange), SharedState(ServedUpdates(link, ledger))
+        from eneros_llm.messaging.nats import Connection, NatsRelay, NatsUpdates
+    link = Connection(settings.cluster, namespace)
+    exchange.relay, shared = NatsRelay(link, exchange), SharedState(NatsUpdates(link, ledger))
     link.start()
     return exchange, shared
 

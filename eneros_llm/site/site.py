@@ -28,10 +28,10 @@ from eneros_llm.grid import GridSource, Snapshot
 from eneros_llm.ledger import AuditCheck
 from eneros_llm.messaging import Bus
 from eneros_llm.orchestration import (
-    Desk,
-    Flow,
+    FlowBase,
     Graph,
     Progress,
+    RunManager,
     by_name,
     harmless,
     off_loop,
@@ -40,7 +40,7 @@ from eneros_llm.orchestration import (
 from eneros_llm.rules import describe_live_tag, live_tags
 from eneros_llm.runtime import Supervisor, one_per
 from eneros_llm.site.extensions import load_all
-from eneros_llm.site.opening import Choice, PathLike, choose, open_host
+from eneros_llm.site.opening import PathLike, SiteSpec, choose, open_host
 from eneros_llm.site.team import Team
 from eneros_llm.tools import BUILT_IN_TOOLS, Tool, Toolbox, ToolContext
 from eneros_llm.workflows import built_in_workflows
@@ -56,23 +56,23 @@ class RunOptions(TypedDict, total=False):
     progress: Progress | None
 
 
-def site_tools(choice: Choice) -> Toolbox:
+def site_tools(choice: SiteSpec) -> Toolbox:
     own = load_all(choice.settings.site.tools, choice.home, Tool, "function with @tool")
     return Toolbox([*BUILT_IN_TOOLS, *own])
 
 
 class Site:
     def __init__(
-        self, choice: Choice, model: BaseChatModel | None = None, clock: Clock | None = None
+        self, choice: SiteSpec, model: BaseChatModel | None = None, clock: Clock | None = None
     ) -> None:
         """Use `Site.open`."""
         listed, home = choice.settings.site, choice.home
         self.tools = site_tools(choice)
         self.agents = Team(self.tools, load_all(listed.agents, home, Agent, "agent"))
-        own = load_all(listed.workflows, home, Flow, "named workflow")
+        own = load_all(listed.workflows, home, FlowBase, "named workflow")
         flows = by_name([*built_in_workflows(choice.settings), *own])
         self._host = open_host(choice, self.tools, model, clock)
-        self._desk = Desk(self._host, flows, self.agents.chat)
+        self._desk = RunManager(self._host, flows, self.agents.chat)
         self.memory, self.clock = self._host.memory, self._host.clock
         self.bus, self.shared = Bus(self._host.exchange), self._host.shared
 
@@ -113,7 +113,7 @@ class Site:
     @checked
     def run(
         self,
-        workflow: str | Flow,
+        workflow: str | FlowBase,
         input: Mapping[str, Any] | None = None,
         *,
         approve: bool = False,
@@ -159,7 +159,7 @@ class Site:
     @checked
     async def arun(
         self,
-        workflow: str | Flow,
+        workflow: str | FlowBase,
         input: Mapping[str, Any] | None = None,
         **options: Unpack[RunOptions],
     ) -> Run:
@@ -194,7 +194,7 @@ class Site:
         )
 
     @checked
-    def graph(self, workflow: str | Flow, *, checkpoints: bool = True) -> Graph:
+    def graph(self, workflow: str | FlowBase, *, checkpoints: bool = True) -> Graph:
         """The compiled graph. LangGraph's server brings its own checkpoints, and refuses ours."""
         graph = self._desk.runner(workflow).graph
         return graph if checkpoints else Graph.of(graph.builder.compile(name=graph.name))

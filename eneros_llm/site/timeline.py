@@ -19,7 +19,7 @@ from eneros_llm.grid import Snapshot
 from eneros_llm.site.site import Site
 
 
-class Moment(Value):
+class TimelineEntry(Value):
     """What led to a state of the grid. A fault's `changes` are what protection opened."""
 
     kind: Literal["before", "fault", "operation", "stuck", "tags"]
@@ -31,15 +31,15 @@ class Moment(Value):
     scaled_changes: tuple[ScaledChange, ...] = ()
 
 
-class Sight(NamedTuple):
+class GridView(NamedTuple):
     grid: Snapshot
     faults: frozenset[Ref]
     """Where the simulated faults really are. People are shown this, and agents never."""
 
 
 class Order(NamedTuple):
-    moments: list[Moment]
-    sights: Callable[[Sequence[int]], list[Sight]]
+    moments: list[TimelineEntry]
+    sights: Callable[[Sequence[int]], list[GridView]]
     """The grid at the moments with these numbers."""
 
 
@@ -48,9 +48,9 @@ def grid_name(site: Site) -> str:
         return str(tx.entries_between(0, 0)[0].detail["grid"])
 
 
-def present(site: Site) -> Sight:
+def present(site: Site) -> GridView:
     plant, grid = site._host.gateway.untended(), site.snapshot()
-    return Sight(grid if grid.revision == plant.revision else plant.snapshot(), plant.faults)
+    return GridView(grid if grid.revision == plant.revision else plant.snapshot(), plant.faults)
 
 
 def order_of_run(site: Site, run: str) -> Order:
@@ -60,11 +60,11 @@ def order_of_run(site: Site, run: str) -> Order:
     trips = {e.revision: e for e in entries if e.kind == "executed" and e.actor == PROTECTION}
     told = [(e.revision, moment) for e in entries if (moment := _moment(e, trips.get(e.revision)))]
     start = told[0][0] - 1 if told else entries[0].revision
-    told.insert(0, (start, Moment(kind="before", time=entries[0].time)))
+    told.insert(0, (start, TimelineEntry(kind="before", time=entries[0].time)))
 
-    def sights(numbers: Sequence[int]) -> list[Sight]:
+    def sights(numbers: Sequence[int]) -> list[GridView]:
         plants = (site._host.gateway.recall(told[number][0]) for number in numbers)
-        return [Sight(plant.snapshot(), plant.faults) for plant in plants]
+        return [GridView(plant.snapshot(), plant.faults) for plant in plants]
 
     return Order([moment for _, moment in told], sights)
 
@@ -76,41 +76,49 @@ def order_of_permit(site: Site, permit_id: str) -> Order:
     if not permit:
         raise NotFoundError(f"No approval has the id {permit_id!r:.40}. The audit lists them.")
     plant = site._host.gateway.recall(permit.revision - permit.done)
-    moments, states = [Moment(kind="before")], [plant.snapshot()]
-    before = Sight(states[0], plant.faults)
+    moments, states = [TimelineEntry(kind="before")], [plant.snapshot()]
+    before = GridView(states[0], plant.faults)
     if fault := permit.asked.reported_fault:
         trip = plant.fault(fault)
-        moments.append(Moment(kind="fault", actor=PROTECTION, changes=trip, elements=(fault,)))
+        moments.append(
+            TimelineEntry(kind="fault", actor=PROTECTION, changes=trip, elements=(fault,))
+        )
         states.append(plant.snapshot())
     for step in permit.verdict.steps:
         scaled = scaled_among(step, permit.verdict.scaled_changes)
         moments.append(
-            Moment(kind="operation", actor=permit.agent, changes=step, scaled_changes=scaled)
+            TimelineEntry(kind="operation", actor=permit.agent, changes=step, scaled_changes=scaled)
         )
         states.append(states[-1].apply(step))
     if tags := permit.asked.tags:
         status = states[-1].status.model_copy(update={"tags": (*states[-1].status.tags, *tags)})
-        moments.append(Moment(kind="tags", actor=permit.agent, elements=[t.element for t in tags]))
+        moments.append(
+            TimelineEntry(kind="tags", actor=permit.agent, elements=[t.element for t in tags])
+        )
         states.append(replace(states[-1], status=status))
-    sights = [before, *(Sight(state, plant.faults) for state in states[1:])]
+    sights = [before, *(GridView(state, plant.faults) for state in states[1:])]
     return Order(moments, lambda numbers: [sights[number] for number in numbers])
 
 
-def _moment(entry: AuditEntry, trip: AuditEntry | None) -> Moment | None:
+def _moment(entry: AuditEntry, trip: AuditEntry | None) -> TimelineEntry | None:
     detail, who = entry.detail, {"actor": entry.actor, "time": entry.time}
     match entry.kind:
         case "scenario" if fault := detail["scenario"]["fault"]:
             opened = _changes(trip) if trip else ()
-            return Moment(
+            return TimelineEntry(
                 kind="fault", actor=PROTECTION, time=entry.time, changes=opened, elements=[fault]
             )
         case "executed" if entry is not trip:
             scaled = detail.get("scaled_changes", ())
-            return Moment(kind="operation", changes=_changes(entry), scaled_changes=scaled, **who)
+            return TimelineEntry(
+                kind="operation", changes=_changes(entry), scaled_changes=scaled, **who
+            )
         case "stuck":
-            return Moment(kind="stuck", elements=[detail["device"]], **who)
+            return TimelineEntry(kind="stuck", elements=[detail["device"]], **who)
         case "tagged":
-            return Moment(kind="tags", elements=[tag["element"] for tag in detail["tags"]], **who)
+            return TimelineEntry(
+                kind="tags", elements=[tag["element"] for tag in detail["tags"]], **who
+            )
     return None
 
 

@@ -37,7 +37,7 @@ class _Brief(Value):
 
 
 @dataclass(frozen=True)
-class Study(Generic[Result]):
+class PartitionedStudy(Generic[Result]):
     kind: Kind
     results: TypeAdapter[list[Result]]
     solve: Callable[[Snapshot, Sequence[Contingency], Settings], Iterable[list[Result]]]
@@ -92,19 +92,19 @@ def _outages_in_a_part(grid: Snapshot) -> int:
     return min(max(fitting, 16), _MOST_IN_A_PART)
 
 
-def _outages(kind: Kind, *, q_limits: bool) -> Study[OutageResult]:
+def _outages(kind: Kind, *, q_limits: bool) -> PartitionedStudy[OutageResult]:
     def solve(
         grid: Snapshot, cases: Sequence[Contingency], settings: Settings
     ) -> Iterator[list[OutageResult]]:
         return assess_contingencies(grid, cases, settings.safety, q_limits=q_limits)
 
-    return Study(kind, TypeAdapter(list[OutageResult]), solve, _outages_in_a_part)
+    return PartitionedStudy(kind, TypeAdapter(list[OutageResult]), solve, _outages_in_a_part)
 
 
 OUTAGES = _outages("Outages", q_limits=True)
 OUTAGES_WITHOUT_Q_LIMITS = _outages("Outages without Q limits", q_limits=False)
-FAULTS = Study("Faults", TypeAdapter(list[FaultResult]), _faults, lambda _: 4)
-_STUDIES: dict[Kind, Study[Any]] = {
+FAULTS = PartitionedStudy("Faults", TypeAdapter(list[FaultResult]), _faults, lambda _: 4)
+_STUDIES: dict[Kind, PartitionedStudy[Any]] = {
     study.kind: study for study in (OUTAGES, OUTAGES_WITHOUT_Q_LIMITS, FAULTS)
 }
 
@@ -115,7 +115,7 @@ def edition_of(network: Network) -> str:
     return hashlib.sha256(whole.encode()).hexdigest()[:24]
 
 
-class Solver:
+class PartSolver:
     """Solves parts of other processes' studies. It keeps the last study's grid, solved."""
 
     def __init__(self, network: Network) -> None:

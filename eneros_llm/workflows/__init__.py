@@ -1,7 +1,7 @@
 """The built-in graphs."""
 
 from eneros_llm.config import Settings
-from eneros_llm.orchestration import Flow
+from eneros_llm.orchestration import FlowBase
 from eneros_llm.workflows.act import act
 from eneros_llm.workflows.chat import Chat
 from eneros_llm.workflows.fdir import fdir
@@ -11,5 +11,5 @@ from eneros_llm.workflows.recover import recover
 __all__ = ["Chat", "built_in_workflows"]
 
 
-def built_in_workflows(settings: Settings) -> list[Flow]:
+def built_in_workflows(settings: Settings) -> list[FlowBase]:
     return [fdir(), recover(), operations(settings), act()]

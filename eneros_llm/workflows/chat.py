@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pydantic import BaseModel, StrictBool
 
 from eneros_llm.agents import Agent, ReasoningAgent, Triage, proposer_of
-from eneros_llm.orchestration import Flow, Layout, Result, task_maker
+from eneros_llm.orchestration import FlowBase, FlowShape, Result, task_maker
 from eneros_llm.reasoning import Colleague
 from eneros_llm.tools import Tool, Toolbox
 from eneros_llm.workflows.fdir import fdir
@@ -19,7 +19,7 @@ class Declaration(BaseModel):
     allow_outage: StrictBool = False
 
 
-class Chat(Flow):
+class Chat(FlowBase):
     """`triage` hands a request to an agent, which may hand it on. A fault leads into fdir."""
 
     def __init__(self, agents: Iterable[Agent], toolbox: Toolbox) -> None:
@@ -37,7 +37,7 @@ class Chat(Flow):
         for name, task in self._healing._tasks.items():
             self._add(name, task)
 
-    def _layout(self) -> Layout:
+    def _layout(self) -> FlowShape:
         healing = self._healing._layout()
 
         def follow(step: str, results: Mapping[str, Result]) -> list[str]:
@@ -45,7 +45,7 @@ class Chat(Flow):
 
         hand_offs = {a: [*(b for b in self._team if b != a), *healing.first] for a in self._team}
         successors = {"triage": self._team, **hand_offs, **healing.successors}
-        return Layout(["triage"], successors, follow, conversational=True)
+        return FlowShape(["triage"], successors, follow, conversational=True)
 
 
 def _team(agents: Iterable[Agent], toolbox: Toolbox) -> list[ReasoningAgent]:

@@ -12,7 +12,7 @@ from eneros_llm.agents import (
     TradingAgent,
 )
 from eneros_llm.config import Settings
-from eneros_llm.orchestration import Branch, Condition, Dag, Flow, Pipeline, Workflow
+from eneros_llm.orchestration import Branch, Condition, Dag, FlowBase, Pipeline, Workflow
 
 _NAME = "operations"
 Stages = list[list[Agent]]
@@ -24,7 +24,7 @@ class Leave(BaseModel):
     )
 
 
-def operations(settings: Settings) -> Flow:
+def operations(settings: Settings) -> FlowBase:
     """In the form that `default_orchestration` names."""
     trading = [TradingAgent()] if settings.data.prices else []
     stages: Stages = [
@@ -37,14 +37,14 @@ def operations(settings: Settings) -> Flow:
     return forms[settings.agent.default_orchestration](stages)
 
 
-def _pipeline(stages: Stages) -> Flow:
+def _pipeline(stages: Stages) -> FlowBase:
     flow = Pipeline(_NAME, inputs=Leave)
     for agents in stages:
         flow.stage(*agents)
     return flow
 
 
-def _dag(stages: Stages) -> Flow:
+def _dag(stages: Stages) -> FlowBase:
     flow = Dag(_NAME, inputs=Leave)
     for earlier, agents in zip([[], *stages], stages, strict=False):
         for agent in agents:
@@ -54,7 +54,7 @@ def _dag(stages: Stages) -> Flow:
     return flow
 
 
-def _workflow(stages: Stages) -> Flow:
+def _workflow(stages: Stages) -> FlowBase:
     flow, coordination = Workflow(_NAME, inputs=Leave), CoordinationAgent()
     for agent in (agent for agents in stages for agent in agents):
         flow.step(agent.name, agent)

@@ -10,7 +10,7 @@ import pytest
 from eneros_llm import EnerosError, Outcome
 from eneros_llm.agents.rounds import has_news
 from eneros_llm.domain import LedgerLostError
-from eneros_llm.orchestration.runs.agent_runs import Road
+from eneros_llm.orchestration.runs.agent_runs import AgentRuns
 
 from actors import Does, Ping, until
 from grids import change, ring, ring_with_plant
@@ -54,7 +54,7 @@ async def test_a_message_whose_command_cannot_start_during_a_shutdown_is_kept(
 async def test_with_no_bus_a_step_is_taken_again_and_starts_one_run(
     configure, opened, monkeypatch, cause, had_begun
 ):
-    site, run, tries = opened(configure(ring_with_plant(), "ledger")), Road._run, []
+    site, run, tries = opened(configure(ring_with_plant(), "ledger")), AgentRuns._run, []
 
     def fails_once(*args):
         tries.append(None)
@@ -66,7 +66,7 @@ async def test_with_no_bus_a_step_is_taken_again_and_starts_one_run(
     def step(ctx):
         return Outcome.propose(COMMAND) if ctx.message or has_news(ctx) else Outcome()
 
-    monkeypatch.setattr(Road, "_run", fails_once)
+    monkeypatch.setattr(AgentRuns, "_run", fails_once)
     interval = 3600 if cause == "timer" else None
     agent = Does("setter", step, authority="operator", interval=interval)
     async with site.supervise(agent) as supervisor:

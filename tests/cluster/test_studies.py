@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from eneros_llm import Site
-from eneros_llm.tools.partition import Solver, Study
+from eneros_llm.tools.partition import PartitionedStudy, PartSolver
 
 from actors import until
 from grids import change, ring, stock
@@ -21,7 +21,7 @@ class Helping:
 
     def __init__(self, monkeypatch):
         self.begun, self.meanwhile, self.parts, self.held = threading.Event(), lambda: None, 0, True
-        theirs, own = Solver.solve, Study.solve_part
+        theirs, own = PartSolver.solve, PartitionedStudy.solve_part
 
         def solve(*args):
             self.parts += 1
@@ -36,8 +36,8 @@ class Helping:
                 time.sleep(0.1)
             return own(*args)
 
-        monkeypatch.setattr(Solver, "solve", solve)
-        monkeypatch.setattr(Study, "solve_part", solve_part)
+        monkeypatch.setattr(PartSolver, "solve", solve)
+        monkeypatch.setattr(PartitionedStudy, "solve_part", solve_part)
 
 
 @pytest.fixture

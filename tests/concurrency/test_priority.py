@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from eneros_llm import ToolContext, tool
-from eneros_llm.concurrency import Line
+from eneros_llm.concurrency import PriorityQueue
 from eneros_llm.concurrency import priority_queue as line
 from eneros_llm.plant import simulated as plant
 
@@ -178,7 +178,7 @@ async def test_a_study_beats_by_itself_and_ends_when_its_agent_is_given_up(open_
 
 def test_a_line_stays_small_while_overdue_entries_jump_it(monkeypatch):
     monkeypatch.setattr(line, "OVERDUE_SECS", -1)
-    waiting = Line()
+    waiting = PriorityQueue()
     waiting.push("high", 1)
     for _ in range(5000):
         waiting.push("low", 0)

@@ -3,7 +3,7 @@
 import pytest
 from langchain_core.messages import AIMessage
 
-from eneros_llm.reasoning.request.request import Request
+from eneros_llm.reasoning.request.request import OperatorRequest
 
 from grids import ring, stock
 from scripted import says
@@ -42,7 +42,7 @@ def test_a_relative_command_starts_where_the_one_before_it_ends(chat, first):
 
 
 def test_it_in_a_later_command_is_what_the_one_before_named(open_site):
-    request = Request("open line 4 and tag it", open_site(ring()).snapshot())
+    request = OperatorRequest("open line 4 and tag it", open_site(ring()).snapshot())
     assert [clause.elements for clause in request.clauses()] == [[("line", 4)]] * 2
 
 

@@ -13,7 +13,7 @@ import pytest
 from eneros_llm import Clock, EmergencyAgent, Replay
 from eneros_llm.domain import LedgerLostError, Scenario
 from eneros_llm.ledger import Ledger
-from eneros_llm.runtime.replay.player import World
+from eneros_llm.runtime.replay.player import ReplayPlayer
 
 from actors import Does, Ping, proposing, until
 from grids import change, ring, ring_with_plant, sunny_ring
@@ -48,8 +48,10 @@ async def test_a_replay_that_is_killed_goes_on_to_the_same_end(standing, tmp_pat
 
     with monkeypatch.context() as patch:
         for name in ("_befall_the_plant", "_befall_the_copy"):
-            step = getattr(World, name)
-            patch.setattr(World, name, lambda *a, step=step: (as_a_kill_leaves_it(), step(*a)))
+            step = getattr(ReplayPlayer, name)
+            patch.setattr(
+                ReplayPlayer, name, lambda *a, step=step: (as_a_kill_leaves_it(), step(*a))
+            )
         undisturbed = await played(site, progress=as_a_kill_leaves_it)
     assert [kind for kind, *_ in undisturbed[0]].count("executed") >= 7
     for folder in copies[2::7]:

@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from eneros_llm import Outcome, Workflow
 from eneros_llm.domain import ModelError
-from eneros_llm.server.limits import Limits
+from eneros_llm.server.limits import RequestLimits
 
 from actors import Does
 from grids import change, opening, ring
@@ -108,7 +108,7 @@ def test_a_repeat_does_not_wait_behind_other_commands(serve, open_site, monkeypa
 
 def test_too_much_work_in_hand_is_refused_and_reading_goes_on(serve, held):
     site, begun, go = held
-    owner = serve(site, limits=Limits(work_in_hand=1)).owner
+    owner = serve(site, limits=RequestLimits(work_in_hand=1)).owner
     with ThreadPoolExecutor(1) as pool:
         pool.submit(owner.post, "/api/runs", json={"workflow": "held"})
         assert begun.wait(60)

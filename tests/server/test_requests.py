@@ -11,7 +11,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
 from eneros_llm import Site
-from eneros_llm.server.limits import Limits
+from eneros_llm.server.limits import RequestLimits
 
 from grids import change, opening, ring
 from scripted import says
@@ -127,7 +127,7 @@ def test_a_body_of_no_stated_length_and_headers_have_limits_too(served):
 
 
 def test_a_token_is_held_to_its_rate_and_streams_and_a_body_to_its_time(serve, open_site):
-    limits = Limits(requests_per_sec=0.001, burst=3, streams=1, body_secs=0.05)
+    limits = RequestLimits(requests_per_sec=0.001, burst=3, streams=1, body_secs=0.05)
     served = serve(open_site(ring()), limits=limits)
     ann = served.client_for("ann")
     with ann.stream("GET", "/api/events"):

@@ -19,7 +19,7 @@ from eneros_llm import Site, domain
 from eneros_llm.cli.program import app
 from eneros_llm.config import Settings
 from eneros_llm.server.app import create_app
-from eneros_llm.server.mcp import Assistance
+from eneros_llm.server.mcp import McpService
 from eneros_llm.server.views import CONSOLES_OWN
 from eneros_llm.workflows import built_in_workflows
 
@@ -95,7 +95,7 @@ def _json(part):
 
 
 def _mcp(site):
-    for tool in asyncio.run(Assistance(site, None)._list()).tools:
+    for tool in asyncio.run(McpService(site, None)._list()).tools:
         if tool.name in site.tools:
             yield f"mcp {tool.name}"
         else:

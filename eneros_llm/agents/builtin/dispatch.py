@@ -19,7 +19,7 @@ from eneros_llm.domain import (
 )
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning.assets.units import Unit
-from eneros_llm.planning.scheduling.gate_check import Standing, gain
+from eneros_llm.planning.scheduling.gate_check import Feasibility, gain
 from eneros_llm.planning.scheduling.model.fleet import running_units
 from eneros_llm.tools.builtin.scheduling.commitment import CommitmentReport, commitment_report
 from eneros_llm.tools.builtin.scheduling.dispatch import dispatch_plan
@@ -107,14 +107,14 @@ def _cycle(ctx: AgentContext) -> Outcome:
 
 
 def _dispatch(ctx: AgentContext, units: list[Unit]) -> Outcome:
-    grid, now = ctx.snapshot, Standing.of(ctx.snapshot, ctx.settings)
+    grid, now = ctx.snapshot, Feasibility.of(ctx.snapshot, ctx.settings)
     if now and now.leaves_nothing_to_gain:
         return Outcome(summary=_NOTHING_TO_GAIN, report={"proposed": False})
     plan = dispatch_plan(ctx, held=beyond_jurisdiction(ctx))
     proposal, why = None, "Nothing is proposed."
     if changes := plan.proposal.changes:
         # The plan is at the gate's nearest safe point, so the dry run is kept for one worth making.
-        then = Standing.of(grid.apply(changes), ctx.settings)
+        then = Feasibility.of(grid.apply(changes), ctx.settings)
         if not (better := gain(now, then, stores_move=_stores_move(grid, units, changes))):
             why = "Nothing is proposed, as the grid would be no better for it."
         elif (verdict := ctx.validate_or_project(changes)).decision != "accepted":

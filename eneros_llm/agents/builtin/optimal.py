@@ -20,7 +20,7 @@ from eneros_llm.planning.control.corrective import (
     plan_remedy,
 )
 from eneros_llm.planning.control.optimal_flow import find_optimum
-from eneros_llm.planning.opf.controls import Levers
+from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.recovery.unfinished import broken_beyond, load_left_off
 from eneros_llm.tools import flow_report
 from eneros_llm.tools.builtin.optimisation.corrective import levers_of, moves, relief, standing
@@ -106,16 +106,16 @@ def _operate(ctx: AgentContext) -> Outcome:
     return _outcome(ctx, best.summary, best.proposal)
 
 
-def _can_redispatch(levers: Levers) -> bool:
+def _can_redispatch(levers: Controls) -> bool:
     return bool(levers.voltages or levers.links) or any(v.kind == "firm" for v in levers.active)
 
 
-def _least_cost(levers: Levers) -> OptimalFlow:
+def _least_cost(levers: Controls) -> OptimalFlow:
     found = find_optimum(levers, "cost", notches=False, generation_only=True)
     return optimal_flow(levers, "cost", found)
 
 
-def _cheaper_than(levers: Levers, cost: float | None) -> OptimalFlow | None:
+def _cheaper_than(levers: Controls, cost: float | None) -> OptimalFlow | None:
     """The optimum, if it is worth taking in place of a relief that would cost this much."""
     if cost is None or not _can_redispatch(levers):
         return None

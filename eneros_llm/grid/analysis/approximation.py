@@ -11,14 +11,14 @@ import numpy as np
 import pandapower as pp
 
 from eneros_llm.concurrency.quiet import quietly
-from eneros_llm.grid.model.kernel import Case, Model, UnmodelledError
+from eneros_llm.grid.model.kernel import KernelCase, Model, UnmodelledError
 from eneros_llm.grid.model.kernel.model import CONTROLLED
 from eneros_llm.grid.model.network import Network
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.tables.columns import VOLTAGE_DEPENDENCE, Floats
 
 
-def case_of(grid: Snapshot) -> Case:
+def case_of(grid: Snapshot) -> KernelCase:
     """Raises an `UnmodelledError` if there is not even a stand-in."""
     return grid.case or _stand_in(grid.network).changed(grid.solved_values)
 
@@ -33,7 +33,7 @@ def drift(grid: Snapshot) -> Floats:
 
 
 @lru_cache(8)
-def _stand_in(network: Network) -> Case:
+def _stand_in(network: Network) -> KernelCase:
     net = network.filed
     fused = (net.switch.et == "b") & ~(net.switch.z_ohm > 0)
     simpler = {
@@ -44,6 +44,8 @@ def _stand_in(network: Network) -> Case:
     }
     try:
         with quietly():
-            return Case.of(Model(pp.pandapowerNet({**net, **simpler}), network.solver.options))
+            return KernelCase.of(
+                Model(pp.pandapowerNet({**net, **simpler}), network.solver.options)
+            )
     except Exception as error:  # pandapower's builders refuse a grid in many ways
         raise UnmodelledError(f"{error!s:.200}") from error

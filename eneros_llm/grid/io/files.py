@@ -59,7 +59,7 @@ def _is_chinese(data: bytes) -> bool:
         return False
 
 
-class Allowance:
+class ReadBudget:
     """What may still be unpacked from one file, with all the archives inside it."""
 
     def __init__(self) -> None:

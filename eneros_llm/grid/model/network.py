@@ -15,7 +15,7 @@ from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.domain import InputError, Ref, listed, suggest
 from eneros_llm.grid.model.areas import Areas
-from eneros_llm.grid.model.kernel import Case, Model, UnmodelledError
+from eneros_llm.grid.model.kernel import KernelCase, Model, UnmodelledError
 from eneros_llm.grid.model.limits import Limits
 from eneros_llm.grid.model.power_flow import Flow, Solver, Values, run_power_flow, write
 from eneros_llm.grid.model.topology import Topology
@@ -62,12 +62,12 @@ class Network:
         self._lock = threading.Lock()
 
     @lazy
-    def kernel(self) -> Case | None:
+    def kernel(self) -> KernelCase | None:
         """The file's state, compiled. None where the kernel cannot match pandapower on it."""
         plain = self.solve_plainly({}, self.normal)
         try:
             with quietly():
-                case = Case.of(Model(self._net, self.solver.options))
+                case = KernelCase.of(Model(self._net, self.solver.options))
                 self._require_agreement(case, plain)
         except Exception as error:  # whatever the cause, pandapower still gives the answer
             log.info("pandapower solves this grid, as the kernel does not model it: %s", error)
@@ -79,7 +79,7 @@ class Network:
         """The file's tables themselves, which must only be read."""
         return self._net
 
-    def _require_agreement(self, case: Case, plain: Flow) -> None:
+    def _require_agreement(self, case: KernelCase, plain: Flow) -> None:
         solution, buses = case.solution(), self.limits.blocks["bus", "vm_pu"]
         agrees = plain.converged == bool(solution)
         if agrees and solution:

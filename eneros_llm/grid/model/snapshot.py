@@ -16,7 +16,7 @@ from eneros_llm.concurrency import give_way, off_the_loop
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.domain import Change, Margins, Ref, Status, Violation, checked
 from eneros_llm.grid.model.fault_location import Location, locate
-from eneros_llm.grid.model.kernel import Case, UnmodelledError
+from eneros_llm.grid.model.kernel import KernelCase, UnmodelledError
 from eneros_llm.grid.model.network import Network
 from eneros_llm.grid.model.power_flow import DIVERGES, Flow, Values
 from eneros_llm.grid.model.topology import Topology
@@ -140,7 +140,7 @@ class Snapshot:
         return off_the_loop(partial(self.network.export, self.solved_values))
 
     @lazy
-    def case(self) -> Case | None:
+    def case(self) -> KernelCase | None:
         """The kernel's arrays for this state, if it models all of it."""
         with suppress(UnmodelledError):
             origin, acting = self.origin, self.topology.acting_slacks
@@ -178,7 +178,7 @@ class Snapshot:
         give_way()
         return self.network.solve_plainly(self.solved_values, self.topology, q_limits=True)
 
-    def _flow_of(self, case: Case, *, q_limits: bool = False) -> Flow:
+    def _flow_of(self, case: KernelCase, *, q_limits: bool = False) -> Flow:
         if not (solution := case.solution()):
             return Flow(np.full(len(self.network.limits.rows), np.nan), DIVERGES)
         readings, losses_mw = solution

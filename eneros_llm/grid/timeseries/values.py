@@ -136,7 +136,7 @@ def _holidays(cells: Sequence[Any]) -> Floats:
     return np.array([read[cell] for cell in cells], float)
 
 
-class Unit(NamedTuple):
+class ValueUnit(NamedTuple):
     name: str
     factor: float = 1
     """What brings the values to MW or to a price per MWh, or energy to MWh."""
@@ -144,9 +144,9 @@ class Unit(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def read_unit(table: Table, heading: str, quantity: str) -> Unit:
+def read_unit(table: Table, heading: str, quantity: str) -> ValueUnit:
     if quantity != "price" and (other := units.other_unit(heading)):
-        return Unit(other, notes=(f"Its values are in {other}, and were not turned into MW.",))
+        return ValueUnit(other, notes=(f"Its values are in {other}, and were not turned into MW.",))
     ours, unit = "per MWh" if quantity == "price" else "MW", units.power_unit(heading)
     notes: tuple[str, ...] = ()
     if not unit:
@@ -158,14 +158,14 @@ def read_unit(table: Table, heading: str, quantity: str) -> Unit:
             )
         if not titled:
             note = f"Its heading gives no unit, so the values are taken as {ours}."
-            return Unit(ours, notes=(note,))
+            return ValueUnit(ours, notes=(note,))
         ((unit, heading),) = titled.items()
         notes = (f"The unit was taken from {heading!r:.60}.",)
     size, is_energy = unit
     if quantity == "price":
-        return Unit(ours, 1 / (size * units.per_currency_unit(heading)), notes=notes)
+        return ValueUnit(ours, 1 / (size * units.per_currency_unit(heading)), notes=notes)
     notes += ("Each row's energy was turned into mean power.",) * is_energy
-    return Unit(ours, size, is_energy, notes)
+    return ValueUnit(ours, size, is_energy, notes)
 
 
 def mean_power(energy: pd.Series, spaced: Spaced) -> pd.Series:

@@ -13,7 +13,7 @@ from eneros_llm.ledger.postgres.connection import Postgres
 from eneros_llm.ledger.postgres.leases import Leases
 
 
-class ServedCheckpoints(Checkpoints, PostgresSaver):
+class PostgresCheckpoints(Checkpoints, PostgresSaver):
     def __init__(self, db: Postgres, leases: Leases) -> None:
         super().__init__(cast(Any, None))  # `_cursor` alone knows the connection
         self._db, self._leases = db, leases

@@ -16,7 +16,7 @@ from eneros_llm.concurrency import holding
 from eneros_llm.domain import InputError, StateError
 from eneros_llm.ledger.checkpoints import ThreadBusyError
 from eneros_llm.ledger.database import Format
-from eneros_llm.ledger.lease_terms import Term, current_term, lapsed
+from eneros_llm.ledger.lease_terms import LeaseTerm, current_term, lapsed
 from eneros_llm.ledger.postgres.connection import Postgres
 
 log = logging.getLogger(__name__)
@@ -51,24 +51,24 @@ class Leases:
 
     def __init__(self, db: Postgres) -> None:
         self._db, self.secs = db, db.settings.lease_secs
-        self._term: Term | None = None
+        self._term: LeaseTerm | None = None
         self._dropped: set[str] = set()
         """Runs that it could not give back at the time."""
         self._lock, self._closed = threading.RLock(), threading.Event()
         db.prepare(LEASES)
 
-    def term(self) -> Term:
+    def term(self) -> LeaseTerm:
         """The present one, or a new one in place of one that is over."""
         with self._lock:
             if not (self._term and (not self._term.is_over or self._renew(self._term))):
-                term, asked = Term(self._db.where), monotonic()
+                term, asked = LeaseTerm(self._db.where), monotonic()
                 row = term.id, self.secs, f"{socket.gethostname()}:{os.getpid()}"
                 self._run(f"INSERT INTO workers VALUES (%s, {_LATER}, %s)", *row)
                 self._term, term.ends = term, asked + self.secs
                 threading.Thread(None, self._keep, "eneros-lease", [term], daemon=True).start()
             return self._term
 
-    def peers(self, term: Term, team: str | None) -> list[tuple[str, str]]:
+    def peers(self, term: LeaseTerm, team: str | None) -> list[tuple[str, str]]:
         """Enlists with a team, or retires. Gives each worker and its team, the oldest first."""
         enlist = "UPDATE workers SET team = %s WHERE id = %s AND team IS DISTINCT FROM %s"
         self._run(enlist, team, term.id, team)
@@ -80,21 +80,21 @@ class Leases:
         held = {name for (name,) in self._run(query, names)}
         return [name for name in names if name not in held]
 
-    def held(self, term: Term) -> set[str]:
+    def held(self, term: LeaseTerm) -> set[str]:
         return {name for (name,) in self._run("SELECT name FROM leases WHERE worker = %s", term.id)}
 
-    def take(self, term: Term, names: list[str]) -> dict[str, int | None]:
+    def take(self, term: LeaseTerm, names: list[str]) -> dict[str, int | None]:
         """Those that it got, each with the last audit entry that its earlier holder dealt with."""
         return dict(self._run(_TAKE, names, term.id))
 
-    def mark(self, term: Term, heard: Mapping[str, int]) -> None:
+    def mark(self, term: LeaseTerm, heard: Mapping[str, int]) -> None:
         self._run(
             "UPDATE leases SET heard = seq FROM unnest(%s::text[], %s::bigint[]) marks(lease, seq) "
             "WHERE name = lease AND worker = %s",
             *([*heard], [*heard.values()], term.id),
         )
 
-    def release(self, term: Term, names: Collection[str]) -> None:
+    def release(self, term: LeaseTerm, names: Collection[str]) -> None:
         query = "UPDATE leases SET worker = NULL WHERE worker = %s AND name = ANY(%s)"
         self._run(query, term.id, [*names])
 
@@ -136,7 +136,7 @@ class Leases:
                 self._run("DELETE FROM workers WHERE id = %s", self._term.id)
         self._db.close()
 
-    def _give_back(self, term: Term, name: str, is_cut_short: bool) -> None:
+    def _give_back(self, term: LeaseTerm, name: str, is_cut_short: bool) -> None:
         with self._lock:
             try:
                 if is_cut_short:
@@ -146,7 +146,7 @@ class Leases:
             except StateError:
                 self._dropped.add(name)
 
-    def _keep(self, term: Term) -> None:
+    def _keep(self, term: LeaseTerm) -> None:
         while not self._closed.wait(self.secs / _RENEWALS):
             try:
                 if not self._renew(term):
@@ -158,7 +158,7 @@ class Leases:
             except (StateError, InputError) as error:
                 log.debug("The lease was not renewed. %s", error)
 
-    def _renew(self, term: Term) -> bool:
+    def _renew(self, term: LeaseTerm) -> bool:
         asked, query = monotonic(), f"UPDATE workers SET expires = {_LATER} WHERE {_ALIVE}"
         is_alive = bool(self._run(f"{query} RETURNING id", self.secs, term.id))
         term.ends = asked + self.secs if is_alive else 0

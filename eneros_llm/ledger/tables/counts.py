@@ -9,7 +9,7 @@ CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, body TEXT);
 """
 
 
-class Updates:
+class UpdateTable:
     """Shared state, as a log of updates."""
 
     def __init__(self, db: Sql) -> None:
@@ -43,7 +43,7 @@ class Usage:
         self._db.execute("INSERT INTO usage VALUES (?, ?, ?)", (quota, day, used))
 
 
-class Marks:
+class Bookmarks:
     """How far long work has come, for the process that takes it up."""
 
     def __init__(self, db: Sql) -> None:

@@ -20,7 +20,7 @@ class Keyed(NamedTuple):
     """Of what was asked."""
 
 
-class Receipt(NamedTuple):
+class KeyRecord(NamedTuple):
     digest: str
     entry: int
     """The command's first entry in the audit."""
@@ -31,14 +31,14 @@ class Receipt(NamedTuple):
 current_command: ContextVar[Keyed | None] = ContextVar("current_command", default=None)
 
 
-class Receipts:
+class IdempotencyKeys:
     def __init__(self, db: Sql) -> None:
         self._db = db
 
-    def get(self, key: str) -> Receipt | None:
+    def get(self, key: str) -> KeyRecord | None:
         query = "SELECT digest, entry, answer FROM receipts WHERE key = ?"
         row = self._db.execute(query, [key]).fetchone()
-        return Receipt(*row) if row else None
+        return KeyRecord(*row) if row else None
 
     def begin(self, entry: int) -> None:
         """In the transaction of the command's first effect, so no crash can part the two."""

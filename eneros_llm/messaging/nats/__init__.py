@@ -1,7 +1,7 @@
 """The bus on NATS JetStream. Importing it takes the `cluster` extra."""
 
-from eneros_llm.messaging.nats.link import Link
+from eneros_llm.messaging.nats.link import Connection
 from eneros_llm.messaging.nats.relay import NatsRelay
-from eneros_llm.messaging.nats.updates import ServedUpdates
+from eneros_llm.messaging.nats.updates import NatsUpdates
 
-__all__ = ["Link", "NatsRelay", "ServedUpdates"]
+__all__ = ["Connection", "NatsRelay", "NatsUpdates"]

@@ -10,7 +10,7 @@ from nats.js import api, errors
 
 from eneros_llm.domain import Message
 from eneros_llm.messaging.exchange import names_in, not_subscribed, unknown_agent
-from eneros_llm.messaging.nats.link import Link
+from eneros_llm.messaging.nats.link import Connection
 from eneros_llm.messaging.nats.streams import make_stream
 from eneros_llm.messaging.relay import Addressees
 from eneros_llm.messaging.wire import lineage
@@ -25,7 +25,7 @@ Takes = tuple[str, ...]
 class Directory:
     """The whole is one message in a stream. Only the link's loop changes it."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Connection) -> None:
         self._link = link
         self.own: dict[str, Takes] = {}
         self._all: dict[str, Takes] = {}

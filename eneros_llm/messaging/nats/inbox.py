@@ -14,8 +14,8 @@ from nats.js.errors import NotFoundError
 from eneros_llm.concurrency import on_loop
 from eneros_llm.domain import InputError, Message
 from eneros_llm.messaging.exchange import require_sendable
-from eneros_llm.messaging.mailbox import KeptLetter, Letter, Mailbox, wake
-from eneros_llm.messaging.nats.link import Link
+from eneros_llm.messaging.mailbox import Envelope, Mailbox, StoredEnvelope, wake
+from eneros_llm.messaging.nats.link import Connection
 from eneros_llm.messaging.requests import wrong_reply
 from eneros_llm.messaging.wire import head_of, lineage, packed, token, unpacked
 
@@ -26,7 +26,7 @@ _REMEMBERED = 4096
 class Inbox:
     """It lives on the link's loop."""
 
-    def __init__(self, link: Link, box: Mailbox) -> None:
+    def __init__(self, link: Connection, box: Mailbox) -> None:
         self._link, self.box, self._token = link, box, token(box.name)
         self._held: dict[str, str] = {}
         """By the id of each unsettled letter, where to acknowledge it."""
@@ -76,7 +76,7 @@ class Inbox:
             self._held[id] = msg.reply
         else:
             message = unpacked(msg.data, head, self.box.types)
-            letter = KeptLetter(message, head.get("sender"), id, partial(self._settle, id))
+            letter = StoredEnvelope(message, head.get("sender"), id, partial(self._settle, id))
             if self.box.offer(letter, already_accepted=True):
                 self._held[id] = msg.reply
         if arrival := self.expected.get(id):
@@ -88,7 +88,7 @@ class Inbox:
         message = unpacked(msg.data, head, box.types)
         if not box.answers:
             request.pass_over(box.name, "it has failed")
-        elif not box.offer(Letter(message, head.get("sender"), request)):
+        elif not box.offer(Envelope(message, head.get("sender"), request)):
             box.count_set_aside()
             request.pass_over(box.name, box.refuse())
 
@@ -113,7 +113,7 @@ class Inbox:
 class _FarRequest:
     """Its answer is a message, or `!` and why there is none."""
 
-    def __init__(self, link: Link, inbox: str, name: str, reply: str) -> None:
+    def __init__(self, link: Connection, inbox: str, name: str, reply: str) -> None:
         self._link, self._inbox, self._reply, self.awaited = link, inbox, reply, {name}
 
     def answer(self, name: str, reply: Message) -> None:

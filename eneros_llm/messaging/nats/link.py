@@ -29,7 +29,7 @@ _PAUSE_SECS = 0.2
 _HEADER_BYTES = 256
 
 
-class Link:
+class Connection:
     client: Client
     js: JetStreamContext
 
@@ -49,9 +49,9 @@ class Link:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._thread = threading.Thread(None, self.loop.run_forever, "eneros-bus", daemon=True)
 
-    def on_this_loop(self) -> "Link":
+    def on_this_loop(self) -> "Connection":
         """Another, which knows how long the server has been away."""
-        link = Link(self.settings, self.namespace, asyncio.get_running_loop())
+        link = Connection(self.settings, self.namespace, asyncio.get_running_loop())
         if not self.is_up:
             link._down_since, link._trouble = self._down_since, self._trouble
         return link

@@ -12,7 +12,7 @@ from eneros_llm.messaging.exchange import KEY_SECS
 from eneros_llm.messaging.mailbox import Mailbox, wake
 from eneros_llm.messaging.nats.directory import KEPT_DAYS
 from eneros_llm.messaging.nats.inbox import Inbox
-from eneros_llm.messaging.nats.link import Link
+from eneros_llm.messaging.nats.link import Connection
 from eneros_llm.messaging.nats.streams import make_stream
 from eneros_llm.messaging.wire import token
 
@@ -25,7 +25,7 @@ _FULL = "maximum messages per subject"
 class Mail:
     """It lives on its link's loop. Each agent's mailbox is a subject of one stream."""
 
-    def __init__(self, link: Link, queue_size: int) -> None:
+    def __init__(self, link: Connection, queue_size: int) -> None:
         self.link, self._queue_size = link, queue_size
         self.inboxes: dict[str, Inbox] = {}
         self._lagging: set[str] = set()

@@ -14,10 +14,10 @@ from nats.aio.msg import Msg
 from eneros_llm.domain import EnerosError, InputError, StateError
 from eneros_llm.ledger import require_term
 from eneros_llm.messaging.exchange import Exchange, Undelivered
-from eneros_llm.messaging.mailbox import Letter, Mailbox
+from eneros_llm.messaging.mailbox import Envelope, Mailbox
 from eneros_llm.messaging.nats.directory import Directory
 from eneros_llm.messaging.nats.inbox import Inbox
-from eneros_llm.messaging.nats.link import Link
+from eneros_llm.messaging.nats.link import Connection
 from eneros_llm.messaging.nats.mail import WAVE, Mail
 from eneros_llm.messaging.nats.studies import NatsStudies
 from eneros_llm.messaging.relay import Addressees
@@ -28,7 +28,7 @@ _RENEWAL_SECS = 3600
 
 
 class NatsRelay:
-    def __init__(self, link: Link, exchange: Exchange) -> None:
+    def __init__(self, link: Connection, exchange: Exchange) -> None:
         self._link, self._exchange, self._directory = link, exchange, Directory(link)
         self._mail, self._hosting = Mail(link, exchange.queue_size), cast(Mail | None, None)
         self._process, self._is_overhearing = secrets.token_hex(8), False
@@ -66,7 +66,7 @@ class NatsRelay:
                 self._link.submit(self._link.arrange(self._listen)).result()
 
     async def send(
-        self, letter: Letter, to: Addressees, key: str | None
+        self, letter: Envelope, to: Addressees, key: str | None
     ) -> tuple[int, tuple[str, ...]]:
         require_term()
         mail = self._hosting
@@ -74,17 +74,17 @@ class NatsRelay:
             return await self._send(mail, letter, to, key)
         return await asyncio.wrap_future(self._link.submit(self._send(self._mail, letter, to, key)))
 
-    def post(self, letter: Letter) -> None:
+    def post(self, letter: Envelope) -> None:
         self._link.spawn(self._post(letter))
 
-    async def far_readers(self, letter: Letter, to: Addressees) -> list[str]:
+    async def far_readers(self, letter: Envelope, to: Addressees) -> list[str]:
         try:
             readers = await self._readers(letter, to)
         except StateError:  # those on this worker can still be asked
             readers = self._directory.readers(type(letter.message), letter.sender, to)
         return [name for name in readers if name not in self._inboxes]
 
-    def ask(self, name: str, letter: Letter, request: Request) -> None:
+    def ask(self, name: str, letter: Envelope, request: Request) -> None:
         self._link.spawn(self._ask(name, letter, request))
 
     def close(self) -> None:
@@ -94,7 +94,7 @@ class NatsRelay:
     def _inboxes(self) -> Mapping[str, Inbox]:
         return hosting.inboxes if (hosting := self._hosting) else {}
 
-    async def _readers(self, letter: Letter, to: Addressees) -> list[str]:
+    async def _readers(self, letter: Envelope, to: Addressees) -> list[str]:
         look = partial(self._directory.readers, type(letter.message), letter.sender, to)
 
         async def look_again() -> list[str]:
@@ -109,7 +109,13 @@ class NatsRelay:
         return await asyncio.wrap_future(self._link.submit(self._link.insist(look_again)))
 
     async def _send(
-        self, mail: Mail, letter: Letter, to: Addressees, key: str | None, *, far_only: bool = False
+        self,
+        mail: Mail,
+        letter: Envelope,
+        to: Addressees,
+        key: str | None,
+        *,
+        far_only: bool = False,
     ) -> tuple[int, tuple[str, ...]]:
         """On the loop of `mail`."""
         readers, id, here = await self._readers(letter, to), secrets.token_hex(12), self._inboxes
@@ -150,16 +156,16 @@ class NatsRelay:
             for box in self._exchange.subscriptions():
                 with suppress(InputError):  # it is not of the classes subscribed to
                     message = unpacked(msg.data, head, box.types)
-                    self._exchange.hand(box, Letter(message, head["sender"], None))
+                    self._exchange.hand(box, Envelope(message, head["sender"], None))
 
-    async def _post(self, letter: Letter) -> None:
+    async def _post(self, letter: Envelope) -> None:
         try:
             await self._send(self._mail, letter, None, None, far_only=True)
         except EnerosError as error:
             for name in await self.far_readers(letter, None):
                 self._set_aside(letter, name, str(error))
 
-    async def _ask(self, name: str, letter: Letter, request: Request) -> None:
+    async def _ask(self, name: str, letter: Envelope, request: Request) -> None:
         link = self._link
         payload = packed(letter.message, reply=request.reply_type.__name__, sender=letter.sender)
         try:
@@ -179,5 +185,5 @@ class NatsRelay:
         except (InputError, errors.Error) as error:
             request.pass_over(name, str(error))
 
-    def _set_aside(self, letter: Letter, name: str, why: str) -> None:
+    def _set_aside(self, letter: Envelope, name: str, why: str) -> None:
         self._exchange.undelivered.append(Undelivered(letter.message, name, letter.sender, why))

@@ -6,12 +6,12 @@ from nats.js.api import StreamConfig
 from nats.js.errors import NotFoundError
 
 from eneros_llm.ledger import too_new
-from eneros_llm.messaging.nats.link import Link
+from eneros_llm.messaging.nats.link import Connection
 
 BUS_FORMAT = 1
 
 
-async def make_stream(link: Link, kind: str, **config: Any) -> None:
+async def make_stream(link: Connection, kind: str, **config: Any) -> None:
     """Makes or updates the stream of the subjects under `kind`."""
     name = link.stream(kind)
     config |= {"name": name, "subjects": [link.subject(kind, ">")]}

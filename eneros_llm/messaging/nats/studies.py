@@ -18,7 +18,7 @@ from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.js import api
 
-from eneros_llm.messaging.nats.link import PATIENCE_SECS, Link
+from eneros_llm.messaging.nats.link import PATIENCE_SECS, Connection
 from eneros_llm.messaging.nats.streams import make_stream
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ _POLL_SECS = 1.0
 
 
 class NatsStudies:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Connection) -> None:
         self._link, self._asked = link, set["_Asked"]()
         link.on_connect += [self._connect]
 
@@ -125,7 +125,9 @@ class NatsStudies:
 class _Asked:
     """One study. Two threads use it, and each change that they share is a single operation."""
 
-    def __init__(self, link: Link, edition: str, brief: bytes, parts: Sequence[bytes]) -> None:
+    def __init__(
+        self, link: Connection, edition: str, brief: bytes, parts: Sequence[bytes]
+    ) -> None:
         self._link, self._brief, self._id = link, zlib.compress(brief), secrets.token_hex(8)
         self._queue = link.subject("studies", edition, self._id)
         self.unclaimed = dict(enumerate(parts))

@@ -11,12 +11,12 @@ from nats.js.errors import NotFoundError
 from eneros_llm.domain import InputError
 from eneros_llm.ledger import Ledger, require_term
 from eneros_llm.messaging.crdt import Replica
-from eneros_llm.messaging.nats.link import Link
+from eneros_llm.messaging.nats.link import Connection
 from eneros_llm.messaging.nats.streams import make_stream
 
 
-class ServedUpdates:
-    def __init__(self, link: Link, ledger: Ledger) -> None:
+class NatsUpdates:
+    def __init__(self, link: Connection, ledger: Ledger) -> None:
         self._link, self._ledger = link, ledger
         self._stream, self._subject = link.stream("shared"), link.subject("shared", "update")
         self.era = 0

@@ -19,7 +19,7 @@ MAX_STEPS = 500
 
 
 @dataclass(frozen=True)
-class Layout:
+class FlowShape:
     first: Sequence[str]
     successors: Mapping[str, Sequence[str]]
     """Every step that may come straight after each step."""
@@ -31,14 +31,14 @@ class Layout:
     """Its input and output are messages, and its steps may hand on to their successors."""
 
 
-class Flow(ABC):
+class FlowBase(ABC):
     def __init__(self, name: str | None = None, *, inputs: type[BaseModel] | None = None) -> None:
         """`name` is what the terminal calls it. `inputs` validates what `ctx.input` holds."""
         self.name, self.inputs = name, inputs
         self._tasks: dict[str, TaskMaker] = {}
 
     @abstractmethod
-    def _layout(self) -> Layout: ...
+    def _layout(self) -> FlowShape: ...
 
     def _add(self, name: str, task: TaskMaker) -> None:
         if not _NAME.fullmatch(name):

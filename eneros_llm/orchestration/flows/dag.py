@@ -8,11 +8,11 @@ from pydantic import BaseModel
 
 from eneros_llm.agents import Agent, proposer_of
 from eneros_llm.domain import InputError, checked, suggest
-from eneros_llm.orchestration.flows.base import Flow, Layout
+from eneros_llm.orchestration.flows.base import FlowBase, FlowShape
 from eneros_llm.orchestration.flows.tasks import Action, StepOptions, task_maker
 
 
-class _Acyclic(Flow):
+class _Acyclic(FlowBase):
     @checked
     def __init__(self, name: str | None = None, *, inputs: type[BaseModel] | None = None) -> None:
         super().__init__(name, inputs=inputs)
@@ -22,10 +22,10 @@ class _Acyclic(Flow):
         self._add(name, task_maker(name, action, **options))
         self._graph.add_node(name)
 
-    def _layout(self) -> Layout:
+    def _layout(self) -> FlowShape:
         inputs = {node: frozenset(self._graph.pred[node]) for node in self._graph}
         successors = {node: list(self._graph[node]) for node in self._graph}
-        return Layout(
+        return FlowShape(
             first=[node for node in inputs if not inputs[node]],
             successors=successors,
             follow=lambda node, results: successors[node] if results[node] == "success" else [],

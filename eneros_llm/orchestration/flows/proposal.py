@@ -2,7 +2,7 @@
 
 from eneros_llm.agents import AgentContext, Outcome
 from eneros_llm.domain import Proposal, Proposer
-from eneros_llm.orchestration.flows.base import Flow, Layout
+from eneros_llm.orchestration.flows.base import FlowBase, FlowShape
 from eneros_llm.orchestration.flows.tasks import Perform, Task
 
 PROPOSAL = "proposal"
@@ -13,7 +13,7 @@ async def _agent_is_gone(ctx: AgentContext) -> Outcome:
     return Outcome.fail(f"{ctx.proposer.name} is not running here, so it cannot plan again")
 
 
-class ProposalFlow(Flow):
+class ProposalFlow(FlowBase):
     """One step, whose first outcome is given. If a device sticks, the agent is stepped again."""
 
     def __init__(
@@ -29,5 +29,5 @@ class ProposalFlow(Flow):
 
         self._add(_STEP, lambda _: Task(proposer, perform, gated=True))
 
-    def _layout(self) -> Layout:
-        return Layout([_STEP], {_STEP: []}, lambda *_: [])
+    def _layout(self) -> FlowShape:
+        return FlowShape([_STEP], {_STEP: []}, lambda *_: [])

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self, Unpack, get_args
 from pydantic import BaseModel
 
 from eneros_llm.domain import InputError, checked, suggest
-from eneros_llm.orchestration.flows.base import Flow, Layout, Result
+from eneros_llm.orchestration.flows.base import FlowBase, FlowShape, Result
 from eneros_llm.orchestration.flows.tasks import Action, StepOptions, TaskMaker, task_maker
 
 _RESULTS: tuple[Result, ...] = get_args(Result)
@@ -70,7 +70,7 @@ class _Block(NamedTuple):
     steps: list[str]
 
 
-class Workflow(Flow):
+class Workflow(FlowBase):
     """Steps and branches, taken in the order written.
 
     A branch runs if its condition holds when its turn comes. A failure skips ahead to the first
@@ -103,7 +103,7 @@ class Workflow(Flow):
         self._blocks.append(_Block(condition, [name for name, _ in branch._steps]))
         return self
 
-    def _layout(self) -> Layout:
+    def _layout(self) -> FlowShape:
         ahead = {
             step: [_Block(None, block.steps[n + 1 :]), *self._blocks[b + 1 :]]
             for b, block in enumerate(self._blocks)
@@ -121,7 +121,7 @@ class Workflow(Flow):
             for block in self._blocks
             for step in block.steps
         }
-        return Layout(self._blocks[0].steps[:1], successors, follow)
+        return FlowShape(self._blocks[0].steps[:1], successors, follow)
 
 
 def _open_to(step: str, result: Result, ahead: list[_Block]) -> Iterator[_Block]:

@@ -9,26 +9,26 @@ from pydantic import BaseModel, Field, StrictBool
 
 from eneros_llm.domain import InputError, validated
 from eneros_llm.ledger import Permit
-from eneros_llm.orchestration.services import Host
+from eneros_llm.orchestration.services import SiteServices
 
 _RESUMED_BY_ID = "__pregel_resume_map"
 """Where LangGraph keeps the answers that were addressed to interrupt ids."""
 
 
-class Answer(BaseModel):
+class ApprovalAnswer(BaseModel):
     approve: StrictBool
     permit: str | None = None
     by: str | None = Field(default=None, max_length=100)
 
 
 def obtain_answer(
-    host: Host, permit: Permit, config: RunnableConfig, read_back: str | None
+    host: SiteServices, permit: Permit, config: RunnableConfig, read_back: str | None
 ) -> Permit:
     """Pause until the permit has an answer. An unclear one is asked for again, with `error`."""
     card = permit.as_pending().model_dump(mode="json")
     card |= {"read_back": read_back} if read_back else {}
     card["answer_with"] = {"permit": permit.id, "approve": True}
-    form = Answer.model_json_schema()
+    form = ApprovalAnswer.model_json_schema()
     form["properties"]["permit"] = {"type": "string", "default": permit.id}
     replies = count()
     while permit.state == "waiting":
@@ -36,7 +36,7 @@ def obtain_answer(
         addressed = _addressed(reply, next(replies), config)
         try:
             given = reply if isinstance(reply, dict) else {"approve": reply}
-            answer = validated(Answer, given, "The answer")
+            answer = validated(ApprovalAnswer, given, "The answer")
             if not _is_meant_for(permit, answer, addressed, host):
                 raise InputError("The answer may have been meant for another permit.")
         except InputError as error:
@@ -55,7 +55,9 @@ def _addressed(reply: Any, number: int, config: RunnableConfig) -> bool:
     return bool(by_id.get(Interrupt.from_ns(None, namespace).id) == reply)
 
 
-def _is_meant_for(permit: Permit, answer: Answer, addressed: bool, host: Host) -> bool:
+def _is_meant_for(
+    permit: Permit, answer: ApprovalAnswer, addressed: bool, host: SiteServices
+) -> bool:
     """A bare yes may be late, repeated or for a plan since replaced, unless none came before."""
     if answer.permit is not None:
         return answer.permit == permit.id

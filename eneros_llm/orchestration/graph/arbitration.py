@@ -8,15 +8,15 @@ from eneros_llm.domain import Overruled, Proposal, Proposer, Verdict, Violation
 from eneros_llm.gate.arbitration.claims import SETTLER, Claim
 from eneros_llm.gate.judge import judge
 from eneros_llm.ledger import Permit, Place
-from eneros_llm.orchestration.graph.state import Lane
-from eneros_llm.orchestration.services import Host
+from eneros_llm.orchestration.graph.state import StepState
+from eneros_llm.orchestration.services import SiteServices
 
 
 @dataclass(frozen=True)
-class Disputes:
+class Arbitration:
     """Those of one step of a workflow."""
 
-    host: Host
+    host: SiteServices
     proposer: Proposer
     step: str
     after: frozenset[str]
@@ -30,7 +30,7 @@ class Disputes:
         )
         return claim
 
-    def stake_again(self, run: str, lane: Lane) -> None:
+    def stake_again(self, run: str, lane: StepState) -> None:
         """Claims live in a process, so one that takes a run over reads them from its state."""
         with suppress(ValueError):  # whatever is malformed is rejected when it is projected
             if lane.get("status") != "rejected":

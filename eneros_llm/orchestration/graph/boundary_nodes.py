@@ -15,14 +15,20 @@ from pydantic import BaseModel
 import eneros_llm.orchestration.graph.conversation as conversation
 from eneros_llm.domain import InputError, RunStatus, Scenario, StateError, plain, suggest, validated
 from eneros_llm.ledger import Checkpoints, RunRecord, prune
-from eneros_llm.orchestration.flows.base import Layout
+from eneros_llm.orchestration.flows.base import FlowShape
 from eneros_llm.orchestration.graph.incidents import remember_incident
 from eneros_llm.orchestration.graph.nesting import CHECKPOINTER, GraphInputError
 from eneros_llm.orchestration.graph.origins import origin_of
 from eneros_llm.orchestration.graph.results import told
-from eneros_llm.orchestration.graph.state import State, input_keys, loose_keys, reasons, results
+from eneros_llm.orchestration.graph.state import (
+    GraphState,
+    input_keys,
+    loose_keys,
+    reasons,
+    results,
+)
 from eneros_llm.orchestration.graph.step_nodes import thread_of
-from eneros_llm.orchestration.services import Host
+from eneros_llm.orchestration.services import SiteServices
 
 APPROVER = "eneros_approver"
 """The key of a run's configuration that names who has said yes in advance."""
@@ -33,11 +39,11 @@ class AnyInput(BaseModel, extra="allow"):
 
 
 @dataclass(frozen=True)
-class EndNodes:
+class BoundaryNodes:
     workflow: str
     inputs: type[BaseModel] | None
-    layout: Layout
-    host: Host
+    layout: FlowShape
+    host: SiteServices
 
     def read_input(self, given: Mapping[str, Any]) -> tuple[Scenario, dict[str, Any]]:
         """Check a graph's input, and split what the plant sees from what agents see."""
@@ -62,7 +68,7 @@ class EndNodes:
             hint = suggest(unknown[0], [*known, *Scenario.model_fields.keys() - own.keys()])
             raise InputError(f"{self.workflow} takes no input called {unknown[0]!r}. {hint}")
 
-    def begin(self, state: State, config: RunnableConfig) -> dict[str, Any]:
+    def begin(self, state: GraphState, config: RunnableConfig) -> dict[str, Any]:
         try:
             scenario, parameters = self.read_input(state)
             if self.layout.conversational:
@@ -104,7 +110,7 @@ class EndNodes:
             approver=conf.get(APPROVER),
         )
 
-    def finish(self, state: State) -> dict[str, Any]:
+    def finish(self, state: GraphState) -> dict[str, Any]:
         host, run, status = self.host, state.get("run", ""), self._status(state)
         known, why, answer = told(state), reasons(state), conversation.reply(state, host)
         reports = known["reports"]
@@ -130,7 +136,7 @@ class EndNodes:
             prune(host.ledger, host.checkpoints)
         return ending
 
-    def _status(self, state: State) -> RunStatus:
+    def _status(self, state: GraphState) -> RunStatus:
         ended = results(state)
         lanes = state.get("lanes", {}).values()
         if any(lane.get("status") == "escalated" or lane.get("stranded") for lane in lanes):

@@ -8,22 +8,22 @@ import networkx as nx
 from langchain_core.runnables import RunnableLambda
 from langgraph.graph import END, START, StateGraph
 
-from eneros_llm.orchestration.flows.base import Layout
+from eneros_llm.orchestration.flows.base import FlowShape
 from eneros_llm.orchestration.flows.tasks import Task
-from eneros_llm.orchestration.graph.arbitration import Disputes
-from eneros_llm.orchestration.graph.boundary_nodes import EndNodes
+from eneros_llm.orchestration.graph.arbitration import Arbitration
+from eneros_llm.orchestration.graph.boundary_nodes import BoundaryNodes
 from eneros_llm.orchestration.graph.state import (
-    Output,
-    Said,
-    Spoken,
+    ChatInput,
+    ChatOutput,
+    GraphOutput,
+    GraphState,
     Stage,
-    State,
     input_schema,
     opening_schema,
     results,
 )
-from eneros_llm.orchestration.graph.step_nodes import LaneNodes
-from eneros_llm.orchestration.services import Host
+from eneros_llm.orchestration.graph.step_nodes import StepNodes
+from eneros_llm.orchestration.services import SiteServices
 
 Builder = StateGraph[Any, Any, Any, Any]
 
@@ -37,15 +37,17 @@ _ROAD: dict[Stage, tuple[Stage, ...]] = {
 
 @dataclass(frozen=True)
 class Compiler:
-    ends: EndNodes
+    ends: BoundaryNodes
     tasks: Mapping[str, Task]
-    layout: Layout
-    host: Host
+    layout: FlowShape
+    host: SiteServices
 
     def build(self) -> Builder:
         talks = self.layout.conversational
-        given, gives = (Said, Spoken) if talks else (input_schema(self.ends.inputs), Output)
-        graph: Builder = StateGraph(State, input_schema=given, output_schema=gives)
+        given, gives = (
+            (ChatInput, ChatOutput) if talks else (input_schema(self.ends.inputs), GraphOutput)
+        )
+        graph: Builder = StateGraph(GraphState, input_schema=given, output_schema=gives)
         graph.add_node("begin", self.ends.begin, input_schema=opening_schema(self.ends.inputs))
         # Deferred, so that it runs once, when no branch has anything left to do.
         graph.add_node("finish", self.ends.finish, defer=True)
@@ -56,11 +58,11 @@ class Compiler:
         order = nx.DiGraph(dict(self.layout.successors))
         heard = tuple({kind for task in self.tasks.values() for kind in task.subscribes})
         disputes = {
-            name: Disputes(self.host, task.proposer, name, frozenset(nx.ancestors(order, name)))
+            name: Arbitration(self.host, task.proposer, name, frozenset(nx.ancestors(order, name)))
             for name, task in self.tasks.items()
         }
         for name, task in self.tasks.items():
-            lane = LaneNodes(name, task, self.host, disputes, heard)
+            lane = StepNodes(name, task, self.host, disputes, heard)
             self._add_exits(graph, name, _add_lane(graph, lane))
         for name, needed in self.layout.joins.items():
             _add_join(graph, name, needed)
@@ -70,7 +72,7 @@ class Compiler:
         def door(step: str) -> str:
             return f"{step}_join" if step in self.layout.joins else step
 
-        def onwards(state: State) -> list[str]:
+        def onwards(state: GraphState) -> list[str]:
             ended = results(state)
             following = self.layout.follow(name, ended) if name in ended else []
             if self.layout.conversational and ended.get(name) == "success":
@@ -84,7 +86,7 @@ class Compiler:
         graph.add_conditional_edges(last_node, onwards, [*doors, "finish"])
 
 
-def _add_lane(graph: Builder, lane: LaneNodes) -> str:
+def _add_lane(graph: Builder, lane: StepNodes) -> str:
     """Add a step's nodes, and return the one from which the workflow goes on."""
     graph.add_node(lane.name, RunnableLambda(lane.step, lane.astep, name=lane.name))
     if not lane.task.gated:
@@ -105,7 +107,7 @@ def _add_join(graph: Builder, name: str, needed: frozenset[str]) -> None:
     thread's next run; `defer` lets a join of joins run early.
     """
 
-    def admit(state: State) -> str:
+    def admit(state: GraphState) -> str:
         ended, lanes = results(state), state.get("lanes", {})
         ready = all(ended.get(s) == "success" and lanes[s].get("passed_on") for s in needed)
         return name if ready else "finish"
@@ -114,5 +116,5 @@ def _add_join(graph: Builder, name: str, needed: frozenset[str]) -> None:
     graph.add_conditional_edges(f"{name}_join", admit, [name, "finish"])
 
 
-def _pass(state: State) -> None:
+def _pass(state: GraphState) -> None:
     return None

@@ -7,8 +7,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, Remove
 from eneros_llm.agents import NOTES, latest_notes
 from eneros_llm.domain import InputError, Pending, Tag
 from eneros_llm.language import read
-from eneros_llm.orchestration.graph.state import State, reasons, reports
-from eneros_llm.orchestration.services import Host
+from eneros_llm.orchestration.graph.state import GraphState, reasons, reports
+from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.reasoning import Notes, Thread, as_phrasing, check_length, phrasing_key, replies
 
 _KEPT_MESSAGES = 100
@@ -16,7 +16,7 @@ _SHOWN_MESSAGES = 10
 _SHOWN_CHARACTERS = 1000
 
 
-def turn_input(state: State) -> dict[str, Any]:
+def turn_input(state: GraphState) -> dict[str, Any]:
     """The latest message as a request, with what the turn before it left."""
     *earlier, latest = state.get("messages") or [AIMessage("")]
     if not isinstance(latest, HumanMessage):
@@ -32,7 +32,7 @@ def turn_input(state: State) -> dict[str, Any]:
     }
 
 
-def reply(state: State, host: Host, pending: Pending | None = None) -> str | None:
+def reply(state: GraphState, host: SiteServices, pending: Pending | None = None) -> str | None:
     """What to tell the operator, if a model took part in the run."""
     told = reports(state)
     failures = [why for r in told.values() if r["status"] == "failed" for why in r["reasons"]]
@@ -61,19 +61,19 @@ def reply(state: State, host: Host, pending: Pending | None = None) -> str | Non
     return "\n".join(lines) + replies.credit(notes.used, language)
 
 
-def closing_messages(state: State, answer: str) -> list[BaseMessage]:
+def closing_messages(state: GraphState, answer: str) -> list[BaseMessage]:
     """The reply, and the removal of what has grown old: each checkpoint holds the whole list."""
     old = state.get("messages", [])[:-_KEPT_MESSAGES]
     return [*(RemoveMessage(id=str(message.id)) for message in old), AIMessage(answer)]
 
 
-def tools_used(state: State) -> tuple[str, ...]:
+def tools_used(state: GraphState) -> tuple[str, ...]:
     return tuple(
         dict.fromkeys(t for r in reports(state).values() if NOTES in r for t in r["tools"])
     )
 
 
-def learn_phrasing(state: State, host: Host) -> None:
+def learn_phrasing(state: GraphState, host: SiteServices) -> None:
     """Once the operator has approved a read-back, the words that led to it are known to mean it."""
     notes, given = _notes(state), state.get("input", {})
     if not (notes and notes.thread.last_call and len(notes.proposed) == len(notes.used) == 1):
@@ -106,5 +106,5 @@ def _is_a_nickname(text: str) -> bool:
     return len(text.split()) >= 4 if text.isascii() else len(text) >= 7
 
 
-def _notes(state: State) -> Notes | None:
+def _notes(state: GraphState) -> Notes | None:
     return latest_notes(reports(state).values())

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from eneros_llm.domain import PROTECTION, Case, QuotaError, listed
-from eneros_llm.orchestration.services import Host
+from eneros_llm.orchestration.services import SiteServices
 
 _MOST_CHARACTERS = 1000
 
 
-def remember_incident(host: Host, run: str, status: str, summaries: Mapping[str, str]) -> list[str]:
+def remember_incident(
+    host: SiteServices, run: str, status: str, summaries: Mapping[str, str]
+) -> list[str]:
     """Returns what the steps found, or nothing if the run was no incident. Loads no model."""
     with host.ledger.transaction(write=False) as tx:
         entries = tx.entries(run)

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from eneros_llm.messaging import Letter
+from eneros_llm.messaging import Envelope
 from eneros_llm.messaging.wire import Kinds, head_of, packed, unpacked
-from eneros_llm.orchestration.graph.state import State
+from eneros_llm.orchestration.graph.state import GraphState
 
 
 @dataclass
@@ -16,7 +16,7 @@ class Outbox:
     moment: int
     _kept: dict[type, str] = field(default_factory=dict)
 
-    def overhear(self, letter: Letter) -> None:
+    def overhear(self, letter: Envelope) -> None:
         if isinstance(message := letter.message, self.wanted):
             self._kept.pop(type(message), None)
             text = packed(message, sender=letter.sender, moment=self.moment).decode()
@@ -26,7 +26,7 @@ class Outbox:
         return [*self._kept.values()]
 
 
-def latest_letter(state: State, kinds: Kinds, reader: str) -> Letter | None:
+def latest_letter(state: GraphState, kinds: Kinds, reader: str) -> Envelope | None:
     names = {kind.__name__ for kind in kinds}
     heard = [
         (head, payload)
@@ -36,9 +36,9 @@ def latest_letter(state: State, kinds: Kinds, reader: str) -> Letter | None:
     if not heard:
         return None
     head, payload = max(reversed(heard), key=lambda each: each[0]["moment"])
-    return Letter(unpacked(payload, head, kinds), head["sender"], None)
+    return Envelope(unpacked(payload, head, kinds), head["sender"], None)
 
 
-def _payloads(state: State) -> Iterable[bytes]:
+def _payloads(state: GraphState) -> Iterable[bytes]:
     lanes = state.get("lanes", {}).values()
     return (text.encode() for lane in lanes for text in lane.get("letters", ()))

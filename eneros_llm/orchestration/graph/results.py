@@ -7,20 +7,20 @@ from langgraph.types import StateSnapshot
 import eneros_llm.orchestration.graph.conversation as conversation
 from eneros_llm.domain import ConflictError, Run
 from eneros_llm.ledger import Permit, RunRecord
-from eneros_llm.orchestration.graph.state import State, public_reports, reasons
-from eneros_llm.orchestration.services import Host
+from eneros_llm.orchestration.graph.state import GraphState, public_reports, reasons
+from eneros_llm.orchestration.services import SiteServices
 
 
-def told(state: State) -> dict[str, Any]:
+def told(state: GraphState) -> dict[str, Any]:
     """The parts of a result that only the graph knows."""
     tools = conversation.tools_used(state)
     return {"path": state.get("path", []), "reports": public_reports(state), "tools": tools}
 
 
 def from_the_graph(
-    host: Host, workflow: str, snapshot: StateSnapshot, waiting: list[Permit]
+    host: SiteServices, workflow: str, snapshot: StateSnapshot, waiting: list[Permit]
 ) -> Run:
-    state = cast(State, snapshot.values)
+    state = cast(GraphState, snapshot.values)
     steps, verdicts = host.history(state["run"])
     why, pending = reasons(state), waiting[0].as_pending() if waiting else None
     if waiting:
@@ -40,7 +40,7 @@ def from_the_graph(
     )
 
 
-def from_the_ledger(host: Host, run: RunRecord) -> Run:
+def from_the_ledger(host: SiteServices, run: RunRecord) -> Run:
     """An old run, and one that has not ended, has no path and no reports there."""
     with host.ledger.transaction(write=False) as tx:
         ending = {k: v for e in tx.entries(run.id, kinds=["ended"]) for k, v in e.detail.items()}

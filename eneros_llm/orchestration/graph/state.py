@@ -19,7 +19,7 @@ _Passing = Annotated[Any, EphemeralValue]
 _Hidden = Annotated[Any, SkipJsonSchema(), EphemeralValue]
 
 
-class Lane(TypedDict, total=False):
+class StepState(TypedDict, total=False):
     """How far one step has come on its way through the gate."""
 
     next: Stage
@@ -45,11 +45,11 @@ class Lane(TypedDict, total=False):
     """Its last node has run, so the steps after it have been woken."""
 
 
-def _merged(lanes: dict[str, Lane], updates: dict[str, Lane]) -> dict[str, Lane]:
-    return lanes | {name: lanes.get(name, Lane()) | lane for name, lane in updates.items()}
+def _merged(lanes: dict[str, StepState], updates: dict[str, StepState]) -> dict[str, StepState]:
+    return lanes | {name: lanes.get(name, StepState()) | lane for name, lane in updates.items()}
 
 
-class Output(TypedDict, total=False):
+class GraphOutput(TypedDict, total=False):
     run: str
     status: RunStatus
     path: Annotated[list[str], operator.add]
@@ -59,11 +59,11 @@ class Output(TypedDict, total=False):
     answer: str | None
 
 
-class Spoken(Output, total=False):
+class ChatOutput(GraphOutput, total=False):
     messages: Annotated[list[AnyMessage], add_messages]
 
 
-class State(Spoken, total=False):
+class GraphState(ChatOutput, total=False):
     # What a caller sends lasts for one step, so no agent and no later run on the thread sees it.
     fault: Annotated[Any, EphemeralValue]
     stuck: Annotated[Any, EphemeralValue]
@@ -71,10 +71,10 @@ class State(Spoken, total=False):
     wrong_indicators: Annotated[Any, EphemeralValue]
     parameters: Annotated[Any, EphemeralValue]
     input: dict[str, Any]
-    lanes: Annotated[dict[str, Lane], _merged]
+    lanes: Annotated[dict[str, StepState], _merged]
 
 
-class Input(BaseModel):
+class GraphInput(BaseModel):
     """What befalls the simulated plant as the run begins."""
 
     fault: str | None = Field(None, description="A line, transformer or bus, such as line:161")
@@ -83,17 +83,17 @@ class Input(BaseModel):
     wrong_indicators: list[str] = Field([], description="Switches whose indicators read wrongly")
 
 
-class Said(MessagesState):
+class ChatInput(MessagesState):
     parameters: NotRequired[dict[str, Any]]
 
 
 def input_schema(inputs: type[BaseModel] | None) -> type[BaseModel]:
     """The form that Studio shows: the plant's scenario, and the workflow's own `parameters`."""
     if inputs and not inputs.model_fields:
-        return Input
+        return GraphInput
     parameters: Any = (inputs or dict[str, Any], Field(None, description="What ctx.input holds"))
     beside: dict[str, Any] = dict.fromkeys(loose_keys(inputs), (_Hidden, None))
-    return create_model("Input", __base__=Input, parameters=parameters, **beside)
+    return create_model("Input", __base__=GraphInput, parameters=parameters, **beside)
 
 
 def input_keys(inputs: type[BaseModel]) -> list[str]:
@@ -106,16 +106,16 @@ def loose_keys(inputs: type[BaseModel] | None) -> list[str]:
     LangGraph drops a key that it does not know, and the run would go on with the default.
     """
     names = input_keys(inputs) if inputs else []
-    return [n for n in names if n not in State.__annotations__ and not n.startswith("_")]
+    return [n for n in names if n not in GraphState.__annotations__ and not n.startswith("_")]
 
 
 def opening_schema(inputs: type[BaseModel] | None) -> Any:
     """What `begin` reads."""
     loose = dict.fromkeys(loose_keys(inputs), _Passing)
-    return cast(Any, TypedDict)("Opening", State.__annotations__ | loose, total=False)
+    return cast(Any, TypedDict)("Opening", GraphState.__annotations__ | loose, total=False)
 
 
-def results(state: State) -> dict[str, Result]:
+def results(state: GraphState) -> dict[str, Result]:
     """How each finished step ended."""
     return {
         name: "success" if lane["status"] == "escalated" else lane["status"]
@@ -124,14 +124,14 @@ def results(state: State) -> dict[str, Result]:
     }
 
 
-def reports(state: State) -> dict[str, dict[str, Any]]:
+def reports(state: GraphState) -> dict[str, dict[str, Any]]:
     return {
         name: {**lane.get("report", {}), **_pick(lane, "status", "summary", "reasons")}
         for name, lane in state.get("lanes", {}).items()
     }
 
 
-def public_reports(state: State) -> dict[str, dict[str, Any]]:
+def public_reports(state: GraphState) -> dict[str, dict[str, Any]]:
     """Without what steps pass only to each other."""
     return {
         name: {key: value for key, value in report.items() if not key.startswith("_")}
@@ -139,7 +139,7 @@ def public_reports(state: State) -> dict[str, dict[str, Any]]:
     }
 
 
-def reasons(state: State) -> list[str]:
+def reasons(state: GraphState) -> list[str]:
     return [why for lane in state.get("lanes", {}).values() for why in lane.get("reasons", [])]
 
 

@@ -28,11 +28,11 @@ from eneros_llm.messaging.wire import Kinds
 from eneros_llm.orchestration.event_loop import in_step, run_on_loop
 from eneros_llm.orchestration.flows.tasks import NO_RETURN, Task
 from eneros_llm.orchestration.graph.approval import obtain_answer
-from eneros_llm.orchestration.graph.arbitration import Disputes
+from eneros_llm.orchestration.graph.arbitration import Arbitration
 from eneros_llm.orchestration.graph.conversation import reply
 from eneros_llm.orchestration.graph.outbox import Outbox, latest_letter
-from eneros_llm.orchestration.graph.state import Lane, Stage, State, reports
-from eneros_llm.orchestration.services import Host
+from eneros_llm.orchestration.graph.state import GraphState, Stage, StepState, reports
+from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.reasoning import Reasoner
 
 log = logging.getLogger(__name__)
@@ -50,11 +50,11 @@ def thread_of(config: RunnableConfig) -> str:
 
 
 @dataclass(frozen=True)
-class LaneNodes:
+class StepNodes:
     name: str
     task: Task
-    host: Host
-    disputes: Mapping[str, Disputes]
+    host: SiteServices
+    disputes: Mapping[str, Arbitration]
     """Of every step of the flow."""
     overheard: Kinds
     """What any step of the flow subscribes to."""
@@ -62,19 +62,19 @@ class LaneNodes:
     def node(self, stage: Stage) -> str:
         return self.name if stage == "step" else f"{self.name}_{stage}"
 
-    def route(self, state: State) -> str:
+    def route(self, state: GraphState) -> str:
         return self.node(self._lane(state).get("next", "done"))
 
-    def step(self, state: State) -> State:
+    def step(self, state: GraphState) -> GraphState:
         context, outbox = self._context(state)
         return self._staked(state, run_on_loop(self._perform(context)), context, outbox)
 
-    async def astep(self, state: State) -> State:
+    async def astep(self, state: GraphState) -> GraphState:
         context, outbox = await asyncio.to_thread(self._context, state)
         outcome = await self._perform(context)
         return await asyncio.to_thread(self._staked, state, outcome, context, outbox)
 
-    def project(self, state: State, config: RunnableConfig) -> State:
+    def project(self, state: GraphState, config: RunnableConfig) -> GraphState:
         lane = self._lane(state)
         try:
             proposal = validated(Proposal, lane.get("proposal"), "Proposal")
@@ -95,9 +95,9 @@ class LaneNodes:
         if not permit:
             return self._carried_out("project", lane)
         following: Stage = "approve" if verdict.approval_reasons else "execute"
-        return self._update("project", Lane(next=following, permit=permit.id))
+        return self._update("project", StepState(next=following, permit=permit.id))
 
-    def approve(self, state: State, config: RunnableConfig) -> State:
+    def approve(self, state: GraphState, config: RunnableConfig) -> GraphState:
         lane = self._lane(state)
         with self.host.ledger.transaction(write=False) as tx:
             permit = tx.permit(str(lane.get("permit")))
@@ -109,9 +109,9 @@ class LaneNodes:
         if permit.state == "declined":
             self.disputes[self.name].withdraw(permit.place.run)
             return self._rejected("approve", lane, [permit.note])
-        return self._update("approve", Lane(next="execute"))
+        return self._update("approve", StepState(next="execute"))
 
-    def execute(self, state: State, config: RunnableConfig) -> State:
+    def execute(self, state: GraphState, config: RunnableConfig) -> GraphState:
         lane, place = self._lane(state), self._place(state, config)
         permit = self.host.gateway.execute(str(lane.get("permit")), place, get_stream_writer())
         if permit and permit.state == "executed":
@@ -121,15 +121,15 @@ class LaneNodes:
             why = f"{_MOST_LAPSES} permits in a row lapsed, the last because {permit.note}"
             return self._rejected("execute", lane, [why])
         if permit and permit.state == "stale":
-            return self._update("execute", _after_lapse(permit) | Lane(lapses=lapses))
+            return self._update("execute", _after_lapse(permit) | StepState(lapses=lapses))
         if permit and permit.state == "stuck" and not lane.get("backing_out"):
             return self._update("execute", _after_lapse(permit))
         return self._rejected("execute", lane, [permit.note if permit else _NO_PERMIT])
 
-    def done(self, state: State) -> State:
-        return State(lanes={self.name: Lane(passed_on=True)})
+    def done(self, state: GraphState) -> GraphState:
+        return GraphState(lanes={self.name: StepState(passed_on=True)})
 
-    def _take_up(self, state: State) -> Reasoner:
+    def _take_up(self, state: GraphState) -> Reasoner:
         """Sets up what this process keeps of the run, which another may have begun."""
         host, run = self.host, state.get("run", "")
         with _taking_up:
@@ -139,7 +139,7 @@ class LaneNodes:
                 reasoner = host.reasoners[run] = Reasoner(host.model, host.meter, host.actor)
         return reasoner
 
-    def _context(self, state: State) -> tuple[AgentContext, Outbox]:
+    def _context(self, state: GraphState) -> tuple[AgentContext, Outbox]:
         host, proposer, told = self.host, self.task.proposer, copy.deepcopy(reports(state))
         run, moment = state.get("run", ""), len(state.get("path", ()))
         letter = latest_letter(state, self.task.subscribes, proposer.name)
@@ -175,18 +175,18 @@ class LaneNodes:
             in_step.reset(token)
 
     def _staked(
-        self, state: State, outcome: Outcome, context: AgentContext, outbox: Outbox
-    ) -> State:
+        self, state: GraphState, outcome: Outcome, context: AgentContext, outbox: Outbox
+    ) -> GraphState:
         """Parallel steps all end before any is projected, so each then knows of the others."""
         if outcome.proposal and self.task.gated:
             self.disputes[self.name].stake(state.get("run", ""), outcome.proposal)
         context.memory.flush()
-        lane = self._stepped(outcome) | Lane(window=context.memory.last_n(_WINDOW_SHOWN))
+        lane = self._stepped(outcome) | StepState(window=context.memory.last_n(_WINDOW_SHOWN))
         if letters := outbox.letters():
             lane["letters"] = letters
         return self._update("step", lane)
 
-    def _stepped(self, outcome: Outcome) -> Lane:
+    def _stepped(self, outcome: Outcome) -> StepState:
         proposal = outcome.proposal or Proposal()
         proposes = bool(proposal.actions())
         if proposes and not self.task.gated:
@@ -196,7 +196,7 @@ class LaneNodes:
             return self._stepped(Outcome.fail(why))
         if said := _NO_RETURN_NOTE if outcome is NO_RETURN else outcome.summary:
             get_stream_writer()(Reported(node=self.name, summary=said))
-        return Lane(
+        return StepState(
             next="project" if proposes else "done",
             status=outcome.status,
             summary=outcome.summary,
@@ -210,43 +210,47 @@ class LaneNodes:
             passed_on=not self.task.gated,
         )
 
-    def _carried_out(self, stage: Stage, lane: Lane, permit: Permit | None = None) -> State:
+    def _carried_out(
+        self, stage: Stage, lane: StepState, permit: Permit | None = None
+    ) -> GraphState:
         if lane.get("backing_out"):
             return self._update(stage, _try_again(lane, [lane["proposal"].get("reason", "")]))
         reasons = [*lane.get("reasons", []), *(permit.verdict.reasons if permit else [])]
-        return self._update(stage, Lane(next="done", reasons=list(dict.fromkeys(reasons))))
+        return self._update(stage, StepState(next="done", reasons=list(dict.fromkeys(reasons))))
 
-    def _rejected(self, stage: Stage, lane: Lane, reasons: list[str]) -> State:
+    def _rejected(self, stage: Stage, lane: StepState, reasons: list[str]) -> GraphState:
         reasons = list(dict.fromkeys([*lane.get("reasons", []), *reasons]))
         if stranded := lane.get("backing_out", False):
             reasons.insert(0, _STRANDED)
-        ending = Lane(next="done", status="rejected", reasons=reasons, stranded=stranded)
+        ending = StepState(next="done", status="rejected", reasons=reasons, stranded=stranded)
         return self._update(stage, ending)
 
-    def _update(self, stage: Stage, lane: Lane) -> State:
-        return State(path=[self.node(stage)], lanes={self.name: lane})
+    def _update(self, stage: Stage, lane: StepState) -> GraphState:
+        return GraphState(path=[self.node(stage)], lanes={self.name: lane})
 
-    def _lane(self, state: State) -> Lane:
-        return state.get("lanes", {}).get(self.name, Lane())
+    def _lane(self, state: GraphState) -> StepState:
+        return state.get("lanes", {}).get(self.name, StepState())
 
-    def _place(self, state: State, config: RunnableConfig) -> Place:
+    def _place(self, state: GraphState, config: RunnableConfig) -> Place:
         run = str(state.get("run", ""))
         return Place(thread=thread_of(config) or run, run=run, node=self.name)
 
 
-def _try_again(lane: Lane, reasons: list[str]) -> Lane:
-    return Lane(next="step", status="rejected", reasons=reasons, lapses=lane.get("lapses", 0) + 1)
+def _try_again(lane: StepState, reasons: list[str]) -> StepState:
+    return StepState(
+        next="step", status="rejected", reasons=reasons, lapses=lane.get("lapses", 0) + 1
+    )
 
 
-def _after_lapse(permit: Permit) -> Lane:
+def _after_lapse(permit: Permit) -> StepState:
     """Back out if it must not stop here; else replan, or project what is left again."""
     if permit.done in permit.strands:
         back = Proposal(changes=permit.undoing, reason=f"back out, as {permit.note}")
-        return Lane(next="project", proposal=back.model_dump(mode="json"), backing_out=True)
+        return StepState(next="project", proposal=back.model_dump(mode="json"), backing_out=True)
     if permit.state == "stuck":
-        return Lane(next="step", status="rejected", reasons=[permit.note])
+        return StepState(next="step", status="rejected", reasons=[permit.note])
     rest = permit.asked
     if permit.done:
         rest = rest.model_copy(update={"changes": permit.remaining})
-        return Lane(next="project", proposal=rest.model_dump(mode="json"), under_way=True)
-    return Lane(next="project", proposal=rest.model_dump(mode="json"))
+        return StepState(next="project", proposal=rest.model_dump(mode="json"), under_way=True)
+    return StepState(next="project", proposal=rest.model_dump(mode="json"))

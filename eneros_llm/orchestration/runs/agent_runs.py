@@ -10,19 +10,21 @@ from eneros_llm.domain import Proposal, Proposer, Run, StateError
 from eneros_llm.ledger import Keyed, Permit, ThreadBusyError, current_command
 from eneros_llm.orchestration.flows.proposal import ProposalFlow
 from eneros_llm.orchestration.flows.tasks import Perform
-from eneros_llm.orchestration.runs.manager import Desk
+from eneros_llm.orchestration.runs.manager import RunManager
 from eneros_llm.orchestration.runs.progress import Progress
 from eneros_llm.orchestration.runs.runner import Runner
-from eneros_llm.orchestration.services import Host
+from eneros_llm.orchestration.services import SiteServices
 
 
-class Road:
+class AgentRuns:
     """Each method gives None where the same thing already waits for an operator.
 
     It does so too if a run was begun under that key before, as a step can be taken twice.
     """
 
-    def __init__(self, host: Host, desk: Desk, approve: bool, progress: Progress | None) -> None:
+    def __init__(
+        self, host: SiteServices, desk: RunManager, approve: bool, progress: Progress | None
+    ) -> None:
         self._host, self._desk, self._approve, self._progress = host, desk, approve, progress
 
     def propose(

@@ -17,12 +17,12 @@ from eneros_llm.domain import (
 )
 from eneros_llm.ledger import Permit, RunRecord, ThreadBusyError
 from eneros_llm.orchestration.event_loop import refuse_inside_a_step
-from eneros_llm.orchestration.flows.base import Flow
+from eneros_llm.orchestration.flows.base import FlowBase
 from eneros_llm.orchestration.flows.proposal import PROPOSAL, ProposalFlow
 from eneros_llm.orchestration.graph.results import from_the_ledger
 from eneros_llm.orchestration.runs.progress import Progress
 from eneros_llm.orchestration.runs.runner import Runner
-from eneros_llm.orchestration.services import Host
+from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.rules import authorised, may_approve
 
 log = logging.getLogger(__name__)
@@ -30,8 +30,8 @@ log = logging.getLogger(__name__)
 _BEGIN_AGAIN = "What it did is in the audit; check the grid, and run it again"
 
 
-def by_name(flows: Iterable[Flow]) -> dict[str, Flow]:
-    named: dict[str, Flow] = {}
+def by_name(flows: Iterable[FlowBase]) -> dict[str, FlowBase]:
+    named: dict[str, FlowBase] = {}
     for flow in dict.fromkeys(flows):
         if flow.name in (*named, "chat", PROPOSAL):
             raise InputError(f"Two workflows are called {flow.name!r}. Rename one.")
@@ -39,15 +39,17 @@ def by_name(flows: Iterable[Flow]) -> dict[str, Flow]:
     return named
 
 
-class Desk:
-    def __init__(self, host: Host, flows: Mapping[str, Flow], chat: Callable[[], Flow]) -> None:
+class RunManager:
+    def __init__(
+        self, host: SiteServices, flows: Mapping[str, FlowBase], chat: Callable[[], FlowBase]
+    ) -> None:
         """Chat's flow changes as agents and tools are added."""
         self._host, self._flows, self._chat = host, flows, chat
         self._runners: dict[str, Runner] = {}
         self.paused: dict[str, Runner] = {}
         """By thread, since two flows that were never named can look alike."""
 
-    def runner(self, workflow: str | Flow) -> Runner:
+    def runner(self, workflow: str | FlowBase) -> Runner:
         """The runner of a flow, or of the workflow with that name."""
         if isinstance(workflow, str):
             known, listed_flow = self._runners.get(workflow), self._listed(workflow)
@@ -138,7 +140,7 @@ class Desk:
                     return found
         return from_the_ledger(self._host, self._record(run_id))
 
-    def _listed(self, name: str) -> Flow | None:
+    def _listed(self, name: str) -> FlowBase | None:
         return self._chat() if name == "chat" else self._flows.get(name)
 
     def _record(self, run_id: str) -> RunRecord:

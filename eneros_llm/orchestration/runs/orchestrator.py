@@ -5,22 +5,22 @@ from typing import Any, Protocol
 
 from eneros_llm.domain import Run, checked
 from eneros_llm.orchestration.event_loop import off_loop
-from eneros_llm.orchestration.flows.base import Flow
-from eneros_llm.orchestration.runs.manager import Desk
+from eneros_llm.orchestration.flows.base import FlowBase
+from eneros_llm.orchestration.runs.manager import RunManager
 from eneros_llm.orchestration.runs.progress import Progress
 
 
 class _Site(Protocol):
     """`Site` lies in a higher layer."""
 
-    _desk: Desk
+    _desk: RunManager
 
 
 class Orchestrator:
     """Compiles a Pipeline, Dag or Workflow for a site. `graph` is the LangGraph graph."""
 
     @checked
-    def __init__(self, flow: str | Flow, site: _Site) -> None:
+    def __init__(self, flow: str | FlowBase, site: _Site) -> None:
         self._runner = site._desk.runner(flow)
         self.graph = self._runner.graph
 

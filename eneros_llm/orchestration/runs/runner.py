@@ -14,13 +14,13 @@ from langchain_core.runnables.utils import get_function_nonlocals
 from eneros_llm.domain import InputError, Message, Run, Scenario, StateError
 from eneros_llm.ledger import ONCE, Permit
 from eneros_llm.orchestration.event_loop import refuse_inside_a_step
-from eneros_llm.orchestration.flows.base import Flow
-from eneros_llm.orchestration.graph.boundary_nodes import APPROVER, EndNodes
+from eneros_llm.orchestration.flows.base import FlowBase
+from eneros_llm.orchestration.graph.boundary_nodes import APPROVER, BoundaryNodes
 from eneros_llm.orchestration.graph.compiler import Compiler
 from eneros_llm.orchestration.graph.nesting import DURABILITY, Graph
 from eneros_llm.orchestration.graph.results import from_the_graph
 from eneros_llm.orchestration.runs.progress import Progress, harmless
-from eneros_llm.orchestration.services import Host
+from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.reasoning import check_length
 from eneros_llm.tools import confined
 
@@ -32,7 +32,7 @@ _SYNC_CHECKPOINTS: RunnableConfig = {"configurable": {DURABILITY: "sync"}}
 
 
 class Runner:
-    def __init__(self, flow: Flow, host: Host, paused: dict[str, "Runner"]) -> None:
+    def __init__(self, flow: FlowBase, host: SiteServices, paused: dict[str, "Runner"]) -> None:
         """`paused` is where it leaves word of the threads that wait for an approval."""
         if not flow._tasks:
             raise InputError(f"The {type(flow).__name__} is empty. Add a step to it.")
@@ -42,7 +42,7 @@ class Runner:
         self.name = flow.name or f"{type(flow).__name__.lower()}-{shape}"
         tasks = {name: make(self._host.tools) for name, make in flow._tasks.items()}
         tasks = {n: replace(t, proposer=host.appointed(t.proposer)) for n, t in tasks.items()}
-        self._ends = EndNodes(self.name, flow.inputs, layout, host)
+        self._ends = BoundaryNodes(self.name, flow.inputs, layout, host)
         self._compiler = Compiler(self._ends, tasks, layout, host)
         builder = self._compiler.build()
         self.graph = Graph.of(builder.compile(host.checkpoints, name=self.name)).with_config(

@@ -10,8 +10,8 @@ from eneros_llm.config import Settings
 from eneros_llm.domain import Change, Ref, Violation
 from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.planning.assets.costs import cost_per_hour
-from eneros_llm.planning.opf.control import Lever
-from eneros_llm.planning.opf.controls import Levers
+from eneros_llm.planning.opf.control import Control
+from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.opf.goal import SHEDDING, Advance, Goal, no_progress
 from eneros_llm.planning.opf.objectives import least_departure
 from eneros_llm.planning.opf.prices import Price
@@ -80,7 +80,7 @@ def band_before_fault(grid: Snapshot) -> Band:
 
 
 def plan_remedy(
-    levers: Levers,
+    levers: Controls,
     target: Band | None = None,
     *,
     lifting: bool = False,
@@ -98,7 +98,7 @@ def plan_remedy(
 
 
 def plan_shedding(
-    levers: Levers, without: Remedy, settings: Settings, advance: Advance = no_progress
+    levers: Controls, without: Remedy, settings: Settings, advance: Advance = no_progress
 ) -> Remedy | None:
     """A better remedy than `without`, which sheds the lowest priorities that will do."""
     if without.is_whole or without.obstacle:
@@ -112,7 +112,7 @@ def plan_shedding(
     return None if best is without else best
 
 
-def plan_lifting(levers: Levers) -> Remedy:
+def plan_lifting(levers: Controls) -> Remedy:
     """Gives renewables back as much of their normal output as the limits allow, unless it costs."""
     grid, limits = levers.grid, levers.grid.network.limits
     nothing = Remedy(grid, (limits.lower, limits.upper))
@@ -137,7 +137,7 @@ def _may_be_held_back(grid: Snapshot) -> bool:
     ) or any(grid.value(ref, "p_mw") < offer for ref, offer in grid.offered.items())
 
 
-def _lifted_in_part(levers: Levers, off: dict[Lever, float]) -> Remedy | None:
+def _lifted_in_part(levers: Controls, off: dict[Control, float]) -> Remedy | None:
     grid, limits = levers.grid, levers.grid.network.limits
     lower, upper = (
         np.fmin(limits.lower, grid.flow.readings),
@@ -157,7 +157,7 @@ def _lifted_in_part(levers: Levers, off: dict[Lever, float]) -> Remedy | None:
     return Remedy(grid, (limits.lower, limits.upper), answer.move.step)
 
 
-def _goal(levers: Levers, target: Band, lifting: bool, advance: Advance) -> Goal:
+def _goal(levers: Controls, target: Band, lifting: bool, advance: Advance) -> Goal:
     prices, outputs, _ = least_departure(levers, lifting=lifting)
     return Goal(
         levers.grid, levers.safety, prices, target, outputs, margin=_MARGIN, advance=advance
@@ -177,7 +177,7 @@ def _best(goal: Goal) -> Remedy:
     return replace(nothing, changes=next(passing, ()))
 
 
-def _by_priority(levers: Levers, settings: Settings) -> Iterator[dict[Lever, Price]]:
+def _by_priority(levers: Controls, settings: Settings) -> Iterator[dict[Control, Price]]:
     """Ever more of the loads, the lowest priority first, and each priority dearer than the last."""
     priority = {v: priority_of(levers.grid, settings, v.ref) for v in levers.shedding}
     classes = sorted(set(priority.values()))

@@ -9,11 +9,11 @@ import numpy as np
 from eneros_llm.domain import Change, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning.assets.units import rests_on_assumed_costs
-from eneros_llm.planning.opf.control import Lever
-from eneros_llm.planning.opf.controls import Levers
+from eneros_llm.planning.opf.control import Control
+from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.opf.goal import Advance, Goal, no_progress
 from eneros_llm.planning.opf.objectives import least_cost, least_losses
-from eneros_llm.planning.opf.search import Answer, search, unsearchable
+from eneros_llm.planning.opf.search import SearchResult, search, unsearchable
 
 Aim = Literal["cost", "losses"]
 _MARGIN = 0.01
@@ -31,7 +31,7 @@ class Optimum:
 
 
 def find_optimum(
-    levers: Levers,
+    levers: Controls,
     aim: Aim,
     *,
     secure: bool = False,
@@ -56,7 +56,7 @@ def find_optimum(
     return found
 
 
-def _out_of_reach(levers: Levers) -> tuple[Violation, ...]:
+def _out_of_reach(levers: Controls) -> tuple[Violation, ...]:
     """What can be told without a search."""
     grid = levers.grid
     if obstacle := unsearchable(levers):
@@ -74,7 +74,7 @@ def _out_of_reach(levers: Levers) -> tuple[Violation, ...]:
 
 
 def _optimise(
-    levers: Levers, aim: Aim, secure: bool, advance: Advance, moved: list[Lever]
+    levers: Controls, aim: Aim, secure: bool, advance: Advance, moved: list[Control]
 ) -> Optimum:
     grid, limits = levers.grid, levers.grid.network.limits
     prices, outputs, per_mwh = (least_cost if aim == "cost" else least_losses)(levers, moved)
@@ -94,7 +94,7 @@ def _optimise(
     return Optimum(answer.move.after, answer.move.step, priced)
 
 
-def _obstacles(answer: Answer) -> list[Violation]:
+def _obstacles(answer: SearchResult) -> list[Violation]:
     after = answer.move.after
     if failure := after.flow.failure:
         return [Violation(rule="solvable", message=f"at the best setpoints found, {failure}")]

@@ -5,7 +5,7 @@ import numpy as np
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Proposer, Step
 from eneros_llm.grid import Snapshot
-from eneros_llm.planning.opf.controls import Levers
+from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.opf.goal import Goal
 from eneros_llm.planning.opf.objectives import least_departure
 from eneros_llm.planning.opf.search import search_across, unsearchable
@@ -22,7 +22,7 @@ def make_room(
 
     Curtailment and storage are used only to end an outage or a broken limit.
     """
-    levers, limits = Levers(grid, safety, by), grid.network.limits
+    levers, limits = Controls(grid, safety, by), grid.network.limits
     if not grid.flow.converged or unsearchable(levers):
         return ()
     prices, outputs, _ = least_departure(levers, lifting=False)

@@ -9,7 +9,7 @@ from eneros_llm.grid import Snapshot, switching
 from eneros_llm.planning.control.pre_switching import make_room
 from eneros_llm.planning.restoration.planner import cold_start
 from eneros_llm.planning.switching.device_order import find_route, occupied_buses
-from eneros_llm.planning.switching.evaluator import Order, Trials
+from eneros_llm.planning.switching.evaluator import Evaluator, Order
 from eneros_llm.planning.switching.isolation import plan_isolation
 from eneros_llm.rules import Transition
 
@@ -59,7 +59,7 @@ def switch_back(grid: Snapshot, settings: Settings, like: Transition | None = No
         return Return((), kept)
     options = settings.restoration
     cold = cold_start(grid, options.cold_load_factor) if options.cold_load_factor > 1 else []
-    trials = Trials(grid, settings.safety, options.max_evaluations, cold, like)
+    trials = Evaluator(grid, settings.safety, options.max_evaluations, cold, like)
     route = find_route(trials, now ^ movable)
     after = grid.apply(route.changes).topology
     occupied, goal = occupied_buses(grid), grid.topology_with(now ^ movable)

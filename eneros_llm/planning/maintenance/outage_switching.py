@@ -11,7 +11,7 @@ from eneros_llm.planning.assets.units import units_of
 from eneros_llm.planning.control.shedding_controls import unit_levers
 from eneros_llm.planning.restoration.planner import plan_restoration
 from eneros_llm.planning.switching.device_order import find_route
-from eneros_llm.planning.switching.evaluator import Order, Trials
+from eneros_llm.planning.switching.evaluator import Evaluator, Order
 from eneros_llm.planning.switching.isolation import plan_isolation
 from eneros_llm.rules import Transition, Walk, bounds, operable
 
@@ -152,7 +152,7 @@ def _isolated(grid: Snapshot, settings: Settings, asset: Ref) -> Isolated:
 
 def _switched(grid: Snapshot, opened: frozenset[Ref], settings: Settings) -> Order | Violation:
     given_up = grid.topology.live.keys() - grid.topology_with(opened).live.keys()
-    trials = Trials(grid, settings.safety, _ROUTE_EVALUATIONS)
+    trials = Evaluator(grid, settings.safety, _ROUTE_EVALUATIONS)
     route = find_route(trials, opened, given_up)
     if not route.left:
         return route.changes

@@ -37,7 +37,7 @@ class Injection(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Lever:
+class Control:
     """Its amount is an output into the grid in MW or Mvar, a voltage in pu, or whole notches."""
 
     kind: Kind
@@ -54,7 +54,7 @@ class Lever:
     effect: TapEffect | None = None
     ends: tuple[Injection, ...] = ()
     """Those of a DC line, while its power flows in this lever's direction."""
-    turned: "Lever | None" = None
+    turned: "Control | None" = None
     """The same DC line, with its power flowing the other way."""
 
     @property
@@ -71,12 +71,12 @@ class Lever:
 class Circle(NamedTuple):
     """A unit's apparent power, which its active and its reactive lever share."""
 
-    levers: tuple[Lever | None, Lever | None]
+    levers: tuple[Control | None, Control | None]
     fixed_mva: complex
     """What it gives on an axis that has no lever."""
     radius_mva: float
 
-    def fitted(self, amounts: Mapping[Lever, float]) -> dict[Lever, float]:
+    def fitted(self, amounts: Mapping[Control, float]) -> dict[Control, float]:
         """If rounding has left it outside: the larger amount, drawn in."""
         larger, *other = sorted(filter(None, self.levers), key=lambda v: -abs(amounts[v]))
         taken = abs(self.fixed_mva) ** 2 + sum(amounts[lever] ** 2 for lever in other)
@@ -87,7 +87,7 @@ class Circle(NamedTuple):
         return {larger: math.copysign(room, amounts[larger])}
 
 
-def circles(grid: Snapshot, safety: SafetySettings, levers: Iterable[Lever]) -> Iterator[Circle]:
+def circles(grid: Snapshot, safety: SafetySettings, levers: Iterable[Control]) -> Iterator[Circle]:
     units = {(lever.ref, lever.column): lever for lever in levers}
     for ref in dict.fromkeys(ref for ref, _ in units):
         if radius := apparent_limit(Transition(grid, grid, (), safety), ref):
@@ -98,7 +98,7 @@ def circles(grid: Snapshot, safety: SafetySettings, levers: Iterable[Lever]) -> 
             yield Circle((p, q), complex(p_mw, q_mvar) * scaling, radius * scaling)
 
 
-def ganged(taps: list[Lever]) -> Lever:
+def ganged(taps: list[Control]) -> Control:
     """Tap changers as one, each moving by as many notches in the direction of the same effect."""
     first = taps[0]
     effects = [tap.effect for tap in taps if tap.effect]

@@ -13,7 +13,7 @@ from eneros_llm.grid.analysis.equations import Equations
 from eneros_llm.grid.model.kernel.devices import link_outputs
 from eneros_llm.planning.assets.costs import cost_of
 from eneros_llm.planning.assets.units import Unit, units_of
-from eneros_llm.planning.opf.control import Injection, Kind, Lever, ganged
+from eneros_llm.planning.opf.control import Control, Injection, Kind, ganged
 from eneros_llm.rules import Transition, authorised, bounds
 from eneros_llm.rules.devices import operable
 
@@ -21,7 +21,7 @@ _UNSTATED_Q_SHARE = math.tan(math.acos(0.95))
 """Of its rating, the reactive power that grid codes ask of a unit whose file states no range."""
 
 
-class Levers:
+class Controls:
     """Those of one grid, but for what is tagged, stuck, dead, or not the proposer's to move."""
 
     def __init__(self, grid: Snapshot, safety: SafetySettings, by: Proposer | None = None) -> None:
@@ -39,7 +39,7 @@ class Levers:
         return [unit for unit in units_of(self.grid) if unit.running]
 
     @lazy
-    def active(self) -> list[Lever]:
+    def active(self) -> list[Control]:
         return [
             self._power(unit.kind, unit, "p_mw", unit.min_mw, unit.max_mw)
             for unit in self.units
@@ -47,7 +47,7 @@ class Levers:
         ]
 
     @lazy
-    def links(self) -> list[Lever]:
+    def links(self) -> list[Control]:
         """The DC lines. The losses change ends with the flow, so each direction has its lever."""
         found, grid = [], self.grid
         for ref in self._running("dcline"):
@@ -60,7 +60,7 @@ class Levers:
         return found
 
     @lazy
-    def reactive(self) -> list[Lever]:
+    def reactive(self) -> list[Control]:
         found, value = [], self.grid.value
         for unit in self.units:
             if unit.ref.element in ("sgen", "storage") and unit.kind != "fixed":
@@ -74,7 +74,7 @@ class Levers:
         return found
 
     @lazy
-    def normal(self) -> dict[Lever, float]:
+    def normal(self) -> dict[Control, float]:
         """For the renewables' levers: all the power that is available, and the file's Mvar."""
         normal = {lever: lever.high for lever in self.active if lever.kind == "renewable"}
         renewables = {lever.ref for lever in normal}
@@ -83,7 +83,7 @@ class Levers:
         return normal
 
     @lazy
-    def voltages(self) -> list[Lever]:
+    def voltages(self) -> list[Control]:
         """One for each node, since the machines on it must agree."""
         grid, sharing = self.grid, defaultdict(list)
         for unit in self.units:
@@ -96,12 +96,12 @@ class Levers:
                 lows, highs = zip(*(self._range(r, "vm_pu") for r in (first, *rest)), strict=True)
                 now, along = grid.value(first, "vm_pu"), dict.fromkeys(rest, (0.0, 1.0))
                 found.append(
-                    Lever("voltage", first, "vm_pu", now, max(lows), min(highs), along=along)
+                    Control("voltage", first, "vm_pu", now, max(lows), min(highs), along=along)
                 )
         return found
 
     @lazy
-    def shunts(self) -> list[Lever]:
+    def shunts(self) -> list[Control]:
         found, value = [], self.grid.value
         for ref in self._running("shunt"):
             bus_kv = value(self.grid.network.bus_of[ref], "vn_kv")
@@ -110,11 +110,11 @@ class Levers:
             # One that draws mostly active power stands for a load.
             if abs(drawn.imag) > abs(drawn.real):
                 span = self._range(ref, "step")
-                found.append(Lever("shunt", ref, "step", value(ref, "step"), *span, gain=-drawn))
+                found.append(Control("shunt", ref, "step", value(ref, "step"), *span, gain=-drawn))
         return found
 
     @lazy
-    def taps(self) -> list[Lever]:
+    def taps(self) -> list[Control]:
         """One for each set of transformers in parallel, which would else circulate current."""
         grid, ends, parallel = self.grid, self.equations.ends, defaultdict(list)
         for name in ("trafo", "trafo3w"):
@@ -126,7 +126,7 @@ class Levers:
                         continue
                     if effect := self.equations.tap_effect(ref, 1 if now < high else -1):
                         nodes = frozenset(ends.near[effect.ends]) & {*self.equations.bus_node}
-                        tap = Lever("tap", ref, "tap_pos", now, low, high, effect=effect)
+                        tap = Control("tap", ref, "tap_pos", now, low, high, effect=effect)
                         parallel[nodes].append(tap)
         movable = (
             group for group in parallel.values() if all(self._may_move(t.ref) for t in group)
@@ -134,7 +134,7 @@ class Levers:
         return [ganged(group) for group in movable]
 
     @lazy
-    def demand(self) -> list[Lever]:
+    def demand(self) -> list[Control]:
         """The loads that the file calls controllable, and puts a price on."""
         found, value = [], self.grid.value
         for ref in self._running("load"):
@@ -143,35 +143,35 @@ class Levers:
                 now, (low, high) = self.grid.demand_mw[ref], self._range(ref, "p_mw")
                 low = max(low * scaling, value(ref, "min_p_mw", 0))
                 high = max(min(high * scaling, value(ref, "max_p_mw", now)), low)
-                found.append(Lever("demand", ref, "p_mw", -now, -high, -low, -scaling))
+                found.append(Control("demand", ref, "p_mw", -now, -high, -low, -scaling))
         return found
 
     @lazy
-    def shedding(self) -> list[Lever]:
+    def shedding(self) -> list[Control]:
         """By `scaling`, which takes off reactive power in step, and which no profile sets back."""
         found, value = [], self.grid.value
         for ref in self._running("load"):
             if (now := self.grid.demand_mw[ref]) > 0:
                 p_mw = value(ref, "p_mw")
                 gain = complex(1, value(ref, "q_mvar", 0) / p_mw)
-                found.append(Lever("shedding", ref, "scaling", -now, -now, 0, -p_mw, gain))
+                found.append(Control("shedding", ref, "scaling", -now, -now, 0, -p_mw, gain))
         return found
 
     def _power(
         self, kind: Kind, unit: Unit, column: str, low: float, high: float, gain: complex = 1
-    ) -> Lever:
+    ) -> Control:
         now = self.grid.value(unit.ref, column, 0) * unit.per_setpoint
         least, most = sorted(edge * unit.per_setpoint for edge in self._range(unit.ref, column))
         low, high = (min(max(edge, least), most) for edge in (low, high))
-        return Lever(kind, unit.ref, column, now, low, high, unit.per_setpoint, gain)
+        return Control(kind, unit.ref, column, now, low, high, unit.per_setpoint, gain)
 
-    def _link(self, ref: Ref, direction: int, low: float, high: float) -> Lever:
+    def _link(self, ref: Ref, direction: int, low: float, high: float) -> Control:
         now, *losses = (self.grid.value(ref, c) for c in ("p_mw", "loss_percent", "loss_mw"))
         today, one, two = (link_outputs(mw, *losses) for mw in (now, direction, 2 * direction))
         # In one direction, each end's output is a straight line, through those at 1 and 2 MW.
         gains, at_rest = (two - one) * direction, 2 * one - two
         ends = map(Injection, reversed(self.grid.nodes_of(ref)), gains, today - at_rest)
-        return Lever("link", ref, "p_mw", now, low, high, ends=tuple(ends))
+        return Control("link", ref, "p_mw", now, low, high, ends=tuple(ends))
 
     def _range(self, ref: Ref, column: str) -> tuple[float, float]:
         ranges = bounds(self._move, Change.of(ref, column, 0))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Snapshot
-from eneros_llm.planning.opf.control import Lever
+from eneros_llm.planning.opf.control import Control
 from eneros_llm.planning.opf.prices import Price
 from eneros_llm.rules import Band
 
@@ -39,7 +39,7 @@ def no_progress(_: int) -> None:
 class Goal:
     grid: Snapshot
     safety: SafetySettings
-    levers: Mapping[Lever, Price]
+    levers: Mapping[Control, Price]
     target: Band
     """Where the readings should end."""
     outputs: Mapping[tuple[Ref, str], Price] = field(default_factory=dict)

@@ -9,8 +9,8 @@ from eneros_llm.domain import Ref
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning.assets.costs import Cost, cost_of
 from eneros_llm.planning.assets.units import Unit, assumed_costs
-from eneros_llm.planning.opf.control import NOTCHED, Lever
-from eneros_llm.planning.opf.controls import Levers
+from eneros_llm.planning.opf.control import NOTCHED, Control
+from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.opf.goal import (
     CURTAILMENT,
     NOTCH,
@@ -28,13 +28,13 @@ _STAYING = 1e-4
 
 
 class Objective(NamedTuple):
-    levers: dict[Lever, Price]
+    levers: dict[Control, Price]
     outputs: dict[tuple[Ref, str], Price]
     per_mwh: float = 1.0
     """The money that its unit stands for."""
 
 
-def least_cost(levers: Levers, moved: Iterable[Lever]) -> Objective:
+def least_cost(levers: Controls, moved: Iterable[Control]) -> Objective:
     grid, per_mwh = levers.grid, _typical_price(levers.units)
     costs = assumed_costs(levers.units)
     assumed = {
@@ -57,7 +57,7 @@ def least_cost(levers: Levers, moved: Iterable[Lever]) -> Objective:
     return Objective(prices, assumed | outputs, per_mwh)
 
 
-def least_losses(levers: Levers, moved: Iterable[Lever]) -> Objective:
+def least_losses(levers: Controls, moved: Iterable[Control]) -> Objective:
     """With demand as it is, the losses are the least when generation is."""
     prices = {}
     for lever in moved:
@@ -70,7 +70,7 @@ def least_losses(levers: Levers, moved: Iterable[Lever]) -> Objective:
     return Objective(prices, {(unit.ref, "p_mw"): Price.each(1) for unit in levers.units})
 
 
-def least_departure(levers: Levers, *, lifting: bool = False) -> Objective:
+def least_departure(levers: Controls, *, lifting: bool = False) -> Objective:
     """What each move costs. With `lifting`, a renewable is drawn back to its normal output too."""
     redispatch = _redispatch(levers)
     prices = {lever: Price.moving(lever.now, VOLTAGE_PU) for lever in levers.voltages}
@@ -88,7 +88,7 @@ def least_departure(levers: Levers, *, lifting: bool = False) -> Objective:
     return Objective(prices, redispatch)
 
 
-def _redispatch(levers: Levers) -> dict[tuple[Ref, str], Price]:
+def _redispatch(levers: Controls) -> dict[tuple[Ref, str], Price]:
     """A move that would save money counts as a free one, and every move costs a little.
 
     So only what eases a limit moves, and from an economic dispatch the choice is the cheapest.
@@ -109,7 +109,7 @@ def _redispatch(levers: Levers) -> dict[tuple[Ref, str], Price]:
     return prices
 
 
-def _cost(grid: Snapshot, lever: Lever) -> Cost | None:
+def _cost(grid: Snapshot, lever: Control) -> Cost | None:
     if lever.column not in ("p_mw", "q_mvar"):
         return None
     cost = cost_of(grid.network, lever.ref, lever.column)

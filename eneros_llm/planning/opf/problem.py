@@ -9,13 +9,13 @@ import numpy as np
 from eneros_llm.domain import Ref, Step
 from eneros_llm.grid import Floats, Snapshot, without
 from eneros_llm.grid.analysis.equations import Equations
-from eneros_llm.planning.opf.control import NOTCHED, Lever, circles
+from eneros_llm.planning.opf.control import NOTCHED, Control, circles
 from eneros_llm.planning.opf.goal import BROKEN, Goal
 from eneros_llm.planning.opf.prices import Price
 from eneros_llm.planning.opf.solver import interior_point
 from eneros_llm.planning.opf.solver.program import HARD, Program
 from eneros_llm.planning.opf.solver.terms import Linear, Polynomials, Within
-from eneros_llm.planning.opf.state import Edge, Rows, State
+from eneros_llm.planning.opf.state import Edge, OperatingState, Rows
 
 Edges = Mapping[Ref | Step | None, list[Edge]]
 """The limits on the grid as it is, under None, and after an element's loss or some switching."""
@@ -29,14 +29,14 @@ _ROUNDING = 3e-6
 
 @dataclass(frozen=True)
 class Relaxed:
-    amounts: dict[Lever, float]
+    amounts: dict[Control, float]
     cost: float
     prices: Floats
     """By bus, of one more MW of demand. NaN where it is dead."""
 
 
 def solve(
-    goal: Goal, grid: Snapshot, levers: Mapping[Lever, Price], edges: Edges
+    goal: Goal, grid: Snapshot, levers: Mapping[Control, Price], edges: Edges
 ) -> Relaxed | None:
     """`grid` is the goal's, with the notches that are already chosen."""
     for cold, barrier, iterations in _AFRESH if goal.afresh else _FROM_TODAY:
@@ -54,7 +54,7 @@ def typical_mva(equations: Equations) -> float:
 
 class _Problem:
     def __init__(
-        self, goal: Goal, grid: Snapshot, levers: Mapping[Lever, Price], edges: Edges, cold: bool
+        self, goal: Goal, grid: Snapshot, levers: Mapping[Control, Price], edges: Edges, cold: bool
     ) -> None:
         self.goal, self.program, self._levers = goal, Program(), levers
         intact = Equations(grid)
@@ -68,7 +68,9 @@ class _Problem:
                 lost, equations = event, Equations(without(grid, (event,)))
             else:
                 lost, equations = None, Equations(grid.apply(event)) if event else intact
-            state = State(self.program, equations, self._at, self._size_mva, cold=cold, lost=lost)
+            state = OperatingState(
+                self.program, equations, self._at, self._size_mva, cold=cold, lost=lost
+            )
             state.power_balances()
             state.thermal_limits(own)
             state.angle_limits(own)
@@ -93,7 +95,7 @@ class _Problem:
             prices += solution.prices.real[state.balance[node]] * state.equations.live[node]
         return Relaxed(amounts, solution.cost, prices)
 
-    def _lever_ranges(self, cold: bool) -> dict[Lever, int]:
+    def _lever_ranges(self, cold: bool) -> dict[Control, int]:
         levers = list(self._levers)
         table = [[self._scaled(v, amount) for amount in (v.low, v.now, v.high)] for v in levers]
         low, now, high = np.reshape(table, (-1, 3)).T
@@ -152,12 +154,12 @@ class _Problem:
             at, gain, offset = (np.array([each[n] for each in smooth]) for n in (1, 2, 3))
             self.program.costs.append(Polynomials(at[:, None], gain, offset, coefficients))
 
-    def _scaled(self, lever: Lever, amount: float) -> float:
+    def _scaled(self, lever: Control, amount: float) -> float:
         if lever.kind == "voltage":
             return math.log(max(amount, 1e-3))
         return amount if lever.kind in NOTCHED else amount / self._size_mva
 
-    def _amount(self, lever: Lever, x: float) -> float:
+    def _amount(self, lever: Control, x: float) -> float:
         """The lever's own unit again, and exactly the corner or the end that it has come to."""
         near = _ROUNDING / (100 if lever.kind == "voltage" else 1)
         corners = (at for at, _ in self._levers[lever].hinges)

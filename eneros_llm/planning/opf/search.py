@@ -11,8 +11,8 @@ from eneros_llm.domain import Change, Ref, Step, Violation
 from eneros_llm.grid import Aftermath, Floats, Snapshot, after_outages, require_few_enough, without
 from eneros_llm.grid.analysis.approximation import drift
 from eneros_llm.grid.model.kernel import UnmodelledError
-from eneros_llm.planning.opf.control import NOTCHED, Lever
-from eneros_llm.planning.opf.controls import Levers
+from eneros_llm.planning.opf.control import NOTCHED, Control
+from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.opf.goal import BROKEN, HELD, LASTING, Goal
 from eneros_llm.planning.opf.prices import Price
 from eneros_llm.planning.opf.problem import Edges, Relaxed, solve
@@ -42,7 +42,7 @@ _LEEWAY = 0.2
 
 
 @dataclass(frozen=True)
-class Answer:
+class SearchResult:
     move: Transition
     relaxed: Relaxed
     insecure: tuple[Violation, ...]
@@ -53,7 +53,7 @@ class Answer:
         return (check_step(self.move) or confirm_step(self.move)) if self.move.step else []
 
 
-def unsearchable(levers: Levers) -> Violation | None:
+def unsearchable(levers: Controls) -> Violation | None:
     """Why no search can start on this grid, if none can."""
     if (buses := len(levers.grid.network.bus_row)) > MAX_BUSES:
         text = (
@@ -68,7 +68,7 @@ def unsearchable(levers: Levers) -> Violation | None:
     return None
 
 
-def search(goal: Goal) -> Answer | None:
+def search(goal: Goal) -> SearchResult | None:
     """The best point found, which may still break limits. None if the solver finds none."""
     grid, answer, guarded = goal.grid, None, dict[Ref | None, tuple[Band, Band]]()
     still = Transition(grid, grid, (), goal.safety)
@@ -84,7 +84,7 @@ def search(goal: Goal) -> Answer | None:
             break
         move = replace(still, step=changes_to(grid, relaxed.amounts))
         latest = move.after
-        answer = Answer(move, relaxed, _insecure(goal, move))
+        answer = SearchResult(move, relaxed, _insecure(goal, move))
         still_insecure = (v.outage for v in answer.insecure if v.outage and v.outage in guarded)
         after = {lost: without(latest, (lost,)) for lost in still_insecure if lost not in reactive}
         spent = {lost: _reactive_edges(s) for lost, s in after.items() if s.held is not s.flow}
@@ -100,7 +100,7 @@ def search(goal: Goal) -> Answer | None:
     return answer
 
 
-def search_across(goal: Goal, switching: Step, band: Band) -> Answer | None:
+def search_across(goal: Goal, switching: Step, band: Band) -> SearchResult | None:
     """The same, for one set of setpoints that must also keep to `band` after some switching."""
     grid, tolerance = goal.grid, goal.grid.network.limits.tolerance
     error, weight = drift(grid.apply(switching)), np.full(len(tolerance), BROKEN)
@@ -120,7 +120,7 @@ def search_across(goal: Goal, switching: Step, band: Band) -> Answer | None:
     }
     if not (relaxed := _in_whole_notches(goal, edges)):
         return None
-    return Answer(
+    return SearchResult(
         Transition(grid, grid, changes_to(grid, relaxed.amounts), goal.safety), relaxed, ()
     )
 
@@ -146,7 +146,7 @@ def _in_whole_notches(goal: Goal, edges: Edges) -> Relaxed | None:
 
 
 def _either_way(
-    goal: Goal, grid: Snapshot, levers: Mapping[Lever, Price], edges: Edges
+    goal: Goal, grid: Snapshot, levers: Mapping[Control, Price], edges: Edges
 ) -> Relaxed | None:
     """Solves, and tries the other direction of each DC line whose power comes down to zero."""
     best, chosen = solve(goal, grid, levers, edges), {lever: lever for lever in levers}
@@ -172,7 +172,7 @@ def _roundings(moves: list[float]) -> Iterable[tuple[float, ...]]:
     return dict.fromkeys(zip(*ways, strict=True))
 
 
-def changes_to(grid: Snapshot, amounts: dict[Lever, float]) -> tuple[Change, ...]:
+def changes_to(grid: Snapshot, amounts: dict[Control, float]) -> tuple[Change, ...]:
     changes = (c for lever, at in amounts.items() if at != lever.now for c in lever.changes(at))
     return tuple(c for c in changes if c.value != grid.value(c.ref, c.field))
 

@@ -9,7 +9,7 @@ from eneros_llm.domain import Ref
 from eneros_llm.grid import Floats
 from eneros_llm.grid.analysis.equations import Ends, Equations
 from eneros_llm.grid.model.kernel.arrays import Ints
-from eneros_llm.planning.opf.control import Lever
+from eneros_llm.planning.opf.control import Control
 from eneros_llm.planning.opf.goal import HELD
 from eneros_llm.planning.opf.solver.program import Program
 from eneros_llm.planning.opf.solver.terms import Exponentials, Linear, Within
@@ -48,14 +48,14 @@ class Followers(NamedTuple):
     offset: Floats
 
 
-class State:
+class OperatingState:
     """Powers are in units of `size_mva`, and voltages are their logarithms."""
 
     def __init__(
         self,
         program: Program,
         equations: Equations,
-        levers: Mapping[Lever, int],
+        levers: Mapping[Control, int],
         size_mva: float,
         *,
         cold: bool,

@@ -23,7 +23,7 @@ from eneros_llm.rules import (
 
 
 @dataclass(frozen=True)
-class WayBack:
+class Recovery:
     changes: Order = ()
     is_tradeoff: bool = False
     is_outage: bool = False
@@ -34,10 +34,10 @@ class WayBack:
 
 def plan_way_back(
     grid: Snapshot, settings: Settings, by: Proposer, *, may_trade: bool = False
-) -> WayBack:
+) -> Recovery:
     """The plan that brings the most back. With `may_trade`, it may be a trade-off."""
     if not any(left := _outstanding(grid)):
-        return WayBack()
+        return Recovery()
     grid, found, obstacle = grid.simulating(), [], None
     for first, last in setpoints_to_try(grid, settings, by):
         walk = Walk(grid, settings.safety, may_trade)
@@ -51,7 +51,7 @@ def plan_way_back(
             found.append(((rest, harm(walk.end, grid) + _cost_on_the_way(walk)), walk))
     ranked = (walk for _, walk in sorted(found, key=lambda each: each[0]))
     best = next(filter(Walk.is_confirmed, ranked), None)
-    return _as_plan(best, obstacle) if best else WayBack(obstacle=obstacle)
+    return _as_plan(best, obstacle) if best else Recovery(obstacle=obstacle)
 
 
 def plan_loading(
@@ -110,7 +110,7 @@ def _cost_on_the_way(walk: Walk) -> float:
     return 0.1 * max(harm(state, walk.start) for state in walk.later) + 1 if walk.worse else 0
 
 
-def _as_plan(walk: Walk, obstacle: Violation | None) -> WayBack:
+def _as_plan(walk: Walk, obstacle: Violation | None) -> Recovery:
     is_whole = not any(_outstanding(walk.end))
     is_outage = bool(outage_of(walk.states))
-    return WayBack(walk.changes, bool(walk.worse), is_outage, None if is_whole else obstacle)
+    return Recovery(walk.changes, bool(walk.worse), is_outage, None if is_whole else obstacle)

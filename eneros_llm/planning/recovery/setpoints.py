@@ -9,7 +9,7 @@ from eneros_llm.planning.control.corrective import plan_remedy
 from eneros_llm.planning.control.load_shedding import picked_up, shed_mw
 from eneros_llm.planning.control.pre_switching import make_room
 from eneros_llm.planning.control.return_to_normal import astray
-from eneros_llm.planning.opf.controls import Levers
+from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.recovery.unit_starts import ready_units
 from eneros_llm.rules import (
     authorised,
@@ -65,7 +65,7 @@ def _end_points(
     earlier = earlier_setpoints(grid, grid.baseline or Snapshot.of(grid.network), settings, by)
 
     def relieved(first: Step) -> Step:
-        levers = Levers(whole.apply(first), settings.safety, by)
+        levers = Controls(whole.apply(first), settings.safety, by)
         moves = (*first, *plan_remedy(levers, baseline_band(grid)).changes)
         return _merged(nearest_allowed(grid, settings.safety, change) for change in moves)
 

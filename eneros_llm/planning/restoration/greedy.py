@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Snapshot, switching
 from eneros_llm.planning.restoration.pickups import DeadArea, Pickup, Tie, Worth, ties
-from eneros_llm.planning.switching.evaluator import Order, Trials
+from eneros_llm.planning.switching.evaluator import Evaluator, Order
 
 
 class Greedy:
     """Greedy roll-outs, one from each first move."""
 
-    def __init__(self, trials: Trials, area: DeadArea) -> None:
+    def __init__(self, trials: Evaluator, area: DeadArea) -> None:
         self.grid, self.area = trials.grid, area
         self._trials, self._violations = trials, trials.violations
 

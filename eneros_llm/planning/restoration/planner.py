@@ -9,7 +9,7 @@ from eneros_llm.grid import GENERATION, Snapshot
 from eneros_llm.planning.restoration.greedy import Greedy
 from eneros_llm.planning.restoration.pickups import DeadArea, Worth
 from eneros_llm.planning.restoration.transfers import Transfers
-from eneros_llm.planning.switching.evaluator import Order, Trials
+from eneros_llm.planning.switching.evaluator import Evaluator, Order
 from eneros_llm.planning.switching.isolation import inseparable, reachable
 from eneros_llm.planning.switching.radial_order import interrupted_by
 
@@ -119,7 +119,7 @@ def _closings(plan: Restoration) -> frozenset[Ref]:
 def _search(grid: Snapshot, settings: Settings, area: DeadArea) -> tuple[Order, Violation | None]:
     options = settings.restoration
     cold = cold_start(grid, options.cold_load_factor)
-    trials = Trials(grid, settings.safety, options.max_evaluations, cold)
+    trials = Evaluator(grid, settings.safety, options.max_evaluations, cold)
     greedy = Greedy(trials, area)
     order = greedy.best_plan()
     if options.transfers and not greedy.is_complete(order):

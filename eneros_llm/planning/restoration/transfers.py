@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from eneros_llm.planning.restoration.pickups import DeadArea
-from eneros_llm.planning.switching.evaluator import Order, Trials
+from eneros_llm.planning.switching.evaluator import Evaluator, Order
 from eneros_llm.planning.switching.overload_relief import Relief
 from eneros_llm.planning.switching.radial_order import safe_order
 from eneros_llm.planning.switching.sections import ROOT, Feeds, Layout, Sections
@@ -20,7 +20,7 @@ Rank = tuple[tuple[float, ...], int]
 class Transfers:
     """Feeds one more section at a time, and moves open points until the limits hold again."""
 
-    def __init__(self, trials: Trials, area: DeadArea, transfer_cost: float) -> None:
+    def __init__(self, trials: Evaluator, area: DeadArea, transfer_cost: float) -> None:
         self._trials, self._cost, grid = trials, transfer_cost, trials.grid
         self._sections = sections = Sections(grid)
         self._healthy = sections.feeds(sections.start)

@@ -21,17 +21,17 @@ _NOISE = 1e-6
 
 
 @dataclass(frozen=True)
-class Vetted:
+class GateCheck:
     step: Step
     """Empty if no safe point other than the present one was found."""
     broken: tuple[Violation, ...]
     """What the step would have broken, as it was asked."""
 
 
-def vetted(grid: Snapshot, step: Step, safety: SafetySettings) -> Vetted:
+def vetted(grid: Snapshot, step: Step, safety: SafetySettings) -> GateCheck:
     move = Transition(grid, grid, step, safety)
     if not step or not (broken := check_step(move)):
-        return Vetted(step, ())
+        return GateCheck(step, ())
     projection = project(move)
     moves = (
         (abs(c.value - grid.value(c.ref, c.field, 0)) for c in projection.step)
@@ -39,12 +39,12 @@ def vetted(grid: Snapshot, step: Step, safety: SafetySettings) -> Vetted:
         else ()
     )
     if not projection or max(moves) < _NO_MOVE_MW:
-        return Vetted((), tuple(broken))
-    return Vetted(projection.step, tuple(broken))
+        return GateCheck((), tuple(broken))
+    return GateCheck(projection.step, tuple(broken))
 
 
 @dataclass(frozen=True)
-class Standing:
+class Feasibility:
     """A solved grid by the measures of a dispatch, the gravest first."""
 
     beyond_mw: float
@@ -54,7 +54,7 @@ class Standing:
     curtailed_mw: float
 
     @classmethod
-    def of(cls, grid: Snapshot, settings: Settings) -> "Standing | None":
+    def of(cls, grid: Snapshot, settings: Settings) -> "Feasibility | None":
         if not grid.flow.converged:
             return None
         units, own = running_units(grid), settings.dispatch
@@ -72,7 +72,9 @@ class Standing:
         return is_sound and self.cost_per_hour is None and self.curtailed_mw < _NOISE
 
 
-def gain(now: Standing | None, then: Standing | None, *, stores_move: bool = False) -> Gain | None:
+def gain(
+    now: Feasibility | None, then: Feasibility | None, *, stores_move: bool = False
+) -> Gain | None:
     """The gravest measure by which they differ, if it is for the better.
 
     A store that charges costs more now to save later, so its schedule goes before the cost.
@@ -93,6 +95,6 @@ def gain(now: Standing | None, then: Standing | None, *, stores_move: bool = Fal
     return None
 
 
-def _curtailment_worth(now: Standing, then: Standing) -> float:
+def _curtailment_worth(now: Feasibility, then: Feasibility) -> float:
     """Any curtailment is worth ending, but not worth shaving."""
     return _NOISE if then.curtailed_mw < _NOISE else max(_NO_MOVE_MW, now.curtailed_mw / 20)

@@ -8,19 +8,21 @@ from dataclasses import dataclass
 
 from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Link, Snapshot, Topology, switching
-from eneros_llm.planning.switching.evaluator import Order, Trials
+from eneros_llm.planning.switching.evaluator import Evaluator, Order
 
 _MAX_DETOURS = 20
 
 
 @dataclass(frozen=True)
-class Route:
+class DeviceOrder:
     changes: Order
     left: dict[Ref, Violation | None]
     """The devices that do not get there, each with the rule that stopped it if one did."""
 
 
-def find_route(trials: Trials, opened: frozenset[Ref], given_up: Collection[Ref] = ()) -> Route:
+def find_route(
+    trials: Evaluator, opened: frozenset[Ref], given_up: Collection[Ref] = ()
+) -> DeviceOrder:
     """As far as is safe towards `opened`. Only the buses in `given_up` may be left dead."""
     return _Search(trials, opened, frozenset(given_up)).route()
 
@@ -34,7 +36,7 @@ def occupied_buses(grid: Snapshot) -> frozenset[Ref]:
 class _Search:
     """Depth-first over moves, each of which ends with everyone fed who was fed before it."""
 
-    def __init__(self, trials: Trials, opened: frozenset[Ref], given_up: frozenset[Ref]) -> None:
+    def __init__(self, trials: Evaluator, opened: frozenset[Ref], given_up: frozenset[Ref]) -> None:
         self._trials, self._grid = trials, trials.grid
         self._wiring = self._grid.network.wiring
         self._goal, self._occupied = self._grid.topology_with(opened), occupied_buses(self._grid)
@@ -42,7 +44,7 @@ class _Search:
         self._refusals: dict[Ref, Violation] = {}
         self._states: dict[frozenset[Ref], Topology] = {}
 
-    def route(self) -> Route:
+    def route(self) -> DeviceOrder:
         best: Order = ()
         seen, stack = {self._grid.topology.open}, [self._moves(())]
         most = 2 * len(self._pending(())) + _MAX_DETOURS
@@ -53,7 +55,9 @@ class _Search:
                 seen.add(opened)
                 best = max(best, order, key=self._rank)
                 stack.append(self._moves(order))
-        return Route(best, {device: self._refusals.get(device) for device in self._pending(best)})
+        return DeviceOrder(
+            best, {device: self._refusals.get(device) for device in self._pending(best)}
+        )
 
     def _rank(self, order: Order) -> tuple[int, int]:
         return len(self._owed & self._after(order).live.keys()), -len(self._pending(order))

@@ -16,7 +16,7 @@ PLAIN_COST = 25
 """What one evaluation takes off the budget on a grid that pandapower has to solve."""
 
 
-class Trials:
+class Evaluator:
     """Each state must hold as it is, and also with the changes in `cold`.
 
     Each step is judged as leniently as `like`, if that is given.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from eneros_llm.planning.switching.evaluator import Trials
+from eneros_llm.planning.switching.evaluator import Evaluator
 from eneros_llm.planning.switching.sections import ROOT, Layout, Sections
 
 _PATIENCE = 4
@@ -20,7 +20,7 @@ class Relief:
     Squares make it pay to pass part of an overload to a neighbour, who can pass it to a third.
     """
 
-    def __init__(self, sections: Sections, trials: Trials) -> None:
+    def __init__(self, sections: Sections, trials: Evaluator) -> None:
         self._sections, self._trials = sections, trials
         grid = trials.grid
         places = (grid.nodes_of(ref) or [ref] for ref, _ in grid.network.limits.rows)

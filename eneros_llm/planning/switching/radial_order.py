@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Snapshot
-from eneros_llm.planning.switching.evaluator import Order, Trials
+from eneros_llm.planning.switching.evaluator import Evaluator, Order
 from eneros_llm.planning.switching.sections import Layout, Sections
 
 _MAX_DETOURS = 60
 
 
-def safe_order(sections: Sections, target: Layout, trials: Trials) -> Order | None:
+def safe_order(sections: Sections, target: Layout, trials: Evaluator) -> Order | None:
     """Dead load comes first. Each transfer opens and then closes before the next one begins."""
     seen: set[Layout] = set()
     most = len(target ^ sections.start) + _MAX_DETOURS

@@ -8,7 +8,7 @@ import numpy as np
 from eneros_llm.config import Settings
 from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid import Snapshot, switching
-from eneros_llm.planning.switching.evaluator import Order, Trials
+from eneros_llm.planning.switching.evaluator import Evaluator, Order
 from eneros_llm.planning.switching.radial_order import safe_order
 from eneros_llm.planning.switching.sections import Layout, Sections
 
@@ -27,10 +27,10 @@ def plan_reconfiguration(grid: Snapshot, settings: Settings) -> Order | None:
             f"The grid has {loops} closed loops, so it is not a radial one: at most {MAX_LOOPS} "
             "are opened. Use reconfigure on a distribution grid."
         )
-    trials = Trials(grid, settings.safety, settings.restoration.max_evaluations)
+    trials = Evaluator(grid, settings.safety, settings.restoration.max_evaluations)
     if (opening := _open_loops(trials)) is None:
         return None
-    trials = Trials(grid.apply(opening), settings.safety, trials.budget)
+    trials = Evaluator(grid.apply(opening), settings.safety, trials.budget)
     sections = Sections(trials.grid)
     for layout in _better_layouts(sections, trials)[:_ORDERS_TRIED]:
         if order := safe_order(sections, layout, trials):
@@ -46,7 +46,7 @@ def _on_line_loops(grid: Snapshot) -> list[Ref]:
     return sorted(devices - grid.locked - topology.open)
 
 
-def _open_loops(trials: Trials) -> Order | None:
+def _open_loops(trials: Evaluator) -> Order | None:
     """Opens one loop after another, each where that adds the least losses."""
     order: Order = ()
     while devices := _on_line_loops(trials.grid.apply(order)):
@@ -58,7 +58,7 @@ def _open_loops(trials: Trials) -> Order | None:
     return order
 
 
-def _better_layouts(sections: Sections, trials: Trials) -> list[Layout]:
+def _better_layouts(sections: Sections, trials: Evaluator) -> list[Layout]:
     """Best-first over branch exchanges. Gives the safe layouts that beat the start, best first."""
     known: dict[Layout, tuple[float, float]] = {}
     present_mw = trials.grid.flow.losses_mw

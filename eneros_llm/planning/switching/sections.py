@@ -28,7 +28,7 @@ class Gap(NamedTuple):
         return self.b if section == self.a else self.a
 
 
-class Exchange(NamedTuple):
+class BranchExchange(NamedTuple):
     """Opening `cut` and closing `tie` moves `moved`, and all that it feeds, to another feeder."""
 
     cut: int
@@ -110,7 +110,7 @@ class Sections:
             section = self.gaps[gap].other(section)
         return path
 
-    def walks(self, layout: Layout, feeds: Feeds) -> Iterator[list[Exchange]]:
+    def walks(self, layout: Layout, feeds: Feeds) -> Iterator[list[BranchExchange]]:
         """For each side of each live tie, the exchanges that move ever more of that side over."""
         for tie in sorted(layout):
             a, b, _ = self.gaps[tie]
@@ -118,7 +118,7 @@ class Sections:
                 sides = self.upstream(feeds, a), self.upstream(feeds, b)
                 shared = set(sides[0]) & set(sides[1])
                 for side in sides:
-                    if walk := [Exchange(feeds[s], tie, s) for s in side if s not in shared]:
+                    if walk := [BranchExchange(feeds[s], tie, s) for s in side if s not in shared]:
                         yield walk
 
     def _can_move(self, device: Ref) -> bool:

@@ -1,8 +1,8 @@
 """The simulated plant: pure transitions of its state, which only the gateway stores."""
 
-from eneros_llm.plant.simulated.baseline import Untended
+from eneros_llm.plant.simulated.baseline import BaselinePlant
 from eneros_llm.plant.simulated.elapsing import elapse
-from eneros_llm.plant.simulated.history import Retelling
+from eneros_llm.plant.simulated.history import PlantHistory
 from eneros_llm.plant.simulated.time_step import measure
 from eneros_llm.plant.simulated.transitions import (
     advanced,
@@ -16,8 +16,8 @@ from eneros_llm.plant.simulated.transitions import (
 )
 
 __all__ = [
-    "Retelling",
-    "Untended",
+    "BaselinePlant",
+    "PlantHistory",
     "advanced",
     "check_scenario",
     "elapse",

@@ -9,7 +9,7 @@ from eneros_llm.plant.simulated.time_step import measure
 from eneros_llm.plant.simulated.transitions import operate, repair, suffer
 
 
-class Untended:
+class BaselinePlant:
     """Protection still trips, and after a repair the crew closes what it opened."""
 
     def __init__(self, network: Network, state: PlantState) -> None:

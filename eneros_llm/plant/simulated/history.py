@@ -22,7 +22,7 @@ from eneros_llm.plant.simulated.transitions import (
 )
 
 
-class Retelling:
+class PlantHistory:
     def __init__(self, network: Network) -> None:
         self._network = network
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from eneros_llm.reasoning.request.measures import figures_for
-from eneros_llm.reasoning.request.request import Request, ToolCall
+from eneros_llm.reasoning.request.request import OperatorRequest, ToolCall
 from eneros_llm.reasoning.request.slots import slots
 from eneros_llm.tools import SIMULATED_BY, Tool
 
@@ -12,7 +12,7 @@ AGAIN = "same_again"
 GO_AHEAD = "go_ahead"
 
 
-def go_ahead(request: Request) -> ToolCall:
+def go_ahead(request: OperatorRequest) -> ToolCall:
     """The command that was just simulated. Like any other, it is read back."""
     last = request.thread.last_call or {}
     for command, simulation in SIMULATED_BY.items():
@@ -22,7 +22,7 @@ def go_ahead(request: Request) -> ToolCall:
     return ToolCall(name=ASK, args={})
 
 
-def again(request: Request, tools: Mapping[str, Tool], *, repeat: bool = True) -> ToolCall:
+def again(request: OperatorRequest, tools: Mapping[str, Tool], *, repeat: bool = True) -> ToolCall:
     """The last call, on the elements or with the figure that are named now."""
     last, figures = request.thread.last_call if repeat else None, request.reading.figures
     tool = tools.get(last["name"]) if last else None

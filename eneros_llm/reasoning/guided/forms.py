@@ -7,15 +7,15 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from eneros_llm.domain import Ref
-from eneros_llm.language import Reading, read
-from eneros_llm.reasoning.guided.shortlist import Intent, Ranked
+from eneros_llm.language import ParsedText, read
+from eneros_llm.reasoning.guided.shortlist import Intent, RankedIntent
 from eneros_llm.reasoning.request.measures import figures_for
-from eneros_llm.reasoning.request.request import Request, ToolCall
+from eneros_llm.reasoning.request.request import OperatorRequest, ToolCall
 from eneros_llm.reasoning.request.slots import Slot, slots
 from eneros_llm.tools import Tool
 
 
-def missing(tool: Tool, intent: Intent, request: Request) -> Slot | None:
+def missing(tool: Tool, intent: Intent, request: OperatorRequest) -> Slot | None:
     """What the request would have to add for this call."""
     schema = _offered(tool, intent, request)
     required = (name for name, field in tool.arguments.model_fields.items() if field.is_required())
@@ -23,7 +23,7 @@ def missing(tool: Tool, intent: Intent, request: Request) -> Slot | None:
 
 
 def schemas(
-    intents: list[Intent], tools: Mapping[str, Tool], request: Request
+    intents: list[Intent], tools: Mapping[str, Tool], request: OperatorRequest
 ) -> list[dict[str, Any]]:
     """One function for each tool, which takes any of its shortlisted forms."""
     forms: dict[str, list[dict[str, Any]]] = {}
@@ -51,7 +51,7 @@ def schemas(
     ]
 
 
-def shots(choices: list[Ranked], tools: Mapping[str, Tool]) -> Iterator[BaseMessage]:
+def shots(choices: list[RankedIntent], tools: Mapping[str, Tool]) -> Iterator[BaseMessage]:
     """Each choice's nearest example, the likeliest last, where a small model heeds it most."""
     for intent, _, nearest, _ in reversed(choices):
         for reading in map(read, nearest[:1]):
@@ -65,7 +65,7 @@ def shots(choices: list[Ranked], tools: Mapping[str, Tool]) -> Iterator[BaseMess
             )
 
 
-def as_phrasing(call: Mapping[str, Any], tool: Tool, reading: Reading) -> ToolCall | None:
+def as_phrasing(call: Mapping[str, Any], tool: Tool, reading: ParsedText) -> ToolCall | None:
     """A confirmed call, less what the same words will supply next time. None if they cannot."""
     named = [str(ref) for ref in reading.elements]
     fixed = {}
@@ -84,7 +84,7 @@ def as_phrasing(call: Mapping[str, Any], tool: Tool, reading: Reading) -> ToolCa
     return ToolCall(name=call["name"], args=fixed)
 
 
-def _offered(tool: Tool, intent: Intent, request: Request) -> dict[str, Any]:
+def _offered(tool: Tool, intent: Intent, request: OperatorRequest) -> dict[str, Any]:
     """A what-if changes what is supposed, and shows what else the request names."""
     watch = next((name for name, slot in slots(tool).items() if slot == "watched"), None)
     supposed = request.reading.supposition
@@ -94,7 +94,7 @@ def _offered(tool: Tool, intent: Intent, request: Request) -> dict[str, Any]:
     return _narrowed(tool, intent, supposed, supposed.elements) | {watch: {"enum": [others]}}
 
 
-def _narrowed(tool: Tool, intent: Intent, reading: Reading, named: list[Ref]) -> dict[str, Any]:
+def _narrowed(tool: Tool, intent: Intent, reading: ParsedText, named: list[Ref]) -> dict[str, Any]:
     """Each argument's schema, cut down to what the request offers for it, if anything."""
     fixed, figures, elements = json.loads(intent.fixed), reading.figures, [*map(str, named)]
     whole = tool.arguments.model_json_schema()["properties"]

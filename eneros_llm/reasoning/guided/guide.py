@@ -13,13 +13,13 @@ from functools import partial
 from langchain_core.messages import HumanMessage, SystemMessage
 
 from eneros_llm.concurrency import excused, on_worker
-from eneros_llm.language import Reading
+from eneros_llm.language import ParsedText
 from eneros_llm.memory import Embedder
 from eneros_llm.reasoning.guided.followups import AGAIN, ASK, GO_AHEAD, again, go_ahead
 from eneros_llm.reasoning.guided.forms import missing, schemas, shots
-from eneros_llm.reasoning.guided.shortlist import Example, Intent, Ranked, shortlist
+from eneros_llm.reasoning.guided.shortlist import Example, Intent, RankedIntent, shortlist
 from eneros_llm.reasoning.models.source import Reasoner
-from eneros_llm.reasoning.request.request import Request, ToolCall
+from eneros_llm.reasoning.request.request import OperatorRequest, ToolCall
 from eneros_llm.reasoning.request.slots import slots
 from eneros_llm.tools import SIMULATED_BY, Tool
 from eneros_llm.tools.builtin.switching.commands import COMMAND_TOOLS, report_fault
@@ -33,7 +33,7 @@ _MOST_CLAUSES = 6
 _ONLY_OF_TODAY = ("element_state", "recent_events")
 _PROMPT = "Turn each request of a power grid's operator into one tool call."
 
-Part = tuple[Request, list[Ranked]]
+Part = tuple[OperatorRequest, list[RankedIntent]]
 """A request or one of its clauses, with the likeliest kinds of call for it."""
 
 
@@ -45,10 +45,10 @@ class Guide:
     may_ask: bool
     """Whether there is an operator, so that a call can be a question for them."""
 
-    async def calls(self, request: Request) -> list[ToolCall]:
+    async def calls(self, request: OperatorRequest) -> list[ToolCall]:
         if request.confirmed and request.confirmed["name"] in self.tools:
             confirmed = Intent.of(request.confirmed["name"], request.confirmed["args"])
-            return [await self._call(request, [Ranked(confirmed, 1, [])])]
+            return [await self._call(request, [RankedIntent(confirmed, 1, [])])]
         if request.reading.is_only_mentions:
             return [again(request, self.tools, repeat=False)]
         with excused():  # it may load the embedder
@@ -58,7 +58,7 @@ class Guide:
             return [ToolCall(name=ASK, args={"missing": "one at a time"})]
         return [await self._call(*part) for part in parts]
 
-    async def _call(self, request: Request, choices: list[Ranked]) -> ToolCall:
+    async def _call(self, request: OperatorRequest, choices: list[RankedIntent]) -> ToolCall:
         tools, best = self.tools, choices[0].intent if choices else Intent(ASK)
         if best.tool == AGAIN:
             return again(request, tools)
@@ -79,7 +79,7 @@ class Guide:
         calls = [ToolCall(name=call["name"], args=call["args"]) for call in reply.tool_calls]
         return calls[0] if calls else ToolCall(name=ASK, args={})
 
-    def _parts(self, request: Request) -> list[Part]:
+    def _parts(self, request: OperatorRequest) -> list[Part]:
         """The request whole, unless it is plainly several questions or commands."""
         whole, clauses = self._choices(request), request.clauses()
         if not 1 < len(clauses) <= _MOST_CLAUSES or request.reading.is_hypothetical:
@@ -115,7 +115,7 @@ class Guide:
         are_commands = bool(planners) and all(tool in COMMAND_TOOLS for tool in planners)
         return are_commands and len({*named}) == len(named)
 
-    def _choices(self, request: Request) -> list[Ranked]:
+    def _choices(self, request: OperatorRequest) -> list[RankedIntent]:
         tools, fitting = self.tools, self._ranked(request, request.reading.supposition.masked)
         # A site's own tool has few examples, so its score runs low. Its name or nearness counts.
         words = set(re.findall(r"[^\W_]+", request.reading.text))
@@ -133,7 +133,7 @@ class Guide:
         close = [r for r in fitting[:_MOST_CHOICES] if r.score >= fitting[0].score - _CLOSE_BEHIND]
         return close + [r for r in own if r.nearness > _NEARLY_NEAREST and r not in close][:1]
 
-    def _variant(self, request: Request) -> Ranked | None:
+    def _variant(self, request: OperatorRequest) -> RankedIntent | None:
         """As in "and the highest?": the last query in another form, read with the last request."""
         last, reading = request.thread.last_call, request.reading
         if not last or reading.elements or reading.figures:
@@ -144,7 +144,7 @@ class Guide:
                 return None if self.tools[intent.tool].is_planner else ranked
         return None
 
-    def _ranked(self, request: Request, masked: str) -> list[Ranked]:
+    def _ranked(self, request: OperatorRequest, masked: str) -> list[RankedIntent]:
         own = [example for tool in self.tools.values() for example in _own_examples(tool)]
         own += [
             Example(text, Intent.of(call["name"], call["args"]))
@@ -160,11 +160,11 @@ class Guide:
             if r.intent.tool in offered and _has_room(self.tools.get(r.intent.tool), request)
         ]
 
-    def _is_complete(self, intent: Intent, request: Request) -> bool:
+    def _is_complete(self, intent: Intent, request: OperatorRequest) -> bool:
         return intent.tool in self.tools and not missing(self.tools[intent.tool], intent, request)
 
 
-def _as_worded(ranked: list[Ranked], reading: Reading) -> list[Ranked]:
+def _as_worded(ranked: list[RankedIntent], reading: ParsedText) -> list[RankedIntent]:
     """What speaks for a call that the wording rules out speaks for its twin."""
     scores = {r.intent: r.score for r in ranked}
     is_hypothetical, gives_a_target = reading.is_hypothetical, reading.gives_a_target
@@ -191,7 +191,7 @@ def _own_examples(tool: Tool) -> Iterator[Example]:
             yield Example(text, Intent(tool.name))
 
 
-def _has_room(tool: Tool | None, request: Request) -> bool:
+def _has_room(tool: Tool | None, request: OperatorRequest) -> bool:
     """A request that names an element is not answered by a built-in tool that would ignore it."""
     if not (tool and request.reading.elements) or not tool.is_built_in:
         return True

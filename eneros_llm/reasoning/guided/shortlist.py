@@ -36,7 +36,7 @@ class Example(NamedTuple):
     intent: Intent
 
 
-class Ranked(NamedTuple):
+class RankedIntent(NamedTuple):
     intent: Intent
     score: float
     """Near 1 for a sure match, and near 0 for none."""
@@ -78,7 +78,7 @@ class Shortlist:
         likeness = self._likeness(self._meanings, self._spellings)
         self._weights = np.linalg.solve(likeness + _RIDGE * np.eye(len(texts)), self._labels)
 
-    def rank(self, masked: str) -> list[Ranked]:
+    def rank(self, masked: str) -> list[RankedIntent]:
         likeness = self._likeness(
             self._embedder.embed([masked]), self._speller.transform([masked])
         )[0]
@@ -90,7 +90,7 @@ class Shortlist:
                 [self._examples[e].text for e in own],
                 likeness[own[0]] / likeness.max(),
             )
-            ranked.append(Ranked(self._intents[n], float(scores[n]), texts, float(nearness)))
+            ranked.append(RankedIntent(self._intents[n], float(scores[n]), texts, float(nearness)))
         return ranked
 
     def _likeness(self, meanings: Any, spellings: Any) -> Any:

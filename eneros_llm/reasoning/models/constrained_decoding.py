@@ -40,7 +40,7 @@ class _WidenedLinear(torch.nn.Module):  # type: ignore[misc]
         return y if self.bias is None else y + self.bias
 
 
-class Engine:
+class ConstrainedDecoder:
     def __init__(self, name: str) -> None:
         def load(local: bool) -> tuple[Any, Any]:
             return (
@@ -133,10 +133,10 @@ def _for_cpu(model: Any) -> Any:
     return model
 
 
-def engine(name: str) -> Engine:
+def engine(name: str) -> ConstrainedDecoder:
     """Loaded once per process."""
     with _loading:
         return _engine(name)
 
 
-_engine = cache(Engine)
+_engine = cache(ConstrainedDecoder)

@@ -2,7 +2,7 @@
 
 import re
 
-from eneros_llm.language import Reading
+from eneros_llm.language import ParsedText
 from eneros_llm.language.vocabulary import HOURS_IN, SPAN
 from eneros_llm.tools import Tool
 
@@ -14,10 +14,10 @@ _SPAN = re.compile(
 _MVA = re.compile(r"(\d*\.\d+|\d+)\s*(?:mva|兆伏安)")
 
 
-def figures_for(tool: Tool, argument: str, reading: Reading) -> list[float]:
+def figures_for(tool: Tool, argument: str, reading: ParsedText) -> list[float]:
     """So that "a dispatch for 2 hours" does not dispatch 2 MW, and "2 days" is 48 hours."""
     unit, spans = argument.rpartition("_")[2], list(_SPAN.finditer(words := reading.words))
-    others = Reading(_SPAN.sub(" ", words), ()).figures
+    others = ParsedText(_SPAN.sub(" ", words), ()).figures
     if unit in _PER_HOUR and spans:
         return [round(_hours(span) * _PER_HOUR[unit], 9) for span in spans]
     if unit == "mva" and (written := _MVA.findall(words.replace(",", ""))):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from eneros_llm.language import Language
-from eneros_llm.reasoning.request.request import Request
+from eneros_llm.reasoning.request.request import OperatorRequest
 from eneros_llm.tools import Tool
 
 HAND_OFF = "hand_off"
@@ -24,11 +24,11 @@ For a switching order, make all its calls in one reply, opening before closing.
 - Answer briefly, in {language}."""
 
 
-def system(role: str, asked: Request) -> str:
+def system(role: str, asked: OperatorRequest) -> str:
     return _RULES.format(role=role, language=asked.say("English", "Chinese"))
 
 
-def request(asked: Request) -> str:
+def request(asked: OperatorRequest) -> str:
     """The operator's words, with what they were found to name."""
     hints = []
     if asked.elements:
@@ -73,7 +73,7 @@ def hand_off(roles: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
-def question(asked: Request, missing: str | None) -> str:
+def question(asked: OperatorRequest, missing: str | None) -> str:
     if missing in ("element", "elements"):
         return asked.say(
             "Which element do you mean? Give its kind and id, or its name.",

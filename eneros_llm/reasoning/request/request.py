@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from eneros_llm.domain import InputError, Ref, listed
 from eneros_llm.grid import Snapshot
-from eneros_llm.language import Language, Reading, language_of, read, zh, zh_listed
+from eneros_llm.language import Language, ParsedText, language_of, read, zh, zh_listed
 
 MAX_REQUEST_CHARACTERS = 2000
 
@@ -28,7 +28,7 @@ class Thread(BaseModel):
     """The request, if it got a question in return."""
 
 
-class Request:
+class OperatorRequest:
     def __init__(
         self,
         text: str,
@@ -38,7 +38,7 @@ class Request:
     ) -> None:
         self.thread = thread = thread or Thread()
         self.text, self.grid = text, grid
-        self.reading: Reading = read(text, grid.network)
+        self.reading: ParsedText = read(text, grid.network)
         if thread.unclear and (self.reading.is_only_mentions or _is_only_a_figure(self.reading)):
             # The answer to our question, as in "open the tie", "Which one?", "switch 14".
             asked = read(thread.unclear, grid.network)
@@ -70,12 +70,12 @@ class Request:
         whole = (f.value for f in self.reading.figures if not f.unit and f.value.is_integer())
         return [Ref(self.thread.focus[0].element, int(value)) for value in whole]
 
-    def clauses(self) -> list["Request"]:
+    def clauses(self) -> list["OperatorRequest"]:
         """Each as if it stood alone, but that "it" is what the clause before it spoke of."""
-        clauses: list[Request] = []
+        clauses: list[OperatorRequest] = []
         for text in self.reading.clauses:
             thread = Thread(focus=clauses[-1].elements) if clauses else None
-            clauses.append(Request(text, self.grid, thread))
+            clauses.append(OperatorRequest(text, self.grid, thread))
         return clauses
 
     def say(self, english: str, chinese: str) -> str:
@@ -118,11 +118,11 @@ def check_length(text: object) -> str:
     return text.strip()
 
 
-def phrasing_key(reading: Reading) -> str:
+def phrasing_key(reading: ParsedText) -> str:
     return reading.masked.strip(" .!?。")
 
 
-def _is_only_a_figure(reading: Reading) -> bool:
+def _is_only_a_figure(reading: ParsedText) -> bool:
     return (
         len(reading.figures) == 1 and len(reading.masked.split()) <= 2 and reading.masked[0] == "5"
     )

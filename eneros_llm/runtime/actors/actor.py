@@ -8,10 +8,10 @@ from time import monotonic
 from eneros_llm.agents import Agent
 from eneros_llm.concurrency import current_turn, on_loop
 from eneros_llm.domain import Proposer, UnreachableError, cause_of
-from eneros_llm.ledger import Term, current_term
+from eneros_llm.ledger import LeaseTerm, current_term
 from eneros_llm.messaging import Mailbox, message_types, wake
 from eneros_llm.runtime.actors.lifecycle import Lifecycle, Order
-from eneros_llm.runtime.actors.resources import Floor
+from eneros_llm.runtime.actors.resources import ActorResources
 from eneros_llm.runtime.actors.stepper import Stepper
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ Done = asyncio.Future[None]
 
 class Actor:
     def __init__(
-        self, agent: Agent, proposer: Proposer, floor: Floor, term: Term | None = None
+        self, agent: Agent, proposer: Proposer, floor: ActorResources, term: LeaseTerm | None = None
     ) -> None:
         """With a term it is one of a cluster's, whose roster has it on every worker."""
         self.agent, self.proposer, self.floor, self._term = agent, proposer, floor, term

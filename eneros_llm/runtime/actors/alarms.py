@@ -5,8 +5,8 @@ import threading
 from collections import deque
 
 from eneros_llm.domain import Alarm
-from eneros_llm.messaging import Letter
-from eneros_llm.orchestration import Host
+from eneros_llm.messaging import Envelope
+from eneros_llm.orchestration import SiteServices
 
 log = logging.getLogger(__name__)
 
@@ -17,13 +17,13 @@ _MOST_CHARACTERS = 2000
 class Alarms:
     """Any thread may raise one. They are audited in batches, as thousands can come at once."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: SiteServices) -> None:
         self._host = host
         self.latest: deque[Alarm] = deque(maxlen=KEPT_ALARMS)
         self._unaudited, self._auditing = deque[Alarm](), threading.Lock()
         self._unposted, self._posting = deque[Alarm](), threading.Lock()
 
-    def sound(self, agent: str, text: str, about: Letter | None = None) -> None:
+    def sound(self, agent: str, text: str, about: Envelope | None = None) -> None:
         """One about an alarm is not published, or agents on call would set each other off."""
         alarm = Alarm(agent=agent, text=text[:_MOST_CHARACTERS].encode(errors="replace").decode())
         log.warning("Alarm on %s: %s", agent, alarm.text)

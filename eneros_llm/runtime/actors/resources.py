@@ -11,9 +11,16 @@ from typing import TYPE_CHECKING, TypeVar
 from eneros_llm.agents import AgentContext, Outcome
 from eneros_llm.concurrency import Workers, excused, on_worker
 from eneros_llm.domain import Proposer, Run, StateError, UnreachableError
-from eneros_llm.messaging import Letter
-from eneros_llm.orchestration import Desk, Host, Perform, Progress, callers_loop, in_step
-from eneros_llm.orchestration.runs.agent_runs import Road
+from eneros_llm.messaging import Envelope
+from eneros_llm.orchestration import (
+    Perform,
+    Progress,
+    RunManager,
+    SiteServices,
+    callers_loop,
+    in_step,
+)
+from eneros_llm.orchestration.runs.agent_runs import AgentRuns
 from eneros_llm.runtime.actors.alarms import Alarms
 from eneros_llm.runtime.actors.scheduler import Scheduler
 from eneros_llm.runtime.actors.timers import Timers
@@ -26,9 +33,11 @@ T = TypeVar("T")
 OUTAGE_PAUSE_SECS = 0.5
 
 
-class Floor:
-    def __init__(self, host: Host, desk: Desk, approve: bool, progress: Progress | None) -> None:
-        self.host, self._road = host, Road(host, desk, approve, progress)
+class ActorResources:
+    def __init__(
+        self, host: SiteServices, desk: RunManager, approve: bool, progress: Progress | None
+    ) -> None:
+        self.host, self._road = host, AgentRuns(host, desk, approve, progress)
         self.loop, self.services = asyncio.get_running_loop(), host.services
         context = copy_context()
         context.run(callers_loop.set, self.loop)
@@ -101,7 +110,7 @@ class Floor:
         outcome: Outcome,
         proposer: Proposer,
         step: Perform,
-        letter: Letter | None,
+        letter: Envelope | None,
         key: str | None,
     ) -> Run | None:
         """The road to the grid: a run of a compiled graph, which is seen through once begun."""

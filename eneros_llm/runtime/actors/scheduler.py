@@ -10,7 +10,7 @@ from contextvars import Context
 from time import monotonic
 from typing import Protocol
 
-from eneros_llm.concurrency import Line, with_portal
+from eneros_llm.concurrency import PriorityQueue, with_portal
 
 _SLICE_SECS = 0.001
 """How long turns follow one another before the loop sees to anything else."""
@@ -29,7 +29,7 @@ class Runnable(Protocol):
 class Scheduler:
     def __init__(self, context: Context, on_quiet: Callable[[], None]) -> None:
         self._loop, self._context, self._on_quiet = asyncio.get_running_loop(), context, on_quiet
-        self._line = Line[Runnable]()
+        self._line = PriorityQueue[Runnable]()
         self._alone: Runnable | None = None
         """The only one that is ready. Until another is, it needs no line."""
         self._engaged: set[Runnable] = set()

@@ -9,10 +9,10 @@ from time import monotonic
 from eneros_llm.agents import Agent, AgentContext, Outcome
 from eneros_llm.concurrency import Turn, aside, excused, on_worker
 from eneros_llm.domain import EnerosError, Proposer, QuotaError, Run, UnreachableError, listed
-from eneros_llm.messaging import Letter, Mailbox
+from eneros_llm.messaging import Envelope, Mailbox
 from eneros_llm.orchestration import as_outcome, performing
 from eneros_llm.runtime.actors.lifecycle import Lifecycle, Order
-from eneros_llm.runtime.actors.resources import OUTAGE_PAUSE_SECS, Floor
+from eneros_llm.runtime.actors.resources import OUTAGE_PAUSE_SECS, ActorResources
 
 
 class AbandonedError(BaseException):
@@ -21,7 +21,7 @@ class AbandonedError(BaseException):
 
 class Stepper:
     def __init__(
-        self, agent: Agent, proposer: Proposer, box: Mailbox, life: Lifecycle, floor: Floor
+        self, agent: Agent, proposer: Proposer, box: Mailbox, life: Lifecycle, floor: ActorResources
     ) -> None:
         self._agent, self._proposer, self._floor = agent, proposer, floor
         self._box, self._life = box, life
@@ -32,9 +32,9 @@ class Stepper:
         """When the step or the hook in hand began."""
         self.orders: list[tuple[Order, asyncio.Future[None]]] = []
         self.tick_is_due = self._ticked_last = False
-        self.letter: Letter | None = None
+        self.letter: Envelope | None = None
         """The one in hand. It stays through a crash, to be tried again."""
-        self._again: dict[Letter | None, str | None] = {}
+        self._again: dict[Envelope | None, str | None] = {}
         """Steps that an outage has put off, each with the key of the run that it may have begun."""
         self._crashes = self._poisoned = 0
         self.steps = self.handled = 0
@@ -135,14 +135,16 @@ class Stepper:
             if letter and letter.request:
                 letter.request.pass_over(self._box.name, why)
 
-    def _bear(self, refusal: str, letter: Letter | None) -> None:
+    def _bear(self, refusal: str, letter: Envelope | None) -> None:
         """A quota's refusal, or a run that cannot start, is no crash: a restart would not help."""
         if self._life.last_error != refusal:
             self._floor.alarms.sound(self._box.name, refusal, letter)
         self._life.last_error = refusal
         self.drop_letter(refusal)
 
-    async def _wait_out(self, outage: UnreachableError, letter: Letter | None, turn: Turn) -> None:
+    async def _wait_out(
+        self, outage: UnreachableError, letter: Envelope | None, turn: Turn
+    ) -> None:
         """A service that is away is no fault of the agent's, which takes the same step again."""
         if turn is not self.turn:
             raise AbandonedError
@@ -168,7 +170,7 @@ class Stepper:
                 self._floor.services.exchange.set_aside(self._box, letter, why)
         self.letter, self._crashes = None, 0
 
-    async def _follow_up(self, outcome: Outcome, letter: Letter | None, key: str | None) -> bool:
+    async def _follow_up(self, outcome: Outcome, letter: Envelope | None, key: str | None) -> bool:
         """Whether the step is done with. One whose run has a key can be taken again safely."""
         floor, name = self._floor, self._box.name
         self.summary = outcome.summary or self.summary
@@ -199,7 +201,7 @@ class Stepper:
             self._life.last_error = outcome.reason
         return True
 
-    def _report(self, run: Run, letter: Letter | None) -> None:
+    def _report(self, run: Run, letter: Envelope | None) -> None:
         self.last_run = run
         if run.pending:
             asked = run.pending.verdict.shown(run.pending.asked)

@@ -7,7 +7,7 @@ from functools import partial
 
 from eneros_llm.domain import StateError, cause_of
 from eneros_llm.ledger import ThreadBusyError
-from eneros_llm.orchestration import Desk, Progress
+from eneros_llm.orchestration import Progress, RunManager
 from eneros_llm.runtime.actors.alarms import Alarms
 
 log = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ _AT_ONCE = 4
 
 class Adoptions:
     def __init__(
-        self, desk: Desk, alarms: Alarms, approve: bool, progress: Progress | None
+        self, desk: RunManager, alarms: Alarms, approve: bool, progress: Progress | None
     ) -> None:
         self._adopt = partial(desk.adopt, approve=approve, progress=progress)
         self._alarms, self._in_hand = alarms, dict[str, asyncio.Task[None]]()

@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING
 from eneros_llm.agents import Agent
 from eneros_llm.concurrency import aside
 from eneros_llm.domain import EnerosError, Proposer, StateError
-from eneros_llm.ledger import Term
+from eneros_llm.ledger import LeaseTerm
 from eneros_llm.runtime.actors.actor import Actor
-from eneros_llm.runtime.actors.resources import Floor
+from eneros_llm.runtime.actors.resources import ActorResources
 from eneros_llm.runtime.cluster.adoption import Adoptions
 from eneros_llm.runtime.plant_events import EventWatch
-from eneros_llm.runtime.replay.driver import Replaying
+from eneros_llm.runtime.replay.driver import ReplayDriver
 
 if TYPE_CHECKING:
     from eneros_llm.ledger.postgres import Leases
@@ -33,7 +33,7 @@ _LONGEST_ROUND_SECS = 0.5
 
 @dataclass
 class _Orders:
-    term: Term
+    term: LeaseTerm
     start: dict[str, int | None]
     """Each with the audit entry up to which it has heard of the plant's events."""
     give_back: list[str]
@@ -41,21 +41,21 @@ class _Orders:
     orphans: list[str]
 
 
-class Sharing:
+class Assignment:
     def __init__(
         self,
         leases: "Leases",
-        floor: Floor,
+        floor: ActorResources,
         events: EventWatch,
         adoptions: Adoptions,
-        replaying: Replaying | None,
+        replaying: ReplayDriver | None,
         actors: dict[str, Actor],
     ) -> None:
         """It keeps `actors` to those that are on this worker."""
         self._leases, self._floor, self._events = leases, floor, events
         self._adoptions, self._replaying, self._actors = adoptions, replaying, actors
         self.team: dict[str, tuple[Agent, Proposer]] = {}
-        self._term: Term | None = None
+        self._term: LeaseTerm | None = None
         self._leaving: dict[str, asyncio.Future[None]] = {}
         self._marked: dict[str, int] = {}
         self._one_round = asyncio.Lock()
@@ -94,7 +94,7 @@ class Sharing:
     async def retire(self, timeout: float) -> None:
         """After its agents have stopped. Others may have them at once."""
 
-        def give_all_back(term: Term) -> None:
+        def give_all_back(term: LeaseTerm) -> None:
             self._mark(term, self._events.heard())
             self._leases.peers(term, None)
             self._leases.release(term, [_REPLAY, *(_AGENT + name for name in self.team)])
@@ -158,7 +158,7 @@ class Sharing:
             leases.orphans(),
         )
 
-    def _share(self, term: Term, team: list[str]) -> int:
+    def _share(self, term: LeaseTerm, team: list[str]) -> int:
         own = hashlib.sha256(repr(sorted(team)).encode()).hexdigest()
         workers = self._leases.peers(term, own)
         if not self._floor.services.exchange.relay:  # agents that were apart could not talk
@@ -173,7 +173,7 @@ class Sharing:
         """Elsewhere, one that has been paused or stopped, or has failed, would run again."""
         return self._actors[name].life.state == "running"
 
-    def _mark(self, term: Term, heard: dict[str, int]) -> None:
+    def _mark(self, term: LeaseTerm, heard: dict[str, int]) -> None:
         if news := {name: seq for name, seq in heard.items() if self._marked.get(name) != seq}:
             self._leases.mark(term, {_AGENT + name: seq for name, seq in news.items()})
             self._marked |= news

@@ -9,37 +9,39 @@ from functools import partial
 
 from eneros_llm.concurrency import aside, holding
 from eneros_llm.domain import EnerosError, InputError, Replay, UnreachableError
-from eneros_llm.ledger import Term, current_term
-from eneros_llm.orchestration import Host, Progress
-from eneros_llm.runtime.actors.resources import Floor
-from eneros_llm.runtime.replay.player import WORLD, World
+from eneros_llm.ledger import LeaseTerm, current_term
+from eneros_llm.orchestration import Progress, SiteServices
+from eneros_llm.runtime.actors.resources import ActorResources
+from eneros_llm.runtime.replay.player import WORLD, ReplayPlayer
 from eneros_llm.runtime.replay.script import is_scripted
 
 _LOOK_SECS = 0.05
 
 
-class Replaying:
-    def __init__(self, host: Host, replay: Replay, progress: Progress | None) -> None:
+class ReplayDriver:
+    def __init__(self, host: SiteServices, replay: Replay, progress: Progress | None) -> None:
         self._host, self._progress = host, progress
-        self._first: World | None = World(host, replay, progress)
+        self._first: ReplayPlayer | None = ReplayPlayer(host, replay, progress)
         self._is_scripted = is_scripted(replay)
-        self.world: World | None = None
+        self.world: ReplayPlayer | None = None
         """The latest that has begun."""
         self.is_on = self._was_cut_short = False
         self._pace: asyncio.Task[None] | None = None
 
-    async def begin(self, term: Term | None = None) -> None:
-        world = self._first or await aside(lambda: World(self._host, Replay(), self._progress))
+    async def begin(self, term: LeaseTerm | None = None) -> None:
+        world = self._first or await aside(
+            lambda: ReplayPlayer(self._host, Replay(), self._progress)
+        )
         with holding(current_term, term):
             await aside(world.begin)
             self._context = copy_context()
         self.world, self._first, self.is_on = world, None, True
 
-    def keep_pace(self, floor: Floor) -> None:
+    def keep_pace(self, floor: ActorResources) -> None:
         if self.world and self.is_on and not (self._pace or self._host.clock.jumps):
             self._pace = asyncio.create_task(_keep_pace(self.world, floor), context=self._context)
 
-    async def run_for(self, floor: Floor, seconds: float) -> None:
+    async def run_for(self, floor: ActorResources, seconds: float) -> None:
         until, self._was_cut_short = self._host.clock.seconds() + seconds, True
         if self.world and self.is_on and self._host.clock.jumps:
             await _jump(self.world, floor, until)
@@ -64,7 +66,7 @@ class Replaying:
             )
         self._first = None
 
-    def end(self, floor: Floor | None = None) -> None:
+    def end(self, floor: ActorResources | None = None) -> None:
         """With a floor, it has been cut short."""
         if floor and self.is_on and self._is_scripted:
             floor.alarms.sound(WORLD, "its lease ran out, so the rest of its script is dropped")
@@ -74,7 +76,7 @@ class Replaying:
         self._pace, self.is_on = None, False
 
 
-async def _keep_pace(world: World, floor: Floor) -> None:
+async def _keep_pace(world: ReplayPlayer, floor: ActorResources) -> None:
     """With a running clock. The world waits for no agent."""
     clock = floor.host.clock
     try:
@@ -86,7 +88,7 @@ async def _keep_pace(world: World, floor: Floor) -> None:
         floor.alarms.sound(WORLD, f"the replay has stopped: {error}")
 
 
-async def _jump(world: World, floor: Floor, until: float) -> None:
+async def _jump(world: ReplayPlayer, floor: ActorResources, until: float) -> None:
     """With a standing clock. Time passes only while all agents are idle."""
     while True:
         await floor.idle()
@@ -101,5 +103,5 @@ async def _jump(world: World, floor: Floor, until: float) -> None:
     await _patiently(world.keep_score, floor)
 
 
-async def _patiently(work: Callable[[], None], floor: Floor) -> None:
+async def _patiently(work: Callable[[], None], floor: ActorResources) -> None:
     await floor.despite_outages(WORLD, partial(aside, work))

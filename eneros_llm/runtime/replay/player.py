@@ -7,7 +7,7 @@ from functools import partial
 
 from eneros_llm.domain import InputError, Replay, ReplayReport, Scenario, Score
 from eneros_llm.grid import Playback, Profiles
-from eneros_llm.orchestration import Host, Progress, refuse_inside_a_step
+from eneros_llm.orchestration import Progress, SiteServices, refuse_inside_a_step
 from eneros_llm.planning.assets.scoring import accrued, hourly_score
 from eneros_llm.planning.forecasting.sources import in_data
 from eneros_llm.planning.scheduling.prices import Prices
@@ -18,10 +18,10 @@ log = logging.getLogger(__name__)
 WORLD = "replay"
 
 
-class World:
+class ReplayPlayer:
     """Its methods block, and take one caller at a time."""
 
-    def __init__(self, host: Host, replay: Replay, progress: Progress | None) -> None:
+    def __init__(self, host: SiteServices, replay: Replay, progress: Progress | None) -> None:
         refuse_inside_a_step()
         if not isinstance(replay, Replay):
             raise InputError(f"`replay` takes a Replay(...), not {replay!r:.60}.")

@@ -26,7 +26,7 @@ _MOTOR = ["vn_kv", "lrc_pu", "rx", "efficiency_n_percent", "cos_phi_n"]
 _MACHINES = {"async": ["sn_mva", "lrc_pu", "rx"], "async_doubly_fed": ["max_ik_ka", "kappa", "rx"]}
 
 
-class Gap(Value):
+class MissingData(Value):
     """A column that the file leaves blank, or fills with a figure that cannot be."""
 
     column: str
@@ -94,7 +94,7 @@ def without_a_model(net: pp.pandapowerNet) -> Iterator[Ref]:
     yield from (Ref("load", index) for index in load.index[motors])
 
 
-def missing(net: pp.pandapowerNet, fault: FaultKind, case: Case) -> list[Gap]:
+def missing(net: pp.pandapowerNet, fault: FaultKind, case: Case) -> list[MissingData]:
     """What decides the current, so that any assumed figure would make the result up."""
     needs = [
         ("ext_grid", [f"s_sc_{case}_mva"], True),
@@ -114,7 +114,7 @@ def missing(net: pp.pandapowerNet, fault: FaultKind, case: Case) -> list[Gap]:
     return [gap for gap in gaps if gap.elements]
 
 
-def fill_in(net: pp.pandapowerNet, case: Case) -> Iterator[Gap]:
+def fill_in(net: pp.pandapowerNet, case: Case) -> Iterator[MissingData]:
     """Write usual figures into the blanks that matter less, and tell of each."""
     converters = ~is_induction_machine(net.sgen)
     net.sgen["current_source"] = converters & (numbers(net.sgen, "current_source", 1) > 0)
@@ -146,5 +146,7 @@ def _unusable(table: pd.DataFrame, column: str) -> Any:
     return ~(np.isfinite(given) & (given >= 0 if column.startswith(_MAY_BE_ZERO) else given > 0))
 
 
-def _gap(net: pp.pandapowerNet, table: str, column: str, lacking: Any) -> Gap:
-    return Gap(column=column, elements=tuple(Ref(table, n) for n in net[table].index[lacking]))
+def _gap(net: pp.pandapowerNet, table: str, column: str, lacking: Any) -> MissingData:
+    return MissingData(
+        column=column, elements=tuple(Ref(table, n) for n in net[table].index[lacking])
+    )

@@ -15,7 +15,7 @@ from eneros_llm.domain import InputError, Ref, Value
 from eneros_llm.grid.analysis.short_circuit.data import (
     Case,
     FaultKind,
-    Gap,
+    MissingData,
     fill_in,
     is_induction_machine,
     mark_induction_machines,
@@ -55,8 +55,8 @@ class FaultLevel(Value):
 
 class Study(NamedTuple):
     levels: tuple[FaultLevel, ...] = ()
-    missing: tuple[Gap, ...] = ()
-    assumed: tuple[Gap, ...] = ()
+    missing: tuple[MissingData, ...] = ()
+    assumed: tuple[MissingData, ...] = ()
     left_out: tuple[Ref, ...] = ()
     failure: str | None = None
 
@@ -117,14 +117,14 @@ def _feeding(grid: Snapshot, buses: Sequence[Ref]) -> pp.pandapowerNet:
     return net
 
 
-def _uncorrected(net: pp.pandapowerNet) -> tuple[Gap, ...]:
+def _uncorrected(net: pp.pandapowerNet) -> tuple[MissingData, ...]:
     """The factor K_T rests on a transformer's rating, and a stand-in for one would make it up."""
     if not (unrated := numbers(net.trafo, "sn_mva") >= PLACEHOLDER_MVA).any():
         return ()
     # This flag is pandapower's only way to leave the factor out.
     net.trafo["power_station_unit"] = unrated | (numbers(net.trafo, "power_station_unit") > 0)
     elements = tuple(Ref("trafo", index) for index in net.trafo.index[unrated])
-    return (Gap(column="K_T", elements=elements, assumed="1"),)
+    return (MissingData(column="K_T", elements=elements, assumed="1"),)
 
 
 def _suit_pandapower(net: pp.pandapowerNet) -> None:

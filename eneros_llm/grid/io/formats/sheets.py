@@ -9,7 +9,7 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from eneros_llm.domain import InputError
-from eneros_llm.grid.io.files import Allowance, decoded
+from eneros_llm.grid.io.files import ReadBudget, decoded
 
 MAX_CELLS = 30_000_000
 
@@ -56,7 +56,7 @@ def read_xlsx(data: bytes) -> list[Sheet]:
     """A formula gives the value that the spreadsheet last showed, or else its own text."""
     if not zipfile.is_zipfile(io.BytesIO(data)):
         raise InputError("it is not an .xlsx workbook. Save it again as one, without a password")
-    Allowance().admit(zipfile.ZipFile(io.BytesIO(data)))
+    ReadBudget().admit(zipfile.ZipFile(io.BytesIO(data)))
     sheets = list(_sheets(data, values=False))
     formulas = [
         (position, row, column)

@@ -13,7 +13,7 @@ from eneros_llm.grid.tables.ratings import MVA_RATED, charging_mvar, rating_mva
 _ROOT3 = np.sqrt(3)
 
 
-class Gauges:
+class BranchLoading:
     """A row for each line, transformer, three-winding transformer and switch, in that order.
 
     A row's loading is the highest of three branch ends' currents, in pu, times their `percent`.

@@ -23,21 +23,21 @@ CHORD_NODES = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class KernelCase:
     """Methods that take voltages take one row of them by node, or many rows at once."""
 
     circuit: Circuit
     cells: Cells
     guess: Complexes
     """Where the solution starts from, by bus. NaN where nothing is known."""
-    parent: "Case | None" = None
+    parent: "KernelCase | None" = None
     """A case that differs only in its setpoints, and whose Jacobian may serve for this one."""
 
     @classmethod
-    def of(cls, model: Model) -> "Case":
+    def of(cls, model: Model) -> "KernelCase":
         return cls(Circuit(model, model.cells), model.cells, np.full(model.buses, np.nan, complex))
 
-    def changed(self, values: Mapping[tuple[Ref, str], float]) -> "Case":
+    def changed(self, values: Mapping[tuple[Ref, str], float]) -> "KernelCase":
         """The case with other values in some cells, to be solved from this one's solution."""
         model, written = self.circuit.model, {}
         for (ref, column), value in values.items():
@@ -53,10 +53,10 @@ class Case:
         if "link_p" in written:
             cells["machine_p"] = model.devices.with_links(cells)
         if "slack" in written:  # the angles are reckoned from another bus, so none is a start
-            return Case(Circuit(model, cells), cells, self.guess * np.nan)
+            return KernelCase(Circuit(model, cells), cells, self.guess * np.nan)
         if STRUCTURAL.isdisjoint(written):
-            return Case(self.circuit, cells, self._latest, self)
-        return Case(Circuit(model, cells), cells, self._latest)
+            return KernelCase(self.circuit, cells, self._latest, self)
+        return KernelCase(Circuit(model, cells), cells, self._latest)
 
     @lazy
     def scheduled(self) -> Floats:
@@ -88,19 +88,19 @@ class Case:
                 return found
         return solve(circuit, self._cold_start(), self.power)
 
-    def clipped(self) -> "Case":
+    def clipped(self) -> "KernelCase":
         """The case with each static generator's reactive setpoint inside its limits."""
         circuit, cells, devices = self.circuit, self.cells, self.circuit.model.devices
         moved = (q := devices.clipped(cells["q"])) != cells["q"]
         if moved.any():
             moved &= (cells["unit_on"] > 0) & circuit.live[circuit.layout.node[devices.unit_bus]]
-        return Case(circuit, cells | {"q": q}, self._latest, self) if moved.any() else self
+        return KernelCase(circuit, cells | {"q": q}, self._latest, self) if moved.any() else self
 
-    def held(self) -> "Case":
+    def held(self) -> "KernelCase":
         """The case with reactive limits held, which is this one if no unit would pass its limit."""
         return [*self.rounds()][-1]
 
-    def rounds(self) -> Iterator["Case"]:
+    def rounds(self) -> Iterator["KernelCase"]:
         """The cases on the way to `held`.
 
         As in `runpp`, all units that pass a limit are held at it together and for good, and the
@@ -113,7 +113,7 @@ class Case:
             if not (passing := regulation.beyond_mvar(q_mvar) > 0).any():
                 break
             circuit = case.circuit.regulated(regulation.holding(passing, q_mvar))
-            yield (case := Case(circuit, case.cells, case._latest))
+            yield (case := KernelCase(circuit, case.cells, case._latest))
 
     def solution(self) -> tuple[Floats, float] | None:
         """The readings and the losses in MW."""

@@ -17,7 +17,7 @@ from eneros_llm.concurrency import give_way, yielding
 from eneros_llm.domain import Ref
 from eneros_llm.grid.model.kernel.arrays import Complexes, Flags, Ints, UnmodelledError
 from eneros_llm.grid.model.kernel.blas import one_blas_thread
-from eneros_llm.grid.model.kernel.case import PLAUSIBLE_PU, Case
+from eneros_llm.grid.model.kernel.case import PLAUSIBLE_PU, KernelCase
 from eneros_llm.grid.model.kernel.jacobian import Jacobian, paired, stepped
 from eneros_llm.grid.model.kernel.newton import TOLERANCE_PU
 from eneros_llm.grid.model.kernel.outage_terms import Border, BranchLoss, ControlLoss, Loss
@@ -30,7 +30,9 @@ _NEAR_PU, _Q_PER_MISMATCH = 1e-4, 10
 
 
 class Compensation:
-    def __init__(self, case: Case, voltage: Complexes, jacobian: Jacobian, q_limits: bool) -> None:
+    def __init__(
+        self, case: KernelCase, voltage: Complexes, jacobian: Jacobian, q_limits: bool
+    ) -> None:
         self.case, self.voltage, self.jacobian = case, voltage, jacobian
         self.border, self.q_limits = Border(jacobian, case.circuit.free), q_limits
         self._branch = cache(partial(BranchLoss.place, case))
@@ -41,10 +43,10 @@ class Compensation:
         """What each round of holding limits does to the intact grid: a start for the outages."""
 
     @classmethod
-    def of(cls, case: Case, *, q_limits: bool = False) -> "Compensation | None":
+    def of(cls, case: KernelCase, *, q_limits: bool = False) -> "Compensation | None":
         """None if the intact grid has no solution to start from.
 
-        With `q_limits`, each outage is solved as `Case.held` would solve it.
+        With `q_limits`, each outage is solved as `KernelCase.held` would solve it.
         """
         try:
             case = case.clipped() if q_limits else case

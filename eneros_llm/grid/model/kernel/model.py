@@ -8,10 +8,10 @@ import pandapower as pp
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid.model.kernel.arrays import Cells, Complexes, UnmodelledError, summed
-from eneros_llm.grid.model.kernel.branch_loading import Gauges
+from eneros_llm.grid.model.kernel.branch_loading import BranchLoading
 from eneros_llm.grid.model.kernel.branches import Branches
 from eneros_llm.grid.model.kernel.devices import Devices, Places
-from eneros_llm.grid.model.kernel.nodes import Layout
+from eneros_llm.grid.model.kernel.nodes import Nodes
 from eneros_llm.grid.tables.columns import VOLTAGE_DEPENDENCE, numbers
 from eneros_llm.grid.tables.ratings import charging_mvar
 
@@ -35,7 +35,7 @@ class Model:
         """The grid's own buses, in the table's order, and then those inside elements."""
         self.own_buses = len(net.bus)
         self.devices = Devices(net, self.buses, branches.ward_buses)
-        self.gauges = Gauges(net, branches)
+        self.gauges = BranchLoading(net, branches)
         self.charging = np.zeros((2, branches.count), complex)
         """At each end of each branch, the admittance that wards stand in for, in MVA at 1 pu."""
         self.charging[:, branches.of("trafo")] = -1j * charging_mvar(net)
@@ -77,11 +77,11 @@ class Model:
             total += summed(branches.bus.ravel(), charging.ravel(), self.buses)
         return total
 
-    def layout(self, cells: Cells) -> Layout:
+    def layout(self, cells: Cells) -> Nodes:
         return self._layout((cells["closed"][self._couplers] > 0).tobytes())
 
-    def _lay_out(self, closed: bytes) -> Layout:
-        return Layout(self.buses, self.branches.bus, self._coupled[:, np.frombuffer(closed, bool)])
+    def _lay_out(self, closed: bytes) -> Nodes:
+        return Nodes(self.buses, self.branches.bus, self._coupled[:, np.frombuffer(closed, bool)])
 
     def _find_couplers(self, net: pp.pandapowerNet) -> None:
         """The switches that make one node of two buses."""

@@ -8,7 +8,7 @@ from scipy.sparse import csc_matrix, csgraph, csr_matrix
 from eneros_llm.grid.model.kernel.arrays import Complexes, Flags, Ints, Sparse, summed
 
 
-class Layout:
+class Nodes:
     """Every branch has its slots, open or not, so that switching changes only values."""
 
     def __init__(self, buses: int, ends: Ints, coupled: Ints) -> None:

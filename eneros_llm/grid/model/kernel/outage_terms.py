@@ -9,7 +9,7 @@ from eneros_llm.concurrency import yielding
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.domain import Ref
 from eneros_llm.grid.model.kernel.arrays import Complexes, Flags, Ints, Sparse
-from eneros_llm.grid.model.kernel.case import Case
+from eneros_llm.grid.model.kernel.case import KernelCase
 from eneros_llm.grid.model.kernel.jacobian import Jacobian
 from eneros_llm.grid.tables.columns import Floats
 
@@ -19,7 +19,7 @@ _TWO_PORTS = ("line", "trafo", "impedance")
 class BranchLoss:
     """One circuit between two nodes, closed at both ends. It alters four rows of the Jacobian."""
 
-    def __init__(self, case: Case, branches: Ints, responses: Floats) -> None:
+    def __init__(self, case: KernelCase, branches: Ints, responses: Floats) -> None:
         """`responses` are what `respond` gives for these branches. `prepare` overwrites them."""
         circuit, self._response = case.circuit, responses
         self._ends, self._touched = circuit.layout.near[:, branches].T, _touched(case, branches)
@@ -28,14 +28,14 @@ class BranchLoss:
         self._mutual = circuit.mutual[:, branches].T
 
     @staticmethod
-    def respond(case: Case, branches: Ints, jacobian: Jacobian) -> Floats:
+    def respond(case: KernelCase, branches: Ints, jacobian: Jacobian) -> Floats:
         """For each branch and each row it alters, the intact grid's step for a mismatch there."""
         picks = np.zeros((4, len(branches), len(case.circuit.free)))
         picks[np.arange(4)[:, None], np.arange(len(branches)), _touched(case, branches).T] = 1
         return np.stack([jacobian.solve(pick) for pick in yielding(picks)], axis=1)
 
     @staticmethod
-    def place(case: Case, element: Ref) -> int | None:
+    def place(case: KernelCase, element: Ref) -> int | None:
         circuit, branches = case.circuit, case.circuit.model.branches
         if element.element not in _TWO_PORTS:
             return None
@@ -79,7 +79,7 @@ class BranchLoss:
         return np.concatenate([both.real, both.imag], axis=1)
 
 
-def _touched(case: Case, branches: Ints) -> Ints:
+def _touched(case: KernelCase, branches: Ints) -> Ints:
     """For each branch, the rows of P and then of Q at its two ends."""
     ends = case.circuit.layout.near[:, branches].T
     return np.hstack([2 * ends, 2 * ends + 1])

@@ -6,7 +6,7 @@ import numpy as np
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid.model.kernel.arrays import UnmodelledError
-from eneros_llm.grid.model.kernel.case import Case
+from eneros_llm.grid.model.kernel.case import KernelCase
 from eneros_llm.grid.model.kernel.jacobian import Jacobian, stepped
 from eneros_llm.grid.model.kernel.newton import mismatch
 from eneros_llm.grid.tables.columns import Floats
@@ -14,7 +14,7 @@ from eneros_llm.grid.tables.columns import Floats
 _NUDGE = {"p": 1e-4, "q": 1e-4, "machine_p": 1e-4, "vm": 1e-7}
 
 
-def slopes(case: Case, cells: Sequence[tuple[Ref, str]]) -> Floats:
+def slopes(case: KernelCase, cells: Sequence[tuple[Ref, str]]) -> Floats:
     """For each P, Q or voltage setpoint, a row of each reading's change per unit of it."""
     circuit, model, voltage = case.circuit, case.circuit.model, case.voltage
     if voltage is None or not (jacobian := Jacobian(circuit, voltage)).is_regular:

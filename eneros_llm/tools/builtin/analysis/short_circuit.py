@@ -10,7 +10,7 @@ from eneros_llm.grid import Snapshot
 from eneros_llm.grid.analysis.short_circuit import (
     FaultKind,
     FaultLevel,
-    Gap,
+    MissingData,
     Study,
     study_short_circuits,
 )
@@ -34,8 +34,8 @@ class ShortCircuitReport(Told):
     buses: tuple[FaultLevel, ...] = ()
     """The highest current first. Empty if none can be given, and then the summary says why."""
     dead: tuple[Ref, ...] = ()
-    missing: tuple[Gap, ...] = ()
-    assumed: tuple[Gap, ...] = ()
+    missing: tuple[MissingData, ...] = ()
+    assumed: tuple[MissingData, ...] = ()
 
 
 @tool

@@ -26,7 +26,7 @@ _IN_CHINESE = {
 _ENDINGS_ZH = {"completed": "已完成", "rejected": "被拒绝", "escalated": "已上报", "failed": "失败"}
 
 
-class History(Told):
+class EventsReport(Told):
     entries: tuple[int, ...]
     """Their numbers in the audit."""
 
@@ -36,7 +36,7 @@ class Recalled(Told):
 
 
 @tool
-def recent_events(ctx: ToolContext, element: Ref | None = None) -> History:
+def recent_events(ctx: ToolContext, element: Ref | None = None) -> EventsReport:
     """Tell from the audit what happened lately and why: trips, commands, verdicts, approvals."""
     entries = [entry for entry in ctx.audit() if entry.kind != "measured"]
     if element:
@@ -45,7 +45,7 @@ def recent_events(ctx: ToolContext, element: Ref | None = None) -> History:
         entries = [entry for entry in entries if (entry.run or entry.seq) in runs]
     by_step = groupby(entries, lambda e: (e.run, e.actor) if e.kind == "executed" else e.seq)
     if not (groups := [[*group] for _, group in by_step]):
-        return History(
+        return EventsReport(
             summary="The audit has nothing on that.",
             summary_zh="审计记录中没有相关事件。",
             entries=(),
@@ -60,7 +60,7 @@ def recent_events(ctx: ToolContext, element: Ref | None = None) -> History:
     if len(shown) < len(groups):
         english.append("Some earlier entries are left out. `eneros audit` has them.")
         in_chinese.append("部分较早的记录未列出，可用 `eneros audit` 查看。")
-    return History(
+    return EventsReport(
         summary="\n".join(["From the audit (UTC):", *english]),
         summary_zh="\n".join(["审计记录（UTC）：", *in_chinese]),
         entries=tuple(entry.seq for group in shown for entry in group),

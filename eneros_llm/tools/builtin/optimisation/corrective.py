@@ -10,7 +10,7 @@ from eneros_llm.grid import Snapshot
 from eneros_llm.language.vocabulary import Told, power, zh, zh_listed
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.corrective import Remedy, plan_remedy, plan_shedding
-from eneros_llm.planning.opf.controls import Levers
+from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.tools.progress import progress
 from eneros_llm.tools.registry import Plan, ToolContext, tool
 from eneros_llm.tools.reports import limit_zh
@@ -42,9 +42,9 @@ class ReliefPlan(Plan, Told):
     """If shedding was not allowed, and would clear what remains: how much it would take."""
 
 
-def levers_of(ctx: ToolContext) -> Levers:
+def levers_of(ctx: ToolContext) -> Controls:
     """An agent's plan moves only what the agent may move."""
-    return Levers(ctx.snapshot, ctx.settings.safety, getattr(ctx, "proposer", None))
+    return Controls(ctx.snapshot, ctx.settings.safety, getattr(ctx, "proposer", None))
 
 
 @tool

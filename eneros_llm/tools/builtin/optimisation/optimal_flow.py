@@ -7,7 +7,7 @@ from eneros_llm.grid import Snapshot
 from eneros_llm.language.vocabulary import Told
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.optimal_flow import Aim, Optimum, find_optimum
-from eneros_llm.planning.opf.controls import Levers
+from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.rules import describe_outage, lost_supply
 from eneros_llm.tools.builtin.optimisation.corrective import (
     levers_of,
@@ -72,7 +72,7 @@ def optimal_power_flow(
 OPTIMAL_TOOLS: tuple[Tool, ...] = (optimal_power_flow, relieve_violations)
 
 
-def optimal_flow(levers: Levers, aim: Aim, found: Optimum) -> OptimalFlow:
+def optimal_flow(levers: Controls, aim: Aim, found: Optimum) -> OptimalFlow:
     grid, after = levers.grid, found.after
     if not after:
         return _no_optimum(aim, found.obstacles)

@@ -13,7 +13,7 @@ from eneros_llm.grid import Snapshot
 from eneros_llm.language.vocabulary import Sentence, Told, told, zh, zh_listed
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.scheduling.dispatch import Dispatch, plan_dispatch
-from eneros_llm.planning.scheduling.gate_check import Vetted, vetted
+from eneros_llm.planning.scheduling.gate_check import GateCheck, vetted
 from eneros_llm.planning.scheduling.islands import with_demand
 from eneros_llm.planning.scheduling.model.problem import NoScheduleError
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
@@ -173,7 +173,7 @@ def _caveats(grid: Snapshot, dispatch: Dispatch, plan: DispatchPlan) -> Iterator
     yield from describe_histories(dispatch.outlook) if dispatch.outlook else ()
 
 
-def _network(plan: DispatchPlan, safe: Vetted) -> Iterator[Sentence]:
+def _network(plan: DispatchPlan, safe: GateCheck) -> Iterator[Sentence]:
     if not safe.broken:
         return
     english, chinese = describe_limits(safe.broken)

@@ -12,7 +12,7 @@ from typing import Any
 import pandapower as pp
 
 from eneros_llm.domain import InputError
-from eneros_llm.grid.io.files import Allowance, converting, read_bytes
+from eneros_llm.grid.io.files import ReadBudget, converting, read_bytes
 from eneros_llm.grid.io.formats.cgmes.equipment import (
     Profiles,
     add_charging,
@@ -79,7 +79,7 @@ class _Unpacked:
     """Models under names of our own, so that an archive's names lead nowhere."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._allowance = folder, Allowance()
+        self._folder, self._allowance = folder, ReadBudget()
         self.versions: set[str] = set()
 
     def models(self, paths: Iterable[Path]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from eneros_llm.domain import InputError
-from eneros_llm.grid.io.files import MAX_NESTING, Allowance
+from eneros_llm.grid.io.files import MAX_NESTING, ReadBudget
 
 _HEADER_BYTES = 128
 _MATRIX, _COMPRESSED = 14, 15
@@ -25,7 +25,7 @@ def read_variables(data: bytes) -> dict[str, Any]:
     order = {b"\x00\x01IM": "<", b"\x01\x00MI": ">"}.get(data[124:_HEADER_BYTES])
     if not order:
         raise InputError("it is not a MAT-file of version 5 to 7. Save it with save(..., '-v7')")
-    allowance, plain = Allowance(), [data[:_HEADER_BYTES]]
+    allowance, plain = ReadBudget(), [data[:_HEADER_BYTES]]
     for kind, body in _parts(memoryview(data)[_HEADER_BYTES:], order):
         if kind == _COMPRESSED:
             kind, body = _unpacked(body, order, allowance)
@@ -40,7 +40,7 @@ def _require(sound: object) -> None:
         raise InputError("it is damaged. Save it again from MATLAB or Octave")
 
 
-def _unpacked(packed: memoryview, order: str, allowance: Allowance) -> tuple[int, memoryview]:
+def _unpacked(packed: memoryview, order: str, allowance: ReadBudget) -> tuple[int, memoryview]:
     stream = zlib.decompressobj()
     kind, size = struct.unpack(f"{order}II", stream.decompress(packed, 8))
     allowance.take(size)

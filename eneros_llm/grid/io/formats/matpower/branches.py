@@ -8,7 +8,7 @@ import pandapower as pp
 import pandas as pd
 
 from eneros_llm.grid.io.formats.building import UNRATED_MVA, fill
-from eneros_llm.grid.io.formats.matpower.case import Case
+from eneros_llm.grid.io.formats.matpower.case import MatpowerCase
 from eneros_llm.grid.tables.findings import remark
 
 _LEAST_IMPEDANCE_PU = 1e-7
@@ -19,7 +19,7 @@ def is_plain(branch: pd.DataFrame) -> pd.Series:
     return branch.TAP.isin([0, 1]) & (branch.SHIFT == 0)
 
 
-def add_branches(net: pp.pandapowerNet, case: Case) -> None:
+def add_branches(net: pp.pandapowerNet, case: MatpowerCase) -> None:
     branch = case.branch.astype({"F_BUS": "int64", "T_BUS": "int64"})
     ends = branch.F_BUS, branch.T_BUS
     branch["from_kv"], branch["to_kv"] = (end.map(net.bus.vn_kv) for end in ends)

@@ -21,7 +21,7 @@ _LEAST_RATING_MVA = 1e-9
 
 
 @dataclass(frozen=True)
-class Case:
+class MatpowerCase:
     """Rows are numbered from 1, as in MATLAB. A limit that is infinite is NaN."""
 
     base_mva: float
@@ -33,7 +33,7 @@ class Case:
     fields: dict[str, Any]
 
     @classmethod
-    def among(cls, variables: dict[str, Any]) -> "Case":
+    def among(cls, variables: dict[str, Any]) -> "MatpowerCase":
         """The case that is one of the variables or, in the format's first version, all of them."""
         structs = [
             v for v in (*variables.values(), variables) if isinstance(v, dict) and "bus" in v

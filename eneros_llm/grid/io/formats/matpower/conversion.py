@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from eneros_llm.domain import InputError
 from eneros_llm.grid.io.formats.building import blank, fill
 from eneros_llm.grid.io.formats.matpower.branches import add_branches, is_plain
-from eneros_llm.grid.io.formats.matpower.case import Case
+from eneros_llm.grid.io.formats.matpower.case import MatpowerCase
 from eneros_llm.grid.io.formats.matpower.columns import ISOLATED, PV, REF
 from eneros_llm.grid.io.formats.matpower.costs import add_costs
 from eneros_llm.grid.tables.findings import remark
@@ -20,7 +20,7 @@ from eneros_llm.grid.tables.findings import remark
 _UNKNOWN_KV = 100.0
 
 
-def to_net(case: Case, name: str) -> pp.pandapowerNet:
+def to_net(case: MatpowerCase, name: str) -> pp.pandapowerNet:
     net = blank()
     net.update(name=name, sn_mva=case.base_mva)
     bus = case.bus.set_index(case.bus.BUS_I.astype("int64"))
@@ -34,7 +34,7 @@ def to_net(case: Case, name: str) -> pp.pandapowerNet:
     return net
 
 
-def _add_buses(net: pp.pandapowerNet, case: Case, bus: pd.DataFrame) -> None:
+def _add_buses(net: pp.pandapowerNet, case: MatpowerCase, bus: pd.DataFrame) -> None:
     names = zip(case.labels("bus_name", len(bus)), bus.index, strict=True)
     fill(
         net,
@@ -77,7 +77,7 @@ def _add_buses(net: pp.pandapowerNet, case: Case, bus: pd.DataFrame) -> None:
     )
 
 
-def _levels(case: Case, bus: pd.DataFrame) -> pd.Series:
+def _levels(case: MatpowerCase, bus: pd.DataFrame) -> pd.Series:
     """A bus with no voltage level takes that of the buses that lines join it to."""
     plain = case.branch[is_plain(case.branch)]
     ends = tuple(bus.index.get_indexer(plain[end]) for end in ("F_BUS", "T_BUS"))
@@ -87,7 +87,7 @@ def _levels(case: Case, bus: pd.DataFrame) -> pd.Series:
     return known.fillna(nearby).fillna(_UNKNOWN_KV)
 
 
-def _add_generators(net: pp.pandapowerNet, case: Case, bus: pd.DataFrame) -> pd.Series:
+def _add_generators(net: pp.pandapowerNet, case: MatpowerCase, bus: pd.DataFrame) -> pd.Series:
     """Returns the table that each generator went into."""
     gen = case.gen.astype({"GEN_BUS": "int64"})
     at, kind = gen.GEN_BUS, gen.GEN_BUS.map(bus.BUS_TYPE)
