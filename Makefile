@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BENCHMARKS ?= runtime speed opf scheduling day server cluster
 
-.PHONY: demo test test-cluster test-install lint drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers bench-safety constraints
+.PHONY: demo test test-cluster test-install lint catalogue drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers bench-safety constraints
 
 demo: .venv/.base
 	$(BIN)/eneros run fdir --grid mv_oberrhein --fault line:161
@@ -23,6 +23,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+catalogue: .venv/.dev
+	$(BIN)/python tests/support/catalogue.py
 
 drawings: .venv/.dev
 	REDRAW=1 $(BIN)/pytest tests/test_docs.py -k drawings

@@ -38,7 +38,10 @@ def pytest_sessionfinish():
 @pytest.fixture(autouse=True)
 def no_model_by_accident(request, monkeypatch):
     if not request.node.get_closest_marker("real_models"):
-        for module in ("reasoning.local.LocalChatModel.load", "memory.embedder.Embedder.embed"):
+        for module in (
+            "reasoning.models.local.LocalChatModel.load",
+            "memory.embedder.Embedder.embed",
+        ):
             monkeypatch.setattr(f"eneros_llm.{module}", lambda *_: pytest.fail("mark real_models"))
 
 

@@ -7,7 +7,7 @@ import typer
 
 from eneros_llm.cli import FAILED
 from eneros_llm.cli.commands import Call, Result, command
-from eneros_llm.domain import listed
+from eneros_llm.i18n import listed
 
 if TYPE_CHECKING:
     from eneros_llm.site import Site

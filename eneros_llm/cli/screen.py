@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from eneros_llm.domain import listed
+from eneros_llm.i18n import listed
 
 if TYPE_CHECKING:
     from rich.table import Table

@@ -6,7 +6,7 @@ import typer
 
 from eneros_llm.cli.commands import Call, Result, command, read_pairs
 from eneros_llm.cli.tables import CsvFile, require_writable, write_result
-from eneros_llm.domain import listed
+from eneros_llm.i18n import listed
 
 _MOST_ROWS = 20
 

@@ -17,7 +17,8 @@ from eneros_llm.cli import FAILED
 from eneros_llm.cli.commands import Call, Result, lasting_command
 from eneros_llm.cli.replays import read_duration, read_replay, require_within, show_report
 from eneros_llm.cli.screen import Rows
-from eneros_llm.domain import ConflictError, InputError, listed, suggest
+from eneros_llm.domain import ConflictError, InputError, suggest
+from eneros_llm.i18n import listed
 
 if TYPE_CHECKING:
     from eneros_llm.domain import Message, Replay

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from eneros_llm.domain.actions import (
         CREW_AT_WORK,
+        FIELD_NAMES,
         Change,
         Changes,
         Proposal,
@@ -16,8 +17,9 @@ if TYPE_CHECKING:
     from eneros_llm.domain.areas import Area, Authority, Posted, Proposer
     from eneros_llm.domain.arguments import checked
     from eneros_llm.domain.audit import AuditEntry, EntryKind
+    from eneros_llm.domain.bilingual import ENGLISH_ONLY, Bilingual, Sentence
     from eneros_llm.domain.cases import Case, Hit
-    from eneros_llm.domain.elements import Ref, Value, plain
+    from eneros_llm.domain.elements import KIND_NAMES, Ref, Value, plain
     from eneros_llm.domain.errors import (
         AuthorityError,
         ConflictError,
@@ -33,8 +35,6 @@ if TYPE_CHECKING:
         ToolError,
         UnreachableError,
         cause_of,
-        counted,
-        listed,
         suggest,
         validated,
     )
@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from eneros_llm.domain.replay import Replay, ReplayReport, Score
     from eneros_llm.domain.runs import (
         PROTECTION,
+        STATUS_NAMES,
         Alarm,
         Consulted,
         ExecutedStep,
@@ -82,13 +83,18 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CREW_AT_WORK",
+    "ENGLISH_ONLY",
+    "FIELD_NAMES",
+    "KIND_NAMES",
     "PROTECTION",
+    "STATUS_NAMES",
     "Adjustment",
     "Alarm",
     "Area",
     "AuditEntry",
     "Authority",
     "AuthorityError",
+    "Bilingual",
     "Case",
     "Change",
     "Changes",
@@ -138,6 +144,7 @@ __all__ = [
     "ScaledChange",
     "Scenario",
     "Score",
+    "Sentence",
     "SiteTime",
     "StateError",
     "Status",
@@ -154,9 +161,7 @@ __all__ = [
     "Violation",
     "cause_of",
     "checked",
-    "counted",
     "in_order",
-    "listed",
     "plain",
     "scaled_among",
     "suggest",
@@ -170,6 +175,7 @@ _MODULES = (
     "actions",
     "areas",
     "audit",
+    "bilingual",
     "cases",
     "elements",
     "events",

@@ -6,12 +6,23 @@ from typing import Any, Literal
 
 from pydantic import Field, StrictBool, ValidationInfo, field_validator
 
+from eneros_llm.domain.bilingual import Bilingual, Sentence
 from eneros_llm.domain.elements import Ref, Value
 from eneros_llm.domain.errors import InputError, validated
+from eneros_llm.i18n import Text, by_english, term
 
 MAX_CHANGES = 10_000
 MAX_STEPS = 500
 SWITCHING_FIELDS = ("closed", "in_service")
+FIELD_NAMES = by_english(
+    term("field", "p_mw"),
+    term("field", "q_mvar"),
+    term("field", "vm_pu"),
+    term("field", "tap_pos"),
+    term("field", "step"),
+    term("field", "scaling"),
+)
+"""The setpoints' columns, each with its Chinese name."""
 
 
 class Change(Value):
@@ -26,7 +37,7 @@ class Change(Value):
     @classmethod
     def _not_a_flag(cls, index: Any) -> Any:
         if isinstance(index, bool):
-            raise ValueError(f"must be an element's id, not {index}")
+            raise ValueError(Text("must be an element's id, not {given}", given=index))
         return index
 
     @field_validator("value", mode="before")
@@ -34,14 +45,15 @@ class Change(Value):
     def _fits_the_field(cls, value: Any, info: ValidationInfo) -> Any:
         value = value.item() if hasattr(value, "item") else value  # a NumPy scalar
         field = info.data.get("field")
+        said = {"field": field, "value": value}
         if field in SWITCHING_FIELDS:
             if value not in (True, False):
-                raise ValueError(f"{field} is true or false, not {value!r:.40}")
+                raise ValueError(Text("{field} is true or false, not {value!r:.40}", **said))
             return bool(value)
         if isinstance(value, bool) or not isinstance(value, int | float):
-            raise ValueError(f"{field} takes a number, not {value!r:.40}")
+            raise ValueError(Text("{field} takes a number, not {value!r:.40}", **said))
         if abs(value) > 1e300 or math.isnan(value):
-            raise ValueError(f"{field} takes a finite number, not {value!r:.40}")
+            raise ValueError(Text("{field} takes a finite number, not {value!r:.40}", **said))
         return float(value) if abs(value) > 2**53 else value
 
     @classmethod
@@ -57,30 +69,32 @@ class Change(Value):
         return self.field in SWITCHING_FIELDS
 
     def __str__(self) -> str:
-        if self.field == "closed":
-            return f"{'close' if self.value else 'open'} {self.ref}"
-        if self.field == "in_service":
-            return f"switch {'in' if self.value else 'out'} {self.ref}"
-        return f"set {self.ref} {self.field} to {self.value:g}"
+        ref, field, on = self.ref, self.field, self.value
+        if field == "closed":
+            return Text("close {ref}", ref=ref) if on else Text("open {ref}", ref=ref)
+        if field == "in_service":
+            return Text("switch in {ref}", ref=ref) if on else Text("switch out {ref}", ref=ref)
+        name = FIELD_NAMES.get(field, field)
+        return Text("set {ref} {field} to {value:g}", ref=ref, field=name, value=self.value)
 
 
 Changes = Iterable[Change | Mapping[str, Any]]
 Step = tuple[Change, ...]
 
 
-CREW_AT_WORK = "crew at work on a fault"
+CREW_AT_WORK = Text("crew at work on a fault")
 """The reason on the tags of a work order for a fault."""
 
 
-class Tag(Value):
+class Tag(Bilingual):
     """A tagged device does not move, and a tagged zone is not energised."""
 
     element: Ref
-    reason: str = Field(max_length=1000)
+    reason: Sentence = Field(max_length=1000)
     by: str = ""
 
 
-class Proposal(Value):
+class Proposal(Bilingual):
     """Changes in the order in which to make them, and tags to hang afterwards."""
 
     changes: tuple[Change, ...] = ()
@@ -88,7 +102,7 @@ class Proposal(Value):
     allow_outage: StrictBool = False
     allow_tradeoff: StrictBool = False
     """Whether it may break or deepen a limit to end a greater harm, if a supervisor approves."""
-    reason: str = ""
+    reason: Sentence = ""
     chosen_by: Literal["rule", "model"] = "rule"
     """Who picked this among an agent's own simulated plans."""
     reported_fault: Ref | None = None
@@ -99,22 +113,25 @@ class Proposal(Value):
         """A proposal from changes as users write them."""
         if isinstance(changes, Proposal):
             given_too = {key: value for key, value in details.items() if value}
-            return validated(cls, {**dict(changes), **given_too}, "Proposal")
+            return validated(cls, {**dict(changes), **given_too}, Text("Proposal"))
         if isinstance(changes, str | Mapping | Change) or not isinstance(changes, Iterable):
             raise InputError(
-                "Give the changes as a list, such as "
-                '[{"element": "gen", "index": 1, "field": "p_mw", "value": 90}].'
+                "Give the changes as a list, such as {example}.",
+                example='[{"element": "gen", "index": 1, "field": "p_mw", "value": 90}]',
             )
         given = list(changes)
         if len(given) > MAX_CHANGES:
-            raise InputError(f"A proposal holds at most {MAX_CHANGES:,} changes. Split it.")
-        parsed = [validated(Change, change, f"Change {n}") for n, change in enumerate(given, 1)]
-        return validated(cls, {"changes": parsed, **details}, "Proposal")
+            raise InputError("A proposal holds at most {n:,} changes. Split it.", n=MAX_CHANGES)
+        parsed = [
+            validated(Change, change, Text("Change {n}", n=n)) for n, change in enumerate(given, 1)
+        ]
+        return validated(cls, {"changes": parsed, **details}, Text("Proposal"))
 
     def actions(self) -> list[str]:
         """All that it asks for, in words. Empty if it asks for nothing."""
-        report = [f"record a fault on {self.reported_fault}"] if self.reported_fault else []
-        return [*map(str, self.changes), *(f"tag {tag.element}" for tag in self.tags), *report]
+        tags, fault = (Text("tag {ref}", ref=t.element) for t in self.tags), self.reported_fault
+        report = [Text("record a fault on {ref}", ref=fault)] if fault else []
+        return [*map(str, self.changes), *tags, *report]
 
     def steps(self) -> list[Step]:
         """Each switching operation alone; neighbouring setpoints together, as a redispatch is."""
@@ -128,7 +145,7 @@ class Proposal(Value):
             steps[-1].append(change)
             cells.add(cell)
         if len(steps) > MAX_STEPS:
-            raise InputError(f"A proposal holds at most {MAX_STEPS} steps. Split it.")
+            raise InputError("A proposal holds at most {n} steps. Split it.", n=MAX_STEPS)
         return [tuple(step) for step in steps]
 
 

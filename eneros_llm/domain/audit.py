@@ -2,11 +2,12 @@
 
 from typing import Any, Literal
 
-from eneros_llm.domain.actions import Change, Proposal
-from eneros_llm.domain.elements import Value
-from eneros_llm.domain.errors import listed
+from eneros_llm.domain.actions import Change, Proposal, Tag
+from eneros_llm.domain.elements import Ref, Value
 from eneros_llm.domain.powers import ScaledChange, with_powers
+from eneros_llm.domain.runs import STATUS_NAMES
 from eneros_llm.domain.verdicts import Verdict
+from eneros_llm.i18n import Text, by_english, joined, listed, term, text_at
 
 EntryKind = Literal[
     "opened",
@@ -29,6 +30,16 @@ EntryKind = Literal[
     "alarm",
     "quota",
 ]
+_WORDS = by_english(
+    term("audit", "approved"),
+    term("audit", "declined"),
+    term("audit", "lapsed"),
+    term("audit", "refused"),
+    term("audit", "fault"),
+    term("audit", "stuck"),
+    term("audit", "missing_indicators"),
+    term("audit", "wrong_indicators"),
+)
 
 
 class AuditEntry(Value):
@@ -48,7 +59,7 @@ class AuditEntry(Value):
         try:
             return self._in_words()
         except (LookupError, TypeError, ValueError, AttributeError):
-            return f"{self.kind}: this entry is damaged; see `eneros audit verify`"
+            return Text("{kind}: this entry is damaged; see `eneros audit verify`", kind=self.kind)
 
     def shown_changes(self) -> tuple[Change, ...]:
         """The changes of an `executed` entry, worded with the powers that flowed."""
@@ -56,46 +67,58 @@ class AuditEntry(Value):
         return with_powers((Change(**each) for each in self.detail["changes"]), scaled)
 
     def _in_words(self) -> str:
-        detail = self.detail
+        detail, why = self.detail, text_at(self.detail, "why")
         match self.kind:
             case "opened":
-                return f"opened the grid {detail['grid']}"
+                return Text("opened the grid {grid}", grid=detail["grid"])
             case "started":
-                return f"started {detail['workflow']}"
+                return Text("started {workflow}", workflow=detail["workflow"])
             case "scenario":
                 events = {key: value for key, value in detail["scenario"].items() if value}
-                said = (f"{k} {listed(v) if isinstance(v, list) else v}" for k, v in events.items())
-                return f"simulated {'; '.join(said)}"
+                said = (
+                    joined((_WORDS.get(key, key), listed(v if isinstance(v, list) else [v])))
+                    for key, v in events.items()
+                )
+                return Text("simulated {events}", events=joined(said, "; "))
             case "verdict":
-                asked, verdict = Proposal(**detail["asked"]), Verdict(**detail["verdict"])
-                what = listed(verdict.shown(asked).actions())
-                if asked.chosen_by == "model":
-                    what += f" (a model chose this plan: {asked.reason})"
-                permit = [f"permit {detail['permit']}"] if detail["permit"] else []
-                found = [verdict.decision] * (verdict.decision != "adjusted") + verdict.reasons[:2]
-                return f"asked to {what}: {'; '.join(found + permit)}"
+                return self._verdict_in_words()
             case "executed":
-                return f"executed: {listed(self.shown_changes())}"
+                return Text("executed: {changes}", changes=listed(self.shown_changes()))
             case "stuck":
-                return f"{detail['device']} did not move"
+                return Text("{device} did not move", device=Ref.parse(detail["device"]))
             case "tagged":
-                return "tagged " + listed(f"{t['element']} ({t['reason']})" for t in detail["tags"])
-            case "untagged" | "repaired":
-                return f"{self.kind} {detail['element']}"
+                tags = (Tag(**each) for each in detail["tags"])
+                hung = (Text("{ref} ({why})", ref=tag.element, why=tag.reason) for tag in tags)
+                return Text("tagged {tags}", tags=listed(hung))
+            case "untagged":
+                return Text("untagged {ref}", ref=Ref.parse(detail["element"]))
+            case "repaired":
+                return Text("repaired {ref}", ref=Ref.parse(detail["element"]))
             case "measured":
-                return f"replayed the loads and the weather of {detail['at']}"
+                return Text("replayed the loads and the weather of {time}", time=detail["at"])
             case "exhausted":
-                return f"{listed(detail['stores'])} ran empty or full, and stopped"
+                stores = listed(map(Ref.parse, detail["stores"]))
+                return Text("{stores} ran empty or full, and stopped", stores=stores)
             case "overruled":
-                return f"overruled {detail['agent']}: {detail['why']}"
+                return Text("overruled {agent}: {why}", agent=detail["agent"], why=why)
             case "ended":
-                why = "; ".join(detail["reasons"][:2])
-                joint = "; its steps said: " if detail["status"] == "completed" else "; "
-                return f"ended {detail['status']}{joint * bool(why)}{why}"
+                why = joined(text_at(detail, "reasons")[:2], "; ")
+                if why and detail["status"] == "completed":
+                    why = Text("its steps said: {reasons}", reasons=why)
+                return joined((Text("ended {how}", how=STATUS_NAMES[detail["status"]]), why), "; ")
             case "alarm":
-                return f"alarm: {detail['text']}"
+                return Text("alarm: {text}", text=text_at(detail, "text"))
             case "quota":
-                return f"refused by the quota {detail['quota']} = {detail['limit']}"
-            case _:
-                why = f": {detail['why']}" if "why" in detail else ""
-                return f"permit {detail['permit']} {self.kind}{why}"
+                quota = f"{detail['quota']} = {detail['limit']}"
+                return Text("refused by the quota {quota}", quota=quota)
+        permit = Text("permit {id} {fate}", id=detail["permit"], fate=_WORDS[self.kind])
+        return joined((permit, why), ": ")
+
+    def _verdict_in_words(self) -> str:
+        asked, verdict = Proposal(**self.detail["asked"]), Verdict(**self.detail["verdict"])
+        what, permit = listed(verdict.shown(asked).actions()), self.detail["permit"]
+        if asked.chosen_by == "model":
+            what = Text("{what} (a model chose this plan: {why})", what=what, why=asked.reason)
+        decision = "" if verdict.decision == "adjusted" else STATUS_NAMES[verdict.decision]
+        found = (decision, *verdict.reasons[:2], permit and Text("permit {id}", id=permit))
+        return Text("asked to {what}: {found}", what=what, found=joined(found, "; "))

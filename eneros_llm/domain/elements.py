@@ -8,8 +8,24 @@ from pydantic import BaseModel, ConfigDict
 from pydantic_core import core_schema, to_json
 
 from eneros_llm.domain.errors import InputError
+from eneros_llm.i18n import by_english, term
 
 _REF = re.compile(r"\s*([a-z][a-z0-9_]*)\s*[: ]\s*(\d{1,18})\s*", re.IGNORECASE)
+KIND_NAMES = by_english(
+    term("table", "bus"),
+    term("table", "line"),
+    term("table", "switch"),
+    term("table", "trafo"),
+    term("table", "trafo3w"),
+    term("table", "gen"),
+    term("table", "sgen"),
+    term("table", "storage"),
+    term("table", "load"),
+    term("table", "shunt"),
+    term("table", "ext_grid"),
+    term("table", "impedance"),
+)
+"""pandapower's tables, each with the Chinese for one of its elements."""
 
 
 class Value(BaseModel):
@@ -24,7 +40,7 @@ def plain(data: Any) -> Any:
         text = to_json(data, inf_nan_mode="null", fallback=lambda value: value.tolist())
     except (AttributeError, ValueError):
         raise InputError(
-            f"{data!r:.80} is not plain data. Use numbers, texts, lists and dicts."
+            "{data!r:.80} is not plain data. Use numbers, texts, lists and dicts.", data=data
         ) from None
     return json.loads(
         text, parse_int=lambda digits: int(digits) if len(digits) < 19 else float(digits)
@@ -40,13 +56,20 @@ class Ref(NamedTuple):
     def __str__(self) -> str:
         return f"{self.element}:{self.index}"
 
+    @property
+    def zh(self) -> str:
+        """The element as a Chinese sentence names it: its kind in words, and then its id."""
+        kind = KIND_NAMES.get(self.element)
+        return f"{kind.zh}{self.index}" if kind else str(self)
+
     @classmethod
     def parse(cls, text: object) -> "Ref":
         if isinstance(text, Ref):
             return text
         if not (match := _REF.fullmatch(str(text))):
             raise InputError(
-                f"{text!r:.60} does not name an element. Write its table and id, as in line:161."
+                "{text!r:.60} does not name an element. Write its table and id, as in line:161.",
+                text=text,
             )
         return cls(match[1].lower(), int(match[2]))
 

@@ -7,6 +7,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin
 
+from eneros_llm.i18n import Text, as_clause, joined, listed, render
+
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
@@ -14,7 +16,22 @@ Model = TypeVar("Model", bound="BaseModel")
 
 
 class EnerosError(Exception):
-    """Something that the user can mend. The message names the cause and the mend."""
+    """Something that the user can mend. The message names the cause and the mend.
+
+    Args:
+        *args: The message, or its template if values are given.
+        **values: The values for the template's `{names}`.
+    """
+
+    def __init__(self, /, *args: object, **values: object) -> None:
+        if args and isinstance(args[0], str):
+            args = (Text(args[0], **values), *args[1:])
+        super().__init__(*args)
+
+    @property
+    def message_zh(self) -> str:
+        """The message in Chinese, or in English if it is not one of the framework's own."""
+        return render(self, "zh")
 
 
 class InputError(EnerosError):
@@ -73,32 +90,21 @@ def cause_of(error: BaseException) -> str:
     installed = [ours, standard, *map(Path, site.getsitepackages())]
     frames = [(Path(f.f_code.co_filename), n) for f, n in traceback.walk_tb(error.__traceback__)]
     own = [
-        f" ({path.name}, line {line})"
+        Text("{error} ({file}, line {line})", error=f"{error!r:.500}", file=path.name, line=line)
         for path, line in frames
         if path.is_absolute() and not any(map(path.is_relative_to, installed))
     ]
-    return f"{error!r:.500}{''.join(own[-1:])}"
-
-
-def listed(items: Iterable[object], most: int = 8) -> str:
-    """Items joined by commas, or by semicolons if they hold commas, cut short past `most`."""
-    names = [str(item) for item in items]
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    joint = "; " if any(", " in name for name in names[:most]) else ", "
-    return joint.join(names[:most]) + rest
-
-
-def counted(count: int, one: str, several: str = "") -> str:
-    """A count with its noun: `1 bid`, `2 bids`."""
-    return f"{count} {one if count == 1 else several or one + 's'}"
+    return own[-1] if own else f"{error!r:.500}"
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the closest choice, or else lists the choices."""
     options = sorted(choices)
     if close := get_close_matches(word.lower(), options, n=1):
-        return f"Did you mean {close[0]!r}?"
-    return f"Choose from: {listed(options, 12)}." if options else "There are none."
+        return Text("Did you mean {choice!r}?", choice=close[0])
+    if not options:
+        return Text("There are none.")
+    return Text("Choose from: {choices}.", choices=listed(options, 12))
 
 
 def validated(model: type[Model], data: Any, what: str) -> Model:
@@ -112,13 +118,33 @@ def validated(model: type[Model], data: Any, what: str) -> Model:
     where = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
         hint = suggest(str(problem["loc"][-1]), _keys_beside(model, problem["loc"]))
-        raise InputError(f"{what}: unknown key {where!r}. {hint}")
-    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
-    if problem["type"] == "tuple_type":
-        message = "Input should be a list, in square brackets"
+        raise InputError("{what}: unknown key {key!r}. {hint}", what=what, key=where, hint=hint)
+    why = as_clause(_worded(problem))
     if problem["type"] not in ("missing", "value_error"):
-        message += f", not {problem['input']!r:.60}"
-    raise InputError(f"{what}: {where + ': ' if where else ''}{message}.")
+        why = Text("{why}, not {given!r:.60}", why=why, given=problem["input"])
+    raise InputError("{message}.", message=joined((what, where, why), ": "))
+
+
+def _worded(problem: Any) -> object:
+    """pydantic's complaint in both languages. The rare ones stay in its English."""
+    kind, about = problem["type"].removesuffix("_parsing"), problem.get("ctx", {})
+    if kind == "value_error":
+        return about.get("error", problem["msg"])
+    n = next(iter(about.values()), None)
+    return {
+        "missing": Text("Field required"),
+        "int": Text("Input should be a valid integer"),
+        "float": Text("Input should be a valid number"),
+        "finite_number": Text("Input should be a finite number"),
+        "bool": Text("Input should be a valid boolean"),
+        "string": Text("Input should be a valid string"),
+        "tuple": Text("Input should be a list, in square brackets"),
+        "literal_error": Text("Input should be {n}", n=n),
+        "greater_than": Text("Input should be greater than {n}", n=n),
+        "greater_than_equal": Text("Input should be greater than or equal to {n}", n=n),
+        "less_than": Text("Input should be less than {n}", n=n),
+        "less_than_equal": Text("Input should be less than or equal to {n}", n=n),
+    }.get(kind.removesuffix("_type"), problem["msg"])
 
 
 def _keys_beside(model: Any, location: tuple[int | str, ...]) -> Iterable[str]:

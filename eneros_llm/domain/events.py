@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from eneros_llm.domain.bilingual import Bilingual, Sentence
 from eneros_llm.domain.elements import Ref, Value
 from eneros_llm.domain.runs import Message
 
@@ -49,10 +50,10 @@ class ReserveOffered(Message):
     """The infeeds for which the file states no limit."""
 
 
-class Overruled(Message):
+class Overruled(Message, Bilingual):
     """An agent's proposal has given way to another's, for the same devices."""
 
     agent: str
     by: str
     devices: tuple[Ref, ...]
-    why: str
+    why: Sentence

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from eneros_llm.domain.actions import Change
+from eneros_llm.i18n import Text
 
 
 class ScaledChange(Change):
@@ -19,10 +20,10 @@ class ScaledChange(Change):
         return "Mvar" if self.field == "q_mvar" else "MW"
 
     def without_cell(self) -> str:
-        return f"set {self.ref} to {self.power:g} {self.unit}"
+        return Text("set {ref} to {power:g} {unit}", ref=self.ref, power=self.power, unit=self.unit)
 
     def __str__(self) -> str:
-        return f"{self.without_cell()} ({self.field} {self.value:g})"
+        return self.without_cell() + f" ({self.field} {self.value:g})"
 
 
 def with_powers(changes: Iterable[Change], scaled: Iterable[ScaledChange]) -> tuple[Change, ...]:

@@ -4,11 +4,23 @@ from datetime import datetime
 from typing import Any, Literal
 
 from eneros_llm.domain.actions import Proposal, Step
+from eneros_llm.domain.bilingual import Bilingual, Sentence
 from eneros_llm.domain.elements import Ref, Value
 from eneros_llm.domain.powers import ScaledChange
 from eneros_llm.domain.verdicts import Margins, Verdict
+from eneros_llm.i18n import by_english, term
 
 RunStatus = Literal["completed", "rejected", "escalated", "awaiting_approval", "failed"]
+STATUS_NAMES = by_english(
+    term("status", "accepted"),
+    term("status", "adjusted"),
+    term("status", "rejected"),
+    term("status", "completed"),
+    term("status", "escalated"),
+    term("status", "awaiting_approval"),
+    term("status", "failed"),
+)
+"""The decisions of verdicts and the statuses of runs, each with its Chinese."""
 PROTECTION = "protection"
 
 
@@ -16,11 +28,11 @@ class Message(Value):
     """A typed, frozen notice that something has happened."""
 
 
-class Reported(Message):
+class Reported(Message, Bilingual):
     """A step of the workflow has said what it found."""
 
     node: str
-    summary: str
+    summary: Sentence
 
 
 class Consulted(Message):
@@ -61,11 +73,11 @@ class Tripped(Message):
     """The workflow whose run brought the fault, if one did."""
 
 
-class Alarm(Message):
+class Alarm(Message, Bilingual):
     """Something about a supervised agent needs an operator."""
 
     agent: str
-    text: str
+    text: Sentence
 
 
 class ExecutedStep(Value):
@@ -83,7 +95,7 @@ class Pending(Value):
     expires: datetime
 
 
-class Run(Value):
+class Run(Bilingual):
     """`steps` is read from the ledger, so it is what really happened."""
 
     id: str
@@ -94,7 +106,7 @@ class Run(Value):
     verdicts: list[Verdict]
     reports: dict[str, dict[str, Any]]
     pending: Pending | None = None
-    reasons: list[str]
+    reasons: list[Sentence]
     answer: str | None = None
     """In a conversation, what to tell the operator."""
     tools: tuple[str, ...] = ()

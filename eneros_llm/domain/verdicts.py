@@ -4,10 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from eneros_llm.domain.actions import Change, Proposal, Step
+from eneros_llm.domain.actions import FIELD_NAMES, Change, Proposal, Step
+from eneros_llm.domain.bilingual import Bilingual, Sentence
 from eneros_llm.domain.elements import Ref, Value
-from eneros_llm.domain.errors import listed
 from eneros_llm.domain.powers import ScaledChange, with_powers
+from eneros_llm.i18n import Text, by_english, joined, listed, term
 
 Rule = Literal[
     "solvable",
@@ -21,13 +22,25 @@ Rule = Literal[
     "n-1",
     "error",
 ]
+_RULE_NAMES = by_english(
+    term("rule", "solvable"),
+    term("rule", "voltage"),
+    term("rule", "loading"),
+    term("rule", "angle"),
+    term("rule", "devices"),
+    term("rule", "supply"),
+    term("rule", "topology"),
+    term("rule", "authority"),
+    term("rule", "n-1"),
+    term("rule", "error"),
+)
 
 
-class Violation(Value):
+class Violation(Bilingual):
     """A rule that is broken, or a limit that binds: the element, the value and the limit."""
 
     rule: Rule
-    message: str
+    message: Sentence
     element: str | None = None
     index: int | None = None
     value: float | None = None
@@ -39,7 +52,9 @@ class Violation(Value):
     def at(
         cls, rule: Rule, ref: Ref, text: str, value: float | None = None, limit: float | None = None
     ) -> "Violation":
-        return cls(rule=rule, message=f"{ref} {text}", **ref._asdict(), value=value, limit=limit)
+        """A violation at an element, where `text` goes on from the element's name."""
+        message = term("violation", "{ref} {text}", ref=ref, text=text)
+        return cls(rule=rule, message=message, **ref._asdict(), value=value, limit=limit)
 
     @property
     def which(self) -> tuple[object, ...]:
@@ -64,7 +79,8 @@ class Adjustment(Value):
     granted: float
 
     def __str__(self) -> str:
-        return f"{self.element}:{self.index} {self.field} {self.asked:g} -> {self.granted:g}"
+        ref, name = Ref(self.element, self.index), FIELD_NAMES.get(self.field, self.field)
+        return Text("{ref} {name} {a:g} -> {b:g}", ref=ref, name=name, a=self.asked, b=self.granted)
 
 
 class Margins(Value):
@@ -78,21 +94,23 @@ class Margins(Value):
     converged: bool = True
 
     def __str__(self) -> str:
+        mw, low, loading = self.unserved_mw, self.min_vm_pu, self.max_loading_percent
+        if not self.converged and mw:
+            return Text("no power flow solution, and at least {mw:.3f} MW unserved", mw=mw)
         if not self.converged:
-            known = f", and at least {self.unserved_mw:.3f} MW unserved" if self.unserved_mw else ""
-            return f"no power flow solution{known}"
-        parts = [f"{self.unserved_mw:.3f} MW unserved"]
-        if self.min_vm_pu is not None:
-            parts.append(f"{self.min_vm_pu:.3f}-{self.max_vm_pu:.3f} pu")
-        if self.max_loading_percent is not None:
-            parts.append(f"loading {self.max_loading_percent:.1f} %")
-        return ", ".join(parts)
+            return Text("no power flow solution")
+        parts = [Text("{mw:.3f} MW unserved", mw=mw)]
+        if low is not None:
+            parts.append(Text("{low:.3f}-{high:.3f} pu", low=low, high=self.max_vm_pu))
+        if loading is not None:
+            parts.append(Text("loading {loading:.1f} %", loading=loading))
+        return joined(parts, ", ")
 
 
-class TradeOff(Value):
+class TradeOff(Bilingual):
     """What a supervisor weighs. `harm_before` and `harm_after` are in the manual's points."""
 
-    better: tuple[str, ...]
+    better: tuple[Sentence, ...]
     worse: tuple[Violation, ...]
     """Each limit that is broken or deepened, at its worst on the way."""
     harm_before: float | None
@@ -100,13 +118,14 @@ class TradeOff(Value):
     harm_after: float
 
     def __str__(self) -> str:
-        return (
-            f"a trade-off, for a supervisor to weigh. Better: {listed(self.better)}. "
-            f"Worse: {listed(self.worse)}"
+        return Text(
+            "a trade-off, for a supervisor to weigh. Better: {better}. Worse: {worse}",
+            better=listed(self.better),
+            worse=listed(self.worse),
         )
 
 
-class Verdict(Value):
+class Verdict(Bilingual):
     """`steps` is what may be executed. `margins` has the grid before them and after each."""
 
     decision: Literal["accepted", "adjusted", "rejected"]
@@ -115,8 +134,8 @@ class Verdict(Value):
     violations: tuple[Violation, ...] = ()
     adjustments: tuple[Adjustment, ...] = ()
     binding: tuple[Violation, ...] = ()
-    approval_reasons: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
+    approval_reasons: tuple[Sentence, ...] = ()
+    notes: tuple[Sentence, ...] = ()
     outage_mw: dict[Ref, float] = Field(default_factory=dict)
     """The consumers that it cuts off or sheds, each with the MW that it loses."""
     interrupted_mw: dict[Ref, float] = Field(default_factory=dict)
@@ -126,7 +145,7 @@ class Verdict(Value):
     live_tags: tuple[Ref, ...] = ()
     """What it tags and leaves live."""
     tradeoff: TradeOff | None = None
-    lapsed: str | None = None
+    lapsed: Sentence | None = None
     """Why an approval that was given for this proposal does not stand."""
     scaled_changes: tuple[ScaledChange, ...] = ()
     """The changes, asked or granted, whose value is not the power that flows."""
@@ -151,14 +170,15 @@ class Verdict(Value):
 
     def _adjustment_in_words(self, moved: Adjustment) -> str:
         if powers := self.powers_of(moved):
-            return "{}:{} {:g} -> {:g} {}".format(moved.element, moved.index, *powers)
+            ref, (asked, granted, unit) = Ref(moved.element, moved.index), powers
+            return Text("{ref} {a:g} -> {b:g} {unit}", ref=ref, a=asked, b=granted, unit=unit)
         return str(moved)
 
     @property
     def reasons(self) -> list[str]:
         """Why the proposal did not pass as it was asked."""
         if self.decision == "adjusted":
-            bound = f": {listed(self.binding, 3)}" if self.binding else ""
-            return [f"adjusted {listed(map(self._adjustment_in_words, self.adjustments))}{bound}"]
+            moved = listed(map(self._adjustment_in_words, self.adjustments))
+            return [joined((Text("adjusted {moved}", moved=moved), listed(self.binding, 3)), ": ")]
         lapsed = [self.lapsed] if self.lapsed and self.decision == "rejected" else []
-        return [*lapsed, *(f"{violation.rule}: {violation}" for violation in self.violations)]
+        return [*lapsed, *(joined((_RULE_NAMES[v.rule], v), ": ") for v in self.violations)]

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from eneros_llm.config import SafetySettings
-from eneros_llm.domain import Proposal, Ref, Verdict, Violation, listed
+from eneros_llm.domain import Proposal, Ref, Verdict, Violation
 from eneros_llm.gate.judge import Judgement
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.ledger import Permit
 from eneros_llm.rules import Transition, bounds
 

@@ -23,11 +23,11 @@ from eneros_llm.domain import (
     Tag,
     Verdict,
     Violation,
-    listed,
     scaled_among,
 )
 from eneros_llm.gate.plant_time import PlantTime
 from eneros_llm.grid import Network, Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.ledger import Ledger, Permit, Place, Transaction
 from eneros_llm.plant import simulated as plant
 

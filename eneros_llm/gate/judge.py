@@ -14,10 +14,10 @@ from eneros_llm.domain import (
     Step,
     Verdict,
     Violation,
-    listed,
     with_powers,
 )
 from eneros_llm.grid import Snapshot, scaled_changes
+from eneros_llm.i18n import listed
 from eneros_llm.rules import (
     Projection,
     Walk,

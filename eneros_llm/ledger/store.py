@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from eneros_llm.concurrency import uninterrupted
 from eneros_llm.domain import AuditEntry, EntryKind, PlantState, Proposer
+from eneros_llm.i18n import with_chinese
 from eneros_llm.ledger.database import DamageError, Database, Sql, decoding
 from eneros_llm.ledger.records import (
     AuditCheck,
@@ -111,7 +112,7 @@ class Transaction:
             "SELECT revision, entries, hash FROM head"
         ).fetchone()
         time = datetime.now(UTC).isoformat(timespec="milliseconds")
-        row = (seq + 1, time, revision, run, actor, kind, to_json(detail).decode())
+        row = (seq + 1, time, revision, run, actor, kind, to_json(with_chinese(detail)).decode())
         link = chain_hash(last, row)
         self._db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, link))
         self._db.execute("UPDATE head SET entries = ?, hash = ?", (seq + 1, link))

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from pydantic_core import PydanticSerializationError
 
-from eneros_llm.domain import InputError, Message, listed, suggest
+from eneros_llm.domain import InputError, Message, suggest
+from eneros_llm.i18n import listed
 from eneros_llm.messaging.mailbox import Envelope, Mailbox
 from eneros_llm.messaging.relay import Addressees, Relay
 

@@ -4,14 +4,8 @@ import asyncio
 from typing import Any, TypeVar
 
 from eneros_llm.concurrency import on_loop
-from eneros_llm.domain import (
-    EnerosError,
-    InputError,
-    Message,
-    NoResponderError,
-    ReplyTimeoutError,
-    listed,
-)
+from eneros_llm.domain import EnerosError, InputError, Message, NoResponderError, ReplyTimeoutError
+from eneros_llm.i18n import listed
 from eneros_llm.messaging.exchange import require_sendable
 
 Reply = TypeVar("Reply", bound=Message)

@@ -11,10 +11,10 @@ from eneros_llm.domain import (
     Proposal,
     Tag,
     Verdict,
-    listed,
     with_powers,
     without_cells,
 )
+from eneros_llm.i18n import listed
 from eneros_llm.language import Language, zh_listed
 from eneros_llm.reasoning.attempts import in_words
 from eneros_llm.reasoning.notes import Notes

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from eneros_llm.config import SafetySettings
-from eneros_llm.domain import Change, Ref, Violation, listed
+from eneros_llm.domain import Change, Ref, Violation
 from eneros_llm.grid import Snapshot, scaling_of, tap_defect
+from eneros_llm.i18n import listed
 from eneros_llm.rules.transition import Transition
 
 OPERABLE = {

@@ -5,8 +5,9 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from eneros_llm.domain import Change, Ref, Violation, listed
+from eneros_llm.domain import Change, Ref, Violation
 from eneros_llm.grid import Snapshot, switching
+from eneros_llm.i18n import listed
 
 _SAME_MW = 1e-9
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from eneros_llm.domain import Ref, TradeOff, Violation, listed
+from eneros_llm.domain import Ref, TradeOff, Violation
 from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.rules.limits import allowed_band, as_it_is, when_held
 from eneros_llm.rules.marks import baseline_marks
 from eneros_llm.rules.steps import Walk, broken_by

@@ -18,16 +18,8 @@ from mcp.server.stdio import stdio_server
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
-from eneros_llm.domain import (
-    Change,
-    EnerosError,
-    InputError,
-    Proposer,
-    Run,
-    Value,
-    listed,
-    validated,
-)
+from eneros_llm.domain import Change, EnerosError, InputError, Proposer, Run, Value, validated
+from eneros_llm.i18n import listed
 from eneros_llm.server.limits import RequestLimits, check_data
 from eneros_llm.server.tokens import ASSISTANT
 from eneros_llm.site import ServerAccess, Site

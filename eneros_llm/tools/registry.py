@@ -11,13 +11,14 @@ from pydantic import BaseModel, ConfigDict, create_model, field_validator
 
 from eneros_llm.concurrency import give_way, holding, off_the_loop, open_folder
 from eneros_llm.domain import (
+    Bilingual,
     EnerosError,
     InputError,
     NotFoundError,
     Proposal,
     ScaledChange,
+    Sentence,
     ToolError,
-    Value,
     cause_of,
     checked,
     suggest,
@@ -31,13 +32,13 @@ if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
 
-class Plan(Value):
+class Plan(Bilingual):
     """The result of a planning tool. In a workflow its proposal goes to the gate."""
 
-    summary: str
+    summary: Sentence
     proposal: Proposal = Proposal()
     """May be given as a list of changes."""
-    failure: str | None = None
+    failure: Sentence | None = None
     """Why the step counts as failed, even once the proposal has been carried out."""
     scaled_changes: tuple[ScaledChange, ...] = ()
     """The changes whose value is not the power that flows. The tool need not fill it in."""

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Collection
 
-from eneros_llm.domain import Margins, Ref, Violation, counted, listed
+from eneros_llm.domain import Margins, Ref, Violation
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import counted, listed
 from eneros_llm.language.vocabulary import zh, zh_listed
 
 
@@ -24,9 +25,16 @@ def flow_report(grid: Snapshot) -> FlowReport:
     if flow.failure:
         summary = f"No solution: {flow.failure}."
     else:
-        broken, unrated = counted(len(violations), "limit"), len(limits.unrated)
+        broken, unrated = (
+            counted(len(violations), "{count} limit", "{count} limits"),
+            len(limits.unrated),
+        )
         summary = f"{margins}, losses {flow.losses_mw:.3f} MW, {broken} broken"
-        summary += f", {counted(unrated, 'branch', 'branches')} unrated." if unrated else "."
+        summary += (
+            f", {counted(unrated, '{count} branch', '{count} branches')} unrated."
+            if unrated
+            else "."
+        )
     return FlowReport(
         **vars(margins),
         summary=summary,

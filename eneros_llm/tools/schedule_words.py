@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from eneros_llm.domain import Ref, Violation, listed
+from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Sentence, zh, zh_listed
 from eneros_llm.planning.assets.units import Unit, assumed_costs
 from eneros_llm.planning.scheduling.model.problem import NoScheduleError, Problem

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from eneros_llm import EnerosError, Outcome
-from eneros_llm.agents.rounds import has_news
+from eneros_llm.agents.builtin.common import has_news
 from eneros_llm.domain import LedgerLostError
 from eneros_llm.orchestration.runs.agent_runs import AgentRuns
 

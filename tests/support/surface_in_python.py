@@ -9,11 +9,12 @@ from pydantic import BaseModel
 
 import eneros_llm
 from eneros_llm import Agent, domain, grid, memory, messaging, runtime, tools
+from eneros_llm.grid.model.power_flow import Flow
 from eneros_llm.site.team import Team
 
 _HANDED_OUT = {
     grid.Snapshot: "revision table value is_live flow topology violations margins",
-    grid.flow.Flow: "converged losses_mw table",
+    Flow: "converged losses_mw table",
     grid.Topology: "feeders",
     domain.Proposer: "name authority priority position jurisdiction",
     memory.Memory: "store search forget reindex",

@@ -5,7 +5,8 @@ from typing import Any
 from eneros_llm.agents.base import Agent
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.domain import QueryReserveRequest, Ref, ReserveOffered, listed
+from eneros_llm.domain import QueryReserveRequest, Ref, ReserveOffered
+from eneros_llm.i18n import listed
 from eneros_llm.tools.builtin.optimisation.corrective import standing
 
 _REPLY_SECS = 20

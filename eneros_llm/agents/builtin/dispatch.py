@@ -15,9 +15,9 @@ from eneros_llm.domain import (
     QueryReserveRequest,
     ReserveOffered,
     Step,
-    listed,
 )
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.planning.assets.units import Unit
 from eneros_llm.planning.scheduling.gate_check import Feasibility, gain
 from eneros_llm.planning.scheduling.model.fleet import running_units

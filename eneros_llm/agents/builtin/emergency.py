@@ -8,8 +8,9 @@ from eneros_llm.agents.builtin.recovery import as_before, concluded, way_back
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
-from eneros_llm.domain import Measured, Ref, Repaired, Tripped, listed
+from eneros_llm.domain import Measured, Ref, Repaired, Tripped
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.language import read
 from eneros_llm.planning.control.load_shedding import shed_mw, shortfall_mw
 from eneros_llm.planning.recovery.unit_starts import plan_starts, ready_units

@@ -9,8 +9,9 @@ from eneros_llm.agents.builtin.common import ROUND_SECS, has_news
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
-from eneros_llm.domain import Change, Proposal, listed
+from eneros_llm.domain import Change, Proposal
 from eneros_llm.domain.events import Measured
+from eneros_llm.i18n import listed
 from eneros_llm.planning import explain_outages
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.corrective import (

@@ -7,8 +7,9 @@ import numpy as np
 
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.domain import Change, Proposal, Ref, Value, counted, in_order, listed
+from eneros_llm.domain import Change, Proposal, Ref, Value, in_order
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import counted, listed
 from eneros_llm.planning.control.corrective import plan_remedy
 from eneros_llm.planning.recovery.planner import plan_loading, plan_way_back
 from eneros_llm.planning.recovery.unfinished import broken_beyond, equipment_left_out, load_left_off
@@ -50,8 +51,10 @@ def way_back(ctx: AgentContext, *, may_trade: bool) -> Outcome:
         return Outcome(report=report)
     switching = sum(change.is_switching for change in plan.changes)
     setpoints = len(plan.changes) - switching
-    summary = f"Bring back what is out: {counted(switching, 'operation')}"
-    summary += f" and {counted(setpoints, 'setpoint')}."
+    summary = (
+        f"Bring back what is out: {counted(switching, '{count} operation', '{count} operations')}"
+    )
+    summary += f" and {counted(setpoints, '{count} setpoint', '{count} setpoints')}."
     summary += " No way keeps every limit, so it is a trade-off." * plan.is_tradeoff
     proposal = Proposal(
         changes=plan.changes,

@@ -11,7 +11,8 @@ from eneros_llm.agents.builtin.common import beyond_jurisdiction
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
-from eneros_llm.domain import InputError, Measured, Value, listed
+from eneros_llm.domain import InputError, Measured, Value
+from eneros_llm.i18n import listed
 from eneros_llm.planning.assets.units import Unit
 from eneros_llm.planning.scheduling.bids import flexible_units
 from eneros_llm.planning.scheduling.model.fleet import store_of

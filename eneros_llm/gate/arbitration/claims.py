@@ -5,8 +5,9 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from eneros_llm.domain import Overruled, Proposal, Proposer, Ref, listed
+from eneros_llm.domain import Overruled, Proposal, Proposer, Ref
 from eneros_llm.grid import Network
+from eneros_llm.i18n import listed
 
 SETTLER = "coordination"
 

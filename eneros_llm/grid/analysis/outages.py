@@ -9,10 +9,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from eneros_llm.domain import Change, InputError, Ref, listed
+from eneros_llm.domain import Change, InputError, Ref
 from eneros_llm.grid.model.kernel import Compensation
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.tables.columns import Floats
+from eneros_llm.i18n import listed
 
 Contingency = tuple[Ref, ...]
 """Elements that are lost together."""

@@ -12,13 +12,14 @@ import pandapower as pp
 import pandapower.networks
 
 from eneros_llm.concurrency.quiet import quietly
-from eneros_llm.domain import InputError, listed, suggest
+from eneros_llm.domain import InputError, suggest
 from eneros_llm.grid.io.files import read_bytes, reading
 from eneros_llm.grid.io.formats.capabilities import settle_capabilities
 from eneros_llm.grid.io.formats.old_pandapower import settle_impedances
 from eneros_llm.grid.io.formats.simbench import CODE, read_simbench
 from eneros_llm.grid.io.safe_json import OBJECT_TABLES, read_json, remark_on_objects
 from eneros_llm.grid.tables.tap_defects import settle_neutrals
+from eneros_llm.i18n import listed
 
 GridSource: TypeAlias = str | os.PathLike[str] | pp.pandapowerNet
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.concurrency.quiet import quietly
-from eneros_llm.domain import InputError, Ref, listed, suggest
+from eneros_llm.domain import InputError, Ref, suggest
 from eneros_llm.grid.model.areas import Areas
 from eneros_llm.grid.model.kernel import KernelCase, Model, UnmodelledError
 from eneros_llm.grid.model.limits import Limits
@@ -22,6 +22,7 @@ from eneros_llm.grid.model.topology import Topology
 from eneros_llm.grid.model.wiring import Wiring
 from eneros_llm.grid.tables.columns import AT_A_BUS, ELEMENTS, demand_mw, fingerprint
 from eneros_llm.grid.tables.integrity import require_sound
+from eneros_llm.i18n import listed
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.domain import InputError, listed
+from eneros_llm.domain import InputError
 from eneros_llm.grid.tables.columns import ELEMENTS, LARGEST_ID, SWITCHED, TERMINALS, numbers
 from eneros_llm.grid.tables.findings import REMARKS, Finding, flagged
 from eneros_llm.grid.tables.schema import (
@@ -22,6 +22,7 @@ from eneros_llm.grid.tables.schema import (
     kind_of,
     states_of,
 )
+from eneros_llm.i18n import listed
 
 _SHOWN = 3
 _RATINGS = re.compile(r"max_i_ka|in_ka|rating_mva|sn_(\wv_)?mva|df|parallel")

@@ -9,10 +9,11 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.domain import Ref, listed
+from eneros_llm.domain import Ref
 from eneros_llm.grid.tables.columns import CHANGERS, TERMINALS, numbers
 from eneros_llm.grid.tables.findings import Finding, Severity, note_correction, remark
 from eneros_llm.grid.tables.schema import CHOICES
+from eneros_llm.i18n import listed
 
 _COLUMNS = re.compile("tap2?_|id_characteristic_table")
 _MOST_POSITIONS = 1000

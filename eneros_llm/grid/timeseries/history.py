@@ -12,7 +12,7 @@ from zoneinfo import available_timezones
 import numpy as np
 import pandas as pd
 
-from eneros_llm.domain import InputError, listed, suggest
+from eneros_llm.domain import InputError, suggest
 from eneros_llm.grid.io.files import read_bytes, reading
 from eneros_llm.grid.io.formats.cells import CellError
 from eneros_llm.grid.io.formats.sheets import Sheet, read_csv, read_xlsx
@@ -28,6 +28,7 @@ from eneros_llm.grid.timeseries.values import (
     read_unit,
     with_unit,
 )
+from eneros_llm.i18n import listed
 
 MAX_HISTORY_BYTES = 128 << 20
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from eneros_llm.domain import InputError, listed
+from eneros_llm.domain import InputError
 from eneros_llm.grid.io.formats.cells import folded, is_nothing, is_number
 from eneros_llm.grid.timeseries.headings import CONDITIONS, names_a_place, names_an_id, role
 from eneros_llm.grid.timeseries.table_finder import Table
+from eneros_llm.i18n import listed
 
 _SAMPLE = 50
 _CLASHING_SHARE = 0.1

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from eneros_llm.domain import InputError, listed
+from eneros_llm.domain import InputError
 from eneros_llm.grid.io.formats.cells import (
     CellError,
     decimal_mark,
@@ -31,6 +31,7 @@ from eneros_llm.grid.timeseries.headings import (
 from eneros_llm.grid.timeseries.labels import choices
 from eneros_llm.grid.timeseries.resampling import Spaced
 from eneros_llm.grid.timeseries.table_finder import Table
+from eneros_llm.i18n import listed
 
 _NO_READING = (-999, -9999, -99999, -999.9, -9999.9)
 _ORDINARY_DAY = re.compile(r"work|week|normal|regular|^no[nt]?\b|werktag|工作日|周末|平日|^非|^无$")

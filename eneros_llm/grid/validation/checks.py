@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 import pandapower as pp
 
-from eneros_llm.domain import InputError, Ref, counted
+from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid.io.loading import GridSource, load_grid
 from eneros_llm.grid.model.limits import DEFAULT_BAND_PU, DEFAULT_LOADING_PERCENT, UNSET_BAND_PU
 from eneros_llm.grid.model.network import Network
@@ -18,6 +18,7 @@ from eneros_llm.grid.tables.integrity import structural_errors
 from eneros_llm.grid.tables.schema import COSTS
 from eneros_llm.grid.tables.tap_defects import tap_findings
 from eneros_llm.grid.validation.plausibility import implausible
+from eneros_llm.i18n import counted
 
 _AGREEMENT_PU = 0.01
 
@@ -72,7 +73,7 @@ def _islands(grid: Snapshot) -> Iterator[Finding]:
                 "islands",
                 bus,
                 "is in an island with no infeed "
-                f"({counted(len(demands), 'bus', 'buses')}, {sum(demands):g} MW)",
+                f"({counted(len(demands), '{count} bus', '{count} buses')}, {sum(demands):g} MW)",
                 "Connect it, give it a slack, or take it out of service",
             )
 

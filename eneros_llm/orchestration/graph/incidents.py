@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from eneros_llm.domain import PROTECTION, Case, QuotaError, listed
+from eneros_llm.domain import PROTECTION, Case, QuotaError
+from eneros_llm.i18n import listed
 from eneros_llm.orchestration.services import SiteServices
 
 _MOST_CHARACTERS = 1000

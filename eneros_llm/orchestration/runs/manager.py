@@ -12,9 +12,9 @@ from eneros_llm.domain import (
     NotFoundError,
     Run,
     RunStatus,
-    listed,
     suggest,
 )
+from eneros_llm.i18n import listed
 from eneros_llm.ledger import Permit, RunRecord, ThreadBusyError
 from eneros_llm.orchestration.event_loop import refuse_inside_a_step
 from eneros_llm.orchestration.flows.base import FlowBase

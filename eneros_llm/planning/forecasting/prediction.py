@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from eneros_llm.domain import InputError, counted, listed
+from eneros_llm.domain import InputError
 from eneros_llm.grid import History
 from eneros_llm.grid.model.kernel.blas import one_blas_thread
+from eneros_llm.i18n import counted, listed
 from eneros_llm.planning.forecasting.filling import with_every_time_of_day
 from eneros_llm.planning.forecasting.learner import Band, Learner
 from eneros_llm.planning.forecasting.outliers import tamed
@@ -86,7 +87,12 @@ def forecast(series: Series, hours: float) -> Forecast:
     parts.flags.writeable = False
     notes = _notes(rows, foreseen, covered, steps, has)
     if wild:
-        notes += (Note(f"It leaves out {counted(wild, 'wild value')}.", f"已剔除{wild}个异常值。"),)
+        notes += (
+            Note(
+                f"It leaves out {counted(wild, '{count} wild value', '{count} wild values')}.",
+                f"已剔除{wild}个异常值。",
+            ),
+        )
     if unseen:
         times, times_zh = listed(unseen, 3), "、".join(unseen[:3]) + "等" * (len(unseen) > 3)
         english = f"The history has no values at {times}, so those times of day are filled in."

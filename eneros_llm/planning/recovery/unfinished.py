@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from eneros_llm.domain import Ref, Violation, listed
+from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.planning.control.return_to_normal import held
 from eneros_llm.planning.switching.isolation import reachable
 from eneros_llm.rules import Band, left_out, without_idle_units

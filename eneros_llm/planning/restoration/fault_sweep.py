@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from eneros_llm.config import Settings
-from eneros_llm.domain import InputError, Ref, Value, Violation, listed
+from eneros_llm.domain import InputError, Ref, Value, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.tables.columns import FAULTABLE
+from eneros_llm.i18n import listed
 from eneros_llm.planning.restoration.planner import plan_restoration
 from eneros_llm.planning.switching.isolation import plan_isolation
 from eneros_llm.plant import after_fault

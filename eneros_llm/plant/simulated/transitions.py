@@ -17,13 +17,13 @@ from eneros_llm.domain import (
     Step,
     Tag,
     Trip,
-    listed,
 )
 from eneros_llm.grid.model.network import Network
 from eneros_llm.grid.model.operating import operated
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.model.wiring import switching
 from eneros_llm.grid.tables.columns import FAULTABLE
+from eneros_llm.i18n import listed
 from eneros_llm.plant.simulated.protection import as_reported, protect
 
 _UNITS = ("gen", "sgen", "storage")

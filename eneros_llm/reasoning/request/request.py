@@ -4,8 +4,9 @@ from typing import Any, TypedDict
 
 from pydantic import BaseModel
 
-from eneros_llm.domain import InputError, Ref, listed
+from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.language import Language, ParsedText, language_of, read, zh, zh_listed
 
 MAX_REQUEST_CHARACTERS = 2000

@@ -8,7 +8,8 @@ from time import monotonic
 
 from eneros_llm.agents import Agent, AgentContext, Outcome
 from eneros_llm.concurrency import Turn, aside, excused, on_worker
-from eneros_llm.domain import EnerosError, Proposer, QuotaError, Run, UnreachableError, listed
+from eneros_llm.domain import EnerosError, Proposer, QuotaError, Run, UnreachableError
+from eneros_llm.i18n import listed
 from eneros_llm.messaging import Envelope, Mailbox
 from eneros_llm.orchestration import as_outcome, performing
 from eneros_llm.runtime.actors.lifecycle import Lifecycle, Order

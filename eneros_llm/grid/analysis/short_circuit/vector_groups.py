@@ -6,7 +6,7 @@ from itertools import product
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.domain import listed
+from eneros_llm.i18n import listed
 
 _MODELLED = {
     "trafo": "yy yd dy dd dyn ynd yyn ynyn yny yzn znyn znd zny zd",

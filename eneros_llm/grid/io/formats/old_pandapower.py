@@ -11,10 +11,11 @@ import pandas as pd
 from packaging.version import InvalidVersion, Version
 from pandapower.convert_format import convert_format
 
-from eneros_llm.domain import InputError, listed
+from eneros_llm.domain import InputError
 from eneros_llm.grid.tables.columns import CHANGERS, ELEMENTS, numbers
 from eneros_llm.grid.tables.findings import note_correction, remark
 from eneros_llm.grid.tables.schema import BUS_COLUMNS, kind_of, states_of
+from eneros_llm.i18n import listed
 
 Curve = Callable[[float], Any]
 

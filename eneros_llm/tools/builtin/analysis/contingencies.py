@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from eneros_llm.domain import Ref, listed
+from eneros_llm.domain import Ref
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.model.power_flow import Flow
+from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Told, zh, zh_listed
 from eneros_llm.planning import OutageResult, list_contingencies
 from eneros_llm.tools.partition import OUTAGES, OUTAGES_WITHOUT_Q_LIMITS

@@ -1,6 +1,7 @@
 """The tool that sweeps faults."""
 
-from eneros_llm.domain import Ref, Value, listed
+from eneros_llm.domain import Ref, Value
+from eneros_llm.i18n import listed
 from eneros_llm.planning import FaultResult, list_faults
 from eneros_llm.tools.partition import FAULTS
 from eneros_llm.tools.registry import ToolContext, tool

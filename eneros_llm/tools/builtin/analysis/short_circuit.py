@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from eneros_llm.domain import InputError, Ref, listed
+from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.analysis.short_circuit import (
     FaultKind,
@@ -15,6 +15,7 @@ from eneros_llm.grid.analysis.short_circuit import (
     study_short_circuits,
 )
 from eneros_llm.grid.analysis.short_circuit.data import Case
+from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Sentence, Told, zh, zh_listed
 from eneros_llm.tools.registry import Tool, ToolContext, tool
 

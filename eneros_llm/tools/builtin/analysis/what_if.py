@@ -15,11 +15,11 @@ from eneros_llm.domain import (
     Ref,
     ScaledChange,
     Violation,
-    listed,
     without_cells,
 )
 from eneros_llm.gate.judge import judge
 from eneros_llm.grid.model.scaling import POWERS
+from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Told, power, zh_listed
 from eneros_llm.planning.assets.outlook import scaled_loads
 from eneros_llm.tools.builtin.inspection.elements import Elements, ElementState, element_state

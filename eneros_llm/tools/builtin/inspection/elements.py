@@ -6,8 +6,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from eneros_llm.domain import Ref, Value, listed
+from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Snapshot, scaling_of, way_back
+from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import KIND_WORDS, Told, power, zh, zh_listed
 from eneros_llm.tools.registry import ToolContext, tool
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 
-from eneros_llm.domain import Ref, Tag, Value, Violation, listed
+from eneros_llm.domain import Ref, Tag, Value, Violation
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.tools.builtin.analysis.contingencies import contingency_analysis
 from eneros_llm.tools.builtin.analysis.fault_sweep import fault_sweep
 from eneros_llm.tools.builtin.switching.reconfiguration import reconfigure

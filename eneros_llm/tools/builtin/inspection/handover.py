@@ -7,8 +7,9 @@ from typing import Annotated
 from pydantic import Field
 
 import eneros_llm.tools.chinese as chinese
-from eneros_llm.domain import PROTECTION, AuditEntry, Change, Ref, Value, Violation, counted, listed
+from eneros_llm.domain import PROTECTION, AuditEntry, Change, Ref, Value, Violation
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import counted, listed
 from eneros_llm.language.vocabulary import Told, zh, zh_listed
 from eneros_llm.tools.builtin.optimisation.corrective import standing
 from eneros_llm.tools.context import AUDIT_ENTRIES
@@ -126,7 +127,7 @@ def _told(shift: Happened) -> list[tuple[str, str]]:
     if by_agent := [f"{agent} {count}" for agent, count in shift.operations.items()]:
         lines += [(f"Operations: {listed(by_agent)}.", f"操作次数：{zh_listed(by_agent)}。")]
     if shift.adjusted or shift.rejected:
-        adjusted = counted(shift.adjusted, "proposal")
+        adjusted = counted(shift.adjusted, "{count} proposal", "{count} proposals")
         english = f"The gate adjusted {adjusted} and rejected {shift.rejected}."
         lines += [(english, f"安全校核调整{shift.adjusted}项，拒绝{shift.rejected}项。")]
     lines += [(f"Settled: {why}.", f"冲突裁定：{why}。") for why in shift.overruled[:3]]

@@ -5,8 +5,9 @@ from typing import Annotated, Literal, NamedTuple
 import pandas as pd
 from pydantic import Field
 
-from eneros_llm.domain import Ref, Value, listed
+from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Told, power, zh, zh_listed
 from eneros_llm.tools.registry import ToolContext, tool
 

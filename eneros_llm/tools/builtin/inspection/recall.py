@@ -8,7 +8,8 @@ from typing import Annotated
 from pydantic import Field
 
 import eneros_llm.tools.chinese as chinese
-from eneros_llm.domain import PROTECTION, AuditEntry, Change, Hit, Proposal, Ref, Verdict, listed
+from eneros_llm.domain import PROTECTION, AuditEntry, Change, Hit, Proposal, Ref, Verdict
+from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Told, zh, zh_listed
 from eneros_llm.tools.registry import ToolContext, tool
 

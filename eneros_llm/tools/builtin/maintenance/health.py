@@ -7,8 +7,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from eneros_llm.domain import AuditEntry, Case, Change, Ref, counted
+from eneros_llm.domain import AuditEntry, Case, Change, Ref
 from eneros_llm.grid import Network
+from eneros_llm.i18n import counted
 from eneros_llm.language.mentions import read
 from eneros_llm.language.vocabulary import Told, zh
 from eneros_llm.memory import AgentMemory
@@ -52,7 +53,7 @@ def assess_health(ctx: ToolContext, count: Annotated[int, Field(ge=1, le=100)] =
     if not grid.flow.converged:
         said += [("The power flow has no solution now.", "当前潮流不收敛。")]
     if unrated:
-        branches = counted(unrated, "branch", "branches")
+        branches = counted(unrated, "{count} branch", "{count} branches")
         english = f"Loading and ageing are unknown for {branches} with no rating."
         said += [(english, f"{unrated}条支路没有额定值，负载率和老化情况未知。")]
     return HealthReport(
@@ -108,7 +109,13 @@ def _reasons(asset: AssetHealth) -> list[tuple[str, str]]:
             f"hot spot {hot_c:.0f} °C, ageing at {rate:.2g} of the normal rate",
             f"热点温度 {hot_c:.0f} °C，相对老化率 {rate:.2g}",
         ),
-        "operations": (counted(asset.operations, "operation"), f"操作{asset.operations}次"),
-        "incidents": (counted(asset.incidents, "incident"), f"故障记录{asset.incidents}起"),
+        "operations": (
+            counted(asset.operations, "{count} operation", "{count} operations"),
+            f"操作{asset.operations}次",
+        ),
+        "incidents": (
+            counted(asset.incidents, "{count} incident", "{count} incidents"),
+            f"故障记录{asset.incidents}起",
+        ),
     }
     return [worded[why] for why in sorted(asset.points, key=lambda why: -asset.points[why])]

@@ -8,8 +8,9 @@ from pydantic import Field
 
 import eneros_llm.tools.chinese as chinese
 from eneros_llm.config import Settings
-from eneros_llm.domain import Change, InputError, Proposal, Ref, Tag, Violation, listed
+from eneros_llm.domain import Change, InputError, Proposal, Ref, Tag, Violation
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Told, zh, zh_listed
 from eneros_llm.planning import interrupted_by, plan_isolation
 from eneros_llm.planning.maintenance.health import AssetHealth

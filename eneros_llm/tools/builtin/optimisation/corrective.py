@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from pydantic import StrictBool
 
-from eneros_llm.domain import Change, Proposal, Ref, Violation, listed
+from eneros_llm.domain import Change, Proposal, Ref, Violation
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Told, power, zh, zh_listed
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.corrective import Remedy, plan_remedy, plan_shedding

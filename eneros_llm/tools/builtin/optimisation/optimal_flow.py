@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from eneros_llm.domain import Change, Proposal, Violation, listed
+from eneros_llm.domain import Change, Proposal, Violation
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Told
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.optimal_flow import Aim, Optimum, find_optimum

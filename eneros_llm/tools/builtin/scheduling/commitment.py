@@ -9,7 +9,8 @@ import numpy as np
 from pydantic import Field
 
 from eneros_llm.config import Settings
-from eneros_llm.domain import Ref, Value, counted, listed
+from eneros_llm.domain import Ref, Value
+from eneros_llm.i18n import counted, listed
 from eneros_llm.language.vocabulary import Sentence, Told, told, zh, zh_listed
 from eneros_llm.planning.scheduling.commitment import Commitment, plan_commitment
 from eneros_llm.planning.scheduling.conditions import Conditions
@@ -124,7 +125,7 @@ def commitment_report(
 def _figures(plan: Commitment, is_balanced: bool) -> Iterator[Sentence]:
     hours, peak = len(plan.demand_mw), mw(plan.demand_mw.max())
     yield (
-        f"Over {counted(hours, 'hour')}, demand peaks at {peak}.",
+        f"Over {counted(hours, '{count} hour', '{count} hours')}, demand peaks at {peak}.",
         f"{hours}小时内最高负荷 {peak}。",
     )
     if is_balanced:

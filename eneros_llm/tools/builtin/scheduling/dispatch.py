@@ -7,9 +7,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from eneros_llm.domain import Proposal, Ref, Value, Violation, listed
+from eneros_llm.domain import Proposal, Ref, Value, Violation
 from eneros_llm.gate.judge import MAX_VIOLATIONS
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Sentence, Told, told, zh, zh_listed
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.scheduling.dispatch import Dispatch, plan_dispatch

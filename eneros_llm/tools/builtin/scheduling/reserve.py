@@ -6,7 +6,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from eneros_llm.domain import Ref, Value, listed
+from eneros_llm.domain import Ref, Value
+from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Sentence, Told, told, zh, zh_listed
 from eneros_llm.planning.scheduling.model.fleet import running_units
 from eneros_llm.planning.scheduling.reserve import IslandReserve, island_reserves, reserve_of

@@ -7,8 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from eneros_llm.domain import Ref, Value, Violation, counted, listed
+from eneros_llm.domain import Ref, Value, Violation
 from eneros_llm.grid import History, read_history
+from eneros_llm.i18n import counted, listed
 from eneros_llm.language.vocabulary import Sentence, Told, told, zh_listed
 from eneros_llm.planning.forecasting.sources import in_data
 from eneros_llm.planning.scheduling.bids import ROUNDS, Trade, flexible_units, plan_trade
@@ -169,7 +170,7 @@ def _figures(trade: Trade, bids: tuple[Bid, ...]) -> Iterator[Sentence]:
         )
         return
     yield (
-        f"For the {hours} hours from {start}, {counted(len(bids), 'bid')} by {listed(units, 3)} "
+        f"For the {hours} hours from {start}, {counted(len(bids), '{count} bid', '{count} bids')} by {listed(units, 3)} "
         f"would sell {sold} and buy {bought}, for a profit of {profit}.",
         f"自 {start} 起{hours}小时，{zh_listed(units, 3)}共申报{len(bids)}笔：卖出 {sold}，"
         f"买入 {bought}，收益 {profit}。",
@@ -182,7 +183,7 @@ def _cutbacks(trade: Trade) -> Iterator[Sentence]:
         english, chinese = describe_limits(list(limits.values()))
         wished = f"{trade.profit(trade.wished_mw):,.2f}"
         yield (
-            f"The network holds back {counted(len(trade.bound), 'period')}: {english}. "
+            f"The network holds back {counted(len(trade.bound), '{count} period', '{count} periods')}: {english}. "
             f"With no limits the profit would be {wished}.",
             f"{len(trade.bound)}个时段受{chinese}约束，否则收益可达 {wished}。",
         )
@@ -196,12 +197,12 @@ def _cutbacks(trade: Trade) -> Iterator[Sentence]:
 def _caveats(trade: Trade, stores: tuple[StoreSchedule, ...]) -> Iterator[Sentence]:
     if gaps := int((trade.prices.known == 0).sum()):
         yield (
-            f"There is no price, and no bid, for {counted(gaps, 'period')}.",
+            f"There is no price, and no bid, for {counted(gaps, '{count} period', '{count} periods')}.",
             f"{gaps}个时段没有电价，未申报。",
         )
     if unsolved := len(trade.unsolved):
         yield (
-            f"There is no power flow solution, and no bid, for {counted(unsolved, 'period')}.",
+            f"There is no power flow solution, and no bid, for {counted(unsolved, '{count} period', '{count} periods')}.",
             f"{unsolved}个时段潮流不收敛，未申报。",
         )
     ends = zip(stores, trade.problem.stores.values(), strict=True)

@@ -4,18 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from eneros_llm.domain import (
-    Change,
-    InputError,
-    Proposal,
-    Ref,
-    Tag,
-    listed,
-    with_powers,
-    without_cells,
-)
+from eneros_llm.domain import Change, InputError, Proposal, Ref, Tag, with_powers, without_cells
 from eneros_llm.grid import Snapshot, scaled_changes, scaling_of, switching
 from eneros_llm.grid.model.scaling import POWERS
+from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import zh
 from eneros_llm.planning import plan_isolation
 from eneros_llm.planning.control.load_shedding import picked_up

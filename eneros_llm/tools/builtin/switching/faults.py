@@ -4,8 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from eneros_llm.domain import Margins, Proposal, Ref, Value, listed
+from eneros_llm.domain import Margins, Proposal, Ref, Value
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import listed
 from eneros_llm.planning import (
     MAX_ALTERNATIVES,
     Isolation,

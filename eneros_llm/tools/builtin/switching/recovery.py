@@ -6,8 +6,9 @@ from typing import Annotated
 from pydantic import Field
 
 import eneros_llm.tools.chinese as chinese
-from eneros_llm.domain import Proposal, Ref, Violation, counted, listed
+from eneros_llm.domain import Proposal, Ref, Violation
 from eneros_llm.grid import Snapshot, operated
+from eneros_llm.i18n import counted, listed
 from eneros_llm.language.vocabulary import Told, zh_listed
 from eneros_llm.planning import interrupted_by
 from eneros_llm.planning.control.load_shedding import (
@@ -67,7 +68,10 @@ def return_to_normal(ctx: ToolContext) -> ReturnPlan:
         sum(c.is_switching for c in plan.changes),
     )
     interrupted_mw = round(sum(interrupted.values()), 9)
-    operations, ending = counted(count, "operation"), "s" * (count == 1)
+    operations, ending = (
+        counted(count, "{count} operation", "{count} operations"),
+        "s" * (count == 1),
+    )
     if not plan.kept:
         english = f"{operations} bring{ending} back the normal configuration."
         said = (english, f"经{count}步操作恢复正常运行方式。")
@@ -81,7 +85,7 @@ def return_to_normal(ctx: ToolContext) -> ReturnPlan:
         said = "Nothing can go back to normal yet.", "目前无法恢复正常运行方式。"
     if moved := len(plan.changes) - count:
         room = (
-            f" To make room, {counted(moved, 'setpoint')} must move.",
+            f" To make room, {counted(moved, '{count} setpoint', '{count} setpoints')} must move.",
             f"为此需调整{moved}个设定值。",
         )
         said = said[0] + room[0], said[1] + room[1]

@@ -6,10 +6,10 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.domain import listed
 from eneros_llm.grid.io.formats.building import append, append_charging
 from eneros_llm.grid.tables.columns import ELEMENTS, numbers
 from eneros_llm.grid.tables.findings import remark
+from eneros_llm.i18n import listed
 
 Profiles = dict[str, dict[str, pd.DataFrame]]
 

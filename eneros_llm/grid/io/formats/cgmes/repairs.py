@@ -7,13 +7,13 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.domain import listed
 from eneros_llm.grid.io.formats.building import blank, completed
 from eneros_llm.grid.io.formats.cgmes.equipment import Profiles, add_unconverted
 from eneros_llm.grid.io.formats.cgmes.taps import repair_taps
 from eneros_llm.grid.io.safe_json import OBJECT_TABLES, remark_on_objects
 from eneros_llm.grid.tables.columns import numbers
 from eneros_llm.grid.tables.findings import remark
+from eneros_llm.i18n import listed
 
 
 def cells(cim: Profiles, profiles: Iterable[str], kind: str, column: str) -> list[Any]:
