@@ -13,8 +13,8 @@ from eneros_llm.config import read_settings
 from reader import ROOT, blocks, commands, follow, words
 
 READMES = sorted(ROOT.glob("README*.md"))
-DOCS = sorted(ROOT.glob("docs/*.md"))
-DRAWING = re.compile(r"(<!-- graph: (\w+) -->\n```mermaid\n).*?^```", re.M | re.S)
+DOCS = sorted(ROOT.glob("docs/*/*.md"))
+DRAWING = re.compile(r"(<!-- (graph|steps): (\w+) -->\n```mermaid\n).*?^```", re.M | re.S)
 
 
 def examples(language, pages):
@@ -75,6 +75,19 @@ def test_make_has_each_target_that_is_named():
     )
 
 
+def steps(graph):
+    """The graph with each step's own nodes folded into it. A step with a gate is a hexagon."""
+    gated = [node.removesuffix("_project") for node in graph.nodes if node.endswith("_project")]
+    onward = {}
+    for edge in graph.edges:
+        a, b = (re.sub("_(project|approve|execute|done|join)$", "", node) for node in edge[:2])
+        if a != b and "__" not in a + b:
+            onward.setdefault(a, {})[b] = None
+    order = list(graph.nodes).index
+    lines = [f"{a} --> {' & '.join(onward[a])}" for a in sorted(onward, key=order)]
+    return "\n    ".join(["graph LR", *lines, "; ".join(f"{s}{{{{{s}}}}}" for s in gated)]) + "\n"
+
+
 def test_the_drawings_are_langgraphs_own():
     """`make drawings` brings them up to date."""
     pages = [page for page in DOCS if DRAWING.search(text_of(page))]
@@ -82,7 +95,8 @@ def test_the_drawings_are_langgraphs_own():
     with Site.open(grid="case9") as site:
 
         def drawn(found):
-            return f"{found[1]}{site.graph(found[2]).get_graph().draw_mermaid()}```"
+            graph = site.graph(found[3]).get_graph()
+            return f"{found[1]}{graph.draw_mermaid() if found[2] == 'graph' else steps(graph)}```"
 
         for page in pages:
             redrawn = DRAWING.sub(drawn, text_of(page))
@@ -104,4 +118,5 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page for page in DOCS if f"(docs/{page.name})" not in text_of(ROOT / "README.md")] == []
+    readme = text_of(ROOT / "README.md")
+    assert [page for page in DOCS if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []

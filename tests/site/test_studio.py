@@ -117,7 +117,7 @@ def test_fdir_with_its_approvals_chat_and_memory_run_through_the_server(client, 
 
 def test_the_tutorial_goes_as_written(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    steps = blocks(ROOT / "docs" / "tutorial.md")
+    steps = blocks(ROOT / "docs/guide/tutorial.md")
     (edit,) = (at for at, block in enumerate(steps) if block.file == "langgraph.json")
     follow(steps[:edit], pytest.fail)
     shown = json.loads(steps[edit].text)

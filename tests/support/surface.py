@@ -141,7 +141,8 @@ def _fields(path, schema, root):
     for form in _forms(schema):
         name = re.sub(r".*/|-(In|Out)put$", "", form.get("$ref", ""))
         form = _resolved(form, root)
-        if name in VALUES and form["properties"].keys() == VALUES[name].model_fields.keys():
+        own = {key.removesuffix("_zh") for key in form.get("properties", ())}
+        if name in VALUES and own == VALUES[name].model_fields.keys():
             yield f"{path.strip()}: {name}"
             continue
         yield from (f"{path}: {json.dumps(choice)}" for choice in form.get("enum", ()))
