@@ -26,7 +26,8 @@ class Text(str):
     def __new__(cls, template: str, /, **values: object) -> "Text":
         if isinstance(template, Text):
             return template
-        return _filled(template, CATALOGUE.gettext(template), values)
+        # gettext keeps the catalogue's header under the empty string.
+        return _filled(template, template and CATALOGUE.gettext(template), values)
 
     @staticmethod
     def pair(english: str, chinese: str) -> "Text":

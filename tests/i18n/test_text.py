@@ -27,6 +27,7 @@ def test_a_text_is_its_english_and_its_values_take_their_own_chinese():
 def test_a_users_braces_stay_text():
     assert Text("{device} did not move", device="{device.__class__}").zh == "{device.__class__}拒动"
     assert str(InputError("a {brace} of my own")) == "a {brace} of my own"
+    assert InputError("").message_zh == ""
 
 
 def test_joining_keeps_both_languages_each_with_its_punctuation():
