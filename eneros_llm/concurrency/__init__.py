@@ -1,6 +1,6 @@
 """Site time, and whose work goes first: seats for threads, preemption and heartbeats."""
 
-from eneros_llm.concurrency.caller import current_visitor, holding, open_folder
+from eneros_llm.concurrency.caller import current_caller, holding, open_folder
 from eneros_llm.concurrency.clock import Clock
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.concurrency.malloc_trim import return_free_memory
@@ -32,8 +32,8 @@ __all__ = [
     "Workers",
     "as_a_step",
     "aside",
+    "current_caller",
     "current_turn",
-    "current_visitor",
     "excused",
     "give_way",
     "holding",

@@ -10,7 +10,7 @@ from eneros_llm.domain import Proposer
 
 T = TypeVar("T")
 
-current_visitor: ContextVar[Proposer | None] = ContextVar("current_visitor", default=None)
+current_caller: ContextVar[Proposer | None] = ContextVar("current_caller", default=None)
 open_folder: ContextVar[Path | None] = ContextVar("open_folder", default=None)
 """The only folder in which input may name a file. None is anywhere."""
 

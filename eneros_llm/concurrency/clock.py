@@ -44,13 +44,13 @@ class Clock:
         passed = self.start.astimezone(UTC) + timedelta(seconds=seconds)
         return passed.astimezone(self.start.tzinfo)
 
-    def _reading(self) -> SiteTime:
+    def reading(self) -> SiteTime:
         return SiteTime(at=self.now(), is_replayed=self._is_replayed)
 
-    def _set(self, time: datetime, seconds: float) -> None:
+    def set_replayed(self, time: datetime, seconds: float) -> None:
         """Makes a replay's `time` the time at that many seconds."""
         self._is_replayed = True
         self.start = (time.astimezone(UTC) - timedelta(seconds=seconds)).astimezone(time.tzinfo)
 
-    def _jump_to(self, seconds: float) -> None:
+    def jump_to(self, seconds: float) -> None:
         self._jumped_to = max(self._jumped_to, seconds)

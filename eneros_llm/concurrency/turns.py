@@ -21,14 +21,14 @@ class Turn:
         self.beat = monotonic()
         self.excuses: list[None] = []
         """One for each wait that is not the agent's fault. A list, as threads share it."""
-        self.on_road = False
+        self.in_run = False
         """A graph is running for it. There, only the graph's own `steps` must beat."""
         self.steps: list[asyncio.Task[Any]] = []
         self.preemptions = 0
 
     @property
     def owes_a_beat(self) -> bool:
-        return not self.excuses and (bool(self.steps) or not self.on_road)
+        return not self.excuses and (bool(self.steps) or not self.in_run)
 
     def excuse(self) -> None:
         self.excuses.append(None)

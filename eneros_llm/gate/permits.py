@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from eneros_llm.concurrency import current_visitor, give_way
+from eneros_llm.concurrency import current_caller, give_way
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Proposal, Proposer, RunStatus, Verdict, Violation
 from eneros_llm.gate.approvals import approved_for, judged_again, outlasted
@@ -185,7 +185,7 @@ class Gate:
         grid = self._gateway.snapshot()
         with self._ledger.transaction() as tx:
             permit = tx.permit(permit_id)
-            visitor = None if in_advance else current_visitor.get()
+            visitor = None if in_advance else current_caller.get()
             if permit and approve and not may_approve(permit.verdict, visitor):
                 return permit
             if permit and permit.state == "waiting":

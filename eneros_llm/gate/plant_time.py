@@ -8,7 +8,7 @@ class PlantTime:
     """Each process has a clock of its own, which may be faster than another's or a replay's."""
 
     def __init__(self, clock: Clock) -> None:
-        self._clock, self._opened = clock, clock._reading()
+        self._clock, self._opened = clock, clock.reading()
         self._stored: SiteTime | None = None
 
     def since(self, state: PlantState) -> tuple[float, SiteTime]:
@@ -17,7 +17,7 @@ class PlantTime:
         They count from the state's own stamp or, if that is later, from this process's last. A
         stamp that this clock has not reached says nothing, so they then count from the opening.
         """
-        now = self._clock._reading()
+        now = self._clock.reading()
 
         def passed(*stamps: SiteTime | None) -> list[float]:
             alike = (each for each in stamps if each and each.is_replayed == now.is_replayed)

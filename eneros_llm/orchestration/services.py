@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from eneros_llm.agents import AgentServices, Roster
-from eneros_llm.concurrency import Clock, current_turn, current_visitor, lazy
+from eneros_llm.concurrency import Clock, current_caller, current_turn, lazy
 from eneros_llm.config import Settings
 from eneros_llm.domain import (
     AuditEntry,
@@ -71,7 +71,7 @@ class SiteServices:
     """One for each open run, so that all its agents draw on one budget."""
 
     @lazy
-    def services(self) -> AgentServices:
+    def for_agents(self) -> AgentServices:
         """The part of the site that agents and tools may reach."""
         agent = self.settings.agent
         return AgentServices(
@@ -100,11 +100,11 @@ class SiteServices:
     @property
     def user(self) -> str:
         """The person whom the audit names: a server's visitor, or else this process's own."""
-        return visitor.name if (visitor := current_visitor.get()) else self.local_user
+        return visitor.name if (visitor := current_caller.get()) else self.local_user
 
     def operator(self) -> str:
         """`user`, for what an observer may not do."""
-        if (visitor := current_visitor.get()) and visitor.authority == "observer":
+        if (visitor := current_caller.get()) and visitor.authority == "observer":
             raise AuthorityError(
                 f"{visitor.name} is an observer, and can only look. Use an operator's token."
             )
@@ -113,7 +113,7 @@ class SiteServices:
     @property
     def starter(self) -> Proposer | None:
         """The supervised agent or the visitor that this code works for."""
-        return turn.proposer if (turn := current_turn.get()) else current_visitor.get()
+        return turn.proposer if (turn := current_turn.get()) else current_caller.get()
 
     @property
     def actor(self) -> str:

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Literal
 
-from eneros_llm.concurrency import current_visitor
+from eneros_llm.concurrency import current_caller
 from eneros_llm.config import Settings
 from eneros_llm.domain import Case, QuotaError
 from eneros_llm.ledger import Ledger, Transaction
@@ -61,7 +61,7 @@ class Meter:
     def _refusal(
         self, tx: Transaction, by: str | None, quota: str, limit: int, more: str
     ) -> QuotaError:
-        user = visitor.name if (visitor := current_visitor.get()) else self._user
+        user = visitor.name if (visitor := current_caller.get()) else self._user
         tx.record("quota", by or user, None, quota=quota, limit=limit)
         return QuotaError(
             f"Refused by the quota {quota} = {limit}. {more}. To allow more, raise it in "

@@ -13,46 +13,46 @@ from eneros_llm.orchestration import SiteServices
 Member = tuple[Agent, Proposer]
 
 
-def admitted(agents: Iterable[Agent], host: SiteServices) -> list[Member]:
+def admitted(agents: Iterable[Agent], services: SiteServices) -> list[Member]:
     """Those who would join the supervised agents. If one may not, it raises."""
-    members = [member for agent in agents for member in _posted(agent, host)]
-    host.meter.admit_agents(len(living := host.services.roster) + len(members))
+    members = [member for agent in agents for member in _posted(agent, services)]
+    services.meter.admit_agents(len(living := services.for_agents.roster) + len(members))
     for name, count in Counter(proposer.name for _, proposer in members).items():
         if count > 1 or name in living:
             raise InputError(f"Two agents are called {name!r}. Give each a name of its own.")
     return members
 
 
-def one_per(kind: str, agent: Agent | type[Agent], host: SiteServices) -> list[Agent]:
+def one_per(kind: str, agent: Agent | type[Agent], services: SiteServices) -> list[Agent]:
     name, team = name_of(_instance(agent)), []
-    appointment = host.settings.agents.get(name, Appointment())
+    appointment = services.settings.agents.get(name, Appointment())
     if clash := sorted(appointment.model_fields_set & {"position", "jurisdiction"}):
         raise InputError(
             f"[agents.{name}] sets {clash[0]}, and an agent per {kind} gets its own. Take it out."
         )
-    for position, area in _posts(kind, host.gateway.network):
-        twin = copy.copy(_appointed(_instance(agent), host)[0])
+    for position, area in _posts(kind, services.gateway.network):
+        twin = copy.copy(_appointed(_instance(agent), services)[0])
         twin.name = f"{name}-{position.element}-{position.index}"
         twin.position, twin.jurisdiction = str(position), [area]
         team.append(twin)
     return team
 
 
-def _posted(agent: Agent, host: SiteServices) -> list[Member]:
+def _posted(agent: Agent, services: SiteServices) -> list[Member]:
     _require_agent(agent)
     name = name_of(agent)
     own = {"priority": agent.priority, "interval": agent.interval}
     if validated(Appointment, own, f"The agent {name!r:.80}").priority is None:
         raise InputError(f"The agent {name!r:.80} needs a whole number as its priority.")
-    if (appointment := host.settings.agents.get(name)) and appointment.per:
-        return [_appointed(twin, host) for twin in one_per(appointment.per, agent, host)]
-    return [_appointed(agent, host)]
+    if (appointment := services.settings.agents.get(name)) and appointment.per:
+        return [_appointed(twin, services) for twin in one_per(appointment.per, agent, services)]
+    return [_appointed(agent, services)]
 
 
-def _appointed(agent: Agent, host: SiteServices) -> Member:
+def _appointed(agent: Agent, services: SiteServices) -> Member:
     """With an `[agents.NAME]`, a copy takes its place and says of itself what the gate does."""
-    proposer = host.appointed(proposer_of(agent))
-    if appointment := host.settings.agents.get(proposer.name):
+    proposer = services.appointed(proposer_of(agent))
+    if appointment := services.settings.agents.get(proposer.name):
         agent = copy.copy(agent)
         agent.interval = appointment.interval or agent.interval
         for key in ("authority", "priority", "jurisdiction", "position"):

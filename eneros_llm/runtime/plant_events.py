@@ -19,8 +19,8 @@ Notices = list[tuple[int, Message]]
 class EventWatch:
     """In a cluster each worker has one, so a trip reaches its agents with or without the bus."""
 
-    def __init__(self, host: SiteServices) -> None:
-        self._host, self._lock = host, threading.Lock()
+    def __init__(self, services: SiteServices) -> None:
+        self._services, self._lock = services, threading.Lock()
         self._read_to: int | None = None
         self._latest = 0
         """The entry up to which every event has been handed out."""
@@ -28,12 +28,12 @@ class EventWatch:
 
     def look(self) -> None:
         with self._lock:
-            with self._host.ledger.transaction(write=False) as tx:
+            with self._services.ledger.transaction(write=False) as tx:
                 since, end = self._read_to, tx.entries(last=1)[0].seq
                 if since == end:
                     return
                 notices = _missed(tx, None, end) if since is None else _since(tx, since, end)
-            self._read_to, exchange = end, self._host.services.exchange
+            self._read_to, exchange = end, self._services.exchange
             for seq, notice in notices:
                 for box in exchange.readers(type(notice), None, None):
                     self._hand(box, seq, notice)
@@ -43,13 +43,13 @@ class EventWatch:
     def follow(self, heard: Mapping[Mailbox, int | None]) -> None:
         """Attaches agents that move between workers, and gives each what it has missed."""
         with self._lock:
-            with self._host.ledger.transaction(write=False) as tx:
+            with self._services.ledger.transaction(write=False) as tx:
                 missed = cache(partial(_missed, tx, until=self._read_to or 0))
                 backlog = {b: missed(seq) for b, seq in heard.items() if _hears_events(b)}
             for box, notices in backlog.items():
                 unsettled = {seq for seq, notice in notices if isinstance(notice, box.types)}
                 self._unsettled[box] = unsettled
-                self._host.services.exchange.attach(box)
+                self._services.exchange.attach(box)
                 for seq, notice in notices:
                     if seq in unsettled:
                         self._hand(box, seq, notice)
@@ -67,7 +67,7 @@ class EventWatch:
         if (unsettled := self._unsettled.get(box)) is not None:
             unsettled.add(seq)
             letter = StoredEnvelope(notice, None, f"entry-{seq}", partial(unsettled.discard, seq))
-        self._host.services.exchange.hand(box, letter)
+        self._services.exchange.hand(box, letter)
 
 
 def _hears_events(box: Mailbox) -> bool:

@@ -32,7 +32,7 @@ class Supervised:
     def health(self) -> Health:
         actor, now = self._actor, monotonic()
         life, box, stepper = actor.life, actor.box, actor.stepper
-        busy = actor in actor.floor.scheduler.busy
+        busy = actor in actor.resources.scheduler.busy
         is_alive = life.state in ("running", "paused") and not (busy and stepper.turn.owes_a_beat)
         silent_secs = 0 if is_alive else now - stepper.turn.beat
         return Health(
@@ -69,7 +69,7 @@ class Supervised:
 
     async def _order(self, order: Order) -> None:
         actor = self._actor
-        if actor.floor.is_closed:
+        if actor.resources.is_closed:
             raise InputError(f"{self.name} cannot {order}, as its supervisor has shut down.")
         done = actor.order(order)
         turn = current_turn.get()

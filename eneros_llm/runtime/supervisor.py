@@ -38,62 +38,71 @@ from eneros_llm.runtime.watchdogs import watch_heartbeats, watch_ledger
 class Supervisor:
     def __init__(
         self,
-        host: SiteServices,
-        desk: RunManager,
+        services: SiteServices,
+        runs: RunManager,
         agents: Iterable[Agent],
         approve: bool,
         progress: Progress | None,
         replay: Replay | None,
     ) -> None:
         """Use `Site.supervise`."""
-        self._host, self._options, self._first = host, (desk, approve, progress), [*agents]
-        self._timeout = host.settings.agent.heartbeat_timeout_secs
+        self._services, self._options, self._first = services, (runs, approve, progress), [*agents]
+        self._timeout = services.settings.agent.heartbeat_timeout_secs
         self._held = ExitStack()
         self._actors: dict[str, Actor] = {}
-        self._events, self._opened = EventWatch(host), cast(ActorResources | None, None)
-        self._replaying = None if replay is None else ReplayDriver(host, replay, progress)
+        self._events, self._opened = EventWatch(services), cast(ActorResources | None, None)
+        self._replaying = None if replay is None else ReplayDriver(services, replay, progress)
         self._sharing: Assignment | None = None
 
     async def __aenter__(self) -> Self:
-        host = self._host
+        services = self._services
         if self._opened:
             raise InputError("A supervisor runs once. Call `site.supervise` again.")
         try:
-            alone = host.checkpoints.driving_here if host.leases else host.checkpoints.driving
+            alone = (
+                services.checkpoints.driving_here
+                if services.leases
+                else services.checkpoints.driving
+            )
             self._held.enter_context(alone("supervisor"))
         except ThreadBusyError:
             raise InputError(
                 "A site has one supervisor at a time, and one is running, here or in another "
                 "process. Stop it, or add agents to it with `add`. For several, set [cluster]."
             ) from None
-        self._opened = floor = ActorResources(host, *self._options)
-        self._held.enter_context(supervising(floor.loop))
-        self._rounds = [asyncio.create_task(watch_heartbeats(floor, self._check_term))]
+        self._opened = resources = ActorResources(services, *self._options)
+        self._held.enter_context(supervising(resources.loop))
+        self._rounds = [asyncio.create_task(watch_heartbeats(resources, self._check_term))]
         try:
-            if host.leases:
-                desk, approve, progress = self._options
-                adoptions = Adoptions(desk, floor.alarms, approve, progress)
+            if services.leases:
+                runs, approve, progress = self._options
+                adoptions = Adoptions(runs, resources.alarms, approve, progress)
                 self._sharing = Assignment(
-                    host.leases, floor, self._events, adoptions, self._replaying, self._actors
+                    services.leases,
+                    resources,
+                    self._events,
+                    adoptions,
+                    self._replaying,
+                    self._actors,
                 )
                 await aside(self._events.look)
             elif self._replaying:
                 await self._replaying.begin()
             await self.add(*self._first)
-            host.gateway.on_event.append(self._look_if_possible)
-            self._held.callback(host.gateway.on_event.remove, self._look_if_possible)
+            services.gateway.on_event.append(self._look_if_possible)
+            self._held.callback(services.gateway.on_event.remove, self._look_if_possible)
             await aside(self._events.look)
         except BaseException:
             await self._halt()
             raise
-        self._rounds.append(asyncio.create_task(watch_ledger(floor, self._events)))
-        if relay := host.exchange.relay:
-            helping = help_with(relay.studies, host.gateway.network, floor.workers)
+        self._rounds.append(asyncio.create_task(watch_ledger(resources, self._events)))
+        if relay := services.exchange.relay:
+            helping = help_with(relay.studies, services.gateway.network, resources.workers)
             self._rounds.append(asyncio.create_task(helping))
         if self._sharing:
             self._rounds.append(asyncio.create_task(self._sharing.keep_up()))
         elif self._replaying:
-            self._replaying.keep_pace(floor)
+            self._replaying.keep_pace(resources)
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -123,46 +132,46 @@ class Supervisor:
     @property
     def alarms(self) -> list[Alarm]:
         """The latest, oldest first. The audit has them all."""
-        return [*self._floor.alarms.latest]
+        return [*self._resources.alarms.latest]
 
     @checked
     async def add(self, *agents: Agent) -> None:
         """Start all of them or, if one is refused, none. Returns once each has run `on_init`."""
-        host, floor = self._host, self._floor
-        members = admitted(agents, host)
+        services, resources = self._services, self._resources
+        members = admitted(agents, services)
         kinds = {
             p.name: message_types(a.subscribes, f"`subscribes` of {p.name}") for a, p in members
         }
-        if floor.is_closing:
+        if resources.is_closing:
             raise InputError("The supervisor is shutting down, and starts no more agents.")
-        if relay := host.exchange.relay:
-            await floor.tell_the_bus(relay.enrol(kinds))
+        if relay := services.exchange.relay:
+            await resources.tell_the_bus(relay.enrol(kinds))
         if self._sharing:
             await self._sharing.add(members)
             return
-        actors = [Actor(agent, proposer, floor) for agent, proposer in members]
+        actors = [Actor(agent, proposer, resources) for agent, proposer in members]
         self._actors |= {actor.name: actor for actor in actors}
-        for started in await floor.start(actors):
+        for started in await resources.start(actors):
             await started
 
     async def idle(self) -> None:
         """Wait until no agent has anything to do but wait for its timer."""
         refuse_inside_a_step()
-        await self._floor.idle()
+        await self._resources.idle()
 
     @checked
     async def run_for(self, seconds: float | timedelta) -> None:
         """Let that much site time pass."""
-        clock = self._host.clock
+        clock = self._services.clock
         seconds = seconds.total_seconds() if isinstance(seconds, timedelta) else seconds
         if not 0 <= seconds < math.inf:
             raise InputError(f"Give the time as seconds from 0 up, not as {seconds!r:.40}.")
         if clock.jumps:
             refuse_inside_a_step()
         if self._replaying:
-            await self._replaying.run_for(self._floor, seconds)
+            await self._replaying.run_for(self._resources, seconds)
         else:
-            await self._floor.pass_time_until(clock.seconds() + seconds)
+            await self._resources.pass_time_until(clock.seconds() + seconds)
 
     def report(self) -> ReplayReport:
         """The replay so far, beside the same hours on a grid that was left alone."""
@@ -178,7 +187,7 @@ class Supervisor:
         return self._sharing.team if self._sharing else self._actors
 
     @property
-    def _floor(self) -> ActorResources:
+    def _resources(self) -> ActorResources:
         if not self._opened:
             raise InputError("Start it first: `async with site.supervise(...) as supervisor`.")
         return self._opened
@@ -194,25 +203,25 @@ class Supervisor:
 
     async def _drain(self) -> None:
         """First agents may still send to each other. Then each only reads what it has."""
-        self._floor.is_closing = True
+        self._resources.is_closing = True
         with suppress(TimeoutError):
             await asyncio.wait_for(self.idle(), self._timeout)
         await self._stop_all()
 
     async def _stop_all(self) -> None:
-        floor = self._floor
-        floor.close()
+        resources = self._resources
+        resources.close()
         staying = [actor for actor in self._actors.values() if not actor.has_left]
         await asyncio.gather(*(actor.order("stop") for actor in staying), return_exceptions=True)
 
     async def _halt(self) -> None:
         """Steps in hand are cancelled and unread messages set aside. A commit is never cut."""
-        floor = self._floor
+        resources = self._resources
         try:
             for actor in self._actors.values():
                 actor.halt()
             await self._stop_all()
-            if unfinished := [*map(asyncio.wrap_future, [*floor.workers.unstoppable])]:
+            if unfinished := [*map(asyncio.wrap_future, [*resources.workers.unstoppable])]:
                 ended = asyncio.gather(*unfinished, return_exceptions=True)
                 await asyncio.wait([ended], timeout=max(self._timeout, 30))
         finally:
@@ -220,13 +229,13 @@ class Supervisor:
                 each.cancel()
             if self._replaying:
                 self._replaying.end()
-            if relay := floor.services.exchange.relay:
+            if relay := resources.services.exchange.relay:
                 await relay.end_hosting()
             if self._sharing:
                 await self._sharing.retire(self._timeout)
-            floor.timers.close()
-            floor.services.exchange.forget_names()
+            resources.timers.close()
+            resources.services.exchange.forget_names()
             self._held.close()
-            await floor.scheduler.close()
+            await resources.scheduler.close()
             with suppress(UnreachableError):  # the log has them
-                await aside(floor.alarms.audit)
+                await aside(resources.alarms.audit)

@@ -17,29 +17,29 @@ log = logging.getLogger(__name__)
 _ROUND_SECS = 0.1
 
 
-async def watch_heartbeats(floor: ActorResources, each_round: Callable[[], None]) -> None:
-    timeout = floor.host.settings.agent.heartbeat_timeout_secs
+async def watch_heartbeats(resources: ActorResources, each_round: Callable[[], None]) -> None:
+    timeout = resources.services.settings.agent.heartbeat_timeout_secs
     pause = min(_ROUND_SECS, timeout / 4)
     while True:
         expected = monotonic() + pause
         await asyncio.sleep(pause)
         now = monotonic()
-        floor.workers.tend()
+        resources.workers.tend()
         each_round()
-        for actor in cast(list[Actor], [*floor.scheduler.busy]):
+        for actor in cast(list[Actor], [*resources.scheduler.busy]):
             turn = actor.stepper.turn
             # While the loop itself was held up, nobody on it could beat.
             turn.beat = min(turn.beat + max(now - expected - pause, 0), now)
-            is_late = now - max(actor.stepper.began, floor.closed_at) > timeout
+            is_late = now - max(actor.stepper.began, resources.closed_at) > timeout
             if turn.owes_a_beat and now - turn.beat > timeout:
                 actor.give_up(f"no heartbeat for {timeout:g} s")
-            elif is_late and (turn.steps or not turn.on_road):
+            elif is_late and (turn.steps or not turn.in_run):
                 actor.give_up(f"it was still busy {timeout:g} s into the shutdown")
 
 
-async def watch_ledger(floor: ActorResources, events: EventWatch) -> None:
+async def watch_ledger(resources: ActorResources, events: EventWatch) -> None:
     """A ledger that cannot be written may still be read, so neither task waits for the other."""
-    tasks = {"audit alarms": floor.alarms.audit, "see trips": events.look}
+    tasks = {"audit alarms": resources.alarms.audit, "see trips": events.look}
     troubles: dict[str, str] = {}
     while True:
         await asyncio.sleep(_ROUND_SECS)

@@ -1,4 +1,4 @@
-"""Works out which grid and which state folder are meant, and wires a host from them."""
+"""Works out which grid and which state folder are meant, and opens the services for them."""
 
 import getpass
 import logging
@@ -98,7 +98,7 @@ def choose(
     return SiteSpec(settings, home, grid, folder, listed, cluster.namespace(tenant))
 
 
-def open_host(
+def open_services(
     choice: SiteSpec, tools: Toolbox, model: BaseChatModel | None, clock: Clock | None
 ) -> SiteServices:
     user, source = _user(), ModelSource(choice.settings.llm, choice.home, model)

@@ -40,7 +40,7 @@ from eneros_llm.orchestration import (
 from eneros_llm.rules import describe_live_tag, live_tags
 from eneros_llm.runtime import Supervisor, one_per
 from eneros_llm.site.extensions import load_all
-from eneros_llm.site.opening import PathLike, SiteSpec, choose, open_host
+from eneros_llm.site.opening import PathLike, SiteSpec, choose, open_services
 from eneros_llm.site.team import Team
 from eneros_llm.tools import BUILT_IN_TOOLS, Tool, Toolbox, ToolContext
 from eneros_llm.workflows import built_in_workflows
@@ -71,10 +71,10 @@ class Site:
         self.agents = Team(self.tools, load_all(listed.agents, home, Agent, "agent"))
         own = load_all(listed.workflows, home, FlowBase, "named workflow")
         flows = by_name([*built_in_workflows(choice.settings), *own])
-        self._host = open_host(choice, self.tools, model, clock)
-        self._desk = RunManager(self._host, flows, self.agents.chat)
-        self.memory, self.clock = self._host.memory, self._host.clock
-        self.bus, self.shared = Bus(self._host.exchange), self._host.shared
+        self._services = open_services(choice, self.tools, model, clock)
+        self._runs = RunManager(self._services, flows, self.agents.chat)
+        self.memory, self.clock = self._services.memory, self._services.clock
+        self.bus, self.shared = Bus(self._services.exchange), self._services.shared
 
     @classmethod
     @checked
@@ -96,11 +96,11 @@ class Site:
         return cls(choose(config, grid, state, tenant), model, clock)
 
     def close(self) -> None:
-        if relay := self._host.exchange.relay:
+        if relay := self._services.exchange.relay:
             relay.close()
         self.memory.close()
-        self._host.checkpoints.close()
-        self._host.ledger.close()
+        self._services.checkpoints.close()
+        self._services.ledger.close()
 
     def __enter__(self) -> Self:
         return self
@@ -120,7 +120,7 @@ class Site:
         progress: Progress | None = None,
     ) -> Run:
         """`approve` answers each approval with yes. `progress` hears each event."""
-        return self._desk.runner(workflow).start({} if input is None else input, approve, progress)
+        return self._runs.runner(workflow).start({} if input is None else input, approve, progress)
 
     @checked
     def act(
@@ -154,7 +154,7 @@ class Site:
     ) -> Run:
         """Ask or command in English or Chinese. The same `thread` goes on with a conversation."""
         name = None if thread is None else str(thread)
-        return self._desk.runner("chat").say(request, name, allow_outage, approve, progress)
+        return self._runs.runner("chat").say(request, name, allow_outage, approve, progress)
 
     @checked
     async def arun(
@@ -196,26 +196,26 @@ class Site:
     @checked
     def graph(self, workflow: str | FlowBase, *, checkpoints: bool = True) -> Graph:
         """The compiled graph. LangGraph's server brings its own checkpoints, and refuses ours."""
-        graph = self._desk.runner(workflow).graph
+        graph = self._runs.runner(workflow).graph
         return graph if checkpoints else Graph.of(graph.builder.compile(name=graph.name))
 
     def pending(self) -> list[Pending]:
         """The permits that wait for an answer, oldest first."""
-        return self._host.pending()
+        return self._services.pending()
 
     @checked
     def approve(self, id: str, *, approve: bool = False, progress: Progress | None = None) -> Run:
         """Approve one permit and go on with its run. `approve` covers the run's later permits."""
-        return self._desk.answer(id, yes=True, approve=approve, progress=progress)
+        return self._runs.answer(id, yes=True, approve=approve, progress=progress)
 
     @checked
     def decline(self, id: str, *, progress: Progress | None = None) -> Run:
-        return self._desk.answer(id, yes=False, approve=False, progress=progress)
+        return self._runs.answer(id, yes=False, approve=False, progress=progress)
 
     @checked
     def resume(self, *, approve: bool = False, progress: Progress | None = None) -> list[Run]:
         """Take each unfinished run as far as it can go."""
-        return self._desk.resume(approve=approve, progress=progress)
+        return self._runs.resume(approve=approve, progress=progress)
 
     # Supervision
 
@@ -231,17 +231,17 @@ class Site:
         """For `async with`: runs the agents, or else the site's own. Takes `run`'s options."""
         team = self.agents if agents is None else agents
         team = team if isinstance(team, Iterable) else [team]
-        return Supervisor(self._host, self._desk, team, approve, harmless(progress), replay)
+        return Supervisor(self._services, self._runs, team, approve, harmless(progress), replay)
 
     @checked
     def agent_per(self, kind: Literal["feeder", "bus"], agent: Agent | type[Agent]) -> list[Agent]:
         """One for each feeder or bus, with its name, position and jurisdiction set to match."""
-        return one_per(kind, agent, self._host)
+        return one_per(kind, agent, self._services)
 
     # Looking
 
     def snapshot(self) -> Snapshot:
-        return self._host.gateway.snapshot()
+        return self._services.gateway.snapshot()
 
     @checked
     def call(self, name: str, /, **arguments: Any) -> Any:
@@ -257,11 +257,11 @@ class Site:
 
     @checked
     def audit(self, *, run: str | None = None, last: int | None = None) -> list[AuditEntry]:
-        with self._host.ledger.transaction(write=False) as tx:
+        with self._services.ledger.transaction(write=False) as tx:
             return tx.entries(run, last)
 
     def verify_audit(self) -> AuditCheck:
-        with self._host.ledger.transaction(write=False) as tx:
+        with self._services.ledger.transaction(write=False) as tx:
             return tx.verify()
 
     # The control room's own entries
@@ -275,8 +275,8 @@ class Site:
 
         If that line or bus is live, the warning that says so is logged and returned.
         """
-        given = {"element": element, "reason": reason, "by": self._host.operator()}
-        self._host.gateway.tag(tag := validated(Tag, given, "Tag"))
+        given = {"element": element, "reason": reason, "by": self._services.operator()}
+        self._services.gateway.tag(tag := validated(Tag, given, "Tag"))
         if not live_tags(self.snapshot(), [tag]):
             return None
         log.warning("%s.", warning := describe_live_tag(tag.element))
@@ -284,7 +284,7 @@ class Site:
 
     @checked
     def untag(self, *elements: Ref | str) -> None:
-        self._host.gateway.untag(_refs(elements), self._host.operator())
+        self._services.gateway.untag(_refs(elements), self._services.operator())
 
     @checked
     def fault(self, element: Ref | str, *, stuck: Iterable[Ref | str] = ()) -> list[Ref]:
@@ -292,13 +292,13 @@ class Site:
         refuse_inside_a_step()
         scenario = validated(Scenario, {"fault": element, "stuck": stuck}, "The fault")
         trips: list[Any] = []
-        self._host.gateway.suffer(scenario, None, self._host.operator(), trips.append)
+        self._services.gateway.suffer(scenario, None, self._services.operator(), trips.append)
         return [change.ref for trip in trips for change in trip.changes]
 
     @checked
     def repair(self, *elements: Ref | str) -> None:
         """Report faults cleared or stuck switches freed. Nothing is switched."""
-        self._host.gateway.repair(_refs(elements), self._host.operator())
+        self._services.gateway.repair(_refs(elements), self._services.operator())
 
     def _well_formed(self, changes: Changes | Proposal) -> Proposal:
         proposal = Proposal.of(changes)
@@ -308,7 +308,7 @@ class Site:
         return proposal
 
     def _context(self) -> ToolContext:
-        return ToolContext(self._host.services)._at(self.snapshot())
+        return ToolContext(self._services.for_agents)._at(self.snapshot())
 
 
 def _refs(elements: Iterable[Ref | str]) -> list[Ref]:

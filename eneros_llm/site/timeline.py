@@ -44,12 +44,12 @@ class Order(NamedTuple):
 
 
 def grid_name(site: Site) -> str:
-    with site._host.ledger.transaction(write=False) as tx:
+    with site._services.ledger.transaction(write=False) as tx:
         return str(tx.entries_between(0, 0)[0].detail["grid"])
 
 
 def present(site: Site) -> GridView:
-    plant, grid = site._host.gateway.untended(), site.snapshot()
+    plant, grid = site._services.gateway.untended(), site.snapshot()
     return GridView(grid if grid.revision == plant.revision else plant.snapshot(), plant.faults)
 
 
@@ -63,7 +63,7 @@ def order_of_run(site: Site, run: str) -> Order:
     told.insert(0, (start, TimelineEntry(kind="before", time=entries[0].time)))
 
     def sights(numbers: Sequence[int]) -> list[GridView]:
-        plants = (site._host.gateway.recall(told[number][0]) for number in numbers)
+        plants = (site._services.gateway.recall(told[number][0]) for number in numbers)
         return [GridView(plant.snapshot(), plant.faults) for plant in plants]
 
     return Order([moment for _, moment in told], sights)
@@ -71,11 +71,11 @@ def order_of_run(site: Site, run: str) -> Order:
 
 def order_of_permit(site: Site, permit_id: str) -> Order:
     """What a permit would do to the grid on which the gate judged it."""
-    with site._host.ledger.transaction(write=False) as tx:
+    with site._services.ledger.transaction(write=False) as tx:
         permit = tx.permit(permit_id)
     if not permit:
         raise NotFoundError(f"No approval has the id {permit_id!r:.40}. The audit lists them.")
-    plant = site._host.gateway.recall(permit.revision - permit.done)
+    plant = site._services.gateway.recall(permit.revision - permit.done)
     moments, states = [TimelineEntry(kind="before")], [plant.snapshot()]
     before = GridView(states[0], plant.faults)
     if fault := permit.asked.reported_fault:

@@ -21,9 +21,9 @@ class Freezer:
     """Counts the calls that a site makes while it holds a run."""
 
     def __init__(self, site, monkeypatch, meanwhile):
-        self.host, self.meanwhile = site._host, meanwhile
+        self.services, self.meanwhile = site._services, meanwhile
         self.lock, self.calls_left = threading.Lock(), 0
-        for db in (self.host.ledger._db, self.host.checkpoints._db):
+        for db in (self.services.ledger._db, self.services.checkpoints._db):
             monkeypatch.setattr(db, "connected", self.counted(db.connected))
 
     def counted(self, connected):
@@ -38,7 +38,7 @@ class Freezer:
         return call
 
     def outlive(self, term):
-        self.host.leases._run("UPDATE workers SET expires = now() WHERE id = %s", term.id)
+        self.services.leases._run("UPDATE workers SET expires = now() WHERE id = %s", term.id)
         term.ends = 0
         Context().run(self.meanwhile)
 
@@ -77,7 +77,7 @@ def test_wherever_a_worker_froze_it_learns_only_that_and_the_command_executes_on
     config = configure(ring_with_plant(), "ledger", toml='[safety]\napproval = "always"')
     site, other, setting = opened(config), opened(config), Setting()
     for each in site, other:
-        each._desk.runner(setting.flow)
+        each._runs.runner(setting.flow)
     freezer = Freezer(site, monkeypatch, meanwhile=lambda: other.resume(approve=True))
     for point in count(1):
         setting.mw, before = 1 + point / 100, len(other.audit())

@@ -31,7 +31,7 @@ def count(site, kind):
 
 
 def link_of(site):
-    return site._host.exchange.relay._link
+    return site._services.exchange.relay._link
 
 
 async def test_a_message_whose_command_cannot_start_during_a_shutdown_is_kept(
@@ -82,7 +82,7 @@ async def test_a_step_that_outlives_its_lease_sends_and_shares_nothing(configure
 
     async def step(ctx):
         if not refusals:
-            site._host.leases.term().ends = 0
+            site._services.leases.term().ends = 0
             with pytest.raises(EnerosError, match="lease ran out") as refusal:
                 await ctx.bus.publish(Ping(n=2))
             with pytest.raises(EnerosError, match="lease ran out"):

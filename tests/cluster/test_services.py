@@ -69,7 +69,7 @@ async def test_the_bus_takes_tls_and_a_password(configure, opened, certificate, 
                 await refused.bus.publish(Ping())
         with site("ca.pem", "s3cret") as secure:
             async with secure.supervise(reader := Does("reader")):
-                await until(lambda: secure._host.exchange.relay._link.is_up)
+                await until(lambda: secure._services.exchange.relay._link.is_up)
                 await secure.bus.publish(Ping(n=1))
         assert reader.read == [1]
 
@@ -174,7 +174,7 @@ def test_a_site_is_copied_whole_and_goes_on_from_there(configure, opened, monkey
 
 
 def test_a_ledger_of_a_newer_format_is_refused(configure, opened):
-    with opened(config := configure(ring(), "ledger"))._host.ledger.transaction() as tx:
+    with opened(config := configure(ring(), "ledger"))._services.ledger.transaction() as tx:
         tx._db.execute("UPDATE formats SET version = 99 WHERE part = 'ledger'")
     with pytest.raises(EnerosError, match=r"format 99.*Upgrade"):
         opened(config)

@@ -108,7 +108,7 @@ async def test_a_worker_with_another_grid_takes_no_part_and_the_queue_is_left_em
     helping.held = False
     worker = opened(configure(ring(backup_mw=4), "bus", folder="worker"))
     asker = opened(configure(ring(), "bus", folder="asker"))
-    link = asker._host.exchange.relay._link
+    link = asker._services.exchange.relay._link
 
     def queue():
         return link.submit(link.js.stream_info(link.stream("studies"))).result().state

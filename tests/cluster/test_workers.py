@@ -28,11 +28,11 @@ def names(supervisor):
 
 def cut_off(site):
     """As a freeze does: the lease runs out, and the worker has no word of it."""
-    site._host.leases._run("UPDATE workers SET expires = now() WHERE id = %s", term_of(site).id)
+    site._services.leases._run("UPDATE workers SET expires = now() WHERE id = %s", term_of(site).id)
 
 
 def term_of(site):
-    return site._host.leases.term()
+    return site._services.leases.term()
 
 
 def executed(site):
@@ -101,7 +101,7 @@ async def test_a_run_that_is_cut_short_is_finished_and_its_command_executes_once
     another, monkeypatch, cut_at
 ):
     site, cuts = another(), []
-    ledger, put = site._host.ledger, site._host.checkpoints.put_writes
+    ledger, put = site._services.ledger, site._services.checkpoints.put_writes
 
     def put_writes(*args, **options):
         with ledger.transaction(write=False) as tx:
@@ -109,7 +109,7 @@ async def test_a_run_that_is_cut_short_is_finished_and_its_command_executes_once
                 cuts.append(cut_off(site))
         put(*args, **options)
 
-    monkeypatch.setattr(site._host.checkpoints, "put_writes", put_writes)
+    monkeypatch.setattr(site._services.checkpoints, "put_writes", put_writes)
     setter = Does("setter", setting_output, authority="operator")
     async with site.supervise(setter):
         await site.bus.publish(Ping(n=1))
@@ -128,8 +128,8 @@ async def test_a_workers_run_is_still_taken_over_when_a_resume_of_it_is_cut_shor
         return Outcome.propose([change("sgen:0", "p_mw", 2)])
 
     flow = Workflow("set").step("set", Does("setter", step, authority="operator"))
-    newcomer._desk.runner(flow)
-    site._host.leases.peers(term_of(site), "a team")
+    newcomer._runs.runner(flow)
+    site._services.leases.peers(term_of(site), "a team")
     for attempt in (lambda: site.run(flow), newcomer.resume):
         with pytest.raises(LedgerLostError):
             await asyncio.to_thread(attempt)
@@ -141,7 +141,7 @@ async def test_a_run_that_cannot_be_taken_over_sounds_an_alarm_and_can_still_be_
     another, monkeypatch
 ):
     site, errors = another(), [RuntimeError("unforeseen"), LedgerLostError("cut short")]
-    get_tuple = site._host.checkpoints.get_tuple
+    get_tuple = site._services.checkpoints.get_tuple
 
     def step(ctx):
         if len(errors) == 2:
@@ -153,7 +153,7 @@ async def test_a_run_that_cannot_be_taken_over_sounds_an_alarm_and_can_still_be_
             raise errors.pop()
         return get_tuple(config)
 
-    monkeypatch.setattr(site._host.checkpoints, "get_tuple", failing)
+    monkeypatch.setattr(site._services.checkpoints, "get_tuple", failing)
     setter = Does("setter", proposing(change("sgen:0", "p_mw", 2)), authority="operator")
     async with site.supervise([]) as supervisor:
         with pytest.raises(LedgerLostError):
@@ -237,7 +237,7 @@ async def test_with_the_bus_away_faults_are_healed_and_it_is_picked_up_again(
         with pytest.raises(EnerosError, match="Cannot reach the bus at nats://"):
             await site.bus.publish(Ping(n=2))
     async with supervising:
-        await until(lambda: site._host.exchange.relay._link.is_up)
+        await until(lambda: site._services.exchange.relay._link.is_up)
         await another().bus.publish(Ping(n=3))
         await until(lambda: reader.read == [1, 3])
     assert site.call("load_flow").unserved_mw == 0
@@ -247,7 +247,7 @@ def test_a_writer_that_freezes_holds_up_the_others_for_one_lease_and_commits_not
     frozen, other = another(), another()
 
     def freeze_in_a_write():
-        with frozen._host.ledger.transaction() as tx:
+        with frozen._services.ledger.transaction() as tx:
             tx.record("alarm", "frozen", None, text="")
             other.tag("switch:1", "crew")
 

@@ -23,7 +23,7 @@ def another(request, configure, opened):
 
 
 def transaction(site, **options):
-    return site._host.ledger.transaction(**options)
+    return site._services.ledger.transaction(**options)
 
 
 def test_a_healed_fault_is_seen_by_every_process_and_the_audit_holds(another):
@@ -97,7 +97,7 @@ def test_an_edit_is_found(another, statement, problem):
 
 
 def test_a_run_has_one_driver_at_a_time(another):
-    one, other = another()._host.checkpoints, another()._host.checkpoints
+    one, other = another()._services.checkpoints, another()._services.checkpoints
     with one.driving("t"), pytest.raises(ThreadBusyError), ThreadPoolExecutor() as pool:
         pool.submit(other.driving("t").__enter__).result()
     with other.driving("t"):

@@ -19,7 +19,7 @@ class PowerCut(BaseException):
 @contextmanager
 def dying_after(site, node):
     """Nothing reaches the checkpoints from when that node has run."""
-    saver, is_dead = site._host.checkpoints, []
+    saver, is_dead = site._services.checkpoints, []
 
     def put_writes(config, writes, task_id, task_path="", save=saver.put_writes):
         is_dead.extend([True] * task_path.endswith(f" {node}"))
@@ -149,7 +149,7 @@ def test_the_next_request_first_finishes_an_order_that_was_approved(open_site, m
         raise PowerCut
 
     with monkeypatch.context() as patch:
-        patch.setattr(site._host.gateway, "_announce", die)
+        patch.setattr(site._services.gateway, "_announce", die)
         with pytest.raises(PowerCut):
             site.approve(waiting.id)
     assert site.call("load_flow").unserved_mw == 1

@@ -40,7 +40,7 @@ def sites(open_site, tmp_path, monkeypatch):
 
 def prompting(monkeypatch, site, rival, patience):
     """After each of the site's verdicts and operations, before it goes on."""
-    gate, gateway = site._host.gate, site._host.gateway
+    gate, gateway = site._services.gate, site._services.gateway
 
     def after(function):
         def twin(*args):

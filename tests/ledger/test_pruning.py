@@ -23,12 +23,12 @@ def thread(name):
 
 
 def kept(site):
-    with site._host.ledger.transaction(write=False) as tx:
+    with site._services.ledger.transaction(write=False) as tx:
         count = {
             t: tx._db.execute(f"SELECT count(*) FROM {t}").fetchone()[0]
             for t in ("runs", "permits")
         }
-    return count | {"checkpoints": len([*site._host.checkpoints.list(None)])}
+    return count | {"checkpoints": len([*site._services.checkpoints.list(None)])}
 
 
 def pass_time(site, runs=4):

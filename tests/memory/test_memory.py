@@ -183,7 +183,7 @@ def test_an_empty_memory_needs_no_model(open_site):
 def test_a_download_that_was_cut_off_is_finished(site, tmp_path, monkeypatch):
     from huggingface_hub import constants
 
-    name = site._host.settings.memory.embedder
+    name = site._services.settings.memory.embedder
     folder = f"models--{name.replace('/', '--')}"
     without = shutil.ignore_patterns("*_Pooling")
     source, copy = Path(constants.HF_HUB_CACHE, folder), tmp_path / "hub" / folder

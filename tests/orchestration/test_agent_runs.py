@@ -32,7 +32,7 @@ async def test_a_proposal_is_projected_executed_and_audited_under_the_agents_nam
         ("verdict", "a"),
         ("executed", "a"),
     ]
-    assert [*site._host.checkpoints.list(None)] == []
+    assert [*site._services.checkpoints.list(None)] == []
 
 
 async def test_a_rejection_is_no_crash_and_the_next_step_hears_of_it(open_site):
@@ -83,8 +83,8 @@ async def test_approvals_do_not_pile_up_and_another_process_can_answer(open_site
     other.act([change("gen:1", "p_mw", 80)], approve=True)  # so the permit is judged again
     assert other.approve(pending.id, approve=True).status == "completed"
     assert site.snapshot().value("gen:0", "p_mw") == 140
-    site._desk.forget_ended()
-    assert (site._desk.paused, site._host.reasoners) == ({}, {})
+    site._runs.forget_ended()
+    assert (site._runs.paused, site._services.reasoners) == ({}, {})
 
 
 async def test_what_a_supervised_model_proposes_needs_approval(open_site):
@@ -176,7 +176,10 @@ async def test_the_sites_own_agents_heal_a_trip_once(open_site):
             assert site.call("load_flow").unserved_mw == 0
             await site.arun("fdir", {"fault": "line:5"})
         assert [(await anext(trips)).workflow for _ in range(2)] == [None, "fdir"]
-    assert [e.actor for e in site.audit() if e.kind == "started"] == ["emergency", site._host.user]
+    assert [e.actor for e in site.audit() if e.kind == "started"] == [
+        "emergency",
+        site._services.user,
+    ]
     assert [case.kind for case in site.memory.latest(9)] == ["incident", "incident"]
 
 

@@ -58,8 +58,8 @@ def test_a_transfer_that_cannot_be_undone_is_escalated(open_site):
             site.tag("switch:4", "hung mid-transfer")
 
     # The gateway tells of each step before it takes the next, as another process might see it.
-    execute = site._host.gateway.execute
-    site._host.gateway.execute = lambda permit, place, _: execute(permit, place, tag_behind_it)
+    execute = site._services.gateway.execute
+    site._services.gateway.execute = lambda permit, place, _: execute(permit, place, tag_behind_it)
     run = site.act([opening(4), closing(13)])
     assert (run.status, operations(run)) == ("escalated", ["open switch:4"])
     assert "load is off" in run.reasons[0]

@@ -43,7 +43,7 @@ async def test_a_replay_that_is_killed_goes_on_to_the_same_end(standing, tmp_pat
     site, copies = standing(sunny_ring(), tmp_path / "site"), []
 
     def as_a_kill_leaves_it(*_):
-        with site._host.checkpoints.lock, site._host.ledger.transaction(write=False):
+        with site._services.checkpoints.lock, site._services.ledger.transaction(write=False):
             copies.append(shutil.copytree(tmp_path / "site", tmp_path / str(len(copies))))
 
     with monkeypatch.context() as patch:
@@ -83,7 +83,9 @@ async def test_a_trip_during_the_last_fdir_and_a_repair_with_nobody_up_are_heard
 
     def second_fault(message):
         if getattr(message, "node", None) == "verify" and not next(numbers):
-            site._host.gateway.suffer(Scenario(fault="line:5"), None, "operator", lambda _: None)
+            site._services.gateway.suffer(
+                Scenario(fault="line:5"), None, "operator", lambda _: None
+            )
 
     await site.arun("fdir", {"fault": "line:2"}, approve=True, progress=second_fault)
     assert len(site.snapshot().unserved) > 2

@@ -52,7 +52,7 @@ def test_the_grid_shows_a_fault_and_a_tag_to_its_own_tenant_only(open_site):
 def test_any_past_revision_is_worked_out_again_from_the_audit(open_site, monkeypatch):
     monkeypatch.setattr("eneros_llm.ledger.store._MILESTONE_REVISIONS", 4)
     site = open_site(sunny_ring(), clock=Clock(speed=math.inf))
-    gateway, states = site._host.gateway, {}
+    gateway, states = site._services.gateway, {}
 
     def note(*_):
         states[site.snapshot().revision] = site.snapshot().status

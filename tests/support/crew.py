@@ -44,7 +44,7 @@ class Cycle(Agent):
 def holders(site):
     """Each lease's worker, by the id of its process."""
     query = "SELECT name, process FROM leases JOIN workers ON worker = id"
-    return {name: int(at.rpartition(":")[2]) for name, at in site._host.leases._run(query)}
+    return {name: int(at.rpartition(":")[2]) for name, at in site._services.leases._run(query)}
 
 
 class Worker:

@@ -22,7 +22,7 @@ class ApprovalAnswer(BaseModel):
 
 
 def obtain_answer(
-    host: SiteServices, permit: Permit, config: RunnableConfig, read_back: str | None
+    services: SiteServices, permit: Permit, config: RunnableConfig, read_back: str | None
 ) -> Permit:
     """Pause until the permit has an answer. An unclear one is asked for again, with `error`."""
     card = permit.as_pending().model_dump(mode="json")
@@ -37,13 +37,13 @@ def obtain_answer(
         try:
             given = reply if isinstance(reply, dict) else {"approve": reply}
             answer = validated(ApprovalAnswer, given, "The answer")
-            if not _is_meant_for(permit, answer, addressed, host):
+            if not _is_meant_for(permit, answer, addressed, services):
                 raise InputError("The answer may have been meant for another permit.")
         except InputError as error:
             card = card | {"error": f"{error} Nothing was done. Answer as `answer_with` shows."}
         else:
-            by = answer.by or host.user
-            permit = host.gate.answer(permit.id, approve=answer.approve, by=by) or permit
+            by = answer.by or services.user
+            permit = services.gate.answer(permit.id, approve=answer.approve, by=by) or permit
     return permit
 
 
@@ -56,13 +56,13 @@ def _addressed(reply: Any, number: int, config: RunnableConfig) -> bool:
 
 
 def _is_meant_for(
-    permit: Permit, answer: ApprovalAnswer, addressed: bool, host: SiteServices
+    permit: Permit, answer: ApprovalAnswer, addressed: bool, services: SiteServices
 ) -> bool:
     """A bare yes may be late, repeated or for a plan since replaced, unless none came before."""
     if answer.permit is not None:
         return answer.permit == permit.id
     if addressed or not answer.approve:
         return True
-    with host.ledger.transaction(write=False) as tx:
+    with services.ledger.transaction(write=False) as tx:
         asked = [p.id for p in tx.permits_of(permit.place.thread) if p.verdict.approval_reasons]
     return asked == [permit.id]

@@ -16,16 +16,16 @@ from eneros_llm.orchestration.services import SiteServices
 class Arbitration:
     """Those of one step of a workflow."""
 
-    host: SiteServices
+    services: SiteServices
     proposer: Proposer
     step: str
     after: frozenset[str]
 
     def stake(self, run: str, proposal: Proposal) -> Claim:
-        host, until = self.host, None
+        services, until = self.services, None
         if current_turn.get():
-            until = host.clock.seconds() + host.settings.agent.hold_secs
-        host.claims.stake(
+            until = services.clock.seconds() + services.settings.agent.hold_secs
+        services.claims.stake(
             claim := Claim(self.proposer, proposal, run, self.step, self.after, until)
         )
         return claim
@@ -42,7 +42,7 @@ class Arbitration:
     ) -> tuple[Verdict, Permit | None]:
         claim = self.stake(place.run, proposal)
         objections = [] if is_under_way else self._objections(claim)
-        verdict, permit = self.host.gate.project(
+        verdict, permit = self.services.gate.project(
             place, visit, proposal, self.proposer, objections, is_under_way
         )
         if verdict.decision == "rejected":
@@ -52,13 +52,13 @@ class Arbitration:
         return verdict, permit
 
     def withdraw(self, run: str) -> None:
-        self.host.claims.drop(run, self.step)
+        self.services.claims.drop(run, self.step)
 
     def _objections(self, claim: Claim) -> list[Violation]:
         """Why it must give way, if it must."""
         lost = [
             ruling
-            for other, ruling in self.host.claims.disputes(claim)
+            for other, ruling in self.services.claims.disputes(claim)
             if ruling.agent == self.proposer.name and (other.is_cleared or self._could_pass(other))
         ]
         for ruling in lost:
@@ -70,18 +70,18 @@ class Arbitration:
 
     def _prevail(self, claim: Claim) -> None:
         """The gate has let it through. Those that got there first are told."""
-        self.host.claims.clear(claim)
-        for other, ruling in self.host.claims.disputes(claim):
+        self.services.claims.clear(claim)
+        for other, ruling in self.services.claims.disputes(claim):
             if ruling.by == self.proposer.name and other.is_cleared:
-                self.host.claims.drop(other.run, other.step)
+                self.services.claims.drop(other.run, other.step)
                 self._tell(ruling, other.run)
 
     def _could_pass(self, other: Claim) -> bool:
         """So that a proposal which the gate will reject holds nobody up."""
-        grid, safety = self.host.gateway.snapshot(), self.host.settings.safety
+        grid, safety = self.services.gateway.snapshot(), self.services.settings.safety
         return judge(grid, other.proposal, other.proposer, safety).decision != "rejected"
 
     def _tell(self, ruling: Overruled, run: str) -> None:
-        with self.host.ledger.transaction() as tx:
+        with self.services.ledger.transaction() as tx:
             tx.record("overruled", SETTLER, run, **ruling.model_dump())
-        self.host.services.exchange.post(ruling)
+        self.services.exchange.post(ruling)

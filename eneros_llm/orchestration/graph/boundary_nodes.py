@@ -43,13 +43,13 @@ class BoundaryNodes:
     workflow: str
     inputs: type[BaseModel] | None
     layout: FlowShape
-    host: SiteServices
+    services: SiteServices
 
     def read_input(self, given: Mapping[str, Any]) -> tuple[Scenario, dict[str, Any]]:
         """Check a graph's input, and split what the plant sees from what agents see."""
         events = {key: given[key] for key in Scenario.model_fields if given.get(key) is not None}
         scenario = validated(Scenario, events, f"Input of {self.workflow}")
-        self.host.gateway.check_scenario(scenario)
+        self.services.gateway.check_scenario(scenario)
         own = given.get("parameters") or {}
         if isinstance(own, Mapping):
             beside = {k: given[k] for k in loose_keys(self.inputs) if given.get(k) is not None}
@@ -76,10 +76,10 @@ class BoundaryNodes:
         except InputError as error:
             raise GraphInputError(error) from None
         record = self._record(config, [state.get("run"), scenario.model_dump(), parameters])
-        host, run = self.host, record.id
-        host.gate.open_run(record, host.actor, host.starter)
+        services, run = self.services, record.id
+        services.gate.open_run(record, services.actor, services.starter)
         if scenario != Scenario():
-            host.gateway.suffer(scenario, run, host.operator(), get_stream_writer())
+            services.gateway.suffer(scenario, run, services.operator(), get_stream_writer())
         fresh: dict[str, Any] = {
             "status": "running",
             "steps": [],
@@ -111,12 +111,12 @@ class BoundaryNodes:
         )
 
     def finish(self, state: GraphState) -> dict[str, Any]:
-        host, run, status = self.host, state.get("run", ""), self._status(state)
-        known, why, answer = told(state), reasons(state), conversation.reply(state, host)
+        services, run, status = self.services, state.get("run", ""), self._status(state)
+        known, why, answer = told(state), reasons(state), conversation.reply(state, services)
         reports = known["reports"]
         summaries = {name: each["summary"] for name, each in reports.items() if each["summary"]}
-        incident = remember_incident(host, run, status, summaries)
-        steps = [step.model_dump(mode="json") for step in host.history(run)[0]]
+        incident = remember_incident(services, run, status, summaries)
+        steps = [step.model_dump(mode="json") for step in services.history(run)[0]]
         ending: dict[str, Any] = {
             "status": status,
             "steps": steps,
@@ -125,15 +125,15 @@ class BoundaryNodes:
             "answer": answer,
         }
         if self.layout.conversational:
-            conversation.learn_phrasing(state, host)
+            conversation.learn_phrasing(state, services)
             ending["messages"] = conversation.closing_messages(state, answer or "")
-        host.gate.close_run(
+        services.gate.close_run(
             run, status, known, reasons=why, summaries=summaries, incident=incident, answer=answer
         )
-        host.reasoners.pop(run, None)
-        host.claims.drop(run)
+        services.reasoners.pop(run, None)
+        services.claims.drop(run)
         with suppress(StateError):  # the run has ended, and the next one tries again
-            prune(host.ledger, host.checkpoints)
+            prune(services.ledger, services.checkpoints)
         return ending
 
     def _status(self, state: GraphState) -> RunStatus:

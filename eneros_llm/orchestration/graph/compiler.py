@@ -27,7 +27,7 @@ from eneros_llm.orchestration.services import SiteServices
 
 Builder = StateGraph[Any, Any, Any, Any]
 
-_ROAD: dict[Stage, tuple[Stage, ...]] = {
+_NEXT_STAGES: dict[Stage, tuple[Stage, ...]] = {
     "step": ("project", "done"),
     "project": ("approve", "execute", "done", "step"),
     "approve": ("execute", "done"),
@@ -40,7 +40,7 @@ class Compiler:
     ends: BoundaryNodes
     tasks: Mapping[str, Task]
     layout: FlowShape
-    host: SiteServices
+    services: SiteServices
 
     def build(self) -> Builder:
         talks = self.layout.conversational
@@ -58,11 +58,13 @@ class Compiler:
         order = nx.DiGraph(dict(self.layout.successors))
         heard = tuple({kind for task in self.tasks.values() for kind in task.subscribes})
         disputes = {
-            name: Arbitration(self.host, task.proposer, name, frozenset(nx.ancestors(order, name)))
+            name: Arbitration(
+                self.services, task.proposer, name, frozenset(nx.ancestors(order, name))
+            )
             for name, task in self.tasks.items()
         }
         for name, task in self.tasks.items():
-            lane = StepNodes(name, task, self.host, disputes, heard)
+            lane = StepNodes(name, task, self.services, disputes, heard)
             self._add_exits(graph, name, _add_lane(graph, lane))
         for name, needed in self.layout.joins.items():
             _add_join(graph, name, needed)
@@ -95,7 +97,7 @@ def _add_lane(graph: Builder, lane: StepNodes) -> str:
     graph.add_node(lane.node("approve"), lane.approve)
     graph.add_node(lane.node("execute"), lane.execute)
     graph.add_node(lane.node("done"), lane.done)
-    for stage, following in _ROAD.items():
+    for stage, following in _NEXT_STAGES.items():
         graph.add_conditional_edges(lane.node(stage), lane.route, [*map(lane.node, following)])
     return lane.node("done")
 

@@ -32,7 +32,7 @@ def turn_input(state: GraphState) -> dict[str, Any]:
     }
 
 
-def reply(state: GraphState, host: SiteServices, pending: Pending | None = None) -> str | None:
+def reply(state: GraphState, services: SiteServices, pending: Pending | None = None) -> str | None:
     """What to tell the operator, if a model took part in the run."""
     told = reports(state)
     failures = [why for r in told.values() if r["status"] == "failed" for why in r["reasons"]]
@@ -43,9 +43,9 @@ def reply(state: GraphState, host: SiteServices, pending: Pending | None = None)
         rest = replies.left_over(notes, language, is_waiting=True)
         lines = [*notes.summaries, *rest, replies.read_back(pending, language)]
     elif notes.proposed:
-        steps, verdicts = host.history(state.get("run", ""))
-        now = host.gateway.snapshot().margins
-        with host.ledger.transaction(write=False) as tx:
+        steps, verdicts = services.history(state.get("run", ""))
+        now = services.gateway.snapshot().margins
+        with services.ledger.transaction(write=False) as tx:
             tagged = tx.entries(state.get("run"), kinds=["tagged"])
         tags = [Tag(**tag) for entry in tagged for tag in entry.detail["tags"]]
         account = replies.account(steps, verdicts, told, now, language, notes, tags)
@@ -73,21 +73,21 @@ def tools_used(state: GraphState) -> tuple[str, ...]:
     )
 
 
-def learn_phrasing(state: GraphState, host: SiteServices) -> None:
+def learn_phrasing(state: GraphState, services: SiteServices) -> None:
     """Once the operator has approved a read-back, the words that led to it are known to mean it."""
     notes, given = _notes(state), state.get("input", {})
     if not (notes and notes.thread.last_call and len(notes.proposed) == len(notes.used) == 1):
         return
     if notes.undone or notes.unanswered:  # the words meant more than the one call
         return
-    with host.ledger.transaction(write=False) as tx:
+    with services.ledger.transaction(write=False) as tx:
         answers = tx.entries(state.get("run"), kinds=["approved", "declined"])
     if not answers or answers[0].kind == "declined" or answers[0].detail.get("in_advance"):
         return
     call, before = notes.thread.last_call, Thread(**given["thread"])
-    if call["name"] not in host.tools:
+    if call["name"] not in services.tools:
         return
-    network = host.gateway.network
+    network = services.gateway.network
     said = read(given["request"], network)
     # "Open it" and "and line 13?" mean something else on another day.
     repeats = (before.last_call or {}).get("name") == call["name"]
@@ -97,8 +97,8 @@ def learn_phrasing(state: GraphState, host: SiteServices) -> None:
         first = read(before.unclear, network)
         readings += [first] if first.elements or _is_a_nickname(first.text) else []
     for reading in readings:
-        if phrasing := as_phrasing(call, host.tools[call["name"]], reading):
-            host.memory.confirm_phrasing(phrasing_key(reading), dict(phrasing))
+        if phrasing := as_phrasing(call, services.tools[call["name"]], reading):
+            services.memory.confirm_phrasing(phrasing_key(reading), dict(phrasing))
 
 
 def _is_a_nickname(text: str) -> bool:

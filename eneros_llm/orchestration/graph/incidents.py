@@ -11,10 +11,10 @@ _MOST_CHARACTERS = 1000
 
 
 def remember_incident(
-    host: SiteServices, run: str, status: str, summaries: Mapping[str, str]
+    services: SiteServices, run: str, status: str, summaries: Mapping[str, str]
 ) -> list[str]:
     """Returns what the steps found, or nothing if the run was no incident. Loads no model."""
-    with host.ledger.transaction(write=False) as tx:
+    with services.ledger.transaction(write=False) as tx:
         entries = tx.entries(run)
     stuck = [entry.detail["device"] for entry in entries if entry.kind == "stuck"]
     moved = {entry.actor for entry in entries if entry.kind == "executed"}
@@ -37,5 +37,5 @@ def remember_incident(
         summary="\n\n".join(paragraphs), kind="incident", metadata=metadata, source=f"run:{run}"
     )
     with suppress(QuotaError):  # the audit has the refusal, and the run must still end
-        host.memory.record(case, warns=bool(stuck))
+        services.memory.record(case, warns=bool(stuck))
     return found

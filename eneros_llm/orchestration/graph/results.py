@@ -18,10 +18,10 @@ def told(state: GraphState) -> dict[str, Any]:
 
 
 def from_the_graph(
-    host: SiteServices, workflow: str, snapshot: StateSnapshot, waiting: list[Permit]
+    services: SiteServices, workflow: str, snapshot: StateSnapshot, waiting: list[Permit]
 ) -> Run:
     state = cast(GraphState, snapshot.values)
-    steps, verdicts = host.history(state["run"])
+    steps, verdicts = services.history(state["run"])
     why, pending = reasons(state), waiting[0].as_pending() if waiting else None
     if waiting:
         why += [*waiting[0].verdict.reasons, *waiting[0].verdict.approval_reasons]
@@ -34,15 +34,15 @@ def from_the_graph(
         steps=steps,
         verdicts=verdicts,
         pending=pending,
-        answer=conversation.reply(state, host, pending) if pending else state.get("answer"),
+        answer=conversation.reply(state, services, pending) if pending else state.get("answer"),
         reasons=why,
         **told(state),
     )
 
 
-def from_the_ledger(host: SiteServices, run: RunRecord) -> Run:
+def from_the_ledger(services: SiteServices, run: RunRecord) -> Run:
     """An old run, and one that has not ended, has no path and no reports there."""
-    with host.ledger.transaction(write=False) as tx:
+    with services.ledger.transaction(write=False) as tx:
         ending = {k: v for e in tx.entries(run.id, kinds=["ended"]) for k, v in e.detail.items()}
         permits = [p for p in tx.permits_of(run.thread) if p.place.run == run.id]
     pending = next((p.as_pending() for p in permits if p.state == "waiting"), None)
@@ -51,7 +51,7 @@ def from_the_ledger(host: SiteServices, run: RunRecord) -> Run:
             f"The run {run.id} is under way. Look again, or if its process has died, finish it "
             "with `eneros resume`."
         )
-    steps, verdicts = host.history(run.id)
+    steps, verdicts = services.history(run.id)
     return Run(
         id=run.id,
         workflow=run.workflow,

@@ -53,7 +53,7 @@ def thread_of(config: RunnableConfig) -> str:
 class StepNodes:
     name: str
     task: Task
-    host: SiteServices
+    services: SiteServices
     disputes: Mapping[str, Arbitration]
     """Of every step of the flow."""
     overheard: Kinds
@@ -99,12 +99,12 @@ class StepNodes:
 
     def approve(self, state: GraphState, config: RunnableConfig) -> GraphState:
         lane = self._lane(state)
-        with self.host.ledger.transaction(write=False) as tx:
+        with self.services.ledger.transaction(write=False) as tx:
             permit = tx.permit(str(lane.get("permit")))
         if not permit or permit.place != self._place(state, config):
             return self._rejected("approve", lane, [_NO_PERMIT])
         permit = obtain_answer(
-            self.host, permit, config, reply(state, self.host, permit.as_pending())
+            self.services, permit, config, reply(state, self.services, permit.as_pending())
         )
         if permit.state == "declined":
             self.disputes[self.name].withdraw(permit.place.run)
@@ -113,7 +113,7 @@ class StepNodes:
 
     def execute(self, state: GraphState, config: RunnableConfig) -> GraphState:
         lane, place = self._lane(state), self._place(state, config)
-        permit = self.host.gateway.execute(str(lane.get("permit")), place, get_stream_writer())
+        permit = self.services.gateway.execute(str(lane.get("permit")), place, get_stream_writer())
         if permit and permit.state == "executed":
             return self._carried_out("execute", lane, permit)
         lapses = lane.get("lapses", 0) + 1
@@ -131,26 +131,28 @@ class StepNodes:
 
     def _take_up(self, state: GraphState) -> Reasoner:
         """Sets up what this process keeps of the run, which another may have begun."""
-        host, run = self.host, state.get("run", "")
+        services, run = self.services, state.get("run", "")
         with _taking_up:
-            if not (reasoner := host.reasoners.get(run)):
+            if not (reasoner := services.reasoners.get(run)):
                 for name in state.get("lanes", {}).keys() & self.disputes.keys():
                     self.disputes[name].stake_again(run, state["lanes"][name])
-                reasoner = host.reasoners[run] = Reasoner(host.model, host.meter, host.actor)
+                reasoner = services.reasoners[run] = Reasoner(
+                    services.model, services.meter, services.actor
+                )
         return reasoner
 
     def _context(self, state: GraphState) -> tuple[AgentContext, Outbox]:
-        host, proposer, told = self.host, self.task.proposer, copy.deepcopy(reports(state))
+        services, proposer, told = self.services, self.task.proposer, copy.deepcopy(reports(state))
         run, moment = state.get("run", ""), len(state.get("path", ()))
         letter = latest_letter(state, self.task.subscribes, proposer.name)
         context, outbox = (
-            AgentContext(host.services, proposer, letter),
+            AgentContext(services.for_agents, proposer, letter),
             Outbox(self.overheard, moment),
         )
         context.memory._step = f"{run}/{self.name}/{moment}"
         vars(context).update(
-            snapshot=host.gateway.snapshot(),
-            bus=Bus(host.services.exchange, proposer.name, outbox.overhear),
+            snapshot=services.gateway.snapshot(),
+            bus=Bus(services.exchange, proposer.name, outbox.overhear),
             input=copy.deepcopy(state.get("input", {})),
             reports=told,
             earlier=told.get(self.name, {}),

@@ -23,9 +23,14 @@ class AgentRuns:
     """
 
     def __init__(
-        self, host: SiteServices, desk: RunManager, approve: bool, progress: Progress | None
+        self, services: SiteServices, runs: RunManager, approve: bool, progress: Progress | None
     ) -> None:
-        self._host, self._desk, self._approve, self._progress = host, desk, approve, progress
+        self._services, self._runs, self._approve, self._progress = (
+            services,
+            runs,
+            approve,
+            progress,
+        )
 
     def propose(
         self, agent: Proposer, outcome: Outcome, again: Perform, key: str | None
@@ -37,14 +42,14 @@ class AgentRuns:
         waiting = self._waiting(agent, str(flow.name))
         if not self._approve and any(_asks_the_same(each.asked, asked) for each in waiting):
             return None
-        runner = Runner(flow, self._host, self._desk.paused)
+        runner = Runner(flow, self._services, self._runs.paused)
         self._withdraw([permit for permit in waiting if _overlaps(permit.asked, asked)])
         return self._run(runner, runner.input_for_agent({"proposal": asked}), key)
 
     def start(self, agent: Proposer, outcome: Outcome, key: str | None) -> Run | None:
         if self._has_begun(key):
             return None
-        runner = self._desk.runner(str(outcome.workflow))
+        runner = self._runs.runner(str(outcome.workflow))
         given = runner.input_for_agent(outcome.report)
 
         def has_that_input(permit: Permit) -> bool:
@@ -52,7 +57,7 @@ class AgentRuns:
             return bool(state.values.get("input") == given["parameters"])
 
         same = [*filter(has_that_input, self._waiting(agent, runner.name))]
-        revision = self._host.gateway.snapshot().revision
+        revision = self._services.gateway.snapshot().revision
         if not self._approve and any(permit.revision == revision for permit in same):
             return None
         self._withdraw(same)
@@ -64,7 +69,7 @@ class AgentRuns:
 
         def attempt() -> Run | None:
             nonlocal before
-            with self._host.ledger.transaction(write=False) as tx:
+            with self._services.ledger.transaction(write=False) as tx:
                 before = before or tx.entries(last=1)[0].seq
                 begun = tx.entries(last=1, kinds=["started"], actor=agent.name, after=before)
                 run = tx.run(str(begun[0].run)) if begun else None
@@ -72,42 +77,44 @@ class AgentRuns:
                 return begin()
             if run.status is None:
                 with suppress(ThreadBusyError):  # `eneros resume` has it
-                    return self._desk.adopt(
+                    return self._runs.adopt(
                         run.thread, approve=self._approve, progress=self._progress
                     )
                 return None
-            return self._desk.result(run.id)
+            return self._runs.result(run.id)
 
         return attempt
 
     def _has_begun(self, key: str | None) -> bool:
         if not key:
             return False
-        with self._host.ledger.transaction(write=False) as tx:
+        with self._services.ledger.transaction(write=False) as tx:
             return tx.receipts.get(key) is not None
 
     def _run(self, runner: Runner, given: dict[str, Any], key: str | None) -> Run:
         with holding(current_command, Keyed(key, "") if key else None):
             run = runner.launch(given, self._approve, self._progress)
         if key:
-            with suppress(StateError), self._host.ledger.transaction() as tx:
+            with suppress(StateError), self._services.ledger.transaction() as tx:
                 tx.receipts.end(key, b"")
         return run
 
     def _waiting(self, agent: Proposer, workflow: str) -> list[Permit]:
-        self._desk.forget_ended()
-        with self._host.ledger.transaction(write=False) as tx:
+        self._runs.forget_ended()
+        with self._services.ledger.transaction(write=False) as tx:
             runs = tx.unfinished_runs_of(agent.name, workflow)
             return [p for run in runs for p in tx.permits_of(run.thread) if p.state == "waiting"]
 
     def _withdraw(self, permits: list[Permit]) -> None:
         """Unless an operator is answering it just now, or its run has already moved something."""
-        host = self._host
+        services = self._services
         for place in (permit.place for permit in permits):
-            with suppress(ThreadBusyError), host.checkpoints.driving(place.thread):
-                if not host.history(place.run)[0]:
-                    host.gate.close_run(place.run, "rejected", reasons=["a newer one replaces it"])
-                    host.checkpoints.delete_thread(place.thread)
+            with suppress(ThreadBusyError), services.checkpoints.driving(place.thread):
+                if not services.history(place.run)[0]:
+                    services.gate.close_run(
+                        place.run, "rejected", reasons=["a newer one replaces it"]
+                    )
+                    services.checkpoints.delete_thread(place.thread)
 
 
 def _asks_the_same(one: Proposal, other: Proposal) -> bool:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
-from eneros_llm.concurrency import current_visitor, holding, open_folder
+from eneros_llm.concurrency import current_caller, holding, open_folder
 from eneros_llm.domain import (
     AuthorityError,
     ConflictError,
@@ -41,10 +41,10 @@ def by_name(flows: Iterable[FlowBase]) -> dict[str, FlowBase]:
 
 class RunManager:
     def __init__(
-        self, host: SiteServices, flows: Mapping[str, FlowBase], chat: Callable[[], FlowBase]
+        self, services: SiteServices, flows: Mapping[str, FlowBase], chat: Callable[[], FlowBase]
     ) -> None:
         """Chat's flow changes as agents and tools are added."""
-        self._host, self._flows, self._chat = host, flows, chat
+        self._services, self._flows, self._chat = services, flows, chat
         self._runners: dict[str, Runner] = {}
         self.paused: dict[str, Runner] = {}
         """By thread, since two flows that were never named can look alike."""
@@ -62,28 +62,28 @@ class RunManager:
                     "workflows in eneros.toml."
                 )
             workflow = listed_flow
-        runner = Runner(workflow, self._host, self.paused)
+        runner = Runner(workflow, self._services, self.paused)
         if self._listed(runner.name) in (None, workflow):
             self._runners[runner.name] = runner
         return runner
 
     def forget_ended(self) -> None:
         """Lets go of what is kept for runs that have ended, in this process or in another."""
-        threads, runs = {*self.paused}, {*self._host.reasoners}
-        with self._host.ledger.transaction(write=False) as tx:
+        threads, runs = {*self.paused}, {*self._services.reasoners}
+        with self._services.ledger.transaction(write=False) as tx:
             unfinished = tx.unfinished_runs()
         for thread in threads - {run.thread for run in unfinished}:
             self.paused.pop(thread, None)
         for run_id in runs - {run.id for run in unfinished}:
-            self._host.reasoners.pop(run_id, None)
+            self._services.reasoners.pop(run_id, None)
 
     def answer(self, permit_id: str, *, yes: bool, approve: bool, progress: Progress | None) -> Run:
         refuse_inside_a_step()
-        by = self._host.operator()
+        by = self._services.operator()
         permit, run = self._waiting(permit_id)
         if yes:
             self._require_authority(permit)
-        with self._host.checkpoints.driving(run.thread):
+        with self._services.checkpoints.driving(run.thread):
             self._waiting(permit_id)
             try:
                 runner = self._runner_of(run)
@@ -91,21 +91,21 @@ class RunManager:
                 if yes:
                     raise
                 # A permit can be declined even where its run cannot be taken any further.
-                self._host.gate.answer(permit.id, approve=False, by=by)
+                self._services.gate.answer(permit.id, approve=False, by=by)
                 return self._end(run, "rejected", f"declined by {by}")
             if approve or run.approver:  # whoever answers takes over from an earlier yes
-                self._host.gate.approve_in_advance(run.id, by if approve else None)
-            self._host.gate.answer(permit.id, approve=yes, by=by)
+                self._services.gate.approve_in_advance(run.id, by if approve else None)
+            self._services.gate.answer(permit.id, approve=yes, by=by)
             return self._drive(self._record(run.id), runner, False, progress)
 
     def resume(self, *, approve: bool, progress: Progress | None) -> list[Run]:
         refuse_inside_a_step()
-        with self._host.ledger.transaction(write=False) as tx:
+        with self._services.ledger.transaction(write=False) as tx:
             unfinished = tx.unfinished_runs()
         resumed = []
         for run in unfinished:
             try:
-                with self._host.checkpoints.driving(run.thread):
+                with self._services.checkpoints.driving(run.thread):
                     if self._record(run.id).status is None:
                         resumed.append(self._go_on(run.id, approve, progress))
             except ThreadBusyError:
@@ -116,8 +116,8 @@ class RunManager:
 
     def adopt(self, thread: str, *, approve: bool, progress: Progress | None) -> Run | None:
         """The run that another worker left on a thread. `approve` covers only an agent's."""
-        with self._host.checkpoints.driving(thread):
-            with self._host.ledger.transaction(write=False) as tx:
+        with self._services.checkpoints.driving(thread):
+            with self._services.ledger.transaction(write=False) as tx:
                 run = tx.unfinished_run_on(thread)
                 starter = run and tx.starter(run.id)
             is_agents = bool(starter and starter.origin == "rule")
@@ -126,7 +126,7 @@ class RunManager:
     def finish(self, run_id: str, progress: Progress | None) -> Run:
         """One run's result, once it has gone as far as it can."""
         if (run := self._record(run_id)).status is None:
-            with self._host.checkpoints.driving(run.thread):
+            with self._services.checkpoints.driving(run.thread):
                 if self._record(run_id).status is None:
                     return self._go_on(run_id, False, progress)
         return self.result(run_id)
@@ -138,13 +138,13 @@ class RunManager:
                 runner = self._runner_of(run)
                 if runner and (found := runner.result(run.thread)).id == run.id and found.pending:
                     return found
-        return from_the_ledger(self._host, self._record(run_id))
+        return from_the_ledger(self._services, self._record(run_id))
 
     def _listed(self, name: str) -> FlowBase | None:
         return self._chat() if name == "chat" else self._flows.get(name)
 
     def _record(self, run_id: str) -> RunRecord:
-        with self._host.ledger.transaction(write=False) as tx:
+        with self._services.ledger.transaction(write=False) as tx:
             if run := tx.run(run_id):
                 return run
         raise NotFoundError(f"No run has the id {run_id!r:.40}. The audit has each run's id.")
@@ -157,31 +157,31 @@ class RunManager:
         self, run: RunRecord, runner: Runner | None, approve: bool, progress: Progress | None
     ) -> Run:
         """The caller holds the run's thread."""
-        host = self._host
+        services = self._services
         if not runner:
             return self._end(run, "failed", f"its checkpoints are lost. {_BEGIN_AGAIN}")
         if not runner.can_go_on(run.thread):
             return self._end(run, "failed", f"its workflow has changed. {_BEGIN_AGAIN}")
         if approve:
-            host.gate.approve_in_advance(run.id, host.user)
-        approver = host.user if approve else host.gate.standing_approver(run)
-        with host.ledger.transaction(write=False) as tx:
+            services.gate.approve_in_advance(run.id, services.user)
+        approver = services.user if approve else services.gate.standing_approver(run)
+        with services.ledger.transaction(write=False) as tx:
             starter = tx.starter(run.id)
         # A visitor's run keeps to the data folder, whoever takes it onwards.
         is_visitors = starter and starter.origin == "operator"
-        with holding(open_folder, host.settings.data.folder if is_visitors else None):
+        with holding(open_folder, services.settings.data.folder if is_visitors else None):
             return runner.drive(run.thread, None, approver, progress)
 
     def _require_authority(self, permit: Permit) -> None:
         """A visitor approves only what they could have asked for."""
-        if visitor := current_visitor.get():
-            for violation in authorised(self._host.gateway.snapshot(), permit.asked, visitor):
+        if visitor := current_caller.get():
+            for violation in authorised(self._services.gateway.snapshot(), permit.asked, visitor):
                 raise AuthorityError(f"{violation}. Ask a supervisor to approve it.")
             if not may_approve(permit.verdict, visitor):
                 raise AuthorityError("This is a trade-off. Ask a supervisor to approve it.")
 
     def _waiting(self, permit_id: str) -> tuple[Permit, RunRecord]:
-        with self._host.ledger.transaction(write=False) as tx:
+        with self._services.ledger.transaction(write=False) as tx:
             permit = tx.permit(str(permit_id).strip().lower())
             run = permit and tx.run(permit.place.run)
             waiting = listed(each.id for each in tx.waiting_permits())
@@ -195,7 +195,7 @@ class RunManager:
 
     def _runner_of(self, run: RunRecord) -> Runner | None:
         """None if its checkpoints are lost."""
-        saved = self._host.checkpoints.get_tuple({"configurable": {"thread_id": run.thread}})
+        saved = self._services.checkpoints.get_tuple({"configurable": {"thread_id": run.thread}})
         if run.parent_step or (run.is_guest and not saved):
             raise InputError(
                 f"The run {run.id} belongs to LangGraph's server, or to a graph of your own that "
@@ -205,10 +205,10 @@ class RunManager:
             return None
         if run.thread in self.paused:
             return self.paused[run.thread]
-        with self._host.ledger.transaction(write=False) as tx:
+        with self._services.ledger.transaction(write=False) as tx:
             starter = tx.starter(run.id)
         if starter and run.workflow == PROPOSAL:
-            return Runner(ProposalFlow(starter), self._host, self.paused)
+            return Runner(ProposalFlow(starter), self._services, self.paused)
         if run.workflow not in self._runners and not self._listed(run.workflow):
             raise InputError(
                 f"The run {run.id} needs its workflow {run.workflow!r}. List the workflow in "
@@ -217,5 +217,5 @@ class RunManager:
         return self.runner(run.workflow)
 
     def _end(self, run: RunRecord, status: RunStatus, why: str) -> Run:
-        self._host.gate.close_run(run.id, status, reasons=[why])
-        return from_the_ledger(self._host, self._record(run.id))
+        self._services.gate.close_run(run.id, status, reasons=[why])
+        return from_the_ledger(self._services, self._record(run.id))

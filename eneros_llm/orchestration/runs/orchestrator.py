@@ -13,7 +13,7 @@ from eneros_llm.orchestration.runs.progress import Progress
 class _Site(Protocol):
     """`Site` lies in a higher layer."""
 
-    _desk: RunManager
+    _runs: RunManager
 
 
 class Orchestrator:
@@ -21,7 +21,7 @@ class Orchestrator:
 
     @checked
     def __init__(self, flow: str | FlowBase, site: _Site) -> None:
-        self._runner = site._desk.runner(flow)
+        self._runner = site._runs.runner(flow)
         self.graph = self._runner.graph
 
     @checked

@@ -32,27 +32,27 @@ _SYNC_CHECKPOINTS: RunnableConfig = {"configurable": {DURABILITY: "sync"}}
 
 
 class Runner:
-    def __init__(self, flow: FlowBase, host: SiteServices, paused: dict[str, "Runner"]) -> None:
+    def __init__(self, flow: FlowBase, services: SiteServices, paused: dict[str, "Runner"]) -> None:
         """`paused` is where it leaves word of the threads that wait for an approval."""
         if not flow._tasks:
             raise InputError(f"The {type(flow).__name__} is empty. Add a step to it.")
-        self.flow, self._host, self._paused = flow, host, paused
+        self.flow, self._services, self._paused = flow, services, paused
         layout = flow._layout()
         shape = hashlib.sha256(repr(layout.successors).encode()).hexdigest()[:8]
         self.name = flow.name or f"{type(flow).__name__.lower()}-{shape}"
-        tasks = {name: make(self._host.tools) for name, make in flow._tasks.items()}
-        tasks = {n: replace(t, proposer=host.appointed(t.proposer)) for n, t in tasks.items()}
-        self._ends = BoundaryNodes(self.name, flow.inputs, layout, host)
-        self._compiler = Compiler(self._ends, tasks, layout, host)
+        tasks = {name: make(self._services.tools) for name, make in flow._tasks.items()}
+        tasks = {n: replace(t, proposer=services.appointed(t.proposer)) for n, t in tasks.items()}
+        self._ends = BoundaryNodes(self.name, flow.inputs, layout, services)
+        self._compiler = Compiler(self._ends, tasks, layout, services)
         builder = self._compiler.build()
-        self.graph = Graph.of(builder.compile(host.checkpoints, name=self.name)).with_config(
+        self.graph = Graph.of(builder.compile(services.checkpoints, name=self.name)).with_config(
             _SYNC_CHECKPOINTS, max_concurrency=len(tasks) + _SPARE_THREADS
         )
         get_function_nonlocals.cache_clear()  # it would keep each node, and so its site, alive
 
     def start(self, given: Mapping[str, Any], approve: bool, progress: Progress | None) -> Run:
         refuse_inside_a_step()
-        self._host.operator()
+        self._services.operator()
         if self._compiler.layout.conversational:
             raise InputError("chat takes a request in words. Use `eneros ask` or `site.ask`.")
         return self.launch(self._graph_input(given), approve, progress)
@@ -68,8 +68,10 @@ class Runner:
 
     def launch(self, graph_input: dict[str, Any], approve: bool, progress: Progress | None) -> Run:
         """On a thread of its own, with input that has been checked."""
-        with self._host.checkpoints.driving(thread := ONCE + secrets.token_hex(8)):
-            return self.drive(thread, graph_input, self._host.user if approve else None, progress)
+        with self._services.checkpoints.driving(thread := ONCE + secrets.token_hex(8)):
+            return self.drive(
+                thread, graph_input, self._services.user if approve else None, progress
+            )
 
     def say(
         self,
@@ -87,16 +89,16 @@ class Runner:
         }
         if thread is None:
             return self.launch(said, approve, progress)
-        with self._host.checkpoints.driving(thread := f"{_CHAT}{thread}"):
+        with self._services.checkpoints.driving(thread := f"{_CHAT}{thread}"):
             if self._was_cut_short(thread):
                 self.drive(thread, None, None, progress)
-            return self.drive(thread, said, self._host.user if approve else None, progress)
+            return self.drive(thread, said, self._services.user if approve else None, progress)
 
     def _was_cut_short(self, thread: str) -> bool:
         """Whether the last turn owes its reply, or the rest of an order that was approved."""
         if (state := self.graph.get_state(_config(thread))).next == ("finish",):
             return True
-        with self._host.ledger.transaction(write=False) as tx:
+        with self._services.ledger.transaction(write=False) as tx:
             run, permits = tx.unfinished_run_on(thread), tx.permits_of(thread)
         states = {each.state for each in permits if run and each.place.run == run.id}
         return bool(state.tasks and states and "waiting" not in states)
@@ -124,7 +126,7 @@ class Runner:
 
         An `approver` answers each approval with yes.
         """
-        host, config = self._host, _config(thread, **{APPROVER: approver})
+        services, config = self._services, _config(thread, **{APPROVER: approver})
         tell = harmless(progress)
         while True:
             for message in self.graph.stream(
@@ -137,27 +139,27 @@ class Runner:
                 break
             for permit in waiting:
                 by = f"{approver} (in advance)"
-                host.gate.answer(permit.id, approve=True, by=by, in_advance=True)
+                services.gate.answer(permit.id, approve=True, by=by, in_advance=True)
             graph_input = None
         if waiting:
             self._paused[thread] = self
-            host.gate.stand_aside(waiting[0].place.run)
+            services.gate.stand_aside(waiting[0].place.run)
         else:
             self._paused.pop(thread, None)
         run = self.result(thread)
         if run.status != "awaiting_approval" and thread.startswith((ONCE, _CHAT)):
             with suppress(StateError):  # then a later run prunes it
                 strategy = "delete" if thread.startswith(ONCE) else "keep_latest"
-                host.checkpoints.prune([thread], strategy=strategy)
+                services.checkpoints.prune([thread], strategy=strategy)
         return run
 
     def result(self, thread: str) -> Run:
         """Of the thread's latest run, which has ended or waits."""
         snapshot = self.graph.get_state(_config(thread))
-        return from_the_graph(self._host, self.name, snapshot, self._waiting(thread))
+        return from_the_graph(self._services, self.name, snapshot, self._waiting(thread))
 
     def _waiting(self, thread: str) -> list[Permit]:
-        with self._host.ledger.transaction(write=False) as tx:
+        with self._services.ledger.transaction(write=False) as tx:
             return [permit for permit in tx.permits_of(thread) if permit.state == "waiting"]
 
 

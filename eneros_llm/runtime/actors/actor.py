@@ -21,28 +21,32 @@ Done = asyncio.Future[None]
 
 class Actor:
     def __init__(
-        self, agent: Agent, proposer: Proposer, floor: ActorResources, term: LeaseTerm | None = None
+        self,
+        agent: Agent,
+        proposer: Proposer,
+        resources: ActorResources,
+        term: LeaseTerm | None = None,
     ) -> None:
         """With a term it is one of a cluster's, whose roster has it on every worker."""
-        self.agent, self.proposer, self.floor, self._term = agent, proposer, floor, term
+        self.agent, self.proposer, self.resources, self._term = agent, proposer, resources, term
         self.name, self.priority = proposer.name, agent.priority
-        self.life = Lifecycle(self.name, floor.host.settings)
+        self.life = Lifecycle(self.name, resources.services.settings)
         self.box = Mailbox(
             self.name,
             message_types(agent.subscribes, f"`subscribes` of {self.name}"),
-            floor.services.exchange.queue_size,
-            partial(on_loop, floor.loop, floor.scheduler.wake, self),
-            partial(floor.alarms.sound, self.name),
+            resources.services.exchange.queue_size,
+            partial(on_loop, resources.loop, resources.scheduler.wake, self),
+            partial(resources.alarms.sound, self.name),
         )
-        self.stepper = Stepper(agent, proposer, self.box, self.life, floor)
+        self.stepper = Stepper(agent, proposer, self.box, self.life, resources)
         self._orders = self.stepper.orders
         self._obeying: Order | None = None
         self._stays_paused = self._is_halted = self.has_left = False
 
     def enter(self) -> Done:
-        self.floor.services.exchange.attach(self.box)
+        self.resources.services.exchange.attach(self.box)
         if not self._term:
-            self.floor.services.roster.enrol(self.proposer)
+            self.resources.services.for_agents.roster.enrol(self.proposer)
         self.box.answers = True
         return self.order("start")
 
@@ -52,15 +56,15 @@ class Actor:
             raise refusal
         if order == "stop":
             self.box.close()
-        self._orders.append((order, done := self.floor.loop.create_future()))
-        self.floor.scheduler.wake(self)
+        self._orders.append((order, done := self.resources.loop.create_future()))
+        self.resources.scheduler.wake(self)
         return done
 
     def dismiss(self) -> Done:
         """As the order to stop, whatever its state."""
         if not self.has_left:
             return self.order("stop")
-        wake(done := self.floor.loop.create_future())
+        wake(done := self.resources.loop.create_future())
         return done
 
     def has_work(self) -> bool:
@@ -102,7 +106,7 @@ class Actor:
         self.stepper.disown_turn()
         if is_its_fault or self._obeying:
             self._fail(why)
-        self.floor.scheduler.abandon(self)
+        self.resources.scheduler.abandon(self)
 
     def halt(self) -> None:
         """It steps no more. In a cluster, the message in hand is left for its next worker."""
@@ -110,7 +114,7 @@ class Actor:
             return
         self._is_halted = True
         self.box.close()
-        if self in self.floor.scheduler.busy:
+        if self in self.resources.scheduler.busy:
             self.give_up("the supervisor was interrupted", is_its_fault=not self._term)
         if self.life.state == "running":
             self.life.move("paused")
@@ -135,11 +139,11 @@ class Actor:
 
     async def _start(self) -> None:
         life, is_first = self.life, self.life.state == "created" and not self.life.restarts
-        self.floor.restarting.discard(self)
+        self.resources.restarting.discard(self)
         if life.state != "created":
             life.move("created")
         if is_first and self.agent.interval:
-            self._tick(self.floor.host.clock.seconds())
+            self._tick(self.resources.services.clock.seconds())
         self.box.answers = True
         await self.stepper.call_hook("on_init")
         life.move("initialized")
@@ -169,20 +173,20 @@ class Actor:
         self._leave()
 
     def _leave(self) -> None:
-        floor, why = self.floor, f"its reader was {self.life.state} when it stopped"
+        resources, why = self.resources, f"its reader was {self.life.state} when it stopped"
         set_aside, self.has_left = self.box.set_aside, True
         self.stepper.drop_letter(why, for_good=False)
-        floor.services.exchange.detach(self.box, why)
+        resources.services.exchange.detach(self.box, why)
         if not self._term:
-            floor.services.roster.strike_off(self.proposer)
-        floor.restarting.discard(self)
+            resources.services.for_agents.roster.strike_off(self.proposer)
+        resources.restarting.discard(self)
         if unread := self.box.set_aside - set_aside:
-            floor.alarms.sound(self.name, f"it stopped with {unread} messages unread")
-        if not (floor.is_closed and self.life.state == "failed"):
+            resources.alarms.sound(self.name, f"it stopped with {unread} messages unread")
+        if not (resources.is_closed and self.life.state == "failed"):
             self.life.move("stopped")
 
     def _fail(self, error: str) -> None:
-        floor, life, order = self.floor, self.life, self._obeying
+        resources, life, order = self.resources, self.life, self._obeying
         if order == "stop":
             life.last_error = life.last_error if life.state == "failed" else error
             self._leave()
@@ -192,26 +196,26 @@ class Actor:
             self._finish_order()
         else:
             self.stepper.blame_letter(error)
-        delay = life.crash(error, now := floor.host.clock.seconds())
+        delay = life.crash(error, now := resources.services.clock.seconds())
         if delay is None or self.box.is_closed:
             self.box.answers = False
             self.stepper.pass_over_requests(f"it has failed: {error}")
             if not self._is_halted:
-                floor.alarms.sound(self.name, f"it has failed, and is not restarted: {error}")
+                resources.alarms.sound(self.name, f"it has failed, and is not restarted: {error}")
         else:
-            floor.restarting.add(self)
-            floor.timers.at(now + delay, partial(self._restart_if_due, life.restarts))
+            resources.restarting.add(self)
+            resources.timers.at(now + delay, partial(self._restart_if_due, life.restarts))
 
     def _restart_if_due(self, restarts: int) -> None:
-        if self in self.floor.restarting and restarts == self.life.restarts:
+        if self in self.resources.restarting and restarts == self.life.restarts:
             self.order("start")
 
     def _tick(self, due: float) -> None:
         """Ticks that fall due while it cannot step come to one."""
-        interval, floor = self.agent.interval, self.floor
-        if interval and not (floor.is_closing or self.box.is_closed):
+        interval, resources = self.agent.interval, self.resources
+        if interval and not (resources.is_closing or self.box.is_closed):
             self.stepper.tick_is_due = True
-            floor.scheduler.wake(self)
-            missed = max((floor.host.clock.seconds() - due) // interval, 0)
+            resources.scheduler.wake(self)
+            missed = max((resources.services.clock.seconds() - due) // interval, 0)
             following = due + (missed + 1) * interval
-            floor.timers.at(following, partial(self._tick, following))
+            resources.timers.at(following, partial(self._tick, following))

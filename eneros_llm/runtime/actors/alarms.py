@@ -17,8 +17,8 @@ _MOST_CHARACTERS = 2000
 class Alarms:
     """Any thread may raise one. They are audited in batches, as thousands can come at once."""
 
-    def __init__(self, host: SiteServices) -> None:
-        self._host = host
+    def __init__(self, services: SiteServices) -> None:
+        self._services = services
         self.latest: deque[Alarm] = deque(maxlen=KEPT_ALARMS)
         self._unaudited, self._auditing = deque[Alarm](), threading.Lock()
         self._unposted, self._posting = deque[Alarm](), threading.Lock()
@@ -36,14 +36,14 @@ class Alarms:
             try:
                 while self._unposted:
                     alarm = self._unposted.popleft()
-                    self._host.services.exchange.post(alarm, alarm.agent)
+                    self._services.exchange.post(alarm, alarm.agent)
             finally:
                 self._posting.release()
 
     def audit(self) -> None:
         with self._auditing:
             if batch := self._unaudited.copy():
-                with self._host.ledger.transaction() as tx:
+                with self._services.ledger.transaction() as tx:
                     for alarm in batch:
                         tx.record("alarm", alarm.agent, None, text=alarm.text)
                 for _ in batch:

@@ -35,18 +35,18 @@ OUTAGE_PAUSE_SECS = 0.5
 
 class ActorResources:
     def __init__(
-        self, host: SiteServices, desk: RunManager, approve: bool, progress: Progress | None
+        self, services: SiteServices, runs: RunManager, approve: bool, progress: Progress | None
     ) -> None:
-        self.host, self._road = host, AgentRuns(host, desk, approve, progress)
-        self.loop, self.services = asyncio.get_running_loop(), host.services
+        self.services, self._agent_runs = services, AgentRuns(services, runs, approve, progress)
+        self.loop = asyncio.get_running_loop()
         context = copy_context()
         context.run(callers_loop.set, self.loop)
         context.run(in_step.set, True)
         self.changed = asyncio.Event()
         """Set whenever the agents may have come to rest."""
         self.scheduler = Scheduler(context, self.changed.set)
-        self.workers, self.timers = Workers(host.settings.agent.workers), Timers(host.clock)
-        self.alarms = Alarms(host)
+        self.workers, self.timers = Workers(services.settings.agent.workers), Timers(services.clock)
+        self.alarms = Alarms(services)
         self.restarting: set[object] = set()
         self._bus_trouble = ""
         self.is_closing = False
@@ -60,13 +60,13 @@ class ActorResources:
         self.closed_at = monotonic()
 
     async def idle(self) -> None:
-        while not self.scheduler.is_quiet or (self.restarting and not self.host.clock.jumps):
+        while not self.scheduler.is_quiet or (self.restarting and not self.services.clock.jumps):
             self.changed.clear()
             await self.changed.wait()
 
     async def pass_time_until(self, seconds: float) -> None:
         """Of the site's clock."""
-        clock = self.host.clock
+        clock = self.services.clock
         if not clock.jumps:
             await asyncio.sleep((seconds - clock.seconds()) / clock.speed)
             return
@@ -120,10 +120,10 @@ class ActorResources:
             return await step(ctx)
 
         if outcome.workflow:
-            begin = partial(self._road.start, proposer, outcome, key)
+            begin = partial(self._agent_runs.start, proposer, outcome, key)
         else:
-            begin = partial(self._road.propose, proposer, outcome, again, key)
-        if self.host.leases:  # any worker adopts a run that an outage has cut short
+            begin = partial(self._agent_runs.propose, proposer, outcome, again, key)
+        if self.services.leases:  # any worker adopts a run that an outage has cut short
             return await on_worker(begin, stoppable=False)
-        attempt = partial(on_worker, self._road.once(proposer, begin), stoppable=False)
+        attempt = partial(on_worker, self._agent_runs.once(proposer, begin), stoppable=False)
         return await self.despite_outages(proposer.name, attempt)

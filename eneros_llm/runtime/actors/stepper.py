@@ -22,13 +22,18 @@ class AbandonedError(BaseException):
 
 class Stepper:
     def __init__(
-        self, agent: Agent, proposer: Proposer, box: Mailbox, life: Lifecycle, floor: ActorResources
+        self,
+        agent: Agent,
+        proposer: Proposer,
+        box: Mailbox,
+        life: Lifecycle,
+        resources: ActorResources,
     ) -> None:
-        self._agent, self._proposer, self._floor = agent, proposer, floor
+        self._agent, self._proposer, self._resources = agent, proposer, resources
         self._box, self._life = box, life
         is_async = inspect.iscoroutinefunction(agent.step)
         self._step = agent.step if is_async else performing(agent.step)
-        self.turn = Turn(proposer, agent.priority, floor.workers)
+        self.turn = Turn(proposer, agent.priority, resources.workers)
         self.began = 0.0
         """When the step or the hook in hand began."""
         self.orders: list[tuple[Order, asyncio.Future[None]]] = []
@@ -44,8 +49,8 @@ class Stepper:
 
     async def step_on(self) -> None:
         """Until its work is done, it has an order, or the scheduler wants the loop back."""
-        box, turn, scheduler = self._box, self.turn, self._floor.scheduler
-        services, letters = self._floor.services, box.letters
+        box, turn, scheduler = self._box, self.turn, self._resources.scheduler
+        services, letters = self._resources.services.for_agents, box.letters
         while True:
             letter = self.letter
             if letter is None:
@@ -101,7 +106,7 @@ class Stepper:
         if not self.has_hook(name):
             return
         hook, turn = getattr(self._agent, name), self.turn
-        ctx = AgentContext(self._floor.services, self._proposer, None)
+        ctx = AgentContext(self._resources.services.for_agents, self._proposer, None)
         try:
             is_async = inspect.iscoroutinefunction(hook)
             await (hook(ctx) if is_async else on_worker(lambda: hook(ctx)))
@@ -127,7 +132,7 @@ class Stepper:
             self._poisoned += self._crashes
             why = f"it crashed its reader on try {self._crashes}, its last: {error}"
             text = f"a {type(self.letter.message).__name__} is set aside, as {why}"
-            self._floor.alarms.sound(self._box.name, text, self.letter)
+            self._resources.alarms.sound(self._box.name, text, self.letter)
             self.drop_letter(why)
 
     def pass_over_requests(self, why: str) -> None:
@@ -139,7 +144,7 @@ class Stepper:
     def _bear(self, refusal: str, letter: Envelope | None) -> None:
         """A quota's refusal, or a run that cannot start, is no crash: a restart would not help."""
         if self._life.last_error != refusal:
-            self._floor.alarms.sound(self._box.name, refusal, letter)
+            self._resources.alarms.sound(self._box.name, refusal, letter)
         self._life.last_error = refusal
         self.drop_letter(refusal)
 
@@ -150,7 +155,7 @@ class Stepper:
         if turn is not self.turn:
             raise AbandonedError
         if self._life.last_error != str(outage):
-            self._floor.alarms.sound(self._box.name, str(outage), letter)
+            self._resources.alarms.sound(self._box.name, str(outage), letter)
         self._life.last_error, self.letter = str(outage), letter
         self.tick_is_due |= letter is None
         self._again.setdefault(letter, None)
@@ -158,7 +163,7 @@ class Stepper:
             self.tick_is_due = False
             self.drop_letter(str(outage), for_good=False)
             if letter and letter.id:  # and no later one overtakes it
-                self._floor.services.exchange.detach(self._box, str(outage))
+                self._resources.services.exchange.detach(self._box, str(outage))
             return
         with excused():
             await asyncio.sleep(OUTAGE_PAUSE_SECS)
@@ -168,22 +173,22 @@ class Stepper:
         if letter := self.letter:
             self._again.pop(letter, None)
             if for_good or not letter.id:
-                self._floor.services.exchange.set_aside(self._box, letter, why)
+                self._resources.services.exchange.set_aside(self._box, letter, why)
         self.letter, self._crashes = None, 0
 
     async def _follow_up(self, outcome: Outcome, letter: Envelope | None, key: str | None) -> bool:
         """Whether the step is done with. One whose run has a key can be taken again safely."""
-        floor, name = self._floor, self._box.name
+        resources, name = self._resources, self._box.name
         self.summary = outcome.summary or self.summary
         if outcome.workflow or (outcome.proposal and outcome.proposal.actions()):
             step, turn = performing(self._agent.step), self.turn
-            turn.on_road = True
+            turn.in_run = True
             if letter and letter.id:
                 key = f"letter {letter.id} to {name}"
-            elif floor.host.leases:
+            elif resources.services.leases:
                 key = key or f"step {secrets.token_hex(12)}"
             try:
-                run = await floor.carry_out(outcome, self._proposer, step, letter, key)
+                run = await resources.carry_out(outcome, self._proposer, step, letter, key)
             except EnerosError as refusal:
                 if not (key and isinstance(refusal, UnreachableError)):
                     self._bear(str(refusal), letter)
@@ -193,11 +198,11 @@ class Stepper:
                 await self._wait_out(refusal, letter, turn)
                 return False
             finally:
-                turn.on_road, turn.beat = False, monotonic()
+                turn.in_run, turn.beat = False, monotonic()
             if run:
                 self._report(run, letter)
         elif outcome.status == "escalated":
-            floor.alarms.sound(name, outcome.reason, letter)
+            resources.alarms.sound(name, outcome.reason, letter)
         elif outcome.status != "success":
             self._life.last_error = outcome.reason
         return True
@@ -208,12 +213,12 @@ class Stepper:
             asked = run.pending.verdict.shown(run.pending.asked)
             text = f"{listed(asked.actions(), 3)} waits for approval {run.pending.id}"
             text += f": {run.pending.verdict.tradeoff}" * bool(run.pending.verdict.tradeoff)
-            self._floor.alarms.sound(self._box.name, text, letter)
+            self._resources.alarms.sound(self._box.name, text, letter)
         elif run.status != "completed":
             text = f"its {run.workflow} ended {run.status}: {'; '.join(run.reasons[:3])}"
             self._life.last_error = text
             if run.status != "rejected":
-                self._floor.alarms.sound(self._box.name, text, letter)
+                self._resources.alarms.sound(self._box.name, text, letter)
 
 
 async def _flush(ctx: AgentContext) -> None:

@@ -22,7 +22,7 @@ class Timers:
     def jump(self, until: float) -> bool:
         """Move a standing clock to the next timer, or to `until`. Says whether one was due."""
         is_due = bool(self._due) and self._due[0][0] <= until
-        self._clock._jump_to(self._due[0][0] if is_due else until)
+        self._clock.jump_to(self._due[0][0] if is_due else until)
         self._fire()
         return is_due
 

@@ -17,9 +17,9 @@ _AT_ONCE = 4
 
 class Adoptions:
     def __init__(
-        self, desk: RunManager, alarms: Alarms, approve: bool, progress: Progress | None
+        self, runs: RunManager, alarms: Alarms, approve: bool, progress: Progress | None
     ) -> None:
-        self._adopt = partial(desk.adopt, approve=approve, progress=progress)
+        self._adopt = partial(runs.adopt, approve=approve, progress=progress)
         self._alarms, self._in_hand = alarms, dict[str, asyncio.Task[None]]()
 
     def take_up(self, threads: list[str]) -> None:

@@ -45,14 +45,14 @@ class Assignment:
     def __init__(
         self,
         leases: "Leases",
-        floor: ActorResources,
+        resources: ActorResources,
         events: EventWatch,
         adoptions: Adoptions,
         replaying: ReplayDriver | None,
         actors: dict[str, Actor],
     ) -> None:
         """It keeps `actors` to those that are on this worker."""
-        self._leases, self._floor, self._events = leases, floor, events
+        self._leases, self._resources, self._events = leases, resources, events
         self._adoptions, self._replaying, self._actors = adoptions, replaying, actors
         self.team: dict[str, tuple[Agent, Proposer]] = {}
         self._term: LeaseTerm | None = None
@@ -62,13 +62,13 @@ class Assignment:
 
     async def add(self, team: list[tuple[Agent, Proposer]]) -> None:
         for _, proposer in team:
-            self._floor.services.roster.enrol(proposer)
+            self._resources.services.for_agents.roster.enrol(proposer)
         self.team = self.team | {proposer.name: (agent, proposer) for agent, proposer in team}
         await asyncio.gather(*await self._round())
 
     async def keep_up(self) -> None:
         trouble = None
-        while not self._floor.is_closing:
+        while not self._resources.is_closing:
             await asyncio.sleep(min(self._leases.secs / 10, _LONGEST_ROUND_SECS))
             try:
                 await self._round()
@@ -82,14 +82,14 @@ class Assignment:
         if self._term and self._term.is_over:
             self._term = None
             if self._actors:
-                self._floor.alarms.sound(
+                self._resources.alarms.sound(
                     "cluster", "this worker's lease ran out, so its agents stop"
                 )
             for actor in self._actors.values():
                 actor.halt()
                 self._send_off(actor)
             if self._replaying:
-                self._replaying.end(self._floor)
+                self._replaying.end(self._resources)
 
     async def retire(self, timeout: float) -> None:
         """After its agents have stopped. Others may have them at once."""
@@ -101,7 +101,7 @@ class Assignment:
 
         await self._adoptions.finished(timeout)
         for _, proposer in self.team.values():
-            self._floor.services.roster.strike_off(proposer)
+            self._resources.services.for_agents.roster.strike_off(proposer)
         async with self._one_round:
             if self._term:
                 with suppress(StateError):  # then the lease runs out by itself
@@ -117,7 +117,7 @@ class Assignment:
             orders = await aside(
                 partial(self._plan, {*self._actors}, {*self._leaving}, gone, heard)
             )
-            if self._floor.is_closing:
+            if self._resources.is_closing:
                 return []
             if self._term and self._term is not orders.term:
                 self._term.ends = 0
@@ -129,7 +129,7 @@ class Assignment:
             if (replaying := self._replaying) and not replaying.is_on:
                 if orders.replays:
                     await replaying.begin(orders.term)
-                    replaying.keep_pace(self._floor)
+                    replaying.keep_pace(self._resources)
                 else:
                     replaying.leave_to_another()
             return await self._start(orders)
@@ -161,7 +161,7 @@ class Assignment:
     def _share(self, term: LeaseTerm, team: list[str]) -> int:
         own = hashlib.sha256(repr(sorted(team)).encode()).hexdigest()
         workers = self._leases.peers(term, own)
-        if not self._floor.services.exchange.relay:  # agents that were apart could not talk
+        if not self._resources.services.exchange.relay:  # agents that were apart could not talk
             return len(team) if workers and workers[0][0] == term.id else 0
         alike = [worker for worker, its_team in workers if its_team == own]
         if term.id not in alike:
@@ -181,11 +181,11 @@ class Assignment:
     async def _start(self, orders: _Orders) -> list[asyncio.Future[None]]:
         if not orders.start:
             return []
-        floor = self._floor
-        actors = [Actor(*self.team[name], floor, orders.term) for name in orders.start]
+        resources = self._resources
+        actors = [Actor(*self.team[name], resources, orders.term) for name in orders.start]
         await aside(partial(self._events.follow, {a.box: orders.start[a.name] for a in actors}))
         self._actors |= {actor.name: actor for actor in actors}
-        return await floor.start(actors)
+        return await resources.start(actors)
 
     def _send_off(self, actor: Actor) -> None:
         if actor.name not in self._leaving:

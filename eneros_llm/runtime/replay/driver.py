@@ -19,9 +19,9 @@ _LOOK_SECS = 0.05
 
 
 class ReplayDriver:
-    def __init__(self, host: SiteServices, replay: Replay, progress: Progress | None) -> None:
-        self._host, self._progress = host, progress
-        self._first: ReplayPlayer | None = ReplayPlayer(host, replay, progress)
+    def __init__(self, services: SiteServices, replay: Replay, progress: Progress | None) -> None:
+        self._services, self._progress = services, progress
+        self._first: ReplayPlayer | None = ReplayPlayer(services, replay, progress)
         self._is_scripted = is_scripted(replay)
         self.world: ReplayPlayer | None = None
         """The latest that has begun."""
@@ -30,23 +30,25 @@ class ReplayDriver:
 
     async def begin(self, term: LeaseTerm | None = None) -> None:
         world = self._first or await aside(
-            lambda: ReplayPlayer(self._host, Replay(), self._progress)
+            lambda: ReplayPlayer(self._services, Replay(), self._progress)
         )
         with holding(current_term, term):
             await aside(world.begin)
             self._context = copy_context()
         self.world, self._first, self.is_on = world, None, True
 
-    def keep_pace(self, floor: ActorResources) -> None:
-        if self.world and self.is_on and not (self._pace or self._host.clock.jumps):
-            self._pace = asyncio.create_task(_keep_pace(self.world, floor), context=self._context)
+    def keep_pace(self, resources: ActorResources) -> None:
+        if self.world and self.is_on and not (self._pace or self._services.clock.jumps):
+            self._pace = asyncio.create_task(
+                _keep_pace(self.world, resources), context=self._context
+            )
 
-    async def run_for(self, floor: ActorResources, seconds: float) -> None:
-        until, self._was_cut_short = self._host.clock.seconds() + seconds, True
-        if self.world and self.is_on and self._host.clock.jumps:
-            await _jump(self.world, floor, until)
+    async def run_for(self, resources: ActorResources, seconds: float) -> None:
+        until, self._was_cut_short = self._services.clock.seconds() + seconds, True
+        if self.world and self.is_on and self._services.clock.jumps:
+            await _jump(self.world, resources, until)
         else:
-            await floor.pass_time_until(until)
+            await resources.pass_time_until(until)
         self._was_cut_short = False
 
     async def finish(self) -> None:
@@ -66,42 +68,42 @@ class ReplayDriver:
             )
         self._first = None
 
-    def end(self, floor: ActorResources | None = None) -> None:
-        """With a floor, it has been cut short."""
-        if floor and self.is_on and self._is_scripted:
-            floor.alarms.sound(WORLD, "its lease ran out, so the rest of its script is dropped")
+    def end(self, resources: ActorResources | None = None) -> None:
+        """With `resources` to sound the alarm on, it has been cut short."""
+        if resources and self.is_on and self._is_scripted:
+            resources.alarms.sound(WORLD, "its lease ran out, so the rest of its script is dropped")
             self._is_scripted = False
         if self._pace:
             self._pace.cancel()
         self._pace, self.is_on = None, False
 
 
-async def _keep_pace(world: ReplayPlayer, floor: ActorResources) -> None:
+async def _keep_pace(world: ReplayPlayer, resources: ActorResources) -> None:
     """With a running clock. The world waits for no agent."""
-    clock = floor.host.clock
+    clock = resources.services.clock
     try:
-        while not floor.is_closing:
-            await _patiently(world.advance, floor)
-            await _patiently(world.keep_score, floor)
+        while not resources.is_closing:
+            await _patiently(world.advance, resources)
+            await _patiently(world.keep_score, resources)
             await asyncio.sleep(min((world.next_due - clock.seconds()) / clock.speed, _LOOK_SECS))
     except EnerosError as error:
-        floor.alarms.sound(WORLD, f"the replay has stopped: {error}")
+        resources.alarms.sound(WORLD, f"the replay has stopped: {error}")
 
 
-async def _jump(world: ReplayPlayer, floor: ActorResources, until: float) -> None:
+async def _jump(world: ReplayPlayer, resources: ActorResources, until: float) -> None:
     """With a standing clock. Time passes only while all agents are idle."""
     while True:
-        await floor.idle()
-        await _patiently(world.keep_score, floor)
+        await resources.idle()
+        await _patiently(world.keep_score, resources)
         # The world moves first, so that a timer of the same moment finds the new loads.
-        if floor.timers.jump(min(until, math.nextafter(world.next_due, -math.inf))):
+        if resources.timers.jump(min(until, math.nextafter(world.next_due, -math.inf))):
             continue
         if world.next_due > until:
             break
-        floor.host.clock._jump_to(world.next_due)
-        await _patiently(world.advance, floor)
-    await _patiently(world.keep_score, floor)
+        resources.services.clock.jump_to(world.next_due)
+        await _patiently(world.advance, resources)
+    await _patiently(world.keep_score, resources)
 
 
-async def _patiently(work: Callable[[], None], floor: ActorResources) -> None:
-    await floor.despite_outages(WORLD, partial(aside, work))
+async def _patiently(work: Callable[[], None], resources: ActorResources) -> None:
+    await resources.despite_outages(WORLD, partial(aside, work))

@@ -21,19 +21,21 @@ WORLD = "replay"
 class ReplayPlayer:
     """Its methods block, and take one caller at a time."""
 
-    def __init__(self, host: SiteServices, replay: Replay, progress: Progress | None) -> None:
+    def __init__(self, services: SiteServices, replay: Replay, progress: Progress | None) -> None:
         refuse_inside_a_step()
         if not isinstance(replay, Replay):
             raise InputError(f"`replay` takes a Replay(...), not {replay!r:.60}.")
-        self._host, self._replay, self._tell = host, replay, progress or (lambda _: None)
+        self._services, self._replay, self._tell = services, replay, progress or (lambda _: None)
         for element in replay.faults:
-            host.gateway.check_scenario(Scenario(fault=element))
-        network, reached = host.gateway.network, host.gateway.snapshot().status.time
+            services.gateway.check_scenario(Scenario(fault=element))
+        network, reached = services.gateway.network, services.gateway.snapshot().status.time
         self._playback = None
         if replay.start or network.filed.get("profiles"):
             self._playback = Playback(network, Profiles(network.filed))
         self._start = self._playback and self._playback.starting(replay.start, reached)
-        self._prices = in_data(host.settings.data, "price") if host.settings.data.prices else None
+        self._prices = (
+            in_data(services.settings.data, "price") if services.settings.data.prices else None
+        )
         self._price: float | None = None
         self._reprice_at, self._revision = math.inf, -1
         self._totals = self._rates = (Score(), Score())
@@ -42,7 +44,7 @@ class ReplayPlayer:
 
     def begin(self) -> None:
         """Sets the site's time to the replay's, and the loads to that time's."""
-        clock, gateway = self._host.clock, self._host.gateway
+        clock, gateway = self._services.clock, self._services.gateway
         self._zero = self._scored_to = clock.seconds()
         if mark := self._bookmark():
             self._go_on_from(mark)
@@ -53,7 +55,7 @@ class ReplayPlayer:
             self._cues = cues(self._replay, self._playback, self._began)
             self._cue = next(self._cues, None)
         if self._playback:
-            clock._set(self._began, self._zero)
+            clock.set_replayed(self._began, self._zero)
         if self._prices:
             self._reprice(self._scored_to)
         if self._playback and not self._played:
@@ -62,7 +64,7 @@ class ReplayPlayer:
 
     def finish(self) -> None:
         """The same script then begins anew."""
-        with self._host.ledger.transaction() as tx:
+        with self._services.ledger.transaction() as tx:
             tx.marks.drop(BOOKMARK)
 
     @property
@@ -72,7 +74,7 @@ class ReplayPlayer:
 
     def advance(self) -> None:
         """The next event befalls both plants, if it is due."""
-        if (due := self.next_due) > self._host.clock.seconds():
+        if (due := self.next_due) > self._services.clock.seconds():
             return
         self.keep_score(due)
         if self._cue and due < self._reprice_at:
@@ -87,24 +89,24 @@ class ReplayPlayer:
 
     def keep_score(self, now: float | None = None) -> None:
         """Books the time since the last look at the rates seen then, and looks again."""
-        now = min(self._host.clock.seconds(), self.next_due) if now is None else now
+        now = min(self._services.clock.seconds(), self.next_due) if now is None else now
         hours, self._scored_to = max(now - self._scored_to, 0) / 3600, max(now, self._scored_to)
         ours, theirs = map(partial(accrued, hours=hours), self._totals, self._rates)
         self._totals = ours, theirs
-        if (grid := self._host.gateway.snapshot()).revision != self._revision:
+        if (grid := self._services.gateway.snapshot()).revision != self._revision:
             alone = self._rates[1]
             if self._revision < 0:
                 alone = hourly_score(self._untended.snapshot(), self._price)
             self._revision, self._rates = grid.revision, (hourly_score(grid, self._price), alone)
 
     def report(self) -> ReplayReport:
-        (ours, theirs), at = self._totals, self._host.clock.at
+        (ours, theirs), at = self._totals, self._services.clock.at
         return ReplayReport(
             start=at(self._zero), end=at(self._scored_to), with_agents=ours, left_alone=theirs
         )
 
     def _befall_the_plant(self, cue: Cue) -> None:
-        gateway = self._host.gateway
+        gateway = self._services.gateway
         if isinstance(cue, Reading):
             assert self._playback
             gateway.measure(self._playback.at(cue.time), WORLD)
@@ -127,14 +129,14 @@ class ReplayPlayer:
 
     def _reprice(self, seconds: float) -> None:
         assert self._prices
-        prices = Prices.of(self._prices, self._host.clock.at(seconds), hours=0)
+        prices = Prices.of(self._prices, self._services.clock.at(seconds), hours=0)
         self._price = float(prices.per_mwh[0]) if prices.covers_now else None
         hours = prices.hours_ahead[0] + prices.step_hours * prices.covers_now
         # A millisecond late, so that rounding cannot leave it in the period before.
         self._reprice_at = seconds + 3600 * hours + 1e-3 if hours > 0 else math.inf
 
     def _put_bookmark(self) -> None:
-        with self._host.ledger.transaction() as tx:
+        with self._services.ledger.transaction() as tx:
             mark = Bookmark(
                 replay=self._replay,
                 start=self._began,
@@ -147,7 +149,7 @@ class ReplayPlayer:
 
     def _bookmark(self) -> Bookmark | None:
         """This script's. Another's is dropped."""
-        with self._host.ledger.transaction(write=False) as tx:
+        with self._services.ledger.transaction(write=False) as tx:
             if not (text := tx.marks.get(BOOKMARK)):
                 return None
         if (mark := Bookmark.model_validate_json(text)).replay == self._replay:
@@ -158,10 +160,10 @@ class ReplayPlayer:
 
     def _go_on_from(self, mark: Bookmark) -> None:
         """The copy is stored nowhere, so it goes through the earlier cues again."""
-        with self._host.ledger.transaction(write=False) as tx:
+        with self._services.ledger.transaction(write=False) as tx:
             was_played = bool(tx.entries(last=1, actor=WORLD, after=mark.entry))
         self._began = self._playback.starting(mark.start, None) if self._playback else mark.start
-        self._untended, self._totals = self._host.gateway.recall(mark.revision), mark.totals
+        self._untended, self._totals = self._services.gateway.recall(mark.revision), mark.totals
         self._first_revision, self._played = mark.revision, 0
         self._cues = cues(self._replay, self._playback, self._began)
         self._cue = next(self._cues, None)
