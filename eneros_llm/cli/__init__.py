@@ -2,34 +2,16 @@
 
 import sys
 
-from eneros_llm.cli.streams import drain, guard_streams
-
-FAILED, INTERRUPTED = 1, 130
+from eneros_llm.cli.interrupts import INTERRUPTED
+from eneros_llm.cli.streams import guard_streams
 
 
 def main() -> None:
     output = guard_streams()
     try:
-        exit_code = _run()
-        drain()
+        from eneros_llm.cli.program import run_program
+
+        exit_code = run_program(output)
     except KeyboardInterrupt:  # before any command has begun, or after it has ended
         sys.exit(INTERRUPTED)
-    # A reader that has left, as `head` does, wanted no more.
-    if output.failure and not isinstance(output.failure, BrokenPipeError):
-        print(
-            "Error: The command ran to its end, but its output is lost: "
-            f"{output.failure.strerror}. `eneros audit` shows what it did.",
-            file=sys.stderr,
-        )
-        exit_code = exit_code or FAILED
     sys.exit(exit_code)
-
-
-def _run() -> int | str | None:
-    from eneros_llm.cli.program import app
-
-    try:
-        app(prog_name="eneros")
-    except SystemExit as end:
-        return end.code
-    return 0

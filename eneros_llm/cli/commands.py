@@ -14,17 +14,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from eneros_llm.cli import FAILED, INTERRUPTED
-from eneros_llm.cli.interrupts import stopping_promptly
+from eneros_llm.cli.interrupts import INTERRUPTED, stopping_promptly
 from eneros_llm.cli.screen import Screen
 from eneros_llm.domain import EnerosError, InputError, ModelError, QuotaError, StateError, ToolError
+from eneros_llm.i18n import Language, Text, render, with_chinese
 
 if TYPE_CHECKING:
     from eneros_llm.concurrency import Clock
     from eneros_llm.site import Site, SiteSpec
 
 CONFIG_FILE = Path("eneros.toml")
-BAD_INPUT, REFUSED = 2, 3
+FAILED, BAD_INPUT, REFUSED = 1, 2, 3
 
 app = typer.Typer(
     help="Operate a simulated power grid with agents, behind a safety gate.",
@@ -54,6 +54,9 @@ class Options:
     ] = None
     yes: Annotated[bool, typer.Option("--yes", help="Approve all that needs it.")] = False
     json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False
+    language: Annotated[
+        Language, typer.Option(envvar="ENEROS_LANGUAGE", help="Show it all in this language.")
+    ] = "en"
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class Result:
 
 @dataclass
 class Call:
+    """One use of a command: its shared options, its screen and its site."""
+
     options: Options
     screen: Screen
     opened: "SiteSpec | None" = None
@@ -85,23 +90,29 @@ class Call:
     def open(self, *, existing: bool = False, clock: "Clock | None" = None) -> Iterator["Site"]:
         from eneros_llm.site import Site, unmade_on_bad_input
 
-        choice = self.choice()
-        if existing and not choice.has_state:
-            where = f"{choice.folder} holds no record yet" if choice.folder else "No state is named"
-            raise InputError(f"{where}. Name a site's folder with --state.")
-        options = self.options
-        if options.state and not (options.grid or options.config or choice.has_state):
+        spec, options = self.choice(), self.options
+        if existing and not spec.has_state:
+            raise no_record(spec.folder, Text("No state is named"))
+        if options.state and not (options.grid or options.config or spec.has_state):
             # Or a slip in the folder's name would pass for a site on which nothing has happened.
-            aside = Screen(quiet=options.json, stderr=True)
-            aside.say(f"{options.state} holds no record yet, so a new one begins.", "yellow")
-        with unmade_on_bad_input(choice), Site(choice, clock=clock) as site:
-            self.opened = choice
+            self.aside(
+                Text("{folder} holds no record yet, so a new one begins.", folder=options.state),
+                "yellow",
+            )
+        with unmade_on_bad_input(spec), Site(spec, clock=clock) as site:
+            self.opened = spec
             yield site
 
-    def open_lasting(self, what: str) -> AbstractContextManager["Site"]:
+    def open_lasting(self, what: Text) -> AbstractContextManager["Site"]:
         if not self.choice().folder:
-            raise InputError(f"{what} on a scratch copy would be gone at once. Add --state FOLDER.")
+            raise InputError(
+                "{what} on a scratch copy would be gone at once. Add --state FOLDER.", what=what
+            )
         return self.open()
+
+    def aside(self, text: Text, style: str) -> None:
+        """Says it on standard error, unless `--json` was given."""
+        Screen(self.options.language, quiet=self.options.json, stderr=True).say(text, style)
 
     def site_flags(self) -> list[str]:
         """The flags with which another command reaches the same site."""
@@ -109,13 +120,29 @@ class Call:
         given = {"--config": options.config, "--state": options.state, "--tenant": options.tenant}
         return [word for flag, path in given.items() if path for word in (flag, str(path))]
 
-    def interrupted(self) -> str:
+    def interrupted(self) -> Result:
         if not (self.opened and self.opened.has_state):
-            return "Interrupted."
-        return f"Interrupted. Nothing is lost, and `{self.resuming()}` finishes what was begun."
+            return self.failure(Text("Interrupted."), INTERRUPTED)
+        told = Text("Interrupted. Nothing is lost, and `eneros resume` finishes what was begun.")
+        return self.failure(told, INTERRUPTED)
 
-    def resuming(self) -> str:
-        return shlex.join(["eneros", "resume", *self.site_flags()])
+    def failure(self, error: object, exit_code: int) -> Result:
+        """Shows the error. An `eneros resume` that it advises gets the flags of this site."""
+        resuming = f"`{shlex.join(['eneros', 'resume', *self.site_flags()])}`"
+        message = Text.pair(
+            *(render(error, each).replace("`eneros resume`", resuming) for each in ("en", "zh"))
+        )
+        Screen(self.options.language, stderr=True).say(Text("Error: {error}", error=message), "red")
+        return Result({"status": "failed", "error": message}, exit_code)
+
+
+class _Warnings(logging.Formatter):
+    """Words the log's warnings. A message that is a `Text` is shown in the command's language."""
+
+    language: Language = "en"
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return render(Text("Warning: {message}", message=record.message), self.language)
 
 
 def command(
@@ -124,19 +151,22 @@ def command(
     """Register `function(call, ...)` as a command, with the shared options after its own."""
     shared = inspect.signature(Options).parameters
 
-    def run(**given: Any) -> None:
+    def run(context: typer.Context, **given: Any) -> None:
         options = Options(**{name: given.pop(name) for name in shared})
-        logging.basicConfig(format="Warning: %(message)s")
-        call, stdout = Call(options, Screen(quiet=options.json)), sys.stdout
+        (handler := logging.StreamHandler()).setFormatter(warnings := _Warnings())
+        warnings.language = options.language
+        logging.basicConfig(handlers=[handler])
+        call, stdout = Call(options, Screen(options.language, quiet=options.json)), sys.stdout
+        context.ensure_object(list).append(call)
 
         def tell(result: Result) -> None:
             if options.json:
                 from pydantic_core import to_json
 
-                document = json.loads(to_json(result.document, inf_nan_mode="null"))
+                document = json.loads(to_json(with_chinese(result.document), inf_nan_mode="null"))
                 print(json.dumps(document, indent=2), file=stdout, flush=True)
 
-        stopping = stopping_promptly(lambda: tell(_failure(call.interrupted(), INTERRUPTED)))
+        stopping = stopping_promptly(lambda: tell(call.interrupted()))
         try:
             with (
                 nullcontext() if is_lasting else stopping,
@@ -145,15 +175,15 @@ def command(
             ):
                 result = function(call, **given)
         except EnerosError as error:
-            message = str(error).replace("`eneros resume`", f"`{call.resuming()}`")
-            result = _failure(message, _exit_code(error, call))
+            result = call.failure(error, _exit_code(error, call))
         except KeyboardInterrupt:
-            result = _failure(call.interrupted(), INTERRUPTED)
+            result = call.interrupted()
         tell(result)
         raise typer.Exit(result.exit_code)
 
     own = list(inspect.signature(function).parameters.values())[1:]
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+    context = inspect.signature(run).parameters["context"]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (context, *own, *shared.values())]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     group.command(function.__name__, help=function.__doc__, short_help=function.__doc__)(run)
@@ -171,16 +201,16 @@ def _exit_code(error: EnerosError, call: Call) -> int:
     return FAILED if was_cut_short or isinstance(error, ToolError | ModelError) else BAD_INPUT
 
 
-def _failure(message: str, exit_code: int) -> Result:
-    Screen(stderr=True).say(f"Error: {message}", "red")
-    return Result({"status": "failed", "error": message}, exit_code)
+def no_record(folder: Path | None, if_unnamed: Text) -> InputError:
+    where = Text("{folder} holds no record yet", folder=folder) if folder else if_unnamed
+    return InputError("{where}. Name a site's folder with --state.", where=where)
 
 
 def read_pair(word: str) -> tuple[str, Any]:
     """`key=value`, where the value is JSON if it reads as JSON, and otherwise text."""
     key, equals, text = word.partition("=")
     if not (key and equals):
-        raise InputError(f"{word!r:.60} is not of the form key=value.")
+        raise InputError("{word!r:.60} is not of the form key=value.", word=word)
     try:
         return key, json.loads(text.lower() if text.lower() in ("true", "false") else text)
     except (ValueError, RecursionError):

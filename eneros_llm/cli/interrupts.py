@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from eneros_llm.cli import INTERRUPTED
 from eneros_llm.cli.streams import drain
 
+INTERRUPTED = 130
+"""The exit code."""
 _GRACE_SECS = 2
 _DRAIN_SECS = 1
 _SHOW_CURSOR = "\x1b[?25h"

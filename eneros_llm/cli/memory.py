@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from eneros_llm.cli.commands import Call, Result, app, command
+from eneros_llm.i18n import Text
 
 group = typer.Typer(help="Add to, search and rebuild long-term memory.", no_args_is_help=True)
 app.add_typer(group, name="memory")
@@ -17,7 +18,7 @@ def add(
     call: Call, text: Words, kind: Annotated[str, typer.Option(help="Such as procedure.")] = "case"
 ) -> Result:
     """Store a case or a procedure."""
-    with call.open_lasting("A case") as site, call.screen.working("Indexing"):
+    with call.open_lasting(Text("A case")) as site, call.screen.working("Indexing"):
         case = site.memory.store(" ".join(text), kind=kind)
     call.screen.say(f"Stored as case {case.id}.")
     return Result(case)

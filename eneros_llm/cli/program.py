@@ -1,14 +1,17 @@
 """The `eneros` program, with all its commands."""
 
+import sys
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
 import eneros_llm
-from eneros_llm.cli.commands import app
+from eneros_llm.cli.commands import FAILED, Call, app
+from eneros_llm.cli.streams import OutputStream, drain
+from eneros_llm.i18n import Text, render
 
-__all__ = ["app"]
+__all__ = ["app", "run_program"]
 
 # Each module registers its commands, in the order that --help shows them.
 for _module in ("runs", "up", "serving", "chat", "tools", "records", "files", "memory"):
@@ -28,3 +31,24 @@ def _before_any_command(
     ] = False,
 ) -> None:
     pass
+
+
+def run_program(output: OutputStream) -> int | str | None:
+    """Runs the command line, and returns its exit code."""
+    calls: list[Call] = []
+    exit_code: int | str | None = 0
+    try:
+        app(prog_name="eneros", obj=calls)
+    except SystemExit as end:
+        exit_code = end.code
+    drain()
+    # A reader that has left, as `head` does, wanted no more.
+    if not output.failure or isinstance(output.failure, BrokenPipeError):
+        return exit_code
+    lost = Text(
+        "Error: The command ran to its end, but its output is lost: {cause}. "
+        "`eneros audit` shows what it did.",
+        cause=output.failure.strerror,
+    )
+    print(render(lost, calls[0].options.language if calls else "en"), file=sys.stderr)
+    return exit_code or FAILED

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from eneros_llm.cli import FAILED
-from eneros_llm.cli.commands import Call, Result, command
-from eneros_llm.i18n import listed
+from eneros_llm.cli.commands import FAILED, Call, Result, command
+from eneros_llm.i18n import Text, listed
 
 if TYPE_CHECKING:
     from eneros_llm.site import Site
@@ -66,7 +65,7 @@ def tag(
     reason: Annotated[str, typer.Argument(help="What the tag says.")] = "do not operate",
 ) -> Result:
     """Tag a device so that it does not move, or a line or bus so that it is not energised."""
-    with call.open_lasting("A tag") as site:
+    with call.open_lasting(Text("A tag")) as site:
         site.tag(element, reason)
         return _tags(call, site)
 
@@ -88,7 +87,7 @@ def fault(
     ] = None,
 ) -> Result:
     """Let a fault befall the simulated plant, for `eneros up` to deal with."""
-    with call.open_lasting("A fault") as site:
+    with call.open_lasting(Text("A fault")) as site:
         tripped = [
             *map(str, site.fault(element, stuck=",".join(stuck).split(",") if stuck else ()))
         ]

@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Language, listed, render
 
 if TYPE_CHECKING:
     from rich.table import Table
-    from rich.text import Text
+    from rich.text import Text as RichText
 
     from eneros_llm.domain import Message, Run
 
@@ -25,32 +25,13 @@ _COLOURS = {
 }
 
 
-def _plain(text: object, style: str = "") -> "Text":
-    """Names come from users' files, so neither markup nor a terminal's escapes take effect."""
-    from rich.text import Text
-
-    return Text("".join(c if c.isprintable() or c == "\n" else " " for c in str(text)), style)
-
-
-def _table(headers: Sequence[str], rows: Rows, *, clipped: bool = False) -> "Table":
-    """With `clipped`, a row is one line, and its last cell gets what room is left."""
-    from rich.table import Table
-
-    table = Table(box=None, pad_edge=False, expand=clipped)
-    for header in headers:
-        if clipped:
-            table.add_column(header, no_wrap=True, ratio=1 if header == headers[-1] else None)
-        else:
-            table.add_column(header, overflow="fold")
-    for row in rows:
-        table.add_row(*map(_plain, row))
-    return table
-
-
 class Screen:
-    def __init__(self, *, quiet: bool = False, stderr: bool = False) -> None:
+    """Prints each `Text`, and each value that has one, in its language."""
+
+    def __init__(self, language: Language, *, quiet: bool = False, stderr: bool = False) -> None:
         from rich.console import Console
 
+        self.language = language
         self._console = Console(quiet=quiet, stderr=stderr, highlight=False)
         self._operations = 0
         self._lost_mw = 0.0
@@ -59,10 +40,10 @@ class Screen:
         self._adjusted: set[str] = set()
 
     def say(self, text: object, style: str = "") -> None:
-        self._console.print(_plain(text, style), soft_wrap=True)
+        self._console.print(self._plain(text, style), soft_wrap=True)
 
     def table(self, headers: Sequence[str], rows: Rows, *, clipped: bool = False) -> None:
-        self._console.print(_table(headers, rows, clipped=clipped))
+        self._console.print(self._table(headers, rows, clipped=clipped))
 
     @contextmanager
     def live_table(self, headers: Sequence[str]) -> Iterator[Callable[[Callable[[], Rows]], None]]:
@@ -73,10 +54,10 @@ class Screen:
             yield lambda _: None
             return
         with Live(console=self._console, auto_refresh=False, transient=True) as live:
-            yield lambda rows: live.update(_table(headers, rows(), clipped=True), refresh=True)
+            yield lambda rows: live.update(self._table(headers, rows(), clipped=True), refresh=True)
 
     def working(self, what: str) -> AbstractContextManager[object]:
-        return self._console.status(_plain(what))
+        return self._console.status(self._plain(what))
 
     def event(self, message: "Message", time: datetime | None = None) -> None:
         """One line of the switching order, as it happens, under the minute if one is given."""
@@ -177,5 +158,28 @@ class Screen:
         row = Table.grid(padding=(0, 1))
         row.add_column(min_width=_LABEL, style="bold")
         row.add_column(overflow="fold")
-        row.add_row(_plain(label), _plain(text, style))
+        row.add_row(self._plain(label), self._plain(text, style))
         self._console.print(row)
+
+    def _plain(self, text: object, style: str = "") -> "RichText":
+        """Names come from users' files, so neither markup nor a terminal's escapes take effect."""
+        from rich.text import Text as RichText
+
+        said = render(text, self.language)
+        return RichText("".join(c if c.isprintable() or c == "\n" else " " for c in said), style)
+
+    def _table(self, headers: Sequence[str], rows: Rows, *, clipped: bool = False) -> "Table":
+        """With `clipped`, a row is one line, and its last cell gets what room is left."""
+        from rich.table import Table
+
+        table = Table(box=None, pad_edge=False, expand=clipped)
+        for header in headers:
+            if clipped:
+                table.add_column(
+                    self._plain(header), no_wrap=True, ratio=1 if header == headers[-1] else None
+                )
+            else:
+                table.add_column(self._plain(header), overflow="fold")
+        for row in rows:
+            table.add_row(*map(self._plain, row))
+        return table

@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 import typer
 
-from eneros_llm.cli.commands import Call, Result, app, command, lasting_command
-from eneros_llm.cli.screen import Screen
+from eneros_llm.cli.commands import Call, Result, app, command, lasting_command, no_record
 from eneros_llm.domain import InputError
+from eneros_llm.i18n import Text
 
 if TYPE_CHECKING:
     from eneros_llm.runtime import Supervisor
@@ -133,12 +133,12 @@ def add(
     from eneros_llm.server.tokens import TokenFile
 
     tenant = call.options.tenant
-    with call.open_lasting("A token") as site:
+    with call.open_lasting(Text("A token")) as site:
         if name in {agent.name for agent in site.agents}:
             raise InputError(f"In the audit, {name!r} already means an agent. Choose another name.")
         token = TokenFile(_state_folder(call)).add(name, level, tenant)
     call.screen.say(token)
-    Screen(stderr=True, quiet=call.options.json).say("Copy it now: only its hash is kept.", "dim")
+    call.aside(Text("Copy it now: only its hash is kept."), "dim")
     return Result({"name": name, "level": level, "tenant": tenant, "token": token})
 
 
@@ -174,6 +174,5 @@ def _state_folder(call: Call) -> Path:
     """The site's own, above those of its tenants."""
     folder = _for_tenant(call, None).choice().folder
     if not (folder and folder.is_dir()):
-        where = f"{folder} holds no record yet" if folder else "A scratch copy keeps no tokens"
-        raise InputError(f"{where}. Name a site's folder with --state.")
+        raise no_record(folder, Text("A scratch copy keeps no tokens"))
     return folder

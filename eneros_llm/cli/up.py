@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from eneros_llm.cli import FAILED
-from eneros_llm.cli.commands import Call, Result, lasting_command
+from eneros_llm.cli.commands import FAILED, Call, Result, lasting_command
 from eneros_llm.cli.replays import read_duration, read_replay, require_within, show_report
 from eneros_llm.cli.screen import Rows
 from eneros_llm.domain import ConflictError, InputError, suggest
