@@ -12,6 +12,7 @@ from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import InputError, ModelError, Proposal, checked
+from eneros_llm.i18n import joined, text_at
 from eneros_llm.reasoning import (
     Colleague,
     Notes,
@@ -54,7 +55,9 @@ class ReasoningAgent(Agent):
 
     async def step(self, ctx: AgentContext) -> Outcome:
         dialogue = await on_worker(lambda: self._dialogue(ctx))
-        rejected = ctx.earlier["reasons"] if ctx.earlier.get("status") == "rejected" else []
+        rejected = (
+            text_at(ctx.earlier, "reasons") if ctx.earlier.get("status") == "rejected" else []
+        )
         if rejected:
             dialogue.hear_of_rejection(rejected)
         try:
@@ -62,7 +65,7 @@ class ReasoningAgent(Agent):
         except ModelError as error:
             outcome = Outcome.fail(str(error))
         notes = dialogue.notes
-        refusal = notes.refusal or "; ".join(rejected[:3])
+        refusal = notes.refusal or joined(rejected[:3], "; ")
         if refusal and not (outcome.proposal or outcome.hand_to):
             outcome = Outcome(status="rejected", reason=refusal)
         elif outcome.status == "success" and outcome.hand_to in (None, self._after_a_fault):
@@ -149,7 +152,7 @@ def _owning_up(outcome: Outcome, notes: Notes) -> Outcome:
     """A request of which a part is done and a command is left over does not end as completed."""
     is_begun = notes.proposed or (notes.used and notes.thread.unclear is None)
     if is_begun and (notes.unanswered or any(each.is_command for each in notes.undone)):
-        return replace(outcome, status="escalated", reason=" ".join(replies.left_over(notes, "en")))
+        return replace(outcome, status="escalated", reason=joined(replies.left_over(notes)))
     return outcome
 
 

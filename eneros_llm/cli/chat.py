@@ -10,6 +10,7 @@ import typer
 from eneros_llm.cli.commands import Call, Result, command, lasting_command
 from eneros_llm.cli.runs import AllowOutage, conclude
 from eneros_llm.domain import EnerosError
+from eneros_llm.i18n import Language, Text, render
 
 if TYPE_CHECKING:
     from eneros_llm.domain import Run
@@ -38,24 +39,27 @@ def chat(
     call: Call, thread: Annotated[str, typer.Option(help="The conversation's name.")] = "terminal"
 ) -> Result:
     """Talk with the agents. With a state folder, the conversation survives a restart."""
+    from eneros_llm.language import language_of
+
     screen, runs = call.screen, []
     with call.open() as site:
         screen.say(_GREETING, "dim")
         prompt = _prompter(call)
         for line in _requests(prompt):
+            language = language_of(line)
             try:
                 request = _DECLARATION.sub("", line)
                 run = _ask(call, site, request, thread, request != line)
                 while run.pending:
                     screen.answer(run)
-                    answer = site.approve if _confirmed(prompt) else site.decline
+                    answer = site.approve if _confirmed(prompt, language) else site.decline
                     run = answer(run.pending.id, progress=screen.event)
                 screen.answer(run)
                 runs.append(run)
             except EnerosError as error:
-                screen.say(f"Error: {error}", "red")
+                screen.say(render(Text("Error: {error}", error=error), language), "red")
             except KeyboardInterrupt:
-                screen.say("Stopped.", "yellow")
+                screen.say(render(Text("Stopped."), language), "yellow")
     return Result({"runs": runs})
 
 
@@ -102,8 +106,9 @@ def _requests(prompt: Callable[[str], str]) -> Iterator[str]:
             yield line
 
 
-def _confirmed(prompt: Callable[[str], str]) -> bool:
+def _confirmed(prompt: Callable[[str], str], language: Language) -> bool:
+    question = render(Text("Approve? [y/N]"), language)
     try:
-        return prompt("Approve? [y/N] ").strip().lower() in ("y", "yes", "是", "确认", "批准")
+        return prompt(f"{question} ").strip().lower() in ("y", "yes", "是", "确认", "批准")
     except (EOFError, KeyboardInterrupt):
         return False

@@ -5,15 +5,17 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import ConfigDict
 
-from eneros_llm.domain import Proposal
+from eneros_llm.domain import Bilingual, Proposal, Sentence
 
 _ELEMENT = re.compile(r"[a-z][a-z0-9_]*:\d+")
 
 
-class Attempt(BaseModel):
+class Attempt(Bilingual):
     """A command that went to the gate, or any call that was not carried out."""
+
+    model_config = ConfigDict(frozen=False)
 
     call: str
     """The call in words."""
@@ -24,7 +26,7 @@ class Attempt(BaseModel):
     is_command: bool = True
     proposal: int | None = None
     """The number of the proposal that it was part of."""
-    why_not: str = ""
+    why_not: Sentence = ""
 
 
 def in_words(call: Mapping[str, Any]) -> str:

@@ -3,28 +3,31 @@
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolMessage, messages_from_dict
-from pydantic import BaseModel
+from pydantic import ConfigDict, Field
 
-from eneros_llm.domain import Proposal, Ref
+from eneros_llm.domain import Bilingual, Proposal, Ref, Sentence
 from eneros_llm.reasoning.attempts import Attempt
 from eneros_llm.reasoning.request.request import Thread
 
 
-class Notes(BaseModel):
+class Notes(Bilingual):
     """A dialogue so far, as plain data for graph state."""
 
-    messages: list[dict[str, Any]] = []
+    model_config = ConfigDict(frozen=False)
+
+    messages: list[dict[str, Any]] = Field(default_factory=list)
     """What the model and the tools have said since the request."""
-    summaries: list[str] = []
+    summaries: list[Sentence] = Field(default_factory=list)
     """The tools' own words for the operator."""
-    used: list[tuple[str, str]] = []
+    used: list[tuple[str, str]] = Field(default_factory=list)
     """Agent and tool."""
-    seen: list[Ref] = []
-    proposed: list[Proposal] = []
-    attempts: list[Attempt] = []
+    seen: list[Ref] = Field(default_factory=list)
+    proposed: list[Proposal] = Field(default_factory=list)
+    attempts: list[Attempt] = Field(default_factory=list)
     replies: int = 0
     """How often the model has been consulted."""
     answer: str | None = None
+    """It is in the request's language."""
     thread: Thread = Thread()
     version: int = 0
 

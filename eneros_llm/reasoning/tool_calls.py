@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from eneros_llm.domain import EnerosError, LedgerLostError, Proposal, Ref
-from eneros_llm.language import zh_listed
+from eneros_llm.domain import ENGLISH_ONLY, KIND_NAMES, EnerosError, LedgerLostError, Proposal, Ref
+from eneros_llm.i18n import Text, render, term
 from eneros_llm.reasoning.request.measures import figures_for
 from eneros_llm.reasoning.request.request import OperatorRequest, ToolCall
 from eneros_llm.reasoning.request.slots import elements_in, slots
-from eneros_llm.tools import SIMULATED_BY, Plan, Tool, ToolContext, chinese
+from eneros_llm.tools import SIMULATED_BY, Plan, Tool, ToolContext
 
 MAX_RESULT_CHARACTERS = 4000
 _MOST_ITEMS = 12
@@ -20,6 +20,8 @@ _MOST_ITEMS = 12
 
 @dataclass(frozen=True)
 class Observation:
+    """What came of one call, as it is told to the model and to the operator."""
+
     for_model: str
     for_operator: str
     succeeded: bool = False
@@ -47,14 +49,12 @@ def observe(
     except LedgerLostError:  # the step is taken again when the run goes on
         raise
     except EnerosError as error:
-        said = request.say(str(error), f"无法完成，请确认后重新说明：{error}")
-        return Observation(f"Error: {error}", said)
+        return Observation(f"Error: {error}", term("tool error", "{error}", error=error))
     proposal = result.proposal if isinstance(result, Plan) and result.proposal.actions() else None
-    summary = chinese.summary(result) if request.language == "zh" else chinese.english(result)
     shown = list(dict.fromkeys(elements_in(result)))
     return Observation(
         for_model=bounded(result),
-        for_operator=summary[:MAX_RESULT_CHARACTERS],
+        for_operator=_summary(result),
         succeeded=True,
         proposal=proposal,
         subject=list(elements_in(parsed)) or (shown if len(shown) == 1 else []),
@@ -74,14 +74,21 @@ def leave_out_an_element(
 
 def bounded(result: BaseModel) -> str:
     """A result as JSON of a bounded size, whatever the size of the grid."""
-    fields = result.model_dump(mode="json", exclude={"summary_zh"})
+    fields = result.model_dump(mode="json", exclude={"summary_zh"}, context=ENGLISH_ONLY)
     for most in (_MOST_ITEMS, 3, 0):
         text = json.dumps(_cut(fields, most), ensure_ascii=False)
         if len(text) <= MAX_RESULT_CHARACTERS:
             return text
-    return json.dumps(
-        {"summary": chinese.english(result)[: MAX_RESULT_CHARACTERS // 2]}, ensure_ascii=False
-    )
+    return json.dumps(_cut({"summary": _summary(result)}, 0), ensure_ascii=False)
+
+
+def _summary(result: BaseModel) -> Text:
+    """A result's `summary` with its `summary_zh`. One that has no summary is shown as JSON."""
+    said = str(getattr(result, "summary", "") or result.model_dump_json(context=ENGLISH_ONLY))
+    chinese = getattr(result, "summary_zh", "") or render(said, "zh")
+    if chinese == said:
+        chinese = term("tool result", "{result}", result=said).zh
+    return Text.pair(said[:MAX_RESULT_CHARACTERS], chinese[:MAX_RESULT_CHARACTERS])
 
 
 def _cut(value: Any, most: int) -> Any:
@@ -114,11 +121,8 @@ def _not_given(
     if invented := [
         r for r in elements_in(arguments) if r not in given and str(r) not in nicknamed
     ]:
-        kind = invented[0].element
-        return request.say(
-            f"Which {kind} do you mean? Give its id or its name.",
-            f"请问是哪一个{zh_listed(invented[:1]).rstrip('0123456789')}？请给出编号或名称。",
-        )
+        kind = KIND_NAMES.get(invented[0].element, invented[0].element)
+        return Text("Which {kind} do you mean? Give its id or its name.", kind=kind)
     if tool.is_planner:
         figures = {abs(figure.value) for figure in request.reading.figures}
         figures |= {
@@ -134,7 +138,5 @@ def _not_given(
                 and abs(value) not in {*figures, *figures_for(tool, name, request.reading)}
                 and not one_notch
             ):
-                return request.say(
-                    f"What {name} do you want? Give the figure.", "请问具体数值是多少？"
-                )
+                return Text("What {argument} do you want? Give the figure.", argument=name)
     return None

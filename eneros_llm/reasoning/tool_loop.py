@@ -20,6 +20,7 @@ from langchain_core.messages import (
 from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import Consulted, Message, ModelError, Proposal, plain, suggest
 from eneros_llm.grid import operated
+from eneros_llm.i18n import Text, joined, render
 from eneros_llm.language import language_of
 from eneros_llm.memory import Embedder
 from eneros_llm.reasoning.attempts import Attempt, in_words, needs_of, strike_off
@@ -39,12 +40,16 @@ _MOST_CALLS_AT_ONCE = 10
 
 @dataclass(frozen=True)
 class Colleague:
+    """An agent of the conversation, as the others know it."""
+
     role: str
     tools: tuple[str, ...]
 
 
 @dataclass
 class ToolLoop:
+    """One agent's part in the exchange. It keeps all that is said and done in `notes`."""
+
     ctx: ToolContext
     reasoner: Reasoner
     embedder: Embedder
@@ -92,7 +97,7 @@ class ToolLoop:
             self._append(ToolMessage(said, tool_call_id=call["id"]))
             if self.notes.answer:
                 for planned, _ in plans:
-                    self._fail(planned, prompts.held_back(self.request.language))
+                    self._fail(planned, prompts.HELD_BACK)
                 return None, None
         return self._send(plans, next_agent) if plans else (None, next_agent)
 
@@ -111,24 +116,24 @@ class ToolLoop:
 
     def hear_of_rejection(self, reasons: list[str]) -> None:
         for attempt in self.notes.last_sent:
-            attempt.why_not = "; ".join(reasons[:3])
+            attempt.why_not = joined(reasons[:3], "; ")
         for call in self.notes.unanswered:
-            said = self._fail(call, prompts.held_back(self.request.language))
+            said = self._fail(call, prompts.HELD_BACK)
             self._append(ToolMessage(said, tool_call_id=call["id"]))
         refused = [attempt.call for attempt in self.notes.last_sent]
         self._append(HumanMessage(prompts.rejection(refused, reasons)))
 
     def ask(self, question: str) -> None:
-        self.notes.answer = question
+        self.notes.answer = render(question, self.request.language)
         self.notes.thread.unclear = self.request.text
 
     async def _consult_with_guide(self) -> None:
         may_ask = self.colleagues is not None
         calls = await Guide(self.tools, self.reasoner, self.embedder, may_ask).calls(self.request)
         if asking := [call for call in calls if call["name"] == ASK]:
-            self.ask(prompts.question(self.request, asking[0]["args"].get("missing")))
+            self.ask(prompts.question(asking[0]["args"].get("missing")))
         elif may_ask and leave_out_an_element(calls, self.tools, self.request):
-            self.ask(prompts.question(self.request, "one at a time"))
+            self.ask(prompts.question("one at a time"))
         else:
             self._append(AIMessage("", tool_calls=[{**call, "id": _new_id()} for call in calls]))
 
@@ -144,14 +149,14 @@ class ToolLoop:
         reply = await self.reasoner.reply([*opening, *said], offered)
         if len(reply.tool_calls) > _MOST_CALLS_AT_ONCE:
             raise ModelError(
-                f"The model made over {_MOST_CALLS_AT_ONCE} calls at once. Ask for less."
+                "The model made over {n} calls at once. Ask for less.", n=_MOST_CALLS_AT_ONCE
             )
         if reply.invalid_tool_calls:
             # None of it is run: half of a command is not the command.
             for broken in reply.invalid_tool_calls:
-                self._fail(broken, self.request.say("it is not valid JSON", "不是有效的 JSON"))
+                self._fail(broken, Text("it is not valid JSON"))
             for call in reply.tool_calls:
-                self._fail(call, prompts.held_back(self.request.language))
+                self._fail(call, prompts.HELD_BACK)
             self._append(HumanMessage("Your tool call was not valid JSON. Write it again."))
         elif reply.tool_calls:
             known = json.dumps(self.notes.messages)
@@ -179,7 +184,7 @@ class ToolLoop:
             self.ask(text)
         else:
             # It looked nothing up, so whatever it states about the grid is a guess.
-            self.ask(prompts.question(self.request, None))
+            self.ask(prompts.question(None))
 
     async def _run(self, call: Any, plans: list[tuple[Any, Proposal]]) -> str:
         """Returns what the model is told, and adds the call's plan, if any, to `plans`."""
@@ -196,12 +201,11 @@ class ToolLoop:
         found = await on_worker(partial(observe, ctx, tool, arguments, self.request, seen))
         together = [found.proposal, *(plan for _, plan in plans)] if found.proposal else []
         if len(together) > 1 and any(plan.reported_fault for plan in together):
-            alone = self.request.say("a fault is reported by itself", "故障须单独报告")
-            return self._fail(call, alone)
+            return self._fail(call, Text("a fault is reported by itself"))
         if not found.succeeded:
             self._fail(call, found.for_operator)
             if found.is_question or self.reasoner.guided:
-                self.ask("\n".join(dict.fromkeys([*notes.summaries, found.for_operator])))
+                self.ask(joined(dict.fromkeys([*notes.summaries, found.for_operator]), "\n"))
         else:
             if found.proposal:
                 plans.append((call, found.proposal))
@@ -249,17 +253,18 @@ class ToolLoop:
         )
 
     def _tools_own_words(self) -> str:
-        nothing = self.request.say(
-            "The model gave no answer that could be checked.", "模型没有给出可核实的回答。"
-        )
-        return "\n".join(dict.fromkeys(self.notes.summaries)) or nothing
+        said = joined(dict.fromkeys(self.notes.summaries), "\n")
+        nothing = Text("The model gave no answer that could be checked.")
+        return render(said or nothing, self.request.language)
 
     def _append(self, message: BaseMessage) -> None:
         self.notes.messages += messages_to_dict([message])
 
 
 def _unknown(call: Any, tools: Mapping[str, Tool]) -> str:
-    return f"no tool or agent here has that name. {suggest(str(call['name']), tools)}"
+    return Text(
+        "no tool or agent here has that name. {hint}", hint=suggest(str(call["name"]), tools)
+    )
 
 
 def _new_id() -> str:

@@ -1,15 +1,25 @@
 """What a conversational graph does beyond others: it reads a message, and it replies."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage
 
 from eneros_llm.agents import NOTES, latest_notes
 from eneros_llm.domain import InputError, Pending, Tag
+from eneros_llm.i18n import Text, joined, render, text_at
 from eneros_llm.language import read
-from eneros_llm.orchestration.graph.state import GraphState, reasons, reports
+from eneros_llm.orchestration.graph.state import GraphState, reports
 from eneros_llm.orchestration.services import SiteServices
-from eneros_llm.reasoning import Notes, Thread, as_phrasing, check_length, phrasing_key, replies
+from eneros_llm.reasoning import (
+    Notes,
+    OperatorRequest,
+    Thread,
+    as_phrasing,
+    check_length,
+    phrasing_key,
+    replies,
+)
 
 _KEPT_MESSAGES = 100
 _SHOWN_MESSAGES = 10
@@ -33,32 +43,35 @@ def turn_input(state: GraphState) -> dict[str, Any]:
 
 
 def reply(state: GraphState, services: SiteServices, pending: Pending | None = None) -> str | None:
-    """What to tell the operator, if a model took part in the run."""
-    told = reports(state)
-    failures = [why for r in told.values() if r["status"] == "failed" for why in r["reasons"]]
-    if not (notes := _notes(state)):
-        return "\n".join(failures) if "history" in state.get("input", {}) else None
-    language = notes.thread.language
+    """What to tell the operator, in the request's language, if a model took part in the run."""
+    told, given, notes = reports(state), state.get("input", {}), _notes(state)
+    failed = [r for r in told.values() if r["status"] == "failed"]
+    if not notes:
+        if "history" not in given:
+            return None
+        thread = Thread(**given.get("thread", {}))
+        request = OperatorRequest(given.get("request", ""), services.gateway.snapshot(), thread)
+        return render(joined(_reasons(failed), "\n"), request.language)
     if pending:
-        rest = replies.left_over(notes, language, is_waiting=True)
-        lines = [*notes.summaries, *rest, replies.read_back(pending, language)]
+        rest = replies.left_over(notes, is_waiting=True)
+        lines = [*notes.summaries, *rest, replies.read_back(pending)]
     elif notes.proposed:
         steps, verdicts = services.history(state.get("run", ""))
         now = services.gateway.snapshot().margins
         with services.ledger.transaction(write=False) as tx:
             tagged = tx.entries(state.get("run"), kinds=["tagged"])
         tags = [Tag(**tag) for entry in tagged for tag in entry.detail["tags"]]
-        account = replies.account(steps, verdicts, told, now, language, notes, tags)
-        mishaps = (r for r in told.values() if NOTES in r and r["status"] == "failed")
-        lines = [*notes.summaries, account, *(why for r in mishaps for why in r["reasons"])]
+        account = replies.account(steps, verdicts, told, now, notes, tags)
+        lines = [*notes.summaries, account, *_reasons(r for r in failed if NOTES in r)]
     elif notes.answer:
-        lines = [notes.answer, *replies.left_over(notes, language)]
+        lines = [notes.answer, *replies.left_over(notes)]
     else:
-        lines = [
-            *reasons(state),
-            "没有执行任何操作。" if language == "zh" else "Nothing was changed.",
-        ]
-    return "\n".join(lines) + replies.credit(notes.used, language)
+        lines = [*_reasons(told.values()), Text("Nothing was changed.")]
+    return render(joined([*lines, replies.credit(notes.used)], "\n"), notes.thread.language)
+
+
+def _reasons(told: Iterable[dict[str, Any]]) -> list[str]:
+    return [why for report in told for why in text_at(report, "reasons") or ()]
 
 
 def closing_messages(state: GraphState, answer: str) -> list[BaseMessage]:

@@ -4,11 +4,13 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from eneros_llm.language import Language
+from eneros_llm.i18n import Text
 from eneros_llm.reasoning.request.request import OperatorRequest
 from eneros_llm.tools import Tool
 
 HAND_OFF = "hand_off"
+HELD_BACK = Text("another part of the request must be settled first")
+_LANGUAGES = {"en": "English", "zh": "Chinese"}
 
 _RULES = """\
 You work in the control room of a simulated power grid. Your role: {role}
@@ -25,7 +27,7 @@ For a switching order, make all its calls in one reply, opening before closing.
 
 
 def system(role: str, asked: OperatorRequest) -> str:
-    return _RULES.format(role=role, language=asked.say("English", "Chinese"))
+    return _RULES.format(role=role, language=_LANGUAGES[asked.language])
 
 
 def request(asked: OperatorRequest) -> str:
@@ -49,12 +51,6 @@ def rejection(calls: list[str], reasons: list[str]) -> str:
     )
 
 
-def held_back(language: Language) -> str:
-    if language == "zh":
-        return "同一请求中的其他部分须先处理"
-    return "another part of the request must be settled first"
-
-
 def function_of(tool: Tool) -> dict[str, Any]:
     return {
         "name": tool.name,
@@ -73,23 +69,16 @@ def hand_off(roles: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
-def question(asked: OperatorRequest, missing: str | None) -> str:
+def question(missing: str | None) -> Text:
+    """The question for an operator whose request lacks this, or is not understood at all."""
     if missing in ("element", "elements"):
-        return asked.say(
-            "Which element do you mean? Give its kind and id, or its name.",
-            "请问是哪一个设备？请给出类型和编号，或名称。",
-        )
+        return Text("Which element do you mean? Give its kind and id, or its name.")
     if missing == "one at a time":
-        return asked.say(
-            "That names more elements than I could place. What is to be done with each?",
-            "指令中有设备未能对应到操作。请问每个设备分别如何操作？",
-        )
+        return Text("That names more elements than I could place. What is to be done with each?")
     if missing == "figure":
-        return asked.say("What figure do you have in mind?", "请问具体数值是多少？")
-    return asked.say(
+        return Text("What figure do you have in mind?")
+    return Text(
         "I can tell you an element's state, totals and extremes, what feeds what and what has "
         "happened, find past cases, simulate a change, or prepare a command. Nothing was changed. "
-        "What would you like?",
-        "我可以查询设备状态、总量与极值、供电路径和历史事件，查找案例，模拟操作，或拟定操作指令。"
-        "没有执行任何操作。请问您需要什么？",
+        "What would you like?"
     )

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import listed
-from eneros_llm.language import Language, ParsedText, language_of, read, zh, zh_listed
+from eneros_llm.i18n import Language, Text, listed
+from eneros_llm.language import ParsedText, language_of, read
 
 MAX_REQUEST_CHARACTERS = 2000
 
@@ -30,6 +30,8 @@ class Thread(BaseModel):
 
 
 class OperatorRequest:
+    """An operator's words as read against the grid and the turn before, with their language."""
+
     def __init__(
         self,
         text: str,
@@ -49,7 +51,7 @@ class OperatorRequest:
             self.text = f"{kept} {text}"
             self.reading = read(self.text, grid.network)
         is_wordless = self.reading.is_only_mentions or _is_only_a_figure(self.reading)
-        self.language = (
+        self.language: Language = (
             thread.language if is_wordless and language_of(text) == "en" else language_of(self.text)
         )
         self.phrasings = phrasings or {}
@@ -79,33 +81,26 @@ class OperatorRequest:
             clauses.append(OperatorRequest(text, self.grid, thread))
         return clauses
 
-    def say(self, english: str, chinese: str) -> str:
-        return chinese if self.language == "zh" else english
-
-    def question(self) -> str | None:
+    def question(self) -> Text | None:
         """What must be asked first, if a name is ambiguous or an id unknown."""
-        grid = self.grid
         for mention in self.reading.mentions:
             words, meant = self.reading.text[mention.start : mention.end], mention.elements
+            if mention.ambiguous and not meant:
+                return Text('"{words}" matches nothing. Which do you mean?', words=words)
             if mention.ambiguous:
-                english, chinese = listed(map(grid.label, meant)), zh_listed(meant)
-                return self.say(
-                    f'"{words}" matches {english or "nothing"}. Which do you mean?',
-                    f"“{words}”对应{chinese or '不到任何元件'}。请问是哪一个？",
-                )
-            for ref, error in self._unknown(meant).items():
-                return self.say(
-                    f"{error} Which do you mean?", f"电网中没有{zh(ref)}。请问是哪一个？"
-                )
+                refs = listed(map(self.grid.label, meant))
+                return Text('"{words}" matches {refs}. Which do you mean?', words=words, refs=refs)
+            for error in self._unknown(meant):
+                return Text("{error} Which do you mean?", error=error)
         return None
 
-    def _unknown(self, elements: tuple[Ref, ...]) -> dict[Ref, InputError]:
-        errors = {}
+    def _unknown(self, elements: tuple[Ref, ...]) -> list[InputError]:
+        errors = []
         for ref in elements:
             try:
                 self.grid.network.require(ref)
             except InputError as error:
-                errors[ref] = error
+                errors.append(error)
         return errors
 
 
@@ -114,7 +109,7 @@ def check_length(text: object) -> str:
         raise InputError("The request is empty. Ask in words, such as: Which line is most loaded?")
     if len(text) > MAX_REQUEST_CHARACTERS:
         raise InputError(
-            f"The request is longer than {MAX_REQUEST_CHARACTERS} characters. Shorten it."
+            "The request is longer than {n} characters. Shorten it.", n=MAX_REQUEST_CHARACTERS
         )
     return text.strip()
 
