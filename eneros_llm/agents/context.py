@@ -161,5 +161,5 @@ class AgentContext(ToolContext):
         after = self.snapshot.apply(plan.changes).margins
         return f"{len(plan.changes)} operations, then {after}."
 
-    def _count_call(self, by: Proposer | None = None) -> None:
-        super()._count_call(self.proposer)
+    def count_call(self, by: Proposer | None = None) -> None:
+        super().count_call(self.proposer)

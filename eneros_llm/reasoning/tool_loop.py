@@ -32,8 +32,7 @@ from eneros_llm.reasoning.notes import Notes
 from eneros_llm.reasoning.request import prompts
 from eneros_llm.reasoning.request.request import OperatorRequest
 from eneros_llm.reasoning.tool_calls import leave_out_an_element, observe
-from eneros_llm.tools import Tool, ToolContext
-from eneros_llm.tools.builtin.switching.commands import COMMAND_TOOLS
+from eneros_llm.tools import Tool, ToolContext, is_command
 
 _MOST_CALLS_AT_ONCE = 10
 
@@ -197,7 +196,7 @@ class ToolLoop:
         ctx = self.ctx
         if plans and tool.is_planner:  # it follows them, so it starts where they will leave off
             earlier = tuple(change for _, plan in plans for change in plan.changes)
-            ctx = ctx._at(operated(ctx.snapshot, earlier))
+            ctx = ctx.at(operated(ctx.snapshot, earlier))
         found = await on_worker(partial(observe, ctx, tool, arguments, self.request, seen))
         together = [found.proposal, *(plan for _, plan in plans)] if found.proposal else []
         if len(together) > 1 and any(plan.reported_fault for plan in together):
@@ -213,8 +212,8 @@ class ToolLoop:
                 strike_off(notes.attempts, call, None, notes.replies)
             notes.used.append((self.agent, tool.name))
             # A command says no more than its read-back will. A plan says what it is for.
-            is_command = found.proposal and tool in COMMAND_TOOLS
-            notes.summaries += [] if is_command else [found.for_operator]
+            is_ordered = found.proposal and is_command(tool)
+            notes.summaries += [] if is_ordered else [found.for_operator]
             notes.seen += found.shown
             notes.thread.focus = found.subject
             notes.thread.last_call = {"name": tool.name, "args": arguments}

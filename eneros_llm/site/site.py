@@ -308,7 +308,7 @@ class Site:
         return proposal
 
     def _context(self) -> ToolContext:
-        return ToolContext(self._services.for_agents)._at(self.snapshot())
+        return ToolContext(self._services.for_agents).at(self.snapshot())
 
 
 def _refs(elements: Iterable[Ref | str]) -> list[Ref]:

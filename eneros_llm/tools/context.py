@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from eneros_llm.concurrency import Clock, lazy, on_worker, waited_aside
 from eneros_llm.config import Settings
@@ -15,10 +15,8 @@ from eneros_llm.grid import Snapshot, require_effect
 from eneros_llm.memory import AgentMemory, Memory
 from eneros_llm.messaging import StudyQueue
 from eneros_llm.quotas import Meter
+from eneros_llm.tools.registry import Toolbox
 from eneros_llm.tools.reports import FlowReport, flow_report
-
-if TYPE_CHECKING:
-    from eneros_llm.tools.registry import Toolbox
 
 AUDIT_ENTRIES = 2000
 """How far back a tool sees."""
@@ -26,10 +24,10 @@ AUDIT_ENTRIES = 2000
 
 @dataclass(frozen=True)
 class ToolServices:
-    """What all of a site's contexts draw on."""
+    """The parts of a site that all of its contexts draw on."""
 
     settings: Settings
-    tools: "Toolbox"
+    tools: Toolbox
     memory: Memory
     meter: Meter
     clock: Clock
@@ -40,7 +38,7 @@ class ToolServices:
 
 
 class ToolContext:
-    """Nothing on it can change the grid."""
+    """What a tool is given: the grid, the settings and other tools. It cannot change the grid."""
 
     def __init__(self, services: ToolServices) -> None:
         self._services = services
@@ -61,11 +59,11 @@ class ToolContext:
 
     @property
     def plant_time(self) -> datetime:
-        """Under replay, the moment that the loads are those of. Otherwise `now`."""
+        """Under replay, the time whose loads the grid has. Otherwise `now`."""
         return self.snapshot.status.time or self.now
 
     @property
-    def tools(self) -> "Toolbox":
+    def tools(self) -> Toolbox:
         return self._services.tools
 
     @lazy
@@ -76,11 +74,24 @@ class ToolContext:
         """The latest entries on what was asked and done, oldest first."""
         return waited_aside(self._services.audit)
 
+    def pending(self) -> list[Pending]:
+        """The proposals that wait for approval."""
+        return self._services.pending()
+
+    @property
+    def studies(self) -> StudyQueue | None:
+        """The queue on which a cluster's workers share large studies."""
+        return self._services.studies
+
     @checked
     def simulate(self, changes: Changes | Proposal) -> FlowReport:
         """What `load_flow` would say after the changes. No rule is applied.
 
-        A power that a scaling of 0 would keep from flowing raises an InputError.
+        Args:
+            changes: A list of changes, or a proposal.
+
+        Raises:
+            InputError: A change names what the grid lacks, or a power whose scaling is 0.
         """
         proposal = Proposal.of(changes)
         check_names(self.snapshot, proposal)
@@ -89,6 +100,16 @@ class ToolContext:
 
     @checked
     def call(self, name: str, /, **arguments: Any) -> Any:
+        """Call another tool on the same snapshot, and give its result.
+
+        Args:
+            name: The tool's name.
+            **arguments: Its arguments.
+
+        Raises:
+            InputError: No tool has that name, or the arguments do not fit it.
+            ToolError: The tool's own code failed.
+        """
         return self.tools[name](self, **arguments)
 
     @checked
@@ -96,11 +117,13 @@ class ToolContext:
         """`call` as a coroutine, so that several can be awaited together."""
         return await on_worker(partial(self.call, name, **arguments))
 
-    def _at(self, snapshot: Snapshot) -> Self:
+    def at(self, snapshot: Snapshot) -> Self:
+        """The same context with another snapshot, such as a simulated one."""
         twin = copy.copy(self)
         vars(twin)["snapshot"] = snapshot
         return twin
 
-    def _count_call(self, by: Proposer | None = None) -> None:
+    def count_call(self, by: Proposer | None = None) -> None:
+        """Count a tool call against the quotas."""
         is_emergency = bool(by and by.authority == "emergency" and by.origin == "rule")
         self._services.meter.count_tool_call(by.name if by else None, is_emergency=is_emergency)

@@ -46,7 +46,7 @@ class PartitionedStudy(Generic[Result]):
     """Some seconds' work."""
 
     def run(self, ctx: ToolContext, cases: Sequence[Contingency]) -> list[Result]:
-        grid, queue, found = ctx.snapshot, ctx._services.studies, list[Result]()
+        grid, queue, found = ctx.snapshot, ctx.studies, list[Result]()
         size = self.part_size(grid)
         with progress(self.kind, len(cases)) as advance:
             if not queue or len(cases) <= size:

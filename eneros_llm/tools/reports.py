@@ -2,11 +2,40 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
 
-from eneros_llm.domain import Margins, Ref, Violation
+from pydantic import field_validator
+
+from eneros_llm.domain import Bilingual, Margins, Proposal, Ref, ScaledChange, Sentence, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import counted, listed
 from eneros_llm.language.vocabulary import zh, zh_listed
+
+
+class Report(Bilingual):
+    # The base of the built-in results. This is no docstring, since their schemas would inherit it.
+
+    summary: Sentence
+
+
+class Plan(Report):
+    """The result of a planning tool. In a workflow its proposal goes to the gate.
+
+    Args:
+        summary: What the plan does, for the operator. Give its Chinese as `summary_zh`.
+        proposal: A proposal, or a list of changes.
+        failure: Why the step counts as failed, even once the proposal has been carried out.
+        scaled_changes: The changes whose value is not the power that flows. It fills itself in.
+    """
+
+    proposal: Proposal = Proposal()
+    failure: Sentence | None = None
+    scaled_changes: tuple[ScaledChange, ...] = ()
+
+    @field_validator("proposal", mode="before")
+    @classmethod
+    def _from_changes(cls, given: Any) -> Any:
+        return Proposal.of(given) if isinstance(given, list | tuple) else given
 
 
 class FlowReport(Margins):
@@ -44,6 +73,13 @@ def flow_report(grid: Snapshot) -> FlowReport:
         unrated_branches=len(limits.unrated),
         violations=tuple(violations),
     )
+
+
+def standing(grid: Snapshot) -> tuple[Violation, ...]:
+    """The limits that are broken, or else a violation that says that there is no solution."""
+    if failure := grid.flow.failure:
+        return (Violation(rule="solvable", message=failure),)
+    return tuple(grid.violations)
 
 
 def describe_interruption(interrupted: dict[Ref, float]) -> str:

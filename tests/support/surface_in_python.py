@@ -30,7 +30,9 @@ _HANDED_OUT = {
     Team: "add",
 }
 """What the interface returns, and nobody imports. Their other members are the packages' own."""
-_BETWEEN_PACKAGES = {"Clock.at", "Clock.jumps", "Outcome.hand_to"}
+_BETWEEN_PACKAGES = {"Clock.at", "Clock.jumps", "Outcome.hand_to"} | {
+    f"ToolContext.{name}" for name in ("at", "count_call", "pending", "studies")
+}
 _BUILT_BY_USERS = "Agent Clock Dag Orchestrator Pipeline ReasoningAgent Workflow"
 VALUES = {
     model.__name__: model

@@ -57,4 +57,4 @@ def replayed(site, step):
     values = tuple(Change.of(*cell, value) for cell, value in profiles.at(step).items())
     available = tuple(change for change in values if change.element == "sgen")
     status = Status(time=profiles.times[step].to_pydatetime(), values=values, available=available)
-    return site._context()._at(Snapshot.of(network, status))
+    return site._context().at(Snapshot.of(network, status))

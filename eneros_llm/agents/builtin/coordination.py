@@ -7,7 +7,7 @@ from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.domain import QueryReserveRequest, Ref, ReserveOffered
 from eneros_llm.i18n import listed
-from eneros_llm.tools.builtin.optimisation.corrective import standing
+from eneros_llm.tools.reports import standing
 
 _REPLY_SECS = 20
 

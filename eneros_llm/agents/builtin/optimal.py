@@ -24,8 +24,9 @@ from eneros_llm.planning.control.optimal_flow import find_optimum
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.recovery.unfinished import broken_beyond, load_left_off
 from eneros_llm.tools import flow_report
-from eneros_llm.tools.builtin.optimisation.corrective import levers_of, moves, relief, standing
+from eneros_llm.tools.builtin.optimisation.corrective import controls_of, moves, relief
 from eneros_llm.tools.builtin.optimisation.optimal_flow import OptimalFlow, optimal_flow
+from eneros_llm.tools.reports import standing
 
 _WORTH_SAVING = 1e-3
 """The share of the cost that an optimum must save, for the setpoints to be moved."""
@@ -85,13 +86,13 @@ def _operate(ctx: AgentContext) -> Outcome:
         figures = plan.model_dump(include={"curtailed_mw", "shed_mw", "shedding_needed_mw"})
         figures |= _WITH_SHEDDING if plan.shedding_needed_mw else {}
         is_plain = plan.cleared and not (plan.shed_mw or plan.curtailed_mw)
-        if is_plain and (best := _cheaper_than(levers_of(ctx), plan.cost_per_hour)):
+        if is_plain and (best := _cheaper_than(controls_of(ctx), plan.cost_per_hour)):
             summary = f"To clear what is broken ({listed(standing(grid), 1)}): {best.summary}"
             return _outcome(ctx, summary, best.proposal, figures)
-        if plan.changes or not (lifted := plan_lifting(levers_of(ctx))).changes:
+        if plan.changes or not (lifted := plan_lifting(controls_of(ctx))).changes:
             return _outcome(ctx, plan.summary, plan.proposal, figures)
         return _outcome(ctx, f"{plan.summary} {_lifting(lifted)}", _asking(lifted.changes), figures)
-    levers = levers_of(ctx)
+    levers = controls_of(ctx)
     if (lifted := plan_lifting(levers)).changes:
         return _outcome(ctx, _lifting(lifted), _asking(lifted.changes))
     if (cost := cost_per_hour(grid)) is None:
@@ -158,7 +159,7 @@ def _outcome(
 
 
 def _verify(ctx: AgentContext) -> Outcome:
-    remedy = plan_remedy(levers_of(ctx), band := band_before_fault(ctx.snapshot))
+    remedy = plan_remedy(controls_of(ctx), band := band_before_fault(ctx.snapshot))
     grid = remedy.after.solved_afresh()
     flow = flow_report(grid)
     limits = (report.get("limited_by") for report in ctx.reports.values())

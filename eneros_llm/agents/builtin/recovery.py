@@ -15,7 +15,7 @@ from eneros_llm.planning.recovery.planner import plan_loading, plan_way_back
 from eneros_llm.planning.recovery.unfinished import broken_beyond, equipment_left_out, load_left_off
 from eneros_llm.planning.recovery.unit_starts import ready_units
 from eneros_llm.rules import Band, baseline_band
-from eneros_llm.tools.builtin.optimisation.corrective import levers_of, moves
+from eneros_llm.tools.builtin.optimisation.corrective import controls_of, moves
 
 _BEFORE = "_before"
 
@@ -73,7 +73,7 @@ def concluded(ctx: AgentContext) -> Outcome:
         _what_stopped_it(ctx),
         filed.apply(before.values),
     )
-    remedy = plan_remedy(levers_of(ctx), band)
+    remedy = plan_remedy(controls_of(ctx), band)
     loading = plan_loading(remedy.after, then, before.units, ctx.settings, ctx.proposer)
     grid = remedy.after.apply(loading)
     left = [

@@ -21,8 +21,8 @@ from eneros_llm.reasoning.guided.shortlist import Example, Intent, RankedIntent,
 from eneros_llm.reasoning.models.source import Reasoner
 from eneros_llm.reasoning.request.request import OperatorRequest, ToolCall
 from eneros_llm.reasoning.request.slots import slots
-from eneros_llm.tools import SIMULATED_BY, Tool
-from eneros_llm.tools.builtin.switching.commands import COMMAND_TOOLS, report_fault
+from eneros_llm.tools import SIMULATED_BY, Tool, is_command
+from eneros_llm.tools.builtin.switching.commands import report_fault
 
 _SURE_ENOUGH = 0.12
 _SURE_OF_A_CLAUSE = 0.35
@@ -112,7 +112,7 @@ class Guide:
         named = [ref for clause, _ in parts for ref in {*clause.reading.elements}]
         tools = [self.tools[found[0].intent.tool] for _, found in parts]
         planners = [tool for tool in tools if tool.is_planner]
-        are_commands = bool(planners) and all(tool in COMMAND_TOOLS for tool in planners)
+        are_commands = bool(planners) and all(map(is_command, planners))
         return are_commands and len({*named}) == len(named)
 
     def _choices(self, request: OperatorRequest) -> list[RankedIntent]:

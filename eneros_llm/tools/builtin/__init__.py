@@ -1,1 +1,59 @@
-"""The built-in tools."""
+"""The built-in tools. To add one, write its module and list it here."""
+
+from eneros_llm.tools.builtin.analysis import contingencies, fault_sweep, short_circuit, what_if
+from eneros_llm.tools.builtin.inspection import elements, grid_state, handover, overview, recall
+from eneros_llm.tools.builtin.maintenance import health, outage_plan
+from eneros_llm.tools.builtin.optimisation import corrective, optimal_flow
+from eneros_llm.tools.builtin.scheduling import commitment, dispatch, forecasts, reserve, trading
+from eneros_llm.tools.builtin.switching import commands, faults, reconfiguration, recovery
+from eneros_llm.tools.registry import Tool
+
+BUILT_IN_TOOLS = (
+    grid_state.load_flow,
+    grid_state.check_constraints,
+    grid_state.query_topology,
+    contingencies.contingency_analysis,
+    fault_sweep.fault_sweep,
+    reconfiguration.reconfigure,
+    faults.locate_fault,
+    faults.isolate_fault,
+    faults.restore_supply,
+    elements.element_state,
+    elements.trace_supply,
+    elements.find_elements,
+    overview.find_extreme,
+    overview.loaded_above,
+    overview.grid_totals,
+    overview.list_elements,
+    what_if.what_if_operate,
+    what_if.what_if_transfer,
+    what_if.what_if_set,
+    what_if.what_if_demand,
+    commands.operate,
+    commands.transfer,
+    commands.set_value,
+    commands.hang_tag,
+    commands.report_fault,
+    optimal_flow.optimal_power_flow,
+    corrective.relieve_violations,
+    forecasts.forecast_load,
+    forecasts.forecast_renewable,
+    short_circuit.short_circuit,
+    dispatch.economic_dispatch,
+    commitment.unit_commitment,
+    reserve.query_reserve,
+    trading.plan_bids,
+    health.assess_health,
+    outage_plan.plan_outage,
+    recovery.return_to_normal,
+    recovery.shed_load,
+    recovery.pick_up_load,
+    handover.shift_report,
+    recall.recent_events,
+    recall.search_memory,
+)
+
+
+def is_command(tool: Tool) -> bool:
+    """Whether the tool proposes just what an operator ordered, and plans nothing of its own."""
+    return tool.function.__module__ == commands.__name__

@@ -9,8 +9,9 @@ from eneros_llm.grid.model.power_flow import Flow
 from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Told, zh, zh_listed
 from eneros_llm.planning import OutageResult, list_contingencies
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.partition import OUTAGES, OUTAGES_WITHOUT_Q_LIMITS
-from eneros_llm.tools.registry import ToolContext, tool
 from eneros_llm.tools.reports import limit_zh
 
 _NAMED = 3

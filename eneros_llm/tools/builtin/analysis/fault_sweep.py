@@ -3,8 +3,9 @@
 from eneros_llm.domain import Ref, Value
 from eneros_llm.i18n import listed
 from eneros_llm.planning import FaultResult, list_faults
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.partition import FAULTS
-from eneros_llm.tools.registry import ToolContext, tool
 
 
 class SweepReport(Value):

@@ -17,7 +17,8 @@ from eneros_llm.grid.analysis.short_circuit import (
 from eneros_llm.grid.analysis.short_circuit.data import Case
 from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Sentence, Told, zh, zh_listed
-from eneros_llm.tools.registry import Tool, ToolContext, tool
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 
 _FAULTS = {
     "3ph": ("three-phase", "三相"),
@@ -143,6 +144,3 @@ def _assumed(grid: Snapshot, study: Study, infeeds: dict[Case, float]) -> Iterat
             f"Any current from {listed(study.left_out, 3)} is left out.",
             f"未计入{zh_listed(study.left_out, 3)}提供的电流。",
         )
-
-
-SHORT_CIRCUIT_TOOLS: tuple[Tool, ...] = (short_circuit,)

@@ -33,7 +33,8 @@ from eneros_llm.tools.builtin.switching.commands import (
     transferring,
     why_no_power_flows,
 )
-from eneros_llm.tools.registry import ToolContext, tool
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 
 Watch = Annotated[tuple[Ref, ...], Field(max_length=20, description="Elements to show afterwards")]
 
@@ -108,7 +109,6 @@ def what_if_demand(ctx: ToolContext, how: Literal["up", "down"], percent: float)
     )
 
 
-WHAT_IF_TOOLS = (what_if_operate, what_if_transfer, what_if_set, what_if_demand)
 SIMULATED_BY = {
     "operate": "what_if_operate",
     "transfer": "what_if_transfer",
@@ -169,7 +169,7 @@ def _simulated(
         en, cn = f"{en}{then.flow.failure}.", f"{cn}潮流不收敛。"
     watched = ()
     if watch:
-        states = element_state.function(ctx._at(then), elements=list(watch))
+        states = element_state.function(ctx.at(then), elements=list(watch))
         en, cn = f"{en}\nThen {states.summary}", f"{cn}\n届时{states.summary_zh}"
         watched = states.elements
     return WhatIf(

@@ -10,7 +10,8 @@ from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Snapshot, scaling_of, way_back
 from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import KIND_WORDS, Told, power, zh, zh_listed
-from eneros_llm.tools.registry import ToolContext, tool
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 
 Elements = Annotated[
     list[Ref],
@@ -162,9 +163,6 @@ def find_elements(ctx: ToolContext, name: str) -> Matches:
         summary_zh=f"名称匹配的元件：{zh_listed((zh(ref, grid) for ref in found), 10) or '无'}。",
         elements=tuple(found),
     )
-
-
-ELEMENT_TOOLS = (element_state, trace_supply, find_elements)
 
 
 def readings_of(grid: Snapshot, ref: Ref) -> dict[str, float]:

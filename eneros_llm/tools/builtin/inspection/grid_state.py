@@ -5,11 +5,9 @@ from collections.abc import Collection
 from eneros_llm.domain import Ref, Tag, Value, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import listed
-from eneros_llm.tools.builtin.analysis.contingencies import contingency_analysis
-from eneros_llm.tools.builtin.analysis.fault_sweep import fault_sweep
-from eneros_llm.tools.builtin.switching.reconfiguration import reconfigure
-from eneros_llm.tools.registry import ToolContext, tool
-from eneros_llm.tools.reports import FlowReport, flow_report
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
+from eneros_llm.tools.reports import FlowReport, flow_report, standing
 
 
 class ConstraintReport(Value):
@@ -62,9 +60,7 @@ def load_flow(ctx: ToolContext, enforce_q_limits: bool = False) -> FlowReport:
 def check_constraints(ctx: ToolContext) -> ConstraintReport:
     """List every broken limit, worst first, and the branches that have no rating to check."""
     grid = ctx.snapshot
-    violations, unrated = grid.violations, sorted(grid.network.limits.unrated)
-    if grid.flow.failure:
-        violations = [Violation(rule="solvable", message=grid.flow.failure)]
+    violations, unrated = standing(grid), sorted(grid.network.limits.unrated)
     by_rule: dict[str, list[Violation]] = {}
     for violation in violations:
         by_rule.setdefault(violation.rule, []).append(violation)
@@ -77,7 +73,7 @@ def check_constraints(ctx: ToolContext) -> ConstraintReport:
     return ConstraintReport(
         summary="; ".join(findings) + ".",
         converged=grid.flow.converged,
-        violations=tuple(violations),
+        violations=violations,
         unserved_mw=grid.margins.unserved_mw,
         unrated=tuple(unrated),
     )
@@ -108,16 +104,6 @@ def query_topology(ctx: ToolContext, element: Ref | None = None) -> TopologyRepo
         stuck=tuple(sorted(grid.status.stuck)),
         element=detail,
     )
-
-
-STUDY_TOOLS = (
-    load_flow,
-    check_constraints,
-    query_topology,
-    contingency_analysis,
-    fault_sweep,
-    reconfigure,
-)
 
 
 def _devices_around(grid: Snapshot, nodes: Collection[Ref]) -> set[Ref]:

@@ -11,9 +11,9 @@ from eneros_llm.domain import PROTECTION, AuditEntry, Change, Ref, Value, Violat
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import counted, listed
 from eneros_llm.language.vocabulary import Told, zh, zh_listed
-from eneros_llm.tools.builtin.optimisation.corrective import standing
-from eneros_llm.tools.context import AUDIT_ENTRIES
-from eneros_llm.tools.registry import ToolContext, tool
+from eneros_llm.tools.context import AUDIT_ENTRIES, ToolContext
+from eneros_llm.tools.decorator import tool
+from eneros_llm.tools.reports import standing
 
 _MOST_LISTED = 20
 
@@ -54,7 +54,7 @@ def shift_report(ctx: ToolContext, hours: Annotated[float, Field(gt=0, le=168)] 
     entries = ctx.audit()
     shift = _since(entries, hours, ctx.snapshot.status.time)
     happened = _happened(shift)
-    left = _standing(ctx.snapshot, tuple(each.id for each in ctx._services.pending()))
+    left = _standing(ctx.snapshot, tuple(each.id for each in ctx.pending()))
     lines = [*_told(happened), *_open(left)]
     if len(shift) == len(entries) >= AUDIT_ENTRIES:
         lines.append((f"Only the last {len(shift)} entries are counted.", "仅统计了最近的记录。"))
@@ -64,9 +64,6 @@ def shift_report(ctx: ToolContext, hours: Annotated[float, Field(gt=0, le=168)] 
         happened=happened,
         standing=left,
     )
-
-
-SHIFT_TOOLS = (shift_report,)
 
 
 def _since(entries: list[AuditEntry], hours: float, replayed: datetime | None) -> list[AuditEntry]:

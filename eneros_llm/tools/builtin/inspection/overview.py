@@ -9,7 +9,8 @@ from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Told, power, zh, zh_listed
-from eneros_llm.tools.registry import ToolContext, tool
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 
 _MOST = 20
 
@@ -173,9 +174,6 @@ def list_elements(
         summary_zh=f"{chinese}：{zh_listed(found, _MOST) or '无'}，共{len(found)}个。",
         elements=tuple(found),
     )
-
-
-OVERVIEW_TOOLS = (find_extreme, loaded_above, grid_totals, list_elements)
 
 
 def _ranked(

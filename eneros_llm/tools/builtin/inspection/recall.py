@@ -11,7 +11,8 @@ import eneros_llm.tools.chinese as chinese
 from eneros_llm.domain import PROTECTION, AuditEntry, Change, Hit, Proposal, Ref, Verdict
 from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Told, zh, zh_listed
-from eneros_llm.tools.registry import ToolContext, tool
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 
 _MOST_LINES = 10
 _HIT_CHARACTERS = 900
@@ -84,9 +85,6 @@ def search_memory(
         else "没有找到相近的案例或规程。",
         hits=tuple(hits),
     )
-
-
-RECALL_TOOLS = (recent_events, search_memory)
 
 
 def _opening_of(text: str) -> str:

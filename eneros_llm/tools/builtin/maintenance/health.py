@@ -15,8 +15,9 @@ from eneros_llm.language.vocabulary import Told, zh
 from eneros_llm.memory import AgentMemory
 from eneros_llm.planning.assets.outlook import Outlook
 from eneros_llm.planning.maintenance.health import AssetHealth, rank_assets
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.outlook import behind, describe_histories
-from eneros_llm.tools.registry import ToolContext, tool
 
 _HOURS_BEHIND = 7 * 24
 _CASES_READ, _CHARACTERS_READ = 200, 400

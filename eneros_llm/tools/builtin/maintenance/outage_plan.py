@@ -16,10 +16,11 @@ from eneros_llm.planning import interrupted_by, plan_isolation
 from eneros_llm.planning.maintenance.health import AssetHealth
 from eneros_llm.planning.maintenance.outage_switching import BRANCHES, WITHDRAWABLE
 from eneros_llm.planning.maintenance.outage_windows import Window, find_window
-from eneros_llm.tools.builtin.maintenance.health import assess_health, ranked_assets
+from eneros_llm.tools.builtin.maintenance.health import ranked_assets
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.outlook import ahead, describe_histories
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.registry import ToolContext, tool
 
 _LATEST_START_HOURS = 24
 _PRESENT = " There is no load history, so present values are used.", "没有负荷历史，按当前值校核。"
@@ -62,9 +63,6 @@ def plan_outage(
             "Name the plant that it belongs to."
         )
     return outage_plan(ctx, ctx.settings, asset, hours)
-
-
-MAINTENANCE_TOOLS = (assess_health, plan_outage)
 
 
 def next_to_maintain(grid: Snapshot, ranked: Iterable[AssetHealth]) -> Ref | None:

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pydantic import StrictBool
 
 from eneros_llm.domain import Change, Proposal, Ref, Violation
-from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Told, power, zh, zh_listed
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.corrective import Remedy, plan_remedy, plan_shedding
 from eneros_llm.planning.opf.controls import Controls
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.registry import Plan, ToolContext, tool
-from eneros_llm.tools.reports import limit_zh
+from eneros_llm.tools.reports import Plan, limit_zh, standing
 
 _MOST_LISTED = 20
 _MOVES = {
@@ -43,7 +43,7 @@ class ReliefPlan(Plan, Told):
     """If shedding was not allowed, and would clear what remains: how much it would take."""
 
 
-def levers_of(ctx: ToolContext) -> Controls:
+def controls_of(ctx: ToolContext) -> Controls:
     """An agent's plan moves only what the agent may move."""
     return Controls(ctx.snapshot, ctx.settings.safety, getattr(ctx, "proposer", None))
 
@@ -59,7 +59,7 @@ def relieve_violations(ctx: ToolContext, allow_shedding: StrictBool = False) -> 
 
 
 def relief(ctx: ToolContext, *, allow_shedding: bool, lifting: bool = False) -> ReliefPlan:
-    levers = levers_of(ctx)
+    levers = controls_of(ctx)
     with progress("Relieving", None) as advance:
         remedy = plan_remedy(levers, lifting=lifting, advance=advance)
         shedding = plan_shedding(levers, remedy, ctx.settings, advance)
@@ -82,13 +82,6 @@ def relief(ctx: ToolContext, *, allow_shedding: bool, lifting: bool = False) -> 
         shed_mw=round(sum(shed.values()), 9),
         shedding_needed_mw=_total(shedding) if shedding and shedding.is_whole else None,
     )
-
-
-def standing(grid: Snapshot) -> tuple[Violation, ...]:
-    """The limits that are broken, or else that there is no solution."""
-    if failure := grid.flow.failure:
-        return (Violation(rule="solvable", message=failure),)
-    return tuple(grid.violations)
 
 
 def moves(remedy: Remedy) -> tuple[str, str]:

@@ -11,12 +11,13 @@ from eneros_llm.planning.control.optimal_flow import Aim, Optimum, find_optimum
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.rules import describe_outage, lost_supply
 from eneros_llm.tools.builtin.optimisation.corrective import (
-    levers_of,
+    controls_of,
     limits_zh,
-    relieve_violations,
 )
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.registry import Plan, Tool, ToolContext, tool
+from eneros_llm.tools.reports import Plan
 from eneros_llm.tools.schedule_words import describe_unpriced
 
 _MOST_LISTED = 20
@@ -55,7 +56,7 @@ def optimal_power_flow(
     `secure` holds the emergency limits after each outage too (N-1). `taps` says whether taps and
     shunts move; unsaid, they do for losses, or where the limits need them.
     """
-    levers = levers_of(ctx)
+    levers = controls_of(ctx)
     priced = any(unit.cost for unit in levers.units) or levers.demand
     aim: Aim = objective if priced else "losses"
     with progress("Optimising", None) as advance:
@@ -68,9 +69,6 @@ def optimal_power_flow(
     return result.model_copy(
         update={"summary": english + result.summary, "summary_zh": chinese + result.summary_zh}
     )
-
-
-OPTIMAL_TOOLS: tuple[Tool, ...] = (optimal_power_flow, relieve_violations)
 
 
 def optimal_flow(levers: Controls, aim: Aim, found: Optimum) -> OptimalFlow:

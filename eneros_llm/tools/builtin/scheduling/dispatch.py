@@ -18,10 +18,10 @@ from eneros_llm.planning.scheduling.gate_check import GateCheck, vetted
 from eneros_llm.planning.scheduling.islands import with_demand
 from eneros_llm.planning.scheduling.model.problem import NoScheduleError
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
-from eneros_llm.tools.builtin.scheduling.commitment import unit_commitment
-from eneros_llm.tools.builtin.scheduling.reserve import query_reserve
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.outlook import ahead, describe_histories
-from eneros_llm.tools.registry import Plan, Tool, ToolContext, tool
+from eneros_llm.tools.reports import Plan
 from eneros_llm.tools.schedule_words import (
     describe_assumptions,
     describe_limits,
@@ -191,6 +191,3 @@ def _network(plan: DispatchPlan, safe: GateCheck) -> Iterator[Sentence]:
         f"受{chinese}约束，方案取最近的安全运行点"
         + (f"，成本为每小时 {cost:,.2f}。" if cost is not None else "。"),
     )
-
-
-DISPATCH_TOOLS: tuple[Tool, ...] = (economic_dispatch, unit_commitment, query_reserve)

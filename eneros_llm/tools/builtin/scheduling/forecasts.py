@@ -22,6 +22,8 @@ from eneros_llm.planning.forecasting import (
 )
 from eneros_llm.planning.forecasting.combining import band_at, ending_together, summed
 from eneros_llm.planning.forecasting.sources import in_file, renewables_in_file
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.histories import (
     RENEWABLES,
     Column,
@@ -29,7 +31,6 @@ from eneros_llm.tools.histories import (
     histories,
     require_no_file_options,
 )
-from eneros_llm.tools.registry import Tool, ToolContext, tool
 
 Horizon = Annotated[float, Field(gt=0, le=MAX_HORIZON_HOURS)]
 
@@ -171,6 +172,3 @@ def _headline(
         f"自 {start} 起{hours:g}小时的{_ZH[what]}预测：最高 {top} {unit}，出现在 {at}"
         f"（{share} % 区间 {low} 至 {high}），平均 {average} {unit}，最低 {least} {unit}。",
     )
-
-
-FORECAST_TOOLS: tuple[Tool, ...] = (forecast_load, forecast_renewable)

@@ -11,7 +11,8 @@ from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Sentence, Told, told, zh, zh_listed
 from eneros_llm.planning.scheduling.model.fleet import running_units
 from eneros_llm.planning.scheduling.reserve import IslandReserve, island_reserves, reserve_of
-from eneros_llm.tools.registry import ToolContext, tool
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.schedule_words import mw
 
 _NAMED = 3

@@ -15,10 +15,11 @@ from eneros_llm.planning.forecasting.sources import in_data
 from eneros_llm.planning.scheduling.bids import ROUNDS, Trade, flexible_units, plan_trade
 from eneros_llm.planning.scheduling.model.problem import NoScheduleError
 from eneros_llm.planning.scheduling.prices import Prices
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.histories import Column, require_no_file_options
 from eneros_llm.tools.outlook import ahead, describe_histories
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.registry import Tool, ToolContext, tool
 from eneros_llm.tools.schedule_words import describe_assumptions, describe_limits, refusal
 
 _OUTLOOK_HOURS = 24
@@ -216,6 +217,3 @@ def _caveats(trade: Trade, stores: tuple[StoreSchedule, ...]) -> Iterator[Senten
             f"That is {len(trade.prices.times)} of the file's {count:,} periods.",
             f"以上为文件{count:,}个时段中的{len(trade.prices.times)}个。",
         )
-
-
-TRADING_TOOLS: tuple[Tool, ...] = (plan_bids,)

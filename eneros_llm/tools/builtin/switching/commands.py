@@ -13,7 +13,9 @@ from eneros_llm.planning import plan_isolation
 from eneros_llm.planning.control.load_shedding import picked_up
 from eneros_llm.rules import describe_live_tag, live_tags
 from eneros_llm.tools.builtin.inspection.elements import Elements, Words
-from eneros_llm.tools.registry import Plan, ToolContext, tool
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
+from eneros_llm.tools.reports import Plan
 
 Action = Annotated[Literal["open", "close"], Field(description="open is off, and close is on")]
 How = Annotated[Literal["to", "up", "down"], Field(description="Set to the amount, or move by it")]
@@ -72,9 +74,6 @@ def report_fault(ctx: ToolContext, element: Ref) -> Plan:
     """The operator says that a line, transformer or bus has faulted. Once confirmed, it trips."""
     ctx.snapshot.network.require(element)
     return Plan(summary=f"A fault on {element}.", proposal=Proposal(reported_fault=element))
-
-
-COMMAND_TOOLS = (operate, transfer, set_value, hang_tag, report_fault)
 
 
 def switchings(grid: Snapshot, elements: list[Ref], action: str) -> list[Change]:

@@ -16,8 +16,9 @@ from eneros_llm.planning import (
     plan_restoration,
     reachable,
 )
-from eneros_llm.tools.registry import Plan, ToolContext, tool
-from eneros_llm.tools.reports import describe_interruption
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
+from eneros_llm.tools.reports import Plan, describe_interruption
 
 
 class LocatedFault(Value):
@@ -161,9 +162,6 @@ def restore_supply(
             for other in plan.alternatives
         ),
     )
-
-
-FAULT_TOOLS = (locate_fault, isolate_fault, restore_supply)
 
 
 def _interrupted(grid: Snapshot) -> dict[Ref, float]:

@@ -3,8 +3,9 @@
 from eneros_llm.domain import Proposal, Ref
 from eneros_llm.language.vocabulary import Told
 from eneros_llm.planning import interrupted_by, plan_reconfiguration
-from eneros_llm.tools.registry import Plan, ToolContext, tool
-from eneros_llm.tools.reports import describe_interruption, interruption_zh
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
+from eneros_llm.tools.reports import Plan, describe_interruption, interruption_zh
 
 
 class ReconfigurationPlan(Plan, Told):

@@ -21,8 +21,9 @@ from eneros_llm.planning.control.load_shedding import (
 )
 from eneros_llm.planning.control.return_to_normal import Hold, plan_return
 from eneros_llm.rules import lost_supply
-from eneros_llm.tools.registry import Plan, ToolContext, tool
-from eneros_llm.tools.reports import describe_interruption, interruption_zh
+from eneros_llm.tools.context import ToolContext
+from eneros_llm.tools.decorator import tool
+from eneros_llm.tools.reports import Plan, describe_interruption, interruption_zh
 
 _HOLDS: dict[Hold, tuple[str, str]] = {
     "stuck": ("stuck", "拒动"),
@@ -193,9 +194,6 @@ def pick_up_load(ctx: ToolContext) -> PickupPlan:
         loads=loads,
         still_shed_mw=left_mw,
     )
-
-
-RECOVERY_TOOLS = (return_to_normal, shed_load, pick_up_load)
 
 
 def _worded(why: Hold | Violation) -> tuple[str, str]:
