@@ -51,22 +51,22 @@ class Frame(Value):
 _frames: WeakKeyDictionary[Snapshot, Frame] = WeakKeyDictionary()
 
 
-def frame_of(sight: GridView) -> Frame:
-    """Every open console asks for the same one at the same time."""
-    if sight.grid not in _frames:
-        _frames[sight.grid] = _framed(sight)
-    return _frames[sight.grid]
+def frame_of(view: GridView) -> Frame:
+    """The frame of a view. It is kept, as every open console asks for it at the same time."""
+    if view.grid not in _frames:
+        _frames[view.grid] = _framed(view)
+    return _frames[view.grid]
 
 
-def _framed(sight: GridView) -> Frame:
-    grid, limits = sight.grid, sight.grid.network.limits
+def _framed(view: GridView) -> Frame:
+    grid, limits = view.grid, view.grid.network.limits
     readings: dict[str, dict[Ref, float]] = defaultdict(dict)
     for (ref, column), value in zip(limits.rows, grid.flow.readings.tolist(), strict=True):
         if math.isfinite(value) and ref not in limits.unrated:
             readings[column][ref] = round(value, 4 if column == "vm_pu" else 1)
     violations = grid.violations
     states: dict[Ref, list[State]] = defaultdict(list)
-    for state, elements in (*_topology(*sight), *_limits(grid, violations, readings)):
+    for state, elements in (*_topology(*view), *_limits(grid, violations, readings)):
         for ref in sorted(set(elements)):
             states[ref].append(state)
     return Frame(

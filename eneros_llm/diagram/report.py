@@ -14,8 +14,8 @@ from eneros_llm.diagram.svg import LOOKS, Canvas
 from eneros_llm.domain import AuditEntry, Ref, Run, Verdict, with_powers
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.io.files import replacing
-from eneros_llm.site import Site
-from eneros_llm.site.timeline import TimelineEntry, grid_name, order_of_run
+from eneros_llm.site import Site, access_to
+from eneros_llm.site.timeline import TimelineEntry, grid_name, timeline_of_run
 
 _MOST_BUSES_SHOWN_WHOLE = 100
 _MOST_LABELS = 40
@@ -52,24 +52,25 @@ def write_report(path: Path, site: Site, run: Run) -> None:
 
 
 def _contents(site: Site, run: Run) -> dict[str, Any]:
-    moments, sights_at = order_of_run(site, run.id)
-    sights = sights_at(range(len(moments)))
-    grids = [sight.grid for sight in sights]
-    faults = [number for number, moment in enumerate(moments) if moment.kind == "fault"]
+    services = access_to(site).services
+    timeline, views_at = timeline_of_run(services, run.id)
+    views = views_at(range(len(timeline)))
+    grids = [view.grid for view in views]
+    faults = [number for number, entry in enumerate(timeline) if entry.kind == "fault"]
     is_incident = bool(faults or run.workflow == "fdir")
     captions = {0: "Before", **dict.fromkeys(faults[:1], "After the fault")}
-    captions.setdefault(len(moments) - 1, "After")
-    if len(moments) == 1:
+    captions.setdefault(len(timeline) - 1, "After")
+    if len(timeline) == 1:
         captions[0] = "The grid, which the run did not change"
-    frames = {number: frame_of(sights[number]) for number in captions}
-    drawing, touched = drawing_of(grids[0].network), _touched(moments)
+    frames = {number: frame_of(views[number]) for number in captions}
+    drawing, touched = drawing_of(grids[0].network), _touched(timeline)
     is_large = len(drawing.buses) > _MOST_BUSES_SHOWN_WHOLE
     focus = _affected(list(frames.values()), touched) if is_large else set()
     sheet, entries = Canvas(drawing, focus), site.audit(run=run.id)
     states = {state for frame in frames.values() for of in frame.states.values() for state in of}
     return {
         "title": "Incident report" if is_incident else _title(run),
-        "grid": grid_name(site),
+        "grid": grid_name(services),
         "run": run,
         "written": datetime.now(UTC),
         "entries": entries,
@@ -83,15 +84,15 @@ def _contents(site: Site, run: Run) -> dict[str, Any]:
         "legend": {state: words for state, words in _LEGEND.items() if state in states},
         "supply": _supply(grids, faults[0]) if faults else None,
         "order": [
-            (number, moment, list(_said(moment, grid)), grid.margins)
-            for number, (moment, grid) in enumerate(zip(moments, grids, strict=True))
+            (number, entry, list(_said(entry, grid)), grid.margins)
+            for number, (entry, grid) in enumerate(zip(timeline, grids, strict=True))
         ],
         "verdicts": [
             (entry, Verdict(**entry.detail["verdict"]), _answer(entry.detail["permit"], entries))
             for entry in entries
             if entry.kind == "verdict"
         ],
-        "standing": _standing(grids[-1], frames[len(moments) - 1]),
+        "standing": _standing(grids[-1], frames[len(timeline) - 1]),
     }
 
 
@@ -104,11 +105,11 @@ def _supply(grids: list[Snapshot], fault: int) -> dict[str, float]:
     return {"lost": tripped - before, "restored": max(tripped - after, 0)}
 
 
-def _touched(moments: list[TimelineEntry]) -> dict[Ref, list[int]]:
+def _touched(timeline: list[TimelineEntry]) -> dict[Ref, list[int]]:
     """The steps in which each element had a part."""
     steps = defaultdict(list)
-    for number, moment in enumerate(moments):
-        for ref in dict.fromkeys((*moment.elements, *(c.ref for c in moment.changes))):
+    for number, entry in enumerate(timeline):
+        for ref in dict.fromkeys((*entry.elements, *(c.ref for c in entry.changes))):
             steps[ref].append(number)
     return steps
 
@@ -132,12 +133,12 @@ def _labels(frame: Frame, touched: dict[Ref, list[int]], up_to: int) -> dict[Ref
     return dict(list(labels.items())[:_MOST_LABELS])
 
 
-def _said(moment: TimelineEntry, grid: Snapshot) -> Iterator[str]:
-    named = ", ".join(map(grid.label, moment.elements))
+def _said(entry: TimelineEntry, grid: Snapshot) -> Iterator[str]:
+    named = ", ".join(map(grid.label, entry.elements))
     wording = {"before": "Before", "fault": "Fault on {}", "stuck": "{} did not move"}
-    if moment.kind != "operation":
-        yield wording.get(moment.kind, "Tag {}").format(named)
-    for change in with_powers(moment.changes, moment.scaled_changes):
+    if entry.kind != "operation":
+        yield wording.get(entry.kind, "Tag {}").format(named)
+    for change in with_powers(entry.changes, entry.scaled_changes):
         yield str(change).replace(str(change.ref), grid.label(change.ref), 1)
 
 

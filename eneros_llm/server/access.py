@@ -12,44 +12,38 @@ from fastapi.security import HTTPBearer
 from eneros_llm.ledger import Keyed
 from eneros_llm.server.limits import TokenUsage
 from eneros_llm.server.tenants import Tenant
-from eneros_llm.server.tokens import Grant, Level
-from eneros_llm.site import Site
+from eneros_llm.server.tokens import Grant
+from eneros_llm.site import ServerAccess, Site
 
 _BEARER = HTTPBearer(auto_error=False, scheme_name="token")
 """Only for OpenAPI. The guard has checked the token before any route is chosen."""
 
 
 @dataclass(frozen=True)
-class Visit:
+class Session:
+    """The token that a request came with, and the tenant that it reaches."""
+
     grant: Grant
-    at: Tenant
-    allowance: TokenUsage
+    tenant: Tenant
+    usage: TokenUsage
     may_stay: Callable[[], bool]
     """False once the token is revoked or the server is stopping."""
 
     @property
     def site(self) -> Site:
-        return self.at.site
+        return self.tenant.site
 
     @property
-    def name(self) -> str:
-        return self.grant.name
-
-    @property
-    def level(self) -> Level:
-        return self.grant.level
-
-    @property
-    def tenant(self) -> str | None:
-        return self.grant.tenant
+    def access(self) -> ServerAccess:
+        return self.tenant.access
 
 
-async def _visit(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Visit:
-    visit: Visit = request.scope["visit"]
-    return visit
+async def _session(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Session:
+    session: Session = request.scope["session"]
+    return session
 
 
-Caller = Annotated[Visit, Depends(_visit)]
+Caller = Annotated[Session, Depends(_session)]
 Id = Annotated[str, Path(max_length=200)]
 
 
@@ -75,10 +69,10 @@ async def _keyed(
 Key = Annotated[Keyed | None, Depends(_keyed)]
 
 
-async def _streaming(caller: Caller) -> AsyncIterator[Visit]:
-    with caller.allowance.stream():
+async def _streaming(caller: Caller) -> AsyncIterator[Session]:
+    with caller.usage.stream():
         yield caller
 
 
-Listener = Annotated[Visit, Depends(_streaming)]
+Listener = Annotated[Session, Depends(_streaming)]
 """A caller who holds one of their token's streams until the response ends."""

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, StrictBool
 
 from eneros_llm.domain import Pending, Ref, Run, Tag, Value
 from eneros_llm.server.access import Caller, Id, Key
-from eneros_llm.server.work import Line
+from eneros_llm.server.work import Queue
 
 router = APIRouter()
 
@@ -42,7 +42,7 @@ class Repairs(Value):
     repaired: list[Ref]
 
 
-class Hanging(Value):
+class TagRequest(Value):
     element: str = Field(examples=["line:1"])
     reason: str = Field(max_length=1000, examples=["Crew on site"])
 
@@ -55,23 +55,27 @@ class Tags(Value):
 
 
 async def _carried_out(
-    caller: Caller, key: Key, line: Line, command: Callable[[], BaseModel]
+    caller: Caller, key: Key, queue: Queue, command: Callable[[], BaseModel]
 ) -> Response:
-    answer = await caller.at.work.command(line, key, command)
+    answer = await caller.tenant.work.command(queue, key, command)
     return Response(answer, media_type="application/json")
 
 
 @router.post("/runs", response_model=Run)
 async def start_run(start: Start, caller: Caller, key: Key) -> Response:
     """Run a workflow until it ends or waits for an approval. `act` proposes changes."""
-    command = partial(caller.at.reception.start, start.workflow, start.input)
+
+    def command() -> Run:
+        caller.access.check_start(start.workflow, start.input)
+        return caller.site.run(start.workflow, start.input)
+
     return await _carried_out(caller, key, "act" if start.workflow == "act" else "other", command)
 
 
 @router.get("/runs/{id}")
 def get_run(id: Id, caller: Caller) -> Run:
     """A run that has ended, or that waits for an approval."""
-    return caller.at.reception.result(id)
+    return caller.access.result(id)
 
 
 @router.get("/approvals")
@@ -109,7 +113,7 @@ async def report_repair(repair: Repair, caller: Caller, key: Key) -> Response:
 
 
 @router.post("/tags", response_model=Tags)
-async def hang_tag(tag: Hanging, caller: Caller, key: Key) -> Response:
+async def hang_tag(tag: TagRequest, caller: Caller, key: Key) -> Response:
     """A tagged device does not move, and a tagged line's or bus's zone is not energised."""
 
     def command() -> Tags:

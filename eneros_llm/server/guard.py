@@ -1,4 +1,4 @@
-"""The one door: host, token, rate and body are checked here, before any route is chosen."""
+"""Checks the host, token, rate and body of each request, before any route is chosen."""
 
 import asyncio
 from collections import defaultdict
@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from eneros_llm.domain import InputError
-from eneros_llm.server.access import Visit
+from eneros_llm.server.access import Session
 from eneros_llm.server.errors import refusal
 from eneros_llm.server.limits import Refusal, TokenUsage, check_body, check_data
 from eneros_llm.server.tenants import Tenants
@@ -22,40 +22,42 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Guard:
+    """The middleware that every request passes."""
+
     def __init__(
         self, app: ASGIApp, tenants: Tenants, tokens: Tokens, hosts: Iterable[str]
     ) -> None:
         self._app, self._tenants, self._tokens = app, tenants, tokens
         self._hosts = {*_LOOPBACK, *map(_host_in, hosts)}
-        self._allowances = defaultdict[str, TokenUsage](lambda: TokenUsage(tenants.limits))
+        self._usages = defaultdict[str, TokenUsage](lambda: TokenUsage(tenants.limits))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        visit, began = None, monotonic()
+        session, began = None, monotonic()
 
         async def answer(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.setdefault("X-Content-Type-Options", "nosniff")
-                if visit:
+                if session:
                     headers.setdefault("Cache-Control", "no-store")
                     route = getattr(scope.get("route"), "name", "none")
-                    visit.at.metrics.observe(route, message["status"], monotonic() - began)
+                    session.tenant.metrics.observe(route, message["status"], monotonic() - began)
             await send(message)
 
         try:
             self._check_host(scope)
             if scope["path"].lstrip("/").partition("/")[0] in _GUARDED:
-                visit = await self._admit(scope)
-                visit.allowance.take_request()
+                session = await self._admit(scope)
+                session.usage.take_request()
                 receive = await self._read(scope, receive)
         except (Refusal, InputError) as error:
             return await refusal(error)(scope, receive, answer)
         except ClientDisconnect:
             return None
-        if not visit:
+        if not session:
             return await self._app(scope, receive, answer)
-        scope["visit"] = visit
-        with visit.at.reception.receiving(visit.grant.proposer):
+        scope["session"] = session
+        with session.access.acting_for(session.grant.proposer):
             return await self._app(scope, receive, answer)
 
     def _check_host(self, scope: Scope) -> None:
@@ -64,7 +66,7 @@ class Guard:
         if host not in self._hosts and host != address:
             raise Refusal(400, f"{host!r:.80} is not this server's name. Add it with --allow-host.")
 
-    async def _admit(self, scope: Scope) -> Visit:
+    async def _admit(self, scope: Scope) -> Session:
         scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not token.strip():
             raise Refusal(401, "There is no token. Send the header Authorization: Bearer TOKEN.")
@@ -76,7 +78,7 @@ class Guard:
 
         self._require_open()
         tenant = await self._tenants.get(grant.tenant)
-        return Visit(grant, tenant, self._allowances[grant.id], may_stay)
+        return Session(grant, tenant, self._usages[grant.id], may_stay)
 
     def _require_open(self) -> None:
         if self._tenants.is_closing:

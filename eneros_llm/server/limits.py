@@ -24,7 +24,7 @@ class RequestLimits:
     burst: int = 5000
     streams: int = 100
     work_in_hand: int = 500
-    """Commands and tool calls that run or wait, for a tenant. The others are for a token."""
+    """Commands and tool calls that run or wait, for a tenant. The other limits are per token."""
 
 
 class Refusal(Exception):
@@ -36,7 +36,7 @@ class Refusal(Exception):
 
 
 class TokenUsage:
-    """One token's. It is used only on the server's loop."""
+    """Counts one token's requests and streams. It is used only on the server's loop."""
 
     def __init__(self, limits: RequestLimits) -> None:
         self._limits, self._streams = limits, 0

@@ -22,10 +22,10 @@ from eneros_llm.domain import Change, EnerosError, InputError, Proposer, Run, Va
 from eneros_llm.i18n import listed
 from eneros_llm.server.limits import RequestLimits, check_data
 from eneros_llm.server.tokens import ASSISTANT
-from eneros_llm.site import ServerAccess, Site
+from eneros_llm.site import Site, access_to
 
 _ASSISTANT = Proposer(name=ASSISTANT, authority="operator", origin="model")
-_SEATS = 4
+_CALLS_AT_ONCE = 4
 _MOST_CHANGES = 30
 _INSTRUCTIONS = (
     "These tools study a simulated power grid. Elements are written like line:12. Only `propose` "
@@ -63,8 +63,8 @@ class McpService:
         """`flags` lead another command to the same site. None for a scratch copy."""
         if taken := [name for name in _OWN if name in site.tools]:
             raise InputError(f"MCP has a tool of its own called {taken[0]}. Rename the site's.")
-        self._site, self._reception, self._flags = site, ServerAccess(site), flags
-        self._seats = CapacityLimiter(_SEATS)
+        self._site, self._access, self._flags = site, access_to(site), flags
+        self._limiter = CapacityLimiter(_CALLS_AT_ONCE)
         self.server = Server[Any](
             "eneros",
             version=version("eneros_llm"),
@@ -101,9 +101,9 @@ class McpService:
                 raise InputError(
                     f"Arguments are at most {RequestLimits.body_bytes:,} bytes. Split them."
                 )
-            with self._reception.receiving(_ASSISTANT):
+            with self._access.acting_for(_ASSISTANT):
                 return await to_thread.run_sync(
-                    self._answer, asked.name, arguments, limiter=self._seats
+                    self._answer, asked.name, arguments, limiter=self._limiter
                 )
         except EnerosError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
@@ -114,7 +114,7 @@ class McpService:
             run = self._site.act(validated(propose, arguments, what).changes)
             return _result(run, self._outcome(run), failed=run.status in ("rejected", "failed"))
         if name == "get_run":
-            run = self._reception.result(validated(get_run, arguments, what).id)
+            run = self._access.result(validated(get_run, arguments, what).id)
             return _result(run, self._outcome(run))
         return _result(self._site.call(name, **arguments))
 

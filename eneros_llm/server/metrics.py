@@ -4,12 +4,12 @@ import math
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from eneros_llm.site import ServerAccess
+from eneros_llm.site import ServerAccess, Site
 
 
 class Metrics:
-    def __init__(self, reception: ServerAccess) -> None:
-        self._reception, self._registry = reception, CollectorRegistry()
+    def __init__(self, site: Site, access: ServerAccess) -> None:
+        self._site, self._access, self._registry = site, access, CollectorRegistry()
         self._requests = Counter(
             "eneros_requests", "Requests answered", ["route", "status"], registry=self._registry
         )
@@ -37,14 +37,13 @@ class Metrics:
         self._seconds.labels(route).observe(seconds)
 
     def scrape(self, agent_states: list[str]) -> bytes:
-        site = self._reception.site
-        grid = site.snapshot()
+        grid = self._site.snapshot()
         figures = {
             **dict(grid.margins),
             "grid_revision": grid.revision,
             "violations": len(grid.violations) if grid.flow.converged else None,
-            "approvals_waiting": len(site.pending()),
-            "audit_entries": self._reception.latest_entry(),
+            "approvals_waiting": len(self._site.pending()),
+            "audit_entries": self._access.latest_entry(),
             "agents_running": agent_states.count("running"),
             "agents_failed": agent_states.count("failed"),
         }

@@ -6,6 +6,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Body, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from eneros_llm.agents import proposer_of
 from eneros_llm.domain import Alarm, AuditEntry, Authority, Value
 from eneros_llm.runtime.actors.health import Health
 from eneros_llm.server.access import Caller
@@ -33,7 +34,7 @@ class Entry(AuditEntry):
         return cls(**dict(entry), text=entry.describe())
 
 
-class Sounded(Alarm):
+class AlarmEntry(Alarm):
     seq: int
     time: str
 
@@ -54,13 +55,13 @@ class Member(Value):
 class TeamReport(Value):
     supervised: bool
     agents: list[Member]
-    alarms: list[Sounded]
+    alarms: list[AlarmEntry]
 
 
 @router.get("/me")
 async def get_me(caller: Caller) -> Holder:
     """Whose token this is."""
-    return Holder(name=caller.name, level=caller.level, tenant=caller.tenant)
+    return Holder(name=caller.grant.name, level=caller.grant.level, tenant=caller.grant.tenant)
 
 
 @router.get("/tools")
@@ -82,7 +83,7 @@ async def call_tool(
     name: str, caller: Caller, arguments: Annotated[dict[str, Any] | None, Body()] = None
 ) -> Response:
     """A tool's result. Nothing changes: a planner's proposal is returned, not sent."""
-    result = await caller.at.work.study(
+    result = await caller.tenant.work.study(
         lambda: caller.site.call(name, **arguments or {}).model_dump_json()
     )
     return Response(result, media_type="application/json")
@@ -91,8 +92,8 @@ async def call_tool(
 @router.get("/agents")
 async def get_agents(caller: Caller) -> TeamReport:
     """The site's agents, their health if this server supervises them, and the latest alarms."""
-    reception, supervisor = caller.at.reception, caller.at.supervisor
-    alarms = await to_thread.run_sync(reception.alarms)
+    access, supervisor = caller.access, caller.tenant.supervisor
+    alarms = await to_thread.run_sync(access.alarms)
     health = {} if supervisor is None else supervisor.health()
     agents = caller.site.agents if supervisor is None else [each.agent for each in supervisor]
     members = [
@@ -104,10 +105,10 @@ async def get_agents(caller: Caller) -> TeamReport:
             health=health.get(known.name),
         )
         for agent in agents
-        for known in [reception.appointed(agent)]
+        for known in [access.services.appointed(proposer_of(agent))]
     ]
     return TeamReport(
-        supervised=supervisor is not None, agents=members, alarms=[*map(Sounded.of, alarms)]
+        supervised=supervisor is not None, agents=members, alarms=[*map(AlarmEntry.of, alarms)]
     )
 
 
@@ -118,14 +119,14 @@ def get_audit(
     last: Annotated[int | None, Query(ge=1, le=PAGE, description="Only the latest")] = None,
 ) -> list[Entry]:
     """Up to 1,000 entries, oldest first: the latest or, with `after` alone, those that follow."""
-    reception = caller.at.reception
+    access = caller.access
     if after is None or last:
-        after = max(after or 0, reception.latest_entry() - (last or PAGE))
-    return [*map(Entry.of, reception.entries(after, after + (last or PAGE)))]
+        after = max(after or 0, access.latest_entry() - (last or PAGE))
+    return [*map(Entry.of, access.entries(after, after + (last or PAGE)))]
 
 
 async def get_metrics(caller: Caller) -> Response:
     """The caller's tenant, for Prometheus."""
-    states: list[str] = [each.state for each in caller.at.supervisor or ()]
-    text = await to_thread.run_sync(caller.at.metrics.scrape, states)
+    states: list[str] = [each.state for each in caller.tenant.supervisor or ()]
+    text = await to_thread.run_sync(caller.tenant.metrics.scrape, states)
     return Response(text, media_type=CONTENT_TYPE_LATEST)

@@ -17,9 +17,9 @@ from starlette.responses import StreamingResponse
 from eneros_llm.concurrency import on_loop
 from eneros_llm.domain import Message, Value
 from eneros_llm.reasoning import check_length
-from eneros_llm.server.access import Key, Listener, Visit
+from eneros_llm.server.access import Key, Listener, Session
 from eneros_llm.server.errors import EXPECTED, described
-from eneros_llm.server.queries import LATEST_SEQ, PAGE, Entry, Sounded
+from eneros_llm.server.queries import LATEST_SEQ, PAGE, AlarmEntry, Entry
 from eneros_llm.server.tenants import LOOK_SECS
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ async def chat(said: ChatRequest, caller: Listener, key: Key) -> _Events:
         allow_outage=said.allow_outage,
         progress=progress,
     )
-    turn = caller.at.work.command("chat", key, ask, progress)
+    turn = caller.tenant.work.command("chat", key, ask, progress)
     turn.add_done_callback(lambda _: heard.put_nowait(None))
     first = await _next(heard, _FIRST_WORD_SECS)
     if turn.done() and (error := turn.exception()):
@@ -100,13 +100,13 @@ async def events(
     last_event_id: Annotated[int | None, Header(ge=0, le=LATEST_SEQ)] = None,
 ) -> _Events:
     """`audit` for each new entry, from any process, with its seq as the id. `alarm` for alarms."""
-    latest = await to_thread.run_sync(caller.at.reception.latest_entry)
+    latest = await to_thread.run_sync(caller.access.latest_entry)
     wanted = next(seq for seq in (last_event_id, after, latest) if seq is not None)
     # An id beyond the end is from a scratch site that has been started again.
     return _Events(_followed(caller, min(wanted, latest)))
 
 
-async def _followed(caller: Visit, after: int) -> AsyncIterator[bytes]:
+async def _followed(caller: Session, after: int) -> AsyncIterator[bytes]:
     pinged_at = monotonic()
     # An id with no event, so that a stream which drops before its first can be resumed too.
     yield format_sse_event(comment="ping", id=str(after))
@@ -115,7 +115,7 @@ async def _followed(caller: Visit, after: int) -> AsyncIterator[bytes]:
             if monotonic() - pinged_at >= _PING_SECS:
                 pinged_at = monotonic()
                 yield _PING
-            if (until := min(await caller.at.latest_entry(), after + PAGE)) > after:
+            if (until := min(await caller.tenant.latest_entry(), after + PAGE)) > after:
                 page = await to_thread.run_sync(_page, caller, after, until)
                 after = until
                 yield page if caller.may_stay() else b""
@@ -125,12 +125,12 @@ async def _followed(caller: Visit, after: int) -> AsyncIterator[bytes]:
         yield _failure(error)
 
 
-def _page(caller: Visit, after: int, until: int) -> bytes:
+def _page(caller: Session, after: int, until: int) -> bytes:
     page = []
-    for entry in caller.at.reception.entries(after, until):
+    for entry in caller.access.entries(after, until):
         page.append(_event("audit", Entry.of(entry), entry.seq))
         if entry.kind == "alarm":
-            page.append(_event("alarm", Sounded.of(entry)))
+            page.append(_event("alarm", AlarmEntry.of(entry)))
     return b"".join(page)
 
 

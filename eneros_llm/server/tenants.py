@@ -14,7 +14,7 @@ from eneros_llm.runtime import Supervisor
 from eneros_llm.server.limits import Refusal, RequestLimits
 from eneros_llm.server.metrics import Metrics
 from eneros_llm.server.work import Work
-from eneros_llm.site import ServerAccess, Site
+from eneros_llm.site import Site, access_to
 
 log = logging.getLogger(__name__)
 
@@ -22,22 +22,24 @@ LOOK_SECS = 0.1
 
 
 class Tenant:
+    """An open site, with its supervisor, its queues of work and its metrics."""
+
     def __init__(self, site: Site, supervisor: Supervisor | None, limits: RequestLimits) -> None:
-        self.site, self.supervisor, self.reception = site, supervisor, ServerAccess(site)
-        self.work, self.metrics = Work(self.reception, limits.work_in_hand), Metrics(self.reception)
+        self.site, self.supervisor, self.access = site, supervisor, access_to(site)
+        self.work, self.metrics = Work(self.access, limits.work_in_hand), Metrics(site, self.access)
         self._looking, self._latest, self._looked_at = asyncio.Lock(), 0, -LOOK_SECS
 
     async def latest_entry(self) -> int:
         """The ledger is asked once for all open streams. Any process may have written to it."""
         async with self._looking:
             if monotonic() - self._looked_at >= LOOK_SECS:
-                self._latest = await to_thread.run_sync(self.reception.latest_entry)
+                self._latest = await to_thread.run_sync(self.access.latest_entry)
                 self._looked_at = monotonic()
             return self._latest
 
 
 class Tenants:
-    """Each is opened when it is first wanted."""
+    """The tenants of one server. Each is opened when it is first wanted."""
 
     def __init__(
         self,
@@ -73,7 +75,7 @@ class Tenants:
 
     def check_files(self) -> None:
         for tenant in [*self._open]:
-            tenant.reception.check_files()
+            tenant.access.check_files()
 
     async def close(self) -> None:
         self.is_closing = True
@@ -82,7 +84,7 @@ class Tenants:
 
     def _opening(self, name: str | None) -> asyncio.Future[Tenant]:
         if name not in self._openings:
-            # In a context of its own, or the agents would work for the first visitor for ever.
+            # In a context of its own, or the agents would work for the first caller for ever.
             self._openings[name] = asyncio.create_task(self._opened(name), context=Context())
         return asyncio.shield(self._openings[name])
 

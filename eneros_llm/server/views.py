@@ -12,12 +12,12 @@ from eneros_llm.grid import Snapshot, scaling_of
 from eneros_llm.rules.devices import OPERABLE, operable
 from eneros_llm.server.access import Caller
 from eneros_llm.site.timeline import (
-    Order,
+    Timeline,
     TimelineEntry,
     grid_name,
-    order_of_permit,
-    order_of_run,
-    present,
+    present_view,
+    timeline_of_permit,
+    timeline_of_run,
 )
 from eneros_llm.tools import readings_of
 
@@ -46,25 +46,25 @@ class Element(Value):
 
 
 class Frames(Value):
-    moments: list[TimelineEntry]
+    entries: list[TimelineEntry]
     """The whole order. The first is the grid before it."""
     first: int
     frames: list[Frame]
-    """The grid at moment `first` and those after it."""
+    """The grid at entry `first` and those after it."""
 
 
 @router.get("/grid")
 def get_grid(caller: Caller) -> Grid:
     """Each element's name and place, which never change, and the grid's state now."""
-    sight = present(caller.site)
-    drawing = drawing_of(sight.grid.network)
-    return Grid(name=grid_name(caller.site), drawing=drawing, frame=frame_of(sight))
+    view = present_view(caller.access.services)
+    drawing = drawing_of(view.grid.network)
+    return Grid(name=grid_name(caller.access.services), drawing=drawing, frame=frame_of(view))
 
 
 @router.get("/grid/frame", tags=[CONSOLES_OWN])
 def get_frame(caller: Caller) -> Frame:
     """The grid's state now: voltages, loadings, and whatever is not normal."""
-    return frame_of(present(caller.site))
+    return frame_of(present_view(caller.access.services))
 
 
 @router.get("/grid/elements/{id}", tags=[CONSOLES_OWN])
@@ -87,13 +87,13 @@ def get_element(
 @router.get("/runs/{id}/frames", tags=[CONSOLES_OWN])
 def get_run_frames(id: str, caller: Caller, step: Step = 0) -> Frames:
     """The grid as it was at each step of a run, eight steps at a time."""
-    return _page(order_of_run(caller.site, id), step)
+    return _page(timeline_of_run(caller.access.services, id), step)
 
 
 @router.get("/approvals/{id}/frames", tags=[CONSOLES_OWN])
 def get_approval_frames(id: str, caller: Caller, step: Step = 0) -> Frames:
     """The grid as it would be at each step of a permit, eight steps at a time."""
-    return _page(order_of_permit(caller.site, id), step)
+    return _page(timeline_of_permit(caller.access.services, id), step)
 
 
 def _controls(grid: Snapshot, ref: Ref) -> Iterator[tuple[str, bool | float]]:
@@ -104,8 +104,8 @@ def _controls(grid: Snapshot, ref: Ref) -> Iterator[tuple[str, bool | float]]:
                 yield field, as_it_is.value
 
 
-def _page(order: Order, step: int) -> Frames:
-    numbers = range(len(order.moments))
+def _page(timeline: Timeline, step: int) -> Frames:
+    numbers = range(len(timeline.entries))
     first = min(step, numbers[-1]) // _FRAMES_IN_A_PAGE * _FRAMES_IN_A_PAGE
-    sights = order.sights(numbers[first : first + _FRAMES_IN_A_PAGE])
-    return Frames(moments=order.moments, first=first, frames=[*map(frame_of, sights)])
+    views = timeline.views(numbers[first : first + _FRAMES_IN_A_PAGE])
+    return Frames(entries=timeline.entries, first=first, frames=[*map(frame_of, views)])

@@ -14,19 +14,21 @@ from eneros_llm.server.limits import Refusal
 from eneros_llm.site import ServerAccess, reused_key
 
 T = TypeVar("T")
-Line = Literal["act", "chat", "tool", "other"]
+Queue = Literal["act", "chat", "tool", "other"]
 
-_SEATS: dict[Line, int] = {"act": 1, "chat": 2, "tool": 4, "other": 32}
-"""Each kind has its own line, so that an approval or a fault never waits behind a model.
+_AT_ONCE: dict[Queue, int] = {"act": 1, "chat": 2, "tool": 4, "other": 32}
+"""Each kind has its own queue, so that an approval or a fault never waits behind a model.
 
 Operators' commands take turns: side by side, each would make the others' permits stale.
 """
 
 
 class Work:
-    def __init__(self, reception: ServerAccess, most: int) -> None:
-        self._reception, self._most = reception, most
-        self._lines = {line: CapacityLimiter(seats) for line, seats in _SEATS.items()}
+    """One tenant's commands and tool calls, which run in threads."""
+
+    def __init__(self, access: ServerAccess, most: int) -> None:
+        self._access, self._most = access, most
+        self._limiters = {queue: CapacityLimiter(size) for queue, size in _AT_ONCE.items()}
         self._studies = 0
         self._commands: set[asyncio.Task[bytes]] = set()
         self._keyed: dict[str, tuple[str, asyncio.Task[bytes]]] = {}
@@ -40,18 +42,18 @@ class Work:
         self._require_room()
         self._studies += 1
         try:
-            return await to_thread.run_sync(function, limiter=self._lines["tool"])
+            return await to_thread.run_sync(function, limiter=self._limiters["tool"])
         finally:
             self._studies -= 1
 
     def command(
         self,
-        line: Line,
+        queue: Queue,
         keyed: Keyed | None,
         function: Callable[[], BaseModel],
         progress: Progress | None = None,
     ) -> asyncio.Future[bytes]:
-        """Its result as JSON. Cancelling this leaves the command to go on."""
+        """Gives the result as JSON. Cancelling the future leaves the command to go on."""
         if keyed and keyed.key in self._keyed:
             digest, task = self._keyed[keyed.key]
             if digest != keyed.digest:
@@ -61,14 +63,14 @@ class Work:
 
         def carry_out() -> bytes:
             if keyed:
-                return self._reception.once(keyed, function, progress)
+                return self._access.once(keyed, function, progress)
             return function().model_dump_json().encode()
 
         async def answer() -> bytes:
             # A repeat need not wait its turn.
-            if keyed and (first := await to_thread.run_sync(self._reception.answered, keyed)):
+            if keyed and (first := await to_thread.run_sync(self._access.answered, keyed)):
                 return first
-            return await to_thread.run_sync(carry_out, limiter=self._lines[line])
+            return await to_thread.run_sync(carry_out, limiter=self._limiters[queue])
 
         task = asyncio.create_task(answer())
         self._commands.add(task)

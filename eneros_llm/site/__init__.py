@@ -5,12 +5,13 @@ from eneros_llm.site.migrating import migrate
 from eneros_llm.site.opening import SiteSpec, choose
 from eneros_llm.site.scaffold import create_site
 from eneros_llm.site.server_access import ServerAccess, reused_key
-from eneros_llm.site.site import Site, site_tools
+from eneros_llm.site.site import Site, access_to, site_tools
 
 __all__ = [
     "ServerAccess",
     "Site",
     "SiteSpec",
+    "access_to",
     "choose",
     "create_site",
     "migrate",

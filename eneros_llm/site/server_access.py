@@ -1,4 +1,4 @@
-"""What a server needs of a site beyond `Site`: visitors, commands with a key, and past runs."""
+"""What a server needs of a site beyond `Site`: callers, commands with a key, and past runs."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -6,37 +6,38 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from eneros_llm.agents import Agent, proposer_of
 from eneros_llm.concurrency import current_caller, holding, open_folder
 from eneros_llm.domain import AuditEntry, ConflictError, InputError, Proposer, Run
 from eneros_llm.ledger import Keyed, KeyRecord, current_command
-from eneros_llm.orchestration import Progress
-from eneros_llm.site.site import Site
+from eneros_llm.orchestration import Progress, RunManager, SiteServices
 
 _ALARMS = 100
 
 
 class ServerAccess:
-    def __init__(self, site: Site) -> None:
-        self.site, self._services, self._runs = site, site._services, site._runs
+    """The parts of a site that only its servers and reports use. `access_to` makes one."""
+
+    def __init__(
+        self, services: SiteServices, runs: RunManager, check_changes: Callable[[Any], object]
+    ) -> None:
+        self.services, self._runs, self._check_changes = services, runs, check_changes
 
     @contextmanager
-    def receiving(self, visitor: Proposer) -> Iterator[None]:
-        """Inside it, and in no other task or thread, the site works for the visitor.
+    def acting_for(self, caller: Proposer) -> Iterator[None]:
+        """Inside it, and in no other task or thread, the site works for the caller.
 
         The gate holds each run to their authority, the audit names them, and their input can
         name only files in the data folder.
         """
-        folder = self._services.settings.data.folder
-        with holding(current_caller, visitor), holding(open_folder, folder):
+        folder = self.services.settings.data.folder
+        with holding(current_caller, caller), holding(open_folder, folder):
             yield
 
-    def start(self, workflow: str, given: Mapping[str, Any]) -> Run:
-        """`Site.run`, with the checks of `Site.act` for a command."""
-        self._services.operator()
+    def check_start(self, workflow: str, given: Mapping[str, Any]) -> None:
+        """Refuses an observer's run, and changes that `Site.act` would refuse."""
+        self.services.operator()
         if workflow == "act":
-            self.site._well_formed(given.get("changes", ()))
-        return self.site.run(workflow, given)
+            self._check_changes(given.get("changes", ()))
 
     def once(
         self, command: Keyed, work: Callable[[], BaseModel], progress: Progress | None = None
@@ -45,7 +46,7 @@ class ServerAccess:
 
         A command that is refused before it has any effect leaves its key unused.
         """
-        with self._services.checkpoints.driving(f"command:{command.key}"):
+        with self.services.checkpoints.driving(f"command:{command.key}"):
             if not (receipt := self._receipt(command)):
                 with holding(current_command, command):
                     result = work()
@@ -54,23 +55,23 @@ class ServerAccess:
             else:
                 result = self._finish(receipt.entry, progress)
             answer = result.model_dump_json().encode()
-            with self._services.ledger.transaction() as tx:
+            with self.services.ledger.transaction() as tx:
                 tx.receipts.end(command.key, answer)
             return answer
 
     def answered(self, command: Keyed) -> bytes | None:
-        """Its first result, if it has come before and has ended."""
+        """The command's first result, if it has come before and has ended."""
         return receipt.answer if (receipt := self._receipt(command)) else None
 
     def _receipt(self, command: Keyed) -> KeyRecord | None:
-        with self._services.ledger.transaction(write=False) as tx:
+        with self.services.ledger.transaction(write=False) as tx:
             receipt = tx.receipts.get(command.key)
         if receipt and receipt.digest != command.digest:
             raise reused_key()
         return receipt
 
     def _finish(self, entry: int, progress: Progress | None) -> Run:
-        """A command that began and never ended, as its process died or its disk was full."""
+        """Finishes a command that never ended, as its process died or its disk was full."""
         (first,) = self.entries(entry - 1, entry)
         if not first.run:
             raise ConflictError(
@@ -84,24 +85,21 @@ class ServerAccess:
 
     def check_files(self) -> None:
         """Raises a StateError if the state folder is not the one that was opened."""
-        self._services.ledger.check_files()
-        self._services.checkpoints.check_files()
+        self.services.ledger.check_files()
+        self.services.checkpoints.check_files()
 
     def latest_entry(self) -> int:
-        return self.site.audit(last=1)[0].seq
+        with self.services.ledger.transaction(write=False) as tx:
+            return tx.entries(last=1)[0].seq
 
     def entries(self, after: int, until: int) -> list[AuditEntry]:
-        with self._services.ledger.transaction(write=False) as tx:
+        with self.services.ledger.transaction(write=False) as tx:
             return tx.entries(after=after, until=until)
 
     def alarms(self) -> list[AuditEntry]:
-        """The latest, from any process's agents."""
-        with self._services.ledger.transaction(write=False) as tx:
+        """The latest alarms, from any process's agents."""
+        with self.services.ledger.transaction(write=False) as tx:
             return tx.entries(last=_ALARMS, kinds=["alarm"])
-
-    def appointed(self, agent: Agent) -> Proposer:
-        """An agent as the gate knows it."""
-        return self._services.appointed(proposer_of(agent))
 
 
 def reused_key() -> InputError:

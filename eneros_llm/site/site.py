@@ -41,6 +41,7 @@ from eneros_llm.rules import describe_live_tag, live_tags
 from eneros_llm.runtime import Supervisor, one_per
 from eneros_llm.site.extensions import load_all
 from eneros_llm.site.opening import PathLike, SiteSpec, choose, open_services
+from eneros_llm.site.server_access import ServerAccess
 from eneros_llm.site.team import Team
 from eneros_llm.tools import BUILT_IN_TOOLS, Tool, Toolbox, ToolContext
 from eneros_llm.workflows import built_in_workflows
@@ -309,6 +310,11 @@ class Site:
 
     def _context(self) -> ToolContext:
         return ToolContext(self._services.for_agents).at(self.snapshot())
+
+
+def access_to(site: Site) -> ServerAccess:
+    """What servers and reports need of a site. It is no method, as it is not for users."""
+    return ServerAccess(site._services, site._runs, site._well_formed)
 
 
 def _refs(elements: Iterable[Ref | str]) -> list[Ref]:

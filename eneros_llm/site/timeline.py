@@ -16,7 +16,7 @@ from eneros_llm.domain import (
     scaled_among,
 )
 from eneros_llm.grid import Snapshot
-from eneros_llm.site.site import Site
+from eneros_llm.orchestration import SiteServices
 
 
 class TimelineEntry(Value):
@@ -32,75 +32,79 @@ class TimelineEntry(Value):
 
 
 class GridView(NamedTuple):
+    """A state of the grid as people are shown it."""
+
     grid: Snapshot
     faults: frozenset[Ref]
     """Where the simulated faults really are. People are shown this, and agents never."""
 
 
-class Order(NamedTuple):
-    moments: list[TimelineEntry]
-    sights: Callable[[Sequence[int]], list[GridView]]
-    """The grid at the moments with these numbers."""
+class Timeline(NamedTuple):
+    """The steps of a switching order. The first entry is the grid before it."""
+
+    entries: list[TimelineEntry]
+    views: Callable[[Sequence[int]], list[GridView]]
+    """Gives the grid after each of the entries with these numbers."""
 
 
-def grid_name(site: Site) -> str:
-    with site._services.ledger.transaction(write=False) as tx:
+def grid_name(services: SiteServices) -> str:
+    with services.ledger.transaction(write=False) as tx:
         return str(tx.entries_between(0, 0)[0].detail["grid"])
 
 
-def present(site: Site) -> GridView:
-    plant, grid = site._services.gateway.untended(), site.snapshot()
+def present_view(services: SiteServices) -> GridView:
+    plant, grid = services.gateway.untended(), services.gateway.snapshot()
     return GridView(grid if grid.revision == plant.revision else plant.snapshot(), plant.faults)
 
 
-def order_of_run(site: Site, run: str) -> Order:
-    """What really happened. Each state includes whatever else had befallen the grid by then."""
-    if not (entries := run and site.audit(run=run)):
+def timeline_of_run(services: SiteServices, run: str) -> Timeline:
+    """The steps that a run really took. Each state includes all else that had happened."""
+    with services.ledger.transaction(write=False) as tx:
+        entries = run and tx.entries(run)
+    if not entries:
         raise NotFoundError(f"No run has the id {run!r:.40}. The audit lists them.")
     trips = {e.revision: e for e in entries if e.kind == "executed" and e.actor == PROTECTION}
-    told = [(e.revision, moment) for e in entries if (moment := _moment(e, trips.get(e.revision)))]
+    told = [(e.revision, step) for e in entries if (step := _step_of(e, trips.get(e.revision)))]
     start = told[0][0] - 1 if told else entries[0].revision
     told.insert(0, (start, TimelineEntry(kind="before", time=entries[0].time)))
 
-    def sights(numbers: Sequence[int]) -> list[GridView]:
-        plants = (site._services.gateway.recall(told[number][0]) for number in numbers)
+    def views(numbers: Sequence[int]) -> list[GridView]:
+        plants = (services.gateway.recall(told[number][0]) for number in numbers)
         return [GridView(plant.snapshot(), plant.faults) for plant in plants]
 
-    return Order([moment for _, moment in told], sights)
+    return Timeline([step for _, step in told], views)
 
 
-def order_of_permit(site: Site, permit_id: str) -> Order:
+def timeline_of_permit(services: SiteServices, permit_id: str) -> Timeline:
     """What a permit would do to the grid on which the gate judged it."""
-    with site._services.ledger.transaction(write=False) as tx:
+    with services.ledger.transaction(write=False) as tx:
         permit = tx.permit(permit_id)
     if not permit:
         raise NotFoundError(f"No approval has the id {permit_id!r:.40}. The audit lists them.")
-    plant = site._services.gateway.recall(permit.revision - permit.done)
-    moments, states = [TimelineEntry(kind="before")], [plant.snapshot()]
+    plant = services.gateway.recall(permit.revision - permit.done)
+    steps, states = [TimelineEntry(kind="before")], [plant.snapshot()]
     before = GridView(states[0], plant.faults)
     if fault := permit.asked.reported_fault:
         trip = plant.fault(fault)
-        moments.append(
-            TimelineEntry(kind="fault", actor=PROTECTION, changes=trip, elements=(fault,))
-        )
+        steps.append(TimelineEntry(kind="fault", actor=PROTECTION, changes=trip, elements=(fault,)))
         states.append(plant.snapshot())
     for step in permit.verdict.steps:
         scaled = scaled_among(step, permit.verdict.scaled_changes)
-        moments.append(
+        steps.append(
             TimelineEntry(kind="operation", actor=permit.agent, changes=step, scaled_changes=scaled)
         )
         states.append(states[-1].apply(step))
     if tags := permit.asked.tags:
         status = states[-1].status.model_copy(update={"tags": (*states[-1].status.tags, *tags)})
-        moments.append(
+        steps.append(
             TimelineEntry(kind="tags", actor=permit.agent, elements=[t.element for t in tags])
         )
         states.append(replace(states[-1], status=status))
-    sights = [before, *(GridView(state, plant.faults) for state in states[1:])]
-    return Order(moments, lambda numbers: [sights[number] for number in numbers])
+    views = [before, *(GridView(state, plant.faults) for state in states[1:])]
+    return Timeline(steps, lambda numbers: [views[number] for number in numbers])
 
 
-def _moment(entry: AuditEntry, trip: AuditEntry | None) -> TimelineEntry | None:
+def _step_of(entry: AuditEntry, trip: AuditEntry | None) -> TimelineEntry | None:
     detail, who = entry.detail, {"actor": entry.actor, "time": entry.time}
     match entry.kind:
         case "scenario" if fault := detail["scenario"]["fault"]:

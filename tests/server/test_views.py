@@ -7,7 +7,7 @@ import re
 from importlib.resources import files
 
 from eneros_llm import Clock, Replay
-from eneros_llm.site.timeline import order_of_run
+from eneros_llm.site.timeline import timeline_of_run
 
 from grids import change, ring, substation, sunny_ring
 from serving import serving
@@ -71,7 +71,10 @@ def test_any_past_revision_is_worked_out_again_from_the_audit(open_site, monkeyp
     assert {"measured", "stuck"} <= {entry.kind for entry in site.audit()}
     for revision in (*reversed(states), *states):
         assert gateway.recall(revision).snapshot().status == states[revision]
-    assert [m.kind for m in order_of_run(site, run.id).moments][:2] == ["before", "fault"]
+    assert [m.kind for m in timeline_of_run(site._services, run.id).entries][:2] == [
+        "before",
+        "fault",
+    ]
 
 
 def test_every_label_has_a_chinese_twin_with_the_same_blanks(open_site):

@@ -17,7 +17,7 @@ async function goTo(order, at) {
     try {
       const page = await get(`${order.source}/${order.id}/frames?step=${at}`);
       page.frames.forEach((frame, place) => (order.frames[page.first + place] = frame));
-      order = { ...order, moments: page.moments };
+      order = { ...order, entries: page.entries };
     } catch (error) {
       update({ command: { title: () => t("Step through"), error }, side: "operate" });
       return;
@@ -42,7 +42,7 @@ function leave() {
 
 function move(by) {
   const { order } = state;
-  goTo(order, Math.min(Math.max(order.at + by, 0), order.moments.length - 1));
+  goTo(order, Math.min(Math.max(order.at + by, 0), order.entries.length - 1));
 }
 
 function render() {
@@ -50,9 +50,9 @@ function render() {
   byId("stepper").hidden = !order;
   document.body.classList.toggle("stepping", Boolean(order));
   if (!order) return fill(byId("stepper"));
-  const { at, moments, source } = order;
-  const { actor, time } = moments[at];
-  const last = moments.length - 1;
+  const { at, entries, source } = order;
+  const { actor, time } = entries[at];
+  const last = entries.length - 1;
   const caption = [
     t("Step {at} of {last}", { at: `${at}`, last: `${last}` }),
     actor,
@@ -73,7 +73,7 @@ function render() {
       "p",
       { "aria-live": "polite" },
       h("span", { class: "soft" }, caption.filter(Boolean).join(" · ")),
-      h("b", {}, unlinked(moment(moments[at]))),
+      h("b", {}, unlinked(moment(entries[at]))),
     ),
     button("leave", t("Back to live"), leave),
   );
