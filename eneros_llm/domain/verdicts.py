@@ -56,6 +56,9 @@ class Violation(Bilingual):
         message = term("violation", "{ref} {text}", ref=ref, text=text)
         return cls(rule=rule, message=message, **ref._asdict(), value=value, limit=limit)
 
+    def reworded(self, message: str) -> "Violation":
+        return self.model_copy(update={"message": message})
+
     @property
     def which(self) -> tuple[object, ...]:
         """The same for all the violations of one limit."""

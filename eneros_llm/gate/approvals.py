@@ -1,13 +1,13 @@
 """Whether an approval still stands once the grid has moved. It binds to the steps shown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Proposal, Ref, Verdict, Violation
 from eneros_llm.gate.judge import Judgement
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 from eneros_llm.ledger import Permit
 from eneros_llm.rules import Transition, bounds
 
@@ -29,7 +29,7 @@ def outlasted(permit: Permit, grid: Snapshot, safety: SafetySettings) -> Ref | N
     minutes = safety.setpoint_minutes * (1 - _SAME_SHARE)
     move = Transition(grid, grid, (), safety.model_copy(update={"setpoint_minutes": minutes}))
     for change in (change for change in permit.remaining if change.ref in grid.network.stores):
-        energy = (bound for bound in bounds(move, change) if bound.name == "stored-energy")
+        energy = (bound for bound in bounds(move, change) if bound.kind == "stored-energy")
         if any(not low <= change.value <= high for low, high, _ in energy):
             return change.ref
     return None
@@ -45,7 +45,7 @@ def judged_again(
         kept = {key: getattr(approved.verdict, key) for key in _OF_THE_ADJUSTMENT}
         return found._replace(verdict=found.verdict.model_copy(update=kept))
     verdict, states = found if shown == proposal else judge(proposal)
-    lapsed = f"the approval of permit {approved.id} has lapsed, as {why}"
+    lapsed = Text("the approval of permit {id} has lapsed, as {why}", id=approved.id, why=why)
     # Even steps that would need none are not made in place of those that were approved.
     reasons = (*verdict.approval_reasons, lapsed) if verdict.decision != "rejected" else ()
     told = {"lapsed": lapsed, "approval_reasons": reasons}
@@ -53,29 +53,33 @@ def judged_again(
 
 
 def _why_it_lapses(approved: Permit, now: Verdict) -> str | None:
-    shown = approved.verdict
     if not approved.done and datetime.now(UTC) > approved.expires:
-        return "it expired"
+        return Text("it expired")
+    change = next(_changes_for_the_worse(approved, now), None)
+    return change and Text("the grid has changed, and {change}", change=change)
+
+
+def _changes_for_the_worse(approved: Permit, now: Verdict) -> Iterator[str]:
+    shown = approved.verdict
     if now.decision != "accepted":
-        return f"the grid has changed, and its steps are no longer safe: {listed(now.reasons, 2)}"
+        yield Text("its steps are no longer safe: {why}", why=listed(now.reasons, 2))
     if approved.asked.reported_fault and now.notes != shown.notes:
-        return f"the grid has changed, and {now.notes[0]}"
-    if live := sorted({*now.live_tags} - {*shown.live_tags}):
-        return f"the grid has changed, and what it tags is live: {listed(live, 5)}"
-    for what, then, off in (
-        ("left without supply", shown.outage_mw, now.outage_mw),
-        ("interrupted", shown.interrupted_mw, now.interrupted_mw),
-        ("interrupted with no transfer", shown.untransferred_mw, now.untransferred_mw),
-    ):
-        if more := _more_off(then, off):
-            return f"the grid has changed, and more would be {what}: {listed(more, 5)}"
-    if deeper := _deeper(shown, now):
-        return f"the grid has changed, and the trade-off would cost more: {listed(deeper, 2)}"
-    return None
+        yield now.notes[0]
+    if live := listed(sorted({*now.live_tags} - {*shown.live_tags}), 5):
+        yield Text("what it tags is live: {live}", live=live)
+    if loads := _more_off(shown.outage_mw, now.outage_mw):
+        yield Text("more would be left without supply: {loads}", loads=loads)
+    if loads := _more_off(shown.interrupted_mw, now.interrupted_mw):
+        yield Text("more would be interrupted: {loads}", loads=loads)
+    if loads := _more_off(shown.untransferred_mw, now.untransferred_mw):
+        yield Text("more would be interrupted with no transfer: {loads}", loads=loads)
+    if deeper := listed(_deeper(shown, now), 2):
+        yield Text("the trade-off would cost more: {deeper}", deeper=deeper)
 
 
-def _more_off(shown: dict[Ref, float], now: dict[Ref, float]) -> list[Ref]:
-    return [ref for ref, mw in now.items() if mw > shown.get(ref, -1) * (1 + _SAME_SHARE) + 1e-9]
+def _more_off(shown: dict[Ref, float], now: dict[Ref, float]) -> Text:
+    more = (ref for ref, mw in now.items() if mw > shown.get(ref, -1) * (1 + _SAME_SHARE) + 1e-9)
+    return listed(more, 5)
 
 
 def _deeper(shown: Verdict, now: Verdict) -> list[Violation]:

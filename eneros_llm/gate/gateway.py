@@ -27,7 +27,7 @@ from eneros_llm.domain import (
 )
 from eneros_llm.gate.plant_time import PlantTime
 from eneros_llm.grid import Network, Snapshot
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 from eneros_llm.ledger import Ledger, Permit, Place, Transaction
 from eneros_llm.plant import simulated as plant
 
@@ -105,7 +105,7 @@ class Gateway:
                 with self.ledger.transaction() as tx:
                     permit = tx.permit(permit_id)
                     if not permit or permit.place != place or permit.state == "waiting":
-                        why = "no cleared permit of this step has that id"
+                        why = Text("no cleared permit of this step has that id")
                         tx.record("refused", place.node, place.run, permit=permit_id, why=why)
                         return None
                     if permit.state == "executed":
@@ -129,13 +129,13 @@ class Gateway:
         """Claim the next step, move the grid and write the audit, all in the one transaction."""
         (state, advance), run, steps = self._open(tx), permit.place.run, permit.verdict.steps
         if state.status.revision != permit.revision:
-            close_permit(tx, permit, "stale", "the grid changed after it was issued")
+            close_permit(tx, permit, "stale", Text("the grid changed after it was issued"))
             return None
         if not permit.done and datetime.now(UTC) > permit.expires:
-            close_permit(tx, permit, "stale", "it expired")
+            close_permit(tx, permit, "stale", Text("it expired"))
             return None
         if not permit.done and tx.precedence.is_against(run, permit.priority):
-            close_permit(tx, permit, "stale", "another order had precedence")
+            close_permit(tx, permit, "stale", Text("another order had precedence"))
             return None
         if fault := permit.asked.reported_fault:
             tx.put_permit(permit.model_copy(update={"state": "executed"}))
@@ -150,7 +150,7 @@ class Gateway:
         state, stuck = plant.operate(self.network, state, step)
         if stuck:
             advance(state, "stuck", permit.agent, run, permit=permit.id, device=str(stuck))
-            close_permit(tx, permit, "stuck", f"{stuck} did not move")
+            close_permit(tx, permit, "stuck", Text("{device} did not move", device=stuck))
             return Stuck(device=stuck)
         cleared = permit.cleared if done == len(steps) else ()
         state = plant.marked(state, permit.marks.get(done, ()), cleared)
@@ -199,8 +199,8 @@ class Gateway:
             margins=tuple(
                 Snapshot.of(self.network, each.status).margins for each in (before, after)
             ),
-            approval_reasons=("a reported fault is confirmed before anything trips",),
-            notes=(f"protection would {listed(trip) or 'trip nothing'}",),
+            approval_reasons=(Text("a reported fault is confirmed before anything trips"),),
+            notes=(Text("protection would {trip}", trip=listed(trip) or Text("trip nothing")),),
         )
 
     def _suffer(

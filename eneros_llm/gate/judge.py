@@ -17,7 +17,7 @@ from eneros_llm.domain import (
     with_powers,
 )
 from eneros_llm.grid import Snapshot, scaled_changes
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 from eneros_llm.rules import (
     Projection,
     Walk,
@@ -39,9 +39,11 @@ log = logging.getLogger(__name__)
 
 MAX_VIOLATIONS = 20
 _NO_MOVE = 1e-3
-_OBSERVES = "an agent only observes until its authority is set, in its class or in eneros.toml"
-_NEVER_A_MODEL = "a language model cannot declare a trade-off"
-_PAST_THE_BOUNDS = "it is judged as a trade-off, and passes the bounds of one too"
+_OBSERVES = Text(
+    "an agent only observes until its authority is set, in its class or in eneros.toml"
+)
+_NEVER_A_MODEL = Text("a language model cannot declare a trade-off")
+_PAST_THE_BOUNDS = Text("it is judged as a trade-off, and passes the bounds of one too")
 
 
 class Judgement(NamedTuple):
@@ -88,7 +90,7 @@ def judgement(
 
 def rejection(violations: list[Violation], notes: Iterable[str] = ()) -> Verdict:
     if (more := len(violations) - MAX_VIOLATIONS) > 0:
-        notes = [*notes, f"{more} lesser violations are not listed"]
+        notes = [*notes, Text("{more} lesser violations are not listed", more=more)]
     return Verdict(
         decision="rejected", violations=tuple(violations[:MAX_VIOLATIONS]), notes=tuple(notes)
     )
@@ -112,9 +114,9 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
             # A trade-off is weighed as it was asked for, so it is never adjusted.
             projection = None if walk.may_trade else project(move)
             if not projection or _stands_still(walk.end, projection):
-                shown = with_powers(step, scaled_changes(walk.end, step))
-                notes = [f"step {number} ({listed(shown, 3)}) is not safe"]
-                notes += ["no safe point was found"] * bool(projection)
+                shown = listed(with_powers(step, scaled_changes(walk.end, step)), 3)
+                notes = [Text("step {number} ({shown}) is not safe", number=number, shown=shown)]
+                notes += [Text("no safe point was found")] * bool(projection)
                 notes += [_PAST_THE_BOUNDS] * walk.may_trade
                 notes += [_NEVER_A_MODEL] * (proposal.allow_tradeoff and not walk.may_trade)
                 return rejection([*violations, *(projection.binding if projection else ())], notes)
@@ -122,7 +124,9 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
             binding += projection.binding
             move = replace(move, step=projection.step)
         if violations := confirm_step(move):
-            return rejection(violations, [f"pandapower does not confirm step {number}"])
+            return rejection(
+                violations, [Text("pandapower does not confirm step {number}", number=number)]
+            )
         walk.take(move)
 
     if violations := walk.unsolved() or [*raised_while_off(grid, walk.end)]:
@@ -147,7 +151,7 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
         tradeoff=tradeoff,
     )
     if not (walk.steps or proposal.tags):
-        return verdict.model_copy(update={"notes": ("the grid is already as asked",)})
+        return verdict.model_copy(update={"notes": (Text("the grid is already as asked"),)})
     reasons = _approval_reasons(verdict, proposer, walk.safety)
     notes = [*map(describe_live_tag, verdict.live_tags), *_notes(verdict, walk.end)]
     return verdict.model_copy(update={"approval_reasons": (*reasons,), "notes": (*notes,)})
@@ -178,28 +182,31 @@ def _approval_reasons(
     if verdict.outage_mw:
         yield describe_outage(verdict.outage_mw)
     if verdict.untransferred_mw:
-        yield f"{_interrupts(verdict.untransferred_mw)}, and comes back by the same path"
+        off = _interrupts(verdict.untransferred_mw)
+        yield Text("{off}, and comes back by the same path", off=off)
     if verdict.adjustments and proposer.origin == "operator":
-        yield "the command was adjusted"
+        yield Text("the command was adjusted")
     if proposer.origin == "model":
-        yield "a language model proposed it"
+        yield Text("a language model proposed it")
     if safety.approval == "always":
-        yield "this site has every permit approved"
+        yield Text("this site has every permit approved")
 
 
 def _interrupts(consumers: dict[Ref, float]) -> str:
-    return f"{sum(consumers.values()):.3f} MW is off between the steps ({listed(consumers, 5)})"
+    mw, loads = sum(consumers.values()), listed(consumers, 5)
+    return Text("{mw:.3f} MW is off between the steps ({loads})", mw=mw, loads=loads)
 
 
 def _notes(verdict: Verdict, grid: Snapshot) -> Iterator[str]:
-    if unrated := grid.network.limits.unrated:
-        yield f"{len(unrated)} branches are unrated, so their loading is unknown"
+    if count := len(grid.network.limits.unrated):
+        yield Text("{count} branches are unrated, so their loading is unknown", count=count)
     if verdict.interrupted_mw:
         yield _interrupts(verdict.interrupted_mw)
     if failure := grid.flow.failure:
-        yield f"{failure}, before and after, so no voltage or loading is known"
-    if remaining := grid.violations:
-        how = (
-            "are broken at its end" if verdict.tradeoff else "were already broken, and are no worse"
+        yield Text(
+            "{failure}, before and after, so no voltage or loading is known", failure=failure
         )
-        yield f"limits that {how}: {listed(remaining, 2)}"
+    if (broken := listed(grid.violations, 2)) and verdict.tradeoff:
+        yield Text("limits that are broken at its end: {broken}", broken=broken)
+    elif broken:
+        yield Text("limits that were already broken, and are no worse: {broken}", broken=broken)

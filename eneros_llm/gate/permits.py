@@ -15,6 +15,7 @@ from eneros_llm.gate.gateway import UNDER_WAY, Gateway, close_permit
 from eneros_llm.gate.judge import Judgement, judgement, rejection
 from eneros_llm.gate.permit_terms import permit_terms
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import Text
 from eneros_llm.ledger import Permit, Place, RunRecord, Transaction
 from eneros_llm.rules import authorised, may_approve
 
@@ -32,7 +33,7 @@ class Gate:
             if tx.run(run.id):
                 return
             for earlier in tx.superseded_by(run):
-                _end(tx, earlier, "failed", reasons=["a new run began on its thread"])
+                _end(tx, earlier, "failed", reasons=[Text("a new run began on its thread")])
             tx.put_run(run)
             detail = {"starter": starter} if starter else {}
             tx.record("started", actor, run.id, workflow=run.workflow, **detail)
@@ -84,14 +85,16 @@ class Gate:
                 return issued.verdict, issued
             run = tx.run(place.run)
             if not run or run.thread != place.thread or run.status:
-                closed = Violation(rule="error", message="the run is not open; start a new one")
+                closed = Violation(
+                    rule="error", message=Text("the run is not open; start a new one")
+                )
                 verdict = rejection([closed])
             elif verdict.decision != "rejected" and (
                 verdict.steps or proposal.tags or proposal.reported_fault
             ):
                 for each in earlier:
                     if each.is_open:
-                        close_permit(tx, each, "withdrawn", "a newer permit replaces it")
+                        close_permit(tx, each, "withdrawn", Text("a newer permit replaces it"))
                 permit = Permit(
                     id=secrets.token_hex(5),
                     place=place,
@@ -115,7 +118,9 @@ class Gate:
                 permit=permit and permit.id,
             )
             if permit and standing and standing.approver:
-                why = f"the approval of permit {standing.id} stands, as the steps are the same"
+                why = Text(
+                    "the approval of permit {id} stands, as the steps are the same", id=standing.id
+                )
                 tx.record("approved", standing.approver, place.run, permit=permit.id, why=why)
         return verdict, permit
 
@@ -160,7 +165,9 @@ class Gate:
     ) -> Judgement:
         if fault := proposal.reported_fault:
             if starter and (starter.origin, starter.authority) == ("operator", "observer"):
-                text = f"takes operator authority to report, and {starter.name} has observer"
+                text = Text(
+                    "takes operator authority to report, and {name} has observer", name=starter.name
+                )
                 return Judgement(rejection([Violation.at("authority", fault, text)]), [grid])
             return Judgement(self._gateway.foresee(proposal), [grid])
         # Or an agent or a visitor could borrow the authority of any workflow by starting it.
@@ -189,7 +196,10 @@ class Gate:
             if permit and approve and not may_approve(permit.verdict, visitor):
                 return permit
             if permit and permit.state == "waiting":
-                answered: dict[str, object] = {"state": "declined", "note": f"declined by {by}"}
+                answered: dict[str, object] = {
+                    "state": "declined",
+                    "note": Text("declined by {by}", by=by),
+                }
                 if approve:
                     answered = {"state": "cleared", "approver": None if in_advance else by}
                 permit = permit.model_copy(update=answered)
@@ -202,7 +212,9 @@ class Gate:
                     in_advance=in_advance,
                 )
                 if approve and (store := outlasted(permit, grid, self._safety)):
-                    close_permit(tx, permit, "stale", f"the charge of {store} has moved on")
+                    close_permit(
+                        tx, permit, "stale", Text("the charge of {store} has moved on", store=store)
+                    )
                     permit = tx.permit(permit_id)
             return permit
 
@@ -210,7 +222,7 @@ class Gate:
 def _end(tx: Transaction, run: RunRecord, status: RunStatus, **detail: object) -> None:
     for permit in tx.permits_of(run.thread):
         if permit.is_open and permit.place.run == run.id:
-            close_permit(tx, permit, "withdrawn", "its run has ended")
+            close_permit(tx, permit, "withdrawn", Text("its run has ended"))
     tx.precedence.give_up(run.id)
     tx.put_run(run.model_copy(update={"status": status}))
     tx.record("ended", run.workflow, run.id, status=status, **detail)

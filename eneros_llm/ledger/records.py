@@ -8,12 +8,14 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field
 
 from eneros_llm.domain import (
+    Bilingual,
     Change,
     Mark,
     Pending,
     Proposal,
     Reading,
     RunStatus,
+    Sentence,
     Step,
     Value,
     Verdict,
@@ -57,7 +59,7 @@ class Place(Value):
     node: str
 
 
-class Permit(Value):
+class Permit(Bilingual):
     """Leave to make exactly `verdict.steps`, starting from one revision, for a limited time."""
 
     id: str
@@ -84,7 +86,7 @@ class Permit(Value):
     priority: int = 50
     done: int = 0
     state: Literal["waiting", "cleared", "executed", "declined", "stale", "stuck", "withdrawn"]
-    note: str = ""
+    note: Sentence = ""
 
     @property
     def is_open(self) -> bool:

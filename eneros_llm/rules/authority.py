@@ -5,21 +5,29 @@ from typing import get_args
 
 from eneros_llm.domain import Authority, Proposal, Proposer, Ref, Verdict, Violation
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import Text, by_english, term
 
 _LEVELS: tuple[Authority, ...] = get_args(Authority)
+_LEVEL_NAMES = by_english(
+    term("authority", "observer"), term("authority", "operator"), term("authority", "supervisor")
+)
 
 
 def authorised(grid: Snapshot, proposal: Proposal, proposer: Proposer) -> Iterator[Violation]:
     touched = [change.ref for change in proposal.changes] + [tag.element for tag in proposal.tags]
-    areas = proposer.jurisdiction
+    name, areas = proposer.name, proposer.jurisdiction
     covered = None if areas is None else grid.network.areas.covered(areas)
     for ref in dict.fromkeys(touched):
         needed = _level_for(grid, ref)
         if _LEVELS.index(proposer.authority) < _LEVELS.index(needed):
-            text = f"needs {needed} authority, and {proposer.name} has {proposer.authority}"
+            need, has = _LEVEL_NAMES[needed], _LEVEL_NAMES[proposer.authority]
+            text = Text(
+                "needs {need} authority, and {name} has {has}", need=need, name=name, has=has
+            )
             yield Violation.at("authority", ref, text)
         elif covered is not None and ref not in covered:
-            yield Violation.at("authority", ref, f"is outside the jurisdiction of {proposer.name}")
+            text = Text("is outside the jurisdiction of {name}", name=name)
+            yield Violation.at("authority", ref, text)
 
 
 def may_approve(verdict: Verdict, person: Proposer | None) -> bool:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Ref, Violation
+from eneros_llm.domain.actions import FIELD_NAMES
 from eneros_llm.grid import Snapshot, scaling_of, tap_defect
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, by_english, listed, term
 from eneros_llm.rules.transition import Transition
 
 OPERABLE = {
@@ -25,51 +26,81 @@ OPERABLE = {
     "dcline": ("p_mw",),
 }
 _POWERS = ("p_mw", "q_mvar")
-_FOLLOWS = "is the slack, whose output follows the rest of the grid"
+_FOLLOWS = Text("is the slack, whose output follows the rest of the grid")
 _NOTCHED = ("tap_pos", "step")
+_RANGE_NAMES = by_english(
+    term("range", "tap"),
+    term("range", "step"),
+    term("range", "scaling"),
+    term("range", "voltage"),
+    term("range", "demand"),
+    term("range", "output"),
+    term("range", "available-power"),
+    term("range", "ramp"),
+    term("range", "stored-energy"),
+)
 
 
 class Bound(NamedTuple):
+    """A range that a setpoint must lie in. `kind` is a key of `_RANGE_NAMES`."""
+
     low: float
     high: float
-    name: str
+    kind: str
+
+
+def range_limit(kind: str, limit: float) -> Text:
+    return Text("its {kind} limit of {limit:g}", kind=_RANGE_NAMES[kind], limit=limit)
+
+
+def _beyond(kind: str, value: float, limit: float) -> Text:
+    side = term("limit", "above") if value > limit else term("limit", "below")
+    return Text("{side} {limit}", side=side, limit=range_limit(kind, limit))
 
 
 def operable(grid: Snapshot, change: Change) -> Iterator[Violation]:
-    ref, fields = change.ref, OPERABLE.get(change.element, ())
+    ref, field, fields = change.ref, change.field, OPERABLE.get(change.element, ())
     wiring = grid.network.wiring
-    problem = None
-    if change.field not in fields:
-        problem = f"{change.field} cannot be set; what can is {listed(fields) or 'nothing'}"
-    elif change.field == "in_service" and ref not in {*wiring.kinds, *grid.network.bus_of}:
+    problem: str | None = None
+    if field not in fields:
+        others = listed(fields) or term("fields", "nothing")
+        problem = Text("{field} cannot be set; what can is {others}", field=field, others=others)
+    elif field == "in_service" and ref not in {*wiring.kinds, *grid.network.bus_of}:
         switches = listed(link.device for link in wiring.at(ref) if link.device)
-        problem = f"is operated by switches on this grid; it has {switches or 'none'}"
-    elif change.field == "p_mw" and ref in wiring.sources:
+        switches = switches or term("switches", "none")
+        problem = Text("is operated by switches on this grid; it has {switches}", switches=switches)
+    elif field == "p_mw" and ref in wiring.sources:
         problem = _FOLLOWS
     elif ref.element == "dcline" and not (
         grid.value(ref, "in_service") and all(map(grid.is_live, grid.nodes_of(ref)))
     ):
-        problem = "is out of service or has a dead end, so it carries nothing"
-    elif change.field in _NOTCHED and change.value != round(change.value):
-        problem = f"{change.field} takes whole numbers, not {change.value:g}"
-    elif change.field == "tap_pos":
+        problem = Text("is out of service or has a dead end, so it carries nothing")
+    elif field in _NOTCHED and change.value != round(change.value):
+        problem = Text(
+            "{field} takes whole numbers, not {value:g}",
+            field=FIELD_NAMES[field],
+            value=change.value,
+        )
+    elif field == "tap_pos":
         problem = tap_defect(grid.network.filed, ref, change.value)
     elif change.is_switching and ref in grid.status.stuck:
-        problem = "is stuck: it failed to move, and has not been repaired"
+        problem = Text("is stuck: it failed to move, and has not been repaired")
     elif change.is_switching and change.value and ref in grid.status.lost_units:
-        problem = "has tripped on a fault, and has not been repaired"
+        problem = Text("has tripped on a fault, and has not been repaired")
     if problem:
         yield Violation.at("devices", ref, problem)
 
 
 def within_range(move: Transition) -> Iterator[Violation]:
     for change in move.step:
-        for low, high, name in bounds(move, change):
+        for low, high, kind in bounds(move, change):
             if not low - 1e-9 <= change.value <= high + 1e-9:
-                side, limit = ("above", high) if change.value > high else ("below", low)
                 factor = scaling_of(move.after, change.ref) if change.field in _POWERS else 1
-                value, limit = change.value * factor, limit * factor
-                text = f"{change.field} of {value:g} is {side} its {name} limit of {limit:g}"
+                value, limit = change.value * factor, min(max(change.value, low), high) * factor
+                name, beyond = FIELD_NAMES[change.field], _beyond(kind, value, limit)
+                text = Text(
+                    "{name} of {value:g} is {beyond}", name=name, value=value, beyond=beyond
+                )
                 yield Violation.at("devices", change.ref, text, value, limit)
 
 
@@ -80,7 +111,8 @@ def setpoints_take_effect(move: Transition) -> Iterator[Violation]:
         is_given_back = ref.element == "load" and change.value == move.before.owed(ref, field)
         is_moved = change.value != move.before.value(ref, field, 0) and not is_given_back
         if is_moved and move.after.value(ref, "scaling", 1) == 0:
-            text = f"has a scaling of 0, so no {field} that is set on it would flow"
+            name = FIELD_NAMES[field]
+            text = Text("has a scaling of 0, so no {name} that is set on it would flow", name=name)
             yield Violation.at("devices", ref, text)
         elif is_moved and field == "p_mw" and ref in move.after.topology.acting_slacks:
             yield Violation.at("devices", ref, _FOLLOWS)
@@ -97,7 +129,11 @@ def output_fits(move: Transition) -> Iterator[Violation]:
         limit = apparent_limit(move, ref)
         if limit is not None and (mva := _apparent(after, ref)) > limit + 1e-5:
             mva, limit = (each * abs(scaling_of(after, ref)) for each in (mva, limit))
-            text = f"P and Q make {mva:g} MVA, above its apparent-power limit of {limit:g}"
+            text = Text(
+                "P and Q make {mva:g} MVA, above its apparent-power limit of {limit:g}",
+                mva=mva,
+                limit=limit,
+            )
             yield Violation.at("devices", ref, text, mva, limit)
 
 
@@ -129,10 +165,11 @@ def _delivers_within_range(move: Transition, ref: Ref) -> Iterator[Violation]:
             * grid.value(ref, "in_service")
             for grid in (move.before, move.after)
         )
-        for low, high, name in _power_ranges(move, ref, field, move.after.value(ref, "scaling", 1)):
+        for low, high, kind in _power_ranges(move, ref, field, move.after.value(ref, "scaling", 1)):
             if not min(low, was) - 1e-9 <= now <= max(high, was) + 1e-9:
-                side, limit = ("above", high) if now > high else ("below", low)
-                text = f"{field} would be {now:g}, {side} its {name} limit of {limit:g}"
+                limit = high if now > high else low
+                name, beyond = FIELD_NAMES[field], _beyond(kind, now, limit)
+                text = Text("{name} would be {now:g}, {beyond}", name=name, now=now, beyond=beyond)
                 yield Violation.at("devices", ref, text, now, limit)
 
 
@@ -142,7 +179,7 @@ def bounds(move: Transition, change: Change) -> list[Bound]:
         return []
     now = move.before.value(change.ref, change.field, 0)
     ranges = _ranges(move, change.ref, change.field)
-    return [Bound(min(low, now), max(high, now), name) for low, high, name in ranges]
+    return [Bound(min(low, now), max(high, now), kind) for low, high, kind in ranges]
 
 
 def nearest_allowed(grid: Snapshot, safety: SafetySettings, change: Change) -> Change:
@@ -168,8 +205,8 @@ def _ranges(move: Transition, ref: Ref, field: str) -> Iterator[Bound]:
     else:
         # Limits are on what the device really gives or takes, which is the setpoint times scaling.
         scaling = abs(grid.value(ref, "scaling", 1)) or 1
-        for low, high, name in _power_ranges(move, ref, field, scaling):
-            yield Bound(low / scaling, high / scaling, name)
+        for low, high, kind in _power_ranges(move, ref, field, scaling):
+            yield Bound(low / scaling, high / scaling, kind)
 
 
 def _power_ranges(move: Transition, ref: Ref, field: str, scaling: float) -> Iterator[Bound]:
@@ -183,9 +220,9 @@ def _power_ranges(move: Transition, ref: Ref, field: str, scaling: float) -> Ite
     size = grid.value(ref, "sn_mva") or math.inf
     if ref.element == "dcline":  # with no rating, it is known to carry only what is filed
         size = grid.value(ref, "max_p_mw", abs(grid.network.cell(ref, field) or 0))
-    floor = 0 if field == "p_mw" and ref.element not in ("storage", "dcline") else -size
+    least = 0 if field == "p_mw" and ref.element not in ("storage", "dcline") else -size
     yield Bound(
-        grid.value(ref, f"min_{field}", floor), grid.value(ref, f"max_{field}", size), "output"
+        grid.value(ref, f"min_{field}", least), grid.value(ref, f"max_{field}", size), "output"
     )
     if field != "p_mw":
         return

@@ -5,10 +5,9 @@ from itertools import pairwise
 
 from eneros_llm.domain import Mark, Reading, Step, Violation
 from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.i18n import Text
 from eneros_llm.rules.marks import Band, View, baseline_marks, by_row, drifted, no_worse
 from eneros_llm.rules.transition import Transition, goes_back
-
-_HELD = "with reactive limits held"
 
 
 def solvable(move: Transition) -> Iterator[Violation]:
@@ -37,7 +36,7 @@ def within_limits_when_held(move: Transition) -> list[Violation]:
         found = [Violation(rule="solvable", message=failure)]
     else:
         found = _past_marks(move, when_held(move.before), move.after.held.readings)
-    return [each.model_copy(update={"message": f"{_HELD}, {each}"}) for each in found]
+    return [each.reworded(Text("with reactive limits held, {why}", why=each)) for each in found]
 
 
 def allowed_band(move: Transition, *, going_back: bool | None = None) -> Band:

@@ -17,6 +17,7 @@ from eneros_llm.grid import (
     require_few_enough,
     require_losable,
 )
+from eneros_llm.i18n import Text
 from eneros_llm.rules.marks import Band, View, by_row, drifted, no_worse
 from eneros_llm.rules.transition import Transition
 
@@ -89,7 +90,7 @@ def allowed_after(move: Transition, outages: Sequence[Contingency]) -> Band:
 
 
 def after_loss_of(element: Ref, violation: Violation) -> Violation:
-    message = f"after the loss of {element}, {violation}"
+    message = Text("after the loss of {element}, {violation}", element=element, violation=violation)
     return violation.model_copy(update={"rule": "n-1", "message": message, "outage": element})
 
 
@@ -103,7 +104,7 @@ def _findings(move: Transition, after: Aftermath) -> Iterator[Finding]:
     for row, lower, upper in zip(suspects, *allowed, strict=True):
         (element,), readings = after.contingencies[row], after.readings[row]
         if not after.converged[row] and np.isfinite(upper).any():
-            lost = Violation(rule="n-1", message="the power flow does not converge")
+            lost = Violation(rule="n-1", message=Text("the power flow does not converge"))
             yield np.inf, after_loss_of(element, lost)
         excess = limits.excess(readings, lower, upper)
         for worst in limits.worst_first(excess)[:_LISTED_PER_OUTAGE]:

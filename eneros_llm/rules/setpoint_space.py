@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from eneros_llm.domain import Change, Ref, Violation
+from eneros_llm.domain.actions import FIELD_NAMES
 from eneros_llm.grid import Floats, Snapshot, reading_slopes, without
 from eneros_llm.grid.model.power_flow import Flow
-from eneros_llm.rules.devices import apparent_limit, bounds
+from eneros_llm.i18n import Text
+from eneros_llm.rules.devices import apparent_limit, bounds, range_limit
 from eneros_llm.rules.limits import allowed_band
 from eneros_llm.rules.marks import Band
 from eneros_llm.rules.security import after_loss_of, allowed_after, emergency_band
@@ -104,19 +106,18 @@ class Space:
 
     def binding(self, x: Floats) -> tuple[Violation, ...]:
         """The limits at `x` that stand between it and what was asked."""
-        found = [
-            Violation.at(
-                "devices", c.ref, f"{c.field} is held by its {name} limit of {edge:g}", value, edge
-            )
-            for c, own, value in zip(self.free, self.ranges, x * self.unit, strict=True)
-            for low, high, name in own
-            for edge, pressed in ((low, c.value < low), (high, c.value > high))
-            if pressed and abs(value - edge) < 1e-6
-        ]
+        found = []
+        for c, own, value in zip(self.free, self.ranges, x * self.unit, strict=True):
+            for low, high, kind in own:
+                edge = min(max(c.value, low), high)
+                if edge != c.value and abs(value - edge) < 1e-6:
+                    name, limit = FIELD_NAMES[c.field], range_limit(kind, edge)
+                    text = Text("{name} is held by {limit}", name=name, limit=limit)
+                    found.append(Violation.at("devices", c.ref, text, value, edge))
         for ref, free, fixed, radius in self.circles:
             here, asked = (np.hypot(np.linalg.norm(p[free]), fixed) for p in (x, self.asked))
             if asked > radius and here > radius - 1e-3:
-                text = f"is held by its apparent-power limit of {radius:g}"
+                text = Text("is held by its apparent-power limit of {radius:g}", radius=radius)
                 found.append(Violation.at("devices", ref, text, here, radius))
         towards = np.clip(self.asked, self.low, self.high) - x
         if length := np.linalg.norm(towards):

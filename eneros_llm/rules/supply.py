@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from eneros_llm.domain import Change, Ref, Violation
 from eneros_llm.grid import Snapshot, switching
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 
 _SAME_MW = 1e-9
 
@@ -67,20 +67,22 @@ def raised_while_off(start: Snapshot, end: Snapshot) -> Iterator[Violation]:
                 f: max(start.value(load, f, 0), start.owed(load, f)) for f in ("p_mw", "scaling")
             }
             if any(end.value(load, field, 0) > value for field, value in most.items()):
-                yield Violation.at("devices", load, "has no supply, so its demand cannot be raised")
+                text = Text("has no supply, so its demand cannot be raised")
+                yield Violation.at("devices", load, text)
 
 
 def describe_outage(lost: dict[Ref, float]) -> str:
+    loads, mw = listed(lost, 5), sum(lost.values())
     if not any(lost.values()):
-        return f"the demand of {listed(lost, 5)} would not be served as it is asked for"
-    return f"{sum(lost.values()):.3f} MW would be left without supply ({listed(lost, 5)})"
+        return Text("the demand of {loads} would not be served as it is asked for", loads=loads)
+    return Text("{mw:.3f} MW would be left without supply ({loads})", mw=mw, loads=loads)
 
 
 def undeclared_outage(lost: dict[Ref, float]) -> Violation:
-    largest = max(lost, key=lambda consumer: lost[consumer])
+    largest, outage = max(lost, key=lambda consumer: lost[consumer]), describe_outage(lost)
     return Violation(
         rule="supply",
-        message=f"{describe_outage(lost)}; if that is meant, declare it with allow_outage",
+        message=Text("{outage}; if that is meant, declare it with allow_outage", outage=outage),
         **largest._asdict(),
         value=sum(lost.values()),
         limit=0,

@@ -4,22 +4,25 @@ from collections.abc import Iterable, Iterator
 
 from eneros_llm.domain import Change, Ref, Tag, Violation
 from eneros_llm.grid import FAULTABLE, GENERATION, Snapshot, Topology
+from eneros_llm.i18n import Text, term
 from eneros_llm.rules.transition import Transition
+
+_FAULTED, _TAGGED = term("zone", "faulted"), term("zone", "tagged")
 
 
 def tagged_devices_stay(move: Transition) -> Iterator[Violation]:
     moved = {change.ref for change in move.step}
     for tag in move.before.status.tags:
         if tag.element in moved:
-            yield Violation.at("topology", tag.element, f"is tagged ({tag.reason})")
+            yield Violation.at("topology", tag.element, Text("is tagged ({why})", why=tag.reason))
 
 
 def nothing_barred_is_energised(move: Transition) -> Iterator[Violation]:
     before, after = move.before, move.after
-    for barred, name in ((before.faulted, "faulted"), (before.tagged_nodes, "tagged")):
+    for barred, kind in ((before.faulted, _FAULTED), (before.tagged_nodes, _TAGGED)):
         reached = [n for n in barred if n in after.topology.live and n not in before.topology.live]
         if reached:
-            text = f"lies in a {name} zone, which would be energised"
+            text = Text("lies in a {kind} zone, which would be energised", kind=kind)
             yield Violation.at("topology", min(reached), text)
 
 
@@ -33,12 +36,12 @@ def nothing_feeds_a_crew(move: Transition) -> Iterator[Violation]:
         if is_device and change.value:
             ends = {end for link in grid.network.wiring.through(change.ref) for end in link[:2]}
             if tagged := _joined_to(grid, grid.tagged_nodes, ends):
-                text = f"isolates the tagged zone of {tagged}, and stays open"
+                text = Text("isolates the tagged zone of {tagged}, and stays open", tagged=tagged)
                 yield Violation.at("topology", change.ref, text)
         elif change.element in GENERATION and _gives_more(grid, change):
-            for barred, name in ((grid.tagged_nodes, "tagged"), (grid.faulted, "faulted")):
+            for barred, kind in ((grid.tagged_nodes, _TAGGED), (grid.faulted, _FAULTED)):
                 if node := _joined_to(grid, barred, {grid.network.bus_of[change.ref]}):
-                    text = f"could feed the {name} zone of {node}"
+                    text = Text("could feed the {kind} zone of {node}", kind=kind, node=node)
                     yield Violation.at("topology", change.ref, text)
 
 
@@ -49,7 +52,10 @@ def live_tags(grid: Snapshot, tags: Iterable[Tag]) -> tuple[Ref, ...]:
 
 
 def describe_live_tag(element: Ref) -> str:
-    return f"{element} is live: a tag does not switch it off, so isolate it before any work"
+    return Text(
+        "{element} is live: a tag does not switch it off, so isolate it before any work",
+        element=element,
+    )
 
 
 def _joined_to(grid: Snapshot, zone: frozenset[Ref], nodes: set[Ref]) -> Ref | None:
@@ -77,7 +83,9 @@ def feeders_stay_radial(move: Transition) -> Iterator[Violation]:
     ends = {node.element for change in move.step for node in move.before.nodes_of(change.ref)}
     kinds = ("line", "impedance", "trafo", "trafo3w") if "line" in ends else ("line",)
     if meshed := [n for n in looped if n.element in kinds and network.normal.is_radial(n)]:
-        text = "runs radially, and would lie on a closed loop; open a switch in the loop first"
+        text = Text(
+            "runs radially, and would lie on a closed loop; open a switch in the loop first"
+        )
         yield Violation.at("topology", min(meshed), text)
 
 
@@ -86,10 +94,9 @@ def disconnectors_carry_no_load(move: Transition) -> Iterator[Violation]:
         if move.before.network.wiring.kinds.get(change.ref) == "disconnector":
             parted, joined = (move.before, move.after)[:: 1 if change.value else -1]
             if _would_carry_load(change.ref, parted.topology, joined):
-                verb = "make" if change.value else "break"
-                yield Violation.at(
-                    "topology", change.ref, f"is a disconnector and cannot {verb} load"
-                )
+                verb = term("load", "make") if change.value else term("load", "break")
+                text = Text("is a disconnector and cannot {verb} load", verb=verb)
+                yield Violation.at("topology", change.ref, text)
 
 
 def _would_carry_load(device: Ref, parted: Topology, joined: Snapshot) -> bool:

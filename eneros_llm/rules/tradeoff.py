@@ -8,7 +8,7 @@ import numpy as np
 
 from eneros_llm.domain import Ref, TradeOff, Violation
 from eneros_llm.grid import Floats, Snapshot
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, joined, listed
 from eneros_llm.rules.limits import allowed_band, as_it_is, when_held
 from eneros_llm.rules.marks import baseline_marks
 from eneros_llm.rules.steps import Walk, broken_by
@@ -28,16 +28,23 @@ def weigh(walk: Walk) -> TradeOff | Violation:
     start, end, worse = walk.start, walk.end, _deepest(walk.worse)
     whole = Transition(start, start, tuple(c for step in walk.steps for c in step), walk.safety)
     for violation in broken_by(replace(whole, leeway=1)):
-        return _because(violation, "which is past the bounds that a trade-off must end within")
+        return _because(
+            violation, Text("which is past the bounds that a trade-off must end within")
+        )
     limits = start.network.limits
     is_active_power = np.array([quantity == "p_mw" for _, quantity in limits.rows])
     outputs = np.where(is_active_power, end.flow.readings, np.nan)
     for violation in limits.outside(outputs, *allowed_band(whole)):
-        return _because(violation, "which a trade-off may pass only between its steps")
+        return _because(violation, Text("which a trade-off may pass only between its steps"))
     before, after = harm(start, start), harm(end, start)
     if not after < before - _WORTH_POINTS:
-        points = f"the harm goes from {before:.1f} to {after:.1f} points"
-        return _because(worse[0], f"and as a trade-off it leaves the grid no better: {points}")
+        points = Text(
+            "the harm goes from {before:.1f} to {after:.1f} points", before=before, after=after
+        )
+        return _because(
+            worse[0],
+            Text("and as a trade-off it leaves the grid no better: {points}", points=points),
+        )
     return TradeOff(
         better=tuple(_better(start, end)),
         worse=tuple(worse),
@@ -96,22 +103,25 @@ def left_out(grid: Snapshot) -> list[Ref]:
 
 
 def _because(violation: Violation, why: str) -> Violation:
-    return violation.model_copy(update={"message": f"{violation}, {why}"})
+    return violation.reworded(joined((violation, why), ", "))
 
 
 def _better(start: Snapshot, end: Snapshot) -> Iterator[str]:
     if not start.flow.converged:
-        yield "the power flow has a solution again"
+        yield Text("the power flow has a solution again")
     if (restored_mw := start.unserved_mw - end.unserved_mw) > 0:
-        yield f"{restored_mw:.3f} MW is supplied again"
+        yield Text("{restored_mw:.3f} MW is supplied again", restored_mw=restored_mw)
     if back := sorted(set(left_out(start)) - set(left_out(end))):
-        yield f"back in service: {listed(back, 4)}"
+        yield Text("back in service: {elements}", elements=listed(back, 4))
     limits = start.network.limits
     readings = without_idle_units(start, start.flow.readings), end.flow.readings
     was, now = (limits.excess(each, limits.lower, limits.upper) for each in readings)
     for row in limits.worst_first(np.where(np.nan_to_num(now) < was - 1, was, 0)):
-        then = "is no longer live" if np.isnan(now[row]) else f"goes to {readings[1][row]:.4g}"
-        yield f"{limits.describe(row, readings[0][row])}, and {then}"
+        broken, value = limits.describe(row, readings[0][row]), readings[1][row]
+        if np.isnan(now[row]):
+            yield Text("{broken}, and is no longer live", broken=broken)
+        else:
+            yield Text("{broken}, and goes to {value:.4g}", broken=broken, value=value)
 
 
 def _deepest(violations: Sequence[Violation]) -> list[Violation]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from eneros_llm.domain import Overruled, Proposal, Proposer, Ref
 from eneros_llm.grid import Network
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 
 SETTLER = "coordination"
 
@@ -81,10 +81,16 @@ class Claims:
         devices = _contested(one.proposal, other.proposal)
         if not devices or self._rank(loser) == self._rank(winner):
             return None
-        ground = f"whose priority of {winner.priority} is above {loser.name}'s {loser.priority}"
-        if winner.priority == loser.priority:
-            ground = f"whose jurisdiction is narrower than {loser.name}'s, at equal priority"
-        why = f"{listed(devices, 4)} went to {winner.name}, {ground}"
+        name, low, high = loser.name, loser.priority, winner.priority
+        ground = Text(
+            "whose priority of {high} is above {name}'s {low}", high=high, name=name, low=low
+        )
+        if high == low:
+            ground = Text(
+                "whose jurisdiction is narrower than {name}'s, at equal priority", name=name
+            )
+        won = listed(devices, 4)
+        why = Text("{won} went to {winner}, {ground}", won=won, winner=winner.name, ground=ground)
         return Overruled(agent=loser.name, by=winner.name, devices=devices, why=why)
 
     def _rank(self, agent: Proposer) -> tuple[int, float]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from eneros_llm.domain import Ref, Rule, Violation
 from eneros_llm.grid.tables.columns import Floats, numbers
+from eneros_llm.i18n import Text, term
 
 DEFAULT_BAND_PU = (0.95, 1.05)
 UNSET_BAND_PU = (0.0, 2.0)
@@ -23,6 +24,13 @@ ANGLED = ("line", "trafo")
 _WHOLE_TURN_DEGREE = 360
 _SAME_LOADING_PERCENT = 1e-5
 _REMEMBERED_WORDINGS = 10_000
+_STANDINGS = {
+    "above": term("limit", "above"),
+    "below": term("limit", "below"),
+    "at": term("limit", "held by"),
+    "stays above": term("limit", "and may get no further above"),
+    "stays below": term("limit", "and may get no further below"),
+}
 
 
 class Quantity(NamedTuple):
@@ -34,15 +42,17 @@ class Quantity(NamedTuple):
 
 
 QUANTITIES = {
-    "vm_pu": Quantity("voltage", "voltage", "pu", 1e-4, 4),
-    "loading_percent": Quantity("loading", "loading", "%", 0.05, 1),
-    "p_mw": Quantity("devices", "output", "MW", 0.01, 2),
-    "q_mvar": Quantity("devices", "reactive output", "Mvar", 0.01, 2),
-    "angle_degree": Quantity("angle", "angle", "°", 0.01, 2),
+    "vm_pu": Quantity("voltage", term("reading", "voltage"), "pu", 1e-4, 4),
+    "loading_percent": Quantity("loading", term("reading", "loading"), "%", 0.05, 1),
+    "p_mw": Quantity("devices", term("reading", "output"), "MW", 0.01, 2),
+    "q_mvar": Quantity("devices", term("reading", "reactive output"), "Mvar", 0.01, 2),
+    "angle_degree": Quantity("angle", term("reading", "angle"), "°", 0.01, 2),
 }
 
 
 class Limits:
+    """A grid's limits: a row for each reading, with the lowest and the highest that it may be."""
+
     def __init__(self, net: pp.pandapowerNet) -> None:
         self.rows: list[tuple[Ref, str]] = []
         self.blocks: dict[tuple[str, str], slice] = {}
@@ -89,9 +99,10 @@ class Limits:
         limit, side = (high, "above") if value - high >= low - value else (low, "below")
         if not broken:
             is_past = max(value - high, low - value) > self.tolerance.item(row)
-            side = f"and may get no further {side}" if is_past else "held by"
+            side = f"stays {side}" if is_past else "at"
         wording, fields = _wording(self.rows[row], side, limit)
-        return Violation(message=wording % value, value=value, **fields)
+        message = Text.pair(wording % value, wording.zh % value)
+        return Violation(message=message, value=value, **fields)
 
     def excess(self, readings: Floats, lower: Floats, upper: Floats) -> Floats:
         """How far each reading lies beyond the band, in tolerances: above 1, it is broken."""
@@ -127,13 +138,20 @@ def angle_limits(branches: pd.DataFrame) -> pd.DataFrame:
 
 
 @lru_cache(_REMEMBERED_WORDINGS)
-def _wording(reading: tuple[Ref, str], side: str, limit: float) -> tuple[str, dict[str, Any]]:
+def _wording(reading: tuple[Ref, str], side: str, limit: float) -> tuple[Text, dict[str, Any]]:
     """All of a violation but its value: a large grid has hundreds, in every simulation."""
     ref, column = reading
     rule, name, unit, _, decimals = QUANTITIES[column]
-    ending = f"{unit}, {side} its limit of {limit:g} {unit}".replace("%", "%%")
-    fields = {"rule": rule, **ref._asdict(), "limit": limit}
-    return f"{ref} {name} is %.{decimals}f {ending}", fields
+    wording = Text(
+        "{ref} {name} is {value} {unit}, {side} its limit of {limit:g} {unit}",
+        ref=ref,
+        name=name,
+        value=f"%.{decimals}f",
+        unit=unit.replace("%", "%%"),
+        side=_STANDINGS[side],
+        limit=limit,
+    )
+    return wording, {"rule": rule, **ref._asdict(), "limit": limit}
 
 
 def _unrated(net: pp.pandapowerNet) -> frozenset[Ref]:

@@ -23,7 +23,7 @@ from eneros_llm.grid.model.operating import operated
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.model.wiring import switching
 from eneros_llm.grid.tables.columns import FAULTABLE
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 from eneros_llm.plant.simulated.protection import as_reported, protect
 
 _UNITS = ("gen", "sgen", "storage")
@@ -35,12 +35,14 @@ def check_scenario(network: Network, scenario: Scenario) -> None:
         network.require(fault)
         if fault.element == "ext_grid" and not _is_unit(network, fault):
             raise InputError(
-                f"{fault} cannot be faulted, as it is an infeed and not a generator. Name its bus, "
-                "or give it a cost and a max_p_mw if it stands for one."
+                "{fault} cannot be faulted, as it is an infeed and not a generator. Name its bus, "
+                "or give it a cost and a max_p_mw if it stands for one.",
+                fault=fault,
             )
         if not (fault.element in FAULTABLE or _is_unit(network, fault)):
             raise InputError(
-                f"{fault} cannot be faulted. Name a line, a transformer, a bus or a generator."
+                "{fault} cannot be faulted. Name a line, a transformer, a bus or a generator.",
+                fault=fault,
             )
     indicators = (*scenario.missing_indicators, *scenario.wrong_indicators)
     if indicators and not fault:
@@ -48,7 +50,9 @@ def check_scenario(network: Network, scenario: Scenario) -> None:
     for device in (*scenario.stuck, *indicators):
         network.require(device)
         if device not in network.wiring.kinds or device in network.wiring.sources:
-            raise InputError(f"{device} is not a switching device on this grid. Name a switch.")
+            raise InputError(
+                "{device} is not a switching device on this grid. Name a switch.", device=device
+            )
 
 
 def _is_unit(network: Network, element: Ref) -> bool:
@@ -173,9 +177,15 @@ def repair(state: PlantState, element: Ref) -> PlantState:
     faults = tuple(fault for fault in state.faults if fault.element != element)
     failed = sorted(state.jammed | state.status.lost_units)
     if faults == state.faults and element not in failed:
-        broken = [*(fault.element for fault in state.faults), *failed]
-        hint = f"These need repair: {listed(broken)}" if broken else "Nothing needs repair"
-        raise InputError(f"{element} is neither faulted nor stuck. {hint}.")
+        broken = listed([*(fault.element for fault in state.faults), *failed])
+        hint = (
+            Text("These need repair: {broken}", broken=broken)
+            if broken
+            else Text("Nothing needs repair")
+        )
+        raise InputError(
+            "{element} is neither faulted nor stuck. {hint}.", element=element, hint=hint
+        )
     trips = tuple(t for t in state.status.trips if any(fault.trip == t.id for fault in faults))
     status = state.status
     return advanced(
@@ -194,8 +204,9 @@ def hang_tags(state: PlantState, tags: Iterable[Tag]) -> PlantState:
 def lift_tags(state: PlantState, element: Ref) -> PlantState:
     tags = tuple(tag for tag in state.status.tags if tag.element != element)
     if tags == state.status.tags:
-        hint = f"Tags hang on {listed(tag.element for tag in tags)}" if tags else "No tag hangs"
-        raise InputError(f"{element} is not tagged. {hint}.")
+        tagged = listed(tag.element for tag in tags)
+        hint = Text("Tags hang on {tagged}", tagged=tagged) if tags else Text("No tag hangs")
+        raise InputError("{element} is not tagged. {hint}.", element=element, hint=hint)
     return advanced(state, tags=tags)
 
 
