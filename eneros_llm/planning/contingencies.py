@@ -19,6 +19,7 @@ from eneros_llm.grid import (
     require_few_enough,
     require_losable,
 )
+from eneros_llm.i18n import Text, joined
 from eneros_llm.rules import emergency_band
 
 _POINTS_PER_TOLERANCE = 0.05
@@ -47,7 +48,7 @@ class OutageResult(Margins):
 
     @property
     def name(self) -> str:
-        return " and ".join(map(str, self.lost))
+        return Text("{a} and {b}", a=self.lost[0], b=self.also) if self.also else joined(self.lost)
 
     @property
     def is_harmful(self) -> bool:

@@ -6,11 +6,11 @@ from typing import Annotated, NamedTuple
 from pydantic import BeforeValidator
 
 from eneros_llm.domain import InputError
-from eneros_llm.planning.forecasting import Kind, Series
+from eneros_llm.planning.forecasting import Series, SeriesKind
 from eneros_llm.planning.forecasting.sources import in_data, in_profiles, known_at
 from eneros_llm.tools.context import ToolContext
 
-RENEWABLES: tuple[Kind, ...] = ("solar", "wind", "other")
+RENEWABLES: tuple[SeriesKind, ...] = ("solar", "wind", "other")
 
 Column = Annotated[
     str | None, BeforeValidator(lambda given: str(given) if type(given) is int else given)
@@ -30,7 +30,7 @@ def require_no_file_options(argument: str, column: str | None, timezone: str | N
         raise InputError(f"{what} is one of a file's. Name the file in {argument}.")
 
 
-def histories(ctx: ToolContext, kinds: Sequence[Kind]) -> Histories:
+def histories(ctx: ToolContext, kinds: Sequence[SeriesKind]) -> Histories:
     """Under replay, they end at the plant's time."""
     data, grid = ctx.settings.data, ctx.snapshot
     found = {k: in_data(data, k) for k in kinds if k != "other" and getattr(data, k)}

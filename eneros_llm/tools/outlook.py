@@ -12,14 +12,14 @@ from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.language.vocabulary import Sentence
 from eneros_llm.planning.assets.outlook import Outlook
 from eneros_llm.planning.assets.units import Unit, units_of
-from eneros_llm.planning.forecasting import Band, Kind, Series, ShortHistoryError
+from eneros_llm.planning.forecasting import Interval, Series, SeriesKind, ShortHistoryError
 from eneros_llm.planning.forecasting.combining import band_at, span_hours, summed, values_at
 from eneros_llm.planning.forecasting.prediction import without_wild_values
 from eneros_llm.planning.forecasting.sources import in_profiles
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.histories import RENEWABLES, Histories, histories
 
-_Reading = Callable[[Series], Band]
+_Reading = Callable[[Series], Interval]
 _NOTABLE_SCALING = 0.01
 
 
@@ -39,7 +39,7 @@ def ahead(ctx: ToolContext, hours: float) -> Outlook:
 
     short = []
 
-    def coming(series: Series) -> Band:
+    def coming(series: Series) -> Interval:
         try:
             return band_at(series, leads) if len(leads) > 1 else _measured(series, leads)
         except ShortHistoryError:
@@ -80,7 +80,7 @@ def describe_histories(outlook: Outlook) -> Iterator[Sentence]:
 
 
 def _sources(ctx: ToolContext, least_hours: float) -> _Sources:
-    def usable(kinds: Sequence[Kind]) -> Histories:
+    def usable(kinds: Sequence[SeriesKind]) -> Histories:
         try:
             found = histories(ctx, kinds)
         except InputError as error:  # the grid must still be run, so present values stand in
@@ -95,9 +95,9 @@ def _sources(ctx: ToolContext, least_hours: float) -> _Sources:
     return _Sources(usable(["load"]), usable(RENEWABLES))
 
 
-def _measured(series: Series, leads_hours: Floats) -> Band:
+def _measured(series: Series, leads_hours: Floats) -> Interval:
     values = values_at(series.history, leads_hours)
-    return Band(values, values, values)
+    return Interval(values, values, values)
 
 
 def _filled(
@@ -114,17 +114,17 @@ def _filled(
     return replace(filled, from_history=any(found.series for found in sources))
 
 
-def _as_the_grids_load(band: Band, series: Series, now_mw: float) -> tuple[Band, float]:
+def _as_the_grids_load(band: Interval, series: Series, now_mw: float) -> tuple[Interval, float]:
     """The last value is the present load. One near zero gives no scale, so the peak does."""
     values = series.history.past.value
     last, peak = values.iloc[-1], values.abs().max()
     factor = abs(now_mw) / ((last if last > 0.05 * peak else peak) or 1)
-    return Band._make(now_mw + (part - last) * factor for part in band), factor
+    return Interval._make(now_mw + (part - last) * factor for part in band), factor
 
 
 def _as_the_grids_renewables(
     grid: Snapshot, found: Histories, read: _Reading
-) -> tuple[Band, float]:
+) -> tuple[Interval, float]:
     running = {u.ref: u for u in units_of(grid) if u.kind == "renewable" and u.running}
     if found.from_profiles:
         sizes = [in_profiles(grid.network)[each.kind].sizes_mw for each in found.series]
@@ -140,10 +140,10 @@ def _as_the_grids_renewables(
         factor = 1 if not peak or installed / 2 <= peak <= installed else installed / peak
         factors, steady_mw = [factor] * len(found.series), 0
     scaled = [
-        Band._make(np.maximum(part, 0) * factor for part in read(each))
+        Interval._make(np.maximum(part, 0) * factor for part in read(each))
         for each, factor in zip(found.series, factors, strict=True)
     ]
-    return Band._make(
+    return Interval._make(
         part + steady_mw for part in summed(scaled)
     ), 1 if found.from_profiles else factors[0]
 

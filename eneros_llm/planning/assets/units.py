@@ -11,7 +11,7 @@ from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.grid.model.kernel.arrays import Flags
 from eneros_llm.planning.assets.costs import Cost, cost_of
 
-Kind = Literal["slack", "firm", "renewable", "storage", "fixed"]
+UnitKind = Literal["slack", "firm", "renewable", "storage", "fixed"]
 """A slack follows the rest. A renewable can only be curtailed, and a fixed unit is not ours."""
 
 _TABLES = ("ext_grid", "gen", "sgen", "storage")
@@ -26,7 +26,7 @@ _DEARER = 10
 class Unit:
     ref: Ref
     bus: Ref
-    kind: Kind
+    kind: UnitKind
     running: bool
     """In service, on a live bus."""
     p_mw: float
@@ -112,7 +112,7 @@ def _unit(grid: Snapshot, ref: Ref) -> Unit:
     )
 
 
-def _kind(grid: Snapshot, ref: Ref) -> Kind:
+def _kind(grid: Snapshot, ref: Ref) -> UnitKind:
     if grid.topology.is_slack(ref):
         return "slack"
     controllable = grid.value(ref, "controllable")

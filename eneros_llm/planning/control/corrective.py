@@ -80,51 +80,51 @@ def band_before_fault(grid: Snapshot) -> Band:
 
 
 def plan_remedy(
-    levers: Controls,
+    controls: Controls,
     target: Band | None = None,
     *,
     lifting: bool = False,
     advance: Advance = no_progress,
 ) -> Remedy:
     """As much relief as there is without shedding. With `lifting`, see `plan_lifting` too."""
-    limits = levers.grid.network.limits
-    nothing = Remedy(levers.grid, target or (limits.lower, limits.upper))
+    limits = controls.grid.network.limits
+    nothing = Remedy(controls.grid, target or (limits.lower, limits.upper))
     if nothing.is_whole:
         return nothing
-    if obstacle := unsearchable(levers):
+    if obstacle := unsearchable(controls):
         return replace(nothing, obstacle=obstacle)
-    found = _best(_goal(levers, nothing.target, lifting, advance))
+    found = _best(_goal(controls, nothing.target, lifting, advance))
     return found if found.improves_on(nothing) else nothing
 
 
 def plan_shedding(
-    levers: Controls, without: Remedy, settings: Settings, advance: Advance = no_progress
+    controls: Controls, without: Remedy, settings: Settings, advance: Advance = no_progress
 ) -> Remedy | None:
     """A better remedy than `without`, which sheds the lowest priorities that will do."""
     if without.is_whole or without.obstacle:
         return None
-    goal, best = _goal(levers, without.target, False, advance), without
-    for sheddable in _by_priority(levers, settings):
-        found = _best(replace(goal, levers={**goal.levers, **sheddable}))
+    goal, best = _goal(controls, without.target, False, advance), without
+    for sheddable in _by_priority(controls, settings):
+        found = _best(replace(goal, controls={**goal.controls, **sheddable}))
         best = found if found.improves_on(best) and found.shed_mw else best
         if best.is_whole:
             break
     return None if best is without else best
 
 
-def plan_lifting(levers: Controls) -> Remedy:
+def plan_lifting(controls: Controls) -> Remedy:
     """Gives renewables back as much of their normal output as the limits allow, unless it costs."""
-    grid, limits = levers.grid, levers.grid.network.limits
+    grid, limits = controls.grid, controls.grid.network.limits
     nothing = Remedy(grid, (limits.lower, limits.upper))
     if not (_may_be_held_back(grid) and grid.flow.converged):
         return nothing
-    off = {lever: at for lever, at in levers.normal.items() if abs(at - lever.now) > 1e-7}
-    if not off or unsearchable(levers):
+    off = {control: at for control, at in controls.normal.items() if abs(at - control.now) > 1e-7}
+    if not off or unsearchable(controls):
         return nothing
     lifted = replace(nothing, changes=changes_to(grid, off))
-    move = Transition(grid, grid, lifted.changes, levers.safety)
+    move = Transition(grid, grid, lifted.changes, controls.safety)
     if check_step(move) or confirm_step(move):
-        lifted = _lifted_in_part(levers, off) or nothing
+        lifted = _lifted_in_part(controls, off) or nothing
     dearer = (cost_per_hour(lifted.after) or 0) - (cost_per_hour(grid) or 0)
     return nothing if dearer > 0 and lifted.curtailed_mw else lifted
 
@@ -137,37 +137,37 @@ def _may_be_held_back(grid: Snapshot) -> bool:
     ) or any(grid.value(ref, "p_mw") < offer for ref, offer in grid.offered.items())
 
 
-def _lifted_in_part(levers: Controls, off: dict[Control, float]) -> Remedy | None:
-    grid, limits = levers.grid, levers.grid.network.limits
+def _lifted_in_part(controls: Controls, off: dict[Control, float]) -> Remedy | None:
+    grid, limits = controls.grid, controls.grid.network.limits
     lower, upper = (
         np.fmin(limits.lower, grid.flow.readings),
         np.fmax(limits.upper, grid.flow.readings),
     )
-    goal = _goal(levers, (lower, upper), True, no_progress)
-    if all(lever.kind == "reactive" for lever in off):  # which is not worth a tap's wear
-        goal = replace(goal, levers={lever: goal.levers[lever] for lever in off})
+    goal = _goal(controls, (lower, upper), True, no_progress)
+    if all(control.kind == "reactive" for control in off):  # which is not worth a tap's wear
+        goal = replace(goal, controls={control: goal.controls[control] for control in off})
     if not (answer := search(goal)):
         return None
-    held_back = sum(goal.levers[lever](lever.now) for lever in off)
+    held_back = sum(goal.controls[control](control.now) for control in off)
     gain = sum(
-        goal.levers[v](v.now) - goal.levers[v](at) for v, at in answer.relaxed.amounts.items()
+        goal.controls[v](v.now) - goal.controls[v](at) for v, at in answer.relaxed.amounts.items()
     )
     if gain < _WORTH_LIFTING * held_back or answer.objections():
         return None
     return Remedy(grid, (limits.lower, limits.upper), answer.move.step)
 
 
-def _goal(levers: Controls, target: Band, lifting: bool, advance: Advance) -> Goal:
-    prices, outputs, _ = least_departure(levers, lifting=lifting)
+def _goal(controls: Controls, target: Band, lifting: bool, advance: Advance) -> Goal:
+    prices, outputs, _ = least_departure(controls, lifting=lifting)
     return Goal(
-        levers.grid, levers.safety, prices, target, outputs, margin=_MARGIN, advance=advance
+        controls.grid, controls.safety, prices, target, outputs, margin=_MARGIN, advance=advance
     )
 
 
 def _best(goal: Goal) -> Remedy:
     """Clears what can be cleared at any price, and eases the rest at a fair one."""
     nothing = Remedy(goal.grid, goal.target)
-    if not (goal.levers and (answer := search(goal))):
+    if not (goal.controls and (answer := search(goal))):
         return nothing
     answers = [answer]
     lasting = np.flatnonzero(replace(nothing, changes=answer.move.step).breaches).tolist()
@@ -177,14 +177,14 @@ def _best(goal: Goal) -> Remedy:
     return replace(nothing, changes=next(passing, ()))
 
 
-def _by_priority(levers: Controls, settings: Settings) -> Iterator[dict[Control, Price]]:
+def _by_priority(controls: Controls, settings: Settings) -> Iterator[dict[Control, Price]]:
     """Ever more of the loads, the lowest priority first, and each priority dearer than the last."""
-    priority = {v: priority_of(levers.grid, settings, v.ref) for v in levers.shedding}
+    priority = {v: priority_of(controls.grid, settings, v.ref) for v in controls.shedding}
     classes = sorted(set(priority.values()))
     weight = dict(zip(classes, np.geomspace(1, _PRIORITY_SPREAD, len(classes)), strict=True))
     for tier in np.array_split(classes, min(len(classes), _PRIORITY_TIERS)) if classes else ():
         yield {
-            lever: Price.moving(lever.now, SHEDDING * weight[own], 0)
-            for lever, own in priority.items()
+            control: Price.moving(control.now, SHEDDING * weight[own], 0)
+            for control, own in priority.items()
             if own <= tier[-1]
         }

@@ -8,6 +8,7 @@ import numpy as np
 from eneros_llm.config import Settings
 from eneros_llm.domain import Change, Ref, Violation
 from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.i18n import Text
 from eneros_llm.planning.control.shedding_controls import unit_levers
 from eneros_llm.planning.control.shedding_lp import Balancing, Lever
 from eneros_llm.planning.restoration.planner import priority_of
@@ -16,7 +17,7 @@ from eneros_llm.rules import Band, Transition, Walk, allowed_band, check_step, c
 _SHARES_TRIED = (1, 0.9, 0.8, 0.7, 0.6, 0.45, 0.3, 0.15)
 _MOST_SWITCHED_IN = 200
 _POINTS_TRIED = 4
-_DIVERGES = Violation(rule="solvable", message="the power flow does not converge")
+_DIVERGES = Violation(rule="solvable", message=Text("the power flow does not converge"))
 
 
 @dataclass(frozen=True)

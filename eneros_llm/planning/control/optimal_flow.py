@@ -8,6 +8,7 @@ import numpy as np
 
 from eneros_llm.domain import Change, Violation
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.units import rests_on_assumed_costs
 from eneros_llm.planning.opf.control import Control
 from eneros_llm.planning.opf.controls import Controls
@@ -31,7 +32,7 @@ class Optimum:
 
 
 def find_optimum(
-    levers: Controls,
+    controls: Controls,
     aim: Aim,
     *,
     secure: bool = False,
@@ -40,54 +41,60 @@ def find_optimum(
     advance: Advance = no_progress,
 ) -> Optimum:
     """With `notches` unsaid, taps and shunts move for losses, or where the limits need them."""
-    if obstacles := _out_of_reach(levers):
+    if obstacles := _out_of_reach(controls):
         return Optimum(obstacles=obstacles)
-    moved = [v for v in levers.active if v.kind != "storage"]
-    moved += levers.links + levers.voltages + levers.reactive
+    moved = [v for v in controls.active if v.kind != "storage"]
+    moved += controls.links + controls.voltages + controls.reactive
     if aim == "cost" and not generation_only:
-        stores = (lever for lever in levers.active if lever.kind == "storage")
-        moved += [v for v in stores if levers.grid.value(v.ref, "controllable")] + levers.demand
-    optimise = partial(_optimise, levers, aim, secure, advance)
+        stores = (control for control in controls.active if control.kind == "storage")
+        moved += [v for v in stores if controls.grid.value(v.ref, "controllable")] + controls.demand
+    optimise = partial(_optimise, controls, aim, secure, advance)
     if notches or (notches is None and aim == "losses"):
-        return optimise(moved + levers.taps + levers.shunts)
+        return optimise(moved + controls.taps + controls.shunts)
     found = optimise(moved)
-    if not found.after and notches is None and (notched := levers.taps + levers.shunts):
+    if not found.after and notches is None and (notched := controls.taps + controls.shunts):
         return optimise(moved + notched)
     return found
 
 
-def _out_of_reach(levers: Controls) -> tuple[Violation, ...]:
+def _out_of_reach(controls: Controls) -> tuple[Violation, ...]:
     """What can be told without a search."""
-    grid = levers.grid
-    if obstacle := unsearchable(levers):
+    grid = controls.grid
+    if obstacle := unsearchable(controls):
         return (obstacle,)
-    highest = {lever.ref: lever.high for lever in levers.active}
+    highest = {control.ref: control.high for control in controls.active}
     capacity_mw = sum(
-        highest.get(u.ref, u.max_mw if u.kind == "slack" else u.p_mw) for u in levers.units
+        highest.get(u.ref, u.max_mw if u.kind == "slack" else u.p_mw) for u in controls.units
     )
     demand_mw = sum(mw for ref, mw in grid.demand_mw.items() if grid.is_live(ref))
-    demand_mw -= sum(lever.high - lever.now for lever in levers.demand)
+    demand_mw -= sum(control.high - control.now for control in controls.demand)
     if demand_mw > capacity_mw and not len(grid.network.filed.asymmetric_sgen):
-        text = f"demand is {demand_mw:.3f} MW, and the running units can give {capacity_mw:.3f} MW"
+        text = Text(
+            "demand is {demand_mw:.3f} MW, and the running units can give {capacity_mw:.3f} MW",
+            demand_mw=demand_mw,
+            capacity_mw=capacity_mw,
+        )
         return (Violation(rule="supply", message=text, value=demand_mw, limit=capacity_mw),)
     return ()
 
 
 def _optimise(
-    levers: Controls, aim: Aim, secure: bool, advance: Advance, moved: list[Control]
+    controls: Controls, aim: Aim, secure: bool, advance: Advance, moved: list[Control]
 ) -> Optimum:
-    grid, limits = levers.grid, levers.grid.network.limits
-    prices, outputs, per_mwh = (least_cost if aim == "cost" else least_losses)(levers, moved)
+    grid, limits = controls.grid, controls.grid.network.limits
+    prices, outputs, per_mwh = (least_cost if aim == "cost" else least_losses)(controls, moved)
     band = limits.lower, limits.upper
-    goal = Goal(grid, levers.safety, prices, band, outputs, afresh=True, margin=_MARGIN)
+    goal = Goal(grid, controls.safety, prices, band, outputs, afresh=True, margin=_MARGIN)
     answer = search(replace(goal, secure=secure, advance=advance))
     if not answer:
-        failed = "the solver reached no operating point, so the grid may not carry this demand"
+        failed = Text(
+            "the solver reached no operating point, so the grid may not carry this demand"
+        )
         return Optimum(obstacles=(Violation(rule="solvable", message=failed),))
     if obstacles := _obstacles(answer):
         return Optimum(obstacles=tuple(obstacles))
     nodal = answer.relaxed.prices * per_mwh
-    if aim == "cost" and levers.units and rests_on_assumed_costs(levers.units, nodal).any():
+    if aim == "cost" and controls.units and rests_on_assumed_costs(controls.units, nodal).any():
         nodal = nodal * np.nan
     by_bus = zip(grid.network.bus_row, nodal, strict=True)
     priced = {bus.index: round(float(price), 6) for bus, price in by_bus if not np.isnan(price)}
@@ -97,5 +104,10 @@ def _optimise(
 def _obstacles(answer: SearchResult) -> list[Violation]:
     after = answer.move.after
     if failure := after.flow.failure:
-        return [Violation(rule="solvable", message=f"at the best setpoints found, {failure}")]
+        return [
+            Violation(
+                rule="solvable",
+                message=Text("at the best setpoints found, {failure}", failure=failure),
+            )
+        ]
     return [*answer.insecure, *after.violations] or answer.objections()

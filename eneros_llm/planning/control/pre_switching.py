@@ -22,13 +22,13 @@ def make_room(
 
     Curtailment and storage are used only to end an outage or a broken limit.
     """
-    levers, limits = Controls(grid, safety, by), grid.network.limits
-    if not grid.flow.converged or unsearchable(levers):
+    controls, limits = Controls(grid, safety, by), grid.network.limits
+    if not grid.flow.converged or unsearchable(controls):
         return ()
-    prices, outputs, _ = least_departure(levers, lifting=False)
+    prices, outputs, _ = least_departure(controls, lifting=False)
     if not (grid.violations or grid.unserved):
         prices = {
-            lever: price for lever, price in prices.items() if lever.kind not in _NOT_WORTH_IT
+            control: price for control, price in prices.items() if control.kind not in _NOT_WORTH_IT
         }
     if not prices:
         return ()

@@ -8,7 +8,7 @@ from eneros_llm.domain import Proposer, Ref, Violation
 from eneros_llm.grid import Snapshot, switching
 from eneros_llm.planning.control.pre_switching import make_room
 from eneros_llm.planning.restoration.planner import cold_start
-from eneros_llm.planning.switching.device_order import find_route, occupied_buses
+from eneros_llm.planning.switching.device_order import find_device_order, occupied_buses
 from eneros_llm.planning.switching.evaluator import Evaluator, Order
 from eneros_llm.planning.switching.isolation import plan_isolation
 from eneros_llm.rules import Transition
@@ -59,16 +59,16 @@ def switch_back(grid: Snapshot, settings: Settings, like: Transition | None = No
         return Return((), kept)
     options = settings.restoration
     cold = cold_start(grid, options.cold_load_factor) if options.cold_load_factor > 1 else []
-    trials = Evaluator(grid, settings.safety, options.max_evaluations, cold, like)
-    route = find_route(trials, now ^ movable)
-    after = grid.apply(route.changes).topology
+    evaluator = Evaluator(grid, settings.safety, options.max_evaluations, cold, like)
+    order = find_device_order(evaluator, now ^ movable)
+    after = grid.apply(order.changes).topology
     occupied, goal = occupied_buses(grid), grid.topology_with(now ^ movable)
     stranded = (occupied & after.live.keys()) - goal.live.keys()
-    for device, violation in route.left.items():
+    for device, violation in order.left.items():
         without = grid.topology_with(after.open | {device})
         needed = not stranded <= without.live.keys()
         kept[device] = "supply" if needed else violation or "no_order"
-    return Return(route.changes, dict(sorted(kept.items())))
+    return Return(order.changes, dict(sorted(kept.items())))
 
 
 def held(grid: Snapshot) -> dict[Ref, Hold]:

@@ -49,8 +49,9 @@ class Balancing:
     ) -> None:
         if len(levers) * len(allowed[0]) > _MAX_SLOPES:
             raise InputError(
-                f"With {len(levers):,} loads and units, the grid is too large to plan shedding on: "
-                "about 3,000 buses is the most. Set the loads' scaling with `eneros act`."
+                "With {count:,} loads and units, the grid is too large to plan shedding on: about "
+                "3,000 buses is the most. Set the loads' scaling with `eneros act`.",
+                count=len(levers),
             )
         self._grid, self._levers, self._bands = grid.simulating(), levers, (allowed, wanted)
         self._mw, self._low, self._high = (

@@ -1,22 +1,22 @@
 """Forecasts of load, solar and wind from their history."""
 
-from eneros_llm.planning.forecasting.learner import COVERAGE, Band
+from eneros_llm.planning.forecasting.learner import COVERAGE, Interval
 from eneros_llm.planning.forecasting.prediction import (
     MAX_HORIZON_HOURS,
-    Note,
+    SERIES_NAMES,
     Series,
     ShortHistoryError,
     forecast,
 )
-from eneros_llm.planning.forecasting.timeline import Kind
+from eneros_llm.planning.forecasting.timeline import SeriesKind
 
 __all__ = [
     "COVERAGE",
     "MAX_HORIZON_HOURS",
-    "Band",
-    "Kind",
-    "Note",
+    "SERIES_NAMES",
+    "Interval",
     "Series",
+    "SeriesKind",
     "ShortHistoryError",
     "forecast",
 ]

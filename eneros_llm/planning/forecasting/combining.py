@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 
 from eneros_llm.grid import Floats, History
-from eneros_llm.planning.forecasting.learner import Band
+from eneros_llm.planning.forecasting.learner import Interval
 from eneros_llm.planning.forecasting.prediction import Series, forecast
 from eneros_llm.planning.forecasting.timeline import HOUR
 
 
-def band_at(series: Series, leads_hours: Floats) -> Band:
+def band_at(series: Series, leads_hours: Floats) -> Interval:
     """The forecast so many hours after the last value, which itself stands at 0."""
     history = series.history
     made, last = forecast(series, float(leads_hours[-1])), history.past.value.iloc[-1]
     own = np.arange(len(made.times) + 1) * (history.step / HOUR)
-    return Band._make(np.interp(leads_hours, own, [last, *part]) for part in made.band)
+    return Interval._make(np.interp(leads_hours, own, [last, *part]) for part in made.band)
 
 
 def values_at(history: History, leads_hours: Floats) -> Floats:
@@ -31,12 +31,12 @@ def span_hours(history: History) -> float:
     return float(max(len(history.past) - 1, 0) * (history.step / HOUR))
 
 
-def summed(bands: Sequence[Band]) -> Band:
+def summed(bands: Sequence[Interval]) -> Interval:
     """Their errors are taken as independent, so the margins add as squares."""
     value, low, high = np.moveaxis(np.array(bands), 1, 0)
     total = value.sum(axis=0)
     below, above = (np.linalg.norm(value - edge, axis=0) for edge in (low, high))
-    return Band(total, np.maximum(total - below, low.sum(axis=0)), total + above)
+    return Interval(total, np.maximum(total - below, low.sum(axis=0)), total + above)
 
 
 def ending_together(several: Sequence[Series]) -> list[Series]:

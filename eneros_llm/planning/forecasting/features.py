@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eneros_llm.grid import Floats
+from eneros_llm.grid.model.kernel.arrays import Flags
 from eneros_llm.planning.forecasting.timeline import (
     FRIDAY,
     HOUR,
     MONDAY,
     SATURDAY,
     SUNDAY,
-    Flags,
     LikeDays,
     Steps,
     Timeline,
@@ -57,7 +57,7 @@ class Inputs(NamedTuple):
 def inputs_for(line: Timeline, origins: Steps, targets: Steps) -> Inputs:
     """No value after its origin enters a row."""
     then, now = LikeDays(line, targets, origins), LikeDays(line, origins, origins - 1)
-    hours = (targets - origins) * (line.recipe.step / HOUR)
+    hours = (targets - origins) * (line.spec.step / HOUR)
     recent = [line.trailing(line.values, span) for span in (0, 3, 24)]
     last, usual = line.values[origins], _or(then.usual(line.values), recent[-1][origins])
     past = then.each(line.values)
@@ -86,9 +86,9 @@ def inputs_for(line: Timeline, origins: Steps, targets: Steps) -> Inputs:
         _crossed(_columns(drift, in_proportion, last - usual), fading),
         *(_crossed(each.gone, fading[:, 1:]) for each in weather),
     )
-    if line.recipe.kind == "load":
+    if line.spec.kind == "load":
         guess = usual + drift[:, 0] * np.exp(-hours / 5)
-    elif line.recipe.kind == "solar":
+    elif line.spec.kind == "solar":
         guess = 0.6 * usual + 0.4 * yesterday + 0.7 * in_proportion[:, 0] * np.exp(-hours / 3)
     else:
         guess = month + (last - month) * np.exp(-hours / 20)
@@ -96,12 +96,12 @@ def inputs_for(line: Timeline, origins: Steps, targets: Steps) -> Inputs:
         guess,
         features,
         _columns(np.log(hours), 0.7 * waves[:, :2]),
-        (_or(highest, usual) <= _DARK_LEVEL) & (line.recipe.kind == "solar"),
+        (_or(highest, usual) <= _DARK_LEVEL) & (line.spec.kind == "solar"),
     )
 
 
 def _calendar(line: Timeline, targets: Steps) -> Floats:
-    if line.recipe.kind != "load":
+    if line.spec.kind != "load":
         return np.zeros((len(targets), 0))
     days = (line.weekday[targets] == day for day in (MONDAY, FRIDAY, SATURDAY, SUNDAY))
     return _columns(*days, line.holiday[targets]) / 2
@@ -123,7 +123,7 @@ def _weather(
             bent = np.maximum(felt[:, None] - response.bends, 0) / response.span
             gone = _or(bent[origins] - _columns(*map(now.usual, bent.T)), 0)
             coming = gone[:, :0]
-            if name in line.recipe.foreseen:
+            if name in line.spec.foreseen:
                 coming = _or(bent[targets] - _columns(*map(then.usual, bent.T)), 0)
             yield _Weather(gone, coming)
 

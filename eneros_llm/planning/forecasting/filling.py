@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from eneros_llm.planning.forecasting.timeline import DAY, HOUR, LOOK_BACK_DAYS, Kind
+from eneros_llm.planning.forecasting.timeline import DAY, HOUR, LOOK_BACK_DAYS, SeriesKind
 
 _SHORTEST_NIGHT = 3 * HOUR
 
 
 def with_every_time_of_day(
-    past: pd.DataFrame, kind: Kind, step: pd.Timedelta
+    past: pd.DataFrame, kind: SeriesKind, step: pd.Timedelta
 ) -> tuple[pd.DataFrame, list[str]]:
     """The history with values at those times, and the times. No like day could stand for them.
 

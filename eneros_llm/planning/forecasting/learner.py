@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from eneros_llm.concurrency import give_way
 from eneros_llm.grid import Floats
 from eneros_llm.planning.forecasting.features import Inputs, inputs_for
-from eneros_llm.planning.forecasting.timeline import Recipe, Steps, Timeline
+from eneros_llm.planning.forecasting.timeline import ModelSpec, Steps, Timeline
 
 COVERAGE = 0.9
 
@@ -21,18 +21,18 @@ _RECENT_DAYS = 56
 _NEAREST_SHARE, _FEWEST_NEAREST = 0.15, 60
 
 
-class Band(NamedTuple):
+class Interval(NamedTuple):
     value: Floats
     low: Floats
     high: Floats
 
 
 class Learner:
-    def __init__(self, rows: pd.DataFrame, recipe: Recipe) -> None:
-        self._recipe, self._scale = recipe, float(rows.value.std()) or 1.0
-        line = Timeline(rows, recipe, self._scale)
+    def __init__(self, rows: pd.DataFrame, spec: ModelSpec) -> None:
+        self._recipe, self._scale = spec, float(rows.value.std()) or 1.0
+        line = Timeline(rows, spec, self._scale)
         origins, targets = _examples(line)
-        inputs, day = inputs_for(line, origins, targets), targets // recipe.steps(24)
+        inputs, day = inputs_for(line, origins, targets), targets // spec.steps(24)
         # Nights are known to be zero, and would only flatter the intervals.
         kept = ~inputs.dark | (len(np.unique(day[~inputs.dark])) < _FOLDS)
         inputs, (days, day) = inputs.only(kept), np.unique(day[kept], return_inverse=True)
@@ -51,7 +51,7 @@ class Learner:
         # The errors of a few days understate those of the next, as any small sample does.
         self._tail = (1 - COVERAGE) / 2 * max(1 - 3 / min(len(days), _RECENT_DAYS), 0)
 
-    def predict(self, rows: pd.DataFrame, steps: int) -> Band:
+    def predict(self, rows: pd.DataFrame, steps: int) -> Interval:
         """The values of the last `steps` of `rows`."""
         line, targets = Timeline(rows, self._recipe, self._scale), np.arange(len(rows))[-steps:]
         inputs = inputs_for(line, np.full(steps, targets[0] - 1), targets)
@@ -61,18 +61,18 @@ class Learner:
         _, nearest = self._situations.query(_situations(inputs, value), count)
         below, above = np.quantile(self._errors[nearest], [self._tail, 1 - self._tail], axis=1)
         parts = value, value + np.minimum(below, 0), value + np.maximum(above, 0)
-        return Band._make(np.where(inputs.dark, 0, part) * self._scale for part in parts)
+        return Interval._make(np.where(inputs.dark, 0, part) * self._scale for part in parts)
 
 
 def _examples(line: Timeline) -> tuple[Steps, Steps]:
     """Origins and targets at random, more of them recent and more of them a short way apart."""
-    random, recipe = np.random.default_rng(0), line.recipe
+    random, spec = np.random.default_rng(0), line.spec
     known = np.flatnonzero(np.isfinite(line.values))
-    usable = known[recipe.steps(24) :]
-    usable = usable[line.rows[[*recipe.foreseen]].notna().all(axis=1).to_numpy()[usable]]
-    count = min(_EXAMPLES_A_DAY * len(usable) // recipe.steps(24), _MOST_EXAMPLES)
+    usable = known[spec.steps(24) :]
+    usable = usable[line.rows[[*spec.foreseen]].notna().all(axis=1).to_numpy()[usable]]
+    count = min(_EXAMPLES_A_DAY * len(usable) // spec.steps(24), _MOST_EXAMPLES)
     targets = usable[(len(usable) * random.random(count) ** 0.7).astype(int)]
-    reach = np.minimum(recipe.steps(24 * recipe.reach_days), targets - known[0])
+    reach = np.minimum(spec.steps(24 * spec.reach_days), targets - known[0])
     wanted = targets - 1 - (reach * random.random(count) ** 1.5).astype(int)
     return known[np.searchsorted(known, wanted, "right") - 1], targets
 

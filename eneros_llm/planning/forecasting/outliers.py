@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from eneros_llm.planning.forecasting.timeline import Kind
+from eneros_llm.planning.forecasting.timeline import SeriesKind
 
 _WILD_SHARE, _WILD_RANGES = 0.01, 10
 _USUAL_SHARE, _DROPPED_OUT = 0.05, 0.2
 
 
-def tamed(past: pd.DataFrame, kind: Kind) -> tuple[pd.DataFrame, int]:
+def without_outliers(past: pd.DataFrame, kind: SeriesKind) -> tuple[pd.DataFrame, int]:
     """Without the few readings that lie far beyond all others, and how many those were."""
     low, high = past.value.quantile([_WILD_SHARE, 1 - _WILD_SHARE])
     wild = ((past.value - (low + high) / 2).abs() > _WILD_RANGES * (high - low)) & (high > low)

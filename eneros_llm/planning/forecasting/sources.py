@@ -16,9 +16,9 @@ from eneros_llm.grid import History, Network, Profiles, read_history
 from eneros_llm.grid.timeseries import Quantity
 from eneros_llm.grid.timeseries.headings import role
 from eneros_llm.planning.forecasting.prediction import Series
-from eneros_llm.planning.forecasting.timeline import Kind
+from eneros_llm.planning.forecasting.timeline import SeriesKind
 
-_NAMES: dict[Kind, str] = {
+_NAMES: dict[SeriesKind, str] = {
     # SimBench's low-voltage grids, which stand as one unit in the grid above, have only panels.
     "solar": r"\b(pv|solar|lv_)",
     "wind": r"\b(wp|wind)",
@@ -32,18 +32,18 @@ class Profiled(NamedTuple):
     """The elements that it sums."""
 
 
-_profiled: WeakKeyDictionary[Network, dict[Kind, Profiled]] = WeakKeyDictionary()
+_profiled: WeakKeyDictionary[Network, dict[SeriesKind, Profiled]] = WeakKeyDictionary()
 
 
-def in_profiles(network: Network) -> dict[Kind, Profiled]:
+def in_profiles(network: Network) -> dict[SeriesKind, Profiled]:
     """The loads, and each kind of renewable. Empty for a grid without profiles."""
     if network not in _profiled:
-        groups: dict[Kind, dict[Ref, float]] = {}
+        groups: dict[SeriesKind, dict[Ref, float]] = {}
         for ref in network.bus_of if network.filed.get("profiles") else ():
             if (kind := _kind(network, ref)) and network.cell(ref, "in_service"):
                 size_mw = (network.cell(ref, "p_mw") or 0) * network.cell(ref, "scaling")
                 groups.setdefault(kind, {})[ref] = size_mw
-        found: dict[Kind, Profiled] = {}
+        found: dict[SeriesKind, Profiled] = {}
         if groups:
             profiles = Profiles(network.filed)
             for kind, sizes in groups.items():
@@ -54,7 +54,7 @@ def in_profiles(network: Network) -> dict[Kind, Profiled]:
     return _profiled[network]
 
 
-def _kind(network: Network, ref: Ref) -> Kind | None:
+def _kind(network: Network, ref: Ref) -> SeriesKind | None:
     if ref.element == "load":
         return "load" if network.cell(ref, "profile") else None
     if ref.element != "sgen" or not network.follows_a_profile(ref):
@@ -64,9 +64,9 @@ def _kind(network: Network, ref: Ref) -> Kind | None:
 
 
 @lru_cache(8)
-def known_at(history: History, moment: datetime | None) -> History:
-    """The same object for the same moment, so that its forecast is reused too."""
-    return history.until(moment) if moment else history
+def known_at(history: History, time: datetime | None) -> History:
+    """The same object for the same time, so that its forecast is reused too."""
+    return history.until(time) if time else history
 
 
 def in_file(
@@ -75,9 +75,8 @@ def in_file(
     try:
         status = (path := path.expanduser()).stat()
     except (OSError, ValueError, RuntimeError):
-        return read_history(
-            path, quantity, column=column, timezone=timezone
-        )  # which says what is wrong
+        # Reading it says what is wrong.
+        return read_history(path, quantity, column=column, timezone=timezone)
     version = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     return _read(path, quantity, column, timezone, version)
 
@@ -96,8 +95,10 @@ def in_data(data: DataSettings, quantity: Quantity) -> History:
         return in_file(getattr(data, key), quantity)
     except InputError as error:
         raise InputError(
-            f"{error} That file is [data] {key} in eneros.toml, where it can be given no options: "
-            "`eneros history` takes them, and with --csv writes a copy that needs none."
+            "{error} That file is [data] {key} in eneros.toml, where it can be given no options: "
+            "`eneros history` takes them, and with --csv writes a copy that needs none.",
+            error=error,
+            key=key,
         ) from None
 
 
@@ -111,9 +112,9 @@ def renewables_in_file(
         try:
             return [Series("wind", in_file(path, "wind", column, timezone))]
         except InputError as of_wind:
-            both = str(of_solar) != str(of_wind)
-            wind_too = f" As wind, {str(of_wind).partition(f'{path}: ')[2]}" if both else ""
-            raise InputError(f"{of_solar}{wind_too}") from None
+            if str(of_solar) == str(of_wind):
+                raise of_solar from None
+            raise InputError("{solar} As wind: {wind}", solar=of_solar, wind=of_wind) from None
     if (named := role(solar.headings["value"])) == "solar":
         with suppress(InputError):
             wind = in_file(path, "wind", column, timezone)

@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from eneros_llm.grid import Floats
+from eneros_llm.grid.model.kernel.arrays import Flags
 
-Kind = Literal["load", "solar", "wind", "other"]
+SeriesKind = Literal["load", "solar", "wind", "other"]
 """`other` is renewable power of another or a mixed kind."""
 Steps = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 
 HOUR, DAY = pd.Timedelta(hours=1), pd.Timedelta(days=1)
 LOOK_BACK_DAYS = 28
@@ -24,10 +24,10 @@ _UNLIKE_DAY = 0.02
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """What a model is for."""
+class ModelSpec:
+    """What a forecasting model predicts, how far ahead, and from which weather."""
 
-    kind: Kind
+    kind: SeriesKind
     step: pd.Timedelta
     reach_days: int
     foreseen: tuple[str, ...] = ()
@@ -40,30 +40,30 @@ class Recipe:
 class Timeline:
     """Its values are in multiples of `scale`, and its steps are the positions of `rows`."""
 
-    def __init__(self, rows: pd.DataFrame, recipe: Recipe, scale: float) -> None:
-        self.recipe, self.rows = recipe, rows
+    def __init__(self, rows: pd.DataFrame, spec: ModelSpec, scale: float) -> None:
+        self.spec, self.rows = spec, rows
         self.values: Floats = rows.value.to_numpy(float) / scale
         steady = rows.index.tz_convert(None) if rows.index.tz else rows.index
         # People live by the clock and the calendar, and the weather does not.
-        by_people = recipe.kind == "load"
-        moment = pd.DatetimeIndex(rows.clock) if by_people else steady
-        self.shift: Steps = np.rint(np.asarray((moment - steady) / recipe.step)).astype(int)
-        self.angle: Floats = 2 * np.pi * np.asarray((moment - moment.normalize()) / DAY)
+        by_people = spec.kind == "load"
+        times = pd.DatetimeIndex(rows.clock) if by_people else steady
+        self.shift: Steps = np.rint(np.asarray((times - steady) / spec.step)).astype(int)
+        self.angle: Floats = 2 * np.pi * np.asarray((times - times.normalize()) / DAY)
         self.holiday: Flags = np.asarray(rows.get("holiday", np.zeros(len(rows))) == 1)
-        self.weekday: Steps = np.where(self.holiday, SUNDAY, moment.dayofweek) * by_people
+        self.weekday: Steps = np.where(self.holiday, SUNDAY, times.dayofweek) * by_people
 
     def trailing(self, series: Floats, hours: float) -> Floats:
         """The mean over the hours up to each step."""
         if not hours:
             return series
-        return np.asarray(pd.Series(series).rolling(self.recipe.steps(hours), min_periods=1).mean())
+        return np.asarray(pd.Series(series).rolling(self.spec.steps(hours), min_periods=1).mean())
 
 
 class LikeDays:
     """For each step in `at`, the same time on the latest days that do not lie after `known`."""
 
     def __init__(self, line: Timeline, at: Steps, known: Steps) -> None:
-        per_day, ages = line.recipe.steps(24), np.arange(LOOK_BACK_DAYS)
+        per_day, ages = line.spec.steps(24), np.arange(LOOK_BACK_DAYS)
         days_back = -((known - at) // per_day)[:, None] + ages
         rows = at[:, None] - days_back * per_day
         rows += line.shift[at, None] - line.shift[np.maximum(rows, 0)]

@@ -52,7 +52,11 @@ def thermal_of(grid: Snapshot, trafo: Ref) -> Thermal:
         least = -100 if name == "ambient_c" else 0
         if not (isinstance(value, int | float) and least < value < math.inf):
             raise InputError(
-                f"{trafo} has {name} = {value!r:.40}. Give a number above {least}, or none."
+                "{trafo} has {name} = {value!r:.40}. Give a number above {least}, or none.",
+                trafo=trafo,
+                name=name,
+                value=value,
+                least=least,
             )
         given[name] = value
     return replace(DISTRIBUTION if mva <= _LARGEST_DISTRIBUTION_MVA else POWER, **given)

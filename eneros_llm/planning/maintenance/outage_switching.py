@@ -7,17 +7,18 @@ from dataclasses import dataclass, field, replace
 from eneros_llm.config import SafetySettings, Settings
 from eneros_llm.domain import Change, Ref, Tag, Violation
 from eneros_llm.grid import GENERATION, Snapshot, switching
+from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.units import units_of
 from eneros_llm.planning.control.shedding_controls import unit_levers
 from eneros_llm.planning.restoration.planner import plan_restoration
-from eneros_llm.planning.switching.device_order import find_route
+from eneros_llm.planning.switching.device_order import find_device_order
 from eneros_llm.planning.switching.evaluator import Evaluator, Order
 from eneros_llm.planning.switching.isolation import plan_isolation
 from eneros_llm.rules import Transition, Walk, bounds, operable
 
 BRANCHES = ("line", "trafo", "trafo3w", "impedance")
 WITHDRAWABLE = (*BRANCHES, "bus", "gen", "sgen", "storage", "ext_grid")
-_ROUTE_EVALUATIONS = 4000
+_ORDER_EVALUATIONS = 4000
 
 
 @dataclass(frozen=True)
@@ -152,12 +153,14 @@ def _isolated(grid: Snapshot, settings: Settings, asset: Ref) -> Isolated:
 
 def _switched(grid: Snapshot, opened: frozenset[Ref], settings: Settings) -> Order | Violation:
     given_up = grid.topology.live.keys() - grid.topology_with(opened).live.keys()
-    trials = Evaluator(grid, settings.safety, _ROUTE_EVALUATIONS)
-    route = find_route(trials, opened, given_up)
-    if not route.left:
-        return route.changes
-    no_order = Violation.at("topology", min(route.left), "cannot be operated in any safe order")
-    return next(filter(None, route.left.values()), no_order)
+    evaluator = Evaluator(grid, settings.safety, _ORDER_EVALUATIONS)
+    order = find_device_order(evaluator, opened, given_up)
+    if not order.left:
+        return order.changes
+    no_order = Violation.at(
+        "topology", min(order.left), Text("cannot be operated in any safe order")
+    )
+    return next(filter(None, order.left.values()), no_order)
 
 
 def _joined(orders: Iterable[Order | Violation]) -> Order | Violation:

@@ -10,6 +10,7 @@ from eneros_llm.concurrency import give_way
 from eneros_llm.config import Settings
 from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.outlook import Outlook, load_mw
 from eneros_llm.planning.maintenance.outage_switching import Withdrawal, ways_out
 from eneros_llm.planning.switching.evaluator import Order
@@ -110,7 +111,8 @@ class _Search:
             return take_out
         last = self._state(steps[-1], False)
         if isinstance(put_back := way.put_back(last, self._settings), Violation):
-            return put_back.model_copy(update={"message": f"on putting it back, {put_back}"})
+            message = Text("on putting it back, {why}", why=put_back)
+            return put_back.model_copy(update={"message": message})
         return Window(steps.start, take_out, put_back, *self._lost(way, steps), way.limited_by)
 
     def _obstacle(self, way: Withdrawal, state: Snapshot) -> Violation | None:

@@ -1,1 +1,1 @@
-"""AC optimal power flow: levers and their prices, the problem they make, and its solver."""
+"""AC optimal power flow: controls and their prices, the problem they make, and its solver."""

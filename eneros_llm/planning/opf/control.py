@@ -13,7 +13,7 @@ from eneros_llm.grid import Snapshot
 from eneros_llm.grid.analysis.equations import TapEffect
 from eneros_llm.rules import Transition, apparent_limit
 
-Kind = Literal[
+ControlKind = Literal[
     "firm",
     "renewable",
     "storage",
@@ -25,11 +25,11 @@ Kind = Literal[
     "shunt",
     "shedding",
 ]
-NOTCHED: tuple[Kind, ...] = ("tap", "shunt")
+NOTCHED: tuple[ControlKind, ...] = ("tap", "shunt")
 
 
 class Injection(NamedTuple):
-    """At an element or a bus, `gain` times a lever's amount is injected in place of `now_mva`."""
+    """At an element or a bus, `gain` times a control's amount is injected in place of `now_mva`."""
 
     place: Ref
     gain: complex
@@ -40,7 +40,7 @@ class Injection(NamedTuple):
 class Control:
     """Its amount is an output into the grid in MW or Mvar, a voltage in pu, or whole notches."""
 
-    kind: Kind
+    kind: ControlKind
     ref: Ref
     column: str
     now: float
@@ -53,7 +53,7 @@ class Control:
     """Others that move with it: each one's setpoint is an offset, plus a factor times its own."""
     effect: TapEffect | None = None
     ends: tuple[Injection, ...] = ()
-    """Those of a DC line, while its power flows in this lever's direction."""
+    """Those of a DC line, while its power flows in this control's direction."""
     turned: "Control | None" = None
     """The same DC line, with its power flowing the other way."""
 
@@ -69,17 +69,17 @@ class Control:
 
 
 class Circle(NamedTuple):
-    """A unit's apparent power, which its active and its reactive lever share."""
+    """A unit's apparent power, which its active and its reactive control share."""
 
-    levers: tuple[Control | None, Control | None]
+    controls: tuple[Control | None, Control | None]
     fixed_mva: complex
-    """What it gives on an axis that has no lever."""
+    """What it gives on an axis that has no control."""
     radius_mva: float
 
     def fitted(self, amounts: Mapping[Control, float]) -> dict[Control, float]:
         """If rounding has left it outside: the larger amount, drawn in."""
-        larger, *other = sorted(filter(None, self.levers), key=lambda v: -abs(amounts[v]))
-        taken = abs(self.fixed_mva) ** 2 + sum(amounts[lever] ** 2 for lever in other)
+        larger, *other = sorted(filter(None, self.controls), key=lambda v: -abs(amounts[v]))
+        taken = abs(self.fixed_mva) ** 2 + sum(amounts[control] ** 2 for control in other)
         room = math.sqrt(max(self.radius_mva**2 - taken, 0))
         beyond = math.hypot(amounts[larger], math.sqrt(taken)) - self.radius_mva
         if beyond < 1e-6 * abs(larger.per_setpoint):
@@ -87,8 +87,10 @@ class Circle(NamedTuple):
         return {larger: math.copysign(room, amounts[larger])}
 
 
-def circles(grid: Snapshot, safety: SafetySettings, levers: Iterable[Control]) -> Iterator[Circle]:
-    units = {(lever.ref, lever.column): lever for lever in levers}
+def circles(
+    grid: Snapshot, safety: SafetySettings, controls: Iterable[Control]
+) -> Iterator[Circle]:
+    units = {(control.ref, control.column): control for control in controls}
     for ref in dict.fromkeys(ref for ref, _ in units):
         if radius := apparent_limit(Transition(grid, grid, (), safety), ref):
             scaling = abs(grid.value(ref, "scaling", 1))

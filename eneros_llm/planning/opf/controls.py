@@ -13,7 +13,7 @@ from eneros_llm.grid.analysis.equations import Equations
 from eneros_llm.grid.model.kernel.devices import link_outputs
 from eneros_llm.planning.assets.costs import cost_of
 from eneros_llm.planning.assets.units import Unit, units_of
-from eneros_llm.planning.opf.control import Control, Injection, Kind, ganged
+from eneros_llm.planning.opf.control import Control, ControlKind, Injection, ganged
 from eneros_llm.rules import Transition, authorised, bounds
 from eneros_llm.rules.devices import operable
 
@@ -48,7 +48,7 @@ class Controls:
 
     @lazy
     def links(self) -> list[Control]:
-        """The DC lines. The losses change ends with the flow, so each direction has its lever."""
+        """The DC lines. The losses change ends with the flow, so each direction has its control."""
         found, grid = [], self.grid
         for ref in self._running("dcline"):
             now, (low, high) = grid.value(ref, "p_mw"), self._range(ref, "p_mw")
@@ -75,11 +75,13 @@ class Controls:
 
     @lazy
     def normal(self) -> dict[Control, float]:
-        """For the renewables' levers: all the power that is available, and the file's Mvar."""
-        normal = {lever: lever.high for lever in self.active if lever.kind == "renewable"}
-        renewables = {lever.ref for lever in normal}
-        for lever in (lever for lever in self.reactive if lever.ref in renewables):
-            normal[lever] = (self.grid.network.cell(lever.ref, "q_mvar") or 0) * lever.per_setpoint
+        """For the renewables' controls: all the power that is available, and the file's Mvar."""
+        normal = {control: control.high for control in self.active if control.kind == "renewable"}
+        renewables = {control.ref for control in normal}
+        for control in (control for control in self.reactive if control.ref in renewables):
+            normal[control] = (
+                self.grid.network.cell(control.ref, "q_mvar") or 0
+            ) * control.per_setpoint
         return normal
 
     @lazy
@@ -158,7 +160,7 @@ class Controls:
         return found
 
     def _power(
-        self, kind: Kind, unit: Unit, column: str, low: float, high: float, gain: complex = 1
+        self, kind: ControlKind, unit: Unit, column: str, low: float, high: float, gain: complex = 1
     ) -> Control:
         now = self.grid.value(unit.ref, column, 0) * unit.per_setpoint
         least, most = sorted(edge * unit.per_setpoint for edge in self._range(unit.ref, column))

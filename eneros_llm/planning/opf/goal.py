@@ -39,11 +39,11 @@ def no_progress(_: int) -> None:
 class Goal:
     grid: Snapshot
     safety: SafetySettings
-    levers: Mapping[Control, Price]
+    controls: Mapping[Control, Price]
     target: Band
     """Where the readings should end."""
     outputs: Mapping[tuple[Ref, str], Price] = field(default_factory=dict)
-    """For what follows from the levers: a slack's `p_mw`, and a machine's `q_mvar`."""
+    """For what follows from the controls: a slack's `p_mw`, and a machine's `q_mvar`."""
     afresh: bool = False
     """Whether to start cold, and owe nothing to the present state."""
     secure: bool = False

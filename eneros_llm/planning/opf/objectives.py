@@ -1,4 +1,4 @@
-"""The price of each lever under each objective: cost, losses, or the least departure from today."""
+"""Prices each control for an objective: least cost, least losses or least change of setpoints."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -28,74 +28,82 @@ _STAYING = 1e-4
 
 
 class Objective(NamedTuple):
-    levers: dict[Control, Price]
+    controls: dict[Control, Price]
     outputs: dict[tuple[Ref, str], Price]
     per_mwh: float = 1.0
     """The money that its unit stands for."""
 
 
-def least_cost(levers: Controls, moved: Iterable[Control]) -> Objective:
-    grid, per_mwh = levers.grid, _typical_price(levers.units)
-    costs = assumed_costs(levers.units)
+def least_cost(controls: Controls, moved: Iterable[Control]) -> Objective:
+    grid, per_mwh = controls.grid, _typical_price(controls.units)
+    costs = assumed_costs(controls.units)
     assumed = {
         (unit.ref, "p_mw"): Price.of(cost, per_mwh) + Price.moving(unit.p_mw, _STAYING)
-        for unit in levers.units
+        for unit in controls.units
         if (cost := costs.get(unit.ref))
     }
     prices = {}
-    for lever in moved:
-        own = Price.of(_cost(grid, lever), per_mwh)
-        prices[lever] = assumed.get((lever.ref, lever.column), own)
-        if lever.kind in (*NOTCHED, "reactive", "link"):
-            prices[lever] += Price.moving(lever.now, NOTCH if lever.kind in NOTCHED else _TIE_BREAK)
+    for control in moved:
+        own = Price.of(_cost(grid, control), per_mwh)
+        prices[control] = assumed.get((control.ref, control.column), own)
+        if control.kind in (*NOTCHED, "reactive", "link"):
+            prices[control] += Price.moving(
+                control.now, NOTCH if control.kind in NOTCHED else _TIE_BREAK
+            )
     outputs = {
         (unit.ref, field): Price.of(cost, per_mwh)
-        for unit in levers.units
+        for unit in controls.units
         for field in ("p_mw", "q_mvar")
         if (cost := cost_of(grid.network, unit.ref, field))
     }
     return Objective(prices, assumed | outputs, per_mwh)
 
 
-def least_losses(levers: Controls, moved: Iterable[Control]) -> Objective:
+def least_losses(controls: Controls, moved: Iterable[Control]) -> Objective:
     """With demand as it is, the losses are the least when generation is."""
     prices = {}
-    for lever in moved:
-        generates = lever.column == "p_mw" and lever.kind != "link"
-        prices[lever] = Price.each(1) if generates else Price()
-        if lever.kind == "renewable":
-            prices[lever] += Price.each(-CURTAILMENT)
-        elif lever.kind in (*NOTCHED, "reactive", "link"):
-            prices[lever] += Price.moving(lever.now, _TIE_BREAK)
-    return Objective(prices, {(unit.ref, "p_mw"): Price.each(1) for unit in levers.units})
+    for control in moved:
+        generates = control.column == "p_mw" and control.kind != "link"
+        prices[control] = Price.each(1) if generates else Price()
+        if control.kind == "renewable":
+            prices[control] += Price.each(-CURTAILMENT)
+        elif control.kind in (*NOTCHED, "reactive", "link"):
+            prices[control] += Price.moving(control.now, _TIE_BREAK)
+    return Objective(prices, {(unit.ref, "p_mw"): Price.each(1) for unit in controls.units})
 
 
-def least_departure(levers: Controls, *, lifting: bool = False) -> Objective:
+def least_departure(controls: Controls, *, lifting: bool = False) -> Objective:
     """What each move costs. With `lifting`, a renewable is drawn back to its normal output too."""
-    redispatch = _redispatch(levers)
-    prices = {lever: Price.moving(lever.now, VOLTAGE_PU) for lever in levers.voltages}
-    prices |= {lever: Price.moving(lever.now, NOTCH) for lever in levers.taps + levers.shunts}
-    prices |= {lever: Price.moving(lever.now, REACTIVE) for lever in levers.reactive}
-    prices |= {lever: Price.moving(lever.now, REDISPATCH) for lever in levers.links}
-    for lever in levers.active:
-        if lever.kind == "firm":
-            prices[lever] = redispatch[lever.ref, "p_mw"]
+    redispatch = _redispatch(controls)
+    prices = {control: Price.moving(control.now, VOLTAGE_PU) for control in controls.voltages}
+    prices |= {
+        control: Price.moving(control.now, NOTCH) for control in controls.taps + controls.shunts
+    }
+    prices |= {control: Price.moving(control.now, REACTIVE) for control in controls.reactive}
+    prices |= {control: Price.moving(control.now, REDISPATCH) for control in controls.links}
+    for control in controls.active:
+        if control.kind == "firm":
+            prices[control] = redispatch[control.ref, "p_mw"]
         else:
-            dear = STORAGE if lever.kind == "storage" else CURTAILMENT
-            prices[lever] = Price.moving(lever.now, dear if lever.kind == "storage" else 1, dear)
-    for lever, normal in levers.normal.items() if lifting else ():
-        prices[lever] = Price.moving(normal, CURTAILMENT if lever.kind == "renewable" else REACTIVE)
+            dear = STORAGE if control.kind == "storage" else CURTAILMENT
+            prices[control] = Price.moving(
+                control.now, dear if control.kind == "storage" else 1, dear
+            )
+    for control, normal in controls.normal.items() if lifting else ():
+        prices[control] = Price.moving(
+            normal, CURTAILMENT if control.kind == "renewable" else REACTIVE
+        )
     return Objective(prices, redispatch)
 
 
-def _redispatch(levers: Controls) -> dict[tuple[Ref, str], Price]:
+def _redispatch(controls: Controls) -> dict[tuple[Ref, str], Price]:
     """A move that would save money counts as a free one, and every move costs a little.
 
     So only what eases a limit moves, and from an economic dispatch the choice is the cheapest.
     """
-    if not any(lever.kind == "firm" for lever in levers.active):
+    if not any(control.kind == "firm" for control in controls.active):
         return {}
-    running = [unit for unit in levers.units if unit.kind in ("firm", "slack")]
+    running = [unit for unit in controls.units if unit.kind in ("firm", "slack")]
     per_mwh = _typical_price(running)
     costs = {unit.ref: Price.of(unit.cost, per_mwh) for unit in running}
     balancing = _balancing_price(running, costs)
@@ -109,11 +117,11 @@ def _redispatch(levers: Controls) -> dict[tuple[Ref, str], Price]:
     return prices
 
 
-def _cost(grid: Snapshot, lever: Control) -> Cost | None:
-    if lever.column not in ("p_mw", "q_mvar"):
+def _cost(grid: Snapshot, control: Control) -> Cost | None:
+    if control.column not in ("p_mw", "q_mvar"):
         return None
-    cost = cost_of(grid.network, lever.ref, lever.column)
-    return cost.mirrored() if cost and lever.per_setpoint < 0 else cost
+    cost = cost_of(grid.network, control.ref, control.column)
+    return cost.mirrored() if cost and control.per_setpoint < 0 else cost
 
 
 def _typical_price(units: list[Unit]) -> float:

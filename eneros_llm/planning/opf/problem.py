@@ -15,16 +15,16 @@ from eneros_llm.planning.opf.prices import Price
 from eneros_llm.planning.opf.solver import interior_point
 from eneros_llm.planning.opf.solver.program import HARD, Program
 from eneros_llm.planning.opf.solver.terms import Linear, Polynomials, Within
-from eneros_llm.planning.opf.state import Edge, OperatingState, Rows
+from eneros_llm.planning.opf.state import Edge, OperatingState, VariableLimits
 
-Edges = Mapping[Ref | Step | None, list[Edge]]
+StateLimits = Mapping[Ref | Step | None, list[Edge]]
 """The limits on the grid as it is, under None, and after an element's loss or some switching."""
 
 _AFRESH = [(True, 1.0, 50), (False, BROKEN, 120)]
 _FROM_TODAY = [(False, BROKEN, 80), (True, BROKEN, 80)]
 """The attempts: whether each starts cold, its first barrier, and its most iterations."""
 _ROUNDING = 3e-6
-"""What an interior point leaves between a lever and the corner that it rests on."""
+"""What an interior point leaves between a control and the corner that it rests on."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class Relaxed:
 
 
 def solve(
-    goal: Goal, grid: Snapshot, levers: Mapping[Control, Price], edges: Edges
+    goal: Goal, grid: Snapshot, controls: Mapping[Control, Price], edges: StateLimits
 ) -> Relaxed | None:
     """`grid` is the goal's, with the notches that are already chosen."""
     for cold, barrier, iterations in _AFRESH if goal.afresh else _FROM_TODAY:
-        problem = _Problem(goal, grid, levers, edges, cold)
+        problem = _Problem(goal, grid, controls, edges, cold)
         if solution := interior_point.solve(problem.program, barrier, iterations, goal.advance):
             return problem.read(solution)
     return None
@@ -54,14 +54,19 @@ def typical_mva(equations: Equations) -> float:
 
 class _Problem:
     def __init__(
-        self, goal: Goal, grid: Snapshot, levers: Mapping[Control, Price], edges: Edges, cold: bool
+        self,
+        goal: Goal,
+        grid: Snapshot,
+        controls: Mapping[Control, Price],
+        edges: StateLimits,
+        cold: bool,
     ) -> None:
-        self.goal, self.program, self._levers = goal, Program(), levers
+        self.goal, self.program, self._controls = goal, Program(), controls
         intact = Equations(grid)
         self._size_mva = typical_mva(intact)
-        self._rows: list[Rows] = []
-        self._at = self._lever_ranges(cold)
-        self._circles = list(circles(grid, goal.safety, levers))
+        self._rows: list[VariableLimits] = []
+        self._at = self._control_ranges(cold)
+        self._circles = list(circles(grid, goal.safety, controls))
         self.states = []
         for event, own in edges.items():
             if isinstance(event, Ref):
@@ -86,7 +91,7 @@ class _Problem:
 
     def read(self, solution: interior_point.Solution) -> Relaxed:
         x, intact = solution.x, self.states[0]
-        amounts = {lever: self._amount(lever, x[at]) for lever, at in self._at.items()}
+        amounts = {control: self._amount(control, x[at]) for control, at in self._at.items()}
         for circle in self._circles:
             amounts |= circle.fitted(amounts)
         prices = np.where(intact.equations.live[intact.equations.bus_node], 0, np.nan)
@@ -95,28 +100,31 @@ class _Problem:
             prices += solution.prices.real[state.balance[node]] * state.equations.live[node]
         return Relaxed(amounts, solution.cost, prices)
 
-    def _lever_ranges(self, cold: bool) -> dict[Control, int]:
-        levers = list(self._levers)
-        table = [[self._scaled(v, amount) for amount in (v.low, v.now, v.high)] for v in levers]
+    def _control_ranges(self, cold: bool) -> dict[Control, int]:
+        controls = list(self._controls)
+        table = [[self._scaled(v, amount) for amount in (v.low, v.now, v.high)] for v in controls]
         low, now, high = np.reshape(table, (-1, 3)).T
         free, start = high - low > 1e-9, np.clip(now, low, high)
         if cold:
-            is_voltage = np.array([lever.kind == "voltage" for lever in levers], bool)
-            is_notched = np.array([lever.kind in NOTCHED for lever in levers], bool)
+            is_voltage = np.array([control.kind == "voltage" for control in controls], bool)
+            is_notched = np.array([control.kind in NOTCHED for control in controls], bool)
             bounded = np.isfinite(high - low) & ~is_notched
             start[bounded] = (low[bounded] + high[bounded]) / 2
             start[is_voltage] = np.clip(0, low, high)[is_voltage]
         at = self.program.variables(start, np.where(free, np.inf, 0))
         for sign, edge in ((-1.0, low), (1.0, high)):
             kept = free & np.isfinite(edge)
-            self._rows.append(Rows(at[kept], sign, -sign * edge[kept], HARD))
-        return dict(zip(levers, at.tolist(), strict=True))
+            self._rows.append(VariableLimits(at[kept], sign, -sign * edge[kept], HARD))
+        return dict(zip(controls, at.tolist(), strict=True))
 
     def _apparent_power_limits(self) -> None:
         if rows := [
             (
-                [self._at[lever] if lever else 0 for lever in circle.levers],
-                [axis * bool(lever) for axis, lever in zip((1, 1j), circle.levers, strict=True)],
+                [self._at[control] if control else 0 for control in circle.controls],
+                [
+                    axis * bool(control)
+                    for axis, control in zip((1, 1j), circle.controls, strict=True)
+                ],
                 circle.fixed_mva / self._size_mva,
                 circle.radius_mva / self._size_mva + _ROUNDING,
             )
@@ -129,11 +137,11 @@ class _Problem:
         """Each price is of `offset + gain * x`, and counts for each `unit` of that."""
         size, readings = self._size_mva, self.goal.grid.network.limits.rows
         priced = []
-        for lever, price in self._levers.items():
-            unit = 1 if lever.kind in ("voltage", *NOTCHED) else size
-            if lever.kind == "voltage":
+        for control, price in self._controls.items():
+            unit = 1 if control.kind in ("voltage", *NOTCHED) else size
+            if control.kind == "voltage":
                 price = Price(hinges=tuple((math.log(at), charge) for at, charge in price.hinges))
-            priced.append((price, self._at[lever], unit, 0.0, unit))
+            priced.append((price, self._at[control], unit, 0.0, unit))
         for field in ("p_mw", "q_mvar"):
             for row, at, gain, offset in zip(*self.states[0].followers(field), strict=True):
                 if readings[row] in self.goal.outputs:
@@ -146,7 +154,7 @@ class _Problem:
         ]:
             where, slope, beyond, charge = np.array(hinges).T
             side = np.sign(charge)
-            self._rows.append(Rows(where, side * slope, side * beyond, side * charge))
+            self._rows.append(VariableLimits(where, side * slope, side * beyond, side * charge))
         if smooth := [each for each in priced if any(each[0].terms[1:])]:
             coefficients = np.zeros((max(len(price.terms) for price, *_ in smooth), len(smooth)))
             for n, (price, *_, unit) in enumerate(smooth):
@@ -154,18 +162,18 @@ class _Problem:
             at, gain, offset = (np.array([each[n] for each in smooth]) for n in (1, 2, 3))
             self.program.costs.append(Polynomials(at[:, None], gain, offset, coefficients))
 
-    def _scaled(self, lever: Control, amount: float) -> float:
-        if lever.kind == "voltage":
+    def _scaled(self, control: Control, amount: float) -> float:
+        if control.kind == "voltage":
             return math.log(max(amount, 1e-3))
-        return amount if lever.kind in NOTCHED else amount / self._size_mva
+        return amount if control.kind in NOTCHED else amount / self._size_mva
 
-    def _amount(self, lever: Control, x: float) -> float:
-        """The lever's own unit again, and exactly the corner or the end that it has come to."""
-        near = _ROUNDING / (100 if lever.kind == "voltage" else 1)
-        corners = (at for at, _ in self._levers[lever].hinges)
-        for rest in (lever.now, *corners, lever.low, lever.high):
-            if lever.low <= rest <= lever.high and abs(x - self._scaled(lever, rest)) < near:
+    def _amount(self, control: Control, x: float) -> float:
+        """The control's own unit again, and exactly the corner or the end that it has come to."""
+        near = _ROUNDING / (100 if control.kind == "voltage" else 1)
+        corners = (at for at, _ in self._controls[control].hinges)
+        for rest in (control.now, *corners, control.low, control.high):
+            if control.low <= rest <= control.high and abs(x - self._scaled(control, rest)) < near:
                 return rest
-        amount = math.exp(x) if lever.kind == "voltage" else x
-        amount *= 1 if lever.kind in ("voltage", *NOTCHED) else self._size_mva
-        return float(min(max(amount, lever.low), lever.high))
+        amount = math.exp(x) if control.kind == "voltage" else x
+        amount *= 1 if control.kind in ("voltage", *NOTCHED) else self._size_mva
+        return float(min(max(amount, control.low), control.high))

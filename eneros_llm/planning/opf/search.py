@@ -11,11 +11,12 @@ from eneros_llm.domain import Change, Ref, Step, Violation
 from eneros_llm.grid import Aftermath, Floats, Snapshot, after_outages, require_few_enough, without
 from eneros_llm.grid.analysis.approximation import drift
 from eneros_llm.grid.model.kernel import UnmodelledError
+from eneros_llm.i18n import Text
 from eneros_llm.planning.opf.control import NOTCHED, Control
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.opf.goal import BROKEN, HELD, LASTING, Goal
 from eneros_llm.planning.opf.prices import Price
-from eneros_llm.planning.opf.problem import Edges, Relaxed, solve
+from eneros_llm.planning.opf.problem import Relaxed, StateLimits, solve
 from eneros_llm.planning.opf.state import Edge
 from eneros_llm.rules import (
     Band,
@@ -53,18 +54,23 @@ class SearchResult:
         return (check_step(self.move) or confirm_step(self.move)) if self.move.step else []
 
 
-def unsearchable(levers: Controls) -> Violation | None:
+def unsearchable(controls: Controls) -> Violation | None:
     """Why no search can start on this grid, if none can."""
-    if (buses := len(levers.grid.network.bus_row)) > MAX_BUSES:
-        text = (
-            f"the grid has {buses:,} buses, and the search takes {MAX_BUSES:,}; reduce part of it"
+    if (buses := len(controls.grid.network.bus_row)) > MAX_BUSES:
+        text = Text(
+            "the grid has {buses:,} buses, and the search takes {most:,}; reduce part of it",
+            buses=buses,
+            most=MAX_BUSES,
         )
         return Violation(rule="error", message=text)
     try:
-        if not levers.equations.live.any():
-            return Violation(rule="supply", message="no bus has supply; switch an infeed in")
+        if not controls.equations.live.any():
+            return Violation(rule="supply", message=Text("no bus has supply; switch an infeed in"))
     except UnmodelledError as error:
-        return Violation(rule="error", message=f"the grid's equations cannot be set up: {error}")
+        return Violation(
+            rule="error",
+            message=Text("the grid's equations cannot be set up: {error}", error=error),
+        )
     return None
 
 
@@ -76,7 +82,7 @@ def search(goal: Goal) -> SearchResult | None:
     latest, reactive = grid, dict[Ref | None, list[Edge]]()
     for turn in range(_ROUNDS):
         errors = {lost: drift(without(latest, (lost,)) if lost else latest) for lost in guarded}
-        edges: Edges = {
+        edges: StateLimits = {
             lost: _edges(goal, lost, *guarded[lost], errors[lost]) + reactive.get(lost, [])
             for lost in guarded
         }
@@ -111,7 +117,7 @@ def search_across(goal: Goal, switching: Step, band: Band) -> SearchResult | Non
         low - give * (low < limits.lower - tolerance),
         high + give * (high > limits.upper + tolerance),
     )
-    edges: Edges = {
+    edges: StateLimits = {
         None: _edges(goal, None, today, today, drift(grid)),
         switching: [
             Edge(sign, edge + sign * _LEEWAY * tolerance - error, weight)
@@ -125,14 +131,16 @@ def search_across(goal: Goal, switching: Step, band: Band) -> SearchResult | Non
     )
 
 
-def _in_whole_notches(goal: Goal, edges: Edges) -> Relaxed | None:
+def _in_whole_notches(goal: Goal, edges: StateLimits) -> Relaxed | None:
     """Solves with notches as continuous, and then again at the whole positions around that."""
-    relaxed = _either_way(goal, goal.grid, goal.levers, edges)
-    notched = [lever for lever in goal.levers if lever.kind in NOTCHED]
+    relaxed = _either_way(goal, goal.grid, goal.controls, edges)
+    notched = [control for control in goal.controls if control.kind in NOTCHED]
     if not relaxed or all(abs(relaxed.amounts[v] - v.now) < 1e-6 for v in notched):
         return relaxed
-    rest = {lever: price for lever, price in goal.levers.items() if lever.kind not in NOTCHED}
-    moves = [relaxed.amounts[lever] - lever.now for lever in notched]
+    rest = {
+        control: price for control, price in goal.controls.items() if control.kind not in NOTCHED
+    }
+    moves = [relaxed.amounts[control] - control.now for control in notched]
     found = []
     for rounding in _roundings(moves):
         notches = {
@@ -140,21 +148,21 @@ def _in_whole_notches(goal: Goal, edges: Edges) -> Relaxed | None:
             for v, move in zip(notched, rounding, strict=True)
         }
         if whole := _either_way(goal, goal.grid.apply(changes_to(goal.grid, notches)), rest, edges):
-            cost = whole.cost + sum(goal.levers[lever](at) for lever, at in notches.items())
+            cost = whole.cost + sum(goal.controls[control](at) for control, at in notches.items())
             found.append(replace(whole, amounts=notches | whole.amounts, cost=cost))
     return min(found, key=lambda each: each.cost, default=None)
 
 
 def _either_way(
-    goal: Goal, grid: Snapshot, levers: Mapping[Control, Price], edges: Edges
+    goal: Goal, grid: Snapshot, controls: Mapping[Control, Price], edges: StateLimits
 ) -> Relaxed | None:
     """Solves, and tries the other direction of each DC line whose power comes down to zero."""
-    best, chosen = solve(goal, grid, levers, edges), {lever: lever for lever in levers}
-    links = {lever: lever.turned for lever in levers if lever.turned}
+    best, chosen = solve(goal, grid, controls, edges), {control: control for control in controls}
+    links = {control: control.turned for control in controls if control.turned}
     while link := next((v for v in links if not (best and best.amounts[v])), None):
         tried = chosen | {link: links.pop(link)}
-        if found := solve(goal, grid, {tried[v]: price for v, price in levers.items()}, edges):
-            found = replace(found, amounts={v: found.amounts[tried[v]] for v in levers})
+        if found := solve(goal, grid, {tried[v]: price for v, price in controls.items()}, edges):
+            found = replace(found, amounts={v: found.amounts[tried[v]] for v in controls})
             # At zero, the line draws its standing loss as it does when it runs backward.
             if not best or link.high > 0 or (found.cost < best.cost and found.amounts[link]):
                 best, chosen = found, tried
@@ -173,7 +181,9 @@ def _roundings(moves: list[float]) -> Iterable[tuple[float, ...]]:
 
 
 def changes_to(grid: Snapshot, amounts: dict[Control, float]) -> tuple[Change, ...]:
-    changes = (c for lever, at in amounts.items() if at != lever.now for c in lever.changes(at))
+    changes = (
+        c for control, at in amounts.items() if at != control.now for c in control.changes(at)
+    )
     return tuple(c for c in changes if c.value != grid.value(c.ref, c.field))
 
 
@@ -238,7 +248,7 @@ def _insecure(goal: Goal, move: Transition) -> tuple[Violation, ...]:
         for row, lost, band in zip(suspects, names, _bands_after(goal, move, names), strict=True):
             excess = limits.excess(after.readings[row], *band)
             if not after.converged[row] and np.isfinite(band[1]).any():
-                diverges = Violation(rule="n-1", message="the power flow does not converge")
+                diverges = Violation(rule="n-1", message=Text("the power flow does not converge"))
                 found.append((np.inf, after_loss_of(lost, diverges)))
             for worst in limits.worst_first(excess)[:1]:
                 violation = limits.describe(worst, after.readings[row, worst], band=emergency)

@@ -30,7 +30,7 @@ class Edge(NamedTuple):
     weight: Floats
 
 
-class Rows(NamedTuple):
+class VariableLimits(NamedTuple):
     """Limits on one variable each: `offset + gain * x[at] <= 0`. A number stands for all rows."""
 
     at: Any
@@ -55,20 +55,20 @@ class OperatingState:
         self,
         program: Program,
         equations: Equations,
-        levers: Mapping[Control, int],
+        controls: Mapping[Control, int],
         size_mva: float,
         *,
         cold: bool,
         lost: Ref | None = None,
     ) -> None:
         self.program, self.equations, self.size_mva = program, equations, size_mva
-        self._levers, self._lost, live = levers, lost, equations.live
+        self._controls, self._lost, live = controls, lost, equations.live
         flat = equations.unloaded_angle, equations.setpoint_pu, np.zeros(equations.size, complex)
         angle, magnitude, surplus = flat if cold else equations.solved or flat
         self.angle = program.variables(angle, (live & ~equations.fed) * _ANGLE_REACH)
         self.level = program.variables(np.log(magnitude), (live & ~equations.held) * _VOLTAGE_REACH)
-        for lever, at in levers.items():
-            if lever.kind == "voltage" and equations.held[node := equations.node_of(lever.ref)]:
+        for control, at in controls.items():
+            if control.kind == "voltage" and equations.held[node := equations.node_of(control.ref)]:
                 self.level[node] = at
         self.slack = program.variables(surplus.real / size_mva, np.where(equations.fed, np.inf, 0))
         reach = np.where(equations.held, np.inf, 0)
@@ -89,41 +89,50 @@ class OperatingState:
         gains = np.tile([-1, -1j], (len(live), 1))
         flows.append((self.balance[live], Linear(given, gains, -equations.scheduled[live] / size)))
         if moved := [
-            (self.balance[node], at, gain / (size if lever.kind == "shunt" else 1), now_mva / size)
-            for lever, at in self._levers.items()
-            if lever.kind not in ("voltage", "tap") and lever.ref != self._lost
-            for place, gain, now_mva in lever.injections
+            (
+                self.balance[node],
+                at,
+                gain / (size if control.kind == "shunt" else 1),
+                now_mva / size,
+            )
+            for control, at in self._controls.items()
+            if control.kind not in ("voltage", "tap") and control.ref != self._lost
+            for place, gain, now_mva in control.injections
             if equations.live[node := equations.node_of(place)]
         ]:
             nodes, at, gain, now = map(np.array, zip(*moved, strict=True))
             flows.append((nodes, Linear(at[:, None], -gain[:, None], now)))
 
-    def voltage_limits(self, edges: list[Edge]) -> list[Rows]:
+    def voltage_limits(self, edges: list[Edge]) -> list[VariableLimits]:
         node, rows = self.equations.bus_node, []
         level = self.level[node]
         bus = np.flatnonzero(self.equations.live[node] & (self.program.reach[level] > 0))
         for sign, limit, weight in edges:
             kept = bus[np.isfinite(limit[bus]) & (limit[bus] > 0)]
             offset = -sign * np.log(limit[kept])
-            rows.append(Rows(level[kept], sign, offset, weight[kept] * _MVA_FOR_A_PU))
+            rows.append(VariableLimits(level[kept], sign, offset, weight[kept] * _MVA_FOR_A_PU))
         return rows
 
-    def output_limits(self, edges: list[Edge]) -> list[Rows]:
+    def output_limits(self, edges: list[Edge]) -> list[VariableLimits]:
         rows = []
         for row, at, gain, offset in (self.followers("p_mw"), self.followers("q_mvar")):
             for sign, limit, weight in edges:
                 kept, size = np.isfinite(limit[row]), self.size_mva
                 beyond = sign * (offset - limit[row])[kept] / size
-                rows.append(Rows(at[kept], sign * gain[kept] / size, beyond, weight[row[kept]]))
+                rows.append(
+                    VariableLimits(at[kept], sign * gain[kept] / size, beyond, weight[row[kept]])
+                )
         return rows
 
-    def converter_limits(self) -> list[Rows]:
+    def converter_limits(self) -> list[VariableLimits]:
         node, low, high = self.equations.converters
         rows = []
         for sign, limit in ((-1, low), (1, high)):
             kept = np.abs(limit) < _NO_LIMIT_MVAR
             rows.append(
-                Rows(self.support[node[kept]], sign, -sign * limit[kept] / self.size_mva, HELD)
+                VariableLimits(
+                    self.support[node[kept]], sign, -sign * limit[kept] / self.size_mva, HELD
+                )
             )
         return rows
 
@@ -131,7 +140,7 @@ class OperatingState:
         row, end, percent, by_power, charging = self.equations.ratings
         uppers = [edge for edge in edges if edge.sign > 0]
         most_mva = np.array([edge.limit[row] / percent for edge in uppers])
-        spans = (v.high - v.low for v in self._levers if v.column in ("p_mw", "q_mvar"))
+        spans = (v.high - v.low for v in self._controls if v.column in ("p_mw", "q_mvar"))
         all_mva = np.abs(self.equations.scheduled).sum() + sum(spans) + self.size_mva
         edge, rated = np.nonzero((most_mva > 0) & (most_mva < _NEVER_REACHED * all_mva))
         carried = self._into(end[rated], charging[rated], as_current=~by_power[rated])
@@ -161,12 +170,12 @@ class OperatingState:
         rate = np.tile(np.array([[0, 0, 2, 0], [1j, -1j, 1, 1]]), (len(which), 1, 1))
         rate[:, :, 2] -= np.reshape(as_current, (-1, 1))
         size = np.array([own + charging, mutual], complex).T.conj() / self.size_mva
-        if taps := [(v, at, v.effect) for v, at in self._levers.items() if v.effect]:
+        if taps := [(v, at, v.effect) for v, at in self._controls.items() if v.effect]:
             ends = len(self.equations.ends.near)
             notch, now = np.zeros(ends, np.intp), np.zeros(ends)
             rates = np.zeros((ends, 2), complex)
-            for lever, position, (moved, *per_notch) in taps:
-                notch[moved], now[moved] = position, lever.now
+            for control, position, (moved, *per_notch) in taps:
+                notch[moved], now[moved] = position, control.now
                 rates[moved] = np.conj(per_notch).T
             at.append(notch[which])
             rate = np.concatenate([rate, rates[which, :, None]], axis=2)

@@ -65,8 +65,8 @@ def _end_points(
     earlier = earlier_setpoints(grid, grid.baseline or Snapshot.of(grid.network), settings, by)
 
     def relieved(first: Step) -> Step:
-        levers = Controls(whole.apply(first), settings.safety, by)
-        moves = (*first, *plan_remedy(levers, baseline_band(grid)).changes)
+        controls = Controls(whole.apply(first), settings.safety, by)
+        moves = (*first, *plan_remedy(controls, baseline_band(grid)).changes)
         return _merged(nearest_allowed(grid, settings.safety, change) for change in moves)
 
     yield from sorted(filter(None, [relieved(()), earlier]), key=len)
@@ -79,7 +79,7 @@ def earlier_setpoints(grid: Snapshot, then: Snapshot, settings: Settings, by: Pr
     changes = []
     for ref, field in sorted({cell for cell, _ in grid.values.items() ^ then.values.items()}):
         is_ours = ref.element != "load" and field in _SETPOINTS and ref not in grid.locked
-        if is_ours and not (field == "p_mw" and _is_the_worlds(grid, ref)):
+        if is_ours and not (field == "p_mw" and _moves_by_itself(grid, ref)):
             changes.append(
                 nearest_allowed(
                     grid, settings.safety, Change.of(ref, field, then.value(ref, field, 0))
@@ -88,7 +88,7 @@ def earlier_setpoints(grid: Snapshot, then: Snapshot, settings: Settings, by: Pr
     return tuple(c for c in changes if not any(authorised(grid, Proposal(changes=(c,)), by)))
 
 
-def _is_the_worlds(grid: Snapshot, unit: Ref) -> bool:
+def _moves_by_itself(grid: Snapshot, unit: Ref) -> bool:
     """Whether its power has moved since by a profile, the balance or its charge, and no order."""
     network = grid.network
     return (

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 
 from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed, term
 from eneros_llm.planning.control.return_to_normal import held
 from eneros_llm.planning.switching.isolation import reachable
 from eneros_llm.rules import Band, left_out, without_idle_units
 
-_NO_WAY = "no safe way was found"
+_NO_WAY = Text("no safe way was found")
 
 
 def broken_beyond(grid: Snapshot, band: Band) -> list[str]:
@@ -18,7 +18,7 @@ def broken_beyond(grid: Snapshot, band: Band) -> list[str]:
     if failure := grid.flow.failure:
         return [failure]
     found = grid.network.limits.outside(without_idle_units(grid, grid.flow.readings), *band)
-    return [f"still broken: {listed(found, 3)}"] if found else []
+    return [Text("still broken: {limits}", limits=listed(found, 3))] if found else []
 
 
 def load_left_off(grid: Snapshot, since: Snapshot, why: Violation | str | None) -> Iterator[str]:
@@ -35,9 +35,15 @@ def load_left_off(grid: Snapshot, since: Snapshot, why: Violation | str | None) 
         if bus_of[load] in within_reach and load not in grid.locked
         if mw > since.shed.get(load, -1) + 1e-9
     }
-    for what, loads in (("is still without supply", dead), ("is still shed", shed)):
-        if loads:
-            yield f"{sum(loads.values()):.3f} MW {what} ({listed(loads, 5)}): {why or _NO_WAY}"
+    why = why or _NO_WAY
+    if dead:
+        mw, loads = sum(dead.values()), listed(dead, 5)
+        yield Text(
+            "{mw:.3f} MW is still without supply ({loads}): {why}", mw=mw, loads=loads, why=why
+        )
+    if shed:
+        mw, loads = sum(shed.values()), listed(shed, 5)
+        yield Text("{mw:.3f} MW is still shed ({loads}): {why}", mw=mw, loads=loads, why=why)
 
 
 def equipment_left_out(grid: Snapshot, why: Violation | str | None) -> Iterator[str]:
@@ -46,7 +52,9 @@ def equipment_left_out(grid: Snapshot, why: Violation | str | None) -> Iterator[
     for element, cause in _left_out(grid):
         groups[cause or str(why or _NO_WAY)].append(element)
     for cause, elements in groups.items():
-        yield f"not back to normal: {listed(elements, 5)} ({cause})"
+        yield Text(
+            "not back to normal: {elements} ({why})", elements=listed(elements, 5), why=cause
+        )
 
 
 def _left_out(grid: Snapshot) -> Iterator[tuple[Ref, str | None]]:
@@ -60,11 +68,15 @@ def _left_out(grid: Snapshot) -> Iterator[tuple[Ref, str | None]]:
         causes = {holds.get(device) for device in devices & grid.topology.open}
         if causes.isdisjoint(["fault", "tagged_zone"]):
             stuck = sorted(devices & status.stuck)
-            yield element, f"{listed(stuck)} is stuck" if stuck else None
+            yield element, Text("{devices} is stuck", devices=listed(stuck)) if stuck else None
     if not (out or feeds_round or grid.faulted or grid.tagged_nodes):
-        yield from ((tie, holds.get(tie)) for tie in sorted(ties) if holds.get(tie) != "tagged")
+        tagged = grid.locked - status.stuck
+        yield from (
+            (tie, term("device", "stuck") if tie in holds else None)
+            for tie in sorted(ties - tagged)
+        )
     for element in _tagged_since_the_baseline(grid):
-        yield element, "it is sound, and its tag has not been lifted"
+        yield element, Text("it is sound, and its tag has not been lifted")
 
 
 def _tagged_since_the_baseline(grid: Snapshot) -> Iterable[Ref]:

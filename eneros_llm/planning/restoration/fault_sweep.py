@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from eneros_llm.config import Settings
-from eneros_llm.domain import InputError, Ref, Value, Violation
+from eneros_llm.domain import Bilingual, InputError, Ref, Sentence, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.tables.columns import FAULTABLE
 from eneros_llm.i18n import listed
@@ -16,7 +16,7 @@ MAX_FAULTS = 20_000
 _MOST_VIOLATIONS = 5
 
 
-class FaultResult(Value):
+class FaultResult(Bilingual):
     element: Ref
     tripped: tuple[Ref, ...]
     lost_mw: float
@@ -24,7 +24,7 @@ class FaultResult(Value):
     unserved_mw: float
     """What the fault still leaves without supply, after isolation and restoration."""
     operations: int
-    limited_by: str | None
+    limited_by: Sentence | None
     violations: tuple[Violation, ...] = ()
     """The worst limits that it leaves newly or more deeply broken, before any setpoint moves."""
 
@@ -34,14 +34,18 @@ def list_faults(grid: Snapshot, elements: Sequence[Ref]) -> list[Ref]:
     for element in elements:
         grid.network.require(element)
         if element.element not in FAULTABLE:
-            raise InputError(f"{element} cannot be swept. Name one of: {listed(FAULTABLE)}.")
+            raise InputError(
+                "{ref} cannot be swept. Name one of: {kinds}.", ref=element, kinds=listed(FAULTABLE)
+            )
     faults = [*dict.fromkeys(elements)] or sorted(
         node for node in grid.topology.live if node.element == "line"
     )
     if len(faults) > MAX_FAULTS:
         raise InputError(
-            f"That is {len(faults):,} faults, and a sweep holds at most {MAX_FAULTS:,}. "
-            "List the elements to study."
+            "That is {count:,} faults, and a sweep holds at most {most:,}. List the elements to "
+            "study.",
+            count=len(faults),
+            most=MAX_FAULTS,
         )
     return faults
 

@@ -11,9 +11,9 @@ from eneros_llm.planning.switching.evaluator import Evaluator, Order
 class Greedy:
     """Greedy roll-outs, one from each first move."""
 
-    def __init__(self, trials: Evaluator, area: DeadArea) -> None:
-        self.grid, self.area = trials.grid, area
-        self._trials, self._violations = trials, trials.violations
+    def __init__(self, evaluator: Evaluator, area: DeadArea) -> None:
+        self.grid, self.area = evaluator.grid, area
+        self._evaluator, self._violations = evaluator, evaluator.violations
 
     def best_plan(self) -> Order:
         base = self._reclosed()
@@ -93,13 +93,13 @@ class Greedy:
         """Bisects, taking it that a tie which cannot feed some buses cannot feed more."""
         best = None
         left = sorted(pickups, key=lambda p: (p.worth, -len(p.changes)), reverse=True)
-        while left and not self._trials.spent:
+        while left and not self._evaluator.spent:
             # Of equals, the one with the fewest operations is tried first.
-            trial = next(p for p in left if p.worth == left[len(left) // 2].worth)
-            if self._violations(order, trial.changes):
-                left = [p for p in left if not (p.tie == trial.tie and p.buses >= trial.buses)]
+            tried = next(p for p in left if p.worth == left[len(left) // 2].worth)
+            if self._violations(order, tried.changes):
+                left = [p for p in left if not (p.tie == tried.tie and p.buses >= tried.buses)]
             else:
-                best, left = trial, [p for p in left if p.worth > trial.worth]
+                best, left = tried, [p for p in left if p.worth > tried.worth]
         return best
 
     def _then(self, order: Order, pickup: Pickup) -> Order:

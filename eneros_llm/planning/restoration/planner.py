@@ -25,7 +25,7 @@ class Restoration:
     limited_by: Violation | None
     """What stopped the next pickup, if load that could be reached stays dead."""
     interrupted: dict[Ref, float]
-    """The healthy consumers that a transfer takes off for a moment, in MW."""
+    """The healthy consumers that a transfer takes off briefly, in MW."""
     alternatives: tuple["Restoration", ...] = ()
 
     @property
@@ -119,11 +119,11 @@ def _closings(plan: Restoration) -> frozenset[Ref]:
 def _search(grid: Snapshot, settings: Settings, area: DeadArea) -> tuple[Order, Violation | None]:
     options = settings.restoration
     cold = cold_start(grid, options.cold_load_factor)
-    trials = Evaluator(grid, settings.safety, options.max_evaluations, cold)
-    greedy = Greedy(trials, area)
+    evaluator = Evaluator(grid, settings.safety, options.max_evaluations, cold)
+    greedy = Greedy(evaluator, area)
     order = greedy.best_plan()
     if options.transfers and not greedy.is_complete(order):
-        order = Transfers(trials, area, options.transfer_cost).improved(order)
+        order = Transfers(evaluator, area, options.transfer_cost).improved(order)
     order = greedy.with_reclosing(order)
     return order, greedy.obstacle(order)
 

@@ -20,8 +20,8 @@ Rank = tuple[tuple[float, ...], int]
 class Transfers:
     """Feeds one more section at a time, and moves open points until the limits hold again."""
 
-    def __init__(self, trials: Evaluator, area: DeadArea, transfer_cost: float) -> None:
-        self._trials, self._cost, grid = trials, transfer_cost, trials.grid
+    def __init__(self, evaluator: Evaluator, area: DeadArea, transfer_cost: float) -> None:
+        self._evaluator, self._cost, grid = evaluator, transfer_cost, evaluator.grid
         self._sections = sections = Sections(grid)
         self._healthy = sections.feeds(sections.start)
         usable = area.nodes | grid.topology.live.keys()
@@ -32,30 +32,32 @@ class Transfers:
         self._worth = dict(self._worth)
         self._dead = self._worth.keys() - self._healthy.keys()
         self._nothing = np.zeros(area.classes)
-        self._relief = Relief(sections, trials)
+        self._relief = Relief(sections, evaluator)
         self._safe: dict[Layout, Rank] = {}
 
     def improved(self, order: Order) -> Order:
         """A plan that ranks above `order`, or else `order`."""
-        sections, trials = self._sections, self._trials
-        given = self._tidy(sections.layout(trials.grid.apply(order)))
-        to_beat, reserve = (self._rank(given)[0], -len(order)), trials.budget // 5
-        trials.budget -= reserve
+        sections, evaluator = self._sections, self._evaluator
+        given = self._tidy(sections.layout(evaluator.grid.apply(order)))
+        to_beat, reserve = (self._rank(given)[0], -len(order)), evaluator.budget // 5
+        evaluator.budget -= reserve
         if whole := self._relief.relieved(self._filled(given)):
             self._keep(whole)
         else:
             self._explore(given)
-        trials.budget += reserve
+        evaluator.budget += reserve
         for layout in heapq.nlargest(_ORDERS_TRIED, self._safe, key=self._safe.__getitem__):
             for target in dict.fromkeys([self._simplified(layout), layout]):
-                if self._rank(target) > to_beat and (found := safe_order(sections, target, trials)):
+                if self._rank(target) > to_beat and (
+                    found := safe_order(sections, target, evaluator)
+                ):
                     return found
         return order
 
     def _explore(self, layout: Layout) -> None:
         """Grows the plan as far as it goes, then tries whether giving up a section gains more."""
         best, tried = self._grown(layout, set()), set()
-        while not self._trials.spent:
+        while not self._evaluator.spent:
             ends = ((end, less) for end, less in self._sheddings(best) if end not in tried)
             if not (shedding := next(ends, None)):
                 return
@@ -67,7 +69,7 @@ class Transfers:
 
     def _grown(self, layout: Layout, withheld: set[int]) -> Layout:
         failed: set[tuple[int, int]] = set()
-        while not self._trials.spent:
+        while not self._evaluator.spent:
             self._keep(layout)
             options = {way: more for way, more in self._pickups(layout) if way[0] not in withheld}
             if fitting := next((m for m in options.values() if not self._relief.strain(m)), None):
@@ -123,7 +125,7 @@ class Transfers:
     def _simplified(self, layout: Layout) -> Layout:
         """With the same load fed, by fewer operations or with fewer customers interrupted."""
         sections = self._sections
-        while not self._trials.spent:
+        while not self._evaluator.spent:
             rank, start = self._rank(layout), sections.start
             simpler = {
                 self._tidy(exchange.of(layout))

@@ -6,6 +6,7 @@ import numpy as np
 
 from eneros_llm.config import Settings
 from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.i18n import Text
 from eneros_llm.planning.scheduling.conditions import Conditions
 from eneros_llm.planning.scheduling.model.fleet import cycling_of, running_units, startable_units
 from eneros_llm.planning.scheduling.model.problem import (
@@ -60,7 +61,7 @@ def plan_commitment(grid: Snapshot, settings: Settings, conditions: Conditions) 
     units = sorted([*running_units(grid), *startable_units(grid)], key=lambda unit: unit.ref)
     if not any(unit.cost for unit in units):
         raise NoScheduleError("the units have no costs. Give them in poly_cost or pwl_cost")
-    require_small(len(units), len(conditions.hours), "Give fewer hours of demand")
+    require_small(len(units), len(conditions.hours), Text("Give fewer hours of demand"))
     from eneros_llm.planning.scheduling.model.solving import solve
 
     system = System(grid, units, settings)

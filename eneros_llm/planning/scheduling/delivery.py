@@ -10,6 +10,7 @@ from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Floats, Snapshot, reading_slopes, without
 from eneros_llm.grid.model.power_flow import Flow
+from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.units import Unit
 from eneros_llm.rules import Band, Transition, after_loss_of, allowed_after
 from eneros_llm.rules.security import secure
@@ -19,7 +20,7 @@ _WORST_ROWS = 20
 _WORST_VIEWS = 5
 
 
-class Limit(NamedTuple):
+class LinearLimit(NamedTuple):
     """Near where it was met, `weights @ output` may be at most `most`."""
 
     weights: Floats
@@ -75,7 +76,7 @@ class Delivery:
             safe, unsafe = (middle, unsafe) if is_safe else (safe, middle)
         return safe, unsafe
 
-    def limits(self, p_mw: Floats) -> Iterator[Limit]:
+    def limits(self, p_mw: Floats) -> Iterator[LinearLimit]:
         """Those that unsafe outputs break. Slopes are taken at the edge, where they hold best."""
         safe, unsafe = self.edge(p_mw)
         move = self._move(point := self.toward(p_mw, unsafe))
@@ -84,13 +85,15 @@ class Delivery:
                 yield from self._linearised(view, near, point, p_mw)
             else:
                 way = p_mw - self.idle_mw
-                cause = Violation(rule="solvable", message="the power flow would have no solution")
-                yield Limit(way, float(way @ self.toward(p_mw, safe)), view.naming(cause))
+                cause = Violation(
+                    rule="solvable", message=Text("the power flow would have no solution")
+                )
+                yield LinearLimit(way, float(way @ self.toward(p_mw, safe)), view.naming(cause))
                 return
 
     def _linearised(
         self, view: _View, near: Snapshot, point: Floats, p_mw: Floats
-    ) -> Iterator[Limit]:
+    ) -> Iterator[LinearLimit]:
         """The limits that are broken at `point`, and those that would be at `p_mw`."""
         limits, (lower, upper) = self._limits, view.band
         slopes = reading_slopes(near, [(u.ref, "p_mw") for u in self._units], held=view.held).T
@@ -104,7 +107,7 @@ class Delivery:
                 weights = sign * slopes[row] / size
                 most = weights @ point + sign * (edge - here[row]) / size
                 cause = view.naming(limits.describe(row, edge, broken=False))
-                yield Limit(weights, float(max(most, weights @ self.idle_mw)), cause)
+                yield LinearLimit(weights, float(max(most, weights @ self.idle_mw)), cause)
 
     def _move(self, p_mw: Floats) -> Transition:
         step = tuple(map(Unit.setting, self._units, p_mw))

@@ -8,6 +8,7 @@ import numpy as np
 from eneros_llm.config import Settings
 from eneros_llm.domain import Ref, Step
 from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.outlook import Outlook
 from eneros_llm.planning.assets.units import Unit
 from eneros_llm.planning.scheduling.conditions import Conditions
@@ -62,7 +63,7 @@ def plan_dispatch(
     from eneros_llm.planning.scheduling.model.solving import solve
 
     system = System(grid, running_units(grid), settings, held)
-    require_small(len(system.units), 1, "Dispatch a part of the grid")
+    require_small(len(system.units), 1, Text("Dispatch a part of the grid"))
     (conditions, outlook), drawn = _conditions(system, ahead), system.drawn_mw(grid)
     has_losses = grid.flow.converged
     settled = min(_SETTLED_MW, _SETTLED_SHARE * max(system.demand_mw.sum(), 1))

@@ -28,7 +28,7 @@ class GateCheck:
     """What the step would have broken, as it was asked."""
 
 
-def vetted(grid: Snapshot, step: Step, safety: SafetySettings) -> GateCheck:
+def check_with_gate(grid: Snapshot, step: Step, safety: SafetySettings) -> GateCheck:
     move = Transition(grid, grid, step, safety)
     if not step or not (broken := check_step(move)):
         return GateCheck(step, ())

@@ -7,10 +7,11 @@ import numpy as np
 
 from eneros_llm.domain import Change, InputError, Ref
 from eneros_llm.grid import Floats, Snapshot, reading_slopes
+from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.units import Unit
 
 _PROBE = 1.001
-_NO_LOAD = "The grid has no live load to scale to that demand. Add one, or give no demand_mw."
+_NO_LOAD = Text("The grid has no live load to scale to that demand. Add one, or give no demand_mw.")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,9 @@ from eneros_llm.planning.scheduling.islands import Island
 from eneros_llm.planning.scheduling.model.problem import Miss, Problem, Schedule
 from eneros_llm.planning.scheduling.system import System
 
-Limit = Literal["capacity", "minimum output", "ramps", "stored energy", "minimum times", "sharing"]
+LimitKind = Literal[
+    "capacity", "minimum output", "ramps", "stored energy", "minimum times", "sharing"
+]
 
 _KINDS: tuple[Miss, ...] = ("supply", "surplus", "up reserve", "down reserve")
 _NOTICED_MW = 1e-4
@@ -23,7 +25,7 @@ class Shortfall(Value):
     period: int
     island: Ref
     """By its first slack."""
-    limited_by: Limit
+    limited_by: LimitKind
 
     @property
     def is_imbalance(self) -> bool:
@@ -47,7 +49,7 @@ def shortfalls(system: System, problem: Problem, schedule: Schedule) -> Iterator
 
 def _limit(
     system: System, problem: Problem, schedule: Schedule, what: Miss, island: Island, period: int
-) -> Limit:
+) -> LimitKind:
     """By the unit with the most room that goes unused."""
     rising = what in ("supply", "up reserve")
     need = {"up reserve": problem.up, "down reserve": problem.down}.get(what)

@@ -1,6 +1,6 @@
 """Takes the switching devices towards given positions, through states that the gate allows.
 
-Unlike `ordering`, it works on single devices, so it serves meshes, couplers and disconnectors too.
+Unlike `radial_order`, it moves single devices, so it serves meshes, couplers and disconnectors too.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -20,11 +20,11 @@ class DeviceOrder:
     """The devices that do not get there, each with the rule that stopped it if one did."""
 
 
-def find_route(
-    trials: Evaluator, opened: frozenset[Ref], given_up: Collection[Ref] = ()
+def find_device_order(
+    evaluator: Evaluator, opened: frozenset[Ref], given_up: Collection[Ref] = ()
 ) -> DeviceOrder:
     """As far as is safe towards `opened`. Only the buses in `given_up` may be left dead."""
-    return _Search(trials, opened, frozenset(given_up)).route()
+    return _Search(evaluator, opened, frozenset(given_up)).best()
 
 
 def occupied_buses(grid: Snapshot) -> frozenset[Ref]:
@@ -36,19 +36,21 @@ def occupied_buses(grid: Snapshot) -> frozenset[Ref]:
 class _Search:
     """Depth-first over moves, each of which ends with everyone fed who was fed before it."""
 
-    def __init__(self, trials: Evaluator, opened: frozenset[Ref], given_up: frozenset[Ref]) -> None:
-        self._trials, self._grid = trials, trials.grid
+    def __init__(
+        self, evaluator: Evaluator, opened: frozenset[Ref], given_up: frozenset[Ref]
+    ) -> None:
+        self._evaluator, self._grid = evaluator, evaluator.grid
         self._wiring = self._grid.network.wiring
         self._goal, self._occupied = self._grid.topology_with(opened), occupied_buses(self._grid)
         self._owed = self._occupied - given_up
         self._refusals: dict[Ref, Violation] = {}
         self._states: dict[frozenset[Ref], Topology] = {}
 
-    def route(self) -> DeviceOrder:
+    def best(self) -> DeviceOrder:
         best: Order = ()
         seen, stack = {self._grid.topology.open}, [self._moves(())]
         most = 2 * len(self._pending(())) + _MAX_DETOURS
-        while stack and self._pending(best) and len(seen) <= most and not self._trials.spent:
+        while stack and self._pending(best) and len(seen) <= most and not self._evaluator.spent:
             if (order := next(stack[-1], None)) is None:
                 stack.pop()
             elif (opened := self._after(order).open) not in seen:
@@ -110,7 +112,7 @@ class _Search:
         """The order with these devices moved, if the gate would allow it."""
         opened = self._after(order).open
         changes = tuple(switching(device, device in opened) for device in devices)
-        if not (violations := self._trials.violations(order, changes)):
+        if not (violations := self._evaluator.violations(order, changes)):
             yield (*order, *changes)
         elif violations[0].rule != "topology" or self._is_barred(violations[0]):
             self._refusals |= {change.ref: violations[0] for change in changes}

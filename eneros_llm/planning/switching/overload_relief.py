@@ -20,9 +20,9 @@ class Relief:
     Squares make it pay to pass part of an overload to a neighbour, who can pass it to a third.
     """
 
-    def __init__(self, sections: Sections, trials: Evaluator) -> None:
-        self._sections, self._trials = sections, trials
-        grid = trials.grid
+    def __init__(self, sections: Sections, evaluator: Evaluator) -> None:
+        self._sections, self._evaluator = sections, evaluator
+        grid = evaluator.grid
         places = (grid.nodes_of(ref) or [ref] for ref, _ in grid.network.limits.rows)
         self._section_of_row = np.array([sections.near(nodes[0]) for nodes in places])
         self._known: dict[Layout, tuple[float, list[int]]] = {}
@@ -30,9 +30,9 @@ class Relief:
     def strain(self, layout: Layout) -> float:
         """0 for a layout that holds. Infinite without a solution, or once the budget is spent."""
         if layout not in self._known:
-            if self._trials.spent:
+            if self._evaluator.spent:
                 return math.inf
-            excess, _ = self._trials.outcome(self._sections.changes(layout))
+            excess, _ = self._evaluator.outcome(self._sections.changes(layout))
             strained = np.unique(self._section_of_row[excess > 0]).tolist()
             self._known[layout] = round(float(excess @ excess), 3), strained
         return self._known[layout][0]
@@ -46,7 +46,7 @@ class Relief:
             if strain == 0:
                 return layout
             least, patience = (strain, _PATIENCE) if strain < least else (least, patience - 1)
-            if patience < 0 or self._trials.spent:
+            if patience < 0 or self._evaluator.spent:
                 break
             for other in self._neighbours(layout):
                 if other not in seen:
@@ -71,5 +71,5 @@ class Relief:
                 strain = self.strain(other)
                 overshoots = overshoots + 1 if strain > least * 1.001 else 0
                 least = min(least, strain)
-                if strain == 0 or overshoots == _OVERSHOOTS or self._trials.spent:
+                if strain == 0 or overshoots == _OVERSHOOTS or self._evaluator.spent:
                     break

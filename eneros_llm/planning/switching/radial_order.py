@@ -10,7 +10,7 @@ from eneros_llm.planning.switching.sections import Layout, Sections
 _MAX_DETOURS = 60
 
 
-def safe_order(sections: Sections, target: Layout, trials: Evaluator) -> Order | None:
+def safe_order(sections: Sections, target: Layout, evaluator: Evaluator) -> Order | None:
     """Dead load comes first. Each transfer opens and then closes before the next one begins."""
     seen: set[Layout] = set()
     most = len(target ^ sections.start) + _MAX_DETOURS
@@ -21,7 +21,7 @@ def safe_order(sections: Sections, target: Layout, trials: Evaluator) -> Order |
         for gaps in _next_moves(sections, layout, target):
             following = layout.symmetric_difference(gaps)
             changes = [change for gap in gaps for change in sections.operations(gap)]
-            if following in seen or len(seen) > most or trials.violations(order, changes):
+            if following in seen or len(seen) > most or evaluator.violations(order, changes):
                 continue
             seen.add(following)
             if (whole := onwards(following, (*order, *changes))) is not None:

@@ -24,16 +24,18 @@ def plan_reconfiguration(grid: Snapshot, settings: Settings) -> Order | None:
     """A safe order to the best configuration found. None if no safe radial one is found."""
     if (loops := grid.topology.loops) > MAX_LOOPS and _on_line_loops(grid):
         raise InputError(
-            f"The grid has {loops} closed loops, so it is not a radial one: at most {MAX_LOOPS} "
-            "are opened. Use reconfigure on a distribution grid."
+            "The grid has {loops} closed loops, so it is not a radial one: at most {most} are "
+            "opened. Use reconfigure on a distribution grid.",
+            loops=loops,
+            most=MAX_LOOPS,
         )
-    trials = Evaluator(grid, settings.safety, settings.restoration.max_evaluations)
-    if (opening := _open_loops(trials)) is None:
+    evaluator = Evaluator(grid, settings.safety, settings.restoration.max_evaluations)
+    if (opening := _open_loops(evaluator)) is None:
         return None
-    trials = Evaluator(grid.apply(opening), settings.safety, trials.budget)
-    sections = Sections(trials.grid)
-    for layout in _better_layouts(sections, trials)[:_ORDERS_TRIED]:
-        if order := safe_order(sections, layout, trials):
+    evaluator = Evaluator(grid.apply(opening), settings.safety, evaluator.budget)
+    sections = Sections(evaluator.grid)
+    for layout in _better_layouts(sections, evaluator)[:_ORDERS_TRIED]:
+        if order := safe_order(sections, layout, evaluator):
             return (*opening, *order)
     return opening
 
@@ -46,26 +48,26 @@ def _on_line_loops(grid: Snapshot) -> list[Ref]:
     return sorted(devices - grid.locked - topology.open)
 
 
-def _open_loops(trials: Evaluator) -> Order | None:
+def _open_loops(evaluator: Evaluator) -> Order | None:
     """Opens one loop after another, each where that adds the least losses."""
     order: Order = ()
-    while devices := _on_line_loops(trials.grid.apply(order)):
+    while devices := _on_line_loops(evaluator.grid.apply(order)):
         steps = [switching(device, False) for device in devices]
-        steps.sort(key=lambda step: round(trials.outcome((*order, step))[1], 9))
-        if not (step := next((s for s in steps if not trials.violations(order, [s])), None)):
+        steps.sort(key=lambda step: round(evaluator.outcome((*order, step))[1], 9))
+        if not (step := next((s for s in steps if not evaluator.violations(order, [s])), None)):
             return None
         order += (step,)
     return order
 
 
-def _better_layouts(sections: Sections, trials: Evaluator) -> list[Layout]:
+def _better_layouts(sections: Sections, evaluator: Evaluator) -> list[Layout]:
     """Best-first over branch exchanges. Gives the safe layouts that beat the start, best first."""
     known: dict[Layout, tuple[float, float]] = {}
-    present_mw = trials.grid.flow.losses_mw
+    present_mw = evaluator.grid.flow.losses_mw
 
     def score(layout: Layout) -> tuple[float, float]:
         if layout not in known:
-            excess, losses_mw = trials.outcome(sections.changes(layout))
+            excess, losses_mw = evaluator.outcome(sections.changes(layout))
             effort_mw = _WORTHWHILE * present_mw * len(layout - sections.start)
             known[layout] = round(float(np.sum(excess)), 3), round(losses_mw + effort_mw, 9)
         return known[layout]
@@ -75,14 +77,14 @@ def _better_layouts(sections: Sections, trials: Evaluator) -> list[Layout]:
         for walk in sections.walks(layout, sections.feeds(layout)):
             scores = [score(layout)]
             for exchange in walk:
-                if trials.spent or (len(scores) > 2 and scores[-1] > scores[-2] > scores[-3]):
+                if evaluator.spent or (len(scores) > 2 and scores[-1] > scores[-2] > scores[-3]):
                     break
                 scores.append(score(other := exchange.of(layout)))
                 yield other
 
     best = given = score(sections.start)
     heap, seen, patience = [(given, 0, sections.start)], {sections.start}, _PATIENCE
-    while heap and patience and not trials.spent:
+    while heap and patience and not evaluator.spent:
         found, _, layout = heapq.heappop(heap)
         best, patience = (found, _PATIENCE) if found < best else (best, patience - 1)
         for other in neighbours(layout):

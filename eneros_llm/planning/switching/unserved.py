@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 
-from eneros_llm.domain import Ref, Value
+from eneros_llm.domain import Bilingual, Ref, Sentence
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import Text, joined
 from eneros_llm.planning.switching.isolation import inseparable, reachable
 
 
-class Outage(Value):
-    why: str
+class Outage(Bilingual):
+    why: Sentence
     mw: float
     loads: tuple[Ref, ...]
 
@@ -18,13 +19,13 @@ def explain_outages(grid: Snapshot, limited_by: str | None = None) -> list[Outag
     bus_of = grid.network.bus_of
     dead = {bus_of[load] for load in grid.unserved}
     causes = {
-        "in the faulted zone": grid.faulted,
-        "joined to the fault by stuck or tagged switches": inseparable(grid, grid.faulted),
-        "in a tagged zone": inseparable(grid, grid.tagged_nodes - grid.topology.live.keys()),
-        "not cut off by a fault": dead - grid.status.interrupted,
-        "beyond the reach of every tie": dead - reachable(grid),
+        Text("in the faulted zone"): grid.faulted,
+        Text("joined to the fault by stuck or tagged switches"): inseparable(grid, grid.faulted),
+        Text("in a tagged zone"): inseparable(grid, grid.tagged_nodes - grid.topology.live.keys()),
+        Text("not cut off by a fault"): dead - grid.status.interrupted,
+        Text("beyond the reach of every tie"): dead - reachable(grid),
     }
-    otherwise = "no safe way to feed it was found" + (f": {limited_by}" if limited_by else "")
+    otherwise = joined((Text("no safe way to feed it was found"), limited_by), ": ")
     groups = defaultdict(list)
     for load in grid.unserved:
         why = next((why for why, buses in causes.items() if bus_of[load] in buses), otherwise)

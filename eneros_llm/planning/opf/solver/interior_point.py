@@ -15,7 +15,7 @@ from eneros_llm.concurrency import give_way
 from eneros_llm.grid import Floats
 from eneros_llm.grid.model.kernel.arrays import Complexes, Sparse
 from eneros_llm.grid.model.kernel.blas import one_blas_thread
-from eneros_llm.planning.opf.solver.program import Pattern, Point, Program, factorised
+from eneros_llm.planning.opf.solver.program import Iterate, Pattern, Program, factorised
 
 _FEASIBLE = 1e-7
 _STATIONARY = 1e-6
@@ -36,7 +36,7 @@ class Solution:
     """With the weights of the limits that are broken."""
 
 
-class Step(NamedTuple):
+class NewtonStep(NamedTuple):
     x: Floats
     prices: Complexes
     gaps: Floats
@@ -76,7 +76,7 @@ class _Search:
 
     def __init__(self, program: Program, barrier: float) -> None:
         self.program, self.pattern = program, Pattern(program)
-        self.point = Point(program, program.start)
+        self.point = Iterate(program, program.start)
         self.weight = np.concatenate([[], *(weight for _, weight in program.limits)])
         pressure = np.minimum(barrier / np.maximum(-self.point.excess, 1), self.weight / 2)
         self.duals = np.array([pressure, self.weight - pressure])
@@ -115,7 +115,7 @@ class _Search:
             self.shift = self.shift * 10 or max(last / 3, _FIRST_SHIFT)
         return False
 
-    def _step(self, system: _System) -> Step:
+    def _step(self, system: _System) -> NewtonStep:
         """Mehrotra's: a bold step shows how far the barrier can fall, and what to correct for."""
         product = self.gaps * self.duals
         bold = self._towards(-product, system)
@@ -125,7 +125,7 @@ class _Search:
         aim = max(share * self.barrier, self._floor)
         return self._towards(aim - product - bold.gaps * bold.duals * primal * dual, system)
 
-    def _towards(self, lack: Floats, system: _System) -> Step:
+    def _towards(self, lack: Floats, system: _System) -> NewtonStep:
         """The step that would add `lack` to each product of a gap and its dual."""
         point, free, (matrix, solve, stiffness) = self.point, self.pattern.free, system
         relaxed = self.residue + lack[0] / self.duals[0] - lack[1] / self.duals[1]
@@ -138,17 +138,17 @@ class _Search:
         prices = found[len(free) :].copy().view(complex)
         found[len(free) :] = 0
         curvature = float(found @ (matrix @ found))
-        return Step(x, prices, (lack - self.gaps * duals) / self.duals, duals, curvature)
+        return NewtonStep(x, prices, (lack - self.gaps * duals) / self.duals, duals, curvature)
 
-    def _lengths(self, step: Step) -> tuple[float, float]:
+    def _lengths(self, step: NewtonStep) -> tuple[float, float]:
         free = self.pattern.free
         farthest = (np.abs(step.x[free]) / self.program.reach[free]).max()
         primal = max(1, farthest, (-step.gaps / self.gaps).max(initial=0) / _TO_BOUNDARY)
         return 1 / primal, 1 / max(1, (-step.duals / self.duals).max(initial=0) / _TO_BOUNDARY)
 
-    def _take(self, step: Step) -> None:
+    def _take(self, step: NewtonStep) -> None:
         primal, dual = self._lengths(step)
-        self.point = Point(self.program, self.point.x + primal * step.x)
+        self.point = Iterate(self.program, self.point.x + primal * step.x)
         self.gaps = self.gaps + primal * step.gaps
         self.duals = self.duals + dual * step.duals
         self.prices = self.prices + dual * step.prices

@@ -75,7 +75,7 @@ class Pattern:
         return csc_matrix((values[: len(self._rows)], self._rows, self._starts), shape)
 
 
-class Point:
+class Iterate:
     """A program, evaluated."""
 
     def __init__(self, program: Program, x: Floats) -> None:

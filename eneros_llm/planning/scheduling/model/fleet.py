@@ -58,7 +58,11 @@ def store_of(grid: Snapshot, unit: Unit) -> Store | None:
     empty = _number(grid, unit.ref, "min_e_mwh", 0)
     stored = min(full * _number(grid, unit.ref, "soc_percent", 100 * empty / full) / 100, full)
     if not 0 < (percent := _number(grid, unit.ref, "efficiency_percent", 100)) <= 100:
-        raise InputError(f"{unit.ref} has an efficiency_percent of {percent:g}. Give 1 to 100.")
+        raise InputError(
+            "{ref} has an efficiency_percent of {percent:g}. Give 1 to 100.",
+            ref=unit.ref,
+            percent=percent,
+        )
     return Store(stored, min(empty, stored), full, grid.network.efficiency(unit.ref), stored)
 
 
@@ -87,5 +91,10 @@ def _as_operable(grid: Snapshot, unit: Unit) -> Unit:
 def _number(grid: Snapshot, ref: Ref, column: str, default: float) -> float:
     value = grid.value(ref, column, default)
     if not isinstance(value, int | float) or value < 0:
-        raise InputError(f"{ref} has {value!r:.40} as its {column}. Give a number, 0 or more.")
+        raise InputError(
+            "{ref} has {value!r:.40} as its {column}. Give a number, 0 or more.",
+            ref=ref,
+            value=value,
+            column=column,
+        )
     return float(value)

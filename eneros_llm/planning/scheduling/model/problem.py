@@ -114,6 +114,10 @@ class Schedule:
 def require_small(units: int, periods: int, mend: str) -> None:
     if units * periods > MAX_CELLS:
         raise NoScheduleError(
-            f"{units:,} units over {periods:,} periods are too many: their product may be at most "
-            f"{MAX_CELLS:,}. {mend}"
+            "{units:,} units over {periods:,} periods are too many: their product may be at most "
+            "{most:,}. {mend}",
+            units=units,
+            periods=periods,
+            most=MAX_CELLS,
+            mend=mend,
         )

@@ -12,6 +12,7 @@ from eneros_llm.concurrency import excused, give_way
 from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.config.power import DispatchSettings
 from eneros_llm.grid import Floats
+from eneros_llm.i18n import Text
 from eneros_llm.planning.scheduling.model.equations import constraints
 from eneros_llm.planning.scheduling.model.objectives import first_tangents, net_cost, unmet
 from eneros_llm.planning.scheduling.model.problem import Miss, NoScheduleError, Problem, Schedule
@@ -24,7 +25,7 @@ _NOISE_MW = 1e-6
 _LEEWAY_MW = 1e-5
 """Beyond the least that must be missed. With none, prices would be those of a knife's edge."""
 _HAS_A_SOLUTION = 2
-_UNBOUNDED = "a unit with no limit could earn without end. Give it a min_p_mw and a max_p_mw"
+_UNBOUNDED = Text("a unit with no limit could earn without end. Give it a min_p_mw and a max_p_mw")
 
 
 class _InfeasibleError(NoScheduleError):
@@ -140,7 +141,7 @@ class _Search:
                 solver = cp.HIGHS if is_linear else cp.CLARABEL
                 program.solve(solver, canon_backend=cp.SCIPY_CANON_BACKEND, **options)
         except (cp.SolverError, ValueError) as error:
-            raise NoScheduleError(f"the solver failed ({error!s:.200})") from None
+            raise NoScheduleError("the solver failed ({error!s:.200})", error=error) from None
         stats = program.solver_stats.extra_stats
         has_incumbent = is_search and getattr(stats, "primal_solution_status", 0) == _HAS_A_SOLUTION
         self._require_solved(program.status, has_incumbent)
@@ -161,11 +162,13 @@ class _Search:
             )
         if status == cp.USER_LIMIT and not has_incumbent:
             raise NoScheduleError(
-                f"the solver found none in {self.settings.time_limit_secs:g} s. "
-                "Raise [dispatch] time_limit_secs"
+                "the solver found none in {secs:g} s. Raise [dispatch] time_limit_secs",
+                secs=self.settings.time_limit_secs,
             )
         if status not in cp.settings.SOLUTION_PRESENT:
-            raise NoScheduleError(f"the solver failed ({status}). Check the costs and the limits")
+            raise NoScheduleError(
+                "the solver failed ({status}). Check the costs and the limits", status=status
+            )
 
 
 def _value(expression: Expression) -> Floats:

@@ -14,7 +14,7 @@ from eneros_llm.i18n import listed
 from eneros_llm.language.vocabulary import Sentence, Told, told, zh, zh_listed
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.scheduling.dispatch import Dispatch, plan_dispatch
-from eneros_llm.planning.scheduling.gate_check import GateCheck, vetted
+from eneros_llm.planning.scheduling.gate_check import GateCheck, check_with_gate
 from eneros_llm.planning.scheduling.islands import with_demand
 from eneros_llm.planning.scheduling.model.problem import NoScheduleError
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
@@ -83,7 +83,7 @@ def dispatch_plan(
         return DispatchPlan(
             **told([refusal("dispatch", "经济调度方案", error)]), failure=str(error)
         )
-    safe = vetted(grid, () if is_study else dispatch.step, ctx.settings.safety)
+    safe = check_with_gate(grid, () if is_study else dispatch.step, ctx.settings.safety)
     system, prices = dispatch.system, dispatch.prices.round(4).tolist()
     short = [each for each in dispatch.shortfalls if each.period == 0]
     is_balanced = not any(each.is_imbalance for each in short)

@@ -10,12 +10,12 @@ import numpy as np
 from pydantic import Field
 
 from eneros_llm.domain import ForecastPoint, InputError
+from eneros_llm.i18n import Text, joined
 from eneros_llm.language.vocabulary import Told
 from eneros_llm.planning.assets.outlook import load_mw, renewable_mw
 from eneros_llm.planning.forecasting import (
     COVERAGE,
     MAX_HORIZON_HOURS,
-    Note,
     Series,
     ShortHistoryError,
     forecast,
@@ -35,7 +35,7 @@ from eneros_llm.tools.histories import (
 Horizon = Annotated[float, Field(gt=0, le=MAX_HORIZON_HOURS)]
 
 _ZH = {"load": "负荷", "solar": "光伏", "wind": "风电", "other": "其他电源", "renewable": "新能源"}
-_AFTER_THE_PROFILES = Note(
+_AFTER_THE_PROFILES = Text.pair(
     "It follows the end of the grid's profiles. As they are not being replayed, plans keep to "
     "present values.",
     "该预测接在电网曲线的末尾；曲线未在回放，各项计划仍按当前值。",
@@ -129,10 +129,9 @@ def _report(ctx: ToolContext, found: Histories, hours: float) -> ForecastReport:
     try:
         made = [forecast(each, hours) for each in series]
     except ShortHistoryError as short:
-        chinese = (
-            f"历史数据太短：只有{short.has_days:g}天，至少需要{short.needs_days}天，四周以上更好。"
+        return ForecastReport(
+            summary=str(short), summary_zh=short.message_zh, points=(), notes=notes
         )
-        return ForecastReport(summary=str(short), summary_zh=chinese, points=(), notes=notes)
     times, band = made[0].times, made[0].band
     if len(series) > 1:
         leads = np.arange(1, len(times) + 1) * (series[0].history.step / timedelta(hours=1))
@@ -144,8 +143,8 @@ def _report(ctx: ToolContext, found: Histories, hours: float) -> ForecastReport:
     said = [*_headline(series, points, hours), *dict.fromkeys(n for m in made for n in m.notes)]
     said += [_AFTER_THE_PROFILES] * (found.from_profiles and not ctx.snapshot.status.time)
     return ForecastReport(
-        summary=" ".join(note.english for note in said),
-        summary_zh="".join(note.chinese for note in said),
+        summary=joined(said),
+        summary_zh=joined(said).zh,
         points=points,
         unit=unit,
         confidence=COVERAGE,
@@ -155,7 +154,7 @@ def _report(ctx: ToolContext, found: Histories, hours: float) -> ForecastReport:
 
 def _headline(
     series: list[Series], points: tuple[ForecastPoint, ...], hours: float
-) -> Iterator[Note]:
+) -> Iterator[Text]:
     what = series[0].kind if len(series) == 1 and series[0].kind != "other" else "renewable"
     peak, trough = (pick(points, key=lambda point: point.value) for pick in (max, min))
     mean, unit = sum(point.value for point in points) / len(points), series[0].history.unit
@@ -165,7 +164,7 @@ def _headline(
     )
     share = round(COVERAGE * 100)
     start, at = f"{points[0].time:%Y-%m-%d %H:%M}", f"{peak.time:%m-%d %H:%M}"
-    yield Note(
+    yield Text.pair(
         f"The {what} forecast for {hours:g} h from {start} peaks at {top} {unit} at "
         f"{peak.time:%H:%M} on {peak.time:%d %b} ({share} % interval {low} to {high}). "
         f"Its mean is {average} {unit} and its lowest {least} {unit}.",
