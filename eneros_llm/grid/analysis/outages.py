@@ -51,18 +51,23 @@ def credible_outages(grid: Snapshot) -> list[Ref]:
 
 
 def require_losable(grid: Snapshot, elements: Sequence[Ref]) -> None:
-    for element in elements:
-        grid.network.require(element)
-        if element.element not in LOSABLE:
-            raise InputError(f"{element} cannot be an outage. Name one of: {listed(LOSABLE, 9)}.")
+    for ref in elements:
+        grid.network.require(ref)
+        if ref.element not in LOSABLE:
+            kinds = listed(LOSABLE, 9)
+            raise InputError(
+                "{ref} cannot be an outage. Name one of: {kinds}.", ref=ref, kinds=kinds
+            )
 
 
 def require_few_enough(grid: Snapshot, count: int) -> None:
     most = MAX_CONTINGENCIES if grid.case else MAX_PLAIN_CONTINGENCIES
     if count > most:
         raise InputError(
-            f"That is {count:,} outages, and a study of this grid holds at most {most:,}. "
-            "List the elements to study."
+            "That is {count:,} outages, and a study of this grid holds at most {most:,}. List the "
+            "elements to study.",
+            count=count,
+            most=most,
         )
 
 

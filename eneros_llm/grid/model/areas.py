@@ -3,25 +3,32 @@ nobody gains authority by switching."""
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Iterable
+
+import pandas as pd
 
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.domain import Area, InputError, Ref, suggest
-from eneros_llm.grid.model.topology import Feeder
-
-if TYPE_CHECKING:
-    from eneros_llm.grid.model.network import Network
+from eneros_llm.grid.model.topology import Feeder, Topology
 
 
 class Areas:
-    def __init__(self, network: "Network") -> None:
-        self._network, self._wiring = network, network.wiring
+    """Finds the elements of a grid's zones, feeders and substations, and remembers them."""
+
+    def __init__(
+        self,
+        normal: Topology,
+        buses: pd.DataFrame,
+        bus_of: dict[Ref, Ref],
+        require: Callable[[Ref], None],
+    ) -> None:
+        self._normal, self._wiring, self._buses = normal, normal.wiring, buses
+        self._bus_of, self._require = bus_of, require
         self._covered: dict[tuple[Area, ...], frozenset[Ref]] = {}
         self._lock = threading.Lock()
 
     def covered(self, areas: tuple[Area, ...]) -> frozenset[Ref]:
-        """Raises an InputError for what the grid does not have."""
+        """The elements in the areas. Raises an InputError for an area that the grid lacks."""
         with self._lock:
             if areas not in self._covered:
                 self._covered[areas] = frozenset(ref for area in areas for ref in self._of(area))
@@ -30,7 +37,7 @@ class Areas:
     def _of(self, area: Area) -> Iterable[Ref]:
         if area.kind == "zone":
             return self._around(self._zone(area.name))
-        self._network.require(ref := Ref.parse(area.name))
+        self._require(ref := Ref.parse(area.name))
         if area.kind == "feeder":
             return self._around(self._feeder(ref).nodes)
         if area.kind == "substation":
@@ -43,23 +50,28 @@ class Areas:
         return {*nodes, *devices, *(ref for node in nodes for ref in self._at_bus.get(node, ()))}
 
     def _feeder(self, ref: Ref) -> Feeder:
-        if not (feeder := self._feeder_of.get(self._network.bus_of.get(ref, ref))):
+        if not (feeder := self._feeder_of.get(self._bus_of.get(ref, ref))):
             raise InputError(
-                f"{ref} is on no feeder. Name a line or a bus beyond the substation, such as one "
-                "of the heads that query_topology lists."
+                "{ref} is on no feeder. Name a line or a bus beyond the substation, such as one "
+                "of the heads that query_topology lists.",
+                ref=ref,
             )
         return feeder
 
     def _substation(self, ref: Ref) -> Collection[Ref]:
-        if (start := self._network.bus_of.get(ref, ref)).element in ("line", "switch"):
+        if (start := self._bus_of.get(ref, ref)).element in ("line", "switch"):
             raise InputError(
-                f"Name a substation by one of its buses or transformers, not by {ref}."
+                "Name a substation by one of its buses or transformers, not by {ref}.", ref=ref
             )
         return self._wiring.spread([start], lambda _, far: far.element not in ("line", "impedance"))
 
     def _zone(self, name: str) -> set[Ref]:
         if name not in self._zones:
-            raise InputError(f"No bus has the zone {name!r:.60}. {suggest(name, self._zones)}")
+            raise InputError(
+                "No bus has the zone {name!r:.60}. {hint}",
+                name=name,
+                hint=suggest(name, self._zones),
+            )
         buses = self._zones[name]
         branches = self._wiring.spread(buses, lambda _, far: far.element != "bus")
         # Of a branch to another zone, each has only the switches at its own end.
@@ -69,17 +81,17 @@ class Areas:
     @lazy
     def _at_bus(self) -> dict[Ref, list[Ref]]:
         found = defaultdict(list)
-        for ref, bus in self._network.bus_of.items():
+        for ref, bus in self._bus_of.items():
             found[bus].append(ref)
         return found
 
     @lazy
     def _feeder_of(self) -> dict[Ref, Feeder]:
-        return {node: feeder for feeder in self._network.normal.feeders for node in feeder.nodes}
+        return {node: feeder for feeder in self._normal.feeders for node in feeder.nodes}
 
     @lazy
     def _zones(self) -> dict[str, list[Ref]]:
-        found, buses = defaultdict(list), self._network.filed.bus
+        found, buses = defaultdict(list), self._buses
         for index, zone in buses["zone"].dropna().items() if "zone" in buses else ():
             name = f"{zone:g}" if isinstance(zone, float) else str(zone).strip()
             found[name].append(Ref("bus", index))

@@ -6,10 +6,13 @@ from eneros_llm.domain import Ref, Trip
 from eneros_llm.grid.model.power_flow import Values
 from eneros_llm.grid.model.topology import Topology
 from eneros_llm.grid.model.wiring import Wiring, way_back
+from eneros_llm.i18n import Text
 
 
 @dataclass(frozen=True)
 class Location:
+    """What the breakers and the indicators show of one fault."""
+
     trip: Trip
     nodes: frozenset[Ref]
     """Where the fault may be."""
@@ -37,10 +40,10 @@ def locate(wiring: Wiring, trip: Trip, values: Values) -> Location:
     nodes = set().union(*sinks) or set(cut_off)
     doubts = []
     if any(link.device in trip.silent and link.b in nodes for n in nodes for link in wiring.at(n)):
-        doubts.append("indicators are missing")
+        doubts.append(Text("indicators are missing"))
     if len(sinks) != 1:
         # Some indicator is wrong, and it could be any one between the suspects.
-        doubts.append("indicators conflict")
+        doubts.append(Text("indicators conflict"))
         tree = after.connected([min(nodes)])
         nodes |= {on_way for node in nodes & tree.keys() for on_way, _ in way_back(tree, node)}
     return Location(trip, wiring.zone(nodes), cut_off, tuple(doubts))

@@ -22,7 +22,7 @@ from eneros_llm.grid.model.topology import Topology
 from eneros_llm.grid.model.wiring import Wiring
 from eneros_llm.grid.tables.columns import AT_A_BUS, ELEMENTS, demand_mw, fingerprint
 from eneros_llm.grid.tables.integrity import require_sound
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +30,9 @@ _REMEMBERED_READINGS, _MOST_FLOWS = 200_000, 48
 
 
 class Network:
+    """A grid's tables, wiring and limits. It takes `net` over: the caller must not change it."""
+
     def __init__(self, net: pp.pandapowerNet) -> None:
-        """Takes `net` over; the caller must not change it afterwards."""
         self._net = net
         _build_lookups(net)
         try:
@@ -41,8 +42,9 @@ class Network:
             self.demand_mw = demand_mw(net)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(
-                f"The grid's tables are not as pandapower defines them: {error!s:.200}. "
-                "pandapower.diagnostic may show the row to mend."
+                "The grid's tables are not as pandapower defines them: {error!s:.200}. "
+                "pandapower.diagnostic may show the row to mend.",
+                error=error,
             ) from None
         self.normal = Topology(self.wiring, self.wiring.normally_open)
         self.bus_of = {
@@ -55,7 +57,7 @@ class Network:
         self.bus_demand_mw = np.zeros(len(net.bus))
         for consumer, mw in self.demand_mw.items():
             self.bus_demand_mw[self.bus_row[self.bus_of[consumer]]] += mw
-        self.areas = Areas(self)
+        self.areas = Areas(self.normal, net.bus, self.bus_of, self.require)
         self._known: set[tuple[Ref, str | None]] = set()
         self._cells: dict[tuple[Ref, str], Any] = {}
         self.solver = Solver(net, self.limits)
@@ -101,13 +103,19 @@ class Network:
         table = self._table(ref.element)
         if ref.index not in table.index:
             nearest = sorted(table.index, key=lambda index: abs(index - ref.index))[:5]
-            known = f"The nearest ids are {listed(sorted(nearest))}" if nearest else "It has none"
+            ids, infeed = listed(sorted(nearest)), Ref("ext_grid", ref.index)
+            known = Text("The nearest ids are {ids}", ids=ids) if ids else Text("It has none")
             if ref.element == "gen" and ref.index in self._table("ext_grid").index:
-                known += f", and there is an infeed ext_grid:{ref.index}"
-            raise InputError(f"The grid has no {ref}. {known}.")
+                known = Text("{known}, and there is an infeed {ref}", known=known, ref=str(infeed))
+            raise InputError("The grid has no {ref}. {known}.", ref=ref, known=known)
         if column is not None and column not in table:
             hint = suggest(column, map(str, table.columns))
-            raise InputError(f"A {ref.element} has no field {column!r:.60}. {hint}")
+            raise InputError(
+                "A {element} has no field {column!r:.60}. {hint}",
+                element=ref.element,
+                column=column,
+                hint=hint,
+            )
         self._known.add((ref, column))
 
     def nodes_of(self, ref: Ref) -> list[Ref]:
@@ -119,12 +127,12 @@ class Network:
         return [self.bus_of.get(ref, ref)]
 
     def follows_a_profile(self, ref: Ref) -> bool:
-        """Whether the world sets its power under replay. A controllable unit is left to agents."""
+        """Whether a replay sets its power. A controllable unit is left to the agents."""
         return bool(self.cell(ref, "profile")) and not self.cell(ref, "controllable")
 
     @lazy
     def stores(self) -> list[Ref]:
-        """Those whose charge follows their power: it is stated, and no profile sets the power."""
+        """The storage units whose charge is tracked: it is stated, and no profile drives them."""
         return [
             ref
             for ref in (Ref("storage", index) for index in self._net.storage.index)
@@ -133,7 +141,7 @@ class Network:
         ]
 
     def efficiency(self, store: Ref) -> float:
-        """Of charging, and of discharging. SimBench writes its percentage as a fraction."""
+        """A store's efficiency each way, from 0 to 1. SimBench gives its percent as a fraction."""
         given = float(self.cell(store, "efficiency_percent") or 100)
         return min(given if given <= 1 else given / 100, 1)
 
@@ -186,7 +194,9 @@ class Network:
     def _table(self, element: str) -> pd.DataFrame:
         if element not in ELEMENTS:
             raise InputError(
-                f"No kind of element is called {element!r:.60}. {suggest(element, ELEMENTS)}"
+                "No kind of element is called {element!r:.60}. {hint}",
+                element=element,
+                hint=suggest(element, ELEMENTS),
             )
         return self._net[element]
 

@@ -24,16 +24,20 @@ from eneros_llm.grid.model.zip_loads import solve_by_own_shares
 from eneros_llm.grid.tables.columns import ELEMENTS, SWITCHED, TERMINALS, Floats, numbers
 from eneros_llm.grid.tables.numbering import compacted, take_results
 from eneros_llm.grid.tables.ratings import restate_loading, with_charging_switched
+from eneros_llm.i18n import Text
 
 Values = Mapping[tuple[Ref, str], float]
 """The cells that differ from the grid's file."""
 
-DIVERGES = "the power flow does not converge"
+DIVERGES = Text("the power flow does not converge")
 
 
 @dataclass(frozen=True)
 class Flow:
-    """A solved grid. `readings` follows `Limits.rows`, with NaN for what is dead or unsolved."""
+    """A grid's power flow: whether it `converged`, its `losses_mw` and its result tables.
+
+    `readings` follows `Limits.rows`, with NaN for what is dead or unsolved.
+    """
 
     readings: Floats
     failure: str | None = None
@@ -49,7 +53,11 @@ class Flow:
 
     @checked
     def table(self, element: str) -> pd.DataFrame:
-        """A copy of pandapower's `res_<element>`; empty if there is no solution."""
+        """A copy of pandapower's `res_<element>`; empty if there is no solution.
+
+        Args:
+            element: The name of a table, such as `bus` or `line`.
+        """
         return self.tables().get(element, pd.DataFrame()).copy()
 
 
@@ -76,7 +84,7 @@ def run_power_flow(net: pp.pandapowerNet, q_limits: bool = False) -> str | None:
     except pp.LoadflowNotConverged:
         failure = DIVERGES
     except Exception as error:  # a singular or inconsistent case, in pandapower's many ways
-        failure = f"the power flow cannot be solved ({error!s:.200})"
+        failure = Text("the power flow cannot be solved ({error!s:.200})", error=error)
     else:
         return None
     net["converged"] = False

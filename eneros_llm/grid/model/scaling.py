@@ -34,8 +34,10 @@ def require_effect(grid: Snapshot, changes: Iterable[Change]) -> None:
         is_power = change.field in POWERS and change.value and change.ref not in exempt
         if is_power and scaling_of(grid, change.ref) == 0:
             raise InputError(
-                f"{change.ref} has a scaling of 0, so its {change.field} has no effect. To "
-                "simulate that power, also change its scaling to 1."
+                "{ref} has a scaling of 0, so its {field} has no effect. To simulate that power, "
+                "also change its scaling to 1.",
+                ref=change.ref,
+                field=change.field,
             )
 
 

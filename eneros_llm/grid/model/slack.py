@@ -38,7 +38,7 @@ def slack_units(net: pp.pandapowerNet) -> frozenset[Ref]:
 
 
 class Takeover:
-    """It works on arrays, as it is asked about every state that is simulated."""
+    """Chooses the acting slacks. It works on arrays, as it is asked in every simulation."""
 
     def __init__(
         self,

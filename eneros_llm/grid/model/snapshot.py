@@ -1,4 +1,4 @@
-"""The grid at one moment. Applying changes gives a new snapshot."""
+"""The grid at one time. Applying changes gives a new snapshot."""
 
 import math
 from collections.abc import Iterable
@@ -29,6 +29,8 @@ _SOLVED = ("case", "flow", "held")
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
+    """The grid at one time. It never changes, and is solved when its `flow` is first read."""
+
     network: Network = field(repr=False)
     topology: Topology = field(repr=False)
     values: Values = field(default_factory=lambda: MappingProxyType({}))
@@ -107,14 +109,23 @@ class Snapshot:
 
     @checked
     def value(self, element: Ref | str, column: str, default: Any = None) -> Any:
-        """One cell of the grid's tables, such as `value("gen:1", "p_mw")`."""
+        """One cell of the grid's tables, such as `value("gen:1", "p_mw")`.
+
+        Args:
+            element: An id, such as `gen:1`.
+            column: pandapower's name for the column.
+            default: What a blank cell or a missing column gives.
+
+        Raises:
+            InputError: The grid has no such element.
+        """
         ref = Ref.parse(element)
         self.network.require(ref)
         value = self.values.get((ref, column), self.network.cell(ref, column))
         return default if value is None else value
 
     def available_mw(self, unit: Ref) -> float:
-        """What a renewable unit could give now: the weather's offer, or else the file's output."""
+        """What a renewable unit could give now: as its profile offers, or else as filed."""
         filed = max(self.network.cell(unit, "p_mw") or 0, self.value(unit, "p_mw", 0))
         return float(self.offered.get(unit, filed) * self.value(unit, "scaling", 1))
 
@@ -132,7 +143,14 @@ class Snapshot:
 
     @checked
     def table(self, element: str) -> pd.DataFrame:
-        """A copy of one of pandapower's tables, with today's values."""
+        """A copy of one of pandapower's tables, with this snapshot's values.
+
+        Args:
+            element: The table's name, such as `line`.
+
+        Raises:
+            InputError: No table has that name.
+        """
         return self.network.table(element, self.solved_values)
 
     def export(self) -> pp.pandapowerNet:
@@ -265,6 +283,7 @@ class Snapshot:
 
     @checked
     def is_live(self, element: Ref | str) -> bool:
+        """Whether an element, given by an id such as `line:3`, is energised on any side."""
         ref = Ref.parse(element)
         return any(node in self.topology.live for node in self.nodes_of(ref))
 
@@ -307,7 +326,7 @@ class Snapshot:
 
     @property
     def unserved_mw(self) -> float:
-        """Cut off or shed."""
+        """The demand that is cut off or shed, in MW."""
         flow, buses = self.flow, self.network.limits.blocks["bus", "vm_pu"]
         if flow.converged:
             cut_off = float(self.bus_demand_mw[np.isnan(flow.readings[buses])].sum())
@@ -342,6 +361,7 @@ class Snapshot:
 
     @property
     def margins(self) -> Margins:
+        """The extreme voltages, the highest loading and the unserved demand."""
         limits, readings = self.network.limits, self.flow.readings
         vm_pu = readings[limits.blocks["bus", "vm_pu"]]
         return Margins(

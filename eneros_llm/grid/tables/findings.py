@@ -9,6 +9,7 @@ import pandapower as pp
 import pandas as pd
 
 from eneros_llm.domain import Value, validated
+from eneros_llm.i18n import Text
 
 Severity = Literal["error", "warning", "note"]
 
@@ -76,6 +77,11 @@ def remarks(net: pp.pandapowerNet) -> list[Finding]:
     rows = net[REMARKS].to_dict("records") if REMARKS in net else []
     given = ({key: None if pd.isna([v]).all() else v for key, v in row.items()} for row in rows)
     return [validated(Finding, row, f"The grid's table {REMARKS}") for row in given]
+
+
+def described(error: Exception) -> Text:
+    """A library's error as a message shows it: its type, and the start of its text."""
+    return Text("{kind}: {error!s:.200}", kind=type(error).__name__, error=error)
 
 
 def in_short(findings: Iterable[Finding]) -> list[str]:

@@ -28,7 +28,9 @@ from eneros_llm.grid.model.limits import PLACEHOLDER_MVA
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.model.tap_models import with_true_taps
 from eneros_llm.grid.tables.columns import AT_A_BUS, ELEMENTS, SWITCHED, TERMINALS, numbers
+from eneros_llm.grid.tables.findings import described
 from eneros_llm.grid.tables.numbering import compacted
+from eneros_llm.i18n import Text
 
 MAX_BUSES_AT_ONCE = 2500
 
@@ -66,7 +68,9 @@ def study_short_circuits(
 ) -> Study:
     """`buses` must be live. `infeed_mva` takes the place of every infeed's figure in the file."""
     if len(buses) > MAX_BUSES_AT_ONCE:
-        raise InputError(f"A study takes at most {MAX_BUSES_AT_ONCE:,} buses at once. Name one.")
+        raise InputError(
+            "A study takes at most {most:,} buses at once. Name one.", most=MAX_BUSES_AT_ONCE
+        )
     net = _feeding(grid, buses)
     for case, mva in infeed_mva.items():
         net.ext_grid[f"s_sc_{case}_mva"] = mva
@@ -90,7 +94,7 @@ def study_short_circuits(
         solved = {case: _solved(net, buses, fault, case) for case in cases}
         levels = tuple(_level(grid, bus, solved) for bus in buses)
     except Exception as error:  # pandapower has no one type for data that it cannot use
-        return Study(failure=f"{type(error).__name__}: {error!s:.200}")
+        return Study(failure=described(error))
     return Study(levels, tuple(for_min), assumed, left_out)
 
 
@@ -180,7 +184,7 @@ def _level(grid: Snapshot, bus: Ref, solved: Mapping[Case, pd.DataFrame]) -> Fau
         return float(value) if math.isfinite(value) else None
 
     if (highest := figure("max", "ikss_ka")) is None:
-        raise ArithmeticError(f"the current at {bus} is not finite")
+        raise ArithmeticError(Text("the current at {bus} is not finite", bus=bus))
     return FaultLevel(
         bus=bus,
         vn_kv=grid.value(bus, "vn_kv"),

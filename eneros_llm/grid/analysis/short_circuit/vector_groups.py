@@ -6,7 +6,8 @@ from itertools import product
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.i18n import listed
+from eneros_llm.domain import Ref
+from eneros_llm.i18n import Text, listed
 
 _MODELLED = {
     "trafo": "yy yd dy dd dyn ynd yyn ynyn yny yzn znyn znd zny zd",
@@ -24,12 +25,13 @@ def windings(table: pd.DataFrame) -> pd.Series:
 def unmodelled(net: pp.pandapowerNet) -> str | None:
     """Names the transformers whose zero sequence has no model, if there are any."""
     found = [
-        f"{net[name].vector_group[index]:.20} of {name}:{index}"
+        Text("{group:.20} of {ref}", group=net[name].vector_group[index], ref=Ref(name, index))
         for name, known in _MODELLED.items()
         for index, group in windings(net[name]).items()
         if group not in known.split()
     ]
-    return f"no zero-sequence model exists for {listed(found, 3)}" if found else None
+    groups = listed(found, 3)
+    return Text("no zero-sequence model exists for {groups}", groups=groups) if found else None
 
 
 def _windings(group: object) -> str:

@@ -55,8 +55,8 @@ class KernelCase:
         if "slack" in written:  # the angles are reckoned from another bus, so none is a start
             return KernelCase(Circuit(model, cells), cells, self.guess * np.nan)
         if STRUCTURAL.isdisjoint(written):
-            return KernelCase(self.circuit, cells, self._latest, self)
-        return KernelCase(Circuit(model, cells), cells, self._latest)
+            return KernelCase(self.circuit, cells, self.latest, self)
+        return KernelCase(Circuit(model, cells), cells, self.latest)
 
     @lazy
     def scheduled(self) -> Floats:
@@ -80,7 +80,7 @@ class KernelCase:
         start[~circuit.live] = 1
         if not np.isnan(start.sum()):
             start, found = self._pinned(start), None
-            if self.parent and len(start) >= CHORD_NODES and (nearby := self.parent._jacobian):
+            if self.parent and len(start) >= CHORD_NODES and (nearby := self.parent.jacobian):
                 found = newton.on_chord(nearby, circuit, start, self.power)
             if found is None:
                 found = solve(circuit, start, self.power)
@@ -94,7 +94,7 @@ class KernelCase:
         moved = (q := devices.clipped(cells["q"])) != cells["q"]
         if moved.any():
             moved &= (cells["unit_on"] > 0) & circuit.live[circuit.layout.node[devices.unit_bus]]
-        return KernelCase(circuit, cells | {"q": q}, self._latest, self) if moved.any() else self
+        return KernelCase(circuit, cells | {"q": q}, self.latest, self) if moved.any() else self
 
     def held(self) -> "KernelCase":
         """The case with reactive limits held, which is this one if no unit would pass its limit."""
@@ -109,11 +109,11 @@ class KernelCase:
         yield (case := self.clipped())
         while case.voltage is not None:
             regulation = case.circuit.regulation
-            q_mvar = regulation.outputs(case._surplus.imag * case.circuit.model.base_mva)
+            q_mvar = regulation.outputs(case.surplus.imag * case.circuit.model.base_mva)
             if not (passing := regulation.beyond_mvar(q_mvar) > 0).any():
                 break
             circuit = case.circuit.regulated(regulation.holding(passing, q_mvar))
-            yield (case := KernelCase(circuit, case.cells, case._latest))
+            yield (case := KernelCase(circuit, case.cells, case.latest))
 
     def solution(self) -> tuple[Floats, float] | None:
         """The readings and the losses in MW."""
@@ -126,7 +126,7 @@ class KernelCase:
         losses_mw = float((inflow * current.conj()).real.sum()) * circuit.model.base_mva
         if (ends := circuit.model.devices.converters).size:
             losses_mw -= float(self.scheduled[ends].sum())
-        readings = self.readings(voltage, current, self._surplus)
+        readings = self.readings(voltage, current, self.surplus)
         # In a blackout nothing is solved, so no machine has even an output of zero.
         return readings if len(circuit.reference) else readings * np.nan, losses_mw
 
@@ -181,18 +181,18 @@ class KernelCase:
         return [np.where(through, np.angle(near * far.conj(), deg=True), np.nan)]
 
     @lazy
-    def _surplus(self) -> Complexes:
+    def surplus(self) -> Complexes:
         """What each node of the solved case injects beyond its schedule."""
         voltage = self.voltage * self.circuit.live  # type: ignore[operator]
         surplus: Complexes = voltage * (self.circuit.matrix @ voltage).conj() - self.power
         return surplus
 
     @lazy
-    def _jacobian(self) -> Jacobian | None:
+    def jacobian(self) -> Jacobian | None:
         return None if self.voltage is None else LastingJacobian(self.circuit, self.voltage)
 
     @lazy
-    def _latest(self) -> Complexes:
+    def latest(self) -> Complexes:
         """By bus, the solved voltage, or else the last one known."""
         if self.voltage is None:
             return self.guess

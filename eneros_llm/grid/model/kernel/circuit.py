@@ -48,7 +48,7 @@ class Circuit:
         # Dead nodes are held like infeeds, to stay in the matrix and out of the equations.
         self.ref = np.flatnonzero(self.fed | ~self.live).astype(np.int32)
         none = np.zeros(len(self.running))
-        self._regulate(
+        self.regulate(
             Regulation(devices, self.machine_node, self.fed, is_slack, self.running, none)
         )
         self.reference = self._reference()
@@ -60,10 +60,10 @@ class Circuit:
     def regulated(self, regulation: Regulation) -> "Circuit":
         """The same circuit, with other machines holding its voltages."""
         twin = copy.copy(self)
-        twin._regulate(regulation)
+        twin.regulate(regulation)
         return twin
 
-    def _regulate(self, regulation: Regulation) -> None:
+    def regulate(self, regulation: Regulation) -> None:
         self.regulation, held = regulation, regulation.holds
         self.pv = np.flatnonzero(held & ~self.fed).astype(np.int32)
         self.pq = np.flatnonzero(self.live & ~held).astype(np.int32)
