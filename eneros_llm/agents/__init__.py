@@ -8,7 +8,7 @@ from eneros_llm.agents.builtin.forecast import ForecastAgent
 from eneros_llm.agents.builtin.maintenance import MaintenanceAgent
 from eneros_llm.agents.builtin.optimal import OptimalAgent
 from eneros_llm.agents.builtin.trading import TradingAgent
-from eneros_llm.agents.context import AgentContext, AgentServices
+from eneros_llm.agents.context import AgentContext, AgentServices, StepInfo
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.agents.reasoning import NOTES, ReasoningAgent, Triage, latest_notes
 from eneros_llm.agents.roster import Roster
@@ -27,6 +27,7 @@ __all__ = [
     "Outcome",
     "ReasoningAgent",
     "Roster",
+    "StepInfo",
     "TradingAgent",
     "Triage",
     "latest_notes",

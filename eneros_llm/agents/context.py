@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from time import monotonic
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 from eneros_llm.agents.roster import Roster
 from eneros_llm.concurrency import current_turn, lazy, off_the_loop, on_worker
@@ -24,6 +24,7 @@ from eneros_llm.domain import (
     checked,
 )
 from eneros_llm.gate.judge import check_names, judge
+from eneros_llm.grid import Snapshot
 from eneros_llm.memory import AgentMemory
 from eneros_llm.messaging import Bus, Envelope, Exchange, SharedState
 from eneros_llm.reasoning import ModelSource, Reasoner, advise
@@ -32,56 +33,89 @@ from eneros_llm.tools import ToolContext, ToolServices
 
 @dataclass(frozen=True)
 class AgentServices(ToolServices):
+    """The part of a site that agents may reach."""
+
     model: ModelSource
     exchange: Exchange
     shared: SharedState
     roster: Roster
-    memory_of: Callable[[str], AgentMemory]
+    memory_of: Callable[..., AgentMemory]
+
+
+_EMPTY: Mapping[str, Any] = MappingProxyType({})
+
+
+class StepInfo(NamedTuple):
+    """What differs between steps. A supervisor gives the first four, and a graph the rest."""
+
+    envelope: Envelope | None = None
+    last_run: Run | None = None
+    is_timed: bool = False
+    """Whether a supervisor's timer began this step, and no message or graph."""
+    was_put_off: bool = False
+    """Whether an outage cut the last try at this timed step short."""
+    input: Mapping[str, Any] = _EMPTY
+    reports: Mapping[str, Mapping[str, Any]] = _EMPTY
+    earlier: Mapping[str, Any] = _EMPTY
+    snapshot: Snapshot | None = None
+    bus: Bus | None = None
+    memory: AgentMemory | None = None
+    reasoner: Reasoner | None = None
+    """The run's own, so that all its agents draw on one budget."""
+    stream: Callable[[Message], None] = lambda _: None
+    """Tells the run's `progress` function."""
 
 
 class AgentContext(ToolContext):
     """A snapshot, simulation, tools and the bus. Nothing on it can change the grid."""
 
     _services: AgentServices
-    input: Mapping[str, Any] = MappingProxyType({})
-    """The run's input, less what it did to the plant."""
-    reports: Mapping[str, Mapping[str, Any]] = MappingProxyType({})
-    """By step, what the run has reported so far, each with `status`, `summary` and `reasons`."""
-    earlier: Mapping[str, Any] = MappingProxyType({})
-    """This step's own report, if it has already run in this run."""
-    last_run: Run | None = None
-    """Under supervision, what came of the agent's latest proposal or workflow."""
-    _has_memory = False
-    _is_timed = False
-    """Whether a supervisor's timer began this step, and no message or graph."""
-    _was_put_off = False
-    """Whether an outage cut the last try at this timed step short."""
-    _tell: Callable[[Message], None] = staticmethod(lambda _: None)
+    uses_memory = False
 
-    def __init__(
-        self, services: AgentServices, proposer: Proposer, letter: Envelope | None
-    ) -> None:
-        self._services, self.proposer, self._letter = services, proposer, letter
+    def __init__(self, services: AgentServices, proposer: Proposer, step: StepInfo) -> None:
+        self._services, self.proposer, self.step_info = services, proposer, step
+        if step.snapshot:
+            self.snapshot = step.snapshot
 
     @property
     def message(self) -> Any:
         """The message that this step is for, or None."""
-        return self._letter.message if self._letter else None
+        return envelope.message if (envelope := self.step_info.envelope) else None
 
     @property
     def sender(self) -> str | None:
         """The agent that sent `message`, if an agent did."""
-        return self._letter.sender if self._letter else None
+        return envelope.sender if (envelope := self.step_info.envelope) else None
+
+    @property
+    def input(self) -> Mapping[str, Any]:
+        """The run's input, less what it did to the plant."""
+        return self.step_info.input
+
+    @property
+    def reports(self) -> Mapping[str, Mapping[str, Any]]:
+        """The run's reports so far by step, each with `status`, `summary` and `reasons`."""
+        return self.step_info.reports
+
+    @property
+    def earlier(self) -> Mapping[str, Any]:
+        """This step's own report, if it has already run in this run."""
+        return self.step_info.earlier
+
+    @property
+    def last_run(self) -> Run | None:
+        """Under supervision, what came of the agent's latest proposal or workflow."""
+        return self.step_info.last_run
 
     @lazy
     def bus(self) -> Bus:
-        return Bus(self._services.exchange, self.proposer.name)
+        return self.step_info.bus or Bus(self._services.exchange, self.proposer.name)
 
     @checked
     def reply(self, answer: Message) -> None:
         """Answer the request that this step is for. If nobody asked, nothing is sent."""
-        if self._letter and self._letter.request:
-            self._letter.request.answer(self.proposer.name, answer)
+        if (envelope := self.step_info.envelope) and envelope.request:
+            envelope.request.answer(self.proposer.name, answer)
 
     @property
     def shared(self) -> SharedState:
@@ -89,8 +123,8 @@ class AgentContext(ToolContext):
 
     @lazy
     def memory(self) -> AgentMemory:
-        self._has_memory = True
-        return self._services.memory_of(self.proposer.name)
+        self.uses_memory = True
+        return self.step_info.memory or self._services.memory_of(self.proposer.name)
 
     def heartbeat(self) -> None:
         """Show that a long step is alive. Tools and simulations do so by themselves."""
@@ -143,19 +177,20 @@ class AgentContext(ToolContext):
             return plans[0]
         described = await on_worker(lambda: [self._described(plan) for plan in plans])
         try:
-            choice, rationale = await advise(self._reasoner, goal, described)
+            choice, rationale = await advise(self.reasoner, goal, described)
         except (ModelError, QuotaError) as error:
             choice, chosen_by, rationale = 0, "rule", f"the rule's choice stands. {error}"
         else:
             chosen_by = "model"
-        self._tell(
+        self.step_info.stream(
             Reported(node="advice", summary=f"Plan {choice + 1} of {len(plans)}: {rationale}")
         )
         return plans[choice].model_copy(update={"chosen_by": chosen_by, "reason": rationale})
 
     @lazy
-    def _reasoner(self) -> Reasoner:
-        return Reasoner(self._services.model, self._services.meter, self.proposer.name)
+    def reasoner(self) -> Reasoner:
+        model, meter = self._services.model, self._services.meter
+        return self.step_info.reasoner or Reasoner(model, meter, self.proposer.name)
 
     def _described(self, plan: Proposal) -> str:
         after = self.snapshot.apply(plan.changes).margins

@@ -119,9 +119,9 @@ class ReasoningAgent(Agent):
         )
         return ToolLoop(
             ctx=ctx,
-            reasoner=ctx._reasoner,
+            reasoner=ctx.reasoner,
             embedder=ctx.memory.shared.embedder,
-            tell=ctx._tell,
+            tell=ctx.step_info.stream,
             agent=self.name,
             role=self.role,
             tools={tool.name: tool for tool in own},

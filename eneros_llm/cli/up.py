@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import count
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -84,7 +84,7 @@ async def _supervise(
     with _stop_signal() as stop:
         async with supervisor:
             _warn_of_idle_sections(call, site, supervisor)
-            if passed := _time_passed(supervisor):
+            if passed := supervisor.resumed_after:
                 call.screen.say(f"This replay was cut short {passed} in, and goes on from there.")
             if seconds is None:
                 here = " on this worker, for now" * bool(call.choice().settings.cluster.ledger)
@@ -104,14 +104,9 @@ async def _supervise(
     return supervisor
 
 
-def _time_passed(supervisor: "Supervisor") -> timedelta:
-    world = supervisor._replaying and supervisor._replaying.world
-    return timedelta(seconds=world.resumed_at_secs if world else 0)
-
-
 def _warn_of_idle_sections(call: Call, site: "Site", supervisor: "Supervisor") -> None:
     """A slip in the name would leave an agent without the limits that were meant for it."""
-    names = {*(agent.name for agent in site.agents), *supervisor._team}
+    names = {*(agent.name for agent in site.agents), *supervisor.team}
     for name in sorted(call.choice().settings.agents.keys() - names):
         call.screen.say(
             f"[agents.{name}] names no agent that is up. {suggest(name, names)}", "yellow"

@@ -1,4 +1,4 @@
-"""Site time, and whose work goes first: seats for threads, preemption and heartbeats."""
+"""Site time, and whose work goes first: slots for threads, preemption and heartbeats."""
 
 from eneros_llm.concurrency.caller import current_caller, holding, open_folder
 from eneros_llm.concurrency.clock import Clock
@@ -13,13 +13,15 @@ from eneros_llm.concurrency.offloading import (
     waited_aside,
     with_portal,
 )
+from eneros_llm.concurrency.precedence import EMERGENCY_PRIORITY, right_of_way, uninterrupted
 from eneros_llm.concurrency.priority_queue import PriorityQueue
-from eneros_llm.concurrency.turns import Turn, as_a_step, current_turn, excused, uninterrupted
 from eneros_llm.concurrency.workers import (
-    EMERGENCY_PRIORITY,
+    Turn,
     Workers,
+    as_a_step,
+    current_turn,
+    excused,
     give_way,
-    right_of_way,
     wait_for_jobs,
     yielding,
 )

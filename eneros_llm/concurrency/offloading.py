@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 import greenback
 
-from eneros_llm.concurrency.turns import current_turn, excused, is_uninterrupted
-from eneros_llm.concurrency.workers import EMERGENCY_PRIORITY, Job, current_job
+from eneros_llm.concurrency.precedence import EMERGENCY_PRIORITY, is_uninterrupted
+from eneros_llm.concurrency.workers import Job, current_job, current_turn, excused
 
 T = TypeVar("T")
 
-_errands = ThreadPoolExecutor(4, "eneros-errand")
+_short_jobs = ThreadPoolExecutor(4, "eneros-aside")
 _supervised_loops: list[asyncio.AbstractEventLoop] = []
 
 
@@ -38,7 +38,7 @@ def supervising(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
 
 
 async def on_worker(function: Callable[[], T], *, stoppable: bool = True) -> T:
-    """A solver's or a model's work. Under supervision it waits for a seat, by priority.
+    """A solver's or a model's work. Under supervision it waits for a slot, by priority.
 
     If the caller is cancelled, stoppable work ends at its next `give_way`, and other work goes on.
     """
@@ -46,7 +46,7 @@ async def on_worker(function: Callable[[], T], *, stoppable: bool = True) -> T:
         return await asyncio.to_thread(function)
     job = Job(function, turn, stoppable=stoppable)
     if (outer := current_job.get()) and not outer.left:
-        job.start()  # on the seat of the run that it is part of
+        job.start()  # on the slot of the run that it is part of
         return await job.outcome()
     turn.workers.submit(job)
     try:
@@ -56,14 +56,14 @@ async def on_worker(function: Callable[[], T], *, stoppable: bool = True) -> T:
 
 
 async def aside(function: Callable[[], T]) -> T:
-    """A short read or write. It needs no seat, and an emergency's does not queue."""
+    """A short read or write. It needs no slot, and an emergency's does not queue."""
     with excused():
         if (turn := current_turn.get()) and turn.priority >= EMERGENCY_PRIORITY:
             (job := Job(function, turn)).start()
             return await job.outcome()
         context = copy_context()
         context.run(is_uninterrupted.set, True)
-        return await asyncio.wrap_future(_errands.submit(context.run, function))
+        return await asyncio.wrap_future(_short_jobs.submit(context.run, function))
 
 
 def with_portal(work: Callable[[], Awaitable[T]]) -> Coroutine[Any, Any, T]:

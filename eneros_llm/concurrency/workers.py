@@ -1,4 +1,4 @@
-"""Seats for blocking work, given by priority. Work that loses its seat waits at `give_way`."""
+"""Runs agents' blocking work on threads, by priority. Preempted work waits at `give_way`."""
 
 import asyncio
 import threading
@@ -9,18 +9,43 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, Generic, TypeVar
 
+from eneros_llm.concurrency.precedence import EMERGENCY_PRIORITY, emergency, is_uninterrupted
 from eneros_llm.concurrency.priority_queue import PriorityQueue
-from eneros_llm.concurrency.turns import Turn, excused, is_uninterrupted
+from eneros_llm.domain import Proposer
 
 T = TypeVar("T")
 
-EMERGENCY_PRIORITY = 100
 _LONGEST_PAUSE_SECS = 1.0
 _GRACE_SECS = 0.05
 """Paused work runs this long after each longest pause, as it may hold a lock that others need."""
-_LINGER_SECS = 0.05
 
+current_turn: ContextVar["Turn | None"] = ContextVar("current_turn", default=None)
 current_job: ContextVar["Job[Any] | None"] = ContextVar("current_job", default=None)
+
+
+class Turn:
+    """A supervised agent, as all that its step calls can see it, on any thread."""
+
+    def __init__(self, proposer: Proposer, priority: int, workers: "Workers") -> None:
+        self.proposer, self.priority, self.workers = proposer, priority, workers
+        self.beat = time.monotonic()
+        self.excuses: list[None] = []
+        """One for each wait that is not the agent's fault. A list, as threads share it."""
+        self.in_run = False
+        """A graph is running for it. There, only the graph's own `steps` must beat."""
+        self.steps: list[asyncio.Task[Any]] = []
+        self.preemptions = 0
+
+    @property
+    def owes_a_beat(self) -> bool:
+        return not self.excuses and (bool(self.steps) or not self.in_run)
+
+    def excuse(self) -> None:
+        self.excuses.append(None)
+
+    def end_excuse(self) -> None:
+        self.beat = time.monotonic()
+        self.excuses.pop()
 
 
 class _JobThread(threading.Thread):
@@ -32,17 +57,17 @@ class Job(Generic[T]):
 
     def __init__(self, function: Callable[[], T], turn: Turn, *, stoppable: bool = True) -> None:
         self.turn, self.stoppable, self._function = turn, stoppable, function
-        self.result, self.seated = Future[T](), threading.Event()
+        self.result, self.has_slot = Future[T](), threading.Event()
         self.started = self.left = False
         self.grace_until = 0.0
-        self._context = copy_context()
+        self.context = copy_context()
 
     def start(self) -> None:
         self.started = True
         if self.turn.priority >= EMERGENCY_PRIORITY and not self.left:
-            _hush.hold(self)
+            emergency.hold(self)
         name = f"eneros-{self.turn.proposer.name}"
-        _JobThread(target=self._context.run, args=[self._run], name=name, daemon=True).start()
+        _JobThread(target=self.context.run, args=[self._run], name=name, daemon=True).start()
 
     async def outcome(self) -> T:
         try:
@@ -52,7 +77,7 @@ class Job(Generic[T]):
             return await (result if self.stoppable else asyncio.shield(result))
         finally:
             self.left = True
-            _hush.release(self)  # even if its thread hangs
+            emergency.release(self)  # even if its thread hangs
 
     def _run(self) -> None:
         if not self.result.set_running_or_notify_cancel():
@@ -66,30 +91,30 @@ class Job(Generic[T]):
 
 
 class Workers:
-    """There is one seat more than `seats`, for whoever is overdue, so that nothing starves."""
+    """There is one slot more than `slots`, for whoever is overdue, so that nothing starves."""
 
-    def __init__(self, seats: int) -> None:
-        self._seats, self._lock = seats, threading.Lock()
-        self._line, self._seated = PriorityQueue[Job[Any]](), list[Job[Any]]()
+    def __init__(self, slots: int) -> None:
+        self._slots, self._lock = slots, threading.Lock()
+        self._queue, self._running = PriorityQueue[Job[Any]](), list[Job[Any]]()
         self._overdue: Job[Any] | None = None
         self.unstoppable: set[Future[Any]] = set()
         """The results still to come of work that must be seen through."""
 
     def submit(self, job: Job[Any]) -> None:
-        job._context.run(current_job.set, job)
+        job.context.run(current_job.set, job)
         job.turn.excuse()
         with self._lock:
             if not job.stoppable:
                 self.unstoppable.add(job.result)
                 job.result.add_done_callback(self.unstoppable.discard)
-            self._line.push(job, job.turn.priority)
+            self._queue.push(job, job.turn.priority)
             self._fill()
 
     def leave(self, job: Job[Any]) -> None:
         """Its caller has the result, or waits for it no longer."""
         with self._lock:
-            if job in self._seated:
-                self._seated.remove(job)
+            if job in self._running:
+                self._running.remove(job)
             if job is self._overdue:
                 self._overdue = None
             if job.started or not job.stoppable:
@@ -104,77 +129,59 @@ class Workers:
             self._fill()
 
     def _fill(self) -> None:
-        while self._line:
-            if self._line.first().left:
-                self._line.pop()
-            elif len(self._seated) < self._seats:
-                self._seated.append(job := self._line.pop())
+        while self._queue:
+            if self._queue.first().left:
+                self._queue.pop()
+            elif len(self._running) < self._slots:
+                self._running.append(job := self._queue.pop())
                 self._admit(job)
             elif not self._preempt():
                 break
-        while not self._overdue and (late := self._line.pop_overdue()):
+        while not self._overdue and (late := self._queue.pop_overdue()):
             if not late.left:
                 self._overdue = late
                 self._admit(late)
 
     def _preempt(self) -> bool:
-        lowest = min(reversed(self._seated), key=lambda job: job.turn.priority)
-        if not self._line.outranks(lowest.turn.priority):
+        lowest = min(reversed(self._running), key=lambda job: job.turn.priority)
+        if not self._queue.outranks(lowest.turn.priority):
             return False
-        self._seated.remove(lowest)
-        lowest.seated.clear()
+        self._running.remove(lowest)
+        lowest.has_slot.clear()
         lowest.turn.preemptions += 1
-        self._line.push(lowest, lowest.turn.priority, ahead_of_equals=True)
+        self._queue.push(lowest, lowest.turn.priority, ahead_of_equals=True)
         return True
 
     def _admit(self, job: Job[Any]) -> None:
-        job.seated.set()
+        job.has_slot.set()
         if not job.started:
             job.turn.end_excuse()
             job.start()
 
 
-class _Hush:
-    """Python runs one thread at a time, so a seat alone would not make an emergency quick."""
-
-    def __init__(self) -> None:
-        self._lock, self._holders, self._until = threading.Lock(), set[object](), 0.0
-        self._over = threading.Event()
-        self._over.set()
-
-    @property
-    def is_on(self) -> bool:
-        return bool(self._holders) or time.monotonic() < self._until
-
-    def hold(self, holder: object) -> None:
-        with self._lock:
-            self._holders.add(holder)
-            self._over.clear()
-
-    def release(self, holder: object) -> None:
-        with self._lock:
-            if holder in self._holders:
-                self._holders.remove(holder)
-                self._until = time.monotonic() + _LINGER_SECS
-            if not self._holders:
-                self._over.set()
-
-    def wait(self, seconds: float) -> None:
-        if self._over.wait(seconds):
-            time.sleep(max(self._until - time.monotonic(), 0))
-
-
-_hush = _Hush()
-
-
 @contextmanager
-def right_of_way() -> Iterator[None]:
-    """All the process's lesser work pauses, until a moment after this block."""
-    _hush.hold(holder := object())
+def excused() -> Iterator[None]:
+    """No heartbeat is due during this wait, which must have a bound of its own."""
+    if turn := current_turn.get():
+        turn.excuse()
     try:
         yield
     finally:
-        _hush.release(holder)
+        if turn:
+            turn.end_excuse()
+
+
+@contextmanager
+def as_a_step() -> Iterator[None]:
+    turn, task = current_turn.get(), asyncio.current_task()
+    if turn and task:
+        turn.beat = time.monotonic()
+        turn.steps.append(task)
+    try:
+        yield
+    finally:
+        if turn and task:
+            turn.steps.remove(task)
 
 
 def give_way() -> None:
@@ -187,7 +194,7 @@ def give_way() -> None:
     if now > job.grace_until and _is_held(job):
         with excused():
             while _is_held(job) and (left := now + _LONGEST_PAUSE_SECS - time.monotonic()) > 0:
-                (_hush.wait if job.seated.is_set() else job.seated.wait)(left)
+                (emergency.wait if job.has_slot.is_set() else job.has_slot.wait)(left)
         if _is_held(job):
             job.grace_until = time.monotonic() + _GRACE_SECS
     if job.left and job.stoppable:
@@ -210,4 +217,4 @@ def wait_for_jobs(seconds: float) -> None:
 
 
 def _is_held(job: Job[Any]) -> bool:
-    return not job.seated.is_set() or (_hush.is_on and job.turn.priority < EMERGENCY_PRIORITY)
+    return not job.has_slot.is_set() or (emergency.is_on and job.turn.priority < EMERGENCY_PRIORITY)

@@ -16,10 +16,12 @@ MAX_ITEM_BYTES = 16_384
 class AgentMemory:
     """What is pushed is written after the step, so `push` never blocks."""
 
-    def __init__(self, agent: str, ledger: Ledger, length: int, shared: Memory) -> None:
+    def __init__(
+        self, agent: str, ledger: Ledger, length: int, shared: Memory, step: str | None = None
+    ) -> None:
         self._agent, self._ledger, self._length, self.shared = agent, ledger, length, shared
         self._pushed: deque[str] = deque(maxlen=length)
-        self._step: str | None = None
+        self._step = step
         """Names one step of one run, however often it is replayed."""
 
     def push(self, item: Any) -> None:

@@ -1,6 +1,7 @@
 """What a site lends to the graphs that run on it."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from eneros_llm.agents import AgentServices, Roster
@@ -73,7 +74,7 @@ class SiteServices:
     @lazy
     def for_agents(self) -> AgentServices:
         """The part of the site that agents and tools may reach."""
-        agent = self.settings.agent
+        window = self.settings.agent.short_term_window
         return AgentServices(
             settings=self.settings,
             tools=self.tools,
@@ -88,7 +89,7 @@ class SiteServices:
             shared=self.shared,
             roster=Roster(self.gateway.network),
             clock=self.clock,
-            memory_of=lambda n: AgentMemory(n, self.ledger, agent.short_term_window, self.memory),
+            memory_of=partial(AgentMemory, ledger=self.ledger, length=window, shared=self.memory),
         )
 
     @lazy
@@ -100,13 +101,13 @@ class SiteServices:
     @property
     def user(self) -> str:
         """The person whom the audit names: a server's visitor, or else this process's own."""
-        return visitor.name if (visitor := current_caller.get()) else self.local_user
+        return caller.name if (caller := current_caller.get()) else self.local_user
 
     def operator(self) -> str:
         """`user`, for what an observer may not do."""
-        if (visitor := current_caller.get()) and visitor.authority == "observer":
+        if (caller := current_caller.get()) and caller.authority == "observer":
             raise AuthorityError(
-                f"{visitor.name} is an observer, and can only look. Use an operator's token."
+                f"{caller.name} is an observer, and can only look. Use an operator's token."
             )
         return self.user
 

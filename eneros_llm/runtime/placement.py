@@ -15,7 +15,7 @@ Member = tuple[Agent, Proposer]
 
 def admitted(agents: Iterable[Agent], services: SiteServices) -> list[Member]:
     """Those who would join the supervised agents. If one may not, it raises."""
-    members = [member for agent in agents for member in _posted(agent, services)]
+    members = [member for agent in agents for member in _placed(agent, services)]
     services.meter.admit_agents(len(living := services.for_agents.roster) + len(members))
     for name, count in Counter(proposer.name for _, proposer in members).items():
         if count > 1 or name in living:
@@ -30,7 +30,7 @@ def one_per(kind: str, agent: Agent | type[Agent], services: SiteServices) -> li
         raise InputError(
             f"[agents.{name}] sets {clash[0]}, and an agent per {kind} gets its own. Take it out."
         )
-    for position, area in _posts(kind, services.gateway.network):
+    for position, area in _positions(kind, services.gateway.network):
         twin = copy.copy(_appointed(_instance(agent), services)[0])
         twin.name = f"{name}-{position.element}-{position.index}"
         twin.position, twin.jurisdiction = str(position), [area]
@@ -38,7 +38,7 @@ def one_per(kind: str, agent: Agent | type[Agent], services: SiteServices) -> li
     return team
 
 
-def _posted(agent: Agent, services: SiteServices) -> list[Member]:
+def _placed(agent: Agent, services: SiteServices) -> list[Member]:
     _require_agent(agent)
     name = name_of(agent)
     own = {"priority": agent.priority, "interval": agent.interval}
@@ -69,7 +69,7 @@ def _instance(agent: Agent | type[Agent]) -> Agent:
     return made
 
 
-def _posts(kind: str, network: Network) -> Iterator[tuple[Ref, str]]:
+def _positions(kind: str, network: Network) -> Iterator[tuple[Ref, str]]:
     if kind == "feeder":
         return ((each.heads[0], f"feeder:{each.heads[0]}") for each in network.normal.feeders)
     if kind == "bus":

@@ -63,11 +63,11 @@ class EventWatch:
         self._unsettled.pop(box, None)
 
     def _hand(self, box: Mailbox, seq: int, notice: Message) -> None:
-        letter = Envelope(notice, None, None)
+        envelope = Envelope(notice, None, None)
         if (unsettled := self._unsettled.get(box)) is not None:
             unsettled.add(seq)
-            letter = StoredEnvelope(notice, None, f"entry-{seq}", partial(unsettled.discard, seq))
-        self._services.exchange.hand(box, letter)
+            envelope = StoredEnvelope(notice, None, f"entry-{seq}", partial(unsettled.discard, seq))
+        self._services.exchange.hand(box, envelope)
 
 
 def _hears_events(box: Mailbox) -> bool:

@@ -22,7 +22,7 @@ from eneros_llm.domain import (
 from eneros_llm.ledger import ThreadBusyError
 from eneros_llm.messaging import message_types
 from eneros_llm.orchestration import Progress, RunManager, SiteServices, refuse_inside_a_step
-from eneros_llm.runtime.actors.actor import Actor
+from eneros_llm.runtime.actors.actor import Actor, start_actors
 from eneros_llm.runtime.actors.health import Health
 from eneros_llm.runtime.actors.resources import ActorResources
 from eneros_llm.runtime.cluster.adoption import Adoptions
@@ -51,8 +51,8 @@ class Supervisor:
         self._held = ExitStack()
         self._actors: dict[str, Actor] = {}
         self._events, self._opened = EventWatch(services), cast(ActorResources | None, None)
-        self._replaying = None if replay is None else ReplayDriver(services, replay, progress)
-        self._sharing: Assignment | None = None
+        self._replay = None if replay is None else ReplayDriver(services, replay, progress)
+        self._assignment: Assignment | None = None
 
     async def __aenter__(self) -> Self:
         services = self._services
@@ -77,17 +77,17 @@ class Supervisor:
             if services.leases:
                 runs, approve, progress = self._options
                 adoptions = Adoptions(runs, resources.alarms, approve, progress)
-                self._sharing = Assignment(
+                self._assignment = Assignment(
                     services.leases,
                     resources,
                     self._events,
                     adoptions,
-                    self._replaying,
+                    self._replay,
                     self._actors,
                 )
                 await aside(self._events.look)
-            elif self._replaying:
-                await self._replaying.begin()
+            elif self._replay:
+                await self._replay.begin()
             await self.add(*self._first)
             services.gateway.on_event.append(self._look_if_possible)
             self._held.callback(services.gateway.on_event.remove, self._look_if_possible)
@@ -99,18 +99,18 @@ class Supervisor:
         if relay := services.exchange.relay:
             helping = help_with(relay.studies, services.gateway.network, resources.workers)
             self._rounds.append(asyncio.create_task(helping))
-        if self._sharing:
-            self._rounds.append(asyncio.create_task(self._sharing.keep_up()))
-        elif self._replaying:
-            self._replaying.keep_pace(resources)
+        if self._assignment:
+            self._rounds.append(asyncio.create_task(self._assignment.keep_up()))
+        elif self._replay:
+            self._replay.keep_pace(resources)
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
             if kind is None or issubclass(kind, Exception):
                 await self._drain()
-            if kind is None and self._replaying:
-                await self._replaying.finish()
+            if kind is None and self._replay:
+                await self._replay.finish()
         finally:
             await self._halt()
 
@@ -146,12 +146,12 @@ class Supervisor:
             raise InputError("The supervisor is shutting down, and starts no more agents.")
         if relay := services.exchange.relay:
             await resources.tell_the_bus(relay.enrol(kinds))
-        if self._sharing:
-            await self._sharing.add(members)
+        if self._assignment:
+            await self._assignment.add(members)
             return
         actors = [Actor(agent, proposer, resources) for agent, proposer in members]
         self._actors |= {actor.name: actor for actor in actors}
-        for started in await resources.start(actors):
+        for started in await start_actors(actors, resources):
             await started
 
     async def idle(self) -> None:
@@ -168,23 +168,29 @@ class Supervisor:
             raise InputError(f"Give the time as seconds from 0 up, not as {seconds!r:.40}.")
         if clock.jumps:
             refuse_inside_a_step()
-        if self._replaying:
-            await self._replaying.run_for(self._resources, seconds)
+        if self._replay:
+            await self._replay.run_for(self._resources, seconds)
         else:
             await self._resources.pass_time_until(clock.seconds() + seconds)
 
     def report(self) -> ReplayReport:
         """The replay so far, beside the same hours on a grid that was left alone."""
-        if not (self._replaying and self._opened):
+        if not (self._replay and self._opened):
             raise InputError("Only a replay has a report. Start `site.supervise(replay=Replay())`.")
-        if not self._replaying.world:
+        if not self._replay.player:
             raise ConflictError("Another worker is replaying this site, and has the report.")
-        return self._replaying.world.report()
+        return self._replay.player.report()
 
     @property
-    def _team(self) -> Iterable[str]:
-        """Those on other workers too."""
-        return self._sharing.team if self._sharing else self._actors
+    def resumed_after(self) -> timedelta:
+        """How far the replay's script had come when an earlier supervisor was cut short."""
+        player = self._replay and self._replay.player
+        return timedelta(seconds=player.resumed_at_secs if player else 0)
+
+    @property
+    def team(self) -> Iterable[str]:
+        """The names of its agents, with those on other workers."""
+        return self._assignment.team if self._assignment else self._actors
 
     @property
     def _resources(self) -> ActorResources:
@@ -193,8 +199,8 @@ class Supervisor:
         return self._opened
 
     def _check_term(self) -> None:
-        if self._sharing:
-            self._sharing.check_term()
+        if self._assignment:
+            self._assignment.check_term()
 
     def _look_if_possible(self) -> None:
         """The event is on the record by now, so whoever caused it must not see a failure."""
@@ -227,12 +233,12 @@ class Supervisor:
         finally:
             for each in self._rounds:
                 each.cancel()
-            if self._replaying:
-                self._replaying.end()
+            if self._replay:
+                self._replay.end()
             if relay := resources.services.exchange.relay:
                 await relay.end_hosting()
-            if self._sharing:
-                await self._sharing.retire(self._timeout)
+            if self._assignment:
+                await self._assignment.retire(self._timeout)
             resources.timers.close()
             resources.services.exchange.forget_names()
             self._held.close()

@@ -30,15 +30,15 @@ class Chat(FlowBase):
         every_tool = {_name(each): each for agent in team for each in agent.tools}
         self._team = [*colleagues]
         for agent in (Triage("triage", _TRIAGE, every_tool.values()), *team):
-            agent._colleagues, agent._after_a_fault = colleagues, self._healing._layout().first[0]
+            agent._colleagues, agent._after_a_fault = colleagues, self._healing.shape().first[0]
             self._add(
                 agent.name, task_maker(agent.name, agent, read_only=isinstance(agent, Triage))
             )
-        for name, task in self._healing._tasks.items():
+        for name, task in self._healing.task_makers.items():
             self._add(name, task)
 
-    def _layout(self) -> FlowShape:
-        healing = self._healing._layout()
+    def shape(self) -> FlowShape:
+        healing = self._healing.shape()
 
         def follow(step: str, results: Mapping[str, Result]) -> list[str]:
             return [*healing.follow(step, results)] if step in healing.successors else []

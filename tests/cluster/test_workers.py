@@ -206,7 +206,7 @@ async def test_one_worker_replays_and_another_goes_on_from_there(configure, open
             with pytest.raises(EnerosError, match="has the report"):
                 second.report()
             await leading.aclose()
-            await until(lambda: second._replaying.is_on)
+            await until(lambda: second._replay.is_on)
             assert second.report().start.hour == 9
 
 

@@ -5,8 +5,10 @@ import math
 import threading
 
 import pytest
+from langgraph.graph import StateGraph
 
 from eneros_llm import Clock, Outcome, Pipeline, ReasoningAgent, Tripped, Workflow
+from eneros_llm.orchestration.runs import manager
 
 from actors import Does, Ping, proposing, until
 from grids import change, closing, opening, operations, ring, stock
@@ -61,6 +63,59 @@ async def test_an_agent_plans_again_when_its_device_sticks(open_site):
     run = (await once(site, Does("a", transfer, **OPERATOR))).last_run
     assert operations(run) == ["open switch:5", "close switch:13"]
     assert run.reports["propose"]["summary"] == "ping 0"
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    """The names of the graphs that have been compiled."""
+    names, compile_graph = [], StateGraph.compile
+
+    def counting(builder, *args, name):
+        names.append(name)
+        return compile_graph(builder, *args, name=name)
+
+    monkeypatch.setattr(StateGraph, "compile", counting)
+    return names
+
+
+def tapping(ctx):
+    return Outcome.propose([change("trafo:0", "tap_pos", ctx.message.n)])
+
+
+async def test_one_compiled_graph_serves_all_the_proposals_of_an_agent(open_site, compiled):
+    site = open_site(ring())
+    async with site.supervise([Does("a", tapping, **OPERATOR), Does("b", tapping)]) as supervisor:
+        for n in (1, 0, -1):
+            await site.bus.publish(Ping(n=n), to="a")
+            await site.bus.publish(Ping(n=2), to="b")
+            await supervisor.idle()
+            assert site.snapshot().value("trafo:0", "tap_pos") == n
+            assert supervisor["b"].last_run.status == "rejected"
+    assert compiled == ["proposal", "proposal"]
+
+
+async def test_a_waiting_proposal_keeps_its_message_and_outlives_its_graphs_place_in_the_cache(
+    open_site, compiled, monkeypatch
+):
+    monkeypatch.setattr(manager, "_KEPT_PROPOSAL_GRAPHS", 1)
+    site = open_site(ring(), 'safety.approval = "always"')
+    site.run(Pipeline().stage("load_flow"), {"stuck": ["switch:4"]})
+
+    def transfer(ctx):
+        if ctx.message.n != 7:
+            return tapping(ctx)
+        cut = 5 if ctx.earlier else 4
+        return Outcome.propose([opening(cut), closing(13)], summary=f"ping {ctx.message.n}")
+
+    agents = [Does("a", transfer, **OPERATOR), Does("b", tapping)]
+    async with site.supervise(agents) as supervisor:
+        for name, n in [("a", 7), ("a", 1), ("b", 1), ("a", 2)]:
+            await site.bus.publish(Ping(n=n), to=name)
+            await supervisor.idle()
+    assert compiled.count("proposal") == 3
+    run = await asyncio.to_thread(site.approve, site.pending()[0].id, approve=True)
+    assert operations(run) == ["open switch:5", "close switch:13"]
+    assert run.reports["propose"]["summary"] == "ping 7"
 
 
 async def test_approvals_do_not_pile_up_and_another_process_can_answer(open_site, tmp_path):

@@ -47,7 +47,7 @@ async def test_a_replay_that_is_killed_goes_on_to_the_same_end(standing, tmp_pat
             copies.append(shutil.copytree(tmp_path / "site", tmp_path / str(len(copies))))
 
     with monkeypatch.context() as patch:
-        for name in ("_befall_the_plant", "_befall_the_copy"):
+        for name in ("_play_on_plant", "_play_on_copy"):
             step = getattr(ReplayPlayer, name)
             patch.setattr(
                 ReplayPlayer, name, lambda *a, step=step: (as_a_kill_leaves_it(), step(*a))

@@ -40,7 +40,11 @@ def required(site):
 
 
 def public_calls(site):
-    context = AgentContext(site._services.for_agents, eneros_llm.agents.proposer_of(Agent()), None)
+    context = AgentContext(
+        site._services.for_agents,
+        eneros_llm.agents.proposer_of(Agent()),
+        eneros_llm.agents.StepInfo(),
+    )
     grid, flows = site.snapshot(), [eneros_llm.Dag(), eneros_llm.Pipeline(), eneros_llm.Workflow()]
     handed_out = [site, site.agents, site.tools, site.memory, site.bus, site.shared, grid, *flows]
     handed_out += [grid.flow, context, context.memory, site._context(), site.supervise()]

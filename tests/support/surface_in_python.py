@@ -30,9 +30,12 @@ _HANDED_OUT = {
     Team: "add",
 }
 """What the interface returns, and nobody imports. Their other members are the packages' own."""
-_BETWEEN_PACKAGES = {"Clock.at", "Clock.jumps", "Outcome.hand_to"} | {
-    f"ToolContext.{name}" for name in ("at", "count_call", "pending", "studies")
-}
+_BETWEEN_PACKAGES = {
+    *("AgentContext.reasoner", "AgentContext.step_info", "AgentContext.uses_memory"),
+    *("Branch.steps", "Condition.accepted", "Condition.holds", "Outcome.hand_to"),
+    *("Clock.at", "Clock.jump_to", "Clock.jumps", "Clock.reading", "Clock.set_replayed"),
+    *(f"{flow}.{x}" for flow in ("Dag", "Pipeline", "Workflow") for x in ("shape", "task_makers")),
+} | {f"ToolContext.{name}" for name in ("at", "count_call", "pending", "studies")}
 _BUILT_BY_USERS = "Agent Clock Dag Orchestrator Pipeline ReasoningAgent Workflow"
 VALUES = {
     model.__name__: model

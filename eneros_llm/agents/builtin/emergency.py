@@ -51,7 +51,7 @@ class EmergencyAgent(Agent):
             return Outcome.start("recover", summary=f"{repair.element} is repaired.")
         if isinstance(ctx.message, Measured):
             return await self._try_again(ctx)
-        if ctx._is_timed:
+        if ctx.step_info.is_timed:
             return Outcome.start("recover") if _is_unfinished(ctx) and has_news(ctx) else Outcome()
         return Outcome.of(await ctx.acall("locate_fault"))
 

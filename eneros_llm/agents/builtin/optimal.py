@@ -61,7 +61,7 @@ class OptimalAgent(Agent):
 
     async def step(self, ctx: AgentContext) -> Outcome:
         """Relieve broken limits; with none, lift curtailment, or else move to the least cost."""
-        if ctx._is_timed and not has_news(ctx):
+        if ctx.step_info.is_timed and not has_news(ctx):
             return Outcome()
         return _until_settled(ctx, await on_worker(partial(_operate, ctx)))
 

@@ -35,10 +35,10 @@ class FlowBase(ABC):
     def __init__(self, name: str | None = None, *, inputs: type[BaseModel] | None = None) -> None:
         """`name` is what the terminal calls it. `inputs` validates what `ctx.input` holds."""
         self.name, self.inputs = name, inputs
-        self._tasks: dict[str, TaskMaker] = {}
+        self.task_makers: dict[str, TaskMaker] = {}
 
     @abstractmethod
-    def _layout(self) -> FlowShape: ...
+    def shape(self) -> FlowShape: ...
 
     def _add(self, name: str, task: TaskMaker) -> None:
         if not _NAME.fullmatch(name):
@@ -49,8 +49,8 @@ class FlowBase(ABC):
             raise InputError(
                 f"The name {name!r} is kept for the compiler's own nodes. Choose another."
             )
-        if name in self._tasks:
+        if name in self.task_makers:
             raise InputError(f"Two steps are called {name!r}. Rename one.")
-        if len(self._tasks) >= MAX_STEPS:
+        if len(self.task_makers) >= MAX_STEPS:
             raise InputError(f"A workflow holds at most {MAX_STEPS} steps. Split it.")
-        self._tasks[name] = task
+        self.task_makers[name] = task

@@ -22,7 +22,7 @@ class _Acyclic(FlowBase):
         self._add(name, task_maker(name, action, **options))
         self._graph.add_node(name)
 
-    def _layout(self) -> FlowShape:
+    def shape(self) -> FlowShape:
         inputs = {node: frozenset(self._graph.pred[node]) for node in self._graph}
         successors = {node: list(self._graph[node]) for node in self._graph}
         return FlowShape(
@@ -74,4 +74,4 @@ class Pipeline(_Acyclic):
         else:
             base = str(getattr(action, "name", getattr(action, "__name__", action))).strip("<>_")
         numbered = (f"{base}_{n}" if n > 1 else base for n in count(1))
-        return next(name for name in numbered if name not in self._tasks)
+        return next(name for name in numbered if name not in self.task_makers)

@@ -1,33 +1,45 @@
-"""The graph that takes a supervised agent's proposal to the gate."""
+"""The flow that takes a supervised agent's proposal to the gate."""
+
+from typing import NamedTuple
+
+from langgraph.config import get_config
 
 from eneros_llm.agents import AgentContext, Outcome
 from eneros_llm.domain import Proposal, Proposer
+from eneros_llm.i18n import Text
 from eneros_llm.orchestration.flows.base import FlowBase, FlowShape
 from eneros_llm.orchestration.flows.tasks import Perform, Task
 
 PROPOSAL = "proposal"
+SUBMISSION = "__eneros_submission"
+"""The key of a run's configuration that holds its `Submission`, in the process that began it."""
 _STEP = "propose"
 
 
-async def _agent_is_gone(ctx: AgentContext) -> Outcome:
-    return Outcome.fail(f"{ctx.proposer.name} is not running here, so it cannot plan again")
+class Submission(NamedTuple):
+    """What an agent's step returned, and how to step the agent again if a device sticks."""
+
+    outcome: Outcome
+    step_again: Perform
 
 
 class ProposalFlow(FlowBase):
-    """One step, whose first outcome is given. If a device sticks, the agent is stepped again."""
+    """One gated step on an agent's authority. One compiled graph serves all its proposals."""
 
-    def __init__(
-        self, proposer: Proposer, first: Outcome | None = None, again: Perform = _agent_is_gone
-    ) -> None:
+    def __init__(self, proposer: Proposer) -> None:
         super().__init__(PROPOSAL)
+        self._add(_STEP, lambda _: Task(proposer, _propose, gated=True))
 
-        async def perform(ctx: AgentContext) -> Outcome:
-            if ctx.earlier or not (first or ctx.input):
-                return await again(ctx)
-            # The run's input has it too, for the process that takes over from one that has died.
-            return first or Outcome.propose(Proposal(**ctx.input["proposal"]))
-
-        self._add(_STEP, lambda _: Task(proposer, perform, gated=True))
-
-    def _layout(self) -> FlowShape:
+    def shape(self) -> FlowShape:
         return FlowShape([_STEP], {_STEP: []}, lambda *_: [])
+
+
+async def _propose(ctx: AgentContext) -> Outcome:
+    submission: Submission | None = get_config()["configurable"].get(SUBMISSION)
+    if submission:
+        return await submission.step_again(ctx) if ctx.earlier else submission.outcome
+    if ctx.input and not ctx.earlier:  # this process takes over from one that has died
+        return Outcome.propose(Proposal(**ctx.input["proposal"]))
+    return Outcome.fail(
+        Text("{agent} is not running here, so it cannot plan again", agent=ctx.proposer.name)
+    )

@@ -16,7 +16,7 @@ _RESULTS: tuple[Result, ...] = get_args(Result)
 
 @dataclass(frozen=True)
 class Condition:
-    _accepted: Mapping[str, frozenset[Result]]
+    accepted: Mapping[str, frozenset[Result]]
 
     @classmethod
     @checked
@@ -37,8 +37,8 @@ class Condition:
             accepted[step] = accepted.get(step, frozenset()) | meant
         return cls(accepted)
 
-    def _holds(self, results: Mapping[str, Result]) -> bool:
-        return any(results.get(step) in wanted for step, wanted in self._accepted.items())
+    def holds(self, results: Mapping[str, Result]) -> bool:
+        return any(results.get(step) in wanted for step, wanted in self.accepted.items())
 
 
 class _Then:
@@ -52,7 +52,7 @@ class _Then:
     def then(
         branch: "Branch", name: str, action: Action, **options: Unpack[StepOptions]
     ) -> "Branch":
-        branch._steps.append((name, task_maker(name, action, **options)))
+        branch.steps.append((name, task_maker(name, action, **options)))
         return branch
 
 
@@ -62,7 +62,7 @@ class Branch:
     then = _Then()
 
     def __init__(self) -> None:
-        self._steps: list[tuple[str, TaskMaker]] = []
+        self.steps: list[tuple[str, TaskMaker]] = []
 
 
 class _Block(NamedTuple):
@@ -90,20 +90,20 @@ class Workflow(FlowBase):
 
     @checked
     def branch(self, condition: Condition, branch: Branch) -> Self:
-        if not branch._steps:
+        if not branch.steps:
             raise InputError(
                 'Write a branch as .branch(Condition.on("a.failed"), Branch.then("b", b)).'
             )
-        for step in condition._accepted:
-            if step not in self._tasks:
-                hint = suggest(step, self._tasks)
+        for step in condition.accepted:
+            if step not in self.task_makers:
+                hint = suggest(step, self.task_makers)
                 raise InputError(f"The condition names {step!r}, which is no earlier step. {hint}")
-        for name, task in branch._steps:
+        for name, task in branch.steps:
             self._add(name, task)
-        self._blocks.append(_Block(condition, [name for name, _ in branch._steps]))
+        self._blocks.append(_Block(condition, [name for name, _ in branch.steps]))
         return self
 
-    def _layout(self) -> FlowShape:
+    def shape(self) -> FlowShape:
         ahead = {
             step: [_Block(None, block.steps[n + 1 :]), *self._blocks[b + 1 :]]
             for b, block in enumerate(self._blocks)
@@ -112,7 +112,7 @@ class Workflow(FlowBase):
 
         def follow(step: str, results: Mapping[str, Result]) -> list[str]:
             for condition, steps in _open_to(step, results[step], ahead[step]):
-                if not condition or condition._holds(results):
+                if not condition or condition.holds(results):
                     return steps[:1]
             return []
 
@@ -127,18 +127,18 @@ class Workflow(FlowBase):
 def _open_to(step: str, result: Result, ahead: list[_Block]) -> Iterator[_Block]:
     """The blocks that may come next: any after a success, and only its handlers after a failure."""
     for block in ahead:
-        handles = block.condition and block.condition._holds({step: result})
+        handles = block.condition and block.condition.holds({step: result})
         if block.steps and (result == "success" or handles):
             yield block
 
 
 def _possible(step: str, guard: Condition | None, ahead: list[_Block]) -> Iterator[str]:
     """Where a step can lead, leaving out branches that its own branch rules out."""
-    known = dict(guard._accepted) if guard and len(guard._accepted) == 1 else {}
+    known = dict(guard.accepted) if guard and len(guard.accepted) == 1 else {}
     for result in _RESULTS:
         known[step] = frozenset([result])
         for condition, steps in _open_to(step, result, ahead):
-            asked = condition._accepted if condition else {}
+            asked = condition.accepted if condition else {}
             if not asked or any(known.get(name, wanted) & wanted for name, wanted in asked.items()):
                 yield steps[0]
             if not asked or result in asked.get(step, ()):

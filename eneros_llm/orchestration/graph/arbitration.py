@@ -30,12 +30,12 @@ class Arbitration:
         )
         return claim
 
-    def stake_again(self, run: str, lane: StepState) -> None:
+    def stake_again(self, run: str, step: StepState) -> None:
         """Claims live in a process, so one that takes a run over reads them from its state."""
         with suppress(ValueError):  # whatever is malformed is rejected when it is projected
-            if lane.get("status") != "rejected":
-                claim = self.stake(run, Proposal(**lane.get("proposal", {})))
-                claim.is_cleared = lane.get("next") != "project"
+            if step.get("status") != "rejected":
+                claim = self.stake(run, Proposal(**step.get("proposal", {})))
+                claim.is_cleared = step.get("next") != "project"
 
     def project(
         self, place: Place, visit: int, proposal: Proposal, is_under_way: bool

@@ -42,7 +42,7 @@ class AnyInput(BaseModel, extra="allow"):
 class BoundaryNodes:
     workflow: str
     inputs: type[BaseModel] | None
-    layout: FlowShape
+    shape: FlowShape
     services: SiteServices
 
     def read_input(self, given: Mapping[str, Any]) -> tuple[Scenario, dict[str, Any]]:
@@ -71,7 +71,7 @@ class BoundaryNodes:
     def begin(self, state: GraphState, config: RunnableConfig) -> dict[str, Any]:
         try:
             scenario, parameters = self.read_input(state)
-            if self.layout.conversational:
+            if self.shape.conversational:
                 parameters |= conversation.turn_input(state)
         except InputError as error:
             raise GraphInputError(error) from None
@@ -124,7 +124,7 @@ class BoundaryNodes:
             "reasons": why,
             "answer": answer,
         }
-        if self.layout.conversational:
+        if self.shape.conversational:
             conversation.learn_phrasing(state, services)
             ending["messages"] = conversation.closing_messages(state, answer or "")
         services.gate.close_run(
@@ -139,11 +139,11 @@ class BoundaryNodes:
     def _status(self, state: GraphState) -> RunStatus:
         ended = results(state)
         lanes = state.get("lanes", {}).values()
-        if any(lane.get("status") == "escalated" or lane.get("stranded") for lane in lanes):
+        if any(step.get("status") == "escalated" or step.get("stranded") for step in lanes):
             return "escalated"
         unhandled = {
             result
             for name, result in ended.items()
-            if result != "success" and not self.layout.follow(name, ended)
+            if result != "success" and not self.shape.follow(name, ended)
         }
         return "failed" if "failed" in unhandled else "rejected" if unhandled else "completed"

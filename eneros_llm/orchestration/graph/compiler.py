@@ -37,69 +37,67 @@ _NEXT_STAGES: dict[Stage, tuple[Stage, ...]] = {
 
 @dataclass(frozen=True)
 class Compiler:
-    ends: BoundaryNodes
+    boundary: BoundaryNodes
     tasks: Mapping[str, Task]
-    layout: FlowShape
+    shape: FlowShape
     services: SiteServices
 
     def build(self) -> Builder:
-        talks = self.layout.conversational
-        given, gives = (
-            (ChatInput, ChatOutput) if talks else (input_schema(self.ends.inputs), GraphOutput)
-        )
+        talks, inputs = self.shape.conversational, self.boundary.inputs
+        given, gives = (ChatInput, ChatOutput) if talks else (input_schema(inputs), GraphOutput)
         graph: Builder = StateGraph(GraphState, input_schema=given, output_schema=gives)
-        graph.add_node("begin", self.ends.begin, input_schema=opening_schema(self.ends.inputs))
+        graph.add_node("begin", self.boundary.begin, input_schema=opening_schema(inputs))
         # Deferred, so that it runs once, when no branch has anything left to do.
-        graph.add_node("finish", self.ends.finish, defer=True)
+        graph.add_node("finish", self.boundary.finish, defer=True)
         graph.add_edge(START, "begin")
         graph.add_edge("finish", END)
-        for name in self.layout.first:
+        for name in self.shape.first:
             graph.add_edge("begin", name)
-        order = nx.DiGraph(dict(self.layout.successors))
+        order = nx.DiGraph(dict(self.shape.successors))
         heard = tuple({kind for task in self.tasks.values() for kind in task.subscribes})
-        disputes = {
+        arbitrations = {
             name: Arbitration(
                 self.services, task.proposer, name, frozenset(nx.ancestors(order, name))
             )
             for name, task in self.tasks.items()
         }
         for name, task in self.tasks.items():
-            lane = StepNodes(name, task, self.services, disputes, heard)
-            self._add_exits(graph, name, _add_lane(graph, lane))
-        for name, needed in self.layout.joins.items():
+            nodes = StepNodes(name, task, self.services, arbitrations, heard)
+            self._add_exits(graph, name, _add_step(graph, nodes))
+        for name, needed in self.shape.joins.items():
             _add_join(graph, name, needed)
         return graph
 
     def _add_exits(self, graph: Builder, name: str, last_node: str) -> None:
-        def door(step: str) -> str:
-            return f"{step}_join" if step in self.layout.joins else step
+        def entry(step: str) -> str:
+            return f"{step}_join" if step in self.shape.joins else step
 
         def onwards(state: GraphState) -> list[str]:
             ended = results(state)
-            following = self.layout.follow(name, ended) if name in ended else []
-            if self.layout.conversational and ended.get(name) == "success":
+            following = self.shape.follow(name, ended) if name in ended else []
+            if self.shape.conversational and ended.get(name) == "success":
                 wanted = state["lanes"][name].get("hand_to")
                 following = [
-                    step for step in self.layout.successors[name] if step == wanted
+                    step for step in self.shape.successors[name] if step == wanted
                 ] or following
-            return [door(step) for step in following] or ["finish"]
+            return [entry(step) for step in following] or ["finish"]
 
-        doors = [door(step) for step in self.layout.successors[name]]
-        graph.add_conditional_edges(last_node, onwards, [*doors, "finish"])
+        entries = [entry(step) for step in self.shape.successors[name]]
+        graph.add_conditional_edges(last_node, onwards, [*entries, "finish"])
 
 
-def _add_lane(graph: Builder, lane: StepNodes) -> str:
+def _add_step(graph: Builder, nodes: StepNodes) -> str:
     """Add a step's nodes, and return the one from which the workflow goes on."""
-    graph.add_node(lane.name, RunnableLambda(lane.step, lane.astep, name=lane.name))
-    if not lane.task.gated:
-        return lane.name
-    graph.add_node(lane.node("project"), lane.project)
-    graph.add_node(lane.node("approve"), lane.approve)
-    graph.add_node(lane.node("execute"), lane.execute)
-    graph.add_node(lane.node("done"), lane.done)
+    graph.add_node(nodes.name, RunnableLambda(nodes.step, nodes.astep, name=nodes.name))
+    if not nodes.task.gated:
+        return nodes.name
+    graph.add_node(nodes.node("project"), nodes.project)
+    graph.add_node(nodes.node("approve"), nodes.approve)
+    graph.add_node(nodes.node("execute"), nodes.execute)
+    graph.add_node(nodes.node("done"), nodes.done)
     for stage, following in _NEXT_STAGES.items():
-        graph.add_conditional_edges(lane.node(stage), lane.route, [*map(lane.node, following)])
-    return lane.node("done")
+        graph.add_conditional_edges(nodes.node(stage), nodes.route, [*map(nodes.node, following)])
+    return nodes.node("done")
 
 
 def _add_join(graph: Builder, name: str, needed: frozenset[str]) -> None:

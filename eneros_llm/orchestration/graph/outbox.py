@@ -13,20 +13,20 @@ class Outbox:
     """The latest of each class that one step publishes and any step subscribes to."""
 
     wanted: Kinds
-    moment: int
+    visit: int
     _kept: dict[type, str] = field(default_factory=dict)
 
-    def overhear(self, letter: Envelope) -> None:
-        if isinstance(message := letter.message, self.wanted):
+    def overhear(self, envelope: Envelope) -> None:
+        if isinstance(message := envelope.message, self.wanted):
             self._kept.pop(type(message), None)
-            text = packed(message, sender=letter.sender, moment=self.moment).decode()
+            text = packed(message, sender=envelope.sender, moment=self.visit).decode()
             self._kept[type(message)] = text
 
     def letters(self) -> list[str]:
         return [*self._kept.values()]
 
 
-def latest_letter(state: GraphState, kinds: Kinds, reader: str) -> Envelope | None:
+def latest_envelope(state: GraphState, kinds: Kinds, reader: str) -> Envelope | None:
     names = {kind.__name__ for kind in kinds}
     heard = [
         (head, payload)
@@ -41,4 +41,4 @@ def latest_letter(state: GraphState, kinds: Kinds, reader: str) -> Envelope | No
 
 def _payloads(state: GraphState) -> Iterable[bytes]:
     lanes = state.get("lanes", {}).values()
-    return (text.encode() for lane in lanes for text in lane.get("letters", ()))
+    return (text.encode() for step in lanes for text in step.get("letters", ()))

@@ -46,7 +46,7 @@ class StepState(TypedDict, total=False):
 
 
 def _merged(lanes: dict[str, StepState], updates: dict[str, StepState]) -> dict[str, StepState]:
-    return lanes | {name: lanes.get(name, StepState()) | lane for name, lane in updates.items()}
+    return lanes | {name: lanes.get(name, StepState()) | step for name, step in updates.items()}
 
 
 class GraphOutput(TypedDict, total=False):
@@ -118,16 +118,16 @@ def opening_schema(inputs: type[BaseModel] | None) -> Any:
 def results(state: GraphState) -> dict[str, Result]:
     """How each finished step ended."""
     return {
-        name: "success" if lane["status"] == "escalated" else lane["status"]
-        for name, lane in state.get("lanes", {}).items()
-        if lane.get("next") == "done" and "status" in lane
+        name: "success" if step["status"] == "escalated" else step["status"]
+        for name, step in state.get("lanes", {}).items()
+        if step.get("next") == "done" and "status" in step
     }
 
 
 def reports(state: GraphState) -> dict[str, dict[str, Any]]:
     return {
-        name: {**lane.get("report", {}), **_pick(lane, "status", "summary", "reasons")}
-        for name, lane in state.get("lanes", {}).items()
+        name: {**step.get("report", {}), **_pick(step, "status", "summary", "reasons")}
+        for name, step in state.get("lanes", {}).items()
     }
 
 
@@ -140,8 +140,8 @@ def public_reports(state: GraphState) -> dict[str, dict[str, Any]]:
 
 
 def reasons(state: GraphState) -> list[str]:
-    return [why for lane in state.get("lanes", {}).values() for why in lane.get("reasons", [])]
+    return [why for step in state.get("lanes", {}).values() for why in step.get("reasons", [])]
 
 
-def _pick(lane: Mapping[str, Any], *keys: str) -> dict[str, Any]:
-    return {key: lane.get(key) for key in keys}
+def _pick(step: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: step.get(key) for key in keys}

@@ -11,8 +11,8 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_stream_writer
 from langgraph.errors import GraphBubbleUp
 
-from eneros_llm.agents import AgentContext, Outcome
-from eneros_llm.concurrency import as_a_step, with_portal
+from eneros_llm.agents import AgentContext, Outcome, StepInfo
+from eneros_llm.concurrency import as_a_step, holding, with_portal
 from eneros_llm.domain import (
     InputError,
     Judged,
@@ -30,7 +30,7 @@ from eneros_llm.orchestration.flows.tasks import NO_RETURN, Task
 from eneros_llm.orchestration.graph.approval import obtain_answer
 from eneros_llm.orchestration.graph.arbitration import Arbitration
 from eneros_llm.orchestration.graph.conversation import reply
-from eneros_llm.orchestration.graph.outbox import Outbox, latest_letter
+from eneros_llm.orchestration.graph.outbox import Outbox, latest_envelope
 from eneros_llm.orchestration.graph.state import GraphState, Stage, StepState, reports
 from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.reasoning import Reasoner
@@ -54,7 +54,7 @@ class StepNodes:
     name: str
     task: Task
     services: SiteServices
-    disputes: Mapping[str, Arbitration]
+    arbitrations: Mapping[str, Arbitration]
     """Of every step of the flow."""
     overheard: Kinds
     """What any step of the flow subscribes to."""
@@ -63,7 +63,7 @@ class StepNodes:
         return self.name if stage == "step" else f"{self.name}_{stage}"
 
     def route(self, state: GraphState) -> str:
-        return self.node(self._lane(state).get("next", "done"))
+        return self.node(self._state_of(state).get("next", "done"))
 
     def step(self, state: GraphState) -> GraphState:
         context, outbox = self._context(state)
@@ -75,56 +75,56 @@ class StepNodes:
         return await asyncio.to_thread(self._staked, state, outcome, context, outbox)
 
     def project(self, state: GraphState, config: RunnableConfig) -> GraphState:
-        lane = self._lane(state)
+        step = self._state_of(state)
         try:
-            proposal = validated(Proposal, lane.get("proposal"), "Proposal")
+            proposal = validated(Proposal, step.get("proposal"), "Proposal")
         except InputError as error:
-            return self._rejected("project", lane, [str(error)])
+            return self._rejected("project", step, [str(error)])
         place = self._place(state, config)
         # What is half done must be finished or undone, whoever else wants its devices.
-        is_under_way = bool(lane.get("backing_out") or lane.get("under_way"))
+        is_under_way = bool(step.get("backing_out") or step.get("under_way"))
         self._take_up(state)
         visit = len(state.get("path", ()))
-        verdict, permit = self.disputes[self.name].project(place, visit, proposal, is_under_way)
+        verdict, permit = self.arbitrations[self.name].project(place, visit, proposal, is_under_way)
         get_stream_writer()(Judged(node=self.name, verdict=verdict))
-        may_retry = lane.get("reconsider") and lane.get("lapses", 0) < _MOST_LAPSES
-        if verdict.decision == "rejected" and may_retry and not lane.get("backing_out"):
-            return self._update("project", _try_again(lane, verdict.reasons))
+        may_retry = step.get("reconsider") and step.get("lapses", 0) < _MOST_LAPSES
+        if verdict.decision == "rejected" and may_retry and not step.get("backing_out"):
+            return self._update("project", _try_again(step, verdict.reasons))
         if verdict.decision == "rejected":
-            return self._rejected("project", lane, verdict.reasons)
+            return self._rejected("project", step, verdict.reasons)
         if not permit:
-            return self._carried_out("project", lane)
+            return self._carried_out("project", step)
         following: Stage = "approve" if verdict.approval_reasons else "execute"
         return self._update("project", StepState(next=following, permit=permit.id))
 
     def approve(self, state: GraphState, config: RunnableConfig) -> GraphState:
-        lane = self._lane(state)
+        step = self._state_of(state)
         with self.services.ledger.transaction(write=False) as tx:
-            permit = tx.permit(str(lane.get("permit")))
+            permit = tx.permit(str(step.get("permit")))
         if not permit or permit.place != self._place(state, config):
-            return self._rejected("approve", lane, [_NO_PERMIT])
+            return self._rejected("approve", step, [_NO_PERMIT])
         permit = obtain_answer(
             self.services, permit, config, reply(state, self.services, permit.as_pending())
         )
         if permit.state == "declined":
-            self.disputes[self.name].withdraw(permit.place.run)
-            return self._rejected("approve", lane, [permit.note])
+            self.arbitrations[self.name].withdraw(permit.place.run)
+            return self._rejected("approve", step, [permit.note])
         return self._update("approve", StepState(next="execute"))
 
     def execute(self, state: GraphState, config: RunnableConfig) -> GraphState:
-        lane, place = self._lane(state), self._place(state, config)
-        permit = self.services.gateway.execute(str(lane.get("permit")), place, get_stream_writer())
+        step, place = self._state_of(state), self._place(state, config)
+        permit = self.services.gateway.execute(str(step.get("permit")), place, get_stream_writer())
         if permit and permit.state == "executed":
-            return self._carried_out("execute", lane, permit)
-        lapses = lane.get("lapses", 0) + 1
+            return self._carried_out("execute", step, permit)
+        lapses = step.get("lapses", 0) + 1
         if permit and permit.state == "stale" and lapses > _MOST_LAPSES:
             why = f"{_MOST_LAPSES} permits in a row lapsed, the last because {permit.note}"
-            return self._rejected("execute", lane, [why])
+            return self._rejected("execute", step, [why])
         if permit and permit.state == "stale":
             return self._update("execute", _after_lapse(permit) | StepState(lapses=lapses))
-        if permit and permit.state == "stuck" and not lane.get("backing_out"):
+        if permit and permit.state == "stuck" and not step.get("backing_out"):
             return self._update("execute", _after_lapse(permit))
-        return self._rejected("execute", lane, [permit.note if permit else _NO_PERMIT])
+        return self._rejected("execute", step, [permit.note if permit else _NO_PERMIT])
 
     def done(self, state: GraphState) -> GraphState:
         return GraphState(lanes={self.name: StepState(passed_on=True)})
@@ -134,37 +134,35 @@ class StepNodes:
         services, run = self.services, state.get("run", "")
         with _taking_up:
             if not (reasoner := services.reasoners.get(run)):
-                for name in state.get("lanes", {}).keys() & self.disputes.keys():
-                    self.disputes[name].stake_again(run, state["lanes"][name])
+                for name in state.get("lanes", {}).keys() & self.arbitrations.keys():
+                    self.arbitrations[name].stake_again(run, state["lanes"][name])
                 reasoner = services.reasoners[run] = Reasoner(
                     services.model, services.meter, services.actor
                 )
         return reasoner
 
     def _context(self, state: GraphState) -> tuple[AgentContext, Outbox]:
-        services, proposer, told = self.services, self.task.proposer, copy.deepcopy(reports(state))
-        run, moment = state.get("run", ""), len(state.get("path", ()))
-        letter = latest_letter(state, self.task.subscribes, proposer.name)
-        context, outbox = (
-            AgentContext(services.for_agents, proposer, letter),
-            Outbox(self.overheard, moment),
-        )
-        context.memory._step = f"{run}/{self.name}/{moment}"
-        vars(context).update(
-            snapshot=services.gateway.snapshot(),
-            bus=Bus(services.exchange, proposer.name, outbox.overhear),
+        services, agent = self.services.for_agents, self.task.proposer
+        visit, so_far = len(state.get("path", ())), copy.deepcopy(reports(state))
+        outbox = Outbox(self.overheard, visit)
+        step = StepInfo(
+            envelope=latest_envelope(state, self.task.subscribes, agent.name),
             input=copy.deepcopy(state.get("input", {})),
-            reports=told,
-            earlier=told.get(self.name, {}),
-            _reasoner=self._take_up(state),
-            _tell=get_stream_writer(),
+            reports=so_far,
+            earlier=so_far.get(self.name, {}),
+            snapshot=services.snapshot(),
+            bus=Bus(services.exchange, agent.name, outbox.overhear),
+            memory=services.memory_of(
+                agent.name, step=f"{state.get('run', '')}/{self.name}/{visit}"
+            ),
+            reasoner=self._take_up(state),
+            stream=get_stream_writer(),
         )
-        return context, outbox
+        return AgentContext(services, agent, step), outbox
 
     async def _perform(self, context: AgentContext) -> Outcome:
-        token = in_step.set(True)
         try:
-            with as_a_step():
+            with holding(in_step, True), as_a_step():
                 return await with_portal(lambda: self.task.perform(context))
         except (GraphBubbleUp, LedgerLostError):  # the step is taken again when the run goes on
             raise
@@ -173,20 +171,18 @@ class StepNodes:
                 raise  # the caller has stopped the run; anything else is the step's failure
             log.info("The step %s raised", self.name, exc_info=True)
             return Outcome.fail(f"{self.name} raised: {cause_of(error)}")
-        finally:
-            in_step.reset(token)
 
     def _staked(
         self, state: GraphState, outcome: Outcome, context: AgentContext, outbox: Outbox
     ) -> GraphState:
         """Parallel steps all end before any is projected, so each then knows of the others."""
         if outcome.proposal and self.task.gated:
-            self.disputes[self.name].stake(state.get("run", ""), outcome.proposal)
+            self.arbitrations[self.name].stake(state.get("run", ""), outcome.proposal)
         context.memory.flush()
-        lane = self._stepped(outcome) | StepState(window=context.memory.last_n(_WINDOW_SHOWN))
+        step = self._stepped(outcome) | StepState(window=context.memory.last_n(_WINDOW_SHOWN))
         if letters := outbox.letters():
-            lane["letters"] = letters
-        return self._update("step", lane)
+            step["letters"] = letters
+        return self._update("step", step)
 
     def _stepped(self, outcome: Outcome) -> StepState:
         proposal = outcome.proposal or Proposal()
@@ -213,24 +209,24 @@ class StepNodes:
         )
 
     def _carried_out(
-        self, stage: Stage, lane: StepState, permit: Permit | None = None
+        self, stage: Stage, step: StepState, permit: Permit | None = None
     ) -> GraphState:
-        if lane.get("backing_out"):
-            return self._update(stage, _try_again(lane, [lane["proposal"].get("reason", "")]))
-        reasons = [*lane.get("reasons", []), *(permit.verdict.reasons if permit else [])]
+        if step.get("backing_out"):
+            return self._update(stage, _try_again(step, [step["proposal"].get("reason", "")]))
+        reasons = [*step.get("reasons", []), *(permit.verdict.reasons if permit else [])]
         return self._update(stage, StepState(next="done", reasons=list(dict.fromkeys(reasons))))
 
-    def _rejected(self, stage: Stage, lane: StepState, reasons: list[str]) -> GraphState:
-        reasons = list(dict.fromkeys([*lane.get("reasons", []), *reasons]))
-        if stranded := lane.get("backing_out", False):
+    def _rejected(self, stage: Stage, step: StepState, reasons: list[str]) -> GraphState:
+        reasons = list(dict.fromkeys([*step.get("reasons", []), *reasons]))
+        if stranded := step.get("backing_out", False):
             reasons.insert(0, _STRANDED)
         ending = StepState(next="done", status="rejected", reasons=reasons, stranded=stranded)
         return self._update(stage, ending)
 
-    def _update(self, stage: Stage, lane: StepState) -> GraphState:
-        return GraphState(path=[self.node(stage)], lanes={self.name: lane})
+    def _update(self, stage: Stage, step: StepState) -> GraphState:
+        return GraphState(path=[self.node(stage)], lanes={self.name: step})
 
-    def _lane(self, state: GraphState) -> StepState:
+    def _state_of(self, state: GraphState) -> StepState:
         return state.get("lanes", {}).get(self.name, StepState())
 
     def _place(self, state: GraphState, config: RunnableConfig) -> Place:
@@ -238,9 +234,9 @@ class StepNodes:
         return Place(thread=thread_of(config) or run, run=run, node=self.name)
 
 
-def _try_again(lane: StepState, reasons: list[str]) -> StepState:
+def _try_again(step: StepState, reasons: list[str]) -> StepState:
     return StepState(
-        next="step", status="rejected", reasons=reasons, lapses=lane.get("lapses", 0) + 1
+        next="step", status="rejected", reasons=reasons, lapses=step.get("lapses", 0) + 1
     )
 
 

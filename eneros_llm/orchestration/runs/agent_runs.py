@@ -1,14 +1,17 @@
 """Takes what supervised agents ask for to the gate, and keeps their approvals from piling up."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from eneros_llm.agents import Outcome
-from eneros_llm.concurrency import holding
+from eneros_llm.agents import AgentContext, Outcome
+from eneros_llm.concurrency import holding, on_worker
 from eneros_llm.domain import Proposal, Proposer, Run, StateError
 from eneros_llm.ledger import Keyed, Permit, ThreadBusyError, current_command
-from eneros_llm.orchestration.flows.proposal import ProposalFlow
+from eneros_llm.messaging import Envelope
+from eneros_llm.orchestration.flows.proposal import PROPOSAL, Submission
 from eneros_llm.orchestration.flows.tasks import Perform
 from eneros_llm.orchestration.runs.manager import RunManager
 from eneros_llm.orchestration.runs.progress import Progress
@@ -16,40 +19,56 @@ from eneros_llm.orchestration.runs.runner import Runner
 from eneros_llm.orchestration.services import SiteServices
 
 
+@dataclass(frozen=True)
 class AgentRuns:
-    """Each method gives None where the same thing already waits for an operator.
+    """Turns the outcomes of one supervisor's agents into runs."""
 
-    It does so too if a run was begun under that key before, as a step can be taken twice.
-    """
+    services: SiteServices
+    runs: RunManager
+    approve: bool
+    progress: Progress | None
+    despite_outages: Callable[[str, Callable[[], Awaitable[Run | None]]], Awaitable[Run | None]]
 
-    def __init__(
-        self, services: SiteServices, runs: RunManager, approve: bool, progress: Progress | None
-    ) -> None:
-        self._services, self._runs, self._approve, self._progress = (
-            services,
-            runs,
-            approve,
-            progress,
-        )
-
-    def propose(
-        self, agent: Proposer, outcome: Outcome, again: Perform, key: str | None
+    async def submit(
+        self,
+        agent: Proposer,
+        outcome: Outcome,
+        step: Perform,
+        envelope: Envelope | None,
+        key: str | None,
     ) -> Run | None:
-        if self._has_begun(key):
-            return None
-        asked = outcome.proposal or Proposal()
-        flow = ProposalFlow(agent, outcome, again)
-        waiting = self._waiting(agent, str(flow.name))
-        if not self._approve and any(_asks_the_same(each.asked, asked) for each in waiting):
-            return None
-        runner = Runner(flow, self._services, self._runs.paused)
-        self._withdraw([permit for permit in waiting if _overlaps(permit.asked, asked)])
-        return self._run(runner, runner.input_for_agent({"proposal": asked}), key)
+        """Runs the outcome's proposal or workflow. Once begun, the run is seen through.
 
-    def start(self, agent: Proposer, outcome: Outcome, key: str | None) -> Run | None:
-        if self._has_begun(key):
+        It gives None if the same thing already waits for an operator, or if a run was begun under
+        that `key` before. If a device sticks, `step` is taken again for the same `envelope`.
+        """
+
+        async def step_again(ctx: AgentContext) -> Outcome:
+            info = ctx.step_info._replace(envelope=envelope)
+            return await step(AgentContext(self.services.for_agents, ctx.proposer, info))
+
+        def begin() -> Run | None:
+            if key and self._has_begun(key):
+                return None
+            if outcome.workflow:
+                return self._start(agent, outcome, key)
+            return self._propose(agent, Submission(outcome, step_again), key)
+
+        if self.services.leases:  # any worker adopts a run that an outage has cut short
+            return await on_worker(begin, stoppable=False)
+        attempt = partial(on_worker, self._once(agent, begin), stoppable=False)
+        return await self.despite_outages(agent.name, attempt)
+
+    def _propose(self, agent: Proposer, submission: Submission, key: str | None) -> Run | None:
+        asked, waiting = submission.outcome.proposal or Proposal(), self._waiting(agent, PROPOSAL)
+        if not self.approve and any(_asks_the_same(each.asked, asked) for each in waiting):
             return None
-        runner = self._runs.runner(str(outcome.workflow))
+        runner = self.runs.proposal_runner(agent)
+        self._withdraw([permit for permit in waiting if _overlaps(permit.asked, asked)])
+        return self._run(runner, runner.input_for_agent({"proposal": asked}), key, submission)
+
+    def _start(self, agent: Proposer, outcome: Outcome, key: str | None) -> Run | None:
+        runner = self.runs.runner(str(outcome.workflow))
         given = runner.input_for_agent(outcome.report)
 
         def has_that_input(permit: Permit) -> bool:
@@ -57,19 +76,19 @@ class AgentRuns:
             return bool(state.values.get("input") == given["parameters"])
 
         same = [*filter(has_that_input, self._waiting(agent, runner.name))]
-        revision = self._services.gateway.snapshot().revision
-        if not self._approve and any(permit.revision == revision for permit in same):
+        revision = self.services.gateway.snapshot().revision
+        if not self.approve and any(permit.revision == revision for permit in same):
             return None
         self._withdraw(same)
         return self._run(runner, given, key)
 
-    def once(self, agent: Proposer, begin: Callable[[], Run | None]) -> Callable[[], Run | None]:
+    def _once(self, agent: Proposer, begin: Callable[[], Run | None]) -> Callable[[], Run | None]:
         """`begin`, made safe to call again after an outage: a run that it began then goes on."""
         before: int | None = None
 
         def attempt() -> Run | None:
             nonlocal before
-            with self._services.ledger.transaction(write=False) as tx:
+            with self.services.ledger.transaction(write=False) as tx:
                 before = before or tx.entries(last=1)[0].seq
                 begun = tx.entries(last=1, kinds=["started"], actor=agent.name, after=before)
                 run = tx.run(str(begun[0].run)) if begun else None
@@ -77,37 +96,39 @@ class AgentRuns:
                 return begin()
             if run.status is None:
                 with suppress(ThreadBusyError):  # `eneros resume` has it
-                    return self._runs.adopt(
-                        run.thread, approve=self._approve, progress=self._progress
-                    )
+                    return self.runs.adopt(run.thread, approve=self.approve, progress=self.progress)
                 return None
-            return self._runs.result(run.id)
+            return self.runs.result(run.id)
 
         return attempt
 
-    def _has_begun(self, key: str | None) -> bool:
-        if not key:
-            return False
-        with self._services.ledger.transaction(write=False) as tx:
+    def _has_begun(self, key: str) -> bool:
+        with self.services.ledger.transaction(write=False) as tx:
             return tx.receipts.get(key) is not None
 
-    def _run(self, runner: Runner, given: dict[str, Any], key: str | None) -> Run:
+    def _run(
+        self,
+        runner: Runner,
+        given: dict[str, Any],
+        key: str | None,
+        submission: Submission | None = None,
+    ) -> Run:
         with holding(current_command, Keyed(key, "") if key else None):
-            run = runner.launch(given, self._approve, self._progress)
+            run = runner.launch(given, self.approve, self.progress, submission)
         if key:
-            with suppress(StateError), self._services.ledger.transaction() as tx:
+            with suppress(StateError), self.services.ledger.transaction() as tx:
                 tx.receipts.end(key, b"")
         return run
 
     def _waiting(self, agent: Proposer, workflow: str) -> list[Permit]:
-        self._runs.forget_ended()
-        with self._services.ledger.transaction(write=False) as tx:
+        self.runs.forget_ended()
+        with self.services.ledger.transaction(write=False) as tx:
             runs = tx.unfinished_runs_of(agent.name, workflow)
             return [p for run in runs for p in tx.permits_of(run.thread) if p.state == "waiting"]
 
     def _withdraw(self, permits: list[Permit]) -> None:
         """Unless an operator is answering it just now, or its run has already moved something."""
-        services = self._services
+        services = self.services
         for place in (permit.place for permit in permits):
             with suppress(ThreadBusyError), services.checkpoints.driving(place.thread):
                 if not services.history(place.run)[0]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 
 from eneros_llm.concurrency import current_caller, holding, open_folder
 from eneros_llm.domain import (
@@ -21,12 +22,14 @@ from eneros_llm.orchestration.flows.base import FlowBase
 from eneros_llm.orchestration.flows.proposal import PROPOSAL, ProposalFlow
 from eneros_llm.orchestration.graph.results import from_the_ledger
 from eneros_llm.orchestration.runs.progress import Progress
-from eneros_llm.orchestration.runs.runner import Runner
+from eneros_llm.orchestration.runs.runner import Paused, Runner
 from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.rules import authorised, may_approve
 
 log = logging.getLogger(__name__)
 
+_KEPT_PROPOSAL_GRAPHS = 128
+"""Those of the agents that proposed last, as a site may have thousands of agents."""
 _BEGIN_AGAIN = "What it did is in the audit; check the grid, and run it again"
 
 
@@ -40,14 +43,19 @@ def by_name(flows: Iterable[FlowBase]) -> dict[str, FlowBase]:
 
 
 class RunManager:
+    """Keeps a site's compiled flows, and finds the one with which a stored run goes on."""
+
     def __init__(
         self, services: SiteServices, flows: Mapping[str, FlowBase], chat: Callable[[], FlowBase]
     ) -> None:
         """Chat's flow changes as agents and tools are added."""
         self._services, self._flows, self._chat = services, flows, chat
         self._runners: dict[str, Runner] = {}
-        self.paused: dict[str, Runner] = {}
+        self.paused = paused = dict[str, Paused]()
         """By thread, since two flows that were never named can look alike."""
+        self.proposal_runner = lru_cache(_KEPT_PROPOSAL_GRAPHS)(
+            lambda agent: Runner(ProposalFlow(agent), services, paused)
+        )
 
     def runner(self, workflow: str | FlowBase) -> Runner:
         """The runner of a flow, or of the workflow with that name."""
@@ -168,16 +176,16 @@ class RunManager:
         with services.ledger.transaction(write=False) as tx:
             starter = tx.starter(run.id)
         # A visitor's run keeps to the data folder, whoever takes it onwards.
-        is_visitors = starter and starter.origin == "operator"
-        with holding(open_folder, services.settings.data.folder if is_visitors else None):
+        is_callers = starter and starter.origin == "operator"
+        with holding(open_folder, services.settings.data.folder if is_callers else None):
             return runner.drive(run.thread, None, approver, progress)
 
     def _require_authority(self, permit: Permit) -> None:
         """A visitor approves only what they could have asked for."""
-        if visitor := current_caller.get():
-            for violation in authorised(self._services.gateway.snapshot(), permit.asked, visitor):
+        if caller := current_caller.get():
+            for violation in authorised(self._services.gateway.snapshot(), permit.asked, caller):
                 raise AuthorityError(f"{violation}. Ask a supervisor to approve it.")
-            if not may_approve(permit.verdict, visitor):
+            if not may_approve(permit.verdict, caller):
                 raise AuthorityError("This is a trade-off. Ask a supervisor to approve it.")
 
     def _waiting(self, permit_id: str) -> tuple[Permit, RunRecord]:
@@ -204,11 +212,11 @@ class RunManager:
         if not saved:
             return None
         if run.thread in self.paused:
-            return self.paused[run.thread]
+            return self.paused[run.thread].runner
         with self._services.ledger.transaction(write=False) as tx:
             starter = tx.starter(run.id)
         if starter and run.workflow == PROPOSAL:
-            return Runner(ProposalFlow(starter), self._services, self.paused)
+            return self.proposal_runner(starter)
         if run.workflow not in self._runners and not self._listed(run.workflow):
             raise InputError(
                 f"The run {run.id} needs its workflow {run.workflow!r}. List the workflow in "

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
@@ -15,6 +15,7 @@ from eneros_llm.domain import InputError, Message, Run, Scenario, StateError
 from eneros_llm.ledger import ONCE, Permit
 from eneros_llm.orchestration.event_loop import refuse_inside_a_step
 from eneros_llm.orchestration.flows.base import FlowBase
+from eneros_llm.orchestration.flows.proposal import SUBMISSION, Submission
 from eneros_llm.orchestration.graph.boundary_nodes import APPROVER, BoundaryNodes
 from eneros_llm.orchestration.graph.compiler import Compiler
 from eneros_llm.orchestration.graph.nesting import DURABILITY, Graph
@@ -31,19 +32,28 @@ _SPARE_THREADS = 4
 _SYNC_CHECKPOINTS: RunnableConfig = {"configurable": {DURABILITY: "sync"}}
 
 
+class Paused(NamedTuple):
+    """What this process needs to go on with a run that waits for an approval."""
+
+    runner: "Runner"
+    submission: Submission | None
+
+
 class Runner:
-    def __init__(self, flow: FlowBase, services: SiteServices, paused: dict[str, "Runner"]) -> None:
-        """`paused` is where it leaves word of the threads that wait for an approval."""
-        if not flow._tasks:
+    """A flow compiled for a site, with the ways to start its runs and take them onwards."""
+
+    def __init__(self, flow: FlowBase, services: SiteServices, paused: "dict[str, Paused]") -> None:
+        """In `paused` it notes each thread that waits for an approval."""
+        if not flow.task_makers:
             raise InputError(f"The {type(flow).__name__} is empty. Add a step to it.")
         self.flow, self._services, self._paused = flow, services, paused
-        layout = flow._layout()
-        shape = hashlib.sha256(repr(layout.successors).encode()).hexdigest()[:8]
-        self.name = flow.name or f"{type(flow).__name__.lower()}-{shape}"
-        tasks = {name: make(self._services.tools) for name, make in flow._tasks.items()}
+        shape = flow.shape()
+        digest = hashlib.sha256(repr(shape.successors).encode()).hexdigest()[:8]
+        self.name = flow.name or f"{type(flow).__name__.lower()}-{digest}"
+        tasks = {name: make(self._services.tools) for name, make in flow.task_makers.items()}
         tasks = {n: replace(t, proposer=services.appointed(t.proposer)) for n, t in tasks.items()}
-        self._ends = BoundaryNodes(self.name, flow.inputs, layout, services)
-        self._compiler = Compiler(self._ends, tasks, layout, services)
+        self._boundary = BoundaryNodes(self.name, flow.inputs, shape, services)
+        self._compiler = Compiler(self._boundary, tasks, shape, services)
         builder = self._compiler.build()
         self.graph = Graph.of(builder.compile(services.checkpoints, name=self.name)).with_config(
             _SYNC_CHECKPOINTS, max_concurrency=len(tasks) + _SPARE_THREADS
@@ -53,25 +63,30 @@ class Runner:
     def start(self, given: Mapping[str, Any], approve: bool, progress: Progress | None) -> Run:
         refuse_inside_a_step()
         self._services.operator()
-        if self._compiler.layout.conversational:
+        if self._compiler.shape.conversational:
             raise InputError("chat takes a request in words. Use `eneros ask` or `site.ask`.")
         return self.launch(self._graph_input(given), approve, progress)
 
     def input_for_agent(self, given: Mapping[str, Any]) -> dict[str, Any]:
         compiler = self._compiler
         origins = {task.proposer.origin for task in compiler.tasks.values()}
-        if compiler.layout.conversational or "operator" in origins:
+        if compiler.shape.conversational or "operator" in origins:
             raise InputError(f"{self.name} is the operator's to start. Return a proposal instead.")
         if events := sorted(given.keys() & Scenario.model_fields.keys()):
             raise InputError(f"An agent cannot give a run {events[0]}: that is the plant's affair.")
         return self._graph_input(given)
 
-    def launch(self, graph_input: dict[str, Any], approve: bool, progress: Progress | None) -> Run:
-        """On a thread of its own, with input that has been checked."""
+    def launch(
+        self,
+        graph_input: dict[str, Any],
+        approve: bool,
+        progress: Progress | None,
+        submission: Submission | None = None,
+    ) -> Run:
+        """Starts a run on a thread of its own, with input that has been checked."""
         with self._services.checkpoints.driving(thread := ONCE + secrets.token_hex(8)):
-            return self.drive(
-                thread, graph_input, self._services.user if approve else None, progress
-            )
+            approver = self._services.user if approve else None
+            return self.drive(thread, graph_input, approver, progress, submission)
 
     def say(
         self,
@@ -112,7 +127,7 @@ class Runner:
         own = {key: value for key, value in given.items() if key not in Scenario.model_fields}
         if inputs := self.flow.inputs:
             own = dict(confined(inputs, own, f"Input of {self.name}"))
-        scenario, parameters = self._ends.read_input({**given, "parameters": own})
+        scenario, parameters = self._boundary.read_input({**given, "parameters": own})
         return {**scenario.model_dump(mode="json"), "parameters": parameters}
 
     def drive(
@@ -121,13 +136,16 @@ class Runner:
         graph_input: dict[str, Any] | None,
         approver: str | None,
         progress: Progress | None,
+        submission: Submission | None = None,
     ) -> Run:
         """The caller holds the thread. With no input, the run goes on from its checkpoint.
 
         An `approver` answers each approval with yes.
         """
-        services, config = self._services, _config(thread, **{APPROVER: approver})
-        tell = harmless(progress)
+        if paused := self._paused.get(thread):
+            submission = paused.submission
+        config = _config(thread, **{APPROVER: approver, SUBMISSION: submission})
+        services, tell = self._services, harmless(progress)
         while True:
             for message in self.graph.stream(
                 graph_input, config, stream_mode="custom", durability="sync"
@@ -142,7 +160,7 @@ class Runner:
                 services.gate.answer(permit.id, approve=True, by=by, in_advance=True)
             graph_input = None
         if waiting:
-            self._paused[thread] = self
+            self._paused[thread] = Paused(self, submission)
             services.gate.stand_aside(waiting[0].place.run)
         else:
             self._paused.pop(thread, None)

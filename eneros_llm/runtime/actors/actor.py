@@ -69,7 +69,7 @@ class Actor:
 
     def has_work(self) -> bool:
         box, stepper = self.box, self.stepper
-        has_cause = box.letters or stepper.letter or stepper.tick_is_due
+        has_cause = box.letters or stepper.envelope or stepper.tick_is_due
         box.awaits_turn = can_step = self.life.state == "running" if has_cause else False
         return can_step or bool(self._orders)
 
@@ -175,7 +175,7 @@ class Actor:
     def _leave(self) -> None:
         resources, why = self.resources, f"its reader was {self.life.state} when it stopped"
         set_aside, self.has_left = self.box.set_aside, True
-        self.stepper.drop_letter(why, for_good=False)
+        self.stepper.drop_message(why, for_good=False)
         resources.services.exchange.detach(self.box, why)
         if not self._term:
             resources.services.for_agents.roster.strike_off(self.proposer)
@@ -195,7 +195,7 @@ class Actor:
         if order:
             self._finish_order()
         else:
-            self.stepper.blame_letter(error)
+            self.stepper.blame_message(error)
         delay = life.crash(error, now := resources.services.clock.seconds())
         if delay is None or self.box.is_closed:
             self.box.answers = False
@@ -219,3 +219,11 @@ class Actor:
             missed = max((resources.services.clock.seconds() - due) // interval, 0)
             following = due + (missed + 1) * interval
             resources.timers.at(following, partial(self._tick, following))
+
+
+async def start_actors(actors: list[Actor], resources: ActorResources) -> list[Done]:
+    """Gives, for each, the end of its `on_init`."""
+    started = [actor.enter() for actor in actors]
+    if relay := resources.services.exchange.relay:
+        await resources.tell_the_bus(relay.host([actor.box for actor in actors]))
+    return started

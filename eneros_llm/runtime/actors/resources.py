@@ -4,16 +4,12 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable
 from contextvars import copy_context
-from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from eneros_llm.agents import AgentContext, Outcome
-from eneros_llm.concurrency import Workers, excused, on_worker
-from eneros_llm.domain import Proposer, Run, StateError, UnreachableError
-from eneros_llm.messaging import Envelope
+from eneros_llm.concurrency import Workers, excused
+from eneros_llm.domain import StateError, UnreachableError
 from eneros_llm.orchestration import (
-    Perform,
     Progress,
     RunManager,
     SiteServices,
@@ -25,20 +21,19 @@ from eneros_llm.runtime.actors.alarms import Alarms
 from eneros_llm.runtime.actors.scheduler import Scheduler
 from eneros_llm.runtime.actors.timers import Timers
 
-if TYPE_CHECKING:
-    from eneros_llm.runtime.actors.actor import Actor
-
 T = TypeVar("T")
 
 OUTAGE_PAUSE_SECS = 0.5
 
 
 class ActorResources:
+    """The scheduler, the threads, the timers and the alarms of one supervisor."""
+
     def __init__(
         self, services: SiteServices, runs: RunManager, approve: bool, progress: Progress | None
     ) -> None:
-        self.services, self._agent_runs = services, AgentRuns(services, runs, approve, progress)
-        self.loop = asyncio.get_running_loop()
+        self.services, self.loop = services, asyncio.get_running_loop()
+        self.agent_runs = AgentRuns(services, runs, approve, progress, self.despite_outages)
         context = copy_context()
         context.run(callers_loop.set, self.loop)
         context.run(in_step.set, True)
@@ -89,13 +84,6 @@ class ActorResources:
             with excused():
                 await asyncio.sleep(OUTAGE_PAUSE_SECS)
 
-    async def start(self, actors: "list[Actor]") -> list[asyncio.Future[None]]:
-        """Gives, for each, the end of its `on_init`."""
-        started = [actor.enter() for actor in actors]
-        if relay := self.services.exchange.relay:
-            await self.tell_the_bus(relay.host([actor.box for actor in actors]))
-        return started
-
     async def tell_the_bus(self, news: Awaitable[None]) -> None:
         """If it is away, it is told when it is back. Meanwhile the agents must go on healing."""
         try:
@@ -104,26 +92,3 @@ class ActorResources:
             if self._bus_trouble != str(error):
                 self.alarms.sound("cluster", f"agents cannot send messages for now. {error}")
             self._bus_trouble = str(error)
-
-    async def carry_out(
-        self,
-        outcome: Outcome,
-        proposer: Proposer,
-        step: Perform,
-        letter: Envelope | None,
-        key: str | None,
-    ) -> Run | None:
-        """The road to the grid: a run of a compiled graph, which is seen through once begun."""
-
-        async def again(ctx: AgentContext) -> Outcome:
-            ctx._letter = letter
-            return await step(ctx)
-
-        if outcome.workflow:
-            begin = partial(self._agent_runs.start, proposer, outcome, key)
-        else:
-            begin = partial(self._agent_runs.propose, proposer, outcome, again, key)
-        if self.services.leases:  # any worker adopts a run that an outage has cut short
-            return await on_worker(begin, stoppable=False)
-        attempt = partial(on_worker, self._agent_runs.once(proposer, begin), stoppable=False)
-        return await self.despite_outages(proposer.name, attempt)

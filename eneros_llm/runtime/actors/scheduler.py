@@ -29,7 +29,7 @@ class Runnable(Protocol):
 class Scheduler:
     def __init__(self, context: Context, on_quiet: Callable[[], None]) -> None:
         self._loop, self._context, self._on_quiet = asyncio.get_running_loop(), context, on_quiet
-        self._line = PriorityQueue[Runnable]()
+        self._queue = PriorityQueue[Runnable]()
         self._alone: Runnable | None = None
         """The only one that is ready. Until another is, it needs no line."""
         self._engaged: set[Runnable] = set()
@@ -53,9 +53,9 @@ class Scheduler:
             self._call_runner()
             return
         if self._alone:
-            self._line.push(self._alone, self._alone.priority)
+            self._queue.push(self._alone, self._alone.priority)
             self._alone = None
-        self._line.push(actor, actor.priority)
+        self._queue.push(actor, actor.priority)
         if not self._dispatching:
             self._dispatching = True
             self._loop.call_soon(self._dispatch)
@@ -65,7 +65,7 @@ class Scheduler:
             return True
         if self._alone:
             return self._alone.priority > priority
-        return self._dispatching and self._line.outranks(priority)
+        return self._dispatching and self._queue.outranks(priority)
 
     def abandon(self, actor: Runnable) -> None:
         """Cancel its turn. Its next turn does not wait for this one to end."""
@@ -80,11 +80,11 @@ class Scheduler:
 
     def _dispatch(self) -> None:
         """Runs once in each pass of the loop, for as long as anyone is in the line."""
-        self._dispatching = bool(self._line)
+        self._dispatching = bool(self._queue)
         if not self._dispatching:
             self._wave = 0
             return
-        self._wave = min(2 * self._wave or 1, len(self._line), _LARGEST_WAVE)
+        self._wave = min(2 * self._wave or 1, len(self._queue), _LARGEST_WAVE)
         for _ in range(self._wave):
             self._call_runner()
         self._loop.call_soon(self._dispatch)
@@ -123,11 +123,11 @@ class Scheduler:
 
     def _next(self) -> Runnable | None:
         """Whoever is overdue goes first, but never twice in a row, so priority keeps its half."""
-        if not self._line or monotonic() > self._slice_ends:
+        if not self._queue or monotonic() > self._slice_ends:
             return None
-        overdue = None if self._took_overdue else self._line.pop_overdue()
+        overdue = None if self._took_overdue else self._queue.pop_overdue()
         self._took_overdue = overdue is not None
-        return overdue or self._line.pop()
+        return overdue or self._queue.pop()
 
     def _release(self, actor: Runnable) -> None:
         self._engaged.discard(actor)

@@ -6,7 +6,7 @@ import secrets
 from contextlib import suppress
 from time import monotonic
 
-from eneros_llm.agents import Agent, AgentContext, Outcome
+from eneros_llm.agents import Agent, AgentContext, Outcome, StepInfo
 from eneros_llm.concurrency import Turn, aside, excused, on_worker
 from eneros_llm.domain import EnerosError, Proposer, QuotaError, Run, UnreachableError
 from eneros_llm.i18n import listed
@@ -38,7 +38,7 @@ class Stepper:
         """When the step or the hook in hand began."""
         self.orders: list[tuple[Order, asyncio.Future[None]]] = []
         self.tick_is_due = self._ticked_last = False
-        self.letter: Envelope | None = None
+        self.envelope: Envelope | None = None
         """The one in hand. It stays through a crash, to be tried again."""
         self._again: dict[Envelope | None, str | None] = {}
         """Steps that an outage has put off, each with the key of the run that it may have begun."""
@@ -52,29 +52,29 @@ class Stepper:
         box, turn, scheduler = self._box, self.turn, self._resources.scheduler
         services, letters = self._resources.services.for_agents, box.letters
         while True:
-            letter = self.letter
-            if letter is None:
+            envelope = self.envelope
+            if envelope is None:
                 if letters and (self._ticked_last or not self.tick_is_due):
-                    letter = self.letter = box.take()
+                    envelope = self.envelope = box.take()
                 else:
                     self.tick_is_due = False
-                self._ticked_last = letter is None
-            ctx = AgentContext(services, self._proposer, letter)
-            if letter is None:
-                ctx._is_timed, ctx._was_put_off = True, None in self._again
-            if self.last_run:
-                ctx.last_run = self.last_run
+                self._ticked_last = envelope is None
+            if envelope is None:
+                info = StepInfo(None, self.last_run, is_timed=True, was_put_off=None in self._again)
+            else:
+                info = StepInfo(envelope, self.last_run)
+            ctx = AgentContext(services, self._proposer, info)
             try:
                 outcome = await self._step(ctx)
             except QuotaError as refusal:
                 if turn is self.turn:
-                    self._bear(str(refusal), letter)
+                    self._note_refusal(str(refusal), envelope)
                 return
             except UnreachableError as outage:
-                await self._wait_out(outage, letter, turn)
+                await self._wait_out(outage, envelope, turn)
                 return
             finally:
-                if ctx._has_memory:
+                if ctx.uses_memory:
                     await _flush(ctx)
             if turn is not self.turn:
                 raise AbandonedError
@@ -82,22 +82,22 @@ class Stepper:
                 outcome = as_outcome(outcome)
             # The message is done with before its proposal sets out, so no retry can repeat that.
             self.steps += 1
-            if letter:
-                self.letter, self._crashes = None, 0
+            if envelope:
+                self.envelope, self._crashes = None, 0
                 self.handled += 1
-                if letter.request and box.name in letter.request.awaited:
-                    letter.request.pass_over(box.name, outcome.reason or "it did not reply")
+                if envelope.request and box.name in envelope.request.awaited:
+                    envelope.request.pass_over(box.name, outcome.reason or "it did not reply")
             if self._poisoned:  # the fault was the message's, and not the agent's
                 self._life.strikes, self._poisoned = max(self._life.strikes - self._poisoned, 0), 0
-            key = self._again.pop(letter, None) if self._again else None
+            key = self._again.pop(envelope, None) if self._again else None
             asks = outcome.proposal or outcome.workflow
             has_more = asks or outcome.summary or outcome.status != "success"
-            if has_more and not await self._follow_up(outcome, letter, key):
+            if has_more and not await self._follow_up(outcome, envelope, key):
                 return
-            if letter and letter.id:
+            if envelope and envelope.id:
                 if turn is not self.turn:
                     return
-                letter.settle()
+                envelope.settle()
             turn.beat = self.began = now = monotonic()
             if not letters or self.orders or scheduler.wants_back(turn.priority, now):
                 return
@@ -106,7 +106,7 @@ class Stepper:
         if not self.has_hook(name):
             return
         hook, turn = getattr(self._agent, name), self.turn
-        ctx = AgentContext(self._resources.services.for_agents, self._proposer, None)
+        ctx = AgentContext(self._resources.services.for_agents, self._proposer, StepInfo())
         try:
             is_async = inspect.iscoroutinefunction(hook)
             await (hook(ctx) if is_async else on_worker(lambda: hook(ctx)))
@@ -123,102 +123,106 @@ class Stepper:
         old, self.turn = self.turn, Turn(self._proposer, self.turn.priority, self.turn.workers)
         self.turn.beat, self.turn.preemptions = old.beat, old.preemptions
 
-    def blame_letter(self, error: str) -> None:
-        if not self.letter:
+    def blame_message(self, error: str) -> None:
+        if not self.envelope:
             return
         self._crashes += 1
         # Straight after one bad message the next gets one try, so that a few cannot use up all.
         if self._poisoned or self._crashes >= self._life.tries_per_message:
             self._poisoned += self._crashes
             why = f"it crashed its reader on try {self._crashes}, its last: {error}"
-            text = f"a {type(self.letter.message).__name__} is set aside, as {why}"
-            self._resources.alarms.sound(self._box.name, text, self.letter)
-            self.drop_letter(why)
+            text = f"a {type(self.envelope.message).__name__} is set aside, as {why}"
+            self._resources.alarms.sound(self._box.name, text, self.envelope)
+            self.drop_message(why)
 
     def pass_over_requests(self, why: str) -> None:
         """Their askers need not wait. The messages stay, for an operator's restart."""
-        for letter in [self.letter, *self._box.letters.copy()]:
-            if letter and letter.request:
-                letter.request.pass_over(self._box.name, why)
+        for envelope in [self.envelope, *self._box.letters.copy()]:
+            if envelope and envelope.request:
+                envelope.request.pass_over(self._box.name, why)
 
-    def _bear(self, refusal: str, letter: Envelope | None) -> None:
+    def _note_refusal(self, refusal: str, envelope: Envelope | None) -> None:
         """A quota's refusal, or a run that cannot start, is no crash: a restart would not help."""
         if self._life.last_error != refusal:
-            self._resources.alarms.sound(self._box.name, refusal, letter)
+            self._resources.alarms.sound(self._box.name, refusal, envelope)
         self._life.last_error = refusal
-        self.drop_letter(refusal)
+        self.drop_message(refusal)
 
     async def _wait_out(
-        self, outage: UnreachableError, letter: Envelope | None, turn: Turn
+        self, outage: UnreachableError, envelope: Envelope | None, turn: Turn
     ) -> None:
         """A service that is away is no fault of the agent's, which takes the same step again."""
         if turn is not self.turn:
             raise AbandonedError
         if self._life.last_error != str(outage):
-            self._resources.alarms.sound(self._box.name, str(outage), letter)
-        self._life.last_error, self.letter = str(outage), letter
-        self.tick_is_due |= letter is None
-        self._again.setdefault(letter, None)
+            self._resources.alarms.sound(self._box.name, str(outage), envelope)
+        self._life.last_error, self.envelope = str(outage), envelope
+        self.tick_is_due |= envelope is None
+        self._again.setdefault(envelope, None)
         if self._box.is_closed:
             self.tick_is_due = False
-            self.drop_letter(str(outage), for_good=False)
-            if letter and letter.id:  # and no later one overtakes it
+            self.drop_message(str(outage), for_good=False)
+            if envelope and envelope.id:  # and no later one overtakes it
                 self._resources.services.exchange.detach(self._box, str(outage))
             return
         with excused():
             await asyncio.sleep(OUTAGE_PAUSE_SECS)
 
-    def drop_letter(self, why: str, *, for_good: bool = True) -> None:
+    def drop_message(self, why: str, *, for_good: bool = True) -> None:
         """Unless for good, a letter that is kept elsewhere stays there for its next reader."""
-        if letter := self.letter:
-            self._again.pop(letter, None)
-            if for_good or not letter.id:
-                self._resources.services.exchange.set_aside(self._box, letter, why)
-        self.letter, self._crashes = None, 0
+        if envelope := self.envelope:
+            self._again.pop(envelope, None)
+            if for_good or not envelope.id:
+                self._resources.services.exchange.set_aside(self._box, envelope, why)
+        self.envelope, self._crashes = None, 0
 
-    async def _follow_up(self, outcome: Outcome, letter: Envelope | None, key: str | None) -> bool:
+    async def _follow_up(
+        self, outcome: Outcome, envelope: Envelope | None, key: str | None
+    ) -> bool:
         """Whether the step is done with. One whose run has a key can be taken again safely."""
         resources, name = self._resources, self._box.name
         self.summary = outcome.summary or self.summary
         if outcome.workflow or (outcome.proposal and outcome.proposal.actions()):
             step, turn = performing(self._agent.step), self.turn
             turn.in_run = True
-            if letter and letter.id:
-                key = f"letter {letter.id} to {name}"
+            if envelope and envelope.id:
+                key = f"letter {envelope.id} to {name}"
             elif resources.services.leases:
                 key = key or f"step {secrets.token_hex(12)}"
             try:
-                run = await resources.carry_out(outcome, self._proposer, step, letter, key)
+                run = await resources.agent_runs.submit(
+                    self._proposer, outcome, step, envelope, key
+                )
             except EnerosError as refusal:
                 if not (key and isinstance(refusal, UnreachableError)):
-                    self._bear(str(refusal), letter)
+                    self._note_refusal(str(refusal), envelope)
                     return True
-                self.handled -= bool(letter)
-                self._again[letter] = key
-                await self._wait_out(refusal, letter, turn)
+                self.handled -= bool(envelope)
+                self._again[envelope] = key
+                await self._wait_out(refusal, envelope, turn)
                 return False
             finally:
                 turn.in_run, turn.beat = False, monotonic()
             if run:
-                self._report(run, letter)
+                self._report(run, envelope)
         elif outcome.status == "escalated":
-            resources.alarms.sound(name, outcome.reason, letter)
+            resources.alarms.sound(name, outcome.reason, envelope)
         elif outcome.status != "success":
             self._life.last_error = outcome.reason
         return True
 
-    def _report(self, run: Run, letter: Envelope | None) -> None:
+    def _report(self, run: Run, envelope: Envelope | None) -> None:
         self.last_run = run
         if run.pending:
             asked = run.pending.verdict.shown(run.pending.asked)
             text = f"{listed(asked.actions(), 3)} waits for approval {run.pending.id}"
             text += f": {run.pending.verdict.tradeoff}" * bool(run.pending.verdict.tradeoff)
-            self._resources.alarms.sound(self._box.name, text, letter)
+            self._resources.alarms.sound(self._box.name, text, envelope)
         elif run.status != "completed":
             text = f"its {run.workflow} ended {run.status}: {'; '.join(run.reasons[:3])}"
             self._life.last_error = text
             if run.status != "rejected":
-                self._resources.alarms.sound(self._box.name, text, letter)
+                self._resources.alarms.sound(self._box.name, text, envelope)
 
 
 async def _flush(ctx: AgentContext) -> None:

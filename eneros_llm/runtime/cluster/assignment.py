@@ -16,7 +16,7 @@ from eneros_llm.agents import Agent
 from eneros_llm.concurrency import aside
 from eneros_llm.domain import EnerosError, Proposer, StateError
 from eneros_llm.ledger import LeaseTerm
-from eneros_llm.runtime.actors.actor import Actor
+from eneros_llm.runtime.actors.actor import Actor, start_actors
 from eneros_llm.runtime.actors.resources import ActorResources
 from eneros_llm.runtime.cluster.adoption import Adoptions
 from eneros_llm.runtime.plant_events import EventWatch
@@ -48,12 +48,12 @@ class Assignment:
         resources: ActorResources,
         events: EventWatch,
         adoptions: Adoptions,
-        replaying: ReplayDriver | None,
+        replay: ReplayDriver | None,
         actors: dict[str, Actor],
     ) -> None:
         """It keeps `actors` to those that are on this worker."""
         self._leases, self._resources, self._events = leases, resources, events
-        self._adoptions, self._replaying, self._actors = adoptions, replaying, actors
+        self._adoptions, self._replay, self._actors = adoptions, replay, actors
         self.team: dict[str, tuple[Agent, Proposer]] = {}
         self._term: LeaseTerm | None = None
         self._leaving: dict[str, asyncio.Future[None]] = {}
@@ -88,8 +88,8 @@ class Assignment:
             for actor in self._actors.values():
                 actor.halt()
                 self._send_off(actor)
-            if self._replaying:
-                self._replaying.end(self._resources)
+            if self._replay:
+                self._replay.end(self._resources)
 
     async def retire(self, timeout: float) -> None:
         """After its agents have stopped. Others may have them at once."""
@@ -126,12 +126,12 @@ class Assignment:
             for name in orders.give_back:
                 self._send_off(self._actors[name])
             self._adoptions.take_up(orders.orphans)
-            if (replaying := self._replaying) and not replaying.is_on:
+            if (replay := self._replay) and not replay.is_on:
                 if orders.replays:
-                    await replaying.begin(orders.term)
-                    replaying.keep_pace(self._resources)
+                    await replay.begin(orders.term)
+                    replay.keep_pace(self._resources)
                 else:
-                    replaying.leave_to_another()
+                    replay.leave_to_another()
             return await self._start(orders)
 
     def _plan(
@@ -148,7 +148,7 @@ class Assignment:
         wanted = [_AGENT + name for name in ours if name not in here]
         if (room := share - len(ours)) > 0:
             wanted += leases.free([_AGENT + name for name in team if name not in here])[:room]
-        wanted += [_REPLAY] * bool(self._replaying and _REPLAY not in held)
+        wanted += [_REPLAY] * bool(self._replay and _REPLAY not in held)
         taken = leases.take(term, wanted) if wanted else {}
         return _Orders(
             term,
@@ -185,7 +185,7 @@ class Assignment:
         actors = [Actor(*self.team[name], resources, orders.term) for name in orders.start]
         await aside(partial(self._events.follow, {a.box: orders.start[a.name] for a in actors}))
         self._actors |= {actor.name: actor for actor in actors}
-        return await resources.start(actors)
+        return await start_actors(actors, resources)
 
     def _send_off(self, actor: Actor) -> None:
         if actor.name not in self._leaving:

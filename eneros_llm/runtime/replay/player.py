@@ -15,7 +15,7 @@ from eneros_llm.runtime.replay.script import BOOKMARK, Bookmark, Cue, Reading, c
 
 log = logging.getLogger(__name__)
 
-WORLD = "replay"
+REPLAY_ACTOR = "replay"
 
 
 class ReplayPlayer:
@@ -80,8 +80,8 @@ class ReplayPlayer:
         if self._cue and due < self._reprice_at:
             if is_scripted(self._replay):
                 self._put_bookmark()
-            self._befall_the_plant(self._cue)
-            self._befall_the_copy(self._cue)
+            self._play_on_plant(self._cue)
+            self._play_on_copy(self._cue)
         else:
             self._reprice(due)
         self._revision = -1
@@ -105,18 +105,18 @@ class ReplayPlayer:
             start=at(self._zero), end=at(self._scored_to), with_agents=ours, left_alone=theirs
         )
 
-    def _befall_the_plant(self, cue: Cue) -> None:
+    def _play_on_plant(self, cue: Cue) -> None:
         gateway = self._services.gateway
         if isinstance(cue, Reading):
             assert self._playback
-            gateway.measure(self._playback.at(cue.time), WORLD)
+            gateway.measure(self._playback.at(cue.time), REPLAY_ACTOR)
         elif cue.kind == "fault":
-            gateway.suffer(Scenario(fault=cue.element), None, WORLD, self._tell)
+            gateway.suffer(Scenario(fault=cue.element), None, REPLAY_ACTOR, self._tell)
         else:
             with suppress(InputError):  # an operator has reported the repair already
-                gateway.finish_work(cue.element, WORLD)
+                gateway.finish_work(cue.element, REPLAY_ACTOR)
 
-    def _befall_the_copy(self, cue: Cue) -> None:
+    def _play_on_copy(self, cue: Cue) -> None:
         """After which the next cue is up."""
         if isinstance(cue, Reading):
             assert self._playback
@@ -161,7 +161,7 @@ class ReplayPlayer:
     def _go_on_from(self, mark: Bookmark) -> None:
         """The copy is stored nowhere, so it goes through the earlier cues again."""
         with self._services.ledger.transaction(write=False) as tx:
-            was_played = bool(tx.entries(last=1, actor=WORLD, after=mark.entry))
+            was_played = bool(tx.entries(last=1, actor=REPLAY_ACTOR, after=mark.entry))
         self._began = self._playback.starting(mark.start, None) if self._playback else mark.start
         self._untended, self._totals = self._services.gateway.recall(mark.revision), mark.totals
         self._first_revision, self._played = mark.revision, 0
@@ -171,5 +171,5 @@ class ReplayPlayer:
             self.resumed_at_secs = self._cue.seconds
             if self._played == mark.played and not was_played:
                 break
-            self._befall_the_copy(self._cue)
+            self._play_on_copy(self._cue)
         self._zero -= self.resumed_at_secs
