@@ -49,7 +49,9 @@ class ReasoningAgent(Agent):
         **options: Unpack[AgentOptions],
     ) -> None:
         if not role.strip() or isinstance(tools, str):
-            raise InputError(f"The agent {name!r} needs a role in words, and its tools in a list.")
+            raise InputError(
+                "The agent {name!r} needs a role in words, and its tools in a list.", name=name
+            )
         super().__init__(name, **options)
         self.role, self.tools = role, tuple(tools)
 

@@ -45,8 +45,10 @@ class ServerIndex:
         except Exception as error:  # Chroma's client raises its own, httpx's and plain ones
             cause = " ".join(str(error.__context__ or error).split()).rstrip(".")
             raise UnreachableError(
-                f"Cannot use the Chroma server at {url}: {cause:.300}. Check the server, the URL "
-                "and CHROMA_TOKEN. No case is lost, as the ledger has them all."
+                "Cannot use the Chroma server at {url}: {cause:.300}. Check the server, the URL "
+                "and CHROMA_TOKEN. No case is lost, as the ledger has them all.",
+                url=url,
+                cause=cause,
             ) from None
 
     def _connect(self, url: str) -> Any:

@@ -8,7 +8,9 @@ from eneros_llm.domain import Case, InputError, validated
 def read_folder(folder: Path) -> dict[str, Case]:
     """By source, a case for each .md or .txt file. One under `procedures/` is a procedure."""
     if not folder.is_dir():
-        raise InputError(f"The memory folder {folder} does not exist. Make it, or unset it.")
+        raise InputError(
+            "The memory folder {folder} does not exist. Make it, or unset it.", folder=folder
+        )
     cases = {}
     for path in sorted(folder.rglob("*")):
         if path.suffix.lower() not in (".md", ".txt") or not path.is_file():
@@ -17,7 +19,9 @@ def read_folder(folder: Path) -> dict[str, Case]:
         try:
             text = path.read_text(encoding="utf-8-sig").strip()
         except (OSError, UnicodeDecodeError) as error:
-            raise InputError(f"Cannot read {path}: {error}. Save it as UTF-8 text.") from None
+            raise InputError(
+                "Cannot read {path}: {error}. Save it as UTF-8 text.", path=path, error=error
+            ) from None
         if text:
             kind = "procedure" if name.parts[0].lower() == "procedures" else "case"
             given = {"summary": text, "kind": kind, "source": f"file:{name.as_posix()}"}

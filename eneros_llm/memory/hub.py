@@ -55,8 +55,12 @@ def fetched(name: str, setting: str, load: Callable[[bool], T]) -> T:
     except Exception as error:  # the hub, the disk and the model's files fail in many ways
         cause = str(error).strip().split("\n")[0].rstrip(".")
         raise ModelError(
-            f"Cannot {'load' if local else 'download'} the model {name}: {cause:.300}. "
-            f"Check the name, the connection and the disk, or set {setting} to a local folder."
+            "Cannot {value} the model {name}: {cause:.300}. Check the name, the connection and "
+            "the disk, or set {setting} to a local folder.",
+            value="load" if local else "download",
+            name=name,
+            cause=cause,
+            setting=setting,
         ) from error
 
 

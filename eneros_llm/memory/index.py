@@ -49,8 +49,10 @@ class FolderIndex:
                 raise
             except Exception as error:
                 raise StateError(
-                    f"Cannot use the memory's index: {error!s:.300}. Check that its folder is "
-                    f"writable and its disk has room. {REINDEX}"
+                    "Cannot use the memory's index: {error!s:.300}. Check that its folder is "
+                    "writable and its disk has room. {reindex}",
+                    error=error,
+                    reindex=REINDEX,
                 ) from error
 
     def drop(self) -> None:
@@ -107,7 +109,12 @@ def collection_of(client: Any, name: str, stamp: Mapping[str, Any]) -> Any:
         if (found := (collection.metadata or {}).get(key)) != wanted:
             other = " If it is another site's, set [cluster] name instead." * (key == "ledger")
             raise StateError(
-                f"The memory's index was built with {key} = {found}, and this site has {wanted}. "
-                f"{REINDEX}{other}"
+                "The memory's index was built with {key} = {found}, and this site has {wanted}. "
+                "{reindex}{other}",
+                key=key,
+                found=found,
+                wanted=wanted,
+                reindex=REINDEX,
+                other=other,
             )
     return collection

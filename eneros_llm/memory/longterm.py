@@ -77,7 +77,7 @@ class Memory:
         if not query.strip():
             raise InputError("Say in words what to search for.")
         if not 1 <= k <= MAX_HITS:
-            raise InputError(f"Ask for 1 to {MAX_HITS} hits, not {k!r:.20}.")
+            raise InputError("Ask for 1 to {most} hits, not {k!r:.20}.", most=MAX_HITS, k=k)
         if not all(isinstance(value, str | int | float) for value in equal.values()):
             raise InputError("A filter takes a text, a number or a flag, as in kind='procedure'.")
         tests: list[dict[str, Any]] = [{_field(key): value} for key, value in equal.items()]
@@ -100,9 +100,13 @@ class Memory:
         with self._ledger.transaction() as tx:
             case = next(iter(tx.memories.with_ids([id])), None)
             if not case:
-                raise InputError(f"No case has the id {id!r:.20}. A search shows ids.")
+                raise InputError("No case has the id {id!r:.20}. A search shows ids.", id=id)
             if case.source and case.source.startswith("file:"):
-                raise InputError(f"Case {id} is read from {case.source[5:]}. Delete that file.")
+                raise InputError(
+                    "Case {id} is read from {source}. Delete that file.",
+                    id=id,
+                    source=case.source[5:],
+                )
             tx.memories.remove(id)
 
     def reindex(self) -> int:
@@ -146,8 +150,12 @@ class Memory:
             vectors = self.embedder.embed(texts)
         if (found := vectors.shape[1]) != self._vector_dim:
             raise InputError(
-                f"The embedder {self.embedder.name} gives {found} dimensions, and [agent] "
-                f"vector_dim is {self._vector_dim}. Set it to {found}. {REINDEX}"
+                "The embedder {name} gives {found} dimensions, and [agent] vector_dim is "
+                "{vector_dim}. Set it to {found}. {reindex}",
+                name=self.embedder.name,
+                found=found,
+                vector_dim=self._vector_dim,
+                reindex=REINDEX,
             )
         return vectors
 

@@ -28,7 +28,9 @@ class AgentMemory:
         """Add plain data to the short-term window, whose oldest item may drop out."""
         text = json.dumps(plain(item), ensure_ascii=False).encode()
         if len(text) > MAX_ITEM_BYTES:
-            raise InputError(f"A window's item is at most {MAX_ITEM_BYTES} bytes. Use `store`.")
+            raise InputError(
+                "A window's item is at most {most} bytes. Use `store`.", most=MAX_ITEM_BYTES
+            )
         self._pushed.append(text.decode())
 
     @checked

@@ -38,7 +38,7 @@ async def advise(reasoner: Reasoner, goal: str, plans: Sequence[str]) -> Advice:
     reply = await reasoner.reply(messages, [function], must_call=True, download=False)
     chosen = reply.tool_calls[0]["args"] if reply.tool_calls else {}
     if chosen.get("plan") not in numbers:
-        raise ModelError(f"{reasoner.name} chose none of the plans.")
+        raise ModelError("{name} chose none of the plans.", name=reasoner.name)
     choice, rationale = (
         int(chosen["plan"]) - 1,
         str(chosen.get("rationale", ""))[:_RATIONALE_CHARACTERS],

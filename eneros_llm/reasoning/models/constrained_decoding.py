@@ -50,7 +50,9 @@ class ConstrainedDecoder:
 
         self._tokenizer, model = fetched(name, "[llm] model", load)
         if not self._tokenizer.chat_template:
-            raise ModelError(f"{name} has no chat template. Choose an instruction-tuned model.")
+            raise ModelError(
+                "{name} has no chat template. Choose an instruction-tuned model.", name=name
+            )
         self._model = model.to("cuda") if torch.cuda.is_available() else _for_cpu(model)
         self._vocabulary = llguidance.hf.from_tokenizer(self._tokenizer, model.config.vocab_size)
         self._lock = threading.Lock()
@@ -91,7 +93,10 @@ class ConstrainedDecoder:
                 matcher.consume_tokens(chosen)
                 reply += chosen
         if matcher.is_error():
-            raise ModelError(f"The model cannot be held to this schema: {matcher.get_error():.200}")
+            raise ModelError(
+                "The model cannot be held to this schema: {get_error:.200}",
+                get_error=matcher.get_error(),
+            )
         return str(self._tokenizer.decode(reply, skip_special_tokens=True)), len(tokens), len(reply)
 
     def defuse(self, text: str) -> str:

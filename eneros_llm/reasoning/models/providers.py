@@ -39,7 +39,11 @@ def remote_model(settings: LlmSettings) -> BaseChatModel:
     variable = settings.api_key_env or (None if settings.base_url else _KEYS.get(str(provider)))
     key = os.environ.get(variable) if variable else None
     if variable and not key:
-        raise ModelError(f"{settings.model} needs an API key. Set {variable} in the environment.")
+        raise ModelError(
+            "{model} needs an API key. Set {variable} in the environment.",
+            model=settings.model,
+            variable=variable,
+        )
     if provider in _KEYS:
         options |= {"timeout": settings.timeout_secs, "max_retries": 2}
     try:
@@ -50,11 +54,15 @@ def remote_model(settings: LlmSettings) -> BaseChatModel:
         model: BaseChatModel = init_chat_model(name, **options)
     except ImportError as error:
         mend = f'In a checkout, run: pip install ".[{provider}]"' if provider in _EXTRAS else error
-        raise ModelError(f"{settings.model} needs its provider's package. {mend}") from None
+        raise ModelError(
+            "{model} needs its provider's package. {mend}", model=settings.model, mend=mend
+        ) from None
     except Exception as error:  # each provider has its own
         raise ModelError(
-            f"Cannot set up the model {settings.model}: {first_line(error)}. Write it as "
-            "provider:name, as a Hugging Face owner/name, or as a folder."
+            "Cannot set up the model {model}: {error}. Write it as provider:name, as a Hugging "
+            "Face owner/name, or as a folder.",
+            model=settings.model,
+            error=first_line(error),
         ) from None
     return model
 

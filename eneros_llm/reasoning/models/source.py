@@ -53,7 +53,7 @@ class ModelSource:
         if isinstance(model, LocalChatModel):
             if not (download or is_local(model.model)):
                 raise ModelError(
-                    f"{model.model} has not been downloaded yet. `eneros ask` does so."
+                    "{model} has not been downloaded yet. `eneros ask` does so.", model=model.model
                 )
             model.load()
         return model
@@ -80,8 +80,9 @@ class Reasoner:
         self._calls += 1
         if self._calls > settings.max_calls:
             raise ModelError(
-                f"The model did not finish in {settings.max_calls} calls. "
-                "Ask for one thing at a time, or raise [llm] max_calls."
+                "The model did not finish in {most} calls. Ask for one thing at a time, or raise "
+                "[llm] max_calls.",
+                most=settings.max_calls,
             )
         await aside(partial(self._meter.admit_model_call, self._by))
         with excused():
@@ -109,14 +110,23 @@ class Reasoner:
             raise
         except TimeoutError:
             raise ModelError(
-                f"{self.name} did not answer within {settings.timeout_secs:g} s. "
-                "Ask again, or raise [llm] timeout_secs."
+                "{name} did not answer within {timeout_secs:g} s. Ask again, or raise [llm] "
+                "timeout_secs.",
+                name=self.name,
+                timeout_secs=settings.timeout_secs,
             ) from None
         except NotImplementedError:
-            raise ModelError(f"{self.name} cannot call tools. Choose a model that can.") from None
+            raise ModelError(
+                "{name} cannot call tools. Choose a model that can.", name=self.name
+            ) from None
         except Exception as error:  # each provider has its own
             where = f"the server at {settings.base_url}" if settings.base_url else "its server"
             mend = _MENDS.get(getattr(error, "status_code", 0), f"Check that {where} is up")
-            raise ModelError(f"{self.name} failed: {first_line(error)}. {mend}.") from error
+            raise ModelError(
+                "{name} failed: {error}. {mend}.",
+                name=self.name,
+                error=first_line(error),
+                mend=mend,
+            ) from error
         finally:
             self._spent_secs += time.monotonic() - started
