@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from eneros_llm.domain import ModelError
+from eneros_llm.i18n import term
 
 T = TypeVar("T")
 
@@ -55,9 +56,9 @@ def fetched(name: str, setting: str, load: Callable[[bool], T]) -> T:
     except Exception as error:  # the hub, the disk and the model's files fail in many ways
         cause = str(error).strip().split("\n")[0].rstrip(".")
         raise ModelError(
-            "Cannot {value} the model {name}: {cause:.300}. Check the name, the connection and "
+            "Cannot {get} the model {name}: {cause:.300}. Check the name, the connection and "
             "the disk, or set {setting} to a local folder.",
-            value="load" if local else "download",
+            get=term("verb", "load") if local else term("verb", "download"),
             name=name,
             cause=cause,
             setting=setting,

@@ -11,15 +11,17 @@ from typing import Any
 from filelock import FileLock
 
 from eneros_llm.domain import EnerosError, StateError
+from eneros_llm.i18n import Text
 from eneros_llm.ledger import explained, too_new
 
 INDEX_FORMAT = 1
-REINDEX = "Run `eneros memory reindex`; no case is lost."
+REINDEX = Text("Run `eneros memory reindex`; no case is lost.")
 
 
 class FolderIndex:
+    """The index in the state folder. With no folder, it lives in memory."""
+
     def __init__(self, folder: Path | None, stamp: Mapping[str, Any]) -> None:
-        """With no folder the index lives in memory."""
         self._path = folder / "chroma" if folder else None
         self._stamp = stamp
         self._name = "cases" if folder else f"cases-{secrets.token_hex(8)}"
@@ -101,20 +103,19 @@ def collection_of(client: Any, name: str, stamp: Mapping[str, Any]) -> Any:
         metadata={**stamp, "indexed": 0},
     )
     if (version := (collection.metadata or {}).get("format", 0)) > INDEX_FORMAT:
-        raise too_new("The memory's index", version, INDEX_FORMAT)
+        raise too_new(Text("The memory's index"), version, INDEX_FORMAT)
     if version < INDEX_FORMAT:  # the ledger has the cases, so upgrading an index is rebuilding it
         client.delete_collection(name)
         return collection_of(client, name, stamp)
     for key, wanted in stamp.items():
         if (found := (collection.metadata or {}).get(key)) != wanted:
-            other = " If it is another site's, set [cluster] name instead." * (key == "ledger")
+            other = Text("If it is another site's, set [cluster] name instead.")
             raise StateError(
                 "The memory's index was built with {key} = {found}, and this site has {wanted}. "
-                "{reindex}{other}",
+                "{mend}",
                 key=key,
                 found=found,
                 wanted=wanted,
-                reindex=REINDEX,
-                other=other,
+                mend=REINDEX + " " + other if key == "ledger" else REINDEX,
             )
     return collection

@@ -11,6 +11,7 @@ from typing import Any
 from eneros_llm.concurrency import excused, off_the_loop
 from eneros_llm.config import Settings
 from eneros_llm.domain import Case, Hit, InputError, checked, validated
+from eneros_llm.i18n import Text
 from eneros_llm.ledger import Ledger
 from eneros_llm.memory.chroma_server import ServerIndex
 from eneros_llm.memory.embedder import Vectors, embedder
@@ -53,7 +54,7 @@ class Memory:
     ) -> Case:
         """Keep a text. Its `kind`, `agent` and metadata can be filtered on."""
         given = {"summary": summary, "kind": kind, "agent": agent, "metadata": metadata}
-        return off_the_loop(partial(self._store, validated(Case, given, "Case")))
+        return off_the_loop(partial(self._store, validated(Case, given, Text("Case"))))
 
     def _store(self, case: Case) -> Case:
         # Whatever is wrong with the embedder or the index shows before anything is kept.

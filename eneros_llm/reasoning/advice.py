@@ -6,6 +6,7 @@ from typing import NamedTuple
 from langchain_core.messages import HumanMessage, SystemMessage
 
 from eneros_llm.domain import ModelError
+from eneros_llm.i18n import Text
 from eneros_llm.reasoning.grounding import ungrounded
 from eneros_llm.reasoning.models.source import Reasoner
 
@@ -22,7 +23,7 @@ class Advice(NamedTuple):
 
 
 async def advise(reasoner: Reasoner, goal: str, plans: Sequence[str]) -> Advice:
-    """Raises a ModelError if the model is down or makes no sense. It never starts a download."""
+    """Has the model choose a plan, or raises a ModelError. It never starts a download."""
     numbers = list(range(1, len(plans) + 1))
     situation = "\n".join([goal, *(f"Plan {n}: {plan}" for n, plan in enumerate(plans, 1))])
     properties = {
@@ -38,11 +39,13 @@ async def advise(reasoner: Reasoner, goal: str, plans: Sequence[str]) -> Advice:
     reply = await reasoner.reply(messages, [function], must_call=True, download=False)
     chosen = reply.tool_calls[0]["args"] if reply.tool_calls else {}
     if chosen.get("plan") not in numbers:
-        raise ModelError("{name} chose none of the plans.", name=reasoner.name)
+        raise ModelError("{model} chose none of the plans.", model=reasoner.name)
     choice, rationale = (
         int(chosen["plan"]) - 1,
         str(chosen.get("rationale", ""))[:_RATIONALE_CHARACTERS],
     )
     if not rationale.strip() or ungrounded(rationale, [situation]):
-        rationale = f"{plans[choice]} (the model's own words failed the check on figures)"
+        rationale = Text(
+            "{plan} (the model's own words failed the check on figures)", plan=plans[choice]
+        )
     return Advice(choice, rationale)

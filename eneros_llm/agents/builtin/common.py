@@ -1,4 +1,4 @@
-"""What several built-in agents share: their jurisdiction, and their timed look at the grid."""
+"""What several built-in agents share: their jurisdiction, their timed look, earlier failures."""
 
 from datetime import timedelta
 
@@ -26,3 +26,8 @@ def has_news(ctx: AgentContext) -> bool:
         return False
     ctx.shared.insert(key, grid.revision)
     return True
+
+
+def failed_steps(ctx: AgentContext) -> list[str]:
+    """The names of the run's earlier steps that failed or were rejected."""
+    return [name for name, each in ctx.reports.items() if each["status"] in ("failed", "rejected")]

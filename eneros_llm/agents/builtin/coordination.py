@@ -1,22 +1,25 @@
-"""Keeps the overview, and brings in the operator. Its rule for disputes is in `settlement`."""
+"""The agent that keeps the overview, and brings in the operator."""
 
 from typing import Any
 
 from eneros_llm.agents.base import Agent
+from eneros_llm.agents.builtin.common import failed_steps
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.domain import QueryReserveRequest, Ref, ReserveOffered
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 from eneros_llm.tools.reports import standing
 
 _REPLY_SECS = 20
 
 
 class CoordinationAgent(Agent):
+    """The agent that writes the shift handover, and escalates what the others cannot mend."""
+
     priority = 70
     authority = "supervisor"
     interval = 900.0
-    role = (
+    role = Text(
         "Keeps the overview: what happened and why, the shift handover, what feeds what, and all "
         "that is nobody else's."
     )
@@ -31,38 +34,42 @@ class CoordinationAgent(Agent):
 
     async def step(self, ctx: AgentContext) -> Outcome:
         """Escalate if an earlier step has failed. Otherwise gather the reserve and hand over."""
-        failed = {n: r for n, r in ctx.reports.items() if r["status"] in ("failed", "rejected")}
-        if failed:
+        if failed := failed_steps(ctx):
             return _hand_to_operator(ctx, failed)
         reserve, gathered = await _gather_reserve(ctx)
         handover = await ctx.acall("shift_report")
         report = {"reserve": reserve, **handover.model_dump(include={"happened", "standing"})}
         # In a workflow, its branches say what is escalated.
         if not ctx.reports and (trouble := _lasting_trouble(ctx, handover.standing)):
-            return Outcome.escalate(f"An operator is needed: {trouble}.", report)
-        return Outcome(summary=f"{gathered}\n{handover.summary}", report=report)
+            return Outcome.escalate(Text("An operator is needed: {why}.", why=trouble), report)
+        return Outcome(summary=gathered + "\n" + handover.summary, report=report)
 
     async def check_limits(self, ctx: AgentContext) -> Outcome:
         flow = await ctx.acall("load_flow")
         if not flow.converged:
             return Outcome.fail(flow.summary)
         if flow.violations:
-            return Outcome.fail(f"violations remain: {listed(flow.violations, 3)}")
-        return Outcome(summary="No limit is broken.")
+            return Outcome.fail(Text("violations remain: {some}", some=listed(flow.violations, 3)))
+        return Outcome(summary=Text("No limit is broken."))
 
 
-def _hand_to_operator(ctx: AgentContext, failed: dict[str, Any]) -> Outcome:
-    unserved_mw = ctx.snapshot.unserved_mw
-    amiss = [f"{unserved_mw:.3f} MW is without supply"] * bool(unserved_mw)
-    amiss += [str(violation) for violation in standing(ctx.snapshot)[:1]]
-    return Outcome.escalate(
-        f"An operator must take over: {', and '.join([' and '.join(failed) + ' failed', *amiss])}.",
-        {"failed": [*failed], "unserved_mw": ctx.snapshot.margins.unserved_mw},
-    )
+def _hand_to_operator(ctx: AgentContext, failed: list[str]) -> Outcome:
+    grid = ctx.snapshot
+    steps = Text.pair(" and ".join(failed), listed(failed, len(failed)).zh)
+    why = Text("{steps} failed", steps=steps)
+    amiss = [_without_supply(grid.unserved_mw)] * bool(grid.unserved_mw)
+    for other in (*amiss, *standing(grid)[:1]):
+        why = Text("{one}, and {other}", one=why, other=other)
+    report = {"failed": failed, "unserved_mw": grid.margins.unserved_mw}
+    return Outcome.escalate(Text("An operator must take over: {why}.", why=why), report)
+
+
+def _without_supply(mw: float) -> Text:
+    return Text("{mw:.3f} MW is without supply", mw=mw)
 
 
 async def _gather_reserve(ctx: AgentContext) -> tuple[dict[str, Any], str]:
-    """From the agents that answer for units. A unit that two of them offer counts once."""
+    """Asks the agents that answer for units. A unit that two of them offer counts once."""
     request = QueryReserveRequest()
     replies = await ctx.bus.request_all(request, ReserveOffered, timeout=_REPLY_SECS)
     if not replies:
@@ -73,19 +80,24 @@ async def _gather_reserve(ctx: AgentContext) -> tuple[dict[str, Any], str]:
     for offer in replies.values():
         up, down = up | offer.up_mw, down | offer.down_mw
     up_mw, down_mw = sum(up.values()), sum(down.values())
-    said = f"Reserve from {listed(replies)}: {up_mw:.3f} MW up and {down_mw:.3f} MW down."
+    said = Text(
+        "Reserve from {agents}: {up_mw:.3f} MW up and {down_mw:.3f} MW down.",
+        agents=listed(replies),
+        up_mw=up_mw,
+        down_mw=down_mw,
+    )
     if unlimited := sorted({ref for offer in replies.values() for ref in offer.unlimited}):
-        said += f" Beside that, {listed(unlimited)} has no stated limit."
+        said += " " + Text("Beside that, {units} has no stated limit.", units=listed(unlimited))
     if replies.missing:
-        said += f" No answer from {listed(replies.missing)}."
+        said += " " + Text("No answer from {agents}.", agents=listed(replies.missing))
     return {"asked": [*replies], "up_mw": up_mw, "down_mw": down_mw}, said
 
 
 def _lasting_trouble(ctx: AgentContext, now: Any) -> str:
-    """What was wrong at the last look too, so that the others have had their turn. Said once."""
+    """Tells, once, what was wrong at the last look too, when the others have had their turn."""
     wrong = {f"{each.element}:{each.index}": str(each) for each in now.violations}
     if now.unserved_mw:
-        wrong["supply"] = f"{now.unserved_mw:.3f} MW is without supply"
+        wrong["supply"] = _without_supply(now.unserved_mw)
     looks = [item for item in ctx.memory.last_n(1) if isinstance(item, dict) and "wrong" in item]
     last = looks[0] if looks else {"wrong": [], "told": []}
     lasting = [key for key in wrong if key in last["wrong"]]

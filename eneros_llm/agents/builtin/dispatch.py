@@ -1,4 +1,4 @@
-"""Keeps generation cheap and in balance, and knows the reserve."""
+"""The agent that keeps generation cheap and in balance, and knows the reserve."""
 
 from dataclasses import replace
 from functools import partial
@@ -17,7 +17,7 @@ from eneros_llm.domain import (
     Step,
 )
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, as_sentence, listed, term, text_at, with_chinese
 from eneros_llm.planning.assets.units import Unit
 from eneros_llm.planning.scheduling.gate_check import Feasibility, gain
 from eneros_llm.planning.scheduling.model.fleet import running_units
@@ -25,12 +25,12 @@ from eneros_llm.tools.builtin.scheduling.commitment import CommitmentReport, com
 from eneros_llm.tools.builtin.scheduling.dispatch import dispatch_plan
 
 _GAINS = {
-    "solution": "gives the power flow a solution",
-    "slack": "eases the slack, which is outside its range",
-    "reserve": "adds to the reserve",
-    "storage": "keeps the stores to their schedule",
-    "cost": "is cheaper",
-    "curtailment": "lifts curtailment",
+    "solution": term("gain", "gives the power flow a solution"),
+    "slack": term("gain", "eases the slack, which is outside its range"),
+    "reserve": term("gain", "adds to the reserve"),
+    "storage": term("gain", "keeps the stores to their schedule"),
+    "cost": term("gain", "is cheaper"),
+    "curtailment": term("gain", "lifts curtailment"),
 }
 _REPORTED = {
     "feasible",
@@ -41,8 +41,9 @@ _REPORTED = {
     "proposal_cost_per_hour",
     "marginal_price",
 }
+_REPEATED = ("summary", "report", "reason")
 _COMMITMENT = {"feasible", "cost", "gap_percent", "starts", "stops"}
-_NOTHING_TO_GAIN = (
+_NOTHING_TO_GAIN = Text(
     "The units have no costs in poly_cost or pwl_cost, so there is no cheaper dispatch. "
     "The slack is in range, the reserve is met and nothing is curtailed."
 )
@@ -50,15 +51,19 @@ _ROUGH_GAP_PERCENT = 1
 _ROUGH_SECS = 10
 _DAY_SECS = 24 * 3600
 _STORE_MOVES = 0.01
-"""Of its power."""
+"""The share of a store's power by which its output must change to count as a move."""
 
 
 class DispatchAgent(Agent):
+    """The agent that proposes the cheapest safe dispatch, and offers its units' reserve."""
+
     priority = 50
     authority = "operator"
     interval = 300.0
     subscribes = (LoadForecastUpdated, QueryReserveRequest)
-    role = "Schedules generation: the cheapest dispatch, its marginal price, reserve, unit starts."
+    role = Text(
+        "Schedules generation: the cheapest dispatch, its marginal price, reserve, unit starts."
+    )
     tools = ("economic_dispatch", "unit_commitment", "query_reserve")
 
     async def step(self, ctx: AgentContext) -> Outcome:
@@ -68,7 +73,9 @@ class DispatchAgent(Agent):
                 return await _offer_reserve(ctx)
             return await on_worker(partial(_cycle, ctx))
         except InputError as error:
-            return Outcome(summary=f"There is no dispatch. {error}", reason=str(error))
+            return Outcome(
+                summary=Text("There is no dispatch. {why}", why=error), reason=str(error)
+            )
 
 
 async def _offer_reserve(ctx: AgentContext) -> Outcome:
@@ -82,26 +89,28 @@ async def _offer_reserve(ctx: AgentContext) -> Outcome:
     )
     ctx.reply(offer)
     up, down = sum(offer.up_mw.values()), sum(offer.down_mw.values())
-    unlimited = f", and no stated limit on {listed(offer.unlimited, 3)}" * bool(offer.unlimited)
-    return Outcome(summary=f"Offered {up:.3f} MW up and {down:.3f} MW down{unlimited}.")
+    said = Text("Offered {up:.3f} MW up and {down:.3f} MW down", up=up, down=down)
+    if units := listed(offer.unlimited, 3):
+        said = Text("{offer}, and no stated limit on {units}", offer=said, units=units)
+    return Outcome(summary=as_sentence(said))
 
 
 def _cycle(ctx: AgentContext) -> Outcome:
-    """A timed step that finds the grid and the hour as the last one left them repeats its word."""
-    moment = [ctx.snapshot.revision, f"{ctx.plant_time:%Y-%m-%d %H}"]
+    """A timed step that finds the same grid in the same hour repeats its last report."""
+    situation = [ctx.snapshot.revision, f"{ctx.plant_time:%Y-%m-%d %H}"]
     last = next(iter(ctx.memory.last_n(1)), None)
-    if ctx.message is None and isinstance(last, dict) and last.get("at") == moment:
-        return Outcome(summary=last["summary"], report=last["report"], reason=last["reason"])
+    if ctx.message is None and isinstance(last, dict) and last.get("at") == situation:
+        return Outcome(**{key: text_at(last, key) for key in _REPEATED})
     units = running_units(ctx.snapshot)
     outcome = _dispatch(ctx, units)
     if not outcome.proposal:
-        said = {key: getattr(outcome, key) for key in ("summary", "report", "reason")}
-        ctx.memory.push({"at": moment, **said})
+        said = {key: getattr(outcome, key) for key in _REPEATED}
+        ctx.memory.push(with_chinese({"at": situation, **said}))
     if not (commitment := _day_ahead(ctx, units)):
         return outcome
     return replace(
         outcome,
-        summary=f"{outcome.summary}\nDay ahead: {commitment.summary}",
+        summary=outcome.summary + "\n" + Text("Day ahead: {plan}", plan=commitment.summary),
         report=outcome.report | {"commitment": commitment.model_dump(include=_COMMITMENT)},
     )
 
@@ -111,19 +120,21 @@ def _dispatch(ctx: AgentContext, units: list[Unit]) -> Outcome:
     if now and now.leaves_nothing_to_gain:
         return Outcome(summary=_NOTHING_TO_GAIN, report={"proposed": False})
     plan = dispatch_plan(ctx, held=beyond_jurisdiction(ctx))
-    proposal, why = None, "Nothing is proposed."
+    proposal, why = None, Text("Nothing is proposed.")
     if changes := plan.proposal.changes:
         # The plan is at the gate's nearest safe point, so the dry run is kept for one worth making.
         then = Feasibility.of(grid.apply(changes), ctx.settings)
         if not (better := gain(now, then, stores_move=_stores_move(grid, units, changes))):
-            why = "Nothing is proposed, as the grid would be no better for it."
+            why = Text("Nothing is proposed, as the grid would be no better for it.")
         elif (verdict := ctx.validate_or_project(changes)).decision != "accepted":
-            why = f"Nothing is proposed, as the gate objects: {listed(verdict.reasons, 2)}."
+            reasons = listed(verdict.reasons, 2)
+            why = Text("Nothing is proposed, as the gate objects: {reasons}.", reasons=reasons)
         else:
-            why = f"It is proposed, as it {_GAINS[better]}."
-            proposal = Proposal(changes=changes, reason=f"The dispatch {_GAINS[better]}.")
+            why = Text("It is proposed, as it {gain}.", gain=_GAINS[better])
+            reason = Text("The dispatch {gain}.", gain=_GAINS[better])
+            proposal = Proposal(changes=changes, reason=reason)
     return Outcome(
-        summary=f"{plan.summary} {why}",
+        summary=plan.summary + " " + why,
         report=plan.model_dump(mode="json", include=_REPORTED) | {"proposed": bool(proposal)},
         proposal=proposal,
         reason=plan.failure or "",
@@ -141,7 +152,7 @@ def _stores_move(grid: Snapshot, units: list[Unit], changes: Step) -> bool:
 
 
 def _day_ahead(ctx: AgentContext, units: list[Unit]) -> CommitmentReport | None:
-    """Once a day, and with a rougher search than the tool's, as the cycle waits for it."""
+    """Commits the units once a day. The search is rougher than the tool's, as the cycle waits."""
     if not any(unit.kind == "firm" and unit.cost for unit in units):
         return None
     key, now = f"{ctx.proposer.name}.committed_at", ctx.plant_time.timestamp()

@@ -1,4 +1,4 @@
-"""Finds faults, restores supply, sheds load, and brings the grid back to normal."""
+"""The agent that finds faults, restores supply, sheds load, and brings the grid back to normal."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import Measured, Ref, Repaired, Tripped
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, joined, listed
 from eneros_llm.language import read
 from eneros_llm.planning.control.load_shedding import shed_mw, shortfall_mw
 from eneros_llm.planning.recovery.unit_starts import plan_starts, ready_units
@@ -20,11 +20,13 @@ _HEAL_BY_THEMSELVES = ("fdir", "chat")
 
 
 class EmergencyAgent(Agent):
+    """The agent that starts `fdir` on a trip and `recover` on a repair, and takes their steps."""
+
     priority = 100
     authority = "emergency"
     interval = ROUND_SECS
     subscribes = (Tripped, Repaired, Measured)
-    role = (
+    role = Text(
         "Handles reported faults, isolation and restoration, shedding, fault levels, and all "
         "opening and closing."
     )
@@ -46,9 +48,10 @@ class EmergencyAgent(Agent):
         if isinstance(trip := ctx.message, Tripped):
             if trip.workflow in _HEAL_BY_THEMSELVES:
                 return Outcome()
-            return Outcome.start("fdir", summary=f"{listed(trip.breakers)} tripped.")
+            breakers = listed(trip.breakers)
+            return Outcome.start("fdir", summary=Text("{breakers} tripped.", breakers=breakers))
         if isinstance(repair := ctx.message, Repaired):
-            return Outcome.start("recover", summary=f"{repair.element} is repaired.")
+            return Outcome.start("recover", summary=Text("{ref} is repaired.", ref=repair.element))
         if isinstance(ctx.message, Measured):
             return await self._try_again(ctx)
         if ctx.step_info.is_timed:
@@ -75,7 +78,7 @@ class EmergencyAgent(Agent):
     async def resupply(self, ctx: AgentContext) -> Outcome:
         """Restore, but shed nothing while a repaired unit waits to cover what is short."""
         if await on_worker(lambda: ready_units(ctx.snapshot) and _is_short(ctx.snapshot)):
-            return Outcome(summary="A repaired unit comes first, before any load is shed.")
+            return Outcome(summary=Text("A repaired unit comes first, before any load is shed."))
         return await self.restore(ctx)
 
     async def restart(self, ctx: AgentContext) -> Outcome:
@@ -84,9 +87,9 @@ class EmergencyAgent(Agent):
         changes = await on_worker(lambda: plan_starts(ctx.snapshot, ctx.settings))
         started = [change.ref for change in changes if change.is_switching]
         left = [unit.ref for unit in units if unit.ref not in started]
-        said = [f"Switch on {listed(started)}."] * bool(started)
-        said += [f"{listed(left)} cannot be switched on safely yet."] * bool(left)
-        return _noted(ctx, Outcome.propose(changes, summary=" ".join(said)), unfinished=bool(left))
+        said = [Text("Switch on {units}.", units=listed(started))] * bool(started)
+        said += [Text("{units} cannot be switched on safely yet.", units=listed(left))] * bool(left)
+        return _noted(ctx, Outcome.propose(changes, summary=joined(said)), unfinished=bool(left))
 
     async def make_room(self, ctx: AgentContext) -> Outcome:
         """Bring back what is still out, with the setpoints that make room for it."""
@@ -119,11 +122,9 @@ class EmergencyAgent(Agent):
         )
         outcome = Outcome.of(plan)
         if doubted and plan.proposal.changes:
-            cases = listed((f"{switch} (case {case})" for switch, case in doubted.items()), 4)
-            note = (
-                f"{outcome.summary} Avoided where possible, having failed to move before: {cases}."
-            )
-            outcome = replace(outcome, summary=note)
+            cases = listed((Text("{ref} (case {n})", ref=s, n=n) for s, n in doubted.items()), 4)
+            note = Text("Avoided where possible, having failed to move before: {refs}.", refs=cases)
+            outcome = replace(outcome, summary=outcome.summary + " " + note)
         if not (ctx.settings.llm.advise and plan.proposal.changes):
             return outcome
         # The model may trade operations against margins, but not customers or doubted switches.
@@ -139,13 +140,13 @@ class EmergencyAgent(Agent):
 
 
 def _noted(ctx: AgentContext, outcome: Outcome, *, unfinished: bool) -> Outcome:
-    """In its memory too, as `last_run` does not outlive the process."""
+    """Notes whether work is left, in the report and in memory, which outlives the process."""
     ctx.memory.push(report := {"unfinished": unfinished})
     return replace(outcome, report=outcome.report | report)
 
 
 def _is_unfinished(ctx: AgentContext) -> bool:
-    """The latest step of the last recovery to say so has the last word."""
+    """Whether the last recovery left work undone, by the latest of its steps to say."""
     notes = ctx.memory.last_n(1)
     if last := ctx.last_run:
         notes = [*last.reports.values()] if last.workflow == "recover" else []

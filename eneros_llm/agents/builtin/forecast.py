@@ -1,4 +1,4 @@
-"""Tells the others what load and renewable power to expect."""
+"""The agent that tells the others what load and renewable power to expect."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Self, Unpack
@@ -9,6 +9,7 @@ from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import InputError, LoadForecastUpdated, RenewableForecastUpdated, checked
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import Text, joined
 from eneros_llm.planning.assets.outlook import load_mw, renewable_mw
 from eneros_llm.tools.builtin.scheduling.forecasts import present_values
 
@@ -17,7 +18,7 @@ _HORIZON_HOURS = 24
 
 class _Subject(NamedTuple):
     name: str
-    notice: type[LoadForecastUpdated | RenewableForecastUpdated]
+    event: type[LoadForecastUpdated | RenewableForecastUpdated]
     present_mw: Callable[[Snapshot], float]
 
 
@@ -26,22 +27,24 @@ _RENEWABLE = _Subject("renewable", RenewableForecastUpdated, renewable_mw)
 
 
 class ForecastAgent(Agent):
-    """Forecasts both. `load()` and `renewable()` make agents that forecast one each."""
+    """The agent that publishes the next day's load and renewable power, every hour."""
 
     priority = 30
     interval = 3600.0
-    role = "Forecasts load, solar and wind power for the coming hours and days."
+    role = Text("Forecasts load, solar and wind power for the coming hours and days.")
     tools = ("forecast_load", "forecast_renewable")
     _subjects: tuple[_Subject, ...] = (_LOAD, _RENEWABLE)
 
     @classmethod
     @checked
     def load(cls, name: str = "load_forecast", **options: Unpack[AgentOptions]) -> Self:
+        """An agent that forecasts only the load."""
         return cls(name, **options)._only(_LOAD)
 
     @classmethod
     @checked
     def renewable(cls, name: str = "renewable_forecast", **options: Unpack[AgentOptions]) -> Self:
+        """An agent that forecasts only solar and wind power."""
         return cls(name, **options)._only(_RENEWABLE)
 
     def _only(self, subject: _Subject) -> Self:
@@ -52,7 +55,7 @@ class ForecastAgent(Agent):
         """Publish the next day's forecast, or present values where none can be made."""
         outcomes = {each.name: await _publish(ctx, each) for each in self._subjects}
         return Outcome(
-            summary="\n".join(outcome.summary for outcome in outcomes.values()),
+            summary=joined((outcome.summary for outcome in outcomes.values()), "\n"),
             report={name: outcome.report for name, outcome in outcomes.items()},
         )
 
@@ -66,8 +69,10 @@ async def _publish(ctx: AgentContext, subject: _Subject) -> Outcome:
     if not points:
         p_mw, unit = await on_worker(lambda: subject.present_mw(ctx.snapshot)), "MW"
         points = present_values(ctx, p_mw, _HORIZON_HOURS)
-        summary += f" Meanwhile the present {p_mw:.3f} MW stands, with no interval."
-    await ctx.bus.publish(subject.notice(points=points, confidence=confidence))
+        summary += " " + Text(
+            "Meanwhile the present {mw:.3f} MW stands, with no interval.", mw=p_mw
+        )
+    await ctx.bus.publish(subject.event(points=points, confidence=confidence))
     peak = max(points, key=lambda point: point.value)
     report = {"confidence": confidence, "unit": unit, "peak": peak.model_dump(mode="json")}
     return Outcome(summary=summary, report=report)

@@ -1,29 +1,33 @@
-"""Watches over the plant's health, and hands faults to a crew."""
+"""The agent that watches over the plant's health, and hands faults to a crew."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
 
 from eneros_llm.agents.base import Agent
+from eneros_llm.agents.builtin.common import failed_steps
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import CREW_AT_WORK, InputError, Ref, Tag
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import Text, joined
 from eneros_llm.planning import plan_isolation
 from eneros_llm.tools.builtin.maintenance.outage_plan import next_to_maintain, outage_plan
 
 _RANKS_REPORTED = 3
 _OUTAGE_HOURS = 4
-_LONGER_SEARCH = " plan_outage searches for longer, and may leave less off."
+_LONGER_SEARCH = Text("plan_outage searches for longer, and may leave less off.")
 _QUICK_SEARCH = {"transfers": False, "max_evaluations": 150}
 """For where the load would go, which takes many seconds if it is a whole substation's."""
 
 
 class MaintenanceAgent(Agent):
+    """The agent that ranks the assets by health, and writes the work order for a fault."""
+
     priority = 20
     authority = "operator"
     interval = 6 * 3600.0
-    role = (
+    role = Text(
         "Looks after the plant: asset health, transformer ageing, planned outages, "
         "past cases, written procedures and tags."
     )
@@ -31,15 +35,15 @@ class MaintenanceAgent(Agent):
 
     async def step(self, ctx: AgentContext) -> Outcome:
         """Call a crew to a fault that this run has failed on. Otherwise report on the plant."""
-        failed = any(report["status"] in ("failed", "rejected") for report in ctx.reports.values())
-        return await (self.call_crew if failed and ctx.snapshot.faulted else self.survey)(ctx)
+        needs_crew = failed_steps(ctx) and ctx.snapshot.faulted
+        return await (self.call_crew if needs_crew else self.survey)(ctx)
 
     async def survey(self, ctx: AgentContext) -> Outcome:
         """Rank the assets, and find the worst one's outage window. Nothing is proposed."""
         try:
             health = await ctx.acall("assess_health", count=_RANKS_REPORTED)
         except InputError as error:
-            return Outcome(summary=f"The assets cannot be ranked. {error}")
+            return Outcome(summary=Text("The assets cannot be ranked. {why}", why=error))
         report = {"ranking": {str(asset.element): asset.score for asset in health.assets}}
         if not (asset := next_to_maintain(ctx.snapshot, health.assets)):
             return Outcome(summary=health.summary, report=report)
@@ -49,7 +53,7 @@ class MaintenanceAgent(Agent):
         hint = _LONGER_SEARCH if plan.without_supply else ""
         window = plan.model_dump(mode="json", include={"element", "start", "end", "binding"})
         return Outcome(
-            summary=f"{health.summary}\n{plan.summary}{hint}",
+            summary=health.summary + "\n" + joined((plan.summary, hint)),
             report=report | {"window": window | {"unserved_mwh": plan.unserved_mwh}},
         )
 
@@ -57,13 +61,14 @@ class MaintenanceAgent(Agent):
         """Tag each faulted zone, and write the work order."""
         grid = ctx.snapshot
         if not grid.faulted:
-            return Outcome(summary="No fault is waiting for a crew.")
+            return Outcome(summary=Text("No fault is waiting for a crew."))
         tagged = list(_one_per_zone(grid))
         order = list(_work_order(grid, tagged))
+        numbered = (f"{n}. " + task for n, task in enumerate(order, 1))
         return Outcome.propose(
             [],
             tags=[Tag(element=e, reason=CREW_AT_WORK) for e in tagged if e not in grid.locked],
-            summary="\n".join(["Work order", *(f"{n}. {task}" for n, task in enumerate(order, 1))]),
+            summary=joined([Text("Work order"), *numbered], "\n"),
             report={"work_order": order, "tagged": [str(element) for element in tagged]},
         )
 
@@ -77,24 +82,24 @@ def _one_per_zone(grid: Snapshot) -> Iterator[Ref]:
 
 def _work_order(grid: Snapshot, tagged: list[Ref]) -> Iterator[str]:
     def named(elements: Iterable[Ref]) -> str:
-        return ", ".join(map(grid.label, sorted(elements)))
+        return joined(map(grid.label, sorted(elements)), ", ")
 
     isolation, opened = plan_isolation(grid, grid.faulted), grid.topology.open
     around = {link.device for _, link in grid.network.wiring.boundary(grid.faulted) if link.device}
     if already := opened.intersection(isolation.points):
-        yield f"Confirm that these are open, and lock them: {named(already)}."
+        yield Text("Confirm that these are open, and lock them: {refs}.", refs=named(already))
     if by_hand := around - opened:
-        yield f"Open these by hand, and lock them: {named(by_hand)}."
+        yield Text("Open these by hand, and lock them: {refs}.", refs=named(by_hand))
     if held := by_hand & (grid.locked - grid.status.stuck):
-        yield f"Get leave from whoever tagged {named(held)} before moving it."
-    yield "Prove the zone dead and earth it. Local generation can feed back into it."
-    yield f"Find and repair the fault. It lies in: {named(grid.faulted)}."
-    if stuck := grid.status.stuck:
-        names = ", ".join(map(str, sorted(stuck)))
-        yield f"Repair the drives of these, which did not move: {names}."
-    yield "Remove the earths and locks, and report each repair: eneros repair ELEMENT..."
-    yield f"Lift the tags: eneros untag {' '.join(map(str, tagged))}"
-    yield (
-        f"Restore supply to the {len(grid.unserved)} loads that are off "
-        f"({sum(grid.unserved.values()):.3f} MW): eneros run recover"
+        yield Text("Get leave from whoever tagged {refs} before moving it.", refs=named(held))
+    yield Text("Prove the zone dead and earth it. Local generation can feed back into it.")
+    yield Text("Find and repair the fault. It lies in: {refs}.", refs=named(grid.faulted))
+    if stuck := joined(sorted(grid.status.stuck), ", "):
+        yield Text("Repair the drives of these, which did not move: {refs}.", refs=stuck)
+    yield Text("Remove the earths and locks, and report each repair: eneros repair ELEMENT...")
+    yield Text("Lift the tags: eneros untag {ids}", ids=" ".join(map(str, tagged)))
+    yield Text(
+        "Restore supply to the {n} loads that are off ({mw:.3f} MW): eneros run recover",
+        n=len(grid.unserved),
+        mw=sum(grid.unserved.values()),
     )

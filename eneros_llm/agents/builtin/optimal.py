@@ -1,17 +1,17 @@
-"""Keeps the grid inside its limits, at the least cost."""
+"""The agent that keeps the grid inside its limits, at the least cost."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from eneros_llm.agents.base import Agent
 from eneros_llm.agents.builtin.common import ROUND_SECS, has_news
+from eneros_llm.agents.builtin.recovery import RELIEF, relieving
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
-from eneros_llm.domain import Change, Proposal
+from eneros_llm.domain import Proposal
 from eneros_llm.domain.events import Measured
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, joined, listed, text_at
 from eneros_llm.planning import explain_outages
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.corrective import (
@@ -36,11 +36,15 @@ _WITH_SHEDDING = {"follow_up": "operations allow_shedding=true"}
 
 
 class OptimalAgent(Agent):
+    """The agent that moves setpoints to relieve broken limits, and then to lower the cost."""
+
     priority = 60
     authority = "supervisor"
     interval = ROUND_SECS
     subscribes = (Measured,)
-    role = "Knows the grid's state: flows, voltages, limits, what-if studies, setpoints and taps."
+    role = Text(
+        "Knows the grid's state: flows, voltages, limits, what-if studies, setpoints and taps."
+    )
     tools = (
         "load_flow",
         "check_constraints",
@@ -87,24 +91,33 @@ def _operate(ctx: AgentContext) -> Outcome:
         figures |= _WITH_SHEDDING if plan.shedding_needed_mw else {}
         is_plain = plan.cleared and not (plan.shed_mw or plan.curtailed_mw)
         if is_plain and (best := _cheaper_than(controls_of(ctx), plan.cost_per_hour)):
-            summary = f"To clear what is broken ({listed(standing(grid), 1)}): {best.summary}"
+            limit = listed(standing(grid), 1)
+            summary = Text(
+                "To clear what is broken ({limit}): {how}", limit=limit, how=best.summary
+            )
             return _outcome(ctx, summary, best.proposal, figures)
         if plan.changes or not (lifted := plan_lifting(controls_of(ctx))).changes:
             return _outcome(ctx, plan.summary, plan.proposal, figures)
-        return _outcome(ctx, f"{plan.summary} {_lifting(lifted)}", _asking(lifted.changes), figures)
+        return _outcome(ctx, plan.summary + " " + _lifting(lifted), _asking(lifted), figures)
     levers = controls_of(ctx)
     if (lifted := plan_lifting(levers)).changes:
-        return _outcome(ctx, _lifting(lifted), _asking(lifted.changes))
+        return _outcome(ctx, _lifting(lifted), _asking(lifted))
     if (cost := cost_per_hour(grid)) is None:
-        return _outcome(ctx, "No known limit is broken, and there are no costs to lower.")
+        return _outcome(ctx, Text("No known limit is broken, and there are no costs to lower."))
     if not _can_redispatch(levers):
-        return _outcome(ctx, "No known limit is broken, and there is no generator to redispatch.")
+        return _outcome(
+            ctx, Text("No known limit is broken, and there is no generator to redispatch.")
+        )
     best = _least_cost(levers)
     if best.cost_per_hour is None:
-        return _outcome(ctx, f"No known limit is broken. {best.summary}")
+        return _outcome(ctx, Text("No known limit is broken.") + " " + best.summary)
     if cost - best.cost_per_hour <= _WORTH_SAVING * abs(cost):
-        near = f"within {_WORTH_SAVING:.1%} of the least"
-        return _outcome(ctx, f"No known limit is broken, and {cost:,.2f} per hour is {near}.")
+        summary = Text(
+            "No known limit is broken, and {cost:,.2f} per hour is within {gap:.1%} of the least.",
+            cost=cost,
+            gap=_WORTH_SAVING,
+        )
+        return _outcome(ctx, summary)
     return _outcome(ctx, best.summary, best.proposal)
 
 
@@ -128,11 +141,11 @@ def _cheaper_than(levers: Controls, cost: float | None) -> OptimalFlow | None:
 
 
 def _lifting(lifted: Remedy) -> str:
-    return f"Renewables need less holding back: {moves(lifted)[0]}."
+    return Text("Renewables need less holding back: {moves}.", moves=moves(lifted)[0])
 
 
-def _asking(changes: Sequence[Change], reason: str = "lift curtailment") -> Proposal:
-    return Proposal(changes=tuple(changes), reason=reason)
+def _asking(lifted: Remedy) -> Proposal:
+    return Proposal(changes=tuple(lifted.changes), reason=Text("lift curtailment"))
 
 
 def _outcome(
@@ -154,7 +167,7 @@ def _outcome(
         summary=summary,
         report=report,
         proposal=proposal if changes else None,
-        reason=f"still broken: {listed(left, 3)}" if left else "",
+        reason=Text("still broken: {some}", some=listed(left, 3)) if left else "",
     )
 
 
@@ -162,28 +175,31 @@ def _verify(ctx: AgentContext) -> Outcome:
     remedy = plan_remedy(controls_of(ctx), band := band_before_fault(ctx.snapshot))
     grid = remedy.after.solved_afresh()
     flow = flow_report(grid)
-    limits = (report.get("limited_by") for report in ctx.reports.values())
+    limits = (text_at(report, "limited_by") for report in ctx.reports.values())
     outages = explain_outages(grid, limited_by := next(filter(None, limits), None))
     report = {**flow.model_dump(mode="json", exclude={"summary"}), "outages": outages}
     if not flow.converged:
         return Outcome.fail(flow.summary, report)
-    lines = [f"To relieve what the fault left: {moves(remedy)[0]}."] if remedy.changes else []
-    lines += [flow.summary]
-    lines += [f"{o.mw:.3f} MW is off ({listed(o.loads, 5)}): {o.why}." for o in outages]
-    lines += [f"{violation}." for violation in flow.violations[:5]]
+    lines = [relieving(remedy), flow.summary]
+    lines += [
+        Text("{mw:.3f} MW is off ({loads}): {why}.", mw=o.mw, loads=listed(o.loads, 5), why=o.why)
+        for o in outages
+    ]
+    lines += [Text("{message}.", message=violation) for violation in flow.violations[:5]]
     if flow.violations:
         report |= _WITH_SHEDDING
-        lines += ["For more relief, run operations with allow_shedding=true."]
+        lines += [Text("For more relief, run operations with allow_shedding=true.")]
     is_short = bool(grid.status.lost_units) and not limited_by
-    why = "the units that are left cannot carry it" if is_short else limited_by
+    why = Text("the units that are left cannot carry it") if is_short else limited_by
     off = [*load_left_off(grid, grid.baseline or grid, why)]
     is_amiss = bool(off or broken_beyond(grid, band))
-    left = off or [f"{grid.unserved_mw:.3f} MW is still without supply"] * bool(outages)
+    unserved = Text("{mw:.3f} MW is still without supply", mw=grid.unserved_mw)
+    left = off or [unserved] * bool(outages)
     left += broken_beyond(grid, (grid.network.limits.lower, grid.network.limits.upper))
     return Outcome(
         status="escalated" if is_amiss else "success",
-        summary="\n".join(lines),
+        summary=joined(lines, "\n"),
         report=report,
-        reason="; ".join(left),
-        proposal=_asking(remedy.changes, "relieve what the fault left") if remedy.changes else None,
+        reason=joined(left, "; "),
+        proposal=Proposal(changes=remedy.changes, reason=RELIEF) if remedy.changes else None,
     )

@@ -5,18 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from eneros_llm.agents.builtin.common import failed_steps
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.domain import Change, Proposal, Ref, Value, in_order
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import counted, listed
-from eneros_llm.planning.control.corrective import plan_remedy
+from eneros_llm.i18n import Text, counted, joined, listed, text_at, with_chinese
+from eneros_llm.planning.control.corrective import Remedy, plan_remedy
 from eneros_llm.planning.recovery.planner import plan_loading, plan_way_back
 from eneros_llm.planning.recovery.unfinished import broken_beyond, equipment_left_out, load_left_off
 from eneros_llm.planning.recovery.unit_starts import ready_units
 from eneros_llm.rules import Band, baseline_band
 from eneros_llm.tools.builtin.optimisation.corrective import controls_of, moves
 
+RELIEF = Text("relieve what the fault left")
 _BEFORE = "_before"
 
 
@@ -32,7 +34,7 @@ class Before(Value):
 
 
 def as_before(ctx: AgentContext) -> dict[str, Any]:
-    """For the first step's report. With no baseline left, the grid's file stands for it."""
+    """Describes the baseline, or else the grid's file, for the first step's report."""
     grid, limits = ctx.snapshot, ctx.snapshot.network.limits
     then = grid.baseline or Snapshot.of(grid.network)
     lower, upper = baseline_band(replace(grid, baseline=then))
@@ -45,34 +47,34 @@ def as_before(ctx: AgentContext) -> dict[str, Any]:
 
 
 def way_back(ctx: AgentContext, *, may_trade: bool) -> Outcome:
+    """Proposes to bring back what is still out, with the setpoints that make room for it."""
     plan = plan_way_back(ctx.snapshot, ctx.settings, ctx.proposer, may_trade=may_trade)
-    report = {"limited_by": plan.obstacle and plan.obstacle.message}
+    report = with_chinese({"limited_by": plan.obstacle and plan.obstacle.message})
     if not plan.changes:
         return Outcome(report=report)
     switching = sum(change.is_switching for change in plan.changes)
-    setpoints = len(plan.changes) - switching
-    summary = (
-        f"Bring back what is out: {counted(switching, '{count} operation', '{count} operations')}"
+    summary = Text(
+        "Bring back what is out: {operations} and {setpoints}.",
+        operations=counted(switching, "{count} operation", "{count} operations"),
+        setpoints=counted(len(plan.changes) - switching, "{count} setpoint", "{count} setpoints"),
     )
-    summary += f" and {counted(setpoints, '{count} setpoint', '{count} setpoints')}."
-    summary += " No way keeps every limit, so it is a trade-off." * plan.is_tradeoff
+    if plan.is_tradeoff:
+        summary += " " + Text("No way keeps every limit, so it is a trade-off.")
     proposal = Proposal(
         changes=plan.changes,
         allow_outage=plan.is_outage,
         allow_tradeoff=plan.is_tradeoff,
-        reason="bring back what is out",
+        reason=Text("bring back what is out"),
     )
     return Outcome(summary=summary, report=report, proposal=proposal)
 
 
 def concluded(ctx: AgentContext) -> Outcome:
+    """Relieves what is still broken, loads the restarted units, and escalates what is not back."""
     first: Any = next((report[_BEFORE] for report in ctx.reports.values() if _BEFORE in report), {})
     before, filed = Before(**first), Snapshot.of(ctx.snapshot.network)
-    band, why, then = (
-        _tolerated_band(filed, before),
-        _what_stopped_it(ctx),
-        filed.apply(before.values),
-    )
+    band, why = _tolerated_band(filed, before), _what_stopped_it(ctx)
+    then = filed.apply(before.values)
     remedy = plan_remedy(controls_of(ctx), band)
     loading = plan_loading(remedy.after, then, before.units, ctx.settings, ctx.proposer)
     grid = remedy.after.apply(loading)
@@ -81,24 +83,31 @@ def concluded(ctx: AgentContext) -> Outcome:
         *load_left_off(grid, filed, why),
         *broken_beyond(grid, band),
     ]
-    lines = [f"To relieve what the fault left: {moves(remedy)[0]}."] if remedy.changes else []
-    lines += [f"To load what was restarted: {listed(loading, 3)}."] * bool(loading)
+    lines = [relieving(remedy)]
+    if loading:
+        lines += [Text("To load what was restarted: {changes}.", changes=listed(loading, 3))]
     running = (unit for unit in before.units if grid.value(unit, "in_service"))
-    if low := [unit for unit in running if grid.value(unit, "p_mw") < then.value(unit, "p_mw")]:
-        lines += [f"Below the output before the trip, as more is not safe yet: {listed(low)}."]
-    lines += [f"An operator is needed: {'; '.join(left)}."] * bool(left)
-    # A step that failed has skipped those after it, which the operator must hear of in any case.
-    has_failed = any(each["status"] in ("failed", "rejected") for each in ctx.reports.values())
+    if low := listed(u for u in running if grid.value(u, "p_mw") < then.value(u, "p_mw")):
+        lines += [
+            Text("Below the output before the trip, as more is not safe yet: {units}.", units=low)
+        ]
+    if reason := joined(left, "; "):
+        lines += [Text("An operator is needed: {why}.", why=reason)]
     return Outcome(
-        status="escalated" if left or has_failed else "success",
-        summary="\n".join(lines),
-        reason="; ".join(left),
+        # A step that failed has skipped those after it, which the operator must hear of too.
+        status="escalated" if left or failed_steps(ctx) else "success",
+        summary=joined(lines, "\n"),
+        reason=reason,
         report={"left": left},
-        proposal=Proposal(
-            changes=in_order(filter(None, [remedy.changes, loading])),
-            reason="relieve what the fault left",
-        ),
+        proposal=Proposal(changes=in_order(filter(None, [remedy.changes, loading])), reason=RELIEF),
     )
+
+
+def relieving(remedy: Remedy) -> str:
+    """Says which setpoints move to relieve what a fault has broken, if any do."""
+    if not remedy.changes:
+        return ""
+    return Text("To relieve what the fault left: {moves}.", moves=moves(remedy)[0])
 
 
 def _tolerated_band(grid: Snapshot, before: Before) -> Band:
@@ -110,6 +119,6 @@ def _tolerated_band(grid: Snapshot, before: Before) -> Band:
 
 def _what_stopped_it(ctx: AgentContext) -> str | None:
     reports = [*ctx.reports.values()][::-1]
-    refusals = (why for each in reports if each["status"] != "success" for why in each["reasons"])
-    limits = (each.get("limited_by") for each in reports)
+    refusals = (why for r in reports if r["status"] != "success" for why in text_at(r, "reasons"))
+    limits = (text_at(each, "limited_by") for each in reports)
     return next(filter(None, [*refusals, *limits]), None)

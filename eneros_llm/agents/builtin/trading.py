@@ -1,4 +1,4 @@
-"""Bids with the stores and the flexible units, and keeps the stores to the bids."""
+"""The agent that bids with the stores and the flexible units, and keeps the stores to the bids."""
 
 from datetime import datetime
 from functools import partial
@@ -12,7 +12,7 @@ from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import InputError, Measured, Value
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, joined, listed
 from eneros_llm.planning.assets.units import Unit
 from eneros_llm.planning.scheduling.bids import flexible_units
 from eneros_llm.planning.scheduling.model.fleet import store_of
@@ -21,7 +21,7 @@ from eneros_llm.tools.builtin.scheduling.trading import BidReport, bid_report
 from eneros_llm.tools.schedule_words import mw
 
 _DRIFT = 0.05
-"""Of its capacity. A store that is so far off its schedule is planned again."""
+"""A store that is off its schedule by this share of its capacity is planned again."""
 _REPORTED_BIDS = 24
 _SAME_MW = 1e-6
 
@@ -41,11 +41,13 @@ class _Booked(Value):
 
 
 class TradingAgent(Agent):
+    """The agent that plans the market bids, and has the stores follow them under replay."""
+
     priority = 40
     authority = "operator"
     interval = 24 * 3600.0
     subscribes = (Measured,)
-    role = "Trades energy: prices, when storage charges and discharges, and the market bids."
+    role = Text("Trades energy: prices, when storage charges and discharges, and the market bids.")
     tools = ("plan_bids",)
 
     async def step(self, ctx: AgentContext) -> Outcome:
@@ -55,7 +57,7 @@ class TradingAgent(Agent):
         try:
             return await on_worker(partial(_trade, ctx))
         except InputError as error:
-            return Outcome(summary=f"There are no bids. {error}", reason=str(error))
+            return Outcome(summary=Text("There are no bids. {why}", why=error), reason=str(error))
 
 
 def _trade(ctx: AgentContext) -> Outcome:
@@ -70,13 +72,16 @@ def _trade(ctx: AgentContext) -> Outcome:
     outputs = {unit: _output_due(ctx, unit) for unit in stores}
     moves = {u: p for u, p in outputs.items() if p is not None and abs(p - u.p_mw) > _SAME_MW}
     if not moves:
-        return Outcome(summary=" ".join(summaries), report=report)
+        return Outcome(summary=joined(summaries), report=report)
     changes = [unit.setting(p_mw) for unit, p_mw in moves.items()]
     if (verdict := ctx.validate_or_project(changes)).decision == "rejected":
-        summaries.append(f"The gate would not let the stores follow: {listed(verdict.reasons, 2)}.")
-        return Outcome(summary=" ".join(summaries), report=report)
-    summaries.append(f"As bid, {listed(map(_doing, moves, moves.values()), 3)}.")
-    return Outcome.propose(changes, summary=" ".join(summaries), report=report)
+        why = listed(verdict.reasons, 2)
+        summaries.append(Text("The gate would not let the stores follow: {why}.", why=why))
+        return Outcome(summary=joined(summaries), report=report)
+    summaries.append(
+        Text("As bid, {outputs}.", outputs=listed(map(_doing, moves, moves.values()), 3))
+    )
+    return Outcome.propose(changes, summary=joined(summaries), report=report)
 
 
 def _book(ctx: AgentContext, bids: BidReport, now: datetime) -> None:
@@ -103,11 +108,8 @@ def _booked(ctx: AgentContext, unit: Unit) -> _Booked | None:
 
 def _is_astray(ctx: AgentContext, unit: Unit) -> bool:
     """Whether it has no schedule, or one that has run out, or one that its charge has left."""
-    booked, store, now = (
-        _booked(ctx, unit),
-        store_of(ctx.snapshot, unit),
-        ctx.plant_time.timestamp(),
-    )
+    booked, store = _booked(ctx, unit), store_of(ctx.snapshot, unit)
+    now = ctx.plant_time.timestamp()
     if not (booked and store) or booked.made_at < booked.edges[-1] <= now:
         return True
     due = float(np.interp(now, booked.edges, booked.stored_mwh))
@@ -124,8 +126,10 @@ def _output_due(ctx: AgentContext, unit: Unit) -> float | None:
 
 def _doing(unit: Unit, p_mw: float) -> str:
     if abs(p_mw) < _SAME_MW:
-        return f"{unit.ref} rests"
-    return f"{unit.ref} {'gives' if p_mw > 0 else 'takes'} {mw(abs(p_mw))}"
+        return Text("{ref} rests", ref=unit.ref)
+    if p_mw > 0:
+        return Text("{ref} gives {power}", ref=unit.ref, power=mw(p_mw))
+    return Text("{ref} takes {power}", ref=unit.ref, power=mw(-p_mw))
 
 
 def _in_short(bids: BidReport) -> dict[str, Any]:

@@ -94,8 +94,8 @@ class ConstrainedDecoder:
                 reply += chosen
         if matcher.is_error():
             raise ModelError(
-                "The model cannot be held to this schema: {get_error:.200}",
-                get_error=matcher.get_error(),
+                "The model cannot be held to this schema: {why:.200}",
+                why=matcher.get_error(),
             )
         return str(self._tokenizer.decode(reply, skip_special_tokens=True)), len(tokens), len(reply)
 

@@ -9,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 
 from eneros_llm.config import LlmSettings
 from eneros_llm.domain import ModelError
+from eneros_llm.i18n import Text
 
 _EXTRAS = ("openai", "anthropic", "ollama")
 _KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
@@ -53,7 +54,8 @@ def remote_model(settings: LlmSettings) -> BaseChatModel:
             options["api_key"] = key
         model: BaseChatModel = init_chat_model(name, **options)
     except ImportError as error:
-        mend = f'In a checkout, run: pip install ".[{provider}]"' if provider in _EXTRAS else error
+        install = Text('In a checkout, run: pip install ".[{extra}]"', extra=provider)
+        mend = install if provider in _EXTRAS else error
         raise ModelError(
             "{model} needs its provider's package. {mend}", model=settings.model, mend=mend
         ) from None

@@ -15,16 +15,17 @@ from langchain_core.messages.utils import count_tokens_approximately
 from eneros_llm.concurrency import aside, excused, on_worker
 from eneros_llm.config import LlmSettings
 from eneros_llm.domain import EnerosError, ModelError
+from eneros_llm.i18n import Text
 from eneros_llm.memory import is_local
 from eneros_llm.quotas import Meter
 from eneros_llm.reasoning.models.local import LocalChatModel
 from eneros_llm.reasoning.models.providers import first_line, remote_model
 
 _MENDS = {
-    401: "Check the API key. A base_url is sent only the one that [llm] api_key_env names",
-    403: "Check that the API key may use this model",
-    404: "Check [llm] model and base_url",
-    429: "It is limiting the rate of requests; wait, then ask again",
+    401: Text("Check the API key. A base_url is sent only the one that [llm] api_key_env names"),
+    403: Text("Check that the API key may use this model"),
+    404: Text("Check [llm] model and base_url"),
+    429: Text("It is limiting the rate of requests; wait, then ask again"),
 }
 
 
@@ -120,13 +121,19 @@ class Reasoner:
                 "{name} cannot call tools. Choose a model that can.", name=self.name
             ) from None
         except Exception as error:  # each provider has its own
-            where = f"the server at {settings.base_url}" if settings.base_url else "its server"
-            mend = _MENDS.get(getattr(error, "status_code", 0), f"Check that {where} is up")
             raise ModelError(
                 "{name} failed: {error}. {mend}.",
                 name=self.name,
                 error=first_line(error),
-                mend=mend,
+                mend=_mend(error, settings.base_url),
             ) from error
         finally:
             self._spent_secs += time.monotonic() - started
+
+
+def _mend(error: Exception, url: str | None) -> Text:
+    if mend := _MENDS.get(getattr(error, "status_code", 0)):
+        return mend
+    if url:
+        return Text("Check that the server at {url} is up", url=url)
+    return Text("Check that its server is up")
