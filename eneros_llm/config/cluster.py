@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 from pydantic import Field, ValidationInfo, field_validator
 
 from eneros_llm.domain import Value
+from eneros_llm.i18n import Text
 
 _SCHEMES = {
     "ledger": ("postgresql", "postgres"),
@@ -16,7 +17,7 @@ _SCHEMES = {
 }
 _SECRETS = {
     "ledger": "PGPASSWORD",
-    "bus": "NATS_USER and NATS_PASSWORD, NATS_TOKEN or NATS_CREDS",
+    "bus": Text("NATS_USER and NATS_PASSWORD, NATS_TOKEN or NATS_CREDS"),
     "memory": "CHROMA_TOKEN",
 }
 _PASSWORD = re.compile(r"://[^@/]*:(?!\d+[/,])[^@]*@")
@@ -46,11 +47,16 @@ class ClusterSettings(Value):
             in_query = any("password" in each for each in parse_qs(url.query))
             in_front = url.password or _PASSWORD.search(text) or (url.username and key != "ledger")
             if in_front or in_query:
-                raise ValueError(f"credentials come only from the environment; set {_SECRETS[key]}")
+                raise ValueError(
+                    Text(
+                        "credentials come only from the environment; set {names}",
+                        names=_SECRETS[key],
+                    )
+                )
             if url.scheme not in schemes or not (
                 key == "ledger" or (url.hostname and url.port != 0)
             ):
-                raise ValueError(f"write a URL, as in {schemes[0]}://host:port")
+                raise ValueError(Text("write a URL, as in {scheme}://host:port", scheme=schemes[0]))
         return given.strip()
 
     def namespace(self, tenant: str | None) -> str:

@@ -12,6 +12,7 @@ from eneros_llm.config.agents import AgentSettings, Appointment, QuotaSettings
 from eneros_llm.config.cluster import ClusterSettings
 from eneros_llm.config.power import DispatchSettings, RestorationSettings, SafetySettings
 from eneros_llm.domain import InputError, Value, validated
+from eneros_llm.i18n import Text, joined
 
 MAX_CONFIG_BYTES = 1 << 20
 
@@ -40,7 +41,7 @@ class LlmSettings(Value):
     @classmethod
     def _holds_no_key(cls, given: Any) -> Any:
         if isinstance(given, dict) and given.keys() & {"api_key", "key", "token"}:
-            raise ValueError("keys come only from the environment; name one with api_key_env")
+            raise ValueError(Text("keys come only from the environment; name one with api_key_env"))
         return given
 
 
@@ -83,14 +84,17 @@ class Settings(Value):
 def read_settings(path: Path) -> Settings:
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
-            raise InputError(f"{path} is larger than 1 MiB. Name the site's eneros.toml.")
+            raise InputError("{path} is larger than 1 MiB. Name the site's eneros.toml.", path=path)
         data = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise InputError(f"Cannot read the configuration {path}: {error.strerror}.") from None
+        raise InputError(
+            "Cannot read the configuration {path}: {strerror}.", path=path, strerror=error.strerror
+        ) from None
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+        raise InputError("{path} is not UTF-8 text. Save it again as UTF-8.", path=path) from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.{_likely_slip(text, error)}") from None
+        told = Text("{path} is not valid TOML: {error}.", path=path, error=error)
+        raise InputError(joined((told, _likely_slip(text, error)))) from None
     return validated(Settings, data, str(path))
 
 
@@ -100,7 +104,8 @@ def _likely_slip(text: str, error: Exception) -> str:
         return ""
     found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
     if found.isascii() and found.isalpha() and "Invalid value" in str(error):
-        return " Put text in quotes, and write true and false in lower case."
+        return Text("Put text in quotes, and write true and false in lower case.")
     if found.isascii():
         return ""
-    return f" There it has a {unicodedata.name(found, 'hidden character').lower()}: retype it."
+    character = unicodedata.name(found, "").lower() or Text("hidden character")
+    return Text("There it has a {character}: retype it.", character=character)

@@ -10,24 +10,33 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
 
 def for_tenant(settings: Settings, name: str) -> Settings:
-    """They say nothing of any other tenant."""
+    """The settings of one tenant, which say nothing of any other."""
     if not (isinstance(name, str) and _NAME.fullmatch(name)):
         raise InputError(
-            f"{name!r:.80} cannot name a tenant, as it also names a folder. "
-            "Use up to 64 of a-z, 0-9, _ and -."
+            "{name!r:.80} cannot name a tenant, as it also names a folder. Use up to 64 of a-z, "
+            "0-9, _ and -.",
+            name=name,
         )
     if settings.tenants and name not in settings.tenants:
-        raise InputError(f"No tenant is called {name!r}. {suggest(name, settings.tenants)}")
+        raise InputError(
+            "No tenant is called {name!r}. {hint}", name=name, hint=suggest(name, settings.tenants)
+        )
     own = settings.tenants.get(name, {})
     if "tenants" in own or (isinstance(own.get("site"), dict) and "state" in own["site"]):
         raise InputError(
-            f"[tenants.{name}] can set neither tenants nor site.state. Each tenant has a folder "
-            "of its own, inside the site's."
+            "[tenants.{name}] can set neither tenants nor site.state. Each tenant has a folder of "
+            "its own, inside the site's.",
+            name=name,
         )
     for key in own.keys() - Settings.model_fields.keys():
         for section, value in settings:
             if key in getattr(type(value), "model_fields", ()):
-                raise InputError(f"[tenants.{name}]: write {key} as {section}.{key}.")
+                raise InputError(
+                    "[tenants.{name}]: write {key} as {section}.{key}.",
+                    name=name,
+                    key=key,
+                    section=section,
+                )
     shared = settings.model_dump(mode="json", exclude={"tenants"}, exclude_unset=True)
     return validated(Settings, _laid_over(shared, own), f"[tenants.{name}]")
 

@@ -7,6 +7,7 @@ from pydantic_core import core_schema
 
 from eneros_llm.domain.elements import Ref, Value
 from eneros_llm.domain.errors import InputError
+from eneros_llm.i18n import Text
 
 Authority = Literal["observer", "operator", "supervisor", "emergency"]
 
@@ -31,10 +32,12 @@ class Area(NamedTuple):
                     return cls(around, str(Ref.parse(name)))
             return cls("element", str(Ref.parse(text)))
         except InputError:
-            raise ValueError(
-                f"{text!r:.60} names no part of the grid. Write it as switch:12, feeder:line:193, "
-                "substation:bus:39 or zone:east"
-            ) from None
+            told = Text(
+                "{text!r:.60} names no part of the grid. Write it as switch:12, feeder:line:193, "
+                "substation:bus:39 or zone:east",
+                text=text,
+            )
+            raise ValueError(told) from None
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
@@ -46,6 +49,8 @@ class Area(NamedTuple):
 
 
 class Posted(Value):
+    """Where an agent stands in the grid, and the part of it that it may operate."""
+
     position: Ref | None = None
     jurisdiction: tuple[Area, ...] | None = None
     """None is the whole grid."""

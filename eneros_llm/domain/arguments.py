@@ -8,20 +8,21 @@ from types import NoneType, SimpleNamespace, UnionType
 from typing import Any, Literal, TypeVar, Union, Unpack, cast, get_args, get_origin, get_type_hints
 
 from eneros_llm.domain.errors import InputError
+from eneros_llm.i18n import Text, joined, term
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LISTS = (Iterable, Collection, Sequence)
 _WORDS: dict[Any, str] = {
-    bool: "True or False",
-    int: "a whole number",
-    float: "a number",
-    str: "a text",
-    bytes: "bytes",
+    bool: term("type", "True or False"),
+    int: term("type", "a whole number"),
+    float: term("type", "a number"),
+    str: term("type", "a text"),
+    bytes: term("type", "bytes"),
     NoneType: "None",
-    os.PathLike: "a path",
-    Mapping: "a dict",
-    Callable: "a function",
+    os.PathLike: term("type", "a path"),
+    Mapping: term("type", "a dict"),
+    Callable: term("type", "a function"),
 }
 
 
@@ -58,16 +59,20 @@ class _Parameter:
         if getattr(value, "shape", None) == () and type(value.item()) is not type(value):
             return self.accepted(value.item())
         raise InputError(
-            f"The argument `{self._name}` of `{self._function}` takes {_described(self._kinds)}, "
-            f"not {self._misfit(value)}."
+            "The argument `{name}` of `{function}` takes {wanted}, not {given}.",
+            name=self._name,
+            function=self._function,
+            wanted=_described(self._kinds),
+            given=self._misfit(value),
         )
 
     def _misfit(self, value: Any) -> str:
         items = [item for kind in self._kinds for item in _misfits(value, kind) or ()]
-        wrong, within = (items[0], "a list with ") if items else (value, "")
+        wrong = items[0] if items else value
+        told = f"{wrong!r:.60}"
         if isinstance(wrong, type):
-            return f"{within}a class. Pass {wrong.__name__}() instead"
-        return f"{within}{wrong!r:.60}"
+            told = Text("a class. Pass {name}() instead", name=wrong.__name__)
+        return Text("a list with {item}", item=told) if items else told
 
 
 class _Signature:
@@ -134,7 +139,11 @@ def _misfits(value: Any, kind: Any) -> list[Any] | None:
 
 def _described(kinds: Iterable[Any]) -> str:
     *others, last = dict.fromkeys(map(_words, kinds))
-    return f"{', '.join(others)} or {last}" if others else last
+    return (
+        term("type", "{others} or {last}", others=joined(others, ", "), last=last)
+        if others
+        else last
+    )
 
 
 def _words(kind: Any) -> str:
@@ -142,10 +151,10 @@ def _words(kind: Any) -> str:
     if origin is Literal:
         return ", ".join(map(repr, inner))
     if origin is type:
-        return f"a subclass of {getattr(inner[0], '__bound__', inner[0]).__name__}"
+        return Text("a subclass of {base}", base=getattr(inner[0], "__bound__", inner[0]).__name__)
     if origin in _LISTS:
-        return f"a list (each {_described(_alternatives(inner[0]))})"
+        return Text("a list (each {item})", item=_described(_alternatives(inner[0])))
     if origin is Callable and inner[0] is not ...:
-        return f"a function of {_described(inner[0])}"
+        return Text("a function of {arguments}", arguments=_described(inner[0]))
     name = origin.__name__.lstrip("_")
-    return _WORDS.get(origin) or f"{'an' if name[0] in 'AEIOU' else 'a'} {name}"
+    return _WORDS.get(origin) or Text.pair(f"{'an' if name[0] in 'AEIOU' else 'a'} {name}", name)

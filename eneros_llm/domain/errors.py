@@ -119,13 +119,13 @@ def validated(model: type[Model], data: Any, what: str) -> Model:
     if problem["type"] == "extra_forbidden":
         hint = suggest(str(problem["loc"][-1]), _keys_beside(model, problem["loc"]))
         raise InputError("{what}: unknown key {key!r}. {hint}", what=what, key=where, hint=hint)
-    why = as_clause(_worded(problem))
+    why = as_clause(complaint(problem))
     if problem["type"] not in ("missing", "value_error"):
         why = Text("{why}, not {given!r:.60}", why=why, given=problem["input"])
     raise InputError("{message}.", message=joined((what, where, why), ": "))
 
 
-def _worded(problem: Any) -> object:
+def complaint(problem: Any) -> object:
     """pydantic's complaint in both languages. The rare ones stay in its English."""
     kind, about = problem["type"].removesuffix("_parsing"), problem.get("ctx", {})
     if kind == "value_error":

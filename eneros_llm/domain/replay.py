@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError
 
 from eneros_llm.domain.elements import Ref, Value
-from eneros_llm.domain.errors import InputError
+from eneros_llm.domain.errors import InputError, complaint
 
 MAX_FAULTS = 1000
 
@@ -15,20 +15,29 @@ Span = Annotated[timedelta, Field(ge=timedelta(0), le=timedelta(days=3660))]
 
 
 class Replay(Value):
-    """The grid's profiles from `start` on, with each fault at its time after that."""
+    """What befalls the simulated plant under a supervisor: the grid's profiles, and faults.
+
+    Args:
+        start: Where in the profiles to begin. With no time zone, it is on their own clock.
+        faults: Each element that has a fault, with its time after the start.
+        repair_after: How long a crew takes over each fault. With None, nothing is repaired.
+
+    Raises:
+        InputError: An element or a time cannot be read. A time is a timedelta, or seconds.
+    """
 
     start: datetime | None = None
-    """With no time zone, on the profiles' own clock."""
     faults: dict[Ref, Span] = Field(default_factory=dict, max_length=MAX_FAULTS)
     repair_after: Span | None = None
-    """How long a crew takes over each fault. With None, nothing is repaired."""
 
     def __init__(self, **fields: Any) -> None:
         try:
             super().__init__(**fields)
         except ValidationError as error:
             problem = error.errors()[0]
-            raise InputError(f"A replay's {problem['loc'][0]}: {problem['msg']}.") from None
+            raise InputError(
+                "A replay's {field}: {why}.", field=problem["loc"][0], why=complaint(problem)
+            ) from None
 
 
 class Score(Value):
@@ -40,6 +49,8 @@ class Score(Value):
 
 
 class ReplayReport(Value):
+    """How a replay went with the agents, and how it would have gone with none."""
+
     start: datetime
     end: datetime
     with_agents: Score

@@ -1,7 +1,7 @@
 """The durable record: the grid and its revisions, tags, permits, runs, cases and the audit."""
 
 from eneros_llm.ledger.checkpoints import ONCE, Checkpoints, FileCheckpoints, ThreadBusyError
-from eneros_llm.ledger.database import too_new
+from eneros_llm.ledger.database import CLOSED, too_new
 from eneros_llm.ledger.folder import (
     CHECKPOINT_FILE,
     LEDGER_FILE,
@@ -17,6 +17,7 @@ from eneros_llm.ledger.tables.idempotency import Keyed, KeyRecord, current_comma
 
 __all__ = [
     "CHECKPOINT_FILE",
+    "CLOSED",
     "LEDGER_FILE",
     "ONCE",
     "AuditCheck",

@@ -15,6 +15,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from eneros_llm.domain import ConflictError
+from eneros_llm.i18n import Text
 from eneros_llm.ledger.database import DamageError, Format, decoding
 from eneros_llm.ledger.folder import CHECKPOINT_FILE, explained
 from eneros_llm.ledger.open_files import OpenFiles
@@ -32,7 +33,7 @@ class ThreadBusyError(ConflictError):
     """The run is being driven by another thread or process."""
 
     def __init__(self) -> None:
-        super().__init__("That run is going on elsewhere. Wait for it, then look again.")
+        super().__init__(Text("That run is going on elsewhere. Wait for it, then look again."))
 
 
 class Checkpoints(BaseCheckpointSaver[str]):
@@ -112,10 +113,10 @@ class FileCheckpoints(Checkpoints, SqliteSaver):
             self._files.require_in_place()
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        with explained(self._path), decoding("a checkpoint"):
+        with explained(self._path), decoding(Text("a checkpoint")):
             found = super().get_tuple(config)
             if found and not found.checkpoint.keys() >= _CHECKPOINT_KEYS:
-                raise DamageError("a checkpoint is incomplete")
+                raise DamageError(Text("a checkpoint is incomplete"))
             return found
 
     def threads(self) -> list[str]:

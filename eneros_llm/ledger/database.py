@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from eneros_llm.domain import StateError
+from eneros_llm.i18n import Text
 
 BUSY_SECS = 60
-CLOSED = "The site is closed. Use it inside its `with` block."
+CLOSED = Text("The site is closed. Use it inside its `with` block.")
 
 
 class DamageError(Exception):
@@ -55,14 +56,17 @@ class Database(Protocol):
 
 def too_new(what: object, found: int, version: int) -> StateError:
     return StateError(
-        f"{what} has format {found}, and this version of eneros_llm reads up to format "
-        f"{version}. Upgrade eneros_llm."
+        "{what} has format {found}, and this version of eneros_llm reads up to format {version}. "
+        "Upgrade eneros_llm.",
+        what=what,
+        found=found,
+        version=version,
     )
 
 
 @contextmanager
-def decoding(what: str) -> Iterator[None]:
+def decoding(what: Text) -> Iterator[None]:
     try:
         yield
     except (TypeError, ValueError, LookupError, AttributeError, NotImplementedError):
-        raise DamageError(f"{what} cannot be read") from None
+        raise DamageError(Text("{what} cannot be read", what=what)) from None

@@ -9,17 +9,15 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from eneros_llm.domain import LedgerLostError, StateError
+from eneros_llm.i18n import Text, joined
 from eneros_llm.ledger.database import BUSY_SECS, DamageError
 
 LEDGER_FILE = "ledger.sqlite"
 CHECKPOINT_FILE = "checkpoints.sqlite"
 
-_GO_ON = "Nothing that was done is lost, and `eneros resume` then finishes what was begun."
+_GO_ON = Text("Nothing that was done is lost, and `eneros resume` then finishes what was begun.")
 _NO_ROOM = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}, {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 _NO_ACCESS = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM}
-_OTHER_MENDS = {
-    CHECKPOINT_FILE: " Or remove this file: only conversations and unfinished runs go with it."
-}
 
 
 def has_record(folder: Path) -> bool:
@@ -40,30 +38,45 @@ def explained(path: Path | None) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, DamageError, OSError, UnicodeDecodeError) as error:
-        raise _explanation(path or Path("the scratch copy"), error) from None
+        raise _explanation(path or Text("the scratch copy"), error) from None
 
 
-def _explanation(path: Path, error: Exception) -> StateError:
+def _explanation(path: Path | Text, error: Exception) -> StateError:
     """A LedgerLostError if the same thing may succeed later."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     cause = getattr(error, "strerror", None) or str(error)
     if code == sqlite3.SQLITE_BUSY or isinstance(error, Timeout):
         return LedgerLostError(
-            f"Another process has kept {path} locked for {BUSY_SECS} s. Wait for it, or end it. "
-            f"{_GO_ON}"
+            "Another process has kept {path} locked for {busy_secs} s. Wait for it, or end it. "
+            "{go_on}",
+            path=path,
+            busy_secs=BUSY_SECS,
+            go_on=_GO_ON,
         )
     if code in _NO_ROOM[0] or getattr(error, "errno", None) in _NO_ROOM[1]:
         return LedgerLostError(
-            f"Cannot write {path}: its disk is full or failing ({cause}). Make room on it. {_GO_ON}"
+            "Cannot write {path}: its disk is full or failing ({cause}). Make room on it. {go_on}",
+            path=path,
+            cause=cause,
+            go_on=_GO_ON,
         )
     if isinstance(error, NotADirectoryError | FileExistsError):
-        return StateError(f"Cannot use {path}: a file stands where a folder should. Name a folder.")
+        return StateError(
+            "Cannot use {path}: a file stands where a folder should. Name a folder.", path=path
+        )
     if code in _NO_ACCESS or isinstance(error, OSError):
         return StateError(
-            f"Cannot use {path}: it is read-only or out of reach ({cause}). Make the folder and "
-            "its files writable, or work on a copy of it."
+            "Cannot use {path}: it is read-only or out of reach ({cause}). Make the folder and "
+            "its files writable, or work on a copy of it.",
+            path=path,
+            cause=cause,
         )
-    return StateError(
-        f"{path} is damaged: {cause:.200}. Keep a copy, and restore the folder from a backup."
-        + _OTHER_MENDS.get(path.name, "")
+    told = Text(
+        "{path} is damaged: {cause:.200}. Keep a copy, and restore the folder from a backup.",
+        path=path,
+        cause=cause,
     )
+    if isinstance(path, Path) and path.name == CHECKPOINT_FILE:
+        mend = Text("Or remove this file: only conversations and unfinished runs go with it.")
+        told = joined((told, mend))
+    return StateError(told)

@@ -67,8 +67,9 @@ class OpenFiles:
 
 def replaced(path: object) -> StateError:
     return StateError(
-        f"{path} has been moved, deleted or replaced since the site was opened, so nothing more "
-        "can be kept in it. Close the site, or stop the command, and open its folder again."
+        "{path} has been moved, deleted or replaced since the site was opened, so nothing more "
+        "can be kept in it. Close the site, or stop the command, and open its folder again.",
+        path=path,
     )
 
 

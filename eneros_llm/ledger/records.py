@@ -42,13 +42,13 @@ class StoredGrid(NamedTuple):
         return text_hash(json.dumps(self))
 
 
-class AuditCheck(Value):
-    """Keep `head` elsewhere to notice a chain that was rewritten whole."""
+class AuditCheck(Bilingual):
+    """The result of verifying the audit. Keep `head` elsewhere to notice a rewritten chain."""
 
     intact: bool
     entries: int
     head: str
-    problem: str | None = None
+    problem: Sentence | None = None
 
 
 class Place(Value):
@@ -87,6 +87,7 @@ class Permit(Bilingual):
     done: int = 0
     state: Literal["waiting", "cleared", "executed", "declined", "stale", "stuck", "withdrawn"]
     note: Sentence = ""
+    """Why it was not executed in full."""
 
     @property
     def is_open(self) -> bool:
@@ -113,6 +114,8 @@ class Permit(Bilingual):
 
 
 class RunRecord(Value):
+    """A run, as the ledger lists it."""
+
     id: str
     thread: str
     workflow: str

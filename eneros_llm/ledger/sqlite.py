@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from eneros_llm.domain import StateError
+from eneros_llm.i18n import Text
 from eneros_llm.ledger.database import BUSY_SECS, CLOSED, DamageError, Format, Sql, too_new
 from eneros_llm.ledger.folder import LEDGER_FILE, explained, folder_lock, has_record
 from eneros_llm.ledger.open_files import OpenFiles, replaced
@@ -29,7 +30,7 @@ class SqliteFile:
     def prepare(self, format: Format) -> None:
         def fill(db: sqlite3.Connection) -> None:
             if self._path and has_record(self._path.parent):
-                raise DamageError("it is missing from a folder that has been used")
+                raise DamageError(Text("it is missing from a folder that has been used"))
             db.executescript(f"BEGIN; {format.tables.format(**_TYPES)}")
             with db:
                 if self._first:
@@ -87,7 +88,7 @@ def connect(path: Path | None, format: Format, fill: Fill) -> sqlite3.Connection
         if not path.exists():
             _create(path, format, fill)
         if not path.stat().st_size:  # SQLite would take it for a new one, and delete its log
-            raise DamageError("it is empty")
+            raise DamageError(Text("it is empty"))
         undo.callback((db := _opened(path)).close)
         if (found := format_of(db, path, format.version)) < format.version:
             _upgrade(db, path, format, found)
@@ -112,7 +113,7 @@ def format_of(db: sqlite3.Connection, path: Path | None, version: int) -> int:
     if found > version:
         raise too_new(path, found, version)
     if found < 1:
-        raise DamageError("it carries no format's number")
+        raise DamageError(Text("it carries no format's number"))
     return found
 
 

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from eneros_llm.concurrency import uninterrupted
 from eneros_llm.domain import AuditEntry, EntryKind, PlantState, Proposer
-from eneros_llm.i18n import with_chinese
+from eneros_llm.i18n import Text, with_chinese
 from eneros_llm.ledger.database import DamageError, Database, Sql, decoding
 from eneros_llm.ledger.records import (
     AuditCheck,
@@ -32,6 +32,7 @@ from eneros_llm.ledger.verifying import check_audit, unvouched, unvouched_plant
 
 _MILESTONE_REVISIONS = 50
 _ALL = 2**62
+_REVISION, _PLANT = Text("the plant's revision"), Text("the plant's state")
 
 
 class Ledger:
@@ -65,57 +66,57 @@ class Ledger:
 
 
 class Transaction:
+    """The ledger's queries, on a database on which a transaction has begun."""
+
     def __init__(self, db: Sql) -> None:
-        self._db = db
+        self.db = db
         self.memories, self.updates, self.usage = Memories(db), UpdateTable(db), Usage(db)
         self.receipts, self.holds, self.precedence = IdempotencyKeys(db), Holds(db), Precedence(db)
         self.marks = Bookmarks(db)
 
     def grid(self) -> StoredGrid | None:
-        row = self._db.execute("SELECT name, fingerprint, net FROM grid").fetchone()
+        row = self.db.execute("SELECT name, fingerprint, net FROM grid").fetchone()
         return StoredGrid(*row) if row else None
 
     def adopt(self, grid: StoredGrid, actor: str) -> None:
         """Start the record of a new site."""
-        self._db.execute("INSERT INTO grid VALUES (?, ?, ?)", grid)
-        self._db.execute("INSERT INTO head VALUES (0, '', 0, '')")
+        self.db.execute("INSERT INTO grid VALUES (?, ?, ?)", grid)
+        self.db.execute("INSERT INTO head VALUES (0, '', 0, '')")
         self.advance(PlantState(), "opened", actor, None, grid=grid.name, digest=grid.digest())
 
     def revision(self) -> int:
-        with decoding("the plant's revision"):
-            return int(self._db.execute("SELECT revision FROM head").fetchone()[0])
+        with decoding(_REVISION):
+            return int(self.db.execute("SELECT revision FROM head").fetchone()[0])
 
     def plant(self) -> PlantState:
-        return _plant(self._db.execute("SELECT plant FROM head").fetchone())
+        return _plant(self.db.execute("SELECT plant FROM head").fetchone())
 
     def milestone(self, revision: int) -> PlantState:
         """The last state that was kept up to a revision. The audit tells the way from there."""
         query = "SELECT plant FROM milestones WHERE revision <= ? ORDER BY revision DESC"
-        row = self._db.execute(f"{query} LIMIT 1", [revision]).fetchone()
+        row = self.db.execute(f"{query} LIMIT 1", [revision]).fetchone()
         return _plant(row) if row else PlantState()
 
     def advance(
         self, plant: PlantState, kind: EntryKind, actor: str, run: str | None, **detail: Any
     ) -> None:
         """Move to the plant's next revision. There is no way to do so without an audit entry."""
-        if problem := unvouched_plant(self._db):  # or the new entry would vouch for the damage
+        if problem := unvouched_plant(self.db):  # or the new entry would vouch for the damage
             raise DamageError(problem)
         text = plant.model_dump_json()
-        self._db.execute("UPDATE head SET revision = ?, plant = ?", (plant.status.revision, text))
+        self.db.execute("UPDATE head SET revision = ?, plant = ?", (plant.status.revision, text))
         if (revision := plant.status.revision) % _MILESTONE_REVISIONS == 0:
-            self._db.execute("DELETE FROM milestones WHERE revision = ?", [revision])
-            self._db.execute("INSERT INTO milestones VALUES (?, ?)", (revision, text))
+            self.db.execute("DELETE FROM milestones WHERE revision = ?", [revision])
+            self.db.execute("INSERT INTO milestones VALUES (?, ?)", (revision, text))
         self.record(kind, actor, run, **detail, plant=text_hash(text))
 
     def record(self, kind: EntryKind, actor: str, run: str | None, **detail: Any) -> None:
-        revision, seq, last = self._db.execute(
-            "SELECT revision, entries, hash FROM head"
-        ).fetchone()
+        revision, seq, last = self.db.execute("SELECT revision, entries, hash FROM head").fetchone()
         time = datetime.now(UTC).isoformat(timespec="milliseconds")
         row = (seq + 1, time, revision, run, actor, kind, to_json(with_chinese(detail)).decode())
         link = chain_hash(last, row)
-        self._db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, link))
-        self._db.execute("UPDATE head SET entries = ?, hash = ?", (seq + 1, link))
+        self.db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, link))
+        self.db.execute("UPDATE head SET entries = ?, hash = ?", (seq + 1, link))
         self.receipts.begin(seq + 1)
 
     def entries(
@@ -133,19 +134,19 @@ class Transaction:
         tests = [*values, *[f"kind IN ({', '.join('?' * len(kinds))})"] * bool(kinds)]
         query = f"SELECT * FROM audit WHERE {' AND '.join(tests)} ORDER BY seq DESC LIMIT ?"
         most = _ALL if last is None or last < 0 else min(last, _ALL)
-        return _entries(self._db.execute(query, [*values.values(), *kinds, most]).fetchall()[::-1])
+        return _entries(self.db.execute(query, [*values.values(), *kinds, most]).fetchall()[::-1])
 
     def entries_between(self, first: int, last: int) -> list[AuditEntry]:
         """The entry that made each of these revisions."""
         made = "SELECT MIN(seq) FROM audit WHERE revision BETWEEN ? AND ? GROUP BY revision"
         query = f"SELECT * FROM audit WHERE seq IN ({made}) ORDER BY seq"
-        return _entries(self._db.execute(query, (first, last)).fetchall())
+        return _entries(self.db.execute(query, (first, last)).fetchall())
 
     def verify(self) -> AuditCheck:
-        return check_audit(self._db)
+        return check_audit(self.db)
 
     def put_permit(self, permit: Permit) -> None:
-        self._db.execute(
+        self.db.execute(
             "INSERT INTO permits VALUES (?, ?, ?, ?, ?) "
             "ON CONFLICT (id) DO UPDATE SET state = excluded.state, body = excluded.body",
             (
@@ -168,19 +169,19 @@ class Transaction:
 
     def _permits(self, column: str, key: str) -> list[Permit]:
         query = f"SELECT body FROM permits WHERE {column} = ? ORDER BY rowid"
-        with decoding("a permit"):
-            return [Permit.model_validate_json(body) for (body,) in self._db.execute(query, [key])]
+        with decoding(Text("a permit")):
+            return [Permit.model_validate_json(body) for (body,) in self.db.execute(query, [key])]
 
     def put_run(self, run: RunRecord) -> None:
         """A row is made anew, so that runs are listed by their latest news."""
-        self._db.execute("DELETE FROM runs WHERE id = ?", [run.id])
-        self._db.execute(
+        self.db.execute("DELETE FROM runs WHERE id = ?", [run.id])
+        self.db.execute(
             "INSERT INTO runs VALUES (?, ?, ?, ?, ?)",
             (run.id, run.thread, run.workflow, run.status, run.model_dump_json()),
         )
 
     def run(self, run_id: str) -> RunRecord | None:
-        """A retired one is told from the audit, and has no thread."""
+        """A run that has been retired is read from the audit, and has no thread."""
         if listed := self._runs("id = ?", run_id):
             return listed[0]
         if not (run_id and (ended := self.entries(run_id, kinds=["ended"]))):
@@ -189,7 +190,7 @@ class Transaction:
         return RunRecord(id=run_id, thread="", workflow=ended[0].actor, status=status)
 
     def starter(self, run_id: str) -> Proposer | None:
-        """The supervised agent or the visitor that started a run, if one did."""
+        """The supervised agent or the caller that started a run, if one did."""
         started = (entry.detail.get("starter") for entry in self.entries(run_id, kinds=["started"]))
         return next((Proposer(**starter) for starter in started if starter), None)
 
@@ -215,25 +216,25 @@ class Transaction:
         """
         busy = "SELECT thread FROM runs WHERE status IS NULL"
         query = f"SELECT id, thread FROM runs WHERE thread NOT IN ({busy}) ORDER BY rowid DESC"
-        return dict(self._db.execute(f"{query} LIMIT ? OFFSET ?", (_ALL, kept)).fetchall())
+        return dict(self.db.execute(f"{query} LIMIT ? OFFSET ?", (_ALL, kept)).fetchall())
 
     def retire(self, run_ids: Iterable[str]) -> None:
         rows = [[each] for each in run_ids]
-        self._db.executemany("DELETE FROM permits WHERE run = ?", rows)
-        self._db.executemany("DELETE FROM runs WHERE id = ?", rows)
+        self.db.executemany("DELETE FROM permits WHERE run = ?", rows)
+        self.db.executemany("DELETE FROM runs WHERE id = ?", rows)
 
     def _runs(self, where: str, *keys: str) -> list[RunRecord]:
-        rows = self._db.execute(f"SELECT body FROM runs WHERE {where} ORDER BY rowid", keys)
-        with decoding("a run"):
+        rows = self.db.execute(f"SELECT body FROM runs WHERE {where} ORDER BY rowid", keys)
+        with decoding(Text("a run")):
             return [RunRecord.model_validate_json(body) for (body,) in rows]
 
 
 def _plant(row: Any) -> PlantState:
-    with decoding("the plant's state"):
+    with decoding(_PLANT):
         return PlantState.model_validate_json(row[0])
 
 
 def _entries(rows: list[Any]) -> list[AuditEntry]:
-    with decoding("an entry of the audit, which `eneros audit verify` names,"):
+    with decoding(Text("an entry of the audit, which `eneros audit verify` names,")):
         cells = [dict(zip(AuditEntry.model_fields, row, strict=True)) for row in rows]
         return [AuditEntry(**{**c, "detail": json.loads(c["detail"])}) for c in cells]

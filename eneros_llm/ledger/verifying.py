@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from eneros_llm.i18n import Text
 from eneros_llm.ledger.database import Sql, decoding
 from eneros_llm.ledger.records import AuditCheck, StoredGrid, chain_hash, text_hash
 
@@ -11,7 +12,7 @@ _PAGE = 5000
 
 
 def check_audit(db: Sql) -> AuditCheck:
-    with decoding("the audit's head"):
+    with decoding(Text("the audit's head")):
         entries, head = db.execute("SELECT entries, hash FROM head").fetchone()
         problem = _broken_link(db, entries, head) or unvouched(db)
         return AuditCheck(intact=problem is None, entries=entries, head=head, problem=problem)
@@ -23,19 +24,19 @@ def unvouched(db: Sql) -> str | None:
     grid = db.execute("SELECT name, fingerprint, net FROM grid").fetchone()
     if not (head or grid):
         return None  # a new ledger
-    with decoding("the audit"):
+    with decoding(Text("the audit")):
         if not grid or _made(db, 0).get("digest") != StoredGrid(*grid).digest():
-            return "the stored grid is not the one that the audit began with"
+            return Text("the stored grid is not the one that the audit began with")
     return unvouched_plant(db)
 
 
 def unvouched_plant(db: Sql) -> str | None:
-    with decoding("the plant's state"):
+    with decoding(Text("the plant's state")):
         revision, plant, entries = db.execute(
             "SELECT revision, plant, entries FROM head"
         ).fetchone()
         if entries and _made(db, revision).get("plant") != text_hash(str(plant)):
-            return "the plant's state was changed without an audit entry"
+            return Text("the plant's state was changed without an audit entry")
     return None
 
 
@@ -51,14 +52,18 @@ def _broken_link(db: Sql, entries: int, head: str) -> str | None:
     for *row, link in _whole_audit(db):
         seq += 1
         if row[0] != seq:
-            return f"entry {seq} is missing"
+            return Text("entry {seq} is missing", seq=seq)
         if link != chain_hash(previous, tuple(row)):
-            return f"entry {seq} was edited"
+            return Text("entry {seq} was edited", seq=seq)
         previous, revision = link, row[2]
     if (seq, previous) != (entries, head):
-        return f"the audit ends at entry {seq}, and should end at entry {entries}"
+        return Text(
+            "the audit ends at entry {seq}, and should end at entry {entries}",
+            seq=seq,
+            entries=entries,
+        )
     if revision != db.execute("SELECT revision FROM head").fetchone()[0]:
-        return "the plant's revision was changed without an audit entry"
+        return Text("the plant's revision was changed without an audit entry")
     return None
 
 

@@ -13,17 +13,19 @@ from eneros_llm.messaging.exchange import (
     Undelivered,
     message_types,
     names_in,
-    require_sendable,
 )
-from eneros_llm.messaging.mailbox import Envelope, Mailbox
+from eneros_llm.messaging.mailbox import HAS_FAILED, Envelope, Mailbox
 from eneros_llm.messaging.relay import Addressees
 from eneros_llm.messaging.requests import Replies, Reply, Request
 from eneros_llm.messaging.subscription import Heard, Subscription
+from eneros_llm.messaging.wire import require_sendable
 
 _LONGEST_KEY = 200
 
 
 class Receipt(NamedTuple):
+    """What became of a message that was published."""
+
     accepted: int
     """How many mailboxes took the message."""
     set_aside: tuple[str, ...]
@@ -36,6 +38,8 @@ def _all_accepted(count: int) -> Receipt:
 
 
 class Bus:
+    """Publishes, requests and subscribes, in the name of one sender."""
+
     def __init__(
         self,
         exchange: Exchange,
@@ -47,24 +51,24 @@ class Bus:
     async def publish(
         self, message: Message, *, to: Addressees = None, key: str | None = None
     ) -> Receipt:
-        """To all who subscribe to its class, except the sender, or to the agents named in `to`.
+        """Sends to all who subscribe to its class, except the sender, or to the agents in `to`.
 
         An agent that took a message with the same `key` in the last two minutes does not get it.
         """
         require_sendable(message)
-        letter, accepted, full = Envelope(message, self._sender, None), 0, []
+        envelope, accepted, full = Envelope(message, self._sender, None), 0, []
         if key is not None or self._exchange.relay:
-            return await self._publish_with_care(letter, to, key)
+            return await self._publish_keyed_or_relayed(envelope, to, key)
         for box in self._exchange.readers(type(message), self._sender, to):
-            if box.offer(letter):
+            if box.offer(envelope):
                 accepted += 1
             else:
                 full.append(box)
         if self._overhear and to is None:
-            self._overhear(letter)
+            self._overhear(envelope)
         if not full:
             return _all_accepted(accepted)
-        refused = await self._insist(letter, full)
+        refused = await self._insist(envelope, full)
         return Receipt(accepted + len(full) - len(refused), refused)
 
     def request(
@@ -80,7 +84,7 @@ class Bus:
         return self._ask(message, reply, to, timeout, first=False)
 
     def subscribe(self, *types: type[Heard]) -> Subscription[Heard]:
-        """For code outside agents. With no class named, it hears every message."""
+        """Collects messages for code outside agents: of these classes, or else of all."""
         return Subscription(self._exchange, message_types(types or Message, "subscribe"))
 
     @property
@@ -88,19 +92,20 @@ class Bus:
         """The latest messages that were set aside, oldest first."""
         return [*self._exchange.undelivered]
 
-    async def _publish_with_care(
-        self, letter: Envelope, to: Addressees, key: str | None
+    async def _publish_keyed_or_relayed(
+        self, envelope: Envelope, to: Addressees, key: str | None
     ) -> Receipt:
         if not (key is None or (isinstance(key, str) and 0 < len(key) <= _LONGEST_KEY)):
-            raise InputError(f"A key is a text of 1 to {_LONGEST_KEY} characters, not {key!r:.60}.")
-        exchange, kind, to = (
-            self._exchange,
-            type(letter.message),
-            to if to is None else names_in(to),
-        )
+            raise InputError(
+                "A key is a text of 1 to {most} characters, not {key!r:.60}.",
+                most=_LONGEST_KEY,
+                key=key,
+            )
+        exchange, kind = self._exchange, type(envelope.message)
+        to = to if to is None else names_in(to)
         if relay := exchange.relay:
             with excused():
-                accepted, refused = await relay.send(letter, to, key)
+                accepted, refused = await relay.send(envelope, to, key)
             boxes = [
                 b for b in exchange.subscriptions() if to is None and issubclass(kind, b.types)
             ]
@@ -112,11 +117,11 @@ class Bus:
                 if exchange.has_had(box, key):
                     continue
                 exchange.remember(box, key, has_it=True)
-            if not box.offer(letter):
+            if not box.offer(envelope):
                 full.append(box)
         if self._overhear and to is None:
-            self._overhear(letter)
-        refusing = await self._insist(letter, full) if full else ()
+            self._overhear(envelope)
+        refusing = await self._insist(envelope, full) if full else ()
         for box in full if key else ():
             exchange.remember(box, str(key), has_it=box.name not in refusing)
         return Receipt(accepted + len(boxes) - len(refusing), refused + refusing)
@@ -126,26 +131,26 @@ class Bus:
     ) -> Any:
         request = Request(reply, secs, first)
         require_sendable(message)
-        letter, full = Envelope(message, self._sender, request), []
+        envelope, full = Envelope(message, self._sender, request), []
         try:
             if relay := self._exchange.relay:
                 to = to if to is None else names_in(to)
-                far = await relay.far_readers(letter, to)
-                to = to and [name for name in to if name not in far]
+                remote = await relay.remote_readers(envelope, to)
+                to = to and [name for name in to if name not in remote]
             readers = self._exchange.readers(type(message), self._sender, to)
         except InputError as error:
             raise NoResponderError(str(error)) from None
         if relay:
-            for name in far:
+            for name in remote:
                 request.awaited.add(name)
-                relay.ask(name, letter, request)
+                relay.ask(name, envelope, request)
         for box in readers:
             if box.answers:
                 request.awaited.add(box.name)
-                if not box.offer(letter):
+                if not box.offer(envelope):
                     full.append(box)
             elif to is not None:
-                request.missing[box.name] = "it has failed"
+                request.missing[box.name] = HAS_FAILED
         if not request.awaited:
             return request.result(message)
         (deadlines := deadlines_on(request.loop)).add(request.settled, secs)
@@ -153,7 +158,7 @@ class Bus:
             turn.excuse()
         try:
             if full:
-                await self._insist(letter, full)
+                await self._insist(envelope, full)
             await request.settled
         finally:
             del deadlines.due[request.settled]
@@ -161,10 +166,10 @@ class Bus:
                 turn.end_excuse()
         return request.result(message)
 
-    async def _insist(self, letter: Envelope, full: list[Mailbox]) -> tuple[str, ...]:
+    async def _insist(self, envelope: Envelope, full: list[Mailbox]) -> tuple[str, ...]:
         with excused():
-            taken = await asyncio.gather(*(box.offer_patiently(letter) for box in full))
+            taken = await asyncio.gather(*(box.offer_patiently(envelope) for box in full))
         refusing = [box for box, took in zip(full, taken, strict=True) if not took]
         for box in refusing:
-            self._exchange.set_aside(box, letter, box.refuse())
+            self._exchange.set_aside(box, envelope, box.refuse())
         return tuple(box.name for box in refusing)

@@ -68,7 +68,9 @@ class Replica:
         """Returns the update, as `increment` does."""
         text = json.dumps([plain(value), self._count(_checked(key))], ensure_ascii=False)
         if len(text.encode()) > MAX_VALUE_BYTES:
-            raise InputError(f"A shared value is at most {MAX_VALUE_BYTES:,} bytes. Split it.")
+            raise InputError(
+                "A shared value is at most {most:,} bytes. Split it.", most=MAX_VALUE_BYTES
+            )
         (document := _opened()).get_map("insert").insert("content", text)
         generation = self._facts.inserts[key].generation if key in self._facts.inserts else 0
         self._facts.inserts[key] = insert = _Insert(generation + 1, _saved(document))
@@ -77,10 +79,14 @@ class Replica:
     def increment(self, key: str, amount: float) -> bytes:
         if not (_is_number(amount) and abs(amount) <= MAX_INCREMENT):
             raise InputError(
-                f"An increment is a number within ±{MAX_INCREMENT:,.0f}, not {amount!r:.40}."
+                "An increment is a number within ±{most:,.0f}, not {amount!r:.40}.",
+                most=MAX_INCREMENT,
+                amount=amount,
             )
         if not _is_number(value := self.get(key, 0)):
-            raise InputError(f"{key!r} holds {value!r:.40}, which cannot be incremented.")
+            raise InputError(
+                "{key!r} holds {value!r:.40}, which cannot be incremented.", key=key, value=value
+            )
         tallies = self._facts.tallies.setdefault(key, {})
         increments, parts = tallies.get(self._writer, (0, 0))
         tallies[self._writer] = tally = _Tally(increments + 1, parts + round(amount * _PARTS))
@@ -139,8 +145,10 @@ def _read(update: bytes) -> _Facts:
     try:
         if (found := _Stamp.model_validate_json(update).format) > SHARED_FORMAT:
             raise StateError(
-                f"That shared state has format {found}, and this version of eneros_llm reads up "
-                f"to format {SHARED_FORMAT}. Upgrade eneros_llm."
+                "That shared state has format {found}, and this version of eneros_llm reads up to "
+                "format {shared_format}. Upgrade eneros_llm.",
+                found=found,
+                shared_format=SHARED_FORMAT,
             )
         facts = _Facts.model_validate_json(update)
         for insert in facts.inserts.values():
@@ -156,7 +164,9 @@ def _read(update: bytes) -> _Facts:
 def _checked(key: str) -> str:
     if not (isinstance(key, str) and 0 < len(key) <= MAX_KEY_CHARACTERS and key.isprintable()):
         raise InputError(
-            f"A key is a text of 1 to {MAX_KEY_CHARACTERS} printable characters, not {key!r:.60}."
+            "A key is a text of 1 to {most} printable characters, not {key!r:.60}.",
+            most=MAX_KEY_CHARACTERS,
+            key=key,
         )
     return key
 

@@ -2,24 +2,23 @@
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from time import monotonic
 from typing import NamedTuple
 
-from pydantic_core import PydanticSerializationError
-
 from eneros_llm.domain import InputError, Message, suggest
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import listed, term
 from eneros_llm.messaging.mailbox import Envelope, Mailbox
 from eneros_llm.messaging.relay import Addressees, Relay
 
-MAX_MESSAGE_BYTES = 1 << 20
 KEPT_UNDELIVERED = 10_000
 KEY_SECS = 120
 """How long a key keeps a message from being sent again."""
 
 
 class Undelivered(NamedTuple):
+    """A message that was set aside, and why."""
+
     message: Message
     to: str
     sender: str | None
@@ -51,7 +50,7 @@ class Exchange:
             self.relay.overhear()
 
     def detach(self, box: Mailbox, why: str) -> None:
-        """What only it holds is set aside, and so is what is addressed to it afterwards."""
+        """Closes a mailbox. What only it holds is set aside, as is all that comes afterwards."""
         box.close()
         if self.relay:
             self.relay.release(box)
@@ -61,8 +60,8 @@ class Exchange:
                 self._by_type[kind].pop(box, None)
             self._routes = {}
         while box.letters:
-            if not (letter := box.take()).id:
-                self.set_aside(box, letter, why)
+            if not (envelope := box.take()).id:
+                self.set_aside(box, envelope, why)
 
     def subscriptions(self) -> list[Mailbox]:
         with self._lock:
@@ -97,23 +96,23 @@ class Exchange:
         return [box for box in boxes if box is not own]
 
     def post(self, message: Message, sender: str | None = None) -> None:
-        """The site's own notices, from any thread. It waits for nobody."""
-        letter = Envelope(message, sender, None)
+        """Sends one of the site's own events, from any thread, and waits for nobody."""
+        envelope = Envelope(message, sender, None)
         for box in self.readers(type(message), sender, None):
-            self.hand(box, letter)
+            self.hand(box, envelope)
         if self.relay:
-            self.relay.post(letter)
+            self.relay.post(envelope)
 
-    def hand(self, box: Mailbox, letter: Envelope) -> None:
-        if not box.offer(letter) and not (letter.id and box.is_closed):
-            self.set_aside(box, letter, box.refuse())
+    def hand(self, box: Mailbox, envelope: Envelope) -> None:
+        if not box.offer(envelope) and not (envelope.id and box.is_closed):
+            self.set_aside(box, envelope, box.refuse())
 
-    def set_aside(self, box: Mailbox, letter: Envelope, why: str) -> None:
+    def set_aside(self, box: Mailbox, envelope: Envelope, why: str) -> None:
         box.count_set_aside()
-        self.undelivered.append(Undelivered(letter.message, box.name, letter.sender, why))
-        letter.settle()
-        if letter.request:
-            letter.request.pass_over(box.name, why)
+        self.undelivered.append(Undelivered(envelope.message, box.name, envelope.sender, why))
+        envelope.settle()
+        if envelope.request:
+            envelope.request.pass_over(box.name, why)
 
     def _addressed(self, name: str, kind: type[Message]) -> Mailbox:
         if not (box := self._named.get(name)):
@@ -129,38 +128,19 @@ def names_in(to: str | Iterable[str]) -> list[str]:
 
 
 def unknown_agent(name: str, known: Iterable[str]) -> InputError:
-    return InputError(f"No supervised agent is called {name!r:.60}. {suggest(name, known)}")
+    return InputError(
+        "No supervised agent is called {name!r:.60}. {hint}", name=name, hint=suggest(name, known)
+    )
 
 
 def not_subscribed(name: str, takes: Iterable[str], kind: type[Message]) -> InputError:
     return InputError(
-        f"{name} subscribes to {listed(takes) or 'nothing'}, and not to {kind.__name__}. "
-        "Add that to its `subscribes`, or send it elsewhere."
+        "{name} subscribes to {kinds}, and not to {kind}. "
+        "Add that to its `subscribes`, or send it elsewhere.",
+        name=name,
+        kinds=listed(takes) or term("subscription", "nothing"),
+        kind=kind.__name__,
     )
-
-
-_to_json: dict[type, Callable[[Message], bytes]] = {}
-"""By class. Looking things up on a pydantic class costs more than a small message's JSON."""
-
-
-def require_sendable(message: Message) -> None:
-    if not (to_json := _to_json.get(type(message))):
-        if not isinstance(message, Message):
-            raise InputError(
-                f"The bus carries instances of Message's subclasses, not {message!r:.60}. "
-                "Define one, as in `class Spare(Message): mw: float`, and send `Spare(mw=2)`."
-            )
-        to_json = _to_json[type(message)] = message.__pydantic_serializer__.to_json
-    try:
-        size = len(to_json(message))
-    except PydanticSerializationError as error:
-        name = type(message).__name__
-        raise InputError(f"This {name} is not plain data: {error!s:.200}.") from None
-    if size > MAX_MESSAGE_BYTES:
-        raise InputError(
-            f"This {type(message).__name__} is {size:,} bytes as JSON, and a message is at most "
-            f"{MAX_MESSAGE_BYTES:,}. Split it, or send where the data can be found."
-        )
 
 
 def message_types(given: object, what: str) -> tuple[type[Message], ...]:
@@ -168,5 +148,7 @@ def message_types(given: object, what: str) -> tuple[type[Message], ...]:
     kinds = tuple(given) if isinstance(given, tuple | list | set | frozenset) else (given,)
     for kind in kinds:
         if not (isinstance(kind, type) and issubclass(kind, Message)):
-            raise InputError(f"{what} takes subclasses of Message, not {kind!r:.60}.")
+            raise InputError(
+                "{what} takes subclasses of Message, not {kind!r:.60}.", what=what, kind=kind
+            )
     return kinds

@@ -1,4 +1,4 @@
-"""One reader's bounded queue. Any thread may offer it a letter."""
+"""One reader's bounded queue. Any thread may offer it an envelope."""
 
 import asyncio
 import threading
@@ -8,14 +8,16 @@ from typing import Protocol
 
 from eneros_llm.concurrency import on_loop
 from eneros_llm.domain import Message
+from eneros_llm.i18n import Text
 
 _LOOK_SECS = 0.02
 _KEEPING_UP = 20
-"""The letters that a reader which keeps up takes between two looks."""
+"""The envelopes that a reader which keeps up takes between two looks."""
 _SLOW_LOOKS, _MOST_LOOKS = 2, 50
+WAS_FULL, HAS_FAILED = Text("the mailbox was full"), Text("it has failed")
 
 
-class Asking(Protocol):
+class OpenRequest(Protocol):
     """A request, as its responders see it."""
 
     awaited: set[str]
@@ -26,18 +28,20 @@ class Asking(Protocol):
 
 
 class Envelope:
+    """A message with its sender and, if it asks for a reply, its request."""
+
     __slots__ = ("message", "request", "sender")
     id: str | None = None
 
-    def __init__(self, message: Message, sender: str | None, request: Asking | None) -> None:
+    def __init__(self, message: Message, sender: str | None, request: OpenRequest | None) -> None:
         self.message, self.sender, self.request = message, sender, request
 
     def settle(self) -> None:
-        """Its reader is done with it."""
+        """Notes that its reader is done with it."""
 
 
 class StoredEnvelope(Envelope):
-    """One that is stored elsewhere too. It comes again, to any worker, until it is settled."""
+    """An envelope that is also stored, and comes again to any worker until it is settled."""
 
     def __init__(
         self, message: Message, sender: str | None, id: str, on_settled: Callable[[], None]
@@ -71,19 +75,19 @@ class Mailbox:
         self._lock = threading.Lock()
         self._senders: list[asyncio.Future[None]] = []
 
-    def offer(self, letter: Envelope, already_accepted: bool = False) -> bool:
+    def offer(self, envelope: Envelope, already_accepted: bool = False) -> bool:
         with self._lock:
-            letters = self.letters
-            if (len(letters) >= self.size and not already_accepted) or self.is_closed:
+            envelopes = self.letters
+            if (len(envelopes) >= self.size and not already_accepted) or self.is_closed:
                 return False
             self.received += 1
-            letters.append(letter)
-            is_first = len(letters) == 1  # read afterwards, as the reader takes without the lock
+            envelopes.append(envelope)
+            is_first = len(envelopes) == 1  # read afterwards, as the reader takes without the lock
         if is_first:
             self._arrived()
         return True
 
-    async def offer_patiently(self, letter: Envelope) -> bool:
+    async def offer_patiently(self, envelope: Envelope) -> bool:
         """Waits for room while the reader keeps up, and for a second at most."""
         loop, slow_looks = asyncio.get_running_loop(), 0
         for _ in range(_MOST_LOOKS):
@@ -93,13 +97,13 @@ class Mailbox:
             self._senders.append(room)
             await asyncio.wait([room], timeout=_LOOK_SECS)
             keeps_up = room.done() or self.awaits_turn or self.taken - taken >= _KEEPING_UP
-            if keeps_up and self.offer(letter):
+            if keeps_up and self.offer(envelope):
                 return True
             slow_looks = 0 if keeps_up else slow_looks + 1
-        return self.offer(letter)
+        return self.offer(envelope)
 
     def take(self) -> Envelope:
-        letter = self.letters.popleft()
+        envelope = self.letters.popleft()
         self.taken += 1
         if not self.letters:
             self._lagging = False
@@ -107,21 +111,24 @@ class Mailbox:
             while self._senders:
                 room = self._senders.pop()
                 on_loop(room.get_loop(), wake, room)
-        return letter
+        return envelope
 
     def refuse(self) -> str:
-        """Counts a letter that it had no room for, and says why."""
+        """Counts an envelope that it had no room for, and says why."""
         with self._lock:
             self.received += 1
             was_lagging, self._lagging = self._lagging, True
         if self.is_closed:
-            return "its reader takes no more messages"
+            return Text("its reader takes no more messages")
         if not was_lagging:
             self.warn(
-                f"its mailbox is full at {self.size} messages, so new ones are set aside. "
-                "Make its step quicker, or raise [agent] message_queue_size."
+                Text(
+                    "its mailbox is full at {size} messages, so new ones are set aside. Make its "
+                    "step quicker, or raise [agent] message_queue_size.",
+                    size=self.size,
+                )
             )
-        return "the mailbox was full"
+        return WAS_FULL
 
     def count_set_aside(self) -> None:
         with self._lock:

@@ -1,13 +1,11 @@
 """What the bus needs of a service that carries its messages between processes."""
 
 from collections.abc import Awaitable, Callable, Generator, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from eneros_llm.domain import Message
 from eneros_llm.messaging.mailbox import Envelope, Mailbox
-
-if TYPE_CHECKING:
-    from eneros_llm.messaging.requests import Request
+from eneros_llm.messaging.requests import Request
 
 Addressees = str | Iterable[str] | None
 T = TypeVar("T")
@@ -49,15 +47,15 @@ class Relay(Protocol):
         """Subscriptions here get what other processes publish."""
 
     async def send(
-        self, letter: Envelope, to: Addressees, key: str | None
+        self, envelope: Envelope, to: Addressees, key: str | None
     ) -> tuple[int, tuple[str, ...]]:
         """How many agents' mailboxes have stored it, and whose were full."""
 
-    def post(self, letter: Envelope) -> None:
+    def post(self, envelope: Envelope) -> None:
         """To the agents of other processes, without waiting."""
 
-    async def far_readers(self, letter: Envelope, to: Addressees) -> list[str]: ...
+    async def remote_readers(self, envelope: Envelope, to: Addressees) -> list[str]: ...
 
-    def ask(self, name: str, letter: Envelope, request: "Request") -> None: ...
+    def ask(self, name: str, envelope: Envelope, request: Request) -> None: ...
 
     def close(self) -> None: ...

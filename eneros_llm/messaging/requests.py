@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from eneros_llm.concurrency import on_loop
 from eneros_llm.domain import EnerosError, InputError, Message, NoResponderError, ReplyTimeoutError
-from eneros_llm.i18n import listed
-from eneros_llm.messaging.exchange import require_sendable
+from eneros_llm.i18n import Text, joined, listed
+from eneros_llm.messaging.wire import require_sendable
 
 Reply = TypeVar("Reply", bound=Message)
 
@@ -14,7 +14,7 @@ MAX_TIMEOUT_SECS = 3600
 
 
 class Replies(dict[str, Reply]):
-    """By agent."""
+    """The replies to `request_all`, by agent."""
 
     missing: dict[str, str]
     """Those who were asked and gave no reply, each with the cause."""
@@ -22,18 +22,28 @@ class Replies(dict[str, Reply]):
 
 def wrong_reply(wanted: str, name: str, reply: Message) -> InputError:
     given = type(reply).__name__
-    return InputError(f"The request asks for a {wanted}, and {name} replied with a {given}.")
+    return InputError(
+        "The request asks for a {wanted}, and {name} replied with a {given}.",
+        wanted=wanted,
+        name=name,
+        given=given,
+    )
 
 
 class Request:
-    """Responders call it from their own loop, and it settles on the asker's."""
+    """An open request. Responders call it from their own loop, and it settles on the asker's."""
 
     def __init__(self, reply_type: type[Message], timeout: float, first: bool) -> None:
         if not (isinstance(reply_type, type) and type.__subclasscheck__(Message, reply_type)):
-            raise InputError(f"A reply's class is a subclass of Message, not {reply_type!r:.60}.")
+            raise InputError(
+                "A reply's class is a subclass of Message, not {reply_type!r:.60}.",
+                reply_type=reply_type,
+            )
         if not (isinstance(timeout, (int, float)) and 0 < timeout <= MAX_TIMEOUT_SECS):
             raise InputError(
-                f"A timeout is above 0 and at most {MAX_TIMEOUT_SECS} s, not {timeout!r:.40}."
+                "A timeout is above 0 and at most {most} s, not {timeout!r:.40}.",
+                most=MAX_TIMEOUT_SECS,
+                timeout=timeout,
             )
         self.reply_type, self.timeout, self._first = reply_type, timeout, first
         self.loop = asyncio.get_running_loop()
@@ -49,7 +59,7 @@ class Request:
         on_loop(self.loop, self._hear, name, self.replies, reply)
 
     def pass_over(self, name: str, why: str) -> None:
-        """It will not reply, if it has not yet."""
+        """Notes that this agent will not reply, unless it has already."""
         on_loop(self.loop, self._hear, name, self.missing, why)
 
     def result(self, asked: Message) -> Any:
@@ -58,20 +68,25 @@ class Request:
                 return reply
             raise self._failure(asked)
         replies = Replies(self.replies)
-        late = dict.fromkeys(sorted(self.awaited), f"no reply within {self.timeout:g} s")
-        replies.missing = self.missing | late
+        replies.missing = self.missing | {
+            name: Text("no reply within {secs:g} s", secs=self.timeout)
+            for name in sorted(self.awaited)
+        }
         return replies
 
     def _failure(self, asked: Message) -> EnerosError:
         name = type(asked).__name__
         if self.awaited:
             return ReplyTimeoutError(
-                f"No reply to {name} came from {listed(sorted(self.awaited))} within "
-                f"{self.timeout:g} s. Look at its health, or raise the timeout."
+                "No reply to {name} came from {awaited} within {timeout:g} s. Look at its health, "
+                "or raise the timeout.",
+                name=name,
+                awaited=listed(sorted(self.awaited)),
+                timeout=self.timeout,
             )
-        causes = listed(f"{who}: {why}" for who, why in self.missing.items())
-        nobody = "No supervised agent takes it; one must list it in `subscribes`"
-        return NoResponderError(f"{name} has no responder. {causes or nobody}.")
+        causes = listed(joined(each, ": ") for each in self.missing.items())
+        causes = causes or Text("No supervised agent takes it; one must list it in `subscribes`")
+        return NoResponderError("{name} has no responder. {causes}.", name=name, causes=causes)
 
     def _hear(self, name: str, record: dict[str, Any], said: object) -> None:
         if name in self.awaited and not self.settled.done():

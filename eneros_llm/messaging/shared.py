@@ -37,7 +37,7 @@ class Log(Protocol):
     def opened(self, *, write: bool) -> AbstractContextManager[Updates]: ...
 
 
-class _LedgersLog:
+class _LedgerLog:
     era = 0
 
     def __init__(self, ledger: Ledger) -> None:
@@ -50,10 +50,13 @@ class _LedgersLog:
 
 
 class SharedState:
-    """An older value can win over a newer one, so nothing that safety rests on belongs here."""
+    """Values and counters that all of a site's agents and processes share.
+
+    An older value can win over a newer one, so nothing that safety rests on belongs here.
+    """
 
     def __init__(self, kept_in: Ledger | Log) -> None:
-        self._log = _LedgersLog(kept_in) if isinstance(kept_in, Ledger) else kept_in
+        self._log = _LedgerLog(kept_in) if isinstance(kept_in, Ledger) else kept_in
         self._replica, self._read_to, self._lock = Replica(), 0, threading.Lock()
         self._era = 0
         self._watches: weakref.WeakSet[Watch] = weakref.WeakSet()
@@ -84,7 +87,7 @@ class SharedState:
         return self._read(begin)
 
     def export(self) -> bytes:
-        """All of it, for another site to `merge`."""
+        """The whole state, for another site to `merge`."""
         return self._read(Replica.export)
 
     @checked
@@ -139,7 +142,7 @@ class SharedState:
         while True:
             era = self._log.era
             if era != self._era and self._read_to:
-                self._make_good(log)
+                self._repair_log(log)
             self._era, updates = era, log.after(self._read_to)
             if era == self._log.era or not self._read_to:
                 break
@@ -148,7 +151,7 @@ class SharedState:
             self._read_to = number
             self._tell_watches()
 
-    def _make_good(self, log: Updates) -> None:
+    def _repair_log(self, log: Updates) -> None:
         """Gives the log whatever it has lost and this replica has. Its numbers start anew."""
         kept, last = Replica(), 0
         for number, update in log.after(0):
@@ -162,7 +165,7 @@ class SharedState:
 
     def _tell_watches(self) -> None:
         for watch in self._watches:
-            watch._see(self._replica.get(watch._key))
+            watch.note(self._replica.get(watch.key))
 
 
 def _merge(replica: Replica, update: bytes) -> None:
@@ -173,10 +176,10 @@ def _merge(replica: Replica, update: bytes) -> None:
 
 
 class Watch:
-    """A reader that falls more than 1,024 changes behind skips the oldest."""
+    """The new values of one key. A reader more than 1,024 changes behind skips the oldest."""
 
     def __init__(self, state: SharedState, key: str, value: Any) -> None:
-        self._state, self._key, self._latest = state, key, repr(value)
+        self._state, self.key, self._latest = state, key, repr(value)
         self._changes: deque[Any] = deque(maxlen=_KEPT_CHANGES)
         self._reader: asyncio.Future[None] | None = None
 
@@ -186,12 +189,12 @@ class Watch:
     async def __anext__(self) -> Any:
         while not self._changes:
             self._reader = change = asyncio.get_running_loop().create_future()
-            await asyncio.to_thread(self._state.get, self._key)  # other processes' writes
+            await asyncio.to_thread(self._state.get, self.key)  # other processes' writes
             if not self._changes:
                 await asyncio.wait([change], timeout=_POLL_SECS)
         return self._changes.popleft()
 
-    def _see(self, value: Any) -> None:
+    def note(self, value: Any) -> None:
         if repr(value) != self._latest:
             self._latest = repr(value)
             self._changes.append(value)

@@ -6,6 +6,7 @@ from typing import Generic, Self, TypeVar
 
 from eneros_llm.concurrency import on_loop
 from eneros_llm.domain import Message
+from eneros_llm.i18n import Text
 from eneros_llm.messaging.exchange import Exchange
 from eneros_llm.messaging.mailbox import Mailbox, wake
 
@@ -15,10 +16,10 @@ Heard = TypeVar("Heard", bound=Message)
 
 
 class Subscription(Generic[Heard]):
-    """Collects from the moment that it is made until it is closed. Read it with `async for`."""
+    """Collects messages from when it is made until it is closed. Read it with `async for`."""
 
     def __init__(self, exchange: Exchange, types: tuple[type[Message], ...]) -> None:
-        name = f"a subscription to {', '.join(kind.__name__ for kind in types)}"
+        name = Text("a subscription to {kinds}", kinds=", ".join(k.__name__ for k in types))
         self._exchange, self._readers = exchange, list[asyncio.Future[None]]()
         self._box = Mailbox(
             name,
@@ -30,7 +31,7 @@ class Subscription(Generic[Heard]):
         exchange.attach(self._box, addressable=False)
 
     def close(self) -> None:
-        self._exchange.detach(self._box, "the subscription was closed")
+        self._exchange.detach(self._box, Text("the subscription was closed"))
         self._wake_readers()
 
     def __enter__(self) -> Self:

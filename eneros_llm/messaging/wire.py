@@ -6,18 +6,52 @@ A reader makes only a class that it has itself declared, or a subclass of one th
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+from pydantic_core import PydanticSerializationError
+
 from eneros_llm.domain import InputError, Message
+from eneros_llm.i18n import Text, render
 
 Kinds = tuple[type[Message], ...]
+
+MAX_MESSAGE_BYTES = 1 << 20
+_to_json: dict[type, Callable[[Message], bytes]] = {}
+"""By class. Looking things up on a pydantic class costs more than a small message's JSON."""
+
+
+def require_sendable(message: Message) -> None:
+    if not (to_json := _to_json.get(type(message))):
+        if not isinstance(message, Message):
+            raise InputError(
+                "The bus carries instances of Message's subclasses, not {message!r:.60}. Define "
+                "one, as in `class Spare(Message): mw: float`, and send `Spare(mw=2)`.",
+                message=message,
+            )
+        to_json = _to_json[type(message)] = message.__pydantic_serializer__.to_json
+    try:
+        size = len(to_json(message))
+    except PydanticSerializationError as error:
+        name = type(message).__name__
+        raise InputError(
+            "This {name} is not plain data: {error!s:.200}.", name=name, error=error
+        ) from None
+    if size > MAX_MESSAGE_BYTES:
+        kind = type(message).__name__
+        raise InputError(
+            "This {kind} is {size:,} bytes as JSON, and a message is at most {most:,}. Split it, "
+            "or send where the data can be found.",
+            kind=kind,
+            size=size,
+            most=MAX_MESSAGE_BYTES,
+        )
 
 
 @lru_cache(1024)
 def lineage(kind: type[Message]) -> tuple[str, ...]:
-    """Its name and those of its bases. Modules are left out: they may differ between processes."""
+    """The names of a class and its bases, without their modules, which may differ by process."""
     return tuple(each.__name__ for each in kind.__mro__ if issubclass(each, Message))
 
 
@@ -35,7 +69,7 @@ def head_of(payload: bytes) -> dict[str, Any]:
 
 
 def unpacked(payload: bytes, head: Mapping[str, Any], kinds: Kinds) -> Message:
-    """As the nearest class of its lineage that is one of `kinds`, or is derived from one.
+    """Reads it as the nearest class of its lineage that is one of `kinds`, or is derived from one.
 
     Of derived classes with one name, that of the sender's module is taken.
     """
@@ -45,12 +79,26 @@ def unpacked(payload: bytes, head: Mapping[str, Any], kinds: Kinds) -> Message:
         derived.sort(key=lambda each: each.__module__ == head.get("module"))
         known = {each.__name__: each for each in derived} | known
     if not (name := next((each for each in names if each in known), None)):
-        raise InputError(f"its class, {names[:1]!s:.80}, is not known here")
+        raise InputError("its class, {names!s:.80}, is not known here", names=names[:1])
     try:
         extra: Any = "ignore" if name != names[0] else None
         return known[name].model_validate_json(payload.partition(b"\n")[2], extra=extra)
     except ValueError as error:
-        raise InputError(f"it is not a {name} as this worker knows it: {error!s:.300}") from None
+        raise InputError(
+            "it is not a {name} as this worker knows it: {error!s:.300}", name=name, error=error
+        ) from None
+
+
+def packed_refusal(why: object) -> bytes:
+    """Why a request gets no reply: `!`, the English and, after a NUL, the Chinese."""
+    return f"!{why}\0{render(why, 'zh')}".encode(errors="replace")
+
+
+def refusal_in(payload: bytes) -> Text | None:
+    if not payload.startswith(b"!"):
+        return None
+    english, _, chinese = payload[1:].decode(errors="replace").partition("\0")
+    return Text.pair(english, chinese or english)
 
 
 @lru_cache(1 << 16)

@@ -6,14 +6,15 @@ from typing import Literal
 from eneros_llm.concurrency import current_caller
 from eneros_llm.config import Settings
 from eneros_llm.domain import Case, QuotaError
+from eneros_llm.i18n import Text
 from eneros_llm.ledger import Ledger, Transaction
 
 Daily = Literal["tool_calls_per_day", "model_tokens_per_day"]
-_TOMORROW = "It starts again at midnight UTC"
+_TOMORROW = Text("It starts again at midnight UTC")
 
 
 class Meter:
-    """Each method raises a QuotaError, and audits it, where a quota has no room."""
+    """Counts a site's use. Where a quota has no room, it audits and raises a QuotaError."""
 
     def __init__(self, ledger: Ledger, settings: Settings, user: str) -> None:
         self._ledger, self._user = ledger, user
@@ -23,8 +24,9 @@ class Meter:
         limits = {"[agent] max_agents": self._max_agents, "[quotas] agents": self._quotas.agents}
         for quota, limit in limits.items():
             if limit is not None and total > limit:
+                asked = Text("That would be {total:,}", total=total)
                 with self._ledger.transaction() as tx:
-                    refusal = self._refusal(tx, None, quota, limit, f"That would be {total:,}")
+                    refusal = self._refusal(tx, None, quota, limit, asked)
                 raise refusal
 
     def count_tool_call(self, by: str | None, *, is_emergency: bool) -> None:
@@ -43,7 +45,7 @@ class Meter:
         with self._ledger.transaction() as tx:
             if limit is None or tx.memories.count_stored() < limit:
                 return tx.memories.add(case, warns=warns)
-            mend = "`eneros memory forget` makes room"
+            mend = Text("`eneros memory forget` makes room")
             refusal = self._refusal(tx, case.agent, "[quotas] cases", limit, mend)
         raise refusal
 
@@ -61,9 +63,12 @@ class Meter:
     def _refusal(
         self, tx: Transaction, by: str | None, quota: str, limit: int, more: str
     ) -> QuotaError:
-        user = visitor.name if (visitor := current_caller.get()) else self._user
+        user = caller.name if (caller := current_caller.get()) else self._user
         tx.record("quota", by or user, None, quota=quota, limit=limit)
         return QuotaError(
-            f"Refused by the quota {quota} = {limit}. {more}. To allow more, raise it in "
-            "eneros.toml."
+            "Refused by the quota {quota} = {limit}. {more}. To allow more, raise it in "
+            "eneros.toml.",
+            quota=quota,
+            limit=limit,
+            more=more,
         )

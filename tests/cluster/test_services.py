@@ -175,6 +175,6 @@ def test_a_site_is_copied_whole_and_goes_on_from_there(configure, opened, monkey
 
 def test_a_ledger_of_a_newer_format_is_refused(configure, opened):
     with opened(config := configure(ring(), "ledger"))._services.ledger.transaction() as tx:
-        tx._db.execute("UPDATE formats SET version = 99 WHERE part = 'ledger'")
+        tx.db.execute("UPDATE formats SET version = 99 WHERE part = 'ledger'")
     with pytest.raises(EnerosError, match=r"format 99.*Upgrade"):
         opened(config)

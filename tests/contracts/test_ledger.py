@@ -92,7 +92,7 @@ def test_a_transaction_that_fails_leaves_nothing(another):
 def test_an_edit_is_found(another, statement, problem):
     (site := another()).tag("switch:1", "crew")
     with transaction(site) as tx:
-        tx._db.execute(statement)
+        tx.db.execute(statement)
     assert problem in site.verify_audit().problem
 
 

@@ -127,7 +127,7 @@ def test_tool_calls_are_counted_across_processes_and_an_emergency_is_never_refus
     assert site.act([change("trafo:0", "tap_pos", 1)]).status == "completed"
     assert refusals(site) == ["[quotas] tool_calls_per_day"] * 2
     with site._services.ledger.transaction() as tx:
-        tx._db.execute("UPDATE usage SET day = '2001-01-01'")
+        tx.db.execute("UPDATE usage SET day = '2001-01-01'")
     assert site.call("load_flow").converged
 
 

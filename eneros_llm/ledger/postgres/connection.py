@@ -15,6 +15,7 @@ from psycopg.pq import TransactionStatus
 
 from eneros_llm.config import ClusterSettings
 from eneros_llm.domain import InputError, LedgerLostError, StateError
+from eneros_llm.i18n import Text
 from eneros_llm.ledger.database import BUSY_SECS, CLOSED, DamageError, Format, Sql, too_new
 from eneros_llm.ledger.lease_terms import current_term, lapsed
 
@@ -43,7 +44,9 @@ _LOST = (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeou
 class Postgres:
     def __init__(self, settings: ClusterSettings, schema: str) -> None:
         self.settings, self.schema = settings, schema
-        self.where = f"the ledger at {settings.ledger} (schema {schema})"
+        self.where = Text(
+            "the ledger at {url} (schema {schema})", url=settings.ledger, schema=schema
+        )
         self._turn = int.from_bytes(hashlib.sha256(schema.encode()).digest()[:7])
         self._lock, self._closed = threading.Lock(), False
         self._connection: Connection | None = None
@@ -156,7 +159,11 @@ class Postgres:
             return 0
         found: int = _one(db, "SELECT version FROM formats WHERE part = %s", format.part) or 0
         if found > format.version:
-            raise too_new(f"In {self.where}, the {format.part}", found, format.version)
+            raise too_new(
+                Text("In {where}, the {part}", where=self.where, part=format.part),
+                found,
+                format.version,
+            )
         return found
 
     @contextmanager
@@ -164,17 +171,25 @@ class Postgres:
         try:
             yield
         except (psycopg.Error, DamageError) as error:
-            cause = " ".join(str(error).partition("\n")[0].split()).rstrip(".")
+            cause = str(error)
+            if not isinstance(cause, Text):  # the server's own words
+                cause = " ".join(cause.partition("\n")[0].split()).rstrip(".")
             if isinstance(error, _LOST):
                 raise LedgerLostError(
-                    f"Cannot reach {self.where}: {cause}. Nothing is executed without it. Check "
-                    "the server, the URL and PGPASSWORD. `eneros resume` finishes what was begun."
+                    "Cannot reach {where}: {cause}. Nothing is executed without it. Check the "
+                    "server, the URL and PGPASSWORD. `eneros resume` finishes what was begun.",
+                    where=self.where,
+                    cause=cause,
                 ) from None
             if isinstance(error, psycopg.DataError):
-                raise InputError(f"The ledger cannot store that: {cause}. Retype it.") from None
+                raise InputError(
+                    "The ledger cannot store that: {cause}. Retype it.", cause=cause
+                ) from None
             raise StateError(
-                f"Cannot use {self.where}: {cause}. Check the URL, and that the role may create "
-                "and write that schema, or restore it from a backup."
+                "Cannot use {where}: {cause}. Check the URL, and that the role may create and "
+                "write that schema, or restore it from a backup.",
+                where=self.where,
+                cause=cause,
             ) from None
 
 
@@ -190,7 +205,7 @@ class _Impatient(Connection):
             if self.pgconn.transaction_status != TransactionStatus.ACTIVE:
                 raise
             self.close()
-            raise psycopg.OperationalError("it does not answer") from None
+            raise psycopg.OperationalError(Text("it does not answer")) from None
 
 
 class _Translated:

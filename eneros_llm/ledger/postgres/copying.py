@@ -24,24 +24,30 @@ def copy_site(
     # The source is held against writers throughout.
     with source[0].transaction() as old:
         if not (before := old.verify()).intact:
-            raise StateError(f"The audit is not intact: {before.problem}. Restore a backup first.")
+            raise StateError(
+                "The audit is not intact: {problem}. Restore a backup first.",
+                problem=before.problem,
+            )
         with target[0].transaction(write=False) as new:
             _require_empty(new.grid())
         _copy_checkpoints(source[1], target[1], advance)
         with target[0].transaction() as new:
             _require_empty(new.grid())
             for table in TABLES:
-                _copy_table(old._db, new._db, table, advance)
+                _copy_table(old.db, new.db, table, advance)
             if (after := new.verify()) != before:
-                raise StateError(f"The copy differs ({after.problem}), and was taken back.")
+                raise StateError(
+                    "The copy differs ({problem}), and was taken back.", problem=after.problem
+                )
     return after
 
 
 def _require_empty(grid: Any) -> None:
     if grid:
         raise InputError(
-            f"The served ledger already holds a site, of the grid {grid.name}. Nothing was "
-            "copied. For a second site, give it another [cluster] name."
+            "The served ledger already holds a site, of the grid {name}. Nothing was copied. For "
+            "a second site, give it another [cluster] name.",
+            name=grid.name,
         )
 
 

@@ -47,7 +47,7 @@ WHERE leases.worker IS NULL OR leases.worker = excluded.worker RETURNING name, h
 
 
 class Leases:
-    """One process's. It has no term until it first needs one."""
+    """The leases of one process. It has no term until it first needs one."""
 
     def __init__(self, db: Postgres) -> None:
         self._db, self.secs = db, db.settings.lease_secs

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from eneros_llm.domain import Case
+from eneros_llm.i18n import Text
 from eneros_llm.ledger.database import Sql, decoding
 
 MEMORY_TABLES = """
@@ -66,14 +67,14 @@ class Memories:
 
     def _cases(self, where: str, *keys: object) -> list[Case]:
         rows = self._db.execute(f"SELECT id, body FROM cases WHERE {where} ORDER BY id", keys)
-        with decoding("a case"):
+        with decoding(Text("a case")):
             return [Case(id=case_id, **json.loads(body)) for case_id, body in rows]
 
     def window(self, agent: str, length: int, step: str | None) -> list[Any]:
         """Without what an earlier try at `step` pushed."""
         query = "SELECT item FROM windows WHERE agent = ? AND step <> ? ORDER BY seq DESC LIMIT ?"
         rows = self._db.execute(query, (agent, step or "", length))
-        with decoding("an agent's window"):
+        with decoding(Text("an agent's window")):
             return [json.loads(item) for (item,) in rows][::-1]
 
     def extend_window(
@@ -98,5 +99,5 @@ class Memories:
 
     def phrasings(self) -> dict[str, dict[str, Any]]:
         rows = self._db.execute("SELECT request, call FROM phrasings ORDER BY rowid DESC")
-        with decoding("a phrasing"):
+        with decoding(Text("a phrasing")):
             return {request: json.loads(call) for request, call in rows}

@@ -13,27 +13,35 @@ from nats.js.errors import NotFoundError
 
 from eneros_llm.concurrency import on_loop
 from eneros_llm.domain import InputError, Message
-from eneros_llm.messaging.exchange import require_sendable
-from eneros_llm.messaging.mailbox import Envelope, Mailbox, StoredEnvelope, wake
+from eneros_llm.i18n import Text
+from eneros_llm.messaging.mailbox import HAS_FAILED, Envelope, Mailbox, StoredEnvelope, wake
 from eneros_llm.messaging.nats.link import Connection
 from eneros_llm.messaging.requests import wrong_reply
-from eneros_llm.messaging.wire import head_of, lineage, packed, token, unpacked
+from eneros_llm.messaging.wire import (
+    head_of,
+    lineage,
+    packed,
+    packed_refusal,
+    require_sendable,
+    token,
+    unpacked,
+)
 
 _REMEMBERED = 4096
-"""Settled letters, whose acknowledgement may have been lost."""
+"""Settled envelopes, whose acknowledgement may have been lost."""
 
 
 class Inbox:
-    """It lives on the link's loop."""
+    """One agent's consumer on the server. It lives on the link's loop."""
 
     def __init__(self, link: Connection, box: Mailbox) -> None:
         self._link, self.box, self._token = link, box, token(box.name)
         self._held: dict[str, str] = {}
-        """By the id of each unsettled letter, where to acknowledge it."""
+        """By the id of each unsettled envelope, where to acknowledge it."""
         self._settled: dict[str, None] = {}
         self._to_settle, self._is_settling = deque[str](), False
         self.expected: dict[str, asyncio.Future[None]] = {}
-        """Letters whose sender, on this worker, waits to see them arrive."""
+        """Envelopes whose sender, on this worker, waits to see them arrive."""
         self._subscription: Subscription | None = None
 
     async def open(self) -> None:
@@ -65,8 +73,8 @@ class Inbox:
         try:
             await (self._take_mail if is_mail else self._take_request)(msg)
         except InputError as error:
-            self.box.warn(f"a message from the bus is set aside, as {error}")
-            await msg.respond(b"" if is_mail else f"!{error}".encode())
+            self.box.warn(Text("a message from the bus is set aside, as {why}", why=error))
+            await msg.respond(b"" if is_mail else packed_refusal(error))
 
     async def _take_mail(self, msg: Msg) -> None:
         head = head_of(msg.data)
@@ -76,18 +84,18 @@ class Inbox:
             self._held[id] = msg.reply
         else:
             message = unpacked(msg.data, head, self.box.types)
-            letter = StoredEnvelope(message, head.get("sender"), id, partial(self._settle, id))
-            if self.box.offer(letter, already_accepted=True):
+            envelope = StoredEnvelope(message, head.get("sender"), id, partial(self._settle, id))
+            if self.box.offer(envelope, already_accepted=True):
                 self._held[id] = msg.reply
         if arrival := self.expected.get(id):
             on_loop(arrival.get_loop(), wake, arrival)
 
     async def _take_request(self, msg: Msg) -> None:
         head, box = head_of(msg.data), self.box
-        request = _FarRequest(self._link, msg.reply, box.name, str(head.get("reply")))
+        request = _RemoteRequest(self._link, msg.reply, box.name, str(head.get("reply")))
         message = unpacked(msg.data, head, box.types)
         if not box.answers:
-            request.pass_over(box.name, "it has failed")
+            request.pass_over(box.name, HAS_FAILED)
         elif not box.offer(Envelope(message, head.get("sender"), request)):
             box.count_set_aside()
             request.pass_over(box.name, box.refuse())
@@ -110,8 +118,8 @@ class Inbox:
                     await self._link.client.publish(where)
 
 
-class _FarRequest:
-    """Its answer is a message, or `!` and why there is none."""
+class _RemoteRequest:
+    """A request from another process. Its answer is a message, or why there is none."""
 
     def __init__(self, link: Connection, inbox: str, name: str, reply: str) -> None:
         self._link, self._inbox, self._reply, self.awaited = link, inbox, reply, {name}
@@ -124,7 +132,7 @@ class _FarRequest:
         self._send(payload)
 
     def pass_over(self, name: str, why: str) -> None:
-        self._send(b"!" + why.encode(errors="replace"))
+        self._send(packed_refusal(why))
 
     def _send(self, payload: bytes) -> None:
         if self.awaited:

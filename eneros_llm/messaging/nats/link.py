@@ -17,6 +17,8 @@ from nats.js import JetStreamContext
 from eneros_llm.concurrency import on_loop
 from eneros_llm.config import ClusterSettings
 from eneros_llm.domain import EnerosError, InputError, StateError, UnreachableError
+from eneros_llm.i18n import Text
+from eneros_llm.ledger import CLOSED
 from eneros_llm.messaging.nats.connecting import ANSWER_SECS, cause_of, connect, may_pass
 
 log = logging.getLogger(__name__)
@@ -38,23 +40,22 @@ class Connection:
         settings: ClusterSettings,
         namespace: str,
         loop: asyncio.AbstractEventLoop | None = None,
+        outage: tuple[float, str] | None = None,
     ) -> None:
-        """Given no loop, it has a thread of its own."""
+        """Given no loop, it has a thread. `outage` says since when the server is away, and why."""
         self.settings, self.namespace = settings, namespace
         self.on_connect: list[Callable[[], Awaitable[None]]] = []
         """Each connection is a new one, and these make its streams and subscriptions."""
         self.loop, self._up = loop or asyncio.new_event_loop(), asyncio.Event()
-        self._down_since, self._trouble = monotonic(), "it has not answered yet"
+        self._down_since, self._trouble = outage or (monotonic(), Text("it has not answered yet"))
         self._is_incomplete = self._was_refused = False
         self._tasks: set[asyncio.Task[Any]] = set()
         self._thread = threading.Thread(None, self.loop.run_forever, "eneros-bus", daemon=True)
 
     def on_this_loop(self) -> "Connection":
-        """Another, which knows how long the server has been away."""
-        link = Connection(self.settings, self.namespace, asyncio.get_running_loop())
-        if not self.is_up:
-            link._down_since, link._trouble = self._down_since, self._trouble
-        return link
+        """Another connection, which knows how long the server has been away."""
+        outage = None if self.is_up else (self._down_since, self._trouble)
+        return Connection(self.settings, self.namespace, asyncio.get_running_loop(), outage)
 
     def start(self) -> None:
         """It waits for nothing, as healing must not wait for the bus."""
@@ -74,7 +75,7 @@ class Connection:
     def submit(self, work: Coroutine[Any, Any, T]) -> "Future[T]":
         if not self.loop.is_running() and not self._thread.is_alive():
             work.close()
-            raise StateError("The site is closed. Use it inside its `with` block.")
+            raise StateError(CLOSED)
         return Context().run(asyncio.run_coroutine_threadsafe, work, self.loop)
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> None:
@@ -98,15 +99,19 @@ class Connection:
                     return await attempt()
                 except (errors.Error, OSError) as error:
                     if not may_pass(error):
-                        raise StateError(f"The bus refused: {cause_of(error)}.") from None
+                        raise StateError(
+                            "The bus refused: {cause}.", cause=cause_of(error)
+                        ) from None
                     self._note(error)
                 except asyncio.CancelledError:  # as a request is when its connection closes
                     if (task := asyncio.current_task()) and task.cancelling():
                         raise
             if monotonic() - min(began, began if self.is_up else self._down_since) > PATIENCE_SECS:
                 raise UnreachableError(
-                    f"Cannot reach the bus at {self.settings.bus}: {self._trouble}. Check the "
-                    "server, that it has JetStream, the URL, and the NATS_ credentials."
+                    "Cannot reach the bus at {bus}: {trouble}. Check the server, that it has "
+                    "JetStream, the URL, and the NATS_ credentials.",
+                    bus=self.settings.bus,
+                    trouble=self._trouble,
                 )
             await asyncio.sleep(0.01)
 
@@ -123,10 +128,11 @@ class Connection:
 
     def require_room(self, payload: bytes) -> None:
         if not self.has_room(payload):
-            most = self.client.max_payload
             raise InputError(
-                f"That is {len(payload):,} bytes on the bus, whose server takes {most:,} with its "
-                "headers. Split it, or raise the server's max_payload."
+                "That is {count:,} bytes on the bus, whose server takes {most:,} with its "
+                "headers. Split it, or raise the server's max_payload.",
+                count=len(payload),
+                most=self.client.max_payload,
             )
 
     def stream(self, kind: str) -> str:
@@ -145,7 +151,7 @@ class Connection:
             await asyncio.wait(tasks, timeout=1)
 
     def close(self) -> None:
-        """One that has its own thread."""
+        """Ends a connection that has its own thread."""
         if self._thread.is_alive():
             self.submit(self.end()).result()
             self.loop.call_soon_threadsafe(self.loop.stop)

@@ -1,4 +1,4 @@
-"""Mail on one connection: storing letters, and the inboxes of the agents that read there."""
+"""Mail on one connection: storing envelopes, and the inboxes of the agents that read there."""
 
 import asyncio
 from collections.abc import Mapping

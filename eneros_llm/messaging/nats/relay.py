@@ -12,9 +12,10 @@ from nats import errors
 from nats.aio.msg import Msg
 
 from eneros_llm.domain import EnerosError, InputError, StateError
+from eneros_llm.i18n import Text
 from eneros_llm.ledger import require_term
 from eneros_llm.messaging.exchange import Exchange, Undelivered
-from eneros_llm.messaging.mailbox import Envelope, Mailbox
+from eneros_llm.messaging.mailbox import WAS_FULL, Envelope, Mailbox
 from eneros_llm.messaging.nats.directory import Directory
 from eneros_llm.messaging.nats.inbox import Inbox
 from eneros_llm.messaging.nats.link import Connection
@@ -22,7 +23,7 @@ from eneros_llm.messaging.nats.mail import WAVE, Mail
 from eneros_llm.messaging.nats.studies import NatsStudies
 from eneros_llm.messaging.relay import Addressees
 from eneros_llm.messaging.requests import Request
-from eneros_llm.messaging.wire import Kinds, head_of, packed, token, unpacked
+from eneros_llm.messaging.wire import Kinds, head_of, packed, refusal_in, token, unpacked
 
 _RENEWAL_SECS = 3600
 
@@ -66,26 +67,28 @@ class NatsRelay:
                 self._link.submit(self._link.arrange(self._listen)).result()
 
     async def send(
-        self, letter: Envelope, to: Addressees, key: str | None
+        self, envelope: Envelope, to: Addressees, key: str | None
     ) -> tuple[int, tuple[str, ...]]:
         require_term()
         mail = self._hosting
         if mail and mail.link.loop is asyncio.get_running_loop():
-            return await self._send(mail, letter, to, key)
-        return await asyncio.wrap_future(self._link.submit(self._send(self._mail, letter, to, key)))
+            return await self._send(mail, envelope, to, key)
+        return await asyncio.wrap_future(
+            self._link.submit(self._send(self._mail, envelope, to, key))
+        )
 
-    def post(self, letter: Envelope) -> None:
-        self._link.spawn(self._post(letter))
+    def post(self, envelope: Envelope) -> None:
+        self._link.spawn(self._post(envelope))
 
-    async def far_readers(self, letter: Envelope, to: Addressees) -> list[str]:
+    async def remote_readers(self, envelope: Envelope, to: Addressees) -> list[str]:
         try:
-            readers = await self._readers(letter, to)
+            readers = await self._readers(envelope, to)
         except StateError:  # those on this worker can still be asked
-            readers = self._directory.readers(type(letter.message), letter.sender, to)
+            readers = self._directory.readers(type(envelope.message), envelope.sender, to)
         return [name for name in readers if name not in self._inboxes]
 
-    def ask(self, name: str, letter: Envelope, request: Request) -> None:
-        self._link.spawn(self._ask(name, letter, request))
+    def ask(self, name: str, envelope: Envelope, request: Request) -> None:
+        self._link.spawn(self._ask(name, envelope, request))
 
     def close(self) -> None:
         self._link.close()
@@ -94,8 +97,8 @@ class NatsRelay:
     def _inboxes(self) -> Mapping[str, Inbox]:
         return hosting.inboxes if (hosting := self._hosting) else {}
 
-    async def _readers(self, letter: Envelope, to: Addressees) -> list[str]:
-        look = partial(self._directory.readers, type(letter.message), letter.sender, to)
+    async def _readers(self, envelope: Envelope, to: Addressees) -> list[str]:
+        look = partial(self._directory.readers, type(envelope.message), envelope.sender, to)
 
         async def look_again() -> list[str]:
             with suppress(InputError):
@@ -111,16 +114,16 @@ class NatsRelay:
     async def _send(
         self,
         mail: Mail,
-        letter: Envelope,
+        envelope: Envelope,
         to: Addressees,
         key: str | None,
         *,
-        far_only: bool = False,
+        remote_only: bool = False,
     ) -> tuple[int, tuple[str, ...]]:
         """On the loop of `mail`."""
-        readers, id, here = await self._readers(letter, to), secrets.token_hex(12), self._inboxes
-        readers = [name for name in readers if not (far_only and name in here)]
-        payload = packed(letter.message, id=id, process=self._process, sender=letter.sender)
+        readers, id, here = await self._readers(envelope, to), secrets.token_hex(12), self._inboxes
+        readers = [name for name in readers if not (remote_only and name in here)]
+        payload = packed(envelope.message, id=id, process=self._process, sender=envelope.sender)
         self._link.require_room(payload)
         once = hashlib.sha256(key.encode(errors="replace")).hexdigest() if key else id
         store, taken = partial(mail.store, payload, id, once, here), []
@@ -133,7 +136,7 @@ class NatsRelay:
                 await mail.link.insist(lambda: mail.link.client.publish(heard, payload))
         full = tuple(name for name, took in zip(readers, taken, strict=True) if not took)
         for name in full:
-            self._set_aside(letter, name, "the mailbox was full")
+            self._set_aside(envelope, name, WAS_FULL)
         return sum(taken), full
 
     # On the link's loop
@@ -158,16 +161,18 @@ class NatsRelay:
                     message = unpacked(msg.data, head, box.types)
                     self._exchange.hand(box, Envelope(message, head["sender"], None))
 
-    async def _post(self, letter: Envelope) -> None:
+    async def _post(self, envelope: Envelope) -> None:
         try:
-            await self._send(self._mail, letter, None, None, far_only=True)
+            await self._send(self._mail, envelope, None, None, remote_only=True)
         except EnerosError as error:
-            for name in await self.far_readers(letter, None):
-                self._set_aside(letter, name, str(error))
+            for name in await self.remote_readers(envelope, None):
+                self._set_aside(envelope, name, str(error))
 
-    async def _ask(self, name: str, letter: Envelope, request: Request) -> None:
+    async def _ask(self, name: str, envelope: Envelope, request: Request) -> None:
         link = self._link
-        payload = packed(letter.message, reply=request.reply_type.__name__, sender=letter.sender)
+        payload = packed(
+            envelope.message, reply=request.reply_type.__name__, sender=envelope.sender
+        )
         try:
             if not link.is_up:
                 raise InputError("the bus cannot be reached")
@@ -175,15 +180,15 @@ class NatsRelay:
             got = await link.client.request(
                 link.subject("at", token(name)), payload, request.timeout
             )
-            if got.data.startswith(b"!"):
-                raise InputError(got.data[1:].decode(errors="replace"))
+            if (why := refusal_in(got.data)) is not None:
+                raise InputError(why)
             request.answer(name, unpacked(got.data, head_of(got.data), (request.reply_type,)))
         except errors.NoRespondersError:
-            request.pass_over(name, "it is not running")
+            request.pass_over(name, Text("it is not running"))
         except errors.TimeoutError:
             pass  # the asker's own deadline has come too
         except (InputError, errors.Error) as error:
             request.pass_over(name, str(error))
 
-    def _set_aside(self, letter: Envelope, name: str, why: str) -> None:
-        self._exchange.undelivered.append(Undelivered(letter.message, name, letter.sender, why))
+    def _set_aside(self, envelope: Envelope, name: str, why: str) -> None:
+        self._exchange.undelivered.append(Undelivered(envelope.message, name, envelope.sender, why))
