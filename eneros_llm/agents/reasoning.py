@@ -25,15 +25,24 @@ from eneros_llm.reasoning import (
 from eneros_llm.tools import Tool
 
 NOTES = "_notes"
-"""The key of a report under which a dialogue travels."""
+"""The key of a report under which the notes of a tool loop travel."""
 _REPORT_CHARACTERS = 500
 _RECALLED = 3
 
 
 class ReasoningAgent(Agent):
-    """A role, some tools and a memory, around the site's model.
+    """An agent that the site's language model drives, with a role, some tools and a memory.
 
     It acts on the run's `request` input, or else on its role. All that it proposes needs approval.
+
+    Args:
+        name: Its name in runs and in the audit.
+        role: What it is for, in words. The model is told this.
+        tools: The tools that it may call, or their names.
+        **options: Those of `Agent`, such as `authority` and `jurisdiction`.
+
+    Raises:
+        InputError: The role is empty, or the tools are not in a list.
     """
 
     _origin = "model"
@@ -55,31 +64,29 @@ class ReasoningAgent(Agent):
         super().__init__(name, **options)
         self.role, self.tools = role, tuple(tools)
 
+    def join_chat(self, colleagues: Mapping[str, Colleague], after_a_fault: str) -> None:
+        """For the chat workflow: names its colleagues, and the step after a reported fault."""
+        self._colleagues, self._after_a_fault = colleagues, after_a_fault
+
     async def step(self, ctx: AgentContext) -> Outcome:
-        dialogue = await on_worker(lambda: self._dialogue(ctx))
-        rejected = (
-            text_at(ctx.earlier, "reasons") if ctx.earlier.get("status") == "rejected" else []
-        )
-        if rejected:
-            dialogue.hear_of_rejection(rejected)
+        loop = await on_worker(lambda: self._tool_loop(ctx))
+        was_rejected = ctx.earlier.get("status") == "rejected"
+        if rejected := text_at(ctx.earlier, "reasons") if was_rejected else []:
+            loop.hear_of_rejection(rejected)
         try:
-            outcome = await self._converse(ctx, dialogue)
+            outcome = await self._converse(ctx, loop)
         except ModelError as error:
             outcome = Outcome.fail(str(error))
-        notes = dialogue.notes
+        notes = loop.notes
         refusal = notes.refusal or joined(rejected[:3], "; ")
         if refusal and not (outcome.proposal or outcome.hand_to):
             outcome = Outcome(status="rejected", reason=refusal)
         elif outcome.status == "success" and outcome.hand_to in (None, self._after_a_fault):
-            outcome = _owning_up(outcome, notes)
+            outcome = _escalate_if_unfinished(outcome, notes)
         notes.version += 1
         if notes.answer:
-            ctx.memory.push(
-                {
-                    "request": dialogue.request.text[:_REPORT_CHARACTERS],
-                    "answer": notes.answer[:_REPORT_CHARACTERS],
-                }
-            )
+            said = {"request": loop.request.text, "answer": notes.answer}
+            ctx.memory.push({key: text[:_REPORT_CHARACTERS] for key, text in said.items()})
         report = {
             NOTES: notes.model_dump(mode="json"),
             "answer": notes.answer,
@@ -87,13 +94,13 @@ class ReasoningAgent(Agent):
         }
         return replace(outcome, report=report)
 
-    async def _converse(self, ctx: AgentContext, dialogue: ToolLoop) -> Outcome:
-        notes = dialogue.notes
+    async def _converse(self, ctx: AgentContext, loop: ToolLoop) -> Outcome:
+        notes = loop.notes
         while notes.answer is None:
-            if not dialogue.notes.unanswered:
-                await dialogue.consult()
+            if not notes.unanswered:
+                await loop.consult()
                 continue
-            proposal, colleague = await dialogue.run_calls()
+            proposal, colleague = await loop.run_calls()
             if proposal:
                 return self._proposing(ctx, proposal, colleague)
             if colleague:
@@ -107,7 +114,7 @@ class ReasoningAgent(Agent):
         after = self._after_a_fault if proposal.reported_fault else colleague
         return Outcome(proposal=proposal, hand_to=after, reconsider=True)
 
-    def _dialogue(self, ctx: AgentContext) -> ToolLoop:
+    def _tool_loop(self, ctx: AgentContext) -> ToolLoop:
         in_chat = self._colleagues is not None
         thread = Thread(**ctx.input["thread"]) if in_chat else None
         text = check_length(ctx.input.get("request") or self.role)
@@ -137,20 +144,20 @@ class ReasoningAgent(Agent):
 class Triage(ReasoningAgent):
     """Makes a conversation's first move with everyone's tools, and hands it to the tool's owner."""
 
-    async def _converse(self, ctx: AgentContext, dialogue: ToolLoop) -> Outcome:
-        if question := dialogue.request.question():
-            dialogue.ask(question)
-        while dialogue.notes.answer is None:
-            if not dialogue.notes.unanswered:
-                await dialogue.consult()
-            elif owner := dialogue.owner_of(call := dialogue.notes.unanswered[0]):
+    async def _converse(self, ctx: AgentContext, loop: ToolLoop) -> Outcome:
+        if question := loop.request.question():
+            loop.ask(question)
+        while loop.notes.answer is None:
+            if not loop.notes.unanswered:
+                await loop.consult()
+            elif owner := loop.owner_of(call := loop.notes.unanswered[0]):
                 return Outcome(hand_to=owner)
             else:
-                dialogue.refuse(call)
+                loop.refuse(call)
         return Outcome()
 
 
-def _owning_up(outcome: Outcome, notes: Notes) -> Outcome:
+def _escalate_if_unfinished(outcome: Outcome, notes: Notes) -> Outcome:
     """A request of which a part is done and a command is left over does not end as completed."""
     is_begun = notes.proposed or (notes.used and notes.thread.unclear is None)
     if is_begun and (notes.unanswered or any(each.is_command for each in notes.undone)):

@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     from eneros_llm.domain import Run
     from eneros_llm.site import Site
 
-_OUTAGE = "/outage"
-_DECLARATION = re.compile(rf"^{_OUTAGE}(?![\w=-])", re.ASCII)
-_GREETING = f"""Ask in English or Chinese. Commands are read back, and wait for your approval.
-Start a line with {_OUTAGE} to declare that load may be left without supply. Ctrl-D leaves."""
+_DECLARATION = re.compile(r"^/outage(?![\w=-])", re.ASCII)
+_GREETING = Text(
+    "Ask in English or Chinese. Commands are read back, and wait for your approval.\n"
+    "Start a line with /outage to declare that load may be left without supply. Ctrl-D leaves."
+)
 
 
 @command
@@ -39,32 +40,33 @@ def chat(
     call: Call, thread: Annotated[str, typer.Option(help="The conversation's name.")] = "terminal"
 ) -> Result:
     """Talk with the agents. With a state folder, the conversation survives a restart."""
-    from eneros_llm.language import language_of
-
     screen, runs = call.screen, []
     with call.open() as site:
         screen.say(_GREETING, "dim")
         prompt = _prompter(call)
         for line in _requests(prompt):
-            language = language_of(line)
             try:
                 request = _DECLARATION.sub("", line)
                 run = _ask(call, site, request, thread, request != line)
                 while run.pending:
                     screen.answer(run)
-                    answer = site.approve if _confirmed(prompt, language) else site.decline
+                    answer = site.approve if _confirmed(prompt, screen.language) else site.decline
                     run = answer(run.pending.id, progress=screen.event)
                 screen.answer(run)
                 runs.append(run)
             except EnerosError as error:
-                screen.say(render(Text("Error: {error}", error=error), language), "red")
+                screen.say(Text("Error: {error}", error=error), "red")
             except KeyboardInterrupt:
-                screen.say(render(Text("Stopped."), language), "yellow")
+                screen.say(Text("Stopped."), "yellow")
     return Result({"runs": runs})
 
 
 def _ask(call: Call, site: "Site", text: str, thread: str | None, allow_outage: bool) -> "Run":
-    with call.screen.working("Thinking"):
+    from eneros_llm.language import language_of
+
+    # Progress, errors and the question of approval follow a Chinese request, as the answer does.
+    call.screen.language = "zh" if language_of(text) == "zh" else call.options.language
+    with call.screen.working(Text("Thinking")):
         return site.ask(
             text,
             thread=thread,

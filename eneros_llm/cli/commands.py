@@ -132,7 +132,7 @@ class Call:
         message = Text.pair(
             *(render(error, each).replace("`eneros resume`", resuming) for each in ("en", "zh"))
         )
-        Screen(self.options.language, stderr=True).say(Text("Error: {error}", error=message), "red")
+        Screen(self.screen.language, stderr=True).say(Text("Error: {error}", error=message), "red")
         return Result({"status": "failed", "error": message}, exit_code)
 
 

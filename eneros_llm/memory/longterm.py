@@ -27,6 +27,8 @@ _BATCH = 500
 
 
 class Memory:
+    """A site's long-term memory. The ledger holds the cases, and Chroma indexes them."""
+
     def __init__(
         self,
         ledger: Ledger,
@@ -52,7 +54,7 @@ class Memory:
     def store(
         self, summary: str, *, kind: str = "case", agent: str | None = None, **metadata: Any
     ) -> Case:
-        """Keep a text. Its `kind`, `agent` and metadata can be filtered on."""
+        """Keep a text, as everyone's or as one agent's. `search` filters on the other arguments."""
         given = {"summary": summary, "kind": kind, "agent": agent, "metadata": metadata}
         return off_the_loop(partial(self._store, validated(Case, given, Text("Case"))))
 
@@ -98,6 +100,7 @@ class Memory:
 
     @checked
     def forget(self, id: int) -> None:
+        """Remove a case. An unknown id, or that of a case read from a file, is an InputError."""
         with self._ledger.transaction() as tx:
             case = next(iter(tx.memories.with_ids([id])), None)
             if not case:

@@ -14,7 +14,7 @@ MAX_ITEM_BYTES = 16_384
 
 
 class AgentMemory:
-    """What is pushed is written after the step, so `push` never blocks."""
+    """An agent's short-term window and its cases. `push` never blocks: it is written afterwards."""
 
     def __init__(
         self, agent: str, ledger: Ledger, length: int, shared: Memory, step: str | None = None

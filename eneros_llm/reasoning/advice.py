@@ -40,10 +40,8 @@ async def advise(reasoner: Reasoner, goal: str, plans: Sequence[str]) -> Advice:
     chosen = reply.tool_calls[0]["args"] if reply.tool_calls else {}
     if chosen.get("plan") not in numbers:
         raise ModelError("{model} chose none of the plans.", model=reasoner.name)
-    choice, rationale = (
-        int(chosen["plan"]) - 1,
-        str(chosen.get("rationale", ""))[:_RATIONALE_CHARACTERS],
-    )
+    choice = int(chosen["plan"]) - 1
+    rationale = str(chosen.get("rationale", ""))[:_RATIONALE_CHARACTERS]
     if not rationale.strip() or ungrounded(rationale, [situation]):
         rationale = Text(
             "{plan} (the model's own words failed the check on figures)", plan=plans[choice]

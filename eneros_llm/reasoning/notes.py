@@ -1,4 +1,4 @@
-"""A dialogue's record, which travels from agent to agent in graph state."""
+"""The record of a request's tool loop, which travels from agent to agent in graph state."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from eneros_llm.reasoning.request.request import Thread
 
 
 class Notes(Bilingual):
-    """A dialogue so far, as plain data for graph state."""
+    """What the model, the tools and the gate have said so far, as plain data for graph state."""
 
     model_config = ConfigDict(frozen=False)
 
@@ -20,7 +20,7 @@ class Notes(Bilingual):
     summaries: list[Sentence] = Field(default_factory=list)
     """The tools' own words for the operator."""
     used: list[tuple[str, str]] = Field(default_factory=list)
-    """Agent and tool."""
+    """Each tool that was run, after the agent that ran it."""
     seen: list[Ref] = Field(default_factory=list)
     proposed: list[Proposal] = Field(default_factory=list)
     attempts: list[Attempt] = Field(default_factory=list)

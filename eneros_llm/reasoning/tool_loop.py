@@ -1,14 +1,12 @@
 """One request's exchange between a model and the tools, which agents pass on to each other."""
 
 import json
-import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from langchain_core.messages import (
-    AIMessage,
     BaseMessage,
     HumanMessage,
     SystemMessage,
@@ -27,6 +25,7 @@ from eneros_llm.reasoning.attempts import Attempt, in_words, needs_of, strike_of
 from eneros_llm.reasoning.grounding import ungrounded
 from eneros_llm.reasoning.guided.followups import ASK
 from eneros_llm.reasoning.guided.guide import Guide
+from eneros_llm.reasoning.models.local import calling
 from eneros_llm.reasoning.models.source import Reasoner
 from eneros_llm.reasoning.notes import Notes
 from eneros_llm.reasoning.request import prompts
@@ -109,16 +108,16 @@ class ToolLoop:
             (name for name, other in colleagues.items() if call["name"] in other.tools), None
         )
 
-    def refuse(self, call: Any) -> None:
-        said = self._fail(call, _unknown(call, self.tools))
+    def refuse(self, call: Any, why: str = "") -> None:
+        """Answers a call that is not run. With no reason given, nobody has a tool of its name."""
+        said = self._fail(call, why or _unknown(call, self.tools))
         self._append(ToolMessage(said, tool_call_id=call["id"]))
 
     def hear_of_rejection(self, reasons: list[str]) -> None:
         for attempt in self.notes.last_sent:
             attempt.why_not = joined(reasons[:3], "; ")
         for call in self.notes.unanswered:
-            said = self._fail(call, prompts.HELD_BACK)
-            self._append(ToolMessage(said, tool_call_id=call["id"]))
+            self.refuse(call, prompts.HELD_BACK)
         refused = [attempt.call for attempt in self.notes.last_sent]
         self._append(HumanMessage(prompts.rejection(refused, reasons)))
 
@@ -134,7 +133,7 @@ class ToolLoop:
         elif may_ask and leave_out_an_element(calls, self.tools, self.request):
             self.ask(prompts.question("one at a time"))
         else:
-            self._append(AIMessage("", tool_calls=[{**call, "id": _new_id()} for call in calls]))
+            self._append(calling(calls))
 
     async def _consult_freely(self) -> None:
         offered = [prompts.function_of(tool) for tool in self.tools.values()]
@@ -161,9 +160,7 @@ class ToolLoop:
             known = json.dumps(self.notes.messages)
             ids = [call["id"] for call in reply.tool_calls]
             if len({*ids}) < len(ids) or any(not each or f'"{each}"' in known for each in ids):
-                reply = AIMessage(
-                    "", tool_calls=[{**call, "id": _new_id()} for call in reply.tool_calls]
-                )
+                reply = calling(reply.tool_calls)
             self._append(reply)
         else:
             self._conclude(reply.text.strip())
@@ -264,10 +261,6 @@ def _unknown(call: Any, tools: Mapping[str, Tool]) -> str:
     return Text(
         "no tool or agent here has that name. {hint}", hint=suggest(str(call["name"]), tools)
     )
-
-
-def _new_id() -> str:
-    return f"call_{secrets.token_hex(6)}"
 
 
 def _merged(proposals: list[Proposal], request: str) -> Proposal:

@@ -1,4 +1,4 @@
-"""An operator's command, on the same road as any agent's proposal."""
+"""The workflow that takes an operator's command through the gate, like any proposal."""
 
 from pydantic import BaseModel, StrictBool
 

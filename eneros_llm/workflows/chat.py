@@ -15,22 +15,22 @@ _TRIAGE = "Start on the operator's request with the right tool, or hand it to th
 _TAKES_THE_REST = "coordination"
 
 
-class Declaration(BaseModel):
+class ChatParameters(BaseModel):
     allow_outage: StrictBool = False
 
 
 class Chat(FlowBase):
-    """`triage` hands a request to an agent, which may hand it on. A fault leads into fdir."""
+    """The workflow in which `triage` hands a request to an agent. A fault leads into fdir."""
 
     def __init__(self, agents: Iterable[Agent], toolbox: Toolbox) -> None:
-        super().__init__("chat", inputs=Declaration)
+        super().__init__("chat", inputs=ChatParameters)
         self._healing = fdir()
         team = _team(agents, toolbox)
         colleagues = {a.name: Colleague(a.role, tuple(map(_name, a.tools))) for a in team}
         every_tool = {_name(each): each for agent in team for each in agent.tools}
         self._team = [*colleagues]
         for agent in (Triage("triage", _TRIAGE, every_tool.values()), *team):
-            agent._colleagues, agent._after_a_fault = colleagues, self._healing.shape().first[0]
+            agent.join_chat(colleagues, after_a_fault=self._healing.shape().first[0])
             self._add(
                 agent.name, task_maker(agent.name, agent, read_only=isinstance(agent, Triage))
             )
@@ -50,27 +50,21 @@ class Chat(FlowBase):
 
 def _team(agents: Iterable[Agent], toolbox: Toolbox) -> list[ReasoningAgent]:
     """Each agent as a model would play it. Tools that nobody lists go to one of them."""
-    team = []
-    for agent in agents:
-        if isinstance(agent, ReasoningAgent):
-            team.append(copy.copy(agent))
-        else:
-            name, level = proposer_of(agent).name, agent.authority
-            team.append(
-                ReasoningAgent(
-                    name, agent.role, agent.tools, authority=level, jurisdiction=agent.jurisdiction
-                )
-            )
+    team = [_as_reasoning(agent) for agent in agents]
     listed = {
         toolbox[each].name if isinstance(each, str) else each.name for a in team for each in a.tools
     }
     for agent in team:
         if agent.name == _TAKES_THE_REST:
-            agent.tools = (
-                *agent.tools,
-                *(tool.name for tool in toolbox if tool.name not in listed),
-            )
+            agent.tools = (*agent.tools, *(t.name for t in toolbox if t.name not in listed))
     return team
+
+
+def _as_reasoning(agent: Agent) -> ReasoningAgent:
+    if isinstance(agent, ReasoningAgent):
+        return copy.copy(agent)
+    name, level, areas = proposer_of(agent).name, agent.authority, agent.jurisdiction
+    return ReasoningAgent(name, agent.role, agent.tools, authority=level, jurisdiction=areas)
 
 
 def _name(tool: str | Tool) -> str:

@@ -18,14 +18,14 @@ _NAME = "operations"
 Stages = list[list[Agent]]
 
 
-class Leave(BaseModel):
+class OperationsParameters(BaseModel):
     allow_shedding: StrictBool = Field(
         False, description="Ask to shed load if nothing else will do"
     )
 
 
 def operations(settings: Settings) -> FlowBase:
-    """In the form that `default_orchestration` names."""
+    """Builds the workflow in the form that `default_orchestration` names."""
     trading = [TradingAgent()] if settings.data.prices else []
     stages: Stages = [
         [ForecastAgent.load(), ForecastAgent.renewable()],
@@ -38,14 +38,14 @@ def operations(settings: Settings) -> FlowBase:
 
 
 def _pipeline(stages: Stages) -> FlowBase:
-    flow = Pipeline(_NAME, inputs=Leave)
+    flow = Pipeline(_NAME, inputs=OperationsParameters)
     for agents in stages:
         flow.stage(*agents)
     return flow
 
 
 def _dag(stages: Stages) -> FlowBase:
-    flow = Dag(_NAME, inputs=Leave)
+    flow = Dag(_NAME, inputs=OperationsParameters)
     for earlier, agents in zip([[], *stages], stages, strict=False):
         for agent in agents:
             flow.node(agent.name, agent)
@@ -55,7 +55,7 @@ def _dag(stages: Stages) -> FlowBase:
 
 
 def _workflow(stages: Stages) -> FlowBase:
-    flow, coordination = Workflow(_NAME, inputs=Leave), CoordinationAgent()
+    flow, coordination = Workflow(_NAME, inputs=OperationsParameters), CoordinationAgent()
     for agent in (agent for agents in stages for agent in agents):
         flow.step(agent.name, agent)
     flow.step("check", coordination.check_limits, read_only=True)

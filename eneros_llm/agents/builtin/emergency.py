@@ -96,7 +96,7 @@ class EmergencyAgent(Agent):
         return await on_worker(lambda: way_back(ctx, may_trade=False))
 
     async def trade_off(self, ctx: AgentContext) -> Outcome:
-        """Where nothing else has worked, ask a supervisor for leave to pass a limit."""
+        """Where nothing else has worked, ask a supervisor to let a limit be passed."""
         return await on_worker(lambda: way_back(ctx, may_trade=True))
 
     async def conclude(self, ctx: AgentContext) -> Outcome:

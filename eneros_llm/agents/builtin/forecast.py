@@ -39,17 +39,19 @@ class ForecastAgent(Agent):
     @checked
     def load(cls, name: str = "load_forecast", **options: Unpack[AgentOptions]) -> Self:
         """An agent that forecasts only the load."""
-        return cls(name, **options)._only(_LOAD)
+        return cls._only(_LOAD, name, options)
 
     @classmethod
     @checked
     def renewable(cls, name: str = "renewable_forecast", **options: Unpack[AgentOptions]) -> Self:
         """An agent that forecasts only solar and wind power."""
-        return cls(name, **options)._only(_RENEWABLE)
+        return cls._only(_RENEWABLE, name, options)
 
-    def _only(self, subject: _Subject) -> Self:
-        vars(self).update(_subjects=(subject,), role="", tools=())
-        return self
+    @classmethod
+    def _only(cls, subject: _Subject, name: str, options: AgentOptions) -> Self:
+        agent = cls(name, **options)
+        vars(agent).update(_subjects=(subject,), role="", tools=())
+        return agent
 
     async def step(self, ctx: AgentContext) -> Outcome:
         """Publish the next day's forecast, or present values where none can be made."""

@@ -99,16 +99,16 @@ def _operate(ctx: AgentContext) -> Outcome:
         if plan.changes or not (lifted := plan_lifting(controls_of(ctx))).changes:
             return _outcome(ctx, plan.summary, plan.proposal, figures)
         return _outcome(ctx, plan.summary + " " + _lifting(lifted), _asking(lifted), figures)
-    levers = controls_of(ctx)
-    if (lifted := plan_lifting(levers)).changes:
+    controls = controls_of(ctx)
+    if (lifted := plan_lifting(controls)).changes:
         return _outcome(ctx, _lifting(lifted), _asking(lifted))
     if (cost := cost_per_hour(grid)) is None:
         return _outcome(ctx, Text("No known limit is broken, and there are no costs to lower."))
-    if not _can_redispatch(levers):
+    if not _can_redispatch(controls):
         return _outcome(
             ctx, Text("No known limit is broken, and there is no generator to redispatch.")
         )
-    best = _least_cost(levers)
+    best = _least_cost(controls)
     if best.cost_per_hour is None:
         return _outcome(ctx, Text("No known limit is broken.") + " " + best.summary)
     if cost - best.cost_per_hour <= _WORTH_SAVING * abs(cost):
@@ -121,20 +121,22 @@ def _operate(ctx: AgentContext) -> Outcome:
     return _outcome(ctx, best.summary, best.proposal)
 
 
-def _can_redispatch(levers: Controls) -> bool:
-    return bool(levers.voltages or levers.links) or any(v.kind == "firm" for v in levers.active)
+def _can_redispatch(controls: Controls) -> bool:
+    return bool(controls.voltages or controls.links) or any(
+        v.kind == "firm" for v in controls.active
+    )
 
 
-def _least_cost(levers: Controls) -> OptimalFlow:
-    found = find_optimum(levers, "cost", notches=False, generation_only=True)
-    return optimal_flow(levers, "cost", found)
+def _least_cost(controls: Controls) -> OptimalFlow:
+    found = find_optimum(controls, "cost", notches=False, generation_only=True)
+    return optimal_flow(controls, "cost", found)
 
 
-def _cheaper_than(levers: Controls, cost: float | None) -> OptimalFlow | None:
+def _cheaper_than(controls: Controls, cost: float | None) -> OptimalFlow | None:
     """The optimum, if it is worth taking in place of a relief that would cost this much."""
-    if cost is None or not _can_redispatch(levers):
+    if cost is None or not _can_redispatch(controls):
         return None
-    best = _least_cost(levers)
+    best = _least_cost(controls)
     if best.cost_per_hour is None or cost - best.cost_per_hour <= _WORTH_SAVING * abs(cost):
         return None
     return best

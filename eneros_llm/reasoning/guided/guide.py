@@ -39,6 +39,8 @@ Part = tuple[OperatorRequest, list[RankedIntent]]
 
 @dataclass(frozen=True)
 class Guide:
+    """Turns a request into calls, by shortlisting them and letting the model choose."""
+
     tools: Mapping[str, Tool]
     reasoner: Reasoner
     embedder: Embedder
@@ -92,10 +94,8 @@ class Guide:
             and found[0].score >= _SURE_OF_A_CLAUSE
             and self._is_complete(found[0].intent, clause)
         ]
-        meant, first = (
-            [found[0].intent.tool for _, found in clear],
-            whole[0].intent if whole else None,
-        )
+        meant = [found[0].intent.tool for _, found in clear]
+        first = whole[0].intent if whole else None
         if len(clear) == len(parts) and {*meant} <= SIMULATED_BY.keys():
             # A transfer opens before it closes, whichever was said first.
             is_transfer = first and first.tool == "transfer" and len(request.elements) == 2
@@ -165,7 +165,7 @@ class Guide:
 
 
 def _as_worded(ranked: list[RankedIntent], reading: ParsedText) -> list[RankedIntent]:
-    """What speaks for a call that the wording rules out speaks for its twin."""
+    """Moves the score of a call that the wording rules out to its twin, such as its what-if."""
     scores = {r.intent: r.score for r in ranked}
     is_hypothetical, gives_a_target = reading.is_hypothetical, reading.gives_a_target
     for r in ranked:

@@ -86,10 +86,8 @@ class Shortlist:
         ranked = []
         for n in np.argsort(-scores):
             own = order[self._labels[order, n]][:2]
-            texts, nearness = (
-                [self._examples[e].text for e in own],
-                likeness[own[0]] / likeness.max(),
-            )
+            texts = [self._examples[e].text for e in own]
+            nearness = likeness[own[0]] / likeness.max()
             ranked.append(RankedIntent(self._intents[n], float(scores[n]), texts, float(nearness)))
         return ranked
 

@@ -3,7 +3,7 @@
 import json
 import secrets
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,7 @@ _COMPACT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator
 
 
 class LocalChatModel(BaseChatModel):
-    """Decoding is held to the tools' JSON schemas, so a call is well formed whatever the model."""
+    """A chat model whose decoding is held to the tools' schemas, so each call is well formed."""
 
     model: str
     max_tokens: int = 256
@@ -119,12 +119,18 @@ def _grammar(tools: Sequence[dict[str, Any]], must_call: bool) -> str:
 def _message(text: str, may_call: bool) -> AIMessage:
     if not (may_call and text.startswith("{")):
         return AIMessage(text.strip())
-    call_id = f"call_{secrets.token_hex(6)}"
     try:
         call = json.loads(text)
     except ValueError:
-        cut_short = {"name": None, "args": text, "id": call_id, "error": "the call was too long"}
+        cut_short = {"name": None, "args": text, "id": _new_id(), "error": "the call was too long"}
         return AIMessage("", invalid_tool_calls=[cut_short])
-    return AIMessage(
-        "", tool_calls=[{"name": call["name"], "args": call["arguments"], "id": call_id}]
-    )
+    return calling([{"name": call["name"], "args": call["arguments"]}])
+
+
+def calling(calls: Iterable[Mapping[str, Any]]) -> AIMessage:
+    """A model's message that makes these calls, each under a new id."""
+    return AIMessage("", tool_calls=[{**call, "id": _new_id()} for call in calls])
+
+
+def _new_id() -> str:
+    return f"call_{secrets.token_hex(6)}"
