@@ -6,30 +6,25 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal
 
-from eneros_llm.concurrency import EMERGENCY_PRIORITY, Clock, right_of_way, uninterrupted
+from eneros_llm.concurrency import EMERGENCY_PRIORITY, Clock, uninterrupted
 from eneros_llm.domain import (
-    CREW_AT_WORK,
     PROTECTION,
     EntryKind,
-    InputError,
-    Measurement,
     Message,
     Operated,
     PlantState,
-    Proposal,
     Ref,
     Scenario,
     Stuck,
     Tag,
-    Verdict,
-    Violation,
     scaled_among,
 )
 from eneros_llm.gate.plant_time import PlantTime
 from eneros_llm.grid import Network, Snapshot
-from eneros_llm.i18n import Text, listed
+from eneros_llm.i18n import Text
 from eneros_llm.ledger import Ledger, Permit, Place, Transaction
-from eneros_llm.plant import simulated as plant
+from eneros_llm.plant.base import Plant
+from eneros_llm.plant.status import advanced, hang_tags, lift_tags, marked
 
 Listener = Callable[[Message], None]
 Advance = Callable[..., PlantState]
@@ -42,10 +37,12 @@ UNDER_WAY = EMERGENCY_PRIORITY - 1
 
 
 class Gateway:
-    def __init__(self, network: Network, ledger: Ledger, clock: Clock) -> None:
-        self.network, self.ledger, self._time = network, ledger, PlantTime(clock)
+    """Carries permits out on a plant, and stores each of its states with an entry in the audit."""
+
+    def __init__(self, network: Network, plant: Plant, ledger: Ledger, clock: Clock) -> None:
+        self.network, self.ledger = network, ledger
+        self._plant, self._time = plant, PlantTime(clock)
         self._latest: tuple[PlantState, Snapshot] | None = None
-        self._retelling, self._recalled = plant.PlantHistory(network), PlantState()
         # Keeps this process's permits from cutting into each other. Safety does not rest on it.
         self._executing = threading.Lock()
         self.on_event: list[Callable[[], None]] = []
@@ -59,10 +56,10 @@ class Gateway:
                 self._latest = state, Snapshot.of(self.network, state.status)
             state, grid = self._latest
         if state.status.ramps or self.network.stores:
-            later, stopped = plant.elapse(self.network, state, self._time.since(state)[0])
+            later, stopped = self._plant.elapse(state, self._time.since(state)[0])
             if stopped:
                 with self.ledger.transaction() as tx:
-                    self._open(tx)
+                    self.current(tx)
                 return self.snapshot(with_hidden_faults=with_hidden_faults)
             if later.status != state.status:
                 grid = grid.apply(set(later.status.values) - set(state.status.values))
@@ -71,11 +68,11 @@ class Gateway:
             return replace(grid, faulted=grid.faulted | {fault.element for fault in state.faults})
         return grid
 
-    def _open(self, tx: Transaction) -> tuple[PlantState, Advance]:
+    def current(self, tx: Transaction) -> tuple[PlantState, Advance]:
         """The plant as it is by the site's clock, and the way to store its next revision."""
         state = tx.plant()
         hours, now = self._time.since(state)
-        state, stopped = plant.elapse(self.network, state, hours)
+        state, stopped = self._plant.elapse(state, hours)
         is_timed = bool(self.network.stores or state.status.ramps)
 
         def advance(
@@ -89,9 +86,7 @@ class Gateway:
             return following
 
         if stopped:
-            state = advance(
-                plant.advanced(state), "exhausted", _PLANT, None, stores=[*map(str, stopped)]
-            )
+            state = advance(advanced(state), "exhausted", _PLANT, None, stores=[*map(str, stopped)])
         return state, advance
 
     def execute(self, permit_id: str, place: Place, tell: Listener) -> Permit | None:
@@ -113,21 +108,21 @@ class Gateway:
                     if permit.state != "cleared":
                         return permit
                     message = self._take_step(tx, permit)
-                self._announce(message, tell)
+                self.announce(message, tell)
 
-    def _announce(self, message: Message | None, tell: Listener) -> None:
+    def announce(self, message: Message | None, tell: Listener) -> None:
         if isinstance(message, Operated) and message.agent == PROTECTION:
-            self._call_listeners()
+            self.call_listeners()
         if message:
             tell(message)
 
-    def _call_listeners(self) -> None:
+    def call_listeners(self) -> None:
         for listener in [*self.on_event]:
             listener()
 
     def _take_step(self, tx: Transaction, permit: Permit) -> Message | None:
         """Claim the next step, move the grid and write the audit, all in the one transaction."""
-        (state, advance), run, steps = self._open(tx), permit.place.run, permit.verdict.steps
+        (state, advance), run, steps = self.current(tx), permit.place.run, permit.verdict.steps
         if state.status.revision != permit.revision:
             close_permit(tx, permit, "stale", Text("the grid changed after it was issued"))
             return None
@@ -139,21 +134,21 @@ class Gateway:
             return None
         if fault := permit.asked.reported_fault:
             tx.put_permit(permit.model_copy(update={"state": "executed"}))
-            return self._suffer(tx, Scenario(fault=fault), run, "operator")
+            return self.record_fault(tx, Scenario(fault=fault), run, "operator")
         if permit.done == len(steps):
             if tags := [tag.model_copy(update={"by": permit.agent}) for tag in permit.asked.tags]:
-                state = plant.hang_tags(state, tags)
+                state = hang_tags(state, tags)
                 advance(state, "tagged", permit.agent, run, permit=permit.id, tags=tags)
             tx.put_permit(permit.model_copy(update={"state": "executed"}))
             return None
         step, done = steps[permit.done], permit.done + 1
-        state, stuck = plant.operate(self.network, state, step)
+        state, stuck = self._plant.operate(state, step)
         if stuck:
             advance(state, "stuck", permit.agent, run, permit=permit.id, device=str(stuck))
             close_permit(tx, permit, "stuck", Text("{device} did not move", device=stuck))
             return Stuck(device=stuck)
         cleared = permit.cleared if done == len(steps) else ()
-        state = plant.marked(state, permit.marks.get(done, ()), cleared)
+        state = marked(state, permit.marks.get(done, ()), cleared)
         scaled = scaled_among(step, permit.verdict.scaled_changes)
         made = {"changes": step} | ({"scaled_changes": scaled} if scaled else {})
         advance(state, "executed", permit.agent, run, permit=permit.id, **made)
@@ -165,49 +160,12 @@ class Gateway:
             tx.precedence.take(run, max(permit.priority, UNDER_WAY))
         return Operated(agent=permit.agent, margins=permit.verdict.margins[done], **made)
 
-    # The world's events: audited and not projected. Agents and tools never hold a Gateway.
-
-    def check_scenario(self, scenario: Scenario) -> None:
-        plant.check_scenario(self.network, scenario)
-
-    def suffer(self, scenario: Scenario, run: str | None, by: str, tell: Listener) -> None:
-        """Let a scenario befall the plant, once for each run however often it is replayed."""
-        with right_of_way():
-            self.check_scenario(scenario)
-            with self.ledger.transaction() as tx:
-                if run and tx.entries(run, kinds=["scenario"]):
-                    return
-                message = self._suffer(tx, scenario, run, by)
-            self._announce(message, tell)
-
-    def foresee(self, report: Proposal) -> Verdict:
-        """What a reported fault would trip. Whoever reports it, it always needs an operator."""
-        scenario = Scenario(fault=report.reported_fault)
-        try:
-            self.check_scenario(scenario)
-            if report.changes or report.tags:
-                raise InputError("A fault is reported by itself, with no changes beside it.")
-        except InputError as error:
-            return Verdict(
-                decision="rejected", violations=(Violation(rule="error", message=str(error)),)
-            )
-        with self.ledger.transaction(write=False) as tx:
-            before = tx.plant()
-        after, trip = plant.suffer(self.network, before, scenario)
-        return Verdict(
-            decision="accepted",
-            margins=tuple(
-                Snapshot.of(self.network, each.status).margins for each in (before, after)
-            ),
-            approval_reasons=(Text("a reported fault is confirmed before anything trips"),),
-            notes=(Text("protection would {trip}", trip=listed(trip) or Text("trip nothing")),),
-        )
-
-    def _suffer(
+    def record_fault(
         self, tx: Transaction, scenario: Scenario, run: str | None, by: str
     ) -> Operated | None:
-        state, advance = self._open(tx)
-        state, trip = plant.suffer(self.network, state, scenario)
+        """Store what a fault does to the plant. The message tells what tripped, if anything did."""
+        state, advance = self.current(tx)
+        state, trip = self._plant.suffer(state, scenario)
         advance(state, "scenario", by, run, scenario=scenario)
         if not trip:
             return None
@@ -216,69 +174,28 @@ class Gateway:
             agent=PROTECTION, changes=trip, margins=Snapshot.of(self.network, state.status).margins
         )
 
-    def repair(self, elements: list[Ref], by: str) -> None:
-        self._clear(elements, plant.repair, "repaired", by)
-        self._call_listeners()
-
-    def finish_work(self, element: Ref, by: str) -> None:
-        """A repair, after which the crew lifts its own tags from the zones that are now sound."""
-        with self.ledger.transaction() as tx:
-            state, advance = self._open(tx)
-            state = advance(
-                plant.repair(state, element), "repaired", by, None, element=str(element)
-            )
-            tags, faulted = state.status.tags, Snapshot.of(self.network, state.status).faulted
-            others = {tag.element for tag in tags if tag.reason != CREW_AT_WORK}
-            for done in sorted({tag.element for tag in tags} - others - faulted):
-                state = advance(
-                    plant.lift_tags(state, done), "untagged", by, None, element=str(done)
-                )
-        self._call_listeners()
-
-    def measure(self, measurement: Measurement, by: str) -> None:
-        """The audit has only its time: the loads follow from that and the profiles."""
-        with self.ledger.transaction() as tx:
-            state, advance = self._open(tx)
-            state = plant.measure(self.network, state, measurement)
-            advance(state, "measured", by, None, at=measurement.time)
-        self._call_listeners()
-
-    def untended(self) -> plant.BaselinePlant:
-        """A copy of the plant as it is now, which is stored nowhere."""
-        with self.ledger.transaction(write=False) as tx:
-            return plant.BaselinePlant(self.network, tx.plant())
-
-    def recall(self, revision: int) -> plant.BaselinePlant:
-        """A copy of the plant as it was at a revision."""
-        with self.ledger.transaction(write=False) as tx:
-            known = tx.milestone(revision)
-            if known.status.revision <= (recalled := self._recalled).status.revision <= revision:
-                known = recalled
-            entries = tx.entries_between(known.status.revision + 1, revision)
-        self._recalled = state = self._retelling.after(known, entries)
-        return plant.BaselinePlant(self.network, state)
-
     def untag(self, elements: list[Ref], by: str) -> None:
-        self._clear(elements, plant.lift_tags, "untagged", by)
+        self.clear(elements, lift_tags, "untagged", by)
 
-    def _clear(
+    def clear(
         self,
         elements: list[Ref],
-        clear: Callable[[PlantState, Ref], PlantState],
+        cleared: Callable[[PlantState, Ref], PlantState],
         kind: EntryKind,
         by: str,
     ) -> None:
+        """Store a revision for each element that is cleared of a tag or a fault, or none."""
         with self.ledger.transaction() as tx:
-            state, advance = self._open(tx)
+            state, advance = self.current(tx)
             for element in elements:
                 self.network.require(element)
-                state = advance(clear(state, element), kind, by, None, element=str(element))
+                state = advance(cleared(state, element), kind, by, None, element=str(element))
 
     def tag(self, tag: Tag) -> None:
         self.network.require(tag.element)
         with self.ledger.transaction() as tx:
-            state, advance = self._open(tx)
-            advance(plant.hang_tags(state, [tag]), "tagged", tag.by, None, tags=[tag])
+            state, advance = self.current(tx)
+            advance(hang_tags(state, [tag]), "tagged", tag.by, None, tags=[tag])
 
 
 def close_permit(

@@ -14,6 +14,7 @@ from eneros_llm.gate.approvals import approved_for, judged_again, outlasted
 from eneros_llm.gate.gateway import UNDER_WAY, Gateway, close_permit
 from eneros_llm.gate.judge import Judgement, judgement, rejection
 from eneros_llm.gate.permit_terms import permit_terms
+from eneros_llm.gate.simulator import Simulator
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text
 from eneros_llm.ledger import Permit, Place, RunRecord, Transaction
@@ -24,8 +25,11 @@ _POLL_SECS = 0.02
 
 
 class Gate:
-    def __init__(self, gateway: Gateway, safety: SafetySettings) -> None:
-        self._gateway, self._ledger, self._safety = gateway, gateway.ledger, safety
+    """Judges the proposals of open runs, and keeps their permits in the ledger."""
+
+    def __init__(self, gateway: Gateway, simulator: Simulator, safety: SafetySettings) -> None:
+        self._gateway, self._simulator = gateway, simulator
+        self._ledger, self._safety = gateway.ledger, safety
 
     def open_run(self, run: RunRecord, actor: str, starter: Proposer | None = None) -> None:
         """Permits are issued only to an open run. A new run ends those before it on its thread."""
@@ -169,8 +173,8 @@ class Gate:
                     "takes operator authority to report, and {name} has observer", name=starter.name
                 )
                 return Judgement(rejection([Violation.at("authority", fault, text)]), [grid])
-            return Judgement(self._gateway.foresee(proposal), [grid])
-        # Or an agent or a visitor could borrow the authority of any workflow by starting it.
+            return Judgement(self._simulator.preview(proposal), [grid])
+        # Or an agent or a caller could borrow the authority of any workflow by starting it.
         if starter and (overreach := list(authorised(grid, proposal, starter))):
             return Judgement(rejection(overreach), [grid])
         if (
@@ -192,8 +196,8 @@ class Gate:
         grid = self._gateway.snapshot()
         with self._ledger.transaction() as tx:
             permit = tx.permit(permit_id)
-            visitor = None if in_advance else current_caller.get()
-            if permit and approve and not may_approve(permit.verdict, visitor):
+            caller = None if in_advance else current_caller.get()
+            if permit and approve and not may_approve(permit.verdict, caller):
                 return permit
             if permit and permit.state == "waiting":
                 answered: dict[str, object] = {

@@ -21,6 +21,7 @@ from eneros_llm.gate.arbitration.claims import Claims
 from eneros_llm.gate.arbitration.shared_claims import SharedClaims
 from eneros_llm.gate.gateway import Gateway
 from eneros_llm.gate.permits import Gate
+from eneros_llm.gate.simulator import Simulator
 from eneros_llm.ledger import Checkpoints, Ledger
 from eneros_llm.memory import AgentMemory, Memory
 from eneros_llm.messaging import Exchange, SharedState
@@ -61,6 +62,7 @@ class SiteServices:
     exchange: Exchange
     shared: SharedState
     gateway: Gateway
+    simulator: Simulator
     gate: Gate
     tools: Toolbox
     memory: Memory

@@ -15,6 +15,7 @@ from eneros_llm.config import ClusterSettings, Settings, for_tenant, read_settin
 from eneros_llm.domain import InputError, StateError
 from eneros_llm.gate.gateway import Gateway
 from eneros_llm.gate.permits import Gate
+from eneros_llm.gate.simulator import Simulator
 from eneros_llm.grid import (
     GridSource,
     Network,
@@ -30,6 +31,7 @@ from eneros_llm.grid import (
 from eneros_llm.ledger import StoredGrid, has_record
 from eneros_llm.memory import Memory
 from eneros_llm.orchestration import SiteServices
+from eneros_llm.plant.simulated import SimulatedPlant
 from eneros_llm.quotas import Meter
 from eneros_llm.reasoning import ModelSource
 from eneros_llm.site.services import open_bus, open_checkpoints, open_ledger
@@ -132,10 +134,11 @@ def open_services(
             )
         checkpoints, leases = open_checkpoints(*place)
         undo.callback(checkpoints.close)
-        gateway = Gateway(network, ledger, clock := clock or Clock())
+        gateway = Gateway(network, SimulatedPlant(network), ledger, clock := clock or Clock())
         warn_of(gateway.snapshot())
         exchange, shared = open_bus(choice.settings, choice.namespace, ledger)
         undo.pop_all()
+    simulator = Simulator(gateway)
     meter = Meter(ledger, choice.settings, user)
     return SiteServices(
         settings=choice.settings,
@@ -145,7 +148,8 @@ def open_services(
         exchange=exchange,
         shared=shared,
         gateway=gateway,
-        gate=Gate(gateway, choice.settings.safety),
+        simulator=simulator,
+        gate=Gate(gateway, simulator, choice.settings.safety),
         tools=tools,
         memory=Memory(ledger, meter, choice.settings, choice.folder, choice.home, choice.namespace),
         meter=meter,

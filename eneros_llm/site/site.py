@@ -293,13 +293,13 @@ class Site:
         refuse_inside_a_step()
         scenario = validated(Scenario, {"fault": element, "stuck": stuck}, "The fault")
         trips: list[Any] = []
-        self._services.gateway.suffer(scenario, None, self._services.operator(), trips.append)
+        self._services.simulator.suffer(scenario, None, self._services.operator(), trips.append)
         return [change.ref for trip in trips for change in trip.changes]
 
     @checked
     def repair(self, *elements: Ref | str) -> None:
         """Report faults cleared or stuck switches freed. Nothing is switched."""
-        self._services.gateway.repair(_refs(elements), self._services.operator())
+        self._services.simulator.repair(_refs(elements), self._services.operator())
 
     def _well_formed(self, changes: Changes | Proposal) -> Proposal:
         proposal = Proposal.of(changes)

@@ -53,7 +53,7 @@ def grid_name(services: SiteServices) -> str:
 
 
 def present_view(services: SiteServices) -> GridView:
-    plant, grid = services.gateway.untended(), services.gateway.snapshot()
+    plant, grid = services.simulator.baseline(), services.gateway.snapshot()
     return GridView(grid if grid.revision == plant.revision else plant.snapshot(), plant.faults)
 
 
@@ -69,7 +69,7 @@ def timeline_of_run(services: SiteServices, run: str) -> Timeline:
     told.insert(0, (start, TimelineEntry(kind="before", time=entries[0].time)))
 
     def views(numbers: Sequence[int]) -> list[GridView]:
-        plants = (services.gateway.recall(told[number][0]) for number in numbers)
+        plants = (services.simulator.recall(told[number][0]) for number in numbers)
         return [GridView(plant.snapshot(), plant.faults) for plant in plants]
 
     return Timeline([step for _, step in told], views)
@@ -81,7 +81,7 @@ def timeline_of_permit(services: SiteServices, permit_id: str) -> Timeline:
         permit = tx.permit(permit_id)
     if not permit:
         raise NotFoundError(f"No approval has the id {permit_id!r:.40}. The audit lists them.")
-    plant = services.gateway.recall(permit.revision - permit.done)
+    plant = services.simulator.recall(permit.revision - permit.done)
     steps, states = [TimelineEntry(kind="before")], [plant.snapshot()]
     before = GridView(states[0], plant.faults)
     if fault := permit.asked.reported_fault:

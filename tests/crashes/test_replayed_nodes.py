@@ -149,7 +149,7 @@ def test_the_next_request_first_finishes_an_order_that_was_approved(open_site, m
         raise PowerCut
 
     with monkeypatch.context() as patch:
-        patch.setattr(site._services.gateway, "_announce", die)
+        patch.setattr(site._services.gateway, "announce", die)
         with pytest.raises(PowerCut):
             site.approve(waiting.id)
     assert site.call("load_flow").unserved_mw == 1

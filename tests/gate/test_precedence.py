@@ -51,7 +51,7 @@ def prompting(monkeypatch, site, rival, patience):
         return twin
 
     monkeypatch.setattr(gate, "project", after(gate.project))
-    monkeypatch.setattr(gateway, "_announce", after(gateway._announce))
+    monkeypatch.setattr(gateway, "announce", after(gateway.announce))
 
 
 def test_a_lapsed_order_goes_first_and_is_not_cut_into(sites, monkeypatch):

@@ -70,7 +70,7 @@ def test_any_past_revision_is_worked_out_again_from_the_audit(open_site, monkeyp
     note(site.repair("line:1"))
     assert {"measured", "stuck"} <= {entry.kind for entry in site.audit()}
     for revision in (*reversed(states), *states):
-        assert gateway.recall(revision).snapshot().status == states[revision]
+        assert site._services.simulator.recall(revision).snapshot().status == states[revision]
     assert [m.kind for m in timeline_of_run(site._services, run.id).entries][:2] == [
         "before",
         "fault",

@@ -49,7 +49,7 @@ class BoundaryNodes:
         """Check a graph's input, and split what the plant sees from what agents see."""
         events = {key: given[key] for key in Scenario.model_fields if given.get(key) is not None}
         scenario = validated(Scenario, events, f"Input of {self.workflow}")
-        self.services.gateway.check_scenario(scenario)
+        self.services.simulator.check_scenario(scenario)
         own = given.get("parameters") or {}
         if isinstance(own, Mapping):
             beside = {k: given[k] for k in loose_keys(self.inputs) if given.get(k) is not None}
@@ -79,7 +79,7 @@ class BoundaryNodes:
         services, run = self.services, record.id
         services.gate.open_run(record, services.actor, services.starter)
         if scenario != Scenario():
-            services.gateway.suffer(scenario, run, services.operator(), get_stream_writer())
+            services.simulator.suffer(scenario, run, services.operator(), get_stream_writer())
         fresh: dict[str, Any] = {
             "status": "running",
             "steps": [],

@@ -1,31 +1,25 @@
 """The simulated plant: pure transitions of its state, which only the gateway stores."""
 
-from eneros_llm.plant.simulated.baseline import BaselinePlant
-from eneros_llm.plant.simulated.elapsing import elapse
-from eneros_llm.plant.simulated.history import PlantHistory
-from eneros_llm.plant.simulated.time_step import measure
-from eneros_llm.plant.simulated.transitions import (
-    advanced,
-    check_scenario,
-    hang_tags,
-    lift_tags,
-    marked,
-    operate,
-    repair,
-    suffer,
-)
+from dataclasses import dataclass
 
-__all__ = [
-    "BaselinePlant",
-    "PlantHistory",
-    "advanced",
-    "check_scenario",
-    "elapse",
-    "hang_tags",
-    "lift_tags",
-    "marked",
-    "measure",
-    "operate",
-    "repair",
-    "suffer",
-]
+from eneros_llm.domain import PlantState, Ref, Scenario, Step
+from eneros_llm.grid import Network
+from eneros_llm.plant.base import Plant
+from eneros_llm.plant.simulated.elapsing import elapse
+from eneros_llm.plant.simulated.transitions import operate, suffer
+
+
+@dataclass(frozen=True)
+class SimulatedPlant(Plant):
+    """A plant that exists only as a grid's model and its stored state."""
+
+    network: Network
+
+    def operate(self, state: PlantState, step: Step) -> tuple[PlantState, Ref | None]:
+        return operate(self.network, state, step)
+
+    def elapse(self, state: PlantState, hours: float) -> tuple[PlantState, list[Ref]]:
+        return elapse(self.network, state, hours)
+
+    def suffer(self, state: PlantState, scenario: Scenario) -> tuple[PlantState, Step]:
+        return suffer(self.network, state, scenario)

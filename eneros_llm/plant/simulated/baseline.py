@@ -10,7 +10,7 @@ from eneros_llm.plant.simulated.transitions import operate, repair, suffer
 
 
 class BaselinePlant:
-    """Protection still trips, and after a repair the crew closes what it opened."""
+    """A plant in which only protection acts, and the crew recloses after a repair."""
 
     def __init__(self, network: Network, state: PlantState) -> None:
         self._network, self._state = network, state

@@ -12,17 +12,13 @@ from eneros_llm.grid.timeseries.playback import Playback
 from eneros_llm.grid.timeseries.profiles import Profiles
 from eneros_llm.plant.simulated.elapsing import elapse, elapse_until
 from eneros_llm.plant.simulated.time_step import measure
-from eneros_llm.plant.simulated.transitions import (
-    advanced,
-    hang_tags,
-    lift_tags,
-    operate,
-    repair,
-    suffer,
-)
+from eneros_llm.plant.simulated.transitions import operate, repair, suffer
+from eneros_llm.plant.status import advanced, hang_tags, lift_tags
 
 
 class PlantHistory:
+    """Replays audit entries on a stored state."""
+
     def __init__(self, network: Network) -> None:
         self._network = network
 
@@ -54,7 +50,7 @@ class PlantHistory:
                 if "hours" not in detail:  # as in format 1, where only a replay's steps took time
                     state = elapse_until(network, state, measurement)
                 return measure(network, state, measurement)
-        raise AssertionError(f"A {entry.kind} entry has moved the plant, and cannot be retold.")
+        raise AssertionError(f"A {entry.kind} entry has moved the plant, and cannot be replayed.")
 
     @lazy
     def _playback(self) -> Playback:

@@ -1,10 +1,11 @@
-"""The loads and the weather move on."""
+"""Applies one time step of the profiles: the loads, and what renewables can give."""
 
 from eneros_llm.domain import Change, Measurement, PlantState
 from eneros_llm.grid.model.network import Network
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.plant.simulated.elapsing import held_back
-from eneros_llm.plant.simulated.transitions import advanced, overwritten, stranded_units
+from eneros_llm.plant.simulated.transitions import overwritten, stranded_units
+from eneros_llm.plant.status import advanced
 
 _SAME_MW = 1e-9
 

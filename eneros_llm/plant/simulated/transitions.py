@@ -1,4 +1,4 @@
-"""Operations, faults, repairs and tags."""
+"""What operations, faults and repairs do to the simulated plant's state."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,14 +8,11 @@ from eneros_llm.domain import (
     Change,
     Fault,
     InputError,
-    Mark,
     PlantState,
-    Reading,
     Ref,
     Scenario,
     Status,
     Step,
-    Tag,
     Trip,
 )
 from eneros_llm.grid.model.network import Network
@@ -25,6 +22,7 @@ from eneros_llm.grid.model.wiring import switching
 from eneros_llm.grid.tables.columns import FAULTABLE
 from eneros_llm.i18n import Text, listed
 from eneros_llm.plant.simulated.protection import as_reported, protect
+from eneros_llm.plant.status import advanced
 
 _UNITS = ("gen", "sgen", "storage")
 _NO_BASELINE: dict[str, Any] = {"baseline": None, "baseline_marks": (), "cleared": ()}
@@ -69,14 +67,6 @@ def operate(network: Network, state: PlantState, step: Step) -> tuple[PlantState
         before = replace(before, baseline=before).noting(**_as_baseline(before.status))
     after = operated(before, step)
     return _settle(state.model_copy(update={"status": after.status}), after), None
-
-
-def marked(state: PlantState, marks: tuple[Mark, ...], cleared: Iterable[Reading]) -> PlantState:
-    """The same revision, with what the gate found of the broken limits in it."""
-    status = state.status
-    cleared = () if status.baseline is None else tuple(sorted({*status.cleared, *cleared}))
-    status = status.model_copy(update={"marks": marks, "cleared": cleared})
-    return state.model_copy(update={"status": status})
 
 
 def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[PlantState, Step]:
@@ -197,30 +187,12 @@ def repair(state: PlantState, element: Ref) -> PlantState:
     )
 
 
-def hang_tags(state: PlantState, tags: Iterable[Tag]) -> PlantState:
-    return advanced(state, tags=tuple(dict.fromkeys((*state.status.tags, *tags))))
-
-
-def lift_tags(state: PlantState, element: Ref) -> PlantState:
-    tags = tuple(tag for tag in state.status.tags if tag.element != element)
-    if tags == state.status.tags:
-        tagged = listed(tag.element for tag in tags)
-        hint = Text("Tags hang on {tagged}", tagged=tagged) if tags else Text("No tag hangs")
-        raise InputError("{element} is not tagged. {hint}.", element=element, hint=hint)
-    return advanced(state, tags=tags)
-
-
 def overwritten(
     network: Network, values: Iterable[Change], moved: Iterable[Change]
 ) -> tuple[Change, ...]:
     """The cells that differ from the file, once `moved` is written over `values`."""
     cells = {(change.ref, change.field): change for change in (*values, *moved)}
     return tuple(change for cell, change in cells.items() if change.value != network.cell(*cell))
-
-
-def advanced(state: PlantState, **changed: Any) -> PlantState:
-    status = state.status.model_copy(update={**changed, "revision": state.status.revision + 1})
-    return state.model_copy(update={"status": status})
 
 
 def _settle(state: PlantState, grid: Snapshot) -> PlantState:

@@ -27,7 +27,7 @@ class ReplayPlayer:
             raise InputError(f"`replay` takes a Replay(...), not {replay!r:.60}.")
         self._services, self._replay, self._tell = services, replay, progress or (lambda _: None)
         for element in replay.faults:
-            services.gateway.check_scenario(Scenario(fault=element))
+            services.simulator.check_scenario(Scenario(fault=element))
         network, reached = services.gateway.network, services.gateway.snapshot().status.time
         self._playback = None
         if replay.start or network.filed.get("profiles"):
@@ -44,13 +44,13 @@ class ReplayPlayer:
 
     def begin(self) -> None:
         """Sets the site's time to the replay's, and the loads to that time's."""
-        clock, gateway = self._services.clock, self._services.gateway
+        clock, simulator = self._services.clock, self._services.simulator
         self._zero = self._scored_to = clock.seconds()
         if mark := self._bookmark():
             self._go_on_from(mark)
         else:
             self._began = self._start or clock.at(self._zero)
-            self._untended = gateway.untended()
+            self._untended = simulator.baseline()
             self._first_revision, self._played = self._untended.revision, 0
             self._cues = cues(self._replay, self._playback, self._began)
             self._cue = next(self._cues, None)
@@ -106,15 +106,15 @@ class ReplayPlayer:
         )
 
     def _play_on_plant(self, cue: Cue) -> None:
-        gateway = self._services.gateway
+        simulator = self._services.simulator
         if isinstance(cue, Reading):
             assert self._playback
-            gateway.measure(self._playback.at(cue.time), REPLAY_ACTOR)
+            simulator.measure(self._playback.at(cue.time), REPLAY_ACTOR)
         elif cue.kind == "fault":
-            gateway.suffer(Scenario(fault=cue.element), None, REPLAY_ACTOR, self._tell)
+            simulator.suffer(Scenario(fault=cue.element), None, REPLAY_ACTOR, self._tell)
         else:
             with suppress(InputError):  # an operator has reported the repair already
-                gateway.finish_work(cue.element, REPLAY_ACTOR)
+                simulator.finish_work(cue.element, REPLAY_ACTOR)
 
     def _play_on_copy(self, cue: Cue) -> None:
         """After which the next cue is up."""
@@ -163,7 +163,7 @@ class ReplayPlayer:
         with self._services.ledger.transaction(write=False) as tx:
             was_played = bool(tx.entries(last=1, actor=REPLAY_ACTOR, after=mark.entry))
         self._began = self._playback.starting(mark.start, None) if self._playback else mark.start
-        self._untended, self._totals = self._services.gateway.recall(mark.revision), mark.totals
+        self._untended, self._totals = self._services.simulator.recall(mark.revision), mark.totals
         self._first_revision, self._played = mark.revision, 0
         self._cues = cues(self._replay, self._playback, self._began)
         self._cue = next(self._cues, None)

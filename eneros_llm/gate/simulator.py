@@ -1,0 +1,103 @@
+"""Faults, repairs and measurements. They are facts, so they are audited and never judged."""
+
+from eneros_llm.concurrency import right_of_way
+from eneros_llm.domain import (
+    CREW_AT_WORK,
+    InputError,
+    Measurement,
+    PlantState,
+    Proposal,
+    Ref,
+    Scenario,
+    Verdict,
+    Violation,
+)
+from eneros_llm.gate.gateway import Gateway, Listener
+from eneros_llm.gate.judge import rejection
+from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import Text, listed
+from eneros_llm.plant.simulated.baseline import BaselinePlant
+from eneros_llm.plant.simulated.history import PlantHistory
+from eneros_llm.plant.simulated.time_step import measure
+from eneros_llm.plant.simulated.transitions import check_scenario, repair, suffer
+from eneros_llm.plant.status import lift_tags
+
+
+class Simulator:
+    """Makes events happen to the plant, and recalls its past. Agents and tools never hold one."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway, self._network, self._ledger = gateway, gateway.network, gateway.ledger
+        self._history, self._recalled = PlantHistory(gateway.network), PlantState()
+
+    def check_scenario(self, scenario: Scenario) -> None:
+        check_scenario(self._network, scenario)
+
+    def suffer(self, scenario: Scenario, run: str | None, by: str, tell: Listener) -> None:
+        """Let a scenario befall the plant, once for each run however often it is replayed."""
+        with right_of_way():
+            self.check_scenario(scenario)
+            with self._ledger.transaction() as tx:
+                if run and tx.entries(run, kinds=["scenario"]):
+                    return
+                message = self._gateway.record_fault(tx, scenario, run, by)
+            self._gateway.announce(message, tell)
+
+    def preview(self, report: Proposal) -> Verdict:
+        """What a reported fault would trip. Whoever reports it, it always needs an operator."""
+        scenario = Scenario(fault=report.reported_fault)
+        try:
+            self.check_scenario(scenario)
+            if report.changes or report.tags:
+                raise InputError("A fault is reported by itself, with no changes beside it.")
+        except InputError as error:
+            return rejection([Violation(rule="error", message=str(error))])
+        with self._ledger.transaction(write=False) as tx:
+            before = tx.plant()
+        after, trip = suffer(self._network, before, scenario)
+        return Verdict(
+            decision="accepted",
+            margins=tuple(
+                Snapshot.of(self._network, each.status).margins for each in (before, after)
+            ),
+            approval_reasons=(Text("a reported fault is confirmed before anything trips"),),
+            notes=(Text("protection would {trip}", trip=listed(trip) or Text("trip nothing")),),
+        )
+
+    def repair(self, elements: list[Ref], by: str) -> None:
+        self._gateway.clear(elements, repair, "repaired", by)
+        self._gateway.call_listeners()
+
+    def finish_work(self, element: Ref, by: str) -> None:
+        """A repair, after which the crew lifts its own tags from the zones that are now sound."""
+        with self._ledger.transaction() as tx:
+            state, advance = self._gateway.current(tx)
+            state = advance(repair(state, element), "repaired", by, None, element=str(element))
+            tags, faulted = state.status.tags, Snapshot.of(self._network, state.status).faulted
+            others = {tag.element for tag in tags if tag.reason != CREW_AT_WORK}
+            for done in sorted({tag.element for tag in tags} - others - faulted):
+                state = advance(lift_tags(state, done), "untagged", by, None, element=str(done))
+        self._gateway.call_listeners()
+
+    def measure(self, measurement: Measurement, by: str) -> None:
+        """The audit has only its time: the loads follow from that and the profiles."""
+        with self._ledger.transaction() as tx:
+            state, advance = self._gateway.current(tx)
+            state = measure(self._network, state, measurement)
+            advance(state, "measured", by, None, at=measurement.time)
+        self._gateway.call_listeners()
+
+    def baseline(self) -> BaselinePlant:
+        """A copy of the plant as it is now, which is stored nowhere."""
+        with self._ledger.transaction(write=False) as tx:
+            return BaselinePlant(self._network, tx.plant())
+
+    def recall(self, revision: int) -> BaselinePlant:
+        """A copy of the plant as it was at a revision."""
+        with self._ledger.transaction(write=False) as tx:
+            known = tx.milestone(revision)
+            if known.status.revision <= (recalled := self._recalled).status.revision <= revision:
+                known = recalled
+            entries = tx.entries_between(known.status.revision + 1, revision)
+        self._recalled = state = self._history.after(known, entries)
+        return BaselinePlant(self._network, state)
