@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Literal
 from weakref import WeakKeyDictionary
 
-from eneros_llm.domain import Margins, Ref, Tag, Value, Violation
+from eneros_llm.domain import Bilingual, Margins, Ref, Sentence, Tag, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.tables.columns import ELEMENTS
 from eneros_llm.site.timeline import GridView
@@ -33,11 +33,11 @@ State = Literal[
 NEAR_LIMIT = 0.9
 
 
-class Frame(Value):
+class Frame(Bilingual):
     revision: int
     time: datetime | None
     """The plant's time, under replay."""
-    failure: str | None
+    failure: Sentence | None
     """Why there are no readings, if the power flow has no solution."""
     margins: Margins
     vm_pu: dict[Ref, float]

@@ -1,8 +1,9 @@
 """A run as one HTML file that needs nothing else: an incident report, or a shift report."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,57 +12,48 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from eneros_llm.diagram.drawing import drawing_of
 from eneros_llm.diagram.frame import Frame, frame_of
 from eneros_llm.diagram.svg import LOOKS, Canvas
-from eneros_llm.domain import AuditEntry, Ref, Run, Verdict, with_powers
+from eneros_llm.domain import AuditEntry, Ref, Run, Verdict
+from eneros_llm.domain.runs import STATUS_NAMES
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.io.files import replacing
+from eneros_llm.i18n import Language, Text, capitalised, joined, render, term, text_at
 from eneros_llm.site import Site, access_to
 from eneros_llm.site.timeline import TimelineEntry, grid_name, timeline_of_run
 
 _MOST_BUSES_SHOWN_WHOLE = 100
 _MOST_LABELS = 40
-_LEGEND = {
-    "faulted": "Faulted zone",
-    "dead": "Dead",
-    "off": "Out of service",
-    "overloaded": "Overloaded",
-    "near_limit": "Near its limit",
-    "fault": "Fault",
-    "open": "Open point",
-    "tripped": "Tripped",
-    "off_normal": "Not in its normal position",
-    "stuck": "Stuck",
-    "tagged": "Tagged",
-    "high": "Voltage high",
-    "low": "Voltage low",
-    "beyond_limit": "Output beyond its limit",
-}
-
-_templates = Environment(
-    loader=PackageLoader("eneros_llm.diagram", "."),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_LEGEND = {state: term("label", name) for state, name in LOOKS["legend"].items()}
 
 
-def write_report(path: Path, site: Site, run: Run) -> None:
-    page = _templates.get_template("report.html").render(_contents(site, run))
+def write_report(path: Path, site: Site, run: Run, language: Language = "en") -> None:
+    """Writes the report in one language. What was stored with no Chinese stays in English."""
+    templates = Environment(
+        loader=PackageLoader("eneros_llm.diagram", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if hasattr(value, "__html__") else render(value, language),
+    )
+    templates.filters.update(joined=joined, capitalised=capitalised, text_at=text_at, named=_status)
+    template = templates.get_template("report.html")
+    page = template.render(_contents(site, run, language), t=partial(term, "label"))
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _contents(site: Site, run: Run) -> dict[str, Any]:
+def _contents(site: Site, run: Run, language: Language) -> dict[str, Any]:
     services = access_to(site).services
     timeline, views_at = timeline_of_run(services, run.id)
     views = views_at(range(len(timeline)))
     grids = [view.grid for view in views]
     faults = [number for number, entry in enumerate(timeline) if entry.kind == "fault"]
-    is_incident = bool(faults or run.workflow == "fdir")
-    captions = {0: "Before", **dict.fromkeys(faults[:1], "After the fault")}
-    captions.setdefault(len(timeline) - 1, "After")
+    captions = {0: term("label", "Before")} | dict.fromkeys(
+        faults[:1], term("label", "After the fault")
+    )
+    captions.setdefault(len(timeline) - 1, term("label", "After"))
     if len(timeline) == 1:
-        captions[0] = "The grid, which the run did not change"
+        captions[0] = term("label", "The grid, which the run did not change")
     frames = {number: frame_of(views[number]) for number in captions}
     drawing, touched = drawing_of(grids[0].network), _touched(timeline)
     is_large = len(drawing.buses) > _MOST_BUSES_SHOWN_WHOLE
@@ -69,14 +61,15 @@ def _contents(site: Site, run: Run) -> dict[str, Any]:
     sheet, entries = Canvas(drawing, focus), site.audit(run=run.id)
     states = {state for frame in frames.values() for of in frame.states.values() for state in of}
     return {
-        "title": "Incident report" if is_incident else _title(run),
+        "title": _title(run, bool(faults)),
+        "language": language,
         "grid": grid_name(services),
         "run": run,
         "written": datetime.now(UTC),
         "entries": entries,
         "check": site.verify_audit(),
         "figures": [
-            (captions[n], frame, sheet.still(frame, _labels(frame, touched, n)))
+            (captions[n], frame, sheet.still(frame, _labels(frame, touched, n, language)))
             for n, frame in frames.items()
         ],
         "is_close_up": bool(focus),
@@ -84,7 +77,7 @@ def _contents(site: Site, run: Run) -> dict[str, Any]:
         "legend": {state: words for state, words in _LEGEND.items() if state in states},
         "supply": _supply(grids, faults[0]) if faults else None,
         "order": [
-            (number, entry, list(_said(entry, grid)), grid.margins)
+            (number, entry, _said(entry, grid, language), grid.margins)
             for number, (entry, grid) in enumerate(zip(timeline, grids, strict=True))
         ],
         "verdicts": [
@@ -96,8 +89,15 @@ def _contents(site: Site, run: Run) -> dict[str, Any]:
     }
 
 
-def _title(run: Run) -> str:
-    return "Shift report" if run.workflow == "operations" else "Run report"
+def _title(run: Run, has_fault: bool) -> str:
+    if has_fault or run.workflow == "fdir":
+        return term("label", "Incident report")
+    is_shift = run.workflow == "operations"
+    return term("label", "Shift report") if is_shift else term("label", "Run report")
+
+
+def _status(code: str) -> str:
+    return Text.pair(code.replace("_", " ").capitalize(), STATUS_NAMES[code].zh)
 
 
 def _supply(grids: list[Snapshot], fault: int) -> dict[str, float]:
@@ -119,9 +119,11 @@ def _affected(frames: list[Frame], touched: dict[Ref, list[int]]) -> set[Ref]:
     return {*touched, *(set().union(*dead) - dead[0].intersection(*dead))}
 
 
-def _labels(frame: Frame, touched: dict[Ref, list[int]], up_to: int) -> dict[Ref, str]:
+def _labels(
+    frame: Frame, touched: dict[Ref, list[int]], up_to: int, language: Language
+) -> dict[Ref, str]:
     labels = {
-        ref: f"{ref} ({', '.join(map(str, done))})"
+        ref: f"{render(ref, language)} ({', '.join(map(str, done))})"
         for ref, steps in touched.items()
         if (done := [step for step in steps if step <= up_to])
     }
@@ -129,43 +131,46 @@ def _labels(frame: Frame, touched: dict[Ref, list[int]], up_to: int) -> dict[Ref
         ref = Ref(str(found.element), found.index or 0)
         forms = {"voltage": " {:.3f} pu", "loading": " {:.0f} %", "angle": " {:.1f}°"}
         reading = forms.get(found.rule, "")
-        labels.setdefault(ref, f"{ref}{reading.format(found.value)}")
+        labels.setdefault(ref, render(ref, language) + reading.format(found.value))
     return dict(list(labels.items())[:_MOST_LABELS])
 
 
-def _said(entry: TimelineEntry, grid: Snapshot) -> Iterator[str]:
-    named = ", ".join(map(grid.label, entry.elements))
-    wording = {"before": "Before", "fault": "Fault on {}", "stuck": "{} did not move"}
-    if entry.kind != "operation":
-        yield wording.get(entry.kind, "Tag {}").format(named)
-    for change in with_powers(entry.changes, entry.scaled_changes):
-        yield str(change).replace(str(change.ref), grid.label(change.ref), 1)
+def _said(entry: TimelineEntry, grid: Snapshot, language: Language) -> Iterator[str]:
+    """A step in lines, with each element's name in the file beside its id."""
+    yield entry.heading(grid.label)
+    for change in entry.shown_changes():
+        words, ref, label = (
+            render(x, language) for x in (change, change.ref, grid.label(change.ref))
+        )
+        yield words.replace(ref, label, 1)
 
 
-def _answer(permit: str | None, entries: list[AuditEntry]) -> str:
+def _answer(permit: str | None, entries: list[AuditEntry]) -> Iterator[str]:
     """What became of a permit, apart from being carried out."""
-    fates = (e for e in entries if e.kind in ("approved", "declined", "lapsed"))
-    return "; ".join(
-        f"lapsed: {entry.detail['why']}"
-        if "why" in entry.detail
-        else f"{entry.kind} by {entry.actor}"
-        for entry in fates
-        if entry.detail["permit"] == permit
-    )
+    for entry in (each for each in entries if each.detail.get("permit") == permit):
+        if entry.kind == "lapsed":
+            yield term("label", "lapsed: {why}", why=text_at(entry.detail, "why"))
+        elif entry.kind == "approved":
+            yield term("label", "approved by {who}", who=entry.actor)
+        elif entry.kind == "declined":
+            yield term("label", "declined by {who}", who=entry.actor)
 
 
-def _standing(grid: Snapshot, frame: Frame) -> Iterator[tuple[str, list[str]]]:
+def _standing(grid: Snapshot, frame: Frame) -> list[tuple[str, Sequence[object]]]:
     """What the run leaves to whoever comes next."""
-    if grid.unserved:
-        yield "Without supply", [f"{grid.label(r)} {mw:.3f} MW" for r, mw in grid.unserved.items()]
-    if grid.shed:
-        yield "Shed", [f"{grid.label(r)} {mw:.3f} MW" for r, mw in grid.shed.items()]
-    if frame.failure:
-        yield "No solution", [frame.failure]
-    if frame.violations:
-        yield "Broken limits", list(map(str, frame.violations))
-    for state in ("faulted", "tripped", "stuck", "off_normal"):
-        if elements := [grid.label(ref) for ref, of in frame.states.items() if state in of]:
-            yield _LEGEND[state], elements
-    if frame.tags:
-        yield "Tagged", [f"{grid.label(tag.element)}: {tag.reason}" for tag in frame.tags]
+
+    def powers(loads: Mapping[Ref, float]) -> list[str]:
+        return [grid.label(ref) + f" {mw:.3f} MW" for ref, mw in loads.items()]
+
+    rows: list[tuple[str, Sequence[object]]] = [
+        (term("label", "Without supply"), powers(grid.unserved)),
+        (term("label", "Shed"), powers(grid.shed)),
+        (term("label", "No solution"), [frame.failure] if frame.failure else []),
+        (term("label", "Broken limits"), frame.violations),
+        *(
+            (_LEGEND[state], [grid.label(ref) for ref, of in frame.states.items() if state in of])
+            for state in ("faulted", "tripped", "stuck", "off_normal")
+        ),
+        (_LEGEND["tagged"], [joined((grid.label(t.element), t.reason), ": ") for t in frame.tags]),
+    ]
+    return [(what, items) for what, items in rows if items]

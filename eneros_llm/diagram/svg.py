@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from importlib.resources import files
 from itertools import product
 from typing import Any, NamedTuple
+from unicodedata import east_asian_width
 
 from eneros_llm.diagram.drawing import Drawing, Drawn, DrawnUnit, Point
 from eneros_llm.diagram.frame import Frame
@@ -20,7 +21,7 @@ _LARGEST_UNIT_PX, _UNIT_OFFSET_PX, _MARK_OFFSET_PX = 110, 19, 13
 _ROOM_FOR_SWITCH_PX, _ROOM_FOR_UNIT_PX = 9, 36
 _MARK_PX, _LABEL_ROWS = 10, (-1, 1, 0, -2, 2, -3, 3, -4, 4)
 _LABEL_PX = 14, 6.4
-"""A label's height, and the width of each character."""
+"""A label's height, and the width of a Latin character."""
 
 
 class Symbol(NamedTuple):
@@ -118,7 +119,7 @@ class Canvas:
         spots = {ref: self._anchor(self._elements[ref]) for ref in labels}
         taken: list[tuple[complex, float]] = [(spot, _MARK_PX) for spot in spots.values()]
         for ref, text in labels.items():
-            spot, half = spots[ref], len(text) * _LABEL_PX[1] / 2
+            spot, half = spots[ref], _width(text) / 2
             for row, side in product(_LABEL_ROWS, (1, -1)):
                 near_end = spot + side * (_MARK_PX + 6) + row * (_LABEL_PX[0] + 2) * 1j
                 place = near_end + side * half
@@ -153,6 +154,10 @@ class Canvas:
 
 def _stroke(frame: Frame, ref: Ref) -> str:
     return next((name for name in LOOKS["strokes"] if name in frame.states.get(ref, ())), "live")
+
+
+def _width(text: str) -> float:
+    return _LABEL_PX[1] * sum(2 if east_asian_width(each) == "W" else 1 for each in text)
 
 
 def _xy(spot: complex) -> tuple[float, float]:

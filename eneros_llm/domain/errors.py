@@ -133,6 +133,7 @@ def complaint(problem: Any) -> object:
     n = next(iter(about.values()), None)
     return {
         "missing": Text("Field required"),
+        "extra_forbidden": Text("Extra inputs are not permitted"),
         "int": Text("Input should be a valid integer"),
         "float": Text("Input should be a valid number"),
         "finite_number": Text("Input should be a finite number"),

@@ -171,7 +171,8 @@ class Verdict(Bilingual):
             return asked.power, granted.power, granted.unit
         return None
 
-    def _adjustment_in_words(self, moved: Adjustment) -> str:
+    def describe_adjustment(self, moved: Adjustment) -> str:
+        """One of the adjustments in words, with the powers that would flow."""
         if powers := self.powers_of(moved):
             ref, (asked, granted, unit) = Ref(moved.element, moved.index), powers
             return Text("{ref} {a:g} -> {b:g} {unit}", ref=ref, a=asked, b=granted, unit=unit)
@@ -181,7 +182,7 @@ class Verdict(Bilingual):
     def reasons(self) -> list[str]:
         """Why the proposal did not pass as it was asked."""
         if self.decision == "adjusted":
-            moved = listed(map(self._adjustment_in_words, self.adjustments))
+            moved = listed(map(self.describe_adjustment, self.adjustments))
             return [joined((Text("adjusted {moved}", moved=moved), listed(self.binding, 3)), ": ")]
         lapsed = [self.lapsed] if self.lapsed and self.decision == "rejected" else []
         return [*lapsed, *(joined((_RULE_NAMES[v.rule], v), ": ") for v in self.violations)]

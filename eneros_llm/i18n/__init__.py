@@ -1,12 +1,14 @@
 """Sentences for people, in English and Chinese. The Chinese is in one gettext catalogue."""
 
-from eneros_llm.i18n.stored import chinese_beside, paired, text_at, with_chinese
+from eneros_llm.i18n.stored import chinese_beside, paired, text_at, with_chinese, without_chinese
 from eneros_llm.i18n.text import (
+    CATALOGUE,
     Language,
     Text,
     as_clause,
     as_sentence,
     by_english,
+    capitalised,
     counted,
     joined,
     listed,
@@ -15,11 +17,13 @@ from eneros_llm.i18n.text import (
 )
 
 __all__ = [
+    "CATALOGUE",
     "Language",
     "Text",
     "as_clause",
     "as_sentence",
     "by_english",
+    "capitalised",
     "chinese_beside",
     "counted",
     "joined",
@@ -29,4 +33,5 @@ __all__ = [
     "term",
     "text_at",
     "with_chinese",
+    "without_chinese",
 ]

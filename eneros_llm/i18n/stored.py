@@ -24,6 +24,14 @@ def with_chinese(data: Any) -> Any:
     return [with_chinese(item) for item in data] if type(data) in (list, tuple) else data
 
 
+def without_chinese(data: Any) -> Any:
+    """Dicts and lists, at any depth, without the Chinese that stands beside their keys."""
+    if isinstance(data, dict):
+        twins = {f"{key}_zh" for key in data}
+        return {key: without_chinese(value) for key, value in data.items() if key not in twins}
+    return [without_chinese(item) for item in data] if isinstance(data, list) else data
+
+
 def paired(english: Any, chinese: Any) -> Any:
     """A string or a list of them, as `Text` wherever the Chinese is given."""
     if isinstance(english, str) and isinstance(chinese, str) and chinese:

@@ -8,7 +8,17 @@ from typing import Any, Literal
 
 Language = Literal["en", "zh"]
 
-CATALOGUE = gettext.translation("messages", Path(__file__).with_name("locale"), ["zh"])
+
+class _Catalogue(gettext.GNUTranslations):
+    _catalog: dict[object, str]
+
+    def in_context(self, context: str) -> dict[str, str]:
+        """The Chinese of each term that has this context, by its English."""
+        keys = (key.partition("\x04") for key in self._catalog if isinstance(key, str))
+        return {key: self.pgettext(context, key) for own, _, key in keys if own == context and key}
+
+
+CATALOGUE = gettext.translation("messages", Path(__file__).with_name("locale"), ["zh"], _Catalogue)
 _CHINESE_SEPARATORS = {", ": "，", "; ": "；", ": ": "：", ". ": "。"}
 _SPACE_AFTER_CHINESE_STOP = re.compile("(?<=[。？！；：，]) (?! )")
 
@@ -94,11 +104,16 @@ def as_clause(value: object) -> Text:
     return Text.pair(str(value).rstrip("."), render(value, "zh").rstrip(".。"))
 
 
+def capitalised(value: object) -> Text:
+    """The text with a capital letter first."""
+    english = str(value)
+    return Text.pair(english[:1].upper() + english[1:], render(value, "zh"))
+
+
 def as_sentence(value: object) -> Text:
     """The text with a capital letter, and a full stop unless it ends in a question."""
-    clause = as_clause(value)
-    capital = Text.pair(clause[:1].upper() + clause[1:], clause.zh)
-    return capital if clause.endswith("?") else capital + Text.pair(".", "。")
+    clause = capitalised(as_clause(value))
+    return clause if clause.endswith("?") else clause + Text.pair(".", "。")
 
 
 def _filled(english: str, chinese: str, values: dict[str, object]) -> Text:

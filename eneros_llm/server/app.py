@@ -9,6 +9,7 @@ from fastapi import APIRouter, FastAPI, Response
 from fastapi.responses import PlainTextResponse
 
 from eneros_llm.domain import StateError
+from eneros_llm.i18n import Text
 from eneros_llm.server import commands, page, queries, streams, views
 from eneros_llm.server.errors import EXPECTED, ErrorBody, handle
 from eneros_llm.server.guard import Guard
@@ -17,10 +18,10 @@ from eneros_llm.server.tokens import Tokens
 
 _PROBLEM = {
     "description": "The cause and the mend",
-    "content": {"application/json": {"schema": ErrorBody.model_json_schema()}},
+    "content": {"application/json": {"schema": ErrorBody.model_json_schema(mode="serialization")}},
 }
 _PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, 503: _PROBLEM}
-_LOST_FOLDER = (
+_LOST_FOLDER = Text(
     "A state folder has been moved, deleted, replaced or damaged, so commands on it fail. Put it "
     "in order, and start the server again."
 )
@@ -53,7 +54,7 @@ def create_app(tenants: Tenants, tokens: Tokens, hosts: Iterable[str] = ()) -> F
             await asyncio.to_thread(tenants.check_files)
         except StateError:
             response.status_code = 503
-            return {"status": "failed", "detail": _LOST_FOLDER}
+            return {"status": "failed", **ErrorBody(detail=_LOST_FOLDER).model_dump()}
         return {"status": "ok"}
 
     return app

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Response
 from pydantic import BaseModel, Field, StrictBool
 
-from eneros_llm.domain import Pending, Ref, Run, Tag, Value
+from eneros_llm.domain import Bilingual, Pending, Ref, Run, Sentence, Tag, Value
 from eneros_llm.server.access import Caller, Id, Key
 from eneros_llm.server.work import Queue
 
@@ -47,10 +47,10 @@ class TagRequest(Value):
     reason: str = Field(max_length=1000, examples=["Crew on site"])
 
 
-class Tags(Value):
+class Tags(Bilingual):
     tags: list[Tag]
     """All that hang now."""
-    warning: str | None = Field(default=None, exclude_if=lambda warning: warning is None)
+    warning: Sentence | None = Field(default=None, exclude_if=lambda warning: warning is None)
     """Says so if what was just tagged is live."""
 
 

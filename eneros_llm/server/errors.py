@@ -7,14 +7,17 @@ from starlette.responses import JSONResponse
 
 from eneros_llm.domain import (
     AuthorityError,
+    Bilingual,
     ConflictError,
     EnerosError,
     ModelError,
     NotFoundError,
     QuotaError,
+    Sentence,
     StateError,
-    Value,
 )
+from eneros_llm.domain.errors import complaint
+from eneros_llm.i18n import Text, render
 from eneros_llm.server.limits import Refusal
 
 EXPECTED = (EnerosError, Refusal, HTTPException, RequestValidationError)
@@ -28,34 +31,44 @@ _STATUSES = {
     StateError: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
-_ROUTING = {404: "No route has that path.", 405: "That route does not take that method."}
+_ROUTING = {
+    404: Text("No route has that path. See /openapi.json."),
+    405: Text("That route does not take that method. See /openapi.json."),
+}
 
 
-class ErrorBody(Value):
-    detail: str
+class ErrorBody(Bilingual):
+    detail: Sentence
 
 
-def described(error: Exception) -> tuple[int, str]:
+def described(error: Exception) -> tuple[int, dict[str, str]]:
+    """The status and the body to answer with. The message may quote half a character."""
+    status, message = _explained(error)
+    both = (render(message, each).encode(errors="replace").decode() for each in ("en", "zh"))
+    return status, ErrorBody(detail=Text.pair(*both)).model_dump()
+
+
+def _explained(error: Exception) -> tuple[int, object]:
     if isinstance(error, Refusal):
-        return error.status, str(error)
+        return error.status, error
     if isinstance(error, EnerosError):
         statuses = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        return next(statuses, 422), str(error).encode(errors="replace").decode()
+        return next(statuses, 422), error
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
-        return 422, f"{where:.100}: {first['msg']}. See /openapi.json."
+        why = Text.pair(first["msg"], render(complaint(first), "zh"))
+        return 422, Text("{where:.100}: {why}. See /openapi.json.", where=where, why=why)
     if isinstance(error, HTTPException):
         status = error.status_code
         is_the_routers = status in _ROUTING and error.detail == HTTPException(status).detail
-        return status, f"{_ROUTING[status]} See /openapi.json." if is_the_routers else error.detail
-    return 500, "The server failed, and its log says how. The audit has whatever was done."
+        return status, _ROUTING[status] if is_the_routers else error.detail
+    return 500, Text("The server failed, and its log says how. The audit has whatever was done.")
 
 
 def refusal(error: Exception) -> JSONResponse:
-    status, detail = described(error)
-    headers = getattr(error, "headers", None) or _HEADERS.get(status)
-    return JSONResponse({"detail": detail}, status, headers)
+    status, body = described(error)
+    return JSONResponse(body, status, getattr(error, "headers", None) or _HEADERS.get(status))
 
 
 async def handle(_: Request, error: Exception) -> JSONResponse:

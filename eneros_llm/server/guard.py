@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from eneros_llm.domain import InputError
+from eneros_llm.i18n import Text
 from eneros_llm.server.access import Session
 from eneros_llm.server.errors import refusal
 from eneros_llm.server.limits import Refusal, TokenUsage, check_body, check_data
@@ -64,14 +65,23 @@ class Guard:
         """A page elsewhere can point a name of its own at this address, and so pass for local."""
         host, address = _host_in(Headers(scope=scope).get("host", "")), scope["server"][0]
         if host not in self._hosts and host != address:
-            raise Refusal(400, f"{host!r:.80} is not this server's name. Add it with --allow-host.")
+            raise Refusal(
+                400,
+                Text(
+                    "{host!r:.80} is not this server's name. Add it with --allow-host.", host=host
+                ),
+            )
 
     async def _admit(self, scope: Scope) -> Session:
         scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not token.strip():
-            raise Refusal(401, "There is no token. Send the header Authorization: Bearer TOKEN.")
+            raise Refusal(
+                401, Text("There is no token. Send the header Authorization: Bearer TOKEN.")
+            )
         if not (grant := self._tokens.find(token.strip().encode("latin-1"))):
-            raise Refusal(401, "That token is wrong or revoked. Ask the site's owner for one.")
+            raise Refusal(
+                401, Text("That token is wrong or revoked. Ask the site's owner for one.")
+            )
 
         def may_stay() -> bool:
             return not self._tenants.is_closing and self._tokens.stands(grant)
@@ -82,12 +92,16 @@ class Guard:
 
     def _require_open(self) -> None:
         if self._tenants.is_closing:
-            raise Refusal(503, "The server is stopping. Send it again once the server is back.")
+            raise Refusal(
+                503, Text("The server is stopping. Send it again once the server is back.")
+            )
 
     async def _read(self, scope: Scope, receive: Receive) -> Receive:
         """Takes in the whole request, so that half of one is never acted on."""
         limits, headers, body = self._tenants.limits, MutableHeaders(scope=scope), bytearray()
-        too_large = Refusal(413, f"A body is at most {limits.body_bytes:,} bytes. Split it.")
+        too_large = Refusal(
+            413, Text("A body is at most {most:,} bytes. Split it.", most=limits.body_bytes)
+        )
         check_data([scope["path"], unquote(scope["query_string"])])
         if int(headers.get("content-length", 0)) > limits.body_bytes:
             raise too_large
@@ -99,7 +113,7 @@ class Guard:
                         raise too_large
         except TimeoutError:
             raise Refusal(
-                408, f"The body took over {limits.body_secs:g} s. Send it again."
+                408, Text("The body took over {secs:g} s. Send it again.", secs=limits.body_secs)
             ) from None
         self._require_open()
         if body:

@@ -10,10 +10,11 @@ from time import monotonic
 from typing import Any
 
 from eneros_llm.domain import InputError
+from eneros_llm.i18n import Text
 
 MAX_NESTING = 32
 MAX_HEAD_BYTES = 1 << 16
-_TOO_DEEP = f"The input is nested more than {MAX_NESTING} deep. Flatten it."
+_TOO_DEEP = Text("The input is nested more than {most} deep. Flatten it.", most=MAX_NESTING)
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class RequestLimits:
 class Refusal(Exception):
     """An answer that the server gives by itself, with the cause and the mend."""
 
-    def __init__(self, status: int, detail: str) -> None:
+    def __init__(self, status: int, detail: Text) -> None:
         super().__init__(detail)
         self.status = status
 
@@ -47,13 +48,15 @@ class TokenUsage:
         self._left = min(self._left + (now - self._filled_at) * rate, self._limits.burst)
         self._filled_at = now
         if self._left < 1:
-            raise Refusal(429, f"A token may make {rate:g} requests a second. Slow down.")
+            raise Refusal(
+                429, Text("A token may make {rate:g} requests a second. Slow down.", rate=rate)
+            )
         self._left -= 1
 
     @contextmanager
     def stream(self) -> Iterator[None]:
         if self._streams >= (most := self._limits.streams):
-            raise Refusal(429, f"A token may have {most} streams open. Close one.")
+            raise Refusal(429, Text("A token may have {most} streams open. Close one.", most=most))
         self._streams += 1
         try:
             yield
@@ -69,7 +72,9 @@ def check_body(body: bytes) -> None:
     except UnicodeDecodeError:
         raise InputError("The body is not UTF-8. Send JSON as UTF-8.") from None
     except ValueError as error:
-        raise InputError(f"The body is not valid JSON: {str(error).partition('; ')[0]}.") from None
+        raise InputError(
+            "The body is not valid JSON: {why}.", why=str(error).partition("; ")[0]
+        ) from None
 
 
 def check_data(value: Any, depth: int = 0) -> None:
@@ -81,7 +86,9 @@ def check_data(value: Any, depth: int = 0) -> None:
             check_data(member, depth + 1)
     elif isinstance(value, str):
         if "\0" in value or value != value.encode(errors="replace").decode():
-            raise InputError(f"The text {value!a:.60} has a NUL or half a character. Remove it.")
+            raise InputError(
+                "The text {value!a:.60} has a NUL or half a character. Remove it.", value=value
+            )
     elif isinstance(value, float) and not math.isfinite(value):
         raise InputError("A number is NaN or infinite. Give a finite one.")
     elif isinstance(value, int) and abs(value) >= 2**63:
@@ -91,5 +98,5 @@ def check_data(value: Any, depth: int = 0) -> None:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(members := dict(pairs)) < len(pairs):
         ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
-        raise InputError(f"The key {key!a:.60} comes twice in one object. Give it once.")
+        raise InputError("The key {key!a:.60} comes twice in one object. Give it once.", key=key)
     return members

@@ -12,6 +12,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from eneros_llm.domain import InputError
+from eneros_llm.i18n import Text
 from eneros_llm.server.limits import MAX_HEAD_BYTES
 from eneros_llm.server.tenants import Tenants
 
@@ -27,11 +28,16 @@ def listen(host: str, port: int) -> socket.socket:
     except (OSError, UnicodeError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise InputError(
-                f"Port {port} is taken on {host}. Stop what uses it, or choose another with --port."
+                "Port {port} is taken on {host}. Stop what uses it, or choose another with --port.",
+                port=port,
+                host=host,
             ) from None
         cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
         raise InputError(
-            f"Cannot listen on {host!r:.80}, port {port}: {cause}. Check --host and --port."
+            "Cannot listen on {host!r:.80}, port {port}: {cause}. Check --host and --port.",
+            host=host,
+            port=port,
+            cause=cause,
         ) from None
     # asyncio turns Nagle's algorithm off only where TCP is named, and it costs 40 ms an answer.
     return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, made.detach())
@@ -74,7 +80,7 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._tenants.is_closing = True
         if self._tenants.work_in_hand:
-            self._say("Finishing the work in hand. Ctrl-C again cuts that short.")
+            self._say(Text("Finishing the work in hand. Ctrl-C again cuts that short."))
         while self._tenants.work_in_hand:
             await asyncio.sleep(0.05)
         # uvicorn's own time limit cancels each route, which it then answers with a 500.

@@ -18,8 +18,17 @@ from mcp.server.stdio import stdio_server
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
-from eneros_llm.domain import Change, EnerosError, InputError, Proposer, Run, Value, validated
-from eneros_llm.i18n import listed
+from eneros_llm.domain import (
+    ENGLISH_ONLY,
+    Change,
+    EnerosError,
+    InputError,
+    Proposer,
+    Run,
+    Value,
+    validated,
+)
+from eneros_llm.i18n import listed, without_chinese
 from eneros_llm.server.limits import RequestLimits, check_data
 from eneros_llm.server.tokens import ASSISTANT
 from eneros_llm.site import Site, access_to
@@ -62,7 +71,9 @@ class McpService:
     def __init__(self, site: Site, flags: list[str] | None) -> None:
         """`flags` lead another command to the same site. None for a scratch copy."""
         if taken := [name for name in _OWN if name in site.tools]:
-            raise InputError(f"MCP has a tool of its own called {taken[0]}. Rename the site's.")
+            raise InputError(
+                "MCP has a tool of its own called {name}. Rename the site's.", name=taken[0]
+            )
         self._site, self._access, self._flags = site, access_to(site), flags
         self._limiter = CapacityLimiter(_CALLS_AT_ONCE)
         self.server = Server[Any](
@@ -99,7 +110,8 @@ class McpService:
             check_data(arguments := asked.arguments or {})
             if len(to_json(arguments)) > RequestLimits.body_bytes:
                 raise InputError(
-                    f"Arguments are at most {RequestLimits.body_bytes:,} bytes. Split them."
+                    "Arguments are at most {most:,} bytes. Split them.",
+                    most=RequestLimits.body_bytes,
                 )
             with self._access.acting_for(_ASSISTANT):
                 return await to_thread.run_sync(
@@ -136,8 +148,13 @@ class McpService:
 
 
 def _result(result: BaseModel, *words: str, failed: bool = False) -> types.CallToolResult:
-    text = result.model_dump_json()
-    data = json.loads(text)
+    """A model reads it, so of the Chinese it keeps only the summary."""
+    data = json.loads(result.model_dump_json(context=ENGLISH_ONLY))
+    if isinstance(result, Run):
+        data["reports"] = without_chinese(data["reports"])
+    if isinstance(data, dict) and (chinese := getattr(result, "summary_zh", None)):
+        data.setdefault("summary_zh", chinese)
+    text = to_json(data).decode()
     return types.CallToolResult(
         content=[types.TextContent(text=each) for each in (text, *words)],
         structured_content=data if isinstance(data, dict) else None,

@@ -4,6 +4,9 @@ from functools import cache
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Response
+from fastapi.responses import JSONResponse
+
+from eneros_llm.i18n import CATALOGUE, term
 
 router = APIRouter(include_in_schema=False)
 
@@ -35,7 +38,18 @@ def _files() -> dict[str, Path]:
 
 @router.api_route("/", methods=["GET", "HEAD"])
 def get_console() -> Response:
-    return get_console_file("index.html")
+    """With no script to choose a language, the notice that one is needed stands in both."""
+    notice = term("label", "The console needs JavaScript.")
+    page = _files()["index.html"].read_text("utf-8")
+    filled = page.replace("<noscript>", f"<noscript>{notice} {notice.zh}")
+    return Response(filled, headers=_HEADERS, media_type="text/html")
+
+
+@router.get("/console/zh.json")
+def get_chinese() -> Response:
+    """The part of the catalogue that the page looks its own words up in."""
+    terms = {context: CATALOGUE.in_context(context) for context in ("label", "status", "table")}
+    return JSONResponse(terms, headers=_HEADERS)
 
 
 @router.get("/console/{name:path}")

@@ -7,7 +7,8 @@ from fastapi import APIRouter, Body, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from eneros_llm.agents import proposer_of
-from eneros_llm.domain import Alarm, AuditEntry, Authority, Value
+from eneros_llm.domain import Alarm, AuditEntry, Authority, Bilingual, Sentence, Value
+from eneros_llm.i18n import text_at
 from eneros_llm.runtime.actors.health import Health
 from eneros_llm.server.access import Caller
 from eneros_llm.server.tokens import Holder
@@ -25,8 +26,8 @@ class ToolCard(Value):
     """Their JSON schema."""
 
 
-class Entry(AuditEntry):
-    text: str
+class Entry(AuditEntry, Bilingual):
+    text: Sentence
     """The entry in a line."""
 
     @classmethod
@@ -40,12 +41,13 @@ class AlarmEntry(Alarm):
 
     @classmethod
     def of(cls, entry: AuditEntry) -> Self:
-        return cls(agent=entry.actor, text=entry.detail["text"], seq=entry.seq, time=entry.time)
+        text = text_at(entry.detail, "text")
+        return cls(agent=entry.actor, text=text, seq=entry.seq, time=entry.time)
 
 
-class Member(Value):
+class Member(Bilingual):
     name: str
-    role: str
+    role: Sentence
     authority: Authority
     priority: int
     health: Health | None

@@ -15,7 +15,8 @@ from pydantic_core import to_json
 from starlette.responses import StreamingResponse
 
 from eneros_llm.concurrency import on_loop
-from eneros_llm.domain import Message, Value
+from eneros_llm.domain import Bilingual, Message, Operated, Sentence, Value, with_powers
+from eneros_llm.i18n import listed
 from eneros_llm.reasoning import check_length
 from eneros_llm.server.access import Key, Listener, Session
 from eneros_llm.server.errors import EXPECTED, described
@@ -41,6 +42,11 @@ class ChatRequest(Value):
     request: str = Field(examples=["Which line is most loaded?"])
     thread: str | None = Field(None, max_length=200, description="Goes on with a conversation")
     allow_outage: StrictBool = False
+
+
+class _Operation(Operated, Bilingual):
+    text: Sentence
+    """The changes in words."""
 
 
 class _Events(StreamingResponse):
@@ -76,6 +82,9 @@ async def _next(heard: asyncio.Queue[Message | None], seconds: float) -> bytes |
         message = await asyncio.wait_for(heard.get(), seconds)
     except TimeoutError:
         return _PING
+    if isinstance(message, Operated):
+        text = listed(with_powers(message.changes, message.scaled_changes))
+        return _event("operated", _Operation(**dict(message), text=text))
     return _event(type(message).__name__.lower(), message) if message else None
 
 
@@ -142,6 +151,6 @@ def _event(name: str, data: BaseModel, seq: int | None = None) -> bytes:
 def _failure(error: Exception) -> bytes:
     if not isinstance(error, EXPECTED):
         log.error("A stream failed", exc_info=error)
-    status, detail = described(error)
-    data = to_json({"status": status, "detail": detail}).decode()
+    status, body = described(error)
+    data = to_json({"status": status, **body}).decode()
     return format_sse_event(event="error", data_str=data)

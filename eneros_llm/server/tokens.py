@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from eneros_llm.domain import PROTECTION, InputError, Proposer, StateError, Value, suggest
 from eneros_llm.grid.io.files import replacing
+from eneros_llm.i18n import Text
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +81,9 @@ class TokenFile:
         except FileNotFoundError:
             return []
         except OSError as error:
-            raise StateError(f"Cannot read {self._path}: {error.strerror}.") from None
+            raise StateError(
+                "Cannot read {path}: {why}.", path=self._path, why=error.strerror
+            ) from None
         if not (parsed := self._parsed) or parsed[0] != data:
             self._parsed = parsed = data, self._parse(data)
         return [*parsed[1]]
@@ -89,13 +92,18 @@ class TokenFile:
         """The token, which cannot be had again."""
         if not _NAME.fullmatch(name):
             raise InputError(
-                f"{name!r:.80} cannot name a token. Use up to 64 letters, digits, spaces and _.@-"
+                "{name!r:.80} cannot name a token. Use up to 64 letters, digits, spaces and _.@-",
+                name=name,
             )
         if name.lower() in _RESERVED:
-            raise InputError(f"In the audit, {name!r} already means someone. Choose another name.")
+            raise InputError(
+                "In the audit, {name!r} already means someone. Choose another name.", name=name
+            )
         with self._editing() as grants:
             if any((each.name, each.tenant) == (name, tenant) for each in grants):
-                raise InputError(f"{name} has a token already. Revoke it, or choose another name.")
+                raise InputError(
+                    "{name} has a token already. Revoke it, or choose another name.", name=name
+                )
             grants.append(_granted(token := new_token(), name, level, tenant))
         return token
 
@@ -104,8 +112,10 @@ class TokenFile:
             own = {each.name: each for each in grants if each.tenant == tenant}
             if name not in own:
                 elsewhere = any(each.name == name for each in grants)
-                hint = "Give its own --tenant." if elsewhere else suggest(name, own)
-                raise InputError(f"No token here is called {name!r:.80}. {hint}")
+                hint = Text("Give its own --tenant.") if elsewhere else suggest(name, own)
+                raise InputError(
+                    "No token here is called {name!r:.80}. {hint}", name=name, hint=hint
+                )
             grants.remove(own[name])
 
     @contextmanager
@@ -118,19 +128,25 @@ class TokenFile:
                     text = _File(format=TOKENS_FORMAT, tokens=grants).model_dump_json(indent=2)
                     draft.write_text(text, encoding="utf-8")
         except OSError as error:
-            raise StateError(f"Cannot write {self._path}: {error.strerror}.") from None
+            raise StateError(
+                "Cannot write {path}: {why}.", path=self._path, why=error.strerror
+            ) from None
 
     def _parse(self, data: bytes) -> list[Grant]:
         try:
             if (found := _Header.model_validate_json(data).format) > TOKENS_FORMAT:
                 raise StateError(
-                    f"{self._path} has format {found}, and this version of eneros_llm reads up to "
-                    f"format {TOKENS_FORMAT}. Upgrade eneros_llm."
+                    "{path} has format {found}, and this version of eneros_llm reads up to format "
+                    "{known}. Upgrade eneros_llm.",
+                    path=self._path,
+                    found=found,
+                    known=TOKENS_FORMAT,
                 )
             return _File.model_validate_json(data).tokens
         except ValidationError:
             raise StateError(
-                f"{self._path} is damaged. Restore it, or delete it and add the tokens again."
+                "{path} is damaged. Restore it, or delete it and add the tokens again.",
+                path=self._path,
             ) from None
 
 

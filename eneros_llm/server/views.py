@@ -1,19 +1,22 @@
-"""The routes that show the grid: its picture, one element, and the steps of a switching order."""
+"""The routes that show things: the grid, one element, and permits and runs step by step."""
 
 from collections.abc import Iterator
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
+from pydantic import Field
 
 from eneros_llm.diagram.drawing import Drawing, drawing_of
 from eneros_llm.diagram.frame import Frame, frame_of
-from eneros_llm.domain import Change, Ref, Value
+from eneros_llm.domain import Bilingual, Change, Pending, Proposal, Ref, Sentence, Value, Verdict
 from eneros_llm.grid import Snapshot, scaling_of
+from eneros_llm.i18n import capitalised, joined, listed
 from eneros_llm.rules.devices import OPERABLE, operable
-from eneros_llm.server.access import Caller
+from eneros_llm.server.access import Caller, Id
 from eneros_llm.site.timeline import (
     Timeline,
     TimelineEntry,
+    entries_of_run,
     grid_name,
     present_view,
     timeline_of_permit,
@@ -45,12 +48,29 @@ class Element(Value):
     """The power that flows is `p_mw` or `q_mvar` of `controls` times this."""
 
 
-class Frames(Value):
+class Frames(Bilingual):
     entries: list[TimelineEntry]
     """The whole order. The first is the grid before it."""
+    captions: list[Sentence]
+    """Each entry in words."""
     first: int
     frames: list[Frame]
     """The grid at entry `first` and those after it."""
+
+
+class Card(Pending, Bilingual):
+    """A permit that waits, with what was asked and what the gate found, in words."""
+
+    actions: list[Sentence]
+    findings: list[Sentence]
+
+
+class RunWords(Bilingual):
+    """What a run last asked for, what the gate found in it, and each step that it carried out."""
+
+    actions: list[Sentence] = Field(default_factory=list)
+    findings: list[Sentence] = Field(default_factory=list)
+    done: list[Sentence]
 
 
 @router.get("/grid")
@@ -96,6 +116,31 @@ def get_approval_frames(id: str, caller: Caller, step: Step = 0) -> Frames:
     return _page(timeline_of_permit(caller.access.services, id), step)
 
 
+@router.get("/cards", tags=[CONSOLES_OWN])
+def list_cards(caller: Caller) -> list[Card]:
+    """The permits that wait for an answer, oldest first, in words."""
+    return [Card(**dict(p), **_in_words(p.asked, p.verdict)) for p in caller.site.pending()]
+
+
+@router.get("/runs/{id}/words", tags=[CONSOLES_OWN])
+def get_run_words(id: Id, caller: Caller) -> RunWords:
+    """What a run asked for and what it did, in words."""
+    entries = entries_of_run(caller.access.services, id)
+    done = [capitalised(listed(e.shown_changes())) for e in entries if e.kind == "executed"]
+    if last := next((e.detail for e in reversed(entries) if e.kind == "verdict"), None):
+        asked, verdict = Proposal(**last["asked"]), Verdict(**last["verdict"])
+        return RunWords(done=done, **_in_words(asked, verdict))
+    return RunWords(done=done)
+
+
+def _in_words(asked: Proposal, verdict: Verdict) -> dict[str, list[str]]:
+    moved = map(verdict.describe_adjustment, verdict.adjustments)
+    return {
+        "actions": [*map(capitalised, verdict.shown(asked).actions())],
+        "findings": [*map(str, (*moved, *verdict.violations, *verdict.binding, *verdict.notes))],
+    }
+
+
 def _controls(grid: Snapshot, ref: Ref) -> Iterator[tuple[str, bool | float]]:
     for field in OPERABLE.get(ref.element, ()):
         if (value := grid.value(ref, field)) is not None:
@@ -108,4 +153,9 @@ def _page(timeline: Timeline, step: int) -> Frames:
     numbers = range(len(timeline.entries))
     first = min(step, numbers[-1]) // _FRAMES_IN_A_PAGE * _FRAMES_IN_A_PAGE
     views = timeline.views(numbers[first : first + _FRAMES_IN_A_PAGE])
-    return Frames(entries=timeline.entries, first=first, frames=[*map(frame_of, views)])
+    captions = [
+        joined((entry.heading(), capitalised(listed(entry.shown_changes()))), ": ")
+        for entry in timeline.entries
+    ]
+    frames = [*map(frame_of, views)]
+    return Frames(entries=timeline.entries, captions=captions, first=first, frames=frames)

@@ -75,8 +75,9 @@ class ServerAccess:
         (first,) = self.entries(entry - 1, entry)
         if not first.run:
             raise ConflictError(
-                f"That command was carried out, as entry {entry} of the audit, and its answer "
-                "was lost. Do not send it again."
+                "That command was carried out, as entry {entry} of the audit, and its answer was "
+                "lost. Do not send it again.",
+                entry=entry,
             )
         return self._runs.finish(first.run, progress)
 

@@ -14,8 +14,10 @@ from eneros_llm.domain import (
     Step,
     Value,
     scaled_among,
+    with_powers,
 )
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import listed, term
 from eneros_llm.orchestration import SiteServices
 
 
@@ -29,6 +31,20 @@ class TimelineEntry(Value):
     elements: tuple[Ref, ...] = ()
     """What was faulted, stuck or tagged."""
     scaled_changes: tuple[ScaledChange, ...] = ()
+
+    def heading(self, name: Callable[[Ref], object] = lambda ref: ref) -> str:
+        """What happened, apart from the changes. `name` gives what to call each element."""
+        id = listed(map(name, self.elements))
+        return {
+            "before": term("label", "Before"),
+            "fault": term("label", "Fault on {id}", id=id),
+            "stuck": term("label", "{id} did not move", id=id),
+            "tags": term("label", "Tag {id}", id=id),
+        }.get(self.kind, "")
+
+    def shown_changes(self) -> tuple[Change, ...]:
+        """The changes, worded with the powers that flow."""
+        return with_powers(self.changes, self.scaled_changes)
 
 
 class GridView(NamedTuple):
@@ -57,12 +73,16 @@ def present_view(services: SiteServices) -> GridView:
     return GridView(grid if grid.revision == plant.revision else plant.snapshot(), plant.faults)
 
 
+def entries_of_run(services: SiteServices, run: str) -> list[AuditEntry]:
+    with services.ledger.transaction(write=False) as tx:
+        if run and (entries := tx.entries(run)):
+            return entries
+    raise NotFoundError("No run has the id {id!r:.40}. The audit lists them.", id=run)
+
+
 def timeline_of_run(services: SiteServices, run: str) -> Timeline:
     """The steps that a run really took. Each state includes all else that had happened."""
-    with services.ledger.transaction(write=False) as tx:
-        entries = run and tx.entries(run)
-    if not entries:
-        raise NotFoundError(f"No run has the id {run!r:.40}. The audit lists them.")
+    entries = entries_of_run(services, run)
     trips = {e.revision: e for e in entries if e.kind == "executed" and e.actor == PROTECTION}
     told = [(e.revision, step) for e in entries if (step := _step_of(e, trips.get(e.revision)))]
     start = told[0][0] - 1 if told else entries[0].revision
@@ -80,7 +100,9 @@ def timeline_of_permit(services: SiteServices, permit_id: str) -> Timeline:
     with services.ledger.transaction(write=False) as tx:
         permit = tx.permit(permit_id)
     if not permit:
-        raise NotFoundError(f"No approval has the id {permit_id!r:.40}. The audit lists them.")
+        raise NotFoundError(
+            "No approval has the id {id!r:.40}. The audit lists them.", id=permit_id
+        )
     plant = services.simulator.recall(permit.revision - permit.done)
     steps, states = [TimelineEntry(kind="before")], [plant.snapshot()]
     before = GridView(states[0], plant.faults)

@@ -9,6 +9,7 @@ import pytest
 import catalogue
 
 HAN = re.compile("[\u4e00-\u9fff]")
+PAGES = (".css", ".html", ".js", ".json")
 
 
 @pytest.fixture(scope="module")
@@ -78,3 +79,17 @@ def test_no_chinese_sentence_stands_in_the_source():
         if isinstance(node, ast.Constant)
         and re.search(f"{HAN.pattern}[。，：；？]", str(node.value))
     ]
+
+
+def test_no_chinese_stands_in_the_console_or_the_report():
+    folders = (catalogue.PACKAGE / "server/console", catalogue.PACKAGE / "diagram")
+    files = [p for folder in folders for p in folder.rglob("*.*") if p.suffix in PAGES]
+    assert len(files) > 30
+    assert not [path.name for path in files if HAN.search(path.read_text("utf-8"))]
+
+
+def test_no_label_in_a_script_escapes_the_extractor():
+    scripts = "".join(path.read_text("utf-8") for path in catalogue.SCRIPTS)
+    written = set(re.findall(r'\b(?:t|label)\(\s*"([^"]+)"', scripts))
+    assert len(written) > 100
+    assert written == {text for path, text in catalogue.labels() if path.suffix == ".js"}

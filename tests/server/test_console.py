@@ -135,9 +135,9 @@ def test_a_scaled_power_is_shown_and_typed_as_it_flows(visit, open_site):
         expect(power := console["inspector"].get_by_label("Active power, MW")).to_have_value("0.6")
         power.fill("0.9")
         power.press("Enter")
-        expect(console["approvals"]).to_contain_text("Set load:2 active power to 0.9 MW")
+        expect(console["approvals"]).to_contain_text("Set load:2 to 0.9 MW")
         console.button("Approve").click()
-        expect(console["outcome"]).to_contain_text("Set load:2 active power to 0.9 MW")
+        expect(console["outcome"]).to_contain_text("Set load:2 to 0.9 MW")
         assert site.snapshot().value("load:2", "p_mw") == pytest.approx(1.5)
 
 

@@ -1,18 +1,17 @@
 """The console's files, and the routes behind it."""
 
 import asyncio
-import json
 import math
 import re
-from importlib.resources import files
 
 from eneros_llm import Clock, Replay
 from eneros_llm.site.timeline import timeline_of_run
 
-from grids import change, ring, substation, sunny_ring
-from serving import serving
+import catalogue
+from grids import change, opening, ring, substation, sunny_ring
+from serving import command, serving
 
-CONSOLE = files("eneros_llm.server") / "console"
+HAN = re.compile("[\u4e00-\u9fff]")
 
 
 def having(frame, state):
@@ -77,16 +76,36 @@ def test_any_past_revision_is_worked_out_again_from_the_audit(open_site, monkeyp
     ]
 
 
-def test_every_label_has_a_chinese_twin_with_the_same_blanks(open_site):
-    chinese = json.loads((CONSOLE / "zh.json").read_text("utf-8"))
-    scripts = "".join(path.read_text("utf-8") for path in (CONSOLE / "js").rglob("*.js"))
-    tables = (CONSOLE / "js/wording.js").read_text("utf-8").partition("].map(")[0]
-    page = (CONSOLE / "index.html").read_text("utf-8")
-    assert set(chinese) == {
-        *re.findall(r'\bt\(\s*"([^"]+)"', scripts),
-        *re.findall(r'(?:: \[?|^  )"([^"]+)"', tables, re.MULTILINE),
-        *re.findall(r'data-(?:text|label|hint)="([^"]+)"', page),
-        *(agent.role for agent in open_site(ring()).agents),
-    }
-    for english, twin in chinese.items():
-        assert sorted(re.findall(r"{\w+}", english)) == sorted(re.findall(r"{\w+}", twin))
+def test_the_page_is_served_each_label_from_the_catalogue(open_site):
+    with serving(open_site(ring())) as served:
+        chinese, page = served.stranger.get("/console/zh.json").json(), served.stranger.get("/")
+    assert {text for _, text in catalogue.labels()} <= chinese["label"].keys()
+    assert (chinese["label"]["Approve"], chinese["table"]["line"]) == ("批准", "线路")
+    assert "needs JavaScript. 控制台需要" in page.text
+
+
+def test_answers_errors_and_their_repeats_come_in_both_languages(open_site):
+    with serving(open_site(ring())) as served:
+        owner, key = served.owner, {"Idempotency-Key": "one"}
+        refused = [
+            served.stranger.get("/api/me"),
+            owner.get("/api/nothing"),
+            owner.get("/api/runs/none/words"),
+            owner.post("/api/faults", json={}),
+            owner.post("/api/faults", json={"element": "line:99"}),
+        ]
+        for body in (response.json() for response in refused):
+            assert not HAN.search(body["detail"])
+            assert HAN.search(body["detail_zh"])
+        assert refused[3].json()["detail_zh"].startswith("body.element：缺少此项")
+
+        asked = command(opening(4), allow_outage=True)
+        run, again = (owner.post("/api/runs", json=asked, headers=key).json() for _ in range(2))
+        assert run == again
+        assert HAN.search(again["reasons_zh"][0])
+        (card,) = owner.get("/api/cards").json()
+        assert (card["actions"], card["actions_zh"]) == (["Open switch:4"], ["断开开关4"])
+        entry = owner.get("/api/audit?last=1").json()[0]
+        assert entry["text"].startswith("asked to open switch:4")
+        assert entry["text_zh"].startswith("申请断开开关4")
+        assert all(HAN.search(a["role_zh"]) for a in owner.get("/api/agents").json()["agents"])

@@ -1,17 +1,23 @@
 """Finds the templates in the source. Run as a script, it updates and compiles the catalogue."""
 
 import ast
+import html
 import io
+import json
 import re
 import sys
 from functools import cache
 from pathlib import Path
 
 from babel.messages import Catalog, mofile, pofile
+from babel.messages.extract import extract_from_file
+from jinja2 import Environment
+from jinja2.ext import extract_from_ast
 
 PACKAGE = Path(__file__).parents[2] / "eneros_llm"
 PO = PACKAGE / "i18n/locale/zh/LC_MESSAGES/messages.po"
 MO = PO.with_suffix(".mo")
+SCRIPTS = sorted((PACKAGE / "server/console/js").rglob("*.js"))
 
 
 def error_classes():
@@ -38,6 +44,22 @@ def calls():
                 yield file, name, call, call.args[name in ("term", "counted") :]
 
 
+def labels():
+    """Each label of the console and the report, with its file. Their context is `label`."""
+    takers, options = dict.fromkeys(("t", "label")), {"parse_template_string": True}
+    for path in SCRIPTS:
+        found = extract_from_file("javascript", path, takers, options=options)
+        yield from ((path, text) for _, text, _, _ in found)
+    page = PACKAGE / "server/console/index.html"
+    for text in re.findall(r'data-(?:text|label|hint)="([^"]+)"', page.read_text("utf-8")):
+        yield page, html.unescape(text)
+    looks = PACKAGE / "diagram/looks.json"
+    yield from ((looks, text) for text in json.loads(looks.read_bytes())["legend"].values())
+    report = PACKAGE / "diagram/report.html"
+    tree = Environment().parse(report.read_text("utf-8"))
+    yield from ((report, text) for _, _, (text,) in extract_from_ast(tree, ["t"], False))
+
+
 def templates():
     """A catalogue with no Chinese, of every template in the package.
 
@@ -49,6 +71,8 @@ def templates():
             context = call.args[0].value if name == "term" else None
             message = tuple(texts) if name == "counted" else texts[0]
             found.add(message, locations=[(file, None)], context=context)
+    for path, text in labels():
+        found.add(text, locations=[(path.relative_to(PACKAGE).as_posix(), None)], context="label")
     return found
 
 

@@ -1,6 +1,6 @@
 // The server's API: the token, requests, keyed commands and streams of events.
 
-import { t } from "./language.js";
+import { said, t } from "./language.js";
 import { update } from "./store.js";
 
 const KEPT_AS = "eneros.token";
@@ -10,14 +10,15 @@ const SILENCE_MS = 35_000;
 
 /** The server's answer was no. Any other error means that no answer came. */
 export class Refusal extends Error {
-  constructor(status, detail) {
-    super(detail);
-    this.status = status;
+  constructor(status, body) {
+    super(body.detail);
+    Object.assign(this, body, { status });
   }
 }
 
 export const pause = (ms) => new Promise((done) => setTimeout(done, ms));
-export const whyNot = (error) => (error instanceof Refusal ? error.message : t("No answer came."));
+export const whyNot = (error) =>
+  error instanceof Refusal ? said(error, "detail") : t("No answer came.");
 
 /** It is kept for this tab only, and is taken out of the address bar at once. */
 export function takeTokenFromLink() {
@@ -53,12 +54,12 @@ async function send(path, { method = "GET", body, key, signal } = {}) {
   });
   if (response.ok) return response;
   // A proxy's own page is not JSON and throws here, rightly: it says nothing of the command.
-  const { detail } = await response.json();
+  const refusal = new Refusal(response.status, await response.json());
   if (response.status === 401) {
     forgetToken();
-    update({ connection: "signed_out", refusal: detail });
+    update({ connection: "signed_out", refusal });
   }
-  throw new Refusal(response.status, detail);
+  throw refusal;
 }
 
 export const request = async (path, options) => (await send(path, options)).json();
@@ -101,7 +102,7 @@ export async function* events(path, options = {}) {
       for (const lines of blocks.map((block) => block.split("\n"))) {
         const field = (name) => lines.find((line) => line.startsWith(name))?.slice(name.length);
         const [name, data] = [field("event: ") ?? "ping", JSON.parse(field("data: ") ?? "null")];
-        if (name === "error") throw new Refusal(data.status, data.detail);
+        if (name === "error") throw new Refusal(data.status, data);
         yield [name, data];
       }
     }

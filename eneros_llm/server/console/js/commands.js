@@ -1,18 +1,21 @@
 // What an operator can do. Each command has one key, however often it has to be sent.
 
-import { newKey, persistently, request } from "./api.js";
+import { get, newKey, persistently, request } from "./api.js";
 import { button } from "./dom.js";
 import { t } from "./language.js";
 import { mayAct, state, update } from "./store.js";
-import { changesOf, few, idOf, workflowName } from "./wording.js";
+import { few, idOf, workflowName } from "./wording.js";
+
+/** If they do not come, the command still has its answer. */
+const wordsOf = ({ id }) => get(`runs/${id}/words`).catch(() => null);
 
 /** `title` is a function, so that it follows the language. `name` is its button's. */
 export async function send(command) {
   const { name, path, method = "POST", body, key = newKey() } = command;
-  const sent = { ...command, key, result: undefined, error: undefined };
+  const sent = { ...command, key, result: undefined, words: undefined, error: undefined };
   update({ command: sent, inHand: [...state.inHand, name] });
   const ending = await persistently(() => request(path, { method, body, key })).then(
-    (result) => ({ result }),
+    async (result) => ({ result, words: result.workflow && (await wordsOf(result)) }),
     (error) => ({ error }),
   );
   update({ command: { ...sent, ...ending }, inHand: state.inHand.filter((each) => each !== name) });
@@ -38,10 +41,9 @@ export const run = (workflow) => ({
   body: { workflow },
 });
 
-/** `scaled_changes` only words the title, and is not sent. */
-export const act = ({ changes, scaled_changes }, allow_outage = false) => ({
+export const act = (changes, allow_outage = false) => ({
   name: `act ${changes.map((each) => `${idOf(each)} ${each.field} ${each.value}`)} ${allow_outage}`,
-  title: () => few(changesOf({ changes, scaled_changes })),
+  title: () => t("Command for {ids}", { ids: few([...new Set(changes.map(idOf))]) }),
   path: "runs",
   body: { workflow: "act", input: { changes, allow_outage } },
 });

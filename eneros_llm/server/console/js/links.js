@@ -1,20 +1,26 @@
-// Text in which each element's id is a way to that element.
+// Text in which each element that is named is a link to that element.
 
 import { button, h } from "./dom.js";
+import { chinese } from "./language.js";
 import { show } from "./picture/map.js";
 import { state } from "./store.js";
 import { elementName } from "./wording.js";
 
-const ID = /\b([a-z][a-z0-9_]*:\d+)\b/;
+const TABLES = new Map(Object.entries(chinese.table).map(([table, name]) => [name, table]));
+/** An element's id, or its table in Chinese and then its number. */
+const ELEMENT = new RegExp(
+  String.raw`(\b[a-z][a-z0-9_]*:\d+\b|(?:${[...TABLES.keys()].join("|")})\d+(?!\.?\d))`,
+);
 
-const parts = (text, onId) =>
-  text.split(ID).map((part) => (state.elements.has(part) ? onId(part) : part));
+const idIn = (part) => part.replace(/^\D+/, (name) => (TABLES.has(name) ? `${TABLES.get(name)}:` : name));
 
 /** `more` follows each id, and is given the element's name in the file. */
 export const linked = (text, more = () => null) =>
-  parts(text, (id) => {
+  text.split(ELEMENT).map((part) => {
+    const id = idIn(part);
+    if (!state.elements.has(id)) return part;
     const { name } = state.elements.get(id);
-    const link = button(id, elementName(id), () => show(id), {
+    const link = button(id, part === id ? elementName(id) : part, () => show(id), {
       class: "link",
       title: name || null,
     });
@@ -23,8 +29,6 @@ export const linked = (text, more = () => null) =>
 
 export const linkedWithNames = (text) =>
   linked(text, (name) => name && h("span", { class: "soft" }, ` (${name})`));
-
-export const unlinked = (text) => parts(text, elementName).join("");
 
 export const bullets = (texts, link = linked, tag = "ul") =>
   texts.length > 0 &&

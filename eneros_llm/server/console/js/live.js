@@ -41,7 +41,7 @@ const look = (part, path, restMs) =>
   );
 
 const lookAtFrame = look("frame", "grid/frame", 100);
-const lookAtApprovals = look("approvals", "approvals", 50);
+const lookAtApprovals = look("approvals", "cards", 50);
 const lookAtAgents = look("agents", "agents", 500);
 
 const unshown = [];
@@ -61,7 +61,7 @@ function hear(entry) {
 async function catchUp() {
   const audit = await get(`audit?last=${KEPT_ENTRIES}`);
   const [me, { name, drawing, frame }, approvals, agents] = await Promise.all(
-    ["me", "grid", "approvals", "agents"].map(get),
+    ["me", "grid", "cards", "agents"].map(get),
   );
   if (!state.drawing) {
     const all = [drawing.buses, drawing.branches, drawing.switches, drawing.units].flat();
@@ -85,13 +85,13 @@ export async function follow(ready) {
     try {
       const after = await catchUp();
       for await (const [name, data] of events(`events?after=${after}`, { signal: line.signal })) {
-        update({ connection: "live", heardAt: Date.now(), refusal: "" });
+        update({ connection: "live", heardAt: Date.now(), refusal: null });
         ready?.();
         ready = null;
         if (name === "audit") hear(data);
       }
     } catch (error) {
-      if (error.status) update({ refusal: error.message });
+      if (error.status) update({ refusal: error });
       else if (state.connection === "live") console.warn(error);
     }
     if (state.connection !== "signed_out") update({ connection: "lost" });

@@ -4,9 +4,9 @@ export const state = {
   language: null,
   /** signed_out, connecting, live or lost. */
   connection: "connecting",
-  /** When the server last spoke, and why it last refused the page. */
+  /** When the server last spoke, and its latest refusal of the page. */
   heardAt: null,
-  refusal: "",
+  refusal: null,
   me: null,
   gridName: "",
   drawing: null,

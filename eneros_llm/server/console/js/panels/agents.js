@@ -1,7 +1,7 @@
 // The site's agents and, if this server supervises them, their health.
 
 import { byId, fill, h, table } from "../dom.js";
-import { t } from "../language.js";
+import { said, t } from "../language.js";
 import { state, watch } from "../store.js";
 import { clock, healthName, levelName } from "../wording.js";
 
@@ -10,36 +10,28 @@ const MOST_LISTED = 200;
 const hasFailed = ({ health }) => health?.state === "failed";
 
 function supervised(agent) {
-  const {
-    state: now,
-    busy,
-    last_heartbeat,
-    steps,
-    restarts,
-    waiting,
-    last_error,
-    summary,
-  } = agent.health;
+  const { state: now, busy, last_heartbeat, steps, restarts, waiting } = agent.health;
+  const [error, summary] = ["last_error", "summary"].map((key) => said(agent.health, key));
   const word = healthName(busy && now === "running" ? "busy" : now);
   return [
-    h("b", { title: t(agent.role) }, agent.name),
+    h("b", { title: said(agent, "role") }, agent.name),
     hasFailed(agent) ? h("b", { class: "bad" }, `⚠\ufe0e ${word}`) : word,
     clock(last_heartbeat),
     steps,
     restarts,
     waiting,
     [
-      last_error && h("p", { class: "bad" }, last_error),
+      error && h("p", { class: "bad" }, error),
       h("p", { class: "brief", title: summary }, summary),
     ],
   ];
 }
 
-const idle = ({ name, authority, priority, role }) => [
-  h("b", {}, name),
-  levelName(authority),
-  priority,
-  t(role),
+const idle = (agent) => [
+  h("b", {}, agent.name),
+  levelName(agent.authority),
+  agent.priority,
+  said(agent, "role"),
 ];
 
 function render() {

@@ -1,11 +1,11 @@
 // What is wrong with the grid now, and then what the supervised agents have raised.
 
 import { byId, fill, h, table } from "../dom.js";
-import { t } from "../language.js";
+import { said, t } from "../language.js";
 import { linked, linkedWithNames } from "../links.js";
-import { icon } from "../picture/looks.js";
+import { icon, stateName } from "../picture/looks.js";
 import { having, state, statesOf, watch } from "../store.js";
-import { clock, few, figure, idOf, kindOf, sentence, stateName, violation } from "../wording.js";
+import { clock, few, figure, idOf, kindOf } from "../wording.js";
 
 const MOST_LISTED = 100;
 const BREACHES = ["overloaded", "high", "low", "beyond_limit"];
@@ -17,21 +17,21 @@ function standing(frame) {
   const ids = few(having("dead", frame).filter((id) => kindOf(id) === "load"));
   const breach = (found) => statesOf(idOf(found), frame).find((name) => BREACHES.includes(name));
   return [
-    ...(frame.failure ? [[null, sentence(frame.failure)]] : []),
+    ...(frame.failure ? [[null, said(frame, "failure")]] : []),
     ...each("fault"),
     ...(mw > 0
       ? [["dead", t("{mw} MW is without supply: {ids}", { mw: figure(mw, 3), ids })]]
       : []),
     ...each("tripped"),
     ...each("stuck"),
-    ...frame.violations.map((found) => [breach(found), violation(found)]),
+    ...frame.violations.map((found) => [breach(found), said(found, "message")]),
   ];
 }
 
 function render() {
   const { frame, agents } = state;
   const alarms = standing(frame);
-  const tags = frame.tags.map(({ element, reason }) => ["tagged", `${element} · ${reason}`]);
+  const tags = frame.tags.map((tag) => ["tagged", `${tag.element} · ${said(tag, "reason")}`]);
   const row = ([name, text]) => [
     h(
       "span",
@@ -44,7 +44,7 @@ function render() {
   const more = alarms.length - MOST_LISTED;
   const raised = agents.alarms
     .toReversed()
-    .map(({ time, agent, text }) => [clock(time), agent, linked(text)]);
+    .map((alarm) => [clock(alarm.time), alarm.agent, linked(said(alarm, "text"))]);
   fill(byId("alarm-count"), alarms.length || "");
   fill(
     byId("alarms"),

@@ -2,11 +2,11 @@
 
 import { answer, commandButton } from "../commands.js";
 import { button, byId, fill, h, table } from "../dom.js";
-import { t } from "../language.js";
+import { said, t } from "../language.js";
 import { bullets, linked } from "../links.js";
 import { stepThrough } from "../picture/stepper.js";
 import { ABILITY, mayAct, state, watch } from "../store.js";
-import { actions, band, clock, figure, findings, outcomeName, sentence } from "../wording.js";
+import { band, clock, figure, outcomeName } from "../wording.js";
 
 function beforeAndAfter(margins) {
   const row = (name, unit, show) => {
@@ -23,9 +23,10 @@ function beforeAndAfter(margins) {
   );
 }
 
-function card({ id, agent, asked, verdict, expires }) {
+function card(permit) {
+  const { id, agent, asked, verdict, expires } = permit;
   const entry = (name, ...content) => [h("dt", {}, name), h("dd", {}, content)];
-  const { decision, approval_reasons: why, margins } = verdict;
+  const { decision, margins } = verdict;
   return h(
     "article",
     { class: "approval", "aria-label": t("Permit {id}", { id }) },
@@ -36,15 +37,15 @@ function card({ id, agent, asked, verdict, expires }) {
       {},
       entry(
         t("Asked"),
-        bullets(actions(asked, verdict), linked, "ol"),
-        asked.reason && h("p", { class: "soft" }, linked(sentence(asked.reason))),
+        bullets(said(permit, "actions"), linked, "ol"),
+        asked.reason && h("p", { class: "soft" }, linked(said(asked, "reason"))),
       ),
       entry(
         t("The gate"),
         h("b", { class: decision }, outcomeName(decision)),
-        bullets(findings(verdict)),
+        bullets(said(permit, "findings")),
       ),
-      entry(t("Why ask"), bullets(why.map(sentence))),
+      entry(t("Why ask"), bullets(said(verdict, "approval_reasons"))),
     ),
     margins.length > 0 && beforeAndAfter(margins),
     h(

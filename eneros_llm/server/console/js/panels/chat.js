@@ -2,11 +2,11 @@
 
 import { Refusal, events, get, newKey, persistently, whyNot } from "../api.js";
 import { button, byId, fill, h } from "../dom.js";
-import { listed, t } from "../language.js";
+import { listed, said, t } from "../language.js";
 import { bullets, linked } from "../links.js";
 import { coalesced } from "../live.js";
 import { state, watch } from "../store.js";
-import { changesOf, few, outcomeName, sentence } from "../wording.js";
+import { outcomeName } from "../wording.js";
 import { needsAnOutage, replayButton } from "./outcome.js";
 
 const KEPT_TURNS = 50;
@@ -22,10 +22,10 @@ const call = ({ tool, arguments: given }) =>
 /** Who did it, and what. */
 const TRAIL = {
   consulted: (event) => [event.agent, h("code", {}, call(event))],
-  reported: ({ node, summary }) => [node, linked(summary)],
+  reported: (event) => [event.node, linked(said(event, "summary"))],
   judged: ({ verdict }) => [t("The gate"), outcomeName(verdict.decision)],
-  operated: (made) => [made.agent, linked(few(changesOf(made)))],
-  stuck: ({ device }) => ["", linked(t("{a} did not move", { a: device }))],
+  operated: (made) => [made.agent, linked(said(made, "text"))],
+  stuck: ({ device }) => ["", linked(t("{id} did not move", { id: device }))],
   tripped: ({ breakers }) => ["", linked(t("Protection opened {ids}.", { ids: listed(breakers) }))],
 };
 
@@ -77,7 +77,7 @@ function ending(turn) {
   const answer = isTraced ? run.answer?.replace(/\n\[[^\n]*\]$/, "") : run.answer;
   const declare = () => say(turn.request, true);
   return [
-    answer ? h("p", { class: "answer" }, linked(answer)) : bullets(run.reasons.map(sentence)),
+    answer ? h("p", { class: "answer" }, linked(answer)) : bullets(said(run, "reasons")),
     h(
       "div",
       { class: "row" },
@@ -91,7 +91,8 @@ function ending(turn) {
 
 function shown(turn) {
   const isTheAnswer = ([name, data]) =>
-    name === "reported" && turn.run?.answer?.includes(data.summary);
+    name === "reported" &&
+    [data.summary, data.summary_zh].some((text) => text && turn.run?.answer?.includes(text));
   const lines = turn.trail
     .filter((event) => !isTheAnswer(event))
     .map(([name, data]) => TRAIL[name](data));

@@ -2,9 +2,9 @@
 
 import { commandButton, run } from "../commands.js";
 import { byId, fill, h } from "../dom.js";
-import { t } from "../language.js";
+import { said, t } from "../language.js";
 import { ABILITY, having, mayAct, shownFrame, state, watch } from "../store.js";
-import { band, figure, sentence, workflowName } from "../wording.js";
+import { band, figure, workflowName } from "../wording.js";
 
 function figures() {
   const frame = shownFrame();
@@ -31,7 +31,7 @@ function figures() {
   byId("unsolved").hidden = !failure;
   fill(
     byId("unsolved"),
-    failure && h("b", {}, t("No readings: {why}.", { why: sentence(failure) })),
+    failure && h("b", {}, t("No readings: {why}.", { why: said(frame, "failure") })),
     ` ${t("Switch positions and dead areas still hold.")}`,
   );
 }

@@ -3,21 +3,12 @@
 import { get } from "../api.js";
 import { act, canSend, commandButton, fault, repair, send, tag, untag } from "../commands.js";
 import { byId, fill, h } from "../dom.js";
-import { t } from "../language.js";
+import { said, t } from "../language.js";
 import { bullets, linked } from "../links.js";
 import { coalesced } from "../live.js";
-import { icon } from "../picture/looks.js";
+import { icon, stateName } from "../picture/looks.js";
 import { ABILITY, mayAct, shownFrame, state, statesOf, update, watch } from "../store.js";
-import {
-  elementName,
-  idOf,
-  kindName,
-  kindOf,
-  quantity,
-  short,
-  stateName,
-  violation,
-} from "../wording.js";
+import { elementName, idOf, kindName, kindOf, quantity, short } from "../wording.js";
 import { watchlist } from "./watchlist.js";
 
 const CAN_FAULT = ["line", "trafo", "trafo3w", "impedance", "bus", "gen", "sgen", "storage"];
@@ -101,7 +92,7 @@ function entry(key, label, attributes, verb, command) {
 }
 
 /** A power is shown and typed as it flows, and sent as the cell that the scaling multiplies. */
-function setpoint(id, [field, value], { controls, scaling }) {
+function setpoint(id, [field, value], { scaling }) {
   const { name, unit } = quantity(field);
   const factor = POWERS.includes(field) ? scaling : 1;
   if (factor === 0) return null;
@@ -113,10 +104,7 @@ function setpoint(id, [field, value], { controls, scaling }) {
   const command = ({ valueAsNumber: typed }) => {
     // The present value, sent as it is shown, must not count as a change by its rounding.
     const cell = typed === Number(attributes.value) ? value : typed / factor;
-    const asked = changeOf(id, field, cell);
-    const power = field === "scaling" ? typed * controls.p_mw : typed;
-    const isPower = POWERS.includes(field) || (field === "scaling" && "p_mw" in controls);
-    return act({ changes: [asked], scaled_changes: isPower ? [{ ...asked, power }] : [] });
+    return act([changeOf(id, field, cell)]);
   };
   return entry(
     `${id} ${field}`,
@@ -132,7 +120,7 @@ function switching(id, [field, value]) {
     field === "closed"
       ? [t("Propose to close"), t("Propose to open")]
       : [t("Propose to switch in"), t("Propose to switch out")];
-  return commandButton(act({ changes: [changeOf(id, field, !value)] }), verbs[Number(value)]);
+  return commandButton(act([changeOf(id, field, !value)]), verbs[Number(value)]);
 }
 
 function controls(id, details) {
@@ -170,13 +158,15 @@ function render() {
     element.vn_kv && `${short(element.vn_kv)} kV`,
   ];
   const tags = frame.tags.filter((each) => each.element === id);
+  const hung = (each) => t("Tagged by {by}: {reason}", { by: each.by, reason: said(each, "reason") });
+  const broken = frame.violations.filter((found) => idOf(found) === id);
   fill(
     byId("inspector"),
     h("h2", {}, elementName(id), h("span", { class: "soft" }, kind.filter(Boolean).join(", "))),
     element.name && h("p", { class: "name" }, element.name),
     badges(id),
-    bullets(frame.violations.filter((found) => idOf(found) === id).map(violation)),
-    bullets(tags.map(({ reason, by }) => t("Tagged by {by}: {reason}", { by, reason }))),
+    bullets(broken.map((found) => said(found, "message"))),
+    bullets(tags.map(hung)),
     readings(id, details),
     neighbours(element),
     details && mayAct() && h("div", { class: "controls" }, controls(id, details)),

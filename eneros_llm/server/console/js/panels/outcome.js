@@ -3,19 +3,11 @@
 import { Refusal } from "../api.js";
 import { act, commandButton, run } from "../commands.js";
 import { button, byId, fill, h } from "../dom.js";
-import { listed, t } from "../language.js";
+import { listed, said, t } from "../language.js";
 import { bullets, linked } from "../links.js";
 import { stepThrough } from "../picture/stepper.js";
 import { ABILITY, state, update, watch } from "../store.js";
-import {
-  changesOf,
-  few,
-  findings,
-  outcomeName,
-  sentence,
-  summaryOf,
-  workflowName,
-} from "../wording.js";
+import { few, outcomeName, workflowName } from "../wording.js";
 
 const MOST_STEPS_LISTED = 12;
 
@@ -23,36 +15,36 @@ export const needsAnOutage = ({ status, verdicts }) =>
   status === "rejected" && verdicts.at(-1)?.violations.some(({ rule }) => rule === "supply");
 
 /** The card says why a run waits, and the verdict why it was rejected. */
-function reasons({ status, verdicts, reasons }) {
-  if (status === "awaiting_approval") return [];
-  const verdict = verdicts.at(-1);
-  const isTheGates = status === "rejected" && verdict?.decision === "rejected";
-  return isTheGates ? findings(verdict) : reasons.map(sentence);
+function reasons(result, words) {
+  if (result.status === "awaiting_approval") return [];
+  const isTheGates = result.status === "rejected" && result.verdicts.at(-1)?.decision === "rejected";
+  return isTheGates && words ? said(words, "findings") : said(result, "reasons");
 }
 
 export const replayButton = ({ id, steps }) =>
   steps.length > 0 && button(`replay ${id}`, t("Step through"), () => stepThrough("runs", id));
 
-function ofRun(result, { body }) {
-  const { workflow, status, steps, reports, verdicts } = result;
-  const scaled_changes = verdicts.flatMap((verdict) => verdict.scaled_changes).reverse();
-  const done = steps.map(({ changes }) => few(changesOf({ changes, scaled_changes })));
+function ofRun(result, { body, words }) {
+  const { workflow, status, reports } = result;
+  const done = words ? said(words, "done") : [];
   const more = done.length - MOST_STEPS_LISTED;
-  const said = Object.entries(reports).filter(([, report]) => report.summary);
+  const found = Object.entries(reports).filter(([, report]) => report.summary);
   const isOurs = body.workflow === "act";
   return [
     h("p", {}, h("b", { class: status }, outcomeName(status))),
-    bullets(reasons(result)),
+    bullets(reasons(result, words)),
     done.length > 0 && h("h3", {}, t("Carried out")),
     bullets(done.slice(0, MOST_STEPS_LISTED), linked, "ol"),
     more > 0 && h("p", { class: "soft" }, t("and {count} more", { count: more })),
     workflow !== "act" &&
-      said.length > 0 &&
+      found.length > 0 &&
       h(
         "details",
         { open: status !== "awaiting_approval" },
         h("summary", {}, t("What the agents found")),
-        said.map(([step, report]) => h("p", {}, h("b", {}, `${step} `), linked(summaryOf(report)))),
+        found.map(([step, report]) =>
+          h("p", {}, h("b", {}, `${step} `), linked(said(report, "summary"))),
+        ),
       ),
     h(
       "div",
@@ -60,7 +52,7 @@ function ofRun(result, { body }) {
       replayButton(result),
       isOurs &&
         needsAnOutage(result) &&
-        commandButton(act({ ...body.input, scaled_changes }, true), t("Declare the outage")),
+        commandButton(act(body.input.changes, true), t("Declare the outage")),
     ),
   ];
 }
@@ -85,7 +77,7 @@ function ofTrip({ tripped }) {
 
 function ofError(command) {
   if (command.error instanceof Refusal)
-    return h("p", { class: "bad" }, linked(command.error.message));
+    return h("p", { class: "bad" }, linked(said(command.error, "detail")));
   if (!command.key) return h("p", { class: "bad" }, t("No answer came."));
   return [
     h("p", { class: "bad" }, t("No answer came, so it may or may not have been carried out.")),
@@ -103,13 +95,15 @@ function told(command) {
   if (error) return ofError(command);
   if (!result) return h("p", { class: "working" }, t("Working…"));
   if (result.workflow) return ofRun(result, command);
-  if (result.warning) return h("p", { class: "bad" }, linked(sentence(result.warning)));
+  if (result.warning) return h("p", { class: "bad" }, linked(said(result, "warning")));
   return result.tripped ? ofTrip(result) : h("p", {}, h("b", {}, outcomeName("completed")));
 }
 
 /** An answer to an approval gives the whole of its run. */
-const titleOf = ({ title, result, body }) =>
-  result?.workflow && "approve" in body ? workflowName(result.workflow) : title();
+function titleOf({ title, result, body, words }) {
+  if (result?.workflow && "approve" in body) return workflowName(result.workflow);
+  return result?.workflow === "act" && words?.actions.length ? few(said(words, "actions")) : title();
+}
 
 /** "Awaiting approval" stops being true once someone else has answered. */
 function isOvertaken({ result }) {

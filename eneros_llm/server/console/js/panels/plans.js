@@ -3,18 +3,18 @@
 import { callTool, whyNot } from "../api.js";
 import { act, commandButton } from "../commands.js";
 import { byId, fill, h } from "../dom.js";
-import { t } from "../language.js";
+import { said, t } from "../language.js";
 import { linked } from "../links.js";
 import { coalesced } from "../live.js";
 import { barPlot, timePlot } from "../plots.js";
 import { ABILITY, mayAct, state, watch } from "../store.js";
-import { elementName, figure, summaryOf } from "../wording.js";
+import { elementName, figure } from "../wording.js";
 
 const REST_MS = 3000;
 const MOST_UNITS = 20;
 
 const plot = (title, ...content) => h("figure", {}, h("figcaption", {}, title), content);
-const words = (result) => h("p", { class: "soft" }, linked(summaryOf(result)));
+const words = (result) => h("p", { class: "soft" }, linked(said(result, "summary")));
 
 function forecast(name, result, width) {
   const { points, unit, confidence } = result;
@@ -46,7 +46,6 @@ function dispatch([plan], width) {
   }));
   const title = t("Cheapest output (bar) and present output (tick), MW");
   const [more, changes] = [plan.outputs.length - rows.length, plan.proposal?.changes ?? []];
-  const order = { changes, scaled_changes: plan.scaled_changes };
   return [
     plot(
       title,
@@ -55,8 +54,8 @@ function dispatch([plan], width) {
     ),
     plot(
       t("Economic dispatch"),
-      h("p", {}, linked(summaryOf(plan))),
-      mayAct() && changes.length > 0 && commandButton(act(order), t("Propose this dispatch")),
+      h("p", {}, linked(said(plan, "summary"))),
+      mayAct() && changes.length > 0 && commandButton(act(changes), t("Propose this dispatch")),
     ),
   ];
 }

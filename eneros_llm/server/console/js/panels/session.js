@@ -2,9 +2,9 @@
 
 import { forgetToken, keepToken } from "../api.js";
 import { byId, fill, h } from "../dom.js";
-import { isChinese, switchLanguage, t } from "../language.js";
+import { chinese, isChinese, label, said, switchLanguage, t } from "../language.js";
 import { state, watch } from "../store.js";
-import { clock, levelName, sentence } from "../wording.js";
+import { clock, levelName } from "../wording.js";
 
 function render() {
   const { connection, me, refusal, heardAt } = state;
@@ -13,7 +13,7 @@ function render() {
   document.body.dataset.connection = connection;
   fill(byId("connection"), words[connection]);
   fill(byId("user"), me && !isOut && [h("b", {}, me.name), " ", who(me)]);
-  fill(byId("refusal"), isOut && sentence(refusal));
+  fill(byId("refusal"), isOut && refusal && said(refusal, "detail"));
   byId("sign-in").hidden = !isOut;
   byId("sign-out").hidden = isOut;
   byId("loading").hidden = connection !== "connecting";
@@ -23,11 +23,13 @@ function render() {
     h("b", {}, t("No connection to the server. Trying again.")),
     heardAt &&
       ` ${t("This is the grid as of {time}, and commands are off.", { time: clock(heardAt) })}`,
-    refusal && ` ${refusal}`,
+    refusal && ` ${said(refusal, "detail")}`,
   );
   Object.assign(
     byId("language"),
-    isChinese() ? { textContent: "English", lang: "en" } : { textContent: "中文", lang: "zh-Hans" },
+    isChinese()
+      ? { textContent: "English", lang: "en" }
+      : { textContent: chinese.label[label("Chinese")], lang: "zh-Hans" },
   );
   if (isOut) byId("token").focus();
 }

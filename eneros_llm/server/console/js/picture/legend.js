@@ -3,13 +3,8 @@
 import { byId, fill, h } from "../dom.js";
 import { t } from "../language.js";
 import { state, watch } from "../store.js";
-import { kindName, kindOf, stateName } from "../wording.js";
-import { icon, looks, unitSymbol } from "./looks.js";
-
-const STATES = [
-  "dead", "faulted", "fault", "tripped", "open", "off_normal", "overloaded", "near_limit",
-  "high", "low", "beyond_limit", "tagged", "stuck", "off",
-];
+import { kindName, kindOf } from "../wording.js";
+import { icon, looks, stateName, unitSymbol } from "./looks.js";
 
 export function startLegend() {
   const { branches, switches, units } = state.drawing;
@@ -25,7 +20,7 @@ export function startLegend() {
     fill(
       byId("legend").lastElementChild,
       row("live", t("Live; wider with load")),
-      STATES.map((name) => row(name, stateName(name))),
+      Object.keys(looks.legend).map((name) => row(name, stateName(name))),
       symbols.map((name) => row(name, name === "other" ? t("Other") : kindName(name))),
     ),
   );

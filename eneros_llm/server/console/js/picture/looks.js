@@ -1,11 +1,14 @@
 // Strokes and symbols, from the looks.json that the report draws with too.
 
 import { svg } from "../dom.js";
-import { kindOf } from "../wording.js";
+import { label } from "../language.js";
+import { kindOf, named } from "../wording.js";
 
 export const looks = await (await fetch(new URL("../../looks.json", import.meta.url))).json();
 
 const STROKES = Object.keys(looks.strokes);
+
+export const stateName = named({ live: label("Live"), closed: label("Closed"), ...looks.legend });
 
 export const strokeName = (states) => STROKES.find((name) => states.includes(name)) ?? "live";
 

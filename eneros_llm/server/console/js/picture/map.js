@@ -2,9 +2,9 @@
 
 import { byId, fill, h } from "../dom.js";
 import { shownFrame, state, statesOf, update, watch } from "../store.js";
-import { elementName, idOf, kindOf, quantity, stateName } from "../wording.js";
+import { elementName, idOf, kindOf, quantity } from "../wording.js";
 import { writeLabels } from "./labels.js";
-import { palette } from "./looks.js";
+import { palette, stateName } from "./looks.js";
 import { paint } from "./painter.js";
 import { anchor, pick, scene } from "./scene.js";
 

@@ -2,10 +2,9 @@
 
 import { get } from "../api.js";
 import { button, byId, fill, h } from "../dom.js";
-import { t } from "../language.js";
-import { unlinked } from "../links.js";
+import { said, t } from "../language.js";
 import { state, update, watch } from "../store.js";
-import { clock, moment } from "../wording.js";
+import { clock } from "../wording.js";
 
 let latestRequest = 0;
 let opener = null;
@@ -17,7 +16,7 @@ async function goTo(order, at) {
     try {
       const page = await get(`${order.source}/${order.id}/frames?step=${at}`);
       page.frames.forEach((frame, place) => (order.frames[page.first + place] = frame));
-      order = { ...order, entries: page.entries };
+      order = { ...order, ...page, frames: order.frames };
     } catch (error) {
       update({ command: { title: () => t("Step through"), error }, side: "operate" });
       return;
@@ -73,7 +72,7 @@ function render() {
       "p",
       { "aria-live": "polite" },
       h("span", { class: "soft" }, caption.filter(Boolean).join(" · ")),
-      h("b", {}, unlinked(moment(entries[at]))),
+      h("b", {}, said(order, "captions")[at]),
     ),
     button("leave", t("Back to live"), leave),
   );
