@@ -1,6 +1,6 @@
 """`Agent`, its context and outcome, and the domain agents."""
 
-from eneros_llm.agents.base import Agent, name_of, proposer_of
+from eneros_llm.agents.base import Agent, name_of, proposer_of, subscriptions_of
 from eneros_llm.agents.builtin.coordination import CoordinationAgent
 from eneros_llm.agents.builtin.dispatch import DispatchAgent
 from eneros_llm.agents.builtin.emergency import EmergencyAgent
@@ -33,4 +33,5 @@ __all__ = [
     "latest_notes",
     "name_of",
     "proposer_of",
+    "subscriptions_of",
 ]

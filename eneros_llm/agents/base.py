@@ -17,6 +17,8 @@ from eneros_llm.domain import (
     checked,
     validated,
 )
+from eneros_llm.i18n import Text
+from eneros_llm.messaging import message_types
 from eneros_llm.tools import Tool
 
 
@@ -91,12 +93,16 @@ def proposer_of(agent: Agent) -> Proposer:
     """An agent as the gate knows it."""
     name = name_of(agent)
     if name == PROTECTION:
-        raise InputError(f"The name {PROTECTION!r} marks a relay's trips. Give the agent another.")
+        raise InputError(
+            "The name {name!r} marks a relay's trips. Give the agent another.", name=name
+        )
     keys = ("authority", "priority", "jurisdiction", "position")
-    identity = {key: getattr(agent, key) for key in keys}
-    return validated(
-        Proposer, {"name": name, **identity, "origin": agent._origin}, f"The agent {name!r:.80}"
-    )
+    identity = {key: getattr(agent, key) for key in keys} | {"name": name, "origin": agent._origin}
+    return validated(Proposer, identity, Text("The agent {name!r:.80}", name=name))
+
+
+def subscriptions_of(agent: Agent) -> tuple[type[Message], ...]:
+    return message_types(agent.subscribes, Text("`subscribes` of {name}", name=name_of(agent)))
 
 
 def _default_name(agent: Agent) -> str:

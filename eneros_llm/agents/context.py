@@ -25,6 +25,7 @@ from eneros_llm.domain import (
 )
 from eneros_llm.gate.judge import check_names, judge
 from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import Text
 from eneros_llm.memory import AgentMemory
 from eneros_llm.messaging import Bus, Envelope, Exchange, SharedState
 from eneros_llm.reasoning import ModelSource, Reasoner, advise
@@ -139,8 +140,9 @@ class AgentContext(ToolContext):
         """
         if not self.proposer.position:
             raise InputError(
-                f"{self.proposer.name} has no position, so it has no neighbours. "
-                "Give it one, such as position='bus:7'."
+                "{name} has no position, so it has no neighbours. "
+                "Give it one, such as position='bus:7'.",
+                name=self.proposer.name,
             )
         return self._services.roster.neighbours(self.proposer, self.snapshot, across_ties)
 
@@ -179,12 +181,12 @@ class AgentContext(ToolContext):
         try:
             choice, rationale = await advise(self.reasoner, goal, described)
         except (ModelError, QuotaError) as error:
-            choice, chosen_by, rationale = 0, "rule", f"the rule's choice stands. {error}"
+            choice, chosen_by = 0, "rule"
+            rationale = Text("the rule's choice stands. {error}", error=error)
         else:
             chosen_by = "model"
-        self.step_info.stream(
-            Reported(node="advice", summary=f"Plan {choice + 1} of {len(plans)}: {rationale}")
-        )
+        said = Text("Plan {n} of {count}: {why}", n=choice + 1, count=len(plans), why=rationale)
+        self.step_info.stream(Reported(node="advice", summary=said))
         return plans[choice].model_copy(update={"chosen_by": chosen_by, "reason": rationale})
 
     @lazy

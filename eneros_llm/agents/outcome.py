@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 
-from eneros_llm.domain import Changes, InputError, Proposal, Tag, checked, plain
+from eneros_llm.domain import Changes, InputError, Proposal, Sentence, Tag, checked, plain
+from eneros_llm.i18n import paired
 from eneros_llm.tools import Plan
 
 
@@ -14,12 +15,12 @@ from eneros_llm.tools import Plan
 class Outcome:
     """`Outcome()` is "nothing to do". Returning a proposal is the only way to ask for a change."""
 
-    summary: str = ""
+    summary: Sentence = ""
     report: Annotated[dict[str, Any], BeforeValidator(plain)] = field(default_factory=dict)
     """Plain data for later steps and for the run's result."""
     proposal: Proposal | None = None
     status: Literal["success", "failed", "rejected", "escalated"] = "success"
-    reason: str = ""
+    reason: Sentence = ""
     """Why it failed or was escalated, or what is still amiss after a success."""
     reconsider: bool = False
     """If the gate rejects the proposal, step again, with the reasons in `ctx.earlier`."""
@@ -38,8 +39,8 @@ class Outcome:
         try:
             vars(self).update(vars(_validated(fields)))
         except ValidationError as error:
-            problem = error.errors()[0]
-            raise InputError(f"An outcome's {problem['loc'][0]}: {problem['msg']}.") from None
+            field, why = (problem := error.errors()[0])["loc"][0], problem["msg"]
+            raise InputError("An outcome's {field}: {why}.", field=field, why=why) from None
 
     @classmethod
     @checked
@@ -81,11 +82,11 @@ class Outcome:
     @checked
     def of(cls, result: BaseModel) -> "Outcome":
         """A tool's result as an outcome: a plan is proposed, and anything else reported."""
-        report = result.model_dump(mode="json", exclude={"proposal", "summary", "failure"})
+        said_apart = {"proposal", "summary", "summary_zh", "failure"}
         plan = result if isinstance(result, Plan) else Plan(summary="")
         return cls(
-            summary=str(getattr(result, "summary", "")),
-            report=report,
+            summary=paired(str(getattr(result, "summary", "")), getattr(result, "summary_zh", "")),
+            report=result.model_dump(mode="json", exclude=said_apart),
             proposal=plan.proposal,
             status="failed" if plan.failure else "success",
             reason=plan.failure or "",

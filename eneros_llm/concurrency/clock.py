@@ -19,8 +19,9 @@ class Clock:
     def __init__(self, start: datetime | None = None, speed: float = 1) -> None:
         if not (0 < speed <= MAX_SPEED or speed == math.inf):
             raise InputError(
-                f"A clock's speed is above 0 and at most {MAX_SPEED:,.0f}, or inf; "
-                f"not {speed!r:.40}."
+                "A clock's speed is above 0 and at most {most:,.0f}, or inf; not {speed!r:.40}.",
+                most=MAX_SPEED,
+                speed=speed,
             )
         start = start or datetime.now(UTC)
         self.start = start if start.tzinfo else start.replace(tzinfo=UTC)

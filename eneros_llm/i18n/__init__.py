@@ -13,6 +13,7 @@ from eneros_llm.i18n.text import (
     joined,
     listed,
     render,
+    shortened,
     term,
 )
 
@@ -30,6 +31,7 @@ __all__ = [
     "listed",
     "paired",
     "render",
+    "shortened",
     "term",
     "text_at",
     "with_chinese",

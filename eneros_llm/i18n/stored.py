@@ -33,9 +33,11 @@ def without_chinese(data: Any) -> Any:
 
 
 def paired(english: Any, chinese: Any) -> Any:
-    """A string or a list of them, as `Text` wherever the Chinese is given."""
+    """A string, or a list or a dict of them, as `Text` wherever the Chinese is given."""
     if isinstance(english, str) and isinstance(chinese, str) and chinese:
         return Text.pair(english, chinese)
+    if isinstance(english, dict) and isinstance(chinese, dict):
+        return {key: paired(value, chinese.get(key)) for key, value in english.items()}
     are_lists = isinstance(english, list | tuple) and isinstance(chinese, list | tuple)
     if are_lists and len(english) == len(chinese):
         return [paired(*each) for each in zip(english, chinese, strict=True)]

@@ -99,6 +99,11 @@ def listed(items: Iterable[object], most: int = 8) -> Text:
     return Text("{items} and {more} more", items=shown, more=more) if more > 0 else shown
 
 
+def shortened(value: object, most: int) -> Text:
+    """The first `most` characters in each language."""
+    return Text.pair(str(value)[:most], render(value, "zh")[:most])
+
+
 def as_clause(value: object) -> Text:
     """The text without its final full stop, to stand inside another."""
     return Text.pair(str(value).rstrip("."), render(value, "zh").rstrip(".。"))

@@ -109,7 +109,8 @@ class SiteServices:
         """`user`, for what an observer may not do."""
         if (caller := current_caller.get()) and caller.authority == "observer":
             raise AuthorityError(
-                f"{caller.name} is an observer, and can only look. Use an operator's token."
+                "{name} is an observer, and can only look. Use an operator's token.",
+                name=caller.name,
             )
         return self.user
 
@@ -132,7 +133,7 @@ class SiteServices:
                 self.gateway.network.require(proposer.position)
             self.gateway.network.areas.covered(proposer.jurisdiction or ())
         except InputError as error:
-            raise InputError(f"The agent {proposer.name!r}: {error}") from None
+            raise InputError("The agent {name!r}: {why}", name=proposer.name, why=error) from None
         return proposer
 
     def events(self) -> list[AuditEntry]:

@@ -8,6 +8,7 @@ from eneros_llm.agents import Agent, name_of, proposer_of
 from eneros_llm.config import Appointment
 from eneros_llm.domain import InputError, Proposer, Ref, validated
 from eneros_llm.grid import Network
+from eneros_llm.i18n import Text
 from eneros_llm.orchestration import SiteServices
 
 Member = tuple[Agent, Proposer]
@@ -19,7 +20,9 @@ def admitted(agents: Iterable[Agent], services: SiteServices) -> list[Member]:
     services.meter.admit_agents(len(living := services.for_agents.roster) + len(members))
     for name, count in Counter(proposer.name for _, proposer in members).items():
         if count > 1 or name in living:
-            raise InputError(f"Two agents are called {name!r}. Give each a name of its own.")
+            raise InputError(
+                "Two agents are called {name!r}. Give each a name of its own.", name=name
+            )
     return members
 
 
@@ -28,7 +31,10 @@ def one_per(kind: str, agent: Agent | type[Agent], services: SiteServices) -> li
     appointment = services.settings.agents.get(name, Appointment())
     if clash := sorted(appointment.model_fields_set & {"position", "jurisdiction"}):
         raise InputError(
-            f"[agents.{name}] sets {clash[0]}, and an agent per {kind} gets its own. Take it out."
+            "[agents.{name}] sets {key}, and an agent per {kind} gets its own. Take it out.",
+            name=name,
+            key=clash[0],
+            kind=kind,
         )
     for position, area in _positions(kind, services.gateway.network):
         twin = copy.copy(_appointed(_instance(agent), services)[0])
@@ -42,8 +48,8 @@ def _placed(agent: Agent, services: SiteServices) -> list[Member]:
     _require_agent(agent)
     name = name_of(agent)
     own = {"priority": agent.priority, "interval": agent.interval}
-    if validated(Appointment, own, f"The agent {name!r:.80}").priority is None:
-        raise InputError(f"The agent {name!r:.80} needs a whole number as its priority.")
+    if validated(Appointment, own, Text("The agent {name!r:.80}", name=name)).priority is None:
+        raise InputError("The agent {name!r:.80} needs a whole number as its priority.", name=name)
     if (appointment := services.settings.agents.get(name)) and appointment.per:
         return [_appointed(twin, services) for twin in one_per(appointment.per, agent, services)]
     return [_appointed(agent, services)]
@@ -64,7 +70,7 @@ def _instance(agent: Agent | type[Agent]) -> Agent:
     try:
         made = agent() if isinstance(agent, type) else agent
     except TypeError as error:
-        raise InputError(f"{error}. Pass an agent to copy, instead of its class.") from None
+        raise InputError("{why}. Pass an agent to copy, instead of its class.", why=error) from None
     _require_agent(made)
     return made
 
@@ -74,11 +80,13 @@ def _positions(kind: str, network: Network) -> Iterator[tuple[Ref, str]]:
         return ((each.heads[0], f"feeder:{each.heads[0]}") for each in network.normal.feeders)
     if kind == "bus":
         return ((bus, str(bus)) for bus in network.bus_row if network.cell(bus, "in_service"))
-    raise InputError(f"There can be an agent per 'feeder' or per 'bus', not per {kind!r:.40}.")
+    raise InputError(
+        "There can be an agent per 'feeder' or per 'bus', not per {kind!r:.40}.", kind=kind
+    )
 
 
 def _require_agent(agent: object) -> None:
     if isinstance(agent, type):
-        raise InputError(f"That is a class. Pass {agent.__name__}() instead.")
+        raise InputError("That is a class. Pass {kind}() instead.", kind=agent.__name__)
     if not isinstance(agent, Agent):
-        raise InputError(f"Only an Agent can be supervised, not {agent!r:.60}.")
+        raise InputError("Only an Agent can be supervised, not {agent!r:.60}.", agent=agent)

@@ -7,7 +7,7 @@ from eneros_llm.concurrency import current_turn, excused
 from eneros_llm.domain import InputError, Run
 from eneros_llm.runtime.actors.actor import Actor
 from eneros_llm.runtime.actors.health import Health
-from eneros_llm.runtime.actors.lifecycle import Order, State
+from eneros_llm.runtime.actors.lifecycle import WORDS, Order, State
 
 
 class Supervised:
@@ -70,7 +70,11 @@ class Supervised:
     async def _order(self, order: Order) -> None:
         actor = self._actor
         if actor.resources.is_closed:
-            raise InputError(f"{self.name} cannot {order}, as its supervisor has shut down.")
+            raise InputError(
+                "{name} cannot {order}, as its supervisor has shut down.",
+                name=self.name,
+                order=WORDS[order],
+            )
         done = actor.order(order)
         turn = current_turn.get()
         if not (turn and turn.proposer is actor.proposer):  # its own step would wait for itself

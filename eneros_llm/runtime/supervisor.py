@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from datetime import timedelta
 from typing import Self, cast
 
-from eneros_llm.agents import Agent
+from eneros_llm.agents import Agent, subscriptions_of
 from eneros_llm.concurrency import aside, supervising
 from eneros_llm.domain import (
     Alarm,
@@ -20,7 +20,6 @@ from eneros_llm.domain import (
     suggest,
 )
 from eneros_llm.ledger import ThreadBusyError
-from eneros_llm.messaging import message_types
 from eneros_llm.orchestration import Progress, RunManager, SiteServices, refuse_inside_a_step
 from eneros_llm.runtime.actors.actor import Actor, start_actors
 from eneros_llm.runtime.actors.health import Health
@@ -117,7 +116,9 @@ class Supervisor:
     def __getitem__(self, name: str) -> Supervised:
         if name not in self._actors:
             hint = suggest(str(name), self._actors)
-            raise InputError(f"No supervised agent is called {name!r:.60}. {hint}")
+            raise InputError(
+                "No supervised agent is called {name!r:.60}. {hint}", name=name, hint=hint
+            )
         return Supervised(self._actors[name])
 
     def __iter__(self) -> Iterator[Supervised]:
@@ -139,9 +140,7 @@ class Supervisor:
         """Start all of them or, if one is refused, none. Returns once each has run `on_init`."""
         services, resources = self._services, self._resources
         members = admitted(agents, services)
-        kinds = {
-            p.name: message_types(a.subscribes, f"`subscribes` of {p.name}") for a, p in members
-        }
+        kinds = {proposer.name: subscriptions_of(agent) for agent, proposer in members}
         if resources.is_closing:
             raise InputError("The supervisor is shutting down, and starts no more agents.")
         if relay := services.exchange.relay:
@@ -165,7 +164,9 @@ class Supervisor:
         clock = self._services.clock
         seconds = seconds.total_seconds() if isinstance(seconds, timedelta) else seconds
         if not 0 <= seconds < math.inf:
-            raise InputError(f"Give the time as seconds from 0 up, not as {seconds!r:.40}.")
+            raise InputError(
+                "Give the time as seconds from 0 up, not as {given!r:.40}.", given=seconds
+            )
         if clock.jumps:
             refuse_inside_a_step()
         if self._replay:

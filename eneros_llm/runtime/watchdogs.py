@@ -8,6 +8,7 @@ from typing import cast
 
 from eneros_llm.concurrency import aside
 from eneros_llm.domain import EnerosError
+from eneros_llm.i18n import Text
 from eneros_llm.runtime.actors.actor import Actor
 from eneros_llm.runtime.actors.resources import ActorResources
 from eneros_llm.runtime.plant_events import EventWatch
@@ -32,9 +33,9 @@ async def watch_heartbeats(resources: ActorResources, each_round: Callable[[], N
             turn.beat = min(turn.beat + max(now - expected - pause, 0), now)
             is_late = now - max(actor.stepper.began, resources.closed_at) > timeout
             if turn.owes_a_beat and now - turn.beat > timeout:
-                actor.give_up(f"no heartbeat for {timeout:g} s")
+                actor.give_up(Text("no heartbeat for {secs:g} s", secs=timeout))
             elif is_late and (turn.steps or not turn.in_run):
-                actor.give_up(f"it was still busy {timeout:g} s into the shutdown")
+                actor.give_up(Text("it was still busy {secs:g} s into the shutdown", secs=timeout))
 
 
 async def watch_ledger(resources: ActorResources, events: EventWatch) -> None:

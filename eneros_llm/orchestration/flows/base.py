@@ -43,14 +43,14 @@ class FlowBase(ABC):
     def _add(self, name: str, task: TaskMaker) -> None:
         if not _NAME.fullmatch(name):
             raise InputError(
-                f"{name!r:.90} cannot name a step. Use up to 80 letters, digits, _ or -."
+                "{name!r:.90} cannot name a step. Use up to 80 letters, digits, _ or -.", name=name
             )
         if _RESERVED.fullmatch(name):
             raise InputError(
-                f"The name {name!r} is kept for the compiler's own nodes. Choose another."
+                "The name {name!r} is kept for the compiler's own nodes. Choose another.", name=name
             )
         if name in self.task_makers:
-            raise InputError(f"Two steps are called {name!r}. Rename one.")
+            raise InputError("Two steps are called {name!r}. Rename one.", name=name)
         if len(self.task_makers) >= MAX_STEPS:
-            raise InputError(f"A workflow holds at most {MAX_STEPS} steps. Split it.")
+            raise InputError("A workflow holds at most {most} steps. Split it.", most=MAX_STEPS)
         self.task_makers[name] = task

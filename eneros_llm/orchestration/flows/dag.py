@@ -46,10 +46,12 @@ class Dag(_Acyclic):
         for end in (source, target):
             if end not in self._graph:
                 hint = suggest(str(end), self._graph)
-                raise InputError(f"No node is called {end!r}; add it before its edges. {hint}")
+                raise InputError(
+                    "No node is called {end!r}; add it before its edges. {hint}", end=end, hint=hint
+                )
         if nx.has_path(self._graph, target, source):
             cycle = " -> ".join([source, *nx.shortest_path(self._graph, target, source)])
-            raise InputError(f"The edges form a cycle: {cycle}. Remove one of them.")
+            raise InputError("The edges form a cycle: {cycle}. Remove one of them.", cycle=cycle)
         self._graph.add_edge(source, target)
         return self
 

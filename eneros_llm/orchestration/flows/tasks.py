@@ -7,10 +7,9 @@ from typing import Any, TypedDict, Unpack
 
 from pydantic import BaseModel
 
-from eneros_llm.agents import Agent, AgentContext, Outcome, proposer_of
+from eneros_llm.agents import Agent, AgentContext, Outcome, proposer_of, subscriptions_of
 from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import InputError, Message, Proposer
-from eneros_llm.messaging import message_types
 from eneros_llm.tools import Tool, Toolbox
 
 Action = Agent | Tool | str | Callable[[AgentContext], Any]
@@ -45,19 +44,27 @@ TaskMaker = Callable[[Toolbox], Task]
 def task_maker(name: str, action: Action, **options: Unpack[StepOptions]) -> TaskMaker:
     if unknown := options.keys() - StepOptions.__annotations__.keys():
         raise InputError(
-            f"The step {name!r} takes arguments, by and read_only, not {min(unknown)}."
+            "The step {name!r} takes arguments, by and read_only, not {unknown}.",
+            name=name,
+            unknown=min(unknown),
         )
     if inspect.isclass(action):
-        raise InputError(f"The step {name!r} was given a class. Pass {action.__name__}() instead.")
+        raise InputError(
+            "The step {name!r} was given a class. Pass {kind}() instead.",
+            name=name,
+            kind=action.__name__,
+        )
     owner = action if isinstance(action, Agent) else getattr(action, "__self__", None)
     if "by" in options and isinstance(owner, Agent):
-        raise InputError(f"The step {name!r}: `by` is an agent that a tool or function acts for.")
+        raise InputError(
+            "The step {name!r}: `by` is an agent that a tool or function acts for.", name=name
+        )
     if "arguments" in options and not isinstance(action, Tool | str):
-        raise InputError(f"The step {name!r} is not a tool, so it takes no `arguments`.")
+        raise InputError("The step {name!r} is not a tool, so it takes no `arguments`.", name=name)
     if not isinstance(owner, Agent):
         owner = options.get("by") or Agent(name, authority="operator")
     proposer, gated = proposer_of(owner), not options.get("read_only")
-    hears = message_types(owner.subscribes, f"`subscribes` of {proposer.name}")
+    hears = subscriptions_of(owner)
 
     def make(tools: Toolbox) -> Task:
         target = tools[action] if isinstance(action, str) else action
@@ -88,4 +95,6 @@ def as_outcome(result: object) -> Outcome:
         return Outcome.of(result)
     if isinstance(result, Mapping):
         return Outcome(report=dict(result))
-    raise InputError(f"A step returns an Outcome, a report or None, not {result!r:.60}.")
+    raise InputError(
+        "A step returns an Outcome, a report or None, not {result!r:.60}.", result=result
+    )

@@ -30,8 +30,9 @@ class Condition:
             step, _, word = str(each).rpartition(".")
             if not step or word not in _RESULTS:
                 raise InputError(
-                    f"The condition {each!r} must end in .success, .failed or .rejected, "
-                    "after the name of a step."
+                    "The condition {event!r} must end in .success, .failed or .rejected, "
+                    "after the name of a step.",
+                    event=each,
                 )
             meant = {r for r in _RESULTS if r == word or (word, r) == ("failed", "rejected")}
             accepted[step] = accepted.get(step, frozenset()) | meant
@@ -97,7 +98,11 @@ class Workflow(FlowBase):
         for step in condition.accepted:
             if step not in self.task_makers:
                 hint = suggest(step, self.task_makers)
-                raise InputError(f"The condition names {step!r}, which is no earlier step. {hint}")
+                raise InputError(
+                    "The condition names {step!r}, which is no earlier step. {hint}",
+                    step=step,
+                    hint=hint,
+                )
         for name, task in branch.steps:
             self._add(name, task)
         self._blocks.append(_Block(condition, [name for name, _ in branch.steps]))

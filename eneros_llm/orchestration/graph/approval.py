@@ -8,6 +8,7 @@ from langgraph.types import Interrupt, interrupt
 from pydantic import BaseModel, Field, StrictBool
 
 from eneros_llm.domain import InputError, validated
+from eneros_llm.i18n import Text, with_chinese
 from eneros_llm.ledger import Permit
 from eneros_llm.orchestration.services import SiteServices
 
@@ -36,11 +37,12 @@ def obtain_answer(
         addressed = _addressed(reply, next(replies), config)
         try:
             given = reply if isinstance(reply, dict) else {"approve": reply}
-            answer = validated(ApprovalAnswer, given, "The answer")
+            answer = validated(ApprovalAnswer, given, Text("The answer"))
             if not _is_meant_for(permit, answer, addressed, services):
                 raise InputError("The answer may have been meant for another permit.")
         except InputError as error:
-            card = card | {"error": f"{error} Nothing was done. Answer as `answer_with` shows."}
+            why = Text("{error} Nothing was done. Answer as `answer_with` shows.", error=error)
+            card = card | with_chinese({"error": why})
         else:
             by = answer.by or services.user
             permit = services.gate.answer(permit.id, approve=answer.approve, by=by) or permit

@@ -7,6 +7,7 @@ from eneros_llm.concurrency import current_turn
 from eneros_llm.domain import Overruled, Proposal, Proposer, Verdict, Violation
 from eneros_llm.gate.arbitration.claims import SETTLER, Claim
 from eneros_llm.gate.judge import judge
+from eneros_llm.i18n import joined
 from eneros_llm.ledger import Permit, Place
 from eneros_llm.orchestration.graph.state import StepState
 from eneros_llm.orchestration.services import SiteServices
@@ -61,12 +62,12 @@ class Arbitration:
             for other, ruling in self.services.claims.disputes(claim)
             if ruling.agent == self.proposer.name and (other.is_cleared or self._could_pass(other))
         ]
+        objections = []
         for ruling in lost:
             self._tell(ruling, claim.run)
-        return [
-            Violation(rule="authority", message=f"{SETTLER}: {r.why}", **r.devices[0]._asdict())
-            for r in lost
-        ]
+            why, device = joined((SETTLER, ruling.why), ": "), ruling.devices[0]._asdict()
+            objections.append(Violation(rule="authority", message=why, **device))
+        return objections
 
     def _prevail(self, claim: Claim) -> None:
         """The gate has let it through. Those that got there first are told."""

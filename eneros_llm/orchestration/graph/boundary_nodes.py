@@ -13,11 +13,13 @@ from langgraph.types import Overwrite
 from pydantic import BaseModel
 
 import eneros_llm.orchestration.graph.conversation as conversation
-from eneros_llm.domain import InputError, RunStatus, Scenario, StateError, plain, suggest, validated
+from eneros_llm.concurrency import lazy
+from eneros_llm.domain import InputError, RunStatus, Scenario, StateError, plain, validated
+from eneros_llm.i18n import Text, render
 from eneros_llm.ledger import Checkpoints, RunRecord, prune
 from eneros_llm.orchestration.flows.base import FlowShape
 from eneros_llm.orchestration.graph.incidents import remember_incident
-from eneros_llm.orchestration.graph.nesting import CHECKPOINTER, GraphInputError
+from eneros_llm.orchestration.graph.nesting import CHECKPOINTER, GraphInputError, unknown_input
 from eneros_llm.orchestration.graph.origins import origin_of
 from eneros_llm.orchestration.graph.results import told
 from eneros_llm.orchestration.graph.state import (
@@ -45,17 +47,21 @@ class BoundaryNodes:
     shape: FlowShape
     services: SiteServices
 
+    @lazy
+    def input_name(self) -> str:
+        return Text("Input of {workflow}", workflow=self.workflow)
+
     def read_input(self, given: Mapping[str, Any]) -> tuple[Scenario, dict[str, Any]]:
         """Check a graph's input, and split what the plant sees from what agents see."""
         events = {key: given[key] for key in Scenario.model_fields if given.get(key) is not None}
-        scenario = validated(Scenario, events, f"Input of {self.workflow}")
+        scenario = validated(Scenario, events, self.input_name)
         self.services.simulator.check_scenario(scenario)
         own = given.get("parameters") or {}
         if isinstance(own, Mapping):
             beside = {k: given[k] for k in loose_keys(self.inputs) if given.get(k) is not None}
             own = {**beside, **own}
             self._refuse_unknown(own)
-        parameters = validated(self.inputs or AnyInput, own, f"Input of {self.workflow}")
+        parameters = validated(self.inputs or AnyInput, own, self.input_name)
         return scenario, plain(parameters.model_dump(by_alias=True))
 
     def _refuse_unknown(self, own: Mapping[str, Any]) -> None:
@@ -65,8 +71,8 @@ class BoundaryNodes:
         known = input_keys(self.inputs)
         dumped = self.inputs.model_computed_fields.keys()  # `begin` reads what was read before
         if unknown := sorted(map(str, own.keys() - known - dumped)):
-            hint = suggest(unknown[0], [*known, *Scenario.model_fields.keys() - own.keys()])
-            raise InputError(f"{self.workflow} takes no input called {unknown[0]!r}. {hint}")
+            choices = [*known, *Scenario.model_fields.keys() - own.keys()]
+            raise unknown_input(self.workflow, unknown[0], choices)
 
     def begin(self, state: GraphState, config: RunnableConfig) -> dict[str, Any]:
         try:
@@ -80,19 +86,16 @@ class BoundaryNodes:
         services.gate.open_run(record, services.actor, services.starter)
         if scenario != Scenario():
             services.simulator.suffer(scenario, run, services.operator(), get_stream_writer())
-        fresh: dict[str, Any] = {
-            "status": "running",
-            "steps": [],
-            "reports": {},
-            "reasons": [],
-            "answer": None,
-        }
         return {
             "run": run,
             "input": parameters,
             "path": Overwrite([]),
             "lanes": Overwrite({}),
-            **fresh,
+            "status": "running",
+            "steps": [],
+            "reports": {},
+            "reasons": [],
+            "answer": None,
         }
 
     def _record(self, config: RunnableConfig, seed: list[Any]) -> RunRecord:
@@ -127,9 +130,10 @@ class BoundaryNodes:
         if self.shape.conversational:
             conversation.learn_phrasing(state, services)
             ending["messages"] = conversation.closing_messages(state, answer or "")
-        services.gate.close_run(
-            run, status, known, reasons=why, summaries=summaries, incident=incident, answer=answer
-        )
+        # Apart, or the Chinese of a step "a" would pass for the summary of a step "a_zh".
+        english, chinese = ({n: render(s, to) for n, s in summaries.items()} for to in ("en", "zh"))
+        said = {"summaries": english, "summaries_zh": chinese, "incident": incident}
+        services.gate.close_run(run, status, known, reasons=why, **said, answer=answer)
         services.reasoners.pop(run, None)
         services.claims.drop(run)
         with suppress(StateError):  # the run has ended, and the next one tries again

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from eneros_llm.domain import PROTECTION, Case, QuotaError
-from eneros_llm.i18n import listed
+from eneros_llm.domain import PROTECTION, Case, QuotaError, Ref
+from eneros_llm.i18n import Text, listed, shortened
 from eneros_llm.orchestration.services import SiteServices
 
 _MOST_CHARACTERS = 1000
@@ -24,8 +24,9 @@ def remember_incident(
         return []
     ours = (e for e in entries if e.kind == "executed" and e.actor != PROTECTION)
     switched = listed((change for entry in ours for change in entry.shown_changes()), 30)
-    found = [text[:_MOST_CHARACTERS] for text in summaries.values()]
-    found += [f"{listed(stuck, 30)} stuck and failed to move."] if stuck else []
+    found: list[str] = [shortened(text, _MOST_CHARACTERS) for text in summaries.values()]
+    if devices := listed(map(Ref.parse, stuck), 30):
+        found.append(Text("{devices} stuck and failed to move.", devices=devices))
     paragraphs = [
         f"Incident of {entries[0].time[:10]}, {status}. {' '.join(found[:1])}",
         *found[1:],

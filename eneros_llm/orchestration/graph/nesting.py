@@ -1,7 +1,7 @@
 """A site's compiled graph, which can also be a node of a user's own graph."""
 
 import secrets
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import aclosing, contextmanager
 from functools import lru_cache
 from itertools import count
@@ -22,6 +22,13 @@ _TASK, _SCRATCHPAD = "__pregel_task_id", "__pregel_scratchpad"
 
 class GraphInputError(InputError, ValueError):
     """LangGraph's server shows its client the message of a ValueError, and hides most others."""
+
+
+def unknown_input(workflow: str, key: object, choices: Iterable[str]) -> GraphInputError:
+    hint = suggest(str(key), choices)
+    return GraphInputError(
+        "{name} takes no input called {key!r:.60}. {hint}", name=workflow, key=key, hint=hint
+    )
 
 
 class Graph(CompiledStateGraph[Any, Any, Any, Any]):
@@ -66,9 +73,7 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
         known = getattr(self.builder.input_schema, "model_fields", None)  # chat has none
         if known and isinstance(input, dict):
             for key in input.keys() - self.channels.keys() - known.keys():
-                raise GraphInputError(
-                    f"{self.name} takes no input called {key!r:.60}. {suggest(str(key), known)}"
-                )
+                raise unknown_input(str(self.name), key, known)
 
 
 @lru_cache(maxsize=4096)

@@ -6,8 +6,9 @@ from langgraph.types import StateSnapshot
 
 import eneros_llm.orchestration.graph.conversation as conversation
 from eneros_llm.domain import ConflictError, Run
+from eneros_llm.i18n import Text, text_at
 from eneros_llm.ledger import Permit, RunRecord
-from eneros_llm.orchestration.graph.state import GraphState, public_reports, reasons
+from eneros_llm.orchestration.graph.state import GraphState, outcome_of, public_reports, reasons
 from eneros_llm.orchestration.services import SiteServices
 
 
@@ -26,7 +27,8 @@ def from_the_graph(
     if waiting:
         why += [*waiting[0].verdict.reasons, *waiting[0].verdict.approval_reasons]
     elif snapshot.next:
-        why.append(f"{snapshot.next[0]} paused on an interrupt of its own; resume it on the graph")
+        step = snapshot.next[0]
+        why += [Text("{step} paused on an interrupt of its own; resume it on the graph", step=step)]
     return Run(
         id=state["run"],
         workflow=workflow,
@@ -48,10 +50,12 @@ def from_the_ledger(services: SiteServices, run: RunRecord) -> Run:
     pending = next((p.as_pending() for p in permits if p.state == "waiting"), None)
     if not (run.status or pending):
         raise ConflictError(
-            f"The run {run.id} is under way. Look again, or if its process has died, finish it "
-            "with `eneros resume`."
+            "The run {id} is under way. Look again, or if its process has died, finish it with "
+            "`eneros resume`.",
+            id=run.id,
         )
     steps, verdicts = services.history(run.id)
+    reports = {name: each | outcome_of(each) for name, each in run.told.get("reports", {}).items()}
     return Run(
         id=run.id,
         workflow=run.workflow,
@@ -59,7 +63,7 @@ def from_the_ledger(services: SiteServices, run: RunRecord) -> Run:
         steps=steps,
         verdicts=verdicts,
         pending=pending,
-        reasons=ending.get("reasons", []),
+        reasons=text_at(ending, "reasons", []),
         answer=ending.get("answer"),
-        **{"path": [], "reports": {}} | run.told,
+        **{"path": [], **run.told, "reports": reports},
     )

@@ -12,6 +12,7 @@ from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
 from eneros_llm.domain import RunStatus
+from eneros_llm.i18n import chinese_beside, text_at
 from eneros_llm.orchestration.flows.base import Result
 
 Stage = Literal["step", "project", "approve", "execute", "done"]
@@ -25,8 +26,10 @@ class StepState(TypedDict, total=False):
     next: Stage
     status: Literal["success", "failed", "rejected", "escalated"]
     summary: str
+    summary_zh: str | None
     report: dict[str, Any]
     reasons: list[str]
+    reasons_zh: list[str] | None
     proposal: dict[str, Any]
     permit: str
     backing_out: bool
@@ -125,10 +128,8 @@ def results(state: GraphState) -> dict[str, Result]:
 
 
 def reports(state: GraphState) -> dict[str, dict[str, Any]]:
-    return {
-        name: {**step.get("report", {}), **_pick(step, "status", "summary", "reasons")}
-        for name, step in state.get("lanes", {}).items()
-    }
+    steps = state.get("lanes", {})
+    return {name: step.get("report", {}) | outcome_of(step) for name, step in steps.items()}
 
 
 def public_reports(state: GraphState) -> dict[str, dict[str, Any]]:
@@ -140,8 +141,16 @@ def public_reports(state: GraphState) -> dict[str, dict[str, Any]]:
 
 
 def reasons(state: GraphState) -> list[str]:
-    return [why for step in state.get("lanes", {}).values() for why in step.get("reasons", [])]
+    return [why for step in state.get("lanes", {}).values() for why in text_at(step, "reasons", [])]
 
 
-def _pick(step: Mapping[str, Any], *keys: str) -> dict[str, Any]:
-    return {key: step.get(key) for key in keys}
+def outcome_of(step: Mapping[str, Any]) -> dict[str, Any]:
+    """A step's status, summary and reasons, which carry their Chinese and have it beside them."""
+    said = {key: text_at(step, key, None) for key in ("status", "summary", "reasons")}
+    return said | chinese_beside(said)
+
+
+def stored(step: StepState) -> StepState:
+    """An update as checkpoints can keep it. It clears the Chinese of the words that it replaces."""
+    cleared = {f"{key}_zh": None for key in ("summary", "reasons") if key in step}
+    return cast(StepState, {**step, **cleared, **chinese_beside(step)})

@@ -22,6 +22,7 @@ from eneros_llm.domain import (
     cause_of,
     validated,
 )
+from eneros_llm.i18n import Text, text_at
 from eneros_llm.ledger import Permit, Place
 from eneros_llm.messaging import Bus
 from eneros_llm.messaging.wire import Kinds
@@ -31,7 +32,7 @@ from eneros_llm.orchestration.graph.approval import obtain_answer
 from eneros_llm.orchestration.graph.arbitration import Arbitration
 from eneros_llm.orchestration.graph.conversation import reply
 from eneros_llm.orchestration.graph.outbox import Outbox, latest_envelope
-from eneros_llm.orchestration.graph.state import GraphState, Stage, StepState, reports
+from eneros_llm.orchestration.graph.state import GraphState, Stage, StepState, reports, stored
 from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.reasoning import Reasoner
 
@@ -39,9 +40,11 @@ log = logging.getLogger(__name__)
 
 _MOST_LAPSES = 50
 _WINDOW_SHOWN = 3
-_NO_PERMIT = "no cleared permit was issued for this step"
-_STRANDED = "an order could be neither finished nor undone, so load is off or a limit is passed"
-_NO_RETURN_NOTE = "Returned None, so it proposes nothing."
+_NO_PERMIT = Text("no cleared permit was issued for this step")
+_STRANDED = Text(
+    "an order could be neither finished nor undone, so load is off or a limit is passed"
+)
+_NO_RETURN_NOTE = Text("Returned None, so it proposes nothing.")
 _taking_up = threading.Lock()
 
 
@@ -118,7 +121,11 @@ class StepNodes:
             return self._carried_out("execute", step, permit)
         lapses = step.get("lapses", 0) + 1
         if permit and permit.state == "stale" and lapses > _MOST_LAPSES:
-            why = f"{_MOST_LAPSES} permits in a row lapsed, the last because {permit.note}"
+            why = Text(
+                "{n} permits in a row lapsed, the last because {why}",
+                n=_MOST_LAPSES,
+                why=permit.note,
+            )
             return self._rejected("execute", step, [why])
         if permit and permit.state == "stale":
             return self._update("execute", _after_lapse(permit) | StepState(lapses=lapses))
@@ -170,7 +177,9 @@ class StepNodes:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise  # the caller has stopped the run; anything else is the step's failure
             log.info("The step %s raised", self.name, exc_info=True)
-            return Outcome.fail(f"{self.name} raised: {cause_of(error)}")
+            return Outcome.fail(
+                Text("{step} raised: {cause}", step=self.name, cause=cause_of(error))
+            )
 
     def _staked(
         self, state: GraphState, outcome: Outcome, context: AgentContext, outbox: Outbox
@@ -188,9 +197,14 @@ class StepNodes:
         proposal = outcome.proposal or Proposal()
         proposes = bool(proposal.actions())
         if proposes and not self.task.gated:
-            return self._stepped(Outcome.fail(f"{self.name} is read-only and cannot propose"))
+            why = Text("{step} is read-only and cannot propose", step=self.name)
+            return self._stepped(Outcome.fail(why))
         if outcome.workflow:
-            why = f"{self.name} asked for {outcome.workflow}, and only a supervised agent can"
+            why = Text(
+                "{step} asked for {workflow}, and only a supervised agent can",
+                step=self.name,
+                workflow=outcome.workflow,
+            )
             return self._stepped(Outcome.fail(why))
         if said := _NO_RETURN_NOTE if outcome is NO_RETURN else outcome.summary:
             get_stream_writer()(Reported(node=self.name, summary=said))
@@ -212,19 +226,19 @@ class StepNodes:
         self, stage: Stage, step: StepState, permit: Permit | None = None
     ) -> GraphState:
         if step.get("backing_out"):
-            return self._update(stage, _try_again(step, [step["proposal"].get("reason", "")]))
-        reasons = [*step.get("reasons", []), *(permit.verdict.reasons if permit else [])]
+            return self._update(stage, _try_again(step, [text_at(step["proposal"], "reason")]))
+        reasons = [*text_at(step, "reasons", []), *(permit.verdict.reasons if permit else [])]
         return self._update(stage, StepState(next="done", reasons=list(dict.fromkeys(reasons))))
 
     def _rejected(self, stage: Stage, step: StepState, reasons: list[str]) -> GraphState:
-        reasons = list(dict.fromkeys([*step.get("reasons", []), *reasons]))
+        reasons = list(dict.fromkeys([*text_at(step, "reasons", []), *reasons]))
         if stranded := step.get("backing_out", False):
             reasons.insert(0, _STRANDED)
         ending = StepState(next="done", status="rejected", reasons=reasons, stranded=stranded)
         return self._update(stage, ending)
 
     def _update(self, stage: Stage, step: StepState) -> GraphState:
-        return GraphState(path=[self.node(stage)], lanes={self.name: step})
+        return GraphState(path=[self.node(stage)], lanes={self.name: stored(step)})
 
     def _state_of(self, state: GraphState) -> StepState:
         return state.get("lanes", {}).get(self.name, StepState())
@@ -243,7 +257,7 @@ def _try_again(step: StepState, reasons: list[str]) -> StepState:
 def _after_lapse(permit: Permit) -> StepState:
     """Back out if it must not stop here; else replan, or project what is left again."""
     if permit.done in permit.strands:
-        back = Proposal(changes=permit.undoing, reason=f"back out, as {permit.note}")
+        back = Proposal(changes=permit.undoing, reason=Text("back out, as {why}", why=permit.note))
         return StepState(next="project", proposal=back.model_dump(mode="json"), backing_out=True)
     if permit.state == "stuck":
         return StepState(next="step", status="rejected", reasons=[permit.note])

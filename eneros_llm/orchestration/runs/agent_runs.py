@@ -9,6 +9,7 @@ from typing import Any
 from eneros_llm.agents import AgentContext, Outcome
 from eneros_llm.concurrency import holding, on_worker
 from eneros_llm.domain import Proposal, Proposer, Run, StateError
+from eneros_llm.i18n import Text
 from eneros_llm.ledger import Keyed, Permit, ThreadBusyError, current_command
 from eneros_llm.messaging import Envelope
 from eneros_llm.orchestration.flows.proposal import PROPOSAL, Submission
@@ -132,9 +133,8 @@ class AgentRuns:
         for place in (permit.place for permit in permits):
             with suppress(ThreadBusyError), services.checkpoints.driving(place.thread):
                 if not services.history(place.run)[0]:
-                    services.gate.close_run(
-                        place.run, "rejected", reasons=["a newer one replaces it"]
-                    )
+                    why = Text("a newer one replaces it")
+                    services.gate.close_run(place.run, "rejected", reasons=[why])
                     services.checkpoints.delete_thread(place.thread)
 
 

@@ -15,7 +15,7 @@ from eneros_llm.domain import (
     RunStatus,
     suggest,
 )
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, by_english, listed, term
 from eneros_llm.ledger import Permit, RunRecord, ThreadBusyError
 from eneros_llm.orchestration.event_loop import refuse_inside_a_step
 from eneros_llm.orchestration.flows.base import FlowBase
@@ -30,14 +30,22 @@ log = logging.getLogger(__name__)
 
 _KEPT_PROPOSAL_GRAPHS = 128
 """Those of the agents that proposed last, as a site may have thousands of agents."""
-_BEGIN_AGAIN = "What it did is in the audit; check the grid, and run it again"
+_BEGIN_AGAIN = Text("What it did is in the audit; check the grid, and run it again")
+_PERMIT_STATES = by_english(
+    term("permit", "cleared"),
+    term("permit", "executed"),
+    term("permit", "declined"),
+    term("permit", "stale"),
+    term("permit", "stuck"),
+    term("permit", "withdrawn"),
+)
 
 
 def by_name(flows: Iterable[FlowBase]) -> dict[str, FlowBase]:
     named: dict[str, FlowBase] = {}
     for flow in dict.fromkeys(flows):
         if flow.name in (*named, "chat", PROPOSAL):
-            raise InputError(f"Two workflows are called {flow.name!r}. Rename one.")
+            raise InputError("Two workflows are called {name!r}. Rename one.", name=flow.name)
         named[str(flow.name)] = flow
     return named
 
@@ -66,8 +74,10 @@ class RunManager:
             if not listed_flow:
                 hint = suggest(workflow, [*self._flows, "chat"])
                 raise InputError(
-                    f"No workflow is called {workflow!r:.60}. {hint} Your own go under [site] "
-                    "workflows in eneros.toml."
+                    "No workflow is called {workflow!r:.60}. {hint} Your own go under [site] "
+                    "workflows in eneros.toml.",
+                    workflow=workflow,
+                    hint=hint,
                 )
             workflow = listed_flow
         runner = Runner(workflow, self._services, self.paused)
@@ -100,7 +110,7 @@ class RunManager:
                     raise
                 # A permit can be declined even where its run cannot be taken any further.
                 self._services.gate.answer(permit.id, approve=False, by=by)
-                return self._end(run, "rejected", f"declined by {by}")
+                return self._end(run, "rejected", Text("declined by {by}", by=by))
             if approve or run.approver:  # whoever answers takes over from an earlier yes
                 self._services.gate.approve_in_advance(run.id, by if approve else None)
             self._services.gate.answer(permit.id, approve=yes, by=by)
@@ -155,7 +165,7 @@ class RunManager:
         with self._services.ledger.transaction(write=False) as tx:
             if run := tx.run(run_id):
                 return run
-        raise NotFoundError(f"No run has the id {run_id!r:.40}. The audit has each run's id.")
+        raise NotFoundError("No run has the id {id!r:.40}. The audit has each run's id.", id=run_id)
 
     def _go_on(self, run_id: str, approve: bool, progress: Progress | None) -> Run:
         run = self._record(run_id)
@@ -167,9 +177,11 @@ class RunManager:
         """The caller holds the run's thread."""
         services = self._services
         if not runner:
-            return self._end(run, "failed", f"its checkpoints are lost. {_BEGIN_AGAIN}")
+            why = Text("its checkpoints are lost. {hint}", hint=_BEGIN_AGAIN)
+            return self._end(run, "failed", why)
         if not runner.can_go_on(run.thread):
-            return self._end(run, "failed", f"its workflow has changed. {_BEGIN_AGAIN}")
+            why = Text("its workflow has changed. {hint}", hint=_BEGIN_AGAIN)
+            return self._end(run, "failed", why)
         if approve:
             services.gate.approve_in_advance(run.id, services.user)
         approver = services.user if approve else services.gate.standing_approver(run)
@@ -184,7 +196,7 @@ class RunManager:
         """A visitor approves only what they could have asked for."""
         if caller := current_caller.get():
             for violation in authorised(self._services.gateway.snapshot(), permit.asked, caller):
-                raise AuthorityError(f"{violation}. Ask a supervisor to approve it.")
+                raise AuthorityError("{why}. Ask a supervisor to approve it.", why=violation)
             if not may_approve(permit.verdict, caller):
                 raise AuthorityError("This is a trade-off. Ask a supervisor to approve it.")
 
@@ -193,12 +205,18 @@ class RunManager:
             permit = tx.permit(str(permit_id).strip().lower())
             run = permit and tx.run(permit.place.run)
             waiting = listed(each.id for each in tx.waiting_permits())
-        hint = f"Waiting now: {waiting}." if waiting else "Nothing is waiting."
+        hint = Text("Waiting now: {ids}.", ids=waiting) if waiting else Text("Nothing is waiting.")
         if not permit or not run:
-            raise NotFoundError(f"No approval has the id {permit_id!r:.40}. {hint}")
+            raise NotFoundError(
+                "No approval has the id {id!r:.40}. {hint}", id=permit_id, hint=hint
+            )
         if permit.state != "waiting":
-            why = f" ({permit.note})" if permit.note else ""
-            raise ConflictError(f"The permit {permit.id} is already {permit.state}{why}. {hint}")
+            state = _PERMIT_STATES[permit.state]
+            if permit.note:
+                state = Text("{state} ({why})", state=state, why=permit.note)
+            raise ConflictError(
+                "The permit {id} is already {state}. {hint}", id=permit.id, state=state, hint=hint
+            )
         return permit, run
 
     def _runner_of(self, run: RunRecord) -> Runner | None:
@@ -206,8 +224,9 @@ class RunManager:
         saved = self._services.checkpoints.get_tuple({"configurable": {"thread_id": run.thread}})
         if run.parent_step or (run.is_guest and not saved):
             raise InputError(
-                f"The run {run.id} belongs to LangGraph's server, or to a graph of your own that "
-                "keeps its checkpoints. Go on with it there."
+                "The run {id} belongs to LangGraph's server, or to a graph of your own that keeps "
+                "its checkpoints. Go on with it there.",
+                id=run.id,
             )
         if not saved:
             return None
@@ -219,8 +238,10 @@ class RunManager:
             return self.proposal_runner(starter)
         if run.workflow not in self._runners and not self._listed(run.workflow):
             raise InputError(
-                f"The run {run.id} needs its workflow {run.workflow!r}. List the workflow in "
-                "eneros.toml, or build Orchestrator(flow, site) first."
+                "The run {id} needs its workflow {workflow!r}. List the workflow in eneros.toml, "
+                "or build Orchestrator(flow, site) first.",
+                id=run.id,
+                workflow=run.workflow,
             )
         return self.runner(run.workflow)
 

@@ -45,7 +45,7 @@ class Runner:
     def __init__(self, flow: FlowBase, services: SiteServices, paused: "dict[str, Paused]") -> None:
         """In `paused` it notes each thread that waits for an approval."""
         if not flow.task_makers:
-            raise InputError(f"The {type(flow).__name__} is empty. Add a step to it.")
+            raise InputError("The {kind} is empty. Add a step to it.", kind=type(flow).__name__)
         self.flow, self._services, self._paused = flow, services, paused
         shape = flow.shape()
         digest = hashlib.sha256(repr(shape.successors).encode()).hexdigest()[:8]
@@ -71,9 +71,13 @@ class Runner:
         compiler = self._compiler
         origins = {task.proposer.origin for task in compiler.tasks.values()}
         if compiler.shape.conversational or "operator" in origins:
-            raise InputError(f"{self.name} is the operator's to start. Return a proposal instead.")
+            raise InputError(
+                "{name} is the operator's to start. Return a proposal instead.", name=self.name
+            )
         if events := sorted(given.keys() & Scenario.model_fields.keys()):
-            raise InputError(f"An agent cannot give a run {events[0]}: that is the plant's affair.")
+            raise InputError(
+                "An agent cannot give a run {key}: that is the plant's affair.", key=events[0]
+            )
         return self._graph_input(given)
 
     def launch(
@@ -126,7 +130,7 @@ class Runner:
         """Checked before anything is stored, so that bad input leaves no trace."""
         own = {key: value for key, value in given.items() if key not in Scenario.model_fields}
         if inputs := self.flow.inputs:
-            own = dict(confined(inputs, own, f"Input of {self.name}"))
+            own = dict(confined(inputs, own, self._boundary.input_name))
         scenario, parameters = self._boundary.read_input({**given, "parameters": own})
         return {**scenario.model_dump(mode="json"), "parameters": parameters}
 

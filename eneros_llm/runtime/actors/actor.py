@@ -5,12 +5,13 @@ import logging
 from functools import partial
 from time import monotonic
 
-from eneros_llm.agents import Agent
+from eneros_llm.agents import Agent, subscriptions_of
 from eneros_llm.concurrency import current_turn, on_loop
 from eneros_llm.domain import Proposer, UnreachableError, cause_of
+from eneros_llm.i18n import Text
 from eneros_llm.ledger import LeaseTerm, current_term
-from eneros_llm.messaging import Mailbox, message_types, wake
-from eneros_llm.runtime.actors.lifecycle import Lifecycle, Order
+from eneros_llm.messaging import Mailbox, wake
+from eneros_llm.runtime.actors.lifecycle import WORDS, Lifecycle, Order
 from eneros_llm.runtime.actors.resources import ActorResources
 from eneros_llm.runtime.actors.stepper import Stepper
 
@@ -31,12 +32,13 @@ class Actor:
         self.agent, self.proposer, self.resources, self._term = agent, proposer, resources, term
         self.name, self.priority = proposer.name, agent.priority
         self.life = Lifecycle(self.name, resources.services.settings)
+        self._alarm = partial(resources.alarms.sound, self.name)
         self.box = Mailbox(
             self.name,
-            message_types(agent.subscribes, f"`subscribes` of {self.name}"),
+            subscriptions_of(agent),
             resources.services.exchange.queue_size,
             partial(on_loop, resources.loop, resources.scheduler.wake, self),
-            partial(resources.alarms.sound, self.name),
+            self._alarm,
         )
         self.stepper = Stepper(agent, proposer, self.box, self.life, resources)
         self._orders = self.stepper.orders
@@ -115,7 +117,7 @@ class Actor:
         self._is_halted = True
         self.box.close()
         if self in self.resources.scheduler.busy:
-            self.give_up("the supervisor was interrupted", is_its_fault=not self._term)
+            self.give_up(Text("the supervisor was interrupted"), is_its_fault=not self._term)
         if self.life.state == "running":
             self.life.move("paused")
 
@@ -173,7 +175,8 @@ class Actor:
         self._leave()
 
     def _leave(self) -> None:
-        resources, why = self.resources, f"its reader was {self.life.state} when it stopped"
+        resources = self.resources
+        why = Text("its reader was {state} when it stopped", state=WORDS[self.life.state])
         set_aside, self.has_left = self.box.set_aside, True
         self.stepper.drop_message(why, for_good=False)
         resources.services.exchange.detach(self.box, why)
@@ -181,7 +184,7 @@ class Actor:
             resources.services.for_agents.roster.strike_off(self.proposer)
         resources.restarting.discard(self)
         if unread := self.box.set_aside - set_aside:
-            resources.alarms.sound(self.name, f"it stopped with {unread} messages unread")
+            self._alarm(Text("it stopped with {count} messages unread", count=unread))
         if not (resources.is_closed and self.life.state == "failed"):
             self.life.move("stopped")
 
@@ -199,9 +202,9 @@ class Actor:
         delay = life.crash(error, now := resources.services.clock.seconds())
         if delay is None or self.box.is_closed:
             self.box.answers = False
-            self.stepper.pass_over_requests(f"it has failed: {error}")
+            self.stepper.pass_over_requests(Text("it has failed: {error}", error=error))
             if not self._is_halted:
-                resources.alarms.sound(self.name, f"it has failed, and is not restarted: {error}")
+                self._alarm(Text("it has failed, and is not restarted: {error}", error=error))
         else:
             resources.restarting.add(self)
             resources.timers.at(now + delay, partial(self._restart_if_due, life.restarts))

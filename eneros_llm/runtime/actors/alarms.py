@@ -5,6 +5,7 @@ import threading
 from collections import deque
 
 from eneros_llm.domain import Alarm
+from eneros_llm.i18n import Text, shortened
 from eneros_llm.messaging import Envelope
 from eneros_llm.orchestration import SiteServices
 
@@ -25,7 +26,9 @@ class Alarms:
 
     def sound(self, agent: str, text: str, about: Envelope | None = None) -> None:
         """One about an alarm is not published, or agents on call would set each other off."""
-        alarm = Alarm(agent=agent, text=text[:_MOST_CHARACTERS].encode(errors="replace").decode())
+        text = shortened(text, _MOST_CHARACTERS)
+        english, chinese = (each.encode(errors="replace").decode() for each in (text, text.zh))
+        alarm = Alarm(agent=agent, text=Text.pair(english, chinese))
         log.warning("Alarm on %s: %s", agent, alarm.text)
         self.latest.append(alarm)
         self._unaudited.append(alarm)

@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from eneros_llm.domain import Value
+from eneros_llm.domain import Bilingual, Sentence
 from eneros_llm.runtime.actors.lifecycle import State
 
 
-class Health(Value):
+class Health(Bilingual):
     """Between steps, `received` is `handled` plus `set_aside` plus `waiting`."""
 
     name: str
@@ -14,11 +14,11 @@ class Health(Value):
     priority: int
     busy: bool
     last_heartbeat: datetime
-    last_error: str | None
+    last_error: Sentence | None
     restarts: int
     preemptions: int
     steps: int
-    summary: str
+    summary: Sentence
     """The latest that it gave."""
     received: int
     handled: int

@@ -1,13 +1,29 @@
 """An agent's states, and what a crash earns it."""
 
+from functools import reduce
 from typing import Literal
 
 from eneros_llm.config import Settings
 from eneros_llm.domain import InputError
+from eneros_llm.i18n import Text, by_english, term
 
 State = Literal["created", "initialized", "running", "paused", "stopped", "failed"]
 Order = Literal["start", "pause", "resume", "restart", "stop"]
 
+WORDS = by_english(
+    term("agent", "created"),
+    term("agent", "initialized"),
+    term("agent", "running"),
+    term("agent", "paused"),
+    term("agent", "stopped"),
+    term("agent", "failed"),
+    term("agent", "start"),
+    term("agent", "pause"),
+    term("agent", "resume"),
+    term("agent", "restart"),
+    term("agent", "stop"),
+)
+"""The states and the orders, each with its Chinese."""
 _NEXT: dict[State, tuple[State, ...]] = {
     "created": ("initialized", "failed", "stopped"),
     "initialized": ("running", "failed", "stopped"),
@@ -47,14 +63,19 @@ class Lifecycle:
     def refusal(self, order: Order) -> InputError | None:
         if self.state in _TAKEN_IN[order]:
             return None
+        allowed = (WORDS[state] for state in _TAKEN_IN[order])
         return InputError(
-            f"{self._name} is {self.state}, and can {order} only when it is "
-            f"{' or '.join(_TAKEN_IN[order])}."
+            "{name} is {state}, and can {order} only when it is {allowed}.",
+            name=self._name,
+            state=WORDS[self.state],
+            order=WORDS[order],
+            allowed=reduce(lambda a, b: Text("{a} or {b}", a=a, b=b), allowed),
         )
 
     def move(self, to: State) -> None:
         if to not in _NEXT[self.state]:
-            raise InputError(f"{self._name} cannot go from {self.state} to {to}.")
+            old, new = WORDS[self.state], WORDS[to]
+            raise InputError("{name} cannot go from {a} to {b}.", name=self._name, a=old, b=new)
         self.restarts += to == "created"
         self.state = to
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from eneros_llm.concurrency import Workers, excused
 from eneros_llm.domain import StateError, UnreachableError
+from eneros_llm.i18n import Text
 from eneros_llm.orchestration import (
     Progress,
     RunManager,
@@ -80,7 +81,8 @@ class ActorResources:
                     raise
                 if str(outage) not in causes:
                     causes.add(str(outage))
-                    self.alarms.sound(who, f"it waits, and goes on once this is mended. {outage}")
+                    text = Text("it waits, and goes on once this is mended. {why}", why=outage)
+                    self.alarms.sound(who, text)
             with excused():
                 await asyncio.sleep(OUTAGE_PAUSE_SECS)
 
@@ -90,5 +92,6 @@ class ActorResources:
             await news
         except StateError as error:
             if self._bus_trouble != str(error):
-                self.alarms.sound("cluster", f"agents cannot send messages for now. {error}")
+                text = Text("agents cannot send messages for now. {why}", why=error)
+                self.alarms.sound("cluster", text)
             self._bus_trouble = str(error)

@@ -4,16 +4,19 @@ import asyncio
 import inspect
 import secrets
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 
 from eneros_llm.agents import Agent, AgentContext, Outcome, StepInfo
 from eneros_llm.concurrency import Turn, aside, excused, on_worker
-from eneros_llm.domain import EnerosError, Proposer, QuotaError, Run, UnreachableError
-from eneros_llm.i18n import listed
+from eneros_llm.domain import STATUS_NAMES, EnerosError, Proposer, QuotaError, Run, UnreachableError
+from eneros_llm.i18n import Text, joined, listed
 from eneros_llm.messaging import Envelope, Mailbox
 from eneros_llm.orchestration import as_outcome, performing
 from eneros_llm.runtime.actors.lifecycle import Lifecycle, Order
 from eneros_llm.runtime.actors.resources import OUTAGE_PAUSE_SECS, ActorResources
+
+_NO_REPLY = Text("it did not reply")
 
 
 class AbandonedError(BaseException):
@@ -31,6 +34,7 @@ class Stepper:
     ) -> None:
         self._agent, self._proposer, self._resources = agent, proposer, resources
         self._box, self._life = box, life
+        self._alarm = partial(resources.alarms.sound, box.name)
         is_async = inspect.iscoroutinefunction(agent.step)
         self._step = agent.step if is_async else performing(agent.step)
         self.turn = Turn(proposer, agent.priority, resources.workers)
@@ -86,7 +90,7 @@ class Stepper:
                 self.envelope, self._crashes = None, 0
                 self.handled += 1
                 if envelope.request and box.name in envelope.request.awaited:
-                    envelope.request.pass_over(box.name, outcome.reason or "it did not reply")
+                    envelope.request.pass_over(box.name, outcome.reason or _NO_REPLY)
             if self._poisoned:  # the fault was the message's, and not the agent's
                 self._life.strikes, self._poisoned = max(self._life.strikes - self._poisoned, 0), 0
             key = self._again.pop(envelope, None) if self._again else None
@@ -130,9 +134,11 @@ class Stepper:
         # Straight after one bad message the next gets one try, so that a few cannot use up all.
         if self._poisoned or self._crashes >= self._life.tries_per_message:
             self._poisoned += self._crashes
-            why = f"it crashed its reader on try {self._crashes}, its last: {error}"
-            text = f"a {type(self.envelope.message).__name__} is set aside, as {why}"
-            self._resources.alarms.sound(self._box.name, text, self.envelope)
+            why = Text(
+                "it crashed its reader on try {n}, its last: {error}", n=self._crashes, error=error
+            )
+            kind = type(self.envelope.message).__name__
+            self._alarm(Text("a {kind} is set aside, as {why}", kind=kind, why=why), self.envelope)
             self.drop_message(why)
 
     def pass_over_requests(self, why: str) -> None:
@@ -144,7 +150,7 @@ class Stepper:
     def _note_refusal(self, refusal: str, envelope: Envelope | None) -> None:
         """A quota's refusal, or a run that cannot start, is no crash: a restart would not help."""
         if self._life.last_error != refusal:
-            self._resources.alarms.sound(self._box.name, refusal, envelope)
+            self._alarm(refusal, envelope)
         self._life.last_error = refusal
         self.drop_message(refusal)
 
@@ -155,7 +161,7 @@ class Stepper:
         if turn is not self.turn:
             raise AbandonedError
         if self._life.last_error != str(outage):
-            self._resources.alarms.sound(self._box.name, str(outage), envelope)
+            self._alarm(str(outage), envelope)
         self._life.last_error, self.envelope = str(outage), envelope
         self.tick_is_due |= envelope is None
         self._again.setdefault(envelope, None)
@@ -206,7 +212,7 @@ class Stepper:
             if run:
                 self._report(run, envelope)
         elif outcome.status == "escalated":
-            resources.alarms.sound(name, outcome.reason, envelope)
+            self._alarm(outcome.reason, envelope)
         elif outcome.status != "success":
             self._life.last_error = outcome.reason
         return True
@@ -214,15 +220,18 @@ class Stepper:
     def _report(self, run: Run, envelope: Envelope | None) -> None:
         self.last_run = run
         if run.pending:
-            asked = run.pending.verdict.shown(run.pending.asked)
-            text = f"{listed(asked.actions(), 3)} waits for approval {run.pending.id}"
-            text += f": {run.pending.verdict.tradeoff}" * bool(run.pending.verdict.tradeoff)
-            self._resources.alarms.sound(self._box.name, text, envelope)
+            verdict = run.pending.verdict
+            what = listed(verdict.shown(run.pending.asked).actions(), 3)
+            text = Text("{what} waits for approval {id}", what=what, id=run.pending.id)
+            self._alarm(joined((text, verdict.tradeoff), ": "), envelope)
         elif run.status != "completed":
-            text = f"its {run.workflow} ended {run.status}: {'; '.join(run.reasons[:3])}"
+            how, why = STATUS_NAMES[run.status], joined(run.reasons[:3], "; ")
+            text = Text(
+                "its {workflow} ended {how}: {why}", workflow=run.workflow, how=how, why=why
+            )
             self._life.last_error = text
             if run.status != "rejected":
-                self._resources.alarms.sound(self._box.name, text, envelope)
+                self._alarm(text, envelope)
 
 
 async def _flush(ctx: AgentContext) -> None:

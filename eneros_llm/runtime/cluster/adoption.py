@@ -5,7 +5,8 @@ import logging
 from contextvars import Context
 from functools import partial
 
-from eneros_llm.domain import StateError, cause_of
+from eneros_llm.domain import STATUS_NAMES, StateError, cause_of
+from eneros_llm.i18n import Text, joined
 from eneros_llm.ledger import ThreadBusyError
 from eneros_llm.orchestration import Progress, RunManager
 from eneros_llm.runtime.actors.alarms import Alarms
@@ -20,7 +21,8 @@ class Adoptions:
         self, runs: RunManager, alarms: Alarms, approve: bool, progress: Progress | None
     ) -> None:
         self._adopt = partial(runs.adopt, approve=approve, progress=progress)
-        self._alarms, self._in_hand = alarms, dict[str, asyncio.Task[None]]()
+        self._alarm = partial(alarms.sound, "cluster")
+        self._in_hand: dict[str, asyncio.Task[None]] = {}
 
     def take_up(self, threads: list[str]) -> None:
         for thread in threads:
@@ -38,13 +40,13 @@ class Adoptions:
             await asyncio.sleep(1)  # another has it, or it is there to be taken again
         except Exception as error:
             log.info("The run on %s raised", thread, exc_info=True)
-            why = cause_of(error)
-            self._alarms.sound("cluster", f"a run that was cut short cannot go on: {why}")
+            self._alarm(Text("a run that was cut short cannot go on: {why}", why=cause_of(error)))
         else:
             if run and run.pending:
-                self._alarms.sound("cluster", f"{run.workflow} waits for approval {run.pending.id}")
+                permit = run.pending.id
+                self._alarm(Text("{what} waits for approval {id}", what=run.workflow, id=permit))
             elif run and run.status in ("failed", "escalated"):
-                why = "; ".join(run.reasons[:3])
-                self._alarms.sound("cluster", f"{run.workflow} ended {run.status}: {why}")
+                how, why = STATUS_NAMES[run.status], joined(run.reasons[:3], "; ")
+                self._alarm(Text("{what} ended {how}: {why}", what=run.workflow, how=how, why=why))
         finally:
             del self._in_hand[thread]

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from eneros_llm.agents import Agent
 from eneros_llm.concurrency import aside
 from eneros_llm.domain import EnerosError, Proposer, StateError
+from eneros_llm.i18n import Text
 from eneros_llm.ledger import LeaseTerm
 from eneros_llm.runtime.actors.actor import Actor, start_actors
 from eneros_llm.runtime.actors.resources import ActorResources
@@ -82,9 +83,8 @@ class Assignment:
         if self._term and self._term.is_over:
             self._term = None
             if self._actors:
-                self._resources.alarms.sound(
-                    "cluster", "this worker's lease ran out, so its agents stop"
-                )
+                text = Text("this worker's lease ran out, so its agents stop")
+                self._resources.alarms.sound("cluster", text)
             for actor in self._actors.values():
                 actor.halt()
                 self._send_off(actor)

@@ -9,6 +9,7 @@ from functools import partial
 
 from eneros_llm.concurrency import aside, holding
 from eneros_llm.domain import EnerosError, InputError, Replay, UnreachableError
+from eneros_llm.i18n import Text
 from eneros_llm.ledger import LeaseTerm, current_term
 from eneros_llm.orchestration import Progress, SiteServices
 from eneros_llm.runtime.actors.resources import ActorResources
@@ -71,9 +72,8 @@ class ReplayDriver:
     def end(self, resources: ActorResources | None = None) -> None:
         """With `resources` to sound the alarm on, it has been cut short."""
         if resources and self.is_on and self._is_scripted:
-            resources.alarms.sound(
-                REPLAY_ACTOR, "its lease ran out, so the rest of its script is dropped"
-            )
+            text = Text("its lease ran out, so the rest of its script is dropped")
+            resources.alarms.sound(REPLAY_ACTOR, text)
             self._is_scripted = False
         if self._pace:
             self._pace.cancel()
@@ -89,7 +89,7 @@ async def _keep_pace(player: ReplayPlayer, resources: ActorResources) -> None:
             await _despite_outages(player.keep_score, resources)
             await asyncio.sleep(min((player.next_due - clock.seconds()) / clock.speed, _LOOK_SECS))
     except EnerosError as error:
-        resources.alarms.sound(REPLAY_ACTOR, f"the replay has stopped: {error}")
+        resources.alarms.sound(REPLAY_ACTOR, Text("the replay has stopped: {why}", why=error))
 
 
 async def _jump(player: ReplayPlayer, resources: ActorResources, until: float) -> None:

@@ -24,7 +24,7 @@ class ReplayPlayer:
     def __init__(self, services: SiteServices, replay: Replay, progress: Progress | None) -> None:
         refuse_inside_a_step()
         if not isinstance(replay, Replay):
-            raise InputError(f"`replay` takes a Replay(...), not {replay!r:.60}.")
+            raise InputError("`replay` takes a Replay(...), not {replay!r:.60}.", replay=replay)
         self._services, self._replay, self._tell = services, replay, progress or (lambda _: None)
         for element in replay.faults:
             services.simulator.check_scenario(Scenario(fault=element))
