@@ -1,1 +1,1 @@
-"""Reads and writes grid files. `loading` lists the formats."""
+"""Reads and writes grid files. `formats` lists the kinds that are read."""

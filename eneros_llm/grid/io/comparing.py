@@ -10,6 +10,7 @@ import pandas as pd
 from eneros_llm.grid.io.loading import from_text
 from eneros_llm.grid.tables.findings import CORRECTED, REMARKS, remarks
 from eneros_llm.grid.tables.integrity import require_sound
+from eneros_llm.i18n import Text, term
 
 _BASES = ("sn_mva", "f_hz")
 _DRAWING = "geo"
@@ -36,8 +37,9 @@ def _edits(old: pp.pandapowerNet, new: pp.pandapowerNet) -> Iterator[str]:
     for name in dict.fromkeys([*were, *are]):
         was, now = (tables.get(name, pd.DataFrame()) for tables in (were, are))
         added = (row for row in now.index.difference(was.index) if (name, row) not in corrected)
-        yield from (f"{name}:{row} is new" for row in added)
-        yield from (f"{name}:{row} is gone" for row in was.index.difference(now.index))
+        yield from (Text("{row} is new", row=f"{name}:{row}") for row in added)
+        gone = was.index.difference(now.index)
+        yield from (Text("{row} is gone", row=f"{name}:{row}") for row in gone)
         rows = [row for row in now.index.intersection(was.index) if (name, row) not in corrected]
         columns = [c for c in dict.fromkeys([*was, *now]) if c != _DRAWING]
         was, now = (table.reindex(index=rows, columns=columns) for table in (was, now))
@@ -78,7 +80,6 @@ def _text(cell: Any) -> str:
 
 
 def _told(what: str, was: Any, now: Any) -> str:
-    old, new = (
-        str(c) if isinstance(c, bool | np.bool_) else _text(c) or "blank" for c in (was, now)
-    )
-    return f"{what} is {new:.60}, and was {old:.60}"
+    old, new = (str(c) if isinstance(c, bool | np.bool_) else _text(c) for c in (was, now))
+    old, new = (text or term("cell", "blank") for text in (old, new))
+    return Text("{what} is {new:.60}, and was {old:.60}", what=what, new=new, old=old)

@@ -13,8 +13,8 @@ import pandas as pd
 
 from eneros_llm.domain import InputError
 from eneros_llm.grid.io.files import replacing
+from eneros_llm.grid.io.formats.pandapower_json import OBJECT_TABLES
 from eneros_llm.grid.io.loading import to_text
-from eneros_llm.grid.io.safe_json import OBJECT_TABLES
 from eneros_llm.grid.tables.findings import REMARKS
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
@@ -25,7 +25,7 @@ _PARAMETERS = ("name", "version", "format_version", "f_hz", "sn_mva")
 def save_grid(net: pp.pandapowerNet, path: Path) -> None:
     """Write pandapower JSON or Excel, by the file's ending: the whole file or nothing."""
     if (suffix := path.suffix.lower()) not in (".json", ".xlsx"):
-        raise InputError(f"Cannot write {path}: a grid's file ends in .json or .xlsx.")
+        raise InputError("Cannot write {path}: a grid's file ends in .json or .xlsx.", path=path)
     # The remarks were about the file that was read, which this is not.
     net = pp.pandapowerNet({name: table for name, table in net.items() if name != REMARKS})
     with replacing(path) as draft:
@@ -68,7 +68,9 @@ def _write_workbook(net: pp.pandapowerNet, path: Path) -> None:
     for name, table in sheets.items():
         longest = table.select_dtypes(object).map(lambda value: len(str(value))).to_numpy()
         if len(table) > _MOST_ROWS or longest.max(initial=0) > _MOST_CHARACTERS:
-            raise InputError(f"The table {name} holds more than Excel can. Export to .json.")
+            raise InputError(
+                "The table {name} holds more than Excel can. Export to .json.", name=name
+            )
     book = Workbook(write_only=True)
     for name, table in sheets.items():
         sheet = book.create_sheet(name)

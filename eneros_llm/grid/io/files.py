@@ -13,6 +13,8 @@ from pathlib import Path
 
 from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.domain import InputError
+from eneros_llm.grid.tables.findings import described
+from eneros_llm.i18n import Text, as_clause, joined, term
 
 MAX_FILE_BYTES = 512 << 20
 MAX_UNPACKED_BYTES = 1 << 30
@@ -32,7 +34,7 @@ def read_bytes(path: Path, most: int = MAX_FILE_BYTES) -> bytes:
     if not stat.S_ISREG(status.st_mode):
         raise InputError("it is not a file. Check the path")
     if status.st_size > most:
-        raise InputError(f"it is larger than {most >> 20} MiB. Leave out what is not needed")
+        raise InputError("it is larger than {n} MiB. Leave out what is not needed", n=most >> 20)
     if not status.st_size:
         raise InputError("it is empty. Save it again")
     return path.read_bytes()
@@ -69,8 +71,9 @@ class ReadBudget:
         self._bytes, self._members = self._bytes - size, self._members - members
         if self._bytes < 0 or self._members < 0:
             raise InputError(
-                f"it unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB or {MAX_MEMBERS} files. "
-                "Leave out what is not needed"
+                "it unpacks to more than {mib} MiB or {files} files. Leave out what is not needed",
+                mib=MAX_UNPACKED_BYTES >> 20,
+                files=MAX_MEMBERS,
             )
 
     def admit(self, archive: zipfile.ZipFile) -> None:
@@ -82,34 +85,37 @@ class ReadBudget:
 
 
 @contextmanager
-def reading(what: str, path: object, mend: str) -> Iterator[None]:
-    """Turns every failure into an InputError that names the file. `mend` is for damage."""
+def reading(what: Text, mend: Text) -> Iterator[None]:
+    """Turns every failure into an InputError that names `what` was read. `mend` is for damage."""
     try:
         with quietly():
             yield
         return
     except InputError as error:
-        cause = str(error).rstrip(".")
+        cause = as_clause(error)
     except OSError as error:
-        cause = f"{error.strerror}. Check the path" if error.strerror else f"{error}. {mend}"
+        mend = Text("Check the path") if error.strerror else mend
+        cause = joined((error.strerror or error, mend), ". ")
     except Exception as error:  # other people's parsers fail in many ways on a damaged file
-        cause = f"it is damaged or incomplete ({type(error).__name__}: {error!s:.200}). {mend}"
-    raise InputError(f"Cannot read {what} {path!s:.300}: {cause}.")
+        cause = Text("it is damaged or incomplete ({why}). {mend}", why=described(error), mend=mend)
+    raise InputError("Cannot read {what}: {cause}.", what=what, cause=cause)
 
 
 @contextmanager
 def converting(format: str) -> Iterator[None]:
-    """For a file that has passed its checks, so that a failure is the converter's own."""
+    """Blames pandapower's converter for any failure, on a file that has passed its checks."""
     try:
         yield
     except Exception as error:  # pandapower's converters have no error of their own
         steps = [frame.name for frame in traceback.extract_tb(error.__traceback__)]
-        parts = [found[1] for step in steps if (found := _CONVERTING.fullmatch(step))]
-        part = f"its {parts[-1].replace('_', ' ')}" if parts else "it"
+        parts = [found[1].replace("_", " ") for s in steps if (found := _CONVERTING.fullmatch(s))]
         raise InputError(
-            f"it is well formed, but pandapower's {format} converter fails on {part} "
-            f"({type(error).__name__}: {error!s:.200}). Look there for a blank value, or export "
-            "the case without that equipment or in another format"
+            "it is well formed, but pandapower's {format} converter fails on {part} ({why}). Look "
+            "there for a blank value, or export the case without that equipment or in another "
+            "format",
+            format=format,
+            part=Text("its {kind}", kind=parts[-1]) if parts else term("file", "it"),
+            why=described(error),
         ) from None
 
 
@@ -118,11 +124,15 @@ def replacing(path: Path) -> Iterator[Path]:
     """A draft that becomes `path` once it is whole: a file that is there survives a full disk."""
     try:
         if path.is_dir():
-            raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
+            raise InputError("Cannot write {path}: it is a folder. Name a file.", path=path)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             yield (draft := Path(folder, path.name))
             with draft.open("rb+") as written:
                 os.fsync(written)  # or a power cut could leave the new name on an empty file
             draft.replace(path)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+        raise InputError(
+            "Cannot write {path}: {strerror}. Choose another place.",
+            path=path,
+            strerror=error.strerror,
+        ) from None

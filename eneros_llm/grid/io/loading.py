@@ -4,8 +4,8 @@ import copy
 import inspect
 import os
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TypeAlias
 
 import pandapower as pp
@@ -13,24 +13,17 @@ import pandapower.networks
 
 from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.domain import InputError, suggest
-from eneros_llm.grid.io.files import read_bytes, reading
+from eneros_llm.grid.io.files import reading
+from eneros_llm.grid.io.formats import READERS
 from eneros_llm.grid.io.formats.capabilities import settle_capabilities
 from eneros_llm.grid.io.formats.old_pandapower import settle_impedances
+from eneros_llm.grid.io.formats.pandapower_json import OBJECT_TABLES, read_json, remark_on_objects
 from eneros_llm.grid.io.formats.simbench import CODE, read_simbench
-from eneros_llm.grid.io.safe_json import OBJECT_TABLES, read_json, remark_on_objects
 from eneros_llm.grid.tables.tap_defects import settle_neutrals
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 
 GridSource: TypeAlias = str | os.PathLike[str] | pp.pandapowerNet
 
-_READERS = {
-    ".json": "",
-    **dict.fromkeys((".xlsx", ".xlsm"), "workbook.read_workbook"),
-    ".m": "matpower.read_m",
-    ".mat": "matpower.read_mat",
-    **dict.fromkeys((".zip", ".xml"), "cgmes.read_cgmes"),
-    **dict.fromkeys((".uct", ".ucte"), "ucte.read_ucte"),
-}
 _PICKLES = (".p", ".pkl", ".pickle")
 
 
@@ -40,15 +33,16 @@ def is_named(source: object) -> bool:
 
 
 def load_grid(source: GridSource) -> pp.pandapowerNet:
-    """A network of our own; an object that is passed in is copied."""
+    """The network that a name, a file or an object gives. An object is copied."""
     if isinstance(source, pp.pandapowerNet):
-        with reading("the", "pandapowerNet", "pandapower.diagnostic may show the row to mend"):
+        with reading(
+            Text("the pandapowerNet"), Text("pandapower.diagnostic may show the row to mend")
+        ):
             return _as_operated(copy.deepcopy(source))
     if not isinstance(source, str | os.PathLike):
-        raise InputError(
-            f"A grid is a name, a path or a pandapowerNet, not a {type(source).__name__}."
-        )
-    with reading("the grid", source, "Save or export it again"):
+        kind = type(source).__name__
+        raise InputError("A grid is a name, a path or a pandapowerNet, not a {kind}.", kind=kind)
+    with reading(Text("the grid {source!s:.300}", source=source), Text("Save or export it again")):
         if not is_named(source):
             return _as_operated(_read(Path(source).expanduser()))
         name = str(source)
@@ -62,19 +56,17 @@ def _read(path: Path) -> pp.pandapowerNet:
     suffix = ".zip" if path.is_dir() else path.suffix.lower()
     if not suffix and not path.exists():
         hint = suggest(path.name, _stock_networks())
-        raise InputError(f"no pandapower network or file has that name. {hint}")
+        raise InputError("no pandapower network or file has that name. {hint}", hint=hint)
     if suffix in _PICKLES:
         raise InputError(
             "a pickle can run any code, and is never read. If you trust it, load it yourself "
             "and write it with pandapower.to_json"
         )
-    if suffix not in _READERS:
-        raise InputError(f"its kind is not known. Give a file that ends in {listed(_READERS, 20)}")
+    if suffix not in READERS:
+        known = listed(READERS, len(READERS))
+        raise InputError("its kind is not known. Give a file that ends in {known}", known=known)
     path.stat()
-    if suffix == ".json":
-        return read_json(read_bytes(path))
-    module, _, function = _READERS[suffix].partition(".")
-    return getattr(import_module(f"{__package__}.formats.{module}"), function)(path)
+    return resolve_name(f"{__package__}.formats.{READERS[suffix]}")(path)
 
 
 def _as_operated(net: pp.pandapowerNet) -> pp.pandapowerNet:

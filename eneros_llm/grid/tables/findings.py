@@ -8,7 +8,7 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.domain import Value, validated
+from eneros_llm.domain import Bilingual, Ref, Sentence, validated
 from eneros_llm.i18n import Text
 
 Severity = Literal["error", "warning", "note"]
@@ -19,19 +19,35 @@ CORRECTED = "corrections"
 """The check under which a reader notes a row that it has changed from what pandapower gave it."""
 
 
-class Finding(Value):
-    """An error stops the grid from opening. `row` is None for what concerns a whole table."""
+class Finding(Bilingual):
+    """Something wrong or doubtful in a row or, with no `row`, in a whole table.
+
+    An error stops the grid from opening.
+    """
 
     severity: Severity
     check: str
-    table: str
+    table: Sentence
     row: int | None
-    problem: str
-    mend: str
+    problem: Sentence
+    mend: Sentence
 
     def __str__(self) -> str:
-        where = self.table if self.row is None else f"{self.table}:{self.row}"
-        return f"{where} {self.problem}. {self.mend}."
+        where = self.table if self.row is None else Ref(self.table, self.row)
+        return Text("{where} {problem}. {mend}.", where=where, problem=self.problem, mend=self.mend)
+
+
+def finding(severity: Severity, check: str, where: Ref | str, problem: str, mend: str) -> Finding:
+    """A finding at an element, or in the table that `where` names."""
+    table, row = where if isinstance(where, Ref) else (where, None)
+    return Finding(severity=severity, check=check, table=table, row=row, problem=problem, mend=mend)
+
+
+def holding(column: object, value: object) -> Text:
+    """What a row has in a column, where None is a blank."""
+    if value is None:
+        return Text("has no {column}", column=column)
+    return Text("has {column} = {value}", column=column, value=value)
 
 
 def flagged(
@@ -42,14 +58,8 @@ def flagged(
     for row, cell in cells[bad].items() if bad.any() else ():
         blank = pd.api.types.is_scalar(cell) and pd.isna(cell)
         shown = f"{cell:.10g}" if isinstance(cell, float) else f"{cell!s:.40}"
-        yield Finding(
-            severity=severity,
-            check=check,
-            table=name,
-            row=row,
-            problem=f"has no {cells.name}" if blank else f"has {cells.name} = {shown}",
-            mend=mend,
-        )
+        problem = holding(cells.name, None if blank else shown)
+        yield finding(severity, check, Ref(name, row), problem, mend)
 
 
 def remark(
@@ -62,21 +72,22 @@ def remark(
     severity: Severity = "warning",
 ) -> None:
     """Keep, with the grid, something that a reader left out or had to assume."""
-    new = [(severity, check, table, row, problem, mend) for row in rows]
-    if new:
-        old = net[REMARKS].to_numpy().tolist() if REMARKS in net else []
-        net[REMARKS] = pd.DataFrame([*old, *new], columns=list(Finding.model_fields), dtype=object)
+    cells = finding(severity, check, table, problem, mend).model_dump(mode="json")
+    if new := [cells | {"row": row} for row in rows]:
+        old = net[REMARKS].to_dict("records") if REMARKS in net else []
+        net[REMARKS] = pd.DataFrame([*old, *new], dtype=object)
 
 
 def note_correction(net: pp.pandapowerNet, table: str, rows: Iterable[int], reading: str) -> None:
     """Keep, with the grid, that a reader has changed these rows from what pandapower gave it."""
-    remark(net, CORRECTED, table, reading, "Nothing needs to be done", rows, "note")
+    remark(net, CORRECTED, table, reading, Text("Nothing needs to be done"), rows, "note")
 
 
 def remarks(net: pp.pandapowerNet) -> list[Finding]:
     rows = net[REMARKS].to_dict("records") if REMARKS in net else []
     given = ({key: None if pd.isna([v]).all() else v for key, v in row.items()} for row in rows)
-    return [validated(Finding, row, f"The grid's table {REMARKS}") for row in given]
+    what = Text("The grid's table {name}", name=REMARKS)
+    return [validated(Finding, row, what) for row in given]
 
 
 def described(error: Exception) -> Text:
@@ -87,9 +98,9 @@ def described(error: Exception) -> Text:
 def in_short(findings: Iterable[Finding]) -> list[str]:
     """A line for each check: its first finding, and how many more it has."""
     by_check = defaultdict(list)
-    for finding in findings:
-        by_check[finding.check].append(finding)
+    for each in findings:
+        by_check[each.check].append(each)
     return [
-        f"{first} ({len(rest)} more like it)" if rest else str(first)
+        Text("{first} ({count} more like it)", first=first, count=len(rest)) if rest else str(first)
         for first, *rest in by_check.values()
     ]

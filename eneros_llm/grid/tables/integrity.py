@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from numbers import Real
 
 import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.domain import InputError
+from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid.tables.columns import ELEMENTS, LARGEST_ID, SWITCHED, TERMINALS, numbers
-from eneros_llm.grid.tables.findings import REMARKS, Finding, flagged
+from eneros_llm.grid.tables.findings import REMARKS, Finding, finding, flagged
 from eneros_llm.grid.tables.schema import (
     BUS_COLUMNS,
     CHOICES,
@@ -22,13 +23,14 @@ from eneros_llm.grid.tables.schema import (
     kind_of,
     states_of,
 )
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, joined, listed, term
 
 _SHOWN = 3
 _RATINGS = re.compile(r"max_i_ka|in_ka|rating_mva|sn_(\wv_)?mva|df|parallel")
 _LEAST_RATING = 1e-9
 """A loading is divided by several of these, and must stay a finite number."""
-_TRUE_OR_FALSE = "Set it to true or false"
+_error = partial(finding, "error")
+_TRUE_OR_FALSE = Text("Set it to true or false")
 _NO_CHOICE = ("", "nan", "None", "none", "False", "false", "FALSE", False)
 """What programs write in place of a blank, for a transformer that has no tap changer."""
 
@@ -36,8 +38,8 @@ _NO_CHOICE = ("", "nan", "None", "none", "False", "false", "FALSE", False)
 def require_sound(net: pp.pandapowerNet) -> None:
     """Refuse a network that has errors, and give the columns of any other their proper types."""
     if errors := list(islice(structural_errors(net), _SHOWN + 1)):
-        more = " `eneros check` lists the rest." if len(errors) > _SHOWN else ""
-        raise InputError(f"The grid's {' '.join(map(str, errors[:_SHOWN]))}{more}")
+        more = Text("`eneros check` lists the rest.") if len(errors) > _SHOWN else ""
+        raise InputError("The grid's {errors}", errors=joined([*errors[:_SHOWN], more]))
     for name in TABLES:
         table = net[name]
         for column, dtype in table.dtypes.items() if len(table) else ():
@@ -64,48 +66,54 @@ def structural_errors(net: pp.pandapowerNet) -> Iterator[Finding]:
         (_cells, _references),
         (_ratings, _switch_ends, _slack),
     ):
-        found = False
-        for check in stage:
-            for finding in check(net):
-                found = True
-                yield finding
-        if found:
-            return
-
-
-def _error(check: str, table: str, problem: str, mend: str, row: int | None = None) -> Finding:
-    return Finding(severity="error", check=check, table=table, row=row, problem=problem, mend=mend)
+        errors = chain.from_iterable(check(net) for check in stage)
+        if first := next(errors, None):
+            return chain([first], errors)
+    return iter(())
 
 
 def _tables(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name in TABLES:
         if not isinstance(table := net.get(name), pd.DataFrame):
-            yield _error("tables", name, "is not a table", "Save the grid again with pandapower")
+            yield _error(
+                "tables", name, Text("is not a table"), Text("Save the grid again with pandapower")
+            )
             continue
         links = [column for column in columns_of(name) if column in (*BUS_COLUMNS, "element", "et")]
         for column in (*links, *states_of(name), *NEEDED.get(name, ())):
             if column not in table and len(table):
-                yield _error("tables", name, f"has no column {column}", "Add it")
+                yield _error(
+                    "tables", name, Text("has no column {column}", column=column), Text("Add it")
+                )
         for column in table.columns[table.columns.duplicated()]:
-            yield _error("tables", name, f"has two columns called {column}", "Remove one")
+            yield _error(
+                "tables",
+                name,
+                Text("has two columns called {column}", column=column),
+                Text("Remove one"),
+            )
 
 
 def _side_tables(net: pp.pandapowerNet) -> Iterator[Finding]:
-    mend = "Remove it, or save the grid again with pandapower"
+    mend = Text("Remove it, or save the grid again with pandapower")
     for name, kind in (("std_types", dict), ("profiles", pd.DataFrame)):
         held = net.get(name, {})
         if not isinstance(held, dict) or not all(isinstance(v, kind) for v in held.values()):
-            yield _error("tables", name, "is not a set of tables", mend)
+            yield _error("tables", name, Text("is not a set of tables"), mend)
     for name in ("trafo_characteristic_table", "shunt_characteristic_table", REMARKS):
         if name in net and not isinstance(net[name], pd.DataFrame):
-            yield _error("tables", name, "is not a table", mend)
+            yield _error("tables", name, Text("is not a table"), mend)
 
 
 def _bases(net: pp.pandapowerNet) -> Iterator[Finding]:
-    for name, usual in (("f_hz", "50 or 60"), ("sn_mva", "1")):
+    for name, usual in (("f_hz", Text("50 or 60")), ("sn_mva", "1")):
         if not (isinstance(value := net.get(name), Real) and 0 < float(value) < np.inf):
-            shown = f"the text {value!r:.40}" if isinstance(value, str) else f"{value!s:.40}"
-            yield _error("values", name, f"is {shown}", f"Give a number, such as {usual}")
+            problem = term("finding", "is {value!s:.40}", value=value)
+            if isinstance(value, str):
+                problem = Text("is the text {value!r:.40}", value=value)
+            yield _error(
+                "values", name, problem, Text("Give a number, such as {usual}", usual=usual)
+            )
 
 
 def _ids(net: pp.pandapowerNet) -> Iterator[Finding]:
@@ -114,10 +122,20 @@ def _ids(net: pp.pandapowerNet) -> Iterator[Finding]:
             continue
         if ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() > LARGEST_ID:
             odd = [i for i in ids if not (isinstance(i, int) and 0 <= i <= LARGEST_ID)] or ids
-            yield _error("ids", name, f"has the id {odd[0]!r:.40}", "Use whole numbers from 0")
+            yield _error(
+                "ids",
+                name,
+                Text("has the id {id!r:.40}", id=odd[0]),
+                Text("Use whole numbers from 0"),
+            )
             continue
         for twice in ids[ids.duplicated()].unique():
-            yield _error("duplicate ids", name, "is the id of two rows", "Renumber one", twice)
+            yield _error(
+                "duplicate ids",
+                Ref(name, twice),
+                Text("is the id of two rows"),
+                Text("Renumber one"),
+            )
 
 
 def _cells(net: pp.pandapowerNet) -> Iterator[Finding]:
@@ -139,41 +157,47 @@ def _cells(net: pp.pandapowerNet) -> Iterator[Finding]:
             elif column in CHOICES and name.startswith("trafo"):
                 cells, choices = table[column], CHOICES[column]
                 odd = ~(cells.isin([*choices, *_NO_CHOICE]) | cells.isna())
-                yield from flagged("error", "values", name, cells, odd, f"Use {listed(choices)}")
+                mend = Text("Use {choices}", choices=listed(choices))
+                yield from flagged("error", "values", name, cells, odd, mend)
 
 
 def _numbers(name: str, cells: pd.Series, needed: np.ndarray) -> Iterator[Finding]:
     values = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
     bad = (np.isnan(values) & cells.notna().to_numpy()) | (needed & ~np.isfinite(values))
-    mend = "Give a number, the higher the sooner" if cells.name == "priority" else "Give a number"
+    mend = Text("Give a number")
+    if cells.name == "priority":
+        mend = Text("Give a number, the higher the sooner")
     yield from flagged("error", "values", name, cells, bad, mend)
     if POSITIVE.fullmatch(str(cells.name)):
         low = needed & (values <= 0)
-        yield from flagged("error", "values", name, cells, low, "Give a number above 0")
+        yield from flagged("error", "values", name, cells, low, Text("Give a number above 0"))
 
 
 def _ratings(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name in ("line", "trafo", "trafo3w", "switch"):
         for column in filter(_RATINGS.fullmatch, map(str, net[name].columns)):
             values = pd.to_numeric(net[name][column], errors="coerce").astype(float)
-            tiny, mend = (values > 0) & (values < _LEAST_RATING), "Give its real value"
+            tiny, mend = (values > 0) & (values < _LEAST_RATING), Text("Give its real value")
             yield from flagged("error", "values", name, net[name][column], tiny, mend)
 
 
 def _references(net: pp.pandapowerNet) -> Iterator[Finding]:
-    check = "dangling references"
     for name in ELEMENTS:
         for column in columns_of(name) if len(table := net[name]) else ():
             if column in BUS_COLUMNS:
-                astray, mend = ~table[column].isin(net.bus.index), "No such bus exists: correct it"
-                yield from flagged("error", check, name, table[column], astray, mend)
+                yield from _dangling(net, name, table[column], "bus")
     if len(switch := net.switch):
         unknown = ~switch.et.isin(SWITCHED)
-        yield from flagged("error", "values", "switch", switch.et, unknown, "Use b, l, t or t3")
+        yield from flagged(
+            "error", "values", "switch", switch.et, unknown, Text("Use b, l, t or t3")
+        )
         for code, name in SWITCHED.items():
-            astray = (switch.et == code) & ~switch.element.isin(net[name].index)
-            mend = f"No such {name} exists: correct it"
-            yield from flagged("error", check, "switch", switch.element, astray, mend)
+            yield from _dangling(net, "switch", switch.element[switch.et == code], name)
+
+
+def _dangling(net: pp.pandapowerNet, name: str, ids: pd.Series, kind: str) -> Iterator[Finding]:
+    mend = Text("No such {kind} exists: correct it", kind=kind)
+    yield from flagged("error", "dangling references", name, ids, ~ids.isin(net[kind].index), mend)
 
 
 def _switch_ends(net: pp.pandapowerNet) -> Iterator[Finding]:
@@ -181,11 +205,13 @@ def _switch_ends(net: pp.pandapowerNet) -> Iterator[Finding]:
         if name != "bus" and len(own := net.switch[net.switch.et == code]):
             ends = net[name].loc[own.element.astype("int64"), list(TERMINALS[name])].to_numpy()
             astray = (ends != own.bus.to_numpy()[:, None]).all(axis=1)
-            mend = f"That is not an end of its {name}: correct one of them"
+            mend = Text("That is not an end of its {name}: correct one of them", name=name)
             yield from flagged("error", "dangling references", "switch", own.bus, astray, mend)
 
 
 def _slack(net: pp.pandapowerNet) -> Iterator[Finding]:
     if net.ext_grid.empty and not numbers(net.gen, "slack", 0).any():
-        problem = "is empty and no generator is the slack, so there is no infeed"
-        yield _error("slack", "ext_grid", problem, "Add an ext_grid, or set slack on a generator")
+        problem = Text("is empty and no generator is the slack, so there is no infeed")
+        yield _error(
+            "slack", "ext_grid", problem, Text("Add an ext_grid, or set slack on a generator")
+        )

@@ -11,9 +11,9 @@ import pandas as pd
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid.tables.columns import CHANGERS, TERMINALS, numbers
-from eneros_llm.grid.tables.findings import Finding, Severity, note_correction, remark
+from eneros_llm.grid.tables.findings import Finding, Severity, holding, note_correction, remark
 from eneros_llm.grid.tables.schema import CHOICES
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, joined, listed
 
 _COLUMNS = re.compile("tap2?_|id_characteristic_table")
 _MOST_POSITIONS = 1000
@@ -33,10 +33,10 @@ def tap_defect(net: pp.pandapowerNet, trafo: Ref, position: float | None = None)
     """
     cells = _given(net[trafo.element].loc[trafo.index].to_dict())
     if "tap_pos" not in cells and not _is_described(cells, "tap"):
-        return "has no tap changer"
+        return Text("has no tap changer")
     positions = _positions(cells, "tap") if position is None else [position]
     defect = _defect(net, trafo.element, cells, "tap", positions)
-    return f"{defect.problem}. {defect.mend}" if defect else None
+    return joined((defect.problem, defect.mend), ". ") if defect else None
 
 
 def tap_findings(net: pp.pandapowerNet) -> Iterator[Finding]:
@@ -59,10 +59,14 @@ def settle_neutrals(net: pp.pandapowerNet) -> None:
         low, high, neutral = (numbers(table, f"{tap}_{c}") for c in ("min", "max", "neutral"))
         if (blank := np.isnan(neutral) & (high > 0) & (low == -high)).any():
             table[column] = np.where(blank, 0, neutral)
-            problem = f"has no {column}, which is taken as 0, the middle of its range"
-            mend = "Give the position at which it has its rated ratio"
+            problem = Text(
+                "has no {column}, which is taken as 0, the middle of its range", column=column
+            )
+            mend = Text("Give the position at which it has its rated ratio")
             remark(net, "taps", name, problem, mend, table.index[blank])
-            note_correction(net, name, table.index[blank], f"is solved with {column} = 0")
+            note_correction(
+                net, name, table.index[blank], Text("is solved with {column} = 0", column=column)
+            )
 
 
 def _given(cells: Mapping[Any, Any]) -> dict[str, Any]:
@@ -108,35 +112,42 @@ def _defect(
     net: pp.pandapowerNet, name: str, cells: Mapping[str, Any], tap: str, positions: Iterable[float]
 ) -> _Defect | None:
     def idle(column: str, mend: str) -> _Defect:
+        has = holding(column, cells.get(column))
         if column in (f"{tap}_side", f"{tap}_neutral") and _may_be_off_neutral(cells, tap):
-            return _Defect(f"has {stated(column)}, so its ratio is not known", mend, "error")
-        return _Defect(f"has {stated(column)}, so its tap position has no effect", mend)
-
-    def stated(column: str) -> str:
-        return f"{column} = {cells[column]}" if column in cells else f"no {column}"
+            return _Defect(Text("{has}, so its ratio is not known", has=has), mend, "error")
+        return _Defect(Text("{has}, so its tap position has no effect", has=has), mend)
 
     kind, sides = cells.get(f"{tap}_changer_type"), [end[:2] for end in TERMINALS[name]]
     if (name, tap) == ("trafo3w", "tap2"):
-        problem = "has a second tap changer, which a three-winding transformer cannot have"
-        return _Defect(problem, "Put the effect of both into trafo_characteristic_table")
+        problem = Text("has a second tap changer, which a three-winding transformer cannot have")
+        return _Defect(problem, Text("Put the effect of both into trafo_characteristic_table"))
     if f"{tap}_pos" not in cells:
-        return _Defect(f"has no {tap}_pos, so it is solved at neutral", "Give its present position")
+        return _Defect(
+            Text("has no {tap}_pos, so it is solved at neutral", tap=tap),
+            Text("Give its present position"),
+        )
     if cells.get(f"{tap}_side") not in sides:
-        return idle(f"{tap}_side", f"Give the winding that has the taps: {listed(sides)}")
+        return idle(
+            f"{tap}_side", Text("Give the winding that has the taps: {sides}", sides=listed(sides))
+        )
     if _is_tabled(cells, tap):
         return _characteristic_defect(net, cells.get("id_characteristic_table"), positions)
     if kind is None:
-        return idle(f"{tap}_changer_type", "Set it, usually to Ratio")
+        return idle(f"{tap}_changer_type", Text("Set it, usually to Ratio"))
     if kind == "Tabular":
-        mend = "Set tap_dependency_table to true, and give it rows in trafo_characteristic_table"
-        return idle(f"{tap}_changer_type", mend if tap == "tap" else "Set it to Ratio or Ideal")
+        mend = Text(
+            "Set tap_dependency_table to true, and give it rows in trafo_characteristic_table"
+        )
+        return idle(
+            f"{tap}_changer_type", mend if tap == "tap" else Text("Set it to Ratio or Ideal")
+        )
     if f"{tap}_neutral" not in cells:
-        return idle(f"{tap}_neutral", "Give the position at which it has its rated ratio")
+        return idle(f"{tap}_neutral", Text("Give the position at which it has its rated ratio"))
     if not cells.get(f"{tap}_step_percent"):
         if kind != "Ideal":
-            return idle(f"{tap}_step_percent", "Give the voltage that each step adds")
+            return idle(f"{tap}_step_percent", Text("Give the voltage that each step adds"))
         if not cells.get(f"{tap}_step_degree"):
-            return idle(f"{tap}_step_degree", "Give the angle that each step adds")
+            return idle(f"{tap}_step_degree", Text("Give the angle that each step adds"))
     return None
 
 
@@ -144,15 +155,18 @@ def _characteristic_defect(
     net: pp.pandapowerNet, id: float | None, positions: Iterable[float]
 ) -> _Defect | None:
     if id is None:
-        problem = "has tap_dependency_table set, and no id_characteristic_table"
-        return _Defect(problem, "Give the id of its rows in trafo_characteristic_table")
+        problem = Text("has tap_dependency_table set, and no id_characteristic_table")
+        return _Defect(problem, Text("Give the id of its rows in trafo_characteristic_table"))
     table = net.get("trafo_characteristic_table", pd.DataFrame())
     rows = table[numbers(table, "id_characteristic") == id]
     steps = set(numbers(rows, "step").tolist())
     if absent := [f"{at:g}" for at in dict.fromkeys(positions) if at not in steps]:
-        problem = f"has no row in trafo_characteristic_table for tap_pos = {listed(absent, 3)}"
-        return _Defect(problem, "Add one for each position")
+        at = listed(absent, 3)
+        problem = Text("has no row in trafo_characteristic_table for tap_pos = {at}", at=at)
+        return _Defect(problem, Text("Add one for each position"))
     if len(rows) > 1 and (rows.filter(regex="^(voltage_ratio|angle_deg|vk)").nunique() < 2).all():
-        problem = "has equal rows in trafo_characteristic_table, so its tap position has no effect"
-        return _Defect(problem, "Give each step its own voltage_ratio or angle_deg")
+        problem = Text(
+            "has equal rows in trafo_characteristic_table, so its tap position has no effect"
+        )
+        return _Defect(problem, Text("Give each step its own voltage_ratio or angle_deg"))
     return None

@@ -5,8 +5,12 @@ import unicodedata
 from typing import Any, Literal
 
 from eneros_llm.grid.io.formats.cells import folded
+from eneros_llm.i18n import by_english, term
 
 Quantity = Literal["load", "solar", "wind", "price"]
+QUANTITY_NAMES = by_english(
+    term("series", "load"), term("series", "solar"), term("series", "wind"), term("series", "price")
+)
 
 CONDITIONS = ("temperature_c", "holiday", "irradiance_w_m2", "wind_speed_m_s")
 DATE_PARTS = ("year", "month", "day", "hour", "minute")

@@ -16,7 +16,7 @@ from eneros_llm.domain import InputError, suggest
 from eneros_llm.grid.io.files import read_bytes, reading
 from eneros_llm.grid.io.formats.cells import CellError
 from eneros_llm.grid.io.formats.sheets import Sheet, read_csv, read_xlsx
-from eneros_llm.grid.timeseries.headings import Quantity
+from eneros_llm.grid.timeseries.headings import QUANTITY_NAMES, Quantity
 from eneros_llm.grid.timeseries.labels import label_columns, require_one_series, select
 from eneros_llm.grid.timeseries.resampling import spaced
 from eneros_llm.grid.timeseries.table_finder import Table, find_table
@@ -28,7 +28,7 @@ from eneros_llm.grid.timeseries.values import (
     read_unit,
     with_unit,
 )
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 
 MAX_HISTORY_BYTES = 128 << 20
 
@@ -38,9 +38,9 @@ _TEXTS, _WORKBOOKS = (".csv", ".tsv", ".txt"), (".xlsx", ".xlsm")
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Its tables have a row for every `step`, timed by its start, with NaN in the gaps.
+    """A time series, with a row for every `step`, timed by its start, and NaN in the gaps.
 
-    Their columns are `value`, `clock` (the local time of day, for calendar effects) and those of
+    The columns are `value`, `clock` (the local time of day, for calendar effects) and those of
     `temperature_c`, `holiday`, `irradiance_w_m2` and `wind_speed_m_s` that the file has.
     """
 
@@ -63,9 +63,9 @@ class History:
             clock=rows.clock.fillna(rows.index.tz_localize(None).to_series(rows.index))
         )
 
-    def until(self, moment: datetime) -> "History":
-        """What was known at that moment: of later rows, only the holidays. It may have no past."""
-        index, end = self.past.index, pd.Timestamp(moment)
+    def until(self, time: datetime) -> "History":
+        """What was known at that time: of later rows, only the holidays. It may have no past."""
+        index, end = self.past.index, pd.Timestamp(time)
         if not (index.tz and end.tz):
             index, end = index.tz_localize(None), end.tz_localize(None)
         known = np.flatnonzero((index <= end) & self.past.value.notna())
@@ -91,29 +91,38 @@ def read_history(
     `column` is a heading or, where the rows hold several series, the label of one, such as a zone.
     Commas part a heading and labels that are needed together.
     """
-    if quantity not in (quantities := get_args(Quantity)):
-        raise InputError(f"A history holds no {quantity!r:.40}. {suggest(quantity, quantities)}")
+    if quantity not in QUANTITY_NAMES:
+        hint = suggest(quantity, get_args(Quantity))
+        raise InputError(
+            "A history holds no {quantity!r:.40}. {hint}", quantity=quantity, hint=hint
+        )
     if timezone is not None and timezone not in (zones := available_timezones()):
-        raise InputError(f"No time zone is called {timezone!r:.60}. {suggest(timezone, zones)}")
+        hint = suggest(timezone, zones)
+        raise InputError("No time zone is called {name!r:.60}. {hint}", name=timezone, hint=hint)
     if decimal is not None and decimal not in _MARKS:
-        raise InputError(f"No decimal mark is called {decimal!r:.40}. Use point or comma.")
+        raise InputError(
+            "No decimal mark is called {decimal!r:.40}. Use point or comma.", decimal=decimal
+        )
     mark = _MARKS.get(decimal or "")
-    with reading("the history", path, "Save it again as CSV"):
+    with reading(Text("the history {path!s:.300}", path=path), Text("Save it again as CSV")):
         found, refusals = {}, []
         for each in _sheets(Path(path).expanduser(), sheet):
             try:
                 found[each.name] = _read(each, quantity, column, day_first, timezone, mark)
             except InputError as error:
-                where = f"on the sheet {each.name!r:.40}, " if each.name else ""
-                refusals.append((len(each.rows), f"{where}{error}"))
+                why = Text("on the sheet {name!r:.40}, {error}", name=each.name, error=error)
+                refusals.append((len(each.rows), why if each.name else str(error)))
         # A sheet that is refused may be a page of notes, but not if it is the longest.
         longest, refusal = max(refusals, default=(0, ""))
         if not found or longest > max(len(history.past) for history in found.values()):
             raise InputError(refusal)
         if len(found) > 1:
-            raise InputError(f"several sheets hold {quantity}. Set sheet to one of {listed(found)}")
+            what, names = QUANTITY_NAMES[quantity], listed(found)
+            raise InputError(
+                "several sheets hold {what}. Set sheet to one of {names}", what=what, names=names
+            )
         (history,) = found.values()
-        passed_over = (f"Passed over: {refusal}." for _, refusal in refusals)
+        passed_over = (Text("Passed over: {refusal}.", refusal=refusal) for _, refusal in refusals)
         return replace(history, notes=(*history.notes, *passed_over))
 
 
@@ -126,7 +135,8 @@ def _sheets(path: Path, named: str | None) -> list[Sheet]:
     sheets = read_xlsx(data)
     if chosen := [s for s in sheets if (not s.hidden if named is None else s.name == named)]:
         return chosen
-    raise InputError(f"it has no such sheet. Set sheet to one of {listed(s.name for s in sheets)}")
+    names = listed(s.name for s in sheets)
+    raise InputError("it has no such sheet. Set sheet to one of {names}", names=names)
 
 
 def _read(
@@ -151,12 +161,14 @@ def _read(
         with _placing(table, f"{names[name]:.40}"):
             values[name] = read_column(table, position, name, sheet.separator, mark)
     if not (valued := values.value.notna().to_numpy()).any():
-        raise InputError(f"its column {names['value']!r:.40} has no values. Fill it, or set column")
+        raise InputError(
+            "its column {name!r:.40} has no values. Fill it, or set column", name=names["value"]
+        )
     names["value"] = with_unit(table, columns["value"])
     unit = read_unit(table, names["value"], quantity)
     names["value"] = ", ".join([*chosen.labels, names["value"]])
     over_intervals = quantity == "price" or unit.is_energy
-    with _placing(table, "the time"):
+    with _placing(table, Text("the time")):
         times = read_times(
             table, timing, valued, day_first=day_first, zone=zone, over_intervals=over_intervals
         )
@@ -173,7 +185,8 @@ def _read(
     first, last = rows.value.first_valid_index(), rows.value.last_valid_index()
     past, ahead = rows.loc[first:last], rows[rows.index > last]
     if (gaps := past.index[past.value.isna()]).size:
-        notes.append(f"{len(gaps)} of {len(past)} steps have no value, the first at {gaps[0]}.")
+        m, n, at = len(gaps), len(past), gaps[0]
+        notes.append(Text("{m} of {n} steps have no value, the first at {at}.", m=m, n=n, at=at))
     return History(past, ahead, even.step, unit.name, names, tuple(notes))
 
 
@@ -182,4 +195,5 @@ def _placing(table: Table, what: str) -> Iterator[None]:
     try:
         yield
     except CellError as error:
-        raise InputError(f"in row {table.rows[error.position].number}, {what} {error}") from None
+        row = table.rows[error.position].number
+        raise error.placed(Text("in row {row}", row=row), what) from None

@@ -10,7 +10,7 @@ from eneros_llm.domain import InputError
 from eneros_llm.grid.io.formats.cells import folded, is_nothing, is_number
 from eneros_llm.grid.timeseries.headings import CONDITIONS, names_a_place, names_an_id, role
 from eneros_llm.grid.timeseries.table_finder import Table
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 
 _SAMPLE = 50
 _CLASHING_SHARE = 0.1
@@ -83,14 +83,20 @@ def require_one_series(
         labels = pd.Series(table.column(n), dtype=object).fillna("")[rows.index]
         if is_clashing:
             is_mixed = labels.groupby(rows.clock).nunique().max() > 1
-        else:  # each place may be read a moment after the last
+        else:  # each place may be read just after the last
             in_turn = labels[rows.clock.sort_values(kind="stable").index]
             changes = (in_turn != in_turn.shift()).iloc[1:].mean()
             is_mixed = names_a_place(table.headings[n]) and rows.clock.is_unique and changes > 0.5
         if is_mixed:
             so_far = ", ".join([*chosen.labels, *filter(None, [chosen.heading])])
-            how = f"Add to column {so_far!r:.80}, behind a comma," if so_far else "Set column to"
+            by, ids = table.headings[n], choices(table, n)
+            mend = Text("Set column to one of {names}", names=ids)
+            if so_far:
+                mend = Text(
+                    "Add to column {so_far!r:.80}, behind a comma, one of {ids}",
+                    so_far=so_far,
+                    ids=ids,
+                )
             raise InputError(
-                f"its rows hold several series, by {table.headings[n]!r:.40}. "
-                f"{how} one of {choices(table, n)}"
+                "its rows hold several series, by {by!r:.40}. {mend}", by=by, mend=mend
             )

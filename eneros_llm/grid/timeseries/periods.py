@@ -9,8 +9,9 @@ import pandas as pd
 
 from eneros_llm.domain import InputError
 from eneros_llm.grid.io.formats.cells import CellError, folded
-from eneros_llm.grid.timeseries.timestamps import DAY, MEND
+from eneros_llm.grid.timeseries.timestamps import DAY
 from eneros_llm.grid.timeseries.zones import HOUR, clock_after, goes_forward_somewhere, offsets
+from eneros_llm.i18n import Text
 
 PER_DAY = (24, 48, 96, 144, 288)
 
@@ -43,7 +44,7 @@ def whole(cells: Sequence[Any]) -> np.ndarray:
     known = {cell: _number(folded(cell)) for cell in set(cells)}
     values = np.array([known[cell] for cell in cells])
     for at in np.flatnonzero(values < 0).tolist():
-        raise CellError(at, cells[at] or "", "Give a whole number, as part of the row's time")
+        raise CellError(at, cells[at] or "", Text("Give a whole number, as part of the row's time"))
     return values
 
 
@@ -59,7 +60,7 @@ def as_times_of_day(numbers: np.ndarray, cells: Sequence[Any]) -> np.ndarray | N
     if np.quantile(numbers, 0.98) < 2200:
         return None
     for at in np.flatnonzero((numbers % 100 > 59) | (numbers > 2400)).tolist():
-        raise CellError(at, cells[at], f"That is no time of day. {MEND}")
+        raise CellError(at, cells[at], Text("That is no time of day. Write it as 2024-01-31 23:45"))
     return np.asarray(numbers // 100 * HOUR + numbers % 100 * 60)
 
 
@@ -73,7 +74,10 @@ def within_the_hour(numbers: np.ndarray, are_minutes: bool) -> np.ndarray | None
         return np.asarray((numbers - (first > 0)) * (HOUR // count))
     if last in _COUNT_OF:
         return None
-    raise InputError(f"its hours have {count} periods, which is no usual number. {MEND}")
+    raise InputError(
+        "its hours have {count} periods, which is no usual number. Write it as 2024-01-31 23:45",
+        count=count,
+    )
 
 
 def period_starts(
@@ -92,8 +96,10 @@ def period_starts(
     if zone:
         length = 2 * DAY + midnight - clock_after(midnight, length, zone)[0]
     for at in np.flatnonzero(valued & (since >= np.maximum(length, DAY))).tolist():
-        mend = "Correct it, or timezone" if zone else "If the clocks changed, set timezone"
-        raise CellError(at, cells[at], f"That day has no such period. {mend}")
+        mend = (
+            Text("Correct it, or timezone") if zone else Text("If the clocks changed, set timezone")
+        )
+        raise CellError(at, cells[at], Text("That day has no such period. {mend}", mend=mend))
     clock = midnight + since
     if not zone:
         _refuse_a_short_day(midnight, since, ends, cells)
@@ -110,8 +116,11 @@ def period_starts(
             raise CellError(
                 at,
                 cells[at],
-                "It is ambiguous whether that is the day's last hour or the one that repeats, as "
-                "the file's hours keep to the clock in spring. Move it behind the hour it repeats",
+                Text(
+                    "It is ambiguous whether that is the day's last hour or the one that repeats, "
+                    "as the file's hours keep to the clock in spring. Move it behind the hour it "
+                    "repeats"
+                ),
             )
     counted, gone_back = clock_after(midnight, since, zone)
     return np.where(is_counted, counted, clock), np.where(is_counted, gone_back, is_extra)
@@ -128,7 +137,10 @@ def _per_day(midnight: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     own = days["max"].map(_COUNT_OF)
     if 2 * own.count() < len(own):
         last = days["max"][own.isna()].mode().max()
-        raise InputError(f"its days have {last} periods, which is no usual number. {MEND}")
+        raise InputError(
+            "its days have {last} periods, which is no usual number. Write it as 2024-01-31 23:45",
+            last=last,
+        )
     usual = own.mode().max()
     # A lone day with fewer periods has been cut short, unless it comes first.
     is_shared = (own == own.shift(1)) | (own == own.shift(-1)) | (own.index == own.index[0])
@@ -157,6 +169,8 @@ def _refuse_a_short_day(
             raise CellError(
                 at,
                 cells[at],
-                "Its day ends there, an hour short, as when the clocks go forward. Set timezone, "
-                "such as Europe/Madrid, or UTC if the file keeps one time all year",
+                Text(
+                    "Its day ends there, an hour short, as when the clocks go forward. Set "
+                    "timezone, such as Europe/Madrid, or UTC if the file keeps one time all year"
+                ),
             )

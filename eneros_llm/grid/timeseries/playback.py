@@ -13,6 +13,8 @@ _LEAD_IN = timedelta(weeks=6)
 
 
 class Playback:
+    """Gives the measurement that a grid's profiles hold for each time of a replay."""
+
     def __init__(self, network: Network, profiles: Profiles) -> None:
         self._network, self._profiles, self._times = network, profiles, profiles.times
         self._step = self._times[1] - self._times[0] if len(self._times) > 1 else timedelta(hours=1)
@@ -26,11 +28,14 @@ class Playback:
             start = start.tz_localize(first.tz, ambiguous=True, nonexistent="shift_forward")
         if not first <= start < self.end:
             raise InputError(
-                f"The profiles run from {first:%Y-%m-%d %H:%M} to {self.end:%Y-%m-%d %H:%M}, and "
-                f"{start:%Y-%m-%d %H:%M} is outside them. Start between the two."
+                "The profiles run from {first:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M}, and "
+                "{start:%Y-%m-%d %H:%M} is outside them. Start between the two.",
+                first=first,
+                end=self.end,
+                start=start,
             )
-        moment: datetime = start.tz_convert(first.tz).to_pydatetime()
-        return moment
+        time: datetime = start.tz_convert(first.tz).to_pydatetime()
+        return time
 
     def after(self, time: datetime) -> datetime | None:
         """When the next step begins, if there is one."""

@@ -37,7 +37,11 @@ class Profiles:
             which, wanted = pd.factorize(named.profile.astype(str) + suffix)
             for shape in wanted:
                 if len(shapes.get(shape, ())) != len(self.times):
-                    raise InputError(f"The grid lacks the {name} profile {shape!r:.60}. Add it.")
+                    raise InputError(
+                        "The grid lacks the {name} profile {shape!r:.60}. Add it.",
+                        name=name,
+                        shape=shape,
+                    )
             factors = np.column_stack([shapes[shape].to_numpy(float) for shape in wanted])
             self._cells[name, column] = (
                 pd.Series(numbers(named, column), named.index),

@@ -10,6 +10,7 @@ from eneros_llm.domain import InputError
 from eneros_llm.grid.timeseries.timestamps import DAY
 from eneros_llm.grid.timeseries.timing import Times
 from eneros_llm.grid.timeseries.zones import HOUR, offsets
+from eneros_llm.i18n import Text
 
 _USUAL_STEPS = (1, 10, 60, 300, 600, 900, 1800, HOUR, DAY)
 _STRETCH = 24
@@ -49,19 +50,25 @@ def spaced(values: pd.DataFrame, times: Times, zone: str | None) -> Spaced:
     has_blanks = _FEWEST_FOR_A_STEP <= len(filled := np.unique(rows["at"][valued])) < len(at)
     if is_thinned := has_blanks and (longer := _step(filled)) > step:
         step, at = longer, filled
-        notes.append(f"Its values come every {step / 60:g} minutes, with empty rows between them.")
+        notes.append(
+            Text("Its values come every {n:g} minutes, with empty rows between them.", n=step / 60)
+        )
     phase = pd.Series(at % step).mode()[0] if _commonest(np.diff(at))[1] > 0.5 else 0
     if is_thinned and ends:
         phase = -rows.offset.iloc[0] % step
     slot = (rows["at"] - phase - ends) // step
     if slot.max() - slot.min() > _MOST_STEPS_A_ROW * len(rows) + 1000:
-        jump = np.diff(rows["at"]).argmax()
+        a, b = rows.index[np.diff(rows["at"]).argmax() :][:2]
         raise InputError(
-            f"its times leap between rows {rows.index[jump]} and {rows.index[jump + 1]}, so that "
-            "it is nearly all gaps. Correct the date there, or keep one stretch"
+            "its times leap between rows {a} and {b}, so that it is nearly all gaps. Correct the "
+            "date there, or keep one stretch",
+            a=a,
+            b=b,
         )
     if is_averaged := slot[valued].nunique() < len(filled):
-        notes.append(f"Its rows are unevenly spaced, and were averaged over {step / 60:g} minutes.")
+        notes.append(
+            Text("Its rows are unevenly spaced, and were averaged over {n:g} minutes.", n=step / 60)
+        )
     slots = np.arange(slot.min(), slot.max() + 1)
     table = rows.groupby(slot.to_numpy()).mean().reindex(slots)
     index = pd.to_datetime(slots * step + phase, unit="s")
@@ -93,8 +100,11 @@ def _localised(rows: pd.DataFrame, zone: str, marks: str) -> pd.DataFrame:
     offset = offsets(inside, zone, second | pd.Index(inside).duplicated())
     for at in np.flatnonzero(np.isnan(offset) & rows.value.notna().to_numpy()):
         raise InputError(
-            f"row {rows.index[at]} is timed {pd.Timestamp(clock[at], unit='s')}, which the clocks "
-            f"of {zone} skipped. If the file keeps one time all year, leave timezone out"
+            "row {row} is timed {time}, which the clocks of {zone} skipped. If the file keeps one "
+            "time all year, leave timezone out",
+            row=rows.index[at],
+            time=pd.Timestamp(clock[at], unit="s"),
+            zone=zone,
         )
     rows = rows.assign(clock=inside + (marks == "end"), offset=offset)
     return rows.dropna(subset="offset").astype({"offset": int})
@@ -112,15 +122,21 @@ def _without_repeats(rows: pd.DataFrame, aware: bool, ends: bool, notes: list[st
         at_night = (first + HOUR) % DAY <= (4 + ends) * HOUR and first - previous > 300 * DAY
         day = pd.Timestamp(first, unit="s")
         if aware or not (in_an_hour and at_night and day.dayofweek >= 3):
-            twins = valued.index[valued["at"] == night["at"].iloc[0]]
+            a, b = valued.index[valued["at"] == night["at"].iloc[0]][:2]
             raise InputError(
-                f"rows {twins[0]} and {twins[1]} are both timed {day}, and their values differ. "
-                "Keep one series in the file, with one row for each time"
+                "rows {a} and {b} are both timed {day}, and their values differ. Keep one series "
+                "in the file, with one row for each time",
+                a=a,
+                b=b,
+                day=day,
             )
         previous = first
         notes.append(
-            f"The clocks went back on {day:%Y-%m-%d}, and the hour that repeats was averaged. "
-            "Set timezone to keep both."
+            Text(
+                "The clocks went back on {day:%Y-%m-%d}, and the hour that repeats was averaged. "
+                "Set timezone to keep both.",
+                day=day,
+            )
         )
     return rows
 

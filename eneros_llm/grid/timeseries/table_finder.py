@@ -32,7 +32,10 @@ class Table(NamedTuple):
 def find_table(sheet: Sheet) -> Table:
     rows = sheet.rows
     if (width := max((len(row.cells) for row in rows), default=0)) > _MOST_COLUMNS:
-        raise InputError(f"it has more than {_MOST_COLUMNS:,} columns. Keep those that matter")
+        raise InputError(
+            "it has more than {most_columns:,} columns. Keep those that matter",
+            most_columns=_MOST_COLUMNS,
+        )
     for at, row in enumerate(rows[:_TITLE_ROWS]):
         if (times := _times_across(row)) and not _times_down(row, times, rows[at + 1 : at + 3]):
             return _unfolded(row, times, _records(rows[at + 1 :], row), _texts(rows[:at]))
@@ -62,8 +65,9 @@ def find_table(sheet: Sheet) -> Table:
     for row in records if sheet.separator == "," else ():
         if len(row.cells) > len(header.cells) and is_number(row.cells[-1]):
             raise InputError(
-                f"row {row.number} has more values than the header has names. If its numbers hold "
-                "commas, put them in quotes or save the file with semicolons"
+                "row {number} has more values than the header has names. If its numbers hold "
+                "commas, put them in quotes or save the file with semicolons",
+                number=row.number,
             )
     return Table(headings, records, _texts(rows[:at]))
 

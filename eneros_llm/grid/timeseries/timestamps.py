@@ -8,9 +8,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from eneros_llm.grid.io.formats.cells import CellError, folded
+from eneros_llm.i18n import Text
 
 DAY = 86_400
-MEND = "Write it as 2024-01-31 23:45"
 
 _EPOCH = date(1970, 1, 1).toordinal()
 _SPREADSHEET_EPOCH = 25_569
@@ -48,7 +48,7 @@ class Stamp(NamedTuple):
 
 
 def stamp(cell: Any) -> Stamp | None:
-    """A date, a time of day or both. Bare numbers are left to `counted`."""
+    """A date, a time of day or both. Bare numbers are left to `numeric_stamp`."""
     if isinstance(cell, datetime):
         day = cell.toordinal() - _EPOCH
         # A spreadsheet's 24:00 is a time on its first day.
@@ -60,7 +60,7 @@ def stamp(cell: Any) -> Stamp | None:
     return _spelled(folded(cell)) if isinstance(cell, str) and len(cell) < 100 else None
 
 
-def counted(cell: Any) -> Stamp | None:
+def numeric_stamp(cell: Any) -> Stamp | None:
     """20240131, a spreadsheet's day number, or seconds or milliseconds since 1970."""
     text = folded(cell).removesuffix(".0")
     if digits := _COMPACT.fullmatch(text):
@@ -126,7 +126,11 @@ def days(given: Sequence[int | str], cells: Sequence[Any], day_first: bool | Non
     if not sound:
         # The order that holds out longest is the file's, and where it fails is the slip.
         at = max(min(first[t] for t in first if each[t] is None) for each in readings)
-        raise CellError(at, cells[at], f"That is no date, in the order of those above. {MEND}")
+        raise CellError(
+            at,
+            cells[at],
+            Text("That is no date, in the order of those above. Write it as 2024-01-31 23:45"),
+        )
     if day_first is None and all("." in text for text in first) and _is_shortest(sound):
         del sound[1:]  # dots put the day first, unless that would scatter the rows over months
     for text, at in first.items():
@@ -134,8 +138,11 @@ def days(given: Sequence[int | str], cells: Sequence[Any], day_first: bool | Non
             raise CellError(
                 at,
                 cells[at],
-                "It is ambiguous whether the day or the month comes first, as no date in the file "
-                f"has a day above 12. {MEND}, or set day_first to true or false",
+                Text(
+                    "It is ambiguous whether the day or the month comes first, as no date in the "
+                    "file has a day above 12. Write it as 2024-01-31 23:45, or set day_first to "
+                    "true or false"
+                ),
             )
     return [sound[0][day] or 0 if isinstance(day, str) else day for day in given]
 

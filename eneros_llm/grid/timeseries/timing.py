@@ -12,8 +12,9 @@ from eneros_llm.grid.timeseries import headings, periods
 from eneros_llm.grid.timeseries.headings import DATE_PARTS, TIMING, role
 from eneros_llm.grid.timeseries.periods import Periods
 from eneros_llm.grid.timeseries.table_finder import Table
-from eneros_llm.grid.timeseries.timestamps import DAY, MEND, Stamp, counted, days, stamp
+from eneros_llm.grid.timeseries.timestamps import DAY, Stamp, days, numeric_stamp, stamp
 from eneros_llm.grid.timeseries.zones import HOUR
+from eneros_llm.i18n import Text
 
 _SAMPLE = 25
 _MOST_OFFSET = 14 * HOUR
@@ -62,7 +63,7 @@ def find_timing(table: Table) -> Timing:
     if has_parts and (not dated or headings.is_of_issue(names[dated[0]])):
         date = [parts[part] for part in DATE_PARTS[:3]]
     elif not (date := dated[:1]):
-        raise InputError(f"it has no column of dates. Head one time. {MEND}")
+        raise InputError("it has no column of dates. Head one time. Write it as 2024-01-31 23:45")
     used = [*samples, *(n for n, each in enumerate(roles) if each in TIMING)]
     return Timing(date, clock, numbered, parts, used)
 
@@ -100,7 +101,9 @@ def read_times(
     if not (why := _why_ends(table, table.headings[source], clock, seconds, over_intervals)):
         return times
     clock = clock + 60 * bool((seconds % 300 == 240).all())  # 00:59 is the first hour's last minute
-    note = f"{why}, so each time was taken as an interval's end, and moved to its start."
+    note = Text(
+        "{why}, so each time was taken as an interval's end, and moved to its start.", why=why
+    )
     return times._replace(clock=clock, marks="end", notes=(note,))
 
 
@@ -154,17 +157,17 @@ def _why_ends(
     if (said := headings.marks(heading)) == "start" or not seconds.any():
         return None
     if said == "end":
-        return f"Its times are headed {heading!r:.40}"
+        return Text("Its times are headed {heading!r:.40}", heading=heading)
     if any(map(headings.says_intervals_end, table.titles)):
-        return "Its title says that its times are ends"
+        return Text("Its title says that its times are ends")
     if not over_intervals or len(distinct := np.unique(clock)) < 2:
         return None
     if seconds.max() == DAY and seconds.min() > 0:
-        return "Its days run to 24:00"
+        return Text("Its days run to 24:00")
     # Whole hours from 01:00 may as well be the starts of a neighbouring zone's day.
     first, step = distinct[0] % DAY, distinct[1] - distinct[0]
     is_whole_days = first == step < HOUR and distinct[-1] % DAY == 0
-    return "It runs from one step after midnight to midnight" if is_whole_days else None
+    return Text("It runs from one step after midnight to midnight") if is_whole_days else None
 
 
 def _by_period(
@@ -207,7 +210,7 @@ def _samples(table: Table, roles: list[str | None]) -> dict[int, Stamp]:
     for n, kind in enumerate(roles):
         cells = [cell for row in rows if (cell := row.cell(n)) is not None]
         may_count = kind in ("time", "day") or (n == 0 and not kind and "time" not in roles)
-        found = [s for cell in cells if (s := stamp(cell) or (may_count and counted(cell)))]
+        found = [s for cell in cells if (s := stamp(cell) or (may_count and numeric_stamp(cell)))]
         if 2 * len(found) > len(cells):
             is_dated = found[len(found) // 2].day is not None
             alike = (each for each in found if (each.day is not None) == is_dated)
@@ -221,10 +224,14 @@ def _stamps(cells: Sequence[Any], needed: str, fill: bool = False) -> list[Stamp
     found: list[Stamp] = []
     for position, cell in enumerate(cells):
         if cell not in known:
-            known[cell] = stamp(cell) or counted(cell)
+            known[cell] = stamp(cell) or numeric_stamp(cell)
         each = found[-1] if cell is None and fill and found else known[cell]
         if each is None or getattr(each, needed) is None:
-            raise CellError(position, cell or "", f"That is not a time. {MEND}, or delete the row")
+            raise CellError(
+                position,
+                cell or "",
+                Text("That is not a time. Write it as 2024-01-31 23:45, or delete the row"),
+            )
         found.append(each)
     return found
 
@@ -232,7 +239,9 @@ def _stamps(cells: Sequence[Any], needed: str, fill: bool = False) -> list[Stamp
 def _offsets(times: list[Stamp], cells: Sequence[Any]) -> np.ndarray | None:
     for at, each in enumerate(times):
         if (each.offset is None) != (times[0].offset is None):
-            raise CellError(at, cells[at], "Give every time its offset from UTC, or none")
+            raise CellError(at, cells[at], Text("Give every time its offset from UTC, or none"))
         if abs(each.offset or 0) > _MOST_OFFSET:
-            raise CellError(at, cells[at], f"No clock is that far from UTC. {MEND}")
+            raise CellError(
+                at, cells[at], Text("No clock is that far from UTC. Write it as 2024-01-31 23:45")
+            )
     return None if times[0].offset is None else np.array([each.offset for each in times])

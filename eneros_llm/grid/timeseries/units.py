@@ -38,7 +38,9 @@ def power_unit(heading: str) -> tuple[float, bool] | None:
     """
     heading = unicodedata.normalize("NFKC", heading[:200])
     if _SCALED.search(heading):
-        raise InputError(f"the unit in {heading!r:.60} is a multiple. Give plain kW or MW")
+        raise InputError(
+            "the unit in {heading!r:.60} is a multiple. Give plain kW or MW", heading=heading
+        )
     found = _POWER.findall(words(_SIZE.sub("", heading)))
     if not _WATTS.search(heading):  # a lone W may as well be the west
         found = [unit for unit in found if any(unit)]

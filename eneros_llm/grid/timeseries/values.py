@@ -21,6 +21,7 @@ from eneros_llm.grid.tables.columns import Floats
 from eneros_llm.grid.timeseries import units
 from eneros_llm.grid.timeseries.headings import (
     CONDITIONS,
+    QUANTITY_NAMES,
     is_a_price,
     is_second_best,
     names_a_place,
@@ -31,7 +32,7 @@ from eneros_llm.grid.timeseries.headings import (
 from eneros_llm.grid.timeseries.labels import choices
 from eneros_llm.grid.timeseries.resampling import Spaced
 from eneros_llm.grid.timeseries.table_finder import Table
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 
 _NO_READING = (-999, -9999, -99999, -999.9, -9999.9)
 _ORDINARY_DAY = re.compile(r"work|week|normal|regular|^no[nt]?\b|werktag|工作日|周末|平日|^非|^无$")
@@ -68,14 +69,18 @@ def choose_columns(
     found = next(filter(None, tiers), [])
     found = [n for n in found if not is_second_best(names[n])] or found
     if len(found) != 1:
-        what = repr(named)[:60] if named is not None else quantity
-        problem = f"{len(found)} columns that could be {what}" if found else f"no column for {what}"
+        what = repr(named)[:60] if named is not None else QUANTITY_NAMES[quantity]
         others = listed(repr(names[n])[:40] for n in found or roles if names[n])
-        mend = f"Set column to one of {others}" if others else "Add one"
+        mend = Text("Set column to one of {names}", names=others) if others else Text("Add one")
         if named is not None and not found and labels:
-            by = min(labels, key=lambda n: not names_a_place(names[n]))
-            mend += f", or for the rows of one {names[by]!r:.40} to one of {choices(table, by)}"
-        raise InputError(f"it has {problem}. {mend}")
+            n = min(labels, key=lambda n: not names_a_place(names[n]))
+            by, ids = names[n], choices(table, n)
+            mend += Text(", or for the rows of one {by!r:.40} to one of {ids}", by=by, ids=ids)
+        if n := len(found):
+            raise InputError(
+                "it has {n} columns that could be {what}. {mend}", n=n, what=what, mend=mend
+            )
+        raise InputError("it has no column for {what}. {mend}", what=what, mend=mend)
     columns = {"value": found[0]}
     for condition in CONDITIONS:
         if own := [n for n in roles if roles[n] == condition and n in filled and n != found[0]]:
@@ -96,7 +101,9 @@ def with_unit(table: Table, position: int) -> str:
     cells = table.column(next((n for n in beside if n > position), beside[-1]))
     named = {folded(cell): cell for cell in set(cells) - {None}}
     if len(named) > 1:
-        raise InputError(f"its rows are in several units ({listed(sorted(named), 3):.60}). Use one")
+        raise InputError(
+            "its rows are in several units ({units:.60}). Use one", units=listed(sorted(named), 3)
+        )
     return " ".join([heading, *(f"({unit})" for unit in named.values())])
 
 
@@ -111,7 +118,7 @@ def read_column(
     # Semicolons, and tabs beside dotted dates, come from places with either habit.
     dotted = any(_DOTTED_DATE.match(str(cell)) for cell in table.rows[0].cells)
     usual = None if separator == ";" or (separator == "\t" and dotted) else "."
-    numbers = read_numbers(cells, usual, mark, "Set decimal to point or comma")
+    numbers = read_numbers(cells, usual, mark, Text("Set decimal to point or comma"))
     factor, offset = units.conversion(name, table.headings[position])
     return np.where(np.isin(numbers, _NO_READING), np.nan, numbers * factor + offset)
 
@@ -133,7 +140,7 @@ def _holidays(cells: Sequence[Any]) -> Floats:
             read[cell] = not _ORDINARY_DAY.search(folded(cell))
             names += [position] * bool(read[cell])
     if names and any(flag(cell) for cell in read):
-        raise CellError(names[0], cells[names[0]], "Write 1 or 0, as in the other rows")
+        raise CellError(names[0], cells[names[0]], Text("Write 1 or 0, as in the other rows"))
     return np.array([read[cell] for cell in cells], float)
 
 
@@ -147,25 +154,29 @@ class ValueUnit(NamedTuple):
 
 def read_unit(table: Table, heading: str, quantity: str) -> ValueUnit:
     if quantity != "price" and (other := units.other_unit(heading)):
-        return ValueUnit(other, notes=(f"Its values are in {other}, and were not turned into MW.",))
-    ours, unit = "per MWh" if quantity == "price" else "MW", units.power_unit(heading)
+        return ValueUnit(
+            other,
+            notes=(Text("Its values are in {other}, and were not turned into MW.", other=other),),
+        )
+    ours, unit = Text("per MWh") if quantity == "price" else "MW", units.power_unit(heading)
     notes: tuple[str, ...] = ()
     if not unit:
         titles = (t for t in table.titles if is_a_price(t) == (quantity == "price"))
         titled = {found: title for title in titles if (found := units.power_unit(title))}
         if len(titled) > 1:
             raise InputError(
-                f"its titles name several units. Put one in the heading {heading!r:.40}"
+                "its titles name several units. Put one in the heading {heading!r:.40}",
+                heading=heading,
             )
         if not titled:
-            note = f"Its heading gives no unit, so the values are taken as {ours}."
+            note = Text("Its heading gives no unit, so the values are taken as {ours}.", ours=ours)
             return ValueUnit(ours, notes=(note,))
         ((unit, heading),) = titled.items()
-        notes = (f"The unit was taken from {heading!r:.60}.",)
+        notes = (Text("The unit was taken from {heading!r:.60}.", heading=heading),)
     size, is_energy = unit
     if quantity == "price":
         return ValueUnit(ours, 1 / (size * units.per_currency_unit(heading)), notes=notes)
-    notes += ("Each row's energy was turned into mean power.",) * is_energy
+    notes += (Text("Each row's energy was turned into mean power."),) * is_energy
     return ValueUnit(ours, size, is_energy, notes)
 
 

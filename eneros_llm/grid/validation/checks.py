@@ -9,16 +9,21 @@ import pandapower as pp
 
 from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid.io.loading import GridSource, load_grid
-from eneros_llm.grid.model.limits import DEFAULT_BAND_PU, DEFAULT_LOADING_PERCENT, UNSET_BAND_PU
+from eneros_llm.grid.model.limits import (
+    DEFAULT_BAND_PU,
+    DEFAULT_LOADING_PERCENT,
+    QUANTITIES,
+    UNSET_BAND_PU,
+)
 from eneros_llm.grid.model.network import Network
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.tables.columns import ELEMENTS, numbers
-from eneros_llm.grid.tables.findings import Finding, Severity, flagged, in_short, remarks
+from eneros_llm.grid.tables.findings import Finding, Severity, finding, flagged, in_short, remarks
 from eneros_llm.grid.tables.integrity import structural_errors
 from eneros_llm.grid.tables.schema import COSTS
 from eneros_llm.grid.tables.tap_defects import tap_findings
 from eneros_llm.grid.validation.plausibility import implausible
-from eneros_llm.i18n import counted
+from eneros_llm.i18n import Text, counted, joined, term
 
 _AGREEMENT_PU = 0.01
 
@@ -33,7 +38,7 @@ def check_grid(source: "GridSource | Network") -> list[Finding]:
     grid = Snapshot.of(source)
     checks = (*_OF_THE_FILE, _start, _unrated, _default_limits, _solver_options)
     found = chain.from_iterable(check(grid) for check in checks)
-    return sorted(found, key=lambda finding: get_args(Severity).index(finding.severity))
+    return sorted(found, key=lambda each: get_args(Severity).index(each.severity))
 
 
 def require_represented(net: pp.pandapowerNet) -> None:
@@ -43,7 +48,7 @@ def require_represented(net: pp.pandapowerNet) -> None:
     """
     found = chain(remarks(net), tap_findings(net))
     if errors := in_short(each for each in found if each.severity == "error"):
-        raise InputError(f"The grid's {' '.join(errors)}")
+        raise InputError("The grid's {errors}", errors=joined(errors))
 
 
 def short_check(grid: Snapshot) -> list[str]:
@@ -55,11 +60,6 @@ def short_check(grid: Snapshot) -> list[str]:
     return in_short(each for check in checks for each in check(grid) if each.severity != "note")
 
 
-def _finding(severity: Severity, check: str, where: Ref | str, problem: str, mend: str) -> Finding:
-    table, row = where if isinstance(where, Ref) else (where, None)
-    return Finding(severity=severity, check=check, table=table, row=row, problem=problem, mend=mend)
-
-
 def _islands(grid: Snapshot) -> Iterator[Finding]:
     network = grid.network
     buses, seen = network.filed.bus, set(network.normal.live)
@@ -68,14 +68,14 @@ def _islands(grid: Snapshot) -> Iterator[Finding]:
         if (bus := Ref("bus", index)) not in seen:
             seen.update(island := network.normal.connected([bus]))
             demands = [drawn[node] for node in island if node in drawn]
-            yield _finding(
-                "warning" if any(demands) else "note",
-                "islands",
-                bus,
-                "is in an island with no infeed "
-                f"({counted(len(demands), '{count} bus', '{count} buses')}, {sum(demands):g} MW)",
-                "Connect it, give it a slack, or take it out of service",
+            problem = counted(
+                len(demands),
+                "is in an island with no infeed ({count} bus, {mw:g} MW)",
+                "is in an island with no infeed ({count} buses, {mw:g} MW)",
+                mw=sum(demands),
             )
+            mend = Text("Connect it, give it a slack, or take it out of service")
+            yield finding("warning" if any(demands) else "note", "islands", bus, problem, mend)
 
 
 def _stray_costs(grid: Snapshot) -> Iterator[Finding]:
@@ -84,7 +84,7 @@ def _stray_costs(grid: Snapshot) -> Iterator[Finding]:
         costs = net[name] if net[name].index.dtype.kind == "i" else net[name].reset_index(drop=True)
         for table, own in costs.groupby(costs.et.astype(str)):
             astray = ~own.element.isin(net[table].index if table in ELEMENTS else [])
-            mend = f"No such {table:.20} exists: correct it, or remove the cost"
+            mend = Text("No such {table:.20} exists: correct it, or remove the cost", table=table)
             yield from flagged("warning", "dangling references", name, own.element, astray, mend)
 
 
@@ -99,36 +99,43 @@ _OF_THE_FILE: tuple[Callable[[Snapshot], Iterator[Finding]], ...] = (
 
 def _start(grid: Snapshot) -> Iterator[Finding]:
     if grid.flow.failure:
-        mend = "Check the units and the setpoints. Only a change that mends it can pass the gate"
-        yield _finding("warning", "solution", "As filed,", grid.flow.failure, mend)
+        mend = Text(
+            "Check the units and the setpoints. Only a change that mends it can pass the gate"
+        )
+        yield finding("warning", "solution", Text("As filed,"), grid.flow.failure, mend)
         return
-    for broken in grid.violations:
-        where = Ref(str(broken.element), broken.index or 0)
-        problem = broken.message.removeprefix(f"{where} ") + " at the start"
-        mend = "Correct the limit or the setpoints; until then it may get no worse"
-        yield _finding("warning", "violations", where, problem, mend)
+    limits, readings = grid.network.limits, grid.flow.readings
+    for row in limits.worst_first(limits.excess(readings, limits.lower, limits.upper)):
+        (where, column), limit = limits.rows[row], limits.describe(row, readings[row]).limit
+        _, name, unit, _, decimals = QUANTITIES[column]
+        problem = Text(
+            "{name} is {value} {unit}, {side} its limit of {limit:g} {unit} at the start",
+            name=name,
+            value=f"{readings[row]:.{decimals}f}",
+            unit=unit,
+            side=term("limit", "above") if readings[row] > limit else term("limit", "below"),
+            limit=limit,
+        )
+        mend = Text("Correct the limit or the setpoints; until then it may get no worse")
+        yield finding("warning", "violations", where, problem, mend)
     buses = grid.network.filed.bus
-    ours = grid.flow.readings[grid.network.limits.blocks["bus", "vm_pu"]]
-    theirs = numbers(buses, "solved_vm_pu")
+    ours, theirs = readings[limits.blocks["bus", "vm_pu"]], numbers(buses, "solved_vm_pu")
     apart = np.where(theirs > 0, np.abs(ours - theirs), 0)
     for row in sorted(np.flatnonzero(apart > _AGREEMENT_PU), key=lambda row: -apart[row]):
-        yield _finding(
-            "warning",
-            "the file's solution",
-            Ref("bus", buses.index[row]),
-            f"solves to {ours[row]:.4f} pu, and the file's own solution has {theirs[row]:.4f}",
-            "Look for regulation, or equipment, that is not modelled here",
-        )
+        bus, a, b = Ref("bus", buses.index[row]), ours[row], theirs[row]
+        problem = Text("solves to {a:.4f} pu, and the file's own solution has {b:.4f}", a=a, b=b)
+        mend = Text("Look for regulation, or equipment, that is not modelled here")
+        yield finding("warning", "the file's solution", bus, problem, mend)
 
 
 def _unrated(grid: Snapshot) -> Iterator[Finding]:
-    problem = "has no rating, so its loading is never checked"
-    mends = {"line": "Give it max_i_ka", "impedance": "Make it a line or a transformer"}
+    problem = Text("has no rating, so its loading is never checked")
+    mends = {"line": Text("Give it max_i_ka"), "impedance": Text("Make it a line or a transformer")}
     for branch in sorted(grid.network.limits.unrated):
-        mend = mends.get(branch.element, "Give it its sn_mva")
+        mend = mends.get(branch.element, Text("Give it its sn_mva"))
         if "rating_mva" in grid.network.filed[branch.element]:
-            mend = "Give it rateA in the case, or rating_mva in an export"
-        yield _finding("note", "unrated branches", branch, problem, mend)
+            mend = Text("Give it rateA in the case, or rating_mva in an export")
+        yield finding("note", "unrated branches", branch, problem, mend)
 
 
 def _default_limits(grid: Snapshot) -> Iterator[Finding]:
@@ -139,13 +146,16 @@ def _default_limits(grid: Snapshot) -> Iterator[Finding]:
     for name, column, default in defaults:
         given = numbers(table := grid.network.filed[name], column)
         unset = np.isnan(given) | (np.isin(given, UNSET_BAND_PU) & (name == "bus"))
-        problem, mend = f"has no {column}, so {default:g} applies", "Give it one"
+        problem, mend = (
+            Text("has no {column}, so {default:g} applies", column=column, default=default),
+            Text("Give it one"),
+        )
         whole = len(table) and unset.all()
         for where in [name] if whole else [Ref(name, index) for index in table.index[unset]]:
-            yield _finding("note", "default limits", where, problem, mend)
+            yield finding("note", "default limits", where, problem, mend)
 
 
 def _solver_options(grid: Snapshot) -> Iterator[Finding]:
     if grid.network.filed.get("user_pf_options"):
-        problem, mend = "is ignored: every grid is solved alike", "It can be removed"
-        yield _finding("note", "solver options", "user_pf_options", problem, mend)
+        problem, mend = Text("is ignored: every grid is solved alike"), Text("It can be removed")
+        yield finding("note", "solver options", "user_pf_options", problem, mend)

@@ -9,20 +9,23 @@ import pandapower as pp
 from eneros_llm.grid.tables.columns import Floats, numbers
 from eneros_llm.grid.tables.findings import Finding, flagged
 from eneros_llm.grid.tables.schema import LIMITS
+from eneros_llm.i18n import Text
 
 _CHECK = "implausible units"
-_PER_UNIT = "Give it in per unit, not in kV or percent"
+_PER_UNIT = Text("Give it in per unit, not in kV or percent")
+_PERCENT = Text("Give it in percent, where 100 is the rating")
+_FACTOR = Text("Give it as a factor, not in percent")
 _RANGES = (
-    ("bus", "vn_kv", 0.05, 1200, "Give it in kV"),
+    ("bus", "vn_kv", 0.05, 1200, Text("Give it in kV")),
     ("bus", "min_vm_pu", 0, 2, _PER_UNIT),
     ("bus", "max_vm_pu", 0.5, 2, _PER_UNIT),
     ("gen", "vm_pu", 0.7, 1.3, _PER_UNIT),
     ("ext_grid", "vm_pu", 0.7, 1.3, _PER_UNIT),
-    ("line", "length_km", 0, 2000, "Give it in km"),
-    ("line", "max_loading_percent", 5, np.inf, "Give it in percent, where 100 is the rating"),
-    ("trafo", "max_loading_percent", 5, np.inf, "Give it in percent, where 100 is the rating"),
-    ("load", "scaling", 0, 20, "Give it as a factor, not in percent"),
-    ("sgen", "scaling", 0, 20, "Give it as a factor, not in percent"),
+    ("line", "length_km", 0, 2000, Text("Give it in km")),
+    ("line", "max_loading_percent", 5, np.inf, _PERCENT),
+    ("trafo", "max_loading_percent", 5, np.inf, _PERCENT),
+    ("load", "scaling", 0, 20, _FACTOR),
+    ("sgen", "scaling", 0, 20, _FACTOR),
 )
 _MOST_KA = 50.0
 """More than any one connection carries."""
@@ -60,7 +63,7 @@ def _powers(net: pp.pandapowerNet) -> Iterator[Finding]:
         if len(table := net[name]):
             mw = np.abs(numbers(table, "p_mw") * numbers(table, "scaling"))
             beyond = mw > np.sqrt(3) * _kv(net, name, "bus") * _MOST_KA
-            mend = "That is too much for its bus's voltage: give it in MW, not in kW"
+            mend = Text("That is too much for its bus's voltage: give it in MW, not in kW")
             yield from _doubt(net, name, "p_mw", beyond, mend)
 
 
@@ -71,19 +74,22 @@ def _currents(net: pp.pandapowerNet) -> Iterator[Finding]:
         # Converters write the current of some large round power where there is no rating.
         mva = np.round(np.sqrt(3) * _kv(net, "line", "from_bus") * ka, 3)
         unset = np.isin(np.floor(ka), _PLACEHOLDER_KA) | (mva % 1 == 0) | (ka > _PLACEHOLDER_KA[1])
-        yield from _doubt(net, "line", "max_i_ka", (ka > _MOST_KA) & ~unset, "Give it in kA")
+        yield from _doubt(net, "line", "max_i_ka", (ka > _MOST_KA) & ~unset, Text("Give it in kA"))
 
 
 def _voltage_levels(net: pp.pandapowerNet) -> Iterator[Finding]:
     if len(net.line):
         ratio = _kv(net, "line", "from_bus") / _kv(net, "line", "to_bus")
-        mend = "Its ends have different voltage levels: correct one, or make it a transformer"
+        mend = Text("Its ends have different voltage levels: correct one, or make it a transformer")
         yield from _doubt(net, "line", "to_bus", np.abs(np.log(ratio)) > np.log(1.15), mend)
     for name, sides in (("trafo", ("hv", "lv")), ("trafo3w", ("hv", "mv", "lv"))):
         for side in sides if len(net[name]) else ():
             ratio = numbers(net[name], f"vn_{side}_kv") / _kv(net, name, f"{side}_bus")
             unlike = (ratio > _WINDING_MISMATCH) | (ratio < 1 / _WINDING_MISMATCH)
-            mend = f"That is not the level of its {side}_bus: give it in kV, or swap the buses"
+            mend = Text(
+                "That is not the level of its {side}_bus: give it in kV, or swap the buses",
+                side=side,
+            )
             yield from _doubt(net, name, f"vn_{side}_kv", unlike, mend)
 
 
@@ -92,5 +98,5 @@ def _crossed_limits(net: pp.pandapowerNet) -> Iterator[Finding]:
         for low, high in ((f"min_{each}", f"max_{each}") for each in quantities):
             if len(table := net[name]) and low in table:
                 crossed = numbers(table, low) > numbers(table, high)
-                mend = f"That is above its {high}: correct one of them"
+                mend = Text("That is above its {high}: correct one of them", high=high)
                 yield from flagged("warning", "limits", name, table[low], crossed, mend)

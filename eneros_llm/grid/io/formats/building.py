@@ -9,6 +9,7 @@ import pandapower as pp
 import pandas as pd
 
 from eneros_llm.grid.tables.findings import note_correction
+from eneros_llm.i18n import Text
 
 _ZERO = (
     *("g_us_per_km", "pfe_kw", "i0_percent", "shift_degree", "va_degree", "z_ohm", "min_e_mwh"),
@@ -64,7 +65,7 @@ def append_charging(net: pp.pandapowerNet, bus: Any, siemens: Any, trafo: Any) -
     append(
         net,
         "ward",
-        "is the charging of a transformer",
+        Text("is the charging of a transformer"),
         bus=bus,
         qz_mvar=-np.asarray(siemens, float) * net.bus.vn_kv[bus].to_numpy() ** 2,
         **dict.fromkeys(("ps_mw", "qs_mvar", "pz_mw"), 0.0),
@@ -72,7 +73,7 @@ def append_charging(net: pp.pandapowerNet, bus: Any, siemens: Any, trafo: Any) -
         charging_of_trafo=trafo,
     )
     own = net.trafo.index.intersection(trafo)
-    note_correction(net, "trafo", own, "has a capacitive B, for which a ward stands")
+    note_correction(net, "trafo", own, Text("has a capacitive B, for which a ward stands"))
 
 
 def completed(table: pd.DataFrame, empty: pd.DataFrame) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from eneros_llm.grid.tables.columns import numbers
 from eneros_llm.grid.tables.findings import note_correction
+from eneros_llm.i18n import Text
 
 
 def settle_capabilities(net: pp.pandapowerNet) -> None:
@@ -24,4 +25,6 @@ def settle_capabilities(net: pp.pandapowerNet) -> None:
             for end in ("min", "max"):
                 mvar = np.interp(float(units.p_mw[row]), own.p_mw, own[f"q_{end}_mvar"])
                 units.loc[row, f"{end}_q_mvar"] = mvar
-        note_correction(net, name, units.index[curved], "takes its reactive limits from its curve")
+        note_correction(
+            net, name, units.index[curved], Text("takes its reactive limits from its curve")
+        )

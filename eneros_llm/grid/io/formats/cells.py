@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from eneros_llm.domain import InputError
 from eneros_llm.grid.tables.columns import Floats
+from eneros_llm.i18n import Text, joined
 
 _YES = {"true", "yes", "y", "t", "on", "1", "1.0", "wahr", "ja", "vrai", "oui", "是", "真"}
 _NO = {"false", "no", "n", "f", "off", "0", "0.0", "falsch", "nein", "faux", "non", "否", "假"}
@@ -22,6 +24,7 @@ _SPELLINGS = {
     for mark, group in (".,", ",.")
 }
 _BARE = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
+_AS_A_NUMBER = Text("Store it as a number, and not as text")
 _TYPOGRAPHY = str.maketrans("−’", "-'")
 
 
@@ -29,8 +32,12 @@ class CellError(Exception):
     """A cell that cannot be read. The caller knows the row that its position stands for."""
 
     def __init__(self, position: int, cell: Any, mend: str) -> None:
-        super().__init__(f"holds {str(cell)!r:.60}. {mend}")
+        super().__init__(Text("holds {cell!r:.60}. {mend}", cell=str(cell), mend=mend))
         self.position = position
+
+    def placed(self, row: Text, column: str) -> InputError:
+        """The error as its file's owner is told it, with the cell's place."""
+        return InputError("{row}, {column} {fault}", row=row, column=column, fault=self)
 
 
 def folded(cell: Any) -> str:
@@ -66,7 +73,7 @@ def read_numbers(
     cells: Sequence[Any],
     usual: str | None,
     elsewhere: str | None = None,
-    mend: str = "Store it as a number, and not as text",
+    mend: str = _AS_A_NUMBER,
 ) -> Floats:
     """A column as floats, with NaN where there is nothing.
 
@@ -85,18 +92,17 @@ def read_numbers(
             elif readings["."] != readings[","]:
                 doubtful.append(position)
         elif not is_nothing(cell):
-            raise CellError(position, cell, "Give a plain number, with its unit in the heading")
+            raise CellError(
+                position, cell, Text("Give a plain number, with its unit in the heading")
+            )
     if len(proofs) > 1 and doubtful:
         position = max(proofs.values())
-        raise CellError(position, cells[position], "Use one decimal mark in the whole column")
+        raise CellError(position, cells[position], Text("Use one decimal mark in the whole column"))
     mark = next(iter(proofs), elsewhere)
     for position in doubtful:
         if not (believed := mark or usual) or not (mark or believed in cells[position]):
-            raise CellError(
-                position,
-                cells[position],
-                f"It is ambiguous whether that mark is a decimal or parts the thousands. {mend}",
-            )
+            why = Text("It is ambiguous whether that mark is a decimal or parts the thousands")
+            raise CellError(position, cells[position], joined((why, mend), ". "))
         values[position] = _readings(cells[position])[believed]
     return values
 

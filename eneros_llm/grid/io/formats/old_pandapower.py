@@ -11,11 +11,11 @@ import pandas as pd
 from packaging.version import InvalidVersion, Version
 from pandapower.convert_format import convert_format
 
-from eneros_llm.domain import InputError
+from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid.tables.columns import CHANGERS, ELEMENTS, numbers
 from eneros_llm.grid.tables.findings import note_correction, remark
 from eneros_llm.grid.tables.schema import BUS_COLUMNS, kind_of, states_of
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 
 Curve = Callable[[float], Any]
 
@@ -33,7 +33,9 @@ def bring_up_to_date(net: pp.pandapowerNet) -> None:
         if column in (table := net[name]):
             boosters = table[column].isin(["Symmetrical"]) & ~ideal
             table[column] = table[column].mask(boosters, "Ratio").mask(ideal, "Ideal")
-            note_correction(net, name, table.index[boosters], "is read as a quadrature booster")
+            note_correction(
+                net, name, table.index[boosters], Text("is read as a quadrature booster")
+            )
 
 
 def _unclear_columns(net: pp.pandapowerNet) -> Iterator[tuple[tuple[str, str], pd.Series]]:
@@ -75,13 +77,17 @@ def _require_known_version(net: pp.pandapowerNet) -> None:
         oldest = min(map(Version, given))
     except InvalidVersion:
         raise InputError(
-            f"its version is {listed(dict.fromkeys(given)):.60}, and that decides its units. "
-            f"Give the version of pandapower that wrote it, such as {pp.__version__}"
+            "its version is {given:.60}, and that decides its units. Give the version of "
+            "pandapower that wrote it, such as {version}",
+            given=listed(dict.fromkeys(given)),
+            version=pp.__version__,
         ) from None
     if oldest > Version(pp.__format_version__):
         raise InputError(
-            f"it has the format of pandapower {oldest!s:.20}, which is newer than "
-            f"{pp.__version__}. Upgrade eneros_llm, or save it with that version"
+            "it has the format of pandapower {oldest!s:.20}, which is newer than {version}. "
+            "Upgrade eneros_llm, or save it with that version",
+            oldest=oldest,
+            version=pp.__version__,
         )
 
 
@@ -103,12 +109,15 @@ def settle_impedances(net: pp.pandapowerNet, characteristics: Mapping[Any, Any])
                     table.loc[row, impedance] = float(percent)
                 except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError):
                     raise InputError(
-                        f"{name}:{row} takes its {impedance} from the characteristic {id!s:.20}, "
-                        "which is missing or cannot be read. Set tap_dependent_impedance to false"
+                        "{ref} takes its {column} from the characteristic {id!s:.20}, which is "
+                        "missing or cannot be read. Set tap_dependent_impedance to false",
+                        ref=Ref(name, row),
+                        column=impedance,
+                        id=id,
                     ) from None
         table["tap_dependent_impedance"] = False
-        problem = "keeps the impedance of its filed tap position when the tap moves"
-        mend = "To have it follow the tap, give it rows in trafo_characteristic_table"
+        problem = Text("keeps the impedance of its filed tap position when the tap moves")
+        mend = Text("To have it follow the tap, give it rows in trafo_characteristic_table")
         remark(net, "approximations", name, problem, mend, rows)
 
 

@@ -48,7 +48,8 @@ def read_csv(data: bytes) -> Sheet:
         return Sheet("", _Budget().rows(records), separator)
     except csv.Error:
         raise InputError(
-            f"a quotation mark before line {records.line_num} is never closed. Remove it"
+            "a quotation mark before line {line_num} is never closed. Remove it",
+            line_num=records.line_num,
         ) from None
 
 
@@ -97,8 +98,10 @@ class _Budget:
             self._cells -= max(len(record), _BARE_ROW)
             if self._cells < 0:
                 raise InputError(
-                    f"it has more than {MAX_CELLS:,} cells or {MAX_CELLS // _BARE_ROW:,} rows, "
-                    "empty ones included. Delete what is not needed"
+                    "it has more than {cells:,} cells or {rows:,} rows, empty ones included. "
+                    "Delete what is not needed",
+                    cells=MAX_CELLS,
+                    rows=MAX_CELLS // _BARE_ROW,
                 )
             cells = [_plain(cell) for cell in record]
             while cells and cells[-1] is None:

@@ -16,7 +16,7 @@ def read_simbench(code: str) -> pp.pandapowerNet:
         raise InputError("SimBench is not installed. Run: pip install simbench") from None
     codes = {known.lower(): known for known in simbench.collect_all_simbench_codes()}
     if code.lower() not in codes:
-        raise InputError(f"SimBench has no such grid. {suggest(code, codes)}")
+        raise InputError("SimBench has no such grid. {hint}", hint=suggest(code, codes))
     net = simbench.get_simbench_net(codes[code.lower()])
     # SimBench gives no type, and pandapower then ignores the tap position.
     untyped = net.trafo.tap_changer_type.isna() & (net.trafo.tap_step_percent > 0)

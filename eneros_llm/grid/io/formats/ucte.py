@@ -13,6 +13,7 @@ from eneros_llm.grid.io.files import WESTERN, converting, decoded, read_bytes
 from eneros_llm.grid.io.formats.building import UNRATED_MVA, append_charging
 from eneros_llm.grid.tables.columns import numbers
 from eneros_llm.grid.tables.findings import note_correction
+from eneros_llm.i18n import Text, listed
 
 _MAX_BYTES = 64 << 20
 _LAYOUTS = {
@@ -51,7 +52,7 @@ def read_ucte(path: Path) -> pp.pandapowerNet:
     _put_right(net, tables)
     _add_charging(net, trafos)
     note_correction(
-        net, "trafo", net.trafo.index[tabled], "has its present tap's impedance in ##TT"
+        net, "trafo", net.trafo.index[tabled], Text("has its present tap's impedance in ##TT")
     )
     net.name = path.stem
     return net
@@ -67,17 +68,21 @@ def _blocks(text: str) -> dict[str, list[str]]:
             if name.startswith("Z") and block == "N":
                 continue
             block = "C" if name.startswith("C") else name
-            problem = None if block in blocks else "starts a block that UCTE-DEF does not have"
+            problem = (
+                None if block in blocks else Text("starts a block that UCTE-DEF does not have")
+            )
         elif line.strip("\x1a \t"):
             record = line.rstrip().ljust(128)
-            problem = None if block else "comes before any block. Start the file with ##C"
+            problem = None if block else Text("comes before any block. Start the file with ##C")
             if block in _LAYOUTS:
                 problem = _misfit(record, block) or _misplaced(record, block, seen)
             blocks.get(block, []).append(record)
         else:
             continue
         if problem:
-            raise InputError(f"line {number} ({line.strip():.30}) {problem}")
+            raise InputError(
+                "line {n} ({line:.30}) {why}", n=number, line=line.strip(), why=problem
+            )
     return blocks
 
 
@@ -86,31 +91,45 @@ def _misfit(record: str, block: str) -> str | None:
     start = 0
     for field in _LAYOUTS[block].split():
         kind, end = field[0], start + int(field[1:])
-        value, where = record[start:end].strip(), f"columns {start + 1} to {end}"
+        value, first = record[start:end].strip(), start + 1
         if record[end] != " " and (kind != "a" or end < 21):
-            return f"runs on past {where}. Put each value in its columns"
+            return Text(
+                "runs on past columns {first} to {end}. Put each value in its columns",
+                first=first,
+                end=end,
+            )
         if kind != "a" and (value or kind.isupper()) and not _NUMBER.fullmatch(value):
-            return f"has no number in {where}. Put each value in its columns"
+            return Text(
+                "has no number in columns {first} to {end}. Put each value in its columns",
+                first=first,
+                end=end,
+            )
         start = end + 1
     column, codes = _CODES.get(block, (0, record[0]))
     if record[column] not in codes:
-        return f"has an unknown code in column {column + 1}. Use one of {', '.join(codes)}"
+        return Text(
+            "has an unknown code in column {n}. Use one of {codes}",
+            n=column + 1,
+            codes=listed(codes),
+        )
     if block == "N" and not re.match(r"\S.{5}[0-9A-Z]", record):
-        return "has no voltage code as the node's seventh character. Give it one"
+        return Text("has no voltage code as the node's seventh character. Give it one")
     if block == "N" and record[24] in "23" and not float(record[26:32].strip() or 0) > 0:
-        return "holds a voltage and does not give it. Put it, in kV, in columns 27 to 32"
+        return Text("holds a voltage and does not give it. Put it, in kV, in columns 27 to 32")
     return None
 
 
 def _misplaced(record: str, block: str, seen: dict[str, set[str]]) -> str | None:
     key = record[: 8 if block == "N" else 19]
     if key in seen[block] and block != "TT":
-        return "repeats an earlier record's name. Rename one, or change its order code"
+        return Text("repeats an earlier record's name. Rename one, or change its order code")
     seen[block].add(key)
     if block == "R" and key not in seen["T"]:
-        return "regulates a transformer that ##T does not have. Give its nodes in the same order"
+        return Text(
+            "regulates a transformer that ##T does not have. Give its nodes in the same order"
+        )
     if block != "N" and not {record[:8], record[9:17]} <= seen["N"]:
-        return "names a node that ##N does not have. Correct it, or add the node"
+        return Text("names a node that ##N does not have. Correct it, or add the node")
     return None
 
 
@@ -173,4 +192,6 @@ def _symmetrical_second_changers(net: pp.pandapowerNet, tables: dict[str, pd.Dat
     second = (kinds == "SYMM").to_numpy() & ~np.isnan(numbers(net.trafo, "tap2_pos"))
     if second.any():
         net.trafo.loc[second, "tap2_changer_type"] = "Symmetrical"
-        note_correction(net, "trafo", net.trafo.index[second], "is read as a symmetrical shifter")
+        note_correction(
+            net, "trafo", net.trafo.index[second], Text("is read as a symmetrical shifter")
+        )

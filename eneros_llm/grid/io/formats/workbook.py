@@ -17,12 +17,13 @@ from eneros_llm.domain import InputError
 from eneros_llm.grid.io.files import read_bytes
 from eneros_llm.grid.io.formats.building import NEUTRAL, blank, completed
 from eneros_llm.grid.io.formats.cells import folded, is_number
-from eneros_llm.grid.io.formats.columns import SheetReader, snake
 from eneros_llm.grid.io.formats.old_pandapower import bring_up_to_date, settle_impedances
+from eneros_llm.grid.io.formats.pandapower_json import OBJECT_TABLES, remark_on_objects
+from eneros_llm.grid.io.formats.sheet_reader import SheetReader, snake
 from eneros_llm.grid.io.formats.sheets import Sheet, read_xlsx
-from eneros_llm.grid.io.safe_json import OBJECT_TABLES, remark_on_objects
 from eneros_llm.grid.tables.findings import remark
 from eneros_llm.grid.tables.schema import NEEDED, TABLES, columns_of
+from eneros_llm.i18n import Text
 
 _PARAMETERS = ("name", "f_hz", "sn_mva", "sn_kva", "version", "format_version")
 _SIDE_TABLES = re.compile(
@@ -70,7 +71,7 @@ def _by_name(sheets: list[Sheet]) -> dict[str, Sheet]:
     named: dict[str, Sheet] = {}
     for sheet in (sheet for sheet in sheets if sheet.rows):
         if named.setdefault(name := snake(sheet.name), sheet) is not sheet:
-            raise InputError(f"two of its sheets stand for the table {name}. Remove one")
+            raise InputError("two of its sheets stand for the table {name}. Remove one", name=name)
     return named
 
 
@@ -90,7 +91,9 @@ def _read_parameters(net: pp.pandapowerNet, sheet: Sheet | None) -> None:
     if given.get("version") is not None and given.get("format_version") is None:
         net.format_version = net.version
     if "f_hz" not in given:
-        remark(net, "defaults", "parameters", "has no f_hz, so 50 Hz is taken", "Give it")
+        remark(
+            net, "defaults", "parameters", Text("has no f_hz, so 50 Hz is taken"), Text("Give it")
+        )
 
 
 def _declared_types(sheet: Sheet | None) -> dict[str, dict[str, str]]:
@@ -107,16 +110,18 @@ def _pass_over(net: pp.pandapowerNet, sheet: Sheet, name: str, sheets: dict[str,
     absent = [table for table in TABLES if table not in sheets]
     if meant := get_close_matches(name, absent, 1, 0.75):
         raise InputError(
-            f"its sheet {sheet.name!r:.40} is not one of pandapower's tables. "
-            f"Call it {meant[0]}, or something quite different if it is not that table"
+            "its sheet {name!r:.40} is not one of pandapower's tables. Call it {meant}, or "
+            "something quite different if it is not that table",
+            name=sheet.name,
+            meant=meant[0],
         )
     holds_elements = any(snake(c).endswith("bus") for row in sheet.rows[:20] for c in row.cells)
     remark(
         net,
         "left out",
-        f"sheet {sheet.name!r:.40}",
-        "is not one of pandapower's tables, and was left out",
-        "If it is part of the grid, give it its table's name",
+        Text("sheet {name!r:.40}", name=sheet.name),
+        Text("is not one of pandapower's tables, and was left out"),
+        Text("If it is part of the grid, give it its table's name"),
         severity="warning" if holds_elements else "note",
     )
 
@@ -128,12 +133,17 @@ def _whole(table: pd.DataFrame, name: str, empty: pd.DataFrame) -> pd.DataFrame:
     for column in table.columns.difference(known):
         if (meant := _mistaken(str(column), absent, name)) and table[column].notna().any():
             raise InputError(
-                f"the sheet {name} has a column {column!r:.40} and none called {meant}. "
-                "Rename it, minding the unit"
+                "the sheet {name} has a column {column!r:.40} and none called {meant}. Rename it, "
+                "minding the unit",
+                name=name,
+                column=column,
+                meant=meant,
             )
     needed = [c for c in (*_STATES, *NEEDED.get(name, ())) if c in absent and c not in NEUTRAL]
     if needed:
-        raise InputError(f"the sheet {name} has no column {needed[0]}. Add it")
+        raise InputError(
+            "the sheet {name} has no column {column}. Add it", name=name, column=needed[0]
+        )
     if "tap_changer_type" in absent and "tap_pos" in table:
         table = table.assign(tap_changer_type="Ratio")
     return completed(table, empty)

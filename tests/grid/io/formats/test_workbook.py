@@ -83,6 +83,6 @@ def test_a_cell_that_describes_an_object_stays_text(read):
     [("files.MAX_UNPACKED_BYTES", "unpacks to more"), ("formats.sheets.MAX_CELLS", "100 cells")],
 )
 def test_a_workbook_has_limits(read, monkeypatch, limit, message):
-    monkeypatch.setattr(f"eneros_llm.grid.{limit}", 100)
+    monkeypatch.setattr(f"eneros_llm.grid.io.{limit}", 100)
     with pytest.raises(EnerosError, match=message):
         read(lambda book: None)

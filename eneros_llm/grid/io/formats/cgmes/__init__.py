@@ -22,6 +22,7 @@ from eneros_llm.grid.io.formats.cgmes.equipment import (
 from eneros_llm.grid.io.formats.cgmes.preparing import disconnect, give_levels, out_of_service
 from eneros_llm.grid.io.formats.cgmes.repairs import cells, repair
 from eneros_llm.grid.tables.findings import remark
+from eneros_llm.i18n import Text
 
 MAX_ZIP_DEPTH = 3
 
@@ -38,8 +39,9 @@ def read_cgmes(path: Path) -> pp.pandapowerNet:
         unpacked = _Unpacked(Path(folder))
         files = list(unpacked.models(sorted(path.iterdir()) if path.is_dir() else [path]))
         if len(unpacked.versions) != 1:
-            what = "files of two CGMES versions" if files else "no CGMES 2.4.15 or 3.0 model"
-            raise InputError(f"it holds {what}. Name the zip or the folder of one case")
+            two, none = Text("files of two CGMES versions"), Text("no CGMES 2.4.15 or 3.0 model")
+            what = two if files else none
+            raise InputError("it holds {what}. Name the zip or the folder of one case", what=what)
         (version,) = unpacked.versions
         parser = CimParser(cgmes_version=version, ignore_errors=True).parse_files(files)
         _require_one_case(parser.cim)
@@ -48,14 +50,20 @@ def read_cgmes(path: Path) -> pp.pandapowerNet:
             boundary = _add_boundary(parser, unpacked, path)
     if unknown := _unknown_nodes(parser.cim):
         raise InputError(
-            f"it refers to {len(unknown)} nodes or base voltages that it does not define, such as "
-            f"{min(unknown):.60}. Put its boundary set beside it, or both in one zip or folder"
+            "it refers to {count} nodes or base voltages that it does not define, such as "
+            "{id:.60}. Put its boundary set beside it, or both in one zip or folder",
+            count=len(unknown),
+            id=min(unknown),
         )
     with converting(f"CGMES {version}"):
         net = _converted(parser, version)
     if boundary:
-        problem = f"has the boundary nodes of {boundary.name}, found beside the case"
-        remark(net, "boundary", "bus", problem, "For others, pack them with it", severity="note")
+        problem = Text(
+            "has the boundary nodes of {name}, found beside the case", name=boundary.name
+        )
+        remark(
+            net, "boundary", "bus", problem, Text("For others, pack them with it"), severity="note"
+        )
     net.name = path.stem
     return net
 
@@ -79,20 +87,22 @@ class _Unpacked:
     """Models under names of our own, so that an archive's names lead nowhere."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._allowance = folder, ReadBudget()
+        self._folder, self._budget = folder, ReadBudget()
         self.versions: set[str] = set()
 
     def models(self, paths: Iterable[Path]) -> Iterator[str]:
         for path in paths:
             if path.suffix.lower() in _SUFFIXES and path.is_file():
-                self._allowance.take(path.stat().st_size, 1)
+                self._budget.take(path.stat().st_size, 1)
                 yield from self._models(path.name, read_bytes(path), 1)
 
     def _models(self, name: str, data: bytes, depth: int) -> Iterator[str]:
         if name.lower().endswith(".zip"):
             if depth > MAX_ZIP_DEPTH:
-                raise InputError(f"it has zips more than {MAX_ZIP_DEPTH} deep. Unpack them")
-            self._allowance.admit(archive := zipfile.ZipFile(io.BytesIO(data)))
+                raise InputError(
+                    "it has zips more than {most} deep. Unpack them", most=MAX_ZIP_DEPTH
+                )
+            self._budget.admit(archive := zipfile.ZipFile(io.BytesIO(data)))
             for member in archive.infolist():
                 if (name := member.filename).lower().endswith(_SUFFIXES) and "__MACOSX" not in name:
                     with archive.open(member) as packed:
@@ -112,23 +122,26 @@ def _version(name: str, data: bytes) -> str | None:
         for _, root in etree.iterparse(io.BytesIO(data), resolve_entities=False):
             root.clear()
     except etree.XMLSyntaxError as error:
-        raise InputError(f"{name:.80} is not XML ({error.msg:.150}). Export it again") from None
+        raise InputError(
+            "{name:.80} is not XML ({msg:.150}). Export it again", name=name, msg=error.msg
+        ) from None
     if root.getroottree().docinfo.doctype:
-        raise InputError(f"{name:.80} has a DOCTYPE, which CGMES does not use. Remove it")
+        raise InputError("{name:.80} has a DOCTYPE, which CGMES does not use. Remove it", name=name)
     spaces = tuple(root.nsmap.values())
     return next((v for end, v in _VERSIONS.items() if any(s.endswith(end) for s in spaces)), None)
 
 
 def _require_one_case(cim: Profiles) -> None:
-    for profile, kind in (("eq", "Terminal"), ("ssh", "Terminal")):
-        ids = cells(cim, [profile], kind, "rdfId")
+    for profile in ("eq", "ssh"):
+        ids, name = cells(cim, [profile], "Terminal", "rdfId"), profile.upper()
         if not any(len(table) for table in cim.get(profile, {}).values()):
             raise InputError(
-                f"it has no {profile.upper()} profile. Name the zip or the folder that holds "
-                "the case's EQ, SSH and TP files"
+                "it has no {name} profile. Name the zip or the folder that holds the case's EQ, "
+                "SSH and TP files",
+                name=name,
             )
         if len(ids) != len(set(ids)):
-            raise InputError(f"it holds two {profile.upper()} profiles of one grid. Keep one case")
+            raise InputError("it holds two {name} profiles of one grid. Keep one case", name=name)
     if not any(
         cells(cim, ("eq", "tp"), "Terminal", f"{n}Node") for n in ("Connectivity", "Topological")
     ):

@@ -9,7 +9,7 @@ import pandas as pd
 from eneros_llm.grid.io.formats.building import append, append_charging
 from eneros_llm.grid.tables.columns import ELEMENTS, numbers
 from eneros_llm.grid.tables.findings import remark
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 
 Profiles = dict[str, dict[str, pd.DataFrame]]
 
@@ -68,8 +68,9 @@ def add_unconverted(net: pp.pandapowerNet, equipment: pd.DataFrame) -> None:
     _add_units(net, lost[is_unit])
     _add_wards(net, lost[is_shunt | (is_power & ~is_unit & ~in_a_link)])
     for kind, rows in lost[~(is_switch | is_shunt | is_power | in_a_link)].groupby("kind"):
-        problem = f"has {len(rows)} elements that cannot be converted: {listed(rows.index, 2)}"
-        mend = "Export the case with equivalents in their place, or with them disconnected"
+        n, ids = len(rows), listed(rows.index, 2)
+        problem = Text("has {n} elements that cannot be converted: {ids}", n=n, ids=ids)
+        mend = Text("Export the case with equivalents in their place, or with them disconnected")
         severity: Any = "error" if rows.on.any() else "warning"
         remark(net, "left out", str(kind), problem, mend, severity=severity)
 
@@ -104,17 +105,19 @@ def _origin(rows: pd.DataFrame) -> dict[str, Any]:
 def _add_switches(net: pp.pandapowerNet, rows: pd.DataFrame) -> None:
     is_open = rows.open.fillna(rows.normalOpen).astype(str).str.lower().isin(["true", "1"])
     own = {"element": rows.far, "type": rows.kind.map(_SWITCHES), "closed": rows.on & ~is_open}
-    append(net, "switch", "is read as a switch between two buses", et="b", **own, **_origin(rows))
+    append(
+        net, "switch", Text("is read as a switch between two buses"), et="b", **own, **_origin(rows)
+    )
 
 
 def _add_units(net: pp.pandapowerNet, rows: pd.DataFrame) -> None:
     own = {"p_mw": -rows.p, "q_mvar": -rows.q, "in_service": rows.on, "current_source": True}
-    append(net, "sgen", "is a converter, at its stated power", **own, **_origin(rows))
+    append(net, "sgen", Text("is a converter, at its stated power"), **own, **_origin(rows))
 
 
 def _add_wards(net: pp.pandapowerNet, rows: pd.DataFrame) -> None:
     squared_kv = net.bus.vn_kv[rows.bus].to_numpy() ** 2
     p, q, g, b = (numbers(rows, column, 0) for column in "pqgb")
     own = {"ps_mw": p, "qs_mvar": q, "pz_mw": g * squared_kv, "qz_mvar": -b * squared_kv}
-    reading = "is read as a fixed power or admittance"
+    reading = Text("is read as a fixed power or admittance")
     append(net, "ward", reading, in_service=rows.on, **own, **_origin(rows))

@@ -10,10 +10,10 @@ import pandas as pd
 from eneros_llm.grid.io.formats.building import blank, completed
 from eneros_llm.grid.io.formats.cgmes.equipment import Profiles, add_unconverted
 from eneros_llm.grid.io.formats.cgmes.taps import repair_taps
-from eneros_llm.grid.io.safe_json import OBJECT_TABLES, remark_on_objects
+from eneros_llm.grid.io.formats.pandapower_json import OBJECT_TABLES, remark_on_objects
 from eneros_llm.grid.tables.columns import numbers
 from eneros_llm.grid.tables.findings import remark
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, listed
 
 
 def cells(cim: Profiles, profiles: Iterable[str], kind: str, column: str) -> list[Any]:
@@ -72,8 +72,10 @@ def _whole_dc_lines(net: pp.pandapowerNet) -> None:
     """The converter finds only one end of some."""
     loose = net.dcline[["from_bus", "to_bus"]].isna().any(axis=1)
     if loose.any():
-        names = listed(net.dcline.name[loose], 2)
-        problem = f"has {loose.sum()} elements whose two ends could not be found: {names:.80}"
-        mend = "Their converters are held at their stated powers"
+        n, ids = loose.sum(), listed(net.dcline.name[loose], 2)
+        problem = Text(
+            "has {n} elements whose two ends could not be found: {ids:.80}", n=n, ids=ids
+        )
+        mend = Text("Their converters are held at their stated powers")
         remark(net, "approximations", "DCLineSegment", problem, mend)
         net.dcline = net.dcline[~loose].copy()

@@ -8,6 +8,7 @@ import pandas as pd
 
 from eneros_llm.grid.tables.columns import numbers
 from eneros_llm.grid.tables.findings import note_correction, remark
+from eneros_llm.i18n import Text
 
 _SHIFTERS = {
     "PhaseTapChangerLinear": "Ideal",
@@ -28,14 +29,15 @@ def repair_taps(net: pp.pandapowerNet, eq: Any, ssh: Any) -> None:
         )
         for changer in changers[~changers.rdfId.isin(converted)].to_dict("records"):
             if not (kind in _SHIFTERS and _add_as_second(net, _SHIFTERS[kind], changer)):
-                problem = f"{changer['rdfId']:.60} is a second tap changer that cannot be modelled"
-                mend = (
-                    "Put its present step into the winding's ratedU, and export the case without it"
-                )
-                idle = pd.isna(steps := changer["step"] - changer["neutralStep"]) or not steps
-                remark(
-                    net, "left out", kind, problem, mend, severity="warning" if idle else "error"
-                )
+                _remark_on(net, kind, changer)
+
+
+def _remark_on(net: pp.pandapowerNet, kind: str, changer: dict[str, Any]) -> None:
+    id, steps = changer["rdfId"], changer["step"] - changer["neutralStep"]
+    problem = Text("{id:.60} is a second tap changer that cannot be modelled", id=id)
+    mend = Text("Put its present step into the winding's ratedU, and export the case without it")
+    idle = pd.isna(steps) or not steps
+    remark(net, "left out", kind, problem, mend, severity="warning" if idle else "error")
 
 
 def _unmix(net: pp.pandapowerNet) -> None:
@@ -45,7 +47,7 @@ def _unmix(net: pp.pandapowerNet) -> None:
         if (mixed := (net.trafo.tapchanger_class == kind) & stepped).any():
             net.trafo.loc[mixed, f"tap_step_{column}"] = np.nan
             note_correction(
-                net, "trafo", net.trafo.index[mixed], "has a step of its own for each tap"
+                net, "trafo", net.trafo.index[mixed], Text("has a step of its own for each tap")
             )
 
 
@@ -68,6 +70,6 @@ def _add_as_second(net: pp.pandapowerNet, kind: str, changer: dict[str, Any]) ->
             }
             for name, cell in cells.items():
                 net.trafo.loc[row, f"tap2_{name}"] = np.nan if pd.isna(cell) else cell
-            note_correction(net, "trafo", [row], "has a phase shifter beside its ratio tap")
+            note_correction(net, "trafo", [row], Text("has a phase shifter beside its ratio tap"))
             return True
     return False

@@ -25,10 +25,10 @@ def read_variables(data: bytes) -> dict[str, Any]:
     order = {b"\x00\x01IM": "<", b"\x01\x00MI": ">"}.get(data[124:_HEADER_BYTES])
     if not order:
         raise InputError("it is not a MAT-file of version 5 to 7. Save it with save(..., '-v7')")
-    allowance, plain = ReadBudget(), [data[:_HEADER_BYTES]]
+    budget, plain = ReadBudget(), [data[:_HEADER_BYTES]]
     for kind, body in _parts(memoryview(data)[_HEADER_BYTES:], order):
         if kind == _COMPRESSED:
-            kind, body = _unpacked(body, order, allowance)
+            kind, body = _unpacked(body, order, budget)
         _require(kind == _MATRIX)
         _check_matrix(body, order, 1)
         plain += [struct.pack(f"{order}II", kind, len(body)), bytes(body)]
@@ -40,10 +40,10 @@ def _require(sound: object) -> None:
         raise InputError("it is damaged. Save it again from MATLAB or Octave")
 
 
-def _unpacked(packed: memoryview, order: str, allowance: ReadBudget) -> tuple[int, memoryview]:
+def _unpacked(packed: memoryview, order: str, budget: ReadBudget) -> tuple[int, memoryview]:
     stream = zlib.decompressobj()
     kind, size = struct.unpack(f"{order}II", stream.decompress(packed, 8))
-    allowance.take(size)
+    budget.take(size)
     body = stream.decompress(stream.unconsumed_tail, size + 1)
     _require(len(body) == size and stream.eof)
     return kind, memoryview(body)
@@ -65,7 +65,9 @@ def _parts(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
 
 def _check_matrix(data: memoryview, order: str, depth: int) -> None:
     if depth > MAX_NESTING:
-        raise InputError(f"it is nested more than {MAX_NESTING} deep. Save the case alone")
+        raise InputError(
+            "it is nested more than {most} deep. Save the case alone", most=MAX_NESTING
+        )
     if not (parts := list(_parts(data, order))):
         return
     flags, _ = struct.unpack(f"{order}II", parts[0][1])

@@ -10,6 +10,7 @@ import pandas as pd
 from eneros_llm.grid.io.formats.building import UNRATED_MVA, fill
 from eneros_llm.grid.io.formats.matpower.case import MatpowerCase
 from eneros_llm.grid.tables.findings import remark
+from eneros_llm.i18n import Text
 
 _LEAST_IMPEDANCE_PU = 1e-7
 """Below it, rounding alone leaves a mismatch above the solver's tolerance."""
@@ -36,9 +37,19 @@ def add_branches(net: pp.pandapowerNet, case: MatpowerCase) -> None:
     is_line = is_plain(branch) & (branch.from_kv == branch.to_kv)
     solid = np.hypot(branch.BR_R, branch.BR_X) < _LEAST_IMPEDANCE_PU
     branch.loc[solid, "BR_X"] = _LEAST_IMPEDANCE_PU
-    problem = f"has too little impedance to solve, and was given {_LEAST_IMPEDANCE_PU:g} pu"
+    problem = Text(
+        "has too little impedance to solve, and was given {x:g} pu", x=_LEAST_IMPEDANCE_PU
+    )
     for name, rows in (("line", solid & is_line), ("trafo", solid & ~is_line)):
-        remark(net, "approximations", name, problem, "Merge its buses", branch.index[rows], "note")
+        remark(
+            net,
+            "approximations",
+            name,
+            problem,
+            Text("Merge its buses"),
+            branch.index[rows],
+            "note",
+        )
     _add_lines(net, branch[is_line])
     _add_trafos(net, branch[~is_line])
     _add_charging(net, branch[~is_line & (branch.BR_B > 0)])

@@ -9,6 +9,7 @@ import pandas as pd
 from eneros_llm.domain import InputError
 from eneros_llm.grid.io.formats.matpower import columns
 from eneros_llm.grid.tables.columns import LARGEST_ID, Floats
+from eneros_llm.i18n import Text
 
 _NEEDED = ("baseMVA", "bus", "gen", "branch")
 _READ = {*_NEEDED, "gencost", "dcline"}
@@ -40,12 +41,13 @@ class MatpowerCase:
         ]
         if len(structs) != 1:
             raise InputError(
-                f"it holds {len(structs)} MATPOWER cases. Give one struct, with baseMVA, bus, "
-                "gen and branch"
+                "it holds {count} MATPOWER cases. Give one struct, with baseMVA, bus, gen and "
+                "branch",
+                count=len(structs),
             )
         fields = {"version": "1", **variables} if structs[0] is variables else structs[0]
         if missing := [name for name in _NEEDED if name not in fields]:
-            raise InputError(f"it has no mpc.{missing[0]}. Add it")
+            raise InputError("it has no mpc.{missing}. Add it", missing=missing[0])
         base = _matrix(fields, "baseMVA")
         if base.size != 1 or not 0 < base.item() < np.inf:
             raise InputError("mpc.baseMVA is not one positive number. Set it, usually to 100")
@@ -83,26 +85,28 @@ class MatpowerCase:
     def _check(self) -> None:
         bus, branch, ids = self.bus, self.branch, self.bus.BUS_I
         whole = (ids % 1 == 0) & ids.between(0, LARGEST_ID)
-        _refuse("bus", ids, ~whole, "Give it a positive whole number")
-        _refuse("bus", ids, ids.duplicated(), "An earlier row has that number: renumber one")
-        _refuse("bus", bus.BUS_TYPE, ~bus.BUS_TYPE.isin([1, 2, 3, 4]), "Set it to 1, 2, 3 or 4")
-        _refuse("bus", bus.BASE_KV, bus.BASE_KV < 0, "Give the voltage level, or 0")
+        _refuse("bus", ids, ~whole, Text("Give it a positive whole number"))
+        _refuse("bus", ids, ids.duplicated(), Text("An earlier row has that number: renumber one"))
+        _refuse(
+            "bus", bus.BUS_TYPE, ~bus.BUS_TYPE.isin([1, 2, 3, 4]), Text("Set it to 1, 2, 3 or 4")
+        )
+        _refuse("bus", bus.BASE_KV, bus.BASE_KV < 0, Text("Give the voltage level, or 0"))
         for name, table in (("gen", self.gen), ("branch", branch), ("dcline", self.dcline)):
             for end in table.columns.intersection(["GEN_BUS", "F_BUS", "T_BUS"]):
-                _refuse(name, table[end], ~table[end].isin(ids), "No such bus exists")
+                _refuse(name, table[end], ~table[end].isin(ids), Text("No such bus exists"))
         status = branch.BR_STATUS
-        _refuse("branch", status, ~status.isin([0, 1]), "Set it to 1 or 0")
-        _refuse("branch", branch.TAP, branch.TAP < 0, "Give the turns ratio, or 0 for a line")
+        _refuse("branch", status, ~status.isin([0, 1]), Text("Set it to 1 or 0"))
+        _refuse("branch", branch.TAP, branch.TAP < 0, Text("Give the turns ratio, or 0 for a line"))
         no_rating = (branch.RATE_A != 0) & (branch.RATE_A < _LEAST_RATING_MVA)
-        _refuse("branch", branch.RATE_A, no_rating, "Give the rating, or 0 for none")
+        _refuse("branch", branch.RATE_A, no_rating, Text("Give the rating, or 0 for none"))
         solid = (branch.BR_R == 0) & (branch.BR_X == 0) & (status == 1)
-        _refuse("branch", branch.BR_X, solid, "Give it a small reactance, or merge its buses")
+        _refuse("branch", branch.BR_X, solid, Text("Give it a small reactance, or merge its buses"))
 
 
 def _matrix(fields: dict[str, Any], name: str) -> Floats:
     value = np.asarray(fields.get(name, ()))
     if value.dtype.kind not in "fiu" or value.ndim > 2:
-        raise InputError(f"mpc.{name} is not a matrix of real numbers. Make it one")
+        raise InputError("mpc.{name} is not a matrix of real numbers. Make it one", name=name)
     return np.atleast_2d(value).astype(float) if value.size else np.empty((0, 0))
 
 
@@ -110,8 +114,11 @@ def _table(fields: dict[str, Any], name: str, names: list[str], least: int) -> p
     matrix = _matrix(fields, name)
     if matrix.size and matrix.shape[1] < least:
         raise InputError(
-            f"mpc.{name} has {matrix.shape[1]} columns. Give at least {least}, "
-            f"up to {names[least - 1]}"
+            "mpc.{name} has {count} columns. Give at least {least}, up to {last}",
+            name=name,
+            count=matrix.shape[1],
+            least=least,
+            last=names[least - 1],
         )
     # In the first version, results follow the columns that both versions share.
     first = str(fields.get("version")) == "1"
@@ -120,11 +127,14 @@ def _table(fields: dict[str, Any], name: str, names: list[str], least: int) -> p
     table = table.reindex(columns=names, fill_value=0.0)
     for column in names:
         if column not in _MAY_BE_OPEN:
-            _refuse(name, table[column], ~np.isfinite(table[column]), "Give a finite number")
+            _refuse(name, table[column], ~np.isfinite(table[column]), Text("Give a finite number"))
     return table.replace([np.inf, -np.inf], np.nan)
 
 
 def _refuse(name: str, cells: pd.Series, bad: pd.Series, mend: str) -> None:
     if bad.any():
         row = bad.idxmax()
-        raise InputError(f"row {row} of mpc.{name} has {cells.name} = {cells[row]:.10g}. {mend}")
+        cell = f"{cells.name} = {cells[row]:.10g}"
+        raise InputError(
+            "row {row} of mpc.{name} has {cell}. {mend}", row=row, name=name, cell=cell, mend=mend
+        )

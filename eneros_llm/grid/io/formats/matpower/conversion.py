@@ -16,6 +16,7 @@ from eneros_llm.grid.io.formats.matpower.case import MatpowerCase
 from eneros_llm.grid.io.formats.matpower.columns import ISOLATED, PV, REF
 from eneros_llm.grid.io.formats.matpower.costs import add_costs
 from eneros_llm.grid.tables.findings import remark
+from eneros_llm.i18n import Text
 
 _UNKNOWN_KV = 100.0
 
@@ -29,8 +30,10 @@ def to_net(case: MatpowerCase, name: str) -> pp.pandapowerNet:
     add_costs(net, case.gencost, _add_generators(net, case, bus))
     _add_dc_lines(net, case.dcline, str(case.fields.get("toggle_dcline")) == "on")
     for field in case.unread:
-        problem = "is not part of MATPOWER's power flow, and was left out"
-        remark(net, "left out", f"mpc.{field}", problem, "Add what matters in it to an export")
+        problem = Text("is not part of MATPOWER's power flow, and was left out")
+        remark(
+            net, "left out", f"mpc.{field}", problem, Text("Add what matters in it to an export")
+        )
     return net
 
 
@@ -51,9 +54,9 @@ def _add_buses(net: pp.pandapowerNet, case: MatpowerCase, bus: pd.DataFrame) -> 
         filed_vm_pu=bus.VM,
         filed_va_degree=bus.VA,
     )
-    problem = "has baseKV = 0, so its kV, kA and ohms are nominal; per-unit results are exact"
+    problem = Text("has baseKV = 0, so its kV, kA and ohms are nominal; per-unit results are exact")
     unknown = bus.index[bus.BASE_KV == 0]
-    remark(net, "voltage levels", "bus", problem, "Give its baseKV", unknown, "note")
+    remark(net, "voltage levels", "bus", problem, Text("Give its baseKV"), unknown, "note")
     load, shunt = bus[(bus.PD != 0) | (bus.QD != 0)], bus[(bus.GS != 0) | (bus.BS != 0)]
     fill(
         net,
@@ -123,9 +126,9 @@ def _add_generators(net: pp.pandapowerNet, case: MatpowerCase, bus: pd.DataFrame
     for name, columns in own.items():
         rows = pd.DataFrame(shared | columns)[table == name].dropna(axis=1, how="all")
         fill(net, name, rows.index, **{str(column): rows[column] for column in rows})
-        problem = "has another VG than the last running unit on its bus, whose VG holds"
+        problem = Text("has another VG than the last running unit on its bus, whose VG holds")
         differs = rows.index.intersection(gen.index[on & holds & (vm_pu != gen.VG)])
-        remark(net, "setpoints", name, problem, "Give them one VG", differs, "note")
+        remark(net, "setpoints", name, problem, Text("Give them one VG"), differs, "note")
     return table
 
 
@@ -139,8 +142,10 @@ def _slacks(net: pp.pandapowerNet, running: pd.DataFrame, bus: pd.DataFrame) -> 
     references = powered.index[powered.BUS_TYPE == REF]
     if references.empty:
         references = powered.index[:1]
-        problem = "is the slack, as in MATPOWER, since no bus of type 3 has a running generator"
-        remark(net, "slack", "bus", problem, "Give the slack's bus type 3", references)
+        problem = Text(
+            "is the slack, as in MATPOWER, since no bus of type 3 has a running generator"
+        )
+        remark(net, "slack", "bus", problem, Text("Give the slack's bus type 3"), references)
     return running.GEN_BUS.isin(references) & ~running.GEN_BUS.duplicated()
 
 
@@ -169,6 +174,6 @@ def _add_dc_lines(net: pp.pandapowerNet, link: pd.DataFrame, is_toggled: bool) -
     held = dict(zip([*link.F_BUS[on], *link.T_BUS[on]], [*link.VF[on], *link.VT[on]], strict=True))
     for table in (net.gen, net.ext_grid) if held else ():
         table["vm_pu"] = table.bus.map(held).fillna(table.vm_pu)
-    problem = "is out of service, as in MATPOWER without toggle_dcline"
-    mend = "To use it, add `mpc = toggle_dcline(mpc, 'on');` to the end of the .m file"
+    problem = Text("is out of service, as in MATPOWER without toggle_dcline")
+    mend = Text("To use it, add `mpc = toggle_dcline(mpc, 'on');` to the end of the .m file")
     remark(net, "left out", "dcline", problem, mend, link.index[(link.BR_STATUS > 0) & ~on])

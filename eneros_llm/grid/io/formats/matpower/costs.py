@@ -11,6 +11,7 @@ from eneros_llm.grid.io.formats.building import fill
 from eneros_llm.grid.io.formats.matpower.columns import PIECEWISE, POLYNOMIAL
 from eneros_llm.grid.tables.columns import MOST_COST_TERMS, Floats
 from eneros_llm.grid.tables.findings import remark
+from eneros_llm.i18n import Text
 
 _UNITS = {"p": "mw", "q": "mvar"}
 
@@ -21,8 +22,9 @@ def add_costs(net: pp.pandapowerNet, gencost: Floats, tables: pd.Series) -> None
         return
     if len(gencost) not in (len(tables), 2 * len(tables)):
         raise InputError(
-            f"mpc.gencost has {len(gencost)} rows for {len(tables)} generators. "
-            "Give one for each, or two"
+            "mpc.gencost has {rows} rows for {units} generators. Give one for each, or two",
+            rows=len(gencost),
+            units=len(tables),
         )
     units = list(tables.items())
     polynomials: dict[int, dict[str, Any]] = {}
@@ -44,8 +46,8 @@ def add_costs(net: pp.pandapowerNet, gencost: Floats, tables: pd.Series) -> None
     fill(net, "poly_cost", poly.index, **poly.fillna(0.0))
     fill(net, "pwl_cost", range(len(curves)), **pd.DataFrame(curves))
     higher = poly.filter(regex=r"^c[pq][3-9]_").fillna(0).any(axis=1)
-    problem = "has terms above the square, in columns that pandapower does not use"
-    remark(net, "costs", "poly_cost", problem, "Give a piecewise cost", poly.index[higher])
+    problem = Text("has terms above the square, in columns that pandapower does not use")
+    remark(net, "costs", "poly_cost", problem, Text("Give a piecewise cost"), poly.index[higher])
 
 
 def _term(power: str, degree: int) -> str:
@@ -55,13 +57,18 @@ def _term(power: str, degree: int) -> str:
 
 def _values(row: Floats, number: int) -> Floats:
     if len(row) < 4 or row[0] not in (PIECEWISE, POLYNOMIAL):
-        raise InputError(f"row {number} of mpc.gencost has no model. Start it with 1 or 2")
+        raise InputError(
+            "row {number} of mpc.gencost has no model. Start it with 1 or 2", number=number
+        )
     count = row[3] * (2 if row[0] == PIECEWISE else 1)
     most = len(row) - 4 if row[0] == PIECEWISE else min(len(row) - 4, MOST_COST_TERMS)
     if not (0 <= count <= most and row[3] % 1 == 0 and np.isfinite(row[: 4 + int(count)]).all()):
         raise InputError(
-            f"row {number} of mpc.gencost has NCOST = {row[3]:g}. Follow it with that many finite "
-            f"points, or coefficients ({MOST_COST_TERMS} at most)"
+            "row {number} of mpc.gencost has NCOST = {ncost:g}. Follow it with that many finite "
+            "points, or coefficients ({most} at most)",
+            number=number,
+            ncost=row[3],
+            most=MOST_COST_TERMS,
         )
     return row[4 : 4 + int(count)]
 
@@ -71,7 +78,8 @@ def _curve(values: Floats, number: int) -> dict[str, Any]:
     output, cost = values[::2], values[1::2]
     if len(output) < 2 or (np.diff(output) <= 0).any():
         raise InputError(
-            f"row {number} of mpc.gencost is not a curve. Give two or more points, by rising output"
+            "row {number} of mpc.gencost is not a curve. Give two or more points, by rising output",
+            number=number,
         )
     slopes = np.diff(cost) / np.diff(output)
     points = np.column_stack([output[:-1], output[1:], slopes]).tolist()

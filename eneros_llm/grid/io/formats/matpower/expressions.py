@@ -10,6 +10,7 @@ import numpy as np
 from eneros_llm.grid.io.files import MAX_NESTING
 from eneros_llm.grid.io.formats.matpower.scanner import NAME, TEXT, Scanner
 from eneros_llm.grid.tables.columns import Floats
+from eneros_llm.i18n import Text
 
 _CELLS_PER_CHARACTER = 10
 """How much a file may compute for its size, so that time and memory stay linear."""
@@ -50,26 +51,26 @@ class Expressions(Scanner):
     def descend(self) -> None:
         self._depth += 1
         if self._depth > MAX_NESTING:
-            self.refuse(f"is nested more than {MAX_NESTING} deep")
+            self.refuse(Text("is nested more than {most} deep", most=MAX_NESTING))
 
     def ascend(self) -> None:
         self._depth -= 1
 
     def numeric(self, value: Any) -> Floats:
         if not isinstance(value, np.ndarray):
-            self.refuse("computes with something that is not a number")
+            self.refuse(Text("computes with something that is not a number"))
         self.spend(value.size)
         return value
 
     def scalar(self, value: Any) -> float:
         if self.numeric(value).size != 1:
-            self.refuse("has a matrix where one number belongs")
+            self.refuse(Text("has a matrix where one number belongs"))
         return float(value.item())
 
     def spend(self, cells: int) -> None:
         self._cells_left -= cells
         if self._cells_left < 0:
-            self.refuse("computes far more than a conversion of units would")
+            self.refuse(Text("computes far more than a conversion of units would"))
 
     def subscript(self, size: int) -> Any:
         """Zero-based positions along one side of a matrix."""
@@ -79,7 +80,7 @@ class Expressions(Scanner):
         chosen = self.numeric(self.expression()).ravel()
         last = [self.scalar(self.expression())] if self.take(":") else []
         if not all(1 <= n <= size and n == int(n) for n in (*chosen, *last)):
-            self.refuse("names a row or a column that the matrix does not have")
+            self.refuse(Text("names a row or a column that the matrix does not have"))
         if last:
             chosen = np.arange(self.scalar(chosen), last[0] + 1)
         return chosen.astype(int) - 1
@@ -106,9 +107,9 @@ class Expressions(Scanner):
         a, b = self.numeric(left), self.numeric(right)
         algebra = {"*": min(a.size, b.size), "/": b.size, "^": max(a.size, b.size)}
         if algebra.get(operator, 1) != 1 or (len(a) != len(b) and 1 not in (a.size, b.size)):
-            self.refuse("needs matrix algebra")
+            self.refuse(Text("needs matrix algebra"))
         if a.shape[1] != b.shape[1] and 1 not in (a.shape[1], b.shape[1]):
-            self.refuse("combines matrices of different widths")
+            self.refuse(Text("combines matrices of different widths"))
         return np.asarray(_OPERATIONS[operator[-1]](a, b))
 
     def _atom(self) -> Any:
@@ -139,7 +140,11 @@ class Expressions(Scanner):
             if name in _CONSTANTS:
                 return np.array([[_CONSTANTS[name]]])
             if name not in _FUNCTIONS or not self.take("("):
-                self.refuse(f"uses {name:.40}, which is not defined here or is not arithmetic")
+                self.refuse(
+                    Text(
+                        "uses {name:.40}, which is not defined here or is not arithmetic", name=name
+                    )
+                )
             value = _FUNCTIONS[name](self.numeric(self.expression()))
             self.expect(")")
             return value
@@ -147,7 +152,7 @@ class Expressions(Scanner):
         while isinstance(found, dict):
             self.expect(".")
             if (name := self.expect(NAME)) not in found:
-                self.refuse(f"uses the field {name:.40} before it is set")
+                self.refuse(Text("uses the field {name:.40} before it is set", name=name))
             found = found[name]
         if not (self.touches("(") and isinstance(found, np.ndarray)):
             return self.numeric(found)
@@ -170,10 +175,11 @@ class Expressions(Scanner):
                 self.at += 1
                 continue
             if not next_up:
-                self.refuse(f"ends the file before the closing {closer}")
+                self.refuse(Text("ends the file before the closing {closer}", closer=closer))
             row = (closer == "]" and self._plain_row()) or self._row(closer)
             if rows and len(row) != len(rows[0]):
-                self.refuse(f"has {len(row)} values, and the rows above it have {len(rows[0])}")
+                m, n = len(row), len(rows[0])
+                self.refuse(Text("has {m} values, and the rows above it have {n}", m=m, n=n))
             rows.append(row)
         self.at += 1
         return rows
@@ -193,7 +199,7 @@ class Expressions(Scanner):
         row, parted = [], True
         while self.peek() not in (";", "\n", closer, ""):
             if not parted:
-                self.refuse("has something that is not a number")
+                self.refuse(Text("has something that is not a number"))
             value = self.expression(listed=True)
             row.append(value if closer == "}" else self.scalar(value))
             parted = bool(self.take(",")) or self.skip_space()

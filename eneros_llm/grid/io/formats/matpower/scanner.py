@@ -4,6 +4,7 @@ import re
 from typing import NoReturn
 
 from eneros_llm.domain import InputError
+from eneros_llm.i18n import Text
 
 NAME = re.compile(r"[A-Za-z]\w*+", re.ASCII)
 TEXT = re.compile(r"""'(?:[^'\n]|'')*+'|"(?:[^"\n]|"")*+["]""")
@@ -44,15 +45,17 @@ class Scanner:
     def expect(self, wanted: str | re.Pattern[str]) -> str:
         return self.take(wanted) or self.refuse()
 
-    def refuse(
-        self, why: str = "is neither case data nor a conversion of whole columns"
-    ) -> NoReturn:
+    def refuse(self, why: Text | None = None) -> NoReturn:
+        why = why or Text("is neither case data nor a conversion of whole columns")
         at = min(self.at, len(self.text.rstrip()))
         number, start = self.text.count("\n", 0, at) + 1, self.text.rfind("\n", 0, at) + 1
         line = " ".join(self.text[start : start + 200].partition("\n")[0].split())
         raise InputError(
-            f"line {number} ({line:.60}) {why}. The file is read and never run: mend that line, "
-            "or load the case in MATPOWER and write it out with savecase"
+            "line {number} ({line:.60}) {why}. The file is read and never run: mend that line, or "
+            "load the case in MATPOWER and write it out with savecase",
+            number=number,
+            line=line,
+            why=why,
         )
 
 

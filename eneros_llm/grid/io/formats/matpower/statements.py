@@ -9,6 +9,7 @@ import numpy as np
 from eneros_llm.grid.io.formats.matpower.columns import INDEX_FUNCTIONS
 from eneros_llm.grid.io.formats.matpower.expressions import Expressions
 from eneros_llm.grid.io.formats.matpower.scanner import NAME, TEXT
+from eneros_llm.i18n import Text
 
 _ENDS = ("end", "endif", "endfunction")
 _BRANCHES = ("elseif", "else")
@@ -78,7 +79,7 @@ class Script(Expressions):
             else:
                 word = self._skip_block()
         if not word:
-            self.refuse("ends the file inside an if")
+            self.refuse(Text("ends the file inside an if"))
         self.ascend()
         return word
 
@@ -168,7 +169,7 @@ class Script(Expressions):
         self.spend(len(matrix) * len(columns))
         value = self.numeric(self.expression())
         if value.shape not in ((1, 1), (len(matrix), len(columns))):
-            self.refuse("sets columns from something of another size")
+            self.refuse(Text("sets columns from something of another size"))
         matrix[:, columns] = value
 
     def _skip_separators(self) -> bool:

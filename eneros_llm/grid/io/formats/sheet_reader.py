@@ -24,6 +24,7 @@ from eneros_llm.grid.io.formats.cells import (
 )
 from eneros_llm.grid.io.formats.sheets import MAX_CELLS, Row, Sheet
 from eneros_llm.grid.tables.schema import BUS_COLUMNS, CHOICES, TABLES, columns_of, kind_of
+from eneros_llm.i18n import Text
 
 _TITLE_ROWS = 50
 _ID_HEADINGS = ("index", "id", "idx", "unnamed_0")
@@ -38,15 +39,18 @@ def snake(heading: Any) -> str:
 
 
 class SheetReader:
+    """Reads a sheet as the table `name`. `declared` has the types that the workbook lists."""
+
     def __init__(self, sheet: Sheet, name: str, declared: dict[str, str]) -> None:
-        """`declared` holds the types that the workbook itself lists for this table."""
         self._sheet, self._name, self._declared = sheet, name, declared
 
     def table(self) -> pd.DataFrame:
         header, rows = self._split()
         width = max(len(row.cells) for row in (header, *rows))
         if width * len(rows) > MAX_CELLS:
-            raise InputError(f"the sheet {self._name} spans too many cells. Delete stray ones")
+            raise InputError(
+                "the sheet {name} spans too many cells. Delete stray ones", name=self._name
+            )
         headings = [self._heading(header.cell(column)) for column in range(width)]
         used = [n for n in range(width) if any(row.cell(n) is not None for row in rows)]
         ids = self._id_column(headings, used) if rows else None
@@ -55,13 +59,17 @@ class SheetReader:
         columns: dict[str, Any] = {}
         for position, heading in enumerate(headings):
             if heading in columns:
-                raise InputError(f"the sheet {self._name} has two columns {heading}. Remove one")
+                raise InputError(
+                    "the sheet {name} has two columns {heading}. Remove one",
+                    name=self._name,
+                    heading=heading,
+                )
             if heading and position != ids:
                 columns[heading] = self._column(rows, position, heading, self._reader(heading))
         if ids is None:
             return pd.DataFrame(columns)
         read_ids = self._ids if self._name in TABLES else _as_given
-        return pd.DataFrame(columns).set_axis(self._column(rows, ids, "the id", read_ids))
+        return pd.DataFrame(columns).set_axis(self._column(rows, ids, Text("the id"), read_ids))
 
     @cached_property
     def _known(self) -> dict[str, str]:
@@ -91,7 +99,7 @@ class SheetReader:
             return used[0]
         if (found := next(titled, untitled[0] if len(untitled) == 1 else None)) is None:
             raise InputError(
-                f"the sheet {self._name} has no column of ids. Add one, and head it index"
+                "the sheet {name} has no column of ids. Add one, and head it index", name=self._name
             )
         return found
 
@@ -99,8 +107,9 @@ class SheetReader:
         try:
             return read([row.cell(position) for row in rows])
         except CellError as error:
-            where = f"row {rows[error.position].number} of the sheet {self._sheet.name:.40}"
-            raise InputError(f"in {where}, {heading} {error}") from None
+            row, sheet = rows[error.position].number, self._sheet.name
+            where = Text("in row {row} of the sheet {sheet:.40}", row=row, sheet=sheet)
+            raise error.placed(where, heading) from None
 
     def _reader(self, heading: str) -> Callable[[Sequence[Any]], Any]:
         kind, declared = kind_of(self._name, heading), self._declared.get(heading, "").lower()
@@ -127,13 +136,13 @@ class SheetReader:
     def _counts(self, cells: Sequence[Any]) -> Any:
         values = read_numbers(cells, ".", self._mark)
         for position in np.flatnonzero((values % 1 > 0) | (values < 0) | (values > 2**53))[:1]:
-            raise CellError(int(position), cells[position], "Give a whole number from 0")
+            raise CellError(int(position), cells[position], Text("Give a whole number from 0"))
         return values if np.isnan(values).any() else values.astype("int64")
 
     def _ids(self, cells: Sequence[Any]) -> Any:
         for position, cell in enumerate(cells):
             if not is_number(cell):
-                mend = "Give the row a number, or delete it: units belong in the headings"
+                mend = Text("Give the row a number, or delete it: units belong in the headings")
                 raise CellError(position, cell or "", mend)
         return self._counts(cells)
 
@@ -152,7 +161,7 @@ def _states(cells: Sequence[Any], words: dict[str, bool]) -> pd.Series:
 def _flags(cells: Sequence[Any]) -> pd.Series:
     for position, cell in enumerate(cells):
         if flag(cell) is None and not is_nothing(cell):
-            raise CellError(position, cell, "Set it to true or false")
+            raise CellError(position, cell, Text("Set it to true or false"))
     return _objects([flag(cell) for cell in cells]).infer_objects()
 
 
@@ -184,5 +193,5 @@ def _curves(cells: Sequence[Any]) -> pd.Series:
             text = re.sub(r"np\.\w+\(([^()]*+)\)", r"\1", cell).replace("(", "[").replace(")", "]")
             curves.append([[float(a), float(b), float(c)] for a, b, c in json.loads(text)])
         except (TypeError, ValueError, RecursionError):
-            raise CellError(position, cell, "Write [[from, to, price], ...]") from None
+            raise CellError(position, cell, Text("Write [[from, to, price], ...]")) from None
     return _objects(curves)

@@ -1,16 +1,18 @@
-"""Screens pandapower JSON, whose own reader imports and calls whatever a file names."""
+"""pandapower's JSON, screened first: its own reader imports and calls whatever a file names."""
 
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 import pandapower as pp
 
 from eneros_llm.domain import InputError
-from eneros_llm.grid.io.files import MAX_NESTING
+from eneros_llm.grid.io.files import MAX_NESTING, read_bytes
 from eneros_llm.grid.io.formats.building import blank, blank_as_json
 from eneros_llm.grid.io.formats.old_pandapower import bring_up_to_date, settle_impedances
 from eneros_llm.grid.tables.findings import remark
+from eneros_llm.i18n import Text
 
 _NET = ("pandapower.auxiliary", "pandapowerNet")
 _TABLES = {
@@ -45,9 +47,15 @@ OBJECT_TABLES = (
     "report_container",
 )
 _WITHOUT = {
-    "controller": "Taps and setpoints stay as filed: set them there, or give the job to an agent",
-    **dict.fromkeys(_CAPABILITIES, "Units keep the reactive limits of their filed output"),
+    "controller": Text(
+        "Taps and setpoints stay as filed: set them there, or give the job to an agent"
+    ),
+    **dict.fromkeys(_CAPABILITIES, Text("Units keep the reactive limits of their filed output")),
 }
+
+
+def read_json_file(path: Path) -> pp.pandapowerNet:
+    return read_json(read_bytes(path))
 
 
 def read_json(text: str | bytes) -> pp.pandapowerNet:
@@ -63,8 +71,8 @@ def read_json(text: str | bytes) -> pp.pandapowerNet:
 
 def remark_on_objects(net: pp.pandapowerNet, name: str) -> None:
     severity: Any = "warning" if name in _WITHOUT else "note"
-    mend = _WITHOUT.get(name, "A plain power flow does not need them")
-    problem = "table holds Python objects, and was left out"
+    mend = _WITHOUT.get(name, Text("A plain power flow does not need them"))
+    problem = Text("table holds Python objects, and was left out")
     remark(net, "dropped controllers", name, problem, mend, severity=severity)
 
 
@@ -95,9 +103,11 @@ class _Screen:
             return {key: self._screened(value, depth + 1) for key, value in node.items()}
         kind = _kind(node)
         if kind not in {_NET, *_TABLES, *_PLAIN} or not node.keys() <= _KEYS:
+            name = ".".join(kind)
             raise InputError(
-                f"it asks for the Python object {'.'.join(kind)!r:.80}, and only tables and "
-                "numbers are read. Remove that object and save the grid again"
+                "it asks for the Python object {name!r:.80}, and only tables and numbers are "
+                "read. Remove that object and save the grid again",
+                name=name,
             )
         body = node["_object"]
         rest = {key: self._screened(node[key], depth + 1) for key in node if key != "_object"}
@@ -135,7 +145,9 @@ class _Screen:
                     kept[name] = self._screened(table, depth + 1)
                 except InputError as error:
                     if name not in _DRAWINGS:
-                        raise InputError(f"under {name:.40}, {error}") from None
+                        raise InputError(
+                            "under {name:.40}, {error}", name=name, error=error
+                        ) from None
                     self.left_out.append(name)
         return kept
 
@@ -146,7 +158,9 @@ def _parsed(text: str | bytes) -> Any:
     except RecursionError:
         raise _too_deep() from None
     except ValueError as error:
-        raise InputError(f"it is not JSON ({error}). Write it with pandapower.to_json") from None
+        raise InputError(
+            "it is not JSON ({error}). Write it with pandapower.to_json", error=error
+        ) from None
 
 
 def _last_column(table: Any) -> dict[Any, Any]:
@@ -163,7 +177,9 @@ def _says_nothing(name: str, table: Any) -> bool:
 
 
 def _too_deep() -> InputError:
-    return InputError(f"it is nested more than {MAX_NESTING} deep. Remove what is not a table")
+    return InputError(
+        "it is nested more than {most} deep. Remove what is not a table", most=MAX_NESTING
+    )
 
 
 def _kind(node: dict[str, Any]) -> tuple[str, str]:
@@ -182,10 +198,12 @@ def _require_rectangular(table: dict[str, Any]) -> None:
     if not (isinstance(columns, list) and isinstance(ids, list) and isinstance(rows, list)):
         raise InputError("it lacks the columns, the index or the data. Save the grid again")
     if len(ids) != len(rows):
-        raise InputError(f"it has {len(ids)} ids for {len(rows)} rows. Give each row one")
+        raise InputError("it has {m} ids for {n} rows. Give each row one", m=len(ids), n=len(rows))
     for id, row in zip(ids, rows, strict=True):
         if not isinstance(row, list) or len(row) != len(columns):
-            raise InputError(f"row {id!s:.20} does not fit the {len(columns)} columns. Mend it")
+            raise InputError(
+                "row {id!s:.20} does not fit the {n} columns. Mend it", id=id, n=len(columns)
+            )
 
 
 def _safe_types(declared: Any, table: dict[str, Any]) -> Any:
