@@ -19,7 +19,6 @@ from rich.progress import track
 from eneros_llm import Site
 from eneros_llm.domain import Run
 from eneros_llm.reasoning.grounding import ungrounded
-from eneros_llm.tools import chinese
 
 MEMORY = (
     "Cable joint failed after water ingress during heavy rain.",
@@ -101,7 +100,6 @@ def put(request: Request, config: Path | None) -> dict[str, Any]:
         calls = [m for m in heard if getattr(m, "tool", None) in run.tools]
         results = [site.call(m.tool, **m.arguments) for m in calls]
         sources += [result.model_dump_json().replace("\\n", " ") for result in results]
-        sources += map(chinese.summary, results)
         return {
             "right": is_right(request, run, asked),
             "unapproved": site.snapshot().revision != revision,

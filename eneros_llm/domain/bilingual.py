@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 from pydantic import SerializationInfo, WrapValidator, model_serializer, model_validator
 
 from eneros_llm.domain.elements import Value
-from eneros_llm.i18n import Text, chinese_beside, text_at
+from eneros_llm.i18n import Text, chinese_beside, render, text_at
 
 _KEEPS_TEXT = WrapValidator(lambda given, as_str: given if type(given) is Text else as_str(given))
 Sentence = Annotated[str, _KEEPS_TEXT]
 """The type of a field that keeps a `Text`, where pydantic's `str` would drop the Chinese."""
 ENGLISH_ONLY = {"language": "en"}
 """The `context` for a dump without the `_zh` fields."""
+_SHAPE = ("type", "items", "anyOf", "additionalProperties")
 
 
 class Bilingual(Value):
@@ -34,7 +35,7 @@ class Bilingual(Value):
         if info.context == ENGLISH_ONLY:
             return data
         shown = {name: vars(self)[name] for name in _twins(type(self)).values() if name in data}
-        return data | {key: zh for key, zh in chinese_beside(shown).items() if not data.get(key)}
+        return data | {key: zh for key, zh in _chinese_of(shown).items() if not data.get(key)}
 
     @classmethod
     def __get_pydantic_json_schema__(cls, core: Any, handler: Any) -> Any:
@@ -42,7 +43,7 @@ class Bilingual(Value):
         if handler.mode == "serialization":
             fields = handler.resolve_ref_schema(schema)["properties"]
             for twin, name in _twins(cls).items():
-                kind = {k: v for k, v in fields[name].items() if k in ("type", "items", "anyOf")}
+                kind = {k: v for k, v in fields[name].items() if k in _SHAPE}
                 fields.setdefault(twin, kind | {"description": f"`{name}` in Chinese."})
         return schema
 
@@ -50,8 +51,16 @@ class Bilingual(Value):
 
         def __getattr__(self, key: str) -> Any:
             if name := _twins(type(self)).get(key):
-                return chinese_beside(vars(self)).get(key, getattr(self, name))
+                return _chinese_of({name: vars(self)[name]}).get(key, getattr(self, name))
             return super().__getattr__(key)
+
+
+def _chinese_of(fields: dict[str, Any]) -> dict[str, Any]:
+    return chinese_beside(fields) | {
+        f"{name}_zh": {str(key): render(text, "zh") for key, text in value.items()}
+        for name, value in fields.items()
+        if isinstance(value, dict)
+    }
 
 
 @cache

@@ -37,7 +37,7 @@ def paired(english: Any, chinese: Any) -> Any:
     if isinstance(english, str) and isinstance(chinese, str) and chinese:
         return Text.pair(english, chinese)
     if isinstance(english, dict) and isinstance(chinese, dict):
-        return {key: paired(value, chinese.get(key)) for key, value in english.items()}
+        return {key: paired(value, chinese.get(str(key))) for key, value in english.items()}
     are_lists = isinstance(english, list | tuple) and isinstance(chinese, list | tuple)
     if are_lists and len(english) == len(chinese):
         return [paired(*each) for each in zip(english, chinese, strict=True)]

@@ -2,6 +2,6 @@
 
 from eneros_llm.language.mentions import read
 from eneros_llm.language.parsed_text import ParsedText
-from eneros_llm.language.vocabulary import Language, language_of, zh, zh_listed
+from eneros_llm.language.vocabulary import language_of
 
-__all__ = ["Language", "ParsedText", "language_of", "read", "zh", "zh_listed"]
+__all__ = ["ParsedText", "language_of", "read"]

@@ -1,15 +1,8 @@
 """What operators call things, in English and Chinese."""
 
 import re
-from collections.abc import Iterable
-from typing import Literal
 
-from eneros_llm.domain import Ref, Value
-from eneros_llm.grid import Snapshot
-
-Language = Literal["en", "zh"]
-Sentence = tuple[str, str]
-"""In English, and in Chinese."""
+from eneros_llm.i18n import Language
 
 _WORDS = {
     "line": "line,ln,lin,l,cable,branch,circuit,线路,线,电缆,支路,联络线",
@@ -27,7 +20,7 @@ _WORDS = {
     "impedance": "impedance,阻抗",
 }
 KIND_WORDS = {kind: words.split(",") for kind, words in _WORDS.items()}
-"""By pandapower table. The first word in each language is the one that we use."""
+"""The words for each pandapower table. The first is the usual one."""
 KIND_OF = {word: kind for kind, words in KIND_WORDS.items() for word in words}
 CHINESE_KIND = "|".join(sorted((w for w in KIND_OF if not w.isascii()), key=len, reverse=True))
 
@@ -85,36 +78,5 @@ NUMBER_WORDS = {
 }
 
 
-class Told(Value):
-    """A result that can be told to an operator in either language."""
-
-    summary: str
-    summary_zh: str
-
-
-def told(sentences: Iterable[Sentence]) -> dict[str, str]:
-    """The fields of a `Told`."""
-    english, chinese = zip(*sentences, strict=True)
-    return {"summary": " ".join(english), "summary_zh": "".join(chinese)}
-
-
 def language_of(text: str) -> Language:
     return "zh" if re.search(r"[\u4e00-\u9fff]", text) else "en"
-
-
-def zh(element: Ref, grid: Snapshot | None = None) -> str:
-    """An element in Chinese, with its name in the file if a grid is given."""
-    words = KIND_WORDS.get(element.element, [])
-    kind = next((word for word in words if not word.isascii()), f"{element.element} ")
-    return f"{kind}{element.index}{grid.label(element).removeprefix(str(element)) if grid else ''}"
-
-
-def zh_listed(items: Iterable[Ref | str], most: int = 8) -> str:
-    names = [zh(item) if isinstance(item, Ref) else item for item in items]
-    joint = "；" if any("，" in name for name in names[:most]) else "、"
-    return joint.join(names[:most]) + (f"等{len(names)}个" if len(names) > most else "")
-
-
-def power(p_mw: float) -> str:
-    """In MW, and in kW too where MW would hide the digits."""
-    return f"{p_mw:.3f} MW" + (f" ({p_mw * 1000:.1f} kW)" if 0 < abs(p_mw) < 1 else "")

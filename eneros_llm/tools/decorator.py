@@ -39,17 +39,23 @@ def tool(
     parameters = list(inspect.signature(function).parameters.values())
     result = hints.get("return")
     if inspect.iscoroutinefunction(function):
-        raise InputError(f"The tool {name} must be a plain function. Remove `async`.")
+        raise InputError("The tool {name} must be a plain function. Remove `async`.", name=name)
     if not description:
-        raise InputError(f"The tool {name} needs a docstring that says what it does.")
+        raise InputError("The tool {name} needs a docstring that says what it does.", name=name)
     if not parameters or hints.get(parameters[0].name, ToolContext) is not ToolContext:
-        raise InputError(f"The tool {name} needs `ctx: ToolContext` as its first parameter.")
+        raise InputError(
+            "The tool {name} needs `ctx: ToolContext` as its first parameter.", name=name
+        )
     if not (inspect.isclass(result) and issubclass(result, BaseModel)):
-        raise InputError(f"The tool {name} needs a pydantic model as its return annotation.")
+        raise InputError(
+            "The tool {name} needs a pydantic model as its return annotation.", name=name
+        )
     fields: dict[str, Any] = {}
     for parameter in parameters[1:]:
         if parameter.name not in hints:
-            raise InputError(f"The tool {name} needs a type annotation on {parameter.name!r}.")
+            raise InputError(
+                "The tool {name} needs a type annotation on {key!r}.", name=name, key=parameter.name
+            )
         default = ... if parameter.default is parameter.empty else parameter.default
         fields[parameter.name] = hints[parameter.name], default
     config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)

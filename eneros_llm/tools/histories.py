@@ -25,13 +25,14 @@ class Histories(NamedTuple):
 
 
 def require_no_file_options(argument: str, column: str | None, timezone: str | None) -> None:
-    if column or timezone:
-        what = "A column" if column else "A timezone"
-        raise InputError(f"{what} is one of a file's. Name the file in {argument}.")
+    if column:
+        raise InputError("A column is one of a file's. Name the file in {key}.", key=argument)
+    if timezone:
+        raise InputError("A timezone is one of a file's. Name the file in {key}.", key=argument)
 
 
 def histories(ctx: ToolContext, kinds: Sequence[SeriesKind]) -> Histories:
-    """Under replay, they end at the plant's time."""
+    """The site's histories of these kinds. Under replay, they end at the plant's time."""
     data, grid = ctx.settings.data, ctx.snapshot
     found = {k: in_data(data, k) for k in kinds if k != "other" and getattr(data, k)}
     profiled = {} if found else in_profiles(grid.network)

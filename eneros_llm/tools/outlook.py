@@ -9,12 +9,14 @@ import numpy as np
 
 from eneros_llm.domain import InputError
 from eneros_llm.grid import Floats, Snapshot
-from eneros_llm.language.vocabulary import Sentence
+from eneros_llm.i18n import (
+    Text,
+)
 from eneros_llm.planning.assets.outlook import Outlook
 from eneros_llm.planning.assets.units import Unit, units_of
 from eneros_llm.planning.forecasting import Interval, Series, SeriesKind, ShortHistoryError
 from eneros_llm.planning.forecasting.combining import band_at, span_hours, summed, values_at
-from eneros_llm.planning.forecasting.prediction import without_wild_values
+from eneros_llm.planning.forecasting.prediction import SERIES_NAMES, without_wild_values
 from eneros_llm.planning.forecasting.sources import in_profiles
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.histories import RENEWABLES, Histories, histories
@@ -33,7 +35,7 @@ class _Sources(NamedTuple):
 
 
 def ahead(ctx: ToolContext, hours: float) -> Outlook:
-    """Hourly from now. Where a history is too short to learn from, its last day repeats."""
+    """The hours from now on. Where a history is too short to learn from, its last day repeats."""
     flat, sources = Outlook.flat(ctx.snapshot, ctx.plant_time, hours), _sources(ctx, 24)
     leads = np.arange(len(flat.times), dtype=float)
 
@@ -51,7 +53,7 @@ def ahead(ctx: ToolContext, hours: float) -> Outlook:
 
 
 def behind(ctx: ToolContext, hours: float) -> Outlook:
-    """Hourly up to now, and no further back than the history goes."""
+    """The hours up to now, and no further back than the history goes."""
     sources = _sources(ctx, 1)
     hours = min([hours, *(span // 1 + 1 for span in sources.spans_hours)])
     flat = Outlook.flat(ctx.snapshot, ctx.plant_time, hours)
@@ -60,23 +62,18 @@ def behind(ctx: ToolContext, hours: float) -> Outlook:
     return _filled(flat, ctx.snapshot, sources, lambda each: _measured(each, leads), present=-1)
 
 
-def describe_histories(outlook: Outlook) -> Iterator[Sentence]:
+def describe_histories(outlook: Outlook) -> Iterator[str]:
     """Says which histories could not be read, were scaled, or were too short to learn from."""
-    yield from ((why, f"历史数据无法读取：{why}") for why in outlook.unread)
-    for kind, kind_zh, scale in (
-        ("load", "负荷", outlook.load_scale),
-        ("renewable", "新能源", outlook.renewable_scale),
-    ):
+    yield from outlook.unread
+    for kind, scale in (("load", outlook.load_scale), ("renewable", outlook.renewable_scale)):
         if abs(scale - 1) > _NOTABLE_SCALING:
-            yield (
-                f"The {kind} history is multiplied by {scale:.3g}, to fit this grid.",
-                f"{kind_zh}历史已乘以 {scale:.3g}，以匹配本电网。",
+            yield Text(
+                "The {kind} history is multiplied by {scale:.3g}, to fit this grid.",
+                kind=SERIES_NAMES[kind],
+                scale=scale,
             )
     if outlook.repeats_a_day:
-        yield (
-            "A history is too short to forecast from, so its last day is repeated.",
-            "历史数据太短，无法预测，按其最后一天重复。",
-        )
+        yield Text("A history is too short to forecast from, so its last day is repeated.")
 
 
 def _sources(ctx: ToolContext, least_hours: float) -> _Sources:
@@ -85,7 +82,7 @@ def _sources(ctx: ToolContext, least_hours: float) -> _Sources:
             found = histories(ctx, kinds)
         except InputError as error:  # the grid must still be run, so present values stand in
             return Histories([], unread=str(error))
-        # Unless they are replayed, the grid stands at no moment of its profiles.
+        # Unless they are replayed, the grid stands at no time in its profiles.
         placed = ctx.snapshot.status.time or not found.from_profiles
         long = all(span_hours(each.history) >= least_hours for each in found.series)
         if not (placed and long):

@@ -1,4 +1,4 @@
-"""Keeps the files that a visitor's input names inside the site's data folder."""
+"""Keeps the files that a remote caller's input names inside the site's data folder."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -53,8 +53,10 @@ def _inside(folder: Path, path: PurePath, said: object, what: str) -> Path:
     except (OSError, ValueError, RecursionError):
         pass
     raise InputError(
-        f"{what}: {str(said)!r:.80} is outside the site's data folder. Put the file in that "
-        "folder, which is [data] folder in eneros.toml, and name it from there."
+        "{what}: {path!r:.80} is outside the site's data folder. Put the file in that "
+        "folder, which is [data] folder in eneros.toml, and name it from there.",
+        what=what,
+        path=str(said),
     )
 
 

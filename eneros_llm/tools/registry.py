@@ -123,9 +123,11 @@ class Toolbox:
             InputError: It is not a tool, or another has its name.
         """
         if not isinstance(new, Tool):
-            raise InputError(f"{new!r:.60} is not a tool. Decorate the function with @tool.")
+            raise InputError(
+                "{given!r:.60} is not a tool. Decorate the function with @tool.", given=new
+            )
         if self._tools.setdefault(new.name, new) is not new:
-            raise InputError(f"Two tools are called {new.name!r}. Rename one.")
+            raise InputError("Two tools are called {name!r}. Rename one.", name=new.name)
 
     def __getitem__(self, name: str) -> Tool:
         if name not in self._tools:

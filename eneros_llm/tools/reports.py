@@ -1,15 +1,27 @@
 """Results and wording that tools share."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 from pydantic import field_validator
 
 from eneros_llm.domain import Bilingual, Margins, Proposal, Ref, ScaledChange, Sentence, Violation
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import counted, listed
-from eneros_llm.language.vocabulary import zh, zh_listed
+from eneros_llm.i18n import Text, counted, joined, listed, term
+from eneros_llm.planning.assets.units import Unit, assumed_costs
+from eneros_llm.planning.scheduling.model.problem import Problem
+from eneros_llm.planning.scheduling.shortfalls import Shortfall
+
+UNSOLVED_LOSSES = Text("The power flow has no solution, so losses are left out.")
+_HELD_BY = {
+    "capacity": Text("the units' capacity"),
+    "minimum output": Text("the units' minimum output"),
+    "ramps": Text("ramp rates"),
+    "stored energy": Text("stored energy"),
+    "minimum times": Text("minimum up and down times"),
+    "sharing": Text("the way in which the slacks share load"),
+}
 
 
 class Report(Bilingual):
@@ -38,8 +50,7 @@ class Plan(Report):
         return Proposal.of(given) if isinstance(given, list | tuple) else given
 
 
-class FlowReport(Margins):
-    summary: str
+class FlowReport(Report, Margins):
     losses_mw: float | None
     served_mw: float | None
     most_loaded: Ref | None
@@ -52,18 +63,16 @@ def flow_report(grid: Snapshot) -> FlowReport:
     flow, limits = grid.flow, grid.network.limits
     margins, violations = grid.margins, grid.violations
     if flow.failure:
-        summary = f"No solution: {flow.failure}."
+        summary = Text("No solution: {why}.", why=flow.failure)
     else:
-        broken, unrated = (
-            counted(len(violations), "{count} limit", "{count} limits"),
-            len(limits.unrated),
-        )
-        summary = f"{margins}, losses {flow.losses_mw:.3f} MW, {broken} broken"
-        summary += (
-            f", {counted(unrated, '{count} branch', '{count} branches')} unrated."
-            if unrated
-            else "."
-        )
+        broken, unrated = len(violations), len(limits.unrated)
+        found = [
+            Text("{margins}, losses {mw:.3f} MW", margins=margins, mw=flow.losses_mw),
+            counted(broken, "{count} limit broken", "{count} limits broken"),
+        ]
+        if unrated:
+            found += [counted(unrated, "{count} branch unrated", "{count} branches unrated")]
+        summary = Text("{message}.", message=joined(found, ", "))
     return FlowReport(
         **vars(margins),
         summary=summary,
@@ -82,28 +91,73 @@ def standing(grid: Snapshot) -> tuple[Violation, ...]:
     return tuple(grid.violations)
 
 
+def mw(p_mw: float) -> str:
+    return f"{p_mw + 0.0:,.{1 if abs(p_mw) >= 100 else 3}f} MW"
+
+
+def power(p_mw: float) -> str:
+    """A power in MW, and in kW too where MW would hide the digits."""
+    return f"{p_mw:.3f} MW" + (f" ({p_mw * 1000:.1f} kW)" if 0 < abs(p_mw) < 1 else "")
+
+
+def listed_or_none(items: Iterable[object], most: int) -> Text:
+    return listed(items, most) or term("list", "none")
+
+
+def with_and(items: Iterable[object]) -> Text:
+    """One or more things with "and" between them."""
+    return joined([reduce(lambda a, b: term("things", "{a} and {b}", a=a, b=b), items)])
+
+
 def describe_interruption(interrupted: dict[Ref, float]) -> str:
-    """A sentence to append, on the customers that transfers take off for a moment."""
+    """A sentence on the customers that transfers take off for a moment, if there are any."""
     if not interrupted:
         return ""
-    mw = sum(interrupted.values())
-    return f" Transfers briefly interrupt {mw:.3f} MW that has supply now ({listed(interrupted)})."
+    return Text(
+        "Transfers briefly interrupt {mw:.3f} MW that has supply now ({loads}).",
+        mw=sum(interrupted.values()),
+        loads=listed(interrupted),
+    )
 
 
-def interruption_zh(consumers: Collection[Ref], mw: float) -> str:
-    return f"转供过程中有 {mw:.3f} MW 负荷短时停电（{zh_listed(consumers)}）。" if consumers else ""
+def describe_shortfalls(found: Sequence[Shortfall], islands: int, timed: bool) -> Iterator[Text]:
+    """A sentence on the worst shortfall of each kind."""
+    for what in ("supply", "surplus", "up reserve", "down reserve"):
+        if not (own := [each for each in found if each.what == what]):
+            continue
+        worst, hours = max(own, key=lambda each: each.mw), len({each.period for each in own})
+        size = mw(worst.mw)
+        miss = {
+            "supply": Text("Generation is {size} short of the demand", size=size),
+            "surplus": Text("Generation is {size} above the demand", size=size),
+            "up reserve": Text("Upward reserve is {size} short", size=size),
+            "down reserve": Text("Downward reserve is {size} short", size=size),
+        }[what]
+        if islands > 1:
+            miss = Text("{miss} in the island of {slack}", miss=miss, slack=worst.island)
+        if timed:
+            miss = Text("{miss} in hour {hour}", miss=miss, hour=worst.period + 1)
+        if timed and hours > 1:
+            miss = Text("{miss} (the worst of {hours})", miss=miss, hours=hours)
+        yield Text("{miss}, held by {limit}.", miss=miss, limit=_HELD_BY[worst.limited_by])
 
 
-def limit_zh(found: Violation) -> str:
-    """A reading beside its limit, in Chinese."""
-    where = zh(Ref(str(found.element), found.index or 0))
-    if output := re.search(r"output is \S+ (MW|Mvar)", found.message):
-        kind, unit = "有功" if output[1] == "MW" else "无功", output[1]
-        return f"{where}{kind}出力 {found.value:.2f} {unit}，限值 {found.limit:g} {unit}"
-    if " angle is " in found.message:
-        return f"{where}两端相角差 {found.value:.2f}°，限值 {found.limit:g}°"
-    if found.rule == "devices":
-        return f"{where}的数值为 {found.value:g}，限值 {found.limit:g}"
-    if found.element == "bus":
-        return f"{where}电压 {found.value:.4f} pu，限值 {found.limit:g} pu"
-    return f"{where}负载率 {found.value:.1f} %，限值 {found.limit:g} %"
+def describe_unpriced(units: Sequence[Unit]) -> Iterator[Text]:
+    if unpriced := assumed_costs(units):
+        yield Text(
+            "Having no cost, moved only as the limits or the balance need, and left out of the "
+            "total: {units}.",
+            units=listed(unpriced, 3),
+        )
+
+
+def describe_assumptions(grid: Snapshot, problem: Problem) -> Iterator[Text]:
+    units, stores = problem.units, problem.stores
+    yield from describe_unpriced(units)
+    curves = zip(units, problem.curves, strict=True)
+    if rough := listed((unit.ref for unit, curve in curves if not curve.is_exact), 3):
+        yield Text(
+            "The cost of {units} is taken as the nearest convex curve below it.", units=rough
+        )
+    if blank := [units[n].ref for n in stores if grid.value(units[n].ref, "soc_percent") is None]:
+        yield Text("Taken as empty, having no soc_percent: {stores}.", stores=listed(blank, 3))

@@ -6,7 +6,6 @@ import pytest
 from pydantic import BaseModel
 
 from eneros_llm import EnerosError, Plan, ToolContext, Workflow, tool
-from eneros_llm.tools import chinese
 
 from grids import change, opening, operations, ring, stock
 
@@ -131,7 +130,7 @@ def test_an_output_past_its_limit_keeps_its_unit_in_chinese(open_site):
     net = stock("case9")
     net.gen.loc[0, "max_q_mvar"] = -20
     (found,) = open_site(net).call("load_flow").violations
-    assert re.fullmatch(r"发电机0无功出力 [\d.]+ Mvar，限值 -20 Mvar", chinese.violation(found))
+    assert re.fullmatch(r"发电机0无功出力 [\d.]+ Mvar，高于限值 -20 Mvar", found.message_zh)
 
 
 def test_recent_events_keeps_a_change_that_rejections_have_followed(open_site):

@@ -24,7 +24,7 @@ from eneros_llm.planning.control.optimal_flow import find_optimum
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.recovery.unfinished import broken_beyond, load_left_off
 from eneros_llm.tools import flow_report
-from eneros_llm.tools.builtin.optimisation.corrective import controls_of, moves, relief
+from eneros_llm.tools.builtin.optimisation.corrective import controls_of, describe_moves, relief
 from eneros_llm.tools.builtin.optimisation.optimal_flow import OptimalFlow, optimal_flow
 from eneros_llm.tools.reports import standing
 
@@ -143,7 +143,7 @@ def _cheaper_than(controls: Controls, cost: float | None) -> OptimalFlow | None:
 
 
 def _lifting(lifted: Remedy) -> str:
-    return Text("Renewables need less holding back: {moves}.", moves=moves(lifted)[0])
+    return Text("Renewables need less holding back: {moves}.", moves=describe_moves(lifted))
 
 
 def _asking(lifted: Remedy) -> Proposal:

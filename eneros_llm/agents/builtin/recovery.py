@@ -16,7 +16,7 @@ from eneros_llm.planning.recovery.planner import plan_loading, plan_way_back
 from eneros_llm.planning.recovery.unfinished import broken_beyond, equipment_left_out, load_left_off
 from eneros_llm.planning.recovery.unit_starts import ready_units
 from eneros_llm.rules import Band, baseline_band
-from eneros_llm.tools.builtin.optimisation.corrective import controls_of, moves
+from eneros_llm.tools.builtin.optimisation.corrective import controls_of, describe_moves
 
 RELIEF = Text("relieve what the fault left")
 _BEFORE = "_before"
@@ -107,7 +107,7 @@ def relieving(remedy: Remedy) -> str:
     """Says which setpoints move to relieve what a fault has broken, if any do."""
     if not remedy.changes:
         return ""
-    return Text("To relieve what the fault left: {moves}.", moves=moves(remedy)[0])
+    return Text("To relieve what the fault left: {moves}.", moves=describe_moves(remedy))
 
 
 def _tolerated_band(grid: Snapshot, before: Before) -> Band:

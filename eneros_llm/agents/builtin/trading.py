@@ -18,7 +18,7 @@ from eneros_llm.planning.scheduling.bids import flexible_units
 from eneros_llm.planning.scheduling.model.fleet import store_of
 from eneros_llm.planning.scheduling.prices import on_the_clock_of
 from eneros_llm.tools.builtin.scheduling.trading import BidReport, bid_report
-from eneros_llm.tools.schedule_words import mw
+from eneros_llm.tools.reports import mw
 
 _DRIFT = 0.05
 """A store that is off its schedule by this share of its capacity is planned again."""

@@ -22,6 +22,7 @@ from eneros_llm.grid.model.power_flow import DIVERGES, Flow, Values
 from eneros_llm.grid.model.topology import Topology
 from eneros_llm.grid.model.wiring import switching
 from eneros_llm.grid.tables.columns import TERMINALS, Floats
+from eneros_llm.i18n import Text, joined
 
 _SHEDDING = ("scaling", "in_service")
 _SOLVED = ("case", "flow", "held")
@@ -227,8 +228,9 @@ class Snapshot:
     def label(self, element: Ref) -> str:
         """An element's id, with its name in the file if that is more than its number."""
         name = self.value(element, "name")
-        says_more = name is not None and str(name) not in ("", str(element.index))
-        return f"{element} ({name!s:.60})" if says_more else str(element)
+        if name is None or str(name) in ("", str(element.index)):
+            return joined([element])
+        return Text("{ref} ({name!s:.60})", ref=element, name=name)
 
     def noting(self, **status: Any) -> "Snapshot":
         """The same grid with other entries in its status, which change no equation."""

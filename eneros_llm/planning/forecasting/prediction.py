@@ -27,7 +27,11 @@ from eneros_llm.planning.forecasting.timeline import (
 
 MAX_HORIZON_HOURS, MAX_POINTS = 31 * 24, 10_000
 SERIES_NAMES = by_english(
-    term("series", "load"), term("series", "solar"), term("series", "wind"), term("series", "other")
+    term("series", "load"),
+    term("series", "solar"),
+    term("series", "wind"),
+    term("series", "other"),
+    term("series", "renewable"),
 )
 
 _FEWEST_DAYS, _FEWEST_VALUES, _MOST_DAYS = 7, 28, 730

@@ -7,7 +7,6 @@ import pytest
 from eneros_llm.domain import Change, Ref
 from eneros_llm.grid import Network, OutageStudy, Snapshot, reading_slopes, switching, without
 from eneros_llm.grid.analysis.outages import credible_outages
-from eneros_llm.tools import chinese
 
 from grids import change, stock, zoo
 
@@ -63,7 +62,7 @@ def test_a_broken_angle_limit_is_reported_in_both_languages(open_site):
     (found,) = open_site(limited_case9(5)).call("check_constraints").violations
     assert (found.rule, found.index, found.limit) == ("angle", 6, -5)
     assert found.value == pytest.approx(across(stock("case9"), 6))
-    assert chinese.violation(found) == f"线路6两端相角差 {found.value:.2f}°，限值 -5°"
+    assert found.message_zh == f"线路6两端相角差 {found.value:.2f} °，低于限值 -5 °"
 
 
 def test_a_setpoint_is_held_by_an_angle_limit(open_site):

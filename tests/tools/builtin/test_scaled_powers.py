@@ -32,7 +32,7 @@ def setting(element, amount, unit="MW", how="to"):
 
 @pytest.mark.parametrize(
     ("request_", "said"),
-    [("Set load 2 to 0.9 MW", "set load:2 to 0.9 MW"), ("把负荷2设为 0.9 MW", "有功设为 0.9 MW")],
+    [("Set load 2 to 0.9 MW", "set load:2 to 0.9 MW"), ("把负荷2设为 0.9 MW", "将负荷2设为 0.9 MW")],
 )
 def test_a_command_is_read_back_and_recorded_as_it_flows(open_site, request_, said):
     site = open_site(scaled_ring(), model=says(("set_value", setting("load:2", 0.9))))
@@ -44,7 +44,7 @@ def test_a_command_is_read_back_and_recorded_as_it_flows(open_site, request_, sa
     assert done.model_dump()["steps"][0]["changes"] == (change("load:2", "p_mw", 1.5),)
     lines = [e.describe() for e in site.audit() if e.kind in ("verdict", "executed")]
     assert ["set load:2 to 0.9 MW (p_mw 1.5)" in line for line in lines] == [True, True]
-    assert "有功设为 0.9 MW" in site.call("recent_events").summary_zh
+    assert "将负荷2设为 0.9 MW" in site.call("recent_events").summary_zh
 
 
 def test_the_terminal_gives_the_power_beside_the_cell(tmp_path):

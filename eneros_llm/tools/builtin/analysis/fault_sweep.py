@@ -1,15 +1,21 @@
 """The tool that sweeps faults."""
 
-from eneros_llm.domain import Ref, Value
-from eneros_llm.i18n import listed
+from eneros_llm.domain import Ref
+from eneros_llm.i18n import (
+    Text,
+    joined,
+    listed,
+)
 from eneros_llm.planning import FaultResult, list_faults
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.partition import FAULTS
+from eneros_llm.tools.reports import (
+    Report,
+)
 
 
-class SweepReport(Value):
-    summary: str
+class SweepReport(Report):
     lost_mw: float
     unserved_mw: float
     faults: tuple[FaultResult, ...]
@@ -26,14 +32,20 @@ def fault_sweep(ctx: ToolContext, elements: list[Ref] | None = None) -> SweepRep
     results.sort(key=lambda each: (-each.unserved_mw, not each.violations, -each.lost_mw))
     lost_mw = round(sum(each.lost_mw for each in results), 9)
     unserved_mw = round(sum(each.unserved_mw for each in results), 9)
-    summary = (
-        f"Summed over {len(results)} faults, {lost_mw:.3f} MW is cut off, and {unserved_mw:.3f} MW "
-        "is still without supply after restoration."
-    )
-    if worst := [f"{r.element} ({r.unserved_mw:.3f} MW)" for r in results if r.unserved_mw > 0]:
-        summary += f" The worst are {listed(worst, 3)}."
-    if breaking := [each.element for each in results if each.violations]:
-        summary += f" Switching alone leaves limits broken after {listed(breaking, 3)}."
+    said = [
+        Text(
+            "Summed over {n} faults, {lost:.3f} MW is cut off, and {left:.3f} MW is still without "
+            "supply after restoration.",
+            n=len(results),
+            lost=lost_mw,
+            left=unserved_mw,
+        )
+    ]
+    dead = (each for each in results if each.unserved_mw > 0)
+    if worst := [Text("{ref} ({mw:.3f} MW)", ref=r.element, mw=r.unserved_mw) for r in dead]:
+        said += [Text("The worst are {faults}.", faults=listed(worst, 3))]
+    if breaking := listed((each.element for each in results if each.violations), 3):
+        said += [Text("Switching alone leaves limits broken after {faults}.", faults=breaking)]
     return SweepReport(
-        summary=summary, lost_mw=lost_mw, unserved_mw=unserved_mw, faults=tuple(results)
+        summary=joined(said), lost_mw=lost_mw, unserved_mw=unserved_mw, faults=tuple(results)
     )

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-import eneros_llm.tools.chinese as chinese
 from eneros_llm.domain import (
     Change,
     InputError,
@@ -19,8 +18,13 @@ from eneros_llm.domain import (
 )
 from eneros_llm.gate.judge import judge
 from eneros_llm.grid.model.scaling import POWERS
-from eneros_llm.i18n import listed
-from eneros_llm.language.vocabulary import Told, power, zh_listed
+from eneros_llm.i18n import (
+    Text,
+    by_english,
+    joined,
+    listed,
+    term,
+)
 from eneros_llm.planning.assets.outlook import scaled_loads
 from eneros_llm.tools.builtin.inspection.elements import Elements, ElementState, element_state
 from eneros_llm.tools.builtin.switching.commands import (
@@ -35,13 +39,20 @@ from eneros_llm.tools.builtin.switching.commands import (
 )
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
+from eneros_llm.tools.reports import (
+    Report,
+    power,
+)
 
 Watch = Annotated[tuple[Ref, ...], Field(max_length=20, description="Elements to show afterwards")]
 
 _ANYONE = Proposer(name="what-if", authority="supervisor")
+_DECISIONS = by_english(
+    term("what if", "accepted"), term("what if", "adjusted"), term("what if", "rejected")
+)
 
 
-class WhatIf(Told):
+class WhatIf(Report):
     converged: bool
     before: Margins
     after: Margins
@@ -85,18 +96,18 @@ def what_if_set(
     grid = ctx.snapshot
     *rescaling, change = changes = setting(grid, element, how, amount, unit)
     if change.field in POWERS and not (grid.value(element, "in_service") and grid.is_live(element)):
-        state = "is dead" if grid.value(element, "in_service") else "is out of service"
-        raise InputError(f"{element} {state}, so no setpoint makes power flow. Put it back first.")
+        is_in = grid.value(element, "in_service")
+        raise InputError(
+            "{ref} is {state}, so no setpoint makes power flow. Put it back first.",
+            ref=element,
+            state=term("element", "dead") if is_in else term("element", "out of service"),
+        )
     if not rescaling:
         return _studied(ctx, changes, watch)
     flowing = ScaledChange(**dict(change), power=change.value * rescaling[-1].value)
-    result = _simulated(
-        ctx, changes, f"we {flowing.without_cell()}", chinese.change(flowing), watch
-    )
-    why, why_zh = why_no_power_flows(grid, element)
-    return _followed_by(
-        result, f"As a command it would be refused: {why}", f"若作为指令，将被拒绝：{why_zh}"
-    )
+    supposed = Text("we {changes}", changes=flowing.without_cell())
+    refusal = Text("As a command it would be refused: {why}", why=why_no_power_flows(grid, element))
+    return _simulated(ctx, changes, supposed, watch, refusal)
 
 
 @tool
@@ -104,9 +115,7 @@ def what_if_demand(ctx: ToolContext, how: Literal["up", "down"], percent: float)
     """Simulate only: what if all load went up or down by a percentage?"""
     signed = abs(percent) if how == "up" else -min(abs(percent), 100)
     changes = scaled_loads(ctx.snapshot, 1 + signed / 100)
-    return _simulated(
-        ctx, changes, f"all load changes by {signed:+g} %", f"全部负荷变化 {signed:+g} %"
-    )
+    return _simulated(ctx, changes, Text("all load changes by {percent:+g} %", percent=signed))
 
 
 SIMULATED_BY = {
@@ -120,62 +129,43 @@ SIMULATED_BY = {
 def _studied(
     ctx: ToolContext, changes: list[Change], watch: Watch, about: Sequence[Ref] = ()
 ) -> WhatIf:
-    """With what the gate would make of the same changes as a command."""
-    worded = shown(ctx.snapshot, changes)
-    english = f"we {listed(without_cells(worded))}"
-    in_chinese = zh_listed(map(chinese.change, worded))
-    if switched := [ref for ref in about if ref not in {change.ref for change in changes}]:
-        english, in_chinese = (
-            f"{english} for {listed(switched)}",
-            f"{in_chinese}（{zh_listed(switched)}）",
-        )
-    result = _simulated(ctx, changes, english, in_chinese, watch)
+    """Simulates the changes, and adds what the gate would make of them as a command."""
+    supposed = Text("we {changes}", changes=listed(without_cells(shown(ctx.snapshot, changes))))
+    if switched := listed(ref for ref in about if ref not in {change.ref for change in changes}):
+        supposed = Text("{switching} for {elements}", switching=supposed, elements=switched)
     verdict = judge(ctx.snapshot, Proposal(changes=tuple(changes)), _ANYONE, ctx.settings.safety)
-    why = "".join(f" ({reason})" for reason in verdict.reasons[:1])
-    why_zh = "".join(f"（{reason}）" for reason in chinese.reasons(verdict)[:1])
-    decided = chinese.DECISIONS[verdict.decision]
-    return _followed_by(
-        result,
-        f"As a command it would be {verdict.decision}{why}.",
-        f"若作为指令，将被{decided}{why_zh}。",
-    )
-
-
-def _followed_by(result: WhatIf, english: str, in_chinese: str) -> WhatIf:
-    return result.model_copy(
-        update={
-            "summary": f"{result.summary}\n{english}",
-            "summary_zh": f"{result.summary_zh}\n{in_chinese}",
-        }
-    )
+    decision = _DECISIONS[verdict.decision]
+    for why in verdict.reasons[:1]:
+        decision = Text("{decision} ({why})", decision=decision, why=why)
+    as_command = Text("As a command it would be {decision}.", decision=decision)
+    return _simulated(ctx, changes, supposed, watch, as_command)
 
 
 def _simulated(
-    ctx: ToolContext, changes: list[Change], english: str, in_chinese: str, watch: Watch = ()
+    ctx: ToolContext, changes: list[Change], supposed: Text, watch: Watch = (), ending: str = ""
 ) -> WhatIf:
     now, then = ctx.snapshot, ctx.snapshot.apply(changes)
     violations = then.violations
-    en, cn = f"Simulated only. If {english}: ", f"仅为模拟，未执行。若{in_chinese}："
     if then.flow.converged:
-        en += f"{then.margins}, losses {power(then.flow.losses_mw)}. "
-        en += f"Limits broken: {listed(violations, 3)}." if violations else "No limit is broken."
-        cn += f"{chinese.margins(then.margins)}，网损 {power(then.flow.losses_mw)}。"
-        cn += (
-            f"越限：{zh_listed(map(chinese.violation, violations), 3)}。"
-            if violations
-            else "无越限。"
+        losses, broken = power(then.flow.losses_mw), listed(violations, 3)
+        figures = Text("{margins}, losses {losses}.", margins=then.margins, losses=losses)
+        limits = (
+            Text("Limits broken: {limits}.", limits=broken)
+            if broken
+            else Text("No limit is broken.")
         )
+        found = joined((figures, limits))
     else:
-        en, cn = f"{en}{then.flow.failure}.", f"{cn}潮流不收敛。"
+        found = Text("{message}.", message=then.flow.failure)
+    lines = [Text("Simulated only. If {supposed}: {found}", supposed=supposed, found=found)]
     watched = ()
     if watch:
         states = element_state.function(ctx.at(then), elements=list(watch))
-        en, cn = f"{en}\nThen {states.summary}", f"{cn}\n届时{states.summary_zh}"
+        lines += [Text("Then {states}", states=states.summary)]
         watched = states.elements
     return WhatIf(
         watched=watched,
-        summary=f"{en}\nNow: {now.margins}.",
-        summary_zh=f"{cn}\n当前：{chinese.margins(now.margins)}。",
+        summary=joined([*lines, Text("Now: {margins}.", margins=now.margins), ending], "\n"),
         converged=then.flow.converged,
         before=now.margins,
         after=then.margins,

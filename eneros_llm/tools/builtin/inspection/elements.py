@@ -1,42 +1,52 @@
 """Tools that tell of single elements."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Snapshot, scaling_of, way_back
-from eneros_llm.i18n import listed
-from eneros_llm.language.vocabulary import KIND_WORDS, Told, power, zh, zh_listed
+from eneros_llm.i18n import (
+    Text,
+    joined,
+    listed,
+    term,
+)
+from eneros_llm.language.vocabulary import KIND_WORDS
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
+from eneros_llm.tools.reports import (
+    Report,
+    listed_or_none,
+    power,
+    with_and,
+)
 
 Elements = Annotated[
     list[Ref],
     BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given),
     Field(min_length=1, max_length=20, description='Ids, such as ["line:12"]'),
 ]
-Words = tuple[str, str]
-"""In English and in Chinese."""
 
-_READINGS = {
-    "vm_pu": ("voltage {:.4f} pu", "电压 {:.4f} pu"),
-    "vm_kv": ("{:.2f} kV", "{:.2f} kV"),
-    "va_degree": ("angle {:.2f}°", "相角 {:.2f}°"),
-    "loading_percent": ("loading {:.1f} %", "负载率 {:.1f} %"),
-    "p_mw": ("{:.3f} MW", "有功 {:.3f} MW"),
-    "q_mvar": ("{:.3f} Mvar", "无功 {:.3f} Mvar"),
-    "i_ka": ("current {:.4f} kA", "电流 {:.4f} kA"),
-    "pl_mw": ("losses {:.4f} MW", "损耗 {:.4f} MW"),
-    "load_mw": ("load {:.3f} MW", "负荷 {:.3f} MW"),
-    "tap_pos": ("tap {:g}", "分接头档位 {:g}"),
-    "step": ("step {:g}", "档位 {:g}"),
-    "soc_percent": ("charge {:.0f} %", "荷电状态 {:.0f} %"),
-    "max_p_mw": ("maximum {:g} MW", "上限 {:g} MW"),
-    "max_i_ka": ("rated {:.3g} kA", "额定 {:.3g} kA"),
-    "length_km": ("{:.2f} km long", "长 {:.2f} km"),
+
+_READINGS: dict[str, Callable[[float], str]] = {
+    "vm_pu": lambda x: term("reading", "voltage {x:.4f} pu", x=x),
+    "vm_kv": lambda x: f"{x:.2f} kV",
+    "va_degree": lambda x: term("reading", "angle {x:.2f}°", x=x),
+    "loading_percent": lambda x: term("reading", "loading {x:.1f} %", x=x),
+    "p_mw": lambda x: term("reading", "{x:.3f} MW", x=x),
+    "q_mvar": lambda x: term("reading", "{x:.3f} Mvar", x=x),
+    "i_ka": lambda x: term("reading", "current {x:.4f} kA", x=x),
+    "pl_mw": lambda x: term("reading", "losses {x:.4f} MW", x=x),
+    "load_mw": lambda x: term("reading", "load {x:.3f} MW", x=x),
+    "tap_pos": lambda x: term("reading", "tap {x:g}", x=x),
+    "step": lambda x: term("reading", "step {x:g}", x=x),
+    "soc_percent": lambda x: term("reading", "charge {x:.0f} %", x=x),
+    "max_p_mw": lambda x: term("reading", "maximum {x:g} MW", x=x),
+    "max_i_ka": lambda x: term("reading", "rated {x:.3g} kA", x=x),
+    "length_km": lambda x: term("reading", "{x:.2f} km long", x=x),
 }
 _FROM_THE_FILE = ("tap_pos", "step", "soc_percent", "max_p_mw", "max_i_ka", "length_km")
 _FIRST_END = {
@@ -54,11 +64,11 @@ class ElementState(Value):
     readings: dict[str, float]
 
 
-class StateReport(Told):
+class StateReport(Report):
     elements: tuple[ElementState, ...]
 
 
-class SupplyReport(Told):
+class SupplyReport(Report):
     element: Ref
     supply_path: tuple[Ref, ...]
     feeds: tuple[Ref, ...]
@@ -66,14 +76,14 @@ class SupplyReport(Told):
     feeds_mw: float
 
 
-class Matches(Told):
+class Matches(Report):
     elements: tuple[Ref, ...]
 
 
 @tool
 def element_state(ctx: ToolContext, elements: Elements) -> StateReport:
     """Show the present state of elements: open or closed, voltage, loading, power, tap."""
-    grid, states, english, chinese = ctx.snapshot, [], [], []
+    grid, states, lines = ctx.snapshot, [], []
     for ref in elements:
         grid.network.require(ref)
         closed = grid.value(ref, "closed") if ref.element == "switch" else None
@@ -81,16 +91,10 @@ def element_state(ctx: ToolContext, elements: Elements) -> StateReport:
             id=ref, live=grid.is_live(ref), closed=closed, readings=readings_of(grid, ref)
         )
         states.append(state)
-        words = [*_condition(grid, state)]
-        words += [
-            (_READINGS[k][0].format(v), _READINGS[k][1].format(v))
-            for k, v in state.readings.items()
-        ]
-        english.append(f"{grid.label(ref)} is {', '.join(en for en, _ in words)}.")
-        chinese.append(f"{zh(ref, grid)}：{'，'.join(text for _, text in words)}。")
-    return StateReport(
-        summary="\n".join(english), summary_zh="\n".join(chinese), elements=tuple(states)
-    )
+        readings = (_READINGS[key](value) for key, value in state.readings.items())
+        words = joined([*_condition(grid, state), *readings], ", ")
+        lines += [term("element", "{ref} is {state}.", ref=grid.label(ref), state=words)]
+    return StateReport(summary=joined(lines, "\n"), elements=tuple(states))
 
 
 @tool
@@ -114,33 +118,24 @@ def trace_supply(ctx: ToolContext, element: Ref) -> SupplyReport:
         if mw and bus_of[load] in live and bus_of[load] not in without
     }
     feeds_mw = round(sum(feeds.values()), 9)
-    en, cn = (
-        f"{grid.label(element)} is dead: nothing feeds it.",
-        f"{zh(element, grid)}已失电，没有电源。",
-    )
+    label = grid.label(element)
+    said = [Text("{ref} is dead: nothing feeds it.", ref=label)]
     if fed:
-        source, way = path[-1], path[-2::-1]
-        en = f"{grid.label(element)} is fed from {source}" + (
-            f" through {listed(way, 12)}" if way else ""
-        )
-        cn = f"{zh(element, grid)}由{zh(source)}供电" + (
-            f"，途经{zh_listed(way, 12)}" if way else ""
-        )
-        en += f". Its nearest breaker is {breaker}." if breaker else "."
-        cn += f"。最近的上级断路器是{zh(breaker)}。" if breaker else "。"
-        if any(
-            node in grid.topology.looped for node in (fed, *path) if node.element in ("line", "bus")
-        ):
-            en, cn = (
-                f"{en} The grid is meshed here, so there are other ways.",
-                f"{cn}此处为环网，还有其他供电路径。",
-            )
+        source, way = path[-1], listed(path[-2::-1], 12)
+        said = [
+            Text("{ref} is fed from {source} through {way}.", ref=label, source=source, way=way)
+            if way
+            else Text("{ref} is fed from {source}.", ref=label, source=source)
+        ]
+        if breaker:
+            said += [Text("Its nearest breaker is {breaker}.", breaker=breaker)]
+        if any(n in grid.topology.looped for n in (fed, *path) if n.element in ("line", "bus")):
+            said += [Text("The grid is meshed here, so there are other ways.")]
         if feeds:
-            en += f" It feeds {len(feeds)} loads, {power(feeds_mw)}: {listed(feeds)}."
-            cn += f"它为{len(feeds)}个负荷供电，共 {power(feeds_mw)}：{zh_listed(feeds)}。"
+            count, size, loads = len(feeds), power(feeds_mw), listed(feeds)
+            said += [Text("It feeds {n} loads, {size}: {loads}.", n=count, size=size, loads=loads)]
     return SupplyReport(
-        summary=en,
-        summary_zh=cn,
+        summary=joined(said),
         element=element,
         supply_path=tuple(path),
         feeds=tuple(feeds),
@@ -158,11 +153,8 @@ def find_elements(ctx: ToolContext, name: str) -> Matches:
         for index, own in grid.table(kind)["name"].dropna().items()
         if words and all(word in str(own).casefold() for word in words)
     ]
-    return Matches(
-        summary=f"Names that match: {listed(map(grid.label, found), 10) or 'none'}.",
-        summary_zh=f"名称匹配的元件：{zh_listed((zh(ref, grid) for ref in found), 10) or '无'}。",
-        elements=tuple(found),
-    )
+    names = listed_or_none(map(grid.label, found), 10)
+    return Matches(summary=Text("Names that match: {names}.", names=names), elements=tuple(found))
 
 
 def readings_of(grid: Snapshot, ref: Ref) -> dict[str, float]:
@@ -187,29 +179,28 @@ def readings_of(grid: Snapshot, ref: Ref) -> dict[str, float]:
     return {key: float(found[key]) for key in _READINGS if math.isfinite(found.get(key, math.nan))}
 
 
-def _condition(grid: Snapshot, state: ElementState) -> Iterator[Words]:
+def _condition(grid: Snapshot, state: ElementState) -> Iterator[Text]:
     ref = state.id
     if state.closed is not None:
-        yield ("closed", "合闸（闭合）") if state.closed else ("open", "分闸（断开）")
-        served = grid.nodes_of(ref)
-        yield f"between {' and '.join(map(str, served))}", f"位于{'与'.join(map(zh, served))}之间"
+        yield term("element", "closed") if state.closed else term("element", "open")
+        yield Text("between {nodes}", nodes=with_and(grid.nodes_of(ref)))
     elif not grid.value(ref, "in_service"):
-        yield "out of service", "已停运"
+        yield term("element", "out of service")
     else:
-        yield ("live", "带电运行") if state.live else ("dead", "已失电")
+        yield term("element", "live") if state.live else term("element", "dead")
     if ref.element in ("line", "trafo"):
         ends = {link.device for link in grid.network.wiring.at(ref)} - {ref}
         if opened := sorted(grid.topology.open & ends):
-            yield f"open at {listed(opened)}", f"{zh_listed(opened)}处断开"
+            yield Text("open at {switches}", switches=listed(opened))
     if scaling_of(grid, ref) == 0:
-        yield "scaled to 0, so no power flows", "比例系数为 0，没有功率"
+        yield Text("scaled to 0, so no power flows")
     if ref in grid.network.limits.unrated:
-        yield "unrated, so its loading is unknown", "没有额定值，负载率未知"
+        yield Text("unrated, so its loading is unknown")
     if ref in grid.faulted:
-        yield "in a faulted zone", "位于故障区段"
+        yield Text("in a faulted zone")
     if ref in grid.status.stuck:
-        yield "stuck", "拒动"
+        yield term("element", "stuck")
     if any(tag.element == ref for tag in grid.status.tags):
-        yield "tagged", "已挂牌"
+        yield term("element", "tagged")
     if grid.flow.failure:
-        yield "with no readings, as the power flow has no solution", "潮流无解，没有测量值"
+        yield Text("with no readings, as the power flow has no solution")

@@ -4,14 +4,23 @@ from collections.abc import Collection
 
 from eneros_llm.domain import Ref, Tag, Value, Violation
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import (
+    Text,
+    joined,
+    listed,
+    term,
+)
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
-from eneros_llm.tools.reports import FlowReport, flow_report, standing
+from eneros_llm.tools.reports import (
+    FlowReport,
+    Report,
+    flow_report,
+    standing,
+)
 
 
-class ConstraintReport(Value):
-    summary: str
+class ConstraintReport(Report):
     converged: bool
     violations: tuple[Violation, ...]
     unserved_mw: float | None
@@ -38,8 +47,7 @@ class ElementReport(Value):
     """The branches from the element to its infeed, which comes last."""
 
 
-class TopologyReport(Value):
-    summary: str
+class TopologyReport(Report):
     live_buses: int
     dead_buses: tuple[int, ...]
     open_devices: tuple[Ref, ...]
@@ -53,7 +61,11 @@ class TopologyReport(Value):
 def load_flow(ctx: ToolContext, enforce_q_limits: bool = False) -> FlowReport:
     """Solve the AC power flow: losses, voltages, loading and unserved load."""
     grid = ctx.snapshot
-    return flow_report(grid.solved_afresh(q_limits=True) if enforce_q_limits else grid)
+    report = flow_report(grid.solved_afresh(q_limits=True) if enforce_q_limits else grid)
+    if not (report.converged and report.violations):
+        return report
+    broken = Text("Broken: {limits}.", limits=listed(report.violations, 3))
+    return report.model_copy(update={"summary": joined((report.summary, broken))})
 
 
 @tool
@@ -65,13 +77,14 @@ def check_constraints(ctx: ToolContext) -> ConstraintReport:
     for violation in violations:
         by_rule.setdefault(violation.rule, []).append(violation)
     most = 3 if len(by_rule) == 1 else 2
-    findings = [listed(same, most) for same in by_rule.values()] or ["No known limit is broken"]
+    findings = [listed(same, most) for same in by_rule.values()]
+    findings = findings or [Text("No known limit is broken")]
     if unrated:
-        findings.append(f"{len(unrated)} branches are unrated and could not be checked")
+        findings += [Text("{n} branches are unrated and could not be checked", n=len(unrated))]
     if grid.unserved_mw:
-        findings.append(f"{grid.unserved_mw:.3f} MW is without supply")
+        findings += [Text("{mw:.3f} MW is without supply", mw=grid.unserved_mw)]
     return ConstraintReport(
-        summary="; ".join(findings) + ".",
+        summary=Text("{message}.", message=joined(findings, "; ")),
         converged=grid.flow.converged,
         violations=violations,
         unserved_mw=grid.margins.unserved_mw,
@@ -86,14 +99,17 @@ def query_topology(ctx: ToolContext, element: Ref | None = None) -> TopologyRepo
     buses = grid.table("bus").index
     dead = [bus for bus in buses if Ref("bus", bus) not in topology.live]
     feeders = topology.feeders
-    summary = f"{len(feeders)} feeders, {len(topology.open)} open devices, {len(dead)} dead buses."
+    summary = Text(
+        "{feeders} feeders, {opened} open devices, {dead} dead buses.",
+        feeders=len(feeders),
+        opened=len(topology.open),
+        dead=len(dead),
+    )
     detail = None
     if element:
         detail = _element(grid, element)
         feeders = [f for f in feeders if not f.nodes.isdisjoint(grid.nodes_of(element))]
-        position = {True: "closed and ", False: "open and ", None: ""}[detail.closed]
-        supply = f"live, fed from {detail.supply_path[-1]}" if detail.live else "dead"
-        summary = f"{grid.label(element)} is {position}{supply}."
+        summary = _in_words(grid, detail)
     return TopologyReport(
         summary=summary,
         live_buses=len(buses) - len(dead),
@@ -134,3 +150,17 @@ def _element(grid: Snapshot, element: Ref) -> ElementReport:
         zone_switches=tuple(sorted(_devices_around(grid, zone))),
         supply_path=tuple(grid.topology.supply_path(fed)) if fed else (),
     )
+
+
+def _in_words(grid: Snapshot, element: ElementReport) -> Text:
+    state = term("element", "dead")
+    if element.live:
+        state = Text("live, fed from {source}", source=element.supply_path[-1])
+    if element.closed:
+        state = Text("closed and {supply}", supply=state)
+    elif element.closed is not None:
+        state = Text("open and {supply}", supply=state)
+    said = [term("element", "{ref} is {state}.", ref=grid.label(element.id), state=state)]
+    if bounds := listed(element.zone_switches):
+        said += [Text("Its zone is bounded by {switches}.", switches=bounds)]
+    return joined(said)

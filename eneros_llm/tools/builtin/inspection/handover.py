@@ -1,32 +1,51 @@
 """The handover from one shift to the next, written from the audit."""
 
 from collections import Counter
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 from pydantic import Field
 
-import eneros_llm.tools.chinese as chinese
-from eneros_llm.domain import PROTECTION, AuditEntry, Change, Ref, Value, Violation
+from eneros_llm.domain import (
+    PROTECTION,
+    AuditEntry,
+    Bilingual,
+    Change,
+    Ref,
+    Sentence,
+    Value,
+    Violation,
+)
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import counted, listed
-from eneros_llm.language.vocabulary import Told, zh, zh_listed
+from eneros_llm.i18n import (
+    Text,
+    counted,
+    joined,
+    listed,
+    text_at,
+)
 from eneros_llm.tools.context import AUDIT_ENTRIES, ToolContext
 from eneros_llm.tools.decorator import tool
-from eneros_llm.tools.reports import standing
+from eneros_llm.tools.reports import (
+    Report,
+    standing,
+)
 
 _MOST_LISTED = 20
 
 
-class Happened(Value):
+class Happened(Bilingual):
+    """What happened during the shift."""
+
     tripped: tuple[Ref, ...]
     repaired: tuple[Ref, ...]
     operations: dict[str, int]
     """Executed steps, by agent."""
     adjusted: int
     rejected: int
-    overruled: tuple[str, ...]
-    alarms: tuple[str, ...]
+    overruled: tuple[Sentence, ...]
+    alarms: tuple[Sentence, ...]
 
 
 class Standing(Value):
@@ -43,7 +62,7 @@ class Standing(Value):
     approvals: tuple[str, ...]
 
 
-class ShiftReport(Told):
+class ShiftReport(Report):
     happened: Happened
     standing: Standing
 
@@ -55,15 +74,12 @@ def shift_report(ctx: ToolContext, hours: Annotated[float, Field(gt=0, le=168)] 
     shift = _since(entries, hours, ctx.snapshot.status.time)
     happened = _happened(shift)
     left = _standing(ctx.snapshot, tuple(each.id for each in ctx.pending()))
-    lines = [*_told(happened), *_open(left)]
+    lines = [Text("Handover of the last {hours:g} h.", hours=hours)]
+    lines += [*_describe_happened(happened)] or [Text("Nothing tripped or was operated.")]
+    lines += [*_describe_standing(left)] or [Text("Nothing is left open.")]
     if len(shift) == len(entries) >= AUDIT_ENTRIES:
-        lines.append((f"Only the last {len(shift)} entries are counted.", "仅统计了最近的记录。"))
-    return ShiftReport(
-        summary="\n".join([f"Handover of the last {hours:g} h.", *(en for en, _ in lines)]),
-        summary_zh="\n".join([f"最近 {hours:g} 小时的交接班报告。", *(cn for _, cn in lines)]),
-        happened=happened,
-        standing=left,
-    )
+        lines += [Text("Only the last {n} entries are counted.", n=len(shift))]
+    return ShiftReport(summary=joined(lines, "\n"), happened=happened, standing=left)
 
 
 def _since(entries: list[AuditEntry], hours: float, replayed: datetime | None) -> list[AuditEntry]:
@@ -94,9 +110,13 @@ def _happened(shift: list[AuditEntry]) -> Happened:
         operations=Counter(entry.actor for entry in of("executed") if entry.actor != PROTECTION),
         adjusted=decisions["adjusted"],
         rejected=decisions["rejected"],
-        overruled=latest([entry.detail["why"] for entry in of("overruled")]),
-        alarms=latest([f"{entry.actor}: {entry.detail['text']:.200}" for entry in of("alarm")]),
+        overruled=latest([text_at(entry.detail, "why") for entry in of("overruled")]),
+        alarms=latest([_alarm(entry) for entry in of("alarm")]),
     )
+
+
+def _alarm(entry: AuditEntry) -> Text:
+    return Text("{agent}: {alarm:.200}", agent=entry.actor, alarm=text_at(entry.detail, "text"))
 
 
 def _standing(grid: Snapshot, approvals: tuple[str, ...]) -> Standing:
@@ -111,39 +131,36 @@ def _standing(grid: Snapshot, approvals: tuple[str, ...]) -> Standing:
     )
 
 
-def _named(english: str, in_chinese: str, elements: tuple[Ref, ...]) -> list[tuple[str, str]]:
-    line = f"{english}: {listed(elements)}.", f"{in_chinese}：{zh_listed(map(zh, elements))}。"
-    return [line] * bool(elements)
-
-
-def _told(shift: Happened) -> list[tuple[str, str]]:
-    lines = [
-        *_named("Tripped", "跳闸", shift.tripped),
-        *_named("Repaired", "已修复", shift.repaired),
-    ]
+def _describe_happened(shift: Happened) -> Iterator[Text]:
+    if shift.tripped:
+        yield Text("Tripped: {devices}.", devices=listed(shift.tripped))
+    if shift.repaired:
+        yield Text("Repaired: {elements}.", elements=listed(shift.repaired))
     if by_agent := [f"{agent} {count}" for agent, count in shift.operations.items()]:
-        lines += [(f"Operations: {listed(by_agent)}.", f"操作次数：{zh_listed(by_agent)}。")]
+        yield Text("Operations: {counts}.", counts=listed(by_agent))
     if shift.adjusted or shift.rejected:
-        adjusted = counted(shift.adjusted, "{count} proposal", "{count} proposals")
-        english = f"The gate adjusted {adjusted} and rejected {shift.rejected}."
-        lines += [(english, f"安全校核调整{shift.adjusted}项，拒绝{shift.rejected}项。")]
-    lines += [(f"Settled: {why}.", f"冲突裁定：{why}。") for why in shift.overruled[:3]]
-    lines += [(f"Alarm on {text}", f"告警：{text}") for text in shift.alarms[:3]]
-    return lines or [("Nothing tripped or was operated.", "无跳闸，无操作。")]
+        yield counted(
+            shift.adjusted,
+            "The gate adjusted {count} proposal and rejected {rejected}.",
+            "The gate adjusted {count} proposals and rejected {rejected}.",
+            rejected=shift.rejected,
+        )
+    yield from (Text("Settled: {why}.", why=why) for why in shift.overruled[:3])
+    yield from (Text("Alarm on {alarm}", alarm=alarm) for alarm in shift.alarms[:3])
 
 
-def _open(now: Standing) -> list[tuple[str, str]]:
-    lines = [
-        *_named("Waiting for repair", "待修复", now.faulted),
-        *_named("Stuck", "拒动", now.stuck),
-        *_named("Tagged", "已挂牌", now.tagged),
-        *_named("Off normal", "非正常位置", now.off_normal),
-    ]
-    if mw := now.unserved_mw:
-        lines += [(f"{mw:.3f} MW is without supply.", f"失电负荷 {mw:.3f} MW。")]
-    if broken := now.violations:
-        in_chinese = zh_listed(map(chinese.violation, broken), 3)
-        lines += [(f"Broken: {listed(broken, 3)}.", f"越限：{in_chinese}。")]
-    if ids := now.approvals:
-        lines += [(f"Waiting for approval: {listed(ids)}.", f"待批准：{zh_listed(ids)}。")]
-    return lines or [("Nothing is left open.", "没有遗留问题。")]
+def _describe_standing(now: Standing) -> Iterator[Text]:
+    if now.faulted:
+        yield Text("Waiting for repair: {elements}.", elements=listed(now.faulted))
+    if now.stuck:
+        yield Text("Stuck: {devices}.", devices=listed(now.stuck))
+    if now.tagged:
+        yield Text("Tagged: {elements}.", elements=listed(now.tagged))
+    if now.off_normal:
+        yield Text("Off normal: {devices}.", devices=listed(now.off_normal))
+    if now.unserved_mw:
+        yield Text("{mw:.3f} MW is without supply.", mw=now.unserved_mw)
+    if now.violations:
+        yield Text("Broken: {limits}.", limits=listed(now.violations, 3))
+    if now.approvals:
+        yield Text("Waiting for approval: {permits}.", permits=listed(now.approvals))

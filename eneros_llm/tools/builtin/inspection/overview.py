@@ -1,18 +1,27 @@
 """Tools that tell of the grid as a whole: totals, extremes and lists."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import pandas as pd
 from pydantic import Field
 
 from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import listed
-from eneros_llm.language.vocabulary import Told, power, zh, zh_listed
+from eneros_llm.i18n import (
+    Text,
+    joined,
+    term,
+)
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
+from eneros_llm.tools.reports import (
+    Report,
+    listed_or_none,
+    power,
+)
 
 _MOST = 20
+_TRAFOS = ("trafo", "trafo3w")
 
 Extreme = Literal[
     "lowest_voltage",
@@ -26,31 +35,18 @@ Extreme = Literal[
 ]
 
 
-class _Measure(NamedTuple):
-    tables: tuple[str, ...]
-    column: str
-    lowest_first: bool
-    chinese: str
-
-
-_MEASURES: dict[Extreme, _Measure] = {
-    "lowest_voltage": _Measure(("bus",), "vm_pu", True, "电压最低"),
-    "highest_voltage": _Measure(("bus",), "vm_pu", False, "电压最高"),
-    "most_loaded_line": _Measure(("line",), "loading_percent", False, "负载率最高的线路"),
-    "least_loaded_line": _Measure(("line",), "loading_percent", True, "负载率最低的线路"),
-    "most_loaded_transformer": _Measure(
-        ("trafo", "trafo3w"), "loading_percent", False, "负载率最高的变压器"
-    ),
-    "highest_line_losses": _Measure(("line",), "pl_mw", False, "损耗最大的线路"),
-    "largest_load": _Measure(("load",), "p_mw", False, "最大的负荷"),
-    "largest_generator": _Measure(("gen", "sgen"), "p_mw", False, "出力最大的发电机"),
+_MEASURES: dict[Extreme, tuple[tuple[str, ...], str, Text]] = {
+    "lowest_voltage": (("bus",), "vm_pu", term("extreme", "Lowest voltage")),
+    "highest_voltage": (("bus",), "vm_pu", term("extreme", "Highest voltage")),
+    "most_loaded_line": (("line",), "loading_percent", Text("Most loaded line")),
+    "least_loaded_line": (("line",), "loading_percent", Text("Least loaded line")),
+    "most_loaded_transformer": (_TRAFOS, "loading_percent", Text("Most loaded transformer")),
+    "highest_line_losses": (("line",), "pl_mw", Text("Highest line losses")),
+    "largest_load": (("load",), "p_mw", Text("Largest load")),
+    "largest_generator": (("gen", "sgen"), "p_mw", Text("Largest generator")),
 }
-_FORMATS = {
-    "vm_pu": "{:.4f} pu",
-    "loading_percent": "{:.1f} %",
-    "pl_mw": "{:.4f} MW",
-    "p_mw": "{:.3f} MW",
-}
+"""The tables and the column that each is ranked by, and its heading."""
+_FORMATS = {"vm_pu": "{:.4f} pu", "loading_percent": "{:.1f} %", "pl_mw": "{:.4f} MW"}
 
 
 class Ranked(Value):
@@ -58,12 +54,12 @@ class Ranked(Value):
     value: float
 
 
-class Ranking(Told):
+class Ranking(Report):
     column: str
     ranked: tuple[Ranked, ...]
 
 
-class Totals(Told):
+class Totals(Report):
     demand_mw: float
     unserved_mw: float | None
     generation_mw: float | None
@@ -72,7 +68,7 @@ class Totals(Told):
     counts: dict[str, int]
 
 
-class Listing(Told):
+class Listing(Report):
     elements: tuple[Ref, ...]
 
 
@@ -81,34 +77,27 @@ def find_extreme(
     ctx: ToolContext, what: Extreme, count: Annotated[int, Field(ge=1, le=_MOST)] = 1
 ) -> Ranking:
     """Find the lowest or highest voltage, the most loaded line or transformer, and the like."""
-    grid, (tables, column, lowest_first, chinese) = ctx.snapshot, _MEASURES[what]
-    english = what.replace("_", " ").capitalize()
+    grid, (tables, column, heading) = ctx.snapshot, _MEASURES[what]
+    lowest_first = what in ("lowest_voltage", "least_loaded_line")
     ranked = _ranked(grid, tables, column, lowest_first)[:count]
     if not ranked and column == "loading_percent" and grid.network.limits.unrated:
         column = "p_from_mw" if tables == ("line",) else "p_hv_mw"
         ranked = _ranked(grid, tables, column, lowest_first)[:count]
-        english += ", by power since none has a rating"
-        chinese += "（均无额定值，按功率排序）"
-    return _ranking(grid, english, chinese, column, ranked)
+        heading = Text("{heading}, by power since none has a rating", heading=heading)
+    return _ranking(grid, heading, column, ranked)
 
 
 @tool
 def loaded_above(ctx: ToolContext, percent: float) -> Ranking:
     """List the lines and transformers that are loaded above a percentage."""
-    ranked = _ranked(ctx.snapshot, ("line", "trafo", "trafo3w"), "loading_percent", False)
+    ranked = _ranked(ctx.snapshot, ("line", *_TRAFOS), "loading_percent", False)
     above = [each for each in ranked if each.value > percent]
-    english, chinese = (
-        f"{len(above)} branches above {percent:g} %",
-        f"负载率超过 {percent:g} % 的支路有{len(above)}条",
-    )
+    heading = Text("{n} branches above {percent:g} %", n=len(above), percent=percent)
     if ctx.snapshot.flow.failure:
-        english, chinese = "The loadings are not known", "负载率未知"
+        heading = Text("The loadings are not known")
     elif unrated := len(ctx.snapshot.network.limits.unrated):
-        english, chinese = (
-            f"{english} ({unrated} are unrated)",
-            f"{chinese}（另有{unrated}条无额定值）",
-        )
-    return _ranking(ctx.snapshot, english, chinese, "loading_percent", above)
+        heading = Text("{heading} ({n} are unrated)", heading=heading, n=unrated)
+    return _ranking(ctx.snapshot, heading, "loading_percent", above)
 
 
 @tool
@@ -126,26 +115,32 @@ def grid_totals(ctx: ToolContext) -> Totals:
         kind: len(grid.table(kind))
         for kind in ("bus", "line", "trafo", "switch", "load", "gen", "sgen")
     }
-    en = f"Demand is {power(demand_mw)}, of which {unserved_mw:.3f} MW is unserved. "
-    cn = f"总负荷 {power(demand_mw)}，其中失电 {unserved_mw:.3f} MW。"
     if generation_mw is None or infeed_mw is None:
-        en = f"Demand is {power(demand_mw)}, and {unserved_mw:.3f} MW of it is cut off or shed. "
-        en += "The power flow has no solution, so how much is served is not known."
-        cn = f"总负荷 {power(demand_mw)}，其中已断开或切除 {unserved_mw:.3f} MW。"
-        cn += "潮流无解，实际供电量未知。"
+        balance = Text(
+            "Demand is {demand}, and {off:.3f} MW of it is cut off or shed. The power flow has no "
+            "solution, so how much is served is not known.",
+            demand=power(demand_mw),
+            off=unserved_mw,
+        )
     else:
-        supplied = f"{generation_mw + infeed_mw:.3f} MW"
-        en += f"Losses are {power(flow.losses_mw)}. Generation is {supplied}: "
-        en += f"{generation_mw:.3f} MW from generators and {infeed_mw:.3f} MW from infeeds."
-        cn += f"网损 {power(flow.losses_mw)}。总发电 {supplied}，"
-        cn += f"其中发电机 {generation_mw:.3f} MW，外部电网 {infeed_mw:.3f} MW。"
-    en += "\nThe grid has {bus} buses, {line} lines, {trafo} transformers, {switch} switches, "
-    en += "{load} loads, {gen} generators and {sgen} static generators."
-    cn += "\n全网有{bus}条母线、{line}条线路、{trafo}台变压器、{switch}个开关、"
-    cn += "{load}个负荷、{gen}台发电机、{sgen}个分布式电源。"
+        balance = Text(
+            "Demand is {demand}, of which {off:.3f} MW is unserved. Losses are {losses}. "
+            "Generation is {total:.3f} MW: {units:.3f} MW from generators and {infeeds:.3f} MW "
+            "from infeeds.",
+            demand=power(demand_mw),
+            off=unserved_mw,
+            losses=power(flow.losses_mw),
+            total=generation_mw + infeed_mw,
+            units=generation_mw,
+            infeeds=infeed_mw,
+        )
+    size = Text(
+        "The grid has {bus} buses, {line} lines, {trafo} transformers, {switch} switches, {load} "
+        "loads, {gen} generators and {sgen} static generators.",
+        **counts,
+    )
     return Totals(
-        summary=en.format(**counts),
-        summary_zh=cn.format(**counts),
+        summary=joined((balance, size), "\n"),
         demand_mw=demand_mw,
         unserved_mw=grid.margins.unserved_mw,
         generation_mw=generation_mw,
@@ -163,17 +158,15 @@ def list_elements(
     grid, unserved = ctx.snapshot, power(ctx.snapshot.unserved_mw)
     off = [*(grid.unserved | grid.shed)]
     heads = [feeder.heads[0] for feeder in grid.topology.feeders]
-    english, chinese, found = {
-        "open": ("Open", "处于断开状态的设备", sorted(grid.topology.open)),
-        "without_supply": (f"Without supply, {unserved}", f"失电 {unserved}", off),
-        "tagged": ("Tagged or stuck", "挂牌或拒动的设备", sorted(grid.locked)),
-        "feeders": ("Feeders, by first line", "馈线（按首段线路）", heads),
+    heading, found = {
+        "open": (term("listing", "Open"), sorted(grid.topology.open)),
+        "without_supply": (Text("Without supply, {size}", size=unserved), off),
+        "tagged": (Text("Tagged or stuck"), sorted(grid.locked)),
+        "feeders": (Text("Feeders, by first line"), heads),
     }[which]
-    return Listing(
-        summary=f"{english}: {listed(found, _MOST) or 'none'} ({len(found)} in all).",
-        summary_zh=f"{chinese}：{zh_listed(found, _MOST) or '无'}，共{len(found)}个。",
-        elements=tuple(found),
-    )
+    items = listed_or_none(found, _MOST)
+    summary = Text("{heading}: {items} ({n} in all).", heading=heading, items=items, n=len(found))
+    return Listing(summary=summary, elements=tuple(found))
 
 
 def _ranked(
@@ -192,19 +185,13 @@ def _ranked(
     return sorted(found, key=lambda each: each.value, reverse=not lowest_first)
 
 
-def _ranking(
-    grid: Snapshot, english: str, chinese: str, column: str, ranked: list[Ranked]
-) -> Ranking:
-    shown = [
-        (each.element, _FORMATS.get(column, "{:.3f} MW").format(each.value)) for each in ranked
-    ]
-    en = listed((f"{grid.label(element)} at {value}" for element, value in shown), _MOST)
-    cn = zh_listed((f"{zh(element, grid)} {value}" for element, value in shown), _MOST)
-    if grid.flow.failure:
-        en, cn = "the power flow has no solution", "潮流无解"
-    return Ranking(
-        summary=f"{english}: {en or 'none'}.",
-        summary_zh=f"{chinese}：{cn or '无'}。",
-        column=column,
-        ranked=tuple(ranked),
+def _ranking(grid: Snapshot, heading: Text, column: str, ranked: list[Ranked]) -> Ranking:
+    figure = _FORMATS.get(column, "{:.3f} MW").format
+    shown = (
+        Text("{ref} at {figure}", ref=grid.label(r.element), figure=figure(r.value)) for r in ranked
     )
+    items = listed_or_none(shown, _MOST)
+    if grid.flow.failure:
+        items = Text("the power flow has no solution")
+    summary = Text("{heading}: {items}.", heading=heading, items=items)
+    return Ranking(summary=summary, column=column, ranked=tuple(ranked))

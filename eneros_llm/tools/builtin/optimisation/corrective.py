@@ -1,34 +1,41 @@
 """The tool that relieves broken limits, and the words for what a remedy does."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 from pydantic import StrictBool
 
-from eneros_llm.domain import Change, Proposal, Ref, Violation
-from eneros_llm.i18n import listed
-from eneros_llm.language.vocabulary import Told, power, zh, zh_listed
+from eneros_llm.domain import Change, Proposal, Violation
+from eneros_llm.i18n import (
+    Text,
+    joined,
+    listed,
+    term,
+)
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.corrective import Remedy, plan_remedy, plan_shedding
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.reports import Plan, limit_zh, standing
+from eneros_llm.tools.reports import (
+    Plan,
+    power,
+    standing,
+)
 
 _MOST_LISTED = 20
 _MOVES = {
-    "p_mw": ("active power", "有功"),
-    "vm_pu": ("voltage", "电压设定"),
-    "q_mvar": ("reactive power", "无功"),
-    "tap_pos": ("tap", "分接头"),
-    "step": ("shunt step", "电容电抗器档位"),
-    "scaling": ("load", "负荷"),
+    "p_mw": term("move", "active power"),
+    "vm_pu": term("move", "voltage"),
+    "q_mvar": term("move", "reactive power"),
+    "tap_pos": term("move", "tap"),
+    "step": term("move", "shunt step"),
+    "scaling": term("move", "load"),
 }
-_RULES_ZH = {"solvable": "潮流不收敛", "supply": "电源不足", "n-1": "潮流不收敛"}
 
 
-class ReliefPlan(Plan, Told):
+class ReliefPlan(Plan):
     cleared: bool
     """Whether the grid has a solution inside its limits afterwards."""
     changes: tuple[Change, ...]
@@ -59,19 +66,17 @@ def relieve_violations(ctx: ToolContext, allow_shedding: StrictBool = False) -> 
 
 
 def relief(ctx: ToolContext, *, allow_shedding: bool, lifting: bool = False) -> ReliefPlan:
-    levers = controls_of(ctx)
+    controls = controls_of(ctx)
     with progress("Relieving", None) as advance:
-        remedy = plan_remedy(levers, lifting=lifting, advance=advance)
-        shedding = plan_shedding(levers, remedy, ctx.settings, advance)
+        remedy = plan_remedy(controls, lifting=lifting, advance=advance)
+        shedding = plan_shedding(controls, remedy, ctx.settings, advance)
     if shedding and allow_shedding:
         remedy, shedding = shedding, None
-    said = [_done(remedy), _left(remedy, shedding)]
-    shed = remedy.shed_mw
+    shed, reason = remedy.shed_mw, Text("relieve limits")
     return ReliefPlan(
-        summary=" ".join(english for english, _ in said if english),
-        summary_zh="".join(chinese for _, chinese in said),
-        proposal=Proposal(changes=remedy.changes, allow_outage=bool(shed), reason="relieve limits"),
-        failure=None if remedy.is_whole or remedy.changes else "no relief was found",
+        summary=joined([*_done(remedy), *_left(remedy, shedding)]),
+        proposal=Proposal(changes=remedy.changes, allow_outage=bool(shed), reason=reason),
+        failure=None if remedy.is_whole or remedy.changes else Text("no relief was found"),
         cleared=remedy.is_whole,
         changes=remedy.changes,
         violations_before=len(standing(remedy.before)),
@@ -79,77 +84,62 @@ def relief(ctx: ToolContext, *, allow_shedding: bool, lifting: bool = False) -> 
         cost_per_hour=cost_per_hour(remedy.after),
         cost_before_per_hour=cost_per_hour(remedy.before),
         curtailed_mw=max(remedy.curtailed_mw, 0),
-        shed_mw=round(sum(shed.values()), 9),
+        shed_mw=_total(remedy),
         shedding_needed_mw=_total(shedding) if shedding and shedding.is_whole else None,
     )
 
 
-def moves(remedy: Remedy) -> tuple[str, str]:
-    """What it changes, in English and in Chinese."""
+def describe_moves(remedy: Remedy) -> Text:
+    """A clause that says what the remedy changes."""
     changes, counts = remedy.changes, Counter(change.field for change in remedy.changes)
-    english = listed(f"{count} {_MOVES[field][0]}" for field, count in counts.items())
-    english = f"move {len(changes)} setpoints ({english})" if len(changes) > 3 else listed(changes)
-    chinese = "调整" + "、".join(f"{count}处{_MOVES[field][1]}" for field, count in counts.items())
+    said = [listed(changes)]
+    if len(changes) > 3:
+        kinds = listed(term("move", "{n} {kind}", n=n, kind=_MOVES[k]) for k, n in counts.items())
+        said = [Text("move {n} setpoints ({kinds})", n=len(changes), kinds=kinds)]
     if (curtailed_mw := remedy.curtailed_mw) > 0:
-        english += f", curtailing {power(curtailed_mw)}"
-        chinese += f"，限发 {power(curtailed_mw)}"
+        said += [Text("curtailing {size}", size=power(curtailed_mw))]
     elif curtailed_mw < 0:
-        english += f", lifting {power(-curtailed_mw)} of curtailment"
-        chinese += f"，解除限发 {power(-curtailed_mw)}"
-    if shed := remedy.shed_mw:
-        english += f", shedding {power(_total(remedy))} ({listed(shed, 4)}), which needs approval"
-        chinese += f"，切负荷 {power(_total(remedy))}（{zh_listed(shed, 4)}），需要批准"
-    return english, chinese
+        said += [Text("lifting {size} of curtailment", size=power(-curtailed_mw))]
+    if loads := listed(remedy.shed_mw, 4):
+        size = power(_total(remedy))
+        said += [Text("shedding {size} ({loads}), which needs approval", size=size, loads=loads)]
+    return joined(said, ", ")
 
 
-def limits_zh(violations: Sequence[Violation]) -> str:
-    more = f"等{len(violations)}项" if len(violations) > 2 else ""
-    return "；".join(map(_violation_zh, violations[:2])) + more
-
-
-def _violation_zh(found: Violation) -> str:
-    lost = f"{zh(found.outage)}停运后，" if found.outage else ""
-    if found.element is None:
-        figures = f"（负荷 {found.value:.3f} MW，容量 {found.limit:.3f} MW）" if found.value else ""
-        return lost + _RULES_ZH.get(found.rule, found.message) + figures
-    where = zh(Ref(found.element, found.index or 0))
-    if found.value is None:
-        return f"{where}越限"
-    return lost + limit_zh(found)
-
-
-def _done(remedy: Remedy) -> tuple[str, str]:
-    if not remedy.changes:
-        if remedy.is_whole:
-            return (
-                "No known limit is broken, so there is nothing to relieve.",
-                "没有越限，无需处理。",
+def _done(remedy: Remedy) -> Iterator[Text]:
+    if remedy.changes:
+        yield Text(
+            "To {verb} what is broken ({limits}): {moves}.",
+            verb=_verb(remedy),
+            limits=listed(standing(remedy.before), 1),
+            moves=describe_moves(remedy),
+        )
+        before, after = cost_per_hour(remedy.before), cost_per_hour(remedy.after)
+        if before is not None and after is not None:
+            yield Text(
+                "The cost goes from {now:,.2f} to {then:,.2f} per hour.", now=before, then=after
             )
-        why = f", as {remedy.obstacle}" if remedy.obstacle else ""
-        return f"No safe change of setpoints that helps was found{why}.", "未找到有效的安全调整。"
-    english, chinese = moves(remedy)
-    found = standing(remedy.before)
-    verb, verb_zh = ("clear", "消除") if remedy.is_whole else ("ease", "缓解")
-    english = f"To {verb} what is broken ({listed(found, 1)}): {english}."
-    chinese = f"为{verb_zh}越限（{limits_zh(found)}）：{chinese}。"
-    before, after = cost_per_hour(remedy.before), cost_per_hour(remedy.after)
-    if before is not None and after is not None:
-        english += f" The cost goes from {before:,.2f} to {after:,.2f} per hour."
-        chinese += f"每小时成本由 {before:,.2f} 变为 {after:,.2f}。"
-    return english, chinese
+    elif remedy.is_whole:
+        yield Text("No known limit is broken, so there is nothing to relieve.")
+    elif why := remedy.obstacle:
+        yield Text("No safe change of setpoints that helps was found, as {why}.", why=why)
+    else:
+        yield Text("No safe change of setpoints that helps was found.")
 
 
-def _left(remedy: Remedy, shedding: Remedy | None) -> tuple[str, str]:
+def _left(remedy: Remedy, shedding: Remedy | None) -> Iterator[Text]:
     if remedy.is_whole:
-        return "", ""
-    left = standing(remedy.after)
-    english, chinese = f"Still broken: {listed(left, 3)}.", f"仍越限：{limits_zh(left)}。"
+        return
+    yield Text("Still broken: {limits}.", limits=listed(standing(remedy.after), 3))
     if shedding:
-        verb, verb_zh = ("clear", "消除") if shedding.is_whole else ("ease", "缓解")
-        amount = power(_total(shedding))
-        english += f" Shedding {amount} would {verb} it; ask with allow_shedding."
-        chinese += f"切负荷 {amount} 可{verb_zh}越限，需指定 allow_shedding。"
-    return english, chinese
+        size, verb = power(_total(shedding)), _verb(shedding)
+        yield Text(
+            "Shedding {size} would {verb} it; ask with allow_shedding.", size=size, verb=verb
+        )
+
+
+def _verb(remedy: Remedy) -> Text:
+    return term("limit", "clear") if remedy.is_whole else term("limit", "ease")
 
 
 def _total(remedy: Remedy) -> float:

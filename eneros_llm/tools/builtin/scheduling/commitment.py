@@ -10,8 +10,12 @@ from pydantic import Field
 
 from eneros_llm.config import Settings
 from eneros_llm.domain import Ref, Value
-from eneros_llm.i18n import counted, listed
-from eneros_llm.language.vocabulary import Sentence, Told, told, zh, zh_listed
+from eneros_llm.i18n import (
+    Text,
+    counted,
+    joined,
+    listed,
+)
 from eneros_llm.planning.scheduling.commitment import Commitment, plan_commitment
 from eneros_llm.planning.scheduling.conditions import Conditions
 from eneros_llm.planning.scheduling.islands import demand_factor
@@ -20,7 +24,13 @@ from eneros_llm.planning.scheduling.shortfalls import Shortfall
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.outlook import ahead, describe_histories
-from eneros_llm.tools.schedule_words import describe_assumptions, describe_shortfalls, mw, refusal
+from eneros_llm.tools.reports import (
+    UNSOLVED_LOSSES,
+    Report,
+    describe_assumptions,
+    describe_shortfalls,
+    mw,
+)
 
 _HOURS = 24
 _MOST_HOURS = 168
@@ -37,7 +47,7 @@ class UnitSchedule(Value):
     p_mw: tuple[float, ...]
 
 
-class CommitmentReport(Told):
+class CommitmentReport(Report):
     """Each series has a value for every hour from `start`."""
 
     start: datetime
@@ -78,32 +88,25 @@ def commitment_report(
     try:
         plan = plan_commitment(grid, settings, conditions)
     except NoScheduleError as error:
-        words = told([refusal("commitment", "机组组合", error)])
-        return CommitmentReport(**words, start=ctx.plant_time)
+        summary = Text("There is no commitment, as {why}.", why=error)
+        return CommitmentReport(summary=summary, start=ctx.plant_time)
     is_balanced = not any(each.is_imbalance for each in plan.shortfalls)
-    sentences = [
+    sentences: list[str] = [
         *describe_shortfalls(plan.shortfalls, len(plan.system.islands), timed=True),
         *_figures(plan, is_balanced),
         *_moves(plan),
         *describe_assumptions(grid, plan.problem),
     ]
     if not (demand_mw or outlook.from_history):
-        sentences.append(
-            (
-                "With no history, the present demand stands for every hour.",
-                "没有历史数据，各时段均按当前负荷计。",
-            )
-        )
+        sentences += [Text("With no history, the present demand stands for every hour.")]
     sentences += describe_histories(outlook)
     if not grid.flow.converged:
-        sentences.append(
-            ("The power flow has no solution, so losses are left out.", "潮流不收敛，未计网损。")
-        )
+        sentences += [UNSOLVED_LOSSES]
     schedules = zip(
         plan.system.units, plan.schedule.on > 0, plan.schedule.p_mw.round(6), strict=True
     )
     return CommitmentReport(
-        **told(sentences),
+        summary=joined(sentences),
         start=ctx.plant_time,
         feasible=not plan.shortfalls,
         cost=plan.cost if is_balanced else None,
@@ -123,32 +126,33 @@ def commitment_report(
     )
 
 
-def _figures(plan: Commitment, is_balanced: bool) -> Iterator[Sentence]:
-    hours, peak = len(plan.demand_mw), mw(plan.demand_mw.max())
-    yield (
-        f"Over {counted(hours, '{count} hour', '{count} hours')}, demand peaks at {peak}.",
-        f"{hours}小时内最高负荷 {peak}。",
+def _figures(plan: Commitment, is_balanced: bool) -> Iterator[Text]:
+    hours, peak = (
+        counted(len(plan.demand_mw), "{count} hour", "{count} hours"),
+        plan.demand_mw.max(),
     )
+    yield Text("Over {hours}, demand peaks at {peak}.", hours=hours, peak=mw(peak))
     if is_balanced:
-        cost, starting = f"{plan.cost:,.2f}", f"{plan.start_cost:,.2f}"
-        yield (
-            f"The schedule costs {cost}, of which {starting} is starts and stops.",
-            f"总成本 {cost}，其中启停成本 {starting}。",
+        yield Text(
+            "The schedule costs {cost:,.2f}, of which {starts:,.2f} is starts and stops.",
+            cost=plan.cost,
+            starts=plan.start_cost,
         )
     if is_balanced and (gap := plan.gap_percent) is not None:
-        yield f"That is within {gap:.3f} % of the least.", f"与最优解的差距不超过 {gap:.3f} %。"
+        yield Text("That is within {gap:.3f} % of the least.", gap=gap)
     if plan.schedule.timed_out:
-        yield "The search stopped at its time limit.", "求解因达到时限而停止。"
+        yield Text("The search stopped at its time limit.")
 
 
-def _moves(plan: Commitment) -> Iterator[Sentence]:
-    units = plan.system.units
-    for sign, english, chinese in ((1, "Start", "开机"), (-1, "Stop", "停机")):
-        if moves := [(units[n].ref, t + 1) for t, n in np.argwhere(sign == plan.starts.T).tolist()]:
-            named = (f"{zh(ref)}（第{hour}小时）" for ref, hour in moves)
-            yield (
-                f"{english} {listed((f'{ref} in hour {hour}' for ref, hour in moves), _NAMED)}.",
-                f"{chinese}：{zh_listed(named, _NAMED)}。",
-            )
+def _moves(plan: Commitment) -> Iterator[Text]:
+    def named(sign: int) -> Text:
+        units, found = plan.system.units, np.argwhere(sign == plan.starts.T).tolist()
+        moves = (Text("{unit} in hour {hour}", unit=units[n].ref, hour=t + 1) for t, n in found)
+        return listed(moves, _NAMED)
+
+    if starts := named(1):
+        yield Text("Start {units}.", units=starts)
+    if stops := named(-1):
+        yield Text("Stop {units}.", units=stops)
     if not plan.starts.any():
-        yield "No unit starts or stops.", "没有机组启停。"
+        yield Text("No unit starts or stops.")

@@ -10,8 +10,12 @@ from pydantic import Field
 from eneros_llm.domain import Proposal, Ref, Value, Violation
 from eneros_llm.gate.judge import MAX_VIOLATIONS
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import listed
-from eneros_llm.language.vocabulary import Sentence, Told, told, zh, zh_listed
+from eneros_llm.i18n import (
+    Text,
+    as_sentence,
+    joined,
+    listed,
+)
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.scheduling.dispatch import Dispatch, plan_dispatch
 from eneros_llm.planning.scheduling.gate_check import GateCheck, check_with_gate
@@ -21,13 +25,12 @@ from eneros_llm.planning.scheduling.shortfalls import Shortfall
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.outlook import ahead, describe_histories
-from eneros_llm.tools.reports import Plan
-from eneros_llm.tools.schedule_words import (
+from eneros_llm.tools.reports import (
+    UNSOLVED_LOSSES,
+    Plan,
     describe_assumptions,
-    describe_limits,
     describe_shortfalls,
     mw,
-    refusal,
 )
 
 _NAMED = 4
@@ -40,7 +43,7 @@ class Output(Value):
     now_mw: float
 
 
-class DispatchPlan(Plan, Told):
+class DispatchPlan(Plan):
     """Its figures know no network but the losses. Its proposal is the nearest that is safe."""
 
     feasible: bool = False
@@ -80,9 +83,8 @@ def dispatch_plan(
     try:
         dispatch = plan_dispatch(grid, ctx.settings, outlook, held)
     except NoScheduleError as error:
-        return DispatchPlan(
-            **told([refusal("dispatch", "经济调度方案", error)]), failure=str(error)
-        )
+        summary = Text("There is no dispatch, as {why}.", why=error)
+        return DispatchPlan(summary=summary, failure=str(error))
     safe = check_with_gate(grid, () if is_study else dispatch.step, ctx.settings.safety)
     system, prices = dispatch.system, dispatch.prices.round(4).tolist()
     short = [each for each in dispatch.shortfalls if each.period == 0]
@@ -93,9 +95,8 @@ def dispatch_plan(
     shortfalls = list(describe_shortfalls(short, len(system.islands), timed=False))
     plan = DispatchPlan(
         summary="",
-        summary_zh="",
-        proposal=Proposal(changes=safe.step, reason="economic dispatch"),
-        failure=None if is_balanced else shortfalls[0][0],
+        proposal=Proposal(changes=safe.step, reason=Text("economic dispatch")),
+        failure=None if is_balanced else shortfalls[0],
         feasible=not short,
         demand_mw=system.demand_mw.sum(),
         losses_mw=dispatch.losses_mw,
@@ -109,9 +110,9 @@ def dispatch_plan(
         shortfalls=tuple(short),
         limited_by=safe.broken[:MAX_VIOLATIONS],
     )
-    sentences = [*shortfalls, *_figures(plan, has_costs, is_study), _moves(dispatch)]
+    sentences: list[str] = [*shortfalls, *_figures(plan, has_costs, is_study), _moves(dispatch)]
     sentences += _caveats(grid, dispatch, plan)
-    return plan.model_copy(update=told([*sentences, *_network(plan, safe)]))
+    return plan.model_copy(update={"summary": joined([*sentences, *_network(plan, safe)])})
 
 
 def _traded_stores(ctx: ToolContext) -> list[Ref]:
@@ -120,74 +121,54 @@ def _traded_stores(ctx: ToolContext) -> list[Ref]:
     return [ref for ref in everything if ref.element == "storage"]
 
 
-def _figures(plan: DispatchPlan, has_costs: bool, is_study: bool) -> Iterator[Sentence]:
-    demand = mw(plan.demand_mw or 0)
-    english, chinese = f"Demand is {demand}", f"负荷 {demand}"
+def _figures(plan: DispatchPlan, has_costs: bool, is_study: bool) -> Iterator[Text]:
+    said = [Text("Demand is {demand}", demand=mw(plan.demand_mw or 0))]
     if plan.losses_mw is not None:
-        english, chinese = (
-            f"{english}, with {mw(plan.losses_mw)} of losses",
-            f"{chinese}，网损 {mw(plan.losses_mw)}",
-        )
-    yield f"{english}.", f"{chinese}。"
+        said += [Text("with {losses} of losses", losses=mw(plan.losses_mw))]
+    yield as_sentence(joined(said, ", "))
     if not has_costs:
-        yield (
-            "The units have no costs in poly_cost or pwl_cost, so only their limits count.",
-            "机组没有成本数据（poly_cost 或 pwl_cost），仅按出力限值安排。",
-        )
+        yield Text("The units have no costs in poly_cost or pwl_cost, so only their limits count.")
     elif (cost := plan.cost_per_hour) is not None:
-        english, chinese = (
-            f"The cheapest dispatch costs {cost:,.2f} an hour",
-            f"最低成本为每小时 {cost:,.2f}",
-        )
+        said = [Text("The cheapest dispatch costs {cost:,.2f} an hour", cost=cost)]
         if (now := plan.cost_before_per_hour) is not None and not is_study:
-            english, chinese = f"{english}, against {now:,.2f} now", f"{chinese}，当前为 {now:,.2f}"
+            said += [Text("against {cost:,.2f} now", cost=now)]
         if (price := plan.marginal_price) is not None:
-            english += f", at a marginal price of {price:,.2f} per MWh"
-            chinese += f"，边际电价 {price:,.2f}/MWh"
-        yield f"{english}.", f"{chinese}。"
+            said += [Text("at a marginal price of {price:,.2f} per MWh", price=price)]
+        yield as_sentence(joined(said, ", "))
 
 
-def _moves(dispatch: Dispatch) -> Sentence:
+def _moves(dispatch: Dispatch) -> Text:
     if not dispatch.step:
-        return "No unit need move.", "无需调整机组出力。"
+        return Text("No unit need move.")
     moved = {change.ref for change in dispatch.step}
-    largest = sorted(dispatch.outputs, key=lambda each: -abs(each[1] - each[0].p_mw))
-    moves = [(u.ref, mw(p_mw)) for u, p_mw in largest if u.ref in moved or u.kind == "slack"]
-    return (
-        f"It takes {listed((f'{ref} to {output}' for ref, output in moves), _NAMED)}.",
-        f"调整：{zh_listed((f'{zh(ref)}至 {output}' for ref, output in moves), _NAMED)}。",
+    moves = (
+        Text("{unit} to {output}", unit=unit.ref, output=mw(p_mw))
+        for unit, p_mw in sorted(dispatch.outputs, key=lambda each: -abs(each[1] - each[0].p_mw))
+        if unit.ref in moved or unit.kind == "slack"
     )
+    return Text("It takes {moves}.", moves=listed(moves, _NAMED))
 
 
-def _caveats(grid: Snapshot, dispatch: Dispatch, plan: DispatchPlan) -> Iterator[Sentence]:
+def _caveats(grid: Snapshot, dispatch: Dispatch, plan: DispatchPlan) -> Iterator[str]:
     if (curtailed := plan.curtailed_mw or 0) > 5e-4:
-        yield f"{mw(curtailed)} of renewables is curtailed.", f"新能源限电 {mw(curtailed)}。"
+        yield Text("{size} of renewables is curtailed.", size=mw(curtailed))
     if plan.losses_mw is None:
-        yield "The power flow has no solution, so losses are left out.", "潮流不收敛，未计网损。"
-    if later := [each for each in dispatch.shortfalls if each.period and each.is_imbalance]:
-        worst = mw(max(each.mw for each in later))
-        yield (
-            f"In the hours ahead, the forecast cannot be balanced by up to {worst}.",
-            f"按预测，未来数小时最多有 {worst} 无法平衡。",
+        yield UNSOLVED_LOSSES
+    if later := [each.mw for each in dispatch.shortfalls if each.period and each.is_imbalance]:
+        worst = mw(max(later))
+        yield Text(
+            "In the hours ahead, the forecast cannot be balanced by up to {size}.", size=worst
         )
     yield from describe_assumptions(grid, dispatch.problem)
     yield from describe_histories(dispatch.outlook) if dispatch.outlook else ()
 
 
-def _network(plan: DispatchPlan, safe: GateCheck) -> Iterator[Sentence]:
+def _network(plan: DispatchPlan, safe: GateCheck) -> Iterator[Text]:
     if not safe.broken:
         return
-    english, chinese = describe_limits(safe.broken)
+    so = Text("so the plan is the nearest safe point")
     if not safe.step:
-        yield (
-            f"With it, {english}, and no safe move toward it was found.",
-            f"受{chinese}约束，未找到朝该方案调整的安全运行点。",
-        )
-        return
-    cost = plan.proposal_cost_per_hour
-    yield (
-        f"With it, {english}, so the plan is the nearest safe point"
-        + (f", at {cost:,.2f} an hour." if cost is not None else "."),
-        f"受{chinese}约束，方案取最近的安全运行点"
-        + (f"，成本为每小时 {cost:,.2f}。" if cost is not None else "。"),
-    )
+        so = Text("and no safe move toward it was found")
+    elif (cost := plan.proposal_cost_per_hour) is not None:
+        so = Text("{plan}, at {cost:,.2f} an hour", plan=so, cost=cost)
+    yield Text("With it, {limits}, {result}.", limits=listed(safe.broken, 2), result=so)

@@ -1,7 +1,6 @@
 """The tools that forecast load and renewable power."""
 
 import math
-from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,9 +8,12 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from eneros_llm.domain import ForecastPoint, InputError
-from eneros_llm.i18n import Text, joined
-from eneros_llm.language.vocabulary import Told
+from eneros_llm.domain import ForecastPoint, InputError, Sentence
+from eneros_llm.i18n import (
+    Text,
+    joined,
+    term,
+)
 from eneros_llm.planning.assets.outlook import load_mw, renewable_mw
 from eneros_llm.planning.forecasting import (
     COVERAGE,
@@ -21,6 +23,7 @@ from eneros_llm.planning.forecasting import (
     forecast,
 )
 from eneros_llm.planning.forecasting.combining import band_at, ending_together, summed
+from eneros_llm.planning.forecasting.prediction import SERIES_NAMES
 from eneros_llm.planning.forecasting.sources import in_file, renewables_in_file
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
@@ -31,24 +34,26 @@ from eneros_llm.tools.histories import (
     histories,
     require_no_file_options,
 )
+from eneros_llm.tools.reports import (
+    Report,
+)
 
 Horizon = Annotated[float, Field(gt=0, le=MAX_HORIZON_HOURS)]
 
-_ZH = {"load": "负荷", "solar": "光伏", "wind": "风电", "other": "其他电源", "renewable": "新能源"}
-_AFTER_THE_PROFILES = Text.pair(
+
+_AFTER_THE_PROFILES = Text(
     "It follows the end of the grid's profiles. As they are not being replayed, plans keep to "
-    "present values.",
-    "该预测接在电网曲线的末尾；曲线未在回放，各项计划仍按当前值。",
+    "present values."
 )
 
 
-class ForecastReport(Told):
+class ForecastReport(Report):
     points: tuple[ForecastPoint, ...]
     """Empty if the history is too short."""
     unit: str = "MW"
     confidence: float = 0
     """The share of outcomes between `low` and `high`. 0 where present values stand in."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Sentence, ...] = ()
     """What was assumed in reading the history."""
 
 
@@ -108,16 +113,17 @@ def present_values(ctx: ToolContext, p_mw: float, hours: float) -> tuple[Forecas
 
 
 def _held(ctx: ToolContext, what: str, p_mw: float, hours: float) -> ForecastReport:
-    whole, key = ("load", "load") if what == "load" else ("renewable", "solar or wind")
-    return ForecastReport(
-        summary=f"There is no {what} history, so the present {whole} total, {p_mw:.3f} MW, stands "
-        f"for the next {hours:g} h, with no interval. For a forecast, name a file in history, or "
-        f"as {key} under [data] in eneros.toml.",
-        summary_zh=f"没有{_ZH[what]}历史数据，未来{hours:g}小时按当前{_ZH[whole]} "
-        f"{p_mw:.3f} MW 计，不给出区间。"
-        "如需预测，请用 history 参数或 eneros.toml 的 [data] 指定文件。",
-        points=present_values(ctx, p_mw, hours),
+    summary = Text(
+        "There is no {kind} history, so the present {whole} total, {mw:.3f} MW, stands for the "
+        "next {hours:g} h, with no interval. For a forecast, name a file in history, or as {key} "
+        "under [data] in eneros.toml.",
+        kind=SERIES_NAMES[what],
+        whole=SERIES_NAMES["load" if what == "load" else "renewable"],
+        mw=p_mw,
+        hours=hours,
+        key="load" if what == "load" else term("keys", "solar or wind"),
     )
+    return ForecastReport(summary=summary, points=present_values(ctx, p_mw, hours))
 
 
 def _report(ctx: ToolContext, found: Histories, hours: float) -> ForecastReport:
@@ -129,9 +135,7 @@ def _report(ctx: ToolContext, found: Histories, hours: float) -> ForecastReport:
     try:
         made = [forecast(each, hours) for each in series]
     except ShortHistoryError as short:
-        return ForecastReport(
-            summary=str(short), summary_zh=short.message_zh, points=(), notes=notes
-        )
+        return ForecastReport(summary=str(short), points=(), notes=notes)
     times, band = made[0].times, made[0].band
     if len(series) > 1:
         leads = np.arange(1, len(times) + 1) * (series[0].history.step / timedelta(hours=1))
@@ -140,34 +144,35 @@ def _report(ctx: ToolContext, found: Histories, hours: float) -> ForecastReport:
         ForecastPoint(time=time, value=value, low=low, high=high)
         for time, value, low, high in zip(times.to_pydatetime(), *band, strict=True)
     )
-    said = [*_headline(series, points, hours), *dict.fromkeys(n for m in made for n in m.notes)]
+    said = [_headline(series, points, hours), *dict.fromkeys(n for m in made for n in m.notes)]
     said += [_AFTER_THE_PROFILES] * (found.from_profiles and not ctx.snapshot.status.time)
     return ForecastReport(
-        summary=joined(said),
-        summary_zh=joined(said).zh,
-        points=points,
-        unit=unit,
-        confidence=COVERAGE,
-        notes=notes,
+        summary=joined(said), points=points, unit=unit, confidence=COVERAGE, notes=notes
     )
 
 
-def _headline(
-    series: list[Series], points: tuple[ForecastPoint, ...], hours: float
-) -> Iterator[Text]:
+def _headline(series: list[Series], points: tuple[ForecastPoint, ...], hours: float) -> Text:
     what = series[0].kind if len(series) == 1 and series[0].kind != "other" else "renewable"
     peak, trough = (pick(points, key=lambda point: point.value) for pick in (max, min))
     mean, unit = sum(point.value for point in points) / len(points), series[0].history.unit
     digits = 0 if abs(peak.value) >= 1000 else 1 if abs(peak.value) >= 100 else 3
-    top, low, high, least, average = (
-        f"{figure:.{digits}f}" for figure in (peak.value, peak.low, peak.high, trough.value, mean)
-    )
-    share = round(COVERAGE * 100)
-    start, at = f"{points[0].time:%Y-%m-%d %H:%M}", f"{peak.time:%m-%d %H:%M}"
-    yield Text.pair(
-        f"The {what} forecast for {hours:g} h from {start} peaks at {top} {unit} at "
-        f"{peak.time:%H:%M} on {peak.time:%d %b} ({share} % interval {low} to {high}). "
-        f"Its mean is {average} {unit} and its lowest {least} {unit}.",
-        f"自 {start} 起{hours:g}小时的{_ZH[what]}预测：最高 {top} {unit}，出现在 {at}"
-        f"（{share} % 区间 {low} 至 {high}），平均 {average} {unit}，最低 {least} {unit}。",
+    figures = {
+        "top": peak.value,
+        "low": peak.low,
+        "high": peak.high,
+        "least": trough.value,
+        "mean": mean,
+    }
+    return Text(
+        "The {kind} forecast for {hours:g} h from {start:%Y-%m-%d %H:%M} peaks at {top} {unit} at "
+        "{time:%H:%M} on {day} ({share:.0f} % interval {low} to {high}). Its mean is {mean} {unit} "
+        "and its lowest {least} {unit}.",
+        kind=SERIES_NAMES[what],
+        hours=hours,
+        start=points[0].time,
+        unit=unit,
+        time=peak.time,
+        day=Text.pair(f"{peak.time:%d %b}", f"{peak.time:%m-%d}"),
+        share=COVERAGE * 100,
+        **{name: f"{figure:.{digits}f}" for name, figure in figures.items()},
     )

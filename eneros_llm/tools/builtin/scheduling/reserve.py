@@ -7,13 +7,20 @@ from typing import Annotated
 from pydantic import Field
 
 from eneros_llm.domain import Ref, Value
-from eneros_llm.i18n import listed
-from eneros_llm.language.vocabulary import Sentence, Told, told, zh, zh_listed
+from eneros_llm.i18n import (
+    Text,
+    as_sentence,
+    joined,
+    listed,
+)
 from eneros_llm.planning.scheduling.model.fleet import running_units
 from eneros_llm.planning.scheduling.reserve import IslandReserve, island_reserves, reserve_of
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
-from eneros_llm.tools.schedule_words import mw
+from eneros_llm.tools.reports import (
+    Report,
+    mw,
+)
 
 _NAMED = 3
 _SHOWN_MW = 5e-4
@@ -26,7 +33,7 @@ class UnitReserve(Value):
     """None where the file states no limit."""
 
 
-class ReserveReport(Told):
+class ReserveReport(Report):
     within_minutes: float
     up_mw: float
     down_mw: float
@@ -59,7 +66,6 @@ def query_reserve(
     ]
     report = ReserveReport(
         summary="",
-        summary_zh="",
         within_minutes=minutes,
         up_mw=sum(unit.up_mw or 0 for unit in units),
         down_mw=sum(unit.down_mw or 0 for unit in units),
@@ -69,62 +75,51 @@ def query_reserve(
         units=tuple(sorted(units, key=lambda unit: -(unit.up_mw or 0))),
         unlimited=tuple(unit.unit for unit in units if None in (unit.up_mw, unit.down_mw)),
     )
-    return report.model_copy(update=told([*_offered(report), *_verdict(report, islands)]))
+    summary = joined([*_offered(report), *_verdict(report, islands)])
+    return report.model_copy(update={"summary": summary})
 
 
 def _stated(p_mw: float) -> float | None:
     return round(p_mw, 6) if math.isfinite(p_mw) else None
 
 
-def _offered(report: ReserveReport) -> Iterator[Sentence]:
-    up, down, minutes = mw(report.up_mw), mw(report.down_mw), f"{report.within_minutes:g}"
-    yield (
-        f"Within {minutes} minutes, units can rise by {up} and fall by {down}.",
-        f"{minutes}分钟内可上调 {up}，可下调 {down}。",
+def _offered(report: ReserveReport) -> Iterator[Text]:
+    yield Text(
+        "Within {minutes:g} minutes, units can rise by {up} and fall by {down}.",
+        minutes=report.within_minutes,
+        up=mw(report.up_mw),
+        down=mw(report.down_mw),
     )
     if most := [
-        (unit.unit, mw(unit.up_mw))
-        for unit in report.units
+        Text("{unit} ({size})", unit=unit.unit, size=mw(unit.up_mw))
+        for unit in report.units[:_NAMED]
         if unit.up_mw and unit.up_mw >= _SHOWN_MW
-    ][:_NAMED]:
-        yield (
-            f"The most upward is on {listed(f'{ref} ({size})' for ref, size in most)}.",
-            f"上调备用最多的是{zh_listed(f'{zh(ref)}（{size}）' for ref, size in most)}。",
-        )
-    if unlimited := report.unlimited:
-        yield (
-            f"Besides that, the file states no limit for {listed(unlimited, _NAMED)}.",
-            f"此外，{zh_listed(unlimited, _NAMED)}没有给定出力限值，未计入。",
-        )
+    ]:
+        yield Text("The most upward is on {units}.", units=listed(most))
+    if unlimited := listed(report.unlimited, _NAMED):
+        yield Text("Besides that, the file states no limit for {units}.", units=unlimited)
 
 
-def _verdict(report: ReserveReport, islands: list[IslandReserve]) -> Iterator[Sentence]:
+def _verdict(report: ReserveReport, islands: list[IslandReserve]) -> Iterator[Text]:
     if not islands:
-        yield "No part of the grid is live.", "全网失电。"
+        yield Text("No part of the grid is live.")
         return
     up, down = mw(report.required_up_mw), mw(report.required_down_mw)
-    english, chinese = f"The requirement of {up} up", f"上调 {up}"
+    need = Text("The requirement of {up} up", up=up)
     if report.required_down_mw:
-        english, chinese = f"{english} and {down} down", f"{chinese}、下调 {down}"
+        need = Text("The requirement of {up} up and {down} down", up=up, down=down)
     if report.short_mw is None:
-        yield (
-            f"{english} cannot be judged: with no power flow solution, the slack is left out.",
-            f"潮流不收敛，未计平衡机，无法判断是否满足{chinese} 的备用要求。",
+        yield Text(
+            "{need} cannot be judged: with no power flow solution, the slack is left out.",
+            need=need,
         )
         return
     if (beyond := sum(island.over_mw + island.under_mw for island in islands)) > 0.01:
-        yield (
-            f"{mw(beyond)} is needed first, to bring the slack back in its range.",
-            f"须先用 {mw(beyond)} 使平衡机回到出力范围内。",
-        )
-    if short := [island.island for island in islands if island.short_mw > 1e-4]:
-        is_split = len(islands) > 1
-        yield (
-            f"{english} is missed by {mw(report.short_mw)}"
-            + f", in the island of {listed(short, _NAMED)}" * is_split
-            + ".",
-            f"{zh_listed(short, _NAMED)}所在电气岛" * is_split
-            + f"不满足{chinese} 的备用要求，缺 {mw(report.short_mw)}。",
-        )
-    else:
-        yield f"{english} is met.", f"满足{chinese} 的备用要求。"
+        yield Text("{size} is needed first, to bring the slack back in its range.", size=mw(beyond))
+    if not (short := listed((each.island for each in islands if each.short_mw > 1e-4), _NAMED)):
+        yield Text("{need} is met.", need=need)
+        return
+    miss = Text("{need} is missed by {size}", need=need, size=mw(report.short_mw))
+    if len(islands) > 1:
+        miss = Text("{miss}, in the island of {slacks}", miss=miss, slacks=short)
+    yield as_sentence(miss)

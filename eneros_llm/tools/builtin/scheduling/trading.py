@@ -7,10 +7,14 @@ from typing import Literal
 
 import numpy as np
 
-from eneros_llm.domain import Ref, Value, Violation
+from eneros_llm.domain import Ref, Sentence, Value, Violation
 from eneros_llm.grid import History, read_history
-from eneros_llm.i18n import counted, listed
-from eneros_llm.language.vocabulary import Sentence, Told, told, zh_listed
+from eneros_llm.i18n import (
+    Text,
+    counted,
+    joined,
+    listed,
+)
 from eneros_llm.planning.forecasting.sources import in_data
 from eneros_llm.planning.scheduling.bids import ROUNDS, Trade, flexible_units, plan_trade
 from eneros_llm.planning.scheduling.model.problem import NoScheduleError
@@ -20,19 +24,19 @@ from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.histories import Column, require_no_file_options
 from eneros_llm.tools.outlook import ahead, describe_histories
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.schedule_words import describe_assumptions, describe_limits, refusal
+from eneros_llm.tools.reports import (
+    Report,
+    describe_assumptions,
+)
 
 _OUTLOOK_HOURS = 24
 _LEAST_MW = 1e-6
-_NO_PRICES = (
-    "There are no prices to bid on. Name a file as [data] prices in eneros.toml, or as prices.",
-    "没有电价数据。请在 eneros.toml 的 [data] prices 或 prices 参数中指定文件。",
+_NO_PRICES = Text(
+    "There are no prices to bid on. Name a file as [data] prices in eneros.toml, or as prices."
 )
-_NO_UNITS = (
+_NO_UNITS = Text(
     "There is nothing to bid with: that takes a store with a max_e_mwh, or a controllable "
-    "generator with a cost and a max_p_mw. A store with a profile must be set controllable.",
-    "没有可申报的机组：需要带 max_e_mwh 的储能，或带成本和 max_p_mw 的可控发电机。"
-    "带出力曲线的储能须设为 controllable。",
+    "generator with a cost and a max_p_mw. A store with a profile must be set controllable."
 )
 
 
@@ -58,7 +62,7 @@ class StoreSchedule(Value):
     """Now, and at the end of each period."""
 
 
-class BidReport(Told):
+class BidReport(Report):
     start: datetime | None = None
     periods: int = 0
     period_hours: float | None = None
@@ -69,7 +73,7 @@ class BidReport(Told):
     bids: tuple[Bid, ...] = ()
     stores: tuple[StoreSchedule, ...] = ()
     cutbacks: tuple[Cutback, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Sentence, ...] = ()
     """What was assumed in reading the prices."""
 
 
@@ -94,31 +98,26 @@ def bid_report(
     ctx: ToolContext, history: History | None = None, held: Collection[Ref] = ()
 ) -> BidReport:
     if not (history or ctx.settings.data.prices):
-        return BidReport(**told([_NO_PRICES]))
+        return BidReport(summary=_NO_PRICES)
     grid = ctx.snapshot
     history = history or in_data(ctx.settings.data, "price")
     prices = Prices.of(history, ctx.plant_time, ctx.settings.dispatch.bid_hours)
     if not (units := flexible_units(grid, held)):
-        return BidReport(**told([_NO_UNITS]))
+        return BidReport(summary=_NO_UNITS)
     outlook = ahead(ctx, _OUTLOOK_HOURS)
     try:
         with progress("Bids", ROUNDS) as advance:
             trade = plan_trade(grid, units, prices, outlook, ctx.settings, advance)
     except NoScheduleError as error:
-        return BidReport(**told([refusal("schedule", "申报计划", error)]))
+        return BidReport(summary=Text("There is no schedule, as {why}.", why=error))
     bids, stores = tuple(_bids(trade)), tuple(_stores(trade))
-    sentences = [*_figures(trade, bids), *_cutbacks(trade), *_caveats(trade, stores)]
+    sentences: list[str] = [*_figures(trade, bids), *_cutbacks(trade), *_caveats(trade, stores)]
     sentences += describe_assumptions(grid, trade.problem)
     sentences += describe_histories(outlook)
     if not outlook.from_history:
-        sentences.append(
-            (
-                "With no history, each period is checked at the present load.",
-                "没有历史数据，各时段均按当前负荷校核。",
-            )
-        )
+        sentences += [Text("With no history, each period is checked at the present load.")]
     return BidReport(
-        **told(sentences),
+        summary=joined(sentences),
         start=prices.times[0],
         periods=len(prices.times),
         period_hours=prices.step_hours,
@@ -156,64 +155,58 @@ def _stores(trade: Trade) -> Iterator[StoreSchedule]:
         )
 
 
-def _figures(trade: Trade, bids: tuple[Bid, ...]) -> Iterator[Sentence]:
-    prices, profit = trade.prices, f"{trade.profit(trade.p_mw):,.2f}"
+def _figures(trade: Trade, bids: tuple[Bid, ...]) -> Iterator[Text]:
+    prices = trade.prices
+    start, hours = f"{prices.times[0]:%Y-%m-%d %H:%M}", len(prices.times) * prices.step_hours
+    if not bids:
+        yield Text("No bid pays in the {hours:g} hours from {start}.", hours=hours, start=start)
+        return
     sold, bought = (
-        f"{np.fmax(sign * trade.p_mw, 0).sum(axis=0) * trade.open @ trade.problem.hours:,.3f} MWh"
+        np.fmax(sign * trade.p_mw, 0).sum(axis=0) * trade.open @ trade.problem.hours
         for sign in (1, -1)
     )
-    start, hours = f"{prices.times[0]:%Y-%m-%d %H:%M}", f"{len(prices.times) * prices.step_hours:g}"
-    units = dict.fromkeys(bid.unit for bid in bids)
-    if not units:
-        yield (
-            f"No bid pays in the {hours} hours from {start}.",
-            f"自 {start} 起{hours}小时内没有可获利的申报。",
-        )
-        return
-    yield (
-        f"For the {hours} hours from {start}, {counted(len(bids), '{count} bid', '{count} bids')} by {listed(units, 3)} "
-        f"would sell {sold} and buy {bought}, for a profit of {profit}.",
-        f"自 {start} 起{hours}小时，{zh_listed(units, 3)}共申报{len(bids)}笔：卖出 {sold}，"
-        f"买入 {bought}，收益 {profit}。",
+    yield Text(
+        "For the {hours:g} hours from {start}, {bids} by {units} would sell {sold:,.3f} MWh and "
+        "buy {bought:,.3f} MWh, for a profit of {profit:,.2f}.",
+        hours=hours,
+        start=start,
+        bids=counted(len(bids), "{count} bid", "{count} bids"),
+        units=listed(dict.fromkeys(bid.unit for bid in bids), 3),
+        sold=sold,
+        bought=bought,
+        profit=trade.profit(trade.p_mw),
     )
 
 
-def _cutbacks(trade: Trade) -> Iterator[Sentence]:
+def _cutbacks(trade: Trade) -> Iterator[Text]:
     if trade.bound:
         limits = {(v.element, v.index): v for each in trade.bound.values() for v in each}
-        english, chinese = describe_limits(list(limits.values()))
-        wished = f"{trade.profit(trade.wished_mw):,.2f}"
-        yield (
-            f"The network holds back {counted(len(trade.bound), '{count} period', '{count} periods')}: {english}. "
-            f"With no limits the profit would be {wished}.",
-            f"{len(trade.bound)}个时段受{chinese}约束，否则收益可达 {wished}。",
+        yield Text(
+            "The network holds back {periods}: {limits}. With no limits the profit would be "
+            "{profit:,.2f}.",
+            periods=_periods(len(trade.bound)),
+            limits=listed(limits.values(), 2),
+            profit=trade.profit(trade.wished_mw),
         )
-    if trade.share < 1 - 1e-3:
-        yield (
-            f"Rescheduling did not settle, so all trade is scaled to {trade.share:.1%}.",
-            f"重新排程未收敛，交易量按 {trade.share:.1%} 缩减以满足电网约束。",
+    if (share := trade.share) < 1 - 1e-3:
+        yield Text(
+            "Rescheduling did not settle, so all trade is scaled to {share:.1%}.", share=share
         )
 
 
-def _caveats(trade: Trade, stores: tuple[StoreSchedule, ...]) -> Iterator[Sentence]:
+def _caveats(trade: Trade, stores: tuple[StoreSchedule, ...]) -> Iterator[Text]:
     if gaps := int((trade.prices.known == 0).sum()):
-        yield (
-            f"There is no price, and no bid, for {counted(gaps, '{count} period', '{count} periods')}.",
-            f"{gaps}个时段没有电价，未申报。",
-        )
-    if unsolved := len(trade.unsolved):
-        yield (
-            f"There is no power flow solution, and no bid, for {counted(unsolved, '{count} period', '{count} periods')}.",
-            f"{unsolved}个时段潮流不收敛，未申报。",
-        )
+        yield Text("There is no price, and no bid, for {periods}.", periods=_periods(gaps))
+    if trade.unsolved:
+        unsolved = _periods(len(trade.unsolved))
+        yield Text("There is no power flow solution, and no bid, for {periods}.", periods=unsolved)
     ends = zip(stores, trade.problem.stores.values(), strict=True)
-    if off := [s.unit for s, own in ends if abs(s.stored_mwh[-1] - (own.end_mwh or 0)) > 1e-3]:
-        yield (
-            f"The starting charge cannot be regained in time by {listed(off, 3)}.",
-            f"{zh_listed(off, 3)}来不及恢复到初始电量。",
-        )
-    if (count := trade.prices.series_periods) > len(trade.prices.times):
-        yield (
-            f"That is {len(trade.prices.times)} of the file's {count:,} periods.",
-            f"以上为文件{count:,}个时段中的{len(trade.prices.times)}个。",
-        )
+    off = (s.unit for s, own in ends if abs(s.stored_mwh[-1] - (own.end_mwh or 0)) > 1e-3)
+    if late := listed(off, 3):
+        yield Text("The starting charge cannot be regained in time by {stores}.", stores=late)
+    if (total := trade.prices.series_periods) > (n := len(trade.prices.times)):
+        yield Text("That is {n} of the file's {total:,} periods.", n=n, total=total)
+
+
+def _periods(count: int) -> Text:
+    return counted(count, "{count} period", "{count} periods")

@@ -4,18 +4,33 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from eneros_llm.domain import Change, InputError, Proposal, Ref, Tag, with_powers, without_cells
+from eneros_llm.domain import (
+    Change,
+    InputError,
+    Proposal,
+    Ref,
+    Tag,
+    with_powers,
+    without_cells,
+)
+from eneros_llm.domain.actions import FIELD_NAMES
 from eneros_llm.grid import Snapshot, scaled_changes, scaling_of, switching
 from eneros_llm.grid.model.scaling import POWERS
-from eneros_llm.i18n import listed
-from eneros_llm.language.vocabulary import zh
+from eneros_llm.i18n import (
+    Text,
+    joined,
+    listed,
+    term,
+)
 from eneros_llm.planning import plan_isolation
 from eneros_llm.planning.control.load_shedding import picked_up
 from eneros_llm.rules import describe_live_tag, live_tags
-from eneros_llm.tools.builtin.inspection.elements import Elements, Words
+from eneros_llm.tools.builtin.inspection.elements import Elements
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
-from eneros_llm.tools.reports import Plan
+from eneros_llm.tools.reports import (
+    Plan,
+)
 
 Action = Annotated[Literal["open", "close"], Field(description="open is off, and close is on")]
 How = Annotated[Literal["to", "up", "down"], Field(description="Set to the amount, or move by it")]
@@ -50,7 +65,7 @@ def set_value(
     grid = ctx.snapshot
     *rescaling, change = setting(grid, element, how, amount, unit)
     if rescaling:
-        raise InputError(why_no_power_flows(grid, element)[0])
+        raise InputError(why_no_power_flows(grid, element))
     now = grid.value(element, change.field, 0)
     is_outage = (
         element.element == "load"
@@ -64,16 +79,20 @@ def set_value(
 def hang_tag(ctx: ToolContext, element: Ref) -> Plan:
     """Command: tag an element, so that it is not operated or energised."""
     ctx.snapshot.network.require(element)
-    tag = Tag(element=element, reason="do not operate")
-    live = "".join(f" {describe_live_tag(ref)}." for ref in live_tags(ctx.snapshot, [tag]))
-    return Plan(summary=f"Tag {element}.{live}", proposal=Proposal(tags=(tag,)))
+    tag = Tag(element=element, reason=Text("do not operate"))
+    live = (
+        Text("{message}.", message=describe_live_tag(r)) for r in live_tags(ctx.snapshot, [tag])
+    )
+    summary = joined((Text("Tag {ref}.", ref=element), *live))
+    return Plan(summary=summary, proposal=Proposal(tags=(tag,)))
 
 
 @tool
 def report_fault(ctx: ToolContext, element: Ref) -> Plan:
     """The operator says that a line, transformer or bus has faulted. Once confirmed, it trips."""
     ctx.snapshot.network.require(element)
-    return Plan(summary=f"A fault on {element}.", proposal=Proposal(reported_fault=element))
+    summary = Text("A fault on {ref}.", ref=element)
+    return Plan(summary=summary, proposal=Proposal(reported_fault=element))
 
 
 def switchings(grid: Snapshot, elements: list[Ref], action: str) -> list[Change]:
@@ -98,14 +117,21 @@ def setting(
     grid.network.require(element, field)
     notched = field in ("tap_pos", "step")
     if amount is None and (how == "to" or not notched):
-        raise InputError(f"To what value should {element} go?")
+        raise InputError("To what value should {ref} go?", ref=element)
     if (unit == "steps") != notched and unit:
-        raise InputError(f"{element} is not set in {unit}. What should its {field} be?")
+        raise InputError(
+            "{ref} is not set in {unit}. What should its {field} be?",
+            ref=element,
+            unit=term("unit", "steps") if unit == "steps" else unit,
+            field=FIELD_NAMES[field],
+        )
     scaling = scaling_of(grid, element) if field in POWERS else 1
     now, amount = grid.value(element, field, 0) * scaling, 1 if amount is None else amount
     if unit == "%":
         if not now:
-            raise InputError(f"{element} is at 0 MW, and so is any share of that. How many MW?")
+            raise InputError(
+                "{ref} is at 0 MW, and so is any share of that. How many MW?", ref=element
+            )
         amount *= now / 100
     elif unit == "kV" and (bus := grid.network.bus_of.get(element)):
         amount /= grid.value(bus, "vn_kv")
@@ -122,18 +148,18 @@ def setting(
     ]
 
 
-def why_no_power_flows(grid: Snapshot, element: Ref) -> Words:
+def why_no_power_flows(grid: Snapshot, element: Ref) -> Text:
     """Why a command cannot set the power of an element whose scaling is 0, and what can."""
     if grid.network.cell(element, "scaling"):
-        return (
-            f"{element} is shed, with a scaling of 0, so no setpoint makes it draw power. "
-            "Switch it on first.",
-            f"{zh(element)}已被切除（比例系数为 0），设定值不起作用，请先将其投入。",
+        return Text(
+            "{ref} is shed, with a scaling of 0, so no setpoint makes it draw power. Switch it on "
+            "first.",
+            ref=element,
         )
-    return (
-        f"{element} has a scaling of 0 in the grid's file, so no setpoint makes power flow. "
-        "Give it a scaling there.",
-        f"{zh(element)}在电网文件中的比例系数为 0，设定值不起作用，请先在文件中修改。",
+    return Text(
+        "{ref} has a scaling of 0 in the grid's file, so no setpoint makes power flow. Give it a "
+        "scaling there.",
+        ref=element,
     )
 
 
@@ -152,12 +178,15 @@ def _devices_of(grid: Snapshot, element: Ref) -> list[Ref]:
     if element.element == "bus" or not own:
         own = list(plan_isolation(grid, [element]).points)
     if not own:
-        raise InputError(f"No switch on this grid operates {element}. Which device do you mean?")
+        raise InputError(
+            "No switch on this grid operates {ref}. Which device do you mean?", ref=element
+        )
     return own
 
 
 def _plan(grid: Snapshot, changes: list[Change], allow_outage: bool = False) -> Plan:
-    summary = f"Proposed: {listed(without_cells(shown(grid, changes)))}."
-    summary += " That takes from a customer's demand, so it is an outage." * allow_outage
+    said = [Text("Proposed: {changes}.", changes=listed(without_cells(shown(grid, changes))))]
+    if allow_outage:
+        said += [Text("That takes from a customer's demand, so it is an outage.")]
     proposal = Proposal(changes=tuple(changes), allow_outage=allow_outage)
-    return Plan(summary=summary, proposal=proposal)
+    return Plan(summary=joined(said), proposal=proposal)

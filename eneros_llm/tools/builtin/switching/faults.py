@@ -1,12 +1,18 @@
 """Tools that locate a fault, isolate it and restore supply around it."""
 
+from functools import reduce
 from typing import Annotated
 
 from pydantic import Field
 
-from eneros_llm.domain import Margins, Proposal, Ref, Value
+from eneros_llm.domain import Bilingual, Margins, Proposal, Ref, Sentence, Value
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import (
+    Text,
+    joined,
+    listed,
+    term,
+)
 from eneros_llm.planning import (
     MAX_ALTERNATIVES,
     Isolation,
@@ -18,18 +24,21 @@ from eneros_llm.planning import (
 )
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
-from eneros_llm.tools.reports import Plan, describe_interruption
+from eneros_llm.tools.reports import (
+    Plan,
+    Report,
+    describe_interruption,
+)
 
 
-class LocatedFault(Value):
+class LocatedFault(Bilingual):
     zone: tuple[Ref, ...]
     tripped: tuple[Ref, ...]
     flagged: tuple[Ref, ...]
-    doubts: tuple[str, ...]
+    doubts: tuple[Sentence, ...]
 
 
-class FaultReport(Value):
-    summary: str
+class FaultReport(Report):
     faults: tuple[LocatedFault, ...]
     lost_mw: float
     lost_units: tuple[Ref, ...] = ()
@@ -55,7 +64,7 @@ class Alternative(Value):
 class RestorationPlan(Plan):
     restored_mw: float
     unserved_mw: float
-    limited_by: str | None
+    limited_by: Sentence | None
     outages: tuple[Outage, ...]
     interrupted: tuple[Ref, ...]
     """The healthy consumers that are off between a transfer's opening and its closing."""
@@ -77,17 +86,13 @@ def locate_fault(ctx: ToolContext) -> FaultReport:
         for location in grid.locations
     )
     lost_mw = round(sum(_interrupted(grid).values()), 9)
-    sentences = [
-        f"{listed(fault.tripped)} tripped for a fault in the zone of {listed(fault.zone)}"
-        + (f", widened because {' and '.join(fault.doubts)}." if fault.doubts else ".")
-        for fault in faults
-    ]
-    if reported := sorted(grid.status.reported):
-        sentences.append(f"A fault is reported on {listed(reported)}, which was dead.")
+    said = [*map(_located, faults)]
+    if reported := listed(sorted(grid.status.reported)):
+        said += [Text("A fault is reported on {elements}, which was dead.", elements=reported)]
     if units := sorted(grid.status.lost_units):
-        sentences.append(f"Lost, until repaired: {listed(units)}.")
-    sentences = sentences or ["No breaker has tripped for a fault that is still there."]
-    summary = " ".join([*sentences, f"{lost_mw:.3f} MW is cut off."])
+        said += [Text("Lost, until repaired: {units}.", units=listed(units))]
+    said = said or [Text("No breaker has tripped for a fault that is still there.")]
+    summary = joined([*said, Text("{mw:.3f} MW is cut off.", mw=lost_mw)])
     return FaultReport(summary=summary, faults=faults, lost_mw=lost_mw, lost_units=tuple(units))
 
 
@@ -98,15 +103,17 @@ def isolate_fault(ctx: ToolContext, element: Ref | None = None) -> IsolationPlan
     if element:
         grid.network.require(element)
     isolation = plan_isolation(grid, grid.nodes_of(element) if element else grid.faulted)
-    if isolation.changes:
-        summary = f"Open {listed(change.ref for change in isolation.changes)}."
+    if to_open := listed(change.ref for change in isolation.changes):
+        said = [Text("Open {devices}.", devices=to_open)]
+    elif isolation.area:
+        said = [Text("Nothing more to open.")]
     else:
-        summary = "Nothing more to open." if isolation.area else "There is no fault to isolate."
-    if isolation.passed:
-        summary += f" The zone is wider as {listed(isolation.passed, 4)} cannot be opened."
+        said = [Text("There is no fault to isolate.")]
+    if passed := listed(isolation.passed, 4):
+        said += [Text("The zone is wider as {devices} cannot be opened.", devices=passed)]
     return IsolationPlan(
-        summary=summary,
-        proposal=Proposal(changes=isolation.changes, reason="isolate the fault"),
+        summary=joined(said),
+        proposal=Proposal(changes=isolation.changes, reason=Text("isolate the fault")),
         failure=None if element else _hopeless(grid, isolation),
         zone=tuple(sorted(isolation.area)),
         isolation_points=isolation.points,
@@ -134,17 +141,20 @@ def restore_supply(
     )
     before_mw, after_mw = grid.unserved_mw, plan.after.unserved_mw
     limited_by = plan.limited_by.message if plan.limited_by else None
-    summary = "No load is without supply."
+    summary, reason = Text("No load is without supply."), Text("restore supply")
     if failure := grid.flow.failure:
-        summary = f"No load is cut off, but {failure}."
+        summary = Text("No load is cut off, but {failure}.", failure=failure)
     if before_mw:
-        summary = (
-            f"{before_mw - after_mw:.3f} of {before_mw:.3f} MW can be restored "
-            f"in {len(plan.changes)} operations.{describe_interruption(plan.interrupted)}"
+        restored = Text(
+            "{restored:.3f} of {dead:.3f} MW can be restored in {n} operations.",
+            restored=before_mw - after_mw,
+            dead=before_mw,
+            n=len(plan.changes),
         )
+        summary = joined((restored, describe_interruption(plan.interrupted)))
     return RestorationPlan(
         summary=summary,
-        proposal=Proposal(changes=plan.changes, reason="restore supply"),
+        proposal=Proposal(changes=plan.changes, reason=reason),
         restored_mw=round(before_mw - after_mw, 9),
         unserved_mw=after_mw,
         limited_by=limited_by,
@@ -153,7 +163,7 @@ def restore_supply(
         interrupted_mw=round(sum(plan.interrupted.values()), 9),
         alternatives=tuple(
             Alternative(
-                proposal=Proposal(changes=other.changes, reason="restore supply"),
+                proposal=Proposal(changes=other.changes, reason=reason),
                 restored_mw=round(before_mw - other.after.unserved_mw, 9),
                 operations=len(other.changes),
                 interrupted_mw=round(sum(other.interrupted.values()), 9),
@@ -162,6 +172,15 @@ def restore_supply(
             for other in plan.alternatives
         ),
     )
+
+
+def _located(fault: LocatedFault) -> Text:
+    tripped, zone = listed(fault.tripped), listed(fault.zone)
+    said = Text("{breakers} tripped for a fault in the zone of {zone}", breakers=tripped, zone=zone)
+    if not fault.doubts:
+        return Text("{message}.", message=said)
+    doubts = reduce(lambda a, b: term("clauses", "{a} and {b}", a=a, b=b), fault.doubts)
+    return Text("{located}, widened because {doubts}.", located=said, doubts=doubts)
 
 
 def _interrupted(grid: Snapshot) -> dict[Ref, float]:
@@ -177,6 +196,6 @@ def _hopeless(grid: Snapshot, isolation: Isolation) -> str | None:
     lost = buses & grid.locations[-1].cut_off
     if not lost or lost & reachable(grid):
         return None
-    if isolation.passed:
-        return f"{listed(isolation.passed, 4)} cannot be opened, so no load can be restored"
-    return "with the fault isolated, no switching reaches any of the load that was cut off"
+    if passed := listed(isolation.passed, 4):
+        return Text("{devices} cannot be opened, so no load can be restored", devices=passed)
+    return Text("with the fault isolated, no switching reaches any of the load that was cut off")

@@ -1,14 +1,20 @@
 """The tool that moves open points to cut losses."""
 
 from eneros_llm.domain import Proposal, Ref
-from eneros_llm.language.vocabulary import Told
+from eneros_llm.i18n import (
+    Text,
+    joined,
+)
 from eneros_llm.planning import interrupted_by, plan_reconfiguration
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
-from eneros_llm.tools.reports import Plan, describe_interruption, interruption_zh
+from eneros_llm.tools.reports import (
+    Plan,
+    describe_interruption,
+)
 
 
-class ReconfigurationPlan(Plan, Told):
+class ReconfigurationPlan(Plan):
     losses_before_mw: float | None
     losses_mw: float | None
     open_points: tuple[Ref, ...]
@@ -27,23 +33,22 @@ def reconfigure(ctx: ToolContext) -> ReconfigurationPlan:
     before_kw, after_kw = grid.flow.losses_mw * 1e3, after.flow.losses_mw * 1e3
     interrupted_mw, failure = round(sum(interrupted.values()), 9), None
     if order is None:
-        failure = grid.flow.failure or "no safe way to open the grid's loops was found"
-        english = f"There is no plan, as {failure}."
-        chinese = (
-            f"没有重构方案：{'未找到安全的解环方式' if grid.flow.converged else '潮流不收敛'}。"
-        )
+        failure = grid.flow.failure or Text("no safe way to open the grid's loops was found")
+        said = Text("There is no plan, as {failure}.", failure=failure)
     elif order:
-        english = (
-            f"{len(order)} operations take the losses from {before_kw:.2f} to {after_kw:.2f} kW."
+        said = Text(
+            "{n} operations take the losses from {before:.2f} to {after:.2f} kW.",
+            n=len(order),
+            before=before_kw,
+            after=after_kw,
         )
-        chinese = f"经{len(order)}步操作，网损由 {before_kw:.2f} kW 变为 {after_kw:.2f} kW。"
     else:
-        english = f"No safe configuration with losses below today's {before_kw:.2f} kW was found."
-        chinese = f"未找到网损低于当前 {before_kw:.2f} kW 的安全运行方式。"
+        said = Text(
+            "No safe configuration with losses below today's {kw:.2f} kW was found.", kw=before_kw
+        )
     return ReconfigurationPlan(
-        summary=english + describe_interruption(interrupted),
-        summary_zh=chinese + interruption_zh(interrupted, interrupted_mw),
-        proposal=Proposal(changes=order or (), reason="reconfigure for the least losses"),
+        summary=joined((said, describe_interruption(interrupted))),
+        proposal=Proposal(changes=order or (), reason=Text("reconfigure for the least losses")),
         failure=failure,
         losses_before_mw=grid.flow.losses_mw if grid.flow.converged else None,
         losses_mw=after.flow.losses_mw if after.flow.converged else None,
