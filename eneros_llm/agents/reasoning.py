@@ -12,7 +12,7 @@ from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import InputError, ModelError, Proposal, checked
-from eneros_llm.i18n import joined, text_at
+from eneros_llm.i18n import joined
 from eneros_llm.reasoning import (
     Colleague,
     Notes,
@@ -70,8 +70,8 @@ class ReasoningAgent(Agent):
 
     async def step(self, ctx: AgentContext) -> Outcome:
         loop = await on_worker(lambda: self._tool_loop(ctx))
-        was_rejected = ctx.earlier.get("status") == "rejected"
-        if rejected := text_at(ctx.earlier, "reasons") if was_rejected else []:
+        rejected = ctx.earlier["reasons"] if ctx.earlier.get("status") == "rejected" else []
+        if rejected:
             loop.hear_of_rejection(rejected)
         try:
             outcome = await self._converse(ctx, loop)

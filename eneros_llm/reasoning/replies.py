@@ -14,7 +14,7 @@ from eneros_llm.domain import (
     with_powers,
     without_cells,
 )
-from eneros_llm.i18n import Text, as_clause, joined, listed, render, text_at
+from eneros_llm.i18n import Text, as_clause, joined, listed, render
 from eneros_llm.reasoning.attempts import in_words
 from eneros_llm.reasoning.notes import Notes
 from eneros_llm.reasoning.request.prompts import HELD_BACK
@@ -63,7 +63,7 @@ def account(
 ) -> Text:
     """Tells what became of a command or a reported fault. `tags` are those that it hung."""
     lines = [*_carried_out(steps, verdicts, tags)]
-    if refused := [text_at(r, "reasons") for r in reports.values() if r["status"] == "rejected"]:
+    if refused := [r["reasons"] for r in reports.values() if r["status"] == "rejected"]:
         lines.append(_refusal(refused, verdicts, notes))
     elif not lines and verdicts and verdicts[0].approval_reasons:
         lines.append(Text("Recorded."))  # a permit with no steps was for a fault on dead plant
@@ -73,9 +73,9 @@ def account(
     if lost_mw := reports.get("detect", {}).get("lost_mw"):
         lines.append(Text("The fault cut off {mw:.3f} MW.", mw=lost_mw))
     if "escalate" in reports:
-        lines += [text_at(reports.get(step, {}), "summary") for step in ("escalate", "manual")]
+        lines += [reports.get(step, {}).get("summary", "") for step in ("escalate", "manual")]
     elif (verified := reports.get("verify", {})).get("status") == "escalated":
-        why = joined(text_at(verified, "reasons"), "; ")
+        why = joined(verified["reasons"], "; ")
         lines.append(Text("An operator is needed: {why}.", why=why))
     if steps:
         lines.append(Text("Now: {margins}.", margins=now))

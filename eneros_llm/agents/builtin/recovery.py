@@ -119,6 +119,6 @@ def _tolerated_band(grid: Snapshot, before: Before) -> Band:
 
 def _what_stopped_it(ctx: AgentContext) -> str | None:
     reports = [*ctx.reports.values()][::-1]
-    refusals = (why for r in reports if r["status"] != "success" for why in text_at(r, "reasons"))
+    refusals = (why for r in reports if r["status"] != "success" for why in r["reasons"])
     limits = (text_at(each, "limited_by") for each in reports)
     return next(filter(None, [*refusals, *limits]), None)

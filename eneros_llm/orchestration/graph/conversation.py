@@ -1,15 +1,14 @@
 """What a conversational graph does beyond others: it reads a message, and it replies."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage
 
 from eneros_llm.agents import NOTES, latest_notes
 from eneros_llm.domain import InputError, Pending, Tag
-from eneros_llm.i18n import Text, joined, render, text_at
+from eneros_llm.i18n import Text, joined, render
 from eneros_llm.language import read
-from eneros_llm.orchestration.graph.state import GraphState, reports
+from eneros_llm.orchestration.graph.state import GraphState, reasons, reports
 from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.reasoning import (
     Notes,
@@ -51,7 +50,7 @@ def reply(state: GraphState, services: SiteServices, pending: Pending | None = N
             return None
         thread = Thread(**given.get("thread", {}))
         request = OperatorRequest(given.get("request", ""), services.gateway.snapshot(), thread)
-        return render(joined(_reasons(failed), "\n"), request.language)
+        return render(joined((why for r in failed for why in r["reasons"]), "\n"), request.language)
     if pending:
         rest = replies.left_over(notes, is_waiting=True)
         lines = [*notes.summaries, *rest, replies.read_back(pending)]
@@ -62,16 +61,13 @@ def reply(state: GraphState, services: SiteServices, pending: Pending | None = N
             tagged = tx.entries(state.get("run"), kinds=["tagged"])
         tags = [Tag(**tag) for entry in tagged for tag in entry.detail["tags"]]
         account = replies.account(steps, verdicts, told, now, notes, tags)
-        lines = [*notes.summaries, account, *_reasons(r for r in failed if NOTES in r)]
+        mishaps = (why for r in failed if NOTES in r for why in r["reasons"])
+        lines = [*notes.summaries, account, *mishaps]
     elif notes.answer:
         lines = [notes.answer, *replies.left_over(notes)]
     else:
-        lines = [*_reasons(told.values()), Text("Nothing was changed.")]
+        lines = [*reasons(state), Text("Nothing was changed.")]
     return render(joined([*lines, replies.credit(notes.used)], "\n"), notes.thread.language)
-
-
-def _reasons(told: Iterable[dict[str, Any]]) -> list[str]:
-    return [why for report in told for why in text_at(report, "reasons") or ()]
 
 
 def closing_messages(state: GraphState, answer: str) -> list[BaseMessage]:
