@@ -191,7 +191,7 @@ def command(
 
 
 lasting_command = partial(command, is_lasting=True)
-"""One that goes on until it is stopped, and so gives Ctrl-C a meaning of its own."""
+"""Registers a command that goes on until it is stopped, and has its own use for Ctrl-C."""
 
 
 def _exit_code(error: EnerosError, call: Call) -> int:

@@ -11,9 +11,13 @@ import typer
 from eneros_llm.cli.commands import BAD_INPUT, Call, Result, command
 from eneros_llm.cli.tables import CsvFile, require_writable, write_rows
 from eneros_llm.domain import InputError
+from eneros_llm.i18n import Text, by_english, joined, listed, term
 
 _SHOWN_OF_A_KIND = 5
 _STYLES = {"error": "red", "warning": "yellow", "note": ""}
+_SEVERITIES = by_english(
+    term("severity", "error"), term("severity", "warning"), term("severity", "note")
+)
 
 
 @command
@@ -35,11 +39,15 @@ def check(
     for finding in findings:
         seen[kind := (finding.severity, finding.check)] += 1
         if seen[kind] <= _SHOWN_OF_A_KIND:
-            call.screen.say(f"{finding.severity}, {kind[1]}: {finding}", _STYLES[kind[0]])
+            label = joined((_SEVERITIES[finding.severity], finding.check), ", ")
+            call.screen.say(joined((label, finding), ": "), _STYLES[finding.severity])
         if seen[kind] == _SHOWN_OF_A_KIND < kinds[kind]:
-            call.screen.say(f"  and {kinds[kind] - seen[kind]} more; see --json or --csv", "dim")
+            more = Text("and {count} more; see --json or --csv", count=kinds[kind] - seen[kind])
+            call.screen.say("  " + more, "dim")
     counts = {f"{s}s": sum(f.severity == s for f in findings) for s in _STYLES}
-    call.screen.say(", ".join(f"{name}: {n}" for name, n in counts.items()).capitalize(), "bold")
+    call.screen.say(
+        Text("Errors: {errors}, warnings: {warnings}, notes: {notes}", **counts), "bold"
+    )
     write_rows(csv, [dict(finding) for finding in findings], Finding.model_fields)
     return Result({**counts, "findings": findings}, BAD_INPUT if counts["errors"] else 0)
 
@@ -69,7 +77,9 @@ def history(
 
     require_writable(csv)
     if csv and csv.resolve() == file.expanduser().resolve():
-        raise InputError(f"{csv} is the history itself, and would lose columns. Name another file.")
+        raise InputError(
+            "{csv} is the history itself, and would lose columns. Name another file.", csv=csv
+        )
     read = read_history(
         file,
         quantity,
@@ -93,9 +103,9 @@ def history(
         name: {"heading": read.headings[name], **cells.agg(["min", "mean", "max"]).to_dict()}
         for name, cells in past.items()
     }
-    call.screen.table(["Field", "Value"], facts.items())
+    call.screen.fields(facts.items())
     call.screen.table(
-        ["Column", "Heading", "Lowest", "Mean", "Highest"],
+        term("headings", "Column | Heading | Lowest | Mean | Highest"),
         [
             (name, heading, *(f"{x:.6g}" for x in figures))
             for name, (heading, *figures) in ((n, c.values()) for n, c in columns.items())
@@ -121,9 +131,11 @@ def init(call: Call, folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> 
     if not call.options.grid:
         raise InputError("Name the site's grid, as in: eneros init north --grid mv_oberrhein.")
     files = create_site(folder, call.options.grid)
-    call.screen.say(f"Wrote {', '.join(files)} in {folder}. Next:")
+    call.screen.say(
+        Text("Wrote {files} in {folder}. Next:", files=listed(files, 20), folder=folder)
+    )
     for line in (f"cd {shlex.quote(str(folder))}", "eneros check", "eneros tool load_flow"):
         call.screen.say(f"  {line}")
-    studio = "LANGGRAPH_CLI_NO_ANALYTICS=1 langgraph dev"
-    call.screen.say(f'  {studio}    # Studio; needs: pip install "langgraph-cli[inmem]"')
+    needs = Text("Studio; needs: {command}", command='pip install "langgraph-cli[inmem]"')
+    call.screen.say("  LANGGRAPH_CLI_NO_ANALYTICS=1 langgraph dev    # " + needs)
     return Result({"folder": str(folder), "files": files})

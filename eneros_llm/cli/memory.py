@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from eneros_llm.cli.commands import Call, Result, app, command
-from eneros_llm.i18n import Text
+from eneros_llm.i18n import Text, term
 
 group = typer.Typer(help="Add to, search and rebuild long-term memory.", no_args_is_help=True)
 app.add_typer(group, name="memory")
@@ -18,9 +18,9 @@ def add(
     call: Call, text: Words, kind: Annotated[str, typer.Option(help="Such as procedure.")] = "case"
 ) -> Result:
     """Store a case or a procedure."""
-    with call.open_lasting(Text("A case")) as site, call.screen.working("Indexing"):
+    with call.open_lasting(Text("A case")) as site, call.screen.working(Text("Indexing")):
         case = site.memory.store(" ".join(text), kind=kind)
-    call.screen.say(f"Stored as case {case.id}.")
+    call.screen.say(Text("Stored as case {id}.", id=case.id))
     return Result(case)
 
 
@@ -31,16 +31,16 @@ def search(
     kind: Annotated[str | None, typer.Option(help="case, procedure or incident.")] = None,
 ) -> Result:
     """Find the nearest cases by meaning, in any language."""
-    with call.open() as site, call.screen.working("Searching"):
+    with call.open() as site, call.screen.working(Text("Searching")):
         hits = site.memory.search(" ".join(query), limit, **({"kind": kind} if kind else {}))
     rows = [
         (h.id, f"{h.score:.2f}", h.kind, " ".join(h.summary.split())[:_SHOWN_CHARACTERS])
         for h in hits
     ]
     if rows:
-        call.screen.table(["Id", "Score", "Kind", "Text"], rows)
+        call.screen.table(term("headings", "Id | Score | Kind | Text"), rows)
     else:
-        call.screen.say("Nothing was found.")
+        call.screen.say(Text("Nothing was found."))
     return Result(hits)
 
 
@@ -48,15 +48,15 @@ def forget(call: Call, id: Annotated[int, typer.Argument(metavar="ID")]) -> Resu
     """Remove a case."""
     with call.open(existing=True) as site:
         site.memory.forget(id)
-    call.screen.say(f"Case {id} is forgotten.")
+    call.screen.say(Text("Case {id} is forgotten.", id=id))
     return Result({"forgotten": id})
 
 
 def reindex(call: Call) -> Result:
     """Build the index again, as is needed after a change of embedder."""
-    with call.open() as site, call.screen.working("Indexing"):
+    with call.open() as site, call.screen.working(Text("Indexing")):
         count = site.memory.reindex()
-    call.screen.say(f"Indexed {count} cases.")
+    call.screen.say(Text("Indexed {count} cases.", count=count))
     return Result({"indexed": count})
 
 

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from eneros_llm.cli.commands import FAILED, Call, Result, command
-from eneros_llm.i18n import Text, listed
+from eneros_llm.i18n import Text, listed, term
 
 if TYPE_CHECKING:
     from eneros_llm.site import Site
 
 Elements = Annotated[list[str], typer.Argument(metavar="ELEMENT...")]
+_NO_REASON = Text("do not operate")
 
 
 @command
@@ -23,18 +24,20 @@ def audit(
     """Show who asked what, the verdict, who approved and what was done."""
     with call.open(existing=True) as site:
         if action:
-            check = site.verify_audit()
-            if check.intact:
-                call.screen.say(f"The audit is intact: {check.entries} entries, head {check.head}")
-            else:
-                call.screen.say(f"The audit is broken: {check.problem}.", "bold red")
-            return Result(check, 0 if check.intact else FAILED)
+            return _verify(call, site)
         entries = site.audit(last=last)
-    call.screen.table(
-        ["#", "Time (UTC)", "Who", "What"],
-        [(e.seq, e.time[:19].replace("T", " "), e.actor, e.describe()) for e in entries],
-    )
+    rows = [(e.seq, e.time[:19].replace("T", " "), e.actor, e.describe()) for e in entries]
+    call.screen.table(term("headings", "# | Time (UTC) | Who | What"), rows)
     return Result(entries)
+
+
+def _verify(call: Call, site: "Site") -> Result:
+    check, say = site.verify_audit(), call.screen.say
+    if check.intact:
+        say(Text("The audit is intact: {n} entries, head {head}", n=check.entries, head=check.head))
+    else:
+        say(Text("The audit is broken: {problem}.", problem=check.problem), "bold red")
+    return Result(check, 0 if check.intact else FAILED)
 
 
 @command
@@ -47,7 +50,7 @@ def export(
     with call.open() as site:
         save_grid(site.export(), file)
         revision = site.snapshot().revision
-    call.screen.say(f"Wrote revision {revision} to {file}.")
+    call.screen.say(Text("Wrote revision {revision} to {file}.", revision=revision, file=file))
     return Result({"file": str(file), "revision": revision})
 
 
@@ -62,7 +65,7 @@ def tags(call: Call) -> Result:
 def tag(
     call: Call,
     element: str,
-    reason: Annotated[str, typer.Argument(help="What the tag says.")] = "do not operate",
+    reason: Annotated[str, typer.Argument(help="What the tag says.")] = _NO_REASON,
 ) -> Result:
     """Tag a device so that it does not move, or a line or bus so that it is not energised."""
     with call.open_lasting(Text("A tag")) as site:
@@ -88,13 +91,10 @@ def fault(
 ) -> Result:
     """Let a fault befall the simulated plant, for `eneros up` to deal with."""
     with call.open_lasting(Text("A fault")) as site:
-        tripped = [
-            *map(str, site.fault(element, stuck=",".join(stuck).split(",") if stuck else ()))
-        ]
-    call.screen.say(
-        f"Tripped: {listed(tripped)}." if tripped else "It is dead, so nothing tripped."
-    )
-    return Result({"tripped": tripped})
+        tripped = site.fault(element, stuck=",".join(stuck).split(",") if stuck else ())
+    told = Text("Tripped: {breakers}.", breakers=listed(tripped))
+    call.screen.say(told if tripped else Text("It is dead, so nothing tripped."))
+    return Result({"tripped": [*map(str, tripped)]})
 
 
 @command
@@ -102,15 +102,16 @@ def repair(call: Call, elements: Elements) -> Result:
     """Report faults repaired or stuck switches freed. Nothing is switched."""
     with call.open(existing=True) as site:
         site.repair(*elements)
-    call.screen.say("Recorded. `eneros run recover` brings back what is out.")
+    call.screen.say(Text("Recorded. `eneros run recover` brings back what is out."))
     return Result({"repaired": elements})
 
 
 def _tags(call: Call, site: "Site") -> Result:
     if hung := site.tags():
-        call.screen.table(["Element", "By", "Reason"], [(t.element, t.by, t.reason) for t in hung])
+        rows = [(str(each.element), each.by, each.reason) for each in hung]
+        call.screen.table(term("headings", "Element | By | Reason"), rows)
     else:
-        call.screen.say("Nothing is tagged.")
+        call.screen.say(Text("Nothing is tagged."))
     return Result(hung)
 
 
@@ -119,9 +120,11 @@ def migrate(call: Call) -> Result:
     """Copy the state folder's record into the services that eneros.toml names."""
     import eneros_llm.site as sites
 
-    check = sites.migrate(choice := call.choice())
-    call.screen.say(f"Copied {check.entries} entries. The audit is intact, with head {check.head}")
-    call.screen.say(f"The record in {choice.folder} is as it was, and is no longer used.")
-    if others := [*choice.tenants] * (not call.options.tenant):
-        call.screen.say(f"Each tenant is copied by itself, with --tenant: {listed(others)}.")
+    check, say = sites.migrate(choice := call.choice()), call.screen.say
+    n, head = check.entries, check.head
+    say(Text("Copied {n} entries. The audit is intact, with head {head}", n=n, head=head))
+    say(Text("The record in {folder} is as it was, and is no longer used.", folder=choice.folder))
+    if choice.tenants and not call.options.tenant:
+        names = listed(choice.tenants)
+        say(Text("Each tenant is copied by itself, with --tenant: {names}.", names=names))
     return Result(check)

@@ -10,6 +10,7 @@ import typer
 from eneros_llm.cli.commands import Call, Result, command, read_pair, read_pairs
 from eneros_llm.cli.tables import CsvFile, require_writable, write_order
 from eneros_llm.domain import InputError
+from eneros_llm.i18n import Text, render
 
 if TYPE_CHECKING:
     from eneros_llm.domain import Run
@@ -64,7 +65,7 @@ def run(
         if others:
             raise InputError("A run takes one --fault. Run again on the same --state for the next.")
     with call.open() as site:
-        with call.screen.working(f"Running {workflow}"):
+        with call.screen.working(Text("Running {workflow}", workflow=workflow)):
             started = site.run(
                 workflow, given, approve=call.options.yes, progress=call.screen.event
             )
@@ -83,7 +84,7 @@ def act(
     asked = _read_changes(changes)
     require_writable(csv)
     with call.open() as site:
-        with call.screen.working("Checking"):
+        with call.screen.working(Text("Checking")):
             started = site.act(
                 asked,
                 allow_outage=allow_outage,
@@ -120,7 +121,7 @@ def resume(call: Call) -> Result:
             runs = site.resume(approve=call.options.yes, progress=call.screen.event)
             results = [conclude(call, site, each) for each in runs]
     if not results:
-        call.screen.say("There is nothing to resume.")
+        call.screen.say(Text("There is nothing to resume."))
     exit_code = max((result.exit_code for result in results), default=0)
     return Result({"runs": [result.document for result in results]}, exit_code)
 
@@ -138,7 +139,10 @@ def _read_changes(words: list[str]) -> list[dict[str, Any]]:
             groups.append((Ref.parse(word), []))
     for element, pairs in groups:
         if not pairs:
-            raise InputError(f"Say what to set on {element}, with = and no spaces: gen:1 p_mw=120.")
+            raise InputError(
+                "Say what to set on {element}, with = and no spaces: gen:1 p_mw=120.",
+                element=element,
+            )
     return [
         {**element._asdict(), "field": field.lower(), "value": value}
         for element, pairs in groups
@@ -149,11 +153,11 @@ def _read_changes(words: list[str]) -> list[dict[str, Any]]:
 def conclude(
     call: Call, site: "Site", run: "Run", csv: CsvFile = None, report: ReportFile = None
 ) -> Result:
-    screen = call.screen
+    screen, question = call.screen, render(Text("Approve?"), call.options.language)
     at_a_terminal = not call.options.json and sys.stdin.isatty() and sys.stdout.isatty()
     while run.pending and at_a_terminal:
         screen.card(run)
-        answer = site.approve if typer.confirm("Approve?") else site.decline
+        answer = site.approve if typer.confirm(question) else site.decline
         run = answer(run.pending.id, progress=screen.event)
     if run.pending:
         screen.card(run)
@@ -162,12 +166,14 @@ def conclude(
         words = shlex.join([run.pending.id, *call.site_flags()])
         screen.say(f"  eneros approve {words}\n  eneros decline {words}")
     elif run.pending:
-        screen.say("  A scratch copy is not kept. Run again with --yes, or with --state FOLDER.")
+        screen.say(
+            "  " + Text("A scratch copy is not kept. Run again with --yes, or with --state FOLDER.")
+        )
     write_order(csv, run, site.snapshot())
     if report:
         from eneros_llm.diagram.report import write_report
 
-        with screen.working("Writing the report"):
+        with screen.working(Text("Writing the report")):
             write_report(report, site, run)
-        screen.say(f"The report is in {report}.")
+        screen.say(Text("The report is in {report}.", report=report))
     return Result(run, EXIT_CODES[run.status])

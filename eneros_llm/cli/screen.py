@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from eneros_llm.i18n import Language, listed, render
+from eneros_llm.i18n import Language, Text, as_sentence, joined, listed, render, term, text_at
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -16,13 +16,18 @@ if TYPE_CHECKING:
 Rows = Iterable[Sequence[object]]
 
 _LABEL = 9
-_MISHAPS = {"failed": "failed", "rejected": "was rejected"}
 _COLOURS = {
     "accepted": "green",
     "completed": "green",
     "adjusted": "yellow",
     "awaiting_approval": "yellow",
 }
+
+
+def _padded(text: str, width: int) -> str:
+    from rich.cells import cell_len  # a Chinese character fills two
+
+    return text + " " * (width - cell_len(text))
 
 
 class Screen:
@@ -42,27 +47,34 @@ class Screen:
     def say(self, text: object, style: str = "") -> None:
         self._console.print(self._plain(text, style), soft_wrap=True)
 
-    def table(self, headers: Sequence[str], rows: Rows, *, clipped: bool = False) -> None:
-        self._console.print(self._table(headers, rows, clipped=clipped))
+    def table(self, headings: Text, rows: Rows, *, clipped: bool = False) -> None:
+        """The headings are one template, with a | between them."""
+        self._console.print(self._table(headings, rows, clipped=clipped))
+
+    def fields(self, rows: Rows) -> None:
+        self.table(term("headings", "Field | Value"), rows)
 
     @contextmanager
-    def live_table(self, headers: Sequence[str]) -> Iterator[Callable[[Callable[[], Rows]], None]]:
-        """Gives a function that redraws it. Only a terminal is drawn on."""
+    def live_table(self, headings: Text) -> Iterator[Callable[[Callable[[], Rows]], None]]:
+        """Gives a function that redraws the table. Only a terminal is drawn on."""
         from rich.live import Live
 
         if self._console.quiet or not self._console.is_terminal:
             yield lambda _: None
             return
         with Live(console=self._console, auto_refresh=False, transient=True) as live:
-            yield lambda rows: live.update(self._table(headers, rows(), clipped=True), refresh=True)
+            yield lambda rows: live.update(
+                self._table(headings, rows(), clipped=True), refresh=True
+            )
 
     def working(self, what: str) -> AbstractContextManager[object]:
         return self._console.status(self._plain(what))
 
     def event(self, message: "Message", time: datetime | None = None) -> None:
-        """One line of the switching order, as it happens, under the minute if one is given."""
+        """Shows a line of the switching order as it happens, under its minute if one is given."""
         from eneros_llm.domain import (
             PROTECTION,
+            STATUS_NAMES,
             Consulted,
             Judged,
             Operated,
@@ -79,63 +91,77 @@ class Screen:
                 self._line(node, summary)
             case Consulted(agent=agent, tool=tool, arguments=arguments):
                 given = " ".join(f"{key}={value}" for key, value in arguments.items())
-                self.say(f"  {agent} calls {tool} {given:.200}", "dim")
+                said = Text(
+                    "{agent} calls {tool} {given:.200}", agent=agent, tool=tool, given=given
+                )
+                self.say("  " + said, "dim")
             case Judged(verdict=verdict):
                 self._adjusted = {*verdict.reasons} if verdict.adjustments else set()
-                lines = [verdict.decision, *verdict.reasons, *verdict.notes]
-                self._line("  gate", "\n".join(lines), _COLOURS.get(verdict.decision, "red"))
+                lines = [STATUS_NAMES[verdict.decision], *verdict.reasons, *verdict.notes]
+                colour = _COLOURS.get(verdict.decision, "red")
+                self._line("  " + term("line", "gate"), joined(lines, "\n"), colour)
             case Operated(agent=agent, changes=changes, margins=margins, scaled_changes=scaled):
                 self._unserved_mw = margins.unserved_mw or 0.0
-                text = f"{listed(with_powers(changes, scaled)):<18} {margins}"
+                done = render(listed(with_powers(changes, scaled)), self.language)
+                text = f"{_padded(done, 18)} {render(margins, self.language)}"
                 if agent == PROTECTION:
                     self._lost_mw = self._unserved_mw
-                    self._line("trip", text, "red")
+                    self._line(term("line", "trip"), text, "red")
                 else:
                     self._operations += 1
                     self._line(f"  {self._operations}.", text, "cyan")
             case Stuck(device=device):
-                self._line("  stuck", f"{device} did not move", "red")
+                said = Text("{device} did not move", device=device)
+                self._line("  " + term("line", "stuck"), said, "red")
 
     def answer(self, run: "Run") -> None:
         self.say(run.answer, "yellow" if run.pending else "")
         self._operations, self._lost_mw = 0, 0.0
 
     def card(self, run: "Run") -> None:
-        """What an operator needs to answer an approval."""
+        """Shows what an operator needs to answer an approval."""
         if run.answer or not (pending := run.pending):
             self.answer(run)
             return
         verdict = pending.verdict
-        self.say(f"\nApproval {pending.id}, asked by {pending.agent}", "bold yellow")
-        self._line("  why", "; ".join(verdict.approval_reasons))
-        if verdict.adjustments:
-            self._line("  asked", listed(verdict.shown(pending.asked).changes, 50))
-        tags = [f"tag {tag.element}" for tag in pending.asked.tags]
-        self._line("  will do", "\n".join(map(str, [*verdict.shown_steps(), *tags])))
-        self._line("  before", verdict.margins[0])
-        self._line("  after", verdict.margins[-1])
+        title = Text("Approval {id}, asked by {agent}", id=pending.id, agent=pending.agent)
+        self.say("\n" + title, "bold yellow")
+        asked = verdict.adjustments and listed(verdict.shown(pending.asked).changes, 50)
+        tags = [Text("tag {ref}", ref=tag.element) for tag in pending.asked.tags]
+        for label, text in (
+            (term("line", "why"), joined(verdict.approval_reasons, "; ")),
+            *([(term("line", "asked"), asked)] if asked else []),
+            (term("line", "will do"), joined([*verdict.shown_steps(), *tags], "\n")),
+            (term("line", "before"), verdict.margins[0]),
+            (term("line", "after"), verdict.margins[-1]),
+        ):
+            self._line("  " + label, text)
 
     def ending(self, run: "Run") -> None:
+        from eneros_llm.domain import STATUS_NAMES
+
         if run.workflow == "chat":
             if not run.pending:
                 self.answer(run)
             return
-        closing = run.status.replace("_", " ").capitalize()
-        if self._lost_mw:
-            restored_mw = max(self._lost_mw - self._unserved_mw, 0)
-            closing += f": {self._lost_mw:.3f} MW lost, {restored_mw:.3f} MW restored"
-        closing += f" in {self._operations} operations" if self._operations > 1 else ""
+        closing = Text.pair(run.status.replace("_", " "), STATUS_NAMES[run.status].zh)
+        if lost := self._lost_mw:
+            back = max(lost - self._unserved_mw, 0)
+            mw = Text("{lost:.3f} MW lost, {back:.3f} MW restored", lost=lost, back=back)
+            closing = joined((closing, mw), ": ")
+        if self._operations > 1:
+            closing = Text("{ended} in {count} operations", ended=closing, count=self._operations)
         colour = _COLOURS.get(run.status, "red")
         follow_up = next((r["follow_up"] for r in run.reports.values() if "follow_up" in r), None)
         follow_up = run.status in ("completed", "escalated") and follow_up
         if follow_up and run.status == "completed":
-            closing, colour = f"{closing}, but limits are still broken", "yellow"
-        self.say(f"\n{closing}.", f"bold {colour}")
+            closing, colour = Text("{ended}, but limits are still broken", ended=closing), "yellow"
+        self.say("\n" + as_sentence(closing), f"bold {colour}")
         if run.status != "awaiting_approval":
             for reason in self._reasons(run)[:3]:
-                self.say(f"  {reason}")
+                self.say("  " + reason)
         if follow_up:
-            self.say("Next, with the same --state, or else the same --grid and --fault:")
+            self.say(Text("Next, with the same --state, or else the same --grid and --fault:"))
             self.say(f"  eneros run {follow_up}")
         self._operations, self._lost_mw, self._adjusted = 0, 0.0, set()
 
@@ -143,17 +169,22 @@ class Screen:
         """Under "Completed", a bare reason would read as if it told of the grid now."""
         told, handled = set(self._adjusted), []
         for name, report in run.reports.items():
-            if run.status == "completed" and report["status"] in _MISHAPS:
-                told.update(reasons := report["reasons"] or [""])
-                mishap = _MISHAPS[report["status"]]
-                handled.append(f"Earlier, {name} {mishap} and a branch took over: {reasons[0]}")
+            if run.status == "completed" and report["status"] in ("failed", "rejected"):
+                told.update(reasons := text_at(report, "reasons") or [""])
+                said = {"step": name, "why": reasons[0]}
+                handled.append(
+                    Text("Earlier, {step} failed and a branch took over: {why}", **said)
+                    if report["status"] == "failed"
+                    else Text("Earlier, {step} was rejected and a branch took over: {why}", **said)
+                )
         return [*handled, *(each for each in run.reasons if each not in told)]
 
     def _line(self, label: str, text: object, style: str = "") -> None:
         from rich.table import Table
 
         if not self._console.is_terminal:  # whole lines, for grep
-            self.say(f"{label:<{_LABEL}} {text}".replace("\n", "\n" + " " * (_LABEL + 1)))
+            line = f"{_padded(render(label, self.language), _LABEL)} {render(text, self.language)}"
+            self.say(line.replace("\n", "\n" + " " * (_LABEL + 1)))
             return
         row = Table.grid(padding=(0, 1))
         row.add_column(min_width=_LABEL, style="bold")
@@ -168,18 +199,17 @@ class Screen:
         said = render(text, self.language)
         return RichText("".join(c if c.isprintable() or c == "\n" else " " for c in said), style)
 
-    def _table(self, headers: Sequence[str], rows: Rows, *, clipped: bool = False) -> "Table":
+    def _table(self, headings: Text, rows: Rows, *, clipped: bool = False) -> "Table":
         """With `clipped`, a row is one line, and its last cell gets what room is left."""
         from rich.table import Table
 
         table = Table(box=None, pad_edge=False, expand=clipped)
+        headers = [each.strip() for each in render(headings, self.language).split("|")]
         for header in headers:
             if clipped:
-                table.add_column(
-                    self._plain(header), no_wrap=True, ratio=1 if header == headers[-1] else None
-                )
+                table.add_column(header, no_wrap=True, ratio=1 if header == headers[-1] else None)
             else:
-                table.add_column(self._plain(header), overflow="fold")
+                table.add_column(header, overflow="fold")
         for row in rows:
             table.add_row(*map(self._plain, row))
         return table

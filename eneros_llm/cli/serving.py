@@ -13,7 +13,7 @@ import typer
 
 from eneros_llm.cli.commands import Call, Result, app, command, lasting_command, no_record
 from eneros_llm.domain import InputError
-from eneros_llm.i18n import Text
+from eneros_llm.i18n import Text, term
 
 if TYPE_CHECKING:
     from eneros_llm.runtime import Supervisor
@@ -59,17 +59,18 @@ def serve(
         return site.supervise(approve=options.yes, replay=Replay())
 
     def ready() -> None:
-        has_link = not (given or only_tenants)
-        call.screen.say(f"The console: {link}" + (f"#token={quote(token)}" if has_link else ""))
+        has_link, say = not (given or only_tenants), call.screen.say
+        url = f"{link}#token={quote(token)}" if has_link else link
+        say(Text("The console: {url}", url=url))
         if only_tenants:
-            call.screen.say("Only tenants have grids. Use `eneros token add NAME --tenant TENANT`.")
+            say(Text("Only tenants have grids. Use `eneros token add NAME --tenant TENANT`."))
         elif given:
-            call.screen.say("The token is ENEROS_TOKEN. Add #token= and its value to that link.")
+            say(Text("The token is ENEROS_TOKEN. Add #token= and its value to that link."))
         if not agents:
-            call.screen.say("No agent acts by itself. Add --agents to have them run.", "dim")
+            say(Text("No agent acts by itself. Add --agents to have them run."), "dim")
         if not root.folder:
-            call.screen.say("This is a scratch copy, which is gone once the server stops.", "dim")
-        call.screen.say("Ctrl-C stops it.", "dim")
+            say(Text("This is a scratch copy, which is gone once the server stops."), "dim")
+        say(Text("Ctrl-C stops it."), "dim")
 
     if options.json and not given:
         raise InputError("--json prints only at the end, so no link. Set ENEROS_TOKEN.")
@@ -96,13 +97,15 @@ def _link(address: str, port: int) -> str:
 
 def _warn(address: str, token: str, *, idle_yes: bool) -> None:
     if not ip_address(address).is_loopback:
-        log.warning("Tokens cross the network in the clear. Put a proxy with TLS in front.")
+        log.warning(Text("Tokens cross the network in the clear. Put a proxy with TLS in front."))
     if len(token) < _SHORT_TOKEN:
         log.warning(
-            "ENEROS_TOKEN is easy to guess. Use %d random characters or more.", _SHORT_TOKEN
+            Text(
+                "ENEROS_TOKEN is easy to guess. Use {n} random characters or more.", n=_SHORT_TOKEN
+            )
         )
     if idle_yes:
-        log.warning("--yes answers only for --agents. What a request proposes still waits.")
+        log.warning(Text("--yes answers only for --agents. What a request proposes still waits."))
 
 
 @lasting_command
@@ -113,7 +116,9 @@ def mcp(call: Call) -> Result:
     if call.options.json:
         raise InputError("mcp writes nothing but its protocol. Leave --json out.")
     if call.options.yes:
-        log.warning("--yes does not apply. An assistant's proposal always waits for an operator.")
+        log.warning(
+            Text("--yes does not apply. An assistant's proposal always waits for an operator.")
+        )
     serve_stdio(call.open, call.site_flags() if call.choice().folder else None)
     return Result(None)
 
@@ -135,7 +140,9 @@ def add(
     tenant = call.options.tenant
     with call.open_lasting(Text("A token")) as site:
         if name in {agent.name for agent in site.agents}:
-            raise InputError(f"In the audit, {name!r} already means an agent. Choose another name.")
+            raise InputError(
+                "In the audit, {name!r} already means an agent. Choose another name.", name=name
+            )
         token = TokenFile(_state_folder(call)).add(name, level, tenant)
     call.screen.say(token)
     call.aside(Text("Copy it now: only its hash is kept."), "dim")
@@ -144,15 +151,19 @@ def add(
 
 def list_(call: Call) -> Result:
     """List the tokens, of one tenant or of all."""
+    from eneros_llm.domain import LEVEL_NAMES
     from eneros_llm.server.tokens import TokenFile
 
     grants = TokenFile(_state_folder(call)).grants()
     grants = [each for each in grants if call.options.tenant in (None, each.tenant)]
     if grants:
-        rows = [(g.name, g.level, g.tenant or "-", f"{g.created:%Y-%m-%d %H:%M}") for g in grants]
-        call.screen.table(["Name", "Level", "Tenant", "Made (UTC)"], rows)
+        rows = [
+            (g.name, LEVEL_NAMES[g.level], g.tenant or "-", f"{g.created:%Y-%m-%d %H:%M}")
+            for g in grants
+        ]
+        call.screen.table(term("headings", "Name | Level | Tenant | Made (UTC)"), rows)
     else:
-        call.screen.say("There is only the owner's. `eneros token add NAME` makes another.")
+        call.screen.say(Text("There is only the owner's. `eneros token add NAME` makes another."))
     return Result([each.model_dump(exclude={"sha256"}) for each in grants])
 
 
@@ -161,7 +172,7 @@ def revoke(call: Call, name: Name) -> Result:
     from eneros_llm.server.tokens import TokenFile
 
     TokenFile(_state_folder(call)).revoke(name, call.options.tenant)
-    call.screen.say(f"Revoked the token of {name}.")
+    call.screen.say(Text("Revoked the token of {name}.", name=name))
     return Result({"revoked": name})
 
 
@@ -171,7 +182,7 @@ for each in (add, list_, revoke):
 
 
 def _state_folder(call: Call) -> Path:
-    """The site's own, above those of its tenants."""
+    """The site's own folder, above those of its tenants."""
     folder = _for_tenant(call, None).choice().folder
     if not (folder and folder.is_dir()):
         raise no_record(folder, Text("A scratch copy keeps no tokens"))

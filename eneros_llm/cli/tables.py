@@ -21,7 +21,7 @@ _ORDER = ("step", "agent", "operation", "element", "index", "name", "field", "va
 
 
 def require_writable(path: Path | None, suffix: str = ".csv", *others: str) -> None:
-    """For before a run, which a bad path must not leave done and unreported."""
+    """Checks a path before a run, which a bad one must not leave done and unreported."""
     if not path:
         return
     try:
@@ -30,11 +30,19 @@ def require_writable(path: Path | None, suffix: str = ".csv", *others: str) -> N
             or path.is_dir()
             or not path.parent.is_dir()
         ):
-            raise InputError(f"Cannot write {path}. Name a {suffix} file in a folder that exists.")
+            raise InputError(
+                "Cannot write {path}. Name a {suffix} file in a folder that exists.",
+                path=path,
+                suffix=suffix,
+            )
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             Path(folder, path.name).touch()
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+        raise InputError(
+            "Cannot write {path}: {cause}. Choose another place.",
+            path=path,
+            cause=error.strerror,
+        ) from None
 
 
 def write_rows(path: Path | None, rows: list[Row], columns: Iterable[str] = ()) -> None:
@@ -54,12 +62,16 @@ def write_order(path: Path | None, run: "Run", grid: Any) -> None:
 
 def write_result(path: Path | None, result: Any, grid: Any) -> None:
     """A planner's order; else each record that a result lists; else the result as one row."""
+    from eneros_llm.domain import ENGLISH_ONLY, Bilingual
+
     if not path:
         return None
     if (proposal := getattr(result, "proposal", None)) and proposal.changes:
         steps, scaled = [("", s) for s in proposal.steps()], getattr(result, "scaled_changes", ())
         return write_rows(path, list(_order(steps, scaled, grid)), _ORDER)
-    fields = result.model_dump(mode="json", exclude={"scaled_changes"})
+    fields = result.model_dump(mode="json", exclude={"scaled_changes"}, context=ENGLISH_ONLY)
+    if isinstance(result, Bilingual) and (chinese := getattr(result, "summary_zh", None)):
+        fields = {"summary": None, "summary_zh": chinese} | fields  # the one column in Chinese
     lists = {
         key: value
         for key, value in fields.items()

@@ -6,9 +6,10 @@ import typer
 
 from eneros_llm.cli.commands import Call, Result, command, read_pairs
 from eneros_llm.cli.tables import CsvFile, require_writable, write_result
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Text, by_english, joined, listed, term, text_at
 
 _MOST_ROWS = 20
+_KINDS = by_english(term("tool", "planner"), term("tool", "query"))
 
 
 @command
@@ -26,11 +27,11 @@ def tools(call: Call) -> Result:
         for each in site_tools(call.choice())
     ]
     call.screen.table(
-        ["Tool", "Kind", "Arguments", "What it does"],
+        term("headings", "Tool | Kind | Arguments | What it does"),
         [
             (
                 t["name"],
-                t["kind"],
+                _KINDS[t["kind"]],
                 " ".join(t["arguments"]["properties"]),
                 t["description"].split("\n")[0],
             )
@@ -50,20 +51,20 @@ def tool(
     """Call a tool. Nothing changes: a planner's proposal is only shown."""
     given = read_pairs(arguments)
     require_writable(csv)
-    with call.open() as site, call.screen.working(f"Calling {name}"):
+    with call.open() as site, call.screen.working(Text("Calling {name}", name=name)):
         result = site.call(
             name, **_with_lists(given, site.tools[name].arguments.model_json_schema())
         )
         write_result(csv, result, site.snapshot())
-    fields = result.model_dump(mode="json", exclude={"summary_zh", "scaled_changes"})
+    fields = _texts(result.model_dump(mode="json", exclude={"scaled_changes"}))
     if summary := fields.pop("summary", None):
-        call.screen.say(f"{summary}\n", "bold")
+        call.screen.say(str(summary) + "\n", "bold")
     if proposal := getattr(result, "proposal", None):
         from eneros_llm.domain import with_powers
 
         scaled = getattr(result, "scaled_changes", ())
         fields["proposal"] = [str(change) for change in with_powers(proposal.changes, scaled)]
-    call.screen.table(["Field", "Value"], [(key, _shown(value)) for key, value in fields.items()])
+    call.screen.fields((key, _shown(value)) for key, value in fields.items())
     return Result(result)
 
 
@@ -82,14 +83,21 @@ def _with_lists(given: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]
     return {key: as_list(v) if takes_only_a_list(key) else v for key, v in given.items()}
 
 
+def _texts(dumped: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a dump, each with the Chinese that stood beside it."""
+    twins = {f"{key}_zh" for key in dumped}
+    return {key: text_at(dumped, key) for key in dumped if key not in twins}
+
+
 def _shown(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     if isinstance(value, dict):
-        return value.get("message") or "; ".join(f"{k} {_shown(v)}" for k, v in value.items())
+        parts = (f"{key} " + _shown(each) for key, each in _texts(value).items())
+        return text_at(value, "message") or joined(parts, "; ")
     if isinstance(value, list) and any(isinstance(item, dict) for item in value):
-        more = [f"and {len(value) - _MOST_ROWS} more; see --json"] * (len(value) > _MOST_ROWS)
-        return "\n".join([*map(_shown, value[:_MOST_ROWS]), *more])
+        more = Text("and {count} more; see --json", count=len(value) - _MOST_ROWS)
+        return joined([*map(_shown, value[:_MOST_ROWS]), more if value[_MOST_ROWS:] else ""], "\n")
     if isinstance(value, list):
-        return listed(map(_shown, value), _MOST_ROWS) or "none"
+        return listed(map(_shown, value), _MOST_ROWS) or term("list", "none")
     return "-" if value is None else str(value)

@@ -17,14 +17,25 @@ from eneros_llm.cli.commands import FAILED, Call, Result, lasting_command
 from eneros_llm.cli.replays import read_duration, read_replay, require_within, show_report
 from eneros_llm.cli.screen import Rows
 from eneros_llm.domain import ConflictError, InputError, suggest
-from eneros_llm.i18n import listed
+from eneros_llm.i18n import Language, Text, by_english, joined, listed, render, term
 
 if TYPE_CHECKING:
     from eneros_llm.domain import Message, Replay
     from eneros_llm.runtime import Supervisor
     from eneros_llm.site import Site
 
-_HEADERS = ("Agent", "State", "Priority", "Steps", "Waiting", "Restarts", "Heartbeat", "Latest")
+_HEADERS = term(
+    "headings", "Agent | State | Priority | Steps | Waiting | Restarts | Heartbeat | Latest"
+)
+_STATES = by_english(
+    term("agent", "created"),
+    term("agent", "initialized"),
+    term("agent", "running"),
+    term("agent", "busy"),
+    term("agent", "paused"),
+    term("agent", "stopped"),
+    term("agent", "failed"),
+)
 _MOST_ROWS = 20
 _REFRESH_SECS = 0.5
 _FOR_EVER_SECS = 1e18
@@ -62,12 +73,13 @@ def up(
             supervisor = asyncio.run(_supervise(call, site, seconds, replay))
         pending = site.pending()
     health = supervisor.health()
-    call.screen.table(_HEADERS, _rows(supervisor), clipped=True)
+    call.screen.table(_HEADERS, _rows(supervisor, call.options.language), clipped=True)
     report = None
     with suppress(ConflictError):  # another worker has it
         show_report(call.screen, report := supervisor.report())
     if pending:
-        call.screen.say(f"Waiting for approval: {listed(each.id for each in pending)}.", "yellow")
+        ids = listed(each.id for each in pending)
+        call.screen.say(Text("Waiting for approval: {ids}.", ids=ids), "yellow")
     failed = any(each.state == "failed" for each in health.values())
     document = {"agents": [*health.values()], "alarms": supervisor.alarms, "pending": pending}
     document |= {"report": report}
@@ -84,33 +96,39 @@ async def _supervise(
     with _stop_signal() as stop:
         async with supervisor:
             _warn_of_idle_sections(call, site, supervisor)
-            if passed := supervisor.resumed_after:
-                call.screen.say(f"This replay was cut short {passed} in, and goes on from there.")
-            if seconds is None:
-                here = " on this worker, for now" * bool(call.choice().settings.cluster.ledger)
-                call.screen.say(f"{len(supervisor)} agents are up{here}. Ctrl-C stops them.")
+            _announce(call, supervisor, is_endless=seconds is None)
+            passed = supervisor.resumed_after
             left = _FOR_EVER_SECS if seconds is None else max(seconds - passed.total_seconds(), 0)
             ends: list[asyncio.Task[object]] = [asyncio.create_task(stop.wait())]
             ends.append(asyncio.create_task(supervisor.run_for(left)))
             with call.screen.live_table(_HEADERS) as show:
                 while not any(end.done() for end in ends):
-                    show(lambda: _rows(supervisor))
+                    show(lambda: _rows(supervisor, call.options.language))
                     await asyncio.wait(ends, timeout=_REFRESH_SECS, return_when="FIRST_COMPLETED")
             for end in ends:
                 if not end.cancel():
                     end.result()
             if stop.is_set():
-                call.screen.say("Finishing the work in hand. Ctrl-C again cuts that short.")
+                call.screen.say(Text("Finishing the work in hand. Ctrl-C again cuts that short."))
     return supervisor
+
+
+def _announce(call: Call, supervisor: "Supervisor", *, is_endless: bool) -> None:
+    say, n = call.screen.say, len(supervisor)
+    if passed := supervisor.resumed_after:
+        say(Text("This replay was cut short {passed} in, and goes on from there.", passed=passed))
+    if is_endless and call.choice().settings.cluster.ledger:
+        say(Text("{n} agents are up on this worker, for now. Ctrl-C stops them.", n=n))
+    elif is_endless:
+        say(Text("{n} agents are up. Ctrl-C stops them.", n=n))
 
 
 def _warn_of_idle_sections(call: Call, site: "Site", supervisor: "Supervisor") -> None:
     """A slip in the name would leave an agent without the limits that were meant for it."""
     names = {*(agent.name for agent in site.agents), *supervisor.team}
     for name in sorted(call.choice().settings.agents.keys() - names):
-        call.screen.say(
-            f"[agents.{name}] names no agent that is up. {suggest(name, names)}", "yellow"
-        )
+        idle = Text("[agents.{name}] names no agent that is up.", name=name)
+        call.screen.say(joined((idle, suggest(name, names))), "yellow")
 
 
 @contextmanager
@@ -144,7 +162,7 @@ def _on_signals(handler: Callable[..., Any]) -> Iterator[None]:
 
 @contextmanager
 def _alarms_on_screen(call: Call) -> Iterator[None]:
-    """Printed by the log's own handler, they would tear the live table."""
+    """Shows alarms on the screen, as the log's own handler would tear the live table."""
 
     def show(record: logging.LogRecord) -> bool:
         call.screen.say(record.getMessage(), "yellow")
@@ -157,8 +175,8 @@ def _alarms_on_screen(call: Call) -> Iterator[None]:
         log.removeFilter(show)
 
 
-def _rows(supervisor: "Supervisor") -> Rows:
-    """Those in trouble first, then by priority."""
+def _rows(supervisor: "Supervisor", language: Language) -> Rows:
+    """A row for each agent: those in trouble first, and then by priority."""
     agents = sorted(
         supervisor, key=lambda a: (a.state != "failed", not a.last_error, -a.agent.priority)
     )
@@ -167,13 +185,13 @@ def _rows(supervisor: "Supervisor") -> Rows:
         latest = (health.last_error if health.state == "failed" else None) or health.summary
         yield (
             health.name,
-            "busy" if health.busy and health.state == "running" else health.state,
+            _STATES["busy" if health.busy and health.state == "running" else health.state],
             health.priority,
             health.steps,
             health.waiting,
             health.restarts,
-            f"{silent_secs:.0f} s ago",
-            (latest or health.last_error or "").partition("\n")[0][:120],
+            Text("{secs:.0f} s ago", secs=silent_secs),
+            render(latest or health.last_error or "", language).partition("\n")[0][:120],
         )
     for state, number in Counter(agent.state for agent in agents[_MOST_ROWS:]).items():
-        yield f"{number:,} more", state
+        yield Text("{number:,} more", number=number), _STATES[state]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
         Tag,
         in_order,
     )
-    from eneros_llm.domain.areas import Area, Authority, Posted, Proposer
+    from eneros_llm.domain.areas import LEVEL_NAMES, Area, Authority, Posted, Proposer
     from eneros_llm.domain.arguments import checked
     from eneros_llm.domain.audit import AuditEntry, EntryKind
     from eneros_llm.domain.bilingual import ENGLISH_ONLY, Bilingual, Sentence
@@ -86,6 +86,7 @@ __all__ = [
     "ENGLISH_ONLY",
     "FIELD_NAMES",
     "KIND_NAMES",
+    "LEVEL_NAMES",
     "PROTECTION",
     "STATUS_NAMES",
     "Adjustment",

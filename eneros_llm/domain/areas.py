@@ -7,9 +7,12 @@ from pydantic_core import core_schema
 
 from eneros_llm.domain.elements import Ref, Value
 from eneros_llm.domain.errors import InputError
-from eneros_llm.i18n import Text
+from eneros_llm.i18n import Text, by_english, term
 
 Authority = Literal["observer", "operator", "supervisor", "emergency"]
+LEVEL_NAMES = by_english(
+    term("authority", "observer"), term("authority", "operator"), term("authority", "supervisor")
+)
 
 
 class Area(NamedTuple):

@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from eneros_llm.domain import Authority, Proposal, Proposer, Ref, Verdict, Violation
+from eneros_llm.domain import LEVEL_NAMES, Authority, Proposal, Proposer, Ref, Verdict, Violation
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import Text, by_english, term
+from eneros_llm.i18n import Text
 
 _LEVELS: tuple[Authority, ...] = get_args(Authority)
-_LEVEL_NAMES = by_english(
-    term("authority", "observer"), term("authority", "operator"), term("authority", "supervisor")
-)
 
 
 def authorised(grid: Snapshot, proposal: Proposal, proposer: Proposer) -> Iterator[Violation]:
@@ -20,7 +17,7 @@ def authorised(grid: Snapshot, proposal: Proposal, proposer: Proposer) -> Iterat
     for ref in dict.fromkeys(touched):
         needed = _level_for(grid, ref)
         if _LEVELS.index(proposer.authority) < _LEVELS.index(needed):
-            need, has = _LEVEL_NAMES[needed], _LEVEL_NAMES[proposer.authority]
+            need, has = LEVEL_NAMES[needed], LEVEL_NAMES[proposer.authority]
             text = Text(
                 "needs {need} authority, and {name} has {has}", need=need, name=name, has=has
             )

@@ -15,7 +15,7 @@ from grids import opening, operations, ring
 FORMATS = {"ledger": LEDGER, "checkpoints": CHECKPOINTS}
 PARTS = {
     "ledger": ["store.LEDGER"],
-    "checkpoints": ["checkpoints.CHECKPOINTS", "served.checkpoints.CHECKPOINTS"],
+    "checkpoints": ["checkpoints.CHECKPOINTS", "postgres.checkpoints.CHECKPOINTS"],
 }
 
 
