@@ -33,7 +33,14 @@ class AgentOptions(TypedDict, total=False):
 
 
 class Agent:
-    """Subclass it and write `step`. Keep no run state on it: one agent serves many runs."""
+    """The base of all agents. Subclass it and write `step`.
+
+    Keep no run state on an agent, since one serves many runs.
+
+    Args:
+        name: Its name in the audit. By default the class's, in snake case.
+        authority, jurisdiction, position, priority, interval: They set the attributes below.
+    """
 
     name: str = ""
     priority: int = 50
@@ -70,19 +77,20 @@ class Agent:
                 setattr(self, key, value)
 
     async def step(self, ctx: AgentContext) -> Outcome:
+        """Looks at the grid through `ctx`, and returns a report or a proposal."""
         raise NotImplementedError(f"{type(self).__name__} needs an `async def step(self, ctx)`")
 
     async def on_init(self, ctx: AgentContext) -> None:
-        """Under supervision, before the first step and again at each restart."""
+        """Is called under supervision, before the first step and again at each restart."""
 
     async def on_pause(self, ctx: AgentContext) -> None:
-        """Once the step in hand has ended."""
+        """Is called on a pause, once the step in hand has ended."""
 
     async def on_resume(self, ctx: AgentContext) -> None:
-        """Before the first step after a pause."""
+        """Is called before the first step after a pause."""
 
     async def on_stop(self, ctx: AgentContext) -> None:
-        """After the last step, and before a restart that was asked for."""
+        """Is called after the last step, and before a restart that was asked for."""
 
 
 def name_of(agent: Agent) -> str:

@@ -68,7 +68,7 @@ class StepInfo(NamedTuple):
 
 
 class AgentContext(ToolContext):
-    """A snapshot, simulation, tools and the bus. Nothing on it can change the grid."""
+    """A step's snapshot, simulation, tools and bus. Nothing on it can change the grid."""
 
     _services: AgentServices
     uses_memory = False
@@ -136,7 +136,11 @@ class AgentContext(ToolContext):
     def neighbours(self, *, across_ties: bool = False) -> list[str]:
         """The supervised agents that closed switches join to this one, with no other between.
 
-        With `across_ties`, also those beyond one open switch.
+        Args:
+            across_ties: Whether to name those beyond one open switch too.
+
+        Raises:
+            InputError: This agent has no position.
         """
         if not self.proposer.position:
             raise InputError(
@@ -151,6 +155,9 @@ class AgentContext(ToolContext):
         """The supervised agents whose jurisdiction names an element, the narrowest first.
 
         If there are none, those with authority over the whole grid.
+
+        Raises:
+            InputError: The grid has no such element.
         """
         self.snapshot.network.require(ref := Ref.parse(element))
         return self._services.roster.responsible_for(ref)
@@ -163,7 +170,14 @@ class AgentContext(ToolContext):
         allow_outage: bool = False,
         allow_tradeoff: bool = False,
     ) -> Verdict:
-        """The verdict that the gate would give, as a dry run: no permit, and no record."""
+        """The verdict that the gate would give, as a dry run: no permit, and no record.
+
+        Args:
+            changes, allow_outage, allow_tradeoff: As for `Outcome.propose`.
+
+        Raises:
+            InputError: A change is malformed, or names an element that the grid lacks.
+        """
         proposal = Proposal.of(changes, allow_outage=allow_outage, allow_tradeoff=allow_tradeoff)
         check_names(grid := self.snapshot, proposal)
         return off_the_loop(partial(judge, grid, proposal, self.proposer, self.settings.safety))
@@ -174,6 +188,10 @@ class AgentContext(ToolContext):
 
         The proposal says who chose and why, and so the audit does. If the model is down, the first
         plan stands.
+
+        Args:
+            plans: The safe plans, with the rule's own choice first.
+            goal: What the model is told to aim for.
         """
         if not self.settings.llm.advise:
             return plans[0]

@@ -13,7 +13,13 @@ from eneros_llm.tools import Plan
 
 @dataclass(frozen=True, init=False)
 class Outcome:
-    """`Outcome()` is "nothing to do". Returning a proposal is the only way to ask for a change."""
+    """What a step returns. Returning a proposal is the only way to ask for a change.
+
+    It takes the fields below as keywords, and `Outcome()` is "nothing to do".
+
+    Raises:
+        InputError: A field is unknown or of the wrong type, or the report is not plain data.
+    """
 
     summary: Sentence = ""
     report: Annotated[dict[str, Any], BeforeValidator(plain)] = field(default_factory=dict)
@@ -54,7 +60,19 @@ class Outcome:
         summary: str = "",
         report: Mapping[str, Any] | None = None,
     ) -> "Outcome":
-        """Ask the gate for these changes, in this order, and then for these tags."""
+        """Ask the gate for these changes, in this order, and then for these tags.
+
+        Args:
+            changes: Each has an `element`, an `index`, a `field` and a `value`.
+            allow_outage: Declares that load may be cut off or shed, which needs approval.
+            allow_tradeoff: Declares that a limit may be broken to end a greater harm.
+            tags: Each has an `element` and a `reason`.
+            summary: What the step found. It is also the proposal's reason.
+            report: Plain data for later steps and for the run's result.
+
+        Raises:
+            InputError: A change or a tag is malformed.
+        """
         declared = {"allow_outage": allow_outage, "allow_tradeoff": allow_tradeoff}
         proposal = Proposal.of(changes, **declared, tags=tags, reason=summary)
         return cls(proposal=proposal, summary=summary, report=dict(report or {}))
@@ -64,12 +82,13 @@ class Outcome:
     def start(
         cls, workflow: str, input: Mapping[str, Any] | None = None, *, summary: str = ""
     ) -> "Outcome":
-        """Ask the supervisor to run one of the site's workflows."""
+        """Ask the supervisor to run the site's workflow of that name, with that `input`."""
         return cls(workflow=workflow, report=input or {}, summary=summary)
 
     @classmethod
     @checked
     def fail(cls, reason: str, report: Mapping[str, Any] | None = None) -> "Outcome":
+        """The step has failed for `reason`. Only a branch that asks about that runs after it."""
         return cls(status="failed", reason=reason, summary=reason, report=dict(report or {}))
 
     @classmethod

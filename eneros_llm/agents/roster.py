@@ -10,6 +10,8 @@ Names = dict[str, None]
 
 
 class Roster:
+    """The supervised agents by position and by jurisdiction."""
+
     def __init__(self, network: Network) -> None:
         self._network, self._lock = network, threading.Lock()
         self._standing: dict[Ref, Names] = defaultdict(dict)

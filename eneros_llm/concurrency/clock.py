@@ -10,9 +10,15 @@ MAX_SPEED = 1e6
 
 
 class Clock:
-    """`speed` is site seconds for each real one.
+    """A site's clock.
 
-    At `math.inf` it stands still, and `Supervisor.run_for` jumps it from one timer to the next.
+    Args:
+        start: The site's time at the start, in UTC if it has no zone. By default, now.
+        speed: Site seconds for each real one. At `math.inf` the clock stands still, and
+            `Supervisor.run_for` jumps it from one timer to the next.
+
+    Raises:
+        InputError: The speed is not above 0, or is finite and above a million.
     """
 
     @checked

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+from asyncio import _get_running_loop
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -88,7 +89,7 @@ def waited_aside(function: Callable[[], T]) -> T:
 
 def on_loop(loop: asyncio.AbstractEventLoop, function: Callable[..., object], *args: Any) -> None:
     """Calls it on that loop: at once, if that is where we are."""
-    if asyncio._get_running_loop() is loop:
+    if _get_running_loop() is loop:
         function(*args)
     else:
         with suppress(RuntimeError):  # the loop has closed, so nobody waits there
@@ -96,6 +97,4 @@ def on_loop(loop: asyncio.AbstractEventLoop, function: Callable[..., object], *a
 
 
 def _can_wait() -> bool:
-    return (
-        bool(asyncio._get_running_loop()) and not is_uninterrupted.get() and greenback.has_portal()
-    )
+    return bool(_get_running_loop()) and not is_uninterrupted.get() and greenback.has_portal()

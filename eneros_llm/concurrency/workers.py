@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from asyncio import _get_running_loop
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -91,7 +92,7 @@ class Job(Generic[T]):
 
 
 class Workers:
-    """There is one slot more than `slots`, for whoever is overdue, so that nothing starves."""
+    """A pool of `slots` for jobs, and one more for whoever is overdue, so that none starves."""
 
     def __init__(self, slots: int) -> None:
         self._slots, self._lock = slots, threading.Lock()
@@ -189,7 +190,7 @@ def give_way() -> None:
     if not (job := current_job.get()):
         return
     job.turn.beat = now = time.monotonic()
-    if is_uninterrupted.get() or asyncio._get_running_loop():
+    if is_uninterrupted.get() or _get_running_loop():
         return
     if now > job.grace_until and _is_held(job):
         with excused():

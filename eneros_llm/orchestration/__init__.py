@@ -8,14 +8,12 @@ from eneros_llm.orchestration.event_loop import (
 )
 from eneros_llm.orchestration.flows.base import FlowBase, FlowShape, Result
 from eneros_llm.orchestration.flows.dag import Dag, Pipeline
-from eneros_llm.orchestration.flows.proposal import ProposalFlow
-from eneros_llm.orchestration.flows.tasks import Perform, as_outcome, performing, task_maker
+from eneros_llm.orchestration.flows.tasks import as_outcome, performing, task_maker
 from eneros_llm.orchestration.flows.workflow import Branch, Condition, Workflow
 from eneros_llm.orchestration.graph.nesting import Graph
 from eneros_llm.orchestration.runs.manager import RunManager, by_name
 from eneros_llm.orchestration.runs.orchestrator import Orchestrator
 from eneros_llm.orchestration.runs.progress import Progress, harmless
-from eneros_llm.orchestration.runs.runner import Runner
 from eneros_llm.orchestration.services import SiteServices
 
 __all__ = [
@@ -26,13 +24,10 @@ __all__ = [
     "FlowShape",
     "Graph",
     "Orchestrator",
-    "Perform",
     "Pipeline",
     "Progress",
-    "ProposalFlow",
     "Result",
     "RunManager",
-    "Runner",
     "SiteServices",
     "Workflow",
     "as_outcome",

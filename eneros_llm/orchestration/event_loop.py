@@ -41,7 +41,7 @@ async def off_loop(function: Callable[[], T]) -> T:
     """Await blocking work whose agents, if it steps any, run on the caller's own loop."""
     loop, context = asyncio.get_running_loop(), copy_context()
     context.run(callers_loop.set, loop)
-    # A thread of its own: in the loop's pool, runs could fill every seat that their agents need.
+    # A thread of its own: in the loop's pool, runs could fill every thread that their agents need.
     worker = ThreadPoolExecutor(1)
     try:
         return await loop.run_in_executor(worker, context.run, function)

@@ -54,6 +54,8 @@ _PLAIN = ("act", "chat", "proposal")
 
 @dataclass(frozen=True)
 class SiteServices:
+    """The open parts of a site, which its graphs, supervisors and servers share."""
+
     settings: Settings
     ledger: Ledger
     checkpoints: Checkpoints
@@ -102,7 +104,7 @@ class SiteServices:
 
     @property
     def user(self) -> str:
-        """The person whom the audit names: a server's visitor, or else this process's own."""
+        """The person whom the audit names: a server's caller, or else this process's own."""
         return caller.name if (caller := current_caller.get()) else self.local_user
 
     def operator(self) -> str:
@@ -116,7 +118,7 @@ class SiteServices:
 
     @property
     def starter(self) -> Proposer | None:
-        """The supervised agent or the visitor that this code works for."""
+        """The supervised agent or the server's caller that this code works for."""
         return turn.proposer if (turn := current_turn.get()) else current_caller.get()
 
     @property

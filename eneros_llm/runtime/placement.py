@@ -1,4 +1,4 @@
-"""Puts agents at their posts: as the gate knows them, and one for each feeder or bus."""
+"""Checks and configures the agents that join a supervisor, and makes one per feeder or bus."""
 
 import copy
 from collections import Counter

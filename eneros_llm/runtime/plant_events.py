@@ -17,7 +17,7 @@ Notices = list[tuple[int, Message]]
 
 
 class EventWatch:
-    """In a cluster each worker has one, so a trip reaches its agents with or without the bus."""
+    """Hands the plant's events to agents. Each worker has one, so trips arrive without the bus."""
 
     def __init__(self, services: SiteServices) -> None:
         self._services, self._lock = services, threading.Lock()

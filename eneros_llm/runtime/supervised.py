@@ -11,7 +11,7 @@ from eneros_llm.runtime.actors.lifecycle import WORDS, Order, State
 
 
 class Supervised:
-    """An order waits for the step in hand to end. One that the state forbids is refused."""
+    """A supervised agent. Orders wait for its step in hand, and its state may forbid one."""
 
     def __init__(self, actor: Actor) -> None:
         self._actor, self.name, self.agent = actor, actor.name, actor.agent

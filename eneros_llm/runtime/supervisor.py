@@ -24,7 +24,6 @@ from eneros_llm.orchestration import Progress, RunManager, SiteServices, refuse_
 from eneros_llm.runtime.actors.actor import Actor, start_actors
 from eneros_llm.runtime.actors.health import Health
 from eneros_llm.runtime.actors.resources import ActorResources
-from eneros_llm.runtime.cluster.adoption import Adoptions
 from eneros_llm.runtime.cluster.assignment import Assignment
 from eneros_llm.runtime.cluster.study_worker import help_with
 from eneros_llm.runtime.placement import admitted
@@ -35,6 +34,8 @@ from eneros_llm.runtime.watchdogs import watch_heartbeats, watch_ledger
 
 
 class Supervisor:
+    """Runs agents as actors while it is entered with `async with`. `Site.supervise` makes one."""
+
     def __init__(
         self,
         services: SiteServices,
@@ -44,7 +45,6 @@ class Supervisor:
         progress: Progress | None,
         replay: Replay | None,
     ) -> None:
-        """Use `Site.supervise`."""
         self._services, self._options, self._first = services, (runs, approve, progress), [*agents]
         self._timeout = services.settings.agent.heartbeat_timeout_secs
         self._held = ExitStack()
@@ -74,15 +74,8 @@ class Supervisor:
         self._rounds = [asyncio.create_task(watch_heartbeats(resources, self._check_term))]
         try:
             if services.leases:
-                runs, approve, progress = self._options
-                adoptions = Adoptions(runs, resources.alarms, approve, progress)
                 self._assignment = Assignment(
-                    services.leases,
-                    resources,
-                    self._events,
-                    adoptions,
-                    self._replay,
-                    self._actors,
+                    services.leases, resources, self._events, self._replay, self._actors
                 )
                 await aside(self._events.look)
             elif self._replay:

@@ -18,7 +18,7 @@ class Done(BaseModel):
     pass
 
 
-class Desk:
+class Studies:
     """A `study` tool that simulates until it is let go, and counts how far each caller has got."""
 
     def __init__(self, site):
@@ -59,24 +59,27 @@ async def test_the_higher_priority_steps_first(open_site, nobody_is_overdue):
 async def test_an_urgent_agent_preempts_the_lowest_which_goes_on_afterwards(
     open_site, nobody_is_overdue
 ):
-    desk = Desk(site := open_site(ring(), "agent.workers = 2"))
+    studies = Studies(site := open_site(ring(), "agent.workers = 2"))
     priorities = {"lowest": 20, "low": 30, "equal": 30, "urgent": 70}
-    async with site.supervise(map(desk.student, priorities, priorities.values())) as supervisor:
+    async with site.supervise(map(studies.student, priorities, priorities.values())) as supervisor:
         await site.bus.publish(Ping(), to=["lowest", "low"])
-        await until(lambda: len(desk.progress) == 2)
+        await until(lambda: len(studies.progress) == 2)
         await site.bus.publish(Ping(), to="urgent")
-        await until(lambda: desk.progress.get("urgent", 0) > 20)
+        await until(lambda: studies.progress.get("urgent", 0) > 20)
         await site.bus.publish(Ping(), to="equal")
         for _ in range(2):  # in the first, the lowest ends the simulation that it has in hand
-            before = dict(desk.progress)
+            before = dict(studies.progress)
             await until(
-                lambda b=before: all(desk.progress[n] > b[n] + 20 for n in ("low", "urgent"))
+                lambda b=before: all(studies.progress[n] > b[n] + 20 for n in ("low", "urgent"))
             )
-        assert (desk.progress["lowest"], desk.progress.get("equal")) == (before["lowest"], None)
+        assert (studies.progress["lowest"], studies.progress.get("equal")) == (
+            before["lowest"],
+            None,
+        )
 
-        desk.let_go |= {"urgent", "equal"}
-        await until(lambda: desk.progress["lowest"] > before["lowest"])
-        desk.let_go |= {"low", "lowest"}
+        studies.let_go |= {"urgent", "equal"}
+        await until(lambda: studies.progress["lowest"] > before["lowest"])
+        studies.let_go |= {"low", "lowest"}
     assert [(h.handled, h.preemptions, h.restarts) for h in supervisor.health().values()] == [
         (1, 1, 0),
         *[(1, 0, 0)] * 3,
@@ -84,23 +87,23 @@ async def test_an_urgent_agent_preempts_the_lowest_which_goes_on_afterwards(
 
 
 async def test_an_emergency_pauses_all_lesser_work(open_site, nobody_is_overdue):
-    desk = Desk(site := open_site(ring()))
-    async with site.supervise([desk.student("low", 70), desk.student("emergency", 100)]):
+    studies = Studies(site := open_site(ring()))
+    async with site.supervise([studies.student("low", 70), studies.student("emergency", 100)]):
         await site.bus.publish(Ping(), to="low")
-        await until(lambda: desk.progress)
+        await until(lambda: studies.progress)
         await site.bus.publish(Ping(), to="emergency")
-        await until(lambda: desk.progress.get("emergency", 0) > 50)
-        before = dict(desk.progress)
-        await until(lambda: desk.progress["emergency"] > before["emergency"] + 50)
-        assert desk.progress["low"] == before["low"]
-        desk.let_go |= {"low", "emergency"}
+        await until(lambda: studies.progress.get("emergency", 0) > 50)
+        before = dict(studies.progress)
+        await until(lambda: studies.progress["emergency"] > before["emergency"] + 50)
+        assert studies.progress["low"] == before["low"]
+        studies.let_go |= {"low", "emergency"}
 
 
 async def test_an_emergency_that_hangs_does_not_keep_the_others_paused(
     open_site, nobody_is_overdue
 ):
     site = open_site(ring(), "[agent]\nheartbeat_timeout_secs = 0.3\nauto_restart = false")
-    let_go, hung, low = threading.Event(), Does("hung", priority=100), Desk(site)
+    let_go, hung, low = threading.Event(), Does("hung", priority=100), Studies(site)
     hung.step = lambda ctx: let_go.wait(60)
     async with site.supervise([hung, low.student("low", 20)]):
         await site.bus.publish(Ping())
@@ -109,10 +112,10 @@ async def test_an_emergency_that_hangs_does_not_keep_the_others_paused(
     let_go.set()
 
 
-async def test_a_commit_is_finished_though_its_agent_has_lost_its_seat(
+async def test_a_commit_is_finished_though_its_agent_has_lost_its_slot(
     open_site, nobody_is_overdue, monkeypatch
 ):
-    desk = Desk(site := open_site(ring(), "agent.workers = 1"))
+    studies = Studies(site := open_site(ring(), "agent.workers = 1"))
     committing, operate = threading.Event(), plant.operate
 
     def operate_once_preempted(network, state, step):
@@ -125,30 +128,30 @@ async def test_a_commit_is_finished_though_its_agent_has_lost_its_seat(
     start = site.snapshot()
     monkeypatch.setattr(plant, "operate", operate_once_preempted)
     low = Does("low", proposing(opening(4), closing(13)), priority=20, authority="operator")
-    async with site.supervise([low, desk.student("urgent", 70)]) as supervisor:
+    async with site.supervise([low, studies.student("urgent", 70)]) as supervisor:
         await site.bus.publish(Ping(), to="low")
         await until(committing.is_set)
         await site.bus.publish(Ping(), to="urgent")
         await until(lambda: supervisor["low"].health().preemptions)
         await until(lambda: site.snapshot().revision == 2)
-        assert "urgent" not in desk.let_go
-        desk.let_go.add("urgent")
+        assert "urgent" not in studies.let_go
+        studies.let_go.add("urgent")
     assert supervisor["low"].last_run.status == "completed"
 
 
 async def test_nothing_starves_on_the_loop_or_for_a_worker(open_site, monkeypatch):
     monkeypatch.setattr(line, "OVERDUE_SECS", 0.05)
-    desk = Desk(site := open_site(ring(), "agent.workers = 1"))
+    studies = Studies(site := open_site(ring(), "agent.workers = 1"))
     humble = Does("humble", lambda ctx: ctx.call("load_flow"), priority=1)
 
     async def keep_busy(ctx):
         if not humble.read:
             await ctx.bus.publish(Ping(), to="chatter")
 
-    async with site.supervise([humble, desk.student("hog", 70), Does("chatter", keep_busy)]):
+    async with site.supervise([humble, studies.student("hog", 70), Does("chatter", keep_busy)]):
         await site.bus.publish(Ping())
         await until(lambda: humble.read)
-        desk.let_go.add("hog")
+        studies.let_go.add("hog")
 
 
 async def test_a_step_that_calls_a_solver_plainly_does_not_block_the_loop(open_site):
@@ -167,8 +170,8 @@ async def test_a_step_that_calls_a_solver_plainly_does_not_block_the_loop(open_s
 
 
 async def test_a_study_beats_by_itself_and_ends_when_its_agent_is_given_up(open_site):
-    desk = Desk(site := open_site(ring(), "agent.heartbeat_timeout_secs = 0.5"))
-    async with site.supervise([desk.student("a", 20)]) as supervisor:
+    studies = Studies(site := open_site(ring(), "agent.heartbeat_timeout_secs = 0.5"))
+    async with site.supervise([studies.student("a", 20)]) as supervisor:
         await site.bus.publish(Ping())
         await asyncio.sleep(1)
         assert (supervisor["a"].state, supervisor["a"].last_error) == ("running", None)

@@ -265,7 +265,7 @@ def test_the_audit_tells_how_a_workflow_ended(site):
     site.run(Workflow("trim").step("check", lambda ctx: Outcome.fail("bus:3 is too high")))
     told = site.call("recent_events")
     assert "trim ended failed; bus:3 is too high" in told.summary
-    assert "trim 流程失败" in told.summary_zh
+    assert "trim 结束：失败" in told.summary_zh
 
 
 def test_a_misspelt_input_is_refused_on_the_graph_too(site):

@@ -53,7 +53,7 @@ def test_a_jurisdiction_that_the_grid_lacks_is_refused_at_once(open_site, jurisd
         open_site(ring()).graph(Pipeline().stage(Proposes("a", jurisdiction=[jurisdiction])))
 
 
-async def test_the_configuration_overrides_the_code_in_both_hosts(open_site):
+async def test_the_configuration_overrides_the_code_in_graphs_and_under_supervision(open_site):
     toml = """
     [agents.north]
     jurisdiction = ["feeder:line:0"]

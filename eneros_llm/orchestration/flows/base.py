@@ -20,6 +20,8 @@ MAX_STEPS = 500
 
 @dataclass(frozen=True)
 class FlowShape:
+    """The order of a flow's steps, which is all that the compiler needs beside their tasks."""
+
     first: Sequence[str]
     successors: Mapping[str, Sequence[str]]
     """Every step that may come straight after each step."""
@@ -32,8 +34,9 @@ class FlowShape:
 
 
 class FlowBase(ABC):
+    """The base of `Pipeline`, `Dag` and `Workflow`: named steps, and their order."""
+
     def __init__(self, name: str | None = None, *, inputs: type[BaseModel] | None = None) -> None:
-        """`name` is what the terminal calls it. `inputs` validates what `ctx.input` holds."""
         self.name, self.inputs = name, inputs
         self.task_makers: dict[str, TaskMaker] = {}
 

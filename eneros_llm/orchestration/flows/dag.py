@@ -34,15 +34,26 @@ class _Acyclic(FlowBase):
 
 
 class Dag(_Acyclic):
-    """Named nodes and edges. A node runs once, after all its inputs have succeeded."""
+    """A flow of named nodes and edges. A node runs once, after all its inputs have succeeded.
+
+    Args:
+        name: What the terminal and the audit call it.
+        inputs: The model that validates what `ctx.input` holds.
+    """
 
     @checked
     def node(self, name: str, action: Action, **options: Unpack[StepOptions]) -> Self:
+        """Add a step, with the arguments and the errors of `Workflow.step`."""
         self._node(name, action, **options)
         return self
 
     @checked
     def edge(self, source: str, target: str) -> Self:
+        """Let `target` run only after `source` has succeeded.
+
+        Raises:
+            InputError: One of them has not been added, or the edge would close a cycle.
+        """
         for end in (source, target):
             if end not in self._graph:
                 hint = suggest(str(end), self._graph)
@@ -57,10 +68,16 @@ class Dag(_Acyclic):
 
 
 class Pipeline(_Acyclic):
-    """Stages in a row, each one agent or several in parallel. Steps take their agents' names."""
+    """A flow of stages in a row. Steps take their agents' names.
+
+    Args:
+        name: What the terminal and the audit call it.
+        inputs: The model that validates what `ctx.input` holds.
+    """
 
     @checked
     def stage(self, *actions: Action) -> Self:
+        """Add a stage of one or more actions, as `Workflow.step` takes, that run in parallel."""
         if not actions:
             raise InputError("A stage needs at least one agent.")
         last_stage = [node for node, degree in self._graph.out_degree if not degree]

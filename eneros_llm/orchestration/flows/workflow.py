@@ -16,6 +16,8 @@ _RESULTS: tuple[Result, ...] = get_args(Result)
 
 @dataclass(frozen=True)
 class Condition:
+    """A test of how earlier steps have ended, which guards a branch. `Condition.on` makes one."""
+
     accepted: Mapping[str, frozenset[Result]]
 
     @classmethod
@@ -24,6 +26,9 @@ class Condition:
         """True after any of the events: `STEP.success`, `STEP.failed` or `STEP.rejected`.
 
         A step has failed if it raised, said so itself, or had its proposal rejected or declined.
+
+        Raises:
+            InputError: An event is not written in that form.
         """
         accepted: dict[str, frozenset[Result]] = {}
         for each in (event, *others):
@@ -72,10 +77,14 @@ class _Block(NamedTuple):
 
 
 class Workflow(FlowBase):
-    """Steps and branches, taken in the order written.
+    """A flow of steps and branches, taken in the order written.
 
     A branch runs if its condition holds when its turn comes. A failure skips ahead to the first
     branch that asks about it, or else ends the run.
+
+    Args:
+        name: What the terminal and the audit call it.
+        inputs: The model that validates what `ctx.input` holds.
     """
 
     @checked
@@ -85,12 +94,27 @@ class Workflow(FlowBase):
 
     @checked
     def step(self, name: str, action: Action, **options: Unpack[StepOptions]) -> Self:
+        """Add a step after all that has been added so far.
+
+        Args:
+            name: The step's name in reports and conditions.
+            action: An agent or its method, a tool or its name, or a function of the context.
+            **options: `arguments`, `by` and `read_only`; see `StepOptions`.
+
+        Raises:
+            InputError: The name is taken or reserved, or an option does not fit the action.
+        """
         self._add(name, task_maker(name, action, **options))
         self._blocks.append(_Block(None, [name]))
         return self
 
     @checked
     def branch(self, condition: Condition, branch: Branch) -> Self:
+        """Add steps that run only if the condition holds.
+
+        Raises:
+            InputError: The branch is empty, a name is taken, or a step to test is unknown.
+        """
         if not branch.steps:
             raise InputError(
                 'Write a branch as .branch(Condition.on("a.failed"), Branch.then("b", b)).'

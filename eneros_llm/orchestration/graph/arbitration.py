@@ -15,7 +15,7 @@ from eneros_llm.orchestration.services import SiteServices
 
 @dataclass(frozen=True)
 class Arbitration:
-    """Those of one step of a workflow."""
+    """Stakes one step's claims on devices, and settles their disputes with other agents'."""
 
     services: SiteServices
     proposer: Proposer

@@ -142,8 +142,8 @@ class BoundaryNodes:
 
     def _status(self, state: GraphState) -> RunStatus:
         ended = results(state)
-        lanes = state.get("lanes", {}).values()
-        if any(step.get("status") == "escalated" or step.get("stranded") for step in lanes):
+        steps = state.get("lanes", {}).values()
+        if any(step.get("status") == "escalated" or step.get("stranded") for step in steps):
             return "escalated"
         unhandled = {
             result

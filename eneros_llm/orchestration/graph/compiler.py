@@ -108,8 +108,8 @@ def _add_join(graph: Builder, name: str, needed: frozenset[str]) -> None:
     """
 
     def admit(state: GraphState) -> str:
-        ended, lanes = results(state), state.get("lanes", {})
-        ready = all(ended.get(s) == "success" and lanes[s].get("passed_on") for s in needed)
+        ended, steps = results(state), state.get("lanes", {})
+        ready = all(ended.get(s) == "success" and steps[s].get("passed_on") for s in needed)
         return name if ready else "finish"
 
     graph.add_node(f"{name}_join", _pass)

@@ -22,7 +22,7 @@ class Outbox:
             text = packed(message, sender=envelope.sender, moment=self.visit).decode()
             self._kept[type(message)] = text
 
-    def letters(self) -> list[str]:
+    def payloads(self) -> list[str]:
         return [*self._kept.values()]
 
 
@@ -40,5 +40,5 @@ def latest_envelope(state: GraphState, kinds: Kinds, reader: str) -> Envelope | 
 
 
 def _payloads(state: GraphState) -> Iterable[bytes]:
-    lanes = state.get("lanes", {}).values()
-    return (text.encode() for step in lanes for text in step.get("letters", ()))
+    steps = state.get("lanes", {}).values()
+    return (text.encode() for step in steps for text in step.get("letters", ()))

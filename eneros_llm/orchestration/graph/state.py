@@ -48,8 +48,8 @@ class StepState(TypedDict, total=False):
     """Its last node has run, so the steps after it have been woken."""
 
 
-def _merged(lanes: dict[str, StepState], updates: dict[str, StepState]) -> dict[str, StepState]:
-    return lanes | {name: lanes.get(name, StepState()) | step for name, step in updates.items()}
+def _merged(steps: dict[str, StepState], updates: dict[str, StepState]) -> dict[str, StepState]:
+    return steps | {name: steps.get(name, StepState()) | step for name, step in updates.items()}
 
 
 class GraphOutput(TypedDict, total=False):
@@ -75,6 +75,7 @@ class GraphState(ChatOutput, total=False):
     parameters: Annotated[Any, EphemeralValue]
     input: dict[str, Any]
     lanes: Annotated[dict[str, StepState], _merged]
+    """Each step's state, by its name."""
 
 
 class GraphInput(BaseModel):

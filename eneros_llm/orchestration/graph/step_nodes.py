@@ -189,8 +189,8 @@ class StepNodes:
             self.arbitrations[self.name].stake(state.get("run", ""), outcome.proposal)
         context.memory.flush()
         step = self._stepped(outcome) | StepState(window=context.memory.last_n(_WINDOW_SHOWN))
-        if letters := outbox.letters():
-            step["letters"] = letters
+        if published := outbox.payloads():
+            step["letters"] = published
         return self._update("step", step)
 
     def _stepped(self, outcome: Outcome) -> StepState:

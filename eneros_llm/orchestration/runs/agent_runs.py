@@ -60,6 +60,9 @@ class AgentRuns:
         attempt = partial(on_worker, self._once(agent, begin), stoppable=False)
         return await self.despite_outages(agent.name, attempt)
 
+    def adopt(self, thread: str) -> Run | None:
+        return self.runs.adopt(thread, approve=self.approve, progress=self.progress)
+
     def _propose(self, agent: Proposer, submission: Submission, key: str | None) -> Run | None:
         asked, waiting = submission.outcome.proposal or Proposal(), self._waiting(agent, PROPOSAL)
         if not self.approve and any(_asks_the_same(each.asked, asked) for each in waiting):
@@ -97,7 +100,7 @@ class AgentRuns:
                 return begin()
             if run.status is None:
                 with suppress(ThreadBusyError):  # `eneros resume` has it
-                    return self.runs.adopt(run.thread, approve=self.approve, progress=self.progress)
+                    return self.adopt(run.thread)
                 return None
             return self.runs.result(run.id)
 

@@ -187,13 +187,13 @@ class RunManager:
         approver = services.user if approve else services.gate.standing_approver(run)
         with services.ledger.transaction(write=False) as tx:
             starter = tx.starter(run.id)
-        # A visitor's run keeps to the data folder, whoever takes it onwards.
+        # A remote caller's run keeps to the data folder, whoever takes it onwards.
         is_callers = starter and starter.origin == "operator"
         with holding(open_folder, services.settings.data.folder if is_callers else None):
             return runner.drive(run.thread, None, approver, progress)
 
     def _require_authority(self, permit: Permit) -> None:
-        """A visitor approves only what they could have asked for."""
+        """A remote caller approves only what they could have asked for."""
         if caller := current_caller.get():
             for violation in authorised(self._services.gateway.snapshot(), permit.asked, caller):
                 raise AuthorityError("{why}. Ask a supervisor to approve it.", why=violation)

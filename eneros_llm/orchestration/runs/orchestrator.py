@@ -17,7 +17,15 @@ class _Site(Protocol):
 
 
 class Orchestrator:
-    """Compiles a Pipeline, Dag or Workflow for a site. `graph` is the LangGraph graph."""
+    """Compiles a Pipeline, Dag or Workflow for a site. `graph` is the LangGraph graph.
+
+    Args:
+        flow: The flow, or the name of one of the site's workflows.
+        site: The site that it runs on.
+
+    Raises:
+        InputError: The flow is empty or unknown, or names a tool that the site lacks.
+    """
 
     @checked
     def __init__(self, flow: str | FlowBase, site: _Site) -> None:
@@ -32,7 +40,16 @@ class Orchestrator:
         approve: bool = False,
         progress: Progress | None = None,
     ) -> Run:
-        """Run until the end, or until an approval is needed and `approve` does not give it."""
+        """Run until the end, or until an approval is needed and `approve` does not give it.
+
+        Args:
+            input: What `ctx.input` holds, and the scenario for the plant, such as `fault`.
+            approve: Whether to answer each approval with yes.
+            progress: Is called with each message of the run.
+
+        Raises:
+            InputError: The input does not fit the flow or the grid.
+        """
         return self._runner.start({} if input is None else input, approve, progress)
 
     @checked
@@ -43,4 +60,5 @@ class Orchestrator:
         approve: bool = False,
         progress: Progress | None = None,
     ) -> Run:
+        """`run` as a coroutine, whose agents step on the caller's loop."""
         return await off_loop(lambda: self.run(input, approve=approve, progress=progress))

@@ -16,7 +16,7 @@ _MOST_CHARACTERS = 2000
 
 
 class Alarms:
-    """Any thread may raise one. They are audited in batches, as thousands can come at once."""
+    """A supervisor's alarms. Any thread may raise one, and they are audited in batches."""
 
     def __init__(self, services: SiteServices) -> None:
         self._services = services

@@ -1,6 +1,6 @@
 """Gives ready actors their turns on the loop, the highest priority first.
 
-An actor has no task of its own. A pool of runners takes turns from one line, and grows while its
+An actor has no task of its own. A pool of runners takes turns from one queue, and grows while its
 runners are held up inside steps.
 """
 
@@ -31,9 +31,9 @@ class Scheduler:
         self._loop, self._context, self._on_quiet = asyncio.get_running_loop(), context, on_quiet
         self._queue = PriorityQueue[Runnable]()
         self._alone: Runnable | None = None
-        """The only one that is ready. Until another is, it needs no line."""
+        """The only one that is ready. Until another is, it needs no queue."""
         self._engaged: set[Runnable] = set()
-        """In the line, or busy."""
+        """In the queue, or busy."""
         self.busy: dict[Runnable, asyncio.Task[None]] = {}
         self._runners: set[asyncio.Task[None]] = set()
         self._parked: list[asyncio.Future[None]] = []
@@ -79,7 +79,7 @@ class Scheduler:
             await asyncio.wait(runners, timeout=0.5)
 
     def _dispatch(self) -> None:
-        """Runs once in each pass of the loop, for as long as anyone is in the line."""
+        """Runs once in each pass of the loop, for as long as anyone is in the queue."""
         self._dispatching = bool(self._queue)
         if not self._dispatching:
             self._wave = 0

@@ -54,11 +54,11 @@ class Stepper:
     async def step_on(self) -> None:
         """Until its work is done, it has an order, or the scheduler wants the loop back."""
         box, turn, scheduler = self._box, self.turn, self._resources.scheduler
-        services, letters = self._resources.services.for_agents, box.letters
+        services, unread = self._resources.services.for_agents, box.letters
         while True:
             envelope = self.envelope
             if envelope is None:
-                if letters and (self._ticked_last or not self.tick_is_due):
+                if unread and (self._ticked_last or not self.tick_is_due):
                     envelope = self.envelope = box.take()
                 else:
                     self.tick_is_due = False
@@ -103,7 +103,7 @@ class Stepper:
                     return
                 envelope.settle()
             turn.beat = self.began = now = monotonic()
-            if not letters or self.orders or scheduler.wants_back(turn.priority, now):
+            if not unread or self.orders or scheduler.wants_back(turn.priority, now):
                 return
 
     async def call_hook(self, name: str) -> None:
@@ -175,7 +175,7 @@ class Stepper:
             await asyncio.sleep(OUTAGE_PAUSE_SECS)
 
     def drop_message(self, why: str, *, for_good: bool = True) -> None:
-        """Unless for good, a letter that is kept elsewhere stays there for its next reader."""
+        """Unless for good, a message that is kept elsewhere stays there for its next reader."""
         if envelope := self.envelope:
             self._again.pop(envelope, None)
             if for_good or not envelope.id:

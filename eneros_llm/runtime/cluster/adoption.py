@@ -8,8 +8,7 @@ from functools import partial
 from eneros_llm.domain import STATUS_NAMES, StateError, cause_of
 from eneros_llm.i18n import Text, joined
 from eneros_llm.ledger import ThreadBusyError
-from eneros_llm.orchestration import Progress, RunManager
-from eneros_llm.runtime.actors.alarms import Alarms
+from eneros_llm.runtime.actors.resources import ActorResources
 
 log = logging.getLogger(__name__)
 
@@ -17,11 +16,9 @@ _AT_ONCE = 4
 
 
 class Adoptions:
-    def __init__(
-        self, runs: RunManager, alarms: Alarms, approve: bool, progress: Progress | None
-    ) -> None:
-        self._adopt = partial(runs.adopt, approve=approve, progress=progress)
-        self._alarm = partial(alarms.sound, "cluster")
+    def __init__(self, resources: ActorResources) -> None:
+        self._adopt = resources.agent_runs.adopt
+        self._alarm = partial(resources.alarms.sound, "cluster")
         self._in_hand: dict[str, asyncio.Task[None]] = {}
 
     def take_up(self, threads: list[str]) -> None:

@@ -48,13 +48,12 @@ class Assignment:
         leases: "Leases",
         resources: ActorResources,
         events: EventWatch,
-        adoptions: Adoptions,
         replay: ReplayDriver | None,
         actors: dict[str, Actor],
     ) -> None:
         """It keeps `actors` to those that are on this worker."""
         self._leases, self._resources, self._events = leases, resources, events
-        self._adoptions, self._replay, self._actors = adoptions, replay, actors
+        self._adoptions, self._replay, self._actors = Adoptions(resources), replay, actors
         self.team: dict[str, tuple[Agent, Proposer]] = {}
         self._term: LeaseTerm | None = None
         self._leaving: dict[str, asyncio.Future[None]] = {}

@@ -81,7 +81,7 @@ class ReplayDriver:
 
 
 async def _keep_pace(player: ReplayPlayer, resources: ActorResources) -> None:
-    """With a running clock. The world waits for no agent."""
+    """With a running clock. The replay waits for no agent."""
     clock = resources.services.clock
     try:
         while not resources.is_closing:
@@ -97,7 +97,7 @@ async def _jump(player: ReplayPlayer, resources: ActorResources, until: float) -
     while True:
         await resources.idle()
         await _despite_outages(player.keep_score, resources)
-        # The world moves first, so that a timer of the same moment finds the new loads.
+        # The replay moves first, so that a timer of the same moment finds the new loads.
         if resources.timers.jump(min(until, math.nextafter(player.next_due, -math.inf))):
             continue
         if player.next_due > until:

@@ -19,7 +19,7 @@ REPLAY_ACTOR = "replay"
 
 
 class ReplayPlayer:
-    """Its methods block, and take one caller at a time."""
+    """Plays a script and keeps its score. Its methods block, and take one caller at a time."""
 
     def __init__(self, services: SiteServices, replay: Replay, progress: Progress | None) -> None:
         refuse_inside_a_step()
