@@ -17,7 +17,7 @@ import typer
 from eneros_llm.cli.interrupts import INTERRUPTED, stopping_promptly
 from eneros_llm.cli.screen import Screen
 from eneros_llm.domain import EnerosError, InputError, ModelError, QuotaError, StateError, ToolError
-from eneros_llm.i18n import Language, Text, render, with_chinese
+from eneros_llm.i18n import Language, Text, render, terminal_language, with_chinese
 
 if TYPE_CHECKING:
     from eneros_llm.concurrency import Clock
@@ -151,13 +151,13 @@ def command(
     """Register `function(call, ...)` as a command, with the shared options after its own."""
     shared = inspect.signature(Options).parameters
 
-    def run(context: typer.Context, **given: Any) -> None:
+    def run(**given: Any) -> None:
         options = Options(**{name: given.pop(name) for name in shared})
         (handler := logging.StreamHandler()).setFormatter(warnings := _Warnings())
         warnings.language = options.language
         logging.basicConfig(handlers=[handler])
         call, stdout = Call(options, Screen(options.language, quiet=options.json)), sys.stdout
-        context.ensure_object(list).append(call)
+        terminal_language.set(options.language)
 
         def tell(result: Result) -> None:
             if options.json:
@@ -182,8 +182,7 @@ def command(
         raise typer.Exit(result.exit_code)
 
     own = list(inspect.signature(function).parameters.values())[1:]
-    context = inspect.signature(run).parameters["context"]
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (context, *own, *shared.values())]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     group.command(function.__name__, help=function.__doc__, short_help=function.__doc__)(run)

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 import eneros_llm
-from eneros_llm.cli.commands import FAILED, Call, app
+from eneros_llm.cli.commands import FAILED, app
 from eneros_llm.cli.streams import OutputStream, drain
-from eneros_llm.i18n import Text, render
+from eneros_llm.i18n import Text, render, terminal_language
 
 __all__ = ["app", "run_program"]
 
@@ -35,10 +35,9 @@ def _before_any_command(
 
 def run_program(output: OutputStream) -> int | str | None:
     """Runs the command line, and returns its exit code."""
-    calls: list[Call] = []
     exit_code: int | str | None = 0
     try:
-        app(prog_name="eneros", obj=calls)
+        app(prog_name="eneros")
     except SystemExit as end:
         exit_code = end.code
     drain()
@@ -50,5 +49,5 @@ def run_program(output: OutputStream) -> int | str | None:
         "`eneros audit` shows what it did.",
         cause=output.failure.strerror,
     )
-    print(render(lost, calls[0].options.language if calls else "en"), file=sys.stderr)
+    print(render(lost, terminal_language.get()), file=sys.stderr)
     return exit_code or FAILED

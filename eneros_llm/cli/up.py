@@ -17,7 +17,7 @@ from eneros_llm.cli.commands import FAILED, Call, Result, lasting_command
 from eneros_llm.cli.replays import read_duration, read_replay, require_within, show_report
 from eneros_llm.cli.screen import Rows
 from eneros_llm.domain import ConflictError, InputError, suggest
-from eneros_llm.i18n import Language, Text, by_english, joined, listed, render, term
+from eneros_llm.i18n import Language, Text, joined, listed, render, term
 
 if TYPE_CHECKING:
     from eneros_llm.domain import Message, Replay
@@ -26,15 +26,6 @@ if TYPE_CHECKING:
 
 _HEADERS = term(
     "headings", "Agent | State | Priority | Steps | Waiting | Restarts | Heartbeat | Latest"
-)
-_STATES = by_english(
-    term("agent", "created"),
-    term("agent", "initialized"),
-    term("agent", "running"),
-    term("agent", "busy"),
-    term("agent", "paused"),
-    term("agent", "stopped"),
-    term("agent", "failed"),
 )
 _MOST_ROWS = 20
 _REFRESH_SECS = 0.5
@@ -177,6 +168,8 @@ def _alarms_on_screen(call: Call) -> Iterator[None]:
 
 def _rows(supervisor: "Supervisor", language: Language) -> Rows:
     """A row for each agent: those in trouble first, and then by priority."""
+    from eneros_llm.runtime.actors.lifecycle import WORDS
+
     agents = sorted(
         supervisor, key=lambda a: (a.state != "failed", not a.last_error, -a.agent.priority)
     )
@@ -185,7 +178,7 @@ def _rows(supervisor: "Supervisor", language: Language) -> Rows:
         latest = (health.last_error if health.state == "failed" else None) or health.summary
         yield (
             health.name,
-            _STATES["busy" if health.busy and health.state == "running" else health.state],
+            Text("busy") if health.busy and health.state == "running" else WORDS[health.state],
             health.priority,
             health.steps,
             health.waiting,
@@ -194,4 +187,4 @@ def _rows(supervisor: "Supervisor", language: Language) -> Rows:
             render(latest or health.last_error or "", language).partition("\n")[0][:120],
         )
     for state, number in Counter(agent.state for agent in agents[_MOST_ROWS:]).items():
-        yield Text("{number:,} more", number=number), _STATES[state]
+        yield Text("{number:,} more", number=number), WORDS[state]

@@ -65,7 +65,7 @@ class Posted(Value):
 
 
 class Proposer(Posted):
-    """Who asks. Fixed when a graph is compiled, and never read from graph state."""
+    """Who proposes. It is fixed when a graph is compiled, and never read from graph state."""
 
     name: str = Field(min_length=1, max_length=200)
     authority: Authority

@@ -48,7 +48,12 @@ def plain(data: Any) -> Any:
 
 
 class Ref(NamedTuple):
-    """A row of one of the grid's tables, written `line:161`."""
+    """An element of the grid, written `line:161`.
+
+    Args:
+        element: The name of its pandapower table.
+        index: Its id in that table.
+    """
 
     element: str
     index: int  # type: ignore[assignment]
@@ -64,6 +69,11 @@ class Ref(NamedTuple):
 
     @classmethod
     def parse(cls, text: object) -> "Ref":
+        """Read a text such as `line:161` or `Line 161`.
+
+        Raises:
+            InputError: It is not a table's name and an id.
+        """
         if isinstance(text, Ref):
             return text
         if not (match := _REF.fullmatch(str(text))):

@@ -16,7 +16,7 @@ Model = TypeVar("Model", bound="BaseModel")
 
 
 class EnerosError(Exception):
-    """Something that the user can mend. The message names the cause and the mend.
+    """The base of the errors that a user can mend. Its message names the cause and the mend.
 
     Args:
         *args: The message, or its template if values are given.
@@ -43,11 +43,11 @@ class NotFoundError(InputError):
 
 
 class ConflictError(InputError):
-    """It comes too early or too late."""
+    """A command comes too early or too late for the state that its run or agent is in."""
 
 
 class AuthorityError(InputError):
-    """A visitor's level does not allow it."""
+    """The caller's level of authority does not allow the command."""
 
 
 class StateError(EnerosError):
@@ -59,11 +59,11 @@ class UnreachableError(StateError):
 
 
 class LedgerLostError(UnreachableError):
-    """The ledger cannot be reached, or no longer takes this worker's word."""
+    """The ledger cannot be reached, or this worker's lease on it has run out."""
 
 
 class ModelError(EnerosError):
-    """A language model or an embedder could not be had, or did not behave."""
+    """A language model or an embedder could not be loaded or reached, or misbehaved."""
 
 
 class ToolError(EnerosError):
@@ -75,7 +75,7 @@ class QuotaError(EnerosError):
 
 
 class NoResponderError(EnerosError):
-    """Nobody takes a request, or all who took it ended their steps without a reply."""
+    """No agent takes a request on the bus, or all who took it gave no reply."""
 
 
 class ReplyTimeoutError(EnerosError, TimeoutError):

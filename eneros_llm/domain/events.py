@@ -8,12 +8,14 @@ from eneros_llm.domain.runs import Message
 
 
 class Measured(Message):
-    """The loads and the weather have moved on."""
+    """A replay has moved the loads and the weather on to `time`."""
 
     time: datetime
 
 
 class Repaired(Message):
+    """A fault on this element has been repaired, or this stuck switch freed."""
+
     element: Ref
 
 
@@ -25,6 +27,8 @@ class ForecastPoint(Value):
 
 
 class LoadForecastUpdated(Message):
+    """A new forecast of load in MW: each point has a `time`, `value`, `low` and `high`."""
+
     bus: int | None = None
     """None is the whole grid."""
     points: tuple[ForecastPoint, ...] = ()
@@ -33,16 +37,20 @@ class LoadForecastUpdated(Message):
 
 
 class RenewableForecastUpdated(Message):
+    """A new forecast of solar and wind power, with the fields of a load forecast."""
+
     points: tuple[ForecastPoint, ...] = ()
     confidence: float = 0.9
 
 
 class QueryReserveRequest(Message):
+    """Asks how far units can move within that time. The reply is a `ReserveOffered`."""
+
     within_minutes: float = 15
 
 
 class ReserveOffered(Message):
-    """The answer to it, for the units in the sender's jurisdiction."""
+    """The reply to a `QueryReserveRequest`, for the units in the sender's jurisdiction."""
 
     up_mw: dict[Ref, float]
     down_mw: dict[Ref, float]
@@ -51,7 +59,7 @@ class ReserveOffered(Message):
 
 
 class Overruled(Message, Bilingual):
-    """An agent's proposal has given way to another's, for the same devices."""
+    """The proposal of `agent` has given way to that of `by`, for the same devices."""
 
     agent: str
     by: str

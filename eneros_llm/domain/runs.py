@@ -25,7 +25,11 @@ PROTECTION = "protection"
 
 
 class Message(Value):
-    """A typed, frozen notice that something has happened."""
+    """The base of all that goes on the bus, or to a `progress` function.
+
+    Derive a class with fields of plain data, as in `class Spare(Message): mw: float`. It is a
+    frozen pydantic model, so a wrong or unknown field raises pydantic's ValidationError.
+    """
 
 
 class Reported(Message, Bilingual):
@@ -74,7 +78,7 @@ class Tripped(Message):
 
 
 class Alarm(Message, Bilingual):
-    """Something about a supervised agent needs an operator."""
+    """A supervised `agent` needs an operator. `text` says why, and `text_zh` in Chinese."""
 
     agent: str
     text: Sentence
@@ -96,7 +100,18 @@ class Pending(Value):
 
 
 class Run(Bilingual):
-    """`steps` is read from the ledger, so it is what really happened."""
+    """The result of a run that has ended, or that waits for an approval.
+
+    Attributes:
+        path: The steps and gate nodes that ran.
+        steps: The changes that were really made, in order, as the ledger has them.
+        verdicts: What the gate made of each proposal.
+        reports: What each step found, by its name.
+        pending: The approval that is waiting, if one is.
+        reasons: Why it was adjusted, rejected, escalated or paused. `reasons_zh` has the Chinese.
+        answer: In a conversation, what to tell the operator.
+        tools: The tools that language models called.
+    """
 
     id: str
     workflow: str
@@ -108,6 +123,4 @@ class Run(Bilingual):
     pending: Pending | None = None
     reasons: list[Sentence]
     answer: str | None = None
-    """In a conversation, what to tell the operator."""
     tools: tuple[str, ...] = ()
-    """The tools that language models called."""

@@ -15,6 +15,7 @@ from eneros_llm.i18n.text import (
     render,
     shortened,
     term,
+    terminal_language,
 )
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "render",
     "shortened",
     "term",
+    "terminal_language",
     "text_at",
     "with_chinese",
     "without_chinese",

@@ -3,6 +3,7 @@
 import gettext
 import re
 from collections.abc import Iterable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +20,8 @@ class _Catalogue(gettext.GNUTranslations):
 
 
 CATALOGUE = gettext.translation("messages", Path(__file__).with_name("locale"), ["zh"], _Catalogue)
+terminal_language: ContextVar[Language] = ContextVar("terminal_language", default="en")
+"""That of the command in hand, for what is drawn outside `cli`, such as a progress bar."""
 _CHINESE_SEPARATORS = {", ": "，", "; ": "；", ": ": "：", ". ": "。"}
 _SPACE_AFTER_CHINESE_STOP = re.compile("(?<=[。？！；：，]) (?! )")
 

@@ -20,13 +20,14 @@ class Subscription(Generic[Heard]):
 
     def __init__(self, exchange: Exchange, types: tuple[type[Message], ...]) -> None:
         name = Text("a subscription to {kinds}", kinds=", ".join(k.__name__ for k in types))
+        lagging = Text("Nobody keeps up with {name}, so messages are set aside.", name=name)
         self._exchange, self._readers = exchange, list[asyncio.Future[None]]()
         self._box = Mailbox(
             name,
             types,
             exchange.queue_size,
             self._wake_readers,
-            lambda _: log.warning("Nobody keeps up with %s, so messages are set aside.", name),
+            lambda _: log.warning(lagging),
         )
         exchange.attach(self._box, addressable=False)
 

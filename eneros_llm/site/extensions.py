@@ -1,4 +1,4 @@
-"""Loads the tools and workflows that `eneros.toml` lists."""
+"""Loads the tools, rules, workflows and agents that `eneros.toml` lists."""
 
 import hashlib
 import importlib
@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from eneros_llm.domain import InputError
+from eneros_llm.i18n import Text, as_clause, joined
 
 
 def load_all(entries: Iterable[str], folder: Path, kind: type, wanted: str) -> list[Any]:
@@ -20,7 +21,9 @@ def load_all(entries: Iterable[str], folder: Path, kind: type, wanted: str) -> l
         own = [value for value in vars(_load(entry, folder)).values() if isinstance(value, kind)]
         if not (named := [value for value in own if vars(value).get("name")]):
             raise InputError(
-                f"{entry} defines no {wanted}. Add one, or take it out of eneros.toml."
+                "{entry} defines no {wanted}. Add one, or take it out of eneros.toml.",
+                entry=entry,
+                wanted=wanted,
             )
         found += named
     return found
@@ -40,10 +43,12 @@ def _load(entry: str, folder: Path) -> ModuleType:
         spec.loader.exec_module(module)
     except Exception as error:  # the user's own code
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-        where = f", line {frames[-1].lineno}" if frames else ""
+        if frames:
+            entry = Text("{file}, line {line}", file=entry, line=frames[-1].lineno)
+        cause = joined((type(error).__name__, as_clause(error)), ": ")
+        mend = _mend(error, path.parent, folder)
         raise InputError(
-            f"Cannot load {entry}{where}: {type(error).__name__}: {str(error).rstrip('.')}. "
-            + _mend(error, path.parent, folder)
+            "Cannot load {entry}: {cause}. {mend}", entry=entry, cause=cause, mend=mend
         ) from error
     return module
 
@@ -51,8 +56,8 @@ def _load(entry: str, folder: Path) -> ModuleType:
 def _mend(error: Exception, *folders: Path) -> str:
     missing = str(error.name) if isinstance(error, ModuleNotFoundError) else ""
     if missing and any((at / f"{missing}{end}").exists() for at in folders for end in ("", ".py")):
-        return (
+        return Text(
             "A site's files are not on Python's path. Call a tool by its name, as in "
             'ctx.call("NAME"), or add the folder to PYTHONPATH.'
         )
-    return "Mend it, or take it out of eneros.toml."
+    return Text("Mend it, or take it out of eneros.toml.")

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 
 from eneros_llm.domain import InputError
+from eneros_llm.i18n import Text
 from eneros_llm.ledger import AuditCheck, FileCheckpoints, Ledger, ThreadBusyError
 from eneros_llm.site.opening import SiteSpec
 from eneros_llm.site.services import open_checkpoints, open_ledger
@@ -10,7 +11,7 @@ from eneros_llm.tools.progress import progress
 
 
 def migrate(choice: SiteSpec) -> AuditCheck:
-    """The folder stays as it is. Shared state and the index are made from the ledger."""
+    """Copies the record, and leaves the folder. Shared state and the index are made anew."""
     place = choice.settings, choice.namespace, choice.folder
     if not choice.settings.cluster.ledger:
         raise InputError(
@@ -18,7 +19,9 @@ def migrate(choice: SiteSpec) -> AuditCheck:
             "--grid nor --state: the folder that is copied is [site] state."
         )
     if not choice.folder_has_state:
-        raise InputError(f"{choice.folder} holds no record to copy. Correct [site] state.")
+        raise InputError(
+            "{folder} holds no record to copy. Correct [site] state.", folder=choice.folder
+        )
     with ExitStack() as held:
         held.callback((new := open_ledger(*place)).close)
         held.callback((new_checkpoints := open_checkpoints(*place)[0]).close)
@@ -31,9 +34,9 @@ def migrate(choice: SiteSpec) -> AuditCheck:
                 held.enter_context(old_checkpoints.driving(thread))
         except ThreadBusyError:
             raise InputError(
-                f"{choice.folder} is in use. Stop its agents and runs first."
+                "{folder} is in use. Stop its agents and runs first.", folder=choice.folder
             ) from None
         from eneros_llm.ledger.postgres import copy_site
 
-        with progress("Copying", None) as advance:
+        with progress(Text("Copying"), None) as advance:
             return copy_site((old, old_checkpoints), (new, new_checkpoints), advance)

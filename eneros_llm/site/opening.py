@@ -28,6 +28,7 @@ from eneros_llm.grid import (
     short_check,
     to_text,
 )
+from eneros_llm.i18n import Text
 from eneros_llm.ledger import StoredGrid, has_record
 from eneros_llm.memory import Memory
 from eneros_llm.orchestration import SiteServices
@@ -44,6 +45,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class SiteSpec:
+    """Which site is meant: its settings, its grid and its state folder."""
+
     settings: Settings
     home: Path
     """What the configuration's paths are relative to."""
@@ -61,8 +64,9 @@ class SiteSpec:
 
     @property
     def where(self) -> str:
-        is_served = self.settings.cluster.ledger
-        return "The served ledger" if is_served else f"The state folder {self.folder}"
+        if self.settings.cluster.ledger:
+            return Text("The served ledger")
+        return Text("The state folder {folder}", folder=self.folder)
 
     @property
     def folder_has_state(self) -> bool:
@@ -113,8 +117,9 @@ def open_services(
                 stored = tx.grid()
         if choice.settings.cluster.ledger and choice.folder_has_state and not stored:
             raise InputError(
-                f"The served ledger is empty, and {choice.folder} holds this site's record. Copy "
-                "it with `eneros migrate`, or move the folder away to start afresh."
+                "The served ledger is empty, and {folder} holds this site's record. Copy it with "
+                "`eneros migrate`, or move the folder away to start afresh.",
+                folder=choice.folder,
             )
         # The grid is read before a new folder is made, so that a bad one leaves nothing behind.
         network, named = _read_grid(choice, stored)
@@ -127,10 +132,15 @@ def open_services(
                 if not (stored := tx.grid()):
                     tx.adopt(stored := named, user)
         if edit := first_edit(stored.net, named.net):
-            new = "[cluster] name" if choice.settings.cluster.ledger else "folder"
+            new = "[cluster] name" if choice.settings.cluster.ledger else Text("folder")
             raise InputError(
-                f"{choice.where} belongs to the grid {stored.name}, and {named.name} is a "
-                f"different grid: {edit}. Leave the grid out, or use a new {new}."
+                "{where} belongs to the grid {stored}, and {named} is a different grid: {edit}. "
+                "Leave the grid out, or use a new {new}.",
+                where=choice.where,
+                stored=stored.name,
+                named=named.name,
+                edit=edit,
+                new=new,
             )
         checkpoints, leases = open_checkpoints(*place)
         undo.callback(checkpoints.close)
@@ -160,11 +170,13 @@ def open_services(
 
 
 def warn_of(grid: Snapshot) -> None:
-    """The short check, which every load gets."""
+    """Logs what the short check of a grid finds. Every grid that is loaded gets it."""
     if failure := grid.flow.failure:
-        log.warning("As the grid stands, %s. Only a change that mends it can pass.", failure)
+        log.warning(
+            Text("As the grid stands, {why}. Only a change that mends it can pass.", why=failure)
+        )
     for line in short_check(grid):
-        log.warning("%s", line)
+        log.warning(line)
 
 
 def _read_grid(choice: SiteSpec, stored: StoredGrid | None) -> tuple[Network, StoredGrid]:
@@ -173,8 +185,11 @@ def _read_grid(choice: SiteSpec, stored: StoredGrid | None) -> tuple[Network, St
     if stored and (source is None or (is_named(source) and source == stored.name)):
         return _stored_network(stored, choice.folder), stored
     if source is None:
-        where = f"{choice.where} holds no grid yet" if choice.folder else "No grid was named"
-        raise InputError(f"{where}. Name one, as in --grid mv_oberrhein, or set it in eneros.toml.")
+        why = Text("{where} holds no grid yet", where=choice.where)
+        raise InputError(
+            "{why}. Name one, as in --grid mv_oberrhein, or set it in eneros.toml.",
+            why=why if choice.folder else Text("No grid was named"),
+        )
     net = load_grid(source)
     network = Network(net)
     if not stored:
@@ -190,7 +205,8 @@ def _stored_network(stored: StoredGrid, folder: Path | None) -> Network:
         return Network(from_text(stored.net))
     except Exception as error:
         raise StateError(
-            f"The grid stored in {folder} is damaged. Restore the folder from a backup."
+            "The grid stored in {folder} is damaged. Restore the folder from a backup.",
+            folder=folder,
         ) from error
 
 

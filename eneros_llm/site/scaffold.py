@@ -50,8 +50,8 @@ def create_site(folder: Path, grid: str) -> list[str]:
         own_grid = () if is_named(grid) else (_GRID_FILE,)
         is_in_place = Path(grid).expanduser().resolve() == (folder / _GRID_FILE).resolve()
         for name in (*files, ".eneros", *(() if is_in_place else own_grid)):
-            if (folder / name).exists():
-                raise InputError(f"{folder / name} is there already. Choose another folder.")
+            if (path := folder / name).exists():
+                raise InputError("{path} is there already. Choose another folder.", path=path)
         network = Network(load_grid(grid))
         require_represented(network.filed)
         warn_of(Snapshot.of(network))
@@ -61,7 +61,11 @@ def create_site(folder: Path, grid: str) -> list[str]:
             files[".gitignore"] = ".eneros/\n.langgraph_api/\n__pycache__/\n"
         _write(folder, files)
     except OSError as error:
-        raise InputError(f"Cannot make {folder}: {error.strerror}. Choose another place.") from None
+        raise InputError(
+            "Cannot make {folder}: {strerror}. Choose another place.",
+            folder=folder,
+            strerror=error.strerror,
+        ) from None
     return list(files)
 
 

@@ -59,7 +59,8 @@ def _needing_the_extra(key: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise InputError(
-            f"[cluster] {key} needs a client that is not installed ({error.name}). "
-            "Install eneros_llm again with its `cluster` extra; in a checkout, "
-            "pip install '.[cluster]'"
+            "[cluster] {key} needs a client that is not installed ({name}). Install eneros_llm "
+            "again with its `cluster` extra; in a checkout, pip install '.[cluster]'",
+            key=key,
+            name=error.name,
         ) from None

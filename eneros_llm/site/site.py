@@ -25,6 +25,7 @@ from eneros_llm.domain import (
 )
 from eneros_llm.gate.judge import check_names
 from eneros_llm.grid import GridSource, Snapshot
+from eneros_llm.i18n import Text
 from eneros_llm.ledger import AuditCheck
 from eneros_llm.messaging import Bus
 from eneros_llm.orchestration import (
@@ -58,19 +59,25 @@ class RunOptions(TypedDict, total=False):
 
 
 def site_tools(choice: SiteSpec) -> Toolbox:
-    own = load_all(choice.settings.site.tools, choice.home, Tool, "function with @tool")
+    own = load_all(choice.settings.site.tools, choice.home, Tool, Text("function with @tool"))
     return Toolbox([*BUILT_IN_TOOLS, *own])
 
 
 class Site:
+    """One grid with its ledger, its agents and its workflows, all behind one safety gate.
+
+    Get one from `Site.open`, and close it, or use it in a `with` block. Any method raises an
+    InputError for an argument of the wrong type, and a StateError if the ledger cannot be used.
+    """
+
     def __init__(
         self, choice: SiteSpec, model: BaseChatModel | None = None, clock: Clock | None = None
     ) -> None:
         """Use `Site.open`."""
         listed, home = choice.settings.site, choice.home
         self.tools = site_tools(choice)
-        self.agents = Team(self.tools, load_all(listed.agents, home, Agent, "agent"))
-        own = load_all(listed.workflows, home, FlowBase, "named workflow")
+        self.agents = Team(self.tools, load_all(listed.agents, home, Agent, Text("agent")))
+        own = load_all(listed.workflows, home, FlowBase, Text("named workflow"))
         flows = by_name([*built_in_workflows(choice.settings), *own])
         self._services = open_services(choice, self.tools, model, clock)
         self._runs = RunManager(self._services, flows, self.agents.chat)
@@ -89,14 +96,23 @@ class Site:
         tenant: str | None = None,
         clock: Clock | None = None,
     ) -> Self:
-        """Open a configuration's site, or a grid: a network's name, a path or a pandapowerNet.
+        """Open a configuration's site, or a grid.
 
-        A `grid` without a `state` folder is a scratch copy that leaves nothing behind. A `model`
-        takes the place of `[llm] model`. A `tenant` shares nothing but code with any other.
+        Args:
+            config: The path of an `eneros.toml`.
+            grid: A network's name, a path or a pandapowerNet.
+            state: The folder of the ledger. A `grid` with none is a scratch copy that is not kept.
+            model: A chat model, in the place of `[llm] model`.
+            tenant: One of the site's tenants, which shares nothing but code with any other.
+            clock: The site's time. By default it is the real time.
+
+        Raises:
+            InputError: The configuration or the grid is unusable, or `state` has another grid.
         """
         return cls(choose(config, grid, state, tenant), model, clock)
 
     def close(self) -> None:
+        """Release the ledger, the memory and the bus. Unfinished runs stay for `resume`."""
         if relay := self._services.exchange.relay:
             relay.close()
         self.memory.close()
@@ -120,7 +136,17 @@ class Site:
         approve: bool = False,
         progress: Progress | None = None,
     ) -> Run:
-        """`approve` answers each approval with yes. `progress` hears each event."""
+        """Run a workflow until it ends or waits for an approval. A rejection is its `status`.
+
+        Args:
+            workflow: A workflow, or its name.
+            input: Its inputs, and a scenario's keys such as `fault`.
+            approve: Whether to answer each approval with yes.
+            progress: A function that gets each `Message` of the run as it happens.
+
+        Raises:
+            InputError: No workflow has that name, or the input does not fit it.
+        """
         return self._runs.runner(workflow).start({} if input is None else input, approve, progress)
 
     @checked
@@ -133,7 +159,16 @@ class Site:
         approve: bool = False,
         progress: Progress | None = None,
     ) -> Run:
-        """Propose changes as the operator."""
+        """Propose changes as the operator. `approve` and `progress` are as in `run`.
+
+        Args:
+            changes: A `Proposal`, or dicts of `element`, `index`, `field` and `value`.
+            allow_outage: Whether load may be left without supply, once that is approved.
+            allow_tradeoff: Whether a limit may be broken to end a greater harm, once approved.
+
+        Raises:
+            InputError: There is no change, or one names nothing that can be set.
+        """
         proposal = self._well_formed(changes)
         command = {
             "changes": proposal.changes,
@@ -153,7 +188,12 @@ class Site:
         approve: bool = False,
         progress: Progress | None = None,
     ) -> Run:
-        """Ask or command in English or Chinese. The same `thread` goes on with a conversation."""
+        """Ask or command in English or Chinese. The other options are as in `act`.
+
+        Args:
+            request: The operator's words. The reply is the result's `answer`.
+            thread: A conversation's name. The same one goes on with that conversation.
+        """
         name = None if thread is None else str(thread)
         return self._runs.runner("chat").say(request, name, allow_outage, approve, progress)
 
@@ -164,6 +204,7 @@ class Site:
         input: Mapping[str, Any] | None = None,
         **options: Unpack[RunOptions],
     ) -> Run:
+        """`run`, as a coroutine."""
         return await off_loop(lambda: self.run(workflow, input, **options))
 
     @checked
@@ -175,6 +216,7 @@ class Site:
         allow_tradeoff: bool = False,
         **options: Unpack[RunOptions],
     ) -> Run:
+        """`act`, as a coroutine."""
         return await off_loop(
             lambda: self.act(
                 changes, allow_outage=allow_outage, allow_tradeoff=allow_tradeoff, **options
@@ -190,13 +232,18 @@ class Site:
         allow_outage: bool = False,
         **options: Unpack[RunOptions],
     ) -> Run:
+        """`ask`, as a coroutine."""
         return await off_loop(
             lambda: self.ask(request, thread=thread, allow_outage=allow_outage, **options)
         )
 
     @checked
     def graph(self, workflow: str | FlowBase, *, checkpoints: bool = True) -> Graph:
-        """The compiled graph. LangGraph's server brings its own checkpoints, and refuses ours."""
+        """The workflow's compiled LangGraph graph.
+
+        Args:
+            checkpoints: Whether it uses the site's. LangGraph's server brings its own.
+        """
         graph = self._runs.runner(workflow).graph
         return graph if checkpoints else Graph.of(graph.builder.compile(name=graph.name))
 
@@ -206,16 +253,25 @@ class Site:
 
     @checked
     def approve(self, id: str, *, approve: bool = False, progress: Progress | None = None) -> Run:
-        """Approve one permit and go on with its run. `approve` covers the run's later permits."""
+        """Approve one permit, and go on with its run.
+
+        Args:
+            id: The permit's, as in `run.pending.id`.
+            approve: Whether to approve the run's later permits too.
+
+        Raises:
+            InputError: No permit with that id is waiting.
+        """
         return self._runs.answer(id, yes=True, approve=approve, progress=progress)
 
     @checked
     def decline(self, id: str, *, progress: Progress | None = None) -> Run:
+        """Decline one permit, and go on with its run. It raises as `approve` does."""
         return self._runs.answer(id, yes=False, approve=False, progress=progress)
 
     @checked
     def resume(self, *, approve: bool = False, progress: Progress | None = None) -> list[Run]:
-        """Take each unfinished run as far as it can go."""
+        """Take each unfinished run as far as it can go. The options are as in `run`."""
         return self._runs.resume(approve=approve, progress=progress)
 
     # Supervision
@@ -229,27 +285,39 @@ class Site:
         progress: Progress | None = None,
         replay: Replay | None = None,
     ) -> Supervisor:
-        """For `async with`: runs the agents, or else the site's own. Takes `run`'s options."""
+        """A supervisor, which runs agents inside `async with`. Other options are as in `run`.
+
+        Args:
+            agents: Those to run. By default they are the site's own.
+            replay: The profiles and faults that befall the simulated plant meanwhile.
+        """
         team = self.agents if agents is None else agents
         team = team if isinstance(team, Iterable) else [team]
         return Supervisor(self._services, self._runs, team, approve, harmless(progress), replay)
 
     @checked
     def agent_per(self, kind: Literal["feeder", "bus"], agent: Agent | type[Agent]) -> list[Agent]:
-        """One for each feeder or bus, with its name, position and jurisdiction set to match."""
+        """An agent for each feeder or bus, with its name, position and jurisdiction to match."""
         return one_per(kind, agent, self._services)
 
     # Looking
 
     def snapshot(self) -> Snapshot:
+        """The grid now, as agents see it. It does not change afterwards."""
         return self._services.gateway.snapshot()
 
     @checked
     def call(self, name: str, /, **arguments: Any) -> Any:
-        """A tool's result. Nothing changes: a planner's proposal is returned, not sent."""
+        """Call a tool by its name. Nothing changes: a planner's proposal is returned, not sent.
+
+        Raises:
+            InputError: No tool has that name, or the arguments do not fit it.
+            ToolError: The tool's own code failed.
+        """
         return self._context().call(name, **arguments)
 
     def langchain_tools(self) -> "list[BaseTool]":
+        """The site's tools as LangChain's. Each call sees the grid as it is then."""
         return [each.for_langchain(self._context) for each in self.tools]
 
     def export(self) -> Any:
@@ -258,40 +326,55 @@ class Site:
 
     @checked
     def audit(self, *, run: str | None = None, last: int | None = None) -> list[AuditEntry]:
+        """The audit's entries, oldest first: all, those of one `run`, or only the `last` few."""
         with self._services.ledger.transaction(write=False) as tx:
             return tx.entries(run, last)
 
     def verify_audit(self) -> AuditCheck:
+        """Check the audit's chain of hashes, and the stored grid and plant against it."""
         with self._services.ledger.transaction(write=False) as tx:
             return tx.verify()
 
     # The control room's own entries
 
     def tags(self) -> list[Tag]:
+        """The tags that hang now."""
         return list(self.snapshot().status.tags)
 
     @checked
     def tag(self, element: Ref | str, reason: str) -> str | None:
-        """A tagged device does not move, and a tagged line's or bus's zone is not energised.
+        """Hang a tag, so that a device does not move, or a line's or bus's zone is not energised.
 
         If that line or bus is live, the warning that says so is logged and returned.
+
+        Raises:
+            InputError: The grid has no such element.
         """
         given = {"element": element, "reason": reason, "by": self._services.operator()}
-        self._services.gateway.tag(tag := validated(Tag, given, "Tag"))
+        self._services.gateway.tag(tag := validated(Tag, given, Text("Tag")))
         if not live_tags(self.snapshot(), [tag]):
             return None
-        log.warning("%s.", warning := describe_live_tag(tag.element))
+        log.warning(Text("{message}.", message=(warning := describe_live_tag(tag.element))))
         return warning
 
     @checked
     def untag(self, *elements: Ref | str) -> None:
+        """Lift the tags on these elements. If one has none, an InputError leaves them all."""
         self._services.gateway.untag(_refs(elements), self._services.operator())
 
     @checked
     def fault(self, element: Ref | str, *, stuck: Iterable[Ref | str] = ()) -> list[Ref]:
-        """Let a fault befall the simulated plant, and return the breakers that trip."""
+        """Let a fault befall the simulated plant, and return the breakers that trip.
+
+        Args:
+            element: A line, transformer or bus, or a unit that trips.
+            stuck: Switches that will not move.
+
+        Raises:
+            InputError: The grid has no such element, or it cannot have a fault.
+        """
         refuse_inside_a_step()
-        scenario = validated(Scenario, {"fault": element, "stuck": stuck}, "The fault")
+        scenario = validated(Scenario, {"fault": element, "stuck": stuck}, Text("The fault"))
         trips: list[Any] = []
         self._services.simulator.suffer(scenario, None, self._services.operator(), trips.append)
         return [change.ref for trip in trips for change in trip.changes]

@@ -19,6 +19,8 @@ from eneros_llm.workflows import Chat
 
 
 class Team:
+    """A site's agents, as `site.agents`: the built-in ones and its own."""
+
     def __init__(self, tools: Toolbox, own: Iterable[Agent]) -> None:
         self._tools = tools
         self._agents: list[Agent] = [
@@ -36,9 +38,13 @@ class Team:
 
     @checked
     def add(self, agent: Agent) -> None:
-        """With a `role` it also joins chat, where its `tools` may be the site's or its own."""
+        """Add an agent. With a `role` it also joins chat, with the site's `tools` or its own.
+
+        Raises:
+            InputError: Another agent has its name.
+        """
         if (name := proposer_of(agent).name) in [each.name for each in self._agents]:
-            raise InputError(f"Two agents are called {name!r}. Rename one.")
+            raise InputError("Two agents are called {name!r}. Rename one.", name=name)
         self._built = self._build([*self._agents, agent])
         self._agents.append(agent)
 

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from eneros_llm.i18n import render, terminal_language
+
 _QUIET_SECS = 0.5
 
 
@@ -18,7 +20,7 @@ def progress(what: str, total: int | None) -> Iterator[Callable[[int], None]]:
     from rich.progress import Progress
 
     bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task, since = bar.add_task(what, total=total), time.monotonic()
+    task, since = bar.add_task(render(what, terminal_language.get()), total=total), time.monotonic()
     with ExitStack() as shown:
 
         def advance(done: int) -> None:

@@ -88,7 +88,7 @@ def next_to_maintain(grid: Snapshot, ranked: Iterable[AssetHealth]) -> Ref | Non
 
 def outage_plan(ctx: ToolContext, settings: Settings, asset: Ref, hours: float) -> OutagePlan:
     grid, outlook = ctx.snapshot, ahead(ctx, _LATEST_START_HOURS + hours)
-    with progress("Outage windows", len(outlook.times)) as advance:
+    with progress(Text("Outage windows"), len(outlook.times)) as advance:
         window = find_window(grid, settings, asset, hours, outlook, advance)
     notes = [*describe_histories(outlook)]
     if not outlook.from_history:

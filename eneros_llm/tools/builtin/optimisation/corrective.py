@@ -67,7 +67,7 @@ def relieve_violations(ctx: ToolContext, allow_shedding: StrictBool = False) -> 
 
 def relief(ctx: ToolContext, *, allow_shedding: bool, lifting: bool = False) -> ReliefPlan:
     controls = controls_of(ctx)
-    with progress("Relieving", None) as advance:
+    with progress(Text("Relieving"), None) as advance:
         remedy = plan_remedy(controls, lifting=lifting, advance=advance)
         shedding = plan_shedding(controls, remedy, ctx.settings, advance)
     if shedding and allow_shedding:

@@ -63,7 +63,7 @@ def optimal_power_flow(
     controls = controls_of(ctx)
     priced = any(unit.cost for unit in controls.units) or controls.demand
     aim: Aim = objective if priced else "losses"
-    with progress("Optimising", None) as advance:
+    with progress(Text("Optimising"), None) as advance:
         found = find_optimum(controls, aim, secure=secure, notches=taps, advance=advance)
     result = optimal_flow(controls, aim, found)
     if aim == objective:

@@ -106,7 +106,7 @@ def bid_report(
         return BidReport(summary=_NO_UNITS)
     outlook = ahead(ctx, _OUTLOOK_HOURS)
     try:
-        with progress("Bids", ROUNDS) as advance:
+        with progress(Text("Bids"), ROUNDS) as advance:
             trade = plan_trade(grid, units, prices, outlook, ctx.settings, advance)
     except NoScheduleError as error:
         return BidReport(summary=Text("There is no schedule, as {why}.", why=error))
