@@ -174,6 +174,6 @@ def conclude(
         from eneros_llm.diagram.report import write_report
 
         with screen.working(Text("Writing the report")):
-            write_report(report, site, run)
+            write_report(report, site, run, call.options.language)
         screen.say(Text("The report is in {report}.", report=report))
     return Result(run, EXIT_CODES[run.status])

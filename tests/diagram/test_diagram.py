@@ -10,7 +10,6 @@ import pandapower as pp
 import pytest
 
 from eneros_llm.diagram.drawing import drawing_of
-from eneros_llm.diagram.report import write_report
 from eneros_llm.grid import Network
 
 from grids import ring, substation, zoo
@@ -75,16 +74,16 @@ def test_a_report_that_cannot_be_written_is_refused_before_the_run(tmp_path, mon
     assert not [*tmp_path.iterdir()]
 
 
-def test_a_report_in_chinese_has_no_english_sentence_and_names_stay_text(open_site, tmp_path):
+def test_a_report_in_chinese_has_no_english_sentence_and_names_stay_text(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     net = ring()
     net.line.loc[1, "name"] = MARKUP
-    site = open_site(net, '[safety]\napproval = "always"')
-    run = site.run("fdir", {"fault": "line:1"}, approve=True)
-    write_report(path := tmp_path / "out.html", site, run, "zh")
-    page = lxml.html.parse(path).getroot()
+    pp.to_json(net, "ring.json")
+    eneros("run fdir --grid ring.json --fault line:1 --report out.html --language zh")
+    page = lxml.html.parse("out.html").getroot()
     assert (page.get("lang"), page.findtext(".//h1")) == ("zh-Hans", "事故报告")
     assert not page.xpath("//img")
     text = "\n".join(page.body.itertext())
-    assert MARKUP in text
+    assert f"线路1（{MARKUP}）故障" in text
     assert "合上开关13" in text
     assert not re.findall(r"\b[a-z]{2,} [a-z]{2,}\b", text.replace(MARKUP, "").replace(" pu", ""))

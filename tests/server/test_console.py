@@ -5,12 +5,15 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from actors import Does
 from browser import Console, chromium
 from grids import ring, ring_with_plant
 from scripted import says
 from serving import serving
 
 MARKUP = "<img src=x onerror=document.body.remove()>"
+OWN = "division by zero"
+"""Python's own words, which stay in English."""
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +80,7 @@ def test_a_fault_shows_as_a_dead_area_until_its_restoration_is_approved(visit, o
         assert served.owner.post("/api/tools/load_flow").json()["unserved_mw"] == 0
 
         console["language"].click()
-        expect(console["outcome"]).to_contain_text("可恢复 3.000 MW 中的 3.000 MW")
+        expect(console["outcome"]).to_contain_text("经 2 步操作可恢复 3.000 MW")
         console.button("报告已修复").click()
         expect(console["alarms"]).to_contain_text("无故障")
         expect(console.tab("audit")).to_contain_text("已执行：合上开关13")
@@ -150,6 +153,51 @@ def test_the_limits_that_a_run_leaves_broken_are_told_in_chinese(visit, open_sit
         expect(console["outcome"]).to_contain_text("仍越限：线路3负载率")
         expect(console["outcome"]).to_contain_text("%；母线7电压 1.0000 pu，低于限值 1.04 pu")
         assert not re.search("broken|limit|relief", console["outcome"].inner_text())
+
+
+def test_a_whole_incident_reads_in_chinese_and_in_english_with_no_reload(visit, open_site):
+    site = open_site(ring(), '[safety]\napproval = "always"\n[agent]\nauto_restart = false')
+    site.agents.add(Does("frail", lambda ctx: 1 / 0, interval=1000))
+    with serving(site, agents=True) as served:
+        console = visit(served.link, locale="zh-CN")
+
+        def shows(panel, words):
+            expect(panel).to_contain_text(words)
+            assert not re.findall(r"\b[a-z]{3,} [a-z]{2,}\b", panel.inner_text().replace(OWN, ""))
+
+        console.find("开关13")
+        console.button("申请合闸").click()
+        shows(console["outcome"], "合环")
+        expect(console["outcome"].get_by_role("heading")).to_contain_text("合上开关13")
+        console["language"].click()
+        expect(console["outcome"]).to_contain_text("closed loop")
+        console["language"].click()
+
+        console.find("线路1")
+        console.button("模拟故障").click()
+        shows(console["approvals"], "断开开关2")
+        shows(console["alarms"], "3.000 MW 负荷失电")
+        shows(console["alarms"], "frail")
+        console["approvals"].get_by_role("button", name="开关2", exact=True).first.click()
+        expect(console["inspector"].get_by_role("heading")).to_contain_text("开关2")
+
+        console.page.route("**/api/approvals/*", to_an_unknown_permit, times=1)
+        console.button("批准").click()
+        shows(console["outcome"], "操作票")
+        expect(console["outcome"].locator(".bad")).to_contain_text("none")
+        console.button("批准").click()
+        shows(console["approvals"], "合上开关13")
+        console["approvals"].get_by_text("逐步查看").click()
+        console.button("下一步").click()
+        shows(console["stepper"], "合上开关0")
+        console.button("批准").click()
+        shows(console["outcome"], "已完成")
+        shows(console.tab("audit"), "已执行：合上开关13")
+        shows(console.tab("agents"), "失败")
+
+
+def to_an_unknown_permit(route):
+    route.continue_(url=route.request.url.rpartition("/")[0] + "/none")
 
 
 def test_a_stranger_signs_in_as_an_observer_of_a_grid_with_no_solution(visit, open_site):

@@ -21,7 +21,7 @@ let map, whole, seen, framedOrder;
 const placeOf = ({ at: [x, y] }) => L.latLng(y, x);
 
 /** The elements that the order's present step acts on. */
-const stepped = () => (state.order ? actedOn(state.order.moments[state.order.at]) : []);
+const stepped = () => (state.order ? actedOn(state.order.entries[state.order.at]) : []);
 
 const actedOn = ({ elements, changes }) =>
   [...elements, ...changes.map(idOf)].filter((id) => state.elements.has(id));
@@ -146,7 +146,7 @@ function tip(id, point) {
 function followTheOrder() {
   const isNew = state.order && state.order.id !== framedOrder;
   framedOrder = state.order?.id;
-  const ids = isNew ? state.order.moments.flatMap(actedOn) : stepped();
+  const ids = isNew ? state.order.entries.flatMap(actedOn) : stepped();
   const places = ids.map((id) => placeOf(state.elements.get(id)));
   if (!places.length || (!isNew && places.every((place) => map.getBounds().contains(place))))
     return;
