@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         Tripped,
     )
     from eneros_llm.orchestration import Branch, Condition, Dag, Orchestrator, Pipeline, Workflow
+    from eneros_llm.rules import rule
     from eneros_llm.site import Site
     from eneros_llm.tools import Plan, ToolContext, tool
 
@@ -78,6 +79,7 @@ __all__ = [
     "TradingAgent",
     "Tripped",
     "Workflow",
+    "rule",
     "tool",
 ]
 
@@ -87,7 +89,15 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version(__name__)
     # pandapower and LangGraph take seconds to import, which `eneros --help` should not pay.
     if name in __all__:
-        for package in ("domain", "concurrency", "tools", "agents", "orchestration", "site"):
+        for package in (
+            "domain",
+            "concurrency",
+            "rules",
+            "tools",
+            "agents",
+            "orchestration",
+            "site",
+        ):
             module = import_module(f"{__name__}.{package}")
             if name in module.__all__:
                 return getattr(module, name)

@@ -1,8 +1,9 @@
 """The settings of the gate and the planners."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from eneros_llm.config.words import ANY_CASE
 from eneros_llm.domain import Ref, Value
@@ -23,6 +24,18 @@ class SafetySettings(Value):
     tradeoff_band_pu: float = Field(default=0.05, ge=0, le=0.2)
     tradeoff_output_percent: float = Field(default=10, ge=0, le=100)
     """How far a trade-off may take a unit's output past its limit, of the grid's demand."""
+    _site_rules: Mapping[str, Any] = PrivateAttr(default_factory=dict)
+
+    @property
+    def site_rules(self) -> tuple[Any, ...]:
+        """The site's own rules. They go wherever the limits go, so no planner can lack them."""
+        return tuple(self._site_rules.values())
+
+    def with_rules(self, by_name: Mapping[str, Any]) -> Self:
+        """A copy that has these rules, and those that the mapping gains later."""
+        twin = self.model_copy()
+        twin._site_rules = by_name
+        return twin
 
 
 class RestorationSettings(Value):

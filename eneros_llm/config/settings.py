@@ -23,6 +23,7 @@ class SiteSettings(Value):
     grid: str | None = None
     state: Path = Path(".eneros")
     tools: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
     workflows: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
 

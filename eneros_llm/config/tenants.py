@@ -38,7 +38,9 @@ def for_tenant(settings: Settings, name: str) -> Settings:
                     section=section,
                 )
     shared = settings.model_dump(mode="json", exclude={"tenants"}, exclude_unset=True)
-    return validated(Settings, _laid_over(shared, own), f"[tenants.{name}]")
+    found = validated(Settings, _laid_over(shared, own), f"[tenants.{name}]")
+    rules = tuple(dict.fromkeys((*settings.site.rules, *found.site.rules)))  # it can drop none
+    return found.model_copy(update={"site": found.site.model_copy(update={"rules": rules})})
 
 
 def _laid_over(shared: Any, own: Any) -> Any:

@@ -20,6 +20,7 @@ Rule = Literal[
     "topology",
     "authority",
     "n-1",
+    "site",
     "error",
 ]
 _RULE_NAMES = by_english(
@@ -32,6 +33,7 @@ _RULE_NAMES = by_english(
     term("rule", "topology"),
     term("rule", "authority"),
     term("rule", "n-1"),
+    term("rule", "site"),
     term("rule", "error"),
 )
 
@@ -47,6 +49,8 @@ class Violation(Bilingual):
     limit: float | None = None
     outage: Ref | None = None
     """For the N-1 rule, the element after whose loss it holds."""
+    site_rule: str | None = None
+    """The name of the site's own rule that is broken, or that failed."""
 
     @classmethod
     def at(

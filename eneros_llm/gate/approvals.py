@@ -55,6 +55,8 @@ def judged_again(
 def _why_it_lapses(approved: Permit, now: Verdict) -> str | None:
     if not approved.done and datetime.now(UTC) > approved.expires:
         return Text("it expired")
+    if refusals := listed((each for each in now.violations if each.site_rule), 2):
+        return Text("its steps are no longer safe: {why}", why=refusals)
     change = next(_changes_for_the_worse(approved, now), None)
     return change and Text("the grid has changed, and {change}", change=change)
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from eneros_llm.concurrency import EMERGENCY_PRIORITY, Clock, uninterrupted
+from eneros_llm.config import SafetySettings
 from eneros_llm.domain import (
     PROTECTION,
     EntryKind,
@@ -21,10 +22,11 @@ from eneros_llm.domain import (
 )
 from eneros_llm.gate.plant_time import PlantTime
 from eneros_llm.grid import Network, Snapshot
-from eneros_llm.i18n import Text
+from eneros_llm.i18n import Text, listed
 from eneros_llm.ledger import Ledger, Permit, Place, Transaction
 from eneros_llm.plant.base import Plant
 from eneros_llm.plant.status import advanced, hang_tags, lift_tags, marked
+from eneros_llm.rules import rule_digests
 
 Listener = Callable[[Message], None]
 Advance = Callable[..., PlantState]
@@ -39,8 +41,10 @@ UNDER_WAY = EMERGENCY_PRIORITY - 1
 class Gateway:
     """Carries permits out on a plant, and stores each of its states with an entry in the audit."""
 
-    def __init__(self, network: Network, plant: Plant, ledger: Ledger, clock: Clock) -> None:
-        self.network, self.ledger = network, ledger
+    def __init__(
+        self, network: Network, plant: Plant, ledger: Ledger, clock: Clock, safety: SafetySettings
+    ) -> None:
+        self.network, self.ledger, self.safety = network, ledger, safety
         self._plant, self._time = plant, PlantTime(clock)
         self._latest: tuple[PlantState, Snapshot] | None = None
         # Keeps this process's permits from cutting into each other. Safety does not rest on it.
@@ -123,14 +127,8 @@ class Gateway:
     def _take_step(self, tx: Transaction, permit: Permit) -> Message | None:
         """Claim the next step, move the grid and write the audit, all in the one transaction."""
         (state, advance), run, steps = self.current(tx), permit.place.run, permit.verdict.steps
-        if state.status.revision != permit.revision:
-            close_permit(tx, permit, "stale", Text("the grid changed after it was issued"))
-            return None
-        if not permit.done and datetime.now(UTC) > permit.expires:
-            close_permit(tx, permit, "stale", Text("it expired"))
-            return None
-        if not permit.done and tx.precedence.is_against(run, permit.priority):
-            close_permit(tx, permit, "stale", Text("another order had precedence"))
+        if why := self._why_stale(tx, permit, state):
+            close_permit(tx, permit, "stale", why)
             return None
         if fault := permit.asked.reported_fault:
             tx.put_permit(permit.model_copy(update={"state": "executed"}))
@@ -159,6 +157,20 @@ class Gateway:
         if done < len(steps):
             tx.precedence.take(run, max(permit.priority, UNDER_WAY))
         return Operated(agent=permit.agent, margins=permit.verdict.margins[done], **made)
+
+    def _why_stale(self, tx: Transaction, permit: Permit, state: PlantState) -> str | None:
+        if state.status.revision != permit.revision:
+            return Text("the grid changed after it was issued")
+        if not permit.done and datetime.now(UTC) > permit.expires:
+            return Text("it expired")
+        if not permit.done and tx.precedence.is_against(permit.place.run, permit.priority):
+            return Text("another order had precedence")
+        unjudged = {name for name, _ in rule_digests(self.safety).items() - permit.rules.items()}
+        if run := tx.run(permit.place.run):
+            unjudged |= set(run.rules) - permit.rules.keys()
+        if unjudged and permit.done < len(permit.verdict.steps):
+            return Text("it was not judged by the rule {names}", names=listed(sorted(unjudged)))
+        return None
 
     def record_fault(
         self, tx: Transaction, scenario: Scenario, run: str | None, by: str

@@ -20,8 +20,10 @@ from eneros_llm.grid import Snapshot, scaled_changes
 from eneros_llm.i18n import Text, listed
 from eneros_llm.rules import (
     Projection,
+    Transition,
     Walk,
     authorised,
+    check_site_rules,
     confirm_step,
     describe_live_tag,
     describe_outage,
@@ -117,9 +119,10 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
                 shown = listed(with_powers(step, scaled_changes(walk.end, step)), 3)
                 notes = [Text("step {number} ({shown}) is not safe", number=number, shown=shown)]
                 notes += [Text("no safe point was found")] * bool(projection)
-                notes += [_PAST_THE_BOUNDS] * walk.may_trade
+                notes += [_PAST_THE_BOUNDS] * (walk.may_trade and not violations[0].site_rule)
                 notes += [_NEVER_A_MODEL] * (proposal.allow_tradeoff and not walk.may_trade)
-                return rejection([*violations, *(projection.binding if projection else ())], notes)
+                found = [*dict.fromkeys([*violations, *(projection.binding if projection else ())])]
+                return rejection(found, [*notes, *_broken_already(walk, found)])
             adjustments += _adjustments(step, projection.step)
             binding += projection.binding
             move = replace(move, step=projection.step)
@@ -155,6 +158,16 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
     reasons = _approval_reasons(verdict, proposer, walk.safety)
     notes = [*map(describe_live_tag, verdict.live_tags), *_notes(verdict, walk.end)]
     return verdict.model_copy(update={"approval_reasons": (*reasons,), "notes": (*notes,)})
+
+
+def _broken_already(walk: Walk, violations: list[Violation]) -> Iterator[str]:
+    """A note on each of the site's rules that would refuse even a step which changes nothing."""
+    if refusing := {each.site_rule for each in violations if each.rule == "site"}:
+        standing = check_site_rules(Transition(walk.start, walk.start, (), walk.safety))
+        for name in sorted({v.site_rule for v in standing if v.rule == "site"} & refusing, key=str):
+            yield Text(
+                "rule {name} is broken already, so only a step that meets it passes", name=name
+            )
 
 
 def _stands_still(grid: Snapshot, projection: Projection) -> bool:

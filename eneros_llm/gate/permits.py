@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from eneros_llm.concurrency import current_caller, give_way
-from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Proposal, Proposer, RunStatus, Verdict, Violation
 from eneros_llm.gate.approvals import approved_for, judged_again, outlasted
 from eneros_llm.gate.gateway import UNDER_WAY, Gateway, close_permit
@@ -16,9 +15,9 @@ from eneros_llm.gate.judge import Judgement, judgement, rejection
 from eneros_llm.gate.permit_terms import permit_terms
 from eneros_llm.gate.simulator import Simulator
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import Text
+from eneros_llm.i18n import Text, listed
 from eneros_llm.ledger import Permit, Place, RunRecord, Transaction
-from eneros_llm.rules import authorised, may_approve
+from eneros_llm.rules import authorised, may_approve, rule_digests
 
 _LONGEST_WAIT_SECS = 30
 _POLL_SECS = 0.02
@@ -27,9 +26,9 @@ _POLL_SECS = 0.02
 class Gate:
     """Judges the proposals of open runs, and keeps their permits in the ledger."""
 
-    def __init__(self, gateway: Gateway, simulator: Simulator, safety: SafetySettings) -> None:
+    def __init__(self, gateway: Gateway, simulator: Simulator) -> None:
         self._gateway, self._simulator = gateway, simulator
-        self._ledger, self._safety = gateway.ledger, safety
+        self._ledger, self._safety = gateway.ledger, gateway.safety
 
     def open_run(self, run: RunRecord, actor: str, starter: Proposer | None = None) -> None:
         """Permits are issued only to an open run. A new run ends those before it on its thread."""
@@ -38,7 +37,7 @@ class Gate:
                 return
             for earlier in tx.superseded_by(run):
                 _end(tx, earlier, "failed", reasons=[Text("a new run began on its thread")])
-            tx.put_run(run)
+            tx.put_run(self._bound(run))
             detail = {"starter": starter} if starter else {}
             tx.record("started", actor, run.id, workflow=run.workflow, **detail)
 
@@ -62,9 +61,12 @@ class Gate:
         """Judge a proposal on the grid as it is, and issue a permit if there is something to do."""
         with self._ledger.transaction(write=False) as tx:
             starter, earlier = tx.starter(place.run), _permits_at(tx, place)
+            lacking = proposal.changes and self.lacking_rules(tx.run(place.run))
         if issued := _issued(earlier, visit, proposal):
             return issued.verdict, issued
-        last = earlier[-1] if earlier else None
+        if lacking:
+            objections = [Violation(rule="error", message=lacking)]
+        last, rules = earlier[-1] if earlier else None, rule_digests(self._safety)
         priority = max(proposer.priority, UNDER_WAY) if is_under_way else proposer.priority
         if last and last.state == "stale" and not objections:
             self._wait_for_precedence(place.run, priority)
@@ -106,9 +108,12 @@ class Gate:
                     agent=proposer.name,
                     asked=proposal,
                     priority=priority,
+                    rules=rules,
                     **terms,
                 )
                 tx.put_permit(permit)
+                if (bound := self._bound(run)) != run:
+                    tx.put_run(bound)
             if not permit:
                 tx.precedence.give_up(place.run)
             tx.record(
@@ -127,6 +132,27 @@ class Gate:
                 )
                 tx.record("approved", standing.approver, place.run, permit=permit.id, why=why)
         return verdict, permit
+
+    def bind_waiting_runs(self) -> None:
+        """Notes a new rule on each run that waits, as another process may be given the answer."""
+        with self._ledger.transaction() as tx:
+            for run in filter(None, (tx.run(each.place.run) for each in tx.waiting_permits())):
+                tx.put_run(self._bound(run))
+
+    def lacking_rules(self, run: RunRecord | None) -> str | None:
+        """Why this process cannot judge for the run, if it lacks a rule that binds it."""
+        if not run or not (lacking := set(run.rules) - rule_digests(self._safety).keys()):
+            return None
+        return Text(
+            "the run {id} is bound by the rule {names}, which this process lacks. List it under "
+            "[site] rules, or add it with site.rules.add first",
+            id=run.id,
+            names=listed(sorted(lacking)),
+        )
+
+    def _bound(self, run: RunRecord) -> RunRecord:
+        names = sorted({*run.rules, *rule_digests(self._safety)})
+        return run.model_copy(update={"rules": tuple(names)})
 
     def approve_in_advance(self, run_id: str, by: str | None) -> None:
         """Notes who answers a run's approvals with yes, so that a crash does not undo it."""

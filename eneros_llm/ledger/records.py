@@ -78,6 +78,8 @@ class Permit(Bilingual):
     """The marks that the plant stores after these numbers of steps."""
     cleared: tuple[Reading, ...] = ()
     """The broken limits that it clears."""
+    rules: dict[str, str] = Field(default_factory=dict)
+    """The site's own rules that it was judged by, each with its digest."""
     approver: str | None = None
     """Who was shown the steps and approved them."""
     expires: datetime
@@ -127,5 +129,7 @@ class RunRecord(Value):
     """In a user's graph, the step that began it. The runs of one step go on side by side."""
     approver: str | None = None
     """Who has said yes in advance."""
+    rules: tuple[str, ...] = ()
+    """The site's own rules that bind it, in whichever process it goes on."""
     told: dict[str, Any] = Field(default_factory=dict)
     """Once it has ended, the parts of its result that the audit lacks."""

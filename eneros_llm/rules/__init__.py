@@ -5,8 +5,17 @@ from eneros_llm.rules.devices import apparent_limit, bounds, nearest_allowed, op
 from eneros_llm.rules.limits import allowed_band, baseline_band, cleared_by
 from eneros_llm.rules.marks import Band
 from eneros_llm.rules.projection import Projection, project
+from eneros_llm.rules.rule_set import (
+    RuleSet,
+    broken_by,
+    check_built_in,
+    check_site_rules,
+    check_step,
+    confirm_step,
+    rule_digests,
+)
 from eneros_llm.rules.security import after_loss_of, allowed_after, emergency_band
-from eneros_llm.rules.steps import Walk, broken_by, check_step, confirm_step
+from eneros_llm.rules.site_rule import SiteRule, rule
 from eneros_llm.rules.supply import (
     describe_outage,
     interruptions,
@@ -18,11 +27,14 @@ from eneros_llm.rules.supply import (
 from eneros_llm.rules.topology import describe_live_tag, live_tags
 from eneros_llm.rules.tradeoff import harm, left_out, weigh, without_idle_units
 from eneros_llm.rules.transition import BETWEEN_STEPS, Transition
+from eneros_llm.rules.walk import Walk
 
 __all__ = [
     "BETWEEN_STEPS",
     "Band",
     "Projection",
+    "RuleSet",
+    "SiteRule",
     "Transition",
     "Walk",
     "after_loss_of",
@@ -33,6 +45,8 @@ __all__ = [
     "baseline_band",
     "bounds",
     "broken_by",
+    "check_built_in",
+    "check_site_rules",
     "check_step",
     "cleared_by",
     "confirm_step",
@@ -50,6 +64,8 @@ __all__ = [
     "outage_of",
     "project",
     "raised_while_off",
+    "rule",
+    "rule_digests",
     "undeclared_outage",
     "weigh",
     "without_idle_units",

@@ -6,6 +6,7 @@ import numpy as np
 
 from eneros_llm.domain import Step, Violation
 from eneros_llm.grid import Floats
+from eneros_llm.rules.rule_set import check_site_rules
 from eneros_llm.rules.setpoint_space import FARTHEST, Space, is_adjustable
 from eneros_llm.rules.transition import Transition
 
@@ -19,6 +20,8 @@ _NEAREST_LIMITS = 40
 
 @dataclass(frozen=True)
 class Projection:
+    """A safe step, and what kept it from going further. It is empty if a site's rule did."""
+
     step: Step
     binding: tuple[Violation, ...]
 
@@ -26,7 +29,8 @@ class Projection:
 def project(move: Transition) -> Projection | None:
     """The nearest step that passes every rule, or None if the search finds none.
 
-    Only the setpoints that the step names are moved.
+    Only the setpoints that the step names are moved. A site's rule has no slope to follow, so it
+    is only asked about the point that is found.
     """
     if not any(map(is_adjustable, move.step)):
         return None
@@ -34,7 +38,11 @@ def project(move: Transition) -> Projection | None:
     x = np.clip(space.asked, space.low, space.high)
     if not space.is_safe(x):
         x = _nearest_safe(space, x)
-    return Projection(space.at(x).step, space.binding(x)) if space.is_safe(x) else None
+    if not space.is_safe(x):
+        return None
+    if forbidden := check_site_rules(space.at(x)):
+        return Projection((), tuple(forbidden))
+    return Projection(space.at(x).step, space.binding(x))
 
 
 def _nearest_safe(space: Space, x: Floats) -> Floats:

@@ -14,8 +14,8 @@ from eneros_llm.i18n import Text
 from eneros_llm.rules.devices import apparent_limit, bounds, range_limit
 from eneros_llm.rules.limits import allowed_band
 from eneros_llm.rules.marks import Band
+from eneros_llm.rules.rule_set import check_built_in
 from eneros_llm.rules.security import after_loss_of, allowed_after, emergency_band
-from eneros_llm.rules.steps import check_step
 from eneros_llm.rules.transition import Transition
 
 UNIT = {"p_mw": 1.0, "q_mvar": 1.0, "vm_pu": 0.01}
@@ -76,7 +76,7 @@ class Space:
 
     def is_safe(self, x: Floats) -> bool:
         if x.tobytes() not in self._safe:
-            violations = check_step(self.at(x))
+            violations = check_built_in(self.at(x))
             self._safe[x.tobytes()] = not violations
             new = dict.fromkeys(v.outage for v in violations if v.outage not in self._bands)
             if outages := [outage for outage in new if outage][:_NEW_OUTAGES_PER_CHECK]:

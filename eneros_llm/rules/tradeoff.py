@@ -11,8 +11,9 @@ from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.i18n import Text, joined, listed
 from eneros_llm.rules.limits import allowed_band, as_it_is, when_held
 from eneros_llm.rules.marks import baseline_marks
-from eneros_llm.rules.steps import Walk, broken_by
+from eneros_llm.rules.rule_set import broken_by
 from eneros_llm.rules.transition import Transition
+from eneros_llm.rules.walk import Walk
 
 _POINTS_PER_UNIT = {"vm_pu": 500.0}
 """For a reading beyond its limit. A point of loading and a degree count as 1."""

@@ -89,7 +89,8 @@ class Supervisor:
             raise
         self._rounds.append(asyncio.create_task(watch_ledger(resources, self._events)))
         if relay := services.exchange.relay:
-            helping = help_with(relay.studies, services.gateway.network, resources.workers)
+            network, safety = services.gateway.network, services.settings.safety
+            helping = help_with(relay.studies, network, safety, resources.workers)
             self._rounds.append(asyncio.create_task(helping))
         if self._assignment:
             self._rounds.append(asyncio.create_task(self._assignment.keep_up()))

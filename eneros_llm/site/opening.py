@@ -144,7 +144,8 @@ def open_services(
             )
         checkpoints, leases = open_checkpoints(*place)
         undo.callback(checkpoints.close)
-        gateway = Gateway(network, SimulatedPlant(network), ledger, clock := clock or Clock())
+        clock = clock or Clock()
+        gateway = Gateway(network, SimulatedPlant(network), ledger, clock, choice.settings.safety)
         warn_of(gateway.snapshot())
         exchange, shared = open_bus(choice.settings, choice.namespace, ledger)
         undo.pop_all()
@@ -159,7 +160,7 @@ def open_services(
         shared=shared,
         gateway=gateway,
         simulator=simulator,
-        gate=Gate(gateway, simulator, choice.settings.safety),
+        gate=Gate(gateway, simulator),
         tools=tools,
         memory=Memory(ledger, meter, choice.settings, choice.folder, choice.home, choice.namespace),
         meter=meter,

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 from uuid import UUID
 
@@ -38,7 +39,7 @@ from eneros_llm.orchestration import (
     off_loop,
     refuse_inside_a_step,
 )
-from eneros_llm.rules import describe_live_tag, live_tags
+from eneros_llm.rules import RuleSet, SiteRule, describe_live_tag, live_tags
 from eneros_llm.runtime import Supervisor, one_per
 from eneros_llm.site.extensions import load_all
 from eneros_llm.site.opening import PathLike, SiteSpec, choose, open_services
@@ -76,10 +77,15 @@ class Site:
         """Use `Site.open`."""
         listed, home = choice.settings.site, choice.home
         self.tools = site_tools(choice)
+        rules = load_all(listed.rules, home, SiteRule, Text("function with @rule"))
+        self.rules = RuleSet(choice.settings.safety, rules)
+        settings = choice.settings.model_copy(update={"safety": self.rules.safety})
+        choice = replace(choice, settings=settings)
         self.agents = Team(self.tools, load_all(listed.agents, home, Agent, Text("agent")))
         own = load_all(listed.workflows, home, FlowBase, Text("named workflow"))
         flows = by_name([*built_in_workflows(choice.settings), *own])
         self._services = open_services(choice, self.tools, model, clock)
+        self.rules.on_add = self._services.gate.bind_waiting_runs
         self._runs = RunManager(self._services, flows, self.agents.chat)
         self.memory, self.clock = self._services.memory, self._services.clock
         self.bus, self.shared = Bus(self._services.exchange), self._services.shared

@@ -15,6 +15,7 @@ from eneros_llm.config import RestorationSettings, SafetySettings, Settings
 from eneros_llm.domain import Status, Value
 from eneros_llm.grid import Contingency, Network, Snapshot
 from eneros_llm.planning import FaultResult, OutageResult, assess_contingencies, study_fault
+from eneros_llm.rules import RuleSet, rule_digests
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.progress import progress
 
@@ -34,6 +35,7 @@ class _Brief(Value):
     status: Status
     safety: SafetySettings
     restoration: RestorationSettings
+    rules: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class PartitionedStudy(Generic[Result]):
                 status=grid.as_status(),
                 safety=ctx.settings.safety,
                 restoration=ctx.settings.restoration,
+                rules=rule_digests(ctx.settings.safety),
             )
             coming = queue.share(
                 edition_of(grid.network),
@@ -118,8 +121,8 @@ def edition_of(network: Network) -> str:
 class PartSolver:
     """Solves parts of other processes' studies. It keeps the last study's grid, solved."""
 
-    def __init__(self, network: Network) -> None:
-        self._network = network
+    def __init__(self, network: Network, safety: SafetySettings) -> None:
+        self._network, self._safety = network, safety
         self._last: tuple[bytes, _Brief, Snapshot] | None = None
 
     def solve(self, brief: bytes, part: bytes) -> bytes:
@@ -127,9 +130,10 @@ class PartSolver:
             told = _Brief.model_validate_json(brief)
             self._last = brief, told, Snapshot.of(self._network, told.status)
         _, told, grid = self._last
-        settings, cases = (
-            Settings(safety=told.safety, restoration=told.restoration),
-            _CASES.validate_json(part),
-        )
+        if told.kind == "Faults" and told.rules != rule_digests(self._safety):
+            raise LookupError("this worker's site rules are not the asker's")
+        safety = RuleSet(told.safety, self._safety.site_rules).safety
+        settings = Settings(safety=safety, restoration=told.restoration)
+        cases = _CASES.validate_json(part)
         study = _STUDIES[told.kind]
         return study.results.dump_json(study.solve_part(grid, cases, settings))

@@ -198,5 +198,5 @@ def test_an_agent_acts_within_its_level_and_its_jurisdiction(open_site, asked, i
 
 
 def test_a_crash_in_a_rule_rejects(open_site, monkeypatch):
-    monkeypatch.setattr("eneros_llm.rules.steps.check_step", lambda move: 1 / 0)
+    monkeypatch.setattr("eneros_llm.rules.walk.check_step", lambda move: 1 / 0)
     assert refusal(open_site(ring()), opening(12)).rule == "error"

@@ -15,7 +15,7 @@ from eneros_llm.domain import (
     RunStatus,
     suggest,
 )
-from eneros_llm.i18n import Text, by_english, listed, term
+from eneros_llm.i18n import Text, as_sentence, by_english, listed, term
 from eneros_llm.ledger import Permit, RunRecord, ThreadBusyError
 from eneros_llm.orchestration.event_loop import refuse_inside_a_step
 from eneros_llm.orchestration.flows.base import FlowBase
@@ -230,6 +230,8 @@ class RunManager:
             )
         if not saved:
             return None
+        if lacking := self._services.gate.lacking_rules(run):
+            raise InputError(as_sentence(lacking))
         if run.thread in self.paused:
             return self.paused[run.thread].runner
         with self._services.ledger.transaction(write=False) as tx:

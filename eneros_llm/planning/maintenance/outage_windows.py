@@ -14,7 +14,7 @@ from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.outlook import Outlook, load_mw
 from eneros_llm.planning.maintenance.outage_switching import Withdrawal, ways_out
 from eneros_llm.planning.switching.evaluator import Order
-from eneros_llm.rules import Transition, lost_supply
+from eneros_llm.rules import Transition, check_site_rules, lost_supply
 from eneros_llm.rules.limits import solvable, within_limits
 from eneros_llm.rules.security import secure
 
@@ -121,7 +121,10 @@ class _Search:
             safety = self._settings.safety
             move = Transition(state, state, way.changes(state, safety), safety)
             found = (v for rule in (solvable, within_limits, secure) for v in rule(move))
-            self._obstacles[way, state] = next(found, None)
+            lasting = Transition(state, move.after, (), safety)
+            self._obstacles[way, state] = next(found, None) or next(
+                iter(check_site_rules(lasting)), None
+            )
         return self._obstacles[way, state]
 
     def _lost(self, way: Withdrawal, steps: range) -> tuple[tuple[Ref, ...], float]:

@@ -8,7 +8,7 @@ from eneros_llm.grid import Snapshot
 from eneros_llm.grid.tables.columns import FAULTABLE
 from eneros_llm.i18n import listed
 from eneros_llm.planning.restoration.planner import plan_restoration
-from eneros_llm.planning.switching.isolation import plan_isolation
+from eneros_llm.planning.switching.isolation import allowed_isolation
 from eneros_llm.plant import after_fault
 from eneros_llm.rules import Transition, allowed_band
 
@@ -55,7 +55,7 @@ def study_fault(grid: Snapshot, element: Ref, settings: Settings) -> FaultResult
         return round(sum(mw for ref, mw in after.unserved.items() if ref not in grid.unserved), 9)
 
     tripped = after_fault(grid, element)
-    isolation = plan_isolation(tripped, tripped.faulted)
+    isolation = allowed_isolation(tripped, tripped.faulted, settings.safety)
     plan = plan_restoration(tripped.apply(isolation.changes), settings, tripped_only=True)
     return FaultResult(
         element=element,
@@ -63,7 +63,7 @@ def study_fault(grid: Snapshot, element: Ref, settings: Settings) -> FaultResult
         lost_mw=newly_dead_mw(tripped),
         unserved_mw=newly_dead_mw(plan.after),
         operations=len(isolation.changes) + len(plan.changes),
-        limited_by=plan.limited_by.message if plan.limited_by else None,
+        limited_by=why.message if (why := isolation.refused or plan.limited_by) else None,
         violations=tuple(_broken(grid, plan.after, settings)[:_MOST_VIOLATIONS]),
     )
 

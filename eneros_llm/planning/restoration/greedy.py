@@ -112,10 +112,10 @@ class Greedy:
         kept = [change for change in (*order[at:], *pickup.changes) if change.ref not in undone]
         cuts = [change for change in kept if not change.value]
         merged = (*order[:at], *cuts, *(change for change in kept if change.value))
-        closings = (n for n in range(at, len(merged)) if merged[n].value)
-        return (
-            longer if any(self._violations(merged[:n], [merged[n]]) for n in closings) else merged
+        judged = (
+            n for n in range(at, len(merged)) if merged[n].value or self._evaluator.has_site_rules
         )
+        return longer if any(self._violations(merged[:n], [merged[n]]) for n in judged) else merged
 
     def _restored(self, order: Order) -> frozenset[Ref]:
         return frozenset(self.area.loads.keys() & self.grid.apply(order).topology.live.keys())

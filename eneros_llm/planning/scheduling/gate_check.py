@@ -32,15 +32,9 @@ def check_with_gate(grid: Snapshot, step: Step, safety: SafetySettings) -> GateC
     move = Transition(grid, grid, step, safety)
     if not step or not (broken := check_step(move)):
         return GateCheck(step, ())
-    projection = project(move)
-    moves = (
-        (abs(c.value - grid.value(c.ref, c.field, 0)) for c in projection.step)
-        if projection
-        else ()
-    )
-    if not projection or max(moves) < _NO_MOVE_MW:
-        return GateCheck((), tuple(broken))
-    return GateCheck(projection.step, tuple(broken))
+    safe = projection.step if (projection := project(move)) else ()
+    moves = any(abs(c.value - grid.value(c.ref, c.field, 0)) >= _NO_MOVE_MW for c in safe)
+    return GateCheck(safe if moves else (), tuple(broken))
 
 
 @dataclass(frozen=True)

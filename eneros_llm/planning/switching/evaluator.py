@@ -8,7 +8,7 @@ import numpy as np
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Ref, Violation
 from eneros_llm.grid import Floats, Snapshot
-from eneros_llm.rules import Transition, allowed_band, check_step
+from eneros_llm.rules import Transition, allowed_band, check_built_in, check_site_rules
 
 Order = tuple[Change, ...]
 
@@ -32,6 +32,7 @@ class Evaluator:
     ) -> None:
         self.grid, self.budget = grid.simulating(), budget
         self._like = replace(like or Transition(grid, grid, (), safety), start=self.grid)
+        self.has_site_rules = bool(safety.site_rules)
         self._cost = 1 if grid.case else PLAIN_COST
         self._states = [self.grid, *([self.grid.apply(cold).simulating()] if cold else [])]
         self._band = allowed_band(replace(self._like, before=self.grid), going_back=True)
@@ -46,20 +47,21 @@ class Evaluator:
         for done, change in enumerate(changes):
             earlier = (*order, *changes[:done])
             before = self.grid.apply(earlier)
-            if not change.value and not before.is_live(change.ref):
+            opens_dead_plant = not change.value and not before.is_live(change.ref)
+            if opens_dead_plant and not self.has_site_rules:
                 continue
             if (key := (before.topology.open, change)) not in self._tried:
-                self.budget -= self._cost
-                moves = (
-                    replace(
-                        self._like, before=state.apply(earlier) if n else before, step=(change,)
-                    )
-                    for n, state in enumerate(self._states)
-                )
-                self._tried[key] = next(filter(None, map(check_step, moves)), [])
+                move = replace(self._like, before=before, step=(change,))
+                found = [] if opens_dead_plant else self._built_in(move, earlier)
+                self._tried[key] = found or check_site_rules(move)
             if self._tried[key]:
                 return self._tried[key]
         return []
+
+    def _built_in(self, move: Transition, earlier: Order) -> list[Violation]:
+        self.budget -= self._cost
+        cold = (replace(move, before=state.apply(earlier)) for state in self._states[1:])
+        return check_built_in(move) or next(map(check_built_in, cold), [])
 
     def outcome(self, changes: Sequence[Change]) -> tuple[Floats, float]:
         """Where the changes end: how far each reading is broken, in tolerances, and the losses.

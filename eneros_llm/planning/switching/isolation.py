@@ -1,10 +1,12 @@
 """Plans the openings that part a fault from the rest of the grid."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 
-from eneros_llm.domain import Change, Ref
+from eneros_llm.config import SafetySettings
+from eneros_llm.domain import Change, Ref, Violation
 from eneros_llm.grid import Snapshot, switching
+from eneros_llm.rules import Transition, check_site_rules
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,8 @@ class Isolation:
     changes: tuple[Change, ...]
     passed: tuple[Ref, ...]
     """The stuck or tagged devices that the area had to grow past."""
+    refused: Violation | None = None
+    """What a site's rule says against the narrowest isolation."""
 
 
 def inseparable(grid: Snapshot, nodes: Iterable[Ref]) -> frozenset[Ref]:
@@ -37,6 +41,19 @@ def plan_isolation(grid: Snapshot, nodes: Iterable[Ref]) -> Isolation:
         changes=tuple(switching(device, False) for device in points if device not in opened),
         passed=tuple(sorted((inside & grid.locked) - opened)),
     )
+
+
+def allowed_isolation(grid: Snapshot, nodes: Collection[Ref], safety: SafetySettings) -> Isolation:
+    """The area grows past dead devices that a site's rule keeps closed, as past stuck ones."""
+    plan = plan_isolation(grid, nodes)
+    for done, change in enumerate(plan.changes if safety.site_rules else ()):
+        before = grid.apply(plan.changes[:done])
+        for refused in check_site_rules(Transition(grid, before, (change,), safety)):
+            if grid.is_live(change.ref):
+                return replace(plan, changes=(), refused=refused)
+            held = grid.noting(stuck=grid.status.stuck | {change.ref})
+            return replace(allowed_isolation(held, nodes, safety), refused=refused)
+    return plan
 
 
 def reachable(grid: Snapshot) -> frozenset[Ref]:

@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 
 from eneros_llm.concurrency import Turn, Workers, current_turn, on_worker
+from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Proposer
 from eneros_llm.grid import Network
 from eneros_llm.messaging import StudyQueue
@@ -12,9 +13,11 @@ from eneros_llm.tools.partition import PartSolver, edition_of
 _BELOW_EVERY_AGENT = -1
 
 
-async def help_with(queue: StudyQueue, network: Network, workers: Workers) -> None:
+async def help_with(
+    queue: StudyQueue, network: Network, safety: SafetySettings, workers: Workers
+) -> None:
     """Until it is cancelled."""
-    solver, name = PartSolver(network), Proposer(name="studies", authority="observer")
+    solver, name = PartSolver(network, safety), Proposer(name="studies", authority="observer")
     current_turn.set(Turn(name, _BELOW_EVERY_AGENT, workers))
     edition = await asyncio.to_thread(edition_of, network)
     await queue.serve(edition, lambda brief, part: on_worker(partial(solver.solve, brief, part)))

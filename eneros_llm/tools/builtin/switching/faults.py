@@ -9,6 +9,7 @@ from eneros_llm.domain import Bilingual, Margins, Proposal, Ref, Sentence, Value
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import (
     Text,
+    as_sentence,
     joined,
     listed,
     term,
@@ -18,10 +19,10 @@ from eneros_llm.planning import (
     Isolation,
     Outage,
     explain_outages,
-    plan_isolation,
     plan_restoration,
     reachable,
 )
+from eneros_llm.planning.switching.isolation import allowed_isolation
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.reports import (
@@ -102,19 +103,26 @@ def isolate_fault(ctx: ToolContext, element: Ref | None = None) -> IsolationPlan
     grid = ctx.snapshot
     if element:
         grid.network.require(element)
-    isolation = plan_isolation(grid, grid.nodes_of(element) if element else grid.faulted)
+    nodes = grid.nodes_of(element) if element else grid.faulted
+    isolation = allowed_isolation(grid, nodes, ctx.settings.safety)
+    refused = isolation.refused and as_sentence(isolation.refused)
     if to_open := listed(change.ref for change in isolation.changes):
         said = [Text("Open {devices}.", devices=to_open)]
+    elif refused:
+        said = []
     elif isolation.area:
         said = [Text("Nothing more to open.")]
     else:
         said = [Text("There is no fault to isolate.")]
     if passed := listed(isolation.passed, 4):
         said += [Text("The zone is wider as {devices} cannot be opened.", devices=passed)]
+    failure = None if element else _hopeless(grid, isolation)
+    if isolation.refused and not isolation.changes:
+        failure = isolation.refused.message
     return IsolationPlan(
-        summary=joined(said),
+        summary=joined([*said, refused]),
         proposal=Proposal(changes=isolation.changes, reason=Text("isolate the fault")),
-        failure=None if element else _hopeless(grid, isolation),
+        failure=failure,
         zone=tuple(sorted(isolation.area)),
         isolation_points=isolation.points,
         passed=isolation.passed,

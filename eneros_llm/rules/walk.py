@@ -1,56 +1,15 @@
-"""Applies the rules to one step, and to the steps of an order in turn."""
+"""Applies the rules to the steps of an order in turn."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Proposal, Step, Violation, in_order
 from eneros_llm.grid import Snapshot
-from eneros_llm.rules.devices import output_fits, setpoints_take_effect, within_range
-from eneros_llm.rules.limits import (
-    marks_after,
-    only_isolates,
-    solvable,
-    within_limits,
-    within_limits_when_held,
-)
-from eneros_llm.rules.security import marks_after_outages, secure
-from eneros_llm.rules.topology import (
-    disconnectors_carry_no_load,
-    feeders_stay_radial,
-    nothing_barred_is_energised,
-    nothing_feeds_a_crew,
-    tagged_devices_stay,
-)
+from eneros_llm.rules.limits import marks_after, only_isolates
+from eneros_llm.rules.rule_set import broken_by, check_step, confirm_step
+from eneros_llm.rules.security import marks_after_outages
 from eneros_llm.rules.transition import BETWEEN_STEPS, Transition
-
-Check = Callable[[Transition], Iterable[Violation]]
-
-_BEFORE_SOLVING: tuple[tuple[Check, ...], ...] = (
-    (tagged_devices_stay, nothing_barred_is_energised, feeders_stay_radial),
-    (nothing_feeds_a_crew, disconnectors_carry_no_load),
-    (setpoints_take_effect, within_range, output_fits),
-)
-_ON_THE_SOLUTION: tuple[tuple[Check, ...], ...] = (
-    (solvable, within_limits),
-    (within_limits_when_held,),
-)
-
-
-def check_step(move: Transition) -> list[Violation]:
-    """What is wrong with one step. The power flow is run only for a step that is worth solving."""
-    return _first_found(move, (*_BEFORE_SOLVING, *_ON_THE_SOLUTION, (secure,)))
-
-
-def confirm_step(move: Transition) -> list[Violation]:
-    """What plain pandapower finds wrong with the solution of a step that `check_step` passed."""
-    plain = replace(move, start=move.start.confirming(), before=move.before.confirming())
-    return _first_found(plain, _ON_THE_SOLUTION)
-
-
-def broken_by(move: Transition) -> list[Violation]:
-    """Every limit that the step breaks or deepens, however its state is judged."""
-    return _first_found(move, [(within_limits, within_limits_when_held, secure)])
 
 
 @dataclass
@@ -125,10 +84,3 @@ class Walk:
                 return violations
             self.take(judged)
         return []
-
-
-def _first_found(move: Transition, stages: Iterable[Iterable[Check]]) -> list[Violation]:
-    for checks in stages:
-        if violations := [violation for check in checks for violation in check(move)]:
-            return violations
-    return []
