@@ -1,11 +1,11 @@
 """Moves open points until a layout holds its limits, with the same load fed."""
 
-import heapq
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from eneros_llm.planning.switching.best_first import best_first
 from eneros_llm.planning.switching.evaluator import Evaluator
 from eneros_llm.planning.switching.sections import ROOT, Layout, Sections
 
@@ -38,20 +38,14 @@ class Relief:
         return self._known[layout][0]
 
     def relieved(self, layout: Layout) -> Layout | None:
+        """The first layout found that holds, preferring those with the fewest operations."""
         start = self._sections.start
-        least, patience, seen = self.strain(layout), _PATIENCE, {layout}
-        heap: list[tuple[float, int, int, Layout]] = [(least, 0, 0, layout)]
-        while heap:
-            strain, _, _, layout = heapq.heappop(heap)
-            if strain == 0:
-                return layout
-            least, patience = (strain, _PATIENCE) if strain < least else (least, patience - 1)
-            if patience < 0 or self._evaluator.spent:
+        search = best_first(layout, self._neighbours, self.strain, lambda other: len(other ^ start))
+        for found, stalled in search:
+            if self.strain(found) == 0:
+                return found
+            if stalled > _PATIENCE or self._evaluator.spent:
                 break
-            for other in self._neighbours(layout):
-                if other not in seen:
-                    seen.add(other)
-                    heapq.heappush(heap, (self.strain(other), len(other ^ start), len(seen), other))
         return None
 
     def _neighbours(self, layout: Layout) -> Iterator[Layout]:

@@ -1,6 +1,5 @@
 """Searches for the radial configuration with the least losses."""
 
-import heapq
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from eneros_llm.config import Settings
 from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid import Snapshot, switching
+from eneros_llm.planning.switching.best_first import best_first
 from eneros_llm.planning.switching.evaluator import Evaluator, Order
 from eneros_llm.planning.switching.radial_order import safe_order
 from eneros_llm.planning.switching.sections import Layout, Sections
@@ -82,14 +82,10 @@ def _better_layouts(sections: Sections, evaluator: Evaluator) -> list[Layout]:
                 scores.append(score(other := exchange.of(layout)))
                 yield other
 
-    best = given = score(sections.start)
-    heap, seen, patience = [(given, 0, sections.start)], {sections.start}, _PATIENCE
-    while heap and patience and not evaluator.spent:
-        found, _, layout = heapq.heappop(heap)
-        best, patience = (found, _PATIENCE) if found < best else (best, patience - 1)
-        for other in neighbours(layout):
-            if other not in seen:
-                seen.add(other)
-                heapq.heappush(heap, (score(other), len(seen), other))
+    given, search = score(sections.start), best_first(sections.start, neighbours, score)
+    for _, stalled in search:
+        if stalled == _PATIENCE or evaluator.spent:
+            next(search, None)  # scores the last one's neighbours, while the budget lasts
+            break
     better = [layout for layout, found in known.items() if found < given and not found[0]]
     return sorted(better, key=known.__getitem__)
