@@ -1,31 +1,24 @@
 """The least costly setpoints that bring readings back inside their limits, and their undoing."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from eneros_llm.concurrency import lazy
-from eneros_llm.config import Settings
 from eneros_llm.domain import Change, Ref, Violation
 from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.opf.control import Control
 from eneros_llm.planning.opf.controls import Controls
-from eneros_llm.planning.opf.goal import SHEDDING, Advance, Goal, no_progress
+from eneros_llm.planning.opf.goal import Advance, Goal, no_progress
 from eneros_llm.planning.opf.objectives import least_departure
-from eneros_llm.planning.opf.prices import Price
 from eneros_llm.planning.opf.search import changes_to, search, unsearchable
-from eneros_llm.planning.restoration.planner import priority_of
 from eneros_llm.rules import Band, Transition, baseline_band, check_step, confirm_step, lost_supply
 
 _MARGIN = 2.0
 _WORTH_EASING = 0.02
 """The share of the breaches that a remedy must take away, if it clears none of them."""
 _WORTH_LIFTING = 0.05
-_PRIORITY_SPREAD = 30.0
-"""How much dearer the highest priority's load is than the lowest's."""
-_PRIORITY_TIERS = 6
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,8 @@ class Remedy:
     changes: tuple[Change, ...] = ()
     obstacle: Violation | None = None
     """Why there could be no search."""
+    refused: Violation | None = None
+    """What the gate would say of the best setpoints, if it would take none of those found."""
 
     @lazy
     def after(self) -> Snapshot:
@@ -93,23 +88,8 @@ def plan_remedy(
         return nothing
     if obstacle := unsearchable(controls):
         return replace(nothing, obstacle=obstacle)
-    found = _best(_goal(controls, nothing.target, lifting, advance))
+    found = best_remedy(remedy_goal(controls, nothing.target, lifting=lifting, advance=advance))
     return found if found.improves_on(nothing) else nothing
-
-
-def plan_shedding(
-    controls: Controls, without: Remedy, settings: Settings, advance: Advance = no_progress
-) -> Remedy | None:
-    """A better remedy than `without`, which sheds the lowest priorities that will do."""
-    if without.is_whole or without.obstacle:
-        return None
-    goal, best = _goal(controls, without.target, False, advance), without
-    for sheddable in _by_priority(controls, settings):
-        found = _best(replace(goal, controls={**goal.controls, **sheddable}))
-        best = found if found.improves_on(best) and found.shed_mw else best
-        if best.is_whole:
-            break
-    return None if best is without else best
 
 
 def plan_lifting(controls: Controls) -> Remedy:
@@ -143,7 +123,7 @@ def _lifted_in_part(controls: Controls, off: dict[Control, float]) -> Remedy | N
         np.fmin(limits.lower, grid.flow.readings),
         np.fmax(limits.upper, grid.flow.readings),
     )
-    goal = _goal(controls, (lower, upper), True, no_progress)
+    goal = remedy_goal(controls, (lower, upper), lifting=True)
     if all(control.kind == "reactive" for control in off):  # which is not worth a tap's wear
         goal = replace(goal, controls={control: goal.controls[control] for control in off})
     if not (answer := search(goal)):
@@ -157,34 +137,25 @@ def _lifted_in_part(controls: Controls, off: dict[Control, float]) -> Remedy | N
     return Remedy(grid, (limits.lower, limits.upper), answer.move.step)
 
 
-def _goal(controls: Controls, target: Band, lifting: bool, advance: Advance) -> Goal:
+def remedy_goal(
+    controls: Controls, target: Band, *, lifting: bool = False, advance: Advance = no_progress
+) -> Goal:
     prices, outputs, _ = least_departure(controls, lifting=lifting)
     return Goal(
         controls.grid, controls.safety, prices, target, outputs, margin=_MARGIN, advance=advance
     )
 
 
-def _best(goal: Goal) -> Remedy:
+def best_remedy(goal: Goal) -> Remedy:
     """Clears what can be cleared at any price, and eases the rest at a fair one."""
     nothing = Remedy(goal.grid, goal.target)
     if not (goal.controls and (answer := search(goal))):
         return nothing
     answers = [answer]
     lasting = np.flatnonzero(replace(nothing, changes=answer.move.step).breaches).tolist()
-    if lasting and answer.move.step and goal.grid.flow.converged:
+    if lasting and goal.eases and answer.move.step and goal.grid.flow.converged:
         answers += filter(None, [search(replace(goal, lasting=frozenset(lasting)))])
-    passing = (each.move.step for each in reversed(answers) if not each.objections())
-    return replace(nothing, changes=next(passing, ()))
-
-
-def _by_priority(controls: Controls, settings: Settings) -> Iterator[dict[Control, Price]]:
-    """Ever more of the loads, the lowest priority first, and each priority dearer than the last."""
-    priority = {v: priority_of(controls.grid, settings, v.ref) for v in controls.shedding}
-    classes = sorted(set(priority.values()))
-    weight = dict(zip(classes, np.geomspace(1, _PRIORITY_SPREAD, len(classes)), strict=True))
-    for tier in np.array_split(classes, min(len(classes), _PRIORITY_TIERS)) if classes else ():
-        yield {
-            control: Price.moving(control.now, SHEDDING * weight[own], 0)
-            for control, own in priority.items()
-            if own <= tier[-1]
-        }
+    for each in reversed(answers):
+        if not (objections := each.objections()):
+            return replace(nothing, changes=each.move.step)
+    return replace(nothing, refused=objections[0])

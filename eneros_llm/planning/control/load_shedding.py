@@ -1,7 +1,7 @@
-"""Sheds load by priority when generation is short, and brings it back."""
+"""Sheds load by priority, to relieve limits or when generation is short, and brings it back."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,19 +9,29 @@ from eneros_llm.config import Settings
 from eneros_llm.domain import Change, Ref, Violation
 from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.i18n import Text
-from eneros_llm.planning.control.shedding_controls import unit_levers
-from eneros_llm.planning.control.shedding_lp import Balancing, Lever
+from eneros_llm.planning.control.corrective import Remedy, best_remedy, remedy_goal
+from eneros_llm.planning.opf.control import Control
+from eneros_llm.planning.opf.controls import Controls
+from eneros_llm.planning.opf.goal import BROKEN, SHEDDING, Advance, Goal, no_progress
+from eneros_llm.planning.opf.objectives import least_balancing
+from eneros_llm.planning.opf.prices import Price
+from eneros_llm.planning.opf.search import changes_to, unsearchable
 from eneros_llm.planning.restoration.planner import priority_of
-from eneros_llm.rules import Band, Transition, Walk, allowed_band, check_step, confirm_step
+from eneros_llm.rules import Transition, Walk, allowed_band, check_step, confirm_step
 
-_SHARES_TRIED = (1, 0.9, 0.8, 0.7, 0.6, 0.45, 0.3, 0.15)
+_PRIORITY_TIERS = 6
+_RELIEF_SPREAD = 30
+"""In relieving limits, how much dearer the highest priority's load is than the lowest's."""
+_PRIORITY_RATIO, _WIDEST_SPREAD = 10, 1e4
+"""In balancing, how much dearer a priority is than the next, and at most than the lowest."""
 _MOST_SWITCHED_IN = 200
-_POINTS_TRIED = 4
 _DIVERGES = Violation(rule="solvable", message=Text("the power flow does not converge"))
 
 
 @dataclass(frozen=True)
 class Rebalanced:
+    """A plan that moves loads and units so that supply meets demand."""
+
     changes: tuple[Change, ...] = ()
     refused: Violation | None = None
     """What the gate would say of the best plan, if no safe one was found."""
@@ -30,12 +40,14 @@ class Rebalanced:
 def shortfall_mw(grid: Snapshot) -> float:
     """What the infeeds give beyond their `max_p_mw`. 0 where the power flow has no solution."""
     limits = grid.network.limits
-    excess = grid.flow.readings - _infeeds_in_range(grid)[1]
+    excess = grid.flow.readings - _infeed_limits(grid)
     return float(excess[excess > limits.tolerance].sum())
 
 
 def sheddable_mw(grid: Snapshot) -> dict[Ref, float]:
-    return {ref: mw for ref in _loads(grid) if (mw := grid.demand_mw[ref]) > 0}
+    """What each live load draws, but for those that are tagged or stuck."""
+    loads = (ref for ref in grid.demand_mw if ref.element == "load" and ref not in grid.locked)
+    return {ref: mw for ref in loads if (mw := grid.demand_mw[ref]) > 0 and grid.is_live(ref)}
 
 
 def shed_mw(grid: Snapshot) -> dict[Ref, float]:
@@ -50,20 +62,51 @@ def picked_up(grid: Snapshot, loads: Iterable[Ref]) -> list[Change]:
     return sorted((c for load in loads for c in grid.lacks(load)), key=lambda c: c.is_switching)
 
 
-def plan_shedding(grid: Snapshot, settings: Settings, mw: float | None = None) -> Rebalanced:
-    """Sheds `mw`, or else the least that brings the infeeds within their limits."""
-    loads = [
-        _load_lever(grid, settings, ref, 0, grid.value(ref, "scaling"))
-        for ref in sheddable_mw(grid)
-    ]
-    if mw is None:
-        unshed = _rebalanced(grid, settings, [], [np.zeros(0)], _infeeds_in_range(grid))
-        if not (unshed.refused or shortfall_mw(grid.apply(unshed.changes))):
-            return unshed
-        starts = [np.array([load.high * share for load in loads]) for share in _SHARES_TRIED]
-        return _rebalanced(grid, settings, loads, starts, _infeeds_in_range(grid))
-    start = _in_order(loads, mw)
-    return _rebalanced(grid, settings, loads, [start], _unbounded(grid), same_total=True)
+def plan_shedding(
+    controls: Controls,
+    without: Remedy,
+    settings: Settings,
+    advance: Advance = no_progress,
+    goal: Goal | None = None,
+) -> Remedy | None:
+    """A better remedy than `without`, which sheds the lowest priorities that will do.
+
+    `goal` prices the loads and the other controls, by default as corrective control does.
+    """
+    if without.is_whole or without.obstacle or not (loads := controls.shedding):
+        return None
+    if not goal:
+        goal = remedy_goal(controls, without.target, advance=advance)
+        prices = _by_priority(
+            goal.grid, settings, {c: c.now for c in loads}, SHEDDING, _RELIEF_SPREAD
+        )
+        goal = replace(goal, controls={**goal.controls, **prices})
+    priority = {load.ref: priority_of(goal.grid, settings, load.ref) for load in loads}
+    classes, best = sorted(set(priority.values())), None
+    for *_, highest in reversed(np.array_split(classes, min(len(classes), _PRIORITY_TIERS))):
+        spared = {ref for ref, own in priority.items() if own > highest}
+        if best and spared.isdisjoint(best.shed_mw):
+            continue
+        kept = {c: price for c, price in goal.controls.items() if c.ref not in spared}
+        found = best_remedy(replace(goal, controls=kept))
+        if best and best.improves_on(found):
+            break
+        best = found if found.shed_mw and found.improves_on(without) else best
+    return best
+
+
+def plan_rebalancing(grid: Snapshot, settings: Settings, mw: float | None = None) -> Rebalanced:
+    """Sheds `mw`, or else the least that brings the infeeds within their limits, units first."""
+    controls = Controls(grid, settings.safety)
+    if mw is not None:
+        return _shed_exactly(controls, settings, mw)
+    if obstacle := unsearchable(controls):
+        return Rebalanced(refused=obstacle)
+    unshed = best_remedy(_goal(controls, settings, {}, most := _infeed_limits(grid)))
+    goal = _goal(controls, settings, {load: load.now for load in controls.shedding}, most)
+    if changes := (plan_shedding(controls, unshed, settings, goal=goal) or unshed).changes:
+        return Rebalanced(changes)
+    return Rebalanced(refused=unshed.refused or (None if grid.flow.converged else _DIVERGES))
 
 
 def plan_pickup(grid: Snapshot, settings: Settings) -> Rebalanced:
@@ -78,13 +121,7 @@ def plan_pickup(grid: Snapshot, settings: Settings) -> Rebalanced:
     shed = [ref for ref in shed if grid.owed(ref, "p_mw") > 0 and ref not in off]
     # Each load is first put as if it had been shed by its scaling, and is then raised by that.
     alike = {ref: _as_scaled(grid, ref) for ref in shed}
-    ready, filed = grid.apply(c for own in alike.values() for c in own), grid.network.cell
-    loads = [
-        _load_lever(ready, settings, ref, ready.value(ref, "scaling"), filed(ref, "scaling"))
-        for ref in shed
-    ]
-    start = np.array([load.low for load in loads])
-    plan = _rebalanced(ready, settings, loads, [start], _infeeds_in_range(grid), going_back=True)
+    plan = _raised(grid.apply(c for own in alike.values() for c in own), settings, shed)
     first = [c for change in plan.changes for c in alike.get(change.ref, ())]
     off = [change.ref for change in first if change.is_switching]
     # A load that is switched off comes in at nothing, before anything else moves.
@@ -103,87 +140,88 @@ def _as_scaled(grid: Snapshot, load: Ref) -> list[Change]:
     return [Change.of(load, "scaling", scaling), *others] if others else []
 
 
-def _rebalanced(
+def _shed_exactly(controls: Controls, settings: Settings, mw: float) -> Rebalanced:
+    """Takes the least important first and, of equals, the largest, so that few are touched.
+
+    If that breaks a limit, units move too, and other loads are shed in their place.
+    """
+    grid, amounts, left_mw = controls.grid, {}, mw
+    for load in sorted(
+        controls.shedding, key=lambda c: (priority_of(grid, settings, c.ref), c.now)
+    ):
+        taken = min(left_mw, -load.now)
+        amounts[load], left_mw = load.now + taken, left_mw - taken
+    move = Transition(grid, grid, changes_to(grid, amounts), settings.safety)
+    if not (objections := check_step(move) or confirm_step(move)):
+        return Rebalanced(move.step)
+    if not unsearchable(controls):
+        goal = _goal(controls, settings, amounts, np.inf)
+        if changes := best_remedy(replace(goal, shed_mw=mw)).changes:
+            return Rebalanced(changes)
+    return Rebalanced(refused=objections[0])
+
+
+def _raised(grid: Snapshot, settings: Settings, shed: list[Ref]) -> Rebalanced:
+    """Raises the loads' scaling towards the file's, as far as is safe."""
+    controls = Controls(grid, settings.safety)
+    if obstacle := unsearchable(controls):
+        return Rebalanced(refused=obstacle)
+    filed = {ref: grid.network.cell(ref, "scaling") for ref in shed}
+    now_mw, full_mw = grid.demand_mw, {ref: filed[ref] * grid.value(ref, "p_mw") for ref in shed}
+    loads = (
+        controls.scaling(ref, mw, now_mw[ref]) for ref, mw in full_mw.items() if mw > now_mw[ref]
+    )
+    wanted = {load: load.low for load in loads}
+    found = best_remedy(_goal(controls, settings, wanted, _infeed_limits(grid), going_back=True))
+    # A setpoint is rounded, and a load that is a rounding short would still count as shed.
+    exact = (
+        Change.of(c.ref, c.field, filed[c.ref])
+        if c.ref in filed and c.value > filed[c.ref] - 1e-9
+        else c
+        for c in found.changes
+    )
+    return Rebalanced(tuple(exact), found.refused)
+
+
+def _goal(
+    controls: Controls,
+    settings: Settings,
+    wanted: Mapping[Control, float],
+    most: Floats | float,
+    *,
+    going_back: bool = False,
+) -> Goal:
+    """No reading may get worse than the gate allows, and each should come down to `most`."""
+    grid, safety = controls.grid, controls.safety
+    lower, upper = allowed_band(Transition(grid, grid, (), safety), going_back=going_back)
+    classes = len({priority_of(grid, settings, load.ref) for load in wanted})
+    spread = min(_PRIORITY_RATIO ** max(classes - 1, 0), _WIDEST_SPREAD)
+    cheapest = min(SHEDDING, BROKEN / 2 / spread)  # small prices would leave tiny moves behind
+    prices = least_balancing(controls, cheapest) | _by_priority(
+        grid, settings, wanted, cheapest, spread
+    )
+    target = lower, np.fmin(upper, most)
+    return Goal(grid, safety, prices, target, eases=False, going_back=going_back)
+
+
+def _by_priority(
     grid: Snapshot,
     settings: Settings,
-    loads: list[Lever],
-    starts: list[Floats],
-    wanted: Band,
-    *,
-    same_total: bool = False,
-    going_back: bool = False,
-) -> Rebalanced:
-    units = unit_levers(grid, settings.safety)
-    if not (levers := [*loads, *units]):
-        return Rebalanced(refused=None if grid.flow.converged else _DIVERGES)
-    allowed = allowed_band(Transition(grid, grid, (), settings.safety), going_back=going_back)
-    search = Balancing(grid, levers, allowed, wanted)
-    points = (
-        np.concatenate([start, setpoints])
-        for start in starts
-        for setpoints in _setpoints(grid, units, loads, start)
-    )
-    if (first := next((x for x in points if search.at(x).flow.converged), None)) is None:
-        return Rebalanced(refused=_DIVERGES)
-    refusals = []
-    for x in search.solve(first, same_total=same_total)[:_POINTS_TRIED]:
-        move = Transition(grid, grid, search.changes(x), settings.safety)
-        if not (violations := check_step(move) or confirm_step(move)):
-            return Rebalanced(move.step)
-        refusals.append(violations[0])
-    return Rebalanced(refused=refusals[0])
+    wanted: Mapping[Control, float],
+    cheapest: float,
+    spread: float,
+) -> dict[Control, Price]:
+    """Prices each MW that a load draws less than wanted, each priority dearer than the last."""
+    priority = {load: priority_of(grid, settings, load.ref) for load in wanted}
+    classes = sorted(set(priority.values()))
+    price = dict(zip(classes, cheapest * np.geomspace(1, spread, len(classes)), strict=True))
+    return {load: Price.moving(at, price[priority[load]], 0) for load, at in wanted.items()}
 
 
-def _setpoints(
-    grid: Snapshot, units: list[Lever], loads: list[Lever], scalings: Floats
-) -> Iterator[Floats]:
-    """The units as they are, and then sharing what the infeeds would have to give."""
-    yield (now := np.array([grid.value(u.elements[0], u.field, 0) for u in units], float))
-    network = grid.network
-    shed = sum(
-        (grid.value(load.elements[0], "scaling") - scaling) * load.mw
-        for load, scaling in zip(loads, scalings, strict=True)
-    )
-    made = sum(
-        grid.value(ref, "p_mw", 0) * grid.value(ref, "scaling", 1) * grid.value(ref, "in_service")
-        for ref in network.bus_of
-        if ref.element in ("gen", "sgen") and not grid.topology.is_slack(ref)
-        if grid.is_live(ref)
-    )
-    more_mw = float(grid.bus_demand_mw.sum()) - sum(grid.unserved.values()) - shed - made
-    ends = [unit.high if more_mw > 0 else unit.low for unit in units]
-    makes = [u.field == "p_mw" and u.elements[0].element != "storage" for u in units]
-    room = (np.array(ends) - now) * makes
-    if room_mw := float(room @ [unit.mw for unit in units]):
-        yield now + room * min(more_mw / room_mw, 1)
-
-
-def _in_order(loads: list[Lever], mw: float) -> Floats:
-    """The least important first and, of equals, the largest, so that few are touched."""
-    scalings = np.array([load.high for load in loads], float)
-    for n, load in sorted(enumerate(loads), key=lambda at: (at[1].priority, -at[1].mw)):
-        taken = min(mw, load.high * load.mw)
-        scalings[n], mw = max(load.high - taken / load.mw, 0), mw - taken
-    return scalings
-
-
-def _load_lever(grid: Snapshot, settings: Settings, load: Ref, low: float, high: float) -> Lever:
-    p_mw = grid.value(load, "p_mw")
-    return Lever((load,), "scaling", low, high, p_mw, priority_of(grid, settings, load))
-
-
-def _loads(grid: Snapshot) -> list[Ref]:
-    loads = (ref for ref in grid.demand_mw if ref.element == "load" and ref not in grid.locked)
-    return [ref for ref in loads if grid.is_live(ref) and grid.value(ref, "p_mw", 0) > 0]
-
-
-def _unbounded(grid: Snapshot) -> Band:
-    rows = len(grid.network.limits.rows)
-    return np.full(rows, -np.inf), np.full(rows, np.inf)
-
-
-def _infeeds_in_range(grid: Snapshot) -> Band:
-    limits, (lower, upper) = grid.network.limits, _unbounded(grid)
+def _infeed_limits(grid: Snapshot) -> Floats:
+    """By reading, each infeed's `max_p_mw`, and infinity for the others."""
+    limits = grid.network.limits
     rows = [limits.row_of[source, "p_mw"] for source in grid.topology.sources]
+    upper = np.full(len(limits.rows), np.inf)
     upper[rows] = limits.upper[rows]
-    return lower, upper
+    return upper

@@ -9,7 +9,7 @@ from eneros_llm.domain import Change, Ref, Tag, Violation
 from eneros_llm.grid import GENERATION, Snapshot, switching
 from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.units import units_of
-from eneros_llm.planning.control.shedding_controls import unit_levers
+from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.restoration.planner import plan_restoration
 from eneros_llm.planning.switching.device_order import find_device_order
 from eneros_llm.planning.switching.evaluator import Evaluator, Order
@@ -69,11 +69,8 @@ class Stopped:
             return []
         ranges = bounds(Transition(grid, grid, (), safety), own.setting(0))
         least = own.setting(max([0, *(bound.low for bound in ranges)]) * own.per_setpoint)
-        outputs = (lever for lever in unit_levers(grid, safety) if lever.field == "p_mw")
-        highest = {lever.elements[0]: lever.high * lever.mw for lever in outputs}
-        firm = {
-            r: highest[r] - u.p_mw for r, u in units.items() if u.kind == "firm" and r in highest
-        }
+        firm = {c.ref: c.high - c.now for c in Controls(grid, safety).assured if c.kind == "firm"}
+        firm.pop(self.unit, None)
         infeeds = (u.max_mw - u.p_mw for u in units.values() if u.kind == "slack")
         room_mw = sum(firm.values()) + sum(mw for mw in infeeds if 0 < mw < math.inf)
         share = min(own.p_mw / room_mw, 1) if room_mw > 0 else 0

@@ -13,7 +13,7 @@ from eneros_llm.grid.analysis.equations import Equations
 from eneros_llm.grid.model.kernel.devices import link_outputs
 from eneros_llm.planning.assets.costs import cost_of
 from eneros_llm.planning.assets.units import Unit, units_of
-from eneros_llm.planning.opf.control import Control, ControlKind, Injection, ganged
+from eneros_llm.planning.opf.control import Control, ControlKind, Injection, circles, ganged
 from eneros_llm.rules import Transition, authorised, bounds
 from eneros_llm.rules.devices import operable
 
@@ -151,13 +151,30 @@ class Controls:
     @lazy
     def shedding(self) -> list[Control]:
         """By `scaling`, which takes off reactive power in step, and which no profile sets back."""
-        found, value = [], self.grid.value
-        for ref in self._running("load"):
-            if (now := self.grid.demand_mw[ref]) > 0:
-                p_mw = value(ref, "p_mw")
-                gain = complex(1, value(ref, "q_mvar", 0) / p_mw)
-                found.append(Control("shedding", ref, "scaling", -now, -now, 0, -p_mw, gain))
+        demand_mw = self.grid.demand_mw
+        loads = (ref for ref in self._running("load") if demand_mw[ref] > 0)
+        return [self.scaling(ref, demand_mw[ref], 0) for ref in loads]
+
+    @lazy
+    def assured(self) -> list[Control]:
+        """The active controls as far as they are sure: an unstated limit is the present output."""
+        units, found = {unit.ref: unit for unit in self.units}, []
+        for control in self.active:
+            unit, now = units[control.ref], control.now
+            low = min(control.low, now) if math.isfinite(unit.min_mw) else now
+            high = max(control.high, now) if math.isfinite(unit.max_mw) else now
+            for circle in circles(self.grid, self.safety, [control]):
+                most = math.sqrt(max(circle.radius_mva**2 - abs(circle.fixed_mva) ** 2, now**2))
+                low, high = max(low, -most), min(high, most)
+            if low < high:
+                found.append(replace(control, low=low, high=high))
         return found
+
+    def scaling(self, load: Ref, most_mw: float, least_mw: float) -> Control:
+        """The control that lets a load draw anything between these powers."""
+        p_mw, now = self.grid.value(load, "p_mw"), -self.grid.demand_mw[load]
+        gain = complex(1, self.grid.value(load, "q_mvar", 0) / p_mw)
+        return Control("shedding", load, "scaling", now, -most_mw, -least_mw, -p_mw, gain)
 
     def _power(
         self, kind: ControlKind, unit: Unit, column: str, low: float, high: float, gain: complex = 1

@@ -50,6 +50,12 @@ class Goal:
     """Whether the emergency limits must hold after each outage, even those that do not today."""
     lasting: frozenset[int] = frozenset()
     """The readings that are known not to reach their target."""
+    eases: bool = True
+    """Whether such readings are only eased at a fair price, and not pursued at any."""
+    going_back: bool = False
+    """Whether a limit may break again as deeply as it did before the fault."""
+    shed_mw: float | None = None
+    """What the shedding controls must take off in all, if that is given."""
     margin: float = 0.0
     """How far inside a limit to end, in its tolerances."""
     advance: Advance = no_progress

@@ -20,11 +20,16 @@ from eneros_llm.planning.opf.goal import (
     VOLTAGE_PU,
 )
 from eneros_llm.planning.opf.prices import Price
+from eneros_llm.planning.opf.problem import typical_mva
 
 _TIE_BREAK = 1e-6
 """Keeps still what changes nothing."""
 _STAYING = 1e-4
 """Keeps unpriced units from trading load among themselves."""
+_BALANCING = 0.005
+"""What moving a unit by 1 MW costs, against 1 MW of the least important load."""
+_DEMANDS_PER_PU = 2
+"""Moving a voltage counts as so much power that a small saving of losses does not pay for it."""
 
 
 class Objective(NamedTuple):
@@ -94,6 +99,21 @@ def least_departure(controls: Controls, *, lifting: bool = False) -> Objective:
             normal, CURTAILMENT if control.kind == "renewable" else REACTIVE
         )
     return Objective(prices, redispatch)
+
+
+def least_balancing(controls: Controls, load_price: float) -> dict[Control, Price]:
+    """Prices what units can do at once for supply, where a MW of load costs `load_price`.
+
+    An infeed's voltage is left out, since it is a supervisor's to change.
+    """
+    grid, per_mw = controls.grid, _BALANCING * load_price
+    per_pu = per_mw * _DEMANDS_PER_PU * grid.bus_demand_mw.sum() / typical_mva(controls.equations)
+    sources = {*grid.topology.sources}
+    voltages = (c for c in controls.voltages if sources.isdisjoint([c.ref, *c.along]))
+    prices = {control: Price.moving(control.now, per_mw) for control in controls.assured}
+    return prices | {
+        control: Price.moving(control.now, max(per_pu, per_mw)) for control in voltages
+    }
 
 
 def _redispatch(controls: Controls) -> dict[tuple[Ref, str], Price]:

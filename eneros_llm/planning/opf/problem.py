@@ -83,6 +83,7 @@ class _Problem:
             self.states.append(state)
         self._rows += self.states[0].converter_limits()
         self._apparent_power_limits()
+        self._total_shed()
         self._objective()
         at, gain, offset, weight = map(
             np.concatenate, zip(*(np.broadcast_arrays(*row) for row in self._rows), strict=True)
@@ -132,6 +133,16 @@ class _Problem:
         ]:
             at, gain, fixed, radius = map(np.array, zip(*rows, strict=True))
             self.program.limit(Within(Linear(at, gain, fixed), radius), HARD)
+
+    def _total_shed(self) -> None:
+        """Is a balance of its own, which keeps the matrix sparse."""
+        if (mw := self.goal.shed_mw) is not None:
+            loads = [load for load in self._controls if load.kind == "shedding"]
+            at = np.array([[self._at[load]] for load in loads])
+            offset = np.array([-load.now - mw / len(loads) for load in loads]) / self._size_mva
+            shed = Linear(at, np.ones(at.shape), offset)
+            self.program.flows.append((np.full(len(loads), self.program.nodes), shed))
+            self.program.nodes += 1
 
     def _objective(self) -> None:
         """Each price is of `offset + gain * x`, and counts for each `unit` of that."""

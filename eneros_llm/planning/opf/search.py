@@ -28,6 +28,7 @@ from eneros_llm.rules import (
     confirm_step,
     emergency_band,
 )
+from eneros_llm.rules.limits import within_limits_when_held
 from eneros_llm.rules.security import guarded_outages
 
 MAX_BUSES = 15_000
@@ -78,7 +79,8 @@ def search(goal: Goal) -> SearchResult | None:
     """The best point found, which may still break limits. None if the solver finds none."""
     grid, answer, guarded = goal.grid, None, dict[Ref | None, tuple[Band, Band]]()
     still = Transition(grid, grid, (), goal.safety)
-    guarded[None] = goal.target, goal.target if goal.afresh else allowed_band(still)
+    allowed = goal.target if goal.afresh else allowed_band(still, going_back=goal.going_back)
+    guarded[None] = goal.target, allowed
     latest, reactive = grid, dict[Ref | None, list[Edge]]()
     for turn in range(_ROUNDS):
         errors = {lost: drift(without(latest, (lost,)) if lost else latest) for lost in guarded}
@@ -92,8 +94,11 @@ def search(goal: Goal) -> SearchResult | None:
         latest = move.after
         answer = SearchResult(move, relaxed, _insecure(goal, move))
         still_insecure = (v.outage for v in answer.insecure if v.outage and v.outage in guarded)
+        after: dict[Ref | None, Snapshot]
         after = {lost: without(latest, (lost,)) for lost in still_insecure if lost not in reactive}
         spent = {lost: _reactive_edges(s) for lost, s in after.items() if s.held is not s.flow}
+        if None not in reactive and within_limits_when_held(move):
+            spent[None] = _reactive_edges(latest)
         reactive.update(spent.items())
         room = min(_OUTAGES_PER_ROUND, MAX_BUSES // len(grid.network.bus_row) - len(guarded))
         new = [v.outage for v in answer.insecure if v.outage and v.outage not in guarded][:room]
@@ -209,7 +214,7 @@ def _edges(goal: Goal, lost: Ref | None, target: Band, allowed: Band, error: Flo
 
 
 def _reactive_edges(after: Snapshot) -> list[Edge]:
-    """The generators' reactive limits, for an outage that is insecure once they are held.
+    """The generators' reactive limits, for a state that breaks a limit once they are held.
 
     The search takes each generator to hold its voltage, which is true only inside these limits.
     """

@@ -140,7 +140,9 @@ class OperatingState:
         row, end, percent, by_power, charging = self.equations.ratings
         uppers = [edge for edge in edges if edge.sign > 0]
         most_mva = np.array([edge.limit[row] / percent for edge in uppers])
-        spans = (v.high - v.low for v in self._controls if v.column in ("p_mw", "q_mvar"))
+        spans = (
+            v.high - v.low for v in self._controls if v.column in ("p_mw", "q_mvar", "scaling")
+        )
         all_mva = np.abs(self.equations.scheduled).sum() + sum(spans) + self.size_mva
         edge, rated = np.nonzero((most_mva > 0) & (most_mva < _NEVER_REACHED * all_mva))
         carried = self._into(end[rated], charging[rated], as_current=~by_power[rated])

@@ -18,7 +18,7 @@ from eneros_llm.planning import interrupted_by
 from eneros_llm.planning.control.load_shedding import (
     Rebalanced,
     plan_pickup,
-    plan_shedding,
+    plan_rebalancing,
     shed_mw,
     sheddable_mw,
     shortfall_mw,
@@ -109,7 +109,7 @@ def shed_load(ctx: ToolContext, mw: Annotated[float, Field(gt=0)] | None = None)
         return SheddingPlan(summary=summary, short_mw=0)
     if mw and mw > (most_mw := sum(sheddable_mw(grid).values())) + 1e-9:
         return failed(Text("only {mw:.3f} MW can be shed", mw=most_mw))
-    plan = plan_shedding(grid, ctx.settings, mw)
+    plan = plan_rebalancing(grid, ctx.settings, mw)
     if plan.refused:
         return failed(Text("in the best that was found, {why}", why=plan.refused))
     after = grid.apply(plan.changes)
