@@ -9,9 +9,7 @@ import numpy as np
 
 from eneros_llm.domain import InputError
 from eneros_llm.grid import Floats, Snapshot
-from eneros_llm.i18n import (
-    Text,
-)
+from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.outlook import Outlook
 from eneros_llm.planning.assets.units import Unit, units_of
 from eneros_llm.planning.forecasting import Interval, Series, SeriesKind, ShortHistoryError

@@ -25,7 +25,7 @@ Kind = Literal["Outages", "Outages without Q limits", "Faults"]
 _CASES = TypeAdapter(list[Contingency])
 _READINGS_IN_A_PART = 3_000_000
 _MOST_IN_A_PART = 2000
-"""So that its results fit in one message."""
+"""A part is kept small enough for its results to fit in one message."""
 
 
 class _Brief(Value):
@@ -40,12 +40,14 @@ class _Brief(Value):
 
 @dataclass(frozen=True)
 class PartitionedStudy(Generic[Result]):
+    """A study of many cases, which is shared among a cluster's workers if it is large."""
+
     kind: Kind
     results: TypeAdapter[list[Result]]
     solve: Callable[[Snapshot, Sequence[Contingency], Settings], Iterable[list[Result]]]
     """Gives the results in batches, in the order of the cases."""
     part_size: Callable[[Snapshot], int]
-    """Some seconds' work."""
+    """How many cases make some seconds' work."""
 
     def run(self, ctx: ToolContext, cases: Sequence[Contingency]) -> list[Result]:
         grid, queue, found = ctx.snapshot, ctx.studies, list[Result]()
@@ -113,7 +115,7 @@ _STUDIES: dict[Kind, PartitionedStudy[Any]] = {
 
 
 def edition_of(network: Network) -> str:
-    """Equal on two workers only if they would get the same results."""
+    """A key that is equal on two workers only if they would get the same results."""
     whole = f"{network.fingerprint} {version('eneros_llm')} {version('pandapower')}"
     return hashlib.sha256(whole.encode()).hexdigest()[:24]
 
@@ -127,13 +129,13 @@ class PartSolver:
 
     def solve(self, brief: bytes, part: bytes) -> bytes:
         if not self._last or self._last[0] != brief:
-            told = _Brief.model_validate_json(brief)
-            self._last = brief, told, Snapshot.of(self._network, told.status)
-        _, told, grid = self._last
-        if told.kind == "Faults" and told.rules != rule_digests(self._safety):
+            given = _Brief.model_validate_json(brief)
+            self._last = brief, given, Snapshot.of(self._network, given.status)
+        _, given, grid = self._last
+        if given.kind == "Faults" and given.rules != rule_digests(self._safety):
             raise LookupError("this worker's site rules are not the asker's")
-        safety = RuleSet(told.safety, self._safety.site_rules).safety
-        settings = Settings(safety=safety, restoration=told.restoration)
+        safety = RuleSet(given.safety, self._safety.site_rules).safety
+        settings = Settings(safety=safety, restoration=given.restoration)
         cases = _CASES.validate_json(part)
-        study = _STUDIES[told.kind]
+        study = _STUDIES[given.kind]
         return study.results.dump_json(study.solve_part(grid, cases, settings))

@@ -25,7 +25,7 @@ _HELD_BY = {
 
 
 class Report(Bilingual):
-    # The base of the built-in results. This is no docstring, since their schemas would inherit it.
+    """The base of the built-in tools' results. `summary` is what the operator reads."""
 
     summary: Sentence
 

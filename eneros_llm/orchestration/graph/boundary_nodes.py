@@ -118,7 +118,7 @@ class BoundaryNodes:
         known, why, answer = told(state), reasons(state), conversation.reply(state, services)
         reports = known["reports"]
         summaries = {name: each["summary"] for name, each in reports.items() if each["summary"]}
-        incident = remember_incident(services, run, status, summaries)
+        incident = remember_incident(services, run, status, reports)
         steps = [step.model_dump(mode="json") for step in services.history(run)[0]]
         ending: dict[str, Any] = {
             "status": status,

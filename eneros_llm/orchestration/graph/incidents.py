@@ -1,7 +1,8 @@
 """Turns a finished run that met a fault or a stuck switch into a case."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 
 from eneros_llm.domain import PROTECTION, Case, QuotaError, Ref
 from eneros_llm.i18n import Text, listed, shortened
@@ -11,7 +12,7 @@ _MOST_CHARACTERS = 1000
 
 
 def remember_incident(
-    services: SiteServices, run: str, status: str, summaries: Mapping[str, str]
+    services: SiteServices, run: str, status: str, reports: Mapping[str, Mapping[str, Any]]
 ) -> list[str]:
     """Returns what the steps found, or nothing if the run was no incident. Loads no model."""
     with services.ledger.transaction(write=False) as tx:
@@ -24,7 +25,8 @@ def remember_incident(
         return []
     ours = (e for e in entries if e.kind == "executed" and e.actor != PROTECTION)
     switched = listed((change for entry in ours for change in entry.shown_changes()), 30)
-    found: list[str] = [shortened(text, _MOST_CHARACTERS) for text in summaries.values()]
+    summaries = (report["summary"] for report in reports.values())
+    found: list[str] = [shortened(text, _MOST_CHARACTERS) for text in summaries if text]
     if devices := listed(map(Ref.parse, stuck), 30):
         found.append(Text("{devices} stuck and failed to move.", devices=devices))
     paragraphs = [
@@ -32,7 +34,10 @@ def remember_incident(
         *found[1:],
     ]
     paragraphs += [f"Switching: {switched}."] if switched else []
-    metadata: dict[str, str | bool | int | float] = {"status": status}
+    metadata: dict[str, str | bool | int | float] = {
+        "status": status,
+        "faulted": " ".join(_faulted(reports)),
+    }
     metadata |= {"stuck": " ".join(stuck)} if stuck else {}
     case = Case(
         summary="\n\n".join(paragraphs), kind="incident", metadata=metadata, source=f"run:{run}"
@@ -40,3 +45,11 @@ def remember_incident(
     with suppress(QuotaError):  # the audit has the refusal, and the run must still end
         services.memory.record(case, warns=bool(stuck))
     return found
+
+
+def _faulted(reports: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    """The elements in the zones that `locate_fault` reported."""
+    for report in reports.values():
+        match report:
+            case {"faults": [{"zone": [*_]}, *_] as faults, "lost_units": _}:
+                yield from (str(element) for fault in faults for element in fault["zone"])

@@ -61,6 +61,7 @@ def test_a_fault_counts_once_and_each_operation_counts(open_site):
     site.repair("line:1")
     assets = {str(a.element): a for a in site.call("assess_health", count=100).assets}
     assert (next(iter(assets)), assets["line:1"].incidents) == ("line:1", 1)
+    assert site.memory.latest(1)[0].metadata["faulted"] == "line:1"
     assert (assets["switch:0"].operations, assets["switch:13"].operations) == (2, 1)
     assert sum(asset.operations for asset in assets.values()) == len(run.steps)
 

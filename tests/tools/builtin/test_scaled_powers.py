@@ -32,7 +32,10 @@ def setting(element, amount, unit="MW", how="to"):
 
 @pytest.mark.parametrize(
     ("request_", "said"),
-    [("Set load 2 to 0.9 MW", "set load:2 to 0.9 MW"), ("把负荷2设为 0.9 MW", "将负荷2设为 0.9 MW")],
+    [
+        ("Set load 2 to 0.9 MW", "set load:2 to 0.9 MW"),
+        ("把负荷2设为 0.9 MW", "将负荷2设为 0.9 MW"),
+    ],
 )
 def test_a_command_is_read_back_and_recorded_as_it_flows(open_site, request_, said):
     site = open_site(scaled_ring(), model=says(("set_value", setting("load:2", 0.9))))

@@ -18,13 +18,7 @@ from eneros_llm.domain import (
 )
 from eneros_llm.gate.judge import judge
 from eneros_llm.grid.model.scaling import POWERS
-from eneros_llm.i18n import (
-    Text,
-    by_english,
-    joined,
-    listed,
-    term,
-)
+from eneros_llm.i18n import Text, by_english, joined, listed, term
 from eneros_llm.planning.assets.outlook import scaled_loads
 from eneros_llm.tools.builtin.inspection.elements import Elements, ElementState, element_state
 from eneros_llm.tools.builtin.switching.commands import (
@@ -39,10 +33,7 @@ from eneros_llm.tools.builtin.switching.commands import (
 )
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
-from eneros_llm.tools.reports import (
-    Report,
-    power,
-)
+from eneros_llm.tools.reports import Report, power
 
 Watch = Annotated[tuple[Ref, ...], Field(max_length=20, description="Elements to show afterwards")]
 
@@ -135,8 +126,8 @@ def _studied(
         supposed = Text("{switching} for {elements}", switching=supposed, elements=switched)
     verdict = judge(ctx.snapshot, Proposal(changes=tuple(changes)), _ANYONE, ctx.settings.safety)
     decision = _DECISIONS[verdict.decision]
-    for why in verdict.reasons[:1]:
-        decision = Text("{decision} ({why})", decision=decision, why=why)
+    if reasons := verdict.reasons:
+        decision = Text("{decision} ({why})", decision=decision, why=reasons[0])
     as_command = Text("As a command it would be {decision}.", decision=decision)
     return _simulated(ctx, changes, supposed, watch, as_command)
 
@@ -149,12 +140,8 @@ def _simulated(
     if then.flow.converged:
         losses, broken = power(then.flow.losses_mw), listed(violations, 3)
         figures = Text("{margins}, losses {losses}.", margins=then.margins, losses=losses)
-        limits = (
-            Text("Limits broken: {limits}.", limits=broken)
-            if broken
-            else Text("No limit is broken.")
-        )
-        found = joined((figures, limits))
+        limits = Text("Limits broken: {limits}.", limits=broken)
+        found = joined((figures, limits if broken else Text("No limit is broken.")))
     else:
         found = Text("{message}.", message=then.flow.failure)
     lines = [Text("Simulated only. If {supposed}: {found}", supposed=supposed, found=found)]

@@ -4,20 +4,10 @@ from collections.abc import Collection
 
 from eneros_llm.domain import Ref, Tag, Value, Violation
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import (
-    Text,
-    joined,
-    listed,
-    term,
-)
+from eneros_llm.i18n import Text, joined, listed, term
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
-from eneros_llm.tools.reports import (
-    FlowReport,
-    Report,
-    flow_report,
-    standing,
-)
+from eneros_llm.tools.reports import FlowReport, Report, flow_report, standing
 
 
 class ConstraintReport(Report):
@@ -64,7 +54,7 @@ def load_flow(ctx: ToolContext, enforce_q_limits: bool = False) -> FlowReport:
     report = flow_report(grid.solved_afresh(q_limits=True) if enforce_q_limits else grid)
     if not (report.converged and report.violations):
         return report
-    broken = Text("Broken: {limits}.", limits=listed(report.violations, 3))
+    broken = Text("Worst first: {limits}.", limits=listed(report.violations, 3))
     return report.model_copy(update={"summary": joined((report.summary, broken))})
 
 

@@ -7,29 +7,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from eneros_llm.domain import (
-    PROTECTION,
-    STATUS_NAMES,
-    AuditEntry,
-    Hit,
-    Proposal,
-    Ref,
-    Verdict,
-)
-from eneros_llm.i18n import (
-    Text,
-    by_english,
-    joined,
-    listed,
-    render,
-    term,
-    text_at,
-)
+from eneros_llm.domain import PROTECTION, STATUS_NAMES, AuditEntry, Hit, Proposal, Ref, Verdict
+from eneros_llm.i18n import Text, by_english, joined, listed, render, term, text_at
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
-from eneros_llm.tools.reports import (
-    Report,
-)
+from eneros_llm.tools.reports import Report
 
 _MOST_LINES = 10
 _HIT_CHARACTERS = 900

@@ -9,11 +9,7 @@ from pydantic import Field
 
 from eneros_llm.domain import AuditEntry, Case, Change, Ref
 from eneros_llm.grid import Network
-from eneros_llm.i18n import (
-    Text,
-    counted,
-    joined,
-)
+from eneros_llm.i18n import Text, counted, joined
 from eneros_llm.language.mentions import read
 from eneros_llm.memory import AgentMemory
 from eneros_llm.planning.assets.outlook import Outlook
@@ -21,13 +17,12 @@ from eneros_llm.planning.maintenance.health import AssetHealth, rank_assets
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.outlook import behind, describe_histories
-from eneros_llm.tools.reports import (
-    Report,
-)
+from eneros_llm.tools.reports import Report
 
 _HOURS_BEHIND = 7 * 24
 _CASES_READ, _CHARACTERS_READ = 200, 400
-_FAULTED = re.compile(r"fault in the zone of ((?:\w+:\d+(?:, )?)+)")
+_ZONE_IN_OLD_CASES = re.compile(r"fault in the zone of ((?:\w+:\d+(?:, )?)+)")
+"""A case that was stored with no `faulted` in its metadata names the zone only in its text."""
 
 
 class HealthReport(Report):
@@ -96,7 +91,8 @@ def _named(case: Case, network: Network) -> set[Ref]:
         return set()
     text = case.summary[:_CHARACTERS_READ]
     if case.source and case.source.startswith("run:"):
-        text = ", ".join([*_FAULTED.findall(case.summary), str(case.metadata.get("stuck", ""))])
+        faulted = case.metadata.get("faulted", " ".join(_ZONE_IN_OLD_CASES.findall(case.summary)))
+        text = f"{faulted} {case.metadata.get('stuck', '')}"
     known = {*network.bus_row, *network.bus_of, *network.wiring.kinds}
     return {r for r in read(text, network).elements if r in known or network.wiring.at(r)}
 

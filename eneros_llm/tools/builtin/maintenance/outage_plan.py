@@ -7,21 +7,9 @@ from typing import Annotated
 from pydantic import Field
 
 from eneros_llm.config import Settings
-from eneros_llm.domain import (
-    InputError,
-    Proposal,
-    Ref,
-    Sentence,
-    Tag,
-    Violation,
-)
+from eneros_llm.domain import InputError, Proposal, Ref, Sentence, Tag, Violation
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import (
-    Text,
-    joined,
-    listed,
-    term,
-)
+from eneros_llm.i18n import Text, joined, listed, term
 from eneros_llm.planning import interrupted_by, plan_isolation
 from eneros_llm.planning.maintenance.health import AssetHealth
 from eneros_llm.planning.maintenance.outage_switching import BRANCHES, WITHDRAWABLE
@@ -31,9 +19,7 @@ from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.outlook import ahead, describe_histories
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.reports import (
-    Report,
-)
+from eneros_llm.tools.reports import Report
 
 _LATEST_START_HOURS = 24
 _NOW = term("time", "now")

@@ -6,12 +6,7 @@ from collections.abc import Iterator
 from pydantic import StrictBool
 
 from eneros_llm.domain import Change, Proposal, Violation
-from eneros_llm.i18n import (
-    Text,
-    joined,
-    listed,
-    term,
-)
+from eneros_llm.i18n import Text, joined, listed, term
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.corrective import Remedy, plan_remedy
 from eneros_llm.planning.control.load_shedding import plan_shedding
@@ -19,11 +14,7 @@ from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.reports import (
-    Plan,
-    power,
-    standing,
-)
+from eneros_llm.tools.reports import Plan, power, standing
 
 _MOST_LISTED = 20
 _MOVES = {

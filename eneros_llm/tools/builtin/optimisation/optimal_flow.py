@@ -1,16 +1,10 @@
-"""The tools that optimise setpoints: for cost or losses, and to relieve broken limits."""
+"""The tool that optimises setpoints for cost or losses."""
 
 import numpy as np
 
 from eneros_llm.domain import Change, Proposal, Ref, Violation
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import (
-    Text,
-    as_sentence,
-    counted,
-    joined,
-    listed,
-)
+from eneros_llm.i18n import Text, as_sentence, counted, joined, listed
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.optimal_flow import Aim, Optimum, find_optimum
 from eneros_llm.planning.opf.controls import Controls
@@ -19,10 +13,7 @@ from eneros_llm.tools.builtin.optimisation.corrective import controls_of
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.reports import (
-    Plan,
-    describe_unpriced,
-)
+from eneros_llm.tools.reports import Plan, describe_unpriced
 
 _MOST_LISTED = 20
 _MENDS = {

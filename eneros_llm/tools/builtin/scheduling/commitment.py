@@ -10,12 +10,7 @@ from pydantic import Field
 
 from eneros_llm.config import Settings
 from eneros_llm.domain import Ref, Value
-from eneros_llm.i18n import (
-    Text,
-    counted,
-    joined,
-    listed,
-)
+from eneros_llm.i18n import Text, counted, joined, listed
 from eneros_llm.planning.scheduling.commitment import Commitment, plan_commitment
 from eneros_llm.planning.scheduling.conditions import Conditions
 from eneros_llm.planning.scheduling.islands import demand_factor

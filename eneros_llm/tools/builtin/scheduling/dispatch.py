@@ -10,12 +10,7 @@ from pydantic import Field
 from eneros_llm.domain import Proposal, Ref, Value, Violation
 from eneros_llm.gate.judge import MAX_VIOLATIONS
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import (
-    Text,
-    as_sentence,
-    joined,
-    listed,
-)
+from eneros_llm.i18n import Text, as_sentence, joined, listed
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.scheduling.dispatch import Dispatch, plan_dispatch
 from eneros_llm.planning.scheduling.gate_check import GateCheck, check_with_gate

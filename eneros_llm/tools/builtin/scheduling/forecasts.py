@@ -9,11 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from eneros_llm.domain import ForecastPoint, InputError, Sentence
-from eneros_llm.i18n import (
-    Text,
-    joined,
-    term,
-)
+from eneros_llm.i18n import Text, joined, term
 from eneros_llm.planning.assets.outlook import load_mw, renewable_mw
 from eneros_llm.planning.forecasting import (
     COVERAGE,
@@ -34,9 +30,7 @@ from eneros_llm.tools.histories import (
     histories,
     require_no_file_options,
 )
-from eneros_llm.tools.reports import (
-    Report,
-)
+from eneros_llm.tools.reports import Report
 
 Horizon = Annotated[float, Field(gt=0, le=MAX_HORIZON_HOURS)]
 

@@ -9,12 +9,7 @@ import numpy as np
 
 from eneros_llm.domain import Ref, Sentence, Value, Violation
 from eneros_llm.grid import History, read_history
-from eneros_llm.i18n import (
-    Text,
-    counted,
-    joined,
-    listed,
-)
+from eneros_llm.i18n import Text, counted, joined, listed
 from eneros_llm.planning.forecasting.sources import in_data
 from eneros_llm.planning.scheduling.bids import ROUNDS, Trade, flexible_units, plan_trade
 from eneros_llm.planning.scheduling.model.problem import NoScheduleError
@@ -24,10 +19,7 @@ from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.histories import Column, require_no_file_options
 from eneros_llm.tools.outlook import ahead, describe_histories
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.reports import (
-    Report,
-    describe_assumptions,
-)
+from eneros_llm.tools.reports import Report, describe_assumptions
 
 _OUTLOOK_HOURS = 24
 _LEAST_MW = 1e-6

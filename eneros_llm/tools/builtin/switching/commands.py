@@ -4,33 +4,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from eneros_llm.domain import (
-    Change,
-    InputError,
-    Proposal,
-    Ref,
-    Tag,
-    with_powers,
-    without_cells,
-)
+from eneros_llm.domain import Change, InputError, Proposal, Ref, Tag, with_powers, without_cells
 from eneros_llm.domain.actions import FIELD_NAMES
 from eneros_llm.grid import Snapshot, scaled_changes, scaling_of, switching
 from eneros_llm.grid.model.scaling import POWERS
-from eneros_llm.i18n import (
-    Text,
-    joined,
-    listed,
-    term,
-)
+from eneros_llm.i18n import Text, joined, listed, term
 from eneros_llm.planning import plan_isolation
 from eneros_llm.planning.control.load_shedding import picked_up
 from eneros_llm.rules import describe_live_tag, live_tags
 from eneros_llm.tools.builtin.inspection.elements import Elements
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
-from eneros_llm.tools.reports import (
-    Plan,
-)
+from eneros_llm.tools.reports import Plan
 
 Action = Annotated[Literal["open", "close"], Field(description="open is off, and close is on")]
 How = Annotated[Literal["to", "up", "down"], Field(description="Set to the amount, or move by it")]

@@ -7,13 +7,7 @@ from pydantic import Field
 
 from eneros_llm.domain import Bilingual, Margins, Proposal, Ref, Sentence, Value
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import (
-    Text,
-    as_sentence,
-    joined,
-    listed,
-    term,
-)
+from eneros_llm.i18n import Text, as_sentence, joined, listed, term
 from eneros_llm.planning import (
     MAX_ALTERNATIVES,
     Isolation,
@@ -25,11 +19,7 @@ from eneros_llm.planning import (
 from eneros_llm.planning.switching.isolation import allowed_isolation
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
-from eneros_llm.tools.reports import (
-    Plan,
-    Report,
-    describe_interruption,
-)
+from eneros_llm.tools.reports import Plan, Report, describe_interruption
 
 
 class LocatedFault(Bilingual):

@@ -6,14 +6,7 @@ from pydantic import Field
 
 from eneros_llm.domain import Proposal, Ref, Sentence
 from eneros_llm.grid import Snapshot, operated
-from eneros_llm.i18n import (
-    Text,
-    as_sentence,
-    counted,
-    joined,
-    listed,
-    term,
-)
+from eneros_llm.i18n import Text, as_sentence, counted, joined, listed, term
 from eneros_llm.planning import interrupted_by
 from eneros_llm.planning.control.load_shedding import (
     Rebalanced,
@@ -27,10 +20,7 @@ from eneros_llm.planning.control.return_to_normal import Hold, plan_return
 from eneros_llm.rules import lost_supply
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.decorator import tool
-from eneros_llm.tools.reports import (
-    Plan,
-    describe_interruption,
-)
+from eneros_llm.tools.reports import Plan, describe_interruption
 
 _HOLDS: dict[Hold, Text] = {
     "stuck": term("element", "stuck"),
