@@ -23,6 +23,7 @@ FIELD_NAMES = by_english(
     term("field", "scaling"),
 )
 """The setpoints' columns, each with its Chinese name."""
+_UNITS = {"p_mw": " MW", "q_mvar": " Mvar", "vm_pu": " pu"}
 
 
 class Change(Value):
@@ -75,7 +76,9 @@ class Change(Value):
         if field == "in_service":
             return Text("switch in {ref}", ref=ref) if on else Text("switch out {ref}", ref=ref)
         name = FIELD_NAMES.get(field, field)
-        return Text("set {ref} {field} to {value:g}", ref=ref, field=name, value=self.value)
+        said = Text("set {ref} {field} to {value:g}", ref=ref, field=name, value=self.value)
+        # The column's name gives the unit, and its Chinese name does not.
+        return Text.pair(said, said.zh + _UNITS.get(field, ""))
 
 
 Changes = Iterable[Change | Mapping[str, Any]]

@@ -179,3 +179,10 @@ def test_a_terminal_that_has_no_chinese_still_gets_its_answer(monkeypatch):
 
 def test_the_version_is_the_installed_one():
     assert eneros("--version") == f"eneros {version('eneros_llm')}\n"
+
+
+def test_a_chinese_request_has_its_error_in_chinese_and_the_next_one_does_not():
+    shown = eneros("chat --grid ring.json", typed="\n".join(["问" * 2001, "why " * 600]))
+    assert "错误：请求超过 2000 个字符" in shown
+    assert "Error: The request is longer" in shown
+    assert "错误：请求超过" in eneros(f"ask {'问' * 2001} --grid ring.json", 2)

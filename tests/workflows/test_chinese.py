@@ -51,7 +51,7 @@ def test_an_adjusted_command_is_read_back_with_its_limit_and_then_done(open_site
     run = ask(site, "把分布式电源0的有功调到40 MW")
     assert "原指令不安全，已调整：分布式电源0的有功由 40 调整为" in run.answer
     done = site.approve(run.pending.id).answer
-    assert done.startswith("已执行：将分布式电源0的有功设为")
+    assert re.match(r"已执行：将分布式电源0的有功设为 11\.\d+ MW。", done)
     assert not english_in(done)
 
 
