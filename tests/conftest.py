@@ -45,6 +45,11 @@ def no_model_by_accident(request, monkeypatch):
             monkeypatch.setattr(f"eneros_llm.{module}", lambda *_: pytest.fail("mark real_models"))
 
 
+@pytest.fixture(autouse=True)
+def english_by_default(monkeypatch):
+    monkeypatch.delenv("ENEROS_LANGUAGE", raising=False)
+
+
 @pytest.fixture
 def open_site(tmp_path):
     """Opens a site on a grid, with the given text as its eneros.toml, and closes it afterwards."""

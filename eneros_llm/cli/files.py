@@ -39,7 +39,7 @@ def check(
     for finding in findings:
         seen[kind := (finding.severity, finding.check)] += 1
         if seen[kind] <= _SHOWN_OF_A_KIND:
-            label = joined((_SEVERITIES[finding.severity], finding.check), ", ")
+            label = Text.pair(", ".join(kind), _SEVERITIES[finding.severity].zh)
             call.screen.say(joined((label, finding), ": "), _STYLES[finding.severity])
         if seen[kind] == _SHOWN_OF_A_KIND < kinds[kind]:
             more = Text("and {count} more; see --json or --csv", count=kinds[kind] - seen[kind])

@@ -69,7 +69,7 @@ def tag(
 ) -> Result:
     """Tag a device so that it does not move, or a line or bus so that it is not energised."""
     with call.open_lasting(Text("A tag")) as site:
-        site.tag(element, reason)
+        site.tag(element, _NO_REASON if reason == _NO_REASON else reason)
         return _tags(call, site)
 
 

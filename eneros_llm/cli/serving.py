@@ -1,6 +1,5 @@
 """The commands that serve a site, and those that say who may use it."""
 
-import asyncio
 import logging
 import os
 from dataclasses import replace
@@ -40,6 +39,8 @@ def serve(
     ] = False,
 ) -> Result:
     """Serve the console and the HTTP API."""
+    import asyncio
+
     from eneros_llm.server.app import create_app
     from eneros_llm.server.listening import Server, listen
     from eneros_llm.server.tenants import Tenants

@@ -1,6 +1,5 @@
 """`eneros up`: the site's agents under supervision, with a table of their health."""
 
-import asyncio
 import logging
 import signal
 import threading
@@ -20,6 +19,8 @@ from eneros_llm.domain import ConflictError, InputError, suggest
 from eneros_llm.i18n import Language, Text, joined, listed, render, term
 
 if TYPE_CHECKING:
+    import asyncio
+
     from eneros_llm.domain import Message, Replay
     from eneros_llm.runtime import Supervisor
     from eneros_llm.site import Site
@@ -51,6 +52,8 @@ def up(
     ] = None,
 ) -> Result:
     """Run the site's agents under supervision, replaying the grid's profiles if it has any."""
+    import asyncio  # here, as it would be a tenth of the time of --help
+
     from eneros_llm.concurrency import Clock
 
     replay = read_replay(start, fault or [], repair_after)
@@ -80,6 +83,8 @@ def up(
 async def _supervise(
     call: Call, site: "Site", seconds: float | None, replay: "Replay"
 ) -> "Supervisor":
+    import asyncio
+
     def show_event(message: "Message") -> None:
         call.screen.event(message, site.clock.now())
 
@@ -123,8 +128,10 @@ def _warn_of_idle_sections(call: Call, site: "Site", supervisor: "Supervisor") -
 
 
 @contextmanager
-def _stop_signal() -> Iterator[asyncio.Event]:
+def _stop_signal() -> Iterator["asyncio.Event"]:
     """The first signal asks for a drained shutdown, and a second interrupts that."""
+    import asyncio
+
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     task, signals = asyncio.current_task(), count()
     assert task

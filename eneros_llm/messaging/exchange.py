@@ -59,7 +59,7 @@ class Exchange:
             for kind in box.types:
                 self._by_type[kind].pop(box, None)
             self._routes = {}
-        while box.letters:
+        while box.envelopes:
             if not (envelope := box.take()).id:
                 self.set_aside(box, envelope, why)
 

@@ -65,7 +65,7 @@ class Mailbox:
         """`arrived` is called when it stops being empty, and `warn` when it starts to refuse."""
         self.name, self.types, self.size = name, types, size
         self._arrived, self.warn = arrived, warn
-        self.letters: deque[Envelope] = deque()
+        self.envelopes: deque[Envelope] = deque()
         self.received = self.taken = self.set_aside = 0
         self.answers = False
         """Whether requests may go to it."""
@@ -77,7 +77,7 @@ class Mailbox:
 
     def offer(self, envelope: Envelope, already_accepted: bool = False) -> bool:
         with self._lock:
-            envelopes = self.letters
+            envelopes = self.envelopes
             if (len(envelopes) >= self.size and not already_accepted) or self.is_closed:
                 return False
             self.received += 1
@@ -103,11 +103,11 @@ class Mailbox:
         return self.offer(envelope)
 
     def take(self) -> Envelope:
-        envelope = self.letters.popleft()
+        envelope = self.envelopes.popleft()
         self.taken += 1
-        if not self.letters:
+        if not self.envelopes:
             self._lagging = False
-        if self._senders and len(self.letters) <= self.size // 2:
+        if self._senders and len(self.envelopes) <= self.size // 2:
             while self._senders:
                 room = self._senders.pop()
                 on_loop(room.get_loop(), wake, room)

@@ -46,12 +46,12 @@ class Subscription(Generic[Heard]):
 
     async def __anext__(self) -> Heard:
         box = self._box
-        while not box.letters:
+        while not box.envelopes:
             if box.is_closed:
                 raise StopAsyncIteration
             self._readers.append(arrival := asyncio.get_running_loop().create_future())
             try:
-                if not (box.letters or box.is_closed):  # another thread may have come between
+                if not (box.envelopes or box.is_closed):  # another thread may have come between
                     await arrival
             finally:
                 self._readers.remove(arrival)

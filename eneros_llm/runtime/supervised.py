@@ -49,7 +49,7 @@ class Supervised:
             received=box.received,
             handled=stepper.handled,
             set_aside=box.set_aside,
-            waiting=len(box.letters) + bool(stepper.envelope),
+            waiting=len(box.envelopes) + bool(stepper.envelope),
         )
 
     async def pause(self) -> None:

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from eneros_llm import EnerosError, Message, NoResponderError, Outcome
+from eneros_llm import Alarm, EnerosError, Message, NoResponderError, Outcome
 from eneros_llm.domain import Ref
+from eneros_llm.i18n import Text
 
 from actors import Does, Ping, Pong, until
 from grids import ring
@@ -129,6 +130,18 @@ async def test_requests_get_replies_or_the_cause_of_none(sites):
             await far.bus.request(Pong(), Ping)
     with pytest.raises(NoResponderError):
         await far.bus.request(Ping(), Pong, to="double")
+
+
+async def test_alarms_and_causes_keep_their_chinese(sites):
+    (site, far), got = sites, []
+    why = Text.pair("not my feeder", "不是我的馈线")
+    (reader := Does("reader", lambda ctx: got.append(ctx.message))).subscribes = Alarm
+    async with site.supervise([reader, Does("mute", lambda ctx: Outcome(reason=why))]):
+        await far.bus.publish(Alarm(agent="mute", text=why), to="reader")
+        replies = await far.bus.request_all(Ping(), Pong)
+        await until(lambda: got)
+    assert (got[0].text, got[0].text_zh) == (why, why.zh)
+    assert (replies.missing["mute"], replies.missing["mute"].zh) == (why, why.zh)
 
 
 @pytest.mark.parametrize(

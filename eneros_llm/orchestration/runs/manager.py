@@ -129,7 +129,7 @@ class RunManager:
             except ThreadBusyError:
                 continue
             except InputError as error:
-                log.warning("%s", error)
+                log.warning(error)
         return resumed
 
     def adopt(self, thread: str, *, approve: bool, progress: Progress | None) -> Run | None:

@@ -71,7 +71,7 @@ class Actor:
 
     def has_work(self) -> bool:
         box, stepper = self.box, self.stepper
-        has_cause = box.letters or stepper.envelope or stepper.tick_is_due
+        has_cause = box.envelopes or stepper.envelope or stepper.tick_is_due
         box.awaits_turn = can_step = self.life.state == "running" if has_cause else False
         return can_step or bool(self._orders)
 

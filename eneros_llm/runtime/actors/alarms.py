@@ -29,7 +29,7 @@ class Alarms:
         text = shortened(text, _MOST_CHARACTERS)
         english, chinese = (each.encode(errors="replace").decode() for each in (text, text.zh))
         alarm = Alarm(agent=agent, text=Text.pair(english, chinese))
-        log.warning("Alarm on %s: %s", agent, alarm.text)
+        log.warning(Text("Alarm on {agent}: {text}", agent=agent, text=alarm.text))
         self.latest.append(alarm)
         self._unaudited.append(alarm)
         if not (about and isinstance(about.message, Alarm)):

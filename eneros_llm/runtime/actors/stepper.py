@@ -54,7 +54,7 @@ class Stepper:
     async def step_on(self) -> None:
         """Until its work is done, it has an order, or the scheduler wants the loop back."""
         box, turn, scheduler = self._box, self.turn, self._resources.scheduler
-        services, unread = self._resources.services.for_agents, box.letters
+        services, unread = self._resources.services.for_agents, box.envelopes
         while True:
             envelope = self.envelope
             if envelope is None:
@@ -143,7 +143,7 @@ class Stepper:
 
     def pass_over_requests(self, why: str) -> None:
         """Their askers need not wait. The messages stay, for an operator's restart."""
-        for envelope in [self.envelope, *self._box.letters.copy()]:
+        for envelope in [self.envelope, *self._box.envelopes.copy()]:
             if envelope and envelope.request:
                 envelope.request.pass_over(self._box.name, why)
 

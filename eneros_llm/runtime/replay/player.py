@@ -7,6 +7,7 @@ from functools import partial
 
 from eneros_llm.domain import InputError, Replay, ReplayReport, Scenario, Score
 from eneros_llm.grid import Playback, Profiles
+from eneros_llm.i18n import Text
 from eneros_llm.orchestration import Progress, SiteServices, refuse_inside_a_step
 from eneros_llm.planning.assets.scoring import accrued, hourly_score
 from eneros_llm.planning.forecasting.sources import in_data
@@ -154,7 +155,9 @@ class ReplayPlayer:
                 return None
         if (mark := Bookmark.model_validate_json(text)).replay == self._replay:
             return mark
-        log.warning("Another replay was cut short here. Its later faults and repairs are dropped.")
+        log.warning(
+            Text("Another replay was cut short here. Its later faults and repairs are dropped.")
+        )
         self.finish()
         return None
 
