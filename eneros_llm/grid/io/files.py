@@ -24,7 +24,6 @@ MAX_NESTING = 32
 WESTERN = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 WESTERN_OR_CHINESE = (*WESTERN, "gb18030")
 
-_CHINESE_WORD = re.compile(r"[一-龥]{2}|(?<![A-Za-z])[一-龥](?![A-Za-z])")
 _CONVERTING = re.compile(r"_?convert_(?!to_)(\w+?)(_cim16)?")
 """How pandapower names the function that converts one kind of equipment."""
 
@@ -47,18 +46,7 @@ def decoded(data: bytes, encodings: tuple[str, ...] = WESTERN_OR_CHINESE) -> str
     encoding = chardet.detect(data, max_bytes=len(data), include_encodings=encodings)["encoding"]
     if not encoding:
         raise InputError("it is not text. Save it again as UTF-8")
-    if "gb18030" in encodings and "1252" in encoding and _is_chinese(data):
-        encoding = "gb18030"
     return io.TextIOWrapper(io.BytesIO(data), encoding, "replace").read()
-
-
-def _is_chinese(data: bytes) -> bool:
-    """For text with too few words for statistics. Two accented letters in a row can be a valid
-    character, as in "Größe", but they stand inside a Latin word."""
-    try:
-        return bool(_CHINESE_WORD.search(data.decode("gb2312")))
-    except UnicodeDecodeError:
-        return False
 
 
 class ReadBudget:

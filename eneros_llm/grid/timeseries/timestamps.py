@@ -1,4 +1,8 @@
-"""Dates and times as they are spelled. The order of day and month is proved, never guessed."""
+"""Dates and times as they are spelled. The order of day and month is proved, never guessed.
+
+`strptime` reads dates in figures, and dateutil those with a month's name. Times of day are read
+here, since dateutil refuses 24:00 and an interval's two ends, and puts GMT+1 behind UTC.
+"""
 
 import re
 from collections.abc import Sequence
@@ -169,10 +173,10 @@ def _day(text: str, order: str) -> int | None:
     with suppress(ValueError, OverflowError):
         if found := _NUMERIC_DATE.fullmatch(text):
             order = "ymd" if len(found[1]) == 4 or found[2] == "年" else order
-            part = dict(zip(order, map(int, found.group(1, 3, 4)), strict=True))
-            year = part["y"] + (0 if part["y"] > 99 else 1900 if part["y"] > 68 else 2000)
-            day = date(year, part["m"], part["d"])
+            part = dict(zip(order, found.group(1, 3, 4), strict=True))
+            spelling = "%m %d %Y" if len(part["y"]) > 2 else "%m %d %y"
+            day = datetime.strptime("{m} {d} {y:0>2}".format_map(part), spelling)
         else:
-            day = parser.parse(text, default=datetime(1, 1, 1), ignoretz=True).date()
+            day = parser.parse(text, default=datetime(1, 1, 1), ignoretz=True)
         return day.toordinal() - _EPOCH if day.year in _YEARS else None
     return None

@@ -188,8 +188,24 @@ def test_the_only_accent_may_come_at_the_end_of_a_long_file():
 
 
 @pytest.mark.parametrize(
-    ("word", "encoding"), [("城东", "gbk"), ("否", "gbk"), ("Größe", "cp1252"), ("20 °C", "cp1252")]
+    ("zone", "word", "encoding"),
+    [
+        ("区域名称", "城东", "gbk"),
+        ("是否节假日", "否", "gbk"),
+        ("zone", "Größe", "cp1252"),
+        ("zone", "20 °C", "cp1252"),
+    ],
 )
-def test_one_word_on_every_row_is_enough_to_tell_the_encoding(word, encoding):
-    text = history_text("time,zone,load", f"{{t}},{word},{{v}}")
+def test_a_heading_and_one_word_are_enough_to_tell_the_encoding(zone, word, encoding):
+    text = history_text(f"time,{zone},load", f"{{t}},{word},{{v}}")
     assert decoded(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize(
+    ("heading", "word", "note"),
+    [("unit", "万kW", "gives no unit"), ("holiday", "否", "Every day was read as a holiday")],
+)
+def test_a_garbled_unit_or_holiday_is_not_read_in_silence(read, heading, word, note):
+    text = history_text(f"time,load,{heading}", f"{{t}},{{v}},{word}")
+    assert note not in " ".join(read(text).notes)
+    assert note in " ".join(read(text.encode("gbk").decode("cp1252")).notes)
