@@ -120,7 +120,5 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.replace(path)
     except OSError as error:
         raise InputError(
-            "Cannot write {path}: {strerror}. Choose another place.",
-            path=path,
-            strerror=error.strerror,
+            "Cannot write {path}: {why}. Choose another place.", path=path, why=error.strerror
         ) from None

@@ -75,23 +75,17 @@ def structural_errors(net: pp.pandapowerNet) -> Iterator[Finding]:
 def _tables(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name in TABLES:
         if not isinstance(table := net.get(name), pd.DataFrame):
-            yield _error(
-                "tables", name, Text("is not a table"), Text("Save the grid again with pandapower")
-            )
+            mend = Text("Save the grid again with pandapower")
+            yield _error("tables", name, Text("is not a table"), mend)
             continue
         links = [column for column in columns_of(name) if column in (*BUS_COLUMNS, "element", "et")]
         for column in (*links, *states_of(name), *NEEDED.get(name, ())):
             if column not in table and len(table):
-                yield _error(
-                    "tables", name, Text("has no column {column}", column=column), Text("Add it")
-                )
+                problem = Text("has no column {column}", column=column)
+                yield _error("tables", name, problem, Text("Add it"))
         for column in table.columns[table.columns.duplicated()]:
-            yield _error(
-                "tables",
-                name,
-                Text("has two columns called {column}", column=column),
-                Text("Remove one"),
-            )
+            problem = Text("has two columns called {column}", column=column)
+            yield _error("tables", name, problem, Text("Remove one"))
 
 
 def _side_tables(net: pp.pandapowerNet) -> Iterator[Finding]:
@@ -111,9 +105,8 @@ def _bases(net: pp.pandapowerNet) -> Iterator[Finding]:
             problem = term("finding", "is {value!s:.40}", value=value)
             if isinstance(value, str):
                 problem = Text("is the text {value!r:.40}", value=value)
-            yield _error(
-                "values", name, problem, Text("Give a number, such as {usual}", usual=usual)
-            )
+            mend = Text("Give a number, such as {usual}", usual=usual)
+            yield _error("values", name, problem, mend)
 
 
 def _ids(net: pp.pandapowerNet) -> Iterator[Finding]:
@@ -122,20 +115,12 @@ def _ids(net: pp.pandapowerNet) -> Iterator[Finding]:
             continue
         if ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() > LARGEST_ID:
             odd = [i for i in ids if not (isinstance(i, int) and 0 <= i <= LARGEST_ID)] or ids
-            yield _error(
-                "ids",
-                name,
-                Text("has the id {id!r:.40}", id=odd[0]),
-                Text("Use whole numbers from 0"),
-            )
+            problem = Text("has the id {id!r:.40}", id=odd[0])
+            yield _error("ids", name, problem, Text("Use whole numbers from 0"))
             continue
         for twice in ids[ids.duplicated()].unique():
-            yield _error(
-                "duplicate ids",
-                Ref(name, twice),
-                Text("is the id of two rows"),
-                Text("Renumber one"),
-            )
+            problem = Text("is the id of two rows")
+            yield _error("duplicate ids", Ref(name, twice), problem, Text("Renumber one"))
 
 
 def _cells(net: pp.pandapowerNet) -> Iterator[Finding]:
@@ -188,9 +173,8 @@ def _references(net: pp.pandapowerNet) -> Iterator[Finding]:
                 yield from _dangling(net, name, table[column], "bus")
     if len(switch := net.switch):
         unknown = ~switch.et.isin(SWITCHED)
-        yield from flagged(
-            "error", "values", "switch", switch.et, unknown, Text("Use b, l, t or t3")
-        )
+        mend = Text("Use b, l, t or t3")
+        yield from flagged("error", "values", "switch", switch.et, unknown, mend)
         for code, name in SWITCHED.items():
             yield from _dangling(net, "switch", switch.element[switch.et == code], name)
 
@@ -212,6 +196,5 @@ def _switch_ends(net: pp.pandapowerNet) -> Iterator[Finding]:
 def _slack(net: pp.pandapowerNet) -> Iterator[Finding]:
     if net.ext_grid.empty and not numbers(net.gen, "slack", 0).any():
         problem = Text("is empty and no generator is the slack, so there is no infeed")
-        yield _error(
-            "slack", "ext_grid", problem, Text("Add an ext_grid, or set slack on a generator")
-        )
+        mend = Text("Add an ext_grid, or set slack on a generator")
+        yield _error("slack", "ext_grid", problem, mend)

@@ -64,9 +64,8 @@ def settle_neutrals(net: pp.pandapowerNet) -> None:
             )
             mend = Text("Give the position at which it has its rated ratio")
             remark(net, "taps", name, problem, mend, table.index[blank])
-            note_correction(
-                net, name, table.index[blank], Text("is solved with {column} = 0", column=column)
-            )
+            reading = Text("is solved with {column} = 0", column=column)
+            note_correction(net, name, table.index[blank], reading)
 
 
 def _given(cells: Mapping[Any, Any]) -> dict[str, Any]:
@@ -122,14 +121,11 @@ def _defect(
         problem = Text("has a second tap changer, which a three-winding transformer cannot have")
         return _Defect(problem, Text("Put the effect of both into trafo_characteristic_table"))
     if f"{tap}_pos" not in cells:
-        return _Defect(
-            Text("has no {tap}_pos, so it is solved at neutral", tap=tap),
-            Text("Give its present position"),
-        )
+        problem = Text("has no {tap}_pos, so it is solved at neutral", tap=tap)
+        return _Defect(problem, Text("Give its present position"))
     if cells.get(f"{tap}_side") not in sides:
-        return idle(
-            f"{tap}_side", Text("Give the winding that has the taps: {sides}", sides=listed(sides))
-        )
+        mend = Text("Give the winding that has the taps: {sides}", sides=listed(sides))
+        return idle(f"{tap}_side", mend)
     if _is_tabled(cells, tap):
         return _characteristic_defect(net, cells.get("id_characteristic_table"), positions)
     if kind is None:

@@ -93,15 +93,13 @@ def read_history(
     """
     if quantity not in QUANTITY_NAMES:
         hint = suggest(quantity, get_args(Quantity))
-        raise InputError(
-            "A history holds no {quantity!r:.40}. {hint}", quantity=quantity, hint=hint
-        )
+        raise InputError("A history holds no {name!r:.40}. {hint}", name=quantity, hint=hint)
     if timezone is not None and timezone not in (zones := available_timezones()):
         hint = suggest(timezone, zones)
         raise InputError("No time zone is called {name!r:.60}. {hint}", name=timezone, hint=hint)
     if decimal is not None and decimal not in _MARKS:
         raise InputError(
-            "No decimal mark is called {decimal!r:.40}. Use point or comma.", decimal=decimal
+            "No decimal mark is called {name!r:.40}. Use point or comma.", name=decimal
         )
     mark = _MARKS.get(decimal or "")
     with reading(Text("the history {path!s:.300}", path=path), Text("Save it again as CSV")):

@@ -44,7 +44,7 @@ def whole(cells: Sequence[Any]) -> np.ndarray:
     known = {cell: _number(folded(cell)) for cell in set(cells)}
     values = np.array([known[cell] for cell in cells])
     for at in np.flatnonzero(values < 0).tolist():
-        raise CellError(at, cells[at] or "", Text("Give a whole number, as part of the row's time"))
+        raise CellError(at, cells[at] or "", "Give a whole number, as part of the row's time")
     return values
 
 
@@ -60,7 +60,7 @@ def as_times_of_day(numbers: np.ndarray, cells: Sequence[Any]) -> np.ndarray | N
     if np.quantile(numbers, 0.98) < 2200:
         return None
     for at in np.flatnonzero((numbers % 100 > 59) | (numbers > 2400)).tolist():
-        raise CellError(at, cells[at], Text("That is no time of day. Write it as 2024-01-31 23:45"))
+        raise CellError(at, cells[at], "That is no time of day. Write it as 2024-01-31 23:45")
     return np.asarray(numbers // 100 * HOUR + numbers % 100 * 60)
 
 
@@ -99,7 +99,7 @@ def period_starts(
         mend = (
             Text("Correct it, or timezone") if zone else Text("If the clocks changed, set timezone")
         )
-        raise CellError(at, cells[at], Text("That day has no such period. {mend}", mend=mend))
+        raise CellError(at, cells[at], "That day has no such period. {mend}", mend=mend)
     clock = midnight + since
     if not zone:
         _refuse_a_short_day(midnight, since, ends, cells)
@@ -116,11 +116,9 @@ def period_starts(
             raise CellError(
                 at,
                 cells[at],
-                Text(
-                    "It is ambiguous whether that is the day's last hour or the one that repeats, "
-                    "as the file's hours keep to the clock in spring. Move it behind the hour it "
-                    "repeats"
-                ),
+                "It is ambiguous whether that is the day's last hour or the one that repeats, "
+                "as the file's hours keep to the clock in spring. Move it behind the hour it "
+                "repeats",
             )
     counted, gone_back = clock_after(midnight, since, zone)
     return np.where(is_counted, counted, clock), np.where(is_counted, gone_back, is_extra)
@@ -169,8 +167,6 @@ def _refuse_a_short_day(
             raise CellError(
                 at,
                 cells[at],
-                Text(
-                    "Its day ends there, an hour short, as when the clocks go forward. Set "
-                    "timezone, such as Europe/Madrid, or UTC if the file keeps one time all year"
-                ),
+                "Its day ends there, an hour short, as when the clocks go forward. Set "
+                "timezone, such as Europe/Madrid, or UTC if the file keeps one time all year",
             )

@@ -32,10 +32,7 @@ class Table(NamedTuple):
 def find_table(sheet: Sheet) -> Table:
     rows = sheet.rows
     if (width := max((len(row.cells) for row in rows), default=0)) > _MOST_COLUMNS:
-        raise InputError(
-            "it has more than {most_columns:,} columns. Keep those that matter",
-            most_columns=_MOST_COLUMNS,
-        )
+        raise InputError("it has more than {n:,} columns. Keep those that matter", n=_MOST_COLUMNS)
     for at, row in enumerate(rows[:_TITLE_ROWS]):
         if (times := _times_across(row)) and not _times_down(row, times, rows[at + 1 : at + 3]):
             return _unfolded(row, times, _records(rows[at + 1 :], row), _texts(rows[:at]))

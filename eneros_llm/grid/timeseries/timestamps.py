@@ -12,7 +12,6 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from eneros_llm.grid.io.formats.cells import CellError, folded
-from eneros_llm.i18n import Text
 
 DAY = 86_400
 
@@ -133,7 +132,7 @@ def days(given: Sequence[int | str], cells: Sequence[Any], day_first: bool | Non
         raise CellError(
             at,
             cells[at],
-            Text("That is no date, in the order of those above. Write it as 2024-01-31 23:45"),
+            "That is no date, in the order of those above. Write it as 2024-01-31 23:45",
         )
     if day_first is None and all("." in text for text in first) and _is_shortest(sound):
         del sound[1:]  # dots put the day first, unless that would scatter the rows over months
@@ -142,11 +141,9 @@ def days(given: Sequence[int | str], cells: Sequence[Any], day_first: bool | Non
             raise CellError(
                 at,
                 cells[at],
-                Text(
-                    "It is ambiguous whether the day or the month comes first, as no date in the "
-                    "file has a day above 12. Write it as 2024-01-31 23:45, or set day_first to "
-                    "true or false"
-                ),
+                "It is ambiguous whether the day or the month comes first, as no date in the "
+                "file has a day above 12. Write it as 2024-01-31 23:45, or set day_first to "
+                "true or false",
             )
     return [sound[0][day] or 0 if isinstance(day, str) else day for day in given]
 

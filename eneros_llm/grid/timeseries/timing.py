@@ -230,7 +230,7 @@ def _stamps(cells: Sequence[Any], needed: str, fill: bool = False) -> list[Stamp
             raise CellError(
                 position,
                 cell or "",
-                Text("That is not a time. Write it as 2024-01-31 23:45, or delete the row"),
+                "That is not a time. Write it as 2024-01-31 23:45, or delete the row",
             )
         found.append(each)
     return found
@@ -239,9 +239,9 @@ def _stamps(cells: Sequence[Any], needed: str, fill: bool = False) -> list[Stamp
 def _offsets(times: list[Stamp], cells: Sequence[Any]) -> np.ndarray | None:
     for at, each in enumerate(times):
         if (each.offset is None) != (times[0].offset is None):
-            raise CellError(at, cells[at], Text("Give every time its offset from UTC, or none"))
+            raise CellError(at, cells[at], "Give every time its offset from UTC, or none")
         if abs(each.offset or 0) > _MOST_OFFSET:
             raise CellError(
-                at, cells[at], Text("No clock is that far from UTC. Write it as 2024-01-31 23:45")
+                at, cells[at], "No clock is that far from UTC. Write it as 2024-01-31 23:45"
             )
     return None if times[0].offset is None else np.array([each.offset for each in times])

@@ -140,7 +140,7 @@ def _holidays(cells: Sequence[Any]) -> Floats:
             read[cell] = not _ORDINARY_DAY.search(folded(cell))
             names += [position] * bool(read[cell])
     if names and any(flag(cell) for cell in read):
-        raise CellError(names[0], cells[names[0]], Text("Write 1 or 0, as in the other rows"))
+        raise CellError(names[0], cells[names[0]], "Write 1 or 0, as in the other rows")
     return np.array([read[cell] for cell in cells], float)
 
 
@@ -154,10 +154,8 @@ class ValueUnit(NamedTuple):
 
 def read_unit(table: Table, heading: str, quantity: str) -> ValueUnit:
     if quantity != "price" and (other := units.other_unit(heading)):
-        return ValueUnit(
-            other,
-            notes=(Text("Its values are in {other}, and were not turned into MW.", other=other),),
-        )
+        note = Text("Its values are in {other}, and were not turned into MW.", other=other)
+        return ValueUnit(other, notes=(note,))
     ours, unit = Text("per MWh") if quantity == "price" else "MW", units.power_unit(heading)
     notes: tuple[str, ...] = ()
     if not unit:

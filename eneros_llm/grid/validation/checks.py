@@ -121,7 +121,7 @@ def _start(grid: Snapshot) -> Iterator[Finding]:
     buses = grid.network.filed.bus
     ours, theirs = readings[limits.blocks["bus", "vm_pu"]], numbers(buses, "solved_vm_pu")
     apart = np.where(theirs > 0, np.abs(ours - theirs), 0)
-    for row in sorted(np.flatnonzero(apart > _AGREEMENT_PU), key=lambda row: -apart[row]):
+    for row in sorted(np.flatnonzero(apart > _AGREEMENT_PU).tolist(), key=lambda row: -apart[row]):
         bus, a, b = Ref("bus", buses.index[row]), ours[row], theirs[row]
         problem = Text("solves to {a:.4f} pu, and the file's own solution has {b:.4f}", a=a, b=b)
         mend = Text("Look for regulation, or equipment, that is not modelled here")
@@ -146,13 +146,10 @@ def _default_limits(grid: Snapshot) -> Iterator[Finding]:
     for name, column, default in defaults:
         given = numbers(table := grid.network.filed[name], column)
         unset = np.isnan(given) | (np.isin(given, UNSET_BAND_PU) & (name == "bus"))
-        problem, mend = (
-            Text("has no {column}, so {default:g} applies", column=column, default=default),
-            Text("Give it one"),
-        )
+        problem = Text("has no {column}, so {default:g} applies", column=column, default=default)
         whole = len(table) and unset.all()
         for where in [name] if whole else [Ref(name, index) for index in table.index[unset]]:
-            yield finding("note", "default limits", where, problem, mend)
+            yield finding("note", "default limits", where, problem, Text("Give it one"))
 
 
 def _solver_options(grid: Snapshot) -> Iterator[Finding]:

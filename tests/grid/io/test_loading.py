@@ -6,6 +6,8 @@ import pytest
 from pandapower.control import ConstControl
 
 from eneros_llm import EnerosError, Site
+from eneros_llm.grid import load_grid
+from eneros_llm.grid.io.formats import READERS
 
 from grids import change, ring, stock
 
@@ -106,3 +108,13 @@ def test_a_grid_that_does_not_converge_opens_and_can_be_mended(open_site, caplog
     assert not site.call("load_flow").converged
     assert site.act([change("gen:0", "p_mw", 150)]).status == "completed"
     assert site.call("load_flow").converged
+
+
+def test_a_line_in_the_table_of_readers_adds_a_format(tmp_path, monkeypatch):
+    pp.to_json(load_grid("case9"), str(path := tmp_path / "grid.NET"))
+    with pytest.raises(EnerosError, match=r"ends in \.json, .*\.ucte\.$"):
+        load_grid(path)
+    monkeypatch.setitem(READERS, ".net", READERS[".json"])
+    assert len(load_grid(path).bus) == 9
+    with pytest.raises(EnerosError, match=r"\.ucte, \.net\.$"):
+        load_grid(tmp_path / "grid.raw")

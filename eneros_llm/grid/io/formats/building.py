@@ -8,13 +8,14 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
+from eneros_llm.grid.tables.columns import VOLTAGE_DEPENDENCE
 from eneros_llm.grid.tables.findings import note_correction
 from eneros_llm.i18n import Text
 
 _ZERO = (
     *("g_us_per_km", "pfe_kw", "i0_percent", "shift_degree", "va_degree", "z_ohm", "min_e_mwh"),
     *("gf_pu", "bf_pu", "gt_pu", "bt_pu", "shift_mv_degree", "shift_lv_degree"),
-    *(f"const_{kind}_{power}_percent" for kind in "zi" for power in "pq"),
+    *VOLTAGE_DEPENDENCE,
 )
 UNRATED_MVA = 99_999.0
 """A transformer's impedance needs a base even where it has no rating."""

@@ -25,6 +25,5 @@ def settle_capabilities(net: pp.pandapowerNet) -> None:
             for end in ("min", "max"):
                 mvar = np.interp(float(units.p_mw[row]), own.p_mw, own[f"q_{end}_mvar"])
                 units.loc[row, f"{end}_q_mvar"] = mvar
-        note_correction(
-            net, name, units.index[curved], Text("takes its reactive limits from its curve")
-        )
+        reading = Text("takes its reactive limits from its curve")
+        note_correction(net, name, units.index[curved], reading)

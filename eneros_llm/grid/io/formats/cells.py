@@ -28,10 +28,11 @@ _AS_A_NUMBER = Text("Store it as a number, and not as text")
 _TYPOGRAPHY = str.maketrans("−’", "-'")
 
 
-class CellError(Exception):
+class CellError(InputError):
     """A cell that cannot be read. The caller knows the row that its position stands for."""
 
-    def __init__(self, position: int, cell: Any, mend: str) -> None:
+    def __init__(self, position: int, cell: Any, mend: str, /, **values: object) -> None:
+        mend = Text(mend, **values)
         super().__init__(Text("holds {cell!r:.60}. {mend}", cell=str(cell), mend=mend))
         self.position = position
 
@@ -92,12 +93,10 @@ def read_numbers(
             elif readings["."] != readings[","]:
                 doubtful.append(position)
         elif not is_nothing(cell):
-            raise CellError(
-                position, cell, Text("Give a plain number, with its unit in the heading")
-            )
+            raise CellError(position, cell, "Give a plain number, with its unit in the heading")
     if len(proofs) > 1 and doubtful:
         position = max(proofs.values())
-        raise CellError(position, cells[position], Text("Use one decimal mark in the whole column"))
+        raise CellError(position, cells[position], "Use one decimal mark in the whole column")
     mark = next(iter(proofs), elsewhere)
     for position in doubtful:
         if not (believed := mark or usual) or not (mark or believed in cells[position]):

@@ -33,9 +33,8 @@ def bring_up_to_date(net: pp.pandapowerNet) -> None:
         if column in (table := net[name]):
             boosters = table[column].isin(["Symmetrical"]) & ~ideal
             table[column] = table[column].mask(boosters, "Ratio").mask(ideal, "Ideal")
-            note_correction(
-                net, name, table.index[boosters], Text("is read as a quadrature booster")
-            )
+            reading = Text("is read as a quadrature booster")
+            note_correction(net, name, table.index[boosters], reading)
 
 
 def _unclear_columns(net: pp.pandapowerNet) -> Iterator[tuple[tuple[str, str], pd.Series]]:

@@ -136,7 +136,7 @@ class SheetReader:
     def _counts(self, cells: Sequence[Any]) -> Any:
         values = read_numbers(cells, ".", self._mark)
         for position in np.flatnonzero((values % 1 > 0) | (values < 0) | (values > 2**53))[:1]:
-            raise CellError(int(position), cells[position], Text("Give a whole number from 0"))
+            raise CellError(int(position), cells[position], "Give a whole number from 0")
         return values if np.isnan(values).any() else values.astype("int64")
 
     def _ids(self, cells: Sequence[Any]) -> Any:
@@ -161,7 +161,7 @@ def _states(cells: Sequence[Any], words: dict[str, bool]) -> pd.Series:
 def _flags(cells: Sequence[Any]) -> pd.Series:
     for position, cell in enumerate(cells):
         if flag(cell) is None and not is_nothing(cell):
-            raise CellError(position, cell, Text("Set it to true or false"))
+            raise CellError(position, cell, "Set it to true or false")
     return _objects([flag(cell) for cell in cells]).infer_objects()
 
 
@@ -193,5 +193,5 @@ def _curves(cells: Sequence[Any]) -> pd.Series:
             text = re.sub(r"np\.\w+\(([^()]*+)\)", r"\1", cell).replace("(", "[").replace(")", "]")
             curves.append([[float(a), float(b), float(c)] for a, b, c in json.loads(text)])
         except (TypeError, ValueError, RecursionError):
-            raise CellError(position, cell, Text("Write [[from, to, price], ...]")) from None
+            raise CellError(position, cell, "Write [[from, to, price], ...]") from None
     return _objects(curves)

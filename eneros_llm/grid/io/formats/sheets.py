@@ -48,8 +48,7 @@ def read_csv(data: bytes) -> Sheet:
         return Sheet("", _Budget().rows(records), separator)
     except csv.Error:
         raise InputError(
-            "a quotation mark before line {line_num} is never closed. Remove it",
-            line_num=records.line_num,
+            "a quotation mark before line {n} is never closed. Remove it", n=records.line_num
         ) from None
 
 

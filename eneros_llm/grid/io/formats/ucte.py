@@ -51,9 +51,8 @@ def read_ucte(path: Path) -> pp.pandapowerNet:
         net = from_ucte_dict(parser, clip_small_x_values=False)
     _put_right(net, tables)
     _add_charging(net, trafos)
-    note_correction(
-        net, "trafo", net.trafo.index[tabled], Text("has its present tap's impedance in ##TT")
-    )
+    reading = Text("has its present tap's impedance in ##TT")
+    note_correction(net, "trafo", net.trafo.index[tabled], reading)
     net.name = path.stem
     return net
 
@@ -86,32 +85,24 @@ def _blocks(text: str) -> dict[str, list[str]]:
     return blocks
 
 
-def _misfit(record: str, block: str) -> str | None:
+def _misfit(record: str, block: str) -> Text | None:
     """A value that has slipped by a column would otherwise lose a digit or its sign."""
     start = 0
     for field in _LAYOUTS[block].split():
         kind, end = field[0], start + int(field[1:])
-        value, first = record[start:end].strip(), start + 1
+        value = record[start:end].strip()
         if record[end] != " " and (kind != "a" or end < 21):
-            return Text(
-                "runs on past columns {first} to {end}. Put each value in its columns",
-                first=first,
-                end=end,
-            )
-        if kind != "a" and (value or kind.isupper()) and not _NUMBER.fullmatch(value):
-            return Text(
-                "has no number in columns {first} to {end}. Put each value in its columns",
-                first=first,
-                end=end,
-            )
-        start = end + 1
+            fault = Text("runs on past columns {m} to {n}", m=start + 1, n=end)
+        elif kind != "a" and (value or kind.isupper()) and not _NUMBER.fullmatch(value):
+            fault = Text("has no number in columns {m} to {n}", m=start + 1, n=end)
+        else:
+            start = end + 1
+            continue
+        return Text("{fault}. Put each value in its columns", fault=fault)
     column, codes = _CODES.get(block, (0, record[0]))
     if record[column] not in codes:
-        return Text(
-            "has an unknown code in column {n}. Use one of {codes}",
-            n=column + 1,
-            codes=listed(codes),
-        )
+        n, known = column + 1, listed(codes)
+        return Text("has an unknown code in column {n}. Use one of {codes}", n=n, codes=known)
     if block == "N" and not re.match(r"\S.{5}[0-9A-Z]", record):
         return Text("has no voltage code as the node's seventh character. Give it one")
     if block == "N" and record[24] in "23" and not float(record[26:32].strip() or 0) > 0:
@@ -119,7 +110,7 @@ def _misfit(record: str, block: str) -> str | None:
     return None
 
 
-def _misplaced(record: str, block: str, seen: dict[str, set[str]]) -> str | None:
+def _misplaced(record: str, block: str, seen: dict[str, set[str]]) -> Text | None:
     key = record[: 8 if block == "N" else 19]
     if key in seen[block] and block != "TT":
         return Text("repeats an earlier record's name. Rename one, or change its order code")
@@ -192,6 +183,5 @@ def _symmetrical_second_changers(net: pp.pandapowerNet, tables: dict[str, pd.Dat
     second = (kinds == "SYMM").to_numpy() & ~np.isnan(numbers(net.trafo, "tap2_pos"))
     if second.any():
         net.trafo.loc[second, "tap2_changer_type"] = "Symmetrical"
-        note_correction(
-            net, "trafo", net.trafo.index[second], Text("is read as a symmetrical shifter")
-        )
+        reading = Text("is read as a symmetrical shifter")
+        note_correction(net, "trafo", net.trafo.index[second], reading)

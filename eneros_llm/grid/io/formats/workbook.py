@@ -91,9 +91,8 @@ def _read_parameters(net: pp.pandapowerNet, sheet: Sheet | None) -> None:
     if given.get("version") is not None and given.get("format_version") is None:
         net.format_version = net.version
     if "f_hz" not in given:
-        remark(
-            net, "defaults", "parameters", Text("has no f_hz, so 50 Hz is taken"), Text("Give it")
-        )
+        problem = Text("has no f_hz, so 50 Hz is taken")
+        remark(net, "defaults", "parameters", problem, Text("Give it"))
 
 
 def _declared_types(sheet: Sheet | None) -> dict[str, dict[str, str]]:

@@ -61,9 +61,8 @@ def read_cgmes(path: Path) -> pp.pandapowerNet:
         problem = Text(
             "has the boundary nodes of {name}, found beside the case", name=boundary.name
         )
-        remark(
-            net, "boundary", "bus", problem, Text("For others, pack them with it"), severity="note"
-        )
+        mend = Text("For others, pack them with it")
+        remark(net, "boundary", "bus", problem, mend, severity="note")
     net.name = path.stem
     return net
 

@@ -105,9 +105,8 @@ def _origin(rows: pd.DataFrame) -> dict[str, Any]:
 def _add_switches(net: pp.pandapowerNet, rows: pd.DataFrame) -> None:
     is_open = rows.open.fillna(rows.normalOpen).astype(str).str.lower().isin(["true", "1"])
     own = {"element": rows.far, "type": rows.kind.map(_SWITCHES), "closed": rows.on & ~is_open}
-    append(
-        net, "switch", Text("is read as a switch between two buses"), et="b", **own, **_origin(rows)
-    )
+    reading = Text("is read as a switch between two buses")
+    append(net, "switch", reading, et="b", **own, **_origin(rows))
 
 
 def _add_units(net: pp.pandapowerNet, rows: pd.DataFrame) -> None:

@@ -46,9 +46,8 @@ def _unmix(net: pp.pandapowerNet) -> None:
         stepped = numbers(net.trafo, f"tap_step_{column}", 0) != 0
         if (mixed := (net.trafo.tapchanger_class == kind) & stepped).any():
             net.trafo.loc[mixed, f"tap_step_{column}"] = np.nan
-            note_correction(
-                net, "trafo", net.trafo.index[mixed], Text("has a step of its own for each tap")
-            )
+            reading = Text("has a step of its own for each tap")
+            note_correction(net, "trafo", net.trafo.index[mixed], reading)
 
 
 def _add_as_second(net: pp.pandapowerNet, kind: str, changer: dict[str, Any]) -> bool:

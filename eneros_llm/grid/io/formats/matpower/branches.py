@@ -41,15 +41,8 @@ def add_branches(net: pp.pandapowerNet, case: MatpowerCase) -> None:
         "has too little impedance to solve, and was given {x:g} pu", x=_LEAST_IMPEDANCE_PU
     )
     for name, rows in (("line", solid & is_line), ("trafo", solid & ~is_line)):
-        remark(
-            net,
-            "approximations",
-            name,
-            problem,
-            Text("Merge its buses"),
-            branch.index[rows],
-            "note",
-        )
+        mend = Text("Merge its buses")
+        remark(net, "approximations", name, problem, mend, branch.index[rows], "note")
     _add_lines(net, branch[is_line])
     _add_trafos(net, branch[~is_line])
     _add_charging(net, branch[~is_line & (branch.BR_B > 0)])

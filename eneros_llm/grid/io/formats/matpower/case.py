@@ -87,9 +87,8 @@ class MatpowerCase:
         whole = (ids % 1 == 0) & ids.between(0, LARGEST_ID)
         _refuse("bus", ids, ~whole, Text("Give it a positive whole number"))
         _refuse("bus", ids, ids.duplicated(), Text("An earlier row has that number: renumber one"))
-        _refuse(
-            "bus", bus.BUS_TYPE, ~bus.BUS_TYPE.isin([1, 2, 3, 4]), Text("Set it to 1, 2, 3 or 4")
-        )
+        mend = Text("Set it to 1, 2, 3 or 4")
+        _refuse("bus", bus.BUS_TYPE, ~bus.BUS_TYPE.isin([1, 2, 3, 4]), mend)
         _refuse("bus", bus.BASE_KV, bus.BASE_KV < 0, Text("Give the voltage level, or 0"))
         for name, table in (("gen", self.gen), ("branch", branch), ("dcline", self.dcline)):
             for end in table.columns.intersection(["GEN_BUS", "F_BUS", "T_BUS"]):

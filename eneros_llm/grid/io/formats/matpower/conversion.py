@@ -31,9 +31,8 @@ def to_net(case: MatpowerCase, name: str) -> pp.pandapowerNet:
     _add_dc_lines(net, case.dcline, str(case.fields.get("toggle_dcline")) == "on")
     for field in case.unread:
         problem = Text("is not part of MATPOWER's power flow, and was left out")
-        remark(
-            net, "left out", f"mpc.{field}", problem, Text("Add what matters in it to an export")
-        )
+        mend = Text("Add what matters in it to an export")
+        remark(net, "left out", f"mpc.{field}", problem, mend)
     return net
 
 

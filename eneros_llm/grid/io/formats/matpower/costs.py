@@ -57,16 +57,14 @@ def _term(power: str, degree: int) -> str:
 
 def _values(row: Floats, number: int) -> Floats:
     if len(row) < 4 or row[0] not in (PIECEWISE, POLYNOMIAL):
-        raise InputError(
-            "row {number} of mpc.gencost has no model. Start it with 1 or 2", number=number
-        )
+        raise InputError("row {n} of mpc.gencost has no model. Start it with 1 or 2", n=number)
     count = row[3] * (2 if row[0] == PIECEWISE else 1)
     most = len(row) - 4 if row[0] == PIECEWISE else min(len(row) - 4, MOST_COST_TERMS)
     if not (0 <= count <= most and row[3] % 1 == 0 and np.isfinite(row[: 4 + int(count)]).all()):
         raise InputError(
-            "row {number} of mpc.gencost has NCOST = {ncost:g}. Follow it with that many finite "
+            "row {n} of mpc.gencost has NCOST = {ncost:g}. Follow it with that many finite "
             "points, or coefficients ({most} at most)",
-            number=number,
+            n=number,
             ncost=row[3],
             most=MOST_COST_TERMS,
         )
@@ -78,8 +76,8 @@ def _curve(values: Floats, number: int) -> dict[str, Any]:
     output, cost = values[::2], values[1::2]
     if len(output) < 2 or (np.diff(output) <= 0).any():
         raise InputError(
-            "row {number} of mpc.gencost is not a curve. Give two or more points, by rising output",
-            number=number,
+            "row {n} of mpc.gencost is not a curve. Give two or more points, by rising output",
+            n=number,
         )
     slopes = np.diff(cost) / np.diff(output)
     points = np.column_stack([output[:-1], output[1:], slopes]).tolist()
