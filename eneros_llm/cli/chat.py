@@ -88,7 +88,7 @@ def _prompter(call: Call) -> Callable[[str], str]:
     from prompt_toolkit import PromptSession
     from prompt_toolkit.history import FileHistory
 
-    folder = call.choice().folder
+    folder = call.spec().folder
     return PromptSession[str](
         history=FileHistory(folder / "chat_history") if folder else None
     ).prompt

@@ -75,22 +75,22 @@ class Call:
     opened: "SiteSpec | None" = None
     """The site, once it is open and the command can therefore have changed something."""
 
-    def choice(self) -> "SiteSpec":
-        from eneros_llm.site import choose
+    def spec(self) -> "SiteSpec":
+        from eneros_llm.site import find_site
 
         options = self.options
         config = options.config or (CONFIG_FILE if CONFIG_FILE.exists() else None)
-        choice = choose(config, options.grid, options.state, options.tenant)
-        if options.state and not (options.grid or options.config) and choice.has_state:
+        spec = find_site(config, options.grid, options.state, options.tenant)
+        if options.state and not (options.grid or options.config) and spec.has_state:
             # A folder that was named knows its own grid better than a file that was only found.
-            return replace(choice, grid=None)
-        return choice
+            return replace(spec, grid=None)
+        return spec
 
     @contextmanager
     def open(self, *, existing: bool = False, clock: "Clock | None" = None) -> Iterator["Site"]:
-        from eneros_llm.site import Site, unmade_on_bad_input
+        from eneros_llm.site import Site, removed_on_bad_input
 
-        spec, options = self.choice(), self.options
+        spec, options = self.spec(), self.options
         if existing and not spec.has_state:
             raise no_record(spec.folder, Text("No state is named"))
         if options.state and not (options.grid or options.config or spec.has_state):
@@ -99,12 +99,12 @@ class Call:
                 Text("{folder} holds no record yet, so a new one begins.", folder=options.state),
                 "yellow",
             )
-        with unmade_on_bad_input(spec), Site(spec, clock=clock) as site:
+        with removed_on_bad_input(spec), Site(spec, clock=clock) as site:
             self.opened = spec
             yield site
 
     def open_lasting(self, what: Text) -> AbstractContextManager["Site"]:
-        if not self.choice().folder:
+        if not self.spec().folder:
             raise InputError(
                 "{what} on a scratch copy would be gone at once. Add --state FOLDER.", what=what
             )

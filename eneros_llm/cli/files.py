@@ -30,7 +30,7 @@ def check(
     from eneros_llm.grid import Finding, check_grid
 
     require_writable(csv)
-    if grid := file or call.choice().grid:
+    if grid := file or call.spec().grid:
         findings = check_grid(grid)
     else:
         with call.open() as site:

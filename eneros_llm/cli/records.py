@@ -120,11 +120,11 @@ def migrate(call: Call) -> Result:
     """Copy the state folder's record into the services that eneros.toml names."""
     import eneros_llm.site as sites
 
-    check, say = sites.migrate(choice := call.choice()), call.screen.say
+    check, say = sites.migrate(spec := call.spec()), call.screen.say
     n, head = check.entries, check.head
     say(Text("Copied {n} entries. The audit is intact, with head {head}", n=n, head=head))
-    say(Text("The record in {folder} is as it was, and is no longer used.", folder=choice.folder))
-    if choice.tenants and not call.options.tenant:
-        names = listed(choice.tenants)
+    say(Text("The record in {folder} is as it was, and is no longer used.", folder=spec.folder))
+    if spec.tenants and not call.options.tenant:
+        names = listed(spec.tenants)
         say(Text("Each tenant is copied by itself, with --tenant: {names}.", names=names))
     return Result(check)

@@ -116,7 +116,7 @@ def decline(call: Call, id: ApprovalId) -> Result:
 def resume(call: Call) -> Result:
     """Finish interrupted runs, and show the approvals that are waiting."""
     results = []
-    if call.choice().has_state:
+    if call.spec().has_state:
         with call.open() as site:
             runs = site.resume(approve=call.options.yes, progress=call.screen.event)
             results = [conclude(call, site, each) for each in runs]
@@ -162,7 +162,7 @@ def conclude(
     if run.pending:
         screen.card(run)
     screen.ending(run)
-    if run.pending and call.choice().folder:
+    if run.pending and call.spec().folder:
         words = shlex.join([run.pending.id, *call.site_flags()])
         screen.say(f"  eneros approve {words}\n  eneros decline {words}")
     elif run.pending:

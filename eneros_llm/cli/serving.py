@@ -45,9 +45,9 @@ def serve(
     from eneros_llm.server.listening import Server, listen
     from eneros_llm.server.tenants import Tenants
     from eneros_llm.server.tokens import TokenFile, Tokens, new_token
-    from eneros_llm.site import Site, unmade_on_bad_input
+    from eneros_llm.site import Site, removed_on_bad_input
 
-    options, root = call.options, _for_tenant(call, None).choice()
+    options, root = call.options, _for_tenant(call, None).spec()
     listed = () if options.tenant else root.tenants
     only_tenants = bool(listed) and root.grid is None and not root.has_state
     given = os.environ.get("ENEROS_TOKEN", "").strip()
@@ -75,11 +75,11 @@ def serve(
 
     if options.json and not given:
         raise InputError("--json prints only at the end, so no link. Set ENEROS_TOKEN.")
-    tenants = Tenants(lambda t: Site(_for_tenant(call, t).choice()), supervise if agents else None)
+    tenants = Tenants(lambda t: Site(_for_tenant(call, t).spec()), supervise if agents else None)
     server = Server(
         create_app(tenants, tokens, [host, *(allow_host or ())]), tenants, call.screen.say
     )
-    with listen(host, port) as where, unmade_on_bad_input(call.choice()):
+    with listen(host, port) as where, removed_on_bad_input(call.spec()):
         link = _link(*where.getsockname()[:2])
         _warn(where.getsockname()[0], token, idle_yes=options.yes and not agents)
         first = [*(() if only_tenants else [options.tenant]), *(listed if agents else ())]
@@ -120,7 +120,7 @@ def mcp(call: Call) -> Result:
         log.warning(
             Text("--yes does not apply. An assistant's proposal always waits for an operator.")
         )
-    serve_stdio(call.open, call.site_flags() if call.choice().folder else None)
+    serve_stdio(call.open, call.site_flags() if call.spec().folder else None)
     return Result(None)
 
 
@@ -184,7 +184,7 @@ for each in (add, list_, revoke):
 
 def _state_folder(call: Call) -> Path:
     """The site's own folder, above those of its tenants."""
-    folder = _for_tenant(call, None).choice().folder
+    folder = _for_tenant(call, None).spec().folder
     if not (folder and folder.is_dir()):
         raise no_record(folder, Text("A scratch copy keeps no tokens"))
     return folder

@@ -24,7 +24,7 @@ def tools(call: Call) -> Result:
             "description": each.description,
             "arguments": each.arguments.model_json_schema(),
         }
-        for each in site_tools(call.choice())
+        for each in site_tools(call.spec())
     ]
     call.screen.table(
         term("headings", "Tool | Kind | Arguments | What it does"),

@@ -113,7 +113,7 @@ def _announce(call: Call, supervisor: "Supervisor", *, is_endless: bool) -> None
     say, n = call.screen.say, len(supervisor)
     if passed := supervisor.resumed_after:
         say(Text("This replay was cut short {passed} in, and goes on from there.", passed=passed))
-    if is_endless and call.choice().settings.cluster.ledger:
+    if is_endless and call.spec().settings.cluster.ledger:
         say(Text("{n} agents are up on this worker, for now. Ctrl-C stops them.", n=n))
     elif is_endless:
         say(Text("{n} agents are up. Ctrl-C stops them.", n=n))
@@ -122,7 +122,7 @@ def _announce(call: Call, supervisor: "Supervisor", *, is_endless: bool) -> None
 def _warn_of_idle_sections(call: Call, site: "Site", supervisor: "Supervisor") -> None:
     """A slip in the name would leave an agent without the limits that were meant for it."""
     names = {*(agent.name for agent in site.agents), *supervisor.team}
-    for name in sorted(call.choice().settings.agents.keys() - names):
+    for name in sorted(call.spec().settings.agents.keys() - names):
         idle = Text("[agents.{name}] names no agent that is up.", name=name)
         call.screen.say(joined((idle, suggest(name, names))), "yellow")
 

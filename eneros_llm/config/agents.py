@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from eneros_llm.config.words import ANY_CASE
-from eneros_llm.domain import Authority, Posted, Value
+from eneros_llm.domain import Authority, Placement, Value
 
 Priority = Annotated[int, Field(strict=True)]
 Interval = Annotated[float, Field(ge=0.001, le=1e9, strict=True)]
@@ -24,8 +24,8 @@ class AgentSettings(Value):
     default_orchestration: Annotated[Literal["pipeline", "dag", "workflow"], ANY_CASE] = "pipeline"
 
 
-class Appointment(Posted):
-    """`[agents.NAME]`. What it sets takes the place of what the agent's code says."""
+class Appointment(Placement):
+    """The settings under `[agents.NAME]`, which take the place of those in the agent's code."""
 
     authority: Annotated[Authority | None, ANY_CASE] = None
     priority: Priority | None = None

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
         Tag,
         in_order,
     )
-    from eneros_llm.domain.areas import LEVEL_NAMES, Area, Authority, Posted, Proposer
+    from eneros_llm.domain.areas import LEVEL_NAMES, Area, Authority, Placement, Proposer
     from eneros_llm.domain.arguments import checked
     from eneros_llm.domain.audit import AuditEntry, EntryKind
     from eneros_llm.domain.bilingual import ENGLISH_ONLY, Bilingual, Sentence
@@ -123,8 +123,8 @@ __all__ = [
     "Overruled",
     "Passage",
     "Pending",
+    "Placement",
     "PlantState",
-    "Posted",
     "Proposal",
     "Proposer",
     "QueryReserveRequest",

@@ -51,7 +51,7 @@ class Area(NamedTuple):
         )
 
 
-class Posted(Value):
+class Placement(Value):
     """Where an agent stands in the grid, and the part of it that it may operate."""
 
     position: Ref | None = None
@@ -64,7 +64,7 @@ class Posted(Value):
         return [given] if isinstance(given, str | Ref) else given
 
 
-class Proposer(Posted):
+class Proposer(Placement):
     """Who proposes. It is fixed when a graph is compiled, and never read from graph state."""
 
     name: str = Field(min_length=1, max_length=200)

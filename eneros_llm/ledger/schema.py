@@ -5,7 +5,7 @@ import re
 from eneros_llm.ledger.database import Format
 from eneros_llm.ledger.tables.counts import COUNT_TABLES
 from eneros_llm.ledger.tables.holds import HOLD_TABLES
-from eneros_llm.ledger.tables.idempotency import RECEIPT_TABLES
+from eneros_llm.ledger.tables.idempotency import IDEMPOTENCY_TABLES
 from eneros_llm.ledger.tables.memories import MEMORY_TABLES
 from eneros_llm.ledger.tables.precedence import PRECEDENCE_TABLES
 
@@ -33,7 +33,7 @@ LEDGER = Format(
     _RECORD_TABLES
     + MEMORY_TABLES
     + COUNT_TABLES
-    + RECEIPT_TABLES
+    + IDEMPOTENCY_TABLES
     + HOLD_TABLES
     + PRECEDENCE_TABLES,
     # Format 2 only adds keys with defaults to the plant's state, permits and verdicts.

@@ -71,8 +71,8 @@ class Transaction:
     def __init__(self, db: Sql) -> None:
         self.db = db
         self.memories, self.updates, self.usage = Memories(db), UpdateTable(db), Usage(db)
-        self.receipts, self.holds, self.precedence = IdempotencyKeys(db), Holds(db), Precedence(db)
-        self.marks = Bookmarks(db)
+        self.holds, self.precedence, self.bookmarks = Holds(db), Precedence(db), Bookmarks(db)
+        self.idempotency = IdempotencyKeys(db)
 
     def grid(self) -> StoredGrid | None:
         row = self.db.execute("SELECT name, fingerprint, net FROM grid").fetchone()
@@ -117,7 +117,7 @@ class Transaction:
         link = chain_hash(last, row)
         self.db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, link))
         self.db.execute("UPDATE head SET entries = ?, hash = ?", (seq + 1, link))
-        self.receipts.begin(seq + 1)
+        self.idempotency.begin(seq + 1)
 
     def entries(
         self,

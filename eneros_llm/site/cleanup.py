@@ -10,9 +10,9 @@ from eneros_llm.site.opening import SiteSpec
 
 
 @contextmanager
-def unmade_on_bad_input(choice: SiteSpec) -> Iterator[None]:
+def removed_on_bad_input(spec: SiteSpec) -> Iterator[None]:
     """Wraps a site from opening to closing. A folder with anything on its record always stays."""
-    if not (folder := choice.folder) or choice.has_state:
+    if not (folder := spec.folder) or spec.has_state:
         yield
         return
     made = [path for path in (folder, *folder.parents) if not path.exists()]
@@ -20,7 +20,7 @@ def unmade_on_bad_input(choice: SiteSpec) -> Iterator[None]:
         yield
     except InputError:
         with suppress(OSError, StateError):
-            if choice.has_state and _is_taken_back(folder):
+            if spec.has_state and _is_taken_back(folder):
                 for path in (folder / "locks", *made):
                     path.rmdir()
         raise

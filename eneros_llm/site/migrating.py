@@ -10,23 +10,23 @@ from eneros_llm.site.services import open_checkpoints, open_ledger
 from eneros_llm.tools.progress import progress
 
 
-def migrate(choice: SiteSpec) -> AuditCheck:
+def migrate(spec: SiteSpec) -> AuditCheck:
     """Copies the record, and leaves the folder. Shared state and the index are made anew."""
-    place = choice.settings, choice.namespace, choice.folder
-    if not choice.settings.cluster.ledger:
+    place = spec.settings, spec.namespace, spec.folder
+    if not spec.settings.cluster.ledger:
         raise InputError(
             "There is nowhere to copy to. Set [cluster] ledger in eneros.toml, and give neither "
             "--grid nor --state: the folder that is copied is [site] state."
         )
-    if not choice.folder_has_state:
+    if not spec.folder_has_state:
         raise InputError(
-            "{folder} holds no record to copy. Correct [site] state.", folder=choice.folder
+            "{folder} holds no record to copy. Correct [site] state.", folder=spec.folder
         )
     with ExitStack() as held:
         held.callback((new := open_ledger(*place)).close)
         held.callback((new_checkpoints := open_checkpoints(*place)[0]).close)
-        held.callback((old := Ledger(choice.folder)).close)
-        held.callback((old_checkpoints := FileCheckpoints(choice.folder)).close)
+        held.callback((old := Ledger(spec.folder)).close)
+        held.callback((old_checkpoints := FileCheckpoints(spec.folder)).close)
         with old.transaction(write=False) as tx:
             threads = {run.thread for run in tx.unfinished_runs()}
         try:
@@ -34,7 +34,7 @@ def migrate(choice: SiteSpec) -> AuditCheck:
                 held.enter_context(old_checkpoints.driving(thread))
         except ThreadBusyError:
             raise InputError(
-                "{folder} is in use. Stop its agents and runs first.", folder=choice.folder
+                "{folder} is in use. Stop its agents and runs first.", folder=spec.folder
             ) from None
         from eneros_llm.ledger.postgres import copy_site
 

@@ -73,7 +73,7 @@ class SiteSpec:
         return self.folder is not None and has_record(self.folder)
 
 
-def choose(
+def find_site(
     config: PathLike | None,
     grid: "GridSource | None",
     state: PathLike | None,
@@ -105,25 +105,25 @@ def choose(
 
 
 def open_services(
-    choice: SiteSpec, tools: Toolbox, model: BaseChatModel | None, clock: Clock | None
+    spec: SiteSpec, tools: Toolbox, model: BaseChatModel | None, clock: Clock | None
 ) -> SiteServices:
-    user, source = _user(), ModelSource(choice.settings.llm, choice.home, model)
-    place = choice.settings, choice.namespace, choice.folder
+    user, source = _user(), ModelSource(spec.settings.llm, spec.home, model)
+    place = spec.settings, spec.namespace, spec.folder
     with ExitStack() as undo:
         ledger = stored = None
-        if choice.has_state:
+        if spec.has_state:
             undo.callback((ledger := open_ledger(*place)).close)
             with ledger.transaction(write=False) as tx:
                 stored = tx.grid()
-        if choice.settings.cluster.ledger and choice.folder_has_state and not stored:
+        if spec.settings.cluster.ledger and spec.folder_has_state and not stored:
             raise InputError(
                 "The served ledger is empty, and {folder} holds this site's record. Copy it with "
                 "`eneros migrate`, or move the folder away to start afresh.",
-                folder=choice.folder,
+                folder=spec.folder,
             )
         # The grid is read before a new folder is made, so that a bad one leaves nothing behind.
-        network, named = _read_grid(choice, stored)
-        for load in choice.settings.restoration.priority_loads:
+        network, named = _read_grid(spec, stored)
+        for load in spec.settings.restoration.priority_loads:
             network.require(load, "p_mw")
         if not ledger:
             undo.callback((ledger := open_ledger(*place, lambda tx: tx.adopt(named, user))).close)
@@ -132,11 +132,11 @@ def open_services(
                 if not (stored := tx.grid()):
                     tx.adopt(stored := named, user)
         if edit := first_edit(stored.net, named.net):
-            new = "[cluster] name" if choice.settings.cluster.ledger else Text("folder")
+            new = "[cluster] name" if spec.settings.cluster.ledger else Text("folder")
             raise InputError(
                 "{where} belongs to the grid {stored}, and {named} is a different grid: {edit}. "
                 "Leave the grid out, or use a new {new}.",
-                where=choice.where,
+                where=spec.where,
                 stored=stored.name,
                 named=named.name,
                 edit=edit,
@@ -145,14 +145,14 @@ def open_services(
         checkpoints, leases = open_checkpoints(*place)
         undo.callback(checkpoints.close)
         clock = clock or Clock()
-        gateway = Gateway(network, SimulatedPlant(network), ledger, clock, choice.settings.safety)
+        gateway = Gateway(network, SimulatedPlant(network), ledger, clock, spec.settings.safety)
         warn_of(gateway.snapshot())
-        exchange, shared = open_bus(choice.settings, choice.namespace, ledger)
+        exchange, shared = open_bus(spec.settings, spec.namespace, ledger)
         undo.pop_all()
     simulator = Simulator(gateway)
-    meter = Meter(ledger, choice.settings, user)
+    meter = Meter(ledger, spec.settings, user)
     return SiteServices(
-        settings=choice.settings,
+        settings=spec.settings,
         ledger=ledger,
         checkpoints=checkpoints,
         leases=leases,
@@ -162,7 +162,7 @@ def open_services(
         simulator=simulator,
         gate=Gate(gateway, simulator),
         tools=tools,
-        memory=Memory(ledger, meter, choice.settings, choice.folder, choice.home, choice.namespace),
+        memory=Memory(ledger, meter, spec.settings, spec.folder, spec.home, spec.namespace),
         meter=meter,
         model=source,
         clock=clock,
@@ -180,23 +180,23 @@ def warn_of(grid: Snapshot) -> None:
         log.warning(line)
 
 
-def _read_grid(choice: SiteSpec, stored: StoredGrid | None) -> tuple[Network, StoredGrid]:
+def _read_grid(spec: SiteSpec, stored: StoredGrid | None) -> tuple[Network, StoredGrid]:
     """The network to work on, and the identity of the grid that was named."""
-    source = choice.grid
+    source = spec.grid
     if stored and (source is None or (is_named(source) and source == stored.name)):
-        return _stored_network(stored, choice.folder), stored
+        return _stored_network(stored, spec.folder), stored
     if source is None:
-        why = Text("{where} holds no grid yet", where=choice.where)
+        why = Text("{where} holds no grid yet", where=spec.where)
         raise InputError(
             "{why}. Name one, as in --grid mv_oberrhein, or set it in eneros.toml.",
-            why=why if choice.folder else Text("No grid was named"),
+            why=why if spec.folder else Text("No grid was named"),
         )
     net = load_grid(source)
     network = Network(net)
     if not stored:
         require_represented(net)
     name = str(source) if isinstance(source, str | os.PathLike) else "a pandapowerNet"
-    if not choice.folder:
+    if not spec.folder:
         return network, StoredGrid(name, "", "")
     return network, StoredGrid(name, network.fingerprint, to_text(net))
 

@@ -56,7 +56,7 @@ class ServerAccess:
                 result = self._finish(receipt.entry, progress)
             answer = result.model_dump_json().encode()
             with self.services.ledger.transaction() as tx:
-                tx.receipts.end(command.key, answer)
+                tx.idempotency.end(command.key, answer)
             return answer
 
     def answered(self, command: Keyed) -> bytes | None:
@@ -65,7 +65,7 @@ class ServerAccess:
 
     def _receipt(self, command: Keyed) -> KeyRecord | None:
         with self.services.ledger.transaction(write=False) as tx:
-            receipt = tx.receipts.get(command.key)
+            receipt = tx.idempotency.get(command.key)
         if receipt and receipt.digest != command.digest:
             raise reused_key()
         return receipt

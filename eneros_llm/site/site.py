@@ -42,7 +42,7 @@ from eneros_llm.orchestration import (
 from eneros_llm.rules import RuleSet, SiteRule, describe_live_tag, live_tags
 from eneros_llm.runtime import Supervisor, one_per
 from eneros_llm.site.extensions import load_all
-from eneros_llm.site.opening import PathLike, SiteSpec, choose, open_services
+from eneros_llm.site.opening import PathLike, SiteSpec, find_site, open_services
 from eneros_llm.site.server_access import ServerAccess
 from eneros_llm.site.team import Team
 from eneros_llm.tools import BUILT_IN_TOOLS, Tool, Toolbox, ToolContext
@@ -59,8 +59,8 @@ class RunOptions(TypedDict, total=False):
     progress: Progress | None
 
 
-def site_tools(choice: SiteSpec) -> Toolbox:
-    own = load_all(choice.settings.site.tools, choice.home, Tool, Text("function with @tool"))
+def site_tools(spec: SiteSpec) -> Toolbox:
+    own = load_all(spec.settings.site.tools, spec.home, Tool, Text("function with @tool"))
     return Toolbox([*BUILT_IN_TOOLS, *own])
 
 
@@ -69,22 +69,23 @@ class Site:
 
     Get one from `Site.open`, and close it, or use it in a `with` block. Any method raises an
     InputError for an argument of the wrong type, and a StateError if the ledger cannot be used.
+    Its parts are `tools`, `rules`, `agents`, `memory`, `bus`, `shared` and `clock`.
     """
 
     def __init__(
-        self, choice: SiteSpec, model: BaseChatModel | None = None, clock: Clock | None = None
+        self, spec: SiteSpec, model: BaseChatModel | None = None, clock: Clock | None = None
     ) -> None:
         """Use `Site.open`."""
-        listed, home = choice.settings.site, choice.home
-        self.tools = site_tools(choice)
+        listed, home = spec.settings.site, spec.home
+        self.tools = site_tools(spec)
         rules = load_all(listed.rules, home, SiteRule, Text("function with @rule"))
-        self.rules = RuleSet(choice.settings.safety, rules)
-        settings = choice.settings.model_copy(update={"safety": self.rules.safety})
-        choice = replace(choice, settings=settings)
+        self.rules = RuleSet(spec.settings.safety, rules)
+        settings = spec.settings.model_copy(update={"safety": self.rules.safety})
+        spec = replace(spec, settings=settings)
         self.agents = Team(self.tools, load_all(listed.agents, home, Agent, Text("agent")))
         own = load_all(listed.workflows, home, FlowBase, Text("named workflow"))
-        flows = by_name([*built_in_workflows(choice.settings), *own])
-        self._services = open_services(choice, self.tools, model, clock)
+        flows = by_name([*built_in_workflows(spec.settings), *own])
+        self._services = open_services(spec, self.tools, model, clock)
         self.rules.on_add = self._services.gate.bind_waiting_runs
         self._runs = RunManager(self._services, flows, self.agents.chat)
         self.memory, self.clock = self._services.memory, self._services.clock
@@ -115,7 +116,7 @@ class Site:
         Raises:
             InputError: The configuration or the grid is unusable, or `state` has another grid.
         """
-        return cls(choose(config, grid, state, tenant), model, clock)
+        return cls(find_site(config, grid, state, tenant), model, clock)
 
     def close(self) -> None:
         """Release the ledger, the memory and the bus. Unfinished runs stay for `resume`."""

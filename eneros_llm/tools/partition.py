@@ -14,6 +14,7 @@ from eneros_llm.concurrency import yielding
 from eneros_llm.config import RestorationSettings, SafetySettings, Settings
 from eneros_llm.domain import Status, Value
 from eneros_llm.grid import Contingency, Network, Snapshot
+from eneros_llm.i18n import Text, by_english
 from eneros_llm.planning import FaultResult, OutageResult, assess_contingencies, study_fault
 from eneros_llm.rules import RuleSet, rule_digests
 from eneros_llm.tools.context import ToolContext
@@ -21,6 +22,7 @@ from eneros_llm.tools.progress import progress
 
 Result = TypeVar("Result")
 Kind = Literal["Outages", "Outages without Q limits", "Faults"]
+_KIND_NAMES = by_english(Text("Outages"), Text("Outages without Q limits"), Text("Faults"))
 
 _CASES = TypeAdapter(list[Contingency])
 _READINGS_IN_A_PART = 3_000_000
@@ -52,7 +54,7 @@ class PartitionedStudy(Generic[Result]):
     def run(self, ctx: ToolContext, cases: Sequence[Contingency]) -> list[Result]:
         grid, queue, found = ctx.snapshot, ctx.studies, list[Result]()
         size = self.part_size(grid)
-        with progress(self.kind, len(cases)) as advance:
+        with progress(_KIND_NAMES[self.kind], len(cases)) as advance:
             if not queue or len(cases) <= size:
                 for batch in self.solve(grid, cases, ctx.settings):
                     found += batch

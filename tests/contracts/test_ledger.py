@@ -108,8 +108,8 @@ def test_a_commands_key_is_kept_with_its_first_entry(another):
     with holding(current_command, Keyed("k", "digest")):
         (site := another()).tag("switch:1", "crew")
     with transaction(site) as tx:
-        tx.receipts.end("k", b"\x00\xff")
-        assert tuple(tx.receipts.get("k")) == ("digest", 1, b"\x00\xff")
+        tx.idempotency.end("k", b"\x00\xff")
+        assert tuple(tx.idempotency.get("k")) == ("digest", 1, b"\x00\xff")
 
 
 def test_cases_windows_and_phrasings_keep_their_order(another):

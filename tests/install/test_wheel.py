@@ -107,7 +107,7 @@ def test_help_imports_nothing_heavy():
     shown = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = set(re.findall(r"\| +(\w+)", shown.stderr))
     heavy = "chromadb fastapi httpx langchain_core langgraph markdown_it numpy pandapower pydantic"
-    heavy += " rich torch"
+    heavy += " rich torch asyncio"
     assert "typer" in imported
     assert imported & set(heavy.split()) == set()
 

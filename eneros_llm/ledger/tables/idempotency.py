@@ -7,7 +7,7 @@ from typing import NamedTuple
 from eneros_llm.ledger.database import Sql
 
 KEPT_DAYS = 30
-RECEIPT_TABLES = """
+IDEMPOTENCY_TABLES = """
 CREATE TABLE IF NOT EXISTS receipts (key TEXT PRIMARY KEY, digest TEXT, entry BIGINT, answer {blob},
                                      time DOUBLE PRECISION);
 CREATE INDEX IF NOT EXISTS receipts_by_time ON receipts (time);

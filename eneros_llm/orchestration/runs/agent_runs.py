@@ -108,7 +108,7 @@ class AgentRuns:
 
     def _has_begun(self, key: str) -> bool:
         with self.services.ledger.transaction(write=False) as tx:
-            return tx.receipts.get(key) is not None
+            return tx.idempotency.get(key) is not None
 
     def _run(
         self,
@@ -121,7 +121,7 @@ class AgentRuns:
             run = runner.launch(given, self.approve, self.progress, submission)
         if key:
             with suppress(StateError), self.services.ledger.transaction() as tx:
-                tx.receipts.end(key, b"")
+                tx.idempotency.end(key, b"")
         return run
 
     def _waiting(self, agent: Proposer, workflow: str) -> list[Permit]:

@@ -66,7 +66,7 @@ class ReplayPlayer:
     def finish(self) -> None:
         """The same script then begins anew."""
         with self._services.ledger.transaction() as tx:
-            tx.marks.drop(BOOKMARK)
+            tx.bookmarks.drop(BOOKMARK)
 
     @property
     def next_due(self) -> float:
@@ -146,12 +146,12 @@ class ReplayPlayer:
                 entry=tx.entries(last=1)[0].seq,
                 totals=self._totals,
             )
-            tx.marks.put(BOOKMARK, mark.model_dump_json())
+            tx.bookmarks.put(BOOKMARK, mark.model_dump_json())
 
     def _bookmark(self) -> Bookmark | None:
         """This script's. Another's is dropped."""
         with self._services.ledger.transaction(write=False) as tx:
-            if not (text := tx.marks.get(BOOKMARK)):
+            if not (text := tx.bookmarks.get(BOOKMARK)):
                 return None
         if (mark := Bookmark.model_validate_json(text)).replay == self._replay:
             return mark
