@@ -133,7 +133,7 @@ class TradeOff(Bilingual):
 
 
 class Verdict(Bilingual):
-    """`steps` is what may be executed. `margins` has the grid before them and after each."""
+    """The gate's answer: `steps` may be executed, with `margins` before them and after each."""
 
     decision: Literal["accepted", "adjusted", "rejected"]
     steps: tuple[Step, ...] = ()

@@ -49,6 +49,8 @@ _PAST_THE_BOUNDS = Text("it is judged as a trade-off, and passes the bounds of o
 
 
 class Judgement(NamedTuple):
+    """A verdict, with the states that it was reached on."""
+
     verdict: Verdict
     states: list[Snapshot]
     """The grid before the verdict's steps, and after each."""
@@ -156,8 +158,8 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
     if not (walk.steps or proposal.tags):
         return verdict.model_copy(update={"notes": (Text("the grid is already as asked"),)})
     reasons = _approval_reasons(verdict, proposer, walk.safety)
-    notes = [*map(describe_live_tag, verdict.live_tags), *_notes(verdict, walk.end)]
-    return verdict.model_copy(update={"approval_reasons": (*reasons,), "notes": (*notes,)})
+    remarks = (*map(describe_live_tag, verdict.live_tags), *_notes(verdict, walk.end))
+    return verdict.model_copy(update={"approval_reasons": (*reasons,), "notes": remarks})
 
 
 def _broken_already(walk: Walk, violations: list[Violation]) -> Iterator[str]:

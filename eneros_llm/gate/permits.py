@@ -172,7 +172,7 @@ class Gate:
         return None
 
     def stand_aside(self, run: str) -> None:
-        """For a run that now waits for an operator."""
+        """Give up the precedence of a run that waits for an operator."""
         with self._ledger.transaction() as tx:
             tx.precedence.give_up(run)
 

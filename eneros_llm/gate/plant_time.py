@@ -5,7 +5,7 @@ from eneros_llm.domain import PlantState, SiteTime
 
 
 class PlantTime:
-    """Each process has a clock of its own, which may be faster than another's or a replay's."""
+    """Times the plant by this process's clock, which may be faster than another's or a replay's."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock, self._opened = clock, clock.reading()

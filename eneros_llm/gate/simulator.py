@@ -80,7 +80,7 @@ class Simulator:
         self._gateway.call_listeners()
 
     def measure(self, measurement: Measurement, by: str) -> None:
-        """The audit has only its time: the loads follow from that and the profiles."""
+        """Apply a time step. The audit has only its time, as the profiles give the rest."""
         with self._ledger.transaction() as tx:
             state, advance = self._gateway.current(tx)
             state = measure(self._network, state, measurement)

@@ -1,8 +1,8 @@
 """Rules on single devices: which fields can be set, and how far."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Generic, NamedTuple, TypeVar
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Ref, Violation
@@ -10,6 +10,8 @@ from eneros_llm.domain.actions import FIELD_NAMES
 from eneros_llm.grid import Snapshot, scaling_of, tap_defect
 from eneros_llm.i18n import Text, by_english, listed, term
 from eneros_llm.rules.transition import Transition
+
+Control = TypeVar("Control")
 
 OPERABLE = {
     "switch": ("closed",),
@@ -47,6 +49,17 @@ class Bound(NamedTuple):
     low: float
     high: float
     kind: str
+
+
+class Circle(NamedTuple, Generic[Control]):
+    """A unit's limit on apparent power, which its P and its Q share."""
+
+    ref: Ref
+    controls: tuple[Control | None, Control | None]
+    """What a search moves P and Q by. It is None for one that stays."""
+    fixed_mva: complex
+    """The part that stays."""
+    radius_mva: float
 
 
 def range_limit(kind: str, limit: float) -> Text:
@@ -119,7 +132,7 @@ def setpoints_take_effect(move: Transition) -> Iterator[Violation]:
 
 
 def output_fits(move: Transition) -> Iterator[Violation]:
-    """A unit that is switched in or rescaled, or whose P and Q are too much together."""
+    """Checks the output of a unit that is switched in or rescaled, and its P and Q together."""
     after = move.after
     for ref in dict.fromkeys(c.ref for c in move.step if c.element in ("sgen", "storage", "load")):
         if not after.value(ref, "in_service"):
@@ -151,6 +164,15 @@ def apparent_limit(move: Transition, ref: Ref) -> float | None:
     stated = (abs(grid.value(ref, f"{side}_{f}", 0)) for side in ("min", "max") for f in _POWERS)
     size = max([size, *filter(math.isfinite, stated)])
     return float(max(size / scaling, _apparent(grid, ref) * grid.value(ref, "in_service")))
+
+
+def circles(move: Transition, free: Mapping[tuple[Ref, str], Control]) -> Iterator[Circle[Control]]:
+    """The circle of each such unit among the cells that a search moves, before `scaling`."""
+    for ref in dict.fromkeys(ref for ref, _ in free):
+        if radius := apparent_limit(move, ref):
+            fixed = (0 if (ref, f) in free else move.before.value(ref, f, 0) for f in _POWERS)
+            p, q = (free.get((ref, field)) for field in _POWERS)
+            yield Circle(ref, (p, q), complex(*fixed), radius)
 
 
 def _apparent(grid: Snapshot, ref: Ref) -> float:

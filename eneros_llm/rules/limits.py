@@ -24,12 +24,12 @@ def only_isolates(grid: Snapshot, step: Step) -> bool:
 
 
 def within_limits(move: Transition) -> list[Violation]:
-    """Voltages, loadings, angles, and the output of generators and infeeds."""
+    """Checks voltages, loadings, angles, and the output of generators and infeeds."""
     return _past_marks(move, as_it_is(move.before), move.after.flow.readings)
 
 
 def within_limits_when_held(move: Transition) -> list[Violation]:
-    """The same, where a unit would pass its reactive limit and a real one would stop there."""
+    """Checks the limits again with each unit held at its reactive limit, as a real one is."""
     if not _is_judged_held(move):
         return []
     if failure := move.after.held.failure:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from eneros_llm.domain.actions import FIELD_NAMES
 from eneros_llm.grid import Floats, Snapshot, reading_slopes, without
 from eneros_llm.grid.model.power_flow import Flow
 from eneros_llm.i18n import Text
-from eneros_llm.rules.devices import apparent_limit, bounds, range_limit
+from eneros_llm.rules.devices import bounds, circles, range_limit
 from eneros_llm.rules.limits import allowed_band
 from eneros_llm.rules.marks import Band
 from eneros_llm.rules.rule_set import check_built_in
@@ -33,17 +32,11 @@ def _flow(grid: Snapshot, outage: Ref | None) -> Flow:
     return grid.held if outage else grid.flow
 
 
-class Circle(NamedTuple):
-    """A unit's apparent power: its free setpoints and the fixed one lie within `radius`."""
-
-    ref: Ref
-    free: list[int]
-    fixed: float
-    radius: float
-
-
 class Space:
-    """The setpoints are in `UNIT`s. Limits after an outage join in once a point has broken one."""
+    """The points that projection searches, in `UNIT`s.
+
+    The limits after an outage join in once a point has broken one of them.
+    """
 
     def __init__(self, move: Transition) -> None:
         self.move = move
@@ -55,7 +48,11 @@ class Space:
         self.now = np.array([move.before.value(c.ref, c.field, 0) for c in self.free]) / self.unit
         asked = np.array([change.value for change in self.free], dtype=float) / self.unit
         self.asked = np.clip(asked, -FARTHEST, FARTHEST)
-        self.circles = list(self._circles())
+        places = {(change.ref, change.field): n for n, change in enumerate(self.free)}
+        self.circles = [
+            (ref, [n for n in axes if n is not None], abs(fixed), radius)
+            for ref, axes, fixed, radius in circles(move, places)
+        ]
         self._bands: dict[Ref | None, Band] = {None: self._to_hold(allowed_band(move), None)}
         self._moves: dict[bytes, Transition] = {}
         self._safe: dict[bytes, bool] = {}
@@ -158,11 +155,3 @@ class Space:
             np.fmax(np.fmin(lower, today), lower - tolerance),
             np.fmin(np.fmax(upper, today), upper + tolerance),
         )
-
-    def _circles(self) -> Iterator[Circle]:
-        for ref in dict.fromkeys(change.ref for change in self.free):
-            if (radius := apparent_limit(self.move, ref)) is not None:
-                free = [n for n, change in enumerate(self.free) if change.ref == ref]
-                others = {"p_mw", "q_mvar"} - {self.free[n].field for n in free}
-                fixed = sum(self.move.before.value(ref, field, 0) for field in others)
-                yield Circle(ref, free, fixed, radius)

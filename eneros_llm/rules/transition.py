@@ -14,6 +14,8 @@ BETWEEN_STEPS = 2
 
 @dataclass(frozen=True)
 class Transition:
+    """The grid before and after one step, and the terms on which the step is judged."""
+
     start: Snapshot
     """The grid before the proposal's first step."""
     before: Snapshot

@@ -28,7 +28,7 @@ class Claim:
 
 
 class Claims:
-    """The higher priority wins, and then the narrower jurisdiction. Equals are left to the gate."""
+    """The standing claims. The higher priority wins, and then the narrower jurisdiction."""
 
     def __init__(self, network: Network, now: Callable[[], float]) -> None:
         self._network, self._now, self._lock = network, now, threading.Lock()
@@ -42,11 +42,11 @@ class Claims:
                 self._on.setdefault(change.ref, {})[key] = claim
 
     def clear(self, claim: Claim) -> None:
-        """The gate has let it through."""
+        """Note that the gate has let the claim through."""
         claim.is_cleared = True
 
     def drop(self, run: str, step: str | None = None) -> None:
-        """A step's claim or, once a run has ended, all that do not outlast it."""
+        """Drop a step's claim or, once a run has ended, all that do not outlast it."""
         now = self._now()
 
         def stays(claim: Claim) -> bool:

@@ -11,7 +11,8 @@ from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Ref
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.analysis.equations import TapEffect
-from eneros_llm.rules import Transition, apparent_limit
+from eneros_llm.rules import Transition, devices
+from eneros_llm.rules.devices import Circle
 
 ControlKind = Literal[
     "firm",
@@ -68,36 +69,25 @@ class Control:
             yield Change.of(ref, self.column, round(offset + factor * value + 0.0, digits))
 
 
-class Circle(NamedTuple):
-    """A unit's apparent power, which its active and its reactive control share."""
-
-    controls: tuple[Control | None, Control | None]
-    fixed_mva: complex
-    """What it gives on an axis that has no control."""
-    radius_mva: float
-
-    def fitted(self, amounts: Mapping[Control, float]) -> dict[Control, float]:
-        """If rounding has left it outside: the larger amount, drawn in."""
-        larger, *other = sorted(filter(None, self.controls), key=lambda v: -abs(amounts[v]))
-        taken = abs(self.fixed_mva) ** 2 + sum(amounts[control] ** 2 for control in other)
-        room = math.sqrt(max(self.radius_mva**2 - taken, 0))
-        beyond = math.hypot(amounts[larger], math.sqrt(taken)) - self.radius_mva
-        if beyond < 1e-6 * abs(larger.per_setpoint):
-            return {}
-        return {larger: math.copysign(room, amounts[larger])}
-
-
 def circles(
     grid: Snapshot, safety: SafetySettings, controls: Iterable[Control]
-) -> Iterator[Circle]:
-    units = {(control.ref, control.column): control for control in controls}
-    for ref in dict.fromkeys(ref for ref, _ in units):
-        if radius := apparent_limit(Transition(grid, grid, (), safety), ref):
-            scaling = abs(grid.value(ref, "scaling", 1))
-            p, q = units.get((ref, "p_mw")), units.get((ref, "q_mvar"))
-            p_mw = 0 if p else grid.value(ref, "p_mw", 0)
-            q_mvar = 0 if q else grid.value(ref, "q_mvar", 0)
-            yield Circle((p, q), complex(p_mw, q_mvar) * scaling, radius * scaling)
+) -> Iterator[Circle[Control]]:
+    """The units' limits on apparent power, in the power that flows."""
+    free = {(control.ref, control.column): control for control in controls}
+    for ref, both, fixed, radius in devices.circles(Transition(grid, grid, (), safety), free):
+        scaling = abs(grid.value(ref, "scaling", 1))
+        yield Circle(ref, both, fixed * scaling, radius * scaling)
+
+
+def fitted(circle: Circle[Control], amounts: Mapping[Control, float]) -> dict[Control, float]:
+    """The larger of a unit's two amounts, drawn in if rounding has left it outside its circle."""
+    larger, *other = sorted(filter(None, circle.controls), key=lambda v: -abs(amounts[v]))
+    taken = abs(circle.fixed_mva) ** 2 + sum(amounts[control] ** 2 for control in other)
+    room = math.sqrt(max(circle.radius_mva**2 - taken, 0))
+    beyond = math.hypot(amounts[larger], math.sqrt(taken)) - circle.radius_mva
+    if beyond < 1e-6 * abs(larger.per_setpoint):
+        return {}
+    return {larger: math.copysign(room, amounts[larger])}
 
 
 def ganged(taps: list[Control]) -> Control:

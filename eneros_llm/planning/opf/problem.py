@@ -9,7 +9,7 @@ import numpy as np
 from eneros_llm.domain import Ref, Step
 from eneros_llm.grid import Floats, Snapshot, without
 from eneros_llm.grid.analysis.equations import Equations
-from eneros_llm.planning.opf.control import NOTCHED, Control, circles
+from eneros_llm.planning.opf.control import NOTCHED, Control, circles, fitted
 from eneros_llm.planning.opf.goal import BROKEN, Goal
 from eneros_llm.planning.opf.prices import Price
 from eneros_llm.planning.opf.solver import interior_point
@@ -94,7 +94,7 @@ class _Problem:
         x, intact = solution.x, self.states[0]
         amounts = {control: self._amount(control, x[at]) for control, at in self._at.items()}
         for circle in self._circles:
-            amounts |= circle.fitted(amounts)
+            amounts |= fitted(circle, amounts)
         prices = np.where(intact.equations.live[intact.equations.bus_node], 0, np.nan)
         for state in self.states:
             node = state.equations.bus_node
