@@ -58,7 +58,7 @@ def _contents(site: Site, run: Run, language: Language) -> dict[str, Any]:
     drawing, touched = drawing_of(grids[0].network), _touched(timeline)
     is_large = len(drawing.buses) > _MOST_BUSES_SHOWN_WHOLE
     focus = _affected(list(frames.values()), touched) if is_large else set()
-    sheet, entries = Canvas(drawing, focus), site.audit(run=run.id)
+    canvas, entries = Canvas(drawing, focus), site.audit(run=run.id)
     states = {state for frame in frames.values() for of in frame.states.values() for state in of}
     return {
         "title": _title(run, bool(faults)),
@@ -69,7 +69,7 @@ def _contents(site: Site, run: Run, language: Language) -> dict[str, Any]:
         "entries": entries,
         "check": site.verify_audit(),
         "figures": [
-            (captions[n], frame, sheet.still(frame, _labels(frame, touched, n, language)))
+            (captions[n], frame, canvas.still(frame, _labels(frame, touched, n, language)))
             for n, frame in frames.items()
         ],
         "is_close_up": bool(focus),

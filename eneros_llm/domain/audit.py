@@ -76,8 +76,9 @@ class AuditEntry(Value):
             case "scenario":
                 events = {key: value for key, value in detail["scenario"].items() if value}
                 said = (
-                    joined((_WORDS.get(key, key), listed(v if isinstance(v, list) else [v])))
+                    joined((_WORDS.get(key, key), listed(map(Ref.parse, refs))))
                     for key, v in events.items()
+                    for refs in [v if isinstance(v, list) else [v]]
                 )
                 return Text("simulated {events}", events=joined(said, "; "))
             case "verdict":

@@ -11,7 +11,6 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from eneros_llm.domain import InputError
-from eneros_llm.i18n import Text
 from eneros_llm.server.access import Session
 from eneros_llm.server.errors import refusal
 from eneros_llm.server.limits import Refusal, TokenUsage, check_body, check_data
@@ -66,25 +65,18 @@ class Guard:
         host, address = _host_in(Headers(scope=scope).get("host", "")), scope["server"][0]
         if host not in self._hosts and host != address:
             raise Refusal(
-                400,
-                Text(
-                    "{host!r:.80} is not this server's name. Add it with --allow-host.", host=host
-                ),
+                400, "{host!r:.80} is not this server's name. Add it with --allow-host.", host=host
             )
 
     async def _admit(self, scope: Scope) -> Session:
         scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not token.strip():
-            raise Refusal(
-                401, Text("There is no token. Send the header Authorization: Bearer TOKEN.")
-            )
+            raise Refusal(401, "There is no token. Send the header Authorization: Bearer TOKEN.")
         if not (grant := self._tokens.find(token.strip().encode("latin-1"))):
-            raise Refusal(
-                401, Text("That token is wrong or revoked. Ask the site's owner for one.")
-            )
+            raise Refusal(401, "That token is wrong or revoked. Ask the site's owner for one.")
 
         def may_stay() -> bool:
-            return not self._tenants.is_closing and self._tokens.stands(grant)
+            return not self._tenants.is_closing and self._tokens.is_valid(grant)
 
         self._require_open()
         tenant = await self._tenants.get(grant.tenant)
@@ -92,15 +84,13 @@ class Guard:
 
     def _require_open(self) -> None:
         if self._tenants.is_closing:
-            raise Refusal(
-                503, Text("The server is stopping. Send it again once the server is back.")
-            )
+            raise Refusal(503, "The server is stopping. Send it again once the server is back.")
 
     async def _read(self, scope: Scope, receive: Receive) -> Receive:
         """Takes in the whole request, so that half of one is never acted on."""
         limits, headers, body = self._tenants.limits, MutableHeaders(scope=scope), bytearray()
         too_large = Refusal(
-            413, Text("A body is at most {most:,} bytes. Split it.", most=limits.body_bytes)
+            413, "A body is at most {most:,} bytes. Split it.", most=limits.body_bytes
         )
         check_data([scope["path"], unquote(scope["query_string"])])
         if int(headers.get("content-length", 0)) > limits.body_bytes:
@@ -113,7 +103,7 @@ class Guard:
                         raise too_large
         except TimeoutError:
             raise Refusal(
-                408, Text("The body took over {secs:g} s. Send it again.", secs=limits.body_secs)
+                408, "The body took over {secs:g} s. Send it again.", secs=limits.body_secs
             ) from None
         self._require_open()
         if body:

@@ -31,8 +31,8 @@ class RequestLimits:
 class Refusal(Exception):
     """An answer that the server gives by itself, with the cause and the mend."""
 
-    def __init__(self, status: int, detail: Text) -> None:
-        super().__init__(detail)
+    def __init__(self, status: int, template: str, /, **values: object) -> None:
+        super().__init__(Text(template, **values))
         self.status = status
 
 
@@ -48,15 +48,13 @@ class TokenUsage:
         self._left = min(self._left + (now - self._filled_at) * rate, self._limits.burst)
         self._filled_at = now
         if self._left < 1:
-            raise Refusal(
-                429, Text("A token may make {rate:g} requests a second. Slow down.", rate=rate)
-            )
+            raise Refusal(429, "A token may make {rate:g} requests a second. Slow down.", rate=rate)
         self._left -= 1
 
     @contextmanager
     def stream(self) -> Iterator[None]:
         if self._streams >= (most := self._limits.streams):
-            raise Refusal(429, Text("A token may have {most} streams open. Close one.", most=most))
+            raise Refusal(429, "A token may have {most} streams open. Close one.", most=most)
         self._streams += 1
         try:
             yield

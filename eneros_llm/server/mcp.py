@@ -28,7 +28,7 @@ from eneros_llm.domain import (
     Value,
     validated,
 )
-from eneros_llm.i18n import listed, without_chinese
+from eneros_llm.i18n import Text, listed, without_chinese
 from eneros_llm.server.limits import RequestLimits, check_data
 from eneros_llm.server.tokens import ASSISTANT
 from eneros_llm.site import Site, access_to
@@ -152,8 +152,8 @@ def _result(result: BaseModel, *words: str, failed: bool = False) -> types.CallT
     data = json.loads(result.model_dump_json(context=ENGLISH_ONLY))
     if isinstance(result, Run):
         data["reports"] = without_chinese(data["reports"])
-    if isinstance(data, dict) and (chinese := getattr(result, "summary_zh", None)):
-        data.setdefault("summary_zh", chinese)
+    if isinstance(summary := getattr(result, "summary", None), Text):
+        data["summary_zh"] = summary.zh
     text = to_json(data).decode()
     return types.CallToolResult(
         content=[types.TextContent(text=each) for each in (text, *words)],

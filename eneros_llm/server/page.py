@@ -45,15 +45,11 @@ def get_console() -> Response:
     return Response(filled, headers=_HEADERS, media_type="text/html")
 
 
-@router.get("/console/zh.json")
-def get_chinese() -> Response:
-    """The part of the catalogue that the page looks its own words up in."""
-    terms = {context: CATALOGUE.in_context(context) for context in ("label", "status", "table")}
-    return JSONResponse(terms, headers=_HEADERS)
-
-
 @router.get("/console/{name:path}")
 def get_console_file(name: str) -> Response:
+    if name == "zh.json":  # the part of the catalogue that the page looks its own words up in
+        terms = {context: CATALOGUE.in_context(context) for context in ("label", "status", "table")}
+        return JSONResponse(terms, headers=_HEADERS)
     if not (path := _files().get(name)):
         raise HTTPException(404)
     return Response(path.read_bytes(), headers=_HEADERS, media_type=_TYPES[path.suffix])

@@ -60,8 +60,8 @@ class _Events(StreamingResponse):
 async def chat(said: ChatRequest, caller: Listener, key: Key) -> _Events:
     """Ask or command in words. An event for each thing that happens, then `run` or `error`."""
     check_length(said.request)
-    heard: asyncio.Queue[Message | None] = asyncio.Queue()
-    progress = partial(on_loop, asyncio.get_running_loop(), heard.put_nowait)
+    messages: asyncio.Queue[Message | None] = asyncio.Queue()
+    progress = partial(on_loop, asyncio.get_running_loop(), messages.put_nowait)
     ask = partial(
         caller.site.ask,
         said.request,
@@ -70,16 +70,16 @@ async def chat(said: ChatRequest, caller: Listener, key: Key) -> _Events:
         progress=progress,
     )
     turn = caller.tenant.work.command("chat", key, ask, progress)
-    turn.add_done_callback(lambda _: heard.put_nowait(None))
-    first = await _next(heard, _FIRST_WORD_SECS)
+    turn.add_done_callback(lambda _: messages.put_nowait(None))
+    first = await _next(messages, _FIRST_WORD_SECS)
     if turn.done() and (error := turn.exception()):
         raise error
-    return _Events(_told(first, heard, turn))
+    return _Events(_chat_events(first, messages, turn))
 
 
-async def _next(heard: asyncio.Queue[Message | None], seconds: float) -> bytes | None:
+async def _next(messages: asyncio.Queue[Message | None], seconds: float) -> bytes | None:
     try:
-        message = await asyncio.wait_for(heard.get(), seconds)
+        message = await asyncio.wait_for(messages.get(), seconds)
     except TimeoutError:
         return _PING
     if isinstance(message, Operated):
@@ -88,13 +88,13 @@ async def _next(heard: asyncio.Queue[Message | None], seconds: float) -> bytes |
     return _event(type(message).__name__.lower(), message) if message else None
 
 
-async def _told(
-    event: bytes | None, heard: asyncio.Queue[Message | None], turn: asyncio.Future[bytes]
+async def _chat_events(
+    event: bytes | None, messages: asyncio.Queue[Message | None], turn: asyncio.Future[bytes]
 ) -> AsyncIterator[bytes]:
     try:
         while event:
             yield event
-            event = await _next(heard, _PING_SECS)
+            event = await _next(messages, _PING_SECS)
         yield format_sse_event(event="run", data_str=turn.result().decode())
     except Exception as error:
         yield _failure(error)
@@ -112,10 +112,10 @@ async def events(
     latest = await to_thread.run_sync(caller.access.latest_entry)
     wanted = next(seq for seq in (last_event_id, after, latest) if seq is not None)
     # An id beyond the end is from a scratch site that has been started again.
-    return _Events(_followed(caller, min(wanted, latest)))
+    return _Events(_audit_events(caller, min(wanted, latest)))
 
 
-async def _followed(caller: Session, after: int) -> AsyncIterator[bytes]:
+async def _audit_events(caller: Session, after: int) -> AsyncIterator[bytes]:
     pinged_at = monotonic()
     # An id with no event, so that a stream which drops before its first can be resumed too.
     yield format_sse_event(comment="ping", id=str(after))

@@ -10,7 +10,6 @@ from time import monotonic
 from anyio import to_thread
 
 from eneros_llm.domain import EnerosError
-from eneros_llm.i18n import Text
 from eneros_llm.runtime import Supervisor
 from eneros_llm.server.limits import Refusal, RequestLimits
 from eneros_llm.server.metrics import Metrics
@@ -68,9 +67,7 @@ class Tenants:
         except EnerosError as error:
             # The cause may name other tenants, so it is for the owner alone.
             log.warning("The tenant %s cannot be opened. %s", name, error)
-            raise Refusal(
-                503, Text("Your site cannot be opened. The server's log says why.")
-            ) from None
+            raise Refusal(503, "Your site cannot be opened. The server's log says why.") from None
 
     @property
     def work_in_hand(self) -> int:

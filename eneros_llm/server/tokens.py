@@ -37,12 +37,14 @@ class Holder(Value):
 
 
 class Grant(Holder):
+    """A token as it is stored: its holder and its hash."""
+
     created: datetime
     sha256: str = Field(pattern="^[0-9a-f]{64}$")
 
     @property
     def id(self) -> str:
-        """What its conversations and keys are kept under. The owner's outlast a new token."""
+        """The key of its conversations and commands. The owner's outlast a new token."""
         return OWNER if self.name == OWNER else self.sha256[:16]
 
     @property
@@ -89,7 +91,7 @@ class TokenFile:
         return [*parsed[1]]
 
     def add(self, name: str, level: Level, tenant: str | None) -> str:
-        """The token, which cannot be had again."""
+        """Makes a token and returns it. Only its hash is kept."""
         if not _NAME.fullmatch(name):
             raise InputError(
                 "{name!r:.80} cannot name a token. Use up to 64 letters, digits, spaces and _.@-",
@@ -170,7 +172,7 @@ class Tokens:
         found = [each for each in self._grants() if hmac.compare_digest(each.sha256, digest)]
         return found[0] if found else None
 
-    def stands(self, grant: Grant) -> bool:
+    def is_valid(self, grant: Grant) -> bool:
         return grant in self._grants()
 
     def _grants(self) -> list[Grant]:

@@ -1,6 +1,6 @@
 """The routes that show things: the grid, one element, and permits and runs step by step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
@@ -8,7 +8,17 @@ from pydantic import Field
 
 from eneros_llm.diagram.drawing import Drawing, drawing_of
 from eneros_llm.diagram.frame import Frame, frame_of
-from eneros_llm.domain import Bilingual, Change, Pending, Proposal, Ref, Sentence, Value, Verdict
+from eneros_llm.domain import (
+    Bilingual,
+    Change,
+    Pending,
+    Proposal,
+    Ref,
+    ScaledChange,
+    Sentence,
+    Value,
+    Verdict,
+)
 from eneros_llm.grid import Snapshot, scaling_of
 from eneros_llm.i18n import capitalised, joined, listed
 from eneros_llm.rules.devices import OPERABLE, operable
@@ -29,6 +39,7 @@ router = APIRouter()
 CONSOLES_OWN = "console"
 """The tag of the routes that may change with the console, and are not kept for good."""
 _FRAMES_IN_A_PAGE = 8
+_UNITS = {"p_mw": "MW", "q_mvar": "Mvar", "vm_pu": "pu"}
 Step = Annotated[int, Query(ge=0, description="A step that the page must hold, if there is one")]
 
 
@@ -126,7 +137,7 @@ def list_cards(caller: Caller) -> list[Card]:
 def get_run_words(id: Id, caller: Caller) -> RunWords:
     """What a run asked for and what it did, in words."""
     entries = entries_of_run(caller.access.services, id)
-    done = [capitalised(listed(e.shown_changes())) for e in entries if e.kind == "executed"]
+    done = [_step_in_words(e.shown_changes()) for e in entries if e.kind == "executed"]
     if last := next((e.detail for e in reversed(entries) if e.kind == "verdict"), None):
         asked, verdict = Proposal(**last["asked"]), Verdict(**last["verdict"])
         return RunWords(done=done, **_in_words(asked, verdict))
@@ -134,11 +145,22 @@ def get_run_words(id: Id, caller: Caller) -> RunWords:
 
 
 def _in_words(asked: Proposal, verdict: Verdict) -> dict[str, list[str]]:
+    changes, others = verdict.shown(asked).changes, asked.actions()[len(asked.changes) :]
     moved = map(verdict.describe_adjustment, verdict.adjustments)
     return {
-        "actions": [*map(capitalised, verdict.shown(asked).actions())],
+        "actions": [*map(capitalised, (*map(_with_unit, changes), *others))],
         "findings": [*map(str, (*moved, *verdict.violations, *verdict.binding, *verdict.notes))],
     }
+
+
+def _with_unit(change: Change) -> str:
+    if isinstance(change, ScaledChange):
+        return change.without_cell()
+    return joined((change, _UNITS.get(change.field)))
+
+
+def _step_in_words(changes: Iterable[Change]) -> str:
+    return capitalised(listed(map(_with_unit, changes)))
 
 
 def _controls(grid: Snapshot, ref: Ref) -> Iterator[tuple[str, bool | float]]:
@@ -154,7 +176,7 @@ def _page(timeline: Timeline, step: int) -> Frames:
     first = min(step, numbers[-1]) // _FRAMES_IN_A_PAGE * _FRAMES_IN_A_PAGE
     views = timeline.views(numbers[first : first + _FRAMES_IN_A_PAGE])
     captions = [
-        joined((entry.heading(), capitalised(listed(entry.shown_changes()))), ": ")
+        joined((entry.heading(), _step_in_words(entry.shown_changes())), ": ")
         for entry in timeline.entries
     ]
     frames = [*map(frame_of, views)]

@@ -8,7 +8,6 @@ from typing import Literal, TypeVar
 from anyio import CapacityLimiter, to_thread
 from pydantic import BaseModel
 
-from eneros_llm.i18n import Text
 from eneros_llm.ledger import Keyed
 from eneros_llm.orchestration import Progress
 from eneros_llm.server.limits import Refusal
@@ -88,5 +87,5 @@ class Work:
     def _require_room(self) -> None:
         if self.in_hand >= self._most:
             raise Refusal(
-                429, Text("{most} commands and tool calls are in hand. Try again.", most=self._most)
+                429, "{most} commands and tool calls are in hand. Try again.", most=self._most
             )

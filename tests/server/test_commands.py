@@ -175,6 +175,7 @@ def test_forecasts_dispatch_health_and_alarms_are_live(serve, open_site):
     with owner.stream("GET", "/api/events?after=0") as stream:
         alarm = next(data for name, data, _ in events(stream) if name == "alarm")
     assert (alarm["agent"], "division" in alarm["text"]) == ("frail", True)
+    assert alarm["text_zh"] != alarm["text"]
     wait_until(lambda: site.snapshot().value("sgen:0", "p_mw") > 1)  # by dispatch, or by optimal
 
     def once_dispatch_has_a_forecast():

@@ -104,6 +104,7 @@ def test_commands_by_keyboard_and_chat_outlast_a_bad_connection(visit, open_site
         for key in ("Tab", "Tab", "2", "Enter"):
             page.keyboard.press(key)
         expect(console["outcome"]).to_contain_text("Completed")
+        expect(console["outcome"]).to_contain_text("Set sgen:0 p_mw to 2 MW")
         assert keys == [keys[0]] * 2
         assert kinds(served).count("started") == 1
         expect(console["inspector"]).to_contain_text("2.000 MW")

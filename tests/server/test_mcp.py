@@ -1,17 +1,22 @@
 """`eneros mcp` in a process of its own, with the SDK's client on its standard streams."""
 
+import json
 import os
+import re
 import sys
 
+import jsonschema
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
-from eneros_llm import Site
+from eneros_llm import Run, Site
 
 from grids import change, closing, opening, operations
 from samples import ring_file
 
 NOISY = '''
+import json
 import os
+import re
 from pydantic import BaseModel
 from eneros_llm import ToolContext, tool
 
@@ -75,6 +80,10 @@ async def lists_every_tool(session, site):
 async def studies_and_is_refused(session, site):
     flow = (await session.call_tool("load_flow")).structured_content
     assert flow == site.call("load_flow").model_dump(mode="json")
+    plan = await session.call_tool("operate", {"elements": ["switch:12"], "action": "open"})
+    assert re.findall(r"\w+_zh", plan.content[0].text) == ["summary_zh"]
+    schema = site.tools["operate"].result.model_json_schema(mode="serialization")
+    jsonschema.validate(plan.structured_content, schema)
     assert not (await session.call_tool("noisy")).is_error
     assert "closed loop" in await refusal(session, "propose", changes=[closing(13)])
     assert "outage" in await refusal(session, "propose", changes=[opening(4)])
@@ -91,6 +100,8 @@ async def proposes_and_waits(session, site):
     safe = [opening(12)]
     assert "approve" in await refusal(session, "propose", changes=safe, approve=True)
     run = (await session.call_tool("propose", {"changes": safe})).structured_content
+    assert "_zh" not in json.dumps(run)
+    assert Run(**run).reasons == run["reasons"]
     assert "No tool" in await refusal(session, "approve", id=run["pending"]["id"])
     assert (run["status"], site.snapshot().revision) == ("awaiting_approval", 0)
     assert operations(site.approve(run["pending"]["id"])) == ["open switch:12"]

@@ -37,11 +37,11 @@ def sources():
 
 def calls():
     """Each call that takes a template, with its file, its name and the arguments that are text."""
-    takers = {"Text", "term", "counted", *error_classes()}
+    takers = {"Text", "term", "counted", "Refusal", *error_classes()}
     for file, tree in sources().items():
         for call in ast.walk(tree):
             if isinstance(call, ast.Call) and (name := getattr(call.func, "id", "")) in takers:
-                yield file, name, call, call.args[name in ("term", "counted") :]
+                yield file, name, call, call.args[name in ("term", "counted", "Refusal") :]
 
 
 def labels():

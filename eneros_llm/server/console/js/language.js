@@ -14,7 +14,8 @@ export const isChinese = () => state.language === "zh";
 
 /** The label in the chosen language, with each {name} filled in from `values`. */
 export function t(english, values = {}) {
-  const text = isChinese() && Object.hasOwn(chinese.label, english) ? chinese.label[english] : english;
+  const isKnown = isChinese() && Object.hasOwn(chinese.label, english);
+  const text = isKnown ? chinese.label[english] : english;
   return text.replace(/\{(\w+)\}/g, (whole, name) => values[name] ?? whole);
 }
 

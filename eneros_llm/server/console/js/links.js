@@ -12,7 +12,8 @@ const ELEMENT = new RegExp(
   String.raw`(\b[a-z][a-z0-9_]*:\d+\b|(?:${[...TABLES.keys()].join("|")})\d+(?!\.?\d))`,
 );
 
-const idIn = (part) => part.replace(/^\D+/, (name) => (TABLES.has(name) ? `${TABLES.get(name)}:` : name));
+const idIn = (part) =>
+  part.replace(/^\D+/, (name) => (TABLES.has(name) ? `${TABLES.get(name)}:` : name));
 
 /** `more` follows each id, and is given the element's name in the file. */
 export const linked = (text, more = () => null) =>

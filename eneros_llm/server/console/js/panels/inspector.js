@@ -158,7 +158,8 @@ function render() {
     element.vn_kv && `${short(element.vn_kv)} kV`,
   ];
   const tags = frame.tags.filter((each) => each.element === id);
-  const hung = (each) => t("Tagged by {by}: {reason}", { by: each.by, reason: said(each, "reason") });
+  const hung = (each) =>
+    t("Tagged by {by}: {reason}", { by: each.by, reason: said(each, "reason") });
   const broken = frame.violations.filter((found) => idOf(found) === id);
   fill(
     byId("inspector"),

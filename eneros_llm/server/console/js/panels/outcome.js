@@ -16,8 +16,9 @@ export const needsAnOutage = ({ status, verdicts }) =>
 
 /** The card says why a run waits, and the verdict why it was rejected. */
 function reasons(result, words) {
-  if (result.status === "awaiting_approval") return [];
-  const isTheGates = result.status === "rejected" && result.verdicts.at(-1)?.decision === "rejected";
+  const { status, verdicts } = result;
+  if (status === "awaiting_approval") return [];
+  const isTheGates = status === "rejected" && verdicts.at(-1)?.decision === "rejected";
   return isTheGates && words ? said(words, "findings") : said(result, "reasons");
 }
 
@@ -99,10 +100,11 @@ function told(command) {
   return result.tripped ? ofTrip(result) : h("p", {}, h("b", {}, outcomeName("completed")));
 }
 
-/** An answer to an approval gives the whole of its run. */
+/** An answer to an approval gives the whole of its run. A command is called what it asked for. */
 function titleOf({ title, result, body, words }) {
   if (result?.workflow && "approve" in body) return workflowName(result.workflow);
-  return result?.workflow === "act" && words?.actions.length ? few(said(words, "actions")) : title();
+  const isWorded = result?.workflow === "act" && words?.actions.length > 0;
+  return isWorded ? few(said(words, "actions")) : title();
 }
 
 /** "Awaiting approval" stops being true once someone else has answered. */
