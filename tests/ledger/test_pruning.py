@@ -25,8 +25,7 @@ def thread(name):
 def kept(site):
     with site._services.ledger.transaction(write=False) as tx:
         count = {
-            t: tx.db.execute(f"SELECT count(*) FROM {t}").fetchone()[0]
-            for t in ("runs", "permits")
+            t: tx.db.execute(f"SELECT count(*) FROM {t}").fetchone()[0] for t in ("runs", "permits")
         }
     return count | {"checkpoints": len([*site._services.checkpoints.list(None)])}
 

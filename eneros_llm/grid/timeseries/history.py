@@ -180,8 +180,6 @@ def _read(
             rows.holiday.groupby(rows.clock.dt.date).transform("max")
         )
         rows["holiday"] = (rows.holiday > 0).astype(float)
-        if rows.holiday.all():
-            notes.append(Text("Every day was read as a holiday. If not so, write 1 or 0 for each."))
     first, last = rows.value.first_valid_index(), rows.value.last_valid_index()
     past, ahead = rows.loc[first:last], rows[rows.index > last]
     if (gaps := past.index[past.value.isna()]).size:

@@ -9,9 +9,8 @@ from eneros_llm.grid.timeseries.headings import words
 
 _PREFIXES = {"": 1e-6, "k": 1e-3, "m": 1.0, "g": 1e3, "t": 1e6}
 _MYRIADS = {"": 1, "万": 1e4, "十万": 1e5, "百万": 1e6, "千万": 1e7, "亿": 1e8}
-# Two accented letters before a unit may be a garbled 万, so that unit is not believed.
 _POWER = re.compile(
-    r"([十百千]?万|亿)? ?(?<![a-z])(?<![à-ÿ]{2})([kmg]|t(?=wh)|)w(h?)"
+    r"([十百千]?万|亿)? ?(?<![a-z])([kmg]|t(?=wh)|)w(h?)"
     r"(?:e|el|th|p|ac|dc|avg|med|net)?(?![a-z]| m2)"
 )
 _SIZE = re.compile(r"(?<![^\s(])[\d.,]++ ?[kmg]wp?\b", re.IGNORECASE)

@@ -36,6 +36,8 @@ from eneros_llm.i18n import Text, listed
 
 _NO_READING = (-999, -9999, -99999, -999.9, -9999.9)
 _ORDINARY_DAY = re.compile(r"work|week|normal|regular|^no[nt]?\b|werktag|工作日|周末|平日|^非|^无$")
+_GARBLED = re.compile(r"(?<![A-Za-z\xa1-\xff])(?:[\xb1-\xff][\xa1-\xff])+(?=[km]?w|\W|$)", re.I)
+"""Accented letters that stand in no word, as a Chinese unit or flag does in Windows-1252."""
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d\d")
 _ROW_NUMBERS = ("", "id", "no", "nr", "index", "row", "unnamed 0", "序号")
 
@@ -136,6 +138,8 @@ def _holidays(cells: Sequence[Any]) -> Floats:
             read[cell] = said
         elif is_number(cell):
             read[cell] = read_numbers([cell], ".", ".")[0] != 0
+        elif _GARBLED.search(str(cell)):
+            raise CellError(position, cell, "Save the file as UTF-8")
         else:
             read[cell] = not _ORDINARY_DAY.search(folded(cell))
             names += [position] * bool(read[cell])
@@ -153,6 +157,8 @@ class ValueUnit(NamedTuple):
 
 
 def read_unit(table: Table, heading: str, quantity: str) -> ValueUnit:
+    if _GARBLED.search(heading):
+        raise InputError("the heading {text!r:.60} is garbled. Save it as UTF-8", text=heading)
     if quantity != "price" and (other := units.other_unit(heading)):
         note = Text("Its values are in {other}, and were not turned into MW.", other=other)
         return ValueUnit(other, notes=(note,))

@@ -202,10 +202,21 @@ def test_a_heading_and_one_word_are_enough_to_tell_the_encoding(zone, word, enco
 
 
 @pytest.mark.parametrize(
-    ("heading", "word", "note"),
-    [("unit", "万kW", "gives no unit"), ("holiday", "否", "Every day was read as a holiday")],
+    ("headings", "word"),
+    [
+        ("load,unit", "万kW"),
+        ("load,unit", "千瓦"),
+        ("load,holiday", "否"),
+        ("load (千瓦),zone", "东"),
+    ],
 )
-def test_a_garbled_unit_or_holiday_is_not_read_in_silence(read, heading, word, note):
-    text = history_text(f"time,load,{heading}", f"{{t}},{{v}},{word}")
-    assert note not in " ".join(read(text).notes)
-    assert note in " ".join(read(text.encode("gbk").decode("cp1252")).notes)
+def test_a_garbled_unit_or_holiday_is_refused(read, headings, word):
+    text = history_text(f"time,{headings}", f"{{t}},{{v}},{word}")
+    read(text)
+    with pytest.raises(EnerosError, match="as UTF-8"):
+        read(text.encode("gbk").decode("cp1252"))
+
+
+@pytest.mark.parametrize("heading", ["Größe (kW)", "Geração (kW)", "Último ÉTÉ (kW)"])
+def test_accents_in_a_word_are_not_taken_for_garbled(read, heading):
+    assert read(history_text(f"time,{heading}", "{t},{v}")).unit == "MW"
