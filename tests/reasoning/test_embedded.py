@@ -56,7 +56,7 @@ def test_a_conversation_in_both_languages(site):
 
     assert "switch:13 is open" in ask("is sw13 open?").answer
     assert "switch:4 is closed" in ask("and switch 4?").answer
-    assert "它为2个负荷供电" in ask("1号线路带了哪些负荷").answer
+    assert "它为 2 个负荷供电" in ask("1号线路带了哪些负荷").answer
     assert "2.000 MW unserved" in ask("what if we lose line 1").answer
     assert "1.000 MW unserved" in ask("what about line 2").answer
     assert ask("open the breaker").answer.startswith("Which element")
