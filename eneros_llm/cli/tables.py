@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from eneros_llm.domain import InputError
+from eneros_llm.i18n import Text
 
 if TYPE_CHECKING:
     from eneros_llm.domain import Run, ScaledChange
@@ -62,7 +63,7 @@ def write_order(path: Path | None, run: "Run", grid: Any) -> None:
 
 def write_result(path: Path | None, result: Any, grid: Any) -> None:
     """A planner's order; else each record that a result lists; else the result as one row."""
-    from eneros_llm.domain import ENGLISH_ONLY, Bilingual
+    from eneros_llm.domain import ENGLISH_ONLY
 
     if not path:
         return None
@@ -70,8 +71,10 @@ def write_result(path: Path | None, result: Any, grid: Any) -> None:
         steps, scaled = [("", s) for s in proposal.steps()], getattr(result, "scaled_changes", ())
         return write_rows(path, list(_order(steps, scaled, grid)), _ORDER)
     fields = result.model_dump(mode="json", exclude={"scaled_changes"}, context=ENGLISH_ONLY)
-    if isinstance(result, Bilingual) and (chinese := getattr(result, "summary_zh", None)):
-        fields = {"summary": None, "summary_zh": chinese} | fields  # the one column in Chinese
+    if isinstance(summary := getattr(result, "summary", None), Text) and "summary" in fields:
+        items = [*fields.items()]  # its Chinese stands beside it, as the one such column
+        items.insert([*fields].index("summary") + 1, ("summary_zh", summary.zh))
+        fields = dict(items)
     lists = {
         key: value
         for key, value in fields.items()
