@@ -1,7 +1,7 @@
 """What "safe" means, as pure checks that the planners and the gate share."""
 
 from eneros_llm.rules.authority import authorised, may_approve
-from eneros_llm.rules.devices import apparent_limit, bounds, nearest_allowed, operable
+from eneros_llm.rules.devices import bounds, nearest_allowed, operable
 from eneros_llm.rules.limits import allowed_band, baseline_band, cleared_by
 from eneros_llm.rules.marks import Band
 from eneros_llm.rules.projection import Projection, project
@@ -40,7 +40,6 @@ __all__ = [
     "after_loss_of",
     "allowed_after",
     "allowed_band",
-    "apparent_limit",
     "authorised",
     "baseline_band",
     "bounds",

@@ -47,6 +47,17 @@ def test_a_devices_own_ranges_bind(open_site, table, cells, asked, expected, lim
     assert f"{limit} limit" in verdict.binding[0].message
 
 
+@pytest.mark.parametrize(
+    ("fields", "expected"), [(["p_mw", "q_mvar"], [2**0.5] * 2), (["q_mvar"], [3.75**0.5])]
+)
+def test_p_and_q_share_a_units_apparent_power(open_site, fields, expected):
+    net = ring_with_plant()
+    net.sgen[["sn_mva", "max_p_mw", "min_q_mvar", "max_q_mvar"]] = 2.0, 2.0, -2.0, 2.0
+    values, verdict = granted(open_site(net), *(change("sgen:0", f, 1.99) for f in fields))
+    assert values == pytest.approx(expected, abs=1e-3)
+    assert "apparent-power limit of 2" in verdict.binding[0].message
+
+
 def test_a_generators_reactive_limit_binds(open_site):
     net = stock("case9")
     net.gen.max_q_mvar = 30

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 import eneros_llm
 from eneros_llm import Agent, domain, grid, memory, messaging, runtime, tools
 from eneros_llm.grid.model.power_flow import Flow
+from eneros_llm.rules import RuleSet
 from eneros_llm.site.team import Team
 
 _HANDED_OUT = {
@@ -28,6 +29,7 @@ _HANDED_OUT = {
     tools.Tool: "name description arguments result",
     tools.Toolbox: "add",
     Team: "add",
+    RuleSet: "add",
 }
 """What the interface returns, and nobody imports. Their other members are the packages' own."""
 _BETWEEN_PACKAGES = {
