@@ -153,7 +153,7 @@ def best_remedy(goal: Goal) -> Remedy:
         return nothing
     answers = [answer]
     lasting = np.flatnonzero(replace(nothing, changes=answer.move.step).breaches).tolist()
-    if lasting and goal.eases and answer.move.step and goal.grid.flow.converged:
+    if lasting and answer.move.step and goal.grid.flow.converged and not goal.is_urgent:
         answers += filter(None, [search(replace(goal, lasting=frozenset(lasting)))])
     for each in reversed(answers):
         if not (objections := each.objections()):

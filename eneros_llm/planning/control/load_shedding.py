@@ -12,7 +12,7 @@ from eneros_llm.i18n import Text
 from eneros_llm.planning.control.corrective import Remedy, best_remedy, remedy_goal
 from eneros_llm.planning.opf.control import Control
 from eneros_llm.planning.opf.controls import Controls
-from eneros_llm.planning.opf.goal import BROKEN, SHEDDING, Advance, Goal, no_progress
+from eneros_llm.planning.opf.goal import BROKEN, SHEDDING, URGENCY, Advance, Goal, no_progress
 from eneros_llm.planning.opf.objectives import least_balancing
 from eneros_llm.planning.opf.prices import Price
 from eneros_llm.planning.opf.search import changes_to, unsearchable
@@ -24,6 +24,8 @@ _RELIEF_SPREAD = 30
 """In relieving limits, how much dearer the highest priority's load is than the lowest's."""
 _PRIORITY_RATIO, _WIDEST_SPREAD = 10, 1e4
 """In balancing, how much dearer a priority is than the next, and at most than the lowest."""
+_DEAREST = BROKEN * URGENCY / 20
+"""Well below the price of a shortfall, yet high: low prices leave tiny moves behind."""
 _MOST_SWITCHED_IN = 200
 _DIVERGES = Violation(rule="solvable", message=Text("the power flow does not converge"))
 
@@ -196,12 +198,12 @@ def _goal(
     lower, upper = allowed_band(Transition(grid, grid, (), safety), going_back=going_back)
     classes = len({priority_of(grid, settings, load.ref) for load in wanted})
     spread = min(_PRIORITY_RATIO ** max(classes - 1, 0), _WIDEST_SPREAD)
-    cheapest = min(SHEDDING, BROKEN / 2 / spread)  # small prices would leave tiny moves behind
+    cheapest = min(SHEDDING, _DEAREST / spread)
     prices = least_balancing(controls, cheapest) | _by_priority(
         grid, settings, wanted, cheapest, spread
     )
     target = lower, np.fmin(upper, most)
-    return Goal(grid, safety, prices, target, eases=False, going_back=going_back)
+    return Goal(grid, safety, prices, target, is_urgent=True, going_back=going_back)
 
 
 def _by_priority(

@@ -25,6 +25,8 @@ LASTING = 400.0
 BROKEN = 1e5
 HELD = 1e7
 """One that the gate would not let get worse."""
+URGENCY = 10
+"""What an urgent goal multiplies both by."""
 
 
 Advance = Callable[[int], None]
@@ -50,8 +52,8 @@ class Goal:
     """Whether the emergency limits must hold after each outage, even those that do not today."""
     lasting: frozenset[int] = frozenset()
     """The readings that are known not to reach their target."""
-    eases: bool = True
-    """Whether such readings are only eased at a fair price, and not pursued at any."""
+    is_urgent: bool = False
+    """Whether the target is pursued at any price, even where it cannot be reached."""
     going_back: bool = False
     """Whether a limit may break again as deeply as it did before the fault."""
     shed_mw: float | None = None
@@ -59,3 +61,8 @@ class Goal:
     margin: float = 0.0
     """How far inside a limit to end, in its tolerances."""
     advance: Advance = no_progress
+
+    @property
+    def urgency(self) -> int:
+        """What the limits' weights are multiplied by."""
+        return URGENCY if self.is_urgent else 1

@@ -41,6 +41,7 @@ def solve(
     """`grid` is the goal's, with the notches that are already chosen."""
     for cold, barrier, iterations in _AFRESH if goal.afresh else _FROM_TODAY:
         problem = _Problem(goal, grid, controls, edges, cold)
+        barrier *= goal.urgency
         if solution := interior_point.solve(problem.program, barrier, iterations, goal.advance):
             return problem.read(solution)
     return None

@@ -28,7 +28,8 @@ from eneros_llm.rules import (
     confirm_step,
     emergency_band,
 )
-from eneros_llm.rules.limits import within_limits_when_held
+from eneros_llm.rules.limits import when_held, within_limits_when_held
+from eneros_llm.rules.marks import no_worse
 from eneros_llm.rules.security import guarded_outages
 
 MAX_BUSES = 15_000
@@ -98,7 +99,9 @@ def search(goal: Goal) -> SearchResult | None:
         after = {lost: without(latest, (lost,)) for lost in still_insecure if lost not in reactive}
         spent = {lost: _reactive_edges(s) for lost, s in after.items() if s.held is not s.flow}
         if None not in reactive and within_limits_when_held(move):
-            spent[None] = _reactive_edges(latest)
+            # Inside their reactive limits, units act alike whether or not those are held.
+            band = no_worse(still, when_held(grid), going_back=goal.going_back)
+            spent[None] = _drawn_inside(goal, band, errors[None])
         reactive.update(spent.items())
         room = min(_OUTAGES_PER_ROUND, MAX_BUSES // len(grid.network.bus_row) - len(guarded))
         new = [v.outage for v in answer.insecure if v.outage and v.outage not in guarded][:room]
@@ -114,7 +117,6 @@ def search(goal: Goal) -> SearchResult | None:
 def search_across(goal: Goal, switching: Step, band: Band) -> SearchResult | None:
     """The same, for one set of setpoints that must also keep to `band` after some switching."""
     grid, tolerance = goal.grid, goal.grid.network.limits.tolerance
-    error, weight = drift(grid.apply(switching)), np.full(len(tolerance), BROKEN)
     # A broken limit has mostly been eased as far as it goes, so only its tolerance gives room.
     limits, (low, high) = grid.network.limits, goal.target
     give = (1 - 2 * _LEEWAY) * tolerance
@@ -124,10 +126,7 @@ def search_across(goal: Goal, switching: Step, band: Band) -> SearchResult | Non
     )
     edges: StateLimits = {
         None: _edges(goal, None, today, today, drift(grid)),
-        switching: [
-            Edge(sign, edge + sign * _LEEWAY * tolerance - error, weight)
-            for sign, edge in zip((-1, 1), band, strict=True)
-        ],
+        switching: _drawn_inside(goal, band, drift(grid.apply(switching))),
     }
     if not (relaxed := _in_whole_notches(goal, edges)):
         return None
@@ -197,7 +196,7 @@ def _edges(goal: Goal, lost: Ref | None, target: Band, allowed: Band, error: Flo
     tolerance, edges = goal.grid.network.limits.tolerance, []
     now = np.nan if goal.afresh or lost else goal.grid.flow.readings
     margin = np.minimum(goal.margin * tolerance, (target[1] - target[0]) / 2 - _LEEWAY * tolerance)
-    weight = np.full(len(tolerance), BROKEN)
+    weight = np.full(len(tolerance), BROKEN * goal.urgency)
     weight[list(goal.lasting)] = LASTING
     for sign, wanted, most in zip((-1, 1), target, allowed, strict=True):
         wanted, most, here = sign * wanted, sign * most, sign * now
@@ -208,13 +207,19 @@ def _edges(goal: Goal, lost: Ref | None, target: Band, allowed: Band, error: Flo
         held = np.minimum(np.fmax(held, here), most + (1 - _LEEWAY / 2) * tolerance)
         if lost and not goal.secure:
             held = most + _LEEWAY * tolerance
-        edges.append(Edge(sign, sign * held - error, np.full(len(tolerance), HELD)))
+        edges.append(Edge(sign, sign * held - error, np.full(len(tolerance), HELD * goal.urgency)))
         edges.append(Edge(sign, sign * np.where(broken, inside, np.inf) - error, weight))
     return edges
 
 
+def _drawn_inside(goal: Goal, band: Band, error: Floats) -> list[Edge]:
+    tolerance, sides = goal.grid.network.limits.tolerance, zip((-1, 1), band, strict=True)
+    weight = np.full(len(tolerance), HELD * goal.urgency if goal.is_urgent else BROKEN)
+    return [Edge(sign, edge + sign * _LEEWAY * tolerance - error, weight) for sign, edge in sides]
+
+
 def _reactive_edges(after: Snapshot) -> list[Edge]:
-    """The generators' reactive limits, for a state that breaks a limit once they are held.
+    """The generators' reactive limits, for an outage that is insecure once they are held.
 
     The search takes each generator to hold its voltage, which is true only inside these limits.
     """
