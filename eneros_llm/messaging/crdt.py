@@ -14,9 +14,7 @@ from typing import Any, NamedTuple
 from loro import ExportMode, LoroDoc, VersionVector
 from pydantic import BaseModel, ConfigDict
 
-from eneros_llm.domain import InputError, plain
-from eneros_llm.i18n import Text
-from eneros_llm.ledger import too_new
+from eneros_llm.domain import InputError, StateError, plain
 
 SHARED_FORMAT = 1
 MAX_KEY_CHARACTERS = 200
@@ -146,7 +144,12 @@ def _written(facts: _Facts) -> bytes:
 def _read(update: bytes) -> _Facts:
     try:
         if (found := _Stamp.model_validate_json(update).format) > SHARED_FORMAT:
-            raise too_new(Text("That shared state"), found, SHARED_FORMAT)
+            raise StateError(
+                "That shared state has format {found}, and this version of eneros_llm reads up to "
+                "format {shared_format}. Upgrade eneros_llm.",
+                found=found,
+                shared_format=SHARED_FORMAT,
+            )
         facts = _Facts.model_validate_json(update)
         for insert in facts.inserts.values():
             _content(insert)
