@@ -126,3 +126,11 @@ def losing(grid, *elements):
         circuits = grid[table].loc[index].get("parallel", 1)
         field, value = ("parallel", circuits - 1) if circuits > 1 else ("in_service", False)
         yield {"element": table, "index": index, "field": field, "value": value}
+
+
+def after_plan(net, plan):
+    return solved_with(net, plan.model_dump(mode="json")["changes"])
+
+
+def is_inside_its_limits(net):
+    return min(Solved(net).margin.values()) > -1

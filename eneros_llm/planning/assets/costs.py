@@ -16,7 +16,7 @@ _UNITS = {"p_mw": ("p", "mw"), "q_mvar": ("q", "mvar")}
 
 @dataclass(frozen=True)
 class Cost:
-    """Money for each hour at an output: a polynomial, plus a curve through `corners`."""
+    """A unit's cost for each hour at an output: a polynomial, plus a curve through `corners`."""
 
     terms: tuple[float, ...] = ()
     """The constant first."""

@@ -13,7 +13,7 @@ from eneros_llm.planning.assets.units import Unit, units_of
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
-    """Totals for the whole grid, as they would be with nothing shed, cut off or curtailed."""
+    """The grid's total load and renewable power by step, with nothing shed or curtailed."""
 
     times: tuple[datetime, ...]
     """The start of each step. Ahead, the first step is the present one; behind, the last is."""

@@ -53,7 +53,7 @@ class Unit:
 
 
 def units_of(grid: Snapshot) -> list[Unit]:
-    """Those that are switched off or dead too."""
+    """Lists the grid's units, including those that are switched off or dead."""
     return [_unit(grid, ref) for ref in grid.network.bus_of if ref.element in _TABLES]
 
 

@@ -77,13 +77,11 @@ def plan_shedding(
     """
     if without.is_whole or without.obstacle or not (loads := controls.shedding):
         return None
+    priority = _priorities(controls.grid, settings, loads)
     if not goal:
         goal = remedy_goal(controls, without.target, advance=advance)
-        prices = _by_priority(
-            goal.grid, settings, {c: c.now for c in loads}, SHEDDING, _RELIEF_SPREAD
-        )
+        prices = _by_priority(priority, {c: c.now for c in loads}, SHEDDING, _RELIEF_SPREAD)
         goal = replace(goal, controls={**goal.controls, **prices})
-    priority = {load.ref: priority_of(goal.grid, settings, load.ref) for load in loads}
     classes, best = sorted(set(priority.values())), None
     for *_, highest in reversed(np.array_split(classes, min(len(classes), _PRIORITY_TIERS))):
         spared = {ref for ref, own in priority.items() if own > highest}
@@ -148,9 +146,8 @@ def _shed_exactly(controls: Controls, settings: Settings, mw: float) -> Rebalanc
     If that breaks a limit, units move too, and other loads are shed in their place.
     """
     grid, amounts, left_mw = controls.grid, {}, mw
-    for load in sorted(
-        controls.shedding, key=lambda c: (priority_of(grid, settings, c.ref), c.now)
-    ):
+    priority = _priorities(grid, settings, controls.shedding)
+    for load in sorted(controls.shedding, key=lambda c: (priority[c.ref], c.now)):
         taken = min(left_mw, -load.now)
         amounts[load], left_mw = load.now + taken, left_mw - taken
     move = Transition(grid, grid, changes_to(grid, amounts), settings.safety)
@@ -168,21 +165,15 @@ def _raised(grid: Snapshot, settings: Settings, shed: list[Ref]) -> Rebalanced:
     controls = Controls(grid, settings.safety)
     if obstacle := unsearchable(controls):
         return Rebalanced(refused=obstacle)
-    filed = {ref: grid.network.cell(ref, "scaling") for ref in shed}
-    now_mw, full_mw = grid.demand_mw, {ref: filed[ref] * grid.value(ref, "p_mw") for ref in shed}
-    loads = (
-        controls.scaling(ref, mw, now_mw[ref]) for ref, mw in full_mw.items() if mw > now_mw[ref]
-    )
+    full = {ref: Change.of(ref, "scaling", grid.network.cell(ref, "scaling")) for ref in shed}
+    now_mw, full_mw = grid.demand_mw, grid.apply(full.values()).demand_mw
+    loads = (controls.scaling(r, full_mw[r], now_mw[r]) for r in shed if full_mw[r] > now_mw[r])
     wanted = {load: load.low for load in loads}
     found = best_remedy(_goal(controls, settings, wanted, _infeed_limits(grid), going_back=True))
     # A setpoint is rounded, and a load that is a rounding short would still count as shed.
-    exact = (
-        Change.of(c.ref, c.field, filed[c.ref])
-        if c.ref in filed and c.value > filed[c.ref] - 1e-9
-        else c
-        for c in found.changes
-    )
-    return Rebalanced(tuple(exact), found.refused)
+    back = {c.ref for c in found.changes if c.ref in full and c.value > full[c.ref].value - 1e-9}
+    changes = tuple(full[c.ref] if c.ref in back else c for c in found.changes)
+    return Rebalanced(changes, found.refused)
 
 
 def _goal(
@@ -196,28 +187,24 @@ def _goal(
     """No reading may get worse than the gate allows, and each should come down to `most`."""
     grid, safety = controls.grid, controls.safety
     lower, upper = allowed_band(Transition(grid, grid, (), safety), going_back=going_back)
-    classes = len({priority_of(grid, settings, load.ref) for load in wanted})
-    spread = min(_PRIORITY_RATIO ** max(classes - 1, 0), _WIDEST_SPREAD)
-    cheapest = min(SHEDDING, _DEAREST / spread)
-    prices = least_balancing(controls, cheapest) | _by_priority(
-        grid, settings, wanted, cheapest, spread
-    )
-    target = lower, np.fmin(upper, most)
+    priority = _priorities(grid, settings, wanted)
+    spread = min(_PRIORITY_RATIO ** (len({*priority.values()}) - 1), _WIDEST_SPREAD)
+    cheapest, target = min(SHEDDING, _DEAREST / spread), (lower, np.fmin(upper, most))
+    prices = least_balancing(controls, cheapest) | _by_priority(priority, wanted, cheapest, spread)
     return Goal(grid, safety, prices, target, is_urgent=True, going_back=going_back)
 
 
+def _priorities(grid: Snapshot, settings: Settings, loads: Iterable[Control]) -> dict[Ref, float]:
+    return {load.ref: priority_of(grid, settings, load.ref) for load in loads}
+
+
 def _by_priority(
-    grid: Snapshot,
-    settings: Settings,
-    wanted: Mapping[Control, float],
-    cheapest: float,
-    spread: float,
+    priority: dict[Ref, float], wanted: Mapping[Control, float], cheapest: float, spread: float
 ) -> dict[Control, Price]:
     """Prices each MW that a load draws less than wanted, each priority dearer than the last."""
-    priority = {load: priority_of(grid, settings, load.ref) for load in wanted}
     classes = sorted(set(priority.values()))
     price = dict(zip(classes, cheapest * np.geomspace(1, spread, len(classes)), strict=True))
-    return {load: Price.moving(at, price[priority[load]], 0) for load, at in wanted.items()}
+    return {c: Price.moving(at, price[priority[c.ref]], 0) for c, at in wanted.items()}
 
 
 def _infeed_limits(grid: Snapshot) -> Floats:

@@ -87,10 +87,8 @@ def _optimise(
     goal = Goal(grid, controls.safety, prices, band, outputs, afresh=True, margin=_MARGIN)
     answer = search(replace(goal, secure=secure, advance=advance))
     if not answer:
-        failed = Text(
-            "the solver reached no operating point, so the grid may not carry this demand"
-        )
-        return Optimum(obstacles=(Violation(rule="solvable", message=failed),))
+        text = Text("the solver reached no operating point, so the grid may not carry this demand")
+        return Optimum(obstacles=(Violation(rule="solvable", message=text),))
     if obstacles := _obstacles(answer):
         return Optimum(obstacles=tuple(obstacles))
     nodal = answer.relaxed.prices * per_mwh
@@ -104,10 +102,6 @@ def _optimise(
 def _obstacles(answer: SearchResult) -> list[Violation]:
     after = answer.move.after
     if failure := after.flow.failure:
-        return [
-            Violation(
-                rule="solvable",
-                message=Text("at the best setpoints found, {failure}", failure=failure),
-            )
-        ]
+        text = Text("at the best setpoints found, {failure}", failure=failure)
+        return [Violation(rule="solvable", message=text)]
     return [*answer.insecure, *after.violations] or answer.objections()

@@ -18,7 +18,7 @@ _NOT_WORTH_IT = ("renewable", "storage")
 def make_room(
     grid: Snapshot, safety: SafetySettings, switching: Order, by: Proposer | None
 ) -> Step:
-    """The least departure from today's. Empty if none is found.
+    """Finds the least change of setpoints that makes the switching safe, or else none.
 
     Curtailment and storage are used only to end an outage or a broken limit.
     """
@@ -27,9 +27,7 @@ def make_room(
         return ()
     prices, outputs, _ = least_departure(controls, lifting=False)
     if not (grid.violations or grid.unserved):
-        prices = {
-            control: price for control, price in prices.items() if control.kind not in _NOT_WORTH_IT
-        }
+        prices = {c: price for c, price in prices.items() if c.kind not in _NOT_WORTH_IT}
     if not prices:
         return ()
     now, then = grid.flow.readings, grid.apply(switching).flow.readings

@@ -20,7 +20,7 @@ def band_at(series: Series, leads_hours: Floats) -> Interval:
 
 
 def values_at(history: History, leads_hours: Floats) -> Floats:
-    """The past, at leads of 0 and below. Gaps are bridged."""
+    """Reads a series' past values at leads of 0 and below, and bridges its gaps."""
     values = history.past.value.to_numpy(float)
     known = np.flatnonzero(np.isfinite(values))
     own = (known - known[-1]) * (history.step / HOUR)
@@ -40,7 +40,7 @@ def summed(bands: Sequence[Interval]) -> Interval:
 
 
 def ending_together(several: Sequence[Series]) -> list[Series]:
-    """Each cut where the first of them ends."""
+    """Cuts each series off where the first of them ends."""
     ends = [each.history.past.index[-1] for each in several if len(each.history.past)]
     if len(ends) < 2:
         return [*several]

@@ -40,7 +40,7 @@ _SMALL = 0.3
 
 
 class Inputs(NamedTuple):
-    """A row for each pair of an origin and a target."""
+    """A model's inputs, with a row for each pair of an origin and a target."""
 
     guess: Floats
     """A rule of thumb, which the regression corrects as far as the history bears it out."""
@@ -55,7 +55,7 @@ class Inputs(NamedTuple):
 
 
 def inputs_for(line: Timeline, origins: Steps, targets: Steps) -> Inputs:
-    """No value after its origin enters a row."""
+    """Builds a model's inputs, so that no value after its origin enters a row."""
     then, now = LikeDays(line, targets, origins), LikeDays(line, origins, origins - 1)
     hours = (targets - origins) * (line.spec.step / HOUR)
     recent = [line.trailing(line.values, span) for span in (0, 3, 24)]

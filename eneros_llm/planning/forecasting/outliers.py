@@ -10,7 +10,7 @@ _USUAL_SHARE, _DROPPED_OUT = 0.05, 0.2
 
 
 def without_outliers(past: pd.DataFrame, kind: SeriesKind) -> tuple[pd.DataFrame, int]:
-    """Without the few readings that lie far beyond all others, and how many those were."""
+    """Masks the few readings that lie far beyond all others, and says how many they were."""
     low, high = past.value.quantile([_WILD_SHARE, 1 - _WILD_SHARE])
     wild = ((past.value - (low + high) / 2).abs() > _WILD_RANGES * (high - low)) & (high > low)
     if kind == "load":

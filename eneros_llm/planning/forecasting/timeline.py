@@ -38,7 +38,7 @@ class ModelSpec:
 
 
 class Timeline:
-    """Its values are in multiples of `scale`, and its steps are the positions of `rows`."""
+    """A history as arrays, with values in multiples of `scale` and a step for each of `rows`."""
 
     def __init__(self, rows: pd.DataFrame, spec: ModelSpec, scale: float) -> None:
         self.spec, self.rows = spec, rows
@@ -86,7 +86,7 @@ class LikeDays:
 
 
 def row_means(values: Floats, weights: Floats | Flags | float = 1.0) -> Floats:
-    """Of each row's known values. NaN where it has none."""
+    """Averages each row's known values, and gives NaN where it has none."""
     known = np.isfinite(values)
     counted = known * weights
     with np.errstate(invalid="ignore"):

@@ -17,7 +17,7 @@ _RESOLUTION_MINUTES = 5
 
 @dataclass(frozen=True)
 class Thermal:
-    """A column of the same name in the transformer's table overrides each."""
+    """A transformer's thermal constants. A column of the same name in its table overrides each."""
 
     top_oil_rise_k: float
     hot_spot_gradient_k: float

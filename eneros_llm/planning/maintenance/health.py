@@ -35,7 +35,7 @@ class AssetHealth(Value):
 def rank_assets(
     grid: Snapshot, past: Outlook, operations: Mapping[Ref, int], incidents: Mapping[Ref, int]
 ) -> list[AssetHealth]:
-    """Worst first. An asset of which nothing is known is left out."""
+    """Ranks the assets worst first, and leaves out those of which nothing is known."""
     loadings = loading_history(grid, past)
     assets = [
         _assessed(grid, ref, loadings.get(ref), past, operations.get(ref, 0), incidents.get(ref, 0))

@@ -23,7 +23,7 @@ _ORDER_EVALUATIONS = 4000
 
 @dataclass(frozen=True)
 class Isolated:
-    """By switching: `opened` is every device that is open while the crew works."""
+    """An outage made by switching. `opened` is every device that is open while the crew works."""
 
     opened: frozenset[Ref]
     limited_by: Violation | None = field(default=None, compare=False)
@@ -44,7 +44,7 @@ class Isolated:
 
 @dataclass(frozen=True)
 class Stopped:
-    """A unit, whose output the infeeds take over or, if `shared`, all units with room."""
+    """A unit's outage. The infeeds take over its output or, if `shared`, all units with room do."""
 
     unit: Ref
     shared: bool
@@ -80,7 +80,7 @@ class Stopped:
 
 @dataclass(frozen=True)
 class InTurn:
-    """Units that are stopped, and then the plant that they fed through. It goes back in reverse."""
+    """An outage that first stops units and then isolates the plant that they fed through."""
 
     parts: tuple[Isolated | Stopped, ...]
 
@@ -154,10 +154,8 @@ def _switched(grid: Snapshot, opened: frozenset[Ref], settings: Settings) -> Ord
     order = find_device_order(evaluator, opened, given_up)
     if not order.left:
         return order.changes
-    no_order = Violation.at(
-        "topology", min(order.left), Text("cannot be operated in any safe order")
-    )
-    return next(filter(None, order.left.values()), no_order)
+    why = Text("cannot be operated in any safe order")
+    return next(filter(None, order.left.values()), Violation.at("topology", min(order.left), why))
 
 
 def _joined(orders: Iterable[Order | Violation]) -> Order | Violation:

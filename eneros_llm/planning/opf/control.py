@@ -1,4 +1,4 @@
-"""A setpoint as a search sees it."""
+"""Describes a setpoint that the optimal power flow may move."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -39,7 +39,7 @@ class Injection(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Control:
-    """Its amount is an output into the grid in MW or Mvar, a voltage in pu, or whole notches."""
+    """A movable setpoint. Its amount is MW or Mvar into the grid, a voltage in pu, or notches."""
 
     kind: ControlKind
     ref: Ref

@@ -22,7 +22,7 @@ _UNSTATED_Q_SHARE = math.tan(math.acos(0.95))
 
 
 class Controls:
-    """Those of one grid, but for what is tagged, stuck, dead, or not the proposer's to move."""
+    """A grid's controls, but for what is tagged, stuck, dead, or not the proposer's to move."""
 
     def __init__(self, grid: Snapshot, safety: SafetySettings, by: Proposer | None = None) -> None:
         self.grid, self.safety = grid, safety
@@ -78,10 +78,8 @@ class Controls:
         """For the renewables' controls: all the power that is available, and the file's Mvar."""
         normal = {control: control.high for control in self.active if control.kind == "renewable"}
         renewables = {control.ref for control in normal}
-        for control in (control for control in self.reactive if control.ref in renewables):
-            normal[control] = (
-                self.grid.network.cell(control.ref, "q_mvar") or 0
-            ) * control.per_setpoint
+        for each in (control for control in self.reactive if control.ref in renewables):
+            normal[each] = (self.grid.network.cell(each.ref, "q_mvar") or 0) * each.per_setpoint
         return normal
 
     @lazy

@@ -29,19 +29,21 @@ URGENCY = 10
 """What an urgent goal multiplies both by."""
 
 
+Prices = Mapping[Control, Price]
+"""The controls that a search may move, each with the price of its amount."""
 Advance = Callable[[int], None]
-"""Is told of work done."""
+"""A callback that is told of each iteration done."""
 
 
 def no_progress(_: int) -> None:
-    """For a search that nobody watches."""
+    """Ignores the progress of a search that nobody watches."""
 
 
 @dataclass(frozen=True)
 class Goal:
     grid: Snapshot
     safety: SafetySettings
-    controls: Mapping[Control, Price]
+    controls: Prices
     target: Band
     """Where the readings should end."""
     outputs: Mapping[tuple[Ref, str], Price] = field(default_factory=dict)

@@ -52,9 +52,8 @@ def least_cost(controls: Controls, moved: Iterable[Control]) -> Objective:
         own = Price.of(_cost(grid, control), per_mwh)
         prices[control] = assumed.get((control.ref, control.column), own)
         if control.kind in (*NOTCHED, "reactive", "link"):
-            prices[control] += Price.moving(
-                control.now, NOTCH if control.kind in NOTCHED else _TIE_BREAK
-            )
+            wear = NOTCH if control.kind in NOTCHED else _TIE_BREAK
+            prices[control] += Price.moving(control.now, wear)
     outputs = {
         (unit.ref, field): Price.of(cost, per_mwh)
         for unit in controls.units
@@ -80,24 +79,18 @@ def least_losses(controls: Controls, moved: Iterable[Control]) -> Objective:
 def least_departure(controls: Controls, *, lifting: bool = False) -> Objective:
     """What each move costs. With `lifting`, a renewable is drawn back to its normal output too."""
     redispatch = _redispatch(controls)
-    prices = {control: Price.moving(control.now, VOLTAGE_PU) for control in controls.voltages}
-    prices |= {
-        control: Price.moving(control.now, NOTCH) for control in controls.taps + controls.shunts
-    }
-    prices |= {control: Price.moving(control.now, REACTIVE) for control in controls.reactive}
-    prices |= {control: Price.moving(control.now, REDISPATCH) for control in controls.links}
+    notched = controls.taps + controls.shunts
+    prices = _staying(controls.voltages, VOLTAGE_PU) | _staying(notched, NOTCH)
+    prices |= _staying(controls.reactive, REACTIVE) | _staying(controls.links, REDISPATCH)
     for control in controls.active:
         if control.kind == "firm":
             prices[control] = redispatch[control.ref, "p_mw"]
         else:
-            dear = STORAGE if control.kind == "storage" else CURTAILMENT
-            prices[control] = Price.moving(
-                control.now, dear if control.kind == "storage" else 1, dear
-            )
+            up, down = (STORAGE, STORAGE) if control.kind == "storage" else (1, CURTAILMENT)
+            prices[control] = Price.moving(control.now, up, down)
     for control, normal in controls.normal.items() if lifting else ():
-        prices[control] = Price.moving(
-            normal, CURTAILMENT if control.kind == "renewable" else REACTIVE
-        )
+        price = CURTAILMENT if control.kind == "renewable" else REACTIVE
+        prices[control] = Price.moving(normal, price)
     return Objective(prices, redispatch)
 
 
@@ -110,10 +103,11 @@ def least_balancing(controls: Controls, load_price: float) -> dict[Control, Pric
     per_pu = per_mw * _DEMANDS_PER_PU * grid.bus_demand_mw.sum() / typical_mva(controls.equations)
     sources = {*grid.topology.sources}
     voltages = (c for c in controls.voltages if sources.isdisjoint([c.ref, *c.along]))
-    prices = {control: Price.moving(control.now, per_mw) for control in controls.assured}
-    return prices | {
-        control: Price.moving(control.now, max(per_pu, per_mw)) for control in voltages
-    }
+    return _staying(controls.assured, per_mw) | _staying(voltages, max(per_pu, per_mw))
+
+
+def _staying(controls: Iterable[Control], price: float) -> dict[Control, Price]:
+    return {control: Price.moving(control.now, price) for control in controls}
 
 
 def _redispatch(controls: Controls) -> dict[tuple[Ref, str], Price]:

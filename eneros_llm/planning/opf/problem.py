@@ -10,12 +10,12 @@ from eneros_llm.domain import Ref, Step
 from eneros_llm.grid import Floats, Snapshot, without
 from eneros_llm.grid.analysis.equations import Equations
 from eneros_llm.planning.opf.control import NOTCHED, Control, circles, fitted
-from eneros_llm.planning.opf.goal import BROKEN, Goal
+from eneros_llm.planning.opf.goal import BROKEN, Goal, Prices
 from eneros_llm.planning.opf.prices import Price
 from eneros_llm.planning.opf.solver import interior_point
 from eneros_llm.planning.opf.solver.program import HARD, Program
 from eneros_llm.planning.opf.solver.terms import Linear, Polynomials, Within
-from eneros_llm.planning.opf.state import Edge, OperatingState, VariableLimits
+from eneros_llm.planning.opf.state import Edge, LimitRows, OperatingState
 
 StateLimits = Mapping[Ref | Step | None, list[Edge]]
 """The limits on the grid as it is, under None, and after an element's loss or some switching."""
@@ -35,9 +35,7 @@ class Relaxed:
     """By bus, of one more MW of demand. NaN where it is dead."""
 
 
-def solve(
-    goal: Goal, grid: Snapshot, controls: Mapping[Control, Price], edges: StateLimits
-) -> Relaxed | None:
+def solve(goal: Goal, grid: Snapshot, controls: Prices, edges: StateLimits) -> Relaxed | None:
     """`grid` is the goal's, with the notches that are already chosen."""
     for cold, barrier, iterations in _AFRESH if goal.afresh else _FROM_TODAY:
         problem = _Problem(goal, grid, controls, edges, cold)
@@ -55,17 +53,12 @@ def typical_mva(equations: Equations) -> float:
 
 class _Problem:
     def __init__(
-        self,
-        goal: Goal,
-        grid: Snapshot,
-        controls: Mapping[Control, Price],
-        edges: StateLimits,
-        cold: bool,
+        self, goal: Goal, grid: Snapshot, controls: Prices, edges: StateLimits, cold: bool
     ) -> None:
         self.goal, self.program, self._controls = goal, Program(), controls
         intact = Equations(grid)
         self._size_mva = typical_mva(intact)
-        self._rows: list[VariableLimits] = []
+        self._rows: list[LimitRows] = []
         self._at = self._control_ranges(cold)
         self._circles = list(circles(grid, goal.safety, controls))
         self.states = []
@@ -116,17 +109,14 @@ class _Problem:
         at = self.program.variables(start, np.where(free, np.inf, 0))
         for sign, edge in ((-1.0, low), (1.0, high)):
             kept = free & np.isfinite(edge)
-            self._rows.append(VariableLimits(at[kept], sign, -sign * edge[kept], HARD))
+            self._rows.append(LimitRows(at[kept], sign, -sign * edge[kept], HARD))
         return dict(zip(controls, at.tolist(), strict=True))
 
     def _apparent_power_limits(self) -> None:
         if rows := [
             (
                 [self._at[control] if control else 0 for control in circle.controls],
-                [
-                    axis * bool(control)
-                    for axis, control in zip((1, 1j), circle.controls, strict=True)
-                ],
+                [axis * bool(c) for axis, c in zip((1, 1j), circle.controls, strict=True)],
                 circle.fixed_mva / self._size_mva,
                 circle.radius_mva / self._size_mva + _ROUNDING,
             )
@@ -136,7 +126,7 @@ class _Problem:
             self.program.limit(Within(Linear(at, gain, fixed), radius), HARD)
 
     def _total_shed(self) -> None:
-        """Is a balance of its own, which keeps the matrix sparse."""
+        """Holds the load shed to the goal's total, as a balance, so the matrix stays sparse."""
         if (mw := self.goal.shed_mw) is not None:
             loads = [load for load in self._controls if load.kind == "shedding"]
             at = np.array([[self._at[load]] for load in loads])
@@ -166,7 +156,7 @@ class _Problem:
         ]:
             where, slope, beyond, charge = np.array(hinges).T
             side = np.sign(charge)
-            self._rows.append(VariableLimits(where, side * slope, side * beyond, side * charge))
+            self._rows.append(LimitRows(where, side * slope, side * beyond, side * charge))
         if smooth := [each for each in priced if any(each[0].terms[1:])]:
             coefficients = np.zeros((max(len(price.terms) for price, *_ in smooth), len(smooth)))
             for n, (price, *_, unit) in enumerate(smooth):

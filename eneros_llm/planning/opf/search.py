@@ -1,7 +1,7 @@
 """From a goal to setpoints: whole notches, the outages that matter, and the gate's own rules."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -14,8 +14,7 @@ from eneros_llm.grid.model.kernel import UnmodelledError
 from eneros_llm.i18n import Text
 from eneros_llm.planning.opf.control import NOTCHED, Control
 from eneros_llm.planning.opf.controls import Controls
-from eneros_llm.planning.opf.goal import BROKEN, HELD, LASTING, Goal
-from eneros_llm.planning.opf.prices import Price
+from eneros_llm.planning.opf.goal import BROKEN, HELD, LASTING, Goal, Prices
 from eneros_llm.planning.opf.problem import Relaxed, StateLimits, solve
 from eneros_llm.planning.opf.state import Edge
 from eneros_llm.rules import (
@@ -52,7 +51,7 @@ class SearchResult:
     """For each outage after which a limit is broken, the worst."""
 
     def objections(self) -> list[Violation]:
-        """The gate's."""
+        """Lists what the gate would refuse in these setpoints."""
         return (check_step(self.move) or confirm_step(self.move)) if self.move.step else []
 
 
@@ -69,10 +68,8 @@ def unsearchable(controls: Controls) -> Violation | None:
         if not controls.equations.live.any():
             return Violation(rule="supply", message=Text("no bus has supply; switch an infeed in"))
     except UnmodelledError as error:
-        return Violation(
-            rule="error",
-            message=Text("the grid's equations cannot be set up: {error}", error=error),
-        )
+        text = Text("the grid's equations cannot be set up: {error}", error=error)
+        return Violation(rule="error", message=text)
     return None
 
 
@@ -115,7 +112,7 @@ def search(goal: Goal) -> SearchResult | None:
 
 
 def search_across(goal: Goal, switching: Step, band: Band) -> SearchResult | None:
-    """The same, for one set of setpoints that must also keep to `band` after some switching."""
+    """Searches for one set of setpoints that must also keep to `band` after some switching."""
     grid, tolerance = goal.grid, goal.grid.network.limits.tolerance
     # A broken limit has mostly been eased as far as it goes, so only its tolerance gives room.
     limits, (low, high) = grid.network.limits, goal.target
@@ -141,9 +138,7 @@ def _in_whole_notches(goal: Goal, edges: StateLimits) -> Relaxed | None:
     notched = [control for control in goal.controls if control.kind in NOTCHED]
     if not relaxed or all(abs(relaxed.amounts[v] - v.now) < 1e-6 for v in notched):
         return relaxed
-    rest = {
-        control: price for control, price in goal.controls.items() if control.kind not in NOTCHED
-    }
+    rest = {c: price for c, price in goal.controls.items() if c.kind not in NOTCHED}
     moves = [relaxed.amounts[control] - control.now for control in notched]
     found = []
     for rounding in _roundings(moves):
@@ -157,9 +152,7 @@ def _in_whole_notches(goal: Goal, edges: StateLimits) -> Relaxed | None:
     return min(found, key=lambda each: each.cost, default=None)
 
 
-def _either_way(
-    goal: Goal, grid: Snapshot, controls: Mapping[Control, Price], edges: StateLimits
-) -> Relaxed | None:
+def _either_way(goal: Goal, grid: Snapshot, controls: Prices, edges: StateLimits) -> Relaxed | None:
     """Solves, and tries the other direction of each DC line whose power comes down to zero."""
     best, chosen = solve(goal, grid, controls, edges), {control: control for control in controls}
     links = {control: control.turned for control in controls if control.turned}
@@ -185,9 +178,7 @@ def _roundings(moves: list[float]) -> Iterable[tuple[float, ...]]:
 
 
 def changes_to(grid: Snapshot, amounts: dict[Control, float]) -> tuple[Change, ...]:
-    changes = (
-        c for control, at in amounts.items() if at != control.now for c in control.changes(at)
-    )
+    changes = (c for each, at in amounts.items() if at != each.now for c in each.changes(at))
     return tuple(c for c in changes if c.value != grid.value(c.ref, c.field))
 
 
@@ -244,7 +235,7 @@ def _bands_after(goal: Goal, move: Transition, outages: list[Ref]) -> list[Band]
 
 
 def _insecure(goal: Goal, move: Transition) -> tuple[Violation, ...]:
-    """Worst first."""
+    """Finds the worst broken limit after each guarded outage, and lists the worst first."""
     if not ((goal.secure or goal.safety.n_minus_1) and move.after.flow.converged):
         return ()
     limits, emergency = goal.grid.network.limits, emergency_band(goal.grid, goal.safety)

@@ -30,7 +30,7 @@ class Edge(NamedTuple):
     weight: Floats
 
 
-class VariableLimits(NamedTuple):
+class LimitRows(NamedTuple):
     """Limits on one variable each: `offset + gain * x[at] <= 0`. A number stands for all rows."""
 
     at: Any
@@ -49,7 +49,7 @@ class Followers(NamedTuple):
 
 
 class OperatingState:
-    """Powers are in units of `size_mva`, and voltages are their logarithms."""
+    """One state's variables and constraints. Powers are in `size_mva`; voltages are logs."""
 
     def __init__(
         self,
@@ -89,51 +89,43 @@ class OperatingState:
         gains = np.tile([-1, -1j], (len(live), 1))
         flows.append((self.balance[live], Linear(given, gains, -equations.scheduled[live] / size)))
         if moved := [
-            (
-                self.balance[node],
-                at,
-                gain / (size if control.kind == "shunt" else 1),
-                now_mva / size,
-            )
+            (self.balance[node], at, gain / (size if control.kind == "shunt" else 1), mva / size)
             for control, at in self._controls.items()
             if control.kind not in ("voltage", "tap") and control.ref != self._lost
-            for place, gain, now_mva in control.injections
+            for place, gain, mva in control.injections
             if equations.live[node := equations.node_of(place)]
         ]:
             nodes, at, gain, now = map(np.array, zip(*moved, strict=True))
             flows.append((nodes, Linear(at[:, None], -gain[:, None], now)))
 
-    def voltage_limits(self, edges: list[Edge]) -> list[VariableLimits]:
+    def voltage_limits(self, edges: list[Edge]) -> list[LimitRows]:
         node, rows = self.equations.bus_node, []
         level = self.level[node]
         bus = np.flatnonzero(self.equations.live[node] & (self.program.reach[level] > 0))
         for sign, limit, weight in edges:
             kept = bus[np.isfinite(limit[bus]) & (limit[bus] > 0)]
             offset = -sign * np.log(limit[kept])
-            rows.append(VariableLimits(level[kept], sign, offset, weight[kept] * _MVA_FOR_A_PU))
+            rows.append(LimitRows(level[kept], sign, offset, weight[kept] * _MVA_FOR_A_PU))
         return rows
 
-    def output_limits(self, edges: list[Edge]) -> list[VariableLimits]:
+    def output_limits(self, edges: list[Edge]) -> list[LimitRows]:
         rows = []
         for row, at, gain, offset in (self.followers("p_mw"), self.followers("q_mvar")):
             for sign, limit, weight in edges:
                 kept, size = np.isfinite(limit[row]), self.size_mva
                 beyond = sign * (offset - limit[row])[kept] / size
                 rows.append(
-                    VariableLimits(at[kept], sign * gain[kept] / size, beyond, weight[row[kept]])
+                    LimitRows(at[kept], sign * gain[kept] / size, beyond, weight[row[kept]])
                 )
         return rows
 
-    def converter_limits(self) -> list[VariableLimits]:
+    def converter_limits(self) -> list[LimitRows]:
         node, low, high = self.equations.converters
         rows = []
         for sign, limit in ((-1, low), (1, high)):
             kept = np.abs(limit) < _NO_LIMIT_MVAR
-            rows.append(
-                VariableLimits(
-                    self.support[node[kept]], sign, -sign * limit[kept] / self.size_mva, HELD
-                )
-            )
+            offset = -sign * limit[kept] / self.size_mva
+            rows.append(LimitRows(self.support[node[kept]], sign, offset, HELD))
         return rows
 
     def thermal_limits(self, edges: list[Edge]) -> None:

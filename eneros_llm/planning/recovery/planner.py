@@ -11,15 +11,7 @@ from eneros_llm.planning.control.return_to_normal import astray, switch_back
 from eneros_llm.planning.recovery.setpoints import earlier_setpoints, setpoints_to_try, still_to_set
 from eneros_llm.planning.recovery.unit_starts import ready_units, start_unit
 from eneros_llm.planning.switching.evaluator import Order
-from eneros_llm.rules import (
-    BETWEEN_STEPS,
-    Transition,
-    Walk,
-    harm,
-    left_out,
-    outage_of,
-    weigh,
-)
+from eneros_llm.rules import BETWEEN_STEPS, Transition, Walk, harm, left_out, outage_of, weigh
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,7 @@ from eneros_llm.planning.control.pre_switching import make_room
 from eneros_llm.planning.control.return_to_normal import astray
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.recovery.unit_starts import ready_units
-from eneros_llm.rules import (
-    authorised,
-    baseline_band,
-    nearest_allowed,
-)
+from eneros_llm.rules import authorised, baseline_band, nearest_allowed
 
 _SETPOINTS = ("p_mw", "q_mvar", "vm_pu", "tap_pos", "step")
 _NOTCHED = ("tap_pos", "step")
@@ -27,7 +23,7 @@ _SHARES_OF_DEAD_LOAD = (0.6, 0.3, 0)
 def setpoints_to_try(
     grid: Snapshot, settings: Settings, by: Proposer
 ) -> Iterator[tuple[Step, Step]]:
-    """Pairs of those to set before the switching, and those to end with."""
+    """Yields pairs of the setpoints to set before the switching, and those to end with."""
     operations = (
         *(switching(device, device in grid.topology.open) for device in sorted(astray(grid))),
         *(switching(unit.ref, True) for unit in ready_units(grid)),
@@ -75,7 +71,7 @@ def _end_points(
 
 
 def earlier_setpoints(grid: Snapshot, then: Snapshot, settings: Settings, by: Proposer) -> Step:
-    """Those of an earlier state, as far as each may go there now."""
+    """Gives the setpoints of an earlier state, as far as each may go back there."""
     changes = []
     for ref, field in sorted({cell for cell, _ in grid.values.items() ^ then.values.items()}):
         is_ours = ref.element != "load" and field in _SETPOINTS and ref not in grid.locked
@@ -89,7 +85,7 @@ def earlier_setpoints(grid: Snapshot, then: Snapshot, settings: Settings, by: Pr
 
 
 def _moves_by_itself(grid: Snapshot, unit: Ref) -> bool:
-    """Whether its power has moved since by a profile, the balance or its charge, and no order."""
+    """Whether a unit's power follows a profile, the balance or its charge, and not an order."""
     network = grid.network
     return (
         network.follows_a_profile(unit) or unit in network.wiring.sources or unit in network.stores

@@ -37,13 +37,13 @@ def load_left_off(grid: Snapshot, since: Snapshot, why: Violation | str | None) 
     }
     why = why or _NO_WAY
     if dead:
-        mw, loads = sum(dead.values()), listed(dead, 5)
+        mw, off = sum(dead.values()), listed(dead, 5)
         yield Text(
-            "{mw:.3f} MW is still without supply ({loads}): {why}", mw=mw, loads=loads, why=why
+            "{mw:.3f} MW is still without supply ({loads}): {why}", mw=mw, loads=off, why=why
         )
     if shed:
-        mw, loads = sum(shed.values()), listed(shed, 5)
-        yield Text("{mw:.3f} MW is still shed ({loads}): {why}", mw=mw, loads=loads, why=why)
+        mw, off = sum(shed.values()), listed(shed, 5)
+        yield Text("{mw:.3f} MW is still shed ({loads}): {why}", mw=mw, loads=off, why=why)
 
 
 def equipment_left_out(grid: Snapshot, why: Violation | str | None) -> Iterator[str]:
@@ -51,10 +51,8 @@ def equipment_left_out(grid: Snapshot, why: Violation | str | None) -> Iterator[
     groups: dict[str, list[Ref]] = defaultdict(list)
     for element, cause in _left_out(grid):
         groups[cause or str(why or _NO_WAY)].append(element)
-    for cause, elements in groups.items():
-        yield Text(
-            "not back to normal: {elements} ({why})", elements=listed(elements, 5), why=cause
-        )
+    for cause, refs in groups.items():
+        yield Text("not back to normal: {elements} ({why})", elements=listed(refs, 5), why=cause)
 
 
 def _left_out(grid: Snapshot) -> Iterator[tuple[Ref, str | None]]:
@@ -70,11 +68,8 @@ def _left_out(grid: Snapshot) -> Iterator[tuple[Ref, str | None]]:
             stuck = sorted(devices & status.stuck)
             yield element, Text("{devices} is stuck", devices=listed(stuck)) if stuck else None
     if not (out or feeds_round or grid.faulted or grid.tagged_nodes):
-        tagged = grid.locked - status.stuck
-        yield from (
-            (tie, term("device", "stuck") if tie in holds else None)
-            for tie in sorted(ties - tagged)
-        )
+        for tie in sorted(ties - (grid.locked - status.stuck)):
+            yield tie, term("device", "stuck") if tie in status.stuck else None
     for element in _tagged_since_the_baseline(grid):
         yield element, Text("it is sound, and its tag has not been lifted")
 

@@ -7,14 +7,11 @@ from eneros_llm.domain import Change, Violation
 from eneros_llm.grid import Snapshot, switching
 from eneros_llm.planning.assets.units import Unit, units_of
 from eneros_llm.planning.switching.evaluator import Order
-from eneros_llm.rules import (
-    Walk,
-    nearest_allowed,
-)
+from eneros_llm.rules import Walk, nearest_allowed
 
 
 def ready_units(grid: Snapshot) -> list[Unit]:
-    """Those that tripped, are repaired and may be switched on."""
+    """Lists the units that tripped, are repaired and may be switched on."""
     ready = grid.status.tripped_units - grid.status.lost_units - grid.locked
     ready = frozenset(unit for unit in ready if not grid.value(unit, "in_service"))
     return [unit for unit in units_of(grid) if unit.ref in ready] if ready else []

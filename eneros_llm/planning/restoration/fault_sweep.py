@@ -30,7 +30,7 @@ class FaultResult(Bilingual):
 
 
 def list_faults(grid: Snapshot, elements: Sequence[Ref]) -> list[Ref]:
-    """No elements means every live line."""
+    """Checks and lists the elements to fault. With none given, they are the live lines."""
     for element in elements:
         grid.network.require(element)
         if element.element not in FAULTABLE:

@@ -9,7 +9,7 @@ from eneros_llm.planning.switching.evaluator import Evaluator, Order
 
 
 class Greedy:
-    """Greedy roll-outs, one from each first move."""
+    """A restoration search that makes one greedy roll-out from each first move."""
 
     def __init__(self, evaluator: Evaluator, area: DeadArea) -> None:
         self.grid, self.area = evaluator.grid, area

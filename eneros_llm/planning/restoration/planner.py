@@ -52,7 +52,7 @@ def plan_restoration(
 
 
 def priority_of(grid: Snapshot, settings: Settings, consumer: Ref) -> float:
-    """The higher is restored first, and shed last."""
+    """Gives a consumer's priority. A higher one is restored first, and shed last."""
     is_listed = consumer in settings.restoration.priority_loads
     return float(max(grid.value(consumer, "priority", 0), is_listed))
 

@@ -48,9 +48,8 @@ class Transfers:
         evaluator.budget += reserve
         for layout in heapq.nlargest(_ORDERS_TRIED, self._safe, key=self._safe.__getitem__):
             for target in dict.fromkeys([self._simplified(layout), layout]):
-                if self._rank(target) > to_beat and (
-                    found := safe_order(sections, target, evaluator)
-                ):
+                is_better = self._rank(target) > to_beat
+                if is_better and (found := safe_order(sections, target, evaluator)):
                     return found
         return order
 

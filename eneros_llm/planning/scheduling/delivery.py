@@ -21,7 +21,7 @@ _WORST_VIEWS = 5
 
 
 class LinearLimit(NamedTuple):
-    """Near where it was met, `weights @ output` may be at most `most`."""
+    """A network limit, linearised where it was met: `weights @ output` is at most `most`."""
 
     weights: Floats
     most: float
@@ -46,7 +46,7 @@ class _View(NamedTuple):
 
 
 class Delivery:
-    """`idle_mw` is no trade at all. A limit that is broken even then must get no worse."""
+    """A check of units' outputs. A limit broken at `idle_mw`, with no trade, may not worsen."""
 
     def __init__(
         self, grid: Snapshot, units: Sequence[Unit], idle_mw: Floats, safety: SafetySettings
@@ -85,9 +85,8 @@ class Delivery:
                 yield from self._linearised(view, near, point, p_mw)
             else:
                 way = p_mw - self.idle_mw
-                cause = Violation(
-                    rule="solvable", message=Text("the power flow would have no solution")
-                )
+                text = Text("the power flow would have no solution")
+                cause = Violation(rule="solvable", message=text)
                 yield LinearLimit(way, float(way @ self.toward(p_mw, safe)), view.naming(cause))
                 return
 

@@ -32,7 +32,7 @@ class IslandReserve:
 
 
 def required_mw(demand_mw: Floats, settings: DispatchSettings) -> tuple[Floats, Floats]:
-    """Upward, and downward."""
+    """Gives the upward and the downward reserve that are required."""
     hundredth = np.fmax(demand_mw, 0) / 100
     up = np.fmax(hundredth * settings.reserve_percent, settings.reserve_mw)
     return up, hundredth * settings.down_reserve_percent

@@ -23,7 +23,7 @@ from eneros_llm.planning.scheduling.reserve import required_mw, reserve_of
 
 
 class System:
-    """The units that are `held` stay as they are, though their reserve counts."""
+    """The units and islands to schedule. Those `held` do not move, but their reserve counts."""
 
     def __init__(
         self, grid: Snapshot, units: Sequence[Unit], settings: Settings, held: Collection[Ref] = ()

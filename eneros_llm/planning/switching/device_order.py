@@ -28,7 +28,7 @@ def find_device_order(
 
 
 def occupied_buses(grid: Snapshot) -> frozenset[Ref]:
-    """Those with a consumer or a unit that is in service."""
+    """Finds the buses with a consumer or a unit that is in service."""
     bus_of = grid.network.bus_of
     return frozenset(bus for ref, bus in bus_of.items() if grid.value(ref, "in_service"))
 

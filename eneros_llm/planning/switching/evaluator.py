@@ -17,7 +17,7 @@ PLAIN_COST = 25
 
 
 class Evaluator:
-    """Each state must hold as it is, and also with the changes in `cold`.
+    """A budgeted judge of switching. A state must hold as it is, and with the changes in `cold`.
 
     Each step is judged as leniently as `like`, if that is given.
     """

@@ -15,7 +15,7 @@ _OVERSHOOTS = 2
 
 
 class Relief:
-    """Best-first on strain, the sum of the squares of all that is broken.
+    """A best-first search on strain, the sum of the squares of all that is broken.
 
     Squares make it pay to pass part of an overload to a neighbour, who can pass it to a third.
     """

@@ -40,7 +40,7 @@ class BranchExchange(NamedTuple):
 
 
 class Sections:
-    """What is meshed, or joined by devices that cannot break load or may not move, is one section.
+    """A grid as sections, each meshed or joined by devices that cannot break load or may not move.
 
     The closed gaps therefore form a forest, and an exchange keeps them one.
     """

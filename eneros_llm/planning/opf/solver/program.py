@@ -20,7 +20,7 @@ _DUAL_SHIFT = 1e-12
 
 @dataclass
 class Program:
-    """The least sum of `costs` at which the `flows` into each node add up to nothing.
+    """A problem: find the least sum of `costs` at which the `flows` into each node add up to 0.
 
     A limit is a row that is at most zero. It may be broken, at its weight for each unit.
     """
@@ -76,7 +76,7 @@ class Pattern:
 
 
 class Iterate:
-    """A program, evaluated."""
+    """A program's costs, balances and limits, evaluated at one point."""
 
     def __init__(self, program: Program, x: Floats) -> None:
         self.program, self.x = program, x
@@ -137,7 +137,7 @@ class Iterate:
 
 
 def factorised(matrix: Any) -> Callable[[Floats], Floats] | None:
-    """None if it is singular."""
+    """Factorises a sparse matrix and returns its solver, or None if it is singular."""
     try:
         solve: Callable[[Floats], Floats] = splu(matrix, relax=1, panel_size=1).solve
     except RuntimeError:

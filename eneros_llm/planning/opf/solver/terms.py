@@ -17,7 +17,7 @@ Numbers = NDArray[Any]
 
 
 class Local(NamedTuple):
-    """The rows at one point."""
+    """The values and derivatives of some rows at one point."""
 
     value: Numbers
     slope: Numbers
@@ -46,7 +46,7 @@ class Linear:
 
 @dataclass(frozen=True)
 class Polynomials:
-    """Each of `offset + gain * x`, for one variable."""
+    """Rows that are each a polynomial of `offset + gain * x`, for one variable."""
 
     at: Ints
     gain: Floats
@@ -67,7 +67,7 @@ class Polynomials:
 
 @dataclass(frozen=True)
 class Exponentials:
-    """Each a sum of `size * exp(rate @ x)`.
+    """Rows that are each a sum of `size * exp(rate @ x)`.
 
     In angles, logarithms of voltages and notches, every power and current has this form.
     """

@@ -24,7 +24,7 @@ _TANGENTS = 5
 
 
 def unmet(x: Variables) -> Expression:
-    """The earlier counts for a little more, as it is the surer."""
+    """Sums what is left unmet. An earlier period counts a little more, as it is surer."""
     return sum(
         _GRAVITY[what] * cp.sum(missed @ np.linspace(1.5, 1, missed.shape[-1]))
         if missed.ndim > 1

@@ -26,7 +26,7 @@ class NoScheduleError(EnerosError):
 
 @dataclass(frozen=True, eq=False)
 class Balance:
-    """A row for each slack: `weights @ output` must equal `demand_mw`."""
+    """The power balance, with a row for each slack: `weights @ output` must equal `demand_mw`."""
 
     weights: Floats
     demand_mw: Floats
@@ -34,7 +34,7 @@ class Balance:
 
 @dataclass(frozen=True, eq=False)
 class Reserve:
-    """In one direction. `members` and `required_mw` have a row for each island."""
+    """The reserve in one direction. `members` and `required_mw` have a row for each island."""
 
     members: Floats
     required_mw: Floats

@@ -13,7 +13,7 @@ Expression = Any
 
 
 class Variables:
-    """`on` and `charging` are fixed where given, and otherwise chosen: whole, or as fractions."""
+    """A schedule's unknowns. `on` and `charging` are fixed if given, else whole or fractions."""
 
     def __init__(
         self,
@@ -62,6 +62,6 @@ class Variables:
 
 
 def before(values: Expression, first: Floats) -> Expression:
-    """Each period's predecessor."""
+    """Gives each period the value of the one before it."""
     periods = values.shape[1]
     return values @ sparse.eye(periods, k=1) + first * np.eye(1, periods)
