@@ -24,7 +24,7 @@ from eneros_llm.grid.tables.columns import AT_A_BUS, ELEMENTS, demand_mw, finger
 from eneros_llm.grid.tables.integrity import require_sound
 from eneros_llm.i18n import Text, listed
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("eneros_llm.grid.network")  # the name that the manual gives
 
 _REMEMBERED_READINGS, _MOST_FLOWS = 200_000, 48
 
