@@ -60,3 +60,12 @@ def test_a_load_that_is_picked_up_in_full_gets_just_the_scaling_in_its_file():
     net.load["scaling"], net.load["priority"], net.ext_grid["max_p_mw"] = 1 / 3, range(6), 1.8
     grid = Snapshot.of(Network(net)).apply(Change.of(Ref("load", n), "scaling", 0) for n in (0, 1))
     assert list(grid.apply(plan_pickup(grid, Settings()).changes).shed) == [Ref("load", 0)]
+
+
+def test_voltages_are_not_raised_to_save_losses_where_loads_would_draw_more():
+    net = stock("case9")
+    net.load["const_z_p_percent"] = 50.0
+    net.gen["max_p_mw"], net.ext_grid["max_p_mw"] = net.gen.p_mw, 25.0
+    before, after, _ = planned(net)
+    assert shortfall_mw(after) == 0
+    assert all(after.value(g, "vm_pu") <= before.value(g, "vm_pu") for g in ("gen:0", "gen:1"))
