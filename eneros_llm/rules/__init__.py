@@ -15,7 +15,7 @@ from eneros_llm.rules.rule_set import (
     rule_digests,
 )
 from eneros_llm.rules.security import after_loss_of, allowed_after, emergency_band
-from eneros_llm.rules.site_rule import SiteRule, rule
+from eneros_llm.rules.site_rule import rule
 from eneros_llm.rules.supply import (
     describe_outage,
     interruptions,
@@ -34,7 +34,6 @@ __all__ = [
     "Band",
     "Projection",
     "RuleSet",
-    "SiteRule",
     "Transition",
     "Walk",
     "after_loss_of",

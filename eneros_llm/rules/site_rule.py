@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import secrets
 from collections.abc import Callable, Generator, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,9 @@ from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text
 
 _MOST_VIOLATIONS = 100
+
+rules_made: ContextVar[list["SiteRule"]] = ContextVar("rules_made")
+"""While a site's files load, each rule that `rule` makes, so that none can be overlooked."""
 
 
 @dataclass(frozen=True)
@@ -71,10 +75,12 @@ def rule(function: Callable[[Snapshot, Snapshot], Any]) -> SiteRule:
     except TypeError:
         raise InputError("The rule {name} must take (before, after).", name=name) from None
     if function.__closure__ or function.__qualname__ != name or not file.is_file():
-        return SiteRule(name, function, secrets.token_hex(8))  # no file says all that it does
-    made = SiteRule(name, function, hashlib.sha256(file.read_bytes()).hexdigest()[:16])
+        made = SiteRule(name, function, secrets.token_hex(8))  # no file says all that it does
+    else:
+        made = SiteRule(name, function, hashlib.sha256(file.read_bytes()).hexdigest()[:16])
     earlier: Any = function.__globals__.get(name)
     is_of_this_file = isinstance(earlier, SiteRule) and earlier.digest == made.digest
     if is_of_this_file and earlier.function.__code__ != function.__code__:
         raise InputError("Two rules are called {name}. Rename one.", name=name)
+    rules_made.get([]).append(made)
     return made

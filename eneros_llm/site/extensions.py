@@ -5,13 +5,17 @@ import importlib
 import importlib.util
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from eneros_llm.concurrency import holding
 from eneros_llm.domain import InputError
 from eneros_llm.i18n import Text, as_clause, joined
+from eneros_llm.rules.site_rule import SiteRule, rules_made
+
+_FILE_MODULE = "_eneros_site_"
 
 
 def load_all(entries: Iterable[str], folder: Path, kind: type, wanted: str) -> list[Any]:
@@ -29,13 +33,28 @@ def load_all(entries: Iterable[str], folder: Path, kind: type, wanted: str) -> l
     return found
 
 
+def load_rules(entries: Sequence[str], folder: Path) -> list[SiteRule]:
+    """As `load_all`, but a rule that it would pass over is an error, since nobody would obey it."""
+    with holding(rules_made, made := list[SiteRule]()):
+        found = load_all(entries, folder, SiteRule, Text("function with @rule"))
+    for each in made:
+        module = str(each.function.__module__)
+        if each not in found and (module in entries or module.startswith(_FILE_MODULE)):
+            raise InputError(
+                "The rule {name} would not be enforced. Give it a name of its own at the top level "
+                "of its file, with @rule above any other decorator.",
+                name=each.name,
+            )
+    return found
+
+
 def _load(entry: str, folder: Path) -> ModuleType:
     path = (folder / entry).resolve()
     try:
         if path.suffix != ".py":
             return importlib.import_module(entry)
         # A name of its own, so that a site's `tools` and `graphs` never become import names.
-        name = f"_eneros_site_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
+        name = f"{_FILE_MODULE}{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec
         assert spec.loader

@@ -39,9 +39,9 @@ from eneros_llm.orchestration import (
     off_loop,
     refuse_inside_a_step,
 )
-from eneros_llm.rules import RuleSet, SiteRule, describe_live_tag, live_tags
+from eneros_llm.rules import RuleSet, describe_live_tag, live_tags
 from eneros_llm.runtime import Supervisor, one_per
-from eneros_llm.site.extensions import load_all
+from eneros_llm.site.extensions import load_all, load_rules
 from eneros_llm.site.opening import PathLike, SiteSpec, find_site, open_services
 from eneros_llm.site.server_access import ServerAccess
 from eneros_llm.site.team import Team
@@ -78,8 +78,7 @@ class Site:
         """Use `Site.open`."""
         listed, home = spec.settings.site, spec.home
         self.tools = site_tools(spec)
-        rules = load_all(listed.rules, home, SiteRule, Text("function with @rule"))
-        self.rules = RuleSet(spec.settings.safety, rules)
+        self.rules = RuleSet(spec.settings.safety, load_rules(listed.rules, home))
         settings = spec.settings.model_copy(update={"safety": self.rules.safety})
         spec = replace(spec, settings=settings)
         self.agents = Team(self.tools, load_all(listed.agents, home, Agent, Text("agent")))

@@ -94,6 +94,13 @@ async def test_one_compiled_graph_serves_all_the_proposals_of_an_agent(open_site
     assert compiled == ["proposal", "proposal"]
 
 
+async def test_an_agent_does_not_inherit_the_graph_of_an_earlier_one_with_its_name(open_site):
+    site = open_site(ring())
+    for n, identity in enumerate([OPERATOR, {}, {"jurisdiction": "load:0", **OPERATOR}], 1):
+        agent = Does("a", proposing(change("trafo:0", "tap_pos", n)), **identity)
+        assert (await once(site, agent)).last_run.status == ("rejected" if n > 1 else "completed")
+
+
 async def test_a_waiting_proposal_keeps_its_message_and_outlives_its_graphs_place_in_the_cache(
     open_site, compiled, monkeypatch
 ):

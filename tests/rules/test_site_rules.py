@@ -224,6 +224,29 @@ def test_a_rule_that_hides_another_in_its_file_is_refused(open_site, tmp_path):
         open_site(ring(), 'site.rules = ["own.py"]')
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "for most in (1, 2):\n    @rule\n    def cap(before, after, most=most): ...",
+        "import functools\n@functools.cache\n@rule\ndef cap(before, after): ...",
+        "def cap(before, after): ...\nRULES = [rule(cap)]",
+        "class Rules:\n    @rule\n    def cap(before, after): ...",
+        "@rule\ndef cap(before, after): ...\ncap = 3",
+    ],
+)
+def test_a_rule_that_its_file_keeps_under_no_name_is_not_passed_over(open_site, tmp_path, source):
+    (tmp_path / "own.py").write_text(RULES.format(name="other", most=2) + source)
+    with pytest.raises(EnerosError, match="The rule cap would not be enforced"):
+        open_site(ring(), 'site.rules = ["own.py"]')
+
+
+def test_a_file_may_take_only_some_rules_of_a_library(open_site, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "rule_library.py").write_text("".join(RULES.format(name=n, most=2) for n in "ab"))
+    (tmp_path / "own.py").write_text("from rule_library import b")
+    assert [each.name for each in open_site(ring(), 'site.rules = ["own.py"]').rules] == ["b"]
+
+
 def test_a_tenant_adds_to_the_sites_rules_and_shares_its_own_with_no_other(open_site, tmp_path):
     for name in ("shared", "own"):
         (tmp_path / f"{name}.py").write_text(RULES.format(name=name, most=2))
