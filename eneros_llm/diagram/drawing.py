@@ -73,18 +73,18 @@ class Drawing(Value):
 
 
 _drawings: WeakKeyDictionary[Network, Drawing] = WeakKeyDictionary()
-_easels: "WeakKeyDictionary[Network, threading.Lock]" = WeakKeyDictionary()
+_locks: "WeakKeyDictionary[Network, threading.Lock]" = WeakKeyDictionary()
 
 
 def drawing_of(network: Network) -> Drawing:
-    """It takes seconds on a large grid, so callers who come together share one."""
-    with _easels.setdefault(network, threading.Lock()):
+    """The grid's drawing. It takes seconds on a large grid, so it is made only once."""
+    with _locks.setdefault(network, threading.Lock()):
         if network not in _drawings:
-            _drawings[network] = _Draughtsman(network).drawing()
+            _drawings[network] = _DrawingBuilder(network).drawing()
     return _drawings[network]
 
 
-class _Draughtsman:
+class _DrawingBuilder:
     def __init__(self, network: Network) -> None:
         self._network, self._routing = network, Routing(network)
         self._taken: dict[Ref, list[float]] = defaultdict(list)
@@ -133,9 +133,8 @@ class _Draughtsman:
 
     def _switches(self) -> Iterator[DrawnSwitch]:
         routing, in_series = self._routing, defaultdict(list)
-        for index, bus, element, kind in self._network.filed.switch[
-            ["bus", "element", "et"]
-        ].itertuples():
+        table = self._network.filed.switch[["bus", "element", "et"]]
+        for index, bus, element, kind in table.itertuples():
             ref = Ref("switch", index)
             on = ref if kind == "b" else Ref(SWITCHED[kind], int(element))
             in_series[on, Ref("bus", int(bus))].append(ref)
@@ -168,12 +167,12 @@ class _Draughtsman:
 
 
 def _rank(unit: Ref) -> int:
-    """Who gets the first choice of direction."""
+    """The order in which the units at a bus choose their directions."""
     return {"ext_grid": 0, "gen": 1}.get(unit.element, 2)
 
 
 def _widest_gap(taken: list[float]) -> float:
-    """The middle of it; of equal gaps, the one that points down."""
+    """The middle of the widest gap between the angles. Of equal gaps, the lowest wins."""
     if not (angles := sorted(angle % math.tau for angle in taken)):
         return -math.pi / 2
     gaps = pairwise([*angles, angles[0] + math.tau])

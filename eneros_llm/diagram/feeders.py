@@ -13,7 +13,7 @@ _ROW_HEIGHTS = (0.7, 2.5)
 
 
 def is_radial(count: int, closed: Edges) -> bool:
-    """A few loops, as in a substation, do not spoil the diagram."""
+    """Whether the grid is radial but for a few loops, such as those in a substation."""
     graph = _graph(count, closed)
     loops = graph.number_of_edges() - count + nx.number_connected_components(graph)
     return bool(loops <= count // _BUSES_PER_LOOP)

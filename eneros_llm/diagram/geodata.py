@@ -37,7 +37,7 @@ def read_points(geo: Any, stretch: float = 1) -> Points:
 
 
 def geography(cells: Iterable[Any], edges: Edges) -> Geography | None:
-    """None unless at least half of the buses have coordinates that tell them apart."""
+    """The buses' places, or None unless at least half have coordinates that tell them apart."""
     points = np.array([p.mean() if len(p) else np.nan for p in map(read_points, cells)], complex)
     if (known := _trusted(points)).sum() < max(len(points) / 2, 2):
         return None
@@ -51,7 +51,7 @@ def geography(cells: Iterable[Any], edges: Edges) -> Geography | None:
 
 
 def _trusted(points: Points) -> Any:
-    """A placeholder such as (0, 0), far from all the rest, would shrink the grid to a dot."""
+    """Which points count. A far placeholder such as (0, 0) would shrink the grid to a dot."""
     if not (known := ~np.isnan(points)).any():
         return known
     spots = np.unique(points[known])

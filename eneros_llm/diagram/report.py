@@ -48,9 +48,8 @@ def _contents(site: Site, run: Run, language: Language) -> dict[str, Any]:
     views = views_at(range(len(timeline)))
     grids = [view.grid for view in views]
     faults = [number for number, entry in enumerate(timeline) if entry.kind == "fault"]
-    captions = {0: term("label", "Before")} | dict.fromkeys(
-        faults[:1], term("label", "After the fault")
-    )
+    captions = {0: term("label", "Before")}
+    captions |= dict.fromkeys(faults[:1], term("label", "After the fault"))
     captions.setdefault(len(timeline) - 1, term("label", "After"))
     if len(timeline) == 1:
         captions[0] = term("label", "The grid, which the run did not change")
@@ -139,10 +138,8 @@ def _said(entry: TimelineEntry, grid: Snapshot, language: Language) -> Iterator[
     """A step in lines, with each element's name in the file beside its id."""
     yield entry.heading(grid.label)
     for change in entry.shown_changes():
-        words, ref, label = (
-            render(x, language) for x in (change, change.ref, grid.label(change.ref))
-        )
-        yield words.replace(ref, label, 1)
+        ref, label = render(change.ref, language), render(grid.label(change.ref), language)
+        yield render(change, language).replace(ref, label, 1)
 
 
 def _answer(permit: str | None, entries: list[AuditEntry]) -> Iterator[str]:

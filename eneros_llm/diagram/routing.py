@@ -32,6 +32,7 @@ class Routing:
         self._feeds: dict[Ref, Ref] = {}
         count, edges = len(net.bus), self._edges(list(self.ends))
         self._geography = geography(net.bus.get("geo", [None] * count), edges)
+        self.is_from_file = self._geography is not None
         points = self._geography.points if self._geography else self._laid_out(count, edges)
         lengths = np.abs(points[edges[:, 0]] - points[edges[:, 1]])
         self._origin = points.mean()
@@ -39,10 +40,6 @@ class Routing:
         self.at = dict(zip(network.bus_row, self._scaled(points).tolist(), strict=True))
         self.legs = self._legs()
         """For each branch, a way from each of its buses to its middle."""
-
-    @property
-    def is_from_file(self) -> bool:
-        return self._geography is not None
 
     def _edges(self, branches: list[Ref]) -> Edges:
         row = self._network.bus_row

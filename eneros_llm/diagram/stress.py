@@ -48,10 +48,6 @@ def stress_layout(count: int, edges: Edges) -> Points:
         points += drift
         if np.abs(drift).max() < _SETTLED:
             break
-    return lying_flat(points)
-
-
-def lying_flat(points: Points) -> Points:
     centred = points - points.mean()
     flat: Points = centred * np.exp(-0.5j * np.angle((centred**2).sum()))
     return flat
@@ -70,7 +66,7 @@ def _in_one_piece(count: int, edges: Edges) -> sparse.csr_array:
 
 
 def _pivots(graph: sparse.csr_array, many: int) -> tuple[NDArray[np.intp], Floats]:
-    """Each is the farthest from those before it. With them come their distances to every bus."""
+    """The pivots, each the farthest from those before it, and their distances to every bus."""
     pivots, hops, nearest = [], [], np.full(graph.shape[0], np.inf)
     for _ in range(many):
         pivots.append(nearest.argmax())

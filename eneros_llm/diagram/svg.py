@@ -41,7 +41,7 @@ class Label(NamedTuple):
 
 
 class Still(NamedTuple):
-    """All in pixels. The report's template writes it out."""
+    """A picture in pixels, which the report's template writes out."""
 
     width: int
     height: int
@@ -105,9 +105,8 @@ class Canvas:
             yield symbol(kind, unit, unit.angle * (kind in ("load", "shunt")))
         beside: dict[Ref, int] = defaultdict(int)
         for state, mark in LOOKS["marks"].items():
-            for ref in (
-                r for r in frame.states if state in frame.states[r] and r in self._elements
-            ):
+            marked = (ref for ref, states in frame.states.items() if state in states)
+            for ref in (ref for ref in marked if ref in self._elements):
                 spot = self._anchor(self._elements[ref])
                 if mark.get("beside"):
                     spot += _MARK_OFFSET_PX * (beside[ref] - 1j)
@@ -115,7 +114,7 @@ class Canvas:
                 yield Symbol(state, *_xy(spot))
 
     def _labels(self, labels: Mapping[Ref, str]) -> Iterator[Label]:
-        """Each takes the nearest free place by its element. One that finds none is left out."""
+        """Each label takes the nearest free place by its element, or else is left out."""
         spots = {ref: self._anchor(self._elements[ref]) for ref in labels}
         taken: list[tuple[complex, float]] = [(spot, _MARK_PX) for spot in spots.values()]
         for ref, text in labels.items():
@@ -139,10 +138,9 @@ class Canvas:
         return bool(unit.is_infeed or is_marked or unit.room * self._scale >= _ROOM_FOR_UNIT_PX)
 
     def _anchor(self, element: Drawn) -> complex:
-        offset = (
-            cmath.rect(_UNIT_OFFSET_PX, -element.angle) if isinstance(element, DrawnUnit) else 0
-        )
-        return self._px(element.at) + offset
+        if isinstance(element, DrawnUnit):
+            return self._px(element.at) + cmath.rect(_UNIT_OFFSET_PX, -element.angle)
+        return self._px(element.at)
 
     def _px(self, point: Point) -> complex:
         offset = complex(point[0] - self._centre[0], self._centre[1] - point[1])

@@ -19,7 +19,7 @@ from eneros_llm.grid.tables.columns import VOLTAGE_DEPENDENCE, Floats
 
 
 def case_of(grid: Snapshot) -> KernelCase:
-    """Raises an `UnmodelledError` if there is not even a stand-in."""
+    """The grid's own case or its stand-in's. Raises an `UnmodelledError` if it has neither."""
     return grid.case or _stand_in(grid.network).changed(grid.solved_values)
 
 
@@ -44,8 +44,7 @@ def _stand_in(network: Network) -> KernelCase:
     }
     try:
         with quietly():
-            return KernelCase.of(
-                Model(pp.pandapowerNet({**net, **simpler}), network.solver.options)
-            )
+            model = Model(pp.pandapowerNet({**net, **simpler}), network.solver.options)
+            return KernelCase.of(model)
     except Exception as error:  # pandapower's builders refuse a grid in many ways
         raise UnmodelledError(f"{error!s:.200}") from error

@@ -70,7 +70,7 @@ class TapEffect(NamedTuple):
 
 
 class Equations:
-    """By node, which is a bus or the buses that closed couplers join. Powers are in MVA."""
+    """A snapshot's equations in MVA, by node: a bus, or the buses that closed couplers join."""
 
     def __init__(self, grid: Snapshot) -> None:
         self._network, self._case = grid.network, case_of(grid)
@@ -93,7 +93,7 @@ class Equations:
 
     @lazy
     def unloaded_angle(self) -> Floats:
-        """With no power flowing: the infeeds' angles, turned by the transformers' shifts."""
+        """The angles with no power flowing: the infeeds', turned by the transformers' shifts."""
         circuit, held = self._case.circuit, np.zeros(self.size)
         held[self.fed] = np.angle(circuit.reference)
         return dc_angles(circuit, held, np.zeros(self.size))
@@ -111,16 +111,16 @@ class Equations:
     @lazy
     def ratings(self) -> Ratings:
         circuit = self._case.circuit
-        gauges, ends = circuit.model.gauges, circuit.model.gauges.ends
+        loading, ends = circuit.model.loading, circuit.model.loading.ends
         distinct = np.array([ends[0] >= 0, ends[1] != ends[0], ends[2] != ends[0]])
         side, row = np.nonzero(distinct & (circuit.percent > 0) & np.isfinite(circuit.percent))
-        end, by_power = ends[side, row], gauges.by_power[row]
+        end, by_power = ends[side, row], loading.by_power[row]
         percent = circuit.percent[side, row] / self._base_mva
-        charging = gauges.charging[end] * self._base_mva * by_power
+        charging = loading.charging[end] * self._base_mva * by_power
         return Ratings(row + len(self.bus_node), end, percent, by_power, charging)
 
     def outputs(self, field: str) -> Outputs:
-        """Of the running generators and infeeds, the `p_mw` or the `q_mvar`."""
+        """The `p_mw` or the `q_mvar` of the running generators and infeeds."""
         circuit, blocks = self._case.circuit, self._network.limits.blocks
         spans = [blocks[table, field] for table in ("ext_grid", "gen")]
         rows = np.concatenate([np.arange(span.start, span.stop) for span in spans])
@@ -133,7 +133,7 @@ class Equations:
 
     @lazy
     def converters(self) -> Converters:
-        """Those that hold a voltage, with their ranges widened to hold what they give today."""
+        """The converters that hold a voltage, each range widened to take in its present output."""
         circuit, devices = self._case.circuit, self._case.circuit.model.devices
         own, (offset, share) = devices.converters, circuit.regulation.sharing
         own = own[(share[own] > 0) & ~self.fed[circuit.machine_node[own]]]
@@ -145,13 +145,13 @@ class Equations:
     @lazy
     def angles(self) -> Angles:
         circuit, rows = self._case.circuit, len(self._network.limits.rows)
-        branch = circuit.model.gauges.angled
+        branch = circuit.model.loading.angled
         near, far = circuit.layout.near[:, branch]
         kept = circuit.through[branch] & self.live[near]
         return Angles(np.arange(rows - len(branch), rows)[kept], near[kept], far[kept])
 
     def tap_effect(self, trafo: Ref, towards: int) -> TapEffect | None:
-        """Measured over the next notch up (1) or down (-1). None if the tap changes nothing."""
+        """The effect of the next notch up (1) or down (-1). None if the tap changes nothing."""
         circuit, tap = self._case.circuit, self._case.cells["tap_pos"]
         branches = circuit.model.branches
         owner = branches.owner[branches.first[trafo]]

@@ -30,7 +30,7 @@ _BATCH_READINGS = 60_000
 
 @dataclass(frozen=True)
 class Aftermath:
-    """A row for each contingency. Where there is no solution, the readings are all NaN."""
+    """The grid after each contingency, a row for each. An unsolved one reads all NaN."""
 
     contingencies: Sequence[Contingency]
     readings: Floats
@@ -92,7 +92,6 @@ def after_outages(
     study, rows = OutageStudy(grid, q_limits=q_limits), len(grid.network.limits.rows)
     size = max(_BATCH_READINGS // rows, 8) if grid.case else 8
     batches = [contingencies[at : at + size] for at in range(0, len(contingencies), size)]
-
     context = copy_context()  # so that the pool's threads give way when their caller must
 
     def work(batch: Sequence[Contingency]) -> Digest:
@@ -132,7 +131,7 @@ class OutageStudy:
         return Aftermath(contingencies, readings, solved, unserved_mw)
 
     def _may_change_slack(self, dead: np.ndarray) -> np.ndarray:
-        """By outage. A batch solves each with the slacks of the intact grid."""
+        """Which outages may change the slacks, where a batch keeps those of the intact grid."""
         grid = self._grid
         could_follow = grid.network.wiring.takeover.could_follow(dead, grid.bus_demand_mw)
         return could_follow | bool(grid.topology.acting_slacks)

@@ -36,7 +36,7 @@ def save_grid(net: pp.pandapowerNet, path: Path) -> None:
 
 
 def write_csv(path: Path, columns: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    """UTF-8 with the mark by which Excel knows it. What would be a formula gets an apostrophe."""
+    """Writes UTF-8 with the mark that Excel needs, and an apostrophe before any formula."""
     with (
         replacing(path) as draft,
         draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,

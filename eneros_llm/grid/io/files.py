@@ -74,7 +74,7 @@ class ReadBudget:
 
 @contextmanager
 def reading(what: Text, mend: Text) -> Iterator[None]:
-    """Turns every failure into an InputError that names `what` was read. `mend` is for damage."""
+    """Turns every failure into an InputError that names `what`. `mend` is for a damaged file."""
     try:
         with quietly():
             yield

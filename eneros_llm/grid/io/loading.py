@@ -35,9 +35,8 @@ def is_named(source: object) -> bool:
 def load_grid(source: GridSource) -> pp.pandapowerNet:
     """The network that a name, a file or an object gives. An object is copied."""
     if isinstance(source, pp.pandapowerNet):
-        with reading(
-            Text("the pandapowerNet"), Text("pandapower.diagnostic may show the row to mend")
-        ):
+        mend = Text("pandapower.diagnostic may show the row to mend")
+        with reading(Text("the pandapowerNet"), mend):
             return _as_operated(copy.deepcopy(source))
     if not isinstance(source, str | os.PathLike):
         kind = type(source).__name__

@@ -1,9 +1,9 @@
 """The elements that a jurisdiction covers. It is read on the file's own switch positions, so that
 nobody gains authority by switching."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
+from functools import cache
 
 import pandas as pd
 
@@ -24,15 +24,11 @@ class Areas:
     ) -> None:
         self._normal, self._wiring, self._buses = normal, normal.wiring, buses
         self._bus_of, self._require = bus_of, require
-        self._covered: dict[tuple[Area, ...], frozenset[Ref]] = {}
-        self._lock = threading.Lock()
-
-    def covered(self, areas: tuple[Area, ...]) -> frozenset[Ref]:
+        self.covered = cache(self._covered)
         """The elements in the areas. Raises an InputError for an area that the grid lacks."""
-        with self._lock:
-            if areas not in self._covered:
-                self._covered[areas] = frozenset(ref for area in areas for ref in self._of(area))
-            return self._covered[areas]
+
+    def _covered(self, areas: tuple[Area, ...]) -> frozenset[Ref]:
+        return frozenset(ref for area in areas for ref in self._of(area))
 
     def _of(self, area: Area) -> Iterable[Ref]:
         if area.kind == "zone":
@@ -67,11 +63,8 @@ class Areas:
 
     def _zone(self, name: str) -> set[Ref]:
         if name not in self._zones:
-            raise InputError(
-                "No bus has the zone {name!r:.60}. {hint}",
-                name=name,
-                hint=suggest(name, self._zones),
-            )
+            hint = suggest(name, self._zones)
+            raise InputError("No bus has the zone {name!r:.60}. {hint}", name=name, hint=hint)
         buses = self._zones[name]
         branches = self._wiring.spread(buses, lambda _, far: far.element != "bus")
         # Of a branch to another zone, each has only the switches at its own end.

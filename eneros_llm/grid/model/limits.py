@@ -24,7 +24,7 @@ ANGLED = ("line", "trafo")
 _WHOLE_TURN_DEGREE = 360
 _SAME_LOADING_PERCENT = 1e-5
 _REMEMBERED_WORDINGS = 10_000
-_STANDINGS = {
+_SIDES = {
     "above": term("limit", "above"),
     "below": term("limit", "below"),
     "at": term("limit", "held by"),
@@ -33,7 +33,7 @@ _STANDINGS = {
 }
 
 
-class Quantity(NamedTuple):
+class ReadingKind(NamedTuple):
     rule: Rule
     name: str
     unit: str
@@ -42,11 +42,11 @@ class Quantity(NamedTuple):
 
 
 QUANTITIES = {
-    "vm_pu": Quantity("voltage", term("reading", "voltage"), "pu", 1e-4, 4),
-    "loading_percent": Quantity("loading", term("reading", "loading"), "%", 0.05, 1),
-    "p_mw": Quantity("devices", term("reading", "output"), "MW", 0.01, 2),
-    "q_mvar": Quantity("devices", term("reading", "reactive output"), "Mvar", 0.01, 2),
-    "angle_degree": Quantity("angle", term("reading", "angle"), "°", 0.01, 2),
+    "vm_pu": ReadingKind("voltage", term("reading", "voltage"), "pu", 1e-4, 4),
+    "loading_percent": ReadingKind("loading", term("reading", "loading"), "%", 0.05, 1),
+    "p_mw": ReadingKind("devices", term("reading", "output"), "MW", 0.01, 2),
+    "q_mvar": ReadingKind("devices", term("reading", "reactive output"), "Mvar", 0.01, 2),
+    "angle_degree": ReadingKind("angle", term("reading", "angle"), "°", 0.01, 2),
 }
 
 
@@ -110,7 +110,7 @@ class Limits:
         return beyond
 
     def most_loaded(self, readings: Floats) -> Ref | None:
-        """Of those that only rounding tells apart, the first."""
+        """The most loaded branch. Of those that only rounding tells apart, it is the first."""
         loading = np.where(self.rated_loading, readings, np.nan)
         highest = loading >= np.fmax.reduce(loading) - _SAME_LOADING_PERCENT
         return self.rows[row][0] if highest[row := highest.argmax()] else None
@@ -148,7 +148,7 @@ def _wording(reading: tuple[Ref, str], side: str, limit: float) -> tuple[Text, d
         name=name,
         value=f"%.{decimals}f",
         unit=unit.replace("%", "%%"),
-        side=_STANDINGS[side],
+        side=_SIDES[side],
         limit=limit,
     )
     return wording, {"rule": rule, **ref._asdict(), "limit": limit}

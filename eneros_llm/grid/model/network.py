@@ -33,7 +33,8 @@ class Network:
     """A grid's tables, wiring and limits. It takes `net` over: the caller must not change it."""
 
     def __init__(self, net: pp.pandapowerNet) -> None:
-        self._net = net
+        self.filed = net
+        """The file's tables themselves, which must only be read."""
         _build_lookups(net)
         try:
             require_sound(net)
@@ -70,17 +71,12 @@ class Network:
         plain = self.solve_plainly({}, self.normal)
         try:
             with quietly():
-                case = KernelCase.of(Model(self._net, self.solver.options))
+                case = KernelCase.of(Model(self.filed, self.solver.options))
                 self._require_agreement(case, plain)
         except Exception as error:  # whatever the cause, pandapower still gives the answer
             log.info("pandapower solves this grid, as the kernel does not model it: %s", error)
             return None
         return case
-
-    @property
-    def filed(self) -> pp.pandapowerNet:
-        """The file's tables themselves, which must only be read."""
-        return self._net
 
     def _require_agreement(self, case: KernelCase, plain: Flow) -> None:
         solution, buses = case.solution(), self.limits.blocks["bus", "vm_pu"]
@@ -94,7 +90,7 @@ class Network:
 
     @lazy
     def fingerprint(self) -> str:
-        return fingerprint(self._net)
+        return fingerprint(self.filed)
 
     def require(self, ref: Ref, column: str | None = None) -> None:
         """Raise an InputError unless the element, and the column if one is given, exist."""
@@ -135,7 +131,7 @@ class Network:
         """The storage units whose charge is tracked: it is stated, and no profile drives them."""
         return [
             ref
-            for ref in (Ref("storage", index) for index in self._net.storage.index)
+            for ref in (Ref("storage", index) for index in self.filed.storage.index)
             if self.cell(ref, "soc_percent") is not None and self.cell(ref, "max_e_mwh")
             if not self.follows_a_profile(ref)
         ]
@@ -148,7 +144,7 @@ class Network:
     def cell(self, ref: Ref, column: str) -> Any:
         """The file's value, or None where it is blank or missing."""
         if (ref, column) not in self._cells:
-            table = self._net[ref.element]
+            table = self.filed[ref.element]
             value = table.at[ref.index, column] if column in table else None
             if pd.api.types.is_scalar(value) and pd.isna(value):
                 value = None
@@ -163,7 +159,7 @@ class Network:
         return table
 
     def export(self, values: Values) -> pp.pandapowerNet:
-        net = copy.deepcopy(self._net)
+        net = copy.deepcopy(self.filed)
         for (ref, column), value in values.items():
             write(net[ref.element], ref.index, column, value)
         run_power_flow(net)
@@ -198,7 +194,7 @@ class Network:
                 element=element,
                 hint=suggest(element, ELEMENTS),
             )
-        return self._net[element]
+        return self.filed[element]
 
 
 def _build_lookups(net: pp.pandapowerNet) -> None:

@@ -31,7 +31,6 @@ def _ramps(grid: Snapshot, powers: list[Change]) -> tuple[Ramp, ...]:
         if grid.value(unit, "max_ramp_mw_per_min") is not None:
             mw = grid.value(unit, "p_mw", 0) * abs(grid.value(unit, "scaling", 1))
             ramp = ramps.get(unit) or Ramp(unit=unit, low_mw=mw, high_mw=mw)
-            ramps[unit] = Ramp(
-                unit=unit, low_mw=min(ramp.low_mw, mw), high_mw=max(ramp.high_mw, mw)
-            )
+            low_mw, high_mw = min(ramp.low_mw, mw), max(ramp.high_mw, mw)
+            ramps[unit] = Ramp(unit=unit, low_mw=low_mw, high_mw=high_mw)
     return tuple(ramps.values())

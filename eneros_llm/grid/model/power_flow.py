@@ -68,7 +68,7 @@ def write(table: pd.DataFrame, index: int, column: str, value: float) -> None:
 
 
 def run_power_flow(net: pp.pandapowerNet, q_limits: bool = False) -> str | None:
-    """Plain `runpp`, deaf to the file's own solver options. Returns why it failed, if it did.
+    """Runs plain `runpp` without the file's own options. Returns why it failed, if it did.
 
     Only the results of `net` are replaced. Its other tables are just read.
     """
@@ -136,10 +136,9 @@ def _angles(net: pp.pandapowerNet, name: str) -> pd.Series:
 
 
 def _losses_mw(net: pp.pandapowerNet) -> float:
-    """In the branches and the DC lines."""
-    losses = sum(
-        net[f"res_{name}"].pl_mw.sum() for name in (*TERMINALS, "line_dc") if len(net[name])
-    )
+    """The losses in the branches and the DC lines."""
+    names = (name for name in (*TERMINALS, "line_dc") if len(net[name]))
+    losses = sum(net[f"res_{name}"].pl_mw.sum() for name in names)
     return float(losses + numbers(net.res_dcline, "pl_mw", 0) @ _carrying_links(net))
 
 
@@ -164,9 +163,8 @@ def _passes_q_limits(net: pp.pandapowerNet) -> bool:
         if table.empty or table.columns.intersection([*limits.values()]).empty:
             return False
         q_mvar = numbers(table if name == "sgen" else net[f"res_{name}"], column)
-        q_mvar, on = (
-            (-q_mvar, _carrying_links(net)) if name == "dcline" else (q_mvar, running(table))
-        )
+        is_link = name == "dcline"
+        q_mvar, on = (-q_mvar, _carrying_links(net)) if is_link else (q_mvar, running(table))
         beyond = (sign * (q_mvar - numbers(table, limit)) for sign, limit in limits.items())
         return any((mvar[on] > PAST_Q_LIMIT_MVAR).any() for mvar in beyond)
 
@@ -192,9 +190,7 @@ class Solver:
         changed = {name: self._base[name].copy() for name in {ref.element for ref, _ in values}}
         for (ref, column), value in values.items():
             write(changed[ref.element], ref.index, column, value)
-        return self._solve(pp.pandapowerNet({**self._base, **changed}), q_limits)
-
-    def _solve(self, net: pp.pandapowerNet, q_limits: bool) -> Flow:
+        net = pp.pandapowerNet({**self._base, **changed})
         readings = np.full(len(self._limits.rows), np.nan)
         if not (net.ext_grid.in_service.any() or (net.gen.in_service & net.gen.slack).any()):
             return Flow(readings)  # a blackout has nothing to solve

@@ -24,7 +24,7 @@ _REMEMBERED_SWITCHINGS = 64
 _COLUMNS = {"p_mw": 0, "scaling": 1, "in_service": 1, "max_p_mw": np.nan, "slack": 0}
 """Those that are read, with what a blank stands for."""
 
-Cells = Mapping[tuple[str, str], Floats]
+Columns = Mapping[tuple[str, str], Floats]
 
 
 def slack_units(net: pp.pandapowerNet) -> frozenset[Ref]:
@@ -112,9 +112,8 @@ class Takeover:
         """For each row of buses that the file's sources do not reach, whether they have so much
         of the load that one of their islands might have the most."""
         load_mw = np.reshape(self._systems, (-1, self._buses)) * np.fmax(bus_demand_mw, 0)
-        return np.asarray(
-            (dead @ load_mw.T * (self._sources + 1) > load_mw.sum(axis=1)).any(axis=1)
-        )
+        could_have_most = dead @ load_mw.T * (self._sources + 1) > load_mw.sum(axis=1)
+        return np.asarray(could_have_most.any(axis=1))
 
     def _read_tables(self, net: pp.pandapowerNet) -> None:
         names = ("load", "gen", "sgen", "storage", "dcline")
@@ -126,10 +125,7 @@ class Takeover:
         self._row = {Ref(n, index): row for n in names for row, index in enumerate(net[n].index)}
         self._bus: dict[str, Ints] = {n: net.bus.index.get_indexer(net[n].bus) for n in names[:-1]}
         self._bus["dcline"] = net.bus.index.get_indexer([*net.dcline.to_bus, *net.dcline.from_bus])
-        self._link_losses = (
-            numbers(net.dcline, "loss_percent", 0),
-            numbers(net.dcline, "loss_mw", 0),
-        )
+        self._link_losses = [numbers(net.dcline, loss, 0) for loss in ("loss_percent", "loss_mw")]
         self._rated_mva = numbers(net.gen, "sn_mva")
         self._is_filed_slack = self._cells["gen", "slack"] > 0
         self._other_demand_mw = np.zeros(self._buses)
@@ -152,28 +148,28 @@ class Takeover:
         fed[island[self._source_nodes]] = True
         return island[: self._buses], fed
 
-    def _with(self, values: Values) -> Cells:
+    def _with(self, values: Values) -> Columns:
         cells = {name: column.copy() for name, column in self._cells.items()}
         for (ref, column), value in values.items():
             if (ref.element, column) in cells:
                 cells[ref.element, column][self._row[ref]] = value
         return cells
 
-    def _running(self, cells: Cells) -> Flags:
-        """By `gen`. One that is a slack in the file is a source, and feeds where it runs."""
+    def _running(self, cells: Columns) -> Flags:
+        """Which `gen`s run, apart from the file's slacks, which are sources."""
         return (cells["gen", "in_service"] > 0) & ~self._is_filed_slack
 
-    def _sizes_mw(self, cells: Cells) -> Floats:
+    def _sizes_mw(self, cells: Columns) -> Floats:
         """The most that each running `gen` can give: its limit, its rating, or else its output."""
         limit_mw, scaling = cells["gen", "max_p_mw"], cells["gen", "scaling"]
         size_mw = np.where(self._rated_mva > 0, self._rated_mva, cells["gen", "p_mw"] * scaling)
         size_mw = np.where(limit_mw < _NO_LIMIT_MW, limit_mw, size_mw)
         return np.where(self._running(cells) & (scaling > 0), size_mw, 0)
 
-    def _demand_mw(self, cells: Cells) -> Floats:
+    def _demand_mw(self, cells: Columns) -> Floats:
         return self._other_demand_mw + self._by_bus("load", _power_mw(cells, "load"))
 
-    def _supply_mw(self, cells: Cells, size_mw: Floats, live: Flags) -> Floats:
+    def _supply_mw(self, cells: Columns, size_mw: Floats, live: Flags) -> Floats:
         """By bus: each `gen` at its most, and the other units and the DC lines as they run."""
         links = link_outputs(cells["dcline", "p_mw"], *self._link_losses)
         links *= live[self._bus["dcline"]].reshape(2, -1).all(axis=0)
@@ -189,5 +185,5 @@ class Takeover:
         return np.bincount(self._bus[name], mw, self._buses).astype(float)
 
 
-def _power_mw(cells: Cells, name: str) -> Floats:
+def _power_mw(cells: Columns, name: str) -> Floats:
     return cells[name, "p_mw"] * cells[name, "scaling"] * cells[name, "in_service"]

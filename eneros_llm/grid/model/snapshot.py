@@ -89,9 +89,8 @@ class Snapshot:
             if change.is_switching and ref in self.network.wiring.kinds:
                 (opened.discard if change.value else opened.add)(ref)
         origin, frozen, was = self.origin or self, MappingProxyType(values), self.topology
-        topology = Topology(
-            was.wiring, was.open if opened == was.open else frozenset(opened), frozen
-        )
+        now_open = was.open if opened == was.open else frozenset(opened)
+        topology = Topology(was.wiring, now_open, frozen)
         if topology.open is was.open and topology.acting_slacks == was.acting_slacks:
             topology = was
         return replace(self, values=frozen, topology=topology, origin=origin, moved=moved)
@@ -103,10 +102,8 @@ class Snapshot:
     @property
     def solved_values(self) -> Values:
         """What the solvers get: `values`, with each acting slack marked as a slack."""
-        acting = self.topology.acting_slacks
-        return (
-            {**self.values, **{(gen, "slack"): True for gen in acting}} if acting else self.values
-        )
+        acting = {(gen, "slack"): True for gen in self.topology.acting_slacks}
+        return {**self.values, **acting} if acting else self.values
 
     @checked
     def value(self, element: Ref | str, column: str, default: Any = None) -> Any:
@@ -202,10 +199,8 @@ class Snapshot:
             return Flow(np.full(len(self.network.limits.rows), np.nan), DIVERGES)
         readings, losses_mw = solution
         readings.flags.writeable = False
-        plainly = partial(
-            self.network.solve_plainly, self.solved_values, self.topology, q_limits=q_limits
-        )
-        return Flow(readings, None, losses_mw, lambda: plainly().tables())
+        solve = partial(self.network.solve_plainly, self.solved_values, self.topology)
+        return Flow(readings, None, losses_mw, lambda: solve(q_limits=q_limits).tables())
 
     def simulating(self) -> "Snapshot":
         """The same grid, as the origin whose solution warm-starts all that is derived from it."""
@@ -220,9 +215,8 @@ class Snapshot:
     def solved_afresh(self, *, q_limits: bool = False) -> "Snapshot":
         """The same grid with a run of plain pandapower of its own, not one that was remembered."""
         twin = self.confirming()
-        vars(twin)["flow"] = off_the_loop(
-            partial(self.network.solver.solve, self.solved_values, q_limits)
-        )
+        solve = partial(self.network.solver.solve, self.solved_values, q_limits)
+        vars(twin)["flow"] = off_the_loop(solve)
         return twin
 
     def label(self, element: Ref) -> str:

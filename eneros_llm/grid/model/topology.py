@@ -21,6 +21,8 @@ class Feeder:
 
 @dataclass(frozen=True)
 class Topology:
+    """The wiring with one set of devices open."""
+
     wiring: Wiring
     open: frozenset[Ref]
     values: Values = field(default_factory=dict, compare=False, repr=False)

@@ -49,6 +49,8 @@ def way_back(tree: Tree, node: Ref) -> Iterator[tuple[Ref, Link]]:
 
 
 class Wiring:
+    """A grid's nodes, the links between them, and the devices that can open those links."""
+
     def __init__(self, net: pp.pandapowerNet) -> None:
         self.links: list[Link] = []
         self.kinds: dict[Ref, DeviceKind] = {}

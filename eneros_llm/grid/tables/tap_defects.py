@@ -80,9 +80,8 @@ def _given(cells: Mapping[Any, Any]) -> dict[str, Any]:
 
 def _is_described(cells: Mapping[str, Any], tap: str) -> bool:
     """Whether the file means the transformer to have this tap changer."""
-    low, position, neutral, high = (
-        cells.get(f"{tap}_{c}") for c in ("min", "pos", "neutral", "max")
-    )
+    low, high = cells.get(f"{tap}_min"), cells.get(f"{tap}_max")
+    position, neutral = cells.get(f"{tap}_pos"), cells.get(f"{tap}_neutral")
     steps = cells.get(f"{tap}_step_percent") or cells.get(f"{tap}_step_degree")
     if position is None:
         return bool(steps) and None not in (low, high) and low != high
@@ -134,9 +133,8 @@ def _defect(
         mend = Text(
             "Set tap_dependency_table to true, and give it rows in trafo_characteristic_table"
         )
-        return idle(
-            f"{tap}_changer_type", mend if tap == "tap" else Text("Set it to Ratio or Ideal")
-        )
+        mend = mend if tap == "tap" else Text("Set it to Ratio or Ideal")
+        return idle(f"{tap}_changer_type", mend)
     if f"{tap}_neutral" not in cells:
         return idle(f"{tap}_neutral", Text("Give the position at which it has its rated ratio"))
     if not cells.get(f"{tap}_step_percent"):

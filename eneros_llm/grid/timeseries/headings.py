@@ -60,15 +60,8 @@ _ID = re.compile(
     rf"^((load|price|bidding) )?({_PLACE})( (no|nr|number|code))?$|^{_PLACE_ZH}$"
     r"|\b(id|ptid)$|编号$"
 )
-_IN_SYMBOLS = {
-    "萬": "万",
-    "億": "亿",
-    "瓩": "kw",
-    "千瓦": "kw",
-    "兆瓦": "mw",
-    "吉瓦": "gw",
-    "瓦": "w",
-}
+_IN_SYMBOLS = {"萬": "万", "億": "亿"}
+_IN_SYMBOLS |= {"瓩": "kw", "千瓦": "kw", "兆瓦": "mw", "吉瓦": "gw", "瓦": "w"}
 _IN_SYMBOLS |= {"w时": "wh", "w時": "wh", "万度": "万kwh", "亿度": "亿kwh", "¢": " ct"}
 _IN_SYMBOLS |= {"(度)": " kwh", "/度": "/kwh", ":度": " kwh"}
 _IN_SYMBOLS |= {"千度": " mwh", "квт": "kw", "мвт": "mw", "гвт": "gw"}
@@ -126,11 +119,8 @@ def is_of_issue(heading: str) -> bool:
 
 def rank_as_time(heading: str) -> tuple[bool, int, bool]:
     """Of several columns of times, the one with the lowest rank times the rows."""
-    return (
-        is_of_issue(heading),
-        ("start", None, "end").index(marks(heading)),
-        is_second_best(heading),
-    )
+    start_first = ("start", None, "end").index(marks(heading))
+    return is_of_issue(heading), start_first, is_second_best(heading)
 
 
 def is_utc(heading: str) -> bool:

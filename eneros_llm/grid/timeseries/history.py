@@ -59,9 +59,8 @@ class History:
         """The rows after the last value, as far as asked. NaN where the file does not reach."""
         index = pd.date_range(self.past.index[-1], periods=steps + 1, freq=self.step, name="time")
         rows = self.ahead.reindex(index[1:])
-        return rows.assign(
-            clock=rows.clock.fillna(rows.index.tz_localize(None).to_series(rows.index))
-        )
+        on_the_wall = rows.index.tz_localize(None).to_series(rows.index)
+        return rows.assign(clock=rows.clock.fillna(on_the_wall))
 
     def until(self, time: datetime) -> "History":
         """What was known at that time: of later rows, only the holidays. It may have no past."""
@@ -176,10 +175,8 @@ def _read(
     rows, notes = even.table, [*times.notes, *even.notes, *unit.notes]
     rows["value"] = unit.factor * (mean_power(rows.value, even) if unit.is_energy else rows.value)
     if "holiday" in rows:
-        rows["holiday"] = rows.holiday.fillna(
-            rows.holiday.groupby(rows.clock.dt.date).transform("max")
-        )
-        rows["holiday"] = (rows.holiday > 0).astype(float)
+        of_the_day = rows.holiday.groupby(rows.clock.dt.date).transform("max")
+        rows["holiday"] = (rows.holiday.fillna(of_the_day) > 0).astype(float)
     first, last = rows.value.first_valid_index(), rows.value.last_valid_index()
     past, ahead = rows.loc[first:last], rows[rows.index > last]
     if (gaps := past.index[past.value.isna()]).size:

@@ -96,9 +96,8 @@ def period_starts(
     if zone:
         length = 2 * DAY + midnight - clock_after(midnight, length, zone)[0]
     for at in np.flatnonzero(valued & (since >= np.maximum(length, DAY))).tolist():
-        mend = (
-            Text("Correct it, or timezone") if zone else Text("If the clocks changed, set timezone")
-        )
+        unset = Text("If the clocks changed, set timezone")
+        mend = Text("Correct it, or timezone") if zone else unset
         raise CellError(at, cells[at], "That day has no such period. {mend}", mend=mend)
     clock = midnight + since
     if not zone:
@@ -107,9 +106,8 @@ def period_starts(
     # Where the clocks change, numbers either count the day's periods or keep to the clock, and
     # then one is left out or comes twice.
     has_skipped = _highest_of_day(valued & np.isnan(offsets(clock, zone)), midnight)
-    has_twice = _highest_of_day(
-        valued & pd.Index(np.where(valued, clock, -1)).duplicated(), midnight
-    )
+    is_repeat = pd.Index(np.where(valued, clock, -1)).duplicated()
+    has_twice = _highest_of_day(valued & is_repeat, midnight)
     is_counted = np.where(length < DAY, has_skipped & (ends < DAY), (ends != DAY) & ~has_twice)
     if ((length < DAY) & (ends == DAY)).any():
         for at in np.flatnonzero(valued & (since >= DAY)).tolist():

@@ -45,7 +45,6 @@ class Playback:
     def at(self, time: datetime) -> Measurement:
         step = self._times.searchsorted(time, side="right") - 1
         cells = [Change.of(ref, field, mw) for (ref, field), mw in self._profiles.at(step).items()]
-        is_free = self._network.cell
         return Measurement(
             time=self._times[step].to_pydatetime(),
             hours=self._step / timedelta(hours=1),
@@ -54,6 +53,6 @@ class Playback:
                 change
                 for change in cells
                 if change.element == "load"
-                or (change.element != "sgen" and not is_free(change.ref, "controllable"))
+                or (change.element != "sgen" and not self._network.cell(change.ref, "controllable"))
             ),
         )

@@ -43,11 +43,8 @@ class Profiles:
                         shape=shape,
                     )
             factors = np.column_stack([shapes[shape].to_numpy(float) for shape in wanted])
-            self._cells[name, column] = (
-                pd.Series(numbers(named, column), named.index),
-                factors,
-                which,
-            )
+            filed = pd.Series(numbers(named, column), named.index)
+            self._cells[name, column] = filed, factors, which
 
     def at(self, step: int) -> dict[tuple[Ref, str], float]:
         """The setpoints at `times[step]`."""
@@ -56,14 +53,6 @@ class Profiles:
             for (name, column), (filed, factors, which) in self._cells.items()
             for index, value in (filed * factors[step, which]).items()
         }
-
-    def total(self, table: str, ids: list[int] | None = None) -> pd.Series:
-        """The summed `p_mw` of a table's elements, or of some of them, over all `times`."""
-        if (table, "p_mw") not in self._cells:
-            return pd.Series(0.0, self.times)
-        filed, factors, which = self._cells[table, "p_mw"]
-        chosen = filed if ids is None else filed.where(filed.index.isin(ids), 0)
-        return pd.Series(factors @ np.bincount(which, chosen, factors.shape[1]), self.times)
 
     def history(self, table: str, weights: pd.Series) -> History:
         """The summed `p_mw` of the elements in `weights`, each times its weight."""

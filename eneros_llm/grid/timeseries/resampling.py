@@ -30,7 +30,7 @@ class Spaced(NamedTuple):
 
 
 def spaced(values: pd.DataFrame, times: Times, zone: str | None) -> Spaced:
-    """`values` is indexed by the rows' numbers in the file, and has a column `value`."""
+    """The rows at even steps. `values` goes by the file's row numbers, and has a `value`."""
     rows = values.assign(clock=times.clock, offset=0 if times.offset is None else times.offset)
     rows["second"], ends = times.second, times.marks == "end"
     rows = rows.iloc[::-1] if np.sign(np.diff(times.clock)).sum() < 0 else rows
@@ -85,20 +85,19 @@ def _localised(rows: pd.DataFrame, zone: str, marks: str) -> pd.DataFrame:
     """Of a time that the clock shows twice, the first is summer time, unless the file tells."""
     rows = rows.sort_values(["clock", "second"], kind="stable")
     clock, second = rows.clock.to_numpy(), rows.second.to_numpy()
+    valued = rows.value.notna().to_numpy()
     inside = clock - (marks == "end")  # an interval's last second is on its own clock
     # The interval that ends as the clocks change may be named by the old time or by the new.
     if marks != "start":
-        is_alone = ~np.isin(inside - HOUR, inside[rows.value.notna()])
-        inside = inside - HOUR * (
-            np.isnan(offsets(inside, zone)) & is_alone & rows.value.notna().to_numpy()
-        )
+        is_alone = ~np.isin(inside - HOUR, inside[valued])
+        inside = inside - HOUR * (np.isnan(offsets(inside, zone)) & is_alone & valued)
     if marks == "end":
         went_back = offsets(clock, zone) > offsets(clock, zone, second=True)
         is_once = offsets(inside, zone) == offsets(inside, zone, second=True)
         is_renamed = pd.Index(inside).duplicated() & went_back & is_once
         inside, second = inside + HOUR * is_renamed, second & ~is_renamed
     offset = offsets(inside, zone, second | pd.Index(inside).duplicated())
-    for at in np.flatnonzero(np.isnan(offset) & rows.value.notna().to_numpy()):
+    for at in np.flatnonzero(np.isnan(offset) & valued):
         raise InputError(
             "row {row} is timed {time}, which the clocks of {zone} skipped. If the file keeps one "
             "time all year, leave timezone out",

@@ -118,7 +118,7 @@ def _as_header(row: Row) -> tuple[int, int]:
 
 
 def _records(rows: list[Row], header: Row | None) -> list[Row]:
-    """Without comments, sums, repeats of the header, and the notes at the foot."""
+    """The rows without comments, sums, repeats of the header, and the notes at the foot."""
     kept = [
         row
         for row in rows
@@ -152,9 +152,8 @@ def _times_across(row: Row) -> dict[int, Any]:
     clocks = {n: row.cells[n] for n, found in stamps.items() if found and found.day is None}
     if len(clocks) >= min(PER_DAY):
         return clocks
-    found = {
-        n: m[1] for n, cell in enumerate(row.cells) if (m := _NUMBERED.fullmatch(folded(cell)))
-    }
+    matches = (_NUMBERED.fullmatch(folded(cell)) for cell in row.cells)
+    found = {n: match[1] for n, match in enumerate(matches) if match}
     if len(found) not in _ACROSS or any(stamps.values()):
         return {}
     if all(len(digits) == 4 for digits in found.values()):

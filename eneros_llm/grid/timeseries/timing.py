@@ -90,7 +90,10 @@ def read_times(
     if beside is not None and not is_daily and not any(each.seconds for each in stamps):
         cells = table.column(source := beside)
         if isinstance(of_day := _times_of_day(table, timing, source, midnight), Periods):
-            return _by_period(table, timing, source, midnight, of_day, valued, zone)
+            is_utc = _is_utc(table, timing.date[0], source)
+            zone, offset = ("UTC", np.zeros(len(cells), int)) if is_utc else (zone, None)
+            clock, second = periods.period_starts(midnight, of_day, valued, zone)
+            return Times(clock, offset, second | _flagged(table, timing, clock), "period")
         stamps = of_day
     offset = _offsets(stamps, cells)
     if offset is None and _is_utc(table, timing.date[0], source):
@@ -168,21 +171,6 @@ def _why_ends(
     first, step = distinct[0] % DAY, distinct[1] - distinct[0]
     is_whole_days = first == step < HOUR and distinct[-1] % DAY == 0
     return Text("It runs from one step after midnight to midnight") if is_whole_days else None
-
-
-def _by_period(
-    table: Table,
-    timing: Timing,
-    column: int,
-    midnight: np.ndarray,
-    numbered: Periods,
-    valued: np.ndarray,
-    zone: str | None,
-) -> Times:
-    is_utc = _is_utc(table, timing.date[0], column)
-    clock, second = periods.period_starts(midnight, numbered, valued, "UTC" if is_utc else zone)
-    offset = np.zeros(len(clock), int) if is_utc else None
-    return Times(clock, offset, second | _flagged(table, timing, clock), "period")
 
 
 def _flagged(table: Table, timing: Timing, clock: np.ndarray) -> np.ndarray:

@@ -18,17 +18,8 @@ from eneros_llm.grid.io.formats.cells import (
     read_numbers,
 )
 from eneros_llm.grid.tables.columns import Floats
-from eneros_llm.grid.timeseries import units
-from eneros_llm.grid.timeseries.headings import (
-    CONDITIONS,
-    QUANTITY_NAMES,
-    is_a_price,
-    is_second_best,
-    names_a_place,
-    names_an_id,
-    role,
-    words,
-)
+from eneros_llm.grid.timeseries import headings, units
+from eneros_llm.grid.timeseries.headings import CONDITIONS, QUANTITY_NAMES, role, words
 from eneros_llm.grid.timeseries.labels import choices
 from eneros_llm.grid.timeseries.resampling import Spaced
 from eneros_llm.grid.timeseries.table_finder import Table
@@ -61,7 +52,7 @@ def choose_columns(
     else:
         # A column such as "load area" holds words only, where a spoilt one has digits or blanks.
         worded = {n for n in roles if all(_is_word(row.cell(n)) for row in sample)}
-        worded |= {n for n in labels if names_an_id(names[n])}
+        worded |= {n for n in labels if headings.names_an_id(names[n])}
         own = [n for n in roles if roles[n] == quantity and n not in worded]
         tiers = [
             [n for n in own if n in numeric] or own,
@@ -69,13 +60,13 @@ def choose_columns(
             [n for n in numeric if roles[n] is None and words(names[n]) not in _ROW_NUMBERS],
         ]
     found = next(filter(None, tiers), [])
-    found = [n for n in found if not is_second_best(names[n])] or found
+    found = [n for n in found if not headings.is_second_best(names[n])] or found
     if len(found) != 1:
         what = repr(named)[:60] if named is not None else QUANTITY_NAMES[quantity]
         others = listed(repr(names[n])[:40] for n in found or roles if names[n])
         mend = Text("Set column to one of {names}", names=others) if others else Text("Add one")
         if named is not None and not found and labels:
-            n = min(labels, key=lambda n: not names_a_place(names[n]))
+            n = min(labels, key=lambda n: not headings.names_a_place(names[n]))
             by, ids = names[n], choices(table, n)
             mend += Text(", or for the rows of one {by!r:.40} to one of {ids}", by=by, ids=ids)
         if n := len(found):
@@ -86,7 +77,7 @@ def choose_columns(
     columns = {"value": found[0]}
     for condition in CONDITIONS:
         if own := [n for n in roles if roles[n] == condition and n in filled and n != found[0]]:
-            columns[condition] = min(own, key=lambda n: is_second_best(names[n]))
+            columns[condition] = min(own, key=lambda n: headings.is_second_best(names[n]))
     return columns
 
 
@@ -165,7 +156,7 @@ def read_unit(table: Table, heading: str, quantity: str) -> ValueUnit:
     ours, unit = Text("per MWh") if quantity == "price" else "MW", units.power_unit(heading)
     notes: tuple[str, ...] = ()
     if not unit:
-        titles = (t for t in table.titles if is_a_price(t) == (quantity == "price"))
+        titles = (t for t in table.titles if headings.is_a_price(t) == (quantity == "price"))
         titled = {found: title for title in titles if (found := units.power_unit(title))}
         if len(titled) > 1:
             raise InputError(

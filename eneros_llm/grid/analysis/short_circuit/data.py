@@ -95,7 +95,7 @@ def without_a_model(net: pp.pandapowerNet) -> Iterator[Ref]:
 
 
 def missing(net: pp.pandapowerNet, fault: FaultKind, case: Case) -> list[MissingData]:
-    """What decides the current, so that any assumed figure would make the result up."""
+    """The blanks that decide the current, so that an assumed figure would make it up."""
     needs = [
         ("ext_grid", [f"s_sc_{case}_mva"], True),
         ("gen", ["sn_mva", "xdss_pu"], True),
@@ -147,6 +147,5 @@ def _unusable(table: pd.DataFrame, column: str) -> Any:
 
 
 def _gap(net: pp.pandapowerNet, table: str, column: str, lacking: Any) -> MissingData:
-    return MissingData(
-        column=column, elements=tuple(Ref(table, n) for n in net[table].index[lacking])
-    )
+    elements = tuple(Ref(table, index) for index in net[table].index[lacking])
+    return MissingData(column=column, elements=elements)

@@ -66,7 +66,7 @@ class Study(NamedTuple):
 def study_short_circuits(
     grid: Snapshot, buses: Sequence[Ref], fault: FaultKind, infeed_mva: Mapping[Case, float]
 ) -> Study:
-    """`buses` must be live. `infeed_mva` takes the place of every infeed's figure in the file."""
+    """The fault levels at live buses. `infeed_mva` replaces every infeed's figure in the file."""
     if len(buses) > MAX_BUSES_AT_ONCE:
         raise InputError(
             "A study takes at most {most:,} buses at once. Name one.", most=MAX_BUSES_AT_ONCE

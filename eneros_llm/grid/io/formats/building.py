@@ -87,8 +87,6 @@ def completed(table: pd.DataFrame, empty: pd.DataFrame) -> pd.DataFrame:
         elif kind == "object":
             added[column] = pd.Series([None] * len(table), table.index, object)
         else:
-            added[column] = pd.Series(
-                index=table.index, dtype="Int64" if kind == "Int64" else float
-            )
+            added[column] = pd.Series(None, table.index, "Int64" if kind == "Int64" else float)
     whole = table.assign(**added)
     return whole[[*empty.columns, *whole.columns.difference(empty.columns, sort=False)]]

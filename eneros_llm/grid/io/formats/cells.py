@@ -37,12 +37,12 @@ class CellError(InputError):
         self.position = position
 
     def placed(self, row: Text, column: str) -> InputError:
-        """The error as its file's owner is told it, with the cell's place."""
+        """The error for the user, with the cell's row and column."""
         return InputError("{row}, {column} {fault}", row=row, column=column, fault=self)
 
 
 def folded(cell: Any) -> str:
-    """In lower case, with full-width forms and odd spaces made plain."""
+    """A cell's text in lower case, with full-width forms and odd spaces made plain."""
     text = "" if cell is None else str(cell)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
@@ -54,7 +54,7 @@ def is_nothing(cell: Any) -> bool:
 
 
 def flag(cell: Any) -> bool | None:
-    """None for what is neither a yes nor a no."""
+    """A cell as a yes or a no, or None if it is neither."""
     word = folded(cell).removeprefix("=").removesuffix("()")
     return word in _YES if word in _YES or word in _NO else None
 
@@ -71,10 +71,7 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
 
 
 def read_numbers(
-    cells: Sequence[Any],
-    usual: str | None,
-    elsewhere: str | None = None,
-    mend: str = _AS_A_NUMBER,
+    cells: Sequence[Any], usual: str | None, elsewhere: str | None = None, mend: str = _AS_A_NUMBER
 ) -> Floats:
     """A column as floats, with NaN where there is nothing.
 

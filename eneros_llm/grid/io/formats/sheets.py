@@ -39,13 +39,12 @@ def read_csv(data: bytes) -> Sheet:
     # The last lines are data, where the first may be titles. A comma may be a decimal mark.
     lines = text.rstrip("\n,; ").rsplit("\n", _SAMPLED_LINES)[-_SAMPLED_LINES:]
     unquoted = [re.sub(r'"[^"]*+"', "", line).strip(" ") for line in lines if line.strip()]
-    splits = (
-        mark for mark in ";\t|，；" if 2 * sum(mark in line for line in unquoted) > len(unquoted)
-    )
+    half = len(unquoted) / 2
+    splits = (mark for mark in ";\t|，；" if sum(mark in line for line in unquoted) > half)
     separator = next(splits, ",")
     records = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
-        return Sheet("", _Budget().rows(records), separator)
+        return Sheet("", _CellBudget().rows(records), separator)
     except csv.Error:
         raise InputError(
             "a quotation mark before line {n} is never closed. Remove it", n=records.line_num
@@ -78,7 +77,7 @@ def read_xlsx(data: bytes) -> list[Sheet]:
 def _sheets(data: bytes, *, values: bool) -> Iterator[Sheet]:
     from openpyxl import load_workbook
 
-    budget = _Budget()
+    budget = _CellBudget()
     book = load_workbook(io.BytesIO(data), read_only=True, data_only=values, keep_links=False)
     with closing(book):
         for sheet in book.worksheets:
@@ -87,7 +86,7 @@ def _sheets(data: bytes, *, values: bool) -> Iterator[Sheet]:
             yield Sheet(sheet.title, rows, hidden=sheet.sheet_state != "visible")
 
 
-class _Budget:
+class _CellBudget:
     def __init__(self) -> None:
         self._cells = MAX_CELLS
 

@@ -67,9 +67,9 @@ def _blocks(text: str) -> dict[str, list[str]]:
             if name.startswith("Z") and block == "N":
                 continue
             block = "C" if name.startswith("C") else name
-            problem = (
-                None if block in blocks else Text("starts a block that UCTE-DEF does not have")
-            )
+            if block in blocks:
+                continue
+            problem: Text | None = Text("starts a block that UCTE-DEF does not have")
         elif line.strip("\x1a \t"):
             record = line.rstrip().ljust(128)
             problem = None if block else Text("comes before any block. Start the file with ##C")

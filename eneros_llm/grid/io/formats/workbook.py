@@ -76,7 +76,7 @@ def _by_name(sheets: list[Sheet]) -> dict[str, Sheet]:
 
 
 def _read_parameters(net: pp.pandapowerNet, sheet: Sheet | None) -> None:
-    """They stand side by side under their names or, in older workbooks, each beside its name."""
+    """Parameters stand in a row under their names or, in older workbooks, each beside its name."""
     given: dict[str, Any] = {}
     for row, below in zip(rows := sheet.rows if sheet else [], [*rows[1:], None], strict=False):
         names = {n: snake(cell) for n, cell in enumerate(row.cells) if snake(cell) in _PARAMETERS}
@@ -105,7 +105,7 @@ def _declared_types(sheet: Sheet | None) -> dict[str, dict[str, str]]:
 
 
 def _pass_over(net: pp.pandapowerNet, sheet: Sheet, name: str, sheets: dict[str, Sheet]) -> None:
-    """A sheet of the owner's own, unless it looks like a table under the wrong name."""
+    """Remarks on a sheet of the user's own, or refuses one that looks like a misnamed table."""
     absent = [table for table in TABLES if table not in sheets]
     if meant := get_close_matches(name, absent, 1, 0.75):
         raise InputError(
@@ -115,18 +115,14 @@ def _pass_over(net: pp.pandapowerNet, sheet: Sheet, name: str, sheets: dict[str,
             meant=meant[0],
         )
     holds_elements = any(snake(c).endswith("bus") for row in sheet.rows[:20] for c in row.cells)
-    remark(
-        net,
-        "left out",
-        Text("sheet {name!r:.40}", name=sheet.name),
-        Text("is not one of pandapower's tables, and was left out"),
-        Text("If it is part of the grid, give it its table's name"),
-        severity="warning" if holds_elements else "note",
-    )
+    where = Text("sheet {name!r:.40}", name=sheet.name)
+    problem = Text("is not one of pandapower's tables, and was left out")
+    mend = Text("If it is part of the grid, give it its table's name")
+    remark(net, "left out", where, problem, mend, severity="warning" if holds_elements else "note")
 
 
 def _whole(table: pd.DataFrame, name: str, empty: pd.DataFrame) -> pd.DataFrame:
-    """With the columns that may be left out, unless one is there under a mistaken name."""
+    """The table with its optional columns added. Refuses one that has a misnamed column."""
     known = columns_of(name)
     absent = [column for column in known if column not in table]
     for column in table.columns.difference(known):

@@ -21,30 +21,16 @@ class BranchLoading:
 
     def __init__(self, net: pp.pandapowerNet, branches: Branches) -> None:
         self._branches, count = branches, branches.count
-        line, trafo, trafo3w = (
-            np.flatnonzero(branches.of(n)) for n in ("line", "trafo", "trafo3w")
-        )
-        hv, mv, lv = trafo3w.reshape(3, -1)
+        line, trafo = np.flatnonzero(branches.of("line")), np.flatnonzero(branches.of("trafo"))
+        hv, mv, lv = np.flatnonzero(branches.of("trafo3w")).reshape(3, -1)
         line_ka = numbers(net.line, "max_i_ka") * _derating(net.line)
         hv_ka, lv_ka = (_rated_ka(net.trafo, "sn_mva", side) for side in ("hv", "lv"))
         windings = [_rated_ka(net.trafo3w, f"sn_{side}_mva", side) for side in ("hv", "mv", "lv")]
         switch_ends, switch_ka = self._switches(net)
-        self.ends = np.hstack(
-            [
-                [line, line + count, line],
-                [trafo, trafo + count, trafo],
-                [hv, mv + count, lv + count],
-                switch_ends,
-            ]
-        )
-        rated_ka = np.hstack(
-            [
-                [line_ka] * 3,
-                np.array([hv_ka, lv_ka, hv_ka]) * _derating(net.trafo),
-                windings,
-                [switch_ka] * 3,
-            ]
-        )
+        two_ended = [[branch, branch + count, branch] for branch in (line, trafo)]
+        self.ends = np.hstack([*two_ended, [hv, mv + count, lv + count], switch_ends])
+        trafo_ka = np.array([hv_ka, lv_ka, hv_ka]) * _derating(net.trafo)
+        rated_ka = np.hstack([[line_ka] * 3, trafo_ka, windings, [switch_ka] * 3])
         base_ka = net.sn_mva / (_ROOT3 * branches.base_kv[branches.bus.ravel()[self.ends]])
         self.percent: Floats = 100 * base_ka / np.where(rated_ka == 0, np.nan, rated_ka)
         self._rate_by_power(net, trafo)

@@ -24,7 +24,7 @@ CHORD_NODES = 100
 
 @dataclass(frozen=True, eq=False)
 class KernelCase:
-    """Methods that take voltages take one row of them by node, or many rows at once."""
+    """One state of a compiled grid. Its methods take one row of voltages by node, or many."""
 
     circuit: Circuit
     cells: Cells
@@ -73,7 +73,7 @@ class KernelCase:
 
     @lazy
     def voltage(self) -> Complexes | None:
-        """By node, and 1 at dead nodes. None if there is no solution."""
+        """The solved voltage by node, and 1 at dead nodes. None if there is no solution."""
         circuit, solve = self.circuit, newton.fastest()
         start = np.empty(circuit.layout.size, complex)
         start[circuit.layout.node] = self.guess
@@ -121,7 +121,7 @@ class KernelCase:
             return None
         circuit, voltage = self.circuit, self.voltage * self.circuit.live
         current = self.currents(voltage)
-        inflow = voltage[circuit.layout.near.ravel()] * circuit.model.gauges.counts_loss
+        inflow = voltage[circuit.layout.near.ravel()] * circuit.model.loading.counts_loss
         # Not `vdot`: on a large grid, waking BLAS's threads takes longer than the sum.
         losses_mw = float((inflow * current.conj()).real.sum()) * circuit.model.base_mva
         if (ends := circuit.model.devices.converters).size:
@@ -131,7 +131,7 @@ class KernelCase:
         return readings if len(circuit.reference) else readings * np.nan, losses_mw
 
     def currents(self, voltage: Complexes) -> Complexes:
-        """Into each branch: at all from ends, and then at all to ends."""
+        """The current into each branch: at all from ends, and then at all to ends."""
         circuit, layout = self.circuit, self.circuit.layout
         current: Complexes = circuit.own.ravel() * voltage.take(layout.near.ravel(), axis=-1)
         current += circuit.mutual.ravel() * voltage.take(layout.far.ravel(), axis=-1)
@@ -146,7 +146,7 @@ class KernelCase:
         carrying: Flags | None = None,
         regulation: Regulation | None = None,
     ) -> Floats:
-        """As `Limits.rows` orders them. Dead nodes have a voltage of 0.
+        """The readings in the order of `Limits.rows`, from voltages that are 0 at dead nodes.
 
         `surplus` is what each node injects beyond its schedule, which its machines supply.
         `carrying` marks the live branches, where outages have left fewer than the circuit has,
@@ -156,22 +156,22 @@ class KernelCase:
         magnitude = np.abs(voltage)
         vm = magnitude.take(circuit.layout.node[: model.own_buses], axis=-1)
         vm[vm == 0] = np.nan
-        carried = model.gauges.carried(voltage, current, circuit.layout.near)
+        carried = model.loading.carried(voltage, current, circuit.layout.near)
         loading = (carried * circuit.percent).max(axis=-2)
         if carrying is not None:
-            loading[~carrying.take(model.gauges.branch, axis=-1)] = np.nan
+            loading[~carrying.take(model.loading.branch, axis=-1)] = np.nan
         extra = surplus.take(circuit.machine_node, axis=-1) * model.base_mva
         live = (magnitude.take(circuit.machine_node, axis=-1) > 0) + circuit.machine_blank
         scheduled = self.scheduled if scheduled is None else scheduled
         p = (scheduled + circuit.p_share * extra.real) * live
         q = (regulation or circuit.regulation).outputs(surplus.imag * model.base_mva) * live
-        infeeds, gens = model.gauges.outputs
+        infeeds, gens = model.loading.outputs
         outputs = p[..., infeeds:gens], q[..., infeeds:gens], p[..., :infeeds], q[..., :infeeds]
         return np.concatenate([vm, loading, *outputs, *self._angles(voltage, carrying)], axis=-1)
 
     def _angles(self, voltage: Complexes, carrying: Flags | None) -> list[Floats]:
         """The degrees across the branches that have an angle limit, if there are any."""
-        circuit, angled = self.circuit, self.circuit.model.gauges.angled
+        circuit, angled = self.circuit, self.circuit.model.loading.angled
         if not len(angled):
             return []
         near, far = (voltage.take(nodes, axis=-1) for nodes in circuit.layout.near[:, angled])

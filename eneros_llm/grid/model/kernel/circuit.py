@@ -40,7 +40,8 @@ class Circuit:
         self.machine_node: Ints = layout.node[devices.machine_bus]
         switched_on = (cells["machine_on"] > 0) & model.bus_on[devices.machine_bus]
         is_slack = cells["slack"] > 0
-        self.fed = self._nodes_with(switched_on & is_slack)
+        self.fed: Flags = np.zeros(layout.size, bool)
+        self.fed[self.machine_node[switched_on & is_slack]] = True
         self.live = layout.reached(self.through, self.fed)
         self.running: Flags = switched_on & self.live[self.machine_node]
         if (ends := devices.converters.reshape(2, -1)).size:
@@ -48,9 +49,8 @@ class Circuit:
         # Dead nodes are held like infeeds, to stay in the matrix and out of the equations.
         self.ref = np.flatnonzero(self.fed | ~self.live).astype(np.int32)
         none = np.zeros(len(self.running))
-        self.regulate(
-            Regulation(devices, self.machine_node, self.fed, is_slack, self.running, none)
-        )
+        regulation = Regulation(devices, self.machine_node, self.fed, is_slack, self.running, none)
+        self.regulate(regulation)
         self.reference = self._reference()
         self._share_slack()
         self.machine_blank = np.where(cells["machine_on"] > 0, 0, np.nan)
@@ -72,14 +72,9 @@ class Circuit:
         self.free[::2], self.free[1::2] = self.live & ~self.fed, self.live & ~held
 
     def live_branches(self, live: Flags) -> Flags:
-        """Those that are attached to a live node, for one row of nodes or for many."""
+        """The branches that are attached to a live node, for one row of nodes or for many."""
         fed_ends = self._attached & live.take(self.layout.near, axis=-1)
         return fed_ends[..., 0, :] | fed_ends[..., 1, :]
-
-    def _nodes_with(self, machines: Flags) -> Flags:
-        nodes = np.zeros(self.layout.size, bool)
-        nodes[self.machine_node[machines]] = True
-        return nodes
 
     def _reference(self) -> Complexes:
         """The direction of the voltage at each fed node. A slack generator's is 0 degrees."""
@@ -105,7 +100,7 @@ class Circuit:
         self.keeps_p = running & ~(slack & (weights <= 0))
 
     def _calibrate(self, cells: Cells, circuits: Floats, live_branches: Flags) -> None:
-        gauges = self.model.gauges
-        own = gauges.branch[: gauges.branch_rows]
+        loading = self.model.loading
+        own = loading.branch[: loading.branch_rows]
         scale = np.concatenate([1 / circuits[own], cells["closed"]])
-        self.percent = gauges.percent * np.where(live_branches[gauges.branch], scale, np.nan)
+        self.percent = loading.percent * np.where(live_branches[loading.branch], scale, np.nan)

@@ -8,6 +8,7 @@ Only the steps use that fixed Jacobian. The mismatch is exact, and is driven to 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, pairwise, repeat
 
@@ -36,15 +37,14 @@ class Compensation:
         self.case, self.voltage, self.jacobian = case, voltage, jacobian
         self.border, self.q_limits = Border(jacobian, case.circuit.free), q_limits
         self._branch = cache(partial(BranchLoss.place, case))
-        solved = (
-            [each.voltage for each in case.rounds() if each.voltage is not None] if q_limits else []
-        )
+        rounds = case.rounds() if q_limits else ()
+        solved = [each.voltage for each in rounds if each.voltage is not None]
         self.shifts = [later / earlier for earlier, later in pairwise(solved)]
         """What each round of holding limits does to the intact grid: a start for the outages."""
 
     @classmethod
     def of(cls, case: KernelCase, *, q_limits: bool = False) -> "Compensation | None":
-        """None if the intact grid has no solution to start from.
+        """The solver of a case's outages, or None if the case has no solution to start from.
 
         With `q_limits`, each outage is solved as `KernelCase.held` would solve it.
         """
@@ -58,7 +58,7 @@ class Compensation:
         return cls(case, voltage, jacobian, q_limits)
 
     def solve(self, outages: Sequence[Sequence[Ref]]) -> Iterator[tuple[Ints, Floats]]:
-        """The positions of those that it can solve, in groups, with a row of readings for each."""
+        """The positions of the outages that it can solve, in groups, each with its readings."""
         alike = defaultdict(list)
         for row, elements in enumerate(yielding(outages)):
             branches = [at for at in map(self._branch, elements) if at is not None]
@@ -110,9 +110,8 @@ class _Batch:
     def solve(self) -> tuple[Floats, Flags]:
         """The readings, and which rows are solved."""
         case, circuit = self._intact.case, self._intact.case.circuit
-        regulation = circuit.regulation.with_rows(
-            circuit.running & ~self._lost, np.zeros(self._lost.shape)
-        )
+        running, none = circuit.running & ~self._lost, np.zeros(self._lost.shape)
+        regulation = replace(circuit.regulation, regulating=running, fixed_mvar=none)
         left, solved = np.arange(len(self._lost)), np.zeros(len(self._lost), bool)
         ends = circuit.model.devices.converters
         # An outage that blocks a DC line also alters its far end, and is left to Newton's method.
@@ -130,15 +129,12 @@ class _Batch:
             regulation = regulation.holding(passing, q_mvar)
         give_way()
         blank = np.where(self._lost, np.nan, 0)  # a machine that is lost has no output to read
-        regulation = regulation.with_rows(regulation.regulating, regulation.fixed_mvar + blank)
-        voltage, carrying = (
-            self._voltage * self._live,
-            circuit.live_branches(self._live) & self._kept,
-        )
+        regulation = replace(regulation, fixed_mvar=regulation.fixed_mvar + blank)
+        voltage = self._voltage * self._live
+        carrying = circuit.live_branches(self._live) & self._kept
         current, scheduled = case.currents(voltage), case.scheduled + blank
-        return case.readings(
-            voltage, current, self._surplus, scheduled, carrying, regulation
-        ), solved & ~blocks
+        readings = case.readings(voltage, current, self._surplus, scheduled, carrying, regulation)
+        return readings, solved & ~blocks
 
     def _reactive(self, regulation: Regulation) -> tuple[Floats, Floats]:
         """Each machine's Mvar at the latest voltages, and how far a live one is past a limit."""
@@ -175,11 +171,8 @@ class _Batch:
         self, rows: Ints, regulation: Regulation, losses: list[Loss], power: Complexes, free: Flags
     ) -> Flags:
         matrix, left = self._intact.case.circuit.matrix, np.arange(len(rows))
-        now, last, solved = (
-            self._voltage[rows],
-            np.full(len(rows), np.inf),
-            np.zeros(len(rows), bool),
-        )
+        now, last = self._voltage[rows], np.full(len(rows), np.inf)
+        solved = np.zeros(len(rows), bool)
         for _ in range(_MAX_STEPS):
             give_way()
             surplus = now * (matrix @ now.T).T.conj() - power

@@ -25,7 +25,7 @@ def link_outputs(p_mw: Any, loss_percent: Any, loss_mw: Any) -> Floats:
 
 
 class Devices:
-    """Powers are in MW and Mvar. Consumption is positive, except for machines."""
+    """The devices' powers, in MW and Mvar. Consumption is positive, except for machines."""
 
     def __init__(self, net: pp.pandapowerNet, buses: int, ward_buses: Ints) -> None:
         self._net, self._buses = net, buses
@@ -40,7 +40,7 @@ class Devices:
             raise UnmodelledError("a device with a blank parameter")
 
     def demand(self, cells: Cells) -> Complexes:
-        """By bus."""
+        """The power that is drawn at each bus."""
         share = cells["scaling"] * cells["unit_on"] * self.unit_sign
         power = (cells["p"] + 1j * cells["q"]) * share
         return self.fixed_demand + summed(self.unit_bus, power, self._buses)  # type: ignore[no-any-return]
@@ -94,13 +94,9 @@ class Devices:
         self.converters = grids + len(net.gen) + np.arange(2 * len(link))
         """Among the machines, the to ends of the DC lines, and then their from ends."""
         ends = link_outputs(self.cells["link_p"], *self._link_losses)
-        self.machine_bus = np.concatenate(
-            [
-                *map(self._bus, ("ext_grid", "gen")),
-                *(self._bus("dcline", end) for end in ("to_bus", "from_bus")),
-                ward_buses,
-            ]
-        )
+        link_buses = (self._bus("dcline", end) for end in ("to_bus", "from_bus"))
+        buses = [self._bus("ext_grid"), self._bus("gen"), *link_buses, ward_buses]
+        self.machine_bus = np.concatenate(buses)
         self._machines = len(self.machine_bus)
         vm = [numbers(link, "vm_to_pu"), numbers(link, "vm_from_pu"), numbers(net.xward, "vm_pu")]
         on = [numbers(table, "in_service") for table in (link, link, net.xward)]

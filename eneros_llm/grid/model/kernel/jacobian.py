@@ -24,7 +24,7 @@ _EXIT_SECS = 1.0
 
 
 class Jacobian:
-    """SciPy frees factors only on the thread that made them: see `LastingJacobian`."""
+    """A Jacobian for one thread, as SciPy frees factors only on the thread that made them."""
 
     def __init__(self, circuit: Circuit, voltage: Complexes) -> None:
         self.whole = _derivatives(circuit.matrix, voltage)
@@ -46,16 +46,16 @@ class Jacobian:
 
 
 class LastingJacobian(Jacobian):
-    """One that any thread may be the last to use. A thread of its own makes and frees it."""
+    """A Jacobian that any thread may use last. A thread of its own makes and frees it."""
 
     def _factorise(self, free: Flags) -> list[Any]:
-        keeper = _Keeper(self.whole, free)
-        weakref.finalize(self, keeper.dropped.put, None)
-        keeper.start()
-        return keeper.made.result()
+        thread = _FactorThread(self.whole, free)
+        weakref.finalize(self, thread.dropped.put, None)
+        thread.start()
+        return thread.made.result()
 
 
-class _Keeper(threading.Thread):
+class _FactorThread(threading.Thread):
     def __init__(self, whole: Sparse, free: Flags) -> None:
         super().__init__(name="eneros-factors", daemon=True)
         self._whole, self._free = whole, free
@@ -77,7 +77,7 @@ def _free_factors() -> None:
     """If a thread still holds factors when Python ends, SciPy makes it end with status 120."""
     wait_for_jobs(_EXIT_SECS)
     for thread in threading.enumerate():
-        if isinstance(thread, _Keeper):
+        if isinstance(thread, _FactorThread):
             thread.dropped.put(None)
             thread.join()
 

@@ -35,7 +35,7 @@ class Model:
         """The grid's own buses, in the table's order, and then those inside elements."""
         self.own_buses = len(net.bus)
         self.devices = Devices(net, self.buses, branches.ward_buses)
-        self.gauges = BranchLoading(net, branches)
+        self.loading = BranchLoading(net, branches)
         self.charging = np.zeros((2, branches.count), complex)
         """At each end of each branch, the admittance that wards stand in for, in MVA at 1 pu."""
         self.charging[:, branches.of("trafo")] = -1j * charging_mvar(net)

@@ -9,7 +9,7 @@ from eneros_llm.grid.model.kernel.arrays import Complexes, Flags, Ints, Sparse, 
 
 
 class Nodes:
-    """Every branch has its slots, open or not, so that switching changes only values."""
+    """The nodes and their matrix. Open branches keep their slots, so switching sets only values."""
 
     def __init__(self, buses: int, ends: Ints, coupled: Ints) -> None:
         joints = csr_matrix((np.ones(coupled.shape[1]), tuple(coupled)), (buses, buses))

@@ -64,13 +64,8 @@ class Regulation:
         beside = (self._at_node(passing) > 0) & ~self.fed[self.node] & self.regulating
         stopped = passing | beside
         limited = np.clip(q_mvar, self.devices.min_q, self.devices.max_q)
-        return self.with_rows(
-            self.regulating & ~stopped, np.where(stopped, limited, self.fixed_mvar)
-        )
-
-    def with_rows(self, regulating: Flags, fixed_mvar: Floats) -> "Regulation":
-        """The same machines in other states."""
-        return replace(self, regulating=regulating, fixed_mvar=fixed_mvar)
+        fixed_mvar = np.where(stopped, limited, self.fixed_mvar)
+        return replace(self, regulating=self.regulating & ~stopped, fixed_mvar=fixed_mvar)
 
     def _by_node(self, values: Floats | Flags) -> Floats:
         size = len(self.fed)

@@ -27,9 +27,8 @@ def slopes(case: KernelCase, cells: Sequence[tuple[Ref, str]]) -> Floats:
         name, at = model.place(*cell)
         nudges[row - 1] = nudge = _NUDGE[name]
         if name == "vm":
-            nudged[row, circuit.machine_node[at]] *= (
-                1 + nudge * circuit.running[at] / case.cells[name][at]
-            )
+            share = nudge * circuit.running[at] / case.cells[name][at]
+            nudged[row, circuit.machine_node[at]] *= 1 + share
         elif name == "machine_p":
             given = nudge * case.cells["machine_scaling"][at] * circuit.keeps_p[at]
             scheduled[row, at] += given

@@ -14,7 +14,7 @@ import pandapower as pp
 from eneros_llm.domain import InputError
 from eneros_llm.grid.io.files import ReadBudget, converting, read_bytes
 from eneros_llm.grid.io.formats.cgmes.equipment import (
-    Profiles,
+    Cim,
     add_charging,
     connected_equipment,
     take_charging,
@@ -28,11 +28,12 @@ MAX_ZIP_DEPTH = 3
 
 _SUFFIXES = (".xml", ".rdf", ".zip")
 _BOUNDARY_NAME = re.compile(r"boundary|(?<![a-z])(eq|tp)?_?bd(?![a-z])", re.IGNORECASE)
+_NODES = ("ConnectivityNode", "TopologicalNode")
 _VERSIONS = {"CIM-schema-cim16#": "2.4.15", "CIM100#": "3.0"}
 
 
 def read_cgmes(path: Path) -> pp.pandapowerNet:
-    """From a zip or a folder. A zip's boundary set may lie beside it, and is known by its name."""
+    """Reads a zip or a folder. A zip's boundary set may lie beside it, known by its name."""
     from pandapower.converter.cim.cim_classes import CimParser
 
     with tempfile.TemporaryDirectory() as folder:
@@ -83,7 +84,7 @@ def _converted(parser: Any, version: str) -> pp.pandapowerNet:
 
 
 class _Unpacked:
-    """Models under names of our own, so that an archive's names lead nowhere."""
+    """Unpacks models under names of our own, so that an archive cannot choose their paths."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._budget = folder, ReadBudget()
@@ -130,7 +131,7 @@ def _version(name: str, data: bytes) -> str | None:
     return next((v for end, v in _VERSIONS.items() if any(s.endswith(end) for s in spaces)), None)
 
 
-def _require_one_case(cim: Profiles) -> None:
+def _require_one_case(cim: Cim) -> None:
     for profile in ("eq", "ssh"):
         ids, name = cells(cim, [profile], "Terminal", "rdfId"), profile.upper()
         if not any(len(table) for table in cim.get(profile, {}).values()):
@@ -141,36 +142,27 @@ def _require_one_case(cim: Profiles) -> None:
             )
         if len(ids) != len(set(ids)):
             raise InputError("it holds two {name} profiles of one grid. Keep one case", name=name)
-    if not any(
-        cells(cim, ("eq", "tp"), "Terminal", f"{n}Node") for n in ("Connectivity", "Topological")
-    ):
+    if not any(cells(cim, ("eq", "tp"), "Terminal", kind) for kind in _NODES):
         raise InputError("it has no TP profile, so nothing is connected. Add it")
 
 
-def _unknown_nodes(cim: Profiles) -> set[str]:
+def _unknown_nodes(cim: Cim) -> set[str]:
     own, every = ("eq", "tp"), ("eq", "tp", "eq_bd", "tp_bd")
-    users = {
-        "TopologicalNode": "Terminal",
-        "ConnectivityNode": "Terminal",
-        "BaseVoltage": "VoltageLevel",
-    }
+    users = dict.fromkeys(_NODES, "Terminal") | {"BaseVoltage": "VoltageLevel"}
     used = {str(id) for kind, user in users.items() for id in cells(cim, own, user, kind)}
     return used - {id for kind in users for id in cells(cim, every, kind, "rdfId")}
 
 
 def _add_boundary(parser: Any, unpacked: _Unpacked, case: Path) -> Path | None:
     """Takes the first set beside the case that defines all that it lacks."""
-    beside = [
-        p for p in sorted(case.parent.iterdir()) if _BOUNDARY_NAME.search(p.stem) and p != case
-    ]
+    others = (path for path in sorted(case.parent.iterdir()) if path != case)
+    beside = [path for path in others if _BOUNDARY_NAME.search(path.stem)]
     sets = [[p] for p in beside if p.suffix.lower() == ".zip"]
     for paths in (*sets, [p for p in beside if p.suffix.lower() != ".zip"]):
         found = type(parser)(cgmes_version=parser.cgmes_version, ignore_errors=True)
         found.parse_files(list(unpacked.models(paths)))
-        merged = parser.cim | {
-            name: found.cim[name] for name in ("eq_bd", "tp_bd") if name in found.cim
-        }
-        if not _unknown_nodes(merged):
+        boundary = {name: found.cim[name] for name in ("eq_bd", "tp_bd") if name in found.cim}
+        if not _unknown_nodes(merged := parser.cim | boundary):
             parser.cim = merged
             return paths[0]
     return None

@@ -11,7 +11,8 @@ from eneros_llm.grid.tables.columns import ELEMENTS, numbers
 from eneros_llm.grid.tables.findings import remark
 from eneros_llm.i18n import Text, listed
 
-Profiles = dict[str, dict[str, pd.DataFrame]]
+Cim = dict[str, dict[str, pd.DataFrame]]
+"""A parsed model's tables, by profile and by class."""
 
 _PASSIVE = {"BusbarSection", "Junction", "Ground", "GroundDisconnector", "PetersenCoil"}
 _PASSIVE |= {"GroundingImpedance", "SurgeArrester", "WaveTrap", "FaultIndicator", "Clamp"}
@@ -21,15 +22,13 @@ _SWITCHES |= {"DisconnectingCircuitBreaker": "CB"}
 _STATED = ["name", "p", "q", "g", "b", "open", "normalOpen"]
 
 
-def connected_equipment(cim: Profiles, off: set[str]) -> pd.DataFrame:
+def connected_equipment(cim: Cim, off: set[str]) -> pd.DataFrame:
     """By id, all that takes part in a power flow, from the profiles as they were parsed.
 
     Each has its `kind`, the `nodes` of its terminals, whether it is `on`, and what it states.
     """
-    terminals = _merged(cim, ("eq", "tp", "ssh"), "Terminal")
-    terminals = terminals.reindex(
-        columns=["ConductingEquipment", "ConnectivityNode", "TopologicalNode", "connected"]
-    )
+    columns = ["ConductingEquipment", "ConnectivityNode", "TopologicalNode", "connected"]
+    terminals = _merged(cim, ("eq", "tp", "ssh"), "Terminal").reindex(columns=columns)
     owner = terminals.ConductingEquipment
     tables = (
         _merged(cim, ("eq", "ssh"), kind).reindex(columns=_STATED).assign(kind=kind)
@@ -60,9 +59,8 @@ def add_unconverted(net: pp.pandapowerNet, equipment: pd.DataFrame) -> None:
     is_switch = lost.kind.isin(_SWITCHES) & (ends == 2)
     is_shunt = (lost.kind == "EquivalentShunt") & (ends == 1)
     is_power = lost.p.notna() & lost.q.notna() & (ends == 1)
-    in_a_link = lost.kind.isin(_CONVERTERS) & lost.bus.isin(
-        [*net.dcline.from_bus, *net.dcline.to_bus]
-    )
+    link_ends = [*net.dcline.from_bus, *net.dcline.to_bus]
+    in_a_link = lost.kind.isin(_CONVERTERS) & lost.bus.isin(link_ends)
     is_unit = is_power & (lost.kind == "PowerElectronicsConnection")
     _add_switches(net, lost[is_switch])
     _add_units(net, lost[is_unit])
@@ -75,7 +73,7 @@ def add_unconverted(net: pp.pandapowerNet, equipment: pd.DataFrame) -> None:
         remark(net, "left out", str(kind), problem, mend, severity=severity)
 
 
-def take_charging(cim: Profiles) -> pd.Series:
+def take_charging(cim: Cim) -> pd.Series:
     """Takes each capacitive susceptance off its prepared transformer end, and gives it by id."""
     ends = cim["eq"]["PowerTransformerEnd"]
     charged = numbers(ends, "b") > 0
@@ -93,7 +91,7 @@ def add_charging(net: pp.pandapowerNet, siemens: pd.Series) -> None:
             append_charging(net, net[name][f"{side}_bus"][own.index], own, trafos)
 
 
-def _merged(cim: Profiles, profiles: tuple[str, ...], kind: str) -> pd.DataFrame:
+def _merged(cim: Cim, profiles: tuple[str, ...], kind: str) -> pd.DataFrame:
     tables = [t for profile in profiles if len(t := cim.get(profile, {}).get(kind, ()))]
     return pd.concat([pd.DataFrame(columns=["rdfId"]), *tables]).groupby("rdfId").first()
 

@@ -2,24 +2,21 @@
 
 import pandas as pd
 
-from eneros_llm.grid.io.formats.cgmes.equipment import Profiles
+from eneros_llm.grid.io.formats.cgmes.equipment import Cim
 
 _MACHINES = ("SynchronousMachine", "AsynchronousMachine")
 
 
-def out_of_service(cim: Profiles) -> set[str]:
+def out_of_service(cim: Cim) -> set[str]:
     """The ids of all that the parsed SSH profile takes out of service, with its machines."""
-    stated = (table for table in cim["ssh"].values() if "inService" in table)
-    off = {
-        id
-        for t in stated
-        for id in t.rdfId[t.inService.astype(str).str.lower().isin(["false", "0"])]
-    }
+    off: set[str] = set()
+    for table in (table for table in cim["ssh"].values() if "inService" in table):
+        off.update(table.rdfId[table.inService.astype(str).str.lower().isin(["false", "0"])])
     machines = (table for kind in _MACHINES if "GeneratingUnit" in (table := cim["eq"][kind]))
     return off.union(*(table.rdfId[table.GeneratingUnit.isin(off)] for table in machines))
 
 
-def disconnect(cim: Profiles, off: set[str]) -> None:
+def disconnect(cim: Cim, off: set[str]) -> None:
     """Says in the prepared profiles by terminals alone what is off, as CGMES 2.4.15 does.
 
     The converter reads every terminal's state. It ignores `inService` on transformers and infeeds,
@@ -28,14 +25,12 @@ def disconnect(cim: Profiles, off: set[str]) -> None:
     terminals, states = cim["eq"]["Terminal"], cim["ssh"]["Terminal"]
     opened = terminals.rdfId[terminals.ConductingEquipment.isin(off)]
     states.loc[states.rdfId.isin(opened), "connected"] = False
-    for table in (
-        *(t for t in cim["ssh"].values() if "inService" in t),
-        cim["eq"]["ACLineSegment"],
-    ):
+    stated = (table for table in cim["ssh"].values() if "inService" in table)
+    for table in (*stated, cim["eq"]["ACLineSegment"]):
         table["inService"] = True
 
 
-def give_levels(cim: Profiles) -> None:
+def give_levels(cim: Cim) -> None:
     """Makes a voltage level of each other container of nodes, such as a tie line.
 
     The converter finds a node's voltage by its container, where the TP profile gives it too.

@@ -8,7 +8,7 @@ import pandapower as pp
 import pandas as pd
 
 from eneros_llm.grid.io.formats.building import blank, completed
-from eneros_llm.grid.io.formats.cgmes.equipment import Profiles, add_unconverted
+from eneros_llm.grid.io.formats.cgmes.equipment import Cim, add_unconverted
 from eneros_llm.grid.io.formats.cgmes.taps import repair_taps
 from eneros_llm.grid.io.formats.pandapower_json import OBJECT_TABLES, remark_on_objects
 from eneros_llm.grid.tables.columns import numbers
@@ -16,12 +16,12 @@ from eneros_llm.grid.tables.findings import remark
 from eneros_llm.i18n import Text, listed
 
 
-def cells(cim: Profiles, profiles: Iterable[str], kind: str, column: str) -> list[Any]:
+def cells(cim: Cim, profiles: Iterable[str], kind: str, column: str) -> list[Any]:
     tables = (cim.get(profile, {}).get(kind, ()) for profile in profiles)
     return [cell for table in tables if column in table for cell in table[column].dropna()]
 
 
-def repair(net: pp.pandapowerNet, cim: Profiles, equipment: pd.DataFrame) -> None:
+def repair(net: pp.pandapowerNet, cim: Cim, equipment: pd.DataFrame) -> None:
     _machines_as_setpoints(net, cim)
     _whole_dc_lines(net)
     _idle_shunts(net)
@@ -38,7 +38,7 @@ def repair(net: pp.pandapowerNet, cim: Profiles, equipment: pd.DataFrame) -> Non
     net.bus["solved_vm_pu"] = nodes.map(solved).astype(float) / net.bus.vn_kv
 
 
-def _machines_as_setpoints(net: pp.pandapowerNet, cim: Profiles) -> None:
+def _machines_as_setpoints(net: pp.pandapowerNet, cim: Cim) -> None:
     """The converter has an induction motor feed what it draws, at its rated power factor."""
     if net.motor.empty:
         return
@@ -69,7 +69,7 @@ def _idle_shunts(net: pp.pandapowerNet) -> None:
 
 
 def _whole_dc_lines(net: pp.pandapowerNet) -> None:
-    """The converter finds only one end of some."""
+    """Drops the DC lines of which the converter has found only one end."""
     loose = net.dcline[["from_bus", "to_bus"]].isna().any(axis=1)
     if loose.any():
         n, ids = loose.sum(), listed(net.dcline.name[loose], 2)

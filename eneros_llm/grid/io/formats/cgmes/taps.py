@@ -24,9 +24,8 @@ def repair_taps(net: pp.pandapowerNet, eq: Any, ssh: Any) -> None:
     ids = (net[name].filter(regex="^tapchanger2?_id$") for name in ("trafo", "trafo3w"))
     converted = {id for table in ids for id in table.to_numpy().ravel()}
     for kind in _KINDS:
-        changers = eq[kind].assign(
-            step=eq[kind].rdfId.map(dict(ssh[kind][["rdfId", "step"]].values))
-        )
+        steps = dict(ssh[kind][["rdfId", "step"]].values)
+        changers = eq[kind].assign(step=eq[kind].rdfId.map(steps))
         for changer in changers[~changers.rdfId.isin(converted)].to_dict("records"):
             if not (kind in _SHIFTERS and _add_as_second(net, _SHIFTERS[kind], changer)):
                 _remark_on(net, kind, changer)

@@ -23,7 +23,7 @@ _LEAST_RATING_MVA = 1e-9
 
 @dataclass(frozen=True)
 class MatpowerCase:
-    """Rows are numbered from 1, as in MATLAB. A limit that is infinite is NaN."""
+    """A case's matrices, with rows numbered from 1 as in MATLAB. An infinite limit is NaN."""
 
     base_mva: float
     bus: pd.DataFrame
@@ -36,9 +36,8 @@ class MatpowerCase:
     @classmethod
     def among(cls, variables: dict[str, Any]) -> "MatpowerCase":
         """The case that is one of the variables or, in the format's first version, all of them."""
-        structs = [
-            v for v in (*variables.values(), variables) if isinstance(v, dict) and "bus" in v
-        ]
+        candidates = (*variables.values(), variables)
+        structs = [each for each in candidates if isinstance(each, dict) and "bus" in each]
         if len(structs) != 1:
             raise InputError(
                 "it holds {count} MATPOWER cases. Give one struct, with baseMVA, bus, gen and "

@@ -60,7 +60,7 @@ class Scanner:
 
 
 def _without_block_comments(text: str) -> str:
-    """Their lines stay, empty, so that the others keep their numbers."""
+    """Blanks the block comments, so that the other lines keep their numbers."""
     kept, depth, start = [], 0, 0
     for brace in _COMMENT_BRACE.finditer(text):
         if brace[1] == "{":

@@ -173,7 +173,7 @@ class Script(Expressions):
         matrix[:, columns] = value
 
     def _skip_separators(self) -> bool:
-        """Whether anything follows them."""
+        """Moves past the separators, and says whether anything follows them."""
         while self.take(_SEPARATOR):
             pass
         return bool(self.peek())
