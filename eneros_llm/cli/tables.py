@@ -19,6 +19,23 @@ CsvFile = Annotated[
 ]
 
 _ORDER = ("step", "agent", "operation", "element", "index", "name", "field", "value")
+_LATER_FIELDS = {
+    "Violation": {"site_rule"},
+    "Proposal": {"allow_tradeoff"},
+    "Margins": {"converged"},
+    "FaultResult": {"violations"},
+    "FlowReport": {"summary_zh"},
+    "ConstraintReport": {"summary_zh"},
+    "TopologyReport": {"summary_zh"},
+    "SweepReport": {"summary_zh"},
+    "FaultReport": {"summary_zh"},
+    "IsolationPlan": {"summary_zh"},
+    "RestorationPlan": {"summary_zh"},
+    "Plan": {"summary_zh"},
+}
+"""By class, the fields whose columns come after all others, since scripts read by position."""
+_CONVERGED_BEFORE = {"FlowReport": "losses_mw", "OutageResult": "lost_mw"}
+"""These inherit `converged` from `Margins`, and its column has another place than the field."""
 
 
 def require_writable(path: Path | None, suffix: str = ".csv", *others: str) -> None:
@@ -71,10 +88,27 @@ def write_result(path: Path | None, result: Any, grid: Any) -> None:
         steps, scaled = [("", s) for s in proposal.steps()], getattr(result, "scaled_changes", ())
         return write_rows(path, list(_order(steps, scaled, grid)), _ORDER)
     fields = result.model_dump(mode="json", exclude={"scaled_changes"}, context=ENGLISH_ONLY)
-    if isinstance(summary := getattr(result, "summary", None), Text) and "summary" in fields:
-        items = [*fields.items()]  # its Chinese stands beside it, as the one such column
-        items.insert([*fields].index("summary") + 1, ("summary_zh", summary.zh))
-        fields = dict(items)
+    if isinstance(summary := getattr(result, "summary", None), Text) and "summary_zh" not in fields:
+        fields = {"summary": None, "summary_zh": summary.zh} | fields  # the one Chinese column
+    first_columns = [key for row in _rows(_without_later(result, fields)) for key in row]
+    return write_rows(path, _rows(fields), first_columns)
+
+
+def _without_later(value: Any, dumped: Any) -> Any:
+    """The dump of a value, with only the fields whose columns have fixed places, in that order."""
+    if isinstance(dumped, list) and isinstance(value, list | tuple):
+        return [*map(_without_later, value, dumped)]
+    if not isinstance(dumped, dict):
+        return dumped
+    kind = type(value).__name__
+    keys = [key for key in dumped if key not in _LATER_FIELDS.get(kind, ())]
+    if (following := _CONVERGED_BEFORE.get(kind)) in keys and "converged" in keys:
+        keys.remove("converged")
+        keys.insert(keys.index(following), "converged")
+    return {key: _without_later(getattr(value, key, None), dumped[key]) for key in keys}
+
+
+def _rows(fields: Row) -> list[Row]:
     lists = {
         key: value
         for key, value in fields.items()
@@ -89,7 +123,7 @@ def write_result(path: Path | None, result: Any, grid: Any) -> None:
     ]
     taken = {key for record in records for key in record}
     beside = {f"result.{key}" if key in taken else key: value for key, value in own.items()}
-    return write_rows(path, [record | beside for record in records] or [own], ())
+    return [record | beside for record in records] or [own]
 
 
 def _order(
@@ -99,14 +133,8 @@ def _order(
 
     for number, (agent, changes) in enumerate(steps, 1):
         for change, shown in zip(changes, with_powers(changes, scaled), strict=True):
-            name = grid.value(change.ref, "name")
-            yield {
-                "step": number,
-                "agent": agent,
-                "operation": str(shown),
-                "name": name,
-                **dict(change),
-            }
+            row = {"step": number, "agent": agent, "operation": str(shown), **dict(change)}
+            yield row | {"name": grid.value(change.ref, "name")}
 
 
 def _flat(fields: Row, prefix: str = "") -> dict[str, Any]:

@@ -92,6 +92,35 @@ def test_a_tools_result_is_written_as_rows():
     assert "folder that exists" in eneros("tool load_flow --grid small.m --csv no/flow.csv", 2)
 
 
+MARGINS = "unserved_mw min_vm_pu max_vm_pu max_loading_percent"
+VIOLATION = "rule message element index value limit outage"
+NO_PLAN = (
+    "proposal.changes proposal.tags proposal.allow_outage proposal.reason proposal.chosen_by "
+    "proposal.reported_fault failure"
+)
+RELEASED_COLUMNS = {
+    "load_flow": f"{VIOLATION} {MARGINS} summary converged losses_mw served_mw most_loaded",
+    "check_constraints": f"{VIOLATION} summary converged unserved_mw unrated",
+    "query_topology": "heads radial buses load_mw open_points summary live_buses",
+    "contingency_analysis": f"{MARGINS} element index also converged lost_mw broken_limits",
+    "fault_sweep": "element tripped lost_mw unserved_mw operations limited_by summary "
+    "result.lost_mw result.unserved_mw",
+    "locate_fault": "summary faults lost_mw lost_units",
+    "isolate_fault": f"summary {NO_PLAN} zone isolation_points passed",
+    "restore_supply": f"summary {NO_PLAN} restored_mw",
+    "shed_load": f"summary summary_zh {NO_PLAN} short_mw",
+}
+
+
+@pytest.mark.parametrize(("tool", "released"), RELEASED_COLUMNS.items())
+def test_a_tools_released_columns_keep_their_places(tool, released):
+    saved_ring(lambda net: net.update(bus=net.bus.assign(max_vm_pu=0.99)))
+    eneros(f"tool {tool} --grid ring.json --csv out.csv")
+    columns = [*rows_of("out.csv")[0]]
+    assert columns[: len(released.split())] == released.split()
+    assert "summary_zh" in columns
+
+
 def test_history_shows_what_it_read_and_writes_it_clean():
     written(Path("load.csv"), history_text("time;load_kw", "{t};1.500") + "2024-01-14;")
     shown = eneros("history load.csv --decimal comma --csv clean.csv --json")
