@@ -26,7 +26,7 @@ def audit(
         if action:
             return _verify(call, site)
         entries = site.audit(last=last)
-    rows = [(e.seq, e.time[:19].replace("T", " "), e.actor, e.describe()) for e in entries]
+    rows = [(e.seq, e.time[:19].replace("T", " "), e.shown_actor(), e.describe()) for e in entries]
     call.screen.table(term("headings", "# | Time (UTC) | Who | What"), rows)
     return Result(entries)
 

@@ -148,7 +148,7 @@ def _answer(permit: str | None, entries: list[AuditEntry]) -> Iterator[str]:
         if entry.kind == "lapsed":
             yield term("label", "lapsed: {why}", why=text_at(entry.detail, "why"))
         elif entry.kind == "approved":
-            yield term("label", "approved by {who}", who=entry.actor)
+            yield term("label", "approved by {who}", who=entry.shown_actor())
         elif entry.kind == "declined":
             yield term("label", "declined by {who}", who=entry.actor)
 

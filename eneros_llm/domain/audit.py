@@ -61,6 +61,12 @@ class AuditEntry(Value):
         except (LookupError, TypeError, ValueError, AttributeError):
             return Text("{kind}: this entry is damaged; see `eneros audit verify`", kind=self.kind)
 
+    def shown_actor(self) -> str:
+        """The actor as people read it. An approval in advance says so after the name."""
+        if not self.detail.get("in_advance"):
+            return self.actor
+        return Text("{name} (in advance)", name=self.actor.removesuffix(" (in advance)"))
+
     def shown_changes(self) -> tuple[Change, ...]:
         """The changes of an `executed` entry, worded with the powers that flowed."""
         scaled = (ScaledChange(**each) for each in self.detail.get("scaled_changes", ()))

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin
 
-from eneros_llm.i18n import Text, as_clause, joined, listed, render
+from eneros_llm.i18n import Text, as_clause, joined, listed, render, term
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -131,6 +131,9 @@ def complaint(problem: Any) -> object:
     if kind == "value_error":
         return about.get("error", problem["msg"])
     n = next(iter(about.values()), None)
+    if kind == "literal_error" and " or " in str(n):
+        others, _, last = str(n).rpartition(" or ")  # pydantic gives the choices only so joined
+        n = term("type", "{others} or {last}", others=others, last=last)
     return {
         "missing": Text("Field required"),
         "extra_forbidden": Text("Extra inputs are not permitted"),

@@ -27,12 +27,13 @@ class ToolCard(Value):
 
 
 class Entry(AuditEntry, Bilingual):
+    actor: Sentence
     text: Sentence
     """The entry in a line."""
 
     @classmethod
     def of(cls, entry: AuditEntry) -> Self:
-        return cls(**dict(entry), text=entry.describe())
+        return cls(**dict(entry) | {"actor": entry.shown_actor()}, text=entry.describe())
 
 
 class AlarmEntry(Alarm):

@@ -63,6 +63,14 @@ def test_an_approval_is_read_back_from_the_ledger_in_either_language():
     assert "驳回" in in_chinese(f"approve {id}", 2).partition("（")[2]
 
 
+def test_an_approval_in_advance_and_a_choice_of_words_leave_no_english():
+    eneros("act switch:0 closed=false --allow-outage --yes --grid ring.json --state s")
+    assert "（预先批准）" in eneros("audit --state s --language zh")
+    assert "(in advance)" in eneros("audit --state s")
+    Path("bad.toml").write_text("[safety]\napproval = 'never'")
+    assert "应为 'risky' 或 'always'" in eneros("tags --config bad.toml --language zh", 2)
+
+
 def test_tables_and_findings():
     assert "挂牌人" in in_chinese("tag switch:13")
     assert re.search(r"switch:13 .* do not operate", eneros("tags"))

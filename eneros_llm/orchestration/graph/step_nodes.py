@@ -80,7 +80,7 @@ class StepNodes:
     def project(self, state: GraphState, config: RunnableConfig) -> GraphState:
         step = self._state_of(state)
         try:
-            proposal = validated(Proposal, step.get("proposal"), "Proposal")
+            proposal = validated(Proposal, step.get("proposal"), Text("Proposal"))
         except InputError as error:
             return self._rejected("project", step, [str(error)])
         place = self._place(state, config)

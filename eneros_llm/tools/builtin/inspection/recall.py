@@ -45,7 +45,7 @@ def recent_events(ctx: ToolContext, element: Ref | None = None) -> EventsReport:
     earlier = [group for group in groups[:-_MOST_LINES] if group[0].kind == "executed"]
     shown = [*earlier[-_MOST_LINES:], *groups[-_MOST_LINES:]]
     lines = [Text("From the audit (UTC):")]
-    lines += [joined((g[0].time[11:19], g[0].actor, _in_words(g))) for g in shown]
+    lines += [joined((g[0].time[11:19], g[0].shown_actor(), _in_words(g))) for g in shown]
     if len(shown) < len(groups):
         lines += [Text("Some earlier entries are left out. `eneros audit` has them.")]
     numbers = tuple(entry.seq for group in shown for entry in group)

@@ -12,10 +12,10 @@ function render() {
   const moved = new Set(
     state.audit.filter(({ kind }) => kind === "executed").map(({ run }) => run),
   );
-  const row = ({ seq, time, actor, kind, run, ...entry }) => [
+  const row = ({ seq, time, kind, run, ...entry }) => [
     h("span", { class: "soft" }, `${seq}`),
     clock(time),
-    actor,
+    said(entry, "actor"),
     [
       linked(said(entry, "text")),
       kind === "ended" &&
