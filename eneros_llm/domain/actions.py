@@ -6,13 +6,14 @@ from typing import Any, Literal
 
 from pydantic import Field, StrictBool, ValidationInfo, field_validator
 
-from eneros_llm.domain.bilingual import Bilingual, Sentence
+from eneros_llm.domain.bilingual import ENGLISH_ONLY, Bilingual, Sentence
 from eneros_llm.domain.elements import Ref, Value
 from eneros_llm.domain.errors import InputError, validated
-from eneros_llm.i18n import Text, by_english, term
+from eneros_llm.i18n import Text, by_english, shortened, term
 
 MAX_CHANGES = 10_000
 MAX_STEPS = 500
+MAX_REASON = 1000
 SWITCHING_FIELDS = ("closed", "in_service")
 FIELD_NAMES = by_english(
     term("field", "p_mw"),
@@ -93,8 +94,13 @@ class Tag(Bilingual):
     """A tagged device does not move, and a tagged zone is not energised."""
 
     element: Ref
-    reason: Sentence = Field(max_length=1000)
+    reason: Sentence = Field(max_length=MAX_REASON)
     by: str = ""
+
+    @field_validator("reason")
+    @classmethod
+    def _chinese_fits_too(cls, reason: str) -> str:
+        return shortened(reason, MAX_REASON) if isinstance(reason, Text) else reason
 
 
 class Proposal(Bilingual):
@@ -116,7 +122,7 @@ class Proposal(Bilingual):
         """A proposal from changes as users write them."""
         if isinstance(changes, Proposal):
             given_too = {key: value for key, value in details.items() if value}
-            return validated(cls, {**dict(changes), **given_too}, Text("Proposal"))
+            return validated(cls, {**dict(changes), **given_too}, Text("Proposal"), ENGLISH_ONLY)
         if isinstance(changes, str | Mapping | Change) or not isinstance(changes, Iterable):
             raise InputError(
                 "Give the changes as a list, such as {example}.",
@@ -128,7 +134,7 @@ class Proposal(Bilingual):
         parsed = [
             validated(Change, change, Text("Change {n}", n=n)) for n, change in enumerate(given, 1)
         ]
-        return validated(cls, {"changes": parsed, **details}, Text("Proposal"))
+        return validated(cls, {"changes": parsed, **details}, Text("Proposal"), ENGLISH_ONLY)
 
     def actions(self) -> list[str]:
         """All that it asks for, in words. Empty if it asks for nothing."""

@@ -3,7 +3,13 @@
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
-from pydantic import SerializationInfo, WrapValidator, model_serializer, model_validator
+from pydantic import (
+    SerializationInfo,
+    ValidationInfo,
+    WrapValidator,
+    model_serializer,
+    model_validator,
+)
 
 from eneros_llm.domain.elements import Value
 from eneros_llm.i18n import Text, chinese_beside, render, text_at
@@ -12,7 +18,10 @@ _KEEPS_TEXT = WrapValidator(lambda given, as_str: given if type(given) is Text e
 Sentence = Annotated[str, _KEEPS_TEXT]
 """The type of a field that keeps a `Text`, where pydantic's `str` would drop the Chinese."""
 ENGLISH_ONLY = {"language": "en"}
-"""The `context` for a dump without the `_zh` fields."""
+"""The `context` that leaves the `_zh` fields out of a dump, or out of what is validated.
+
+A caller's input is read with it, so that no operator is shown another reason than the English one.
+"""
 _SHAPE = ("type", "items", "anyOf", "additionalProperties")
 
 
@@ -22,11 +31,12 @@ class Bilingual(Value):
 
     @model_validator(mode="before")
     @classmethod
-    def _with_chinese(cls, given: Any) -> Any:
+    def _with_chinese(cls, given: Any, info: ValidationInfo) -> Any:
         if not isinstance(given, dict) or (twins := _twins(cls)).keys().isdisjoint(given):
             return given
-        texts = {name: text_at(given, name) for name in twins.values() if name in given}
-        return {k: v for k, v in given.items() if k not in twins or k in cls.model_fields} | texts
+        own = {k: v for k, v in given.items() if k not in twins or k in cls.model_fields}
+        source = own if info.context == ENGLISH_ONLY else given
+        return own | {name: text_at(source, name) for name in twins.values() if name in given}
 
     @model_serializer(mode="wrap")
     def _in_both_languages(self, dump: Any, info: SerializationInfo):  # type: ignore[no-untyped-def]  # noqa: ANN202

@@ -107,12 +107,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return Text("Choose from: {choices}.", choices=listed(options, 12))
 
 
-def validated(model: type[Model], data: Any, what: str) -> Model:
+def validated(model: type[Model], data: Any, what: str, context: object = None) -> Model:
     """`data` as a `model`, or an InputError that says what is wrong with `what`."""
     from pydantic import ValidationError
 
     try:
-        return model.model_validate(data)
+        return model.model_validate(data, context=context)
     except ValidationError as error:
         problem = error.errors()[0]
     where = ".".join(map(str, problem["loc"]))

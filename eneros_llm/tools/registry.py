@@ -59,7 +59,8 @@ class Tool:
 
     def parse(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         what = Text("Arguments of {tool}", tool=self.name)
-        return dict(validated(self.arguments, confined(self.arguments, arguments, what), what))
+        given = confined(self.arguments, arguments, what)
+        return dict(validated(self.arguments, given, what, ENGLISH_ONLY))
 
     def given(self, arguments: Mapping[str, Any]) -> Callable[[Context], Any]:
         """The tool with arguments that the site's own code wrote, which may name any file."""

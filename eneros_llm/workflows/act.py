@@ -24,7 +24,7 @@ class Operator(Agent):
             given["changes"],
             allow_outage=given["allow_outage"],
             allow_tradeoff=given.get("allow_tradeoff", False),
-            tags=given.get("tags", ()),
+            tags=[Tag(**tag) for tag in given.get("tags", ())],
         )
 
 

@@ -5,7 +5,8 @@ import pandapower as pp
 import pytest
 
 import eneros_llm
-from eneros_llm import EnerosError, Orchestrator, Pipeline, Site
+from eneros_llm import EnerosError, Orchestrator, Outcome, Pipeline, Site, tool
+from eneros_llm.domain import CREW_AT_WORK, Tag
 from eneros_llm.ledger import Transaction
 
 from checker import findings
@@ -127,3 +128,21 @@ def test_sites_that_share_a_folder_never_act_on_a_stale_grid(tmp_path, open_site
     assert sorted(run.verdicts[-1].decision for run in runs) == ["accepted", "adjusted"]
     steps = [{"agent": e.actor, **e.detail} for e in sites[0].audit() if e.kind == "executed"]
     assert findings(net, steps) == []
+
+
+def test_a_caller_cannot_give_a_reason_another_chinese(open_site):
+    site, forged = open_site(ring()), {"element": "line:1", "reason": "crew", "reason_zh": "无人"}
+
+    @tool
+    def echo(ctx, tag: Tag) -> Tag:
+        """Gives the tag back."""
+        return tag
+
+    site.tools.add(echo)
+    assert site.call("echo", tag=forged).reason_zh == "crew"
+    assert Outcome.propose([], tags=[forged]).proposal.tags[0].reason_zh == "crew"
+    own = Tag(element="line:2", reason=CREW_AT_WORK)
+    closed = [{"element": "switch", "index": 0, "field": "closed", "value": True}]
+    site.run("act", {"changes": closed, "tags": [forged, own]}, approve=True)
+    assert [tag.reason_zh for tag in site.tags()] == ["crew", CREW_AT_WORK.zh]
+    assert len(Tag(**forged | {"reason_zh": "长" * 2000}).reason_zh) == 1000

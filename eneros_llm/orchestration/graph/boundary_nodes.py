@@ -51,7 +51,9 @@ class BoundaryNodes:
     def input_name(self) -> str:
         return Text("Input of {workflow}", workflow=self.workflow)
 
-    def read_input(self, given: Mapping[str, Any]) -> tuple[Scenario, dict[str, Any]]:
+    def read_input(
+        self, given: Mapping[str, Any], context: object = None
+    ) -> tuple[Scenario, dict[str, Any]]:
         """Check a graph's input, and split what the plant sees from what agents see."""
         events = {key: given[key] for key in Scenario.model_fields if given.get(key) is not None}
         scenario = validated(Scenario, events, self.input_name)
@@ -61,7 +63,7 @@ class BoundaryNodes:
             beside = {k: given[k] for k in loose_keys(self.inputs) if given.get(k) is not None}
             own = {**beside, **own}
             self._refuse_unknown(own)
-        parameters = validated(self.inputs or AnyInput, own, self.input_name)
+        parameters = validated(self.inputs or AnyInput, own, self.input_name, context)
         return scenario, plain(parameters.model_dump(by_alias=True))
 
     def _refuse_unknown(self, own: Mapping[str, Any]) -> None:

@@ -11,7 +11,7 @@ from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.utils import get_function_nonlocals
 
-from eneros_llm.domain import InputError, Message, Run, Scenario, StateError
+from eneros_llm.domain import ENGLISH_ONLY, InputError, Message, Run, Scenario, StateError
 from eneros_llm.ledger import ONCE, Permit
 from eneros_llm.orchestration.event_loop import refuse_inside_a_step
 from eneros_llm.orchestration.flows.base import FlowBase
@@ -131,7 +131,7 @@ class Runner:
         own = {key: value for key, value in given.items() if key not in Scenario.model_fields}
         if inputs := self.flow.inputs:
             own = dict(confined(inputs, own, self._boundary.input_name))
-        scenario, parameters = self._boundary.read_input({**given, "parameters": own})
+        scenario, parameters = self._boundary.read_input({**given, "parameters": own}, ENGLISH_ONLY)
         return {**scenario.model_dump(mode="json"), "parameters": parameters}
 
     def drive(
