@@ -57,7 +57,8 @@ class Agent:
     """What it answers for, in words. An agent with a role can join chat."""
     tools: Collection[str | Tool] = ()
     """What a model may call when it plays that role."""
-    _origin = "rule"
+    proposer_origin = "rule"
+    """Whether code, a model or an operator proposes. Only the framework's own agents set it."""
 
     @checked
     def __init__(
@@ -105,7 +106,10 @@ def proposer_of(agent: Agent) -> Proposer:
             "The name {name!r} marks a relay's trips. Give the agent another.", name=name
         )
     keys = ("authority", "priority", "jurisdiction", "position")
-    identity = {key: getattr(agent, key) for key in keys} | {"name": name, "origin": agent._origin}
+    identity = {key: getattr(agent, key) for key in keys} | {
+        "name": name,
+        "origin": agent.proposer_origin,
+    }
     return validated(Proposer, identity, Text("The agent {name!r:.80}", name=name))
 
 

@@ -45,7 +45,7 @@ class ReasoningAgent(Agent):
         InputError: The role is empty, or the tools are not in a list.
     """
 
-    _origin = "model"
+    proposer_origin = "model"
     _colleagues: Mapping[str, Colleague] | None = None
     _after_a_fault: str | None = None
 

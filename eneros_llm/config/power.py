@@ -33,9 +33,11 @@ class SafetySettings(Value):
 
     def with_rules(self, by_name: Mapping[str, Any]) -> Self:
         """A copy that has these rules, and those that the mapping gains later."""
-        twin = self.model_copy()
-        twin._site_rules = by_name
-        return twin
+        return self.model_validate(self.model_dump(exclude_unset=True), context=by_name)
+
+    def model_post_init(self, context: Mapping[str, Any] | None, /) -> None:
+        if context is not None:
+            self._site_rules = context
 
 
 class RestorationSettings(Value):

@@ -17,7 +17,7 @@ from eneros_llm.domain.runs import STATUS_NAMES
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.io.files import replacing
 from eneros_llm.i18n import Language, Text, capitalised, joined, render, term, text_at
-from eneros_llm.site import Site, access_to
+from eneros_llm.site import Site
 from eneros_llm.site.timeline import TimelineEntry, grid_name, timeline_of_run
 
 _MOST_BUSES_SHOWN_WHOLE = 100
@@ -43,7 +43,7 @@ def write_report(path: Path, site: Site, run: Run, language: Language = "en") ->
 
 
 def _contents(site: Site, run: Run, language: Language) -> dict[str, Any]:
-    services = access_to(site).services
+    services = site.internals.services
     timeline, views_at = timeline_of_run(services, run.id)
     views = views_at(range(len(timeline)))
     grids = [view.grid for view in views]

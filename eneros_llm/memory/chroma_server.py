@@ -66,5 +66,5 @@ class ServerIndex:
         trusted = ssl.create_default_context(cafile=ca_file) if ca_file else True
         httpx.get(url, verify=trusted, timeout=PATIENCE_SECS)
         client: Any = chromadb.HttpClient(url, headers=headers, settings=options)
-        client._server._session.timeout = PATIENCE_SECS
+        client._server._session.timeout = PATIENCE_SECS  # noqa: SLF001, as there is no other way
         return client

@@ -13,7 +13,7 @@ from eneros_llm.ledger import Keyed
 from eneros_llm.server.limits import TokenUsage
 from eneros_llm.server.tenants import Tenant
 from eneros_llm.server.tokens import Grant
-from eneros_llm.site import ServerAccess, Site
+from eneros_llm.site import Site, SiteInternals
 
 _BEARER = HTTPBearer(auto_error=False, scheme_name="token")
 """Only for OpenAPI. The guard has checked the token before any route is chosen."""
@@ -34,8 +34,8 @@ class Session:
         return self.tenant.site
 
     @property
-    def access(self) -> ServerAccess:
-        return self.tenant.access
+    def internals(self) -> SiteInternals:
+        return self.tenant.site.internals
 
 
 async def _session(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Session:

@@ -66,7 +66,7 @@ async def start_run(start: Start, caller: Caller, key: Key) -> Response:
     """Run a workflow until it ends or waits for an approval. `act` proposes changes."""
 
     def command() -> Run:
-        caller.access.check_start(start.workflow, start.input)
+        caller.internals.check_start(start.workflow, start.input)
         return caller.site.run(start.workflow, start.input)
 
     return await _carried_out(caller, key, "act" if start.workflow == "act" else "other", command)
@@ -75,7 +75,7 @@ async def start_run(start: Start, caller: Caller, key: Key) -> Response:
 @router.get("/runs/{id}")
 def get_run(id: Id, caller: Caller) -> Run:
     """A run that has ended, or that waits for an approval."""
-    return caller.access.result(id)
+    return caller.internals.runs.result(id)
 
 
 @router.get("/approvals")

@@ -57,7 +57,7 @@ class Guard:
         if not session:
             return await self._app(scope, receive, answer)
         scope["session"] = session
-        with session.access.acting_for(session.grant.proposer):
+        with session.internals.acting_for(session.grant.proposer):
             return await self._app(scope, receive, answer)
 
     def _check_host(self, scope: Scope) -> None:

@@ -31,7 +31,7 @@ from eneros_llm.domain import (
 from eneros_llm.i18n import Text, listed, without_chinese
 from eneros_llm.server.limits import RequestLimits, check_data
 from eneros_llm.server.tokens import ASSISTANT
-from eneros_llm.site import Site, access_to
+from eneros_llm.site import Site
 
 _ASSISTANT = Proposer(name=ASSISTANT, authority="operator", origin="model")
 _CALLS_AT_ONCE = 4
@@ -74,7 +74,7 @@ class McpService:
             raise InputError(
                 "MCP has a tool of its own called {name}. Rename the site's.", name=taken[0]
             )
-        self._site, self._access, self._flags = site, access_to(site), flags
+        self._site, self._flags = site, flags
         self._limiter = CapacityLimiter(_CALLS_AT_ONCE)
         self.server = Server[Any](
             "eneros",
@@ -113,7 +113,7 @@ class McpService:
                     "Arguments are at most {most:,} bytes. Split them.",
                     most=RequestLimits.body_bytes,
                 )
-            with self._access.acting_for(_ASSISTANT):
+            with self._site.internals.acting_for(_ASSISTANT):
                 return await to_thread.run_sync(
                     self._answer, asked.name, arguments, limiter=self._limiter
                 )
@@ -126,7 +126,7 @@ class McpService:
             run = self._site.act(validated(propose, arguments, what).changes)
             return _result(run, self._outcome(run), failed=run.status in ("rejected", "failed"))
         if name == "get_run":
-            run = self._access.result(validated(get_run, arguments, what).id)
+            run = self._site.internals.runs.result(validated(get_run, arguments, what).id)
             return _result(run, self._outcome(run))
         return _result(self._site.call(name, **arguments))
 

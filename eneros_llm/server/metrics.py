@@ -4,12 +4,12 @@ import math
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from eneros_llm.site import ServerAccess, Site
+from eneros_llm.site import Site
 
 
 class Metrics:
-    def __init__(self, site: Site, access: ServerAccess) -> None:
-        self._site, self._access, self._registry = site, access, CollectorRegistry()
+    def __init__(self, site: Site) -> None:
+        self._site, self._registry = site, CollectorRegistry()
         self._requests = Counter(
             "eneros_requests", "Requests answered", ["route", "status"], registry=self._registry
         )
@@ -43,7 +43,7 @@ class Metrics:
             "grid_revision": grid.revision,
             "violations": len(grid.violations) if grid.flow.converged else None,
             "approvals_waiting": len(self._site.pending()),
-            "audit_entries": self._access.latest_entry(),
+            "audit_entries": self._site.internals.latest_entry(),
             "agents_running": agent_states.count("running"),
             "agents_failed": agent_states.count("failed"),
         }

@@ -95,8 +95,8 @@ async def call_tool(
 @router.get("/agents")
 async def get_agents(caller: Caller) -> TeamReport:
     """The site's agents, their health if this server supervises them, and the latest alarms."""
-    access, supervisor = caller.access, caller.tenant.supervisor
-    alarms = await to_thread.run_sync(access.alarms)
+    internals, supervisor = caller.internals, caller.tenant.supervisor
+    alarms = await to_thread.run_sync(internals.alarms)
     health = {} if supervisor is None else supervisor.health()
     agents = caller.site.agents if supervisor is None else [each.agent for each in supervisor]
     members = [
@@ -108,7 +108,7 @@ async def get_agents(caller: Caller) -> TeamReport:
             health=health.get(known.name),
         )
         for agent in agents
-        for known in [access.services.appointed(proposer_of(agent))]
+        for known in [internals.services.appointed(proposer_of(agent))]
     ]
     return TeamReport(
         supervised=supervisor is not None, agents=members, alarms=[*map(AlarmEntry.of, alarms)]
@@ -122,10 +122,10 @@ def get_audit(
     last: Annotated[int | None, Query(ge=1, le=PAGE, description="Only the latest")] = None,
 ) -> list[Entry]:
     """Up to 1,000 entries, oldest first: the latest or, with `after` alone, those that follow."""
-    access = caller.access
+    internals = caller.internals
     if after is None or last:
-        after = max(after or 0, access.latest_entry() - (last or PAGE))
-    return [*map(Entry.of, access.entries(after, after + (last or PAGE)))]
+        after = max(after or 0, internals.latest_entry() - (last or PAGE))
+    return [*map(Entry.of, internals.entries(after, after + (last or PAGE)))]
 
 
 async def get_metrics(caller: Caller) -> Response:

@@ -109,7 +109,7 @@ async def events(
     last_event_id: Annotated[int | None, Header(ge=0, le=LATEST_SEQ)] = None,
 ) -> _Events:
     """`audit` for each new entry, from any process, with its seq as the id. `alarm` for alarms."""
-    latest = await to_thread.run_sync(caller.access.latest_entry)
+    latest = await to_thread.run_sync(caller.internals.latest_entry)
     wanted = next(seq for seq in (last_event_id, after, latest) if seq is not None)
     # An id beyond the end is from a scratch site that has been started again.
     return _Events(_audit_events(caller, min(wanted, latest)))
@@ -136,7 +136,7 @@ async def _audit_events(caller: Session, after: int) -> AsyncIterator[bytes]:
 
 def _page(caller: Session, after: int, until: int) -> bytes:
     page = []
-    for entry in caller.access.entries(after, until):
+    for entry in caller.internals.entries(after, until):
         page.append(_event("audit", Entry.of(entry), entry.seq))
         if entry.kind == "alarm":
             page.append(_event("alarm", AlarmEntry.of(entry)))

@@ -14,7 +14,7 @@ from eneros_llm.runtime import Supervisor
 from eneros_llm.server.limits import Refusal, RequestLimits
 from eneros_llm.server.metrics import Metrics
 from eneros_llm.server.work import Work
-from eneros_llm.site import Site, access_to
+from eneros_llm.site import Site
 
 log = logging.getLogger(__name__)
 
@@ -25,15 +25,15 @@ class Tenant:
     """An open site, with its supervisor, its queues of work and its metrics."""
 
     def __init__(self, site: Site, supervisor: Supervisor | None, limits: RequestLimits) -> None:
-        self.site, self.supervisor, self.access = site, supervisor, access_to(site)
-        self.work, self.metrics = Work(self.access, limits.work_in_hand), Metrics(site, self.access)
+        self.site, self.supervisor = site, supervisor
+        self.work, self.metrics = Work(site.internals, limits.work_in_hand), Metrics(site)
         self._looking, self._latest, self._looked_at = asyncio.Lock(), 0, -LOOK_SECS
 
     async def latest_entry(self) -> int:
         """The ledger is asked once for all open streams. Any process may have written to it."""
         async with self._looking:
             if monotonic() - self._looked_at >= LOOK_SECS:
-                self._latest = await to_thread.run_sync(self.access.latest_entry)
+                self._latest = await to_thread.run_sync(self.site.internals.latest_entry)
                 self._looked_at = monotonic()
             return self._latest
 
@@ -75,7 +75,7 @@ class Tenants:
 
     def check_files(self) -> None:
         for tenant in [*self._open]:
-            tenant.access.check_files()
+            tenant.site.internals.check_files()
 
     async def close(self) -> None:
         self.is_closing = True

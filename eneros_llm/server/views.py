@@ -87,15 +87,15 @@ class RunWords(Bilingual):
 @router.get("/grid")
 def get_grid(caller: Caller) -> Grid:
     """Each element's name and place, which never change, and the grid's state now."""
-    view = present_view(caller.access.services)
+    view = present_view(caller.internals.services)
     drawing = drawing_of(view.grid.network)
-    return Grid(name=grid_name(caller.access.services), drawing=drawing, frame=frame_of(view))
+    return Grid(name=grid_name(caller.internals.services), drawing=drawing, frame=frame_of(view))
 
 
 @router.get("/grid/frame", tags=[CONSOLES_OWN])
 def get_frame(caller: Caller) -> Frame:
     """The grid's state now: voltages, loadings, and whatever is not normal."""
-    return frame_of(present_view(caller.access.services))
+    return frame_of(present_view(caller.internals.services))
 
 
 @router.get("/grid/elements/{id}", tags=[CONSOLES_OWN])
@@ -118,13 +118,13 @@ def get_element(
 @router.get("/runs/{id}/frames", tags=[CONSOLES_OWN])
 def get_run_frames(id: str, caller: Caller, step: Step = 0) -> Frames:
     """The grid as it was at each step of a run, eight steps at a time."""
-    return _page(timeline_of_run(caller.access.services, id), step)
+    return _page(timeline_of_run(caller.internals.services, id), step)
 
 
 @router.get("/approvals/{id}/frames", tags=[CONSOLES_OWN])
 def get_approval_frames(id: str, caller: Caller, step: Step = 0) -> Frames:
     """The grid as it would be at each step of a permit, eight steps at a time."""
-    return _page(timeline_of_permit(caller.access.services, id), step)
+    return _page(timeline_of_permit(caller.internals.services, id), step)
 
 
 @router.get("/cards", tags=[CONSOLES_OWN])
@@ -136,7 +136,7 @@ def list_cards(caller: Caller) -> list[Card]:
 @router.get("/runs/{id}/words", tags=[CONSOLES_OWN])
 def get_run_words(id: Id, caller: Caller) -> RunWords:
     """What a run asked for and what it did, in words."""
-    entries = entries_of_run(caller.access.services, id)
+    entries = entries_of_run(caller.internals.services, id)
     done = [_step_in_words(e.shown_changes()) for e in entries if e.kind == "executed"]
     if last := next((e.detail for e in reversed(entries) if e.kind == "verdict"), None):
         asked, verdict = Proposal(**last["asked"]), Verdict(**last["verdict"])

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from eneros_llm.ledger import Keyed
 from eneros_llm.orchestration import Progress
 from eneros_llm.server.limits import Refusal
-from eneros_llm.site import ServerAccess, reused_key
+from eneros_llm.site import SiteInternals, reused_key
 
 T = TypeVar("T")
 Queue = Literal["act", "chat", "tool", "other"]
@@ -26,8 +26,8 @@ Operators' commands take turns: side by side, each would make the others' permit
 class Work:
     """One tenant's commands and tool calls, which run in threads."""
 
-    def __init__(self, access: ServerAccess, most: int) -> None:
-        self._access, self._most = access, most
+    def __init__(self, internals: SiteInternals, most: int) -> None:
+        self._internals, self._most = internals, most
         self._limiters = {queue: CapacityLimiter(size) for queue, size in _AT_ONCE.items()}
         self._studies = 0
         self._commands: set[asyncio.Task[bytes]] = set()
@@ -63,12 +63,12 @@ class Work:
 
         def carry_out() -> bytes:
             if keyed:
-                return self._access.once(keyed, function, progress)
+                return self._internals.once(keyed, function, progress)
             return function().model_dump_json().encode()
 
         async def answer() -> bytes:
             # A repeat need not wait its turn.
-            if keyed and (first := await to_thread.run_sync(self._access.answered, keyed)):
+            if keyed and (first := await to_thread.run_sync(self._internals.answered, keyed)):
                 return first
             return await to_thread.run_sync(carry_out, limiter=self._limiters[queue])
 

@@ -13,7 +13,6 @@ from eneros_llm.concurrency import Clock
 from eneros_llm.domain import (
     AuditEntry,
     Changes,
-    InputError,
     Pending,
     Proposal,
     Ref,
@@ -24,7 +23,6 @@ from eneros_llm.domain import (
     checked,
     validated,
 )
-from eneros_llm.gate.judge import check_names
 from eneros_llm.grid import GridSource, Snapshot
 from eneros_llm.i18n import Text
 from eneros_llm.ledger import AuditCheck
@@ -42,8 +40,8 @@ from eneros_llm.orchestration import (
 from eneros_llm.rules import RuleSet, describe_live_tag, live_tags
 from eneros_llm.runtime import Supervisor, one_per
 from eneros_llm.site.extensions import load_all, load_rules
+from eneros_llm.site.internals import SiteInternals
 from eneros_llm.site.opening import PathLike, SiteSpec, find_site, open_services
-from eneros_llm.site.server_access import ServerAccess
 from eneros_llm.site.team import Team
 from eneros_llm.tools import BUILT_IN_TOOLS, Tool, Toolbox, ToolContext
 from eneros_llm.workflows import built_in_workflows
@@ -87,6 +85,8 @@ class Site:
         self._services = open_services(spec, self.tools, model, clock)
         self.rules.on_add = self._services.gate.bind_waiting_runs
         self._runs = RunManager(self._services, flows, self.agents.chat)
+        self.internals = SiteInternals(self._services, self._runs)
+        """For the framework's servers and reports. It is not part of the interface."""
         self.memory, self.clock = self._services.memory, self._services.clock
         self.bus, self.shared = Bus(self._services.exchange), self._services.shared
 
@@ -175,7 +175,7 @@ class Site:
         Raises:
             InputError: There is no change, or one names nothing that can be set.
         """
-        proposal = self._well_formed(changes)
+        proposal = self.internals.well_formed(changes)
         command = {
             "changes": proposal.changes,
             "allow_outage": allow_outage or proposal.allow_outage,
@@ -390,20 +390,8 @@ class Site:
         """Report faults cleared or stuck switches freed. Nothing is switched."""
         self._services.simulator.repair(_refs(elements), self._services.operator())
 
-    def _well_formed(self, changes: Changes | Proposal) -> Proposal:
-        proposal = Proposal.of(changes)
-        if not proposal.changes:
-            raise InputError("There is nothing to propose. Give at least one change.")
-        check_names(self.snapshot(), proposal)
-        return proposal
-
     def _context(self) -> ToolContext:
         return ToolContext(self._services.for_agents).at(self.snapshot())
-
-
-def access_to(site: Site) -> ServerAccess:
-    """What servers and reports need of a site. It is no method, as it is not for users."""
-    return ServerAccess(site._services, site._runs, site._well_formed)
 
 
 def _refs(elements: Iterable[Ref | str]) -> list[Ref]:

@@ -16,7 +16,7 @@ class Command(BaseModel):
 
 class Operator(Agent):
     authority = "supervisor"
-    _origin = "operator"
+    proposer_origin = "operator"
 
     async def step(self, ctx: AgentContext) -> Outcome:
         given = ctx.input

@@ -64,7 +64,7 @@ def test_a_safe_proposal_needs_no_approval_for_being_declared(open_site):
 @pytest.mark.parametrize(("origin", "status"), [("rule", "completed"), ("model", "rejected")])
 def test_a_model_cannot_declare_a_trade_off(open_site, origin, status):
     class Trader(Agent):
-        authority, _origin = "supervisor", origin
+        authority, proposer_origin = "supervisor", origin
 
         async def step(self, ctx):
             return Outcome.propose([closing(13)], allow_tradeoff=True)

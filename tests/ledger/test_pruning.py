@@ -3,7 +3,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from eneros_llm import Pipeline
 from eneros_llm.ledger import ONCE, pruning
-from eneros_llm.site import access_to
 
 from grids import change, closing, opening, ring
 from scripted import Proposes, says
@@ -57,7 +56,7 @@ def test_what_waits_and_what_was_said_outlast_any_number_of_runs(site):
 
 
 def test_an_old_runs_result_is_told_from_the_audit(site):
-    run, result = site.act([opening(12)]), access_to(site).result
+    run, result = site.act([opening(12)]), site.internals.runs.result
     assert result(run.id) == run
     pass_time(site)
     assert result(run.id) == run.model_copy(update={"path": [], "reports": {}})

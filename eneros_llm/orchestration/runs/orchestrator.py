@@ -13,7 +13,7 @@ from eneros_llm.orchestration.runs.progress import Progress
 class _Site(Protocol):
     """`Site` lies in a higher layer."""
 
-    _runs: RunManager
+    internals: Any
 
 
 class Orchestrator:
@@ -29,7 +29,8 @@ class Orchestrator:
 
     @checked
     def __init__(self, flow: str | FlowBase, site: _Site) -> None:
-        self._runner = site._runs.runner(flow)
+        runs: RunManager = site.internals.runs
+        self._runner = runs.runner(flow)
         self.graph = self._runner.graph
 
     @checked

@@ -7,20 +7,27 @@ from typing import Any
 from pydantic import BaseModel
 
 from eneros_llm.concurrency import current_caller, holding, open_folder
-from eneros_llm.domain import AuditEntry, ConflictError, InputError, Proposer, Run
+from eneros_llm.domain import (
+    AuditEntry,
+    Changes,
+    ConflictError,
+    InputError,
+    Proposal,
+    Proposer,
+    Run,
+)
+from eneros_llm.gate.judge import check_names
 from eneros_llm.ledger import Keyed, KeyRecord, current_command
 from eneros_llm.orchestration import Progress, RunManager, SiteServices
 
 _ALARMS = 100
 
 
-class ServerAccess:
-    """The parts of a site that only its servers and reports use. `access_to` makes one."""
+class SiteInternals:
+    """The parts of a site that only the framework's own servers, reports and orchestrators use."""
 
-    def __init__(
-        self, services: SiteServices, runs: RunManager, check_changes: Callable[[Any], object]
-    ) -> None:
-        self.services, self._runs, self._check_changes = services, runs, check_changes
+    def __init__(self, services: SiteServices, runs: RunManager) -> None:
+        self.services, self.runs = services, runs
 
     @contextmanager
     def acting_for(self, caller: Proposer) -> Iterator[None]:
@@ -37,7 +44,15 @@ class ServerAccess:
         """Refuses an observer's run, and changes that `Site.act` would refuse."""
         self.services.operator()
         if workflow == "act":
-            self._check_changes(given.get("changes", ()))
+            self.well_formed(given.get("changes", ()))
+
+    def well_formed(self, changes: Changes | Proposal) -> Proposal:
+        """The changes as a proposal. There is at least one, and each names what can be set."""
+        proposal = Proposal.of(changes)
+        if not proposal.changes:
+            raise InputError("There is nothing to propose. Give at least one change.")
+        check_names(self.services.gateway.snapshot(), proposal)
+        return proposal
 
     def once(
         self, command: Keyed, work: Callable[[], BaseModel], progress: Progress | None = None
@@ -47,13 +62,13 @@ class ServerAccess:
         A command that is refused before it has any effect leaves its key unused.
         """
         with self.services.checkpoints.driving(f"command:{command.key}"):
-            if not (receipt := self._receipt(command)):
+            if not (record := self._record(command)):
                 with holding(current_command, command):
                     result = work()
-            elif receipt.answer:
-                return receipt.answer
+            elif record.answer:
+                return record.answer
             else:
-                result = self._finish(receipt.entry, progress)
+                result = self._finish(record.entry, progress)
             answer = result.model_dump_json().encode()
             with self.services.ledger.transaction() as tx:
                 tx.idempotency.end(command.key, answer)
@@ -61,14 +76,14 @@ class ServerAccess:
 
     def answered(self, command: Keyed) -> bytes | None:
         """The command's first result, if it has come before and has ended."""
-        return receipt.answer if (receipt := self._receipt(command)) else None
+        return record.answer if (record := self._record(command)) else None
 
-    def _receipt(self, command: Keyed) -> KeyRecord | None:
+    def _record(self, command: Keyed) -> KeyRecord | None:
         with self.services.ledger.transaction(write=False) as tx:
-            receipt = tx.idempotency.get(command.key)
-        if receipt and receipt.digest != command.digest:
+            record = tx.idempotency.get(command.key)
+        if record and record.digest != command.digest:
             raise reused_key()
-        return receipt
+        return record
 
     def _finish(self, entry: int, progress: Progress | None) -> Run:
         """Finishes a command that never ended, as its process died or its disk was full."""
@@ -79,10 +94,7 @@ class ServerAccess:
                 "lost. Do not send it again.",
                 entry=entry,
             )
-        return self._runs.finish(first.run, progress)
-
-    def result(self, run: str) -> Run:
-        return self._runs.result(run)
+        return self.runs.finish(first.run, progress)
 
     def check_files(self) -> None:
         """Raises a StateError if the state folder is not the one that was opened."""
