@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -89,7 +90,9 @@ def write_result(path: Path | None, result: Any, grid: Any) -> None:
         return write_rows(path, list(_order(steps, scaled, grid)), _ORDER)
     fields = result.model_dump(mode="json", exclude={"scaled_changes"}, context=ENGLISH_ONLY)
     if isinstance(summary := getattr(result, "summary", None), Text) and "summary_zh" not in fields:
-        fields = {"summary": None, "summary_zh": summary.zh} | fields  # the one Chinese column
+        up_to_summary = takewhile(lambda key: key != "summary", fields)
+        # Its Chinese stands beside it, as the one such column.
+        fields = dict.fromkeys(up_to_summary) | {"summary": None, "summary_zh": summary.zh} | fields
     first_columns = [key for row in _rows(_without_later(result, fields)) for key in row]
     return write_rows(path, _rows(fields), first_columns)
 
