@@ -3,7 +3,7 @@ import pandapower.networks as pn
 import pytest
 
 from eneros_llm import EnerosError
-from eneros_llm.grid import check_grid, from_text, load_grid, read_history, to_text
+from eneros_llm.grid import check_grid, from_text, load_grid, read_history, save_grid, to_text
 from eneros_llm.grid.tables.findings import REMARKS, remark, remarks
 from eneros_llm.i18n import Text, render
 
@@ -51,3 +51,19 @@ def test_a_bad_cell_is_told_wholly_in_chinese(tmp_path):
         f"无法读取历史数据 {path}：第 31 行中，“时间”的内容是 '2024-01-32 05:00:00'。"
         "按上面各行的年月日顺序，这不是有效的日期。请写成 2024-01-31 23:45。"
     )
+
+
+def test_a_missing_file_or_folder_is_told_wholly_in_chinese(tmp_path):
+    path = tmp_path / "none" / "grid.json"
+    with pytest.raises(EnerosError, match="No such file or directory") as unread:
+        load_grid(path)
+    assert unread.value.message_zh == f"无法读取电网 {path}：文件或目录不存在。请检查路径。"
+    with pytest.raises(EnerosError, match="No such file or directory") as unwritten:
+        save_grid(pp.create_empty_network(), path)
+    assert unwritten.value.message_zh == f"无法写入 {path}：文件或目录不存在。请换一个位置。"
+
+
+def test_a_case_that_ends_inside_an_if_is_not_said_to_have_it_in_its_last_line(tmp_path):
+    with pytest.raises(EnerosError, match="ends the file inside an if") as refused:
+        load_grid(written(tmp_path / "case.m", "if 1\nx = 2;\n"))
+    assert "第 2 行（x = 2;）已是文件末尾，而前面的 if 尚未结束" in refused.value.message_zh
