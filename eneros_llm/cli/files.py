@@ -104,22 +104,20 @@ def history(
         for name, cells in past.items()
     }
     call.screen.fields(facts.items())
-    call.screen.table(
-        term("headings", "Column | Heading | Lowest | Mean | Highest"),
-        [
-            (name, heading, *(f"{x:.6g}" for x in figures))
-            for name, (heading, *figures) in ((n, c.values()) for n, c in columns.items())
-        ],
+    rows = (
+        (name, each["heading"], *(f"{each[key]:.6g}" for key in ("min", "mean", "max")))
+        for name, each in columns.items()
     )
+    call.screen.table(term("headings", "Column | Heading | Lowest | Mean | Highest"), rows)
     for note in read.notes:
         call.screen.say(note, "yellow")
     if csv:
-        rows = (
+        values = (
             {"time": time.isoformat(), **{k: v for k, v in row.items() if not math.isnan(v)}}
             for part in (read.past, read.ahead)
             for time, row in part[past.columns].to_dict("index").items()
         )
-        write_rows(csv, list(rows), ["time", *past])
+        write_rows(csv, list(values), ["time", *past])
     return Result({**facts, "columns": columns, "notes": read.notes})
 
 

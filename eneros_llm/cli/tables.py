@@ -44,11 +44,8 @@ def require_writable(path: Path | None, suffix: str = ".csv", *others: str) -> N
     if not path:
         return
     try:
-        if (
-            path.suffix.lower() not in (suffix, *others)
-            or path.is_dir()
-            or not path.parent.is_dir()
-        ):
+        fits = path.suffix.lower() in (suffix, *others)
+        if not fits or path.is_dir() or not path.parent.is_dir():
             raise InputError(
                 "Cannot write {path}. Name a {suffix} file in a folder that exists.",
                 path=path,
@@ -58,9 +55,7 @@ def require_writable(path: Path | None, suffix: str = ".csv", *others: str) -> N
             Path(folder, path.name).touch()
     except OSError as error:
         raise InputError(
-            "Cannot write {path}: {cause}. Choose another place.",
-            path=path,
-            cause=error.strerror,
+            "Cannot write {path}: {cause}. Choose another place.", path=path, cause=error.strerror
         ) from None
 
 

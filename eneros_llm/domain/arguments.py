@@ -139,11 +139,9 @@ def _misfits(value: Any, kind: Any) -> list[Any] | None:
 
 def _described(kinds: Iterable[Any]) -> str:
     *others, last = dict.fromkeys(map(_words, kinds))
-    return (
-        term("type", "{others} or {last}", others=joined(others, ", "), last=last)
-        if others
-        else last
-    )
+    if not others:
+        return last
+    return term("type", "{others} or {last}", others=joined(others, ", "), last=last)
 
 
 def _words(kind: Any) -> str:

@@ -24,6 +24,13 @@ class Sql(Protocol):
     def executemany(self, query: str, rows: Iterable[Sequence[Any]], /) -> Any: ...
 
 
+class Table:
+    """The base of a group of queries, which run in the transaction that has begun on `db`."""
+
+    def __init__(self, db: Sql) -> None:
+        self._db = db
+
+
 @dataclass(frozen=True)
 class Format:
     """To change what is stored, change `tables` and append an upgrade. Edit no earlier one."""

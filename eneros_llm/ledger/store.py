@@ -146,16 +146,11 @@ class Transaction:
         return check_audit(self.db)
 
     def put_permit(self, permit: Permit) -> None:
+        place = permit.place
         self.db.execute(
             "INSERT INTO permits VALUES (?, ?, ?, ?, ?) "
             "ON CONFLICT (id) DO UPDATE SET state = excluded.state, body = excluded.body",
-            (
-                permit.id,
-                permit.place.thread,
-                permit.place.run,
-                permit.state,
-                permit.model_dump_json(),
-            ),
+            (permit.id, place.thread, place.run, permit.state, permit.model_dump_json()),
         )
 
     def permit(self, permit_id: str) -> Permit | None:

@@ -32,9 +32,8 @@ def unvouched(db: Sql) -> str | None:
 
 def unvouched_plant(db: Sql) -> str | None:
     with decoding(Text("the plant's state")):
-        revision, plant, entries = db.execute(
-            "SELECT revision, plant, entries FROM head"
-        ).fetchone()
+        query = "SELECT revision, plant, entries FROM head"
+        revision, plant, entries = db.execute(query).fetchone()
         if entries and _made(db, revision).get("plant") != text_hash(str(plant)):
             return Text("the plant's state was changed without an audit entry")
     return None

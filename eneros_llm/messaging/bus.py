@@ -8,12 +8,7 @@ from typing import Any, NamedTuple
 from eneros_llm.concurrency import current_turn, excused
 from eneros_llm.domain import InputError, Message, NoResponderError
 from eneros_llm.messaging.deadlines import deadlines_on
-from eneros_llm.messaging.exchange import (
-    Exchange,
-    Undelivered,
-    message_types,
-    names_in,
-)
+from eneros_llm.messaging.exchange import Exchange, Undelivered, message_types, names_in
 from eneros_llm.messaging.mailbox import HAS_FAILED, Envelope, Mailbox
 from eneros_llm.messaging.relay import Addressees
 from eneros_llm.messaging.requests import Replies, Reply, Request

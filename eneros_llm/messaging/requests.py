@@ -21,12 +21,11 @@ class Replies(dict[str, Reply]):
 
 
 def wrong_reply(wanted: str, name: str, reply: Message) -> InputError:
-    given = type(reply).__name__
     return InputError(
         "The request asks for a {wanted}, and {name} replied with a {given}.",
         wanted=wanted,
         name=name,
-        given=given,
+        given=type(reply).__name__,
     )
 
 

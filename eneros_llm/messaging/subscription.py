@@ -23,11 +23,7 @@ class Subscription(Generic[Heard]):
         lagging = Text("Nobody keeps up with {name}, so messages are set aside.", name=name)
         self._exchange, self._readers = exchange, list[asyncio.Future[None]]()
         self._box = Mailbox(
-            name,
-            types,
-            exchange.queue_size,
-            self._wake_readers,
-            lambda _: log.warning(lagging),
+            name, types, exchange.queue_size, self._wake_readers, lambda _: log.warning(lagging)
         )
         exchange.attach(self._box, addressable=False)
 

@@ -39,11 +39,10 @@ def require_sendable(message: Message) -> None:
             "This {name} is not plain data: {error!s:.200}.", name=name, error=error
         ) from None
     if size > MAX_MESSAGE_BYTES:
-        kind = type(message).__name__
         raise InputError(
             "This {kind} is {size:,} bytes as JSON, and a message is at most {most:,}. Split it, "
             "or send where the data can be found.",
-            kind=kind,
+            kind=type(message).__name__,
             size=size,
             most=MAX_MESSAGE_BYTES,
         )

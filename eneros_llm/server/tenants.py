@@ -47,11 +47,8 @@ class Tenants:
         supervise: Callable[[Site], Supervisor] | None = None,
         limits: RequestLimits | None = None,
     ) -> None:
-        self._open_site, self._supervise, self.limits = (
-            open_site,
-            supervise,
-            limits or RequestLimits(),
-        )
+        self._open_site, self._supervise = open_site, supervise
+        self.limits = limits or RequestLimits()
         self._openings: dict[str | None, asyncio.Task[Tenant]] = {}
         self._open: list[Tenant] = []
         self._held = AsyncExitStack()

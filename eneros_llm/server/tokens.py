@@ -17,6 +17,7 @@ from pydantic import BaseModel, Field, ValidationError
 from eneros_llm.domain import PROTECTION, InputError, Proposer, StateError, Value, suggest
 from eneros_llm.grid.io.files import replacing
 from eneros_llm.i18n import Text
+from eneros_llm.ledger import too_new
 
 log = logging.getLogger(__name__)
 
@@ -137,13 +138,7 @@ class TokenFile:
     def _parse(self, data: bytes) -> list[Grant]:
         try:
             if (found := _Header.model_validate_json(data).format) > TOKENS_FORMAT:
-                raise StateError(
-                    "{path} has format {found}, and this version of eneros_llm reads up to format "
-                    "{known}. Upgrade eneros_llm.",
-                    path=self._path,
-                    found=found,
-                    known=TOKENS_FORMAT,
-                )
+                raise too_new(self._path, found, TOKENS_FORMAT)
             return _File.model_validate_json(data).tokens
         except ValidationError:
             raise StateError(

@@ -40,7 +40,9 @@ CONSOLES_OWN = "console"
 """The tag of the routes that may change with the console, and are not kept for good."""
 _FRAMES_IN_A_PAGE = 8
 _UNITS = {"p_mw": "MW", "q_mvar": "Mvar", "vm_pu": "pu"}
-Step = Annotated[int, Query(ge=0, description="A step that the page must hold, if there is one")]
+StepNumber = Annotated[
+    int, Query(ge=0, description="A step that the page must hold, if there is one")
+]
 
 
 class Grid(Value):
@@ -116,13 +118,13 @@ def get_element(
 
 
 @router.get("/runs/{id}/frames", tags=[CONSOLES_OWN])
-def get_run_frames(id: str, caller: Caller, step: Step = 0) -> Frames:
+def get_run_frames(id: str, caller: Caller, step: StepNumber = 0) -> Frames:
     """The grid as it was at each step of a run, eight steps at a time."""
     return _page(timeline_of_run(caller.internals.services, id), step)
 
 
 @router.get("/approvals/{id}/frames", tags=[CONSOLES_OWN])
-def get_approval_frames(id: str, caller: Caller, step: Step = 0) -> Frames:
+def get_approval_frames(id: str, caller: Caller, step: StepNumber = 0) -> Frames:
     """The grid as it would be at each step of a permit, eight steps at a time."""
     return _page(timeline_of_permit(caller.internals.services, id), step)
 

@@ -130,15 +130,13 @@ def _step_of(entry: AuditEntry, trip: AuditEntry | None) -> TimelineEntry | None
     detail, who = entry.detail, {"actor": entry.actor, "time": entry.time}
     match entry.kind:
         case "scenario" if fault := detail["scenario"]["fault"]:
-            opened = _changes(trip) if trip else ()
+            opened = trip.detail["changes"] if trip else ()
             return TimelineEntry(
                 kind="fault", actor=PROTECTION, time=entry.time, changes=opened, elements=[fault]
             )
         case "executed" if entry is not trip:
-            scaled = detail.get("scaled_changes", ())
-            return TimelineEntry(
-                kind="operation", changes=_changes(entry), scaled_changes=scaled, **who
-            )
+            changes, scaled = detail["changes"], detail.get("scaled_changes", ())
+            return TimelineEntry(kind="operation", changes=changes, scaled_changes=scaled, **who)
         case "stuck":
             return TimelineEntry(kind="stuck", elements=[detail["device"]], **who)
         case "tagged":
@@ -146,7 +144,3 @@ def _step_of(entry: AuditEntry, trip: AuditEntry | None) -> TimelineEntry | None
                 kind="tags", elements=[tag["element"] for tag in detail["tags"]], **who
             )
     return None
-
-
-def _changes(entry: AuditEntry) -> Step:
-    return tuple(Change(**change) for change in entry.detail["changes"])

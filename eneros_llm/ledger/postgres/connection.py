@@ -159,11 +159,8 @@ class Postgres:
             return 0
         found: int = _one(db, "SELECT version FROM formats WHERE part = %s", format.part) or 0
         if found > format.version:
-            raise too_new(
-                Text("In {where}, the {part}", where=self.where, part=format.part),
-                found,
-                format.version,
-            )
+            part = Text("In {where}, the {part}", where=self.where, part=format.part)
+            raise too_new(part, found, format.version)
         return found
 
     @contextmanager

@@ -1,6 +1,6 @@
 """The ledger's tables for shared state, for the use of quotas, and for bookmarks."""
 
-from eneros_llm.ledger.database import Sql
+from eneros_llm.ledger.database import Table
 
 COUNT_TABLES = """
 CREATE TABLE IF NOT EXISTS updates (number {serial}, body {blob});
@@ -9,11 +9,8 @@ CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, body TEXT);
 """
 
 
-class UpdateTable:
+class UpdateTable(Table):
     """Shared state, as a log of updates."""
-
-    def __init__(self, db: Sql) -> None:
-        self._db = db
 
     def after(self, number: int) -> list[tuple[int, bytes]]:
         query = "SELECT number, body FROM updates WHERE number > ? ORDER BY number"
@@ -29,10 +26,7 @@ class UpdateTable:
         self._db.execute("UPDATE updates SET body = ? WHERE number = ?", (whole, number))
 
 
-class Usage:
-    def __init__(self, db: Sql) -> None:
-        self._db = db
-
+class Usage(Table):
     def of(self, quota: str, day: str) -> int:
         query = "SELECT used FROM usage WHERE quota = ? AND day = ?"
         return int((self._db.execute(query, (quota, day)).fetchone() or [0])[0])
@@ -43,11 +37,8 @@ class Usage:
         self._db.execute("INSERT INTO usage VALUES (?, ?, ?)", (quota, day, used))
 
 
-class Bookmarks:
+class Bookmarks(Table):
     """How far long work has come, for the process that takes it up."""
-
-    def __init__(self, db: Sql) -> None:
-        self._db = db
 
     def get(self, name: str) -> str | None:
         row = self._db.execute("SELECT body FROM marks WHERE name = ?", [name]).fetchone()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from eneros_llm.ledger.database import Sql
+from eneros_llm.ledger.database import Table
 
 HOLD_TABLES = """
 CREATE TABLE IF NOT EXISTS holds (device TEXT, agent TEXT, run TEXT, step TEXT, body TEXT,
@@ -13,10 +13,7 @@ CREATE TABLE IF NOT EXISTS holds (device TEXT, agent TEXT, run TEXT, step TEXT, 
 """
 
 
-class Holds:
-    def __init__(self, db: Sql) -> None:
-        self._db = db
-
+class Holds(Table):
     def put(self, agent: str, run: str, step: str, until: float, on: Mapping[str, Any]) -> None:
         """`on` is what to keep for each device. It takes the place of the agent's earlier hold."""
         self._db.executemany(

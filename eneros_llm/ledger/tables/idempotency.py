@@ -4,7 +4,7 @@ import time
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from eneros_llm.ledger.database import Sql
+from eneros_llm.ledger.database import Table
 
 KEPT_DAYS = 30
 IDEMPOTENCY_TABLES = """
@@ -31,10 +31,7 @@ class KeyRecord(NamedTuple):
 current_command: ContextVar[Keyed | None] = ContextVar("current_command", default=None)
 
 
-class IdempotencyKeys:
-    def __init__(self, db: Sql) -> None:
-        self._db = db
-
+class IdempotencyKeys(Table):
     def get(self, key: str) -> KeyRecord | None:
         query = "SELECT digest, entry, answer FROM receipts WHERE key = ?"
         row = self._db.execute(query, [key]).fetchone()

@@ -6,7 +6,7 @@ from typing import Any
 
 from eneros_llm.domain import Case
 from eneros_llm.i18n import Text
-from eneros_llm.ledger.database import Sql, decoding
+from eneros_llm.ledger.database import Table, decoding
 
 MEMORY_TABLES = """
 CREATE TABLE IF NOT EXISTS cases (id {serial}, source TEXT UNIQUE, body TEXT, warns INTEGER);
@@ -19,10 +19,7 @@ _NO_STEP = "-"
 _PHRASINGS = 200
 
 
-class Memories:
-    def __init__(self, db: Sql) -> None:
-        self._db = db
-
+class Memories(Table):
     def add(self, case: Case, *, warns: bool = False) -> Case:
         """Ids only ever rise. A source's earlier case is kept, and returned."""
         if case.source and (kept := self._cases("source = ?", case.source)):

@@ -6,7 +6,7 @@ run whose permit has lapsed, or is half done, therefore goes first. Safety does 
 
 import time
 
-from eneros_llm.ledger.database import Sql
+from eneros_llm.ledger.database import Table
 
 PRECEDENCE_SECS = 5.0
 """All that a holder which has died can cost the others."""
@@ -16,10 +16,7 @@ CREATE TABLE IF NOT EXISTS precedence (run TEXT, priority BIGINT, since DOUBLE P
 """
 
 
-class Precedence:
-    def __init__(self, db: Sql) -> None:
-        self._db = db
-
+class Precedence(Table):
     def is_against(self, run: str, priority: int) -> bool:
         """Whether another run has it, at that priority or a higher one."""
         query = "SELECT since FROM precedence WHERE run <> ? AND priority >= ?"
