@@ -7,17 +7,20 @@ from eneros_llm.domain import InputError, Mark, PlantState, Reading, Ref, Tag
 from eneros_llm.i18n import Text, listed
 
 
+def amended(state: PlantState, **changed: Any) -> PlantState:
+    """The same revision, with other entries in its status."""
+    return state.model_copy(update={"status": state.status.model_copy(update=changed)})
+
+
 def advanced(state: PlantState, **changed: Any) -> PlantState:
-    status = state.status.model_copy(update={**changed, "revision": state.status.revision + 1})
-    return state.model_copy(update={"status": status})
+    return amended(state, **changed, revision=state.status.revision + 1)
 
 
 def marked(state: PlantState, marks: tuple[Mark, ...], cleared: Iterable[Reading]) -> PlantState:
     """The same revision, with what the gate found of the broken limits in it."""
     status = state.status
     cleared = () if status.baseline is None else tuple(sorted({*status.cleared, *cleared}))
-    status = status.model_copy(update={"marks": marks, "cleared": cleared})
-    return state.model_copy(update={"status": status})
+    return amended(state, marks=marks, cleared=cleared)
 
 
 def hang_tags(state: PlantState, tags: Iterable[Tag]) -> PlantState:

@@ -6,6 +6,7 @@ from eneros_llm.domain import Change, Measurement, PlantState, Ramp, Ref
 from eneros_llm.grid.model.network import Network
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.plant.simulated.transitions import overwritten
+from eneros_llm.plant.status import amended
 
 _SAME_MWH = 1e-9
 
@@ -23,12 +24,9 @@ def elapse(network: Network, state: PlantState, hours: float) -> tuple[PlantStat
         if room_mwh < abs(rate_mw) * hours - _SAME_MWH:
             moved.append(Change.of(store, "p_mw", 0.0))
             stopped.append(store)
-    later = {
-        "values": overwritten(network, status.values, moved),
-        "ramps": tuple(_still_ramping(grid, hours)),
-        "marks": () if stopped else status.marks,
-    }
-    return state.model_copy(update={"status": status.model_copy(update=later)}), stopped
+    values, ramps = overwritten(network, status.values, moved), tuple(_still_ramping(grid, hours))
+    later = amended(state, values=values, ramps=ramps, marks=() if stopped else status.marks)
+    return later, stopped
 
 
 def elapse_until(network: Network, state: PlantState, measurement: Measurement) -> PlantState:
@@ -47,7 +45,7 @@ def held_back(grid: Snapshot, hours: float) -> Iterator[Change]:
 
 
 def _running(grid: Snapshot) -> Iterator[tuple[Ref, float, float]]:
-    """Each such store, the MW by which its charge rises, and the MWh until it is empty or full."""
+    """Each running store, the MW at which it charges, and the MWh until it is empty or full."""
     for store in grid.network.stores:
         p_mw, efficiency = grid.output(store), grid.network.efficiency(store)
         if p_mw and grid.value(store, "in_service") and grid.is_live(store):

@@ -31,7 +31,7 @@ def measure(network: Network, state: PlantState, measurement: Measurement) -> Pl
 
 
 def _within_curtailment(grid: Snapshot, offer: Change) -> Change:
-    """A setpoint below the last offer is a cap, which stays until the weather falls below it."""
+    """A setpoint below the last offer is a cap, which stays until the offer falls below it."""
     setpoint = grid.value(offer.ref, "p_mw", 0)
     is_curtailed = setpoint < grid.offered.get(offer.ref, setpoint) - _SAME_MW
     return Change.of(offer.ref, "p_mw", min(offer.value, setpoint)) if is_curtailed else offer

@@ -22,7 +22,7 @@ from eneros_llm.grid.model.wiring import switching
 from eneros_llm.grid.tables.columns import FAULTABLE
 from eneros_llm.i18n import Text, listed
 from eneros_llm.plant.simulated.protection import as_reported, protect
-from eneros_llm.plant.status import advanced
+from eneros_llm.plant.status import advanced, amended
 
 _UNITS = ("gen", "sgen", "storage")
 _NO_BASELINE: dict[str, Any] = {"baseline": None, "baseline_marks": (), "cleared": ()}
@@ -77,8 +77,8 @@ def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[Pla
         return advanced(state), ()
     status = state.status
     if status.baseline is None or not (status.has_unrepaired_fault or _is_recovering(status)):
-        status = status.model_copy(update=_as_baseline(status))
-    state, grid = state.model_copy(update={"status": status}), Snapshot.of(network, status)
+        state = amended(state, **_as_baseline(status))
+    grid = Snapshot.of(network, state.status)
     if _is_unit(network, element):
         return _lose_unit(state, grid, element)
     if element not in grid.topology.live:
@@ -103,17 +103,16 @@ def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[Pla
         open_before=tuple(sorted(grid.topology.open)),
     )
     cut_off = {n for n in grid.topology.live if n.element == "bus" and n not in after.topology.live}
-    status = state.status.model_copy(
-        update={
-            "marks": (),
-            "trips": (*state.status.trips, trip),
-            "tripped": state.status.tripped | set(breakers),
-            "tripped_units": state.status.tripped_units | units,
-            "interrupted": state.status.interrupted | cut_off,
-        }
+    state = amended(
+        state,
+        marks=(),
+        trips=(*status.trips, trip),
+        tripped=status.tripped | set(breakers),
+        tripped_units=status.tripped_units | units,
+        interrupted=status.interrupted | cut_off,
     )
     faults = (*state.faults, Fault(element=element, trip=trip.id))
-    return _settle(PlantState(status=status, faults=faults, jammed=state.jammed), after), step
+    return _settle(state.model_copy(update={"faults": faults}), after), step
 
 
 def stranded_units(before: Snapshot, after: Snapshot) -> Step:
@@ -129,12 +128,8 @@ def _lose_unit(state: PlantState, grid: Snapshot, unit: Ref) -> tuple[PlantState
     lost = state.status.lost_units | {unit}
     if not grid.value(unit, "in_service"):
         return advanced(state, lost_units=lost), ()
-    tripped = {
-        "lost_units": lost,
-        "tripped_units": state.status.tripped_units | {unit},
-        "marks": (),
-    }
-    state = state.model_copy(update={"status": state.status.model_copy(update=tripped)})
+    units = state.status.tripped_units | {unit}
+    state = amended(state, lost_units=lost, tripped_units=units, marks=())
     step = (switching(unit, False),)
     return _settle(state, grid.apply(step)), step
 
@@ -168,19 +163,16 @@ def repair(state: PlantState, element: Ref) -> PlantState:
     failed = sorted(state.jammed | state.status.lost_units)
     if faults == state.faults and element not in failed:
         broken = listed([*(fault.element for fault in state.faults), *failed])
-        hint = (
-            Text("These need repair: {broken}", broken=broken)
-            if broken
-            else Text("Nothing needs repair")
-        )
+        hint = Text("These need repair: {broken}", broken=broken)
         raise InputError(
-            "{element} is neither faulted nor stuck. {hint}.", element=element, hint=hint
+            "{element} is neither faulted nor stuck. {hint}.",
+            element=element,
+            hint=hint if broken else Text("Nothing needs repair"),
         )
-    trips = tuple(t for t in state.status.trips if any(fault.trip == t.id for fault in faults))
     status = state.status
     return advanced(
         PlantState(status=status, faults=faults, jammed=state.jammed - {element}),
-        trips=trips,
+        trips=tuple(t for t in status.trips if any(fault.trip == t.id for fault in faults)),
         stuck=status.stuck - {element},
         reported=status.reported - {element},
         lost_units=status.lost_units - {element},
