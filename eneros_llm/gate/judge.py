@@ -88,7 +88,7 @@ def judgement(
         verdict = verdict.model_copy(update={"scaled_changes": tuple(scaled)})
     except Exception as error:  # when in doubt, reject
         log.debug("Rejected on an error", exc_info=True)
-        verdict = rejection([Violation(rule="error", message=str(error) or repr(error))])
+        verdict = error_verdict(str(error) or repr(error))
     return Judgement(verdict, walk.states[: len(verdict.steps) + 1])
 
 
@@ -98,6 +98,10 @@ def rejection(violations: list[Violation], notes: Iterable[str] = ()) -> Verdict
     return Verdict(
         decision="rejected", violations=tuple(violations[:MAX_VIOLATIONS]), notes=tuple(notes)
     )
+
+
+def error_verdict(why: str) -> Verdict:
+    return rejection([Violation(rule="error", message=why)])
 
 
 def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
@@ -129,9 +133,8 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
             binding += projection.binding
             move = replace(move, step=projection.step)
         if violations := confirm_step(move):
-            return rejection(
-                violations, [Text("pandapower does not confirm step {number}", number=number)]
-            )
+            note = Text("pandapower does not confirm step {number}", number=number)
+            return rejection(violations, [note])
         walk.take(move)
 
     if violations := walk.unsolved() or [*raised_while_off(grid, walk.end)]:

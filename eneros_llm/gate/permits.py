@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from eneros_llm.concurrency import current_caller, give_way
-from eneros_llm.domain import Proposal, Proposer, RunStatus, Verdict, Violation
+from eneros_llm.domain import EntryKind, Proposal, Proposer, RunStatus, Verdict, Violation
 from eneros_llm.gate.approvals import approved_for, judged_again, outlasted
 from eneros_llm.gate.gateway import UNDER_WAY, Gateway, close_permit
-from eneros_llm.gate.judge import Judgement, judgement, rejection
+from eneros_llm.gate.judge import Judgement, error_verdict, judgement, rejection
 from eneros_llm.gate.permit_terms import permit_terms
 from eneros_llm.gate.simulator import Simulator
 from eneros_llm.grid import Snapshot
@@ -91,10 +91,7 @@ class Gate:
                 return issued.verdict, issued
             run = tx.run(place.run)
             if not run or run.thread != place.thread or run.status:
-                closed = Violation(
-                    rule="error", message=Text("the run is not open; start a new one")
-                )
-                verdict = rejection([closed])
+                verdict = error_verdict(Text("the run is not open; start a new one"))
             elif verdict.decision != "rejected" and (
                 verdict.steps or proposal.tags or proposal.reported_fault
             ):
@@ -209,9 +206,8 @@ class Gate:
             and last.undoing == proposal.changes
         ):
             # Backing out may return a broken limit to where it stood a moment ago.
-            grid = replace(grid, baseline=grid.apply(proposal.changes)).noting(
-                cleared=(), time=None
-            )
+            undone = grid.apply(proposal.changes)
+            grid = replace(grid, baseline=undone).noting(cleared=(), time=None)
             return judgement(grid, proposal, proposer, self._safety, backs_out=True)
         return judgement(grid, proposal, proposer, self._safety)
 
@@ -223,29 +219,22 @@ class Gate:
         with self._ledger.transaction() as tx:
             permit = tx.permit(permit_id)
             caller = None if in_advance else current_caller.get()
-            if permit and approve and not may_approve(permit.verdict, caller):
+            if not permit or permit.state != "waiting":
                 return permit
-            if permit and permit.state == "waiting":
-                answered: dict[str, object] = {
-                    "state": "declined",
-                    "note": Text("declined by {by}", by=by),
-                }
-                if approve:
-                    answered = {"state": "cleared", "approver": None if in_advance else by}
-                permit = permit.model_copy(update=answered)
-                tx.put_permit(permit)
-                tx.record(
-                    "approved" if approve else "declined",
-                    by,
-                    permit.place.run,
-                    permit=permit.id,
-                    in_advance=in_advance,
-                )
-                if approve and (store := outlasted(permit, grid, self._safety)):
-                    close_permit(
-                        tx, permit, "stale", Text("the charge of {store} has moved on", store=store)
-                    )
-                    permit = tx.permit(permit_id)
+            if approve and not may_approve(permit.verdict, caller):
+                return permit
+            answered: dict[str, object]
+            if approve:
+                answered = {"state": "cleared", "approver": None if in_advance else by}
+            else:
+                answered = {"state": "declined", "note": Text("declined by {by}", by=by)}
+            tx.put_permit(permit := permit.model_copy(update=answered))
+            kind: EntryKind = "approved" if approve else "declined"
+            tx.record(kind, by, permit.place.run, permit=permit.id, in_advance=in_advance)
+            if approve and (store := outlasted(permit, grid, self._safety)):
+                why = Text("the charge of {store} has moved on", store=store)
+                close_permit(tx, permit, "stale", why)
+                return tx.permit(permit_id)
             return permit
 
 

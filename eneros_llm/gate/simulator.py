@@ -10,10 +10,9 @@ from eneros_llm.domain import (
     Ref,
     Scenario,
     Verdict,
-    Violation,
 )
 from eneros_llm.gate.gateway import Gateway, Listener
-from eneros_llm.gate.judge import rejection
+from eneros_llm.gate.judge import error_verdict
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, listed
 from eneros_llm.plant.simulated.baseline import BaselinePlant
@@ -51,15 +50,13 @@ class Simulator:
             if report.changes or report.tags:
                 raise InputError("A fault is reported by itself, with no changes beside it.")
         except InputError as error:
-            return rejection([Violation(rule="error", message=str(error))])
+            return error_verdict(str(error))
         with self._ledger.transaction(write=False) as tx:
             before = tx.plant()
         after, trip = suffer(self._network, before, scenario)
         return Verdict(
             decision="accepted",
-            margins=tuple(
-                Snapshot.of(self._network, each.status).margins for each in (before, after)
-            ),
+            margins=tuple(Snapshot.of(self._network, s.status).margins for s in (before, after)),
             approval_reasons=(Text("a reported fault is confirmed before anything trips"),),
             notes=(Text("protection would {trip}", trip=listed(trip) or Text("trip nothing")),),
         )

@@ -54,21 +54,18 @@ def cleared_by(states: Sequence[Snapshot], steps: Sequence[Step]) -> list[Readin
 
     To switch plant out or back in is no remedy. While a fault stands, the baseline is left whole.
     """
-    limits, cleared = states[0].network.limits, []
+    limits, devices, cleared = states[0].network.limits, states[0].network.wiring.kinds, []
 
     def broken(grid: Snapshot) -> set[int]:
-        return set(
-            limits.worst_first(limits.excess(grid.flow.readings, limits.lower, limits.upper))
-        )
+        excess = limits.excess(grid.flow.readings, limits.lower, limits.upper)
+        return set(limits.worst_first(excess))
 
     if states[0].status.has_unrepaired_fault:
         return []
     for step, (before, after) in zip(steps, pairwise(states), strict=True):
         change = step[0]
-        is_stop = change.is_switching and not change.value and change.element != "load"
-        is_out_or_in = is_stop or (
-            change.is_switching and change.ref in before.network.wiring.kinds
-        )
+        is_stop = not change.value and change.element != "load"
+        is_out_or_in = change.is_switching and (is_stop or change.ref in devices)
         if not (is_out_or_in or goes_back(before, after, step)):
             cleared += [limits.rows[row] for row in broken(before) - broken(after)]
     return cleared

@@ -8,11 +8,7 @@ from eneros_llm.config import SafetySettings
 from eneros_llm.domain import InputError, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.rules.devices import output_fits, setpoints_take_effect, within_range
-from eneros_llm.rules.limits import (
-    solvable,
-    within_limits,
-    within_limits_when_held,
-)
+from eneros_llm.rules.limits import solvable, within_limits, within_limits_when_held
 from eneros_llm.rules.security import secure
 from eneros_llm.rules.site_rule import SiteRule, rule
 from eneros_llm.rules.topology import (

@@ -23,7 +23,7 @@ from eneros_llm.rules.transition import Transition
 
 _LISTED_PER_OUTAGE = 3
 
-Finding = tuple[float, Violation] | Mark
+_Found = tuple[float, Violation] | Mark
 """A breach with its depth, or a mark to store."""
 
 
@@ -36,7 +36,7 @@ def marks_after_outages(move: Transition) -> list[Mark]:
     return [each for each in _study(move) if isinstance(each, Mark)]
 
 
-def _study(move: Transition) -> list[Finding]:
+def _study(move: Transition) -> list[_Found]:
     if not (move.safety.n_minus_1 and move.after.flow.converged):
         return []
     if "n-1" not in move.studies:
@@ -94,7 +94,7 @@ def after_loss_of(element: Ref, violation: Violation) -> Violation:
     return violation.model_copy(update={"rule": "n-1", "message": message, "outage": element})
 
 
-def _findings(move: Transition, after: Aftermath) -> Iterator[Finding]:
+def _findings(move: Transition, after: Aftermath) -> Iterator[_Found]:
     limits, band = move.before.network.limits, emergency_band(move.before, move.safety)
     beyond = (limits.excess(after.readings, *band) > 1).any(axis=1)
     suspects = np.flatnonzero(beyond | ~after.converged).tolist()

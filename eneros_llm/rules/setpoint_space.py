@@ -89,11 +89,8 @@ class Space:
         """Unit normals and room: near `x`, a shift is safe where `normals @ shift <= room`."""
         tolerance, normals, room = self.move.before.network.limits.tolerance, [], []
         for outage, grid in self._states(x):
-            (lower, upper), here, slopes = (
-                self._bands[outage],
-                _flow(grid, outage).readings,
-                self._slopes(grid, outage),
-            )
+            (lower, upper), here = self._bands[outage], _flow(grid, outage).readings
+            slopes = self._slopes(grid, outage)
             steepness = np.linalg.norm(slopes, axis=1)
             for sign, gap in ((1, upper - here), (-1, here - lower)):
                 rows = np.isfinite(gap) & (steepness > 1e-2 * tolerance)
@@ -125,10 +122,8 @@ class Space:
         limits = self.move.before.network.limits
         for outage, grid in self._states(x):
             (lower, upper), here = self._bands[outage], _flow(grid, outage).readings
-            slope, near = (
-                self._slopes(grid, outage) @ direction / limits.tolerance,
-                2 * limits.tolerance,
-            )
+            slope = self._slopes(grid, outage) @ direction / limits.tolerance
+            near = 2 * limits.tolerance
             pressed = (here > upper - near) & (slope > 1e-2)
             pressed |= (here < lower + near) & (slope < -1e-2)
             band = emergency_band(grid, self.move.safety) if outage else None

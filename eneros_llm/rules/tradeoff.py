@@ -29,9 +29,8 @@ def weigh(walk: Walk) -> TradeOff | Violation:
     start, end, worse = walk.start, walk.end, _deepest(walk.worse)
     whole = Transition(start, start, tuple(c for step in walk.steps for c in step), walk.safety)
     for violation in broken_by(replace(whole, leeway=1)):
-        return _because(
-            violation, Text("which is past the bounds that a trade-off must end within")
-        )
+        why = Text("which is past the bounds that a trade-off must end within")
+        return _because(violation, why)
     limits = start.network.limits
     is_active_power = np.array([quantity == "p_mw" for _, quantity in limits.rows])
     outputs = np.where(is_active_power, end.flow.readings, np.nan)
@@ -39,13 +38,13 @@ def weigh(walk: Walk) -> TradeOff | Violation:
         return _because(violation, Text("which a trade-off may pass only between its steps"))
     before, after = harm(start, start), harm(end, start)
     if not after < before - _WORTH_POINTS:
-        points = Text(
-            "the harm goes from {before:.1f} to {after:.1f} points", before=before, after=after
+        why = Text(
+            "and as a trade-off it leaves the grid no better: "
+            "the harm goes from {before:.1f} to {after:.1f} points",
+            before=before,
+            after=after,
         )
-        return _because(
-            worse[0],
-            Text("and as a trade-off it leaves the grid no better: {points}", points=points),
-        )
+        return _because(worse[0], why)
     return TradeOff(
         better=tuple(_better(start, end)),
         worse=tuple(worse),
@@ -97,9 +96,8 @@ def left_out(grid: Snapshot) -> list[Ref]:
         if held.isdisjoint([device, *ends]) and (
             device not in wiring.sources or device in status.tripped
         ):
-            out.add(
-                max((end for end in ends if end.element not in ("bus", "switch")), default=device)
-            )
+            branches = (end for end in ends if end.element not in ("bus", "switch"))
+            out.add(max(branches, default=device))
     return sorted(out - held)
 
 

@@ -60,8 +60,7 @@ class Claims:
 
     def disputes(self, mine: Claim) -> list[tuple[Claim, Overruled]]:
         """Each claim that is at odds with this one, and which of the two gives way."""
-        near = [*self._near(mine)]
-        rivals = {id(other): other for other in near if self._are_rivals(mine, other)}
+        rivals = {id(other): other for other in self._near(mine) if self._are_rivals(mine, other)}
         rulings = ((other, self._ruling(mine, other)) for other in rivals.values())
         return [(other, ruling) for other, ruling in rulings if ruling]
 
