@@ -2,9 +2,10 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
+
+from eneros_llm.concurrency.caller import holding
 
 _quiet = ContextVar("quiet", default=False)
 
@@ -22,8 +23,7 @@ def _is_heard(record: logging.LogRecord) -> bool:
     return not _quiet.get()
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
+def quietly() -> AbstractContextManager[None]:
     """`catch_warnings` and `logging.disable` act on the whole process, and threads restore them
     out of turn. These filters stay in place instead, and do nothing outside the block."""
     if not warnings.filters or warnings.filters[0][2] is not _SilencedWarning:
@@ -31,8 +31,4 @@ def quietly() -> Iterator[None]:
     # pandapower's converters name their loggers after their classes, so only handlers see them all.
     for handler in filter(None, (*logging.root.handlers, logging.lastResort)):
         handler.addFilter(_is_heard)
-    token = _quiet.set(True)
-    try:
-        yield
-    finally:
-        _quiet.reset(token)
+    return holding(_quiet, True)

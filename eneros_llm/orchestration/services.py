@@ -156,11 +156,6 @@ class SiteServices:
         """What the ledger says that a run did, and the verdicts that it got."""
         with self.ledger.transaction(write=False) as tx:
             entries = tx.entries(run)
-        return (
-            [
-                ExecutedStep(agent=e.actor, changes=e.detail["changes"])
-                for e in entries
-                if e.kind == "executed"
-            ],
-            [Verdict(**e.detail["verdict"]) for e in entries if e.kind == "verdict"],
-        )
+        made = (entry for entry in entries if entry.kind == "executed")
+        steps = [ExecutedStep(agent=e.actor, changes=e.detail["changes"]) for e in made]
+        return steps, [Verdict(**e.detail["verdict"]) for e in entries if e.kind == "verdict"]

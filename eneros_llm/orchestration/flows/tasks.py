@@ -17,7 +17,7 @@ Action = Agent | Tool | str | Callable[[AgentContext], Any]
 Perform = Callable[[AgentContext], Awaitable[Outcome]]
 
 NO_RETURN = Outcome()
-"""Of a step that returned None, which may be a `return` that was forgotten."""
+"""The outcome of a step that returned None, which may be a `return` that was forgotten."""
 
 
 class StepOptions(TypedDict, total=False):
@@ -31,6 +31,8 @@ class StepOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Task:
+    """What a step does, on whose authority, and whether the gate stands behind it."""
+
     proposer: Proposer
     perform: Perform
     gated: bool

@@ -26,9 +26,8 @@ class Arbitration:
         services, until = self.services, None
         if current_turn.get():
             until = services.clock.seconds() + services.settings.agent.hold_secs
-        services.claims.stake(
-            claim := Claim(self.proposer, proposal, run, self.step, self.after, until)
-        )
+        claim = Claim(self.proposer, proposal, run, self.step, self.after, until)
+        services.claims.stake(claim)
         return claim
 
     def stake_again(self, run: str, step: StepState) -> None:
@@ -57,16 +56,12 @@ class Arbitration:
 
     def _objections(self, claim: Claim) -> list[Violation]:
         """Why it must give way, if it must."""
-        lost = [
-            ruling
-            for other, ruling in self.services.claims.disputes(claim)
-            if ruling.agent == self.proposer.name and (other.is_cleared or self._could_pass(other))
-        ]
         objections = []
-        for ruling in lost:
-            self._tell(ruling, claim.run)
-            why, device = joined((SETTLER, ruling.why), ": "), ruling.devices[0]._asdict()
-            objections.append(Violation(rule="authority", message=why, **device))
+        for other, ruling in self.services.claims.disputes(claim):
+            if ruling.agent == self.proposer.name and (other.is_cleared or self._could_pass(other)):
+                self._tell(ruling, claim.run)
+                why, device = joined((SETTLER, ruling.why), ": "), ruling.devices[0]._asdict()
+                objections.append(Violation(rule="authority", message=why, **device))
         return objections
 
     def _prevail(self, claim: Claim) -> None:

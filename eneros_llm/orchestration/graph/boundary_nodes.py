@@ -42,6 +42,8 @@ class AnyInput(BaseModel, extra="allow"):
 
 @dataclass(frozen=True)
 class BoundaryNodes:
+    """Reads a flow's input, and opens and closes its runs in the ledger."""
+
     workflow: str
     inputs: type[BaseModel] | None
     shape: FlowShape

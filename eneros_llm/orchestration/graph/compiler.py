@@ -37,6 +37,8 @@ _NEXT_STAGES: dict[Stage, tuple[Stage, ...]] = {
 
 @dataclass(frozen=True)
 class Compiler:
+    """Wires the nodes of a flow's steps between `begin` and `finish`."""
+
     boundary: BoundaryNodes
     tasks: Mapping[str, Task]
     shape: FlowShape
@@ -76,10 +78,8 @@ class Compiler:
             ended = results(state)
             following = self.shape.follow(name, ended) if name in ended else []
             if self.shape.conversational and ended.get(name) == "success":
-                wanted = state["lanes"][name].get("hand_to")
-                following = [
-                    step for step in self.shape.successors[name] if step == wanted
-                ] or following
+                wanted = state["lanes"][name].get("hand_to") or ""
+                following = [wanted] if wanted in self.shape.successors[name] else following
             return [entry(step) for step in following] or ["finish"]
 
         entries = [entry(step) for step in self.shape.successors[name]]
@@ -112,9 +112,5 @@ def _add_join(graph: Builder, name: str, needed: frozenset[str]) -> None:
         ready = all(ended.get(s) == "success" and steps[s].get("passed_on") for s in needed)
         return name if ready else "finish"
 
-    graph.add_node(f"{name}_join", _pass)
+    graph.add_node(f"{name}_join", lambda state: None)
     graph.add_conditional_edges(f"{name}_join", admit, [name, "finish"])
-
-
-def _pass(state: GraphState) -> None:
-    return None

@@ -34,10 +34,7 @@ def remember_incident(
         *found[1:],
     ]
     paragraphs += [f"Switching: {switched}."] if switched else []
-    metadata: dict[str, str | bool | int | float] = {
-        "status": status,
-        "faulted": " ".join(_faulted(reports)),
-    }
+    metadata: dict[str, Any] = {"status": status, "faulted": " ".join(_faulted(reports))}
     metadata |= {"stuck": " ".join(stuck)} if stuck else {}
     case = Case(
         summary="\n\n".join(paragraphs), kind="incident", metadata=metadata, source=f"run:{run}"

@@ -36,7 +36,7 @@ _positions: dict[str, Position] = {}
 
 
 def origin_of(config: RunnableConfig) -> Origin:
-    """From the configuration of the graph's first node."""
+    """Tells which call this is, from the configuration of the graph's first node."""
     conf = config["configurable"]
     levels = sorted(conf["checkpoint_map"].items(), key=lambda level: len(level[0]))
     root, outermost = levels[0]

@@ -134,7 +134,7 @@ def reports(state: GraphState) -> dict[str, dict[str, Any]]:
 
 
 def public_reports(state: GraphState) -> dict[str, dict[str, Any]]:
-    """Without what steps pass only to each other."""
+    """The reports without what steps pass only to each other."""
     return {
         name: {key: value for key, value in report.items() if not key.startswith("_")}
         for name, report in reports(state).items()

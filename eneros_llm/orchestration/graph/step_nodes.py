@@ -54,11 +54,13 @@ def thread_of(config: RunnableConfig) -> str:
 
 @dataclass(frozen=True)
 class StepNodes:
+    """The nodes that take one step of a flow through the gate. They keep nothing of a run."""
+
     name: str
     task: Task
     services: SiteServices
     arbitrations: Mapping[str, Arbitration]
-    """Of every step of the flow."""
+    """The arbitration of each step of the flow, by its name."""
     overheard: Kinds
     """What any step of the flow subscribes to."""
 
@@ -90,10 +92,10 @@ class StepNodes:
         visit = len(state.get("path", ()))
         verdict, permit = self.arbitrations[self.name].project(place, visit, proposal, is_under_way)
         get_stream_writer()(Judged(node=self.name, verdict=verdict))
-        may_retry = step.get("reconsider") and step.get("lapses", 0) < _MOST_LAPSES
-        if verdict.decision == "rejected" and may_retry and not step.get("backing_out"):
-            return self._update("project", _try_again(step, verdict.reasons))
         if verdict.decision == "rejected":
+            may_retry = step.get("reconsider") and step.get("lapses", 0) < _MOST_LAPSES
+            if may_retry and not step.get("backing_out"):
+                return self._update("project", _try_again(step, verdict.reasons))
             return self._rejected("project", step, verdict.reasons)
         if not permit:
             return self._carried_out("project", step)
@@ -106,9 +108,8 @@ class StepNodes:
             permit = tx.permit(str(step.get("permit")))
         if not permit or permit.place != self._place(state, config):
             return self._rejected("approve", step, [_NO_PERMIT])
-        permit = obtain_answer(
-            self.services, permit, config, reply(state, self.services, permit.as_pending())
-        )
+        read_back = reply(state, self.services, permit.as_pending())
+        permit = obtain_answer(self.services, permit, config, read_back)
         if permit.state == "declined":
             self.arbitrations[self.name].withdraw(permit.place.run)
             return self._rejected("approve", step, [permit.note])
@@ -117,21 +118,20 @@ class StepNodes:
     def execute(self, state: GraphState, config: RunnableConfig) -> GraphState:
         step, place = self._state_of(state), self._place(state, config)
         permit = self.services.gateway.execute(str(step.get("permit")), place, get_stream_writer())
-        if permit and permit.state == "executed":
+        if not permit:
+            return self._rejected("execute", step, [_NO_PERMIT])
+        if permit.state == "executed":
             return self._carried_out("execute", step, permit)
-        lapses = step.get("lapses", 0) + 1
-        if permit and permit.state == "stale" and lapses > _MOST_LAPSES:
-            why = Text(
-                "{n} permits in a row lapsed, the last because {why}",
-                n=_MOST_LAPSES,
-                why=permit.note,
-            )
-            return self._rejected("execute", step, [why])
-        if permit and permit.state == "stale":
-            return self._update("execute", _after_lapse(permit) | StepState(lapses=lapses))
-        if permit and permit.state == "stuck" and not step.get("backing_out"):
+        why, lapses = permit.note, step.get("lapses", 0) + 1
+        if permit.state == "stuck" and not step.get("backing_out"):
             return self._update("execute", _after_lapse(permit))
-        return self._rejected("execute", step, [permit.note if permit else _NO_PERMIT])
+        if permit.state == "stale":
+            if lapses <= _MOST_LAPSES:
+                return self._update("execute", _after_lapse(permit) | StepState(lapses=lapses))
+            why = Text(
+                "{n} permits in a row lapsed, the last because {why}", n=_MOST_LAPSES, why=why
+            )
+        return self._rejected("execute", step, [why])
 
     def done(self, state: GraphState) -> GraphState:
         return GraphState(lanes={self.name: StepState(passed_on=True)})
@@ -143,9 +143,8 @@ class StepNodes:
             if not (reasoner := services.reasoners.get(run)):
                 for name in state.get("lanes", {}).keys() & self.arbitrations.keys():
                     self.arbitrations[name].stake_again(run, state["lanes"][name])
-                reasoner = services.reasoners[run] = Reasoner(
-                    services.model, services.meter, services.actor
-                )
+                reasoner = Reasoner(services.model, services.meter, services.actor)
+                services.reasoners[run] = reasoner
         return reasoner
 
     def _context(self, state: GraphState) -> tuple[AgentContext, Outbox]:
@@ -177,9 +176,8 @@ class StepNodes:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise  # the caller has stopped the run; anything else is the step's failure
             log.info("The step %s raised", self.name, exc_info=True)
-            return Outcome.fail(
-                Text("{step} raised: {cause}", step=self.name, cause=cause_of(error))
-            )
+            why = Text("{step} raised: {cause}", step=self.name, cause=cause_of(error))
+            return Outcome.fail(why)
 
     def _staked(
         self, state: GraphState, outcome: Outcome, context: AgentContext, outbox: Outbox

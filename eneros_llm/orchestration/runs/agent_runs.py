@@ -131,7 +131,7 @@ class AgentRuns:
             return [p for run in runs for p in tx.permits_of(run.thread) if p.state == "waiting"]
 
     def _withdraw(self, permits: list[Permit]) -> None:
-        """Unless an operator is answering it just now, or its run has already moved something."""
+        """Ends their runs, but for those that are being answered or have moved something."""
         services = self.services
         for place in (permit.place for permit in permits):
             with suppress(ThreadBusyError), services.checkpoints.driving(place.thread):

@@ -29,8 +29,8 @@ from eneros_llm.rules import authorised, may_approve
 log = logging.getLogger(__name__)
 
 _KEPT_PROPOSAL_GRAPHS = 128
-"""Those of the agents that proposed last, as a site may have thousands of agents."""
-_BEGIN_AGAIN = Text("What it did is in the audit; check the grid, and run it again")
+"""Only the agents that proposed last keep their graphs, as a site may have thousands."""
+_RERUN = Text("What it did is in the audit; check the grid, and run it again")
 _PERMIT_STATES = by_english(
     term("permit", "cleared"),
     term("permit", "executed"),
@@ -56,11 +56,11 @@ class RunManager:
     def __init__(
         self, services: SiteServices, flows: Mapping[str, FlowBase], chat: Callable[[], FlowBase]
     ) -> None:
-        """Chat's flow changes as agents and tools are added."""
+        """`chat` is called each time, since its flow changes as agents and tools are added."""
         self._services, self._flows, self._chat = services, flows, chat
         self._runners: dict[str, Runner] = {}
         self.paused = paused = dict[str, Paused]()
-        """By thread, since two flows that were never named can look alike."""
+        """The runs that wait, by thread, since two flows that were never named can look alike."""
         self.proposal_runner = lru_cache(_KEPT_PROPOSAL_GRAPHS)(
             lambda agent: Runner(ProposalFlow(agent), services, paused)
         )
@@ -150,7 +150,7 @@ class RunManager:
         return self.result(run_id)
 
     def result(self, run_id: str) -> Run:
-        """Of a run that has ended or waits. It moves nothing."""
+        """The result of a run that has ended or waits. It moves nothing."""
         if (run := self._record(run_id)).status is None:
             with suppress(InputError, KeyError):  # it may be ending just now
                 runner = self._runner_of(run)
@@ -174,14 +174,12 @@ class RunManager:
     def _drive(
         self, run: RunRecord, runner: Runner | None, approve: bool, progress: Progress | None
     ) -> Run:
-        """The caller holds the run's thread."""
+        """Takes a run onwards, or ends it if it cannot go on. The caller holds its thread."""
         services = self._services
         if not runner:
-            why = Text("its checkpoints are lost. {hint}", hint=_BEGIN_AGAIN)
-            return self._end(run, "failed", why)
+            return self._end(run, "failed", Text("its checkpoints are lost. {hint}", hint=_RERUN))
         if not runner.can_go_on(run.thread):
-            why = Text("its workflow has changed. {hint}", hint=_BEGIN_AGAIN)
-            return self._end(run, "failed", why)
+            return self._end(run, "failed", Text("its workflow has changed. {hint}", hint=_RERUN))
         if approve:
             services.gate.approve_in_advance(run.id, services.user)
         approver = services.user if approve else services.gate.standing_approver(run)
@@ -220,7 +218,7 @@ class RunManager:
         return permit, run
 
     def _runner_of(self, run: RunRecord) -> Runner | None:
-        """None if its checkpoints are lost."""
+        """The runner with which a run goes on here, or None if its checkpoints are lost."""
         saved = self._services.checkpoints.get_tuple({"configurable": {"thread_id": run.thread}})
         if run.parent_step or (run.is_guest and not saved):
             raise InputError(

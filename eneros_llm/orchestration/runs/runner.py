@@ -53,8 +53,9 @@ class Runner:
         tasks = {name: make(self._services.tools) for name, make in flow.task_makers.items()}
         tasks = {n: replace(t, proposer=services.appointed(t.proposer)) for n, t in tasks.items()}
         self._boundary = BoundaryNodes(self.name, flow.inputs, shape, services)
-        self._compiler = Compiler(self._boundary, tasks, shape, services)
-        builder = self._compiler.build()
+        self._is_chat = shape.conversational
+        self._is_operators = any(task.proposer.origin == "operator" for task in tasks.values())
+        builder = Compiler(self._boundary, tasks, shape, services).build()
         self.graph = Graph.of(builder.compile(services.checkpoints, name=self.name)).with_config(
             _SYNC_CHECKPOINTS, max_concurrency=len(tasks) + _SPARE_THREADS
         )
@@ -63,14 +64,12 @@ class Runner:
     def start(self, given: Mapping[str, Any], approve: bool, progress: Progress | None) -> Run:
         refuse_inside_a_step()
         self._services.operator()
-        if self._compiler.shape.conversational:
+        if self._is_chat:
             raise InputError("chat takes a request in words. Use `eneros ask` or `site.ask`.")
         return self.launch(self._graph_input(given), approve, progress)
 
     def input_for_agent(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        compiler = self._compiler
-        origins = {task.proposer.origin for task in compiler.tasks.values()}
-        if compiler.shape.conversational or "operator" in origins:
+        if self._is_chat or self._is_operators:
             raise InputError(
                 "{name} is the operator's to start. Return a proposal instead.", name=self.name
             )
@@ -127,7 +126,7 @@ class Runner:
         return bool(self.graph.get_state(_config(thread)).tasks)
 
     def _graph_input(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Checked before anything is stored, so that bad input leaves no trace."""
+        """Checks the input before anything is stored, so that bad input leaves no trace."""
         own = {key: value for key, value in given.items() if key not in Scenario.model_fields}
         if inputs := self.flow.inputs:
             own = dict(confined(inputs, own, self._boundary.input_name))
@@ -176,7 +175,7 @@ class Runner:
         return run
 
     def result(self, thread: str) -> Run:
-        """Of the thread's latest run, which has ended or waits."""
+        """The result of the thread's latest run, which has ended or waits."""
         snapshot = self.graph.get_state(_config(thread))
         return from_the_graph(self._services, self.name, snapshot, self._waiting(thread))
 
