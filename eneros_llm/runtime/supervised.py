@@ -53,18 +53,18 @@ class Supervised:
         )
 
     async def pause(self) -> None:
-        """Its mailbox goes on filling."""
+        """Stop stepping until `resume`. Its mailbox goes on filling."""
         await self._order("pause")
 
     async def resume(self) -> None:
         await self._order("resume")
 
     async def restart(self) -> None:
-        """It keeps its memory and its mailbox, and has all of `max_restarts` again."""
+        """Start it anew, with its memory and its mailbox, and all of `max_restarts` again."""
         await self._order("restart")
 
     async def stop(self) -> None:
-        """For good. If it is running, it first reads what is in its mailbox."""
+        """Stop it for good. If it is running, it first reads what is in its mailbox."""
         await self._order("stop")
 
     async def _order(self, order: Order) -> None:

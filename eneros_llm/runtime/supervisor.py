@@ -1,4 +1,4 @@
-"""Hosts agents on the running loop, from their start to a drained shutdown."""
+"""Runs agents on the running loop, from their start to a drained shutdown."""
 
 import asyncio
 import math
@@ -57,12 +57,9 @@ class Supervisor:
         services = self._services
         if self._opened:
             raise InputError("A supervisor runs once. Call `site.supervise` again.")
+        locks = services.checkpoints
+        alone = locks.driving_here if services.leases else locks.driving
         try:
-            alone = (
-                services.checkpoints.driving_here
-                if services.leases
-                else services.checkpoints.driving
-            )
             self._held.enter_context(alone("supervisor"))
         except ThreadBusyError:
             raise InputError(

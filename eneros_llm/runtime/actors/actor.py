@@ -21,6 +21,8 @@ Done = asyncio.Future[None]
 
 
 class Actor:
+    """A supervised agent with its mailbox, its lifecycle and the orders that it has been given."""
+
     def __init__(
         self,
         agent: Agent,
@@ -63,7 +65,7 @@ class Actor:
         return done
 
     def dismiss(self) -> Done:
-        """As the order to stop, whatever its state."""
+        """Orders it to stop, whatever its state."""
         if not self.has_left:
             return self.order("stop")
         wake(done := self.resources.loop.create_future())
@@ -102,7 +104,7 @@ class Actor:
                 self._fail(cause_of(error))
 
     def give_up(self, why: str, *, is_its_fault: bool = True) -> None:
-        """On the step or the hook in hand, which is cancelled."""
+        """Cancels the step or the hook in hand."""
         for step in self.stepper.turn.steps:
             step.cancel()
         self.stepper.disown_turn()
@@ -225,7 +227,7 @@ class Actor:
 
 
 async def start_actors(actors: list[Actor], resources: ActorResources) -> list[Done]:
-    """Gives, for each, the end of its `on_init`."""
+    """Starts the actors, and gives for each a future that ends with its `on_init`."""
     started = [actor.enter() for actor in actors]
     if relay := resources.services.exchange.relay:
         await resources.tell_the_bus(relay.host([actor.box for actor in actors]))

@@ -45,6 +45,8 @@ _TRIES_PER_MESSAGE = 3
 
 
 class Lifecycle:
+    """An agent's state, and the count of crashes that decides whether it restarts."""
+
     def __init__(self, name: str, settings: Settings) -> None:
         self._name = name
         self._allowed = settings.agent.max_restarts if settings.agent.auto_restart else 0

@@ -10,13 +10,7 @@ from typing import TypeVar
 from eneros_llm.concurrency import Workers, excused
 from eneros_llm.domain import StateError, UnreachableError
 from eneros_llm.i18n import Text
-from eneros_llm.orchestration import (
-    Progress,
-    RunManager,
-    SiteServices,
-    callers_loop,
-    in_step,
-)
+from eneros_llm.orchestration import Progress, RunManager, SiteServices, callers_loop, in_step
 from eneros_llm.orchestration.runs.agent_runs import AgentRuns
 from eneros_llm.runtime.actors.alarms import Alarms
 from eneros_llm.runtime.actors.scheduler import Scheduler
@@ -61,7 +55,7 @@ class ActorResources:
             await self.changed.wait()
 
     async def pass_time_until(self, seconds: float) -> None:
-        """Of the site's clock."""
+        """Waits until the site's clock reads `seconds`, or jumps a standing one there."""
         clock = self.services.clock
         if not clock.jumps:
             await asyncio.sleep((seconds - clock.seconds()) / clock.speed)

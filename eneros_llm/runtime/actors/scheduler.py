@@ -27,6 +27,8 @@ class Runnable(Protocol):
 
 
 class Scheduler:
+    """A queue of the actors that have work, and the pool of tasks that runs them."""
+
     def __init__(self, context: Context, on_quiet: Callable[[], None]) -> None:
         self._loop, self._context, self._on_quiet = asyncio.get_running_loop(), context, on_quiet
         self._queue = PriorityQueue[Runnable]()

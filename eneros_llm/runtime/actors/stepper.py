@@ -24,6 +24,8 @@ class AbandonedError(BaseException):
 
 
 class Stepper:
+    """Calls an agent's steps and hooks, and follows up what they return."""
+
     def __init__(
         self,
         agent: Agent,
@@ -52,7 +54,7 @@ class Stepper:
         self.last_run: Run | None = None
 
     async def step_on(self) -> None:
-        """Until its work is done, it has an order, or the scheduler wants the loop back."""
+        """Steps until its work is done, it has an order, or the scheduler wants the loop back."""
         box, turn, scheduler = self._box, self.turn, self._resources.scheduler
         services, unread = self._resources.services.for_agents, box.envelopes
         while True:
@@ -123,7 +125,7 @@ class Stepper:
         return getattr(getattr(self._agent, name), "__func__", None) is not getattr(Agent, name)
 
     def disown_turn(self) -> None:
-        """So that what is still running can neither beat for a later step nor be believed."""
+        """Takes a new turn, so that what still runs can neither beat for it nor be believed."""
         old, self.turn = self.turn, Turn(self._proposer, self.turn.priority, self.turn.workers)
         self.turn.beat, self.turn.preemptions = old.beat, old.preemptions
 
@@ -142,7 +144,7 @@ class Stepper:
             self.drop_message(why)
 
     def pass_over_requests(self, why: str) -> None:
-        """Their askers need not wait. The messages stay, for an operator's restart."""
+        """Tells askers not to wait for it. The messages stay, for an operator's restart."""
         for envelope in [self.envelope, *self._box.envelopes.copy()]:
             if envelope and envelope.request:
                 envelope.request.pass_over(self._box.name, why)

@@ -1,4 +1,4 @@
-"""Callbacks at moments of site time."""
+"""Callbacks at set times of the site's clock."""
 
 import asyncio
 import heapq

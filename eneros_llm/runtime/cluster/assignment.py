@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from eneros_llm.agents import Agent
 from eneros_llm.concurrency import aside
-from eneros_llm.domain import EnerosError, Proposer, StateError
+from eneros_llm.domain import EnerosError, StateError
 from eneros_llm.i18n import Text
 from eneros_llm.ledger import LeaseTerm
 from eneros_llm.runtime.actors.actor import Actor, start_actors
 from eneros_llm.runtime.actors.resources import ActorResources
 from eneros_llm.runtime.cluster.adoption import Adoptions
+from eneros_llm.runtime.placement import Member
 from eneros_llm.runtime.plant_events import EventWatch
 from eneros_llm.runtime.replay.driver import ReplayDriver
 
@@ -43,6 +43,8 @@ class _Orders:
 
 
 class Assignment:
+    """This worker's share of a team, which it works out again in each round."""
+
     def __init__(
         self,
         leases: "Leases",
@@ -54,13 +56,13 @@ class Assignment:
         """It keeps `actors` to those that are on this worker."""
         self._leases, self._resources, self._events = leases, resources, events
         self._adoptions, self._replay, self._actors = Adoptions(resources), replay, actors
-        self.team: dict[str, tuple[Agent, Proposer]] = {}
+        self.team: dict[str, Member] = {}
         self._term: LeaseTerm | None = None
         self._leaving: dict[str, asyncio.Future[None]] = {}
         self._marked: dict[str, int] = {}
         self._one_round = asyncio.Lock()
 
-    async def add(self, team: list[tuple[Agent, Proposer]]) -> None:
+    async def add(self, team: list[Member]) -> None:
         for _, proposer in team:
             self._resources.services.for_agents.roster.enrol(proposer)
         self.team = self.team | {proposer.name: (agent, proposer) for agent, proposer in team}
@@ -91,7 +93,7 @@ class Assignment:
                 self._replay.end(self._resources)
 
     async def retire(self, timeout: float) -> None:
-        """After its agents have stopped. Others may have them at once."""
+        """Gives back its leases once its agents have stopped, so others may have them at once."""
 
         def give_all_back(term: LeaseTerm) -> None:
             self._mark(term, self._events.heard())

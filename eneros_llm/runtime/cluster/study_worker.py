@@ -16,7 +16,7 @@ _BELOW_EVERY_AGENT = -1
 async def help_with(
     queue: StudyQueue, network: Network, safety: SafetySettings, workers: Workers
 ) -> None:
-    """Until it is cancelled."""
+    """Solves parts from the queue, below every agent's priority, until it is cancelled."""
     solver, name = PartSolver(network, safety), Proposer(name="studies", authority="observer")
     current_turn.set(Turn(name, _BELOW_EVERY_AGENT, workers))
     edition = await asyncio.to_thread(edition_of, network)

@@ -20,6 +20,8 @@ _LOOK_SECS = 0.05
 
 
 class ReplayDriver:
+    """Moves a `ReplayPlayer` along with the site's clock, on the worker that has its lease."""
+
     def __init__(self, services: SiteServices, replay: Replay, progress: Progress | None) -> None:
         self._services, self._progress = services, progress
         self._first: ReplayPlayer | None = ReplayPlayer(services, replay, progress)
@@ -53,7 +55,7 @@ class ReplayDriver:
         self._was_cut_short = False
 
     async def finish(self) -> None:
-        """Unless a `run_for` was cut short: then the same script goes on from its bookmark."""
+        """Drops the bookmark, unless a `run_for` was cut short and the script is to go on."""
         if self.player and self.is_on and self._is_scripted and not self._was_cut_short:
             if self._pace:  # so that no bookmark comes after
                 await self._pace
@@ -70,7 +72,7 @@ class ReplayDriver:
         self._first = None
 
     def end(self, resources: ActorResources | None = None) -> None:
-        """With `resources` to sound the alarm on, it has been cut short."""
+        """Stops the replay. Given `resources`, it sounds an alarm that a script was cut short."""
         if resources and self.is_on and self._is_scripted:
             text = Text("its lease ran out, so the rest of its script is dropped")
             resources.alarms.sound(REPLAY_ACTOR, text)
@@ -81,7 +83,7 @@ class ReplayDriver:
 
 
 async def _keep_pace(player: ReplayPlayer, resources: ActorResources) -> None:
-    """With a running clock. The replay waits for no agent."""
+    """Plays the replay by a running clock, and waits for no agent."""
     clock = resources.services.clock
     try:
         while not resources.is_closing:
@@ -93,7 +95,7 @@ async def _keep_pace(player: ReplayPlayer, resources: ActorResources) -> None:
 
 
 async def _jump(player: ReplayPlayer, resources: ActorResources, until: float) -> None:
-    """With a standing clock. Time passes only while all agents are idle."""
+    """Plays the replay by a standing clock, which moves only while all agents are idle."""
     while True:
         await resources.idle()
         await _despite_outages(player.keep_score, resources)

@@ -1,4 +1,4 @@
-"""Plays a replay on the plant and on an untended copy, and keeps the score of both."""
+"""Plays a replay on the plant and on a copy that is left alone, and keeps the score of both."""
 
 import logging
 import math
@@ -12,7 +12,7 @@ from eneros_llm.orchestration import Progress, SiteServices, refuse_inside_a_ste
 from eneros_llm.planning.assets.scoring import accrued, hourly_score
 from eneros_llm.planning.forecasting.sources import in_data
 from eneros_llm.planning.scheduling.prices import Prices
-from eneros_llm.runtime.replay.script import BOOKMARK, Bookmark, Cue, Reading, cues, is_scripted
+from eneros_llm.runtime.replay.script import BOOKMARK, Bookmark, Cue, TimeStep, cues, is_scripted
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +51,8 @@ class ReplayPlayer:
             self._go_on_from(mark)
         else:
             self._began = self._start or clock.at(self._zero)
-            self._untended = simulator.baseline()
-            self._first_revision, self._played = self._untended.revision, 0
+            self._baseline = simulator.baseline()
+            self._first_revision, self._played = self._baseline.revision, 0
             self._cues = cues(self._replay, self._playback, self._began)
             self._cue = next(self._cues, None)
         if self._playback:
@@ -64,13 +64,13 @@ class ReplayPlayer:
         self.keep_score()
 
     def finish(self) -> None:
-        """The same script then begins anew."""
+        """Drops the bookmark, so that the same script begins anew."""
         with self._services.ledger.transaction() as tx:
             tx.bookmarks.drop(BOOKMARK)
 
     @property
     def next_due(self) -> float:
-        """In the clock's seconds."""
+        """When the next cue or price is due, in the clock's seconds."""
         return min(self._zero + self._cue.seconds if self._cue else math.inf, self._reprice_at)
 
     def advance(self) -> None:
@@ -97,7 +97,7 @@ class ReplayPlayer:
         if (grid := self._services.gateway.snapshot()).revision != self._revision:
             alone = self._rates[1]
             if self._revision < 0:
-                alone = hourly_score(self._untended.snapshot(), self._price)
+                alone = hourly_score(self._baseline.snapshot(), self._price)
             self._revision, self._rates = grid.revision, (hourly_score(grid, self._price), alone)
 
     def report(self) -> ReplayReport:
@@ -108,7 +108,7 @@ class ReplayPlayer:
 
     def _play_on_plant(self, cue: Cue) -> None:
         simulator = self._services.simulator
-        if isinstance(cue, Reading):
+        if isinstance(cue, TimeStep):
             assert self._playback
             simulator.measure(self._playback.at(cue.time), REPLAY_ACTOR)
         elif cue.kind == "fault":
@@ -118,14 +118,14 @@ class ReplayPlayer:
                 simulator.finish_work(cue.element, REPLAY_ACTOR)
 
     def _play_on_copy(self, cue: Cue) -> None:
-        """After which the next cue is up."""
-        if isinstance(cue, Reading):
+        """Plays the cue on the copy that is left alone, and moves on to the next."""
+        if isinstance(cue, TimeStep):
             assert self._playback
-            self._untended.measure(self._playback.at(cue.time))
+            self._baseline.measure(self._playback.at(cue.time))
         elif cue.kind == "fault":
-            self._untended.fault(cue.element)
+            self._baseline.fault(cue.element)
         else:
-            self._untended.repair(cue.element)
+            self._baseline.repair(cue.element)
         self._played, self._cue = self._played + 1, next(self._cues, None)
 
     def _reprice(self, seconds: float) -> None:
@@ -149,7 +149,7 @@ class ReplayPlayer:
             tx.bookmarks.put(BOOKMARK, mark.model_dump_json())
 
     def _bookmark(self) -> Bookmark | None:
-        """This script's. Another's is dropped."""
+        """This script's bookmark, if it has one. That of another script is dropped."""
         with self._services.ledger.transaction(write=False) as tx:
             if not (text := tx.bookmarks.get(BOOKMARK)):
                 return None
@@ -166,7 +166,7 @@ class ReplayPlayer:
         with self._services.ledger.transaction(write=False) as tx:
             was_played = bool(tx.entries(last=1, actor=REPLAY_ACTOR, after=mark.entry))
         self._began = self._playback.starting(mark.start, None) if self._playback else mark.start
-        self._untended, self._totals = self._services.simulator.recall(mark.revision), mark.totals
+        self._baseline, self._totals = self._services.simulator.recall(mark.revision), mark.totals
         self._first_revision, self._played = mark.revision, 0
         self._cues = cues(self._replay, self._playback, self._began)
         self._cue = next(self._cues, None)

@@ -3,15 +3,17 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from eneros_llm.domain import Ref, Replay, Score, Value
 from eneros_llm.grid import Playback
 
 BOOKMARK = "replay"
+_SECONDS = attrgetter("seconds")
 
 
-class Reading(NamedTuple):
+class TimeStep(NamedTuple):
     seconds: float
     """Since the replay began."""
     time: datetime
@@ -23,7 +25,7 @@ class Incident(NamedTuple):
     element: Ref
 
 
-Cue = Reading | Incident
+Cue = TimeStep | Incident
 
 
 class Bookmark(Value):
@@ -55,17 +57,13 @@ def cues(replay: Replay, playback: Playback | None, start: datetime) -> Iterator
             for ref, at in replay.faults.items()
         ]
     if playback:
-        yield Reading(0, start)
-    readings: Iterable[Cue] = _readings(playback, start) if playback else ()
-    yield from heapq.merge(sorted(incidents, key=_seconds), readings, key=_seconds)
+        yield TimeStep(0, start)
+    steps: Iterable[Cue] = _time_steps(playback, start) if playback else ()
+    yield from heapq.merge(sorted(incidents, key=_SECONDS), steps, key=_SECONDS)
 
 
-def _readings(playback: Playback, start: datetime) -> Iterator[Reading]:
+def _time_steps(playback: Playback, start: datetime) -> Iterator[TimeStep]:
     time = playback.after(start)
     while time:
-        yield Reading((time.astimezone(UTC) - start.astimezone(UTC)).total_seconds(), time)
+        yield TimeStep((time.astimezone(UTC) - start.astimezone(UTC)).total_seconds(), time)
         time = playback.after(time)
-
-
-def _seconds(cue: Cue) -> float:
-    return cue.seconds
