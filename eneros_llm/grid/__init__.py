@@ -23,7 +23,7 @@ from eneros_llm.grid.model.wiring import Link, Tree, switching, way_back
 from eneros_llm.grid.tables.columns import FAULTABLE, GENERATION, Floats
 from eneros_llm.grid.tables.findings import Finding
 from eneros_llm.grid.tables.tap_defects import tap_defect
-from eneros_llm.grid.timeseries import History, read_history
+from eneros_llm.grid.timeseries.history import History, read_history
 from eneros_llm.grid.timeseries.playback import Playback
 from eneros_llm.grid.timeseries.profiles import Profiles
 from eneros_llm.grid.validation.checks import check_grid, require_represented, short_check

@@ -8,7 +8,7 @@ import pandas as pd
 
 from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid.tables.columns import Floats, numbers
-from eneros_llm.grid.timeseries import History
+from eneros_llm.grid.timeseries.history import History
 
 _ZONE = "Europe/Berlin"
 _SOURCES = {

@@ -13,8 +13,7 @@ import pandas as pd
 from eneros_llm.config import DataSettings
 from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid import History, Network, Profiles, read_history
-from eneros_llm.grid.timeseries import Quantity
-from eneros_llm.grid.timeseries.headings import role
+from eneros_llm.grid.timeseries.headings import Quantity, role
 from eneros_llm.planning.forecasting.prediction import Series
 from eneros_llm.planning.forecasting.timeline import SeriesKind
 
