@@ -36,6 +36,7 @@ if TYPE_CHECKING:
         Run,
         Tripped,
     )
+    from eneros_llm.i18n import translated
     from eneros_llm.orchestration import Branch, Condition, Dag, Orchestrator, Pipeline, Workflow
     from eneros_llm.rules import rule
     from eneros_llm.site import Site
@@ -81,7 +82,9 @@ __all__ = [
     "Workflow",
     "rule",
     "tool",
+    "translated",
 ]
+_PACKAGES = ("i18n", "domain", "concurrency", "rules", "tools", "agents", "orchestration", "site")
 
 
 def __getattr__(name: str) -> Any:
@@ -89,15 +92,7 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version(__name__)
     # pandapower and LangGraph take seconds to import, which `eneros --help` should not pay.
     if name in __all__:
-        for package in (
-            "domain",
-            "concurrency",
-            "rules",
-            "tools",
-            "agents",
-            "orchestration",
-            "site",
-        ):
+        for package in _PACKAGES:
             module = import_module(f"{__name__}.{package}")
             if name in module.__all__:
                 return getattr(module, name)

@@ -9,6 +9,7 @@ from typer.main import get_command
 from eneros_llm import Site
 from eneros_llm.cli.program import app
 from eneros_llm.config import read_settings
+from eneros_llm.tools.builtin import BUILT_IN_TOOLS
 
 from reader import ROOT, blocks, commands, follow, words
 
@@ -120,3 +121,18 @@ def test_links_lead_to_a_file_and_a_heading(page):
 def test_the_readme_lists_every_page():
     readme = text_of(ROOT / "README.md")
     assert [page for page in DOCS if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []
+
+
+def test_the_architecture_names_the_trees_own_folders_and_files():
+    package, page = ROOT / "eneros_llm", text_of(ROOT / "docs/develop/architecture.md")
+    rows = [line.split("|") for line in page.partition("\n## One")[0].splitlines() if "| `" in line]
+    named = {name for row in rows for name in re.findall(r"`(\w+)`", row[1] + row[3])}
+    folders = (*package.glob("*/"), *package.glob("*/*/"))
+    assert named == {each.name for each in folders if each.is_dir()} - {"__pycache__"}
+    files = re.findall(r"`(\w+/[\w/]+\.py)`", page + text_of(ROOT / "docs/develop/extending.md"))
+    assert [f for f in files if not any(package.rglob(f)) and not (ROOT / f).exists()] == []
+
+
+def test_the_manual_lists_every_tool():
+    page = text_of(ROOT / "docs/guide/tools.md")
+    assert [each.name for each in BUILT_IN_TOOLS if f"`{each.name}" not in page] == []

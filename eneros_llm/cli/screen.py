@@ -52,7 +52,8 @@ class Screen:
         self._console.print(self._table(headings, rows, clipped=clipped))
 
     def fields(self, rows: Rows) -> None:
-        self.table(term("headings", "Field | Value"), rows)
+        if given := list(rows):
+            self.table(term("headings", "Field | Value"), given)
 
     @contextmanager
     def live_table(self, headings: Text) -> Iterator[Callable[[Callable[[], Rows]], None]]:

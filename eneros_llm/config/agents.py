@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from eneros_llm.config.words import ANY_CASE
+from eneros_llm.config.choices import ANY_CASE
 from eneros_llm.domain import Authority, Placement, Value
 
 Priority = Annotated[int, Field(strict=True)]

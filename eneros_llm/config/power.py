@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PrivateAttr
 
-from eneros_llm.config.words import ANY_CASE
+from eneros_llm.config.choices import ANY_CASE
 from eneros_llm.domain import Ref, Value
 
 

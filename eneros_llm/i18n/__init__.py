@@ -16,6 +16,7 @@ from eneros_llm.i18n.text import (
     shortened,
     term,
     terminal_language,
+    translated,
 )
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "term",
     "terminal_language",
     "text_at",
+    "translated",
     "with_chinese",
     "without_chinese",
 ]

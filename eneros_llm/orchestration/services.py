@@ -19,8 +19,8 @@ from eneros_llm.domain import (
 )
 from eneros_llm.gate.arbitration.claims import Claims
 from eneros_llm.gate.arbitration.shared_claims import SharedClaims
+from eneros_llm.gate.gate import Gate
 from eneros_llm.gate.gateway import Gateway
-from eneros_llm.gate.permits import Gate
 from eneros_llm.gate.simulator import Simulator
 from eneros_llm.ledger import Checkpoints, Ledger
 from eneros_llm.memory import AgentMemory, Memory

@@ -12,7 +12,8 @@ from eneros_llm.i18n import Text, render, term
 from eneros_llm.reasoning.request.measures import figures_for
 from eneros_llm.reasoning.request.request import OperatorRequest, ToolCall
 from eneros_llm.reasoning.request.slots import elements_in, slots
-from eneros_llm.tools import SIMULATED_BY, Plan, Tool, ToolContext
+from eneros_llm.tools import Plan, Tool, ToolContext
+from eneros_llm.tools.builtin.analysis.what_if import SIMULATED_BY
 
 MAX_RESULT_CHARACTERS = 4000
 _MOST_ITEMS = 12

@@ -31,7 +31,8 @@ from eneros_llm.reasoning.notes import Notes
 from eneros_llm.reasoning.request import prompts
 from eneros_llm.reasoning.request.request import OperatorRequest
 from eneros_llm.reasoning.tool_calls import leave_out_an_element, observe
-from eneros_llm.tools import Tool, ToolContext, is_command
+from eneros_llm.tools import Tool, ToolContext
+from eneros_llm.tools.builtin import is_command
 
 _MOST_CALLS_AT_ONCE = 10
 

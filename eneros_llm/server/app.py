@@ -10,9 +10,9 @@ from fastapi.responses import PlainTextResponse
 
 from eneros_llm.domain import StateError
 from eneros_llm.i18n import Text
-from eneros_llm.server import commands, page, queries, streams, views
 from eneros_llm.server.errors import EXPECTED, ErrorBody, handle
 from eneros_llm.server.guard import Guard
+from eneros_llm.server.routes import commands, page, queries, streams, views
 from eneros_llm.server.tenants import Tenants
 from eneros_llm.server.tokens import Tokens
 

@@ -13,8 +13,8 @@ from langchain_core.language_models import BaseChatModel
 from eneros_llm.concurrency import Clock
 from eneros_llm.config import ClusterSettings, Settings, for_tenant, read_settings
 from eneros_llm.domain import InputError, StateError
+from eneros_llm.gate.gate import Gate
 from eneros_llm.gate.gateway import Gateway
-from eneros_llm.gate.permits import Gate
 from eneros_llm.gate.simulator import Simulator
 from eneros_llm.grid import (
     GridSource,

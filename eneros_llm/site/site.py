@@ -43,7 +43,8 @@ from eneros_llm.site.extensions import load_all, load_rules
 from eneros_llm.site.internals import SiteInternals
 from eneros_llm.site.opening import PathLike, SiteSpec, find_site, open_services
 from eneros_llm.site.team import Team
-from eneros_llm.tools import BUILT_IN_TOOLS, Tool, Toolbox, ToolContext
+from eneros_llm.tools import Tool, Toolbox, ToolContext
+from eneros_llm.tools.builtin import BUILT_IN_TOOLS
 from eneros_llm.workflows import built_in_workflows
 
 if TYPE_CHECKING:

@@ -1,8 +1,5 @@
-"""The tool registry and the built-in tools."""
+"""What a tool is, and a site's registry of them. The built-in ones are in `builtin`."""
 
-from eneros_llm.tools.builtin import BUILT_IN_TOOLS, is_command
-from eneros_llm.tools.builtin.analysis.what_if import SIMULATED_BY
-from eneros_llm.tools.builtin.inspection.elements import readings_of
 from eneros_llm.tools.context import ToolContext, ToolServices
 from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.paths import confined
@@ -10,8 +7,6 @@ from eneros_llm.tools.registry import Tool, Toolbox
 from eneros_llm.tools.reports import Plan, flow_report
 
 __all__ = [
-    "BUILT_IN_TOOLS",
-    "SIMULATED_BY",
     "Plan",
     "Tool",
     "ToolContext",
@@ -19,7 +14,5 @@ __all__ = [
     "Toolbox",
     "confined",
     "flow_report",
-    "is_command",
-    "readings_of",
     "tool",
 ]

@@ -2,7 +2,8 @@ import pytest
 
 from eneros_llm.language import read
 from eneros_llm.reasoning.request.measures import figures_for
-from eneros_llm.tools import BUILT_IN_TOOLS, Toolbox
+from eneros_llm.tools import Toolbox
+from eneros_llm.tools.builtin import BUILT_IN_TOOLS
 
 TOOLS = Toolbox(BUILT_IN_TOOLS)
 

@@ -13,7 +13,7 @@ from surface import pinned
 import eneros_llm
 from eneros_llm import Agent, AgentContext, Branch, Condition, Outcome, Ref, Site
 from eneros_llm.domain import InputError, Repaired
-from eneros_llm.tools import BUILT_IN_TOOLS
+from eneros_llm.tools.builtin import BUILT_IN_TOOLS
 
 from grids import opening, ring
 from scripted import Proposes, says

@@ -20,7 +20,7 @@ from eneros_llm.cli.program import app
 from eneros_llm.config import Settings
 from eneros_llm.server.app import create_app
 from eneros_llm.server.mcp import McpService
-from eneros_llm.server.views import CONSOLES_OWN
+from eneros_llm.server.routes.views import CONSOLES_OWN
 from eneros_llm.workflows import built_in_workflows
 
 from grids import ring

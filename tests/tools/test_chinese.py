@@ -8,7 +8,7 @@ from plants import write_prices
 from pydantic import BaseModel
 
 from eneros_llm import Plan, ToolContext, tool
-from eneros_llm.tools import BUILT_IN_TOOLS
+from eneros_llm.tools.builtin import BUILT_IN_TOOLS
 
 from grids import opening, ring, ring_with_plant
 

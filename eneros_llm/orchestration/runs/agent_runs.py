@@ -12,7 +12,7 @@ from eneros_llm.domain import Proposal, Proposer, Run, StateError
 from eneros_llm.i18n import Text
 from eneros_llm.ledger import Keyed, Permit, ThreadBusyError, current_command
 from eneros_llm.messaging import Envelope
-from eneros_llm.orchestration.flows.proposal import PROPOSAL, Submission
+from eneros_llm.orchestration.flows.supervised_proposal import PROPOSAL, Submission
 from eneros_llm.orchestration.flows.tasks import Perform
 from eneros_llm.orchestration.runs.manager import RunManager
 from eneros_llm.orchestration.runs.progress import Progress

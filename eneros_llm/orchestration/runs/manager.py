@@ -19,7 +19,7 @@ from eneros_llm.i18n import Text, as_sentence, by_english, listed, term
 from eneros_llm.ledger import Permit, RunRecord, ThreadBusyError
 from eneros_llm.orchestration.event_loop import refuse_inside_a_step
 from eneros_llm.orchestration.flows.base import FlowBase
-from eneros_llm.orchestration.flows.proposal import PROPOSAL, ProposalFlow
+from eneros_llm.orchestration.flows.supervised_proposal import PROPOSAL, ProposalFlow
 from eneros_llm.orchestration.graph.results import from_the_ledger
 from eneros_llm.orchestration.runs.progress import Progress
 from eneros_llm.orchestration.runs.runner import Paused, Runner

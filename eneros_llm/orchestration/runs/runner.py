@@ -15,7 +15,7 @@ from eneros_llm.domain import ENGLISH_ONLY, InputError, Message, Run, Scenario, 
 from eneros_llm.ledger import ONCE, Permit
 from eneros_llm.orchestration.event_loop import refuse_inside_a_step
 from eneros_llm.orchestration.flows.base import FlowBase
-from eneros_llm.orchestration.flows.proposal import SUBMISSION, Submission
+from eneros_llm.orchestration.flows.supervised_proposal import SUBMISSION, Submission
 from eneros_llm.orchestration.graph.boundary_nodes import APPROVER, BoundaryNodes
 from eneros_llm.orchestration.graph.compiler import Compiler
 from eneros_llm.orchestration.graph.nesting import DURABILITY, Graph

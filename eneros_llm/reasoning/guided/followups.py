@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from eneros_llm.reasoning.request.measures import figures_for
 from eneros_llm.reasoning.request.request import OperatorRequest, ToolCall
 from eneros_llm.reasoning.request.slots import slots
-from eneros_llm.tools import SIMULATED_BY, Tool
+from eneros_llm.tools import Tool
+from eneros_llm.tools.builtin.analysis.what_if import SIMULATED_BY
 
 ASK = "ask_operator"
 AGAIN = "same_again"

@@ -21,7 +21,9 @@ from eneros_llm.reasoning.guided.shortlist import Example, Intent, RankedIntent,
 from eneros_llm.reasoning.models.source import Reasoner
 from eneros_llm.reasoning.request.request import OperatorRequest, ToolCall
 from eneros_llm.reasoning.request.slots import slots
-from eneros_llm.tools import SIMULATED_BY, Tool, is_command
+from eneros_llm.tools import Tool
+from eneros_llm.tools.builtin import is_command
+from eneros_llm.tools.builtin.analysis.what_if import SIMULATED_BY
 from eneros_llm.tools.builtin.switching.commands import report_fault
 
 _SURE_ENOUGH = 0.12

@@ -1,12 +1,12 @@
 """The built-in tools. To add one, write its module and list it here."""
 
+from eneros_llm.tools import Tool
 from eneros_llm.tools.builtin.analysis import contingencies, fault_sweep, short_circuit, what_if
 from eneros_llm.tools.builtin.inspection import elements, grid_state, handover, overview, recall
 from eneros_llm.tools.builtin.maintenance import health, outage_plan
 from eneros_llm.tools.builtin.optimisation import corrective, optimal_flow
 from eneros_llm.tools.builtin.scheduling import commitment, dispatch, forecasts, reserve, trading
 from eneros_llm.tools.builtin.switching import commands, faults, reconfiguration, recovery
-from eneros_llm.tools.registry import Tool
 
 BUILT_IN_TOOLS = (
     grid_state.load_flow,

@@ -8,6 +8,7 @@ from pandapower.control import ConstControl
 from eneros_llm import EnerosError, Site
 from eneros_llm.grid import load_grid
 from eneros_llm.grid.io.formats import READERS
+from eneros_llm.grid.io.formats.building import blank, fill
 
 from grids import change, ring, stock
 
@@ -112,9 +113,17 @@ def test_a_grid_that_does_not_converge_opens_and_can_be_mended(open_site, caplog
 
 def test_a_line_in_the_table_of_readers_adds_a_format(tmp_path, monkeypatch):
     pp.to_json(load_grid("case9"), str(path := tmp_path / "grid.NET"))
-    with pytest.raises(EnerosError, match=r"ends in \.json, .*\.ucte\.$"):
+    with pytest.raises(EnerosError, match=f"ends in {', '.join(READERS)}"):
         load_grid(path)
     monkeypatch.setitem(READERS, ".net", READERS[".json"])
     assert len(load_grid(path).bus) == 9
-    with pytest.raises(EnerosError, match=r"\.ucte, \.net\.$"):
+    with pytest.raises(EnerosError, match=r", \.net\.$"):
         load_grid(tmp_path / "grid.raw")
+
+
+def test_what_a_reader_fills_in_is_in_service_and_closed_unless_it_says_otherwise():
+    net = blank()
+    fill(net, "bus", [0, 1], vn_kv=[20, 20])
+    fill(net, "switch", [0], bus=[0], element=[1], et="b")
+    fill(net, "load", [0], bus=[1], p_mw=1, in_service=False)
+    assert (net.bus.in_service.all(), net.switch.closed[0], net.load.in_service[0]) == (1, 1, 0)

@@ -9,6 +9,7 @@ import pytest
 from eneros_llm import EnerosError
 from eneros_llm.grid import load_grid
 from eneros_llm.grid.io.files import MAX_FILE_BYTES
+from eneros_llm.grid.io.formats import READERS
 
 from samples import ring_file, written
 
@@ -21,7 +22,7 @@ class MakesAFolder:
         return os.mkdir, (str(self.path),)
 
 
-@pytest.mark.parametrize("suffix", [".p", ".PKL", ".json", ".xlsx", ".m", ".mat", ".zip", ".uct"])
+@pytest.mark.parametrize("suffix", [".p", ".PKL", *READERS])
 def test_a_pickle_is_never_run_whatever_it_is_called(tmp_path, suffix):
     path = written(tmp_path / f"grid{suffix}", pickle.dumps(MakesAFolder(tmp_path / "made")))
     with pytest.raises(

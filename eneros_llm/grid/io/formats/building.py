@@ -45,7 +45,11 @@ def _blank() -> pp.pandapowerNet:
 
 
 def fill(net: pp.pandapowerNet, name: str, index: Any, /, **columns: Any) -> None:
-    """Set an empty table. Columns are taken by position, and the others are neutral or blank."""
+    """Set an empty table from columns, which are taken by position.
+
+    As with `create_*`, rows are in service and closed by default. The rest is neutral or blank.
+    """
+    columns = {flag: True for flag in ("in_service", "closed") if flag in net[name]} | columns
     given = {key: v.to_numpy() if isinstance(v, pd.Series) else v for key, v in columns.items()}
     table = pd.DataFrame(given, pd.Index(index, dtype="int64").rename(None))
     if len(table):

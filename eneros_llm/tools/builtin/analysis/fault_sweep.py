@@ -3,8 +3,7 @@
 from eneros_llm.domain import Ref
 from eneros_llm.i18n import Text, joined, listed
 from eneros_llm.planning import FaultResult, list_faults
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.partition import FAULTS
 from eneros_llm.tools.reports import Report
 

@@ -16,8 +16,7 @@ from eneros_llm.grid.analysis.short_circuit import (
 )
 from eneros_llm.grid.analysis.short_circuit.data import Case
 from eneros_llm.i18n import Text, by_english, joined, listed, term
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import Report
 
 _FAULTS = {"3ph": Text("three-phase"), "2ph": Text("two-phase"), "1ph": Text("single-phase earth")}

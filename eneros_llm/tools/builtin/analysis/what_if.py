@@ -20,6 +20,7 @@ from eneros_llm.gate.judge import judge
 from eneros_llm.grid.model.scaling import POWERS
 from eneros_llm.i18n import Text, by_english, joined, listed, term
 from eneros_llm.planning.assets.outlook import scaled_loads
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.builtin.inspection.elements import Elements, ElementState, element_state
 from eneros_llm.tools.builtin.switching.commands import (
     Action,
@@ -31,8 +32,6 @@ from eneros_llm.tools.builtin.switching.commands import (
     transferring,
     why_no_power_flows,
 )
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.reports import Report, power
 
 Watch = Annotated[tuple[Ref, ...], Field(max_length=20, description="Elements to show afterwards")]

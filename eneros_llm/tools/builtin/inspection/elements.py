@@ -10,8 +10,7 @@ from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Snapshot, scaling_of, way_back
 from eneros_llm.i18n import Text, joined, listed, term
 from eneros_llm.language.vocabulary import KIND_WORDS
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import Report, listed_or_none, power, with_and
 
 Elements = Annotated[

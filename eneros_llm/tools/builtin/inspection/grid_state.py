@@ -5,8 +5,7 @@ from collections.abc import Collection
 from eneros_llm.domain import Ref, Tag, Value, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, joined, listed, term
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import FlowReport, Report, flow_report, standing
 
 

@@ -19,8 +19,8 @@ from eneros_llm.domain import (
 )
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, counted, joined, listed, text_at
-from eneros_llm.tools.context import AUDIT_ENTRIES, ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
+from eneros_llm.tools.context import AUDIT_ENTRIES
 from eneros_llm.tools.reports import Report, standing
 
 _MOST_LISTED = 20

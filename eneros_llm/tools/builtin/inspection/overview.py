@@ -8,8 +8,7 @@ from pydantic import Field
 from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, joined, term
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import Report, listed_or_none, power
 
 _MOST = 20

@@ -9,8 +9,7 @@ from pydantic import Field
 
 from eneros_llm.domain import PROTECTION, STATUS_NAMES, AuditEntry, Hit, Proposal, Ref, Verdict
 from eneros_llm.i18n import Text, by_english, joined, listed, render, term, text_at
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import Report
 
 _MOST_LINES = 10

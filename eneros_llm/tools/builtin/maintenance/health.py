@@ -14,8 +14,7 @@ from eneros_llm.language.mentions import read
 from eneros_llm.memory import AgentMemory
 from eneros_llm.planning.assets.outlook import Outlook
 from eneros_llm.planning.maintenance.health import AssetHealth, rank_assets
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.outlook import behind, describe_histories
 from eneros_llm.tools.reports import Report
 

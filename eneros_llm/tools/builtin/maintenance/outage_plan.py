@@ -14,9 +14,8 @@ from eneros_llm.planning import interrupted_by, plan_isolation
 from eneros_llm.planning.maintenance.health import AssetHealth
 from eneros_llm.planning.maintenance.outage_switching import BRANCHES, WITHDRAWABLE
 from eneros_llm.planning.maintenance.outage_windows import Window, find_window
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.builtin.maintenance.health import ranked_assets
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.outlook import ahead, describe_histories
 from eneros_llm.tools.progress import progress
 from eneros_llm.tools.reports import Report

@@ -11,8 +11,7 @@ from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.corrective import Remedy, plan_remedy
 from eneros_llm.planning.control.load_shedding import plan_shedding
 from eneros_llm.planning.opf.controls import Controls
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.progress import progress
 from eneros_llm.tools.reports import Plan, power, standing
 

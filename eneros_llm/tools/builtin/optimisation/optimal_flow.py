@@ -9,9 +9,8 @@ from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.optimal_flow import Aim, Optimum, find_optimum
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.rules import describe_outage, lost_supply
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.builtin.optimisation.corrective import controls_of
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.progress import progress
 from eneros_llm.tools.reports import Plan, describe_unpriced
 

@@ -17,8 +17,7 @@ from eneros_llm.planning.scheduling.gate_check import GateCheck, check_with_gate
 from eneros_llm.planning.scheduling.islands import with_demand
 from eneros_llm.planning.scheduling.model.problem import NoScheduleError
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.outlook import ahead, describe_histories
 from eneros_llm.tools.reports import (
     UNSOLVED_LOSSES,

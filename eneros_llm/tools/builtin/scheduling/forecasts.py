@@ -21,8 +21,7 @@ from eneros_llm.planning.forecasting import (
 from eneros_llm.planning.forecasting.combining import band_at, ending_together, summed
 from eneros_llm.planning.forecasting.prediction import SERIES_NAMES
 from eneros_llm.planning.forecasting.sources import in_file, renewables_in_file
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.histories import (
     RENEWABLES,
     Column,

@@ -10,8 +10,7 @@ from eneros_llm.domain import Ref, Value
 from eneros_llm.i18n import Text, as_sentence, joined, listed
 from eneros_llm.planning.scheduling.model.fleet import running_units
 from eneros_llm.planning.scheduling.reserve import IslandReserve, island_reserves, reserve_of
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import Report, mw
 
 _NAMED = 3

@@ -14,8 +14,7 @@ from eneros_llm.planning.forecasting.sources import in_data
 from eneros_llm.planning.scheduling.bids import ROUNDS, Trade, flexible_units, plan_trade
 from eneros_llm.planning.scheduling.model.problem import NoScheduleError
 from eneros_llm.planning.scheduling.prices import Prices
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.histories import Column, require_no_file_options
 from eneros_llm.tools.outlook import ahead, describe_histories
 from eneros_llm.tools.progress import progress

@@ -12,9 +12,8 @@ from eneros_llm.i18n import Text, joined, listed, term
 from eneros_llm.planning import plan_isolation
 from eneros_llm.planning.control.load_shedding import picked_up
 from eneros_llm.rules import describe_live_tag, live_tags
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.builtin.inspection.elements import Elements
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
 from eneros_llm.tools.reports import Plan
 
 Action = Annotated[Literal["open", "close"], Field(description="open is off, and close is on")]

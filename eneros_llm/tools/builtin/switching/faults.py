@@ -17,8 +17,7 @@ from eneros_llm.planning import (
     reachable,
 )
 from eneros_llm.planning.switching.isolation import allowed_isolation
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import Plan, Report, describe_interruption
 
 

@@ -3,8 +3,7 @@
 from eneros_llm.domain import Proposal, Ref
 from eneros_llm.i18n import Text, joined
 from eneros_llm.planning import interrupted_by, plan_reconfiguration
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import Plan, describe_interruption
 
 

@@ -18,8 +18,7 @@ from eneros_llm.planning.control.load_shedding import (
 )
 from eneros_llm.planning.control.return_to_normal import Hold, plan_return
 from eneros_llm.rules import lost_supply
-from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.decorator import tool
+from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import Plan, describe_interruption
 
 _HOLDS: dict[Hold, Text] = {

@@ -32,7 +32,7 @@ from eneros_llm.site.timeline import (
     timeline_of_permit,
     timeline_of_run,
 )
-from eneros_llm.tools import readings_of
+from eneros_llm.tools.builtin.inspection.elements import readings_of
 
 router = APIRouter()
 

@@ -20,7 +20,7 @@ from eneros_llm.i18n import listed
 from eneros_llm.reasoning import check_length
 from eneros_llm.server.access import Key, Listener, Session
 from eneros_llm.server.errors import EXPECTED, described
-from eneros_llm.server.queries import LATEST_SEQ, PAGE, AlarmEntry, Entry
+from eneros_llm.server.routes.queries import LATEST_SEQ, PAGE, AlarmEntry, Entry
 from eneros_llm.server.tenants import LOOK_SECS
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from eneros_llm.i18n import CATALOGUE, term
 
 router = APIRouter(include_in_schema=False)
 
-_FOLDER = Path(__file__).parent / "console"
+_FOLDER = Path(__file__).parents[1] / "console"
 _TYPES = {
     ".css": "text/css",
     ".html": "text/html",
