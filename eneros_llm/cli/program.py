@@ -9,6 +9,7 @@ import typer
 import eneros_llm
 from eneros_llm.cli.commands import FAILED, app
 from eneros_llm.cli.streams import OutputStream, drain
+from eneros_llm.domain import os_cause
 from eneros_llm.i18n import Text, render, terminal_language
 
 __all__ = ["app", "run_program"]
@@ -47,7 +48,7 @@ def run_program(output: OutputStream) -> int | str | None:
     lost = Text(
         "Error: The command ran to its end, but its output is lost: {cause}. "
         "`eneros audit` shows what it did.",
-        cause=output.failure.strerror,
+        cause=os_cause(output.failure),
     )
     print(render(lost, terminal_language.get()), file=sys.stderr)
     return exit_code or FAILED

@@ -2,13 +2,12 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from eneros_llm.domain import InputError
+from eneros_llm.domain import InputError, os_cause
 from eneros_llm.i18n import Text
 
 if TYPE_CHECKING:
@@ -20,23 +19,6 @@ CsvFile = Annotated[
 ]
 
 _ORDER = ("step", "agent", "operation", "element", "index", "name", "field", "value")
-_LATER_FIELDS = {
-    "Violation": {"site_rule"},
-    "Proposal": {"allow_tradeoff"},
-    "Margins": {"converged"},
-    "FaultResult": {"violations"},
-    "FlowReport": {"summary_zh"},
-    "ConstraintReport": {"summary_zh"},
-    "TopologyReport": {"summary_zh"},
-    "SweepReport": {"summary_zh"},
-    "FaultReport": {"summary_zh"},
-    "IsolationPlan": {"summary_zh"},
-    "RestorationPlan": {"summary_zh"},
-    "Plan": {"summary_zh"},
-}
-"""By class, the fields whose columns come after all others, since scripts read by position."""
-_CONVERGED_BEFORE = {"FlowReport": "losses_mw", "OutageResult": "lost_mw"}
-"""These inherit `converged` from `Margins`, and its column has another place than the field."""
 
 
 def require_writable(path: Path | None, suffix: str = ".csv", *others: str) -> None:
@@ -55,7 +37,7 @@ def require_writable(path: Path | None, suffix: str = ".csv", *others: str) -> N
             Path(folder, path.name).touch()
     except OSError as error:
         raise InputError(
-            "Cannot write {path}: {cause}. Choose another place.", path=path, cause=error.strerror
+            "Cannot write {path}: {why}. Choose another place.", path=path, why=os_cause(error)
         ) from None
 
 
@@ -84,26 +66,9 @@ def write_result(path: Path | None, result: Any, grid: Any) -> None:
         steps, scaled = [("", s) for s in proposal.steps()], getattr(result, "scaled_changes", ())
         return write_rows(path, list(_order(steps, scaled, grid)), _ORDER)
     fields = result.model_dump(mode="json", exclude={"scaled_changes"}, context=ENGLISH_ONLY)
-    if isinstance(summary := getattr(result, "summary", None), Text) and "summary_zh" not in fields:
-        up_to_summary = takewhile(lambda key: key != "summary", fields)
-        # Its Chinese stands beside it, as the one such column.
-        fields = dict.fromkeys(up_to_summary) | {"summary": None, "summary_zh": summary.zh} | fields
-    first_columns = [key for row in _rows(_without_later(result, fields)) for key in row]
-    return write_rows(path, _rows(fields), first_columns)
-
-
-def _without_later(value: Any, dumped: Any) -> Any:
-    """The dump of a value, with only the fields whose columns have fixed places, in that order."""
-    if isinstance(dumped, list) and isinstance(value, list | tuple):
-        return [*map(_without_later, value, dumped)]
-    if not isinstance(dumped, dict):
-        return dumped
-    kind = type(value).__name__
-    keys = [key for key in dumped if key not in _LATER_FIELDS.get(kind, ())]
-    if (following := _CONVERGED_BEFORE.get(kind)) in keys and "converged" in keys:
-        keys.remove("converged")
-        keys.insert(keys.index(following), "converged")
-    return {key: _without_later(getattr(value, key, None), dumped[key]) for key in keys}
+    if isinstance(summary := getattr(result, "summary", None), Text):
+        fields.setdefault("summary_zh", summary.zh)
+    return write_rows(path, _rows(fields))
 
 
 def _rows(fields: Row) -> list[Row]:

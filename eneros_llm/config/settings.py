@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from eneros_llm.config.agents import AgentSettings, Appointment, QuotaSettings
 from eneros_llm.config.cluster import ClusterSettings
 from eneros_llm.config.power import DispatchSettings, RestorationSettings, SafetySettings
-from eneros_llm.domain import InputError, Value, validated
+from eneros_llm.domain import InputError, Value, os_cause, validated
 from eneros_llm.i18n import Text, joined
 
 MAX_CONFIG_BYTES = 1 << 20
@@ -89,7 +89,7 @@ def read_settings(path: Path) -> Settings:
         data = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(
-            "Cannot read the configuration {path}: {strerror}.", path=path, strerror=error.strerror
+            "Cannot read the configuration {path}: {why}.", path=path, why=os_cause(error)
         ) from None
     except UnicodeDecodeError:
         raise InputError("{path} is not UTF-8 text. Save it again as UTF-8.", path=path) from None

@@ -105,6 +105,7 @@ __all__ = [
     "cause_of",
     "checked",
     "in_order",
+    "os_cause",
     "plain",
     "scaled_among",
     "suggest",

@@ -1,5 +1,6 @@
 """The errors that users see, and helpers for wording them."""
 
+import errno
 import site
 import traceback
 from collections.abc import Iterable
@@ -13,6 +14,12 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 Model = TypeVar("Model", bound="BaseModel")
+_OS_CAUSES: dict[object, str] = {
+    errno.ENOENT: Text("No such file or directory"),
+    errno.EACCES: Text("Permission denied"),
+    errno.ENOSPC: Text("No space left on device"),
+}
+"""The system words its errors in English only, so the usual ones are worded here."""
 
 
 class EnerosError(Exception):
@@ -95,6 +102,12 @@ def cause_of(error: BaseException) -> str:
         if path.is_absolute() and not any(map(path.is_relative_to, installed))
     ]
     return own[-1] if own else f"{error!r:.500}"
+
+
+def os_cause(error: BaseException) -> str:
+    """Why the system refused, without the path that its own message repeats."""
+    said = getattr(error, "strerror", None) or str(error)
+    return _OS_CAUSES.get(getattr(error, "errno", None), said)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

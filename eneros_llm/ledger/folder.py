@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from eneros_llm.domain import LedgerLostError, StateError
+from eneros_llm.domain import LedgerLostError, StateError, os_cause
 from eneros_llm.i18n import Text, joined
 from eneros_llm.ledger.database import BUSY_SECS, DamageError
 
@@ -44,7 +44,7 @@ def explained(path: Path | None) -> Iterator[None]:
 def _explanation(path: Path | Text, error: Exception) -> StateError:
     """A LedgerLostError if the same thing may succeed later."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    cause = getattr(error, "strerror", None) or str(error)
+    cause = os_cause(error)
     if code == sqlite3.SQLITE_BUSY or isinstance(error, Timeout):
         return LedgerLostError(
             "Another process has kept {path} locked for {busy_secs} s. Wait for it, or end it. "

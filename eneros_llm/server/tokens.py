@@ -14,7 +14,7 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
-from eneros_llm.domain import PROTECTION, InputError, Proposer, StateError, Value, suggest
+from eneros_llm.domain import PROTECTION, InputError, Proposer, StateError, Value, os_cause, suggest
 from eneros_llm.grid.io.files import replacing
 from eneros_llm.i18n import Text
 from eneros_llm.ledger import too_new
@@ -85,7 +85,7 @@ class TokenFile:
             return []
         except OSError as error:
             raise StateError(
-                "Cannot read {path}: {why}.", path=self._path, why=error.strerror
+                "Cannot read {path}: {why}.", path=self._path, why=os_cause(error)
             ) from None
         if not (parsed := self._parsed) or parsed[0] != data:
             self._parsed = parsed = data, self._parse(data)
@@ -132,7 +132,7 @@ class TokenFile:
                     draft.write_text(text, encoding="utf-8")
         except OSError as error:
             raise StateError(
-                "Cannot write {path}: {why}.", path=self._path, why=error.strerror
+                "Cannot write {path}: {why}.", path=self._path, why=os_cause(error)
             ) from None
 
     def _parse(self, data: bytes) -> list[Grant]:

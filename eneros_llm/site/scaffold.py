@@ -4,7 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
-from eneros_llm.domain import InputError
+from eneros_llm.domain import InputError, os_cause
 from eneros_llm.grid import Network, Snapshot, is_named, load_grid, require_represented, to_text
 from eneros_llm.site.opening import warn_of
 
@@ -62,9 +62,9 @@ def create_site(folder: Path, grid: str) -> list[str]:
         _write(folder, files)
     except OSError as error:
         raise InputError(
-            "Cannot make {folder}: {strerror}. Choose another place.",
+            "Cannot make {folder}: {why}. Choose another place.",
             folder=folder,
-            strerror=error.strerror,
+            why=os_cause(error),
         ) from None
     return list(files)
 

@@ -1,6 +1,5 @@
 """Bounded reading and all-or-nothing writing, for files that cannot be trusted."""
 
-import errno
 import io
 import os
 import re
@@ -13,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from eneros_llm.concurrency.quiet import quietly
-from eneros_llm.domain import InputError
+from eneros_llm.domain import InputError, os_cause
 from eneros_llm.grid.tables.findings import described
 from eneros_llm.i18n import Text, as_clause, joined, term
 
@@ -27,12 +26,6 @@ WESTERN_OR_CHINESE = (*WESTERN, "gb18030")
 
 _CONVERTING = re.compile(r"_?convert_(?!to_)(\w+?)(_cim16)?")
 """How pandapower names the function that converts one kind of equipment."""
-_OS_CAUSES: dict[int | None, str] = {
-    errno.ENOENT: Text("No such file or directory"),
-    errno.EACCES: Text("Permission denied"),
-    errno.ENOSPC: Text("No space left on device"),
-}
-"""The system words its errors in English only, so the usual ones are worded here."""
 
 
 def read_bytes(path: Path, most: int = MAX_FILE_BYTES) -> bytes:
@@ -90,7 +83,7 @@ def reading(what: Text, mend: Text) -> Iterator[None]:
         cause = as_clause(error)
     except OSError as error:
         mend = Text("Check the path") if error.strerror else mend
-        cause = joined((_OS_CAUSES.get(error.errno, error.strerror or error), mend), ". ")
+        cause = joined((os_cause(error), mend), ". ")
     except Exception as error:  # other people's parsers fail in many ways on a damaged file
         cause = Text("it is damaged or incomplete ({why}). {mend}", why=described(error), mend=mend)
     raise InputError("Cannot read {what}: {cause}.", what=what, cause=cause)
@@ -126,7 +119,7 @@ def replacing(path: Path) -> Iterator[Path]:
                 os.fsync(written)  # or a power cut could leave the new name on an empty file
             draft.replace(path)
     except OSError as error:
-        why = _OS_CAUSES.get(error.errno, error.strerror)
+        why = os_cause(error)
         raise InputError(
             "Cannot write {path}: {why}. Choose another place.", path=path, why=why
         ) from None
