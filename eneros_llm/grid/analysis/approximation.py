@@ -11,6 +11,7 @@ import numpy as np
 import pandapower as pp
 
 from eneros_llm.concurrency.quiet import quietly
+from eneros_llm.domain import Ref
 from eneros_llm.grid.model.kernel import KernelCase, Model, UnmodelledError
 from eneros_llm.grid.model.kernel.model import CONTROLLED
 from eneros_llm.grid.model.network import Network
@@ -30,6 +31,14 @@ def drift(grid: Snapshot) -> Floats:
             if solution := case_of(grid).solution():
                 return np.asarray(np.nan_to_num(grid.flow.readings - solution[0]))
     return np.zeros(len(grid.network.limits.rows))
+
+
+def voltage_dependence(grid: Snapshot, load: Ref) -> list[complex]:
+    """The MVA that a load draws at 1 pu as a constant impedance, and as a constant current."""
+    z_p, z_q, i_p, i_q = (grid.value(load, column, 0) / 100 for column in VOLTAGE_DEPENDENCE)
+    scaling = grid.value(load, "scaling", 1) * grid.value(load, "in_service")
+    p_mw, q_mvar = (grid.value(load, column, 0) * scaling for column in ("p_mw", "q_mvar"))
+    return [complex(z_p * p_mw, z_q * q_mvar), complex(i_p * p_mw, i_q * q_mvar)]
 
 
 @lru_cache(8)

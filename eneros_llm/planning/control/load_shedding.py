@@ -26,6 +26,8 @@ _PRIORITY_RATIO, _WIDEST_SPREAD = 10, 1e4
 """In balancing, how much dearer a priority is than the next, and at most than the lowest."""
 _DEAREST = BROKEN * URGENCY / 20
 """Well below the price of a shortfall, yet high: low prices leave tiny moves behind."""
+_SMALLEST_SURCHARGE = 0.05
+"""In balancing, smaller loads are up to so much dearer, so that few customers are touched."""
 _MOST_SWITCHED_IN = 200
 _DIVERGES = Violation(rule="solvable", message=Text("the power flow does not converge"))
 
@@ -80,7 +82,8 @@ def plan_shedding(
     priority = _priorities(controls.grid, settings, loads)
     if not goal:
         goal = remedy_goal(controls, without.target, advance=advance)
-        prices = _by_priority(priority, {c: c.now for c in loads}, SHEDDING, _RELIEF_SPREAD)
+        per_mw = _by_priority(priority, SHEDDING, _RELIEF_SPREAD)
+        prices = {c: Price.moving(c.now, per_mw[c.ref], 0) for c in loads}
         goal = replace(goal, controls={**goal.controls, **prices})
     classes, best = sorted(set(priority.values())), None
     for *_, highest in reversed(np.array_split(classes, min(len(classes), _PRIORITY_TIERS))):
@@ -153,11 +156,10 @@ def _shed_exactly(controls: Controls, settings: Settings, mw: float) -> Rebalanc
     move = Transition(grid, grid, changes_to(grid, amounts), settings.safety)
     if not (objections := check_step(move) or confirm_step(move)):
         return Rebalanced(move.step)
-    if not unsearchable(controls):
-        goal = _goal(controls, settings, amounts, np.inf)
-        if changes := best_remedy(replace(goal, shed_mw=mw)).changes:
-            return Rebalanced(changes)
-    return Rebalanced(refused=objections[0])
+    if unsearchable(controls):
+        return Rebalanced(refused=objections[0])
+    found = best_remedy(replace(_goal(controls, settings, amounts, np.inf), shed_mw=mw))
+    return Rebalanced(found.changes, None if found.changes else found.refused or objections[0])
 
 
 def _raised(grid: Snapshot, settings: Settings, shed: list[Ref]) -> Rebalanced:
@@ -190,7 +192,10 @@ def _goal(
     priority = _priorities(grid, settings, wanted)
     spread = min(_PRIORITY_RATIO ** (len({*priority.values()}) - 1), _WIDEST_SPREAD)
     cheapest, target = min(SHEDDING, _DEAREST / spread), (lower, np.fmin(upper, most))
-    prices = least_balancing(controls, cheapest) | _by_priority(priority, wanted, cheapest, spread)
+    prices, per_mw = least_balancing(controls, cheapest), _by_priority(priority, cheapest, spread)
+    for n, load in enumerate(sorted(wanted, key=lambda c: c.low - c.high)):
+        surcharge = 1 + _SMALLEST_SURCHARGE * n / len(wanted)
+        prices[load] = Price.moving(wanted[load], per_mw[load.ref] * surcharge, 0)
     return Goal(grid, safety, prices, target, is_urgent=True, going_back=going_back)
 
 
@@ -198,13 +203,11 @@ def _priorities(grid: Snapshot, settings: Settings, loads: Iterable[Control]) ->
     return {load.ref: priority_of(grid, settings, load.ref) for load in loads}
 
 
-def _by_priority(
-    priority: dict[Ref, float], wanted: Mapping[Control, float], cheapest: float, spread: float
-) -> dict[Control, Price]:
-    """Prices each MW that a load draws less than wanted, each priority dearer than the last."""
+def _by_priority(priority: dict[Ref, float], cheapest: float, spread: float) -> dict[Ref, float]:
+    """Prices each MW that a load goes without, each priority dearer than the last."""
     classes = sorted(set(priority.values()))
     price = dict(zip(classes, cheapest * np.geomspace(1, spread, len(classes)), strict=True))
-    return {c: Price.moving(at, price[priority[c.ref]], 0) for c, at in wanted.items()}
+    return {ref: price[own] for ref, own in priority.items()}
 
 
 def _infeed_limits(grid: Snapshot) -> Floats:

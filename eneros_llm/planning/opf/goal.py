@@ -55,7 +55,12 @@ class Goal:
     lasting: frozenset[int] = frozenset()
     """The readings that are known not to reach their target."""
     is_urgent: bool = False
-    """Whether the target is pursued at any price, even where it cannot be reached."""
+    """Whether the target is pursued at any price, even where it cannot be reached.
+
+    Only then is it counted on that loads draw less at a lower voltage.
+    """
+    near: Snapshot | None = None
+    """The search's latest point, where the error of a stand-in was measured."""
     going_back: bool = False
     """Whether a limit may break again as deeply as it did before the fault."""
     shed_mw: float | None = None

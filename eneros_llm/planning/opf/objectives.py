@@ -103,9 +103,7 @@ def least_balancing(controls: Controls, load_price: float) -> dict[Control, Pric
     per_pu = per_mw * _DEMANDS_PER_PU * grid.bus_demand_mw.sum() / typical_mva(controls.equations)
     sources = {*grid.topology.sources}
     voltages = (c for c in controls.voltages if sources.isdisjoint([c.ref, *c.along]))
-    # Loads that follow the voltage draw more at a higher one, which a stand-in does not show.
-    up, down = max(per_pu if grid.case else per_pu / _BALANCING, per_mw), max(per_pu, per_mw)
-    return _staying(controls.assured, per_mw) | {c: Price.moving(c.now, up, down) for c in voltages}
+    return _staying(controls.assured, per_mw) | _staying(voltages, max(per_pu, per_mw))
 
 
 def _staying(controls: Iterable[Control], price: float) -> dict[Control, Price]:

@@ -75,6 +75,8 @@ class _Problem:
             state.angle_limits(own)
             self._rows += state.voltage_limits(own) + state.output_limits(own)
             self.states.append(state)
+        if goal.is_urgent and goal.near and not grid.case:
+            self.states[0].load_response(goal.near)
         self._rows += self.states[0].converter_limits()
         self._apparent_power_limits()
         self._total_shed()

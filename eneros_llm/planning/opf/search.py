@@ -86,7 +86,7 @@ def search(goal: Goal) -> SearchResult | None:
             lost: _edges(goal, lost, *guarded[lost], errors[lost]) + reactive.get(lost, [])
             for lost in guarded
         }
-        if not (relaxed := _in_whole_notches(goal, edges)):
+        if not (relaxed := _in_whole_notches(replace(goal, near=latest), edges)):
             break
         move = replace(still, step=changes_to(grid, relaxed.amounts))
         latest = move.after

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eneros_llm.domain import Ref
-from eneros_llm.grid import Floats
+from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.grid.analysis.approximation import voltage_dependence
 from eneros_llm.grid.analysis.equations import Ends, Equations
 from eneros_llm.grid.model.kernel.arrays import Ints
 from eneros_llm.planning.opf.control import Control
@@ -97,6 +98,22 @@ class OperatingState:
         ]:
             nodes, at, gain, now = map(np.array, zip(*moved, strict=True))
             flows.append((nodes, Linear(at[:, None], -gain[:, None], now)))
+
+    def load_response(self, near: Snapshot) -> None:
+        """Adds what loads draw more as their voltage leaves that in `near`, if they follow it.
+
+        What they draw in `near` itself is part of the stand-in's `drift` there.
+        """
+        equations, parts = Equations(near), np.zeros((self.equations.size, 2), complex)
+        for load in (ref for ref in near.demand_mw if ref.element == "load"):
+            parts[equations.node_of(load)] += voltage_dependence(near, load)
+        node = np.flatnonzero(parts.any(axis=1) & equations.live)
+        vm_pu = equations.solved[1][node] if equations.solved else 1
+        impedance, current = parts[node].T / self.size_mva
+        size = np.column_stack([impedance, current, -impedance * vm_pu**2 - current * vm_pu])
+        rate = np.tile([[2 + 0j], [1], [0]], (len(node), 1, 1))
+        drawn = Exponentials(self.level[node, None], size, rate)
+        self.program.flows.append((self.balance[node], drawn))
 
     def voltage_limits(self, edges: list[Edge]) -> list[LimitRows]:
         node, rows = self.equations.bus_node, []

@@ -55,6 +55,14 @@ def test_a_given_amount_stays_exact_when_a_unit_must_back_off_for_it():
     assert after.output(Ref("sgen", 0)) == pytest.approx(0.5, abs=0.05)
 
 
+def test_an_amount_that_cannot_be_shed_is_refused_for_what_is_left_once_units_have_backed_off():
+    net = ring()
+    net.ext_grid["min_p_mw"] = 4.0
+    add_unit(net, 0, 3, None, p_mw=2, bus=3)
+    refused = plan_rebalancing(Snapshot.of(Network(net)), Settings(), 3).refused
+    assert refused.value == pytest.approx(3, abs=0.1)
+
+
 def test_a_load_that_is_picked_up_in_full_gets_just_the_scaling_in_its_file():
     net = ring()
     net.load["scaling"], net.load["priority"], net.ext_grid["max_p_mw"] = 1 / 3, range(6), 1.8
@@ -62,10 +70,22 @@ def test_a_load_that_is_picked_up_in_full_gets_just_the_scaling_in_its_file():
     assert list(grid.apply(plan_pickup(grid, Settings()).changes).shed) == [Ref("load", 0)]
 
 
-def test_voltages_are_not_raised_to_save_losses_where_loads_would_draw_more():
+@pytest.mark.parametrize("column", ["const_z_p_percent", "const_i_p_percent"])
+def test_voltages_come_down_to_spare_load_that_draws_less_at_them(column):
     net = stock("case9")
-    net.load["const_z_p_percent"] = 50.0
+    net.load[column] = 80.0
     net.gen["max_p_mw"], net.ext_grid["max_p_mw"] = net.gen.p_mw, 25.0
     before, after, _ = planned(net)
     assert shortfall_mw(after) == 0
-    assert all(after.value(g, "vm_pu") <= before.value(g, "vm_pu") for g in ("gen:0", "gen:1"))
+    assert not after.violations
+    assert all(after.value(g, "vm_pu") < before.value(g, "vm_pu") for g in ("gen:0", "gen:1"))
+    assert after.unserved_mw < 0.85 * shortfall_mw(before)
+
+
+def test_of_equal_priorities_few_customers_are_shed_and_hardly_more_load():
+    net = stock("case118")
+    net.gen["max_p_mw"], net.ext_grid["max_p_mw"] = net.gen.p_mw, 0.0
+    before, after, _ = planned(net)
+    assert shortfall_mw(after) == 0
+    assert len(after.shed) <= 15
+    assert after.unserved_mw < shortfall_mw(before)
