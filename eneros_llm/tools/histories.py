@@ -6,8 +6,9 @@ from typing import Annotated, NamedTuple
 from pydantic import BeforeValidator
 
 from eneros_llm.domain import InputError
-from eneros_llm.planning.forecasting import Series, SeriesKind
+from eneros_llm.planning.forecasting.prediction import Series
 from eneros_llm.planning.forecasting.sources import in_data, in_profiles, known_at
+from eneros_llm.planning.forecasting.timeline import SeriesKind
 from eneros_llm.tools.context import ToolContext
 
 RENEWABLES: tuple[SeriesKind, ...] = ("solar", "wind", "other")

@@ -12,10 +12,16 @@ from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.outlook import Outlook
 from eneros_llm.planning.assets.units import Unit, units_of
-from eneros_llm.planning.forecasting import Interval, Series, SeriesKind, ShortHistoryError
 from eneros_llm.planning.forecasting.combining import band_at, span_hours, summed, values_at
-from eneros_llm.planning.forecasting.prediction import SERIES_NAMES, without_wild_values
+from eneros_llm.planning.forecasting.learner import Interval
+from eneros_llm.planning.forecasting.prediction import (
+    SERIES_NAMES,
+    Series,
+    ShortHistoryError,
+    without_wild_values,
+)
 from eneros_llm.planning.forecasting.sources import in_profiles
+from eneros_llm.planning.forecasting.timeline import SeriesKind
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.histories import RENEWABLES, Histories, histories
 

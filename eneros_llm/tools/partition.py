@@ -15,7 +15,8 @@ from eneros_llm.config import RestorationSettings, SafetySettings, Settings
 from eneros_llm.domain import Status, Value
 from eneros_llm.grid import Contingency, Network, Snapshot
 from eneros_llm.i18n import Text, by_english
-from eneros_llm.planning import FaultResult, OutageResult, assess_contingencies, study_fault
+from eneros_llm.planning.contingencies import OutageResult, assess_contingencies
+from eneros_llm.planning.restoration.fault_sweep import FaultResult, study_fault
 from eneros_llm.rules import RuleSet, rule_digests
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.progress import progress

@@ -11,7 +11,7 @@ from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import CREW_AT_WORK, InputError, Ref, Tag
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, joined
-from eneros_llm.planning import plan_isolation
+from eneros_llm.planning.switching.isolation import plan_isolation
 from eneros_llm.tools.builtin.maintenance.outage_plan import next_to_maintain, outage_plan
 
 _RANKS_REPORTED = 3

@@ -12,7 +12,6 @@ from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import Proposal
 from eneros_llm.domain.events import Measured
 from eneros_llm.i18n import Text, joined, listed, text_at
-from eneros_llm.planning import explain_outages
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.corrective import (
     Remedy,
@@ -23,6 +22,7 @@ from eneros_llm.planning.control.corrective import (
 from eneros_llm.planning.control.optimal_flow import find_optimum
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.recovery.unfinished import broken_beyond, load_left_off
+from eneros_llm.planning.switching.unserved import explain_outages
 from eneros_llm.tools import flow_report
 from eneros_llm.tools.builtin.optimisation.corrective import controls_of, describe_moves, relief
 from eneros_llm.tools.builtin.optimisation.optimal_flow import OptimalFlow, optimal_flow

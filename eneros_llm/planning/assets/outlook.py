@@ -74,6 +74,11 @@ def renewable_mw(grid: Snapshot) -> float:
     return sum(u.max_mw for u in units_of(grid) if u.kind == "renewable" and u.running)
 
 
+def size_mw(grid: Snapshot, renewable: Unit) -> float:
+    """Its output in the grid's file, which stands for the most that the weather can offer."""
+    return float((grid.network.cell(renewable.ref, "p_mw") or 0) * renewable.per_setpoint)
+
+
 def _loads(grid: Snapshot) -> list[Ref]:
     return [ref for ref in grid.network.demand_mw if ref.element == "load"]
 
@@ -90,8 +95,7 @@ def scaled_loads(grid: Snapshot, factor: float) -> list[Change]:
 def _shared_renewables(grid: Snapshot, units: list[Unit], more_mw: float) -> list[Change]:
     """A fall is shared by what each offers, and a rise by what each has left below its size."""
     own = [unit for unit in units if unit.kind == "renewable"]
-    sizes = [(grid.network.cell(u.ref, "p_mw") or 0) * u.per_setpoint for u in own]
-    room = [max(size - u.max_mw, 0) for u, size in zip(own, sizes, strict=True)]
+    room = [max(size_mw(grid, unit) - unit.max_mw, 0) for unit in own]
     shares = room if more_mw > 0 and sum(room) > 0 else [unit.max_mw for unit in own]
     if not (more_mw and sum(shares) > 0):
         return []

@@ -119,11 +119,9 @@ def _may_be_held_back(grid: Snapshot) -> bool:
 
 def _lifted_in_part(controls: Controls, off: dict[Control, float]) -> Remedy | None:
     grid, limits = controls.grid, controls.grid.network.limits
-    lower, upper = (
-        np.fmin(limits.lower, grid.flow.readings),
-        np.fmax(limits.upper, grid.flow.readings),
-    )
-    goal = remedy_goal(controls, (lower, upper), lifting=True)
+    now = grid.flow.readings
+    no_worse = np.fmin(limits.lower, now), np.fmax(limits.upper, now)
+    goal = remedy_goal(controls, no_worse, lifting=True)
     if all(control.kind == "reactive" for control in off):  # which is not worth a tap's wear
         goal = replace(goal, controls={control: goal.controls[control] for control in off})
     if not (answer := search(goal)):

@@ -25,7 +25,7 @@ def make_room(
     controls, limits = Controls(grid, safety, by), grid.network.limits
     if not grid.flow.converged or unsearchable(controls):
         return ()
-    prices, outputs, _ = least_departure(controls, lifting=False)
+    prices, outputs, _ = least_departure(controls)
     if not (grid.violations or grid.unserved):
         prices = {c: price for c, price in prices.items() if c.kind not in _NOT_WORTH_IT}
     if not prices:

@@ -15,8 +15,8 @@ from eneros_llm.planning.forecasting.timeline import (
     SATURDAY,
     SUNDAY,
     LikeDays,
+    SeriesData,
     Steps,
-    Timeline,
     row_means,
 )
 
@@ -54,13 +54,13 @@ class Inputs(NamedTuple):
         return Inputs._make(part[chosen] for part in self)
 
 
-def inputs_for(line: Timeline, origins: Steps, targets: Steps) -> Inputs:
+def inputs_for(data: SeriesData, origins: Steps, targets: Steps) -> Inputs:
     """Builds a model's inputs, so that no value after its origin enters a row."""
-    then, now = LikeDays(line, targets, origins), LikeDays(line, origins, origins - 1)
-    hours = (targets - origins) * (line.spec.step / HOUR)
-    recent = [line.trailing(line.values, span) for span in (0, 3, 24)]
-    last, usual = line.values[origins], _or(then.usual(line.values), recent[-1][origins])
-    past = then.each(line.values)
+    then, now = LikeDays(data, targets, origins), LikeDays(data, origins, origins - 1)
+    hours = (targets - origins) * (data.spec.step / HOUR)
+    recent = [data.trailing(data.values, span) for span in (0, 3, 24)]
+    last, usual = data.values[origins], _or(then.usual(data.values), recent[-1][origins])
+    past = then.each(data.values)
     highest = np.fmax.reduce(past[:, :_DARK_DAYS], axis=1)
     yesterday, month = _or(past[:, 0], usual), _or(row_means(past), usual)
     weekly = [row_means(past[:, :days], then.same_weekday[:, :days]) for days in (7, None)]
@@ -72,23 +72,23 @@ def inputs_for(line: Timeline, origins: Steps, targets: Steps) -> Inputs:
     in_proportion = drift * np.abs(usual)[:, None] / (np.abs(norms) + _SMALL)
     fading = np.exp(-hours[:, None] / _FADING_HOURS)
 
-    weather = [*_weather(line, origins, targets, then, now)]
+    weather = [*_weather(data, origins, targets, then, now)]
     daily = _columns(
-        _calendar(line, targets),
+        _calendar(data, targets),
         _or(others - usual[:, None], 0),
         drift[:, -1] * fading[:, -1],
         *(each.coming for each in weather),
     )
-    waves = _columns(*(wave(n * line.angle[targets]) for n in (1, 2) for wave in (np.sin, np.cos)))
+    waves = _columns(*(wave(n * data.angle[targets]) for n in (1, 2) for wave in (np.sin, np.cos)))
     features = _columns(
         daily,
         _crossed(daily, waves / 2),
         _crossed(_columns(drift, in_proportion, last - usual), fading),
         *(_crossed(each.gone, fading[:, 1:]) for each in weather),
     )
-    if line.spec.kind == "load":
+    if data.spec.kind == "load":
         guess = usual + drift[:, 0] * np.exp(-hours / 5)
-    elif line.spec.kind == "solar":
+    elif data.spec.kind == "solar":
         guess = 0.6 * usual + 0.4 * yesterday + 0.7 * in_proportion[:, 0] * np.exp(-hours / 3)
     else:
         guess = month + (last - month) * np.exp(-hours / 20)
@@ -96,15 +96,15 @@ def inputs_for(line: Timeline, origins: Steps, targets: Steps) -> Inputs:
         guess,
         features,
         _columns(np.log(hours), 0.7 * waves[:, :2]),
-        (_or(highest, usual) <= _DARK_LEVEL) & (line.spec.kind == "solar"),
+        (_or(highest, usual) <= _DARK_LEVEL) & (data.spec.kind == "solar"),
     )
 
 
-def _calendar(line: Timeline, targets: Steps) -> Floats:
-    if line.spec.kind != "load":
+def _calendar(data: SeriesData, targets: Steps) -> Floats:
+    if data.spec.kind != "load":
         return np.zeros((len(targets), 0))
-    days = (line.weekday[targets] == day for day in (MONDAY, FRIDAY, SATURDAY, SUNDAY))
-    return _columns(*days, line.holiday[targets]) / 2
+    days = (data.weekday[targets] == day for day in (MONDAY, FRIDAY, SATURDAY, SUNDAY))
+    return _columns(*days, data.holiday[targets]) / 2
 
 
 class _Weather(NamedTuple):
@@ -115,15 +115,15 @@ class _Weather(NamedTuple):
 
 
 def _weather(
-    line: Timeline, origins: Steps, targets: Steps, then: LikeDays, now: LikeDays
+    data: SeriesData, origins: Steps, targets: Steps, then: LikeDays, now: LikeDays
 ) -> Iterator[_Weather]:
     for name, response in _RESPONSES.items():
-        for lag in response.lags_hours if name in line.rows else ():
-            felt = line.trailing(line.rows[name].to_numpy(float), lag)
+        for lag in response.lags_hours if name in data.rows else ():
+            felt = data.trailing(data.rows[name].to_numpy(float), lag)
             bent = np.maximum(felt[:, None] - response.bends, 0) / response.span
             gone = _or(bent[origins] - _columns(*map(now.usual, bent.T)), 0)
             coming = gone[:, :0]
-            if name in line.spec.foreseen:
+            if name in data.spec.foreseen:
                 coming = _or(bent[targets] - _columns(*map(then.usual, bent.T)), 0)
             yield _Weather(gone, coming)
 

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from eneros_llm.concurrency import give_way
 from eneros_llm.grid import Floats
 from eneros_llm.planning.forecasting.features import Inputs, inputs_for
-from eneros_llm.planning.forecasting.timeline import ModelSpec, Steps, Timeline
+from eneros_llm.planning.forecasting.timeline import ModelSpec, SeriesData, Steps
 
 COVERAGE = 0.9
 
@@ -29,15 +29,15 @@ class Interval(NamedTuple):
 
 class Learner:
     def __init__(self, rows: pd.DataFrame, spec: ModelSpec) -> None:
-        self._recipe, self._scale = spec, float(rows.value.std()) or 1.0
-        line = Timeline(rows, spec, self._scale)
-        origins, targets = _examples(line)
-        inputs, day = inputs_for(line, origins, targets), targets // spec.steps(24)
+        self._spec, self._scale = spec, float(rows.value.std()) or 1.0
+        data = SeriesData(rows, spec, self._scale)
+        origins, targets = _examples(data)
+        inputs, day = inputs_for(data, origins, targets), targets // spec.steps(24)
         # Nights are known to be zero, and would only flatter the intervals.
         kept = ~inputs.dark | (len(np.unique(day[~inputs.dark])) < _FOLDS)
         inputs, (days, day) = inputs.only(kept), np.unique(day[kept], return_inverse=True)
         age = len(days) - 1 - day
-        features, missed = inputs.features, line.values[targets[kept]] - inputs.guess
+        features, missed = inputs.features, data.values[targets[kept]] - inputs.guess
         penalties = _PENALTIES * len(missed) / len(days)
 
         weights = _robust_weights(features, missed, float(np.median(penalties)))
@@ -53,8 +53,8 @@ class Learner:
 
     def predict(self, rows: pd.DataFrame, steps: int) -> Interval:
         """The values of the last `steps` of `rows`."""
-        line, targets = Timeline(rows, self._recipe, self._scale), np.arange(len(rows))[-steps:]
-        inputs = inputs_for(line, np.full(steps, targets[0] - 1), targets)
+        data, targets = SeriesData(rows, self._spec, self._scale), np.arange(len(rows))[-steps:]
+        inputs = inputs_for(data, np.full(steps, targets[0] - 1), targets)
         value = inputs.guess + self._ridge.predict(inputs.features)
         known = len(self._errors)
         count = min(max(round(known * _NEAREST_SHARE), _FEWEST_NEAREST), known)
@@ -64,12 +64,12 @@ class Learner:
         return Interval._make(np.where(inputs.dark, 0, part) * self._scale for part in parts)
 
 
-def _examples(line: Timeline) -> tuple[Steps, Steps]:
+def _examples(data: SeriesData) -> tuple[Steps, Steps]:
     """Origins and targets at random, more of them recent and more of them a short way apart."""
-    random, spec = np.random.default_rng(0), line.spec
-    known = np.flatnonzero(np.isfinite(line.values))
+    random, spec = np.random.default_rng(0), data.spec
+    known = np.flatnonzero(np.isfinite(data.values))
     usable = known[spec.steps(24) :]
-    usable = usable[line.rows[[*spec.foreseen]].notna().all(axis=1).to_numpy()[usable]]
+    usable = usable[data.rows[[*spec.foreseen]].notna().all(axis=1).to_numpy()[usable]]
     count = min(_EXAMPLES_A_DAY * len(usable) // spec.steps(24), _MOST_EXAMPLES)
     targets = usable[(len(usable) * random.random(count) ** 0.7).astype(int)]
     reach = np.minimum(spec.steps(24 * spec.reach_days), targets - known[0])

@@ -37,7 +37,7 @@ class ModelSpec:
         return max(1, round(hours * HOUR / self.step))
 
 
-class Timeline:
+class SeriesData:
     """A history as arrays, with values in multiples of `scale` and a step for each of `rows`."""
 
     def __init__(self, rows: pd.DataFrame, spec: ModelSpec, scale: float) -> None:
@@ -62,15 +62,15 @@ class Timeline:
 class LikeDays:
     """For each step in `at`, the same time on the latest days that do not lie after `known`."""
 
-    def __init__(self, line: Timeline, at: Steps, known: Steps) -> None:
-        per_day, ages = line.spec.steps(24), np.arange(LOOK_BACK_DAYS)
+    def __init__(self, data: SeriesData, at: Steps, known: Steps) -> None:
+        per_day, ages = data.spec.steps(24), np.arange(LOOK_BACK_DAYS)
         days_back = -((known - at) // per_day)[:, None] + ages
         rows = at[:, None] - days_back * per_day
-        rows += line.shift[at, None] - line.shift[np.maximum(rows, 0)]
+        rows += data.shift[at, None] - data.shift[np.maximum(rows, 0)]
         usable = (rows >= 0) & (rows <= known[:, None])
         self._rows = np.where(usable, rows, 0)
-        self._usable = usable & np.isfinite(line.values[self._rows])
-        weekday, earlier = line.weekday[at, None], line.weekday[self._rows]
+        self._usable = usable & np.isfinite(data.values[self._rows])
+        weekday, earlier = data.weekday[at, None], data.weekday[self._rows]
         self.same_weekday: Flags = weekday == earlier
         alike = np.maximum(weekday, FRIDAY) == np.maximum(earlier, FRIDAY)
         recency = 0.5 ** (ages / _HALF_LIFE_DAYS)

@@ -45,10 +45,10 @@ def find_window(
 
     If none is safe, what binds in the one with the lightest load.
     """
-    return _Search(grid, settings, hours, outlook, advance).best(asset)
+    return _WindowSearch(grid, settings, hours, outlook, advance).best(asset)
 
 
-class _Search:
+class _WindowSearch:
     def __init__(
         self,
         grid: Snapshot,
@@ -122,9 +122,8 @@ class _Search:
             move = Transition(state, state, way.changes(state, safety), safety)
             found = (v for rule in (solvable, within_limits, secure) for v in rule(move))
             lasting = Transition(state, move.after, (), safety)
-            self._obstacles[way, state] = next(found, None) or next(
-                iter(check_site_rules(lasting)), None
-            )
+            obstacle = next(found, None) or next(iter(check_site_rules(lasting)), None)
+            self._obstacles[way, state] = obstacle
         return self._obstacles[way, state]
 
     def _lost(self, way: Withdrawal, steps: range) -> tuple[tuple[Ref, ...], float]:

@@ -142,9 +142,8 @@ def _typical_price(units: list[Unit]) -> float:
     """The highest marginal cost, in the middle of each unit's range."""
     slopes = [0.0]
     for unit in units:
-        middle = (
-            (unit.min_mw + unit.max_mw) / 2 if np.isfinite(unit.max_mw - unit.min_mw) else unit.p_mw
-        )
+        is_bounded = np.isfinite(unit.max_mw - unit.min_mw)
+        middle = (unit.min_mw + unit.max_mw) / 2 if is_bounded else unit.p_mw
         slopes += map(abs, Price.of(unit.cost, 1).slopes(middle)) if unit.cost else ()
     return max(slopes) or 1.0
 

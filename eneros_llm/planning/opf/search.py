@@ -117,19 +117,16 @@ def search_across(goal: Goal, switching: Step, band: Band) -> SearchResult | Non
     # A broken limit has mostly been eased as far as it goes, so only its tolerance gives room.
     limits, (low, high) = grid.network.limits, goal.target
     give = (1 - 2 * _LEEWAY) * tolerance
-    today = (
-        low - give * (low < limits.lower - tolerance),
-        high + give * (high > limits.upper + tolerance),
-    )
+    is_low, is_high = low < limits.lower - tolerance, high > limits.upper + tolerance
+    today = low - give * is_low, high + give * is_high
     edges: StateLimits = {
         None: _edges(goal, None, today, today, drift(grid)),
         switching: _drawn_inside(goal, band, drift(grid.apply(switching))),
     }
     if not (relaxed := _in_whole_notches(goal, edges)):
         return None
-    return SearchResult(
-        Transition(grid, grid, changes_to(grid, relaxed.amounts), goal.safety), relaxed, ()
-    )
+    move = Transition(grid, grid, changes_to(grid, relaxed.amounts), goal.safety)
+    return SearchResult(move, relaxed, ())
 
 
 def _in_whole_notches(goal: Goal, edges: StateLimits) -> Relaxed | None:

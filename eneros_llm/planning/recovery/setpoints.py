@@ -76,11 +76,8 @@ def earlier_setpoints(grid: Snapshot, then: Snapshot, settings: Settings, by: Pr
     for ref, field in sorted({cell for cell, _ in grid.values.items() ^ then.values.items()}):
         is_ours = ref.element != "load" and field in _SETPOINTS and ref not in grid.locked
         if is_ours and not (field == "p_mw" and _moves_by_itself(grid, ref)):
-            changes.append(
-                nearest_allowed(
-                    grid, settings.safety, Change.of(ref, field, then.value(ref, field, 0))
-                )
-            )
+            earlier = Change.of(ref, field, then.value(ref, field, 0))
+            changes.append(nearest_allowed(grid, settings.safety, earlier))
     return tuple(c for c in changes if not any(authorised(grid, Proposal(changes=(c,)), by)))
 
 

@@ -69,7 +69,7 @@ def _left_out(grid: Snapshot) -> Iterator[tuple[Ref, str | None]]:
             yield element, Text("{devices} is stuck", devices=listed(stuck)) if stuck else None
     if not (out or feeds_round or grid.faulted or grid.tagged_nodes):
         for tie in sorted(ties - (grid.locked - status.stuck)):
-            yield tie, term("device", "stuck") if tie in status.stuck else None
+            yield tie, term("element", "stuck") if tie in status.stuck else None
     for element in _tagged_since_the_baseline(grid):
         yield element, Text("it is sound, and its tag has not been lifted")
 

@@ -38,18 +38,13 @@ def start_unit(walk: Walk, unit: Unit) -> Violation | None:
 def _ways_to_start(walk: Walk, unit: Unit) -> Iterator[list[Change]]:
     """At its setpoint, at its least output, and either of these at the voltage that its bus has."""
     grid, on = walk.end, switching(unit.ref, True)
-    least = []
-    if unit.kind != "slack":
-        least = [
-            nearest_allowed(grid, walk.safety, unit.setting(min(max(unit.min_mw, 0), unit.max_mw)))
-        ]
+    lowest = unit.setting(min(max(unit.min_mw, 0), unit.max_mw)) if unit.kind != "slack" else None
+    least = [nearest_allowed(grid, walk.safety, lowest)] if lowest else []
     yield [on]
     yield [*least, on]
     # Its old voltage setpoint may fight those that the others have been given since.
     if unit.ref.element in ("gen", "ext_grid") and grid.flow.converged and grid.is_live(unit.bus):
-        vm_pu = grid.flow.readings[grid.network.bus_row[unit.bus]]
-        voltage = nearest_allowed(
-            grid, walk.safety, Change.of(unit.ref, "vm_pu", round(float(vm_pu), 10))
-        )
+        vm_pu = round(float(grid.flow.readings[grid.network.bus_row[unit.bus]]), 10)
+        voltage = nearest_allowed(grid, walk.safety, Change.of(unit.ref, "vm_pu", vm_pu))
         yield [*least, voltage, on]
         yield [voltage, on]

@@ -94,10 +94,8 @@ class _Planner:
         return tuple(sorted(list(found.values())[1:], key=self._rank, reverse=True))
 
     def _without(self, devices: Iterable[Ref]) -> Restoration:
-        barred, status = frozenset(devices), self.grid.status
-        if barred not in self._plans:
-            held = status.model_copy(update={"stuck": status.stuck | barred})
-            grid = replace(self.grid, status=held) if barred else self.grid
+        if (barred := frozenset(devices)) not in self._plans:
+            grid = self.grid.noting(stuck=self.grid.status.stuck | barred) if barred else self.grid
             area = _dead_area(grid, self.settings, self.tripped_only) if barred else self.area
             order, obstacle = _search(grid, self.settings, area)
             after, interrupted = self.grid.apply(order), interrupted_by(self.grid, order)

@@ -11,6 +11,7 @@ from eneros_llm.concurrency import yielding
 from eneros_llm.config import SafetySettings, Settings
 from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.outlook import Outlook
 from eneros_llm.planning.assets.units import Unit
 from eneros_llm.planning.scheduling.delivery import Delivery
@@ -21,7 +22,7 @@ from eneros_llm.planning.scheduling.model.problem import (
     Problem,
     require_small,
 )
-from eneros_llm.planning.scheduling.prices import Prices
+from eneros_llm.planning.scheduling.prices import PriceSeries
 
 ROUNDS = 12
 _FINE_HALVINGS = 10
@@ -30,7 +31,7 @@ _FINE_HALVINGS = 10
 @dataclass(frozen=True, eq=False)
 class Trade:
     problem: Problem
-    prices: Prices
+    prices: PriceSeries
     p_mw: Floats
     wished_mw: Floats
     """The schedule as it would be with no network."""
@@ -48,9 +49,8 @@ class Trade:
 
     def profit(self, p_mw: Floats) -> float:
         costs = self.problem.running_costs(p_mw, np.ones(p_mw.shape))
-        return float(
-            (self.prices.per_mwh * p_mw.sum(axis=0) - costs) * self.open @ self.problem.hours
-        )
+        earned = self.prices.per_mwh * p_mw.sum(axis=0)
+        return float((earned - costs) * self.open @ self.problem.hours)
 
 
 def flexible_units(grid: Snapshot, held: Collection[Ref] = ()) -> list[Unit]:
@@ -67,7 +67,7 @@ def flexible_units(grid: Snapshot, held: Collection[Ref] = ()) -> list[Unit]:
 def plan_trade(
     grid: Snapshot,
     units: Sequence[Unit],
-    prices: Prices,
+    prices: PriceSeries,
     outlook: Outlook,
     settings: Settings,
     advance: Callable[[int], None] = lambda _: None,
@@ -75,17 +75,15 @@ def plan_trade(
     """Each period that the grid cannot deliver adds its limits, and all is scheduled again."""
     from eneros_llm.planning.scheduling.model.solving import solve
 
-    require_small(len(units), len(prices.times), "Lower [dispatch] bid_hours")
+    require_small(len(units), len(prices.times), Text("Lower [dispatch] bid_hours"))
     problem = _problem(grid, units, prices, settings)
     periods = _deliveries(grid, problem, prices, outlook, settings.safety)
     if not any(period.has_solution for period in periods):
         raise NoScheduleError("the power flow has no solution. Mend that with optimal_power_flow")
     problem = _with_rests(problem, periods, prices)
     causes: list[Violation] = []
-    schedule, deadline = (
-        solve(problem, settings.dispatch),
-        monotonic() + settings.dispatch.time_limit_secs,
-    )
+    schedule = solve(problem, settings.dispatch)
+    deadline = monotonic() + settings.dispatch.time_limit_secs
     wished_mw = schedule.p_mw
     for _ in range(ROUNDS):
         cuts = _cuts(periods, schedule.p_mw)
@@ -107,7 +105,9 @@ def plan_trade(
     return Trade(problem, prices, p_mw, wished_mw, limits, unsolved, share)
 
 
-def _problem(grid: Snapshot, units: Sequence[Unit], prices: Prices, settings: Settings) -> Problem:
+def _problem(
+    grid: Snapshot, units: Sequence[Unit], prices: PriceSeries, settings: Settings
+) -> Problem:
     """Under replay, only what is left of the present period counts."""
     count, is_now = len(prices.times), prices.covers_now
     hours = np.full(count, prices.step_hours)
@@ -131,13 +131,12 @@ def _store(grid: Snapshot, unit: Unit) -> Store:
     filed = grid.network.cell(unit.ref, "soc_percent")
     if grid.status.time is None or filed is None:
         return store
-    return replace(
-        store, end_mwh=min(max(store.max_mwh * filed / 100, store.min_mwh), store.max_mwh)
-    )
+    began_mwh = store.max_mwh * filed / 100
+    return replace(store, end_mwh=min(max(began_mwh, store.min_mwh), store.max_mwh))
 
 
 def _deliveries(
-    grid: Snapshot, problem: Problem, prices: Prices, outlook: Outlook, safety: SafetySettings
+    grid: Snapshot, problem: Problem, prices: PriceSeries, outlook: Outlook, safety: SafetySettings
 ) -> list[Delivery]:
     """A period that the outlook does not reach takes the same time of day in it."""
     middles = np.fmax(prices.hours_ahead, 0) if prices.covers_now else prices.hours_ahead
@@ -165,7 +164,7 @@ def _deliveries(
     return periods
 
 
-def _with_rests(problem: Problem, periods: list[Delivery], prices: Prices) -> Problem:
+def _with_rests(problem: Problem, periods: list[Delivery], prices: PriceSeries) -> Problem:
     """Nothing is traded without a price, or without a power flow to check it by."""
     idle = np.column_stack([period.idle_mw for period in periods])
     is_open = (prices.known > 0) & [period.has_solution for period in periods]

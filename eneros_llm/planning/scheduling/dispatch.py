@@ -112,10 +112,8 @@ def _from_now(system: System, problem: Problem) -> Problem:
             continue
         if unit.kind != "renewable":
             units[n], reach = unit, unit.ramp_mw_per_min * 60 * np.cumsum(problem.hours)
-            low[n], high[n] = (
-                np.fmin(low[n], unit.p_mw + reach),
-                np.fmax(high[n], unit.p_mw - reach),
-            )
+            low[n] = np.fmin(low[n], unit.p_mw + reach)
+            high[n] = np.fmax(high[n], unit.p_mw - reach)
         if unit.kind != "storage":
             for bound in bounds(move, unit.setting(0)):
                 ends = bound.low * unit.per_setpoint, bound.high * unit.per_setpoint

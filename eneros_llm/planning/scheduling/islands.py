@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eneros_llm.domain import Change, InputError, Ref
+from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid import Floats, Snapshot, reading_slopes
 from eneros_llm.i18n import Text
+from eneros_llm.planning.assets.outlook import scaled_loads
 from eneros_llm.planning.assets.units import Unit
 
 _PROBE = 1.001
@@ -48,23 +49,14 @@ def demand_factor(grid: Snapshot, demand_mw: float) -> float:
 
 def with_demand(grid: Snapshot, demand_mw: float) -> Snapshot:
     """The grid with its loads scaled alike. Motors and wards stay as they are."""
-    others = _served_mw(_with_loads_scaled(grid, 0))
+    others = _served_mw(grid.apply(scaled_loads(grid, 0)))
     if (loads := _served_mw(grid) - others) <= 0:
         raise InputError(_NO_LOAD)
-    return _with_loads_scaled(grid, (demand_mw - others) / loads)
+    return grid.apply(scaled_loads(grid, (demand_mw - others) / loads))
 
 
 def _served_mw(grid: Snapshot) -> float:
     return sum(grid.demand_mw.values()) - sum(grid.unserved.values())
-
-
-def _with_loads_scaled(grid: Snapshot, factor: float) -> Snapshot:
-    return grid.apply(
-        Change.of(ref, field, grid.value(ref, field, 0) * factor)
-        for ref in grid.demand_mw
-        if ref.element == "load"
-        for field in ("p_mw", "q_mvar")
-    )
 
 
 def shares(grid: Snapshot, units: Sequence[Unit], island: Island) -> tuple[Floats, Floats]:
@@ -82,7 +74,7 @@ def shares(grid: Snapshot, units: Sequence[Unit], island: Island) -> tuple[Float
     if free := [n for n in island.members if units[n].kind not in ("slack", "fixed")]:
         slopes = reading_slopes(grid, [(units[n].ref, "p_mw") for n in free])[:, rows]
         of_units[:, free] = _as_shares(slopes).T
-    more = (_with_loads_scaled(grid, _PROBE).flow.readings - grid.flow.readings)[rows]
+    more = (grid.apply(scaled_loads(grid, _PROBE)).flow.readings - grid.flow.readings)[rows]
     return of_units, _as_shares(more[None])[0]
 
 

@@ -10,7 +10,7 @@ from eneros_llm.grid import Floats, History
 
 
 @dataclass(frozen=True, eq=False)
-class Prices:
+class PriceSeries:
     times: tuple[datetime, ...]
     step_hours: float
     per_mwh: Floats
@@ -21,14 +21,12 @@ class Prices:
     series_periods: int
 
     @classmethod
-    def of(cls, history: History, now: datetime, hours: float) -> "Prices":
+    def of(cls, history: History, now: datetime, hours: float) -> "PriceSeries":
         """From the present period on. Of a series that is over, its last hours."""
         series, step = history.past.value, history.step
         present = on_the_clock_of(series.index[0], now)
-        count, first = (
-            max(int(timedelta(hours=hours) / step), 1),
-            (present - series.index[0]) // step,
-        )
+        count = max(int(timedelta(hours=hours) / step), 1)
+        first = (present - series.index[0]) // step
         first = max(first if first < len(series) else len(series) - count, 0)
         part = slice(first, first + count)
         times = series.index[part]

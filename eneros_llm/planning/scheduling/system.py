@@ -8,6 +8,7 @@ import numpy as np
 from eneros_llm.config import Settings
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Floats, Snapshot
+from eneros_llm.planning.assets.outlook import size_mw
 from eneros_llm.planning.assets.units import Unit, rests_on_assumed_costs
 from eneros_llm.planning.scheduling.conditions import Conditions
 from eneros_llm.planning.scheduling.islands import islands_of, shares
@@ -63,9 +64,7 @@ class System:
         low, high = self._ranges(conditions)
         more = np.bincount(self.row_island, drawn_mw)[:, None] * (conditions.load_factor - 1)
         demand = drawn_mw[:, None] + self.row_share[:, None] * more[self.row_island]
-        units = [
-            self._ramping(unit, held) for unit, held in zip(self.units, self.held, strict=True)
-        ]
+        units = list(map(self._ramping, self.units, self.held))
         resting = np.array([[0 if u.kind == "storage" else u.p_mw] for u in units], float)
         renewable = np.array([[unit.kind == "renewable"] for unit in units])
         up, down = self._reserves(self.demand_mw[:, None] * conditions.load_factor)
@@ -102,11 +101,7 @@ class System:
         low, high, now = (np.tile(column[:, None], len(conditions.hours)) for column in ranges.T)
         own = [n for n, unit in enumerate(self.units) if unit.kind == "renewable"]
         if own and (more := conditions.more_renewable_mw).any():
-            offers, cell = high[own, 0], self.grid.network.cell
-            sizes = [
-                (cell(u.ref, "p_mw") or 0) * u.per_setpoint
-                for u in map(self.units.__getitem__, own)
-            ]
+            offers, sizes = high[own, 0], [size_mw(self.grid, self.units[n]) for n in own]
             room = np.fmax(sizes - offers, 0)
             weights = np.where((more > 0) & room.any(), room[:, None], offers[:, None])
             high[own] = np.fmax(high[own] + weights * more / np.fmax(weights.sum(axis=0), 1e-9), 0)

@@ -24,7 +24,7 @@ def find_device_order(
     evaluator: Evaluator, opened: frozenset[Ref], given_up: Collection[Ref] = ()
 ) -> DeviceOrder:
     """As far as is safe towards `opened`. Only the buses in `given_up` may be left dead."""
-    return _Search(evaluator, opened, frozenset(given_up)).best()
+    return _OrderSearch(evaluator, opened, frozenset(given_up)).best()
 
 
 def occupied_buses(grid: Snapshot) -> frozenset[Ref]:
@@ -33,7 +33,7 @@ def occupied_buses(grid: Snapshot) -> frozenset[Ref]:
     return frozenset(bus for ref, bus in bus_of.items() if grid.value(ref, "in_service"))
 
 
-class _Search:
+class _OrderSearch:
     """Depth-first over moves, each of which ends with everyone fed who was fed before it."""
 
     def __init__(

@@ -11,7 +11,7 @@ from eneros_llm.i18n import Text
 from eneros_llm.orchestration import Progress, SiteServices, refuse_inside_a_step
 from eneros_llm.planning.assets.scoring import accrued, hourly_score
 from eneros_llm.planning.forecasting.sources import in_data
-from eneros_llm.planning.scheduling.prices import Prices
+from eneros_llm.planning.scheduling.prices import PriceSeries
 from eneros_llm.runtime.replay.script import BOOKMARK, Bookmark, Cue, TimeStep, cues, is_scripted
 
 log = logging.getLogger(__name__)
@@ -130,7 +130,7 @@ class ReplayPlayer:
 
     def _reprice(self, seconds: float) -> None:
         assert self._prices
-        prices = Prices.of(self._prices, self._services.clock.at(seconds), hours=0)
+        prices = PriceSeries.of(self._prices, self._services.clock.at(seconds), hours=0)
         self._price = float(prices.per_mwh[0]) if prices.covers_now else None
         hours = prices.hours_ahead[0] + prices.step_hours * prices.covers_now
         # A millisecond late, so that rounding cannot leave it in the period before.

@@ -105,6 +105,15 @@ def test_of_a_long_series_that_is_over_the_last_hours_are_taken(open_site, tmp_p
     )
 
 
+def test_too_long_a_horizon_is_refused_in_both_languages(open_site, tmp_path, monkeypatch):
+    monkeypatch.setattr("eneros_llm.planning.scheduling.model.problem.MAX_CELLS", 3)
+    add_store(net := plant(5, None), 2, 4)
+    write_prices(tmp_path, [10, 90, 10, 90])
+    report = open_site(net, "[data]\nprices = 'prices.csv'").call("plan_bids")
+    assert "Lower [dispatch] bid_hours" in report.summary
+    assert "请调小 [dispatch] bid_hours" in report.summary_zh
+
+
 def test_what_is_missing_is_named(open_site, tmp_path):
     site = open_site(plant(5))
     assert "[data] prices" in site.call("plan_bids").summary

@@ -60,7 +60,7 @@ def solve(
     weights is the surest if they cannot.
     """
     with one_blas_thread(), np.errstate(all="ignore"):
-        search = _Search(program, barrier)
+        search = _InteriorPoint(program, barrier)
         for _ in range(iterations):
             give_way()
             advance(1)
@@ -71,7 +71,7 @@ def solve(
     return None
 
 
-class _Search:
+class _InteriorPoint:
     """`gaps` holds each limit's room and breach; `duals` its pressure, and its weight less that."""
 
     def __init__(self, program: Program, barrier: float) -> None:

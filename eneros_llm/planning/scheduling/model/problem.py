@@ -9,6 +9,7 @@ import numpy as np
 from eneros_llm.concurrency import lazy
 from eneros_llm.domain import EnerosError, Ref
 from eneros_llm.grid import Floats
+from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.costs import Cost
 from eneros_llm.planning.assets.units import Unit, assumed_costs
 from eneros_llm.planning.scheduling.model.curves import Curve, curve_of
@@ -111,7 +112,7 @@ class Schedule:
     timed_out: bool = False
 
 
-def require_small(units: int, periods: int, mend: str) -> None:
+def require_small(units: int, periods: int, mend: Text) -> None:
     if units * periods > MAX_CELLS:
         raise NoScheduleError(
             "{units:,} units over {periods:,} periods are too many: their product may be at most "

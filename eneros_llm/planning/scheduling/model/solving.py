@@ -41,7 +41,7 @@ class _Found(NamedTuple):
 
 def solve(problem: Problem, settings: DispatchSettings) -> Schedule:
     """The cheapest schedule. If none meets all that is asked, the cheapest that misses least."""
-    search = _Search(problem, settings, {}, monotonic() + settings.time_limit_secs)
+    search = _ScheduleSearch(problem, settings, {}, monotonic() + settings.time_limit_secs)
     try:
         return search.cheapest()
     except _InfeasibleError:
@@ -49,7 +49,7 @@ def solve(problem: Problem, settings: DispatchSettings) -> Schedule:
 
 
 @dataclass(frozen=True)
-class _Search:
+class _ScheduleSearch:
     problem: Problem
     settings: DispatchSettings
     missed: Mapping[Miss, Floats]
@@ -99,10 +99,9 @@ class _Search:
         return replace(best.schedule, bound=known, timed_out=timed_out)
 
     def _polished(self, rough: _Found) -> _Found:
+        fixed = Variables(self.problem, on=rough.schedule.on, charging=rough.charging)
         try:
-            return self._found(
-                Variables(self.problem, on=rough.schedule.on, charging=rough.charging)
-            )
+            return self._found(fixed)
         except NoScheduleError:  # it held only within the search's tolerance
             return rough
 
@@ -111,9 +110,8 @@ class _Search:
         rules += [rule for each in named.values() for rule in each]
         for what, missed in x.missed.items():
             least = self.missed.get(what, np.zeros(missed.shape))
-            rules.append(
-                missed == least + _LEEWAY_MW * (least > 0) if "reserve" in what else missed == least
-            )
+            leeway = _LEEWAY_MW * (least > 0) if "reserve" in what else 0
+            rules.append(missed == least + leeway)
         secs = self.settings.time_limit_secs if touching is None else self.deadline - monotonic()
         value, bound = self._run(cost, rules, secs, self._gap / (2 if self._has_squares else 1))
         on = np.round(_value(x.on))
@@ -146,10 +144,8 @@ class _Search:
         has_incumbent = is_search and getattr(stats, "primal_solution_status", 0) == _HAS_A_SOLUTION
         self._require_solved(program.status, has_incumbent)
         value = float(program.value)
-        return (
-            value,
-            value - stats.objective_function_value + stats.mip_dual_bound if is_search else None,
-        )
+        bound = value - stats.objective_function_value + stats.mip_dual_bound if is_search else None
+        return value, bound
 
     def _require_solved(self, status: str, has_incumbent: bool) -> None:
         if status in (cp.UNBOUNDED, cp.UNBOUNDED_INACCURATE):

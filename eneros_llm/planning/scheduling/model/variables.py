@@ -32,10 +32,8 @@ class Variables:
         self.start, self.stop = np.fmax(moves, 0), np.fmax(-moves, 0)
         self.commits = on is None and bool(self.cycled)
         if self.commits:
-            size, spread = (
-                (len(self.cycled), shape[1]),
-                sparse.eye(shape[0]).tocsc()[:, self.cycled],
-            )
+            size = len(self.cycled), shape[1]
+            spread = sparse.eye(shape[0]).tocsc()[:, self.cycled]
             self.on[self.cycled] = 0
             self.on = self.on + spread @ cp.Variable(size, boolean=True)
             self.start, self.stop = (spread @ cp.Variable(size, nonneg=True) for _ in range(2))

@@ -7,7 +7,7 @@ from eneros_llm.domain import Ref
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.model.power_flow import Flow
 from eneros_llm.i18n import Text, joined, listed, term
-from eneros_llm.planning import OutageResult, list_contingencies
+from eneros_llm.planning.contingencies import OutageResult, list_contingencies
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.partition import OUTAGES, OUTAGES_WITHOUT_Q_LIMITS
 from eneros_llm.tools.reports import Report

@@ -2,7 +2,7 @@
 
 from eneros_llm.domain import Ref
 from eneros_llm.i18n import Text, joined, listed
-from eneros_llm.planning import FaultResult, list_faults
+from eneros_llm.planning.restoration.fault_sweep import FaultResult, list_faults
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.partition import FAULTS
 from eneros_llm.tools.reports import Report

@@ -10,10 +10,11 @@ from eneros_llm.config import Settings
 from eneros_llm.domain import InputError, Proposal, Ref, Sentence, Tag, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, joined, listed, term
-from eneros_llm.planning import interrupted_by, plan_isolation
 from eneros_llm.planning.maintenance.health import AssetHealth
 from eneros_llm.planning.maintenance.outage_switching import BRANCHES, WITHDRAWABLE
 from eneros_llm.planning.maintenance.outage_windows import Window, find_window
+from eneros_llm.planning.switching.isolation import plan_isolation
+from eneros_llm.planning.switching.radial_order import interrupted_by
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.builtin.maintenance.health import ranked_assets
 from eneros_llm.tools.outlook import ahead, describe_histories

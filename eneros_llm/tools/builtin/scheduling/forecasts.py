@@ -11,15 +11,15 @@ from pydantic import Field
 from eneros_llm.domain import ForecastPoint, InputError, Sentence
 from eneros_llm.i18n import Text, joined, term
 from eneros_llm.planning.assets.outlook import load_mw, renewable_mw
-from eneros_llm.planning.forecasting import (
-    COVERAGE,
+from eneros_llm.planning.forecasting.combining import band_at, ending_together, summed
+from eneros_llm.planning.forecasting.learner import COVERAGE
+from eneros_llm.planning.forecasting.prediction import (
     MAX_HORIZON_HOURS,
+    SERIES_NAMES,
     Series,
     ShortHistoryError,
     forecast,
 )
-from eneros_llm.planning.forecasting.combining import band_at, ending_together, summed
-from eneros_llm.planning.forecasting.prediction import SERIES_NAMES
 from eneros_llm.planning.forecasting.sources import in_file, renewables_in_file
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.histories import (

@@ -13,7 +13,7 @@ from eneros_llm.i18n import Text, counted, joined, listed
 from eneros_llm.planning.forecasting.sources import in_data
 from eneros_llm.planning.scheduling.bids import ROUNDS, Trade, flexible_units, plan_trade
 from eneros_llm.planning.scheduling.model.problem import NoScheduleError
-from eneros_llm.planning.scheduling.prices import Prices
+from eneros_llm.planning.scheduling.prices import PriceSeries
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.histories import Column, require_no_file_options
 from eneros_llm.tools.outlook import ahead, describe_histories
@@ -92,7 +92,7 @@ def bid_report(
         return BidReport(summary=_NO_PRICES)
     grid = ctx.snapshot
     history = history or in_data(ctx.settings.data, "price")
-    prices = Prices.of(history, ctx.plant_time, ctx.settings.dispatch.bid_hours)
+    prices = PriceSeries.of(history, ctx.plant_time, ctx.settings.dispatch.bid_hours)
     if not (units := flexible_units(grid, held)):
         return BidReport(summary=_NO_UNITS)
     outlook = ahead(ctx, _OUTLOOK_HOURS)

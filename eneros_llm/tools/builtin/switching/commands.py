@@ -9,8 +9,8 @@ from eneros_llm.domain.actions import FIELD_NAMES
 from eneros_llm.grid import Snapshot, scaled_changes, scaling_of, switching
 from eneros_llm.grid.model.scaling import POWERS
 from eneros_llm.i18n import Text, joined, listed, term
-from eneros_llm.planning import plan_isolation
 from eneros_llm.planning.control.load_shedding import picked_up
+from eneros_llm.planning.switching.isolation import plan_isolation
 from eneros_llm.rules import describe_live_tag, live_tags
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.builtin.inspection.elements import Elements

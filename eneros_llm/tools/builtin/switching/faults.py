@@ -8,15 +8,9 @@ from pydantic import Field
 from eneros_llm.domain import Bilingual, Margins, Proposal, Ref, Sentence, Value
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, as_sentence, joined, listed, term
-from eneros_llm.planning import (
-    MAX_ALTERNATIVES,
-    Isolation,
-    Outage,
-    explain_outages,
-    plan_restoration,
-    reachable,
-)
-from eneros_llm.planning.switching.isolation import allowed_isolation
+from eneros_llm.planning.restoration.planner import MAX_ALTERNATIVES, plan_restoration
+from eneros_llm.planning.switching.isolation import Isolation, allowed_isolation, reachable
+from eneros_llm.planning.switching.unserved import Outage, explain_outages
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import Plan, Report, describe_interruption
 

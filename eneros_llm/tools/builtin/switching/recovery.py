@@ -7,7 +7,6 @@ from pydantic import Field
 from eneros_llm.domain import Proposal, Ref, Sentence
 from eneros_llm.grid import Snapshot, operated
 from eneros_llm.i18n import Text, as_sentence, counted, joined, listed, term
-from eneros_llm.planning import interrupted_by
 from eneros_llm.planning.control.load_shedding import (
     Rebalanced,
     plan_pickup,
@@ -17,6 +16,7 @@ from eneros_llm.planning.control.load_shedding import (
     shortfall_mw,
 )
 from eneros_llm.planning.control.return_to_normal import Hold, plan_return
+from eneros_llm.planning.switching.radial_order import interrupted_by
 from eneros_llm.rules import lost_supply
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import Plan, describe_interruption
