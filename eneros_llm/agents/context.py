@@ -214,7 +214,7 @@ class AgentContext(ToolContext):
 
     def _described(self, plan: Proposal) -> str:
         after = self.snapshot.apply(plan.changes).margins
-        return f"{len(plan.changes)} operations, then {after}."
+        return Text("{n} operations, then {margins}.", n=len(plan.changes), margins=after)
 
     def count_call(self, by: Proposer | None = None) -> None:
         super().count_call(self.proposer)

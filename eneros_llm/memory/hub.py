@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from eneros_llm.domain import ModelError
-from eneros_llm.i18n import term
+from eneros_llm.i18n import Text, render, term, terminal_language
 
 T = TypeVar("T")
 
@@ -47,7 +47,10 @@ def fetched(name: str, setting: str, load: Callable[[bool], T]) -> T:
     (logging.disable_progress_bar if local else logging.enable_progress_bar)()
     try:
         if not local:
-            print(f"Downloading {name} ({_size(name)}). This happens once.", file=sys.stderr)
+            note = Text(
+                "Downloading {name} ({size}). This happens once.", name=name, size=_size(name)
+            )
+            print(render(note, terminal_language.get()), file=sys.stderr)
         elif not Path(name).is_dir():
             # Small files come last, and a download may have been cut off or be another process's.
             with suppress(Exception):
@@ -76,5 +79,5 @@ def _size(name: str) -> str:
             index = json.loads(Path(hf_hub_download(name, _SHARDS)).read_bytes())
             size = index["metadata"]["total_size"]
     except (OSError, ValueError, KeyError):  # the download that follows says what is wrong
-        return "size unknown"
+        return Text("size unknown")
     return f"{size / 1e9:.1f} GB"

@@ -27,9 +27,9 @@ class Histories(NamedTuple):
 
 def require_no_file_options(argument: str, column: str | None, timezone: str | None) -> None:
     if column:
-        raise InputError("A column is one of a file's. Name the file in {key}.", key=argument)
+        raise InputError("A column needs a file. Name the file in {key}.", key=argument)
     if timezone:
-        raise InputError("A timezone is one of a file's. Name the file in {key}.", key=argument)
+        raise InputError("A timezone needs a file. Name the file in {key}.", key=argument)
 
 
 def histories(ctx: ToolContext, kinds: Sequence[SeriesKind]) -> Histories:

@@ -322,4 +322,5 @@ def test_with_advice_the_model_chooses_among_safe_plans(open_site, reply, chosen
     (asked,) = [entry.detail["asked"] for entry in site.audit() if entry.kind == "verdict"]
     assert asked["chosen_by"] == chosen_by
     assert why in asked["reason"]
+    assert "operations" not in asked.get("reason_zh", "")
     assert run_findings(net, run, radial=True, faulted_line=10) == []

@@ -8,7 +8,7 @@ from weather import replayed
 
 from eneros_llm import EnerosError, Pipeline
 from eneros_llm.agents import MaintenanceAgent
-from eneros_llm.domain import Ref
+from eneros_llm.domain import Case, Ref
 
 from checker import findings, run_findings
 from grids import closing, ring, stock, substation, three_feeders
@@ -64,6 +64,14 @@ def test_a_fault_counts_once_and_each_operation_counts(open_site):
     assert site.memory.latest(1)[0].metadata["faulted"] == "line:1"
     assert (assets["switch:0"].operations, assets["switch:13"].operations) == (2, 1)
     assert sum(asset.operations for asset in assets.values()) == len(run.steps)
+
+
+def test_a_case_stored_without_its_zone_as_metadata_still_counts(open_site):
+    site = open_site(ring())
+    text = "switch:0 tripped for a fault in the zone of bus:2, line:1. Switching: open switch:3."
+    site.memory.record(Case(summary=text, kind="incident", source="run:1"))
+    assets = site.call("assess_health", count=100).assets
+    assert {str(a.element) for a in assets if a.incidents} == {"bus:2", "line:1"}
 
 
 @pytest.fixture(scope="module")

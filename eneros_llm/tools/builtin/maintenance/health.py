@@ -20,8 +20,8 @@ from eneros_llm.tools.reports import Report
 
 _HOURS_BEHIND = 7 * 24
 _CASES_READ, _CHARACTERS_READ = 200, 400
-_ZONE_IN_OLD_CASES = re.compile(r"fault in the zone of ((?:\w+:\d+(?:, )?)+)")
-"""A case that was stored with no `faulted` in its metadata names the zone only in its text."""
+_ZONE_AS_STORED = re.compile(r"fault in the zone of ((?:\w+:\d+(?:, )?)+)")
+"""A stored format, not a message: cases written by 0.1.0 have their zone only in these words."""
 
 
 class HealthReport(Report):
@@ -90,7 +90,7 @@ def _named(case: Case, network: Network) -> set[Ref]:
         return set()
     text = case.summary[:_CHARACTERS_READ]
     if case.source and case.source.startswith("run:"):
-        faulted = case.metadata.get("faulted", " ".join(_ZONE_IN_OLD_CASES.findall(case.summary)))
+        faulted = case.metadata.get("faulted", " ".join(_ZONE_AS_STORED.findall(case.summary)))
         text = f"{faulted} {case.metadata.get('stuck', '')}"
     known = {*network.bus_row, *network.bus_of, *network.wiring.kinds}
     return {r for r in read(text, network).elements if r in known or network.wiring.at(r)}
