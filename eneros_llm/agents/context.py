@@ -170,10 +170,7 @@ class AgentContext(ToolContext):
         allow_outage: bool = False,
         allow_tradeoff: bool = False,
     ) -> Verdict:
-        """The verdict that the gate would give, as a dry run: no permit, and no record.
-
-        Args:
-            changes, allow_outage, allow_tradeoff: As for `Outcome.propose`.
+        """The gate's verdict on `Outcome.propose` with these arguments, with no permit or record.
 
         Raises:
             InputError: A change is malformed, or names an element that the grid lacks.
@@ -198,11 +195,10 @@ class AgentContext(ToolContext):
         described = await on_worker(lambda: [self._described(plan) for plan in plans])
         try:
             choice, rationale = await advise(self.reasoner, goal, described)
+            chosen_by = "model"
         except (ModelError, QuotaError) as error:
             choice, chosen_by = 0, "rule"
             rationale = Text("the rule's choice stands. {error}", error=error)
-        else:
-            chosen_by = "model"
         said = Text("Plan {n} of {count}: {why}", n=choice + 1, count=len(plans), why=rationale)
         self.step_info.stream(Reported(node="advice", summary=said))
         return plans[choice].model_copy(update={"chosen_by": chosen_by, "reason": rationale})

@@ -102,30 +102,24 @@ class ReasoningAgent(Agent):
                 continue
             proposal, colleague = await loop.run_calls()
             if proposal:
-                return self._proposing(ctx, proposal, colleague)
+                # Only the operator can declare an outage, and not through the model.
+                proposal = Proposal.of(proposal, allow_outage=ctx.input.get("allow_outage") is True)
+                after = self._after_a_fault if proposal.reported_fault else colleague
+                return Outcome(proposal=proposal, hand_to=after, reconsider=True)
             if colleague:
                 return Outcome(hand_to=colleague)
         # In a conversation the answer is told once, at the end.
         return Outcome(summary=(notes.answer or "") if self._colleagues is None else "")
 
-    def _proposing(self, ctx: AgentContext, proposal: Proposal, colleague: str | None) -> Outcome:
-        # Only the operator can declare an outage, and not through the model.
-        proposal = Proposal.of(proposal, allow_outage=ctx.input.get("allow_outage") is True)
-        after = self._after_a_fault if proposal.reported_fault else colleague
-        return Outcome(proposal=proposal, hand_to=after, reconsider=True)
-
     def _tool_loop(self, ctx: AgentContext) -> ToolLoop:
         in_chat = self._colleagues is not None
         thread = Thread(**ctx.input["thread"]) if in_chat else None
         text = check_length(ctx.input.get("request") or self.role)
-        request = OperatorRequest(
-            text, ctx.snapshot, thread, ctx.memory.shared.phrasings() if in_chat else None
-        )
+        phrasings = ctx.memory.shared.phrasings() if in_chat else None
+        request = OperatorRequest(text, ctx.snapshot, thread, phrasings)
         own = (each if isinstance(each, Tool) else ctx.tools[each] for each in self.tools)
         notes = latest_notes(ctx.reports.values() if in_chat else [ctx.earlier])
-        fresh = Notes(
-            thread=request.thread.model_copy(update={"language": request.language, "unclear": None})
-        )
+        going_on = request.thread.model_copy(update={"language": request.language, "unclear": None})
         return ToolLoop(
             ctx=ctx,
             reasoner=ctx.reasoner,
@@ -135,7 +129,7 @@ class ReasoningAgent(Agent):
             role=self.role,
             tools={tool.name: tool for tool in own},
             request=request,
-            notes=notes or fresh,
+            notes=notes or Notes(thread=going_on),
             background=_turns(ctx) if in_chat else _briefing(ctx),
             colleagues=self._colleagues,
         )

@@ -133,10 +133,8 @@ def _by_name(text: str, network: Network) -> Iterator[Mention]:
         if name in text:
             for match in re.finditer(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", text):
                 # Beside a kind, as in "bus North", a shared name means the one of that kind.
-                beside = re.findall(
-                    rf"[a-z]+|{CHINESE_KIND}", text[max(match.start() - 14, 0) : match.end() + 14]
-                )
-                kinds = {KIND_OF.get(word) for word in beside}
+                beside = text[max(match.start() - 14, 0) : match.end() + 14]
+                kinds = set(map(KIND_OF.get, re.findall(rf"[a-z]+|{CHINESE_KIND}", beside)))
                 meant = [ref for ref in elements if ref.element in kinds] or elements
                 yield Mention(*match.span(), tuple(meant), ambiguous=len(meant) > 1)
 

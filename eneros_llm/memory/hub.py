@@ -28,9 +28,8 @@ def is_local(name: str) -> bool:
         return True
     try:
         if index := cached(_SHARDS):
-            return all(
-                map(cached, set(json.loads(Path(index).read_bytes())["weight_map"].values()))
-            )
+            shards = set(json.loads(Path(index).read_bytes())["weight_map"].values())
+            return all(map(cached, shards))
         return bool(cached(_WEIGHTS) and cached("tokenizer_config.json"))
     except ValueError:  # not a name that the hub could have
         return False

@@ -17,7 +17,7 @@ from eneros_llm.memory.chroma_server import ServerIndex
 from eneros_llm.memory.embedder import Vectors, embedder
 from eneros_llm.memory.files import read_folder
 from eneros_llm.memory.index import REINDEX, FolderIndex
-from eneros_llm.memory.stuck_switch_notes import tell_of_trouble
+from eneros_llm.memory.stuck_switch_notes import tells_of_a_stuck_switch
 from eneros_llm.quotas import Meter
 
 MAX_HITS = 1000
@@ -65,7 +65,7 @@ class Memory:
         vectors = self._embed(texts)
         with self._index.opened() as collection:
             self._catch_up(collection)
-            case = self.record(case, warns=any(tell_of_trouble(self.embedder, vectors)))
+            case = self.record(case, warns=tells_of_a_stuck_switch(self.embedder, vectors))
             self._catch_up(collection, {texts: vectors})
         return case
 
@@ -106,10 +106,9 @@ class Memory:
             if not case:
                 raise InputError("No case has the id {id!r:.20}. A search shows ids.", id=id)
             if case.source and case.source.startswith("file:"):
+                file = case.source.removeprefix("file:")
                 raise InputError(
-                    "Case {id} is read from {source}. Delete that file.",
-                    id=id,
-                    source=case.source[5:],
+                    "Case {id} is read from {file}. Delete that file.", id=id, file=file
                 )
             tx.memories.remove(id)
 

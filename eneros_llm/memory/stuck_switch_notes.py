@@ -11,10 +11,11 @@ from eneros_llm.memory.embedder import Embedder, Vectors
 _NEAR_ENOUGH = 0.35
 
 
-def tell_of_trouble(embedder: Embedder, notes: Vectors) -> list[bool]:
+def tells_of_a_stuck_switch(embedder: Embedder, passages: Vectors) -> bool:
+    """Whether any of a note's passages says that a switch failed to move."""
     examples = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
     trouble, no_trouble = (
-        (notes @ embedder.embed_fixed(tuple(examples[kind])).T).max(axis=1)
+        (passages @ embedder.embed_fixed(tuple(examples[kind])).T).max(axis=1)
         for kind in ("trouble", "no_trouble")
     )
-    return list((trouble > no_trouble) & (trouble > _NEAR_ENOUGH))
+    return any((trouble > no_trouble) & (trouble > _NEAR_ENOUGH))

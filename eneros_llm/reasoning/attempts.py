@@ -46,7 +46,7 @@ def needs_of(call: Mapping[str, Any], proposal: Proposal | None, *, is_a_tool: b
     return [f"{tool}({element})" for element in _elements(call) or [""]]
 
 
-def strike_off(
+def note_replacement(
     attempts: list[Attempt], call: Mapping[str, Any], proposal: Proposal | None, reply: int
 ) -> None:
     """Notes that a good call does what failed ones of earlier replies were meant to."""

@@ -119,25 +119,21 @@ def _not_given(
         given |= {*seen, *request.thread.focus}
     elif SIMULATED_BY.get(tool.name) == (request.thread.last_call or {}).get("name", ""):
         given |= {*request.thread.focus}
-    if invented := [
-        r for r in elements_in(arguments) if r not in given and str(r) not in nicknamed
-    ]:
-        kind = KIND_NAMES.get(invented[0].element, invented[0].element)
+    invented = (r for r in elements_in(arguments) if r not in given and str(r) not in nicknamed)
+    if ref := next(invented, None):
+        kind = KIND_NAMES.get(ref.element, ref.element)
         return Text("Which {kind} do you mean? Give its id or its name.", kind=kind)
-    if tool.is_planner:
-        figures = {abs(figure.value) for figure in request.reading.figures}
-        figures |= {
-            ref.index for ref in request.reading.elements if "element" not in slots(tool).values()
-        }
-        repeated = (request.thread.last_call or {}).get("args", {})
-        for name, slot in slots(tool).items():
-            value, default = arguments[name], tool.arguments.model_fields[name].default
-            one_notch = value == 1 and arguments.get("how") in ("up", "down")
-            if (
-                slot == "figure"
-                and value not in (default, repeated.get(name))
-                and abs(value) not in {*figures, *figures_for(tool, name, request.reading)}
-                and not one_notch
-            ):
-                return Text("What {argument} do you want? Give the figure.", argument=name)
+    if not tool.is_planner:
+        return None
+    figures = {abs(figure.value) for figure in request.reading.figures}
+    if "element" not in slots(tool).values():
+        figures |= {ref.index for ref in request.reading.elements}
+    repeated = (request.thread.last_call or {}).get("args", {})
+    for name, slot in slots(tool).items():
+        value, default = arguments[name], tool.arguments.model_fields[name].default
+        one_notch = value == 1 and arguments.get("how") in ("up", "down")
+        if slot != "figure" or one_notch or value in (default, repeated.get(name)):
+            continue
+        if abs(value) not in {*figures, *figures_for(tool, name, request.reading)}:
+            return Text("What {argument} do you want? Give the figure.", argument=name)
     return None

@@ -21,7 +21,7 @@ from eneros_llm.grid import operated
 from eneros_llm.i18n import Text, joined, render
 from eneros_llm.language import language_of
 from eneros_llm.memory import Embedder
-from eneros_llm.reasoning.attempts import Attempt, in_words, needs_of, strike_off
+from eneros_llm.reasoning.attempts import Attempt, in_words, needs_of, note_replacement
 from eneros_llm.reasoning.grounding import ungrounded
 from eneros_llm.reasoning.guided.followups import ASK
 from eneros_llm.reasoning.guided.guide import Guide
@@ -105,9 +105,8 @@ class ToolLoop:
         if call["name"] == prompts.HAND_OFF:
             wanted = str(call["args"].get("agent"))
             return wanted if wanted in colleagues else None
-        return next(
-            (name for name, other in colleagues.items() if call["name"] in other.tools), None
-        )
+        owners = (name for name, other in colleagues.items() if call["name"] in other.tools)
+        return next(owners, None)
 
     def refuse(self, call: Any, why: str = "") -> None:
         """Answers a call that is not run. With no reason given, nobody has a tool of its name."""
@@ -140,12 +139,10 @@ class ToolLoop:
         offered = [prompts.function_of(tool) for tool in self.tools.values()]
         others = {n: c.role for n, c in (self.colleagues or {}).items() if n != self.agent}
         offered += [prompts.hand_off(others)] if others else []
-        opening = [SystemMessage(prompts.system(self.role, self.request)), *self.background]
-        said = [
-            HumanMessage(prompts.request(self.request)),
-            *messages_from_dict(self.notes.messages),
-        ]
-        reply = await self.reasoner.reply([*opening, *said], offered)
+        system = SystemMessage(prompts.system(self.role, self.request))
+        asked = HumanMessage(prompts.request(self.request))
+        since = messages_from_dict(self.notes.messages)
+        reply = await self.reasoner.reply([system, *self.background, asked, *since], offered)
         if len(reply.tool_calls) > _MOST_CALLS_AT_ONCE:
             raise ModelError(
                 "The model made over {n} calls at once. Ask for less.", n=_MOST_CALLS_AT_ONCE
@@ -207,7 +204,7 @@ class ToolLoop:
             if found.proposal:
                 plans.append((call, found.proposal))
             else:
-                strike_off(notes.attempts, call, None, notes.replies)
+                note_replacement(notes.attempts, call, None, notes.replies)
             notes.used.append((self.agent, tool.name))
             # A command says no more than its read-back will. A plan says what it is for.
             is_ordered = found.proposal and is_command(tool)
@@ -227,7 +224,7 @@ class ToolLoop:
             return None, None
         notes.proposed.append(proposal)
         for call, plan in plans:
-            strike_off(notes.attempts, call, plan, notes.replies)
+            note_replacement(notes.attempts, call, plan, notes.replies)
             self._note(call, plan, proposal=len(notes.proposed))
         return proposal, next_agent
 
@@ -259,18 +256,16 @@ class ToolLoop:
 
 
 def _unknown(call: Any, tools: Mapping[str, Tool]) -> str:
-    return Text(
-        "no tool or agent here has that name. {hint}", hint=suggest(str(call["name"]), tools)
-    )
+    hint = suggest(str(call["name"]), tools)
+    return Text("no tool or agent here has that name. {hint}", hint=hint)
 
 
 def _merged(proposals: list[Proposal], request: str) -> Proposal:
     """Calls made together are one proposal, so a transfer is judged whole."""
+    faults = (each.reported_fault for each in proposals if each.reported_fault)
     return Proposal(
         changes=tuple(change for each in proposals for change in each.changes),
         tags=tuple(tag for each in proposals for tag in each.tags),
-        reported_fault=next(
-            (each.reported_fault for each in proposals if each.reported_fault), None
-        ),
+        reported_fault=next(faults, None),
         reason=request,
     )

@@ -85,10 +85,7 @@ class ToolContext:
 
     @checked
     def simulate(self, changes: Changes | Proposal) -> FlowReport:
-        """What `load_flow` would say after the changes. No rule is applied.
-
-        Args:
-            changes: A list of changes, or a proposal.
+        """What `load_flow` would say after a list of changes or a proposal. No rule is applied.
 
         Raises:
             InputError: A change names what the grid lacks, or a power whose scaling is 0.
@@ -100,11 +97,7 @@ class ToolContext:
 
     @checked
     def call(self, name: str, /, **arguments: Any) -> Any:
-        """Call another tool on the same snapshot, and give its result.
-
-        Args:
-            name: The tool's name.
-            **arguments: Its arguments.
+        """Call the tool of that name on the same snapshot, and give its result.
 
         Raises:
             InputError: No tool has that name, or the arguments do not fit it.

@@ -42,7 +42,6 @@ def ahead(ctx: ToolContext, hours: float) -> Outlook:
     """The hours from now on. Where a history is too short to learn from, its last day repeats."""
     flat, sources = Outlook.flat(ctx.snapshot, ctx.plant_time, hours), _sources(ctx, 24)
     leads = np.arange(len(flat.times), dtype=float)
-
     short = []
 
     def coming(series: Series) -> Interval:
@@ -144,9 +143,8 @@ def _as_the_grids_renewables(
         Interval._make(np.maximum(part, 0) * factor for part in read(each))
         for each, factor in zip(found.series, factors, strict=True)
     ]
-    return Interval._make(
-        part + steady_mw for part in summed(scaled)
-    ), 1 if found.from_profiles else factors[0]
+    total = Interval._make(part + steady_mw for part in summed(scaled))
+    return total, 1 if found.from_profiles else factors[0]
 
 
 def _size_mw(grid: Snapshot, unit: Unit) -> float:

@@ -50,6 +50,10 @@ class Tool:
     """Requests that it answers, which guide a small model to it."""
 
     @property
+    def headline(self) -> str:
+        return self.description.partition("\n")[0]
+
+    @property
     def is_built_in(self) -> bool:
         return self.function.__module__.startswith(f"{__package__}.builtin.")
 
@@ -115,10 +119,7 @@ class Toolbox:
 
     @checked
     def add(self, new: Tool) -> None:
-        """Add a tool, until the site is closed.
-
-        Args:
-            new: A function decorated with `@tool`.
+        """Add a function that is decorated with `@tool`, until the site is closed.
 
         Raises:
             InputError: It is not a tool, or another has its name.

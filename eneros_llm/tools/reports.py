@@ -1,7 +1,6 @@
 """Results and wording that tools share."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
 from typing import Any
 
 from pydantic import field_validator
@@ -61,14 +60,13 @@ class FlowReport(Report, Margins):
 
 def flow_report(grid: Snapshot) -> FlowReport:
     flow, limits = grid.flow, grid.network.limits
-    margins, violations = grid.margins, grid.violations
+    margins, violations, unrated = grid.margins, grid.violations, len(limits.unrated)
     if flow.failure:
         summary = Text("No solution: {why}.", why=flow.failure)
     else:
-        broken, unrated = len(violations), len(limits.unrated)
         found = [
             Text("{margins}, losses {mw:.3f} MW", margins=margins, mw=flow.losses_mw),
-            counted(broken, "{count} limit broken", "{count} limits broken"),
+            counted(len(violations), "{count} limit broken", "{count} limits broken"),
         ]
         if unrated:
             found += [counted(unrated, "{count} branch unrated", "{count} branches unrated")]
@@ -79,7 +77,7 @@ def flow_report(grid: Snapshot) -> FlowReport:
         losses_mw=flow.losses_mw if flow.converged else None,
         served_mw=round(grid.asked_mw - grid.unserved_mw, 9) if flow.converged else None,
         most_loaded=limits.most_loaded(flow.readings),
-        unrated_branches=len(limits.unrated),
+        unrated_branches=unrated,
         violations=tuple(violations),
     )
 
@@ -104,9 +102,9 @@ def listed_or_none(items: Iterable[object], most: int) -> Text:
     return listed(items, most) or term("list", "none")
 
 
-def with_and(items: Iterable[object]) -> Text:
-    """One or more things with "and" between them."""
-    return joined([reduce(lambda a, b: term("things", "{a} and {b}", a=a, b=b), items)])
+def with_and(items: Sequence[object]) -> Text:
+    """All the items, with "and" between them in English and as a list in Chinese."""
+    return Text.pair(" and ".join(map(str, items)), listed(items, len(items)).zh)
 
 
 def describe_interruption(interrupted: dict[Ref, float]) -> str:

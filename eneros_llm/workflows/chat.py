@@ -31,9 +31,8 @@ class Chat(FlowBase):
         self._team = [*colleagues]
         for agent in (Triage("triage", _TRIAGE, every_tool.values()), *team):
             agent.join_chat(colleagues, after_a_fault=self._healing.shape().first[0])
-            self._add(
-                agent.name, task_maker(agent.name, agent, read_only=isinstance(agent, Triage))
-            )
+            is_triage = isinstance(agent, Triage)
+            self._add(agent.name, task_maker(agent.name, agent, read_only=is_triage))
         for name, task in self._healing.task_makers.items():
             self._add(name, task)
 
@@ -51,9 +50,8 @@ class Chat(FlowBase):
 def _team(agents: Iterable[Agent], toolbox: Toolbox) -> list[ReasoningAgent]:
     """Each agent as a model would play it. Tools that nobody lists go to one of them."""
     team = [_as_reasoning(agent) for agent in agents]
-    listed = {
-        toolbox[each].name if isinstance(each, str) else each.name for a in team for each in a.tools
-    }
+    tools = (each for agent in team for each in agent.tools)
+    listed = {(toolbox[each] if isinstance(each, str) else each).name for each in tools}
     for agent in team:
         if agent.name == _TAKES_THE_REST:
             agent.tools = (*agent.tools, *(t.name for t in toolbox if t.name not in listed))

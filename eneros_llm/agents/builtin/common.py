@@ -21,8 +21,8 @@ def has_news(ctx: AgentContext) -> bool:
     grid, key = ctx.snapshot, f"{ctx.proposer.name}.looked_at"
     if (measured := grid.status.time) and abs(ctx.now - measured) <= _STILL_MEASURED:
         return False
-    was_turned_away = ctx.last_run and ctx.last_run.status == "rejected"
-    if ctx.shared.get(key) == grid.revision and not (was_turned_away or ctx.step_info.was_put_off):
+    was_rejected = ctx.last_run and ctx.last_run.status == "rejected"
+    if ctx.shared.get(key) == grid.revision and not (was_rejected or ctx.step_info.was_put_off):
         return False
     ctx.shared.insert(key, grid.revision)
     return True

@@ -6,9 +6,9 @@ from eneros_llm.agents.base import Agent
 from eneros_llm.agents.builtin.common import failed_steps
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.domain import QueryReserveRequest, Ref, ReserveOffered
+from eneros_llm.domain import QueryReserveRequest, ReserveOffered
 from eneros_llm.i18n import Text, listed
-from eneros_llm.tools.reports import standing
+from eneros_llm.tools.reports import standing, with_and
 
 _REPLY_SECS = 20
 
@@ -55,8 +55,7 @@ class CoordinationAgent(Agent):
 
 def _hand_to_operator(ctx: AgentContext, failed: list[str]) -> Outcome:
     grid = ctx.snapshot
-    steps = Text.pair(" and ".join(failed), listed(failed, len(failed)).zh)
-    why = Text("{steps} failed", steps=steps)
+    why = Text("{steps} failed", steps=with_and(failed))
     amiss = [_without_supply(grid.unserved_mw)] * bool(grid.unserved_mw)
     for other in (*amiss, *standing(grid)[:1]):
         why = Text("{one}, and {other}", one=why, other=other)
@@ -70,15 +69,12 @@ def _without_supply(mw: float) -> Text:
 
 async def _gather_reserve(ctx: AgentContext) -> tuple[dict[str, Any], str]:
     """Asks the agents that answer for units. A unit that two of them offer counts once."""
-    request = QueryReserveRequest()
-    replies = await ctx.bus.request_all(request, ReserveOffered, timeout=_REPLY_SECS)
+    replies = await ctx.bus.request_all(QueryReserveRequest(), ReserveOffered, timeout=_REPLY_SECS)
     if not replies:
         own = await ctx.acall("query_reserve")
         return {"asked": [], **own.model_dump(include={"up_mw", "down_mw"})}, own.summary
-    up: dict[Ref, float] = {}
-    down: dict[Ref, float] = {}
-    for offer in replies.values():
-        up, down = up | offer.up_mw, down | offer.down_mw
+    up = {unit: mw for offer in replies.values() for unit, mw in offer.up_mw.items()}
+    down = {unit: mw for offer in replies.values() for unit, mw in offer.down_mw.items()}
     up_mw, down_mw = sum(up.values()), sum(down.values())
     said = Text(
         "Reserve from {agents}: {up_mw:.3f} MW up and {down_mw:.3f} MW down.",

@@ -73,9 +73,8 @@ class DispatchAgent(Agent):
                 return await _offer_reserve(ctx)
             return await on_worker(partial(_cycle, ctx))
         except InputError as error:
-            return Outcome(
-                summary=Text("There is no dispatch. {why}", why=error), reason=str(error)
-            )
+            summary = Text("There is no dispatch. {why}", why=error)
+            return Outcome(summary=summary, reason=str(error))
 
 
 async def _offer_reserve(ctx: AgentContext) -> Outcome:

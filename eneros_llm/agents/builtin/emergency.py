@@ -14,6 +14,7 @@ from eneros_llm.i18n import Text, joined, listed
 from eneros_llm.language import read
 from eneros_llm.planning.control.load_shedding import shed_mw, shortfall_mw
 from eneros_llm.planning.recovery.unit_starts import plan_starts, ready_units
+from eneros_llm.tools.builtin.switching.faults import cut_off_by_faults
 
 _ALTERNATIVES = 2
 _HEAL_BY_THEMSELVES = ("fdir", "chat")
@@ -48,8 +49,8 @@ class EmergencyAgent(Agent):
         if isinstance(trip := ctx.message, Tripped):
             if trip.workflow in _HEAL_BY_THEMSELVES:
                 return Outcome()
-            breakers = listed(trip.breakers)
-            return Outcome.start("fdir", summary=Text("{breakers} tripped.", breakers=breakers))
+            summary = Text("{breakers} tripped.", breakers=listed(trip.breakers))
+            return Outcome.start("fdir", summary=summary)
         if isinstance(repair := ctx.message, Repaired):
             return Outcome.start("recover", summary=Text("{ref} is repaired.", ref=repair.element))
         if isinstance(ctx.message, Measured):
@@ -61,9 +62,7 @@ class EmergencyAgent(Agent):
     async def _try_again(self, ctx: AgentContext) -> Outcome:
         if _is_unfinished(ctx):
             return Outcome.start("recover")
-        grid = ctx.snapshot
-        bus_of, interrupted = grid.network.bus_of, grid.status.interrupted
-        if _is_short(grid) or any(bus_of[load] in interrupted for load in grid.unserved):
+        if _is_short(ctx.snapshot) or cut_off_by_faults(ctx.snapshot):
             outcome = await self.restore(ctx)
             return outcome if outcome.proposal and outcome.proposal.changes else Outcome()
         return Outcome()

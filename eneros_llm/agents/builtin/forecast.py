@@ -71,9 +71,8 @@ async def _publish(ctx: AgentContext, subject: _Subject) -> Outcome:
     if not points:
         p_mw, unit = await on_worker(lambda: subject.present_mw(ctx.snapshot)), "MW"
         points = present_values(ctx, p_mw, _HORIZON_HOURS)
-        summary += " " + Text(
-            "Meanwhile the present {mw:.3f} MW stands, with no interval.", mw=p_mw
-        )
+        note = Text("Meanwhile the present {mw:.3f} MW stands, with no interval.", mw=p_mw)
+        summary += " " + note
     await ctx.bus.publish(subject.event(points=points, confidence=confidence))
     peak = max(points, key=lambda point: point.value)
     report = {"confidence": confidence, "unit": unit, "peak": peak.model_dump(mode="json")}

@@ -9,21 +9,15 @@ from eneros_llm.agents.builtin.recovery import RELIEF, relieving
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
-from eneros_llm.domain import Proposal
-from eneros_llm.domain.events import Measured
+from eneros_llm.domain import Measured, Proposal
 from eneros_llm.i18n import Text, joined, listed, text_at
 from eneros_llm.planning.assets.costs import cost_per_hour
-from eneros_llm.planning.control.corrective import (
-    Remedy,
-    band_before_fault,
-    plan_lifting,
-    plan_remedy,
-)
+from eneros_llm.planning.control.corrective import band_before_fault, plan_lifting, plan_remedy
 from eneros_llm.planning.control.optimal_flow import find_optimum
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.recovery.unfinished import broken_beyond, load_left_off
 from eneros_llm.planning.switching.unserved import explain_outages
-from eneros_llm.tools import flow_report
+from eneros_llm.tools import Plan, flow_report
 from eneros_llm.tools.builtin.optimisation.corrective import controls_of, describe_moves, relief
 from eneros_llm.tools.builtin.optimisation.optimal_flow import OptimalFlow, optimal_flow
 from eneros_llm.tools.reports import standing
@@ -96,18 +90,17 @@ def _operate(ctx: AgentContext) -> Outcome:
                 "To clear what is broken ({limit}): {how}", limit=limit, how=best.summary
             )
             return _outcome(ctx, summary, best.proposal, figures)
-        if plan.changes or not (lifted := plan_lifting(controls_of(ctx))).changes:
-            return _outcome(ctx, plan.summary, plan.proposal, figures)
-        return _outcome(ctx, plan.summary + " " + _lifting(lifted), _asking(lifted), figures)
+        if not plan.changes and (lifting := _lifting(controls_of(ctx))):
+            return _outcome(ctx, plan.summary + " " + lifting.summary, lifting.proposal, figures)
+        return _outcome(ctx, plan.summary, plan.proposal, figures)
     controls = controls_of(ctx)
-    if (lifted := plan_lifting(controls)).changes:
-        return _outcome(ctx, _lifting(lifted), _asking(lifted))
+    if lifting := _lifting(controls):
+        return _outcome(ctx, lifting.summary, lifting.proposal)
     if (cost := cost_per_hour(grid)) is None:
         return _outcome(ctx, Text("No known limit is broken, and there are no costs to lower."))
     if not _can_redispatch(controls):
-        return _outcome(
-            ctx, Text("No known limit is broken, and there is no generator to redispatch.")
-        )
+        summary = Text("No known limit is broken, and there is no generator to redispatch.")
+        return _outcome(ctx, summary)
     best = _least_cost(controls)
     if best.cost_per_hour is None:
         return _outcome(ctx, Text("No known limit is broken.") + " " + best.summary)
@@ -122,9 +115,8 @@ def _operate(ctx: AgentContext) -> Outcome:
 
 
 def _can_redispatch(controls: Controls) -> bool:
-    return bool(controls.voltages or controls.links) or any(
-        v.kind == "firm" for v in controls.active
-    )
+    has_firm_unit = any(each.kind == "firm" for each in controls.active)
+    return bool(has_firm_unit or controls.voltages or controls.links)
 
 
 def _least_cost(controls: Controls) -> OptimalFlow:
@@ -142,12 +134,14 @@ def _cheaper_than(controls: Controls, cost: float | None) -> OptimalFlow | None:
     return best
 
 
-def _lifting(lifted: Remedy) -> str:
-    return Text("Renewables need less holding back: {moves}.", moves=describe_moves(lifted))
-
-
-def _asking(lifted: Remedy) -> Proposal:
-    return Proposal(changes=tuple(lifted.changes), reason=Text("lift curtailment"))
+def _lifting(controls: Controls) -> Plan | None:
+    """The plan that lifts curtailment, if there is room to lift any."""
+    if not (lifted := plan_lifting(controls)).changes:
+        return None
+    return Plan(
+        summary=Text("Renewables need less holding back: {moves}.", moves=describe_moves(lifted)),
+        proposal=Proposal(changes=lifted.changes, reason=Text("lift curtailment")),
+    )
 
 
 def _outcome(

@@ -64,7 +64,7 @@ def _trade(ctx: AgentContext) -> Outcome:
     grid, held, now = ctx.snapshot, beyond_jurisdiction(ctx), ctx.snapshot.status.time
     stores = [unit for unit in flexible_units(grid, held) if unit.kind == "storage"] if now else []
     summaries, report = [], {}
-    if not ctx.message or any(_is_astray(ctx, unit) for unit in stores):
+    if not ctx.message or any(_is_off_schedule(ctx, unit) for unit in stores):
         bids = bid_report(ctx, held=held)
         summaries, report = [bids.summary], _in_short(bids)
         if now:
@@ -78,9 +78,8 @@ def _trade(ctx: AgentContext) -> Outcome:
         why = listed(verdict.reasons, 2)
         summaries.append(Text("The gate would not let the stores follow: {why}.", why=why))
         return Outcome(summary=joined(summaries), report=report)
-    summaries.append(
-        Text("As bid, {outputs}.", outputs=listed(map(_doing, moves, moves.values()), 3))
-    )
+    doing = listed(map(_doing, moves, moves.values()), 3)
+    summaries.append(Text("As bid, {outputs}.", outputs=doing))
     return Outcome.propose(changes, summary=joined(summaries), report=report)
 
 
@@ -106,16 +105,14 @@ def _booked(ctx: AgentContext, unit: Unit) -> _Booked | None:
     return _Booked(**kept) if kept else None
 
 
-def _is_astray(ctx: AgentContext, unit: Unit) -> bool:
+def _is_off_schedule(ctx: AgentContext, unit: Unit) -> bool:
     """Whether it has no schedule, or one that has run out, or one that its charge has left."""
     booked, store = _booked(ctx, unit), store_of(ctx.snapshot, unit)
     now = ctx.plant_time.timestamp()
     if not (booked and store) or booked.made_at < booked.edges[-1] <= now:
         return True
-    due = float(np.interp(now, booked.edges, booked.stored_mwh))
-    return (
-        booked.output_at(now) is not None and abs(store.stored_mwh - due) > _DRIFT * store.max_mwh
-    )
+    drift_mwh = abs(store.stored_mwh - float(np.interp(now, booked.edges, booked.stored_mwh)))
+    return booked.output_at(now) is not None and drift_mwh > _DRIFT * store.max_mwh
 
 
 def _output_due(ctx: AgentContext, unit: Unit) -> float | None:

@@ -39,9 +39,7 @@ def schemas(
     return [
         {
             "name": name,
-            "description": ""
-            if tools[name].is_built_in
-            else tools[name].description.split("\n")[0],
+            "description": "" if tools[name].is_built_in else tools[name].headline,
             "parameters": {
                 **(own[0] if len(own) == 1 else {"type": "object", "anyOf": own}),
                 "$defs": tools[name].arguments.model_json_schema().get("$defs", {}),
@@ -54,15 +52,13 @@ def schemas(
 def shots(choices: list[RankedIntent], tools: Mapping[str, Tool]) -> Iterator[BaseMessage]:
     """Each choice's nearest example, the likeliest last, where a small model heeds it most."""
     for intent, _, nearest, _ in reversed(choices):
-        for reading in map(read, nearest[:1]):
-            offers = _narrowed(tools[intent.tool], intent, reading, reading.elements)
-            arguments = {
-                name: offer["enum"][0] for name, offer in offers.items() if "enum" in offer
-            }
-            yield HumanMessage(reading.canonical)
-            yield AIMessage(
-                "", tool_calls=[{"name": intent.tool, "args": arguments, "id": "example"}]
-            )
+        if not nearest:
+            continue
+        reading = read(nearest)
+        offers = _narrowed(tools[intent.tool], intent, reading, reading.elements)
+        arguments = {name: offer["enum"][0] for name, offer in offers.items() if "enum" in offer}
+        yield HumanMessage(reading.canonical)
+        yield AIMessage("", tool_calls=[{"name": intent.tool, "args": arguments, "id": "example"}])
 
 
 def as_phrasing(call: Mapping[str, Any], tool: Tool, reading: ParsedText) -> ToolCall | None:

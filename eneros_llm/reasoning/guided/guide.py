@@ -52,7 +52,7 @@ class Guide:
     async def calls(self, request: OperatorRequest) -> list[ToolCall]:
         if request.confirmed and request.confirmed["name"] in self.tools:
             confirmed = Intent.of(request.confirmed["name"], request.confirmed["args"])
-            return [await self._call(request, [RankedIntent(confirmed, 1, [])])]
+            return [await self._call(request, [RankedIntent(confirmed, 1)])]
         if request.reading.is_only_mentions:
             return [again(request, self.tools, repeat=False)]
         with excused():  # it may load the embedder
@@ -73,11 +73,8 @@ class Guide:
         if slot := missing(tools[best.tool], best, request):
             return ToolCall(name=ASK, args={"missing": slot})
         choices = [choice for choice in choices if self._is_complete(choice.intent, request)]
-        messages = [
-            SystemMessage(_PROMPT),
-            *shots(choices, tools),
-            HumanMessage(request.reading.canonical),
-        ]
+        asked = HumanMessage(request.reading.canonical)
+        messages = [SystemMessage(_PROMPT), *shots(choices, tools), asked]
         offered = schemas([choice.intent for choice in choices], tools, request)
         reply = await self.reasoner.reply(messages, offered, must_call=True)
         calls = [ToolCall(name=call["name"], args=call["args"]) for call in reply.tool_calls]
@@ -189,7 +186,7 @@ def _as_worded(ranked: list[RankedIntent], reading: ParsedText) -> list[RankedIn
 
 def _own_examples(tool: Tool) -> Iterator[Example]:
     if not tool.is_built_in:
-        for text in (*tool.examples, tool.name.replace("_", " "), tool.description.split("\n")[0]):
+        for text in (*tool.examples, tool.name.replace("_", " "), tool.headline):
             yield Example(text, Intent(tool.name))
 
 

@@ -40,10 +40,10 @@ class RankedIntent(NamedTuple):
     intent: Intent
     score: float
     """Near 1 for a sure match, and near 0 for none."""
-    nearest: list[str]
-    """Its examples, the most like the request first."""
+    nearest: str = ""
+    """Of its examples, the one that is most like the request."""
     nearness: float = 1.0
-    """The first of them beside the nearest of all examples, as a ratio of likeness."""
+    """That example's likeness to the request, as a share of the highest of any example."""
 
 
 @cache
@@ -79,16 +79,14 @@ class Shortlist:
         self._weights = np.linalg.solve(likeness + _RIDGE * np.eye(len(texts)), self._labels)
 
     def rank(self, masked: str) -> list[RankedIntent]:
-        likeness = self._likeness(
-            self._embedder.embed([masked]), self._speller.transform([masked])
-        )[0]
+        meaning, spelling = self._embedder.embed([masked]), self._speller.transform([masked])
+        likeness = self._likeness(meaning, spelling)[0]
         scores, order = likeness @ self._weights, np.argsort(-likeness)
         ranked = []
         for n in np.argsort(-scores):
-            own = order[self._labels[order, n]][:2]
-            texts = [self._examples[e].text for e in own]
-            nearness = likeness[own[0]] / likeness.max()
-            ranked.append(RankedIntent(self._intents[n], float(scores[n]), texts, float(nearness)))
+            nearest = order[self._labels[order, n]][0]
+            text, nearness = self._examples[nearest].text, float(likeness[nearest] / likeness.max())
+            ranked.append(RankedIntent(self._intents[n], float(scores[n]), text, nearness))
         return ranked
 
     def _likeness(self, meanings: Any, spellings: Any) -> Any:

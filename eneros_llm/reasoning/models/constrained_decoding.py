@@ -34,9 +34,8 @@ class _WidenedLinear(torch.nn.Module):  # type: ignore[misc]
         if x.shape[-2] <= 2:  # bound by reading the weights, which widening only adds to
             y = linear(x.to(self.weight.dtype), self.weight).float()
         else:
-            y = torch.cat(
-                [linear(x, rows.float()) for rows in self.weight.split(_ROWS_IN_CACHE)], -1
-            )
+            blocks = self.weight.split(_ROWS_IN_CACHE)
+            y = torch.cat([linear(x, rows.float()) for rows in blocks], -1)
         return y if self.bias is None else y + self.bias
 
 
@@ -82,10 +81,8 @@ class ConstrainedDecoder:
             while len(reply) < max_tokens and not matcher.is_stopped():
                 chosen = matcher.compute_ff_tokens()
                 if not chosen:
-                    allowed = (
-                        torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)
-                        > 0
-                    )
+                    bias = bytearray(matcher.compute_logit_bias())
+                    allowed = torch.frombuffer(bias, dtype=torch.uint8) > 0
                     if allowed.sum() > 1:
                         logits = self._logits(tokens + reply, stopped)
                         allowed = logits.masked_fill(~allowed[: len(logits)], -torch.inf)
@@ -94,8 +91,7 @@ class ConstrainedDecoder:
                 reply += chosen
         if matcher.is_error():
             raise ModelError(
-                "The model cannot be held to this schema: {why:.200}",
-                why=matcher.get_error(),
+                "The model cannot be held to this schema: {why:.200}", why=matcher.get_error()
             )
         return str(self._tokenizer.decode(reply, skip_special_tokens=True)), len(tokens), len(reply)
 
@@ -107,10 +103,8 @@ class ConstrainedDecoder:
 
     def _logits(self, tokens: list[int], stopped: Callable[[], bool]) -> Any:
         """For the token after these, reusing the keys and values of the longest shared prefix."""
-        pairs = zip(self._cached, tokens[:-1], strict=False)
-        kept = next(
-            (n for n, (a, b) in enumerate(pairs) if a != b), min(len(self._cached), len(tokens) - 1)
-        )
+        pairs = [*zip(self._cached, tokens[:-1], strict=False)]
+        kept = next((n for n, (a, b) in enumerate(pairs) if a != b), len(pairs))
         if not kept:
             self._cache = DynamicCache()
         elif kept < len(self._cached):

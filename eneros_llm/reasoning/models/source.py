@@ -37,11 +37,8 @@ class ModelSource:
     ) -> None:
         self.settings, self._model = settings, given
         name, folder = settings.model, home / Path(settings.model).expanduser()
-        if (
-            given is None
-            and not settings.base_url
-            and (folder.is_dir() or (":" not in name and "/" in name))
-        ):
+        is_on_the_hub = ":" not in name and "/" in name
+        if given is None and not settings.base_url and (folder.is_dir() or is_on_the_hub):
             self._model = LocalChatModel(model=str(folder) if folder.is_dir() else name)
         in_process = isinstance(self._model, LocalChatModel)
         self.guided = in_process if settings.guided is None else settings.guided

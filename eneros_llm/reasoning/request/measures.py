@@ -22,10 +22,9 @@ def figures_for(tool: Tool, argument: str, reading: ParsedText) -> list[float]:
         return [round(_hours(span) * _PER_HOUR[unit], 9) for span in spans]
     if unit == "mva" and (written := _MVA.findall(words.replace(",", ""))):
         return [float(mva) for mva in written]
-    is_measured = unit in (*_PER_HOUR, "mw", "mva")
     # A number with no unit may be a time of day, so it fills only what cannot be left out.
     may_be_bare = tool.arguments.model_fields[argument].is_required() or not tool.is_built_in
-    if is_measured:
+    if unit in (*_PER_HOUR, "mw", "mva"):
         units = ("MW",) * (unit == "mw") + (None,) * may_be_bare
         return [figure.value for figure in others if figure.unit in units]
     return [figure.value for figure in (reading.figures if may_be_bare else others)]

@@ -37,9 +37,8 @@ def request(asked: OperatorRequest) -> str:
         verb = "Elements named" if asked.reading.elements else "Last spoken of"
         hints.append(f"{verb}: {', '.join(map(str, asked.elements))}")
     if asked.confirmed:
-        hints.append(
-            f"The operator has confirmed that these words mean {json.dumps(asked.confirmed)}"
-        )
+        call = json.dumps(asked.confirmed)
+        hints.append(f"The operator has confirmed that these words mean {call}")
     return "\n".join([asked.text, *(f"({hint})" for hint in hints)])
 
 

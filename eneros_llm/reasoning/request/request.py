@@ -42,7 +42,7 @@ class OperatorRequest:
         self.thread = thread = thread or Thread()
         self.text, self.grid = text, grid
         self.reading: ParsedText = read(text, grid.network)
-        if thread.unclear and (self.reading.is_only_mentions or _is_only_a_figure(self.reading)):
+        if thread.unclear and _is_wordless(self.reading):
             # The answer to our question, as in "open the tie", "Which one?", "switch 14".
             asked = read(thread.unclear, grid.network)
             kept = asked.without(
@@ -50,10 +50,8 @@ class OperatorRequest:
             )
             self.text = f"{kept} {text}"
             self.reading = read(self.text, grid.network)
-        is_wordless = self.reading.is_only_mentions or _is_only_a_figure(self.reading)
-        self.language: Language = (
-            thread.language if is_wordless and language_of(text) == "en" else language_of(self.text)
-        )
+        keeps_language = _is_wordless(self.reading) and language_of(text) == "en"
+        self.language: Language = thread.language if keeps_language else language_of(self.text)
         self.phrasings = phrasings or {}
         self.confirmed: ToolCall | None = self.phrasings.get(phrasing_key(self.reading))
 
@@ -118,7 +116,8 @@ def phrasing_key(reading: ParsedText) -> str:
     return reading.masked.strip(" .!?。")
 
 
-def _is_only_a_figure(reading: ParsedText) -> bool:
-    return (
+def _is_wordless(reading: ParsedText) -> bool:
+    """Whether it holds only elements or only one figure, as the answer to a question may."""
+    return reading.is_only_mentions or (
         len(reading.figures) == 1 and len(reading.masked.split()) <= 2 and reading.masked[0] == "5"
     )

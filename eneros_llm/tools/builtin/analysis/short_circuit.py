@@ -17,7 +17,7 @@ from eneros_llm.grid.analysis.short_circuit import (
 from eneros_llm.grid.analysis.short_circuit.data import Case
 from eneros_llm.i18n import Text, by_english, joined, listed, term
 from eneros_llm.tools import ToolContext, tool
-from eneros_llm.tools.reports import Report
+from eneros_llm.tools.reports import Report, with_and
 
 _FAULTS = {"3ph": Text("three-phase"), "2ph": Text("two-phase"), "1ph": Text("single-phase earth")}
 _CASES = by_english(term("short circuit", "max"), term("short circuit", "min"))
@@ -58,7 +58,9 @@ def short_circuit(
     infeeds = {case: mva for case, mva in stated.items() if mva}
     study = study_short_circuits(grid, live, fault, infeeds) if live else Study()
     levels = sorted(study.levels, key=lambda level: -level.ikss_max_ka)
-    said = [*_found(levels, fault), *_lacking(study, dead), *_assumed(grid, study, infeeds)]
+    said = [*_lacking(study, dead)]
+    if levels:
+        said = [*_found(levels, fault), *said, *_assumed(grid, study, infeeds)]
     return ShortCircuitReport(
         summary=joined(said),
         buses=tuple(levels),
@@ -78,8 +80,6 @@ def _bus_of(grid: Snapshot, element: Ref) -> Ref:
 
 
 def _found(levels: list[FaultLevel], fault: FaultKind) -> Iterator[Text]:
-    if not levels:
-        return
     top, what = levels[0], Text("The highest {kind} fault current", kind=_FAULTS[fault])
     if len(levels) > 1:
         what = Text("{current} of {n} buses", current=what, n=len(levels))
@@ -111,15 +111,13 @@ def _lacking(study: Study, dead: tuple[Ref, ...]) -> Iterator[Text]:
     else:
         yield Text("The study needs {data}.", data=joined(gaps, "; "))
     if arguments := [_ARGUMENTS[gap.column] for gap in study.missing if gap.column in _ARGUMENTS]:
-        names = Text.pair(" and ".join(arguments), listed(arguments).zh)
+        names = with_and(arguments)
         yield Text("Give the infeed's short-circuit power as {names}, or in the file.", names=names)
     if len(arguments) < len(study.missing):
         yield Text("To add columns, save the grid with `eneros export grid.xlsx` and fill them in.")
 
 
 def _assumed(grid: Snapshot, study: Study, infeeds: dict[Case, float]) -> Iterator[Text]:
-    if not study.levels:
-        return
     if infeeds and len(grid.network.filed.ext_grid):
         given = (Text("{mva:g} MVA ({case})", mva=v, case=_CASES[k]) for k, v in infeeds.items())
         yield Text("Each infeed is taken as {powers}.", powers=listed(given))

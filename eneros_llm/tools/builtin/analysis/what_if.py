@@ -14,27 +14,20 @@ from eneros_llm.domain import (
     Ref,
     ScaledChange,
     Violation,
-    without_cells,
 )
 from eneros_llm.gate.judge import judge
 from eneros_llm.grid.model.scaling import POWERS
 from eneros_llm.i18n import Text, by_english, joined, listed, term
 from eneros_llm.planning.assets.outlook import scaled_loads
 from eneros_llm.tools import ToolContext, tool
-from eneros_llm.tools.builtin.inspection.elements import Elements, ElementState, element_state
-from eneros_llm.tools.builtin.switching.commands import (
-    Action,
-    How,
-    Unit,
-    setting,
-    shown,
-    switchings,
-    transferring,
-    why_no_power_flows,
-)
+from eneros_llm.tools.builtin.inspection.elements import ElementIds, ElementState, element_state
+from eneros_llm.tools.builtin.switching import commands
+from eneros_llm.tools.builtin.switching.commands import AmountUnit, How, SwitchAction
 from eneros_llm.tools.reports import Report, power
 
-Watch = Annotated[tuple[Ref, ...], Field(max_length=20, description="Elements to show afterwards")]
+Watched = Annotated[
+    tuple[Ref, ...], Field(max_length=20, description="Elements to show afterwards")
+]
 
 _ANYONE = Proposer(name="what-if", authority="supervisor")
 _DECISIONS = by_english(
@@ -53,12 +46,12 @@ class WhatIf(Report):
 
 @tool
 def what_if_operate(
-    ctx: ToolContext, elements: Elements, action: Action, watch: Watch = ()
+    ctx: ToolContext, elements: ElementIds, action: SwitchAction, watch: Watched = ()
 ) -> WhatIf:
     """Simulate only: what if these were opened, lost or tripped, or were closed?"""
     grid, changes = ctx.snapshot, []
     for element in elements:
-        operations = switchings(grid, [element], action)
+        operations = commands.switchings(grid, [element], action)
         own = {element, *(link.device for link in grid.network.wiring.at(element))}
         if element.element != "bus" and not any(change.ref in own for change in operations):
             # It has no switch of its own, and the question is not about its whole zone.
@@ -68,9 +61,9 @@ def what_if_operate(
 
 
 @tool
-def what_if_transfer(ctx: ToolContext, open: Ref, close: Ref, watch: Watch = ()) -> WhatIf:
+def what_if_transfer(ctx: ToolContext, open: Ref, close: Ref, watch: Watched = ()) -> WhatIf:
     """Simulate only: what if one switch were opened and another closed?"""
-    return _studied(ctx, transferring(ctx.snapshot, open, close), watch)
+    return _studied(ctx, commands.transferring(ctx.snapshot, open, close), watch)
 
 
 @tool
@@ -79,14 +72,14 @@ def what_if_set(
     element: Ref,
     how: How,
     amount: float | None = None,
-    unit: Unit | None = None,
-    watch: Watch = (),
+    unit: AmountUnit | None = None,
+    watch: Watched = (),
 ) -> WhatIf:
     """Simulate only: what if an output, a voltage, a load or a tap were changed?"""
     grid = ctx.snapshot
-    *rescaling, change = changes = setting(grid, element, how, amount, unit)
-    if change.field in POWERS and not (grid.value(element, "in_service") and grid.is_live(element)):
-        is_in = grid.value(element, "in_service")
+    *rescaling, change = changes = commands.setting(grid, element, how, amount, unit)
+    is_in = grid.value(element, "in_service")
+    if change.field in POWERS and not (is_in and grid.is_live(element)):
         raise InputError(
             "{ref} is {state}, so no setpoint makes power flow. Put it back first.",
             ref=element,
@@ -96,7 +89,8 @@ def what_if_set(
         return _studied(ctx, changes, watch)
     flowing = ScaledChange(**dict(change), power=change.value * rescaling[-1].value)
     supposed = Text("we {changes}", changes=flowing.without_cell())
-    refusal = Text("As a command it would be refused: {why}", why=why_no_power_flows(grid, element))
+    why = commands.why_no_power_flows(grid, element)
+    refusal = Text("As a command it would be refused: {why}", why=why)
     return _simulated(ctx, changes, supposed, watch, refusal)
 
 
@@ -117,10 +111,10 @@ SIMULATED_BY = {
 
 
 def _studied(
-    ctx: ToolContext, changes: list[Change], watch: Watch, about: Sequence[Ref] = ()
+    ctx: ToolContext, changes: list[Change], watch: Watched, about: Sequence[Ref] = ()
 ) -> WhatIf:
     """Simulates the changes, and adds what the gate would make of them as a command."""
-    supposed = Text("we {changes}", changes=listed(without_cells(shown(ctx.snapshot, changes))))
+    supposed = Text("we {changes}", changes=commands.describe_changes(ctx.snapshot, changes))
     if switched := listed(ref for ref in about if ref not in {change.ref for change in changes}):
         supposed = Text("{switching} for {elements}", switching=supposed, elements=switched)
     verdict = judge(ctx.snapshot, Proposal(changes=tuple(changes)), _ANYONE, ctx.settings.safety)
@@ -132,7 +126,7 @@ def _studied(
 
 
 def _simulated(
-    ctx: ToolContext, changes: list[Change], supposed: Text, watch: Watch = (), ending: str = ""
+    ctx: ToolContext, changes: list[Change], supposed: Text, watch: Watched = (), ending: str = ""
 ) -> WhatIf:
     now, then = ctx.snapshot, ctx.snapshot.apply(changes)
     violations = then.violations

@@ -13,7 +13,7 @@ from eneros_llm.language.vocabulary import KIND_WORDS
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import Report, listed_or_none, power, with_and
 
-Elements = Annotated[
+ElementIds = Annotated[
     list[Ref],
     BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given),
     Field(min_length=1, max_length=20, description='Ids, such as ["line:12"]'),
@@ -70,7 +70,7 @@ class Matches(Report):
 
 
 @tool
-def element_state(ctx: ToolContext, elements: Elements) -> StateReport:
+def element_state(ctx: ToolContext, elements: ElementIds) -> StateReport:
     """Show the present state of elements: open or closed, voltage, loading, power, tap."""
     grid, states, lines = ctx.snapshot, [], []
     for ref in elements:

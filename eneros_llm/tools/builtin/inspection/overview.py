@@ -13,6 +13,7 @@ from eneros_llm.tools.reports import Report, listed_or_none, power
 
 _MOST = 20
 _TRAFOS = ("trafo", "trafo3w")
+_COUNTED = ("bus", "line", "trafo", "switch", "load", "gen", "sgen")
 
 Extreme = Literal[
     "lowest_voltage",
@@ -97,15 +98,12 @@ def grid_totals(ctx: ToolContext) -> Totals:
     grid, flow = ctx.snapshot, ctx.snapshot.flow
 
     def output_mw(*tables: str) -> float | None:
-        solved = (flow.table(table).get("p_mw", pd.Series(dtype=float)).sum() for table in tables)
+        solved = (_solved(grid, table, "p_mw").sum() for table in tables)
         return float(sum(solved)) if flow.converged else None
 
     demand_mw, unserved_mw = grid.asked_mw, grid.unserved_mw
     generation_mw, infeed_mw = output_mw("gen", "sgen"), output_mw("ext_grid")
-    counts = {
-        kind: len(grid.table(kind))
-        for kind in ("bus", "line", "trafo", "switch", "load", "gen", "sgen")
-    }
+    counts = {kind: len(grid.table(kind)) for kind in _COUNTED}
     if generation_mw is None or infeed_mw is None:
         balance = Text(
             "Demand is {demand}, and {off:.3f} MW of it is cut off or shed. The power flow has no "
@@ -160,6 +158,10 @@ def list_elements(
     return Listing(summary=summary, elements=tuple(found))
 
 
+def _solved(grid: Snapshot, table: str, column: str) -> pd.Series:
+    return grid.flow.table(table).get(column, pd.Series(dtype=float)).dropna()
+
+
 def _ranked(
     grid: Snapshot, tables: tuple[str, ...], column: str, lowest_first: bool
 ) -> list[Ranked]:
@@ -167,10 +169,7 @@ def _ranked(
     found = [
         Ranked(element=ref, value=abs(value) if column.startswith(("p_from", "p_hv")) else value)
         for table in tables
-        for index, value in grid.flow.table(table)
-        .get(column, pd.Series(dtype=float))
-        .dropna()
-        .items()
+        for index, value in _solved(grid, table, column).items()
         if (ref := Ref(table, index)) not in skipped and grid.is_live(ref)
     ]
     return sorted(found, key=lambda each: each.value, reverse=not lowest_first)

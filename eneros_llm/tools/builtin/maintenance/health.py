@@ -45,9 +45,8 @@ def assess_health(ctx: ToolContext, count: Annotated[int, Field(ge=1, le=100)] =
     if not assets:
         said = [Text("No asset has a loading, an operation or an incident to rank it by.")]
     for n, asset in enumerate(assets, 1):
-        said += [
-            Text("{n}. {ref}: {why}.", n=n, ref=grid.label(asset.element), why=_reasons(asset))
-        ]
+        label = grid.label(asset.element)
+        said += [Text("{n}. {ref}: {why}.", n=n, ref=label, why=_reasons(asset))]
     said += describe_histories(past)
     if not grid.flow.converged:
         said += [Text("The power flow has no solution now.")]
@@ -71,16 +70,14 @@ def ranked_assets(ctx: ToolContext) -> tuple[list[AssetHealth], Outlook]:
     recalled = Counter(r for case in memory.latest(_CASES_READ) for r in _named(case, grid.network))
     # A fault outside any run leaves no case, but its repair is in the audit.
     repaired = Counter(Ref.parse(e.detail["element"]) for e in entries if e.kind == "repaired")
-    assets = rank_assets(grid, past, Counter(_operated(entries)), recalled | repaired)
-    return assets, past
+    return rank_assets(grid, past, Counter(_operated(entries)), recalled | repaired), past
 
 
 def _operated(entries: list[AuditEntry]) -> Iterator[Ref]:
     executed = (entry for entry in entries if entry.kind == "executed")
     for change in (Change(**each) for entry in executed for each in entry.detail["changes"]):
-        if change.element != "load" and (
-            change.is_switching or change.field in ("tap_pos", "step")
-        ):
+        wears = change.is_switching or change.field in ("tap_pos", "step")
+        if wears and change.element != "load":
             yield change.ref
 
 
@@ -111,6 +108,5 @@ def _reasons(asset: AssetHealth) -> Text:
         "operations": counted(asset.operations, "{count} operation", "{count} operations"),
         "incidents": counted(asset.incidents, "{count} incident", "{count} incidents"),
     }
-    return joined(
-        (worded[why] for why in sorted(asset.points, key=lambda k: -asset.points[k])), ", "
-    )
+    by_weight = sorted(asset.points, key=lambda why: -asset.points[why])
+    return joined((worded[why] for why in by_weight), ", ")

@@ -63,10 +63,10 @@ def relief(ctx: ToolContext, *, allow_shedding: bool, lifting: bool = False) -> 
         shedding = plan_shedding(controls, remedy, ctx.settings, advance)
     if shedding and allow_shedding:
         remedy, shedding = shedding, None
-    shed, reason = remedy.shed_mw, Text("relieve limits")
+    is_outage, reason = bool(remedy.shed_mw), Text("relieve limits")
     return ReliefPlan(
         summary=joined([*_done(remedy), *_left(remedy, shedding)]),
-        proposal=Proposal(changes=remedy.changes, allow_outage=bool(shed), reason=reason),
+        proposal=Proposal(changes=remedy.changes, allow_outage=is_outage, reason=reason),
         failure=None if remedy.is_whole or remedy.changes else Text("no relief was found"),
         cleared=remedy.is_whole,
         changes=remedy.changes,

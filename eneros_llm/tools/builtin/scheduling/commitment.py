@@ -96,9 +96,8 @@ def commitment_report(
     sentences += describe_histories(outlook)
     if not grid.flow.converged:
         sentences += [UNSOLVED_LOSSES]
-    schedules = zip(
-        plan.system.units, plan.schedule.on > 0, plan.schedule.p_mw.round(6), strict=True
-    )
+    schedule = plan.schedule
+    schedules = zip(plan.system.units, schedule.on > 0, schedule.p_mw.round(6), strict=True)
     return CommitmentReport(
         summary=joined(sentences),
         start=ctx.plant_time,
@@ -106,7 +105,7 @@ def commitment_report(
         cost=plan.cost if is_balanced else None,
         start_cost=plan.start_cost,
         gap_percent=plan.gap_percent,
-        timed_out=plan.schedule.timed_out,
+        timed_out=schedule.timed_out,
         starts=int((plan.starts > 0).sum()),
         stops=int((plan.starts < 0).sum()),
         demand_mw=plan.demand_mw.round(6).tolist(),
@@ -121,11 +120,8 @@ def commitment_report(
 
 
 def _figures(plan: Commitment, is_balanced: bool) -> Iterator[Text]:
-    hours, peak = (
-        counted(len(plan.demand_mw), "{count} hour", "{count} hours"),
-        plan.demand_mw.max(),
-    )
-    yield Text("Over {hours}, demand peaks at {peak}.", hours=hours, peak=mw(peak))
+    hours = counted(len(plan.demand_mw), "{count} hour", "{count} hours")
+    yield Text("Over {hours}, demand peaks at {peak}.", hours=hours, peak=mw(plan.demand_mw.max()))
     if is_balanced:
         yield Text(
             "The schedule costs {cost:,.2f}, of which {starts:,.2f} is starts and stops.",

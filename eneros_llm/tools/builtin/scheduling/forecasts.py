@@ -33,7 +33,6 @@ from eneros_llm.tools.reports import Report
 
 Horizon = Annotated[float, Field(gt=0, le=MAX_HORIZON_HOURS)]
 
-
 _AFTER_THE_PROFILES = Text(
     "It follows the end of the grid's profiles. As they are not being replayed, plans keep to "
     "present values."
@@ -149,13 +148,7 @@ def _headline(series: list[Series], points: tuple[ForecastPoint, ...], hours: fl
     peak, trough = (pick(points, key=lambda point: point.value) for pick in (max, min))
     mean, unit = sum(point.value for point in points) / len(points), series[0].history.unit
     digits = 0 if abs(peak.value) >= 1000 else 1 if abs(peak.value) >= 100 else 3
-    figures = {
-        "top": peak.value,
-        "low": peak.low,
-        "high": peak.high,
-        "least": trough.value,
-        "mean": mean,
-    }
+    figure = f"{{:.{digits}f}}".format
     return Text(
         "The {kind} forecast for {hours:g} h from {start:%Y-%m-%d %H:%M} peaks at {top} {unit} at "
         "{time:%H:%M} on {day} ({share:.0f} % interval {low} to {high}). Its mean is {mean} {unit} "
@@ -167,5 +160,9 @@ def _headline(series: list[Series], points: tuple[ForecastPoint, ...], hours: fl
         time=peak.time,
         day=Text.pair(f"{peak.time:%d %b}", f"{peak.time:%m-%d}"),
         share=COVERAGE * 100,
-        **{name: f"{figure:.{digits}f}" for name, figure in figures.items()},
+        top=figure(peak.value),
+        low=figure(peak.low),
+        high=figure(peak.high),
+        mean=figure(mean),
+        least=figure(trough.value),
     )

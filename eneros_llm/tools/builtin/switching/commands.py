@@ -13,19 +13,21 @@ from eneros_llm.planning.control.load_shedding import picked_up
 from eneros_llm.planning.switching.isolation import plan_isolation
 from eneros_llm.rules import describe_live_tag, live_tags
 from eneros_llm.tools import ToolContext, tool
-from eneros_llm.tools.builtin.inspection.elements import Elements
+from eneros_llm.tools.builtin.inspection.elements import ElementIds
 from eneros_llm.tools.reports import Plan
 
-Action = Annotated[Literal["open", "close"], Field(description="open is off, and close is on")]
+SwitchAction = Annotated[
+    Literal["open", "close"], Field(description="open is off, and close is on")
+]
 How = Annotated[Literal["to", "up", "down"], Field(description="Set to the amount, or move by it")]
-Unit = Literal["MW", "Mvar", "pu", "kV", "%", "steps"]
+AmountUnit = Literal["MW", "Mvar", "pu", "kV", "%", "steps"]
 
 _USUAL_FIELDS = {"trafo": "tap_pos", "trafo3w": "tap_pos", "shunt": "step", "ext_grid": "vm_pu"}
 _FIELDS = {"MW": "p_mw", "Mvar": "q_mvar", "pu": "vm_pu", "kV": "vm_pu"}
 
 
 @tool
-def operate(ctx: ToolContext, elements: Elements, action: Action) -> Plan:
+def operate(ctx: ToolContext, elements: ElementIds, action: SwitchAction) -> Plan:
     """Command: open or close switches, or switch lines, transformers, units or loads off or on."""
     grid = ctx.snapshot
     changes = switchings(grid, elements, action)
@@ -43,7 +45,11 @@ def transfer(ctx: ToolContext, open: Ref, close: Ref) -> Plan:
 
 @tool
 def set_value(
-    ctx: ToolContext, element: Ref, how: How, amount: float | None = None, unit: Unit | None = None
+    ctx: ToolContext,
+    element: Ref,
+    how: How,
+    amount: float | None = None,
+    unit: AmountUnit | None = None,
 ) -> Plan:
     """Command: change a unit's output or voltage, a load, or a transformer's tap."""
     grid = ctx.snapshot
@@ -64,11 +70,10 @@ def hang_tag(ctx: ToolContext, element: Ref) -> Plan:
     """Command: tag an element, so that it is not operated or energised."""
     ctx.snapshot.network.require(element)
     tag = Tag(element=element, reason=Text("do not operate"))
-    live = (
-        Text("{message}.", message=describe_live_tag(r)) for r in live_tags(ctx.snapshot, [tag])
-    )
-    summary = joined((Text("Tag {ref}.", ref=element), *live))
-    return Plan(summary=summary, proposal=Proposal(tags=(tag,)))
+    said = [Text("Tag {ref}.", ref=element)]
+    for live in live_tags(ctx.snapshot, [tag]):
+        said += [Text("{message}.", message=describe_live_tag(live))]
+    return Plan(summary=joined(said), proposal=Proposal(tags=(tag,)))
 
 
 @tool
@@ -147,9 +152,9 @@ def why_no_power_flows(grid: Snapshot, element: Ref) -> Text:
     )
 
 
-def shown(grid: Snapshot, changes: list[Change]) -> tuple[Change, ...]:
-    """The changes, worded with the powers that would flow."""
-    return with_powers(changes, scaled_changes(grid, changes))
+def describe_changes(grid: Snapshot, changes: list[Change]) -> Text:
+    """Lists the changes, worded with the powers that would flow."""
+    return listed(without_cells(with_powers(changes, scaled_changes(grid, changes))))
 
 
 def _devices_of(grid: Snapshot, element: Ref) -> list[Ref]:
@@ -169,7 +174,7 @@ def _devices_of(grid: Snapshot, element: Ref) -> list[Ref]:
 
 
 def _plan(grid: Snapshot, changes: list[Change], allow_outage: bool = False) -> Plan:
-    said = [Text("Proposed: {changes}.", changes=listed(without_cells(shown(grid, changes))))]
+    said = [Text("Proposed: {changes}.", changes=describe_changes(grid, changes))]
     if allow_outage:
         said += [Text("That takes from a customer's demand, so it is an outage.")]
     proposal = Proposal(changes=tuple(changes), allow_outage=allow_outage)

@@ -1,18 +1,17 @@
 """Tools that locate a fault, isolate it and restore supply around it."""
 
-from functools import reduce
 from typing import Annotated
 
 from pydantic import Field
 
 from eneros_llm.domain import Bilingual, Margins, Proposal, Ref, Sentence, Value
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import Text, as_sentence, joined, listed, term
+from eneros_llm.i18n import Text, as_sentence, joined, listed
 from eneros_llm.planning.restoration.planner import MAX_ALTERNATIVES, plan_restoration
 from eneros_llm.planning.switching.isolation import Isolation, allowed_isolation, reachable
 from eneros_llm.planning.switching.unserved import Outage, explain_outages
 from eneros_llm.tools import ToolContext, tool
-from eneros_llm.tools.reports import Plan, Report, describe_interruption
+from eneros_llm.tools.reports import Plan, Report, describe_interruption, with_and
 
 
 class LocatedFault(Bilingual):
@@ -69,7 +68,7 @@ def locate_fault(ctx: ToolContext) -> FaultReport:
         )
         for location in grid.locations
     )
-    lost_mw = round(sum(_interrupted(grid).values()), 9)
+    lost_mw = round(sum(cut_off_by_faults(grid).values()), 9)
     said = [*map(_located, faults)]
     if reported := listed(sorted(grid.status.reported)):
         said += [Text("A fault is reported on {elements}, which was dead.", elements=reported)]
@@ -99,7 +98,7 @@ def isolate_fault(ctx: ToolContext, element: Ref | None = None) -> IsolationPlan
         said = [Text("There is no fault to isolate.")]
     if passed := listed(isolation.passed, 4):
         said += [Text("The zone is wider as {devices} cannot be opened.", devices=passed)]
-    failure = None if element else _hopeless(grid, isolation)
+    failure = None if element else _why_nothing_is_restorable(grid, isolation)
     if isolation.refused and not isolation.changes:
         failure = isolation.refused.message
     return IsolationPlan(
@@ -170,16 +169,16 @@ def _located(fault: LocatedFault) -> Text:
     said = Text("{breakers} tripped for a fault in the zone of {zone}", breakers=tripped, zone=zone)
     if not fault.doubts:
         return Text("{message}.", message=said)
-    doubts = reduce(lambda a, b: term("clauses", "{a} and {b}", a=a, b=b), fault.doubts)
-    return Text("{located}, widened because {doubts}.", located=said, doubts=doubts)
+    return Text("{located}, widened because {doubts}.", located=said, doubts=with_and(fault.doubts))
 
 
-def _interrupted(grid: Snapshot) -> dict[Ref, float]:
+def cut_off_by_faults(grid: Snapshot) -> dict[Ref, float]:
+    """The loads that a trip has left without supply, each with its MW."""
     bus_of, interrupted = grid.network.bus_of, grid.status.interrupted
     return {load: mw for load, mw in grid.unserved.items() if bus_of[load] in interrupted}
 
 
-def _hopeless(grid: Snapshot, isolation: Isolation) -> str | None:
+def _why_nothing_is_restorable(grid: Snapshot, isolation: Isolation) -> str | None:
     """Why isolating fails, if the latest fault cut load off and none of it can get supply."""
     if not grid.locations:
         return None

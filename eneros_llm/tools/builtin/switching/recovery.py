@@ -161,12 +161,10 @@ def pick_up_load(ctx: ToolContext) -> PickupPlan:
 
 
 def _how_far_back(operations: int, *, is_whole: bool) -> Text:
+    if not operations and is_whole:
+        return Text("The configuration is normal.")
     if not operations:
-        return (
-            Text("The configuration is normal.")
-            if is_whole
-            else Text("Nothing can go back to normal yet.")
-        )
+        return Text("Nothing can go back to normal yet.")
     if is_whole:
         return counted(
             operations,
