@@ -152,7 +152,7 @@ class Triage(ReasoningAgent):
 
 
 def _escalate_if_unfinished(outcome: Outcome, notes: Notes) -> Outcome:
-    """A request of which a part is done and a command is left over does not end as completed."""
+    """Escalates a request of which a part is done while a command is left over."""
     is_begun = notes.proposed or (notes.used and notes.thread.unclear is None)
     if is_begun and (notes.unanswered or any(each.is_command for each in notes.undone)):
         return replace(outcome, status="escalated", reason=joined(replies.left_over(notes)))

@@ -16,7 +16,7 @@ class Roster:
         self._network, self._lock = network, threading.Lock()
         self._standing: dict[Ref, Names] = defaultdict(dict)
         self._answering: dict[Ref | None, Names] = defaultdict(dict)
-        """Under None, those with authority over the whole grid."""
+        """The agents by element. Under None are those with authority over the whole grid."""
         self._reach: dict[str, float] = {}
 
     def __len__(self) -> int:
@@ -44,7 +44,7 @@ class Roster:
             return sorted(names, key=lambda name: (self._reach[name], name))
 
     def neighbours(self, agent: Proposer, grid: Snapshot, across_ties: bool) -> list[str]:
-        """A walk outwards from its position, which stops wherever another agent stands."""
+        """The agents met on a walk outwards from its position, which stops at each of them."""
         assert agent.position
         wiring, topology = grid.network.wiring, grid.topology
         with self._lock:

@@ -25,7 +25,7 @@ from eneros_llm.language.vocabulary import (
 _LONG_WORDS = [word for word in KIND_OF if word.isascii() and len(word) >= 4]
 _NUMERAL = "[零一二两三四五六七八九十百千]+"
 _SPANS = "minutes|mins|hours|hrs|h|days|weeks|分钟|个?小时|天(?!气)"
-"""As in "the load 24 hours ahead". Not "min" or "day", as in "bus 7 min voltage"."""
+"""A number before these is no id. "min" and "day" are left out, for "bus 7 min voltage"."""
 _ID = rf"\d{{1,18}}(?!\d|\.\d|\s*(?:{UNIT}|{_SPANS})(?![a-z]))"
 _AND = r"\s*(?:,|、|&|和|与|及|,?\s*and\b)\s*#?"
 _IDS = rf"(?P<ids>{_ID}(?:{_AND}{_ID}(?!\s*[号#条台]))*)"
@@ -54,7 +54,7 @@ _BY_ENDS = [
 
 
 def read(text: str, network: Network | None = None) -> ParsedText:
-    """A number after a kind is an id, unless it is part of a longer name in the grid's file."""
+    """Marks the elements that a text names by id or, given a network, by name or by their ends."""
     plain = _folded(text)
     names = [*_by_name(plain, network)] if network else []
     # Numerals become digits everywhere but inside names, whose places then move.
@@ -112,7 +112,7 @@ def _by_id(text: str) -> Iterator[Mention]:
 
 
 def _before_a_unit(text: str) -> Iterator[Mention]:
-    """As in "bus 4 pu", if nothing else is named. "Load 4 MW" is a quantity."""
+    """Reads the id in "bus 4 pu", if nothing else is named. "Load 4 MW" is a quantity."""
     for match in _BEFORE_A_UNIT.finditer(text):
         if (kind := _kind(match["kind"])) and kind != "load":
             yield Mention(*match.span(), (Ref(kind, int(match["ids"])),))
@@ -140,7 +140,7 @@ def _by_name(text: str, network: Network) -> Iterator[Mention]:
 
 
 def _like_names(text: str, network: Network) -> Iterator[Mention]:
-    """Words of the pattern of the grid's names. "HV Line9" is not line 9 if no line is so named."""
+    """Finds words shaped like the grid's names, so that an unknown "HV Line9" is not line 9."""
     for pattern in _name_patterns(network):
         if pattern[0] in text:
             digits = r"\d+".join(map(re.escape, pattern))

@@ -29,9 +29,9 @@ class Mention(NamedTuple):
     start: int
     end: int
     elements: tuple[Ref, ...]
-    """Those listed, as in "lines 3 and 5"."""
+    """The elements that it names, which are several in "lines 3 and 5"."""
     ambiguous: bool = False
-    """A name that several elements share, or none."""
+    """Whether it is a name that several elements share, or that none has."""
 
 
 class Figure(NamedTuple):
@@ -42,7 +42,7 @@ class Figure(NamedTuple):
 @dataclass(frozen=True)
 class ParsedText:
     text: str
-    """Lower case, with numbers in digits."""
+    """The text in lower case, with numbers in digits."""
     mentions: tuple[Mention, ...]
 
     @property
@@ -61,7 +61,7 @@ class ParsedText:
 
     @property
     def canonical(self) -> str:
-        """With each mention as an id, and each figure in the tools' units."""
+        """The text with each mention as an id, and each figure in the tools' units."""
 
         def figure(match: re.Match[str]) -> str:
             value, unit = _figure(match)
@@ -72,7 +72,7 @@ class ParsedText:
 
     @property
     def masked(self) -> str:
-        """Without the ids and figures, which say nothing of what is wanted."""
+        """The text with fixed ids and figures, since those say nothing of what is wanted."""
 
         def figure(match: re.Match[str]) -> str:
             return f"5 {_figure(match).unit or ''}".rstrip()
@@ -95,15 +95,15 @@ class ParsedText:
 
     @property
     def gives_a_target(self) -> bool:
-        """As in "down to 140", and unlike "down by 140"."""
+        """Whether a figure is the new value, as in "down to 140" and not "down by 140"."""
         before = (p[: f.start()] for p in self._between() for f in _FIGURE.finditer(p))
         return any(re.search(TARGET_WORDS, words) for words in before)
 
     @property
     def supposition(self) -> "ParsedText":
-        """Of "if line 7 trips, what does line 9 carry?", the part up to the comma.
+        """The part that is supposed: in "if line 7 trips, what does line 9 carry?", the first.
 
-        The whole, unless that leaves one element supposed and another asked about.
+        It is the whole text, unless that leaves one element supposed and another asked about.
         """
         opening = re.search(SUPPOSING_WORDS, self.text)
         start = opening.start() if opening else 0
@@ -131,7 +131,7 @@ class ParsedText:
 
     @property
     def kinds_without_id(self) -> set[str]:
-        """As in "that switch". Words that also name a quantity, such as "load", do not count."""
+        """The kinds named as in "that switch". "Load" does not count, as it is a quantity too."""
         words = re.findall(rf"[a-z]{{3,}}|{CHINESE_KIND}", self.words)
         return {KIND_OF[word] for word in words if word in KIND_OF} - {"load"}
 

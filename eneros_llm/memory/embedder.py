@@ -38,7 +38,7 @@ class Embedder:
         return np.asarray(vectors, dtype=np.float32)
 
     def embed_fixed(self, texts: tuple[str, ...]) -> Vectors:
-        """For the product's own texts, whose vectors are kept on disk beside the model."""
+        """Embeds the product's own texts, and keeps their vectors on disk beside the model."""
         from huggingface_hub import cached_assets_path
 
         if texts not in self._fixed:

@@ -1,4 +1,4 @@
-"""Getting a Hugging Face model: its size said first, and a failure put in the user's terms."""
+"""Loads a Hugging Face model. It announces a download, and explains a failure."""
 
 import json
 import sys
@@ -36,7 +36,7 @@ def is_local(name: str) -> bool:
 
 
 def fetched(name: str, setting: str, load: Callable[[bool], T]) -> T:
-    """What `load` gives. It is told whether to keep off the network."""
+    """Calls `load`, telling it whether to keep off the network. `setting` is named in errors."""
     from huggingface_hub import constants
     from transformers.utils import logging
 

@@ -79,7 +79,7 @@ class FolderIndex:
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
-        """Chroma does not write its files all at once, so one that was cut off is built anew."""
+        """Marks the index as in use. Chroma's writes are not atomic, so one left so is rebuilt."""
         if not self._path:
             yield
             return

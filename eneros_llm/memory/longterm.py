@@ -22,7 +22,7 @@ from eneros_llm.quotas import Meter
 
 MAX_HITS = 1000
 _PASSAGE_CHARACTERS = 400
-"""About what the embedders read of a text before they cut it off."""
+"""The embedders read about this much of a text, and cut off the rest."""
 _BATCH = 500
 
 
@@ -216,7 +216,7 @@ class Memory:
 
 
 def _identity(ledger: Ledger) -> str:
-    """Ids in an index mean something only in the ledger that they came from."""
+    """The hash that tells this ledger from others, in which an index's ids would mean nothing."""
     with ledger.transaction(write=False) as tx:
         return tx.entries(until=1)[0].hash
 

@@ -47,7 +47,7 @@ class AgentMemory:
 
     @checked
     def search(self, query: str, k: int = 5, **equal: Any) -> list[Hit]:
-        """Among this agent's cases and everyone's."""
+        """The `k` nearest of this agent's cases and everyone's, as in `Memory.search`."""
         return self.shared.search(query, k, agent=self._agent, **equal)
 
     def _stored(self, n: int) -> list[Any]:

@@ -1,4 +1,4 @@
-"""What became of each call that a model made, so that the operator hears of any that was not."""
+"""What became of each of a model's calls, so that the operator hears of any not carried out."""
 
 import json
 import re
@@ -37,7 +37,7 @@ def in_words(call: Mapping[str, Any]) -> str:
 
 
 def needs_of(call: Mapping[str, Any], proposal: Proposal | None, *, is_a_tool: bool) -> list[str]:
-    """A plan is replaced by one for the same cells, and a call by one for the same elements."""
+    """What a later call must cover to replace this one: a plan's cells, or else its elements."""
     if proposal:
         cells = [f"{change.ref} {change.field}" for change in proposal.changes]
         fault = [f"{proposal.reported_fault} fault"] * bool(proposal.reported_fault)

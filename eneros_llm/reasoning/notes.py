@@ -27,7 +27,7 @@ class Notes(Bilingual):
     replies: int = 0
     """How often the model has been consulted."""
     answer: str | None = None
-    """It is in the request's language."""
+    """The answer for the operator, in the request's language."""
     thread: Thread = Thread()
     version: int = 0
 

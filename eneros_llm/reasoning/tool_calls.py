@@ -41,7 +41,7 @@ def observe(
     request: OperatorRequest,
     seen: Collection[Ref] | None,
 ) -> Observation:
-    """`seen` is what earlier results showed. None lifts the check on ids and figures."""
+    """Runs the call. `seen` is what earlier results showed, and None lifts the check on ids."""
     try:
         parsed = tool.parse(arguments)
         if seen is not None and (question := _not_given(tool, parsed, request, seen)):
@@ -66,7 +66,7 @@ def observe(
 def leave_out_an_element(
     calls: list[ToolCall], tools: Mapping[str, Tool], request: OperatorRequest
 ) -> bool:
-    """Whether commands act on one element and pass over another of its kind. Half is not done."""
+    """Whether the commands act on one named element and pass over another of its kind."""
     written = json.dumps([call["args"] for call in calls if tools[call["name"]].is_planner])
     used = [ref for ref in request.reading.elements if f'"{ref}"' in written]
     kinds = {ref.element for ref in used}

@@ -115,7 +115,7 @@ def _filled(
 
 
 def _as_the_grids_load(band: Interval, series: Series, now_mw: float) -> tuple[Interval, float]:
-    """The last value is the present load. One near zero gives no scale, so the peak does."""
+    """Scales the band to the present load: by the last value or, if that is near 0, the peak."""
     values = series.history.past.value
     last, peak = values.iloc[-1], values.abs().max()
     factor = abs(now_mw) / ((last if last > 0.05 * peak else peak) or 1)

@@ -89,12 +89,12 @@ def _under(forms: list[Schema], key: Any) -> list[Any]:
 
 
 def _is_a_word(value: Any, forms: list[Schema]) -> bool:
-    """One that the argument takes in place of a path, as in `Path | Literal["auto"]`."""
+    """Whether it is a word that stands in place of a path, as in `Path | Literal["auto"]`."""
     return any(value in form.get("enum", [form.get("const")]) for form in forms)
 
 
 def _paths_in(value: Any) -> Iterator[PurePath]:
-    """Defaults are left out, as they are the site's own."""
+    """Every path in the value, but for defaults, which are the site's own."""
     members: Any = ()
     if isinstance(value, PurePath):
         yield value

@@ -102,9 +102,14 @@ def listed_or_none(items: Iterable[object], most: int) -> Text:
     return listed(items, most) or term("list", "none")
 
 
+def in_full(items: Iterable[object]) -> Text:
+    """A list that is never cut short, as a work order needs."""
+    return listed(every := list(items), len(every))
+
+
 def with_and(items: Sequence[object]) -> Text:
     """All the items, with "and" between them in English and as a list in Chinese."""
-    return Text.pair(" and ".join(map(str, items)), listed(items, len(items)).zh)
+    return Text.pair(" and ".join(map(str, items)), in_full(items).zh)
 
 
 def describe_interruption(interrupted: dict[Ref, float]) -> str:

@@ -87,6 +87,11 @@ def test_every_built_in_tool_answers_in_chinese(open_site, tmp_path, monkeypatch
     assert "线路3（Harbour）" in site.call("find_elements", name="harbour").summary_zh
 
 
+def test_a_work_order_lists_its_devices_with_the_enumeration_comma(open_site):
+    plan = open_site(ring()).call("plan_outage", element="line:5")
+    assert any("开关10、开关11" in task for task in plan.work_order_zh)
+
+
 class Own(BaseModel):
     summary: str
     summary_zh: str

@@ -95,7 +95,7 @@ async def _offer_reserve(ctx: AgentContext) -> Outcome:
 
 
 def _cycle(ctx: AgentContext) -> Outcome:
-    """A timed step that finds the same grid in the same hour repeats its last report."""
+    """Dispatches, or repeats the last report if a timed step finds the same grid and hour."""
     situation = [ctx.snapshot.revision, f"{ctx.plant_time:%Y-%m-%d %H}"]
     last = next(iter(ctx.memory.last_n(1)), None)
     if ctx.message is None and isinstance(last, dict) and last.get("at") == situation:

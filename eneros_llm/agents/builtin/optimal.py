@@ -69,7 +69,7 @@ class OptimalAgent(Agent):
 
 
 def _until_settled(ctx: AgentContext, outcome: Outcome) -> Outcome:
-    """A rejected plan is made again only while the grid changes: the same grid gives the same."""
+    """Has a rejected plan made again, but only if the grid has changed since the last try."""
     if not outcome.proposal:
         return outcome
     revision = ctx.snapshot.revision

@@ -28,9 +28,9 @@ class Before(Value):
     tolerated: tuple[tuple[int, float], ...] = ()
     """The row and the mark of each limit that it had broken."""
     units: tuple[Ref, ...] = ()
-    """Those that are to be started."""
+    """The units that are to be started."""
     values: tuple[Change, ...] = ()
-    """Its cells, if there are such units."""
+    """The baseline's cells, if there are such units."""
 
 
 def as_before(ctx: AgentContext) -> dict[str, Any]:

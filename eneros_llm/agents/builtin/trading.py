@@ -116,7 +116,7 @@ def _is_off_schedule(ctx: AgentContext, unit: Unit) -> bool:
 
 
 def _output_due(ctx: AgentContext, unit: Unit) -> float | None:
-    """Outside its schedule a store rests."""
+    """The store's scheduled output, which is 0 outside its schedule and None with none."""
     booked = _booked(ctx, unit) if ctx.settings.data.prices else None
     return booked.output_at(ctx.plant_time.timestamp()) or 0.0 if booked else None
 

@@ -62,7 +62,7 @@ def shots(choices: list[RankedIntent], tools: Mapping[str, Tool]) -> Iterator[Ba
 
 
 def as_phrasing(call: Mapping[str, Any], tool: Tool, reading: ParsedText) -> ToolCall | None:
-    """A confirmed call, less what the same words will supply next time. None if they cannot."""
+    """A confirmed call, without what the same words will supply again. None if they cannot."""
     named = [str(ref) for ref in reading.elements]
     fixed = {}
     for name, value in call["args"].items():
@@ -81,7 +81,7 @@ def as_phrasing(call: Mapping[str, Any], tool: Tool, reading: ParsedText) -> Too
 
 
 def _offered(tool: Tool, intent: Intent, request: OperatorRequest) -> dict[str, Any]:
-    """A what-if changes what is supposed, and shows what else the request names."""
+    """The arguments' schemas. A what-if changes what is supposed, and watches the rest."""
     watch = next((name for name, slot in slots(tool).items() if slot == "watched"), None)
     supposed = request.reading.supposition
     if not watch or supposed is request.reading:

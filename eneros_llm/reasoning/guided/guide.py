@@ -133,7 +133,7 @@ class Guide:
         return close + [r for r in own if r.nearness > _NEARLY_NEAREST and r not in close][:1]
 
     def _variant(self, request: OperatorRequest) -> RankedIntent | None:
-        """As in "and the highest?": the last query in another form, read with the last request."""
+        """The last query in another form, for a follow-up such as "and the highest?"."""
         last, reading = request.thread.last_call, request.reading
         if not last or reading.elements or reading.figures:
             return None
@@ -191,7 +191,7 @@ def _own_examples(tool: Tool) -> Iterator[Example]:
 
 
 def _has_room(tool: Tool | None, request: OperatorRequest) -> bool:
-    """A request that names an element is not answered by a built-in tool that would ignore it."""
+    """Whether the tool would heed the elements that the request names, if it names any."""
     if not (tool and request.reading.elements) or not tool.is_built_in:
         return True
     return bool({"element", "elements", "query"} & set(slots(tool).values()))

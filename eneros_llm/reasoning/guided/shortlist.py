@@ -21,7 +21,7 @@ class Intent(NamedTuple):
 
     tool: str
     fixed: str = "{}"
-    """As JSON, so that it can be hashed."""
+    """The arguments as JSON, so that an intent can be hashed."""
 
     @classmethod
     def of(cls, tool: str, arguments: dict[str, Any]) -> "Intent":

@@ -102,7 +102,7 @@ class ConstrainedDecoder:
         return text
 
     def _logits(self, tokens: list[int], stopped: Callable[[], bool]) -> Any:
-        """For the token after these, reusing the keys and values of the longest shared prefix."""
+        """The next token's logits, reusing the keys and values of the longest shared prefix."""
         pairs = [*zip(self._cached, tokens[:-1], strict=False)]
         kept = next((n for n, (a, b) in enumerate(pairs) if a != b), len(pairs))
         if not kept:
@@ -133,7 +133,7 @@ def _for_cpu(model: Any) -> Any:
 
 
 def engine(name: str) -> ConstrainedDecoder:
-    """Loaded once per process."""
+    """The model's decoder, which is loaded once per process."""
     with _loading:
         return _engine(name)
 

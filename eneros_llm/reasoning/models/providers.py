@@ -26,11 +26,11 @@ _PROTOCOL_HEADERS = (
     "user-agent",
     "x-stainless-",
 )
-"""How the names begin of the headers that say nothing of an account."""
+"""Headers whose names begin with one of these say nothing of an account."""
 
 
 def remote_model(settings: LlmSettings) -> BaseChatModel:
-    """A provider's own key goes to that provider alone, and a `base_url` gets the one named."""
+    """Builds the client. A provider's key goes to it alone, and a `base_url` gets the one named."""
     from langchain.chat_models import init_chat_model
 
     name, options = settings.model, dict[str, Any]()

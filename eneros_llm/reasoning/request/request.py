@@ -57,7 +57,7 @@ class OperatorRequest:
 
     @property
     def elements(self) -> list[Ref]:
-        """Those that it names or, if it says "it" or "that switch", those last spoken of."""
+        """The elements named or, if it says "it" or "that switch", those last spoken of."""
         if self.reading.elements or not self.reading.refers_back:
             return self.reading.elements
         kinds = self.reading.kinds_without_id
@@ -65,14 +65,14 @@ class OperatorRequest:
 
     @property
     def bare_ids(self) -> list[Ref]:
-        """As in "and 13?": a number alone is an id of the kind last spoken of."""
+        """Numbers that stand alone, as in "and 13?", as ids of the kind last spoken of."""
         if self.reading.elements or not self.thread.focus:
             return []
         whole = (f.value for f in self.reading.figures if not f.unit and f.value.is_integer())
         return [Ref(self.thread.focus[0].element, int(value)) for value in whole]
 
     def clauses(self) -> list["OperatorRequest"]:
-        """Each as if it stood alone, but that "it" is what the clause before it spoke of."""
+        """Each clause as a request, in which "it" is what the clause before spoke of."""
         clauses: list[OperatorRequest] = []
         for text in self.reading.clauses:
             thread = Thread(focus=clauses[-1].elements) if clauses else None

@@ -74,7 +74,7 @@ def shift_report(ctx: ToolContext, hours: Annotated[float, Field(gt=0, le=168)] 
 
 
 def _since(entries: list[AuditEntry], hours: float, replayed: datetime | None) -> list[AuditEntry]:
-    """The audit keeps real time. Under replay, the measurements in it tell the plant's."""
+    """The entries of the last hours. Under replay, the measurements tell the plant's time."""
     start = (replayed or datetime.now(UTC)) - timedelta(hours=hours)
     for place in reversed(range(len(entries))):
         entry = entries[place]

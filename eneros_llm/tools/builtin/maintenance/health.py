@@ -82,7 +82,7 @@ def _operated(entries: list[AuditEntry]) -> Iterator[Ref]:
 
 
 def _named(case: Case, network: Network) -> set[Ref]:
-    """A run's case names all that was switched too, so only what failed is taken from it."""
+    """The assets that a case tells of. In a run's case, what was only switched is left out."""
     if case.kind == "procedure":
         return set()
     text = case.summary[:_CHARACTERS_READ]

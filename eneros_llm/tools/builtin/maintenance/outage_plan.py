@@ -19,7 +19,7 @@ from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.builtin.maintenance.health import ranked_assets
 from eneros_llm.tools.outlook import ahead, describe_histories
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.reports import Report
+from eneros_llm.tools.reports import Report, in_full
 
 _LATEST_START_HOURS = 24
 _NOW = term("time", "now")
@@ -151,7 +151,7 @@ def _work_order(
     if changes := joined(window.take_out, ", "):
         yield Text("At {start}, in this order: {changes}.", start=_clock(start), changes=changes)
     points = plan_isolation(grid, [asset]).points if asset.element in (*BRANCHES, "bus") else ()
-    locked = joined(map(grid.label, points or [asset]), ", ")
+    locked = in_full(map(grid.label, points or [asset]))
     yield Text("Confirm that these are open, and lock them: {devices}.", devices=locked)
     yield Text(
         "Tag {ref}, prove it dead and earth it. Local generation can feed back into it.", ref=asset

@@ -42,7 +42,7 @@ class ReliefPlan(Plan):
 
 
 def controls_of(ctx: ToolContext) -> Controls:
-    """An agent's plan moves only what the agent may move."""
+    """What a plan may move, which for an agent is only what that agent may."""
     return Controls(ctx.snapshot, ctx.settings.safety, getattr(ctx, "proposer", None))
 
 

@@ -110,7 +110,7 @@ def dispatch_plan(
 
 
 def _traded_stores(ctx: ToolContext) -> list[Ref]:
-    """On a site with prices the stores follow the bids, and dispatch leaves them alone."""
+    """The stores that follow the bids and not the dispatch: all, on a site with prices."""
     everything = ctx.snapshot.network.bus_of if ctx.settings.data.prices else ()
     return [ref for ref in everything if ref.element == "storage"]
 
