@@ -64,16 +64,20 @@ def chat(
 def _ask(call: Call, site: "Site", text: str, thread: str | None, allow_outage: bool) -> "Run":
     from eneros_llm.language import language_of
 
-    # Progress, errors and the question of approval follow a Chinese request, as the answer does.
-    call.screen.language = "zh" if language_of(text) == "zh" else call.options.language
-    with call.screen.working(Text("Thinking")):
-        return site.ask(
-            text,
-            thread=thread,
-            allow_outage=allow_outage,
-            approve=call.options.yes,
-            progress=call.screen.event,
-        )
+    call.screen.language = call.options.language
+    try:
+        with call.screen.working(Text("Thinking")):
+            return site.ask(
+                text,
+                thread=thread,
+                allow_outage=allow_outage,
+                approve=call.options.yes,
+                progress=call.screen.event,
+            )
+    except EnerosError:
+        if language_of(text) == "zh":  # the error stands for the answer, so it takes its language
+            call.screen.language = "zh"
+        raise
 
 
 def _prompter(call: Call) -> Callable[[str], str]:
