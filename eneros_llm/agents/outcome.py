@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 
 from eneros_llm.domain import Changes, InputError, Proposal, Sentence, Tag, checked, plain
-from eneros_llm.domain.errors import complaint
+from eneros_llm.domain.errors import problem_text
 from eneros_llm.i18n import paired
 from eneros_llm.tools import Plan
 
@@ -46,7 +46,7 @@ class Outcome:
         try:
             vars(self).update(vars(_validated(fields)))
         except ValidationError as error:
-            field, why = (problem := error.errors()[0])["loc"][0], complaint(problem)
+            field, why = (problem := error.errors()[0])["loc"][0], problem_text(problem)
             raise InputError("An outcome's {field}: {why}.", field=field, why=why) from None
 
     @classmethod

@@ -1,4 +1,4 @@
-"""The commands that talk."""
+"""The commands that take requests in words: `ask` and `chat`."""
 
 import re
 import sys
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from eneros_llm.cli.commands import Call, Result, command, lasting_command
-from eneros_llm.cli.runs import AllowOutage, conclude
+from eneros_llm.cli.runs import AllowOutage, finish_run
 from eneros_llm.domain import EnerosError
 from eneros_llm.i18n import Language, Text, render
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from eneros_llm.domain import Run
     from eneros_llm.site import Site
 
-_DECLARATION = re.compile(r"^/outage(?![\w=-])", re.ASCII)
+_OUTAGE_PREFIX = re.compile(r"^/outage(?![\w=-])", re.ASCII)
 _GREETING = Text(
     "Ask in English or Chinese. Commands are read back, and wait for your approval.\n"
     "Start a line with /outage to declare that load may be left without supply. Ctrl-D leaves."
@@ -32,7 +32,7 @@ def ask(
 ) -> Result:
     """Ask one thing in English or Chinese, such as: eneros ask "Which line is most loaded?" """
     with call.open() as site:
-        return conclude(call, site, _ask(call, site, " ".join(request), thread, allow_outage))
+        return finish_run(call, site, _ask(call, site, " ".join(request), thread, allow_outage))
 
 
 @lasting_command
@@ -43,16 +43,16 @@ def chat(
     screen, runs = call.screen, []
     with call.open() as site:
         screen.say(_GREETING, "dim")
-        prompt = _prompter(call)
-        for line in _requests(prompt):
+        prompt = _make_prompt(call)
+        for line in _read_requests(prompt):
             try:
-                request = _DECLARATION.sub("", line)
+                request = _OUTAGE_PREFIX.sub("", line)
                 run = _ask(call, site, request, thread, request != line)
                 while run.pending:
-                    screen.answer(run)
-                    answer = site.approve if _confirmed(prompt, screen.language) else site.decline
+                    screen.show_answer(run)
+                    answer = site.approve if _confirm(prompt, screen.language) else site.decline
                     run = answer(run.pending.id, progress=screen.event)
-                screen.answer(run)
+                screen.show_answer(run)
                 runs.append(run)
             except EnerosError as error:
                 screen.say(Text("Error: {error}", error=error), "red")
@@ -66,7 +66,7 @@ def _ask(call: Call, site: "Site", text: str, thread: str | None, allow_outage: 
 
     call.screen.language = call.options.language
     try:
-        with call.screen.working(Text("Thinking")):
+        with call.screen.spinner(Text("Thinking")):
             return site.ask(
                 text,
                 thread=thread,
@@ -80,7 +80,7 @@ def _ask(call: Call, site: "Site", text: str, thread: str | None, allow_outage: 
         raise
 
 
-def _prompter(call: Call) -> Callable[[str], str]:
+def _make_prompt(call: Call) -> Callable[[str], str]:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
 
         def echoing(question: str) -> str:
@@ -98,7 +98,7 @@ def _prompter(call: Call) -> Callable[[str], str]:
     ).prompt
 
 
-def _requests(prompt: Callable[[str], str]) -> Iterator[str]:
+def _read_requests(prompt: Callable[[str], str]) -> Iterator[str]:
     while True:
         try:
             line = prompt("> ").strip()
@@ -112,7 +112,7 @@ def _requests(prompt: Callable[[str], str]) -> Iterator[str]:
             yield line
 
 
-def _confirmed(prompt: Callable[[str], str], language: Language) -> bool:
+def _confirm(prompt: Callable[[str], str], language: Language) -> bool:
     question = render(Text("Approve? [y/N]"), language)
     try:
         return prompt(f"{question} ").strip().lower() in ("y", "yes", "是", "确认", "批准")

@@ -92,10 +92,10 @@ class Call:
 
         spec, options = self.spec(), self.options
         if existing and not spec.has_state:
-            raise no_record(spec.folder, Text("No state is named"))
+            raise no_record_error(spec.folder, Text("No state is named"))
         if options.state and not (options.grid or options.config or spec.has_state):
             # Or a slip in the folder's name would pass for a site on which nothing has happened.
-            self.aside(
+            self.say_on_stderr(
                 Text("{folder} holds no record yet, so a new one begins.", folder=options.state),
                 "yellow",
             )
@@ -103,19 +103,19 @@ class Call:
             self.opened = spec
             yield site
 
-    def open_lasting(self, what: Text) -> AbstractContextManager["Site"]:
+    def open_persistent(self, what: Text) -> AbstractContextManager["Site"]:
         if not self.spec().folder:
             raise InputError(
                 "{what} on a scratch copy would be gone at once. Add --state FOLDER.", what=what
             )
         return self.open()
 
-    def aside(self, text: Text, style: str) -> None:
-        """Says it on standard error, unless `--json` was given."""
+    def say_on_stderr(self, text: Text, style: str) -> None:
+        """Prints the text on standard error, unless `--json` was given."""
         Screen(self.options.language, quiet=self.options.json, stderr=True).say(text, style)
 
     def site_flags(self) -> list[str]:
-        """The flags with which another command reaches the same site."""
+        """Returns the flags with which another command reaches the same site."""
         options = self.options
         given = {"--config": options.config, "--state": options.state, "--tenant": options.tenant}
         return [word for flag, path in given.items() if path for word in (flag, str(path))]
@@ -136,8 +136,8 @@ class Call:
         return Result({"status": "failed", "error": message}, exit_code)
 
 
-class _Warnings(logging.Formatter):
-    """Words the log's warnings. A message that is a `Text` is shown in the command's language."""
+class _WarningFormatter(logging.Formatter):
+    """Formats the log's warnings. A message that is a `Text` is shown in the command's language."""
 
     language: Language = "en"
 
@@ -153,7 +153,7 @@ def command(
 
     def run(**given: Any) -> None:
         options = Options(**{name: given.pop(name) for name in shared})
-        (handler := logging.StreamHandler()).setFormatter(warnings := _Warnings())
+        (handler := logging.StreamHandler()).setFormatter(warnings := _WarningFormatter())
         warnings.language = options.language
         logging.basicConfig(handlers=[handler])
         call, stdout = Call(options, Screen(options.language, quiet=options.json)), sys.stdout
@@ -200,13 +200,13 @@ def _exit_code(error: EnerosError, call: Call) -> int:
     return FAILED if was_cut_short or isinstance(error, ToolError | ModelError) else BAD_INPUT
 
 
-def no_record(folder: Path | None, if_unnamed: Text) -> InputError:
+def no_record_error(folder: Path | None, if_unnamed: Text) -> InputError:
     where = Text("{folder} holds no record yet", folder=folder) if folder else if_unnamed
     return InputError("{where}. Name a site's folder with --state.", where=where)
 
 
 def read_pair(word: str) -> tuple[str, Any]:
-    """`key=value`, where the value is JSON if it reads as JSON, and otherwise text."""
+    """Parses `key=value`. The value is JSON if it reads as JSON, and otherwise text."""
     key, equals, text = word.partition("=")
     if not (key and equals):
         raise InputError("{word!r:.60} is not of the form key=value.", word=word)

@@ -1,4 +1,4 @@
-"""Ctrl-C. Every commit is safe against a kill, so a command need not wait for its threads."""
+"""Handles Ctrl-C. Every commit is safe against a kill, so a command need not wait for threads."""
 
 import os
 import signal
@@ -28,7 +28,7 @@ def stopping_promptly(tell: Callable[[], None]) -> Iterator[None]:
         return
     heard, leaving = threading.Event(), threading.Lock()
 
-    def leave() -> NoReturn:
+    def exit_now() -> NoReturn:
         with leaving:
             try:
                 if sys.stdout.isatty():
@@ -38,18 +38,18 @@ def stopping_promptly(tell: Callable[[], None]) -> Iterator[None]:
             finally:
                 os._exit(INTERRUPTED)
 
-    def hear(*_: object) -> None:
+    def on_interrupt(*_: object) -> None:
         if not heard.is_set():
             heard.set()
-            threading.Timer(_GRACE_SECS, leave).start()
+            threading.Timer(_GRACE_SECS, exit_now).start()
             raise KeyboardInterrupt
 
     earlier = signal.getsignal(signal.SIGINT)
     if earlier is signal.default_int_handler:  # a shell's background job ignores it
-        signal.signal(signal.SIGINT, hear)
+        signal.signal(signal.SIGINT, on_interrupt)
     try:
         yield
     finally:
         if heard.is_set():
-            leave()
+            exit_now()
         signal.signal(signal.SIGINT, earlier)

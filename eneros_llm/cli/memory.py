@@ -18,7 +18,7 @@ def add(
     call: Call, text: Words, kind: Annotated[str, typer.Option(help="Such as procedure.")] = "case"
 ) -> Result:
     """Store a case or a procedure."""
-    with call.open_lasting(Text("A case")) as site, call.screen.working(Text("Indexing")):
+    with call.open_persistent(Text("A case")) as site, call.screen.spinner(Text("Indexing")):
         case = site.memory.store(" ".join(text), kind=kind)
     call.screen.say(Text("Stored as case {id}.", id=case.id))
     return Result(case)
@@ -31,7 +31,7 @@ def search(
     kind: Annotated[str | None, typer.Option(help="case, procedure or incident.")] = None,
 ) -> Result:
     """Find the nearest cases by meaning, in any language."""
-    with call.open() as site, call.screen.working(Text("Searching")):
+    with call.open() as site, call.screen.spinner(Text("Searching")):
         hits = site.memory.search(" ".join(query), limit, **({"kind": kind} if kind else {}))
     rows = [
         (h.id, f"{h.score:.2f}", h.kind, " ".join(h.summary.split())[:_SHOWN_CHARACTERS])
@@ -54,7 +54,7 @@ def forget(call: Call, id: Annotated[int, typer.Argument(metavar="ID")]) -> Resu
 
 def reindex(call: Call) -> Result:
     """Build the index again, as is needed after a change of embedder."""
-    with call.open() as site, call.screen.working(Text("Indexing")):
+    with call.open() as site, call.screen.spinner(Text("Indexing")):
         count = site.memory.reindex()
     call.screen.say(Text("Indexed {count} cases.", count=count))
     return Result({"indexed": count})

@@ -58,7 +58,7 @@ def export(
 def tags(call: Call) -> Result:
     """List the tags."""
     with call.open() as site:
-        return _tags(call, site)
+        return _show_tags(call, site)
 
 
 @command
@@ -68,9 +68,9 @@ def tag(
     reason: Annotated[str, typer.Argument(help="What the tag says.")] = _NO_REASON,
 ) -> Result:
     """Tag a device so that it does not move, or a line or bus so that it is not energised."""
-    with call.open_lasting(Text("A tag")) as site:
+    with call.open_persistent(Text("A tag")) as site:
         site.tag(element, _NO_REASON if reason == _NO_REASON else reason)
-        return _tags(call, site)
+        return _show_tags(call, site)
 
 
 @command
@@ -78,7 +78,7 @@ def untag(call: Call, elements: Elements) -> Result:
     """Lift the tags on these elements."""
     with call.open(existing=True) as site:
         site.untag(*elements)
-        return _tags(call, site)
+        return _show_tags(call, site)
 
 
 @command
@@ -90,7 +90,7 @@ def fault(
     ] = None,
 ) -> Result:
     """Let a fault befall the simulated plant, for `eneros up` to deal with."""
-    with call.open_lasting(Text("A fault")) as site:
+    with call.open_persistent(Text("A fault")) as site:
         tripped = site.fault(element, stuck=",".join(stuck).split(",") if stuck else ())
     told = Text("Tripped: {breakers}.", breakers=listed(tripped))
     call.screen.say(told if tripped else Text("It is dead, so nothing tripped."))
@@ -106,7 +106,7 @@ def repair(call: Call, elements: Elements) -> Result:
     return Result({"repaired": elements})
 
 
-def _tags(call: Call, site: "Site") -> Result:
+def _show_tags(call: Call, site: "Site") -> Result:
     if hung := site.tags():
         rows = [(str(each.element), each.by, each.reason) for each in hung]
         call.screen.table(term("headings", "Element | By | Reason"), rows)

@@ -1,4 +1,4 @@
-"""A replay as it is typed, and its report as it is shown."""
+"""Reads a replay's options from the command line, and shows its report."""
 
 import re
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""The commands that start runs and take them onwards."""
+"""The commands that start, approve, decline and resume runs."""
 
 import shlex
 import sys
@@ -65,11 +65,11 @@ def run(
         if others:
             raise InputError("A run takes one --fault. Run again on the same --state for the next.")
     with call.open() as site:
-        with call.screen.working(Text("Running {workflow}", workflow=workflow)):
+        with call.screen.spinner(Text("Running {workflow}", workflow=workflow)):
             started = site.run(
                 workflow, given, approve=call.options.yes, progress=call.screen.event
             )
-        return conclude(call, site, started, csv, report)
+        return finish_run(call, site, started, csv, report)
 
 
 @command
@@ -84,7 +84,7 @@ def act(
     asked = _read_changes(changes)
     require_writable(csv)
     with call.open() as site:
-        with call.screen.working(Text("Checking")):
+        with call.screen.spinner(Text("Checking")):
             started = site.act(
                 asked,
                 allow_outage=allow_outage,
@@ -92,7 +92,7 @@ def act(
                 approve=call.options.yes,
                 progress=call.screen.event,
             )
-        return conclude(call, site, started, csv)
+        return finish_run(call, site, started, csv)
 
 
 @command
@@ -102,14 +102,14 @@ def approve(call: Call, id: ApprovalId, csv: CsvFile = None, report: ReportFile 
     require_writable(report, ".html", ".htm")
     with call.open(existing=True) as site:
         resumed = site.approve(id, approve=call.options.yes, progress=call.screen.event)
-        return conclude(call, site, resumed, csv, report)
+        return finish_run(call, site, resumed, csv, report)
 
 
 @command
 def decline(call: Call, id: ApprovalId) -> Result:
     """Decline a permit."""
     with call.open(existing=True) as site:
-        return conclude(call, site, site.decline(id, progress=call.screen.event))
+        return finish_run(call, site, site.decline(id, progress=call.screen.event))
 
 
 @command
@@ -119,7 +119,7 @@ def resume(call: Call) -> Result:
     if call.spec().has_state:
         with call.open() as site:
             runs = site.resume(approve=call.options.yes, progress=call.screen.event)
-            results = [conclude(call, site, each) for each in runs]
+            results = [finish_run(call, site, each) for each in runs]
     if not results:
         call.screen.say(Text("There is nothing to resume."))
     exit_code = max((result.exit_code for result in results), default=0)
@@ -150,18 +150,18 @@ def _read_changes(words: list[str]) -> list[dict[str, Any]]:
     ]
 
 
-def conclude(
+def finish_run(
     call: Call, site: "Site", run: "Run", csv: CsvFile = None, report: ReportFile = None
 ) -> Result:
     screen, question = call.screen, render(Text("Approve?"), call.options.language)
     at_a_terminal = not call.options.json and sys.stdin.isatty() and sys.stdout.isatty()
     while run.pending and at_a_terminal:
-        screen.card(run)
+        screen.show_approval(run)
         answer = site.approve if typer.confirm(question) else site.decline
         run = answer(run.pending.id, progress=screen.event)
     if run.pending:
-        screen.card(run)
-    screen.ending(run)
+        screen.show_approval(run)
+    screen.show_outcome(run)
     if run.pending and call.spec().folder:
         words = shlex.join([run.pending.id, *call.site_flags()])
         screen.say(f"  eneros approve {words}\n  eneros decline {words}")
@@ -173,7 +173,7 @@ def conclude(
     if report:
         from eneros_llm.diagram.report import write_report
 
-        with screen.working(Text("Writing the report")):
+        with screen.spinner(Text("Writing the report")):
             write_report(report, site, run, call.options.language)
         screen.say(Text("The report is in {report}.", report=report))
     return Result(run, EXIT_CODES[run.status])

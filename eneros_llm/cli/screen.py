@@ -48,7 +48,7 @@ class Screen:
         self._console.print(self._plain(text, style), soft_wrap=True)
 
     def table(self, headings: Text, rows: Rows, *, clipped: bool = False) -> None:
-        """The headings are one template, with a | between them."""
+        """Prints a table. The headings are one template, with a | between them."""
         self._console.print(self._table(headings, rows, clipped=clipped))
 
     def fields(self, rows: Rows) -> None:
@@ -68,7 +68,7 @@ class Screen:
                 self._table(headings, rows(), clipped=True), refresh=True
             )
 
-    def working(self, what: str) -> AbstractContextManager[object]:
+    def spinner(self, what: str) -> AbstractContextManager[object]:
         return self._console.status(self._plain(what))
 
     def event(self, message: "Message", time: datetime | None = None) -> None:
@@ -115,14 +115,14 @@ class Screen:
                 said = Text("{device} did not move", device=device)
                 self._line("  " + term("line", "stuck"), said, "red")
 
-    def answer(self, run: "Run") -> None:
+    def show_answer(self, run: "Run") -> None:
         self.say(run.answer, "yellow" if run.pending else "")
         self._operations, self._lost_mw = 0, 0.0
 
-    def card(self, run: "Run") -> None:
+    def show_approval(self, run: "Run") -> None:
         """Shows what an operator needs to answer an approval."""
         if run.answer or not (pending := run.pending):
-            self.answer(run)
+            self.show_answer(run)
             return
         verdict = pending.verdict
         title = Text("Approval {id}, asked by {agent}", id=pending.id, agent=pending.agent)
@@ -138,12 +138,12 @@ class Screen:
         ):
             self._line("  " + label, text)
 
-    def ending(self, run: "Run") -> None:
+    def show_outcome(self, run: "Run") -> None:
         from eneros_llm.domain import STATUS_NAMES
 
         if run.workflow == "chat":
             if not run.pending:
-                self.answer(run)
+                self.show_answer(run)
             return
         closing = Text.pair(run.status.replace("_", " "), STATUS_NAMES[run.status].zh)
         if lost := self._lost_mw:
@@ -167,7 +167,7 @@ class Screen:
         self._operations, self._lost_mw, self._adjusted = 0, 0.0, set()
 
     def _reasons(self, run: "Run") -> list[str]:
-        """Under "Completed", a bare reason would read as if it told of the grid now."""
+        """Returns the reasons to show. One that a branch dealt with is marked as past."""
         told, handled = set(self._adjusted), []
         for name, report in run.reports.items():
             if run.status == "completed" and report["status"] in ("failed", "rejected"):
@@ -194,14 +194,14 @@ class Screen:
         self._console.print(row)
 
     def _plain(self, text: object, style: str = "") -> "RichText":
-        """Names come from users' files, so neither markup nor a terminal's escapes take effect."""
+        """Returns text with no markup or terminal escapes, since names come from users' files."""
         from rich.text import Text as RichText
 
         said = render(text, self.language)
         return RichText("".join(c if c.isprintable() or c == "\n" else " " for c in said), style)
 
     def _table(self, headings: Text, rows: Rows, *, clipped: bool = False) -> "Table":
-        """With `clipped`, a row is one line, and its last cell gets what room is left."""
+        """Builds a table. With `clipped`, a row is one line, and its last cell gets the rest."""
         from rich.table import Table
 
         table = Table(box=None, pad_edge=False, expand=clipped)

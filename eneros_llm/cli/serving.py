@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import typer
 
-from eneros_llm.cli.commands import Call, Result, app, command, lasting_command, no_record
+from eneros_llm.cli.commands import Call, Result, app, command, lasting_command, no_record_error
 from eneros_llm.domain import InputError
 from eneros_llm.i18n import Text, term
 
@@ -80,8 +80,8 @@ def serve(
         create_app(tenants, tokens, [host, *(allow_host or ())]), tenants, call.screen.say
     )
     with listen(host, port) as where, removed_on_bad_input(call.spec()):
-        link = _link(*where.getsockname()[:2])
-        _warn(where.getsockname()[0], token, idle_yes=options.yes and not agents)
+        link = _console_url(*where.getsockname()[:2])
+        _warn_of_risks(where.getsockname()[0], token, idle_yes=options.yes and not agents)
         first = [*(() if only_tenants else [options.tenant]), *(listed if agents else ())]
         asyncio.run(server.serve_until_stopped(where, first, ready))
     return Result({"status": "completed"})
@@ -91,12 +91,12 @@ def _for_tenant(call: Call, tenant: str | None) -> Call:
     return replace(call, options=replace(call.options, tenant=tenant))
 
 
-def _link(address: str, port: int) -> str:
+def _console_url(address: str, port: int) -> str:
     address = _EVERY_ADDRESS.get(address, address)
     return f"http://[{address}]:{port}/" if ":" in address else f"http://{address}:{port}/"
 
 
-def _warn(address: str, token: str, *, idle_yes: bool) -> None:
+def _warn_of_risks(address: str, token: str, *, idle_yes: bool) -> None:
     if not ip_address(address).is_loopback:
         log.warning(Text("Tokens cross the network in the clear. Put a proxy with TLS in front."))
     if len(token) < _SHORT_TOKEN:
@@ -139,14 +139,14 @@ def add(
     from eneros_llm.server.tokens import TokenFile
 
     tenant = call.options.tenant
-    with call.open_lasting(Text("A token")) as site:
+    with call.open_persistent(Text("A token")) as site:
         if name in {agent.name for agent in site.agents}:
             raise InputError(
                 "In the audit, {name!r} already means an agent. Choose another name.", name=name
             )
         token = TokenFile(_state_folder(call)).add(name, level, tenant)
     call.screen.say(token)
-    call.aside(Text("Copy it now: only its hash is kept."), "dim")
+    call.say_on_stderr(Text("Copy it now: only its hash is kept."), "dim")
     return Result({"name": name, "level": level, "tenant": tenant, "token": token})
 
 
@@ -183,8 +183,8 @@ for each in (add, list_, revoke):
 
 
 def _state_folder(call: Call) -> Path:
-    """The site's own folder, above those of its tenants."""
+    """Returns the site's own folder, above those of its tenants."""
     folder = _for_tenant(call, None).spec().folder
     if not (folder and folder.is_dir()):
-        raise no_record(folder, Text("A scratch copy keeps no tokens"))
+        raise no_record_error(folder, Text("A scratch copy keeps no tokens"))
     return folder

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-_PATIENCE_SECS = 5
+_FULL_PIPE_SECS = 5
 """How long a full pipe that is set not to block is given to make room."""
 _writer = ThreadPoolExecutor(1, "eneros-output")
 """One for both streams, which keeps their order."""
@@ -34,7 +34,7 @@ class OutputStream(io.FileIO):
                 try:
                     chunk = chunk[os.write(self.fileno(), chunk) :]
                 except BlockingIOError:
-                    if not select.select([], [self], [], _PATIENCE_SECS)[1]:
+                    if not select.select([], [self], [], _FULL_PIPE_SECS)[1]:
                         raise
         except OSError as error:
             self.failure = error

@@ -18,7 +18,7 @@ CsvFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Also write the result as a .csv file.")
 ]
 
-_ORDER = ("step", "agent", "operation", "element", "index", "name", "field", "value")
+_ORDER_COLUMNS = ("step", "agent", "operation", "element", "index", "name", "field", "value")
 
 
 def require_writable(path: Path | None, suffix: str = ".csv", *others: str) -> None:
@@ -50,21 +50,21 @@ def write_rows(path: Path | None, rows: list[Row], columns: Iterable[str] = ()) 
 
 
 def write_order(path: Path | None, run: "Run", grid: Any) -> None:
-    """The switching order: what was done, a change a row, with the names in the grid's file."""
+    """Writes the switching order that was done, a change a row, with the grid's own names."""
     steps = [(step.agent, step.changes) for step in run.steps]
     scaled = [each for verdict in run.verdicts for each in verdict.scaled_changes]
-    write_rows(path, list(_order(steps, scaled, grid)) if path else [], _ORDER)
+    write_rows(path, list(_order_rows(steps, scaled, grid)) if path else [], _ORDER_COLUMNS)
 
 
 def write_result(path: Path | None, result: Any, grid: Any) -> None:
-    """A planner's order; else each record that a result lists; else the result as one row."""
+    """Writes a planner's order, or else each record that a result lists, or else one row."""
     from eneros_llm.domain import ENGLISH_ONLY
 
     if not path:
         return None
     if (proposal := getattr(result, "proposal", None)) and proposal.changes:
         steps, scaled = [("", s) for s in proposal.steps()], getattr(result, "scaled_changes", ())
-        return write_rows(path, list(_order(steps, scaled, grid)), _ORDER)
+        return write_rows(path, list(_order_rows(steps, scaled, grid)), _ORDER_COLUMNS)
     fields = result.model_dump(mode="json", exclude={"scaled_changes"}, context=ENGLISH_ONLY)
     if isinstance(summary := getattr(result, "summary", None), Text):
         fields.setdefault("summary_zh", summary.zh)
@@ -78,9 +78,9 @@ def _rows(fields: Row) -> list[Row]:
         if isinstance(value, list) and value and all(isinstance(item, dict) for item in value)
     }
     # One flat table holds it all: the result's own figures are repeated beside each record.
-    own = _flat({key: value for key, value in fields.items() if key not in lists})
+    own = _flatten({key: value for key, value in fields.items() if key not in lists})
     records = [
-        _flat(record) | ({"list": key} if len(lists) > 1 else {})
+        _flatten(record) | ({"list": key} if len(lists) > 1 else {})
         for key in lists
         for record in lists[key]
     ]
@@ -89,7 +89,7 @@ def _rows(fields: Row) -> list[Row]:
     return [record | beside for record in records] or [own]
 
 
-def _order(
+def _order_rows(
     steps: Iterable[tuple[str, Any]], scaled: Sequence["ScaledChange"], grid: Any
 ) -> Iterator[Row]:
     from eneros_llm.domain import with_powers
@@ -100,11 +100,11 @@ def _order(
             yield row | {"name": grid.value(change.ref, "name")}
 
 
-def _flat(fields: Row, prefix: str = "") -> dict[str, Any]:
+def _flatten(fields: Row, prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in fields.items():
         if isinstance(value, dict):
-            flat |= _flat(value, f"{prefix}{key}.")
+            flat |= _flatten(value, f"{prefix}{key}.")
         elif isinstance(value, list):
             parts = (
                 item.get("message", item) if isinstance(item, dict) else item for item in value

@@ -51,7 +51,7 @@ def tool(
     """Call a tool. Nothing changes: a planner's proposal is only shown."""
     given = read_pairs(arguments)
     require_writable(csv)
-    with call.open() as site, call.screen.working(Text("Calling {name}", name=name)):
+    with call.open() as site, call.screen.spinner(Text("Calling {name}", name=name)):
         result = site.call(
             name, **_with_lists(given, site.tools[name].arguments.model_json_schema())
         )
@@ -64,12 +64,12 @@ def tool(
 
         scaled = getattr(result, "scaled_changes", ())
         fields["proposal"] = [str(change) for change in with_powers(proposal.changes, scaled)]
-    call.screen.fields((key, _shown(value)) for key, value in fields.items())
+    call.screen.fields((key, _format_value(value)) for key, value in fields.items())
     return Result(result)
 
 
 def _with_lists(given: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
-    """Where only a list will do, `a,b,c` is one, and so is a single value."""
+    """Turns `a,b,c`, or a single value, into a list for each argument that takes only a list."""
 
     def takes_only_a_list(key: str) -> bool:
         field = schema["properties"].get(key, {})
@@ -84,20 +84,22 @@ def _with_lists(given: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]
 
 
 def _texts(dumped: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a dump, each with the Chinese that stood beside it."""
+    """Returns the fields of a dump, each joined with its Chinese twin as a `Text`."""
     twins = {f"{key}_zh" for key in dumped}
     return {key: text_at(dumped, key) for key in dumped if key not in twins}
 
 
-def _shown(value: Any) -> str:
+def _format_value(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     if isinstance(value, dict):
-        parts = (f"{key} " + _shown(each) for key, each in _texts(value).items())
+        parts = (f"{key} " + _format_value(each) for key, each in _texts(value).items())
         return text_at(value, "message") or joined(parts, "; ")
     if isinstance(value, list) and any(isinstance(item, dict) for item in value):
         more = Text("and {count} more; see --json", count=len(value) - _MOST_ROWS)
-        return joined([*map(_shown, value[:_MOST_ROWS]), more if value[_MOST_ROWS:] else ""], "\n")
+        return joined(
+            [*map(_format_value, value[:_MOST_ROWS]), more if value[_MOST_ROWS:] else ""], "\n"
+        )
     if isinstance(value, list):
-        return listed(map(_shown, value), _MOST_ROWS) or term("list", "none")
+        return listed(map(_format_value, value), _MOST_ROWS) or term("list", "none")
     return "-" if value is None else str(value)

@@ -91,7 +91,7 @@ async def _supervise(
     supervisor = site.supervise(approve=call.options.yes, progress=show_event, replay=replay)
     with _stop_signal() as stop:
         async with supervisor:
-            _warn_of_idle_sections(call, site, supervisor)
+            _warn_of_unused_sections(call, site, supervisor)
             _announce(call, supervisor, is_endless=seconds is None)
             passed = supervisor.resumed_after
             left = _FOR_EVER_SECS if seconds is None else max(seconds - passed.total_seconds(), 0)
@@ -119,8 +119,8 @@ def _announce(call: Call, supervisor: "Supervisor", *, is_endless: bool) -> None
         say(Text("{n} agents are up. Ctrl-C stops them.", n=n))
 
 
-def _warn_of_idle_sections(call: Call, site: "Site", supervisor: "Supervisor") -> None:
-    """A slip in the name would leave an agent without the limits that were meant for it."""
+def _warn_of_unused_sections(call: Call, site: "Site", supervisor: "Supervisor") -> None:
+    """Warns of `[agents.NAME]` with no such agent, as a typo would leave one without limits."""
     names = {*(agent.name for agent in site.agents), *supervisor.team}
     for name in sorted(call.spec().settings.agents.keys() - names):
         idle = Text("[agents.{name}] names no agent that is up.", name=name)
@@ -129,7 +129,7 @@ def _warn_of_idle_sections(call: Call, site: "Site", supervisor: "Supervisor") -
 
 @contextmanager
 def _stop_signal() -> Iterator["asyncio.Event"]:
-    """The first signal asks for a drained shutdown, and a second interrupts that."""
+    """Yields an event that the first signal sets. A second interrupts the drained shutdown."""
     import asyncio
 
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -174,7 +174,7 @@ def _alarms_on_screen(call: Call) -> Iterator[None]:
 
 
 def _rows(supervisor: "Supervisor", language: Language) -> Rows:
-    """A row for each agent: those in trouble first, and then by priority."""
+    """Returns a row for each agent: those in trouble first, and then by priority."""
     from eneros_llm.runtime.actors.lifecycle import WORDS
 
     agents = sorted(

@@ -1,13 +1,13 @@
 """The settings of `eneros.toml`."""
 
-from eneros_llm.config.agents import Appointment
+from eneros_llm.config.agents import AgentOverrides
 from eneros_llm.config.cluster import ClusterSettings
 from eneros_llm.config.power import RestorationSettings, SafetySettings
 from eneros_llm.config.settings import DataSettings, LlmSettings, Settings, read_settings
 from eneros_llm.config.tenants import for_tenant
 
 __all__ = [
-    "Appointment",
+    "AgentOverrides",
     "ClusterSettings",
     "DataSettings",
     "LlmSettings",

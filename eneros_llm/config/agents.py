@@ -24,7 +24,7 @@ class AgentSettings(Value):
     default_orchestration: Annotated[Literal["pipeline", "dag", "workflow"], ANY_CASE] = "pipeline"
 
 
-class Appointment(Placement):
+class AgentOverrides(Placement):
     """The settings under `[agents.NAME]`, which take the place of those in the agent's code."""
 
     authority: Annotated[Authority | None, ANY_CASE] = None

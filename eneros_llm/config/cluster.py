@@ -60,7 +60,7 @@ class ClusterSettings(Value):
         return given.strip()
 
     def namespace(self, tenant: str | None) -> str:
-        """A site's or a tenant's own name on each service. `name` has no _, so none is shared."""
+        """Returns a site's or tenant's name on each service. `name` has no _, so none is shared."""
         if not tenant:
             return self.name
         whole = f"{self.name}_{tenant}"

@@ -32,7 +32,7 @@ class SafetySettings(Value):
         return tuple(self._site_rules.values())
 
     def with_rules(self, by_name: Mapping[str, Any]) -> Self:
-        """A copy that has these rules, and those that the mapping gains later."""
+        """Returns a copy that has these rules, and those that the mapping gains later."""
         return self.model_validate(self.model_dump(exclude_unset=True), context=by_name)
 
     def model_post_init(self, context: Mapping[str, Any] | None, /) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from eneros_llm.config.agents import AgentSettings, Appointment, QuotaSettings
+from eneros_llm.config.agents import AgentOverrides, AgentSettings, QuotaSettings
 from eneros_llm.config.cluster import ClusterSettings
 from eneros_llm.config.power import DispatchSettings, RestorationSettings, SafetySettings
 from eneros_llm.domain import InputError, Value, os_cause, validated
@@ -18,7 +18,7 @@ MAX_CONFIG_BYTES = 1 << 20
 
 
 class SiteSettings(Value):
-    """Paths are relative to the file that holds them."""
+    """The settings under `[site]`. Paths are relative to the file that holds them."""
 
     grid: str | None = None
     state: Path = Path(".eneros")
@@ -76,7 +76,7 @@ class Settings(Value):
     llm: LlmSettings = LlmSettings()
     memory: MemorySettings = MemorySettings()
     agent: AgentSettings = AgentSettings()
-    agents: dict[str, Appointment] = Field(default_factory=dict)
+    agents: dict[str, AgentOverrides] = Field(default_factory=dict)
     quotas: QuotaSettings = QuotaSettings()
     cluster: ClusterSettings = ClusterSettings()
     tenants: dict[str, dict[str, Any]] = Field(default_factory=dict)
@@ -95,12 +95,12 @@ def read_settings(path: Path) -> Settings:
         raise InputError("{path} is not UTF-8 text. Save it again as UTF-8.", path=path) from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         told = Text("{path} is not valid TOML: {error}.", path=path, error=error)
-        raise InputError(joined((told, _likely_slip(text, error)))) from None
+        raise InputError(joined((told, _typo_hint(text, error)))) from None
     return validated(Settings, data, str(path))
 
 
-def _likely_slip(text: str, error: Exception) -> str:
-    """Bare text, or a no-break space or a curly quote that looks like the plain one."""
+def _typo_hint(text: str, error: Exception) -> str:
+    """Names a likely typo: unquoted text, a no-break space or a curly quote."""
     if not (place := re.search(r"line (\d+), column (\d+)", str(error))):
         return ""
     found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]

@@ -10,7 +10,7 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
 
 def for_tenant(settings: Settings, name: str) -> Settings:
-    """The settings of one tenant, which say nothing of any other."""
+    """Returns the settings of one tenant, which say nothing of any other."""
     if not (isinstance(name, str) and _NAME.fullmatch(name)):
         raise InputError(
             "{name!r:.80} cannot name a tenant, as it also names a folder. Use up to 64 of a-z, "
@@ -38,12 +38,12 @@ def for_tenant(settings: Settings, name: str) -> Settings:
                     section=section,
                 )
     shared = settings.model_dump(mode="json", exclude={"tenants"}, exclude_unset=True)
-    found = validated(Settings, _laid_over(shared, own), f"[tenants.{name}]")
+    found = validated(Settings, _merge(shared, own), f"[tenants.{name}]")
     rules = tuple(dict.fromkeys((*settings.site.rules, *found.site.rules)))  # it can drop none
     return found.model_copy(update={"site": found.site.model_copy(update={"rules": rules})})
 
 
-def _laid_over(shared: Any, own: Any) -> Any:
+def _merge(shared: Any, own: Any) -> Any:
     if isinstance(shared, dict) and isinstance(own, dict):
-        return shared | {key: _laid_over(shared.get(key), value) for key, value in own.items()}
+        return shared | {key: _merge(shared.get(key), value) for key, value in own.items()}
     return own

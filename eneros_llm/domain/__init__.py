@@ -104,14 +104,14 @@ __all__ = [
     "Violation",
     "cause_of",
     "checked",
-    "in_order",
+    "describe_powers",
+    "flatten_steps",
     "os_cause",
     "plain",
     "scaled_among",
     "suggest",
     "validated",
     "with_powers",
-    "without_cells",
 ]
 
 if not TYPE_CHECKING:

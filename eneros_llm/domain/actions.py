@@ -119,7 +119,7 @@ class Proposal(Bilingual):
 
     @classmethod
     def of(cls, changes: "Changes | Proposal", **details: Any) -> "Proposal":
-        """A proposal from changes as users write them."""
+        """Builds a proposal from changes as users write them."""
         if isinstance(changes, Proposal):
             given_too = {key: value for key, value in details.items() if value}
             return validated(cls, {**dict(changes), **given_too}, Text("Proposal"), ENGLISH_ONLY)
@@ -143,7 +143,7 @@ class Proposal(Bilingual):
         return [*map(str, self.changes), *tags, *report]
 
     def steps(self) -> list[Step]:
-        """Each switching operation alone; neighbouring setpoints together, as a redispatch is."""
+        """Splits it into steps: each switching alone, and neighbouring setpoints together."""
         steps: list[list[Change]] = []
         cells: set[tuple[Ref, str]] = set()
         for change in self.changes:
@@ -158,8 +158,8 @@ class Proposal(Bilingual):
         return [tuple(step) for step in steps]
 
 
-def in_order(steps: Iterable[Step]) -> tuple[Change, ...]:
-    """The changes that `Proposal.steps` parts into just these steps again."""
+def flatten_steps(steps: Iterable[Step]) -> tuple[Change, ...]:
+    """Flattens steps into changes, which `Proposal.steps` splits into the same steps again."""
     changes: list[Change] = []
     last: Step = ()
     for step in steps:

@@ -35,11 +35,11 @@ def checked(function: Function) -> Function:
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        return function(*signature().accepted(args, kwargs), **kwargs)
+        return function(*signature().check(args, kwargs), **kwargs)
 
     @wraps(function)
     async def call_async(*args: Any, **kwargs: Any) -> Any:
-        return await function(*signature().accepted(args, kwargs), **kwargs)
+        return await function(*signature().check(args, kwargs), **kwargs)
 
     return cast(Function, call_async if inspect.iscoroutinefunction(function) else call)
 
@@ -50,24 +50,24 @@ class _Parameter:
         self.passed: set[type] = set()
         """The classes whose every instance fits, which spares later calls the check."""
 
-    def accepted(self, value: Any) -> Any:
+    def check(self, value: Any) -> Any:
         for kind in self._kinds:
             if _fits(value, kind):
                 if not get_origin(kind):
                     self.passed.add(type(value))
                 return value
         if getattr(value, "shape", None) == () and type(value.item()) is not type(value):
-            return self.accepted(value.item())
+            return self.check(value.item())
         raise InputError(
             "The argument `{name}` of `{function}` takes {wanted}, not {given}.",
             name=self._name,
             function=self._function,
-            wanted=_described(self._kinds),
-            given=self._misfit(value),
+            wanted=_describe_types(self._kinds),
+            given=self._describe_wrong(value),
         )
 
-    def _misfit(self, value: Any) -> str:
-        items = [item for kind in self._kinds for item in _misfits(value, kind) or ()]
+    def _describe_wrong(self, value: Any) -> str:
+        items = [item for kind in self._kinds for item in _wrong_items(value, kind) or ()]
         wrong = items[0] if items else value
         told = f"{wrong!r:.60}"
         if isinstance(wrong, type):
@@ -76,7 +76,7 @@ class _Parameter:
 
 
 class _Signature:
-    """Read at the first call, when the names in the annotations have been defined."""
+    """A function's parameters, read at its first call, when the annotations' names exist."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         own = {key: hint for key, hint in function.__annotations__.items() if key != "return"}
@@ -98,16 +98,16 @@ class _Signature:
             if declared.kind in (declared.POSITIONAL_OR_KEYWORD, declared.KEYWORD_ONLY):
                 self._named[name] = parameter
 
-    def accepted(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    def check(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         """Returns the positional arguments to pass on, and mends the keywords in place."""
         placed = self._placed
         for at, value in enumerate(args):
             parameter = placed[at] if at < len(placed) else self._rest
             if parameter and type(value) not in parameter.passed:
-                args = (*args[:at], parameter.accepted(value), *args[at + 1 :])
+                args = (*args[:at], parameter.check(value), *args[at + 1 :])
         for key, value in kwargs.items():
             if (parameter := self._named.get(key)) and type(value) not in parameter.passed:
-                kwargs[key] = parameter.accepted(value)
+                kwargs[key] = parameter.check(value)
         return args
 
 
@@ -120,7 +120,7 @@ def _fits(value: Any, kind: Any) -> bool:
 
     if isinstance(value, bool) and kind in (int, float):
         return False
-    if (misfits := _misfits(value, kind)) is not None:
+    if (misfits := _wrong_items(value, kind)) is not None:
         return not misfits
     try:
         check_type(value, kind)
@@ -129,30 +129,30 @@ def _fits(value: Any, kind: Any) -> bool:
     return True
 
 
-def _misfits(value: Any, kind: Any) -> list[Any] | None:
-    """The wrong items of a list. None for anything else, since reading it may use it up."""
+def _wrong_items(value: Any, kind: Any) -> list[Any] | None:
+    """Returns a list's wrong items, or None for anything else, which reading may use up."""
     if get_origin(kind) not in _LISTS or type(value) not in (list, tuple, set):
         return None
     kinds = _alternatives(get_args(kind)[0])
     return [item for item in value if not any(_fits(item, each) for each in kinds)]
 
 
-def _described(kinds: Iterable[Any]) -> str:
-    *others, last = dict.fromkeys(map(_words, kinds))
+def _describe_types(kinds: Iterable[Any]) -> str:
+    *others, last = dict.fromkeys(map(_describe_type, kinds))
     if not others:
         return last
     return term("type", "{others} or {last}", others=joined(others, ", "), last=last)
 
 
-def _words(kind: Any) -> str:
+def _describe_type(kind: Any) -> str:
     origin, inner = get_origin(kind) or kind, get_args(kind)
     if origin is Literal:
         return ", ".join(map(repr, inner))
     if origin is type:
         return Text("a subclass of {base}", base=getattr(inner[0], "__bound__", inner[0]).__name__)
     if origin in _LISTS:
-        return Text("a list (each {item})", item=_described(_alternatives(inner[0])))
+        return Text("a list (each {item})", item=_describe_types(_alternatives(inner[0])))
     if origin is Callable and inner[0] is not ...:
-        return Text("a function of {arguments}", arguments=_described(inner[0]))
+        return Text("a function of {arguments}", arguments=_describe_types(inner[0]))
     name = origin.__name__.lstrip("_")
     return _WORDS.get(origin) or Text.pair(f"{'an' if name[0] in 'AEIOU' else 'a'} {name}", name)

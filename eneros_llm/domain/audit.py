@@ -43,7 +43,7 @@ _WORDS = by_english(
 
 
 class AuditEntry(Value):
-    """`revision` is the grid's revision once the entry was made."""
+    """An entry of the audit. `revision` is the grid's revision once the entry was made."""
 
     seq: int
     time: str
@@ -55,7 +55,7 @@ class AuditEntry(Value):
     hash: str
 
     def describe(self) -> str:
-        """The entry in a line."""
+        """Returns the entry as one line of text."""
         try:
             return self._in_words()
         except (LookupError, TypeError, ValueError, AttributeError):

@@ -29,13 +29,13 @@ KIND_NAMES = by_english(
 
 
 class Value(BaseModel):
-    """Immutable, closed to unknown keys, and free of NaN."""
+    """The base of values that are immutable, closed to unknown keys, and free of NaN."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 def plain(data: Any) -> Any:
-    """`data` as JSON would give it back: checkpoints hold no NumPy types, and JSON holds no NaN."""
+    """Returns `data` as JSON would: checkpoints hold no NumPy types, and JSON holds no NaN."""
     try:
         text = to_json(data, inf_nan_mode="null", fallback=lambda value: value.tolist())
     except (AttributeError, ValueError):

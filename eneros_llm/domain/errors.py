@@ -90,7 +90,7 @@ class ReplyTimeoutError(EnerosError, TimeoutError):
 
 
 def cause_of(error: BaseException) -> str:
-    """Why a user's code failed, with its own last line and not a library's."""
+    """Says why a user's code failed, with its own last line and not a library's."""
     if isinstance(error, EnerosError):
         return str(error)
     ours, standard = Path(__file__).parents[1], Path(traceback.__file__).parent
@@ -111,7 +111,7 @@ def os_cause(error: BaseException) -> str:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the closest choice, or else lists the choices."""
+    """Returns a sentence that offers the closest choice, or else lists the choices."""
     options = sorted(choices)
     if close := get_close_matches(word.lower(), options, n=1):
         return Text("Did you mean {choice!r}?", choice=close[0])
@@ -121,7 +121,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def validated(model: type[Model], data: Any, what: str, context: object = None) -> Model:
-    """`data` as a `model`, or an InputError that says what is wrong with `what`."""
+    """Returns `data` as a `model`, or raises an InputError that says what is wrong with `what`."""
     from pydantic import ValidationError
 
     try:
@@ -132,14 +132,14 @@ def validated(model: type[Model], data: Any, what: str, context: object = None) 
     if problem["type"] == "extra_forbidden":
         hint = suggest(str(problem["loc"][-1]), _keys_beside(model, problem["loc"]))
         raise InputError("{what}: unknown key {key!r}. {hint}", what=what, key=where, hint=hint)
-    why = as_clause(complaint(problem))
+    why = as_clause(problem_text(problem))
     if problem["type"] not in ("missing", "value_error"):
         why = Text("{why}, not {given!r:.60}", why=why, given=problem["input"])
     raise InputError("{message}.", message=joined((what, where, why), ": "))
 
 
-def complaint(problem: Any) -> object:
-    """pydantic's complaint in both languages. The rare ones stay in its English."""
+def problem_text(problem: Any) -> object:
+    """Returns pydantic's error message in both languages. The rare ones stay in its English."""
     kind, about = problem["type"].removesuffix("_parsing"), problem.get("ctx", {})
     if kind == "value_error":
         return about.get("error", problem["msg"])

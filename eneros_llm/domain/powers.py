@@ -19,15 +19,15 @@ class ScaledChange(Change):
     def unit(self) -> str:
         return "Mvar" if self.field == "q_mvar" else "MW"
 
-    def without_cell(self) -> str:
+    def describe_power(self) -> str:
         return Text("set {ref} to {power:g} {unit}", ref=self.ref, power=self.power, unit=self.unit)
 
     def __str__(self) -> str:
-        return self.without_cell() + f" ({self.field} {self.value:g})"
+        return self.describe_power() + f" ({self.field} {self.value:g})"
 
 
 def with_powers(changes: Iterable[Change], scaled: Iterable[ScaledChange]) -> tuple[Change, ...]:
-    """The changes to show to people: each one that is among `scaled` comes with its power."""
+    """Returns the changes to show to people. Each that is among `scaled` comes with its power."""
     twins = {(each.ref, each.field, each.value): each for each in scaled}
     return tuple(twins.get((each.ref, each.field, each.value), each) for each in changes)
 
@@ -35,10 +35,10 @@ def with_powers(changes: Iterable[Change], scaled: Iterable[ScaledChange]) -> tu
 def scaled_among(
     changes: Iterable[Change], scaled: Iterable[ScaledChange]
 ) -> tuple[ScaledChange, ...]:
-    """Those of `scaled` that stand for one of the changes."""
+    """Returns the items of `scaled` that stand for one of the changes."""
     return tuple(each for each in with_powers(changes, scaled) if isinstance(each, ScaledChange))
 
 
-def without_cells(changes: Iterable[Change]) -> list[str]:
-    """The changes in words, for someone who speaks of powers and not of a table's cells."""
-    return [c.without_cell() if isinstance(c, ScaledChange) else str(c) for c in changes]
+def describe_powers(changes: Iterable[Change]) -> list[str]:
+    """Describes the changes by the powers that flow, leaving out the values in the table."""
+    return [c.describe_power() if isinstance(c, ScaledChange) else str(c) for c in changes]

@@ -1,4 +1,4 @@
-"""What befalls the simulated plant over time, and what came of it."""
+"""A replay's profiles and faults, and the report of how it went."""
 
 from datetime import datetime, timedelta
 from typing import Annotated, Any
@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError
 
 from eneros_llm.domain.elements import Ref, Value
-from eneros_llm.domain.errors import InputError, complaint
+from eneros_llm.domain.errors import InputError, problem_text
 
 MAX_FAULTS = 1000
 
@@ -36,7 +36,7 @@ class Replay(Value):
         except ValidationError as error:
             problem = error.errors()[0]
             raise InputError(
-                "A replay's {field}: {why}.", field=problem["loc"][0], why=complaint(problem)
+                "A replay's {field}: {why}.", field=problem["loc"][0], why=problem_text(problem)
             ) from None
 
 

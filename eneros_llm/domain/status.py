@@ -59,7 +59,7 @@ class SiteTime(Value):
 
 
 class Status(Value):
-    """What agents may know."""
+    """The part of the plant's state that agents may know."""
 
     revision: int = 0
     values: tuple[Change, ...] = ()
@@ -98,7 +98,7 @@ class Status(Value):
     @model_validator(mode="before")
     @classmethod
     def _from_format_1(cls, stored: Any) -> Any:
-        """That has the states before the first and the latest trip, and the first is a baseline."""
+        """Upgrades a status in format 1, whose state before the first trip is the baseline."""
         if not (isinstance(stored, dict) and "before_fault" in stored):
             return stored
         kept = {key: value for key, value in stored.items() if not key.startswith("before_")}
@@ -116,7 +116,7 @@ class Fault(Value):
 
 
 class PlantState(Value):
-    """The whole truth. Only the gateway reads more of it than `status`."""
+    """The plant's true state. Only the gateway reads more of it than `status`."""
 
     status: Status = Status()
     faults: tuple[Fault, ...] = ()

@@ -56,7 +56,7 @@ class Violation(Bilingual):
     def at(
         cls, rule: Rule, ref: Ref, text: str, value: float | None = None, limit: float | None = None
     ) -> "Violation":
-        """A violation at an element, where `text` goes on from the element's name."""
+        """Builds a violation at an element, where `text` goes on from the element's name."""
         message = term("violation", "{ref} {text}", ref=ref, text=text)
         return cls(rule=rule, message=message, **ref._asdict(), value=value, limit=limit)
 
@@ -64,8 +64,8 @@ class Violation(Bilingual):
         return self.model_copy(update={"message": message})
 
     @property
-    def which(self) -> tuple[object, ...]:
-        """The same for all the violations of one limit."""
+    def limit_key(self) -> tuple[object, ...]:
+        """A key that is the same for all the violations of one limit."""
         return self.rule, self.element, self.index, self.limit, self.outage
 
     @property
@@ -158,7 +158,7 @@ class Verdict(Bilingual):
     """The changes, asked or granted, whose value is not the power that flows."""
 
     def shown(self, proposal: Proposal) -> Proposal:
-        """The proposal that was judged, worded with the powers that would flow."""
+        """Returns the proposal that was judged, worded with the powers that would flow."""
         changes = with_powers(proposal.changes, self.scaled_changes)
         return proposal.model_copy(update={"changes": changes})
 
@@ -167,7 +167,7 @@ class Verdict(Bilingual):
         return with_powers((c for step in self.steps for c in step), self.scaled_changes)
 
     def powers_of(self, moved: Adjustment) -> tuple[float, float, str] | None:
-        """The power that was asked, that granted and their unit, if the element is scaled."""
+        """Returns the power asked, the power granted and their unit, if the element is scaled."""
         ref = Ref(moved.element, moved.index)
         pair = (Change.of(ref, moved.field, value) for value in (moved.asked, moved.granted))
         asked, granted = with_powers(pair, self.scaled_changes)
@@ -176,7 +176,7 @@ class Verdict(Bilingual):
         return None
 
     def describe_adjustment(self, moved: Adjustment) -> str:
-        """One of the adjustments in words, with the powers that would flow."""
+        """Describes one of the adjustments, with the powers that would flow."""
         if powers := self.powers_of(moved):
             ref, (asked, granted, unit) = Ref(moved.element, moved.index), powers
             return Text("{ref} {a:g} -> {b:g} {unit}", ref=ref, a=asked, b=granted, unit=unit)

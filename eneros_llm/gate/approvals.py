@@ -85,6 +85,6 @@ def _more_off(shown: dict[Ref, float], now: dict[Ref, float]) -> Text:
 
 
 def _deeper(shown: Verdict, now: Verdict) -> list[Violation]:
-    then = {each.which: each.depth for each in shown.tradeoff.worse} if shown.tradeoff else {}
+    then = {each.limit_key: each.depth for each in shown.tradeoff.worse} if shown.tradeoff else {}
     worse = now.tradeoff.worse if now.tradeoff else ()
-    return [each for each in worse if each.depth > then.get(each.which, 0) * (1 + _SAME_SHARE)]
+    return [each for each in worse if each.depth > then.get(each.limit_key, 0) * (1 + _SAME_SHARE)]

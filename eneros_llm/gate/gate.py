@@ -112,7 +112,7 @@ class Gate:
                 if (bound := self._bound(run)) != run:
                     tx.put_run(bound)
             if not permit:
-                tx.precedence.give_up(place.run)
+                tx.precedence.release(place.run)
             tx.record(
                 "verdict",
                 proposer.name,
@@ -171,7 +171,7 @@ class Gate:
     def stand_aside(self, run: str) -> None:
         """Give up the precedence of a run that waits for an operator."""
         with self._ledger.transaction() as tx:
-            tx.precedence.give_up(run)
+            tx.precedence.release(run)
 
     def _wait_for_precedence(self, run: str, priority: int) -> None:
         ends = time.monotonic() + _LONGEST_WAIT_SECS
@@ -203,7 +203,7 @@ class Gate:
         if (
             last
             and (last.state, last.revision + 1) == ("stuck", grid.revision)
-            and last.undoing == proposal.changes
+            and last.undo_changes == proposal.changes
         ):
             # Backing out may return a broken limit to where it stood a moment ago.
             undone = grid.apply(proposal.changes)
@@ -242,7 +242,7 @@ def _end(tx: Transaction, run: RunRecord, status: RunStatus, **detail: object) -
     for permit in tx.permits_of(run.thread):
         if permit.is_open and permit.place.run == run.id:
             close_permit(tx, permit, "withdrawn", Text("its run has ended"))
-    tx.precedence.give_up(run.id)
+    tx.precedence.release(run.id)
     tx.put_run(run.model_copy(update={"status": status}))
     tx.record("ended", run.workflow, run.id, status=status, **detail)
 

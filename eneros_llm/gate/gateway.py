@@ -108,7 +108,7 @@ class Gateway:
                         tx.record("refused", place.node, place.run, permit=permit_id, why=why)
                         return None
                     if permit.state == "executed":
-                        tx.precedence.give_up(place.run)
+                        tx.precedence.release(place.run)
                     if permit.state != "cleared":
                         return permit
                     message = self._take_step(tx, permit)
@@ -163,7 +163,7 @@ class Gateway:
             return Text("the grid changed after it was issued")
         if not permit.done and datetime.now(UTC) > permit.expires:
             return Text("it expired")
-        if not permit.done and tx.precedence.is_against(permit.place.run, permit.priority):
+        if not permit.done and tx.precedence.is_held_by_other(permit.place.run, permit.priority):
             return Text("another order had precedence")
         unjudged = {name for name, _ in rule_digests(self.safety).items() - permit.rules.items()}
         if run := tx.run(permit.place.run):

@@ -1,11 +1,11 @@
 """The durable record: the grid and its revisions, tags, permits, runs, cases and the audit."""
 
-from eneros_llm.ledger.checkpoints import ONCE, Checkpoints, FileCheckpoints, ThreadBusyError
-from eneros_llm.ledger.database import CLOSED, too_new
+from eneros_llm.ledger.checkpoints import ONCE_PREFIX, Checkpoints, FileCheckpoints, ThreadBusyError
+from eneros_llm.ledger.database import CLOSED, too_new_error
 from eneros_llm.ledger.folder import (
     CHECKPOINT_FILE,
     LEDGER_FILE,
-    explained,
+    explain_errors,
     folder_lock,
     has_record,
 )
@@ -13,18 +13,18 @@ from eneros_llm.ledger.lease_terms import LeaseTerm, current_term, require_term
 from eneros_llm.ledger.pruning import prune
 from eneros_llm.ledger.records import AuditCheck, Permit, Place, RunRecord, StoredGrid
 from eneros_llm.ledger.store import Ledger, Transaction
-from eneros_llm.ledger.tables.idempotency import Keyed, KeyRecord, current_command
+from eneros_llm.ledger.tables.idempotency import CommandKey, KeyRecord, current_command
 
 __all__ = [
     "CHECKPOINT_FILE",
     "CLOSED",
     "LEDGER_FILE",
-    "ONCE",
+    "ONCE_PREFIX",
     "AuditCheck",
     "Checkpoints",
+    "CommandKey",
     "FileCheckpoints",
     "KeyRecord",
-    "Keyed",
     "LeaseTerm",
     "Ledger",
     "Permit",
@@ -35,10 +35,10 @@ __all__ = [
     "Transaction",
     "current_command",
     "current_term",
-    "explained",
+    "explain_errors",
     "folder_lock",
     "has_record",
     "prune",
     "require_term",
-    "too_new",
+    "too_new_error",
 ]

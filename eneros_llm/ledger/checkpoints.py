@@ -17,13 +17,13 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from eneros_llm.domain import ConflictError
 from eneros_llm.i18n import Text
 from eneros_llm.ledger.database import DamageError, Format, decoding
-from eneros_llm.ledger.folder import CHECKPOINT_FILE, explained
+from eneros_llm.ledger.folder import CHECKPOINT_FILE, explain_errors
 from eneros_llm.ledger.open_files import OpenFiles
 from eneros_llm.ledger.sqlite import connect, format_of
 
 CHECKPOINTS = Format("checkpoints")
 """LangGraph makes the tables. The names of nodes and of the state's keys are part of the format."""
-ONCE = "once:"
+ONCE_PREFIX = "once:"
 """Begins a thread that was drawn for one run, and to which no caller can come back."""
 LATEST_THREADS = "SELECT thread_id FROM checkpoints GROUP BY 1 ORDER BY max(checkpoint_id) DESC"
 _CHECKPOINT_KEYS = {"v", "id", "ts", "channel_values", "channel_versions", "versions_seen"}
@@ -46,8 +46,8 @@ class Checkpoints(BaseCheckpointSaver[str]):
 
     @contextmanager
     def driving(self, thread: str) -> Iterator[None]:
-        """One driver per thread at a time. A process that dies lets go by itself."""
-        with self.driving_here(thread), self._against_other_processes(thread):
+        """Locks a thread, so that one caller at a time runs it. A process that dies lets go."""
+        with self.driving_here(thread), self._process_lock(thread):
             yield
 
     @contextmanager
@@ -62,13 +62,13 @@ class Checkpoints(BaseCheckpointSaver[str]):
             self._driven.discard(thread)
 
     def threads(self) -> list[str]:
-        """The one that was used last comes first."""
+        """Returns the threads' ids, the most recently used first."""
         raise NotImplementedError
 
     def check_files(self) -> None:
         """Raises a StateError if its files, where it has any, are not those that it opened."""
 
-    def _against_other_processes(self, thread: str) -> AbstractContextManager[None]:
+    def _process_lock(self, thread: str) -> AbstractContextManager[None]:
         raise NotImplementedError
 
     def close(self) -> None:
@@ -101,19 +101,19 @@ class FileCheckpoints(Checkpoints, SqliteSaver):
 
     @contextmanager
     def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
-        """LangGraph's own commits after an error too, which would keep half of a task's writes."""
-        with explained(self._path), super().cursor(transaction=False) as cursor, self.conn:
-            self._files.require_whole()
+        """Commits only on success. LangGraph's own would keep half of a failed task's writes."""
+        with explain_errors(self._path), super().cursor(transaction=False) as cursor, self.conn:
+            self._files.require_intact()
             cursor.execute("BEGIN IMMEDIATE" if transaction else "BEGIN")
             format_of(self.conn, self._path, self._version)
             yield cursor
 
     def check_files(self) -> None:
-        with explained(self._path):
+        with explain_errors(self._path):
             self._files.require_in_place()
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        with explained(self._path), decoding(Text("a checkpoint")):
+        with explain_errors(self._path), decoding(Text("a checkpoint")):
             found = super().get_tuple(config)
             if found and not found.checkpoint.keys() >= _CHECKPOINT_KEYS:
                 raise DamageError(Text("a checkpoint is incomplete"))
@@ -133,12 +133,12 @@ class FileCheckpoints(Checkpoints, SqliteSaver):
                 cursor.executemany(query, [{"thread": thread} for thread in thread_ids])
 
     @contextmanager
-    def _against_other_processes(self, thread: str) -> Iterator[None]:
+    def _process_lock(self, thread: str) -> Iterator[None]:
         with ExitStack() as held:
             if self._folder:
                 self.check_files()  # or the lock would make a folder that has gone
                 path = self._folder / "locks" / hashlib.sha256(thread.encode()).hexdigest()[:16]
-                with explained(self._folder):
+                with explain_errors(self._folder):
                     try:
                         held.enter_context(FileLock(path, timeout=0))
                     except Timeout:

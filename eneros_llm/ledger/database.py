@@ -17,7 +17,7 @@ class DamageError(Exception):
 
 
 class Sql(Protocol):
-    """Queries keep to what SQLite and PostgreSQL share, with `?` for each value."""
+    """A connection whose queries keep to what SQLite and PostgreSQL share, with `?` for values."""
 
     def execute(self, query: str, values: Sequence[Any] = (), /) -> Any: ...
 
@@ -33,7 +33,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Format:
-    """To change what is stored, change `tables` and append an upgrade. Edit no earlier one."""
+    """A versioned schema. To change it, change `tables` and append an upgrade; edit no old one."""
 
     part: str
     tables: str = ""
@@ -46,7 +46,7 @@ class Format:
         return 1 + len(self.upgrades)
 
     def upgrade(self, db: Sql, found: int) -> None:
-        """Inside the caller's transaction, which also stamps the new version."""
+        """Runs the upgrades inside the caller's transaction, which also stamps the new version."""
         for step in self.upgrades[found - 1 :]:
             step(db)
 
@@ -56,12 +56,12 @@ class Database(Protocol):
         """Make the tables, or bring them up to date. A newer format is refused."""
 
     def transaction(self, *, write: bool) -> AbstractContextManager[Sql]:
-        """All or nothing. Writers take turns, across threads and processes."""
+        """Opens an atomic transaction. Writers take turns, across threads and processes."""
 
     def close(self) -> None: ...
 
 
-def too_new(what: object, found: int, version: int) -> StateError:
+def too_new_error(what: object, found: int, version: int) -> StateError:
     return StateError(
         "{what} has format {found}, and this version of eneros_llm reads up to format {version}. "
         "Upgrade eneros_llm.",

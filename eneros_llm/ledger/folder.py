@@ -21,28 +21,28 @@ _NO_ACCESS = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_P
 
 
 def has_record(folder: Path) -> bool:
-    """True also of a folder that has lost its ledger, so that it is never quietly begun again."""
-    with explained(folder):
+    """Whether a site was kept here, even if its ledger is lost, so it is never begun again."""
+    with explain_errors(folder):
         return any(
             (folder / n).exists() for n in (LEDGER_FILE, f"{LEDGER_FILE}-wal", CHECKPOINT_FILE)
         )
 
 
 def folder_lock(folder: Path) -> AbstractContextManager[object]:
-    """Held while a database is made, upgraded, opened or taken back. A holder may take it again."""
+    """Returns the reentrant lock for making, upgrading, opening or removing a database."""
     return FileLock(folder / "locks" / "folder", timeout=BUSY_SECS, is_singleton=True)
 
 
 @contextmanager
-def explained(path: Path | None) -> Iterator[None]:
+def explain_errors(path: Path | None) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, DamageError, OSError, UnicodeDecodeError) as error:
-        raise _explanation(path or Text("the scratch copy"), error) from None
+        raise _state_error(path or Text("the scratch copy"), error) from None
 
 
-def _explanation(path: Path | Text, error: Exception) -> StateError:
-    """A LedgerLostError if the same thing may succeed later."""
+def _state_error(path: Path | Text, error: Exception) -> StateError:
+    """Returns the error to show, which is a LedgerLostError if a later try may succeed."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     cause = os_cause(error)
     if code == sqlite3.SQLITE_BUSY or isinstance(error, Timeout):

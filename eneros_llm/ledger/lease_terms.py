@@ -15,7 +15,7 @@ class LeaseTerm:
 
     @property
     def is_over(self) -> bool:
-        """Only for stopping early. It is the ledger that refuses a lapsed term's writes."""
+        """Whether the term has ended. It only saves work, as the ledger refuses late writes."""
         return monotonic() >= self.ends
 
 
@@ -23,12 +23,12 @@ current_term: ContextVar[LeaseTerm | None] = ContextVar("current_term", default=
 
 
 def require_term() -> None:
-    """For a write to a service that cannot check the lease itself."""
+    """Raises if the term is over, before a write to a service that cannot check the lease."""
     if (term := current_term.get()) and term.is_over:
-        raise lapsed()
+        raise lapsed_error()
 
 
-def lapsed() -> LedgerLostError:
+def lapsed_error() -> LedgerLostError:
     return LedgerLostError(
         "This worker's lease ran out, so it executes nothing more of that work, which may have "
         "moved to another. It was frozen or cut off for longer than [cluster] lease_secs."

@@ -23,29 +23,29 @@ class OpenFiles:
         path: Path | None,
         is_intact: Callable[[], bool] = lambda: True,
     ) -> None:
-        """With no path the database is in memory. `is_intact` checks what SQLite itself cannot."""
+        """Watches the files of `path`, if any. `is_intact` checks what SQLite itself cannot."""
         self._db, self._is_intact = db, is_intact
         names = [f"{path}{ending}" for ending in _ENDINGS] if path else []
-        self._seen = {name: found for name in names if (found := _status(name))}
+        self._seen = {name: found for name in names if (found := _stat(name))}
 
     def require_in_place(self) -> dict[str, os.stat_result]:
         """Raises a StateError unless each name leads to the file that was opened."""
         now = {}
         for name, seen in self._seen.items():
-            if not ((found := _status(name)) and os.path.samestat(found, seen)):
-                raise replaced(name)
+            if not ((found := _stat(name)) and os.path.samestat(found, seen)):
+                raise replaced_error(name)
             now[name] = found
         return now
 
-    def require_whole(self) -> None:
-        """Also looks for a file that was overwritten in place. The caller holds the connection."""
+    def require_intact(self) -> None:
+        """Raises also if a file was overwritten in place. The caller holds the connection."""
         now = self.require_in_place()
-        if now and self._was_touched(now) and not self._is_sound():
-            raise replaced(next(iter(now)))
+        if now and self._changed_outside(now) and not self._is_sound():
+            raise replaced_error(next(iter(now)))
         self._seen = now
 
-    def _was_touched(self, now: dict[str, os.stat_result]) -> bool:
-        """SQLite shrinks no file that is in use, and writes the main one only from a full log."""
+    def _changed_outside(self, now: dict[str, os.stat_result]) -> bool:
+        """Whether a file shrank, or the main one changed with no full log. SQLite does neither."""
         (main, *logs), (earlier, *_) = now.values(), self._seen.values()
         if main.st_mtime_ns != earlier.st_mtime_ns:
             is_due = any(log.st_size >= _FULL_LOG_BYTES for log in logs)
@@ -54,7 +54,7 @@ class OpenFiles:
         return any(found.st_size < self._seen[name].st_size for name, found in now.items())
 
     def _is_sound(self) -> bool:
-        """Another program may only have compacted it."""
+        """Whether the contents are sound, as another program may only have compacted the file."""
         try:
             self._db.execute("PRAGMA shrink_memory")  # or it would check its own cache
             with self._db:
@@ -65,7 +65,7 @@ class OpenFiles:
             return False
 
 
-def replaced(path: object) -> StateError:
+def replaced_error(path: object) -> StateError:
     return StateError(
         "{path} has been moved, deleted or replaced since the site was opened, so nothing more "
         "can be kept in it. Close the site, or stop the command, and open its folder again.",
@@ -73,7 +73,7 @@ def replaced(path: object) -> StateError:
     )
 
 
-def _status(name: str) -> os.stat_result | None:
+def _stat(name: str) -> os.stat_result | None:
     try:
         return os.stat(name)  # noqa: PTH116, as it runs in every transaction
     except (FileNotFoundError, NotADirectoryError):

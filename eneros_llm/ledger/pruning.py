@@ -1,25 +1,25 @@
-"""Lets go of what old runs leave behind. The audit keeps what they did."""
+"""Deletes what old runs leave behind. The audit keeps what they did."""
 
 from contextlib import suppress
 
 from eneros_llm.concurrency import return_free_memory
-from eneros_llm.ledger.checkpoints import ONCE, Checkpoints, ThreadBusyError
+from eneros_llm.ledger.checkpoints import ONCE_PREFIX, Checkpoints, ThreadBusyError
 from eneros_llm.ledger.store import Ledger
 
 KEPT_RUNS = 100
 """Ended runs that keep their permits, their reports and, on a named thread, their history."""
 KEPT_THREADS = 1000
 """Named threads, conversations among them, that keep their latest checkpoint."""
-_AT_A_TIME = 25
+_BATCH = 25
 
 
 def prune(ledger: Ledger, checkpoints: Checkpoints) -> None:
-    """Checkpoints go first, so that a run which is no longer listed cannot be replayed from one."""
+    """Deletes old runs, checkpoints first, so that an unlisted run cannot be replayed from one."""
     with ledger.transaction(write=False) as tx:
-        if len(old := tx.old_runs(KEPT_RUNS)) < _AT_A_TIME:
+        if len(old := tx.old_runs(KEPT_RUNS)) < _BATCH:
             return
     threads = checkpoints.threads()
-    named = [thread for thread in threads if not thread.startswith(ONCE)][:KEPT_THREADS]
+    named = [thread for thread in threads if not thread.startswith(ONCE_PREFIX)][:KEPT_THREADS]
     for thread in set(threads).difference(named):
         _delete_if_idle(ledger, checkpoints, thread)
     checkpoints.prune(sorted(set(old.values()).intersection(named)))

@@ -19,7 +19,7 @@ from eneros_llm.domain import (
     Step,
     Value,
     Verdict,
-    in_order,
+    flatten_steps,
 )
 
 
@@ -28,7 +28,7 @@ def text_hash(text: str) -> str:
 
 
 def chain_hash(previous: str, row: tuple[Any, ...]) -> str:
-    """The hash of an entry's stored columns, and through `previous` of all before it."""
+    """Hashes an entry's stored columns and, through `previous`, all entries before it."""
     return text_hash(json.dumps([previous, *row], default=repr))
 
 
@@ -52,7 +52,7 @@ class AuditCheck(Bilingual):
 
 
 class Place(Value):
-    """Where in which run a request comes from."""
+    """The place in a run from which a request comes."""
 
     thread: str
     run: str
@@ -60,7 +60,7 @@ class Place(Value):
 
 
 class Permit(Bilingual):
-    """Leave to make exactly `verdict.steps`, starting from one revision, for a limited time."""
+    """The right to make exactly `verdict.steps`, from one revision, for a limited time."""
 
     id: str
     place: Place
@@ -97,13 +97,13 @@ class Permit(Bilingual):
 
     @property
     def remaining(self) -> tuple[Change, ...]:
-        return in_order(self.verdict.steps[self.done :])
+        return flatten_steps(self.verdict.steps[self.done :])
 
     @property
-    def undoing(self) -> tuple[Change, ...]:
+    def undo_changes(self) -> tuple[Change, ...]:
         """The changes that go back to the last state in which it could have stopped."""
         whole = max(done for done in range(self.done + 1) if done not in self.strands)
-        return in_order(reversed(self.undo[whole : self.done]))
+        return flatten_steps(reversed(self.undo[whole : self.done]))
 
     def as_pending(self) -> Pending:
         return Pending(

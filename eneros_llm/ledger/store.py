@@ -28,7 +28,7 @@ from eneros_llm.ledger.tables.holds import Holds
 from eneros_llm.ledger.tables.idempotency import IdempotencyKeys
 from eneros_llm.ledger.tables.memories import Memories
 from eneros_llm.ledger.tables.precedence import Precedence
-from eneros_llm.ledger.verifying import check_audit, unvouched, unvouched_plant
+from eneros_llm.ledger.verifying import check_audit, find_mismatch, find_plant_mismatch
 
 _MILESTONE_REVISIONS = 50
 _ALL = 2**62
@@ -39,7 +39,7 @@ class Ledger:
     def __init__(
         self, place: "Path | Database | None", first: Callable[["Transaction"], None] | None = None
     ) -> None:
-        """In a folder, on a server or, with neither, in memory. A new file begins with `first`."""
+        """Opens it in a folder, on a server or else in memory. A new file begins with `first`."""
         if place is None or isinstance(place, Path):
             place = SqliteFile(place, (lambda db: first(Transaction(db))) if first else None)
         self._db, self._is_checked = place, False
@@ -47,11 +47,11 @@ class Ledger:
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator["Transaction"]:
-        """All or nothing. Writers take turns, across threads and processes."""
+        """Opens an atomic transaction. Writers take turns, across threads and processes."""
         with uninterrupted(), self._db.transaction(write=write) as db:
             if write and not self._is_checked:
                 # A damaged record can still be read and verified, but nothing is built on it.
-                if problem := unvouched(db):
+                if problem := find_mismatch(db):
                     raise DamageError(problem)
                 self._is_checked = True
             yield Transaction(db)
@@ -92,7 +92,7 @@ class Transaction:
         return _plant(self.db.execute("SELECT plant FROM head").fetchone())
 
     def milestone(self, revision: int) -> PlantState:
-        """The last state that was kept up to a revision. The audit tells the way from there."""
+        """Returns the last state saved up to a revision. The audit has the changes since."""
         query = "SELECT plant FROM milestones WHERE revision <= ? ORDER BY revision DESC"
         row = self.db.execute(f"{query} LIMIT 1", [revision]).fetchone()
         return _plant(row) if row else PlantState()
@@ -101,7 +101,7 @@ class Transaction:
         self, plant: PlantState, kind: EntryKind, actor: str, run: str | None, **detail: Any
     ) -> None:
         """Move to the plant's next revision. There is no way to do so without an audit entry."""
-        if problem := unvouched_plant(self.db):  # or the new entry would vouch for the damage
+        if problem := find_plant_mismatch(self.db):  # or the new entry would vouch for the damage
             raise DamageError(problem)
         text = plant.model_dump_json()
         self.db.execute("UPDATE head SET revision = ?, plant = ?", (plant.status.revision, text))
@@ -137,7 +137,7 @@ class Transaction:
         return _entries(self.db.execute(query, [*values.values(), *kinds, most]).fetchall()[::-1])
 
     def entries_between(self, first: int, last: int) -> list[AuditEntry]:
-        """The entry that made each of these revisions."""
+        """Returns the entry that made each of these revisions."""
         made = "SELECT MIN(seq) FROM audit WHERE revision BETWEEN ? AND ? GROUP BY revision"
         query = f"SELECT * FROM audit WHERE seq IN ({made}) ORDER BY seq"
         return _entries(self.db.execute(query, (first, last)).fetchall())
@@ -168,7 +168,7 @@ class Transaction:
             return [Permit.model_validate_json(body) for (body,) in self.db.execute(query, [key])]
 
     def put_run(self, run: RunRecord) -> None:
-        """A row is made anew, so that runs are listed by their latest news."""
+        """Stores a run in a new row, so that runs are listed by their latest update."""
         self.db.execute("DELETE FROM runs WHERE id = ?", [run.id])
         self.db.execute(
             "INSERT INTO runs VALUES (?, ?, ?, ?, ?)",
@@ -176,7 +176,7 @@ class Transaction:
         )
 
     def run(self, run_id: str) -> RunRecord | None:
-        """A run that has been retired is read from the audit, and has no thread."""
+        """Returns a run. One that has been pruned is read from the audit, and has no thread."""
         if listed := self._runs("id = ?", run_id):
             return listed[0]
         if not (run_id and (ended := self.entries(run_id, kinds=["ended"]))):
@@ -185,7 +185,7 @@ class Transaction:
         return RunRecord(id=run_id, thread="", workflow=ended[0].actor, status=status)
 
     def starter(self, run_id: str) -> Proposer | None:
-        """The supervised agent or the caller that started a run, if one did."""
+        """Returns the supervised agent or the caller that started a run, if one did."""
         started = (entry.detail.get("starter") for entry in self.entries(run_id, kinds=["started"]))
         return next((Proposer(**starter) for starter in started if starter), None)
 
@@ -196,7 +196,7 @@ class Transaction:
         return next(iter(self._runs("status IS NULL AND thread = ?", thread)), None)
 
     def superseded_by(self, run: RunRecord) -> list[RunRecord]:
-        """The unfinished runs on a new run's thread, except those that run beside it."""
+        """Returns the unfinished runs on a new run's thread, except those that run beside it."""
         earlier = self._runs("status IS NULL AND thread = ?", run.thread)
         return [e for e in earlier if not run.parent_step or e.parent_step != run.parent_step]
 
@@ -205,7 +205,7 @@ class Transaction:
         return self._runs(f"status IS NULL AND workflow = ? AND ({by}) = ?", workflow, actor)
 
     def old_runs(self, kept: int) -> dict[str, str]:
-        """The ended runs before the latest `kept`, each with its thread.
+        """Returns the ended runs before the latest `kept`, each with its thread.
 
         Those on a thread that is in use stay, as their permits tell a late yes from a new one.
         """

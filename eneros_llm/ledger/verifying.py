@@ -14,33 +14,33 @@ _PAGE = 5000
 def check_audit(db: Sql) -> AuditCheck:
     with decoding(Text("the audit's head")):
         entries, head = db.execute("SELECT entries, hash FROM head").fetchone()
-        problem = _broken_link(db, entries, head) or unvouched(db)
+        problem = _broken_link(db, entries, head) or find_mismatch(db)
         return AuditCheck(intact=problem is None, entries=entries, head=head, problem=problem)
 
 
-def unvouched(db: Sql) -> str | None:
-    """What is wrong with the stored grid or the plant. It reads two entries, however many exist."""
+def find_mismatch(db: Sql) -> str | None:
+    """Says what is wrong with the stored grid or the plant, if anything. It reads two entries."""
     head = db.execute("SELECT revision FROM head").fetchone()
     grid = db.execute("SELECT name, fingerprint, net FROM grid").fetchone()
     if not (head or grid):
         return None  # a new ledger
     with decoding(Text("the audit")):
-        if not grid or _made(db, 0).get("digest") != StoredGrid(*grid).digest():
+        if not grid or _revision_detail(db, 0).get("digest") != StoredGrid(*grid).digest():
             return Text("the stored grid is not the one that the audit began with")
-    return unvouched_plant(db)
+    return find_plant_mismatch(db)
 
 
-def unvouched_plant(db: Sql) -> str | None:
+def find_plant_mismatch(db: Sql) -> str | None:
     with decoding(Text("the plant's state")):
         query = "SELECT revision, plant, entries FROM head"
         revision, plant, entries = db.execute(query).fetchone()
-        if entries and _made(db, revision).get("plant") != text_hash(str(plant)):
+        if entries and _revision_detail(db, revision).get("plant") != text_hash(str(plant)):
             return Text("the plant's state was changed without an audit entry")
     return None
 
 
-def _made(db: Sql, revision: int) -> dict[str, Any]:
-    """The detail of the entry that made a revision."""
+def _revision_detail(db: Sql, revision: int) -> dict[str, Any]:
+    """Returns the detail of the entry that made a revision."""
     query = "SELECT detail FROM audit WHERE seq = (SELECT MIN(seq) FROM audit WHERE revision = ?)"
     row = db.execute(query, [revision]).fetchone()
     return dict(json.loads(row[0])) if row else {}

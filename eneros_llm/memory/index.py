@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from eneros_llm.domain import EnerosError, StateError
 from eneros_llm.i18n import Text
-from eneros_llm.ledger import explained, too_new
+from eneros_llm.ledger import explain_errors, too_new_error
 
 INDEX_FORMAT = 1
 REINDEX = Text("Run `eneros memory reindex`; no case is lost.")
@@ -72,7 +72,7 @@ class FolderIndex:
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        with self._lock, explained(self._path), ExitStack() as stack:
+        with self._lock, explain_errors(self._path), ExitStack() as stack:
             if self._path:
                 stack.enter_context(FileLock(self._path.parent / "locks" / "chroma"))
             yield
@@ -103,7 +103,7 @@ def collection_of(client: Any, name: str, stamp: Mapping[str, Any]) -> Any:
         metadata={**stamp, "indexed": 0},
     )
     if (version := (collection.metadata or {}).get("format", 0)) > INDEX_FORMAT:
-        raise too_new(Text("The memory's index"), version, INDEX_FORMAT)
+        raise too_new_error(Text("The memory's index"), version, INDEX_FORMAT)
     if version < INDEX_FORMAT:  # the ledger has the cases, so upgrading an index is rebuilding it
         client.delete_collection(name)
         return collection_of(client, name, stamp)

@@ -124,7 +124,7 @@ class Memory:
 
     def record(self, case: Case, *, warns: bool = False) -> Case:
         """Keep a case, and leave its indexing to the next search."""
-        return self._meter.keep_case(case, warns=warns)
+        return self._meter.store_case(case, warns=warns)
 
     def warnings(self) -> list[Case]:
         """The cases that tell of a switch failing to move."""

@@ -12,7 +12,7 @@ from eneros_llm.messaging.exchange import Exchange, Undelivered, message_types, 
 from eneros_llm.messaging.mailbox import HAS_FAILED, Envelope, Mailbox
 from eneros_llm.messaging.relay import Addressees
 from eneros_llm.messaging.requests import Replies, Reply, Request
-from eneros_llm.messaging.subscription import Heard, Subscription
+from eneros_llm.messaging.subscription import Received, Subscription
 from eneros_llm.messaging.wire import require_sendable
 
 _LONGEST_KEY = 200
@@ -63,7 +63,7 @@ class Bus:
             self._overhear(envelope)
         if not full:
             return _all_accepted(accepted)
-        refused = await self._insist(envelope, full)
+        refused = await self._wait_for_room(envelope, full)
         return Receipt(accepted + len(full) - len(refused), refused)
 
     def request(
@@ -78,7 +78,7 @@ class Bus:
         """Every reply that comes in time, by agent. The result's `missing` names the others."""
         return self._ask(message, reply, to, timeout, first=False)
 
-    def subscribe(self, *types: type[Heard]) -> Subscription[Heard]:
+    def subscribe(self, *types: type[Received]) -> Subscription[Received]:
         """Collects messages for code outside agents: of these classes, or else of all."""
         return Subscription(self._exchange, message_types(types or Message, "subscribe"))
 
@@ -109,14 +109,14 @@ class Bus:
         full, agents = [], {*boxes}.difference(exchange.subscriptions()) if key else set()
         for box in boxes:
             if key and box in agents:
-                if exchange.has_had(box, key):
+                if exchange.has_seen_key(box, key):
                     continue
                 exchange.remember(box, key, has_it=True)
             if not box.offer(envelope):
                 full.append(box)
         if self._overhear and to is None:
             self._overhear(envelope)
-        refusing = await self._insist(envelope, full) if full else ()
+        refusing = await self._wait_for_room(envelope, full) if full else ()
         for box in full if key else ():
             exchange.remember(box, str(key), has_it=box.name not in refusing)
         return Receipt(accepted + len(boxes) - len(refusing), refused + refusing)
@@ -153,7 +153,7 @@ class Bus:
             turn.excuse()
         try:
             if full:
-                await self._insist(envelope, full)
+                await self._wait_for_room(envelope, full)
             await request.settled
         finally:
             del deadlines.due[request.settled]
@@ -161,9 +161,9 @@ class Bus:
                 turn.end_excuse()
         return request.result(message)
 
-    async def _insist(self, envelope: Envelope, full: list[Mailbox]) -> tuple[str, ...]:
+    async def _wait_for_room(self, envelope: Envelope, full: list[Mailbox]) -> tuple[str, ...]:
         with excused():
-            taken = await asyncio.gather(*(box.offer_patiently(envelope) for box in full))
+            taken = await asyncio.gather(*(box.offer_and_wait(envelope) for box in full))
         refusing = [box for box, took in zip(full, taken, strict=True) if not took]
         for box in refusing:
             self._exchange.set_aside(box, envelope, box.refuse())

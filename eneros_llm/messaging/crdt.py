@@ -40,7 +40,7 @@ class _Stamp(BaseModel):
     format: int
 
 
-class _Facts(_Stamp):
+class _Payload(_Stamp):
     """What is stored and exported, as JSON: a whole replica, or one write to it."""
 
     model_config = ConfigDict(extra="forbid", ser_json_bytes="base64", val_json_bytes="base64")
@@ -53,10 +53,10 @@ class _Facts(_Stamp):
 
 class Replica:
     def __init__(self) -> None:
-        self._facts, self._writer = _Facts(), secrets.token_hex(8)
+        self._facts, self._writer = _Payload(), secrets.token_hex(8)
 
     def get(self, key: str, default: Any = None) -> Any:
-        insert = self._facts.inserts.get(_checked(key))
+        insert = self._facts.inserts.get(_valid_key(key))
         if not (insert or key in self._facts.tallies):
             return default
         value, seen = _content(insert) if insert else (0, 0)
@@ -66,15 +66,15 @@ class Replica:
 
     def insert(self, key: str, value: Any) -> bytes:
         """Returns the update, as `increment` does."""
-        text = json.dumps([plain(value), self._count(_checked(key))], ensure_ascii=False)
+        text = json.dumps([plain(value), self._count(_valid_key(key))], ensure_ascii=False)
         if len(text.encode()) > MAX_VALUE_BYTES:
             raise InputError(
                 "A shared value is at most {most:,} bytes. Split it.", most=MAX_VALUE_BYTES
             )
-        (document := _opened()).get_map("insert").insert("content", text)
+        (document := _load()).get_map("insert").insert("content", text)
         generation = self._facts.inserts[key].generation if key in self._facts.inserts else 0
-        self._facts.inserts[key] = insert = _Insert(generation + 1, _saved(document))
-        return _written(_Facts(inserts={key: insert}))
+        self._facts.inserts[key] = insert = _Insert(generation + 1, _dump(document))
+        return _encode(_Payload(inserts={key: insert}))
 
     def increment(self, key: str, amount: float) -> bytes:
         if not (_is_number(amount) and abs(amount) <= MAX_INCREMENT):
@@ -90,16 +90,18 @@ class Replica:
         tallies = self._facts.tallies.setdefault(key, {})
         increments, parts = tallies.get(self._writer, (0, 0))
         tallies[self._writer] = tally = _Tally(increments + 1, parts + round(amount * _PARTS))
-        return _written(_Facts(tallies={key: {self._writer: tally}}))
+        return _encode(_Payload(tallies={key: {self._writer: tally}}))
 
     def export(self) -> bytes:
-        return _written(self._facts)
+        return _encode(self._facts)
 
     def merge(self, update: bytes) -> bool:
-        """All of it or, if it cannot be read, none. Says whether any of it was new."""
-        theirs, ours, is_new = _read(update), self._facts, False
+        """Merges all of an update, or none if it is unreadable. Returns whether any was new."""
+        theirs, ours, is_new = _decode(update), self._facts, False
         for key, insert in theirs.inserts.items():
-            if (later := _later(ours.inserts.get(key), insert)) is not ours.inserts.get(key):
+            if (later := _merge_inserts(ours.inserts.get(key), insert)) is not ours.inserts.get(
+                key
+            ):
                 ours.inserts[key], is_new = later, True
         for key, tallies in theirs.tallies.items():
             for writer, tally in tallies.items():
@@ -111,37 +113,37 @@ class Replica:
         return sum(tally.parts for tally in self._facts.tallies.get(key, {}).values())
 
 
-def _later(ours: _Insert | None, theirs: _Insert) -> _Insert:
+def _merge_inserts(ours: _Insert | None, theirs: _Insert) -> _Insert:
     if not ours or ours.generation < theirs.generation:
         return theirs
     if ours.generation > theirs.generation:
         return ours
-    before = (document := _opened(ours.document)).len_ops
+    before = (document := _load(ours.document)).len_ops
     document.import_(theirs.document)
-    return ours if document.len_ops == before else _Insert(ours.generation, _saved(document))
+    return ours if document.len_ops == before else _Insert(ours.generation, _dump(document))
 
 
 def _content(insert: _Insert) -> tuple[Any, int]:
-    """The value, and the sum of the increments that it had seen."""
-    value, seen = json.loads(_opened(insert.document).get_map("insert").get("content").value)
+    """Returns an insert's value, and the sum of the increments that it had seen."""
+    value, seen = json.loads(_load(insert.document).get_map("insert").get("content").value)
     return value, int(seen)
 
 
-def _opened(*saved: bytes) -> Any:
+def _load(*saved: bytes) -> Any:
     document: Any = LoroDoc()  # type: ignore[no-untyped-call]
     document.import_batch([*saved])
     return document
 
 
-def _saved(document: Any) -> bytes:
+def _dump(document: Any) -> bytes:
     return bytes(document.export(ExportMode.Updates(VersionVector())))  # type: ignore[no-untyped-call]
 
 
-def _written(facts: _Facts) -> bytes:
+def _encode(facts: _Payload) -> bytes:
     return facts.model_dump_json().encode()
 
 
-def _read(update: bytes) -> _Facts:
+def _decode(update: bytes) -> _Payload:
     try:
         if (found := _Stamp.model_validate_json(update).format) > SHARED_FORMAT:
             raise StateError(
@@ -150,7 +152,7 @@ def _read(update: bytes) -> _Facts:
                 found=found,
                 shared_format=SHARED_FORMAT,
             )
-        facts = _Facts.model_validate_json(update)
+        facts = _Payload.model_validate_json(update)
         for insert in facts.inserts.values():
             _content(insert)
     except BaseException as error:
@@ -161,7 +163,7 @@ def _read(update: bytes) -> _Facts:
     return facts
 
 
-def _checked(key: str) -> str:
+def _valid_key(key: str) -> str:
     if not (isinstance(key, str) and 0 < len(key) <= MAX_KEY_CHARACTERS and key.isprintable()):
         raise InputError(
             "A key is a text of 1 to {most} printable characters, not {key!r:.60}.",

@@ -14,26 +14,26 @@ class Deadlines:
     def __init__(self) -> None:
         self.due: dict[asyncio.Future[None], float] = {}
         """Whoever adds a waiter takes it out again."""
-        self._next_look = math.inf
+        self._next_check = math.inf
 
     def add(self, waiter: asyncio.Future[None], seconds: float) -> None:
         self.due[waiter] = when = monotonic() + seconds
-        if when < self._next_look:
-            self._look_at(when)
+        if when < self._next_check:
+            self._schedule(when)
 
-    def _look_at(self, when: float) -> None:
-        self._next_look = when
-        asyncio.get_running_loop().call_later(when - monotonic(), self._look, when)
+    def _schedule(self, when: float) -> None:
+        self._next_check = when
+        asyncio.get_running_loop().call_later(when - monotonic(), self._wake_due, when)
 
-    def _look(self, planned_for: float) -> None:
-        if planned_for != self._next_look:
-            return  # an earlier look has taken its place
-        now, self._next_look = monotonic(), math.inf
+    def _wake_due(self, planned_for: float) -> None:
+        if planned_for != self._next_check:
+            return  # an earlier check has taken its place
+        now, self._next_check = monotonic(), math.inf
         for waiter, when in self.due.items():
             if when <= now:
                 wake(waiter)
         if later := [when for when in self.due.values() if when > now]:
-            self._look_at(max(min(later), now + _FINEST_SECS))
+            self._schedule(max(min(later), now + _FINEST_SECS))
 
 
 @lru_cache(8)

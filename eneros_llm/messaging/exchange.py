@@ -67,7 +67,7 @@ class Exchange:
         with self._lock:
             return [*self._subscriptions]
 
-    def has_had(self, box: Mailbox, key: str) -> bool:
+    def has_seen_key(self, box: Mailbox, key: str) -> bool:
         with self._lock:
             while self._keys and next(iter(self._keys.values())) < monotonic() - KEY_SECS:
                 del self._keys[next(iter(self._keys))]
@@ -83,7 +83,7 @@ class Exchange:
         self._named = {}
 
     def readers(self, kind: type[Message], sender: str | None, to: Addressees) -> Iterable[Mailbox]:
-        """Those that are named, or else all who subscribe to the class or to a base of it."""
+        """Returns the named mailboxes, or else all that subscribe to the class or a base of it."""
         if to is not None:
             return [self._addressed(name, kind) for name in names_in(to)]
         if (boxes := self._routes.get(kind)) is None:
@@ -99,11 +99,11 @@ class Exchange:
         """Sends one of the site's own events, from any thread, and waits for nobody."""
         envelope = Envelope(message, sender, None)
         for box in self.readers(type(message), sender, None):
-            self.hand(box, envelope)
+            self.deliver(box, envelope)
         if self.relay:
             self.relay.post(envelope)
 
-    def hand(self, box: Mailbox, envelope: Envelope) -> None:
+    def deliver(self, box: Mailbox, envelope: Envelope) -> None:
         if not box.offer(envelope) and not (envelope.id and box.is_closed):
             self.set_aside(box, envelope, box.refuse())
 
@@ -112,13 +112,13 @@ class Exchange:
         self.undelivered.append(Undelivered(envelope.message, box.name, envelope.sender, why))
         envelope.settle()
         if envelope.request:
-            envelope.request.pass_over(box.name, why)
+            envelope.request.decline(box.name, why)
 
     def _addressed(self, name: str, kind: type[Message]) -> Mailbox:
         if not (box := self._named.get(name)):
             raise unknown_agent(name, [*self._named])
         if not issubclass(kind, box.types):
-            raise not_subscribed(name, [each.__name__ for each in box.types], kind)
+            raise not_subscribed_error(name, [each.__name__ for each in box.types], kind)
         return box
 
 
@@ -133,7 +133,7 @@ def unknown_agent(name: str, known: Iterable[str]) -> InputError:
     )
 
 
-def not_subscribed(name: str, takes: Iterable[str], kind: type[Message]) -> InputError:
+def not_subscribed_error(name: str, takes: Iterable[str], kind: type[Message]) -> InputError:
     return InputError(
         "{name} subscribes to {kinds}, and not to {kind}. "
         "Add that to its `subscribes`, or send it elsewhere.",
@@ -144,7 +144,7 @@ def not_subscribed(name: str, takes: Iterable[str], kind: type[Message]) -> Inpu
 
 
 def message_types(given: object, what: str) -> tuple[type[Message], ...]:
-    """One class, or several."""
+    """Returns one message class, or several, as a tuple."""
     kinds = tuple(given) if isinstance(given, tuple | list | set | frozenset) else (given,)
     for kind in kinds:
         if not (isinstance(kind, type) and issubclass(kind, Message)):

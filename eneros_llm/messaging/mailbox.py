@@ -10,10 +10,10 @@ from eneros_llm.concurrency import on_loop
 from eneros_llm.domain import Message
 from eneros_llm.i18n import Text
 
-_LOOK_SECS = 0.02
+_POLL_SECS = 0.02
 _KEEPING_UP = 20
-"""The envelopes that a reader which keeps up takes between two looks."""
-_SLOW_LOOKS, _MOST_LOOKS = 2, 50
+"""The envelopes that a reader which keeps up takes between two polls."""
+_SLOW_POLLS, _MOST_POLLS = 2, 50
 WAS_FULL, HAS_FAILED = Text("the mailbox was full"), Text("it has failed")
 
 
@@ -24,7 +24,7 @@ class OpenRequest(Protocol):
 
     def answer(self, name: str, reply: Message) -> None: ...
 
-    def pass_over(self, name: str, why: str) -> None: ...
+    def decline(self, name: str, why: str) -> None: ...
 
 
 class Envelope:
@@ -87,19 +87,19 @@ class Mailbox:
             self._arrived()
         return True
 
-    async def offer_patiently(self, envelope: Envelope) -> bool:
+    async def offer_and_wait(self, envelope: Envelope) -> bool:
         """Waits for room while the reader keeps up, and for a second at most."""
-        loop, slow_looks = asyncio.get_running_loop(), 0
-        for _ in range(_MOST_LOOKS):
-            if self._lagging or self.is_closed or slow_looks == _SLOW_LOOKS:
+        loop, slow_polls = asyncio.get_running_loop(), 0
+        for _ in range(_MOST_POLLS):
+            if self._lagging or self.is_closed or slow_polls == _SLOW_POLLS:
                 break
             taken, room = self.taken, loop.create_future()
             self._senders.append(room)
-            await asyncio.wait([room], timeout=_LOOK_SECS)
+            await asyncio.wait([room], timeout=_POLL_SECS)
             keeps_up = room.done() or self.awaits_turn or self.taken - taken >= _KEEPING_UP
             if keeps_up and self.offer(envelope):
                 return True
-            slow_looks = 0 if keeps_up else slow_looks + 1
+            slow_polls = 0 if keeps_up else slow_polls + 1
         return self.offer(envelope)
 
     def take(self) -> Envelope:

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class StudyQueue(Protocol):
-    """Only processes that name the same `edition` work together."""
+    """A queue of studies' parts, shared by the processes that name the same `edition`."""
 
     def share(
         self,
@@ -22,7 +22,7 @@ class StudyQueue(Protocol):
         solve: Callable[[int], T],
         read: Callable[[bytes], T],
     ) -> Generator[tuple[int, T], None, None]:
-        """Each part's number and result, once: solved here, or read from a worker's answer."""
+        """Yields each part's number and result once, whether solved here or by a worker."""
 
     async def serve(self, edition: str, solve: Callable[[bytes, bytes], Awaitable[bytes]]) -> None:
         """Answers each part that it gets, given with its brief, until it is cancelled."""
@@ -33,26 +33,26 @@ class Relay(Protocol):
     def studies(self) -> StudyQueue: ...
 
     async def enrol(self, agents: Mapping[str, tuple[type[Message], ...]]) -> None:
-        """From now on mail is kept for these agents, whether or not they are running."""
+        """Starts to keep mail for these agents, whether or not they are running."""
 
     async def host(self, boxes: list[Mailbox]) -> None:
-        """Their mail comes here. If the service is away, it does so once that is back."""
+        """Delivers these mailboxes' mail here, at once or when the service is back."""
 
     async def end_hosting(self) -> None:
-        """On the loop that `host` was called on."""
+        """Stops delivering mail here. Call it on the loop that `host` was called on."""
 
     def release(self, box: Mailbox) -> None: ...
 
     def overhear(self) -> None:
-        """Subscriptions here get what other processes publish."""
+        """Makes subscriptions here get what other processes publish."""
 
     async def send(
         self, envelope: Envelope, to: Addressees, key: str | None
     ) -> tuple[int, tuple[str, ...]]:
-        """How many agents' mailboxes have stored it, and whose were full."""
+        """Returns how many agents' mailboxes have stored the envelope, and whose were full."""
 
     def post(self, envelope: Envelope) -> None:
-        """To the agents of other processes, without waiting."""
+        """Sends to the agents of other processes, without waiting."""
 
     async def remote_readers(self, envelope: Envelope, to: Addressees) -> list[str]: ...
 

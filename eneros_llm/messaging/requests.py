@@ -55,11 +55,11 @@ class Request:
         require_sendable(reply)
         if not isinstance(reply, self.reply_type):
             raise wrong_reply(self.reply_type.__name__, name, reply)
-        on_loop(self.loop, self._hear, name, self.replies, reply)
+        on_loop(self.loop, self._record_answer, name, self.replies, reply)
 
-    def pass_over(self, name: str, why: str) -> None:
+    def decline(self, name: str, why: str) -> None:
         """Notes that this agent will not reply, unless it has already."""
-        on_loop(self.loop, self._hear, name, self.missing, why)
+        on_loop(self.loop, self._record_answer, name, self.missing, why)
 
     def result(self, asked: Message) -> Any:
         if self._first:
@@ -87,7 +87,7 @@ class Request:
         causes = causes or Text("No supervised agent takes it; one must list it in `subscribes`")
         return NoResponderError("{name} has no responder. {causes}.", name=name, causes=causes)
 
-    def _hear(self, name: str, record: dict[str, Any], said: object) -> None:
+    def _record_answer(self, name: str, record: dict[str, Any], said: object) -> None:
         if name in self.awaited and not self.settled.done():
             self.awaited.remove(name)
             record[name] = said

@@ -17,7 +17,7 @@ from eneros_llm.messaging.mailbox import wake
 T = TypeVar("T")
 
 MAX_MERGE_BYTES = 64 << 20
-_UPDATES_BEFORE_FOLDING = 200
+_COMPACT_EVERY = 200
 _POLL_SECS = 0.25
 _KEPT_CHANGES = 1024
 
@@ -27,7 +27,7 @@ class Updates(Protocol):
 
     def add(self, update: bytes) -> int: ...
 
-    def fold(self, number: int, whole: bytes) -> None: ...
+    def compact(self, number: int, whole: bytes) -> None: ...
 
 
 class Log(Protocol):
@@ -78,7 +78,7 @@ class SharedState:
 
     @checked
     def watch(self, key: str) -> "Watch":
-        """Each new value of the key from now on. Read it with `async for`."""
+        """Returns a watch of the key's new values from now on. Read it with `async for`."""
 
         def begin(replica: Replica) -> Watch:
             self._watches.add(watch := Watch(self, key, replica.get(key)))
@@ -87,7 +87,7 @@ class SharedState:
         return self._read(begin)
 
     def export(self) -> bytes:
-        """The whole state, for another site to `merge`."""
+        """Returns the whole state, for another site to `merge`."""
         return self._read(Replica.export)
 
     @checked
@@ -118,7 +118,7 @@ class SharedState:
         def now() -> Any:
             with self._lock:
                 self._store(write)
-                self._tell_watches()
+                self._notify_watches()
                 return then_get and self._replica.get(then_get)
 
         return waited_aside(now)
@@ -130,9 +130,9 @@ class SharedState:
                 self._catch_up(log)
                 if (number := log.add(update := write(self._replica))) == self._read_to + 1:
                     self._read_to = number
-                if number % _UPDATES_BEFORE_FOLDING == 0:
+                if number % _COMPACT_EVERY == 0:
                     self._catch_up(log)
-                    log.fold(self._read_to, self._replica.export())
+                    log.compact(self._read_to, self._replica.export())
         except (StateError, InputError):
             if update is not None:  # the replica is ahead of the log, so it is read anew
                 self._replica, self._read_to = Replica(), 0
@@ -149,7 +149,7 @@ class SharedState:
         for number, update in updates:
             _merge(self._replica, update)
             self._read_to = number
-            self._tell_watches()
+            self._notify_watches()
 
     def _repair_log(self, log: Updates) -> None:
         """Gives the log whatever it has lost and this replica has. Its numbers start anew."""
@@ -161,9 +161,9 @@ class SharedState:
             log.add(known)
         self._replica.merge(kept.export())
         self._read_to = last
-        self._tell_watches()
+        self._notify_watches()
 
-    def _tell_watches(self) -> None:
+    def _notify_watches(self) -> None:
         for watch in self._watches:
             watch.note(self._replica.get(watch.key))
 

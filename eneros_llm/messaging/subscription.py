@@ -12,10 +12,10 @@ from eneros_llm.messaging.mailbox import Mailbox, wake
 
 log = logging.getLogger(__name__)
 
-Heard = TypeVar("Heard", bound=Message)
+Received = TypeVar("Received", bound=Message)
 
 
-class Subscription(Generic[Heard]):
+class Subscription(Generic[Received]):
     """Collects messages from when it is made until it is closed. Read it with `async for`."""
 
     def __init__(self, exchange: Exchange, types: tuple[type[Message], ...]) -> None:
@@ -40,7 +40,7 @@ class Subscription(Generic[Heard]):
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> Heard:
+    async def __anext__(self) -> Received:
         box = self._box
         while not box.envelopes:
             if box.is_closed:

@@ -50,25 +50,25 @@ def require_sendable(message: Message) -> None:
 
 @lru_cache(1024)
 def lineage(kind: type[Message]) -> tuple[str, ...]:
-    """The names of a class and its bases, without their modules, which may differ by process."""
+    """Names a class and its bases, without their modules, which may differ by process."""
     return tuple(each.__name__ for each in kind.__mro__ if issubclass(each, Message))
 
 
-def packed(message: Message, **head: object) -> bytes:
+def pack(message: Message, **head: object) -> bytes:
     body = message.__pydantic_serializer__.to_json(message, by_alias=True, round_trip=True)
     head |= {"type": lineage(type(message)), "module": type(message).__module__}
     return json.dumps(head).encode() + b"\n" + body
 
 
-def head_of(payload: bytes) -> dict[str, Any]:
+def read_head(payload: bytes) -> dict[str, Any]:
     try:
         return dict(json.loads(payload.partition(b"\n")[0]))
     except (ValueError, TypeError, RecursionError):
         raise InputError("it is not a message of this bus") from None
 
 
-def unpacked(payload: bytes, head: Mapping[str, Any], kinds: Kinds) -> Message:
-    """Reads it as the nearest class of its lineage that is one of `kinds`, or is derived from one.
+def unpack(payload: bytes, head: Mapping[str, Any], kinds: Kinds) -> Message:
+    """Reads a message as the nearest class of its lineage that is, or derives from, one of `kinds`.
 
     Of derived classes with one name, that of the sender's module is taken.
     """
@@ -88,12 +88,12 @@ def unpacked(payload: bytes, head: Mapping[str, Any], kinds: Kinds) -> Message:
         ) from None
 
 
-def packed_refusal(why: object) -> bytes:
-    """Why a request gets no reply: `!`, the English and, after a NUL, the Chinese."""
+def pack_refusal(why: object) -> bytes:
+    """Encodes why a request gets no reply: `!`, the English and, after a NUL, the Chinese."""
     return f"!{why}\0{render(why, 'zh')}".encode(errors="replace")
 
 
-def refusal_in(payload: bytes) -> Text | None:
+def unpack_refusal(payload: bytes) -> Text | None:
     if not payload.startswith(b"!"):
         return None
     english, _, chinese = payload[1:].decode(errors="replace").partition("\0")
@@ -102,7 +102,7 @@ def refusal_in(payload: bytes) -> Text | None:
 
 @lru_cache(1 << 16)
 def token(name: str) -> str:
-    """An agent's name as one part of a subject, in which no character is a wildcard."""
+    """Encodes an agent's name as one part of a subject, in which no character is a wildcard."""
     if re.fullmatch(r"[a-z0-9_-]{1,48}", name):
         return name
     # In capitals, which no plain name has. Lower case alone is safe in a server's file names.

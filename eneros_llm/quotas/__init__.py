@@ -1,4 +1,4 @@
-"""What a tenant may use, and what it has."""
+"""Counts what a tenant has used against its quotas."""
 
 from eneros_llm.quotas.meter import Meter
 

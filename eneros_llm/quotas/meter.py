@@ -26,30 +26,30 @@ class Meter:
             if limit is not None and total > limit:
                 asked = Text("That would be {total:,}", total=total)
                 with self._ledger.transaction() as tx:
-                    refusal = self._refusal(tx, None, quota, limit, asked)
+                    refusal = self._quota_error(tx, None, quota, limit, asked)
                 raise refusal
 
     def count_tool_call(self, by: str | None, *, is_emergency: bool) -> None:
-        """An emergency's calls count, and are never refused."""
-        self._draw("tool_calls_per_day", 1, by, refusable=not is_emergency)
+        """Counts a call against the day's quota. An emergency's calls are never refused."""
+        self._consume("tool_calls_per_day", 1, by, refusable=not is_emergency)
 
     def admit_model_call(self, by: str | None) -> None:
-        """What a call costs is known only afterwards, so the last one may overdraw."""
-        self._draw("model_tokens_per_day", 0, by, refusable=True)
+        """Refuses if the day's tokens are spent. A cost is known late, so a call may overdraw."""
+        self._consume("model_tokens_per_day", 0, by, refusable=True)
 
     def count_tokens(self, tokens: int) -> None:
-        self._draw("model_tokens_per_day", tokens, None, refusable=False)
+        self._consume("model_tokens_per_day", tokens, None, refusable=False)
 
-    def keep_case(self, case: Case, *, warns: bool) -> Case:
+    def store_case(self, case: Case, *, warns: bool) -> Case:
         limit = self._quotas.cases
         with self._ledger.transaction() as tx:
             if limit is None or tx.memories.count_stored() < limit:
                 return tx.memories.add(case, warns=warns)
             mend = Text("`eneros memory forget` makes room")
-            refusal = self._refusal(tx, case.agent, "[quotas] cases", limit, mend)
+            refusal = self._quota_error(tx, case.agent, "[quotas] cases", limit, mend)
         raise refusal
 
-    def _draw(self, quota: Daily, amount: int, by: str | None, *, refusable: bool) -> None:
+    def _consume(self, quota: Daily, amount: int, by: str | None, *, refusable: bool) -> None:
         if (limit := getattr(self._quotas, quota)) is None:
             return
         today = datetime.now(UTC).date().isoformat()
@@ -57,10 +57,10 @@ class Meter:
             if not refusable or tx.usage.of(quota, today) < limit:
                 tx.usage.add(quota, today, amount)
                 return
-            refusal = self._refusal(tx, by, f"[quotas] {quota}", limit, _TOMORROW)
+            refusal = self._quota_error(tx, by, f"[quotas] {quota}", limit, _TOMORROW)
         raise refusal
 
-    def _refusal(
+    def _quota_error(
         self, tx: Transaction, by: str | None, quota: str, limit: int, more: str
     ) -> QuotaError:
         user = caller.name if (caller := current_caller.get()) else self._user

@@ -11,8 +11,8 @@ from eneros_llm.domain import (
     Proposal,
     Tag,
     Verdict,
+    describe_powers,
     with_powers,
-    without_cells,
 )
 from eneros_llm.i18n import Text, as_clause, joined, listed, render
 from eneros_llm.reasoning.attempts import in_words
@@ -39,7 +39,7 @@ def read_back(pending: Pending) -> Text:
 
 def _actions(proposal: Proposal) -> Text:
     others = proposal.actions()[len(proposal.changes) :]
-    return listed([*without_cells(proposal.changes), *others], _MOST_CHANGES)
+    return listed([*describe_powers(proposal.changes), *others], _MOST_CHANGES)
 
 
 def _cautions(verdict: Verdict) -> Iterator[Text]:

@@ -126,5 +126,7 @@ def _better(start: Snapshot, end: Snapshot) -> Iterator[str]:
 def _deepest(violations: Sequence[Violation]) -> list[Violation]:
     worst: dict[object, Violation] = {}
     for found in violations:
-        worst[found.which] = max(worst.get(found.which, found), found, key=lambda v: v.depth)
+        worst[found.limit_key] = max(
+            worst.get(found.limit_key, found), found, key=lambda v: v.depth
+        )
     return list(worst.values())

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from eneros_llm.config import SafetySettings
-from eneros_llm.domain import Change, Proposal, Step, Violation, in_order
+from eneros_llm.domain import Change, Proposal, Step, Violation, flatten_steps
 from eneros_llm.grid import Snapshot
 from eneros_llm.rules.limits import marks_after, only_isolates
 from eneros_llm.rules.rule_set import broken_by, check_step, confirm_step
@@ -39,7 +39,7 @@ class Walk:
 
     @property
     def changes(self) -> tuple[Change, ...]:
-        return in_order(self.steps)
+        return flatten_steps(self.steps)
 
     def is_confirmed(self) -> bool:
         """Whether plain pandapower passes each step too. Near a collapse the solvers may differ."""

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from eneros_llm.agents import Agent, name_of, proposer_of
-from eneros_llm.config import Appointment
+from eneros_llm.config import AgentOverrides
 from eneros_llm.domain import InputError, Proposer, Ref, validated
 from eneros_llm.grid import Network
 from eneros_llm.i18n import Text
@@ -28,8 +28,8 @@ def admitted(agents: Iterable[Agent], services: SiteServices) -> list[Member]:
 
 def one_per(kind: str, agent: Agent | type[Agent], services: SiteServices) -> list[Agent]:
     name, team = name_of(_instance(agent)), []
-    appointment = services.settings.agents.get(name, Appointment())
-    if clash := sorted(appointment.model_fields_set & {"position", "jurisdiction"}):
+    overrides = services.settings.agents.get(name, AgentOverrides())
+    if clash := sorted(overrides.model_fields_set & {"position", "jurisdiction"}):
         raise InputError(
             "[agents.{name}] sets {key}, and an agent per {kind} gets its own. Take it out.",
             name=name,
@@ -48,19 +48,19 @@ def _placed(agent: Agent, services: SiteServices) -> list[Member]:
     _require_agent(agent)
     name = name_of(agent)
     own = {"priority": agent.priority, "interval": agent.interval}
-    if validated(Appointment, own, Text("The agent {name!r:.80}", name=name)).priority is None:
+    if validated(AgentOverrides, own, Text("The agent {name!r:.80}", name=name)).priority is None:
         raise InputError("The agent {name!r:.80} needs a whole number as its priority.", name=name)
-    if (appointment := services.settings.agents.get(name)) and appointment.per:
-        return [_appointed(twin, services) for twin in one_per(appointment.per, agent, services)]
+    if (overrides := services.settings.agents.get(name)) and overrides.per:
+        return [_appointed(twin, services) for twin in one_per(overrides.per, agent, services)]
     return [_appointed(agent, services)]
 
 
 def _appointed(agent: Agent, services: SiteServices) -> Member:
     """With an `[agents.NAME]`, a copy takes its place and says of itself what the gate does."""
     proposer = services.appointed(proposer_of(agent))
-    if appointment := services.settings.agents.get(proposer.name):
+    if overrides := services.settings.agents.get(proposer.name):
         agent = copy.copy(agent)
-        agent.interval = appointment.interval or agent.interval
+        agent.interval = overrides.interval or agent.interval
         for key in ("authority", "priority", "jurisdiction", "position"):
             setattr(agent, key, getattr(proposer, key))
     return agent, proposer

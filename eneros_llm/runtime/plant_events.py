@@ -67,7 +67,7 @@ class EventWatch:
         if (unsettled := self._unsettled.get(box)) is not None:
             unsettled.add(seq)
             envelope = StoredEnvelope(notice, None, f"entry-{seq}", partial(unsettled.discard, seq))
-        self._services.exchange.hand(box, envelope)
+        self._services.exchange.deliver(box, envelope)
 
 
 def _hears_events(box: Mailbox) -> bool:

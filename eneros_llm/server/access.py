@@ -1,4 +1,4 @@
-"""What a route is told of whoever calls it."""
+"""The routes' dependencies: the caller's session, and a command's idempotency key."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ from typing import Annotated
 from fastapi import Depends, Header, Path, Request
 from fastapi.security import HTTPBearer
 
-from eneros_llm.ledger import Keyed
+from eneros_llm.ledger import CommandKey
 from eneros_llm.server.limits import TokenUsage
 from eneros_llm.server.tenants import Tenant
 from eneros_llm.server.tokens import Grant
@@ -26,7 +26,7 @@ class Session:
     grant: Grant
     tenant: Tenant
     usage: TokenUsage
-    may_stay: Callable[[], bool]
+    is_still_allowed: Callable[[], bool]
     """False once the token is revoked or the server is stopping."""
 
     @property
@@ -47,7 +47,7 @@ Caller = Annotated[Session, Depends(_session)]
 Id = Annotated[str, Path(max_length=200)]
 
 
-async def _keyed(
+async def _command_key(
     request: Request,
     caller: Caller,
     key: Annotated[
@@ -59,14 +59,14 @@ async def _keyed(
             description="The same key gives the first result, and does nothing again.",
         ),
     ] = None,
-) -> Keyed | None:
+) -> CommandKey | None:
     if key is None:
         return None
     asked = json.dumps([request.url.path, json.loads(await request.body() or "0")], sort_keys=True)
-    return Keyed(f"{caller.grant.id}:{key}", hashlib.sha256(asked.encode()).hexdigest())
+    return CommandKey(f"{caller.grant.id}:{key}", hashlib.sha256(asked.encode()).hexdigest())
 
 
-Key = Annotated[Keyed | None, Depends(_keyed)]
+Key = Annotated[CommandKey | None, Depends(_command_key)]
 
 
 async def _streaming(caller: Caller) -> AsyncIterator[Session]:
@@ -74,5 +74,5 @@ async def _streaming(caller: Caller) -> AsyncIterator[Session]:
         yield caller
 
 
-Listener = Annotated[Session, Depends(_streaming)]
+StreamCaller = Annotated[Session, Depends(_streaming)]
 """A caller who holds one of their token's streams until the response ends."""

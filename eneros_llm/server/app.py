@@ -10,7 +10,7 @@ from fastapi.responses import PlainTextResponse
 
 from eneros_llm.domain import StateError
 from eneros_llm.i18n import Text
-from eneros_llm.server.errors import EXPECTED, ErrorBody, handle
+from eneros_llm.server.errors import EXPECTED_ERRORS, ErrorBody, handle
 from eneros_llm.server.guard import Guard
 from eneros_llm.server.routes import commands, page, queries, streams, views
 from eneros_llm.server.tenants import Tenants
@@ -28,7 +28,7 @@ _LOST_FOLDER = Text(
 
 
 def create_app(tenants: Tenants, tokens: Tokens, hosts: Iterable[str] = ()) -> FastAPI:
-    """`hosts` are the server's names, beside loopback's and the address that a request came to."""
+    """Builds the app. It answers to `hosts`, loopback and the address that a request came to."""
     app = FastAPI(
         title="eneros",
         version=version("eneros_llm"),
@@ -37,7 +37,7 @@ def create_app(tenants: Tenants, tokens: Tokens, hosts: Iterable[str] = ()) -> F
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        exception_handlers=dict.fromkeys((*EXPECTED, Exception), handle),
+        exception_handlers=dict.fromkeys((*EXPECTED_ERRORS, Exception), handle),
     )
     app.add_middleware(Guard, tenants=tenants, tokens=tokens, hosts=hosts)
     api = APIRouter(prefix="/api", responses=_PROBLEMS)

@@ -1,4 +1,4 @@
-"""Each failure as a status, and one sentence with its cause and its mend."""
+"""Turns each failure into an HTTP status, and one sentence with its cause and its mend."""
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -16,11 +16,11 @@ from eneros_llm.domain import (
     Sentence,
     StateError,
 )
-from eneros_llm.domain.errors import complaint
+from eneros_llm.domain.errors import problem_text
 from eneros_llm.i18n import Text, render
 from eneros_llm.server.limits import Refusal
 
-EXPECTED = (EnerosError, Refusal, HTTPException, RequestValidationError)
+EXPECTED_ERRORS = (EnerosError, Refusal, HTTPException, RequestValidationError)
 
 _STATUSES = {
     AuthorityError: 403,
@@ -41,14 +41,14 @@ class ErrorBody(Bilingual):
     detail: Sentence
 
 
-def described(error: Exception) -> tuple[int, dict[str, str]]:
-    """The status and the body to answer with. The message may quote half a character."""
-    status, message = _explained(error)
+def status_and_body(error: Exception) -> tuple[int, dict[str, str]]:
+    """Returns the status and the body to answer with. The message may quote half a character."""
+    status, message = _status_and_message(error)
     both = (render(message, each).encode(errors="replace").decode() for each in ("en", "zh"))
     return status, ErrorBody(detail=Text.pair(*both)).model_dump()
 
 
-def _explained(error: Exception) -> tuple[int, object]:
+def _status_and_message(error: Exception) -> tuple[int, object]:
     if isinstance(error, Refusal):
         return error.status, error
     if isinstance(error, EnerosError):
@@ -57,7 +57,7 @@ def _explained(error: Exception) -> tuple[int, object]:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
-        why = Text.pair(first["msg"], render(complaint(first), "zh"))
+        why = Text.pair(first["msg"], render(problem_text(first), "zh"))
         return 422, Text("{where:.100}: {why}. See /openapi.json.", where=where, why=why)
     if isinstance(error, HTTPException):
         status = error.status_code
@@ -67,7 +67,7 @@ def _explained(error: Exception) -> tuple[int, object]:
 
 
 def refusal(error: Exception) -> JSONResponse:
-    status, body = described(error)
+    status, body = status_and_body(error)
     return JSONResponse(body, status, getattr(error, "headers", None) or _HEADERS.get(status))
 
 

@@ -28,7 +28,7 @@ class Guard:
         self, app: ASGIApp, tenants: Tenants, tokens: Tokens, hosts: Iterable[str]
     ) -> None:
         self._app, self._tenants, self._tokens = app, tenants, tokens
-        self._hosts = {*_LOOPBACK, *map(_host_in, hosts)}
+        self._hosts = {*_LOOPBACK, *map(_parse_host, hosts)}
         self._usages = defaultdict[str, TokenUsage](lambda: TokenUsage(tenants.limits))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -49,7 +49,7 @@ class Guard:
             if scope["path"].lstrip("/").partition("/")[0] in _GUARDED:
                 session = await self._admit(scope)
                 session.usage.take_request()
-                receive = await self._read(scope, receive)
+                receive = await self._buffer_body(scope, receive)
         except (Refusal, InputError) as error:
             return await refusal(error)(scope, receive, answer)
         except ClientDisconnect:
@@ -61,8 +61,8 @@ class Guard:
             return await self._app(scope, receive, answer)
 
     def _check_host(self, scope: Scope) -> None:
-        """A page elsewhere can point a name of its own at this address, and so pass for local."""
-        host, address = _host_in(Headers(scope=scope).get("host", "")), scope["server"][0]
+        """Refuses an unknown host, since a page elsewhere can point its name at this address."""
+        host, address = _parse_host(Headers(scope=scope).get("host", "")), scope["server"][0]
         if host not in self._hosts and host != address:
             raise Refusal(
                 400, "{host!r:.80} is not this server's name. Add it with --allow-host.", host=host
@@ -75,18 +75,18 @@ class Guard:
         if not (grant := self._tokens.find(token.strip().encode("latin-1"))):
             raise Refusal(401, "That token is wrong or revoked. Ask the site's owner for one.")
 
-        def may_stay() -> bool:
+        def is_still_allowed() -> bool:
             return not self._tenants.is_closing and self._tokens.is_valid(grant)
 
         self._require_open()
         tenant = await self._tenants.get(grant.tenant)
-        return Session(grant, tenant, self._usages[grant.id], may_stay)
+        return Session(grant, tenant, self._usages[grant.id], is_still_allowed)
 
     def _require_open(self) -> None:
         if self._tenants.is_closing:
             raise Refusal(503, "The server is stopping. Send it again once the server is back.")
 
-    async def _read(self, scope: Scope, receive: Receive) -> Receive:
+    async def _buffer_body(self, scope: Scope, receive: Receive) -> Receive:
         """Takes in the whole request, so that half of one is never acted on."""
         limits, headers, body = self._tenants.limits, MutableHeaders(scope=scope), bytearray()
         too_large = Refusal(
@@ -112,13 +112,13 @@ class Guard:
             headers["content-type"] = "application/json"
         unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 
-        async def again() -> Message:
+        async def replay_body() -> Message:
             return unread.pop() if unread else await receive()
 
-        return again
+        return replay_body
 
 
-def _host_in(header: str) -> str:
+def _parse_host(header: str) -> str:
     host = header.lower()
     if host.startswith("["):
         return host[1:].partition("]")[0]

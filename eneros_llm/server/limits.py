@@ -64,7 +64,7 @@ class TokenUsage:
 
 def check_body(body: bytes) -> None:
     try:
-        check_data(json.loads(body.decode("utf-8-sig"), object_pairs_hook=_without_repeats))
+        check_data(json.loads(body.decode("utf-8-sig"), object_pairs_hook=_unique_keys))
     except RecursionError:
         raise InputError(_TOO_DEEP) from None
     except UnicodeDecodeError:
@@ -93,7 +93,7 @@ def check_data(value: Any, depth: int = 0) -> None:
         raise InputError("A whole number does not fit in 64 bits. Give a smaller one.")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(members := dict(pairs)) < len(pairs):
         ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
         raise InputError("The key {key!a:.60} comes twice in one object. Give it once.", key=key)

@@ -21,7 +21,7 @@ _GRACE_SECS = 3
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Port 0 is any free one."""
+    """Returns a socket that is bound to the address. Port 0 is any free one."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         made = socket.create_server(address, family=family, backlog=1024)
@@ -64,7 +64,7 @@ class Server(uvicorn.Server):
     async def serve_until_stopped(
         self, where: socket.socket, first: Iterable[str | None], ready: Callable[[], None]
     ) -> None:
-        """`first` are the tenants to open before any request is taken."""
+        """Serves until a signal comes. The tenants in `first` are opened before any request."""
         async with AsyncExitStack() as held:
             signals = held.enter_context(ExitStack())
             held.push_async_callback(self._tenants.close)
@@ -84,22 +84,22 @@ class Server(uvicorn.Server):
         while self._tenants.work_in_hand:
             await asyncio.sleep(0.05)
         # uvicorn's own time limit cancels each route, which it then answers with a 500.
-        timer = asyncio.get_running_loop().call_later(_GRACE_SECS, self._hang_up)
+        timer = asyncio.get_running_loop().call_later(_GRACE_SECS, self._close_connections)
         await super().shutdown(sockets)
         timer.cancel()
 
-    def _hang_up(self) -> None:
+    def _close_connections(self) -> None:
         for connection in [*self.server_state.connections]:
             connection.transport.abort()
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """uvicorn's own raises the signal again, which would kill the agents before they drain."""
+        """Does nothing, as uvicorn's would raise the signal again and kill undrained agents."""
         yield
 
     @contextmanager
     def _stopping_on_a_signal(self) -> Iterator[None]:
-        """A second one kills the process, as Python would wait for a solver's thread to end.
+        """Stops on a signal. A second kills the process, as Python would wait for a solver.
 
         The ledger survives that, and the next start finishes what was begun.
         """

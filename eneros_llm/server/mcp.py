@@ -64,13 +64,13 @@ class get_run(Value):
     id: str = Field(description="The id that `propose` gave")
 
 
-_OWN = {model.__name__: model for model in (propose, get_run)}
+_OWN_TOOLS = {model.__name__: model for model in (propose, get_run)}
 
 
 class McpService:
     def __init__(self, site: Site, flags: list[str] | None) -> None:
-        """`flags` lead another command to the same site. None for a scratch copy."""
-        if taken := [name for name in _OWN if name in site.tools]:
+        """Takes the `flags` that lead another command to this site, or None for a scratch copy."""
+        if taken := [name for name in _OWN_TOOLS if name in site.tools]:
             raise InputError(
                 "MCP has a tool of its own called {name}. Rename the site's.", name=taken[0]
             )
@@ -89,7 +89,9 @@ class McpService:
             (t.name, f"{t.description}\n\n{_ONLY_PLANS * t.is_planner}".strip(), t.arguments)
             for t in self._site.tools
         ]
-        described += [(name, inspect.getdoc(model) or "", model) for name, model in _OWN.items()]
+        described += [
+            (name, inspect.getdoc(model) or "", model) for name, model in _OWN_TOOLS.items()
+        ]
         return types.ListToolsResult(
             tools=[
                 types.Tool(
@@ -148,7 +150,7 @@ class McpService:
 
 
 def _result(result: BaseModel, *words: str, failed: bool = False) -> types.CallToolResult:
-    """A model reads it, so of the Chinese it keeps only the summary."""
+    """Wraps a result for MCP. A model reads it, so of the Chinese it keeps only the summary."""
     data = json.loads(result.model_dump_json(context=ENGLISH_ONLY))
     if isinstance(result, Run):
         data["reports"] = without_chinese(data["reports"])
@@ -165,7 +167,7 @@ def _result(result: BaseModel, *words: str, failed: bool = False) -> types.CallT
 def serve_stdio(
     open_site: Callable[[], AbstractContextManager[Site]], flags: list[str] | None
 ) -> None:
-    """Until the client closes standard input. Standard output is the protocol's from now on."""
+    """Serves until the client closes standard input. The protocol takes over standard output."""
     # A site's files may print as they load, and so may a solver's own library.
     wire = open(os.dup(1), "w", encoding="utf-8", newline="\n")  # noqa: SIM115, PTH123
     os.dup2(2, 1)

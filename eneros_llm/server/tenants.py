@@ -18,7 +18,7 @@ from eneros_llm.site import Site
 
 log = logging.getLogger(__name__)
 
-LOOK_SECS = 0.1
+POLL_SECS = 0.1
 
 
 class Tenant:
@@ -27,12 +27,12 @@ class Tenant:
     def __init__(self, site: Site, supervisor: Supervisor | None, limits: RequestLimits) -> None:
         self.site, self.supervisor = site, supervisor
         self.work, self.metrics = Work(site.internals, limits.work_in_hand), Metrics(site)
-        self._looking, self._latest, self._looked_at = asyncio.Lock(), 0, -LOOK_SECS
+        self._looking, self._latest, self._looked_at = asyncio.Lock(), 0, -POLL_SECS
 
     async def latest_entry(self) -> int:
-        """The ledger is asked once for all open streams. Any process may have written to it."""
+        """Returns the audit's last seq, from any process. One query serves all open streams."""
         async with self._looking:
-            if monotonic() - self._looked_at >= LOOK_SECS:
+            if monotonic() - self._looked_at >= POLL_SECS:
                 self._latest = await to_thread.run_sync(self.site.internals.latest_entry)
                 self._looked_at = monotonic()
             return self._latest
@@ -56,11 +56,11 @@ class Tenants:
 
     async def start(self, names: Iterable[str | None]) -> None:
         for name in names:
-            await self._opening(name)
+            await self._ensure_opening(name)
 
     async def get(self, name: str | None) -> Tenant:
         try:
-            return await self._opening(name)
+            return await self._ensure_opening(name)
         except EnerosError as error:
             # The cause may name other tenants, so it is for the owner alone.
             log.warning("The tenant %s cannot be opened. %s", name, error)
@@ -68,7 +68,7 @@ class Tenants:
 
     @property
     def work_in_hand(self) -> int:
-        return sum(tenant.work.in_hand for tenant in self._open)
+        return sum(tenant.work.pending_count for tenant in self._open)
 
     def check_files(self) -> None:
         for tenant in [*self._open]:
@@ -79,13 +79,13 @@ class Tenants:
         await asyncio.gather(*self._openings.values(), return_exceptions=True)
         await self._held.aclose()
 
-    def _opening(self, name: str | None) -> asyncio.Future[Tenant]:
+    def _ensure_opening(self, name: str | None) -> asyncio.Future[Tenant]:
         if name not in self._openings:
             # In a context of its own, or the agents would work for the first caller for ever.
-            self._openings[name] = asyncio.create_task(self._opened(name), context=Context())
+            self._openings[name] = asyncio.create_task(self._open_tenant(name), context=Context())
         return asyncio.shield(self._openings[name])
 
-    async def _opened(self, name: str | None) -> Tenant:
+    async def _open_tenant(self, name: str | None) -> Tenant:
         try:
             async with AsyncExitStack() as held:
                 site = held.enter_context(await to_thread.run_sync(self._open_site, name))

@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field, ValidationError
 from eneros_llm.domain import PROTECTION, InputError, Proposer, StateError, Value, os_cause, suggest
 from eneros_llm.grid.io.files import replacing
 from eneros_llm.i18n import Text
-from eneros_llm.ledger import too_new
+from eneros_llm.ledger import too_new_error
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def new_token() -> str:
     return f"eneros_{secrets.token_urlsafe(32)}"
 
 
-def _granted(token: str, name: str, level: Level, tenant: str | None) -> Grant:
+def _make_grant(token: str, name: str, level: Level, tenant: str | None) -> Grant:
     now, digest = datetime.now(UTC).replace(microsecond=0), hashlib.sha256(token.encode())
     return Grant(name=name, level=level, tenant=tenant, created=now, sha256=digest.hexdigest())
 
@@ -78,7 +78,7 @@ class TokenFile:
         self._parsed: tuple[bytes, list[Grant]] | None = None
 
     def grants(self) -> list[Grant]:
-        """Read each time, so that a revocation by any process holds at once."""
+        """Reads the file each time, so that a revocation by any process holds at once."""
         try:
             data = self._path.read_bytes()
         except FileNotFoundError:
@@ -107,7 +107,7 @@ class TokenFile:
                 raise InputError(
                     "{name} has a token already. Revoke it, or choose another name.", name=name
                 )
-            grants.append(_granted(token := new_token(), name, level, tenant))
+            grants.append(_make_grant(token := new_token(), name, level, tenant))
         return token
 
     def revoke(self, name: str, tenant: str | None) -> None:
@@ -138,7 +138,7 @@ class TokenFile:
     def _parse(self, data: bytes) -> list[Grant]:
         try:
             if (found := _Header.model_validate_json(data).format) > TOKENS_FORMAT:
-                raise too_new(self._path, found, TOKENS_FORMAT)
+                raise too_new_error(self._path, found, TOKENS_FORMAT)
             return _File.model_validate_json(data).tokens
         except ValidationError:
             raise StateError(
@@ -159,7 +159,7 @@ class Tokens:
                 "ENEROS_TOKEN cannot be sent in a header. Use up to 512 ASCII characters, with no "
                 "spaces, or unset it to have one made."
             )
-        self._owner, self._further = _granted(owners, OWNER, "supervisor", tenant), further
+        self._owner, self._further = _make_grant(owners, OWNER, "supervisor", tenant), further
         self._trouble = ""
 
     def find(self, token: bytes) -> Grant | None:

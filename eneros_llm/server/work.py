@@ -1,4 +1,4 @@
-"""A site's blocking work, off the server's loop. A command outlives its connection."""
+"""Runs a site's blocking work off the server's loop. A command outlives its connection."""
 
 import asyncio
 from collections.abc import Callable
@@ -8,15 +8,15 @@ from typing import Literal, TypeVar
 from anyio import CapacityLimiter, to_thread
 from pydantic import BaseModel
 
-from eneros_llm.ledger import Keyed
+from eneros_llm.ledger import CommandKey
 from eneros_llm.orchestration import Progress
 from eneros_llm.server.limits import Refusal
-from eneros_llm.site import SiteInternals, reused_key
+from eneros_llm.site import SiteInternals, reused_key_error
 
 T = TypeVar("T")
 Queue = Literal["act", "chat", "tool", "other"]
 
-_AT_ONCE: dict[Queue, int] = {"act": 1, "chat": 2, "tool": 4, "other": 32}
+_CONCURRENCY: dict[Queue, int] = {"act": 1, "chat": 2, "tool": 4, "other": 32}
 """Each kind has its own queue, so that an approval or a fault never waits behind a model.
 
 Operators' commands take turns: side by side, each would make the others' permits stale.
@@ -28,14 +28,14 @@ class Work:
 
     def __init__(self, internals: SiteInternals, most: int) -> None:
         self._internals, self._most = internals, most
-        self._limiters = {queue: CapacityLimiter(size) for queue, size in _AT_ONCE.items()}
+        self._limiters = {queue: CapacityLimiter(size) for queue, size in _CONCURRENCY.items()}
         self._studies = 0
         self._commands: set[asyncio.Task[bytes]] = set()
         self._keyed: dict[str, tuple[str, asyncio.Task[bytes]]] = {}
 
     @property
-    def in_hand(self) -> int:
-        """The commands and tool calls that run or wait."""
+    def pending_count(self) -> int:
+        """The number of commands and tool calls that run or wait."""
         return len(self._commands) + self._studies
 
     async def study(self, function: Callable[[], T]) -> T:
@@ -49,7 +49,7 @@ class Work:
     def command(
         self,
         queue: Queue,
-        keyed: Keyed | None,
+        keyed: CommandKey | None,
         function: Callable[[], BaseModel],
         progress: Progress | None = None,
     ) -> asyncio.Future[bytes]:
@@ -57,18 +57,18 @@ class Work:
         if keyed and keyed.key in self._keyed:
             digest, task = self._keyed[keyed.key]
             if digest != keyed.digest:
-                raise reused_key()
+                raise reused_key_error()
             return asyncio.shield(task)
         self._require_room()
 
         def carry_out() -> bytes:
             if keyed:
-                return self._internals.once(keyed, function, progress)
+                return self._internals.run_once(keyed, function, progress)
             return function().model_dump_json().encode()
 
         async def answer() -> bytes:
             # A repeat need not wait its turn.
-            if keyed and (first := await to_thread.run_sync(self._internals.answered, keyed)):
+            if keyed and (first := await to_thread.run_sync(self._internals.stored_result, keyed)):
                 return first
             return await to_thread.run_sync(carry_out, limiter=self._limiters[queue])
 
@@ -79,13 +79,13 @@ class Work:
         task.add_done_callback(partial(self._forget, keyed))
         return asyncio.shield(task)
 
-    def _forget(self, keyed: Keyed | None, task: asyncio.Task[bytes]) -> None:
+    def _forget(self, keyed: CommandKey | None, task: asyncio.Task[bytes]) -> None:
         self._commands.discard(task)
         if keyed:
             del self._keyed[keyed.key]
 
     def _require_room(self) -> None:
-        if self.in_hand >= self._most:
+        if self.pending_count >= self._most:
             raise Refusal(
                 429, "{most} commands and tool calls are in hand. Try again.", most=self._most
             )

@@ -1,7 +1,7 @@
 """Wires a site from its configuration."""
 
 from eneros_llm.site.cleanup import removed_on_bad_input
-from eneros_llm.site.internals import SiteInternals, reused_key
+from eneros_llm.site.internals import SiteInternals, reused_key_error
 from eneros_llm.site.migrating import migrate
 from eneros_llm.site.opening import SiteSpec, find_site
 from eneros_llm.site.scaffold import create_site
@@ -15,6 +15,6 @@ __all__ = [
     "find_site",
     "migrate",
     "removed_on_bad_input",
-    "reused_key",
+    "reused_key_error",
     "site_tools",
 ]

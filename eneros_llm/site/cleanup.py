@@ -1,4 +1,4 @@
-"""Takes back a state folder that was made for a command whose input then proved bad."""
+"""Removes a state folder that was made for a command whose input then proved bad."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -20,13 +20,13 @@ def removed_on_bad_input(spec: SiteSpec) -> Iterator[None]:
         yield
     except InputError:
         with suppress(OSError, StateError):
-            if spec.has_state and _is_taken_back(folder):
+            if spec.has_state and _remove_if_unused(folder):
                 for path in (folder / "locks", *made):
                     path.rmdir()
         raise
 
 
-def _is_taken_back(folder: Path) -> bool:
+def _remove_if_unused(folder: Path) -> bool:
     with folder_lock(folder):
         if is_unused := _is_unused(folder):
             for name in (CHECKPOINT_FILE, LEDGER_FILE, "locks/chroma", "locks/folder"):

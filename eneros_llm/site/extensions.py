@@ -19,7 +19,7 @@ _FILE_MODULE = "_eneros_site_"
 
 
 def load_all(entries: Iterable[str], folder: Path, kind: type, wanted: str) -> list[Any]:
-    """Every `kind` at the top level of each Python file or importable module."""
+    """Returns every `kind` at the top level of each Python file or importable module."""
     found: list[Any] = []
     for entry in entries:
         own = [value for value in vars(_load(entry, folder)).values() if isinstance(value, kind)]
@@ -34,7 +34,7 @@ def load_all(entries: Iterable[str], folder: Path, kind: type, wanted: str) -> l
 
 
 def load_rules(entries: Sequence[str], folder: Path) -> list[SiteRule]:
-    """As `load_all`, but a rule that it would pass over is an error, since nobody would obey it."""
+    """Loads like `load_all`, but a rule that it would skip is an error, as nobody would obey it."""
     with holding(rules_made, made := list[SiteRule]()):
         found = load_all(entries, folder, SiteRule, Text("function with @rule"))
     for each in made:
@@ -65,14 +65,14 @@ def _load(entry: str, folder: Path) -> ModuleType:
         if frames:
             entry = Text("{file}, line {line}", file=entry, line=frames[-1].lineno)
         cause = joined((type(error).__name__, as_clause(error)), ": ")
-        mend = _mend(error, path.parent, folder)
+        mend = _import_advice(error, path.parent, folder)
         raise InputError(
             "Cannot load {entry}: {cause}. {mend}", entry=entry, cause=cause, mend=mend
         ) from error
     return module
 
 
-def _mend(error: Exception, *folders: Path) -> str:
+def _import_advice(error: Exception, *folders: Path) -> str:
     missing = str(error.name) if isinstance(error, ModuleNotFoundError) else ""
     if missing and any((at / f"{missing}{end}").exists() for at in folders for end in ("", ".py")):
         return Text(

@@ -17,7 +17,7 @@ from eneros_llm.domain import (
     Run,
 )
 from eneros_llm.gate.judge import check_names
-from eneros_llm.ledger import Keyed, KeyRecord, current_command
+from eneros_llm.ledger import CommandKey, KeyRecord, current_command
 from eneros_llm.orchestration import Progress, RunManager, SiteServices
 
 _ALARMS = 100
@@ -31,7 +31,7 @@ class SiteInternals:
 
     @contextmanager
     def acting_for(self, caller: Proposer) -> Iterator[None]:
-        """Inside it, and in no other task or thread, the site works for the caller.
+        """Makes the site work for the caller inside the block, and in no other task or thread.
 
         The gate holds each run to their authority, the audit names them, and their input can
         name only files in the data folder.
@@ -44,20 +44,20 @@ class SiteInternals:
         """Refuses an observer's run, and changes that `Site.act` would refuse."""
         self.services.operator()
         if workflow == "act":
-            self.well_formed(given.get("changes", ()))
+            self.to_proposal(given.get("changes", ()))
 
-    def well_formed(self, changes: Changes | Proposal) -> Proposal:
-        """The changes as a proposal. There is at least one, and each names what can be set."""
+    def to_proposal(self, changes: Changes | Proposal) -> Proposal:
+        """Returns the changes as a proposal, if there are some and each names what can be set."""
         proposal = Proposal.of(changes)
         if not proposal.changes:
             raise InputError("There is nothing to propose. Give at least one change.")
         check_names(self.services.gateway.snapshot(), proposal)
         return proposal
 
-    def once(
-        self, command: Keyed, work: Callable[[], BaseModel], progress: Progress | None = None
+    def run_once(
+        self, command: CommandKey, work: Callable[[], BaseModel], progress: Progress | None = None
     ) -> bytes:
-        """The result of `work` as JSON or, if the command has come before, its first result.
+        """Returns the result of `work` as JSON or, for a repeated command, its first result.
 
         A command that is refused before it has any effect leaves its key unused.
         """
@@ -74,15 +74,15 @@ class SiteInternals:
                 tx.idempotency.end(command.key, answer)
             return answer
 
-    def answered(self, command: Keyed) -> bytes | None:
-        """The command's first result, if it has come before and has ended."""
+    def stored_result(self, command: CommandKey) -> bytes | None:
+        """Returns the command's first result, if it has come before and has ended."""
         return record.answer if (record := self._record(command)) else None
 
-    def _record(self, command: Keyed) -> KeyRecord | None:
+    def _record(self, command: CommandKey) -> KeyRecord | None:
         with self.services.ledger.transaction(write=False) as tx:
             record = tx.idempotency.get(command.key)
         if record and record.digest != command.digest:
-            raise reused_key()
+            raise reused_key_error()
         return record
 
     def _finish(self, entry: int, progress: Progress | None) -> Run:
@@ -110,10 +110,10 @@ class SiteInternals:
             return tx.entries(after=after, until=until)
 
     def alarms(self) -> list[AuditEntry]:
-        """The latest alarms, from any process's agents."""
+        """Returns the latest alarms, from any process's agents."""
         with self.services.ledger.transaction(write=False) as tx:
             return tx.entries(last=_ALARMS, kinds=["alarm"])
 
 
-def reused_key() -> InputError:
+def reused_key_error() -> InputError:
     return InputError("That Idempotency-Key came with another command. Use a new key for each.")

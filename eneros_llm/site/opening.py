@@ -146,7 +146,7 @@ def open_services(
         undo.callback(checkpoints.close)
         clock = clock or Clock()
         gateway = Gateway(network, SimulatedPlant(network), ledger, clock, spec.settings.safety)
-        warn_of(gateway.snapshot())
+        log_findings(gateway.snapshot())
         exchange, shared = open_bus(spec.settings, spec.namespace, ledger)
         undo.pop_all()
     simulator = Simulator(gateway)
@@ -170,7 +170,7 @@ def open_services(
     )
 
 
-def warn_of(grid: Snapshot) -> None:
+def log_findings(grid: Snapshot) -> None:
     """Logs what the short check of a grid finds. Every grid that is loaded gets it."""
     if failure := grid.flow.failure:
         log.warning(
@@ -181,7 +181,7 @@ def warn_of(grid: Snapshot) -> None:
 
 
 def _read_grid(spec: SiteSpec, stored: StoredGrid | None) -> tuple[Network, StoredGrid]:
-    """The network to work on, and the identity of the grid that was named."""
+    """Returns the network to work on, and the identity of the grid that was named."""
     source = spec.grid
     if stored and (source is None or (is_named(source) and source == stored.name)):
         return _stored_network(stored, spec.folder), stored

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from eneros_llm.domain import InputError, os_cause
 from eneros_llm.grid import Network, Snapshot, is_named, load_grid, require_represented, to_text
-from eneros_llm.site.opening import warn_of
+from eneros_llm.site.opening import log_findings
 
 _STUDIO = ("fdir", "operations", "act", "chat")
 _GRID_FILE = "grid.json"
@@ -54,7 +54,7 @@ def create_site(folder: Path, grid: str) -> list[str]:
                 raise InputError("{path} is there already. Choose another folder.", path=path)
         network = Network(load_grid(grid))
         require_represented(network.filed)
-        warn_of(Snapshot.of(network))
+        log_findings(Snapshot.of(network))
         if own_grid and not is_in_place:
             files[_GRID_FILE] = to_text(network.filed)
         if not (folder / ".gitignore").exists():
@@ -70,7 +70,7 @@ def create_site(folder: Path, grid: str) -> list[str]:
 
 
 def _write(folder: Path, files: dict[str, str]) -> None:
-    """All of them or none, so that the command can be given again."""
+    """Writes all of the files or none, so that the command can be given again."""
     is_new = not folder.exists()
     try:
         (folder / "graphs").mkdir(parents=True, exist_ok=True)

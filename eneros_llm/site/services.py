@@ -22,7 +22,7 @@ def open_ledger(
 ) -> Ledger:
     if not settings.cluster.ledger:
         return Ledger(folder, first)
-    with _needing_the_extra("ledger"):
+    with _requiring_extra("ledger"):
         from eneros_llm.ledger.postgres import Postgres
     return Ledger(Postgres(settings.cluster, namespace))
 
@@ -45,7 +45,7 @@ def open_bus(settings: Settings, namespace: str, ledger: Ledger) -> tuple[Exchan
     exchange = Exchange(settings.agent.message_queue_size)
     if not settings.cluster.bus:
         return exchange, SharedState(ledger)
-    with _needing_the_extra("bus"):
+    with _requiring_extra("bus"):
         from eneros_llm.messaging.nats import Connection, NatsRelay, NatsUpdates
     link = Connection(settings.cluster, namespace)
     exchange.relay, shared = NatsRelay(link, exchange), SharedState(NatsUpdates(link, ledger))
@@ -54,7 +54,7 @@ def open_bus(settings: Settings, namespace: str, ledger: Ledger) -> tuple[Exchan
 
 
 @contextmanager
-def _needing_the_extra(key: str) -> Iterator[None]:
+def _requiring_extra(key: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:

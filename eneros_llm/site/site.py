@@ -176,7 +176,7 @@ class Site:
         Raises:
             InputError: There is no change, or one names nothing that can be set.
         """
-        proposal = self.internals.well_formed(changes)
+        proposal = self.internals.to_proposal(changes)
         command = {
             "changes": proposal.changes,
             "allow_outage": allow_outage or proposal.allow_outage,

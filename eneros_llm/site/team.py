@@ -52,7 +52,7 @@ class Team:
         return iter(self._agents)
 
     def chat(self) -> Chat:
-        """The chat flow, built again if a tool has been added since."""
+        """Returns the chat flow, built again if a tool has been added since."""
         if not self._built or self._built[0] != len([*self._tools]):
             self._built = self._build(self._agents)
         return self._built[1]

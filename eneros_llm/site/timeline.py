@@ -33,7 +33,7 @@ class TimelineEntry(Value):
     scaled_changes: tuple[ScaledChange, ...] = ()
 
     def heading(self, name: Callable[[Ref], object] = lambda ref: ref) -> str:
-        """What happened, apart from the changes. `name` gives what to call each element."""
+        """Says what happened, apart from the changes. `name` gives what to call each element."""
         id = listed(map(name, self.elements))
         return {
             "before": term("label", "Before"),
@@ -68,7 +68,7 @@ def grid_name(services: SiteServices) -> str:
         return str(tx.entries_between(0, 0)[0].detail["grid"])
 
 
-def present_view(services: SiteServices) -> GridView:
+def current_view(services: SiteServices) -> GridView:
     plant, grid = services.simulator.baseline(), services.gateway.snapshot()
     return GridView(grid if grid.revision == plant.revision else plant.snapshot(), plant.faults)
 
@@ -81,7 +81,7 @@ def entries_of_run(services: SiteServices, run: str) -> list[AuditEntry]:
 
 
 def timeline_of_run(services: SiteServices, run: str) -> Timeline:
-    """The steps that a run really took. Each state includes all else that had happened."""
+    """Returns the steps that a run really took. Each state includes all else that had happened."""
     entries = entries_of_run(services, run)
     trips = {e.revision: e for e in entries if e.kind == "executed" and e.actor == PROTECTION}
     told = [(e.revision, step) for e in entries if (step := _step_of(e, trips.get(e.revision)))]
@@ -96,7 +96,7 @@ def timeline_of_run(services: SiteServices, run: str) -> Timeline:
 
 
 def timeline_of_permit(services: SiteServices, permit_id: str) -> Timeline:
-    """What a permit would do to the grid on which the gate judged it."""
+    """Returns what a permit would do to the grid on which the gate judged it."""
     with services.ledger.transaction(write=False) as tx:
         permit = tx.permit(permit_id)
     if not permit:

@@ -162,7 +162,7 @@ async def test_a_bad_message_is_refused_whole(sites, message, options, error):
 
 
 async def test_shared_state_counts_every_increment_and_tells_its_watchers(sites, monkeypatch):
-    monkeypatch.setattr("eneros_llm.messaging.shared._UPDATES_BEFORE_FOLDING", 7)
+    monkeypatch.setattr("eneros_llm.messaging.shared._COMPACT_EVERY", 7)
     site, far = sites
     with ThreadPoolExecutor() as pool:
         [*pool.map(lambda each: [each.shared.increment("n") for _ in range(20)], sites)]

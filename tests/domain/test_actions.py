@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from eneros_llm import EnerosError
-from eneros_llm.domain import Change, Proposal, Ref, in_order
+from eneros_llm.domain import Change, Proposal, Ref, flatten_steps
 
 from grids import change, opening
 
@@ -52,5 +52,5 @@ def test_an_element_can_be_typed_loosely(text):
 def test_steps_of_setpoints_stay_apart_when_they_are_put_in_one_order():
     a, b, c = (Change(element="gen", index=n, field="p_mw", value=n) for n in range(3))
     lower = a.model_copy(update={"value": -1})
-    steps = Proposal(changes=in_order([(a,), (b, lower), (c,)])).steps()
+    steps = Proposal(changes=flatten_steps([(a,), (b, lower), (c,)])).steps()
     assert steps == [(a,), (lower, b), (lower, c)]

@@ -2,7 +2,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
 from eneros_llm import Pipeline
-from eneros_llm.ledger import ONCE, pruning
+from eneros_llm.ledger import ONCE_PREFIX, pruning
 
 from grids import change, closing, opening, ring
 from scripted import Proposes, says
@@ -12,7 +12,7 @@ FLOW = Pipeline("idle").stage(lambda ctx: {"seen": True})
 
 @pytest.fixture(params=[[], pytest.param(["ledger"], marks=pytest.mark.cluster)], ids=str)
 def site(request, configure, opened, monkeypatch):
-    for name, small in {"KEPT_RUNS": 2, "KEPT_THREADS": 2, "_AT_A_TIME": 2}.items():
+    for name, small in {"KEPT_RUNS": 2, "KEPT_THREADS": 2, "_BATCH": 2}.items():
         monkeypatch.setattr(pruning, name, small)
     return opened(configure(ring(), *request.param), model=says("All is well."))
 
@@ -85,7 +85,7 @@ def test_a_retired_run_cannot_be_replayed_from_checkpoints_that_are_kept_elsewhe
 
 
 def test_a_run_that_died_before_it_began_leaves_nothing(site):
-    site.graph(FLOW).invoke({}, thread(f"{ONCE}x"), interrupt_before=["begin"])
+    site.graph(FLOW).invoke({}, thread(f"{ONCE_PREFIX}x"), interrupt_before=["begin"])
     assert kept(site)["checkpoints"]
     pass_time(site)
     assert not kept(site)["checkpoints"]

@@ -57,7 +57,7 @@ def test_concurrent_increments_add_up_and_an_insert_sets_only_what_it_has_seen()
 
 
 def test_it_survives_a_restart_and_folding_and_is_one_for_all_processes(tmp_path, monkeypatch):
-    monkeypatch.setattr(shared, "_UPDATES_BEFORE_FOLDING", 5)
+    monkeypatch.setattr(shared, "_COMPACT_EVERY", 5)
     one, other = SharedState(Ledger(tmp_path)), SharedState(Ledger(tmp_path))
     one.insert("plan", {"open": ["switch:1"]})
     assert [each.increment("n") for each in (one, other, one) * 4] == [*range(1, 13)]

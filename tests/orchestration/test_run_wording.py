@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from eneros_llm import Dag, Outcome, Pipeline, Workflow
 from eneros_llm.domain import Alarm, InputError, Reported
 from eneros_llm.i18n import Text, render, text_at
-from eneros_llm.messaging.wire import head_of, packed, unpacked
+from eneros_llm.messaging.wire import pack, read_head, unpack
 
 from actors import Does, Ping, proposing
 from grids import change, closing, ring
@@ -98,6 +98,6 @@ async def test_alarms_and_health_are_in_both_languages(open_site):
             await supervisor["b"].resume()
     assert (health["a"]["last_error_zh"], health["b"]["summary_zh"]) == ("没有数据", "油温偏高。")
     assert refusal.value.message_zh == "b 当前状态为运行中，只有状态为已暂停时才能恢复。"
-    payload, failed = packed(supervisor.alarms[0]), "已出错停运，不再重启：没有数据"
-    assert unpacked(payload, head_of(payload), (Alarm,)).text_zh == failed
+    payload, failed = pack(supervisor.alarms[0]), "已出错停运，不再重启：没有数据"
+    assert unpack(payload, read_head(payload), (Alarm,)).text_zh == failed
     assert failed in [entry.detail.get("text_zh") for entry in site.audit()]

@@ -20,7 +20,7 @@ from eneros_llm.cli.program import app
 from eneros_llm.config import Settings
 from eneros_llm.server.app import create_app
 from eneros_llm.server.mcp import McpService
-from eneros_llm.server.routes.views import CONSOLES_OWN
+from eneros_llm.server.routes.views import CONSOLE_TAG
 from eneros_llm.workflows import built_in_workflows
 
 from grids import ring
@@ -80,7 +80,7 @@ def _routes():
     api = create_app(None, None).openapi()
     for url, methods in api["paths"].items():
         for method, route in methods.items():
-            if CONSOLES_OWN in route.get("tags", ()):
+            if CONSOLE_TAG in route.get("tags", ()):
                 continue
             path, body = f"route {method.upper()} {url}", _json(route.get("requestBody", {}))
             yield from _arguments(path, _resolved(body, api), api)

@@ -8,7 +8,7 @@ import numpy as np
 from eneros_llm.agents.builtin.common import failed_steps
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.domain import Change, Proposal, Ref, Value, in_order
+from eneros_llm.domain import Change, Proposal, Ref, Value, flatten_steps
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, counted, joined, listed, text_at, with_chinese
 from eneros_llm.planning.control.corrective import Remedy, plan_remedy
@@ -99,7 +99,9 @@ def concluded(ctx: AgentContext) -> Outcome:
         summary=joined(lines, "\n"),
         reason=reason,
         report={"left": left},
-        proposal=Proposal(changes=in_order(filter(None, [remedy.changes, loading])), reason=RELIEF),
+        proposal=Proposal(
+            changes=flatten_steps(filter(None, [remedy.changes, loading])), reason=RELIEF
+        ),
     )
 
 

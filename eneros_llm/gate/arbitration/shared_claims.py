@@ -42,7 +42,7 @@ class SharedClaims(Claims):
         if mine.held_until is None:
             return
         with self._ledger.transaction(write=False) as tx:
-            holds = tx.holds.standing({str(change.ref) for change in mine.proposal.changes})
+            holds = tx.holds.unexpired({str(change.ref) for change in mine.proposal.changes})
         agents, wanted = {}, defaultdict[tuple[str, str], list[Change]](list)
         for run, step, (agent, changes) in holds:
             agents[run, step] = agent

@@ -23,8 +23,8 @@ class PostgresCheckpoints(Checkpoints, PostgresSaver):
 
     @contextmanager
     def _cursor(self, *, pipeline: bool = False) -> Iterator[Cursor[DictRow]]:
-        """A lapsed worker would set back a run that has moved on, or read one that is gone."""
-        with self._db.begun(fenced=True) as db:
+        """Checks the lease, or a lapsed worker could set back a run or read one that is gone."""
+        with self._db.raw_transaction(fenced=True) as db:
             yield db.cursor(binary=True, row_factory=dict_row)
 
     def threads(self) -> list[str]:
@@ -35,7 +35,7 @@ class PostgresCheckpoints(Checkpoints, PostgresSaver):
         with self._db.connected() as db:  # LangGraph begins a transaction of its own kind
             PostgresSaver(db).prune(thread_ids, strategy=strategy)
 
-    def _against_other_processes(self, thread: str) -> AbstractContextManager[None]:
+    def _process_lock(self, thread: str) -> AbstractContextManager[None]:
         return self._leases.driving(thread)
 
     def close(self) -> None:

@@ -16,8 +16,8 @@ from psycopg.pq import TransactionStatus
 from eneros_llm.config import ClusterSettings
 from eneros_llm.domain import InputError, LedgerLostError, StateError
 from eneros_llm.i18n import Text
-from eneros_llm.ledger.database import BUSY_SECS, CLOSED, DamageError, Format, Sql, too_new
-from eneros_llm.ledger.lease_terms import current_term, lapsed
+from eneros_llm.ledger.database import BUSY_SECS, CLOSED, DamageError, Format, Sql, too_new_error
+from eneros_llm.ledger.lease_terms import current_term, lapsed_error
 
 Connection = psycopg.Connection[Any]
 
@@ -26,7 +26,7 @@ _TYPES = {
     "blob": "BYTEA",
     "rowid": ", rowid BIGINT GENERATED ALWAYS AS IDENTITY",
 }
-_PATIENCE = {
+_TIMEOUTS = {
     "connect_timeout": 3,
     "keepalives_idle": 5,
     "keepalives_interval": 2,
@@ -58,37 +58,37 @@ class Postgres:
 
     @contextmanager
     def setting_up(self, format: Format) -> Iterator[Connection | None]:
-        """The connection if the part is yet to be made. Its format is stamped once it is."""
+        """Yields the connection if the tables are yet to be made, and then stamps their format."""
         with self.connected() as db:
             if self._format_of(db, format) == format.version:
                 yield None
                 return
             # Not a waiting statement, for which CREATE INDEX CONCURRENTLY would wait in turn.
-            while not _one(db, "SELECT pg_try_advisory_lock(%s)", -self._turn):
+            while not _scalar(db, "SELECT pg_try_advisory_lock(%s)", -self._turn):
                 time.sleep(0.05)
             try:
-                if not _one(db, "SELECT current_schema()"):  # so that it may be made for us
+                if not _scalar(db, "SELECT current_schema()"):  # so that it may be made for us
                     db.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(self.schema)))
                 db.execute("CREATE TABLE IF NOT EXISTS formats (part TEXT UNIQUE, version INTEGER)")
                 yield None if (found := self._format_of(db, format)) else db
                 with db.transaction():
                     if found:
                         db.execute("SELECT pg_advisory_xact_lock(%s)", [self._turn])
-                        format.upgrade(_Translated(db), found)
+                        format.upgrade(_SqlAdapter(db), found)
                     db.execute(_STAMP, (format.part, format.version))
             finally:
                 db.close()  # and with it the lock
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Sql]:
-        """Writers take turns under one lock, so each sees all that came before it."""
+        """Opens a transaction. Writers take turns under one lock, so each sees all before it."""
         begin = f"BEGIN; SELECT pg_advisory_xact_lock({self._turn})"
         begin = begin if write else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        with self.begun(begin, fenced=write) as db:
-            yield _Translated(db)
+        with self.raw_transaction(begin, fenced=write) as db:
+            yield _SqlAdapter(db)
 
     @contextmanager
-    def begun(self, begin: str = "BEGIN", *, fenced: bool) -> Iterator[Connection]:
+    def raw_transaction(self, begin: str = "BEGIN", *, fenced: bool) -> Iterator[Connection]:
         with self.connected(begin) as db:
             try:
                 if fenced:
@@ -102,8 +102,8 @@ class Postgres:
 
     @contextmanager
     def connected(self, first: str = "") -> Iterator[Connection]:
-        """`first` changes nothing, so it can find out whether the connection still stands."""
-        with self._lock, self._explained():
+        """Yields a live connection. `first` changes nothing, and shows if the old one is lost."""
+        with self._lock, self._explain_errors():
             if self._closed:
                 raise StateError(CLOSED)
             if self._connection and not self._connection.closed:
@@ -126,13 +126,13 @@ class Postgres:
                 self._connection.close()
 
     def _connect(self) -> Connection:
-        options: dict[str, Any] = {**_PATIENCE, "application_name": "eneros"}
+        options: dict[str, Any] = {**_TIMEOUTS, "application_name": "eneros"}
         options["target_session_attrs"] = "read-write"  # or it could settle on a standby
         if ca_file := self.settings.ca_file:
             options |= {"sslrootcert": str(ca_file)}
             options |= {"sslmode": os.environ.get("PGSSLMODE", "verify-full")}
         options |= conninfo_to_dict(str(self.settings.ledger))
-        db = _Impatient.connect(autocommit=True, client_encoding="utf8", **options)
+        db = _TimedConnection.connect(autocommit=True, client_encoding="utf8", **options)
         lock_secs = max(BUSY_SECS, 2 * self.settings.lease_secs)
         db.patience_secs = lock_secs + _GRACE_SECS
         session = {
@@ -147,24 +147,24 @@ class Postgres:
         return db
 
     def _require_term(self, db: Connection) -> None:
-        """The row stays locked until the commit, so nobody takes over from a write in flight."""
+        """Raises if the lease is over. It locks the row, so nobody takes over during a write."""
         query = "SELECT 1 FROM workers WHERE id = %s AND expires > clock_timestamp() FOR KEY SHARE"
         term = current_term.get()
-        if term and term.site == self.where and not _one(db, query, term.id):
+        if term and term.site == self.where and not _scalar(db, query, term.id):
             term.ends = 0
-            raise lapsed()
+            raise lapsed_error()
 
     def _format_of(self, db: Connection, format: Format) -> int:
-        if not _one(db, "SELECT to_regclass('formats')"):
+        if not _scalar(db, "SELECT to_regclass('formats')"):
             return 0
-        found: int = _one(db, "SELECT version FROM formats WHERE part = %s", format.part) or 0
+        found: int = _scalar(db, "SELECT version FROM formats WHERE part = %s", format.part) or 0
         if found > format.version:
             part = Text("In {where}, the {part}", where=self.where, part=format.part)
-            raise too_new(part, found, format.version)
+            raise too_new_error(part, found, format.version)
         return found
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explain_errors(self) -> Iterator[None]:
         try:
             yield
         except (psycopg.Error, DamageError) as error:
@@ -190,8 +190,8 @@ class Postgres:
             ) from None
 
 
-class _Impatient(Connection):
-    """A frozen server's machine still answers TCP, so only a deadline finds it out."""
+class _TimedConnection(Connection):
+    """A connection with a deadline, since a frozen server's machine still answers TCP."""
 
     patience_secs: float | None = None
 
@@ -205,20 +205,20 @@ class _Impatient(Connection):
             raise psycopg.OperationalError(Text("it does not answer")) from None
 
 
-class _Translated:
+class _SqlAdapter:
     def __init__(self, db: Connection) -> None:
         self._db = db
 
     def execute(self, query: str, values: Sequence[Any] = (), /) -> Any:
-        return self._db.execute(_psycopgs(query), values)
+        return self._db.execute(_to_psycopg(query), values)
 
     def executemany(self, query: str, rows: Iterable[Sequence[Any]], /) -> None:
-        self._db.cursor().executemany(_psycopgs(query), rows)
+        self._db.cursor().executemany(_to_psycopg(query), rows)
 
 
-def _psycopgs(query: str) -> bytes:
+def _to_psycopg(query: str) -> bytes:
     return query.replace("%", "%%").replace("?", "%s").encode()
 
 
-def _one(db: Connection, query: str, *values: object) -> Any:
+def _scalar(db: Connection, query: str, *values: object) -> Any:
     return (db.execute(query.encode(), values).fetchone() or [None])[0]

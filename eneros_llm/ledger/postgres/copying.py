@@ -20,7 +20,7 @@ def copy_site(
     target: tuple[Ledger, Checkpoints],
     advance: Callable[[int], None],
 ) -> AuditCheck:
-    """The ledger arrives whole or not at all, so a copy that fails can be made again."""
+    """Copies a site. The ledger arrives whole or not at all, so a failed copy can be repeated."""
     # The source is held against writers throughout.
     with source[0].transaction() as old:
         if not (before := old.verify()).intact:

@@ -16,7 +16,7 @@ from eneros_llm.concurrency import holding
 from eneros_llm.domain import InputError, StateError
 from eneros_llm.ledger.checkpoints import ThreadBusyError
 from eneros_llm.ledger.database import Format
-from eneros_llm.ledger.lease_terms import LeaseTerm, current_term, lapsed
+from eneros_llm.ledger.lease_terms import LeaseTerm, current_term, lapsed_error
 from eneros_llm.ledger.postgres.connection import Postgres
 
 log = logging.getLogger(__name__)
@@ -32,9 +32,9 @@ CREATE TABLE IF NOT EXISTS leases (name TEXT PRIMARY KEY, heard BIGINT, inherite
 CREATE INDEX IF NOT EXISTS leases_by_worker ON leases (worker);
 """
 LEASES = Format("leases", _TABLES)
-_LATER = "clock_timestamp() + make_interval(secs => %s)"
+_EXPIRY = "clock_timestamp() + make_interval(secs => %s)"
 _ALIVE = "id = %s AND expires > clock_timestamp()"
-_BURY = """DELETE FROM workers WHERE id IN
+_DELETE_EXPIRED = """DELETE FROM workers WHERE id IN
            (SELECT id FROM workers WHERE expires <= clock_timestamp() FOR UPDATE SKIP LOCKED)"""
 _TAKE = f"""
 INSERT INTO leases (name, inherited, worker)
@@ -58,21 +58,23 @@ class Leases:
         db.prepare(LEASES)
 
     def term(self) -> LeaseTerm:
-        """The present one, or a new one in place of one that is over."""
+        """Returns the present term, or a new one in place of one that is over."""
         with self._lock:
             if not (self._term and (not self._term.is_over or self._renew(self._term))):
                 term, asked = LeaseTerm(self._db.where), monotonic()
                 row = term.id, self.secs, f"{socket.gethostname()}:{os.getpid()}"
-                self._run(f"INSERT INTO workers VALUES (%s, {_LATER}, %s)", *row)
+                self._run(f"INSERT INTO workers VALUES (%s, {_EXPIRY}, %s)", *row)
                 self._term, term.ends = term, asked + self.secs
-                threading.Thread(None, self._keep, "eneros-lease", [term], daemon=True).start()
+                threading.Thread(
+                    None, self._keep_renewing, "eneros-lease", [term], daemon=True
+                ).start()
             return self._term
 
     def peers(self, term: LeaseTerm, team: str | None) -> list[tuple[str, str]]:
-        """Enlists with a team, or retires. Gives each worker and its team, the oldest first."""
+        """Joins a team, or leaves it. Returns each worker and its team, the oldest first."""
         enlist = "UPDATE workers SET team = %s WHERE id = %s AND team IS DISTINCT FROM %s"
         self._run(enlist, team, term.id, team)
-        self._run(_BURY)
+        self._run(_DELETE_EXPIRED)
         return self._run("SELECT id, team FROM workers WHERE team IS NOT NULL ORDER BY joined")
 
     def free(self, names: list[str]) -> list[str]:
@@ -84,10 +86,10 @@ class Leases:
         return {name for (name,) in self._run("SELECT name FROM leases WHERE worker = %s", term.id)}
 
     def take(self, term: LeaseTerm, names: list[str]) -> dict[str, int | None]:
-        """Those that it got, each with the last audit entry that its earlier holder dealt with."""
+        """Returns the leases that it got, each with its earlier holder's last handled entry."""
         return dict(self._run(_TAKE, names, term.id))
 
-    def mark(self, term: LeaseTerm, heard: Mapping[str, int]) -> None:
+    def save_progress(self, term: LeaseTerm, heard: Mapping[str, int]) -> None:
         self._run(
             "UPDATE leases SET heard = seq FROM unnest(%s::text[], %s::bigint[]) marks(lease, seq) "
             "WHERE name = lease AND worker = %s",
@@ -99,7 +101,7 @@ class Leases:
         self._run(query, term.id, [*names])
 
     def orphans(self) -> list[str]:
-        """The threads of runs that a worker began, and could not see to their end."""
+        """Returns the threads of runs that a worker began, and could not see to their end."""
         orphaned = "worker IS NULL AND starts_with(name, %s)"
         self._run(f"DELETE FROM leases WHERE {orphaned} AND NOT inherited", _RUN)
         names = self._run(f"SELECT name FROM leases WHERE {orphaned}", _RUN)
@@ -107,16 +109,16 @@ class Leases:
 
     @contextmanager
     def driving(self, thread: str) -> Iterator[None]:
-        """Every write meanwhile is made in this term, and fails once it is over."""
+        """Holds the thread's lease. Every write meanwhile fails once this term is over."""
         name, given = _RUN + thread, current_term.get()
         with self._lock:
             term = given if given and given.site == self._db.where else self.term()
-            self._run(_BURY)
+            self._run(_DELETE_EXPIRED)
             self._dropped.add(name)  # in case it is taken, and the answer is lost
             is_ours = self.take(term, [name])
             self._dropped.discard(name)
         if not is_ours:
-            raise ThreadBusyError() if self._renew(term) else lapsed()
+            raise ThreadBusyError() if self._renew(term) else lapsed_error()
         is_cut_short = True
         try:
             with holding(current_term, term):
@@ -129,7 +131,7 @@ class Leases:
             self._give_back(term, name, is_cut_short)
 
     def close(self) -> None:
-        """What it still holds is free at once."""
+        """Ends the term, which frees at once the leases that it still holds."""
         self._closed.set()
         with self._lock, suppress(StateError):
             if self._term:
@@ -146,7 +148,7 @@ class Leases:
             except StateError:
                 self._dropped.add(name)
 
-    def _keep(self, term: LeaseTerm) -> None:
+    def _keep_renewing(self, term: LeaseTerm) -> None:
         while not self._closed.wait(self.secs / _RENEWALS):
             try:
                 if not self._renew(term):
@@ -159,7 +161,7 @@ class Leases:
                 log.debug("The lease was not renewed. %s", error)
 
     def _renew(self, term: LeaseTerm) -> bool:
-        asked, query = monotonic(), f"UPDATE workers SET expires = {_LATER} WHERE {_ALIVE}"
+        asked, query = monotonic(), f"UPDATE workers SET expires = {_EXPIRY} WHERE {_ALIVE}"
         is_alive = bool(self._run(f"{query} RETURNING id", self.secs, term.id))
         term.ends = asked + self.secs if is_alive else 0
         return is_alive

@@ -20,7 +20,7 @@ class UpdateTable(Table):
         query = "INSERT INTO updates (body) VALUES (?) RETURNING number"
         return int(self._db.execute(query, [update]).fetchall()[0][0])
 
-    def fold(self, number: int, whole: bytes) -> None:
+    def compact(self, number: int, whole: bytes) -> None:
         """Put one snapshot in the place of all the updates up to `number`."""
         self._db.execute("DELETE FROM updates WHERE number < ?", [number])
         self._db.execute("UPDATE updates SET body = ? WHERE number = ?", (whole, number))
@@ -38,7 +38,7 @@ class Usage(Table):
 
 
 class Bookmarks(Table):
-    """How far long work has come, for the process that takes it up."""
+    """The saved progress of long work, for the process that continues it."""
 
     def get(self, name: str) -> str | None:
         row = self._db.execute("SELECT body FROM marks WHERE name = ?", [name]).fetchone()

@@ -15,7 +15,7 @@ CREATE TABLE IF NOT EXISTS holds (device TEXT, agent TEXT, run TEXT, step TEXT, 
 
 class Holds(Table):
     def put(self, agent: str, run: str, step: str, until: float, on: Mapping[str, Any]) -> None:
-        """`on` is what to keep for each device. It takes the place of the agent's earlier hold."""
+        """Stores a hold on each device in `on`, with its data, in place of the agent's last."""
         self._db.executemany(
             "INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (device, agent) DO UPDATE SET "
             "(run, step, body, until) = "
@@ -26,8 +26,8 @@ class Holds(Table):
     def drop(self, run: str, step: str) -> None:
         self._db.execute("DELETE FROM holds WHERE run = ? AND step = ?", (run, step))
 
-    def standing(self, devices: Collection[str]) -> list[tuple[str, str, Any]]:
-        """The run, the step and what was kept, of each hold on these that has not run out."""
+    def unexpired(self, devices: Collection[str]) -> list[tuple[str, str, Any]]:
+        """Returns the run, the step and the data of each unexpired hold on these devices."""
         query = "SELECT device, run, step, body FROM holds WHERE until > ? ORDER BY device, agent"
         rows = self._db.execute(query, [time.time()])
         return [(run, step, json.loads(body)) for at, run, step, body in rows if at in devices]

@@ -14,7 +14,7 @@ CREATE INDEX IF NOT EXISTS receipts_by_time ON receipts (time);
 """
 
 
-class Keyed(NamedTuple):
+class CommandKey(NamedTuple):
     key: str
     digest: str
     """Of what was asked."""
@@ -28,7 +28,7 @@ class KeyRecord(NamedTuple):
     """None until the command has ended."""
 
 
-current_command: ContextVar[Keyed | None] = ContextVar("current_command", default=None)
+current_command: ContextVar[CommandKey | None] = ContextVar("current_command", default=None)
 
 
 class IdempotencyKeys(Table):
@@ -38,7 +38,7 @@ class IdempotencyKeys(Table):
         return KeyRecord(*row) if row else None
 
     def begin(self, entry: int) -> None:
-        """In the transaction of the command's first effect, so no crash can part the two."""
+        """Records the key along with the first effect, so that no crash can part the two."""
         if command := current_command.get():
             row = (*command, entry, time.time())
             query = "INSERT INTO receipts VALUES (?, ?, ?, NULL, ?) ON CONFLICT DO NOTHING"

@@ -21,7 +21,7 @@ _PHRASINGS = 200
 
 class Memories(Table):
     def add(self, case: Case, *, warns: bool = False) -> Case:
-        """Ids only ever rise. A source's earlier case is kept, and returned."""
+        """Stores a case under a higher id than any before, or returns its source's earlier one."""
         if case.source and (kept := self._cases("source = ?", case.source)):
             return kept[0]
         added = self._db.execute(
@@ -37,7 +37,7 @@ class Memories(Table):
         return not self._db.execute("SELECT 1 FROM cases LIMIT 1").fetchone()
 
     def count_stored(self) -> int:
-        """Those that are read from files are not counted."""
+        """Counts the cases, apart from those that are read from files."""
         query = "SELECT count(*) FROM cases WHERE source IS NULL OR source NOT LIKE 'file:%'"
         return int(self._db.execute(query).fetchone()[0])
 
@@ -68,7 +68,7 @@ class Memories(Table):
             return [Case(id=case_id, **json.loads(body)) for case_id, body in rows]
 
     def window(self, agent: str, length: int, step: str | None) -> list[Any]:
-        """Without what an earlier try at `step` pushed."""
+        """Returns an agent's latest items, without those of an earlier try at `step`."""
         query = "SELECT item FROM windows WHERE agent = ? AND step <> ? ORDER BY seq DESC LIMIT ?"
         rows = self._db.execute(query, (agent, step or "", length))
         with decoding(Text("an agent's window")):
@@ -77,7 +77,7 @@ class Memories(Table):
     def extend_window(
         self, agent: str, items: Iterable[str], length: int, step: str | None
     ) -> None:
-        """A graph's `step` may be taken again after a crash, and then replaces its items."""
+        """Appends the items. A `step` that is taken again after a crash replaces its own."""
         if step:
             self._db.execute("DELETE FROM windows WHERE agent = ? AND step = ?", (agent, step))
         rows = [(agent, step or _NO_STEP, item) for item in items]

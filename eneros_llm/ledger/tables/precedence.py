@@ -17,18 +17,18 @@ CREATE TABLE IF NOT EXISTS precedence (run TEXT, priority BIGINT, since DOUBLE P
 
 
 class Precedence(Table):
-    def is_against(self, run: str, priority: int) -> bool:
-        """Whether another run has it, at that priority or a higher one."""
+    def is_held_by_other(self, run: str, priority: int) -> bool:
+        """Whether another run has precedence, at that priority or a higher one."""
         query = "SELECT since FROM precedence WHERE run <> ? AND priority >= ?"
         held = self._db.execute(query, (run, priority)).fetchone()
         return bool(held) and abs(time.time() - held[0]) < PRECEDENCE_SECS
 
     def take(self, run: str, priority: int) -> bool:
-        if self.is_against(run, priority):
+        if self.is_held_by_other(run, priority):
             return False
         self._db.execute("DELETE FROM precedence")
         self._db.execute("INSERT INTO precedence VALUES (?, ?, ?)", (run, priority, time.time()))
         return True
 
-    def give_up(self, run: str) -> None:
+    def release(self, run: str) -> None:
         self._db.execute("DELETE FROM precedence WHERE run = ?", [run])

@@ -43,7 +43,7 @@ async def connect(
     )
 
 
-def may_pass(error: Exception) -> bool:
+def is_transient(error: Exception) -> bool:
     return not isinstance(error, APIError) or error.code in (None, 404, 503)
 
 

@@ -9,7 +9,7 @@ from nats.aio.msg import Msg
 from nats.js import api, errors
 
 from eneros_llm.domain import Message
-from eneros_llm.messaging.exchange import names_in, not_subscribed, unknown_agent
+from eneros_llm.messaging.exchange import names_in, not_subscribed_error, unknown_agent
 from eneros_llm.messaging.nats.link import Connection
 from eneros_llm.messaging.nats.streams import make_stream
 from eneros_llm.messaging.relay import Addressees
@@ -23,7 +23,7 @@ Takes = tuple[str, ...]
 
 
 class Directory:
-    """The whole is one message in a stream. Only the link's loop changes it."""
+    """The list of agents, kept as one message in a stream. Only the link's loop changes it."""
 
     def __init__(self, link: Connection) -> None:
         self._link = link
@@ -47,7 +47,7 @@ class Directory:
         self._all, self._routes = {**self._all, **agents}, {}
 
     async def refresh(self) -> None:
-        """Reads it and, where it lacks this worker's agents or today's date for them, writes."""
+        """Reads the list, and rewrites it if it lacks this worker's agents or today's date."""
         link, today = self._link, int(time.time() // 86400)
         subject = link.subject("agents", "all")
         while True:
@@ -79,7 +79,7 @@ class Directory:
                 return
 
     def readers(self, kind: type[Message], sender: str | None, to: Addressees) -> list[str]:
-        """As `Exchange.readers`, by name."""
+        """Returns the names of the agents that `Exchange.readers` would choose."""
         known, routes, names = self._all, self._routes, {*lineage(kind)}
         if to is None:
             if kind not in routes:
@@ -89,5 +89,5 @@ class Directory:
             if name not in known:
                 raise unknown_agent(name, known)
             if names.isdisjoint(known[name]):
-                raise not_subscribed(name, known[name], kind)
+                raise not_subscribed_error(name, known[name], kind)
         return addressed

@@ -18,13 +18,13 @@ from eneros_llm.messaging.mailbox import HAS_FAILED, Envelope, Mailbox, StoredEn
 from eneros_llm.messaging.nats.link import Connection
 from eneros_llm.messaging.requests import wrong_reply
 from eneros_llm.messaging.wire import (
-    head_of,
     lineage,
-    packed,
-    packed_refusal,
+    pack,
+    pack_refusal,
+    read_head,
     require_sendable,
     token,
-    unpacked,
+    unpack,
 )
 
 _REMEMBERED = 4096
@@ -45,7 +45,7 @@ class Inbox:
         self._subscription: Subscription | None = None
 
     async def open(self) -> None:
-        """A new consumer gives at once, and in order, all that no earlier holder has settled."""
+        """Makes a new consumer, which gives, in order, all that no earlier holder has settled."""
         link, stream = self._link, self._link.stream("mail")
         await self.close()
         with suppress(NotFoundError):
@@ -74,16 +74,16 @@ class Inbox:
             await (self._take_mail if is_mail else self._take_request)(msg)
         except InputError as error:
             self.box.warn(Text("a message from the bus is set aside, as {why}", why=error))
-            await msg.respond(b"" if is_mail else packed_refusal(error))
+            await msg.respond(b"" if is_mail else pack_refusal(error))
 
     async def _take_mail(self, msg: Msg) -> None:
-        head = head_of(msg.data)
+        head = read_head(msg.data)
         if (id := str(head.get("id"))) in self._settled:
             await msg.respond(b"")
         elif id in self._held:
             self._held[id] = msg.reply
         else:
-            message = unpacked(msg.data, head, self.box.types)
+            message = unpack(msg.data, head, self.box.types)
             envelope = StoredEnvelope(message, head.get("sender"), id, partial(self._settle, id))
             if self.box.offer(envelope, already_accepted=True):
                 self._held[id] = msg.reply
@@ -91,17 +91,17 @@ class Inbox:
             on_loop(arrival.get_loop(), wake, arrival)
 
     async def _take_request(self, msg: Msg) -> None:
-        head, box = head_of(msg.data), self.box
+        head, box = read_head(msg.data), self.box
         request = _RemoteRequest(self._link, msg.reply, box.name, str(head.get("reply")))
-        message = unpacked(msg.data, head, box.types)
+        message = unpack(msg.data, head, box.types)
         if not box.answers:
-            request.pass_over(box.name, HAS_FAILED)
+            request.decline(box.name, HAS_FAILED)
         elif not box.offer(Envelope(message, head.get("sender"), request)):
             box.count_set_aside()
-            request.pass_over(box.name, box.refuse())
+            request.decline(box.name, box.refuse())
 
     def _settle(self, id: str) -> None:
-        """From any thread. One change of thread serves all that are settled meanwhile."""
+        """Queues an acknowledgement from any thread. Those queued meanwhile go in one batch."""
         self._to_settle.append(id)
         if not self._is_settling:
             self._is_settling = True
@@ -128,11 +128,11 @@ class _RemoteRequest:
         require_sendable(reply)
         if self._reply not in lineage(type(reply)):
             raise wrong_reply(self._reply, name, reply)
-        self._link.require_room(payload := packed(reply))
+        self._link.require_room(payload := pack(reply))
         self._send(payload)
 
-    def pass_over(self, name: str, why: str) -> None:
-        self._send(packed_refusal(why))
+    def decline(self, name: str, why: str) -> None:
+        self._send(pack_refusal(why))
 
     def _send(self, payload: bytes) -> None:
         if self.awaited:

@@ -19,7 +19,7 @@ from eneros_llm.config import ClusterSettings
 from eneros_llm.domain import EnerosError, InputError, StateError, UnreachableError
 from eneros_llm.i18n import Text
 from eneros_llm.ledger import CLOSED
-from eneros_llm.messaging.nats.connecting import ANSWER_SECS, cause_of, connect, may_pass
+from eneros_llm.messaging.nats.connecting import ANSWER_SECS, cause_of, connect, is_transient
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Connection:
         loop: asyncio.AbstractEventLoop | None = None,
         outage: tuple[float, str] | None = None,
     ) -> None:
-        """Given no loop, it has a thread. `outage` says since when the server is away, and why."""
+        """Uses `loop`, or else a thread. `outage` says since when the server is away, and why."""
         self.settings, self.namespace = settings, namespace
         self.on_connect: list[Callable[[], Awaitable[None]]] = []
         """Each connection is a new one, and these make its streams and subscriptions."""
@@ -53,12 +53,12 @@ class Connection:
         self._thread = threading.Thread(None, self.loop.run_forever, "eneros-bus", daemon=True)
 
     def on_this_loop(self) -> "Connection":
-        """Another connection, which knows how long the server has been away."""
+        """Returns another connection, which knows how long the server has been away."""
         outage = None if self.is_up else (self._down_since, self._trouble)
         return Connection(self.settings, self.namespace, asyncio.get_running_loop(), outage)
 
     def start(self) -> None:
-        """It waits for nothing, as healing must not wait for the bus."""
+        """Starts to connect without waiting, as healing must not wait for the bus."""
         if not self.loop.is_running():
             # nats-py's own tasks can end in the error that broke their connection.
             self.loop.set_exception_handler(lambda _, about: _log(about.get("exception")))
@@ -79,30 +79,30 @@ class Connection:
         return Context().run(asyncio.run_coroutine_threadsafe, work, self.loop)
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> None:
-        """From any thread, for work that nobody waits for."""
+        """Starts work that nobody waits for. Any thread may call it."""
 
         def begin() -> None:
             self._tasks.add(task := self.loop.create_task(work, context=Context()))
-            task.add_done_callback(self._ended)
+            task.add_done_callback(self._on_task_done)
 
         if self.loop.is_closed():
             work.close()
         else:
             on_loop(self.loop, begin)
 
-    async def insist(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """On the link's loop. `attempt` may be made again, so it must be safe to repeat."""
+    async def retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Repeats `attempt` on the link's loop until it works, so it must be safe to repeat."""
         began = monotonic()
         while True:
             if self._up.is_set():
                 try:
                     return await attempt()
                 except (errors.Error, OSError) as error:
-                    if not may_pass(error):
+                    if not is_transient(error):
                         raise StateError(
                             "The bus refused: {cause}.", cause=cause_of(error)
                         ) from None
-                    self._note(error)
+                    self._record_error(error)
                 except asyncio.CancelledError:  # as a request is when its connection closes
                     if (task := asyncio.current_task()) and task.cancelling():
                         raise
@@ -115,10 +115,10 @@ class Connection:
                 )
             await asyncio.sleep(0.01)
 
-    async def arrange(self, attempt: Callable[[], Awaitable[object]]) -> None:
-        """For what `on_connect` does too. If it cannot be done now, a new connection does it."""
+    async def ensure_on_connect(self, attempt: Callable[[], Awaitable[object]]) -> None:
+        """Retries a part of `on_connect`. If it cannot be done now, a new connection does it."""
         try:
-            await self.insist(attempt)
+            await self.retry(attempt)
         except UnreachableError:
             self._is_incomplete = True
             raise
@@ -139,7 +139,7 @@ class Connection:
         return f"eneros-{kind}-{self.namespace}"
 
     async def end(self) -> None:
-        """On the link's loop."""
+        """Flushes the connection and cancels its tasks. Call it on the link's loop."""
         await asyncio.sleep(0)  # for the last acknowledgements
         if self.is_up:
             with suppress(errors.Error, OSError):
@@ -162,7 +162,7 @@ class Connection:
         while True:
             client = Client()
             try:
-                await connect(client, self.settings, self._note, PATIENCE_SECS)
+                await connect(client, self.settings, self._record_error, PATIENCE_SECS)
                 self._is_incomplete = self._was_refused = False
                 self.client, self.js = client, client.jetstream(timeout=ANSWER_SECS)
                 for prepare in self.on_connect:
@@ -172,7 +172,7 @@ class Connection:
                 while not (client.is_closed or self._is_incomplete):
                     await asyncio.sleep(_PAUSE_SECS)
             except Exception as error:  # of the network, of TLS, of a file, or of the server
-                self._note(error)
+                self._record_error(error)
             except asyncio.CancelledError:
                 if (task := asyncio.current_task()) and task.cancelling():
                     raise
@@ -184,12 +184,12 @@ class Connection:
                     await asyncio.wait_for(client.close(), 1)
             await asyncio.sleep(_PAUSE_SECS)
 
-    def _note(self, error: Exception) -> None:
-        """A server hangs up on a login that it refuses, at times before its reason is read."""
+    def _record_error(self, error: Exception) -> None:
+        """Keeps the error's cause, unless it is only the hang-up after a refused login."""
         if not (self._was_refused and isinstance(error, BrokenPipeError | ConnectionResetError)):
             self._trouble, self._was_refused = cause_of(error), type(error) is errors.Error
 
-    def _ended(self, task: "asyncio.Task[Any]") -> None:
+    def _on_task_done(self, task: "asyncio.Task[Any]") -> None:
         self._tasks.discard(task)
         if not task.cancelled():
             _log(task.exception())

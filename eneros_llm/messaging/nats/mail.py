@@ -16,14 +16,14 @@ from eneros_llm.messaging.nats.link import Connection
 from eneros_llm.messaging.nats.streams import make_stream
 from eneros_llm.messaging.wire import token
 
-WAVE = 256
+MAX_IN_FLIGHT = 256
 """Requests to the server that are out at once."""
 _ROOM_SECS = _ARRIVAL_SECS = 1.0
 _FULL = "maximum messages per subject"
 
 
 class Mail:
-    """It lives on its link's loop. Each agent's mailbox is a subject of one stream."""
+    """The agents' mailboxes, each a subject of one stream. It lives on its link's loop."""
 
     def __init__(self, link: Connection, queue_size: int) -> None:
         self.link, self._queue_size = link, queue_size
@@ -35,7 +35,7 @@ class Mail:
     async def host(self, boxes: list[Mailbox]) -> None:
         inboxes = {box.name: Inbox(self.link, box) for box in boxes if box.types}
         self.inboxes |= inboxes
-        await self.link.arrange(partial(self._open, [*inboxes.values()]))
+        await self.link.ensure_on_connect(partial(self._open, [*inboxes.values()]))
 
     def release(self, box: Mailbox) -> None:
         if (inbox := self.inboxes.get(box.name)) and inbox.box is box:
@@ -45,7 +45,7 @@ class Mail:
     async def store(
         self, payload: bytes, id: str, once: str, here: Mapping[str, Inbox], name: str
     ) -> bool:
-        """Whether the server has it. A full mailbox gets a moment, unless it is known to lag."""
+        """Returns whether the server stored it. It waits briefly for room, unless a reader lags."""
         link, subject = self.link, self.link.subject("mail", token(name))
         headers, began = {"Nats-Msg-Id": f"{once}.{token(name)}"}, monotonic()
 
@@ -61,7 +61,7 @@ class Mail:
         expected = inbox.expected if (inbox := here.get(name)) else {}
         arrival = expected[id] = link.loop.create_future()
         try:
-            while not (stored := await link.insist(attempt)):
+            while not (stored := await link.retry(attempt)):
                 if name in self._lagging or monotonic() - began > _ROOM_SECS:
                     self._lagging.add(name)
                     return False
@@ -93,6 +93,10 @@ class Mail:
 
     async def _open(self, inboxes: list[Inbox]) -> None:
         async with self._opening:
-            for start in range(0, len(inboxes), WAVE):
-                wave = [each for each in inboxes[start : start + WAVE] if not each.box.is_closed]
+            for start in range(0, len(inboxes), MAX_IN_FLIGHT):
+                wave = [
+                    each
+                    for each in inboxes[start : start + MAX_IN_FLIGHT]
+                    if not each.box.is_closed
+                ]
                 await asyncio.gather(*(each.open() for each in wave))

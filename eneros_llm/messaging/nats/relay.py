@@ -19,11 +19,11 @@ from eneros_llm.messaging.mailbox import WAS_FULL, Envelope, Mailbox
 from eneros_llm.messaging.nats.directory import Directory
 from eneros_llm.messaging.nats.inbox import Inbox
 from eneros_llm.messaging.nats.link import Connection
-from eneros_llm.messaging.nats.mail import WAVE, Mail
+from eneros_llm.messaging.nats.mail import MAX_IN_FLIGHT, Mail
 from eneros_llm.messaging.nats.studies import NatsStudies
 from eneros_llm.messaging.relay import Addressees
 from eneros_llm.messaging.requests import Request
-from eneros_llm.messaging.wire import Kinds, head_of, packed, refusal_in, token, unpacked
+from eneros_llm.messaging.wire import Kinds, pack, read_head, token, unpack, unpack_refusal
 
 _RENEWAL_SECS = 3600
 
@@ -42,10 +42,12 @@ class NatsRelay:
 
     async def enrol(self, agents: Mapping[str, Kinds]) -> None:
         self._directory.add({n: tuple(k.__name__ for k in kinds) for n, kinds in agents.items()})
-        await asyncio.wrap_future(self._link.submit(self._link.arrange(self._directory.refresh)))
+        await asyncio.wrap_future(
+            self._link.submit(self._link.ensure_on_connect(self._directory.refresh))
+        )
 
     async def host(self, boxes: list[Mailbox]) -> None:
-        """On a connection of their own loop: changes of thread would cost more than the mail."""
+        """Serves the mailboxes by a connection on their own loop, to spare changes of thread."""
         if not self._hosting:
             self._hosting = Mail(self._link.on_this_loop(), self._exchange.queue_size)
             self._hosting.link.start()
@@ -64,7 +66,7 @@ class NatsRelay:
         if not self._is_overhearing:
             self._is_overhearing = True
             with suppress(StateError):  # then it begins with the next connection
-                self._link.submit(self._link.arrange(self._listen)).result()
+                self._link.submit(self._link.ensure_on_connect(self._listen)).result()
 
     async def send(
         self, envelope: Envelope, to: Addressees, key: str | None
@@ -109,7 +111,7 @@ class NatsRelay:
         if self._link.is_up:
             with suppress(InputError):
                 return look()
-        return await asyncio.wrap_future(self._link.submit(self._link.insist(look_again)))
+        return await asyncio.wrap_future(self._link.submit(self._link.retry(look_again)))
 
     async def _send(
         self,
@@ -120,20 +122,20 @@ class NatsRelay:
         *,
         remote_only: bool = False,
     ) -> tuple[int, tuple[str, ...]]:
-        """On the loop of `mail`."""
+        """Stores the envelope for each of its readers. It runs on the loop of `mail`."""
         readers, id, here = await self._readers(envelope, to), secrets.token_hex(12), self._inboxes
         readers = [name for name in readers if not (remote_only and name in here)]
-        payload = packed(envelope.message, id=id, process=self._process, sender=envelope.sender)
+        payload = pack(envelope.message, id=id, process=self._process, sender=envelope.sender)
         self._link.require_room(payload)
         once = hashlib.sha256(key.encode(errors="replace")).hexdigest() if key else id
         store, taken = partial(mail.store, payload, id, once, here), []
-        for start in range(0, len(readers), WAVE):
-            wave = readers[start : start + WAVE]
+        for start in range(0, len(readers), MAX_IN_FLIGHT):
+            wave = readers[start : start + MAX_IN_FLIGHT]
             taken += await asyncio.gather(*map(store, wave)) if wave[1:] else [await store(*wave)]
         if to is None:
             with suppress(errors.Error, StateError):
                 heard = mail.link.subject("heard")
-                await mail.link.insist(lambda: mail.link.client.publish(heard, payload))
+                await mail.link.retry(lambda: mail.link.client.publish(heard, payload))
         full = tuple(name for name, took in zip(readers, taken, strict=True) if not took)
         for name in full:
             self._set_aside(envelope, name, WAS_FULL)
@@ -145,21 +147,21 @@ class NatsRelay:
         while True:
             await asyncio.sleep(_RENEWAL_SECS)
             with suppress(StateError):
-                await self._link.insist(self._directory.refresh)
+                await self._link.retry(self._directory.refresh)
 
     async def _listen(self) -> None:
         if self._is_overhearing and self._listened_on is not (client := self._link.client):
             self._listened_on = client
-            await client.subscribe(self._link.subject("heard"), cb=self._hear)
+            await client.subscribe(self._link.subject("heard"), cb=self._on_message)
             await client.flush()
 
-    async def _hear(self, msg: Msg) -> None:
-        head = head_of(msg.data)
+    async def _on_message(self, msg: Msg) -> None:
+        head = read_head(msg.data)
         if head.get("process") != self._process:
             for box in self._exchange.subscriptions():
                 with suppress(InputError):  # it is not of the classes subscribed to
-                    message = unpacked(msg.data, head, box.types)
-                    self._exchange.hand(box, Envelope(message, head["sender"], None))
+                    message = unpack(msg.data, head, box.types)
+                    self._exchange.deliver(box, Envelope(message, head["sender"], None))
 
     async def _post(self, envelope: Envelope) -> None:
         try:
@@ -170,9 +172,7 @@ class NatsRelay:
 
     async def _ask(self, name: str, envelope: Envelope, request: Request) -> None:
         link = self._link
-        payload = packed(
-            envelope.message, reply=request.reply_type.__name__, sender=envelope.sender
-        )
+        payload = pack(envelope.message, reply=request.reply_type.__name__, sender=envelope.sender)
         try:
             if not link.is_up:
                 raise InputError("the bus cannot be reached")
@@ -180,15 +180,15 @@ class NatsRelay:
             got = await link.client.request(
                 link.subject("at", token(name)), payload, request.timeout
             )
-            if (why := refusal_in(got.data)) is not None:
+            if (why := unpack_refusal(got.data)) is not None:
                 raise InputError(why)
-            request.answer(name, unpacked(got.data, head_of(got.data), (request.reply_type,)))
+            request.answer(name, unpack(got.data, read_head(got.data), (request.reply_type,)))
         except errors.NoRespondersError:
-            request.pass_over(name, Text("it is not running"))
+            request.decline(name, Text("it is not running"))
         except errors.TimeoutError:
             pass  # the asker's own deadline has come too
         except (InputError, errors.Error) as error:
-            request.pass_over(name, str(error))
+            request.decline(name, str(error))
 
     def _set_aside(self, envelope: Envelope, name: str, why: str) -> None:
         self._exchange.undelivered.append(Undelivered(envelope.message, name, envelope.sender, why))

@@ -31,7 +31,7 @@ _POLL_SECS = 1.0
 
 class NatsStudies:
     def __init__(self, link: Connection) -> None:
-        self._link, self._asked = link, set["_Asked"]()
+        self._link, self._asked = link, set["_Study"]()
         link.on_connect += [self._connect]
 
     def share(
@@ -42,13 +42,13 @@ class NatsStudies:
         solve: Callable[[int], T],
         read: Callable[[bytes], T],
     ) -> Generator[tuple[int, T], None, None]:
-        asked, left = _Asked(self._link, edition, brief, parts), {*range(len(parts))}
+        asked, left = _Study(self._link, edition, brief, parts), {*range(len(parts))}
         self._asked.add(asked)
-        self._link.spawn(self._link.insist(asked.offer))
+        self._link.spawn(self._link.retry(asked.offer))
         try:
             while left:
                 if not asked.answers:
-                    number = asked.take_back(min(left))
+                    number = asked.reclaim_part(min(left))
                     result = solve(number)
                 else:
                     number, answer = asked.answers.popleft()
@@ -86,7 +86,7 @@ class NatsStudies:
             await asked.offer()
 
     async def _take(self, edition: str) -> tuple[str, bytes, bytes] | None:
-        """The next part that its asker still wants: where it came from, the brief, and the part."""
+        """Takes the next part that is still wanted, and returns its origin, brief and body."""
         link = self._link
         try:
             pull = await link.js.pull_subscribe(
@@ -122,7 +122,7 @@ class NatsStudies:
         return None
 
 
-class _Asked:
+class _Study:
     """One study. Two threads use it, and each change that they share is a single operation."""
 
     def __init__(
@@ -135,21 +135,21 @@ class _Asked:
         self._subscription: Subscription | None = None
         self._in_turn = asyncio.Lock()
 
-    def take_back(self, otherwise: int) -> int:
+    def reclaim_part(self, otherwise: int) -> int:
         try:
             return self.unclaimed.popitem()[0]
         except KeyError:
             return otherwise
 
     async def offer(self) -> None:
-        """Again on each new connection, since parts may have been dropped meanwhile."""
+        """Queues the unclaimed parts, again on each new connection, as some may have been lost."""
         link = self._link
         async with self._in_turn:
             await self._clear()
             if not (self.unclaimed and link.has_room(self._brief)):
                 return
             address = link.subject("study", self._id, "*", "*")
-            self._subscription = await link.client.subscribe(address, cb=self._hear)
+            self._subscription = await link.client.subscribe(address, cb=self._on_message)
             for number, part in self.unclaimed.copy().items():
                 await link.js.publish(self._queue, b"%d\n%b" % (number, part))
 
@@ -165,7 +165,7 @@ class _Asked:
                 await subscription.unsubscribe()
             await self._link.js.purge_stream(self._link.stream("studies"), subject=self._queue)
 
-    async def _hear(self, msg: Msg) -> None:
+    async def _on_message(self, msg: Msg) -> None:
         *_, number, what = msg.subject.split(".")
         if what == "solved":
             self.answers.append((int(number), msg.data))

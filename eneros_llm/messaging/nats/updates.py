@@ -29,9 +29,9 @@ class NatsUpdates:
         yield self
 
     def after(self, number: int) -> list[tuple[int, bytes]]:
-        """A stream that is new begins with what the site shared before it had a bus."""
+        """Returns the updates after `number`. A new stream begins with the ledger's updates."""
         link = self._link
-        if (found := link.submit(link.insist(partial(self._after, number))).result()) or number:
+        if (found := link.submit(link.retry(partial(self._after, number))).result()) or number:
             return found
         with self._ledger.transaction(write=False) as tx:
             earlier = tx.updates.after(0)
@@ -50,15 +50,13 @@ class NatsUpdates:
             link.require_room(update)
             return (await link.js.publish(self._subject, update, headers=headers)).seq
 
-        return link.submit(link.insist(attempt)).result()
+        return link.submit(link.retry(attempt)).result()
 
-    def fold(self, number: int, whole: bytes) -> None:
+    def compact(self, number: int, whole: bytes) -> None:
         link = self._link
         with suppress(InputError):  # too large for one message, so the updates stay
             self.add(whole)
-            link.submit(
-                link.insist(lambda: link.js.purge_stream(self._stream, number + 1))
-            ).result()
+            link.submit(link.retry(lambda: link.js.purge_stream(self._stream, number + 1))).result()
 
     async def _connect(self) -> None:
         await make_stream(self._link, "shared")

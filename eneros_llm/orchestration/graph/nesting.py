@@ -11,7 +11,7 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.graph.state import CompiledStateGraph
 
 from eneros_llm.domain import InputError, suggest
-from eneros_llm.ledger import ONCE, Checkpoints
+from eneros_llm.ledger import ONCE_PREFIX, Checkpoints
 
 CALLER = "__eneros_caller"
 """The key of a nested run's configuration that says which call of its parent's step it is."""
@@ -59,7 +59,7 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
             self._refuse_unknown(input)
             yield config
         elif conf.get(CHECKPOINTER) is None and isinstance(self.checkpointer, Checkpoints):
-            with self.checkpointer.driving(thread := ONCE + secrets.token_hex(8)):
+            with self.checkpointer.driving(thread := ONCE_PREFIX + secrets.token_hex(8)):
                 own = {"thread_id": thread, "checkpoint_ns": "", "checkpoint_map": {}}
                 kept = {CHECKPOINTER: self.checkpointer, DURABILITY: "sync", _SCRATCHPAD: None}
                 yield {**(config or {}), "configurable": conf | own | kept}

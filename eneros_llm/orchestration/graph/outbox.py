@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from eneros_llm.messaging import Envelope
-from eneros_llm.messaging.wire import Kinds, head_of, packed, unpacked
+from eneros_llm.messaging.wire import Kinds, pack, read_head, unpack
 from eneros_llm.orchestration.graph.state import GraphState
 
 
@@ -19,7 +19,7 @@ class Outbox:
     def overhear(self, envelope: Envelope) -> None:
         if isinstance(message := envelope.message, self.wanted):
             self._kept.pop(type(message), None)
-            text = packed(message, sender=envelope.sender, moment=self.visit).decode()
+            text = pack(message, sender=envelope.sender, moment=self.visit).decode()
             self._kept[type(message)] = text
 
     def payloads(self) -> list[str]:
@@ -31,12 +31,12 @@ def latest_envelope(state: GraphState, kinds: Kinds, reader: str) -> Envelope | 
     heard = [
         (head, payload)
         for payload in _payloads(state)
-        if names.intersection((head := head_of(payload))["type"]) and head["sender"] != reader
+        if names.intersection((head := read_head(payload))["type"]) and head["sender"] != reader
     ]
     if not heard:
         return None
     head, payload = max(reversed(heard), key=lambda each: each[0]["moment"])
-    return Envelope(unpacked(payload, head, kinds), head["sender"], None)
+    return Envelope(unpack(payload, head, kinds), head["sender"], None)
 
 
 def _payloads(state: GraphState) -> Iterable[bytes]:

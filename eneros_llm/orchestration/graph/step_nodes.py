@@ -255,7 +255,9 @@ def _try_again(step: StepState, reasons: list[str]) -> StepState:
 def _after_lapse(permit: Permit) -> StepState:
     """Back out if it must not stop here; else replan, or project what is left again."""
     if permit.done in permit.strands:
-        back = Proposal(changes=permit.undoing, reason=Text("back out, as {why}", why=permit.note))
+        back = Proposal(
+            changes=permit.undo_changes, reason=Text("back out, as {why}", why=permit.note)
+        )
         return StepState(next="project", proposal=back.model_dump(mode="json"), backing_out=True)
     if permit.state == "stuck":
         return StepState(next="step", status="rejected", reasons=[permit.note])

@@ -10,7 +10,7 @@ from eneros_llm.agents import AgentContext, Outcome
 from eneros_llm.concurrency import holding, on_worker
 from eneros_llm.domain import Proposal, Proposer, Run, StateError
 from eneros_llm.i18n import Text
-from eneros_llm.ledger import Keyed, Permit, ThreadBusyError, current_command
+from eneros_llm.ledger import CommandKey, Permit, ThreadBusyError, current_command
 from eneros_llm.messaging import Envelope
 from eneros_llm.orchestration.flows.supervised_proposal import PROPOSAL, Submission
 from eneros_llm.orchestration.flows.tasks import Perform
@@ -117,7 +117,7 @@ class AgentRuns:
         key: str | None,
         submission: Submission | None = None,
     ) -> Run:
-        with holding(current_command, Keyed(key, "") if key else None):
+        with holding(current_command, CommandKey(key, "") if key else None):
             run = runner.launch(given, self.approve, self.progress, submission)
         if key:
             with suppress(StateError), self.services.ledger.transaction() as tx:

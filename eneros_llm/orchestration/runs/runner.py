@@ -12,7 +12,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.utils import get_function_nonlocals
 
 from eneros_llm.domain import ENGLISH_ONLY, InputError, Message, Run, Scenario, StateError
-from eneros_llm.ledger import ONCE, Permit
+from eneros_llm.ledger import ONCE_PREFIX, Permit
 from eneros_llm.orchestration.event_loop import refuse_inside_a_step
 from eneros_llm.orchestration.flows.base import FlowBase
 from eneros_llm.orchestration.flows.supervised_proposal import SUBMISSION, Submission
@@ -87,7 +87,7 @@ class Runner:
         submission: Submission | None = None,
     ) -> Run:
         """Starts a run on a thread of its own, with input that has been checked."""
-        with self._services.checkpoints.driving(thread := ONCE + secrets.token_hex(8)):
+        with self._services.checkpoints.driving(thread := ONCE_PREFIX + secrets.token_hex(8)):
             approver = self._services.user if approve else None
             return self.drive(thread, graph_input, approver, progress, submission)
 
@@ -168,9 +168,9 @@ class Runner:
         else:
             self._paused.pop(thread, None)
         run = self.result(thread)
-        if run.status != "awaiting_approval" and thread.startswith((ONCE, _CHAT)):
+        if run.status != "awaiting_approval" and thread.startswith((ONCE_PREFIX, _CHAT)):
             with suppress(StateError):  # then a later run prunes it
-                strategy = "delete" if thread.startswith(ONCE) else "keep_latest"
+                strategy = "delete" if thread.startswith(ONCE_PREFIX) else "keep_latest"
                 services.checkpoints.prune([thread], strategy=strategy)
         return run
 

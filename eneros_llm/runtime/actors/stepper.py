@@ -92,7 +92,7 @@ class Stepper:
                 self.envelope, self._crashes = None, 0
                 self.handled += 1
                 if envelope.request and box.name in envelope.request.awaited:
-                    envelope.request.pass_over(box.name, outcome.reason or _NO_REPLY)
+                    envelope.request.decline(box.name, outcome.reason or _NO_REPLY)
             if self._poisoned:  # the fault was the message's, and not the agent's
                 self._life.strikes, self._poisoned = max(self._life.strikes - self._poisoned, 0), 0
             key = self._again.pop(envelope, None) if self._again else None
@@ -147,7 +147,7 @@ class Stepper:
         """Tells askers not to wait for it. The messages stay, for an operator's restart."""
         for envelope in [self.envelope, *self._box.envelopes.copy()]:
             if envelope and envelope.request:
-                envelope.request.pass_over(self._box.name, why)
+                envelope.request.decline(self._box.name, why)
 
     def _note_refusal(self, refusal: str, envelope: Envelope | None) -> None:
         """A quota's refusal, or a run that cannot start, is no crash: a restart would not help."""

@@ -176,7 +176,7 @@ class Assignment:
 
     def _mark(self, term: LeaseTerm, heard: dict[str, int]) -> None:
         if news := {name: seq for name, seq in heard.items() if self._marked.get(name) != seq}:
-            self._leases.mark(term, {_AGENT + name: seq for name, seq in news.items()})
+            self._leases.save_progress(term, {_AGENT + name: seq for name, seq in news.items()})
             self._marked |= news
 
     async def _start(self, orders: _Orders) -> list[asyncio.Future[None]]:

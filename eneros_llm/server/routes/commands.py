@@ -54,7 +54,7 @@ class Tags(Bilingual):
     """Says so if what was just tagged is live."""
 
 
-async def _carried_out(
+async def _run_command(
     caller: Caller, key: Key, queue: Queue, command: Callable[[], BaseModel]
 ) -> Response:
     answer = await caller.tenant.work.command(queue, key, command)
@@ -69,7 +69,7 @@ async def start_run(start: Start, caller: Caller, key: Key) -> Response:
         caller.internals.check_start(start.workflow, start.input)
         return caller.site.run(start.workflow, start.input)
 
-    return await _carried_out(caller, key, "act" if start.workflow == "act" else "other", command)
+    return await _run_command(caller, key, "act" if start.workflow == "act" else "other", command)
 
 
 @router.get("/runs/{id}")
@@ -88,7 +88,7 @@ def list_approvals(caller: Caller) -> list[Pending]:
 async def answer_approval(id: Id, answer: ApprovalRequest, caller: Caller, key: Key) -> Response:
     """Approve or decline one permit, and go on with its run."""
     give = caller.site.approve if answer.approve else caller.site.decline
-    return await _carried_out(caller, key, "other", partial(give, id))
+    return await _run_command(caller, key, "other", partial(give, id))
 
 
 @router.post("/faults", response_model=Trips)
@@ -98,7 +98,7 @@ async def simulate_fault(fault: FaultRequest, caller: Caller, key: Key) -> Respo
     def command() -> Trips:
         return Trips(tripped=caller.site.fault(fault.element, stuck=fault.stuck))
 
-    return await _carried_out(caller, key, "other", command)
+    return await _run_command(caller, key, "other", command)
 
 
 @router.post("/repairs", response_model=Repairs)
@@ -109,7 +109,7 @@ async def report_repair(repair: Repair, caller: Caller, key: Key) -> Response:
         caller.site.repair(*repair.elements)
         return Repairs(repaired=[*map(Ref.parse, repair.elements)])
 
-    return await _carried_out(caller, key, "other", command)
+    return await _run_command(caller, key, "other", command)
 
 
 @router.post("/tags", response_model=Tags)
@@ -120,7 +120,7 @@ async def hang_tag(tag: TagRequest, caller: Caller, key: Key) -> Response:
         warning = caller.site.tag(tag.element, tag.reason)
         return Tags(tags=caller.site.tags(), warning=warning)
 
-    return await _carried_out(caller, key, "other", command)
+    return await _run_command(caller, key, "other", command)
 
 
 @router.delete("/tags/{id}", response_model=Tags)
@@ -133,4 +133,4 @@ async def lift_tags(
         caller.site.untag(id)
         return Tags(tags=caller.site.tags())
 
-    return await _carried_out(caller, key, "other", command)
+    return await _run_command(caller, key, "other", command)

@@ -18,16 +18,16 @@ from eneros_llm.concurrency import on_loop
 from eneros_llm.domain import Bilingual, Message, Operated, Sentence, Value, with_powers
 from eneros_llm.i18n import listed
 from eneros_llm.reasoning import check_length
-from eneros_llm.server.access import Key, Listener, Session
-from eneros_llm.server.errors import EXPECTED, described
+from eneros_llm.server.access import Key, Session, StreamCaller
+from eneros_llm.server.errors import EXPECTED_ERRORS, status_and_body
 from eneros_llm.server.routes.queries import LATEST_SEQ, PAGE, AlarmEntry, Entry
-from eneros_llm.server.tenants import LOOK_SECS
+from eneros_llm.server.tenants import POLL_SECS
 
 log = logging.getLogger(__name__)
 router = APIRouter()
 
 _PING, _PING_SECS = format_sse_event(comment="ping"), 15
-_FIRST_WORD_SECS = 1
+_FIRST_EVENT_SECS = 1
 """A refusal that comes this soon is a status. A later one is an `error` event."""
 _EVENT = {
     "type": "object",
@@ -57,7 +57,7 @@ class _Events(StreamingResponse):
 
 
 @router.post("/chat", response_class=_Events, responses=_EACH_EVENT)
-async def chat(said: ChatRequest, caller: Listener, key: Key) -> _Events:
+async def chat(said: ChatRequest, caller: StreamCaller, key: Key) -> _Events:
     """Ask or command in words. An event for each thing that happens, then `run` or `error`."""
     check_length(said.request)
     messages: asyncio.Queue[Message | None] = asyncio.Queue()
@@ -71,7 +71,7 @@ async def chat(said: ChatRequest, caller: Listener, key: Key) -> _Events:
     )
     turn = caller.tenant.work.command("chat", key, ask, progress)
     turn.add_done_callback(lambda _: messages.put_nowait(None))
-    first = await _next(messages, _FIRST_WORD_SECS)
+    first = await _next(messages, _FIRST_EVENT_SECS)
     if turn.done() and (error := turn.exception()):
         raise error
     return _Events(_chat_events(first, messages, turn))
@@ -97,14 +97,14 @@ async def _chat_events(
             event = await _next(messages, _PING_SECS)
         yield format_sse_event(event="run", data_str=turn.result().decode())
     except Exception as error:
-        yield _failure(error)
+        yield _error_event(error)
     finally:
         turn.cancel()
 
 
 @router.get("/events", response_class=_Events, responses=_EACH_EVENT)
 async def events(
-    caller: Listener,
+    caller: StreamCaller,
     after: Annotated[int | None, Query(ge=0, le=LATEST_SEQ, description="Default: now")] = None,
     last_event_id: Annotated[int | None, Header(ge=0, le=LATEST_SEQ)] = None,
 ) -> _Events:
@@ -120,18 +120,18 @@ async def _audit_events(caller: Session, after: int) -> AsyncIterator[bytes]:
     # An id with no event, so that a stream which drops before its first can be resumed too.
     yield format_sse_event(comment="ping", id=str(after))
     try:
-        while caller.may_stay():
+        while caller.is_still_allowed():
             if monotonic() - pinged_at >= _PING_SECS:
                 pinged_at = monotonic()
                 yield _PING
             if (until := min(await caller.tenant.latest_entry(), after + PAGE)) > after:
                 page = await to_thread.run_sync(_page, caller, after, until)
                 after = until
-                yield page if caller.may_stay() else b""
+                yield page if caller.is_still_allowed() else b""
             else:
-                await asyncio.sleep(LOOK_SECS)
+                await asyncio.sleep(POLL_SECS)
     except Exception as error:
-        yield _failure(error)
+        yield _error_event(error)
 
 
 def _page(caller: Session, after: int, until: int) -> bytes:
@@ -148,9 +148,9 @@ def _event(name: str, data: BaseModel, seq: int | None = None) -> bytes:
     return format_sse_event(event=name, data_str=data.model_dump_json(), id=id)
 
 
-def _failure(error: Exception) -> bytes:
-    if not isinstance(error, EXPECTED):
+def _error_event(error: Exception) -> bytes:
+    if not isinstance(error, EXPECTED_ERRORS):
         log.error("A stream failed", exc_info=error)
-    status, body = described(error)
+    status, body = status_and_body(error)
     data = to_json({"status": status, **body}).decode()
     return format_sse_event(event="error", data_str=data)

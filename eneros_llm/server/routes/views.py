@@ -26,9 +26,9 @@ from eneros_llm.server.access import Caller, Id
 from eneros_llm.site.timeline import (
     Timeline,
     TimelineEntry,
+    current_view,
     entries_of_run,
     grid_name,
-    present_view,
     timeline_of_permit,
     timeline_of_run,
 )
@@ -36,7 +36,7 @@ from eneros_llm.tools.builtin.inspection.elements import readings_of
 
 router = APIRouter()
 
-CONSOLES_OWN = "console"
+CONSOLE_TAG = "console"
 """The tag of the routes that may change with the console, and are not kept for good."""
 _FRAMES_IN_A_PAGE = 8
 _UNITS = {"p_mw": "MW", "q_mvar": "Mvar", "vm_pu": "pu"}
@@ -89,18 +89,18 @@ class RunWords(Bilingual):
 @router.get("/grid")
 def get_grid(caller: Caller) -> Grid:
     """Each element's name and place, which never change, and the grid's state now."""
-    view = present_view(caller.internals.services)
+    view = current_view(caller.internals.services)
     drawing = drawing_of(view.grid.network)
     return Grid(name=grid_name(caller.internals.services), drawing=drawing, frame=frame_of(view))
 
 
-@router.get("/grid/frame", tags=[CONSOLES_OWN])
+@router.get("/grid/frame", tags=[CONSOLE_TAG])
 def get_frame(caller: Caller) -> Frame:
     """The grid's state now: voltages, loadings, and whatever is not normal."""
-    return frame_of(present_view(caller.internals.services))
+    return frame_of(current_view(caller.internals.services))
 
 
-@router.get("/grid/elements/{id}", tags=[CONSOLES_OWN])
+@router.get("/grid/elements/{id}", tags=[CONSOLE_TAG])
 def get_element(
     id: Annotated[str, Path(max_length=200, examples=["line:1"])], caller: Caller
 ) -> Element:
@@ -117,25 +117,25 @@ def get_element(
     )
 
 
-@router.get("/runs/{id}/frames", tags=[CONSOLES_OWN])
+@router.get("/runs/{id}/frames", tags=[CONSOLE_TAG])
 def get_run_frames(id: str, caller: Caller, step: StepNumber = 0) -> Frames:
     """The grid as it was at each step of a run, eight steps at a time."""
     return _page(timeline_of_run(caller.internals.services, id), step)
 
 
-@router.get("/approvals/{id}/frames", tags=[CONSOLES_OWN])
+@router.get("/approvals/{id}/frames", tags=[CONSOLE_TAG])
 def get_approval_frames(id: str, caller: Caller, step: StepNumber = 0) -> Frames:
     """The grid as it would be at each step of a permit, eight steps at a time."""
     return _page(timeline_of_permit(caller.internals.services, id), step)
 
 
-@router.get("/cards", tags=[CONSOLES_OWN])
+@router.get("/cards", tags=[CONSOLE_TAG])
 def list_cards(caller: Caller) -> list[Card]:
     """The permits that wait for an answer, oldest first, in words."""
     return [Card(**dict(p), **_in_words(p.asked, p.verdict)) for p in caller.site.pending()]
 
 
-@router.get("/runs/{id}/words", tags=[CONSOLES_OWN])
+@router.get("/runs/{id}/words", tags=[CONSOLE_TAG])
 def get_run_words(id: Id, caller: Caller) -> RunWords:
     """What a run asked for and what it did, in words."""
     entries = entries_of_run(caller.internals.services, id)
@@ -157,7 +157,7 @@ def _in_words(asked: Proposal, verdict: Verdict) -> dict[str, list[str]]:
 
 def _with_unit(change: Change) -> str:
     if isinstance(change, ScaledChange):
-        return change.without_cell()
+        return change.describe_power()
     return joined((change, _UNITS.get(change.field)))
 
 

@@ -88,7 +88,7 @@ def what_if_set(
     if not rescaling:
         return _studied(ctx, changes, watch)
     flowing = ScaledChange(**dict(change), power=change.value * rescaling[-1].value)
-    supposed = Text("we {changes}", changes=flowing.without_cell())
+    supposed = Text("we {changes}", changes=flowing.describe_power())
     why = commands.why_no_power_flows(grid, element)
     refusal = Text("As a command it would be refused: {why}", why=why)
     return _simulated(ctx, changes, supposed, watch, refusal)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from eneros_llm.domain import Change, InputError, Proposal, Ref, Tag, with_powers, without_cells
+from eneros_llm.domain import Change, InputError, Proposal, Ref, Tag, describe_powers, with_powers
 from eneros_llm.domain.actions import FIELD_NAMES
 from eneros_llm.grid import Snapshot, scaled_changes, scaling_of, switching
 from eneros_llm.grid.model.scaling import POWERS
@@ -154,7 +154,7 @@ def why_no_power_flows(grid: Snapshot, element: Ref) -> Text:
 
 def describe_changes(grid: Snapshot, changes: list[Change]) -> Text:
     """Lists the changes, worded with the powers that would flow."""
-    return listed(without_cells(with_powers(changes, scaled_changes(grid, changes))))
+    return listed(describe_powers(with_powers(changes, scaled_changes(grid, changes))))
 
 
 def _devices_of(grid: Snapshot, element: Ref) -> list[Ref]:
