@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from eneros_llm.cli.commands import Call, Result, command, lasting_command
+from eneros_llm.cli.commands import Call, Result, command, long_running_command
 from eneros_llm.cli.runs import AllowOutage, finish_run
 from eneros_llm.domain import EnerosError
 from eneros_llm.i18n import Language, Text, render
@@ -35,7 +35,7 @@ def ask(
         return finish_run(call, site, _ask(call, site, " ".join(request), thread, allow_outage))
 
 
-@lasting_command
+@long_running_command
 def chat(
     call: Call, thread: Annotated[str, typer.Option(help="The conversation's name.")] = "terminal"
 ) -> Result:

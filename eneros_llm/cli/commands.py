@@ -146,7 +146,7 @@ class _WarningFormatter(logging.Formatter):
 
 
 def command(
-    function: Callable[..., Result], group: typer.Typer = app, *, is_lasting: bool = False
+    function: Callable[..., Result], group: typer.Typer = app, *, is_long_running: bool = False
 ) -> Callable[..., Result]:
     """Register `function(call, ...)` as a command, with the shared options after its own."""
     shared = inspect.signature(Options).parameters
@@ -169,7 +169,7 @@ def command(
         stopping = stopping_promptly(lambda: tell(call.interrupted()))
         try:
             with (
-                nullcontext() if is_lasting else stopping,
+                nullcontext() if is_long_running else stopping,
                 # A user's agent or tool may print, and that must not spoil the JSON.
                 redirect_stdout(sys.stderr if options.json else stdout),
             ):
@@ -189,7 +189,7 @@ def command(
     return function
 
 
-lasting_command = partial(command, is_lasting=True)
+long_running_command = partial(command, is_long_running=True)
 """Registers a command that goes on until it is stopped, and has its own use for Ctrl-C."""
 
 

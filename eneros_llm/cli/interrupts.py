@@ -11,7 +11,7 @@ from typing import NoReturn
 from eneros_llm.cli.streams import drain
 
 INTERRUPTED = 130
-"""The exit code."""
+"""The exit code after Ctrl-C."""
 _GRACE_SECS = 2
 _DRAIN_SECS = 1
 _SHOW_CURSOR = "\x1b[?25h"

@@ -10,7 +10,14 @@ from urllib.parse import quote
 
 import typer
 
-from eneros_llm.cli.commands import Call, Result, app, command, lasting_command, no_record_error
+from eneros_llm.cli.commands import (
+    Call,
+    Result,
+    app,
+    command,
+    long_running_command,
+    no_record_error,
+)
 from eneros_llm.domain import InputError
 from eneros_llm.i18n import Text, term
 
@@ -26,7 +33,7 @@ _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 Name = Annotated[str, typer.Argument(help="Whom the audit names.")]
 
 
-@lasting_command
+@long_running_command
 def serve(
     call: Call,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")] = 8000,
@@ -109,7 +116,7 @@ def _warn_of_risks(address: str, token: str, *, idle_yes: bool) -> None:
         log.warning(Text("--yes answers only for --agents. What a request proposes still waits."))
 
 
-@lasting_command
+@long_running_command
 def mcp(call: Call) -> Result:
     """Serve the tools to an assistant, by MCP on stdio. What it proposes waits for an operator."""
     from eneros_llm.server.mcp import serve_stdio

@@ -11,7 +11,7 @@ from typing import Any
 _FULL_PIPE_SECS = 5
 """How long a full pipe that is set not to block is given to make room."""
 _writer = ThreadPoolExecutor(1, "eneros-output")
-"""One for both streams, which keeps their order."""
+"""One thread writes both streams, which keeps their order."""
 
 
 class OutputStream(io.FileIO):

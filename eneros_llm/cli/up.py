@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from eneros_llm.cli.commands import FAILED, Call, Result, lasting_command
+from eneros_llm.cli.commands import FAILED, Call, Result, long_running_command
 from eneros_llm.cli.replays import read_duration, read_replay, require_within, show_report
 from eneros_llm.cli.screen import Rows
 from eneros_llm.domain import ConflictError, InputError, suggest
@@ -33,7 +33,7 @@ _REFRESH_SECS = 0.5
 _FOR_EVER_SECS = 1e18
 
 
-@lasting_command
+@long_running_command
 def up(
     call: Call,
     duration: Annotated[

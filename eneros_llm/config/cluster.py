@@ -21,9 +21,9 @@ _SECRETS = {
     "memory": "CHROMA_TOKEN",
 }
 _PASSWORD = re.compile(r"://[^@/]*:(?!\d+[/,])[^@]*@")
-"""Also one with # or ? in it, which libpq takes and `urlsplit` does not see."""
+"""Finds a URL's password, also one with # or ?, which libpq takes and `urlsplit` misses."""
 _LONGEST_NAME = 63
-"""PostgreSQL's, for a schema."""
+"""PostgreSQL's limit on the length of a schema's name."""
 
 
 class ClusterSettings(Value):

@@ -89,7 +89,7 @@ class Status(Value):
     lost_units: frozenset[Ref] = frozenset()
     """Generators and stores that have tripped, and cannot run until they are repaired."""
     tripped_units: frozenset[Ref] = frozenset()
-    """Those that protection switched off and nobody has switched on since."""
+    """The units that protection switched off and nobody has switched on since."""
     time: datetime | None = None
     """Under replay, the moment that the loads and the weather are those of."""
     available: tuple[Change, ...] = ()

@@ -24,7 +24,7 @@ from eneros_llm.ledger.sqlite import connect, format_of
 CHECKPOINTS = Format("checkpoints")
 """LangGraph makes the tables. The names of nodes and of the state's keys are part of the format."""
 ONCE_PREFIX = "once:"
-"""Begins a thread that was drawn for one run, and to which no caller can come back."""
+"""The prefix of a thread that was made for one run, and to which no caller can come back."""
 LATEST_THREADS = "SELECT thread_id FROM checkpoints GROUP BY 1 ORDER BY max(checkpoint_id) DESC"
 _CHECKPOINT_KEYS = {"v", "id", "ts", "channel_values", "channel_versions", "versions_seen"}
 

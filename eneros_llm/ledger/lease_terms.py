@@ -11,7 +11,7 @@ class LeaseTerm:
     def __init__(self, site: str) -> None:
         self.id, self.site = secrets.token_hex(8), site
         self.ends = 0.0
-        """By this process's clock, and never later than the ledger has it."""
+        """When it ends by this process's clock, which is never later than the ledger has it."""
 
     @property
     def is_over(self) -> bool:

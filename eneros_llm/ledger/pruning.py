@@ -7,9 +7,9 @@ from eneros_llm.ledger.checkpoints import ONCE_PREFIX, Checkpoints, ThreadBusyEr
 from eneros_llm.ledger.store import Ledger
 
 KEPT_RUNS = 100
-"""Ended runs that keep their permits, their reports and, on a named thread, their history."""
+"""How many ended runs keep their permits, their reports and, on a named thread, their history."""
 KEPT_THREADS = 1000
-"""Named threads, conversations among them, that keep their latest checkpoint."""
+"""How many named threads, conversations among them, keep their latest checkpoint."""
 _BATCH = 25
 
 

@@ -39,9 +39,9 @@ class Bus:
         self,
         exchange: Exchange,
         sender: str | None = None,
-        overhear: Callable[[Envelope], None] | None = None,
+        on_broadcast: Callable[[Envelope], None] | None = None,
     ) -> None:
-        self._exchange, self._sender, self._overhear = exchange, sender, overhear
+        self._exchange, self._sender, self._on_broadcast = exchange, sender, on_broadcast
 
     async def publish(
         self, message: Message, *, to: Addressees = None, key: str | None = None
@@ -59,8 +59,8 @@ class Bus:
                 accepted += 1
             else:
                 full.append(box)
-        if self._overhear and to is None:
-            self._overhear(envelope)
+        if self._on_broadcast and to is None:
+            self._on_broadcast(envelope)
         if not full:
             return _all_accepted(accepted)
         refused = await self._wait_for_room(envelope, full)
@@ -114,8 +114,8 @@ class Bus:
                 exchange.remember(box, key, has_it=True)
             if not box.offer(envelope):
                 full.append(box)
-        if self._overhear and to is None:
-            self._overhear(envelope)
+        if self._on_broadcast and to is None:
+            self._on_broadcast(envelope)
         refusing = await self._wait_for_room(envelope, full) if full else ()
         for box in full if key else ():
             exchange.remember(box, str(key), has_it=box.name not in refusing)

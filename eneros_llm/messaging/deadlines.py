@@ -13,7 +13,7 @@ _FINEST_SECS = 0.01
 class Deadlines:
     def __init__(self) -> None:
         self.due: dict[asyncio.Future[None], float] = {}
-        """Whoever adds a waiter takes it out again."""
+        """Each waiter's deadline. Whoever adds a waiter takes it out again."""
         self._next_check = math.inf
 
     def add(self, waiter: asyncio.Future[None], seconds: float) -> None:

@@ -47,7 +47,7 @@ class Exchange:
                 self._by_type[kind][box] = None
             self._routes = {}
         if self.relay and not addressable:
-            self.relay.overhear()
+            self.relay.listen()
 
     def detach(self, box: Mailbox, why: str) -> None:
         """Closes a mailbox. What only it holds is set aside, as is all that comes afterwards."""

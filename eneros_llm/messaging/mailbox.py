@@ -12,7 +12,7 @@ from eneros_llm.i18n import Text
 
 _POLL_SECS = 0.02
 _KEEPING_UP = 20
-"""The envelopes that a reader which keeps up takes between two polls."""
+"""How many envelopes a reader must take between two polls to count as keeping up."""
 _SLOW_POLLS, _MOST_POLLS = 2, 50
 WAS_FULL, HAS_FAILED = Text("the mailbox was full"), Text("it has failed")
 

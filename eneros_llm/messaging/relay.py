@@ -43,7 +43,7 @@ class Relay(Protocol):
 
     def release(self, box: Mailbox) -> None: ...
 
-    def overhear(self) -> None:
+    def listen(self) -> None:
         """Makes subscriptions here get what other processes publish."""
 
     async def send(

@@ -32,7 +32,7 @@ class Updates(Protocol):
 
 class Log(Protocol):
     era: int
-    """It changes whenever the log may have lost its end."""
+    """A number that changes whenever the log may have lost its end."""
 
     def opened(self, *, write: bool) -> AbstractContextManager[Updates]: ...
 

@@ -19,7 +19,7 @@ Kinds = tuple[type[Message], ...]
 
 MAX_MESSAGE_BYTES = 1 << 20
 _to_json: dict[type, Callable[[Message], bytes]] = {}
-"""By class. Looking things up on a pydantic class costs more than a small message's JSON."""
+"""Each class's serialiser, cached because looking it up costs more than a small message's JSON."""
 
 
 def require_sendable(message: Message) -> None:

@@ -16,7 +16,7 @@ from eneros_llm.server.tokens import Grant
 from eneros_llm.site import Site, SiteInternals
 
 _BEARER = HTTPBearer(auto_error=False, scheme_name="token")
-"""Only for OpenAPI. The guard has checked the token before any route is chosen."""
+"""Declares the token for OpenAPI only. The guard checks it before any route is chosen."""
 
 
 @dataclass(frozen=True)

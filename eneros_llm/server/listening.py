@@ -17,7 +17,7 @@ from eneros_llm.server.limits import MAX_HEAD_BYTES
 from eneros_llm.server.tenants import Tenants
 
 _GRACE_SECS = 3
-"""For answers on their way, once the work in hand has ended."""
+"""How long answers on their way are given, once the work in hand has ended."""
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -29,22 +29,22 @@ class Work:
     def __init__(self, internals: SiteInternals, most: int) -> None:
         self._internals, self._most = internals, most
         self._limiters = {queue: CapacityLimiter(size) for queue, size in _CONCURRENCY.items()}
-        self._studies = 0
+        self._tool_calls = 0
         self._commands: set[asyncio.Task[bytes]] = set()
         self._keyed: dict[str, tuple[str, asyncio.Task[bytes]]] = {}
 
     @property
     def pending_count(self) -> int:
         """The number of commands and tool calls that run or wait."""
-        return len(self._commands) + self._studies
+        return len(self._commands) + self._tool_calls
 
-    async def study(self, function: Callable[[], T]) -> T:
+    async def call_tool(self, function: Callable[[], T]) -> T:
         self._require_room()
-        self._studies += 1
+        self._tool_calls += 1
         try:
             return await to_thread.run_sync(function, limiter=self._limiters["tool"])
         finally:
-            self._studies -= 1
+            self._tool_calls -= 1
 
     def command(
         self,

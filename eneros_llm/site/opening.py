@@ -54,7 +54,7 @@ class SiteSpec:
     folder: Path | None
     """None for a scratch site."""
     tenants: tuple[str, ...] = ()
-    """Those that the configuration lists. A tenant is not told of the others."""
+    """The tenants that the configuration lists. A tenant is not told of the others."""
     namespace: str = ""
     """The site's or the tenant's name on the services."""
 

@@ -33,9 +33,9 @@ _TIMEOUTS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 10_000,
 }
-"""So that a network which has gone silent is an error within seconds. The URL can change them."""
+"""These make a silent network an error within seconds. The URL can change them."""
 _GRACE_SECS = 5
-"""Beyond the longest wait for a lock, for the server to answer."""
+"""How long the server has to answer, beyond the longest wait for a lock."""
 _STAMP = """INSERT INTO formats VALUES (%s, %s)
             ON CONFLICT (part) DO UPDATE SET version = excluded.version"""
 _LOST = (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout)

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _RUN = "run:"
 _RENEWALS = 5
-"""In one lease."""
+"""How many times a lease is renewed within its length."""
 _TABLES = """
 CREATE TABLE IF NOT EXISTS workers (id TEXT PRIMARY KEY, expires TIMESTAMPTZ, process TEXT,
                                     team TEXT, joined BIGINT GENERATED ALWAYS AS IDENTITY);

@@ -17,7 +17,7 @@ CREATE INDEX IF NOT EXISTS receipts_by_time ON receipts (time);
 class CommandKey(NamedTuple):
     key: str
     digest: str
-    """Of what was asked."""
+    """The hash of what was asked."""
 
 
 class KeyRecord(NamedTuple):

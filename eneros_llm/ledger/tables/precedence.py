@@ -9,7 +9,7 @@ import time
 from eneros_llm.ledger.database import Table
 
 PRECEDENCE_SECS = 5.0
-"""All that a holder which has died can cost the others."""
+"""How long precedence lasts, and so the longest that a dead holder delays the others."""
 
 PRECEDENCE_TABLES = """
 CREATE TABLE IF NOT EXISTS precedence (run TEXT, priority BIGINT, since DOUBLE PRECISION);

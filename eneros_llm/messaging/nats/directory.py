@@ -16,7 +16,7 @@ from eneros_llm.messaging.relay import Addressees
 from eneros_llm.messaging.wire import lineage
 
 KEPT_DAYS = 7
-"""For an agent that no worker has, and for its mail."""
+"""How long an agent that no worker has stays listed, and its mail is kept."""
 _WRONG_SEQUENCE = 10071
 
 Takes = tuple[str, ...]

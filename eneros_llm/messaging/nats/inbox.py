@@ -28,7 +28,7 @@ from eneros_llm.messaging.wire import (
 )
 
 _REMEMBERED = 4096
-"""Settled envelopes, whose acknowledgement may have been lost."""
+"""How many settled envelopes are remembered, as their acknowledgement may have been lost."""
 
 
 class Inbox:

@@ -45,7 +45,7 @@ class Connection:
         """Uses `loop`, or else a thread. `outage` says since when the server is away, and why."""
         self.settings, self.namespace = settings, namespace
         self.on_connect: list[Callable[[], Awaitable[None]]] = []
-        """Each connection is a new one, and these make its streams and subscriptions."""
+        """The callbacks that make the streams and subscriptions of each new connection."""
         self.loop, self._up = loop or asyncio.new_event_loop(), asyncio.Event()
         self._down_since, self._trouble = outage or (monotonic(), Text("it has not answered yet"))
         self._is_incomplete = self._was_refused = False

@@ -17,7 +17,7 @@ from eneros_llm.messaging.nats.streams import make_stream
 from eneros_llm.messaging.wire import token
 
 MAX_IN_FLIGHT = 256
-"""Requests to the server that are out at once."""
+"""The most requests to the server that are out at once."""
 _ROOM_SECS = _ARRIVAL_SECS = 1.0
 _FULL = "maximum messages per subject"
 

@@ -32,7 +32,7 @@ class NatsRelay:
     def __init__(self, link: Connection, exchange: Exchange) -> None:
         self._link, self._exchange, self._directory = link, exchange, Directory(link)
         self._mail, self._hosting = Mail(link, exchange.queue_size), cast(Mail | None, None)
-        self._process, self._is_overhearing = secrets.token_hex(8), False
+        self._process, self._is_listening = secrets.token_hex(8), False
         self._listened_on: object = None
         link.on_connect += [self._directory.connect, self._listen]
         self.studies = NatsStudies(link)
@@ -62,9 +62,9 @@ class NatsRelay:
             self._hosting = None
             await hosting.link.end()
 
-    def overhear(self) -> None:
-        if not self._is_overhearing:
-            self._is_overhearing = True
+    def listen(self) -> None:
+        if not self._is_listening:
+            self._is_listening = True
             with suppress(StateError):  # then it begins with the next connection
                 self._link.submit(self._link.ensure_on_connect(self._listen)).result()
 
@@ -150,7 +150,7 @@ class NatsRelay:
                 await self._link.retry(self._directory.refresh)
 
     async def _listen(self) -> None:
-        if self._is_overhearing and self._listened_on is not (client := self._link.client):
+        if self._is_listening and self._listened_on is not (client := self._link.client):
             self._listened_on = client
             await client.subscribe(self._link.subject("heard"), cb=self._on_message)
             await client.flush()

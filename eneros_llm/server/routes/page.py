@@ -18,7 +18,7 @@ _TYPES = {
     ".json": "application/json",
     ".svg": "image/svg+xml",
 }
-"""Not `mimetypes`, by which a script on Windows can be plain text, which no browser runs."""
+"""The media types are listed, as `mimetypes` on Windows can call a script plain text."""
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

@@ -86,7 +86,7 @@ async def call_tool(
     name: str, caller: Caller, arguments: Annotated[dict[str, Any] | None, Body()] = None
 ) -> Response:
     """A tool's result. Nothing changes: a planner's proposal is returned, not sent."""
-    result = await caller.tenant.work.study(
+    result = await caller.tenant.work.call_tool(
         lambda: caller.site.call(name, **arguments or {}).model_dump_json()
     )
     return Response(result, media_type="application/json")

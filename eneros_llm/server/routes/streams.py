@@ -28,7 +28,7 @@ router = APIRouter()
 
 _PING, _PING_SECS = format_sse_event(comment="ping"), 15
 _FIRST_EVENT_SECS = 1
-"""A refusal that comes this soon is a status. A later one is an `error` event."""
+"""How long a refusal can still be an HTTP status. A later one is an `error` event."""
 _EVENT = {
     "type": "object",
     "properties": {name: {"type": "string"} for name in ("event", "data", "id")},
