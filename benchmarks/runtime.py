@@ -19,7 +19,7 @@ from measuring import Row, in_a_fresh_process, peak_bytes, report, shown
 
 from eneros_llm import Agent, AgentContext, Message, Outcome, Site, Tripped
 from eneros_llm.agents import EmergencyAgent
-from eneros_llm.concurrency import right_of_way
+from eneros_llm.concurrency import as_emergency
 from eneros_llm.grid import switching
 
 ROUNDS = 9
@@ -220,7 +220,7 @@ async def time_trips(site: Site, found: list[tuple[float, float]]) -> None:
 
 
 async def reset(site: Site, line: str, breakers: list) -> None:
-    with right_of_way():  # only to keep the benchmark short
+    with as_emergency():  # only to keep the benchmark short
         site.repair(line)
         run = await site.aact([switching(breaker, True) for breaker in breakers])
     assert run.status == "completed", run.reasons

@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from eneros_llm.agents.roster import Roster
-from eneros_llm.concurrency import current_turn, lazy, off_the_loop, on_worker
+from eneros_llm.concurrency import current_turn, lazy, on_worker, on_worker_sync
 from eneros_llm.domain import (
     Changes,
     InputError,
@@ -177,7 +177,7 @@ class AgentContext(ToolContext):
         """
         proposal = Proposal.of(changes, allow_outage=allow_outage, allow_tradeoff=allow_tradeoff)
         check_names(grid := self.snapshot, proposal)
-        return off_the_loop(partial(judge, grid, proposal, self.proposer, self.settings.safety))
+        return on_worker_sync(partial(judge, grid, proposal, self.proposer, self.settings.safety))
 
     @checked
     async def choose(self, plans: Sequence[Proposal], goal: str) -> Proposal:

@@ -175,7 +175,7 @@ def _alarms_on_screen(call: Call) -> Iterator[None]:
 
 def _rows(supervisor: "Supervisor", language: Language) -> Rows:
     """Returns a row for each agent: those in trouble first, and then by priority."""
-    from eneros_llm.runtime.actors.lifecycle import WORDS
+    from eneros_llm.runtime.actors.lifecycle import LIFECYCLE_NAMES
 
     agents = sorted(
         supervisor, key=lambda a: (a.state != "failed", not a.last_error, -a.agent.priority)
@@ -185,7 +185,9 @@ def _rows(supervisor: "Supervisor", language: Language) -> Rows:
         latest = (health.last_error if health.state == "failed" else None) or health.summary
         yield (
             health.name,
-            Text("busy") if health.busy and health.state == "running" else WORDS[health.state],
+            Text("busy")
+            if health.busy and health.state == "running"
+            else LIFECYCLE_NAMES[health.state],
             health.priority,
             health.steps,
             health.waiting,
@@ -194,4 +196,4 @@ def _rows(supervisor: "Supervisor", language: Language) -> Rows:
             render(latest or health.last_error or "", language).partition("\n")[0][:120],
         )
     for state, number in Counter(agent.state for agent in agents[_MOST_ROWS:]).items():
-        yield Text("{number:,} more", number=number), WORDS[state]
+        yield Text("{number:,} more", number=number), LIFECYCLE_NAMES[state]

@@ -1,29 +1,29 @@
 """Site time, and whose work goes first: slots for threads, preemption and heartbeats."""
 
-from eneros_llm.concurrency.caller import current_caller, holding, open_folder
+from eneros_llm.concurrency.caller import allowed_folder, context_value, current_caller
 from eneros_llm.concurrency.clock import Clock
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.concurrency.malloc_trim import return_free_memory
 from eneros_llm.concurrency.offloading import (
-    aside,
-    off_the_loop,
-    on_loop,
+    call_on_loop,
     on_worker,
+    on_worker_sync,
+    run_brief,
+    run_brief_sync,
     supervising,
-    waited_aside,
     with_portal,
 )
-from eneros_llm.concurrency.precedence import EMERGENCY_PRIORITY, right_of_way, uninterrupted
+from eneros_llm.concurrency.precedence import EMERGENCY_PRIORITY, as_emergency, uninterrupted
 from eneros_llm.concurrency.priority_queue import PriorityQueue
 from eneros_llm.concurrency.workers import (
     Turn,
     Workers,
-    as_a_step,
     current_turn,
-    excused,
-    give_way,
+    monitored_step,
+    no_heartbeat,
+    preemptible,
+    preemption_point,
     wait_for_jobs,
-    yielding,
 )
 
 __all__ = [
@@ -32,24 +32,24 @@ __all__ = [
     "PriorityQueue",
     "Turn",
     "Workers",
-    "as_a_step",
-    "aside",
+    "allowed_folder",
+    "as_emergency",
+    "call_on_loop",
+    "context_value",
     "current_caller",
     "current_turn",
-    "excused",
-    "give_way",
-    "holding",
     "lazy",
-    "off_the_loop",
-    "on_loop",
+    "monitored_step",
+    "no_heartbeat",
     "on_worker",
-    "open_folder",
+    "on_worker_sync",
+    "preemptible",
+    "preemption_point",
     "return_free_memory",
-    "right_of_way",
+    "run_brief",
+    "run_brief_sync",
     "supervising",
     "uninterrupted",
     "wait_for_jobs",
-    "waited_aside",
     "with_portal",
-    "yielding",
 ]

@@ -1,4 +1,4 @@
-"""Someone who reaches a site through a server, as all that their request calls can see them."""
+"""Context variables that tell any code which server's caller it works for."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,12 +11,12 @@ from eneros_llm.domain import Proposer
 T = TypeVar("T")
 
 current_caller: ContextVar[Proposer | None] = ContextVar("current_caller", default=None)
-open_folder: ContextVar[Path | None] = ContextVar("open_folder", default=None)
+allowed_folder: ContextVar[Path | None] = ContextVar("allowed_folder", default=None)
 """The only folder in which input may name a file. None is anywhere."""
 
 
 @contextmanager
-def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+def context_value(variable: ContextVar[T], value: T) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield

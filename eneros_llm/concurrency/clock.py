@@ -40,7 +40,7 @@ class Clock:
         return self.speed == math.inf
 
     def seconds(self) -> float:
-        """Site seconds since `start`."""
+        """Returns the site's seconds since `start`."""
         return self._jumped_to if self.jumps else (time.monotonic() - self._began) * self.speed
 
     def now(self) -> datetime:

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 else:
 
     class lazy(functools.cached_property):
-        """Before Python 3.12, `cached_property` has one lock for all instances, so that threads
+        """A `cached_property` with no lock. Before Python 3.12 all instances share one, so threads
         would solve their different grids one after another."""
 
         def __get__(self, instance, owner=None):  # noqa: ANN001, ANN204

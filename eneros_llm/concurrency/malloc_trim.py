@@ -1,4 +1,4 @@
-"""glibc keeps what each thread has freed, so a process that runs for weeks would seem to leak."""
+"""Returns freed memory to the system. glibc keeps it, so a long run would seem to leak."""
 
 import ctypes
 import sys

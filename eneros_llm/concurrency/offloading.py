@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import greenback
 
 from eneros_llm.concurrency.precedence import EMERGENCY_PRIORITY, is_uninterrupted
-from eneros_llm.concurrency.workers import Job, current_job, current_turn, excused
+from eneros_llm.concurrency.workers import Job, current_job, current_turn, no_heartbeat
 
 T = TypeVar("T")
 
@@ -39,9 +39,9 @@ def supervising(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
 
 
 async def on_worker(function: Callable[[], T], *, stoppable: bool = True) -> T:
-    """A solver's or a model's work. Under supervision it waits for a slot, by priority.
+    """Runs blocking work on a thread. Under supervision it waits for a slot, by priority.
 
-    If the caller is cancelled, stoppable work ends at its next `give_way`, and other work goes on.
+    If the caller is cancelled, only stoppable work ends, at its next `preemption_point`.
     """
     if not (turn := current_turn.get()):
         return await asyncio.to_thread(function)
@@ -56,9 +56,9 @@ async def on_worker(function: Callable[[], T], *, stoppable: bool = True) -> T:
         turn.workers.leave(job)
 
 
-async def aside(function: Callable[[], T]) -> T:
-    """A short read or write. It needs no slot, and an emergency's does not queue."""
-    with excused():
+async def run_brief(function: Callable[[], T]) -> T:
+    """Runs a short read or write on a thread. It needs no slot, and an emergency's never queues."""
+    with no_heartbeat():
         if (turn := current_turn.get()) and turn.priority >= EMERGENCY_PRIORITY:
             (job := Job(function, turn)).start()
             return await job.outcome()
@@ -68,12 +68,12 @@ async def aside(function: Callable[[], T]) -> T:
 
 
 def with_portal(work: Callable[[], Awaitable[T]]) -> Coroutine[Any, Any, T]:
-    """Lets the plain functions that `work` calls use `off_the_loop` and `waited_aside`."""
+    """Lets the plain functions that `work` calls use `on_worker_sync` and `run_brief_sync`."""
     return greenback.with_portal_run(work)
 
 
-def off_the_loop(function: Callable[[], T], *, brief: bool = False) -> T:
-    """`on_worker` for plain code. Inside a step, the loop goes on with other agents meanwhile.
+def on_worker_sync(function: Callable[[], T], *, brief: bool = False) -> T:
+    """Calls `on_worker` from plain code. Inside a step, the loop serves other agents meanwhile.
 
     Brief work is worth the change of thread only on a loop that supervised agents share.
     """
@@ -82,13 +82,15 @@ def off_the_loop(function: Callable[[], T], *, brief: bool = False) -> T:
     return function()
 
 
-def waited_aside(function: Callable[[], T]) -> T:
-    """`aside` for plain code."""
-    return greenback.await_(aside(function)) if _can_wait() else function()
+def run_brief_sync(function: Callable[[], T]) -> T:
+    """Calls `run_brief` from plain code."""
+    return greenback.await_(run_brief(function)) if _can_wait() else function()
 
 
-def on_loop(loop: asyncio.AbstractEventLoop, function: Callable[..., object], *args: Any) -> None:
-    """Calls it on that loop: at once, if that is where we are."""
+def call_on_loop(
+    loop: asyncio.AbstractEventLoop, function: Callable[..., object], *args: Any
+) -> None:
+    """Calls the function on that loop, at once if it is the running one."""
     if _get_running_loop() is loop:
         function(*args)
     else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
-from eneros_llm.concurrency.caller import holding
+from eneros_llm.concurrency.caller import context_value
 
 EMERGENCY_PRIORITY = 100
 _LINGER_SECS = 0.05
@@ -15,7 +15,7 @@ is_uninterrupted: ContextVar[bool] = ContextVar("is_uninterrupted", default=Fals
 
 
 class _Emergency:
-    """Python runs one thread at a time, so lesser work pauses while an emergency is on."""
+    """Tracks whether an emergency is on. Python runs one thread at a time, so other work pauses."""
 
     def __init__(self) -> None:
         self._lock, self._holders, self._until = threading.Lock(), set[object](), 0.0
@@ -48,8 +48,8 @@ emergency = _Emergency()
 
 
 @contextmanager
-def right_of_way() -> Iterator[None]:
-    """All the process's lesser work pauses, until a moment after this block."""
+def as_emergency() -> Iterator[None]:
+    """Pauses all the process's less urgent work until a moment after this block."""
     emergency.hold(holder := object())
     try:
         yield
@@ -58,5 +58,5 @@ def right_of_way() -> Iterator[None]:
 
 
 def uninterrupted() -> AbstractContextManager[None]:
-    """For a commit, or whatever else holds a lock: it is neither preempted nor stopped."""
-    return holding(is_uninterrupted, True)
+    """Keeps a block from being preempted or stopped, as a commit or a lock's holder needs."""
+    return context_value(is_uninterrupted, True)

@@ -13,7 +13,7 @@ _RANK, _SINCE, _ITEM = 0, 2, 3
 
 
 class PriorityQueue(Generic[T]):
-    """Each entry is in a heap and in a queue. Taken from one, it stays in the other as a blank."""
+    """A heap and a queue of the same entries. One taken from either stays blank in the other."""
 
     def __init__(self) -> None:
         self._by_rank: list[list[Any]] = []
@@ -31,7 +31,7 @@ class PriorityQueue(Generic[T]):
         self._waiting += 1
 
     def outranks(self, priority: int) -> bool:
-        """Whether anyone waits with a higher priority."""
+        """Returns whether any item waits with a higher priority."""
         return bool(self._waiting and -self._by_rank[0][_RANK] > priority)
 
     def first(self) -> T:

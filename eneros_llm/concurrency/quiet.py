@@ -5,7 +5,7 @@ import warnings
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
-from eneros_llm.concurrency.caller import holding
+from eneros_llm.concurrency.caller import context_value
 
 _quiet = ContextVar("quiet", default=False)
 
@@ -24,11 +24,13 @@ def _is_heard(record: logging.LogRecord) -> bool:
 
 
 def quietly() -> AbstractContextManager[None]:
-    """`catch_warnings` and `logging.disable` act on the whole process, and threads restore them
+    """Silences warnings and logs in this thread or task.
+
+    `catch_warnings` and `logging.disable` act on the whole process, and threads restore them
     out of turn. These filters stay in place instead, and do nothing outside the block."""
     if not warnings.filters or warnings.filters[0][2] is not _SilencedWarning:
         warnings.simplefilter("ignore", _SilencedWarning)
     # pandapower's converters name their loggers after their classes, so only handlers see them all.
     for handler in filter(None, (*logging.root.handlers, logging.lastResort)):
         handler.addFilter(_is_heard)
-    return holding(_quiet, True)
+    return context_value(_quiet, True)

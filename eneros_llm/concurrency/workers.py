@@ -1,4 +1,4 @@
-"""Runs agents' blocking work on threads, by priority. Preempted work waits at `give_way`."""
+"""Runs agents' blocking work on threads, by priority. It pauses at a `preemption_point`."""
 
 import asyncio
 import threading
@@ -25,20 +25,20 @@ current_job: ContextVar["Job[Any] | None"] = ContextVar("current_job", default=N
 
 
 class Turn:
-    """A supervised agent, as all that its step calls can see it, on any thread."""
+    """A supervised agent's identity, priority and heartbeat, as its step's threads see them."""
 
     def __init__(self, proposer: Proposer, priority: int, workers: "Workers") -> None:
         self.proposer, self.priority, self.workers = proposer, priority, workers
         self.beat = time.monotonic()
         self.excuses: list[None] = []
-        """One for each wait that is not the agent's fault. A list, as threads share it."""
+        """It has an item for each wait that is not the agent's fault, and threads share it."""
         self.in_run = False
-        """A graph is running for it. There, only the graph's own `steps` must beat."""
+        """Whether a graph is running for the agent. Then only the graph's `steps` must beat."""
         self.steps: list[asyncio.Task[Any]] = []
         self.preemptions = 0
 
     @property
-    def owes_a_beat(self) -> bool:
+    def is_heartbeat_due(self) -> bool:
         return not self.excuses and (bool(self.steps) or not self.in_run)
 
     def excuse(self) -> None:
@@ -109,10 +109,10 @@ class Workers:
                 self.unstoppable.add(job.result)
                 job.result.add_done_callback(self.unstoppable.discard)
             self._queue.push(job, job.turn.priority)
-            self._fill()
+            self._fill_slots()
 
     def leave(self, job: Job[Any]) -> None:
-        """Its caller has the result, or waits for it no longer."""
+        """Frees the job's slot, as its caller has the result or has stopped waiting."""
         with self._lock:
             if job in self._running:
                 self._running.remove(job)
@@ -122,14 +122,14 @@ class Workers:
                 self._admit(job)
             else:
                 job.turn.end_excuse()
-            self._fill()
+            self._fill_slots()
 
-    def tend(self) -> None:
-        """To be called now and then, as waiting makes work overdue."""
+    def admit_overdue(self) -> None:
+        """Admits overdue jobs. It must be called now and then, as waiting makes them overdue."""
         with self._lock:
-            self._fill()
+            self._fill_slots()
 
-    def _fill(self) -> None:
+    def _fill_slots(self) -> None:
         while self._queue:
             if self._queue.first().left:
                 self._queue.pop()
@@ -161,8 +161,8 @@ class Workers:
 
 
 @contextmanager
-def excused() -> Iterator[None]:
-    """No heartbeat is due during this wait, which must have a bound of its own."""
+def no_heartbeat() -> Iterator[None]:
+    """Waives the heartbeat during a wait, which must have a time limit of its own."""
     if turn := current_turn.get():
         turn.excuse()
     try:
@@ -173,7 +173,7 @@ def excused() -> Iterator[None]:
 
 
 @contextmanager
-def as_a_step() -> Iterator[None]:
+def monitored_step() -> Iterator[None]:
     turn, task = current_turn.get(), asyncio.current_task()
     if turn and task:
         turn.beat = time.monotonic()
@@ -185,37 +185,37 @@ def as_a_step() -> Iterator[None]:
             turn.steps.remove(task)
 
 
-def give_way() -> None:
-    """A point at which long work shows that it is alive, and may be paused or stopped."""
+def preemption_point() -> None:
+    """Records a heartbeat, and pauses or stops the current job if it must give way."""
     if not (job := current_job.get()):
         return
     job.turn.beat = now = time.monotonic()
     if is_uninterrupted.get() or _get_running_loop():
         return
-    if now > job.grace_until and _is_held(job):
-        with excused():
-            while _is_held(job) and (left := now + _LONGEST_PAUSE_SECS - time.monotonic()) > 0:
+    if now > job.grace_until and _must_pause(job):
+        with no_heartbeat():
+            while _must_pause(job) and (left := now + _LONGEST_PAUSE_SECS - time.monotonic()) > 0:
                 (emergency.wait if job.has_slot.is_set() else job.has_slot.wait)(left)
-        if _is_held(job):
+        if _must_pause(job):
             job.grace_until = time.monotonic() + _GRACE_SECS
     if job.left and job.stoppable:
         raise asyncio.CancelledError
 
 
-def yielding(items: Iterable[T]) -> Iterator[T]:
-    """The items, with a `give_way` before each."""
+def preemptible(items: Iterable[T]) -> Iterator[T]:
+    """Yields the items, with a `preemption_point` before each."""
     for item in items:
-        give_way()
+        preemption_point()
         yield item
 
 
 def wait_for_jobs(seconds: float) -> None:
-    """Work whose caller has gone runs on until its next `give_way`, or hangs."""
+    """Waits for job threads. One with no caller runs to its next `preemption_point`, or hangs."""
     ends = time.monotonic() + seconds
     for thread in threading.enumerate():
         if isinstance(thread, _JobThread) and thread.is_alive():
             thread.join(max(ends - time.monotonic(), 0))
 
 
-def _is_held(job: Job[Any]) -> bool:
+def _must_pause(job: Job[Any]) -> bool:
     return not job.has_slot.is_set() or (emergency.is_on and job.turn.priority < EMERGENCY_PRIORITY)

@@ -1,4 +1,4 @@
-"""Whether an approval still stands once the grid has moved. It binds to the steps shown."""
+"""Decides whether an approval still stands once the grid has moved. It binds to the steps shown."""
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -11,22 +11,22 @@ from eneros_llm.i18n import Text, listed
 from eneros_llm.ledger import Permit
 from eneros_llm.rules import Transition, bounds
 
-_OF_THE_ADJUSTMENT = ("decision", "adjustments", "binding")
-_SAME_SHARE = 0.05
+_ADJUSTMENT_FIELDS = ("decision", "adjustments", "binding")
+_TOLERANCE = 0.05
 """By how much an outage or a breach may outgrow the one that was shown, as loads never rest."""
 
 
-def approved_for(last: Permit | None, proposal: Proposal) -> Permit | None:
-    """The step's last permit, if a person approved it and it went stale before it was all done."""
+def stale_approval(last: Permit | None, proposal: Proposal) -> Permit | None:
+    """Returns the step's last permit, if a person approved it and it went stale unfinished."""
     if not (last and last.approver and last.state == "stale"):
         return None
     rest = last.asked.model_copy(update={"changes": last.remaining}) if last.done else last.asked
     return last if proposal == rest else None
 
 
-def outlasted(permit: Permit, grid: Snapshot, safety: SafetySettings) -> Ref | None:
-    """A store that can no longer hold what the permit sets, though no revision says so."""
-    minutes = safety.setpoint_minutes * (1 - _SAME_SHARE)
+def depleted_store(permit: Permit, grid: Snapshot, safety: SafetySettings) -> Ref | None:
+    """Returns a store whose charge has moved too far for the permit, which no revision shows."""
+    minutes = safety.setpoint_minutes * (1 - _TOLERANCE)
     move = Transition(grid, grid, (), safety.model_copy(update={"setpoint_minutes": minutes}))
     for change in (change for change in permit.remaining if change.ref in grid.network.stores):
         energy = (bound for bound in bounds(move, change) if bound.kind == "stored-energy")
@@ -35,14 +35,14 @@ def outlasted(permit: Permit, grid: Snapshot, safety: SafetySettings) -> Ref | N
     return None
 
 
-def judged_again(
+def rejudge(
     approved: Permit, proposal: Proposal, judge: Callable[[Proposal], Judgement]
 ) -> Judgement:
-    """The steps that were shown, if their approval stands. Else the proposal, and why it lapsed."""
+    """Judges the steps shown if their approval stands, or else the proposal, with why it lapsed."""
     shown = proposal.model_copy(update={"changes": approved.remaining})
     found = judge(shown)
     if not (why := _why_it_lapses(approved, found.verdict)):
-        kept = {key: getattr(approved.verdict, key) for key in _OF_THE_ADJUSTMENT}
+        kept = {key: getattr(approved.verdict, key) for key in _ADJUSTMENT_FIELDS}
         return found._replace(verdict=found.verdict.model_copy(update=kept))
     verdict, states = found if shown == proposal else judge(proposal)
     lapsed = Text("the approval of permit {id} has lapsed, as {why}", id=approved.id, why=why)
@@ -69,22 +69,22 @@ def _changes_for_the_worse(approved: Permit, now: Verdict) -> Iterator[str]:
         yield now.notes[0]
     if live := listed(sorted({*now.live_tags} - {*shown.live_tags}), 5):
         yield Text("what it tags is live: {live}", live=live)
-    if loads := _more_off(shown.outage_mw, now.outage_mw):
+    if loads := _grown_outages(shown.outage_mw, now.outage_mw):
         yield Text("more would be left without supply: {loads}", loads=loads)
-    if loads := _more_off(shown.interrupted_mw, now.interrupted_mw):
+    if loads := _grown_outages(shown.interrupted_mw, now.interrupted_mw):
         yield Text("more would be interrupted: {loads}", loads=loads)
-    if loads := _more_off(shown.untransferred_mw, now.untransferred_mw):
+    if loads := _grown_outages(shown.untransferred_mw, now.untransferred_mw):
         yield Text("more would be interrupted with no transfer: {loads}", loads=loads)
-    if deeper := listed(_deeper(shown, now), 2):
+    if deeper := listed(_deeper_breaches(shown, now), 2):
         yield Text("the trade-off would cost more: {deeper}", deeper=deeper)
 
 
-def _more_off(shown: dict[Ref, float], now: dict[Ref, float]) -> Text:
-    more = (ref for ref, mw in now.items() if mw > shown.get(ref, -1) * (1 + _SAME_SHARE) + 1e-9)
+def _grown_outages(shown: dict[Ref, float], now: dict[Ref, float]) -> Text:
+    more = (ref for ref, mw in now.items() if mw > shown.get(ref, -1) * (1 + _TOLERANCE) + 1e-9)
     return listed(more, 5)
 
 
-def _deeper(shown: Verdict, now: Verdict) -> list[Violation]:
+def _deeper_breaches(shown: Verdict, now: Verdict) -> list[Violation]:
     then = {each.limit_key: each.depth for each in shown.tradeoff.worse} if shown.tradeoff else {}
     worse = now.tradeoff.worse if now.tradeoff else ()
-    return [each for each in worse if each.depth > then.get(each.limit_key, 0) * (1 + _SAME_SHARE)]
+    return [each for each in worse if each.depth > then.get(each.limit_key, 0) * (1 + _TOLERANCE)]

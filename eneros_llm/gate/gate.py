@@ -7,17 +7,17 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from eneros_llm.concurrency import current_caller, give_way
+from eneros_llm.concurrency import current_caller, preemption_point
 from eneros_llm.domain import EntryKind, Proposal, Proposer, RunStatus, Verdict, Violation
-from eneros_llm.gate.approvals import approved_for, judged_again, outlasted
-from eneros_llm.gate.gateway import UNDER_WAY, Gateway, close_permit
+from eneros_llm.gate.approvals import depleted_store, rejudge, stale_approval
+from eneros_llm.gate.gateway import UNDER_WAY_PRIORITY, Gateway, close_permit
 from eneros_llm.gate.judge import Judgement, error_verdict, judgement, rejection
 from eneros_llm.gate.permit_terms import permit_terms
 from eneros_llm.gate.simulator import Simulator
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, listed
 from eneros_llm.ledger import Permit, Place, RunRecord, Transaction
-from eneros_llm.rules import authorised, may_approve, rule_digests
+from eneros_llm.rules import check_authority, may_approve, rule_digests
 
 _LONGEST_WAIT_SECS = 30
 _POLL_SECS = 0.02
@@ -31,23 +31,23 @@ class Gate:
         self._ledger, self._safety = gateway.ledger, gateway.safety
 
     def open_run(self, run: RunRecord, actor: str, starter: Proposer | None = None) -> None:
-        """Permits are issued only to an open run. A new run ends those before it on its thread."""
+        """Opens a run, so that it can get permits, and ends those before it on its thread."""
         with self._ledger.transaction() as tx:
             if tx.run(run.id):
                 return
             for earlier in tx.superseded_by(run):
-                _end(tx, earlier, "failed", reasons=[Text("a new run began on its thread")])
-            tx.put_run(self._bound(run))
+                _end_run(tx, earlier, "failed", reasons=[Text("a new run began on its thread")])
+            tx.put_run(self._with_rules(run))
             detail = {"starter": starter} if starter else {}
             tx.record("started", actor, run.id, workflow=run.workflow, **detail)
 
     def close_run(
         self, run_id: str, status: RunStatus, told: dict[str, Any] | None = None, **detail: object
     ) -> None:
-        """`detail` goes into the audit, and `told` is kept while the run is recent."""
+        """Ends a run. `detail` is audited, and `told`, its graph's results, is kept for a while."""
         with self._ledger.transaction() as tx:
             if (run := tx.run(run_id)) and run.status is None:
-                _end(tx, run.model_copy(update={"told": told or {}}), status, **detail)
+                _end_run(tx, run.model_copy(update={"told": told or {}}), status, **detail)
 
     def project(
         self,
@@ -62,12 +62,12 @@ class Gate:
         with self._ledger.transaction(write=False) as tx:
             starter, earlier = tx.starter(place.run), _permits_at(tx, place)
             lacking = proposal.changes and self.lacking_rules(tx.run(place.run))
-        if issued := _issued(earlier, visit, proposal):
+        if issued := _already_issued(earlier, visit, proposal):
             return issued.verdict, issued
         if lacking:
             objections = [Violation(rule="error", message=lacking)]
         last, rules = earlier[-1] if earlier else None, rule_digests(self._safety)
-        priority = max(proposer.priority, UNDER_WAY) if is_under_way else proposer.priority
+        priority = max(proposer.priority, UNDER_WAY_PRIORITY) if is_under_way else proposer.priority
         if last and last.state == "stale" and not objections:
             self._wait_for_precedence(place.run, priority)
         grid = self._gateway.snapshot(with_hidden_faults=True)
@@ -81,13 +81,13 @@ class Gate:
                 return Judgement(rejection([*objections]), [grid])
             return self._judge(grid, last, asked, proposer, starter)
 
-        permit, approved = None, approved_for(last, proposal)
-        verdict, states = judged_again(approved, proposal, judge) if approved else judge(proposal)
+        permit, approved = None, stale_approval(last, proposal)
+        verdict, states = rejudge(approved, proposal, judge) if approved else judge(proposal)
         standing = None if verdict.lapsed else approved
         terms = permit_terms(verdict, states, self._safety, standing)
         with self._ledger.transaction() as tx:
             earlier = _permits_at(tx, place)  # another driver may have been here meanwhile
-            if issued := _issued(earlier, visit, proposal):
+            if issued := _already_issued(earlier, visit, proposal):
                 return issued.verdict, issued
             run = tx.run(place.run)
             if not run or run.thread != place.thread or run.status:
@@ -109,7 +109,7 @@ class Gate:
                     **terms,
                 )
                 tx.put_permit(permit)
-                if (bound := self._bound(run)) != run:
+                if (bound := self._with_rules(run)) != run:
                     tx.put_run(bound)
             if not permit:
                 tx.precedence.release(place.run)
@@ -134,10 +134,10 @@ class Gate:
         """Notes a new rule on each run that waits, as another process may be given the answer."""
         with self._ledger.transaction() as tx:
             for run in filter(None, (tx.run(each.place.run) for each in tx.waiting_permits())):
-                tx.put_run(self._bound(run))
+                tx.put_run(self._with_rules(run))
 
     def lacking_rules(self, run: RunRecord | None) -> str | None:
-        """Why this process cannot judge for the run, if it lacks a rule that binds it."""
+        """Returns why this process cannot judge for the run, if it lacks a rule that binds it."""
         if not run or not (lacking := set(run.rules) - rule_digests(self._safety).keys()):
             return None
         return Text(
@@ -147,7 +147,7 @@ class Gate:
             names=listed(sorted(lacking)),
         )
 
-    def _bound(self, run: RunRecord) -> RunRecord:
+    def _with_rules(self, run: RunRecord) -> RunRecord:
         names = sorted({*run.rules, *rule_digests(self._safety)})
         return run.model_copy(update={"rules": tuple(names)})
 
@@ -158,7 +158,7 @@ class Gate:
                 tx.put_run(run.model_copy(update={"approver": by}))
 
     def standing_approver(self, run: RunRecord) -> str | None:
-        """A yes in advance lasts as long as a permit, counted from the run's latest entry."""
+        """Returns who said yes in advance. That lasts a permit's time from the run's last entry."""
         if not run.approver:
             return None
         with self._ledger.transaction(write=False) as tx:
@@ -168,7 +168,7 @@ class Gate:
         self.approve_in_advance(run.id, None)  # or the run's next entry would revive it
         return None
 
-    def stand_aside(self, run: str) -> None:
+    def yield_precedence(self, run: str) -> None:
         """Give up the precedence of a run that waits for an operator."""
         with self._ledger.transaction() as tx:
             tx.precedence.release(run)
@@ -176,7 +176,7 @@ class Gate:
     def _wait_for_precedence(self, run: str, priority: int) -> None:
         ends = time.monotonic() + _LONGEST_WAIT_SECS
         while time.monotonic() < ends:
-            give_way()
+            preemption_point()
             with self._ledger.transaction() as tx:
                 if tx.precedence.take(run, priority):
                     return
@@ -198,7 +198,7 @@ class Gate:
                 return Judgement(rejection([Violation.at("authority", fault, text)]), [grid])
             return Judgement(self._simulator.preview(proposal), [grid])
         # Or an agent or a caller could borrow the authority of any workflow by starting it.
-        if starter and (overreach := list(authorised(grid, proposal, starter))):
+        if starter and (overreach := list(check_authority(grid, proposal, starter))):
             return Judgement(rejection(overreach), [grid])
         if (
             last
@@ -231,14 +231,14 @@ class Gate:
             tx.put_permit(permit := permit.model_copy(update=answered))
             kind: EntryKind = "approved" if approve else "declined"
             tx.record(kind, by, permit.place.run, permit=permit.id, in_advance=in_advance)
-            if approve and (store := outlasted(permit, grid, self._safety)):
+            if approve and (store := depleted_store(permit, grid, self._safety)):
                 why = Text("the charge of {store} has moved on", store=store)
                 close_permit(tx, permit, "stale", why)
                 return tx.permit(permit_id)
             return permit
 
 
-def _end(tx: Transaction, run: RunRecord, status: RunStatus, **detail: object) -> None:
+def _end_run(tx: Transaction, run: RunRecord, status: RunStatus, **detail: object) -> None:
     for permit in tx.permits_of(run.thread):
         if permit.is_open and permit.place.run == run.id:
             close_permit(tx, permit, "withdrawn", Text("its run has ended"))
@@ -251,8 +251,8 @@ def _permits_at(tx: Transaction, place: Place) -> list[Permit]:
     return [each for each in tx.permits_of(place.thread) if each.place == place]
 
 
-def _issued(earlier: Sequence[Permit], visit: int, proposal: Proposal) -> Permit | None:
-    """The permit that this visit has had. A node runs twice after a crash, or with two drivers.
+def _already_issued(earlier: Sequence[Permit], visit: int, proposal: Proposal) -> Permit | None:
+    """Returns this visit's permit, as a node runs twice after a crash or with two drivers.
 
     Only one that is still unanswered gives way to a different proposal.
     """

@@ -25,7 +25,7 @@ from eneros_llm.grid import Network, Snapshot
 from eneros_llm.i18n import Text, listed
 from eneros_llm.ledger import Ledger, Permit, Place, Transaction
 from eneros_llm.plant.base import Plant
-from eneros_llm.plant.status import advanced, hang_tags, lift_tags, marked
+from eneros_llm.plant.status import hang_tags, lift_tags, next_revision, with_marks
 from eneros_llm.rules import rule_digests
 
 Listener = Callable[[Message], None]
@@ -34,7 +34,7 @@ Advance = Callable[..., PlantState]
 
 _PLANT = "plant"
 
-UNDER_WAY = EMERGENCY_PRIORITY - 1
+UNDER_WAY_PRIORITY = EMERGENCY_PRIORITY - 1
 """The least priority of an order that is half done."""
 
 
@@ -53,7 +53,7 @@ class Gateway:
         """Called once a trip, a repair or a measurement in this process is on the record."""
 
     def snapshot(self, *, with_hidden_faults: bool = False) -> Snapshot:
-        """The grid now. Only the gate is told of faults that the indicators failed to show."""
+        """Returns the grid now. Only the gate is told of faults that no indicator has shown."""
         with self.ledger.transaction(write=False) as tx:
             if not self._latest or self._latest[1].revision != tx.revision():
                 state = tx.plant()
@@ -73,7 +73,7 @@ class Gateway:
         return grid
 
     def current(self, tx: Transaction) -> tuple[PlantState, Advance]:
-        """The plant as it is by the site's clock, and the way to store its next revision."""
+        """Returns the plant's state by the site's clock, and a function that stores the next."""
         state = tx.plant()
         hours, now = self._time.since(state)
         state, stopped = self._plant.elapse(state, hours)
@@ -90,7 +90,9 @@ class Gateway:
             return following
 
         if stopped:
-            state = advance(advanced(state), "exhausted", _PLANT, None, stores=[*map(str, stopped)])
+            state = advance(
+                next_revision(state), "exhausted", _PLANT, None, stores=[*map(str, stopped)]
+            )
         return state, advance
 
     def execute(self, permit_id: str, place: Place, tell: Listener) -> Permit | None:
@@ -146,7 +148,7 @@ class Gateway:
             close_permit(tx, permit, "stuck", Text("{device} did not move", device=stuck))
             return Stuck(device=stuck)
         cleared = permit.cleared if done == len(steps) else ()
-        state = marked(state, permit.marks.get(done, ()), cleared)
+        state = with_marks(state, permit.marks.get(done, ()), cleared)
         scaled = scaled_among(step, permit.verdict.scaled_changes)
         made = {"changes": step} | ({"scaled_changes": scaled} if scaled else {})
         advance(state, "executed", permit.agent, run, permit=permit.id, **made)
@@ -155,7 +157,7 @@ class Gateway:
             progress["state"] = "executed"
         tx.put_permit(permit.model_copy(update=progress))
         if done < len(steps):
-            tx.precedence.take(run, max(permit.priority, UNDER_WAY))
+            tx.precedence.take(run, max(permit.priority, UNDER_WAY_PRIORITY))
         return Operated(agent=permit.agent, margins=permit.verdict.margins[done], **made)
 
     def _why_stale(self, tx: Transaction, permit: Permit, state: PlantState) -> str | None:
@@ -177,7 +179,7 @@ class Gateway:
     ) -> Operated | None:
         """Store what a fault does to the plant. The message tells what tripped, if anything did."""
         state, advance = self.current(tx)
-        state, trip = self._plant.suffer(state, scenario)
+        state, trip = self._plant.apply_fault(state, scenario)
         advance(state, "scenario", by, run, scenario=scenario)
         if not trip:
             return None

@@ -22,19 +22,19 @@ from eneros_llm.rules import (
     Projection,
     Transition,
     Walk,
-    authorised,
+    check_authority,
+    check_operable,
     check_site_rules,
     confirm_step,
     describe_live_tag,
     describe_outage,
     interruptions,
     live_tags,
-    operable,
     outage_of,
     project,
     raised_while_off,
     undeclared_outage,
-    weigh,
+    weigh_tradeoff,
 )
 
 log = logging.getLogger(__name__)
@@ -106,8 +106,10 @@ def error_verdict(why: str) -> Verdict:
 
 def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
     grid = walk.start
-    illegal = list(authorised(grid, proposal, proposer))
-    illegal += [violation for change in proposal.changes for violation in operable(grid, change)]
+    illegal = list(check_authority(grid, proposal, proposer))
+    illegal += [
+        violation for change in proposal.changes for violation in check_operable(grid, change)
+    ]
     if illegal:
         is_by_default = (proposer.origin, proposer.authority) == ("rule", "observer")
         return rejection(illegal, [_OBSERVES] * is_by_default)
@@ -121,14 +123,14 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
         if violations:
             # A trade-off is weighed as it was asked for, so it is never adjusted.
             projection = None if walk.may_trade else project(move)
-            if not projection or _stands_still(walk.end, projection):
+            if not projection or _moves_nothing(walk.end, projection):
                 shown = listed(with_powers(step, scaled_changes(walk.end, step)), 3)
                 notes = [Text("step {number} ({shown}) is not safe", number=number, shown=shown)]
                 notes += [Text("no safe point was found")] * bool(projection)
                 notes += [_PAST_THE_BOUNDS] * (walk.may_trade and not violations[0].site_rule)
                 notes += [_NEVER_A_MODEL] * (proposal.allow_tradeoff and not walk.may_trade)
                 found = [*dict.fromkeys([*violations, *(projection.binding if projection else ())])]
-                return rejection(found, [*notes, *_broken_already(walk, found)])
+                return rejection(found, [*notes, *_broken_rule_notes(walk, found)])
             adjustments += _adjustments(step, projection.step)
             binding += projection.binding
             move = replace(move, step=projection.step)
@@ -142,7 +144,7 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
     lost = {} if walk.backs_out else outage_of(walk.states)  # that was off a moment ago too
     if lost and not proposal.allow_outage:
         return rejection([undeclared_outage(lost)])
-    tradeoff = weigh(walk) if walk.worse else None
+    tradeoff = weigh_tradeoff(walk) if walk.worse else None
     if isinstance(tradeoff, Violation):
         return rejection([tradeoff])
     interrupted, untransferred = interruptions(walk.states)
@@ -165,7 +167,7 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
     return verdict.model_copy(update={"approval_reasons": (*reasons,), "notes": remarks})
 
 
-def _broken_already(walk: Walk, violations: list[Violation]) -> Iterator[str]:
+def _broken_rule_notes(walk: Walk, violations: list[Violation]) -> Iterator[str]:
     """A note on each of the site's rules that would refuse even a step which changes nothing."""
     if refusing := {each.site_rule for each in violations if each.rule == "site"}:
         standing = check_site_rules(Transition(walk.start, walk.start, (), walk.safety))
@@ -175,7 +177,7 @@ def _broken_already(walk: Walk, violations: list[Violation]) -> Iterator[str]:
             )
 
 
-def _stands_still(grid: Snapshot, projection: Projection) -> bool:
+def _moves_nothing(grid: Snapshot, projection: Projection) -> bool:
     """Whether the nearest safe point is where the grid already is."""
     return all(
         abs(change.value - grid.value(change.ref, change.field, 0))
@@ -200,7 +202,7 @@ def _approval_reasons(
     if verdict.outage_mw:
         yield describe_outage(verdict.outage_mw)
     if verdict.untransferred_mw:
-        off = _interrupts(verdict.untransferred_mw)
+        off = _describe_interruption(verdict.untransferred_mw)
         yield Text("{off}, and comes back by the same path", off=off)
     if verdict.adjustments and proposer.origin == "operator":
         yield Text("the command was adjusted")
@@ -210,7 +212,7 @@ def _approval_reasons(
         yield Text("this site has every permit approved")
 
 
-def _interrupts(consumers: dict[Ref, float]) -> str:
+def _describe_interruption(consumers: dict[Ref, float]) -> str:
     mw, loads = sum(consumers.values()), listed(consumers, 5)
     return Text("{mw:.3f} MW is off between the steps ({loads})", mw=mw, loads=loads)
 
@@ -219,7 +221,7 @@ def _notes(verdict: Verdict, grid: Snapshot) -> Iterator[str]:
     if count := len(grid.network.limits.unrated):
         yield Text("{count} branches are unrated, so their loading is unknown", count=count)
     if verdict.interrupted_mw:
-        yield _interrupts(verdict.interrupted_mw)
+        yield _describe_interruption(verdict.interrupted_mw)
     if failure := grid.flow.failure:
         yield Text(
             "{failure}, before and after, so no voltage or loading is known", failure=failure

@@ -7,21 +7,21 @@ from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Step, Verdict
 from eneros_llm.grid import Snapshot
 from eneros_llm.ledger import Permit
-from eneros_llm.rules import Transition, broken_by, cleared_by, lost_supply
+from eneros_llm.rules import Transition, broken_limits, cleared_limits, lost_supply
 
 
 def permit_terms(
     verdict: Verdict, states: list[Snapshot], safety: SafetySettings, standing: Permit | None
 ) -> dict[str, Any]:
-    """The fields that follow from the verdict, and from an earlier approval that still stands."""
+    """Returns a permit's fields that follow from the verdict, and from a standing approval."""
     expires = datetime.now(UTC) + timedelta(seconds=safety.permit_secs)
     return {
         "verdict": verdict,
         "revision": states[0].revision,
         "undo": tuple(map(_undo, states, verdict.steps)),
-        "strands": _strands(states, verdict, safety),
+        "strands": _unsafe_stops(states, verdict, safety),
         "marks": {n: state.status.marks for n, state in enumerate(states) if state.status.marks},
-        "cleared": cleared_by(states, verdict.steps),
+        "cleared": cleared_limits(states, verdict.steps),
         "approver": standing and standing.approver,
         "expires": standing.expires if standing and not standing.done else expires,
         "state": "waiting" if verdict.approval_reasons and not standing else "cleared",
@@ -32,7 +32,9 @@ def _undo(before: Snapshot, step: Step) -> Step:
     return tuple(Change.of(c.ref, c.field, before.value(c.ref, c.field, 0)) for c in step)
 
 
-def _strands(states: list[Snapshot], verdict: Verdict, safety: SafetySettings) -> tuple[int, ...]:
+def _unsafe_stops(
+    states: list[Snapshot], verdict: Verdict, safety: SafetySettings
+) -> tuple[int, ...]:
     if len(states) <= 2:
         return ()
     start, lost = states[0], [lost_supply(states[0], state).keys() for state in states]
@@ -40,7 +42,7 @@ def _strands(states: list[Snapshot], verdict: Verdict, safety: SafetySettings) -
     def is_passing(done: int) -> bool:
         """Whether the state is one that is allowed only between steps."""
         so_far = tuple(change for step in verdict.steps[:done] for change in step)
-        return bool(verdict.tradeoff and broken_by(Transition(start, start, so_far, safety, 1)))
+        return bool(verdict.tradeoff and broken_limits(Transition(start, start, so_far, safety, 1)))
 
     between = range(1, len(states) - 1)
     return tuple(done for done in between if lost[done] - lost[-1] or is_passing(done))

@@ -12,7 +12,7 @@ class PlantTime:
         self._stored: SiteTime | None = None
 
     def since(self, state: PlantState) -> tuple[float, SiteTime]:
-        """The hours that have passed, and the time now.
+        """Returns the hours that have passed since the state was stored, and the time now.
 
         They count from the state's own stamp or, if that is later, from this process's last. A
         stamp that this clock has not reached says nothing, so they then count from the opening.

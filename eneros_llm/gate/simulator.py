@@ -1,6 +1,6 @@
 """Faults, repairs and measurements. They are facts, so they are audited and never judged."""
 
-from eneros_llm.concurrency import right_of_way
+from eneros_llm.concurrency import as_emergency
 from eneros_llm.domain import (
     CREW_AT_WORK,
     InputError,
@@ -18,7 +18,7 @@ from eneros_llm.i18n import Text, listed
 from eneros_llm.plant.simulated.baseline import BaselinePlant
 from eneros_llm.plant.simulated.history import PlantHistory
 from eneros_llm.plant.simulated.time_step import measure
-from eneros_llm.plant.simulated.transitions import check_scenario, repair, suffer
+from eneros_llm.plant.simulated.transitions import apply_fault, check_scenario, repair
 from eneros_llm.plant.status import lift_tags
 
 
@@ -32,9 +32,9 @@ class Simulator:
     def check_scenario(self, scenario: Scenario) -> None:
         check_scenario(self._network, scenario)
 
-    def suffer(self, scenario: Scenario, run: str | None, by: str, tell: Listener) -> None:
-        """Let a scenario befall the plant, once for each run however often it is replayed."""
-        with right_of_way():
+    def apply_fault(self, scenario: Scenario, run: str | None, by: str, tell: Listener) -> None:
+        """Apply a scenario to the plant, once for each run however often it is replayed."""
+        with as_emergency():
             self.check_scenario(scenario)
             with self._ledger.transaction() as tx:
                 if run and tx.entries(run, kinds=["scenario"]):
@@ -43,7 +43,7 @@ class Simulator:
             self._gateway.announce(message, tell)
 
     def preview(self, report: Proposal) -> Verdict:
-        """What a reported fault would trip. Whoever reports it, it always needs an operator."""
+        """Tells what a reported fault would trip. Whoever reports it, an operator must confirm."""
         scenario = Scenario(fault=report.reported_fault)
         try:
             self.check_scenario(scenario)
@@ -53,7 +53,7 @@ class Simulator:
             return error_verdict(str(error))
         with self._ledger.transaction(write=False) as tx:
             before = tx.plant()
-        after, trip = suffer(self._network, before, scenario)
+        after, trip = apply_fault(self._network, before, scenario)
         return Verdict(
             decision="accepted",
             margins=tuple(Snapshot.of(self._network, s.status).margins for s in (before, after)),
@@ -66,7 +66,7 @@ class Simulator:
         self._gateway.call_listeners()
 
     def finish_work(self, element: Ref, by: str) -> None:
-        """A repair, after which the crew lifts its own tags from the zones that are now sound."""
+        """Repairs the element, and lifts the crew's own tags from the zones that are then sound."""
         with self._ledger.transaction() as tx:
             state, advance = self._gateway.current(tx)
             state = advance(repair(state, element), "repaired", by, None, element=str(element))
@@ -85,12 +85,12 @@ class Simulator:
         self._gateway.call_listeners()
 
     def baseline(self) -> BaselinePlant:
-        """A copy of the plant as it is now, which is stored nowhere."""
+        """Returns a copy of the plant as it is now, which is stored nowhere."""
         with self._ledger.transaction(write=False) as tx:
             return BaselinePlant(self._network, tx.plant())
 
     def recall(self, revision: int) -> BaselinePlant:
-        """A copy of the plant as it was at a revision."""
+        """Returns a copy of the plant as it was at a revision."""
         with self._ledger.transaction(write=False) as tx:
             known = tx.milestone(revision)
             if known.status.revision <= (recalled := self._recalled).status.revision <= revision:

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from eneros_llm.concurrency import excused, off_the_loop
+from eneros_llm.concurrency import no_heartbeat, on_worker_sync
 from eneros_llm.config import Settings
 from eneros_llm.domain import Case, Hit, InputError, checked, validated
 from eneros_llm.i18n import Text
@@ -56,7 +56,7 @@ class Memory:
     ) -> Case:
         """Keep a text, as everyone's or as one agent's. `search` filters on the other arguments."""
         given = {"summary": summary, "kind": kind, "agent": agent, "metadata": metadata}
-        return off_the_loop(partial(self._store, validated(Case, given, Text("Case"))))
+        return on_worker_sync(partial(self._store, validated(Case, given, Text("Case"))))
 
     def _store(self, case: Case) -> Case:
         # Whatever is wrong with the embedder or the index shows before anything is kept.
@@ -86,7 +86,7 @@ class Memory:
         tests: list[dict[str, Any]] = [{_field(key): value} for key, value in equal.items()]
         tests += [{"agent": {"$in": [agent, ""]}}] if agent else []
         where = {"$and": tests} if len(tests) > 1 else next(iter(tests), None)
-        return off_the_loop(partial(self._search, query, k, where))
+        return on_worker_sync(partial(self._search, query, k, where))
 
     def _search(self, query: str, k: int, where: Any) -> list[Hit]:
         self._read_files()
@@ -149,7 +149,7 @@ class Memory:
         self._index.close()
 
     def _embed(self, texts: Sequence[str]) -> Vectors:
-        with excused():  # the first call loads the model, and may download it
+        with no_heartbeat():  # the first call loads the model, and may download it
             vectors = self.embedder.embed(texts)
         if (found := vectors.shape[1]) != self._vector_dim:
             raise InputError(

@@ -5,7 +5,7 @@ from collections import deque
 from functools import partial
 from typing import Any
 
-from eneros_llm.concurrency import waited_aside
+from eneros_llm.concurrency import run_brief_sync
 from eneros_llm.domain import Case, Hit, InputError, checked, plain
 from eneros_llm.ledger import Ledger
 from eneros_llm.memory.longterm import Memory
@@ -38,7 +38,7 @@ class AgentMemory:
         """The latest `n` items, oldest first."""
         if (n := min(n, self._length)) <= 0:
             return []
-        stored = waited_aside(partial(self._stored, n)) if n > len(self._pushed) else []
+        stored = run_brief_sync(partial(self._stored, n)) if n > len(self._pushed) else []
         return [*stored, *map(json.loads, [*self._pushed][-n:])][-n:]
 
     @checked

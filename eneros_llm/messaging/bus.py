@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from eneros_llm.concurrency import current_turn, excused
+from eneros_llm.concurrency import current_turn, no_heartbeat
 from eneros_llm.domain import InputError, Message, NoResponderError
 from eneros_llm.messaging.deadlines import deadlines_on
 from eneros_llm.messaging.exchange import Exchange, Undelivered, message_types, names_in
@@ -99,7 +99,7 @@ class Bus:
         exchange, kind = self._exchange, type(envelope.message)
         to = to if to is None else names_in(to)
         if relay := exchange.relay:
-            with excused():
+            with no_heartbeat():
                 accepted, refused = await relay.send(envelope, to, key)
             boxes = [
                 b for b in exchange.subscriptions() if to is None and issubclass(kind, b.types)
@@ -162,7 +162,7 @@ class Bus:
         return request.result(message)
 
     async def _wait_for_room(self, envelope: Envelope, full: list[Mailbox]) -> tuple[str, ...]:
-        with excused():
+        with no_heartbeat():
             taken = await asyncio.gather(*(box.offer_and_wait(envelope) for box in full))
         refusing = [box for box, took in zip(full, taken, strict=True) if not took]
         for box in refusing:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Protocol
 
-from eneros_llm.concurrency import on_loop
+from eneros_llm.concurrency import call_on_loop
 from eneros_llm.domain import Message
 from eneros_llm.i18n import Text
 
@@ -110,7 +110,7 @@ class Mailbox:
         if self._senders and len(self.envelopes) <= self.size // 2:
             while self._senders:
                 room = self._senders.pop()
-                on_loop(room.get_loop(), wake, room)
+                call_on_loop(room.get_loop(), wake, room)
         return envelope
 
     def refuse(self) -> str:

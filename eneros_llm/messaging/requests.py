@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any, TypeVar
 
-from eneros_llm.concurrency import on_loop
+from eneros_llm.concurrency import call_on_loop
 from eneros_llm.domain import EnerosError, InputError, Message, NoResponderError, ReplyTimeoutError
 from eneros_llm.i18n import Text, joined, listed
 from eneros_llm.messaging.wire import require_sendable
@@ -55,11 +55,11 @@ class Request:
         require_sendable(reply)
         if not isinstance(reply, self.reply_type):
             raise wrong_reply(self.reply_type.__name__, name, reply)
-        on_loop(self.loop, self._record_answer, name, self.replies, reply)
+        call_on_loop(self.loop, self._record_answer, name, self.replies, reply)
 
     def decline(self, name: str, why: str) -> None:
         """Notes that this agent will not reply, unless it has already."""
-        on_loop(self.loop, self._record_answer, name, self.missing, why)
+        call_on_loop(self.loop, self._record_answer, name, self.missing, why)
 
     def result(self, asked: Message) -> Any:
         if self._first:

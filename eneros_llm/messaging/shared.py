@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol, Self, TypeVar
 
-from eneros_llm.concurrency import on_loop, waited_aside
+from eneros_llm.concurrency import call_on_loop, run_brief_sync
 from eneros_llm.domain import InputError, StateError, UnreachableError, checked
 from eneros_llm.ledger import Ledger
 from eneros_llm.messaging.crdt import Replica
@@ -112,7 +112,7 @@ class SharedState:
                         raise
                 return read(self._replica)
 
-        return waited_aside(now)
+        return run_brief_sync(now)
 
     def _write(self, write: Callable[[Replica], bytes], then_get: str | None = None) -> Any:
         def now() -> Any:
@@ -121,7 +121,7 @@ class SharedState:
                 self._notify_watches()
                 return then_get and self._replica.get(then_get)
 
-        return waited_aside(now)
+        return run_brief_sync(now)
 
     def _store(self, write: Callable[[Replica], bytes]) -> None:
         update = None
@@ -199,4 +199,4 @@ class Watch:
             self._latest = repr(value)
             self._changes.append(value)
             if reader := self._reader:
-                on_loop(reader.get_loop(), wake, reader)
+                call_on_loop(reader.get_loop(), wake, reader)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from typing import Generic, Self, TypeVar
 
-from eneros_llm.concurrency import on_loop
+from eneros_llm.concurrency import call_on_loop
 from eneros_llm.domain import Message
 from eneros_llm.i18n import Text
 from eneros_llm.messaging.exchange import Exchange
@@ -55,4 +55,4 @@ class Subscription(Generic[Received]):
 
     def _wake_readers(self) -> None:
         for arrival in [*self._readers]:
-            on_loop(arrival.get_loop(), wake, arrival)
+            call_on_loop(arrival.get_loop(), wake, arrival)

@@ -3,17 +3,17 @@
 from eneros_llm.orchestration.event_loop import (
     callers_loop,
     in_step,
-    off_loop,
     refuse_inside_a_step,
+    run_in_thread,
 )
 from eneros_llm.orchestration.flows.base import FlowBase, FlowShape, Result
 from eneros_llm.orchestration.flows.dag import Dag, Pipeline
-from eneros_llm.orchestration.flows.tasks import as_outcome, performing, task_maker
+from eneros_llm.orchestration.flows.tasks import as_async_step, as_outcome, task_maker
 from eneros_llm.orchestration.flows.workflow import Branch, Condition, Workflow
 from eneros_llm.orchestration.graph.nesting import Graph
-from eneros_llm.orchestration.runs.manager import RunManager, by_name
+from eneros_llm.orchestration.runs.manager import RunManager, flows_by_name
 from eneros_llm.orchestration.runs.orchestrator import Orchestrator
-from eneros_llm.orchestration.runs.progress import Progress, harmless
+from eneros_llm.orchestration.runs.progress import Progress, guarded_progress
 from eneros_llm.orchestration.services import SiteServices
 
 __all__ = [
@@ -30,13 +30,13 @@ __all__ = [
     "RunManager",
     "SiteServices",
     "Workflow",
+    "as_async_step",
     "as_outcome",
-    "by_name",
     "callers_loop",
-    "harmless",
+    "flows_by_name",
+    "guarded_progress",
     "in_step",
-    "off_loop",
-    "performing",
     "refuse_inside_a_step",
+    "run_in_thread",
     "task_maker",
 ]

@@ -32,12 +32,12 @@ def run_on_loop(coroutine: Coroutine[Any, Any, T]) -> T:
 
 
 def refuse_inside_a_step() -> None:
-    """A step that waited for a run would block the loop that the run needs."""
+    """Raises inside a step, which would block the loop that a run needs by waiting for it."""
     if in_step.get():
         raise InputError("An agent cannot drive the site from its step. Return a proposal instead.")
 
 
-async def off_loop(function: Callable[[], T]) -> T:
+async def run_in_thread(function: Callable[[], T]) -> T:
     """Await blocking work whose agents, if it steps any, run on the caller's own loop."""
     loop, context = asyncio.get_running_loop(), copy_context()
     context.run(callers_loop.set, loop)

@@ -33,7 +33,7 @@ from eneros_llm.tools.context import AUDIT_ENTRIES
 if TYPE_CHECKING:
     from eneros_llm.ledger.postgres import Leases
 
-_TOLD: tuple[EntryKind, ...] = (
+_VISIBLE_KINDS: tuple[EntryKind, ...] = (
     "verdict",
     "approved",
     "declined",
@@ -48,7 +48,7 @@ _TOLD: tuple[EntryKind, ...] = (
     "measured",
     "exhausted",
 )
-_PLAIN = ("act", "chat", "proposal")
+_ROUTINE_WORKFLOWS = ("act", "chat", "proposal")
 """Workflows whose verdicts and steps say all, so that their ends are no news."""
 
 
@@ -60,7 +60,7 @@ class SiteServices:
     ledger: Ledger
     checkpoints: Checkpoints
     leases: "Leases | None"
-    """Only a served ledger has them."""
+    """The cluster's leases, which only a ledger on a database server has."""
     exchange: Exchange
     shared: SharedState
     gateway: Gateway
@@ -73,7 +73,7 @@ class SiteServices:
     clock: Clock
     local_user: str
     reasoners: dict[str, Reasoner] = field(default_factory=dict)
-    """One for each open run, so that all its agents draw on one budget."""
+    """Each open run has one reasoner, so that all its agents draw on one budget."""
 
     @lazy
     def for_agents(self) -> AgentServices:
@@ -108,7 +108,7 @@ class SiteServices:
         return caller.name if (caller := current_caller.get()) else self.local_user
 
     def operator(self) -> str:
-        """`user`, for what an observer may not do."""
+        """Returns `user`, or raises if that is an observer, who may not act."""
         if (caller := current_caller.get()) and caller.authority == "observer":
             raise AuthorityError(
                 "{name} is an observer, and can only look. Use an operator's token.",
@@ -126,7 +126,7 @@ class SiteServices:
         return starter.name if (starter := self.starter) else self.user
 
     def appointed(self, proposer: Proposer) -> Proposer:
-        """An agent with what `[agents.NAME]` says of it, checked against the grid."""
+        """Returns the proposer with its `[agents.NAME]` settings, checked against the grid."""
         if appointment := self.settings.agents.get(proposer.name):
             keys = appointment.model_fields_set & Proposer.model_fields.keys()
             proposer = proposer.model_copy(update={key: getattr(appointment, key) for key in keys})
@@ -139,13 +139,15 @@ class SiteServices:
         return proposer
 
     def events(self) -> list[AuditEntry]:
-        """The audit as tools may see it: without the scenarios, which only the plant knows."""
+        """Returns the audit as tools may see it: without scenarios, which only the plant knows."""
         with self.ledger.transaction(write=False) as tx:
-            entries = tx.entries(last=AUDIT_ENTRIES, kinds=_TOLD)
+            entries = tx.entries(last=AUDIT_ENTRIES, kinds=_VISIBLE_KINDS)
         return [
             entry
             for entry in entries
-            if entry.kind != "ended" or entry.detail.get("incident") or entry.actor not in _PLAIN
+            if entry.kind != "ended"
+            or entry.detail.get("incident")
+            or entry.actor not in _ROUTINE_WORKFLOWS
         ]
 
     def pending(self) -> list[Pending]:
@@ -153,7 +155,7 @@ class SiteServices:
             return [permit.as_pending() for permit in tx.waiting_permits()]
 
     def history(self, run: str) -> tuple[list[ExecutedStep], list[Verdict]]:
-        """What the ledger says that a run did, and the verdicts that it got."""
+        """Returns the steps that a run made and the verdicts that it got, from the ledger."""
         with self.ledger.transaction(write=False) as tx:
             entries = tx.entries(run)
         made = (entry for entry in entries if entry.kind == "executed")

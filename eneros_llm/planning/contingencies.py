@@ -6,7 +6,7 @@ from math import comb
 
 import numpy as np
 
-from eneros_llm.concurrency import yielding
+from eneros_llm.concurrency import preemptible
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Margins, Ref, Violation
 from eneros_llm.grid import (
@@ -96,7 +96,7 @@ class _Assessor:
         excess = np.fmax(limits.excess(readings, *self._reached), 0)
         broken, rows = (excess > 1).sum(axis=1).tolist(), excess.argmax(axis=1).tolist()
         results = []
-        for n, (first, *second) in enumerate(yielding(after.contingencies)):
+        for n, (first, *second) in enumerate(preemptible(after.contingencies)):
             lost_mw = round(float(after.unserved_mw[n]) - self._unserved_mw, 9)
             severity, worst = 100 * max(lost_mw, 0) / self._demand_mw, None
             if broken[n]:

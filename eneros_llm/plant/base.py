@@ -13,10 +13,10 @@ class Plant(Protocol):
     """
 
     def operate(self, state: PlantState, step: Step) -> tuple[PlantState, Ref | None]:
-        """The next revision, and the device that failed to move, in which case nothing moved."""
+        """Returns the next revision, and any device that stuck, in which case nothing moved."""
 
     def elapse(self, state: PlantState, hours: float) -> tuple[PlantState, list[Ref]]:
-        """The same revision that much later, and the stores that ran empty or full and stopped."""
+        """Returns the same revision that much later, and the stores that ran empty or full."""
 
-    def suffer(self, state: PlantState, scenario: Scenario) -> tuple[PlantState, Step]:
-        """The next revision, with a fault in it, and what protection opened."""
+    def apply_fault(self, state: PlantState, scenario: Scenario) -> tuple[PlantState, Step]:
+        """Returns the next revision, with a fault in it, and what protection opened."""

@@ -7,24 +7,26 @@ from eneros_llm.domain import InputError, Mark, PlantState, Reading, Ref, Tag
 from eneros_llm.i18n import Text, listed
 
 
-def amended(state: PlantState, **changed: Any) -> PlantState:
-    """The same revision, with other entries in its status."""
+def with_entries(state: PlantState, **changed: Any) -> PlantState:
+    """Returns the same revision, with other entries in its status."""
     return state.model_copy(update={"status": state.status.model_copy(update=changed)})
 
 
-def advanced(state: PlantState, **changed: Any) -> PlantState:
-    return amended(state, **changed, revision=state.status.revision + 1)
+def next_revision(state: PlantState, **changed: Any) -> PlantState:
+    return with_entries(state, **changed, revision=state.status.revision + 1)
 
 
-def marked(state: PlantState, marks: tuple[Mark, ...], cleared: Iterable[Reading]) -> PlantState:
-    """The same revision, with what the gate found of the broken limits in it."""
+def with_marks(
+    state: PlantState, marks: tuple[Mark, ...], cleared: Iterable[Reading]
+) -> PlantState:
+    """Returns the same revision, with what the gate found of the broken limits in it."""
     status = state.status
     cleared = () if status.baseline is None else tuple(sorted({*status.cleared, *cleared}))
-    return amended(state, marks=marks, cleared=cleared)
+    return with_entries(state, marks=marks, cleared=cleared)
 
 
 def hang_tags(state: PlantState, tags: Iterable[Tag]) -> PlantState:
-    return advanced(state, tags=tuple(dict.fromkeys((*state.status.tags, *tags))))
+    return next_revision(state, tags=tuple(dict.fromkeys((*state.status.tags, *tags))))
 
 
 def lift_tags(state: PlantState, element: Ref) -> PlantState:
@@ -33,4 +35,4 @@ def lift_tags(state: PlantState, element: Ref) -> PlantState:
         tagged = listed(tag.element for tag in tags)
         hint = Text("Tags hang on {tagged}", tagged=tagged) if tags else Text("No tag hangs")
         raise InputError("{element} is not tagged. {hint}.", element=element, hint=hint)
-    return advanced(state, tags=tags)
+    return next_revision(state, tags=tags)

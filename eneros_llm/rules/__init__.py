@@ -1,20 +1,20 @@
 """What "safe" means, as pure checks that the planners and the gate share."""
 
-from eneros_llm.rules.authority import authorised, may_approve
-from eneros_llm.rules.devices import bounds, nearest_allowed, operable
-from eneros_llm.rules.limits import allowed_band, baseline_band, cleared_by
+from eneros_llm.rules.authority import check_authority, may_approve
+from eneros_llm.rules.devices import bounds, check_operable, nearest_allowed
+from eneros_llm.rules.limits import allowed_band, baseline_band, cleared_limits
 from eneros_llm.rules.marks import Band
 from eneros_llm.rules.projection import Projection, project
 from eneros_llm.rules.rule_set import (
     RuleSet,
-    broken_by,
+    broken_limits,
     check_built_in,
     check_site_rules,
     check_step,
     confirm_step,
     rule_digests,
 )
-from eneros_llm.rules.security import after_loss_of, allowed_after, emergency_band
+from eneros_llm.rules.security import after_loss_of, emergency_band, outage_bands
 from eneros_llm.rules.site_rule import rule
 from eneros_llm.rules.supply import (
     describe_outage,
@@ -25,7 +25,12 @@ from eneros_llm.rules.supply import (
     undeclared_outage,
 )
 from eneros_llm.rules.topology import describe_live_tag, live_tags
-from eneros_llm.rules.tradeoff import harm, left_out, weigh, without_idle_units
+from eneros_llm.rules.tradeoff import (
+    harm_points,
+    left_switched_out,
+    weigh_tradeoff,
+    without_idle_units,
+)
 from eneros_llm.rules.transition import BETWEEN_STEPS, Transition
 from eneros_llm.rules.walk import Walk
 
@@ -37,34 +42,34 @@ __all__ = [
     "Transition",
     "Walk",
     "after_loss_of",
-    "allowed_after",
     "allowed_band",
-    "authorised",
     "baseline_band",
     "bounds",
-    "broken_by",
+    "broken_limits",
+    "check_authority",
     "check_built_in",
+    "check_operable",
     "check_site_rules",
     "check_step",
-    "cleared_by",
+    "cleared_limits",
     "confirm_step",
     "describe_live_tag",
     "describe_outage",
     "emergency_band",
-    "harm",
+    "harm_points",
     "interruptions",
-    "left_out",
+    "left_switched_out",
     "live_tags",
     "lost_supply",
     "may_approve",
     "nearest_allowed",
-    "operable",
+    "outage_bands",
     "outage_of",
     "project",
     "raised_while_off",
     "rule",
     "rule_digests",
     "undeclared_outage",
-    "weigh",
+    "weigh_tradeoff",
     "without_idle_units",
 ]

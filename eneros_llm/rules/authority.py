@@ -10,7 +10,7 @@ from eneros_llm.i18n import Text
 _LEVELS: tuple[Authority, ...] = get_args(Authority)
 
 
-def authorised(grid: Snapshot, proposal: Proposal, proposer: Proposer) -> Iterator[Violation]:
+def check_authority(grid: Snapshot, proposal: Proposal, proposer: Proposer) -> Iterator[Violation]:
     touched = [change.ref for change in proposal.changes] + [tag.element for tag in proposal.tags]
     name, areas = proposer.name, proposer.jurisdiction
     covered = None if areas is None else grid.network.areas.covered(areas)
@@ -28,7 +28,7 @@ def authorised(grid: Snapshot, proposal: Proposal, proposer: Proposer) -> Iterat
 
 
 def may_approve(verdict: Verdict, person: Proposer | None) -> bool:
-    """A trade-off is a supervisor's to approve. None is the person at the terminal, who is one."""
+    """Only a supervisor may approve a trade-off. None, the person at the terminal, is one."""
     is_junior = person and _LEVELS.index(person.authority) < _LEVELS.index("supervisor")
     return not (verdict.tradeoff and is_junior)
 

@@ -28,8 +28,8 @@ OPERABLE = {
     "dcline": ("p_mw",),
 }
 _POWERS = ("p_mw", "q_mvar")
-_FOLLOWS = Text("is the slack, whose output follows the rest of the grid")
-_NOTCHED = ("tap_pos", "step")
+_IS_SLACK = Text("is the slack, whose output follows the rest of the grid")
+_DISCRETE = ("tap_pos", "step")
 _RANGE_NAMES = by_english(
     term("range", "tap"),
     term("range", "step"),
@@ -51,14 +51,14 @@ class Bound(NamedTuple):
     kind: str
 
 
-class Circle(NamedTuple, Generic[Control]):
+class MvaLimit(NamedTuple, Generic[Control]):
     """A unit's limit on apparent power, which its P and its Q share."""
 
     ref: Ref
     controls: tuple[Control | None, Control | None]
-    """What a search moves P and Q by. It is None for one that stays."""
+    """The variables by which a search moves P and Q, with None for one that stays."""
     fixed_mva: complex
-    """The part that stays."""
+    """The part of the output that the search does not move."""
     radius_mva: float
 
 
@@ -71,7 +71,7 @@ def _beyond(kind: str, value: float, limit: float) -> Text:
     return Text("{side} {limit}", side=side, limit=range_limit(kind, limit))
 
 
-def operable(grid: Snapshot, change: Change) -> Iterator[Violation]:
+def check_operable(grid: Snapshot, change: Change) -> Iterator[Violation]:
     ref, field, fields = change.ref, change.field, OPERABLE.get(change.element, ())
     wiring = grid.network.wiring
     problem: str | None = None
@@ -83,12 +83,12 @@ def operable(grid: Snapshot, change: Change) -> Iterator[Violation]:
         switches = switches or term("switches", "none")
         problem = Text("is operated by switches on this grid; it has {switches}", switches=switches)
     elif field == "p_mw" and ref in wiring.sources:
-        problem = _FOLLOWS
+        problem = _IS_SLACK
     elif ref.element == "dcline" and not (
         grid.value(ref, "in_service") and all(map(grid.is_live, grid.nodes_of(ref)))
     ):
         problem = Text("is out of service or has a dead end, so it carries nothing")
-    elif field in _NOTCHED and change.value != round(change.value):
+    elif field in _DISCRETE and change.value != round(change.value):
         problem = Text(
             "{field} takes whole numbers, not {value:g}",
             field=FIELD_NAMES[field],
@@ -118,7 +118,7 @@ def within_range(move: Transition) -> Iterator[Violation]:
 
 
 def setpoints_take_effect(move: Transition) -> Iterator[Violation]:
-    """No power is set that would not flow: times a `scaling` of 0, or on an acting slack."""
+    """Refuses a power that would not flow: times a `scaling` of 0, or on an acting slack."""
     for change in (change for change in move.step if change.field in _POWERS):
         ref, field = change.ref, change.field
         is_given_back = ref.element == "load" and change.value == move.before.owed(ref, field)
@@ -128,7 +128,7 @@ def setpoints_take_effect(move: Transition) -> Iterator[Violation]:
             text = Text("has a scaling of 0, so no {name} that is set on it would flow", name=name)
             yield Violation.at("devices", ref, text)
         elif is_moved and field == "p_mw" and ref in move.after.topology.acting_slacks:
-            yield Violation.at("devices", ref, _FOLLOWS)
+            yield Violation.at("devices", ref, _IS_SLACK)
 
 
 def output_fits(move: Transition) -> Iterator[Violation]:
@@ -140,7 +140,7 @@ def output_fits(move: Transition) -> Iterator[Violation]:
         if {c.field for c in move.step if c.ref == ref} & {"in_service", "scaling"}:
             yield from _delivers_within_range(move, ref)
         limit = apparent_limit(move, ref)
-        if limit is not None and (mva := _apparent(after, ref)) > limit + 1e-5:
+        if limit is not None and (mva := _apparent_mva(after, ref)) > limit + 1e-5:
             mva, limit = (each * abs(scaling_of(after, ref)) for each in (mva, limit))
             text = Text(
                 "P and Q make {mva:g} MVA, above its apparent-power limit of {limit:g}",
@@ -151,7 +151,7 @@ def output_fits(move: Transition) -> Iterator[Violation]:
 
 
 def apparent_limit(move: Transition, ref: Ref) -> float | None:
-    """The most that the P and Q setpoints may make together, for a unit that has an `sn_mva`.
+    """Returns the most MVA that the P and Q setpoints may make, for a unit with an `sn_mva`.
 
     A limit on P or Q alone that is higher widens it, as does the unit's present output.
     """
@@ -163,19 +163,21 @@ def apparent_limit(move: Transition, ref: Ref) -> float | None:
         return None
     stated = (abs(grid.value(ref, f"{side}_{f}", 0)) for side in ("min", "max") for f in _POWERS)
     size = max([size, *filter(math.isfinite, stated)])
-    return float(max(size / scaling, _apparent(grid, ref) * grid.value(ref, "in_service")))
+    return float(max(size / scaling, _apparent_mva(grid, ref) * grid.value(ref, "in_service")))
 
 
-def circles(move: Transition, free: Mapping[tuple[Ref, str], Control]) -> Iterator[Circle[Control]]:
-    """The circle of each such unit among the cells that a search moves, before `scaling`."""
+def mva_limits(
+    move: Transition, free: Mapping[tuple[Ref, str], Control]
+) -> Iterator[MvaLimit[Control]]:
+    """Yields the MVA limit, before `scaling`, of each unit whose P or Q a search moves."""
     for ref in dict.fromkeys(ref for ref, _ in free):
         if radius := apparent_limit(move, ref):
             fixed = (0 if (ref, f) in free else move.before.value(ref, f, 0) for f in _POWERS)
             p, q = (free.get((ref, field)) for field in _POWERS)
-            yield Circle(ref, (p, q), complex(*fixed), radius)
+            yield MvaLimit(ref, (p, q), complex(*fixed), radius)
 
 
-def _apparent(grid: Snapshot, ref: Ref) -> float:
+def _apparent_mva(grid: Snapshot, ref: Ref) -> float:
     return math.hypot(*(grid.value(ref, field, 0) for field in _POWERS))
 
 
@@ -196,7 +198,7 @@ def _delivers_within_range(move: Transition, ref: Ref) -> Iterator[Violation]:
 
 
 def bounds(move: Transition, change: Change) -> list[Bound]:
-    """The ranges that a setpoint must lie in, each widened to hold its present value."""
+    """Returns the ranges that a setpoint must lie in, each widened to hold its present value."""
     if change.is_switching:
         return []
     now = move.before.value(change.ref, change.field, 0)
@@ -205,7 +207,7 @@ def bounds(move: Transition, change: Change) -> list[Bound]:
 
 
 def nearest_allowed(grid: Snapshot, safety: SafetySettings, change: Change) -> Change:
-    """The setpoint, moved to the nearest value that its device's own ranges allow."""
+    """Returns the setpoint, moved to the nearest value that its device's own ranges allow."""
     value = change.value
     for low, high, _ in bounds(Transition(grid, grid, (), safety), change):
         value = min(max(value, low), high)

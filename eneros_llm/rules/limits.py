@@ -6,12 +6,19 @@ from itertools import pairwise
 from eneros_llm.domain import Mark, Reading, Step, Violation
 from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.i18n import Text
-from eneros_llm.rules.marks import Band, View, baseline_marks, by_row, drifted, no_worse
+from eneros_llm.rules.marks import (
+    Band,
+    View,
+    baseline_marks,
+    drift_marks,
+    marks_by_row,
+    widened_band,
+)
 from eneros_llm.rules.transition import Transition, goes_back
 
 
 def solvable(move: Transition) -> Iterator[Violation]:
-    """Where there is no solution already, a fault may be isolated, and plant be brought back."""
+    """Requires a solution. A grid that has none may still isolate a fault or bring plant back."""
     if failure := move.after.flow.failure:
         is_excused = only_isolates(move.before, move.step) or (move.has_sequel and move.goes_back)
         if move.before.flow.converged or not is_excused:
@@ -25,7 +32,7 @@ def only_isolates(grid: Snapshot, step: Step) -> bool:
 
 def within_limits(move: Transition) -> list[Violation]:
     """Checks voltages, loadings, angles, and the output of generators and infeeds."""
-    return _past_marks(move, as_it_is(move.before), move.after.flow.readings)
+    return _beyond_marks(move, normal_view(move.before), move.after.flow.readings)
 
 
 def within_limits_when_held(move: Transition) -> list[Violation]:
@@ -35,22 +42,22 @@ def within_limits_when_held(move: Transition) -> list[Violation]:
     if failure := move.after.held.failure:
         found = [Violation(rule="solvable", message=failure)]
     else:
-        found = _past_marks(move, when_held(move.before), move.after.held.readings)
+        found = _beyond_marks(move, held_view(move.before), move.after.held.readings)
     return [each.reworded(Text("with reactive limits held, {why}", why=each)) for each in found]
 
 
 def allowed_band(move: Transition, *, going_back: bool | None = None) -> Band:
-    """The limits, widened to where they may be broken after the step."""
-    return no_worse(move, as_it_is(move.before), going_back=going_back)
+    """Returns the limits, widened to where they may be broken after the step."""
+    return widened_band(move, normal_view(move.before), going_back=going_back)
 
 
 def baseline_band(grid: Snapshot) -> Band:
-    """The limits, widened to where they may break again on the way back."""
-    return baseline_marks(grid, as_it_is(grid))
+    """Returns the limits, widened to where they may break again on the way back."""
+    return baseline_marks(grid, normal_view(grid))
 
 
-def cleared_by(states: Sequence[Snapshot], steps: Sequence[Step]) -> list[Reading]:
-    """The limits that an order's remedies clear, which its baseline then excuses no more.
+def cleared_limits(states: Sequence[Snapshot], steps: Sequence[Step]) -> list[Reading]:
+    """Returns the limits that an order's remedies clear, which its baseline excuses no more.
 
     To switch plant out or back in is no remedy. While a fault stands, the baseline is left whole.
     """
@@ -75,38 +82,38 @@ def marks_after(move: Transition) -> Iterator[Mark]:
     after, limits = move.after, move.before.network.limits
     band = limits.lower, limits.upper
     if (limits.excess(after.flow.readings, *band) > 1).any():
-        yield from drifted(after, after.flow.readings, band, allowed_band(move))
+        yield from drift_marks(after, after.flow.readings, band, allowed_band(move))
     if _is_judged_held(move):
-        allowed = no_worse(move, when_held(move.before))
-        yield from drifted(after, after.held.readings, band, allowed, held=True)
+        allowed = widened_band(move, held_view(move.before))
+        yield from drift_marks(after, after.held.readings, band, allowed, held=True)
 
 
-def as_it_is(grid: Snapshot) -> View:
+def normal_view(grid: Snapshot) -> View:
     limits = grid.network.limits
-    return View((limits.lower, limits.upper), lambda state: state.flow.readings, _marked)
+    return View((limits.lower, limits.upper), lambda state: state.flow.readings, _stored_marks)
 
 
-def when_held(grid: Snapshot) -> View:
+def held_view(grid: Snapshot) -> View:
     return View(
-        as_it_is(grid).band,
+        normal_view(grid).band,
         lambda state: state.held.readings,
-        lambda state: _marked(state, held=state.held is not state.flow),
+        lambda state: _stored_marks(state, held=state.held is not state.flow),
     )
 
 
-def _marked(grid: Snapshot, *, held: bool = False) -> Floats:
-    return by_row(grid, (m for m in grid.status.marks if m.held == held and not m.outage))
+def _stored_marks(grid: Snapshot, *, held: bool = False) -> Floats:
+    return marks_by_row(grid, (m for m in grid.status.marks if m.held == held and not m.outage))
 
 
-def _past_marks(move: Transition, view: View, readings: Floats) -> list[Violation]:
+def _beyond_marks(move: Transition, view: View, readings: Floats) -> list[Violation]:
     limits = move.before.network.limits
     if not (limits.excess(readings, *view.band) > 1).any():
         return []  # and the earlier states need not be solved
-    return limits.outside(readings, *no_worse(move, view))
+    return limits.outside(readings, *widened_band(move, view))
 
 
 def _is_judged_held(move: Transition) -> bool:
-    """Having had no solution with the limits held counts as a limit that is already broken."""
+    """Whether to check with reactive limits held. A grid that had no such solution is excused."""
     after, baseline = move.after, move.start.baseline
     if not after.flow.converged or after.held is after.flow or not move.before.held.converged:
         return False

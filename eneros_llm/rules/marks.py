@@ -22,16 +22,16 @@ class View(NamedTuple):
     """The marks that a state has stored for these readings, and NaN where it has none."""
 
 
-def no_worse(move: Transition, view: View, *, going_back: bool | None = None) -> Band:
-    """The view's limits, widened to their marks and, for a step that goes back, to the baseline's.
+def widened_band(move: Transition, view: View, *, going_back: bool | None = None) -> Band:
+    """Widens the view's limits to their marks and, for a step that goes back, the baseline's.
 
     A search that bounds many steps at once says itself whether they are `going_back`.
     """
     start, tolerance = move.start, move.before.network.limits.tolerance
-    low, high = marks_of(move.before, view)
+    low, high = marked_band(move.before, view)
     if move.before.values != start.values:
         # A planner's states have no marks of their own, and its steps must not add up either.
-        start_low, start_high = marks_of(start, view)
+        start_low, start_high = marked_band(start, view)
         low = np.where((low < start_low) & (low >= start_low - tolerance), start_low, low)
         high = np.where((high > start_high) & (high <= start_high + tolerance), start_high, high)
         if move.undoes and not start.status.has_unrepaired_fault:
@@ -45,8 +45,8 @@ def no_worse(move: Transition, view: View, *, going_back: bool | None = None) ->
     return low, high
 
 
-def marks_of(grid: Snapshot, view: View) -> Band:
-    """The view's limits, with its mark in place of each that is broken."""
+def marked_band(grid: Snapshot, view: View) -> Band:
+    """Returns the view's limits, with its mark in place of each that is broken."""
     tolerance, readings = grid.network.limits.tolerance, view.read(grid)
     # A mark that is far from its reading was stored for another state.
     marked = view.marked(grid)
@@ -60,22 +60,22 @@ def marks_of(grid: Snapshot, view: View) -> Band:
 
 
 def baseline_marks(grid: Snapshot, view: View) -> Band:
-    """How deeply each limit may break again on the way back."""
+    """Returns how deeply each limit may break again on the way back."""
     if not grid.baseline:
         return view.band
-    low, high = marks_of(grid.baseline, view)
+    low, high = marked_band(grid.baseline, view)
     if grid.status.time:  # last noon's overload excuses none tonight
-        then_low, then_high = marks_of(grid.switched_as_baseline, view)
+        then_low, then_high = marked_band(grid.switched_as_baseline, view)
         low, high = np.fmax(low, then_low), np.fmin(high, then_high)
     cleared = [grid.network.limits.row_of[reading] for reading in grid.status.cleared]
     low[..., cleared], high[..., cleared] = view.band[0][cleared], view.band[1][cleared]
     return low, high
 
 
-def drifted(
+def drift_marks(
     grid: Snapshot, readings: Floats, band: Band, allowed: Band, **view: Any
 ) -> Iterator[Mark]:
-    """The marks to store: those of broken limits whose readings have used up some tolerance."""
+    """Yields the marks to store: those of broken limits that have used up some tolerance."""
     limits = grid.network.limits
     past = limits.excess(readings, *allowed)
     for row in np.flatnonzero((limits.excess(readings, *band) > 1) & (past > 0) & (past <= 2)):
@@ -84,7 +84,7 @@ def drifted(
         yield Mark(element=element, quantity=quantity, value=value, **view)
 
 
-def by_row(grid: Snapshot, marks: Iterable[Mark]) -> Floats:
+def marks_by_row(grid: Snapshot, marks: Iterable[Mark]) -> Floats:
     limits = grid.network.limits
     values = np.full(len(limits.rows), np.nan)
     for mark in marks:

@@ -7,7 +7,7 @@ import numpy as np
 from eneros_llm.domain import Step, Violation
 from eneros_llm.grid import Floats
 from eneros_llm.rules.rule_set import check_site_rules
-from eneros_llm.rules.setpoint_space import FARTHEST, Space, is_adjustable
+from eneros_llm.rules.setpoint_space import FARTHEST, SetpointSpace, is_adjustable
 from eneros_llm.rules.transition import Transition
 
 _SETTLED = 1e-3
@@ -20,21 +20,21 @@ _NEAREST_LIMITS = 40
 
 @dataclass(frozen=True)
 class Projection:
-    """A safe step, and what kept it from going further. It is empty if a site's rule did."""
+    """A safe step and the limits that bind it. The step is empty if a site's rule forbids it."""
 
     step: Step
     binding: tuple[Violation, ...]
 
 
 def project(move: Transition) -> Projection | None:
-    """The nearest step that passes every rule, or None if the search finds none.
+    """Returns the nearest step that passes every rule, or None if the search finds none.
 
     Only the setpoints that the step names are moved. A site's rule has no slope to follow, so it
     is only asked about the point that is found.
     """
     if not any(map(is_adjustable, move.step)):
         return None
-    space = Space(move)
+    space = SetpointSpace(move)
     x = np.clip(space.asked, space.low, space.high)
     if not space.is_safe(x):
         x = _nearest_safe(space, x)
@@ -45,7 +45,7 @@ def project(move: Transition) -> Projection | None:
     return Projection(space.at(x).step, space.binding(x))
 
 
-def _nearest_safe(space: Space, x: Floats) -> Floats:
+def _nearest_safe(space: SetpointSpace, x: Floats) -> Floats:
     best: Floats = space.now
     for _ in range(_ROUNDS):
         for _ in range(_HALVINGS):
@@ -67,8 +67,8 @@ def _nearest_safe(space: Space, x: Floats) -> Floats:
     return _last_safe_between(space, best, x)
 
 
-def _solve_linearised(space: Space, x: Floats) -> Floats | None:
-    """Starts from the nearest limits, and takes in any other that the answer would cross."""
+def _solve_linearised(space: SetpointSpace, x: Floats) -> Floats | None:
+    """Solves within the nearest linearised limits, and adds any that the answer would cross."""
     normals, room = space.linearised(x)
     held = np.zeros(len(room), bool)
     held[np.argsort(room)[:_NEAREST_LIMITS]] = True
@@ -82,7 +82,7 @@ def _solve_linearised(space: Space, x: Floats) -> Floats | None:
     return None
 
 
-def _least_shift(space: Space, x: Floats, normals: Floats, room: Floats) -> Floats | None:
+def _least_shift(space: SetpointSpace, x: Floats, normals: Floats, room: Floats) -> Floats | None:
     import cvxpy as cp
 
     shift, pull = cp.Variable(len(x)), space.asked - x
@@ -104,7 +104,7 @@ def _least_shift(space: Space, x: Floats, normals: Floats, room: Floats) -> Floa
     return None if shift.value is None else np.asarray(shift.value)
 
 
-def _last_safe_between(space: Space, safe: Floats, unsafe: Floats) -> Floats:
+def _last_safe_between(space: SetpointSpace, safe: Floats, unsafe: Floats) -> Floats:
     for _ in range(_HALVINGS):
         if np.abs(unsafe - safe).max() < _SETTLED / 10:
             break

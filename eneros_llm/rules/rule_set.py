@@ -9,12 +9,12 @@ from eneros_llm.domain import InputError, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.rules.devices import output_fits, setpoints_take_effect, within_range
 from eneros_llm.rules.limits import solvable, within_limits, within_limits_when_held
-from eneros_llm.rules.security import secure
+from eneros_llm.rules.security import n_minus_1_secure
 from eneros_llm.rules.site_rule import SiteRule, rule
 from eneros_llm.rules.topology import (
+    barred_zones_stay_dead,
     disconnectors_carry_no_load,
     feeders_stay_radial,
-    nothing_barred_is_energised,
     nothing_feeds_a_crew,
     tagged_devices_stay,
 )
@@ -23,7 +23,7 @@ from eneros_llm.rules.transition import Transition
 Check = Callable[[Transition], Iterable[Violation]]
 
 _BEFORE_SOLVING: tuple[tuple[Check, ...], ...] = (
-    (tagged_devices_stay, nothing_barred_is_energised, feeders_stay_radial),
+    (tagged_devices_stay, barred_zones_stay_dead, feeders_stay_radial),
     (nothing_feeds_a_crew, disconnectors_carry_no_load),
     (setpoints_take_effect, within_range, output_fits),
 )
@@ -61,38 +61,38 @@ class RuleSet:
         self.on_add()
 
     def __iter__(self) -> Iterator[SiteRule]:
-        """The site's own rules, in the order in which they were added."""
+        """Yields the site's own rules, in the order in which they were added."""
         return iter(self.safety.site_rules)
 
 
 def rule_digests(safety: SafetySettings) -> dict[str, str]:
-    """The site's own rules by name, in a form that can be stored and compared."""
+    """Returns a digest of each of the site's own rules by name, to be stored and compared."""
     return {each.name: each.digest for each in safety.site_rules}
 
 
 def check_step(move: Transition) -> list[Violation]:
-    """What is wrong with one step. The power flow is run only for a step that is worth solving."""
+    """Returns a step's violations. The power flow is run only if the cheaper rules pass."""
     return check_built_in(move) or check_site_rules(move)
 
 
 def check_built_in(move: Transition) -> list[Violation]:
-    return _first_found(move, (*_BEFORE_SOLVING, *_ON_THE_SOLUTION, (secure,)))
+    return _first_found(move, (*_BEFORE_SOLVING, *_ON_THE_SOLUTION, (n_minus_1_secure,)))
 
 
 def check_site_rules(move: Transition) -> list[Violation]:
-    """They are told nothing but the two states, so nothing excuses a step from them."""
+    """Applies the site's rules. They see only the two states, so nothing excuses a step."""
     return [v for each in move.safety.site_rules for v in each.violations(move.before, move.after)]
 
 
 def confirm_step(move: Transition) -> list[Violation]:
-    """What plain pandapower finds wrong with the solution of a step that `check_step` passed."""
+    """Returns what plain pandapower finds wrong with a step that `check_step` passed."""
     plain = replace(move, start=move.start.confirming(), before=move.before.confirming())
     return _first_found(plain, _ON_THE_SOLUTION)
 
 
-def broken_by(move: Transition) -> list[Violation]:
-    """Every limit that the step breaks or deepens, however its state is judged."""
-    return _first_found(move, [(within_limits, within_limits_when_held, secure)])
+def broken_limits(move: Transition) -> list[Violation]:
+    """Returns every limit that the step breaks or deepens, however its state is judged."""
+    return _first_found(move, [(within_limits, within_limits_when_held, n_minus_1_secure)])
 
 
 def _first_found(move: Transition, stages: Iterable[Iterable[Check]]) -> list[Violation]:

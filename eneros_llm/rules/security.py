@@ -18,7 +18,7 @@ from eneros_llm.grid import (
     require_losable,
 )
 from eneros_llm.i18n import Text
-from eneros_llm.rules.marks import Band, View, by_row, drifted, no_worse
+from eneros_llm.rules.marks import Band, View, drift_marks, marks_by_row, widened_band
 from eneros_llm.rules.transition import Transition
 
 _LISTED_PER_OUTAGE = 3
@@ -27,7 +27,7 @@ _Found = tuple[float, Violation] | Mark
 """A breach with its depth, or a mark to store."""
 
 
-def secure(move: Transition) -> list[Violation]:
+def n_minus_1_secure(move: Transition) -> list[Violation]:
     breaches = (each for each in _study(move) if not isinstance(each, Mark))
     return [violation for _, violation in sorted(breaches, key=lambda breach: -breach[0])]
 
@@ -54,7 +54,7 @@ def guarded_outages(grid: Snapshot, safety: SafetySettings) -> list[Ref]:
 
 
 def emergency_band(grid: Snapshot, safety: SafetySettings) -> Band:
-    """The limits after an outage. Those on machines' outputs are left to their own controls."""
+    """Returns the limits after an outage. Machines' outputs are left to their own controls."""
     limits = grid.network.limits
     lower, upper = np.full((2, len(limits.rows)), [[-np.inf], [np.inf]])
     for (_, column), rows in limits.blocks.items():
@@ -68,8 +68,8 @@ def emergency_band(grid: Snapshot, safety: SafetySettings) -> Band:
     return lower, upper
 
 
-def allowed_after(move: Transition, outages: Sequence[Contingency]) -> Band:
-    """A row for each outage: the emergency limits, widened to where it already broke them.
+def outage_bands(move: Transition, outages: Sequence[Contingency]) -> Band:
+    """Returns a row for each outage: the emergency limits, widened to where it broke them.
 
     An outage that had no solution before can get no worse, so its row is unbounded.
     """
@@ -82,9 +82,11 @@ def allowed_after(move: Transition, outages: Sequence[Contingency]) -> Band:
 
     def marked(grid: Snapshot) -> Floats:
         marks = grid.status.marks
-        return np.array([by_row(grid, (m for m in marks if (m.outage,) == o)) for o in outages])
+        return np.array(
+            [marks_by_row(grid, (m for m in marks if (m.outage,) == o)) for o in outages]
+        )
 
-    lower, upper = no_worse(move, View(emergency_band(move.before, move.safety), read, marked))
+    lower, upper = widened_band(move, View(emergency_band(move.before, move.safety), read, marked))
     lower[hopeless], upper[hopeless] = -np.inf, np.inf
     return lower, upper
 
@@ -100,7 +102,7 @@ def _findings(move: Transition, after: Aftermath) -> Iterator[_Found]:
     suspects = np.flatnonzero(beyond | ~after.converged).tolist()
     if not suspects:
         return
-    allowed = allowed_after(move, [after.contingencies[row] for row in suspects])
+    allowed = outage_bands(move, [after.contingencies[row] for row in suspects])
     for row, lower, upper in zip(suspects, *allowed, strict=True):
         (element,), readings = after.contingencies[row], after.readings[row]
         if not after.converged[row] and np.isfinite(upper).any():
@@ -110,4 +112,4 @@ def _findings(move: Transition, after: Aftermath) -> Iterator[_Found]:
         for worst in limits.worst_first(excess)[:_LISTED_PER_OUTAGE]:
             found = limits.describe(worst, readings[worst], band=band)
             yield float(excess[worst]), after_loss_of(element, found)
-        yield from drifted(move.after, readings, band, (lower, upper), outage=element)
+        yield from drift_marks(move.after, readings, band, (lower, upper), outage=element)

@@ -10,11 +10,11 @@ from eneros_llm.domain.actions import FIELD_NAMES
 from eneros_llm.grid import Floats, Snapshot, reading_slopes, without
 from eneros_llm.grid.model.power_flow import Flow
 from eneros_llm.i18n import Text
-from eneros_llm.rules.devices import bounds, circles, range_limit
+from eneros_llm.rules.devices import bounds, mva_limits, range_limit
 from eneros_llm.rules.limits import allowed_band
 from eneros_llm.rules.marks import Band
 from eneros_llm.rules.rule_set import check_built_in
-from eneros_llm.rules.security import after_loss_of, allowed_after, emergency_band
+from eneros_llm.rules.security import after_loss_of, emergency_band, outage_bands
 from eneros_llm.rules.transition import Transition
 
 UNIT = {"p_mw": 1.0, "q_mvar": 1.0, "vm_pu": 0.01}
@@ -28,11 +28,11 @@ def is_adjustable(change: Change) -> bool:
 
 
 def _flow(grid: Snapshot, outage: Ref | None) -> Flow:
-    """The N-1 rule judges the grid after an outage with the reactive limits held."""
+    """Returns the power flow, with reactive limits held after an outage, as the N-1 rule has it."""
     return grid.held if outage else grid.flow
 
 
-class Space:
+class SetpointSpace:
     """The points that projection searches, in `UNIT`s.
 
     The limits after an outage join in once a point has broken one of them.
@@ -51,9 +51,9 @@ class Space:
         places = {(change.ref, change.field): n for n, change in enumerate(self.free)}
         self.circles = [
             (ref, [n for n in axes if n is not None], abs(fixed), radius)
-            for ref, axes, fixed, radius in circles(move, places)
+            for ref, axes, fixed, radius in mva_limits(move, places)
         ]
-        self._bands: dict[Ref | None, Band] = {None: self._to_hold(allowed_band(move), None)}
+        self._bands: dict[Ref | None, Band] = {None: self._feasible_band(allowed_band(move), None)}
         self._moves: dict[bytes, Transition] = {}
         self._safe: dict[bytes, bool] = {}
 
@@ -77,16 +77,16 @@ class Space:
             self._safe[x.tobytes()] = not violations
             new = dict.fromkeys(v.outage for v in violations if v.outage not in self._bands)
             if outages := [outage for outage in new if outage][:_NEW_OUTAGES_PER_CHECK]:
-                lower, upper = allowed_after(self.move, [(outage,) for outage in outages])
+                lower, upper = outage_bands(self.move, [(outage,) for outage in outages])
                 for outage, low, high in zip(outages, lower, upper, strict=True):
-                    self._bands[outage] = self._to_hold((low, high), outage)
+                    self._bands[outage] = self._feasible_band((low, high), outage)
         return self._safe[x.tobytes()]
 
     def distance(self, x: Floats) -> float:
         return float(np.linalg.norm(x - self.asked))
 
     def linearised(self, x: Floats) -> tuple[Floats, Floats]:
-        """Unit normals and room: near `x`, a shift is safe where `normals @ shift <= room`."""
+        """Returns unit normals and room: near `x`, a shift is safe if `normals @ shift <= room`."""
         tolerance, normals, room = self.move.before.network.limits.tolerance, [], []
         for outage, grid in self._states(x):
             (lower, upper), here = self._bands[outage], _flow(grid, outage).readings
@@ -99,7 +99,7 @@ class Space:
         return np.vstack(normals), np.concatenate(room)
 
     def binding(self, x: Floats) -> tuple[Violation, ...]:
-        """The limits at `x` that stand between it and what was asked."""
+        """Returns the limits at `x` that stand between it and what was asked."""
         found = []
         for c, own, value in zip(self.free, self.ranges, x * self.unit, strict=True):
             for low, high, kind in own:
@@ -115,10 +115,10 @@ class Space:
                 found.append(Violation.at("devices", ref, text, here, radius))
         towards = np.clip(self.asked, self.low, self.high) - x
         if length := np.linalg.norm(towards):
-            found += self._pressed(x, towards / length)
+            found += self._active_limits(x, towards / length)
         return tuple(found)
 
-    def _pressed(self, x: Floats, direction: Floats) -> Iterator[Violation]:
+    def _active_limits(self, x: Floats, direction: Floats) -> Iterator[Violation]:
         limits = self.move.before.network.limits
         for outage, grid in self._states(x):
             (lower, upper), here = self._bands[outage], _flow(grid, outage).readings
@@ -141,8 +141,8 @@ class Space:
         slopes: Floats = reading_slopes(grid, cells, held=bool(outage)).T * self.unit
         return slopes
 
-    def _to_hold(self, band: Band, outage: Ref | None) -> Band:
-        """Today's readings may lie inside a limit's tolerance, and must stay feasible."""
+    def _feasible_band(self, band: Band, outage: Ref | None) -> Band:
+        """Widens the band to the present readings, which may lie inside a limit's tolerance."""
         before, (lower, upper) = self.move.before, band
         today = (without(before, (outage,)).held if outage else before.flow).readings
         tolerance = before.network.limits.tolerance

@@ -27,7 +27,7 @@ class SiteRule:
     name: str
     function: Callable[..., Any]
     digest: str
-    """Equal in two processes only if both took the function from the same text."""
+    """It is equal in two processes only if both took the function from the same text."""
 
     def __call__(self, before: Snapshot, after: Snapshot) -> Iterator[str]:
         found = self.function(before, after)

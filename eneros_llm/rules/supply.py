@@ -21,16 +21,20 @@ class Interruptions(NamedTuple):
 
 
 def lost_supply(start: Snapshot, end: Snapshot) -> dict[Ref, float]:
-    """The MW that each consumer has at the start and not at the end, cut off or shed."""
+    """Returns the MW that each consumer has at the start and not at the end, cut off or shed."""
     lost = _cut_demand(start, end)
     if end.topology is not start.topology:
         # A customer who draws nothing just now is still cut off.
-        lost |= {ref: max(start.demand_mw[ref], 0) for ref in _fed(start) if not end.is_live(ref)}
+        lost |= {
+            ref: max(start.demand_mw[ref], 0)
+            for ref in _supplied_loads(start)
+            if not end.is_live(ref)
+        }
     return dict(sorted(lost.items()))
 
 
 def outage_of(states: Sequence[Snapshot]) -> dict[Ref, float]:
-    """What an order leaves without supply, and the demand that it cuts at any of its steps."""
+    """Returns what an order leaves without supply, and the demand that it cuts at any step."""
     lost: dict[Ref, float] = {}
     for state in states[1:-1]:
         lost |= _cut_demand(states[0], state)
@@ -38,7 +42,7 @@ def outage_of(states: Sequence[Snapshot]) -> dict[Ref, float]:
 
 
 def interruptions(states: Sequence[Snapshot]) -> Interruptions:
-    """A transfer brings load back by another path, each time and from the start to the end."""
+    """Finds who is off between steps. Only a return by another path, every time, is a transfer."""
     start, end = states[0], states[-1]
     found = Interruptions({}, {})
     if all(state.topology is start.topology for state in states[1:-1]):
@@ -50,7 +54,7 @@ def interruptions(states: Sequence[Snapshot]) -> Interruptions:
         return one.apply(switching(device, False) for device in other.topology.open)
 
     bus_of = start.network.bus_of
-    for consumer in (ref for ref in _fed(start) if end.is_live(ref)):
+    for consumer in (ref for ref in _supplied_loads(start) if end.is_live(ref)):
         live = [n for n, state in enumerate(states) if bus_of[consumer] in state.topology.live]
         if gaps := [(states[off], states[on]) for off, on in pairwise(live) if on > off + 1]:
             found.mw[consumer] = max(start.demand_mw[consumer], 0)
@@ -60,7 +64,7 @@ def interruptions(states: Sequence[Snapshot]) -> Interruptions:
 
 
 def raised_while_off(start: Snapshot, end: Snapshot) -> Iterator[Violation]:
-    """More demand on a load with no supply cannot be judged, and could bar its way back."""
+    """Refuses more demand on a dead load, as it cannot be judged and could bar restoration."""
     for load in _changed_loads(start, end):
         if not (end.is_live(load) and end.value(load, "in_service")):
             most = {
@@ -89,7 +93,7 @@ def undeclared_outage(lost: dict[Ref, float]) -> Violation:
     )
 
 
-def _fed(grid: Snapshot) -> list[Ref]:
+def _supplied_loads(grid: Snapshot) -> list[Ref]:
     return [ref for ref in grid.demand_mw if grid.is_live(ref) and grid.value(ref, "in_service")]
 
 
@@ -99,7 +103,7 @@ def _changed_loads(start: Snapshot, end: Snapshot) -> list[Ref]:
 
 
 def _cut_demand(start: Snapshot, end: Snapshot) -> dict[Ref, float]:
-    """The loads, live or dead, whose own cells give them less than before, with the MW of it."""
+    """Returns the MW by which each load, live or dead, is set lower than before."""
     cuts = {load: _cut_mw(start, end, load) for load in _changed_loads(start, end)}
     return {load: mw for load, mw in cuts.items() if mw is not None}
 

@@ -17,7 +17,7 @@ def tagged_devices_stay(move: Transition) -> Iterator[Violation]:
             yield Violation.at("topology", tag.element, Text("is tagged ({why})", why=tag.reason))
 
 
-def nothing_barred_is_energised(move: Transition) -> Iterator[Violation]:
+def barred_zones_stay_dead(move: Transition) -> Iterator[Violation]:
     before, after = move.before, move.after
     for barred, kind in ((before.faulted, _FAULTED), (before.tagged_nodes, _TAGGED)):
         reached = [n for n in barred if n in after.topology.live and n not in before.topology.live]
@@ -38,7 +38,7 @@ def nothing_feeds_a_crew(move: Transition) -> Iterator[Violation]:
             if tagged := _joined_to(grid, grid.tagged_nodes, ends):
                 text = Text("isolates the tagged zone of {tagged}, and stays open", tagged=tagged)
                 yield Violation.at("topology", change.ref, text)
-        elif change.element in GENERATION and _gives_more(grid, change):
+        elif change.element in GENERATION and _raises_output(grid, change):
             for barred, kind in ((grid.tagged_nodes, _TAGGED), (grid.faulted, _FAULTED)):
                 if node := _joined_to(grid, barred, {grid.network.bus_of[change.ref]}):
                     text = Text("could feed the {kind} zone of {node}", kind=kind, node=node)
@@ -46,7 +46,7 @@ def nothing_feeds_a_crew(move: Transition) -> Iterator[Violation]:
 
 
 def live_tags(grid: Snapshot, tags: Iterable[Tag]) -> tuple[Ref, ...]:
-    """The tagged lines, transformers and buses that it would not be safe to work on."""
+    """Returns the tagged lines, transformers and buses that it would not be safe to work on."""
     tagged = dict.fromkeys(tag.element for tag in tags if tag.element.element in FAULTABLE)
     return tuple(filter(grid.is_live, tagged))
 
@@ -59,13 +59,13 @@ def describe_live_tag(element: Ref) -> str:
 
 
 def _joined_to(grid: Snapshot, zone: frozenset[Ref], nodes: set[Ref]) -> Ref | None:
-    """A node of the zone that is one of `nodes`, or is dead and has closed devices to one."""
+    """Returns a node of the zone that is in `nodes`, or is dead and connected to one of them."""
     dead = nodes - grid.topology.live.keys()
     return min(zone.intersection([*nodes, *grid.topology.connected(dead)]), default=None)
 
 
-def _gives_more(grid: Snapshot, change: Change) -> bool:
-    """On a live bus only a start counts, since a unit that runs there feeds it already."""
+def _raises_output(grid: Snapshot, change: Change) -> bool:
+    """Whether a unit would give more. On a live bus only a start counts, as it feeds it already."""
     if change.is_switching:
         return bool(change.value)
     now = grid.value(change.ref, change.field, 0)

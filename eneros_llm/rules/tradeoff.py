@@ -9,52 +9,52 @@ import numpy as np
 from eneros_llm.domain import Ref, TradeOff, Violation
 from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.i18n import Text, joined, listed
-from eneros_llm.rules.limits import allowed_band, as_it_is, when_held
+from eneros_llm.rules.limits import allowed_band, held_view, normal_view
 from eneros_llm.rules.marks import baseline_marks
-from eneros_llm.rules.rule_set import broken_by
+from eneros_llm.rules.rule_set import broken_limits
 from eneros_llm.rules.transition import Transition
 from eneros_llm.rules.walk import Walk
 
 _POINTS_PER_UNIT = {"vm_pu": 500.0}
-"""For a reading beyond its limit. A point of loading and a degree count as 1."""
+"""The points for a reading beyond its limit. A point of loading and a degree count as 1."""
 _POINTS_PER_PERCENT = 10.0
-"""For 1 % of the grid's demand that is unserved, or that units give beyond their limits."""
+"""The points for 1 % of the demand that is unserved, or that units give beyond their limits."""
 _POINTS_PER_DEVICE = 10.0
-_WORTH_POINTS = 0.05
+_MIN_GAIN_POINTS = 0.05
 _IDLE_MW = 1e-6
 
 
-def weigh(walk: Walk) -> TradeOff | Violation:
-    """What an order that has passed limits makes better and worse, or why it is no trade-off."""
+def weigh_tradeoff(walk: Walk) -> TradeOff | Violation:
+    """Returns what an order that breaks limits makes better and worse, or why it is refused."""
     start, end, worse = walk.start, walk.end, _deepest(walk.worse)
     whole = Transition(start, start, tuple(c for step in walk.steps for c in step), walk.safety)
-    for violation in broken_by(replace(whole, leeway=1)):
+    for violation in broken_limits(replace(whole, leeway=1)):
         why = Text("which is past the bounds that a trade-off must end within")
-        return _because(violation, why)
+        return _with_reason(violation, why)
     limits = start.network.limits
     is_active_power = np.array([quantity == "p_mw" for _, quantity in limits.rows])
     outputs = np.where(is_active_power, end.flow.readings, np.nan)
     for violation in limits.outside(outputs, *allowed_band(whole)):
-        return _because(violation, Text("which a trade-off may pass only between its steps"))
-    before, after = harm(start, start), harm(end, start)
-    if not after < before - _WORTH_POINTS:
+        return _with_reason(violation, Text("which a trade-off may pass only between its steps"))
+    before, after = harm_points(start, start), harm_points(end, start)
+    if not after < before - _MIN_GAIN_POINTS:
         why = Text(
             "and as a trade-off it leaves the grid no better: "
             "the harm goes from {before:.1f} to {after:.1f} points",
             before=before,
             after=after,
         )
-        return _because(worse[0], why)
+        return _with_reason(worse[0], why)
     return TradeOff(
-        better=tuple(_better(start, end)),
+        better=tuple(_improvements(start, end)),
         worse=tuple(worse),
         harm_before=round(before, 6) if math.isfinite(before) else None,
         harm_after=round(after, 6),
     )
 
 
-def harm(grid: Snapshot, start: Snapshot) -> float:
-    """Broken limits, unserved load and equipment that is out, in points.
+def harm_points(grid: Snapshot, start: Snapshot) -> float:
+    """Scores broken limits, unserved load and equipment that is out, in points.
 
     What a limit may break by on the way back from `start` counts as nothing.
     """
@@ -67,15 +67,15 @@ def harm(grid: Snapshot, start: Snapshot) -> float:
     excess = np.fmax(
         *(
             limits.excess(without_idle_units(grid, view.read(grid)), *baseline_marks(start, view))
-            for view in (as_it_is(grid), when_held(grid))
+            for view in (normal_view(grid), held_view(grid))
         )
     )
     broken = float((np.where(excess > 1, excess, 0) * limits.tolerance) @ points)
-    return broken + grid.unserved_mw * per_mw + len(left_out(grid)) * _POINTS_PER_DEVICE
+    return broken + grid.unserved_mw * per_mw + len(left_switched_out(grid)) * _POINTS_PER_DEVICE
 
 
 def without_idle_units(grid: Snapshot, readings: Floats) -> Floats:
-    """The readings but for those of units that are cut off from all load, and so harm nobody."""
+    """Blanks the readings of units that are cut off from all load, and so harm nobody."""
     network, readings = grid.network, readings.copy()
     for unit in (ref for ref in network.bus_of if ref.element in ("gen", "ext_grid")):
         rows = [network.limits.row_of[unit, quantity] for quantity in ("p_mw", "q_mvar")]
@@ -86,8 +86,8 @@ def without_idle_units(grid: Snapshot, readings: Floats) -> Floats:
     return readings
 
 
-def left_out(grid: Snapshot) -> list[Ref]:
-    """The branches, couplers and tripped units that are out, though no fault or tag holds them."""
+def left_switched_out(grid: Snapshot) -> list[Ref]:
+    """Returns the branches, couplers and tripped units that are out with no fault or tag."""
     wiring, status = grid.network.wiring, grid.status
     held = grid.faulted | grid.tagged_nodes | status.lost_units | {t.element for t in status.tags}
     out = {unit for unit in status.tripped_units if not grid.value(unit, "in_service")}
@@ -101,16 +101,16 @@ def left_out(grid: Snapshot) -> list[Ref]:
     return sorted(out - held)
 
 
-def _because(violation: Violation, why: str) -> Violation:
+def _with_reason(violation: Violation, why: str) -> Violation:
     return violation.reworded(joined((violation, why), ", "))
 
 
-def _better(start: Snapshot, end: Snapshot) -> Iterator[str]:
+def _improvements(start: Snapshot, end: Snapshot) -> Iterator[str]:
     if not start.flow.converged:
         yield Text("the power flow has a solution again")
     if (restored_mw := start.unserved_mw - end.unserved_mw) > 0:
         yield Text("{restored_mw:.3f} MW is supplied again", restored_mw=restored_mw)
-    if back := sorted(set(left_out(start)) - set(left_out(end))):
+    if back := sorted(set(left_switched_out(start)) - set(left_switched_out(end))):
         yield Text("back in service: {elements}", elements=listed(back, 4))
     limits = start.network.limits
     readings = without_idle_units(start, start.flow.readings), end.flow.readings

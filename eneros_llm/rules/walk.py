@@ -7,7 +7,7 @@ from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Proposal, Step, Violation, flatten_steps
 from eneros_llm.grid import Snapshot
 from eneros_llm.rules.limits import marks_after, only_isolates
-from eneros_llm.rules.rule_set import broken_by, check_step, confirm_step
+from eneros_llm.rules.rule_set import broken_limits, check_step, confirm_step
 from eneros_llm.rules.security import marks_after_outages
 from eneros_llm.rules.transition import BETWEEN_STEPS, Transition
 
@@ -46,14 +46,14 @@ class Walk:
         return not any(map(confirm_step, self.moves))
 
     def unsolved(self) -> list[Violation]:
-        """An order may end with no solution only if all it does is isolate."""
+        """Refuses an order that ends with no solution, unless all that it does is isolate."""
         failure = self.end.flow.failure
         if not failure or all(map(only_isolates, self.states, self.steps)):
             return []
         return [Violation(rule="solvable", message=failure)]
 
     def next_move(self, step: Step, *, has_sequel: bool = True) -> Transition | None:
-        """None for a step that would change nothing."""
+        """Returns the step's transition from the last state, or None if it would change nothing."""
         if all(self.end.value(change.ref, change.field) == change.value for change in step):
             return None
         return Transition(
@@ -61,7 +61,7 @@ class Walk:
         )
 
     def check(self, move: Transition) -> tuple[Transition, list[Violation]]:
-        """What is wrong with the move, and the move as it was judged: as a trade-off if need be."""
+        """Returns the move as it was judged, as a trade-off if need be, and its violations."""
         if (violations := check_step(move)) and self.may_trade:
             return (traded := replace(move, leeway=BETWEEN_STEPS)), check_step(traded)
         return move, violations
@@ -69,7 +69,7 @@ class Walk:
     def take(self, move: Transition) -> None:
         self.moves.append(move)
         if move.leeway:
-            self.worse += broken_by(move := replace(move, leeway=0))
+            self.worse += broken_limits(move := replace(move, leeway=0))
         marks = (*marks_after(move), *marks_after_outages(move))
         is_same = marks == move.after.status.marks
         self.later.append(move.after if is_same else move.after.noting(marks=marks))

@@ -14,9 +14,9 @@ from eneros_llm.orchestration import SiteServices
 Member = tuple[Agent, Proposer]
 
 
-def admitted(agents: Iterable[Agent], services: SiteServices) -> list[Member]:
-    """Those who would join the supervised agents. If one may not, it raises."""
-    members = [member for agent in agents for member in _placed(agent, services)]
+def admit_agents(agents: Iterable[Agent], services: SiteServices) -> list[Member]:
+    """Returns the members that the agents would become, or raises if one may not join."""
+    members = [member for agent in agents for member in _members_of(agent, services)]
     services.meter.admit_agents(len(living := services.for_agents.roster) + len(members))
     for name, count in Counter(proposer.name for _, proposer in members).items():
         if count > 1 or name in living:
@@ -37,26 +37,26 @@ def one_per(kind: str, agent: Agent | type[Agent], services: SiteServices) -> li
             kind=kind,
         )
     for position, area in _positions(kind, services.gateway.network):
-        twin = copy.copy(_appointed(_instance(agent), services)[0])
+        twin = copy.copy(_configured(_instance(agent), services)[0])
         twin.name = f"{name}-{position.element}-{position.index}"
         twin.position, twin.jurisdiction = str(position), [area]
         team.append(twin)
     return team
 
 
-def _placed(agent: Agent, services: SiteServices) -> list[Member]:
+def _members_of(agent: Agent, services: SiteServices) -> list[Member]:
     _require_agent(agent)
     name = name_of(agent)
     own = {"priority": agent.priority, "interval": agent.interval}
     if validated(AgentOverrides, own, Text("The agent {name!r:.80}", name=name)).priority is None:
         raise InputError("The agent {name!r:.80} needs a whole number as its priority.", name=name)
     if (overrides := services.settings.agents.get(name)) and overrides.per:
-        return [_appointed(twin, services) for twin in one_per(overrides.per, agent, services)]
-    return [_appointed(agent, services)]
+        return [_configured(twin, services) for twin in one_per(overrides.per, agent, services)]
+    return [_configured(agent, services)]
 
 
-def _appointed(agent: Agent, services: SiteServices) -> Member:
-    """With an `[agents.NAME]`, a copy takes its place and says of itself what the gate does."""
+def _configured(agent: Agent, services: SiteServices) -> Member:
+    """Returns the agent and its proposer, as a copy with its `[agents.NAME]` if it has one."""
     proposer = services.appointed(proposer_of(agent))
     if overrides := services.settings.agents.get(proposer.name):
         agent = copy.copy(agent)

@@ -13,7 +13,7 @@ _HEALING, _RECOVERY = "fdir", "recover"
 _EVENTS = (Tripped, Measured, Repaired)
 
 Notices = list[tuple[int, Message]]
-"""Each with its entry in the audit."""
+"""Messages of the plant's events, each with its entry in the audit."""
 
 
 class EventWatch:
@@ -26,17 +26,21 @@ class EventWatch:
         """The entry up to which every event has been handed out."""
         self._unsettled: dict[Mailbox, set[int]] = {}
 
-    def look(self) -> None:
+    def poll(self) -> None:
         with self._lock:
             with self._services.ledger.transaction(write=False) as tx:
                 since, end = self._read_to, tx.entries(last=1)[0].seq
                 if since == end:
                     return
-                notices = _missed(tx, None, end) if since is None else _since(tx, since, end)
+                notices = (
+                    _missed_events(tx, None, end)
+                    if since is None
+                    else _events_between(tx, since, end)
+                )
             self._read_to, exchange = end, self._services.exchange
             for seq, notice in notices:
                 for box in exchange.readers(type(notice), None, None):
-                    self._hand(box, seq, notice)
+                    self._deliver(box, seq, notice)
             if notices or since is None:
                 self._latest = end
 
@@ -44,7 +48,7 @@ class EventWatch:
         """Attaches agents that move between workers, and gives each what it has missed."""
         with self._lock:
             with self._services.ledger.transaction(write=False) as tx:
-                missed = cache(partial(_missed, tx, until=self._read_to or 0))
+                missed = cache(partial(_missed_events, tx, until=self._read_to or 0))
                 backlog = {b: missed(seq) for b, seq in heard.items() if _hears_events(b)}
             for box, notices in backlog.items():
                 unsettled = {seq for seq, notice in notices if isinstance(notice, box.types)}
@@ -52,17 +56,17 @@ class EventWatch:
                 self._services.exchange.attach(box)
                 for seq, notice in notices:
                     if seq in unsettled:
-                        self._hand(box, seq, notice)
+                        self._deliver(box, seq, notice)
 
     def heard(self) -> dict[str, int]:
-        """For each of those, the entry up to which it is done with all events."""
+        """Returns, for each followed agent, the entry up to which it has handled all events."""
         latest, followed = self._latest, self._unsettled.copy()
         return {b.name: min(seqs.copy(), default=latest + 1) - 1 for b, seqs in followed.items()}
 
     def forget(self, box: Mailbox) -> None:
         self._unsettled.pop(box, None)
 
-    def _hand(self, box: Mailbox, seq: int, notice: Message) -> None:
+    def _deliver(self, box: Mailbox, seq: int, notice: Message) -> None:
         envelope = Envelope(notice, None, None)
         if (unsettled := self._unsettled.get(box)) is not None:
             unsettled.add(seq)
@@ -74,16 +78,16 @@ def _hears_events(box: Mailbox) -> bool:
     return any(issubclass(event, box.types) for event in _EVENTS)
 
 
-def _since(tx: Transaction, since: int, until: int) -> Notices:
+def _events_between(tx: Transaction, since: int, until: int) -> Notices:
     others = tx.entries(kinds=["measured", "repaired"], after=since, until=until)
     return [*_trips(tx, since, until), *map(_notice, others)]
 
 
-def _missed(tx: Transaction, since: int | None, until: int) -> Notices:
-    """What still matters. For a newcomer, that is what no fdir or recover has dealt with."""
+def _missed_events(tx: Transaction, since: int | None, until: int) -> Notices:
+    """Returns the events that still matter: for a new agent, those left by fdir and recover."""
     others = tx.entries(last=1, kinds=["measured"], after=since or 0, until=until)
     if since is None:
-        since, repairs_since = _last_look(tx, _HEALING), _last_look(tx, _RECOVERY)
+        since, repairs_since = _last_handled(tx, _HEALING), _last_handled(tx, _RECOVERY)
         others += tx.entries(last=1, kinds=["repaired"], after=repairs_since, until=until)
     else:
         others += tx.entries(kinds=["repaired"], after=since, until=until)
@@ -92,8 +96,8 @@ def _missed(tx: Transaction, since: int | None, until: int) -> Notices:
     return [*trips, *map(_notice, others)]
 
 
-def _last_look(tx: Transaction, workflow: str) -> int:
-    """Where its last run to end began, with its own fault. What came later it may have missed."""
+def _last_handled(tx: Transaction, workflow: str) -> int:
+    """Returns the entry at which the workflow's last ended run began, or its own fault tripped."""
     for ended in tx.entries(last=1, kinds=["ended"], actor=workflow):
         own = tx.entries(ended.run, kinds=["started", "executed"])
         return max((e.seq for e in own if e.kind == "started" or e.actor == PROTECTION), default=0)

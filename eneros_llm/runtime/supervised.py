@@ -3,11 +3,11 @@
 from datetime import UTC, datetime, timedelta
 from time import monotonic
 
-from eneros_llm.concurrency import current_turn, excused
+from eneros_llm.concurrency import current_turn, no_heartbeat
 from eneros_llm.domain import InputError, Run
 from eneros_llm.runtime.actors.actor import Actor
 from eneros_llm.runtime.actors.health import Health
-from eneros_llm.runtime.actors.lifecycle import WORDS, Order, State
+from eneros_llm.runtime.actors.lifecycle import LIFECYCLE_NAMES, Order, State
 
 
 class Supervised:
@@ -26,14 +26,16 @@ class Supervised:
 
     @property
     def last_run(self) -> Run | None:
-        """What came of its latest proposal or workflow."""
+        """The run of its latest proposal or workflow."""
         return self._actor.stepper.last_run
 
     def health(self) -> Health:
         actor, now = self._actor, monotonic()
         life, box, stepper = actor.life, actor.box, actor.stepper
         busy = actor in actor.resources.scheduler.busy
-        is_alive = life.state in ("running", "paused") and not (busy and stepper.turn.owes_a_beat)
+        is_alive = life.state in ("running", "paused") and not (
+            busy and stepper.turn.is_heartbeat_due
+        )
         silent_secs = 0 if is_alive else now - stepper.turn.beat
         return Health(
             name=self.name,
@@ -73,10 +75,10 @@ class Supervised:
             raise InputError(
                 "{name} cannot {order}, as its supervisor has shut down.",
                 name=self.name,
-                order=WORDS[order],
+                order=LIFECYCLE_NAMES[order],
             )
         done = actor.order(order)
         turn = current_turn.get()
         if not (turn and turn.proposer is actor.proposer):  # its own step would wait for itself
-            with excused():
+            with no_heartbeat():
                 await done

@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Self, cast
 
 from eneros_llm.agents import Agent, subscriptions_of
-from eneros_llm.concurrency import aside, supervising
+from eneros_llm.concurrency import run_brief, supervising
 from eneros_llm.domain import (
     Alarm,
     ConflictError,
@@ -25,8 +25,8 @@ from eneros_llm.runtime.actors.actor import Actor, start_actors
 from eneros_llm.runtime.actors.health import Health
 from eneros_llm.runtime.actors.resources import ActorResources
 from eneros_llm.runtime.cluster.assignment import Assignment
-from eneros_llm.runtime.cluster.study_worker import help_with
-from eneros_llm.runtime.placement import admitted
+from eneros_llm.runtime.cluster.study_worker import serve_studies
+from eneros_llm.runtime.placement import admit_agents
 from eneros_llm.runtime.plant_events import EventWatch
 from eneros_llm.runtime.replay.driver import ReplayDriver
 from eneros_llm.runtime.supervised import Supervised
@@ -74,25 +74,25 @@ class Supervisor:
                 self._assignment = Assignment(
                     services.leases, resources, self._events, self._replay, self._actors
                 )
-                await aside(self._events.look)
+                await run_brief(self._events.poll)
             elif self._replay:
                 await self._replay.begin()
             await self.add(*self._first)
-            services.gateway.on_event.append(self._look_if_possible)
-            self._held.callback(services.gateway.on_event.remove, self._look_if_possible)
-            await aside(self._events.look)
+            services.gateway.on_event.append(self._try_poll)
+            self._held.callback(services.gateway.on_event.remove, self._try_poll)
+            await run_brief(self._events.poll)
         except BaseException:
             await self._halt()
             raise
         self._rounds.append(asyncio.create_task(watch_ledger(resources, self._events)))
         if relay := services.exchange.relay:
             network, safety = services.gateway.network, services.settings.safety
-            helping = help_with(relay.studies, network, safety, resources.workers)
+            helping = serve_studies(relay.studies, network, safety, resources.workers)
             self._rounds.append(asyncio.create_task(helping))
         if self._assignment:
-            self._rounds.append(asyncio.create_task(self._assignment.keep_up()))
+            self._rounds.append(asyncio.create_task(self._assignment.keep_balanced()))
         elif self._replay:
-            self._replay.keep_pace(resources)
+            self._replay.start_pacing(resources)
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -123,19 +123,19 @@ class Supervisor:
 
     @property
     def alarms(self) -> list[Alarm]:
-        """The latest, oldest first. The audit has them all."""
+        """The latest alarms, oldest first. The audit has them all."""
         return [*self._resources.alarms.latest]
 
     @checked
     async def add(self, *agents: Agent) -> None:
         """Start all of them or, if one is refused, none. Returns once each has run `on_init`."""
         services, resources = self._services, self._resources
-        members = admitted(agents, services)
+        members = admit_agents(agents, services)
         kinds = {proposer.name: subscriptions_of(agent) for agent, proposer in members}
         if resources.is_closing:
             raise InputError("The supervisor is shutting down, and starts no more agents.")
         if relay := services.exchange.relay:
-            await resources.tell_the_bus(relay.enrol(kinds))
+            await resources.notify_bus(relay.enrol(kinds))
         if self._assignment:
             await self._assignment.add(members)
             return
@@ -166,7 +166,7 @@ class Supervisor:
             await self._resources.pass_time_until(clock.seconds() + seconds)
 
     def report(self) -> ReplayReport:
-        """The replay so far, beside the same hours on a grid that was left alone."""
+        """Return the replay's score so far, beside that of a grid that was left alone."""
         if not (self._replay and self._opened):
             raise InputError("Only a replay has a report. Start `site.supervise(replay=Replay())`.")
         if not self._replay.player:
@@ -194,13 +194,13 @@ class Supervisor:
         if self._assignment:
             self._assignment.check_term()
 
-    def _look_if_possible(self) -> None:
-        """The event is on the record by now, so whoever caused it must not see a failure."""
+    def _try_poll(self) -> None:
+        """Polls for events and ignores an outage, so whoever recorded one sees no failure."""
         with suppress(UnreachableError):
-            self._events.look()
+            self._events.poll()
 
     async def _drain(self) -> None:
-        """First agents may still send to each other. Then each only reads what it has."""
+        """Lets the agents finish sending to each other, and then each read what it has."""
         self._resources.is_closing = True
         with suppress(TimeoutError):
             await asyncio.wait_for(self.idle(), self._timeout)
@@ -213,7 +213,7 @@ class Supervisor:
         await asyncio.gather(*(actor.order("stop") for actor in staying), return_exceptions=True)
 
     async def _halt(self) -> None:
-        """Steps in hand are cancelled and unread messages set aside. A commit is never cut."""
+        """Cancels the steps in hand and sets unread messages aside. A commit is never cut."""
         resources = self._resources
         try:
             for actor in self._actors.values():
@@ -236,4 +236,4 @@ class Supervisor:
             self._held.close()
             await resources.scheduler.close()
             with suppress(UnreachableError):  # the log has them
-                await aside(resources.alarms.audit)
+                await run_brief(resources.alarms.audit)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from time import monotonic
 from typing import cast
 
-from eneros_llm.concurrency import aside
+from eneros_llm.concurrency import run_brief
 from eneros_llm.domain import EnerosError
 from eneros_llm.i18n import Text
 from eneros_llm.runtime.actors.actor import Actor
@@ -25,28 +25,28 @@ async def watch_heartbeats(resources: ActorResources, each_round: Callable[[], N
         expected = monotonic() + pause
         await asyncio.sleep(pause)
         now = monotonic()
-        resources.workers.tend()
+        resources.workers.admit_overdue()
         each_round()
         for actor in cast(list[Actor], [*resources.scheduler.busy]):
             turn = actor.stepper.turn
             # While the loop itself was held up, nobody on it could beat.
             turn.beat = min(turn.beat + max(now - expected - pause, 0), now)
             is_late = now - max(actor.stepper.began, resources.closed_at) > timeout
-            if turn.owes_a_beat and now - turn.beat > timeout:
+            if turn.is_heartbeat_due and now - turn.beat > timeout:
                 actor.give_up(Text("no heartbeat for {secs:g} s", secs=timeout))
             elif is_late and (turn.steps or not turn.in_run):
                 actor.give_up(Text("it was still busy {secs:g} s into the shutdown", secs=timeout))
 
 
 async def watch_ledger(resources: ActorResources, events: EventWatch) -> None:
-    """A ledger that cannot be written may still be read, so neither task waits for the other."""
-    tasks = {"audit alarms": resources.alarms.audit, "see trips": events.look}
+    """Audits alarms and polls for events. Each may fail alone, as a ledger may be read-only."""
+    tasks = {"audit alarms": resources.alarms.audit, "see trips": events.poll}
     troubles: dict[str, str] = {}
     while True:
         await asyncio.sleep(_ROUND_SECS)
         for what, task in tasks.items():
             try:
-                await aside(task)
+                await run_brief(task)
                 troubles.pop(what, None)
             except EnerosError as error:
                 if troubles.get(what) != str(error):

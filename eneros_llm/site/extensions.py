@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from eneros_llm.concurrency import holding
+from eneros_llm.concurrency import context_value
 from eneros_llm.domain import InputError
 from eneros_llm.i18n import Text, as_clause, joined
 from eneros_llm.rules.site_rule import SiteRule, rules_made
@@ -35,7 +35,7 @@ def load_all(entries: Iterable[str], folder: Path, kind: type, wanted: str) -> l
 
 def load_rules(entries: Sequence[str], folder: Path) -> list[SiteRule]:
     """Loads like `load_all`, but a rule that it would skip is an error, as nobody would obey it."""
-    with holding(rules_made, made := list[SiteRule]()):
+    with context_value(rules_made, made := list[SiteRule]()):
         found = load_all(entries, folder, SiteRule, Text("function with @rule"))
     for each in made:
         module = str(each.function.__module__)

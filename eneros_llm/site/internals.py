@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from eneros_llm.concurrency import current_caller, holding, open_folder
+from eneros_llm.concurrency import allowed_folder, context_value, current_caller
 from eneros_llm.domain import (
     AuditEntry,
     Changes,
@@ -37,7 +37,7 @@ class SiteInternals:
         name only files in the data folder.
         """
         folder = self.services.settings.data.folder
-        with holding(current_caller, caller), holding(open_folder, folder):
+        with context_value(current_caller, caller), context_value(allowed_folder, folder):
             yield
 
     def check_start(self, workflow: str, given: Mapping[str, Any]) -> None:
@@ -63,7 +63,7 @@ class SiteInternals:
         """
         with self.services.checkpoints.driving(f"command:{command.key}"):
             if not (record := self._record(command)):
-                with holding(current_command, command):
+                with context_value(current_command, command):
                     result = work()
             elif record.answer:
                 return record.answer

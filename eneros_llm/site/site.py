@@ -32,10 +32,10 @@ from eneros_llm.orchestration import (
     Graph,
     Progress,
     RunManager,
-    by_name,
-    harmless,
-    off_loop,
+    flows_by_name,
+    guarded_progress,
     refuse_inside_a_step,
+    run_in_thread,
 )
 from eneros_llm.rules import RuleSet, describe_live_tag, live_tags
 from eneros_llm.runtime import Supervisor, one_per
@@ -82,7 +82,7 @@ class Site:
         spec = replace(spec, settings=settings)
         self.agents = Team(self.tools, load_all(listed.agents, home, Agent, Text("agent")))
         own = load_all(listed.workflows, home, FlowBase, Text("named workflow"))
-        flows = by_name([*built_in_workflows(spec.settings), *own])
+        flows = flows_by_name([*built_in_workflows(spec.settings), *own])
         self._services = open_services(spec, self.tools, model, clock)
         self.rules.on_add = self._services.gate.bind_waiting_runs
         self._runs = RunManager(self._services, flows, self.agents.chat)
@@ -212,7 +212,7 @@ class Site:
         **options: Unpack[RunOptions],
     ) -> Run:
         """`run`, as a coroutine."""
-        return await off_loop(lambda: self.run(workflow, input, **options))
+        return await run_in_thread(lambda: self.run(workflow, input, **options))
 
     @checked
     async def aact(
@@ -224,7 +224,7 @@ class Site:
         **options: Unpack[RunOptions],
     ) -> Run:
         """`act`, as a coroutine."""
-        return await off_loop(
+        return await run_in_thread(
             lambda: self.act(
                 changes, allow_outage=allow_outage, allow_tradeoff=allow_tradeoff, **options
             )
@@ -240,7 +240,7 @@ class Site:
         **options: Unpack[RunOptions],
     ) -> Run:
         """`ask`, as a coroutine."""
-        return await off_loop(
+        return await run_in_thread(
             lambda: self.ask(request, thread=thread, allow_outage=allow_outage, **options)
         )
 
@@ -300,7 +300,9 @@ class Site:
         """
         team = self.agents if agents is None else agents
         team = team if isinstance(team, Iterable) else [team]
-        return Supervisor(self._services, self._runs, team, approve, harmless(progress), replay)
+        return Supervisor(
+            self._services, self._runs, team, approve, guarded_progress(progress), replay
+        )
 
     @checked
     def agent_per(self, kind: Literal["feeder", "bus"], agent: Agent | type[Agent]) -> list[Agent]:
@@ -383,7 +385,9 @@ class Site:
         refuse_inside_a_step()
         scenario = validated(Scenario, {"fault": element, "stuck": stuck}, Text("The fault"))
         trips: list[Any] = []
-        self._services.simulator.suffer(scenario, None, self._services.operator(), trips.append)
+        self._services.simulator.apply_fault(
+            scenario, None, self._services.operator(), trips.append
+        )
         return [change.ref for trip in trips for change in trip.changes]
 
     @checked

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, Self
 
-from eneros_llm.concurrency import Clock, lazy, on_worker, waited_aside
+from eneros_llm.concurrency import Clock, lazy, on_worker, run_brief_sync
 from eneros_llm.config import Settings
 from eneros_llm.domain import AuditEntry, Changes, Pending, Proposal, Proposer, checked
 from eneros_llm.gate.judge import check_names
@@ -46,7 +46,7 @@ class ToolContext:
     @lazy
     def snapshot(self) -> Snapshot:
         """The grid as it was when this was first read."""
-        return waited_aside(self._services.snapshot)
+        return run_brief_sync(self._services.snapshot)
 
     @property
     def settings(self) -> Settings:
@@ -72,7 +72,7 @@ class ToolContext:
 
     def audit(self) -> list[AuditEntry]:
         """The latest entries on what was asked and done, oldest first."""
-        return waited_aside(self._services.audit)
+        return run_brief_sync(self._services.audit)
 
     def pending(self) -> list[Pending]:
         """The proposals that wait for approval."""

@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import TypeAdapter
 
-from eneros_llm.concurrency import yielding
+from eneros_llm.concurrency import preemptible
 from eneros_llm.config import RestorationSettings, SafetySettings, Settings
 from eneros_llm.domain import Status, Value
 from eneros_llm.grid import Contingency, Network, Snapshot
@@ -78,7 +78,7 @@ class PartitionedStudy(Generic[Result]):
             )
             solved: dict[int, list[Result]] = {}
             with closing(coming):
-                for number, results in yielding(coming):
+                for number, results in preemptible(coming):
                     solved[number] = results
                     advance(len(results))
         return [result for number in sorted(solved) for result in solved[number]]
@@ -92,7 +92,7 @@ class PartitionedStudy(Generic[Result]):
 def _faults(
     grid: Snapshot, cases: Sequence[Contingency], settings: Settings
 ) -> Iterator[list[FaultResult]]:
-    return ([study_fault(grid, element, settings)] for (element,) in yielding(cases))
+    return ([study_fault(grid, element, settings)] for (element,) in preemptible(cases))
 
 
 def _outages_in_a_part(grid: Snapshot) -> int:

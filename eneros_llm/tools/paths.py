@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
-from eneros_llm.concurrency import open_folder
+from eneros_llm.concurrency import allowed_folder
 from eneros_llm.domain import InputError, validated
 
 Schema = Mapping[str, Any]
@@ -23,7 +23,7 @@ def confined(model: type[BaseModel], given: Mapping[str, Any], what: str) -> Map
 
     They are found by the model's schema, since a validator may itself look at the file.
     """
-    if not (folder := open_folder.get()):
+    if not (folder := allowed_folder.get()):
         return given
     folder, schema = Path(os.path.realpath(folder)), _schema(model)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from pydantic import BaseModel
 
-from eneros_llm.concurrency import give_way, holding, off_the_loop, open_folder
+from eneros_llm.concurrency import allowed_folder, context_value, on_worker_sync, preemption_point
 from eneros_llm.domain import (
     ENGLISH_ONLY,
     EnerosError,
@@ -68,15 +68,15 @@ class Tool:
 
     def given(self, arguments: Mapping[str, Any]) -> Callable[[Context], Any]:
         """The tool with arguments that the site's own code wrote, which may name any file."""
-        with holding(open_folder, None):
+        with context_value(allowed_folder, None):
             parsed = self.parse(arguments)
-        return lambda ctx: off_the_loop(partial(self._run, ctx, copy.deepcopy(parsed)))
+        return lambda ctx: on_worker_sync(partial(self._run, ctx, copy.deepcopy(parsed)))
 
     def __call__(self, ctx: Context, /, **arguments: Any) -> Any:
-        return off_the_loop(partial(self._run, ctx, self.parse(arguments)))
+        return on_worker_sync(partial(self._run, ctx, self.parse(arguments)))
 
     def _run(self, ctx: Context, parsed: dict[str, Any]) -> Any:
-        give_way()
+        preemption_point()
         ctx.count_call()
         try:
             result = self.result.model_validate(self.function(ctx, **parsed))

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from eneros_llm import Clock, EnerosError
-from eneros_llm.concurrency import holding
+from eneros_llm.concurrency import context_value
 from eneros_llm.domain import Case
 from eneros_llm.ledger import CommandKey, ThreadBusyError, current_command
 
@@ -105,7 +105,7 @@ def test_a_run_has_one_driver_at_a_time(another):
 
 
 def test_a_commands_key_is_kept_with_its_first_entry(another):
-    with holding(current_command, CommandKey("k", "digest")):
+    with context_value(current_command, CommandKey("k", "digest")):
         (site := another()).tag("switch:1", "crew")
     with transaction(site) as tx:
         tx.idempotency.end("k", b"\x00\xff")

@@ -8,7 +8,7 @@ from eneros_llm import Ref
 from eneros_llm.domain import Change, PlantState, Scenario
 from eneros_llm.grid import Network, Snapshot
 from eneros_llm.plant.simulated import SimulatedPlant
-from eneros_llm.plant.status import advanced
+from eneros_llm.plant.status import next_revision
 
 from grids import change, closing, opening, operations, ring, ring_with_plant
 
@@ -33,7 +33,7 @@ def test_a_step_makes_one_revision_and_moves_only_what_it_names(plant, network):
 
 
 def test_nothing_is_kept_between_calls_and_each_state_can_be_stored(plant):
-    faulted, _ = plant.suffer(PlantState(), Scenario(fault="line:1"))
+    faulted, _ = plant.apply_fault(PlantState(), Scenario(fault="line:1"))
     state, _ = plant.operate(faulted, OPEN_4)
     plant.operate(state, (Change(**opening(3)),))
     stored = PlantState.model_validate_json(faulted.model_dump_json())
@@ -41,7 +41,7 @@ def test_nothing_is_kept_between_calls_and_each_state_can_be_stored(plant):
 
 
 def test_a_device_that_fails_to_move_is_named_and_stays_where_it_is(plant):
-    jammed, trip = plant.suffer(PlantState(), Scenario(stuck=["switch:4"]))
+    jammed, trip = plant.apply_fault(PlantState(), Scenario(stuck=["switch:4"]))
     assert not trip
     state, stuck = plant.operate(jammed, OPEN_4)
     assert {stuck} == state.status.stuck == {Ref("switch", 4)}
@@ -49,7 +49,7 @@ def test_a_device_that_fails_to_move_is_named_and_stays_where_it_is(plant):
 
 
 def test_a_fault_is_cut_off_by_the_breakers_that_are_reported(plant, network):
-    state, trip = plant.suffer(PlantState(), Scenario(fault="line:1"))
+    state, trip = plant.apply_fault(PlantState(), Scenario(fault="line:1"))
     grid = Snapshot.of(network, state.status)
     assert (grid.revision, trip) == (1, (Change(**opening(0)),))
     assert Ref("line", 1) in grid.faulted
@@ -75,16 +75,16 @@ class Switchboard:
     def operate(self, state, step):
         self.sent += map(str, step)
         if step[0].ref == TIE:
-            return advanced(state, stuck=frozenset([TIE])), TIE
+            return next_revision(state, stuck=frozenset([TIE])), TIE
         others = [each for each in state.status.values if each.ref != step[0].ref]
-        return advanced(state, values=(*others, *step)), None
+        return next_revision(state, values=(*others, *step)), None
 
     def elapse(self, state, hours):
         return state, []
 
-    def suffer(self, state, scenario):
+    def apply_fault(self, state, scenario):
         self.sent.append(f"fault on {scenario.fault}")
-        return advanced(state), ()
+        return next_revision(state), ()
 
 
 def test_the_gateway_operates_another_plant_and_sends_it_only_what_is_permitted(

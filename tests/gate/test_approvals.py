@@ -4,7 +4,7 @@ import pandapower as pp
 import pytest
 
 from eneros_llm import Agent, EnerosError, Outcome, Pipeline
-from eneros_llm.concurrency import current_caller, holding
+from eneros_llm.concurrency import context_value, current_caller
 from eneros_llm.domain import Proposer
 
 from grids import change, closing, opening, operations, ring, ring_with_plant
@@ -26,7 +26,7 @@ def test_a_trade_off_is_declared_shown_and_approved(open_site):
     assert "Better: 1.000 MW is supplied again. Worse: line:3 loading is 108." in why
     assert card.verdict.tradeoff.harm_after < card.verdict.tradeoff.harm_before
     junior = Proposer(name="desk", authority="operator", origin="operator")
-    with holding(current_caller, junior), pytest.raises(EnerosError, match="supervisor"):
+    with context_value(current_caller, junior), pytest.raises(EnerosError, match="supervisor"):
         site.approve(card.id)
     assert operations(site.approve(card.id)) == ["close switch:13"]
     assert site.act([change("load:2", "p_mw", 1.01)]).status == "rejected"

@@ -83,7 +83,7 @@ async def test_a_trip_during_the_last_fdir_and_a_repair_with_nobody_up_are_heard
 
     def second_fault(message):
         if getattr(message, "node", None) == "verify" and not next(numbers):
-            site._services.simulator.suffer(
+            site._services.simulator.apply_fault(
                 Scenario(fault="line:5"), None, "operator", lambda _: None
             )
 

@@ -9,7 +9,7 @@ from eneros_llm.domain import Overruled, Proposal, Proposer, Ref
 from eneros_llm.grid import Network
 from eneros_llm.i18n import Text, listed
 
-SETTLER = "coordination"
+ARBITER = "coordination"
 
 
 @dataclass
@@ -59,12 +59,16 @@ class Claims:
             self._on = {device: on for device, on in kept if on}
 
     def disputes(self, mine: Claim) -> list[tuple[Claim, Overruled]]:
-        """Each claim that is at odds with this one, and which of the two gives way."""
-        rivals = {id(other): other for other in self._near(mine) if self._are_rivals(mine, other)}
+        """Returns each claim that is at odds with this one, and which of the two gives way."""
+        rivals = {
+            id(other): other
+            for other in self._on_same_devices(mine)
+            if self._are_rivals(mine, other)
+        }
         rulings = ((other, self._ruling(mine, other)) for other in rivals.values())
         return [(other, ruling) for other, ruling in rulings if ruling]
 
-    def _near(self, mine: Claim) -> Iterable[Claim]:
+    def _on_same_devices(self, mine: Claim) -> Iterable[Claim]:
         with self._lock:
             return [c for w in mine.proposal.changes for c in self._on.get(w.ref, {}).values()]
 
@@ -99,7 +103,7 @@ class Claims:
 
 
 def _contested(one: Proposal, other: Proposal) -> tuple[Ref, ...]:
-    """The devices that both move, unless the two would leave them the same."""
+    """Returns the devices that both move, unless the two would leave them the same."""
 
     def wishes(proposal: Proposal) -> dict[Ref, dict[str, float]]:
         wanted: dict[Ref, dict[str, float]] = {}

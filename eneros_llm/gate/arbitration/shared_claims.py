@@ -13,7 +13,7 @@ from eneros_llm.ledger import Ledger
 
 
 class SharedClaims(Claims):
-    """A supervised agent's claim goes into the ledger once the gate has let it through."""
+    """Claims that workers share: a supervised agent's is stored once the gate has passed it."""
 
     def __init__(self, network: Network, clock: Clock, ledger: Ledger) -> None:
         super().__init__(network, clock.seconds)
@@ -37,8 +37,10 @@ class SharedClaims(Claims):
             with self._ledger.transaction() as tx:
                 tx.holds.drop(run, step)
 
-    def _near(self, mine: Claim) -> Iterator[Claim]:
-        yield from (c for c in super()._near(mine) if c.run == mine.run or not c.is_cleared)
+    def _on_same_devices(self, mine: Claim) -> Iterator[Claim]:
+        yield from (
+            c for c in super()._on_same_devices(mine) if c.run == mine.run or not c.is_cleared
+        )
         if mine.held_until is None:
             return
         with self._ledger.transaction(write=False) as tx:

@@ -12,7 +12,7 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.concurrency import give_way, off_the_loop
+from eneros_llm.concurrency import on_worker_sync, preemption_point
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.domain import Change, Margins, Ref, Status, Violation, checked
 from eneros_llm.grid.model.fault_location import Location, locate
@@ -153,7 +153,7 @@ class Snapshot:
 
     def export(self) -> pp.pandapowerNet:
         """A solved copy of the whole grid."""
-        return off_the_loop(partial(self.network.export, self.solved_values))
+        return on_worker_sync(partial(self.network.export, self.solved_values))
 
     @lazy
     def case(self) -> KernelCase | None:
@@ -168,17 +168,17 @@ class Snapshot:
 
     @lazy
     def flow(self) -> Flow:
-        return off_the_loop(self._solve, brief=True)
+        return on_worker_sync(self._solve, brief=True)
 
     @lazy
     def held(self) -> Flow:
         """The flow with each unit's reactive limits held, as `runpp(enforce_q_lims=True)` holds
         them. It is `flow` itself if no unit would pass its limit, or if `flow` has no solution."""
         flow = self.flow
-        return off_the_loop(self._solve_held, brief=True) if flow.converged else flow
+        return on_worker_sync(self._solve_held, brief=True) if flow.converged else flow
 
     def _solve(self) -> Flow:
-        give_way()
+        preemption_point()
         if not self.plain and self.case:
             with suppress(UnmodelledError):
                 return self._flow_of(self.case)
@@ -191,7 +191,7 @@ class Snapshot:
                 return self.flow if held is self.case else self._flow_of(held, q_limits=True)
         if not self.flow.passes_q_limits:
             return self.flow
-        give_way()
+        preemption_point()
         return self.network.solve_plainly(self.solved_values, self.topology, q_limits=True)
 
     def _flow_of(self, case: KernelCase, *, q_limits: bool = False) -> Flow:
@@ -216,7 +216,7 @@ class Snapshot:
         """The same grid with a run of plain pandapower of its own, not one that was remembered."""
         twin = self.confirming()
         solve = partial(self.network.solver.solve, self.solved_values, q_limits)
-        vars(twin)["flow"] = off_the_loop(solve)
+        vars(twin)["flow"] = on_worker_sync(solve)
         return twin
 
     def label(self, element: Ref) -> str:

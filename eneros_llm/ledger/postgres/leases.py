@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any
 
-from eneros_llm.concurrency import holding
+from eneros_llm.concurrency import context_value
 from eneros_llm.domain import InputError, StateError
 from eneros_llm.ledger.checkpoints import ThreadBusyError
 from eneros_llm.ledger.database import Format
@@ -121,7 +121,7 @@ class Leases:
             raise ThreadBusyError() if self._renew(term) else lapsed_error()
         is_cut_short = True
         try:
-            with holding(current_term, term):
+            with context_value(current_term, term):
                 yield
             is_cut_short = False
         except BaseException as error:

@@ -11,7 +11,7 @@ from nats.aio.subscription import Subscription
 from nats.js import api
 from nats.js.errors import NotFoundError
 
-from eneros_llm.concurrency import on_loop
+from eneros_llm.concurrency import call_on_loop
 from eneros_llm.domain import InputError, Message
 from eneros_llm.i18n import Text
 from eneros_llm.messaging.mailbox import HAS_FAILED, Envelope, Mailbox, StoredEnvelope, wake
@@ -88,7 +88,7 @@ class Inbox:
             if self.box.offer(envelope, already_accepted=True):
                 self._held[id] = msg.reply
         if arrival := self.expected.get(id):
-            on_loop(arrival.get_loop(), wake, arrival)
+            call_on_loop(arrival.get_loop(), wake, arrival)
 
     async def _take_request(self, msg: Msg) -> None:
         head, box = read_head(msg.data), self.box

@@ -14,7 +14,7 @@ from nats import errors
 from nats.aio.client import Client
 from nats.js import JetStreamContext
 
-from eneros_llm.concurrency import on_loop
+from eneros_llm.concurrency import call_on_loop
 from eneros_llm.config import ClusterSettings
 from eneros_llm.domain import EnerosError, InputError, StateError, UnreachableError
 from eneros_llm.i18n import Text
@@ -88,7 +88,7 @@ class Connection:
         if self.loop.is_closed():
             work.close()
         else:
-            on_loop(self.loop, begin)
+            call_on_loop(self.loop, begin)
 
     async def retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Repeats `attempt` on the link's loop until it works, so it must be safe to repeat."""

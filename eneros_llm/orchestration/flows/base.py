@@ -1,4 +1,4 @@
-"""The one shape that all three modes reduce to, and their common base."""
+"""The common base of pipelines, DAGs and workflows, and the shape that each reduces to."""
 
 import re
 from abc import ABC, abstractmethod

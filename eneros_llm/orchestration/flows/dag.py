@@ -1,4 +1,4 @@
-"""The two modes without branches. In both, nothing runs downstream of a failed step."""
+"""`Dag` and `Pipeline`, the flows without branches. Nothing runs downstream of a failed step."""
 
 from itertools import count
 from typing import Self, Unpack

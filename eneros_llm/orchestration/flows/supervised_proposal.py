@@ -8,7 +8,7 @@ from eneros_llm.agents import AgentContext, Outcome
 from eneros_llm.domain import Proposal, Proposer
 from eneros_llm.i18n import Text
 from eneros_llm.orchestration.flows.base import FlowBase, FlowShape
-from eneros_llm.orchestration.flows.tasks import Perform, Task
+from eneros_llm.orchestration.flows.tasks import AsyncStep, Task
 
 PROPOSAL = "proposal"
 SUBMISSION = "__eneros_submission"
@@ -20,7 +20,7 @@ class Submission(NamedTuple):
     """What an agent's step returned, and how to step the agent again if a device sticks."""
 
     outcome: Outcome
-    step_again: Perform
+    step_again: AsyncStep
 
 
 class ProposalFlow(FlowBase):

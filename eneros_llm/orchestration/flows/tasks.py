@@ -14,7 +14,7 @@ from eneros_llm.tools import Tool, Toolbox
 
 Action = Agent | Tool | str | Callable[[AgentContext], Any]
 """An agent or one of its methods, a tool or its name, or a function of the context."""
-Perform = Callable[[AgentContext], Awaitable[Outcome]]
+AsyncStep = Callable[[AgentContext], Awaitable[Outcome]]
 
 NO_RETURN = Outcome()
 """The outcome of a step that returned None, which may be a `return` that was forgotten."""
@@ -34,13 +34,13 @@ class Task:
     """What a step does, on whose authority, and whether the gate stands behind it."""
 
     proposer: Proposer
-    perform: Perform
+    perform: AsyncStep
     gated: bool
     subscribes: tuple[type[Message], ...] = ()
 
 
 TaskMaker = Callable[[Toolbox], Task]
-"""A tool's name means something only once the site is known."""
+"""Makes a task from a site's tools, as a tool's name means nothing until the site is known."""
 
 
 def task_maker(name: str, action: Action, **options: Unpack[StepOptions]) -> TaskMaker:
@@ -71,16 +71,16 @@ def task_maker(name: str, action: Action, **options: Unpack[StepOptions]) -> Tas
     def make(tools: Toolbox) -> Task:
         target = tools[action] if isinstance(action, str) else action
         if isinstance(target, Tool):
-            perform = performing(target.given(options.get("arguments", {})))
+            perform = as_async_step(target.given(options.get("arguments", {})))
             return Task(proposer, perform, gated and target.is_planner)
-        perform = performing(target.step if isinstance(target, Agent) else target)
+        perform = as_async_step(target.step if isinstance(target, Agent) else target)
         return Task(proposer, perform, gated, hears)
 
     return make
 
 
-def performing(function: Callable[[AgentContext], Any]) -> Perform:
-    """A step, be it async or plain. A plain one runs on a worker."""
+def as_async_step(function: Callable[[AgentContext], Any]) -> AsyncStep:
+    """Wraps a function as an async step that gives an `Outcome`. A plain one runs on a worker."""
     is_async = inspect.iscoroutinefunction(function)
 
     async def perform(ctx: AgentContext) -> Outcome:

@@ -1,4 +1,4 @@
-"""The mode with branches."""
+"""`Workflow`, the flow with branches, and the conditions that guard them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -140,33 +140,33 @@ class Workflow(FlowBase):
         }
 
         def follow(step: str, results: Mapping[str, Result]) -> list[str]:
-            for condition, steps in _open_to(step, results[step], ahead[step]):
+            for condition, steps in _candidate_blocks(step, results[step], ahead[step]):
                 if not condition or condition.holds(results):
                     return steps[:1]
             return []
 
         successors = {
-            step: list(dict.fromkeys(_possible(step, block.condition, ahead[step])))
+            step: list(dict.fromkeys(_possible_successors(step, block.condition, ahead[step])))
             for block in self._blocks
             for step in block.steps
         }
         return FlowShape(self._blocks[0].steps[:1], successors, follow)
 
 
-def _open_to(step: str, result: Result, ahead: list[_Block]) -> Iterator[_Block]:
-    """The blocks that may come next: any after a success, and only its handlers after a failure."""
+def _candidate_blocks(step: str, result: Result, ahead: list[_Block]) -> Iterator[_Block]:
+    """Yields the blocks that may come next: any after a success, its handlers after a failure."""
     for block in ahead:
         handles = block.condition and block.condition.holds({step: result})
         if block.steps and (result == "success" or handles):
             yield block
 
 
-def _possible(step: str, guard: Condition | None, ahead: list[_Block]) -> Iterator[str]:
-    """Where a step can lead, leaving out branches that its own branch rules out."""
+def _possible_successors(step: str, guard: Condition | None, ahead: list[_Block]) -> Iterator[str]:
+    """Yields the steps that may follow one, without the branches that its own rules out."""
     known = dict(guard.accepted) if guard and len(guard.accepted) == 1 else {}
     for result in _RESULTS:
         known[step] = frozenset([result])
-        for condition, steps in _open_to(step, result, ahead):
+        for condition, steps in _candidate_blocks(step, result, ahead):
             asked = condition.accepted if condition else {}
             if not asked or any(known.get(name, wanted) & wanted for name, wanted in asked.items()):
                 yield steps[0]

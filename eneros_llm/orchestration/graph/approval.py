@@ -34,7 +34,7 @@ def obtain_answer(
     replies = count()
     while permit.state == "waiting":
         reply = interrupt(card, response_schema=form)
-        addressed = _addressed(reply, next(replies), config)
+        addressed = _is_addressed(reply, next(replies), config)
         try:
             given = reply if isinstance(reply, dict) else {"approve": reply}
             answer = validated(ApprovalAnswer, given, Text("The answer"))
@@ -49,7 +49,7 @@ def obtain_answer(
     return permit
 
 
-def _addressed(reply: Any, number: int, config: RunnableConfig) -> bool:
+def _is_addressed(reply: Any, number: int, config: RunnableConfig) -> bool:
     """Whether this very reply was sent to its interrupt's id. Earlier ones are replayed too."""
     conf = config.get("configurable", {})
     namespace = conf["checkpoint_ns"] + (f"|{number}" if number else "")
@@ -60,7 +60,7 @@ def _addressed(reply: Any, number: int, config: RunnableConfig) -> bool:
 def _is_meant_for(
     permit: Permit, answer: ApprovalAnswer, addressed: bool, services: SiteServices
 ) -> bool:
-    """A bare yes may be late, repeated or for a plan since replaced, unless none came before."""
+    """Whether the answer is for this permit. A bare yes may be stale, unless none came before."""
     if answer.permit is not None:
         return answer.permit == permit.id
     if addressed or not answer.approve:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from eneros_llm.concurrency import current_turn
 from eneros_llm.domain import Overruled, Proposal, Proposer, Verdict, Violation
-from eneros_llm.gate.arbitration.claims import SETTLER, Claim
+from eneros_llm.gate.arbitration.claims import ARBITER, Claim
 from eneros_llm.gate.judge import judge
 from eneros_llm.i18n import joined
 from eneros_llm.ledger import Permit, Place
@@ -30,8 +30,8 @@ class Arbitration:
         services.claims.stake(claim)
         return claim
 
-    def stake_again(self, run: str, step: StepState) -> None:
-        """Claims live in a process, so one that takes a run over reads them from its state."""
+    def restore_claim(self, run: str, step: StepState) -> None:
+        """Restores a step's claim from the run's state, as claims live only in a process."""
         with suppress(ValueError):  # whatever is malformed is rejected when it is projected
             if step.get("status") != "rejected":
                 claim = self.stake(run, Proposal(**step.get("proposal", {})))
@@ -48,36 +48,36 @@ class Arbitration:
         if verdict.decision == "rejected":
             self.withdraw(place.run)
         else:
-            self._prevail(claim)
+            self._overrule_rivals(claim)
         return verdict, permit
 
     def withdraw(self, run: str) -> None:
         self.services.claims.drop(run, self.step)
 
     def _objections(self, claim: Claim) -> list[Violation]:
-        """Why it must give way, if it must."""
+        """Returns why the claim must give way to others, if it must."""
         objections = []
         for other, ruling in self.services.claims.disputes(claim):
             if ruling.agent == self.proposer.name and (other.is_cleared or self._could_pass(other)):
-                self._tell(ruling, claim.run)
-                why, device = joined((SETTLER, ruling.why), ": "), ruling.devices[0]._asdict()
+                self._announce(ruling, claim.run)
+                why, device = joined((ARBITER, ruling.why), ": "), ruling.devices[0]._asdict()
                 objections.append(Violation(rule="authority", message=why, **device))
         return objections
 
-    def _prevail(self, claim: Claim) -> None:
-        """The gate has let it through. Those that got there first are told."""
+    def _overrule_rivals(self, claim: Claim) -> None:
+        """Clears a claim that the gate has passed, and drops and tells the rivals that it beats."""
         self.services.claims.clear(claim)
         for other, ruling in self.services.claims.disputes(claim):
             if ruling.by == self.proposer.name and other.is_cleared:
                 self.services.claims.drop(other.run, other.step)
-                self._tell(ruling, other.run)
+                self._announce(ruling, other.run)
 
     def _could_pass(self, other: Claim) -> bool:
-        """So that a proposal which the gate will reject holds nobody up."""
+        """Whether the gate would pass a rival's proposal. One that it rejects blocks nobody."""
         grid, safety = self.services.gateway.snapshot(), self.services.settings.safety
         return judge(grid, other.proposal, other.proposer, safety).decision != "rejected"
 
-    def _tell(self, ruling: Overruled, run: str) -> None:
+    def _announce(self, ruling: Overruled, run: str) -> None:
         with self.services.ledger.transaction() as tx:
-            tx.record("overruled", SETTLER, run, **ruling.model_dump())
+            tx.record("overruled", ARBITER, run, **ruling.model_dump())
         self.services.exchange.post(ruling)

@@ -21,13 +21,13 @@ from eneros_llm.orchestration.flows.base import FlowShape
 from eneros_llm.orchestration.graph.incidents import remember_incident
 from eneros_llm.orchestration.graph.nesting import CHECKPOINTER, GraphInputError, unknown_input
 from eneros_llm.orchestration.graph.origins import origin_of
-from eneros_llm.orchestration.graph.results import told
+from eneros_llm.orchestration.graph.results import graph_fields
 from eneros_llm.orchestration.graph.state import (
     GraphState,
     input_keys,
-    loose_keys,
     reasons,
     results,
+    top_level_keys,
 )
 from eneros_llm.orchestration.graph.step_nodes import thread_of
 from eneros_llm.orchestration.services import SiteServices
@@ -62,14 +62,14 @@ class BoundaryNodes:
         self.services.simulator.check_scenario(scenario)
         own = given.get("parameters") or {}
         if isinstance(own, Mapping):
-            beside = {k: given[k] for k in loose_keys(self.inputs) if given.get(k) is not None}
+            beside = {k: given[k] for k in top_level_keys(self.inputs) if given.get(k) is not None}
             own = {**beside, **own}
             self._refuse_unknown(own)
         parameters = validated(self.inputs or AnyInput, own, self.input_name, context)
         return scenario, plain(parameters.model_dump(by_alias=True))
 
     def _refuse_unknown(self, own: Mapping[str, Any]) -> None:
-        """Pydantic would drop a misspelt key, and the run would go on with the default."""
+        """Refuses a misspelt key, which pydantic would drop for the default."""
         if not self.inputs or self.inputs.model_config.get("extra") == "allow":
             return
         known = input_keys(self.inputs)
@@ -85,11 +85,11 @@ class BoundaryNodes:
                 parameters |= conversation.turn_input(state)
         except InputError as error:
             raise GraphInputError(error) from None
-        record = self._record(config, [state.get("run"), scenario.model_dump(), parameters])
+        record = self._run_record(config, [state.get("run"), scenario.model_dump(), parameters])
         services, run = self.services, record.id
         services.gate.open_run(record, services.actor, services.starter)
         if scenario != Scenario():
-            services.simulator.suffer(scenario, run, services.operator(), get_stream_writer())
+            services.simulator.apply_fault(scenario, run, services.operator(), get_stream_writer())
         return {
             "run": run,
             "input": parameters,
@@ -102,8 +102,8 @@ class BoundaryNodes:
             "answer": None,
         }
 
-    def _record(self, config: RunnableConfig, seed: list[Any]) -> RunRecord:
-        """Its id is derived and not drawn, so a replay of `begin` is the same run."""
+    def _run_record(self, config: RunnableConfig, seed: list[Any]) -> RunRecord:
+        """Makes the run's record. Its id is derived, so a replay of `begin` is the same run."""
         thread, origin, conf = thread_of(config), origin_of(config), config["configurable"]
         seed = [thread, *origin.seed, *seed]
         run = hashlib.sha256(json.dumps(seed).encode()).hexdigest()[:16]
@@ -119,7 +119,11 @@ class BoundaryNodes:
 
     def finish(self, state: GraphState) -> dict[str, Any]:
         services, run, status = self.services, state.get("run", ""), self._status(state)
-        known, why, answer = told(state), reasons(state), conversation.reply(state, services)
+        known, why, answer = (
+            graph_fields(state),
+            reasons(state),
+            conversation.reply(state, services),
+        )
         reports = known["reports"]
         summaries = {name: each["summary"] for name, each in reports.items() if each["summary"]}
         incident = remember_incident(services, run, status, reports)

@@ -18,8 +18,8 @@ from eneros_llm.orchestration.graph.state import (
     GraphOutput,
     GraphState,
     Stage,
+    begin_schema,
     input_schema,
-    opening_schema,
     results,
 )
 from eneros_llm.orchestration.graph.step_nodes import StepNodes
@@ -48,7 +48,7 @@ class Compiler:
         talks, inputs = self.shape.conversational, self.boundary.inputs
         given, gives = (ChatInput, ChatOutput) if talks else (input_schema(inputs), GraphOutput)
         graph: Builder = StateGraph(GraphState, input_schema=given, output_schema=gives)
-        graph.add_node("begin", self.boundary.begin, input_schema=opening_schema(inputs))
+        graph.add_node("begin", self.boundary.begin, input_schema=begin_schema(inputs))
         # Deferred, so that it runs once, when no branch has anything left to do.
         graph.add_node("finish", self.boundary.finish, defer=True)
         graph.add_edge(START, "begin")
@@ -101,7 +101,7 @@ def _add_step(graph: Builder, nodes: StepNodes) -> str:
 
 
 def _add_join(graph: Builder, name: str, needed: frozenset[str]) -> None:
-    """Each input knocks at the join, and only the last finds all the others there.
+    """Adds a node that each input reaches, and that starts the step once all have succeeded.
 
     LangGraph's own barrier never opens past a failed branch, and keeps its count into the
     thread's next run; `defer` lets a join of joins run early.

@@ -26,7 +26,7 @@ _SHOWN_CHARACTERS = 1000
 
 
 def turn_input(state: GraphState) -> dict[str, Any]:
-    """The latest message as a request, with what the turn before it left."""
+    """Returns the latest message as a request, with what the turn before it left."""
     *earlier, latest = state.get("messages") or [AIMessage("")]
     if not isinstance(latest, HumanMessage):
         raise InputError(
@@ -42,7 +42,7 @@ def turn_input(state: GraphState) -> dict[str, Any]:
 
 
 def reply(state: GraphState, services: SiteServices, pending: Pending | None = None) -> str | None:
-    """What to tell the operator, in the request's language, if a model took part in the run."""
+    """Returns the reply to the operator, in the request's language, if a model took part."""
     told, given, notes = reports(state), state.get("input", {}), _notes(state)
     failed = [r for r in told.values() if r["status"] == "failed"]
     if not notes:
@@ -71,7 +71,7 @@ def reply(state: GraphState, services: SiteServices, pending: Pending | None = N
 
 
 def closing_messages(state: GraphState, answer: str) -> list[BaseMessage]:
-    """The reply, and the removal of what has grown old: each checkpoint holds the whole list."""
+    """Returns the reply, and removals of old messages, as each checkpoint holds the whole list."""
     old = state.get("messages", [])[:-_KEPT_MESSAGES]
     return [*(RemoveMessage(id=str(message.id)) for message in old), AIMessage(answer)]
 
@@ -83,7 +83,7 @@ def tools_used(state: GraphState) -> tuple[str, ...]:
 
 
 def learn_phrasing(state: GraphState, services: SiteServices) -> None:
-    """Once the operator has approved a read-back, the words that led to it are known to mean it."""
+    """Remembers the words that led to a read-back, once the operator has approved it."""
     notes, given = _notes(state), state.get("input", {})
     if not (notes and notes.thread.last_call and len(notes.proposed) == len(notes.used) == 1):
         return
@@ -111,7 +111,7 @@ def learn_phrasing(state: GraphState, services: SiteServices) -> None:
 
 
 def _is_a_nickname(text: str) -> bool:
-    """Long enough to single something out, like "open the mill road tie" and unlike "open it"."""
+    """Whether the text is long enough to name one thing, as "open the mill road tie" is."""
     return len(text.split()) >= 4 if text.isascii() else len(text) >= 7
 
 

@@ -14,7 +14,7 @@ _MOST_CHARACTERS = 1000
 def remember_incident(
     services: SiteServices, run: str, status: str, reports: Mapping[str, Mapping[str, Any]]
 ) -> list[str]:
-    """Returns what the steps found, or nothing if the run was no incident. Loads no model."""
+    """Stores an incident's case and returns what its steps found, or nothing. It loads no model."""
     with services.ledger.transaction(write=False) as tx:
         entries = tx.entries(run)
     stuck = [entry.detail["device"] for entry in entries if entry.kind == "stuck"]

@@ -32,26 +32,28 @@ def unknown_input(workflow: str, key: object, choices: Iterable[str]) -> GraphIn
 
 
 class Graph(CompiledStateGraph[Any, Any, Any, Any]):
-    """Under a parent that keeps no checkpoints it keeps its own, so `site.approve` can go on."""
+    """A compiled flow. Under a parent with no checkpoints it keeps its own, for `site.approve`."""
 
     @classmethod
     def of(cls, compiled: CompiledStateGraph[Any, Any, Any, Any]) -> Self:
         return cls(**{k: v for k, v in vars(compiled).items() if k != "__orig_class__"})
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **how: Any) -> Iterator[Any]:
-        with self._placed(input, config) as placed:
+        with self._call_config(input, config) as placed:
             yield from super().stream(input, placed, **how)
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **how: Any
     ) -> AsyncIterator[Any]:
-        with self._placed(input, config) as placed:
+        with self._call_config(input, config) as placed:
             async with aclosing(super().astream(input, placed, **how)) as events:  # type: ignore[type-var]
                 async for event in events:
                     yield event
 
     @contextmanager
-    def _placed(self, input: Any, config: RunnableConfig | None) -> Iterator[RunnableConfig | None]:
+    def _call_config(
+        self, input: Any, config: RunnableConfig | None
+    ) -> Iterator[RunnableConfig | None]:
         ambient, given = ensure_config(), (config or {}).get("configurable", {})
         # As in LangGraph, a call that names a thread of its own is not nested.
         conf = given if given.get("thread_id") else ambient.get("configurable", {}) | given
@@ -65,11 +67,11 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
                 yield {**(config or {}), "configurable": conf | own | kept}
         else:
             task = ensure_config(config).get("metadata", {}).get("langgraph_path")
-            caller = task and f"{task}{next(_calls(conf[_SCRATCHPAD].interrupt_counter))}"
+            caller = task and f"{task}{next(_call_counter(conf[_SCRATCHPAD].interrupt_counter))}"
             yield {**(config or {}), "configurable": conf | {CALLER: caller}}
 
     def _refuse_unknown(self, input: Any) -> None:
-        """LangGraph would drop a misspelt key, and the run would go on with the default."""
+        """Refuses a misspelt key, which LangGraph would drop for the default."""
         known = getattr(self.builder.input_schema, "model_fields", None)  # chat has none
         if known and isinstance(input, dict):
             for key in input.keys() - self.channels.keys() - known.keys():
@@ -77,6 +79,6 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
 
 
 @lru_cache(maxsize=4096)
-def _calls(attempt: object) -> Iterator[int]:
+def _call_counter(attempt: object) -> Iterator[int]:
     """Counts the calls in one attempt at a node. LangGraph's own count goes on into a retry."""
     return count()

@@ -41,12 +41,12 @@ def origin_of(config: RunnableConfig) -> Origin:
     levels = sorted(conf["checkpoint_map"].items(), key=lambda level: len(level[0]))
     root, outermost = levels[0]
     if len(levels) == 1:
-        saved = _saved(config, root, outermost)
+        saved = _await_checkpoint(config, root, outermost)
         return Origin([_position(config, saved).input if saved else outermost], None)
     seed: list[str | int] = []
     for (namespace, checkpoint), (inner, _) in pairwise(levels):
         task = inner.removeprefix(namespace).lstrip("|")
-        if not (saved := _saved(config, namespace, checkpoint)):
+        if not (saved := _await_checkpoint(config, namespace, checkpoint)):
             seed += [checkpoint, task]
             continue
         position = _position(config, saved)
@@ -56,8 +56,10 @@ def origin_of(config: RunnableConfig) -> Origin:
     return Origin(seed, outermost)
 
 
-def _saved(config: RunnableConfig, namespace: str, checkpoint: str) -> CheckpointTuple | None:
-    """By default LangGraph saves while the next step runs, so this waits until it has."""
+def _await_checkpoint(
+    config: RunnableConfig, namespace: str, checkpoint: str
+) -> CheckpointTuple | None:
+    """Returns a checkpoint once it is saved, which by default is while the next step runs."""
     conf = config["configurable"]
     at = {
         "thread_id": conf.get("thread_id"),
@@ -91,7 +93,7 @@ def _position(config: RunnableConfig, latest: CheckpointTuple) -> Position:
 
 
 def _without_its_id(task: str, saved: CheckpointTuple) -> str:
-    """Time travel gives a task a new id. It is needed only where a node has several tasks."""
+    """Drops a task's id, which time travel changes, unless its node has several tasks."""
     node, _, rest = task.partition(":")
     sent = saved.checkpoint["channel_values"].get("__pregel_tasks") or ()
     is_a_node = f"branch:to:{node}" in saved.checkpoint["channel_versions"]

@@ -10,13 +10,13 @@ from eneros_llm.orchestration.graph.state import GraphState
 
 @dataclass
 class Outbox:
-    """The latest of each class that one step publishes and any step subscribes to."""
+    """Keeps the latest message of each class that one step publishes and any subscribes to."""
 
     wanted: Kinds
     visit: int
     _kept: dict[type, str] = field(default_factory=dict)
 
-    def overhear(self, envelope: Envelope) -> None:
+    def collect(self, envelope: Envelope) -> None:
         if isinstance(message := envelope.message, self.wanted):
             self._kept.pop(type(message), None)
             text = pack(message, sender=envelope.sender, moment=self.visit).decode()

@@ -12,8 +12,8 @@ from eneros_llm.orchestration.graph.state import GraphState, outcome_of, public_
 from eneros_llm.orchestration.services import SiteServices
 
 
-def told(state: GraphState) -> dict[str, Any]:
-    """The parts of a result that only the graph knows."""
+def graph_fields(state: GraphState) -> dict[str, Any]:
+    """Returns the parts of a result that only the graph knows."""
     tools = conversation.tools_used(state)
     return {"path": state.get("path", []), "reports": public_reports(state), "tools": tools}
 
@@ -38,12 +38,12 @@ def from_the_graph(
         pending=pending,
         answer=conversation.reply(state, services, pending) if pending else state.get("answer"),
         reasons=why,
-        **told(state),
+        **graph_fields(state),
     )
 
 
 def from_the_ledger(services: SiteServices, run: RunRecord) -> Run:
-    """An old run, and one that has not ended, has no path and no reports there."""
+    """Builds a run's result from the ledger. An old or unfinished run has no path or reports."""
     with services.ledger.transaction(write=False) as tx:
         ending = {k: v for e in tx.entries(run.id, kinds=["ended"]) for k, v in e.detail.items()}
         permits = [p for p in tx.permits_of(run.thread) if p.place.run == run.id]

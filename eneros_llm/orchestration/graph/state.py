@@ -16,7 +16,7 @@ from eneros_llm.i18n import chinese_beside, text_at
 from eneros_llm.orchestration.flows.base import Result
 
 Stage = Literal["step", "project", "approve", "execute", "done"]
-_Passing = Annotated[Any, EphemeralValue]
+_Ephemeral = Annotated[Any, EphemeralValue]
 _Hidden = Annotated[Any, SkipJsonSchema(), EphemeralValue]
 
 
@@ -42,7 +42,7 @@ class StepState(TypedDict, total=False):
     window: list[Any]
     """The last few items of the agent's short-term memory, for whoever watches the graph."""
     letters: list[str]
-    """What it published for other steps, packed."""
+    """The messages that it published for other steps, packed."""
     lapses: int
     passed_on: bool
     """Its last node has run, so the steps after it have been woken."""
@@ -92,11 +92,11 @@ class ChatInput(MessagesState):
 
 
 def input_schema(inputs: type[BaseModel] | None) -> type[BaseModel]:
-    """The form that Studio shows: the plant's scenario, and the workflow's own `parameters`."""
+    """Returns the form that Studio shows: the plant's scenario and the flow's `parameters`."""
     if inputs and not inputs.model_fields:
         return GraphInput
     parameters: Any = (inputs or dict[str, Any], Field(None, description="What ctx.input holds"))
-    beside: dict[str, Any] = dict.fromkeys(loose_keys(inputs), (_Hidden, None))
+    beside: dict[str, Any] = dict.fromkeys(top_level_keys(inputs), (_Hidden, None))
     return create_model("Input", __base__=GraphInput, parameters=parameters, **beside)
 
 
@@ -104,8 +104,8 @@ def input_keys(inputs: type[BaseModel]) -> list[str]:
     return [field.alias or name for name, field in inputs.model_fields.items()]
 
 
-def loose_keys(inputs: type[BaseModel] | None) -> list[str]:
-    """Inputs that may also stand beside `parameters`, as they do in `site.run`.
+def top_level_keys(inputs: type[BaseModel] | None) -> list[str]:
+    """Returns the inputs that may also stand beside `parameters`, as they do in `site.run`.
 
     LangGraph drops a key that it does not know, and the run would go on with the default.
     """
@@ -113,14 +113,14 @@ def loose_keys(inputs: type[BaseModel] | None) -> list[str]:
     return [n for n in names if n not in GraphState.__annotations__ and not n.startswith("_")]
 
 
-def opening_schema(inputs: type[BaseModel] | None) -> Any:
-    """What `begin` reads."""
-    loose = dict.fromkeys(loose_keys(inputs), _Passing)
+def begin_schema(inputs: type[BaseModel] | None) -> Any:
+    """Returns the schema that `begin` reads: the state, and the inputs beside `parameters`."""
+    loose = dict.fromkeys(top_level_keys(inputs), _Ephemeral)
     return cast(Any, TypedDict)("Opening", GraphState.__annotations__ | loose, total=False)
 
 
 def results(state: GraphState) -> dict[str, Result]:
-    """How each finished step ended."""
+    """Returns how each finished step ended."""
     return {
         name: "success" if step["status"] == "escalated" else step["status"]
         for name, step in state.get("lanes", {}).items()
@@ -134,7 +134,7 @@ def reports(state: GraphState) -> dict[str, dict[str, Any]]:
 
 
 def public_reports(state: GraphState) -> dict[str, dict[str, Any]]:
-    """The reports without what steps pass only to each other."""
+    """Returns the reports without what steps pass only to each other."""
     return {
         name: {key: value for key, value in report.items() if not key.startswith("_")}
         for name, report in reports(state).items()
@@ -146,12 +146,12 @@ def reasons(state: GraphState) -> list[str]:
 
 
 def outcome_of(step: Mapping[str, Any]) -> dict[str, Any]:
-    """A step's status, summary and reasons, which carry their Chinese and have it beside them."""
+    """Returns a step's status, summary and reasons, with their Chinese in them and beside them."""
     said = {key: text_at(step, key, None) for key in ("status", "summary", "reasons")}
     return said | chinese_beside(said)
 
 
-def stored(step: StepState) -> StepState:
-    """An update as checkpoints can keep it. It clears the Chinese of the words that it replaces."""
+def storable(step: StepState) -> StepState:
+    """Readies an update for checkpoints, and clears the Chinese of the words that it replaces."""
     cleared = {f"{key}_zh": None for key in ("summary", "reasons") if key in step}
     return cast(StepState, {**step, **cleared, **chinese_beside(step)})

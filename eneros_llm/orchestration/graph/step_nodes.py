@@ -12,7 +12,7 @@ from langgraph.config import get_stream_writer
 from langgraph.errors import GraphBubbleUp
 
 from eneros_llm.agents import AgentContext, Outcome, StepInfo
-from eneros_llm.concurrency import as_a_step, holding, with_portal
+from eneros_llm.concurrency import context_value, monitored_step, with_portal
 from eneros_llm.domain import (
     InputError,
     Judged,
@@ -32,7 +32,7 @@ from eneros_llm.orchestration.graph.approval import obtain_answer
 from eneros_llm.orchestration.graph.arbitration import Arbitration
 from eneros_llm.orchestration.graph.conversation import reply
 from eneros_llm.orchestration.graph.outbox import Outbox, latest_envelope
-from eneros_llm.orchestration.graph.state import GraphState, Stage, StepState, reports, stored
+from eneros_llm.orchestration.graph.state import GraphState, Stage, StepState, reports, storable
 from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.reasoning import Reasoner
 
@@ -45,7 +45,7 @@ _STRANDED = Text(
     "an order could be neither finished nor undone, so load is off or a limit is passed"
 )
 _NO_RETURN_NOTE = Text("Returned None, so it proposes nothing.")
-_taking_up = threading.Lock()
+_run_state_lock = threading.Lock()
 
 
 def thread_of(config: RunnableConfig) -> str:
@@ -72,12 +72,12 @@ class StepNodes:
 
     def step(self, state: GraphState) -> GraphState:
         context, outbox = self._context(state)
-        return self._staked(state, run_on_loop(self._perform(context)), context, outbox)
+        return self._record_outcome(state, run_on_loop(self._perform(context)), context, outbox)
 
     async def astep(self, state: GraphState) -> GraphState:
         context, outbox = await asyncio.to_thread(self._context, state)
         outcome = await self._perform(context)
-        return await asyncio.to_thread(self._staked, state, outcome, context, outbox)
+        return await asyncio.to_thread(self._record_outcome, state, outcome, context, outbox)
 
     def project(self, state: GraphState, config: RunnableConfig) -> GraphState:
         step = self._state_of(state)
@@ -88,7 +88,7 @@ class StepNodes:
         place = self._place(state, config)
         # What is half done must be finished or undone, whoever else wants its devices.
         is_under_way = bool(step.get("backing_out") or step.get("under_way"))
-        self._take_up(state)
+        self._ensure_run_state(state)
         visit = len(state.get("path", ()))
         verdict, permit = self.arbitrations[self.name].project(place, visit, proposal, is_under_way)
         get_stream_writer()(Judged(node=self.name, verdict=verdict))
@@ -136,13 +136,13 @@ class StepNodes:
     def done(self, state: GraphState) -> GraphState:
         return GraphState(lanes={self.name: StepState(passed_on=True)})
 
-    def _take_up(self, state: GraphState) -> Reasoner:
+    def _ensure_run_state(self, state: GraphState) -> Reasoner:
         """Sets up what this process keeps of the run, which another may have begun."""
         services, run = self.services, state.get("run", "")
-        with _taking_up:
+        with _run_state_lock:
             if not (reasoner := services.reasoners.get(run)):
                 for name in state.get("lanes", {}).keys() & self.arbitrations.keys():
-                    self.arbitrations[name].stake_again(run, state["lanes"][name])
+                    self.arbitrations[name].restore_claim(run, state["lanes"][name])
                 reasoner = Reasoner(services.model, services.meter, services.actor)
                 services.reasoners[run] = reasoner
         return reasoner
@@ -157,18 +157,18 @@ class StepNodes:
             reports=so_far,
             earlier=so_far.get(self.name, {}),
             snapshot=services.snapshot(),
-            bus=Bus(services.exchange, agent.name, outbox.overhear),
+            bus=Bus(services.exchange, agent.name, outbox.collect),
             memory=services.memory_of(
                 agent.name, step=f"{state.get('run', '')}/{self.name}/{visit}"
             ),
-            reasoner=self._take_up(state),
+            reasoner=self._ensure_run_state(state),
             stream=get_stream_writer(),
         )
         return AgentContext(services, agent, step), outbox
 
     async def _perform(self, context: AgentContext) -> Outcome:
         try:
-            with holding(in_step, True), as_a_step():
+            with context_value(in_step, True), monitored_step():
                 return await with_portal(lambda: self.task.perform(context))
         except (GraphBubbleUp, LedgerLostError):  # the step is taken again when the run goes on
             raise
@@ -179,31 +179,31 @@ class StepNodes:
             why = Text("{step} raised: {cause}", step=self.name, cause=cause_of(error))
             return Outcome.fail(why)
 
-    def _staked(
+    def _record_outcome(
         self, state: GraphState, outcome: Outcome, context: AgentContext, outbox: Outbox
     ) -> GraphState:
-        """Parallel steps all end before any is projected, so each then knows of the others."""
+        """Stores the outcome and stakes its claim, so parallel steps see it when projected."""
         if outcome.proposal and self.task.gated:
             self.arbitrations[self.name].stake(state.get("run", ""), outcome.proposal)
         context.memory.flush()
-        step = self._stepped(outcome) | StepState(window=context.memory.last_n(_WINDOW_SHOWN))
+        step = self._state_after(outcome) | StepState(window=context.memory.last_n(_WINDOW_SHOWN))
         if published := outbox.payloads():
             step["letters"] = published
         return self._update("step", step)
 
-    def _stepped(self, outcome: Outcome) -> StepState:
+    def _state_after(self, outcome: Outcome) -> StepState:
         proposal = outcome.proposal or Proposal()
         proposes = bool(proposal.actions())
         if proposes and not self.task.gated:
             why = Text("{step} is read-only and cannot propose", step=self.name)
-            return self._stepped(Outcome.fail(why))
+            return self._state_after(Outcome.fail(why))
         if outcome.workflow:
             why = Text(
                 "{step} asked for {workflow}, and only a supervised agent can",
                 step=self.name,
                 workflow=outcome.workflow,
             )
-            return self._stepped(Outcome.fail(why))
+            return self._state_after(Outcome.fail(why))
         if said := _NO_RETURN_NOTE if outcome is NO_RETURN else outcome.summary:
             get_stream_writer()(Reported(node=self.name, summary=said))
         return StepState(
@@ -236,7 +236,7 @@ class StepNodes:
         return self._update(stage, ending)
 
     def _update(self, stage: Stage, step: StepState) -> GraphState:
-        return GraphState(path=[self.node(stage)], lanes={self.name: stored(step)})
+        return GraphState(path=[self.node(stage)], lanes={self.name: storable(step)})
 
     def _state_of(self, state: GraphState) -> StepState:
         return state.get("lanes", {}).get(self.name, StepState())
@@ -253,7 +253,7 @@ def _try_again(step: StepState, reasons: list[str]) -> StepState:
 
 
 def _after_lapse(permit: Permit) -> StepState:
-    """Back out if it must not stop here; else replan, or project what is left again."""
+    """Backs out where the order must not stop; else it replans, or projects the rest again."""
     if permit.done in permit.strands:
         back = Proposal(
             changes=permit.undo_changes, reason=Text("back out, as {why}", why=permit.note)

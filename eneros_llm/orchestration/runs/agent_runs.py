@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 from eneros_llm.agents import AgentContext, Outcome
-from eneros_llm.concurrency import holding, on_worker
+from eneros_llm.concurrency import context_value, on_worker
 from eneros_llm.domain import Proposal, Proposer, Run, StateError
 from eneros_llm.i18n import Text
 from eneros_llm.ledger import CommandKey, Permit, ThreadBusyError, current_command
 from eneros_llm.messaging import Envelope
 from eneros_llm.orchestration.flows.supervised_proposal import PROPOSAL, Submission
-from eneros_llm.orchestration.flows.tasks import Perform
+from eneros_llm.orchestration.flows.tasks import AsyncStep
 from eneros_llm.orchestration.runs.manager import RunManager
 from eneros_llm.orchestration.runs.progress import Progress
 from eneros_llm.orchestration.runs.runner import Runner
@@ -28,13 +28,13 @@ class AgentRuns:
     runs: RunManager
     approve: bool
     progress: Progress | None
-    despite_outages: Callable[[str, Callable[[], Awaitable[Run | None]]], Awaitable[Run | None]]
+    retry_outages: Callable[[str, Callable[[], Awaitable[Run | None]]], Awaitable[Run | None]]
 
     async def submit(
         self,
         agent: Proposer,
         outcome: Outcome,
-        step: Perform,
+        step: AsyncStep,
         envelope: Envelope | None,
         key: str | None,
     ) -> Run | None:
@@ -57,14 +57,17 @@ class AgentRuns:
 
         if self.services.leases:  # any worker adopts a run that an outage has cut short
             return await on_worker(begin, stoppable=False)
-        attempt = partial(on_worker, self._once(agent, begin), stoppable=False)
-        return await self.despite_outages(agent.name, attempt)
+        attempt = partial(on_worker, self._idempotent(agent, begin), stoppable=False)
+        return await self.retry_outages(agent.name, attempt)
 
     def adopt(self, thread: str) -> Run | None:
         return self.runs.adopt(thread, approve=self.approve, progress=self.progress)
 
     def _propose(self, agent: Proposer, submission: Submission, key: str | None) -> Run | None:
-        asked, waiting = submission.outcome.proposal or Proposal(), self._waiting(agent, PROPOSAL)
+        asked, waiting = (
+            submission.outcome.proposal or Proposal(),
+            self._waiting_permits(agent, PROPOSAL),
+        )
         if not self.approve and any(_asks_the_same(each.asked, asked) for each in waiting):
             return None
         runner = self.runs.proposal_runner(agent)
@@ -79,15 +82,17 @@ class AgentRuns:
             state = runner.graph.get_state({"configurable": {"thread_id": permit.place.thread}})
             return bool(state.values.get("input") == given["parameters"])
 
-        same = [*filter(has_that_input, self._waiting(agent, runner.name))]
+        same = [*filter(has_that_input, self._waiting_permits(agent, runner.name))]
         revision = self.services.gateway.snapshot().revision
         if not self.approve and any(permit.revision == revision for permit in same):
             return None
         self._withdraw(same)
         return self._run(runner, given, key)
 
-    def _once(self, agent: Proposer, begin: Callable[[], Run | None]) -> Callable[[], Run | None]:
-        """`begin`, made safe to call again after an outage: a run that it began then goes on."""
+    def _idempotent(
+        self, agent: Proposer, begin: Callable[[], Run | None]
+    ) -> Callable[[], Run | None]:
+        """Makes `begin` safe to call again after an outage: a run that it began then goes on."""
         before: int | None = None
 
         def attempt() -> Run | None:
@@ -117,14 +122,14 @@ class AgentRuns:
         key: str | None,
         submission: Submission | None = None,
     ) -> Run:
-        with holding(current_command, CommandKey(key, "") if key else None):
+        with context_value(current_command, CommandKey(key, "") if key else None):
             run = runner.launch(given, self.approve, self.progress, submission)
         if key:
             with suppress(StateError), self.services.ledger.transaction() as tx:
                 tx.idempotency.end(key, b"")
         return run
 
-    def _waiting(self, agent: Proposer, workflow: str) -> list[Permit]:
+    def _waiting_permits(self, agent: Proposer, workflow: str) -> list[Permit]:
         self.runs.forget_ended()
         with self.services.ledger.transaction(write=False) as tx:
             runs = tx.unfinished_runs_of(agent.name, workflow)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
-from eneros_llm.concurrency import current_caller, holding, open_folder
+from eneros_llm.concurrency import allowed_folder, context_value, current_caller
 from eneros_llm.domain import (
     AuthorityError,
     ConflictError,
@@ -24,7 +24,7 @@ from eneros_llm.orchestration.graph.results import from_the_ledger
 from eneros_llm.orchestration.runs.progress import Progress
 from eneros_llm.orchestration.runs.runner import Paused, Runner
 from eneros_llm.orchestration.services import SiteServices
-from eneros_llm.rules import authorised, may_approve
+from eneros_llm.rules import check_authority, may_approve
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ _PERMIT_STATES = by_english(
 )
 
 
-def by_name(flows: Iterable[FlowBase]) -> dict[str, FlowBase]:
+def flows_by_name(flows: Iterable[FlowBase]) -> dict[str, FlowBase]:
     named: dict[str, FlowBase] = {}
     for flow in dict.fromkeys(flows):
         if flow.name in (*named, "chat", PROPOSAL):
@@ -66,9 +66,9 @@ class RunManager:
         )
 
     def runner(self, workflow: str | FlowBase) -> Runner:
-        """The runner of a flow, or of the workflow with that name."""
+        """Returns the runner of a flow, or of the workflow with that name."""
         if isinstance(workflow, str):
-            known, listed_flow = self._runners.get(workflow), self._listed(workflow)
+            known, listed_flow = self._runners.get(workflow), self._flow_named(workflow)
             if known and listed_flow in (None, known.flow):
                 return known
             if not listed_flow:
@@ -81,7 +81,7 @@ class RunManager:
                 )
             workflow = listed_flow
         runner = Runner(workflow, self._services, self.paused)
-        if self._listed(runner.name) in (None, workflow):
+        if self._flow_named(runner.name) in (None, workflow):
             self._runners[runner.name] = runner
         return runner
 
@@ -98,11 +98,11 @@ class RunManager:
     def answer(self, permit_id: str, *, yes: bool, approve: bool, progress: Progress | None) -> Run:
         refuse_inside_a_step()
         by = self._services.operator()
-        permit, run = self._waiting(permit_id)
+        permit, run = self._require_waiting(permit_id)
         if yes:
             self._require_authority(permit)
         with self._services.checkpoints.driving(run.thread):
-            self._waiting(permit_id)
+            self._require_waiting(permit_id)
             try:
                 runner = self._runner_of(run)
             except InputError:
@@ -114,7 +114,7 @@ class RunManager:
             if approve or run.approver:  # whoever answers takes over from an earlier yes
                 self._services.gate.approve_in_advance(run.id, by if approve else None)
             self._services.gate.answer(permit.id, approve=yes, by=by)
-            return self._drive(self._record(run.id), runner, False, progress)
+            return self._drive(self._run_record(run.id), runner, False, progress)
 
     def resume(self, *, approve: bool, progress: Progress | None) -> list[Run]:
         refuse_inside_a_step()
@@ -124,8 +124,8 @@ class RunManager:
         for run in unfinished:
             try:
                 with self._services.checkpoints.driving(run.thread):
-                    if self._record(run.id).status is None:
-                        resumed.append(self._go_on(run.id, approve, progress))
+                    if self._run_record(run.id).status is None:
+                        resumed.append(self._resume_run(run.id, approve, progress))
             except ThreadBusyError:
                 continue
             except InputError as error:
@@ -133,42 +133,42 @@ class RunManager:
         return resumed
 
     def adopt(self, thread: str, *, approve: bool, progress: Progress | None) -> Run | None:
-        """The run that another worker left on a thread. `approve` covers only an agent's."""
+        """Resumes the run that another worker left. `approve` covers only an agent's run."""
         with self._services.checkpoints.driving(thread):
             with self._services.ledger.transaction(write=False) as tx:
                 run = tx.unfinished_run_on(thread)
                 starter = run and tx.starter(run.id)
             is_agents = bool(starter and starter.origin == "rule")
-            return self._go_on(run.id, approve and is_agents, progress) if run else None
+            return self._resume_run(run.id, approve and is_agents, progress) if run else None
 
     def finish(self, run_id: str, progress: Progress | None) -> Run:
-        """One run's result, once it has gone as far as it can."""
-        if (run := self._record(run_id)).status is None:
+        """Takes one run as far as it can go, and returns its result."""
+        if (run := self._run_record(run_id)).status is None:
             with self._services.checkpoints.driving(run.thread):
-                if self._record(run_id).status is None:
-                    return self._go_on(run_id, False, progress)
+                if self._run_record(run_id).status is None:
+                    return self._resume_run(run_id, False, progress)
         return self.result(run_id)
 
     def result(self, run_id: str) -> Run:
-        """The result of a run that has ended or waits. It moves nothing."""
-        if (run := self._record(run_id)).status is None:
+        """Returns the result of a run that has ended or waits. It moves nothing."""
+        if (run := self._run_record(run_id)).status is None:
             with suppress(InputError, KeyError):  # it may be ending just now
                 runner = self._runner_of(run)
                 if runner and (found := runner.result(run.thread)).id == run.id and found.pending:
                     return found
-        return from_the_ledger(self._services, self._record(run_id))
+        return from_the_ledger(self._services, self._run_record(run_id))
 
-    def _listed(self, name: str) -> FlowBase | None:
+    def _flow_named(self, name: str) -> FlowBase | None:
         return self._chat() if name == "chat" else self._flows.get(name)
 
-    def _record(self, run_id: str) -> RunRecord:
+    def _run_record(self, run_id: str) -> RunRecord:
         with self._services.ledger.transaction(write=False) as tx:
             if run := tx.run(run_id):
                 return run
         raise NotFoundError("No run has the id {id!r:.40}. The audit has each run's id.", id=run_id)
 
-    def _go_on(self, run_id: str, approve: bool, progress: Progress | None) -> Run:
-        run = self._record(run_id)
+    def _resume_run(self, run_id: str, approve: bool, progress: Progress | None) -> Run:
+        run = self._run_record(run_id)
         return self._drive(run, self._runner_of(run), approve, progress)
 
     def _drive(
@@ -178,7 +178,7 @@ class RunManager:
         services = self._services
         if not runner:
             return self._end(run, "failed", Text("its checkpoints are lost. {hint}", hint=_RERUN))
-        if not runner.can_go_on(run.thread):
+        if not runner.can_resume(run.thread):
             return self._end(run, "failed", Text("its workflow has changed. {hint}", hint=_RERUN))
         if approve:
             services.gate.approve_in_advance(run.id, services.user)
@@ -187,18 +187,20 @@ class RunManager:
             starter = tx.starter(run.id)
         # A remote caller's run keeps to the data folder, whoever takes it onwards.
         is_callers = starter and starter.origin == "operator"
-        with holding(open_folder, services.settings.data.folder if is_callers else None):
+        with context_value(allowed_folder, services.settings.data.folder if is_callers else None):
             return runner.drive(run.thread, None, approver, progress)
 
     def _require_authority(self, permit: Permit) -> None:
-        """A remote caller approves only what they could have asked for."""
+        """Raises unless a remote caller could have asked for what they approve."""
         if caller := current_caller.get():
-            for violation in authorised(self._services.gateway.snapshot(), permit.asked, caller):
+            for violation in check_authority(
+                self._services.gateway.snapshot(), permit.asked, caller
+            ):
                 raise AuthorityError("{why}. Ask a supervisor to approve it.", why=violation)
             if not may_approve(permit.verdict, caller):
                 raise AuthorityError("This is a trade-off. Ask a supervisor to approve it.")
 
-    def _waiting(self, permit_id: str) -> tuple[Permit, RunRecord]:
+    def _require_waiting(self, permit_id: str) -> tuple[Permit, RunRecord]:
         with self._services.ledger.transaction(write=False) as tx:
             permit = tx.permit(str(permit_id).strip().lower())
             run = permit and tx.run(permit.place.run)
@@ -218,7 +220,7 @@ class RunManager:
         return permit, run
 
     def _runner_of(self, run: RunRecord) -> Runner | None:
-        """The runner with which a run goes on here, or None if its checkpoints are lost."""
+        """Returns the runner with which a run goes on here, or None if its checkpoints are lost."""
         saved = self._services.checkpoints.get_tuple({"configurable": {"thread_id": run.thread}})
         if run.parent_step or (run.is_guest and not saved):
             raise InputError(
@@ -236,7 +238,7 @@ class RunManager:
             starter = tx.starter(run.id)
         if starter and run.workflow == PROPOSAL:
             return self.proposal_runner(starter)
-        if run.workflow not in self._runners and not self._listed(run.workflow):
+        if run.workflow not in self._runners and not self._flow_named(run.workflow):
             raise InputError(
                 "The run {id} needs its workflow {workflow!r}. List the workflow in eneros.toml, "
                 "or build Orchestrator(flow, site) first.",
@@ -247,4 +249,4 @@ class RunManager:
 
     def _end(self, run: RunRecord, status: RunStatus, why: str) -> Run:
         self._services.gate.close_run(run.id, status, reasons=[why])
-        return from_the_ledger(self._services, self._record(run.id))
+        return from_the_ledger(self._services, self._run_record(run.id))

@@ -1,17 +1,17 @@
-"""The public face of a compiled flow."""
+"""`Orchestrator` compiles a flow for a site, and runs it."""
 
 from collections.abc import Mapping
 from typing import Any, Protocol
 
 from eneros_llm.domain import Run, checked
-from eneros_llm.orchestration.event_loop import off_loop
+from eneros_llm.orchestration.event_loop import run_in_thread
 from eneros_llm.orchestration.flows.base import FlowBase
 from eneros_llm.orchestration.runs.manager import RunManager
 from eneros_llm.orchestration.runs.progress import Progress
 
 
 class _Site(Protocol):
-    """`Site` lies in a higher layer."""
+    """What an orchestrator needs of `Site`, which lies in a higher layer."""
 
     internals: Any
 
@@ -62,4 +62,4 @@ class Orchestrator:
         progress: Progress | None = None,
     ) -> Run:
         """`run` as a coroutine, whose agents step on the caller's loop."""
-        return await off_loop(lambda: self.run(input, approve=approve, progress=progress))
+        return await run_in_thread(lambda: self.run(input, approve=approve, progress=progress))

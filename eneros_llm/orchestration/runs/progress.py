@@ -11,8 +11,8 @@ log = logging.getLogger(__name__)
 Progress = Callable[[Message], None]
 
 
-def harmless(progress: Progress | None) -> Progress:
-    """The same listener, except that what it raises is logged, once, and stops nothing."""
+def guarded_progress(progress: Progress | None) -> Progress:
+    """Wraps the listener, so that what it raises is logged, once, and stops nothing."""
     has_failed = False
 
     def tell(message: Message) -> None:

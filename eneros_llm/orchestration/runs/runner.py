@@ -20,14 +20,14 @@ from eneros_llm.orchestration.graph.boundary_nodes import APPROVER, BoundaryNode
 from eneros_llm.orchestration.graph.compiler import Compiler
 from eneros_llm.orchestration.graph.nesting import DURABILITY, Graph
 from eneros_llm.orchestration.graph.results import from_the_graph
-from eneros_llm.orchestration.runs.progress import Progress, harmless
+from eneros_llm.orchestration.runs.progress import Progress, guarded_progress
 from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.reasoning import check_length
 from eneros_llm.tools import confined
 
 _CHAT = "chat:"
 _SPARE_THREADS = 4
-"""Beside one for each step: LangGraph writes checkpoints from the same pool."""
+"""The threads beyond one for each step, as LangGraph writes checkpoints from the same pool."""
 # LangGraph has no public way to give a compiled graph a default durability.
 _SYNC_CHECKPOINTS: RunnableConfig = {"configurable": {DURABILITY: "sync"}}
 
@@ -99,7 +99,7 @@ class Runner:
         approve: bool,
         progress: Progress | None,
     ) -> Run:
-        """One turn of a conversation. With no thread, a conversation of its own."""
+        """Runs one turn of a conversation. With no thread, it is a conversation of its own."""
         refuse_inside_a_step()
         said = {
             "messages": [HumanMessage(check_length(text))],
@@ -121,8 +121,8 @@ class Runner:
         states = {each.state for each in permits if run and each.place.run == run.id}
         return bool(state.tasks and states and "waiting" not in states)
 
-    def can_go_on(self, thread: str) -> bool:
-        """False if the flow no longer has the step at which the thread's run stopped."""
+    def can_resume(self, thread: str) -> bool:
+        """Returns whether the flow still has the step at which the thread's run stopped."""
         return bool(self.graph.get_state(_config(thread)).tasks)
 
     def _graph_input(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -141,21 +141,21 @@ class Runner:
         progress: Progress | None,
         submission: Submission | None = None,
     ) -> Run:
-        """The caller holds the thread. With no input, the run goes on from its checkpoint.
+        """Runs the graph on a thread that the caller holds, from its checkpoint if given no input.
 
         An `approver` answers each approval with yes.
         """
         if paused := self._paused.get(thread):
             submission = paused.submission
         config = _config(thread, **{APPROVER: approver, SUBMISSION: submission})
-        services, tell = self._services, harmless(progress)
+        services, tell = self._services, guarded_progress(progress)
         while True:
             for message in self.graph.stream(
                 graph_input, config, stream_mode="custom", durability="sync"
             ):
                 if isinstance(message, Message):
                     tell(message)
-            waiting = self._waiting(thread)
+            waiting = self._waiting_permits(thread)
             if not (approver and waiting):
                 break
             for permit in waiting:
@@ -164,7 +164,7 @@ class Runner:
             graph_input = None
         if waiting:
             self._paused[thread] = Paused(self, submission)
-            services.gate.stand_aside(waiting[0].place.run)
+            services.gate.yield_precedence(waiting[0].place.run)
         else:
             self._paused.pop(thread, None)
         run = self.result(thread)
@@ -175,11 +175,11 @@ class Runner:
         return run
 
     def result(self, thread: str) -> Run:
-        """The result of the thread's latest run, which has ended or waits."""
+        """Returns the result of the thread's latest run, which has ended or waits."""
         snapshot = self.graph.get_state(_config(thread))
-        return from_the_graph(self._services, self.name, snapshot, self._waiting(thread))
+        return from_the_graph(self._services, self.name, snapshot, self._waiting_permits(thread))
 
-    def _waiting(self, thread: str) -> list[Permit]:
+    def _waiting_permits(self, thread: str) -> list[Permit]:
         with self._services.ledger.transaction(write=False) as tx:
             return [permit for permit in tx.permits_of(thread) if permit.state == "waiting"]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from eneros_llm.concurrency import give_way
+from eneros_llm.concurrency import preemption_point
 from eneros_llm.grid import Floats
 from eneros_llm.planning.forecasting.features import Inputs, inputs_for
 from eneros_llm.planning.forecasting.timeline import ModelSpec, SeriesData, Steps
@@ -101,7 +101,7 @@ def _held_out(
 def _ridge(features: Floats, wanted: Floats, weights: Floats | None, penalty: Any) -> Any:
     from sklearn.linear_model import Ridge
 
-    give_way()
+    preemption_point()
     return Ridge(penalty, solver="cholesky").fit(features, wanted, weights)
 
 

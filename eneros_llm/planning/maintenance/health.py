@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from eneros_llm.concurrency import give_way
+from eneros_llm.concurrency import preemption_point
 from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.planning.assets.outlook import Outlook
@@ -57,7 +57,7 @@ def loading_history(grid: Snapshot, past: Outlook) -> dict[Ref, Floats]:
     count = np.clip(_ELEMENTS_SAMPLED // len(network.bus_of) if grid.case else 0, *_SAMPLES)
     solved = {}
     for step in _far_apart(totals, count) if rows else []:
-        give_way()
+        preemption_point()
         if (flow := (past.grid_at(grid, step) if past.from_history else grid).flow).converged:
             solved[step] = np.nan_to_num(flow.readings[rows])
     if not solved:

@@ -14,7 +14,7 @@ from eneros_llm.planning.restoration.planner import plan_restoration
 from eneros_llm.planning.switching.device_order import find_device_order
 from eneros_llm.planning.switching.evaluator import Evaluator, Order
 from eneros_llm.planning.switching.isolation import plan_isolation
-from eneros_llm.rules import Transition, Walk, bounds, operable
+from eneros_llm.rules import Transition, Walk, bounds, check_operable
 
 BRANCHES = ("line", "trafo", "trafo3w", "impedance")
 WITHDRAWABLE = (*BRANCHES, "bus", "gen", "sgen", "storage", "ext_grid")
@@ -170,5 +170,5 @@ def _during(grid: Snapshot, out: Order) -> Snapshot:
 
 
 def _checked(grid: Snapshot, changes: Order, safety: SafetySettings) -> Order | Violation:
-    violations = [violation for change in changes for violation in operable(grid, change)]
+    violations = [violation for change in changes for violation in check_operable(grid, change)]
     return next(iter(violations or Walk(grid, safety).follow(changes)), changes)

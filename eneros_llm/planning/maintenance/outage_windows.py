@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eneros_llm.concurrency import give_way
+from eneros_llm.concurrency import preemption_point
 from eneros_llm.config import Settings
 from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Snapshot
@@ -16,7 +16,7 @@ from eneros_llm.planning.maintenance.outage_switching import Withdrawal, ways_ou
 from eneros_llm.planning.switching.evaluator import Order
 from eneros_llm.rules import Transition, check_site_rules, lost_supply
 from eneros_llm.rules.limits import solvable, within_limits
-from eneros_llm.rules.security import secure
+from eneros_llm.rules.security import n_minus_1_secure
 
 _REPLANS = 2
 """How often the load is transferred anew, to try for the start before the best."""
@@ -117,10 +117,10 @@ class _WindowSearch:
 
     def _obstacle(self, way: Withdrawal, state: Snapshot) -> Violation | None:
         if (way, state) not in self._obstacles:
-            give_way()
+            preemption_point()
             safety = self._settings.safety
             move = Transition(state, state, way.changes(state, safety), safety)
-            found = (v for rule in (solvable, within_limits, secure) for v in rule(move))
+            found = (v for rule in (solvable, within_limits, n_minus_1_secure) for v in rule(move))
             lasting = Transition(state, move.after, (), safety)
             obstacle = next(found, None) or next(iter(check_site_rules(lasting)), None)
             self._obstacles[way, state] = obstacle

@@ -12,7 +12,7 @@ from eneros_llm.domain import Change, Ref
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.analysis.equations import TapEffect
 from eneros_llm.rules import Transition, devices
-from eneros_llm.rules.devices import Circle
+from eneros_llm.rules.devices import MvaLimit
 
 ControlKind = Literal[
     "firm",
@@ -71,15 +71,15 @@ class Control:
 
 def circles(
     grid: Snapshot, safety: SafetySettings, controls: Iterable[Control]
-) -> Iterator[Circle[Control]]:
+) -> Iterator[MvaLimit[Control]]:
     """The units' limits on apparent power, in the power that flows."""
     free = {(control.ref, control.column): control for control in controls}
     for ref, both, fixed, radius in devices.circles(Transition(grid, grid, (), safety), free):
         scaling = abs(grid.value(ref, "scaling", 1))
-        yield Circle(ref, both, fixed * scaling, radius * scaling)
+        yield MvaLimit(ref, both, fixed * scaling, radius * scaling)
 
 
-def fitted(circle: Circle[Control], amounts: Mapping[Control, float]) -> dict[Control, float]:
+def fitted(circle: MvaLimit[Control], amounts: Mapping[Control, float]) -> dict[Control, float]:
     """The larger of a unit's two amounts, drawn in if rounding has left it outside its circle."""
     larger, *other = sorted(filter(None, circle.controls), key=lambda v: -abs(amounts[v]))
     taken = abs(circle.fixed_mva) ** 2 + sum(amounts[control] ** 2 for control in other)

@@ -14,8 +14,8 @@ from eneros_llm.grid.model.kernel.devices import link_outputs
 from eneros_llm.planning.assets.costs import cost_of
 from eneros_llm.planning.assets.units import Unit, units_of
 from eneros_llm.planning.opf.control import Control, ControlKind, Injection, circles, ganged
-from eneros_llm.rules import Transition, authorised, bounds
-from eneros_llm.rules.devices import operable
+from eneros_llm.rules import Transition, bounds, check_authority
+from eneros_llm.rules.devices import check_operable
 
 _UNSTATED_Q_SHARE = math.tan(math.acos(0.95))
 """Of its rating, the reactive power that grid codes ask of a unit whose file states no range."""
@@ -52,7 +52,7 @@ class Controls:
         found, grid = [], self.grid
         for ref in self._running("dcline"):
             now, (low, high) = grid.value(ref, "p_mw"), self._range(ref, "p_mw")
-            if low < high and not any(operable(grid, Change.of(ref, "p_mw", now))):
+            if low < high and not any(check_operable(grid, Change.of(ref, "p_mw", now))):
                 forward = self._link(ref, 1, max(low, 0), high)
                 backward = self._link(ref, -1, low, min(high, 0))
                 own, other = (forward, backward) if now > 0 else (backward, forward)
@@ -206,7 +206,7 @@ class Controls:
         if not self._by or (self._by.authority == "supervisor" and self._by.jurisdiction is None):
             return True
         touching = Proposal(changes=(Change.of(ref, "p_mw", 0),))
-        return not any(authorised(self.grid, touching, self._by))
+        return not any(check_authority(self.grid, touching, self._by))
 
     def _regulates(self, ref: Ref) -> bool:
         """An infeed's voltage is the grid's upstream, unless the file describes a machine."""

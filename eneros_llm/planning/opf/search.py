@@ -21,14 +21,14 @@ from eneros_llm.rules import (
     Band,
     Transition,
     after_loss_of,
-    allowed_after,
     allowed_band,
     check_step,
     confirm_step,
     emergency_band,
+    outage_bands,
 )
-from eneros_llm.rules.limits import when_held, within_limits_when_held
-from eneros_llm.rules.marks import no_worse
+from eneros_llm.rules.limits import held_view, within_limits_when_held
+from eneros_llm.rules.marks import widened_band
 from eneros_llm.rules.security import guarded_outages
 
 MAX_BUSES = 15_000
@@ -97,7 +97,7 @@ def search(goal: Goal) -> SearchResult | None:
         spent = {lost: _reactive_edges(s) for lost, s in after.items() if s.held is not s.flow}
         if None not in reactive and within_limits_when_held(move):
             # Inside their reactive limits, units act alike whether or not those are held.
-            band = no_worse(still, when_held(grid), going_back=goal.going_back)
+            band = widened_band(still, held_view(grid), going_back=goal.going_back)
             spent[None] = _drawn_inside(goal, band, errors[None])
         reactive.update(spent.items())
         room = min(_OUTAGES_PER_ROUND, MAX_BUSES // len(grid.network.bus_row) - len(guarded))
@@ -228,7 +228,7 @@ def _reactive_edges(after: Snapshot) -> list[Edge]:
 def _bands_after(goal: Goal, move: Transition, outages: list[Ref]) -> list[Band]:
     if goal.secure or not outages:
         return [emergency_band(goal.grid, goal.safety)] * len(outages)
-    return list(zip(*allowed_after(move, [(lost,) for lost in outages]), strict=True))
+    return list(zip(*outage_bands(move, [(lost,) for lost in outages]), strict=True))
 
 
 def _insecure(goal: Goal, move: Transition) -> tuple[Violation, ...]:

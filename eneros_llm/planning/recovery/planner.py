@@ -11,7 +11,15 @@ from eneros_llm.planning.control.return_to_normal import astray, switch_back
 from eneros_llm.planning.recovery.setpoints import earlier_setpoints, setpoints_to_try, still_to_set
 from eneros_llm.planning.recovery.unit_starts import ready_units, start_unit
 from eneros_llm.planning.switching.evaluator import Order
-from eneros_llm.rules import BETWEEN_STEPS, Transition, Walk, harm, left_out, outage_of, weigh
+from eneros_llm.rules import (
+    BETWEEN_STEPS,
+    Transition,
+    Walk,
+    harm_points,
+    left_switched_out,
+    outage_of,
+    weigh_tradeoff,
+)
 
 
 @dataclass(frozen=True)
@@ -34,13 +42,15 @@ def plan_way_back(
     for first, last in setpoints_to_try(grid, settings, by):
         walk = Walk(grid, settings.safety, may_trade)
         stopped = _follow(walk, settings, first, last)
-        weighed = next(iter(walk.unsolved()), None) or (weigh(walk) if walk.worse else None)
+        weighed = next(iter(walk.unsolved()), None) or (
+            weigh_tradeoff(walk) if walk.worse else None
+        )
         obstacle = obstacle or stopped or (weighed if isinstance(weighed, Violation) else None)
         if (rest := _outstanding(walk.end)) < left and not isinstance(weighed, Violation):
             if not (any(rest) or walk.worse) and walk.is_confirmed():
                 return _as_plan(walk, None)
             # Of those that bring as much back, the best ends and passes least beyond limits.
-            found.append(((rest, harm(walk.end, grid) + _cost_on_the_way(walk)), walk))
+            found.append(((rest, harm_points(walk.end, grid) + _cost_on_the_way(walk)), walk))
     ranked = (walk for _, walk in sorted(found, key=lambda each: each[0]))
     best = next(filter(Walk.is_confirmed, ranked), None)
     return _as_plan(best, obstacle) if best else Recovery(obstacle=obstacle)
@@ -94,12 +104,14 @@ def _outstanding(grid: Snapshot) -> tuple[float, int, int, int]:
     if not (ready_units(grid) or shed or devices):
         return 0, 0, 0, 0
     unserved_mw = sum(grid.unserved.values()) + sum(grid.shed.values())
-    return round(unserved_mw, 3), len(left_out(grid)), len(shed), len(devices)
+    return round(unserved_mw, 3), len(left_switched_out(grid)), len(shed), len(devices)
 
 
 def _cost_on_the_way(walk: Walk) -> float:
     """A little of the worst harm between the steps, to tell trade-offs apart that end alike."""
-    return 0.1 * max(harm(state, walk.start) for state in walk.later) + 1 if walk.worse else 0
+    return (
+        0.1 * max(harm_points(state, walk.start) for state in walk.later) + 1 if walk.worse else 0
+    )
 
 
 def _as_plan(walk: Walk, obstacle: Violation | None) -> Recovery:

@@ -11,7 +11,7 @@ from eneros_llm.planning.control.pre_switching import make_room
 from eneros_llm.planning.control.return_to_normal import astray
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.recovery.unit_starts import ready_units
-from eneros_llm.rules import authorised, baseline_band, nearest_allowed
+from eneros_llm.rules import baseline_band, check_authority, nearest_allowed
 
 _SETPOINTS = ("p_mw", "q_mvar", "vm_pu", "tap_pos", "step")
 _NOTCHED = ("tap_pos", "step")
@@ -78,7 +78,7 @@ def earlier_setpoints(grid: Snapshot, then: Snapshot, settings: Settings, by: Pr
         if is_ours and not (field == "p_mw" and _moves_by_itself(grid, ref)):
             earlier = Change.of(ref, field, then.value(ref, field, 0))
             changes.append(nearest_allowed(grid, settings.safety, earlier))
-    return tuple(c for c in changes if not any(authorised(grid, Proposal(changes=(c,)), by)))
+    return tuple(c for c in changes if not any(check_authority(grid, Proposal(changes=(c,)), by)))
 
 
 def _moves_by_itself(grid: Snapshot, unit: Ref) -> bool:

@@ -8,7 +8,7 @@ from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, listed, term
 from eneros_llm.planning.control.return_to_normal import held
 from eneros_llm.planning.switching.isolation import reachable
-from eneros_llm.rules import Band, left_out, without_idle_units
+from eneros_llm.rules import Band, left_switched_out, without_idle_units
 
 _NO_WAY = Text("no safe way was found")
 
@@ -60,7 +60,11 @@ def _left_out(grid: Snapshot) -> Iterator[tuple[Ref, str | None]]:
     ties = grid.network.normal.open - grid.topology.open
     # Ties that feed round a fault or a crew need open points, which are not out of service.
     feeds_round = bool(ties and (grid.faulted or grid.tagged_nodes))
-    out = [element for element in left_out(grid) if not (feeds_round and grid.is_live(element))]
+    out = [
+        element
+        for element in left_switched_out(grid)
+        if not (feeds_round and grid.is_live(element))
+    ]
     for element in out:
         devices = {element, *(link.device for link in wiring.at(element) if link.device)}
         causes = {holds.get(device) for device in devices & grid.topology.open}

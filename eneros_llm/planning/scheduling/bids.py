@@ -7,7 +7,7 @@ from time import monotonic
 
 import numpy as np
 
-from eneros_llm.concurrency import yielding
+from eneros_llm.concurrency import preemptible
 from eneros_llm.config import SafetySettings, Settings
 from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Floats, Snapshot
@@ -147,7 +147,7 @@ def _deliveries(
     idle, periods = problem.resting_mw[:, 0], []
     known: dict[tuple[float, float, bytes], Delivery] = {}
     grids: dict[tuple[float, float], tuple[Snapshot, Floats]] = {}
-    for period, step in enumerate(yielding(steps.tolist())):
+    for period, step in enumerate(preemptible(steps.tolist())):
         if (levels := (outlook.load_mw[step], outlook.renewable_mw[step])) not in grids:
             then = outlook.grid_at(grid, step)
             outputs = [
@@ -175,7 +175,7 @@ def _with_rests(problem: Problem, periods: list[Delivery], prices: PriceSeries) 
 def _cuts(periods: list[Delivery], p_mw: Floats) -> list[tuple[Cut, Violation]]:
     """A limit that is found in one period holds in all that have the same grid."""
     cuts: list[tuple[Cut, Violation]] = []
-    for period, outputs in yielding(zip(periods, p_mw.T, strict=True)):
+    for period, outputs in preemptible(zip(periods, p_mw.T, strict=True)):
         is_cut = any(
             periods[c.period] is period and c.weights @ outputs > c.most + 1e-6 for c, _ in cuts
         )

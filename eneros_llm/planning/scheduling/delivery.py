@@ -12,8 +12,8 @@ from eneros_llm.grid import Floats, Snapshot, reading_slopes, without
 from eneros_llm.grid.model.power_flow import Flow
 from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.units import Unit
-from eneros_llm.rules import Band, Transition, after_loss_of, allowed_after
-from eneros_llm.rules.security import secure
+from eneros_llm.rules import Band, Transition, after_loss_of, outage_bands
+from eneros_llm.rules.security import n_minus_1_secure
 
 _HALVINGS = 6
 _WORST_ROWS = 20
@@ -119,8 +119,8 @@ class Delivery:
             if not flow.converged or (self._limits.excess(flow.readings, *view.band) > 1).any():
                 yield view
                 break
-        for outage in dict.fromkeys(each.outage for each in secure(move) if each.outage):
-            (lower,), (upper,) = allowed_after(move, [(outage,)])
+        for outage in dict.fromkeys(each.outage for each in n_minus_1_secure(move) if each.outage):
+            (lower,), (upper,) = outage_bands(move, [(outage,)])
             yield _View((lower, upper), held=True, outage=outage)
 
     def _no_worse_than(self, flow: Flow) -> Band:

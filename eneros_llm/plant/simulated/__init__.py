@@ -6,7 +6,7 @@ from eneros_llm.domain import PlantState, Ref, Scenario, Step
 from eneros_llm.grid import Network
 from eneros_llm.plant.base import Plant
 from eneros_llm.plant.simulated.elapsing import elapse
-from eneros_llm.plant.simulated.transitions import operate, suffer
+from eneros_llm.plant.simulated.transitions import apply_fault, operate
 
 
 @dataclass(frozen=True)
@@ -21,5 +21,5 @@ class SimulatedPlant(Plant):
     def elapse(self, state: PlantState, hours: float) -> tuple[PlantState, list[Ref]]:
         return elapse(self.network, state, hours)
 
-    def suffer(self, state: PlantState, scenario: Scenario) -> tuple[PlantState, Step]:
-        return suffer(self.network, state, scenario)
+    def apply_fault(self, state: PlantState, scenario: Scenario) -> tuple[PlantState, Step]:
+        return apply_fault(self.network, state, scenario)

@@ -6,7 +6,7 @@ from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.model.wiring import switching
 from eneros_llm.plant.simulated.elapsing import elapse_until
 from eneros_llm.plant.simulated.time_step import measure
-from eneros_llm.plant.simulated.transitions import operate, repair, suffer
+from eneros_llm.plant.simulated.transitions import apply_fault, operate, repair
 
 
 class BaselinePlant:
@@ -24,7 +24,7 @@ class BaselinePlant:
 
     @property
     def faults(self) -> frozenset[Ref]:
-        """Where they really are, which the indicators tell only roughly."""
+        """The elements that are really faulted, which the indicators tell only roughly."""
         return frozenset(fault.element for fault in self._state.faults)
 
     def measure(self, measurement: Measurement) -> None:
@@ -32,7 +32,7 @@ class BaselinePlant:
         self._state = measure(self._network, self._state, measurement)
 
     def fault(self, element: Ref) -> Step:
-        self._state, trip = suffer(self._network, self._state, Scenario(fault=element))
+        self._state, trip = apply_fault(self._network, self._state, Scenario(fault=element))
         return trip
 
     def repair(self, element: Ref) -> None:

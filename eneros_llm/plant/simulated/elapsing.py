@@ -5,47 +5,47 @@ from collections.abc import Iterator
 from eneros_llm.domain import Change, Measurement, PlantState, Ramp, Ref
 from eneros_llm.grid.model.network import Network
 from eneros_llm.grid.model.snapshot import Snapshot
-from eneros_llm.plant.simulated.transitions import overwritten
-from eneros_llm.plant.status import amended
+from eneros_llm.plant.simulated.transitions import merged_values
+from eneros_llm.plant.status import with_entries
 
 _SAME_MWH = 1e-9
 
 
 def elapse(network: Network, state: PlantState, hours: float) -> tuple[PlantState, list[Ref]]:
-    """The same revision that much later, and the stores that ran empty or full and so stopped."""
+    """Returns the same revision that much later, and the stores that stopped, empty or full."""
     status = state.status
     if not (hours and (status.ramps or network.stores)):
         return state, []
     grid, moved, stopped = Snapshot.of(network, status), [], []
-    for store, rate_mw, room_mwh in _running(grid):
+    for store, rate_mw, room_mwh in _running_stores(grid):
         taken_mwh = min(abs(rate_mw) * hours, room_mwh) * (1 if rate_mw > 0 else -1)
         percent = 100 * taken_mwh / grid.value(store, "max_e_mwh")
         moved.append(Change.of(store, "soc_percent", grid.value(store, "soc_percent") + percent))
         if room_mwh < abs(rate_mw) * hours - _SAME_MWH:
             moved.append(Change.of(store, "p_mw", 0.0))
             stopped.append(store)
-    values, ramps = overwritten(network, status.values, moved), tuple(_still_ramping(grid, hours))
-    later = amended(state, values=values, ramps=ramps, marks=() if stopped else status.marks)
+    values, ramps = merged_values(network, status.values, moved), tuple(_still_ramping(grid, hours))
+    later = with_entries(state, values=values, ramps=ramps, marks=() if stopped else status.marks)
     return later, stopped
 
 
 def elapse_until(network: Network, state: PlantState, measurement: Measurement) -> PlantState:
-    """For a plant with no clock: the time since the last measurement, and at most one step's."""
+    """Moves a plant with no clock on to the measurement's time, by at most one time step."""
     last = state.status.time or measurement.time
     hours = (measurement.time.timestamp() - last.timestamp()) / 3600
     return elapse(network, state, min(max(hours, 0), measurement.hours))[0]
 
 
-def held_back(grid: Snapshot, hours: float) -> Iterator[Change]:
-    """A lower power for each store that would else run empty or full within that time."""
-    for store, rate_mw, room_mwh in _running(grid):
+def store_derates(grid: Snapshot, hours: float) -> Iterator[Change]:
+    """Yields a lower power for each store that would else run empty or full within that time."""
+    for store, rate_mw, room_mwh in _running_stores(grid):
         if room_mwh < abs(rate_mw) * hours:
             share = room_mwh / (abs(rate_mw) * hours)
             yield Change.of(store, "p_mw", grid.value(store, "p_mw") * share)
 
 
-def _running(grid: Snapshot) -> Iterator[tuple[Ref, float, float]]:
-    """Each running store, the MW at which it charges, and the MWh until it is empty or full."""
+def _running_stores(grid: Snapshot) -> Iterator[tuple[Ref, float, float]]:
+    """Yields each running store, its charging MW, and the MWh until it is empty or full."""
     for store in grid.network.stores:
         p_mw, efficiency = grid.output(store), grid.network.efficiency(store)
         if p_mw and grid.value(store, "in_service") and grid.is_live(store):

@@ -12,8 +12,8 @@ from eneros_llm.grid.timeseries.playback import Playback
 from eneros_llm.grid.timeseries.profiles import Profiles
 from eneros_llm.plant.simulated.elapsing import elapse, elapse_until
 from eneros_llm.plant.simulated.time_step import measure
-from eneros_llm.plant.simulated.transitions import operate, repair, suffer
-from eneros_llm.plant.status import advanced, hang_tags, lift_tags
+from eneros_llm.plant.simulated.transitions import apply_fault, operate, repair
+from eneros_llm.plant.status import hang_tags, lift_tags, next_revision
 
 
 class PlantHistory:
@@ -23,7 +23,7 @@ class PlantHistory:
         self._network = network
 
     def after(self, state: PlantState, entries: Iterable[AuditEntry]) -> PlantState:
-        """`entries` are those that made each revision since `state`."""
+        """Returns the state after `entries`, which are those that made each revision since."""
         return reduce(self._next, entries, state)
 
     def _next(self, state: PlantState, entry: AuditEntry) -> PlantState:
@@ -32,9 +32,9 @@ class PlantHistory:
             state, _ = elapse(network, state, detail["hours"])
         match entry.kind:
             case "exhausted":
-                return advanced(state)
+                return next_revision(state)
             case "scenario":
-                return suffer(network, state, Scenario(**detail["scenario"]))[0]
+                return apply_fault(network, state, Scenario(**detail["scenario"]))[0]
             case "executed":
                 return operate(network, state, tuple(Change(**c) for c in detail["changes"]))[0]
             case "stuck":

@@ -8,10 +8,10 @@ from eneros_llm.grid.model.topology import Topology
 from eneros_llm.grid.model.wiring import Link, way_back
 
 
-def protect(
+def trip_breakers(
     topology: Topology, fault: Ref, jammed: frozenset[Ref]
 ) -> tuple[tuple[Ref, ...], list[Passage]]:
-    """The nearest working breakers that feed a fault, and the current's way from each to it."""
+    """Returns the nearest working breakers that feed a fault, and the current's path from each."""
     wiring = topology.wiring
 
     def holds(link: Link) -> bool:
@@ -40,14 +40,14 @@ def protect(
     return tuple(dict.fromkeys(breakers)), list(dict.fromkeys(passages))
 
 
-def as_reported(
+def reported_passages(
     passages: list[Passage],
     breakers: tuple[Ref, ...],
     scenario: Scenario,
     before: Topology,
     after: Topology,
 ) -> tuple[Passage, ...]:
-    """The flags that reach the control room. A breaker that trips is its own witness."""
+    """Returns the indications that reach the control room. A tripped breaker always shows."""
     unreported = {*scenario.missing_indicators, *scenario.wrong_indicators} - set(breakers)
     spurious = set(scenario.wrong_indicators) - {passage.device for passage in passages}
     return (

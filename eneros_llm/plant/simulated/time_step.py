@@ -3,9 +3,9 @@
 from eneros_llm.domain import Change, Measurement, PlantState
 from eneros_llm.grid.model.network import Network
 from eneros_llm.grid.model.snapshot import Snapshot
-from eneros_llm.plant.simulated.elapsing import held_back
-from eneros_llm.plant.simulated.transitions import overwritten, stranded_units
-from eneros_llm.plant.status import advanced
+from eneros_llm.plant.simulated.elapsing import store_derates
+from eneros_llm.plant.simulated.transitions import merged_values, stranded_units
+from eneros_llm.plant.status import next_revision
 
 _SAME_MW = 1e-9
 
@@ -15,15 +15,15 @@ def measure(network: Network, state: PlantState, measurement: Measurement) -> Pl
     moved = [
         *measurement.setpoints,
         *(_within_curtailment(grid, offer) for offer in measurement.available),
-        *held_back(grid, measurement.hours),
+        *store_derates(grid, measurement.hours),
     ]
     stopped = stranded_units(grid, grid.apply(moved)) if network.wiring.slack_units else ()
     measured = {(change.ref, change.field) for change in measurement.setpoints}
-    return advanced(
+    return next_revision(
         state,
         time=measurement.time,
         available=measurement.available,
-        values=overwritten(network, status.values, [*moved, *stopped]),
+        values=merged_values(network, status.values, [*moved, *stopped]),
         tripped_units=status.tripped_units.union(change.ref for change in stopped),
         demand=tuple(own for own in status.demand if (own.ref, own.field) not in measured),
         marks=(),

@@ -21,8 +21,8 @@ from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.model.wiring import switching
 from eneros_llm.grid.tables.columns import FAULTABLE
 from eneros_llm.i18n import Text, listed
-from eneros_llm.plant.simulated.protection import as_reported, protect
-from eneros_llm.plant.status import advanced, amended
+from eneros_llm.plant.simulated.protection import reported_passages, trip_breakers
+from eneros_llm.plant.status import next_revision, with_entries
 
 _UNITS = ("gen", "sgen", "storage")
 _NO_BASELINE: dict[str, Any] = {"baseline": None, "baseline_marks": (), "cleared": ()}
@@ -58,34 +58,34 @@ def _is_unit(network: Network, element: Ref) -> bool:
 
 
 def operate(network: Network, state: PlantState, step: Step) -> tuple[PlantState, Ref | None]:
-    """The next state, and the device that failed to move if one did."""
+    """Returns the next state, and the device that failed to move if one did."""
     for change in step:
         if change.is_switching and change.ref in state.jammed:
-            return advanced(state, stuck=state.status.stuck | {change.ref}), change.ref
+            return next_revision(state, stuck=state.status.stuck | {change.ref}), change.ref
     before = Snapshot.of(network, state.status)
-    if _is_all_back(before):
+    if _is_restored(before):
         before = replace(before, baseline=before).noting(**_as_baseline(before.status))
     after = operated(before, step)
-    return _settle(state.model_copy(update={"status": after.status}), after), None
+    return _next_state(state.model_copy(update={"status": after.status}), after), None
 
 
-def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[PlantState, Step]:
-    """The state after a scenario, and the breakers that protection opened."""
+def apply_fault(network: Network, state: PlantState, scenario: Scenario) -> tuple[PlantState, Step]:
+    """Returns the state after a scenario, and the breakers that protection opened."""
     state = state.model_copy(update={"jammed": state.jammed | set(scenario.stuck)})
     element = scenario.fault
     if element is None or any(fault.element == element for fault in state.faults):
-        return advanced(state), ()
+        return next_revision(state), ()
     status = state.status
     if status.baseline is None or not (status.has_unrepaired_fault or _is_recovering(status)):
-        state = amended(state, **_as_baseline(status))
+        state = with_entries(state, **_as_baseline(status))
     grid = Snapshot.of(network, state.status)
     if _is_unit(network, element):
         return _lose_unit(state, grid, element)
     if element not in grid.topology.live:
         faults = (*state.faults, Fault(element=element, trip=None))
         reported = state.status.reported | {element}
-        return advanced(state.model_copy(update={"faults": faults}), reported=reported), ()
-    breakers, passages = protect(grid.topology, element, state.jammed)
+        return next_revision(state.model_copy(update={"faults": faults}), reported=reported), ()
+    breakers, passages = trip_breakers(grid.topology, element, state.jammed)
     step = tuple(switching(breaker, False) for breaker in breakers)
     after, units = grid.apply(step), set[Ref]()
     while element in after.topology.live:  # generators that no breaker parts from it trip in turn
@@ -98,12 +98,12 @@ def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[Pla
     trip = Trip(
         id=grid.revision + 1,
         breakers=breakers,
-        passages=as_reported(passages, breakers, scenario, grid.topology, after.topology),
+        passages=reported_passages(passages, breakers, scenario, grid.topology, after.topology),
         silent=scenario.missing_indicators,
         open_before=tuple(sorted(grid.topology.open)),
     )
     cut_off = {n for n in grid.topology.live if n.element == "bus" and n not in after.topology.live}
-    state = amended(
+    state = with_entries(
         state,
         marks=(),
         trips=(*status.trips, trip),
@@ -112,7 +112,7 @@ def suffer(network: Network, state: PlantState, scenario: Scenario) -> tuple[Pla
         interrupted=status.interrupted | cut_off,
     )
     faults = (*state.faults, Fault(element=element, trip=trip.id))
-    return _settle(state.model_copy(update={"faults": faults}), after), step
+    return _next_state(state.model_copy(update={"faults": faults}), after), step
 
 
 def stranded_units(before: Snapshot, after: Snapshot) -> Step:
@@ -127,11 +127,11 @@ def stranded_units(before: Snapshot, after: Snapshot) -> Step:
 def _lose_unit(state: PlantState, grid: Snapshot, unit: Ref) -> tuple[PlantState, Step]:
     lost = state.status.lost_units | {unit}
     if not grid.value(unit, "in_service"):
-        return advanced(state, lost_units=lost), ()
+        return next_revision(state, lost_units=lost), ()
     units = state.status.tripped_units | {unit}
-    state = amended(state, lost_units=lost, tripped_units=units, marks=())
+    state = with_entries(state, lost_units=lost, tripped_units=units, marks=())
     step = (switching(unit, False),)
-    return _settle(state, grid.apply(step)), step
+    return _next_state(state, grid.apply(step)), step
 
 
 def _as_baseline(status: Status) -> dict[str, Any]:
@@ -142,7 +142,7 @@ def _is_recovering(status: Status) -> bool:
     return bool(status.trips or status.tripped or status.interrupted or status.tripped_units)
 
 
-def _is_all_back(grid: Snapshot) -> bool:
+def _is_restored(grid: Snapshot) -> bool:
     """Whether no fault is left, and all that was in service in the baseline is so again."""
     if not (then := grid.baseline):
         return True
@@ -170,7 +170,7 @@ def repair(state: PlantState, element: Ref) -> PlantState:
             hint=hint if broken else Text("Nothing needs repair"),
         )
     status = state.status
-    return advanced(
+    return next_revision(
         PlantState(status=status, faults=faults, jammed=state.jammed - {element}),
         trips=tuple(t for t in status.trips if any(fault.trip == t.id for fault in faults)),
         stuck=status.stuck - {element},
@@ -179,25 +179,25 @@ def repair(state: PlantState, element: Ref) -> PlantState:
     )
 
 
-def overwritten(
+def merged_values(
     network: Network, values: Iterable[Change], moved: Iterable[Change]
 ) -> tuple[Change, ...]:
-    """The cells that differ from the file, once `moved` is written over `values`."""
+    """Returns the cells that differ from the file, once `moved` is written over `values`."""
     cells = {(change.ref, change.field): change for change in (*values, *moved)}
     return tuple(change for cell, change in cells.items() if change.value != network.cell(*cell))
 
 
-def _settle(state: PlantState, grid: Snapshot) -> PlantState:
-    """The next state, with `grid`'s values and without the record of what has recovered."""
+def _next_state(state: PlantState, grid: Snapshot) -> PlantState:
+    """Returns the next state, with `grid`'s values and no record of what has recovered."""
     status = state.status
     tripped = status.tripped & grid.topology.open
     interrupted = frozenset(bus for bus in status.interrupted if bus not in grid.topology.live)
     units = frozenset(unit for unit in status.tripped_units if not grid.value(unit, "in_service"))
-    return advanced(
+    return next_revision(
         state,
         values=tuple(Change.of(ref, column, value) for (ref, column), value in grid.values.items()),
         tripped=tripped,
         tripped_units=units,
         interrupted=interrupted,
-        **(_NO_BASELINE if _is_all_back(replace(grid, status=status)) else {}),
+        **(_NO_BASELINE if _is_restored(replace(grid, status=status)) else {}),
     )

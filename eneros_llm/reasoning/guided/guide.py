@@ -12,7 +12,7 @@ from functools import partial
 
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from eneros_llm.concurrency import excused, on_worker
+from eneros_llm.concurrency import no_heartbeat, on_worker
 from eneros_llm.language import ParsedText
 from eneros_llm.memory import Embedder
 from eneros_llm.reasoning.guided.followups import AGAIN, ASK, GO_AHEAD, again, go_ahead
@@ -55,7 +55,7 @@ class Guide:
             return [await self._call(request, [RankedIntent(confirmed, 1)])]
         if request.reading.is_only_mentions:
             return [again(request, self.tools, repeat=False)]
-        with excused():  # it may load the embedder
+        with no_heartbeat():  # it may load the embedder
             parts = await on_worker(partial(self._parts, request))
         # A remark on the grid beside a command is easily taken for a fault, and so is asked about.
         if len(parts) > 1 and any(found[0].intent.tool == report_fault.name for _, found in parts):

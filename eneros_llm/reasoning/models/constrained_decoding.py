@@ -10,7 +10,7 @@ import llguidance.hf
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
-from eneros_llm.concurrency import give_way
+from eneros_llm.concurrency import preemption_point
 from eneros_llm.domain import ModelError
 from eneros_llm.memory import fetched
 
@@ -111,7 +111,7 @@ class ConstrainedDecoder:
             self._cache.crop(kept - len(self._cached))
         self._cached = []  # until the cache is known to be whole again
         for start in range(kept, len(tokens), _PREFILL_TOKENS):
-            give_way()
+            preemption_point()
             if stopped():
                 raise ModelError("The model was stopped.")
             ids = torch.tensor([tokens[start : start + _PREFILL_TOKENS]], device=self._model.device)

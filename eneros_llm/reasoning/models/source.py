@@ -12,7 +12,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.utils import count_tokens_approximately
 
-from eneros_llm.concurrency import aside, excused, on_worker
+from eneros_llm.concurrency import no_heartbeat, on_worker, run_brief
 from eneros_llm.config import LlmSettings
 from eneros_llm.domain import EnerosError, ModelError
 from eneros_llm.i18n import Text
@@ -82,13 +82,13 @@ class Reasoner:
                 "[llm] max_calls.",
                 most=settings.max_calls,
             )
-        await aside(partial(self._meter.admit_model_call, self._by))
-        with excused():
+        await run_brief(partial(self._meter.admit_model_call, self._by))
+        with no_heartbeat():
             model = await on_worker(partial(self._source.ready, download=download))
             reply = await self._ask(model, messages, tools, must_call)
         used = reply.usage_metadata
         tokens = used["total_tokens"] if used else count_tokens_approximately([*messages, reply])
-        await aside(partial(self._meter.count_tokens, tokens))
+        await run_brief(partial(self._meter.count_tokens, tokens))
         return reply
 
     async def _ask(

@@ -6,12 +6,12 @@ from functools import partial
 from time import monotonic
 
 from eneros_llm.agents import Agent, subscriptions_of
-from eneros_llm.concurrency import current_turn, on_loop
+from eneros_llm.concurrency import call_on_loop, current_turn
 from eneros_llm.domain import Proposer, UnreachableError, cause_of
 from eneros_llm.i18n import Text
 from eneros_llm.ledger import LeaseTerm, current_term
 from eneros_llm.messaging import Mailbox, wake
-from eneros_llm.runtime.actors.lifecycle import WORDS, Lifecycle, Order
+from eneros_llm.runtime.actors.lifecycle import LIFECYCLE_NAMES, Lifecycle, Order
 from eneros_llm.runtime.actors.resources import ActorResources
 from eneros_llm.runtime.actors.stepper import Stepper
 
@@ -30,7 +30,7 @@ class Actor:
         resources: ActorResources,
         term: LeaseTerm | None = None,
     ) -> None:
-        """With a term it is one of a cluster's, whose roster has it on every worker."""
+        """With a lease's `term` the actor belongs to a cluster, and is on every worker's roster."""
         self.agent, self.proposer, self.resources, self._term = agent, proposer, resources, term
         self.name, self.priority = proposer.name, agent.priority
         self.life = Lifecycle(self.name, resources.services.settings)
@@ -39,7 +39,7 @@ class Actor:
             self.name,
             subscriptions_of(agent),
             resources.services.exchange.queue_size,
-            partial(on_loop, resources.loop, resources.scheduler.wake, self),
+            partial(call_on_loop, resources.loop, resources.scheduler.wake, self),
             self._alarm,
         )
         self.stepper = Stepper(agent, proposer, self.box, self.life, resources)
@@ -55,7 +55,7 @@ class Actor:
         return self.order("start")
 
     def order(self, order: Order) -> Done:
-        """Orders are obeyed in turn, once the step in hand has ended."""
+        """Queues an order. Orders are obeyed in turn, once the step in hand has ended."""
         if not self._orders and (refusal := self.life.refusal(order)):
             raise refusal
         if order == "stop":
@@ -90,10 +90,10 @@ class Actor:
         self.box.awaits_turn = False
         try:
             if drains or not orders:
-                await stepper.step_on()
+                await stepper.run_steps()
             else:
                 await self._obey()
-                stepper.disown_turn()  # a hook may have left a task running
+                stepper.replace_turn()  # a hook may have left a task running
         except (KeyboardInterrupt, GeneratorExit):
             raise
         except BaseException as error:
@@ -107,13 +107,13 @@ class Actor:
         """Cancels the step or the hook in hand."""
         for step in self.stepper.turn.steps:
             step.cancel()
-        self.stepper.disown_turn()
+        self.stepper.replace_turn()
         if is_its_fault or self._obeying:
             self._fail(why)
         self.resources.scheduler.abandon(self)
 
     def halt(self) -> None:
-        """It steps no more. In a cluster, the message in hand is left for its next worker."""
+        """Stops its steps. In a cluster, the message in hand is left for its next worker."""
         if self.has_left:
             return
         self._is_halted = True
@@ -178,7 +178,7 @@ class Actor:
 
     def _leave(self) -> None:
         resources = self.resources
-        why = Text("its reader was {state} when it stopped", state=WORDS[self.life.state])
+        why = Text("its reader was {state} when it stopped", state=LIFECYCLE_NAMES[self.life.state])
         set_aside, self.has_left = self.box.set_aside, True
         self.stepper.drop_message(why, for_good=False)
         resources.services.exchange.detach(self.box, why)
@@ -204,7 +204,7 @@ class Actor:
         delay = life.crash(error, now := resources.services.clock.seconds())
         if delay is None or self.box.is_closed:
             self.box.answers = False
-            self.stepper.pass_over_requests(Text("it has failed: {error}", error=error))
+            self.stepper.decline_requests(Text("it has failed: {error}", error=error))
             if not self._is_halted:
                 self._alarm(Text("it has failed, and is not restarted: {error}", error=error))
         else:
@@ -216,7 +216,7 @@ class Actor:
             self.order("start")
 
     def _tick(self, due: float) -> None:
-        """Ticks that fall due while it cannot step come to one."""
+        """Marks a timed step as due, and sets the next. Ticks that are missed count as one."""
         interval, resources = self.agent.interval, self.resources
         if interval and not (resources.is_closing or self.box.is_closed):
             self.stepper.tick_is_due = True
@@ -230,5 +230,5 @@ async def start_actors(actors: list[Actor], resources: ActorResources) -> list[D
     """Starts the actors, and gives for each a future that ends with its `on_init`."""
     started = [actor.enter() for actor in actors]
     if relay := resources.services.exchange.relay:
-        await resources.tell_the_bus(relay.host([actor.box for actor in actors]))
+        await resources.notify_bus(relay.host([actor.box for actor in actors]))
     return started

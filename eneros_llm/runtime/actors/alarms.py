@@ -25,7 +25,7 @@ class Alarms:
         self._unposted, self._posting = deque[Alarm](), threading.Lock()
 
     def sound(self, agent: str, text: str, about: Envelope | None = None) -> None:
-        """One about an alarm is not published, or agents on call would set each other off."""
+        """Raises an alarm. One about an alarm is not published, lest agents set each other off."""
         text = shortened(text, _MOST_CHARACTERS)
         english, chinese = (each.encode(errors="replace").decode() for each in (text, text.zh))
         alarm = Alarm(agent=agent, text=Text.pair(english, chinese))

@@ -1,4 +1,4 @@
-"""An agent's states, and what a crash earns it."""
+"""An agent's states, and whether and when it restarts after a crash."""
 
 from functools import reduce
 from typing import Literal
@@ -10,7 +10,7 @@ from eneros_llm.i18n import Text, by_english, term
 State = Literal["created", "initialized", "running", "paused", "stopped", "failed"]
 Order = Literal["start", "pause", "resume", "restart", "stop"]
 
-WORDS = by_english(
+LIFECYCLE_NAMES = by_english(
     term("agent", "created"),
     term("agent", "initialized"),
     term("agent", "running"),
@@ -32,7 +32,7 @@ _NEXT: dict[State, tuple[State, ...]] = {
     "failed": ("created", "stopped"),
     "stopped": (),
 }
-_TAKEN_IN: dict[Order, tuple[State, ...]] = {
+_ALLOWED_IN: dict[Order, tuple[State, ...]] = {
     "start": ("created", "failed"),
     "pause": ("running",),
     "resume": ("paused",),
@@ -40,7 +40,7 @@ _TAKEN_IN: dict[Order, tuple[State, ...]] = {
     "stop": ("created", "initialized", "running", "paused", "failed"),
 }
 _FIRST_DELAY_SECS, _LONGEST_DELAY_SECS = 0.1, 60.0
-_FORGIVEN_AFTER_SECS = 3600.0
+_STRIKE_EXPIRY_SECS = 3600.0
 _TRIES_PER_MESSAGE = 3
 
 
@@ -59,34 +59,34 @@ class Lifecycle:
 
     @property
     def tries_per_message(self) -> int:
-        """Few enough that one bad message does not use up the restarts."""
+        """The tries that a message gets, few enough that a bad one cannot use up the restarts."""
         return min(_TRIES_PER_MESSAGE, self._allowed or _TRIES_PER_MESSAGE)
 
     def refusal(self, order: Order) -> InputError | None:
-        if self.state in _TAKEN_IN[order]:
+        if self.state in _ALLOWED_IN[order]:
             return None
-        allowed = (WORDS[state] for state in _TAKEN_IN[order])
+        allowed = (LIFECYCLE_NAMES[state] for state in _ALLOWED_IN[order])
         return InputError(
             "{name} is {state}, and can {order} only when it is {allowed}.",
             name=self._name,
-            state=WORDS[self.state],
-            order=WORDS[order],
+            state=LIFECYCLE_NAMES[self.state],
+            order=LIFECYCLE_NAMES[order],
             allowed=reduce(lambda a, b: Text("{a} or {b}", a=a, b=b), allowed),
         )
 
     def move(self, to: State) -> None:
         if to not in _NEXT[self.state]:
-            old, new = WORDS[self.state], WORDS[to]
+            old, new = LIFECYCLE_NAMES[self.state], LIFECYCLE_NAMES[to]
             raise InputError("{name} cannot go from {a} to {b}.", name=self._name, a=old, b=new)
         self.restarts += to == "created"
         self.state = to
 
     def crash(self, error: str, seconds: float) -> float | None:
-        """The site seconds until its restart, or None if it has had its last."""
+        """Records a crash, and returns the site's seconds until the restart, or None for none."""
         self.last_error = error
         if self.state != "failed":
             self.move("failed")
-        if seconds - self._crashed_at > _FORGIVEN_AFTER_SECS:
+        if seconds - self._crashed_at > _STRIKE_EXPIRY_SECS:
             self.strikes = 0
         self._crashed_at = seconds
         if self.strikes >= self._allowed:

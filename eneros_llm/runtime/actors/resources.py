@@ -7,7 +7,7 @@ from contextvars import copy_context
 from time import monotonic
 from typing import TypeVar
 
-from eneros_llm.concurrency import Workers, excused
+from eneros_llm.concurrency import Workers, no_heartbeat
 from eneros_llm.domain import StateError, UnreachableError
 from eneros_llm.i18n import Text
 from eneros_llm.orchestration import Progress, RunManager, SiteServices, callers_loop, in_step
@@ -28,7 +28,7 @@ class ActorResources:
         self, services: SiteServices, runs: RunManager, approve: bool, progress: Progress | None
     ) -> None:
         self.services, self.loop = services, asyncio.get_running_loop()
-        self.agent_runs = AgentRuns(services, runs, approve, progress, self.despite_outages)
+        self.agent_runs = AgentRuns(services, runs, approve, progress, self.retry_outages)
         context = copy_context()
         context.run(callers_loop.set, self.loop)
         context.run(in_step.set, True)
@@ -40,9 +40,9 @@ class ActorResources:
         self.restarting: set[object] = set()
         self._bus_trouble = ""
         self.is_closing = False
-        """No more timed steps."""
+        """Whether the shutdown has begun, so that no timed step starts."""
         self.is_closed = False
-        """No more messages, and no more restarts."""
+        """Whether messages and restarts have ended too."""
         self.closed_at = math.inf
 
     def close(self) -> None:
@@ -64,8 +64,8 @@ class ActorResources:
         while self.timers.jump(seconds):
             await self.idle()
 
-    async def despite_outages(self, who: str, attempt: Callable[[], Awaitable[T]]) -> T:
-        """Tries again until the shutdown, with one alarm for each cause."""
+    async def retry_outages(self, who: str, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Retries while a service is unreachable, until the shutdown, with one alarm a cause."""
         causes = set()
         while True:
             try:
@@ -77,11 +77,11 @@ class ActorResources:
                     causes.add(str(outage))
                     text = Text("it waits, and goes on once this is mended. {why}", why=outage)
                     self.alarms.sound(who, text)
-            with excused():
+            with no_heartbeat():
                 await asyncio.sleep(OUTAGE_PAUSE_SECS)
 
-    async def tell_the_bus(self, news: Awaitable[None]) -> None:
-        """If it is away, it is told when it is back. Meanwhile the agents must go on healing."""
+    async def notify_bus(self, news: Awaitable[None]) -> None:
+        """Awaits a call to the bus. If the bus is away it hears later, and the agents go on."""
         try:
             await news
         except StateError as error:

@@ -33,9 +33,9 @@ class Scheduler:
         self._loop, self._context, self._on_quiet = asyncio.get_running_loop(), context, on_quiet
         self._queue = PriorityQueue[Runnable]()
         self._alone: Runnable | None = None
-        """The only one that is ready. Until another is, it needs no queue."""
+        """The only actor that is ready. Until another is, it needs no queue."""
         self._engaged: set[Runnable] = set()
-        """In the queue, or busy."""
+        """The actors that are in the queue, or busy."""
         self.busy: dict[Runnable, asyncio.Task[None]] = {}
         self._runners: set[asyncio.Task[None]] = set()
         self._parked: list[asyncio.Future[None]] = []
@@ -62,7 +62,7 @@ class Scheduler:
             self._dispatching = True
             self._loop.call_soon(self._dispatch)
 
-    def wants_back(self, priority: int, now: float) -> bool:
+    def should_yield(self, priority: int, now: float) -> bool:
         if now > self._slice_ends:
             return True
         if self._alone:
@@ -70,7 +70,7 @@ class Scheduler:
         return self._dispatching and self._queue.outranks(priority)
 
     def abandon(self, actor: Runnable) -> None:
-        """Cancel its turn. Its next turn does not wait for this one to end."""
+        """Cancel the actor's turn. Its next turn does not wait for this one to end."""
         self.busy.pop(actor).cancel()
         self._release(actor)
 
@@ -124,7 +124,7 @@ class Scheduler:
             await parked
 
     def _next(self) -> Runnable | None:
-        """Whoever is overdue goes first, but never twice in a row, so priority keeps its half."""
+        """Returns the next actor. An overdue one goes first, but never twice in a row."""
         if not self._queue or monotonic() > self._slice_ends:
             return None
         overdue = None if self._took_overdue else self._queue.pop_overdue()

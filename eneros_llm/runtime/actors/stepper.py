@@ -8,11 +8,11 @@ from functools import partial
 from time import monotonic
 
 from eneros_llm.agents import Agent, AgentContext, Outcome, StepInfo
-from eneros_llm.concurrency import Turn, aside, excused, on_worker
+from eneros_llm.concurrency import Turn, no_heartbeat, on_worker, run_brief
 from eneros_llm.domain import STATUS_NAMES, EnerosError, Proposer, QuotaError, Run, UnreachableError
 from eneros_llm.i18n import Text, joined, listed
 from eneros_llm.messaging import Envelope, Mailbox
-from eneros_llm.orchestration import as_outcome, performing
+from eneros_llm.orchestration import as_async_step, as_outcome
 from eneros_llm.runtime.actors.lifecycle import Lifecycle, Order
 from eneros_llm.runtime.actors.resources import OUTAGE_PAUSE_SECS, ActorResources
 
@@ -38,22 +38,22 @@ class Stepper:
         self._box, self._life = box, life
         self._alarm = partial(resources.alarms.sound, box.name)
         is_async = inspect.iscoroutinefunction(agent.step)
-        self._step = agent.step if is_async else performing(agent.step)
+        self._step = agent.step if is_async else as_async_step(agent.step)
         self.turn = Turn(proposer, agent.priority, resources.workers)
         self.began = 0.0
         """When the step or the hook in hand began."""
         self.orders: list[tuple[Order, asyncio.Future[None]]] = []
         self.tick_is_due = self._ticked_last = False
         self.envelope: Envelope | None = None
-        """The one in hand. It stays through a crash, to be tried again."""
-        self._again: dict[Envelope | None, str | None] = {}
+        """The message in hand. It stays through a crash, to be tried again."""
+        self._deferred: dict[Envelope | None, str | None] = {}
         """Steps that an outage has put off, each with the key of the run that it may have begun."""
         self._crashes = self._poisoned = 0
         self.steps = self.handled = 0
         self.summary = ""
         self.last_run: Run | None = None
 
-    async def step_on(self) -> None:
+    async def run_steps(self) -> None:
         """Steps until its work is done, it has an order, or the scheduler wants the loop back."""
         box, turn, scheduler = self._box, self.turn, self._resources.scheduler
         services, unread = self._resources.services.for_agents, box.envelopes
@@ -66,7 +66,9 @@ class Stepper:
                     self.tick_is_due = False
                 self._ticked_last = envelope is None
             if envelope is None:
-                info = StepInfo(None, self.last_run, is_timed=True, was_put_off=None in self._again)
+                info = StepInfo(
+                    None, self.last_run, is_timed=True, was_put_off=None in self._deferred
+                )
             else:
                 info = StepInfo(envelope, self.last_run)
             ctx = AgentContext(services, self._proposer, info)
@@ -77,7 +79,7 @@ class Stepper:
                     self._note_refusal(str(refusal), envelope)
                 return
             except UnreachableError as outage:
-                await self._wait_out(outage, envelope, turn)
+                await self._retry_later(outage, envelope, turn)
                 return
             finally:
                 if ctx.uses_memory:
@@ -95,7 +97,7 @@ class Stepper:
                     envelope.request.decline(box.name, outcome.reason or _NO_REPLY)
             if self._poisoned:  # the fault was the message's, and not the agent's
                 self._life.strikes, self._poisoned = max(self._life.strikes - self._poisoned, 0), 0
-            key = self._again.pop(envelope, None) if self._again else None
+            key = self._deferred.pop(envelope, None) if self._deferred else None
             asks = outcome.proposal or outcome.workflow
             has_more = asks or outcome.summary or outcome.status != "success"
             if has_more and not await self._follow_up(outcome, envelope, key):
@@ -105,7 +107,7 @@ class Stepper:
                     return
                 envelope.settle()
             turn.beat = self.began = now = monotonic()
-            if not unread or self.orders or scheduler.wants_back(turn.priority, now):
+            if not unread or self.orders or scheduler.should_yield(turn.priority, now):
                 return
 
     async def call_hook(self, name: str) -> None:
@@ -124,7 +126,7 @@ class Stepper:
     def has_hook(self, name: str) -> bool:
         return getattr(getattr(self._agent, name), "__func__", None) is not getattr(Agent, name)
 
-    def disown_turn(self) -> None:
+    def replace_turn(self) -> None:
         """Takes a new turn, so that what still runs can neither beat for it nor be believed."""
         old, self.turn = self.turn, Turn(self._proposer, self.turn.priority, self.turn.workers)
         self.turn.beat, self.turn.preemptions = old.beat, old.preemptions
@@ -143,43 +145,43 @@ class Stepper:
             self._alarm(Text("a {kind} is set aside, as {why}", kind=kind, why=why), self.envelope)
             self.drop_message(why)
 
-    def pass_over_requests(self, why: str) -> None:
+    def decline_requests(self, why: str) -> None:
         """Tells askers not to wait for it. The messages stay, for an operator's restart."""
         for envelope in [self.envelope, *self._box.envelopes.copy()]:
             if envelope and envelope.request:
                 envelope.request.decline(self._box.name, why)
 
     def _note_refusal(self, refusal: str, envelope: Envelope | None) -> None:
-        """A quota's refusal, or a run that cannot start, is no crash: a restart would not help."""
+        """Notes a quota's refusal, or a run that cannot start, as no crash: no restart helps."""
         if self._life.last_error != refusal:
             self._alarm(refusal, envelope)
         self._life.last_error = refusal
         self.drop_message(refusal)
 
-    async def _wait_out(
+    async def _retry_later(
         self, outage: UnreachableError, envelope: Envelope | None, turn: Turn
     ) -> None:
-        """A service that is away is no fault of the agent's, which takes the same step again."""
+        """Puts a step off while a service is away, which is no fault of the agent's."""
         if turn is not self.turn:
             raise AbandonedError
         if self._life.last_error != str(outage):
             self._alarm(str(outage), envelope)
         self._life.last_error, self.envelope = str(outage), envelope
         self.tick_is_due |= envelope is None
-        self._again.setdefault(envelope, None)
+        self._deferred.setdefault(envelope, None)
         if self._box.is_closed:
             self.tick_is_due = False
             self.drop_message(str(outage), for_good=False)
             if envelope and envelope.id:  # and no later one overtakes it
                 self._resources.services.exchange.detach(self._box, str(outage))
             return
-        with excused():
+        with no_heartbeat():
             await asyncio.sleep(OUTAGE_PAUSE_SECS)
 
     def drop_message(self, why: str, *, for_good: bool = True) -> None:
-        """Unless for good, a message that is kept elsewhere stays there for its next reader."""
+        """Drops the message in hand. Unless `for_good`, a stored one stays for its next reader."""
         if envelope := self.envelope:
-            self._again.pop(envelope, None)
+            self._deferred.pop(envelope, None)
             if for_good or not envelope.id:
                 self._resources.services.exchange.set_aside(self._box, envelope, why)
         self.envelope, self._crashes = None, 0
@@ -187,11 +189,11 @@ class Stepper:
     async def _follow_up(
         self, outcome: Outcome, envelope: Envelope | None, key: str | None
     ) -> bool:
-        """Whether the step is done with. One whose run has a key can be taken again safely."""
+        """Acts on an outcome. False means that the step is repeated, which its key makes safe."""
         resources, name = self._resources, self._box.name
         self.summary = outcome.summary or self.summary
         if outcome.workflow or (outcome.proposal and outcome.proposal.actions()):
-            step, turn = performing(self._agent.step), self.turn
+            step, turn = as_async_step(self._agent.step), self.turn
             turn.in_run = True
             if envelope and envelope.id:
                 key = f"letter {envelope.id} to {name}"
@@ -206,8 +208,8 @@ class Stepper:
                     self._note_refusal(str(refusal), envelope)
                     return True
                 self.handled -= bool(envelope)
-                self._again[envelope] = key
-                await self._wait_out(refusal, envelope, turn)
+                self._deferred[envelope] = key
+                await self._retry_later(refusal, envelope, turn)
                 return False
             finally:
                 turn.in_run, turn.beat = False, monotonic()
@@ -239,4 +241,4 @@ class Stepper:
 async def _flush(ctx: AgentContext) -> None:
     if not ctx.memory.is_flushed:
         with suppress(UnreachableError):  # a window is not worth a step
-            await aside(ctx.memory.flush)
+            await run_brief(ctx.memory.flush)

@@ -21,7 +21,7 @@ class Adoptions:
         self._alarm = partial(resources.alarms.sound, "cluster")
         self._in_hand: dict[str, asyncio.Task[None]] = {}
 
-    def take_up(self, threads: list[str]) -> None:
+    def adopt(self, threads: list[str]) -> None:
         for thread in threads:
             if thread not in self._in_hand and len(self._in_hand) < _AT_ONCE:
                 self._in_hand[thread] = asyncio.create_task(self._finish(thread), context=Context())

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from eneros_llm.concurrency import aside
+from eneros_llm.concurrency import run_brief
 from eneros_llm.domain import EnerosError, StateError
 from eneros_llm.i18n import Text
 from eneros_llm.ledger import LeaseTerm
@@ -36,7 +36,7 @@ _LONGEST_ROUND_SECS = 0.5
 class _Orders:
     term: LeaseTerm
     start: dict[str, int | None]
-    """Each with the audit entry up to which it has heard of the plant's events."""
+    """The agents to start, each with the audit entry up to which it has heard of events."""
     give_back: list[str]
     replays: bool
     orphans: list[str]
@@ -66,21 +66,21 @@ class Assignment:
         for _, proposer in team:
             self._resources.services.for_agents.roster.enrol(proposer)
         self.team = self.team | {proposer.name: (agent, proposer) for agent, proposer in team}
-        await asyncio.gather(*await self._round())
+        await asyncio.gather(*await self._rebalance())
 
-    async def keep_up(self) -> None:
+    async def keep_balanced(self) -> None:
         trouble = None
         while not self._resources.is_closing:
             await asyncio.sleep(min(self._leases.secs / 10, _LONGEST_ROUND_SECS))
             try:
-                await self._round()
+                await self._rebalance()
                 trouble = None
             except EnerosError as error:
                 if trouble != (trouble := str(error)):
                     log.error("This worker cannot take or give back agents. %s", error)
 
     def check_term(self) -> None:
-        """Once it is over, the agents stop where they are. Their mail is kept for the next."""
+        """Stops the agents if the lease has run out. Their mail is kept for the next worker."""
         if self._term and self._term.is_over:
             self._term = None
             if self._actors:
@@ -88,7 +88,7 @@ class Assignment:
                 self._resources.alarms.sound("cluster", text)
             for actor in self._actors.values():
                 actor.halt()
-                self._send_off(actor)
+                self._dismiss(actor)
             if self._replay:
                 self._replay.end(self._resources)
 
@@ -96,7 +96,7 @@ class Assignment:
         """Gives back its leases once its agents have stopped, so others may have them at once."""
 
         def give_all_back(term: LeaseTerm) -> None:
-            self._mark(term, self._events.heard())
+            self._save_progress(term, self._events.heard())
             self._leases.peers(term, None)
             self._leases.release(term, [_REPLAY, *(_AGENT + name for name in self.team)])
 
@@ -106,16 +106,16 @@ class Assignment:
         async with self._one_round:
             if self._term:
                 with suppress(StateError):  # then the lease runs out by itself
-                    await aside(partial(give_all_back, self._term))
+                    await run_brief(partial(give_all_back, self._term))
 
-    async def _round(self) -> list[asyncio.Future[None]]:
+    async def _rebalance(self) -> list[asyncio.Future[None]]:
         async with self._one_round:
             self.check_term()
             heard = self._events.heard()
             for name in (gone := [name for name, left in self._leaving.items() if left.done()]):
                 del self._leaving[name]
                 self._events.forget(self._actors.pop(name).box)
-            orders = await aside(
+            orders = await run_brief(
                 partial(self._plan, {*self._actors}, {*self._leaving}, gone, heard)
             )
             if self._resources.is_closing:
@@ -125,12 +125,12 @@ class Assignment:
                 self.check_term()
             self._term = orders.term
             for name in orders.give_back:
-                self._send_off(self._actors[name])
-            self._adoptions.take_up(orders.orphans)
+                self._dismiss(self._actors[name])
+            self._adoptions.adopt(orders.orphans)
             if (replay := self._replay) and not replay.is_on:
                 if orders.replays:
                     await replay.begin(orders.term)
-                    replay.keep_pace(self._resources)
+                    replay.start_pacing(self._resources)
                 else:
                     replay.leave_to_another()
             return await self._start(orders)
@@ -139,7 +139,7 @@ class Assignment:
         self, here: set[str], leaving: set[str], gone: list[str], heard: dict[str, int]
     ) -> _Orders:
         leases, term = self._leases, self._leases.term()
-        self._mark(term, heard)
+        self._save_progress(term, heard)
         if gone:
             leases.release(term, [_AGENT + name for name in gone])
         # The most urgent are the first to be taken and the last to be given back.
@@ -171,10 +171,10 @@ class Assignment:
         return each + (alike.index(term.id) < spare)
 
     def _may_move(self, name: str) -> bool:
-        """Elsewhere, one that has been paused or stopped, or has failed, would run again."""
+        """Only a running agent may move, as a paused, stopped or failed one would run again."""
         return self._actors[name].life.state == "running"
 
-    def _mark(self, term: LeaseTerm, heard: dict[str, int]) -> None:
+    def _save_progress(self, term: LeaseTerm, heard: dict[str, int]) -> None:
         if news := {name: seq for name, seq in heard.items() if self._marked.get(name) != seq}:
             self._leases.save_progress(term, {_AGENT + name: seq for name, seq in news.items()})
             self._marked |= news
@@ -184,10 +184,10 @@ class Assignment:
             return []
         resources = self._resources
         actors = [Actor(*self.team[name], resources, orders.term) for name in orders.start]
-        await aside(partial(self._events.follow, {a.box: orders.start[a.name] for a in actors}))
+        await run_brief(partial(self._events.follow, {a.box: orders.start[a.name] for a in actors}))
         self._actors |= {actor.name: actor for actor in actors}
         return await start_actors(actors, resources)
 
-    def _send_off(self, actor: Actor) -> None:
+    def _dismiss(self, actor: Actor) -> None:
         if actor.name not in self._leaving:
             self._leaving[actor.name] = actor.dismiss()

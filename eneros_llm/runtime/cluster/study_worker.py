@@ -13,7 +13,7 @@ from eneros_llm.tools.partition import PartSolver, edition_of
 _BELOW_EVERY_AGENT = -1
 
 
-async def help_with(
+async def serve_studies(
     queue: StudyQueue, network: Network, safety: SafetySettings, workers: Workers
 ) -> None:
     """Solves parts from the queue, below every agent's priority, until it is cancelled."""

@@ -48,7 +48,7 @@ class ReplayPlayer:
         clock, simulator = self._services.clock, self._services.simulator
         self._zero = self._scored_to = clock.seconds()
         if mark := self._bookmark():
-            self._go_on_from(mark)
+            self._resume_from(mark)
         else:
             self._began = self._start or clock.at(self._zero)
             self._baseline = simulator.baseline()
@@ -74,7 +74,7 @@ class ReplayPlayer:
         return min(self._zero + self._cue.seconds if self._cue else math.inf, self._reprice_at)
 
     def advance(self) -> None:
-        """The next event befalls both plants, if it is due."""
+        """Plays the next event on both plants, if it is due."""
         if (due := self.next_due) > self._services.clock.seconds():
             return
         self.keep_score(due)
@@ -89,7 +89,7 @@ class ReplayPlayer:
         self.keep_score(due)
 
     def keep_score(self, now: float | None = None) -> None:
-        """Books the time since the last look at the rates seen then, and looks again."""
+        """Adds the time since the last call to the scores at the old rates, and reads new ones."""
         now = min(self._services.clock.seconds(), self.next_due) if now is None else now
         hours, self._scored_to = max(now - self._scored_to, 0) / 3600, max(now, self._scored_to)
         ours, theirs = map(partial(accrued, hours=hours), self._totals, self._rates)
@@ -112,7 +112,7 @@ class ReplayPlayer:
             assert self._playback
             simulator.measure(self._playback.at(cue.time), REPLAY_ACTOR)
         elif cue.kind == "fault":
-            simulator.suffer(Scenario(fault=cue.element), None, REPLAY_ACTOR, self._tell)
+            simulator.apply_fault(Scenario(fault=cue.element), None, REPLAY_ACTOR, self._tell)
         else:
             with suppress(InputError):  # an operator has reported the repair already
                 simulator.finish_work(cue.element, REPLAY_ACTOR)
@@ -149,7 +149,7 @@ class ReplayPlayer:
             tx.bookmarks.put(BOOKMARK, mark.model_dump_json())
 
     def _bookmark(self) -> Bookmark | None:
-        """This script's bookmark, if it has one. That of another script is dropped."""
+        """Returns this script's bookmark, if it has one. That of another script is dropped."""
         with self._services.ledger.transaction(write=False) as tx:
             if not (text := tx.bookmarks.get(BOOKMARK)):
                 return None
@@ -161,8 +161,8 @@ class ReplayPlayer:
         self.finish()
         return None
 
-    def _go_on_from(self, mark: Bookmark) -> None:
-        """The copy is stored nowhere, so it goes through the earlier cues again."""
+    def _resume_from(self, mark: Bookmark) -> None:
+        """Resumes from a bookmark. The copy is stored nowhere, so it replays the earlier cues."""
         with self._services.ledger.transaction(write=False) as tx:
             was_played = bool(tx.entries(last=1, actor=REPLAY_ACTOR, after=mark.entry))
         self._began = self._playback.starting(mark.start, None) if self._playback else mark.start

@@ -15,7 +15,7 @@ _SECONDS = attrgetter("seconds")
 
 class TimeStep(NamedTuple):
     seconds: float
-    """Since the replay began."""
+    """The seconds since the replay began."""
     time: datetime
 
 
@@ -29,17 +29,17 @@ Cue = TimeStep | Incident
 
 
 class Bookmark(Value):
-    """Stored just before each cue. The audit tells whether that cue was then played."""
+    """A replay's progress, stored before each cue. The audit tells whether that was played."""
 
     replay: Replay
     start: datetime
     revision: int
-    """Of the plant at the start."""
+    """The plant's revision at the start."""
     played: int
     entry: int
-    """The audit's last."""
+    """The number of the audit's last entry."""
     totals: tuple[Score, Score]
-    """With agents and left alone, up to the cue."""
+    """The scores with agents and left alone, up to the cue."""
 
 
 def is_scripted(replay: Replay) -> bool:
@@ -47,7 +47,7 @@ def is_scripted(replay: Replay) -> bool:
 
 
 def cues(replay: Replay, playback: Playback | None, start: datetime) -> Iterator[Cue]:
-    """The start's loads come first. Otherwise, at one moment: faults, repairs, and then loads."""
+    """Yields the cues in order: the start's loads, then at each time faults, repairs and loads."""
     incidents: list[Cue] = [
         Incident(at.total_seconds(), "fault", ref) for ref, at in replay.faults.items()
     ]

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, StrictBool
 from pydantic_core import to_json
 from starlette.responses import StreamingResponse
 
-from eneros_llm.concurrency import on_loop
+from eneros_llm.concurrency import call_on_loop
 from eneros_llm.domain import Bilingual, Message, Operated, Sentence, Value, with_powers
 from eneros_llm.i18n import listed
 from eneros_llm.reasoning import check_length
@@ -61,7 +61,7 @@ async def chat(said: ChatRequest, caller: StreamCaller, key: Key) -> _Events:
     """Ask or command in words. An event for each thing that happens, then `run` or `error`."""
     check_length(said.request)
     messages: asyncio.Queue[Message | None] = asyncio.Queue()
-    progress = partial(on_loop, asyncio.get_running_loop(), messages.put_nowait)
+    progress = partial(call_on_loop, asyncio.get_running_loop(), messages.put_nowait)
     ask = partial(
         caller.site.ask,
         said.request,

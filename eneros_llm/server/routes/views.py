@@ -21,7 +21,7 @@ from eneros_llm.domain import (
 )
 from eneros_llm.grid import Snapshot, scaling_of
 from eneros_llm.i18n import capitalised, joined, listed
-from eneros_llm.rules.devices import OPERABLE, operable
+from eneros_llm.rules.devices import OPERABLE, check_operable
 from eneros_llm.server.access import Caller, Id
 from eneros_llm.site.timeline import (
     Timeline,
@@ -169,7 +169,7 @@ def _controls(grid: Snapshot, ref: Ref) -> Iterator[tuple[str, bool | float]]:
     for field in OPERABLE.get(ref.element, ()):
         if (value := grid.value(ref, field)) is not None:
             as_it_is = Change.of(ref, field, value)
-            if not any(operable(grid, as_it_is)):
+            if not any(check_operable(grid, as_it_is)):
                 yield field, as_it_is.value
 
 

@@ -265,14 +265,14 @@ import asyncio, threading, time
 from scipy import sparse
 from eneros_llm.domain import Proposer
 from eneros_llm.grid.model.kernel.jacobian import splu
-from eneros_llm.concurrency import Turn, Workers, current_turn, give_way, on_worker
+from eneros_llm.concurrency import Turn, Workers, current_turn, preemption_point, on_worker
 
 def study():
     factors = splu(sparse.identity(3, format="csc"))
     begun.set()
     while factors:
         time.sleep(0.3)
-        give_way()
+        preemption_point()
 
 async def abandon():
     current_turn.set(Turn(Proposer(name="student", authority="observer"), 20, Workers(1)))

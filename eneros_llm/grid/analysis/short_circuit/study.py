@@ -9,7 +9,7 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.concurrency import give_way
+from eneros_llm.concurrency import preemption_point
 from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.domain import InputError, Ref, Value
 from eneros_llm.grid.analysis.short_circuit.data import (
@@ -166,7 +166,7 @@ def _solved(
 ) -> pd.DataFrame:
     from pandapower.shortcircuit import calc_sc
 
-    give_way()
+    preemption_point()
     if case == "min":  # the standard counts on no motor, wind or solar plant for the lowest
         net = pp.pandapowerNet({**net, "sgen": net.sgen.iloc[:0]})
     twin, ids = compacted(with_true_taps(net)), [bus.index for bus in buses]

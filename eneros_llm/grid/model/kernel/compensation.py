@@ -14,7 +14,7 @@ from itertools import chain, pairwise, repeat
 
 import numpy as np
 
-from eneros_llm.concurrency import give_way, yielding
+from eneros_llm.concurrency import preemptible, preemption_point
 from eneros_llm.domain import Ref
 from eneros_llm.grid.model.kernel.arrays import Complexes, Flags, Ints, UnmodelledError
 from eneros_llm.grid.model.kernel.blas import one_blas_thread
@@ -60,7 +60,7 @@ class Compensation:
     def solve(self, outages: Sequence[Sequence[Ref]]) -> Iterator[tuple[Ints, Floats]]:
         """The positions of the outages that it can solve, in groups, each with its readings."""
         alike = defaultdict(list)
-        for row, elements in enumerate(yielding(outages)):
+        for row, elements in enumerate(preemptible(outages)):
             branches = [at for at in map(self._branch, elements) if at is not None]
             machines = [at for at in map(self._machine, elements) if at is not None]
             if len(branches) + len(machines) == len(elements):
@@ -95,7 +95,7 @@ class _Batch:
         self._kept = np.ones((count, len(circuit.through)), bool)
         for branch in branches:
             self._kept[each, branch] = False
-        through = yielding(self._kept & circuit.through)
+        through = preemptible(self._kept & circuit.through)
         self._live = np.array([circuit.layout.reached(row, circuit.fed) for row in through])
         self._lost = np.zeros((count, len(circuit.running)), bool)
         self._power = np.tile(case.power, (count, 1))
@@ -127,7 +127,7 @@ class _Batch:
             if not len(left := np.flatnonzero(passing.any(axis=1))):
                 break
             regulation = regulation.holding(passing, q_mvar)
-        give_way()
+        preemption_point()
         blank = np.where(self._lost, np.nan, 0)  # a machine that is lost has no output to read
         regulation = replace(regulation, fixed_mvar=regulation.fixed_mvar + blank)
         voltage = self._voltage * self._live
@@ -174,7 +174,7 @@ class _Batch:
         now, last = self._voltage[rows], np.full(len(rows), np.inf)
         solved = np.zeros(len(rows), bool)
         for _ in range(_MAX_STEPS):
-            give_way()
+            preemption_point()
             surplus = now * (matrix @ now.T).T.conj() - power
             for loss in losses:
                 if isinstance(loss, BranchLoss):
@@ -193,7 +193,7 @@ class _Batch:
                 left, now, error, free, power = (a[going] for a in (left, now, error, free, power))
             if not len(left):
                 break
-            give_way()
+            preemption_point()
             step = self._intact.jacobian.solve(error)
             for loss in losses:
                 loss.correct(step, left)

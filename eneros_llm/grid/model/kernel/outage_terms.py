@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from eneros_llm.concurrency import yielding
+from eneros_llm.concurrency import preemptible
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.domain import Ref
 from eneros_llm.grid.model.kernel.arrays import Complexes, Flags, Ints, Sparse
@@ -32,7 +32,7 @@ class BranchLoss:
         """For each branch and each row it alters, the intact grid's step for a mismatch there."""
         picks = np.zeros((4, len(branches), len(case.circuit.free)))
         picks[np.arange(4)[:, None], np.arange(len(branches)), _touched(case, branches).T] = 1
-        return np.stack([jacobian.solve(pick) for pick in yielding(picks)], axis=1)
+        return np.stack([jacobian.solve(pick) for pick in preemptible(picks)], axis=1)
 
     @staticmethod
     def place(case: KernelCase, element: Ref) -> int | None:

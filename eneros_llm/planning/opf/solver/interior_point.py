@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eneros_llm.concurrency import give_way
+from eneros_llm.concurrency import preemption_point
 from eneros_llm.grid import Floats
 from eneros_llm.grid.model.kernel.arrays import Complexes, Sparse
 from eneros_llm.grid.model.kernel.blas import one_blas_thread
@@ -62,7 +62,7 @@ def solve(
     with one_blas_thread(), np.errstate(all="ignore"):
         search = _InteriorPoint(program, barrier)
         for _ in range(iterations):
-            give_way()
+            preemption_point()
             advance(1)
             if search.has_converged():
                 return search.solution()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from eneros_llm.concurrency import excused, give_way
+from eneros_llm.concurrency import no_heartbeat, preemption_point
 from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.config.power import DispatchSettings
 from eneros_llm.grid import Floats
@@ -129,13 +129,13 @@ class _ScheduleSearch:
         self, cost: Expression, rules: list[Any], secs: float, gap: float
     ) -> tuple[float, float | None]:
         """The cost that was reached and, after a search, the bound on it."""
-        give_way()
+        preemption_point()
         program = cp.Problem(cp.Minimize(cost), rules)
         is_linear, is_search = program.objective.expr.is_pwl(), program.is_mixed_integer()
         options = {"time_limit": max(secs, self.settings.time_limit_secs / 4)}
         options |= {"mip_rel_gap": gap} if is_search else {}
         try:
-            with excused(), quietly():
+            with no_heartbeat(), quietly():
                 solver = cp.HIGHS if is_linear else cp.CLARABEL
                 program.solve(solver, canon_backend=cp.SCIPY_CANON_BACKEND, **options)
         except (cp.SolverError, ValueError) as error:
