@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from eneros_llm.diagram.routing import Routing, along, length
+from eneros_llm.diagram.routing import Routing, length, point_along
 from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Network
 from eneros_llm.grid.tables.columns import SWITCHED
@@ -56,7 +56,7 @@ class DrawnSwitch(Drawn):
 
 
 class DrawnUnit(Drawn):
-    """What stands at a bus. Its symbol is set off from `at` in the direction of `angle`."""
+    """An element at a bus. Its symbol is set off from `at` in the direction of `angle`."""
 
     bus: Ref
     angle: float
@@ -105,7 +105,7 @@ class _DrawingBuilder:
             units=self._units(),
         )
 
-    def _drawn(self, ref: Ref, at: complex) -> dict[str, Any]:
+    def _common_fields(self, ref: Ref, at: complex) -> dict[str, Any]:
         name = self._network.cell(ref, "name")
         text = "" if name is None else str(name)[:_LONGEST_NAME]
         return {"id": ref, "name": text.encode(errors="replace").decode(), "at": _point(at)}
@@ -114,7 +114,7 @@ class _DrawingBuilder:
         for ref, at in self._routing.at.items():
             bar = self._routing.bars.get(ref)
             yield DrawnBus(
-                **self._drawn(ref, at),
+                **self._common_fields(ref, at),
                 vn_kv=self._network.cell(ref, "vn_kv"),
                 bar=None if bar is None else _point(bar),
                 room=self._room[ref],
@@ -124,7 +124,7 @@ class _DrawingBuilder:
         for ref, buses in self._routing.ends.items():
             legs = self._routing.legs[ref]
             yield DrawnBranch(
-                **self._drawn(ref, legs[0][-1]),
+                **self._common_fields(ref, legs[0][-1]),
                 buses=buses,
                 legs=[list(map(_point, leg)) for leg in legs],
                 angle=_angle(legs[1][-2] - legs[0][-2]),
@@ -143,9 +143,9 @@ class _DrawingBuilder:
             gap = min(_SWITCH_DISTANCE, length(leg) / (len(switches) + 1))
             gap = length(leg) if on.element == "switch" else gap
             for number, ref in enumerate(switches, 1):
-                at, direction, _ = along(leg, number * gap)
+                at, direction, _ = point_along(leg, number * gap)
                 yield DrawnSwitch(
-                    **self._drawn(ref, at),
+                    **self._common_fields(ref, at),
                     kind=self._network.wiring.kinds[ref],
                     bus=bus,
                     on=on,
@@ -158,7 +158,7 @@ class _DrawingBuilder:
         for ref, bus in sorted(self._network.bus_of.items(), key=lambda each: _rank(each[0])):
             self._taken[bus].append(angle := _widest_gap(self._taken[bus]))
             yield DrawnUnit(
-                **self._drawn(ref, self._routing.at[bus]),
+                **self._common_fields(ref, self._routing.at[bus]),
                 bus=bus,
                 angle=round(angle, 3),
                 room=self._room[bus],

@@ -20,7 +20,7 @@ def is_radial(count: int, closed: Edges) -> bool:
 
 
 def feeder_layout(count: int, closed: Edges, sources: Sequence[int]) -> tuple[Points, list[int]]:
-    """The points, and the bus that feeds each; -1 for one that heads a tree."""
+    """Returns each bus's point, and the bus that feeds it, or -1 if it heads a tree."""
     graph, parents = _graph(count, closed), [-1] * count
     column, roots, order = np.zeros(count, int), [], {}
     for root in (*sources, *range(count)):
@@ -36,14 +36,14 @@ def feeder_layout(count: int, closed: Edges, sources: Sequence[int]) -> tuple[Po
         if (parent := parents[bus]) >= 0:
             children[parent].append(bus)
             depth[parent] = max(depth[parent], depth[bus] + 1)
-    row = _rows(roots, children, column)
+    row = _assign_rows(roots, children, column)
     height = np.clip((column.max() + 1) / (row.max() + 1) / _ASPECT, *_ROW_HEIGHTS)
     points: Points = column - 1j * height * row
     return points, parents
 
 
-def _rows(roots: list[int], children: list[list[int]], column: Edges) -> Edges:
-    """Each run of buses takes the first row under all that is drawn in its columns.
+def _assign_rows(roots: list[int], children: list[list[int]], column: Edges) -> Edges:
+    """Gives each run of buses the first row under all that is drawn in its columns.
 
     The laterals at a trunk's far end go first, so that none is in the way of one nearer the head.
     """

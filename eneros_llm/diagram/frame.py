@@ -54,11 +54,11 @@ _frames: WeakKeyDictionary[Snapshot, Frame] = WeakKeyDictionary()
 def frame_of(view: GridView) -> Frame:
     """The frame of a view. It is kept, as every open console asks for it at the same time."""
     if view.grid not in _frames:
-        _frames[view.grid] = _framed(view)
+        _frames[view.grid] = _build_frame(view)
     return _frames[view.grid]
 
 
-def _framed(view: GridView) -> Frame:
+def _build_frame(view: GridView) -> Frame:
     grid, limits = view.grid, view.grid.network.limits
     readings: dict[str, dict[Ref, float]] = defaultdict(dict)
     for (ref, column), value in zip(limits.rows, grid.flow.readings.tolist(), strict=True):
@@ -66,7 +66,7 @@ def _framed(view: GridView) -> Frame:
             readings[column][ref] = round(value, 4 if column == "vm_pu" else 1)
     violations = grid.violations
     states: dict[Ref, list[State]] = defaultdict(list)
-    for state, elements in (*_topology(*view), *_limits(grid, violations, readings)):
+    for state, elements in (*_switch_states(*view), *_limit_states(grid, violations, readings)):
         for ref in sorted(set(elements)):
             states[ref].append(state)
     return Frame(
@@ -82,12 +82,12 @@ def _framed(view: GridView) -> Frame:
     )
 
 
-def _topology(grid: Snapshot, faults: frozenset[Ref]) -> Iterator[tuple[State, Iterable[Ref]]]:
+def _switch_states(grid: Snapshot, faults: frozenset[Ref]) -> Iterator[tuple[State, Iterable[Ref]]]:
     status, network, opened = grid.status, grid.network, grid.topology.open
     off = set(_out_of_service(grid))
     yield "fault", faults | status.lost_units
     yield "faulted", grid.faulted
-    yield "dead", set(_dead(grid)) - off
+    yield "dead", set(_dead_elements(grid)) - off
     yield "off", off
     yield "open", opened
     yield "tripped", (status.tripped & opened) | (status.tripped_units & off)
@@ -103,7 +103,7 @@ def _out_of_service(grid: Snapshot) -> Iterator[Ref]:
             yield from (Ref(name, index) for index in in_service.index[~in_service.astype(bool)])
 
 
-def _dead(grid: Snapshot) -> Iterator[Ref]:
+def _dead_elements(grid: Snapshot) -> Iterator[Ref]:
     net, live = grid.network.filed, grid.topology.live
     for name in ELEMENTS:
         for ref in (Ref(name, index) for index in net[name].index):
@@ -111,12 +111,12 @@ def _dead(grid: Snapshot) -> Iterator[Ref]:
                 yield ref
 
 
-def _limits(
+def _limit_states(
     grid: Snapshot, violations: list[Violation], readings: dict[str, dict[Ref, float]]
 ) -> Iterator[tuple[State, Iterable[Ref]]]:
     broken: dict[State, set[Ref]] = defaultdict(set)
     for found in violations:
-        broken[_breach(found)].add(Ref(str(found.element), found.index or 0))
+        broken[_violation_state(found)].add(Ref(str(found.element), found.index or 0))
     yield from broken.items()
     limits, loading = grid.network.limits, readings["loading_percent"]
     highest = {ref: limits.upper[limits.row_of[ref, "loading_percent"]] for ref in loading}
@@ -124,7 +124,7 @@ def _limits(
     yield "near_limit", near - broken["overloaded"]
 
 
-def _breach(found: Violation) -> State:
+def _violation_state(found: Violation) -> State:
     if found.rule == "voltage":
         return "high" if (found.value or 0) > (found.limit or 0) else "low"
     return "overloaded" if found.rule == "loading" else "beyond_limit"

@@ -12,8 +12,8 @@ from scipy.spatial import KDTree
 
 from eneros_llm.diagram.stress import Edges, Points, adjacency, stress_layout
 
-_NOWHERE = np.empty(0, complex)
-_LARGEST = 1e12
+_NO_POINTS = np.empty(0, complex)
+_MAX_COORDINATE = 1e12
 _STRAY_SPREADS = 50
 _SAME_SPOT = 1e-7
 """As a share of the grid's width."""
@@ -31,27 +31,27 @@ def read_points(geo: Any, stretch: float = 1) -> Points:
         shape = json.loads(geo) if isinstance(geo, str) else geo
         x, y = np.atleast_2d(np.array(shape["coordinates"], float))[:, :2].T
     except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError):
-        return _NOWHERE
-    is_sound = x.ndim == 1 and (np.abs([x, y]) < _LARGEST).all()
-    return x * stretch + 1j * y if is_sound else _NOWHERE
+        return _NO_POINTS
+    is_sound = x.ndim == 1 and (np.abs([x, y]) < _MAX_COORDINATE).all()
+    return x * stretch + 1j * y if is_sound else _NO_POINTS
 
 
 def geography(cells: Iterable[Any], edges: Edges) -> Geography | None:
     """The buses' places, or None unless at least half have coordinates that tell them apart."""
     points = np.array([p.mean() if len(p) else np.nan for p in map(read_points, cells)], complex)
-    if (known := _trusted(points)).sum() < max(len(points) / 2, 2):
+    if (known := _usable_mask(points)).sum() < max(len(points) / 2, 2):
         return None
     if np.unique(points[known], return_counts=True)[1].max() > max(known.sum() / 2, 1):
         return None
     x, y = points[known].real, points[known].imag
     in_degrees = np.abs(x).max() <= 180 and np.abs(y).max() <= 85
     stretch = float(np.cos(np.radians(y.mean()))) if in_degrees else 1.0
-    points = _filled_in(points.real * stretch + 1j * points.imag, known, edges)
-    return Geography(_parted(points, edges), stretch)
+    points = _fill_missing(points.real * stretch + 1j * points.imag, known, edges)
+    return Geography(_spread_coincident(points, edges), stretch)
 
 
-def _trusted(points: Points) -> Any:
-    """Which points count. A far placeholder such as (0, 0) would shrink the grid to a dot."""
+def _usable_mask(points: Points) -> Any:
+    """Marks the usable points. A far placeholder such as (0, 0) would shrink the grid to a dot."""
     if not (known := ~np.isnan(points)).any():
         return known
     spots = np.unique(points[known])
@@ -60,8 +60,8 @@ def _trusted(points: Points) -> Any:
     return np.abs(points - middle) <= _STRAY_SPREADS * spread if spread else known
 
 
-def _filled_in(points: Points, known: Any, edges: Edges) -> Points:
-    """A bus without coordinates goes amid its neighbours; an island without any, below the rest."""
+def _fill_missing(points: Points, known: Any, edges: Edges) -> Points:
+    """Puts a bus with no coordinates amid its neighbours, and such an island below the rest."""
     graph, points, known = adjacency(len(points), edges), points.copy(), known.copy()
     _, parts = csgraph.connected_components(graph, directed=False)
     x, y = points[known].real, points[known].imag
@@ -77,8 +77,8 @@ def _filled_in(points: Points, known: Any, edges: Edges) -> Points:
     return points
 
 
-def _parted(points: Points, edges: Edges) -> Points:
-    """Buses on one spot, as in a substation, get a small layout that faces their neighbours."""
+def _spread_coincident(points: Points, edges: Edges) -> Points:
+    """Spreads out buses on one spot, as in a substation, so that they face their neighbours."""
     width = max(np.ptp(points.real), np.ptp(points.imag))
     cells = np.round((points - points.mean()) / (width * _SAME_SPOT))
     _, firsts, spot, sizes = np.unique(cells, True, True, True)

@@ -15,7 +15,7 @@ from eneros_llm.diagram.svg import LOOKS, Canvas
 from eneros_llm.domain import AuditEntry, Ref, Run, Verdict
 from eneros_llm.domain.runs import STATUS_NAMES
 from eneros_llm.grid import Snapshot
-from eneros_llm.grid.io.files import replacing
+from eneros_llm.grid.io.files import atomic_write
 from eneros_llm.i18n import Language, Text, capitalised, joined, render, term, text_at
 from eneros_llm.site import Site
 from eneros_llm.site.timeline import TimelineEntry, grid_name, timeline_of_run
@@ -38,7 +38,7 @@ def write_report(path: Path, site: Site, run: Run, language: Language = "en") ->
     templates.filters.update(joined=joined, capitalised=capitalised, text_at=text_at, named=_status)
     template = templates.get_template("report.html")
     page = template.render(_contents(site, run, language), t=partial(term, "label"))
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
 
 
@@ -54,7 +54,7 @@ def _contents(site: Site, run: Run, language: Language) -> dict[str, Any]:
     if len(timeline) == 1:
         captions[0] = term("label", "The grid, which the run did not change")
     frames = {number: frame_of(views[number]) for number in captions}
-    drawing, touched = drawing_of(grids[0].network), _touched(timeline)
+    drawing, touched = drawing_of(grids[0].network), _steps_by_element(timeline)
     is_large = len(drawing.buses) > _MOST_BUSES_SHOWN_WHOLE
     focus = _affected(list(frames.values()), touched) if is_large else set()
     canvas, entries = Canvas(drawing, focus), site.audit(run=run.id)
@@ -74,17 +74,17 @@ def _contents(site: Site, run: Run, language: Language) -> dict[str, Any]:
         "is_close_up": bool(focus),
         "looks": LOOKS,
         "legend": {state: words for state, words in _LEGEND.items() if state in states},
-        "supply": _supply(grids, faults[0]) if faults else None,
+        "supply": _supply_mw(grids, faults[0]) if faults else None,
         "order": [
-            (number, entry, _said(entry, grid, language), grid.margins)
+            (number, entry, _entry_lines(entry, grid, language), grid.margins)
             for number, (entry, grid) in enumerate(zip(timeline, grids, strict=True))
         ],
         "verdicts": [
-            (entry, Verdict(**entry.detail["verdict"]), _answer(entry.detail["permit"], entries))
+            (entry, Verdict(**entry.detail["verdict"]), _outcome(entry.detail["permit"], entries))
             for entry in entries
             if entry.kind == "verdict"
         ],
-        "standing": _standing(grids[-1], frames[len(timeline) - 1]),
+        "standing": _open_items(grids[-1], frames[len(timeline) - 1]),
     }
 
 
@@ -99,13 +99,13 @@ def _status(code: str) -> str:
     return Text.pair(code.replace("_", " ").capitalize(), STATUS_NAMES[code].zh)
 
 
-def _supply(grids: list[Snapshot], fault: int) -> dict[str, float]:
+def _supply_mw(grids: list[Snapshot], fault: int) -> dict[str, float]:
     before, tripped, after = (grids[n].unserved_mw for n in (fault - 1, fault, -1))
     return {"lost": tripped - before, "restored": max(tripped - after, 0)}
 
 
-def _touched(timeline: list[TimelineEntry]) -> dict[Ref, list[int]]:
-    """The steps in which each element had a part."""
+def _steps_by_element(timeline: list[TimelineEntry]) -> dict[Ref, list[int]]:
+    """Maps each element to the steps in which it had a part."""
     steps = defaultdict(list)
     for number, entry in enumerate(timeline):
         for ref in dict.fromkeys((*entry.elements, *(c.ref for c in entry.changes))):
@@ -134,16 +134,16 @@ def _labels(
     return dict(list(labels.items())[:_MOST_LABELS])
 
 
-def _said(entry: TimelineEntry, grid: Snapshot, language: Language) -> Iterator[str]:
-    """A step in lines, with each element's name in the file beside its id."""
+def _entry_lines(entry: TimelineEntry, grid: Snapshot, language: Language) -> Iterator[str]:
+    """Describes a step in lines, with each element's name in the file beside its id."""
     yield entry.heading(grid.label)
     for change in entry.shown_changes():
         ref, label = render(change.ref, language), render(grid.label(change.ref), language)
         yield render(change, language).replace(ref, label, 1)
 
 
-def _answer(permit: str | None, entries: list[AuditEntry]) -> Iterator[str]:
-    """What became of a permit, apart from being carried out."""
+def _outcome(permit: str | None, entries: list[AuditEntry]) -> Iterator[str]:
+    """Says what became of a permit, apart from being carried out."""
     for entry in (each for each in entries if each.detail.get("permit") == permit):
         if entry.kind == "lapsed":
             yield term("label", "lapsed: {why}", why=text_at(entry.detail, "why"))
@@ -153,8 +153,8 @@ def _answer(permit: str | None, entries: list[AuditEntry]) -> Iterator[str]:
             yield term("label", "declined by {who}", who=entry.actor)
 
 
-def _standing(grid: Snapshot, frame: Frame) -> list[tuple[str, Sequence[object]]]:
-    """What the run leaves to whoever comes next."""
+def _open_items(grid: Snapshot, frame: Frame) -> list[tuple[str, Sequence[object]]]:
+    """Lists what the run leaves for the next shift to deal with."""
 
     def powers(loads: Mapping[Ref, float]) -> list[str]:
         return [grid.label(ref) + f" {mw:.3f} MW" for ref, mw in loads.items()]

@@ -33,7 +33,7 @@ class Routing:
         count, edges = len(net.bus), self._edges(list(self.ends))
         self._geography = geography(net.bus.get("geo", [None] * count), edges)
         self.is_from_file = self._geography is not None
-        points = self._geography.points if self._geography else self._laid_out(count, edges)
+        points = self._geography.points if self._geography else self._auto_layout(count, edges)
         lengths = np.abs(points[edges[:, 0]] - points[edges[:, 1]])
         self._origin = points.mean()
         self._unit = float(np.median(lengths)) if len(lengths) else np.abs(points).max() or 1
@@ -55,7 +55,7 @@ class Routing:
         links = network.wiring.at(branch)
         return network.cell(branch, "in_service") and all(map(network.normal.is_closed, links))
 
-    def _laid_out(self, count: int, edges: Edges) -> Points:
+    def _auto_layout(self, count: int, edges: Edges) -> Points:
         network, closed = self._network, self._edges(list(filter(self._is_closed, self.ends)))
         if not is_radial(count, closed):
             return stress_layout(count, edges)
@@ -82,7 +82,7 @@ class Routing:
             start, end, bows = *self._span(a, b), self._bows(a, b, len(branches))
             taken: list[Points] = []
             for ref, bow in zip(branches, bows, strict=True):
-                way = self._surveyed(ref, start, end)
+                way = self._filed_route(ref, start, end)
                 if way is None or any(np.array_equal(way, other) for other in taken):
                     way = _arc(start, end, bow)
                 taken.append(way)
@@ -90,7 +90,7 @@ class Routing:
         return legs
 
     def _span(self, a: Ref, b: Ref) -> tuple[complex, complex]:
-        """In a single-line diagram, a lateral leaves from a bar that hangs from its bus."""
+        """Returns a branch's ends. In a single-line diagram, a lateral leaves its bus's bar."""
         spots = {a: self.at[a], b: self.at[b]}
         for parent, child in ((a, b), (b, a)):
             if self._feeds.get(child) == parent and spots[child].imag != spots[parent].imag:
@@ -99,12 +99,12 @@ class Routing:
         return spots[a], spots[b]
 
     def _bows(self, a: Ref, b: Ref, count: int) -> list[float]:
-        """Parallel branches part, and a tie swings clear of the buses in its row or column."""
+        """Returns how far each branch curves, to clear parallel ones and the buses in its way."""
         if self._feeds and a != self._feeds.get(b) and b != self._feeds.get(a):
             return [1 + number / 2 for number in range(count)]
         return [(2 * number + 1 - count) / max(count / 3, 1) for number in range(count)]
 
-    def _surveyed(self, ref: Ref, start: complex, end: complex) -> Points | None:
+    def _filed_route(self, ref: Ref, start: complex, end: complex) -> Points | None:
         """The line's own route in the file, if it has bends and runs between its buses."""
         if not self._geography or ref.element != "line":
             return None
@@ -117,7 +117,7 @@ class Routing:
         return np.array([start, *way[1:-1], end])
 
 
-def along(way: Points, distance: float) -> tuple[complex, complex, int]:
+def point_along(way: Points, distance: float) -> tuple[complex, complex, int]:
     """The point that far along a way, the direction there, and how many corners lie before it."""
     steps = np.diff(way)
     reach = np.abs(steps).cumsum()
@@ -131,7 +131,7 @@ def length(way: Points) -> float:
 
 
 def _halves(way: Points) -> list[Points]:
-    middle, _, corners = along(way, length(way) / 2)
+    middle, _, corners = point_along(way, length(way) / 2)
     return [np.array([*way[:corners], middle]), np.array([*way[: corners - 1 : -1], middle])]
 
 

@@ -19,7 +19,7 @@ _MOST_TERMS = 300_000
 _FEWEST_PIVOTS = 30
 _NEAR_HOPS = 4
 _MOST_ROUNDS = 200
-_SETTLED = 2e-3
+_TOLERANCE = 2e-3
 
 
 def adjacency(count: int, edges: Edges) -> sparse.csr_array:
@@ -28,12 +28,12 @@ def adjacency(count: int, edges: Edges) -> sparse.csr_array:
 
 
 def stress_layout(count: int, edges: Edges) -> Points:
-    """A branch comes out about 1 long, and the whole is wider than it is high."""
+    """Returns each bus's point. A branch is about 1 long, and the whole is wider than high."""
     if count < 3:
         return np.arange(count).astype(complex)
-    graph = _in_one_piece(count, edges)
+    graph = _connected_graph(count, edges)
     pivots, hops = _pivots(graph, min(count, max(_MOST_TERMS // count, _FEWEST_PIVOTS)))
-    moved, fixed, wanted, weight = _terms(graph, pivots, hops)
+    moved, fixed, wanted, weight = _stress_terms(graph, pivots, hops)
     points = _first_guess(hops)
     spans = np.abs(points[moved] - points[fixed])
     points *= (weight * wanted) @ spans / (weight @ spans**2)
@@ -46,15 +46,15 @@ def stress_layout(count: int, edges: Edges) -> Points:
         # All buses move at once, so a full step would swing; momentum makes up for the half.
         drift = 0.8 * drift + 0.5 * np.add.reduceat(pull, starts) / total
         points += drift
-        if np.abs(drift).max() < _SETTLED:
+        if np.abs(drift).max() < _TOLERANCE:
             break
     centred = points - points.mean()
     flat: Points = centred * np.exp(-0.5j * np.angle((centred**2).sum()))
     return flat
 
 
-def _in_one_piece(count: int, edges: Edges) -> sparse.csr_array:
-    """Islands are tied to the largest part, or they would be infinitely far from it."""
+def _connected_graph(count: int, edges: Edges) -> sparse.csr_array:
+    """Ties islands to the largest part, or they would be infinitely far from it."""
     _, parts = csgraph.connected_components(adjacency(count, edges), directed=False)
     _, firsts, sizes = np.unique(parts, return_index=True, return_counts=True)
     main = firsts[sizes.argmax()]
@@ -75,10 +75,10 @@ def _pivots(graph: sparse.csr_array, many: int) -> tuple[NDArray[np.intp], Float
     return np.array(pivots), np.array(hops)
 
 
-def _terms(
+def _stress_terms(
     graph: sparse.csr_array, pivots: NDArray[np.intp], hops: Floats
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats, Floats]:
-    """Which bus keeps how far from which other, and how firmly; sorted by the first."""
+    """Returns pairs of buses, sorted by the first, with their target distances and weights."""
     itself = sparse.eye_array(graph.shape[0], format="csr")
     reached, near, reach = itself + graph, graph, 1
     while reach < _NEAR_HOPS and (reached @ graph.sum(axis=1)).sum() < 4 * _MOST_TERMS:
@@ -95,7 +95,7 @@ def _terms(
 
 
 def _first_guess(hops: Floats) -> Points:
-    """Classical scaling on the pivots, shaken a little so that twins can part."""
+    """Places the buses by classical scaling on the pivots, with jitter to part equal points."""
     squares = hops.T**2
     centred = squares - squares.mean(axis=0) - squares.mean(axis=1)[:, None] + squares.mean()
     axes, sizes, _ = np.linalg.svd(centred, full_matrices=False)

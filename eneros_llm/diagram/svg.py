@@ -68,10 +68,10 @@ class Canvas:
 
     def still(self, frame: Frame, labels: Mapping[Ref, str]) -> Still:
         paths = defaultdict(list)
-        for ref, way in self._ways():
+        for ref, way in self._polylines():
             if any(map(self._is_near, spots := [self._px(point) for point in way])):
                 paths[_stroke(frame, ref)].append(_path(spots))
-        for unit in filter(lambda unit: self._shows(unit, frame), self._drawing.units):
+        for unit in filter(lambda unit: self._is_shown(unit, frame), self._drawing.units):
             paths[_stroke(frame, unit.id)].append(_path([self._px(unit.at), self._anchor(unit)]))
         strokes = reversed(LOOKS["strokes"].items())
         return Still(
@@ -82,7 +82,7 @@ class Canvas:
             labels=list(self._labels(labels)),
         )
 
-    def _ways(self) -> Iterator[tuple[Ref, tuple[Point, ...]]]:
+    def _polylines(self) -> Iterator[tuple[Ref, tuple[Point, ...]]]:
         yield from ((branch.id, leg) for branch in self._drawing.branches for leg in branch.legs)
         yield from ((bus.id, (bus.at, bus.bar)) for bus in self._drawing.buses if bus.bar)
 
@@ -99,7 +99,7 @@ class Canvas:
         for switch in self._drawing.switches:
             if switch.room * self._scale >= _ROOM_FOR_SWITCH_PX:
                 yield symbol(switch.kind, switch, switch.angle)
-        for unit in filter(lambda unit: self._shows(unit, frame), self._drawing.units):
+        for unit in filter(lambda unit: self._is_shown(unit, frame), self._drawing.units):
             kind = LOOKS["drawn_as"].get(unit.id.element, unit.id.element)
             kind = kind if kind in LOOKS["symbols"] else "other"
             yield symbol(kind, unit, unit.angle * (kind in ("load", "shunt")))
@@ -114,7 +114,7 @@ class Canvas:
                 yield Symbol(state, *_xy(spot))
 
     def _labels(self, labels: Mapping[Ref, str]) -> Iterator[Label]:
-        """Each label takes the nearest free place by its element, or else is left out."""
+        """Puts each label in the nearest free place by its element, or else leaves it out."""
         spots = {ref: self._anchor(self._elements[ref]) for ref in labels}
         taken: list[tuple[complex, float]] = [(spot, _MARK_PX) for spot in spots.values()]
         for ref, text in labels.items():
@@ -133,7 +133,7 @@ class Canvas:
                     yield Label(*_xy(place), text, leader)
                     break
 
-    def _shows(self, unit: DrawnUnit, frame: Frame) -> bool:
+    def _is_shown(self, unit: DrawnUnit, frame: Frame) -> bool:
         is_marked = LOOKS["marks"].keys() & frame.states.get(unit.id, ())
         return bool(unit.is_infeed or is_marked or unit.room * self._scale >= _ROOM_FOR_UNIT_PX)
 

@@ -207,7 +207,7 @@ class Gate:
         ):
             # Backing out may return a broken limit to where it stood a moment ago.
             undone = grid.apply(proposal.changes)
-            grid = replace(grid, baseline=undone).noting(cleared=(), time=None)
+            grid = replace(grid, baseline=undone).with_status(cleared=(), time=None)
             return judgement(grid, proposal, proposer, self._safety, backs_out=True)
         return judgement(grid, proposal, proposer, self._safety)
 

@@ -67,7 +67,7 @@ class Gateway:
                 return self.snapshot(with_hidden_faults=with_hidden_faults)
             if later.status != state.status:
                 grid = grid.apply(set(later.status.values) - set(state.status.values))
-                grid = grid.noting(values=later.status.values, ramps=later.status.ramps)
+                grid = grid.with_status(values=later.status.values, ramps=later.status.ramps)
         if with_hidden_faults:
             return replace(grid, faulted=grid.faulted | {fault.element for fault in state.faults})
         return grid

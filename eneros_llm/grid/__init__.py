@@ -1,25 +1,25 @@
 """The grid: reading it, snapshots, topology and power flow."""
 
 from eneros_llm.grid.analysis.outages import (
-    Aftermath,
     Contingency,
+    OutageResults,
     OutageStudy,
-    after_outages,
     credible_outages,
     require_few_enough,
     require_losable,
-    without,
+    solve_outages,
+    with_outage,
 )
 from eneros_llm.grid.analysis.sensitivities import reading_slopes
 from eneros_llm.grid.io.comparing import first_edit
 from eneros_llm.grid.io.exporting import save_grid, write_csv
-from eneros_llm.grid.io.loading import GridSource, from_text, is_named, load_grid, to_text
+from eneros_llm.grid.io.loading import GridSource, from_text, is_grid_name, load_grid, to_text
 from eneros_llm.grid.model.network import Network
-from eneros_llm.grid.model.operating import operated
+from eneros_llm.grid.model.operating import apply_step
 from eneros_llm.grid.model.scaling import require_effect, scaled_changes, scaling_of
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.model.topology import Topology
-from eneros_llm.grid.model.wiring import Link, Tree, switching, way_back
+from eneros_llm.grid.model.wiring import Link, Tree, path_to_root, switching
 from eneros_llm.grid.tables.columns import FAULTABLE, GENERATION, Floats
 from eneros_llm.grid.tables.findings import Finding
 from eneros_llm.grid.tables.tap_defects import tap_defect
@@ -31,7 +31,6 @@ from eneros_llm.grid.validation.checks import check_grid, require_represented, s
 __all__ = [
     "FAULTABLE",
     "GENERATION",
-    "Aftermath",
     "Contingency",
     "Finding",
     "Floats",
@@ -39,20 +38,21 @@ __all__ = [
     "History",
     "Link",
     "Network",
+    "OutageResults",
     "OutageStudy",
     "Playback",
     "Profiles",
     "Snapshot",
     "Topology",
     "Tree",
-    "after_outages",
+    "apply_step",
     "check_grid",
     "credible_outages",
     "first_edit",
     "from_text",
-    "is_named",
+    "is_grid_name",
     "load_grid",
-    "operated",
+    "path_to_root",
     "read_history",
     "reading_slopes",
     "require_effect",
@@ -63,10 +63,10 @@ __all__ = [
     "scaled_changes",
     "scaling_of",
     "short_check",
+    "solve_outages",
     "switching",
     "tap_defect",
     "to_text",
-    "way_back",
-    "without",
+    "with_outage",
     "write_csv",
 ]

@@ -10,14 +10,14 @@ from eneros_llm.concurrency import preemptible
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Margins, Ref, Violation
 from eneros_llm.grid import (
-    Aftermath,
     Contingency,
     Floats,
+    OutageResults,
     Snapshot,
-    after_outages,
     credible_outages,
     require_few_enough,
     require_losable,
+    solve_outages,
 )
 from eneros_llm.i18n import Text, joined
 from eneros_llm.rules import emergency_band
@@ -78,7 +78,7 @@ def assess_contingencies(
 ) -> Iterator[list[OutageResult]]:
     """In batches, in the order given. Each is compared with the intact grid, solved alike."""
     assessor = _Assessor(grid, (grid.held if q_limits else grid.flow).readings, safety)
-    return after_outages(grid, contingencies, assessor.assess, q_limits=q_limits)
+    return solve_outages(grid, contingencies, assessor.assess, q_limits=q_limits)
 
 
 class _Assessor:
@@ -88,7 +88,7 @@ class _Assessor:
         self._unserved_mw = grid.unserved_mw
         self._demand_mw = float(np.fmax(grid.bus_demand_mw, 0).sum()) or 1.0
 
-    def assess(self, after: Aftermath) -> list[OutageResult]:
+    def assess(self, after: OutageResults) -> list[OutageResult]:
         limits, readings = self._limits, after.readings
         vm_pu = readings[:, limits.blocks["bus", "vm_pu"]]
         lowest, highest = _extremes(np.fmin, vm_pu), _extremes(np.fmax, vm_pu)

@@ -17,7 +17,7 @@ from langchain_core.messages import (
 
 from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import Consulted, Message, ModelError, Proposal, plain, suggest
-from eneros_llm.grid import operated
+from eneros_llm.grid import apply_step
 from eneros_llm.i18n import Text, joined, render
 from eneros_llm.language import language_of
 from eneros_llm.memory import Embedder
@@ -191,7 +191,7 @@ class ToolLoop:
         ctx = self.ctx
         if plans and tool.is_planner:  # it follows them, so it starts where they will leave off
             earlier = tuple(change for _, plan in plans for change in plan.changes)
-            ctx = ctx.at(operated(ctx.snapshot, earlier))
+            ctx = ctx.at(apply_step(ctx.snapshot, earlier))
         found = await on_worker(partial(observe, ctx, tool, arguments, self.request, seen))
         together = [found.proposal, *(plan for _, plan in plans)] if found.proposal else []
         if len(together) > 1 and any(plan.reported_fault for plan in together):

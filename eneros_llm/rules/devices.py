@@ -121,8 +121,8 @@ def setpoints_take_effect(move: Transition) -> Iterator[Violation]:
     """Refuses a power that would not flow: times a `scaling` of 0, or on an acting slack."""
     for change in (change for change in move.step if change.field in _POWERS):
         ref, field = change.ref, change.field
-        is_given_back = ref.element == "load" and change.value == move.before.owed(ref, field)
-        is_moved = change.value != move.before.value(ref, field, 0) and not is_given_back
+        is_restored = ref.element == "load" and change.value == move.before.full_demand(ref, field)
+        is_moved = change.value != move.before.value(ref, field, 0) and not is_restored
         if is_moved and move.after.value(ref, "scaling", 1) == 0:
             name = FIELD_NAMES[field]
             text = Text("has a scaling of 0, so no {name} that is set on it would flow", name=name)

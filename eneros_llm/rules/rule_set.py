@@ -86,7 +86,7 @@ def check_site_rules(move: Transition) -> list[Violation]:
 
 def confirm_step(move: Transition) -> list[Violation]:
     """Returns what plain pandapower finds wrong with a step that `check_step` passed."""
-    plain = replace(move, start=move.start.confirming(), before=move.before.confirming())
+    plain = replace(move, start=move.start.with_pandapower(), before=move.before.with_pandapower())
     return _first_found(plain, _ON_THE_SOLUTION)
 
 

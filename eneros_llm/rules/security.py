@@ -7,15 +7,15 @@ import numpy as np
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Mark, Ref, Violation
 from eneros_llm.grid import (
-    Aftermath,
     Contingency,
     Floats,
+    OutageResults,
     OutageStudy,
     Snapshot,
-    after_outages,
     credible_outages,
     require_few_enough,
     require_losable,
+    solve_outages,
 )
 from eneros_llm.i18n import Text
 from eneros_llm.rules.marks import Band, View, drift_marks, marks_by_row, widened_band
@@ -42,7 +42,7 @@ def _study(move: Transition) -> list[_Found]:
     if "n-1" not in move.studies:
         outages = [(element,) for element in guarded_outages(move.after, move.safety)]
         require_few_enough(move.after, len(outages))
-        batches = after_outages(move.after, outages, lambda after: list(_findings(move, after)))
+        batches = solve_outages(move.after, outages, lambda after: list(_findings(move, after)))
         move.studies["n-1"] = [finding for batch in batches for finding in batch]
     return list(move.studies["n-1"])
 
@@ -96,7 +96,7 @@ def after_loss_of(element: Ref, violation: Violation) -> Violation:
     return violation.model_copy(update={"rule": "n-1", "message": message, "outage": element})
 
 
-def _findings(move: Transition, after: Aftermath) -> Iterator[_Found]:
+def _findings(move: Transition, after: OutageResults) -> Iterator[_Found]:
     limits, band = move.before.network.limits, emergency_band(move.before, move.safety)
     beyond = (limits.excess(after.readings, *band) > 1).any(axis=1)
     suspects = np.flatnonzero(beyond | ~after.converged).tolist()

@@ -7,7 +7,7 @@ import numpy as np
 
 from eneros_llm.domain import Change, Ref, Violation
 from eneros_llm.domain.actions import FIELD_NAMES
-from eneros_llm.grid import Floats, Snapshot, reading_slopes, without
+from eneros_llm.grid import Floats, Snapshot, reading_slopes, with_outage
 from eneros_llm.grid.model.power_flow import Flow
 from eneros_llm.i18n import Text
 from eneros_llm.rules.devices import bounds, mva_limits, range_limit
@@ -134,7 +134,7 @@ class SetpointSpace:
     def _states(self, x: Floats) -> Iterator[tuple[Ref | None, Snapshot]]:
         after = self.at(x).after
         for outage in self._bands:
-            yield outage, without(after, (outage,)) if outage else after
+            yield outage, with_outage(after, (outage,)) if outage else after
 
     def _slopes(self, grid: Snapshot, outage: Ref | None) -> Floats:
         cells = [(change.ref, change.field) for change in self.free]
@@ -144,7 +144,7 @@ class SetpointSpace:
     def _feasible_band(self, band: Band, outage: Ref | None) -> Band:
         """Widens the band to the present readings, which may lie inside a limit's tolerance."""
         before, (lower, upper) = self.move.before, band
-        today = (without(before, (outage,)).held if outage else before.flow).readings
+        today = (with_outage(before, (outage,)).held if outage else before.flow).readings
         tolerance = before.network.limits.tolerance
         return (
             np.fmax(np.fmin(lower, today), lower - tolerance),

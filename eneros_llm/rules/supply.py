@@ -68,7 +68,8 @@ def raised_while_off(start: Snapshot, end: Snapshot) -> Iterator[Violation]:
     for load in _changed_loads(start, end):
         if not (end.is_live(load) and end.value(load, "in_service")):
             most = {
-                f: max(start.value(load, f, 0), start.owed(load, f)) for f in ("p_mw", "scaling")
+                f: max(start.value(load, f, 0), start.full_demand(load, f))
+                for f in ("p_mw", "scaling")
             }
             if any(end.value(load, field, 0) > value for field, value in most.items()):
                 text = Text("has no supply, so its demand cannot be raised")
@@ -114,22 +115,22 @@ def _cut_mw(start: Snapshot, end: Snapshot, load: Ref) -> float | None:
         for grid in (start, end)
     )
     # What the customer is owed is told from the start, since `end` may be a what-if.
-    asked = end.noting(demand=_own_demand(start, load))
-    p_owed, q_owed = asked.owed(load, "p_mw"), asked.owed(load, "q_mvar")
+    asked = end.with_status(demand=_own_demand(start, load))
+    p_owed, q_owed = asked.full_demand(load, "p_mw"), asked.full_demand(load, "q_mvar")
     if start.value(load, "controllable"):
         p_was = min(p_was, p_owed)
     fall_mw = p_was * scaling_was * was_on - p_mw * scaling * is_on
-    is_picked_up = p_was < p_mw <= start.customers_own(load, "p_mw") or not was_on
+    is_picked_up = p_was < p_mw <= start.customer_demand(load, "p_mw") or not was_on
     is_cut = (
         p_mw < p_was
         or not min(q_was, q_owed) <= q_mvar <= max(q_was, q_owed)
         or was_on > is_on
-        or (scaling < min(scaling_was, start.owed(load, "scaling")) and not is_picked_up)
-        or scaling > max(scaling_was, end.owed(load, "scaling"))
+        or (scaling < min(scaling_was, start.full_demand(load, "scaling")) and not is_picked_up)
+        or scaling > max(scaling_was, end.full_demand(load, "scaling"))
         or (fall_mw > _SAME_MW and p_mw > 0)
     )
     return max(fall_mw, 0.0) if is_cut else None
 
 
 def _own_demand(grid: Snapshot, load: Ref) -> tuple[Change, ...]:
-    return tuple(Change.of(load, f, grid.customers_own(load, f)) for f in ("p_mw", "q_mvar"))
+    return tuple(Change.of(load, f, grid.customer_demand(load, f)) for f in ("p_mw", "q_mvar"))

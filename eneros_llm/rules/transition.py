@@ -6,7 +6,7 @@ from typing import Any
 from eneros_llm.concurrency import lazy
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Change, Step
-from eneros_llm.grid import Snapshot, operated
+from eneros_llm.grid import Snapshot, apply_step
 
 BETWEEN_STEPS = 2
 """A trade-off's `leeway` for a state that lasts only until its next step."""
@@ -30,7 +30,7 @@ class Transition:
 
     @lazy
     def after(self) -> Snapshot:
-        return operated(self.before, self.step)
+        return apply_step(self.before, self.step)
 
     @lazy
     def studies(self) -> dict[str, Any]:

@@ -72,7 +72,7 @@ class Walk:
             self.worse += broken_limits(move := replace(move, leeway=0))
         marks = (*marks_after(move), *marks_after_outages(move))
         is_same = marks == move.after.status.marks
-        self.later.append(move.after if is_same else move.after.noting(marks=marks))
+        self.later.append(move.after if is_same else move.after.with_status(marks=marks))
 
     def follow(self, changes: Iterable[Change]) -> list[Violation]:
         """Takes the changes as they are, or none of them if the gate would not pass them all."""

@@ -15,7 +15,7 @@ from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from eneros_llm.domain import PROTECTION, InputError, Proposer, StateError, Value, os_cause, suggest
-from eneros_llm.grid.io.files import replacing
+from eneros_llm.grid.io.files import atomic_write
 from eneros_llm.i18n import Text
 from eneros_llm.ledger import too_new_error
 
@@ -126,7 +126,7 @@ class TokenFile:
         try:
             with FileLock(self._path.parent / "locks" / "tokens"):
                 yield (grants := self.grants())
-                with replacing(self._path) as draft:
+                with atomic_write(self._path) as draft:
                     draft.touch(0o600)
                     text = _File(format=TOKENS_FORMAT, tokens=grants).model_dump_json(indent=2)
                     draft.write_text(text, encoding="utf-8")

@@ -22,7 +22,7 @@ from eneros_llm.grid import (
     Snapshot,
     first_edit,
     from_text,
-    is_named,
+    is_grid_name,
     load_grid,
     require_represented,
     short_check,
@@ -94,7 +94,7 @@ def find_site(
         folder = folder or home / settings.site.state.expanduser()
         if grid := settings.site.grid:
             is_path = Path(grid).suffix or os.path.isdir(home / grid)  # noqa: PTH112
-            grid = home / Path(grid).expanduser() if is_path and not is_named(grid) else grid
+            grid = home / Path(grid).expanduser() if is_path and not is_grid_name(grid) else grid
     if folder and tenant:
         folder = folder / "tenants" / tenant
     listed = (*settings.tenants,)
@@ -183,7 +183,7 @@ def log_findings(grid: Snapshot) -> None:
 def _read_grid(spec: SiteSpec, stored: StoredGrid | None) -> tuple[Network, StoredGrid]:
     """Returns the network to work on, and the identity of the grid that was named."""
     source = spec.grid
-    if stored and (source is None or (is_named(source) and source == stored.name)):
+    if stored and (source is None or (is_grid_name(source) and source == stored.name)):
         return _stored_network(stored, spec.folder), stored
     if source is None:
         why = Text("{where} holds no grid yet", where=spec.where)

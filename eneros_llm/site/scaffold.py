@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from eneros_llm.domain import InputError, os_cause
-from eneros_llm.grid import Network, Snapshot, is_named, load_grid, require_represented, to_text
+from eneros_llm.grid import Network, Snapshot, is_grid_name, load_grid, require_represented, to_text
 from eneros_llm.site.opening import log_findings
 
 _STUDIO = ("fdir", "operations", "act", "chat")
@@ -42,12 +42,12 @@ def create_site(folder: Path, grid: str) -> list[str]:
         "env": {"LANGSMITH_TRACING": "false", "LANGGRAPH_NO_VERSION_CHECK": "true"},
     }
     files = {
-        "eneros.toml": _CONFIG.format(grid=json.dumps(grid if is_named(grid) else _GRID_FILE)),
+        "eneros.toml": _CONFIG.format(grid=json.dumps(grid if is_grid_name(grid) else _GRID_FILE)),
         "langgraph.json": json.dumps(studio, indent=2) + "\n",
         **{f"graphs/{name}.py": _ENTRY.format(name=name) for name in _STUDIO},
     }
     try:
-        own_grid = () if is_named(grid) else (_GRID_FILE,)
+        own_grid = () if is_grid_name(grid) else (_GRID_FILE,)
         is_in_place = Path(grid).expanduser().resolve() == (folder / _GRID_FILE).resolve()
         for name in (*files, ".eneros", *(() if is_in_place else own_grid)):
             if (path := folder / name).exists():

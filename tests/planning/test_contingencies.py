@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from eneros_llm import EnerosError
 from eneros_llm.domain import Ref
-from eneros_llm.grid import OutageStudy, without
+from eneros_llm.grid import OutageStudy, with_outage
 from eneros_llm.grid.analysis import outages
 from eneros_llm.grid.model.kernel import Compensation
 from eneros_llm.tools import progress
@@ -90,7 +90,7 @@ def test_the_batch_solves_most_outages_and_every_reading_is_newtons(open_site, q
     after = OutageStudy(grid, q_limits=q_limits).solve(lost)
     assert after.unserved_mw[-1] > 0
     for contingency, readings in zip(lost, after.readings, strict=True):
-        single = without(grid, contingency)
+        single = with_outage(grid, contingency)
         expected = (single.held if q_limits else single.flow).readings
         np.testing.assert_allclose(readings, expected, atol=1e-4, err_msg=str(contingency))
 
@@ -132,7 +132,7 @@ def test_a_batch_reads_switches_and_three_winding_transformers_as_a_single_solve
     grid = open_site(tight_zoo()).snapshot()
     lost = list(combinations([*outages.credible_outages(grid), Ref("impedance", 0)], 2))
     for contingency, readings in zip(lost, OutageStudy(grid).solve(lost).readings, strict=True):
-        expected = without(grid, contingency).held.readings
+        expected = with_outage(grid, contingency).held.readings
         np.testing.assert_allclose(readings, expected, atol=1e-4, err_msg=str(contingency))
 
 

@@ -1,7 +1,7 @@
 """The kernel's arrays for a grid that it does not model: the nearest grid that it does.
 
 The stand-in has loads of constant power, and none of the devices with a control of their own.
-`drift` says how far it errs, so that a search on it can correct its aim.
+`model_error` says how far it errs, so that a search on it can correct its aim.
 """
 
 from contextlib import suppress
@@ -20,12 +20,12 @@ from eneros_llm.grid.tables.columns import VOLTAGE_DEPENDENCE, Floats
 
 
 def case_of(grid: Snapshot) -> KernelCase:
-    """The grid's own case or its stand-in's. Raises an `UnmodelledError` if it has neither."""
-    return grid.case or _stand_in(grid.network).changed(grid.solved_values)
+    """Returns the grid's kernel case, or else an approximate one, or raises `UnmodelledError`."""
+    return grid.case or _approximate_case(grid.network).changed(grid.solved_values)
 
 
-def drift(grid: Snapshot) -> Floats:
-    """Each true reading less the stand-in's. Zero where there is none, or none is needed."""
+def model_error(grid: Snapshot) -> Floats:
+    """Returns each true reading less the approximate one: zero if it is absent or exact."""
     if not grid.case:
         with suppress(UnmodelledError):
             if solution := case_of(grid).solution():
@@ -42,7 +42,7 @@ def voltage_dependence(grid: Snapshot, load: Ref) -> list[complex]:
 
 
 @lru_cache(8)
-def _stand_in(network: Network) -> KernelCase:
+def _approximate_case(network: Network) -> KernelCase:
     net = network.filed
     fused = (net.switch.et == "b") & ~(net.switch.z_ohm > 0)
     simpler = {

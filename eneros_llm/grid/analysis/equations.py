@@ -9,14 +9,14 @@ from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.domain import Ref
 from eneros_llm.grid.analysis.approximation import case_of
 from eneros_llm.grid.model.kernel import UnmodelledError
-from eneros_llm.grid.model.kernel.arrays import Complexes, Flags, Ints, summed
+from eneros_llm.grid.model.kernel.arrays import Complexes, Flags, Ints, sum_at
 from eneros_llm.grid.model.kernel.newton import dc_angles
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.tables.columns import Floats
 
 
 class Ends(NamedTuple):
-    """The current into a branch's end is `own * V[near] + mutual * V[far]`, in MVA at 1 pu."""
+    """Branch ends, each with a current of `own * V[near] + mutual * V[far]`, in MVA at 1 pu."""
 
     near: Ints
     far: Ints
@@ -25,7 +25,7 @@ class Ends(NamedTuple):
 
 
 class Ratings(NamedTuple):
-    """The reading in `row` is the highest, over its ends, of what they carry times `percent`."""
+    """Branch loadings. That in `row` is the most that one of its ends carries, times `percent`."""
 
     row: Ints
     end: Ints
@@ -37,7 +37,7 @@ class Ratings(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    """The reading in `row` is `offset`, plus `share` of what `node` gives beyond its schedule."""
+    """Units' outputs. That in `row` is `offset`, plus `share` of `node`'s unscheduled power."""
 
     row: Ints
     node: Ints
@@ -54,7 +54,7 @@ class Converters(NamedTuple):
 
 
 class Angles(NamedTuple):
-    """The reading in `row` is the angle of `near` less that of `far`, in degrees."""
+    """Angles across branches. That in `row` is `near`'s less `far`'s, in degrees."""
 
     row: Ints
     near: Ints
@@ -62,7 +62,7 @@ class Angles(NamedTuple):
 
 
 class TapEffect(NamedTuple):
-    """Each notch up multiplies the admittances of these ends by `exp` of these rates."""
+    """A tap's effect: each notch up multiplies these ends' admittances by `exp` of the rates."""
 
     ends: Ints
     own_rate: Complexes
@@ -81,7 +81,7 @@ class Equations:
         self.held: Flags = circuit.live & ~circuit.free[1::2]
         """Where a machine holds the voltage."""
         self.scheduled = self._case.power * self._base_mva
-        self.shunt: Complexes = summed(layout.node, circuit.model.shunts(cells), self.size)
+        self.shunt: Complexes = sum_at(layout.node, circuit.model.shunts(cells), self.size)
         own, mutual = (y.ravel() * self._base_mva for y in (circuit.own, circuit.mutual))
         self.ends = Ends(layout.near.ravel(), layout.far.ravel(), own, mutual)
         self.setpoint_pu = np.ones(self.size)

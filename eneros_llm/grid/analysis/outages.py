@@ -29,7 +29,7 @@ _BATCH_READINGS = 60_000
 
 
 @dataclass(frozen=True)
-class Aftermath:
+class OutageResults:
     """The grid after each contingency, a row for each. An unsolved one reads all NaN."""
 
     contingencies: Sequence[Contingency]
@@ -71,7 +71,7 @@ def require_few_enough(grid: Snapshot, count: int) -> None:
         )
 
 
-def without(grid: Snapshot, contingency: Contingency) -> Snapshot:
+def with_outage(grid: Snapshot, contingency: Contingency) -> Snapshot:
     """The grid with the elements out. Of parallel circuits in one row, one is lost."""
     return grid.apply(
         Change.of(element, "parallel", circuits - 1)
@@ -81,10 +81,10 @@ def without(grid: Snapshot, contingency: Contingency) -> Snapshot:
     )
 
 
-def after_outages(
+def solve_outages(
     grid: Snapshot,
     contingencies: Sequence[Contingency],
-    digest: Callable[[Aftermath], Digest],
+    digest: Callable[[OutageResults], Digest],
     *,
     q_limits: bool = True,
 ) -> Iterator[Digest]:
@@ -108,11 +108,11 @@ class OutageStudy:
     """Solves outages with the units' reactive limits held, unless `q_limits` is false."""
 
     def __init__(self, grid: Snapshot, *, q_limits: bool = True) -> None:
-        self._grid = grid = grid.simulating()
+        self._grid = grid = grid.with_warm_start()
         self._q_limits = q_limits
         self._quick = Compensation.of(grid.case, q_limits=q_limits) if grid.case else None
 
-    def solve(self, contingencies: Sequence[Contingency]) -> Aftermath:
+    def solve(self, contingencies: Sequence[Contingency]) -> OutageResults:
         grid, count = self._grid, len(contingencies)
         limits = grid.network.limits
         readings, solved = np.empty((count, len(limits.rows))), np.zeros(count, bool)
@@ -120,20 +120,20 @@ class OutageStudy:
             readings[rows], solved[rows] = found, True
         dead = np.isnan(readings[:, limits.blocks["bus", "vm_pu"]])
         for row in np.flatnonzero(solved & self._may_change_slack(dead)).tolist():
-            acting = without(grid, contingencies[row]).topology.acting_slacks
+            acting = with_outage(grid, contingencies[row]).topology.acting_slacks
             solved[row] = acting == grid.topology.acting_slacks
         unserved_mw = np.round(dead @ grid.bus_demand_mw + sum(grid.shed.values()), 9)
         for row in np.flatnonzero(~solved).tolist():
-            after = without(grid, contingencies[row])
+            after = with_outage(grid, contingencies[row])
             flow = after.held if self._q_limits else after.flow
             readings[row], solved[row] = flow.readings, flow.converged
             unserved_mw[row] = after.unserved_mw
-        return Aftermath(contingencies, readings, solved, unserved_mw)
+        return OutageResults(contingencies, readings, solved, unserved_mw)
 
     def _may_change_slack(self, dead: np.ndarray) -> np.ndarray:
         """Which outages may change the slacks, where a batch keeps those of the intact grid."""
         grid = self._grid
-        could_follow = grid.network.wiring.takeover.could_follow(dead, grid.bus_demand_mw)
+        could_follow = grid.network.wiring.takeover.may_move_slack(dead, grid.bus_demand_mw)
         return could_follow | bool(grid.topology.acting_slacks)
 
 

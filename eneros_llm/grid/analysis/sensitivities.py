@@ -17,7 +17,7 @@ _PROBE = {"p_mw": 1e-3, "q_mvar": 1e-3, "vm_pu": 1e-5}
 def reading_slopes(
     grid: Snapshot, setpoints: Sequence[tuple[Ref, str]], *, held: bool = False
 ) -> Floats:
-    """A row for each setpoint, with each reading's change per MW, Mvar or pu.
+    """Returns a row for each setpoint, with each reading's change per MW, Mvar or pu.
 
     The readings are those of `grid.flow` or, with `held`, of `grid.held`.
     """

@@ -33,7 +33,7 @@ def first_edit(stored: str, filed: str) -> str | None:
 
 def _edits(old: pp.pandapowerNet, new: pp.pandapowerNet) -> Iterator[str]:
     were, are = _tables(old), _tables(new)
-    corrected = _corrected(new) - _corrected(old)
+    corrected = _corrected_rows(new) - _corrected_rows(old)
     for name in dict.fromkeys([*were, *are]):
         was, now = (tables.get(name, pd.DataFrame()) for tables in (were, are))
         added = (row for row in now.index.difference(was.index) if (name, row) not in corrected)
@@ -45,8 +45,8 @@ def _edits(old: pp.pandapowerNet, new: pp.pandapowerNet) -> Iterator[str]:
         was, now = (table.reindex(index=rows, columns=columns) for table in (was, now))
         for column in columns:
             for row in now.index[_differs(was[column], now[column])]:
-                yield _told(f"{name}:{row} {column}", was.at[row, column], now.at[row, column])
-    yield from (_told(name, old[name], new[name]) for name in _BASES if old[name] != new[name])
+                yield _describe(f"{name}:{row} {column}", was.at[row, column], now.at[row, column])
+    yield from (_describe(name, old[name], new[name]) for name in _BASES if old[name] != new[name])
 
 
 def _tables(net: pp.pandapowerNet) -> dict[str, pd.DataFrame]:
@@ -59,7 +59,7 @@ def _tables(net: pp.pandapowerNet) -> dict[str, pd.DataFrame]:
     }
 
 
-def _corrected(net: pp.pandapowerNet) -> set[tuple[str, int | None]]:
+def _corrected_rows(net: pp.pandapowerNet) -> set[tuple[str, int | None]]:
     return {(each.table, each.row) for each in remarks(net) if each.check == CORRECTED}
 
 
@@ -71,7 +71,7 @@ def _differs(was: pd.Series, now: pd.Series) -> Any:
 
 
 def _text(cell: Any) -> str:
-    """The same for one value, whichever type a format gives it."""
+    """Returns a cell's text, which is the same whichever type a format gives its value."""
     if isinstance(cell, list | tuple):
         return f"[{', '.join(map(_text, cell))}]"
     if pd.isna(cell) is True:
@@ -79,7 +79,7 @@ def _text(cell: Any) -> str:
     return f"{cell + 0:.12g}" if isinstance(cell, int | float | np.number | np.bool_) else str(cell)
 
 
-def _told(what: str, was: Any, now: Any) -> str:
+def _describe(what: str, was: Any, now: Any) -> str:
     old, new = (str(c) if isinstance(c, bool | np.bool_) else _text(c) for c in (was, now))
     old, new = (text or term("cell", "blank") for text in (old, new))
     return Text("{what} is {new:.60}, and was {old:.60}", what=what, new=new, old=old)

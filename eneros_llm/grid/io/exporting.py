@@ -12,7 +12,7 @@ import pandapower as pp
 import pandas as pd
 
 from eneros_llm.domain import InputError
-from eneros_llm.grid.io.files import replacing
+from eneros_llm.grid.io.files import atomic_write
 from eneros_llm.grid.io.formats.pandapower_json import OBJECT_TABLES
 from eneros_llm.grid.io.loading import to_text
 from eneros_llm.grid.tables.findings import REMARKS
@@ -28,7 +28,7 @@ def save_grid(net: pp.pandapowerNet, path: Path) -> None:
         raise InputError("Cannot write {path}: a grid's file ends in .json or .xlsx.", path=path)
     # The remarks were about the file that was read, which this is not.
     net = pp.pandapowerNet({name: table for name, table in net.items() if name != REMARKS})
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         if suffix == ".json":
             draft.write_text(to_text(net), encoding="utf-8")
         else:
@@ -38,15 +38,15 @@ def save_grid(net: pp.pandapowerNet, path: Path) -> None:
 def write_csv(path: Path, columns: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> None:
     """Writes UTF-8 with the mark that Excel needs, and an apostrophe before any formula."""
     with (
-        replacing(path) as draft,
+        atomic_write(path) as draft,
         draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
     ):
         writer, names = csv.writer(file), list(columns)
-        writer.writerow(map(_inert, names))
-        writer.writerows([_inert(row.get(name)) for name in names] for row in rows)
+        writer.writerow(map(_escape_formula, names))
+        writer.writerows([_escape_formula(row.get(name)) for name in names] for row in rows)
 
 
-def _inert(cell: Any) -> Any:
+def _escape_formula(cell: Any) -> Any:
     if isinstance(cell, str) and cell.lstrip(" \n").startswith(_FORMULA_STARTS):
         return f"'{cell}"
     return cell
@@ -81,7 +81,7 @@ def _write_workbook(net: pp.pandapowerNet, path: Path) -> None:
 
 
 def _sheets(net: pp.pandapowerNet) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The layout of `pandapower.to_excel`, so that `from_excel` reads it too."""
+    """Yields the sheets as `pandapower.to_excel` lays them out, so that `from_excel` reads them."""
     tables = {
         name: table
         for name, table in net.items()
@@ -90,7 +90,7 @@ def _sheets(net: pp.pandapowerNet) -> Iterator[tuple[str, pd.DataFrame]]:
     }
     for name in sorted(tables, key=lambda name: name.startswith("res_")):
         table = tables[name]
-        yield name, table.assign(geo=table.geo.map(_drawing)) if "geo" in table else table
+        yield name, table.assign(geo=table.geo.map(_geo_text)) if "geo" in table else table
     for kind, types in net.std_types.items():
         if types and _is_title(title := f"{kind}_std_types"):
             yield title, pd.DataFrame(types).T
@@ -106,7 +106,7 @@ def _is_title(name: str) -> bool:
     return name.isidentifier() and len(name) <= _LONGEST_TITLE
 
 
-def _drawing(geo: Any) -> str | None:
+def _geo_text(geo: Any) -> str | None:
     text = json.dumps(geo) if isinstance(geo, str | dict) else None
     return text if text and len(text) <= _MOST_CHARACTERS else None
 

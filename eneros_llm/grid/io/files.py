@@ -13,7 +13,7 @@ from pathlib import Path
 
 from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.domain import InputError, os_cause
-from eneros_llm.grid.tables.findings import described
+from eneros_llm.grid.tables.findings import error_text
 from eneros_llm.i18n import Text, as_clause, joined, term
 
 MAX_FILE_BYTES = 512 << 20
@@ -50,7 +50,7 @@ def decoded(data: bytes, encodings: tuple[str, ...] = WESTERN_OR_CHINESE) -> str
 
 
 class ReadBudget:
-    """What may still be unpacked from one file, with all the archives inside it."""
+    """Counts what may still be unpacked from one file, with all the archives inside it."""
 
     def __init__(self) -> None:
         self._bytes, self._members = MAX_UNPACKED_BYTES, MAX_MEMBERS
@@ -85,7 +85,9 @@ def reading(what: Text, mend: Text) -> Iterator[None]:
         mend = Text("Check the path") if error.strerror else mend
         cause = joined((os_cause(error), mend), ". ")
     except Exception as error:  # other people's parsers fail in many ways on a damaged file
-        cause = Text("it is damaged or incomplete ({why}). {mend}", why=described(error), mend=mend)
+        cause = Text(
+            "it is damaged or incomplete ({why}). {mend}", why=error_text(error), mend=mend
+        )
     raise InputError("Cannot read {what}: {cause}.", what=what, cause=cause)
 
 
@@ -103,13 +105,13 @@ def converting(format: str) -> Iterator[None]:
             "format",
             format=format,
             part=Text("its {kind}", kind=parts[-1]) if parts else term("file", "it"),
-            why=described(error),
+            why=error_text(error),
         ) from None
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft that becomes `path` once it is whole: a file that is there survives a full disk."""
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Yields a draft that becomes `path` once whole, so that an old file survives a full disk."""
     try:
         if path.is_dir():
             raise InputError("Cannot write {path}: it is a folder. Name a file.", path=path)

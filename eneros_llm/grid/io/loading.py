@@ -15,11 +15,11 @@ from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.domain import InputError, suggest
 from eneros_llm.grid.io.files import reading
 from eneros_llm.grid.io.formats import READERS
-from eneros_llm.grid.io.formats.capabilities import settle_capabilities
-from eneros_llm.grid.io.formats.old_pandapower import settle_impedances
+from eneros_llm.grid.io.formats.capabilities import fix_reactive_limits
+from eneros_llm.grid.io.formats.old_pandapower import fix_tap_impedances
 from eneros_llm.grid.io.formats.pandapower_json import OBJECT_TABLES, read_json, remark_on_objects
 from eneros_llm.grid.io.formats.simbench import CODE, read_simbench
-from eneros_llm.grid.tables.tap_defects import settle_neutrals
+from eneros_llm.grid.tables.tap_defects import fill_neutral_taps
 from eneros_llm.i18n import Text, listed
 
 GridSource: TypeAlias = str | os.PathLike[str] | pp.pandapowerNet
@@ -27,7 +27,7 @@ GridSource: TypeAlias = str | os.PathLike[str] | pp.pandapowerNet
 _PICKLES = (".p", ".pkl", ".pickle")
 
 
-def is_named(source: object) -> bool:
+def is_grid_name(source: object) -> bool:
     """Whether it is a network's name or a SimBench code, and so not a path."""
     return isinstance(source, str) and bool(CODE.fullmatch(source) or source in _stock_networks())
 
@@ -37,18 +37,18 @@ def load_grid(source: GridSource) -> pp.pandapowerNet:
     if isinstance(source, pp.pandapowerNet):
         mend = Text("pandapower.diagnostic may show the row to mend")
         with reading(Text("the pandapowerNet"), mend):
-            return _as_operated(copy.deepcopy(source))
+            return _without_objects(copy.deepcopy(source))
     if not isinstance(source, str | os.PathLike):
         kind = type(source).__name__
         raise InputError("A grid is a name, a path or a pandapowerNet, not a {kind}.", kind=kind)
     with reading(Text("the grid {source!s:.300}", source=source), Text("Save or export it again")):
-        if not is_named(source):
-            return _as_operated(_read(Path(source).expanduser()))
+        if not is_grid_name(source):
+            return _without_objects(_read(Path(source).expanduser()))
         name = str(source)
         net = read_simbench(name) if CODE.fullmatch(name) else _stock_networks()[name]()
         if not isinstance(net, pp.pandapowerNet):
             raise InputError("that function of pandapower.networks gives no network. Name another")
-        return _as_operated(net)
+        return _without_objects(net)
 
 
 def _read(path: Path) -> pp.pandapowerNet:
@@ -68,12 +68,12 @@ def _read(path: Path) -> pp.pandapowerNet:
     return resolve_name(f"{__package__}.formats.{READERS[suffix]}")(path)
 
 
-def _as_operated(net: pp.pandapowerNet) -> pp.pandapowerNet:
-    """Controllers are never run, and the ledger keeps neither them nor other objects."""
+def _without_objects(net: pp.pandapowerNet) -> pp.pandapowerNet:
+    """Drops controllers, which are never run, and other objects, which the ledger cannot keep."""
     if "object" in net.get("characteristic", ()):
-        settle_impedances(net, net.characteristic.object.to_dict())
-    settle_capabilities(net)
-    settle_neutrals(net)
+        fix_tap_impedances(net, net.characteristic.object.to_dict())
+    fix_reactive_limits(net)
+    fill_neutral_taps(net)
     if len(net.get("controller", ())):
         net.controller = net.controller.iloc[:0]
         remark_on_objects(net, "controller")
@@ -83,7 +83,7 @@ def _as_operated(net: pp.pandapowerNet) -> pp.pandapowerNet:
 def from_text(text: str) -> pp.pandapowerNet:
     """A stored grid, whose blank neutral taps are filled in as those of a file are."""
     with quietly():
-        settle_neutrals(net := read_json(text))
+        fill_neutral_taps(net := read_json(text))
     return net
 
 

@@ -28,9 +28,9 @@ class Areas:
         """The elements in the areas. Raises an InputError for an area that the grid lacks."""
 
     def _covered(self, areas: tuple[Area, ...]) -> frozenset[Ref]:
-        return frozenset(ref for area in areas for ref in self._of(area))
+        return frozenset(ref for area in areas for ref in self._elements_of(area))
 
-    def _of(self, area: Area) -> Iterable[Ref]:
+    def _elements_of(self, area: Area) -> Iterable[Ref]:
         if area.kind == "zone":
             return self._around(self._zone(area.name))
         self._require(ref := Ref.parse(area.name))
@@ -41,7 +41,7 @@ class Areas:
         return self._around([ref]) if ref.element == "bus" else [ref]
 
     def _around(self, nodes: Collection[Ref]) -> set[Ref]:
-        """The nodes, what stands at them, and their devices. A tie is so on both of its sides."""
+        """Returns the nodes with their elements and devices. A tie thus belongs to both sides."""
         devices = {link.device for node in nodes for link in self._wiring.at(node) if link.device}
         return {*nodes, *devices, *(ref for node in nodes for ref in self._at_bus.get(node, ()))}
 

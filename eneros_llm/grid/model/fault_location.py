@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from eneros_llm.domain import Ref, Trip
 from eneros_llm.grid.model.power_flow import Values
 from eneros_llm.grid.model.topology import Topology
-from eneros_llm.grid.model.wiring import Wiring, way_back
+from eneros_llm.grid.model.wiring import Wiring, path_to_root
 from eneros_llm.i18n import Text
 
 
@@ -23,7 +23,7 @@ class Location:
 
 
 def locate(wiring: Wiring, trip: Trip, values: Values) -> Location:
-    """The fault lies in a section that fault current entered and did not leave."""
+    """Locates a fault in a section that fault current entered and did not leave."""
     before = Topology(wiring, frozenset(trip.open_before), values)
     after = Topology(wiring, before.open | set(trip.breakers), values)
     cut_off = frozenset(before.live.keys() - after.live.keys())
@@ -45,5 +45,5 @@ def locate(wiring: Wiring, trip: Trip, values: Values) -> Location:
         # Some indicator is wrong, and it could be any one between the suspects.
         doubts.append(Text("indicators conflict"))
         tree = after.connected([min(nodes)])
-        nodes |= {on_way for node in nodes & tree.keys() for on_way, _ in way_back(tree, node)}
+        nodes |= {on_way for node in nodes & tree.keys() for on_way, _ in path_to_root(tree, node)}
     return Location(trip, wiring.zone(nodes), cut_off, tuple(doubts))

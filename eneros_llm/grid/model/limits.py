@@ -93,14 +93,14 @@ class Limits:
         band: tuple[Floats, Floats] | None = None,
         broken: bool = True,
     ) -> Violation:
-        """A row's value beside the nearer of its limits: its own, or those in `band`."""
+        """Returns the violation of a row's nearer limit: its own, or that in `band`."""
         lower, upper = band or (self.lower, self.upper)
         value, low, high = float(value), lower.item(row), upper.item(row)
         limit, side = (high, "above") if value - high >= low - value else (low, "below")
         if not broken:
             is_past = max(value - high, low - value) > self.tolerance.item(row)
             side = f"stays {side}" if is_past else "at"
-        wording, fields = _wording(self.rows[row], side, limit)
+        wording, fields = _template(self.rows[row], side, limit)
         message = Text.pair(wording % value, wording.zh % value)
         return Violation(message=message, value=value, **fields)
 
@@ -116,7 +116,7 @@ class Limits:
         return self.rows[row][0] if highest[row := highest.argmax()] else None
 
     def worst_first(self, excess: Floats) -> list[int]:
-        """The rows that are broken."""
+        """Returns the rows whose limits are broken, worst first."""
         (rows,) = (excess > 1).nonzero()
         return list(rows[(-excess[rows]).argsort()].tolist())
 
@@ -138,8 +138,8 @@ def angle_limits(branches: pd.DataFrame) -> pd.DataFrame:
 
 
 @lru_cache(_REMEMBERED_WORDINGS)
-def _wording(reading: tuple[Ref, str], side: str, limit: float) -> tuple[Text, dict[str, Any]]:
-    """All of a violation but its value: a large grid has hundreds, in every simulation."""
+def _template(reading: tuple[Ref, str], side: str, limit: float) -> tuple[Text, dict[str, Any]]:
+    """Returns all of a violation but its value. A large grid has hundreds in every simulation."""
     ref, column = reading
     rule, name, unit, _, decimals = QUANTITIES[column]
     wording = Text(

@@ -17,7 +17,7 @@ from eneros_llm.domain import InputError, Ref, suggest
 from eneros_llm.grid.model.areas import Areas
 from eneros_llm.grid.model.kernel import KernelCase, Model, UnmodelledError
 from eneros_llm.grid.model.limits import Limits
-from eneros_llm.grid.model.power_flow import Flow, Solver, Values, run_power_flow, write
+from eneros_llm.grid.model.power_flow import Flow, Solver, Values, run_power_flow, write_cell
 from eneros_llm.grid.model.topology import Topology
 from eneros_llm.grid.model.wiring import Wiring
 from eneros_llm.grid.tables.columns import AT_A_BUS, ELEMENTS, demand_mw, fingerprint
@@ -115,7 +115,7 @@ class Network:
         self._known.add((ref, column))
 
     def nodes_of(self, ref: Ref) -> list[Ref]:
-        """Where an element sits in the wiring: itself, its bus, or both of its sides."""
+        """Returns an element's nodes in the wiring: itself, its bus, or both of its sides."""
         if ref.element == "dcline":
             return [Ref("bus", int(self.cell(ref, end))) for end in ("from_bus", "to_bus")]
         if ref.element == "switch":
@@ -155,18 +155,18 @@ class Network:
         table = self._table(element).copy()
         for (ref, column), value in values.items():
             if ref.element == element:
-                write(table, ref.index, column, value)
+                write_cell(table, ref.index, column, value)
         return table
 
     def export(self, values: Values) -> pp.pandapowerNet:
         net = copy.deepcopy(self.filed)
         for (ref, column), value in values.items():
-            write(net[ref.element], ref.index, column, value)
+            write_cell(net[ref.element], ref.index, column, value)
         run_power_flow(net)
         return net
 
     def solve_plainly(self, values: Values, topology: Topology, *, q_limits: bool = False) -> Flow:
-        """pandapower's flow, remembered by what is live: dead switching changes no equation."""
+        """Solves with pandapower, cached by what is live: dead switching changes no equation."""
         live = topology.live
         key = (
             q_limits,

@@ -20,9 +20,9 @@ from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.domain import Ref, checked
 from eneros_llm.grid.model.limits import PAST_Q_LIMIT_MVAR, Limits
 from eneros_llm.grid.model.tap_models import with_true_taps
-from eneros_llm.grid.model.zip_loads import solve_by_own_shares
+from eneros_llm.grid.model.zip_loads import solve_zip_loads
 from eneros_llm.grid.tables.columns import ELEMENTS, SWITCHED, TERMINALS, Floats, numbers
-from eneros_llm.grid.tables.numbering import compacted, take_results
+from eneros_llm.grid.tables.numbering import compacted, copy_results
 from eneros_llm.grid.tables.ratings import restate_loading, with_charging_switched
 from eneros_llm.i18n import Text
 
@@ -61,7 +61,7 @@ class Flow:
         return self.tables().get(element, pd.DataFrame()).copy()
 
 
-def write(table: pd.DataFrame, index: int, column: str, value: float) -> None:
+def write_cell(table: pd.DataFrame, index: int, column: str, value: float) -> None:
     if not isinstance(value, bool) and table[column].dtype != float:
         table[column] = numbers(table, column)
     table.at[index, column] = value
@@ -75,11 +75,11 @@ def run_power_flow(net: pp.pandapowerNet, q_limits: bool = False) -> str | None:
     try:
         with quietly():
             twin = compacted(_without_blocked_links(with_charging_switched(with_true_taps(net))))
-            solved = solve_by_own_shares(twin, partial(_runpp, q_limits=q_limits))
+            solved = solve_zip_loads(twin, partial(_runpp, q_limits=q_limits))
             if net.switch.in_ka[net.switch.et == "b"].notna().any():
                 with suppress(ValueError):  # switches in a ring share current in no defined way
                     compute_switch_flows(solved)
-            take_results(net, solved)
+            copy_results(net, solved)
             restate_loading(net)
     except pp.LoadflowNotConverged:
         failure = DIVERGES
@@ -93,7 +93,7 @@ def run_power_flow(net: pp.pandapowerNet, q_limits: bool = False) -> str | None:
 
 
 def _without_blocked_links(net: pp.pandapowerNet) -> pp.pandapowerNet:
-    """A DC line with a dead end is blocked. pandapower would go on injecting at its live end."""
+    """Blocks each DC line with a dead end, as pandapower would go on injecting at its live end."""
     links = net.dcline
     if not links.in_service.any():
         return net
@@ -107,16 +107,16 @@ def _runpp(net: pp.pandapowerNet, q_limits: bool) -> pp.pandapowerNet:
     """A copy, solved from pandapower's own start or, as MATPOWER does, from the file's voltages."""
     solve = partial(pp.runpp, numba=False, lightsim2grid=False, enforce_q_lims=q_limits)
     try:
-        solve(solved := _scratch(net))
+        solve(solved := _scratch_copy(net))
     except pp.LoadflowNotConverged:
         vm_pu, va_degree = numbers(net.bus, "filed_vm_pu"), numbers(net.bus, "filed_va_degree")
         if not (vm_pu > 0).all() or not np.ptp(va_degree) > 0:
             raise
-        solve(solved := _scratch(net), init_vm_pu=vm_pu, init_va_degree=va_degree)
+        solve(solved := _scratch_copy(net), init_vm_pu=vm_pu, init_va_degree=va_degree)
     return solved
 
 
-def _scratch(net: pp.pandapowerNet) -> pp.pandapowerNet:
+def _scratch_copy(net: pp.pandapowerNet) -> pp.pandapowerNet:
     """A copy for one solve. pandapower adds rows to its tables, and leaves them if it raises."""
     tables = {
         name: table.copy()
@@ -143,14 +143,14 @@ def _losses_mw(net: pp.pandapowerNet) -> float:
 
 
 def _carrying_links(net: pp.pandapowerNet) -> np.ndarray:
-    """By DC line, whether it is in service with both ends live."""
+    """Whether each DC line is in service with both ends live."""
     if net.dcline.empty:
         return np.zeros(0, bool)
     ends = [net.res_bus.vm_pu.loc[net.dcline[end]].notna() for end in ("from_bus", "to_bus")]
     return np.asarray(np.all(ends, axis=0) & (numbers(net.dcline, "in_service") > 0))
 
 
-def _passes_q_limits(net: pp.pandapowerNet) -> bool:
+def _exceeds_q_limits(net: pp.pandapowerNet) -> bool:
     """Whether a running unit of a solved grid, other than a slack, is past a reactive limit."""
 
     def running(table: pd.DataFrame) -> np.ndarray:
@@ -180,8 +180,8 @@ class Solver:
 
     @lazy
     def options(self) -> dict[str, Any]:
-        """What `runpp` makes of its defaults on this grid."""
-        net, asked = _scratch(self._base), inspect.signature(pp.runpp).parameters
+        """The options that `runpp` works out from its defaults on this grid."""
+        net, asked = _scratch_copy(self._base), inspect.signature(pp.runpp).parameters
         defaults = {name: asked[name].default for name in asked.keys() - {"net", "kwargs"}}
         _init_runpp_options(net, **defaults, numba=False, lightsim2grid=False)
         return dict(net["_options"])
@@ -189,7 +189,7 @@ class Solver:
     def solve(self, values: Values, q_limits: bool = False) -> Flow:
         changed = {name: self._base[name].copy() for name in {ref.element for ref, _ in values}}
         for (ref, column), value in values.items():
-            write(changed[ref.element], ref.index, column, value)
+            write_cell(changed[ref.element], ref.index, column, value)
         net = pp.pandapowerNet({**self._base, **changed})
         readings = np.full(len(self._limits.rows), np.nan)
         if not (net.ext_grid.in_service.any() or (net.gen.in_service & net.gen.slack).any()):
@@ -206,5 +206,5 @@ class Solver:
                 usable = np.isfinite(solved) & numbers(net[table], "in_service", 1).astype(bool)
                 readings[rows] = np.where(usable, solved, np.nan)
         readings.flags.writeable = False
-        passes = not q_limits and _passes_q_limits(net)
+        passes = not q_limits and _exceeds_q_limits(net)
         return Flow(readings, None, _losses_mw(net), lambda: tables, passes)

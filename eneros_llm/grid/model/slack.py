@@ -69,7 +69,7 @@ class Takeover:
         self._devices = {device for *_, device in links}
         self._islands = lru_cache(_REMEMBERED_SWITCHINGS)(self._find_islands)
         self._read_tables(net)
-        island = self._label(normally_open)
+        island = self._island_labels(normally_open)
         own = sorted({int(island[node[unit]]) for unit in units})
         self._systems = [island[: self._buses] == label for label in own]
 
@@ -86,7 +86,7 @@ class Takeover:
         at = island[self._bus["gen"]]
         if fed[at].all():
             return ()
-        cells, largest = self._with(values), {}
+        cells, largest = self._columns_with(values), {}
         size_mw, demand = self._sizes_mw(cells), self._demand_mw(cells)
         fed = fed.copy()
         fed[at[(cells["gen", "slack"] * self._running(cells) > 0)]] = True
@@ -108,7 +108,7 @@ class Takeover:
         """The bus of a generator that has taken over."""
         return Ref("bus", int(self._net.bus.index[self._bus["gen"][self._row[gen]]]))
 
-    def could_follow(self, dead: Flags, bus_demand_mw: Floats) -> Flags:
+    def may_move_slack(self, dead: Flags, bus_demand_mw: Floats) -> Flags:
         """For each row of buses that the file's sources do not reach, whether they have so much
         of the load that one of their islands might have the most."""
         load_mw = np.reshape(self._systems, (-1, self._buses)) * np.fmax(bus_demand_mw, 0)
@@ -133,8 +133,8 @@ class Takeover:
             if name != "load":
                 self._other_demand_mw[net.bus.index.get_loc(net[name].bus.at[index])] += mw
 
-    def _label(self, gone: frozenset[Ref]) -> Ints:
-        """By node, its island, with those devices open and those nodes out."""
+    def _island_labels(self, gone: frozenset[Ref]) -> Ints:
+        """Returns each node's island, with the devices and nodes in `gone` open or out."""
         kept = np.ones(self._ends.shape[1], bool)
         kept[[row for ref in gone for row in self._links_of.get(ref, ())]] = False
         graph = copy.copy(self._graph)
@@ -142,13 +142,13 @@ class Takeover:
         return np.asarray(csgraph.connected_components(graph, directed=False)[1], np.intp)
 
     def _find_islands(self, gone: frozenset[Ref]) -> tuple[Ints, Flags]:
-        """By bus, its island, and by island, whether one of the file's sources feeds it."""
-        island = self._label(gone)
+        """Returns each bus's island, and whether one of the file's sources feeds each island."""
+        island = self._island_labels(gone)
         fed = np.zeros(island.max() + 1, bool)
         fed[island[self._source_nodes]] = True
         return island[: self._buses], fed
 
-    def _with(self, values: Values) -> Columns:
+    def _columns_with(self, values: Values) -> Columns:
         cells = {name: column.copy() for name, column in self._cells.items()}
         for (ref, column), value in values.items():
             if (ref.element, column) in cells:
@@ -170,7 +170,7 @@ class Takeover:
         return self._other_demand_mw + self._by_bus("load", _power_mw(cells, "load"))
 
     def _supply_mw(self, cells: Columns, size_mw: Floats, live: Flags) -> Floats:
-        """By bus: each `gen` at its most, and the other units and the DC lines as they run."""
+        """Sums supply by bus: each `gen` at its most, other units and DC lines as they run."""
         links = link_outputs(cells["dcline", "p_mw"], *self._link_losses)
         links *= live[self._bus["dcline"]].reshape(2, -1).all(axis=0)
         given = {

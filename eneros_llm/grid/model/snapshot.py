@@ -74,7 +74,7 @@ class Snapshot:
         return self.status.revision
 
     def as_status(self) -> Status:
-        """What `of` makes this snapshot from, simulated changes included."""
+        """Returns the status from which `of` would make this snapshot, with simulated changes."""
         values = tuple(Change.of(*cell, value) for cell, value in self.values.items())
         return self.status.model_copy(update={"values": values})
 
@@ -96,12 +96,12 @@ class Snapshot:
         return replace(self, values=frozen, topology=topology, origin=origin, moved=moved)
 
     def topology_with(self, opened: frozenset[Ref]) -> Topology:
-        """What the topology would be with those devices open, and all others closed."""
+        """Returns the topology with the `opened` devices open, and all others closed."""
         return Topology(self.network.wiring, opened, self.values)
 
     @property
     def solved_values(self) -> Values:
-        """What the solvers get: `values`, with each acting slack marked as a slack."""
+        """The values that the solvers get: `values`, with each acting slack marked as a slack."""
         acting = {(gen, "slack"): True for gen in self.topology.acting_slacks}
         return {**self.values, **acting} if acting else self.values
 
@@ -123,13 +123,13 @@ class Snapshot:
         return default if value is None else value
 
     def available_mw(self, unit: Ref) -> float:
-        """What a renewable unit could give now: as its profile offers, or else as filed."""
+        """The MW that a renewable unit could give now: as its profile offers, or as filed."""
         filed = max(self.network.cell(unit, "p_mw") or 0, self.value(unit, "p_mw", 0))
         return float(self.offered.get(unit, filed) * self.value(unit, "scaling", 1))
 
     @lazy
     def offered(self) -> dict[Ref, float]:
-        """`status.available`, by unit."""
+        """The MW that each unit's profile offers now, from `status.available`."""
         return {change.ref: change.value for change in self.status.available}
 
     def output(self, element: Ref, field: str = "p_mw") -> float:
@@ -202,19 +202,19 @@ class Snapshot:
         solve = partial(self.network.solve_plainly, self.solved_values, self.topology)
         return Flow(readings, None, losses_mw, lambda: solve(q_limits=q_limits).tables())
 
-    def simulating(self) -> "Snapshot":
+    def with_warm_start(self) -> "Snapshot":
         """The same grid, as the origin whose solution warm-starts all that is derived from it."""
         twin = replace(self, plain=False, origin=None, moved={})
         vars(twin).update(case=self.case, bus_demand_mw=self.bus_demand_mw)
         return twin
 
-    def confirming(self) -> "Snapshot":
+    def with_pandapower(self) -> "Snapshot":
         """The same grid, with plain pandapower to solve it and all that is derived from it."""
-        return replace(self, plain=True, baseline=self.baseline and self.baseline.confirming())
+        return replace(self, plain=True, baseline=self.baseline and self.baseline.with_pandapower())
 
     def solved_afresh(self, *, q_limits: bool = False) -> "Snapshot":
         """The same grid with a run of plain pandapower of its own, not one that was remembered."""
-        twin = self.confirming()
+        twin = self.with_pandapower()
         solve = partial(self.network.solver.solve, self.solved_values, q_limits)
         vars(twin)["flow"] = on_worker_sync(solve)
         return twin
@@ -226,7 +226,7 @@ class Snapshot:
             return joined([element])
         return Text("{ref} ({name!s:.60})", ref=element, name=name)
 
-    def noting(self, **status: Any) -> "Snapshot":
+    def with_status(self, **status: Any) -> "Snapshot":
         """The same grid with other entries in its status, which change no equation."""
         twin = replace(self, status=self.status.model_copy(update=status))
         vars(twin).update({key: vars(self)[key] for key in _SOLVED if key in vars(self)})
@@ -234,20 +234,20 @@ class Snapshot:
 
     @lazy
     def switched_as_baseline(self) -> "Snapshot":
-        """The baseline's switching, with the loads and the setpoints of now."""
+        """The grid with the baseline's switching, and the present loads and setpoints."""
         opened = (self.baseline or self).topology.open
         return self.apply(switching(d, d not in opened) for d in opened ^ self.topology.open)
 
-    def customers_own(self, load: Ref, field: str) -> float:
+    def customer_demand(self, load: Ref, field: str) -> float:
         """A load's `p_mw` or `q_mvar` as its customer asks for it, whatever a proposal has set."""
-        return float(self._set_aside.get((load, field), self.value(load, field, 0)))
+        return float(self._stored_demand.get((load, field), self.value(load, field, 0)))
 
     @lazy
-    def _set_aside(self) -> Values:
+    def _stored_demand(self) -> Values:
         return {(change.ref, change.field): change.value for change in self.status.demand}
 
-    def owed(self, load: Ref, field: str) -> Any:
-        """The value of a load's field, nearest to the present one, at which it lacks nothing.
+    def full_demand(self, load: Ref, field: str) -> Any:
+        """The value of a load's field, nearest to the present one, at which none of it is shed.
 
         To draw more is no lack, and a controllable load with supply may be anywhere in its range.
         """
@@ -255,7 +255,7 @@ class Snapshot:
             now, filed = self.value(load, field), self.network.cell(load, field)
             gives = self.value(load, "p_mw", 0) < 0 or self.value(load, "q_mvar", 0) < 0
             return filed if gives and field == "scaling" else max(now, filed)
-        now, own = self.value(load, field, 0), self.customers_own(load, field)
+        now, own = self.value(load, field, 0), self.customer_demand(load, field)
         low, high = own, math.inf if field == "p_mw" else own
         is_free = self.value(load, "controllable") and self.value(load, "in_service")
         if is_free and self.is_live(load) and (scaling := self.network.cell(load, "scaling")):
@@ -264,14 +264,14 @@ class Snapshot:
             high = max(high, self.value(load, f"max_{field}", own * scaling) / scaling)
         return float(min(max(now, low), high))
 
-    def lacks(self, load: Ref) -> list[Change]:
-        """The changes that would give a load all that it is owed."""
-        owed = {field: self.owed(load, field) for field in ("p_mw", "q_mvar", *_SHEDDING)}
+    def restoring_changes(self, load: Ref) -> list[Change]:
+        """Returns the changes that would bring a load back to its full demand."""
+        owed = {field: self.full_demand(load, field) for field in ("p_mw", "q_mvar", *_SHEDDING)}
         return [Change.of(load, f, to) for f, to in owed.items() if to != self.value(load, f, 0)]
 
     @lazy
     def demand_mw(self) -> dict[Ref, float]:
-        """What each consumer draws when it has supply."""
+        """The MW that each consumer draws when it has supply."""
         demand = dict(self.network.demand_mw)
         for load in {ref for ref, _ in self.values if ref.element == "load"}:
             demand[load] = self._drawn(load)
@@ -315,8 +315,8 @@ class Snapshot:
         cell, shed = self.network.cell, {}
         moved = {r for r, f in self.values if f in _SHEDDING and r.element == "load"}
         for load in sorted(moved.union(change.ref for change in self.status.demand)):
-            if cell(load, "in_service") and self.lacks(load):
-                mw = self.owed(load, "p_mw") * cell(load, "scaling") - self._drawn(load)
+            if cell(load, "in_service") and self.restoring_changes(load):
+                mw = self.full_demand(load, "p_mw") * cell(load, "scaling") - self._drawn(load)
                 shed[load] = max(mw, 0.0) if self.value(load, "p_mw", 0) >= 0 else 0.0
         return shed
 
@@ -332,7 +332,7 @@ class Snapshot:
 
     @property
     def asked_mw(self) -> float:
-        """What all the consumers would draw, were none cut off or shed."""
+        """The MW that all the consumers would draw if none were cut off or shed."""
         return float(self.bus_demand_mw.sum()) + sum(self.shed.values())
 
     def _drawn(self, load: Ref) -> float:
@@ -346,7 +346,7 @@ class Snapshot:
 
     @lazy
     def locked(self) -> frozenset[Ref]:
-        """What cannot be operated: all that is tagged or known to be stuck."""
+        """The elements that cannot be operated: all that are tagged or known to be stuck."""
         return self.status.stuck | {tag.element for tag in self.status.tags}
 
     @property

@@ -17,7 +17,7 @@ def with_true_taps(net: pp.pandapowerNet) -> pp.pandapowerNet:
     tables |= _own_characteristics(tables, net.get(_STEPS, pd.DataFrame()))
     for name in tables.keys() - {_STEPS}:
         for tap in CHANGERS:
-            tables[name] = _shifting_only(tables[name], tap)
+            tables[name] = _as_ideal_shifters(tables[name], tap)
     if "trafo3w" in tables:
         tables["trafo3w"] = _in_phase_at_star_point(tables["trafo3w"])
     if all(table is net.get(name) for name, table in tables.items()):
@@ -48,7 +48,7 @@ def _own_characteristics(
     return restated
 
 
-def _shifting_only(table: pd.DataFrame, tap: str) -> pd.DataFrame:
+def _as_ideal_shifters(table: pd.DataFrame, tap: str) -> pd.DataFrame:
     """Makes each phase shifter that keeps the ratio an ideal one, a single step from its neutral.
 
     pandapower solves a symmetrical shifter as a quadrature booster, and cannot solve an ideal one
@@ -85,7 +85,7 @@ def _shifting_only(table: pd.DataFrame, tap: str) -> pd.DataFrame:
 
 
 def _in_phase_at_star_point(table: pd.DataFrame) -> pd.DataFrame:
-    """pandapower ignores a tap at the star point whose angle is blank."""
+    """Fills in the blank angle of a tap at the star point, which pandapower would ignore."""
     if not _is_set(table, "tap_at_star_point").any():
         return table
     return table.assign(tap_step_degree=numbers(table, "tap_step_degree", 0))

@@ -8,12 +8,12 @@ import networkx as nx
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.domain import Ref
 from eneros_llm.grid.model.power_flow import Values
-from eneros_llm.grid.model.wiring import Link, Tree, Wiring, way_back
+from eneros_llm.grid.model.wiring import Link, Tree, Wiring, path_to_root
 
 
 @dataclass(frozen=True)
 class Feeder:
-    """What hangs together beyond an infeed's substation. A radial feeder has one head."""
+    """A connected part of the grid beyond an infeed's substation. A radial one has one head."""
 
     heads: tuple[Ref, ...]
     nodes: frozenset[Ref]
@@ -35,7 +35,7 @@ class Topology:
 
     @lazy
     def sources(self) -> list[Ref]:
-        """What feeds the grid: the file's sources that are switched in, and the acting slacks."""
+        """The elements that feed the grid: the file's sources that are on, and acting slacks."""
         return [*(s for s in self.wiring.sources if s not in self.open), *self.acting_slacks]
 
     @lazy
@@ -51,7 +51,7 @@ class Topology:
 
     def supply_path(self, node: Ref) -> list[Ref]:
         """The branches on the shortest way from a live node to a source, and then that source."""
-        way = [node, *(link.other(near) for near, link in way_back(self.live, node))]
+        way = [node, *(link.other(near) for near, link in path_to_root(self.live, node))]
         branches = [each for each in way[1:-1] if each.element not in ("bus", "switch")]
         return [*branches, self.roots[way[-1]]]
 
@@ -72,7 +72,7 @@ class Topology:
 
     @property
     def loops(self) -> int:
-        """Independent live loops. A path between two infeeds is one."""
+        """The number of independent live loops. A path between two infeeds is one."""
         return len(self.live_links) - len(self.live) + len(self.roots)
 
     @lazy

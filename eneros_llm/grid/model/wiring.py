@@ -41,8 +41,8 @@ def switching(device: Ref, closed: bool) -> Change:
     return Change.of(device, "closed" if device.element == "switch" else "in_service", closed)
 
 
-def way_back(tree: Tree, node: Ref) -> Iterator[tuple[Ref, Link]]:
-    """From `node` to the root: each node on the way, and the link on which one leaves it."""
+def path_to_root(tree: Tree, node: Ref) -> Iterator[tuple[Ref, Link]]:
+    """Yields each node from `node` to the root, with the link on which one leaves it."""
     while link := tree[node]:
         yield node, link
         node = link.other(node)
@@ -80,7 +80,7 @@ class Wiring:
         return self._through.get(device, [])
 
     def spread(self, starts: Iterable[Ref], passable: Callable[[Link, Ref], bool]) -> Tree:
-        """Breadth-first from `starts`, wherever `passable(link, far node)` allows."""
+        """Searches breadth-first from `starts`, wherever `passable(link, far node)` allows."""
         tree: Tree = dict.fromkeys(starts)
         queue = deque(tree)
         while queue:

@@ -21,7 +21,7 @@ Solve = Callable[[pp.pandapowerNet], pp.pandapowerNet]
 """From a grid to a solved copy of it."""
 
 
-def solve_by_own_shares(net: pp.pandapowerNet, solve: Solve) -> pp.pandapowerNet:
+def solve_zip_loads(net: pp.pandapowerNet, solve: Solve) -> pp.pandapowerNet:
     """A solved copy, whose results are those of the grid's own loads and wards."""
     dependent = np.any([numbers(net.load, column, 0) for column in VOLTAGE_DEPENDENCE], axis=0)
     if not dependent.any():
@@ -29,7 +29,7 @@ def solve_by_own_shares(net: pp.pandapowerNet, solve: Solve) -> pp.pandapowerNet
     loads, own_wards = net.load[dependent], len(net.ward)
     others = net.load.assign(in_service=net.load.in_service & ~dependent)
     others[VOLTAGE_DEPENDENCE] = 0.0
-    power, impedance, current = _parts(loads)
+    power, impedance, current = _zip_parts(loads)
     vm_pu = np.ones(len(loads))
     for _ in range(_MOST_SOLVES):
         columns = np.vstack([power + current * vm_pu / 2, impedance + current / vm_pu / 2])
@@ -47,8 +47,8 @@ def solve_by_own_shares(net: pp.pandapowerNet, solve: Solve) -> pp.pandapowerNet
     raise pp.LoadflowNotConverged("the voltage-dependent loads do not settle")
 
 
-def _parts(loads: pd.DataFrame) -> tuple[Floats, Floats, Floats]:
-    """At 1 pu, the constant power, impedance and current: each a row of MW and a row of Mvar."""
+def _zip_parts(loads: pd.DataFrame) -> tuple[Floats, Floats, Floats]:
+    """Returns the constant power, impedance and current at 1 pu, each as rows of MW and Mvar."""
     whole = np.array([numbers(loads, "p_mw"), numbers(loads, "q_mvar")]) * numbers(loads, "scaling")
     impedance, current = (
         whole * [numbers(loads, f"const_{kind}_{axis}_percent", 0) / 100 for axis in "pq"]

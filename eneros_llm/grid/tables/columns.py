@@ -49,7 +49,7 @@ def numbers(table: pd.DataFrame, column: str, default: Any = np.nan) -> Floats:
 
 
 def demand_mw(net: pp.pandapowerNet) -> dict[Ref, float]:
-    """What each consumer of the file draws when it has supply."""
+    """Returns the MW that each consumer of the file draws when it has supply."""
     demand: dict[Ref, float] = {}
     for name, columns in DEMAND.items():
         table = net[name]

@@ -43,8 +43,8 @@ def finding(severity: Severity, check: str, where: Ref | str, problem: str, mend
     return Finding(severity=severity, check=check, table=table, row=row, problem=problem, mend=mend)
 
 
-def holding(column: object, value: object) -> Text:
-    """What a row has in a column, where None is a blank."""
+def cell_text(column: object, value: object) -> Text:
+    """Says what a row has in a column, where None is a blank."""
     if value is None:
         return Text("has no {column}", column=column)
     return Text("has {column} = {value}", column=column, value=value)
@@ -58,7 +58,7 @@ def flagged(
     for row, cell in cells[bad].items() if bad.any() else ():
         blank = pd.api.types.is_scalar(cell) and pd.isna(cell)
         shown = f"{cell:.10g}" if isinstance(cell, float) else f"{cell!s:.40}"
-        problem = holding(cells.name, None if blank else shown)
+        problem = cell_text(cells.name, None if blank else shown)
         yield finding(severity, check, Ref(name, row), problem, mend)
 
 
@@ -71,7 +71,7 @@ def remark(
     rows: Iterable[int | None] = (None,),
     severity: Severity = "warning",
 ) -> None:
-    """Keep, with the grid, something that a reader left out or had to assume."""
+    """Records in the grid something that a reader left out or had to assume."""
     cells = finding(severity, check, table, problem, mend).model_dump(mode="json")
     if new := [cells | {"row": row} for row in rows]:
         old = net[REMARKS].to_dict("records") if REMARKS in net else []
@@ -79,7 +79,7 @@ def remark(
 
 
 def note_correction(net: pp.pandapowerNet, table: str, rows: Iterable[int], reading: str) -> None:
-    """Keep, with the grid, that a reader has changed these rows from what pandapower gave it."""
+    """Records in the grid that a reader has changed these rows from what pandapower gave it."""
     remark(net, CORRECTED, table, reading, Text("Nothing needs to be done"), rows, "note")
 
 
@@ -90,12 +90,12 @@ def remarks(net: pp.pandapowerNet) -> list[Finding]:
     return [validated(Finding, row, what) for row in given]
 
 
-def described(error: Exception) -> Text:
+def error_text(error: Exception) -> Text:
     """A library's error as a message shows it: its type, and the start of its text."""
     return Text("{kind}: {error!s:.200}", kind=type(error).__name__, error=error)
 
 
-def in_short(findings: Iterable[Finding]) -> list[str]:
+def summarise(findings: Iterable[Finding]) -> list[str]:
     """A line for each check: its first finding, and how many more it has."""
     by_check = defaultdict(list)
     for each in findings:

@@ -59,12 +59,12 @@ def require_sound(net: pp.pandapowerNet) -> None:
 
 
 def structural_errors(net: pp.pandapowerNet) -> Iterator[Finding]:
-    """Each stage can be checked only on tables that passed the one before."""
+    """Yields the errors by stages, each of which needs tables that passed the one before."""
     for stage in (
-        (_tables, _side_tables, _bases),
-        (_ids,),
-        (_cells, _references),
-        (_ratings, _switch_ends, _slack),
+        (_check_tables, _check_side_tables, _check_bases),
+        (_check_ids,),
+        (_check_cells, _check_references),
+        (_check_ratings, _check_switch_ends, _check_slack),
     ):
         errors = chain.from_iterable(check(net) for check in stage)
         if first := next(errors, None):
@@ -72,7 +72,7 @@ def structural_errors(net: pp.pandapowerNet) -> Iterator[Finding]:
     return iter(())
 
 
-def _tables(net: pp.pandapowerNet) -> Iterator[Finding]:
+def _check_tables(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name in TABLES:
         if not isinstance(table := net.get(name), pd.DataFrame):
             mend = Text("Save the grid again with pandapower")
@@ -88,7 +88,7 @@ def _tables(net: pp.pandapowerNet) -> Iterator[Finding]:
             yield _error("tables", name, problem, Text("Remove one"))
 
 
-def _side_tables(net: pp.pandapowerNet) -> Iterator[Finding]:
+def _check_side_tables(net: pp.pandapowerNet) -> Iterator[Finding]:
     mend = Text("Remove it, or save the grid again with pandapower")
     for name, kind in (("std_types", dict), ("profiles", pd.DataFrame)):
         held = net.get(name, {})
@@ -99,7 +99,7 @@ def _side_tables(net: pp.pandapowerNet) -> Iterator[Finding]:
             yield _error("tables", name, Text("is not a table"), mend)
 
 
-def _bases(net: pp.pandapowerNet) -> Iterator[Finding]:
+def _check_bases(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name, usual in (("f_hz", Text("50 or 60")), ("sn_mva", "1")):
         if not (isinstance(value := net.get(name), Real) and 0 < float(value) < np.inf):
             problem = term("finding", "is {value!s:.40}", value=value)
@@ -109,7 +109,7 @@ def _bases(net: pp.pandapowerNet) -> Iterator[Finding]:
             yield _error("values", name, problem, mend)
 
 
-def _ids(net: pp.pandapowerNet) -> Iterator[Finding]:
+def _check_ids(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name in ELEMENTS:
         if not len(ids := net[name].index):
             continue
@@ -123,7 +123,7 @@ def _ids(net: pp.pandapowerNet) -> Iterator[Finding]:
             yield _error("duplicate ids", Ref(name, twice), problem, Text("Renumber one"))
 
 
-def _cells(net: pp.pandapowerNet) -> Iterator[Finding]:
+def _check_cells(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name in ELEMENTS:
         if not len(table := net[name]):
             continue
@@ -135,7 +135,7 @@ def _cells(net: pp.pandapowerNet) -> Iterator[Finding]:
             needed = column in NEEDED.get(name, ())
             kind = None if dtype.kind in "biuf" else kind_of(name, str(column))
             if needed or kind == "number":
-                yield from _numbers(name, table[column], used & needed)
+                yield from _check_numbers(name, table[column], used & needed)
             elif kind == "flag" and column not in states_of(name):
                 odd = ~(table[column].isin([True, False]) | table[column].isna())
                 yield from flagged("error", "flags", name, table[column], odd, _TRUE_OR_FALSE)
@@ -146,7 +146,7 @@ def _cells(net: pp.pandapowerNet) -> Iterator[Finding]:
                 yield from flagged("error", "values", name, cells, odd, mend)
 
 
-def _numbers(name: str, cells: pd.Series, needed: np.ndarray) -> Iterator[Finding]:
+def _check_numbers(name: str, cells: pd.Series, needed: np.ndarray) -> Iterator[Finding]:
     values = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
     bad = (np.isnan(values) & cells.notna().to_numpy()) | (needed & ~np.isfinite(values))
     mend = Text("Give a number")
@@ -158,7 +158,7 @@ def _numbers(name: str, cells: pd.Series, needed: np.ndarray) -> Iterator[Findin
         yield from flagged("error", "values", name, cells, low, Text("Give a number above 0"))
 
 
-def _ratings(net: pp.pandapowerNet) -> Iterator[Finding]:
+def _check_ratings(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name in ("line", "trafo", "trafo3w", "switch"):
         for column in filter(_RATINGS.fullmatch, map(str, net[name].columns)):
             values = pd.to_numeric(net[name][column], errors="coerce").astype(float)
@@ -166,7 +166,7 @@ def _ratings(net: pp.pandapowerNet) -> Iterator[Finding]:
             yield from flagged("error", "values", name, net[name][column], tiny, mend)
 
 
-def _references(net: pp.pandapowerNet) -> Iterator[Finding]:
+def _check_references(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name in ELEMENTS:
         for column in columns_of(name) if len(table := net[name]) else ():
             if column in BUS_COLUMNS:
@@ -184,7 +184,7 @@ def _dangling(net: pp.pandapowerNet, name: str, ids: pd.Series, kind: str) -> It
     yield from flagged("error", "dangling references", name, ids, ~ids.isin(net[kind].index), mend)
 
 
-def _switch_ends(net: pp.pandapowerNet) -> Iterator[Finding]:
+def _check_switch_ends(net: pp.pandapowerNet) -> Iterator[Finding]:
     for code, name in SWITCHED.items() if len(net.switch) else ():
         if name != "bus" and len(own := net.switch[net.switch.et == code]):
             ends = net[name].loc[own.element.astype("int64"), list(TERMINALS[name])].to_numpy()
@@ -193,7 +193,7 @@ def _switch_ends(net: pp.pandapowerNet) -> Iterator[Finding]:
             yield from flagged("error", "dangling references", "switch", own.bus, astray, mend)
 
 
-def _slack(net: pp.pandapowerNet) -> Iterator[Finding]:
+def _check_slack(net: pp.pandapowerNet) -> Iterator[Finding]:
     if net.ext_grid.empty and not numbers(net.gen, "slack", 0).any():
         problem = Text("is empty and no generator is the slack, so there is no infeed")
         mend = Text("Add an ext_grid, or set slack on a generator")

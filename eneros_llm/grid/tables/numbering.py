@@ -27,7 +27,7 @@ def compacted(net: pp.pandapowerNet) -> pp.pandapowerNet:
     return twin
 
 
-def take_results(net: pp.pandapowerNet, twin: pp.pandapowerNet) -> None:
+def copy_results(net: pp.pandapowerNet, twin: pp.pandapowerNet) -> None:
     """Give `net` the solution of a twin, which may be compacted, under its own ids."""
     for name, table in twin.items():
         if name.startswith("res_") and isinstance(table, pd.DataFrame):

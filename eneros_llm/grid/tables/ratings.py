@@ -16,7 +16,7 @@ def rating_mva(table: pd.DataFrame) -> Floats:
 
 
 def is_charging(net: pp.pandapowerNet) -> np.ndarray:
-    """By ward, whether it stands for a transformer's charging, and so is on when that one is."""
+    """Whether each ward stands for a transformer's charging, and so is on when that one is."""
     return np.isin(numbers(net.ward, "charging_of_trafo"), net.trafo.index)
 
 
@@ -43,7 +43,7 @@ def charging_mvar(net: pp.pandapowerNet) -> Floats:
 
 
 def restate_loading(net: pp.pandapowerNet) -> None:
-    """In a solved network, make `loading_percent` one of apparent power where the rating is."""
+    """Bases a solved network's `loading_percent` on apparent power where the rating is in MVA."""
     for name in (name for name in MVA_RATED if "rating_mva" in net[name] and len(net[name])):
         solved, rating = net[f"res_{name}"], rating_mva(net[name])
         ends = [end.removesuffix("_bus") for end in TERMINALS[name]]

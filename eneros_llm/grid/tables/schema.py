@@ -69,7 +69,7 @@ def _kinds() -> dict[str, dict[str, str]]:
 
 
 def columns_of(table: str) -> list[str]:
-    """Those that pandapower defines, and the limits that it allows."""
+    """Returns the columns that pandapower defines for a table, and the limits that it allows."""
     limits = (f"{end}_{quantity}" for quantity in LIMITS.get(table, ()) for end in ("min", "max"))
     return [*_kinds().get(table, ()), *limits]
 
@@ -81,7 +81,7 @@ def states_of(table: str) -> tuple[str, ...]:
 
 
 def kind_of(table: str, column: str) -> str | None:
-    """`flag`, `number` or `text`. None for a column of the owner's own."""
+    """Returns a column's kind: `flag`, `number` or `text`, or None for one of the owner's own."""
     if kind := _kinds().get(table, {}).get(column):
         return kind
     if column in ("controllable", "in_service"):

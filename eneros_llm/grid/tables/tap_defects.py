@@ -11,7 +11,7 @@ import pandas as pd
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid.tables.columns import CHANGERS, TERMINALS, numbers
-from eneros_llm.grid.tables.findings import Finding, Severity, holding, note_correction, remark
+from eneros_llm.grid.tables.findings import Finding, Severity, cell_text, note_correction, remark
 from eneros_llm.grid.tables.schema import CHOICES
 from eneros_llm.i18n import Text, joined, listed
 
@@ -26,12 +26,12 @@ class _Defect(NamedTuple):
 
 
 def tap_defect(net: pp.pandapowerNet, trafo: Ref, position: float | None = None) -> str | None:
-    """Why moving a transformer's tap, to this position or else to any, would not have its effect.
+    """Says why moving a tap, to this position or else to any, would not have its effect.
 
     The reason is a sentence that lacks only the transformer as its subject. It is None for a tap
     changer that works.
     """
-    cells = _given(net[trafo.element].loc[trafo.index].to_dict())
+    cells = _filled_cells(net[trafo.element].loc[trafo.index].to_dict())
     if "tap_pos" not in cells and not _is_described(cells, "tap"):
         return Text("has no tap changer")
     positions = _positions(cells, "tap") if position is None else [position]
@@ -40,19 +40,19 @@ def tap_defect(net: pp.pandapowerNet, trafo: Ref, position: float | None = None)
 
 
 def tap_findings(net: pp.pandapowerNet) -> Iterator[Finding]:
-    """Each tap changer that the file describes, and that does not work.
+    """Yields a finding for each tap changer that the file describes and that does not work.
 
     It is an error if the changer has a type and a step, and its present ratio cannot be told.
     """
     for name in ("trafo", "trafo3w"):
         for row, record in net[name].filter(regex=_COLUMNS.pattern).to_dict("index").items():
-            cells = _given(record)
+            cells = _filled_cells(record)
             for tap in (tap for tap in CHANGERS if _is_described(cells, tap)):
                 if defect := _defect(net, name, cells, tap, _positions(cells, tap)):
                     yield Finding(check="taps", table=name, row=row, **defect._asdict())
 
 
-def settle_neutrals(net: pp.pandapowerNet) -> None:
+def fill_neutral_taps(net: pp.pandapowerNet) -> None:
     """Fills in a blank neutral position where the range is as long on each side of 0."""
     for name, tap in product(("trafo", "trafo3w"), CHANGERS):
         table, column = net.get(name, pd.DataFrame()), f"{tap}_neutral"
@@ -68,7 +68,7 @@ def settle_neutrals(net: pp.pandapowerNet) -> None:
             note_correction(net, name, table.index[blank], reading)
 
 
-def _given(cells: Mapping[Any, Any]) -> dict[str, Any]:
+def _filled_cells(cells: Mapping[Any, Any]) -> dict[str, Any]:
     """The cells that are not blank. A side or a type that is none of the choices is a blank."""
     return {
         column: cell
@@ -110,7 +110,7 @@ def _defect(
     net: pp.pandapowerNet, name: str, cells: Mapping[str, Any], tap: str, positions: Iterable[float]
 ) -> _Defect | None:
     def idle(column: str, mend: str) -> _Defect:
-        has = holding(column, cells.get(column))
+        has = cell_text(column, cells.get(column))
         if column in (f"{tap}_side", f"{tap}_neutral") and _may_be_off_neutral(cells, tap):
             return _Defect(Text("{has}, so its ratio is not known", has=has), mend, "error")
         return _Defect(Text("{has}, so its tap position has no effect", has=has), mend)

@@ -80,7 +80,7 @@ _WORD_START = re.compile(
 
 
 def words(heading: Any) -> str:
-    """`TotalLoad_[MW]` as `total load mw`."""
+    """Returns a heading as plain words: `TotalLoad_[MW]` becomes `total load mw`."""
     text = unicodedata.normalize("NFKC", "" if heading is None else str(heading)[:200])
     text = folded(_WORD_START.sub(" ", text))
     for spelled, symbol in _IN_SYMBOLS.items():
@@ -98,12 +98,12 @@ def role(heading: Any) -> str | None:
 
 
 def is_second_best(heading: str) -> bool:
-    """A forecast, an extreme or an interval's end, which gives way to a plainer column."""
+    """Whether it names a forecast, an extreme or an interval's end, so a plainer column wins."""
     return bool(_SECOND_BEST.search(words(heading)))
 
 
-def marks(heading: str) -> Literal["start", "end"] | None:
-    """Which end of their intervals a heading says that its times are, if it says."""
+def interval_side(heading: str) -> Literal["start", "end"] | None:
+    """Returns the end of their intervals that a heading says that its times are, if it says."""
     text = words(heading)
     return "start" if _START.search(text) else "end" if _END.search(text) else None
 
@@ -112,15 +112,15 @@ def says_intervals_end(title: str) -> bool:
     return bool(_ENDING.search(words(title)))
 
 
-def is_of_issue(heading: str) -> bool:
+def is_publication_time(heading: str) -> bool:
     """Whether its times are when a row was published, and not when its value held."""
     return bool(_ISSUE.search(words(heading)))
 
 
 def rank_as_time(heading: str) -> tuple[bool, int, bool]:
-    """Of several columns of times, the one with the lowest rank times the rows."""
-    start_first = ("start", None, "end").index(marks(heading))
-    return is_of_issue(heading), start_first, is_second_best(heading)
+    """Ranks a column of times. Of several, the one with the lowest rank gives the rows' times."""
+    start_first = ("start", None, "end").index(interval_side(heading))
+    return is_publication_time(heading), start_first, is_second_best(heading)
 
 
 def is_utc(heading: str) -> bool:

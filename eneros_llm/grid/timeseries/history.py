@@ -18,7 +18,7 @@ from eneros_llm.grid.io.formats.cells import CellError
 from eneros_llm.grid.io.formats.sheets import Sheet, read_csv, read_xlsx
 from eneros_llm.grid.timeseries.headings import QUANTITY_NAMES, Quantity
 from eneros_llm.grid.timeseries.labels import label_columns, require_one_series, select
-from eneros_llm.grid.timeseries.resampling import spaced
+from eneros_llm.grid.timeseries.resampling import resample_evenly
 from eneros_llm.grid.timeseries.table_finder import Table, find_table
 from eneros_llm.grid.timeseries.timing import find_timing, read_times
 from eneros_llm.grid.timeseries.values import (
@@ -55,7 +55,7 @@ class History:
     notes: tuple[str, ...]
     """What had to be assumed, for the user to see."""
 
-    def following(self, steps: int) -> pd.DataFrame:
+    def future_rows(self, steps: int) -> pd.DataFrame:
         """The rows after the last value, as far as asked. NaN where the file does not reach."""
         index = pd.date_range(self.past.index[-1], periods=steps + 1, freq=self.step, name="time")
         rows = self.ahead.reindex(index[1:])
@@ -63,7 +63,7 @@ class History:
         return rows.assign(clock=rows.clock.fillna(on_the_wall))
 
     def until(self, time: datetime) -> "History":
-        """What was known at that time: of later rows, only the holidays. It may have no past."""
+        """Returns what was known at `time`: of later rows, only holidays. It may have no past."""
         index, end = self.past.index, pd.Timestamp(time)
         if not (index.tz and end.tz):
             index, end = index.tz_localize(None), end.tz_localize(None)
@@ -155,7 +155,7 @@ def _read(
     names = {name: table.headings[position] for name, position in columns.items()}
     values = pd.DataFrame(index=[row.number for row in table.rows])
     for name, position in columns.items():
-        with _placing(table, f"{names[name]:.40}"):
+        with _locate_errors(table, f"{names[name]:.40}"):
             values[name] = read_column(table, position, name, sheet.separator, mark)
     if not (valued := values.value.notna().to_numpy()).any():
         raise InputError(
@@ -165,13 +165,13 @@ def _read(
     unit = read_unit(table, names["value"], quantity)
     names["value"] = ", ".join([*chosen.labels, names["value"]])
     over_intervals = quantity == "price" or unit.is_energy
-    with _placing(table, Text("the time")):
+    with _locate_errors(table, Text("the time")):
         times = read_times(
             table, timing, valued, day_first=day_first, zone=zone, over_intervals=over_intervals
         )
     labels = [n for n in labels if n != columns["value"]]
     require_one_series(chosen, labels, times.clock, values.value)
-    even = spaced(values, times, zone)
+    even = resample_evenly(values, times, zone)
     rows, notes = even.table, [*times.notes, *even.notes, *unit.notes]
     rows["value"] = unit.factor * (mean_power(rows.value, even) if unit.is_energy else rows.value)
     if "holiday" in rows:
@@ -186,9 +186,9 @@ def _read(
 
 
 @contextmanager
-def _placing(table: Table, what: str) -> Iterator[None]:
+def _locate_errors(table: Table, what: str) -> Iterator[None]:
     try:
         yield
     except CellError as error:
         row = table.rows[error.position].number
-        raise error.placed(Text("in row {row}", row=row), what) from None
+        raise error.located(Text("in row {row}", row=row), what) from None

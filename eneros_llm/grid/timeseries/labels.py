@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from eneros_llm.domain import InputError
-from eneros_llm.grid.io.formats.cells import folded, is_nothing, is_number
+from eneros_llm.grid.io.formats.cells import folded, is_blank, is_number
 from eneros_llm.grid.timeseries.headings import CONDITIONS, names_a_place, names_an_id, role
 from eneros_llm.grid.timeseries.table_finder import Table
 from eneros_llm.i18n import Text, listed
@@ -30,7 +30,7 @@ def label_columns(table: Table, timing: Collection[int]) -> list[int]:
     sample = table.rows[:: len(table.rows) // _SAMPLE + 1]
     found = []
     for n, heading in enumerate(table.headings):
-        cells = [cell for row in sample if not is_nothing(cell := row.cell(n))]
+        cells = [cell for row in sample if not is_blank(cell := row.cell(n))]
         if n in timing or not cells or role(heading) in (*CONDITIONS, "unit"):
             continue
         are_words = not any(map(is_number, cells))
@@ -66,7 +66,7 @@ def _rows_of(table: Table, columns: list[int], label: str) -> Table | None:
     return None
 
 
-def choices(table: Table, column: int) -> str:
+def list_labels(table: Table, column: int) -> str:
     return listed(repr(str(cell))[:40] for cell in dict.fromkeys(table.column(column)) if cell)
 
 
@@ -89,7 +89,7 @@ def require_one_series(
             is_mixed = names_a_place(table.headings[n]) and rows.clock.is_unique and changes > 0.5
         if is_mixed:
             so_far = ", ".join([*chosen.labels, *filter(None, [chosen.heading])])
-            by, ids = table.headings[n], choices(table, n)
+            by, ids = table.headings[n], list_labels(table, n)
             mend = Text("Set column to one of {names}", names=ids)
             if so_far:
                 mend = Text(

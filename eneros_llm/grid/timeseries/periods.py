@@ -39,8 +39,8 @@ class Periods(NamedTuple):
     """The seconds to add to the start of each."""
 
 
-def whole(cells: Sequence[Any]) -> np.ndarray:
-    """A column of numbers that are part of the rows' times."""
+def read_whole_numbers(cells: Sequence[Any]) -> np.ndarray:
+    """Reads a column of whole numbers that are part of the rows' times."""
     known = {cell: _number(folded(cell)) for cell in set(cells)}
     values = np.array([known[cell] for cell in cells])
     for at in np.flatnonzero(values < 0).tolist():
@@ -123,12 +123,12 @@ def period_starts(
 
 
 def _highest_of_day(values: np.ndarray, midnight: np.ndarray) -> np.ndarray:
-    """For each row, the highest of its day's values."""
+    """Returns, for each row, the highest of its day's values."""
     return np.asarray(pd.Series(values).groupby(midnight).transform("max"))
 
 
 def _per_day(midnight: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """For each row, the periods in a day of 24 hours. A market may shorten them on some date."""
+    """Returns each row's periods in a day of 24 hours. A market may shorten them on some date."""
     days = pd.Series(numbers).groupby(midnight).agg(["max", "size"])
     own = days["max"].map(_COUNT_OF)
     if 2 * own.count() < len(own):
@@ -147,7 +147,7 @@ def _per_day(midnight: np.ndarray, numbers: np.ndarray) -> np.ndarray:
 def _with_extra_hour_in_place(
     midnight: np.ndarray, numbers: np.ndarray, count: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """An hour 25 that stands between two of the night's hours repeats the one before it."""
+    """Treats an hour 25 between two of the night's hours as a repeat of the one before it."""
     is_extra = (numbers == 25) & (count == 24)
     others = pd.Series(numbers).mask(is_extra).groupby(midnight)
     before, after = others.ffill().to_numpy(), others.bfill().to_numpy()
@@ -158,7 +158,7 @@ def _with_extra_hour_in_place(
 def _refuse_a_short_day(
     midnight: np.ndarray, since: np.ndarray, ends: np.ndarray, cells: Sequence[Any]
 ) -> None:
-    """A day of 23 hours would be read an hour early from the clocks' change on."""
+    """Refuses a day of 23 hours, which would be read an hour early from the clocks' change on."""
     for day in np.unique(midnight[ends == DAY - HOUR]).tolist():
         if goes_forward_somewhere(day):
             at = int(np.where((midnight == day) & (since < DAY - HOUR), since, -1).argmax())

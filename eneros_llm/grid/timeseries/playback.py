@@ -20,7 +20,7 @@ class Playback:
         self._step = self._times[1] - self._times[0] if len(self._times) > 1 else timedelta(hours=1)
         self.end: datetime = (self._times[-1] + self._step).to_pydatetime()
 
-    def starting(self, asked: datetime | None, reached: datetime | None) -> datetime:
+    def start_time(self, asked: datetime | None, reached: datetime | None) -> datetime:
         """The time asked for, or else where the last replay stopped."""
         first = self._times[0]
         start = pd.Timestamp(asked or reached or first + min(_LEAD_IN, (self.end - first) / 2))
@@ -38,7 +38,7 @@ class Playback:
         return time
 
     def after(self, time: datetime) -> datetime | None:
-        """When the next step begins, if there is one."""
+        """Returns the time at which the next step begins, if there is one."""
         step = self._times.searchsorted(time, side="right")
         return self._times[step].to_pydatetime() if step < len(self._times) else None
 

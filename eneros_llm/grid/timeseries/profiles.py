@@ -21,7 +21,7 @@ _SOURCES = {
 
 
 class Profiles:
-    """Each element's setpoint is its value in the file times the profile that it names."""
+    """A grid's profiles. An element's setpoint is its filed value times the profile it names."""
 
     def __init__(self, net: pp.pandapowerNet) -> None:
         tables = net.get("profiles") or {}
@@ -67,7 +67,7 @@ class Profiles:
 
 
 def _instants(stamps: pd.Series) -> pd.DatetimeIndex:
-    """SimBench writes German clock time, with an hour twice in autumn and one less in spring."""
+    """Reads SimBench's German clock times, with an hour twice in autumn and one less in spring."""
     try:
         clock = pd.DatetimeIndex(pd.to_datetime(stamps, format="%d.%m.%Y %H:%M"))
         return clock.tz_localize(_ZONE, ambiguous=~clock.duplicated())

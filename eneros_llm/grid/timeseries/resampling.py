@@ -20,7 +20,7 @@ _FEWEST_FOR_A_STEP = 8
 """Fewer values than this do not show that the empty rows between them are no gaps."""
 
 
-class Spaced(NamedTuple):
+class Resampled(NamedTuple):
     table: pd.DataFrame
     step: pd.Timedelta
     is_averaged: bool
@@ -29,7 +29,7 @@ class Spaced(NamedTuple):
     notes: list[str]
 
 
-def spaced(values: pd.DataFrame, times: Times, zone: str | None) -> Spaced:
+def resample_evenly(values: pd.DataFrame, times: Times, zone: str | None) -> Resampled:
     """The rows at even steps. `values` goes by the file's row numbers, and has a `value`."""
     rows = values.assign(clock=times.clock, offset=0 if times.offset is None else times.offset)
     rows["second"], ends = times.second, times.marks == "end"
@@ -46,9 +46,9 @@ def spaced(values: pd.DataFrame, times: Times, zone: str | None) -> Spaced:
     elif times.offset is None and zone:
         rows = _localised(rows, zone, times.marks)
     rows = _without_repeats(rows.assign(at=rows.clock - rows.offset), aware, ends, notes)
-    step, valued = _step(at := np.unique(rows["at"])), rows.value.notna()
+    step, valued = _choose_step(at := np.unique(rows["at"])), rows.value.notna()
     has_blanks = _FEWEST_FOR_A_STEP <= len(filled := np.unique(rows["at"][valued])) < len(at)
-    if is_thinned := has_blanks and (longer := _step(filled)) > step:
+    if is_thinned := has_blanks and (longer := _choose_step(filled)) > step:
         step, at = longer, filled
         notes.append(
             Text("Its values come every {n:g} minutes, with empty rows between them.", n=step / 60)
@@ -78,11 +78,11 @@ def spaced(values: pd.DataFrame, times: Times, zone: str | None) -> Spaced:
         index = index.tz_localize("UTC").tz_convert(zone or last)
         clock = index.tz_localize(None) if zone else clock
     table = table[values.columns].assign(clock=clock).set_axis(index.rename("time"))
-    return Spaced(table, pd.Timedelta(seconds=step), is_averaged, is_thinned, notes)
+    return Resampled(table, pd.Timedelta(seconds=step), is_averaged, is_thinned, notes)
 
 
 def _localised(rows: pd.DataFrame, zone: str, marks: str) -> pd.DataFrame:
-    """Of a time that the clock shows twice, the first is summer time, unless the file tells."""
+    """Puts rows in their zone. A time shown twice is first summer time, unless the file tells."""
     rows = rows.sort_values(["clock", "second"], kind="stable")
     clock, second = rows.clock.to_numpy(), rows.second.to_numpy()
     valued = rows.value.notna().to_numpy()
@@ -110,7 +110,7 @@ def _localised(rows: pd.DataFrame, zone: str, marks: str) -> pd.DataFrame:
 
 
 def _without_repeats(rows: pd.DataFrame, aware: bool, ends: bool, notes: list[str]) -> pd.DataFrame:
-    """Rows that say the same are one. Others may share a time only where the clocks went back."""
+    """Merges equal rows. Others may share a time only where the clocks went back."""
     rows = rows.sort_values("at", kind="stable")
     valued = rows.dropna(subset="value").drop_duplicates(["at", "value"])
     again = valued[valued["at"].duplicated()]
@@ -146,8 +146,8 @@ def _commonest(gaps: np.ndarray) -> tuple[int, float]:
     return int(sizes[counts.argmax()]), counts.max() / len(gaps)
 
 
-def _step(at: np.ndarray) -> int:
-    """Where the interval changes, the longer one. Where there is none, a usual one."""
+def _choose_step(at: np.ndarray) -> int:
+    """Chooses the step: the longer where the interval changes, a usual one where there is none."""
     if not len(gaps := np.diff(at)):
         raise InputError("all its rows are for one instant. Give each row its own time")
     step, share = _commonest(gaps)

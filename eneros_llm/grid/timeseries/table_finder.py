@@ -4,11 +4,11 @@ import re
 from typing import Any, NamedTuple
 
 from eneros_llm.domain import InputError
-from eneros_llm.grid.io.formats.cells import folded, is_nothing, is_number
+from eneros_llm.grid.io.formats.cells import folded, is_blank, is_number
 from eneros_llm.grid.io.formats.sheets import Row, Sheet
 from eneros_llm.grid.timeseries.headings import DATE_PARTS, TIMING, names_a_place, role
 from eneros_llm.grid.timeseries.periods import PER_DAY
-from eneros_llm.grid.timeseries.timestamps import stamp
+from eneros_llm.grid.timeseries.timestamps import read_stamp
 from eneros_llm.grid.timeseries.units import is_unit
 
 _TITLE_ROWS, _FOOTER_ROWS, _MOST_COLUMNS = 200, 20, 2000
@@ -46,8 +46,8 @@ def find_table(sheet: Sheet) -> Table:
     start += _heads_numbered_columns(rows[start : start + 2])
     # A comment is the header only where nothing stands between it and the data.
     above = [at for at in range(start) if at == start - 1 or not _is_comment(rows[at])]
-    at = max(above, key=lambda at: (_as_header(rows[at]), at), default=-1)
-    if at < 0 or not any(_as_header(rows[at])):
+    at = max(above, key=lambda at: (_header_score(rows[at]), at), default=-1)
+    if at < 0 or not any(_header_score(rows[at])):
         headings = [f"column {number + 1}" for number in range(width)]
         if _starts_with_date_parts(rows[start]):
             headings[:4] = *DATE_PARTS[:3], "period"
@@ -78,19 +78,19 @@ def _is_comment(row: Row) -> bool:
 
 
 def _is_data(cell: Any) -> bool:
-    return is_number(cell) or stamp(cell) is not None
+    return is_number(cell) or read_stamp(cell) is not None
 
 
 def _is_record(row: Row) -> bool:
-    cells = [cell for cell in row.cells if not is_nothing(cell)]
+    cells = [cell for cell in row.cells if not is_blank(cell)]
     # A number with its unit is refused later, by its row, and not here as "no rows".
     data = sum(_is_data(cell) or bool(_MEASURED.fullmatch(str(cell))) for cell in cells)
-    return data >= 2 or (len(cells) == 1 and stamp(cells[0]) is not None)
+    return data >= 2 or (len(cells) == 1 and read_stamp(cells[0]) is not None)
 
 
 def _heads_numbered_columns(rows: list[Row]) -> bool:
     """Whether the first row is a header such as time,1,2,3: it has no time where the next has."""
-    if len(rows) < 2 or any(map(stamp, rows[0].cells)):
+    if len(rows) < 2 or any(map(read_stamp, rows[0].cells)):
         return False
     first = next((n for n, cell in enumerate(rows[1].cells) if _is_data(cell)), 0)
     return not _is_data(rows[0].cell(first))
@@ -106,13 +106,13 @@ def _is_units(row: Row) -> bool:
     return not any(map(_is_data, row.cells))
 
 
-def _as_header(row: Row) -> tuple[int, int]:
-    """How many of its cells are known headings, and how many could be headings at all."""
+def _header_score(row: Row) -> tuple[int, int]:
+    """Counts a row's cells that are known headings, and those that could be headings at all."""
     names = [cell for cell in row.cells if cell is not None and not is_unit(cell)]
     if sum(cell is not None for cell in row.cells) < 2 and row.cells[0] is not None:
         return 0, 0
     roles = {role(cell) for cell in row.cells if not _is_data(cell)} - {None}
-    if any(stamp(cell) for cell in names):
+    if any(read_stamp(cell) for cell in names):
         return 0, 0
     return len(roles) + any(each in TIMING for each in roles), len(names)
 
@@ -123,32 +123,32 @@ def _records(rows: list[Row], header: Row | None) -> list[Row]:
         row
         for row in rows
         if not (header and row.cells == header.cells)
-        and (not _SUMMARY.fullmatch(folded(_first(row))) or any(map(stamp, row.cells)))
+        and (not _SUMMARY.fullmatch(folded(_first_cell(row))) or any(map(read_stamp, row.cells)))
     ]
     for _ in range(_FOOTER_ROWS):
         if not kept or (_is_record(kept[-1]) and not _is_worded(kept[-1], kept[len(kept) // 2])):
             break
-        if any(map(stamp, kept[-1].cells[:1])) or folded(_first(kept[-1]))[:1].isdigit():
+        if any(map(read_stamp, kept[-1].cells[:1])) or folded(_first_cell(kept[-1]))[:1].isdigit():
             break
         kept.pop()
     return kept
 
 
-def _first(row: Row) -> Any:
+def _first_cell(row: Row) -> Any:
     return next((cell for cell in row.cells if cell is not None), None)
 
 
 def _is_worded(row: Row, usual: Row) -> bool:
     """Whether it has a word, such as Average, where the usual row has its time."""
-    places = (row.cell(n) for n, cell in enumerate(usual.cells) if stamp(cell))
+    places = (row.cell(n) for n, cell in enumerate(usual.cells) if read_stamp(cell))
     return any(isinstance(cell, str) and not re.search(r"\d", cell) for cell in places)
 
 
 def _times_across(row: Row) -> dict[int, Any]:
-    """By column, the times of day or the periods that a header runs through, if it does."""
+    """Returns the times of day or the periods that a header runs through, by column, if any."""
     if len(row.cells) <= min(PER_DAY):
         return {}
-    stamps = {n: stamp(cell) for n, cell in enumerate(row.cells)}
+    stamps = {n: read_stamp(cell) for n, cell in enumerate(row.cells)}
     clocks = {n: row.cells[n] for n, found in stamps.items() if found and found.day is None}
     if len(clocks) >= min(PER_DAY):
         return clocks
@@ -167,15 +167,15 @@ def _times_down(header: Row, across: dict[int, Any], below: list[Row]) -> bool:
     """Whether the rows have times of day of their own, so that the header numbers places."""
     for n in (n for n in range(len(header.cells)) if n not in across):
         cells = [row.cell(n) for row in below]
-        times = {found.seconds for cell in cells if (found := stamp(cell))}
+        times = {found.seconds for cell in cells if (found := read_stamp(cell))}
         is_numbered = role(header.cells[n]) in ("hour", "period") and all(map(is_number, cells))
         if len(times) > 1 or (is_numbered and len(set(cells)) > 1):
-            return not any(map(stamp, across.values()))
+            return not any(map(read_stamp, across.values()))
     return False
 
 
 def _unfolded(header: Row, times: dict[int, Any], days: list[Row], titles: list[str]) -> Table:
-    """A row for each day, as a row for each time."""
+    """Turns a table with a row for each day into one with a row for each time."""
     others = [n for n in range(len(header.cells)) if n not in times]
     # A day's own total or peak is not the series.
     totals = [n for n in others if role(header.cells[n]) in ("load", "solar", "wind", "power")]

@@ -50,8 +50,8 @@ class Stamp(NamedTuple):
     """Seconds ahead of UTC."""
 
 
-def stamp(cell: Any) -> Stamp | None:
-    """A date, a time of day or both. Bare numbers are left to `numeric_stamp`."""
+def read_stamp(cell: Any) -> Stamp | None:
+    """Reads a date, a time of day or both. Bare numbers are left to `numeric_stamp`."""
     if isinstance(cell, datetime):
         day = cell.toordinal() - _EPOCH
         # A spreadsheet's 24:00 is a time on its first day.
@@ -60,11 +60,11 @@ def stamp(cell: Any) -> Stamp | None:
         return Stamp(cell.toordinal() - _EPOCH, None)
     if isinstance(cell, time | timedelta):
         return Stamp(None, _seconds(cell))
-    return _spelled(folded(cell)) if isinstance(cell, str) and len(cell) < 100 else None
+    return _parse_text(folded(cell)) if isinstance(cell, str) and len(cell) < 100 else None
 
 
 def numeric_stamp(cell: Any) -> Stamp | None:
-    """20240131, a spreadsheet's day number, or seconds or milliseconds since 1970."""
+    """Reads 20240131, a spreadsheet's day number, or seconds or milliseconds since 1970."""
     text = folded(cell).removesuffix(".0")
     if digits := _COMPACT.fullmatch(text):
         year, month, day, h, m, s = (int(part or 0) for part in digits.groups()[:6])
@@ -86,7 +86,7 @@ def _seconds(of: time | timedelta) -> int:
     return round(3600 * of.hour + 60 * of.minute + of.second + of.microsecond / 1e6)
 
 
-def _spelled(text: str) -> Stamp | None:
+def _parse_text(text: str) -> Stamp | None:
     if not _ISO.match(text):
         for pattern, usual in _RESPELLINGS:
             text = pattern.sub(usual, text)
@@ -118,7 +118,7 @@ def _has_month(text: str) -> bool:
     return bool(name) and len(re.findall(r"\d+", text)) == 2 and len(text) < 25
 
 
-def days(given: Sequence[int | str], cells: Sequence[Any], day_first: bool | None) -> list[int]:
+def to_days(given: Sequence[int | str], cells: Sequence[Any], day_first: bool | None) -> list[int]:
     """Each date as days since 1970."""
     first: dict[str, int] = {}
     for position, day in enumerate(given):

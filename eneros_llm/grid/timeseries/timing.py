@@ -12,7 +12,7 @@ from eneros_llm.grid.timeseries import headings, periods
 from eneros_llm.grid.timeseries.headings import DATE_PARTS, TIMING, role
 from eneros_llm.grid.timeseries.periods import Periods
 from eneros_llm.grid.timeseries.table_finder import Table
-from eneros_llm.grid.timeseries.timestamps import DAY, Stamp, days, numeric_stamp, stamp
+from eneros_llm.grid.timeseries.timestamps import DAY, Stamp, numeric_stamp, read_stamp, to_days
 from eneros_llm.grid.timeseries.zones import HOUR
 from eneros_llm.i18n import Text
 
@@ -58,9 +58,9 @@ def find_timing(table: Table) -> Timing:
         numbered = parts.get("time")
     dated = [n for n in ranked if samples[n].day is not None]
     if clock is None and numbered is None:
-        dated.sort(key=lambda n: headings.is_of_issue(names[n]) or not samples[n].seconds)
+        dated.sort(key=lambda n: headings.is_publication_time(names[n]) or not samples[n].seconds)
     has_parts = {"year", "month", "day"} <= parts.keys()
-    if has_parts and (not dated or headings.is_of_issue(names[dated[0]])):
+    if has_parts and (not dated or headings.is_publication_time(names[dated[0]])):
         date = [parts[part] for part in DATE_PARTS[:3]]
     elif not (date := dated[:1]):
         raise InputError("it has no column of dates. Head one time. Write it as 2024-01-31 23:45")
@@ -77,14 +77,14 @@ def read_times(
     zone: str | None,
     over_intervals: bool,
 ) -> Times:
-    """`over_intervals` says that the values are prices or energy, which no instant has."""
+    """Reads the rows' times. `over_intervals` is for prices or energy, which no instant has."""
     cells = table.column(source := timing.date[0])
     if len(timing.date) > 1:
-        ymd = (periods.whole(table.column(n)).tolist() for n in timing.date)
+        ymd = (periods.read_whole_numbers(table.column(n)).tolist() for n in timing.date)
         cells = ["{}-{}-{}".format(*day) for day in zip(*ymd, strict=True)]
     beside = timing.numbered if timing.clock is None else timing.clock
     stamps = _stamps(cells, "day", fill=beside is not None)
-    midnight = DAY * np.array(days([each.day or 0 for each in stamps], cells, day_first))
+    midnight = DAY * np.array(to_days([each.day or 0 for each in stamps], cells, day_first))
     # Beside a row for each day, an hour is that of the peak or the like.
     is_daily = timing.clock is None and pd.Index(midnight).is_unique
     if beside is not None and not is_daily and not any(each.seconds for each in stamps):
@@ -93,15 +93,15 @@ def read_times(
             is_utc = _is_utc(table, timing.date[0], source)
             zone, offset = ("UTC", np.zeros(len(cells), int)) if is_utc else (zone, None)
             clock, second = periods.period_starts(midnight, of_day, valued, zone)
-            return Times(clock, offset, second | _flagged(table, timing, clock), "period")
+            return Times(clock, offset, second | _clock_change_rows(table, timing, clock), "period")
         stamps = of_day
     offset = _offsets(stamps, cells)
     if offset is None and _is_utc(table, timing.date[0], source):
         offset = np.zeros(len(stamps), int)
     seconds = _with_day_ends(midnight, np.array([each.seconds or 0 for each in stamps]))
     clock = midnight + seconds
-    times = Times(clock, offset, _flagged(table, timing, clock), "start")
-    if not (why := _why_ends(table, table.headings[source], clock, seconds, over_intervals)):
+    times = Times(clock, offset, _clock_change_rows(table, timing, clock), "start")
+    if not (why := _end_reason(table, table.headings[source], clock, seconds, over_intervals)):
         return times
     clock = clock + 60 * bool((seconds % 300 == 240).all())  # 00:59 is the first hour's last minute
     note = Text(
@@ -113,25 +113,25 @@ def read_times(
 def _times_of_day(
     table: Table, timing: Timing, column: int, midnight: np.ndarray
 ) -> list[Stamp] | Periods:
-    """A column beside the dates, which holds times of day or numbers the day's periods."""
+    """Reads a column beside the dates, which holds times of day or numbers the day's periods."""
     cells, heading = table.column(column), table.headings[column]
     if column == timing.clock:
         stamps = _stamps(cells, "seconds")
         hours, rest = np.divmod([each.seconds or 0 for each in stamps], HOUR)
-        finer = None if rest.any() else _subdivided(table, timing, column, midnight, hours)
+        finer = None if rest.any() else _sub_hour_periods(table, timing, column, midnight, hours)
         return finer or stamps
-    numbers = periods.whole(cells)
+    numbers = periods.read_whole_numbers(cells)
     if (seconds := periods.as_times_of_day(numbers, cells)) is None:
-        if finer := _subdivided(table, timing, column, midnight, numbers):
+        if finer := _sub_hour_periods(table, timing, column, midnight, numbers):
             return finer
         # An hour that ends at 0 is on the clock, and is not counted.
-        if headings.marks(heading) != "end" or (numbers.min(), numbers.max()) != (0, 23):
+        if headings.interval_side(heading) != "end" or (numbers.min(), numbers.max()) != (0, 23):
             return Periods(cells, numbers, role(heading) == "hour")
         seconds = numbers * HOUR
     return [Stamp(None, each) for each in seconds.tolist()]
 
 
-def _subdivided(
+def _sub_hour_periods(
     table: Table, timing: Timing, column: int, midnight: np.ndarray, hours: np.ndarray
 ) -> Periods | None:
     """The periods of a column that parts the hours further, if there is one."""
@@ -142,7 +142,7 @@ def _subdivided(
         # A tariff's period, or a quarter of the year, is the same all through an hour.
         varies = pd.Series(cells).groupby([midnight, hours]).nunique().max() > 1
         if varies or (part == "minute" and column != timing.clock and is_number(cells[0])):
-            numbers = periods.whole(cells)
+            numbers = periods.read_whole_numbers(cells)
             if (within := periods.within_the_hour(numbers, part == "minute")) is None:
                 return Periods(cells, numbers, are_hours=False)
             return Periods(table.column(column), hours, True, within)
@@ -153,11 +153,11 @@ def _is_utc(table: Table, *columns: int) -> bool:
     return any(headings.is_utc(table.headings[n]) for n in columns)
 
 
-def _why_ends(
+def _end_reason(
     table: Table, heading: str, clock: np.ndarray, seconds: np.ndarray, over_intervals: bool
 ) -> str | None:
-    """What shows that the times are the ends of their intervals, if anything does."""
-    if (said := headings.marks(heading)) == "start" or not seconds.any():
+    """Says what shows that the times are the ends of their intervals, if anything does."""
+    if (said := headings.interval_side(heading)) == "start" or not seconds.any():
         return None
     if said == "end":
         return Text("Its times are headed {heading!r:.40}", heading=heading)
@@ -173,7 +173,7 @@ def _why_ends(
     return Text("It runs from one step after midnight to midnight") if is_whole_days else None
 
 
-def _flagged(table: Table, timing: Timing, clock: np.ndarray) -> np.ndarray:
+def _clock_change_rows(table: Table, timing: Timing, clock: np.ndarray) -> np.ndarray:
     """The rows whose flag, such as Y or EST, is not that of an hour earlier on the clock."""
     if (position := timing.parts.get("clock change")) is None:
         return np.zeros(len(clock), bool)
@@ -183,7 +183,7 @@ def _flagged(table: Table, timing: Timing, clock: np.ndarray) -> np.ndarray:
 
 
 def _with_day_ends(midnight: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    """A spreadsheet shows 24:00 as 0:00, which then follows the evening of its own date."""
+    """Restores 24:00, which a spreadsheet shows as 0:00 after the evening of its own date."""
     zeros = np.flatnonzero(seconds == 0)
     if not len(zeros) or zeros[0] < 2:
         return seconds
@@ -192,13 +192,15 @@ def _with_day_ends(midnight: np.ndarray, seconds: np.ndarray) -> np.ndarray:
 
 
 def _samples(table: Table, roles: list[str | None]) -> dict[int, Stamp]:
-    """For each column of dates or times, the one of them that is latest in its day."""
+    """Returns, for each column of dates or times, the one that is latest in its day."""
     rows = table.rows[:: len(table.rows) // _SAMPLE + 1] + table.rows[:_SAMPLE]
     samples = {}
     for n, kind in enumerate(roles):
         cells = [cell for row in rows if (cell := row.cell(n)) is not None]
         may_count = kind in ("time", "day") or (n == 0 and not kind and "time" not in roles)
-        found = [s for cell in cells if (s := stamp(cell) or (may_count and numeric_stamp(cell)))]
+        found = [
+            s for cell in cells if (s := read_stamp(cell) or (may_count and numeric_stamp(cell)))
+        ]
         if 2 * len(found) > len(cells):
             is_dated = found[len(found) // 2].day is not None
             alike = (each for each in found if (each.day is not None) == is_dated)
@@ -207,12 +209,12 @@ def _samples(table: Table, roles: list[str | None]) -> dict[int, Stamp]:
 
 
 def _stamps(cells: Sequence[Any], needed: str, fill: bool = False) -> list[Stamp]:
-    """`fill` is for a date that is written once, above the other times of its day."""
+    """Reads a column's stamps. `fill` is for a date written once, above its day's other times."""
     known: dict[Any, Stamp | None] = {}
     found: list[Stamp] = []
     for position, cell in enumerate(cells):
         if cell not in known:
-            known[cell] = stamp(cell) or numeric_stamp(cell)
+            known[cell] = read_stamp(cell) or numeric_stamp(cell)
         each = found[-1] if cell is None and fill and found else known[cell]
         if each is None or getattr(each, needed) is None:
             raise CellError(

@@ -53,8 +53,8 @@ def power_unit(heading: str) -> tuple[float, bool] | None:
     return size, bool(hours)
 
 
-def other_unit(heading: str) -> str | None:
-    """A unit that cannot be turned into MW."""
+def non_power_unit(heading: str) -> str | None:
+    """Returns the heading's unit if it is one that cannot be turned into MW."""
     heading = unicodedata.normalize("NFKC", heading[:200])
     found = _NO_POWER.search(" ".join(map(words, re.findall(r"[(\[_/]([^(\[_/]*+)", heading))))
     # Beside a unit of power, an A is a zone's or a feeder's name.
@@ -62,7 +62,7 @@ def other_unit(heading: str) -> str | None:
 
 
 def per_currency_unit(heading: str) -> int:
-    """How many of the money in a price's heading make one of its currency."""
+    """Returns how many of a price heading's units, such as cents, make one of its currency."""
     text = words(heading)
     return 100 if _CENTS.search(text) else 1000 if _MILLS.search(text) else 1
 

@@ -11,17 +11,17 @@ from eneros_llm.domain import InputError
 from eneros_llm.grid.io.formats.cells import (
     CellError,
     decimal_mark,
-    flag,
     folded,
-    is_nothing,
+    is_blank,
     is_number,
+    read_flag,
     read_numbers,
 )
 from eneros_llm.grid.tables.columns import Floats
 from eneros_llm.grid.timeseries import headings, units
 from eneros_llm.grid.timeseries.headings import CONDITIONS, QUANTITY_NAMES, role, words
-from eneros_llm.grid.timeseries.labels import choices
-from eneros_llm.grid.timeseries.resampling import Spaced
+from eneros_llm.grid.timeseries.labels import list_labels
+from eneros_llm.grid.timeseries.resampling import Resampled
 from eneros_llm.grid.timeseries.table_finder import Table
 from eneros_llm.i18n import Text, listed
 
@@ -67,7 +67,7 @@ def choose_columns(
         mend = Text("Set column to one of {names}", names=others) if others else Text("Add one")
         if named is not None and not found and labels:
             n = min(labels, key=lambda n: not headings.names_a_place(names[n]))
-            by, ids = names[n], choices(table, n)
+            by, ids = names[n], list_labels(table, n)
             mend += Text(", or for the rows of one {by!r:.40} to one of {ids}", by=by, ids=ids)
         if n := len(found):
             raise InputError(
@@ -82,7 +82,7 @@ def choose_columns(
 
 
 def _is_word(cell: Any) -> bool:
-    return isinstance(cell, str) and not is_nothing(cell) and not re.search(r"[\d#]", cell)
+    return isinstance(cell, str) and not is_blank(cell) and not re.search(r"[\d#]", cell)
 
 
 def with_unit(table: Table, position: int) -> str:
@@ -117,15 +117,15 @@ def read_column(
 
 
 def _holidays(cells: Sequence[Any]) -> Floats:
-    """Flags, numbers or the holidays' names. A blank says nothing."""
+    """Reads holidays from flags, numbers or their names. A blank means unknown."""
     read: dict[Any, float] = {}
     names = []
     for position, cell in enumerate(cells):
         if cell in read:
             continue
-        if is_nothing(cell):
+        if is_blank(cell):
             read[cell] = np.nan
-        elif (said := flag(cell)) is not None:
+        elif (said := read_flag(cell)) is not None:
             read[cell] = said
         elif is_number(cell):
             read[cell] = read_numbers([cell], ".", ".")[0] != 0
@@ -134,7 +134,7 @@ def _holidays(cells: Sequence[Any]) -> Floats:
         else:
             read[cell] = not _ORDINARY_DAY.search(folded(cell))
             names += [position] * bool(read[cell])
-    if names and any(flag(cell) for cell in read):
+    if names and any(read_flag(cell) for cell in read):
         raise CellError(names[0], cells[names[0]], "Write 1 or 0, as in the other rows")
     return np.array([read[cell] for cell in cells], float)
 
@@ -150,7 +150,7 @@ class ValueUnit(NamedTuple):
 def read_unit(table: Table, heading: str, quantity: str) -> ValueUnit:
     if _GARBLED.search(heading):
         raise InputError("the heading {text!r:.60} is garbled. Save it as UTF-8", text=heading)
-    if quantity != "price" and (other := units.other_unit(heading)):
+    if quantity != "price" and (other := units.non_power_unit(heading)):
         note = Text("Its values are in {other}, and were not turned into MW.", other=other)
         return ValueUnit(other, notes=(note,))
     ours, unit = Text("per MWh") if quantity == "price" else "MW", units.power_unit(heading)
@@ -175,8 +175,8 @@ def read_unit(table: Table, heading: str, quantity: str) -> ValueUnit:
     return ValueUnit(ours, size, is_energy, notes)
 
 
-def mean_power(energy: pd.Series, spaced: Spaced) -> pd.Series:
-    """Each step's energy, over its hours."""
+def mean_power(energy: pd.Series, spaced: Resampled) -> pd.Series:
+    """Returns each step's energy divided by its hours."""
     if spaced.is_thinned:
         raise InputError(
             "its energy is given only in some of its rows, so it is ambiguous what time each value "

@@ -22,7 +22,7 @@ def offsets(clock: np.ndarray, zone: str, second: np.ndarray | bool = False) -> 
 def clock_after(
     midnight: np.ndarray, seconds: np.ndarray, zone: str
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What the clocks show so long after each midnight, and whether they have gone back since."""
+    """Returns the clock time `seconds` after each midnight, and whether the clocks went back."""
     start = pd.to_datetime(midnight, unit="s").tz_localize(zone, True, "shift_forward")
     wall = (start + pd.to_timedelta(seconds, unit="s")).tz_localize(None)
     clock = np.asarray(wall.as_unit("s").asi8)

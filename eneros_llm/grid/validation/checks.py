@@ -18,11 +18,11 @@ from eneros_llm.grid.model.limits import (
 from eneros_llm.grid.model.network import Network
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.tables.columns import ELEMENTS, numbers
-from eneros_llm.grid.tables.findings import Finding, Severity, finding, flagged, in_short, remarks
+from eneros_llm.grid.tables.findings import Finding, Severity, finding, flagged, remarks, summarise
 from eneros_llm.grid.tables.integrity import structural_errors
 from eneros_llm.grid.tables.schema import COSTS
 from eneros_llm.grid.tables.tap_defects import tap_findings
-from eneros_llm.grid.validation.plausibility import implausible
+from eneros_llm.grid.validation.plausibility import implausible_values
 from eneros_llm.i18n import Text, counted, joined, term
 
 _AGREEMENT_PU = 0.01
@@ -36,7 +36,7 @@ def check_grid(source: "GridSource | Network") -> list[Finding]:
             return errors
         source = Network(net)
     grid = Snapshot.of(source)
-    checks = (*_OF_THE_FILE, _start, _unrated, _default_limits, _solver_options)
+    checks = (*_FILE_CHECKS, _check_start, _unrated, _default_limits, _solver_options)
     found = chain.from_iterable(check(grid) for check in checks)
     return sorted(found, key=lambda each: get_args(Severity).index(each.severity))
 
@@ -47,7 +47,7 @@ def require_represented(net: pp.pandapowerNet) -> None:
     A site that already has a record on such a grid still opens, and warns of it.
     """
     found = chain(remarks(net), tap_findings(net))
-    if errors := in_short(each for each in found if each.severity == "error"):
+    if errors := summarise(each for each in found if each.severity == "error"):
         raise InputError("The grid's {errors}", errors=joined(errors))
 
 
@@ -56,11 +56,11 @@ def short_check(grid: Snapshot) -> list[str]:
 
     That there is no solution is left to the caller, who knows it of a grid that has moved too.
     """
-    checks = _OF_THE_FILE if grid.values or grid.flow.failure else (*_OF_THE_FILE, _start)
-    return in_short(each for check in checks for each in check(grid) if each.severity != "note")
+    checks = _FILE_CHECKS if grid.values or grid.flow.failure else (*_FILE_CHECKS, _check_start)
+    return summarise(each for check in checks for each in check(grid) if each.severity != "note")
 
 
-def _islands(grid: Snapshot) -> Iterator[Finding]:
+def _check_islands(grid: Snapshot) -> Iterator[Finding]:
     network = grid.network
     buses, seen = network.filed.bus, set(network.normal.live)
     drawn = dict(zip(network.bus_row, network.bus_demand_mw.tolist(), strict=True))
@@ -88,16 +88,16 @@ def _stray_costs(grid: Snapshot) -> Iterator[Finding]:
             yield from flagged("warning", "dangling references", name, own.element, astray, mend)
 
 
-_OF_THE_FILE: tuple[Callable[[Snapshot], Iterator[Finding]], ...] = (
+_FILE_CHECKS: tuple[Callable[[Snapshot], Iterator[Finding]], ...] = (
     lambda grid: iter(remarks(grid.network.filed)),
-    lambda grid: implausible(grid.network.filed, lambda: grid.flow.converged),
-    _islands,
+    lambda grid: implausible_values(grid.network.filed, lambda: grid.flow.converged),
+    _check_islands,
     lambda grid: tap_findings(grid.network.filed),
     _stray_costs,
 )
 
 
-def _start(grid: Snapshot) -> Iterator[Finding]:
+def _check_start(grid: Snapshot) -> Iterator[Finding]:
     if grid.flow.failure:
         mend = Text(
             "Check the units and the setpoints. Only a change that mends it can pass the gate"

@@ -33,16 +33,16 @@ _PLACEHOLDER_KA = (99, 9_999, 99_999)
 _WINDING_MISMATCH = 1.5
 
 
-def implausible(net: pp.pandapowerNet, solves: Callable[[], bool]) -> Iterator[Finding]:
-    yield from _ranges(net)
+def implausible_values(net: pp.pandapowerNet, solves: Callable[[], bool]) -> Iterator[Finding]:
+    yield from _check_ranges(net)
     # Test cases give their buses token voltages. No grid carries a thousand times its load.
-    if (powers := [*_powers(net)]) and not solves():
+    if (powers := [*_check_powers(net)]) and not solves():
         yield from powers
-    for check in (_currents, _voltage_levels, _crossed_limits):
+    for check in (_check_currents, _check_voltage_levels, _crossed_limits):
         yield from check(net)
 
 
-def _doubt(net: pp.pandapowerNet, name: str, column: str, bad: Any, mend: str) -> Iterator[Finding]:
+def _warn(net: pp.pandapowerNet, name: str, column: str, bad: Any, mend: str) -> Iterator[Finding]:
     if column in net[name]:
         yield from flagged("warning", _CHECK, name, net[name][column], bad, mend)
 
@@ -51,37 +51,37 @@ def _kv(net: pp.pandapowerNet, name: str, end: str) -> Floats:
     return numbers(net.bus.loc[net[name][end], ["vn_kv"]], "vn_kv")
 
 
-def _ranges(net: pp.pandapowerNet) -> Iterator[Finding]:
+def _check_ranges(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name, column, low, high, mend in _RANGES:
         if column in net[name]:
             values = numbers(net[name], column)
-            yield from _doubt(net, name, column, (values < low) | (values > high), mend)
+            yield from _warn(net, name, column, (values < low) | (values > high), mend)
 
 
-def _powers(net: pp.pandapowerNet) -> Iterator[Finding]:
+def _check_powers(net: pp.pandapowerNet) -> Iterator[Finding]:
     for name in ("load", "sgen", "storage"):
         if len(table := net[name]):
             mw = np.abs(numbers(table, "p_mw") * numbers(table, "scaling"))
             beyond = mw > np.sqrt(3) * _kv(net, name, "bus") * _MOST_KA
             mend = Text("That is too much for its bus's voltage: give it in MW, not in kW")
-            yield from _doubt(net, name, "p_mw", beyond, mend)
+            yield from _warn(net, name, "p_mw", beyond, mend)
 
 
-def _currents(net: pp.pandapowerNet) -> Iterator[Finding]:
-    """A case that rates branches in MVA has no currents of its own."""
+def _check_currents(net: pp.pandapowerNet) -> Iterator[Finding]:
+    """Checks the rated currents. A case that rates branches in MVA has none of its own."""
     if len(net.line) and "rating_mva" not in net.line:
         ka = numbers(net.line, "max_i_ka")
         # Converters write the current of some large round power where there is no rating.
         mva = np.round(np.sqrt(3) * _kv(net, "line", "from_bus") * ka, 3)
         unset = np.isin(np.floor(ka), _PLACEHOLDER_KA) | (mva % 1 == 0) | (ka > _PLACEHOLDER_KA[1])
-        yield from _doubt(net, "line", "max_i_ka", (ka > _MOST_KA) & ~unset, Text("Give it in kA"))
+        yield from _warn(net, "line", "max_i_ka", (ka > _MOST_KA) & ~unset, Text("Give it in kA"))
 
 
-def _voltage_levels(net: pp.pandapowerNet) -> Iterator[Finding]:
+def _check_voltage_levels(net: pp.pandapowerNet) -> Iterator[Finding]:
     if len(net.line):
         ratio = _kv(net, "line", "from_bus") / _kv(net, "line", "to_bus")
         mend = Text("Its ends have different voltage levels: correct one, or make it a transformer")
-        yield from _doubt(net, "line", "to_bus", np.abs(np.log(ratio)) > np.log(1.15), mend)
+        yield from _warn(net, "line", "to_bus", np.abs(np.log(ratio)) > np.log(1.15), mend)
     for name, sides in (("trafo", ("hv", "lv")), ("trafo3w", ("hv", "mv", "lv"))):
         for side in sides if len(net[name]) else ():
             ratio = numbers(net[name], f"vn_{side}_kv") / _kv(net, name, f"{side}_bus")
@@ -90,7 +90,7 @@ def _voltage_levels(net: pp.pandapowerNet) -> Iterator[Finding]:
                 "That is not the level of its {side}_bus: give it in kV, or swap the buses",
                 side=side,
             )
-            yield from _doubt(net, name, f"vn_{side}_kv", unlike, mend)
+            yield from _warn(net, name, f"vn_{side}_kv", unlike, mend)
 
 
 def _crossed_limits(net: pp.pandapowerNet) -> Iterator[Finding]:

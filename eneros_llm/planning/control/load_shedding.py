@@ -63,7 +63,9 @@ def shed_mw(grid: Snapshot) -> dict[Ref, float]:
 
 def picked_up(grid: Snapshot, loads: Iterable[Ref]) -> list[Change]:
     """The changes that give these loads all that they lack."""
-    return sorted((c for load in loads for c in grid.lacks(load)), key=lambda c: c.is_switching)
+    return sorted(
+        (c for load in loads for c in grid.restoring_changes(load)), key=lambda c: c.is_switching
+    )
 
 
 def plan_shedding(
@@ -121,7 +123,7 @@ def plan_pickup(grid: Snapshot, settings: Settings) -> Rebalanced:
         if not (is_unsafe or walk.unsolved()) and walk.is_confirmed():
             return Rebalanced(tuple(whole))
     off = [ref for ref in shed if not grid.value(ref, "in_service")][_MOST_SWITCHED_IN:]
-    shed = [ref for ref in shed if grid.owed(ref, "p_mw") > 0 and ref not in off]
+    shed = [ref for ref in shed if grid.full_demand(ref, "p_mw") > 0 and ref not in off]
     # Each load is first put as if it had been shed by its scaling, and is then raised by that.
     alike = {ref: _as_scaled(grid, ref) for ref in shed}
     plan = _raised(grid.apply(c for own in alike.values() for c in own), settings, shed)
@@ -139,7 +141,7 @@ def plan_pickup(grid: Snapshot, settings: Settings) -> Rebalanced:
 def _as_scaled(grid: Snapshot, load: Ref) -> list[Change]:
     """The customer's own powers, switched in, with the scaling at which it draws what it does."""
     others = [change for change in picked_up(grid, [load]) if change.field != "scaling"]
-    scaling = grid.demand_mw[load] / grid.owed(load, "p_mw")
+    scaling = grid.demand_mw[load] / grid.full_demand(load, "p_mw")
     return [Change.of(load, "scaling", scaling), *others] if others else []
 
 

@@ -85,7 +85,7 @@ def forecast(series: Series, hours: float) -> Forecast:
 
     past, unseen = with_every_time_of_day(past, kind, history.step)
     plain = ModelSpec(kind, history.step, next(n for n in _REACHES_DAYS if 24 * n >= hours))
-    rows = _rows(past, history.following(steps + plain.steps(_WEATHER_GAP_HOURS)), plain, steps)
+    rows = _rows(past, history.future_rows(steps + plain.steps(_WEATHER_GAP_HOURS)), plain, steps)
     foreseen = _foreseen(rows, plain, steps)
     covered = int(rows[[*foreseen]].iloc[-steps:].notna().all(axis=1).cummin().sum())
     with one_blas_thread():

@@ -136,7 +136,7 @@ def _isolated(grid: Snapshot, settings: Settings, asset: Ref) -> Isolated:
         return Isolated(isolated.topology.open)
     # Where the load goes is the question that restoration answers after a fault on the asset.
     tags = (*grid.status.tags, Tag(element=asset, reason=""))
-    as_if_faulted = isolated.noting(tags=tags, interrupted=cut_off, tripped=frozenset())
+    as_if_faulted = isolated.with_status(tags=tags, interrupted=cut_off, tripped=frozenset())
     warm = settings.restoration.model_copy(update={"cold_load_factor": 1})
     transfer = plan_restoration(
         replace(as_if_faulted, baseline=grid),

@@ -146,5 +146,5 @@ class _WindowSearch:
         if (step, cautious) not in self._states:
             self._advance(int(cautious))
             state = self._outlook.grid_at(self._grid, step, cautious=cautious)
-            self._states[step, cautious] = state.simulating()
+            self._states[step, cautious] = state.with_warm_start()
         return self._states[step, cautious]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eneros_llm.domain import Ref, Step
-from eneros_llm.grid import Floats, Snapshot, without
+from eneros_llm.grid import Floats, Snapshot, with_outage
 from eneros_llm.grid.analysis.equations import Equations
 from eneros_llm.planning.opf.control import NOTCHED, Control, circles, fitted
 from eneros_llm.planning.opf.goal import BROKEN, Goal, Prices
@@ -64,7 +64,7 @@ class _Problem:
         self.states = []
         for event, own in edges.items():
             if isinstance(event, Ref):
-                lost, equations = event, Equations(without(grid, (event,)))
+                lost, equations = event, Equations(with_outage(grid, (event,)))
             else:
                 lost, equations = None, Equations(grid.apply(event)) if event else intact
             state = OperatingState(

@@ -8,8 +8,15 @@ from itertools import product
 import numpy as np
 
 from eneros_llm.domain import Change, Ref, Step, Violation
-from eneros_llm.grid import Aftermath, Floats, Snapshot, after_outages, require_few_enough, without
-from eneros_llm.grid.analysis.approximation import drift
+from eneros_llm.grid import (
+    Floats,
+    OutageResults,
+    Snapshot,
+    require_few_enough,
+    solve_outages,
+    with_outage,
+)
+from eneros_llm.grid.analysis.approximation import model_error
 from eneros_llm.grid.model.kernel import UnmodelledError
 from eneros_llm.i18n import Text
 from eneros_llm.planning.opf.control import NOTCHED, Control
@@ -81,7 +88,9 @@ def search(goal: Goal) -> SearchResult | None:
     guarded[None] = goal.target, allowed
     latest, reactive = grid, dict[Ref | None, list[Edge]]()
     for turn in range(_ROUNDS):
-        errors = {lost: drift(without(latest, (lost,)) if lost else latest) for lost in guarded}
+        errors = {
+            lost: model_error(with_outage(latest, (lost,)) if lost else latest) for lost in guarded
+        }
         edges: StateLimits = {
             lost: _edges(goal, lost, *guarded[lost], errors[lost]) + reactive.get(lost, [])
             for lost in guarded
@@ -93,7 +102,9 @@ def search(goal: Goal) -> SearchResult | None:
         answer = SearchResult(move, relaxed, _insecure(goal, move))
         still_insecure = (v.outage for v in answer.insecure if v.outage and v.outage in guarded)
         after: dict[Ref | None, Snapshot]
-        after = {lost: without(latest, (lost,)) for lost in still_insecure if lost not in reactive}
+        after = {
+            lost: with_outage(latest, (lost,)) for lost in still_insecure if lost not in reactive
+        }
         spent = {lost: _reactive_edges(s) for lost, s in after.items() if s.held is not s.flow}
         if None not in reactive and within_limits_when_held(move):
             # Inside their reactive limits, units act alike whether or not those are held.
@@ -105,7 +116,7 @@ def search(goal: Goal) -> SearchResult | None:
         for lost, band in zip(new, _bands_after(goal, move, new), strict=True):
             guarded[lost] = band, band
         tolerance = grid.network.limits.tolerance
-        aimed_true = (np.abs(drift(latest) - errors[None]) < _LEEWAY * tolerance).all()
+        aimed_true = (np.abs(model_error(latest) - errors[None]) < _LEEWAY * tolerance).all()
         if not (new or spent) and (aimed_true or turn >= len(guarded) + _CORRECTIONS):
             break
     return answer
@@ -120,8 +131,8 @@ def search_across(goal: Goal, switching: Step, band: Band) -> SearchResult | Non
     is_low, is_high = low < limits.lower - tolerance, high > limits.upper + tolerance
     today = low - give * is_low, high + give * is_high
     edges: StateLimits = {
-        None: _edges(goal, None, today, today, drift(grid)),
-        switching: _drawn_inside(goal, band, drift(grid.apply(switching))),
+        None: _edges(goal, None, today, today, model_error(grid)),
+        switching: _drawn_inside(goal, band, model_error(grid.apply(switching))),
     }
     if not (relaxed := _in_whole_notches(goal, edges)):
         return None
@@ -239,7 +250,7 @@ def _insecure(goal: Goal, move: Transition) -> tuple[Violation, ...]:
     outages = [(lost,) for lost in guarded_outages(move.after, goal.safety)]
     require_few_enough(move.after, len(outages))
 
-    def breaches(after: Aftermath) -> list[tuple[float, Violation]]:
+    def breaches(after: OutageResults) -> list[tuple[float, Violation]]:
         beyond = (limits.excess(after.readings, *emergency) > 1).any(axis=1)
         suspects, found = np.flatnonzero(beyond | ~after.converged), []
         names = [after.contingencies[row][0] for row in suspects.tolist()]
@@ -253,5 +264,5 @@ def _insecure(goal: Goal, move: Transition) -> tuple[Violation, ...]:
                 found.append((excess[worst], after_loss_of(lost, violation)))
         return found
 
-    ranked = [each for batch in after_outages(move.after, outages, breaches) for each in batch]
+    ranked = [each for batch in solve_outages(move.after, outages, breaches) for each in batch]
     return tuple(violation for _, violation in sorted(ranked, key=lambda each: -each[0]))

@@ -38,7 +38,7 @@ def plan_way_back(
     """The plan that brings the most back. With `may_trade`, it may be a trade-off."""
     if not any(left := _outstanding(grid)):
         return Recovery()
-    grid, found, obstacle = grid.simulating(), [], None
+    grid, found, obstacle = grid.with_warm_start(), [], None
     for first, last in setpoints_to_try(grid, settings, by):
         walk = Walk(grid, settings.safety, may_trade)
         stopped = _follow(walk, settings, first, last)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from eneros_llm.domain import Change, Ref
-from eneros_llm.grid import Link, Snapshot, Tree, switching, way_back
+from eneros_llm.grid import Link, Snapshot, Tree, path_to_root, switching
 from eneros_llm.planning.switching.isolation import inseparable
 
 Worth = tuple[float, ...]
@@ -85,7 +85,7 @@ class Tie:
         buses.sort(key=lambda bus: [mw <= 0 for mw in loads[bus]])
         nodes, pickups = frozenset([next(iter(island))]), {}
         for bus in buses:
-            nodes = inseparable(self._grid, nodes | {node for node, _ in way_back(island, bus)})
+            nodes = inseparable(self._grid, nodes | {node for node, _ in path_to_root(island, bus)})
             pickup = self._pickup(nodes)
             pickups[pickup.buses] = pickup
         return list(pickups.values())

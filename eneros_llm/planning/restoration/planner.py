@@ -95,7 +95,11 @@ class _Planner:
 
     def _without(self, devices: Iterable[Ref]) -> Restoration:
         if (barred := frozenset(devices)) not in self._plans:
-            grid = self.grid.noting(stuck=self.grid.status.stuck | barred) if barred else self.grid
+            grid = (
+                self.grid.with_status(stuck=self.grid.status.stuck | barred)
+                if barred
+                else self.grid
+            )
             area = _dead_area(grid, self.settings, self.tripped_only) if barred else self.area
             order, obstacle = _search(grid, self.settings, area)
             after, interrupted = self.grid.apply(order), interrupted_by(self.grid, order)

@@ -8,7 +8,7 @@ import numpy as np
 
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Ref, Violation
-from eneros_llm.grid import Floats, Snapshot, reading_slopes, without
+from eneros_llm.grid import Floats, Snapshot, reading_slopes, with_outage
 from eneros_llm.grid.model.power_flow import Flow
 from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.units import Unit
@@ -36,7 +36,7 @@ class _View(NamedTuple):
     outage: Ref | None = None
 
     def state(self, grid: Snapshot) -> Snapshot:
-        return without(grid, (self.outage,)) if self.outage else grid
+        return with_outage(grid, (self.outage,)) if self.outage else grid
 
     def flow(self, state: Snapshot) -> Flow:
         return state.held if self.held else state.flow
@@ -52,7 +52,7 @@ class Delivery:
         self, grid: Snapshot, units: Sequence[Unit], idle_mw: Floats, safety: SafetySettings
     ) -> None:
         self._units, self.idle_mw, self._limits = units, idle_mw, grid.network.limits
-        self._idle = idle = grid.apply(map(Unit.setting, units, idle_mw)).simulating()
+        self._idle = idle = grid.apply(map(Unit.setting, units, idle_mw)).with_warm_start()
         self._safety, self.has_solution = safety, idle.flow.converged
         self._intact = [_View(self._no_worse_than(idle.flow))]
         if idle.held.converged:

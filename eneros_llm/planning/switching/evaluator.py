@@ -30,11 +30,11 @@ class Evaluator:
         cold: Sequence[Change] = (),
         like: Transition | None = None,
     ) -> None:
-        self.grid, self.budget = grid.simulating(), budget
+        self.grid, self.budget = grid.with_warm_start(), budget
         self._like = replace(like or Transition(grid, grid, (), safety), start=self.grid)
         self.has_site_rules = bool(safety.site_rules)
         self._cost = 1 if grid.case else PLAIN_COST
-        self._states = [self.grid, *([self.grid.apply(cold).simulating()] if cold else [])]
+        self._states = [self.grid, *([self.grid.apply(cold).with_warm_start()] if cold else [])]
         self._band = allowed_band(replace(self._like, before=self.grid), going_back=True)
         self._tried: dict[tuple[frozenset[Ref], Change], list[Violation]] = {}
 

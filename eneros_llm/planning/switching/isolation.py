@@ -51,7 +51,7 @@ def allowed_isolation(grid: Snapshot, nodes: Collection[Ref], safety: SafetySett
         for refused in check_site_rules(Transition(grid, before, (change,), safety)):
             if grid.is_live(change.ref):
                 return replace(plan, changes=(), refused=refused)
-            held = grid.noting(stuck=grid.status.stuck | {change.ref})
+            held = grid.with_status(stuck=grid.status.stuck | {change.ref})
             return replace(allowed_isolation(held, nodes, safety), refused=refused)
     return plan
 

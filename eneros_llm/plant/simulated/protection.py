@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from eneros_llm.domain import Passage, Ref, Scenario
 from eneros_llm.grid.model.topology import Topology
-from eneros_llm.grid.model.wiring import Link, way_back
+from eneros_llm.grid.model.wiring import Link, path_to_root
 
 
 def trip_breakers(
@@ -34,7 +34,7 @@ def trip_breakers(
     passages = [
         Passage(device=on_way.device, source=node, target=on_way.other(node))
         for link in feeding
-        for node, on_way in [(link.other(ways_in[link]), link), *way_back(area, ways_in[link])]
+        for node, on_way in [(link.other(ways_in[link]), link), *path_to_root(area, ways_in[link])]
         if on_way.device
     ]
     return tuple(dict.fromkeys(breakers)), list(dict.fromkeys(passages))

@@ -16,7 +16,7 @@ from eneros_llm.domain import (
     Trip,
 )
 from eneros_llm.grid.model.network import Network
-from eneros_llm.grid.model.operating import operated
+from eneros_llm.grid.model.operating import apply_step
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.model.wiring import switching
 from eneros_llm.grid.tables.columns import FAULTABLE
@@ -64,8 +64,8 @@ def operate(network: Network, state: PlantState, step: Step) -> tuple[PlantState
             return next_revision(state, stuck=state.status.stuck | {change.ref}), change.ref
     before = Snapshot.of(network, state.status)
     if _is_restored(before):
-        before = replace(before, baseline=before).noting(**_as_baseline(before.status))
-    after = operated(before, step)
+        before = replace(before, baseline=before).with_status(**_as_baseline(before.status))
+    after = apply_step(before, step)
     return _next_state(state.model_copy(update={"status": after.status}), after), None
 
 

@@ -33,7 +33,7 @@ class ReplayPlayer:
         self._playback = None
         if replay.start or network.filed.get("profiles"):
             self._playback = Playback(network, Profiles(network.filed))
-        self._start = self._playback and self._playback.starting(replay.start, reached)
+        self._start = self._playback and self._playback.start_time(replay.start, reached)
         self._prices = (
             in_data(services.settings.data, "price") if services.settings.data.prices else None
         )
@@ -165,7 +165,7 @@ class ReplayPlayer:
         """Resumes from a bookmark. The copy is stored nowhere, so it replays the earlier cues."""
         with self._services.ledger.transaction(write=False) as tx:
             was_played = bool(tx.entries(last=1, actor=REPLAY_ACTOR, after=mark.entry))
-        self._began = self._playback.starting(mark.start, None) if self._playback else mark.start
+        self._began = self._playback.start_time(mark.start, None) if self._playback else mark.start
         self._baseline, self._totals = self._services.simulator.recall(mark.revision), mark.totals
         self._first_revision, self._played = mark.revision, 0
         self._cues = cues(self._replay, self._playback, self._began)

@@ -8,7 +8,7 @@ from pandapower.control import ConstControl
 from eneros_llm import EnerosError, Site
 from eneros_llm.grid import load_grid
 from eneros_llm.grid.io.formats import READERS
-from eneros_llm.grid.io.formats.building import blank, fill
+from eneros_llm.grid.io.formats.building import empty_net, fill_table
 
 from grids import change, ring, stock
 
@@ -122,8 +122,8 @@ def test_a_line_in_the_table_of_readers_adds_a_format(tmp_path, monkeypatch):
 
 
 def test_what_a_reader_fills_in_is_in_service_and_closed_unless_it_says_otherwise():
-    net = blank()
-    fill(net, "bus", [0, 1], vn_kv=[20, 20])
-    fill(net, "switch", [0], bus=[0], element=[1], et="b")
-    fill(net, "load", [0], bus=[1], p_mw=1, in_service=False)
+    net = empty_net()
+    fill_table(net, "bus", [0, 1], vn_kv=[20, 20])
+    fill_table(net, "switch", [0], bus=[0], element=[1], et="b")
+    fill_table(net, "load", [0], bus=[1], p_mw=1, in_service=False)
     assert (net.bus.in_service.all(), net.switch.closed[0], net.load.in_service[0]) == (1, 1, 0)

@@ -5,7 +5,7 @@ import pandapower as pp
 import pytest
 
 from eneros_llm.domain import Change, Ref
-from eneros_llm.grid import Network, OutageStudy, Snapshot, reading_slopes, switching, without
+from eneros_llm.grid import Network, OutageStudy, Snapshot, reading_slopes, switching, with_outage
 from eneros_llm.grid.analysis.outages import credible_outages
 
 from grids import change, stock, zoo
@@ -46,10 +46,10 @@ def test_the_kernel_its_batches_and_pandapower_read_the_same_angles():
     assert angles(grid)["line:1"] == pytest.approx(expected)
     after = grid.apply([switching(Ref("switch", 2), False)])
     assert [ref for ref, value in angles(after).items() if np.isnan(value)] == ["line:1", "line:10"]
-    assert angles(after) == pytest.approx(angles(after.confirming()), abs=1e-5, nan_ok=True)
+    assert angles(after) == pytest.approx(angles(after.with_pandapower()), abs=1e-5, nan_ok=True)
     lost = [*zip(credible_outages(grid))]
     for outage, readings in zip(lost, OutageStudy(grid).solve(lost).readings, strict=True):
-        np.testing.assert_allclose(readings, without(grid, outage).held.readings, atol=1e-4)
+        np.testing.assert_allclose(readings, with_outage(grid, outage).held.readings, atol=1e-4)
 
 
 def test_an_angle_has_a_slope():

@@ -40,20 +40,20 @@ def grid_of(request, monkeypatch):
         pytest.importorskip("lightsim2grid")
     elif path == "scipy":
         monkeypatch.setitem(sys.modules, "lightsim2grid.algorithm", None)
-    newton.fastest.cache_clear()
+    newton.best_solver.cache_clear()
 
     def grid_of(net):
         if path == "pandapower":
             net.load["const_z_p_percent"] = 1e-12
         grid = Snapshot.of(Network(net))
         assert (grid.case is None) == (path == "pandapower")
-        assert path == "reused-factors" or (newton.fastest() is newton.on_scipy) == (
+        assert path == "reused-factors" or (newton.best_solver() is newton.solve_scipy) == (
             path == "scipy"
         )
         return grid
 
     yield grid_of
-    newton.fastest.cache_clear()
+    newton.best_solver.cache_clear()
 
 
 def applied(grid, *changes):
@@ -186,7 +186,7 @@ def test_no_solution_is_a_result_with_no_voltages_in_it(grid_of, asked):
     assert np.isnan(lost.flow.readings).all()
     assert lost.flow.table("bus").empty
     mended = change("gen:1", "p_mw", 80), {**asked, "value": grid.value(*cell_of(asked))}
-    assert disagreements(lost.simulating(), net, mended) == []
+    assert disagreements(lost.with_warm_start(), net, mended) == []
 
 
 def cell_of(asked):
@@ -235,7 +235,7 @@ def test_threads_that_share_a_snapshot_get_the_answers_of_one(grid_of):
 
 def test_kept_factors_go_with_their_snapshot(monkeypatch):
     monkeypatch.setattr(case, "CHORD_NODES", 0)
-    grid = applied(Snapshot.of(Network(ring())), opening(4)).simulating()
+    grid = applied(Snapshot.of(Network(ring())), opening(4)).with_warm_start()
     earlier = set(threading.enumerate())
     assert applied(grid, change("load:0", "p_mw", 1.1)).flow.converged
     (keeper,) = set(threading.enumerate()) - earlier

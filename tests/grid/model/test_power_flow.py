@@ -59,7 +59,7 @@ def test_losses_include_those_of_a_dc_line_that_has_both_ends_live(p_mw):
         pp.create_ext_grid(net, bus)
     pp.create_dcline(net, *ends, p_mw, 2, 0.5, 1, 1)
     pp.create_line_from_parameters(net, ends[0], pp.create_bus(net, 380), 1, 0, 0.3, 0, 1)
-    for grid in (kernel := Snapshot.of(Network(net))), kernel.confirming():
+    for grid in (kernel := Snapshot.of(Network(net))), kernel.with_pandapower():
         assert kernel.case
         assert grid.flow.losses_mw == pytest.approx(2.5)
         assert grid.apply([switching(Ref("ext_grid", 1), False)]).flow.losses_mw == pytest.approx(0)

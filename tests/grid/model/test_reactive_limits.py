@@ -7,7 +7,7 @@ import pandapower as pp
 import pytest
 
 from eneros_llm.domain import Change, Ref
-from eneros_llm.grid import Network, Snapshot, reading_slopes, without
+from eneros_llm.grid import Network, Snapshot, reading_slopes, with_outage
 
 from grids import stock, tight_zoo, zoo
 
@@ -22,7 +22,7 @@ def grid_of(request):
     def grid_of(net):
         grid = Snapshot.of(Network(copy.deepcopy(net)))
         assert grid.case
-        return grid if request.param == "kernel" else grid.confirming()
+        return grid if request.param == "kernel" else grid.with_pandapower()
 
     return grid_of
 
@@ -60,7 +60,7 @@ def test_a_grid_that_needs_more_than_its_units_can_give_has_no_such_solution(gri
 
 
 def test_slopes_can_be_those_of_the_held_flow():
-    grid = without(Snapshot.of(Network(stock("case118"))), (Ref("line", 11),))
+    grid = with_outage(Snapshot.of(Network(stock("case118"))), (Ref("line", 11),))
     moves = {(Ref("load", 9), "q_mvar"): 0.01, (Ref("gen", 5), "vm_pu"): 1e-5}
     for slope, (cell, by) in zip(
         reading_slopes(grid, [*moves], held=True), moves.items(), strict=True

@@ -6,7 +6,7 @@ import pytest
 
 from eneros_llm import EnerosError
 from eneros_llm.domain import Change, Ref
-from eneros_llm.grid import Network, OutageStudy, Snapshot, credible_outages, switching, without
+from eneros_llm.grid import Network, OutageStudy, Snapshot, credible_outages, switching, with_outage
 from eneros_llm.plant import after_fault
 
 from grids import change, stock
@@ -51,7 +51,7 @@ def test_the_largest_generator_takes_over_until_the_slack_is_back(lost):
     np.testing.assert_allclose(after.flow.readings, after.solved_afresh().flow.readings, atol=1e-5)
     pp.runpp(exported := after.export(), numba=False)
     assert exported.res_gen.p_mw[1] == pytest.approx(after.output(LARGE))
-    back = after.simulating().apply([switching(lost, True)])
+    back = after.with_warm_start().apply([switching(lost, True)])
     assert back.topology.sources == [SLACK]
     np.testing.assert_allclose(back.flow.readings, grid.flow.readings, atol=1e-5)
 
@@ -73,11 +73,11 @@ def test_the_loss_of_a_true_infeed_is_a_blackout(open_site, infeed):
 
 
 def test_the_island_goes_on_only_while_its_units_can_cover_its_demand():
-    short = grid_of(chain()).apply(off(SLACK)).simulating().apply(off(SMALL))
+    short = grid_of(chain()).apply(off(SLACK)).with_warm_start().apply(off(SMALL))
     assert (short.topology.sources, short.unserved_mw) == ([], 60)
     shed = short.apply([Change.of(Ref("load", 0), "scaling", 0.5)])
     assert (shed.topology.sources, shed.unserved_mw) == ([LARGE], 15)
-    assert shed.confirming().unserved_mw == 15
+    assert shed.with_pandapower().unserved_mw == 15
 
 
 def test_an_island_with_less_of_the_load_stays_dead():
@@ -95,7 +95,7 @@ def test_a_batch_of_outages_changes_the_slack_as_a_single_solve_does(out):
     after = OutageStudy(grid).solve(lost)
     assert ((SLACK,) in lost) == (not out)
     for outage, readings, mw in zip(lost, after.readings, after.unserved_mw, strict=True):
-        expected = without(grid, outage)
+        expected = with_outage(grid, outage)
         assert mw == expected.unserved_mw
         assert out or mw == 0
         np.testing.assert_allclose(readings, expected.held.readings, atol=1e-4)

@@ -2,7 +2,7 @@ import pandapower as pp
 import pytest
 
 from eneros_llm.domain import Ref
-from eneros_llm.grid import Network, OutageStudy, Snapshot, without
+from eneros_llm.grid import Network, OutageStudy, Snapshot, with_outage
 
 from grids import change, ring
 
@@ -86,9 +86,9 @@ def test_a_dc_line_is_not_set_beyond_its_range_or_while_it_is_off(open_site, lin
 def test_a_dc_line_with_a_dead_end_gives_and_takes_nothing_at_its_live_end(p_mw):
     grid = Snapshot.of(Network(two_markets(p_mw=p_mw)))
     cut = (Ref("line", 0),)
-    for start in (grid, grid.confirming()):
-        assert without(start, cut).output(Ref("ext_grid", 0)) == pytest.approx(40)
-        far_end_dead = without(start, (Ref("ext_grid", 0),))
+    for start in (grid, grid.with_pandapower()):
+        assert with_outage(start, cut).output(Ref("ext_grid", 0)) == pytest.approx(40)
+        far_end_dead = with_outage(start, (Ref("ext_grid", 0),))
         assert far_end_dead.output(Ref("ext_grid", 1)) == pytest.approx(40)
     studied = OutageStudy(grid).solve([cut]).readings[0]
     assert studied[grid.network.limits.row_of[Ref("ext_grid", 0), "p_mw"]] == pytest.approx(40)
@@ -99,6 +99,6 @@ def test_a_dc_line_from_a_dead_system_does_not_help_a_generator_to_take_over():
     net.ext_grid["max_p_mw"] = 100.0
     net.dcline["vm_to_pu"] = 1.001
     pp.create_gen(net, 2, 10, max_p_mw=30)
-    islanded = without(Snapshot.of(Network(net)), (Ref("ext_grid", 1),))
+    islanded = with_outage(Snapshot.of(Network(net)), (Ref("ext_grid", 1),))
     assert islanded.unserved_mw == 0
-    assert without(islanded, (Ref("ext_grid", 0),)).unserved_mw == 80
+    assert with_outage(islanded, (Ref("ext_grid", 0),)).unserved_mw == 80

@@ -85,7 +85,7 @@ def mark_induction_machines(sgen: pd.DataFrame) -> None:
     sgen["generator_type"] = np.where(marked, "async", sgen.get("generator_type"))
 
 
-def without_a_model(net: pp.pandapowerNet) -> Iterator[Ref]:
+def unmodelled_sources(net: pp.pandapowerNet) -> Iterator[Ref]:
     """The static generators and the loads that may feed a fault, and do not say how."""
     sgen, load = net.sgen, net.load
     unknown = (numbers(sgen, "current_source", 1) == 0) & ~is_induction_machine(sgen)
@@ -94,8 +94,8 @@ def without_a_model(net: pp.pandapowerNet) -> Iterator[Ref]:
     yield from (Ref("load", index) for index in load.index[motors])
 
 
-def missing(net: pp.pandapowerNet, fault: FaultKind, case: Case) -> list[MissingData]:
-    """The blanks that decide the current, so that an assumed figure would make it up."""
+def missing_data(net: pp.pandapowerNet, fault: FaultKind, case: Case) -> list[MissingData]:
+    """Lists the blanks that decide the current, for which no figure may be assumed."""
     needs = [
         ("ext_grid", [f"s_sc_{case}_mva"], True),
         ("gen", ["sn_mva", "xdss_pu"], True),
@@ -107,15 +107,15 @@ def missing(net: pp.pandapowerNet, fault: FaultKind, case: Case) -> list[Missing
         needs += [(table, columns, True) for table, columns in _ZERO_SEQUENCE.items()]
         needs += [(table, ["vector_group"], True) for table in ("trafo", "trafo3w")]
     gaps = (
-        _gap(net, table, column, _unusable(net[table], column) & which)
+        _missing_column(net, table, column, _unusable(net[table], column) & which)
         for table, columns, which in needs
         for column in columns
     )
     return [gap for gap in gaps if gap.elements]
 
 
-def fill_in(net: pp.pandapowerNet, case: Case) -> Iterator[MissingData]:
-    """Write usual figures into the blanks that matter less, and tell of each."""
+def fill_defaults(net: pp.pandapowerNet, case: Case) -> Iterator[MissingData]:
+    """Writes usual figures into the blanks that matter less, and yields each of them."""
     converters = ~is_induction_machine(net.sgen)
     net.sgen["current_source"] = converters & (numbers(net.sgen, "current_source", 1) > 0)
     for default in (each for each in _DEFAULTS if each.case in (None, case)):
@@ -126,7 +126,7 @@ def fill_in(net: pp.pandapowerNet, case: Case) -> Iterator[MissingData]:
             blank |= given == 0
         table[default.column] = np.where(blank, default.value(net), given)
         used = numbers(table, "current_source", 1) > 0
-        if (gap := _gap(net, default.table, default.column, blank & used)).elements:
+        if (gap := _missing_column(net, default.table, default.column, blank & used)).elements:
             yield gap.model_copy(update={"assumed": default.wording})
 
 
@@ -146,6 +146,6 @@ def _unusable(table: pd.DataFrame, column: str) -> Any:
     return ~(np.isfinite(given) & (given >= 0 if column.startswith(_MAY_BE_ZERO) else given > 0))
 
 
-def _gap(net: pp.pandapowerNet, table: str, column: str, lacking: Any) -> MissingData:
+def _missing_column(net: pp.pandapowerNet, table: str, column: str, lacking: Any) -> MissingData:
     elements = tuple(Ref(table, index) for index in net[table].index[lacking])
     return MissingData(column=column, elements=elements)

@@ -16,19 +16,19 @@ from eneros_llm.grid.analysis.short_circuit.data import (
     Case,
     FaultKind,
     MissingData,
-    fill_in,
+    fill_defaults,
     is_induction_machine,
     mark_induction_machines,
-    missing,
-    without_a_model,
+    missing_data,
+    unmodelled_sources,
 )
-from eneros_llm.grid.analysis.short_circuit.vector_groups import unmodelled, windings
+from eneros_llm.grid.analysis.short_circuit.vector_groups import describe_unmodelled, windings
 from eneros_llm.grid.model.kernel.blas import one_blas_thread
 from eneros_llm.grid.model.limits import PLACEHOLDER_MVA
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.model.tap_models import with_true_taps
 from eneros_llm.grid.tables.columns import AT_A_BUS, ELEMENTS, SWITCHED, TERMINALS, numbers
-from eneros_llm.grid.tables.findings import described
+from eneros_llm.grid.tables.findings import error_text
 from eneros_llm.grid.tables.numbering import compacted
 from eneros_llm.i18n import Text
 
@@ -71,35 +71,35 @@ def study_short_circuits(
         raise InputError(
             "A study takes at most {most:,} buses at once. Name one.", most=MAX_BUSES_AT_ONCE
         )
-    net = _feeding(grid, buses)
+    net = _islands_of(grid, buses)
     for case, mva in infeed_mva.items():
         net.ext_grid[f"s_sc_{case}_mva"] = mva
     least, most = (numbers(net.ext_grid, f"s_sc_{case}_mva") for case in ("min", "max"))
     net.ext_grid["s_sc_min_mva"] = np.where(least > most, np.nan, least)
     mark_induction_machines(net.sgen)
-    for_max, for_min = missing(net, fault, "max"), missing(net, fault, "min")
+    for_max, for_min = missing_data(net, fault, "max"), missing_data(net, fault, "min")
     if for_max:
         return Study(missing=tuple(dict.fromkeys(for_max + for_min)))
-    if fault == "1ph" and (failure := unmodelled(net)):
+    if fault == "1ph" and (failure := describe_unmodelled(net)):
         return Study(failure=failure)
     left_out = tuple(Ref(table, index) for table in _UNMODELLED for index in net[table].index)
-    left_out += tuple(without_a_model(net))
+    left_out += tuple(unmodelled_sources(net))
     for table in (*_UNMODELLED, *_DIRECT_CURRENT):
         net[table] = net[table].iloc[:0]
     cases: list[Case] = ["max"] if for_min else ["max", "min"]
-    assumed = tuple(gap for case in cases for gap in fill_in(net, case))
-    assumed += _uncorrected(net)
-    _suit_pandapower(net)
+    assumed = tuple(gap for case in cases for gap in fill_defaults(net, case))
+    assumed += _unrated_trafos(net)
+    _adapt_to_pandapower(net)
     try:
         solved = {case: _solved(net, buses, fault, case) for case in cases}
-        levels = tuple(_level(grid, bus, solved) for bus in buses)
+        levels = tuple(_fault_level(grid, bus, solved) for bus in buses)
     except Exception as error:  # pandapower has no one type for data that it cannot use
-        return Study(failure=described(error))
+        return Study(failure=error_text(error))
     return Study(levels, tuple(for_min), assumed, left_out)
 
 
-def _feeding(grid: Snapshot, buses: Sequence[Ref]) -> pp.pandapowerNet:
-    """A copy with only the islands of these buses, so that nothing else needs data."""
+def _islands_of(grid: Snapshot, buses: Sequence[Ref]) -> pp.pandapowerNet:
+    """Copies the grid with only the islands of these buses, so that nothing else needs data."""
     net = copy.deepcopy(pp.pandapowerNet({**grid.network.filed, "profiles": {}}))
     net.user_pf_options = {}
     joined = grid.topology.connected(buses)
@@ -121,8 +121,8 @@ def _feeding(grid: Snapshot, buses: Sequence[Ref]) -> pp.pandapowerNet:
     return net
 
 
-def _uncorrected(net: pp.pandapowerNet) -> tuple[MissingData, ...]:
-    """The factor K_T rests on a transformer's rating, and a stand-in for one would make it up."""
+def _unrated_trafos(net: pp.pandapowerNet) -> tuple[MissingData, ...]:
+    """Lists the transformers with no real rating, on which their correction K_T would rest."""
     if not (unrated := numbers(net.trafo, "sn_mva") >= PLACEHOLDER_MVA).any():
         return ()
     # This flag is pandapower's only way to leave the factor out.
@@ -131,7 +131,7 @@ def _uncorrected(net: pp.pandapowerNet) -> tuple[MissingData, ...]:
     return (MissingData(column="K_T", elements=elements, assumed="1"),)
 
 
-def _suit_pandapower(net: pp.pandapowerNet) -> None:
+def _adapt_to_pandapower(net: pp.pandapowerNet) -> None:
     if "tap_dependency_table" not in net.trafo3w:  # as in old files, on which the study crashes
         net.trafo3w["tap_dependency_table"] = False
     for name in ("trafo", "trafo3w"):
@@ -141,12 +141,12 @@ def _suit_pandapower(net: pp.pandapowerNet) -> None:
         stores = net.storage[["bus", "p_mw", "q_mvar", "scaling", "in_service", "sn_mva", "k"]]
         tables = (net.sgen, stores.assign(current_source=True, generator_type="current_source"))
         net.sgen = pd.concat([table for table in tables if len(table)], ignore_index=True)
-    _set_apart(net, "sgen", is_induction_machine(net.sgen))
+    _move_to_own_buses(net, "sgen", is_induction_machine(net.sgen))
     # A power station's generator is known by the bus that it shares with its transformer.
-    _set_apart(net, "gen", np.isnan(numbers(net.gen, "power_station_trafo")))
+    _move_to_own_buses(net, "gen", np.isnan(numbers(net.gen, "power_station_trafo")))
 
 
-def _set_apart(net: pp.pandapowerNet, name: str, machines: Any) -> None:
+def _move_to_own_buses(net: pp.pandapowerNet, name: str, machines: Any) -> None:
     """Gives each of these machines a bus of its own, behind a negligible impedance.
 
     On a shared bus, pandapower gives all generators the correction factor of the last, and lets a
@@ -178,7 +178,7 @@ def _solved(
     return solved if fault == "3ph" else solved.assign(skss_mw=np.nan)
 
 
-def _level(grid: Snapshot, bus: Ref, solved: Mapping[Case, pd.DataFrame]) -> FaultLevel:
+def _fault_level(grid: Snapshot, bus: Ref, solved: Mapping[Case, pd.DataFrame]) -> FaultLevel:
     def figure(case: Case, column: str) -> float | None:
         value = solved[case].at[bus.index, column] if column in solved.get(case, ()) else math.nan
         return float(value) if math.isfinite(value) else None

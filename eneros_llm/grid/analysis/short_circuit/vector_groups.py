@@ -22,7 +22,7 @@ def windings(table: pd.DataFrame) -> pd.Series:
     return groups.astype(object).map(_windings)
 
 
-def unmodelled(net: pp.pandapowerNet) -> str | None:
+def describe_unmodelled(net: pp.pandapowerNet) -> str | None:
     """Names the transformers whose zero sequence has no model, if there are any."""
     found = [
         Text("{group:.20} of {ref}", group=net[name].vector_group[index], ref=Ref(name, index))

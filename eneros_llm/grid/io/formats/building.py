@@ -27,24 +27,24 @@ NEUTRAL: dict[str, float] = {
 """For columns that a file may leave out, the value that changes nothing."""
 
 
-def blank() -> pp.pandapowerNet:
+def empty_net() -> pp.pandapowerNet:
     """An empty network, which is copied much faster than it is created."""
-    return copy.deepcopy(_blank())
+    return copy.deepcopy(_empty_net())
 
 
 @cache
-def blank_as_json() -> dict[str, str]:
+def empty_tables_json() -> dict[str, str]:
     """The text that pandapower saves for each table of an empty network."""
-    tables = {name: t for name, t in _blank().items() if isinstance(t, pd.DataFrame)}
+    tables = {name: t for name, t in _empty_net().items() if isinstance(t, pd.DataFrame)}
     return {name: table.to_json(orient="split") for name, table in tables.items()}
 
 
 @cache
-def _blank() -> pp.pandapowerNet:
+def _empty_net() -> pp.pandapowerNet:
     return pp.create_empty_network()
 
 
-def fill(net: pp.pandapowerNet, name: str, index: Any, /, **columns: Any) -> None:
+def fill_table(net: pp.pandapowerNet, name: str, index: Any, /, **columns: Any) -> None:
     """Set an empty table from columns, which are taken by position.
 
     As with `create_*`, rows are in service and closed by default. The rest is neutral or blank.
@@ -53,21 +53,21 @@ def fill(net: pp.pandapowerNet, name: str, index: Any, /, **columns: Any) -> Non
     given = {key: v.to_numpy() if isinstance(v, pd.Series) else v for key, v in columns.items()}
     table = pd.DataFrame(given, pd.Index(index, dtype="int64").rename(None))
     if len(table):
-        net[name] = completed(table, net[name])
+        net[name] = with_all_columns(table, net[name])
 
 
-def append(net: pp.pandapowerNet, name: str, reading: str, /, **columns: Any) -> None:
+def append_rows(net: pp.pandapowerNet, name: str, reading: str, /, **columns: Any) -> None:
     """Add rows that a converter has passed over, each with a note on how it is read."""
     given = {key: v.to_numpy() if isinstance(v, pd.Series) else v for key, v in columns.items()}
     if len(rows := pd.DataFrame(given)):
         rows.index += int(net[name].index.max()) + 1 if len(net[name]) else 0
-        net[name] = pd.concat([t for t in (net[name], completed(rows, net[name])) if len(t)])
+        net[name] = pd.concat([t for t in (net[name], with_all_columns(rows, net[name])) if len(t)])
         note_correction(net, name, rows.index, reading)
 
 
 def append_charging(net: pp.pandapowerNet, bus: Any, siemens: Any, trafo: Any) -> None:
     """Add wards for capacitive transformers, as pandapower takes every one for inductive."""
-    append(
+    append_rows(
         net,
         "ward",
         Text("is the charging of a transformer"),
@@ -81,7 +81,7 @@ def append_charging(net: pp.pandapowerNet, bus: Any, siemens: Any, trafo: Any) -
     note_correction(net, "trafo", own, Text("has a capacitive B, for which a ward stands"))
 
 
-def completed(table: pd.DataFrame, empty: pd.DataFrame) -> pd.DataFrame:
+def with_all_columns(table: pd.DataFrame, empty: pd.DataFrame) -> pd.DataFrame:
     """The table with each column that pandapower's own empty one has."""
     added = {}
     for column in empty.columns.difference(table.columns, sort=False):

@@ -9,7 +9,7 @@ from eneros_llm.grid.tables.findings import note_correction
 from eneros_llm.i18n import Text
 
 
-def settle_capabilities(net: pp.pandapowerNet) -> None:
+def fix_reactive_limits(net: pp.pandapowerNet) -> None:
     """Gives each unit that follows a curve the reactive limits that it has at its filed output."""
     curves = net.get("q_capability_curve_table")
     if not isinstance(curves, pd.DataFrame):

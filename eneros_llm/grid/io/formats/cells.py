@@ -14,7 +14,7 @@ from eneros_llm.i18n import Text, joined
 
 _YES = {"true", "yes", "y", "t", "on", "1", "1.0", "wahr", "ja", "vrai", "oui", "是", "真"}
 _NO = {"false", "no", "n", "f", "off", "0", "0.0", "falsch", "nein", "faux", "non", "否", "假"}
-_NOTHING = {"nan", "na", "n/a", "n.a.", "n/e", "#n/a", "<na>", "null", "none", "-", "--", "—", "–"}
+_BLANKS = {"nan", "na", "n/a", "n.a.", "n/e", "#n/a", "<na>", "null", "none", "-", "--", "—", "–"}
 _SPELLINGS = {
     mark: re.compile(
         rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})++|\d++)(?:[{mark}]\d*+)?|[{mark}]\d++)"
@@ -36,7 +36,7 @@ class CellError(InputError):
         super().__init__(Text("holds {cell!r:.60}. {mend}", cell=str(cell), mend=mend))
         self.position = position
 
-    def placed(self, row: Text, column: str) -> InputError:
+    def located(self, row: Text, column: str) -> InputError:
         """The error for the user, with the cell's row and column."""
         return InputError("{row}, {column} {fault}", row=row, column=column, fault=self)
 
@@ -49,23 +49,23 @@ def folded(cell: Any) -> str:
     return text.strip().lower()
 
 
-def is_nothing(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, str) and folded(cell) in _NOTHING)
+def is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and folded(cell) in _BLANKS)
 
 
-def flag(cell: Any) -> bool | None:
+def read_flag(cell: Any) -> bool | None:
     """A cell as a yes or a no, or None if it is neither."""
     word = folded(cell).removeprefix("=").removesuffix("()")
     return word in _YES if word in _YES or word in _NO else None
 
 
 def is_number(cell: Any) -> bool:
-    return bool(_readings(cell)) if isinstance(cell, str) else type(cell) in (int, float)
+    return bool(_values_by_mark(cell)) if isinstance(cell, str) else type(cell) in (int, float)
 
 
 def decimal_mark(cells: Iterable[Any]) -> str | None:
     """The mark of those numbers that can be read only one way, if they agree on it."""
-    readings = (_readings(cell) for cell in cells if isinstance(cell, str))
+    readings = (_values_by_mark(cell) for cell in cells if isinstance(cell, str))
     marks = {mark for each in readings if len(each) == 1 for mark in each}
     return marks.pop() if len(marks) == 1 else None
 
@@ -83,13 +83,13 @@ def read_numbers(
     for position, cell in enumerate(cells):
         if type(cell) in (int, float) and abs(cell) < 1e300:
             values[position] = cell
-        elif isinstance(cell, str) and (readings := _readings(cell)):
+        elif isinstance(cell, str) and (readings := _values_by_mark(cell)):
             values[position] = next(iter(readings.values()))
             if len(readings) == 1:
                 proofs.setdefault(next(iter(readings)), position)
             elif readings["."] != readings[","]:
                 doubtful.append(position)
-        elif not is_nothing(cell):
+        elif not is_blank(cell):
             raise CellError(position, cell, "Give a plain number, with its unit in the heading")
     if len(proofs) > 1 and doubtful:
         position = max(proofs.values())
@@ -99,12 +99,12 @@ def read_numbers(
         if not (believed := mark or usual) or not (mark or believed in cells[position]):
             why = Text("It is ambiguous whether that mark is a decimal or parts the thousands")
             raise CellError(position, cells[position], joined((why, mend), ". "))
-        values[position] = _readings(cells[position])[believed]
+        values[position] = _values_by_mark(cells[position])[believed]
     return values
 
 
-def _readings(cell: str) -> dict[str, float]:
-    """What the text is worth under each decimal mark that fits it."""
+def _values_by_mark(cell: str) -> dict[str, float]:
+    """Returns the text's value under each decimal mark that fits it."""
     text = folded(cell)
     if text.endswith("-") or (text.startswith("(") and text.endswith(")")):  # as in accounts
         text = "-" + (text[:-1] if text.endswith("-") else text[1:-1])

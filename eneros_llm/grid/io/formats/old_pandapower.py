@@ -38,7 +38,7 @@ def bring_up_to_date(net: pp.pandapowerNet) -> None:
 
 
 def _unclear_columns(net: pp.pandapowerNet) -> Iterator[tuple[tuple[str, str], pd.Series]]:
-    """pandapower would make a state of a blank or of any word, and bus 1 of 1.5."""
+    """Yields columns that pandapower would misread: a blank or word as a state, 1.5 as bus 1."""
     for name in ELEMENTS:
         table = net.get(name)
         for column in table.select_dtypes(["object", "float"]) if _has_rows(table) else ():
@@ -90,8 +90,8 @@ def _require_known_version(net: pp.pandapowerNet) -> None:
         )
 
 
-def settle_impedances(net: pp.pandapowerNet, characteristics: Mapping[Any, Any]) -> None:
-    """pandapower 2 gives impedance by tap as Python objects. Their values at the filed taps stay.
+def fix_tap_impedances(net: pp.pandapowerNet, characteristics: Mapping[Any, Any]) -> None:
+    """Replaces pandapower 2's objects for impedance by tap with their values at the filed taps.
 
     `characteristics` holds those objects by id, or what a file says of them.
     """

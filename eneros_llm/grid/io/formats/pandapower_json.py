@@ -9,8 +9,8 @@ import pandapower as pp
 
 from eneros_llm.domain import InputError
 from eneros_llm.grid.io.files import MAX_NESTING, read_bytes
-from eneros_llm.grid.io.formats.building import blank, blank_as_json
-from eneros_llm.grid.io.formats.old_pandapower import bring_up_to_date, settle_impedances
+from eneros_llm.grid.io.formats.building import empty_net, empty_tables_json
+from eneros_llm.grid.io.formats.old_pandapower import bring_up_to_date, fix_tap_impedances
 from eneros_llm.grid.tables.findings import remark
 from eneros_llm.i18n import Text
 
@@ -46,7 +46,7 @@ OBJECT_TABLES = (
     "shunt_characteristic_spline",
     "report_container",
 )
-_WITHOUT = {
+_ADVICE_IF_DROPPED = {
     "controller": Text(
         "Taps and setpoints stay as filed: set them there, or give the job to an agent"
     ),
@@ -61,17 +61,17 @@ def read_json_file(path: Path) -> pp.pandapowerNet:
 def read_json(text: str | bytes) -> pp.pandapowerNet:
     """The grid, with nothing but tables and plain values in it."""
     screen = _Screen()
-    net = pp.from_json_string(screen.passed(text), empty_dict_like_object=blank())
+    net = pp.from_json_string(screen.passed(text), empty_dict_like_object=empty_net())
     bring_up_to_date(net)
-    settle_impedances(net, screen.characteristics)
+    fix_tap_impedances(net, screen.characteristics)
     for name in screen.left_out:
         remark_on_objects(net, name)
     return net
 
 
 def remark_on_objects(net: pp.pandapowerNet, name: str) -> None:
-    severity: Any = "warning" if name in _WITHOUT else "note"
-    mend = _WITHOUT.get(name, Text("A plain power flow does not need them"))
+    severity: Any = "warning" if name in _ADVICE_IF_DROPPED else "note"
+    mend = _ADVICE_IF_DROPPED.get(name, Text("A plain power flow does not need them"))
     problem = Text("table holds Python objects, and was left out")
     remark(net, "dropped controllers", name, problem, mend, severity=severity)
 
@@ -96,7 +96,7 @@ class _Screen:
         if not isinstance(node, list | dict):
             return node
         if depth > MAX_NESTING:
-            raise _too_deep()
+            raise _nesting_error()
         if isinstance(node, list):
             return [self._screened(item, depth + 1) for item in node]
         if "_module" not in node or "_class" not in node:
@@ -140,7 +140,7 @@ class _Screen:
                     self.left_out.append(name)
                     if name == "characteristic":
                         self.characteristics = _last_column(table)
-            elif not (name.startswith("_") or _says_nothing(name, table)):
+            elif not (name.startswith("_") or _is_empty_table(name, table)):
                 try:
                     kept[name] = self._screened(table, depth + 1)
                 except InputError as error:
@@ -156,7 +156,7 @@ def _parsed(text: str | bytes) -> Any:
     try:
         return json.loads(text)
     except RecursionError:
-        raise _too_deep() from None
+        raise _nesting_error() from None
     except ValueError as error:
         raise InputError(
             "it is not JSON ({error}). Write it with pandapower.to_json", error=error
@@ -168,15 +168,15 @@ def _last_column(table: Any) -> dict[Any, Any]:
     return {id: row[-1] for id, row in zip(split["index"], split["data"], strict=True)}
 
 
-def _says_nothing(name: str, table: Any) -> bool:
-    """Most of a file's tables are empty, and each would cost pandas as much as a small one."""
+def _is_empty_table(name: str, table: Any) -> bool:
+    """Whether a table is empty, as most are. Each would cost pandas as much as a small one."""
     text = str(table.get("_object")) if isinstance(table, dict) else ""
     return text.endswith('"index":[],"data":[]}') and (
-        name.startswith("res_") or text == blank_as_json().get(name)
+        name.startswith("res_") or text == empty_tables_json().get(name)
     )
 
 
-def _too_deep() -> InputError:
+def _nesting_error() -> InputError:
     return InputError(
         "it is nested more than {most} deep. Remove what is not a table", most=MAX_NESTING
     )
@@ -193,7 +193,7 @@ def _is_flat(text: str, table: dict[str, Any]) -> bool:
 
 
 def _require_rectangular(table: dict[str, Any]) -> None:
-    """pandas would fill a short row from the left, and so shift its values."""
+    """Refuses a short row, which pandas would fill from the left, and so shift its values."""
     columns, ids, rows = (table.get(part) for part in ("columns", "index", "data"))
     if not (isinstance(columns, list) and isinstance(ids, list) and isinstance(rows, list)):
         raise InputError("it lacks the columns, the index or the data. Save the grid again")
@@ -207,7 +207,7 @@ def _require_rectangular(table: dict[str, Any]) -> None:
 
 
 def _safe_types(declared: Any, table: dict[str, Any]) -> Any:
-    """pandas would make true of "no" and bus 1 of 1.5. Such columns are left as written."""
+    """Keeps the declared types, unless pandas would make true of "no" or bus 1 of 1.5."""
     if not isinstance(declared, dict):
         return declared if _DTYPES.fullmatch(str(declared)) else False
     types = {name: t if _DTYPES.fullmatch(str(t)) else "object" for name, t in declared.items()}

@@ -16,10 +16,10 @@ from eneros_llm.grid.io.files import MAX_NESTING
 from eneros_llm.grid.io.formats.cells import (
     CellError,
     decimal_mark,
-    flag,
     folded,
-    is_nothing,
+    is_blank,
     is_number,
+    read_flag,
     read_numbers,
 )
 from eneros_llm.grid.io.formats.sheets import MAX_CELLS, Row, Sheet
@@ -34,7 +34,7 @@ _TOTALS = ("total", "totals", "sum", "合计", "总计")
 
 
 def snake(heading: Any) -> str:
-    """`P (MW)` and ` p_mw` as `p_mw`."""
+    """Returns a heading in snake case: `P (MW)` and ` p_mw` both become `p_mw`."""
     return re.sub(r"\W+", "_", folded(heading)).strip("_")
 
 
@@ -45,7 +45,7 @@ class SheetReader:
         self._sheet, self._name, self._declared = sheet, name, declared
 
     def table(self) -> pd.DataFrame:
-        header, rows = self._split()
+        header, rows = self._header_and_rows()
         width = max(len(row.cells) for row in (header, *rows))
         if width * len(rows) > MAX_CELLS:
             raise InputError(
@@ -76,7 +76,7 @@ class SheetReader:
         return {snake(column): column for column in (*self._declared, *columns_of(self._name))}
 
     @cached_property
-    def _mark(self) -> str | None:
+    def _decimal_mark(self) -> str | None:
         return decimal_mark(cell for row in self._sheet.rows[:1000] for cell in row.cells)
 
     def _heading(self, cell: Any) -> str:
@@ -85,8 +85,8 @@ class SheetReader:
             return self._known.get(word, "")
         return word if self._name in TABLES and kind_of(self._name, word) else str(cell)
 
-    def _split(self) -> tuple[Row, list[Row]]:
-        """The header is the row that names the most columns. What is above it is a title."""
+    def _header_and_rows(self) -> tuple[Row, list[Row]]:
+        """Returns the header, which is the row that names the most columns, and the rows below."""
         rows = self._sheet.rows
         named = [sum(snake(c) in self._known for c in row.cells) for row in rows[:_TITLE_ROWS]]
         at = named.index(max(named))
@@ -109,7 +109,7 @@ class SheetReader:
         except CellError as error:
             row, sheet = rows[error.position].number, self._sheet.name
             where = Text("in row {row} of the sheet {sheet:.40}", row=row, sheet=sheet)
-            raise error.placed(where, heading) from None
+            raise error.located(where, heading) from None
 
     def _reader(self, heading: str) -> Callable[[Sequence[Any]], Any]:
         kind, declared = kind_of(self._name, heading), self._declared.get(heading, "").lower()
@@ -118,23 +118,23 @@ class SheetReader:
         if kind == "flag" or (not kind and declared.startswith("bool")):
             return _flags
         if heading in _WHOLE and kind == "number":
-            return self._counts
+            return self._whole_numbers
         if heading.startswith("id_") and kind == "number":
-            return lambda cells: pd.array(self._counts(cells), "Int64")
+            return lambda cells: pd.array(self._whole_numbers(cells), "Int64")
         if kind == "number" and (self._name in TABLES or self._name in self._declared):
             return self._numbers
         if heading in CHOICES:
             spellings = {choice.lower(): choice for choice in CHOICES[heading]}
             return lambda cells: _objects([spellings.get(folded(c), c) for c in cells])
-        structured = {"geo": _places, "points": _curves}
+        structured = {"geo": _geo_cells, "points": _curves}
         return structured.get(heading, _texts if heading in ("name", "std_type") else _as_given)
 
     def _numbers(self, cells: Sequence[Any]) -> Any:
         unbounded = [None if folded(c) in ("inf", "-inf") else c for c in cells]
-        return read_numbers(unbounded, ".", self._mark)
+        return read_numbers(unbounded, ".", self._decimal_mark)
 
-    def _counts(self, cells: Sequence[Any]) -> Any:
-        values = read_numbers(cells, ".", self._mark)
+    def _whole_numbers(self, cells: Sequence[Any]) -> Any:
+        values = read_numbers(cells, ".", self._decimal_mark)
         for position in np.flatnonzero((values % 1 > 0) | (values < 0) | (values > 2**53))[:1]:
             raise CellError(int(position), cells[position], "Give a whole number from 0")
         return values if np.isnan(values).any() else values.astype("int64")
@@ -144,7 +144,7 @@ class SheetReader:
             if not is_number(cell):
                 mend = Text("Give the row a number, or delete it: units belong in the headings")
                 raise CellError(position, cell or "", mend)
-        return self._counts(cells)
+        return self._whole_numbers(cells)
 
 
 def _objects(values: Sequence[Any]) -> pd.Series:
@@ -152,17 +152,17 @@ def _objects(values: Sequence[Any]) -> pd.Series:
 
 
 def _states(cells: Sequence[Any], words: dict[str, bool]) -> pd.Series:
-    """What is neither true nor false stays as it is, for the grid's check to refuse."""
-    read = (words.get(folded(cell), flag(cell)) for cell in cells)
+    """Reads true and false. Anything else stays as it is, for the grid's check to refuse."""
+    read = (words.get(folded(cell), read_flag(cell)) for cell in cells)
     states = [cell if state is None else state for cell, state in zip(cells, read, strict=True)]
     return _objects(states).infer_objects()
 
 
 def _flags(cells: Sequence[Any]) -> pd.Series:
     for position, cell in enumerate(cells):
-        if flag(cell) is None and not is_nothing(cell):
+        if read_flag(cell) is None and not is_blank(cell):
             raise CellError(position, cell, "Set it to true or false")
-    return _objects([flag(cell) for cell in cells]).infer_objects()
+    return _objects([read_flag(cell) for cell in cells]).infer_objects()
 
 
 def _texts(cells: Sequence[Any]) -> pd.Series:
@@ -174,8 +174,8 @@ def _as_given(cells: Sequence[Any]) -> pd.Series:
     return _objects(plain).infer_objects()
 
 
-def _places(cells: Sequence[Any]) -> pd.Series:
-    """GeoJSON text, which pandapower wraps in JSON once more. Anything else is dropped."""
+def _geo_cells(cells: Sequence[Any]) -> pd.Series:
+    """Reads GeoJSON text, which pandapower wraps in JSON once more, and drops anything else."""
     places: list[str | None] = [None] * len(cells)
     for position, cell in enumerate(cells):
         with suppress(TypeError, ValueError, RecursionError):

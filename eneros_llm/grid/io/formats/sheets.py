@@ -52,7 +52,7 @@ def read_csv(data: bytes) -> Sheet:
 
 
 def read_xlsx(data: bytes) -> list[Sheet]:
-    """A formula gives the value that the spreadsheet last showed, or else its own text."""
+    """Reads a workbook's sheets. A formula gives its last shown value, or else its own text."""
     if not zipfile.is_zipfile(io.BytesIO(data)):
         raise InputError("it is not an .xlsx workbook. Save it again as one, without a password")
     ReadBudget().admit(zipfile.ZipFile(io.BytesIO(data)))

@@ -44,12 +44,12 @@ def read_ucte(path: Path) -> pp.pandapowerNet:
     for block, column, start in (("N", "node_name", 9), ("L", "name", 52), ("T", "name", 77)):
         names = [record[start : start + 12].strip() for record in blocks[block]]
         tables[block][column] = pd.Series(names, dtype=object)
-    tabled = _at_present_taps(tables, blocks)
+    tabled = _set_tap_impedances(tables, blocks)
     trafos = tables["T"].copy()
     _prepare(tables)
     with converting("UCTE"):
         net = from_ucte_dict(parser, clip_small_x_values=False)
-    _put_right(net, tables)
+    _repair(net, tables)
     _add_charging(net, trafos)
     reading = Text("has its present tap's impedance in ##TT")
     note_correction(net, "trafo", net.trafo.index[tabled], reading)
@@ -74,7 +74,7 @@ def _blocks(text: str) -> dict[str, list[str]]:
             record = line.rstrip().ljust(128)
             problem = None if block else Text("comes before any block. Start the file with ##C")
             if block in _LAYOUTS:
-                problem = _misfit(record, block) or _misplaced(record, block, seen)
+                problem = _layout_problem(record, block) or _record_problem(record, block, seen)
             blocks.get(block, []).append(record)
         else:
             continue
@@ -85,8 +85,8 @@ def _blocks(text: str) -> dict[str, list[str]]:
     return blocks
 
 
-def _misfit(record: str, block: str) -> Text | None:
-    """A value that has slipped by a column would otherwise lose a digit or its sign."""
+def _layout_problem(record: str, block: str) -> Text | None:
+    """Reports a value that has slipped by a column, and so would lose a digit or its sign."""
     start = 0
     for field in _LAYOUTS[block].split():
         kind, end = field[0], start + int(field[1:])
@@ -110,7 +110,7 @@ def _misfit(record: str, block: str) -> Text | None:
     return None
 
 
-def _misplaced(record: str, block: str, seen: dict[str, set[str]]) -> Text | None:
+def _record_problem(record: str, block: str, seen: dict[str, set[str]]) -> Text | None:
     key = record[: 8 if block == "N" else 19]
     if key in seen[block] and block != "TT":
         return Text("repeats an earlier record's name. Rename one, or change its order code")
@@ -124,7 +124,7 @@ def _misplaced(record: str, block: str, seen: dict[str, set[str]]) -> Text | Non
     return None
 
 
-def _at_present_taps(tables: dict[str, pd.DataFrame], blocks: dict[str, list[str]]) -> list[int]:
+def _set_tap_impedances(tables: dict[str, pd.DataFrame], blocks: dict[str, list[str]]) -> list[int]:
     """Gives transformers the impedance that ##TT has for their position, and returns their rows."""
     by_tap = {(r[:19], float(r[22:25])): (float(r[26:32]), float(r[33:39])) for r in blocks["TT"]}
     # The table is of the angle regulation, where a transformer has both.
@@ -138,7 +138,7 @@ def _at_present_taps(tables: dict[str, pd.DataFrame], blocks: dict[str, list[str
 
 
 def _add_charging(net: pp.pandapowerNet, trafos: pd.DataFrame) -> None:
-    """UCTE-DEF has the shunt at node 1, which the converter makes the high side if it is higher."""
+    """Adds charging at node 1, as in UCTE-DEF. The converter makes it the high side if higher."""
     charged = (trafos.b > 0).to_numpy()
     bus = np.where(trafos.voltage1 > trafos.voltage2, net.trafo.hv_bus, net.trafo.lv_bus)
     append_charging(net, bus[charged], trafos.b[charged] * 1e-6, net.trafo.index[charged])
@@ -160,7 +160,7 @@ def _prepare(tables: dict[str, pd.DataFrame]) -> None:
     trafos.loc[(trafos.b == 0) & (trafos.g == 0), "g"] = 1e-12
 
 
-def _put_right(net: pp.pandapowerNet, tables: dict[str, pd.DataFrame]) -> None:
+def _repair(net: pp.pandapowerNet, tables: dict[str, pd.DataFrame]) -> None:
     lines = tables["L"]
     couplers = lines[lines.status.isin([2, 7]) | (lines[["r", "x", "b"]] == 0).all(axis=1)]
     net.switch["in_ka"] = (couplers.i.where(couplers.i > 0) / 1e3).to_numpy(float)
@@ -174,11 +174,11 @@ def _put_right(net: pp.pandapowerNet, tables: dict[str, pd.DataFrame]) -> None:
         ends = table.reindex(columns=["min_q_mvar", "max_q_mvar"]).to_numpy(float)
         turned = ends[:, :1] > ends[:, 1:]
         table[["min_q_mvar", "max_q_mvar"]] = np.where(turned, ends[:, ::-1], ends)
-    _symmetrical_second_changers(net, tables)
+    _repair_second_changers(net, tables)
 
 
-def _symmetrical_second_changers(net: pp.pandapowerNet, tables: dict[str, pd.DataFrame]) -> None:
-    """Beside a ratio tap, the converter makes a quadrature booster of a symmetrical shifter."""
+def _repair_second_changers(net: pp.pandapowerNet, tables: dict[str, pd.DataFrame]) -> None:
+    """Repairs symmetrical shifters beside a ratio tap, which the converter makes quadrature."""
     kinds = tables["T"].merge(tables["R"], "left", ["node1", "node2", "order_code"]).angle_reg_type
     second = (kinds == "SYMM").to_numpy() & ~np.isnan(numbers(net.trafo, "tap2_pos"))
     if second.any():

@@ -15,9 +15,9 @@ import pandas as pd
 
 from eneros_llm.domain import InputError
 from eneros_llm.grid.io.files import read_bytes
-from eneros_llm.grid.io.formats.building import NEUTRAL, blank, completed
+from eneros_llm.grid.io.formats.building import NEUTRAL, empty_net, with_all_columns
 from eneros_llm.grid.io.formats.cells import folded, is_number
-from eneros_llm.grid.io.formats.old_pandapower import bring_up_to_date, settle_impedances
+from eneros_llm.grid.io.formats.old_pandapower import bring_up_to_date, fix_tap_impedances
 from eneros_llm.grid.io.formats.pandapower_json import OBJECT_TABLES, remark_on_objects
 from eneros_llm.grid.io.formats.sheet_reader import SheetReader, snake
 from eneros_llm.grid.io.formats.sheets import Sheet, read_xlsx
@@ -40,7 +40,7 @@ def read_workbook(path: Path) -> pp.pandapowerNet:
         raise InputError(
             "it has no sheet called bus. `eneros export grid.xlsx --grid case9` shows the layout"
         )
-    net, empty = blank(), blank()
+    net, empty = empty_net(), empty_net()
     _read_parameters(net, sheets.get("parameters"))
     declared = _declared_types(sheets.get("dtypes"))
     for name, sheet in sheets.items():
@@ -56,12 +56,12 @@ def read_workbook(path: Path) -> pp.pandapowerNet:
             if len(sheet.rows) > 1:
                 remark_on_objects(net, name)
         elif name != "bus_geodata" and not _UNUSED.fullmatch(name):
-            _pass_over(net, sheet, name, sheets)
+            _skip_sheet(net, sheet, name, sheets)
     bring_up_to_date(net)
     for name in TABLES:
-        net[name] = _whole(net[name], name, empty[name]) if len(net[name]) else empty[name]
+        net[name] = _with_defaults(net[name], name, empty[name]) if len(net[name]) else empty[name]
     curves = sheets["characteristic"].rows if "characteristic" in sheets else []
-    settle_impedances(net, {row.cells[0]: row.cells[-1] for row in curves})
+    fix_tap_impedances(net, {row.cells[0]: row.cells[-1] for row in curves})
     if "bus_geodata" in sheets:
         _place_buses(net, SheetReader(sheets["bus_geodata"], "bus_geodata", {}))
     return net
@@ -76,7 +76,7 @@ def _by_name(sheets: list[Sheet]) -> dict[str, Sheet]:
 
 
 def _read_parameters(net: pp.pandapowerNet, sheet: Sheet | None) -> None:
-    """Parameters stand in a row under their names or, in older workbooks, each beside its name."""
+    """Reads parameters from a row under their names or, in older workbooks, from beside them."""
     given: dict[str, Any] = {}
     for row, below in zip(rows := sheet.rows if sheet else [], [*rows[1:], None], strict=False):
         names = {n: snake(cell) for n, cell in enumerate(row.cells) if snake(cell) in _PARAMETERS}
@@ -104,7 +104,7 @@ def _declared_types(sheet: Sheet | None) -> dict[str, dict[str, str]]:
     return declared
 
 
-def _pass_over(net: pp.pandapowerNet, sheet: Sheet, name: str, sheets: dict[str, Sheet]) -> None:
+def _skip_sheet(net: pp.pandapowerNet, sheet: Sheet, name: str, sheets: dict[str, Sheet]) -> None:
     """Remarks on a sheet of the user's own, or refuses one that looks like a misnamed table."""
     absent = [table for table in TABLES if table not in sheets]
     if meant := get_close_matches(name, absent, 1, 0.75):
@@ -121,12 +121,12 @@ def _pass_over(net: pp.pandapowerNet, sheet: Sheet, name: str, sheets: dict[str,
     remark(net, "left out", where, problem, mend, severity="warning" if holds_elements else "note")
 
 
-def _whole(table: pd.DataFrame, name: str, empty: pd.DataFrame) -> pd.DataFrame:
+def _with_defaults(table: pd.DataFrame, name: str, empty: pd.DataFrame) -> pd.DataFrame:
     """The table with its optional columns added. Refuses one that has a misnamed column."""
     known = columns_of(name)
     absent = [column for column in known if column not in table]
     for column in table.columns.difference(known):
-        if (meant := _mistaken(str(column), absent, name)) and table[column].notna().any():
+        if (meant := _intended_column(str(column), absent, name)) and table[column].notna().any():
             raise InputError(
                 "the sheet {name} has a column {column!r:.40} and none called {meant}. Rename it, "
                 "minding the unit",
@@ -141,11 +141,11 @@ def _whole(table: pd.DataFrame, name: str, empty: pd.DataFrame) -> pd.DataFrame:
         )
     if "tap_changer_type" in absent and "tap_pos" in table:
         table = table.assign(tap_changer_type="Ratio")
-    return completed(table, empty)
+    return with_all_columns(table, empty)
 
 
-def _mistaken(column: str, absent: list[str], name: str) -> str | None:
-    """The column that this one is a slip for, or gives in another unit."""
+def _intended_column(column: str, absent: list[str], name: str) -> str | None:
+    """Returns the column of which this one is a misspelling, or which it gives in another unit."""
     if re.search(r"\d|_sc_|_e_", column):  # zero sequence, second taps and the like
         return None
     stem = column.rpartition("_")[0]

@@ -17,10 +17,10 @@ Cells = dict[str, Floats]
 
 
 class UnmodelledError(Exception):
-    """The kernel cannot vouch for an answer, so pandapower must give it."""
+    """Raised where the kernel cannot vouch for an answer, so that pandapower must give it."""
 
 
-def summed(at: Ints, values: NDArray[Any], size: int) -> Any:
+def sum_at(at: Ints, values: NDArray[Any], size: int) -> Any:
     """The values, real or complex, added up by position."""
     total = np.zeros(size, values.dtype)
     np.add.at(total, at, values)

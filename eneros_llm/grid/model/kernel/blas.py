@@ -17,7 +17,7 @@ _lock, _limit, _holders = threading.Lock(), ExitStack(), 0
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The setting is the whole process's, so the last to leave puts it back."""
+    """Holds BLAS to one thread. The setting is the process's, so the last to leave restores it."""
     global _holders
     with _lock:
         if not _holders:

@@ -14,7 +14,7 @@ _ROOT3 = np.sqrt(3)
 
 
 class BranchLoading:
-    """A row for each line, transformer, three-winding transformer and switch, in that order.
+    """Ratings, in a row for each line, trafo, three-winding trafo and switch, in that order.
 
     A row's loading is the highest of three branch ends' currents, in pu, times their `percent`.
     """
@@ -43,7 +43,7 @@ class BranchLoading:
         """The branches whose angles are read."""
 
     def carried(self, voltage: Complexes, current: Complexes, near: Ints) -> Floats:
-        """At each row's `ends`, the current in pu, or the apparent power if it is rated in MVA."""
+        """Returns the current in pu at each row's `ends`, or the apparent power if rated in MVA."""
         if not self.by_power.any():
             return np.asarray(np.abs(current).take(self.ends, axis=-1))
         at_end = voltage.take(near.ravel(), axis=-1)
@@ -61,7 +61,7 @@ class BranchLoading:
         self.charging = charging.ravel() / net.sn_mva
 
     def _switches(self, net: pp.pandapowerNet) -> tuple[np.ndarray, Floats]:
-        """A transformer's switch carries its own end's current, any other the higher of two."""
+        """Rates switches. A transformer's carries its end's current, others the higher one."""
         branches, ends = self._branches, np.zeros((3, len(net.switch)), np.intp)
         rows, end = branches.switch, branches.switched_end
         kind = net.switch.et.to_numpy()[rows]

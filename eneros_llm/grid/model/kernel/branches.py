@@ -24,7 +24,7 @@ _REMEMBERED_TAPS = 64
 
 
 class Branches:
-    """Arrays of shape (2, branches) hold the from end and the to end, so `[::-1]` is the far end.
+    """All branches, in arrays of shape (2, branches): from and to, so `[::-1]` is the far end.
 
     A three-winding transformer is three branches around a star bus, an extended ward is a branch
     to a bus of its own, and so is a bus switch that has an impedance.
@@ -50,7 +50,7 @@ class Branches:
         return mask
 
     def two_ports(self, tap: Floats) -> Complexes:
-        """Rows: own admittance at each end, mutual admittance at each end, 1 / x, phase shift."""
+        """Returns rows of own and of mutual admittance at each end, of 1 / x and of phase shift."""
         if tap is self.tap:
             return self.filed
         ports, position = self.filed.copy(), tap[self.owner]

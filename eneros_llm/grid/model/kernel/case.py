@@ -9,7 +9,7 @@ import numpy as np
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.domain import Ref
 from eneros_llm.grid.model.kernel import newton
-from eneros_llm.grid.model.kernel.arrays import Cells, Complexes, Flags, UnmodelledError, summed
+from eneros_llm.grid.model.kernel.arrays import Cells, Complexes, Flags, UnmodelledError, sum_at
 from eneros_llm.grid.model.kernel.circuit import STRUCTURAL, Circuit
 from eneros_llm.grid.model.kernel.jacobian import Jacobian, LastingJacobian
 from eneros_llm.grid.model.kernel.model import Model
@@ -68,20 +68,20 @@ class KernelCase:
         """The scheduled injection by node, in pu."""
         circuit, layout, model = self.circuit, self.circuit.layout, self.circuit.model
         given = np.bincount(circuit.machine_node, self.scheduled, layout.size)
-        taken: Complexes = summed(layout.node, model.devices.demand(self.cells), layout.size)
+        taken: Complexes = sum_at(layout.node, model.devices.demand(self.cells), layout.size)
         return (given + 1j * circuit.regulation.injected_mvar - taken) / model.base_mva
 
     @lazy
     def voltage(self) -> Complexes | None:
         """The solved voltage by node, and 1 at dead nodes. None if there is no solution."""
-        circuit, solve = self.circuit, newton.fastest()
+        circuit, solve = self.circuit, newton.best_solver()
         start = np.empty(circuit.layout.size, complex)
         start[circuit.layout.node] = self.guess
         start[~circuit.live] = 1
         if not np.isnan(start.sum()):
-            start, found = self._pinned(start), None
+            start, found = self._with_setpoints(start), None
             if self.parent and len(start) >= CHORD_NODES and (nearby := self.parent.jacobian):
-                found = newton.on_chord(nearby, circuit, start, self.power)
+                found = newton.solve_chord(nearby, circuit, start, self.power)
             if found is None:
                 found = solve(circuit, start, self.power)
             if found is not None and np.abs(found).min() > PLAUSIBLE_PU:
@@ -98,10 +98,10 @@ class KernelCase:
 
     def held(self) -> "KernelCase":
         """The case with reactive limits held, which is this one if no unit would pass its limit."""
-        return [*self.rounds()][-1]
+        return [*self.q_limit_rounds()][-1]
 
-    def rounds(self) -> Iterator["KernelCase"]:
-        """The cases on the way to `held`.
+    def q_limit_rounds(self) -> Iterator["KernelCase"]:
+        """Yields the cases on the way to `held`, with more units at their limits in each.
 
         As in `runpp`, all units that pass a limit are held at it together and for good, and the
         case is solved again until no more do.
@@ -112,7 +112,7 @@ class KernelCase:
             q_mvar = regulation.outputs(case.surplus.imag * case.circuit.model.base_mva)
             if not (passing := regulation.beyond_mvar(q_mvar) > 0).any():
                 break
-            circuit = case.circuit.regulated(regulation.holding(passing, q_mvar))
+            circuit = case.circuit.regulated(regulation.at_limits(passing, q_mvar))
             yield (case := KernelCase(circuit, case.cells, case.latest))
 
     def solution(self) -> tuple[Floats, float] | None:
@@ -182,7 +182,7 @@ class KernelCase:
 
     @lazy
     def surplus(self) -> Complexes:
-        """What each node of the solved case injects beyond its schedule."""
+        """The power that each node of the solved case injects beyond its schedule."""
         voltage = self.voltage * self.circuit.live  # type: ignore[operator]
         surplus: Complexes = voltage * (self.circuit.matrix @ voltage).conj() - self.power
         return surplus
@@ -193,13 +193,13 @@ class KernelCase:
 
     @lazy
     def latest(self) -> Complexes:
-        """By bus, the solved voltage, or else the last one known."""
+        """The voltage by bus: the solved one, or else the last one known."""
         if self.voltage is None:
             return self.guess
         node = self.circuit.layout.node
         return np.where(self.circuit.live[node], self.voltage[node], self.guess)
 
-    def _pinned(self, voltage: Complexes) -> Complexes:
+    def _with_setpoints(self, voltage: Complexes) -> Complexes:
         """The voltages, with the machines' magnitudes and the infeeds' angles put in place."""
         circuit, regulating = self.circuit, self.circuit.regulation.regulating
         nodes, vm = circuit.machine_node[regulating], self.cells["vm"][regulating]
@@ -212,10 +212,10 @@ class KernelCase:
         return voltage
 
     def _cold_start(self) -> Complexes:
-        """As `runpp` starts: the mean setpoint, at the angles of a DC power flow."""
+        """Returns `runpp`'s start: the mean setpoint, at the angles of a DC power flow."""
         circuit = self.circuit
         setpoints = self.cells["vm"][circuit.running]
         mean = setpoints.mean() if len(setpoints) else 1
-        flat = self._pinned(np.full(circuit.layout.size, mean, complex))
+        flat = self._with_setpoints(np.full(circuit.layout.size, mean, complex))
         angles = newton.dc_angles(circuit, np.angle(flat), self.power.real)
         return np.where(circuit.live, np.abs(flat) * np.exp(1j * angles), 1)

@@ -87,7 +87,7 @@ class Circuit:
         return np.asarray(np.exp(1j * angles[self.fed]))
 
     def _share_slack(self) -> None:
-        """As in pandapower, the slacks on one node take up its active power by their weights."""
+        """Shares a node's active power among its slacks by their weights, as pandapower does."""
         devices, running, node = self.model.devices, self.running, self.machine_node
 
         def at_node(values: Floats | Flags) -> Floats:

@@ -19,7 +19,7 @@ from eneros_llm.domain import Ref
 from eneros_llm.grid.model.kernel.arrays import Complexes, Flags, Ints, UnmodelledError
 from eneros_llm.grid.model.kernel.blas import one_blas_thread
 from eneros_llm.grid.model.kernel.case import PLAUSIBLE_PU, KernelCase
-from eneros_llm.grid.model.kernel.jacobian import Jacobian, paired, stepped
+from eneros_llm.grid.model.kernel.jacobian import Jacobian, interleave_pq, step_voltages
 from eneros_llm.grid.model.kernel.newton import TOLERANCE_PU
 from eneros_llm.grid.model.kernel.outage_terms import Border, BranchLoss, ControlLoss, Loss
 from eneros_llm.grid.model.kernel.regulation import Regulation
@@ -37,7 +37,7 @@ class Compensation:
         self.case, self.voltage, self.jacobian = case, voltage, jacobian
         self.border, self.q_limits = Border(jacobian, case.circuit.free), q_limits
         self._branch = cache(partial(BranchLoss.place, case))
-        rounds = case.rounds() if q_limits else ()
+        rounds = case.q_limit_rounds() if q_limits else ()
         solved = [each.voltage for each in rounds if each.voltage is not None]
         self.shifts = [later / earlier for earlier, later in pairwise(solved)]
         """What each round of holding limits does to the intact grid: a start for the outages."""
@@ -62,7 +62,7 @@ class Compensation:
         alike = defaultdict(list)
         for row, elements in enumerate(preemptible(outages)):
             branches = [at for at in map(self._branch, elements) if at is not None]
-            machines = [at for at in map(self._machine, elements) if at is not None]
+            machines = [at for at in map(self._machine_index, elements) if at is not None]
             if len(branches) + len(machines) == len(elements):
                 alike[len(branches), len(machines)].append([row, *branches, *machines])
         for (count, _), group in alike.items():
@@ -74,7 +74,7 @@ class Compensation:
                     readings, solved = batch.solve()
                 yield rows[solved], readings[solved]
 
-    def _machine(self, element: Ref) -> int | None:
+    def _machine_index(self, element: Ref) -> int | None:
         """The place of a generator that runs, and is not a slack."""
         if element.element != "gen":
             return None
@@ -85,7 +85,7 @@ class Compensation:
 
 
 class _Batch:
-    """Outages of the same number of branches and of machines. Arrays have a row for each."""
+    """A batch of outages of equally many branches and machines. Arrays have a row for each."""
 
     def __init__(
         self, intact: Compensation, count: int, branches: list[Ints], machines: list[Ints]
@@ -119,14 +119,14 @@ class _Batch:
         for shift in chain([None], self._intact.shifts, repeat(None)):
             if shift is not None:
                 self._voltage[left] *= np.where(regulation.holds[left], shift / abs(shift), shift)
-            solved[left] = self._settle(left, regulation)
+            solved[left] = self._converge(left, regulation)
             if not self._intact.q_limits:
                 break
             q_mvar, beyond = self._reactive(regulation)
             passing = (beyond > 0) & solved[:, None]
             if not len(left := np.flatnonzero(passing.any(axis=1))):
                 break
-            regulation = regulation.holding(passing, q_mvar)
+            regulation = regulation.at_limits(passing, q_mvar)
         preemption_point()
         blank = np.where(self._lost, np.nan, 0)  # a machine that is lost has no output to read
         regulation = replace(regulation, fixed_mvar=regulation.fixed_mvar + blank)
@@ -152,7 +152,7 @@ class _Batch:
         doubt = _Q_PER_MISMATCH * np.abs(error).sum(axis=1, keepdims=True)
         return np.asarray((beyond > 0).any(axis=1) & (np.abs(beyond) > doubt).all(axis=1))
 
-    def _settle(self, rows: Ints, regulation: Regulation) -> Flags:
+    def _converge(self, rows: Ints, regulation: Regulation) -> Flags:
         """Solves some rows on from their last voltages, and says which of them converged."""
         intact, circuit, live = self._intact, self._intact.case.circuit, self._live[rows]
         released = circuit.regulation.holds & ~regulation.holds[rows] & live
@@ -179,7 +179,7 @@ class _Batch:
             for loss in losses:
                 if isinstance(loss, BranchLoss):
                     loss.adjust(surplus, now, left)
-            error = paired(surplus) * free
+            error = interleave_pq(surplus) * free
             worst = np.abs(error).max(axis=1)
             done = worst < TOLERANCE_PU
             near = worst < _NEAR_PU if self._intact.q_limits else done
@@ -197,5 +197,5 @@ class _Batch:
             step = self._intact.jacobian.solve(error)
             for loss in losses:
                 loss.correct(step, left)
-            now, last = stepped(now, step * free), worst[going]
+            now, last = step_voltages(now, step * free), worst[going]
         return solved

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandapower as pp
 
-from eneros_llm.grid.model.kernel.arrays import Cells, Complexes, Ints, UnmodelledError, summed
+from eneros_llm.grid.model.kernel.arrays import Cells, Complexes, Ints, UnmodelledError, sum_at
 from eneros_llm.grid.tables.columns import Floats, numbers
 from eneros_llm.grid.tables.ratings import is_charging
 
@@ -43,7 +43,7 @@ class Devices:
         """The power that is drawn at each bus."""
         share = cells["scaling"] * cells["unit_on"] * self.unit_sign
         power = (cells["p"] + 1j * cells["q"]) * share
-        return self.fixed_demand + summed(self.unit_bus, power, self._buses)  # type: ignore[no-any-return]
+        return self.fixed_demand + sum_at(self.unit_bus, power, self._buses)  # type: ignore[no-any-return]
 
     def with_links(self, cells: Cells) -> Floats:
         """The machines' MW, with the converters' taken from the DC lines' setpoints."""
@@ -56,9 +56,9 @@ class Devices:
         return np.asarray(np.clip(q_mvar, *self._unit_q_range))
 
     def shunts(self, cells: Cells) -> Complexes:
-        """By bus, the admittance to earth, in MVA at 1 pu."""
+        """Returns the admittance to earth by bus, in MVA at 1 pu."""
         power = self.shunt_per_step * cells["step"] * cells["shunt_on"]
-        total: Complexes = self.fixed_shunt + summed(self.shunt_bus, power, self._buses)
+        total: Complexes = self.fixed_shunt + sum_at(self.shunt_bus, power, self._buses)
         return total.conj()
 
     def _add_units(self) -> None:
@@ -82,7 +82,7 @@ class Devices:
         )
 
     def _add_machines(self, ward_buses: Ints) -> None:
-        """Infeeds, generators, both ends of each DC line, and the sources in extended wards."""
+        """Adds infeeds, generators, both ends of each DC line, and extended wards' sources."""
         net, link = self._net, self._net.dcline
         grids, wards = len(net.ext_grid), np.zeros(len(net.xward))
         self._expose(["ext_grid", "gen"], vm="vm_pu", machine_on="in_service")
@@ -156,5 +156,5 @@ class Devices:
 
     def _by_bus(self, table: str, power: Any) -> Complexes:
         live = power * numbers(self._net[table], "in_service")
-        total: Complexes = summed(self._bus(table), live, self._buses)
+        total: Complexes = sum_at(self._bus(table), live, self._buses)
         return total

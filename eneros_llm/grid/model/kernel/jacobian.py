@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from eneros_llm.concurrency import wait_for_jobs
-from eneros_llm.grid.model.kernel.arrays import Complexes, Flags, Sparse, summed
+from eneros_llm.grid.model.kernel.arrays import Complexes, Flags, Sparse, sum_at
 from eneros_llm.grid.model.kernel.circuit import Circuit
 from eneros_llm.grid.tables.columns import Floats
 
@@ -41,7 +41,7 @@ class Jacobian:
         return steps
 
     def _factorise(self, free: Flags) -> list[Any]:
-        lu = factors(self.whole, free)
+        lu = lu_factors(self.whole, free)
         return [lu] if lu else []
 
 
@@ -63,7 +63,7 @@ class _FactorThread(threading.Thread):
 
     def run(self) -> None:
         try:
-            kept = [*filter(None, [factors(self._whole, self._free)])]
+            kept = [*filter(None, [lu_factors(self._whole, self._free)])]
         except Exception as error:
             self.made.set_exception(error)
             return
@@ -74,7 +74,7 @@ class _FactorThread(threading.Thread):
 
 @atexit.register
 def _free_factors() -> None:
-    """If a thread still holds factors when Python ends, SciPy makes it end with status 120."""
+    """Frees the threads' factors at exit, or SciPy would make Python end with status 120."""
     wait_for_jobs(_EXIT_SECS)
     for thread in threading.enumerate():
         if isinstance(thread, _FactorThread):
@@ -82,19 +82,19 @@ def _free_factors() -> None:
             thread.join()
 
 
-def paired(power: Complexes) -> Floats:
-    """P and Q of each node in turn, along the last axis."""
+def interleave_pq(power: Complexes) -> Floats:
+    """Returns the P and Q of each node in turn, along the last axis."""
     return np.ascontiguousarray(power).view(float)
 
 
-def stepped(voltage: Complexes, step: Floats) -> Complexes:
+def step_voltages(voltage: Complexes, step: Floats) -> Complexes:
     """The voltages less a step. Cayley's map turns them as `exp` would, and costs less."""
     half = np.ascontiguousarray(step).view(complex).conj() * 0.5j
     moved: Complexes = voltage * (1 - half) / (1 + half)
     return moved
 
 
-def factors(entries: Sparse, free: Flags) -> Any:
+def lu_factors(entries: Sparse, free: Flags) -> Any:
     """The LU factors of a COO matrix, with a unit row for what is held. None if it is singular."""
     kept, held = free[entries.row] & free[entries.col], np.flatnonzero(~free)
     values = np.concatenate([entries.data[kept], np.ones(len(held))])
@@ -115,7 +115,7 @@ def factors(entries: Sparse, free: Flags) -> Any:
 def _derivatives(admittance: Sparse, voltage: Complexes) -> Sparse:
     entries, nodes = admittance.tocoo(), np.arange(len(voltage))
     flows = voltage[entries.row] * (entries.data * voltage[entries.col]).conj()
-    injected = summed(entries.row, flows, len(nodes))
+    injected = sum_at(entries.row, flows, len(nodes))
     by_angle, by_size = 1j * np.concatenate([-flows, injected]), np.concatenate([flows, injected])
     row, column = (2 * np.concatenate([at, nodes]) for at in (entries.row, entries.col))
     values = np.concatenate([by_angle.real, by_angle.imag, by_size.real, by_size.imag])

@@ -7,7 +7,7 @@ import numpy as np
 import pandapower as pp
 
 from eneros_llm.domain import Ref
-from eneros_llm.grid.model.kernel.arrays import Cells, Complexes, UnmodelledError, summed
+from eneros_llm.grid.model.kernel.arrays import Cells, Complexes, UnmodelledError, sum_at
 from eneros_llm.grid.model.kernel.branch_loading import BranchLoading
 from eneros_llm.grid.model.kernel.branches import Branches
 from eneros_llm.grid.model.kernel.devices import Devices, Places
@@ -27,7 +27,7 @@ _REMEMBERED_LAYOUTS = 16
 
 class Model:
     def __init__(self, net: pp.pandapowerNet, options: dict[str, Any]) -> None:
-        """`options` are those that `runpp` worked out for this grid."""
+        """Compiles the grid with the `options` that `runpp` worked out for it."""
         _require_modelled(net)
         self.base_mva = float(net.sn_mva)
         self.branches = branches = Branches(net, options)
@@ -70,11 +70,11 @@ class Model:
         return place[0], place[1] + self._row[ref]
 
     def shunts(self, cells: Cells) -> Complexes:
-        """By bus, the admittance to earth in MVA at 1 pu, with the transformers' charging."""
+        """Returns the admittance to earth by bus, in MVA at 1 pu, with transformers' charging."""
         total, branches = self.devices.shunts(cells), self.branches
         if self._is_charged:
             charging = self.charging * (cells["in_service"][branches.owner] > 0)
-            total += summed(branches.bus.ravel(), charging.ravel(), self.buses)
+            total += sum_at(branches.bus.ravel(), charging.ravel(), self.buses)
         return total
 
     def layout(self, cells: Cells) -> Nodes:
@@ -84,7 +84,7 @@ class Model:
         return Nodes(self.buses, self.branches.bus, self._coupled[:, np.frombuffer(closed, bool)])
 
     def _find_couplers(self, net: pp.pandapowerNet) -> None:
-        """The switches that make one node of two buses."""
+        """Finds the switches that make one node of two buses."""
         rows = np.flatnonzero((net.switch.et == "b") & (net.switch.z_ohm <= 0))
         switch = net.switch.iloc[rows]
         ends = np.array([net.bus.index.get_indexer(switch[end]) for end in ("bus", "element")])

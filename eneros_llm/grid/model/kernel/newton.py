@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from eneros_llm.grid.model.kernel.arrays import Complexes, summed
+from eneros_llm.grid.model.kernel.arrays import Complexes, sum_at
 from eneros_llm.grid.model.kernel.circuit import Circuit
-from eneros_llm.grid.model.kernel.jacobian import Jacobian, factors, paired, stepped
+from eneros_llm.grid.model.kernel.jacobian import Jacobian, interleave_pq, lu_factors, step_voltages
 from eneros_llm.grid.tables.columns import Floats
 
 TOLERANCE_PU = 1e-8
@@ -20,13 +20,13 @@ Newton = Callable[[Circuit, Complexes, Complexes], Complexes | None]
 
 
 @cache
-def fastest() -> Newton:
+def best_solver() -> Newton:
     try:
         from lightsim2grid.algorithm import NRSing_KLU
     except ImportError:
-        return on_scipy
+        return solve_scipy
 
-    def on_klu(circuit: Circuit, start: Complexes, power: Complexes) -> Complexes | None:
+    def solve_klu(circuit: Circuit, start: Complexes, power: Complexes) -> Complexes | None:
         if len(circuit.ref) == len(start):
             return start
         solver, weights = NRSing_KLU(), circuit.fed / circuit.fed.sum()
@@ -35,10 +35,10 @@ def fastest() -> Newton:
             return np.array(solver.get_V())
         return None
 
-    return on_klu
+    return solve_klu
 
 
-def on_scipy(circuit: Circuit, start: Complexes, power: Complexes) -> Complexes | None:
+def solve_scipy(circuit: Circuit, start: Complexes, power: Complexes) -> Complexes | None:
     voltage = start
     with np.errstate(all="ignore"):
         for left in range(MAX_ITERATIONS, -1, -1):
@@ -55,10 +55,10 @@ def on_scipy(circuit: Circuit, start: Complexes, power: Complexes) -> Complexes 
     return None
 
 
-def on_chord(
+def solve_chord(
     jacobian: Jacobian, circuit: Circuit, start: Complexes, power: Complexes
 ) -> Complexes | None:
-    """Steps on a nearby solution's Jacobian. None as soon as factorising anew would be quicker."""
+    """Solves with a nearby solution's Jacobian, or returns None once a new one would be quicker."""
     voltage, last = start, np.inf
     with np.errstate(all="ignore"):
         while True:
@@ -68,12 +68,12 @@ def on_chord(
                 return voltage
             if not (worst < _CHORD_RATE * last and jacobian.is_regular):
                 return None
-            voltage, last = stepped(voltage, jacobian.solve(error)), worst
+            voltage, last = step_voltages(voltage, jacobian.solve(error)), worst
 
 
 def mismatch(circuit: Circuit, voltage: Complexes, power: Complexes) -> Floats:
-    """In the equations that count, for one row of voltages or for many."""
-    return paired(voltage * (circuit.matrix @ voltage.T).T.conj() - power) * circuit.free
+    """Returns the power mismatch of the free equations, for one row of voltages or for many."""
+    return interleave_pq(voltage * (circuit.matrix @ voltage.T).T.conj() - power) * circuit.free
 
 
 def dc_angles(circuit: Circuit, held: Floats, power: Floats) -> Floats:
@@ -81,6 +81,6 @@ def dc_angles(circuit: Circuit, held: Floats, power: Floats) -> Floats:
     layout, free = circuit.layout, circuit.free[::2]
     both = np.array([circuit.dc_susceptance] * 2)
     matrix = layout.matrix(both, -both, np.zeros(len(layout.node), complex)).real
-    shifted = summed(layout.near.ravel(), (both * circuit.shift * [[1], [-1]]).ravel(), len(held))
-    lu, held = factors(matrix.tocoo(), free), held * ~free
+    shifted = sum_at(layout.near.ravel(), (both * circuit.shift * [[1], [-1]]).ravel(), len(held))
+    lu, held = lu_factors(matrix.tocoo(), free), held * ~free
     return held + lu.solve((power + shifted - matrix @ held) * free) if lu else held

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 from scipy.sparse import csc_matrix, csgraph, csr_matrix
 
-from eneros_llm.grid.model.kernel.arrays import Complexes, Flags, Ints, Sparse, summed
+from eneros_llm.grid.model.kernel.arrays import Complexes, Flags, Ints, Sparse, sum_at
 
 
 class Nodes:
@@ -35,7 +35,7 @@ class Nodes:
         """The nodal matrix, from values by branch end and by bus."""
         values = np.concatenate([own.ravel(), mutual.ravel(), shunts])
         matrix = copy.copy(self._pattern)
-        matrix.data = summed(self._slot, values, len(matrix.data))
+        matrix.data = sum_at(self._slot, values, len(matrix.data))
         return matrix
 
     def reached(self, through: Flags, fed: Flags) -> Flags:

@@ -17,7 +17,7 @@ _TWO_PORTS = ("line", "trafo", "impedance")
 
 
 class BranchLoss:
-    """One circuit between two nodes, closed at both ends. It alters four rows of the Jacobian."""
+    """The loss of one circuit that is closed at both ends. It alters four rows of the Jacobian."""
 
     def __init__(self, case: KernelCase, branches: Ints, responses: Floats) -> None:
         """`responses` are what `respond` gives for these branches. `prepare` overwrites them."""
@@ -29,7 +29,7 @@ class BranchLoss:
 
     @staticmethod
     def respond(case: KernelCase, branches: Ints, jacobian: Jacobian) -> Floats:
-        """For each branch and each row it alters, the intact grid's step for a mismatch there."""
+        """Returns the intact grid's step for a mismatch in each row that each branch alters."""
         picks = np.zeros((4, len(branches), len(case.circuit.free)))
         picks[np.arange(4)[:, None], np.arange(len(branches)), _touched(case, branches).T] = 1
         return np.stack([jacobian.solve(pick) for pick in preemptible(picks)], axis=1)
@@ -52,7 +52,7 @@ class BranchLoss:
     def prepare(
         self, earlier: "Sequence[Loss]", intact: Complexes, unknown: Flags, free: Flags
     ) -> None:
-        """Woodbury's identity: the response to each altered row, and its weight in a step.
+        """Finds each altered row's response and its weight in a step, by Woodbury's identity.
 
         `free` is what is still `unknown` once the dead nodes are left out.
         """
@@ -70,7 +70,7 @@ class BranchLoss:
         step -= (at_touched[:, None] @ self._gain[left].mT @ self._response[left])[:, 0]
 
     def _derivatives(self, intact: Complexes) -> Floats:
-        """P and Q into both ends, by the angles and the relative magnitudes of both ends."""
+        """Differentiates P and Q into both ends by both ends' angles and relative magnitudes."""
         voltage = intact[self._ends]
         across = (voltage * (self._mutual * voltage[:, ::-1]).conj())[:, :, None]
         own = (2 * np.abs(voltage) ** 2 * self._own.conj())[:, :, None]
@@ -80,7 +80,7 @@ class BranchLoss:
 
 
 def _touched(case: KernelCase, branches: Ints) -> Ints:
-    """For each branch, the rows of P and then of Q at its two ends."""
+    """Returns the Jacobian's rows of P and then of Q at each branch's two ends."""
     ends = case.circuit.layout.near[:, branches].T
     return np.hstack([2 * ends, 2 * ends + 1])
 
@@ -93,12 +93,12 @@ class Border:
         self._responses: dict[int, Floats] = {}
 
     @lazy
-    def _whole(self) -> tuple[Sparse, Sparse]:
+    def _full_jacobian(self) -> tuple[Sparse, Sparse]:
         return self._jacobian.whole.tocsr(), self._jacobian.whole.T.tocsr()
 
     def at(self, places: Ints) -> tuple[Sparse, Floats, Floats]:
-        """Those rows, the step that each of those columns causes, and their Schur complement."""
-        whole, transposed = self._whole
+        """Returns the rows at `places`, each column's step, and their Schur complement."""
+        whole, transposed = self._full_jacobian
         if new := [place for place in places.tolist() if place not in self._responses]:
             steps = self._jacobian.solve(transposed[new].toarray() * self._free)
             self._responses.update(zip(new, np.ascontiguousarray(steps), strict=True))
@@ -109,7 +109,7 @@ class Border:
 
 
 class ControlLoss:
-    """Nodes whose machines are all lost or at a limit. Each magnitude becomes one more unknown."""
+    """The loss of voltage control at nodes, each of whose magnitudes becomes one more unknown."""
 
     def __init__(self, border: Border, released: Flags) -> None:
         """`released` has a row of nodes for each outage."""

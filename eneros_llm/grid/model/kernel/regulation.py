@@ -13,7 +13,7 @@ from eneros_llm.grid.tables.columns import Floats
 
 @dataclass(frozen=True, eq=False)
 class Regulation:
-    """Arrays are by machine unless they say otherwise, in one row or in a row for each outage."""
+    """The machines' voltage control. Arrays are by machine, in one row or one for each outage."""
 
     devices: Devices
     node: Ints
@@ -27,17 +27,17 @@ class Regulation:
 
     @lazy
     def holds(self) -> Flags:
-        """By node, whether a machine holds its voltage."""
+        """Whether a machine holds each node's voltage."""
         return self._by_node(self.regulating) > 0
 
     @lazy
     def injected_mvar(self) -> Floats:
-        """By node, what the machines at their limits give."""
+        """The Mvar that the machines at their limits give, by node."""
         return self._by_node(self.fixed_mvar)
 
     @lazy
     def sharing(self) -> tuple[Floats, Floats]:
-        """Each machine gives an offset, plus a share of what its node gives beyond its schedule.
+        """Each machine's Mvar, as an offset and a share of what its node gives beyond schedule.
 
         As in pandapower, the machines on one node stand at the same point of their ranges.
         """
@@ -58,7 +58,7 @@ class Regulation:
         beyond = np.maximum(q_mvar - self.devices.max_q, self.devices.min_q - q_mvar)
         return np.where(self.regulating & ~self.is_slack, beyond - PAST_Q_LIMIT_MVAR, -np.inf)
 
-    def holding(self, passing: Flags, q_mvar: Floats) -> "Regulation":
+    def at_limits(self, passing: Flags, q_mvar: Floats) -> "Regulation":
         """With those machines at their limits. Only a slack goes on regulating a node that has one
         of them, and the others there keep their outputs."""
         beside = (self._at_node(passing) > 0) & ~self.fed[self.node] & self.regulating

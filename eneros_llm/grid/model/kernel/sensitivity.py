@@ -7,7 +7,7 @@ import numpy as np
 from eneros_llm.domain import Ref
 from eneros_llm.grid.model.kernel.arrays import UnmodelledError
 from eneros_llm.grid.model.kernel.case import KernelCase
-from eneros_llm.grid.model.kernel.jacobian import Jacobian, stepped
+from eneros_llm.grid.model.kernel.jacobian import Jacobian, step_voltages
 from eneros_llm.grid.model.kernel.newton import mismatch
 from eneros_llm.grid.tables.columns import Floats
 
@@ -15,7 +15,7 @@ _NUDGE = {"p": 1e-4, "q": 1e-4, "machine_p": 1e-4, "vm": 1e-7}
 
 
 def slopes(case: KernelCase, cells: Sequence[tuple[Ref, str]]) -> Floats:
-    """For each P, Q or voltage setpoint, a row of each reading's change per unit of it."""
+    """Returns a row for each P, Q or voltage setpoint, of each reading's change per unit of it."""
     circuit, model, voltage = case.circuit, case.circuit.model, case.voltage
     if voltage is None or not (jacobian := Jacobian(circuit, voltage)).is_regular:
         raise UnmodelledError("slopes where there is no regular solution")
@@ -37,7 +37,7 @@ def slopes(case: KernelCase, cells: Sequence[tuple[Ref, str]]) -> Floats:
             taken = nudge * case.cells["scaling"][at] * case.cells["unit_on"][at]
             taken *= devices.unit_sign[at] * (1j if name == "q" else 1)
             power[row, circuit.layout.node[devices.unit_bus[at]]] -= taken / model.base_mva
-    nudged = stepped(nudged, jacobian.solve(mismatch(circuit, nudged, power))) * circuit.live
+    nudged = step_voltages(nudged, jacobian.solve(mismatch(circuit, nudged, power))) * circuit.live
     surplus = nudged * (circuit.matrix @ nudged.T).T.conj() - power
     readings = case.readings(nudged, case.currents(nudged), surplus, scheduled)
     return np.asarray((readings[1:] - readings[0]) / nudges)

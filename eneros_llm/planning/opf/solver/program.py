@@ -9,7 +9,7 @@ from scipy.sparse import csc_matrix
 from scipy.sparse.linalg import splu
 
 from eneros_llm.grid import Floats
-from eneros_llm.grid.model.kernel.arrays import Complexes, Ints, summed
+from eneros_llm.grid.model.kernel.arrays import Complexes, Ints, sum_at
 from eneros_llm.planning.opf.solver.terms import Numbers, Terms
 
 HARD = 1e12
@@ -88,7 +88,7 @@ class Iterate:
         self.excess: Floats = np.concatenate([[], *(local.value for local in self._limits)])
         nodes = np.concatenate([node for node, _ in program.flows])
         flows = np.concatenate([local.value for local in self._flows], dtype=complex)
-        self.mismatch: Complexes = summed(nodes, flows, program.nodes)
+        self.mismatch: Complexes = sum_at(nodes, flows, program.nodes)
 
     def gradient(self, prices: Complexes, pressures: Floats) -> Floats:
         """Of the Lagrangian, with these multipliers of the nodes' balances and of the limits."""

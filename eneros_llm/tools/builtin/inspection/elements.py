@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from eneros_llm.domain import Ref, Value
-from eneros_llm.grid import Snapshot, scaling_of, way_back
+from eneros_llm.grid import Snapshot, path_to_root, scaling_of
 from eneros_llm.i18n import Text, joined, listed, term
 from eneros_llm.language.vocabulary import KIND_WORDS
 from eneros_llm.tools import ToolContext, tool
@@ -92,7 +92,7 @@ def trace_supply(ctx: ToolContext, element: Ref) -> SupplyReport:
     grid, live = ctx.snapshot, ctx.snapshot.topology.live
     grid.network.require(element)
     fed = next((node for node in grid.nodes_of(element) if node in live), None)
-    devices = [link.device for _, link in way_back(live, fed)] if fed else []
+    devices = [link.device for _, link in path_to_root(live, fed)] if fed else []
     path = grid.topology.supply_path(fed) if fed else []
     kinds = grid.network.wiring.kinds
     breaker = next((device for device in devices if device and kinds[device] == "breaker"), None)

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from eneros_llm.domain import Proposal, Ref, Sentence
-from eneros_llm.grid import Snapshot, operated
+from eneros_llm.grid import Snapshot, apply_step
 from eneros_llm.i18n import Text, as_sentence, counted, joined, listed, term
 from eneros_llm.planning.control.load_shedding import (
     Rebalanced,
@@ -139,7 +139,7 @@ def pick_up_load(ctx: ToolContext) -> PickupPlan:
     if not shed:
         return PickupPlan(summary=Text("No load is shed."))
     plan = plan_pickup(grid, ctx.settings) if grid.flow.converged else Rebalanced()
-    left_mw = round(sum(shed_mw(operated(grid, plan.changes)).values()), 9)
+    left_mw = round(sum(shed_mw(apply_step(grid, plan.changes)).values()), 9)
     picked_mw = round(total_mw - left_mw, 9)
     worth_mw = min(_WORTH_PICKING_UP_MW, _WORTH_PICKING_UP_SHARE * total_mw)
     if not plan.changes or picked_mw < worth_mw:

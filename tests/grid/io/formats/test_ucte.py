@@ -4,7 +4,7 @@ import pytest
 
 from eneros_llm import EnerosError
 from eneros_llm.domain import Ref
-from eneros_llm.grid import Network, OutageStudy, Snapshot, load_grid, without
+from eneros_llm.grid import Network, OutageStudy, Snapshot, load_grid, with_outage
 
 from samples import UCTE, solved, written
 
@@ -81,6 +81,6 @@ def test_a_transformers_charging_goes_out_with_it(tmp_path):
     )
     assert both.case
     lost = (Ref("trafo", 1),)
-    states = (without(start, lost).flow.readings for start in (both, both.confirming()))
+    states = (with_outage(start, lost).flow.readings for start in (both, both.with_pandapower()))
     for readings in (*states, OutageStudy(both, q_limits=False).solve([lost]).readings[0]):
         assert readings[:4] == pytest.approx(one.flow.readings[:4])

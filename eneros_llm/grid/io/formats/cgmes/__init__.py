@@ -19,7 +19,7 @@ from eneros_llm.grid.io.formats.cgmes.equipment import (
     connected_equipment,
     take_charging,
 )
-from eneros_llm.grid.io.formats.cgmes.preparing import disconnect, give_levels, out_of_service
+from eneros_llm.grid.io.formats.cgmes.preparing import add_levels, disconnect, out_of_service
 from eneros_llm.grid.io.formats.cgmes.repairs import cells, repair
 from eneros_llm.grid.tables.findings import remark
 from eneros_llm.i18n import Text
@@ -37,7 +37,7 @@ def read_cgmes(path: Path) -> pp.pandapowerNet:
     from pandapower.converter.cim.cim_classes import CimParser
 
     with tempfile.TemporaryDirectory() as folder:
-        unpacked = _Unpacked(Path(folder))
+        unpacked = _Unpacker(Path(folder))
         files = list(unpacked.models(sorted(path.iterdir()) if path.is_dir() else [path]))
         if len(unpacked.versions) != 1:
             two, none = Text("files of two CGMES versions"), Text("no CGMES 2.4.15 or 3.0 model")
@@ -75,7 +75,7 @@ def _converted(parser: Any, version: str) -> pp.pandapowerNet:
     parser.prepare_cim_net().set_cim_data_types()
     if version == "3.0":
         disconnect(parser.cim, off)
-    give_levels(parser.cim)
+    add_levels(parser.cim)
     charging = take_charging(parser.cim)
     net = from_cim_dict(parser, cim_version=version, ignore_errors=True, run_powerflow=False)
     repair(net, parser.cim, equipment)
@@ -83,7 +83,7 @@ def _converted(parser: Any, version: str) -> pp.pandapowerNet:
     return net
 
 
-class _Unpacked:
+class _Unpacker:
     """Unpacks models under names of our own, so that an archive cannot choose their paths."""
 
     def __init__(self, folder: Path) -> None:
@@ -153,7 +153,7 @@ def _unknown_nodes(cim: Cim) -> set[str]:
     return used - {id for kind in users for id in cells(cim, every, kind, "rdfId")}
 
 
-def _add_boundary(parser: Any, unpacked: _Unpacked, case: Path) -> Path | None:
+def _add_boundary(parser: Any, unpacked: _Unpacker, case: Path) -> Path | None:
     """Takes the first set beside the case that defines all that it lacks."""
     others = (path for path in sorted(case.parent.iterdir()) if path != case)
     beside = [path for path in others if _BOUNDARY_NAME.search(path.stem)]

@@ -6,7 +6,7 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.grid.io.formats.building import append, append_charging
+from eneros_llm.grid.io.formats.building import append_charging, append_rows
 from eneros_llm.grid.tables.columns import ELEMENTS, numbers
 from eneros_llm.grid.tables.findings import remark
 from eneros_llm.i18n import Text, listed
@@ -23,7 +23,7 @@ _STATED = ["name", "p", "q", "g", "b", "open", "normalOpen"]
 
 
 def connected_equipment(cim: Cim, off: set[str]) -> pd.DataFrame:
-    """By id, all that takes part in a power flow, from the profiles as they were parsed.
+    """Returns the equipment that takes part in a power flow, by id, from the parsed profiles.
 
     Each has its `kind`, the `nodes` of its terminals, whether it is `on`, and what it states.
     """
@@ -83,7 +83,7 @@ def take_charging(cim: Cim) -> pd.Series:
 
 
 def add_charging(net: pp.pandapowerNet, siemens: pd.Series) -> None:
-    """Puts what `take_charging` gave at the bus of each end."""
+    """Adds the susceptances from `take_charging` at the bus of each transformer end."""
     for name, sides in (("trafo", ("hv", "lv")), ("trafo3w", ("hv", "mv", "lv"))):
         for side in sides if len(net[name]) else ():
             own = net[name][f"PowerTransformerEnd_id_{side}"].map(siemens).dropna()
@@ -104,12 +104,12 @@ def _add_switches(net: pp.pandapowerNet, rows: pd.DataFrame) -> None:
     is_open = rows.open.fillna(rows.normalOpen).astype(str).str.lower().isin(["true", "1"])
     own = {"element": rows.far, "type": rows.kind.map(_SWITCHES), "closed": rows.on & ~is_open}
     reading = Text("is read as a switch between two buses")
-    append(net, "switch", reading, et="b", **own, **_origin(rows))
+    append_rows(net, "switch", reading, et="b", **own, **_origin(rows))
 
 
 def _add_units(net: pp.pandapowerNet, rows: pd.DataFrame) -> None:
     own = {"p_mw": -rows.p, "q_mvar": -rows.q, "in_service": rows.on, "current_source": True}
-    append(net, "sgen", Text("is a converter, at its stated power"), **own, **_origin(rows))
+    append_rows(net, "sgen", Text("is a converter, at its stated power"), **own, **_origin(rows))
 
 
 def _add_wards(net: pp.pandapowerNet, rows: pd.DataFrame) -> None:
@@ -117,4 +117,4 @@ def _add_wards(net: pp.pandapowerNet, rows: pd.DataFrame) -> None:
     p, q, g, b = (numbers(rows, column, 0) for column in "pqgb")
     own = {"ps_mw": p, "qs_mvar": q, "pz_mw": g * squared_kv, "qz_mvar": -b * squared_kv}
     reading = Text("is read as a fixed power or admittance")
-    append(net, "ward", reading, in_service=rows.on, **own, **_origin(rows))
+    append_rows(net, "ward", reading, in_service=rows.on, **own, **_origin(rows))

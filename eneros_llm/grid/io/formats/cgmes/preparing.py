@@ -17,7 +17,7 @@ def out_of_service(cim: Cim) -> set[str]:
 
 
 def disconnect(cim: Cim, off: set[str]) -> None:
-    """Says in the prepared profiles by terminals alone what is off, as CGMES 2.4.15 does.
+    """Marks what is off by its terminals alone in the prepared profiles, as CGMES 2.4.15 does.
 
     The converter reads every terminal's state. It ignores `inService` on transformers and infeeds,
     and asks for it on lines, whose tables it builds without.
@@ -30,7 +30,7 @@ def disconnect(cim: Cim, off: set[str]) -> None:
         table["inService"] = True
 
 
-def give_levels(cim: Cim) -> None:
+def add_levels(cim: Cim) -> None:
     """Makes a voltage level of each other container of nodes, such as a tie line.
 
     The converter finds a node's voltage by its container, where the TP profile gives it too.

@@ -7,7 +7,7 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.grid.io.formats.building import blank, completed
+from eneros_llm.grid.io.formats.building import empty_net, with_all_columns
 from eneros_llm.grid.io.formats.cgmes.equipment import Cim, add_unconverted
 from eneros_llm.grid.io.formats.cgmes.taps import repair_taps
 from eneros_llm.grid.io.formats.pandapower_json import OBJECT_TABLES, remark_on_objects
@@ -22,9 +22,9 @@ def cells(cim: Cim, profiles: Iterable[str], kind: str, column: str) -> list[Any
 
 
 def repair(net: pp.pandapowerNet, cim: Cim, equipment: pd.DataFrame) -> None:
-    _machines_as_setpoints(net, cim)
-    _whole_dc_lines(net)
-    _idle_shunts(net)
+    _repair_machines(net, cim)
+    _drop_half_dc_lines(net)
+    _repair_idle_shunts(net)
     repair_taps(net, cim["eq"], cim["ssh"])
     add_unconverted(net, equipment)
     for name in ("controller", "q_capability_characteristic"):
@@ -32,14 +32,14 @@ def repair(net: pp.pandapowerNet, cim: Cim, equipment: pd.DataFrame) -> None:
             remark_on_objects(net, name)
     for name in ("CGMES", *OBJECT_TABLES):
         net.pop(name, None)
-    net["controller"] = blank().controller
+    net["controller"] = empty_net().controller
     solved = cim["sv"]["SvVoltage"].groupby("TopologicalNode").v.first()
     nodes = net.bus.cim_topnode.fillna(net.bus.origin_id)
     net.bus["solved_vm_pu"] = nodes.map(solved).astype(float) / net.bus.vn_kv
 
 
-def _machines_as_setpoints(net: pp.pandapowerNet, cim: Cim) -> None:
-    """The converter has an induction motor feed what it draws, at its rated power factor."""
+def _repair_machines(net: pp.pandapowerNet, cim: Cim) -> None:
+    """Repairs induction motors, which the converter has feed in, at their rated power factor."""
     if net.motor.empty:
         return
     drawn = cim["ssh"]["AsynchronousMachine"].set_index("rdfId").reindex(net.motor.origin_id)
@@ -53,13 +53,13 @@ def _machines_as_setpoints(net: pp.pandapowerNet, cim: Cim) -> None:
     machines.loc[feeds, ["p_mw", "q_mvar"]] *= -1
     for name, rows in (("load", machines[~feeds]), ("sgen", machines[feeds])):
         if len(rows):
-            tables = [net[name], completed(rows, net[name])]
+            tables = [net[name], with_all_columns(rows, net[name])]
             net[name] = pd.concat([table for table in tables if len(table)], ignore_index=True)
     net.motor = net.motor.iloc[:0]
 
 
-def _idle_shunts(net: pp.pandapowerNet) -> None:
-    """The converter divides a nonlinear shunt's power by its sections, of which none may be in."""
+def _repair_idle_shunts(net: pp.pandapowerNet) -> None:
+    """Repairs nonlinear shunts with no section in, whose power the converter divides by zero."""
     idle = (net.shunt.step == 0) & ~np.isfinite(numbers(net.shunt, "q_mvar"))
     net.shunt.loc[idle, ["p_mw", "q_mvar"]] = 0.0
     if len(ids := net.shunt.id_characteristic_table[idle].dropna()):
@@ -68,7 +68,7 @@ def _idle_shunts(net: pp.pandapowerNet) -> None:
         net.shunt_characteristic_table = pd.concat(steps, ignore_index=True)
 
 
-def _whole_dc_lines(net: pp.pandapowerNet) -> None:
+def _drop_half_dc_lines(net: pp.pandapowerNet) -> None:
     """Drops the DC lines of which the converter has found only one end."""
     loose = net.dcline[["from_bus", "to_bus"]].isna().any(axis=1)
     if loose.any():

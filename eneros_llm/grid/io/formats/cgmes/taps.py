@@ -20,7 +20,7 @@ _KINDS = ("RatioTapChanger", "PhaseTapChangerTabular", *_SHIFTERS)
 
 def repair_taps(net: pp.pandapowerNet, eq: Any, ssh: Any) -> None:
     """Puts right what it can of a second changer, and makes an error of any other off neutral."""
-    _unmix(net)
+    _repair_first_changers(net)
     ids = (net[name].filter(regex="^tapchanger2?_id$") for name in ("trafo", "trafo3w"))
     converted = {id for table in ids for id in table.to_numpy().ravel()}
     for kind in _KINDS:
@@ -39,8 +39,8 @@ def _remark_on(net: pp.pandapowerNet, kind: str, changer: dict[str, Any]) -> Non
     remark(net, "left out", kind, problem, mend, severity="warning" if idle else "error")
 
 
-def _unmix(net: pp.pandapowerNet) -> None:
-    """The converter fills the blank step of a first changer with that of the second."""
+def _repair_first_changers(net: pp.pandapowerNet) -> None:
+    """Repairs a first changer's blank step, which the converter fills with the second's."""
     for kind, column in (("RatioTapChanger", "degree"), ("PhaseTapChangerLinear", "percent")):
         stepped = numbers(net.trafo, f"tap_step_{column}", 0) != 0
         if (mixed := (net.trafo.tapchanger_class == kind) & stepped).any():
@@ -50,7 +50,7 @@ def _unmix(net: pp.pandapowerNet) -> None:
 
 
 def _add_as_second(net: pp.pandapowerNet, kind: str, changer: dict[str, Any]) -> bool:
-    """Whether a two-winding transformer had room for the shifter beside its ratio tap."""
+    """Adds the shifter beside a two-winding transformer's ratio tap, and says whether it could."""
     free = np.isnan(numbers(net.trafo, "tap2_pos"))
     for side in ("hv", "lv"):
         own = net.trafo[f"PowerTransformerEnd_id_{side}"] == changer["TransformerEnd"]

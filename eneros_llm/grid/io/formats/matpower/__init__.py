@@ -15,8 +15,8 @@ MAX_SCRIPT_BYTES = 128 << 20
 
 def read_m(path: Path) -> pp.pandapowerNet:
     variables = Script(decoded(read_bytes(path, MAX_SCRIPT_BYTES))).read()
-    return to_net(MatpowerCase.among(variables), path.stem)
+    return to_net(MatpowerCase.from_variables(variables), path.stem)
 
 
 def read_mat(path: Path) -> pp.pandapowerNet:
-    return to_net(MatpowerCase.among(read_variables(read_bytes(path))), path.stem)
+    return to_net(MatpowerCase.from_variables(read_variables(read_bytes(path))), path.stem)

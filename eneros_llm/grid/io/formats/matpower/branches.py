@@ -7,7 +7,7 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from eneros_llm.grid.io.formats.building import UNRATED_MVA, fill
+from eneros_llm.grid.io.formats.building import UNRATED_MVA, fill_table
 from eneros_llm.grid.io.formats.matpower.case import MatpowerCase
 from eneros_llm.grid.tables.findings import remark
 from eneros_llm.i18n import Text
@@ -16,7 +16,7 @@ _LEAST_IMPEDANCE_PU = 1e-7
 """Below it, rounding alone leaves a mismatch above the solver's tolerance."""
 
 
-def is_plain(branch: pd.DataFrame) -> pd.Series:
+def has_no_tap(branch: pd.DataFrame) -> pd.Series:
     return branch.TAP.isin([0, 1]) & (branch.SHIFT == 0)
 
 
@@ -34,7 +34,7 @@ def add_branches(net: pp.pandapowerNet, case: MatpowerCase) -> None:
     branch["ANGMAX"] = branch.ANGMAX.where(limited & (branch.ANGMAX < 360))
     for rate in ("RATE_A", "RATE_B", "RATE_C"):
         branch[rate] = branch[rate].where(branch[rate] > 0)
-    is_line = is_plain(branch) & (branch.from_kv == branch.to_kv)
+    is_line = has_no_tap(branch) & (branch.from_kv == branch.to_kv)
     solid = np.hypot(branch.BR_R, branch.BR_X) < _LEAST_IMPEDANCE_PU
     branch.loc[solid, "BR_X"] = _LEAST_IMPEDANCE_PU
     problem = Text(
@@ -48,7 +48,7 @@ def add_branches(net: pp.pandapowerNet, case: MatpowerCase) -> None:
     _add_charging(net, branch[~is_line & (branch.BR_B > 0)])
 
 
-def _shared(branch: pd.DataFrame) -> dict[str, object]:
+def _common_columns(branch: pd.DataFrame) -> dict[str, object]:
     return {
         "name": branch["name"],
         "in_service": branch.on,
@@ -61,7 +61,7 @@ def _shared(branch: pd.DataFrame) -> dict[str, object]:
 
 def _add_lines(net: pp.pandapowerNet, branch: pd.DataFrame) -> None:
     base_ohm = branch.from_kv**2 / net.sn_mva
-    fill(
+    fill_table(
         net,
         "line",
         branch.index,
@@ -74,12 +74,12 @@ def _add_lines(net: pp.pandapowerNet, branch: pd.DataFrame) -> None:
         max_i_ka=branch.RATE_A.fillna(UNRATED_MVA) / (np.sqrt(3) * branch.from_kv),
         min_angle_degree=branch.ANGMIN,
         max_angle_degree=branch.ANGMAX,
-        **_shared(branch),
+        **_common_columns(branch),
     )
 
 
 def _add_trafos(net: pp.pandapowerNet, branch: pd.DataFrame) -> None:
-    """The tap stays at the from end, which is the low-voltage side of some."""
+    """Adds transformers with the tap at the from end, which is the low-voltage side of some."""
     down = branch.from_kv >= branch.to_kv
     off_nominal = branch.TAP.where(branch.TAP != 0, 1) - 1
     notch = np.sign(off_nominal).where(off_nominal != 0)
@@ -90,7 +90,7 @@ def _add_trafos(net: pp.pandapowerNet, branch: pd.DataFrame) -> None:
     z_pu, y_pu = (series / factor).to_numpy(), (shunt * factor).to_numpy()
     sn_mva = branch.RATE_A.fillna(UNRATED_MVA)
     percent = 100 * sn_mva / net.sn_mva
-    fill(
+    fill_table(
         net,
         "trafo",
         branch.index,
@@ -112,16 +112,16 @@ def _add_trafos(net: pp.pandapowerNet, branch: pd.DataFrame) -> None:
         **dict.fromkeys(("tap_pos", "tap_min", "tap_max"), notch),
         min_angle_degree=branch.ANGMIN.where(down, -branch.ANGMAX),
         max_angle_degree=branch.ANGMAX.where(down, -branch.ANGMIN),
-        **_shared(branch),
+        **_common_columns(branch),
     )
 
 
 def _add_charging(net: pp.pandapowerNet, branch: pd.DataFrame) -> None:
-    """No pandapower transformer is capacitive. A ward is a shunt that no agent can operate."""
+    """Adds charging as wards, which no agent can operate: no pandapower trafo is capacitive."""
     half_mvar = branch.BR_B / 2 * net.sn_mva
     behind_tap = half_mvar / branch.TAP.where(branch.TAP != 0, 1) ** 2
     trafo = np.repeat(branch.index, 2)
-    fill(
+    fill_table(
         net,
         "ward",
         range(len(trafo)),

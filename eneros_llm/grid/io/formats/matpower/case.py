@@ -15,9 +15,9 @@ _NEEDED = ("baseMVA", "bus", "gen", "branch")
 _READ = {*_NEEDED, "gencost", "dcline"}
 _DESCRIPTIVE = {"version", "areas", "f", "et", "success", "iterations"}
 _EXTENSIONS = {"reserves", "if", "softlims"}
-_MAY_BE_OPEN = {"VMAX", "VMIN", "QMAX", "QMIN", "PMAX", "PMIN", "MBASE", "ANGMIN", "ANGMAX"}
-_MAY_BE_OPEN |= {"RATE_A", "RATE_B", "RATE_C", "QMINF", "QMAXF", "QMINT", "QMAXT"}
-_MAY_BE_OPEN |= set(columns.GEN[10:])
+_MAY_BE_INFINITE = {"VMAX", "VMIN", "QMAX", "QMIN", "PMAX", "PMIN", "MBASE", "ANGMIN", "ANGMAX"}
+_MAY_BE_INFINITE |= {"RATE_A", "RATE_B", "RATE_C", "QMINF", "QMAXF", "QMINT", "QMAXT"}
+_MAY_BE_INFINITE |= set(columns.GEN[10:])
 _LEAST_RATING_MVA = 1e-9
 
 
@@ -34,7 +34,7 @@ class MatpowerCase:
     fields: dict[str, Any]
 
     @classmethod
-    def among(cls, variables: dict[str, Any]) -> "MatpowerCase":
+    def from_variables(cls, variables: dict[str, Any]) -> "MatpowerCase":
         """The case that is one of the variables or, in the format's first version, all of them."""
         candidates = (*variables.values(), variables)
         structs = [each for each in candidates if isinstance(each, dict) and "bus" in each]
@@ -72,7 +72,7 @@ class MatpowerCase:
 
     @property
     def unread(self) -> list[str]:
-        """MATPOWER's extensions, and the other fields that hold numbers."""
+        """Names the fields that are not read: MATPOWER's extensions, and others with numbers."""
         return [
             name
             for name, value in self.fields.items()
@@ -124,7 +124,7 @@ def _table(fields: dict[str, Any], name: str, names: list[str], least: int) -> p
     table = pd.DataFrame(matrix, range(1, len(matrix) + 1), names[: matrix.shape[1]])
     table = table.reindex(columns=names, fill_value=0.0)
     for column in names:
-        if column not in _MAY_BE_OPEN:
+        if column not in _MAY_BE_INFINITE:
             _refuse(name, table[column], ~np.isfinite(table[column]), Text("Give a finite number"))
     return table.replace([np.inf, -np.inf], np.nan)
 

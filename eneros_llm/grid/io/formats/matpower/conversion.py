@@ -10,8 +10,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from eneros_llm.domain import InputError
-from eneros_llm.grid.io.formats.building import blank, fill
-from eneros_llm.grid.io.formats.matpower.branches import add_branches, is_plain
+from eneros_llm.grid.io.formats.building import empty_net, fill_table
+from eneros_llm.grid.io.formats.matpower.branches import add_branches, has_no_tap
 from eneros_llm.grid.io.formats.matpower.case import MatpowerCase
 from eneros_llm.grid.io.formats.matpower.columns import ISOLATED, PV, REF
 from eneros_llm.grid.io.formats.matpower.costs import add_costs
@@ -22,7 +22,7 @@ _UNKNOWN_KV = 100.0
 
 
 def to_net(case: MatpowerCase, name: str) -> pp.pandapowerNet:
-    net = blank()
+    net = empty_net()
     net.update(name=name, sn_mva=case.base_mva)
     bus = case.bus.set_index(case.bus.BUS_I.astype("int64"))
     _add_buses(net, case, bus)
@@ -38,12 +38,12 @@ def to_net(case: MatpowerCase, name: str) -> pp.pandapowerNet:
 
 def _add_buses(net: pp.pandapowerNet, case: MatpowerCase, bus: pd.DataFrame) -> None:
     names = zip(case.labels("bus_name", len(bus)), bus.index, strict=True)
-    fill(
+    fill_table(
         net,
         "bus",
         bus.index,
         name=[name or str(number) for name, number in names],
-        vn_kv=_levels(case, bus),
+        vn_kv=_voltage_levels(case, bus),
         type="b",
         zone=bus.ZONE.astype(object),
         area=bus.BUS_AREA,
@@ -57,7 +57,7 @@ def _add_buses(net: pp.pandapowerNet, case: MatpowerCase, bus: pd.DataFrame) -> 
     unknown = bus.index[bus.BASE_KV == 0]
     remark(net, "voltage levels", "bus", problem, Text("Give its baseKV"), unknown, "note")
     load, shunt = bus[(bus.PD != 0) | (bus.QD != 0)], bus[(bus.GS != 0) | (bus.BS != 0)]
-    fill(
+    fill_table(
         net,
         "load",
         load.index,
@@ -67,7 +67,7 @@ def _add_buses(net: pp.pandapowerNet, case: MatpowerCase, bus: pd.DataFrame) -> 
         in_service=load.BUS_TYPE != ISOLATED,
         controllable=False,
     )
-    fill(
+    fill_table(
         net,
         "shunt",
         shunt.index,
@@ -79,9 +79,9 @@ def _add_buses(net: pp.pandapowerNet, case: MatpowerCase, bus: pd.DataFrame) -> 
     )
 
 
-def _levels(case: MatpowerCase, bus: pd.DataFrame) -> pd.Series:
-    """A bus with no voltage level takes that of the buses that lines join it to."""
-    plain = case.branch[is_plain(case.branch)]
+def _voltage_levels(case: MatpowerCase, bus: pd.DataFrame) -> pd.Series:
+    """Returns each bus's kV. One with none takes that of the buses that lines join it to."""
+    plain = case.branch[has_no_tap(case.branch)]
     ends = tuple(bus.index.get_indexer(plain[end]) for end in ("F_BUS", "T_BUS"))
     graph = coo_array((np.ones(len(plain)), ends), shape=(len(bus), len(bus)))
     known = bus.BASE_KV.where(bus.BASE_KV > 0)
@@ -90,7 +90,7 @@ def _levels(case: MatpowerCase, bus: pd.DataFrame) -> pd.Series:
 
 
 def _add_generators(net: pp.pandapowerNet, case: MatpowerCase, bus: pd.DataFrame) -> pd.Series:
-    """Returns the table that each generator went into."""
+    """Adds the generators, and returns the table that each went into."""
     gen = case.gen.astype({"GEN_BUS": "int64"})
     at, kind = gen.GEN_BUS, gen.GEN_BUS.map(bus.BUS_TYPE)
     on = (gen.GEN_STATUS > 0) & (kind != ISOLATED)
@@ -124,7 +124,7 @@ def _add_generators(net: pp.pandapowerNet, case: MatpowerCase, bus: pd.DataFrame
     }
     for name, columns in own.items():
         rows = pd.DataFrame(shared | columns)[table == name].dropna(axis=1, how="all")
-        fill(net, name, rows.index, **{str(column): rows[column] for column in rows})
+        fill_table(net, name, rows.index, **{str(column): rows[column] for column in rows})
         problem = Text("has another VG than the last running unit on its bus, whose VG holds")
         differs = rows.index.intersection(gen.index[on & holds & (vm_pu != gen.VG)])
         remark(net, "setpoints", name, problem, Text("Give them one VG"), differs, "note")
@@ -150,7 +150,7 @@ def _slacks(net: pp.pandapowerNet, running: pd.DataFrame, bus: pd.DataFrame) -> 
 
 def _add_dc_lines(net: pp.pandapowerNet, link: pd.DataFrame, is_toggled: bool) -> None:
     on = (link.BR_STATUS > 0) & is_toggled
-    fill(
+    fill_table(
         net,
         "dcline",
         link.index,

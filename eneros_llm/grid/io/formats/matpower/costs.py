@@ -7,7 +7,7 @@ import pandapower as pp
 import pandas as pd
 
 from eneros_llm.domain import InputError
-from eneros_llm.grid.io.formats.building import fill
+from eneros_llm.grid.io.formats.building import fill_table
 from eneros_llm.grid.io.formats.matpower.columns import PIECEWISE, POLYNOMIAL
 from eneros_llm.grid.tables.columns import MOST_COST_TERMS, Floats
 from eneros_llm.grid.tables.findings import remark
@@ -17,7 +17,7 @@ _UNITS = {"p": "mw", "q": "mvar"}
 
 
 def add_costs(net: pp.pandapowerNet, gencost: Floats, tables: pd.Series) -> None:
-    """`tables` names each generator's table. A second set of rows prices reactive power."""
+    """Adds each generator's costs, by its table in `tables`. A second set of rows prices Mvar."""
     if not gencost.size:
         return
     if len(gencost) not in (len(tables), 2 * len(tables)):
@@ -39,18 +39,18 @@ def add_costs(net: pp.pandapowerNet, gencost: Floats, tables: pd.Series) -> None
         if row[0] == PIECEWISE:
             curves.append({**unit, "power_type": power, **_curve(values, number + 1)})
         else:
-            terms = {_term(power, degree): c for degree, c in enumerate(values[::-1])}
+            terms = {_term_column(power, degree): c for degree, c in enumerate(values[::-1])}
             polynomials.setdefault(index, {}).update(unit | terms)
-    usual = [_term(power, degree) for power in _UNITS for degree in range(3)]
+    usual = [_term_column(power, degree) for power in _UNITS for degree in range(3)]
     poly = pd.DataFrame([dict.fromkeys(usual, 0.0) | each for each in polynomials.values()])
-    fill(net, "poly_cost", poly.index, **poly.fillna(0.0))
-    fill(net, "pwl_cost", range(len(curves)), **pd.DataFrame(curves))
+    fill_table(net, "poly_cost", poly.index, **poly.fillna(0.0))
+    fill_table(net, "pwl_cost", range(len(curves)), **pd.DataFrame(curves))
     higher = poly.filter(regex=r"^c[pq][3-9]_").fillna(0).any(axis=1)
     problem = Text("has terms above the square, in columns that pandapower does not use")
     remark(net, "costs", "poly_cost", problem, Text("Give a piecewise cost"), poly.index[higher])
 
 
-def _term(power: str, degree: int) -> str:
+def _term_column(power: str, degree: int) -> str:
     per = f"_per_{_UNITS[power]}{degree if degree > 1 else ''}" if degree else ""
     return f"c{power}{degree}_eur{per}"
 
@@ -72,7 +72,7 @@ def _values(row: Floats, number: int) -> Floats:
 
 
 def _curve(values: Floats, number: int) -> dict[str, Any]:
-    """pandapower's curve passes through the origin, and `offset_eur` lifts it to the file's."""
+    """Returns a cost curve through the origin, and the `offset_eur` that gives the file's."""
     output, cost = values[::2], values[1::2]
     if len(output) < 2 or (np.diff(output) <= 0).any():
         raise InputError(

@@ -29,7 +29,7 @@ _OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, 
 
 
 class Expressions(Scanner):
-    """Numbers are two-dimensional arrays, a cell array is a list of rows, a struct is a dict."""
+    """Evaluates expressions: numbers to 2-D arrays, cell arrays to lists, structs to dicts."""
 
     def __init__(self, text: str) -> None:
         super().__init__(text)
@@ -38,7 +38,7 @@ class Expressions(Scanner):
         self._depth = 0
 
     def expression(self, listed: bool = False) -> Any:
-        """`listed` is for inside brackets, where `1 -2` is two numbers and `1 - 2` is one."""
+        """Evaluates an expression. If `listed` in brackets, `1 -2` is two numbers, `1 - 2` one."""
         self.descend()
         value = self._product()
         while not (listed and _SIGNED_ELEMENT.match(self.text, self.at)):
@@ -127,7 +127,7 @@ class Expressions(Scanner):
             value = self._rows("}")
         else:
             value = self._named()
-        if self.touches("'"):
+        if self.is_at("'"):
             self.at += 1
             transposed = isinstance(value, list)
             return [*zip(*value, strict=True)] if transposed else self.numeric(value).T
@@ -154,7 +154,7 @@ class Expressions(Scanner):
             if (name := self.expect(NAME)) not in found:
                 self.refuse(Text("uses the field {name:.40} before it is set", name=name))
             found = found[name]
-        if not (self.touches("(") and isinstance(found, np.ndarray)):
+        if not (self.is_at("(") and isinstance(found, np.ndarray)):
             return self.numeric(found)
         self.at += 1
         rows = self.subscript(found.shape[0])
@@ -185,7 +185,7 @@ class Expressions(Scanner):
         return rows
 
     def _plain_row(self) -> Any:
-        """Nearly every row is bare numbers, which need no grammar."""
+        """Reads a row of bare numbers without the grammar, as nearly every row is one."""
         if match := _PLAIN_ROW.match(self.text, self.at):
             try:
                 row = array("d", map(float, match[0].replace(",", " ").split()))

@@ -28,15 +28,15 @@ class Scanner:
         self.skip_space()
         return self.text[self.at : self.at + 1]
 
-    def touches(self, word: str) -> bool:
+    def is_at(self, word: str) -> bool:
         return self.text.startswith(word, self.at)
 
     def take(self, wanted: str | re.Pattern[str]) -> str:
-        """What comes next if it is wanted. Otherwise an empty text, and nothing moves."""
+        """Consumes and returns what comes next if it is `wanted`, or else returns an empty text."""
         start = self.at
         self.skip_space()
         if isinstance(wanted, str):
-            found = wanted if self.touches(wanted) else ""
+            found = wanted if self.is_at(wanted) else ""
         else:
             found = match[0] if (match := wanted.match(self.text, self.at)) else ""
         self.at = self.at + len(found) if found else start

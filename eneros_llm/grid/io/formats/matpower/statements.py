@@ -74,7 +74,7 @@ class Script(Expressions):
         self.descend()
         word, taken = "if", False
         while word in ("if", *_BRANCHES):
-            if not taken and (word == "else" or self._holds()):
+            if not taken and (word == "else" or self._condition()):
                 word, taken = self._block(), True
             else:
                 word = self._skip_block()
@@ -83,20 +83,20 @@ class Script(Expressions):
         self.ascend()
         return word
 
-    def _holds(self) -> bool:
-        holds = self._either()
+    def _condition(self) -> bool:
+        holds = self._or_test()
         self.expect(_SEPARATOR)
         return holds
 
-    def _either(self) -> bool:
+    def _or_test(self) -> bool:
         self.descend()
-        holds = self._both()
+        holds = self._and_test()
         while self.take(_OR):
-            holds |= self._both()
+            holds |= self._and_test()
         self.ascend()
         return holds
 
-    def _both(self) -> bool:
+    def _and_test(self) -> bool:
         holds = self._test()
         while self.take(_AND):
             holds &= self._test()
@@ -105,7 +105,7 @@ class Script(Expressions):
     def _test(self) -> bool:
         negated = bool(self.take(_NOT))
         if self.take(_WRAPPED_TEST):
-            holds = self._either()
+            holds = self._or_test()
             self.expect(")")
             return holds != negated
         value = self.scalar(self.expression())
