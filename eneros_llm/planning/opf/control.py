@@ -74,7 +74,7 @@ def circles(
 ) -> Iterator[MvaLimit[Control]]:
     """The units' limits on apparent power, in the power that flows."""
     free = {(control.ref, control.column): control for control in controls}
-    for ref, both, fixed, radius in devices.circles(Transition(grid, grid, (), safety), free):
+    for ref, both, fixed, radius in devices.mva_limits(Transition(grid, grid, (), safety), free):
         scaling = abs(grid.value(ref, "scaling", 1))
         yield MvaLimit(ref, both, fixed * scaling, radius * scaling)
 
