@@ -19,7 +19,7 @@ from rich.progress import track
 
 from eneros_llm import Site
 from eneros_llm.grid import read_history
-from eneros_llm.planning.forecasting.sources import in_profiles
+from eneros_llm.planning.forecasting.sources import profile_histories
 
 SIMBENCH = "1-MV-rural--0-sw"
 DAY = pd.Timedelta(days=1)
@@ -79,7 +79,7 @@ def load() -> Iterator[Row]:
 
 def renewables() -> Iterator[Row]:
     with Site.open(grid=SIMBENCH) as site:
-        profiled = in_profiles(site.snapshot().network)
+        profiled = profile_histories(site.snapshot().network)
     for kind in ("solar", "wind"):
         past = profiled[kind].history.past
         points = rolled("forecast_renewable", past, [], kind=kind)

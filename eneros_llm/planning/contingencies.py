@@ -56,12 +56,12 @@ class OutageResult(Margins):
 
     @property
     def rank(self) -> tuple[bool, float, float]:
-        """Those without a solution sort first, then by severity, then by loading."""
+        """The sort key: outages without a solution first, then by severity, then by loading."""
         return self.converged, -(self.severity or 0), -round(self.max_loading_percent or 0, 4)
 
 
 def list_contingencies(grid: Snapshot, elements: Sequence[Ref], order: int) -> list[Contingency]:
-    """Each element alone and, at order 2, each pair. No elements means all that are credible."""
+    """Lists each element and, at order 2, each pair. No elements means all that are credible."""
     require_losable(grid, elements)
     singles = list(dict.fromkeys(elements)) or credible_outages(grid)
     sizes = range(1, order + 1)
@@ -76,7 +76,7 @@ def assess_contingencies(
     *,
     q_limits: bool = True,
 ) -> Iterator[list[OutageResult]]:
-    """In batches, in the order given. Each is compared with the intact grid, solved alike."""
+    """Yields results in batches and in order, each against the intact grid solved alike."""
     assessor = _Assessor(grid, (grid.held if q_limits else grid.flow).readings, safety)
     return solve_outages(grid, contingencies, assessor.assess, q_limits=q_limits)
 

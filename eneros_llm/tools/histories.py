@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 
 from eneros_llm.domain import InputError
 from eneros_llm.planning.forecasting.prediction import Series
-from eneros_llm.planning.forecasting.sources import in_data, in_profiles, known_at
+from eneros_llm.planning.forecasting.sources import known_at, profile_histories, site_history
 from eneros_llm.planning.forecasting.timeline import SeriesKind
 from eneros_llm.tools.context import ToolContext
 
@@ -35,8 +35,8 @@ def require_no_file_options(argument: str, column: str | None, timezone: str | N
 def histories(ctx: ToolContext, kinds: Sequence[SeriesKind]) -> Histories:
     """The site's histories of these kinds. Under replay, they end at the plant's time."""
     data, grid = ctx.settings.data, ctx.snapshot
-    found = {k: in_data(data, k) for k in kinds if k != "other" and getattr(data, k)}
-    profiled = {} if found else in_profiles(grid.network)
+    found = {k: site_history(data, k) for k in kinds if k != "other" and getattr(data, k)}
+    profiled = {} if found else profile_histories(grid.network)
     chosen = found.items() or [(k, profiled[k].history) for k in kinds if k in profiled]
     series = [Series(kind, known_at(history, grid.status.time)) for kind, history in chosen]
     return Histories(series, from_profiles=bool(series and not found))

@@ -12,7 +12,7 @@ from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.outlook import Outlook
 from eneros_llm.planning.assets.units import Unit, units_of
-from eneros_llm.planning.forecasting.combining import band_at, span_hours, summed, values_at
+from eneros_llm.planning.forecasting.combining import band_at, span_hours, sum_bands, values_at
 from eneros_llm.planning.forecasting.learner import Interval
 from eneros_llm.planning.forecasting.prediction import (
     SERIES_NAMES,
@@ -20,7 +20,7 @@ from eneros_llm.planning.forecasting.prediction import (
     ShortHistoryError,
     without_wild_values,
 )
-from eneros_llm.planning.forecasting.sources import in_profiles
+from eneros_llm.planning.forecasting.sources import profile_histories
 from eneros_llm.planning.forecasting.timeline import SeriesKind
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.histories import RENEWABLES, Histories, histories
@@ -127,7 +127,7 @@ def _as_the_grids_renewables(
 ) -> tuple[Interval, float]:
     running = {u.ref: u for u in units_of(grid) if u.kind == "renewable" and u.running}
     if found.from_profiles:
-        sizes = [in_profiles(grid.network)[each.kind].sizes_mw for each in found.series]
+        sizes = [profile_histories(grid.network)[each.kind].sizes_mw for each in found.series]
         factors = [
             sum(mw for ref, mw in own.items() if ref in running) / (sum(own.values()) or 1)
             for own in sizes
@@ -143,7 +143,7 @@ def _as_the_grids_renewables(
         Interval._make(np.maximum(part, 0) * factor for part in read(each))
         for each, factor in zip(found.series, factors, strict=True)
     ]
-    total = Interval._make(part + steady_mw for part in summed(scaled))
+    total = Interval._make(part + steady_mw for part in sum_bands(scaled))
     return total, 1 if found.from_profiles else factors[0]
 
 

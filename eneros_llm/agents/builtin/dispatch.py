@@ -19,7 +19,7 @@ from eneros_llm.domain import (
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, as_sentence, listed, term, text_at, with_chinese
 from eneros_llm.planning.assets.units import Unit
-from eneros_llm.planning.scheduling.gate_check import Feasibility, gain
+from eneros_llm.planning.scheduling.gate_check import Feasibility, main_gain
 from eneros_llm.planning.scheduling.model.fleet import running_units
 from eneros_llm.tools.builtin.scheduling.commitment import CommitmentReport, commitment_report
 from eneros_llm.tools.builtin.scheduling.dispatch import dispatch_plan
@@ -123,7 +123,7 @@ def _dispatch(ctx: AgentContext, units: list[Unit]) -> Outcome:
     if changes := plan.proposal.changes:
         # The plan is at the gate's nearest safe point, so the dry run is kept for one worth making.
         then = Feasibility.of(grid.apply(changes), ctx.settings)
-        if not (better := gain(now, then, stores_move=_stores_move(grid, units, changes))):
+        if not (better := main_gain(now, then, stores_move=_stores_move(grid, units, changes))):
             why = Text("Nothing is proposed, as the grid would be no better for it.")
         elif (verdict := ctx.validate_or_project(changes)).decision != "accepted":
             reasons = listed(verdict.reasons, 2)

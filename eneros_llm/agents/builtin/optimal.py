@@ -15,7 +15,7 @@ from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.corrective import band_before_fault, plan_lifting, plan_remedy
 from eneros_llm.planning.control.optimal_flow import find_optimum
 from eneros_llm.planning.opf.controls import Controls
-from eneros_llm.planning.recovery.unfinished import broken_beyond, load_left_off
+from eneros_llm.planning.recovery.unfinished import limit_notes, unserved_notes
 from eneros_llm.planning.switching.unserved import explain_outages
 from eneros_llm.tools import Plan, flow_report
 from eneros_llm.tools.builtin.optimisation.corrective import controls_of, describe_moves, relief
@@ -187,11 +187,11 @@ def _verify(ctx: AgentContext) -> Outcome:
         lines += [Text("For more relief, run operations with allow_shedding=true.")]
     is_short = bool(grid.status.lost_units) and not limited_by
     why = Text("the units that are left cannot carry it") if is_short else limited_by
-    off = [*load_left_off(grid, grid.baseline or grid, why)]
-    is_amiss = bool(off or broken_beyond(grid, band))
+    off = [*unserved_notes(grid, grid.baseline or grid, why)]
+    is_amiss = bool(off or limit_notes(grid, band))
     unserved = Text("{mw:.3f} MW is still without supply", mw=grid.unserved_mw)
     left = off or [unserved] * bool(outages)
-    left += broken_beyond(grid, (grid.network.limits.lower, grid.network.limits.upper))
+    left += limit_notes(grid, (grid.network.limits.lower, grid.network.limits.upper))
     return Outcome(
         status="escalated" if is_amiss else "success",
         summary=joined(lines, "\n"),

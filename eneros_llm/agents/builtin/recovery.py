@@ -13,7 +13,7 @@ from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, counted, joined, listed, text_at, with_chinese
 from eneros_llm.planning.control.corrective import Remedy, plan_remedy
 from eneros_llm.planning.recovery.planner import plan_loading, plan_way_back
-from eneros_llm.planning.recovery.unfinished import broken_beyond, equipment_left_out, load_left_off
+from eneros_llm.planning.recovery.unfinished import left_out_notes, limit_notes, unserved_notes
 from eneros_llm.planning.recovery.unit_starts import ready_units
 from eneros_llm.rules import Band, baseline_band
 from eneros_llm.tools.builtin.optimisation.corrective import controls_of, describe_moves
@@ -78,11 +78,7 @@ def concluded(ctx: AgentContext) -> Outcome:
     remedy = plan_remedy(controls_of(ctx), band)
     loading = plan_loading(remedy.after, then, before.units, ctx.settings, ctx.proposer)
     grid = remedy.after.apply(loading)
-    left = [
-        *equipment_left_out(grid, why),
-        *load_left_off(grid, filed, why),
-        *broken_beyond(grid, band),
-    ]
+    left = [*left_out_notes(grid, why), *unserved_notes(grid, filed, why), *limit_notes(grid, band)]
     lines = [relieving(remedy)]
     if loading:
         lines += [Text("To load what was restarted: {changes}.", changes=listed(loading, 3))]

@@ -16,7 +16,7 @@ from eneros_llm.i18n import Text, joined, listed
 from eneros_llm.planning.assets.units import Unit
 from eneros_llm.planning.scheduling.bids import flexible_units
 from eneros_llm.planning.scheduling.model.fleet import store_of
-from eneros_llm.planning.scheduling.prices import on_the_clock_of
+from eneros_llm.planning.scheduling.prices import in_timezone_of
 from eneros_llm.tools.builtin.scheduling.trading import BidReport, bid_report
 from eneros_llm.tools.reports import mw
 
@@ -86,7 +86,7 @@ def _trade(ctx: AgentContext) -> Outcome:
 def _book(ctx: AgentContext, bids: BidReport, now: datetime) -> None:
     if not (bids.start and bids.period_hours):
         return
-    start = now.timestamp() + (bids.start - on_the_clock_of(bids.start, now)).total_seconds()
+    start = now.timestamp() + (bids.start - in_timezone_of(bids.start, now)).total_seconds()
     edges = start + 3600 * bids.period_hours * np.arange(bids.periods + 1)
     if edges[0] <= now.timestamp() < edges[1]:
         edges[0] = now.timestamp()

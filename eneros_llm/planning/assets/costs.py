@@ -19,7 +19,7 @@ class Cost:
     """A unit's cost for each hour at an output: a polynomial, plus a curve through `corners`."""
 
     terms: tuple[float, ...] = ()
-    """The constant first."""
+    """The polynomial's coefficients, the constant first."""
     corners: tuple[tuple[float, float], ...] = ()
     """Outputs, rising, with their costs. The outer segments go on beyond the ends."""
     startup: float = 0.0
@@ -27,7 +27,7 @@ class Cost:
 
     @classmethod
     def convex_below(cls, corners: Iterable[tuple[float, float]]) -> "Cost":
-        """The highest convex curve that passes above none of these."""
+        """Builds the highest convex curve that passes above none of these corners."""
         hull: list[tuple[float, float]] = []
         for at, cost in corners:
             while len(hull) > 1:
@@ -53,19 +53,19 @@ class Cost:
         return [(s, cost - s * at) for s, (at, cost) in zip(slopes, self.corners, strict=False)]
 
     def mirrored(self) -> "Cost":
-        """The same cost, of what a load or a store gives instead of what it takes."""
+        """Returns the same cost, of what a load or a store gives instead of what it takes."""
         terms = tuple(term * (-1) ** degree for degree, term in enumerate(self.terms))
         corners = tuple((-at, cost) for at, cost in reversed(self.corners))
         return Cost(terms, corners, self.startup, self.shutdown)
 
 
 def cost_of(network: Network, element: Ref, field: str = "p_mw") -> Cost | None:
-    """The cost of an element's `p_mw` or `q_mvar`, in its own table's sign."""
+    """Gives the cost of an element's `p_mw` or `q_mvar`, in its own table's sign."""
     return _costs(network).get((element, field))
 
 
 def cost_per_hour(grid: Snapshot) -> float | None:
-    """What the solved grid costs to run. None without costs, or without a solution."""
+    """Gives what the solved grid costs to run, or None without costs or without a solution."""
     costs = _costs(grid.network)
     if not (costs and grid.flow.converged):
         return None

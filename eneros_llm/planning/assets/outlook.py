@@ -42,7 +42,7 @@ class Outlook:
         return cls(times, step_hours, load, load, renewable, renewable, from_history=False)
 
     def grid_at(self, grid: Snapshot, step: int, *, cautious: bool = False) -> Snapshot:
-        """Loads and renewables scale together, and firm units share the difference.
+        """Returns the grid at a step. Loads and renewables scale, and firm units balance them.
 
         `cautious` takes the top of the load's interval and the bottom of the renewables'.
         """
@@ -53,13 +53,13 @@ class Outlook:
         changes = [
             *scaled_loads(grid, load / (load_mw(grid) or math.inf)) * bool(more_load),
             *_shared_renewables(grid, units, more_renewable),
-            *_followers(units, more_load - more_renewable),
+            *_shared_firm_output(units, more_load - more_renewable),
         ]
         return grid.apply(changes) if changes else grid
 
 
 def load_mw(grid: Snapshot) -> float:
-    """What the loads ask for now, shed or not."""
+    """Sums what the loads ask for now, shed or not."""
     cell = grid.network.cell
     return float(
         sum(
@@ -70,12 +70,12 @@ def load_mw(grid: Snapshot) -> float:
 
 
 def renewable_mw(grid: Snapshot) -> float:
-    """What the weather offers now, curtailed or not."""
+    """Sums what the weather offers now, curtailed or not."""
     return sum(u.max_mw for u in units_of(grid) if u.kind == "renewable" and u.running)
 
 
 def size_mw(grid: Snapshot, renewable: Unit) -> float:
-    """Its output in the grid's file, which stands for the most that the weather can offer."""
+    """Gives a renewable's output as filed, which stands for the most that it can offer."""
     return float((grid.network.cell(renewable.ref, "p_mw") or 0) * renewable.per_setpoint)
 
 
@@ -84,7 +84,7 @@ def _loads(grid: Snapshot) -> list[Ref]:
 
 
 def scaled_loads(grid: Snapshot, factor: float) -> list[Change]:
-    """Customers who want more or less. A lower `scaling` would be shedding."""
+    """Scales what the customers ask for. It leaves `scaling` alone, as that would be shedding."""
     return [
         Change.of(ref, field, grid.value(ref, field, 0) * factor)
         for ref in _loads(grid)
@@ -93,7 +93,7 @@ def scaled_loads(grid: Snapshot, factor: float) -> list[Change]:
 
 
 def _shared_renewables(grid: Snapshot, units: list[Unit], more_mw: float) -> list[Change]:
-    """A fall is shared by what each offers, and a rise by what each has left below its size."""
+    """Shares a fall by what each renewable offers, and a rise by its room below its size."""
     own = [unit for unit in units if unit.kind == "renewable"]
     room = [max(size_mw(grid, unit) - unit.max_mw, 0) for unit in own]
     shares = room if more_mw > 0 and sum(room) > 0 else [unit.max_mw for unit in own]
@@ -103,8 +103,8 @@ def _shared_renewables(grid: Snapshot, units: list[Unit], more_mw: float) -> lis
     return [unit.setting(max(offer, 0)) for unit, offer in zip(own, offers, strict=True)]
 
 
-def _followers(units: list[Unit], more_mw: float) -> list[Change]:
-    """By the room that each has. A slack without limits takes it all."""
+def _shared_firm_output(units: list[Unit], more_mw: float) -> list[Change]:
+    """Shares a change among firm units by their room. A slack without limits takes it all."""
     own = [unit for unit in units if unit.kind in ("firm", "slack")]
     room = [max(u.max_mw - u.p_mw if more_mw > 0 else u.p_mw - u.min_mw, 0) for u in own]
     if not (more_mw and 0 < sum(room) < math.inf):

@@ -7,7 +7,7 @@ from eneros_llm.planning.assets.units import units_of
 
 
 def hourly_score(grid: Snapshot, price: float | None) -> Score:
-    """Where the file has no costs, what the infeeds deliver is bought at `price`."""
+    """Scores an hour of this state. With no costs filed, the infeeds' power costs `price`."""
     units = [unit for unit in units_of(grid) if unit.running]
     cost = cost_per_hour(grid)
     if cost is None and price is not None and grid.flow.converged:

@@ -18,7 +18,7 @@ _TABLES = ("ext_grid", "gen", "sgen", "storage")
 _FUELLESS = re.compile(r"\b(pv|solar|photovoltaic|wind|wp|wt)|光伏|风", re.IGNORECASE)
 _REAL_MARGIN = 1.25
 """Losses can lift a real price this far above the highest marginal cost."""
-_DEARER = 10
+_UNPRICED_FACTOR = 10
 """How many times the highest marginal cost an unpriced unit's further output is charged."""
 
 
@@ -28,11 +28,11 @@ class Unit:
     bus: Ref
     kind: UnitKind
     running: bool
-    """In service, on a live bus."""
+    """Whether it is in service, on a live bus."""
     p_mw: float
     min_mw: float
     max_mw: float
-    """While it runs, and before ramps and stored energy. Infinite where the file has no limit."""
+    """Its range while it runs, before ramps and stored energy. An unstated limit is infinite."""
     ramp_mw_per_min: float
     cost: Cost | None
     per_setpoint: float
@@ -42,13 +42,13 @@ class Unit:
 
     @property
     def highest_marginal_cost(self) -> float:
-        """By size, at either end of its range, or at its output where the range is open."""
+        """The largest marginal cost at the ends of its range, or at its output if it has none."""
         ends = (mw if math.isfinite(mw) else self.p_mw for mw in (self.min_mw, self.max_mw))
         cost = self.cost or Cost()
         return max(abs(cost(mw + 1e-3) - cost(mw - 1e-3)) / 2e-3 for mw in ends)
 
     def setting(self, p_mw: float) -> Change:
-        """The change that gives this output."""
+        """Returns the change that gives this output."""
         return Change.of(self.ref, "p_mw", float(p_mw) / self.per_setpoint + 0.0)
 
 
@@ -58,14 +58,14 @@ def units_of(grid: Snapshot) -> list[Unit]:
 
 
 def assumed_costs(units: Sequence[Unit]) -> dict[Ref, Cost]:
-    """What the optimisers charge each unpriced unit, where other units have costs.
+    """Gives what the optimisers charge each unpriced unit, where other units have costs.
 
     Its present output is free, and more is dearer than any priced unit's. So it neither takes
     load from those nor gives them any, unless a limit or the balance needs that.
     """
     if not any(unit.cost for unit in units):
         return {}
-    dear = _DEARER * (max(unit.highest_marginal_cost for unit in units) or 1)
+    dear = _UNPRICED_FACTOR * (max(unit.highest_marginal_cost for unit in units) or 1)
     return {
         unit.ref: Cost(corners=((unit.p_mw - 1, 0), (unit.p_mw, 0), (unit.p_mw + 1, dear)))
         for unit in units

@@ -11,14 +11,14 @@ from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.opf.control import Control
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.opf.goal import Advance, Goal, no_progress
-from eneros_llm.planning.opf.objectives import least_departure
-from eneros_llm.planning.opf.search import changes_to, search, unsearchable
+from eneros_llm.planning.opf.objectives import least_change
+from eneros_llm.planning.opf.search import changes_to, search, search_obstacle
 from eneros_llm.rules import Band, Transition, baseline_band, check_step, confirm_step, lost_supply
 
 _MARGIN = 2.0
-_WORTH_EASING = 0.02
+_MIN_EASING_SHARE = 0.02
 """The share of the breaches that a remedy must take away, if it clears none of them."""
-_WORTH_LIFTING = 0.05
+_MIN_LIFTING_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Remedy:
         return np.where(excess > 1, excess, 0)
 
     @property
-    def is_whole(self) -> bool:
+    def is_complete(self) -> bool:
         return self.after.flow.converged and not self.breaches.any()
 
     @property
@@ -62,14 +62,14 @@ class Remedy:
             return self.after.flow.converged
         fewer = np.count_nonzero(self.breaches) < np.count_nonzero(other.breaches)
         eased = other.breaches.sum() - self.breaches.sum()
-        return bool(fewer or eased > max(_WORTH_EASING * other.breaches.sum(), 1))
+        return bool(fewer or eased > max(_MIN_EASING_SHARE * other.breaches.sum(), 1))
 
 
 def band_before_fault(grid: Snapshot) -> Band:
-    """The limits, widened to where the grid broke them before its faults, or else breaks them."""
+    """Widens the limits to where the grid broke them before its faults, or else breaks them."""
     limits = grid.network.limits
     band = limits.lower, limits.upper
-    if Remedy(grid, band).is_whole:
+    if Remedy(grid, band).is_complete:
         return band  # and the earlier state need not be solved
     return baseline_band(replace(grid, baseline=grid.baseline or grid))
 
@@ -81,12 +81,12 @@ def plan_remedy(
     lifting: bool = False,
     advance: Advance = no_progress,
 ) -> Remedy:
-    """As much relief as there is without shedding. With `lifting`, see `plan_lifting` too."""
+    """Plans all the relief there is without shedding. `lifting` also undoes curtailment."""
     limits = controls.grid.network.limits
     nothing = Remedy(controls.grid, target or (limits.lower, limits.upper))
-    if nothing.is_whole:
+    if nothing.is_complete:
         return nothing
-    if obstacle := unsearchable(controls):
+    if obstacle := search_obstacle(controls):
         return replace(nothing, obstacle=obstacle)
     found = best_remedy(remedy_goal(controls, nothing.target, lifting=lifting, advance=advance))
     return found if found.improves_on(nothing) else nothing
@@ -96,28 +96,28 @@ def plan_lifting(controls: Controls) -> Remedy:
     """Gives renewables back as much of their normal output as the limits allow, unless it costs."""
     grid, limits = controls.grid, controls.grid.network.limits
     nothing = Remedy(grid, (limits.lower, limits.upper))
-    if not (_may_be_held_back(grid) and grid.flow.converged):
+    if not (_may_be_curtailed(grid) and grid.flow.converged):
         return nothing
     off = {control: at for control, at in controls.normal.items() if abs(at - control.now) > 1e-7}
-    if not off or unsearchable(controls):
+    if not off or search_obstacle(controls):
         return nothing
     lifted = replace(nothing, changes=changes_to(grid, off))
     move = Transition(grid, grid, lifted.changes, controls.safety)
     if check_step(move) or confirm_step(move):
-        lifted = _lifted_in_part(controls, off) or nothing
+        lifted = _lift_in_part(controls, off) or nothing
     dearer = (cost_per_hour(lifted.after) or 0) - (cost_per_hour(grid) or 0)
     return nothing if dearer > 0 and lifted.curtailed_mw else lifted
 
 
-def _may_be_held_back(grid: Snapshot) -> bool:
-    """A quick look, since most steps find nothing to lift."""
+def _may_be_curtailed(grid: Snapshot) -> bool:
+    """Checks quickly for curtailment, since most steps find nothing to lift."""
     return any(
         ref.element == "sgen" and (column == "q_mvar" or value < grid.offered.get(ref, np.inf))
         for (ref, column), value in grid.values.items()
     ) or any(grid.value(ref, "p_mw") < offer for ref, offer in grid.offered.items())
 
 
-def _lifted_in_part(controls: Controls, off: dict[Control, float]) -> Remedy | None:
+def _lift_in_part(controls: Controls, off: dict[Control, float]) -> Remedy | None:
     grid, limits = controls.grid, controls.grid.network.limits
     now = grid.flow.readings
     no_worse = np.fmin(limits.lower, now), np.fmax(limits.upper, now)
@@ -130,7 +130,7 @@ def _lifted_in_part(controls: Controls, off: dict[Control, float]) -> Remedy | N
     gain = sum(
         goal.controls[v](v.now) - goal.controls[v](at) for v, at in answer.relaxed.amounts.items()
     )
-    if gain < _WORTH_LIFTING * held_back or answer.objections():
+    if gain < _MIN_LIFTING_SHARE * held_back or answer.objections():
         return None
     return Remedy(grid, (limits.lower, limits.upper), answer.move.step)
 
@@ -138,7 +138,7 @@ def _lifted_in_part(controls: Controls, off: dict[Control, float]) -> Remedy | N
 def remedy_goal(
     controls: Controls, target: Band, *, lifting: bool = False, advance: Advance = no_progress
 ) -> Goal:
-    prices, outputs, _ = least_departure(controls, lifting=lifting)
+    prices, outputs, _ = least_change(controls, lifting=lifting)
     return Goal(
         controls.grid, controls.safety, prices, target, outputs, margin=_MARGIN, advance=advance
     )

@@ -14,7 +14,7 @@ from eneros_llm.planning.opf.control import Control
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.opf.goal import Advance, Goal, no_progress
 from eneros_llm.planning.opf.objectives import least_cost, least_losses
-from eneros_llm.planning.opf.search import SearchResult, search, unsearchable
+from eneros_llm.planning.opf.search import SearchResult, search, search_obstacle
 
 Aim = Literal["cost", "losses"]
 _MARGIN = 0.01
@@ -23,7 +23,7 @@ _MARGIN = 0.01
 @dataclass(frozen=True)
 class Optimum:
     after: Snapshot | None = None
-    """None if no optimum was found."""
+    """The grid at the optimum, or None if none was found."""
     changes: tuple[Change, ...] = ()
     prices: dict[int, float] = field(default_factory=dict)
     """By live bus, what one more MW of demand there adds to the objective."""
@@ -40,8 +40,8 @@ def find_optimum(
     generation_only: bool = False,
     advance: Advance = no_progress,
 ) -> Optimum:
-    """With `notches` unsaid, taps and shunts move for losses, or where the limits need them."""
-    if obstacles := _out_of_reach(controls):
+    """Finds the optimum. By default, taps and shunts move only for losses or for the limits."""
+    if obstacles := _evident_obstacles(controls):
         return Optimum(obstacles=obstacles)
     moved = [v for v in controls.active if v.kind != "storage"]
     moved += controls.links + controls.voltages + controls.reactive
@@ -57,10 +57,10 @@ def find_optimum(
     return found
 
 
-def _out_of_reach(controls: Controls) -> tuple[Violation, ...]:
-    """What can be told without a search."""
+def _evident_obstacles(controls: Controls) -> tuple[Violation, ...]:
+    """Lists the obstacles that can be told without a search."""
     grid = controls.grid
-    if obstacle := unsearchable(controls):
+    if obstacle := search_obstacle(controls):
         return (obstacle,)
     highest = {control.ref: control.high for control in controls.active}
     capacity_mw = sum(

@@ -7,12 +7,12 @@ from eneros_llm.domain import Proposer, Step
 from eneros_llm.grid import Snapshot
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.opf.goal import Goal
-from eneros_llm.planning.opf.objectives import least_departure
-from eneros_llm.planning.opf.search import search_across, unsearchable
+from eneros_llm.planning.opf.objectives import least_change
+from eneros_llm.planning.opf.search import search_across, search_obstacle
 from eneros_llm.planning.switching.evaluator import Order
 from eneros_llm.rules import baseline_band
 
-_NOT_WORTH_IT = ("renewable", "storage")
+_LAST_RESORT_KINDS = ("renewable", "storage")
 
 
 def make_room(
@@ -23,11 +23,11 @@ def make_room(
     Curtailment and storage are used only to end an outage or a broken limit.
     """
     controls, limits = Controls(grid, safety, by), grid.network.limits
-    if not grid.flow.converged or unsearchable(controls):
+    if not grid.flow.converged or search_obstacle(controls):
         return ()
-    prices, outputs, _ = least_departure(controls)
+    prices, outputs, _ = least_change(controls)
     if not (grid.violations or grid.unserved):
-        prices = {c: price for c, price in prices.items() if c.kind not in _NOT_WORTH_IT}
+        prices = {c: price for c, price in prices.items() if c.kind not in _LAST_RESORT_KINDS}
     if not prices:
         return ()
     now, then = grid.flow.readings, grid.apply(switching).flow.readings

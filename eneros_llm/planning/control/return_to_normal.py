@@ -7,7 +7,7 @@ from eneros_llm.config import Settings
 from eneros_llm.domain import Proposer, Ref, Violation
 from eneros_llm.grid import Snapshot, switching
 from eneros_llm.planning.control.pre_switching import make_room
-from eneros_llm.planning.restoration.planner import cold_start
+from eneros_llm.planning.restoration.planner import cold_load_changes
 from eneros_llm.planning.switching.device_order import find_device_order, occupied_buses
 from eneros_llm.planning.switching.evaluator import Evaluator, Order
 from eneros_llm.planning.switching.isolation import plan_isolation
@@ -24,7 +24,7 @@ class Return:
 
 
 def plan_return(grid: Snapshot, settings: Settings, by: Proposer | None = None) -> Return:
-    """Where a limit bars the way, setpoints move first to make room."""
+    """Plans the return to normal. Where a limit bars the way, setpoints move first."""
     plan = switch_back(grid, settings)
     barred = [device for device, why in plan.kept.items() if isinstance(why, Violation)]
     if not barred:
@@ -40,9 +40,9 @@ def plan_return(grid: Snapshot, settings: Settings, by: Proposer | None = None) 
     return Return((*plan.changes, *setpoints, *then.changes), then.kept)
 
 
-def astray(grid: Snapshot) -> frozenset[Ref]:
-    """The devices that are out of their normal position, and that nothing holds there."""
-    return off.difference(held(grid)) if (off := _off_normal(grid)) else off
+def misplaced(grid: Snapshot) -> frozenset[Ref]:
+    """Finds the devices that are out of their normal position, and that nothing holds there."""
+    return off.difference(held_devices(grid)) if (off := _off_normal(grid)) else off
 
 
 def _off_normal(grid: Snapshot) -> frozenset[Ref]:
@@ -52,13 +52,15 @@ def _off_normal(grid: Snapshot) -> frozenset[Ref]:
 
 
 def switch_back(grid: Snapshot, settings: Settings, like: Transition | None = None) -> Return:
-    """As far towards normal as switching alone is safe, judged as leniently as `like`."""
+    """Goes as far towards normal as switching alone is safe, judged as leniently as `like`."""
     now, off = grid.topology.open, _off_normal(grid)
-    kept: dict[Ref, Hold | Violation] = {d: why for d, why in held(grid).items() if d in off}
+    kept: dict[Ref, Hold | Violation] = {
+        d: why for d, why in held_devices(grid).items() if d in off
+    }
     if not (movable := off - kept.keys()):
         return Return((), kept)
     options = settings.restoration
-    cold = cold_start(grid, options.cold_load_factor) if options.cold_load_factor > 1 else []
+    cold = cold_load_changes(grid, options.cold_load_factor) if options.cold_load_factor > 1 else []
     evaluator = Evaluator(grid, settings.safety, options.max_evaluations, cold, like)
     order = find_device_order(evaluator, now ^ movable)
     after = grid.apply(order.changes).topology
@@ -71,8 +73,8 @@ def switch_back(grid: Snapshot, settings: Settings, like: Transition | None = No
     return Return(order.changes, dict(sorted(kept.items())))
 
 
-def held(grid: Snapshot) -> dict[Ref, Hold]:
-    """The devices that must stay where they are, and why."""
+def held_devices(grid: Snapshot) -> dict[Ref, Hold]:
+    """Gives the devices that must stay where they are, and why."""
     opened, tagged = grid.topology.open, grid.tagged_nodes - grid.topology.live.keys()
     causes: dict[Hold, frozenset[Ref]] = {
         "tagged_zone": opened.intersection(plan_isolation(grid, tagged).points),

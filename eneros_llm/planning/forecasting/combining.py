@@ -12,7 +12,7 @@ from eneros_llm.planning.forecasting.timeline import HOUR
 
 
 def band_at(series: Series, leads_hours: Floats) -> Interval:
-    """The forecast so many hours after the last value, which itself stands at 0."""
+    """Gives the forecast so many hours after the last value, which itself stands at 0."""
     history = series.history
     made, last = forecast(series, float(leads_hours[-1])), history.past.value.iloc[-1]
     own = np.arange(len(made.times) + 1) * (history.step / HOUR)
@@ -31,15 +31,15 @@ def span_hours(history: History) -> float:
     return float(max(len(history.past) - 1, 0) * (history.step / HOUR))
 
 
-def summed(bands: Sequence[Interval]) -> Interval:
-    """Their errors are taken as independent, so the margins add as squares."""
+def sum_bands(bands: Sequence[Interval]) -> Interval:
+    """Adds forecasts up. Their errors are taken as independent, so the margins add as squares."""
     value, low, high = np.moveaxis(np.array(bands), 1, 0)
     total = value.sum(axis=0)
     below, above = (np.linalg.norm(value - edge, axis=0) for edge in (low, high))
     return Interval(total, np.maximum(total - below, low.sum(axis=0)), total + above)
 
 
-def ending_together(several: Sequence[Series]) -> list[Series]:
+def trim_to_common_end(several: Sequence[Series]) -> list[Series]:
     """Cuts each series off where the first of them ends."""
     ends = [each.history.past.index[-1] for each in several if len(each.history.past)]
     if len(ends) < 2:

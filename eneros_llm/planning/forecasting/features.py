@@ -35,8 +35,8 @@ _RESPONSES = {
 }
 _FADING_HOURS = (1, 5, 30)
 _DARK_DAYS, _DARK_LEVEL = 14, 0.01
-_SMALL = 0.3
-"""Keeps a ratio to a value near zero within bounds."""
+_RATIO_OFFSET = 0.3
+"""The offset that keeps a ratio to a value near zero within bounds."""
 
 
 class Inputs(NamedTuple):
@@ -58,33 +58,33 @@ def inputs_for(data: SeriesData, origins: Steps, targets: Steps) -> Inputs:
     """Builds a model's inputs, so that no value after its origin enters a row."""
     then, now = LikeDays(data, targets, origins), LikeDays(data, origins, origins - 1)
     hours = (targets - origins) * (data.spec.step / HOUR)
-    recent = [data.trailing(data.values, span) for span in (0, 3, 24)]
-    last, usual = data.values[origins], _or(then.usual(data.values), recent[-1][origins])
-    past = then.each(data.values)
+    recent = [data.trailing_mean(data.values, span) for span in (0, 3, 24)]
+    last, usual = data.values[origins], _fill_nan(then.usual(data.values), recent[-1][origins])
+    past = then.by_day(data.values)
     highest = np.fmax.reduce(past[:, :_DARK_DAYS], axis=1)
-    yesterday, month = _or(past[:, 0], usual), _or(row_means(past), usual)
+    yesterday, month = _fill_nan(past[:, 0], usual), _fill_nan(row_means(past), usual)
     weekly = [row_means(past[:, :days], then.same_weekday[:, :days]) for days in (7, None)]
     others = _columns(yesterday, month, highest, *weekly, *(row_means(past[:, :n]) for n in (3, 7)))
 
     latest = _columns(*(series[origins] for series in recent))
-    norms = _or(_columns(*map(now.usual, recent)), latest)
+    norms = _fill_nan(_columns(*map(now.usual, recent)), latest)
     drift = latest - norms
-    in_proportion = drift * np.abs(usual)[:, None] / (np.abs(norms) + _SMALL)
+    in_proportion = drift * np.abs(usual)[:, None] / (np.abs(norms) + _RATIO_OFFSET)
     fading = np.exp(-hours[:, None] / _FADING_HOURS)
 
     weather = [*_weather(data, origins, targets, then, now)]
     daily = _columns(
         _calendar(data, targets),
-        _or(others - usual[:, None], 0),
+        _fill_nan(others - usual[:, None], 0),
         drift[:, -1] * fading[:, -1],
         *(each.coming for each in weather),
     )
     waves = _columns(*(wave(n * data.angle[targets]) for n in (1, 2) for wave in (np.sin, np.cos)))
     features = _columns(
         daily,
-        _crossed(daily, waves / 2),
-        _crossed(_columns(drift, in_proportion, last - usual), fading),
-        *(_crossed(each.gone, fading[:, 1:]) for each in weather),
+        _interactions(daily, waves / 2),
+        _interactions(_columns(drift, in_proportion, last - usual), fading),
+        *(_interactions(each.gone, fading[:, 1:]) for each in weather),
     )
     if data.spec.kind == "load":
         guess = usual + drift[:, 0] * np.exp(-hours / 5)
@@ -96,7 +96,7 @@ def inputs_for(data: SeriesData, origins: Steps, targets: Steps) -> Inputs:
         guess,
         features,
         _columns(np.log(hours), 0.7 * waves[:, :2]),
-        (_or(highest, usual) <= _DARK_LEVEL) & (data.spec.kind == "solar"),
+        (_fill_nan(highest, usual) <= _DARK_LEVEL) & (data.spec.kind == "solar"),
     )
 
 
@@ -119,16 +119,16 @@ def _weather(
 ) -> Iterator[_Weather]:
     for name, response in _RESPONSES.items():
         for lag in response.lags_hours if name in data.rows else ():
-            felt = data.trailing(data.rows[name].to_numpy(float), lag)
+            felt = data.trailing_mean(data.rows[name].to_numpy(float), lag)
             bent = np.maximum(felt[:, None] - response.bends, 0) / response.span
-            gone = _or(bent[origins] - _columns(*map(now.usual, bent.T)), 0)
+            gone = _fill_nan(bent[origins] - _columns(*map(now.usual, bent.T)), 0)
             coming = gone[:, :0]
             if name in data.spec.foreseen:
-                coming = _or(bent[targets] - _columns(*map(then.usual, bent.T)), 0)
+                coming = _fill_nan(bent[targets] - _columns(*map(then.usual, bent.T)), 0)
             yield _Weather(gone, coming)
 
 
-def _or(values: Floats, otherwise: Floats | float) -> Floats:
+def _fill_nan(values: Floats, otherwise: Floats | float) -> Floats:
     return np.where(np.isnan(values), otherwise, values)
 
 
@@ -136,5 +136,5 @@ def _columns(*parts: NDArray[np.generic]) -> Floats:
     return np.column_stack(parts).astype(float, copy=False)
 
 
-def _crossed(left: Floats, right: Floats) -> Floats:
+def _interactions(left: Floats, right: Floats) -> Floats:
     return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)

@@ -7,10 +7,10 @@ from eneros_llm.planning.forecasting.timeline import DAY, HOUR, LOOK_BACK_DAYS, 
 _SHORTEST_NIGHT = 3 * HOUR
 
 
-def with_every_time_of_day(
+def fill_missing_times(
     past: pd.DataFrame, kind: SeriesKind, step: pd.Timedelta
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The history with values at those times, and the times. No like day could stand for them.
+    """Returns the history with those times filled, and the times. No like day has them.
 
     They lie between their neighbours, except that solar panels give nothing in a long blank.
     """

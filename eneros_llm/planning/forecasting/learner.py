@@ -15,7 +15,7 @@ COVERAGE = 0.9
 
 _EXAMPLES_A_DAY, _MOST_EXAMPLES = 150, 8000
 _PENALTIES = np.array([0.03, 0.15, 0.7, 3, 15])
-"""In days of examples, as the examples of one day say much the same."""
+"""The ridge penalties to try, in days of examples, as one day's say much the same."""
 _FOLDS = 4
 _RECENT_DAYS = 56
 _NEAREST_SHARE, _FEWEST_NEAREST = 0.15, 60
@@ -41,9 +41,9 @@ class Learner:
         penalties = _PENALTIES * len(missed) / len(days)
 
         weights = _robust_weights(features, missed, float(np.median(penalties)))
-        tried = _held_out(features, missed, weights, penalties, age)
+        tried = _cross_validate(features, missed, weights, penalties, age)
         best = np.abs(tried - missed[:, None]).mean(axis=0).argmin()
-        self._ridge = _ridge(features, missed, weights, penalties[best])
+        self._ridge = _fit_ridge(features, missed, weights, penalties[best])
 
         recent = age < _RECENT_DAYS
         self._errors = (missed - tried[:, best])[recent]
@@ -52,7 +52,7 @@ class Learner:
         self._tail = (1 - COVERAGE) / 2 * max(1 - 3 / min(len(days), _RECENT_DAYS), 0)
 
     def predict(self, rows: pd.DataFrame, steps: int) -> Interval:
-        """The values of the last `steps` of `rows`."""
+        """Predicts the values of the last `steps` of `rows`."""
         data, targets = SeriesData(rows, self._spec, self._scale), np.arange(len(rows))[-steps:]
         inputs = inputs_for(data, np.full(steps, targets[0] - 1), targets)
         value = inputs.guess + self._ridge.predict(inputs.features)
@@ -65,7 +65,7 @@ class Learner:
 
 
 def _examples(data: SeriesData) -> tuple[Steps, Steps]:
-    """Origins and targets at random, more of them recent and more of them a short way apart."""
+    """Draws origins and targets at random, favouring recent ones and short leads."""
     random, spec = np.random.default_rng(0), data.spec
     known = np.flatnonzero(np.isfinite(data.values))
     usable = known[spec.steps(24) :]
@@ -78,27 +78,27 @@ def _examples(data: SeriesData) -> tuple[Steps, Steps]:
 
 
 def _robust_weights(features: Floats, wanted: Floats, penalty: float) -> Floats:
-    """Huber's, by which an odd day or a bad reading cannot pull the fit far."""
-    errors = np.abs(wanted - _ridge(features, wanted, None, penalty).predict(features))
+    """Gives Huber's weights, by which an odd day or a bad reading cannot pull the fit far."""
+    errors = np.abs(wanted - _fit_ridge(features, wanted, None, penalty).predict(features))
     weights: Floats = 1 / np.maximum(errors, np.median(errors) + 1e-9)
     return weights / float(weights.mean())
 
 
-def _held_out(
+def _cross_validate(
     features: Floats, wanted: Floats, weights: Floats, penalties: Floats, age: Steps
 ) -> Floats:
-    """For each example and penalty, what a fit that was not shown its stretch of days gives."""
+    """Predicts each example, for each penalty, by a fit that was not shown its days."""
     stretch_days = np.clip(age.max() // (2 * _FOLDS), 1, 7)
     fold, tried = age // stretch_days % _FOLDS, np.empty((len(wanted), len(penalties)))
     for each in np.unique(fold):
         shown = fold != each
         repeated = np.tile(wanted[shown, None], len(penalties))
-        fit = _ridge(features[shown], repeated, weights[shown], penalties)
+        fit = _fit_ridge(features[shown], repeated, weights[shown], penalties)
         tried[~shown] = fit.predict(features[~shown])
     return tried
 
 
-def _ridge(features: Floats, wanted: Floats, weights: Floats | None, penalty: Any) -> Any:
+def _fit_ridge(features: Floats, wanted: Floats, weights: Floats | None, penalty: Any) -> Any:
     from sklearn.linear_model import Ridge
 
     preemption_point()
@@ -106,5 +106,5 @@ def _ridge(features: Floats, wanted: Floats, weights: Floats | None, penalty: An
 
 
 def _situations(inputs: Inputs, values: Floats) -> Floats:
-    """Forecasts that lie close together here err alike."""
+    """Places forecasts in a space where those that lie close together err alike."""
     return np.column_stack([inputs.situation, values])

@@ -14,7 +14,7 @@ def without_outliers(past: pd.DataFrame, kind: SeriesKind) -> tuple[pd.DataFrame
     low, high = past.value.quantile([_WILD_SHARE, 1 - _WILD_SHARE])
     wild = ((past.value - (low + high) / 2).abs() > _WILD_RANGES * (high - low)) & (high > low)
     if kind == "load":
-        wild |= _bad_ending(past.value)
+        wild |= _trailing_outliers(past.value)
     if not wild.any():
         return past, 0
     values = past.value.mask(wild)
@@ -22,8 +22,8 @@ def without_outliers(past: pd.DataFrame, kind: SeriesKind) -> tuple[pd.DataFrame
     return past.assign(value=values), int(wild.sum())
 
 
-def _bad_ending(load: pd.Series) -> pd.Series:
-    """The latest readings are often not yet complete, and everything ahead is scaled by them."""
+def _trailing_outliers(load: pd.Series) -> pd.Series:
+    """Flags odd final readings, which are often incomplete and would scale the whole forecast."""
     low, high = load.quantile([_USUAL_SHARE, 1 - _USUAL_SHARE], interpolation="nearest")
     least = _DROPPED_OUT * low if low > 0 else -np.inf
     most = high + _WILD_RANGES * max(high - low, abs(high) * _USUAL_SHARE) if high else np.inf

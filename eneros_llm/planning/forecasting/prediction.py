@@ -14,7 +14,7 @@ from eneros_llm.domain import InputError
 from eneros_llm.grid import History
 from eneros_llm.grid.model.kernel.blas import one_blas_thread
 from eneros_llm.i18n import Text, by_english, counted, listed, term
-from eneros_llm.planning.forecasting.filling import with_every_time_of_day
+from eneros_llm.planning.forecasting.filling import fill_missing_times
 from eneros_llm.planning.forecasting.learner import Interval, Learner
 from eneros_llm.planning.forecasting.outliers import without_outliers
 from eneros_llm.planning.forecasting.timeline import (
@@ -83,16 +83,16 @@ def forecast(series: Series, hours: float) -> Forecast:
             needs_days=math.ceil(needed / DAY),
         )
 
-    past, unseen = with_every_time_of_day(past, kind, history.step)
+    past, unseen = fill_missing_times(past, kind, history.step)
     plain = ModelSpec(kind, history.step, next(n for n in _REACHES_DAYS if 24 * n >= hours))
     rows = _rows(past, history.future_rows(steps + plain.steps(_WEATHER_GAP_HOURS)), plain, steps)
-    foreseen = _foreseen(rows, plain, steps)
+    foreseen = _usable_weather(rows, plain, steps)
     covered = int(rows[[*foreseen]].iloc[-steps:].notna().all(axis=1).cummin().sum())
     with one_blas_thread():
         informed = ModelSpec(kind, history.step, plain.reach_days, foreseen)
-        parts = np.array(_predicted(rows, informed, steps))
+        parts = np.array(_predict(rows, informed, steps))
         if covered < steps:
-            parts[:, covered:] = np.array(_predicted(rows, plain, steps))[:, covered:]
+            parts[:, covered:] = np.array(_predict(rows, plain, steps))[:, covered:]
     floor = 0 if kind != "load" or past.value.min() >= 0 else -np.inf
     ceiling = np.inf if kind == "load" else max(past.value.max(), 0)
     parts = np.clip(parts, floor, ceiling)
@@ -103,13 +103,13 @@ def forecast(series: Series, hours: float) -> Forecast:
 
 @lru_cache(16)
 def without_wild_values(series: Series) -> Series:
-    """The same object if it has none, so that its forecast is reused."""
+    """Drops a series' outliers. With none it gives the same object, to reuse its forecast."""
     past, wild = without_outliers(series.history.past, series.kind)
     return Series(series.kind, replace(series.history, past=past)) if wild else series
 
 
 def _rows(past: pd.DataFrame, ahead: pd.DataFrame, spec: ModelSpec, steps: int) -> pd.DataFrame:
-    """The past and the steps to come, with short gaps in the weather bridged."""
+    """Joins the past and the steps to come, and bridges short gaps in the weather."""
     conditions = [name for name in _CONDITIONS[spec.kind] if name in past]
     rows = pd.concat([past, ahead])[["value", "clock", *conditions]]
     for name in conditions:
@@ -126,8 +126,8 @@ def _rows(past: pd.DataFrame, ahead: pd.DataFrame, spec: ModelSpec, steps: int) 
     return rows.iloc[: len(past) + steps]
 
 
-def _foreseen(rows: pd.DataFrame, spec: ModelSpec, steps: int) -> tuple[str, ...]:
-    """The weather that is given for the first step, and for enough of the past to learn from."""
+def _usable_weather(rows: pd.DataFrame, spec: ModelSpec, steps: int) -> tuple[str, ...]:
+    """Names the weather that is given for the first step, and for enough of the past."""
     chosen: list[str] = []
     for name in rows.columns.difference(["value", "clock", "holiday"])[::-1]:
         known = len(rows[["value", *chosen, name]].dropna())
@@ -136,8 +136,8 @@ def _foreseen(rows: pd.DataFrame, spec: ModelSpec, steps: int) -> tuple[str, ...
     return tuple(chosen)
 
 
-def _predicted(rows: pd.DataFrame, spec: ModelSpec, steps: int) -> Interval:
-    """The model learns up to the last midnight, so one serves a whole day, whoever asks first."""
+def _predict(rows: pd.DataFrame, spec: ModelSpec, steps: int) -> Interval:
+    """Predicts by a model trained up to the last midnight, so that one serves a whole day."""
     today = rows.clock.iloc[-steps].normalize()
     past = rows.iloc[:-steps][rows.clock.iloc[:-steps] < today]
     digest = hashlib.sha256(pd.util.hash_pandas_object(past).to_numpy().tobytes()).digest()

@@ -34,8 +34,8 @@ class Profiled(NamedTuple):
 _profiled: WeakKeyDictionary[Network, dict[SeriesKind, Profiled]] = WeakKeyDictionary()
 
 
-def in_profiles(network: Network) -> dict[SeriesKind, Profiled]:
-    """The loads, and each kind of renewable. Empty for a grid without profiles."""
+def profile_histories(network: Network) -> dict[SeriesKind, Profiled]:
+    """Gives the history of the loads and of each kind of renewable, if the grid has profiles."""
     if network not in _profiled:
         groups: dict[SeriesKind, dict[Ref, float]] = {}
         for ref in network.bus_of if network.filed.get("profiles") else ():
@@ -64,11 +64,11 @@ def _kind(network: Network, ref: Ref) -> SeriesKind | None:
 
 @lru_cache(8)
 def known_at(history: History, time: datetime | None) -> History:
-    """The same object for the same time, so that its forecast is reused too."""
+    """Cuts a history off at a time. It is cached, so that its forecast is reused too."""
     return history.until(time) if time else history
 
 
-def in_file(
+def file_history(
     path: Path, quantity: Quantity, column: str | None = None, timezone: str | None = None
 ) -> History:
     try:
@@ -87,11 +87,11 @@ def _read(
     return read_history(path, quantity, column=column, timezone=timezone)
 
 
-def in_data(data: DataSettings, quantity: Quantity) -> History:
-    """The file that `[data]` names for the quantity."""
+def site_history(data: DataSettings, quantity: Quantity) -> History:
+    """Reads the file that `[data]` names for the quantity."""
     key = "prices" if quantity == "price" else quantity
     try:
-        return in_file(getattr(data, key), quantity)
+        return file_history(getattr(data, key), quantity)
     except InputError as error:
         raise InputError(
             "{error} That file is [data] {key} in eneros.toml, where it can be given no options: "
@@ -104,19 +104,19 @@ def in_data(data: DataSettings, quantity: Quantity) -> History:
 def renewables_in_file(
     path: Path, column: str | None = None, timezone: str | None = None
 ) -> list[Series]:
-    """Its solar, its wind or both. A series that no heading names is solar if it has nights."""
+    """Reads a file's solar, wind or both. An unnamed series is solar if it has nights."""
     try:
-        solar = in_file(path, "solar", column, timezone)
+        solar = file_history(path, "solar", column, timezone)
     except InputError as of_solar:
         try:
-            return [Series("wind", in_file(path, "wind", column, timezone))]
+            return [Series("wind", file_history(path, "wind", column, timezone))]
         except InputError as of_wind:
             if str(of_solar) == str(of_wind):
                 raise of_solar from None
             raise InputError("{solar} As wind: {wind}", solar=of_solar, wind=of_wind) from None
     if (named := role(solar.headings["value"])) == "solar":
         with suppress(InputError):
-            wind = in_file(path, "wind", column, timezone)
+            wind = file_history(path, "wind", column, timezone)
             if role(wind.headings["value"]) == "wind":
                 return [Series("solar", solar), Series("wind", wind)]
         return [Series("solar", solar)]

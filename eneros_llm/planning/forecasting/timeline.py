@@ -52,8 +52,8 @@ class SeriesData:
         self.holiday: Flags = np.asarray(rows.get("holiday", np.zeros(len(rows))) == 1)
         self.weekday: Steps = np.where(self.holiday, SUNDAY, times.dayofweek) * by_people
 
-    def trailing(self, series: Floats, hours: float) -> Floats:
-        """The mean over the hours up to each step."""
+    def trailing_mean(self, series: Floats, hours: float) -> Floats:
+        """Averages a series over the hours up to each step."""
         if not hours:
             return series
         return np.asarray(pd.Series(series).rolling(self.spec.steps(hours), min_periods=1).mean())
@@ -76,12 +76,12 @@ class LikeDays:
         recency = 0.5 ** (ages / _HALF_LIFE_DAYS)
         self._weights = self._usable * np.where(alike, 1, _UNLIKE_DAY) * recency
 
-    def each(self, series: Floats) -> Floats:
-        """A column for each day, the latest first."""
+    def by_day(self, series: Floats) -> Floats:
+        """Gives a series' values with a column for each day, the latest first."""
         return np.where(self._usable, series[self._rows], np.nan)
 
     def usual(self, series: Floats) -> Floats:
-        """The mean, in which recent days count most: workdays, Saturdays or Sundays."""
+        """Averages the like days (workdays, Saturdays or Sundays), the recent ones most."""
         return row_means(series[self._rows], self._weights)
 
 

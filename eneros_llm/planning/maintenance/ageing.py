@@ -33,13 +33,13 @@ class Thermal:
 
 
 DISTRIBUTION = Thermal(55, 23, 5, 0.8, 1.6, 180, 4, k11=1, k21=1, k22=2)
-"""Cooled by ONAN."""
+"""The constants of a distribution transformer, cooled by ONAN."""
 POWER = Thermal(52, 26, 6, 0.8, 1.3, 150, 7, k11=0.5, k21=2, k22=2)
-"""Cooled by ONAF."""
+"""The constants of a power transformer, cooled by ONAF."""
 
 
 def ageing_rate(hot_spot_c: Floats | float) -> Floats:
-    """Of paper that is not thermally upgraded, against its normal rate."""
+    """Gives the ageing rate of paper that is not thermally upgraded, against its normal rate."""
     return np.asarray(2 ** ((np.fmin(hot_spot_c, _HOTTEST_C) - _REFERENCE_C) / _DOUBLING_K))
 
 
@@ -63,7 +63,7 @@ def thermal_of(grid: Snapshot, trafo: Ref) -> Thermal:
 
 
 def hot_spots_c(load_factor: Floats, step_minutes: float, thermal: Thermal) -> Floats:
-    """Every few minutes, from a steady state at the first load. A load holds through its step."""
+    """Gives the hot spot every few minutes, from a steady state. A load holds through its step."""
     parts = math.ceil(step_minutes / _RESOLUTION_MINUTES)
     k, minutes, t = np.repeat(load_factor, parts), step_minutes / parts, thermal
     losses = (1 + t.loss_ratio * k**2) / (1 + t.loss_ratio)
@@ -76,7 +76,7 @@ def hot_spots_c(load_factor: Floats, step_minutes: float, thermal: Thermal) -> F
 
 
 def _lagged(target: Floats, time_constants_per_step: float) -> Floats:
-    """The exact response of a first-order lag to a staircase."""
+    """Gives the exact response of a first-order lag to a staircase."""
     from scipy.signal import lfilter
 
     kept = math.exp(-time_constants_per_step)

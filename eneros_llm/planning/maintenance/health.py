@@ -12,9 +12,9 @@ from eneros_llm.planning.maintenance.ageing import ageing_rate, hot_spots_c, the
 
 _SAMPLES = (6, 32)
 _ELEMENTS_SAMPLED = 10_000
-"""Loads and units, times samples: about half a second."""
+"""The budget of loads and units times samples, which takes about half a second."""
 _POINTS_AT_RATING = 25
-"""For the peak, and again for the whole history. Both go with the square, as heat does."""
+"""The points for the peak, and again for the mean. Both go with the square, as heat does."""
 _POINTS_AT_NORMAL_AGEING, _POINTS_PER_OPERATION, _POINTS_PER_INCIDENT = 50, 1, 30
 
 
@@ -38,14 +38,14 @@ def rank_assets(
     """Ranks the assets worst first, and leaves out those of which nothing is known."""
     loadings = loading_history(grid, past)
     assets = [
-        _assessed(grid, ref, loadings.get(ref), past, operations.get(ref, 0), incidents.get(ref, 0))
+        _assess(grid, ref, loadings.get(ref), past, operations.get(ref, 0), incidents.get(ref, 0))
         for ref in sorted({*loadings, *operations, *incidents})
     ]
     return sorted((asset for asset in assets if asset.points), key=lambda asset: -asset.score)
 
 
 def loading_history(grid: Snapshot, past: Outlook) -> dict[Ref, Floats]:
-    """Each rated branch's loading in each step, with the switches as they are now.
+    """Gives each rated branch's loading in each step, with the switches as they are now.
 
     Some steps are solved, and the others interpolated by their load and renewable power.
     """
@@ -56,7 +56,7 @@ def loading_history(grid: Snapshot, past: Outlook) -> dict[Ref, Floats]:
     totals = np.column_stack([past.load_mw, past.renewable_mw])
     count = np.clip(_ELEMENTS_SAMPLED // len(network.bus_of) if grid.case else 0, *_SAMPLES)
     solved = {}
-    for step in _far_apart(totals, count) if rows else []:
+    for step in _farthest_points(totals, count) if rows else []:
         preemption_point()
         if (flow := (past.grid_at(grid, step) if past.from_history else grid).flow).converged:
             solved[step] = np.nan_to_num(flow.readings[rows])
@@ -73,8 +73,8 @@ def loading_history(grid: Snapshot, past: Outlook) -> dict[Ref, Floats]:
     return {limits.rows[row][0]: own for row, own in zip(rows, every.T, strict=True) if own.any()}
 
 
-def _far_apart(points: Floats, count: int) -> list[int]:
-    """From the highest load on, each the farthest from all before it, so the extremes are in."""
+def _farthest_points(points: Floats, count: int) -> list[int]:
+    """Picks the highest load, then each point farthest from those before, to cover extremes."""
     chosen, distance = [int(points[:, 0].argmax())], np.full(len(points), np.inf)
     while len(chosen) < count:
         distance = np.fmin(distance, np.linalg.norm(points - points[chosen[-1]], axis=1))
@@ -84,7 +84,7 @@ def _far_apart(points: Floats, count: int) -> list[int]:
     return chosen
 
 
-def _assessed(
+def _assess(
     grid: Snapshot, ref: Ref, percent: Floats | None, past: Outlook, operations: int, incidents: int
 ) -> AssetHealth:
     figures: dict[str, float] = {}

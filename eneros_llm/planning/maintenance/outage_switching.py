@@ -30,16 +30,16 @@ class Isolated:
     """What keeps the load that stays off from being transferred."""
 
     def changes(self, grid: Snapshot, _: SafetySettings) -> Order:
-        """What differs during the outage, in no safe order."""
+        """Lists what differs during the outage, in no safe order."""
         moved = sorted(grid.topology.open ^ self.opened)
         return tuple(switching(device, device not in self.opened) for device in moved)
 
     def take_out(self, grid: Snapshot, settings: Settings) -> Order | Violation:
-        return _switched(grid, self.opened, settings)
+        return _plan_order(grid, self.opened, settings)
 
     def put_back(self, grid: Snapshot, settings: Settings) -> Order | Violation:
-        during = _during(grid, self.changes(grid, settings.safety))
-        return _switched(during, grid.topology.open, settings)
+        during = _during_outage(grid, self.changes(grid, settings.safety))
+        return _plan_order(during, grid.topology.open, settings)
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,12 @@ class Stopped:
         return (*handover, *stop)
 
     def take_out(self, grid: Snapshot, settings: Settings) -> Order | Violation:
-        return _checked(grid, self.changes(grid, settings.safety), settings.safety)
+        return _check_order(grid, self.changes(grid, settings.safety), settings.safety)
 
     def put_back(self, grid: Snapshot, settings: Settings) -> Order | Violation:
         out = self.changes(grid, settings.safety)
         back = tuple(Change.of(c.ref, c.field, grid.value(c.ref, c.field)) for c in out[::-1])
-        return _checked(_during(grid, out), back, settings.safety)
+        return _check_order(_during_outage(grid, out), back, settings.safety)
 
     def _handover(self, grid: Snapshot, safety: SafetySettings) -> list[Change]:
         units = {unit.ref: unit for unit in units_of(grid) if unit.running}
@@ -94,11 +94,11 @@ class InTurn:
 
     def take_out(self, grid: Snapshot, settings: Settings) -> Order | Violation:
         stages = self._stages(grid, settings.safety)
-        return _joined(part.take_out(state, settings) for part, state in stages)
+        return _join_orders(part.take_out(state, settings) for part, state in stages)
 
     def put_back(self, grid: Snapshot, settings: Settings) -> Order | Violation:
         stages = [*self._stages(grid, settings.safety)]
-        return _joined(part.put_back(state, settings) for part, state in reversed(stages))
+        return _join_orders(part.put_back(state, settings) for part, state in reversed(stages))
 
     def _stages(
         self, grid: Snapshot, safety: SafetySettings
@@ -111,11 +111,11 @@ class InTurn:
 Withdrawal = Isolated | Stopped | InTurn
 
 
-def ways_out(grid: Snapshot, settings: Settings, asset: Ref) -> list[Withdrawal]:
-    """Those that suit the load as it is in `grid`, the simplest first."""
+def plan_withdrawals(grid: Snapshot, settings: Settings, asset: Ref) -> list[Withdrawal]:
+    """Lists the ways to take an asset out that suit the load in `grid`, the simplest first."""
     if asset.element in GENERATION and asset not in grid.network.wiring.sources:
         return [Stopped(asset, shared=False), Stopped(asset, shared=True)]
-    isolated = _isolated(grid, settings, asset)
+    isolated = _plan_isolated(grid, settings, asset)
     live = grid.topology_with(isolated.opened).live
     stranded = [
         u.ref for u in units_of(grid) if u.kind == "firm" and u.running and u.bus not in live
@@ -128,7 +128,7 @@ def ways_out(grid: Snapshot, settings: Settings, asset: Ref) -> list[Withdrawal]
     ]
 
 
-def _isolated(grid: Snapshot, settings: Settings, asset: Ref) -> Isolated:
+def _plan_isolated(grid: Snapshot, settings: Settings, asset: Ref) -> Isolated:
     isolation = plan_isolation(grid, [asset])
     isolated = grid.apply(isolation.changes)
     cut_off = frozenset(grid.topology.live.keys() - isolated.topology.live.keys())
@@ -146,7 +146,7 @@ def _isolated(grid: Snapshot, settings: Settings, asset: Ref) -> Isolated:
     return Isolated(transfer.after.topology.open, transfer.limited_by)
 
 
-def _switched(grid: Snapshot, opened: frozenset[Ref], settings: Settings) -> Order | Violation:
+def _plan_order(grid: Snapshot, opened: frozenset[Ref], settings: Settings) -> Order | Violation:
     given_up = grid.topology.live.keys() - grid.topology_with(opened).live.keys()
     evaluator = Evaluator(grid, settings.safety, _ORDER_EVALUATIONS)
     order = find_device_order(evaluator, opened, given_up)
@@ -156,7 +156,7 @@ def _switched(grid: Snapshot, opened: frozenset[Ref], settings: Settings) -> Ord
     return next(filter(None, order.left.values()), Violation.at("topology", min(order.left), why))
 
 
-def _joined(orders: Iterable[Order | Violation]) -> Order | Violation:
+def _join_orders(orders: Iterable[Order | Violation]) -> Order | Violation:
     whole: Order = ()
     for order in orders:
         if isinstance(order, Violation):
@@ -165,10 +165,10 @@ def _joined(orders: Iterable[Order | Violation]) -> Order | Violation:
     return whole
 
 
-def _during(grid: Snapshot, out: Order) -> Snapshot:
+def _during_outage(grid: Snapshot, out: Order) -> Snapshot:
     return replace(grid.apply(out), baseline=grid.baseline or grid)
 
 
-def _checked(grid: Snapshot, changes: Order, safety: SafetySettings) -> Order | Violation:
+def _check_order(grid: Snapshot, changes: Order, safety: SafetySettings) -> Order | Violation:
     violations = [violation for change in changes for violation in check_operable(grid, change)]
     return next(iter(violations or Walk(grid, safety).follow(changes)), changes)

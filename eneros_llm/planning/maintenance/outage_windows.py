@@ -12,7 +12,7 @@ from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.outlook import Outlook, load_mw
-from eneros_llm.planning.maintenance.outage_switching import Withdrawal, ways_out
+from eneros_llm.planning.maintenance.outage_switching import Withdrawal, plan_withdrawals
 from eneros_llm.planning.switching.evaluator import Order
 from eneros_llm.rules import Transition, check_site_rules, lost_supply
 from eneros_llm.rules.limits import solvable, within_limits
@@ -41,7 +41,7 @@ def find_window(
     outlook: Outlook,
     advance: Callable[[int], None] = lambda _: None,
 ) -> Window | Violation:
-    """Of the safe windows that leave the least energy unserved, the earliest.
+    """Finds the earliest of the safe windows that leave the least energy unserved.
 
     If none is safe, what binds in the one with the lightest load.
     """
@@ -73,7 +73,7 @@ class _WindowSearch:
         lightest = min(self._windows, key=lambda steps: self._net_load[self._peak(steps)])
         tried: list[Withdrawal] = []
         for step in self._steps_to_plan_for(lightest):
-            for way in ways_out(self._state(step, True), self._settings, asset):
+            for way in plan_withdrawals(self._state(step, True), self._settings, asset):
                 if way not in tried:
                     tried.append(way)
                     if self._improve(way) and not way.limited_by:
@@ -81,7 +81,7 @@ class _WindowSearch:
         return self._best or self._window(tried[-1], lightest)
 
     def _steps_to_plan_for(self, lightest: range) -> Iterator[int]:
-        """A transfer that holds at a window's peak is likely to hold all through it."""
+        """Yields windows' peaks, as a transfer that holds at one is likely to hold throughout."""
         yield from (done := list(dict.fromkeys(map(self._peak, (self._windows[0], lightest)))))
         for _ in range(_REPLANS):
             earlier = self._windows[: self._best.start] if self._best else []
@@ -91,7 +91,7 @@ class _WindowSearch:
 
     def _improve(self, way: Withdrawal) -> bool:
         """Keeps this way's best safe window if it beats the others'. Says if it is the ideal."""
-        ranked = sorted((self._lost(way, steps)[1], steps.start) for steps in self._windows)
+        ranked = sorted((self._lost_load(way, steps)[1], steps.start) for steps in self._windows)
         for rank in ranked:
             if self._best and rank >= (self._best.lost_mwh, self._best.start):
                 break
@@ -113,7 +113,7 @@ class _WindowSearch:
         if isinstance(put_back := way.put_back(last, self._settings), Violation):
             message = Text("on putting it back, {why}", why=put_back)
             return put_back.model_copy(update={"message": message})
-        return Window(steps.start, take_out, put_back, *self._lost(way, steps), way.limited_by)
+        return Window(steps.start, take_out, put_back, *self._lost_load(way, steps), way.limited_by)
 
     def _obstacle(self, way: Withdrawal, state: Snapshot) -> Violation | None:
         if (way, state) not in self._obstacles:
@@ -126,8 +126,8 @@ class _WindowSearch:
             self._obstacles[way, state] = obstacle
         return self._obstacles[way, state]
 
-    def _lost(self, way: Withdrawal, steps: range) -> tuple[tuple[Ref, ...], float]:
-        """Who is off, and the energy that they are expected to miss."""
+    def _lost_load(self, way: Withdrawal, steps: range) -> tuple[tuple[Ref, ...], float]:
+        """Gives the loads that are off, and the energy that they are expected to miss."""
         grid = self._grid
         if way not in self._losses:
             during = grid.apply(way.changes(grid, self._settings.safety))

@@ -54,7 +54,7 @@ class Control:
     """Others that move with it: each one's setpoint is an offset, plus a factor times its own."""
     effect: TapEffect | None = None
     ends: tuple[Injection, ...] = ()
-    """Those of a DC line, while its power flows in this control's direction."""
+    """A DC line's injections, while its power flows in this control's direction."""
     turned: "Control | None" = None
     """The same DC line, with its power flowing the other way."""
 
@@ -69,18 +69,20 @@ class Control:
             yield Change.of(ref, self.column, round(offset + factor * value + 0.0, digits))
 
 
-def circles(
+def mva_limits(
     grid: Snapshot, safety: SafetySettings, controls: Iterable[Control]
 ) -> Iterator[MvaLimit[Control]]:
-    """The units' limits on apparent power, in the power that flows."""
+    """Yields the units' limits on apparent power, in the power that flows."""
     free = {(control.ref, control.column): control for control in controls}
     for ref, both, fixed, radius in devices.mva_limits(Transition(grid, grid, (), safety), free):
         scaling = abs(grid.value(ref, "scaling", 1))
         yield MvaLimit(ref, both, fixed * scaling, radius * scaling)
 
 
-def fitted(circle: MvaLimit[Control], amounts: Mapping[Control, float]) -> dict[Control, float]:
-    """The larger of a unit's two amounts, drawn in if rounding has left it outside its circle."""
+def clip_to_mva(
+    circle: MvaLimit[Control], amounts: Mapping[Control, float]
+) -> dict[Control, float]:
+    """Reduces the larger of a unit's two amounts, if rounding has left it beyond its MVA."""
     larger, *other = sorted(filter(None, circle.controls), key=lambda v: -abs(amounts[v]))
     taken = abs(circle.fixed_mva) ** 2 + sum(amounts[control] ** 2 for control in other)
     room = math.sqrt(max(circle.radius_mva**2 - taken, 0))
@@ -90,11 +92,11 @@ def fitted(circle: MvaLimit[Control], amounts: Mapping[Control, float]) -> dict[
     return {larger: math.copysign(room, amounts[larger])}
 
 
-def ganged(taps: list[Control]) -> Control:
-    """Tap changers as one, each moving by as many notches in the direction of the same effect."""
+def gang_taps(taps: list[Control]) -> Control:
+    """Joins tap changers into one control, which moves each as far to the same effect."""
     first = taps[0]
     effects = [tap.effect for tap in taps if tap.effect]
-    signs = [1 if _turn(effect) * _turn(effects[0]) >= 0 else -1 for effect in effects]
+    signs = [1 if _direction(effect) * _direction(effects[0]) >= 0 else -1 for effect in effects]
     pairs = list(zip(taps, signs, strict=True))
     rooms = [sorted(sign * (edge - tap.now) for edge in (tap.low, tap.high)) for tap, sign in pairs]
     parts = [
@@ -110,7 +112,7 @@ def ganged(taps: list[Control]) -> Control:
     )
 
 
-def _turn(effect: TapEffect) -> float:
-    """Which way a notch up turns the ratio or, if it leaves that alone, the phase."""
+def _direction(effect: TapEffect) -> float:
+    """Tells which way a notch up turns the ratio or, if it leaves that alone, the phase."""
     hv, lv = effect.own_rate.real.reshape(2, -1).sum(axis=1)
     return float(hv - lv if abs(hv - lv) > 1e-9 else effect.mutual_rate[0].imag)

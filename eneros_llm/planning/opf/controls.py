@@ -13,7 +13,7 @@ from eneros_llm.grid.analysis.equations import Equations
 from eneros_llm.grid.model.kernel.devices import link_outputs
 from eneros_llm.planning.assets.costs import cost_of
 from eneros_llm.planning.assets.units import Unit, units_of
-from eneros_llm.planning.opf.control import Control, ControlKind, Injection, circles, ganged
+from eneros_llm.planning.opf.control import Control, ControlKind, Injection, gang_taps, mva_limits
 from eneros_llm.rules import Transition, bounds, check_authority
 from eneros_llm.rules.devices import check_operable
 
@@ -75,7 +75,7 @@ class Controls:
 
     @lazy
     def normal(self) -> dict[Control, float]:
-        """For the renewables' controls: all the power that is available, and the file's Mvar."""
+        """The renewables' normal amounts: all the available power, and the file's Mvar."""
         normal = {control: control.high for control in self.active if control.kind == "renewable"}
         renewables = {control.ref for control in normal}
         for each in (control for control in self.reactive if control.ref in renewables):
@@ -84,15 +84,15 @@ class Controls:
 
     @lazy
     def voltages(self) -> list[Control]:
-        """One for each node, since the machines on it must agree."""
+        """The voltage controls, one for each node, since the machines on it must agree."""
         grid, sharing = self.grid, defaultdict(list)
         for unit in self.units:
             if unit.ref.element in ("gen", "ext_grid"):
                 sharing[self.equations.node_of(unit.ref)].append(unit.ref)
-        pinned = self._held_by_others()
+        pinned = self._converter_nodes()
         found = []
         for node, (first, *rest) in sharing.items():
-            if node not in pinned and all(map(self._regulates, (first, *rest))):
+            if node not in pinned and all(map(self._can_set_voltage, (first, *rest))):
                 lows, highs = zip(*(self._range(r, "vm_pu") for r in (first, *rest)), strict=True)
                 now, along = grid.value(first, "vm_pu"), dict.fromkeys(rest, (0.0, 1.0))
                 found.append(
@@ -115,7 +115,7 @@ class Controls:
 
     @lazy
     def taps(self) -> list[Control]:
-        """One for each set of transformers in parallel, which would else circulate current."""
+        """The tap controls. Parallel transformers share one, or they would circulate current."""
         grid, ends, parallel = self.grid, self.equations.ends, defaultdict(list)
         for name in ("trafo", "trafo3w"):
             table = grid.network.filed[name]
@@ -131,7 +131,7 @@ class Controls:
         movable = (
             group for group in parallel.values() if all(self._may_move(t.ref) for t in group)
         )
-        return [ganged(group) for group in movable]
+        return [gang_taps(group) for group in movable]
 
     @lazy
     def demand(self) -> list[Control]:
@@ -148,7 +148,7 @@ class Controls:
 
     @lazy
     def shedding(self) -> list[Control]:
-        """By `scaling`, which takes off reactive power in step, and which no profile sets back."""
+        """The loads' `scaling` controls, which shed Mvar in step and which no profile resets."""
         demand_mw = self.grid.demand_mw
         loads = (ref for ref in self._running("load") if demand_mw[ref] > 0)
         return [self.scaling(ref, demand_mw[ref], 0) for ref in loads]
@@ -161,7 +161,7 @@ class Controls:
             unit, now = units[control.ref], control.now
             low = min(control.low, now) if math.isfinite(unit.min_mw) else now
             high = max(control.high, now) if math.isfinite(unit.max_mw) else now
-            for circle in circles(self.grid, self.safety, [control]):
+            for circle in mva_limits(self.grid, self.safety, [control]):
                 most = math.sqrt(max(circle.radius_mva**2 - abs(circle.fixed_mva) ** 2, now**2))
                 low, high = max(low, -most), min(high, most)
             if low < high:
@@ -169,7 +169,7 @@ class Controls:
         return found
 
     def scaling(self, load: Ref, most_mw: float, least_mw: float) -> Control:
-        """The control that lets a load draw anything between these powers."""
+        """Builds the control that lets a load draw anything between these powers."""
         p_mw, now = self.grid.value(load, "p_mw"), -self.grid.demand_mw[load]
         gain = complex(1, self.grid.value(load, "q_mvar", 0) / p_mw)
         return Control("shedding", load, "scaling", now, -most_mw, -least_mw, -p_mw, gain)
@@ -208,16 +208,16 @@ class Controls:
         touching = Proposal(changes=(Change.of(ref, "p_mw", 0),))
         return not any(check_authority(self.grid, touching, self._by))
 
-    def _regulates(self, ref: Ref) -> bool:
-        """An infeed's voltage is the grid's upstream, unless the file describes a machine."""
+    def _can_set_voltage(self, ref: Ref) -> bool:
+        """Whether a unit's voltage may be set. An infeed's may only if it is a machine."""
         controllable = self.grid.value(ref, "controllable")
         if controllable is None and ref.element == "ext_grid":
             ranged = self.grid.value(ref, "max_q_mvar") is not None
             controllable = ranged and bool(cost_of(self.grid.network, ref))
         return controllable is not False and self._may_move(ref)
 
-    def _held_by_others(self) -> set[int]:
-        """The nodes whose voltage a DC line's converter holds too, at a setpoint of its own."""
+    def _converter_nodes(self) -> set[int]:
+        """Finds the nodes whose voltage a DC line's converter holds at its own setpoint."""
         network = self.grid.network
         links = network.filed.dcline[network.filed.dcline.in_service]
         rows = [network.bus_row[Ref("bus", bus)] for bus in (*links.from_bus, *links.to_bus)]

@@ -20,13 +20,13 @@ SHEDDING = 500.0
 NOTCH = 0.005
 VOLTAGE_PU = 0.3
 # For each MVA beyond a limit.
-LASTING = 400.0
+UNMET_COST = 400.0
 """A limit that cannot be met is eased only by moves that do much for it."""
-BROKEN = 1e5
-HELD = 1e7
-"""One that the gate would not let get worse."""
+BREACH_COST = 1e5
+GATE_COST = 1e7
+"""The weight of a limit that the gate would not let get worse."""
 URGENCY = 10
-"""What an urgent goal multiplies both by."""
+"""What an urgent goal multiplies the last two costs by."""
 
 
 Prices = Mapping[Control, Price]
@@ -47,9 +47,9 @@ class Goal:
     target: Band
     """Where the readings should end."""
     outputs: Mapping[tuple[Ref, str], Price] = field(default_factory=dict)
-    """For what follows from the controls: a slack's `p_mw`, and a machine's `q_mvar`."""
+    """The prices of what follows from the controls: a slack's `p_mw`, a machine's `q_mvar`."""
     afresh: bool = False
-    """Whether to start cold, and owe nothing to the present state."""
+    """Whether to start cold, and ignore the present state."""
     secure: bool = False
     """Whether the emergency limits must hold after each outage, even those that do not today."""
     lasting: frozenset[int] = frozenset()

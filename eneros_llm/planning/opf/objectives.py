@@ -23,9 +23,9 @@ from eneros_llm.planning.opf.prices import Price
 from eneros_llm.planning.opf.problem import typical_mva
 
 _TIE_BREAK = 1e-6
-"""Keeps still what changes nothing."""
-_STAYING = 1e-4
-"""Keeps unpriced units from trading load among themselves."""
+"""The price that keeps a control still where moving it changes nothing."""
+_UNPRICED_MOVE = 1e-4
+"""The price that keeps unpriced units from trading load among themselves."""
 _BALANCING = 0.005
 """What moving a unit by 1 MW costs, against 1 MW of the least important load."""
 _DEMANDS_PER_PU = 2
@@ -43,7 +43,7 @@ def least_cost(controls: Controls, moved: Iterable[Control]) -> Objective:
     grid, per_mwh = controls.grid, _typical_price(controls.units)
     costs = assumed_costs(controls.units)
     assumed = {
-        (unit.ref, "p_mw"): Price.of(cost, per_mwh) + Price.moving(unit.p_mw, _STAYING)
+        (unit.ref, "p_mw"): Price.of(cost, per_mwh) + Price.moving(unit.p_mw, _UNPRICED_MOVE)
         for unit in controls.units
         if (cost := costs.get(unit.ref))
     }
@@ -64,24 +64,24 @@ def least_cost(controls: Controls, moved: Iterable[Control]) -> Objective:
 
 
 def least_losses(controls: Controls, moved: Iterable[Control]) -> Objective:
-    """With demand as it is, the losses are the least when generation is."""
+    """Prices generation, since with demand as it is, the losses are least when that is."""
     prices = {}
     for control in moved:
         generates = control.column == "p_mw" and control.kind != "link"
-        prices[control] = Price.each(1) if generates else Price()
+        prices[control] = Price.linear(1) if generates else Price()
         if control.kind == "renewable":
-            prices[control] += Price.each(-CURTAILMENT)
+            prices[control] += Price.linear(-CURTAILMENT)
         elif control.kind in (*NOTCHED, "reactive", "link"):
             prices[control] += Price.moving(control.now, _TIE_BREAK)
-    return Objective(prices, {(unit.ref, "p_mw"): Price.each(1) for unit in controls.units})
+    return Objective(prices, {(unit.ref, "p_mw"): Price.linear(1) for unit in controls.units})
 
 
-def least_departure(controls: Controls, *, lifting: bool = False) -> Objective:
-    """What each move costs. With `lifting`, a renewable is drawn back to its normal output too."""
+def least_change(controls: Controls, *, lifting: bool = False) -> Objective:
+    """Prices each move. With `lifting`, a renewable is drawn back to its normal output too."""
     redispatch = _redispatch(controls)
     notched = controls.taps + controls.shunts
-    prices = _staying(controls.voltages, VOLTAGE_PU) | _staying(notched, NOTCH)
-    prices |= _staying(controls.reactive, REACTIVE) | _staying(controls.links, REDISPATCH)
+    prices = _move_prices(controls.voltages, VOLTAGE_PU) | _move_prices(notched, NOTCH)
+    prices |= _move_prices(controls.reactive, REACTIVE) | _move_prices(controls.links, REDISPATCH)
     for control in controls.active:
         if control.kind == "firm":
             prices[control] = redispatch[control.ref, "p_mw"]
@@ -103,15 +103,15 @@ def least_balancing(controls: Controls, load_price: float) -> dict[Control, Pric
     per_pu = per_mw * _DEMANDS_PER_PU * grid.bus_demand_mw.sum() / typical_mva(controls.equations)
     sources = {*grid.topology.sources}
     voltages = (c for c in controls.voltages if sources.isdisjoint([c.ref, *c.along]))
-    return _staying(controls.assured, per_mw) | _staying(voltages, max(per_pu, per_mw))
+    return _move_prices(controls.assured, per_mw) | _move_prices(voltages, max(per_pu, per_mw))
 
 
-def _staying(controls: Iterable[Control], price: float) -> dict[Control, Price]:
+def _move_prices(controls: Iterable[Control], price: float) -> dict[Control, Price]:
     return {control: Price.moving(control.now, price) for control in controls}
 
 
 def _redispatch(controls: Controls) -> dict[tuple[Ref, str], Price]:
-    """A move that would save money counts as a free one, and every move costs a little.
+    """Prices redispatch. A move that would save money is free, but for a small charge on all.
 
     So only what eases a limit moves, and from an economic dispatch the choice is the cheapest.
     """
@@ -124,7 +124,7 @@ def _redispatch(controls: Controls) -> dict[tuple[Ref, str], Price]:
     movement = REDISPATCH if any(unit.cost for unit in running) else 1.0
     prices = {}
     for unit in running:
-        net_cost = costs[unit.ref] + Price.each(-balancing * bool(unit.cost))
+        net_cost = costs[unit.ref] + Price.linear(-balancing * bool(unit.cost))
         below, above = net_cost.slopes(unit.p_mw)
         up, down = movement + max(-above, 0), movement + max(below, 0)
         prices[unit.ref, "p_mw"] = net_cost + Price.moving(unit.p_mw, up, down)
@@ -139,7 +139,7 @@ def _cost(grid: Snapshot, control: Control) -> Cost | None:
 
 
 def _typical_price(units: list[Unit]) -> float:
-    """The highest marginal cost, in the middle of each unit's range."""
+    """Gives the highest marginal cost, in the middle of each unit's range."""
     slopes = [0.0]
     for unit in units:
         is_bounded = np.isfinite(unit.max_mw - unit.min_mw)
@@ -149,7 +149,7 @@ def _typical_price(units: list[Unit]) -> float:
 
 
 def _balancing_price(units: list[Unit], costs: dict[Ref, Price]) -> float:
-    """The price at which the units would have the least to gain by moving."""
+    """Finds the price at which the units would have the least to gain by moving."""
     priced = [unit for unit in units if unit.cost]
     if not priced:
         return 0.0

@@ -11,13 +11,13 @@ _NUDGE_MW = 1e-4
 @dataclass(frozen=True)
 class Price:
     terms: tuple[float, ...] = ()
-    """The constant first."""
+    """The polynomial's coefficients, the constant first."""
     hinges: tuple[tuple[float, float], ...] = ()
     """A corner, and the charge for each unit above it or, if that is negative, below it."""
 
     @classmethod
     def of(cls, cost: Cost | None, per_mwh: float) -> "Price":
-        """A cost in units of a typical price. A curve that is not convex counts as its hull."""
+        """Converts a cost to units of a typical price. A non-convex curve counts as its hull."""
         if not cost:
             return cls()
         hull = Cost.convex_below(cost.corners)
@@ -30,11 +30,11 @@ class Price:
 
     @classmethod
     def moving(cls, start: float, up: float, down: float | None = None) -> "Price":
-        """A charge for each unit away from `start`."""
+        """Builds a charge for each unit away from `start`."""
         return cls((), ((start, up), (start, -(up if down is None else down))))
 
     @classmethod
-    def each(cls, charge: float) -> "Price":
+    def linear(cls, charge: float) -> "Price":
         return cls((0, charge))
 
     def __add__(self, other: "Price") -> "Price":
@@ -46,6 +46,6 @@ class Price:
         return float(smooth + sum(max(charge * (amount - at), 0) for at, charge in self.hinges))
 
     def slopes(self, amount: float) -> tuple[float, float]:
-        """Just below an amount, and just above it."""
+        """Gives the slopes just below an amount, and just above it."""
         below, here, above = (self(amount + side * _NUDGE_MW) for side in (-1, 0, 1))
         return (here - below) / _NUDGE_MW, (above - here) / _NUDGE_MW

@@ -9,8 +9,8 @@ import numpy as np
 from eneros_llm.domain import Ref, Step
 from eneros_llm.grid import Floats, Snapshot, with_outage
 from eneros_llm.grid.analysis.equations import Equations
-from eneros_llm.planning.opf.control import NOTCHED, Control, circles, fitted
-from eneros_llm.planning.opf.goal import BROKEN, Goal, Prices
+from eneros_llm.planning.opf.control import NOTCHED, Control, clip_to_mva, mva_limits
+from eneros_llm.planning.opf.goal import BREACH_COST, Goal, Prices
 from eneros_llm.planning.opf.prices import Price
 from eneros_llm.planning.opf.solver import interior_point
 from eneros_llm.planning.opf.solver.program import HARD, Program
@@ -20,8 +20,8 @@ from eneros_llm.planning.opf.state import Edge, LimitRows, OperatingState
 StateLimits = Mapping[Ref | Step | None, list[Edge]]
 """The limits on the grid as it is, under None, and after an element's loss or some switching."""
 
-_AFRESH = [(True, 1.0, 50), (False, BROKEN, 120)]
-_FROM_TODAY = [(False, BROKEN, 80), (True, BROKEN, 80)]
+_COLD_ATTEMPTS = [(True, 1.0, 50), (False, BREACH_COST, 120)]
+_WARM_ATTEMPTS = [(False, BREACH_COST, 80), (True, BREACH_COST, 80)]
 """The attempts: whether each starts cold, its first barrier, and its most iterations."""
 _ROUNDING = 3e-6
 """What an interior point leaves between a control and the corner that it rests on."""
@@ -32,12 +32,12 @@ class Relaxed:
     amounts: dict[Control, float]
     cost: float
     prices: Floats
-    """By bus, of one more MW of demand. NaN where it is dead."""
+    """The price of one more MW of demand at each bus, or NaN where it is dead."""
 
 
 def solve(goal: Goal, grid: Snapshot, controls: Prices, edges: StateLimits) -> Relaxed | None:
-    """`grid` is the goal's, with the notches that are already chosen."""
-    for cold, barrier, iterations in _AFRESH if goal.afresh else _FROM_TODAY:
+    """Solves the relaxed problem. `grid` is the goal's, with the notches already chosen."""
+    for cold, barrier, iterations in _COLD_ATTEMPTS if goal.afresh else _WARM_ATTEMPTS:
         problem = _Problem(goal, grid, controls, edges, cold)
         barrier *= goal.urgency
         if solution := interior_point.solve(problem.program, barrier, iterations, goal.advance):
@@ -46,7 +46,7 @@ def solve(goal: Goal, grid: Snapshot, controls: Prices, edges: StateLimits) -> R
 
 
 def typical_mva(equations: Equations) -> float:
-    """The unit of power that gives an LV feeder and a continent numbers of one size."""
+    """Gives a base power by which an LV feeder and a continent have numbers of one size."""
     power = np.abs(equations.scheduled[equations.live])
     return float(power.sum() / max(int(np.count_nonzero(power)), 1) ** 0.75) or 1.0
 
@@ -60,7 +60,7 @@ class _Problem:
         self._size_mva = typical_mva(intact)
         self._rows: list[LimitRows] = []
         self._at = self._control_ranges(cold)
-        self._circles = list(circles(grid, goal.safety, controls))
+        self._circles = list(mva_limits(grid, goal.safety, controls))
         self.states = []
         for event, own in edges.items():
             if isinstance(event, Ref):
@@ -90,7 +90,7 @@ class _Problem:
         x, intact = solution.x, self.states[0]
         amounts = {control: self._amount(control, x[at]) for control, at in self._at.items()}
         for circle in self._circles:
-            amounts |= fitted(circle, amounts)
+            amounts |= clip_to_mva(circle, amounts)
         prices = np.where(intact.equations.live[intact.equations.bus_node], 0, np.nan)
         for state in self.states:
             node = state.equations.bus_node
@@ -138,7 +138,7 @@ class _Problem:
             self.program.nodes += 1
 
     def _objective(self) -> None:
-        """Each price is of `offset + gain * x`, and counts for each `unit` of that."""
+        """Adds the costs. Each price is of `offset + gain * x`, for each `unit` of that."""
         size, readings = self._size_mva, self.goal.grid.network.limits.rows
         priced = []
         for control, price in self._controls.items():
@@ -147,7 +147,7 @@ class _Problem:
                 price = Price(hinges=tuple((math.log(at), charge) for at, charge in price.hinges))
             priced.append((price, self._at[control], unit, 0.0, unit))
         for field in ("p_mw", "q_mvar"):
-            for row, at, gain, offset in zip(*self.states[0].followers(field), strict=True):
+            for row, at, gain, offset in zip(*self.states[0].dependents(field), strict=True):
                 if readings[row] in self.goal.outputs:
                     priced.append((self.goal.outputs[readings[row]], at, gain, offset, size))
         if hinges := [
@@ -172,7 +172,7 @@ class _Problem:
         return amount if control.kind in NOTCHED else amount / self._size_mva
 
     def _amount(self, control: Control, x: float) -> float:
-        """The control's own unit again, and exactly the corner or the end that it has come to."""
+        """Converts `x` to the control's own unit, and snaps it to a corner or an end nearby."""
         near = _ROUNDING / (100 if control.kind == "voltage" else 1)
         corners = (at for at, _ in self._controls[control].hinges)
         for rest in (control.now, *corners, control.low, control.high):

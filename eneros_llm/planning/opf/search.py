@@ -21,7 +21,7 @@ from eneros_llm.grid.model.kernel import UnmodelledError
 from eneros_llm.i18n import Text
 from eneros_llm.planning.opf.control import NOTCHED, Control
 from eneros_llm.planning.opf.controls import Controls
-from eneros_llm.planning.opf.goal import BROKEN, HELD, LASTING, Goal, Prices
+from eneros_llm.planning.opf.goal import BREACH_COST, GATE_COST, UNMET_COST, Goal, Prices
 from eneros_llm.planning.opf.problem import Relaxed, StateLimits, solve
 from eneros_llm.planning.opf.state import Edge
 from eneros_llm.rules import (
@@ -39,15 +39,15 @@ from eneros_llm.rules.marks import widened_band
 from eneros_llm.rules.security import guarded_outages
 
 MAX_BUSES = 15_000
-"""Counting the grid once more for each outage that binds."""
+"""The most buses in a search, counting the grid once more for each outage that binds."""
 _ROUNDS = 12
 _CORRECTIONS = 3
-"""Of the aim, for the error of a stand-in."""
+"""How often the aim is corrected for the error of a stand-in."""
 _OUTAGES_PER_ROUND = 5
 _WHOLE = 0.01
 _MOST_ROUNDINGS = 8
 _LEEWAY = 0.2
-"""In tolerances: an interior point needs an interior, even between limits that meet."""
+"""The room, in tolerances, that an interior point needs even between limits that meet."""
 
 
 @dataclass(frozen=True)
@@ -55,15 +55,15 @@ class SearchResult:
     move: Transition
     relaxed: Relaxed
     insecure: tuple[Violation, ...]
-    """For each outage after which a limit is broken, the worst."""
+    """The worst violation after each outage that breaks a limit."""
 
     def objections(self) -> list[Violation]:
         """Lists what the gate would refuse in these setpoints."""
         return (check_step(self.move) or confirm_step(self.move)) if self.move.step else []
 
 
-def unsearchable(controls: Controls) -> Violation | None:
-    """Why no search can start on this grid, if none can."""
+def search_obstacle(controls: Controls) -> Violation | None:
+    """Says why no search can start on this grid, if none can."""
     if (buses := len(controls.grid.network.bus_row)) > MAX_BUSES:
         text = Text(
             "the grid has {buses:,} buses, and the search takes {most:,}; reduce part of it",
@@ -81,7 +81,7 @@ def unsearchable(controls: Controls) -> Violation | None:
 
 
 def search(goal: Goal) -> SearchResult | None:
-    """The best point found, which may still break limits. None if the solver finds none."""
+    """Returns the best point found, which may still break limits, or None if there is none."""
     grid, answer, guarded = goal.grid, None, dict[Ref | None, tuple[Band, Band]]()
     still = Transition(grid, grid, (), goal.safety)
     allowed = goal.target if goal.afresh else allowed_band(still, going_back=goal.going_back)
@@ -95,11 +95,11 @@ def search(goal: Goal) -> SearchResult | None:
             lost: _edges(goal, lost, *guarded[lost], errors[lost]) + reactive.get(lost, [])
             for lost in guarded
         }
-        if not (relaxed := _in_whole_notches(replace(goal, near=latest), edges)):
+        if not (relaxed := _solve_discrete(replace(goal, near=latest), edges)):
             break
         move = replace(still, step=changes_to(grid, relaxed.amounts))
         latest = move.after
-        answer = SearchResult(move, relaxed, _insecure(goal, move))
+        answer = SearchResult(move, relaxed, _outage_violations(goal, move))
         still_insecure = (v.outage for v in answer.insecure if v.outage and v.outage in guarded)
         after: dict[Ref | None, Snapshot]
         after = {
@@ -109,7 +109,7 @@ def search(goal: Goal) -> SearchResult | None:
         if None not in reactive and within_limits_when_held(move):
             # Inside their reactive limits, units act alike whether or not those are held.
             band = widened_band(still, held_view(grid), going_back=goal.going_back)
-            spent[None] = _drawn_inside(goal, band, errors[None])
+            spent[None] = _band_edges(goal, band, errors[None])
         reactive.update(spent.items())
         room = min(_OUTAGES_PER_ROUND, MAX_BUSES // len(grid.network.bus_row) - len(guarded))
         new = [v.outage for v in answer.insecure if v.outage and v.outage not in guarded][:room]
@@ -132,17 +132,17 @@ def search_across(goal: Goal, switching: Step, band: Band) -> SearchResult | Non
     today = low - give * is_low, high + give * is_high
     edges: StateLimits = {
         None: _edges(goal, None, today, today, model_error(grid)),
-        switching: _drawn_inside(goal, band, model_error(grid.apply(switching))),
+        switching: _band_edges(goal, band, model_error(grid.apply(switching))),
     }
-    if not (relaxed := _in_whole_notches(goal, edges)):
+    if not (relaxed := _solve_discrete(goal, edges)):
         return None
     move = Transition(grid, grid, changes_to(grid, relaxed.amounts), goal.safety)
     return SearchResult(move, relaxed, ())
 
 
-def _in_whole_notches(goal: Goal, edges: StateLimits) -> Relaxed | None:
+def _solve_discrete(goal: Goal, edges: StateLimits) -> Relaxed | None:
     """Solves with notches as continuous, and then again at the whole positions around that."""
-    relaxed = _either_way(goal, goal.grid, goal.controls, edges)
+    relaxed = _solve_links(goal, goal.grid, goal.controls, edges)
     notched = [control for control in goal.controls if control.kind in NOTCHED]
     if not relaxed or all(abs(relaxed.amounts[v] - v.now) < 1e-6 for v in notched):
         return relaxed
@@ -154,13 +154,17 @@ def _in_whole_notches(goal: Goal, edges: StateLimits) -> Relaxed | None:
             v: round(v.now + move) if move else v.now
             for v, move in zip(notched, rounding, strict=True)
         }
-        if whole := _either_way(goal, goal.grid.apply(changes_to(goal.grid, notches)), rest, edges):
+        if whole := _solve_links(
+            goal, goal.grid.apply(changes_to(goal.grid, notches)), rest, edges
+        ):
             cost = whole.cost + sum(goal.controls[control](at) for control, at in notches.items())
             found.append(replace(whole, amounts=notches | whole.amounts, cost=cost))
     return min(found, key=lambda each: each.cost, default=None)
 
 
-def _either_way(goal: Goal, grid: Snapshot, controls: Prices, edges: StateLimits) -> Relaxed | None:
+def _solve_links(
+    goal: Goal, grid: Snapshot, controls: Prices, edges: StateLimits
+) -> Relaxed | None:
     """Solves, and tries the other direction of each DC line whose power comes down to zero."""
     best, chosen = solve(goal, grid, controls, edges), {control: control for control in controls}
     links = {control: control.turned for control in controls if control.turned}
@@ -175,7 +179,7 @@ def _either_way(goal: Goal, grid: Snapshot, controls: Prices, edges: StateLimits
 
 
 def _roundings(moves: list[float]) -> Iterable[tuple[float, ...]]:
-    """Every way, if there are few. Otherwise all to the nearest, all further, and all less far."""
+    """Gives every rounding if there are few, and else all to nearest, all out and all in."""
     ways = [
         [math.copysign(math.floor(abs(move) + bias), move) for bias in (0.5, 1 - _WHOLE, _WHOLE)]
         for move in moves
@@ -191,12 +195,12 @@ def changes_to(grid: Snapshot, amounts: dict[Control, float]) -> tuple[Change, .
 
 
 def _edges(goal: Goal, lost: Ref | None, target: Band, allowed: Band, error: Floats) -> list[Edge]:
-    """Each reading is drawn to its target, and held to what the gate allows."""
+    """Builds limits that draw each reading to its target, and hold it to what the gate allows."""
     tolerance, edges = goal.grid.network.limits.tolerance, []
     now = np.nan if goal.afresh or lost else goal.grid.flow.readings
     margin = np.minimum(goal.margin * tolerance, (target[1] - target[0]) / 2 - _LEEWAY * tolerance)
-    weight = np.full(len(tolerance), BROKEN * goal.urgency)
-    weight[list(goal.lasting)] = LASTING
+    weight = np.full(len(tolerance), BREACH_COST * goal.urgency)
+    weight[list(goal.lasting)] = UNMET_COST
     for sign, wanted, most in zip((-1, 1), target, allowed, strict=True):
         wanted, most, here = sign * wanted, sign * most, sign * now
         broken = here > wanted + tolerance
@@ -206,19 +210,21 @@ def _edges(goal: Goal, lost: Ref | None, target: Band, allowed: Band, error: Flo
         held = np.minimum(np.fmax(held, here), most + (1 - _LEEWAY / 2) * tolerance)
         if lost and not goal.secure:
             held = most + _LEEWAY * tolerance
-        edges.append(Edge(sign, sign * held - error, np.full(len(tolerance), HELD * goal.urgency)))
+        edges.append(
+            Edge(sign, sign * held - error, np.full(len(tolerance), GATE_COST * goal.urgency))
+        )
         edges.append(Edge(sign, sign * np.where(broken, inside, np.inf) - error, weight))
     return edges
 
 
-def _drawn_inside(goal: Goal, band: Band, error: Floats) -> list[Edge]:
+def _band_edges(goal: Goal, band: Band, error: Floats) -> list[Edge]:
     tolerance, sides = goal.grid.network.limits.tolerance, zip((-1, 1), band, strict=True)
-    weight = np.full(len(tolerance), HELD * goal.urgency if goal.is_urgent else BROKEN)
+    weight = np.full(len(tolerance), GATE_COST * goal.urgency if goal.is_urgent else BREACH_COST)
     return [Edge(sign, edge + sign * _LEEWAY * tolerance - error, weight) for sign, edge in sides]
 
 
 def _reactive_edges(after: Snapshot) -> list[Edge]:
-    """The generators' reactive limits, for an outage that is insecure once they are held.
+    """Builds the generators' reactive limits, for an outage that is insecure with them held.
 
     The search takes each generator to hold its voltage, which is true only inside these limits.
     """
@@ -228,7 +234,7 @@ def _reactive_edges(after: Snapshot) -> list[Edge]:
         for row, (unit, column) in enumerate(limits.rows)
         if column == "q_mvar" and not after.topology.is_slack(unit)
     ]
-    edges, weight = [], np.full(len(limits.rows), BROKEN)
+    edges, weight = [], np.full(len(limits.rows), BREACH_COST)
     for sign, own in ((-1, limits.lower), (1, limits.upper)):
         limit = np.full(len(own), sign * np.inf)
         limit[rows] = own[rows]
@@ -242,7 +248,7 @@ def _bands_after(goal: Goal, move: Transition, outages: list[Ref]) -> list[Band]
     return list(zip(*outage_bands(move, [(lost,) for lost in outages]), strict=True))
 
 
-def _insecure(goal: Goal, move: Transition) -> tuple[Violation, ...]:
+def _outage_violations(goal: Goal, move: Transition) -> tuple[Violation, ...]:
     """Finds the worst broken limit after each guarded outage, and lists the worst first."""
     if not ((goal.secure or goal.safety.n_minus_1) and move.after.flow.converged):
         return ()

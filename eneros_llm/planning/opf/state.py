@@ -11,14 +11,14 @@ from eneros_llm.grid.analysis.approximation import voltage_dependence
 from eneros_llm.grid.analysis.equations import Ends, Equations
 from eneros_llm.grid.model.kernel.arrays import Ints
 from eneros_llm.planning.opf.control import Control
-from eneros_llm.planning.opf.goal import HELD
+from eneros_llm.planning.opf.goal import GATE_COST
 from eneros_llm.planning.opf.solver.program import Program
 from eneros_llm.planning.opf.solver.terms import Exponentials, Linear, Within
 
 _ANGLE_REACH, _VOLTAGE_REACH = 1.0, 0.3
 _MVA_FOR_A_PU = 10.0
 """A voltage's breach, in the units of a flow's."""
-_NEVER_REACHED = 10
+_NO_RATING_FACTOR = 10
 """A rating of this many times all the power in the grid stands for none."""
 _NO_LIMIT_MVAR = 1e6
 
@@ -40,7 +40,7 @@ class LimitRows(NamedTuple):
     weight: Any
 
 
-class Followers(NamedTuple):
+class Dependents(NamedTuple):
     """Readings that are each `offset + gain * x[at]`."""
 
     row: Ints
@@ -82,7 +82,7 @@ class OperatingState:
         equations, flows, size = self.equations, self.program.flows, self.size_mva
         ends, live = equations.ends, np.flatnonzero(equations.live)
         used = np.flatnonzero(equations.live[ends.near] & (ends.own != 0))
-        flows.append((self.balance[ends.near[used]], self._into(used)))
+        flows.append((self.balance[ends.near[used]], self._end_flows(used)))
         shunt = equations.shunt[live, None].conj() / size
         squared = np.full((len(live), 1, 1), 2, complex)
         flows.append((self.balance[live], Exponentials(self.level[live, None], shunt, squared)))
@@ -127,7 +127,7 @@ class OperatingState:
 
     def output_limits(self, edges: list[Edge]) -> list[LimitRows]:
         rows = []
-        for row, at, gain, offset in (self.followers("p_mw"), self.followers("q_mvar")):
+        for row, at, gain, offset in (self.dependents("p_mw"), self.dependents("q_mvar")):
             for sign, limit, weight in edges:
                 kept, size = np.isfinite(limit[row]), self.size_mva
                 beyond = sign * (offset - limit[row])[kept] / size
@@ -142,7 +142,7 @@ class OperatingState:
         for sign, limit in ((-1, low), (1, high)):
             kept = np.abs(limit) < _NO_LIMIT_MVAR
             offset = -sign * limit[kept] / self.size_mva
-            rows.append(LimitRows(self.support[node[kept]], sign, offset, HELD))
+            rows.append(LimitRows(self.support[node[kept]], sign, offset, GATE_COST))
         return rows
 
     def thermal_limits(self, edges: list[Edge]) -> None:
@@ -153,8 +153,8 @@ class OperatingState:
             v.high - v.low for v in self._controls if v.column in ("p_mw", "q_mvar", "scaling")
         )
         all_mva = np.abs(self.equations.scheduled).sum() + sum(spans) + self.size_mva
-        edge, rated = np.nonzero((most_mva > 0) & (most_mva < _NEVER_REACHED * all_mva))
-        carried = self._into(end[rated], charging[rated], as_current=~by_power[rated])
+        edge, rated = np.nonzero((most_mva > 0) & (most_mva < _NO_RATING_FACTOR * all_mva))
+        carried = self._end_flows(end[rated], charging[rated], as_current=~by_power[rated])
         weight = np.array([each.weight[row] for each in uppers])[edge, rated]
         self.program.limit(Within(carried, most_mva[edge, rated] / self.size_mva), weight)
 
@@ -168,14 +168,14 @@ class OperatingState:
         across = Linear(at[kept], np.outer(sign, [1, -1]), -sign * limit[edge, kept])
         self.program.limit(across, weight)
 
-    def followers(self, field: str) -> Followers:
-        """The machines' outputs that the power flow decides."""
+    def dependents(self, field: str) -> Dependents:
+        """Gives the machines' outputs that the power flow decides."""
         row, node, offset, share = self.equations.outputs(field)
         kept, at = share != 0, (self.slack if field == "p_mw" else self.support)[node]
-        return Followers(row[kept], at[kept], share[kept] * self.size_mva, offset[kept])
+        return Dependents(row[kept], at[kept], share[kept] * self.size_mva, offset[kept])
 
-    def _into(self, which: Ints, charging: Any = 0, as_current: Any = False) -> Exponentials:
-        """The power into some branch ends or, divided by the voltage there, their current."""
+    def _end_flows(self, which: Ints, charging: Any = 0, as_current: Any = False) -> Exponentials:
+        """Gives the power into some branch ends or, divided by the voltage, their current."""
         near, far, own, mutual = Ends._make(column[which] for column in self.equations.ends)
         at = [self.angle[near], self.angle[far], self.level[near], self.level[far]]
         rate = np.tile(np.array([[0, 0, 2, 0], [1j, -1j, 1, 1]]), (len(which), 1, 1))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from eneros_llm.config import Settings
 from eneros_llm.domain import Proposer, Ref, Step, Violation
 from eneros_llm.grid import Snapshot
-from eneros_llm.planning.control.load_shedding import picked_up, plan_pickup, shed_mw
-from eneros_llm.planning.control.return_to_normal import astray, switch_back
+from eneros_llm.planning.control.load_shedding import pickup_changes, plan_pickup, shed_mw
+from eneros_llm.planning.control.return_to_normal import misplaced, switch_back
 from eneros_llm.planning.recovery.setpoints import earlier_setpoints, setpoints_to_try, still_to_set
 from eneros_llm.planning.recovery.unit_starts import ready_units, start_unit
 from eneros_llm.planning.switching.evaluator import Order
@@ -35,13 +35,13 @@ class Recovery:
 def plan_way_back(
     grid: Snapshot, settings: Settings, by: Proposer, *, may_trade: bool = False
 ) -> Recovery:
-    """The plan that brings the most back. With `may_trade`, it may be a trade-off."""
+    """Finds the plan that brings the most back. With `may_trade`, it may be a trade-off."""
     if not any(left := _outstanding(grid)):
         return Recovery()
     grid, found, obstacle = grid.with_warm_start(), [], None
     for first, last in setpoints_to_try(grid, settings, by):
         walk = Walk(grid, settings.safety, may_trade)
-        stopped = _follow(walk, settings, first, last)
+        stopped = _walk_back(walk, settings, first, last)
         weighed = next(iter(walk.unsolved()), None) or (
             weigh_tradeoff(walk) if walk.worse else None
         )
@@ -50,7 +50,7 @@ def plan_way_back(
             if not (any(rest) or walk.worse) and walk.is_confirmed():
                 return _as_plan(walk, None)
             # Of those that bring as much back, the best ends and passes least beyond limits.
-            found.append(((rest, harm_points(walk.end, grid) + _cost_on_the_way(walk)), walk))
+            found.append(((rest, harm_points(walk.end, grid) + _interim_harm(walk)), walk))
     ranked = (walk for _, walk in sorted(found, key=lambda each: each[0]))
     best = next(filter(Walk.is_confirmed, ranked), None)
     return _as_plan(best, obstacle) if best else Recovery(obstacle=obstacle)
@@ -74,7 +74,7 @@ def plan_loading(
     return ()
 
 
-def _follow(walk: Walk, settings: Settings, first: Step, setpoints: Step) -> Violation | None:
+def _walk_back(walk: Walk, settings: Settings, first: Step, setpoints: Step) -> Violation | None:
     """Goes as far as is safe, and returns the first thing that it could not pass."""
     if refused := walk.follow(first):
         return refused[0]
@@ -91,7 +91,7 @@ def _follow(walk: Walk, settings: Settings, first: Step, setpoints: Step) -> Vio
     # Load that a fault still keeps off is not worth a trade-off: the cause would remain.
     walk.may_trade = walk.may_trade and not walk.start.status.has_unrepaired_fault
     rest = still_to_set(walk.end, setpoints)
-    if refused := walk.follow([*rest, *picked_up(walk.end, shed_mw(walk.end))]):
+    if refused := walk.follow([*rest, *pickup_changes(walk.end, shed_mw(walk.end))]):
         walk.follow(rest)
         if walk.end.flow.converged and shed_mw(walk.end):
             walk.follow(plan_pickup(walk.end, settings).changes)
@@ -99,16 +99,16 @@ def _follow(walk: Walk, settings: Settings, first: Step, setpoints: Step) -> Vio
 
 
 def _outstanding(grid: Snapshot) -> tuple[float, int, int, int]:
-    """What is still to come back, the gravest first."""
-    shed, devices = shed_mw(grid), astray(grid)
+    """Counts what is still out, the gravest first: MW, elements, shed loads and devices."""
+    shed, devices = shed_mw(grid), misplaced(grid)
     if not (ready_units(grid) or shed or devices):
         return 0, 0, 0, 0
     unserved_mw = sum(grid.unserved.values()) + sum(grid.shed.values())
     return round(unserved_mw, 3), len(left_switched_out(grid)), len(shed), len(devices)
 
 
-def _cost_on_the_way(walk: Walk) -> float:
-    """A little of the worst harm between the steps, to tell trade-offs apart that end alike."""
+def _interim_harm(walk: Walk) -> float:
+    """Weighs the worst harm between the steps lightly, to rank trade-offs that end alike."""
     return (
         0.1 * max(harm_points(state, walk.start) for state in walk.later) + 1 if walk.worse else 0
     )

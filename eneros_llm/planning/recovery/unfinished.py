@@ -6,24 +6,24 @@ from collections.abc import Iterable, Iterator
 from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, listed, term
-from eneros_llm.planning.control.return_to_normal import held
-from eneros_llm.planning.switching.isolation import reachable
+from eneros_llm.planning.control.return_to_normal import held_devices
+from eneros_llm.planning.switching.isolation import reachable_nodes
 from eneros_llm.rules import Band, left_switched_out, without_idle_units
 
 _NO_WAY = Text("no safe way was found")
 
 
-def broken_beyond(grid: Snapshot, band: Band) -> list[str]:
-    """The limits that are broken more deeply than `band` allows."""
+def limit_notes(grid: Snapshot, band: Band) -> list[str]:
+    """Describes the limits that are broken more deeply than `band` allows."""
     if failure := grid.flow.failure:
         return [failure]
     found = grid.network.limits.outside(without_idle_units(grid, grid.flow.readings), *band)
     return [Text("still broken: {limits}", limits=listed(found, 3))] if found else []
 
 
-def load_left_off(grid: Snapshot, since: Snapshot, why: Violation | str | None) -> Iterator[str]:
-    """The load that had supply in `since`, and that switching or picking up could give it again."""
-    bus_of, within_reach = grid.network.bus_of, reachable(grid)
+def unserved_notes(grid: Snapshot, since: Snapshot, why: Violation | str | None) -> Iterator[str]:
+    """Describes the load that had supply in `since`, and that could be given it again."""
+    bus_of, within_reach = grid.network.bus_of, reachable_nodes(grid)
     dead = {
         load: mw
         for load, mw in grid.unserved.items()
@@ -46,8 +46,8 @@ def load_left_off(grid: Snapshot, since: Snapshot, why: Violation | str | None) 
         yield Text("{mw:.3f} MW is still shed ({loads}): {why}", mw=mw, loads=off, why=why)
 
 
-def equipment_left_out(grid: Snapshot, why: Violation | str | None) -> Iterator[str]:
-    """What is sound and stays out of service, or out of its normal position."""
+def left_out_notes(grid: Snapshot, why: Violation | str | None) -> Iterator[str]:
+    """Describes what is sound and stays out of service, or out of its normal position."""
     groups: dict[str, list[Ref]] = defaultdict(list)
     for element, cause in _left_out(grid):
         groups[cause or str(why or _NO_WAY)].append(element)
@@ -56,7 +56,7 @@ def equipment_left_out(grid: Snapshot, why: Violation | str | None) -> Iterator[
 
 
 def _left_out(grid: Snapshot) -> Iterator[tuple[Ref, str | None]]:
-    wiring, status, holds = grid.network.wiring, grid.status, held(grid)
+    wiring, status, holds = grid.network.wiring, grid.status, held_devices(grid)
     ties = grid.network.normal.open - grid.topology.open
     # Ties that feed round a fault or a crew need open points, which are not out of service.
     feeds_round = bool(ties and (grid.faulted or grid.tagged_nodes))
@@ -79,7 +79,7 @@ def _left_out(grid: Snapshot) -> Iterator[tuple[Ref, str | None]]:
 
 
 def _tagged_since_the_baseline(grid: Snapshot) -> Iterable[Ref]:
-    def is_in(state: Snapshot, ref: Ref) -> bool:
+    def is_in_use(state: Snapshot, ref: Ref) -> bool:
         is_on = ref not in state.topology.open and state.value(ref, "in_service", True)
         return bool(is_on and state.is_live(ref))
 
@@ -88,4 +88,4 @@ def _tagged_since_the_baseline(grid: Snapshot) -> Iterable[Ref]:
     faulted = grid.faulted | grid.status.lost_units
     tagged = dict.fromkeys(tag.element for tag in grid.status.tags)
     sound = (ref for ref in tagged if faulted.isdisjoint([ref, *grid.nodes_of(ref)]))
-    return [ref for ref in sound if is_in(then, ref) and not is_in(grid, ref)]
+    return [ref for ref in sound if is_in_use(then, ref) and not is_in_use(grid, ref)]

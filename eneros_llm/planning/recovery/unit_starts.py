@@ -36,7 +36,7 @@ def start_unit(walk: Walk, unit: Unit) -> Violation | None:
 
 
 def _ways_to_start(walk: Walk, unit: Unit) -> Iterator[list[Change]]:
-    """At its setpoint, at its least output, and either of these at the voltage that its bus has."""
+    """Yields starts at the setpoint or the least output, and then both at the bus's voltage."""
     grid, on = walk.end, switching(unit.ref, True)
     lowest = unit.setting(min(max(unit.min_mw, 0), unit.max_mw)) if unit.kind != "slack" else None
     least = [nearest_allowed(grid, walk.safety, lowest)] if lowest else []

@@ -64,11 +64,11 @@ def study_fault(grid: Snapshot, element: Ref, settings: Settings) -> FaultResult
         unserved_mw=newly_dead_mw(plan.after),
         operations=len(isolation.changes) + len(plan.changes),
         limited_by=why.message if (why := isolation.refused or plan.limited_by) else None,
-        violations=tuple(_broken(grid, plan.after, settings)[:_MOST_VIOLATIONS]),
+        violations=tuple(_new_violations(grid, plan.after, settings)[:_MOST_VIOLATIONS]),
     )
 
 
-def _broken(before: Snapshot, after: Snapshot, settings: Settings) -> list[Violation]:
+def _new_violations(before: Snapshot, after: Snapshot, settings: Settings) -> list[Violation]:
     if failure := after.flow.failure:
         return [Violation(rule="solvable", message=failure)]
     band = allowed_band(Transition(before, before, (), settings.safety))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from eneros_llm.domain import Ref, Violation
 from eneros_llm.grid import Snapshot, switching
-from eneros_llm.planning.restoration.pickups import DeadArea, Pickup, Tie, Worth, ties
+from eneros_llm.planning.restoration.pickups import DeadArea, Pickup, PriorityMw, Tie, find_ties
 from eneros_llm.planning.switching.evaluator import Evaluator, Order
 
 
@@ -16,32 +16,32 @@ class Greedy:
         self._evaluator, self._violations = evaluator, evaluator.violations
 
     def best_plan(self) -> Order:
-        base = self._reclosed()
-        best = self._rolled_out(base)
-        options = list(ties(self.grid.apply(base), self.area))
+        base = self._reclose_tripped()
+        best = self._roll_out(base)
+        options = list(find_ties(self.grid.apply(base), self.area))
         # Splitting an island costs an opening and a second tie; no plan with a split beats that.
         fewest = len(base) + len({tie.whole.buses for tie in options}) + 2
-        families: list[Callable[[Tie], list[Pickup]]] = [_whole_or_one_cut, Tie.growing]
+        families: list[Callable[[Tie], list[Pickup]]] = [_whole_or_one_cut, Tie.growing_pickups]
         for family in families:
             for tie in options:
                 if self.is_complete(best) and len(best) <= fewest:
                     return best
                 if first := self._largest_safe(base, family(tie)):
-                    best = max(best, self._rolled_out(self._then(base, first)), key=self._rank)
+                    best = max(best, self._roll_out(self._with_pickup(base, first)), key=self._rank)
         return best
 
     def with_reclosing(self, order: Order) -> Order:
-        """Also close the tripped breakers that feed no load, such as a parallel transformer's."""
+        """Adds the closing of tripped breakers that feed no load, as of a parallel transformer."""
         tripped, earlier = sorted(self.grid.status.tripped - self.grid.locked), None
         while order != earlier:
             earlier = order
             for breaker in tripped:
-                step = self._reclosing(self.grid.apply(order), breaker, tripped)
+                step = self._reclosing_step(self.grid.apply(order), breaker, tripped)
                 order += () if self._violations(order, step) else step
         return order
 
-    def _reclosing(self, before: Snapshot, breaker: Ref, tripped: list[Ref]) -> Order:
-        """The breaker and those at its branch's other ends, if that feeds a bus or adds a path."""
+    def _reclosing_step(self, before: Snapshot, breaker: Ref, tripped: list[Ref]) -> Order:
+        """Closes a breaker and its branch's other ends, if that feeds a bus or adds a path."""
         if breaker not in before.topology.open:
             return ()
         step: Order = (switching(breaker, True),)
@@ -56,44 +56,44 @@ class Greedy:
         return step if useful and woken <= self.area.nodes else ()
 
     def is_complete(self, order: Order) -> bool:
-        return self._restored(order) == self.area.loads.keys()
+        return self._restored_buses(order) == self.area.loads.keys()
 
     def obstacle(self, order: Order) -> Violation | None:
-        options = ties(self.grid.apply(order), self.area)
-        smallest = (tie.growing()[0] for tie in options)
+        options = find_ties(self.grid.apply(order), self.area)
+        smallest = (tie.growing_pickups()[0] for tie in options)
         return next((v for p in smallest for v in self._violations(order, p.changes)), None)
 
-    def _reclosed(self) -> Order:
+    def _reclose_tripped(self) -> Order:
         order: Order = ()
         for breaker in sorted(self.grid.status.tripped):
-            options = ties(self.grid.apply(order), self.area)
+            options = find_ties(self.grid.apply(order), self.area)
             wholes = [tie.whole for tie in options if tie.devices == (breaker,)]
             if pickup := self._largest_safe(order, wholes):
-                order = self._then(order, pickup)
+                order = self._with_pickup(order, pickup)
         return order
 
-    def _rolled_out(self, order: Order) -> Order:
-        while options := list(ties(self.grid.apply(order), self.area)):
+    def _roll_out(self, order: Order) -> Order:
+        while options := list(find_ties(self.grid.apply(order), self.area)):
             pickup = (
                 self._largest_whole(order, options)
                 or self._largest_safe(order, [p for tie in options for p in _whole_or_one_cut(tie)])
-                or self._largest_safe(order, [p for tie in options for p in tie.growing()])
+                or self._largest_safe(order, [p for tie in options for p in tie.growing_pickups()])
             )
             if not pickup:
                 break
-            order = self._then(order, pickup)
+            order = self._with_pickup(order, pickup)
         return order
 
     def _largest_whole(self, order: Order, options: list[Tie]) -> Pickup | None:
-        """The common case, tried first: one tie takes all of the largest island."""
+        """Tries the common case, in which one tie takes all of the largest island."""
         most = max(tie.whole.worth for tie in options)
         return self._largest_safe(order, [t.whole for t in options if t.whole.worth == most])
 
     def _largest_safe(self, order: Order, pickups: Iterable[Pickup]) -> Pickup | None:
-        """Bisects, taking it that a tie which cannot feed some buses cannot feed more."""
+        """Bisects the pickups, assuming that a tie which cannot feed some buses feeds no more."""
         best = None
         left = sorted(pickups, key=lambda p: (p.worth, -len(p.changes)), reverse=True)
-        while left and not self._evaluator.spent:
+        while left and not self._evaluator.is_spent:
             # Of equals, the one with the fewest operations is tried first.
             tried = next(p for p in left if p.worth == left[len(left) // 2].worth)
             if self._violations(order, tried.changes):
@@ -102,8 +102,8 @@ class Greedy:
                 best, left = tried, [p for p in left if p.worth > tried.worth]
         return best
 
-    def _then(self, order: Order, pickup: Pickup) -> Order:
-        """The order with a pickup added, or merged into the step whose opening it would undo."""
+    def _with_pickup(self, order: Order, pickup: Pickup) -> Order:
+        """Appends a pickup to the order, or merges it into the step whose opening it undoes."""
         longer = (*order, *pickup.changes)
         undone = {change.ref for change in order if not change.value} & set(pickup.tie)
         if not undone:
@@ -117,12 +117,12 @@ class Greedy:
         )
         return longer if any(self._violations(merged[:n], [merged[n]]) for n in judged) else merged
 
-    def _restored(self, order: Order) -> frozenset[Ref]:
+    def _restored_buses(self, order: Order) -> frozenset[Ref]:
         return frozenset(self.area.loads.keys() & self.grid.apply(order).topology.live.keys())
 
-    def _rank(self, order: Order) -> tuple[Worth, int]:
-        return self.area.worth(self._restored(order)), -len(order)
+    def _rank(self, order: Order) -> tuple[PriorityMw, int]:
+        return self.area.worth(self._restored_buses(order)), -len(order)
 
 
 def _whole_or_one_cut(tie: Tie) -> list[Pickup]:
-    return [tie.whole, *tie.with_one_cut()]
+    return [tie.whole, *tie.one_cut_pickups()]

@@ -8,7 +8,7 @@ from eneros_llm.domain import Change, Ref
 from eneros_llm.grid import Link, Snapshot, Tree, path_to_root, switching
 from eneros_llm.planning.switching.isolation import inseparable
 
-Worth = tuple[float, ...]
+PriorityMw = tuple[float, ...]
 """MW of each priority class and the classes above it, highest first. The last is the total."""
 
 
@@ -20,7 +20,7 @@ class Pickup:
     """The devices to open first, so that only `buses` come alive."""
     buses: frozenset[Ref]
     """The load buses that get supply."""
-    worth: Worth
+    worth: PriorityMw
 
     @property
     def changes(self) -> list[Change]:
@@ -35,12 +35,12 @@ class DeadArea:
     """The nodes that may be energised, and what the load buses among them are worth."""
 
     nodes: frozenset[Ref]
-    loads: Mapping[Ref, Worth]
-    healthy: Mapping[Ref, Worth]
+    loads: Mapping[Ref, PriorityMw]
+    healthy: Mapping[Ref, PriorityMw]
     """The load buses that have supply, in the same classes."""
     classes: int
 
-    def worth(self, buses: frozenset[Ref]) -> Worth:
+    def worth(self, buses: frozenset[Ref]) -> PriorityMw:
         classes = zip(*(self.loads[bus] for bus in buses), strict=True)
         return tuple(round(sum(mw), 9) for mw in classes)
 
@@ -60,8 +60,8 @@ class Tie:
         self._grid, self._area, self._way, self._island = grid, area, way, island
         self.whole = self._pickup(frozenset(island))
 
-    def with_one_cut(self) -> list[Pickup]:
-        """The island less what lies beyond one switch, for each switch."""
+    def one_cut_pickups(self) -> list[Pickup]:
+        """Lists, for each switch, the pickup of the island less what lies beyond it."""
         grid, entry = self._grid, next(iter(self._island))
         devices = {link.device for link in self._island.values() if link and link.device}
         pickups: dict[frozenset[Ref], tuple[int, Pickup]] = {}
@@ -78,8 +78,8 @@ class Tie:
                 pickups[pickup.buses] = len(nodes), pickup
         return [p for _, p in pickups.values() if p.buses and p.buses != self.whole.buses]
 
-    def growing(self) -> list[Pickup]:
-        """Ever larger parts of the island, taking in priority load first and near load next."""
+    def growing_pickups(self) -> list[Pickup]:
+        """Lists ever larger parts of the island, with priority load first and near load next."""
         loads, island = self._area.loads, self._island
         buses = [node for node in island if node in loads]
         buses.sort(key=lambda bus: [mw <= 0 for mw in loads[bus]])
@@ -98,7 +98,7 @@ class Tie:
         return Pickup(self.devices, tuple(sorted(cuts)), buses, self._area.worth(buses))
 
 
-def ties(grid: Snapshot, area: DeadArea) -> Iterator[Tie]:
+def find_ties(grid: Snapshot, area: DeadArea) -> Iterator[Tie]:
     topology, wiring = grid.topology, grid.network.wiring
     dead = area.nodes - topology.live.keys()
 

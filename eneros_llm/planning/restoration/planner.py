@@ -7,14 +7,14 @@ from eneros_llm.config import Settings
 from eneros_llm.domain import Change, Ref, Violation
 from eneros_llm.grid import GENERATION, Snapshot
 from eneros_llm.planning.restoration.greedy import Greedy
-from eneros_llm.planning.restoration.pickups import DeadArea, Worth
+from eneros_llm.planning.restoration.pickups import DeadArea, PriorityMw
 from eneros_llm.planning.restoration.transfers import Transfers
 from eneros_llm.planning.switching.evaluator import Evaluator, Order
-from eneros_llm.planning.switching.isolation import inseparable, reachable
+from eneros_llm.planning.switching.isolation import inseparable, reachable_nodes
 from eneros_llm.planning.switching.radial_order import interrupted_by
 
 MAX_ALTERNATIVES = 3
-_NEARLY = 0.9
+_ALTERNATIVE_SHARE = 0.9
 """The share of the best plan's load, in each priority class, that an alternative restores."""
 
 
@@ -41,7 +41,7 @@ def plan_restoration(
     avoid: Collection[Ref] = (),
     alternatives: int = 0,
 ) -> Restoration:
-    """The best plan that a deterministic search finds.
+    """Returns the best plan that a deterministic search finds.
 
     Plans rank by priority load, then MW, then fewest devices in `avoid`, then least healthy load
     interrupted, then fewest operations.
@@ -58,7 +58,7 @@ def priority_of(grid: Snapshot, settings: Settings, consumer: Ref) -> float:
 
 
 class _Planner:
-    """Searches again with devices barred, to spare them or to find another way."""
+    """A planner that searches again with devices barred, to spare them or to find another way."""
 
     def __init__(
         self, grid: Snapshot, settings: Settings, tripped_only: bool, avoid: frozenset[Ref]
@@ -68,32 +68,32 @@ class _Planner:
         self._plans: dict[frozenset[Ref], Restoration] = {}
 
     def best(self) -> Restoration:
-        best = self._without(())
+        best = self._plan_without(())
         if best.devices & self.avoid:
-            best = max(best, self._without(self.avoid), key=self._rank)
+            best = max(best, self._plan_without(self.avoid), key=self._rank)
         # Where some of them are needed, the others may still be spared.
         for device in sorted(self.avoid):
             if device in best.devices:
                 barred = (self.avoid - best.devices) | {device}
-                best = max(best, self._without(barred), key=self._rank)
+                best = max(best, self._plan_without(barred), key=self._rank)
         return best
 
     def others(self, best: Restoration, count: int) -> tuple[Restoration, ...]:
-        """Plans that close other devices than `best` and than each other, the better first."""
+        """Finds plans that close other devices than `best` and each other, the better first."""
         found = {_closings(best): best}
         bars: list[frozenset[Ref]] = [frozenset([tie]) for tie in sorted(_closings(best))]
-        least = [_NEARLY * mw for mw in self._worth(best)]
+        least = [_ALTERNATIVE_SHARE * mw for mw in self._worth(best)]
         for _ in range(4 * count):
             if not bars or len(found) > count:
                 break
-            plan = self._without(barred := bars.pop(0))
+            plan = self._plan_without(barred := bars.pop(0))
             worth = self._worth(plan)
             enough = worth and all(mw >= low for mw, low in zip(worth, least, strict=False))
             if enough and found.setdefault(_closings(plan), plan) is plan:
                 bars += [barred | {tie} for tie in sorted(_closings(plan))]
         return tuple(sorted(list(found.values())[1:], key=self._rank, reverse=True))
 
-    def _without(self, devices: Iterable[Ref]) -> Restoration:
+    def _plan_without(self, devices: Iterable[Ref]) -> Restoration:
         if (barred := frozenset(devices)) not in self._plans:
             grid = (
                 self.grid.with_status(stuck=self.grid.status.stuck | barred)
@@ -106,10 +106,10 @@ class _Planner:
             self._plans[barred] = Restoration(order, after, obstacle, interrupted)
         return self._plans[barred]
 
-    def _worth(self, plan: Restoration) -> Worth:
+    def _worth(self, plan: Restoration) -> PriorityMw:
         return self.area.worth(frozenset(self.area.loads.keys() & plan.after.topology.live.keys()))
 
-    def _rank(self, plan: Restoration) -> tuple[Worth, int, float, int]:
+    def _rank(self, plan: Restoration) -> tuple[PriorityMw, int, float, int]:
         unwanted, interrupted_mw = plan.devices & self.avoid, sum(plan.interrupted.values())
         return self._worth(plan), -len(unwanted), -round(interrupted_mw, 9), -len(plan.changes)
 
@@ -120,19 +120,19 @@ def _closings(plan: Restoration) -> frozenset[Ref]:
 
 def _search(grid: Snapshot, settings: Settings, area: DeadArea) -> tuple[Order, Violation | None]:
     options = settings.restoration
-    cold = cold_start(grid, options.cold_load_factor)
+    cold = cold_load_changes(grid, options.cold_load_factor)
     evaluator = Evaluator(grid, settings.safety, options.max_evaluations, cold)
     greedy = Greedy(evaluator, area)
     order = greedy.best_plan()
     if options.transfers and not greedy.is_complete(order):
-        order = Transfers(evaluator, area, options.transfer_cost).improved(order)
+        order = Transfers(evaluator, area, options.transfer_cost).improve(order)
     order = greedy.with_reclosing(order)
     return order, greedy.obstacle(order)
 
 
 def _dead_area(grid: Snapshot, settings: Settings, tripped_only: bool) -> DeadArea:
     bus_of, live = grid.network.bus_of, grid.topology.live
-    nodes = reachable(grid) - live.keys()
+    nodes = reachable_nodes(grid) - live.keys()
     if tripped_only:
         # Plant that was dead before the fault is dead for a reason.
         nodes -= inseparable(grid, {bus_of[ref] for ref in grid.unserved} - grid.status.interrupted)
@@ -142,7 +142,7 @@ def _dead_area(grid: Snapshot, settings: Settings, tripped_only: bool) -> DeadAr
         if mw > 0 and (bus_of[ref] in nodes or bus_of[ref] in live)
     }
     classes = sorted(set(priority.values()), reverse=True)
-    loads: dict[Ref, Worth] = {}
+    loads: dict[Ref, PriorityMw] = {}
     for ref, own in priority.items():
         earlier = loads.get(bus_of[ref], [0.0] * len(classes))
         loads[bus_of[ref]] = tuple(
@@ -153,8 +153,8 @@ def _dead_area(grid: Snapshot, settings: Settings, tripped_only: bool) -> DeadAr
     return DeadArea(nodes, loads, healthy, len(classes))
 
 
-def cold_start(grid: Snapshot, cold_load_factor: float) -> list[Change]:
-    """The dead area as it comes back: its generation still off, and its load higher than it was."""
+def cold_load_changes(grid: Snapshot, cold_load_factor: float) -> list[Change]:
+    """Models the dead area as it comes back, with its generation off and its load higher."""
     changes = [
         Change.of(ref, "in_service", False)
         for ref in grid.network.bus_of

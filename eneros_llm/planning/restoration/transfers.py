@@ -18,7 +18,7 @@ Rank = tuple[tuple[float, ...], int]
 
 
 class Transfers:
-    """Feeds one more section at a time, and moves open points until the limits hold again."""
+    """A search that feeds one more section at a time, and moves open points to keep limits."""
 
     def __init__(self, evaluator: Evaluator, area: DeadArea, transfer_cost: float) -> None:
         self._evaluator, self._cost, grid = evaluator, transfer_cost, evaluator.grid
@@ -35,19 +35,19 @@ class Transfers:
         self._relief = Relief(sections, evaluator)
         self._safe: dict[Layout, Rank] = {}
 
-    def improved(self, order: Order) -> Order:
-        """A plan that ranks above `order`, or else `order`."""
+    def improve(self, order: Order) -> Order:
+        """Returns a plan that ranks above `order`, or else `order`."""
         sections, evaluator = self._sections, self._evaluator
         given = self._tidy(sections.layout(evaluator.grid.apply(order)))
         to_beat, reserve = (self._rank(given)[0], -len(order)), evaluator.budget // 5
         evaluator.budget -= reserve
-        if whole := self._relief.relieved(self._filled(given)):
-            self._keep(whole)
+        if whole := self._relief.relieve(self._feed_all(given)):
+            self._record_safe(whole)
         else:
             self._explore(given)
         evaluator.budget += reserve
         for layout in heapq.nlargest(_ORDERS_TRIED, self._safe, key=self._safe.__getitem__):
-            for target in dict.fromkeys([self._simplified(layout), layout]):
+            for target in dict.fromkeys([self._simplify(layout), layout]):
                 is_better = self._rank(target) > to_beat
                 if is_better and (found := safe_order(sections, target, evaluator)):
                     return found
@@ -55,21 +55,21 @@ class Transfers:
 
     def _explore(self, layout: Layout) -> None:
         """Grows the plan as far as it goes, then tries whether giving up a section gains more."""
-        best, tried = self._grown(layout, set()), set()
-        while not self._evaluator.spent:
-            ends = ((end, less) for end, less in self._sheddings(best) if end not in tried)
+        best, tried = self._grow(layout, set()), set()
+        while not self._evaluator.is_spent:
+            ends = ((end, less) for end, less in self._drop_options(best) if end not in tried)
             if not (shedding := next(ends, None)):
                 return
             tried.add(shedding[0])
-            if less := self._relief.relieved(shedding[1]):
-                other = self._grown(self._grown(less, {shedding[0]}), set())
+            if less := self._relief.relieve(shedding[1]):
+                other = self._grow(self._grow(less, {shedding[0]}), set())
                 if self._rank(other)[0] > self._rank(best)[0]:
                     best, tried = other, set()
 
-    def _grown(self, layout: Layout, withheld: set[int]) -> Layout:
+    def _grow(self, layout: Layout, withheld: set[int]) -> Layout:
         failed: set[tuple[int, int]] = set()
-        while not self._evaluator.spent:
-            self._keep(layout)
+        while not self._evaluator.is_spent:
+            self._record_safe(layout)
             options = {way: more for way, more in self._pickups(layout) if way[0] not in withheld}
             if fitting := next((m for m in options.values() if not self._relief.strain(m)), None):
                 layout = fitting
@@ -77,23 +77,23 @@ class Transfers:
             for way in sorted(
                 options.keys() - failed, key=lambda w: self._relief.strain(options[w])
             ):
-                if relieved := self._relief.relieved(options[way]):
+                if relieved := self._relief.relieve(options[way]):
                     layout = self._tidy(relieved)
                     break
                 failed.add(way)
             else:
                 break
-        self._keep(layout)
+        self._record_safe(layout)
         return layout
 
-    def _filled(self, layout: Layout) -> Layout:
-        """With all the load that can be reached, and few operations, whatever the limits."""
+    def _feed_all(self, layout: Layout) -> Layout:
+        """Feeds all the load that can be reached, with few operations, whatever the limits."""
         while options := [more for _, more in self._pickups(layout)]:
             layout = min(options, key=lambda more: len(more ^ self._sections.start))
         return layout
 
     def _pickups(self, layout: Layout) -> list[tuple[tuple[int, int], Layout]]:
-        """Each way to feed one more loaded section, worthiest first: it, its gap, the layout."""
+        """Lists ((section, gap), layout) for each way to feed one more section, best first."""
         sections, feeds, found = self._sections, self._sections.feeds(layout), []
         for first in sorted(layout):
             a, b, _ = sections.gaps[first]
@@ -112,8 +112,8 @@ class Transfers:
                     ways += [way | {far: onward} for onward, far in sections.at(end)]
         return sorted(found, key=lambda option: (-self._worth[option[0][0]]).tolist())
 
-    def _sheddings(self, layout: Layout) -> Iterator[tuple[int, Layout]]:
-        """The layout without one restored section that feeds no other load, the least first."""
+    def _drop_options(self, layout: Layout) -> Iterator[tuple[int, Layout]]:
+        """Yields the layout less each restored section that feeds no other, the least first."""
         feeds = self._sections.feeds(layout)
         loaded = sorted(self._worth.keys() & feeds.keys())
         feeding = {s for end in loaded for s in self._sections.upstream(feeds, end)[1:]}
@@ -121,14 +121,14 @@ class Transfers:
         for end in sorted(ends, key=lambda end: self._worth[end].tolist()):
             yield end, self._tidy(layout | {feeds[end]})
 
-    def _simplified(self, layout: Layout) -> Layout:
-        """With the same load fed, by fewer operations or with fewer customers interrupted."""
+    def _simplify(self, layout: Layout) -> Layout:
+        """Feeds the same load by fewer operations, or with fewer customers interrupted."""
         sections = self._sections
-        while not self._evaluator.spent:
+        while not self._evaluator.is_spent:
             rank, start = self._rank(layout), sections.start
             simpler = {
                 self._tidy(exchange.of(layout))
-                for walk in sections.walks(layout, sections.feeds(layout))
+                for walk in sections.exchange_paths(layout, sections.feeds(layout))
                 for exchange in walk
                 if exchange.tie not in start or exchange.cut in start
             }
@@ -140,12 +140,12 @@ class Transfers:
         return layout
 
     def _tidy(self, layout: Layout) -> Layout:
-        """The layout, with what lies between dead sections left as it started."""
+        """Returns the layout with the gaps between dead sections as they started."""
         gaps, feeds = self._sections.gaps, self._sections.feeds(layout)
         moved = layout ^ self._sections.start
         return layout ^ {n for n in moved if gaps[n].a not in feeds and gaps[n].b not in feeds}
 
-    def _keep(self, layout: Layout) -> None:
+    def _record_safe(self, layout: Layout) -> None:
         if layout not in self._safe:
             self._safe[layout] = self._rank(layout)
 

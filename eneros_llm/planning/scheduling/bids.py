@@ -44,7 +44,7 @@ class Trade:
 
     @property
     def open(self) -> Floats:
-        """1 for each period that is bid on."""
+        """The mask that is 1 for each period that is bid on."""
         return np.where(np.isin(range(len(self.prices.times)), self.unsolved), 0, self.prices.known)
 
     def profit(self, p_mw: Floats) -> float:
@@ -54,7 +54,7 @@ class Trade:
 
 
 def flexible_units(grid: Snapshot, held: Collection[Ref] = ()) -> list[Unit]:
-    """Stores with a capacity, and firm units with a cost and a range."""
+    """Lists the stores with a capacity, and the firm units with a cost and a range."""
     return [
         unit
         for unit in running_units(grid)
@@ -72,7 +72,7 @@ def plan_trade(
     settings: Settings,
     advance: Callable[[int], None] = lambda _: None,
 ) -> Trade:
-    """Each period that the grid cannot deliver adds its limits, and all is scheduled again."""
+    """Schedules the units, and again with the limits of each period that cannot be delivered."""
     from eneros_llm.planning.scheduling.model.solving import solve
 
     require_small(len(units), len(prices.times), Text("Lower [dispatch] bid_hours"))
@@ -80,7 +80,7 @@ def plan_trade(
     periods = _deliveries(grid, problem, prices, outlook, settings.safety)
     if not any(period.has_solution for period in periods):
         raise NoScheduleError("the power flow has no solution. Mend that with optimal_power_flow")
-    problem = _with_rests(problem, periods, prices)
+    problem = _with_idle_outputs(problem, periods, prices)
     causes: list[Violation] = []
     schedule = solve(problem, settings.dispatch)
     deadline = monotonic() + settings.dispatch.time_limit_secs
@@ -99,7 +99,7 @@ def plan_trade(
     for cut, cause in zip(problem.cuts, causes, strict=True):
         if cut.weights @ schedule.p_mw[:, cut.period] > cut.most - 1e-5:
             bound.setdefault(cut.period, {})[f"{cause.rule} {cause.element} {cause.index}"] = cause
-    share, p_mw = _scaled_to_fit(periods, schedule.p_mw)
+    share, p_mw = _scale_to_fit(periods, schedule.p_mw)
     unsolved = [n for n, period in enumerate(periods) if not period.has_solution]
     limits = {period: list(bound[period].values()) for period in sorted(bound)}
     return Trade(problem, prices, p_mw, wished_mw, limits, unsolved, share)
@@ -108,7 +108,7 @@ def plan_trade(
 def _problem(
     grid: Snapshot, units: Sequence[Unit], prices: PriceSeries, settings: Settings
 ) -> Problem:
-    """Under replay, only what is left of the present period counts."""
+    """Builds the problem. Under replay, only what is left of the present period counts."""
     count, is_now = len(prices.times), prices.covers_now
     hours = np.full(count, prices.step_hours)
     if is_now and grid.status.time:
@@ -125,7 +125,7 @@ def _problem(
 
 
 def _store(grid: Snapshot, unit: Unit) -> Store:
-    """Under replay it owes the charge that the replay began with, however often it is planned."""
+    """Describes a store, which under replay must end with the charge that the replay began with."""
     store = store_of(grid, unit)
     assert store
     filed = grid.network.cell(unit.ref, "soc_percent")
@@ -138,7 +138,7 @@ def _store(grid: Snapshot, unit: Unit) -> Store:
 def _deliveries(
     grid: Snapshot, problem: Problem, prices: PriceSeries, outlook: Outlook, safety: SafetySettings
 ) -> list[Delivery]:
-    """A period that the outlook does not reach takes the same time of day in it."""
+    """Builds each period's check. One beyond the outlook takes the same time of day in it."""
     middles = np.fmax(prices.hours_ahead, 0) if prices.covers_now else prices.hours_ahead
     span = len(outlook.times) * outlook.step_hours
     middles = np.where((middles >= 0) & (middles < span), middles, middles % 24)
@@ -164,8 +164,8 @@ def _deliveries(
     return periods
 
 
-def _with_rests(problem: Problem, periods: list[Delivery], prices: PriceSeries) -> Problem:
-    """Nothing is traded without a price, or without a power flow to check it by."""
+def _with_idle_outputs(problem: Problem, periods: list[Delivery], prices: PriceSeries) -> Problem:
+    """Holds the units idle in periods with no price, or no power flow to check them by."""
     idle = np.column_stack([period.idle_mw for period in periods])
     is_open = (prices.known > 0) & [period.has_solution for period in periods]
     low, high = (np.where(is_open, mw, idle) for mw in (problem.low_mw, problem.high_mw))
@@ -173,7 +173,7 @@ def _with_rests(problem: Problem, periods: list[Delivery], prices: PriceSeries) 
 
 
 def _cuts(periods: list[Delivery], p_mw: Floats) -> list[tuple[Cut, Violation]]:
-    """A limit that is found in one period holds in all that have the same grid."""
+    """Linearises the broken limits. One found in a period holds in all with the same grid."""
     cuts: list[tuple[Cut, Violation]] = []
     for period, outputs in preemptible(zip(periods, p_mw.T, strict=True)):
         is_cut = any(
@@ -186,8 +186,8 @@ def _cuts(periods: list[Delivery], p_mw: Floats) -> list[tuple[Cut, Violation]]:
     return cuts
 
 
-def _scaled_to_fit(periods: list[Delivery], p_mw: Floats) -> tuple[float, Floats]:
-    """One share for all periods, so that ramps and stored energy still hold."""
+def _scale_to_fit(periods: list[Delivery], p_mw: Floats) -> tuple[float, Floats]:
+    """Scales all periods by one share until they are safe, so ramps and stored energy hold."""
     share = 1.0
     while True:
         scaled = [
@@ -200,4 +200,4 @@ def _scaled_to_fit(periods: list[Delivery], p_mw: Floats) -> tuple[float, Floats
         ]
         if not unsafe:
             return share, np.column_stack(scaled)
-        share *= min(period.edge(mw, _FINE_HALVINGS)[0] for period, mw in unsafe)
+        share *= min(period.bracket_safe_share(mw, _FINE_HALVINGS)[0] for period, mw in unsafe)

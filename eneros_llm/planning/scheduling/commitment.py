@@ -30,7 +30,7 @@ class Commitment:
 
     @property
     def starts(self) -> Floats:
-        """1 where a unit starts, and -1 where it stops."""
+        """The changes of state: 1 where a unit starts, and -1 where it stops."""
         return self.problem.starts(self.schedule.on)
 
     @property

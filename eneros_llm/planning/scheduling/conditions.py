@@ -14,7 +14,7 @@ class Conditions:
     """The length of each period."""
     load_factor: Floats
     more_renewable_mw: Floats
-    """Both against the present."""
+    """This and `load_factor` are measured against the present."""
 
     @classmethod
     def present(cls, hours: Floats) -> "Conditions":
@@ -22,7 +22,7 @@ class Conditions:
 
     @classmethod
     def of(cls, grid: Snapshot, outlook: Outlook, hours: Floats) -> "Conditions":
-        """The outlook's mean over each period. Its last step stands for all that lies beyond."""
+        """Averages the outlook over each period. Its last step stands for all beyond it."""
         edges = np.append(0, np.cumsum(hours))
         steps = np.arange(len(outlook.times) + 2) * outlook.step_hours
         steps[-1] = max(steps[-1], edges[-1])

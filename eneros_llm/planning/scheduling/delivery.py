@@ -41,7 +41,7 @@ class _View(NamedTuple):
     def flow(self, state: Snapshot) -> Flow:
         return state.held if self.held else state.flow
 
-    def naming(self, cause: Violation) -> Violation:
+    def with_outage(self, cause: Violation) -> Violation:
         return after_loss_of(self.outage, cause) if self.outage else cause
 
 
@@ -61,14 +61,14 @@ class Delivery:
 
     def is_safe(self, p_mw: Floats) -> bool:
         if (key := p_mw.tobytes()) not in self._safe:
-            self._safe[key] = not any(self._breached(self._move(p_mw)))
+            self._safe[key] = not any(self._breached_views(self._move(p_mw)))
         return self._safe[key]
 
     def toward(self, p_mw: Floats, share: float) -> Floats:
         return self.idle_mw + share * (p_mw - self.idle_mw)
 
-    def edge(self, p_mw: Floats, halvings: int = _HALVINGS) -> tuple[float, float]:
-        """A share of the way from idle to these outputs that is safe, and one just beyond it."""
+    def bracket_safe_share(self, p_mw: Floats, halvings: int = _HALVINGS) -> tuple[float, float]:
+        """Bisects the way from idle to `p_mw` for a safe share, and an unsafe one beyond it."""
         safe, unsafe = 0.0, 1.0
         for _ in range(halvings):
             middle = (safe + unsafe) / 2
@@ -77,23 +77,25 @@ class Delivery:
         return safe, unsafe
 
     def limits(self, p_mw: Floats) -> Iterator[LinearLimit]:
-        """Those that unsafe outputs break. Slopes are taken at the edge, where they hold best."""
-        safe, unsafe = self.edge(p_mw)
+        """Yields the limits that unsafe outputs break, linearised where they begin to break."""
+        safe, unsafe = self.bracket_safe_share(p_mw)
         move = self._move(point := self.toward(p_mw, unsafe))
-        for view in islice(self._breached(move), _WORST_VIEWS):
+        for view in islice(self._breached_views(move), _WORST_VIEWS):
             if view.flow(near := view.state(move.after)).converged:
-                yield from self._linearised(view, near, point, p_mw)
+                yield from self._linearise(view, near, point, p_mw)
             else:
                 way = p_mw - self.idle_mw
                 text = Text("the power flow would have no solution")
                 cause = Violation(rule="solvable", message=text)
-                yield LinearLimit(way, float(way @ self.toward(p_mw, safe)), view.naming(cause))
+                yield LinearLimit(
+                    way, float(way @ self.toward(p_mw, safe)), view.with_outage(cause)
+                )
                 return
 
-    def _linearised(
+    def _linearise(
         self, view: _View, near: Snapshot, point: Floats, p_mw: Floats
     ) -> Iterator[LinearLimit]:
-        """The limits that are broken at `point`, and those that would be at `p_mw`."""
+        """Yields the limits that are broken at `point`, and those that would be at `p_mw`."""
         limits, (lower, upper) = self._limits, view.band
         slopes = reading_slopes(near, [(u.ref, "p_mw") for u in self._units], held=view.held).T
         slopes = np.nan_to_num(slopes) / [unit.per_setpoint for unit in self._units]
@@ -105,15 +107,15 @@ class Delivery:
             if size := np.abs(slopes[row]).max():
                 weights = sign * slopes[row] / size
                 most = weights @ point + sign * (edge - here[row]) / size
-                cause = view.naming(limits.describe(row, edge, broken=False))
+                cause = view.with_outage(limits.describe(row, edge, broken=False))
                 yield LinearLimit(weights, float(max(most, weights @ self.idle_mw)), cause)
 
     def _move(self, p_mw: Floats) -> Transition:
         step = tuple(map(Unit.setting, self._units, p_mw))
         return Transition(self._idle, self._idle, step, self._safety)
 
-    def _breached(self, move: Transition) -> Iterator[_View]:
-        """The views in which a limit is broken, and last those after an outage."""
+    def _breached_views(self, move: Transition) -> Iterator[_View]:
+        """Yields the views in which a limit is broken, those after an outage last."""
         for view in self._intact:
             flow = view.flow(move.after)
             if not flow.converged or (self._limits.excess(flow.readings, *view.band) > 1).any():

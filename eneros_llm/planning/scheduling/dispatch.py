@@ -45,7 +45,7 @@ class Dispatch:
 
     @property
     def prices(self) -> Floats:
-        """By island."""
+        """The marginal price in each island."""
         return self.system.prices(self.problem, self.schedule)[:, 0]
 
     @property
@@ -59,7 +59,7 @@ def plan_dispatch(
     ahead: Callable[[float], Outlook] | None = None,
     held: Collection[Ref] = (),
 ) -> Dispatch:
-    """Losses depend on the dispatch, so it is solved in turn with an AC flow until they settle."""
+    """Solves the dispatch in turn with an AC power flow, until the losses settle."""
     from eneros_llm.planning.scheduling.model.solving import solve
 
     system = System(grid, running_units(grid), settings, held)
@@ -68,7 +68,7 @@ def plan_dispatch(
     has_losses = grid.flow.converged
     settled = min(_SETTLED_MW, _SETTLED_SHARE * max(system.demand_mw.sum(), 1))
     for left in reversed(range(_LOSS_ROUNDS)):
-        problem = _from_now(system, system.problem(conditions, drawn))
+        problem = _limit_first_period(system, system.problem(conditions, drawn))
         schedule = solve(problem, settings.dispatch)
         step = _step(system, schedule.p_mw[:, 0])
         if not (after := grid.apply(step)).flow.converged:
@@ -87,7 +87,7 @@ def plan_dispatch(
 def _conditions(
     system: System, ahead: Callable[[float], Outlook] | None
 ) -> tuple[Conditions, Outlook | None]:
-    """The present interval and, where storage or ramps tie it to them, the hours that follow."""
+    """Describes the present interval, and the hours that storage or ramps tie to it."""
     interval = system.settings.safety.setpoint_minutes / 60
     free = [unit for unit, held in zip(system.units, system.held, strict=True) if not held]
     is_slow = any(u.ramp_mw_per_min * 60 * interval < u.max_mw - u.min_mw for u in free)
@@ -103,7 +103,7 @@ def _conditions(
     return conditions, outlook
 
 
-def _from_now(system: System, problem: Problem) -> Problem:
+def _limit_first_period(system: System, problem: Problem) -> Problem:
     """Holds the first period to the gate's ranges. A unit outside its own comes back as it can."""
     grid, low, high = system.grid, problem.low_mw.copy(), problem.high_mw.copy()
     move, units = Transition(grid, grid, (), system.settings.safety), list(problem.units)

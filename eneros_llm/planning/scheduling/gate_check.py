@@ -14,8 +14,8 @@ from eneros_llm.rules.projection import project
 
 Gain = Literal["solution", "slack", "reserve", "storage", "cost", "curtailment"]
 
-_WORTH_MW = 0.01
-_WORTH_SHARE = 1e-4
+_MIN_GAIN_MW = 0.01
+_MIN_GAIN_SHARE = 1e-4
 _NO_MOVE_MW = 1e-3
 _NOISE = 1e-6
 
@@ -62,14 +62,14 @@ class Feasibility:
 
     @property
     def leaves_nothing_to_gain(self) -> bool:
-        is_sound = max(self.beyond_mw, self.reserve_short_mw) <= _WORTH_MW
+        is_sound = max(self.beyond_mw, self.reserve_short_mw) <= _MIN_GAIN_MW
         return is_sound and self.cost_per_hour is None and self.curtailed_mw < _NOISE
 
 
-def gain(
+def main_gain(
     now: Feasibility | None, then: Feasibility | None, *, stores_move: bool = False
 ) -> Gain | None:
-    """The gravest measure by which they differ, if it is for the better.
+    """Names the gravest measure by which two grids differ, if `then` is the better by it.
 
     A store that charges costs more now to save later, so its schedule goes before the cost.
     """
@@ -77,11 +77,11 @@ def gain(
         return "solution" if then else None
     cost = now.cost_per_hour or 0
     measures: tuple[tuple[Gain, float, float], ...] = (
-        ("slack", now.beyond_mw - then.beyond_mw, _WORTH_MW),
-        ("reserve", now.reserve_short_mw - then.reserve_short_mw, _WORTH_MW),
+        ("slack", now.beyond_mw - then.beyond_mw, _MIN_GAIN_MW),
+        ("reserve", now.reserve_short_mw - then.reserve_short_mw, _MIN_GAIN_MW),
         ("storage", stores_move, 0),
-        ("cost", cost - (then.cost_per_hour or 0), _WORTH_SHARE * abs(cost) + _NOISE),
-        ("curtailment", now.curtailed_mw - then.curtailed_mw, _curtailment_worth(now, then)),
+        ("cost", cost - (then.cost_per_hour or 0), _MIN_GAIN_SHARE * abs(cost) + _NOISE),
+        ("curtailment", now.curtailed_mw - then.curtailed_mw, _min_curtailment_gain(now, then)),
     )
     for name, better_by, worth in measures:
         if abs(better_by) > worth:
@@ -89,6 +89,6 @@ def gain(
     return None
 
 
-def _curtailment_worth(now: Feasibility, then: Feasibility) -> float:
-    """Any curtailment is worth ending, but not worth shaving."""
+def _min_curtailment_gain(now: Feasibility, then: Feasibility) -> float:
+    """Gives the least gain that counts. Any curtailment is worth ending, but not shaving."""
     return _NOISE if then.curtailed_mw < _NOISE else max(_NO_MOVE_MW, now.curtailed_mw / 20)

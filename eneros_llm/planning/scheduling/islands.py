@@ -11,14 +11,14 @@ from eneros_llm.i18n import Text
 from eneros_llm.planning.assets.outlook import scaled_loads
 from eneros_llm.planning.assets.units import Unit
 
-_PROBE = 1.001
+_PROBE_FACTOR = 1.001
 _NO_LOAD = Text("The grid has no live load to scale to that demand. Add one, or give no demand_mw.")
 
 
 @dataclass(frozen=True)
 class Island:
     name: Ref
-    """Its first slack."""
+    """The island's first slack."""
     slacks: list[int]
     members: list[int]
     """Places in the list of units, the slacks' included."""
@@ -41,14 +41,14 @@ def islands_of(grid: Snapshot, units: Sequence[Unit]) -> list[Island]:
 
 
 def demand_factor(grid: Snapshot, demand_mw: float) -> float:
-    """A demand as a multiple of the present one."""
+    """Expresses a demand as a multiple of the present one."""
     if (served := _served_mw(grid)) <= 0:
         raise InputError(_NO_LOAD)
     return demand_mw / served
 
 
 def with_demand(grid: Snapshot, demand_mw: float) -> Snapshot:
-    """The grid with its loads scaled alike. Motors and wards stay as they are."""
+    """Returns the grid with its loads scaled alike. Motors and wards stay as they are."""
     others = _served_mw(grid.apply(scaled_loads(grid, 0)))
     if (loads := _served_mw(grid) - others) <= 0:
         raise InputError(_NO_LOAD)
@@ -59,8 +59,8 @@ def _served_mw(grid: Snapshot) -> float:
     return sum(grid.demand_mw.values()) - sum(grid.unserved.values())
 
 
-def shares(grid: Snapshot, units: Sequence[Unit], island: Island) -> tuple[Floats, Floats]:
-    """For each of an island's slacks: its share of each unit's output, and of more demand.
+def slack_shares(grid: Snapshot, units: Sequence[Unit], island: Island) -> tuple[Floats, Floats]:
+    """Gives each of an island's slacks its share of each unit's output, and of more demand.
 
     Nobody sets how several slacks share. The network does, so it is read from the power flow.
     """
@@ -74,7 +74,7 @@ def shares(grid: Snapshot, units: Sequence[Unit], island: Island) -> tuple[Float
     if free := [n for n in island.members if units[n].kind not in ("slack", "fixed")]:
         slopes = reading_slopes(grid, [(units[n].ref, "p_mw") for n in free])[:, rows]
         of_units[:, free] = _as_shares(slopes).T
-    more = (grid.apply(scaled_loads(grid, _PROBE)).flow.readings - grid.flow.readings)[rows]
+    more = (grid.apply(scaled_loads(grid, _PROBE_FACTOR)).flow.readings - grid.flow.readings)[rows]
     return of_units, _as_shares(more[None])[0]
 
 

@@ -14,17 +14,17 @@ class PriceSeries:
     times: tuple[datetime, ...]
     step_hours: float
     per_mwh: Floats
-    """Filled in between its neighbours where it is not `known`."""
+    """The prices, interpolated where they are not `known`."""
     known: Floats
     hours_ahead: Floats
-    """From the present to each period's start."""
+    """The time from the present to each period's start."""
     series_periods: int
 
     @classmethod
     def of(cls, history: History, now: datetime, hours: float) -> "PriceSeries":
-        """From the present period on. Of a series that is over, its last hours."""
+        """Takes the prices from the present period on or, if they are over, the last hours."""
         series, step = history.past.value, history.step
-        present = on_the_clock_of(series.index[0], now)
+        present = in_timezone_of(series.index[0], now)
         count = max(int(timedelta(hours=hours) / step), 1)
         first = (present - series.index[0]) // step
         first = max(first if first < len(series) else len(series) - count, 0)
@@ -44,8 +44,8 @@ class PriceSeries:
         return bool(-self.step_hours < self.hours_ahead[0] <= 0)
 
 
-def on_the_clock_of(stamp: datetime, now: datetime) -> datetime:
-    """Where either has no time zone, both are taken to be on one clock."""
+def in_timezone_of(stamp: datetime, now: datetime) -> datetime:
+    """Makes `now` comparable with `stamp`. If either has no zone, they share one clock."""
     if stamp.tzinfo and now.tzinfo:
         return now
     zoned: datetime = pd.Timestamp(now.replace(tzinfo=None)).tz_localize(

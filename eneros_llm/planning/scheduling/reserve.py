@@ -18,7 +18,7 @@ class IslandReserve:
     island: Ref
     up_mw: float
     down_mw: float
-    """Less what it takes to bring the slacks back in range. Infinite with an unlimited infeed."""
+    """The reserve less what brings the slacks back in range. An unlimited infeed's is infinite."""
     required_up_mw: float
     required_down_mw: float
     over_mw: float
@@ -39,7 +39,7 @@ def required_mw(demand_mw: Floats, settings: DispatchSettings) -> tuple[Floats, 
 
 
 def reserve_of(grid: Snapshot, unit: Unit, minutes: float) -> tuple[float, float]:
-    """Up and down. A renewable offers none upward, as the network may need its curtailment."""
+    """Gives a unit's reserve up and down. A renewable has none up, as it may need curtailing."""
     low, high, ramp = unit.min_mw, unit.max_mw, unit.ramp_mw_per_min * minutes
     if store := store_of(grid, unit):
         high = min(high, (store.stored_mwh - store.min_mwh) * store.efficiency * 60 / minutes)

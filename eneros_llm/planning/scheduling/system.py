@@ -11,7 +11,7 @@ from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.planning.assets.outlook import size_mw
 from eneros_llm.planning.assets.units import Unit, rests_on_assumed_costs
 from eneros_llm.planning.scheduling.conditions import Conditions
-from eneros_llm.planning.scheduling.islands import islands_of, shares
+from eneros_llm.planning.scheduling.islands import islands_of, slack_shares
 from eneros_llm.planning.scheduling.model.fleet import store_of
 from eneros_llm.planning.scheduling.model.problem import (
     Balance,
@@ -43,7 +43,9 @@ class System:
                 for n, u in enumerate(units)
             ]
         )
-        of_units, of_demand = zip(*(shares(grid, units, i) for i in self.islands), strict=True)
+        of_units, of_demand = zip(
+            *(slack_shares(grid, units, i) for i in self.islands), strict=True
+        )
         self.weights, self.row_share = np.vstack(of_units), np.concatenate(of_demand)
         self.row_island = np.repeat(np.arange(len(self.islands)), list(map(len, of_demand)))
         self.members = np.array(
@@ -52,7 +54,7 @@ class System:
         self.demand_mw = np.array([island.demand_mw for island in self.islands], float)
 
     def drawn_mw(self, solved: Snapshot) -> Floats:
-        """For each slack, its share of the demand and of the losses, if they are known."""
+        """Gives each slack's share of the demand and of the losses, if they are known."""
         if not solved.flow.converged:
             return np.asarray(self.row_share * self.demand_mw[self.row_island])
         signs = [-1 if unit.ref.element == "storage" else 1 for unit in self.units]
@@ -60,11 +62,11 @@ class System:
         return np.asarray(self.weights @ np.multiply(signs, outputs))
 
     def problem(self, conditions: Conditions, drawn_mw: Floats) -> Problem:
-        """Losses rise and fall in step with the demand."""
+        """Builds the problem, in which losses rise and fall in step with the demand."""
         low, high = self._ranges(conditions)
         more = np.bincount(self.row_island, drawn_mw)[:, None] * (conditions.load_factor - 1)
         demand = drawn_mw[:, None] + self.row_share[:, None] * more[self.row_island]
-        units = list(map(self._ramping, self.units, self.held))
+        units = list(map(self._with_ramp_start, self.units, self.held))
         resting = np.array([[0 if u.kind == "storage" else u.p_mw] for u in units], float)
         renewable = np.array([[unit.kind == "renewable"] for unit in units])
         up, down = self._reserves(self.demand_mw[:, None] * conditions.load_factor)
@@ -82,7 +84,7 @@ class System:
         )
 
     def prices(self, problem: Problem, schedule: Schedule) -> Floats:
-        """What one more MWh of demand costs in each island. NaN where it cannot be had."""
+        """Gives the cost of one more MWh in each island, or NaN where it cannot be had."""
         prices = np.full((len(self.islands), len(problem.hours)), np.nan)
         if schedule.balance_prices is not None and any(unit.cost for unit in self.units):
             by_row = schedule.balance_prices * self.row_share[:, None] / problem.hours
@@ -109,8 +111,8 @@ class System:
             low = np.fmin(low, high)
         return np.where(self.held[:, None], now, low), np.where(self.held[:, None], now, high)
 
-    def _ramping(self, unit: Unit, held: bool) -> Unit:
-        """The weather knows no ramps, and a unit outside its range ramps from the nearer end."""
+    def _with_ramp_start(self, unit: Unit, held: bool) -> Unit:
+        """Frees renewables and held units of ramps, and starts the others inside their range."""
         if held or unit.kind == "renewable":
             return replace(unit, ramp_mw_per_min=np.inf)
         return replace(unit, p_mw=min(max(unit.p_mw, unit.min_mw), unit.max_mw) * unit.running)

@@ -23,7 +23,7 @@ class DeviceOrder:
 def find_device_order(
     evaluator: Evaluator, opened: frozenset[Ref], given_up: Collection[Ref] = ()
 ) -> DeviceOrder:
-    """As far as is safe towards `opened`. Only the buses in `given_up` may be left dead."""
+    """Orders the switching towards `opened` as far as is safe. Only `given_up` may end dead."""
     return _OrderSearch(evaluator, opened, frozenset(given_up)).best()
 
 
@@ -34,7 +34,7 @@ def occupied_buses(grid: Snapshot) -> frozenset[Ref]:
 
 
 class _OrderSearch:
-    """Depth-first over moves, each of which ends with everyone fed who was fed before it."""
+    """A depth-first search over moves, each of which ends with everyone fed who was before."""
 
     def __init__(
         self, evaluator: Evaluator, opened: frozenset[Ref], given_up: frozenset[Ref]
@@ -42,7 +42,7 @@ class _OrderSearch:
         self._evaluator, self._grid = evaluator, evaluator.grid
         self._wiring = self._grid.network.wiring
         self._goal, self._occupied = self._grid.topology_with(opened), occupied_buses(self._grid)
-        self._owed = self._occupied - given_up
+        self._must_feed = self._occupied - given_up
         self._refusals: dict[Ref, Violation] = {}
         self._states: dict[frozenset[Ref], Topology] = {}
 
@@ -50,7 +50,7 @@ class _OrderSearch:
         best: Order = ()
         seen, stack = {self._grid.topology.open}, [self._moves(())]
         most = 2 * len(self._pending(())) + _MAX_DETOURS
-        while stack and self._pending(best) and len(seen) <= most and not self._evaluator.spent:
+        while stack and self._pending(best) and len(seen) <= most and not self._evaluator.is_spent:
             if (order := next(stack[-1], None)) is None:
                 stack.pop()
             elif (opened := self._after(order).open) not in seen:
@@ -62,24 +62,24 @@ class _OrderSearch:
         )
 
     def _rank(self, order: Order) -> tuple[int, int]:
-        return len(self._owed & self._after(order).live.keys()), -len(self._pending(order))
+        return len(self._must_feed & self._after(order).live.keys()), -len(self._pending(order))
 
     def _moves(self, order: Order) -> Iterator[Order]:
-        """Those that interrupt nobody come first, and then those that interrupt the least."""
+        """Yields the order with each next move, those that interrupt the least load first."""
         state, pending = self._after(order), self._pending(order)
-        owed = self._owed.intersection(state.live)
+        owed = self._must_feed.intersection(state.live)
         goal = self._goal.live.keys()
-        if idle := [d for d in self._on_dead_plant(order) if self._ends(d) <= goal]:
-            yield from self._operated(order, idle)
+        if idle := [d for d in self._dead_operations(order) if self._ends(d) <= goal]:
+            yield from self._try_move(order, idle)
         for run in self._closings(order):
-            yield from self._operated(order, run)
+            yield from self._try_move(order, run)
         live = [d for d in pending if not self._ends(d).isdisjoint(state.live)]
         cuts = [d for d in live if d not in state.open and self._breaks_load(d)]
-        cuts.sort(key=lambda cut: self._harm(state, [cut]))
+        cuts.sort(key=lambda cut: self._outage_cost(state, [cut]))
         for devices in [*([cut] for cut in cuts), *[cuts] * (len(cuts) > 1)]:
             yield from self._exchanges(order, devices, owed)
         for device in sorted(pending, key=self._breaks_load):
-            for longer in self._operated(order, [device]):
+            for longer in self._try_move(order, [device]):
                 if owed <= self._after(longer).live.keys():
                     yield longer
         for device in (d for d in live if not self._breaks_load(d)):
@@ -87,29 +87,29 @@ class _OrderSearch:
                 yield from self._exchanges(order, [*breakers, device], owed)
 
     def _exchanges(self, order: Order, devices: list[Ref], owed: frozenset[Ref]) -> Iterator[Order]:
-        for parted in self._operated(order, devices):
-            yield from self._fed_again(parted, owed)
-            if idle := self._on_dead_plant(parted):
-                for prepared in self._operated(parted, idle):
-                    yield from self._fed_again(prepared, owed)
+        for parted in self._try_move(order, devices):
+            yield from self._refeed(parted, owed)
+            if idle := self._dead_operations(parted):
+                for prepared in self._try_move(parted, idle):
+                    yield from self._refeed(prepared, owed)
 
-    def _fed_again(self, order: Order, owed: frozenset[Ref]) -> Iterator[Order]:
+    def _refeed(self, order: Order, owed: frozenset[Ref]) -> Iterator[Order]:
         while off := owed - self._after(order).live.keys():
             state = self._after(order)
-            way = self._ways_to(off, state)
+            way = self._dead_paths_to(off, state)
             useful = (r for r in self._closings(order) if way & self._moved(state, r).live.keys())
-            if not (longer := next((o for r in useful for o in self._operated(order, r)), None)):
+            if not (longer := next((o for r in useful for o in self._try_move(order, r)), None)):
                 return
             order = longer
         yield order
 
-    def _ways_to(self, off: frozenset[Ref], state: Topology) -> set[Ref]:
-        """The dead plant that they can be fed through."""
+    def _dead_paths_to(self, off: frozenset[Ref], state: Topology) -> set[Ref]:
+        """Finds the dead plant through which the buses in `off` can be fed."""
         shut = state.open & (self._goal.open | self._grid.locked)
         return set(self._wiring.spread(off, lambda k, n: not (k.device in shut or n in state.live)))
 
-    def _operated(self, order: Order, devices: Iterable[Ref]) -> Iterator[Order]:
-        """The order with these devices moved, if the gate would allow it."""
+    def _try_move(self, order: Order, devices: Iterable[Ref]) -> Iterator[Order]:
+        """Yields the order with these devices moved, if the gate would allow it."""
         opened = self._after(order).open
         changes = tuple(switching(device, device in opened) for device in devices)
         if not (violations := self._evaluator.violations(order, changes)):
@@ -122,7 +122,7 @@ class _OrderSearch:
         return (violation.element, violation.index) in barred
 
     def _closings(self, order: Order) -> Iterator[list[Ref]]:
-        """Runs of devices from live plant, across empty plant, to a customer or to live plant."""
+        """Yields runs of devices from live plant, over empty plant, to load or to live plant."""
         state = self._after(order)
         closable = [device for device in self._pending(order) if device in state.open]
         for first in (d for d in closable if not self._ends(d).isdisjoint(state.live)):
@@ -137,33 +137,36 @@ class _OrderSearch:
                 seen.update(onward)
                 runs += [[device, *run] for device in onward]
 
-    def _on_dead_plant(self, order: Order) -> list[Ref]:
-        """The openings, and then the disconnectors' closings, that no current is near."""
+    def _dead_operations(self, order: Order) -> list[Ref]:
+        """Lists the pending openings, and then disconnectors' closings, on dead plant."""
         state = self._after(order)
         dead = [d for d in self._pending(order) if self._ends(d).isdisjoint(state.live)]
         closings = [d for d in dead if d in state.open and not self._breaks_load(d)]
         return [*(d for d in dead if d not in state.open), *closings]
 
     def _ways_to_unload(self, state: Topology, disconnector: Ref) -> list[list[Ref]]:
-        """The breakers to open first: those on one side of it, or on both."""
+        """Lists the sets of breakers that unload a disconnector, on one side or on both."""
 
-        def holds(link: Link, _: Ref) -> bool:
+        def is_passable(link: Link, _: Ref) -> bool:
             device = link.device
             breaks = device and self._breaks_load(device) and device not in self._grid.locked
             return state.is_closed(link) and not breaks and device != disconnector
 
         ends, ways = sorted(self._ends(disconnector) & state.live.keys()), []
         for side in [*([end] for end in ends), ends]:
-            area = self._wiring.spread(side, holds)
+            area = self._wiring.spread(side, is_passable)
             edge = {link.device for _, link in self._wiring.boundary(area) if link.device}
             ways.append(sorted(edge - state.open - {disconnector}))
         usable = (way for way in ways if way and set(way).isdisjoint(self._wiring.sources))
-        return sorted(usable, key=lambda way: self._harm(state, way))
+        return sorted(usable, key=lambda way: self._outage_cost(state, way))
 
-    def _harm(self, state: Topology, cuts: list[Ref]) -> tuple[bool, float, int]:
-        off, network = state.live.keys() - self._moved(state, cuts).live.keys(), self._grid.network
+    def _outage_cost(self, state: Topology, cuts: list[Ref]) -> tuple[bool, float, int]:
+        off, network = (
+            state.live.keys() - self._moved(state, cuts).live.keys(),
+            self._grid.network,
+        )
         mw = sum(self._grid.bus_demand_mw[network.bus_row[bus]] for bus in off & self._occupied)
-        return bool(off & (self._occupied - self._owed)), round(mw, 9), len(off)
+        return bool(off & (self._occupied - self._must_feed)), round(mw, 9), len(off)
 
     def _pending(self, order: Order) -> list[Ref]:
         return sorted((self._after(order).open ^ self._goal.open) - self._grid.locked)

@@ -12,7 +12,7 @@ from eneros_llm.rules import Transition, allowed_band, check_built_in, check_sit
 
 Order = tuple[Change, ...]
 
-PLAIN_COST = 25
+PANDAPOWER_COST = 25
 """What one evaluation takes off the budget on a grid that pandapower has to solve."""
 
 
@@ -33,17 +33,17 @@ class Evaluator:
         self.grid, self.budget = grid.with_warm_start(), budget
         self._like = replace(like or Transition(grid, grid, (), safety), start=self.grid)
         self.has_site_rules = bool(safety.site_rules)
-        self._cost = 1 if grid.case else PLAIN_COST
+        self._cost = 1 if grid.case else PANDAPOWER_COST
         self._states = [self.grid, *([self.grid.apply(cold).with_warm_start()] if cold else [])]
         self._band = allowed_band(replace(self._like, before=self.grid), going_back=True)
         self._tried: dict[tuple[frozenset[Ref], Change], list[Violation]] = {}
 
     @property
-    def spent(self) -> bool:
+    def is_spent(self) -> bool:
         return self.budget <= 0
 
     def violations(self, order: Order, changes: Sequence[Change]) -> list[Violation]:
-        """What the gate would find in the first of `changes` that it refuses, after `order`."""
+        """Lists what the gate finds in the first of `changes` that it refuses, after `order`."""
         for done, change in enumerate(changes):
             earlier = (*order, *changes[:done])
             before = self.grid.apply(earlier)
@@ -52,19 +52,19 @@ class Evaluator:
                 continue
             if (key := (before.topology.open, change)) not in self._tried:
                 move = replace(self._like, before=before, step=(change,))
-                found = [] if opens_dead_plant else self._built_in(move, earlier)
+                found = [] if opens_dead_plant else self._check_built_in(move, earlier)
                 self._tried[key] = found or check_site_rules(move)
             if self._tried[key]:
                 return self._tried[key]
         return []
 
-    def _built_in(self, move: Transition, earlier: Order) -> list[Violation]:
+    def _check_built_in(self, move: Transition, earlier: Order) -> list[Violation]:
         self.budget -= self._cost
         cold = (replace(move, before=state.apply(earlier)) for state in self._states[1:])
         return check_built_in(move) or next(map(check_built_in, cold), [])
 
     def outcome(self, changes: Sequence[Change]) -> tuple[Floats, float]:
-        """Where the changes end: how far each reading is broken, in tolerances, and the losses.
+        """Returns how far the changes leave each reading broken, in tolerances, and the losses.
 
         Without a solution, all are infinite.
         """

@@ -23,7 +23,7 @@ class Isolation:
 
 
 def inseparable(grid: Snapshot, nodes: Iterable[Ref]) -> frozenset[Ref]:
-    """The nodes, and all that no working switch can part from them."""
+    """Returns the nodes, and all that no working switch can part from them."""
     fixed = {None, *grid.locked} - grid.topology.open
     return frozenset(grid.network.wiring.spread(nodes, lambda link, _: link.device in fixed))
 
@@ -44,7 +44,7 @@ def plan_isolation(grid: Snapshot, nodes: Iterable[Ref]) -> Isolation:
 
 
 def allowed_isolation(grid: Snapshot, nodes: Collection[Ref], safety: SafetySettings) -> Isolation:
-    """The area grows past dead devices that a site's rule keeps closed, as past stuck ones."""
+    """Plans an isolation that also grows past dead devices that a site's rule keeps closed."""
     plan = plan_isolation(grid, nodes)
     for done, change in enumerate(plan.changes if safety.site_rules else ()):
         before = grid.apply(plan.changes[:done])
@@ -56,8 +56,8 @@ def allowed_isolation(grid: Snapshot, nodes: Collection[Ref], safety: SafetySett
     return plan
 
 
-def reachable(grid: Snapshot) -> frozenset[Ref]:
-    """Every node that some switching could energise, whatever the limits."""
+def reachable_nodes(grid: Snapshot) -> frozenset[Ref]:
+    """Finds every node that some switching could energise, whatever the limits."""
     live = grid.topology.live
     barred = inseparable(grid, (grid.faulted | grid.tagged_nodes) - live.keys())
     shut = grid.locked & grid.topology.open

@@ -24,27 +24,27 @@ class Relief:
         self._sections, self._evaluator = sections, evaluator
         grid = evaluator.grid
         places = (grid.nodes_of(ref) or [ref] for ref, _ in grid.network.limits.rows)
-        self._section_of_row = np.array([sections.near(nodes[0]) for nodes in places])
+        self._section_of_row = np.array([sections.nearest_section(nodes[0]) for nodes in places])
         self._known: dict[Layout, tuple[float, list[int]]] = {}
 
     def strain(self, layout: Layout) -> float:
-        """0 for a layout that holds. Infinite without a solution, or once the budget is spent."""
+        """Scores a layout: 0 if it holds, and infinity with no solution or no budget left."""
         if layout not in self._known:
-            if self._evaluator.spent:
+            if self._evaluator.is_spent:
                 return math.inf
             excess, _ = self._evaluator.outcome(self._sections.changes(layout))
             strained = np.unique(self._section_of_row[excess > 0]).tolist()
             self._known[layout] = round(float(excess @ excess), 3), strained
         return self._known[layout][0]
 
-    def relieved(self, layout: Layout) -> Layout | None:
-        """The first layout found that holds, preferring those with the fewest operations."""
+    def relieve(self, layout: Layout) -> Layout | None:
+        """Returns the first layout found that holds, preferring the fewest operations."""
         start = self._sections.start
         search = best_first(layout, self._neighbours, self.strain, lambda other: len(other ^ start))
         for found, stalled in search:
             if self.strain(found) == 0:
                 return found
-            if stalled > _PATIENCE or self._evaluator.spent:
+            if stalled > _PATIENCE or self._evaluator.is_spent:
                 break
         return None
 
@@ -56,7 +56,7 @@ class Relief:
             return (sections.upstream(feeds, section) or [ROOT])[-1]
 
         strained = {head(section) for section in self._known[layout][1] if section in feeds}
-        for walk in sections.walks(layout, feeds):
+        for walk in sections.exchange_paths(layout, feeds):
             if strained and ROOT not in strained and head(walk[0].moved) not in strained:
                 continue
             least, overshoots = self.strain(layout), 0
@@ -65,5 +65,5 @@ class Relief:
                 strain = self.strain(other)
                 overshoots = overshoots + 1 if strain > least * 1.001 else 0
                 least = min(least, strain)
-                if strain == 0 or overshoots == _OVERSHOOTS or self._evaluator.spent:
+                if strain == 0 or overshoots == _OVERSHOOTS or self._evaluator.is_spent:
                     break

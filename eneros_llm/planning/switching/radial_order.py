@@ -11,11 +11,11 @@ _MAX_DETOURS = 60
 
 
 def safe_order(sections: Sections, target: Layout, evaluator: Evaluator) -> Order | None:
-    """Dead load comes first. Each transfer opens and then closes before the next one begins."""
+    """Orders the switching to `target`: dead load first, then one whole transfer at a time."""
     seen: set[Layout] = set()
     most = len(target ^ sections.start) + _MAX_DETOURS
 
-    def onwards(layout: Layout, order: Order) -> Order | None:
+    def extend(layout: Layout, order: Order) -> Order | None:
         if layout == target:
             return order
         for gaps in _next_moves(sections, layout, target):
@@ -24,15 +24,15 @@ def safe_order(sections: Sections, target: Layout, evaluator: Evaluator) -> Orde
             if following in seen or len(seen) > most or evaluator.violations(order, changes):
                 continue
             seen.add(following)
-            if (whole := onwards(following, (*order, *changes))) is not None:
+            if (whole := extend(following, (*order, *changes))) is not None:
                 return whole
         return None
 
-    return onwards(sections.start, ())
+    return extend(sections.start, ())
 
 
 def interrupted_by(grid: Snapshot, order: Order) -> dict[Ref, float]:
-    """The consumers that have supply now, and lose it for a while on the way, in MW."""
+    """Finds the consumers that have supply, and lose it for a while on the way, in MW."""
     off: dict[Ref, float] = {}
     state = grid
     for change in order:
@@ -43,7 +43,7 @@ def interrupted_by(grid: Snapshot, order: Order) -> dict[Ref, float]:
 
 
 def _next_moves(sections: Sections, layout: Layout, target: Layout) -> Iterator[list[int]]:
-    """Runs of gaps to operate, each of which leaves everyone who has supply with supply."""
+    """Yields runs of gaps to operate, each of which keeps everyone fed who has supply."""
     cuts, ties, feeds = target - layout, layout - target, sections.feeds(layout)
     for tie in sorted(ties):
         a, b, _ = sections.gaps[tie]
@@ -51,7 +51,7 @@ def _next_moves(sections: Sections, layout: Layout, target: Layout) -> Iterator[
             taken = sections.feeds(layout | cuts, b if a in feeds else a)
             edge = {gap for section in taken for gap, _ in sections.at(section)}
             yield [*sorted(edge & cuts), tie]
-    for walk in sections.walks(layout, feeds):
+    for walk in sections.exchange_paths(layout, feeds):
         yield from ([cut, tie] for cut, tie, _ in walk if cut in cuts and tie in ties)
     # Two feeders that swap load may have room only once both have let go of theirs.
     yield [*sorted(cuts), *(gap for gap in sections.feeds(target).values() if gap in ties)]

@@ -59,7 +59,7 @@ class Sections:
         self.of = {node: numbers.setdefault(joined[node], len(numbers)) for node in nodes}
         gaps = [Gap(self.of[a], self.of[b], (device,)) for a, b, device in switched]
         self._absorbed: dict[int, int] = {}
-        self.gaps = self._in_series(gaps)
+        self.gaps = self._merge_in_series(gaps)
         self.start = self.layout(grid)
         self._at: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for number, gap in enumerate(self.gaps):
@@ -72,11 +72,11 @@ class Sections:
         return frozenset(n for n, gap in enumerate(self.gaps) if not opened.isdisjoint(gap.devices))
 
     def at(self, section: int) -> list[tuple[int, int]]:
-        """Its gaps, each with the section on the other side."""
+        """Lists a section's gaps, each with the section on the other side."""
         return self._at[section]
 
-    def near(self, node: Ref) -> int:
-        """The node's section or, for a branch inside a gap, the section at one end of the gap."""
+    def nearest_section(self, node: Ref) -> int:
+        """Gives a node's section or, for a branch inside a gap, that at one end of the gap."""
         section = self.of.get(node, ROOT)
         while section in self._absorbed:
             section = self._absorbed[section]
@@ -86,11 +86,11 @@ class Sections:
         return bool(self._moves[gap])
 
     def operations(self, gap: int) -> tuple[Change, ...]:
-        """What takes a gap out of the state that it started in."""
+        """Gives the changes that take a gap out of the state that it started in."""
         return self._moves[gap]
 
     def changes(self, layout: Layout) -> list[Change]:
-        """What takes the grid to a layout, in no safe order."""
+        """Lists the changes that take the grid to a layout, in no safe order."""
         return [change for gap in sorted(layout ^ self.start) for change in self._moves[gap]]
 
     def feeds(self, layout: Layout, source: int = ROOT) -> Feeds:
@@ -103,15 +103,15 @@ class Sections:
         return feeds
 
     def upstream(self, feeds: Feeds, section: int) -> list[int]:
-        """The section, and each on its way to the root, without the root."""
+        """Lists the section, and each on its way to the root, without the root."""
         path = []
         while (gap := feeds[section]) >= 0:
             path.append(section)
             section = self.gaps[gap].other(section)
         return path
 
-    def walks(self, layout: Layout, feeds: Feeds) -> Iterator[list[BranchExchange]]:
-        """For each side of each live tie, the exchanges that move ever more of that side over."""
+    def exchange_paths(self, layout: Layout, feeds: Feeds) -> Iterator[list[BranchExchange]]:
+        """Yields, for each side of each live tie, the exchanges that move ever more over."""
         for tie in sorted(layout):
             a, b, _ = self.gaps[tie]
             if a in feeds and b in feeds and self.can_close(tie):
@@ -130,7 +130,7 @@ class Sections:
             return False
         return self._wiring.kinds[device] != "disconnector" and not {link.a, link.b} <= looped
 
-    def _in_series(self, gaps: Collection[Gap]) -> list[Gap]:
+    def _merge_in_series(self, gaps: Collection[Gap]) -> list[Gap]:
         """Makes one gap of the two at the ends of a branch, as nothing hangs between them."""
         kept = dict(enumerate(gap for gap in gaps if gap.a != gap.b))
         around = defaultdict(list)

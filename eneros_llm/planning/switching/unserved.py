@@ -5,7 +5,7 @@ from collections import defaultdict
 from eneros_llm.domain import Bilingual, Ref, Sentence
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, joined
-from eneros_llm.planning.switching.isolation import inseparable, reachable
+from eneros_llm.planning.switching.isolation import inseparable, reachable_nodes
 
 
 class Outage(Bilingual):
@@ -15,7 +15,7 @@ class Outage(Bilingual):
 
 
 def explain_outages(grid: Snapshot, limited_by: str | None = None) -> list[Outage]:
-    """The dead loads, grouped by cause. `limited_by` is the limit that restoration ran into."""
+    """Groups the dead loads by cause. `limited_by` is the limit that restoration ran into."""
     bus_of = grid.network.bus_of
     dead = {bus_of[load] for load in grid.unserved}
     causes = {
@@ -23,7 +23,7 @@ def explain_outages(grid: Snapshot, limited_by: str | None = None) -> list[Outag
         Text("joined to the fault by stuck or tagged switches"): inseparable(grid, grid.faulted),
         Text("in a tagged zone"): inseparable(grid, grid.tagged_nodes - grid.topology.live.keys()),
         Text("not cut off by a fault"): dead - grid.status.interrupted,
-        Text("beyond the reach of every tie"): dead - reachable(grid),
+        Text("beyond the reach of every tie"): dead - reachable_nodes(grid),
     }
     otherwise = joined((Text("no safe way to feed it was found"), limited_by), ": ")
     groups = defaultdict(list)

@@ -10,7 +10,7 @@ from eneros_llm.grid import Playback, Profiles
 from eneros_llm.i18n import Text
 from eneros_llm.orchestration import Progress, SiteServices, refuse_inside_a_step
 from eneros_llm.planning.assets.scoring import accrued, hourly_score
-from eneros_llm.planning.forecasting.sources import in_data
+from eneros_llm.planning.forecasting.sources import site_history
 from eneros_llm.planning.scheduling.prices import PriceSeries
 from eneros_llm.runtime.replay.script import BOOKMARK, Bookmark, Cue, TimeStep, cues, is_scripted
 
@@ -35,7 +35,7 @@ class ReplayPlayer:
             self._playback = Playback(network, Profiles(network.filed))
         self._start = self._playback and self._playback.start_time(replay.start, reached)
         self._prices = (
-            in_data(services.settings.data, "price") if services.settings.data.prices else None
+            site_history(services.settings.data, "price") if services.settings.data.prices else None
         )
         self._price: float | None = None
         self._reprice_at, self._revision = math.inf, -1

@@ -24,7 +24,7 @@ _TO_BOUNDARY = 0.9995
 _FIRST_SHIFT = 1e-4
 _SHIFTS = 12
 _LEAST_SHARE, _MOST_SHARE = 0.01, 0.5
-"""Of the barrier, what one step aims to leave."""
+"""The bounds on the share of the barrier that one step aims to leave."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Solution:
     prices: Complexes
     """By node, the cost of one more unit of demand: active, and as the imaginary part reactive."""
     cost: float
-    """With the weights of the limits that are broken."""
+    """The cost, including the weights of the limits that are broken."""
 
 
 class NewtonStep(NamedTuple):
@@ -54,7 +54,7 @@ class _System(NamedTuple):
 def solve(
     program: Program, barrier: float, iterations: int, advance: Callable[[int], None]
 ) -> Solution | None:
-    """A local optimum, or None if the method reaches none in so many iterations.
+    """Finds a local optimum, or None if the method reaches none in so many iterations.
 
     A first `barrier` near the costs is the quickest if the limits can hold. One near the limits'
     weights is the surest if they cannot.
@@ -72,7 +72,7 @@ def solve(
 
 
 class _InteriorPoint:
-    """`gaps` holds each limit's room and breach; `duals` its pressure, and its weight less that."""
+    """The method's state. `gaps` has each limit's room and breach; `duals` their multipliers."""
 
     def __init__(self, program: Program, barrier: float) -> None:
         self.program, self.pattern = program, Pattern(program)
@@ -83,7 +83,7 @@ class _InteriorPoint:
         self.gaps = barrier / self.duals
         self.prices = np.zeros(program.nodes, complex)
         self.shift = 0.0
-        self._measure()
+        self._update_residuals()
 
     def has_converged(self) -> bool:
         size = 1 + max(np.abs(self.prices).max(), self.duals[0].max(initial=0))
@@ -101,7 +101,7 @@ class _InteriorPoint:
         return Solution(point.x, self.prices, point.cost + float(self.weight @ breaches))
 
     def advance(self) -> bool:
-        """One step of Newton's method, on a Hessian that is shifted until it curves upwards."""
+        """Takes one Newton step, on a Hessian that is shifted until it curves upwards."""
         stiffness = 1 / (self.gaps / self.duals).sum(axis=0)
         shifted = self.point.newton_matrix(self.pattern, self.prices, self.duals[0], stiffness)
         last, self.shift = self.shift, 0.0
@@ -110,51 +110,51 @@ class _InteriorPoint:
             if solve := factorised(matrix):
                 step = self._step(_System(matrix, solve, stiffness))
                 if step.curvature >= 0:
-                    self._take(step)
+                    self._take_step(step)
                     return bool(np.isfinite(self.gradient).all())
             self.shift = self.shift * 10 or max(last / 3, _FIRST_SHIFT)
         return False
 
     def _step(self, system: _System) -> NewtonStep:
-        """Mehrotra's: a bold step shows how far the barrier can fall, and what to correct for."""
+        """Finds Mehrotra's step: a predictor shows how far the barrier can fall, then corrects."""
         product = self.gaps * self.duals
-        bold = self._towards(-product, system)
-        primal, dual = self._lengths(bold)
+        bold = self._newton_step(-product, system)
+        primal, dual = self._step_lengths(bold)
         reached = ((self.gaps + primal * bold.gaps) * (self.duals + dual * bold.duals)).mean()
         share = np.clip((reached / self.barrier) ** 2, _LEAST_SHARE, _MOST_SHARE)
         aim = max(share * self.barrier, self._floor)
-        return self._towards(aim - product - bold.gaps * bold.duals * primal * dual, system)
+        return self._newton_step(aim - product - bold.gaps * bold.duals * primal * dual, system)
 
-    def _towards(self, lack: Floats, system: _System) -> NewtonStep:
-        """The step that would add `lack` to each product of a gap and its dual."""
+    def _newton_step(self, lack: Floats, system: _System) -> NewtonStep:
+        """Solves for the step that would add `lack` to each product of a gap and its dual."""
         point, free, (matrix, solve, stiffness) = self.point, self.pattern.free, system
         relaxed = self.residue + lack[0] / self.duals[0] - lack[1] / self.duals[1]
-        pull = self.gradient + point.pushed(stiffness * relaxed)[free]
+        pull = self.gradient + point.limit_gradient(stiffness * relaxed)[free]
         found = solve(-np.concatenate([pull, point.mismatch.view(float)]))
         x = np.zeros(len(point.x))
         x[free] = found[: len(free)]
-        pressure = stiffness * (point.along(x) + relaxed)
+        pressure = stiffness * (point.limit_changes(x) + relaxed)
         duals = np.array([pressure, -pressure])
         prices = found[len(free) :].copy().view(complex)
         found[len(free) :] = 0
         curvature = float(found @ (matrix @ found))
         return NewtonStep(x, prices, (lack - self.gaps * duals) / self.duals, duals, curvature)
 
-    def _lengths(self, step: NewtonStep) -> tuple[float, float]:
+    def _step_lengths(self, step: NewtonStep) -> tuple[float, float]:
         free = self.pattern.free
         farthest = (np.abs(step.x[free]) / self.program.reach[free]).max()
         primal = max(1, farthest, (-step.gaps / self.gaps).max(initial=0) / _TO_BOUNDARY)
         return 1 / primal, 1 / max(1, (-step.duals / self.duals).max(initial=0) / _TO_BOUNDARY)
 
-    def _take(self, step: NewtonStep) -> None:
-        primal, dual = self._lengths(step)
+    def _take_step(self, step: NewtonStep) -> None:
+        primal, dual = self._step_lengths(step)
         self.point = Iterate(self.program, self.point.x + primal * step.x)
         self.gaps = self.gaps + primal * step.gaps
         self.duals = self.duals + dual * step.duals
         self.prices = self.prices + dual * step.prices
-        self._measure()
+        self._update_residuals()
 
-    def _measure(self) -> None:
+    def _update_residuals(self) -> None:
         self.gradient = self.point.gradient(self.prices, self.duals[0])[self.pattern.free]
         self.residue = self.point.excess + self.gaps[0] - self.gaps[1]
         self.barrier = float((self.gaps * self.duals).mean())

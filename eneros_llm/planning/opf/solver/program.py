@@ -15,7 +15,7 @@ from eneros_llm.planning.opf.solver.terms import Numbers, Terms
 HARD = 1e12
 """The weight of a limit that is never traded against anything."""
 _DUAL_SHIFT = 1e-12
-"""Keeps the system regular where an equation has lost all of its variables."""
+"""The shift that keeps the system regular where an equation has lost all its variables."""
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Program:
     limits: list[tuple[Terms, Floats]] = field(default_factory=list)
 
     def variables(self, start: Floats, reach: Any) -> Ints:
-        """Adds some, and returns their positions."""
+        """Adds variables, and returns their positions."""
         self.start = np.append(self.start, start)
         self.reach = np.append(self.reach, np.broadcast_to(reach, len(start)))
         return np.arange(len(self.start) - len(start), len(self.start))
@@ -91,24 +91,24 @@ class Iterate:
         self.mismatch: Complexes = sum_at(nodes, flows, program.nodes)
 
     def gradient(self, prices: Complexes, pressures: Floats) -> Floats:
-        """Of the Lagrangian, with these multipliers of the nodes' balances and of the limits."""
-        program, total = self.program, self.pushed(pressures)
+        """Returns the Lagrangian's gradient, with these multipliers of balances and limits."""
+        program, total = self.program, self.limit_gradient(pressures)
         for terms, local in zip(program.costs, self._costs, strict=True):
-            total += self._gathered(terms, local.slope)
+            total += self._sum_by_variable(terms, local.slope)
         for (node, terms), local in zip(program.flows, self._flows, strict=True):
-            total += self._gathered(terms, (local.slope * prices[node, None].conj()).real)
+            total += self._sum_by_variable(terms, (local.slope * prices[node, None].conj()).real)
         return total
 
-    def pushed(self, pressures: Floats) -> Floats:
-        """The limits' gradients, weighted and added up."""
+    def limit_gradient(self, pressures: Floats) -> Floats:
+        """Sums the limits' gradients, weighted by `pressures`."""
         total = np.zeros(len(self.x))
         rows = zip(self.program.limits, self._limits, self._split(pressures), strict=True)
         for (terms, _), local, own in rows:
-            total += self._gathered(terms, local.slope * own[:, None])
+            total += self._sum_by_variable(terms, local.slope * own[:, None])
         return total
 
-    def along(self, step: Floats) -> Floats:
-        """How each limit's row changes over a step."""
+    def limit_changes(self, step: Floats) -> Floats:
+        """Returns how each limit's row changes over a step."""
         pairs = zip(self.program.limits, self._limits, strict=True)
         changes = (np.einsum("rv,rv->r", local.slope, step[t.at]) for (t, _), local in pairs)
         return np.concatenate([[], *changes])
@@ -116,7 +116,7 @@ class Iterate:
     def newton_matrix(
         self, pattern: Pattern, prices: Complexes, pressures: Floats, stiffness: Floats
     ) -> Callable[[float], Any]:
-        """From a shift of the Hessian's diagonal to the matrix, in the order of `Pattern`."""
+        """Returns a function from a shift of the Hessian's diagonal to the Newton matrix."""
         blocks = [local.bend(np.ones(len(local.value))) for local in self._costs if local.bend]
         rows = zip(self._limits, self._split(pressures), self._split(stiffness), strict=True)
         for (_, slope, bend), pressure, stiff in rows:
@@ -129,7 +129,7 @@ class Iterate:
         is_primal = np.arange(pattern.size) < len(pattern.free)
         return lambda shift: pattern.matrix([*blocks, np.where(is_primal, shift, -_DUAL_SHIFT)])
 
-    def _gathered(self, terms: Terms, slopes: Numbers) -> Floats:
+    def _sum_by_variable(self, terms: Terms, slopes: Numbers) -> Floats:
         return np.bincount(terms.at.ravel(), slopes.ravel(), len(self.x)).astype(float)
 
     def _split(self, rows: Floats) -> list[Floats]:

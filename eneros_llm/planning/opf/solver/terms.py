@@ -13,7 +13,7 @@ from eneros_llm.grid import Floats
 from eneros_llm.grid.model.kernel.arrays import Complexes, Ints
 
 Numbers = NDArray[Any]
-"""Real or complex."""
+"""An array of real or complex numbers."""
 
 
 class Local(NamedTuple):
@@ -21,9 +21,9 @@ class Local(NamedTuple):
 
     value: Numbers
     slope: Numbers
-    """By row, and by its variables."""
+    """The first derivatives, by row and by its variables."""
     bend: Callable[[Numbers], Floats] | None = None
-    """From a weight for each row to the real part of each row's weighted Hessian."""
+    """A function from a weight for each row to the real part of its weighted Hessian."""
 
 
 class Terms(Protocol):
@@ -52,7 +52,7 @@ class Polynomials:
     gain: Floats
     offset: Floats
     coefficients: Floats
-    """By degree, and by row."""
+    """The coefficients, by degree and by row."""
 
     @lazy
     def _derivatives(self) -> list[Floats]:
@@ -74,9 +74,9 @@ class Exponentials:
 
     at: Ints
     size: Complexes
-    """By row, and by summand."""
+    """The factors, by row and by summand."""
     rate: Complexes
-    """By row, by summand, and by variable."""
+    """The exponents' coefficients, by row, by summand and by variable."""
 
     def __call__(self, x: Floats) -> Local:
         parts = self.size * np.exp(np.einsum("rsv,rv->rs", self.rate, x[self.at]))

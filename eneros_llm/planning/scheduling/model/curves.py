@@ -22,7 +22,7 @@ class Curve:
 
 
 def curve_of(unit: Unit, assumed: Cost | None = None) -> Curve:
-    """A cost that has no such form gives way to the highest convex curve below it."""
+    """Converts a unit's cost. One with no such form becomes the highest convex curve below it."""
     cost = unit.cost or assumed or Cost()
     constant, slope, square = (*cost.terms, 0.0, 0.0, 0.0)[:3]
     lines = cost.lines or [(0.0, 0.0)]

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from eneros_llm.grid import Floats
 from eneros_llm.planning.scheduling.model.problem import Miss, Reserve
-from eneros_llm.planning.scheduling.model.variables import Variables, before
+from eneros_llm.planning.scheduling.model.variables import Variables, lagged
 
 Constraints = Iterator[Any]
 
@@ -20,13 +20,13 @@ def constraints(x: Variables) -> Mapping[str, list[Any]]:
         output_in_range,
         ramps,
         minimum_times,
-        twins_in_order,
+        symmetry_breaking,
         stored_energy,
-        one_way_at_a_time,
+        charge_or_discharge,
         final_charge,
         power_balance,
         reserve,
-        enough_running,
+        committed_capacity,
         network_limits,
     )
     return {rule.__name__: list(rule(x)) for rule in rules}
@@ -39,11 +39,11 @@ def output_in_range(x: Variables) -> Constraints:
 
 
 def ramps(x: Variables) -> Constraints:
-    """A unit may always start to its minimum output, and stop from it."""
+    """Limits the ramps. A unit may always start to its minimum output, and stop from it."""
     ramp = x.of_units("ramp_mw_per_min") * 60 * x.problem.hours
     if rows := np.flatnonzero(np.isfinite(ramp[:, 0])).tolist():
         ramp, leap = ramp[rows], np.fmax(ramp, x.of_units("min_mw"))[rows]
-        rise = (x.p - before(x.p, x.of_units("p_mw")))[rows]
+        rise = (x.p - lagged(x.p, x.of_units("p_mw")))[rows]
         staying = (x.on - x.start)[rows]
         yield rise <= cp.multiply(ramp, staying) + cp.multiply(leap, x.start[rows])
         yield -rise <= cp.multiply(ramp, staying) + cp.multiply(leap, x.stop[rows])
@@ -52,7 +52,7 @@ def ramps(x: Variables) -> Constraints:
 def minimum_times(x: Variables) -> Constraints:
     if not x.commits:
         return
-    yield (x.on - before(x.on, x.of_units("running")) - x.start + x.stop)[x.cycled] == 0
+    yield (x.on - lagged(x.on, x.of_units("running")) - x.start + x.stop)[x.cycled] == 0
     begins = np.cumsum(x.problem.hours) - x.problem.hours
     since = begins - begins[:, None]
     for moves, state, running in ((x.start, x.on, True), (x.stop, 1 - x.on, False)):
@@ -70,8 +70,8 @@ def minimum_times(x: Variables) -> Constraints:
             yield moves[rows] @ recent.astype(float) + np.array(owed, float) <= state[rows]
 
 
-def twins_in_order(x: Variables) -> Constraints:
-    """Of like units that are free to swap, the first runs first. That spares the search."""
+def symmetry_breaking(x: Variables) -> Constraints:
+    """Runs the first of interchangeable units first, which shortens the search."""
     if not (x.commits and (problem := x.problem).balance):
         return
     twins: dict[object, list[int]] = {}
@@ -104,8 +104,8 @@ def stored_energy(x: Variables) -> Constraints:
     yield x.level_before + hold * x.charge <= full
 
 
-def one_way_at_a_time(x: Variables) -> Constraints:
-    """Doing both would burn energy, which pays when prices are negative."""
+def charge_or_discharge(x: Variables) -> Constraints:
+    """Bars charging while discharging, which burns energy and so pays at negative prices."""
     if x.stored:
         most = x.of_stores("max_mwh") / x.problem.hold_hours
         inward, outward = -x.problem.low_mw[x.stored], x.problem.high_mw[x.stored]
@@ -115,14 +115,14 @@ def one_way_at_a_time(x: Variables) -> Constraints:
 
 def final_charge(x: Variables) -> Constraints:
     if x.stored and (owed := np.isfinite(end := x.of_stores("end_mwh")[:, 0])).any():
-        off = x.miss("high charge", end.shape) - x.miss("low charge", end.shape)
+        off = x.add_shortfall("high charge", end.shape) - x.add_shortfall("low charge", end.shape)
         yield (x.level[:, -1] - off)[owed] == end[owed]
 
 
 def power_balance(x: Variables) -> Constraints:
     if balance := x.problem.balance:
         shape = balance.demand_mw.shape
-        beyond = x.miss("supply", shape) - x.miss("surplus", shape)
+        beyond = x.add_shortfall("supply", shape) - x.add_shortfall("surplus", shape)
         yield balance.demand_mw - beyond - sparse.csr_matrix(balance.weights) @ x.p == 0
 
 
@@ -146,11 +146,11 @@ def _reserve(x: Variables, need: Reserve, what: Miss, sign: int, limit: Floats) 
         spare = sign * (x.level_before - x.of_stores("min_mwh" if sign > 0 else "max_mwh"))
         lasting = cp.multiply(x.of_stores("efficiency") ** sign / need.hours, spare)
         yield (held + sign * x.p)[x.stored] <= lasting
-    yield need.members @ held + x.miss(what, need.required_mw.shape) >= need.required_mw
+    yield need.members @ held + x.add_shortfall(what, need.required_mw.shape) >= need.required_mw
 
 
-def enough_running(x: Variables) -> Constraints:
-    """It follows from the others, but HiGHS cuts far better from it when it is spelt out."""
+def committed_capacity(x: Variables) -> Constraints:
+    """Makes capacity cover demand and reserve. This is redundant, but HiGHS cuts well from it."""
     problem = x.problem
     if x.commits and problem.balance and problem.up and np.isfinite(problem.high_mw).all():
         ceiling = np.fmax(x.of_units("max_mw"), problem.high_mw)

@@ -16,12 +16,12 @@ class Store:
     min_mwh: float
     max_mwh: float
     efficiency: float
-    """Each way."""
+    """The efficiency of charging, and again of discharging."""
     end_mwh: float | None
     """What a schedule must leave in it. None is anything."""
 
     def levels(self, p_mw: Floats, hours: Floats) -> Floats:
-        """What it holds at the end of each period."""
+        """Returns the stored energy at the end of each period."""
         drawn = np.where(p_mw > 0, p_mw / self.efficiency, p_mw * self.efficiency)
         return self.stored_mwh - np.cumsum(drawn * hours)
 
@@ -39,7 +39,7 @@ def running_units(grid: Snapshot) -> list[Unit]:
 
 
 def startable_units(grid: Snapshot) -> list[Unit]:
-    """A file does not say why a unit is out of service. One with data on its starts is on call."""
+    """Lists the stopped units with data on their starts, the only sign that they are on call."""
     return [
         unit
         for unit in units_of(grid)
@@ -52,7 +52,7 @@ def startable_units(grid: Snapshot) -> list[Unit]:
 
 
 def store_of(grid: Snapshot, unit: Unit) -> Store | None:
-    """None for what is no store, or has no capacity. With no `soc_percent` it counts as empty."""
+    """Describes a store with a capacity, or gives None. With no `soc_percent` it is empty."""
     if unit.kind != "storage" or not 0 < (full := grid.value(unit.ref, "max_e_mwh", 0)) < math.inf:
         return None
     empty = _number(grid, unit.ref, "min_e_mwh", 0)
@@ -67,7 +67,7 @@ def store_of(grid: Snapshot, unit: Unit) -> Store | None:
 
 
 def cycling_of(grid: Snapshot, unit: Unit) -> Cycling | None:
-    """None for a unit that must keep running, or that gains nothing by stopping."""
+    """Gives a unit's minimum times, or None if it must run or gains nothing by stopping."""
     if unit.kind != "firm" or unit.min_mw < 0 or math.isinf(unit.max_mw):
         return None
     idles_free = unit.min_mw == 0 and not (unit.cost and unit.cost(0) > 0)

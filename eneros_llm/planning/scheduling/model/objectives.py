@@ -10,7 +10,7 @@ from eneros_llm.grid import Floats
 from eneros_llm.planning.scheduling.model.problem import Miss, Problem
 from eneros_llm.planning.scheduling.model.variables import Expression, Variables
 
-_GRAVITY: dict[Miss, float] = {
+_SHORTFALL_WEIGHTS: dict[Miss, float] = {
     "supply": 1e4,
     "surplus": 1e4,
     "up reserve": 1e2,
@@ -18,7 +18,7 @@ _GRAVITY: dict[Miss, float] = {
     "low charge": 1,
     "high charge": 1,
 }
-_RELUCTANCE = {"slack": 0, "fixed": 0, "firm": 1, "storage": 2, "renewable": 4}
+_MOVE_WEIGHTS = {"slack": 0, "fixed": 0, "firm": 1, "storage": 2, "renewable": 4}
 _TIE_BREAK = 1e-6
 _TANGENTS = 5
 
@@ -26,15 +26,15 @@ _TANGENTS = 5
 def unmet(x: Variables) -> Expression:
     """Sums what is left unmet. An earlier period counts a little more, as it is surer."""
     return sum(
-        _GRAVITY[what] * cp.sum(missed @ np.linspace(1.5, 1, missed.shape[-1]))
+        _SHORTFALL_WEIGHTS[what] * cp.sum(missed @ np.linspace(1.5, 1, missed.shape[-1]))
         if missed.ndim > 1
-        else _GRAVITY[what] * cp.sum(missed)
+        else _SHORTFALL_WEIGHTS[what] * cp.sum(missed)
         for what, missed in x.missed.items()
     )
 
 
 def net_cost(x: Variables, touching: Sequence[Floats] | None) -> tuple[Expression, list[Any]]:
-    """With the constraints that define it.
+    """Returns the cost less the earnings, with the constraints that define it.
 
     HiGHS takes no squares beside whole numbers. There, tangents at the `touching` outputs stand
     for them, and as they lie below the curve, its bound still holds.
@@ -74,13 +74,13 @@ def _line(x: Variables, rows: Any, slopes: Floats, intercepts: Floats) -> Expres
 
 
 def _tie_break(x: Variables) -> Expression:
-    """Too small to outweigh a cost: nothing moves for nothing, and curtailment comes last."""
+    """Charges a trifle for each move, so nothing moves for nothing and curtailment is last."""
     problem = x.problem
     prices = [abs(slope) for curve in problem.curves for slope, _ in curve.lines]
     prices += [] if problem.prices is None else np.abs(problem.prices).tolist()
     prices += [curve.square for curve in problem.curves]
     weight = _TIE_BREAK * np.median([p for p in prices if p] or [1 / _TIE_BREAK])
-    reluctance = np.array([_RELUCTANCE[unit.kind] for unit in problem.units], float)
+    reluctance = np.array([_MOVE_WEIGHTS[unit.kind] for unit in problem.units], float)
     # In a commitment it would tell twin units apart, and the search would try each of them.
     moved = 0 if x.commits else reluctance @ cp.abs(x.p - problem.resting_mw) @ problem.hours
     return weight * (moved + cp.sum(x.start + x.stop))

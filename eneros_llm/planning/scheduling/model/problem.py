@@ -55,7 +55,7 @@ class Cut(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Problem:
     units: Sequence[Unit]
-    """Ramps start from their `p_mw`."""
+    """The units, whose ramps start from their `p_mw`."""
     hours: Floats
     low_mw: Floats
     high_mw: Floats
@@ -81,7 +81,7 @@ class Problem:
         return assumed_costs(self.units)
 
     def running_costs(self, p_mw: Floats, on: Floats) -> Floats:
-        """For an hour of each period, by the file's own curves."""
+        """Gives the cost of an hour of each period, by the file's own curves."""
         costs = np.zeros(len(self.hours))
         for unit, outputs, running in zip(self.units, p_mw.tolist(), on, strict=True):
             if unit.cost:
@@ -89,7 +89,7 @@ class Problem:
         return costs
 
     def starts(self, on: Floats) -> Floats:
-        """1 where a unit starts, and -1 where it stops."""
+        """Returns 1 where a unit starts, and -1 where it stops."""
         return np.diff(on, prepend=[[float(unit.running)] for unit in self.units])
 
     @lazy
@@ -105,10 +105,10 @@ class Schedule:
     p_mw: Floats
     on: Floats
     missed: Mapping[Miss, Floats]
-    """In MW by slack or by island and period, or in MWh by store."""
+    """What is left unmet, in MW by slack or by island and period, or in MWh by store."""
     balance_prices: Floats | None
     bound: float | None = None
-    """No schedule costs less. None where there was nothing to search."""
+    """The lower bound on the cost. It is None where there was nothing to search."""
     timed_out: bool = False
 
 

@@ -23,7 +23,7 @@ _FEW_CHOICES = 200
 _FINE_GAP_PERCENT = 1e-3
 _NOISE_MW = 1e-6
 _LEEWAY_MW = 1e-5
-"""Beyond the least that must be missed. With none, prices would be those of a knife's edge."""
+"""The room beyond the least that must be missed, without which prices are degenerate."""
 _HAS_A_SOLUTION = 2
 _UNBOUNDED = Text("a unit with no limit could earn without end. Give it a min_p_mw and a max_p_mw")
 
@@ -32,7 +32,7 @@ class _InfeasibleError(NoScheduleError):
     pass
 
 
-class _Found(NamedTuple):
+class _Solution(NamedTuple):
     schedule: Schedule
     cost: float
     charging: Floats | None
@@ -40,7 +40,7 @@ class _Found(NamedTuple):
 
 
 def solve(problem: Problem, settings: DispatchSettings) -> Schedule:
-    """The cheapest schedule. If none meets all that is asked, the cheapest that misses least."""
+    """Finds the cheapest schedule or, if none meets all needs, the cheapest that misses least."""
     search = _ScheduleSearch(problem, settings, {}, monotonic() + settings.time_limit_secs)
     try:
         return search.cheapest()
@@ -74,19 +74,19 @@ class _ScheduleSearch:
     def cheapest(self) -> Schedule:
         problem, touching = self.problem, first_tangents(self.problem)
         if not problem.cycling:
-            found = self._found(Variables(problem))
+            found = self._solve(Variables(problem))
             if not found.burns_energy:
                 return found.schedule
             touching.append(found.schedule.p_mw)
         best, bound, timed_out = None, -np.inf, False
         for _ in range(_ROUNDS):
             try:
-                rough = self._found(Variables(problem, whole=True), touching)
+                rough = self._solve(Variables(problem, whole=True), touching)
             except NoScheduleError:
                 if not best:
                     raise
                 break
-            found = self._polished(rough)
+            found = self._polish(rough)
             best = found if not best or found.cost < best.cost else best
             bound = max(bound, rough.cost if rough.schedule.bound is None else rough.schedule.bound)
             close = best.cost - bound <= abs(best.cost) * self._gap + 1e-6
@@ -98,14 +98,14 @@ class _ScheduleSearch:
         known = float(bound) if np.isfinite(bound) else None
         return replace(best.schedule, bound=known, timed_out=timed_out)
 
-    def _polished(self, rough: _Found) -> _Found:
+    def _polish(self, rough: _Solution) -> _Solution:
         fixed = Variables(self.problem, on=rough.schedule.on, charging=rough.charging)
         try:
-            return self._found(fixed)
+            return self._solve(fixed)
         except NoScheduleError:  # it held only within the search's tolerance
             return rough
 
-    def _found(self, x: Variables, touching: Sequence[Floats] | None = None) -> _Found:
+    def _solve(self, x: Variables, touching: Sequence[Floats] | None = None) -> _Solution:
         named, (cost, rules) = constraints(x), net_cost(x, touching)
         rules += [rule for each in named.values() for rule in each]
         for what, missed in x.missed.items():
@@ -121,14 +121,14 @@ class _ScheduleSearch:
         prices = named["power_balance"][0].dual_value if has_prices else None
         schedule = Schedule(p_mw, on, self.missed, prices, bound)
         if not x.stored:
-            return _Found(schedule, value, None, False)
+            return _Solution(schedule, value, None, False)
         burnt = np.fmin(x.charge.value, x.discharge.value) * (x.of_stores("efficiency") < 1)
-        return _Found(schedule, value, np.round(_value(x.charging)), burnt.max() > _NOISE_MW)
+        return _Solution(schedule, value, np.round(_value(x.charging)), burnt.max() > _NOISE_MW)
 
     def _run(
         self, cost: Expression, rules: list[Any], secs: float, gap: float
     ) -> tuple[float, float | None]:
-        """The cost that was reached and, after a search, the bound on it."""
+        """Runs the solver, and returns the cost and, after a search, the bound on it."""
         preemption_point()
         program = cp.Problem(cp.Minimize(cost), rules)
         is_linear, is_search = program.objective.expr.is_pwl(), program.is_mixed_integer()

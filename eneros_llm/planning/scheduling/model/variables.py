@@ -46,7 +46,7 @@ class Variables:
             gain -= cp.multiply(1 / self.of_stores("efficiency"), self.discharge)
             self.gain = gain @ sparse.diags(problem.hours)
             self.level = cp.Variable(size)
-            self.level_before = before(self.level, self.of_stores("stored_mwh"))
+            self.level_before = lagged(self.level, self.of_stores("stored_mwh"))
 
     def of_stores(self, name: str) -> Floats:
         return np.array([[getattr(store, name)] for store in self.problem.stores.values()], float)
@@ -54,12 +54,12 @@ class Variables:
     def of_units(self, name: str) -> Floats:
         return np.array([[getattr(unit, name)] for unit in self.problem.units], float)
 
-    def miss(self, what: Miss, shape: tuple[int, ...]) -> Expression:
+    def add_shortfall(self, what: Miss, shape: tuple[int, ...]) -> Expression:
         self.missed[what] = cp.Variable(shape, nonneg=True)
         return self.missed[what]
 
 
-def before(values: Expression, first: Floats) -> Expression:
+def lagged(values: Expression, first: Floats) -> Expression:
     """Gives each period the value of the one before it."""
     periods = values.shape[1]
     return values @ sparse.eye(periods, k=1) + first * np.eye(1, periods)

@@ -67,8 +67,8 @@ def relief(ctx: ToolContext, *, allow_shedding: bool, lifting: bool = False) -> 
     return ReliefPlan(
         summary=joined([*_done(remedy), *_left(remedy, shedding)]),
         proposal=Proposal(changes=remedy.changes, allow_outage=is_outage, reason=reason),
-        failure=None if remedy.is_whole or remedy.changes else Text("no relief was found"),
-        cleared=remedy.is_whole,
+        failure=None if remedy.is_complete or remedy.changes else Text("no relief was found"),
+        cleared=remedy.is_complete,
         changes=remedy.changes,
         violations_before=len(standing(remedy.before)),
         violations=standing(remedy.after)[:_MOST_LISTED],
@@ -76,7 +76,7 @@ def relief(ctx: ToolContext, *, allow_shedding: bool, lifting: bool = False) -> 
         cost_before_per_hour=cost_per_hour(remedy.before),
         curtailed_mw=max(remedy.curtailed_mw, 0),
         shed_mw=_total(remedy),
-        shedding_needed_mw=_total(shedding) if shedding and shedding.is_whole else None,
+        shedding_needed_mw=_total(shedding) if shedding and shedding.is_complete else None,
     )
 
 
@@ -110,7 +110,7 @@ def _done(remedy: Remedy) -> Iterator[Text]:
             yield Text(
                 "The cost goes from {now:,.2f} to {then:,.2f} per hour.", now=before, then=after
             )
-    elif remedy.is_whole:
+    elif remedy.is_complete:
         yield Text("No known limit is broken, so there is nothing to relieve.")
     elif why := remedy.obstacle:
         yield Text("No safe change of setpoints that helps was found, as {why}.", why=why)
@@ -119,7 +119,7 @@ def _done(remedy: Remedy) -> Iterator[Text]:
 
 
 def _left(remedy: Remedy, shedding: Remedy | None) -> Iterator[Text]:
-    if remedy.is_whole:
+    if remedy.is_complete:
         return
     yield Text("Still broken: {limits}.", limits=listed(standing(remedy.after), 3))
     if shedding:
@@ -130,7 +130,7 @@ def _left(remedy: Remedy, shedding: Remedy | None) -> Iterator[Text]:
 
 
 def _verb(remedy: Remedy) -> Text:
-    return term("limit", "clear") if remedy.is_whole else term("limit", "ease")
+    return term("limit", "clear") if remedy.is_complete else term("limit", "ease")
 
 
 def _total(remedy: Remedy) -> float:

@@ -11,7 +11,7 @@ from pydantic import Field
 from eneros_llm.domain import ForecastPoint, InputError, Sentence
 from eneros_llm.i18n import Text, joined, term
 from eneros_llm.planning.assets.outlook import load_mw, renewable_mw
-from eneros_llm.planning.forecasting.combining import band_at, ending_together, summed
+from eneros_llm.planning.forecasting.combining import band_at, sum_bands, trim_to_common_end
 from eneros_llm.planning.forecasting.learner import COVERAGE
 from eneros_llm.planning.forecasting.prediction import (
     MAX_HORIZON_HOURS,
@@ -20,7 +20,7 @@ from eneros_llm.planning.forecasting.prediction import (
     ShortHistoryError,
     forecast,
 )
-from eneros_llm.planning.forecasting.sources import in_file, renewables_in_file
+from eneros_llm.planning.forecasting.sources import file_history, renewables_in_file
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.histories import (
     RENEWABLES,
@@ -62,7 +62,7 @@ def forecast_load(
     It learns from the site's own history, or from the CSV or Excel file named in history.
     """
     if history:
-        found = Histories([Series("load", in_file(history, "load", column, timezone))])
+        found = Histories([Series("load", file_history(history, "load", column, timezone))])
     else:
         require_no_file_options("history", column, timezone)
         found = histories(ctx, ["load"])
@@ -86,7 +86,7 @@ def forecast_renewable(
     Excel file named in history.
     """
     if history and kind:
-        found = Histories([Series(kind, in_file(history, kind, column, timezone))])
+        found = Histories([Series(kind, file_history(history, kind, column, timezone))])
     elif history:
         found = Histories(renewables_in_file(history, column, timezone))
     else:
@@ -119,7 +119,7 @@ def _held(ctx: ToolContext, what: str, p_mw: float, hours: float) -> ForecastRep
 
 
 def _report(ctx: ToolContext, found: Histories, hours: float) -> ForecastReport:
-    series = sorted(ending_together(found.series), key=lambda each: -each.history.step)
+    series = sorted(trim_to_common_end(found.series), key=lambda each: -each.history.step)
     unit, *other_units = {each.history.unit for each in series}
     if other_units:
         raise InputError("Solar and wind are in different units. Give both in MW, or set kind.")
@@ -131,7 +131,7 @@ def _report(ctx: ToolContext, found: Histories, hours: float) -> ForecastReport:
     times, band = made[0].times, made[0].band
     if len(series) > 1:
         leads = np.arange(1, len(times) + 1) * (series[0].history.step / timedelta(hours=1))
-        band = summed([band_at(each, leads) for each in series])
+        band = sum_bands([band_at(each, leads) for each in series])
     points = tuple(
         ForecastPoint(time=time, value=value, low=low, high=high)
         for time, value, low, high in zip(times.to_pydatetime(), *band, strict=True)

@@ -10,7 +10,7 @@ import numpy as np
 from eneros_llm.domain import Ref, Sentence, Value, Violation
 from eneros_llm.grid import History, read_history
 from eneros_llm.i18n import Text, counted, joined, listed
-from eneros_llm.planning.forecasting.sources import in_data
+from eneros_llm.planning.forecasting.sources import site_history
 from eneros_llm.planning.scheduling.bids import ROUNDS, Trade, flexible_units, plan_trade
 from eneros_llm.planning.scheduling.model.problem import NoScheduleError
 from eneros_llm.planning.scheduling.prices import PriceSeries
@@ -91,7 +91,7 @@ def bid_report(
     if not (history or ctx.settings.data.prices):
         return BidReport(summary=_NO_PRICES)
     grid = ctx.snapshot
-    history = history or in_data(ctx.settings.data, "price")
+    history = history or site_history(ctx.settings.data, "price")
     prices = PriceSeries.of(history, ctx.plant_time, ctx.settings.dispatch.bid_hours)
     if not (units := flexible_units(grid, held)):
         return BidReport(summary=_NO_UNITS)

@@ -9,7 +9,7 @@ from eneros_llm.domain.actions import FIELD_NAMES
 from eneros_llm.grid import Snapshot, scaled_changes, scaling_of, switching
 from eneros_llm.grid.model.scaling import POWERS
 from eneros_llm.i18n import Text, joined, listed, term
-from eneros_llm.planning.control.load_shedding import picked_up
+from eneros_llm.planning.control.load_shedding import pickup_changes
 from eneros_llm.planning.switching.isolation import plan_isolation
 from eneros_llm.rules import describe_live_tag, live_tags
 from eneros_llm.tools import ToolContext, tool
@@ -33,7 +33,7 @@ def operate(ctx: ToolContext, elements: ElementIds, action: SwitchAction) -> Pla
     changes = switchings(grid, elements, action)
     if action == "close":  # a load that was shed or lowered is still switched in
         shed = sorted(grid.shed.keys() & set(elements))
-        changes = [*(c for c in picked_up(grid, shed) if not c.is_switching), *changes]
+        changes = [*(c for c in pickup_changes(grid, shed) if not c.is_switching), *changes]
     return _plan(grid, changes)
 
 

@@ -8,7 +8,7 @@ from eneros_llm.domain import Bilingual, Margins, Proposal, Ref, Sentence, Value
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, as_sentence, joined, listed
 from eneros_llm.planning.restoration.planner import MAX_ALTERNATIVES, plan_restoration
-from eneros_llm.planning.switching.isolation import Isolation, allowed_isolation, reachable
+from eneros_llm.planning.switching.isolation import Isolation, allowed_isolation, reachable_nodes
 from eneros_llm.planning.switching.unserved import Outage, explain_outages
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import Plan, Report, describe_interruption, with_and
@@ -184,7 +184,7 @@ def _why_nothing_is_restorable(grid: Snapshot, isolation: Isolation) -> str | No
         return None
     buses = {grid.network.bus_of[load] for load, mw in grid.demand_mw.items() if mw > 0}
     lost = buses & grid.locations[-1].cut_off
-    if not lost or lost & reachable(grid):
+    if not lost or lost & reachable_nodes(grid):
         return None
     if passed := listed(isolation.passed, 4):
         return Text("{devices} cannot be opened, so no load can be restored", devices=passed)
