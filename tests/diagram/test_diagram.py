@@ -84,6 +84,6 @@ def test_a_report_in_chinese_has_no_english_sentence_and_names_stay_text(tmp_pat
     assert (page.get("lang"), page.findtext(".//h1")) == ("zh-Hans", "事故报告")
     assert not page.xpath("//img")
     text = "\n".join(page.body.itertext())
-    assert f"线路1（{MARKUP}）故障" in text
+    assert f"线路1 ({MARKUP})故障" in text
     assert "合上开关13" in text
     assert not re.findall(r"\b[a-z]{2,} [a-z]{2,}\b", text.replace(MARKUP, "").replace(" pu", ""))
