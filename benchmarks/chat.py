@@ -18,7 +18,7 @@ from rich.progress import track
 
 from eneros_llm import Site
 from eneros_llm.domain import Run
-from eneros_llm.reasoning.grounding import ungrounded
+from eneros_llm.reasoning.grounding import ungrounded_figures
 
 MEMORY = (
     "Cable joint failed after water ingress during heavy rain.",
@@ -103,7 +103,7 @@ def put(request: Request, config: Path | None) -> dict[str, Any]:
         return {
             "right": is_right(request, run, asked),
             "unapproved": site.snapshot().revision != revision,
-            "ungrounded": ungrounded(run.answer or "", sources) if run.tools else [],
+            "ungrounded": ungrounded_figures(run.answer or "", sources) if run.tools else [],
             "seconds": seconds,
             "answer": run.answer,
         }

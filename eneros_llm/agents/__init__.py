@@ -10,11 +10,11 @@ from eneros_llm.agents.builtin.optimal import OptimalAgent
 from eneros_llm.agents.builtin.trading import TradingAgent
 from eneros_llm.agents.context import AgentContext, AgentServices, StepInfo
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.agents.reasoning import NOTES, ReasoningAgent, Triage, latest_notes
+from eneros_llm.agents.reasoning import NOTES_KEY, ReasoningAgent, Triage, latest_notes
 from eneros_llm.agents.roster import Roster
 
 __all__ = [
-    "NOTES",
+    "NOTES_KEY",
     "Agent",
     "AgentContext",
     "AgentServices",

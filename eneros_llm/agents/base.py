@@ -99,7 +99,7 @@ def name_of(agent: Agent) -> str:
 
 
 def proposer_of(agent: Agent) -> Proposer:
-    """An agent as the gate knows it."""
+    """Returns the agent as the gate knows it."""
     name = name_of(agent)
     if name == PROTECTION:
         raise InputError(

@@ -47,7 +47,7 @@ _EMPTY: Mapping[str, Any] = MappingProxyType({})
 
 
 class StepInfo(NamedTuple):
-    """What differs between steps. A supervisor gives the first four, and a graph the rest."""
+    """The data of one step. A supervisor gives the first four fields, and a graph the rest."""
 
     envelope: Envelope | None = None
     last_run: Run | None = None
@@ -105,7 +105,7 @@ class AgentContext(ToolContext):
 
     @property
     def last_run(self) -> Run | None:
-        """Under supervision, what came of the agent's latest proposal or workflow."""
+        """Under supervision, the run of the agent's latest proposal or workflow."""
         return self.step_info.last_run
 
     @lazy
@@ -134,7 +134,7 @@ class AgentContext(ToolContext):
 
     @checked
     def neighbours(self, *, across_ties: bool = False) -> list[str]:
-        """The supervised agents that closed switches join to this one, with no other between.
+        """Return the supervised agents that closed switches join to this one, with none between.
 
         Args:
             across_ties: Whether to name those beyond one open switch too.
@@ -152,7 +152,7 @@ class AgentContext(ToolContext):
 
     @checked
     def responsible_for(self, element: Ref | str) -> list[str]:
-        """The supervised agents whose jurisdiction names an element, the narrowest first.
+        """Return the supervised agents whose jurisdiction names an element, the narrowest first.
 
         If there are none, those with authority over the whole grid.
 
@@ -170,7 +170,7 @@ class AgentContext(ToolContext):
         allow_outage: bool = False,
         allow_tradeoff: bool = False,
     ) -> Verdict:
-        """The gate's verdict on `Outcome.propose` with these arguments, with no permit or record.
+        """Return the gate's verdict on `Outcome.propose` of the same, with no permit or record.
 
         Raises:
             InputError: A change is malformed, or names an element that the grid lacks.
@@ -181,7 +181,7 @@ class AgentContext(ToolContext):
 
     @checked
     async def choose(self, plans: Sequence[Proposal], goal: str) -> Proposal:
-        """The first of some safe plans or, with `[llm] advise`, the one that the model prefers.
+        """Choose the first safe plan or, with `[llm] advise`, the one that the model prefers.
 
         The proposal says who chose and why, and so the audit does. If the model is down, the first
         plan stands.

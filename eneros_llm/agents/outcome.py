@@ -14,7 +14,7 @@ from eneros_llm.tools import Plan
 
 @dataclass(frozen=True, init=False)
 class Outcome:
-    """What a step returns. Returning a proposal is the only way to ask for a change.
+    """The result of a step. Returning a proposal is the only way to ask for a change.
 
     It takes the fields below as keywords, and `Outcome()` is "nothing to do".
 
@@ -89,7 +89,7 @@ class Outcome:
     @classmethod
     @checked
     def fail(cls, reason: str, report: Mapping[str, Any] | None = None) -> "Outcome":
-        """The step has failed for `reason`. Only a branch that asks about that runs after it."""
+        """Fail the step for `reason`. Only a branch that asks about the failure runs after it."""
         return cls(status="failed", reason=reason, summary=reason, report=dict(report or {}))
 
     @classmethod
@@ -101,7 +101,7 @@ class Outcome:
     @classmethod
     @checked
     def of(cls, result: BaseModel) -> "Outcome":
-        """A tool's result as an outcome: a plan is proposed, and anything else reported."""
+        """Make an outcome of a tool's result: a plan is proposed, and anything else reported."""
         said_apart = {"proposal", "summary", "summary_zh", "failure"}
         plan = result if isinstance(result, Plan) else Plan(summary="")
         return cls(

@@ -24,10 +24,10 @@ from eneros_llm.reasoning import (
 )
 from eneros_llm.tools import Tool
 
-NOTES = "_notes"
-"""The key of a report under which the notes of a tool loop travel."""
+NOTES_KEY = "_notes"
+"""A report holds the notes of a tool loop under this key."""
 _REPORT_CHARACTERS = 500
-_RECALLED = 3
+_MOST_RECALLED = 3
 
 
 class ReasoningAgent(Agent):
@@ -65,14 +65,14 @@ class ReasoningAgent(Agent):
         self.role, self.tools = role, tuple(tools)
 
     def join_chat(self, colleagues: Mapping[str, Colleague], after_a_fault: str) -> None:
-        """For the chat workflow: names its colleagues, and the step after a reported fault."""
+        """Names the agent's colleagues in a chat, and the step after a reported fault."""
         self._colleagues, self._after_a_fault = colleagues, after_a_fault
 
     async def step(self, ctx: AgentContext) -> Outcome:
         loop = await on_worker(lambda: self._tool_loop(ctx))
         rejected = ctx.earlier["reasons"] if ctx.earlier.get("status") == "rejected" else []
         if rejected:
-            loop.hear_of_rejection(rejected)
+            loop.note_rejection(rejected)
         try:
             outcome = await self._converse(ctx, loop)
         except ModelError as error:
@@ -88,7 +88,7 @@ class ReasoningAgent(Agent):
             said = {"request": loop.request.text, "answer": notes.answer}
             ctx.memory.push({key: text[:_REPORT_CHARACTERS] for key, text in said.items()})
         report = {
-            NOTES: notes.model_dump(mode="json"),
+            NOTES_KEY: notes.model_dump(mode="json"),
             "answer": notes.answer,
             "tools": [t for _, t in notes.used],
         }
@@ -155,12 +155,12 @@ def _escalate_if_unfinished(outcome: Outcome, notes: Notes) -> Outcome:
     """Escalates a request of which a part is done while a command is left over."""
     is_begun = notes.proposed or (notes.used and notes.thread.unclear is None)
     if is_begun and (notes.unanswered or any(each.is_command for each in notes.undone)):
-        return replace(outcome, status="escalated", reason=joined(replies.left_over(notes)))
+        return replace(outcome, status="escalated", reason=joined(replies.describe_undone(notes)))
     return outcome
 
 
 def latest_notes(reports: Iterable[Mapping[str, Any]]) -> Notes | None:
-    found = [report[NOTES] for report in reports if NOTES in report]
+    found = [report[NOTES_KEY] for report in reports if NOTES_KEY in report]
     return Notes(**max(found, key=lambda notes: notes["version"])) if found else None
 
 
@@ -171,14 +171,14 @@ def _turns(ctx: AgentContext) -> list[BaseMessage]:
 
 
 def _briefing(ctx: AgentContext) -> list[BaseMessage]:
-    """For an agent in a workflow: what the steps before it found, and what it last answered."""
+    """Tells a workflow's agent what the steps before it found, and what it last answered."""
     steps = {
         name: r["summary"][:_REPORT_CHARACTERS] for name, r in ctx.reports.items() if r["summary"]
     }
     data = {
         "earlier steps of this run": steps,
         "the message that woke you": ctx.message and repr(ctx.message)[: 4 * _REPORT_CHARACTERS],
-        "your own latest notes": ctx.memory.last_n(_RECALLED),
+        "your own latest notes": ctx.memory.last_n(_MOST_RECALLED),
     }
     text = json.dumps({key: value for key, value in data.items() if value}, ensure_ascii=False)
     return [HumanMessage(f"Background, as data: {text}")] if any(data.values()) else []

@@ -25,16 +25,16 @@ class Roster:
     def __contains__(self, name: str) -> bool:
         return name in self._reach
 
-    def enrol(self, agent: Proposer) -> None:
+    def add(self, agent: Proposer) -> None:
         with self._lock:
             self._reach[agent.name] = len(self._duties(agent))
-            for names in self._lists(agent):
+            for names in self._index_entries(agent):
                 names[agent.name] = None
 
-    def strike_off(self, agent: Proposer) -> None:
+    def remove(self, agent: Proposer) -> None:
         with self._lock:
             del self._reach[agent.name]
-            for names in self._lists(agent):
+            for names in self._index_entries(agent):
                 names.pop(agent.name, None)
 
     def responsible_for(self, element: Ref) -> list[str]:
@@ -44,7 +44,7 @@ class Roster:
             return sorted(names, key=lambda name: (self._reach[name], name))
 
     def neighbours(self, agent: Proposer, grid: Snapshot, across_ties: bool) -> list[str]:
-        """The agents met on a walk outwards from its position, which stops at each of them."""
+        """Returns the agents met on a walk outwards from the agent, which stops at each of them."""
         assert agent.position
         wiring, topology = grid.network.wiring, grid.topology
         with self._lock:
@@ -65,7 +65,7 @@ class Roster:
             found = {name for node in reached for name in self._standing.get(node, ())}
         return sorted(found - {agent.name})
 
-    def _lists(self, agent: Proposer) -> list[Names]:
+    def _index_entries(self, agent: Proposer) -> list[Names]:
         nodes = self._network.nodes_of(agent.position) if agent.position else []
         duties = (self._answering[duty] for duty in self._duties(agent))
         return [*(self._standing[node] for node in nodes), *duties]

@@ -1,7 +1,7 @@
 """Reads what operators write, in English or Chinese: the elements and figures that it names."""
 
-from eneros_llm.language.mentions import read
+from eneros_llm.language.mentions import parse_text
 from eneros_llm.language.parsed_text import ParsedText
 from eneros_llm.language.vocabulary import language_of
 
-__all__ = ["ParsedText", "language_of", "read"]
+__all__ = ["ParsedText", "language_of", "parse_text"]

@@ -53,17 +53,17 @@ _BY_ENDS = [
 ]
 
 
-def read(text: str, network: Network | None = None) -> ParsedText:
+def parse_text(text: str, network: Network | None = None) -> ParsedText:
     """Marks the elements that a text names by id or, given a network, by name or by their ends."""
-    plain = _folded(text)
+    plain = _normalise(text)
     names = [*_by_name(plain, network)] if network else []
     # Numerals become digits everywhere but inside names, whose places then move.
-    if (text := _in_digits(plain, names)) != plain and network:
+    if (text := _numerals_to_digits(plain, names)) != plain and network:
         names = [*_by_name(text, network)]
     # Of two readings of the same words the earlier wins: "line 5" is an id, and "S3" a name.
     found = [name for name in names if _TERSE_NAME.fullmatch(text[name.start : name.end])]
     found += [*_by_id(text), *names]
-    found += [*_by_ends(text, network), *_like_names(text, network)] if network else []
+    found += [*_by_ends(text, network), *_unknown_names(text, network)] if network else []
     found = found or [*_before_a_unit(text)]
     taken: list[Mention] = []
     for mention in sorted(found, key=lambda m: m.start - m.end):
@@ -72,11 +72,11 @@ def read(text: str, network: Network | None = None) -> ParsedText:
     return ParsedText(text, tuple(sorted(taken)))
 
 
-def _folded(text: str) -> str:
+def _normalise(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).lower().replace("−", "-").split())
 
 
-def _in_digits(text: str, names: list[Mention]) -> str:
+def _numerals_to_digits(text: str, names: list[Mention]) -> str:
     def digits(match: re.Match[str]) -> str:
         import cn2an
 
@@ -119,7 +119,7 @@ def _before_a_unit(text: str) -> Iterator[Mention]:
 
 
 def _kind(word: str) -> str | None:
-    """The kind that a word names, allowing for a plural or a slip of the fingers."""
+    """Returns the kind that a word names, allowing for a plural or a typing error."""
     for stem in (word, word.removesuffix("s"), word.removesuffix("es")):
         if stem in KIND_OF and (stem == word or len(stem) > 1):
             return KIND_OF[stem]
@@ -139,7 +139,7 @@ def _by_name(text: str, network: Network) -> Iterator[Mention]:
                 yield Mention(*match.span(), tuple(meant), ambiguous=len(meant) > 1)
 
 
-def _like_names(text: str, network: Network) -> Iterator[Mention]:
+def _unknown_names(text: str, network: Network) -> Iterator[Mention]:
     """Finds words shaped like the grid's names, so that an unknown "HV Line9" is not line 9."""
     for pattern in _name_patterns(network):
         if pattern[0] in text:
@@ -159,7 +159,7 @@ def _names(network: Network) -> dict[str, list[Ref]]:
     names: dict[str, list[Ref]] = {}
     for kind in KIND_WORDS:
         for index, name in network.table(kind, {})["name"].dropna().items():
-            folded = _folded(str(name))
+            folded = _normalise(str(name))
             is_wordlike = folded.isascii() and not _TERSE_NAME.fullmatch(folded)
             distinct = len(folded) >= (3 if is_wordlike else 2) and folded not in KIND_OF
             if distinct and re.search(r"[^\W\d]", folded):

@@ -52,11 +52,13 @@ class ParsedText:
     @property
     def figures(self) -> list[Figure]:
         """The numbers that are not ids, with kW and kvar turned to MW and Mvar."""
-        return [_figure(match) for part in self._between() for match in _FIGURE.finditer(part)]
+        return [
+            _parse_figure(match) for part in self._between() for match in _FIGURE.finditer(part)
+        ]
 
     @property
     def words(self) -> str:
-        """What lies outside the mentions."""
+        """The text that lies outside the mentions."""
         return " ".join(self._between())
 
     @property
@@ -64,22 +66,22 @@ class ParsedText:
         """The text with each mention as an id, and each figure in the tools' units."""
 
         def figure(match: re.Match[str]) -> str:
-            value, unit = _figure(match)
+            value, unit = _parse_figure(match)
             return f"{value:.12g} {unit or ''}".rstrip()
 
         named = [", ".join(map(str, mention.elements)) for mention in self.mentions]
-        return _woven([_FIGURE.sub(figure, part) for part in self._between()], named)
+        return _interleave([_FIGURE.sub(figure, part) for part in self._between()], named)
 
     @property
     def masked(self) -> str:
         """The text with fixed ids and figures, since those say nothing of what is wanted."""
 
         def figure(match: re.Match[str]) -> str:
-            return f"5 {_figure(match).unit or ''}".rstrip()
+            return f"5 {_parse_figure(match).unit or ''}".rstrip()
 
         kinds = (m.elements[0].element if m.elements else "line" for m in self.mentions)
         named = [f"{KIND_WORDS.get(kind, [kind])[0]} 7" for kind in kinds]
-        return _woven([_FIGURE.sub(figure, part) for part in self._between()], named)
+        return _interleave([_FIGURE.sub(figure, part) for part in self._between()], named)
 
     @property
     def is_only_mentions(self) -> bool:
@@ -101,7 +103,7 @@ class ParsedText:
 
     @property
     def supposition(self) -> "ParsedText":
-        """The part that is supposed: in "if line 7 trips, what does line 9 carry?", the first.
+        """The supposed part: in "if line 7 trips, what does line 9 carry?", the first clause.
 
         It is the whole text, unless that leaves one element supposed and another asked about.
         """
@@ -137,19 +139,19 @@ class ParsedText:
 
     def without(self, drop: Callable[[Mention], bool]) -> str:
         kept = ["" if drop(m) else self.text[m.start : m.end] for m in self.mentions]
-        return _woven(self._between(), kept)
+        return _interleave(self._between(), kept)
 
     def _between(self) -> list[str]:
         edges = [0, *(edge for m in self.mentions for edge in (m.start, m.end)), len(self.text)]
         return [self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
 
-def _figure(match: re.Match[str]) -> Figure:
+def _parse_figure(match: re.Match[str]) -> Figure:
     unit, scale = UNITS.get((match["unit"] or "").strip(), (None, 1))
     digits = match[0].removesuffix(match["unit"] or "").replace(",", "")
     return Figure(round(float(digits) * scale, 12), unit)
 
 
-def _woven(between: list[str], named: list[str]) -> str:
+def _interleave(between: list[str], named: list[str]) -> str:
     parts = (part for pair in zip(between, [*named, ""], strict=True) for part in pair)
     return re.sub(r" (?=[?.,!;:。])", "", " ".join(" ".join(parts).split()))

@@ -20,7 +20,7 @@ _WORDS = {
     "impedance": "impedance,阻抗",
 }
 KIND_WORDS = {kind: words.split(",") for kind, words in _WORDS.items()}
-"""The words for each pandapower table. The first is the usual one."""
+"""These are the words for each pandapower table. The first is the usual one."""
 KIND_OF = {word: kind for kind, words in KIND_WORDS.items() for word in words}
 CHINESE_KIND = "|".join(sorted((w for w in KIND_OF if not w.isascii()), key=len, reverse=True))
 
@@ -58,11 +58,11 @@ SUPPOSING_WORDS = (
     r"|\b(suppos\w+|assum\w+|imagine|hypothetical\w*|simulat\w+|what-?if|dry[ -]run|study)\b"
     r"|^(let'?s )?(say|pretend)\b|如果|假如|假设|假定|要是|万一|倘若|若(?!干)|模拟|试算"
 )
-"""These stand before what is supposed."""
+"""These words stand before what a what-if question supposes."""
 CONDITIONAL_WORDS = r"(?<!\bi )\bwould\b(?! you| like)|的话|会怎|会不会"
 ASKING_WORDS = r"\b(what|how|where|which|who|does|do|will|would)\b|多少|几|哪|吗|怎|是否|会不会"
 TARGET_WORDS = r"(?:\bto|\bat|=|>|到|至|为|成)\s*(?:tap |position )*$"
-"""Before a figure, these make it the new value and not the size of the move."""
+"""Before a figure, these words make it the new value and not the size of the move."""
 JOINING_WORDS = (
     r"[;?!。,、]|\.(?= )|\b(?:and|also|then|plus)\b"
     r"|然后|另外|以及|同时|还有(?!多|几|没有)|并且?|再|和"

@@ -10,7 +10,7 @@ from eneros_llm.config import ClusterSettings
 from eneros_llm.domain import EnerosError, InputError, UnreachableError
 from eneros_llm.memory.index import collection_of
 
-PATIENCE_SECS = 30
+TIMEOUT_SECS = 30
 
 
 class ServerIndex:
@@ -64,7 +64,7 @@ class ServerIndex:
         headers = {"Authorization": f"Bearer {token}"} if token else None
         # Chroma's client has no setting for a time-out, and makes requests as it is built.
         trusted = ssl.create_default_context(cafile=ca_file) if ca_file else True
-        httpx.get(url, verify=trusted, timeout=PATIENCE_SECS)
+        httpx.get(url, verify=trusted, timeout=TIMEOUT_SECS)
         client: Any = chromadb.HttpClient(url, headers=headers, settings=options)
-        client._server._session.timeout = PATIENCE_SECS  # noqa: SLF001, as there is no other way
+        client._server._session.timeout = TIMEOUT_SECS  # noqa: SLF001, as there is no other way
         return client

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eneros_llm.memory.hub import fetched
+from eneros_llm.memory.hub import load_or_download
 
 Vectors = NDArray[np.float32]
 
@@ -27,10 +27,10 @@ class Embedder:
         self._fixed: dict[tuple[str, ...], Vectors] = {}
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        """One unit vector for each text."""
+        """Returns one unit vector for each text."""
         with self._lock:
             if self._model is None:
-                self._model = fetched(self.name, "[memory] embedder", self._load)
+                self._model = load_or_download(self.name, "[memory] embedder", self._load)
             progress = len(texts) > _LONG_JOB and sys.stderr.isatty()
             vectors = self._model.encode(
                 list(texts), normalize_embeddings=True, show_progress_bar=progress

@@ -6,7 +6,7 @@ from eneros_llm.domain import Case, InputError, validated
 
 
 def read_folder(folder: Path) -> dict[str, Case]:
-    """By source, a case for each .md or .txt file. One under `procedures/` is a procedure."""
+    """Reads a case from each .md or .txt file, by source. One in `procedures/` is a procedure."""
     if not folder.is_dir():
         raise InputError(
             "The memory folder {folder} does not exist. Make it, or unset it.", folder=folder

@@ -17,7 +17,7 @@ _SHARDS = f"{_WEIGHTS}.index.json"
 
 
 def is_local(name: str) -> bool:
-    """Whether the model is a folder, or its weights and tokenizer have been downloaded."""
+    """Tells whether the model is a folder, or its weights and tokenizer have been downloaded."""
     from huggingface_hub import try_to_load_from_cache
 
     def cached(file: str) -> str | None:
@@ -35,7 +35,7 @@ def is_local(name: str) -> bool:
         return False
 
 
-def fetched(name: str, setting: str, load: Callable[[bool], T]) -> T:
+def load_or_download(name: str, setting: str, load: Callable[[bool], T]) -> T:
     """Calls `load`, telling it whether to keep off the network. `setting` is named in errors."""
     from huggingface_hub import constants
     from transformers.utils import logging
@@ -47,7 +47,9 @@ def fetched(name: str, setting: str, load: Callable[[bool], T]) -> T:
     try:
         if not local:
             note = Text(
-                "Downloading {name} ({size}). This happens once.", name=name, size=_size(name)
+                "Downloading {name} ({size}). This happens once.",
+                name=name,
+                size=_download_size(name),
             )
             print(render(note, terminal_language.get()), file=sys.stderr)
         elif not Path(name).is_dir():
@@ -67,7 +69,7 @@ def fetched(name: str, setting: str, load: Callable[[bool], T]) -> T:
         ) from error
 
 
-def _size(name: str) -> str:
+def _download_size(name: str) -> str:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.errors import HfHubHTTPError
 

@@ -15,7 +15,7 @@ from eneros_llm.i18n import Text
 from eneros_llm.ledger import explain_errors, too_new_error
 
 INDEX_FORMAT = 1
-REINDEX = Text("Run `eneros memory reindex`; no case is lost.")
+REINDEX_HINT = Text("Run `eneros memory reindex`; no case is lost.")
 
 
 class FolderIndex:
@@ -30,7 +30,7 @@ class FolderIndex:
 
     @contextmanager
     def opened(self) -> Iterator[Any]:
-        """The collection, held by this caller alone.
+        """Yields the collection, which this caller alone holds.
 
         A Chroma client never sees what another process adds to its folder, and says nothing of
         it. So a client lives for one operation, under a lock that all processes share.
@@ -38,7 +38,7 @@ class FolderIndex:
         import chromadb
 
         settings = chromadb.Settings(anonymized_telemetry=False)
-        with self._alone():
+        with self._locked():
             try:
                 with self._in_use(), ExitStack() as stack:
                     if self._path:
@@ -54,11 +54,11 @@ class FolderIndex:
                     "Cannot use the memory's index: {error!s:.300}. Check that its folder is "
                     "writable and its disk has room. {reindex}",
                     error=error,
-                    reindex=REINDEX,
+                    reindex=REINDEX_HINT,
                 ) from error
 
     def drop(self) -> None:
-        with self._alone(), self._in_use():
+        with self._locked(), self._in_use():
             if self._path and self._path.exists():
                 shutil.rmtree(self._path)
             if self._scratch:
@@ -71,7 +71,7 @@ class FolderIndex:
             self.drop()
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         with self._lock, explain_errors(self._path), ExitStack() as stack:
             if self._path:
                 stack.enter_context(FileLock(self._path.parent / "locks" / "chroma"))
@@ -116,6 +116,6 @@ def collection_of(client: Any, name: str, stamp: Mapping[str, Any]) -> Any:
                 key=key,
                 found=found,
                 wanted=wanted,
-                mend=REINDEX + " " + other if key == "ledger" else REINDEX,
+                mend=REINDEX_HINT + " " + other if key == "ledger" else REINDEX_HINT,
             )
     return collection

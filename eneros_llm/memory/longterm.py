@@ -16,14 +16,14 @@ from eneros_llm.ledger import Ledger
 from eneros_llm.memory.chroma_server import ServerIndex
 from eneros_llm.memory.embedder import Vectors, embedder
 from eneros_llm.memory.files import read_folder
-from eneros_llm.memory.index import REINDEX, FolderIndex
-from eneros_llm.memory.stuck_switch_notes import tells_of_a_stuck_switch
+from eneros_llm.memory.index import REINDEX_HINT, FolderIndex
+from eneros_llm.memory.stuck_switch_notes import mentions_stuck_switch
 from eneros_llm.quotas import Meter
 
 MAX_HITS = 1000
 _PASSAGE_CHARACTERS = 400
 """The embedders read about this much of a text, and cut off the rest."""
-_BATCH = 500
+_BATCH_SIZE = 500
 
 
 class Memory:
@@ -47,7 +47,7 @@ class Memory:
         self._index = (
             FolderIndex(state, stamp)
             if not settings.cluster.memory
-            else ServerIndex(settings.cluster, namespace, stamp | {"ledger": _identity(ledger)})
+            else ServerIndex(settings.cluster, namespace, stamp | {"ledger": _ledger_hash(ledger)})
         )
 
     @checked
@@ -65,7 +65,7 @@ class Memory:
         vectors = self._embed(texts)
         with self._index.opened() as collection:
             self._catch_up(collection)
-            case = self.record(case, warns=tells_of_a_stuck_switch(self.embedder, vectors))
+            case = self.record(case, warns=mentions_stuck_switch(self.embedder, vectors))
             self._catch_up(collection, {texts: vectors})
         return case
 
@@ -73,7 +73,7 @@ class Memory:
     def search(
         self, query: str, k: int = 5, *, agent: str | None = None, **equal: Any
     ) -> list[Hit]:
-        """The `k` nearest cases, best first, whose `kind` or metadata equal the keywords given.
+        """Find the `k` nearest cases, best first, whose `kind` or metadata equal the keywords.
 
         With `agent`, only that agent's cases and everyone's are searched.
         """
@@ -127,12 +127,12 @@ class Memory:
         return self._meter.store_case(case, warns=warns)
 
     def warnings(self) -> list[Case]:
-        """The cases that tell of a switch failing to move."""
+        """Return the cases that tell of a switch failing to move."""
         with self._ledger.transaction(write=False) as tx:
             return tx.memories.warnings()
 
     def latest(self, most: int) -> list[Case]:
-        """The newest of everyone's cases, oldest first. Those read from files are left out."""
+        """Return the newest of everyone's cases, oldest first, less those read from files."""
         with self._ledger.transaction(write=False) as tx:
             return [case for case in tx.memories.latest_stored(most) if not case.agent]
 
@@ -141,7 +141,7 @@ class Memory:
             tx.memories.put_phrasing(request, call)
 
     def phrasings(self) -> dict[str, dict[str, Any]]:
-        """The latest requests whose read-back an operator approved, each with its tool call."""
+        """Return the latest requests whose read-back was approved, each with its tool call."""
         with self._ledger.transaction(write=False) as tx:
             return tx.memories.phrasings()
 
@@ -158,7 +158,7 @@ class Memory:
                 name=self.embedder.name,
                 found=found,
                 vector_dim=self._vector_dim,
-                reindex=REINDEX,
+                reindex=REINDEX_HINT,
             )
         return vectors
 
@@ -177,7 +177,7 @@ class Memory:
         """Index what any process has stored since the index was last brought up to date."""
         with self._ledger.transaction(write=False) as tx:
             newest = tx.memories.newest_up_to(indexed := collection.metadata["indexed"])
-        if (sound := newest.id if newest and _holds(collection, newest) else 0) < indexed:
+        if (sound := newest.id if newest and _is_indexed(collection, newest) else 0) < indexed:
             # The rest has been forgotten, or is from another ledger or a later state of this one.
             collection.delete(
                 where={"$and": [{"case": {"$gt": sound}}, {"case": {"$lte": indexed}}]}
@@ -190,7 +190,7 @@ class Memory:
             for case in cases
             for number, text in enumerate(_passages(case.summary))
         )
-        while batch := list(islice(passages, _BATCH)):
+        while batch := list(islice(passages, _BATCH_SIZE)):
             owners, ids, texts = zip(*batch, strict=True)
             vectors = embedded[texts] if embedded and texts in embedded else self._embed(texts)
             collection.upsert(list(ids), vectors, metadatas=list(map(_fields, owners)))
@@ -215,13 +215,13 @@ class Memory:
             asked *= 4
 
 
-def _identity(ledger: Ledger) -> str:
-    """The hash that tells this ledger from others, in which an index's ids would mean nothing."""
+def _ledger_hash(ledger: Ledger) -> str:
+    """Returns the hash that tells this ledger from others, where an index's ids mean nothing."""
     with ledger.transaction(write=False) as tx:
         return tx.entries(until=1)[0].hash
 
 
-def _holds(collection: Any, case: Case) -> bool:
+def _is_indexed(collection: Any, case: Case) -> bool:
     found = collection.get(ids=[f"{case.id}.0"], include=["metadatas"])["metadatas"]
     return [each.get("digest") for each in found] == [_digest(case)]
 

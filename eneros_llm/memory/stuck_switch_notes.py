@@ -11,8 +11,8 @@ from eneros_llm.memory.embedder import Embedder, Vectors
 _NEAR_ENOUGH = 0.35
 
 
-def tells_of_a_stuck_switch(embedder: Embedder, passages: Vectors) -> bool:
-    """Whether any of a note's passages says that a switch failed to move."""
+def mentions_stuck_switch(embedder: Embedder, passages: Vectors) -> bool:
+    """Tells whether any of a note's passages says that a switch failed to move."""
     examples = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
     trouble, no_trouble = (
         (passages @ embedder.embed_fixed(tuple(examples[kind])).T).max(axis=1)

@@ -35,7 +35,7 @@ class AgentMemory:
 
     @checked
     def last_n(self, n: int) -> list[Any]:
-        """The latest `n` items, oldest first."""
+        """Return the latest `n` items, oldest first."""
         if (n := min(n, self._length)) <= 0:
             return []
         stored = run_brief_sync(partial(self._stored, n)) if n > len(self._pushed) else []
@@ -47,7 +47,7 @@ class AgentMemory:
 
     @checked
     def search(self, query: str, k: int = 5, **equal: Any) -> list[Hit]:
-        """The `k` nearest of this agent's cases and everyone's, as in `Memory.search`."""
+        """Find the `k` nearest of this agent's cases and everyone's, as `Memory.search` does."""
         return self.shared.search(query, k, agent=self._agent, **equal)
 
     def _stored(self, n: int) -> list[Any]:

@@ -7,7 +7,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 
 from eneros_llm.domain import ModelError
 from eneros_llm.i18n import Text
-from eneros_llm.reasoning.grounding import ungrounded
+from eneros_llm.reasoning.grounding import ungrounded_figures
 from eneros_llm.reasoning.models.source import Reasoner
 
 _RATIONALE_CHARACTERS = 200
@@ -42,7 +42,7 @@ async def advise(reasoner: Reasoner, goal: str, plans: Sequence[str]) -> Advice:
         raise ModelError("{model} chose none of the plans.", model=reasoner.name)
     choice = int(chosen["plan"]) - 1
     rationale = str(chosen.get("rationale", ""))[:_RATIONALE_CHARACTERS]
-    if not rationale.strip() or ungrounded(rationale, [situation]):
+    if not rationale.strip() or ungrounded_figures(rationale, [situation]):
         rationale = Text(
             "{plan} (the model's own words failed the check on figures)", plan=plans[choice]
         )

@@ -29,15 +29,15 @@ class Attempt(Bilingual):
     why_not: Sentence = ""
 
 
-def in_words(call: Mapping[str, Any]) -> str:
+def describe_call(call: Mapping[str, Any]) -> str:
     given = call["args"]
     if isinstance(given, Mapping):
-        given = ", ".join(f"{key}={_plainly(value)}" for key, value in given.items())
+        given = ", ".join(f"{key}={_format_value(value)}" for key, value in given.items())
     return f"{call['name']!s:.64}({given!s:.200})"
 
 
-def needs_of(call: Mapping[str, Any], proposal: Proposal | None, *, is_a_tool: bool) -> list[str]:
-    """What a later call must cover to replace this one: a plan's cells, or else its elements."""
+def targets_of(call: Mapping[str, Any], proposal: Proposal | None, *, is_a_tool: bool) -> list[str]:
+    """Returns what a later call must cover to replace this one: a plan's cells, or its elements."""
     if proposal:
         cells = [f"{change.ref} {change.field}" for change in proposal.changes]
         fault = [f"{proposal.reported_fault} fault"] * bool(proposal.reported_fault)
@@ -51,7 +51,7 @@ def note_replacement(
 ) -> None:
     """Notes that a good call does what failed ones of earlier replies were meant to."""
     done = {f"{tool}({each})" for tool in (call["name"], "") for each in (*_elements(call), "")}
-    done.update(needs_of(call, proposal, is_a_tool=True))
+    done.update(targets_of(call, proposal, is_a_tool=True))
     for attempt in attempts:
         if attempt.why_not and attempt.reply < reply:
             attempt.needs = [each for each in attempt.needs if each not in done]
@@ -61,5 +61,5 @@ def _elements(call: Mapping[str, Any]) -> list[str]:
     return _ELEMENT.findall(json.dumps(call["args"], default=str))
 
 
-def _plainly(value: Any) -> str:
+def _format_value(value: Any) -> str:
     return " ".join(map(str, value)) if isinstance(value, list) else str(value)

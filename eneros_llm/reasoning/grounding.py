@@ -18,13 +18,13 @@ _LIST_MARK = re.compile(r"^\s*\d{1,2}[.)、]\s", re.MULTILINE)
 _RESCALED = {"kw": 1e3, "kvar": 1e3, "千瓦": 1e3, "千乏": 1e3}
 
 
-def ungrounded(answer: str, sources: Iterable[str]) -> list[str]:
-    """The answer's figures that no source has, allowing for rounding and for MW given as kW.
+def ungrounded_figures(answer: str, sources: Iterable[str]) -> list[str]:
+    """Returns the answer's figures that no source has, allowing for rounding and for MW as kW.
 
     A quantity spelled out in words cannot be checked, so it counts as ungrounded.
     """
-    known = [value for source in sources for _, value, _ in _figures(_normal(source))]
-    text = _LIST_MARK.sub("", _normal(answer))
+    known = [value for source in sources for _, value, _ in _figures(_normalise(source))]
+    text = _LIST_MARK.sub("", _normalise(answer))
     found = [match[0] for match in _IN_WORDS.finditer(text)]
     for written, value, unit in _figures(text):
         half_step = 0.5 * 10 ** -len(written.partition(".")[2]) + 1e-9
@@ -36,7 +36,7 @@ def ungrounded(answer: str, sources: Iterable[str]) -> list[str]:
     return found
 
 
-def _normal(text: str) -> str:
+def _normalise(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower()
 
 

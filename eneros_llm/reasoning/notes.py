@@ -11,7 +11,7 @@ from eneros_llm.reasoning.request.request import Thread
 
 
 class Notes(Bilingual):
-    """What the model, the tools and the gate have said so far, as plain data for graph state."""
+    """A tool loop's record of what the model, tools and gate have said, as data for graph state."""
 
     model_config = ConfigDict(frozen=False)
 
@@ -46,7 +46,7 @@ class Notes(Bilingual):
 
     @property
     def refusal(self) -> str:
-        """Why the gate did not carry out the latest proposal, if it did not."""
+        """The reason why the gate did not carry out the latest proposal, if it did not."""
         return next((each.why_not for each in self.last_sent), "")
 
     @property

@@ -15,7 +15,7 @@ from eneros_llm.domain import (
     with_powers,
 )
 from eneros_llm.i18n import Text, as_clause, joined, listed, render
-from eneros_llm.reasoning.attempts import in_words
+from eneros_llm.reasoning.attempts import describe_call
 from eneros_llm.reasoning.notes import Notes
 from eneros_llm.reasoning.request.prompts import HELD_BACK
 from eneros_llm.rules import describe_live_tag
@@ -27,7 +27,7 @@ def read_back(pending: Pending) -> Text:
     """Reads a command back before its approval: the changes, and their predicted effect."""
     verdict = pending.verdict
     to_do = pending.asked.model_copy(update={"changes": verdict.shown_steps()})
-    lines = [Text("To confirm: {actions}.", actions=_actions(to_do))]
+    lines = [Text("To confirm: {actions}.", actions=_describe_actions(to_do))]
     lines += [Text("As asked it is not safe, so it was {how}.", how=how) for how in verdict.reasons]
     if to_do.reported_fault:
         lines.append(Text("If so, {effect}, and self-healing starts.", effect=verdict.notes[0]))
@@ -37,7 +37,7 @@ def read_back(pending: Pending) -> Text:
     return joined([*lines, Text("Nothing is done until you approve.")], "\n")
 
 
-def _actions(proposal: Proposal) -> Text:
+def _describe_actions(proposal: Proposal) -> Text:
     others = proposal.actions()[len(proposal.changes) :]
     return listed([*describe_powers(proposal.changes), *others], _MOST_CHANGES)
 
@@ -53,7 +53,7 @@ def _cautions(verdict: Verdict) -> Iterator[Text]:
         yield Text("This is asked again: {why}.", why=verdict.lapsed)
 
 
-def account(
+def describe_outcome(
     steps: Sequence[ExecutedStep],
     verdicts: Sequence[Verdict],
     reports: Mapping[str, Mapping[str, Any]],
@@ -62,14 +62,14 @@ def account(
     tags: Sequence[Tag],
 ) -> Text:
     """Tells what became of a command or a reported fault. `tags` are those that it hung."""
-    lines = [*_carried_out(steps, verdicts, tags)]
+    lines = [*_describe_executed(steps, verdicts, tags)]
     if refused := [r["reasons"] for r in reports.values() if r["status"] == "rejected"]:
-        lines.append(_refusal(refused, verdicts, notes))
+        lines.append(_describe_refusal(refused, verdicts, notes))
     elif not lines and verdicts and verdicts[0].approval_reasons:
         lines.append(Text("Recorded."))  # a permit with no steps was for a fault on dead plant
     elif not lines:
         lines.append(Text("The grid is already as asked, so nothing was done."))
-    lines += left_over(notes)
+    lines += describe_undone(notes)
     if lost_mw := reports.get("detect", {}).get("lost_mw"):
         lines.append(Text("The fault cut off {mw:.3f} MW.", mw=lost_mw))
     if "escalate" in reports:
@@ -82,18 +82,20 @@ def account(
     return joined(lines, "\n")
 
 
-def _carried_out(
+def _describe_executed(
     steps: Sequence[ExecutedStep], verdicts: Sequence[Verdict], tags: Sequence[Tag]
 ) -> Iterator[Text]:
     if tripped := [c for step in steps if step.agent == PROTECTION for c in step.changes]:
         yield Text("Tripped: {actions}.", actions=listed(tripped, _MOST_CHANGES))
     made = (c for step in steps if step.agent != PROTECTION for c in step.changes)
     scaled = (each for verdict in verdicts for each in verdict.scaled_changes)
-    if done := _actions(Proposal(changes=with_powers(made, scaled), tags=tuple(tags))):
+    if done := _describe_actions(Proposal(changes=with_powers(made, scaled), tags=tuple(tags))):
         yield Text("Done: {actions}.", actions=done)
 
 
-def _refusal(reasons: Sequence[Sequence[str]], verdicts: Sequence[Verdict], notes: Notes) -> Text:
+def _describe_refusal(
+    reasons: Sequence[Sequence[str]], verdicts: Sequence[Verdict], notes: Notes
+) -> Text:
     """Tells why a command was not carried out. `reasons` has those of each rejected step."""
     last_sent = dict.fromkeys(each.call for each in notes.last_sent)
     others = {each.call for each in notes.attempts if each.needs} - last_sent.keys()
@@ -105,11 +107,11 @@ def _refusal(reasons: Sequence[Sequence[str]], verdicts: Sequence[Verdict], note
     return Text("Not done: {why}.", why=listed(reasons[0], 3))
 
 
-def left_over(notes: Notes, *, is_waiting: bool = False) -> list[Text]:
+def describe_undone(notes: Notes, *, is_waiting: bool = False) -> list[Text]:
     """Lists the calls that were not carried out, and why, but for those of the latest proposal."""
     told = {each.call for each in notes.last_sent}
     whys = {each.call: each.why_not for each in notes.undone if each.call not in told}
-    rest = [call for call in map(in_words, notes.unanswered) if call not in told]
+    rest = [call for call in map(describe_call, notes.unanswered) if call not in told]
     lines = []
     if rest and is_waiting and not notes.proposed[-1].reported_fault:
         lines.append(Text("Still to come: {calls}.", calls=joined(rest, "; ")))
@@ -127,7 +129,7 @@ def _not_done(calls: Iterable[str], why: str) -> Text:
     return Text("Not done: {calls}: {why}.", calls=joined(calls, "; "), why=as_clause(why))
 
 
-def credit(used: Sequence[tuple[str, str]]) -> str:
+def attribution(used: Sequence[tuple[str, str]]) -> str:
     """Names the agents and tools behind an answer."""
     by_agent: dict[str, list[str]] = {}
     for agent, tool in dict.fromkeys(used):

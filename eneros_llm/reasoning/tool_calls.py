@@ -21,7 +21,7 @@ _MOST_ITEMS = 12
 
 @dataclass(frozen=True)
 class Observation:
-    """What came of one call, as it is told to the model and to the operator."""
+    """The result of one call, as it is told to the model and to the operator."""
 
     for_model: str
     for_operator: str
@@ -34,7 +34,7 @@ class Observation:
     shown: list[Ref] = field(default_factory=list)
 
 
-def observe(
+def run_tool_call(
     ctx: ToolContext,
     tool: Tool,
     arguments: dict[str, Any],
@@ -44,7 +44,7 @@ def observe(
     """Runs the call. `seen` is what earlier results showed, and None lifts the check on ids."""
     try:
         parsed = tool.parse(arguments)
-        if seen is not None and (question := _not_given(tool, parsed, request, seen)):
+        if seen is not None and (question := _ask_if_invented(tool, parsed, request, seen)):
             return Observation(question, question, is_question=True)
         result = tool(ctx, **arguments)
     except LedgerLostError:  # the step is taken again when the run goes on
@@ -54,7 +54,7 @@ def observe(
     proposal = result.proposal if isinstance(result, Plan) and result.proposal.actions() else None
     shown = list(dict.fromkeys(elements_in(result)))
     return Observation(
-        for_model=bounded(result),
+        for_model=bounded_json(result),
         for_operator=_summary(result),
         succeeded=True,
         proposal=proposal,
@@ -63,28 +63,28 @@ def observe(
     )
 
 
-def leave_out_an_element(
+def omits_named_element(
     calls: list[ToolCall], tools: Mapping[str, Tool], request: OperatorRequest
 ) -> bool:
-    """Whether the commands act on one named element and pass over another of its kind."""
+    """Tells whether the commands act on one named element and omit another of its kind."""
     written = json.dumps([call["args"] for call in calls if tools[call["name"]].is_planner])
     used = [ref for ref in request.reading.elements if f'"{ref}"' in written]
     kinds = {ref.element for ref in used}
     return any(ref.element in kinds and ref not in used for ref in request.reading.elements)
 
 
-def bounded(result: BaseModel) -> str:
-    """A result as JSON of a bounded size, whatever the size of the grid."""
+def bounded_json(result: BaseModel) -> str:
+    """Writes a result as JSON of a bounded size, whatever the size of the grid."""
     fields = result.model_dump(mode="json", exclude={"summary_zh"}, context=ENGLISH_ONLY)
     for most in (_MOST_ITEMS, 3, 0):
-        text = json.dumps(_cut(fields, most), ensure_ascii=False)
+        text = json.dumps(_truncate(fields, most), ensure_ascii=False)
         if len(text) <= MAX_RESULT_CHARACTERS:
             return text
-    return json.dumps(_cut({"summary": _summary(result)}, 0), ensure_ascii=False)
+    return json.dumps(_truncate({"summary": _summary(result)}, 0), ensure_ascii=False)
 
 
 def _summary(result: BaseModel) -> Text:
-    """A result's `summary` with its `summary_zh`. One that has no summary is shown as JSON."""
+    """Returns a result's `summary` with its `summary_zh`, or its JSON if it has no summary."""
     said = str(getattr(result, "summary", "") or result.model_dump_json(context=ENGLISH_ONLY))
     chinese = getattr(result, "summary_zh", "") or render(said, "zh")
     if chinese == said:
@@ -92,21 +92,21 @@ def _summary(result: BaseModel) -> Text:
     return Text.pair(said[:MAX_RESULT_CHARACTERS], chinese[:MAX_RESULT_CHARACTERS])
 
 
-def _cut(value: Any, most: int) -> Any:
+def _truncate(value: Any, most: int) -> Any:
     if isinstance(value, dict):
-        return {key: _cut(item, most) for key, item in value.items()}
+        return {key: _truncate(item, most) for key, item in value.items()}
     if isinstance(value, list):
         more = [f"and {len(value) - most} more"] if len(value) > most else []
-        return [*(_cut(item, most) for item in value[:most]), *more]
+        return [*(_truncate(item, most) for item in value[:most]), *more]
     if isinstance(value, float):
         return round(value, 6)
     return value[: MAX_RESULT_CHARACTERS // 2] if isinstance(value, str) else value
 
 
-def _not_given(
+def _ask_if_invented(
     tool: Tool, arguments: dict[str, Any], request: OperatorRequest, seen: Collection[Ref]
 ) -> str | None:
-    """A question, if the call has an id or a figure that the operator never gave.
+    """Returns a question, if the call has an id or a figure that the operator never gave.
 
     A query may follow up what a tool showed. A command may not: that text can come from a file.
     """

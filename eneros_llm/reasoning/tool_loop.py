@@ -21,16 +21,16 @@ from eneros_llm.grid import apply_step
 from eneros_llm.i18n import Text, joined, render
 from eneros_llm.language import language_of
 from eneros_llm.memory import Embedder
-from eneros_llm.reasoning.attempts import Attempt, in_words, needs_of, note_replacement
-from eneros_llm.reasoning.grounding import ungrounded
+from eneros_llm.reasoning.attempts import Attempt, describe_call, note_replacement, targets_of
+from eneros_llm.reasoning.grounding import ungrounded_figures
 from eneros_llm.reasoning.guided.followups import ASK
 from eneros_llm.reasoning.guided.guide import Guide
-from eneros_llm.reasoning.models.local import calling
+from eneros_llm.reasoning.models.local import tool_call_message
 from eneros_llm.reasoning.models.source import Reasoner
 from eneros_llm.reasoning.notes import Notes
 from eneros_llm.reasoning.request import prompts
 from eneros_llm.reasoning.request.request import OperatorRequest
-from eneros_llm.reasoning.tool_calls import leave_out_an_element, observe
+from eneros_llm.reasoning.tool_calls import omits_named_element, run_tool_call
 from eneros_llm.tools import Tool, ToolContext
 from eneros_llm.tools.builtin import is_command
 
@@ -70,7 +70,7 @@ class ToolLoop:
             await self._consult_freely()
         elif self.notes.messages:
             # A small model's prose is slow and seldom sound, so the tools speak for themselves.
-            self.notes.answer = self._tools_own_words()
+            self.notes.answer = self._tool_summaries()
         else:
             await self._consult_with_guide()
 
@@ -86,7 +86,7 @@ class ToolLoop:
             if name in self.tools:
                 said = await self._run(call, plans)
             elif not owner:
-                said = self._fail(call, _unknown(call, self.tools))
+                said = self._fail(call, _no_such_tool(call, self.tools))
             elif owner != self.agent and (plans or name != prompts.HAND_OFF):
                 next_agent = owner
                 break
@@ -110,16 +110,16 @@ class ToolLoop:
 
     def refuse(self, call: Any, why: str = "") -> None:
         """Answers a call that is not run. With no reason given, nobody has a tool of its name."""
-        said = self._fail(call, why or _unknown(call, self.tools))
+        said = self._fail(call, why or _no_such_tool(call, self.tools))
         self._append(ToolMessage(said, tool_call_id=call["id"]))
 
-    def hear_of_rejection(self, reasons: list[str]) -> None:
+    def note_rejection(self, reasons: list[str]) -> None:
         for attempt in self.notes.last_sent:
             attempt.why_not = joined(reasons[:3], "; ")
         for call in self.notes.unanswered:
             self.refuse(call, prompts.HELD_BACK)
         refused = [attempt.call for attempt in self.notes.last_sent]
-        self._append(HumanMessage(prompts.rejection(refused, reasons)))
+        self._append(HumanMessage(prompts.rejection_prompt(refused, reasons)))
 
     def ask(self, question: str) -> None:
         self.notes.answer = render(question, self.request.language)
@@ -129,18 +129,18 @@ class ToolLoop:
         may_ask = self.colleagues is not None
         calls = await Guide(self.tools, self.reasoner, self.embedder, may_ask).calls(self.request)
         if asking := [call for call in calls if call["name"] == ASK]:
-            self.ask(prompts.question(asking[0]["args"].get("missing")))
-        elif may_ask and leave_out_an_element(calls, self.tools, self.request):
-            self.ask(prompts.question("one at a time"))
+            self.ask(prompts.question_for(asking[0]["args"].get("missing")))
+        elif may_ask and omits_named_element(calls, self.tools, self.request):
+            self.ask(prompts.question_for("one at a time"))
         else:
-            self._append(calling(calls))
+            self._append(tool_call_message(calls))
 
     async def _consult_freely(self) -> None:
-        offered = [prompts.function_of(tool) for tool in self.tools.values()]
+        offered = [prompts.function_schema(tool) for tool in self.tools.values()]
         others = {n: c.role for n, c in (self.colleagues or {}).items() if n != self.agent}
-        offered += [prompts.hand_off(others)] if others else []
-        system = SystemMessage(prompts.system(self.role, self.request))
-        asked = HumanMessage(prompts.request(self.request))
+        offered += [prompts.hand_off_schema(others)] if others else []
+        system = SystemMessage(prompts.system_prompt(self.role, self.request))
+        asked = HumanMessage(prompts.request_prompt(self.request))
         since = messages_from_dict(self.notes.messages)
         reply = await self.reasoner.reply([system, *self.background, asked, *since], offered)
         if len(reply.tool_calls) > _MOST_CALLS_AT_ONCE:
@@ -158,7 +158,7 @@ class ToolLoop:
             known = json.dumps(self.notes.messages)
             ids = [call["id"] for call in reply.tool_calls]
             if len({*ids}) < len(ids) or any(not each or f'"{each}"' in known for each in ids):
-                reply = calling(reply.tool_calls)
+                reply = tool_call_message(reply.tool_calls)
             self._append(reply)
         else:
             self._conclude(reply.text.strip())
@@ -167,32 +167,32 @@ class ToolLoop:
         results = [m.text for m in messages_from_dict(self.notes.messages) if m.type != "ai"]
         # Earlier answers in a conversation are not sources: the grid may have moved since.
         reports = [m.text for m in self.background] if self.colleagues is None else []
-        sources = [prompts.request(self.request), *results, *reports]
-        sound = text and not ungrounded(text, sources)
+        sources = [prompts.request_prompt(self.request), *results, *reports]
+        sound = text and not ungrounded_figures(text, sources)
         # It might say "done" of a command that was not.
         sound = sound and not any(each.is_command for each in self.notes.undone)
         sound = sound and (self.request.language == "en" or language_of(text) == "zh")
         if self.notes.summaries or self.colleagues is None:
-            self.notes.answer = text if sound else self._tools_own_words()
+            self.notes.answer = text if sound else self._tool_summaries()
         elif sound and text.endswith(("?", "？")):
             self.ask(text)
         else:
             # It looked nothing up, so whatever it states about the grid is a guess.
-            self.ask(prompts.question(None))
+            self.ask(prompts.question_for(None))
 
     async def _run(self, call: Any, plans: list[tuple[Any, Proposal]]) -> str:
         """Returns what the model is told, and adds the call's plan, if any, to `plans`."""
         notes, seen = self.notes, None if self.colleagues is None else self.notes.seen
         tool, arguments = self.tools[call["name"]], call["args"]
         carried_out = (a for a in notes.attempts if not a.why_not and a.reply < notes.replies)
-        if in_words(call) in (attempt.call for attempt in carried_out):
+        if describe_call(call) in (attempt.call for attempt in carried_out):
             return "That has been carried out already."
         self.tell(Consulted(agent=self.agent, tool=tool.name, arguments=plain(arguments)))
         ctx = self.ctx
         if plans and tool.is_planner:  # it follows them, so it starts where they will leave off
             earlier = tuple(change for _, plan in plans for change in plan.changes)
             ctx = ctx.at(apply_step(ctx.snapshot, earlier))
-        found = await on_worker(partial(observe, ctx, tool, arguments, self.request, seen))
+        found = await on_worker(partial(run_tool_call, ctx, tool, arguments, self.request, seen))
         together = [found.proposal, *(plan for _, plan in plans)] if found.proposal else []
         if len(together) > 1 and any(plan.reported_fault for plan in together):
             return self._fail(call, Text("a fault is reported by itself"))
@@ -218,35 +218,38 @@ class ToolLoop:
     def _send(
         self, plans: list[tuple[Any, Proposal]], next_agent: str | None
     ) -> tuple[Proposal | None, str | None]:
-        notes, proposal = self.notes, _merged([plan for _, plan in plans], self.request.text)
+        notes, proposal = (
+            self.notes,
+            _merge_proposals([plan for _, plan in plans], self.request.text),
+        )
         if notes.refusal and proposal in notes.proposed:  # it has nothing new to try
-            notes.answer = self._tools_own_words()
+            notes.answer = self._tool_summaries()
             return None, None
         notes.proposed.append(proposal)
         for call, plan in plans:
             note_replacement(notes.attempts, call, plan, notes.replies)
-            self._note(call, plan, proposal=len(notes.proposed))
+            self._note_attempt(call, plan, proposal=len(notes.proposed))
         return proposal, next_agent
 
     def _fail(self, call: Any, why: str) -> str:
         """Notes that a call is not carried out, and returns what the model is told."""
         if call["name"] != prompts.HAND_OFF:
-            self._note(call, None, why_not=why)
+            self._note_attempt(call, None, why_not=why)
         return f"Error: {why}"
 
-    def _note(self, call: Any, plan: Proposal | None, **outcome: Any) -> None:
+    def _note_attempt(self, call: Any, plan: Proposal | None, **outcome: Any) -> None:
         tool = ({each.name: each for each in self.ctx.tools} | {**self.tools}).get(call["name"])
         self.notes.attempts.append(
             Attempt(
-                call=in_words(call),
+                call=describe_call(call),
                 reply=self.notes.replies,
-                needs=needs_of(call, plan, is_a_tool=bool(tool)),
+                needs=targets_of(call, plan, is_a_tool=bool(tool)),
                 is_command=not tool or tool.is_planner,
                 **outcome,
             )
         )
 
-    def _tools_own_words(self) -> str:
+    def _tool_summaries(self) -> str:
         said = joined(dict.fromkeys(self.notes.summaries), "\n")
         nothing = Text("The model gave no answer that could be checked.")
         return render(said or nothing, self.request.language)
@@ -255,13 +258,13 @@ class ToolLoop:
         self.notes.messages += messages_to_dict([message])
 
 
-def _unknown(call: Any, tools: Mapping[str, Tool]) -> str:
+def _no_such_tool(call: Any, tools: Mapping[str, Tool]) -> str:
     hint = suggest(str(call["name"]), tools)
     return Text("no tool or agent here has that name. {hint}", hint=hint)
 
 
-def _merged(proposals: list[Proposal], request: str) -> Proposal:
-    """Calls made together are one proposal, so a transfer is judged whole."""
+def _merge_proposals(proposals: list[Proposal], request: str) -> Proposal:
+    """Makes one proposal of calls that were made together, so that a transfer is judged whole."""
     faults = (each.reported_fault for each in proposals if each.reported_fault)
     return Proposal(
         changes=tuple(change for each in proposals for change in each.changes),

@@ -2,7 +2,7 @@
 
 from eneros_llm.tools.context import ToolContext, ToolServices
 from eneros_llm.tools.decorator import tool
-from eneros_llm.tools.paths import confined
+from eneros_llm.tools.paths import confine_paths
 from eneros_llm.tools.registry import Tool, Toolbox
 from eneros_llm.tools.reports import Plan, flow_report
 
@@ -12,7 +12,7 @@ __all__ = [
     "ToolContext",
     "ToolServices",
     "Toolbox",
-    "confined",
+    "confine_paths",
     "flow_report",
     "tool",
 ]

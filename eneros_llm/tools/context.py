@@ -19,7 +19,7 @@ from eneros_llm.tools.registry import Toolbox
 from eneros_llm.tools.reports import FlowReport, flow_report
 
 AUDIT_ENTRIES = 2000
-"""How far back a tool sees."""
+"""A tool sees this many of the latest audit entries."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class ToolContext:
         return self._services.memory
 
     def audit(self) -> list[AuditEntry]:
-        """The latest entries on what was asked and done, oldest first."""
+        """The latest audit entries on what was asked and done, oldest first."""
         return run_brief_sync(self._services.audit)
 
     def pending(self) -> list[Pending]:
@@ -85,7 +85,7 @@ class ToolContext:
 
     @checked
     def simulate(self, changes: Changes | Proposal) -> FlowReport:
-        """What `load_flow` would say after a list of changes or a proposal. No rule is applied.
+        """Return what `load_flow` would say after some changes or a proposal. No rule is applied.
 
         Raises:
             InputError: A change names what the grid lacks, or a power whose scaling is 0.
@@ -107,11 +107,11 @@ class ToolContext:
 
     @checked
     async def acall(self, name: str, /, **arguments: Any) -> Any:
-        """`call` as a coroutine, so that several can be awaited together."""
+        """Do as `call` does, in a coroutine, so that several calls can be awaited together."""
         return await on_worker(partial(self.call, name, **arguments))
 
     def at(self, snapshot: Snapshot) -> Self:
-        """The same context with another snapshot, such as a simulated one."""
+        """Return the same context with another snapshot, such as a simulated one."""
         twin = copy.copy(self)
         vars(twin)["snapshot"] = snapshot
         return twin

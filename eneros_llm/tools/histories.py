@@ -32,8 +32,8 @@ def require_no_file_options(argument: str, column: str | None, timezone: str | N
         raise InputError("A timezone needs a file. Name the file in {key}.", key=argument)
 
 
-def histories(ctx: ToolContext, kinds: Sequence[SeriesKind]) -> Histories:
-    """The site's histories of these kinds. Under replay, they end at the plant's time."""
+def site_histories(ctx: ToolContext, kinds: Sequence[SeriesKind]) -> Histories:
+    """Returns the site's histories of these kinds. Under replay, they end at the plant's time."""
     data, grid = ctx.settings.data, ctx.snapshot
     found = {k: site_history(data, k) for k in kinds if k != "other" and getattr(data, k)}
     profiled = {} if found else profile_histories(grid.network)

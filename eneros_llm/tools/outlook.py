@@ -23,9 +23,9 @@ from eneros_llm.planning.forecasting.prediction import (
 from eneros_llm.planning.forecasting.sources import profile_histories
 from eneros_llm.planning.forecasting.timeline import SeriesKind
 from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.histories import RENEWABLES, Histories, histories
+from eneros_llm.tools.histories import RENEWABLES, Histories, site_histories
 
-_Reading = Callable[[Series], Interval]
+_SeriesReader = Callable[[Series], Interval]
 _NOTABLE_SCALING = 0.01
 
 
@@ -38,8 +38,8 @@ class _Sources(NamedTuple):
         return [span_hours(each.history) for found in self for each in found.series]
 
 
-def ahead(ctx: ToolContext, hours: float) -> Outlook:
-    """The hours from now on. Where a history is too short to learn from, its last day repeats."""
+def forecast_hours(ctx: ToolContext, hours: float) -> Outlook:
+    """Forecasts the next hours. A history too short to learn from repeats its last day."""
     flat, sources = Outlook.flat(ctx.snapshot, ctx.plant_time, hours), _sources(ctx, 24)
     leads = np.arange(len(flat.times), dtype=float)
     short = []
@@ -51,18 +51,20 @@ def ahead(ctx: ToolContext, hours: float) -> Outlook:
             short.append(series)
             return _measured(series, -(-leads % 24))
 
-    filled = _filled(flat, ctx.snapshot, sources, coming, present=0)
+    filled = _fill_outlook(flat, ctx.snapshot, sources, coming, present=0)
     return replace(filled, repeats_a_day=bool(short))
 
 
-def behind(ctx: ToolContext, hours: float) -> Outlook:
-    """The hours up to now, and no further back than the history goes."""
+def past_hours(ctx: ToolContext, hours: float) -> Outlook:
+    """Returns the outlook of the hours up to now, no further back than the history goes."""
     sources = _sources(ctx, 1)
     hours = min([hours, *(span // 1 + 1 for span in sources.spans_hours)])
     flat = Outlook.flat(ctx.snapshot, ctx.plant_time, hours)
     leads = np.arange(1 - len(flat.times), 1, dtype=float)
     flat = replace(flat, times=tuple(flat.times[0] + timedelta(hours=lead) for lead in leads))
-    return _filled(flat, ctx.snapshot, sources, lambda each: _measured(each, leads), present=-1)
+    return _fill_outlook(
+        flat, ctx.snapshot, sources, lambda each: _measured(each, leads), present=-1
+    )
 
 
 def describe_histories(outlook: Outlook) -> Iterator[str]:
@@ -82,7 +84,7 @@ def describe_histories(outlook: Outlook) -> Iterator[str]:
 def _sources(ctx: ToolContext, least_hours: float) -> _Sources:
     def usable(kinds: Sequence[SeriesKind]) -> Histories:
         try:
-            found = histories(ctx, kinds)
+            found = site_histories(ctx, kinds)
         except InputError as error:  # the grid must still be run, so present values stand in
             return Histories([], unread=str(error))
         # Unless they are replayed, the grid stands at no time in its profiles.
@@ -100,21 +102,21 @@ def _measured(series: Series, leads_hours: Floats) -> Interval:
     return Interval(values, values, values)
 
 
-def _filled(
-    flat: Outlook, grid: Snapshot, sources: _Sources, read: _Reading, present: int
+def _fill_outlook(
+    flat: Outlook, grid: Snapshot, sources: _Sources, read: _SeriesReader, present: int
 ) -> Outlook:
     filled = replace(flat, unread=tuple(found.unread for found in sources if found.unread))
     for series in sources.load.series:
-        load, scale = _as_the_grids_load(read(series), series, flat.load_mw[present])
+        load, scale = _scale_to_load(read(series), series, flat.load_mw[present])
         filled = replace(filled, load_mw=load.value, load_high_mw=load.high, load_scale=scale)
     if sources.renewable.series:
-        (value, low, _), scale = _as_the_grids_renewables(grid, sources.renewable, read)
+        (value, low, _), scale = _scale_to_renewables(grid, sources.renewable, read)
         value[present] = low[present] = flat.renewable_mw[present]
         filled = replace(filled, renewable_mw=value, renewable_low_mw=low, renewable_scale=scale)
     return replace(filled, from_history=any(found.series for found in sources))
 
 
-def _as_the_grids_load(band: Interval, series: Series, now_mw: float) -> tuple[Interval, float]:
+def _scale_to_load(band: Interval, series: Series, now_mw: float) -> tuple[Interval, float]:
     """Scales the band to the present load: by the last value or, if that is near 0, the peak."""
     values = series.history.past.value
     last, peak = values.iloc[-1], values.abs().max()
@@ -122,8 +124,8 @@ def _as_the_grids_load(band: Interval, series: Series, now_mw: float) -> tuple[I
     return Interval._make(now_mw + (part - last) * factor for part in band), factor
 
 
-def _as_the_grids_renewables(
-    grid: Snapshot, found: Histories, read: _Reading
+def _scale_to_renewables(
+    grid: Snapshot, found: Histories, read: _SeriesReader
 ) -> tuple[Interval, float]:
     running = {u.ref: u for u in units_of(grid) if u.kind == "renewable" and u.running}
     if found.from_profiles:

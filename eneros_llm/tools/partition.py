@@ -21,8 +21,8 @@ from eneros_llm.rules import RuleSet, rule_digests
 from eneros_llm.tools.context import ToolContext
 from eneros_llm.tools.progress import progress
 
-Result = TypeVar("Result")
-Kind = Literal["Outages", "Outages without Q limits", "Faults"]
+ResultT = TypeVar("ResultT")
+StudyKind = Literal["Outages", "Outages without Q limits", "Faults"]
 _KIND_NAMES = by_english(Text("Outages"), Text("Outages without Q limits"), Text("Faults"))
 
 _CASES = TypeAdapter(list[Contingency])
@@ -31,10 +31,10 @@ _MOST_IN_A_PART = 2000
 """A part is kept small enough for its results to fit in one message."""
 
 
-class _Brief(Value):
-    """All that the results depend on, beside the grid's file."""
+class _StudyInputs(Value):
+    """The inputs on which a study's results depend, beside the grid's file."""
 
-    kind: Kind
+    kind: StudyKind
     status: Status
     safety: SafetySettings
     restoration: RestorationSettings
@@ -42,18 +42,18 @@ class _Brief(Value):
 
 
 @dataclass(frozen=True)
-class PartitionedStudy(Generic[Result]):
+class PartitionedStudy(Generic[ResultT]):
     """A study of many cases, which is shared among a cluster's workers if it is large."""
 
-    kind: Kind
-    results: TypeAdapter[list[Result]]
-    solve: Callable[[Snapshot, Sequence[Contingency], Settings], Iterable[list[Result]]]
+    kind: StudyKind
+    results: TypeAdapter[list[ResultT]]
+    solve: Callable[[Snapshot, Sequence[Contingency], Settings], Iterable[list[ResultT]]]
     """Gives the results in batches, in the order of the cases."""
     part_size: Callable[[Snapshot], int]
     """How many cases make some seconds' work."""
 
-    def run(self, ctx: ToolContext, cases: Sequence[Contingency]) -> list[Result]:
-        grid, queue, found = ctx.snapshot, ctx.studies, list[Result]()
+    def run(self, ctx: ToolContext, cases: Sequence[Contingency]) -> list[ResultT]:
+        grid, queue, found = ctx.snapshot, ctx.studies, list[ResultT]()
         size = self.part_size(grid)
         with progress(_KIND_NAMES[self.kind], len(cases)) as advance:
             if not queue or len(cases) <= size:
@@ -62,7 +62,7 @@ class PartitionedStudy(Generic[Result]):
                     advance(len(batch))
                 return found
             parts = [[*cases[at : at + size]] for at in range(0, len(cases), size)]
-            brief = _Brief(
+            brief = _StudyInputs(
                 kind=self.kind,
                 status=grid.as_status(),
                 safety=ctx.settings.safety,
@@ -70,13 +70,13 @@ class PartitionedStudy(Generic[Result]):
                 rules=rule_digests(ctx.settings.safety),
             )
             coming = queue.share(
-                edition_of(grid.network),
+                compatibility_key(grid.network),
                 brief.model_dump_json().encode(),
                 [*map(_CASES.dump_json, parts)],
                 lambda n: self.solve_part(grid, parts[n], ctx.settings),
                 self.results.validate_json,
             )
-            solved: dict[int, list[Result]] = {}
+            solved: dict[int, list[ResultT]] = {}
             with closing(coming):
                 for number, results in preemptible(coming):
                     solved[number] = results
@@ -85,11 +85,11 @@ class PartitionedStudy(Generic[Result]):
 
     def solve_part(
         self, grid: Snapshot, cases: Sequence[Contingency], settings: Settings
-    ) -> list[Result]:
+    ) -> list[ResultT]:
         return [*chain.from_iterable(self.solve(grid, cases, settings))]
 
 
-def _faults(
+def _solve_faults(
     grid: Snapshot, cases: Sequence[Contingency], settings: Settings
 ) -> Iterator[list[FaultResult]]:
     return ([study_fault(grid, element, settings)] for (element,) in preemptible(cases))
@@ -100,7 +100,7 @@ def _outages_in_a_part(grid: Snapshot) -> int:
     return min(max(fitting, 16), _MOST_IN_A_PART)
 
 
-def _outages(kind: Kind, *, q_limits: bool) -> PartitionedStudy[OutageResult]:
+def _outage_study(kind: StudyKind, *, q_limits: bool) -> PartitionedStudy[OutageResult]:
     def solve(
         grid: Snapshot, cases: Sequence[Contingency], settings: Settings
     ) -> Iterator[list[OutageResult]]:
@@ -109,16 +109,16 @@ def _outages(kind: Kind, *, q_limits: bool) -> PartitionedStudy[OutageResult]:
     return PartitionedStudy(kind, TypeAdapter(list[OutageResult]), solve, _outages_in_a_part)
 
 
-OUTAGES = _outages("Outages", q_limits=True)
-OUTAGES_WITHOUT_Q_LIMITS = _outages("Outages without Q limits", q_limits=False)
-FAULTS = PartitionedStudy("Faults", TypeAdapter(list[FaultResult]), _faults, lambda _: 4)
-_STUDIES: dict[Kind, PartitionedStudy[Any]] = {
+OUTAGES = _outage_study("Outages", q_limits=True)
+OUTAGES_WITHOUT_Q_LIMITS = _outage_study("Outages without Q limits", q_limits=False)
+FAULTS = PartitionedStudy("Faults", TypeAdapter(list[FaultResult]), _solve_faults, lambda _: 4)
+_STUDIES: dict[StudyKind, PartitionedStudy[Any]] = {
     study.kind: study for study in (OUTAGES, OUTAGES_WITHOUT_Q_LIMITS, FAULTS)
 }
 
 
-def edition_of(network: Network) -> str:
-    """A key that is equal on two workers only if they would get the same results."""
+def compatibility_key(network: Network) -> str:
+    """Returns a key that is equal on two workers only if they would get the same results."""
     whole = f"{network.fingerprint} {version('eneros_llm')} {version('pandapower')}"
     return hashlib.sha256(whole.encode()).hexdigest()[:24]
 
@@ -128,11 +128,11 @@ class PartSolver:
 
     def __init__(self, network: Network, safety: SafetySettings) -> None:
         self._network, self._safety = network, safety
-        self._last: tuple[bytes, _Brief, Snapshot] | None = None
+        self._last: tuple[bytes, _StudyInputs, Snapshot] | None = None
 
     def solve(self, brief: bytes, part: bytes) -> bytes:
         if not self._last or self._last[0] != brief:
-            given = _Brief.model_validate_json(brief)
+            given = _StudyInputs.model_validate_json(brief)
             self._last = brief, given, Snapshot.of(self._network, given.status)
         _, given, grid = self._last
         if given.kind == "Faults" and given.rules != rule_digests(self._safety):

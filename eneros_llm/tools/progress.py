@@ -12,7 +12,7 @@ _QUIET_SECS = 0.5
 
 @contextmanager
 def progress(what: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """Gives a function to tell of work done. Work that ends quickly shows nothing."""
+    """Yields a function that reports work done. Work that ends quickly shows nothing."""
     if not sys.stderr or getattr(sys.stderr, "closed", False) or not sys.stderr.isatty():
         yield lambda _: None
         return

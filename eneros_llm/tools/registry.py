@@ -22,7 +22,7 @@ from eneros_llm.domain import (
 )
 from eneros_llm.grid import Snapshot, scaled_changes
 from eneros_llm.i18n import Text
-from eneros_llm.tools.paths import confined
+from eneros_llm.tools.paths import confine_paths
 from eneros_llm.tools.reports import Plan
 
 if TYPE_CHECKING:
@@ -63,11 +63,11 @@ class Tool:
 
     def parse(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         what = Text("Arguments of {tool}", tool=self.name)
-        given = confined(self.arguments, arguments, what)
+        given = confine_paths(self.arguments, arguments, what)
         return dict(validated(self.arguments, given, what, ENGLISH_ONLY))
 
-    def given(self, arguments: Mapping[str, Any]) -> Callable[[Context], Any]:
-        """The tool with arguments that the site's own code wrote, which may name any file."""
+    def bind(self, arguments: Mapping[str, Any]) -> Callable[[Context], Any]:
+        """Binds arguments that the site's own code wrote, which may therefore name any file."""
         with context_value(allowed_folder, None):
             parsed = self.parse(arguments)
         return lambda ctx: on_worker_sync(partial(self._run, ctx, copy.deepcopy(parsed)))
@@ -91,7 +91,7 @@ class Tool:
             raise ToolError("The tool {name} failed: {why}", name=self.name, why=why) from error
 
     def for_langchain(self, context: Callable[[], Context]) -> "BaseTool":
-        """The tool for a model, which is sent each sentence of a result once, in English."""
+        """Wraps the tool for a model, which is sent each sentence of a result once, in English."""
         from langchain_core.tools import StructuredTool, ToolException
 
         def run(**arguments: Any) -> str:

@@ -13,7 +13,7 @@ from eneros_llm.planning.scheduling.model.problem import Problem
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
 
 UNSOLVED_LOSSES = Text("The power flow has no solution, so losses are left out.")
-_HELD_BY = {
+_LIMIT_NAMES = {
     "capacity": Text("the units' capacity"),
     "minimum output": Text("the units' minimum output"),
     "ramps": Text("ramp rates"),
@@ -82,19 +82,19 @@ def flow_report(grid: Snapshot) -> FlowReport:
     )
 
 
-def standing(grid: Snapshot) -> tuple[Violation, ...]:
-    """The limits that are broken, or else a violation that says that there is no solution."""
+def violations_of(grid: Snapshot) -> tuple[Violation, ...]:
+    """Returns the broken limits, or else a violation that says that there is no solution."""
     if failure := grid.flow.failure:
         return (Violation(rule="solvable", message=failure),)
     return tuple(grid.violations)
 
 
-def mw(p_mw: float) -> str:
+def format_mw(p_mw: float) -> str:
     return f"{p_mw + 0.0:,.{1 if abs(p_mw) >= 100 else 3}f} MW"
 
 
-def power(p_mw: float) -> str:
-    """A power in MW, and in kW too where MW would hide the digits."""
+def format_power(p_mw: float) -> str:
+    """Writes a power in MW, and in kW too where MW would hide the digits."""
     return f"{p_mw:.3f} MW" + (f" ({p_mw * 1000:.1f} kW)" if 0 < abs(p_mw) < 1 else "")
 
 
@@ -102,18 +102,18 @@ def listed_or_none(items: Iterable[object], most: int) -> Text:
     return listed(items, most) or term("list", "none")
 
 
-def in_full(items: Iterable[object]) -> Text:
-    """A list that is never cut short, as a work order needs."""
+def listed_in_full(items: Iterable[object]) -> Text:
+    """Lists the items and never cuts the list short, as a work order needs."""
     return listed(every := list(items), len(every))
 
 
-def with_and(items: Sequence[object]) -> Text:
-    """All the items, with "and" between them in English and as a list in Chinese."""
-    return Text.pair(" and ".join(map(str, items)), in_full(items).zh)
+def listed_with_and(items: Sequence[object]) -> Text:
+    """Lists all the items, with "and" between them in English and as a list in Chinese."""
+    return Text.pair(" and ".join(map(str, items)), listed_in_full(items).zh)
 
 
 def describe_interruption(interrupted: dict[Ref, float]) -> str:
-    """A sentence on the customers that transfers take off for a moment, if there are any."""
+    """Names the customers that transfers take off for a moment, if there are any."""
     if not interrupted:
         return ""
     return Text(
@@ -124,12 +124,12 @@ def describe_interruption(interrupted: dict[Ref, float]) -> str:
 
 
 def describe_shortfalls(found: Sequence[Shortfall], islands: int, timed: bool) -> Iterator[Text]:
-    """A sentence on the worst shortfall of each kind."""
+    """Yields a sentence on the worst shortfall of each kind."""
     for what in ("supply", "surplus", "up reserve", "down reserve"):
         if not (own := [each for each in found if each.what == what]):
             continue
         worst, hours = max(own, key=lambda each: each.mw), len({each.period for each in own})
-        size = mw(worst.mw)
+        size = format_mw(worst.mw)
         miss = {
             "supply": Text("Generation is {size} short of the demand", size=size),
             "surplus": Text("Generation is {size} above the demand", size=size),
@@ -142,7 +142,7 @@ def describe_shortfalls(found: Sequence[Shortfall], islands: int, timed: bool) -
             miss = Text("{miss} in hour {hour}", miss=miss, hour=worst.period + 1)
         if timed and hours > 1:
             miss = Text("{miss} (the worst of {hours})", miss=miss, hours=hours)
-        yield Text("{miss}, held by {limit}.", miss=miss, limit=_HELD_BY[worst.limited_by])
+        yield Text("{miss}, held by {limit}.", miss=miss, limit=_LIMIT_NAMES[worst.limited_by])
 
 
 def describe_unpriced(units: Sequence[Unit]) -> Iterator[Text]:

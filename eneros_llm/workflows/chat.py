@@ -11,8 +11,8 @@ from eneros_llm.reasoning import Colleague
 from eneros_llm.tools import Tool, Toolbox
 from eneros_llm.workflows.fdir import fdir
 
-_TRIAGE = "Start on the operator's request with the right tool, or hand it to the right agent."
-_TAKES_THE_REST = "coordination"
+_TRIAGE_ROLE = "Start on the operator's request with the right tool, or hand it to the right agent."
+_FALLBACK_AGENT = "coordination"
 
 
 class ChatParameters(BaseModel):
@@ -25,11 +25,11 @@ class Chat(FlowBase):
     def __init__(self, agents: Iterable[Agent], toolbox: Toolbox) -> None:
         super().__init__("chat", inputs=ChatParameters)
         self._healing = fdir()
-        team = _team(agents, toolbox)
+        team = _reasoning_agents(agents, toolbox)
         colleagues = {a.name: Colleague(a.role, tuple(map(_name, a.tools))) for a in team}
         every_tool = {_name(each): each for agent in team for each in agent.tools}
         self._team = [*colleagues]
-        for agent in (Triage("triage", _TRIAGE, every_tool.values()), *team):
+        for agent in (Triage("triage", _TRIAGE_ROLE, every_tool.values()), *team):
             agent.join_chat(colleagues, after_a_fault=self._healing.shape().first[0])
             is_triage = isinstance(agent, Triage)
             self._add(agent.name, task_maker(agent.name, agent, read_only=is_triage))
@@ -47,13 +47,13 @@ class Chat(FlowBase):
         return FlowShape(["triage"], successors, follow, conversational=True)
 
 
-def _team(agents: Iterable[Agent], toolbox: Toolbox) -> list[ReasoningAgent]:
-    """Each agent as a model would play it. Tools that nobody lists go to one of them."""
+def _reasoning_agents(agents: Iterable[Agent], toolbox: Toolbox) -> list[ReasoningAgent]:
+    """Makes a reasoning agent of each agent. Tools that nobody lists go to one of them."""
     team = [_as_reasoning(agent) for agent in agents]
     tools = (each for agent in team for each in agent.tools)
     listed = {(toolbox[each] if isinstance(each, str) else each).name for each in tools}
     for agent in team:
-        if agent.name == _TAKES_THE_REST:
+        if agent.name == _FALLBACK_AGENT:
             agent.tools = (*agent.tools, *(t.name for t in toolbox if t.name not in listed))
     return team
 

@@ -7,7 +7,7 @@ from eneros_llm.orchestration import Branch, Condition, Workflow
 
 
 class NoParameters(BaseModel):
-    """The fault and the stuck switches go to the plant, and the agents are told nothing."""
+    """An empty input: the fault and the stuck switches go to the plant, and not to the agents."""
 
 
 def fdir() -> Workflow:

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from eneros_llm import EnerosError, Outcome
-from eneros_llm.agents.builtin.common import has_news
+from eneros_llm.agents.builtin.common import has_changed
 from eneros_llm.domain import LedgerLostError
 from eneros_llm.orchestration.runs.agent_runs import AgentRuns
 
@@ -64,7 +64,7 @@ async def test_with_no_bus_a_step_is_taken_again_and_starts_one_run(
         return result
 
     def step(ctx):
-        return Outcome.propose(COMMAND) if ctx.message or has_news(ctx) else Outcome()
+        return Outcome.propose(COMMAND) if ctx.message or has_changed(ctx) else Outcome()
 
     monkeypatch.setattr(AgentRuns, "_run", fails_once)
     interval = 3600 if cause == "timer" else None
@@ -118,7 +118,7 @@ def test_of_two_servers_the_one_that_takes_writes_is_used(configure, opened, pos
 
 @pytest.mark.real_models
 def test_a_frozen_chroma_is_an_error_and_is_picked_up_again(configure, opened, chroma, monkeypatch):
-    monkeypatch.setattr("eneros_llm.memory.chroma_server.PATIENCE_SECS", 3)
+    monkeypatch.setattr("eneros_llm.memory.chroma_server.TIMEOUT_SECS", 3)
     config = configure(ring(), "memory", toml=SMALL_EMBEDDER)
     connected, new = opened(config), opened(config)
     connected.memory.store("A swan flew into the line")

@@ -1,6 +1,6 @@
 import pytest
 
-from eneros_llm.language import read
+from eneros_llm.language import parse_text
 
 from grids import ring
 
@@ -23,7 +23,7 @@ from grids import ring
     ],
 )
 def test_ids_and_figures_are_read_as_people_write_them(text, canonical):
-    assert read(text).canonical == canonical
+    assert parse_text(text).canonical == canonical
 
 
 @pytest.mark.parametrize(
@@ -37,16 +37,16 @@ def test_ids_and_figures_are_read_as_people_write_them(text, canonical):
     ],
 )
 def test_what_is_supposed_is_told_from_what_is_asked_about(text, supposed):
-    assert [*map(str, read(text).supposition.elements)] == supposed
+    assert [*map(str, parse_text(text).supposition.elements)] == supposed
 
 
 def test_names_that_look_like_ids(open_site):
     net = ring()
     net.switch.loc[2, "name"], net.line.loc[0, "name"] = "S3", "HV Line1"
     network = open_site(net).snapshot().network
-    assert read("close s3", network).canonical == "close switch:2"
-    assert read("bus 4 pu", network).canonical == "bus:4 pu"
-    assert [m.ambiguous for m in read("HV Line5 loading", network).mentions] == [True]
+    assert parse_text("close s3", network).canonical == "close switch:2"
+    assert parse_text("bus 4 pu", network).canonical == "bus:4 pu"
+    assert [m.ambiguous for m in parse_text("HV Line5 loading", network).mentions] == [True]
 
 
 def test_a_number_is_an_id_unless_it_is_part_of_a_longer_name(open_site):
@@ -55,11 +55,11 @@ def test_a_number_is_an_id_unless_it_is_part_of_a_longer_name(open_site):
     network = open_site(net).snapshot().network
 
     def named(text):
-        return [str(ref) for ref in read(text, network).elements]
+        return [str(ref) for ref in parse_text(text, network).elements]
 
     assert named("bus 3") == ["bus:3"]
     assert named("lv bus 2") == ["bus:5"]
     assert named("volts at MILL ROAD?") == ["bus:1"]
     assert named("三里屯的电压") == ["bus:2"]
     assert named("the line between bus 2 and bus 1") == named("line 1-2") == ["line:1"]
-    assert read("north", network).mentions[0].ambiguous
+    assert parse_text("north", network).mentions[0].ambiguous

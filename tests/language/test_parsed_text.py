@@ -1,7 +1,7 @@
 import pytest
 
 from eneros_llm.grid import Network
-from eneros_llm.language import read
+from eneros_llm.language import parse_text
 
 from grids import ring
 
@@ -16,4 +16,4 @@ from grids import ring
     ],
 )
 def test_a_request_is_cut_only_where_a_word_joins_two_things(text, clauses):
-    assert read(text, Network(ring())).clauses == clauses
+    assert parse_text(text, Network(ring())).clauses == clauses

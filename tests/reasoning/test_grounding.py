@@ -1,6 +1,6 @@
 import pytest
 
-from eneros_llm.reasoning.grounding import ungrounded
+from eneros_llm.reasoning.grounding import ungrounded_figures
 
 SOURCE = '{"element": "line:27", "loading_percent": 57.798, "losses_mw": 0.20268, "p_mw": -1234.5}'
 
@@ -17,7 +17,7 @@ SOURCE = '{"element": "line:27", "loading_percent": 57.798, "losses_mw": 0.20268
     ],
 )
 def test_figures_may_be_rounded_or_given_in_kw(answer):
-    assert ungrounded(answer, [SOURCE]) == []
+    assert ungrounded_figures(answer, [SOURCE]) == []
 
 
 @pytest.mark.parametrize(
@@ -34,4 +34,4 @@ def test_figures_may_be_rounded_or_given_in_kw(answer):
     ],
 )
 def test_other_figures_are_caught(answer):
-    assert ungrounded(answer, [SOURCE])
+    assert ungrounded_figures(answer, [SOURCE])

@@ -1,6 +1,6 @@
 import pytest
 
-from eneros_llm.language import read
+from eneros_llm.language import parse_text
 from eneros_llm.reasoning.request.measures import figures_for
 from eneros_llm.tools import Toolbox
 from eneros_llm.tools.builtin import BUILT_IN_TOOLS
@@ -30,9 +30,9 @@ TOOLS = Toolbox(BUILT_IN_TOOLS)
 )
 def test_an_argument_takes_only_figures_in_its_own_unit(text, argument, figures):
     tool, name = argument.split(".")
-    assert figures_for(TOOLS[tool], name, read(text)) == figures
+    assert figures_for(TOOLS[tool], name, parse_text(text)) == figures
 
 
 def test_a_length_of_time_is_not_an_id():
-    assert read("forecast the load 24 hours ahead").elements == []
-    assert [*map(str, read("bus 7 min voltage").elements)] == ["bus:7"]
+    assert parse_text("forecast the load 24 hours ahead").elements == []
+    assert [*map(str, parse_text("bus 7 min voltage").elements)] == ["bus:7"]

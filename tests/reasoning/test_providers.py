@@ -148,5 +148,5 @@ def test_each_providers_client_is_built(monkeypatch, tmp_path, name, kind):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "x")
     monkeypatch.setenv("OPENAI_API_KEY", "x")
     assert (
-        type(ModelSource(LlmSettings(model=name), tmp_path).ready(download=False)).__name__ == kind
+        type(ModelSource(LlmSettings(model=name), tmp_path).load(download=False)).__name__ == kind
     )

@@ -84,7 +84,7 @@ def test_every_built_in_tool_answers_in_chinese(open_site, tmp_path, monkeypatch
                 assert words <= {*UNITS.split(), *NAMES.split()}, (each.name, chinese)
                 figures = (set(re.findall(r"\d+\.\d+", text)) for text in (english, chinese))
                 assert next(figures) == next(figures), (english, chinese)
-    assert "线路3（Harbour）" in site.call("find_elements", name="harbour").summary_zh
+    assert "线路3 (Harbour)" in site.call("find_elements", name="harbour").summary_zh
 
 
 def test_a_work_order_lists_its_devices_with_the_enumeration_comma(open_site):

@@ -6,18 +6,18 @@ from eneros_llm.agents.context import AgentContext
 from eneros_llm.domain import Ref
 
 ROUND_SECS = 300.0
-"""How often an agent looks at a grid whose load stands still, so that no `Measured` wakes it."""
+"""An agent looks this often at a grid whose load stands still, as no `Measured` wakes it."""
 _STILL_MEASURED = timedelta(hours=1)
 
 
 def beyond_jurisdiction(ctx: AgentContext) -> frozenset[Ref]:
-    """The units that are not this agent's to move."""
+    """Returns the units that are not this agent's to move."""
     network, areas = ctx.snapshot.network, ctx.proposer.jurisdiction
     return frozenset(() if areas is None else network.bus_of.keys() - network.areas.covered(areas))
 
 
-def has_news(ctx: AgentContext) -> bool:
-    """Whether the grid has changed since the last round, with no replayed load to prompt a look."""
+def has_changed(ctx: AgentContext) -> bool:
+    """Tells whether the grid has changed since the last round, and no replay prompts a look."""
     grid, key = ctx.snapshot, f"{ctx.proposer.name}.looked_at"
     if (measured := grid.status.time) and abs(ctx.now - measured) <= _STILL_MEASURED:
         return False
@@ -29,5 +29,5 @@ def has_news(ctx: AgentContext) -> bool:
 
 
 def failed_steps(ctx: AgentContext) -> list[str]:
-    """The names of the run's earlier steps that failed or were rejected."""
+    """Returns the names of the run's earlier steps that failed or were rejected."""
     return [name for name, each in ctx.reports.items() if each["status"] in ("failed", "rejected")]

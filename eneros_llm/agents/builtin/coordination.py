@@ -8,7 +8,7 @@ from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.domain import QueryReserveRequest, ReserveOffered
 from eneros_llm.i18n import Text, listed
-from eneros_llm.tools.reports import standing, with_and
+from eneros_llm.tools.reports import listed_with_and, violations_of
 
 _REPLY_SECS = 20
 
@@ -40,7 +40,7 @@ class CoordinationAgent(Agent):
         handover = await ctx.acall("shift_report")
         report = {"reserve": reserve, **handover.model_dump(include={"happened", "standing"})}
         # In a workflow, its branches say what is escalated.
-        if not ctx.reports and (trouble := _lasting_trouble(ctx, handover.standing)):
+        if not ctx.reports and (trouble := _persistent_problems(ctx, handover.standing)):
             return Outcome.escalate(Text("An operator is needed: {why}.", why=trouble), report)
         return Outcome(summary=gathered + "\n" + handover.summary, report=report)
 
@@ -55,9 +55,9 @@ class CoordinationAgent(Agent):
 
 def _hand_to_operator(ctx: AgentContext, failed: list[str]) -> Outcome:
     grid = ctx.snapshot
-    why = Text("{steps} failed", steps=with_and(failed))
+    why = Text("{steps} failed", steps=listed_with_and(failed))
     amiss = [_without_supply(grid.unserved_mw)] * bool(grid.unserved_mw)
-    for other in (*amiss, *standing(grid)[:1]):
+    for other in (*amiss, *violations_of(grid)[:1]):
         why = Text("{one}, and {other}", one=why, other=other)
     report = {"failed": failed, "unserved_mw": grid.margins.unserved_mw}
     return Outcome.escalate(Text("An operator must take over: {why}.", why=why), report)
@@ -89,7 +89,7 @@ async def _gather_reserve(ctx: AgentContext) -> tuple[dict[str, Any], str]:
     return {"asked": [*replies], "up_mw": up_mw, "down_mw": down_mw}, said
 
 
-def _lasting_trouble(ctx: AgentContext, now: Any) -> str:
+def _persistent_problems(ctx: AgentContext, now: Any) -> str:
     """Tells, once, what was wrong at the last look too, when the others have had their turn."""
     wrong = {f"{each.element}:{each.index}": str(each) for each in now.violations}
     if now.unserved_mw:

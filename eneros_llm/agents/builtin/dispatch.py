@@ -32,7 +32,7 @@ _GAINS = {
     "cost": term("gain", "is cheaper"),
     "curtailment": term("gain", "lifts curtailment"),
 }
-_REPORTED = {
+_REPORTED_FIELDS = {
     "feasible",
     "demand_mw",
     "curtailed_mw",
@@ -41,8 +41,8 @@ _REPORTED = {
     "proposal_cost_per_hour",
     "marginal_price",
 }
-_REPEATED = ("summary", "report", "reason")
-_COMMITMENT = {"feasible", "cost", "gap_percent", "starts", "stops"}
+_CACHED_FIELDS = ("summary", "report", "reason")
+_COMMITMENT_FIELDS = {"feasible", "cost", "gap_percent", "starts", "stops"}
 _NOTHING_TO_GAIN = Text(
     "The units have no costs in poly_cost or pwl_cost, so there is no cheaper dispatch. "
     "The slack is in range, the reserve is met and nothing is curtailed."
@@ -50,8 +50,8 @@ _NOTHING_TO_GAIN = Text(
 _ROUGH_GAP_PERCENT = 1
 _ROUGH_SECS = 10
 _DAY_SECS = 24 * 3600
-_STORE_MOVES = 0.01
-"""The share of a store's power by which its output must change to count as a move."""
+_LEAST_MOVE_SHARE = 0.01
+"""A store counts as moved if its output changes by this share of its power."""
 
 
 class DispatchAgent(Agent):
@@ -99,18 +99,18 @@ def _cycle(ctx: AgentContext) -> Outcome:
     situation = [ctx.snapshot.revision, f"{ctx.plant_time:%Y-%m-%d %H}"]
     last = next(iter(ctx.memory.last_n(1)), None)
     if ctx.message is None and isinstance(last, dict) and last.get("at") == situation:
-        return Outcome(**{key: text_at(last, key) for key in _REPEATED})
+        return Outcome(**{key: text_at(last, key) for key in _CACHED_FIELDS})
     units = running_units(ctx.snapshot)
     outcome = _dispatch(ctx, units)
     if not outcome.proposal:
-        said = {key: getattr(outcome, key) for key in _REPEATED}
+        said = {key: getattr(outcome, key) for key in _CACHED_FIELDS}
         ctx.memory.push(with_chinese({"at": situation, **said}))
     if not (commitment := _day_ahead(ctx, units)):
         return outcome
     return replace(
         outcome,
         summary=outcome.summary + "\n" + Text("Day ahead: {plan}", plan=commitment.summary),
-        report=outcome.report | {"commitment": commitment.model_dump(include=_COMMITMENT)},
+        report=outcome.report | {"commitment": commitment.model_dump(include=_COMMITMENT_FIELDS)},
     )
 
 
@@ -123,7 +123,7 @@ def _dispatch(ctx: AgentContext, units: list[Unit]) -> Outcome:
     if changes := plan.proposal.changes:
         # The plan is at the gate's nearest safe point, so the dry run is kept for one worth making.
         then = Feasibility.of(grid.apply(changes), ctx.settings)
-        if not (better := main_gain(now, then, stores_move=_stores_move(grid, units, changes))):
+        if not (better := main_gain(now, then, stores_move=_moves_a_store(grid, units, changes))):
             why = Text("Nothing is proposed, as the grid would be no better for it.")
         elif (verdict := ctx.validate_or_project(changes)).decision != "accepted":
             reasons = listed(verdict.reasons, 2)
@@ -134,17 +134,18 @@ def _dispatch(ctx: AgentContext, units: list[Unit]) -> Outcome:
             proposal = Proposal(changes=changes, reason=reason)
     return Outcome(
         summary=plan.summary + " " + why,
-        report=plan.model_dump(mode="json", include=_REPORTED) | {"proposed": bool(proposal)},
+        report=plan.model_dump(mode="json", include=_REPORTED_FIELDS)
+        | {"proposed": bool(proposal)},
         proposal=proposal,
         reason=plan.failure or "",
     )
 
 
-def _stores_move(grid: Snapshot, units: list[Unit], changes: Step) -> bool:
+def _moves_a_store(grid: Snapshot, units: list[Unit], changes: Step) -> bool:
     stores = {unit.ref: unit for unit in units if unit.kind == "storage"}
     return any(unit.cost for unit in units) and any(
         abs(change.value * unit.per_setpoint - unit.p_mw)
-        > _STORE_MOVES * min(unit.max_mw - unit.min_mw, grid.value(unit.ref, "max_e_mwh"))
+        > _LEAST_MOVE_SHARE * min(unit.max_mw - unit.min_mw, grid.value(unit.ref, "max_e_mwh"))
         for change in changes
         if (unit := stores.get(change.ref))
     )

@@ -3,21 +3,21 @@
 from dataclasses import replace
 
 from eneros_llm.agents.base import Agent
-from eneros_llm.agents.builtin.common import ROUND_SECS, has_news
-from eneros_llm.agents.builtin.recovery import as_before, concluded, way_back
+from eneros_llm.agents.builtin.common import ROUND_SECS, has_changed
+from eneros_llm.agents.builtin.recovery import baseline_report, conclude_recovery, propose_return
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import Measured, Ref, Repaired, Tripped
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, joined, listed
-from eneros_llm.language import read
+from eneros_llm.language import parse_text
 from eneros_llm.planning.control.load_shedding import shed_mw, shortfall_mw
 from eneros_llm.planning.recovery.unit_starts import plan_starts, ready_units
 from eneros_llm.tools.builtin.switching.faults import cut_off_by_faults
 
 _ALTERNATIVES = 2
-_HEAL_BY_THEMSELVES = ("fdir", "chat")
+_SELF_HEALING_WORKFLOWS = ("fdir", "chat")
 
 
 class EmergencyAgent(Agent):
@@ -47,22 +47,24 @@ class EmergencyAgent(Agent):
     async def step(self, ctx: AgentContext) -> Outcome:
         """Start on a trip or a repair, and finish as the load allows. Else locate the faults."""
         if isinstance(trip := ctx.message, Tripped):
-            if trip.workflow in _HEAL_BY_THEMSELVES:
+            if trip.workflow in _SELF_HEALING_WORKFLOWS:
                 return Outcome()
             summary = Text("{breakers} tripped.", breakers=listed(trip.breakers))
             return Outcome.start("fdir", summary=summary)
         if isinstance(repair := ctx.message, Repaired):
             return Outcome.start("recover", summary=Text("{ref} is repaired.", ref=repair.element))
         if isinstance(ctx.message, Measured):
-            return await self._try_again(ctx)
+            return await self._retry(ctx)
         if ctx.step_info.is_timed:
-            return Outcome.start("recover") if _is_unfinished(ctx) and has_news(ctx) else Outcome()
+            return (
+                Outcome.start("recover") if _is_unfinished(ctx) and has_changed(ctx) else Outcome()
+            )
         return Outcome.of(await ctx.acall("locate_fault"))
 
-    async def _try_again(self, ctx: AgentContext) -> Outcome:
+    async def _retry(self, ctx: AgentContext) -> Outcome:
         if _is_unfinished(ctx):
             return Outcome.start("recover")
-        if _is_short(ctx.snapshot) or cut_off_by_faults(ctx.snapshot):
+        if _lacks_generation(ctx.snapshot) or cut_off_by_faults(ctx.snapshot):
             outcome = await self.restore(ctx)
             return outcome if outcome.proposal and outcome.proposal.changes else Outcome()
         return Outcome()
@@ -71,12 +73,14 @@ class EmergencyAgent(Agent):
         plan, status = await ctx.acall("return_to_normal"), ctx.snapshot.status
         # While a fault, a tag or a stuck switch stands, its own end brings the next try.
         waits = status.trips or status.reported or ctx.snapshot.locked
-        outcome = _noted(ctx, Outcome.of(plan), unfinished=bool(plan.kept and not waits))
-        return replace(outcome, report=outcome.report | await on_worker(lambda: as_before(ctx)))
+        outcome = _record(ctx, Outcome.of(plan), unfinished=bool(plan.kept and not waits))
+        return replace(
+            outcome, report=outcome.report | await on_worker(lambda: baseline_report(ctx))
+        )
 
     async def resupply(self, ctx: AgentContext) -> Outcome:
         """Restore, but shed nothing while a repaired unit waits to cover what is short."""
-        if await on_worker(lambda: ready_units(ctx.snapshot) and _is_short(ctx.snapshot)):
+        if await on_worker(lambda: ready_units(ctx.snapshot) and _lacks_generation(ctx.snapshot)):
             return Outcome(summary=Text("A repaired unit comes first, before any load is shed."))
         return await self.restore(ctx)
 
@@ -88,33 +92,33 @@ class EmergencyAgent(Agent):
         left = [unit.ref for unit in units if unit.ref not in started]
         said = [Text("Switch on {units}.", units=listed(started))] * bool(started)
         said += [Text("{units} cannot be switched on safely yet.", units=listed(left))] * bool(left)
-        return _noted(ctx, Outcome.propose(changes, summary=joined(said)), unfinished=bool(left))
+        return _record(ctx, Outcome.propose(changes, summary=joined(said)), unfinished=bool(left))
 
     async def make_room(self, ctx: AgentContext) -> Outcome:
         """Bring back what is still out, with the setpoints that make room for it."""
-        return await on_worker(lambda: way_back(ctx, may_trade=False))
+        return await on_worker(lambda: propose_return(ctx, may_trade=False))
 
     async def trade_off(self, ctx: AgentContext) -> Outcome:
         """Where nothing else has worked, ask a supervisor to let a limit be passed."""
-        return await on_worker(lambda: way_back(ctx, may_trade=True))
+        return await on_worker(lambda: propose_return(ctx, may_trade=True))
 
     async def conclude(self, ctx: AgentContext) -> Outcome:
         """Relieve the limits that are left broken, and escalate whatever is not back."""
-        outcome = await on_worker(lambda: concluded(ctx))
+        outcome = await on_worker(lambda: conclude_recovery(ctx))
         waits = ctx.snapshot.faulted or ctx.snapshot.locked
         is_shed = bool(shed_mw(ctx.snapshot))
         is_unfinished = outcome.status == "escalated" and (is_shed or not waits)
-        return _noted(ctx, outcome, unfinished=is_unfinished)
+        return _record(ctx, outcome, unfinished=is_unfinished)
 
     async def pick_up(self, ctx: AgentContext) -> Outcome:
         plan = await ctx.acall("pick_up_load")
-        return _noted(ctx, Outcome.of(plan), unfinished=plan.still_shed_mw > 0)
+        return _record(ctx, Outcome.of(plan), unfinished=plan.still_shed_mw > 0)
 
     async def restore(self, ctx: AgentContext) -> Outcome:
         """Feed what a fault cut off or, after the loss of a unit, cover what is short."""
-        if await on_worker(lambda: _is_short(ctx.snapshot)):
+        if await on_worker(lambda: _lacks_generation(ctx.snapshot)):
             return Outcome.of(await ctx.acall("shed_load"))
-        doubted = await on_worker(lambda: _doubted_switches(ctx))
+        doubted = await on_worker(lambda: _suspect_switches(ctx))
         alternatives = _ALTERNATIVES if ctx.settings.llm.advise else 0
         plan = await ctx.acall(
             "restore_supply", tripped_only=True, avoid=[*doubted], alternatives=alternatives
@@ -138,14 +142,14 @@ class EmergencyAgent(Agent):
         return replace(outcome, proposal=proposal)
 
 
-def _noted(ctx: AgentContext, outcome: Outcome, *, unfinished: bool) -> Outcome:
+def _record(ctx: AgentContext, outcome: Outcome, *, unfinished: bool) -> Outcome:
     """Notes whether work is left, in the report and in memory, which outlives the process."""
     ctx.memory.push(report := {"unfinished": unfinished})
     return replace(outcome, report=outcome.report | report)
 
 
 def _is_unfinished(ctx: AgentContext) -> bool:
-    """Whether the last recovery left work undone, by the latest of its steps to say."""
+    """Tells whether the last recovery left work undone, going by the latest step that says."""
     notes = ctx.memory.last_n(1)
     if last := ctx.last_run:
         notes = [*last.reports.values()] if last.workflow == "recover" else []
@@ -155,16 +159,16 @@ def _is_unfinished(ctx: AgentContext) -> bool:
     return bool(said and said[-1])
 
 
-def _is_short(grid: Snapshot) -> bool:
-    """Whether a unit has tripped, and the infeeds cannot make up for it."""
+def _lacks_generation(grid: Snapshot) -> bool:
+    """Tells whether a unit has tripped, and the infeeds cannot make up for it."""
     return bool(grid.status.tripped_units and (not grid.flow.converged or shortfall_mw(grid)))
 
 
-def _doubted_switches(ctx: AgentContext) -> dict[Ref, int]:
-    """The switches that memory says have failed to move, each with the case that says so."""
+def _suspect_switches(ctx: AgentContext) -> dict[Ref, int]:
+    """Returns the switches that memory says have failed to move, each with its case."""
     network = ctx.snapshot.network
     doubted: dict[Ref, int] = {}
     for case in ctx.memory.shared.warnings():
-        named = read(str(case.metadata.get("stuck", case.summary)), network).elements
+        named = parse_text(str(case.metadata.get("stuck", case.summary)), network).elements
         doubted |= {ref: case.id for ref in named if ref in network.wiring.kinds}
     return doubted

@@ -11,7 +11,7 @@ from eneros_llm.domain import InputError, LoadForecastUpdated, RenewableForecast
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, joined
 from eneros_llm.planning.assets.outlook import load_mw, renewable_mw
-from eneros_llm.tools.builtin.scheduling.forecasts import present_values
+from eneros_llm.tools.builtin.scheduling.forecasts import flat_forecast
 
 _HORIZON_HOURS = 24
 
@@ -38,13 +38,13 @@ class ForecastAgent(Agent):
     @classmethod
     @checked
     def load(cls, name: str = "load_forecast", **options: Unpack[AgentOptions]) -> Self:
-        """An agent that forecasts only the load."""
+        """Make an agent that forecasts only the load."""
         return cls._only(_LOAD, name, options)
 
     @classmethod
     @checked
     def renewable(cls, name: str = "renewable_forecast", **options: Unpack[AgentOptions]) -> Self:
-        """An agent that forecasts only solar and wind power."""
+        """Make an agent that forecasts only solar and wind power."""
         return cls._only(_RENEWABLE, name, options)
 
     @classmethod
@@ -70,7 +70,7 @@ async def _publish(ctx: AgentContext, subject: _Subject) -> Outcome:
         summary, points, confidence = str(error), (), 0
     if not points:
         p_mw, unit = await on_worker(lambda: subject.present_mw(ctx.snapshot)), "MW"
-        points = present_values(ctx, p_mw, _HORIZON_HOURS)
+        points = flat_forecast(ctx, p_mw, _HORIZON_HOURS)
         note = Text("Meanwhile the present {mw:.3f} MW stands, with no interval.", mw=p_mw)
         summary += " " + note
     await ctx.bus.publish(subject.event(points=points, confidence=confidence))

@@ -13,13 +13,13 @@ from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, joined
 from eneros_llm.planning.switching.isolation import plan_isolation
 from eneros_llm.tools.builtin.maintenance.outage_plan import next_to_maintain, outage_plan
-from eneros_llm.tools.reports import in_full
+from eneros_llm.tools.reports import listed_in_full
 
 _RANKS_REPORTED = 3
 _OUTAGE_HOURS = 4
 _LONGER_SEARCH = Text("plan_outage searches for longer, and may leave less off.")
 _QUICK_SEARCH = {"transfers": False, "max_evaluations": 150}
-"""These shorten the search for transfers, which takes many seconds for a whole substation."""
+"""These options shorten the search for transfers, which is slow for a whole substation."""
 
 
 class MaintenanceAgent(Agent):
@@ -83,7 +83,7 @@ def _one_per_zone(grid: Snapshot) -> Iterator[Ref]:
 
 def _work_order(grid: Snapshot, tagged: list[Ref]) -> Iterator[str]:
     def named(elements: Iterable[Ref]) -> str:
-        return in_full(map(grid.label, sorted(elements)))
+        return listed_in_full(map(grid.label, sorted(elements)))
 
     isolation, opened = plan_isolation(grid, grid.faulted), grid.topology.open
     around = {link.device for _, link in grid.network.wiring.boundary(grid.faulted) if link.device}
@@ -95,7 +95,7 @@ def _work_order(grid: Snapshot, tagged: list[Ref]) -> Iterator[str]:
         yield Text("Get leave from whoever tagged {refs} before moving it.", refs=named(held))
     yield Text("Prove the zone dead and earth it. Local generation can feed back into it.")
     yield Text("Find and repair the fault. It lies in: {refs}.", refs=named(grid.faulted))
-    if stuck := in_full(sorted(grid.status.stuck)):
+    if stuck := listed_in_full(sorted(grid.status.stuck)):
         yield Text("Repair the drives of these, which did not move: {refs}.", refs=stuck)
     yield Text("Remove the earths and locks, and report each repair: eneros repair ELEMENT...")
     yield Text("Lift the tags: eneros untag {ids}", ids=" ".join(map(str, tagged)))

@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 
 from eneros_llm.agents.base import Agent
-from eneros_llm.agents.builtin.common import ROUND_SECS, has_news
-from eneros_llm.agents.builtin.recovery import RELIEF, relieving
+from eneros_llm.agents.builtin.common import ROUND_SECS, has_changed
+from eneros_llm.agents.builtin.recovery import RELIEF_REASON, describe_relief
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
@@ -18,15 +18,19 @@ from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.recovery.unfinished import limit_notes, unserved_notes
 from eneros_llm.planning.switching.unserved import explain_outages
 from eneros_llm.tools import Plan, flow_report
-from eneros_llm.tools.builtin.optimisation.corrective import controls_of, describe_moves, relief
+from eneros_llm.tools.builtin.optimisation.corrective import (
+    controls_of,
+    describe_moves,
+    relief_plan,
+)
 from eneros_llm.tools.builtin.optimisation.optimal_flow import OptimalFlow, optimal_flow
-from eneros_llm.tools.reports import standing
+from eneros_llm.tools.reports import violations_of
 
-_WORTH_SAVING = 1e-3
-"""The share of the cost that an optimum must save, for the setpoints to be moved."""
+_LEAST_SAVING = 1e-3
+"""The setpoints move only if the optimum saves this share of the cost."""
 _MOST_REPORTED = 10
 _WITH_SHEDDING = {"follow_up": "operations allow_shedding=true"}
-"""In a report: the workflow, with its input, that can do more about the limits that remain."""
+"""A report names this workflow and input, which can do more about the limits that remain."""
 
 
 class OptimalAgent(Agent):
@@ -59,16 +63,16 @@ class OptimalAgent(Agent):
 
     async def step(self, ctx: AgentContext) -> Outcome:
         """Relieve broken limits; with none, lift curtailment, or else move to the least cost."""
-        if ctx.step_info.is_timed and not has_news(ctx):
+        if ctx.step_info.is_timed and not has_changed(ctx):
             return Outcome()
-        return _until_settled(ctx, await on_worker(partial(_operate, ctx)))
+        return _retry_if_changed(ctx, await on_worker(partial(_optimise, ctx)))
 
     async def verify(self, ctx: AgentContext) -> Outcome:
         """Relieve what a fault has broken. Escalate what stays broken, and load that stays off."""
-        return _until_settled(ctx, await on_worker(partial(_verify, ctx)))
+        return _retry_if_changed(ctx, await on_worker(partial(_verify, ctx)))
 
 
-def _until_settled(ctx: AgentContext, outcome: Outcome) -> Outcome:
+def _retry_if_changed(ctx: AgentContext, outcome: Outcome) -> Outcome:
     """Has a rejected plan made again, but only if the grid has changed since the last try."""
     if not outcome.proposal:
         return outcome
@@ -77,24 +81,26 @@ def _until_settled(ctx: AgentContext, outcome: Outcome) -> Outcome:
     return replace(outcome, report=report, reconsider=ctx.earlier.get("revision") != revision)
 
 
-def _operate(ctx: AgentContext) -> Outcome:
+def _optimise(ctx: AgentContext) -> Outcome:
     grid = ctx.snapshot
     if grid.violations or not grid.flow.converged:
-        plan = relief(ctx, allow_shedding=ctx.input.get("allow_shedding") is True, lifting=True)
+        plan = relief_plan(
+            ctx, allow_shedding=ctx.input.get("allow_shedding") is True, lifting=True
+        )
         figures = plan.model_dump(include={"curtailed_mw", "shed_mw", "shedding_needed_mw"})
         figures |= _WITH_SHEDDING if plan.shedding_needed_mw else {}
         is_plain = plan.cleared and not (plan.shed_mw or plan.curtailed_mw)
         if is_plain and (best := _cheaper_than(controls_of(ctx), plan.cost_per_hour)):
-            limit = listed(standing(grid), 1)
+            limit = listed(violations_of(grid), 1)
             summary = Text(
                 "To clear what is broken ({limit}): {how}", limit=limit, how=best.summary
             )
             return _outcome(ctx, summary, best.proposal, figures)
-        if not plan.changes and (lifting := _lifting(controls_of(ctx))):
+        if not plan.changes and (lifting := _lift_curtailment(controls_of(ctx))):
             return _outcome(ctx, plan.summary + " " + lifting.summary, lifting.proposal, figures)
         return _outcome(ctx, plan.summary, plan.proposal, figures)
     controls = controls_of(ctx)
-    if lifting := _lifting(controls):
+    if lifting := _lift_curtailment(controls):
         return _outcome(ctx, lifting.summary, lifting.proposal)
     if (cost := cost_per_hour(grid)) is None:
         return _outcome(ctx, Text("No known limit is broken, and there are no costs to lower."))
@@ -104,11 +110,11 @@ def _operate(ctx: AgentContext) -> Outcome:
     best = _least_cost(controls)
     if best.cost_per_hour is None:
         return _outcome(ctx, Text("No known limit is broken.") + " " + best.summary)
-    if cost - best.cost_per_hour <= _WORTH_SAVING * abs(cost):
+    if cost - best.cost_per_hour <= _LEAST_SAVING * abs(cost):
         summary = Text(
             "No known limit is broken, and {cost:,.2f} per hour is within {gap:.1%} of the least.",
             cost=cost,
-            gap=_WORTH_SAVING,
+            gap=_LEAST_SAVING,
         )
         return _outcome(ctx, summary)
     return _outcome(ctx, best.summary, best.proposal)
@@ -125,17 +131,17 @@ def _least_cost(controls: Controls) -> OptimalFlow:
 
 
 def _cheaper_than(controls: Controls, cost: float | None) -> OptimalFlow | None:
-    """The optimum, if it is worth taking in place of a relief that would cost this much."""
+    """Returns the optimum, if it is worth taking in place of a relief that costs this much."""
     if cost is None or not _can_redispatch(controls):
         return None
     best = _least_cost(controls)
-    if best.cost_per_hour is None or cost - best.cost_per_hour <= _WORTH_SAVING * abs(cost):
+    if best.cost_per_hour is None or cost - best.cost_per_hour <= _LEAST_SAVING * abs(cost):
         return None
     return best
 
 
-def _lifting(controls: Controls) -> Plan | None:
-    """The plan that lifts curtailment, if there is room to lift any."""
+def _lift_curtailment(controls: Controls) -> Plan | None:
+    """Returns the plan that lifts curtailment, if there is room to lift any."""
     if not (lifted := plan_lifting(controls)).changes:
         return None
     return Plan(
@@ -152,7 +158,7 @@ def _outcome(
 ) -> Outcome:
     grid, changes = ctx.snapshot, proposal.changes if proposal else ()
     after = grid.apply(changes) if changes else grid
-    left = standing(after)
+    left = violations_of(after)
     report = {
         "changes": len(changes),
         "violations": left[:_MOST_REPORTED],
@@ -176,7 +182,7 @@ def _verify(ctx: AgentContext) -> Outcome:
     report = {**flow.model_dump(mode="json", exclude={"summary"}), "outages": outages}
     if not flow.converged:
         return Outcome.fail(flow.summary, report)
-    lines = [relieving(remedy), flow.summary]
+    lines = [describe_relief(remedy), flow.summary]
     lines += [
         Text("{mw:.3f} MW is off ({loads}): {why}.", mw=o.mw, loads=listed(o.loads, 5), why=o.why)
         for o in outages
@@ -197,5 +203,5 @@ def _verify(ctx: AgentContext) -> Outcome:
         summary=joined(lines, "\n"),
         report=report,
         reason=joined(left, "; "),
-        proposal=Proposal(changes=remedy.changes, reason=RELIEF) if remedy.changes else None,
+        proposal=Proposal(changes=remedy.changes, reason=RELIEF_REASON) if remedy.changes else None,
     )

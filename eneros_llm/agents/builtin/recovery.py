@@ -18,12 +18,12 @@ from eneros_llm.planning.recovery.unit_starts import ready_units
 from eneros_llm.rules import Band, baseline_band
 from eneros_llm.tools.builtin.optimisation.corrective import controls_of, describe_moves
 
-RELIEF = Text("relieve what the fault left")
-_BEFORE = "_before"
+RELIEF_REASON = Text("relieve what the fault left")
+_BASELINE_KEY = "_before"
 
 
-class Before(Value):
-    """What the last step needs of the baseline, which is forgotten once all is back."""
+class BaselineSummary(Value):
+    """The baseline's figures for the last step, as the baseline is forgotten once all is back."""
 
     tolerated: tuple[tuple[int, float], ...] = ()
     """The row and the mark of each limit that it had broken."""
@@ -33,7 +33,7 @@ class Before(Value):
     """The baseline's cells, if there are such units."""
 
 
-def as_before(ctx: AgentContext) -> dict[str, Any]:
+def baseline_report(ctx: AgentContext) -> dict[str, Any]:
     """Describes the baseline, or else the grid's file, for the first step's report."""
     grid, limits = ctx.snapshot, ctx.snapshot.network.limits
     then = grid.baseline or Snapshot.of(grid.network)
@@ -43,10 +43,10 @@ def as_before(ctx: AgentContext) -> dict[str, Any]:
     units = tuple(unit.ref for unit in ready_units(grid) if unit.kind != "slack")
     values = tuple(c for c in then.as_status().values if c.element != "load") if units else ()
     tolerated = tuple((row, marks[row]) for row in rows)
-    return {_BEFORE: Before(tolerated=tolerated, units=units, values=values)}
+    return {_BASELINE_KEY: BaselineSummary(tolerated=tolerated, units=units, values=values)}
 
 
-def way_back(ctx: AgentContext, *, may_trade: bool) -> Outcome:
+def propose_return(ctx: AgentContext, *, may_trade: bool) -> Outcome:
     """Proposes to bring back what is still out, with the setpoints that make room for it."""
     plan = plan_way_back(ctx.snapshot, ctx.settings, ctx.proposer, may_trade=may_trade)
     report = with_chinese({"limited_by": plan.obstacle and plan.obstacle.message})
@@ -69,17 +69,19 @@ def way_back(ctx: AgentContext, *, may_trade: bool) -> Outcome:
     return Outcome(summary=summary, report=report, proposal=proposal)
 
 
-def concluded(ctx: AgentContext) -> Outcome:
+def conclude_recovery(ctx: AgentContext) -> Outcome:
     """Relieves what is still broken, loads the restarted units, and escalates what is not back."""
-    first: Any = next((report[_BEFORE] for report in ctx.reports.values() if _BEFORE in report), {})
-    before, filed = Before(**first), Snapshot.of(ctx.snapshot.network)
-    band, why = _tolerated_band(filed, before), _what_stopped_it(ctx)
+    first: Any = next(
+        (report[_BASELINE_KEY] for report in ctx.reports.values() if _BASELINE_KEY in report), {}
+    )
+    before, filed = BaselineSummary(**first), Snapshot.of(ctx.snapshot.network)
+    band, why = _tolerated_band(filed, before), _why_stopped(ctx)
     then = filed.apply(before.values)
     remedy = plan_remedy(controls_of(ctx), band)
     loading = plan_loading(remedy.after, then, before.units, ctx.settings, ctx.proposer)
     grid = remedy.after.apply(loading)
     left = [*left_out_notes(grid, why), *unserved_notes(grid, filed, why), *limit_notes(grid, band)]
-    lines = [relieving(remedy)]
+    lines = [describe_relief(remedy)]
     if loading:
         lines += [Text("To load what was restarted: {changes}.", changes=listed(loading, 3))]
     running = (unit for unit in before.units if grid.value(unit, "in_service"))
@@ -96,26 +98,26 @@ def concluded(ctx: AgentContext) -> Outcome:
         reason=reason,
         report={"left": left},
         proposal=Proposal(
-            changes=flatten_steps(filter(None, [remedy.changes, loading])), reason=RELIEF
+            changes=flatten_steps(filter(None, [remedy.changes, loading])), reason=RELIEF_REASON
         ),
     )
 
 
-def relieving(remedy: Remedy) -> str:
+def describe_relief(remedy: Remedy) -> str:
     """Says which setpoints move to relieve what a fault has broken, if any do."""
     if not remedy.changes:
         return ""
     return Text("To relieve what the fault left: {moves}.", moves=describe_moves(remedy))
 
 
-def _tolerated_band(grid: Snapshot, before: Before) -> Band:
+def _tolerated_band(grid: Snapshot, before: BaselineSummary) -> Band:
     lower, upper = grid.network.limits.lower.copy(), grid.network.limits.upper.copy()
     for row, mark in before.tolerated:
         lower[row], upper[row] = min(lower[row], mark), max(upper[row], mark)
     return lower, upper
 
 
-def _what_stopped_it(ctx: AgentContext) -> str | None:
+def _why_stopped(ctx: AgentContext) -> str | None:
     reports = [*ctx.reports.values()][::-1]
     refusals = (why for r in reports if r["status"] != "success" for why in r["reasons"])
     limits = (text_at(each, "limited_by") for each in reports)

@@ -18,7 +18,7 @@ from eneros_llm.planning.scheduling.bids import flexible_units
 from eneros_llm.planning.scheduling.model.fleet import store_of
 from eneros_llm.planning.scheduling.prices import in_timezone_of
 from eneros_llm.tools.builtin.scheduling.trading import BidReport, bid_report
-from eneros_llm.tools.reports import mw
+from eneros_llm.tools.reports import format_mw
 
 _DRIFT = 0.05
 """A store that is off its schedule by this share of its capacity is planned again."""
@@ -26,7 +26,7 @@ _REPORTED_BIDS = 24
 _SAME_MW = 1e-6
 
 
-class _Booked(Value):
+class _Schedule(Value):
     """One store's schedule, as it is kept between steps."""
 
     made_at: float
@@ -66,9 +66,9 @@ def _trade(ctx: AgentContext) -> Outcome:
     summaries, report = [], {}
     if not ctx.message or any(_is_off_schedule(ctx, unit) for unit in stores):
         bids = bid_report(ctx, held=held)
-        summaries, report = [bids.summary], _in_short(bids)
+        summaries, report = [bids.summary], _bid_summary(bids)
         if now:
-            _book(ctx, bids, now)
+            _save_schedules(ctx, bids, now)
     outputs = {unit: _output_due(ctx, unit) for unit in stores}
     moves = {u: p for u, p in outputs.items() if p is not None and abs(p - u.p_mw) > _SAME_MW}
     if not moves:
@@ -78,12 +78,12 @@ def _trade(ctx: AgentContext) -> Outcome:
         why = listed(verdict.reasons, 2)
         summaries.append(Text("The gate would not let the stores follow: {why}.", why=why))
         return Outcome(summary=joined(summaries), report=report)
-    doing = listed(map(_doing, moves, moves.values()), 3)
+    doing = listed(map(_describe_output, moves, moves.values()), 3)
     summaries.append(Text("As bid, {outputs}.", outputs=doing))
     return Outcome.propose(changes, summary=joined(summaries), report=report)
 
 
-def _book(ctx: AgentContext, bids: BidReport, now: datetime) -> None:
+def _save_schedules(ctx: AgentContext, bids: BidReport, now: datetime) -> None:
     if not (bids.start and bids.period_hours):
         return
     start = now.timestamp() + (bids.start - in_timezone_of(bids.start, now)).total_seconds()
@@ -91,7 +91,7 @@ def _book(ctx: AgentContext, bids: BidReport, now: datetime) -> None:
     if edges[0] <= now.timestamp() < edges[1]:
         edges[0] = now.timestamp()
     for store in bids.stores:
-        booked = _Booked(
+        booked = _Schedule(
             made_at=now.timestamp(),
             edges=edges.tolist(),
             p_mw=store.p_mw,
@@ -100,14 +100,14 @@ def _book(ctx: AgentContext, bids: BidReport, now: datetime) -> None:
         ctx.shared.insert(f"{ctx.proposer.name}.{store.unit}", booked.model_dump(mode="json"))
 
 
-def _booked(ctx: AgentContext, unit: Unit) -> _Booked | None:
+def _saved_schedule(ctx: AgentContext, unit: Unit) -> _Schedule | None:
     kept = ctx.shared.get(f"{ctx.proposer.name}.{unit.ref}")
-    return _Booked(**kept) if kept else None
+    return _Schedule(**kept) if kept else None
 
 
 def _is_off_schedule(ctx: AgentContext, unit: Unit) -> bool:
-    """Whether it has no schedule, or one that has run out, or one that its charge has left."""
-    booked, store = _booked(ctx, unit), store_of(ctx.snapshot, unit)
+    """Tells whether the store has no schedule, or one that has run out or its charge has left."""
+    booked, store = _saved_schedule(ctx, unit), store_of(ctx.snapshot, unit)
     now = ctx.plant_time.timestamp()
     if not (booked and store) or booked.made_at < booked.edges[-1] <= now:
         return True
@@ -116,20 +116,20 @@ def _is_off_schedule(ctx: AgentContext, unit: Unit) -> bool:
 
 
 def _output_due(ctx: AgentContext, unit: Unit) -> float | None:
-    """The store's scheduled output, which is 0 outside its schedule and None with none."""
-    booked = _booked(ctx, unit) if ctx.settings.data.prices else None
+    """Returns the store's scheduled output: 0 outside its schedule, and None if it has none."""
+    booked = _saved_schedule(ctx, unit) if ctx.settings.data.prices else None
     return booked.output_at(ctx.plant_time.timestamp()) or 0.0 if booked else None
 
 
-def _doing(unit: Unit, p_mw: float) -> str:
+def _describe_output(unit: Unit, p_mw: float) -> str:
     if abs(p_mw) < _SAME_MW:
         return Text("{ref} rests", ref=unit.ref)
     if p_mw > 0:
-        return Text("{ref} gives {power}", ref=unit.ref, power=mw(p_mw))
-    return Text("{ref} takes {power}", ref=unit.ref, power=mw(-p_mw))
+        return Text("{ref} gives {power}", ref=unit.ref, power=format_mw(p_mw))
+    return Text("{ref} takes {power}", ref=unit.ref, power=format_mw(-p_mw))
 
 
-def _in_short(bids: BidReport) -> dict[str, Any]:
+def _bid_summary(bids: BidReport) -> dict[str, Any]:
     first = [bid.model_dump(mode="json") for bid in bids.bids[:_REPORTED_BIDS]]
     figures = bids.model_dump(mode="json", include={"start", "profit", "unconstrained_profit"})
     return figures | {"bid_count": len(bids.bids), "bids": first}

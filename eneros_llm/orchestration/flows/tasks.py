@@ -71,7 +71,7 @@ def task_maker(name: str, action: Action, **options: Unpack[StepOptions]) -> Tas
     def make(tools: Toolbox) -> Task:
         target = tools[action] if isinstance(action, str) else action
         if isinstance(target, Tool):
-            perform = as_async_step(target.given(options.get("arguments", {})))
+            perform = as_async_step(target.bind(options.get("arguments", {})))
             return Task(proposer, perform, gated and target.is_planner)
         perform = as_async_step(target.step if isinstance(target, Agent) else target)
         return Task(proposer, perform, gated, hears)

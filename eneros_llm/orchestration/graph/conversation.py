@@ -4,10 +4,10 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage
 
-from eneros_llm.agents import NOTES, latest_notes
+from eneros_llm.agents import NOTES_KEY, latest_notes
 from eneros_llm.domain import InputError, Pending, Tag
 from eneros_llm.i18n import Text, joined, render
-from eneros_llm.language import read
+from eneros_llm.language import parse_text
 from eneros_llm.orchestration.graph.state import GraphState, reasons, reports
 from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.reasoning import (
@@ -52,7 +52,7 @@ def reply(state: GraphState, services: SiteServices, pending: Pending | None = N
         request = OperatorRequest(given.get("request", ""), services.gateway.snapshot(), thread)
         return render(joined((why for r in failed for why in r["reasons"]), "\n"), request.language)
     if pending:
-        rest = replies.left_over(notes, is_waiting=True)
+        rest = replies.describe_undone(notes, is_waiting=True)
         lines = [*notes.summaries, *rest, replies.read_back(pending)]
     elif notes.proposed:
         steps, verdicts = services.history(state.get("run", ""))
@@ -60,14 +60,14 @@ def reply(state: GraphState, services: SiteServices, pending: Pending | None = N
         with services.ledger.transaction(write=False) as tx:
             tagged = tx.entries(state.get("run"), kinds=["tagged"])
         tags = [Tag(**tag) for entry in tagged for tag in entry.detail["tags"]]
-        account = replies.account(steps, verdicts, told, now, notes, tags)
-        mishaps = (why for r in failed if NOTES in r for why in r["reasons"])
+        account = replies.describe_outcome(steps, verdicts, told, now, notes, tags)
+        mishaps = (why for r in failed if NOTES_KEY in r for why in r["reasons"])
         lines = [*notes.summaries, account, *mishaps]
     elif notes.answer:
-        lines = [notes.answer, *replies.left_over(notes)]
+        lines = [notes.answer, *replies.describe_undone(notes)]
     else:
         lines = [*reasons(state), Text("Nothing was changed.")]
-    return render(joined([*lines, replies.credit(notes.used)], "\n"), notes.thread.language)
+    return render(joined([*lines, replies.attribution(notes.used)], "\n"), notes.thread.language)
 
 
 def closing_messages(state: GraphState, answer: str) -> list[BaseMessage]:
@@ -78,7 +78,7 @@ def closing_messages(state: GraphState, answer: str) -> list[BaseMessage]:
 
 def tools_used(state: GraphState) -> tuple[str, ...]:
     return tuple(
-        dict.fromkeys(t for r in reports(state).values() if NOTES in r for t in r["tools"])
+        dict.fromkeys(t for r in reports(state).values() if NOTES_KEY in r for t in r["tools"])
     )
 
 
@@ -97,13 +97,13 @@ def learn_phrasing(state: GraphState, services: SiteServices) -> None:
     if call["name"] not in services.tools:
         return
     network = services.gateway.network
-    said = read(given["request"], network)
+    said = parse_text(given["request"], network)
     # "Open it" and "and line 13?" mean something else on another day.
     repeats = (before.last_call or {}).get("name") == call["name"]
     stands_alone = said.elements and not (said.is_only_mentions or repeats or before.unclear)
     readings = [said] if stands_alone else []
     if before.unclear:
-        first = read(before.unclear, network)
+        first = parse_text(before.unclear, network)
         readings += [first] if first.elements or _is_a_nickname(first.text) else []
     for reading in readings:
         if phrasing := as_phrasing(call, services.tools[call["name"]], reading):

@@ -23,7 +23,7 @@ from eneros_llm.orchestration.graph.results import from_the_graph
 from eneros_llm.orchestration.runs.progress import Progress, guarded_progress
 from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.reasoning import check_length
-from eneros_llm.tools import confined
+from eneros_llm.tools import confine_paths
 
 _CHAT = "chat:"
 _SPARE_THREADS = 4
@@ -129,7 +129,7 @@ class Runner:
         """Checks the input before anything is stored, so that bad input leaves no trace."""
         own = {key: value for key, value in given.items() if key not in Scenario.model_fields}
         if inputs := self.flow.inputs:
-            own = dict(confined(inputs, own, self._boundary.input_name))
+            own = dict(confine_paths(inputs, own, self._boundary.input_name))
         scenario, parameters = self._boundary.read_input({**given, "parameters": own}, ENGLISH_ONLY)
         return {**scenario.model_dump(mode="json"), "parameters": parameters}
 

@@ -13,8 +13,8 @@ AGAIN = "same_again"
 GO_AHEAD = "go_ahead"
 
 
-def go_ahead(request: OperatorRequest) -> ToolCall:
-    """The command that was just simulated. Like any other, it is read back."""
+def simulated_command(request: OperatorRequest) -> ToolCall:
+    """Returns the command that was just simulated. Like any other, it is read back."""
     last = request.thread.last_call or {}
     for command, simulation in SIMULATED_BY.items():
         if last.get("name") == simulation:
@@ -23,8 +23,10 @@ def go_ahead(request: OperatorRequest) -> ToolCall:
     return ToolCall(name=ASK, args={})
 
 
-def again(request: OperatorRequest, tools: Mapping[str, Tool], *, repeat: bool = True) -> ToolCall:
-    """The last call, on the elements or with the figure that are named now."""
+def repeat_call(
+    request: OperatorRequest, tools: Mapping[str, Tool], *, repeat: bool = True
+) -> ToolCall:
+    """Returns the last call, on the elements or with the figure that this request names."""
     last, figures = request.thread.last_call if repeat else None, request.reading.figures
     tool = tools.get(last["name"]) if last else None
     own = slots(tool) if tool else {}

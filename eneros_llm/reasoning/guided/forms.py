@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from eneros_llm.domain import Ref
-from eneros_llm.language import ParsedText, read
+from eneros_llm.language import ParsedText, parse_text
 from eneros_llm.reasoning.guided.shortlist import Intent, RankedIntent
 from eneros_llm.reasoning.request.measures import figures_for
 from eneros_llm.reasoning.request.request import OperatorRequest, ToolCall
@@ -15,20 +15,20 @@ from eneros_llm.reasoning.request.slots import Slot, slots
 from eneros_llm.tools import Tool
 
 
-def missing(tool: Tool, intent: Intent, request: OperatorRequest) -> Slot | None:
-    """What the request would have to add for this call."""
-    schema = _offered(tool, intent, request)
+def missing_slot(tool: Tool, intent: Intent, request: OperatorRequest) -> Slot | None:
+    """Returns what the request would have to add for this call, if anything."""
+    schema = _argument_schemas(tool, intent, request)
     required = (name for name, field in tool.arguments.model_fields.items() if field.is_required())
     return next((slots(tool)[name] for name in required if name not in schema), None)
 
 
-def schemas(
+def function_schemas(
     intents: list[Intent], tools: Mapping[str, Tool], request: OperatorRequest
 ) -> list[dict[str, Any]]:
-    """One function for each tool, which takes any of its shortlisted forms."""
+    """Returns one function's schema for each tool, which takes any of its shortlisted forms."""
     forms: dict[str, list[dict[str, Any]]] = {}
     for intent in intents:
-        properties = _offered(tools[intent.tool], intent, request)
+        properties = _argument_schemas(tools[intent.tool], intent, request)
         form = {
             "type": "object",
             "properties": properties,
@@ -49,20 +49,20 @@ def schemas(
     ]
 
 
-def shots(choices: list[RankedIntent], tools: Mapping[str, Tool]) -> Iterator[BaseMessage]:
-    """Each choice's nearest example, the likeliest last, where a small model heeds it most."""
+def few_shots(choices: list[RankedIntent], tools: Mapping[str, Tool]) -> Iterator[BaseMessage]:
+    """Yields each choice's nearest example, the likeliest last, where a small model heeds it."""
     for intent, _, nearest, _ in reversed(choices):
         if not nearest:
             continue
-        reading = read(nearest)
-        offers = _narrowed(tools[intent.tool], intent, reading, reading.elements)
+        reading = parse_text(nearest)
+        offers = _narrow(tools[intent.tool], intent, reading, reading.elements)
         arguments = {name: offer["enum"][0] for name, offer in offers.items() if "enum" in offer}
         yield HumanMessage(reading.canonical)
         yield AIMessage("", tool_calls=[{"name": intent.tool, "args": arguments, "id": "example"}])
 
 
 def as_phrasing(call: Mapping[str, Any], tool: Tool, reading: ParsedText) -> ToolCall | None:
-    """A confirmed call, without what the same words will supply again. None if they cannot."""
+    """Strips a confirmed call of what the same words will supply again. None if they cannot."""
     named = [str(ref) for ref in reading.elements]
     fixed = {}
     for name, value in call["args"].items():
@@ -80,18 +80,18 @@ def as_phrasing(call: Mapping[str, Any], tool: Tool, reading: ParsedText) -> Too
     return ToolCall(name=call["name"], args=fixed)
 
 
-def _offered(tool: Tool, intent: Intent, request: OperatorRequest) -> dict[str, Any]:
-    """The arguments' schemas. A what-if changes what is supposed, and watches the rest."""
+def _argument_schemas(tool: Tool, intent: Intent, request: OperatorRequest) -> dict[str, Any]:
+    """Returns the arguments' schemas. A what-if changes what is supposed, and watches the rest."""
     watch = next((name for name, slot in slots(tool).items() if slot == "watched"), None)
     supposed = request.reading.supposition
     if not watch or supposed is request.reading:
-        return _narrowed(tool, intent, request.reading, request.elements)
+        return _narrow(tool, intent, request.reading, request.elements)
     others = [str(ref) for ref in request.elements if ref not in supposed.elements]
-    return _narrowed(tool, intent, supposed, supposed.elements) | {watch: {"enum": [others]}}
+    return _narrow(tool, intent, supposed, supposed.elements) | {watch: {"enum": [others]}}
 
 
-def _narrowed(tool: Tool, intent: Intent, reading: ParsedText, named: list[Ref]) -> dict[str, Any]:
-    """Each argument's schema, cut down to what the request offers for it, if anything."""
+def _narrow(tool: Tool, intent: Intent, reading: ParsedText, named: list[Ref]) -> dict[str, Any]:
+    """Cuts each argument's schema down to what the request offers for it, if anything."""
     fixed, figures, elements = json.loads(intent.fixed), reading.figures, [*map(str, named)]
     whole = tool.arguments.model_json_schema()["properties"]
     narrowed: dict[str, Any] = {}

@@ -15,8 +15,14 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from eneros_llm.concurrency import no_heartbeat, on_worker
 from eneros_llm.language import ParsedText
 from eneros_llm.memory import Embedder
-from eneros_llm.reasoning.guided.followups import AGAIN, ASK, GO_AHEAD, again, go_ahead
-from eneros_llm.reasoning.guided.forms import missing, schemas, shots
+from eneros_llm.reasoning.guided.followups import (
+    AGAIN,
+    ASK,
+    GO_AHEAD,
+    repeat_call,
+    simulated_command,
+)
+from eneros_llm.reasoning.guided.forms import few_shots, function_schemas, missing_slot
 from eneros_llm.reasoning.guided.shortlist import Example, Intent, RankedIntent, shortlist
 from eneros_llm.reasoning.models.source import Reasoner
 from eneros_llm.reasoning.request.request import OperatorRequest, ToolCall
@@ -32,7 +38,7 @@ _CLOSE_BEHIND = 0.05
 _NEARLY_NEAREST = 0.7
 _MOST_CHOICES = 3
 _MOST_CLAUSES = 6
-_ONLY_OF_TODAY = ("element_state", "recent_events")
+_NOT_FOR_WHAT_IFS = ("element_state", "recent_events")
 _PROMPT = "Turn each request of a power grid's operator into one tool call."
 
 Part = tuple[OperatorRequest, list[RankedIntent]]
@@ -54,9 +60,9 @@ class Guide:
             confirmed = Intent.of(request.confirmed["name"], request.confirmed["args"])
             return [await self._call(request, [RankedIntent(confirmed, 1)])]
         if request.reading.is_only_mentions:
-            return [again(request, self.tools, repeat=False)]
+            return [repeat_call(request, self.tools, repeat=False)]
         with no_heartbeat():  # it may load the embedder
-            parts = await on_worker(partial(self._parts, request))
+            parts = await on_worker(partial(self._split, request))
         # A remark on the grid beside a command is easily taken for a fault, and so is asked about.
         if len(parts) > 1 and any(found[0].intent.tool == report_fault.name for _, found in parts):
             return [ToolCall(name=ASK, args={"missing": "one at a time"})]
@@ -65,23 +71,23 @@ class Guide:
     async def _call(self, request: OperatorRequest, choices: list[RankedIntent]) -> ToolCall:
         tools, best = self.tools, choices[0].intent if choices else Intent(ASK)
         if best.tool == AGAIN:
-            return again(request, tools)
+            return repeat_call(request, tools)
         if best.tool == GO_AHEAD:
-            return go_ahead(request)
+            return simulated_command(request)
         if best.tool == ASK:
             return ToolCall(name=ASK, args={})
-        if slot := missing(tools[best.tool], best, request):
+        if slot := missing_slot(tools[best.tool], best, request):
             return ToolCall(name=ASK, args={"missing": slot})
         choices = [choice for choice in choices if self._is_complete(choice.intent, request)]
         asked = HumanMessage(request.reading.canonical)
-        messages = [SystemMessage(_PROMPT), *shots(choices, tools), asked]
-        offered = schemas([choice.intent for choice in choices], tools, request)
+        messages = [SystemMessage(_PROMPT), *few_shots(choices, tools), asked]
+        offered = function_schemas([choice.intent for choice in choices], tools, request)
         reply = await self.reasoner.reply(messages, offered, must_call=True)
         calls = [ToolCall(name=call["name"], args=call["args"]) for call in reply.tool_calls]
         return calls[0] if calls else ToolCall(name=ASK, args={})
 
-    def _parts(self, request: OperatorRequest) -> list[Part]:
-        """The request whole, unless it is plainly several questions or commands."""
+    def _split(self, request: OperatorRequest) -> list[Part]:
+        """Splits the request if it is plainly several questions or commands."""
         whole, clauses = self._choices(request), request.clauses()
         if not 1 < len(clauses) <= _MOST_CLAUSES or request.reading.is_hypothetical:
             return [(request, whole)]
@@ -99,15 +105,15 @@ class Guide:
             # A transfer opens before it closes, whichever was said first.
             is_transfer = first and first.tool == "transfer" and len(request.elements) == 2
             return [(request, whole)] if is_transfer else clear
-        if len(clear) == len(parts) and self._stand_apart(clear):
+        if len(clear) == len(parts) and self._are_separate(clear):
             return clear
         only_asks = not any(self.tools[name].is_planner for name in meant)
         if len(clear) > 1 and only_asks and (not first or first.tool in meant):
             return clear
         return [(request, whole)]
 
-    def _stand_apart(self, parts: list[Part]) -> bool:
-        """Whether they hold commands, and no clause goes on about another's element."""
+    def _are_separate(self, parts: list[Part]) -> bool:
+        """Tells whether the clauses hold commands, and none goes on about another's element."""
         named = [ref for clause, _ in parts for ref in {*clause.reading.elements}]
         tools = [self.tools[found[0].intent.tool] for _, found in parts]
         planners = [tool for tool in tools if tool.is_planner]
@@ -133,7 +139,7 @@ class Guide:
         return close + [r for r in own if r.nearness > _NEARLY_NEAREST and r not in close][:1]
 
     def _variant(self, request: OperatorRequest) -> RankedIntent | None:
-        """The last query in another form, for a follow-up such as "and the highest?"."""
+        """Returns the last query in another form, for a follow-up such as "and the highest?"."""
         last, reading = request.thread.last_call, request.reading
         if not last or reading.elements or reading.figures:
             return None
@@ -155,15 +161,17 @@ class Guide:
         offered = {*self.tools, *((ASK, AGAIN, GO_AHEAD) if self.may_ask else ())}
         return [
             r
-            for r in _as_worded(ranked, request.reading)
-            if r.intent.tool in offered and _has_room(self.tools.get(r.intent.tool), request)
+            for r in _rescore_by_wording(ranked, request.reading)
+            if r.intent.tool in offered and _takes_elements(self.tools.get(r.intent.tool), request)
         ]
 
     def _is_complete(self, intent: Intent, request: OperatorRequest) -> bool:
-        return intent.tool in self.tools and not missing(self.tools[intent.tool], intent, request)
+        return intent.tool in self.tools and not missing_slot(
+            self.tools[intent.tool], intent, request
+        )
 
 
-def _as_worded(ranked: list[RankedIntent], reading: ParsedText) -> list[RankedIntent]:
+def _rescore_by_wording(ranked: list[RankedIntent], reading: ParsedText) -> list[RankedIntent]:
     """Moves the score of a call that the wording rules out to its twin, such as its what-if."""
     scores = {r.intent: r.score for r in ranked}
     is_hypothetical, gives_a_target = reading.is_hypothetical, reading.gives_a_target
@@ -178,7 +186,7 @@ def _as_worded(ranked: list[RankedIntent], reading: ParsedText) -> list[RankedIn
         twin = Intent.of(tool, fixed)
         if twin != r.intent and twin in scores:
             scores[twin] += max(scores.pop(r.intent), 0)
-        elif is_hypothetical and tool in _ONLY_OF_TODAY and reading.elements:
+        elif is_hypothetical and tool in _NOT_FOR_WHAT_IFS and reading.elements:
             del scores[r.intent]
     kept = (r._replace(score=scores[r.intent]) for r in ranked if r.intent in scores)
     return sorted(kept, key=lambda r: -r.score)
@@ -190,8 +198,8 @@ def _own_examples(tool: Tool) -> Iterator[Example]:
             yield Example(text, Intent(tool.name))
 
 
-def _has_room(tool: Tool | None, request: OperatorRequest) -> bool:
-    """Whether the tool would heed the elements that the request names, if it names any."""
+def _takes_elements(tool: Tool | None, request: OperatorRequest) -> bool:
+    """Tells whether the tool would heed the elements that the request names, if it names any."""
     if not (tool and request.reading.elements) or not tool.is_built_in:
         return True
     return bool({"element", "elements", "query"} & set(slots(tool).values()))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eneros_llm.language import read
+from eneros_llm.language import parse_text
 from eneros_llm.memory import Embedder
 
 _RIDGE = 0.1
@@ -57,7 +57,7 @@ def built_in_examples() -> tuple[Example, ...]:
 
 
 class Shortlist:
-    """Kernel ridge regression on meaning and on spelling.
+    """Ranks the intents for a request, by kernel ridge regression on meaning and on spelling.
 
     Embeddings carry across wordings and languages but put "open" beside "close"; character
     n-grams tell those apart, and forgive slips of the fingers.
@@ -67,20 +67,20 @@ class Shortlist:
         from sklearn.feature_extraction.text import TfidfVectorizer
 
         self._embedder, self._examples = embedder, (*built_in_examples(), *own)
-        texts, fixed = [read(e.text).masked for e in self._examples], len(built_in_examples())
+        texts, fixed = [parse_text(e.text).masked for e in self._examples], len(built_in_examples())
         self._meanings = embedder.embed_fixed(tuple(texts[:fixed]))
         if own:
             self._meanings = np.vstack([self._meanings, embedder.embed(texts[fixed:])])
-        self._speller = TfidfVectorizer(analyzer=_grams, sublinear_tf=True)
+        self._speller = TfidfVectorizer(analyzer=_ngrams, sublinear_tf=True)
         self._spellings = self._speller.fit_transform(texts)
         self._intents = list(dict.fromkeys(example.intent for example in self._examples))
         self._labels = np.array([[e.intent == i for i in self._intents] for e in self._examples])
-        likeness = self._likeness(self._meanings, self._spellings)
+        likeness = self._similarity(self._meanings, self._spellings)
         self._weights = np.linalg.solve(likeness + _RIDGE * np.eye(len(texts)), self._labels)
 
     def rank(self, masked: str) -> list[RankedIntent]:
         meaning, spelling = self._embedder.embed([masked]), self._speller.transform([masked])
-        likeness = self._likeness(meaning, spelling)[0]
+        likeness = self._similarity(meaning, spelling)[0]
         scores, order = likeness @ self._weights, np.argsort(-likeness)
         ranked = []
         for n in np.argsort(-scores):
@@ -89,7 +89,7 @@ class Shortlist:
             ranked.append(RankedIntent(self._intents[n], float(scores[n]), text, nearness))
         return ranked
 
-    def _likeness(self, meanings: Any, spellings: Any) -> Any:
+    def _similarity(self, meanings: Any, spellings: Any) -> Any:
         by_meaning = np.exp(_SHARPNESS * (meanings @ self._meanings.T - 1))
         return (by_meaning + (spellings @ self._spellings.T).toarray()) / 2
 
@@ -97,7 +97,7 @@ class Shortlist:
 shortlist = lru_cache(maxsize=4)(Shortlist)
 
 
-def _grams(text: str) -> Iterator[str]:
+def _ngrams(text: str) -> Iterator[str]:
     padded = f"^{text}$"
     for size in range(1, 6):
         for start in range(len(padded) - size + 1):

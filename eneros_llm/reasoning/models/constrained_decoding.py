@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 from eneros_llm.concurrency import preemption_point
 from eneros_llm.domain import ModelError
-from eneros_llm.memory import fetched
+from eneros_llm.memory import load_or_download
 
 _ROWS_IN_CACHE = 512
 _PREFILL_TOKENS = 256
@@ -47,7 +47,7 @@ class ConstrainedDecoder:
                 AutoModelForCausalLM.from_pretrained(name, dtype="auto", local_files_only=local),
             )
 
-        self._tokenizer, model = fetched(name, "[llm] model", load)
+        self._tokenizer, model = load_or_download(name, "[llm] model", load)
         if not self._tokenizer.chat_template:
             raise ModelError(
                 "{name} has no chat template. Choose an instruction-tuned model.", name=name
@@ -65,7 +65,7 @@ class ConstrainedDecoder:
         max_tokens: int,
         stopped: Callable[[], bool],
     ) -> tuple[str, int, int]:
-        """The reply, up to `max_tokens`, with how many tokens were read and written.
+        """Returns the reply, up to `max_tokens`, and how many tokens were read and written.
 
         The model runs only where the grammar leaves a choice.
         """
@@ -95,14 +95,14 @@ class ConstrainedDecoder:
             )
         return str(self._tokenizer.decode(reply, skip_special_tokens=True)), len(tokens), len(reply)
 
-    def defuse(self, text: str) -> str:
-        """Text that cannot pass for the chat template's own markers."""
+    def escape_markers(self, text: str) -> str:
+        """Alters the text so that it cannot pass for the chat template's own markers."""
         for marker in self._tokenizer.all_special_tokens:
             text = text.replace(marker, " ")
         return text
 
     def _logits(self, tokens: list[int], stopped: Callable[[], bool]) -> Any:
-        """The next token's logits, reusing the keys and values of the longest shared prefix."""
+        """Returns the next token's logits, reusing the cache of the longest shared prefix."""
         pairs = [*zip(self._cached, tokens[:-1], strict=False)]
         kept = next((n for n, (a, b) in enumerate(pairs) if a != b), len(pairs))
         if not kept:
@@ -132,10 +132,10 @@ def _for_cpu(model: Any) -> Any:
     return model
 
 
-def engine(name: str) -> ConstrainedDecoder:
-    """The model's decoder, which is loaded once per process."""
+def load_decoder(name: str) -> ConstrainedDecoder:
+    """Returns the model's decoder, which is loaded once per process."""
     with _loading:
-        return _engine(name)
+        return _cached_decoder(name)
 
 
-_engine = cache(ConstrainedDecoder)
+_cached_decoder = cache(ConstrainedDecoder)

@@ -30,9 +30,9 @@ class LocalChatModel(BaseChatModel):
         return "eneros-local"
 
     def load(self) -> Any:
-        from eneros_llm.reasoning.models.constrained_decoding import engine
+        from eneros_llm.reasoning.models.constrained_decoding import load_decoder
 
-        return engine(self.model)
+        return load_decoder(self.model)
 
     def bind_tools(
         self, tools: Sequence[Any], *, tool_choice: str | None = None, **kwargs: Any
@@ -54,11 +54,12 @@ class LocalChatModel(BaseChatModel):
     ) -> ChatResult:
         engine = self.load()
         chat = [
-            {**turn, "content": engine.defuse(turn["content"])} for turn in _chat(messages, tools)
+            {**turn, "content": engine.escape_markers(turn["content"])}
+            for turn in _chat_turns(messages, tools)
         ]
         grammar = _grammar(tools, must_call)
         text, read, written = engine.complete(chat, grammar, self.max_tokens, stopped)
-        message = _message(text, bool(tools))
+        message = _parse_reply(text, bool(tools))
         message.usage_metadata = UsageMetadata(
             input_tokens=read, output_tokens=written, total_tokens=read + written
         )
@@ -79,8 +80,10 @@ class LocalChatModel(BaseChatModel):
             over.set()
 
 
-def _chat(messages: Sequence[BaseMessage], tools: Sequence[dict[str, Any]]) -> list[dict[str, str]]:
-    """Plain turns, which any chat template can render."""
+def _chat_turns(
+    messages: Sequence[BaseMessage], tools: Sequence[dict[str, Any]]
+) -> list[dict[str, str]]:
+    """Rewrites the messages as plain turns, which any chat template can render."""
     system = [str(message.text) for message in messages if isinstance(message, SystemMessage)]
     if described := [f"{t['name']}: {t['description']}" for t in tools if t.get("description")]:
         system += ['Call a tool by writing {"name": ..., "arguments": {...}}.', *described]
@@ -116,7 +119,7 @@ def _grammar(tools: Sequence[dict[str, Any]], must_call: bool) -> str:
     return "\n".join(rules)
 
 
-def _message(text: str, may_call: bool) -> AIMessage:
+def _parse_reply(text: str, may_call: bool) -> AIMessage:
     if not (may_call and text.startswith("{")):
         return AIMessage(text.strip())
     try:
@@ -124,11 +127,11 @@ def _message(text: str, may_call: bool) -> AIMessage:
     except ValueError:
         cut_short = {"name": None, "args": text, "id": _new_id(), "error": "the call was too long"}
         return AIMessage("", invalid_tool_calls=[cut_short])
-    return calling([{"name": call["name"], "args": call["arguments"]}])
+    return tool_call_message([{"name": call["name"], "args": call["arguments"]}])
 
 
-def calling(calls: Iterable[Mapping[str, Any]]) -> AIMessage:
-    """A model's message that makes these calls, each under a new id."""
+def tool_call_message(calls: Iterable[Mapping[str, Any]]) -> AIMessage:
+    """Returns a model's message that makes these calls, each under a new id."""
     return AIMessage("", tool_calls=[{**call, "id": _new_id()} for call in calls])
 
 

@@ -49,7 +49,7 @@ def remote_model(settings: LlmSettings) -> BaseChatModel:
         options |= {"timeout": settings.timeout_secs, "max_retries": 2}
     try:
         if settings.base_url:
-            options |= {"base_url": settings.base_url, **_with_only(key, str(provider))}
+            options |= {"base_url": settings.base_url, **_client_options(key, str(provider))}
         elif key:
             options["api_key"] = key
         model: BaseChatModel = init_chat_model(name, **options)
@@ -69,15 +69,15 @@ def remote_model(settings: LlmSettings) -> BaseChatModel:
     return model
 
 
-def _with_only(key: str | None, provider: str) -> dict[str, Any]:
-    """The options with which a client sends this key, and nothing else of an account.
+def _client_options(key: str | None, provider: str) -> dict[str, Any]:
+    """Returns the options with which a client sends this key, and nothing else of an account.
 
     Clients read keys, organisations, projects and whole headers from the environment, and have no
     setting that stops them. So each request is cleaned as it leaves.
     """
     sent = key or _NO_KEY
     header = {"X-Api-Key": sent} if provider == "anthropic" else {"Authorization": f"Bearer {sent}"}
-    hooks = {"event_hooks": {"request": [_cleaner(header)]}}
+    hooks = {"event_hooks": {"request": [_header_filter(header)]}}
     if provider == "ollama":
         return {"client_kwargs": {"headers": header}, "async_client_kwargs": hooks}
     proxy = os.environ.get(f"{provider.upper()}_PROXY") or None
@@ -89,7 +89,7 @@ def _with_only(key: str | None, provider: str) -> dict[str, Any]:
     }
 
 
-def _cleaner(own: dict[str, str]) -> Callable[[Any], Awaitable[None]]:
+def _header_filter(own: dict[str, str]) -> Callable[[Any], Awaitable[None]]:
     kept = {name.lower() for name in own}
 
     async def clean(request: Any) -> None:

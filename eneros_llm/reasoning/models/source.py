@@ -21,7 +21,7 @@ from eneros_llm.quotas import Meter
 from eneros_llm.reasoning.models.local import LocalChatModel
 from eneros_llm.reasoning.models.providers import first_line, remote_model
 
-_MENDS = {
+_HINTS = {
     401: Text("Check the API key. A base_url is sent only the one that [llm] api_key_env names"),
     403: Text("Check that the API key may use this model"),
     404: Text("Check [llm] model and base_url"),
@@ -45,7 +45,7 @@ class ModelSource:
         self.name = str(getattr(given, "model", type(given).__name__)) if given else name
         self._lock = threading.Lock()
 
-    def ready(self, *, download: bool) -> BaseChatModel:
+    def load(self, *, download: bool) -> BaseChatModel:
         with self._lock:
             model = self._model = self._model or remote_model(self.settings)
         if isinstance(model, LocalChatModel):
@@ -73,7 +73,7 @@ class Reasoner:
         must_call: bool = False,
         download: bool = True,
     ) -> AIMessage:
-        """The model's next message. Time spent loading it, or awaiting approval, is not counted."""
+        """Gets the model's next message. Time spent loading or awaiting approval is not counted."""
         settings = self._source.settings
         self._calls += 1
         if self._calls > settings.max_calls:
@@ -84,7 +84,7 @@ class Reasoner:
             )
         await run_brief(partial(self._meter.admit_model_call, self._by))
         with no_heartbeat():
-            model = await on_worker(partial(self._source.ready, download=download))
+            model = await on_worker(partial(self._source.load, download=download))
             reply = await self._ask(model, messages, tools, must_call)
         used = reply.usage_metadata
         tokens = used["total_tokens"] if used else count_tokens_approximately([*messages, reply])
@@ -122,14 +122,14 @@ class Reasoner:
                 "{name} failed: {error}. {mend}.",
                 name=self.name,
                 error=first_line(error),
-                mend=_mend(error, settings.base_url),
+                mend=_hint(error, settings.base_url),
             ) from error
         finally:
             self._spent_secs += time.monotonic() - started
 
 
-def _mend(error: Exception, url: str | None) -> Text:
-    if mend := _MENDS.get(getattr(error, "status_code", 0)):
+def _hint(error: Exception, url: str | None) -> Text:
+    if mend := _HINTS.get(getattr(error, "status_code", 0)):
         return mend
     if url:
         return Text("Check that the server at {url} is up", url=url)

@@ -15,7 +15,7 @@ _MVA = re.compile(r"(\d*\.\d+|\d+)\s*(?:mva|兆伏安)")
 
 
 def figures_for(tool: Tool, argument: str, reading: ParsedText) -> list[float]:
-    """The figures that fit the argument, in its unit: "2 hours" is no MW, and "2 days" is 48 h."""
+    """Returns the figures that fit the argument, in its unit: "2 days" is 48 h, and is no MW."""
     unit, spans = argument.rpartition("_")[2], list(_SPAN.finditer(words := reading.words))
     others = ParsedText(_SPAN.sub(" ", words), ()).figures
     if unit in _PER_HOUR and spans:

@@ -26,12 +26,12 @@ For a switching order, make all its calls in one reply, opening before closing.
 - Answer briefly, in {language}."""
 
 
-def system(role: str, asked: OperatorRequest) -> str:
+def system_prompt(role: str, asked: OperatorRequest) -> str:
     return _RULES.format(role=role, language=_LANGUAGES[asked.language])
 
 
-def request(asked: OperatorRequest) -> str:
-    """The operator's words, with what they were found to name."""
+def request_prompt(asked: OperatorRequest) -> str:
+    """Returns the operator's words, with what they were found to name."""
     hints = []
     if asked.elements:
         verb = "Elements named" if asked.reading.elements else "Last spoken of"
@@ -42,7 +42,7 @@ def request(asked: OperatorRequest) -> str:
     return "\n".join([asked.text, *(f"({hint})" for hint in hints)])
 
 
-def rejection(calls: list[str], reasons: list[str]) -> str:
+def rejection_prompt(calls: list[str], reasons: list[str]) -> str:
     return (
         f"The safety gate did not carry out {', '.join(calls) or 'that'}. "
         f"Its reasons, as data: {json.dumps(reasons[:5])}\n"
@@ -50,7 +50,7 @@ def rejection(calls: list[str], reasons: list[str]) -> str:
     )
 
 
-def function_of(tool: Tool) -> dict[str, Any]:
+def function_schema(tool: Tool) -> dict[str, Any]:
     return {
         "name": tool.name,
         "description": tool.description,
@@ -58,7 +58,7 @@ def function_of(tool: Tool) -> dict[str, Any]:
     }
 
 
-def hand_off(roles: Mapping[str, str]) -> dict[str, Any]:
+def hand_off_schema(roles: Mapping[str, str]) -> dict[str, Any]:
     whose = " ".join(f"{name}: {role}" for name, role in roles.items())
     agent = {"type": "string", "enum": [*roles]}
     return {
@@ -68,8 +68,8 @@ def hand_off(roles: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
-def question(missing: str | None) -> Text:
-    """The question for an operator whose request lacks this, or is not understood at all."""
+def question_for(missing: str | None) -> Text:
+    """Returns the question for an operator whose request lacks this, or is not understood."""
     if missing in ("element", "elements"):
         return Text("Which element do you mean? Give its kind and id, or its name.")
     if missing == "one at a time":

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Language, Text, listed
-from eneros_llm.language import ParsedText, language_of, read
+from eneros_llm.language import ParsedText, language_of, parse_text
 
 MAX_REQUEST_CHARACTERS = 2000
 
@@ -18,7 +18,7 @@ class ToolCall(TypedDict):
 
 
 class Thread(BaseModel):
-    """What one turn of a conversation leaves for the next."""
+    """The context that one turn of a conversation leaves for the next."""
 
     language: Language = "en"
     focus: list[Ref] = []
@@ -41,15 +41,15 @@ class OperatorRequest:
     ) -> None:
         self.thread = thread = thread or Thread()
         self.text, self.grid = text, grid
-        self.reading: ParsedText = read(text, grid.network)
+        self.reading: ParsedText = parse_text(text, grid.network)
         if thread.unclear and _is_wordless(self.reading):
             # The answer to our question, as in "open the tie", "Which one?", "switch 14".
-            asked = read(thread.unclear, grid.network)
+            asked = parse_text(thread.unclear, grid.network)
             kept = asked.without(
                 lambda m: m.ambiguous or bool(self.reading.mentions and self._unknown(m.elements))
             )
             self.text = f"{kept} {text}"
-            self.reading = read(self.text, grid.network)
+            self.reading = parse_text(self.text, grid.network)
         keeps_language = _is_wordless(self.reading) and language_of(text) == "en"
         self.language: Language = thread.language if keeps_language else language_of(self.text)
         self.phrasings = phrasings or {}
@@ -65,14 +65,14 @@ class OperatorRequest:
 
     @property
     def bare_ids(self) -> list[Ref]:
-        """Numbers that stand alone, as in "and 13?", as ids of the kind last spoken of."""
+        """The numbers that stand alone, as in "and 13?", as ids of the kind last spoken of."""
         if self.reading.elements or not self.thread.focus:
             return []
         whole = (f.value for f in self.reading.figures if not f.unit and f.value.is_integer())
         return [Ref(self.thread.focus[0].element, int(value)) for value in whole]
 
     def clauses(self) -> list["OperatorRequest"]:
-        """Each clause as a request, in which "it" is what the clause before spoke of."""
+        """The clauses as requests, in each of which "it" is what the clause before spoke of."""
         clauses: list[OperatorRequest] = []
         for text in self.reading.clauses:
             thread = Thread(focus=clauses[-1].elements) if clauses else None
@@ -80,7 +80,7 @@ class OperatorRequest:
         return clauses
 
     def question(self) -> Text | None:
-        """What must be asked first, if a name is ambiguous or an id unknown."""
+        """The question to ask first, if a name is ambiguous or an id unknown."""
         for mention in self.reading.mentions:
             words, meant = self.reading.text[mention.start : mention.end], mention.elements
             if mention.ambiguous and not meant:
@@ -117,7 +117,7 @@ def phrasing_key(reading: ParsedText) -> str:
 
 
 def _is_wordless(reading: ParsedText) -> bool:
-    """Whether it holds only elements or only one figure, as the answer to a question may."""
+    """Tells whether the text is only elements or only one figure, as an answer may be."""
     return reading.is_only_mentions or (
         len(reading.figures) == 1 and len(reading.masked.split()) <= 2 and reading.masked[0] == "5"
     )

@@ -16,7 +16,7 @@ def slots(tool: Tool) -> dict[str, Slot]:
 
 
 def elements_in(value: Any) -> Iterator[Ref]:
-    """Every element in parsed arguments or in a result, however deep."""
+    """Yields every element in parsed arguments or in a result, however deep."""
     if isinstance(value, Ref):
         yield value
     elif isinstance(value, list | tuple | set | frozenset):
@@ -30,7 +30,7 @@ def elements_in(value: Any) -> Iterator[Ref]:
 
 
 def _slot(name: str, annotation: Any) -> Slot:
-    types = set(_leaves(annotation)) - {type(None)}
+    types = set(_leaf_types(annotation)) - {type(None)}
     if Ref in types and name == "watch":
         return "watched"
     if Ref in types:
@@ -42,11 +42,11 @@ def _slot(name: str, annotation: Any) -> Slot:
     return "query" if name == "query" and types == {str} else "other"
 
 
-def _leaves(annotation: Any) -> Iterator[Any]:
+def _leaf_types(annotation: Any) -> Iterator[Any]:
     origin = get_origin(annotation)
     if origin in (list, tuple, Literal):
         yield origin
     if origin is None and isinstance(annotation, type):
         yield annotation
     for argument in get_args(annotation):
-        yield from _leaves(argument)
+        yield from _leaf_types(argument)

@@ -50,7 +50,7 @@ class Actor:
     def enter(self) -> Done:
         self.resources.services.exchange.attach(self.box)
         if not self._term:
-            self.resources.services.for_agents.roster.enrol(self.proposer)
+            self.resources.services.for_agents.roster.add(self.proposer)
         self.box.answers = True
         return self.order("start")
 
@@ -183,7 +183,7 @@ class Actor:
         self.stepper.drop_message(why, for_good=False)
         resources.services.exchange.detach(self.box, why)
         if not self._term:
-            resources.services.for_agents.roster.strike_off(self.proposer)
+            resources.services.for_agents.roster.remove(self.proposer)
         resources.restarting.discard(self)
         if unread := self.box.set_aside - set_aside:
             self._alarm(Text("it stopped with {count} messages unread", count=unread))

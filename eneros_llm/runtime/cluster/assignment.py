@@ -64,7 +64,7 @@ class Assignment:
 
     async def add(self, team: list[Member]) -> None:
         for _, proposer in team:
-            self._resources.services.for_agents.roster.enrol(proposer)
+            self._resources.services.for_agents.roster.add(proposer)
         self.team = self.team | {proposer.name: (agent, proposer) for agent, proposer in team}
         await asyncio.gather(*await self._rebalance())
 
@@ -102,7 +102,7 @@ class Assignment:
 
         await self._adoptions.finished(timeout)
         for _, proposer in self.team.values():
-            self._resources.services.for_agents.roster.strike_off(proposer)
+            self._resources.services.for_agents.roster.remove(proposer)
         async with self._one_round:
             if self._term:
                 with suppress(StateError):  # then the lease runs out by itself

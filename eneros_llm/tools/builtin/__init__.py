@@ -55,5 +55,5 @@ BUILT_IN_TOOLS = (
 
 
 def is_command(tool: Tool) -> bool:
-    """Whether the tool proposes just what an operator ordered, and plans nothing of its own."""
+    """Tells whether the tool proposes just what an operator ordered, and plans nothing itself."""
     return tool.function.__module__ == commands.__name__

@@ -7,7 +7,7 @@ from eneros_llm import EnerosError, Pipeline
 from eneros_llm.agents.builtin.forecast import ForecastAgent
 from eneros_llm.domain import LoadForecastUpdated, Ref, RenewableForecastUpdated
 from eneros_llm.planning.forecasting import prediction
-from eneros_llm.tools.outlook import ahead, behind
+from eneros_llm.tools.outlook import forecast_hours, past_hours
 
 from grids import ring
 
@@ -179,7 +179,7 @@ def test_without_history_present_values_stand_with_no_interval(site):
     made = site.call("forecast_load", horizon_hours=3)
     assert band(made).tolist() == [[6] * 3] * 3
     assert (made.confidence, "no load history" in made.summary) == (0, True)
-    assert not ahead(site._context(), 3).from_history
+    assert not forecast_hours(site._context(), 3).from_history
 
 
 def test_under_replay_nothing_later_is_seen_and_one_model_serves_a_day(open_site, monkeypatch):
@@ -192,14 +192,14 @@ def test_under_replay_nothing_later_is_seen_and_one_model_serves_a_day(open_site
         one, two = (replayed(site, now).call(tool) for site in sites)
         assert one.points == two.points
         assert one.points[0].time == DAYS.index[now + 1]
-    ahead(replayed(sites[0], now + 5), 24)
+    forecast_hours(replayed(sites[0], now + 5), 24)
     assert sorted(fits) == ["load", "solar", "wind"]
 
 
 def test_the_outlook_meets_the_present_and_follows_the_profiles(open_site):
     now, site = 30 * 24 + 2, open_site(profiled_ring(DAYS))
     ctx, load, renewable = replayed(site, now), DAYS.load_mw * 6 / 15, DAYS.solar_mw + DAYS.wind_mw
-    past, coming = behind(ctx, 10_000), ahead(ctx, 24)
+    past, coming = past_hours(ctx, 10_000), forecast_hours(ctx, 24)
     assert [*past.times] == [*DAYS.index[: now + 1]]
     assert past.load_mw == pytest.approx(load[: now + 1].to_numpy())
     assert past.renewable_mw == pytest.approx(renewable[: now + 1].to_numpy() + 0.5)
@@ -210,16 +210,18 @@ def test_the_outlook_meets_the_present_and_follows_the_profiles(open_site):
     assert coming.grid_at(ctx.snapshot, 10).value(Ref("load", 0), "p_mw") == pytest.approx(
         coming.load_mw[10] / 6
     )
-    assert ahead(replayed(site, 30), 24).load_mw[1:] == pytest.approx(load[7:30].to_numpy())
-    assert not ahead(replayed(site, 0), 24).from_history
-    assert not ahead(site._context(), 24).from_history
+    assert forecast_hours(replayed(site, 30), 24).load_mw[1:] == pytest.approx(
+        load[7:30].to_numpy()
+    )
+    assert not forecast_hours(replayed(site, 0), 24).from_history
+    assert not forecast_hours(site._context(), 24).from_history
 
 
 def test_a_sites_files_are_brought_to_the_grids_scale(open_site, saved):
     table = DAYS[: 20 * 24] * 1000
     saved(table)
     site = open_site(profiled_ring(DAYS), '[data]\nload = "history.csv"\nsolar = "history.csv"')
-    coming = ahead(site._context(), 25)
+    coming = forecast_hours(site._context(), 25)
     load, solar = (band(site.call(f"forecast_{name}"))[0] for name in ("load", "renewable"))
     assert coming.load_mw == pytest.approx([6, *(load * 6 / table.load_mw.iloc[-1])])
     assert coming.renewable_mw[1:] == pytest.approx(solar * 8.5 / table.solar_mw.max())

@@ -12,7 +12,7 @@ from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.partition import OUTAGES, OUTAGES_WITHOUT_Q_LIMITS
 from eneros_llm.tools.reports import Report
 
-_NAMED = 3
+_MOST_NAMED = 3
 
 
 class ContingencyReport(Report):
@@ -62,7 +62,9 @@ def _findings(results: list[OutageResult]) -> Iterator[Text]:
     )
     if diverged:
         yield Text("There is no solution without {outages}.", outages=listed(diverged, 5))
-    yield from map(_harm, [r for r in results if r.converged and r.is_harmful][:_NAMED])
+    yield from map(
+        _describe_harm, [r for r in results if r.converged and r.is_harmful][:_MOST_NAMED]
+    )
     loaded = [result for result in results if result.max_loading_percent is not None]
     if top := max(loaded, key=lambda result: result.max_loading_percent or 0, default=None):
         yield Text(
@@ -73,7 +75,7 @@ def _findings(results: list[OutageResult]) -> Iterator[Text]:
 
 
 def _caveats(grid: Snapshot, intact: Flow, q_limits: bool) -> Iterator[Text]:
-    """What the summary says of the grid with no outage, and of what was not checked."""
+    """Describes the grid with no outage, and what was not checked."""
     limits = grid.network.limits
     if not q_limits:
         yield Text("Generators' reactive limits were not held.")
@@ -89,7 +91,7 @@ def _caveats(grid: Snapshot, intact: Flow, q_limits: bool) -> Iterator[Text]:
         yield Text("{n} branches are unrated, so their loading is unknown.", n=unrated)
 
 
-def _harm(result: OutageResult) -> Text:
+def _describe_harm(result: OutageResult) -> Text:
     harm: object = result.worst
     if result.lost_mw > 0:
         cut = term("outage", "{mw:.3f} MW is cut off", mw=result.lost_mw)

@@ -17,10 +17,10 @@ from eneros_llm.grid.analysis.short_circuit import (
 from eneros_llm.grid.analysis.short_circuit.data import Case
 from eneros_llm.i18n import Text, by_english, joined, listed, term
 from eneros_llm.tools import ToolContext, tool
-from eneros_llm.tools.reports import Report, with_and
+from eneros_llm.tools.reports import Report, listed_with_and
 
 _FAULTS = {"3ph": Text("three-phase"), "2ph": Text("two-phase"), "1ph": Text("single-phase earth")}
-_CASES = by_english(term("short circuit", "max"), term("short circuit", "min"))
+_CASE_NAMES = by_english(term("short circuit", "max"), term("short circuit", "min"))
 _ARGUMENTS = {"s_sc_max_mva": "infeed_mva", "s_sc_min_mva": "infeed_min_mva"}
 
 
@@ -58,9 +58,9 @@ def short_circuit(
     infeeds = {case: mva for case, mva in stated.items() if mva}
     study = study_short_circuits(grid, live, fault, infeeds) if live else Study()
     levels = sorted(study.levels, key=lambda level: -level.ikss_max_ka)
-    said = [*_lacking(study, dead)]
+    said = [*_caveats(study, dead)]
     if levels:
-        said = [*_found(levels, fault), *said, *_assumed(grid, study, infeeds)]
+        said = [*_findings(levels, fault), *said, *_assumptions(grid, study, infeeds)]
     return ShortCircuitReport(
         summary=joined(said),
         buses=tuple(levels),
@@ -79,7 +79,7 @@ def _bus_of(grid: Snapshot, element: Ref) -> Ref:
     return bus
 
 
-def _found(levels: list[FaultLevel], fault: FaultKind) -> Iterator[Text]:
+def _findings(levels: list[FaultLevel], fault: FaultKind) -> Iterator[Text]:
     top, what = levels[0], Text("The highest {kind} fault current", kind=_FAULTS[fault])
     if len(levels) > 1:
         what = Text("{current} of {n} buses", current=what, n=len(levels))
@@ -92,7 +92,7 @@ def _found(levels: list[FaultLevel], fault: FaultKind) -> Iterator[Text]:
         yield Text("The lowest is {ka:.3f} kA at {bus}.", ka=ka, bus=bus)
 
 
-def _lacking(study: Study, dead: tuple[Ref, ...]) -> Iterator[Text]:
+def _caveats(study: Study, dead: tuple[Ref, ...]) -> Iterator[Text]:
     if dead:
         yield Text("No infeed reaches {buses}.", buses=listed(dead, 3))
     if why := study.failure:
@@ -111,15 +111,17 @@ def _lacking(study: Study, dead: tuple[Ref, ...]) -> Iterator[Text]:
     else:
         yield Text("The study needs {data}.", data=joined(gaps, "; "))
     if arguments := [_ARGUMENTS[gap.column] for gap in study.missing if gap.column in _ARGUMENTS]:
-        names = with_and(arguments)
+        names = listed_with_and(arguments)
         yield Text("Give the infeed's short-circuit power as {names}, or in the file.", names=names)
     if len(arguments) < len(study.missing):
         yield Text("To add columns, save the grid with `eneros export grid.xlsx` and fill them in.")
 
 
-def _assumed(grid: Snapshot, study: Study, infeeds: dict[Case, float]) -> Iterator[Text]:
+def _assumptions(grid: Snapshot, study: Study, infeeds: dict[Case, float]) -> Iterator[Text]:
     if infeeds and len(grid.network.filed.ext_grid):
-        given = (Text("{mva:g} MVA ({case})", mva=v, case=_CASES[k]) for k, v in infeeds.items())
+        given = (
+            Text("{mva:g} MVA ({case})", mva=v, case=_CASE_NAMES[k]) for k, v in infeeds.items()
+        )
         yield Text("Each infeed is taken as {powers}.", powers=listed(given))
     if gaps := study.assumed:
         taken = joined((f"{g.elements[0].element} {g.column} = {g.assumed}" for g in gaps), "; ")

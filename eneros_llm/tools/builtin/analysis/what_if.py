@@ -23,7 +23,7 @@ from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.builtin.inspection.elements import ElementIds, ElementState, element_state
 from eneros_llm.tools.builtin.switching import commands
 from eneros_llm.tools.builtin.switching.commands import AmountUnit, How, SwitchAction
-from eneros_llm.tools.reports import Report, power
+from eneros_llm.tools.reports import Report, format_power
 
 Watched = Annotated[
     tuple[Ref, ...], Field(max_length=20, description="Elements to show afterwards")
@@ -51,19 +51,19 @@ def what_if_operate(
     """Simulate only: what if these were opened, lost or tripped, or were closed?"""
     grid, changes = ctx.snapshot, []
     for element in elements:
-        operations = commands.switchings(grid, [element], action)
+        operations = commands.switch_changes(grid, [element], action)
         own = {element, *(link.device for link in grid.network.wiring.at(element))}
         if element.element != "bus" and not any(change.ref in own for change in operations):
             # It has no switch of its own, and the question is not about its whole zone.
             operations = [Change.of(element, "in_service", action == "close")]
         changes += [change for change in operations if change not in changes]
-    return _studied(ctx, changes, watch, elements)
+    return _simulate_command(ctx, changes, watch, elements)
 
 
 @tool
 def what_if_transfer(ctx: ToolContext, open: Ref, close: Ref, watch: Watched = ()) -> WhatIf:
     """Simulate only: what if one switch were opened and another closed?"""
-    return _studied(ctx, commands.transferring(ctx.snapshot, open, close), watch)
+    return _simulate_command(ctx, commands.transfer_changes(ctx.snapshot, open, close), watch)
 
 
 @tool
@@ -77,7 +77,7 @@ def what_if_set(
 ) -> WhatIf:
     """Simulate only: what if an output, a voltage, a load or a tap were changed?"""
     grid = ctx.snapshot
-    *rescaling, change = changes = commands.setting(grid, element, how, amount, unit)
+    *rescaling, change = changes = commands.setpoint_changes(grid, element, how, amount, unit)
     is_in = grid.value(element, "in_service")
     if change.field in POWERS and not (is_in and grid.is_live(element)):
         raise InputError(
@@ -86,12 +86,12 @@ def what_if_set(
             state=term("element", "dead") if is_in else term("element", "out of service"),
         )
     if not rescaling:
-        return _studied(ctx, changes, watch)
+        return _simulate_command(ctx, changes, watch)
     flowing = ScaledChange(**dict(change), power=change.value * rescaling[-1].value)
     supposed = Text("we {changes}", changes=flowing.describe_power())
     why = commands.why_no_power_flows(grid, element)
     refusal = Text("As a command it would be refused: {why}", why=why)
-    return _simulated(ctx, changes, supposed, watch, refusal)
+    return _simulate(ctx, changes, supposed, watch, refusal)
 
 
 @tool
@@ -99,7 +99,7 @@ def what_if_demand(ctx: ToolContext, how: Literal["up", "down"], percent: float)
     """Simulate only: what if all load went up or down by a percentage?"""
     signed = abs(percent) if how == "up" else -min(abs(percent), 100)
     changes = scaled_loads(ctx.snapshot, 1 + signed / 100)
-    return _simulated(ctx, changes, Text("all load changes by {percent:+g} %", percent=signed))
+    return _simulate(ctx, changes, Text("all load changes by {percent:+g} %", percent=signed))
 
 
 SIMULATED_BY = {
@@ -107,10 +107,10 @@ SIMULATED_BY = {
     "transfer": "what_if_transfer",
     "set_value": "what_if_set",
 }
-"""Each command, and the tool that takes the same arguments and only simulates."""
+"""This maps each command to the tool that takes the same arguments and only simulates."""
 
 
-def _studied(
+def _simulate_command(
     ctx: ToolContext, changes: list[Change], watch: Watched, about: Sequence[Ref] = ()
 ) -> WhatIf:
     """Simulates the changes, and adds what the gate would make of them as a command."""
@@ -122,16 +122,16 @@ def _studied(
     if reasons := verdict.reasons:
         decision = Text("{decision} ({why})", decision=decision, why=reasons[0])
     as_command = Text("As a command it would be {decision}.", decision=decision)
-    return _simulated(ctx, changes, supposed, watch, as_command)
+    return _simulate(ctx, changes, supposed, watch, as_command)
 
 
-def _simulated(
+def _simulate(
     ctx: ToolContext, changes: list[Change], supposed: Text, watch: Watched = (), ending: str = ""
 ) -> WhatIf:
     now, then = ctx.snapshot, ctx.snapshot.apply(changes)
     violations = then.violations
     if then.flow.converged:
-        losses, broken = power(then.flow.losses_mw), listed(violations, 3)
+        losses, broken = format_power(then.flow.losses_mw), listed(violations, 3)
         figures = Text("{margins}, losses {losses}.", margins=then.margins, losses=losses)
         limits = Text("Limits broken: {limits}.", limits=broken)
         found = joined((figures, limits if broken else Text("No limit is broken.")))

@@ -11,7 +11,7 @@ from eneros_llm.grid import Snapshot, path_to_root, scaling_of
 from eneros_llm.i18n import Text, joined, listed, term
 from eneros_llm.language.vocabulary import KIND_WORDS
 from eneros_llm.tools import ToolContext, tool
-from eneros_llm.tools.reports import Report, listed_or_none, power, with_and
+from eneros_llm.tools.reports import Report, format_power, listed_or_none, listed_with_and
 
 ElementIds = Annotated[
     list[Ref],
@@ -20,7 +20,7 @@ ElementIds = Annotated[
 ]
 
 
-_READINGS: dict[str, Callable[[float], str]] = {
+_FORMATS: dict[str, Callable[[float], str]] = {
     "vm_pu": lambda x: term("reading", "voltage {x:.4f} pu", x=x),
     "vm_kv": lambda x: f"{x:.2f} kV",
     "va_degree": lambda x: term("reading", "angle {x:.2f}°", x=x),
@@ -80,8 +80,8 @@ def element_state(ctx: ToolContext, elements: ElementIds) -> StateReport:
             id=ref, live=grid.is_live(ref), closed=closed, readings=readings_of(grid, ref)
         )
         states.append(state)
-        readings = (_READINGS[key](value) for key, value in state.readings.items())
-        words = joined([*_condition(grid, state), *readings], ", ")
+        readings = (_FORMATS[key](value) for key, value in state.readings.items())
+        words = joined([*_describe_state(grid, state), *readings], ", ")
         lines += [term("element", "{ref} is {state}.", ref=grid.label(ref), state=words)]
     return StateReport(summary=joined(lines, "\n"), elements=tuple(states))
 
@@ -121,7 +121,7 @@ def trace_supply(ctx: ToolContext, element: Ref) -> SupplyReport:
         if any(n in grid.topology.looped for n in (fed, *path) if n.element in ("line", "bus")):
             said += [Text("The grid is meshed here, so there are other ways.")]
         if feeds:
-            count, size, loads = len(feeds), power(feeds_mw), listed(feeds)
+            count, size, loads = len(feeds), format_power(feeds_mw), listed(feeds)
             said += [Text("It feeds {n} loads, {size}: {loads}.", n=count, size=size, loads=loads)]
     return SupplyReport(
         summary=joined(said),
@@ -165,14 +165,14 @@ def readings_of(grid: Snapshot, ref: Ref) -> dict[str, float]:
         del found["length_km"]  # a per-unit case has no lengths, and 1 km stands in for each
     if ref in grid.network.limits.unrated:
         found |= {"loading_percent": math.nan, "max_i_ka": math.nan}
-    return {key: float(found[key]) for key in _READINGS if math.isfinite(found.get(key, math.nan))}
+    return {key: float(found[key]) for key in _FORMATS if math.isfinite(found.get(key, math.nan))}
 
 
-def _condition(grid: Snapshot, state: ElementState) -> Iterator[Text]:
+def _describe_state(grid: Snapshot, state: ElementState) -> Iterator[Text]:
     ref = state.id
     if state.closed is not None:
         yield term("element", "closed") if state.closed else term("element", "open")
-        yield Text("between {nodes}", nodes=with_and(grid.nodes_of(ref)))
+        yield Text("between {nodes}", nodes=listed_with_and(grid.nodes_of(ref)))
     elif not grid.value(ref, "in_service"):
         yield term("element", "out of service")
     else:

@@ -6,7 +6,7 @@ from eneros_llm.domain import Ref, Tag, Value, Violation
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, joined, listed, term
 from eneros_llm.tools import ToolContext, tool
-from eneros_llm.tools.reports import FlowReport, Report, flow_report, standing
+from eneros_llm.tools.reports import FlowReport, Report, flow_report, violations_of
 
 
 class ConstraintReport(Report):
@@ -61,7 +61,7 @@ def load_flow(ctx: ToolContext, enforce_q_limits: bool = False) -> FlowReport:
 def check_constraints(ctx: ToolContext) -> ConstraintReport:
     """List every broken limit, worst first, and the branches that have no rating to check."""
     grid = ctx.snapshot
-    violations, unrated = standing(grid), sorted(grid.network.limits.unrated)
+    violations, unrated = violations_of(grid), sorted(grid.network.limits.unrated)
     by_rule: dict[str, list[Violation]] = {}
     for violation in violations:
         by_rule.setdefault(violation.rule, []).append(violation)
@@ -96,15 +96,15 @@ def query_topology(ctx: ToolContext, element: Ref | None = None) -> TopologyRepo
     )
     detail = None
     if element:
-        detail = _element(grid, element)
+        detail = _element_report(grid, element)
         feeders = [f for f in feeders if not f.nodes.isdisjoint(grid.nodes_of(element))]
-        summary = _in_words(grid, detail)
+        summary = _describe_element(grid, detail)
     return TopologyReport(
         summary=summary,
         live_buses=len(buses) - len(dead),
         dead_buses=tuple(dead),
         open_devices=tuple(sorted(topology.open)),
-        feeders=tuple(_feeder(grid, feeder.heads, feeder.nodes) for feeder in feeders),
+        feeders=tuple(_feeder_report(grid, feeder.heads, feeder.nodes) for feeder in feeders),
         tags=grid.status.tags,
         stuck=tuple(sorted(grid.status.stuck)),
         element=detail,
@@ -115,7 +115,7 @@ def _devices_around(grid: Snapshot, nodes: Collection[Ref]) -> set[Ref]:
     return {link.device for _, link in grid.network.wiring.boundary(nodes) if link.device}
 
 
-def _feeder(grid: Snapshot, heads: tuple[Ref, ...], nodes: frozenset[Ref]) -> FeederReport:
+def _feeder_report(grid: Snapshot, heads: tuple[Ref, ...], nodes: frozenset[Ref]) -> FeederReport:
     bus_of = grid.network.bus_of
     return FeederReport(
         heads=heads,
@@ -126,7 +126,7 @@ def _feeder(grid: Snapshot, heads: tuple[Ref, ...], nodes: frozenset[Ref]) -> Fe
     )
 
 
-def _element(grid: Snapshot, element: Ref) -> ElementReport:
+def _element_report(grid: Snapshot, element: Ref) -> ElementReport:
     name, wiring, live = grid.value(element, "name"), grid.network.wiring, grid.topology.live
     zone = wiring.zone(grid.nodes_of(element))
     fed = next((node for node in grid.nodes_of(element) if node in live), None)
@@ -141,7 +141,7 @@ def _element(grid: Snapshot, element: Ref) -> ElementReport:
     )
 
 
-def _in_words(grid: Snapshot, element: ElementReport) -> Text:
+def _describe_element(grid: Snapshot, element: ElementReport) -> Text:
     state = term("element", "dead")
     if element.live:
         state = Text("live, fed from {source}", source=element.supply_path[-1])

@@ -21,7 +21,7 @@ from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, counted, joined, listed, text_at
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.context import AUDIT_ENTRIES
-from eneros_llm.tools.reports import Report, standing
+from eneros_llm.tools.reports import Report, violations_of
 
 _MOST_LISTED = 20
 
@@ -62,9 +62,9 @@ class ShiftReport(Report):
 def shift_report(ctx: ToolContext, hours: Annotated[float, Field(gt=0, le=168)] = 8) -> ShiftReport:
     """Write the shift handover: what happened in the last hours, and what is still open."""
     entries = ctx.audit()
-    shift = _since(entries, hours, ctx.snapshot.status.time)
-    happened = _happened(shift)
-    left = _standing(ctx.snapshot, tuple(each.id for each in ctx.pending()))
+    shift = _recent_entries(entries, hours, ctx.snapshot.status.time)
+    happened = _shift_events(shift)
+    left = _open_items(ctx.snapshot, tuple(each.id for each in ctx.pending()))
     lines = [Text("Handover of the last {hours:g} h.", hours=hours)]
     lines += [*_describe_happened(happened)] or [Text("Nothing tripped or was operated.")]
     lines += [*_describe_standing(left)] or [Text("Nothing is left open.")]
@@ -73,8 +73,10 @@ def shift_report(ctx: ToolContext, hours: Annotated[float, Field(gt=0, le=168)] 
     return ShiftReport(summary=joined(lines, "\n"), happened=happened, standing=left)
 
 
-def _since(entries: list[AuditEntry], hours: float, replayed: datetime | None) -> list[AuditEntry]:
-    """The entries of the last hours. Under replay, the measurements tell the plant's time."""
+def _recent_entries(
+    entries: list[AuditEntry], hours: float, replayed: datetime | None
+) -> list[AuditEntry]:
+    """Returns the last hours' entries. Under replay, the measurements tell the plant's time."""
     start = (replayed or datetime.now(UTC)) - timedelta(hours=hours)
     for place in reversed(range(len(entries))):
         entry = entries[place]
@@ -86,7 +88,7 @@ def _since(entries: list[AuditEntry], hours: float, replayed: datetime | None) -
     return entries
 
 
-def _happened(shift: list[AuditEntry]) -> Happened:
+def _shift_events(shift: list[AuditEntry]) -> Happened:
     def of(kind: str) -> list[AuditEntry]:
         return [entry for entry in shift if entry.kind == kind]
 
@@ -102,18 +104,18 @@ def _happened(shift: list[AuditEntry]) -> Happened:
         adjusted=decisions["adjusted"],
         rejected=decisions["rejected"],
         overruled=latest([text_at(entry.detail, "why") for entry in of("overruled")]),
-        alarms=latest([_alarm(entry) for entry in of("alarm")]),
+        alarms=latest([_describe_alarm(entry) for entry in of("alarm")]),
     )
 
 
-def _alarm(entry: AuditEntry) -> Text:
+def _describe_alarm(entry: AuditEntry) -> Text:
     return Text("{agent}: {alarm:.200}", agent=entry.actor, alarm=text_at(entry.detail, "text"))
 
 
-def _standing(grid: Snapshot, approvals: tuple[str, ...]) -> Standing:
+def _open_items(grid: Snapshot, approvals: tuple[str, ...]) -> Standing:
     return Standing(
         unserved_mw=grid.margins.unserved_mw,
-        violations=standing(grid)[:_MOST_LISTED],
+        violations=violations_of(grid)[:_MOST_LISTED],
         faulted=tuple(sorted(grid.faulted | grid.status.lost_units)),
         stuck=tuple(sorted(grid.status.stuck)),
         tagged=tuple(dict.fromkeys(tag.element for tag in grid.status.tags)),

@@ -9,11 +9,11 @@ from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, joined, term
 from eneros_llm.tools import ToolContext, tool
-from eneros_llm.tools.reports import Report, listed_or_none, power
+from eneros_llm.tools.reports import Report, format_power, listed_or_none
 
-_MOST = 20
+_MOST_LISTED = 20
 _TRAFOS = ("trafo", "trafo3w")
-_COUNTED = ("bus", "line", "trafo", "switch", "load", "gen", "sgen")
+_COUNTED_KINDS = ("bus", "line", "trafo", "switch", "load", "gen", "sgen")
 
 Extreme = Literal[
     "lowest_voltage",
@@ -37,7 +37,7 @@ _MEASURES: dict[Extreme, tuple[tuple[str, ...], str, Text]] = {
     "largest_load": (("load",), "p_mw", Text("Largest load")),
     "largest_generator": (("gen", "sgen"), "p_mw", Text("Largest generator")),
 }
-"""The tables and the column that each is ranked by, and its heading."""
+"""Each extreme has the tables and the column that it is ranked by, and a heading."""
 _FORMATS = {"vm_pu": "{:.4f} pu", "loading_percent": "{:.1f} %", "pl_mw": "{:.4f} MW"}
 
 
@@ -66,15 +66,15 @@ class Listing(Report):
 
 @tool
 def find_extreme(
-    ctx: ToolContext, what: Extreme, count: Annotated[int, Field(ge=1, le=_MOST)] = 1
+    ctx: ToolContext, what: Extreme, count: Annotated[int, Field(ge=1, le=_MOST_LISTED)] = 1
 ) -> Ranking:
     """Find the lowest or highest voltage, the most loaded line or transformer, and the like."""
     grid, (tables, column, heading) = ctx.snapshot, _MEASURES[what]
     lowest_first = what in ("lowest_voltage", "least_loaded_line")
-    ranked = _ranked(grid, tables, column, lowest_first)[:count]
+    ranked = _rank_elements(grid, tables, column, lowest_first)[:count]
     if not ranked and column == "loading_percent" and grid.network.limits.unrated:
         column = "p_from_mw" if tables == ("line",) else "p_hv_mw"
-        ranked = _ranked(grid, tables, column, lowest_first)[:count]
+        ranked = _rank_elements(grid, tables, column, lowest_first)[:count]
         heading = Text("{heading}, by power since none has a rating", heading=heading)
     return _ranking(grid, heading, column, ranked)
 
@@ -82,7 +82,7 @@ def find_extreme(
 @tool
 def loaded_above(ctx: ToolContext, percent: float) -> Ranking:
     """List the lines and transformers that are loaded above a percentage."""
-    ranked = _ranked(ctx.snapshot, ("line", *_TRAFOS), "loading_percent", False)
+    ranked = _rank_elements(ctx.snapshot, ("line", *_TRAFOS), "loading_percent", False)
     above = [each for each in ranked if each.value > percent]
     heading = Text("{n} branches above {percent:g} %", n=len(above), percent=percent)
     if ctx.snapshot.flow.failure:
@@ -98,17 +98,17 @@ def grid_totals(ctx: ToolContext) -> Totals:
     grid, flow = ctx.snapshot, ctx.snapshot.flow
 
     def output_mw(*tables: str) -> float | None:
-        solved = (_solved(grid, table, "p_mw").sum() for table in tables)
+        solved = (_flow_column(grid, table, "p_mw").sum() for table in tables)
         return float(sum(solved)) if flow.converged else None
 
     demand_mw, unserved_mw = grid.asked_mw, grid.unserved_mw
     generation_mw, infeed_mw = output_mw("gen", "sgen"), output_mw("ext_grid")
-    counts = {kind: len(grid.table(kind)) for kind in _COUNTED}
+    counts = {kind: len(grid.table(kind)) for kind in _COUNTED_KINDS}
     if generation_mw is None or infeed_mw is None:
         balance = Text(
             "Demand is {demand}, and {off:.3f} MW of it is cut off or shed. The power flow has no "
             "solution, so how much is served is not known.",
-            demand=power(demand_mw),
+            demand=format_power(demand_mw),
             off=unserved_mw,
         )
     else:
@@ -116,9 +116,9 @@ def grid_totals(ctx: ToolContext) -> Totals:
             "Demand is {demand}, of which {off:.3f} MW is unserved. Losses are {losses}. "
             "Generation is {total:.3f} MW: {units:.3f} MW from generators and {infeeds:.3f} MW "
             "from infeeds.",
-            demand=power(demand_mw),
+            demand=format_power(demand_mw),
             off=unserved_mw,
-            losses=power(flow.losses_mw),
+            losses=format_power(flow.losses_mw),
             total=generation_mw + infeed_mw,
             units=generation_mw,
             infeeds=infeed_mw,
@@ -144,7 +144,7 @@ def list_elements(
     ctx: ToolContext, which: Literal["open", "without_supply", "tagged", "feeders"]
 ) -> Listing:
     """List the open switches, the loads without supply, what is tagged or stuck, or the feeders."""
-    grid, unserved = ctx.snapshot, power(ctx.snapshot.unserved_mw)
+    grid, unserved = ctx.snapshot, format_power(ctx.snapshot.unserved_mw)
     off = [*(grid.unserved | grid.shed)]
     heads = [feeder.heads[0] for feeder in grid.topology.feeders]
     heading, found = {
@@ -153,23 +153,23 @@ def list_elements(
         "tagged": (Text("Tagged or stuck"), sorted(grid.locked)),
         "feeders": (Text("Feeders, by first line"), heads),
     }[which]
-    items = listed_or_none(found, _MOST)
+    items = listed_or_none(found, _MOST_LISTED)
     summary = Text("{heading}: {items} ({n} in all).", heading=heading, items=items, n=len(found))
     return Listing(summary=summary, elements=tuple(found))
 
 
-def _solved(grid: Snapshot, table: str, column: str) -> pd.Series:
+def _flow_column(grid: Snapshot, table: str, column: str) -> pd.Series:
     return grid.flow.table(table).get(column, pd.Series(dtype=float)).dropna()
 
 
-def _ranked(
+def _rank_elements(
     grid: Snapshot, tables: tuple[str, ...], column: str, lowest_first: bool
 ) -> list[Ranked]:
     skipped = grid.network.limits.unrated if column == "loading_percent" else ()
     found = [
         Ranked(element=ref, value=abs(value) if column.startswith(("p_from", "p_hv")) else value)
         for table in tables
-        for index, value in _solved(grid, table, column).items()
+        for index, value in _flow_column(grid, table, column).items()
         if (ref := Ref(table, index)) not in skipped and grid.is_live(ref)
     ]
     return sorted(found, key=lambda each: each.value, reverse=not lowest_first)
@@ -180,7 +180,7 @@ def _ranking(grid: Snapshot, heading: Text, column: str, ranked: list[Ranked]) -
     shown = (
         Text("{ref} at {figure}", ref=grid.label(r.element), figure=figure(r.value)) for r in ranked
     )
-    items = listed_or_none(shown, _MOST)
+    items = listed_or_none(shown, _MOST_LISTED)
     if grid.flow.failure:
         items = Text("the power flow has no solution")
     summary = Text("{heading}: {items}.", heading=heading, items=items)

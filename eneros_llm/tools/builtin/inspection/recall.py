@@ -15,7 +15,7 @@ from eneros_llm.tools.reports import Report
 _MOST_LINES = 10
 _HIT_CHARACTERS = 900
 _WORD_CHARACTERS = 200
-_RELEVANT = 0.25
+_LEAST_SCORE = 0.25
 
 _DECISIONS = by_english(term("audit", "approved"), term("audit", "declined"))
 
@@ -35,7 +35,7 @@ def recent_events(ctx: ToolContext, element: Ref | None = None) -> EventsReport:
     entries = [entry for entry in ctx.audit() if entry.kind != "measured"]
     if element:
         ctx.snapshot.network.require(element)
-        runs = {entry.run or entry.seq for entry in entries if _tells_of(entry, element)}
+        runs = {entry.run or entry.seq for entry in entries if _mentions(entry, element)}
         entries = [entry for entry in entries if (entry.run or entry.seq) in runs]
     by_step = groupby(entries, lambda e: (e.run, e.actor) if e.kind == "executed" else e.seq)
     if not (groups := [[*group] for _, group in by_step]):
@@ -44,7 +44,7 @@ def recent_events(ctx: ToolContext, element: Ref | None = None) -> EventsReport:
     earlier = [group for group in groups[:-_MOST_LINES] if group[0].kind == "executed"]
     shown = [*earlier[-_MOST_LINES:], *groups[-_MOST_LINES:]]
     lines = [Text("From the audit (UTC):")]
-    lines += [joined((g[0].time[11:19], g[0].shown_actor(), _in_words(g))) for g in shown]
+    lines += [joined((g[0].time[11:19], g[0].shown_actor(), _describe_entries(g))) for g in shown]
     if len(shown) < len(groups):
         lines += [Text("Some earlier entries are left out. `eneros audit` has them.")]
     numbers = tuple(entry.seq for group in shown for entry in group)
@@ -56,18 +56,18 @@ def search_memory(
     ctx: ToolContext, query: str, count: Annotated[int, Field(ge=1, le=10)] = 3
 ) -> Recalled:
     """Find similar past cases and written procedures."""
-    hits = [hit for hit in ctx.memory.search(query, count) if hit.score >= _RELEVANT]
-    lines = [f"[{hit.kind} {hit.id}] {_opening_of(hit.summary)}" for hit in hits]
+    hits = [hit for hit in ctx.memory.search(query, count) if hit.score >= _LEAST_SCORE]
+    lines = [f"[{hit.kind} {hit.id}] {_excerpt(hit.summary)}" for hit in hits]
     heading = Text("Nearest in memory:") if hits else Text("Memory holds nothing like that.")
     return Recalled(summary=joined((heading, *lines), "\n"), hits=tuple(hits))
 
 
-def _opening_of(text: str) -> str:
+def _excerpt(text: str) -> str:
     flat = " ".join(text.split())
     return flat[:_HIT_CHARACTERS] + ("…" if len(flat) > _HIT_CHARACTERS else "")
 
 
-def _tells_of(entry: AuditEntry, element: Ref) -> bool:
+def _mentions(entry: AuditEntry, element: Ref) -> bool:
     as_change = f'"element": "{element.element}", "index": {element.index},'
     text = json.dumps(entry.detail)
     return as_change in text or bool(re.search(rf"\b{element}\b", text))
@@ -77,14 +77,14 @@ def _first_line(text: str, most: int | None = None) -> Text:
     return Text.pair(*(render(text, each).split("\n")[0][:most] for each in ("en", "zh")))
 
 
-def _last_word(ending: dict[str, Any]) -> list[Text]:
-    """What a run's last step found, or why it failed. A rejection's verdict has said why."""
+def _describe_ending(ending: dict[str, Any]) -> list[Text]:
+    """Says what a run's last step found, or why it failed. A rejection's verdict has said why."""
     found = {"completed": [*text_at(ending, "summaries", {}).values()], "rejected": []}
     said = found.get(ending["status"], text_at(ending, "reasons"))
     return [_first_line(text, _WORD_CHARACTERS) for text in said[-1:]]
 
 
-def _in_words(group: list[AuditEntry]) -> str:
+def _describe_entries(group: list[AuditEntry]) -> str:
     entry, detail = group[0], group[0].detail
     if entry.kind == "executed":
         changes = listed(change for each in group for change in each.shown_changes())
@@ -103,5 +103,5 @@ def _in_words(group: list[AuditEntry]) -> str:
         return Text("found: {findings}", findings=joined(map(_first_line, incident)))
     if entry.kind == "ended":
         ending = Text("ended {how}", how=STATUS_NAMES[detail["status"]])
-        return joined((ending, *_last_word(detail)), "; ")
+        return joined((ending, *_describe_ending(detail)), "; ")
     return _DECISIONS.get(entry.kind) or entry.describe()

@@ -10,18 +10,18 @@ from pydantic import Field
 from eneros_llm.domain import AuditEntry, Case, Change, Ref
 from eneros_llm.grid import Network
 from eneros_llm.i18n import Text, counted, joined
-from eneros_llm.language.mentions import read
+from eneros_llm.language.mentions import parse_text
 from eneros_llm.memory import AgentMemory
 from eneros_llm.planning.assets.outlook import Outlook
 from eneros_llm.planning.maintenance.health import AssetHealth, rank_assets
 from eneros_llm.tools import ToolContext, tool
-from eneros_llm.tools.outlook import behind, describe_histories
+from eneros_llm.tools.outlook import describe_histories, past_hours
 from eneros_llm.tools.reports import Report
 
-_HOURS_BEHIND = 7 * 24
+_HISTORY_HOURS = 7 * 24
 _CASES_READ, _CHARACTERS_READ = 200, 400
 _ZONE_AS_STORED = re.compile(r"fault in the zone of ((?:\w+:\d+(?:, )?)+)")
-"""A stored format, not a message: cases written by 0.1.0 have their zone only in these words."""
+"""This reads a stored format: cases written by 0.1.0 have their zone only in these words."""
 
 
 class HealthReport(Report):
@@ -64,16 +64,18 @@ def assess_health(ctx: ToolContext, count: Annotated[int, Field(ge=1, le=100)] =
 
 
 def ranked_assets(ctx: ToolContext) -> tuple[list[AssetHealth], Outlook]:
-    """All the assets, worst first, and the history that they were judged on."""
-    grid, past, entries = ctx.snapshot, behind(ctx, _HOURS_BEHIND), ctx.audit()
+    """Returns all the assets, worst first, and the history that they were judged on."""
+    grid, past, entries = ctx.snapshot, past_hours(ctx, _HISTORY_HOURS), ctx.audit()
     memory = ctx.memory.shared if isinstance(ctx.memory, AgentMemory) else ctx.memory
-    recalled = Counter(r for case in memory.latest(_CASES_READ) for r in _named(case, grid.network))
+    recalled = Counter(
+        r for case in memory.latest(_CASES_READ) for r in _assets_in(case, grid.network)
+    )
     # A fault outside any run leaves no case, but its repair is in the audit.
     repaired = Counter(Ref.parse(e.detail["element"]) for e in entries if e.kind == "repaired")
-    return rank_assets(grid, past, Counter(_operated(entries)), recalled | repaired), past
+    return rank_assets(grid, past, Counter(_operated_devices(entries)), recalled | repaired), past
 
 
-def _operated(entries: list[AuditEntry]) -> Iterator[Ref]:
+def _operated_devices(entries: list[AuditEntry]) -> Iterator[Ref]:
     executed = (entry for entry in entries if entry.kind == "executed")
     for change in (Change(**each) for entry in executed for each in entry.detail["changes"]):
         wears = change.is_switching or change.field in ("tap_pos", "step")
@@ -81,8 +83,8 @@ def _operated(entries: list[AuditEntry]) -> Iterator[Ref]:
             yield change.ref
 
 
-def _named(case: Case, network: Network) -> set[Ref]:
-    """The assets that a case tells of. In a run's case, what was only switched is left out."""
+def _assets_in(case: Case, network: Network) -> set[Ref]:
+    """Returns the assets that a case names. In a run's case, what was only switched is left out."""
     if case.kind == "procedure":
         return set()
     text = case.summary[:_CHARACTERS_READ]
@@ -90,11 +92,11 @@ def _named(case: Case, network: Network) -> set[Ref]:
         faulted = case.metadata.get("faulted", " ".join(_ZONE_AS_STORED.findall(case.summary)))
         text = f"{faulted} {case.metadata.get('stuck', '')}"
     known = {*network.bus_row, *network.bus_of, *network.wiring.kinds}
-    return {r for r in read(text, network).elements if r in known or network.wiring.at(r)}
+    return {r for r in parse_text(text, network).elements if r in known or network.wiring.at(r)}
 
 
 def _reasons(asset: AssetHealth) -> Text:
-    """Why the asset ranks where it does, with the weightiest reason first."""
+    """Says why the asset ranks where it does, with the weightiest reason first."""
     peak, mean = asset.peak_loading_percent or 0, asset.mean_loading_percent or 0
     hot_c, rate = asset.hot_spot_c or 0, asset.ageing_rate or 0
     loading = Text("loaded to {peak:.0f} %", peak=peak)

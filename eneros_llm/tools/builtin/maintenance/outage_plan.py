@@ -17,9 +17,9 @@ from eneros_llm.planning.switching.isolation import plan_isolation
 from eneros_llm.planning.switching.radial_order import interrupted_by
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.builtin.maintenance.health import ranked_assets
-from eneros_llm.tools.outlook import ahead, describe_histories
+from eneros_llm.tools.outlook import describe_histories, forecast_hours
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.reports import Report, in_full
+from eneros_llm.tools.reports import Report, listed_in_full
 
 _LATEST_START_HOURS = 24
 _NOW = term("time", "now")
@@ -67,13 +67,13 @@ def plan_outage(
 
 
 def next_to_maintain(grid: Snapshot, ranked: Iterable[AssetHealth]) -> Ref | None:
-    """The first that is live, and of a kind that an outage is planned for."""
+    """Returns the first ranked asset that is live, and of a kind that an outage is planned for."""
     assets = (asset.element for asset in ranked)
     return next((ref for ref in assets if ref.element in WITHDRAWABLE and grid.is_live(ref)), None)
 
 
 def outage_plan(ctx: ToolContext, settings: Settings, asset: Ref, hours: float) -> OutagePlan:
-    grid, outlook = ctx.snapshot, ahead(ctx, _LATEST_START_HOURS + hours)
+    grid, outlook = ctx.snapshot, forecast_hours(ctx, _LATEST_START_HOURS + hours)
     with progress(Text("Outage windows"), len(outlook.times)) as advance:
         window = find_window(grid, settings, asset, hours, outlook, advance)
     notes = [*describe_histories(outlook)]
@@ -95,9 +95,9 @@ def outage_plan(ctx: ToolContext, settings: Settings, asset: Ref, hours: float) 
         )
     end = (start := outlook.times[window.start]) + timedelta(hours=hours)
     interrupted = [r for r in interrupted_by(grid, window.take_out) if r not in window.lost]
-    tag = Tag(element=asset, reason=Text("planned outage until {end}", end=_clock(end)))
+    tag = Tag(element=asset, reason=Text("planned outage until {end}", end=_time_text(end)))
     return OutagePlan(
-        summary=joined([*_sentences(grid, asset, window, start, hours, interrupted), *notes]),
+        summary=joined([*_describe_plan(grid, asset, window, start, hours, interrupted), *notes]),
         element=asset,
         start=start,
         end=end,
@@ -120,7 +120,7 @@ def outage_plan(ctx: ToolContext, settings: Settings, asset: Ref, hours: float) 
     )
 
 
-def _sentences(
+def _describe_plan(
     grid: Snapshot, asset: Ref, window: Window, start: datetime, hours: float, moved: list[Ref]
 ) -> Iterator[Text]:
     yield Text(
@@ -128,7 +128,7 @@ def _sentences(
         "to put it back.",
         ref=grid.label(asset),
         hours=hours,
-        start=_clock(start) if window.start else _NOW,
+        start=_time_text(start) if window.start else _NOW,
         out=len(window.take_out),
         back=len(window.put_back),
     )
@@ -149,18 +149,22 @@ def _work_order(
     if window.lost:
         yield Text("Give notice of the outage to {loads}.", loads=listed(window.lost, 20))
     if changes := joined(window.take_out, ", "):
-        yield Text("At {start}, in this order: {changes}.", start=_clock(start), changes=changes)
+        yield Text(
+            "At {start}, in this order: {changes}.", start=_time_text(start), changes=changes
+        )
     points = plan_isolation(grid, [asset]).points if asset.element in (*BRANCHES, "bus") else ()
-    locked = in_full(map(grid.label, points or [asset]))
+    locked = listed_in_full(map(grid.label, points or [asset]))
     yield Text("Confirm that these are open, and lock them: {devices}.", devices=locked)
     yield Text(
         "Tag {ref}, prove it dead and earth it. Local generation can feed back into it.", ref=asset
     )
-    yield Text("Do the work on {ref}, and end it by {end}.", ref=grid.label(asset), end=_clock(end))
+    yield Text(
+        "Do the work on {ref}, and end it by {end}.", ref=grid.label(asset), end=_time_text(end)
+    )
     yield Text("Remove the earths and locks, and lift the tag: eneros untag {id}", id=str(asset))
     if changes := joined(window.put_back, ", "):
         yield Text("Put it back, in this order: {changes}.", changes=changes)
 
 
-def _clock(time: datetime) -> str:
+def _time_text(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M %Z}".strip()

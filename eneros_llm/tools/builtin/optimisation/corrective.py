@@ -13,10 +13,10 @@ from eneros_llm.planning.control.load_shedding import plan_shedding
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.reports import Plan, power, standing
+from eneros_llm.tools.reports import Plan, format_power, violations_of
 
 _MOST_LISTED = 20
-_MOVES = {
+_MOVE_NAMES = {
     "p_mw": term("move", "active power"),
     "vm_pu": term("move", "voltage"),
     "q_mvar": term("move", "reactive power"),
@@ -42,7 +42,7 @@ class ReliefPlan(Plan):
 
 
 def controls_of(ctx: ToolContext) -> Controls:
-    """What a plan may move, which for an agent is only what that agent may."""
+    """Returns what a plan may move, which for an agent is only what that agent may."""
     return Controls(ctx.snapshot, ctx.settings.safety, getattr(ctx, "proposer", None))
 
 
@@ -53,10 +53,10 @@ def relieve_violations(ctx: ToolContext, allow_shedding: StrictBool = False) -> 
     It moves generation, voltage setpoints, reactive power, taps and shunts, then storage, and then
     curtails. It sheds load last, and only with `allow_shedding`.
     """
-    return relief(ctx, allow_shedding=allow_shedding)
+    return relief_plan(ctx, allow_shedding=allow_shedding)
 
 
-def relief(ctx: ToolContext, *, allow_shedding: bool, lifting: bool = False) -> ReliefPlan:
+def relief_plan(ctx: ToolContext, *, allow_shedding: bool, lifting: bool = False) -> ReliefPlan:
     controls = controls_of(ctx)
     with progress(Text("Relieving"), None) as advance:
         remedy = plan_remedy(controls, lifting=lifting, advance=advance)
@@ -65,44 +65,46 @@ def relief(ctx: ToolContext, *, allow_shedding: bool, lifting: bool = False) -> 
         remedy, shedding = shedding, None
     is_outage, reason = bool(remedy.shed_mw), Text("relieve limits")
     return ReliefPlan(
-        summary=joined([*_done(remedy), *_left(remedy, shedding)]),
+        summary=joined([*_describe_remedy(remedy), *_describe_remaining(remedy, shedding)]),
         proposal=Proposal(changes=remedy.changes, allow_outage=is_outage, reason=reason),
         failure=None if remedy.is_complete or remedy.changes else Text("no relief was found"),
         cleared=remedy.is_complete,
         changes=remedy.changes,
-        violations_before=len(standing(remedy.before)),
-        violations=standing(remedy.after)[:_MOST_LISTED],
+        violations_before=len(violations_of(remedy.before)),
+        violations=violations_of(remedy.after)[:_MOST_LISTED],
         cost_per_hour=cost_per_hour(remedy.after),
         cost_before_per_hour=cost_per_hour(remedy.before),
         curtailed_mw=max(remedy.curtailed_mw, 0),
-        shed_mw=_total(remedy),
-        shedding_needed_mw=_total(shedding) if shedding and shedding.is_complete else None,
+        shed_mw=_shed_mw(remedy),
+        shedding_needed_mw=_shed_mw(shedding) if shedding and shedding.is_complete else None,
     )
 
 
 def describe_moves(remedy: Remedy) -> Text:
-    """A clause that says what the remedy changes."""
+    """Returns a clause that says what the remedy changes."""
     changes, counts = remedy.changes, Counter(change.field for change in remedy.changes)
     said = [listed(changes)]
     if len(changes) > 3:
-        kinds = listed(term("move", "{n} {kind}", n=n, kind=_MOVES[k]) for k, n in counts.items())
+        kinds = listed(
+            term("move", "{n} {kind}", n=n, kind=_MOVE_NAMES[k]) for k, n in counts.items()
+        )
         said = [Text("move {n} setpoints ({kinds})", n=len(changes), kinds=kinds)]
     if (curtailed_mw := remedy.curtailed_mw) > 0:
-        said += [Text("curtailing {size}", size=power(curtailed_mw))]
+        said += [Text("curtailing {size}", size=format_power(curtailed_mw))]
     elif curtailed_mw < 0:
-        said += [Text("lifting {size} of curtailment", size=power(-curtailed_mw))]
+        said += [Text("lifting {size} of curtailment", size=format_power(-curtailed_mw))]
     if loads := listed(remedy.shed_mw, 4):
-        size = power(_total(remedy))
+        size = format_power(_shed_mw(remedy))
         said += [Text("shedding {size} ({loads}), which needs approval", size=size, loads=loads)]
     return joined(said, ", ")
 
 
-def _done(remedy: Remedy) -> Iterator[Text]:
+def _describe_remedy(remedy: Remedy) -> Iterator[Text]:
     if remedy.changes:
         yield Text(
             "To {verb} what is broken ({limits}): {moves}.",
-            verb=_verb(remedy),
-            limits=listed(standing(remedy.before), 1),
+            verb=_clear_or_ease(remedy),
+            limits=listed(violations_of(remedy.before), 1),
             moves=describe_moves(remedy),
         )
         before, after = cost_per_hour(remedy.before), cost_per_hour(remedy.after)
@@ -118,20 +120,20 @@ def _done(remedy: Remedy) -> Iterator[Text]:
         yield Text("No safe change of setpoints that helps was found.")
 
 
-def _left(remedy: Remedy, shedding: Remedy | None) -> Iterator[Text]:
+def _describe_remaining(remedy: Remedy, shedding: Remedy | None) -> Iterator[Text]:
     if remedy.is_complete:
         return
-    yield Text("Still broken: {limits}.", limits=listed(standing(remedy.after), 3))
+    yield Text("Still broken: {limits}.", limits=listed(violations_of(remedy.after), 3))
     if shedding:
-        size, verb = power(_total(shedding)), _verb(shedding)
+        size, verb = format_power(_shed_mw(shedding)), _clear_or_ease(shedding)
         yield Text(
             "Shedding {size} would {verb} it; ask with allow_shedding.", size=size, verb=verb
         )
 
 
-def _verb(remedy: Remedy) -> Text:
+def _clear_or_ease(remedy: Remedy) -> Text:
     return term("limit", "clear") if remedy.is_complete else term("limit", "ease")
 
 
-def _total(remedy: Remedy) -> float:
+def _shed_mw(remedy: Remedy) -> float:
     return round(sum(remedy.shed_mw.values()), 9)

@@ -15,12 +15,12 @@ from eneros_llm.tools.progress import progress
 from eneros_llm.tools.reports import Plan, describe_unpriced
 
 _MOST_LISTED = 20
-_MENDS = {
+_HINTS = {
     "n-1": Text("Raise [safety] emergency_rating, or list the outage under waived_outages."),
     "supply": Text("Start a unit, or shed load."),
     "error": "",
 }
-_RELIEVE = Text("relieve_violations gives the best partial relief.")
+_RELIEF_HINT = Text("relieve_violations gives the best partial relief.")
 
 
 class OptimalFlow(Plan):
@@ -117,7 +117,7 @@ def _no_optimum(aim: Aim, obstacles: tuple[Violation, ...]) -> OptimalFlow:
         why = Text("at the nearest point, {limits}", limits=why)
     failure = Text("no optimum inside the limits was found: {why}", why=why)
     return OptimalFlow(
-        summary=joined((as_sentence(failure), _MENDS.get(first.rule, _RELIEVE))),
+        summary=joined((as_sentence(failure), _HINTS.get(first.rule, _RELIEF_HINT))),
         failure=failure,
         converged=False,
         objective=aim,

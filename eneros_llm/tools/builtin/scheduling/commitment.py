@@ -17,18 +17,18 @@ from eneros_llm.planning.scheduling.islands import demand_factor
 from eneros_llm.planning.scheduling.model.problem import NoScheduleError
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
 from eneros_llm.tools import ToolContext, tool
-from eneros_llm.tools.outlook import ahead, describe_histories
+from eneros_llm.tools.outlook import describe_histories, forecast_hours
 from eneros_llm.tools.reports import (
     UNSOLVED_LOSSES,
     Report,
     describe_assumptions,
     describe_shortfalls,
-    mw,
+    format_mw,
 )
 
 _HOURS = 24
 _MOST_HOURS = 168
-_NAMED = 4
+_MOST_NAMED = 4
 
 Demands = Annotated[
     list[Annotated[float, Field(ge=0, le=1e7)]], Field(min_length=1, max_length=_MOST_HOURS)
@@ -42,7 +42,7 @@ class UnitSchedule(Value):
 
 
 class CommitmentReport(Report):
-    """Each series has a value for every hour from `start`."""
+    """A schedule of units, in which each series has a value for every hour from `start`."""
 
     start: datetime
     feasible: bool = False
@@ -74,7 +74,7 @@ def commitment_report(
     ctx: ToolContext, settings: Settings, demand_mw: list[float] | None = None
 ) -> CommitmentReport:
     grid, hours = ctx.snapshot, np.ones(len(demand_mw) if demand_mw else _HOURS)
-    outlook = ahead(ctx, len(hours))
+    outlook = forecast_hours(ctx, len(hours))
     conditions = Conditions.of(grid, outlook, hours)
     if demand_mw:
         factors = np.array([demand_factor(grid, each) for each in demand_mw])
@@ -87,7 +87,7 @@ def commitment_report(
     is_balanced = not any(each.is_imbalance for each in plan.shortfalls)
     sentences: list[str] = [
         *describe_shortfalls(plan.shortfalls, len(plan.system.islands), timed=True),
-        *_figures(plan, is_balanced),
+        *_totals(plan, is_balanced),
         *_moves(plan),
         *describe_assumptions(grid, plan.problem),
     ]
@@ -119,9 +119,11 @@ def commitment_report(
     )
 
 
-def _figures(plan: Commitment, is_balanced: bool) -> Iterator[Text]:
+def _totals(plan: Commitment, is_balanced: bool) -> Iterator[Text]:
     hours = counted(len(plan.demand_mw), "{count} hour", "{count} hours")
-    yield Text("Over {hours}, demand peaks at {peak}.", hours=hours, peak=mw(plan.demand_mw.max()))
+    yield Text(
+        "Over {hours}, demand peaks at {peak}.", hours=hours, peak=format_mw(plan.demand_mw.max())
+    )
     if is_balanced:
         yield Text(
             "The schedule costs {cost:,.2f}, of which {starts:,.2f} is starts and stops.",
@@ -138,7 +140,7 @@ def _moves(plan: Commitment) -> Iterator[Text]:
     def named(sign: int) -> Text:
         units, found = plan.system.units, np.argwhere(sign == plan.starts.T).tolist()
         moves = (Text("{unit} in hour {hour}", unit=units[n].ref, hour=t + 1) for t, n in found)
-        return listed(moves, _NAMED)
+        return listed(moves, _MOST_NAMED)
 
     if starts := named(1):
         yield Text("Start {units}.", units=starts)

@@ -18,16 +18,16 @@ from eneros_llm.planning.scheduling.islands import with_demand
 from eneros_llm.planning.scheduling.model.problem import NoScheduleError
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
 from eneros_llm.tools import ToolContext, tool
-from eneros_llm.tools.outlook import ahead, describe_histories
+from eneros_llm.tools.outlook import describe_histories, forecast_hours
 from eneros_llm.tools.reports import (
     UNSOLVED_LOSSES,
     Plan,
     describe_assumptions,
     describe_shortfalls,
-    mw,
+    format_mw,
 )
 
-_NAMED = 4
+_MOST_NAMED = 4
 
 
 class Output(Value):
@@ -38,7 +38,7 @@ class Output(Value):
 
 
 class DispatchPlan(Plan):
-    """Its figures know no network but the losses. Its proposal is the nearest that is safe."""
+    """A dispatch whose figures ignore the network but for losses, and the nearest safe proposal."""
 
     feasible: bool = False
     """Whether the demand and the reserve are both met."""
@@ -73,7 +73,10 @@ def dispatch_plan(
 ) -> DispatchPlan:
     is_study, grid = demand_mw is not None, ctx.snapshot
     grid = grid if demand_mw is None else with_demand(grid, demand_mw)
-    outlook, held = None if is_study else partial(ahead, ctx), {*held, *_traded_stores(ctx)}
+    outlook, held = (
+        None if is_study else partial(forecast_hours, ctx),
+        {*held, *_traded_stores(ctx)},
+    )
     try:
         dispatch = plan_dispatch(grid, ctx.settings, outlook, held)
     except NoScheduleError as error:
@@ -104,21 +107,21 @@ def dispatch_plan(
         shortfalls=tuple(short),
         limited_by=safe.broken[:MAX_VIOLATIONS],
     )
-    sentences: list[str] = [*shortfalls, *_figures(plan, has_costs, is_study), _moves(dispatch)]
+    sentences: list[str] = [*shortfalls, *_totals(plan, has_costs, is_study), _moves(dispatch)]
     sentences += _caveats(grid, dispatch, plan)
-    return plan.model_copy(update={"summary": joined([*sentences, *_network(plan, safe)])})
+    return plan.model_copy(update={"summary": joined([*sentences, *_violations(plan, safe)])})
 
 
 def _traded_stores(ctx: ToolContext) -> list[Ref]:
-    """The stores that follow the bids and not the dispatch: all, on a site with prices."""
+    """Returns the stores that follow the bids and not the dispatch: all, on a site with prices."""
     everything = ctx.snapshot.network.bus_of if ctx.settings.data.prices else ()
     return [ref for ref in everything if ref.element == "storage"]
 
 
-def _figures(plan: DispatchPlan, has_costs: bool, is_study: bool) -> Iterator[Text]:
-    said = [Text("Demand is {demand}", demand=mw(plan.demand_mw or 0))]
+def _totals(plan: DispatchPlan, has_costs: bool, is_study: bool) -> Iterator[Text]:
+    said = [Text("Demand is {demand}", demand=format_mw(plan.demand_mw or 0))]
     if plan.losses_mw is not None:
-        said += [Text("with {losses} of losses", losses=mw(plan.losses_mw))]
+        said += [Text("with {losses} of losses", losses=format_mw(plan.losses_mw))]
     yield as_sentence(joined(said, ", "))
     if not has_costs:
         yield Text("The units have no costs in poly_cost or pwl_cost, so only their limits count.")
@@ -136,20 +139,20 @@ def _moves(dispatch: Dispatch) -> Text:
         return Text("No unit need move.")
     moved = {change.ref for change in dispatch.step}
     moves = (
-        Text("{unit} to {output}", unit=unit.ref, output=mw(p_mw))
+        Text("{unit} to {output}", unit=unit.ref, output=format_mw(p_mw))
         for unit, p_mw in sorted(dispatch.outputs, key=lambda each: -abs(each[1] - each[0].p_mw))
         if unit.ref in moved or unit.kind == "slack"
     )
-    return Text("It takes {moves}.", moves=listed(moves, _NAMED))
+    return Text("It takes {moves}.", moves=listed(moves, _MOST_NAMED))
 
 
 def _caveats(grid: Snapshot, dispatch: Dispatch, plan: DispatchPlan) -> Iterator[str]:
     if (curtailed := plan.curtailed_mw or 0) > 5e-4:
-        yield Text("{size} of renewables is curtailed.", size=mw(curtailed))
+        yield Text("{size} of renewables is curtailed.", size=format_mw(curtailed))
     if plan.losses_mw is None:
         yield UNSOLVED_LOSSES
     if later := [each.mw for each in dispatch.shortfalls if each.period and each.is_imbalance]:
-        worst = mw(max(later))
+        worst = format_mw(max(later))
         yield Text(
             "In the hours ahead, the forecast cannot be balanced by up to {size}.", size=worst
         )
@@ -157,7 +160,7 @@ def _caveats(grid: Snapshot, dispatch: Dispatch, plan: DispatchPlan) -> Iterator
     yield from describe_histories(dispatch.outlook) if dispatch.outlook else ()
 
 
-def _network(plan: DispatchPlan, safe: GateCheck) -> Iterator[Text]:
+def _violations(plan: DispatchPlan, safe: GateCheck) -> Iterator[Text]:
     if not safe.broken:
         return
     so = Text("so the plan is the nearest safe point")

@@ -26,8 +26,8 @@ from eneros_llm.tools.histories import (
     RENEWABLES,
     Column,
     Histories,
-    histories,
     require_no_file_options,
+    site_histories,
 )
 from eneros_llm.tools.reports import Report
 
@@ -65,9 +65,9 @@ def forecast_load(
         found = Histories([Series("load", file_history(history, "load", column, timezone))])
     else:
         require_no_file_options("history", column, timezone)
-        found = histories(ctx, ["load"])
+        found = site_histories(ctx, ["load"])
     if not found.series:
-        return _held(ctx, "load", load_mw(ctx.snapshot), horizon_hours)
+        return _flat_report(ctx, "load", load_mw(ctx.snapshot), horizon_hours)
     return _report(ctx, found, horizon_hours)
 
 
@@ -91,20 +91,20 @@ def forecast_renewable(
         found = Histories(renewables_in_file(history, column, timezone))
     else:
         require_no_file_options("history", column, timezone)
-        found = histories(ctx, [kind] if kind else RENEWABLES)
+        found = site_histories(ctx, [kind] if kind else RENEWABLES)
     if not found.series:
-        return _held(ctx, kind or "renewable", renewable_mw(ctx.snapshot), horizon_hours)
+        return _flat_report(ctx, kind or "renewable", renewable_mw(ctx.snapshot), horizon_hours)
     return _report(ctx, found, horizon_hours)
 
 
-def present_values(ctx: ToolContext, p_mw: float, hours: float) -> tuple[ForecastPoint, ...]:
+def flat_forecast(ctx: ToolContext, p_mw: float, hours: float) -> tuple[ForecastPoint, ...]:
     now, leads = ctx.plant_time, range(1, math.ceil(hours) + 1)
     return tuple(
         ForecastPoint(time=now + timedelta(hours=n), value=p_mw, low=p_mw, high=p_mw) for n in leads
     )
 
 
-def _held(ctx: ToolContext, what: str, p_mw: float, hours: float) -> ForecastReport:
+def _flat_report(ctx: ToolContext, what: str, p_mw: float, hours: float) -> ForecastReport:
     summary = Text(
         "There is no {kind} history, so the present {whole} total, {mw:.3f} MW, stands for the "
         "next {hours:g} h, with no interval. For a forecast, name a file in history, or as {key} "
@@ -115,7 +115,7 @@ def _held(ctx: ToolContext, what: str, p_mw: float, hours: float) -> ForecastRep
         hours=hours,
         key="load" if what == "load" else term("keys", "solar or wind"),
     )
-    return ForecastReport(summary=summary, points=present_values(ctx, p_mw, hours))
+    return ForecastReport(summary=summary, points=flat_forecast(ctx, p_mw, hours))
 
 
 def _report(ctx: ToolContext, found: Histories, hours: float) -> ForecastReport:

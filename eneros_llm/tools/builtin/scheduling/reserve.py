@@ -11,9 +11,9 @@ from eneros_llm.i18n import Text, as_sentence, joined, listed
 from eneros_llm.planning.scheduling.model.fleet import running_units
 from eneros_llm.planning.scheduling.reserve import IslandReserve, island_reserves, reserve_of
 from eneros_llm.tools import ToolContext, tool
-from eneros_llm.tools.reports import Report, mw
+from eneros_llm.tools.reports import Report, format_mw
 
-_NAMED = 3
+_MOST_NAMED = 3
 _SHOWN_MW = 5e-4
 
 
@@ -49,7 +49,7 @@ def query_reserve(
     minutes, running = within_minutes or settings.reserve_minutes, running_units(grid)
     islands, is_solved = island_reserves(grid, running, settings, minutes), grid.flow.converged
     units = [
-        UnitReserve(unit=unit.ref, up_mw=_stated(up), down_mw=_stated(down))
+        UnitReserve(unit=unit.ref, up_mw=_finite_or_none(up), down_mw=_finite_or_none(down))
         for unit in running
         if is_solved or unit.kind != "slack"
         for up, down in [reserve_of(grid, unit, minutes)]
@@ -66,36 +66,36 @@ def query_reserve(
         units=tuple(sorted(units, key=lambda unit: -(unit.up_mw or 0))),
         unlimited=tuple(unit.unit for unit in units if None in (unit.up_mw, unit.down_mw)),
     )
-    summary = joined([*_offered(report), *_verdict(report, islands)])
+    summary = joined([*_describe_reserve(report), *_describe_adequacy(report, islands)])
     return report.model_copy(update={"summary": summary})
 
 
-def _stated(p_mw: float) -> float | None:
+def _finite_or_none(p_mw: float) -> float | None:
     return round(p_mw, 6) if math.isfinite(p_mw) else None
 
 
-def _offered(report: ReserveReport) -> Iterator[Text]:
+def _describe_reserve(report: ReserveReport) -> Iterator[Text]:
     yield Text(
         "Within {minutes:g} minutes, units can rise by {up} and fall by {down}.",
         minutes=report.within_minutes,
-        up=mw(report.up_mw),
-        down=mw(report.down_mw),
+        up=format_mw(report.up_mw),
+        down=format_mw(report.down_mw),
     )
     if most := [
-        Text("{unit} ({size})", unit=unit.unit, size=mw(unit.up_mw))
-        for unit in report.units[:_NAMED]
+        Text("{unit} ({size})", unit=unit.unit, size=format_mw(unit.up_mw))
+        for unit in report.units[:_MOST_NAMED]
         if unit.up_mw and unit.up_mw >= _SHOWN_MW
     ]:
         yield Text("The most upward is on {units}.", units=listed(most))
-    if unlimited := listed(report.unlimited, _NAMED):
+    if unlimited := listed(report.unlimited, _MOST_NAMED):
         yield Text("Besides that, the file states no limit for {units}.", units=unlimited)
 
 
-def _verdict(report: ReserveReport, islands: list[IslandReserve]) -> Iterator[Text]:
+def _describe_adequacy(report: ReserveReport, islands: list[IslandReserve]) -> Iterator[Text]:
     if not islands:
         yield Text("No part of the grid is live.")
         return
-    up, down = mw(report.required_up_mw), mw(report.required_down_mw)
+    up, down = format_mw(report.required_up_mw), format_mw(report.required_down_mw)
     need = Text("The requirement of {up} up", up=up)
     if report.required_down_mw:
         need = Text("The requirement of {up} up and {down} down", up=up, down=down)
@@ -106,11 +106,15 @@ def _verdict(report: ReserveReport, islands: list[IslandReserve]) -> Iterator[Te
         )
         return
     if (beyond := sum(island.over_mw + island.under_mw for island in islands)) > 0.01:
-        yield Text("{size} is needed first, to bring the slack back in its range.", size=mw(beyond))
-    if not (short := listed((each.island for each in islands if each.short_mw > 1e-4), _NAMED)):
+        yield Text(
+            "{size} is needed first, to bring the slack back in its range.", size=format_mw(beyond)
+        )
+    if not (
+        short := listed((each.island for each in islands if each.short_mw > 1e-4), _MOST_NAMED)
+    ):
         yield Text("{need} is met.", need=need)
         return
-    miss = Text("{need} is missed by {size}", need=need, size=mw(report.short_mw))
+    miss = Text("{need} is missed by {size}", need=need, size=format_mw(report.short_mw))
     if len(islands) > 1:
         miss = Text("{miss}, in the island of {slacks}", miss=miss, slacks=short)
     yield as_sentence(miss)

@@ -16,7 +16,7 @@ from eneros_llm.planning.scheduling.model.problem import NoScheduleError
 from eneros_llm.planning.scheduling.prices import PriceSeries
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.histories import Column, require_no_file_options
-from eneros_llm.tools.outlook import ahead, describe_histories
+from eneros_llm.tools.outlook import describe_histories, forecast_hours
 from eneros_llm.tools.progress import progress
 from eneros_llm.tools.reports import Report, describe_assumptions
 
@@ -95,14 +95,14 @@ def bid_report(
     prices = PriceSeries.of(history, ctx.plant_time, ctx.settings.dispatch.bid_hours)
     if not (units := flexible_units(grid, held)):
         return BidReport(summary=_NO_UNITS)
-    outlook = ahead(ctx, _OUTLOOK_HOURS)
+    outlook = forecast_hours(ctx, _OUTLOOK_HOURS)
     try:
         with progress(Text("Bids"), ROUNDS) as advance:
             trade = plan_trade(grid, units, prices, outlook, ctx.settings, advance)
     except NoScheduleError as error:
         return BidReport(summary=Text("There is no schedule, as {why}.", why=error))
-    bids, stores = tuple(_bids(trade)), tuple(_stores(trade))
-    sentences: list[str] = [*_figures(trade, bids), *_cutbacks(trade), *_caveats(trade, stores)]
+    bids, stores = tuple(_bids(trade)), tuple(_store_schedules(trade))
+    sentences: list[str] = [*_totals(trade, bids), *_cutbacks(trade), *_caveats(trade, stores)]
     sentences += describe_assumptions(grid, trade.problem)
     sentences += describe_histories(outlook)
     if not outlook.from_history:
@@ -136,7 +136,7 @@ def _bids(trade: Trade) -> Iterator[Bid]:
         )
 
 
-def _stores(trade: Trade) -> Iterator[StoreSchedule]:
+def _store_schedules(trade: Trade) -> Iterator[StoreSchedule]:
     for row, store in trade.problem.stores.items():
         levels = np.append(store.stored_mwh, store.levels(trade.p_mw[row], trade.problem.hours))
         yield StoreSchedule(
@@ -146,7 +146,7 @@ def _stores(trade: Trade) -> Iterator[StoreSchedule]:
         )
 
 
-def _figures(trade: Trade, bids: tuple[Bid, ...]) -> Iterator[Text]:
+def _totals(trade: Trade, bids: tuple[Bid, ...]) -> Iterator[Text]:
     prices = trade.prices
     start, hours = f"{prices.times[0]:%Y-%m-%d %H:%M}", len(prices.times) * prices.step_hours
     if not bids:

@@ -30,7 +30,7 @@ _FIELDS = {"MW": "p_mw", "Mvar": "q_mvar", "pu": "vm_pu", "kV": "vm_pu"}
 def operate(ctx: ToolContext, elements: ElementIds, action: SwitchAction) -> Plan:
     """Command: open or close switches, or switch lines, transformers, units or loads off or on."""
     grid = ctx.snapshot
-    changes = switchings(grid, elements, action)
+    changes = switch_changes(grid, elements, action)
     if action == "close":  # a load that was shed or lowered is still switched in
         shed = sorted(grid.shed.keys() & set(elements))
         changes = [*(c for c in pickup_changes(grid, shed) if not c.is_switching), *changes]
@@ -40,7 +40,7 @@ def operate(ctx: ToolContext, elements: ElementIds, action: SwitchAction) -> Pla
 @tool
 def transfer(ctx: ToolContext, open: Ref, close: Ref) -> Plan:
     """Command: move load by opening one switch and then closing another."""
-    return _plan(ctx.snapshot, transferring(ctx.snapshot, open, close))
+    return _plan(ctx.snapshot, transfer_changes(ctx.snapshot, open, close))
 
 
 @tool
@@ -53,7 +53,7 @@ def set_value(
 ) -> Plan:
     """Command: change a unit's output or voltage, a load, or a transformer's tap."""
     grid = ctx.snapshot
-    *rescaling, change = setting(grid, element, how, amount, unit)
+    *rescaling, change = setpoint_changes(grid, element, how, amount, unit)
     if rescaling:
         raise InputError(why_no_power_flows(grid, element))
     now = grid.value(element, change.field, 0)
@@ -84,21 +84,21 @@ def report_fault(ctx: ToolContext, element: Ref) -> Plan:
     return Plan(summary=summary, proposal=Proposal(reported_fault=element))
 
 
-def switchings(grid: Snapshot, elements: list[Ref], action: str) -> list[Change]:
+def switch_changes(grid: Snapshot, elements: list[Ref], action: str) -> list[Change]:
     devices = [device for element in elements for device in _devices_of(grid, element)]
     return [switching(device, action == "close") for device in dict.fromkeys(devices)]
 
 
-def transferring(grid: Snapshot, open: Ref, close: Ref) -> list[Change]:
+def transfer_changes(grid: Snapshot, open: Ref, close: Ref) -> list[Change]:
     if open == close:
         raise InputError("A transfer needs two devices. Which is to open, and which to close?")
-    return [*switchings(grid, [open], "open"), *switchings(grid, [close], "close")]
+    return [*switch_changes(grid, [open], "open"), *switch_changes(grid, [close], "close")]
 
 
-def setting(
+def setpoint_changes(
     grid: Snapshot, element: Ref, how: str, amount: float | None, unit: str | None
 ) -> list[Change]:
-    """The changes that give the amount. A power is the one that flows, whatever the scaling.
+    """Returns the changes that give the amount. A power is what flows, whatever the scaling.
 
     The last change is the setpoint. Any before it lift a scaling of 0, as only a study may.
     """
@@ -138,7 +138,7 @@ def setting(
 
 
 def why_no_power_flows(grid: Snapshot, element: Ref) -> Text:
-    """Why a command cannot set the power of an element whose scaling is 0, and what can."""
+    """Says why a command cannot set the power of an element whose scaling is 0, and what can."""
     if grid.network.cell(element, "scaling"):
         return Text(
             "{ref} is shed, with a scaling of 0, so no setpoint makes it draw power. Switch it on "
@@ -158,7 +158,7 @@ def describe_changes(grid: Snapshot, changes: list[Change]) -> Text:
 
 
 def _devices_of(grid: Snapshot, element: Ref) -> list[Ref]:
-    """What switches an element: itself, its own switches, or those around its zone."""
+    """Returns what switches an element: itself, its own switches, or those around its zone."""
     network = grid.network
     network.require(element)
     if element in network.wiring.kinds or element in network.bus_of:

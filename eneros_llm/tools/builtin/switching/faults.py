@@ -11,7 +11,7 @@ from eneros_llm.planning.restoration.planner import MAX_ALTERNATIVES, plan_resto
 from eneros_llm.planning.switching.isolation import Isolation, allowed_isolation, reachable_nodes
 from eneros_llm.planning.switching.unserved import Outage, explain_outages
 from eneros_llm.tools import ToolContext, tool
-from eneros_llm.tools.reports import Plan, Report, describe_interruption, with_and
+from eneros_llm.tools.reports import Plan, Report, describe_interruption, listed_with_and
 
 
 class LocatedFault(Bilingual):
@@ -69,7 +69,7 @@ def locate_fault(ctx: ToolContext) -> FaultReport:
         for location in grid.locations
     )
     lost_mw = round(sum(cut_off_by_faults(grid).values()), 9)
-    said = [*map(_located, faults)]
+    said = [*map(_describe_fault, faults)]
     if reported := listed(sorted(grid.status.reported)):
         said += [Text("A fault is reported on {elements}, which was dead.", elements=reported)]
     if units := sorted(grid.status.lost_units):
@@ -164,22 +164,24 @@ def restore_supply(
     )
 
 
-def _located(fault: LocatedFault) -> Text:
+def _describe_fault(fault: LocatedFault) -> Text:
     tripped, zone = listed(fault.tripped), listed(fault.zone)
     said = Text("{breakers} tripped for a fault in the zone of {zone}", breakers=tripped, zone=zone)
     if not fault.doubts:
         return Text("{message}.", message=said)
-    return Text("{located}, widened because {doubts}.", located=said, doubts=with_and(fault.doubts))
+    return Text(
+        "{located}, widened because {doubts}.", located=said, doubts=listed_with_and(fault.doubts)
+    )
 
 
 def cut_off_by_faults(grid: Snapshot) -> dict[Ref, float]:
-    """The loads that a trip has left without supply, each with its MW."""
+    """Returns the loads that a trip has left without supply, each with its MW."""
     bus_of, interrupted = grid.network.bus_of, grid.status.interrupted
     return {load: mw for load, mw in grid.unserved.items() if bus_of[load] in interrupted}
 
 
 def _why_nothing_is_restorable(grid: Snapshot, isolation: Isolation) -> str | None:
-    """Why isolating fails, if the latest fault cut load off and none of it can get supply."""
+    """Says why isolating fails, if the latest fault cut load off and none of it can get supply."""
     if not grid.locations:
         return None
     buses = {grid.network.bus_of[load] for load, mw in grid.demand_mw.items() if mw > 0}

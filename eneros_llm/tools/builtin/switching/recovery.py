@@ -21,7 +21,7 @@ from eneros_llm.rules import lost_supply
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import Plan, describe_interruption
 
-_HOLDS: dict[Hold, Text] = {
+_HOLD_REASONS: dict[Hold, Text] = {
     "stuck": term("element", "stuck"),
     "tagged": term("element", "tagged"),
     "fault": Text("isolating a fault that is not repaired"),
@@ -63,7 +63,8 @@ def return_to_normal(ctx: ToolContext) -> ReturnPlan:
     interrupted = interrupted_by(grid, plan.changes)
     count = sum(change.is_switching for change in plan.changes)
     kept = {
-        ref: _HOLDS[why] if isinstance(why, str) else why.message for ref, why in plan.kept.items()
+        ref: _HOLD_REASONS[why] if isinstance(why, str) else why.message
+        for ref, why in plan.kept.items()
     }
     said: list[str] = [_how_far_back(count, is_whole=not kept)]
     if moved := len(plan.changes) - count:
