@@ -27,6 +27,7 @@ __all__ = [
     "CREW_AT_WORK",
     "ENGLISH_ONLY",
     "FIELD_NAMES",
+    "FIELD_UNITS",
     "KIND_NAMES",
     "LEVEL_NAMES",
     "PROTECTION",

@@ -24,7 +24,7 @@ FIELD_NAMES = by_english(
     term("field", "scaling"),
 )
 """The setpoints' columns, each with its Chinese name."""
-_UNITS = {"p_mw": " MW", "q_mvar": " Mvar", "vm_pu": " pu"}
+FIELD_UNITS = {"p_mw": "MW", "q_mvar": "Mvar", "vm_pu": "pu"}
 
 
 class Change(Value):
@@ -78,8 +78,12 @@ class Change(Value):
             return Text("switch in {ref}", ref=ref) if on else Text("switch out {ref}", ref=ref)
         name = FIELD_NAMES.get(field, field)
         said = Text("set {ref} {field} to {value:g}", ref=ref, field=name, value=self.value)
-        # The column's name gives the unit, and its Chinese name does not.
-        return Text.pair(said, said.zh + _UNITS.get(field, ""))
+        return with_chinese_unit(said, field)
+
+
+def with_chinese_unit(text: Text, field: str) -> Text:
+    """Adds the field's unit to the Chinese alone, since in English the column's name gives it."""
+    return Text.pair(text, f"{text.zh} {FIELD_UNITS.get(field, '')}".rstrip())
 
 
 Changes = Iterable[Change | Mapping[str, Any]]

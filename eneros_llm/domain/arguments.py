@@ -8,7 +8,7 @@ from types import NoneType, SimpleNamespace, UnionType
 from typing import Any, Literal, TypeVar, Union, Unpack, cast, get_args, get_origin, get_type_hints
 
 from eneros_llm.domain.errors import InputError
-from eneros_llm.i18n import Text, joined, term
+from eneros_llm.i18n import Text, listed, term
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -141,7 +141,7 @@ def _describe_types(kinds: Iterable[Any]) -> str:
     *others, last = dict.fromkeys(map(_describe_type, kinds))
     if not others:
         return last
-    return term("type", "{others} or {last}", others=joined(others, ", "), last=last)
+    return term("type", "{others} or {last}", others=listed(others, 99), last=last)
 
 
 def _describe_type(kind: Any) -> str:

@@ -146,7 +146,7 @@ def problem_text(problem: Any) -> object:
     n = next(iter(about.values()), None)
     if kind == "literal_error" and " or " in str(n):
         others, _, last = str(n).rpartition(" or ")  # pydantic gives the choices only so joined
-        n = term("type", "{others} or {last}", others=others, last=last)
+        n = term("type", "{others} or {last}", others=listed(others.split(", "), 99), last=last)
     return {
         "missing": Text("Field required"),
         "extra_forbidden": Text("Extra inputs are not permitted"),
@@ -155,7 +155,12 @@ def problem_text(problem: Any) -> object:
         "finite_number": Text("Input should be a finite number"),
         "bool": Text("Input should be a valid boolean"),
         "string": Text("Input should be a valid string"),
-        "tuple": Text("Input should be a list, in square brackets"),
+        **dict.fromkeys(("tuple", "list"), Text("Input should be a list, in square brackets")),
+        **dict.fromkeys(("dict", "model", "model_attributes"), Text("Input should be an object")),
+        "too_short": Text("Its length should be at least {n}", n=about.get("min_length")),
+        "too_long": Text("Its length should be at most {n}", n=about.get("max_length")),
+        "string_too_short": Text("Its length should be at least {n}", n=n),
+        "string_too_long": Text("Its length should be at most {n}", n=n),
         "literal_error": Text("Input should be {n}", n=n),
         "greater_than": Text("Input should be greater than {n}", n=n),
         "greater_than_equal": Text("Input should be greater than or equal to {n}", n=n),

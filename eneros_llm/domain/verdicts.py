@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from eneros_llm.domain.actions import FIELD_NAMES, Change, Proposal, Step
+from eneros_llm.domain.actions import FIELD_NAMES, Change, Proposal, Step, with_chinese_unit
 from eneros_llm.domain.bilingual import Bilingual, Sentence
 from eneros_llm.domain.elements import Ref, Value
 from eneros_llm.domain.powers import ScaledChange, with_powers
@@ -87,7 +87,8 @@ class Adjustment(Value):
 
     def __str__(self) -> str:
         ref, name = Ref(self.element, self.index), FIELD_NAMES.get(self.field, self.field)
-        return Text("{ref} {name} {a:g} -> {b:g}", ref=ref, name=name, a=self.asked, b=self.granted)
+        said = Text("{ref} {name} {a:g} -> {b:g}", ref=ref, name=name, a=self.asked, b=self.granted)
+        return with_chinese_unit(said, self.field)
 
 
 class Margins(Value):

@@ -23,7 +23,8 @@ CATALOGUE = gettext.translation("messages", Path(__file__).with_name("locale"), 
 terminal_language: ContextVar[Language] = ContextVar("terminal_language", default="en")
 """That of the command in hand, for what is drawn outside `cli`, such as a progress bar."""
 _CHINESE_SEPARATORS = {", ": "，", "; ": "；", ": ": "：", ". ": "。"}
-_SPACE_AFTER_CHINESE_STOP = re.compile("(?<=[。？！；：，]) (?! )")
+_SURPLUS = re.compile("(?<=[。？！；：，]) (?! )|。(?=[；，])")
+"""Chinese has no space after its punctuation, and no full stop before a lesser one."""
 
 
 class Text(str):
@@ -97,7 +98,7 @@ def joined(parts: Iterable[object], separator: str = " ") -> Text:
     """The parts that are not empty, joined in each language with its own punctuation."""
     kept = [part for part in parts if part is not None and part != ""]
     chinese = _CHINESE_SEPARATORS.get(separator, separator).join(render(p, "zh") for p in kept)
-    return Text.pair(separator.join(map(str, kept)), _SPACE_AFTER_CHINESE_STOP.sub("", chinese))
+    return Text.pair(separator.join(map(str, kept)), _SURPLUS.sub("", chinese))
 
 
 def listed(items: Iterable[object], most: int = 8) -> Text:

@@ -12,7 +12,7 @@ from typing import Any
 
 from eneros_llm.domain import InputError, Violation, cause_of
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import Text
+from eneros_llm.i18n import Text, as_clause
 
 _MOST_VIOLATIONS = 100
 
@@ -49,7 +49,7 @@ class SiteRule:
         except (Exception, SystemExit) as error:
             why = Text("the rule {name} failed: {cause}", name=name, cause=cause_of(error))
             return [Violation(rule="error", message=why, site_rule=name)]
-        said = (Text("{why} (rule {name})", why=why, name=name) for why in found)
+        said = (Text("{why} (rule {name})", why=as_clause(why), name=name) for why in found)
         return [Violation(rule="site", message=why, site_rule=name) for why in said]
 
 

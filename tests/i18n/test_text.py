@@ -21,7 +21,7 @@ def test_a_text_is_its_english_and_its_values_take_their_own_chinese():
     assert STUCK == "line:12 did not move"
     assert STUCK.zh == "线路12拒动"
     closing = Change(element="switch", index=3, field="closed", value=True)
-    assert listed([closing, STUCK, LINE], 2).zh == "合上开关3、线路12拒动等（另有 1 项）"
+    assert listed([closing, STUCK, LINE], 2).zh == "合上开关3、线路12拒动，另有 1 项"
 
 
 def test_a_users_braces_stay_text():
@@ -33,6 +33,7 @@ def test_a_users_braces_stay_text():
 def test_joining_keeps_both_languages_each_with_its_punctuation():
     both = joined([STUCK, "", None, STUCK], "; ")
     assert (both, both.zh) == (f"{STUCK}; {STUCK}", "线路12拒动；线路12拒动")
+    assert joined([as_sentence(STUCK), STUCK], "; ").zh == "线路12拒动；线路12拒动"
     told = as_sentence(STUCK) + " " + as_sentence(STUCK)
     assert told == "Line:12 did not move. Line:12 did not move."
     assert told.zh == "线路12拒动。线路12拒动。"

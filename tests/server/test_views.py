@@ -108,4 +108,8 @@ def test_answers_errors_and_their_repeats_come_in_both_languages(open_site):
         entry = owner.get("/api/audit?last=1").json()[0]
         assert entry["text"].startswith("asked to open switch:4")
         assert entry["text_zh"].startswith("申请断开开关4")
+        raised = owner.post("/api/runs", json=command(change("load:0", "p_mw", 1.1))).json()
+        words = owner.get(f"/api/runs/{raised['id']}/words").json()
+        assert words["actions"] == ["Set load:0 p_mw to 1.1 MW"]
+        assert words["actions_zh"] == ["将负荷0的有功设为 1.1 MW"]
         assert all(HAN.search(a["role_zh"]) for a in owner.get("/api/agents").json()["agents"])

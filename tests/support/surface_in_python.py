@@ -34,7 +34,7 @@ _HANDED_OUT = {
 """What the interface returns, and nobody imports. Their other members are the packages' own."""
 _BETWEEN_PACKAGES = {
     *("AgentContext.reasoner", "AgentContext.step_info", "AgentContext.uses_memory"),
-    *("Agent.proposer_origin", "Site.internals"),
+    *("Agent.proposer_origin", "Ref.zh", "Site.internals"),
     *("Branch.steps", "Condition.accepted", "Condition.holds", "Outcome.hand_to"),
     *("Clock.at", "Clock.jump_to", "Clock.jumps", "Clock.reading", "Clock.set_replayed"),
     *(f"{flow}.{x}" for flow in ("Dag", "Pipeline", "Workflow") for x in ("shape", "task_makers")),

@@ -133,3 +133,12 @@ def test_a_model_is_sent_each_sentence_once(open_site):
     sent = tools["load_flow"].invoke({})
     assert "line:3 loading is" in json.loads(sent)["violations"][0]["message"]
     assert "_zh" not in sent
+
+
+def test_a_handover_says_when_it_leaves_alarms_out(open_site):
+    site = open_site("case9")
+    for count in range(1, 5):
+        with site.internals.services.ledger.transaction() as tx:
+            tx.record("alarm", "watcher", None, text=f"trouble {count}.")
+        report = site.call("shift_report")
+        assert ("more alarms" in report.summary) == ("其余告警" in report.summary_zh) == (count > 3)

@@ -7,6 +7,7 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
+from eneros_llm.domain import Ref
 from eneros_llm.grid.io.loading import from_text
 from eneros_llm.grid.tables.findings import CORRECTED, REMARKS, remarks
 from eneros_llm.grid.tables.integrity import require_sound
@@ -37,9 +38,9 @@ def _edits(old: pp.pandapowerNet, new: pp.pandapowerNet) -> Iterator[str]:
     for name in dict.fromkeys([*were, *are]):
         was, now = (tables.get(name, pd.DataFrame()) for tables in (were, are))
         added = (row for row in now.index.difference(was.index) if (name, row) not in corrected)
-        yield from (Text("{row} is new", row=f"{name}:{row}") for row in added)
+        yield from (Text("{row} is new", row=Ref(name, row)) for row in added)
         gone = was.index.difference(now.index)
-        yield from (Text("{row} is gone", row=f"{name}:{row}") for row in gone)
+        yield from (Text("{row} is gone", row=Ref(name, row)) for row in gone)
         rows = [row for row in now.index.intersection(was.index) if (name, row) not in corrected]
         columns = [c for c in dict.fromkeys([*was, *now]) if c != _DRAWING]
         was, now = (table.reindex(index=rows, columns=columns) for table in (was, now))

@@ -14,7 +14,7 @@ from pathlib import Path
 from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.domain import InputError, os_cause
 from eneros_llm.grid.tables.findings import error_text
-from eneros_llm.i18n import Text, as_clause, joined, term
+from eneros_llm.i18n import Text, as_clause, as_sentence, joined, term
 
 MAX_FILE_BYTES = 512 << 20
 MAX_UNPACKED_BYTES = 1 << 30
@@ -88,7 +88,7 @@ def reading(what: Text, mend: Text) -> Iterator[None]:
         cause = Text(
             "it is damaged or incomplete ({why}). {mend}", why=error_text(error), mend=mend
         )
-    raise InputError("Cannot read {what}: {cause}.", what=what, cause=cause)
+    raise InputError(as_sentence(Text("Cannot read {what}: {cause}", what=what, cause=cause)))
 
 
 @contextmanager

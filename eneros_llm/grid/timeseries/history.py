@@ -94,7 +94,8 @@ def read_history(
         hint = suggest(quantity, get_args(Quantity))
         raise InputError("A history holds no {name!r:.40}. {hint}", name=quantity, hint=hint)
     if timezone is not None and timezone not in (zones := available_timezones()):
-        hint = suggest(timezone, zones)
+        example = Text("Write one such as Asia/Shanghai or Europe/Berlin.")
+        hint = suggest(timezone, zones) if timezone.isascii() else example
         raise InputError("No time zone is called {name!r:.60}. {hint}", name=timezone, hint=hint)
     if decimal is not None and decimal not in _MARKS:
         raise InputError(

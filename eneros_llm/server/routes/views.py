@@ -9,6 +9,7 @@ from pydantic import Field
 from eneros_llm.diagram.drawing import Drawing, drawing_of
 from eneros_llm.diagram.frame import Frame, frame_of
 from eneros_llm.domain import (
+    FIELD_UNITS,
     Bilingual,
     Change,
     Pending,
@@ -20,7 +21,7 @@ from eneros_llm.domain import (
     Verdict,
 )
 from eneros_llm.grid import Snapshot, scaling_of
-from eneros_llm.i18n import capitalised, joined, listed
+from eneros_llm.i18n import Text, capitalised, joined, listed, render
 from eneros_llm.rules.devices import OPERABLE, check_operable
 from eneros_llm.server.access import Caller, Id
 from eneros_llm.site.timeline import (
@@ -39,7 +40,6 @@ router = APIRouter()
 CONSOLE_TAG = "console"
 """The tag of the routes that may change with the console, and are not kept for good."""
 _FRAMES_IN_A_PAGE = 8
-_UNITS = {"p_mw": "MW", "q_mvar": "Mvar", "vm_pu": "pu"}
 StepNumber = Annotated[
     int, Query(ge=0, description="A step that the page must hold, if there is one")
 ]
@@ -158,7 +158,8 @@ def _in_words(asked: Proposal, verdict: Verdict) -> dict[str, list[str]]:
 def _with_unit(change: Change) -> str:
     if isinstance(change, ScaledChange):
         return change.describe_power()
-    return joined((change, _UNITS.get(change.field)))
+    # The Chinese has its unit already.
+    return Text.pair(joined((change, FIELD_UNITS.get(change.field))), render(change, "zh"))
 
 
 def _step_in_words(changes: Iterable[Change]) -> str:

@@ -140,6 +140,8 @@ def _describe_happened(shift: Happened) -> Iterator[Text]:
         )
     yield from (Text("Settled: {why}.", why=why) for why in shift.overruled[:3])
     yield from (Text("Alarm on {alarm}", alarm=alarm) for alarm in shift.alarms[:3])
+    if shift.overruled[3:] or shift.alarms[3:]:
+        yield Text("The audit has more alarms or disputes.")
 
 
 def _describe_standing(now: Standing) -> Iterator[Text]:
