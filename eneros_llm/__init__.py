@@ -35,8 +35,8 @@ if TYPE_CHECKING:
         ReserveOffered,
         Run,
         Tripped,
+        translated,
     )
-    from eneros_llm.i18n import translated
     from eneros_llm.orchestration import Branch, Condition, Dag, Orchestrator, Pipeline, Workflow
     from eneros_llm.rules import rule
     from eneros_llm.site import Site
@@ -84,7 +84,7 @@ __all__ = [
     "tool",
     "translated",
 ]
-_PACKAGES = ("i18n", "domain", "concurrency", "rules", "tools", "agents", "orchestration", "site")
+_PACKAGES = ("domain", "concurrency", "rules", "tools", "agents", "orchestration", "site")
 
 
 def __getattr__(name: str) -> Any:

@@ -111,6 +111,7 @@ __all__ = [
     "plain",
     "scaled_among",
     "suggest",
+    "translated",
     "validated",
     "with_powers",
 ]

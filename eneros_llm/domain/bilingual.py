@@ -11,6 +11,7 @@ from pydantic import (
     model_validator,
 )
 
+from eneros_llm.domain.arguments import checked
 from eneros_llm.domain.elements import Value
 from eneros_llm.i18n import Text, chinese_beside, render, text_at
 
@@ -23,6 +24,17 @@ ENGLISH_ONLY = {"language": "en"}
 A caller's input is read with it, so that no operator is shown another reason than the English one.
 """
 _SHAPE = ("type", "items", "anyOf", "additionalProperties")
+
+
+@checked
+def translated(english: str, chinese: str) -> str:
+    """A sentence of your own in both languages, for a rule, a summary or an error.
+
+    Args:
+        english: What it reads as in Python, and to those who use English.
+        chinese: What is shown in its place to those who use Chinese.
+    """
+    return Text.pair(english, chinese)
 
 
 class Bilingual(Value):

@@ -16,7 +16,6 @@ from eneros_llm.i18n.text import (
     shortened,
     term,
     terminal_language,
-    translated,
 )
 
 __all__ = [
@@ -37,7 +36,6 @@ __all__ = [
     "term",
     "terminal_language",
     "text_at",
-    "translated",
     "with_chinese",
     "without_chinese",
 ]

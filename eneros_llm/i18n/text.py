@@ -63,16 +63,6 @@ class Text(str):
         return Text.pair, (str.__str__(self), self.zh)
 
 
-def translated(english: str, chinese: str) -> str:
-    """A sentence of your own in both languages, for a rule, a summary or an error.
-
-    Args:
-        english: What it reads as in Python, and to those who use English.
-        chinese: What is shown in its place to those who use Chinese.
-    """
-    return Text.pair(str(english), str(chinese))
-
-
 def term(context: str, template: str, /, **values: object) -> Text:
     """A `Text` for English that is ambiguous alone, such as "open". `context` tells which."""
     return _filled(template, CATALOGUE.pgettext(context, template), values)

@@ -21,13 +21,14 @@ from terminal import eneros
 
 ALWAYS = "[safety]\napproval = 'always'\n"
 NOT_FLAGS = ["no", "yes", 1, None]
-BY_THEIR_OWN_WORDS = ("Bus.", "Ref.parse")
-"""The fastest paths check for themselves, and their messages name the thing, not the argument."""
+BY_THEIR_OWN_WORDS = ("Bus.", "Ref.parse", "rule", "RuleSet.")
+"""These check for themselves, and their messages name the thing, not the argument."""
 
 
 def required(site):
     """A good value for each argument that has no default."""
     texts = "workflow request id name reason role source target key summary query goal column"
+    texts += " english chinese"
     return dict.fromkeys(texts.split(), "a") | {
         **dict.fromkeys(["element", "text"], "line:1"),
         **dict.fromkeys(["message", "answer", "result"], Repaired.model_construct()),
@@ -35,7 +36,7 @@ def required(site):
         **dict.fromkeys(["n", "seconds", "value", "item"], 1),
         **{"changes": [opening(12)], "plans": [], "kind": "bus", "exported": b"", "site": site},
         **{"flow": "act", "reply": Repaired, "event": "a.failed", "new": BUILT_IN_TOOLS[0]},
-        **{"condition": Condition.on("a.failed"), "branch": Branch()},
+        **{"condition": Condition.on("a.failed"), "branch": Branch(), "function": print},
     }
 
 
@@ -48,7 +49,7 @@ def public_calls(site):
     grid, flows = site.snapshot(), [eneros_llm.Dag(), eneros_llm.Pipeline(), eneros_llm.Workflow()]
     handed_out = [site, site.agents, site.tools, site.memory, site.bus, site.shared, grid, *flows]
     handed_out += [grid.flow, context, context.memory, site._context(), site.supervise()]
-    handed_out += [eneros_llm.Orchestrator("act", site), site.clock]
+    handed_out += [eneros_llm.Orchestrator("act", site), site.clock, site.rules]
     owners = {type(each).__name__: each for each in handed_out}
     for line in sorted(pinned()):
         path = line.removeprefix("python ").partition("(")[0]
