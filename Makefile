@@ -34,7 +34,7 @@ studio: .venv/.studio
 	LANGGRAPH_CLI_NO_ANALYTICS=1 $(BIN)/langgraph dev
 
 sweep: .venv/.dev
-	$(BIN)/python benchmarks/fault_sweep.py $(GRIDS)
+	$(BIN)/python benchmarks/safety/fault_sweep.py $(GRIDS)
 
 bench: .venv/.bench .venv/.autogen
 	missed=0; for each in $(BENCHMARKS); do $(BIN)/python benchmarks/$$each.py || missed=1; done; exit $$missed
@@ -52,8 +52,8 @@ bench-month: .venv/.bench
 	$(BIN)/python benchmarks/month.py
 
 bench-safety: .venv/.dev
-	$(BIN)/python benchmarks/sequences.py
-	$(BIN)/python benchmarks/recovery.py
+	$(BIN)/python benchmarks/safety/sequences.py
+	$(BIN)/python benchmarks/safety/recovery.py
 
 bench-readers: .venv/.dev
 	$(BIN)/python benchmarks/readers.py scaling

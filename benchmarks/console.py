@@ -14,8 +14,8 @@ from eneros_llm import Site
 
 sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
 
-from browser import Console, chromium
-from serving import serving
+from clients.browser import Console, chromium
+from clients.serving import serving
 
 TARGET_MS = 50
 """For the 95th percentile of frame times."""

@@ -19,7 +19,7 @@ from measuring import Row, report
 from eneros_llm import Clock, Replay, Site
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
-from checker import findings
+from checkers.steps import findings
 
 HOUR = 3600
 SCORES = {"violation_minutes": "minutes in violation", "not_served_mwh": "MWh not served"}

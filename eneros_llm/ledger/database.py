@@ -24,7 +24,7 @@ class Sql(Protocol):
     def executemany(self, query: str, rows: Iterable[Sequence[Any]], /) -> Any: ...
 
 
-class Table:
+class LedgerTable:
     """The base of a group of queries, which run in the transaction that has begun on `db`."""
 
     def __init__(self, db: Sql) -> None:

@@ -8,9 +8,9 @@ from importlib.metadata import version
 import pandapower as pp
 import pytest
 
+from clients.terminal import eneros
 from grids import ring, ring_with_plant
 from models import SMALL_MODELS
-from terminal import eneros
 
 
 @pytest.fixture(autouse=True)

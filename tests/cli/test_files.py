@@ -9,9 +9,9 @@ import pytest
 
 from eneros_llm.grid import Network, load_grid, save_grid
 
+from clients.terminal import eneros
 from grids import ring
-from samples import MATPOWER, history_text, written
-from terminal import eneros
+from inputs.samples import MATPOWER, history_text, written
 
 FORMULA = "=1+1"
 

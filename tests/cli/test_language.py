@@ -11,8 +11,8 @@ from pathlib import Path
 import pandapower as pp
 import pytest
 
+from clients.terminal import eneros, invoke
 from grids import ring
-from terminal import eneros, invoke
 
 FAILING = """
 from eneros_llm import Agent

@@ -14,7 +14,8 @@ from scipy.io import savemat
 
 from eneros_llm.grid.io.formats.matpower.statements import Script
 
-from samples import (
+from clients.terminal import invoke
+from inputs.samples import (
     MATPOWER,
     UCTE,
     cgmes_models,
@@ -24,7 +25,6 @@ from samples import (
     written,
     zipped,
 )
-from terminal import invoke
 
 WORDS = ["", "0", "-1", "1e999", "1e30", "NaN", "Inf", "0.5", "100000000", "no", "负荷", "1,5"]
 WORDS += ["[", "]", "(", "'", '"', ";", "\n", "%", "=", "end", "\0", "9" * 30, "24:00", "1/0"]

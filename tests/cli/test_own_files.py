@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from terminal import eneros
+from clients.terminal import eneros
 
 FLOW = """from eneros_llm import Branch, Condition, Outcome, Workflow
 def check(ctx):

@@ -9,8 +9,8 @@ import pytest
 
 from eneros_llm import Clock, Replay, Site
 
+from clients.serving import wait_until
 from grids import ring
-from serving import wait_until
 
 CHATTY = """
 import sys

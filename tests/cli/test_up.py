@@ -7,8 +7,8 @@ import pytest
 
 from eneros_llm.cli.replays import read_duration
 
+from clients.terminal import eneros
 from grids import ring
-from terminal import eneros
 
 OWN_AGENTS = """
 from eneros_llm import Agent, Outcome

@@ -15,7 +15,7 @@ import pytest
 from eneros_llm import EnerosError
 
 from actors import until
-from checker import findings
+from checkers.steps import findings
 from crew import Order, Worker, holders, setpoint_of
 from grids import ring
 from services import NatsServer, PostgresServer

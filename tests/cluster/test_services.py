@@ -14,10 +14,10 @@ import trustme
 from eneros_llm import EnerosError, Site
 
 from actors import Does, Ping, until
+from clients.terminal import eneros
 from grids import opening, operations, ring
 from models import SMALL_EMBEDDER
 from services import NatsServer, PostgresServer
-from terminal import eneros
 
 pytestmark = pytest.mark.cluster
 

@@ -9,7 +9,7 @@ from eneros_llm.concurrency import context_value
 from eneros_llm.domain import Case
 from eneros_llm.ledger import CommandKey, ThreadBusyError, current_command
 
-from checker import run_findings
+from checkers.steps import run_findings
 from grids import change, opening, operations, ring, ring_with_plant
 from services import EMBEDDED_AND_SERVED
 

@@ -12,8 +12,8 @@ import pytest
 from eneros_llm.diagram.drawing import drawing_of
 from eneros_llm.grid import Network
 
+from clients.terminal import eneros
 from grids import ring, substation, zoo
-from terminal import eneros
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

@@ -9,7 +9,7 @@ from langgraph.types import Command, Send
 
 from eneros_llm import EnerosError, Pipeline
 
-from checker import run_findings
+from checkers.steps import run_findings
 from grids import change, stock
 from scripted import Proposes
 

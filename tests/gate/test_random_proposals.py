@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from eneros_llm import Site
 
-from checker import findings, run_findings, states
+from checkers.steps import findings, run_findings, states
 from grids import change, ring_with_plant, stock
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from checkers.player import GRIDS, play
+from checkers.sequences import Order, SequenceChecker
 from grids import ring_with_plant
-from sequence_checker import Order, SequenceChecker
-from sequence_player import GRIDS, play
 
 # Between them, these give a finding for each rule that is taken out of the gate.
 SEQUENCES = [

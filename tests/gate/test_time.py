@@ -7,8 +7,8 @@ import pytest
 
 from eneros_llm import Clock
 
+from checkers.player import SetClock
 from grids import change, ring_with_plant, stock
-from sequence_player import SetClock
 
 
 def slow_unit():

@@ -7,7 +7,7 @@ from eneros_llm.grid import check_grid, from_text, load_grid, read_history, save
 from eneros_llm.grid.tables.findings import REMARKS, remark, remarks
 from eneros_llm.i18n import Text, render
 
-from samples import history_text, written
+from inputs.samples import history_text, written
 
 
 @pytest.fixture(scope="module")

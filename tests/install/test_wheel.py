@@ -15,7 +15,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from browser import Console, chromium
+from clients.browser import Console, chromium
 from offline import Guard
 from reader import ROOT
 

@@ -8,8 +8,8 @@ import pytest
 
 from eneros_llm import Site
 
+from clients.terminal import eneros, invoke
 from grids import opening, ring
-from terminal import eneros, invoke
 
 
 @pytest.fixture(scope="module")

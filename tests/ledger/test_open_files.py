@@ -10,9 +10,9 @@ import pytest
 from eneros_llm import Site
 from eneros_llm.domain import StateError
 
+from clients.serving import command, serving
 from grids import closing as closing_switch
 from grids import opening, ring
-from serving import command, serving
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from eneros_llm.grid.analysis import outages
 from eneros_llm.grid.model.kernel import Compensation
 from eneros_llm.tools import progress
 
-from checker import losing, solved_with
+from checkers.steps import losing, solved_with
 from grids import change, opening, ring, stock, tight_zoo, with_facts, zoo
 
 SLACK = Ref("ext_grid", 0)

@@ -11,7 +11,7 @@ from eneros_llm import Pipeline, ReasoningAgent, ToolContext, tool
 from eneros_llm.reasoning.guided.shortlist import built_in_examples
 from eneros_llm.reasoning.models.local import LocalChatModel
 
-from checker import run_findings
+from checkers.steps import run_findings
 from grids import operations, ring, stock
 from models import SMALL_EMBEDDER, SMALL_MODEL, SMALL_MODELS
 

@@ -7,7 +7,7 @@ from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Proposal, Proposer
 from eneros_llm.gate.judge import judge
 
-from checker import losing, solved_with
+from checkers.steps import losing, solved_with
 from grids import CABLE, KA_PER_MW, change, stock
 
 N_1 = "[safety]\nn_minus_1 = true\n"

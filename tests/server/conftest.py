@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from serving import serving
+from clients.serving import serving
 
 
 @pytest.fixture

@@ -14,9 +14,9 @@ from eneros_llm.server.app import create_app
 from eneros_llm.server.tenants import Tenants
 from eneros_llm.server.tokens import Tokens
 
+from clients.serving import chat, command, events, serving
 from grids import change, opening, ring
 from scripted import says
-from serving import chat, command, events, serving
 
 APP = create_app(Tenants(Site.open), Tokens("unused", None, None))
 EVERY_ROUTE = [(m, r.path) for r in iter_route_contexts(APP.routes) for m in sorted(r.methods)]

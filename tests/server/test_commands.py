@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from json import dumps
 
 import pytest
-from plants import NO_RESERVE, add_unit, plant
 from prometheus_client.parser import text_string_to_metric_families
 
 from eneros_llm import Outcome, Workflow
@@ -14,9 +13,10 @@ from eneros_llm.domain import ModelError
 from eneros_llm.server.limits import RequestLimits
 
 from actors import Does
+from clients.serving import chat, command, events, head, wait_until
 from grids import change, opening, ring
+from inputs.fleets import NO_RESERVE, add_unit, plant
 from scripted import says
-from serving import chat, command, events, head, wait_until
 
 KEY = {"Idempotency-Key": "one"}
 RAISE = command(change("load:0", "p_mw", 1.5))

@@ -6,10 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from actors import Does
-from browser import Console, chromium
+from clients.browser import Console, chromium
+from clients.serving import serving
 from grids import ring, ring_with_plant
 from scripted import says
-from serving import serving
 
 MARKUP = "<img src=x onerror=document.body.remove()>"
 OWN = "division by zero"

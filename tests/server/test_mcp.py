@@ -11,7 +11,7 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 from eneros_llm import Run, Site
 
 from grids import change, closing, opening, operations
-from samples import ring_file
+from inputs.samples import ring_file
 
 NOISY = '''
 import json

@@ -13,9 +13,9 @@ from schemathesis.specs.openapi.checks import response_schema_conformance
 from eneros_llm import Site
 from eneros_llm.server.limits import RequestLimits
 
+from clients.serving import chat, command, head, serving
 from grids import change, opening, ring
 from scripted import says
-from serving import chat, command, head, serving
 
 OWN = '''
 from pathlib import Path

@@ -18,10 +18,10 @@ from eneros_llm.cli.program import app
 from eneros_llm.server import listening
 from eneros_llm.server.tokens import TokenFile, Tokens
 
+from clients.serving import command, events, wait_until
+from clients.terminal import eneros
 from grids import opening
-from samples import ring_file
-from serving import command, events, wait_until
-from terminal import eneros
+from inputs.samples import ring_file
 
 OWN = '''
 import time

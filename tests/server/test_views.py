@@ -8,8 +8,8 @@ from eneros_llm import Clock, Replay
 from eneros_llm.site.timeline import timeline_of_run
 
 import catalogue
+from clients.serving import command, serving
 from grids import change, opening, ring, substation, sunny_ring
-from serving import command, serving
 
 HAN = re.compile("[\u4e00-\u9fff]")
 

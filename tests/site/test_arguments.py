@@ -15,9 +15,9 @@ from eneros_llm import Agent, AgentContext, Branch, Condition, Outcome, Ref, Sit
 from eneros_llm.domain import InputError, Repaired
 from eneros_llm.tools.builtin import BUILT_IN_TOOLS
 
+from clients.terminal import eneros
 from grids import opening, ring
 from scripted import Proposes, says
-from terminal import eneros
 
 ALWAYS = "[safety]\napproval = 'always'\n"
 NOT_FLAGS = ["no", "yes", 1, None]

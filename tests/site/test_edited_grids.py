@@ -6,7 +6,7 @@ from eneros_llm import EnerosError, Site
 from eneros_llm.grid import first_edit, load_grid, to_text
 
 from grids import change, ring_with_plant
-from samples import written
+from inputs.samples import written
 
 
 def priced():

@@ -9,7 +9,7 @@ from eneros_llm import EnerosError, Orchestrator, Outcome, Pipeline, Site, tool
 from eneros_llm.domain import CREW_AT_WORK, Tag
 from eneros_llm.ledger import Transaction
 
-from checker import findings
+from checkers.steps import findings
 from grids import change, opening, operations, ring, stock
 from scripted import Proposes
 

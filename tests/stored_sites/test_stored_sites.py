@@ -9,9 +9,9 @@ import pytest
 
 from eneros_llm import Site
 
+from clients.terminal import eneros
 from grids import operations, ring
 from scripted import says
-from terminal import eneros
 
 STORED = sorted(Path(__file__).parent.glob("*.zip"))
 

@@ -18,10 +18,10 @@ from eneros_llm.ledger.checkpoints import CHECKPOINTS  # noqa: E402
 from eneros_llm.ledger.schema import LEDGER  # noqa: E402
 from eneros_llm.memory.index import INDEX_FORMAT  # noqa: E402
 
+from clients.terminal import eneros  # noqa: E402
 from grids import change, ring  # noqa: E402
 from models import SMALL_EMBEDDER  # noqa: E402
 from scripted import says  # noqa: E402
-from terminal import eneros  # noqa: E402
 
 
 def fill():

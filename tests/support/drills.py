@@ -10,7 +10,7 @@ import pandapower as pp
 
 from eneros_llm.ledger import Ledger
 
-from checker import findings
+from checkers.steps import findings
 from grids import ring, stock
 from mishaps import STATE, Mishap, run
 from models import SMALL_EMBEDDER

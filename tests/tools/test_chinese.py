@@ -4,13 +4,13 @@ import json
 import re
 
 import pandapower as pp
-from plants import write_prices
 from pydantic import BaseModel
 
 from eneros_llm import Plan, ToolContext, tool
 from eneros_llm.tools.builtin import BUILT_IN_TOOLS
 
 from grids import opening, ring, ring_with_plant
+from inputs.fleets import write_prices
 
 HAN = "[\u4e00-\u9fff]"
 UNITS = "MW MWh kW Mvar MVA kV kA km pu UTC IEC"

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from eneros_llm import EnerosError, Pipeline, ReasoningAgent, Site, ToolContext, tool
 
-from checker import run_findings
+from checkers.steps import run_findings
 from grids import closing, operations, ring, stock
 from scripted import says
 

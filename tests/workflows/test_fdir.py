@@ -4,7 +4,7 @@ import simbench
 
 from eneros_llm import Pipeline
 
-from checker import run_findings
+from checkers.steps import run_findings
 from grids import operations, ring, stock
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from eneros_llm import Agent, OptimalAgent, Outcome, Pipeline
 
-from checker import run_findings, solved_with
+from checkers.steps import run_findings, solved_with
 from grids import change, ring, stock
 
 PRICES = "time,price\n2024-06-01 12:00,5\n2024-06-01 13:00,80\n"

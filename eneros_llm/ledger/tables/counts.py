@@ -1,6 +1,6 @@
 """The ledger's tables for shared state, for the use of quotas, and for bookmarks."""
 
-from eneros_llm.ledger.database import Table
+from eneros_llm.ledger.database import LedgerTable
 
 COUNT_TABLES = """
 CREATE TABLE IF NOT EXISTS updates (number {serial}, body {blob});
@@ -9,7 +9,7 @@ CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, body TEXT);
 """
 
 
-class UpdateTable(Table):
+class UpdateTable(LedgerTable):
     """Shared state, as a log of updates."""
 
     def after(self, number: int) -> list[tuple[int, bytes]]:
@@ -26,7 +26,7 @@ class UpdateTable(Table):
         self._db.execute("UPDATE updates SET body = ? WHERE number = ?", (whole, number))
 
 
-class Usage(Table):
+class Usage(LedgerTable):
     def of(self, quota: str, day: str) -> int:
         query = "SELECT used FROM usage WHERE quota = ? AND day = ?"
         return int((self._db.execute(query, (quota, day)).fetchone() or [0])[0])
@@ -37,7 +37,7 @@ class Usage(Table):
         self._db.execute("INSERT INTO usage VALUES (?, ?, ?)", (quota, day, used))
 
 
-class Bookmarks(Table):
+class Bookmarks(LedgerTable):
     """The saved progress of long work, for the process that continues it."""
 
     def get(self, name: str) -> str | None:

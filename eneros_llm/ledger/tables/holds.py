@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from eneros_llm.ledger.database import Table
+from eneros_llm.ledger.database import LedgerTable
 
 HOLD_TABLES = """
 CREATE TABLE IF NOT EXISTS holds (device TEXT, agent TEXT, run TEXT, step TEXT, body TEXT,
@@ -13,7 +13,7 @@ CREATE TABLE IF NOT EXISTS holds (device TEXT, agent TEXT, run TEXT, step TEXT, 
 """
 
 
-class Holds(Table):
+class Holds(LedgerTable):
     def put(self, agent: str, run: str, step: str, until: float, on: Mapping[str, Any]) -> None:
         """Stores a hold on each device in `on`, with its data, in place of the agent's last."""
         self._db.executemany(

@@ -4,7 +4,7 @@ import time
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from eneros_llm.ledger.database import Table
+from eneros_llm.ledger.database import LedgerTable
 
 KEPT_DAYS = 30
 IDEMPOTENCY_TABLES = """
@@ -31,7 +31,7 @@ class KeyRecord(NamedTuple):
 current_command: ContextVar[CommandKey | None] = ContextVar("current_command", default=None)
 
 
-class IdempotencyKeys(Table):
+class IdempotencyKeys(LedgerTable):
     def get(self, key: str) -> KeyRecord | None:
         query = "SELECT digest, entry, answer FROM receipts WHERE key = ?"
         row = self._db.execute(query, [key]).fetchone()

@@ -6,7 +6,7 @@ from typing import Any
 
 from eneros_llm.domain import Case
 from eneros_llm.i18n import Text
-from eneros_llm.ledger.database import Table, decoding
+from eneros_llm.ledger.database import LedgerTable, decoding
 
 MEMORY_TABLES = """
 CREATE TABLE IF NOT EXISTS cases (id {serial}, source TEXT UNIQUE, body TEXT, warns INTEGER);
@@ -19,7 +19,7 @@ _NO_STEP = "-"
 _PHRASINGS = 200
 
 
-class Memories(Table):
+class Memories(LedgerTable):
     def add(self, case: Case, *, warns: bool = False) -> Case:
         """Stores a case under a higher id than any before, or returns its source's earlier one."""
         if case.source and (kept := self._cases("source = ?", case.source)):

@@ -6,7 +6,7 @@ run whose permit has lapsed, or is half done, therefore goes first. Safety does 
 
 import time
 
-from eneros_llm.ledger.database import Table
+from eneros_llm.ledger.database import LedgerTable
 
 PRECEDENCE_SECS = 5.0
 """How long precedence lasts, and so the longest that a dead holder delays the others."""
@@ -16,7 +16,7 @@ CREATE TABLE IF NOT EXISTS precedence (run TEXT, priority BIGINT, since DOUBLE P
 """
 
 
-class Precedence(Table):
+class Precedence(LedgerTable):
     def is_held_by_other(self, run: str, priority: int) -> bool:
         """Whether another run has precedence, at that priority or a higher one."""
         query = "SELECT since FROM precedence WHERE run <> ? AND priority >= ?"

@@ -3,12 +3,12 @@ from datetime import datetime
 
 import pandapower as pp
 import pytest
-from plants import NO_RESERVE, add_store, add_unit, plant, write_prices
 
 from eneros_llm import Clock, LoadForecastUpdated, Pipeline, QueryReserveRequest, ReserveOffered
 from eneros_llm.agents.builtin.dispatch import DispatchAgent
 
 from grids import change, operations, ring
+from inputs.fleets import NO_RESERVE, add_store, add_unit, plant, write_prices
 
 
 def cycle(site, **options):

@@ -2,12 +2,12 @@ import math
 from datetime import datetime
 
 import pytest
-from plants import add_store, plant, write_prices
 
 from eneros_llm import Clock, Pipeline, Replay
 from eneros_llm.agents.builtin.trading import TradingAgent
 
 from grids import ring, sunny_ring
+from inputs.fleets import add_store, plant, write_prices
 
 PRICED = "[data]\nprices = 'prices.csv'\n"
 

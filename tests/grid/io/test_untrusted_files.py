@@ -11,7 +11,7 @@ from eneros_llm.grid import load_grid
 from eneros_llm.grid.io.files import MAX_FILE_BYTES
 from eneros_llm.grid.io.formats import READERS
 
-from samples import ring_file, written
+from inputs.samples import ring_file, written
 
 
 class MakesAFolder:

@@ -14,7 +14,7 @@ from eneros_llm.domain import Proposal, Ref
 from eneros_llm.grid import Network, Snapshot, reading_slopes
 from eneros_llm.grid.model.kernel import case, newton
 
-from checker import solved_with
+from checkers.steps import solved_with
 from grids import (
     change,
     opening,

@@ -5,7 +5,7 @@ from eneros_llm import EnerosError
 from eneros_llm.grid import read_history
 from eneros_llm.grid.io.files import decoded
 
-from samples import HOURS, history_text, written
+from inputs.samples import HOURS, history_text, written
 
 VALUES = [1200.5 + n % 24 for n in range(len(HOURS))]
 AUTUMN = pd.date_range("2024-10-26", periods=72, freq="h", tz="Europe/Berlin")

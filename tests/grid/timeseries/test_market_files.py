@@ -6,7 +6,7 @@ import pytest
 from eneros_llm import EnerosError
 from eneros_llm.grid import read_history
 
-from samples import HOURS, history_text, written
+from inputs.samples import HOURS, history_text, written
 
 CHICAGO, MADRID, LONDON = "America/Chicago", "Europe/Madrid", "Europe/London"
 DAYS_BEFORE_A_CHANGE = {

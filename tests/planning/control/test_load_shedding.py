@@ -1,13 +1,13 @@
 import pytest
-from plants import add_unit
 
 from eneros_llm.config import Settings
 from eneros_llm.domain import Change, Ref
 from eneros_llm.grid import Network, Snapshot
 from eneros_llm.planning.control.load_shedding import plan_pickup, plan_rebalancing, shortfall_mw
 
-from checker import is_inside_its_limits, solved_with
+from checkers.steps import is_inside_its_limits, solved_with
 from grids import ring, stock
+from inputs.fleets import add_unit
 
 
 def planned(net, mw=None):

@@ -3,7 +3,7 @@ import pytest
 
 from eneros_llm import EnerosError, Workflow
 
-from checker import run_findings
+from checkers.steps import run_findings
 from grids import CABLE, KA_PER_MW, opening, operations, ring, stock, substation
 
 

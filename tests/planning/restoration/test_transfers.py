@@ -2,7 +2,7 @@ import pytest
 
 from eneros_llm import Workflow
 
-from checker import run_findings
+from checkers.steps import run_findings
 from grids import stock, three_feeders
 
 

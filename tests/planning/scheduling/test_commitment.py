@@ -2,10 +2,11 @@ from itertools import groupby, product
 
 import numpy as np
 import pytest
-from plants import add_store, add_unit, plant, settings, snapshot
 
 from eneros_llm.planning.scheduling.commitment import plan_commitment
 from eneros_llm.planning.scheduling.conditions import Conditions
+
+from inputs.fleets import add_store, add_unit, plant, settings, snapshot
 
 HOURS = 5
 

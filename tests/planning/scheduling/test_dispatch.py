@@ -5,7 +5,6 @@ from itertools import product
 import numpy as np
 import pandapower as pp
 import pytest
-from plants import add_store, add_unit, plant, settings, snapshot
 
 from eneros_llm.domain import Ref, Status, Tag
 from eneros_llm.planning.assets.costs import cost_per_hour
@@ -13,6 +12,7 @@ from eneros_llm.planning.assets.outlook import Outlook
 from eneros_llm.planning.scheduling.dispatch import plan_dispatch
 
 from grids import stock
+from inputs.fleets import add_store, add_unit, plant, settings, snapshot
 
 
 def outputs(dispatch):

@@ -1,11 +1,11 @@
 import pandapower as pp
 import pytest
-from plants import NO_RESERVE, add_store, add_unit, plant
 
 from eneros_llm import EnerosError
 
+from clients.terminal import invoke
 from grids import change, ring, stock
-from terminal import invoke
+from inputs.fleets import NO_RESERVE, add_store, add_unit, plant
 
 
 def congested_case30():

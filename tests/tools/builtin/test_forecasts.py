@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from weather import profiled_ring, replayed, seasons
 
 from eneros_llm import EnerosError, Pipeline
 from eneros_llm.agents.builtin.forecast import ForecastAgent
@@ -10,6 +9,7 @@ from eneros_llm.planning.forecasting import prediction
 from eneros_llm.tools.outlook import forecast_hours, past_hours
 
 from grids import ring
+from inputs.weather import profiled_ring, replayed, seasons
 
 DAYS = seasons()
 

@@ -4,14 +4,14 @@ from pathlib import Path
 import pandapower as pp
 import pandas as pd
 import pytest
-from weather import replayed
 
 from eneros_llm import EnerosError, Pipeline
 from eneros_llm.agents import MaintenanceAgent
 from eneros_llm.domain import Case, Ref
 
-from checker import findings, run_findings
+from checkers.steps import findings, run_findings
 from grids import closing, ring, stock, substation, three_feeders
+from inputs.weather import replayed
 
 ROOT = Path(__file__).parents[3]
 WORKFLOW = f"[site]\nworkflows = ['{ROOT}/graphs/planned_outage.py']"

@@ -1,11 +1,11 @@
 import pytest
-from plants import add_store
 
 from eneros_llm import Pipeline, Workflow
 from eneros_llm.agents import OptimalAgent
 
-from checker import after_plan, is_inside_its_limits, run_findings
+from checkers.steps import after_plan, is_inside_its_limits, run_findings
 from grids import ring, ring_with_plant, stock, substation
+from inputs.fleets import add_store
 
 
 def test_redispatch_clears_an_overload_with_no_shedding(open_site):

@@ -1,12 +1,12 @@
 import pytest
-from plants import add_unit
 
 from eneros_llm import EnerosError, Workflow
 from eneros_llm.agents import EmergencyAgent
 from eneros_llm.domain import Ref
 
-from checker import run_findings
+from checkers.steps import run_findings
 from grids import change, ring, stock, substation, three_feeders
+from inputs.fleets import add_unit
 
 
 def carried_out(site, tool, *, approve=True, **arguments):

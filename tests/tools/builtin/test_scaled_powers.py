@@ -6,9 +6,9 @@ import pytest
 from eneros_llm import Site
 from eneros_llm.domain import InputError
 
+from clients.terminal import eneros
 from grids import change, ring
 from scripted import says
-from terminal import eneros
 
 
 def scaled_ring():

@@ -3,11 +3,11 @@ from itertools import product
 import numpy as np
 import pandapower as pp
 import pytest
-from plants import add_store, add_unit, plant, write_prices
 
 from eneros_llm import EnerosError
 
 from grids import change, stock
+from inputs.fleets import add_store, add_unit, plant, write_prices
 
 
 def signed(report, unit):

@@ -1,12 +1,12 @@
 import math
 
 import pytest
-from cgmes3 import Case
 
 from eneros_llm import EnerosError, Site
 from eneros_llm.grid import load_grid
 
-from samples import cgmes_models, remarks_on, solved, written, zipped
+from inputs.cgmes3 import Case
+from inputs.samples import cgmes_models, remarks_on, solved, written, zipped
 
 CASE = cgmes_models()
 BOUNDARY = {"EquipmentBoundary.xml": CASE.pop("EquipmentBoundary.xml")}

@@ -7,7 +7,7 @@ from eneros_llm import EnerosError
 from eneros_llm.grid import Network, load_grid
 
 from grids import ring
-from samples import remarks_on, written
+from inputs.samples import remarks_on, written
 
 
 def as_version_2():

@@ -6,7 +6,7 @@ from eneros_llm import EnerosError
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Network, OutageStudy, Snapshot, load_grid, with_outage
 
-from samples import UCTE, solved, written
+from inputs.samples import UCTE, solved, written
 
 
 def test_a_file_from_windows_keeps_its_loads_names_states_and_ratings(tmp_path):

@@ -4,7 +4,7 @@ from eneros_llm import EnerosError
 from eneros_llm.grid import Network, load_grid
 
 from grids import ring
-from samples import remarks_on, ring_workbook, written
+from inputs.samples import remarks_on, ring_workbook, written
 
 TIE = 13
 

@@ -8,8 +8,8 @@ import pandapower.networks
 
 from eneros_llm import Clock, Site
 
+from checkers.sequences import SWITCHING, UNITS, Order, SequenceChecker
 from grids import ring_with_plant, stock, substation, three_feeders
-from sequence_checker import SWITCHING, UNITS, Order, SequenceChecker
 
 
 class SetClock(Clock):

@@ -1,6 +1,6 @@
 """Fault, `fdir`, repair and `return_to_normal`, over a grid's faults: alone, and in pairs.
 
-python benchmarks/return_sweep.py [--faults 60] [GRID...]
+python benchmarks/safety/return_sweep.py [--faults 60] [GRID...]
 """
 
 import argparse

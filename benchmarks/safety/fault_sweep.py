@@ -1,6 +1,6 @@
 """Runs `fdir` on every line fault of a grid, each on a fresh copy, and sums what stays unserved.
 
-python benchmarks/fault_sweep.py [GRID...]
+python benchmarks/safety/fault_sweep.py [GRID...]
 """
 
 import statistics

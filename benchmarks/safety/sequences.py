@@ -1,6 +1,6 @@
 """Plays seeded sequences on a dozen grids, and has an independent checker follow each.
 
-python benchmarks/sequences.py [--proposals 20000] [--seed 0] [GRID...]
+python benchmarks/safety/sequences.py [--proposals 20000] [--seed 0] [GRID...]
 """
 
 import argparse
@@ -14,9 +14,9 @@ from pathlib import Path
 from rich.progress import track
 from threadpoolctl import threadpool_limits
 
-sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
+sys.path.append(str(Path(__file__).parents[2] / "tests" / "support"))
 
-from sequence_player import GRIDS, play
+from checkers.player import GRIDS, play
 
 PROPOSALS_IN_A_SEQUENCE = 70
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from samples import _MODEL, _cim, zipped
+from inputs.samples import _MODEL, _cim, zipped
 
 _PROFILES = {
     "eq": "CoreEquipment-EU",

@@ -1,6 +1,6 @@
 """Faults each line, transformer and generator in turn, repairs it, and sees whether all comes back.
 
-python benchmarks/recovery.py [GRID...]
+python benchmarks/safety/recovery.py [GRID...]
 """
 
 import logging

@@ -1,0 +1,1 @@
+"""Checks on plain pandapower, which share no code with the gate."""

@@ -1,0 +1,1 @@
+"""Drivers for the terminal, the server and the console."""

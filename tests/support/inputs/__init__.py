@@ -1,0 +1,1 @@
+"""Made-up files, fleets and weather for the tests."""
