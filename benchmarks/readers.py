@@ -27,7 +27,7 @@ from eneros_llm.grid import Network, load_grid, read_history, save_grid
 from eneros_llm.grid.io.formats.matpower.statements import Script
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
-import samples
+from inputs import samples
 
 MATPOWER = Path(matpower.__file__).parent
 MOST_BUSES = 10_000
