@@ -28,6 +28,8 @@ class Notes(Bilingual):
     """How often the model has been consulted."""
     answer: str | None = None
     """The answer for the operator, in the request's language."""
+    about_waiting: str | None = None
+    """The call that the request makes about the thread's waiting command, if it makes one."""
     thread: Thread = Thread()
     version: int = 0
 

@@ -23,7 +23,6 @@ from eneros_llm.language import language_of
 from eneros_llm.memory import Embedder
 from eneros_llm.reasoning.attempts import Attempt, describe_call, note_replacement, targets_of
 from eneros_llm.reasoning.grounding import ungrounded_figures
-from eneros_llm.reasoning.guided.followups import ASK
 from eneros_llm.reasoning.guided.guide import Guide
 from eneros_llm.reasoning.models.local import tool_call_message
 from eneros_llm.reasoning.models.source import Reasoner
@@ -35,6 +34,8 @@ from eneros_llm.tools import Tool, ToolContext
 from eneros_llm.tools.builtin import is_command
 
 _MOST_CALLS_AT_ONCE = 10
+_CHECKS_THE_GUIDE = True
+"""Whether a guide's calls are checked for invented and omitted elements, as a free model's are."""
 
 
 @dataclass(frozen=True)
@@ -128,17 +129,31 @@ class ToolLoop:
     async def _consult_with_guide(self) -> None:
         may_ask = self.colleagues is not None
         calls = await Guide(self.tools, self.reasoner, self.embedder, may_ask).calls(self.request)
-        if asking := [call for call in calls if call["name"] == ASK]:
-            self.ask(prompts.question_for(asking[0]["args"].get("missing")))
-        elif may_ask and omits_named_element(calls, self.tools, self.request):
+        if calls and "reading" in (first := dict(calls[0])):
+            self.notes.thread.reading = str(first["reading"])
+        if asking := [call["args"] for call in calls if call["name"] == prompts.ASK]:
+            self.ask(asking[0].get("question") or prompts.question_for(asking[0].get("missing")))
+        elif not (calls := self._for_tools(calls)):
+            return
+        elif _CHECKS_THE_GUIDE and may_ask and omits_named_element(calls, self.tools, self.request):
             self.ask(prompts.question_for("one at a time"))
         else:
-            self._append(tool_call_message(calls))
+            self._append(tool_call_message([{"name": c["name"], "args": c["args"]} for c in calls]))
+
+    def _for_tools(self, calls: list[Any]) -> list[Any]:
+        """Notes a call about the waiting command, and returns the others. With none, it is done."""
+        others = [call for call in calls if call["name"] not in prompts.ABOUT_THE_WAITING]
+        if about := [call["name"] for call in calls if call not in others]:
+            self.notes.about_waiting = about[0]
+        if not others:
+            self.notes.answer = self._tool_summaries() if self.notes.summaries else ""
+        return others
 
     async def _consult_freely(self) -> None:
         offered = [prompts.function_schema(tool) for tool in self.tools.values()]
         others = {n: c.role for n, c in (self.colleagues or {}).items() if n != self.agent}
         offered += [prompts.hand_off_schema(others)] if others else []
+        offered += [] if self.colleagues is None else prompts.waiting_schemas()
         system = SystemMessage(prompts.system_prompt(self.role, self.request))
         asked = HumanMessage(prompts.request_prompt(self.request))
         since = messages_from_dict(self.notes.messages)
@@ -154,14 +169,12 @@ class ToolLoop:
             for call in reply.tool_calls:
                 self._fail(call, prompts.HELD_BACK)
             self._append(HumanMessage("Your tool call was not valid JSON. Write it again."))
-        elif reply.tool_calls:
-            known = json.dumps(self.notes.messages)
-            ids = [call["id"] for call in reply.tool_calls]
-            if len({*ids}) < len(ids) or any(not each or f'"{each}"' in known for each in ids):
-                reply = tool_call_message(reply.tool_calls)
-            self._append(reply)
-        else:
+        elif not reply.tool_calls:
             self._conclude(reply.text.strip())
+        elif calls := self._for_tools(reply.tool_calls):
+            known = json.dumps(self.notes.messages)
+            ids = {call["id"] for call in calls if call["id"] and f'"{call["id"]}"' not in known}
+            self._append(reply if len(ids) == len(reply.tool_calls) else tool_call_message(calls))
 
     def _conclude(self, text: str) -> None:
         results = [m.text for m in messages_from_dict(self.notes.messages) if m.type != "ai"]
@@ -182,7 +195,8 @@ class ToolLoop:
 
     async def _run(self, call: Any, plans: list[tuple[Any, Proposal]]) -> str:
         """Returns what the model is told, and adds the call's plan, if any, to `plans`."""
-        notes, seen = self.notes, None if self.colleagues is None else self.notes.seen
+        is_checked = self.colleagues is not None and (_CHECKS_THE_GUIDE or not self.reasoner.guided)
+        notes, seen = self.notes, self.notes.seen if is_checked else None
         tool, arguments = self.tools[call["name"]], call["args"]
         carried_out = (a for a in notes.attempts if not a.why_not and a.reply < notes.replies)
         if describe_call(call) in (attempt.call for attempt in carried_out):

@@ -63,6 +63,8 @@ def reply(state: GraphState, services: SiteServices, pending: Pending | None = N
         account = replies.describe_outcome(steps, verdicts, told, now, notes, tags)
         mishaps = (why for r in failed if NOTES_KEY in r for why in r["reasons"])
         lines = [*notes.summaries, account, *mishaps]
+    elif notes.about_waiting:
+        lines = [notes.answer or "", Text("No command is waiting. Nothing was changed.")]
     elif notes.answer:
         lines = [notes.answer, *replies.describe_undone(notes)]
     else:

@@ -9,6 +9,15 @@ from eneros_llm.reasoning.request.request import OperatorRequest
 from eneros_llm.tools import Tool
 
 HAND_OFF = "hand_off"
+ASK = "ask_operator"
+"""A guide's call whose `question` is the reply: it asks back, or says what cannot be done."""
+WITHDRAW = "withdraw_command"
+EXPLAIN_APPROVAL = "explain_approval"
+ABOUT_THE_WAITING = {
+    WITHDRAW: "The operator cancels, or takes back the command that waits for approval.",
+    EXPLAIN_APPROVAL: "The operator says yes or approves in words. This tells them how to approve.",
+}
+"""The calls about a thread's waiting command, which no tool answers, with their descriptions."""
 HELD_BACK = Text("another part of the request must be settled first")
 _LANGUAGES = {"en": "English", "zh": "Chinese"}
 
@@ -56,6 +65,14 @@ def function_schema(tool: Tool) -> dict[str, Any]:
         "description": tool.description,
         "parameters": tool.arguments.model_json_schema(),
     }
+
+
+def waiting_schemas() -> list[dict[str, Any]]:
+    nothing = {"type": "object", "properties": {}}
+    return [
+        {"name": name, "description": description, "parameters": nothing}
+        for name, description in ABOUT_THE_WAITING.items()
+    ]
 
 
 def hand_off_schema(roles: Mapping[str, str]) -> dict[str, Any]:

@@ -25,6 +25,8 @@ class Thread(BaseModel):
     """What "it" would mean."""
     last_call: dict[str, Any] | None = None
     last_request: str = ""
+    reading: str = ""
+    """How the guide read the last request."""
     unclear: str | None = None
     """The request, if it got a question in return."""
 
