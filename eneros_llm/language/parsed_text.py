@@ -9,6 +9,7 @@ from eneros_llm.domain import Ref
 from eneros_llm.language.vocabulary import (
     ASKING_WORDS,
     CHINESE_KIND,
+    CONDITION_WORDS,
     CONDITIONAL_WORDS,
     JOINING_WORDS,
     KIND_OF,
@@ -16,6 +17,7 @@ from eneros_llm.language.vocabulary import (
     POINTING_WORDS,
     SUPPOSING_WORDS,
     TARGET_WORDS,
+    TIME_WORDS,
     UNIT,
     UNITS,
 )
@@ -90,6 +92,21 @@ class ParsedText:
     @property
     def refers_back(self) -> bool:
         return bool(re.search(POINTING_WORDS, self.text))
+
+    @property
+    def time(self) -> str | None:
+        """The words that name a time other than now, such as "at 15:00" or "yesterday"."""
+        found = re.search(TIME_WORDS, self.words)
+        return found[0] if found else None
+
+    @property
+    def deferral(self) -> str | None:
+        """The words that would put a command off: a time, or a clause with a condition."""
+        if not (found := re.search(CONDITION_WORDS, self.words)):
+            return self.time
+        clauses = re.split(r"[,;。](?!\d)", self.text)
+        clause = next((each for each in clauses if found[0] in each), found[0])
+        return (clause[clause.index(found[0]) :] if found[0].isascii() else clause).strip(" .!?")
 
     @property
     def is_hypothetical(self) -> bool:

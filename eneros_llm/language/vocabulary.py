@@ -52,6 +52,28 @@ HOURS_IN = {
     for word in words.split(",")
 }
 SPAN = "|".join(sorted(HOURS_IN, key=len, reverse=True))
+_HOUR = r"(?:\d{1,2}|[二两三四五六七八九十]|[二两]?十[一二三四五六七八九]?)"
+TIME_WORDS = (
+    r"(?:\b(?:at|after|from|by|before|until|around) )?\b(?:\d{1,2}(?:\.\d\d)? ?(?:[ap]m|o'clock)"
+    r"|0\d[0-5]\d|(?:1\d|2[0-3])[0-5]\d ?(?:h|hrs|hours)|noon|midday|midnight|dawn|dusk|sunset)\b"
+    r"|(?:\b(?:at|after|from|by|before|until|around) )?(?<![\d:])\d{1,2}:\d\d(?!\d)"
+    r"|\b(?:yesterday|tomorrow|tmrw?|tonight|overnight|later|shortly|(?:next|night) shift)\b"
+    r"|\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|shift change|end of (?:the )?shift)\b"
+    r"|\b(?:this|last|next|past|the|every|each) (?:\d+ )?"
+    r"(?:morning|afternoon|evening|night|weekend|(?:hour|day|week|month|year|winter|summer)s?)\b"
+    rf"|\b(?:in|for|after) (?:half an?|an?|a few|[\d.]+) ?(?:{SPAN})\b|\b\w+ ago\b"
+    r"|[昨前明后][天日早晚]|今[晚夜年早]|[去明]年|[上下本]个?(?:周|月|星期|班)|[上中下]午|[早晚]上"
+    rf"|夜[里间]|凌晨|傍晚|周[一二三四五六日末]|{_HOUR}点(?:钟|半|整|\d+分)?(?![\d.])"
+    r"|(?:分钟|小时)[以之]?[前后]|稍后|晚[点些]|[待过等]一?会儿?|一会儿?|到时"
+)
+"""These words name a time other than now."""
+CONDITION_WORDS = (
+    r"\b(?:if(?! you (?:can|could|would|please)| possible)|once|when(?:ever)?|after(?! that)|until"
+    r"|unless|provided|as soon as|as long as|in case|subject to|on my (?:word|mark|signal|go))\b"
+    r"|如果|假如|要是|万一|倘若|若(?!干)|一旦|只要|除非|的话|(?:^|(?<=[ ,先要]))[等待](?![于级效机])"
+    r"|(?<![然最前随])[以之]?后(?![果面台备])|(?<![小暂临同及瞬实即])时(?![间刻])"
+)
+"""In a command, these words make it wait for something."""
 POINTING_WORDS = r"\b(its?|that|this|them|their|those|these|there|same|again)\b|[它这那该其此]"
 SUPPOSING_WORDS = (
     r"(?<!tell me )(?<!check )(?<!see )(?<!know )(?<!confirm )\bif\b"
