@@ -12,6 +12,7 @@ import numpy as np
 from eneros_llm.domain import Change, InputError, Ref
 from eneros_llm.grid.model.kernel import Compensation
 from eneros_llm.grid.model.snapshot import Snapshot
+from eneros_llm.grid.model.wiring import switching
 from eneros_llm.grid.tables.columns import Floats
 from eneros_llm.i18n import listed
 
@@ -71,14 +72,16 @@ def require_few_enough(grid: Snapshot, count: int) -> None:
         )
 
 
+def outage_change(grid: Snapshot, element: Ref) -> Change:
+    """Returns the change that takes an element out. Of parallel circuits in a row, one is lost."""
+    if (circuits := grid.value(element, "parallel", 1)) > 1:
+        return Change.of(element, "parallel", circuits - 1)
+    return switching(element, False)
+
+
 def with_outage(grid: Snapshot, contingency: Contingency) -> Snapshot:
-    """The grid with the elements out. Of parallel circuits in one row, one is lost."""
-    return grid.apply(
-        Change.of(element, "parallel", circuits - 1)
-        if (circuits := grid.value(element, "parallel", 1)) > 1
-        else Change.of(element, "in_service", False)
-        for element in contingency
-    )
+    """The grid with the elements out."""
+    return grid.apply(outage_change(grid, element) for element in contingency)
 
 
 def solve_outages(

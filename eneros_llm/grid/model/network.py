@@ -4,7 +4,7 @@ import copy
 import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,6 @@ class Network:
                 "pandapower.diagnostic may show the row to mend.",
                 error=error,
             ) from None
-        self.normal = Topology(self.wiring, self.wiring.normally_open)
         self.bus_of = {
             Ref(table, index): Ref("bus", int(bus))
             for table in AT_A_BUS
@@ -58,12 +57,49 @@ class Network:
         self.bus_demand_mw = np.zeros(len(net.bus))
         for consumer, mw in self.demand_mw.items():
             self.bus_demand_mw[self.bus_row[self.bus_of[consumer]]] += mw
-        self.areas = Areas(self.normal, net.bus, self.bus_of, self.require)
+        self._begin()
+
+    def _begin(self) -> None:
+        """Makes the parts that remember answers, which no two networks may share."""
+        self.normal = Topology(self.wiring, self.wiring.normally_open)
+        self.areas = Areas(self.normal, self.filed.bus, self.bus_of, self.require)
         self._known: set[tuple[Ref, str | None]] = set()
         self._cells: dict[tuple[Ref, str], Any] = {}
-        self.solver = Solver(net, self.limits)
+        self.solver = Solver(self.filed, self.limits)
         self._flows: OrderedDict[Hashable, Flow] = OrderedDict()
         self._lock = threading.Lock()
+
+    def with_cells(self, values: Values) -> "Network":
+        """Builds the network of a file that has other values in some cells."""
+        net = copy.deepcopy(self.filed)
+        for (ref, column), value in values.items():
+            write_cell(net[ref.element], ref.index, column, value)
+        return Network(net)
+
+    def with_units(self, table: str, units: Sequence[tuple[Ref, float, float]]) -> "Network":
+        """Returns the network with more loads or static generators, and builds nothing else again.
+
+        Each unit is a bus, MW and Mvar. They take the ids that follow the table's highest.
+        """
+        twin, had = copy.copy(self), len(self.filed[table])
+        twin.filed = net = pp.pandapowerNet({**self.filed, table: self.filed[table].copy()})
+        buses, p_mw, q_mvar = zip(*units, strict=True)
+        create = pp.create_loads if table == "load" else pp.create_sgens
+        with quietly():
+            create(net, [bus.index for bus in buses], list(p_mw), list(q_mvar))
+        _build_lookups(net)
+        added = [Ref(table, index) for index in net[table].index[had:]]
+        twin.bus_of = self.bus_of | dict(zip(added, buses, strict=True))
+        if table == "load":
+            twin.demand_mw = self.demand_mw | dict(zip(added, p_mw, strict=True))
+            twin.bus_demand_mw = self.bus_demand_mw.copy()
+            np.add.at(twin.bus_demand_mw, [self.bus_row[bus] for bus in buses], p_mw)
+        twin.wiring = copy.copy(self.wiring)
+        twin.wiring.takeover = self.wiring.takeover.with_units_of(net)
+        Network._begin(twin)
+        vars(twin).pop("fingerprint", None)
+        vars(twin)["kernel"] = self.kernel and self.kernel.with_units_of(net)
+        return twin
 
     @lazy
     def kernel(self) -> KernelCase | None:

@@ -47,7 +47,7 @@ class Takeover:
         sources: Collection[Ref],
         normally_open: frozenset[Ref],
     ) -> None:
-        self._net, self._buses, self._sources = net, len(net.bus), len(sources)
+        self._buses, self._sources = len(net.bus), len(sources)
         self._systems: list[Flags] = []
         """By bus, each island of the file that has a generator for a slack."""
         units = slack_units(net) - normally_open
@@ -72,6 +72,13 @@ class Takeover:
         island = self._island_labels(normally_open)
         own = sorted({int(island[node[unit]]) for unit in units})
         self._systems = [island[: self._buses] == label for label in own]
+
+    def with_units_of(self, net: pp.pandapowerNet) -> "Takeover":
+        """Returns the chooser for a grid that differs only by more loads and static generators."""
+        twin = copy.copy(self)
+        if self._systems:
+            Takeover._read_tables(twin, net)
+        return twin
 
     def slacks(self, opened: frozenset[Ref], values: Values) -> tuple[Ref, ...]:
         """The generators that act in place of a slack, with those devices open."""
@@ -116,7 +123,7 @@ class Takeover:
         return np.asarray(could_have_most.any(axis=1))
 
     def _read_tables(self, net: pp.pandapowerNet) -> None:
-        names = ("load", "gen", "sgen", "storage", "dcline")
+        self._net, names = net, ("load", "gen", "sgen", "storage", "dcline")
         self._cells = {
             (name, column): numbers(net[name], column, blank)
             for name in names

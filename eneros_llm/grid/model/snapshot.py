@@ -81,6 +81,7 @@ class Snapshot:
     def apply(self, changes: Iterable[Change]) -> "Snapshot":
         """The grid as it would be after the changes. Nothing is checked, and nothing moves."""
         values, moved, opened = dict(self.values), dict(self.moved), set(self.topology.open)
+        out = self.topology.out
         for change in changes:
             cell = (ref := change.ref), change.field
             values[cell] = moved[cell] = change.value
@@ -88,16 +89,19 @@ class Snapshot:
                 del values[cell]
             if change.is_switching and ref in self.network.wiring.kinds:
                 (opened.discard if change.value else opened.add)(ref)
+            elif change.is_switching and ref.element in ("bus", *TERMINALS):
+                out = out - {ref} if change.value else out | {ref}
         origin, frozen, was = self.origin or self, MappingProxyType(values), self.topology
         now_open = was.open if opened == was.open else frozenset(opened)
-        topology = Topology(was.wiring, now_open, frozen)
-        if topology.open is was.open and topology.acting_slacks == was.acting_slacks:
+        topology = Topology(was.wiring, now_open, frozen, out)
+        is_switched = now_open is not was.open or out != was.out
+        if not is_switched and topology.acting_slacks == was.acting_slacks:
             topology = was
         return replace(self, values=frozen, topology=topology, origin=origin, moved=moved)
 
     def topology_with(self, opened: frozenset[Ref]) -> Topology:
         """Returns the topology with the `opened` devices open, and all others closed."""
-        return Topology(self.network.wiring, opened, self.values)
+        return Topology(self.network.wiring, opened, self.values, self.topology.out)
 
     @property
     def solved_values(self) -> Values:

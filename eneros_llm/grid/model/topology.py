@@ -27,6 +27,8 @@ class Topology:
     open: frozenset[Ref]
     values: Values = field(default_factory=dict, compare=False, repr=False)
     """The grid's changed cells. They count only in who takes over from a slack that is lost."""
+    out: frozenset[Ref] = frozenset()
+    """The buses and branches that a study has put out of service, and that are no devices."""
 
     @lazy
     def acting_slacks(self) -> tuple[Ref, ...]:
@@ -56,9 +58,11 @@ class Topology:
         return [*branches, self.roots[way[-1]]]
 
     def is_closed(self, link: Link) -> bool:
-        return link.device not in self.open
+        return link.device not in self.open and link.a not in self.out and link.b not in self.out
 
     def connected(self, nodes: Iterable[Ref]) -> Tree:
+        if self.out:
+            return self.wiring.spread(nodes, lambda link, _: self.is_closed(link))
         return self.wiring.spread(nodes, lambda link, _: link.device not in self.open)
 
     @lazy
@@ -68,7 +72,7 @@ class Topology:
 
     @lazy
     def live_links(self) -> list[Link]:
-        return [k for k in self.wiring.links if k.a in self.live and k.device not in self.open]
+        return [k for k in self.wiring.links if k.a in self.live and self.is_closed(k)]
 
     @property
     def loops(self) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandapower as pp
 
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.domain import Ref
@@ -36,6 +37,11 @@ class KernelCase:
     @classmethod
     def of(cls, model: Model) -> "KernelCase":
         return cls(Circuit(model, model.cells), model.cells, np.full(model.buses, np.nan, complex))
+
+    def with_units_of(self, net: pp.pandapowerNet) -> "KernelCase":
+        """The file's state of a grid that differs only by more loads and static generators."""
+        model = self.circuit.model.with_units_of(net)
+        return KernelCase(Circuit(model, model.cells), model.cells, self.latest)
 
     def changed(self, values: Mapping[tuple[Ref, str], float]) -> "KernelCase":
         """The case with other values in some cells, to be solved from this one's solution."""

@@ -1,5 +1,6 @@
 """A grid's file as arrays: all that no change alters, and where each cell that can change lies."""
 
+import copy
 from functools import lru_cache
 from typing import Any
 
@@ -34,7 +35,6 @@ class Model:
         self.buses = len(branches.base_kv)
         """The grid's own buses, in the table's order, and then those inside elements."""
         self.own_buses = len(net.bus)
-        self.devices = Devices(net, self.buses, branches.ward_buses)
         self.loading = BranchLoading(net, branches)
         self.charging = np.zeros((2, branches.count), complex)
         """At each end of each branch, the admittance that wards stand in for, in MVA at 1 pu."""
@@ -46,6 +46,19 @@ class Model:
         self.loose_end = ~self.bus_on[branches.bus] & branches.of("line")
         self.fatal_end = ~self.bus_on[branches.bus] & ~branches.of("line")
         self._find_couplers(net)
+        self._layout = lru_cache(_REMEMBERED_LAYOUTS)(self._lay_out)
+        self._place_cells(net)
+
+    def with_units_of(self, net: pp.pandapowerNet) -> "Model":
+        """Returns the model of a grid that differs only by more loads and static generators."""
+        twin = copy.copy(self)
+        Model._place_cells(twin, net)
+        return twin
+
+    def _place_cells(self, net: pp.pandapowerNet) -> None:
+        """Reads the devices, and lays out the cells that can change."""
+        branches = self.branches
+        self.devices = Devices(net, self.buses, branches.ward_buses)
         self.cells: Cells = {
             **self.devices.cells,
             "closed": numbers(net.switch, "closed"),
@@ -61,7 +74,6 @@ class Model:
             for name in {name for name, _ in self._places}
             for row, index in enumerate(net[name].index)
         }
-        self._layout = lru_cache(_REMEMBERED_LAYOUTS)(self._lay_out)
 
     def place(self, ref: Ref, column: str) -> tuple[str, int]:
         """The array among the cells, and the position in it, of one cell of the grid's tables."""
