@@ -1,6 +1,6 @@
 """Times the kernel's work beside pandapower doing the same, and prints each ratio and target.
 
-python benchmarks/speed.py [simulate] [n-1] [fdir] [projection] [memory]
+python benchmarks/speed.py [simulate] [n-1] [fdir] [projection] [hosting] [memory]
 """
 
 import copy
@@ -222,6 +222,49 @@ def projected(net: pp.pandapowerNet) -> list[float]:
     return [statistics.median(ours), statistics.median(peer)]
 
 
+def bisected_mw(net: pp.pandapowerNet, bus: int, sign: int) -> float | None:
+    """A bus's capacity by `runpp`: doubling from 1 MW, then halving to 1 %. None if unlimited."""
+    probe = pp.create_sgen(net, bus, 0)
+
+    def is_inside(mw: float) -> bool:
+        net.sgen.at[probe, "p_mw"] = sign * mw
+        try:
+            pp.runpp(net)
+        except pp.LoadflowNotConverged:
+            return False
+        loading = max(net.res_line.loading_percent.max(), net.res_trafo.loading_percent.max())
+        return bool(loading <= 100 and net.res_bus.vm_pu.between(0.95, 1.05).all())
+
+    low, high = 0.0, 1.0
+    while high < 1000 and is_inside(high):
+        low, high = high, 2 * high
+    while high < 1000 and high - low > 0.01 * low:
+        low, high = (mw, high) if is_inside(mw := (low + high) / 2) else (low, mw)
+    net.sgen = net.sgen.drop(probe)
+    return (low + high) / 2 if high < 1000 else None
+
+
+def hosting() -> Iterator[Row]:
+    """Times are CPU times, which a busy machine changes least."""
+    net = stock("mv_oberrhein")
+    pp.runpp(net)
+    for kind, sign in (("load", -1), ("generation", 1)):
+        with Site.open(grid="mv_oberrhein") as site:
+            site.call("load_flow")
+            start = time.process_time()
+            rows = site.call("hosting_capacity", kind=kind).rows
+            ours = time.process_time() - start
+        console = Console(stderr=True)
+        shown_rows = track(rows, "Bisecting", console=console, transient=True, auto_refresh=False)
+        start = time.process_time()
+        theirs = [bisected_mw(net, row.bus.index, sign) for row in shown_rows]
+        peer = time.process_time() - start
+        yield faster(f"hosting capacity, {kind}, mv_oberrhein", ours, "bisection", peer, 20)
+        pairs = [(row.p_mw or 1e6, mw or 1e6) for row, mw in zip(rows, theirs, strict=True)]
+        gap = max(abs(own / other - 1) for own, other in pairs)
+        yield Row("  its largest gap to bisection", f"{gap:.2%}", "", "", "1% at most", gap <= 0.01)
+
+
 def peak_of_study(name: str) -> tuple[float, int, float]:
     """The process's peak memory in GB, the number of outages, and the seconds."""
     with Site.open(grid=name) as site:
@@ -242,6 +285,7 @@ PARTS = {
     "n-1": n_minus_1,
     "fdir": fdir,
     "projection": projection,
+    "hosting": hosting,
     "memory": memory,
 }
 

@@ -7,12 +7,14 @@ from pydantic import field_validator
 
 from eneros_llm.domain import Bilingual, Margins, Proposal, Ref, ScaledChange, Sentence, Violation
 from eneros_llm.grid import Snapshot
-from eneros_llm.i18n import Text, counted, joined, listed, term
+from eneros_llm.i18n import Language, Text, as_sentence, counted, joined, listed, render, term
 from eneros_llm.planning.assets.units import Unit, assumed_costs
+from eneros_llm.planning.scenarios import Scenario, describe_scenario
 from eneros_llm.planning.scheduling.model.problem import Problem
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
 
 UNSOLVED_LOSSES = Text("The power flow has no solution, so losses are left out.")
+_BOTH: tuple[Language, ...] = ("en", "zh")
 _LIMIT_NAMES = {
     "capacity": Text("the units' capacity"),
     "minimum output": Text("the units' minimum output"),
@@ -96,6 +98,29 @@ def format_mw(p_mw: float) -> str:
 def format_power(p_mw: float) -> str:
     """Writes a power in MW, and in kW too where MW would hide the digits."""
     return f"{p_mw:.3f} MW" + (f" ({p_mw * 1000:.1f} kW)" if 0 < abs(p_mw) < 1 else "")
+
+
+def format_figure(value: float, unit: str) -> str:
+    """Writes MW, Mvar or pu, with a fourth decimal for a voltage and for a small figure."""
+    if 0 < value < 5e-5:
+        return f"< 0.0001 {unit}"
+    return f"{value + 0.0:.{4 if unit == 'pu' or 0 < abs(value) < 0.1 else 3}f} {unit}"
+
+
+def markdown_table(headings: Sequence[object], rows: Iterable[Sequence[object]]) -> Text:
+    def line(cells: Iterable[object]) -> Text:
+        safe = (Text.pair(*(render(c, to).replace("|", "/") or " " for to in _BOTH)) for c in cells)
+        return "| " + joined(safe, " | ") + " |"
+
+    return joined([line(headings), "|" + "---|" * len(headings), *map(line, rows)], "\n")
+
+
+def study_heading(study: Text, now: Snapshot, scenario: Scenario | None) -> Text:
+    """Returns the sentence that says what was studied, and in which scenario."""
+    if scenario and not scenario.is_empty:
+        supposed = describe_scenario(now, scenario)
+        study = Text("{study}, if {supposed}", study=study, supposed=supposed)
+    return as_sentence(study)
 
 
 def listed_or_none(items: Iterable[object], most: int) -> Text:

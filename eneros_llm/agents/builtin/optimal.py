@@ -56,6 +56,8 @@ class OptimalAgent(Agent):
         "what_if_demand",
         "set_value",
         "contingency_analysis",
+        "hosting_capacity",
+        "explain",
         "reconfigure",
         "optimal_power_flow",
         "relieve_violations",

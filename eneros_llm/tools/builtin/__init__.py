@@ -1,7 +1,14 @@
 """The built-in tools. To add one, write its module and list it here."""
 
 from eneros_llm.tools import Tool
-from eneros_llm.tools.builtin.analysis import contingencies, fault_sweep, short_circuit, what_if
+from eneros_llm.tools.builtin.analysis import (
+    capacity,
+    contingencies,
+    explain,
+    fault_sweep,
+    short_circuit,
+    what_if,
+)
 from eneros_llm.tools.builtin.inspection import elements, grid_state, handover, overview, recall
 from eneros_llm.tools.builtin.maintenance import health, outage_plan
 from eneros_llm.tools.builtin.optimisation import corrective, optimal_flow
@@ -14,6 +21,8 @@ BUILT_IN_TOOLS = (
     grid_state.query_topology,
     contingencies.contingency_analysis,
     fault_sweep.fault_sweep,
+    capacity.hosting_capacity,
+    explain.explain,
     reconfiguration.reconfigure,
     faults.locate_fault,
     faults.isolate_fault,

@@ -64,6 +64,12 @@ class KernelCase:
             return KernelCase(self.circuit, cells, self.latest, self)
         return KernelCase(Circuit(model, cells), cells, self.latest)
 
+    def with_injection(self, bus: int, mva: complex, guess: Complexes) -> "KernelCase":
+        """The case with more power injected at a bus, given by its row, solved from `guess`."""
+        demand = self.cells["bus_demand"].copy()
+        demand[bus] -= mva
+        return KernelCase(self.circuit, self.cells | {"bus_demand": demand}, guess, self)
+
     @lazy
     def scheduled(self) -> Floats:
         """The MW of each machine, before the slacks take up the rest."""

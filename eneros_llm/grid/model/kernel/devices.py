@@ -34,8 +34,8 @@ class Devices:
         self._add_units()
         self._add_shunts()
         self._add_machines(ward_buses)
-        self.fixed_demand = self._fixed_demand()
-        inputs = (*self.cells.values(), self.fixed_demand, self.fixed_shunt, self.shunt_per_step)
+        self.cells["bus_demand"] = self._fixed_demand()  # type: ignore[assignment]
+        inputs = (*self.cells.values(), self.fixed_shunt, self.shunt_per_step)
         if not all(np.isfinite(values).all() for values in inputs):
             raise UnmodelledError("a device with a blank parameter")
 
@@ -43,7 +43,7 @@ class Devices:
         """The power that is drawn at each bus."""
         share = cells["scaling"] * cells["unit_on"] * self.unit_sign
         power = (cells["p"] + 1j * cells["q"]) * share
-        return self.fixed_demand + sum_at(self.unit_bus, power, self._buses)  # type: ignore[no-any-return]
+        return cells["bus_demand"] + sum_at(self.unit_bus, power, self._buses)  # type: ignore[no-any-return]
 
     def with_links(self, cells: Cells) -> Floats:
         """The machines' MW, with the converters' taken from the DC lines' setpoints."""
