@@ -8,7 +8,7 @@ import numpy as np
 
 from eneros_llm.concurrency import preemptible
 from eneros_llm.config import SafetySettings
-from eneros_llm.domain import Margins, Ref, Violation
+from eneros_llm.domain import InputError, Margins, Ref, Violation
 from eneros_llm.grid import (
     Contingency,
     Floats,
@@ -19,7 +19,8 @@ from eneros_llm.grid import (
     require_losable,
     solve_outages,
 )
-from eneros_llm.i18n import Text, joined
+from eneros_llm.grid.query.fields import COMBINED
+from eneros_llm.i18n import Text, joined, listed
 from eneros_llm.rules import emergency_band
 
 _POINTS_PER_TOLERANCE = 0.05
@@ -36,6 +37,8 @@ class OutageResult(Margins):
     converged: bool
     lost_mw: float
     """The part of `unserved_mw` that the outage cuts off."""
+    most_loaded: Ref | None = None
+    """The branch that carries `max_loading_percent`."""
     broken_limits: int
     """Emergency limits that it breaks, or breaks more deeply than the intact grid does."""
     worst: Violation | None
@@ -60,10 +63,19 @@ class OutageResult(Margins):
         return self.converged, -(self.severity or 0), -round(self.max_loading_percent or 0, 4)
 
 
-def list_contingencies(grid: Snapshot, elements: Sequence[Ref], order: int) -> list[Contingency]:
-    """Lists each element and, at order 2, each pair. No elements means all that are credible."""
+def list_contingencies(
+    grid: Snapshot, elements: Sequence[Ref], order: int, tables: Sequence[str] = ()
+) -> list[Contingency]:
+    """Lists each element, and each live one of the tables, and at order 2 each pair.
+
+    With neither elements nor tables it takes all that are credible.
+    """
     require_losable(grid, elements)
-    singles = list(dict.fromkeys(elements)) or credible_outages(grid)
+    kinds = [kind for table in tables for kind in COMBINED.get(table, (table,))]
+    of_tables = credible_outages(grid, kinds) if kinds else []
+    if kinds and not of_tables:
+        raise InputError("The grid has nothing live in {tables} to lose.", tables=listed(tables))
+    singles = list(dict.fromkeys([*elements, *of_tables])) or credible_outages(grid)
     sizes = range(1, order + 1)
     require_few_enough(grid, sum(comb(len(singles), size) for size in sizes))
     return [lost for size in sizes for lost in combinations(singles, size)]
@@ -93,6 +105,7 @@ class _Assessor:
         vm_pu = readings[:, limits.blocks["bus", "vm_pu"]]
         lowest, highest = _extremes(np.fmin, vm_pu), _extremes(np.fmax, vm_pu)
         loading = _extremes(np.fmax, readings[:, limits.rated_loading])
+        carriers = limits.most_loaded_rows(readings).tolist()
         excess = np.fmax(limits.excess(readings, *self._reached), 0)
         broken, rows = (excess > 1).sum(axis=1).tolist(), excess.argmax(axis=1).tolist()
         results = []
@@ -113,6 +126,7 @@ class _Assessor:
                     min_vm_pu=lowest[n],
                     max_vm_pu=highest[n],
                     max_loading_percent=loading[n],
+                    most_loaded=None if loading[n] is None else limits.rows[carriers[n]][0],
                     broken_limits=broken[n],
                     worst=worst,
                     severity=round(severity, 4) if after.converged[n] else None,

@@ -6,6 +6,8 @@ from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, counted, joined, term
 
+_SAME_PU = 1e-9
+
 
 class Figures(Value):
     """A grid at a glance. A figure is None where nothing live, solved or rated gives one."""
@@ -35,7 +37,9 @@ def figures_of(grid: Snapshot) -> Figures:
     readings, buses = flow.readings, limits.blocks["bus", "vm_pu"]
 
     def bus_at(vm_pu: float | None) -> Ref | None:
-        return None if vm_pu is None else limits.rows[buses][(readings[buses] == vm_pu).argmax()][0]
+        if vm_pu is None:
+            return None
+        return limits.rows[buses][(np.abs(readings[buses] - vm_pu) < _SAME_PU).argmax()][0]
 
     of_lines, lines = np.full(len(readings), np.nan), limits.blocks["line", "loading_percent"]
     of_lines[lines] = readings[lines]

@@ -29,6 +29,13 @@ ARGUMENTS = {
     "find_extreme": {"what": "most_loaded_line"},
     "loaded_above": {"percent": 10},
     "list_elements": {"which": "open"},
+    "simulate": {
+        "outages": ["line:4"],
+        "scale": [{"table": "load", "factor": 1.2, "where": ["feeder=line:3"]}],
+        "add": [{"table": "sgen", "bus": 4, "p_mw": 1}],
+        "restore": True,
+        "watch": ["line:3", "switch:13"],
+    },
     "what_if_operate": SWITCHING | {"watch": ["line:3"]},
     "what_if_transfer": TRANSFER,
     "what_if_set": SETTING,

@@ -50,6 +50,7 @@ class OptimalAgent(Agent):
         "find_extreme",
         "loaded_above",
         "grid_totals",
+        "simulate",
         "what_if_operate",
         "what_if_transfer",
         "what_if_set",

@@ -39,14 +39,14 @@ class OutageResults:
     unserved_mw: Floats
 
 
-def credible_outages(grid: Snapshot) -> list[Ref]:
-    """Every live line, transformer and generator, the slack included if it is one."""
+def credible_outages(grid: Snapshot, tables: Sequence[str] = CREDIBLE) -> list[Ref]:
+    """Every live element of the tables. A slack that is a generator counts as a `gen`."""
     found = []
-    for name in CREDIBLE:
+    for name in tables:
         table = grid.table(name)
         found += [Ref(name, index) for index in table.index[table.in_service]]
     units = grid.network.wiring.slack_units - grid.topology.open
-    found += sorted(unit for unit in units if unit.element == "ext_grid")
+    found += sorted(unit for unit in units if unit.element == "ext_grid" and "gen" in tables)
     live, bus_of = grid.topology.live, grid.network.bus_of
     return [element for element in found if bus_of.get(element, element) in live]
 

@@ -111,9 +111,14 @@ class Limits:
 
     def most_loaded(self, readings: Floats) -> Ref | None:
         """The most loaded branch. Of those that only rounding tells apart, it is the first."""
+        row = self.most_loaded_rows(readings)
+        return self.rows[row][0] if self.rated_loading[row] else None
+
+    def most_loaded_rows(self, readings: Floats) -> Any:
+        """The row of the most loaded branch in each set of readings, or with none a bus's."""
         loading = np.where(self.rated_loading, readings, np.nan)
-        highest = loading >= np.fmax.reduce(loading) - _SAME_LOADING_PERCENT
-        return self.rows[row][0] if highest[row := highest.argmax()] else None
+        highest = np.fmax.reduce(loading, axis=-1, keepdims=True)
+        return (loading >= highest - _SAME_LOADING_PERCENT).argmax(axis=-1)
 
     def worst_first(self, excess: Floats) -> list[int]:
         """Returns the rows whose limits are broken, worst first."""

@@ -7,6 +7,7 @@ import pandas as pd
 from eneros_llm.domain import Change, InputError, Ref
 from eneros_llm.domain.actions import FIELD_NAMES
 from eneros_llm.grid import Snapshot, scaling_of, tap_defect
+from eneros_llm.grid.model.limits import UNSET_BAND_PU
 from eneros_llm.grid.model.scaling import POWERS
 from eneros_llm.grid.tables.columns import TERMINALS
 from eneros_llm.i18n import term
@@ -14,7 +15,8 @@ from eneros_llm.rules.devices import OPERABLE
 
 _POWERED = ("load", "gen", "sgen", "storage")
 _WIRING = ("bus", "element", *(end for ends in TERMINALS.values() for end in ends))
-_NOT_NEGATIVE = ("scaling", "length_km", "r_ohm_per_km")
+_NOT_NEGATIVE = ("scaling", "r_ohm_per_km")
+_POSITIVE = ("vm_pu", "vn_kv", "length_km", "max_i_ka", "sn_mva", "df", "max_loading_percent")
 
 
 def check_change(grid: Snapshot, change: Change) -> None:
@@ -45,7 +47,8 @@ def check_change(grid: Snapshot, change: Change) -> None:
                 high=high,
                 **said,
             )
-    if (field in _NOT_NEGATIVE and value < 0) or (field == "vm_pu" and not 0 < value < 2):
+    too_low = value <= 0 if field in _POSITIVE else value < 0 and field in _NOT_NEGATIVE
+    if too_low or (field == "vm_pu" and value >= UNSET_BAND_PU[1]):
         raise InputError("The {field} of {ref} cannot be {value:g}.", **said)
 
 

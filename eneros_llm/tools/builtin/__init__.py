@@ -7,6 +7,7 @@ from eneros_llm.tools.builtin.analysis import (
     explain,
     fault_sweep,
     short_circuit,
+    simulation,
     what_if,
 )
 from eneros_llm.tools.builtin.inspection import elements, grid_state, handover, overview, recall
@@ -34,6 +35,7 @@ BUILT_IN_TOOLS = (
     overview.loaded_above,
     overview.grid_totals,
     overview.list_elements,
+    simulation.simulate,
     what_if.what_if_operate,
     what_if.what_if_transfer,
     what_if.what_if_set,

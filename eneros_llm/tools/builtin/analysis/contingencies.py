@@ -4,15 +4,21 @@ from collections.abc import Iterator
 from typing import Literal
 
 from eneros_llm.domain import Ref
-from eneros_llm.grid import Snapshot
+from eneros_llm.domain.elements import KIND_NAMES
+from eneros_llm.grid import Contingency, Snapshot, with_outage
 from eneros_llm.grid.model.power_flow import Flow
 from eneros_llm.i18n import Text, joined, listed, term
 from eneros_llm.planning.contingencies import OutageResult, list_contingencies
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.partition import OUTAGES, OUTAGES_WITHOUT_Q_LIMITS
-from eneros_llm.tools.reports import Report
+from eneros_llm.tools.reports import Report, listed_with_and
 
 _MOST_NAMED = 3
+
+OutageTable = Literal[
+    "line", "trafo", "trafo3w", "impedance", "gen", "sgen", "storage", "shunt", "ext_grid",
+    "branch", "transformer", "unit",
+]  # fmt: skip
 
 
 class ContingencyReport(Report):
@@ -29,28 +35,32 @@ def contingency_analysis(
     outages: list[Ref] | None = None,
     order: Literal[1, 2] = 1,
     enforce_q_limits: bool = True,
+    tables: tuple[OutageTable, ...] = (),
 ) -> ContingencyReport:
     """Solve the AC power flow after each outage (N-1), and rank the outages by severity.
 
-    It takes every live line, transformer and generator, or the elements listed in outages.
-    With order 2 it also takes each pair of them (N-2). Generators are held at their reactive
-    limits, unless enforce_q_limits is false.
+    It takes every live line, transformer and generator, or the elements listed in outages and
+    those of the tables, such as ["line"]. With order 2 it also takes each pair of them (N-2).
+    Generators are held at their reactive limits, unless enforce_q_limits is false.
     """
     grid = ctx.snapshot
     study, intact = (
         (OUTAGES, grid.held) if enforce_q_limits else (OUTAGES_WITHOUT_Q_LIMITS, grid.flow)
     )
-    results = study.run(ctx, list_contingencies(grid, outages or [], order))
+    results = study.run(ctx, list_contingencies(grid, outages or [], order, tables))
     results.sort(key=lambda result: result.rank)
+    kinds = listed((KIND_NAMES.get(table) or f"`{table}`" for table in tables), 12)
+    scope = Text("Outages of each {kinds}.", kinds=kinds) if tables else ""
+    said = [scope, *_findings(grid, results), *_caveats(grid, intact, enforce_q_limits)]
     return ContingencyReport(
-        summary=joined([*_findings(results), *_caveats(grid, intact, enforce_q_limits)]),
+        summary=joined(said),
         secure=intact.converged and all(r.converged and not r.is_harmful for r in results),
         diverged=tuple(result.name for result in results if not result.converged),
         outages=tuple(results),
     )
 
 
-def _findings(results: list[OutageResult]) -> Iterator[Text]:
+def _findings(grid: Snapshot, results: list[OutageResult]) -> Iterator[Text]:
     diverged = [result.name for result in results if not result.converged]
     yield Text(
         "Of {n} outages, {breaking} break a limit, {cutting} cut load off and {diverged} have no "
@@ -66,12 +76,31 @@ def _findings(results: list[OutageResult]) -> Iterator[Text]:
         _describe_harm, [r for r in results if r.converged and r.is_harmful][:_MOST_NAMED]
     )
     loaded = [result for result in results if result.max_loading_percent is not None]
-    if top := max(loaded, key=lambda result: result.max_loading_percent or 0, default=None):
+    top = max(loaded, key=lambda result: result.max_loading_percent or 0, default=None)
+    if top and top.most_loaded:
         yield Text(
-            "The highest loading is {percent:.1f} %, without {outage}.",
+            "The highest loading is {percent:.1f} % on {branch}, without {outage}.",
             percent=top.max_loading_percent,
-            outage=top.name,
+            branch=grid.label(top.most_loaded),
+            outage=listed_with_and([*map(grid.label, top.lost)]),
         )
+        yield from _describe_unheld(grid, top.lost, top.most_loaded, top.max_loading_percent or 0)
+    supplied = [result for result in results if result.min_vm_pu is not None]
+    if low := min(supplied, key=lambda result: result.min_vm_pu or 0, default=None):
+        yield Text(
+            "The lowest voltage is {vm_pu:.4f} pu, without {outage}.",
+            vm_pu=low.min_vm_pu,
+            outage=listed_with_and([*map(grid.label, low.lost)]),
+        )
+
+
+def _describe_unheld(grid: Snapshot, lost: Contingency, branch: Ref, held: float) -> Iterator[Text]:
+    """Gives the loading that `simulate` shows for the same outage, where that is another."""
+    limits = grid.network.limits
+    row = limits.row_of[branch, "loading_percent"]
+    percent = with_outage(grid, lost).flow.readings[row]
+    if abs(percent - held) > limits.tolerance[row]:
+        yield Text("If generators may pass their reactive limits, it is {x:.1f} %.", x=percent)
 
 
 def _caveats(grid: Snapshot, intact: Flow, q_limits: bool) -> Iterator[Text]:
