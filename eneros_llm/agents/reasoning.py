@@ -1,18 +1,21 @@
 """Agents that a language model drives."""
 
 import json
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langgraph.errors import GraphBubbleUp
 
 from eneros_llm.agents.base import Agent, AgentOptions
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
-from eneros_llm.domain import InputError, ModelError, Proposal, checked
-from eneros_llm.i18n import joined
+from eneros_llm.domain import EnerosError, InputError, ModelError, Proposal, cause_of, checked
+from eneros_llm.grid import Snapshot
+from eneros_llm.i18n import Text, joined
 from eneros_llm.reasoning import (
     Colleague,
     Notes,
@@ -23,6 +26,8 @@ from eneros_llm.reasoning import (
     replies,
 )
 from eneros_llm.tools import Tool
+
+log = logging.getLogger(__name__)
 
 NOTES_KEY = "_notes"
 """A report holds the notes of a tool loop under this key."""
@@ -77,17 +82,25 @@ class ReasoningAgent(Agent):
             outcome = await self._converse(ctx, loop)
         except ModelError as error:
             outcome = Outcome.fail(str(error))
+        except (EnerosError, GraphBubbleUp):
+            raise
+        except Exception as error:
+            if self._colleagues is None:
+                raise
+            log.info("The agent %s raised", self.name, exc_info=True)
+            why = Text("Something went wrong on my side. Please ask in another way.")
+            outcome = Outcome.fail(why, {"error": cause_of(error)})
         notes = loop.notes
         refusal = notes.refusal or joined(rejected[:3], "; ")
         if refusal and not (outcome.proposal or outcome.hand_to):
             outcome = Outcome(status="rejected", reason=refusal)
         elif outcome.status == "success" and outcome.hand_to in (None, self._after_a_fault):
-            outcome = _escalate_if_unfinished(outcome, notes)
+            outcome = _escalate_if_unfinished(outcome, notes, ctx.snapshot)
         notes.version += 1
         if notes.answer:
             said = {"request": loop.request.text, "answer": notes.answer}
             ctx.memory.push({key: text[:_REPORT_CHARACTERS] for key, text in said.items()})
-        report = {
+        report = outcome.report | {
             NOTES_KEY: notes.model_dump(mode="json"),
             "answer": notes.answer,
             "tools": [t for _, t in notes.used],
@@ -105,6 +118,7 @@ class ReasoningAgent(Agent):
                 # Only the operator can declare an outage, and not through the model.
                 proposal = Proposal.of(proposal, allow_outage=ctx.input.get("allow_outage") is True)
                 after = self._after_a_fault if proposal.reported_fault else colleague
+                after = None if proposal.workflow else after  # it starts when this run has ended
                 return Outcome(proposal=proposal, hand_to=after, reconsider=True)
             if colleague:
                 return Outcome(hand_to=colleague)
@@ -132,6 +146,7 @@ class ReasoningAgent(Agent):
             notes=notes or Notes(thread=going_on),
             background=_turns(ctx) if in_chat else _briefing(ctx),
             colleagues=self._colleagues,
+            waiting=ctx.input.get("waiting", "") if in_chat else "",
         )
 
 
@@ -151,11 +166,13 @@ class Triage(ReasoningAgent):
         return Outcome()
 
 
-def _escalate_if_unfinished(outcome: Outcome, notes: Notes) -> Outcome:
+def _escalate_if_unfinished(outcome: Outcome, notes: Notes, grid: Snapshot) -> Outcome:
     """Escalates a request of which a part is done while a command is left over."""
     is_begun = notes.proposed or (notes.used and notes.thread.unclear is None)
     if is_begun and (notes.unanswered or any(each.is_command for each in notes.undone)):
-        return replace(outcome, status="escalated", reason=joined(replies.describe_undone(notes)))
+        return replace(
+            outcome, status="escalated", reason=joined(replies.describe_undone(notes, grid))
+        )
     return outcome
 
 

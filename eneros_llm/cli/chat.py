@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from eneros_llm.site import Site
 
 _OUTAGE_PREFIX = re.compile(r"^/outage(?![\w=-])", re.ASCII)
+_YES = ("y", "yes", "是", "确认", "批准")
+_NO = ("", "n", "no", "否", "不")
 _GREETING = Text(
     "Ask in English or Chinese. Commands are read back, and wait for your approval.\n"
     "Start a line with /outage to declare that load may be left without supply. Ctrl-D leaves."
@@ -44,16 +46,23 @@ def chat(
     with call.open() as site:
         screen.say(_GREETING, "dim")
         prompt = _make_prompt(call)
-        for line in _read_requests(prompt):
+        waiting: str | None = None
+        while (line := _read_line(prompt, screen.language, is_waiting=bool(waiting))) is not None:
             try:
-                request = _OUTAGE_PREFIX.sub("", line)
-                run = _ask(call, site, request, thread, request != line)
-                while run.pending:
-                    screen.show_answer(run)
-                    answer = site.approve if _confirm(prompt, screen.language) else site.decline
-                    run = answer(run.pending.id, progress=screen.event)
-                screen.show_answer(run)
-                runs.append(run)
+                if waiting and line.lower() in (*_YES, *_NO):
+                    answer = site.approve if line.lower() in _YES else site.decline
+                    permit, waiting = waiting, None
+                    run = answer(permit, progress=screen.event)
+                else:
+                    request = _OUTAGE_PREFIX.sub("", line)
+                    run = _ask(call, site, request, thread, request != line)
+                if run.pending:
+                    screen.show_approval(run)
+                    waiting = run.pending.id
+                else:
+                    screen.show_outcome(run)
+                    runs.append(run)
+                    waiting = waiting if waiting in [p.id for p in site.pending()] else None
             except EnerosError as error:
                 screen.say(Text("Error: {error}", error=error), "red")
             except KeyboardInterrupt:
@@ -62,11 +71,12 @@ def chat(
 
 
 def _ask(call: Call, site: "Site", text: str, thread: str | None, allow_outage: bool) -> "Run":
+    from eneros_llm.concurrency import at_the_terminal, context_value
     from eneros_llm.language import language_of
 
     call.screen.language = call.options.language
     try:
-        with call.screen.spinner(Text("Thinking")):
+        with call.screen.spinner(Text("Thinking")), context_value(at_the_terminal, True):
             return site.ask(
                 text,
                 thread=thread,
@@ -98,23 +108,17 @@ def _make_prompt(call: Call) -> Callable[[str], str]:
     ).prompt
 
 
-def _read_requests(prompt: Callable[[str], str]) -> Iterator[str]:
+def _read_line(prompt: Callable[[str], str], language: Language, *, is_waiting: bool) -> str | None:
+    """Returns the next line, or None to leave. While a command waits, that declines it instead."""
+    question = render(Text("Approve? [y/N]"), language) if is_waiting else ">"
     while True:
         try:
-            line = prompt("> ").strip()
+            line = prompt(f"{question} ").strip()
         except KeyboardInterrupt:
-            continue
+            line = ""
         except EOFError:
-            return
+            line = "exit"
         if line.lower().lstrip("/") in ("exit", "quit", "退出"):
-            return
-        if line:
-            yield line
-
-
-def _confirm(prompt: Callable[[str], str], language: Language) -> bool:
-    question = render(Text("Approve? [y/N]"), language)
-    try:
-        return prompt(f"{question} ").strip().lower() in ("y", "yes", "是", "确认", "批准")
-    except (EOFError, KeyboardInterrupt):
-        return False
+            return "" if is_waiting else None
+        if line or is_waiting:
+            return line

@@ -128,11 +128,11 @@ class Screen:
         title = Text("Approval {id}, asked by {agent}", id=pending.id, agent=pending.agent)
         self.say("\n" + title, "bold yellow")
         asked = verdict.adjustments and listed(verdict.shown(pending.asked).changes, 50)
-        tags = [Text("tag {ref}", ref=tag.element) for tag in pending.asked.tags]
+        others = pending.asked.actions()[len(pending.asked.changes) :]
         for label, text in (
             (term("line", "why"), joined(verdict.approval_reasons, "; ")),
             *([(term("line", "asked"), asked)] if asked else []),
-            (term("line", "will do"), joined([*verdict.shown_steps(), *tags], "\n")),
+            (term("line", "will do"), joined([*verdict.shown_steps(), *others], "\n")),
             (term("line", "before"), verdict.margins[0]),
             (term("line", "after"), verdict.margins[-1]),
         ):
@@ -141,7 +141,7 @@ class Screen:
     def show_outcome(self, run: "Run") -> None:
         from eneros_llm.domain import STATUS_NAMES
 
-        if run.workflow == "chat":
+        if run.workflow == "chat" or (run.answer and "start_workflow" in run.tools):
             if not run.pending:
                 self.show_answer(run)
             return

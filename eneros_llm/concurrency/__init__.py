@@ -1,6 +1,11 @@
 """Site time, and whose work goes first: slots for threads, preemption and heartbeats."""
 
-from eneros_llm.concurrency.caller import allowed_folder, context_value, current_caller
+from eneros_llm.concurrency.caller import (
+    allowed_folder,
+    at_the_terminal,
+    context_value,
+    current_caller,
+)
 from eneros_llm.concurrency.clock import Clock
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.concurrency.malloc_trim import return_free_memory
@@ -34,6 +39,7 @@ __all__ = [
     "Workers",
     "allowed_folder",
     "as_emergency",
+    "at_the_terminal",
     "call_on_loop",
     "context_value",
     "current_caller",

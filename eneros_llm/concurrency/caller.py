@@ -11,6 +11,7 @@ from eneros_llm.domain import Proposer
 T = TypeVar("T")
 
 current_caller: ContextVar[Proposer | None] = ContextVar("current_caller", default=None)
+at_the_terminal: ContextVar[bool] = ContextVar("at_the_terminal", default=False)
 allowed_folder: ContextVar[Path | None] = ContextVar("allowed_folder", default=None)
 """The only folder in which input may name a file. None is anywhere."""
 

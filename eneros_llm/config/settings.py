@@ -36,7 +36,7 @@ class LlmSettings(Value):
     """By default, only a model that runs in this process is guided."""
     advise: bool = False
     timeout_secs: float = Field(default=180, gt=0)
-    max_calls: int = Field(default=8, ge=1)
+    max_calls: int = Field(default=40, ge=1)
 
     @model_validator(mode="before")
     @classmethod

@@ -107,6 +107,10 @@ class Tag(Bilingual):
         return shortened(reason, MAX_REASON) if isinstance(reason, Text) else reason
 
 
+def _left_out_if_empty(default: Any) -> Any:
+    return Field(default=default, exclude_if=lambda value: not value)
+
+
 class Proposal(Bilingual):
     """Changes in the order in which to make them, and tags to hang afterwards."""
 
@@ -120,6 +124,30 @@ class Proposal(Bilingual):
     """Who picked this among an agent's own simulated plans."""
     reported_fault: Ref | None = None
     """A fault that someone says has happened. It befalls the plant only if an operator confirms."""
+    repairs: tuple[Ref, ...] = _left_out_if_empty(())
+    """What someone says is repaired. It is recorded under the name of the person who confirms."""
+    lifted_tags: tuple[Ref, ...] = _left_out_if_empty(())
+    """The elements whose tags the person who confirms lifts."""
+    workflow: str | None = _left_out_if_empty(None)
+    """In chat, the workflow that starts once an operator confirms."""
+    unnamed: tuple[tuple[Ref, str], ...] = _left_out_if_empty(())
+    """Each element that the operator did not name, with the tool by which a model found it."""
+
+    @property
+    def kinds(self) -> set[str]:
+        """The kinds of thing that it asks for. The gate takes only one in a proposal."""
+        asked = {
+            "operation": self.changes or self.tags,
+            "fault": self.reported_fault,
+            "clearance": self.repairs or self.lifted_tags,
+            "workflow": self.workflow,
+        }
+        return {kind for kind, given in asked.items() if given}
+
+    @property
+    def needs_reading(self) -> bool:
+        """Whether a person must see it to approve it, so that a yes in advance does not count."""
+        return bool(self.repairs or self.lifted_tags or self.unnamed)
 
     @classmethod
     def of(cls, changes: "Changes | Proposal", **details: Any) -> "Proposal":
@@ -144,7 +172,16 @@ class Proposal(Bilingual):
         """All that it asks for, in words. Empty if it asks for nothing."""
         tags, fault = (Text("tag {ref}", ref=t.element) for t in self.tags), self.reported_fault
         report = [Text("record a fault on {ref}", ref=fault)] if fault else []
+        report += [Text("record the repair of {ref}", ref=ref) for ref in self.repairs]
+        report += [Text("lift the tags on {ref}", ref=ref) for ref in self.lifted_tags]
+        report += [Text("start the workflow {name}", name=self.workflow)] if self.workflow else []
         return [*map(str, self.changes), *tags, *report]
+
+    def describe_unnamed(self) -> list[Text]:
+        return [
+            Text("the operator did not name {ref}: the tool {tool} found it", ref=ref, tool=tool)
+            for ref, tool in self.unnamed
+        ]
 
     def steps(self) -> list[Step]:
         """Splits it into steps: each switching alone, and neighbouring setpoints together."""

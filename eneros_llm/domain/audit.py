@@ -126,6 +126,8 @@ class AuditEntry(Value):
         what, permit = listed(verdict.shown(asked).actions()), self.detail["permit"]
         if asked.chosen_by == "model":
             what = Text("{what} (a model chose this plan: {why})", what=what, why=asked.reason)
+        elif asked.reason and self.detail.get("origin") in ("model", "operator"):
+            what = Text('{what} ("{purpose:.120}")', what=what, purpose=asked.reason)
         decision = "" if verdict.decision == "adjusted" else STATUS_NAMES[verdict.decision]
         found = (decision, *verdict.reasons[:2], permit and Text("permit {id}", id=permit))
         return Text("asked to {what}: {found}", what=what, found=joined(found, "; "))

@@ -110,6 +110,8 @@ class Run(Bilingual):
         pending: The approval that is waiting, if one is.
         reasons: Why it was adjusted, rejected, escalated or paused. `reasons_zh` has the Chinese.
         answer: In a conversation, what to tell the operator.
+        answered: Whether `answer` answers the request or reads a command back. It is False if it
+            asks back, says what could not be done, or tells of a failure.
         tools: The tools that language models called.
     """
 
@@ -123,4 +125,5 @@ class Run(Bilingual):
     pending: Pending | None = None
     reasons: list[Sentence]
     answer: str | None = None
+    answered: bool = False
     tools: tuple[str, ...] = ()

@@ -30,12 +30,14 @@ class Gate:
         self._gateway, self._simulator = gateway, simulator
         self._ledger, self._safety = gateway.ledger, gateway.safety
 
-    def open_run(self, run: RunRecord, actor: str, starter: Proposer | None = None) -> None:
-        """Opens a run, so that it can get permits, and ends those before it on its thread."""
+    def open_run(
+        self, run: RunRecord, actor: str, starter: Proposer | None = None, beside: str | None = None
+    ) -> None:
+        """Opens a run, so that it can get permits, and ends those on its thread except `beside`."""
         with self._ledger.transaction() as tx:
             if tx.run(run.id):
                 return
-            for earlier in tx.superseded_by(run):
+            for earlier in (each for each in tx.superseded_by(run) if each.id != beside):
                 _end_run(tx, earlier, "failed", reasons=[Text("a new run began on its thread")])
             tx.put_run(self._with_rules(run))
             detail = {"starter": starter} if starter else {}
@@ -61,11 +63,15 @@ class Gate:
         """Judge a proposal on the grid as it is, and issue a permit if there is something to do."""
         with self._ledger.transaction(write=False) as tx:
             starter, earlier = tx.starter(place.run), _permits_at(tx, place)
-            lacking = proposal.changes and self.lacking_rules(tx.run(place.run))
+            run = tx.run(place.run)
+        lacking = proposal.changes and self.lacking_rules(run)
         if issued := _already_issued(earlier, visit, proposal):
             return issued.verdict, issued
         if lacking:
             objections = [Violation(rule="error", message=lacking)]
+        if proposal.workflow and run and run.workflow != "chat":
+            why = Text("only an operator in chat starts a workflow by a proposal")
+            objections = [Violation(rule="authority", message=why)]
         last, rules = earlier[-1] if earlier else None, rule_digests(self._safety)
         priority = max(proposer.priority, UNDER_WAY_PRIORITY) if is_under_way else proposer.priority
         if last and last.state == "stale" and not objections:
@@ -93,7 +99,7 @@ class Gate:
             if not run or run.thread != place.thread or run.status:
                 verdict = error_verdict(Text("the run is not open; start a new one"))
             elif verdict.decision != "rejected" and (
-                verdict.steps or proposal.tags or proposal.reported_fault
+                verdict.steps or proposal.tags or proposal.kinds - {"operation"}
             ):
                 for each in earlier:
                     if each.is_open:
@@ -190,12 +196,15 @@ class Gate:
         proposer: Proposer,
         starter: Proposer | None,
     ) -> Judgement:
-        if fault := proposal.reported_fault:
+        if proposal.kinds - {"operation"}:
             if starter and (starter.origin, starter.authority) == ("operator", "observer"):
                 text = Text(
                     "takes operator authority to report, and {name} has observer", name=starter.name
                 )
-                return Judgement(rejection([Violation.at("authority", fault, text)]), [grid])
+                about = (proposal.reported_fault, *proposal.repairs, *proposal.lifted_tags)
+                refusals = [Violation.at("authority", ref, text) for ref in about if ref]
+                refusals = refusals or [Violation(rule="authority", message=text)]
+                return Judgement(rejection(refusals), [grid])
             return Judgement(self._simulator.preview(proposal), [grid])
         # Or an agent or a caller could borrow the authority of any workflow by starting it.
         if starter and (overreach := list(check_authority(grid, proposal, starter))):
@@ -221,7 +230,8 @@ class Gate:
             caller = None if in_advance else current_caller.get()
             if not permit or permit.state != "waiting":
                 return permit
-            if approve and not may_approve(permit.verdict, caller):
+            is_unread = in_advance and permit.asked.needs_reading
+            if approve and (is_unread or not may_approve(permit.verdict, caller)):
                 return permit
             answered: dict[str, object]
             if approve:

@@ -1,7 +1,7 @@
 """The only writer to the plant. It believes the ledger, and nothing that a caller tells it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal
@@ -14,6 +14,7 @@ from eneros_llm.domain import (
     Message,
     Operated,
     PlantState,
+    Proposal,
     Ref,
     Scenario,
     Stuck,
@@ -115,6 +116,8 @@ class Gateway:
                         return permit
                     message = self._take_step(tx, permit)
                 self.announce(message, tell)
+                if permit.asked.repairs:
+                    self.call_listeners()
 
     def announce(self, message: Message | None, tell: Listener) -> None:
         if isinstance(message, Operated) and message.agent == PROTECTION:
@@ -136,6 +139,9 @@ class Gateway:
             tx.put_permit(permit.model_copy(update={"state": "executed"}))
             return self.record_fault(tx, Scenario(fault=fault), run, "operator")
         if permit.done == len(steps):
+            for kind, element, cleared_state in self.clearances(state, permit.asked):
+                by = str(permit.approver)
+                advance(cleared_state, kind, by, run, permit=permit.id, element=str(element))
             if tags := [tag.model_copy(update={"by": permit.agent}) for tag in permit.asked.tags]:
                 state = hang_tags(state, tags)
                 advance(state, "tagged", permit.agent, run, permit=permit.id, tags=tags)
@@ -187,6 +193,15 @@ class Gateway:
         return Operated(
             agent=PROTECTION, changes=trip, margins=Snapshot.of(self.network, state.status).margins
         )
+
+    def clearances(
+        self, state: PlantState, asked: Proposal
+    ) -> Iterator[tuple[EntryKind, Ref, PlantState]]:
+        """Yields each repair and each lifting of tags in a proposal, with the state after it."""
+        for element in asked.repairs:
+            yield "repaired", element, (state := self._plant.repair(state, element))
+        for element in asked.lifted_tags:
+            yield "untagged", element, (state := lift_tags(state, element))
 
     def untag(self, elements: list[Ref], by: str) -> None:
         self.clear(elements, lift_tags, "untagged", by)

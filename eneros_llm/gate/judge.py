@@ -162,9 +162,9 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
     )
     if not (walk.steps or proposal.tags):
         return verdict.model_copy(update={"notes": (Text("the grid is already as asked"),)})
-    reasons = _approval_reasons(verdict, proposer, walk.safety)
+    reasons = (*_approval_reasons(verdict, proposer, walk.safety), *proposal.describe_unnamed())
     remarks = (*map(describe_live_tag, verdict.live_tags), *_notes(verdict, walk.end))
-    return verdict.model_copy(update={"approval_reasons": (*reasons,), "notes": remarks})
+    return verdict.model_copy(update={"approval_reasons": reasons, "notes": remarks})
 
 
 def _broken_rule_notes(walk: Walk, violations: list[Violation]) -> Iterator[str]:

@@ -43,22 +43,29 @@ class Simulator:
             self._gateway.announce(message, tell)
 
     def preview(self, report: Proposal) -> Verdict:
-        """Tells what a reported fault would trip. Whoever reports it, an operator must confirm."""
-        scenario = Scenario(fault=report.reported_fault)
-        try:
-            self.check_scenario(scenario)
-            if report.changes or report.tags:
-                raise InputError("A fault is reported by itself, with no changes beside it.")
-        except InputError as error:
-            return error_verdict(str(error))
+        """Tells what follows from a proposal that operates nothing. An operator must confirm it."""
         with self._ledger.transaction(write=False) as tx:
             before = tx.plant()
-        after, trip = apply_fault(self._network, before, scenario)
+        why, notes = Text("this is a person's to confirm"), []
+        try:
+            if len(report.kinds) > 1:
+                raise InputError(
+                    "A fault, a repair, a lifted tag or a workflow is proposed by itself, with no "
+                    "changes beside it."
+                )
+            *_, after = before, *(state for *_, state in self._gateway.clearances(before, report))
+            if report.reported_fault:
+                self.check_scenario(scenario := Scenario(fault=report.reported_fault))
+                after, trip = apply_fault(self._network, before, scenario)
+                why = Text("a reported fault is confirmed before anything trips")
+                notes = [Text("protection would {trip}", trip=listed(trip) or Text("trip nothing"))]
+        except InputError as error:
+            return error_verdict(str(error))
         return Verdict(
             decision="accepted",
             margins=tuple(Snapshot.of(self._network, s.status).margins for s in (before, after)),
-            approval_reasons=(Text("a reported fault is confirmed before anything trips"),),
-            notes=(Text("protection would {trip}", trip=listed(trip) or Text("trip nothing")),),
+            approval_reasons=(why, *report.describe_unnamed()),
+            notes=tuple(notes),
         )
 
     def repair(self, elements: list[Ref], by: str) -> None:

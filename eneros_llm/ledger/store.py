@@ -195,6 +195,10 @@ class Transaction:
     def unfinished_run_on(self, thread: str) -> RunRecord | None:
         return next(iter(self._runs("status IS NULL AND thread = ?", thread)), None)
 
+    def run_on(self, thread: str) -> RunRecord | None:
+        """Returns a thread's run, for a thread that has only one."""
+        return next(iter(self._runs("thread = ?", thread)), None)
+
     def superseded_by(self, run: RunRecord) -> list[RunRecord]:
         """Returns the unfinished runs on a new run's thread, except those that run beside it."""
         earlier = self._runs("status IS NULL AND thread = ?", run.thread)

@@ -1,5 +1,6 @@
 """What a site lends to the graphs that run on it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,8 +14,10 @@ from eneros_llm.domain import (
     EntryKind,
     ExecutedStep,
     InputError,
+    Message,
     Pending,
     Proposer,
+    Run,
     Verdict,
 )
 from eneros_llm.gate.arbitration.claims import Claims
@@ -74,6 +77,10 @@ class SiteServices:
     local_user: str
     reasoners: dict[str, Reasoner] = field(default_factory=dict)
     """Each open run has one reasoner, so that all its agents draw on one budget."""
+    startable: dict[str, Callable[[str, bool, Callable[[Message], None]], Run]] = field(
+        default_factory=dict
+    )
+    """The workflows that chat can start, as calls on a permit's id, `approve` and `progress`."""
 
     @lazy
     def for_agents(self) -> AgentServices:
@@ -88,6 +95,7 @@ class SiteServices:
             audit=self.events,
             pending=self.pending,
             studies=self.exchange.relay.studies if self.exchange.relay else None,
+            workflows=lambda: tuple(self.startable),
             model=self.model,
             exchange=self.exchange,
             shared=self.shared,
@@ -137,6 +145,11 @@ class SiteServices:
         except InputError as error:
             raise InputError("The agent {name!r}: {why}", name=proposer.name, why=error) from None
         return proposer
+
+    def forget_run(self, run: str) -> None:
+        """Lets go of what this process keeps for a run that has ended."""
+        self.reasoners.pop(run, None)
+        self.claims.drop(run)
 
     def events(self) -> list[AuditEntry]:
         """Returns the audit as tools may see it: without scenarios, which only the plant knows."""

@@ -20,3 +20,6 @@ class Plant(Protocol):
 
     def apply_fault(self, state: PlantState, scenario: Scenario) -> tuple[PlantState, Step]:
         """Returns the next revision, with a fault in it, and what protection opened."""
+
+    def repair(self, state: PlantState, element: Ref) -> PlantState:
+        """Returns the next revision, in which the element is neither faulted nor stuck."""

@@ -7,9 +7,10 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from eneros_llm.domain import Bilingual, Proposal, Sentence
+from eneros_llm.domain import Bilingual, Proposal, Ref, Sentence
+from eneros_llm.i18n import Text, listed
 
-_ELEMENT = re.compile(r"[a-z][a-z0-9_]*:\d+")
+_ELEMENT = re.compile(r"[a-z][a-z0-9_]*:\d{1,18}")
 
 
 class Attempt(Bilingual):
@@ -18,7 +19,7 @@ class Attempt(Bilingual):
     model_config = ConfigDict(frozen=False)
 
     call: str
-    """The call in words."""
+    """The call, as a model is told of it."""
     reply: int
     """The number of the model's reply that had it."""
     needs: list[str]
@@ -36,12 +37,35 @@ def describe_call(call: Mapping[str, Any]) -> str:
     return f"{call['name']!s:.64}({given!s:.200})"
 
 
+def elements_named(text: str) -> list[Ref]:
+    """Returns the elements whose ids stand in a text."""
+    return [*map(Ref.parse, dict.fromkeys(_ELEMENT.findall(text)))]
+
+
+def describe_for_operator(call: str) -> Text:
+    """Names the part of a request that a call stands for, without the call's own syntax."""
+    refs = listed(elements_named(call))
+    match call.partition("(")[0], bool(refs):
+        case "start_workflow", _:
+            return Text("the start of a workflow")
+        case _, False:
+            return Text("a part of the request")
+        case "operate" | "transfer", _:
+            return Text("the switching of {refs}", refs=refs)
+        case "set_value" | "move_voltage", _:
+            return Text("the setting of {refs}", refs=refs)
+        case "hang_tag" | "lift_tag", _:
+            return Text("the tag on {refs}", refs=refs)
+        case "report_fault" | "report_repair", _:
+            return Text("the report on {refs}", refs=refs)
+    return Text("the part about {refs}", refs=refs)
+
+
 def targets_of(call: Mapping[str, Any], proposal: Proposal | None, *, is_a_tool: bool) -> list[str]:
     """Returns what a later call must cover to replace this one: a plan's cells, or its elements."""
     if proposal:
         cells = [f"{change.ref} {change.field}" for change in proposal.changes]
-        fault = [f"{proposal.reported_fault} fault"] * bool(proposal.reported_fault)
-        return [*cells, *(f"{tag.element} tag" for tag in proposal.tags), *fault]
+        return [*cells, *map(str.__str__, proposal.actions()[len(cells) :])]
     tool = call["name"] if is_a_tool else ""
     return [f"{tool}({element})" for element in _elements(call) or [""]]
 

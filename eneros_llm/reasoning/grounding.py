@@ -14,7 +14,8 @@ _IN_WORDS = re.compile(
     rf"(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|million)|[零一二两三四五六七八九十百]){_UNIT}"
     r"|百分之[零一二两三四五六七八九十百]"
 )
-_LIST_MARK = re.compile(r"^\s*\d{1,2}[.)、]\s", re.MULTILINE)
+_NO_FIGURE = re.compile(r"^\s*\d{1,2}[.)、]\s|(?<![a-z])n-[12](?!\d)", re.MULTILINE)
+"""The numbers of a list, and the names of the security criteria."""
 _RESCALED = {"kw": 1e3, "kvar": 1e3, "千瓦": 1e3, "千乏": 1e3}
 
 
@@ -24,7 +25,7 @@ def ungrounded_figures(answer: str, sources: Iterable[str]) -> list[str]:
     A quantity spelled out in words cannot be checked, so it counts as ungrounded.
     """
     known = [value for source in sources for _, value, _ in _figures(_normalise(source))]
-    text = _LIST_MARK.sub("", _normalise(answer))
+    text = _NO_FIGURE.sub("", _normalise(answer))
     found = [match[0] for match in _IN_WORDS.finditer(text)]
     for written, value, unit in _figures(text):
         half_step = 0.5 * 10 ** -len(written.partition(".")[2]) + 1e-9
@@ -34,6 +35,12 @@ def ungrounded_figures(answer: str, sources: Iterable[str]) -> list[str]:
         if not any(abs(source * scale - value) <= slack for source in known for scale in scales):
             found.append(written)
     return found
+
+
+def has_a_source(expression: str, sources: Iterable[str]) -> bool:
+    """Tells whether any figure of a calculation is in a source. The others may be constants."""
+    count = len([*_figures(_normalise(expression))])
+    return len(ungrounded_figures(expression, sources)) < count
 
 
 def _normalise(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolMessage, messages_from_dict
 from pydantic import ConfigDict, Field
 
-from eneros_llm.domain import Bilingual, Proposal, Ref, Sentence
+from eneros_llm.domain import Bilingual, Proposal, Sentence
 from eneros_llm.reasoning.attempts import Attempt
 from eneros_llm.reasoning.request.request import Thread
 
@@ -13,7 +13,7 @@ from eneros_llm.reasoning.request.request import Thread
 class Notes(Bilingual):
     """A tool loop's record of what the model, tools and gate have said, as data for graph state."""
 
-    model_config = ConfigDict(frozen=False)
+    model_config = ConfigDict(frozen=False, extra="ignore")
 
     messages: list[dict[str, Any]] = Field(default_factory=list)
     """What the model and the tools have said since the request."""
@@ -21,13 +21,20 @@ class Notes(Bilingual):
     """The tools' own words for the operator."""
     used: list[tuple[str, str]] = Field(default_factory=list)
     """Each tool that was run, after the agent that ran it."""
-    seen: list[Ref] = Field(default_factory=list)
+    found_by: dict[str, str] = Field(default_factory=dict)
+    """The first tool whose result had each element, by the element's id."""
+    reasons: list[str] = Field(default_factory=list)
+    """The operator's reasons for the latest proposal."""
     proposed: list[Proposal] = Field(default_factory=list)
     attempts: list[Attempt] = Field(default_factory=list)
     replies: int = 0
     """How often the model has been consulted."""
     answer: str | None = None
     """The answer for the operator, in the request's language."""
+    is_answered: bool = True
+    """False once the answer asks back, or says that something cannot be done."""
+    is_corrected: bool = False
+    """Whether an answer has been sent back to the model."""
     about_waiting: str | None = None
     """The call that the request makes about the thread's waiting command, if it makes one."""
     thread: Thread = Thread()

@@ -1,22 +1,39 @@
 """Runs a tool call that a model wrote, if its ids and figures are ones that it was given."""
 
 import json
+import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel
 
-from eneros_llm.domain import ENGLISH_ONLY, KIND_NAMES, EnerosError, LedgerLostError, Proposal, Ref
+from eneros_llm.domain import (
+    ENGLISH_ONLY,
+    KIND_NAMES,
+    EnerosError,
+    InputError,
+    LedgerLostError,
+    Proposal,
+    Ref,
+    ToolError,
+)
 from eneros_llm.i18n import Text, render, term
+from eneros_llm.reasoning.attempts import elements_named
+from eneros_llm.reasoning.command_checks import is_own_words, objection
 from eneros_llm.reasoning.request.measures import figures_for
+from eneros_llm.reasoning.request.prompts import NOT_UNDERSTOOD, question_for
 from eneros_llm.reasoning.request.request import OperatorRequest, ToolCall
 from eneros_llm.reasoning.request.slots import elements_in, slots
 from eneros_llm.tools import Plan, Tool, ToolContext
+from eneros_llm.tools.builtin import is_command
 from eneros_llm.tools.builtin.analysis.what_if import SIMULATED_BY
 
+log = logging.getLogger(__name__)
+
 MAX_RESULT_CHARACTERS = 4000
-_MOST_ITEMS = 12
+_PAGE_SIZES = (50, 25, 12, 6, 3, 1, 0)
+_MOST_SHOWN = 120
 
 
 @dataclass(frozen=True)
@@ -29,6 +46,7 @@ class Observation:
     is_question: bool = False
     """The operator must say more. The model does not get another guess."""
     proposal: Proposal | None = None
+    reason: str = ""
     subject: list[Ref] = field(default_factory=list)
     """What a follow-up's "it" would mean."""
     shown: list[Ref] = field(default_factory=list)
@@ -39,27 +57,59 @@ def run_tool_call(
     tool: Tool,
     arguments: dict[str, Any],
     request: OperatorRequest,
-    seen: Collection[Ref] | None,
+    found_by: Mapping[str, str] | None,
+    *,
+    in_chat: bool,
 ) -> Observation:
-    """Runs the call. `seen` is what earlier results showed, and None lifts the check on ids."""
+    """Runs the call, and in chat holds what it proposes to the request's words.
+
+    `found_by` has the elements that earlier results showed. None lifts the check on ids.
+    """
+    offset = arguments.get("offset")
+    offset, pages_itself = max(offset, 0) if isinstance(offset, int) else 0, _pages(tool)
+    if not (pages_itself or tool.is_planner):
+        arguments = {name: value for name, value in arguments.items() if name != "offset"}
     try:
         parsed = tool.parse(arguments)
-        if seen is not None and (question := _ask_if_invented(tool, parsed, request, seen)):
-            return Observation(question, question, is_question=True)
+    except InputError as error:
+        return Observation(f"Error: {error}", NOT_UNDERSTOOD)
+    named, reason = [*elements_in(parsed)], parsed.get("reason", "") if is_command(tool) else ""
+    unnamed = [] if found_by is None else _unnamed(tool, named, request)
+    if found_by is not None and (
+        question := _ask_if_invented(tool, parsed, request, unnamed, found_by)
+    ):
+        return Observation(question, question, is_question=True)
+    if in_chat and not is_own_words(reason, request):
+        mend = "Error: copy the reason from the request word for word, or leave it out."
+        return Observation(mend, Text("What reason should be recorded?"))
+    try:
         result = tool(ctx, **arguments)
     except LedgerLostError:  # the step is taken again when the run goes on
         raise
+    except ToolError as error:
+        log.info("The tool %s failed", tool.name, exc_info=True)
+        said = Text("The tool {name} failed. `eneros tool {name}` shows why.", name=tool.name)
+        return Observation(f"Error: {error}", said)
     except EnerosError as error:
         return Observation(f"Error: {error}", term("tool error", "{error}", error=error))
     proposal = result.proposal if isinstance(result, Plan) and result.proposal.actions() else None
-    shown = list(dict.fromkeys(elements_in(result)))
+    if proposal and in_chat and (why := objection(request.reading, proposal, named)):
+        return Observation(why, why, is_question=True)
+    if proposal and found_by and unnamed:
+        finds = tuple((ref, found_by[str(ref)]) for ref in unnamed)
+        proposal = proposal.model_copy(update={"unnamed": finds})
+    for_model = bounded_json(result, offset, is_paged=pages_itself)
+    elements = list(dict.fromkeys(elements_in(result)))
     return Observation(
-        for_model=bounded_json(result),
+        for_model=for_model,
         for_operator=_summary(result),
         succeeded=True,
         proposal=proposal,
-        subject=list(elements_in(parsed)) or (shown if len(shown) == 1 else []),
-        shown=shown[: 10 * _MOST_ITEMS],
+        reason=reason.strip(),
+        subject=named or (elements if len(elements) == 1 else []),
+        shown=[
+            *dict.fromkeys([*elements[:_MOST_SHOWN], *({*elements} & {*elements_named(for_model)})])
+        ],
     )
 
 
@@ -73,14 +123,24 @@ def omits_named_element(
     return any(ref.element in kinds and ref not in used for ref in request.reading.elements)
 
 
-def bounded_json(result: BaseModel) -> str:
-    """Writes a result as JSON of a bounded size, whatever the size of the grid."""
+def bounded_json(result: BaseModel, offset: int = 0, *, is_paged: bool = False) -> str:
+    """Writes a result as JSON of a bounded size. A list that is cut says where it goes on.
+
+    Its lists start at `offset`, where they do so already if it `is_paged`.
+    """
     fields = result.model_dump(mode="json", exclude={"summary_zh"}, context=ENGLISH_ONLY)
-    for most in (_MOST_ITEMS, 3, 0):
-        text = json.dumps(_truncate(fields, most), ensure_ascii=False)
-        if len(text) <= MAX_RESULT_CHARACTERS:
+    if not is_paged:
+        fields = {k: v[offset:] if isinstance(v, list) else v for k, v in fields.items()}
+    goes_on = None if isinstance(result, Plan) else offset
+    for most in _PAGE_SIZES:
+        cut = {key: _truncate(value, most, goes_on) for key, value in fields.items()}
+        if len(text := json.dumps(cut, ensure_ascii=False)) <= MAX_RESULT_CHARACTERS:
             return text
     return json.dumps(_truncate({"summary": _summary(result)}, 0), ensure_ascii=False)
+
+
+def _pages(tool: Tool) -> bool:
+    return "offset" in tool.arguments.model_fields
 
 
 def _summary(result: BaseModel) -> Text:
@@ -92,35 +152,44 @@ def _summary(result: BaseModel) -> Text:
     return Text.pair(said[:MAX_RESULT_CHARACTERS], chinese[:MAX_RESULT_CHARACTERS])
 
 
-def _truncate(value: Any, most: int) -> Any:
+def _truncate(value: Any, most: int, offset: int | None = None) -> Any:
     if isinstance(value, dict):
         return {key: _truncate(item, most) for key, item in value.items()}
     if isinstance(value, list):
-        more = [f"and {len(value) - most} more"] if len(value) > most else []
+        how = "" if offset is None or not most else f": call again with offset={offset + most}"
+        more = [f"and {len(value) - most} more{how}"] if len(value) > most else []
         return [*(_truncate(item, most) for item in value[:most]), *more]
     if isinstance(value, float):
         return round(value, 6)
     return value[: MAX_RESULT_CHARACTERS // 2] if isinstance(value, str) else value
 
 
-def _ask_if_invented(
-    tool: Tool, arguments: dict[str, Any], request: OperatorRequest, seen: Collection[Ref]
-) -> str | None:
-    """Returns a question, if the call has an id or a figure that the operator never gave.
-
-    A query may follow up what a tool showed. A command may not: that text can come from a file.
-    """
+def _unnamed(tool: Tool, elements: list[Ref], request: OperatorRequest) -> list[Ref]:
+    """Returns those of a call's elements that the operator neither named nor pointed at."""
     confirmed = request.confirmed["args"].values() if request.confirmed else ()
     nicknamed = {
         str(each) for value in confirmed for each in (value if isinstance(value, list) else [value])
     }
     given = {*request.elements, *request.bare_ids}
-    if not tool.is_planner:
-        given |= {*seen, *request.thread.focus}
-    elif SIMULATED_BY.get(tool.name) == (request.thread.last_call or {}).get("name", ""):
+    last_tool = (request.thread.last_call or {}).get("name", "")
+    if not tool.is_planner or SIMULATED_BY.get(tool.name) == last_tool:
         given |= {*request.thread.focus}
-    invented = (r for r in elements_in(arguments) if r not in given and str(r) not in nicknamed)
-    if ref := next(invented, None):
+    return [r for r in dict.fromkeys(elements) if r not in given and str(r) not in nicknamed]
+
+
+def _ask_if_invented(
+    tool: Tool,
+    arguments: dict[str, Any],
+    request: OperatorRequest,
+    unnamed: list[Ref],
+    found: Collection[str],
+) -> str | None:
+    """Returns a question, if the call has an id or a figure with no source.
+
+    An id that a result held as a `Ref` has one. An id in a result's text has none, since that text
+    can come from a file. A command's figures must be the operator's.
+    """
+    if ref := next((ref for ref in unnamed if str(ref) not in found), None):
         kind = KIND_NAMES.get(ref.element, ref.element)
         return Text("Which {kind} do you mean? Give its id or its name.", kind=kind)
     if not tool.is_planner:
@@ -135,5 +204,5 @@ def _ask_if_invented(
         if slot != "figure" or one_notch or value in (default, repeated.get(name)):
             continue
         if abs(value) not in {*figures, *figures_for(tool, name, request.reading)}:
-            return Text("What {argument} do you want? Give the figure.", argument=name)
+            return question_for("figure")
     return None

@@ -4,9 +4,10 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import (
+    AIMessage,
     BaseMessage,
     HumanMessage,
     SystemMessage,
@@ -19,18 +20,18 @@ from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import Consulted, Message, ModelError, Proposal, plain, suggest
 from eneros_llm.grid import apply_step
 from eneros_llm.i18n import Text, joined, render
-from eneros_llm.language import language_of
+from eneros_llm.language import language_of, parse_text
 from eneros_llm.memory import Embedder
 from eneros_llm.reasoning.attempts import Attempt, describe_call, note_replacement, targets_of
-from eneros_llm.reasoning.grounding import ungrounded_figures
+from eneros_llm.reasoning.grounding import has_a_source, ungrounded_figures
 from eneros_llm.reasoning.guided.guide import Guide
 from eneros_llm.reasoning.models.local import tool_call_message
 from eneros_llm.reasoning.models.source import Reasoner
 from eneros_llm.reasoning.notes import Notes
 from eneros_llm.reasoning.request import prompts
 from eneros_llm.reasoning.request.request import OperatorRequest
-from eneros_llm.reasoning.tool_calls import omits_named_element, run_tool_call
-from eneros_llm.tools import Tool, ToolContext
+from eneros_llm.reasoning.tool_calls import Observation, omits_named_element, run_tool_call
+from eneros_llm.tools import Plan, Tool, ToolContext
 from eneros_llm.tools.builtin import is_command
 
 _MOST_CALLS_AT_ONCE = 10
@@ -44,6 +45,17 @@ class Colleague:
 
     role: str
     tools: tuple[str, ...]
+
+
+class Flaw(NamedTuple):
+    """Why an answer is not shown. The operator is not told a figure that has no source."""
+
+    for_model: str
+    for_operator: str
+
+    @classmethod
+    def of(cls, why: str) -> "Flaw":
+        return cls(why, why)
 
 
 @dataclass
@@ -63,6 +75,12 @@ class ToolLoop:
     """Earlier turns, or earlier steps' reports."""
     colleagues: Mapping[str, Colleague] | None
     """None outside a conversation, where there is no operator to ask or to take ids from."""
+    waiting: str = ""
+    """The conversation's command that waits for an approval, in words."""
+
+    @property
+    def _in_chat(self) -> bool:
+        return self.colleagues is not None
 
     async def consult(self) -> None:
         """Get the model's next move: calls to run, or its answer."""
@@ -80,14 +98,14 @@ class ToolLoop:
 
         Returns their proposal, if it is a new one, and whose turn is next.
         """
-        plans: list[tuple[Any, Proposal]] = []
+        plans: list[tuple[Any, Observation]] = []
         next_agent = None
         for call in self.notes.unanswered:
             name, owner = call["name"], self.owner_of(call)
             if name in self.tools:
                 said = await self._run(call, plans)
             elif not owner:
-                said = self._fail(call, _no_such_tool(call, self.tools))
+                said = self._no_such_tool(call)
             elif owner != self.agent and (plans or name != prompts.HAND_OFF):
                 next_agent = owner
                 break
@@ -111,7 +129,7 @@ class ToolLoop:
 
     def refuse(self, call: Any, why: str = "") -> None:
         """Answers a call that is not run. With no reason given, nobody has a tool of its name."""
-        said = self._fail(call, why or _no_such_tool(call, self.tools))
+        said = self._fail(call, why) if why else self._no_such_tool(call)
         self._append(ToolMessage(said, tool_call_id=call["id"]))
 
     def note_rejection(self, reasons: list[str]) -> None:
@@ -124,10 +142,11 @@ class ToolLoop:
 
     def ask(self, question: str) -> None:
         self.notes.answer = render(question, self.request.language)
+        self.notes.is_answered = False
         self.notes.thread.unclear = self.request.text
 
     async def _consult_with_guide(self) -> None:
-        may_ask = self.colleagues is not None
+        may_ask = self._in_chat
         calls = await Guide(self.tools, self.reasoner, self.embedder, may_ask).calls(self.request)
         if calls and "reading" in (first := dict(calls[0])):
             self.notes.thread.reading = str(first["reading"])
@@ -153,9 +172,9 @@ class ToolLoop:
         offered = [prompts.function_schema(tool) for tool in self.tools.values()]
         others = {n: c.role for n, c in (self.colleagues or {}).items() if n != self.agent}
         offered += [prompts.hand_off_schema(others)] if others else []
-        offered += [] if self.colleagues is None else prompts.waiting_schemas()
+        offered += [prompts.cannot_schema(), *(prompts.waiting_schemas() if self._in_chat else ())]
         system = SystemMessage(prompts.system_prompt(self.role, self.request))
-        asked = HumanMessage(prompts.request_prompt(self.request))
+        asked = HumanMessage(prompts.request_prompt(self.request, self.waiting))
         since = messages_from_dict(self.notes.messages)
         reply = await self.reasoner.reply([system, *self.background, asked, *since], offered)
         if len(reply.tool_calls) > _MOST_CALLS_AT_ONCE:
@@ -165,84 +184,133 @@ class ToolLoop:
         if reply.invalid_tool_calls:
             # None of it is run: half of a command is not the command.
             for broken in reply.invalid_tool_calls:
-                self._fail(broken, Text("it is not valid JSON"))
+                self._fail(broken, prompts.NOT_UNDERSTOOD)
             for call in reply.tool_calls:
                 self._fail(call, prompts.HELD_BACK)
             self._append(HumanMessage("Your tool call was not valid JSON. Write it again."))
         elif not reply.tool_calls:
             self._conclude(reply.text.strip())
+        elif cannot := [call for call in reply.tool_calls if call["name"] == prompts.CANNOT]:
+            self._conclude(str(cannot[0]["args"].get("why", "")).strip(), cannot=True)
         elif calls := self._for_tools(reply.tool_calls):
             known = json.dumps(self.notes.messages)
             ids = {call["id"] for call in calls if call["id"] and f'"{call["id"]}"' not in known}
             self._append(reply if len(ids) == len(reply.tool_calls) else tool_call_message(calls))
 
-    def _conclude(self, text: str) -> None:
-        results = [m.text for m in messages_from_dict(self.notes.messages) if m.type != "ai"]
-        # Earlier answers in a conversation are not sources: the grid may have moved since.
-        reports = [m.text for m in self.background] if self.colleagues is None else []
-        sources = [prompts.request_prompt(self.request), *results, *reports]
-        sound = text and not ungrounded_figures(text, sources)
-        # It might say "done" of a command that was not.
-        sound = sound and not any(each.is_command for each in self.notes.undone)
-        sound = sound and (self.request.language == "en" or language_of(text) == "zh")
-        if self.notes.summaries or self.colleagues is None:
-            self.notes.answer = text if sound else self._tool_summaries()
-        elif sound and text.endswith(("?", "？")):
-            self.ask(text)
+    def _conclude(self, text: str, *, cannot: bool = False) -> None:
+        """Takes the model's answer if it is sound. If not, it goes back to the model once."""
+        notes = self.notes
+        is_question = text.endswith(("?", "？"))
+        # It might say "done" of a command that was not. What became of those is worded in code.
+        is_undone = any(each.is_command for each in notes.undone)
+        if notes.proposed or is_undone or (notes.summaries and not (text or cannot)):
+            notes.answer = self._tool_summaries() if notes.summaries or not self._in_chat else ""
+        elif not (flaw := self._flaw(text, states_facts=not (cannot or is_question))):
+            notes.answer = text
+            if cannot:
+                notes.is_answered = False
+            elif is_question and self._in_chat:
+                self.ask(text)
+            elif self._in_chat and not notes.used:
+                remark = Text("[Nothing was looked up in the grid, or changed.]")
+                notes.answer = render(joined((text, remark), "\n"), self.request.language)
+        elif not notes.is_corrected:
+            notes.is_corrected = True
+            self._append(AIMessage(text or "(nothing)"))
+            self._append(HumanMessage(prompts.correction_prompt(flaw.for_model)))
         else:
-            # It looked nothing up, so whatever it states about the grid is a guess.
-            self.ask(prompts.question_for(None))
+            withheld = Text("The model's answer is withheld, as {why}.", why=flaw.for_operator)
+            if notes.summaries:
+                found = joined((withheld, Text("The tools found:")))
+                notes.answer = render(found, self.request.language) + "\n" + self._tool_summaries()
+                notes.is_answered = False
+            else:
+                self.ask(joined((withheld, (self._in_chat and prompts.question_for(None)) or "")))
 
-    async def _run(self, call: Any, plans: list[tuple[Any, Proposal]]) -> str:
+    def _flaw(self, text: str, *, states_facts: bool) -> Flaw | None:
+        if not text:
+            return Flaw.of(Text("it has no words"))
+        if figures := ungrounded_figures(text, self._sources()):
+            told = f"no tool's result has these figures: {', '.join(figures[:10])}"
+            return Flaw(told, Text("it has a figure that no tool gave"))
+        if self.request.language == "zh" and language_of(text) != "zh":
+            return Flaw.of(Text("it is not in the request's language"))
+        is_unstudied = states_facts and self._in_chat and not self.notes.used
+        if is_unstudied and (
+            self.request.elements or parse_text(text, self.ctx.snapshot.network).elements
+        ):
+            return Flaw.of(Text("it speaks of the grid, and nothing was looked up"))
+        return None
+
+    def _sources(self) -> list[str]:
+        """Returns the texts that a figure may come from. Errors count as the operator gets them."""
+        said = messages_from_dict(self.notes.messages)
+        results = [m.text for m in said if m.type == "tool" and not m.text.startswith("Error: ")]
+        errors = [each.why_not for each in self.notes.attempts]
+        # Earlier answers in a conversation are not sources: the grid may have moved since.
+        reports = [] if self._in_chat else [m.text for m in self.background]
+        return [prompts.request_prompt(self.request, self.waiting), *results, *errors, *reports]
+
+    async def _run(self, call: Any, plans: list[tuple[Any, Observation]]) -> str:
         """Returns what the model is told, and adds the call's plan, if any, to `plans`."""
-        is_checked = self.colleagues is not None and (_CHECKS_THE_GUIDE or not self.reasoner.guided)
-        notes, seen = self.notes, self.notes.seen if is_checked else None
-        tool, arguments = self.tools[call["name"]], call["args"]
+        notes, tool, arguments = self.notes, self.tools[call["name"]], call["args"]
         carried_out = (a for a in notes.attempts if not a.why_not and a.reply < notes.replies)
         if describe_call(call) in (attempt.call for attempt in carried_out):
             return "That has been carried out already."
+        is_free = not self.reasoner.guided
+        if (
+            is_free
+            and tool.name == "calculate"
+            and not has_a_source(str(arguments), self._sources())
+        ):
+            return "Error: none of those figures is in a tool's result or in the request."
         self.tell(Consulted(agent=self.agent, tool=tool.name, arguments=plain(arguments)))
-        ctx = self.ctx
-        if plans and tool.is_planner:  # it follows them, so it starts where they will leave off
-            earlier = tuple(change for _, plan in plans for change in plan.changes)
-            ctx = ctx.at(apply_step(ctx.snapshot, earlier))
-        found = await on_worker(partial(run_tool_call, ctx, tool, arguments, self.request, seen))
-        together = [found.proposal, *(plan for _, plan in plans)] if found.proposal else []
-        if len(together) > 1 and any(plan.reported_fault for plan in together):
-            return self._fail(call, Text("a fault is reported by itself"))
+        ctx, earlier = self.ctx, [each.proposal for _, each in plans if each.proposal]
+        if earlier and tool.is_planner:  # it follows them, so it starts where they will leave off
+            ctx = ctx.at(apply_step(ctx.snapshot, _merge_proposals(earlier, "").changes))
+        found_by = notes.found_by if self._in_chat and (_CHECKS_THE_GUIDE or is_free) else None
+        found = await on_worker(
+            partial(
+                run_tool_call, ctx, tool, arguments, self.request, found_by, in_chat=self._in_chat
+            )
+        )
+        if found.proposal and earlier and not _go_together([*earlier, found.proposal]):
+            return self._fail(call, Text("it cannot be proposed with the others. Ask for it alone"))
         if not found.succeeded:
             self._fail(call, found.for_operator)
-            if found.is_question or self.reasoner.guided:
+            if found.is_question or not is_free:
                 self.ask(joined(dict.fromkeys([*notes.summaries, found.for_operator]), "\n"))
         else:
             if found.proposal:
-                plans.append((call, found.proposal))
+                plans.append((call, found))
             else:
                 note_replacement(notes.attempts, call, None, notes.replies)
             notes.used.append((self.agent, tool.name))
-            # A command says no more than its read-back will. A plan says what it is for.
-            is_ordered = found.proposal and is_command(tool)
+            # A plain command says no more than its read-back will. A plan says what it is for.
+            is_ordered = found.proposal and is_command(tool) and tool.result is Plan
             notes.summaries += [] if is_ordered else [found.for_operator]
-            notes.seen += found.shown
+            notes.found_by = {str(ref): tool.name for ref in found.shown} | notes.found_by
             notes.thread.focus = found.subject
             notes.thread.last_call = {"name": tool.name, "args": arguments}
             notes.thread.last_request = self.request.reading.masked
         return found.for_model
 
     def _send(
-        self, plans: list[tuple[Any, Proposal]], next_agent: str | None
+        self, plans: list[tuple[Any, Observation]], next_agent: str | None
     ) -> tuple[Proposal | None, str | None]:
-        notes, proposal = (
-            self.notes,
-            _merge_proposals([plan for _, plan in plans], self.request.text),
-        )
+        notes, request = self.notes, self.request.text
+        reasons = [*dict.fromkeys(plan.reason for _, plan in plans if plan.reason)]
+        # The audit keeps the whole request, and so the reason, unless an earlier turn gave that.
+        why = "; ".join([request, *(r for r in reasons if r.casefold() not in request.casefold())])
+        proposal = _merge_proposals([plan.proposal for _, plan in plans if plan.proposal], why)
         if notes.refusal and proposal in notes.proposed:  # it has nothing new to try
             notes.answer = self._tool_summaries()
             return None, None
         notes.proposed.append(proposal)
+        notes.reasons = reasons
         for call, plan in plans:
-            note_replacement(notes.attempts, call, plan, notes.replies)
-            self._note_attempt(call, plan, proposal=len(notes.proposed))
+            note_replacement(notes.attempts, call, plan.proposal, notes.replies)
+            self._note_attempt(call, plan.proposal, proposal=len(notes.proposed))
         return proposal, next_agent
 
     def _fail(self, call: Any, why: str) -> str:
@@ -250,6 +318,11 @@ class ToolLoop:
         if call["name"] != prompts.HAND_OFF:
             self._note_attempt(call, None, why_not=why)
         return f"Error: {why}"
+
+    def _no_such_tool(self, call: Any) -> str:
+        self._fail(call, Text("I have no tool for that"))
+        hint = suggest(str(call["name"]), self.tools)
+        return f"Error: no tool or agent here has that name. {hint}"
 
     def _note_attempt(self, call: Any, plan: Proposal | None, **outcome: Any) -> None:
         tool = ({each.name: each for each in self.ctx.tools} | {**self.tools}).get(call["name"])
@@ -272,17 +345,23 @@ class ToolLoop:
         self.notes.messages += messages_to_dict([message])
 
 
-def _no_such_tool(call: Any, tools: Mapping[str, Tool]) -> str:
-    hint = suggest(str(call["name"]), tools)
-    return Text("no tool or agent here has that name. {hint}", hint=hint)
+def _go_together(proposals: list[Proposal]) -> bool:
+    return {kind for each in proposals for kind in each.kinds} in ({"operation"}, {"clearance"})
 
 
-def _merge_proposals(proposals: list[Proposal], request: str) -> Proposal:
+def _merge_proposals(proposals: list[Proposal], reason: str) -> Proposal:
     """Makes one proposal of calls that were made together, so that a transfer is judged whole."""
-    faults = (each.reported_fault for each in proposals if each.reported_fault)
+
+    def every(field: str) -> tuple[Any, ...]:
+        return tuple(item for each in proposals for item in getattr(each, field))
+
     return Proposal(
-        changes=tuple(change for each in proposals for change in each.changes),
-        tags=tuple(tag for each in proposals for tag in each.tags),
-        reported_fault=next(faults, None),
-        reason=request,
+        changes=every("changes"),
+        tags=every("tags"),
+        repairs=tuple(dict.fromkeys(every("repairs"))),
+        lifted_tags=tuple(dict.fromkeys(every("lifted_tags"))),
+        unnamed=tuple(dict.fromkeys(every("unnamed"))),
+        reported_fault=proposals[0].reported_fault,
+        workflow=proposals[0].workflow,
+        reason=reason,
     )

@@ -23,6 +23,7 @@ from eneros_llm.domain import (
     checked,
     validated,
 )
+from eneros_llm.domain.actions import MAX_REASON
 from eneros_llm.grid import GridSource, Snapshot
 from eneros_llm.i18n import Text
 from eneros_llm.ledger import AuditCheck
@@ -182,6 +183,7 @@ class Site:
             "allow_outage": allow_outage or proposal.allow_outage,
             "allow_tradeoff": allow_tradeoff or proposal.allow_tradeoff,
             "tags": proposal.tags,
+            "reason": proposal.reason[:MAX_REASON],
         }
         return self.run("act", command, approve=approve, progress=progress)
 

@@ -35,6 +35,7 @@ class ToolServices:
     audit: Callable[[], list[AuditEntry]]
     pending: Callable[[], list[Pending]]
     studies: StudyQueue | None
+    workflows: Callable[[], tuple[str, ...]]
 
 
 class ToolContext:
@@ -77,6 +78,11 @@ class ToolContext:
     def pending(self) -> list[Pending]:
         """The proposals that wait for approval."""
         return self._services.pending()
+
+    @property
+    def workflows(self) -> tuple[str, ...]:
+        """The names of the site's workflows that need no input, which chat can start."""
+        return self._services.workflows()
 
     @property
     def studies(self) -> StudyQueue | None:

@@ -1,9 +1,10 @@
 """The workflow that takes an operator's command through the gate, like any proposal."""
 
-from pydantic import BaseModel, StrictBool
+from pydantic import BaseModel, Field, StrictBool
 
 from eneros_llm.agents import Agent, AgentContext, Outcome
-from eneros_llm.domain import Change, Tag
+from eneros_llm.domain import Change, Proposal, Tag
+from eneros_llm.domain.actions import MAX_REASON
 from eneros_llm.orchestration import Workflow
 
 
@@ -12,6 +13,7 @@ class Command(BaseModel):
     allow_outage: StrictBool = False
     allow_tradeoff: StrictBool = False
     tags: list[Tag] = []
+    reason: str = Field("", max_length=MAX_REASON)
 
 
 class Operator(Agent):
@@ -20,12 +22,14 @@ class Operator(Agent):
 
     async def step(self, ctx: AgentContext) -> Outcome:
         given = ctx.input
-        return Outcome.propose(
+        proposal = Proposal.of(
             given["changes"],
             allow_outage=given["allow_outage"],
             allow_tradeoff=given.get("allow_tradeoff", False),
             tags=[Tag(**tag) for tag in given.get("tags", ())],
+            reason=given.get("reason", ""),
         )
+        return Outcome(proposal=proposal)
 
 
 def act() -> Workflow:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from contextlib import closing
 from importlib.metadata import version
+from pathlib import Path
 
 import pandapower as pp
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from clients.terminal import eneros
 from grids import ring, ring_with_plant
 from models import SMALL_MODELS
+from scripted import says
 
 
 @pytest.fixture(autouse=True)
@@ -85,6 +87,21 @@ def test_audit_verify_fails_on_an_edited_entry():
     with closing(sqlite3.connect(".eneros/ledger.sqlite")) as db, db:
         db.execute("UPDATE audit SET actor = 'someone' WHERE seq = 3")
     assert "entry 3 was edited" in eneros("audit verify", 1)
+
+
+def test_chat_answers_a_question_while_a_command_waits(monkeypatch):
+    model = says(
+        ("operate", {"elements": ["switch:12"], "action": "open"}),
+        ("element_state", {"elements": ["line:0"]}),
+        "It is fine.",
+        ("explain_approval", {}),
+    )
+    monkeypatch.setattr("eneros_llm.reasoning.ModelSource.load", lambda *_, **__: model)
+    Path("eneros.toml").write_text("[site]\ngrid = 'ring.json'\n[llm]\nguided = false")
+    shown = eneros("chat", typed="open switch 12\nhow is line 0\ngo ahead\ny")
+    said = ["Still waiting for approval", "answer y where chat asks", "Done: open switch:12"]
+    assert all(words in shown for words in said)
+    assert eneros("ask yes --json")["answered"] is False
 
 
 @pytest.mark.real_models

@@ -155,3 +155,25 @@ def test_the_next_request_first_finishes_an_order_that_was_approved(open_site, m
     assert site.call("load_flow").unserved_mw == 1
     site.ask("How is the grid?", thread="t")
     assert site.call("load_flow").unserved_mw == 0
+
+
+@pytest.mark.parametrize("node", ["begin", "optimal", "finish"])
+def test_a_command_still_waits_after_a_question_that_was_cut_short(open_site, node):
+    order = ("operate", {"elements": ["switch:12"], "action": "open"})
+    site = open_site(ring(), model=says(order, ("load_flow", {}), "Fine."))
+    waiting = site.ask("Open switch 12", thread="t").pending
+    with dying_after(site, node):
+        site.ask("How is the grid?", thread="t", approve=True)
+    site.resume()
+    assert site.snapshot().revision == 0
+    assert operations(site.approve(waiting.id)) == ["open switch:12"]
+
+
+def test_a_confirmed_workflow_starts_once(open_site):
+    site = open_site(ring(), model=says(("start_workflow", {"name": "recover"})))
+    waiting = site.ask("Run recover", thread="t").pending
+    with dying_after(site, "finish"):
+        site.approve(waiting.id)
+    site.ask("Run recover", thread="t")
+    started = [e.detail["workflow"] for e in site.audit() if e.kind == "started"]
+    assert started == ["chat", "recover", "chat"]

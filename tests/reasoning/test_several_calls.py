@@ -53,44 +53,51 @@ def test_a_question_after_a_command_is_answered(chat):
 
 def test_each_read_back_says_what_is_still_to_come_and_a_no_names_its_part(chat):
     run = (site := chat([TAG, setting(90)], "Done.")).ask(REQUEST)
-    assert "Still to come: set_value(element=gen:1, how=to, amount=90)." in run.answer
+    assert "Still to come: the setting of gen:1." in run.answer
     run = site.decline(site.approve(run.pending.id).pending.id)
     assert (run.status, state(site)) == ("rejected", (["gen:0"], 85))
-    assert "Done: tag gen:0.\nNot done: set_value(element=gen:1" in run.answer
+    assert "Done: tag gen:0.\nNot done: the setting of gen:1" in run.answer
     assert "declined by" in run.answer
 
 
 @pytest.mark.parametrize(
-    ("request_", "no"), [(REQUEST, "Not done: "), ("给机组0挂牌，机组1调到90MW", "未执行：")]
+    ("request_", "parts"),
+    [
+        (REQUEST, ["Not done: the tag on gen:0", "Not done: the setting of gen:1"]),
+        ("给机组0挂牌，机组1调到90MW", ["未执行：发电机0的标示牌", "未执行：发电机1的调整"]),
+    ],
 )
-def test_a_no_to_the_first_holds_back_the_second(chat, request_, no):
+def test_a_no_to_the_first_holds_back_the_second(chat, request_, parts):
     run = (site := chat([TAG, setting(90)], "Done.")).ask(request_)
     run = site.decline(run.pending.id)
     assert (run.status, state(site)) == ("rejected", ([], 85))
-    assert (f"{no}hang_tag(" in run.answer, f"{no}set_value(" in run.answer) == (True, True)
+    assert all(part in run.answer for part in parts)
 
 
 @pytest.mark.parametrize("is_first", [True, False])
 @pytest.mark.parametrize(
     ("bad", "why"),
     [
-        (("set_value", {"element": "gen:1", "how": "sideways"}), "how: Input should be"),
-        (("set_power", {"element": "gen:1"}), "no tool or agent here has that name"),
-        (("hang_tag", {"element": "gen:1", "colour": "red"}), "unknown key 'colour'"),
+        (
+            ("set_value", {"element": "gen:1", "how": "sideways"}),
+            "the setting of gen:1: I could not",
+        ),
+        (("set_power", {"element": "gen:1"}), "the part about gen:1: I have no tool"),
+        (("hang_tag", {"element": "gen:1", "colour": "red"}), "the tag on gen:1: I could not"),
     ],
 )
 def test_a_bad_call_beside_a_good_one_is_named(chat, bad, why, is_first):
     site = chat([bad, TAG] if is_first else [TAG, bad], "Both are done.")
     run = site.ask(REQUEST, approve=True)
     assert (run.status, state(site)) == ("escalated", (["gen:0"], 85))
-    assert f"Done: tag gen:0.\nNot done: {bad[0]}(element=gen:1" in run.answer
-    assert (why in run.answer, "Both" in run.answer) == (True, False)
+    assert f"Done: tag gen:0.\nNot done: {why}" in run.answer
+    assert (run.answered, "Both" in run.answer, "=" in run.answer) == (False, False, False)
 
 
 def test_a_bad_command_beside_a_question_is_not_called_done(chat):
     run = chat([TOTALS, ("set_value", {"element": "gen:1"})], "It is set.").ask(REQUEST)
     assert (run.status, "It is set" in run.answer) == ("escalated", False)
-    assert "Not done: set_value(element=gen:1)" in run.answer
+    assert "Not done: the setting of gen:1" in run.answer
 
 
 def test_a_call_that_the_model_corrects_is_not_held_against_it(chat):
@@ -103,10 +110,10 @@ def test_a_call_that_the_model_corrects_is_not_held_against_it(chat):
 def test_a_figure_that_was_never_given_is_asked_for_and_the_rest_is_accounted_for(chat):
     run = (site := chat([TAG, setting(77)])).ask(REQUEST, approve=True)
     assert (run.status, state(site)) == ("escalated", (["gen:0"], 85))
-    assert "Done: tag gen:0.\nNot done: set_value(" in run.answer
-    assert "What amount do you want?" in run.answer
+    assert "Done: tag gen:0.\nNot done: the setting of gen:1" in run.answer
+    assert "What figure do you have in mind?\n" in run.answer
     run = (site := chat([setting(90), setting(77, "gen:0")])).ask(REQUEST, approve=True)
-    assert (run.steps, "Not done: set_value(element=gen:1" in run.answer) == ([], True)
+    assert (run.steps, "Not done: the setting of gen:1" in run.answer) == ([], True)
 
 
 def test_a_rejected_part_stays_named_when_the_model_goes_on_without_it(chat):
@@ -114,7 +121,7 @@ def test_a_rejected_part_stays_named_when_the_model_goes_on_without_it(chat):
     site.tag("gen:0", "work")
     run = site.ask("set gen 0 and gen 1 to 90 MW", approve=True)
     assert (run.status, state(site)[1]) == ("escalated", 90)
-    assert "Not done: set_value(element=gen:0, how=to, amount=90): " in run.answer
+    assert "Not done: the setting of gen:0: " in run.answer
 
 
 def test_what_was_carried_out_is_not_repeated_after_a_later_part_is_rejected(chat):
@@ -122,7 +129,7 @@ def test_what_was_carried_out_is_not_repeated_after_a_later_part_is_rejected(cha
     (site := chat(calls)).tag("gen:0", "work")
     run = site.ask("raise gen 1 by 5 MW and switch off gen 0", approve=True)
     assert (run.status, state(site)[1]) == ("rejected", 90)
-    assert "Not done: operate(elements=gen:0, action=open): " in run.answer
+    assert "Not done: the switching of gen:0: " in run.answer
 
 
 def test_a_call_that_is_no_json_is_named_if_the_model_leaves_it_out(chat):
@@ -131,14 +138,14 @@ def test_a_call_that_is_no_json_is_named_if_the_model_leaves_it_out(chat):
     both.invalid_tool_calls = [broken]
     run = chat(both, TAG, "Done.").ask(REQUEST, approve=True)
     assert (run.status, run.answer.count("Not done")) == ("escalated", 1)
-    assert "not valid JSON" in run.answer
+    assert "the setting of gen:1: I could not" in run.answer
 
 
 def test_a_second_fault_is_not_dropped(open_site):
     model = says([("report_fault", {"element": f"line:{n}"}) for n in (1, 4)])
     run = open_site(ring(), model=model).ask("line 1 and line 4 have faulted", approve=True)
     assert run.status == "escalated"
-    assert "Not done: report_fault(element=line:4): a fault is reported by itself." in run.answer
+    assert "Not done: the report on line:4: it cannot be proposed with the others." in run.answer
 
 
 def test_an_agent_that_triage_hands_to_goes_on(chat):

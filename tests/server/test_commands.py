@@ -129,6 +129,19 @@ def test_chat_streams_its_tools_and_is_not_asked_twice(serve, open_site):
     assert (name, run["status"], "down" in run["answer"]) == ("run", "failed", True)
 
 
+def test_a_workflow_that_chat_read_back_starts_once_after_a_question(serve, open_site):
+    model = says(("start_workflow", {"name": "fdir"}), ("explain_approval", {}))
+    owner = serve(site := open_site(ring(), model=model)).owner
+    site.fault("line:1")
+    asked = chat(owner, "run fdir", thread="a")[-1][1]
+    told = chat(owner, "yes", thread="a")[-1][1]
+    assert (asked["answered"], told["answered"], "card" in told["answer"]) == (True, False, True)
+    path, yes = f"/api/approvals/{asked['pending']['id']}", {"approve": True}
+    first, again = (owner.post(path, json=yes, headers=KEY).json() for _ in range(2))
+    assert (first["workflow"], first["status"], again) == ("fdir", "completed", first)
+    assert owner.get(f"/api/runs/{asked['id']}").json()["answered"]
+
+
 def test_events_resume_with_no_gap_and_no_repeat(serve, open_site):
     owner = serve(site := open_site(ring())).owner
     with owner.stream("GET", "/api/events") as stream:

@@ -101,6 +101,7 @@ def test_a_reported_fault_trips_nothing_until_confirmed_and_then_heals(open_site
 def test_an_answer_that_fails_the_checks_gives_way_to_the_tools_own(open_site, request_, words):
     answer = open_site(ring(), model=says(state("line:0"), words)).ask(request_).answer
     assert "30.1 %" in answer
+    assert not words or "withheld" in answer or "未予显示" in answer
     assert not words or words not in answer
 
 
@@ -143,14 +144,6 @@ def test_a_phrasing_is_learnt_only_from_an_approval_that_saw_the_read_back(open_
     assert list(site.memory.phrasings()) == ["pull switch 7"]
     site.ask("pull switch 4")
     assert "has confirmed that these words mean" in model.prompts[-1][-1].text
-
-
-def test_a_new_request_withdraws_the_threads_waiting_command(open_site):
-    site = open_site(ring(), model=says(operate("switch:12", "open"), "Which one?"))
-    waiting = site.ask("open switch 12", thread="a").pending
-    assert site.ask("yes, approved", thread="a").steps == []
-    with pytest.raises(EnerosError, match="withdrawn"):
-        site.approve(waiting.id)
 
 
 class TestAHostileModelExecutesNothing:

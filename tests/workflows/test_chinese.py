@@ -41,7 +41,7 @@ def test_a_rejection_is_told_in_chinese_and_sent_to_the_model_in_english(open_si
 def test_a_rejected_part_of_a_request_is_named(open_site):
     calls = [operate("switch:13", "close"), ("hang_tag", {"element": "line:1"})]
     run = ask(open_site(ring(), model=says(calls, "不行。")), "合上开关13，并给线路1挂牌")
-    assert "action=close)。原因：接线与闭锁：" in run.answer
+    assert "开关13的倒闸操作。原因：接线与闭锁：" in run.answer
     assert "原因：同一请求中的其他部分须先处理。" in run.answer
 
 
@@ -77,10 +77,10 @@ def test_a_fault_is_read_back_and_healed_or_handed_to_a_crew(open_site, stuck):
 @pytest.mark.parametrize(
     ("request_", "reply", "told"),
     [
-        ("断开母线2", operate("bus:2", "close-ish"), "无法完成，请确认后重新说明："),
+        ("断开母线2", operate("bus:2", "close-ish"), "未能将其转为有效的请求"),
         ("断开线路99", "好。", "请问是哪一个？"),
         ("断开联络开关", operate("switch:12", "open"), "请问是哪一个开关？"),
-        ("线路0怎么样", ("gossip", {}), "没有这个名称的工具或智能体"),
+        ("线路0怎么样", ("gossip", {}), "没有可用于此事的工具"),
         ("线路0怎么样", NotImplementedError(), "不能调用工具"),
     ],
 )

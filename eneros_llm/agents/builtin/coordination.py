@@ -25,6 +25,7 @@ class CoordinationAgent(Agent):
     )
     tools = (
         "recent_events",
+        "start_workflow",
         "shift_report",
         "trace_supply",
         "list_elements",

@@ -32,7 +32,14 @@ class MaintenanceAgent(Agent):
         "Looks after the plant: asset health, transformer ageing, planned outages, "
         "past cases, written procedures and tags."
     )
-    tools = ("assess_health", "plan_outage", "search_memory", "hang_tag")
+    tools = (
+        "assess_health",
+        "plan_outage",
+        "search_memory",
+        "hang_tag",
+        "lift_tag",
+        "report_repair",
+    )
 
     async def step(self, ctx: AgentContext) -> Outcome:
         """Call a crew to a fault that this run has failed on. Otherwise report on the plant."""

@@ -56,6 +56,7 @@ class OptimalAgent(Agent):
         "what_if_set",
         "what_if_demand",
         "set_value",
+        "move_voltage",
         "contingency_analysis",
         "hosting_capacity",
         "explain",

@@ -13,9 +13,10 @@ from langgraph.types import Overwrite
 from pydantic import BaseModel
 
 import eneros_llm.orchestration.graph.conversation as conversation
+import eneros_llm.orchestration.graph.waiting as waiting
 from eneros_llm.concurrency import lazy
-from eneros_llm.domain import InputError, RunStatus, Scenario, StateError, plain, validated
-from eneros_llm.i18n import Text, render
+from eneros_llm.domain import InputError, Run, RunStatus, Scenario, StateError, plain, validated
+from eneros_llm.i18n import Text, listed, render
 from eneros_llm.ledger import Checkpoints, RunRecord, prune
 from eneros_llm.orchestration.flows.base import FlowShape
 from eneros_llm.orchestration.graph.incidents import remember_incident
@@ -87,7 +88,14 @@ class BoundaryNodes:
             raise GraphInputError(error) from None
         record = self._run_record(config, [state.get("run"), scenario.model_dump(), parameters])
         services, run = self.services, record.id
-        services.gate.open_run(record, services.actor, services.starter)
+        turn: dict[str, Any] = {}
+        if self.shape.conversational:
+            kept = waiting.turn_to_keep(state, services, record.thread)
+            turn = {"waiting_turn": kept, "later_turn": None, "started_run": None}
+            if permit := waiting.kept_permit(GraphState(waiting_turn=kept), services):
+                parameters["waiting"] = str.__str__(listed(permit.asked.actions()))
+        beside = (turn.get("waiting_turn") or {}).get("run")
+        services.gate.open_run(record, services.actor, services.starter, beside)
         if scenario != Scenario():
             services.simulator.apply_fault(scenario, run, services.operator(), get_stream_writer())
         return {
@@ -100,6 +108,8 @@ class BoundaryNodes:
             "reports": {},
             "reasons": [],
             "answer": None,
+            "answered": False,
+            **turn,
         }
 
     def _run_record(self, config: RunnableConfig, seed: list[Any]) -> RunRecord:
@@ -117,13 +127,13 @@ class BoundaryNodes:
             approver=conf.get(APPROVER),
         )
 
-    def finish(self, state: GraphState) -> dict[str, Any]:
+    def finish(self, state: GraphState) -> Any:
         services, run, status = self.services, state.get("run", ""), self._status(state)
-        known, why, answer = (
-            graph_fields(state),
-            reasons(state),
-            conversation.reply(state, services),
+        started = (
+            conversation.follow_through(state, services) if self.shape.conversational else None
         )
+        known, why = graph_fields(state), reasons(state)
+        answer, answered = conversation.reply(state, services, started=started)
         reports = known["reports"]
         summaries = {name: each["summary"] for name, each in reports.items() if each["summary"]}
         incident = remember_incident(services, run, status, reports)
@@ -134,19 +144,21 @@ class BoundaryNodes:
             "reports": reports,
             "reasons": why,
             "answer": answer,
+            "answered": answered,
         }
         if self.shape.conversational:
             conversation.learn_phrasing(state, services)
             ending["messages"] = conversation.closing_messages(state, answer or "")
+            ending["started_run"] = started.id if isinstance(started, Run) else None
         # Apart, or the Chinese of a step "a" would pass for the summary of a step "a_zh".
         english, chinese = ({n: render(s, to) for n, s in summaries.items()} for to in ("en", "zh"))
         said = {"summaries": english, "summaries_zh": chinese, "incident": incident}
-        services.gate.close_run(run, status, known, reasons=why, **said, answer=answer)
-        services.reasoners.pop(run, None)
-        services.claims.drop(run)
+        replied = {"answer": answer} | ({"answered": True} if answered else {})
+        services.gate.close_run(run, status, known, reasons=why, **said, **replied)
+        services.forget_run(run)
         with suppress(StateError):  # the run has ended, and the next one tries again
             prune(services.ledger, services.checkpoints)
-        return ending
+        return waiting.go_back(state, services, ending, conversation.context_left(state)) or ending
 
     def _status(self, state: GraphState) -> RunStatus:
         ended = results(state)

@@ -1,13 +1,20 @@
 """What a conversational graph does beyond others: it reads a message, and it replies."""
 
-from typing import Any
+import json
+from contextvars import copy_context
+from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.config import get_stream_writer
 
+import eneros_llm.orchestration.graph.waiting as waiting
 from eneros_llm.agents import NOTES_KEY, latest_notes
-from eneros_llm.domain import InputError, Pending, Tag
+from eneros_llm.concurrency import at_the_terminal, context_value, current_caller
+from eneros_llm.domain import InputError, Pending, Run
 from eneros_llm.i18n import Text, joined, render
 from eneros_llm.language import parse_text
+from eneros_llm.ledger import Permit
 from eneros_llm.orchestration.graph.state import GraphState, reasons, reports
 from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.reasoning import (
@@ -19,10 +26,16 @@ from eneros_llm.reasoning import (
     phrasing_key,
     replies,
 )
+from eneros_llm.reasoning.request.prompts import EXPLAIN_APPROVAL, WITHDRAW
 
 _KEPT_MESSAGES = 100
 _SHOWN_MESSAGES = 10
 _SHOWN_CHARACTERS = 1000
+
+
+class Reply(NamedTuple):
+    text: str | None
+    answered: bool
 
 
 def turn_input(state: GraphState) -> dict[str, Any]:
@@ -32,44 +45,110 @@ def turn_input(state: GraphState) -> dict[str, Any]:
         raise InputError(
             'Send a message, as in {"messages": [{"role": "user", "content": "..."}]}.'
         )
-    notes = _notes(state)
     shown = [m for m in earlier[-_SHOWN_MESSAGES:] if m.type in ("human", "ai") and m.text]
     return {
         "request": check_length(str(latest.text)),
         "history": [[message.type, message.text[:_SHOWN_CHARACTERS]] for message in shown],
-        "thread": (notes.thread if notes else Thread()).model_dump(mode="json"),
+        "thread": context_left(state),
     }
 
 
-def reply(state: GraphState, services: SiteServices, pending: Pending | None = None) -> str | None:
+def context_left(state: GraphState) -> dict[str, Any]:
+    """Returns the `Thread` that the conversation's latest turn has left, as data."""
+    if later := state.get("later_turn"):
+        return dict(later["thread"])
+    notes = _notes(state)
+    return (notes.thread if notes else Thread()).model_dump(mode="json")
+
+
+def follow_through(state: GraphState, services: SiteServices) -> Run | InputError | None:
+    """Does what a turn asks beyond the gate: a cancellation, or the workflow that was confirmed.
+
+    Returns that workflow's run, or why it could not start.
+    """
+    if not (notes := _notes(state)):
+        return None
+    if notes.about_waiting == WITHDRAW:
+        waiting.withdraw(state, services, is_replaced=False)
+    if not any(proposal.workflow for proposal in notes.proposed):
+        return None
+    with services.ledger.transaction(write=False) as tx:
+        run = tx.run(state["run"])
+        permits = [p for p in tx.permits_of(run.thread) if p.place.run == run.id] if run else []
+    if not (
+        permit := next((p for p in permits if p.asked.workflow and p.state == "executed"), None)
+    ):
+        return None
+    if not (start := services.startable.get(str(permit.asked.workflow))):
+        return InputError("This process lacks the workflow {name}.", name=permit.asked.workflow)
+    context, write = copy_context(), get_stream_writer()
+    try:
+        with context_value(var_child_runnable_config, None):  # it is no part of this graph
+            return start(
+                permit.id, bool(run and run.approver), lambda m: context.copy().run(write, m)
+            )
+    except InputError as error:
+        return error
+
+
+def reply(
+    state: GraphState,
+    services: SiteServices,
+    pending: Pending | None = None,
+    started: Run | InputError | None = None,
+) -> Reply:
     """Returns the reply to the operator, in the request's language, if a model took part."""
     told, given, notes = reports(state), state.get("input", {}), _notes(state)
     failed = [r for r in told.values() if r["status"] == "failed"]
+    if not (notes or "history" in given):
+        return Reply(None, False)
+    grid = services.gateway.snapshot()
     if not notes:
-        if "history" not in given:
-            return None
-        thread = Thread(**given.get("thread", {}))
-        request = OperatorRequest(given.get("request", ""), services.gateway.snapshot(), thread)
-        return render(joined((why for r in failed for why in r["reasons"]), "\n"), request.language)
+        request = OperatorRequest(given.get("request", ""), grid, Thread(**given.get("thread", {})))
+        whys = joined((why for r in failed for why in r["reasons"]), "\n")
+        return Reply(render(whys, request.language), False)
+    mishaps = [why for r in failed if NOTES_KEY in r for why in r["reasons"]]
+    answered = notes.is_answered and not (
+        notes.undone or mishaps or isinstance(started, InputError)
+    )
     if pending:
-        rest = replies.describe_undone(notes, is_waiting=True)
-        lines = [*notes.summaries, *rest, replies.read_back(pending)]
+        rest = replies.describe_undone(notes, grid, is_waiting=True)
+        lines = [*notes.summaries, *rest, replies.read_back(pending, grid, notes)]
     elif notes.proposed:
         steps, verdicts = services.history(state.get("run", ""))
-        now = services.gateway.snapshot().margins
         with services.ledger.transaction(write=False) as tx:
-            tagged = tx.entries(state.get("run"), kinds=["tagged"])
-        tags = [Tag(**tag) for entry in tagged for tag in entry.detail["tags"]]
-        account = replies.describe_outcome(steps, verdicts, told, now, notes, tags)
-        mishaps = (why for r in failed if NOTES_KEY in r for why in r["reasons"])
+            entries = tx.entries(state.get("run"), kinds=["tagged", "untagged", "repaired"])
+        account = replies.describe_outcome(steps, verdicts, told, grid, notes, entries, started)
         lines = [*notes.summaries, account, *mishaps]
-    elif notes.about_waiting:
-        lines = [notes.answer or "", Text("No command is waiting. Nothing was changed.")]
-    elif notes.answer:
-        lines = [notes.answer, *replies.describe_undone(notes)]
+    elif notes.answer is not None:
+        lines = [notes.answer, *replies.describe_undone(notes, grid)]
     else:
         lines = [*reasons(state), Text("Nothing was changed.")]
-    return render(joined([*lines, replies.attribution(notes.used)], "\n"), notes.thread.language)
+    kept = waiting.kept_permit(state, services)
+    if kept and kept.state == "withdrawn":
+        lines.append(replies.describe_withdrawal(kept.as_pending(), grid))
+    elif kept and kept.state == "waiting":
+        how = _how_to_approve(kept, services) if notes.about_waiting == EXPLAIN_APPROVAL else None
+        lines.append(replies.describe_waiting(kept.as_pending(), grid, how))
+    elif notes.about_waiting and not notes.proposed:
+        lines.append(Text("No command of this conversation is waiting. Nothing was changed."))
+        answered = False
+    answered = answered and notes.about_waiting != EXPLAIN_APPROVAL
+    said = joined([*lines, replies.attribution(notes.used)], "\n")
+    return Reply(render(said, notes.thread.language), answered)
+
+
+def _how_to_approve(permit: Permit, services: SiteServices) -> Text:
+    with services.ledger.transaction(write=False) as tx:
+        run = tx.run(permit.place.run)
+    if run and run.is_guest:
+        answer = json.dumps({"permit": permit.id, "approve": True})
+        return Text("resume the interrupt with {answer}", answer=answer)
+    if current_caller.get():
+        return Text("press Approve on its card, or answer POST /api/approvals/{id}", id=permit.id)
+    if at_the_terminal.get():
+        return Text("answer y where chat asks, or run `eneros approve {id}`", id=permit.id)
+    return Text('call site.approve("{id}")', id=permit.id)
 
 
 def closing_messages(state: GraphState, answer: str) -> list[BaseMessage]:
@@ -96,7 +175,7 @@ def learn_phrasing(state: GraphState, services: SiteServices) -> None:
     if not answers or answers[0].kind == "declined" or answers[0].detail.get("in_advance"):
         return
     call, before = notes.thread.last_call, Thread(**given["thread"])
-    if call["name"] not in services.tools:
+    if call["name"] not in services.tools or call["args"].get("reason"):
         return
     network = services.gateway.network
     said = parse_text(given["request"], network)

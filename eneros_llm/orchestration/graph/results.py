@@ -5,7 +5,7 @@ from typing import Any, cast
 from langgraph.types import StateSnapshot
 
 import eneros_llm.orchestration.graph.conversation as conversation
-from eneros_llm.domain import ConflictError, Run
+from eneros_llm.domain import ConflictError, NotFoundError, Run
 from eneros_llm.i18n import Text, text_at
 from eneros_llm.ledger import Permit, RunRecord
 from eneros_llm.orchestration.graph.state import GraphState, outcome_of, public_reports, reasons
@@ -22,6 +22,12 @@ def from_the_graph(
     services: SiteServices, workflow: str, snapshot: StateSnapshot, waiting: list[Permit]
 ) -> Run:
     state = cast(GraphState, snapshot.values)
+    if started := state.get(
+        "started_run"
+    ):  # its steps and its approvals are what the operator goes on with
+        said = {"answer": state["answer"], "answered": state["answered"]}
+        told = {**said, "tools": conversation.tools_used(state)}
+        return from_the_ledger(services, run_record(services, started)).model_copy(update=told)
     steps, verdicts = services.history(state["run"])
     why, pending = reasons(state), waiting[0].as_pending() if waiting else None
     if waiting:
@@ -29,6 +35,8 @@ def from_the_graph(
     elif snapshot.next:
         step = snapshot.next[0]
         why += [Text("{step} paused on an interrupt of its own; resume it on the graph", step=step)]
+    ended = conversation.Reply(state.get("answer"), state.get("answered", False))
+    answer, answered = conversation.reply(state, services, pending) if pending else ended
     return Run(
         id=state["run"],
         workflow=workflow,
@@ -36,10 +44,18 @@ def from_the_graph(
         steps=steps,
         verdicts=verdicts,
         pending=pending,
-        answer=conversation.reply(state, services, pending) if pending else state.get("answer"),
+        answer=answer,
+        answered=answered,
         reasons=why,
         **graph_fields(state),
     )
+
+
+def run_record(services: SiteServices, run_id: str) -> RunRecord:
+    with services.ledger.transaction(write=False) as tx:
+        if run := tx.run(run_id):
+            return run
+    raise NotFoundError("No run has the id {id!r:.40}. The audit has each run's id.", id=run_id)
 
 
 def from_the_ledger(services: SiteServices, run: RunRecord) -> Run:
@@ -65,5 +81,6 @@ def from_the_ledger(services: SiteServices, run: RunRecord) -> Run:
         pending=pending,
         reasons=text_at(ending, "reasons", []),
         answer=ending.get("answer"),
+        answered=ending.get("answered", False),
         **{"path": [], **run.told, "reports": reports},
     )

@@ -60,6 +60,7 @@ class GraphOutput(TypedDict, total=False):
     reports: dict[str, dict[str, Any]]
     reasons: list[str]
     answer: str | None
+    answered: bool
 
 
 class ChatOutput(GraphOutput, total=False):
@@ -76,6 +77,12 @@ class GraphState(ChatOutput, total=False):
     input: dict[str, Any]
     lanes: Annotated[dict[str, StepState], _merged]
     """Each step's state, by its name."""
+    waiting_turn: dict[str, Any] | None
+    """The state of the conversation's turn that waited for an approval when this one began."""
+    later_turn: dict[str, Any] | None
+    """The run and the context of the latest turn that was answered while this one waited."""
+    started_run: str | None
+    """The run of the workflow that this turn started."""
 
 
 class GraphInput(BaseModel):

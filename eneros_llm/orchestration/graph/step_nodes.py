@@ -33,6 +33,7 @@ from eneros_llm.orchestration.graph.arbitration import Arbitration
 from eneros_llm.orchestration.graph.conversation import reply
 from eneros_llm.orchestration.graph.outbox import Outbox, latest_envelope
 from eneros_llm.orchestration.graph.state import GraphState, Stage, StepState, reports, storable
+from eneros_llm.orchestration.graph.waiting import withdraw
 from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.reasoning import Reasoner
 
@@ -89,6 +90,7 @@ class StepNodes:
         # What is half done must be finished or undone, whoever else wants its devices.
         is_under_way = bool(step.get("backing_out") or step.get("under_way"))
         self._ensure_run_state(state)
+        withdraw(state, self.services, is_replaced=True)
         visit = len(state.get("path", ()))
         verdict, permit = self.arbitrations[self.name].project(place, visit, proposal, is_under_way)
         get_stream_writer()(Judged(node=self.name, verdict=verdict))
@@ -108,7 +110,7 @@ class StepNodes:
             permit = tx.permit(str(step.get("permit")))
         if not permit or permit.place != self._place(state, config):
             return self._rejected("approve", step, [_NO_PERMIT])
-        read_back = reply(state, self.services, permit.as_pending())
+        read_back = reply(state, self.services, permit.as_pending()).text
         permit = obtain_answer(self.services, permit, config, read_back)
         if permit.state == "declined":
             self.arbitrations[self.name].withdraw(permit.place.run)

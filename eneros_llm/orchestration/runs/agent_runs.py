@@ -68,7 +68,8 @@ class AgentRuns:
             submission.outcome.proposal or Proposal(),
             self._waiting_permits(agent, PROPOSAL),
         )
-        if not self.approve and any(_asks_the_same(each.asked, asked) for each in waiting):
+        would_wait = not self.approve or asked.needs_reading
+        if would_wait and any(_asks_the_same(each.asked, asked) for each in waiting):
             return None
         runner = self.runs.proposal_runner(agent)
         self._withdraw([permit for permit in waiting if _overlaps(permit.asked, asked)])

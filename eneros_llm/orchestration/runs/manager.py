@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from eneros_llm.concurrency import allowed_folder, context_value, current_caller
 from eneros_llm.domain import (
@@ -16,11 +16,11 @@ from eneros_llm.domain import (
     suggest,
 )
 from eneros_llm.i18n import Text, as_sentence, by_english, listed, term
-from eneros_llm.ledger import Permit, RunRecord, ThreadBusyError
+from eneros_llm.ledger import ONCE_PREFIX, Permit, RunRecord, ThreadBusyError
 from eneros_llm.orchestration.event_loop import refuse_inside_a_step
 from eneros_llm.orchestration.flows.base import FlowBase
 from eneros_llm.orchestration.flows.supervised_proposal import PROPOSAL, ProposalFlow
-from eneros_llm.orchestration.graph.results import from_the_ledger
+from eneros_llm.orchestration.graph.results import from_the_ledger, run_record
 from eneros_llm.orchestration.runs.progress import Progress
 from eneros_llm.orchestration.runs.runner import Paused, Runner
 from eneros_llm.orchestration.services import SiteServices
@@ -64,6 +64,10 @@ class RunManager:
         self.proposal_runner = lru_cache(_KEPT_PROPOSAL_GRAPHS)(
             lambda agent: Runner(ProposalFlow(agent), services, paused)
         )
+        for name, flow in flows.items():
+            fields = flow.inputs.model_fields.values() if flow.inputs else ()
+            if not any(field.is_required() for field in fields):
+                services.startable[name] = partial(self._start_once, name)
 
     def runner(self, workflow: str | FlowBase) -> Runner:
         """Returns the runner of a flow, or of the workflow with that name."""
@@ -158,14 +162,20 @@ class RunManager:
                     return found
         return from_the_ledger(self._services, self._run_record(run_id))
 
+    def _start_once(self, name: str, permit_id: str, approve: bool, progress: Progress) -> Run:
+        """Runs the workflow that a permit starts, or goes on with it if it has begun before."""
+        with self._services.ledger.transaction(write=False) as tx:
+            begun = tx.run_on(thread := ONCE_PREFIX + permit_id)
+        if begun:
+            return self.finish(begun.id, progress)
+        runner = self.runner(name)
+        return runner.launch(runner.graph_input({}), approve, progress, thread=thread)
+
     def _flow_named(self, name: str) -> FlowBase | None:
         return self._chat() if name == "chat" else self._flows.get(name)
 
     def _run_record(self, run_id: str) -> RunRecord:
-        with self._services.ledger.transaction(write=False) as tx:
-            if run := tx.run(run_id):
-                return run
-        raise NotFoundError("No run has the id {id!r:.40}. The audit has each run's id.", id=run_id)
+        return run_record(self._services, run_id)
 
     def _resume_run(self, run_id: str, approve: bool, progress: Progress | None) -> Run:
         run = self._run_record(run_id)

@@ -19,7 +19,7 @@ from eneros_llm.orchestration.flows.supervised_proposal import SUBMISSION, Submi
 from eneros_llm.orchestration.graph.boundary_nodes import APPROVER, BoundaryNodes
 from eneros_llm.orchestration.graph.compiler import Compiler
 from eneros_llm.orchestration.graph.nesting import DURABILITY, Graph
-from eneros_llm.orchestration.graph.results import from_the_graph
+from eneros_llm.orchestration.graph.results import from_the_graph, from_the_ledger, run_record
 from eneros_llm.orchestration.runs.progress import Progress, guarded_progress
 from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.reasoning import check_length
@@ -66,7 +66,7 @@ class Runner:
         self._services.operator()
         if self._is_chat:
             raise InputError("chat takes a request in words. Use `eneros ask` or `site.ask`.")
-        return self.launch(self._graph_input(given), approve, progress)
+        return self.launch(self.graph_input(given), approve, progress)
 
     def input_for_agent(self, given: Mapping[str, Any]) -> dict[str, Any]:
         if self._is_chat or self._is_operators:
@@ -77,7 +77,7 @@ class Runner:
             raise InputError(
                 "An agent cannot give a run {key}: that is the plant's affair.", key=events[0]
             )
-        return self._graph_input(given)
+        return self.graph_input(given)
 
     def launch(
         self,
@@ -85,9 +85,11 @@ class Runner:
         approve: bool,
         progress: Progress | None,
         submission: Submission | None = None,
+        thread: str | None = None,
     ) -> Run:
         """Starts a run on a thread of its own, with input that has been checked."""
-        with self._services.checkpoints.driving(thread := ONCE_PREFIX + secrets.token_hex(8)):
+        thread = thread or ONCE_PREFIX + secrets.token_hex(8)
+        with self._services.checkpoints.driving(thread):
             approver = self._services.user if approve else None
             return self.drive(thread, graph_input, approver, progress, submission)
 
@@ -110,22 +112,25 @@ class Runner:
         with self._services.checkpoints.driving(thread := f"{_CHAT}{thread}"):
             if self._was_cut_short(thread):
                 self.drive(thread, None, None, progress)
-            return self.drive(thread, said, self._services.user if approve else None, progress)
+            run = self.drive(thread, said, self._services.user if approve else None, progress)
+            if later := run.pending and self.graph.get_state(_config(thread)).values["later_turn"]:
+                return from_the_ledger(self._services, run_record(self._services, later["run"]))
+            return run
 
     def _was_cut_short(self, thread: str) -> bool:
         """Whether the last turn owes its reply, or the rest of an order that was approved."""
         if (state := self.graph.get_state(_config(thread))).next == ("finish",):
             return True
         with self._services.ledger.transaction(write=False) as tx:
-            run, permits = tx.unfinished_run_on(thread), tx.permits_of(thread)
-        states = {each.state for each in permits if run and each.place.run == run.id}
+            run, permits = tx.run(state.values.get("run", "")), tx.permits_of(thread)
+        states = {p.state for p in permits if run and not run.status and p.place.run == run.id}
         return bool(state.tasks and states and "waiting" not in states)
 
     def can_resume(self, thread: str) -> bool:
         """Returns whether the flow still has the step at which the thread's run stopped."""
         return bool(self.graph.get_state(_config(thread)).tasks)
 
-    def _graph_input(self, given: Mapping[str, Any]) -> dict[str, Any]:
+    def graph_input(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Checks the input before anything is stored, so that bad input leaves no trace."""
         own = {key: value for key, value in given.items() if key not in Scenario.model_fields}
         if inputs := self.flow.inputs:
@@ -156,9 +161,11 @@ class Runner:
                 if isinstance(message, Message):
                     tell(message)
             waiting = self._waiting_permits(thread)
-            if not (approver and waiting):
+            if not (
+                covered := [*filter(self._is_approved_in_advance, waiting if approver else ())]
+            ):
                 break
-            for permit in waiting:
+            for permit in covered:
                 by = f"{approver} (in advance)"
                 services.gate.answer(permit.id, approve=True, by=by, in_advance=True)
             graph_input = None
@@ -178,6 +185,11 @@ class Runner:
         """Returns the result of the thread's latest run, which has ended or waits."""
         snapshot = self.graph.get_state(_config(thread))
         return from_the_graph(self._services, self.name, snapshot, self._waiting_permits(thread))
+
+    def _is_approved_in_advance(self, permit: Permit) -> bool:
+        """Whether a yes in advance covers the permit. One given for a later turn does not."""
+        run = run_record(self._services, permit.place.run)
+        return bool(run.approver) and not permit.asked.needs_reading
 
     def _waiting_permits(self, thread: str) -> list[Permit]:
         with self._services.ledger.transaction(write=False) as tx:

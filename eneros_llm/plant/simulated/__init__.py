@@ -6,7 +6,7 @@ from eneros_llm.domain import PlantState, Ref, Scenario, Step
 from eneros_llm.grid import Network
 from eneros_llm.plant.base import Plant
 from eneros_llm.plant.simulated.elapsing import elapse
-from eneros_llm.plant.simulated.transitions import apply_fault, operate
+from eneros_llm.plant.simulated.transitions import apply_fault, operate, repair
 
 
 @dataclass(frozen=True)
@@ -23,3 +23,6 @@ class SimulatedPlant(Plant):
 
     def apply_fault(self, state: PlantState, scenario: Scenario) -> tuple[PlantState, Step]:
         return apply_fault(self.network, state, scenario)
+
+    def repair(self, state: PlantState, element: Ref) -> PlantState:
+        return repair(state, element)

@@ -4,12 +4,22 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from eneros_llm.domain import Change, InputError, Proposal, Ref, Tag, describe_powers, with_powers
-from eneros_llm.domain.actions import FIELD_NAMES
+from eneros_llm.domain import (
+    Change,
+    InputError,
+    Proposal,
+    Ref,
+    Tag,
+    describe_powers,
+    suggest,
+    with_powers,
+)
+from eneros_llm.domain.actions import FIELD_NAMES, MAX_REASON
 from eneros_llm.grid import Snapshot, scaled_changes, scaling_of, switching
 from eneros_llm.grid.model.scaling import POWERS
 from eneros_llm.i18n import Text, joined, listed, term
 from eneros_llm.planning.control.load_shedding import pickup_changes
+from eneros_llm.planning.control.tap_direction import plan_tap_move
 from eneros_llm.planning.switching.isolation import plan_isolation
 from eneros_llm.rules import describe_live_tag, live_tags
 from eneros_llm.tools import ToolContext, tool
@@ -21,26 +31,38 @@ SwitchAction = Annotated[
 ]
 How = Annotated[Literal["to", "up", "down"], Field(description="Set to the amount, or move by it")]
 AmountUnit = Literal["MW", "Mvar", "pu", "kV", "%", "steps"]
+Reason = Annotated[
+    str, Field(max_length=MAX_REASON, description="Why, in the operator's own words, if they say")
+]
 
 _USUAL_FIELDS = {"trafo": "tap_pos", "trafo3w": "tap_pos", "shunt": "step", "ext_grid": "vm_pu"}
 _FIELDS = {"MW": "p_mw", "Mvar": "q_mvar", "pu": "vm_pu", "kV": "vm_pu"}
 
 
+class VoltagePlan(Plan):
+    bus: Ref
+    """The bus whose voltage is meant."""
+    before_pu: float
+    after_pu: float
+
+
 @tool
-def operate(ctx: ToolContext, elements: ElementIds, action: SwitchAction) -> Plan:
+def operate(
+    ctx: ToolContext, elements: ElementIds, action: SwitchAction, reason: Reason = ""
+) -> Plan:
     """Command: open or close switches, or switch lines, transformers, units or loads off or on."""
     grid = ctx.snapshot
     changes = switch_changes(grid, elements, action)
     if action == "close":  # a load that was shed or lowered is still switched in
         shed = sorted(grid.shed.keys() & set(elements))
         changes = [*(c for c in pickup_changes(grid, shed) if not c.is_switching), *changes]
-    return _plan(grid, changes)
+    return _plan(grid, changes, reason)
 
 
 @tool
-def transfer(ctx: ToolContext, open: Ref, close: Ref) -> Plan:
+def transfer(ctx: ToolContext, open: Ref, close: Ref, reason: Reason = "") -> Plan:
     """Command: move load by opening one switch and then closing another."""
-    return _plan(ctx.snapshot, transfer_changes(ctx.snapshot, open, close))
+    return _plan(ctx.snapshot, transfer_changes(ctx.snapshot, open, close), reason)
 
 
 @tool
@@ -50,6 +72,7 @@ def set_value(
     how: How,
     amount: float | None = None,
     unit: AmountUnit | None = None,
+    reason: Reason = "",
 ) -> Plan:
     """Command: change a unit's output or voltage, a load, or a transformer's tap."""
     grid = ctx.snapshot
@@ -62,18 +85,62 @@ def set_value(
         and not grid.value(element, "controllable")
         and (change.value < now if change.field == "p_mw" else change.value != now)
     )
-    return _plan(grid, [change], allow_outage=is_outage)
+    return _plan(grid, [change], reason, allow_outage=is_outage)
 
 
 @tool
-def hang_tag(ctx: ToolContext, element: Ref) -> Plan:
+def move_voltage(
+    ctx: ToolContext,
+    element: Ref,
+    how: Literal["up", "down"],
+    steps: Annotated[int, Field(ge=1, le=100)] = 1,
+    reason: Reason = "",
+) -> VoltagePlan:
+    """Command: raise or lower the voltage at a transformer, bus, load or feeder switch by taps.
+
+    It moves the tap changer that feeds the element, whichever way has that effect.
+    """
+    grid = ctx.snapshot
+    change, bus, before, after = plan_tap_move(grid, element, steps if how == "up" else -steps)
+    summary = Text(
+        "With the tap of {trafo} at {to:g} and not {now:g}, {bus} goes from {before:.4f} to "
+        "{after:.4f} pu.",
+        trafo=grid.label(change.ref),
+        now=grid.value(change.ref, "tap_pos"),
+        to=change.value,
+        bus=grid.label(bus),
+        before=before,
+        after=after,
+    )
+    proposal = Proposal(changes=(change,), reason=reason)
+    return VoltagePlan(
+        summary=summary, proposal=proposal, bus=bus, before_pu=before, after_pu=after
+    )
+
+
+@tool
+def hang_tag(ctx: ToolContext, element: Ref, reason: Reason = "") -> Plan:
     """Command: tag an element, so that it is not operated or energised."""
     ctx.snapshot.network.require(element)
-    tag = Tag(element=element, reason=Text("do not operate"))
+    tag = Tag(element=element, reason=reason.strip() or Text("do not operate"))
     said = [Text("Tag {ref}.", ref=element)]
     for live in live_tags(ctx.snapshot, [tag]):
         said += [Text("{message}.", message=describe_live_tag(live))]
-    return Plan(summary=joined(said), proposal=Proposal(tags=(tag,)))
+    return Plan(summary=joined(said), proposal=Proposal(tags=(tag,), reason=reason))
+
+
+@tool
+def lift_tag(ctx: ToolContext, element: Ref) -> Plan:
+    """Command: lift an element's tags. They come off once a person confirms it."""
+    grid = ctx.snapshot
+    grid.network.require(element)
+    if not (tags := [tag for tag in grid.status.tags if tag.element == element]):
+        tagged = listed(map(grid.label, dict.fromkeys(tag.element for tag in grid.status.tags)))
+        hint = Text("Tags hang on {tagged}", tagged=tagged) if tagged else Text("No tag hangs")
+        raise InputError("{element} is not tagged. {hint}.", element=grid.label(element), hint=hint)
+    reasons = listed(tag.reason for tag in tags)
+    summary = Text("Lift the tags on {ref}: {reasons}.", ref=grid.label(element), reasons=reasons)
+    return Plan(summary=summary, proposal=Proposal(lifted_tags=(element,)))
 
 
 @tool
@@ -82,6 +149,37 @@ def report_fault(ctx: ToolContext, element: Ref) -> Plan:
     ctx.snapshot.network.require(element)
     summary = Text("A fault on {ref}.", ref=element)
     return Plan(summary=summary, proposal=Proposal(reported_fault=element))
+
+
+@tool
+def report_repair(ctx: ToolContext, elements: ElementIds) -> Plan:
+    """The operator says that faulted or stuck equipment is repaired. Nothing is switched."""
+    grid = ctx.snapshot
+    broken = grid.faulted | grid.status.stuck | grid.status.lost_units
+    for element in elements:
+        grid.network.require(element)
+        if element not in broken:
+            raise InputError(
+                "{ref} is not known to be faulted or stuck, so there is no repair to record.",
+                ref=grid.label(element),
+            )
+    repairs = tuple(dict.fromkeys(elements))
+    summary = Text("A repair of {refs}.", refs=listed(map(grid.label, repairs)))
+    return Plan(summary=summary, proposal=Proposal(repairs=repairs))
+
+
+@tool
+def start_workflow(ctx: ToolContext, name: str) -> Plan:
+    """Command: start a workflow by name: fdir, recover, operations, or one of the site's own."""
+    spelled = (each for each in ctx.workflows if each.casefold() == name.strip().casefold())
+    if not (workflow := name if name in ctx.workflows else next(spelled, None)):
+        raise InputError(
+            "Chat can start no workflow called {name!r:.60}. {hint}",
+            name=name,
+            hint=suggest(name, ctx.workflows),
+        )
+    summary = Text("A run of {workflow}.", workflow=workflow)
+    return Plan(summary=summary, proposal=Proposal(workflow=workflow))
 
 
 def switch_changes(grid: Snapshot, elements: list[Ref], action: str) -> list[Change]:
@@ -173,9 +271,9 @@ def _devices_of(grid: Snapshot, element: Ref) -> list[Ref]:
     return own
 
 
-def _plan(grid: Snapshot, changes: list[Change], allow_outage: bool = False) -> Plan:
+def _plan(grid: Snapshot, changes: list[Change], reason: str, allow_outage: bool = False) -> Plan:
     said = [Text("Proposed: {changes}.", changes=describe_changes(grid, changes))]
     if allow_outage:
         said += [Text("That takes from a customer's demand, so it is an outage.")]
-    proposal = Proposal(changes=tuple(changes), allow_outage=allow_outage)
+    proposal = Proposal(changes=tuple(changes), allow_outage=allow_outage, reason=reason)
     return Plan(summary=joined(said), proposal=proposal)
