@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
+from unicodedata import east_asian_width
 
 from pydantic import field_validator
 
@@ -14,7 +15,6 @@ from eneros_llm.planning.scheduling.model.problem import Problem
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
 
 UNSOLVED_LOSSES = Text("The power flow has no solution, so losses are left out.")
-_BOTH: tuple[Language, ...] = ("en", "zh")
 _LIMIT_NAMES = {
     "capacity": Text("the units' capacity"),
     "minimum output": Text("the units' minimum output"),
@@ -108,11 +108,20 @@ def format_figure(value: float, unit: str) -> str:
 
 
 def markdown_table(headings: Sequence[object], rows: Iterable[Sequence[object]]) -> Text:
-    def line(cells: Iterable[object]) -> Text:
-        safe = (Text.pair(*(render(c, to).replace("|", "/") or " " for to in _BOTH)) for c in cells)
-        return "| " + joined(safe, " | ") + " |"
+    """Writes a Markdown table whose columns also line up in a terminal."""
+    every = [headings, *rows]
 
-    return joined([line(headings), "|" + "---|" * len(headings), *map(line, rows)], "\n")
+    def width(text: str) -> int:
+        return sum(1 + (east_asian_width(letter) in "WF") for letter in text)
+
+    def written(language: Language) -> str:
+        cells = [[render(cell, language).replace("|", "/") for cell in row] for row in every]
+        widths = [max(3, *map(width, column)) for column in zip(*cells, strict=True)]
+        cells.insert(1, ["-" * each for each in widths])
+        padded = ((c + " " * (w - width(c)) for c, w in zip(r, widths, strict=True)) for r in cells)
+        return "\n".join(f"| {' | '.join(row)} |" for row in padded)
+
+    return Text.pair(written("en"), written("zh"))
 
 
 def study_heading(study: Text, now: Snapshot, scenario: Scenario | None) -> Text:

@@ -24,6 +24,8 @@ TRANSFER = {"open": "switch:10", "close": "switch:13"}
 ARGUMENTS = {
     "query_topology": {"element": "switch:4"},
     "element_state": {"elements": ["line:3", "switch:2", "bus:2", "trafo:0", "storage:0"]},
+    "query_grid": {"table": "line", "where": ["feeder=bus:2"], "order_by": "loading_percent"},
+    "calculate": {"expression": "4.955 * 24"},
     "trace_supply": {"element": "line:3"},
     "find_elements": {"name": "harbour"},
     "find_extreme": {"what": "most_loaded_line"},

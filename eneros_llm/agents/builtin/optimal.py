@@ -46,6 +46,8 @@ class OptimalAgent(Agent):
     tools = (
         "load_flow",
         "check_constraints",
+        "query_grid",
+        "calculate",
         "element_state",
         "find_extreme",
         "loaded_above",

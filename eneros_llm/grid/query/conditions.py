@@ -29,7 +29,7 @@ ELEMENT_FIELDS = (
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _WRITTEN = re.compile(r"\s*(\w+)\s*(!=|<=|>=|==?|<|>|(?<=\s)(?:in|not_in|contains)(?=\s))(.+)")
 _FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_SAME_DECIMALS = 9
+SAME_DECIMALS = 9
 
 
 def _plain(given: Any) -> Any:
@@ -162,7 +162,7 @@ def _meets(table: Table, condition: Condition) -> Column:
         same = {word.casefold() for word in wanted}
         return flags(str(cell).casefold() in same for cell in column)
     with np.errstate(over="ignore"):
-        cells, given = (np.round(np.array(x, float), _SAME_DECIMALS) for x in (column, wanted))
+        cells, given = (np.round(np.array(x, float), SAME_DECIMALS) for x in (column, wanted))
     met: Column = ORDERINGS[op](cells, given[0]) if op in ORDERINGS else np.isin(cells, given)
     return met
 

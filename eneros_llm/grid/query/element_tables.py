@@ -1,20 +1,16 @@
 """The columns of pandapower's element tables, with their data and their solved values."""
 
-from contextlib import suppress
-
+import networkx as nx
 import numpy as np
-import pandapower as pp
 import pandas as pd
-from pandapower.toolbox import compute_switch_flows
 
-from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.domain import Ref
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.model.wiring import path_to_root
 from eneros_llm.grid.query.equipment_types import types_of
 from eneros_llm.grid.query.fields import FIELDS
 from eneros_llm.grid.query.table import Column, Table, flags, kept, objects
-from eneros_llm.grid.tables.columns import DEMAND, ELEMENTS, SWITCHED, TERMINALS, numbers
+from eneros_llm.grid.tables.columns import DEMAND, SWITCHED, TERMINALS, numbers
 from eneros_llm.grid.tables.ratings import rating_mva
 
 GENERATORS = ("gen", "sgen", "asymmetric_sgen")
@@ -273,12 +269,10 @@ class Switches(Elements):
 
     def _through(self, column: str) -> Column:
         flows, switches = np.full(len(self), np.nan), self.filed
+        if (switches.et == "b").any():
+            flows = self._between_buses(column)
         for code, kind in SWITCHED.items():
-            if not (own := (switches.et == code).to_numpy()).any():
-                continue
-            if kind == "bus":
-                between = kept(self.grid, "couplers", self._between_buses)
-                flows[own] = numbers(between, column.format("from"))[own]
+            if kind == "bus" or not (own := (switches.et == code).to_numpy()).any():
                 continue
             table = elements_of(self.grid, kind)
             rows = table.filed.index.get_indexer(switches.element[own])
@@ -288,17 +282,29 @@ class Switches(Elements):
                 flows[own] = np.where(here, at_end, flows[own])
         return np.where(self["live"] & self["closed"], np.abs(flows), 0.0)
 
-    def _between_buses(self) -> pd.DataFrame:
-        """Returns `res_switch` with the flows between buses, which `runpp` leaves out."""
-        grid, solved = self.grid, self.grid.flow.tables()
-        tables = {name: grid.table(name) for name in ELEMENTS if name in solved}
-        results = {f"res_{name}": table.copy() for name, table in solved.items()}
-        net = pp.pandapowerNet({**grid.network.filed, **tables, **results, "converged": True})
-        if "switch" not in solved:
-            return pd.DataFrame(index=self.filed.index)
-        with quietly(), suppress(ValueError):  # switches in a ring share current in no defined way
-            compute_switch_flows(net)
-        return net.res_switch.reindex(self.filed.index)
+    def _between_buses(self, column: str) -> Column:
+        """Returns the flows through bus couplers, which `runpp` leaves out, from the balance of
+        each bus. Those in a ring share their flow in no defined way, and stay blank."""
+        buses, row_of = Buses(self.grid, "bus"), self.grid.network.bus_row
+        drawn = buses.power(column.replace("{}_", ""))
+        for table in filter(len, (elements_of(self.grid, kind) for kind in TERMINALS)):
+            for end in TERMINALS[table.kind]:
+                into = table.power(column.format(end.removesuffix("_bus")))
+                np.add.at(drawn, buses.filed.index.get_indexer(table.filed[end]), into)
+        couplers = nx.MultiGraph()
+        for row, (far, bus) in enumerate(self.nodes()):
+            if far.element == "bus" and self["closed"][row]:
+                couplers.add_edge(row_of[bus], row_of[far], row)
+        flows = np.full(len(self), np.nan)
+        for last in list(couplers):
+            while last in couplers and couplers.degree[last] == 1:
+                ((_, before, row),) = couplers.edges(last, keys=True)
+                flows[row] = drawn[last]
+                drawn[before] += drawn[last]
+                couplers.remove_node(last)
+                last = before
+        has_impedance = numbers(self.filed, "z_ohm", 0) > 0
+        return np.where(has_impedance, self.solved(column.format("from")), flows)
 
 
 class Injections(Elements):

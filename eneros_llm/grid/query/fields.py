@@ -31,3 +31,35 @@ FIELDS: dict[str, tuple[str, ...]] = {
     table: tuple(f"{_COMMON} {_OWN.get(table, '')}".split()) for table in (*_OWN, *ELEMENTS)
 } | {"grid": (*_AREA.split(), "infeed_mw", "violated")}
 """The named fields of each table."""
+
+_USUAL = {
+    "bus": "vm_pu vm_kv",
+    **dict.fromkeys(("line", "branch", "impedance"), "loading_percent p_mw i_ka"),
+    **dict.fromkeys(("trafo", "trafo3w", "transformer"), "loading_percent p_mw tap_pos"),
+    "switch": "type closed",
+    **dict.fromkeys(("gen", "sgen", "unit"), "p_mw q_mvar installed_mw"),
+    "storage": "p_mw soc_percent",
+    "shunt": "q_mvar step",
+    "feeder": "load_mw generation_mw min_vm_pu loading_percent",
+    "grid": "load_mw generation_mw infeed_mw losses_mw unserved_mw min_vm_pu max_vm_pu "
+    "loading_percent",
+}
+USUAL = {table: _USUAL.get(table, "p_mw q_mvar").split() for table in FIELDS}
+"""The fields that are given where none is asked for."""
+
+COMPANIONS = {
+    "vm_pu": ("vm_kv",),
+    "vm_kv": ("vm_pu",),
+    "loading_percent": ("i_ka",),
+    "i_ka": ("loading_percent", "p_mw"),
+    "p_mw": ("q_mvar", "i_ka"),
+    "q_mvar": ("p_mw",),
+    "s_mva": ("p_mw", "q_mvar"),
+    "rating_mva": ("rating_ka",),
+    "rating_ka": ("rating_mva",),
+    "headroom_mva": ("loading_percent", "rating_mva"),
+    "headroom_mw": ("p_mw", "installed_mw"),
+    "installed_mw": ("p_mw",),
+    "generation_mw": ("infeed_mw",),
+}
+"""The fields that stand beside each one in an answer of a single row."""

@@ -72,8 +72,11 @@ class Table:
 
     def cell(self, field: str, row: int) -> Any:
         """Returns one cell as a plain value, or None if it is blank."""
-        value = self[field].item(row)
-        return None if value != value else value
+        return self.cells(field, [row])[0]
+
+    def cells(self, field: str, rows: list[int]) -> list[Any]:
+        """Returns the cells of some rows as plain values, with None for a blank."""
+        return [None if value != value else value for value in self[field][rows].tolist()]
 
     def row_of(self, element: Ref) -> int | None:
         """Returns an element's row, or None if the table does not hold it."""

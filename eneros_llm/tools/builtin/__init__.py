@@ -10,7 +10,15 @@ from eneros_llm.tools.builtin.analysis import (
     simulation,
     what_if,
 )
-from eneros_llm.tools.builtin.inspection import elements, grid_state, handover, overview, recall
+from eneros_llm.tools.builtin.inspection import (
+    calculator,
+    elements,
+    grid_state,
+    handover,
+    overview,
+    queries,
+    recall,
+)
 from eneros_llm.tools.builtin.maintenance import health, outage_plan
 from eneros_llm.tools.builtin.optimisation import corrective, optimal_flow
 from eneros_llm.tools.builtin.scheduling import commitment, dispatch, forecasts, reserve, trading
@@ -28,6 +36,8 @@ BUILT_IN_TOOLS = (
     faults.locate_fault,
     faults.isolate_fault,
     faults.restore_supply,
+    queries.query_grid,
+    calculator.calculate,
     elements.element_state,
     elements.trace_supply,
     elements.find_elements,

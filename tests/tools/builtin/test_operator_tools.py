@@ -36,7 +36,7 @@ def test_a_length_is_told_only_where_the_grid_has_lengths(open_site):
     net = stock("case9")
     assert "km" not in open_site(net).call("element_state", elements="line:0").summary
     net.line.loc[1, "length_km"] = 1.2
-    assert "1.00 km long" in open_site(net).call("element_state", elements="line:0").summary
+    assert "length 1.000 km" in open_site(net).call("element_state", elements="line:0").summary
 
 
 def test_a_name_that_repeats_the_id_is_left_out(open_site):

@@ -21,6 +21,9 @@ const QUANTITIES = {
   step: [label("Stage"), "", 0], soc_percent: [label("Charge"), "%", 0],
   max_p_mw: [label("Maximum"), "MW", 1], max_i_ka: [label("Rating"), "kA", 3],
   length_km: [label("Length"), "km", 2], scaling: [label("Scaling"), "", 2],
+  s_mva: [label("Apparent power"), "MVA", 3], generation_mw: [label("Generation"), "MW", 3],
+  installed_mw: [label("Installed"), "MW", 3], rating_mva: [label("Rated power"), "MVA", 3],
+  rating_ka: [label("Rated current"), "kA", 3],
 };
 
 const WORKFLOWS = {

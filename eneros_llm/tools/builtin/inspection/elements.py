@@ -1,13 +1,15 @@
 """Tools that tell of single elements."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Snapshot, path_to_root, scaling_of
+from eneros_llm.grid.query import FIELDS, Condition, field_name, format_figure, select, table_of
+from eneros_llm.grid.query.supply import downstream
+from eneros_llm.grid.tables.columns import TERMINALS
 from eneros_llm.i18n import Text, joined, listed, term
 from eneros_llm.language.vocabulary import KIND_WORDS
 from eneros_llm.tools import ToolContext, tool
@@ -20,30 +22,15 @@ ElementIds = Annotated[
 ]
 
 
-_FORMATS: dict[str, Callable[[float], str]] = {
-    "vm_pu": lambda x: term("reading", "voltage {x:.4f} pu", x=x),
-    "vm_kv": lambda x: f"{x:.2f} kV",
-    "va_degree": lambda x: term("reading", "angle {x:.2f}°", x=x),
-    "loading_percent": lambda x: term("reading", "loading {x:.1f} %", x=x),
-    "p_mw": lambda x: term("reading", "{x:.3f} MW", x=x),
-    "q_mvar": lambda x: term("reading", "{x:.3f} Mvar", x=x),
-    "i_ka": lambda x: term("reading", "current {x:.4f} kA", x=x),
-    "pl_mw": lambda x: term("reading", "losses {x:.4f} MW", x=x),
-    "load_mw": lambda x: term("reading", "load {x:.3f} MW", x=x),
-    "tap_pos": lambda x: term("reading", "tap {x:g}", x=x),
-    "step": lambda x: term("reading", "step {x:g}", x=x),
-    "soc_percent": lambda x: term("reading", "charge {x:.0f} %", x=x),
-    "max_p_mw": lambda x: term("reading", "maximum {x:g} MW", x=x),
-    "max_i_ka": lambda x: term("reading", "rated {x:.3g} kA", x=x),
-    "length_km": lambda x: term("reading", "{x:.2f} km long", x=x),
-}
-_FROM_THE_FILE = ("tap_pos", "step", "soc_percent", "max_p_mw", "max_i_ka", "length_km")
-_FIRST_END = {
-    "p_from_mw": "p_mw",
-    "q_from_mvar": "q_mvar",
-    "p_hv_mw": "p_mw",
-    "q_hv_mvar": "q_mvar",
-}
+_READINGS = (
+    *("vm_pu", "vm_kv", "va_degree", "loading_percent", "p_mw", "q_mvar", "s_mva", "i_ka"),
+    *("losses_mw", "load_mw", "generation_mw", "tap_pos", "step", "soc_percent", "installed_mw"),
+    *("rating_mva", "rating_ka", "length_km"),
+)
+_KEYS = {"losses_mw": "pl_mw"}
+"""The readings that go by pandapower's name, and not by the field's."""
+_AS_FILED = {"installed_mw": "max_p_mw", "rating_ka": "max_i_ka"}
+"""The file's own columns that are given beside the fields that follow from them."""
 
 
 class ElementState(Value):
@@ -51,6 +38,7 @@ class ElementState(Value):
     live: bool
     closed: bool | None
     readings: dict[str, float]
+    feeder: Ref | None = None
 
 
 class StateReport(Report):
@@ -71,17 +59,18 @@ class Matches(Report):
 
 @tool
 def element_state(ctx: ToolContext, elements: ElementIds) -> StateReport:
-    """Show the present state of elements: open or closed, voltage, loading, power, tap."""
+    """Show the present state of elements: open or closed, voltage, loading, power, rating, tap."""
     grid, states, lines = ctx.snapshot, [], []
     for ref in elements:
         grid.network.require(ref)
         closed = grid.value(ref, "closed") if ref.element == "switch" else None
+        table, readings = table_of(grid, ref.element), readings_of(grid, ref)
+        feeder = table.cell("feeder", table.row_of(ref) or 0)
         state = ElementState(
-            id=ref, live=grid.is_live(ref), closed=closed, readings=readings_of(grid, ref)
+            id=ref, live=grid.is_live(ref), closed=closed, readings=readings, feeder=feeder
         )
         states.append(state)
-        readings = (_FORMATS[key](value) for key, value in state.readings.items())
-        words = joined([*_describe_state(grid, state), *readings], ", ")
+        words = joined([*_describe_state(grid, state), *_describe_readings(state)], ", ")
         lines += [term("element", "{ref} is {state}.", ref=grid.label(ref), state=words)]
     return StateReport(summary=joined(lines, "\n"), elements=tuple(states))
 
@@ -96,32 +85,25 @@ def trace_supply(ctx: ToolContext, element: Ref) -> SupplyReport:
     path = grid.topology.supply_path(fed) if fed else []
     kinds = grid.network.wiring.kinds
     breaker = next((device for device in devices if device and kinds[device] == "breaker"), None)
-    without = grid.network.wiring.spread(
-        [root for root, source in grid.topology.roots.items() if element not in (root, source)],
-        lambda link, far: grid.topology.is_closed(link) and element not in (far, link.device),
-    )
-    bus_of = grid.network.bus_of
-    feeds = {
-        load: mw
-        for load, mw in grid.demand_mw.items()
-        if mw and bus_of[load] in live and bus_of[load] not in without
-    }
+    beyond, bus_of = downstream(grid.topology, [element]), grid.network.bus_of
+    feeds = {load: mw for load, mw in grid.demand_mw.items() if mw and bus_of[load] in beyond}
     feeds_mw = round(sum(feeds.values()), 9)
     label = grid.label(element)
     said = [Text("{ref} is dead: nothing feeds it.", ref=label)]
     if fed:
-        source, way = path[-1], listed(path[-2::-1], 12)
+        source, way = grid.label(path[-1]), listed(map(grid.label, path[-2::-1]), 12)
         said = [
             Text("{ref} is fed from {source} through {way}.", ref=label, source=source, way=way)
             if way
             else Text("{ref} is fed from {source}.", ref=label, source=source)
         ]
         if breaker:
-            said += [Text("Its nearest breaker is {breaker}.", breaker=breaker)]
+            said += [Text("Its nearest breaker is {breaker}.", breaker=grid.label(breaker))]
         if any(n in grid.topology.looped for n in (fed, *path) if n.element in ("line", "bus")):
             said += [Text("The grid is meshed here, so there are other ways.")]
         if feeds:
-            count, size, loads = len(feeds), format_power(feeds_mw), listed(feeds)
+            count, size = len(feeds), format_power(feeds_mw)
+            loads = listed(map(grid.label, feeds))
             said += [Text("It feeds {n} loads, {size}: {loads}.", n=count, size=size, loads=loads)]
     return SupplyReport(
         summary=joined(said),
@@ -135,37 +117,34 @@ def trace_supply(ctx: ToolContext, element: Ref) -> SupplyReport:
 @tool
 def find_elements(ctx: ToolContext, name: str) -> Matches:
     """Find the ids of elements whose names hold these words."""
-    grid, words = ctx.snapshot, name.casefold().split()
-    found = [
-        Ref(kind, index)
-        for kind in KIND_WORDS
-        for index, own in grid.table(kind)["name"].dropna().items()
-        if words and all(word in str(own).casefold() for word in words)
-    ]
+    grid, named = ctx.snapshot, [Condition(field="name", op="contains", value=name)]
+    found = [ref for kind in KIND_WORDS for ref in select(grid, kind, named)]
     names = listed_or_none(map(grid.label, found), 10)
     return Matches(summary=Text("Names that match: {names}.", names=names), elements=tuple(found))
 
 
 def readings_of(grid: Snapshot, ref: Ref) -> dict[str, float]:
-    solved = grid.flow.table(ref.element)
-    found = {}
-    if ref.index in solved.index and ref.element != "switch":
-        found = {_FIRST_END.get(key, key): value for key, value in solved.loc[ref.index].items()}
-    if ref.element == "bus":
-        at_it = (mw for load, mw in grid.demand_mw.items() if grid.network.bus_of[load] == ref)
-        found = {key: found.get(key, math.nan) for key in ("vm_pu", "va_degree")}
-        found |= {
-            "vm_kv": found["vm_pu"] * grid.value(ref, "vn_kv"),
-            "load_mw": sum(at_it) or math.nan,
-        }
-    else:
-        found.pop("va_degree", None)
-    found |= {column: grid.value(ref, column, math.nan) for column in _FROM_THE_FILE}
-    if found["length_km"] == 1 and (grid.table("line").length_km == 1).all():
-        del found["length_km"]  # a per-unit case has no lengths, and 1 km stands in for each
-    if ref in grid.network.limits.unrated:
-        found |= {"loading_percent": math.nan, "max_i_ka": math.nan}
-    return {key: float(found[key]) for key in _FORMATS if math.isfinite(found.get(key, math.nan))}
+    """Returns an element's known figures. A branch's powers are signed, into its first end."""
+    table, is_branch = table_of(grid, ref.element), ref.element in TERMINALS
+    own = FIELDS[ref.element] if is_branch or ref.element in ("bus", "switch") else table.fields
+    fields = {_KEYS.get(field, field): field for field in _READINGS if field in own}
+    if is_branch:
+        end = TERMINALS[ref.element][0].removesuffix("_bus")
+        fields |= {"p_mw": f"p_{end}_mw", "q_mvar": f"q_{end}_mvar"}
+    elif ref.element != "bus":
+        fields = {key: f for key, f in fields.items() if f not in ("va_degree", "loading_percent")}
+    row = table.row_of(ref) or 0
+    found = {key: table.cell(field, row) for key, field in fields.items()}
+    found |= {key: grid.value(ref, key) for f, key in _AS_FILED.items() if found.get(f) is not None}
+    found |= {key: found.get(key) or None for key in ("load_mw", "generation_mw")}
+    return {key: float(value) for key, value in found.items() if value is not None}
+
+
+def _describe_readings(state: ElementState) -> Iterator[Text]:
+    for field in _READINGS:
+        if (value := state.readings.get(_KEYS.get(field, field))) is not None:
+            name = "" if field == "vm_kv" else field_name(field)
+            yield joined([name, format_figure(field, value)])
 
 
 def _describe_state(grid: Snapshot, state: ElementState) -> Iterator[Text]:
@@ -181,6 +160,8 @@ def _describe_state(grid: Snapshot, state: ElementState) -> Iterator[Text]:
         ends = {link.device for link in grid.network.wiring.at(ref)} - {ref}
         if opened := sorted(grid.topology.open & ends):
             yield Text("open at {switches}", switches=listed(opened))
+    if state.feeder and state.feeder != ref and len(table_of(grid, "feeder")) > 1:
+        yield term("where", "on the feeder of {values}", values=grid.label(state.feeder))
     if scaling_of(grid, ref) == 0:
         yield Text("scaled to 0, so no power flows")
     if ref in grid.network.limits.unrated:

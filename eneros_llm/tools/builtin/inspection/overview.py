@@ -1,18 +1,19 @@
 """Tools that tell of the grid as a whole: totals, extremes and lists."""
 
-from typing import Annotated, Literal
+import sys
+from typing import Annotated, Any, Literal
 
-import pandas as pd
 from pydantic import Field
 
 from eneros_llm.domain import Ref, Value
 from eneros_llm.grid import Snapshot
+from eneros_llm.grid.query import Condition, Query, format_figure, run_query, table_of
 from eneros_llm.i18n import Text, joined, term
 from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.reports import Report, format_power, listed_or_none
 
 _MOST_LISTED = 20
-_TRAFOS = ("trafo", "trafo3w")
+_LIVE = Condition(field="live", value=True)
 _COUNTED_KINDS = ("bus", "line", "trafo", "switch", "load", "gen", "sgen")
 
 Extreme = Literal[
@@ -27,18 +28,17 @@ Extreme = Literal[
 ]
 
 
-_MEASURES: dict[Extreme, tuple[tuple[str, ...], str, Text]] = {
-    "lowest_voltage": (("bus",), "vm_pu", term("extreme", "Lowest voltage")),
-    "highest_voltage": (("bus",), "vm_pu", term("extreme", "Highest voltage")),
-    "most_loaded_line": (("line",), "loading_percent", Text("Most loaded line")),
-    "least_loaded_line": (("line",), "loading_percent", Text("Least loaded line")),
-    "most_loaded_transformer": (_TRAFOS, "loading_percent", Text("Most loaded transformer")),
-    "highest_line_losses": (("line",), "pl_mw", Text("Highest line losses")),
-    "largest_load": (("load",), "p_mw", Text("Largest load")),
-    "largest_generator": (("gen", "sgen"), "p_mw", Text("Largest generator")),
+_MEASURES: dict[Extreme, tuple[str, str, Text]] = {
+    "lowest_voltage": ("bus", "vm_pu", term("extreme", "Lowest voltage")),
+    "highest_voltage": ("bus", "vm_pu", term("extreme", "Highest voltage")),
+    "most_loaded_line": ("line", "loading_percent", Text("Most loaded line")),
+    "least_loaded_line": ("line", "loading_percent", Text("Least loaded line")),
+    "most_loaded_transformer": ("transformer", "loading_percent", Text("Most loaded transformer")),
+    "highest_line_losses": ("line", "pl_mw", Text("Highest line losses")),
+    "largest_load": ("load", "p_mw", Text("Largest load")),
+    "largest_generator": ("unit", "p_mw", Text("Largest generator")),
 }
-"""Each extreme has the tables and the column that it is ranked by, and a heading."""
-_FORMATS = {"vm_pu": "{:.4f} pu", "loading_percent": "{:.1f} %", "pl_mw": "{:.4f} MW"}
+"""Each extreme has the table and the column that it is ranked by, and a heading."""
 
 
 class Ranked(Value):
@@ -69,12 +69,12 @@ def find_extreme(
     ctx: ToolContext, what: Extreme, count: Annotated[int, Field(ge=1, le=_MOST_LISTED)] = 1
 ) -> Ranking:
     """Find the lowest or highest voltage, the most loaded line or transformer, and the like."""
-    grid, (tables, column, heading) = ctx.snapshot, _MEASURES[what]
-    lowest_first = what in ("lowest_voltage", "least_loaded_line")
-    ranked = _rank_elements(grid, tables, column, lowest_first)[:count]
+    grid, (table, column, heading) = ctx.snapshot, _MEASURES[what]
+    order = {"descending": what not in ("lowest_voltage", "least_loaded_line"), "limit": count}
+    ranked = _rank(grid, table, column, _LIVE, **order)
     if not ranked and column == "loading_percent" and grid.network.limits.unrated:
-        column = "p_from_mw" if tables == ("line",) else "p_hv_mw"
-        ranked = _rank_elements(grid, tables, column, lowest_first)[:count]
+        column = "p_from_mw" if table == "line" else "p_hv_mw"
+        ranked = _rank(grid, table, "p_mw", _LIVE, **order)
         heading = Text("{heading}, by power since none has a rating", heading=heading)
     return _ranking(grid, heading, column, ranked)
 
@@ -82,8 +82,8 @@ def find_extreme(
 @tool
 def loaded_above(ctx: ToolContext, percent: float) -> Ranking:
     """List the lines and transformers that are loaded above a percentage."""
-    ranked = _rank_elements(ctx.snapshot, ("line", *_TRAFOS), "loading_percent", False)
-    above = [each for each in ranked if each.value > percent]
+    hot = Condition(field="loading_percent", op=">", value=percent)
+    above = _rank(ctx.snapshot, "branch", hot.field, hot, descending=True, limit=sys.maxsize)
     heading = Text("{n} branches above {percent:g} %", n=len(above), percent=percent)
     if ctx.snapshot.flow.failure:
         heading = Text("The loadings are not known")
@@ -95,15 +95,13 @@ def loaded_above(ctx: ToolContext, percent: float) -> Ranking:
 @tool
 def grid_totals(ctx: ToolContext) -> Totals:
     """Give total demand, generation, infeed, losses and unserved load, and count the elements."""
-    grid, flow = ctx.snapshot, ctx.snapshot.flow
-
-    def output_mw(*tables: str) -> float | None:
-        solved = (_flow_column(grid, table, "p_mw").sum() for table in tables)
-        return float(sum(solved)) if flow.converged else None
-
+    grid, flow, totals = ctx.snapshot, ctx.snapshot.flow, table_of(ctx.snapshot, "grid")
     demand_mw, unserved_mw = grid.asked_mw, grid.unserved_mw
-    generation_mw, infeed_mw = output_mw("gen", "sgen"), output_mw("ext_grid")
-    counts = {kind: len(grid.table(kind)) for kind in _COUNTED_KINDS}
+    generation_mw, infeed_mw = (
+        totals.cell(field, 0) if flow.converged else None
+        for field in ("generation_mw", "infeed_mw")
+    )
+    counts = {kind: len(table_of(grid, kind)) for kind in _COUNTED_KINDS}
     if generation_mw is None or infeed_mw is None:
         balance = Text(
             "Demand is {demand}, and {off:.3f} MW of it is cut off or shed. The power flow has no "
@@ -153,32 +151,20 @@ def list_elements(
         "tagged": (Text("Tagged or stuck"), sorted(grid.locked)),
         "feeders": (Text("Feeders, by first line"), heads),
     }[which]
-    items = listed_or_none(found, _MOST_LISTED)
+    items = listed_or_none(map(grid.label, found), _MOST_LISTED)
     summary = Text("{heading}: {items} ({n} in all).", heading=heading, items=items, n=len(found))
     return Listing(summary=summary, elements=tuple(found))
 
 
-def _flow_column(grid: Snapshot, table: str, column: str) -> pd.Series:
-    return grid.flow.table(table).get(column, pd.Series(dtype=float)).dropna()
-
-
-def _rank_elements(
-    grid: Snapshot, tables: tuple[str, ...], column: str, lowest_first: bool
-) -> list[Ranked]:
-    skipped = grid.network.limits.unrated if column == "loading_percent" else ()
-    found = [
-        Ranked(element=ref, value=abs(value) if column.startswith(("p_from", "p_hv")) else value)
-        for table in tables
-        for index, value in _flow_column(grid, table, column).items()
-        if (ref := Ref(table, index)) not in skipped and grid.is_live(ref)
-    ]
-    return sorted(found, key=lambda each: each.value, reverse=not lowest_first)
+def _rank(grid: Snapshot, table: str, field: str, where: Condition, **order: Any) -> list[Ranked]:
+    query = Query(table=table, where=(where,), fields=(field,), order_by=field, **order)
+    return [Ranked(element=row["element"], value=row[field]) for row in run_query(grid, query).rows]
 
 
 def _ranking(grid: Snapshot, heading: Text, column: str, ranked: list[Ranked]) -> Ranking:
-    figure = _FORMATS.get(column, "{:.3f} MW").format
     shown = (
-        Text("{ref} at {figure}", ref=grid.label(r.element), figure=figure(r.value)) for r in ranked
+        Text("{ref} at {figure}", ref=grid.label(r.element), figure=format_figure(column, r.value))
+        for r in ranked
     )
     items = listed_or_none(shown, _MOST_LISTED)
     if grid.flow.failure:
