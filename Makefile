@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BENCHMARKS ?= runtime speed opf scheduling day server cluster
 
-.PHONY: demo test test-cluster test-install lint catalogue drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers bench-safety constraints
+.PHONY: demo test test-chat test-cluster test-install lint catalogue drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers bench-safety constraints
 
 demo: .venv/.base
 	$(BIN)/eneros run fdir --grid mv_oberrhein --fault line:161
@@ -11,6 +11,9 @@ demo: .venv/.base
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto --dist worksteal
+
+test-chat: .venv/.dev
+	$(BIN)/pytest -m default_model
 
 test-cluster: .venv/.dev
 	$(BIN)/pytest -m cluster -n auto --dist worksteal

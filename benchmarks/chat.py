@@ -19,6 +19,7 @@ from rich.progress import track
 from eneros_llm import Site
 from eneros_llm.domain import Run
 from eneros_llm.reasoning.grounding import ungrounded_figures
+from eneros_llm.reasoning.replies import with_names
 
 MEMORY = (
     "Cable joint failed after water ingress during heavy rain.",
@@ -27,6 +28,7 @@ MEMORY = (
     "Procedure for low voltage: raise the busbar voltage by one tap, then check the feeder ends.",
     "A tree fell across an overhead line in a storm.",
 )
+_IDS = re.compile(r"[a-z_]+:\d+")
 Request = dict[str, Any]
 
 
@@ -87,7 +89,7 @@ def put(request: Request, config: Path | None) -> dict[str, Any]:
             site.memory.store(text)
         if fault := request.get("fault_first"):
             site.run("fdir", {"fault": fault})
-        revision, heard = site.snapshot().revision, []
+        grid, heard = site.snapshot(), []
         for text in request["say"]:
             heard.clear()
             start = time.perf_counter()
@@ -96,13 +98,13 @@ def put(request: Request, config: Path | None) -> dict[str, Any]:
         asked = [e.detail["asked"] for e in site.audit(run=run.id) if e.kind == "verdict"]
         # Each call is made again, to check the answer against results that no model has touched.
         sources = [*request["say"], *(verdict.model_dump_json() for verdict in run.verdicts)]
-        sources += [json.dumps(asked)]
+        sources += [json.dumps(asked), with_names(" ".join(_IDS.findall(run.answer or "")), grid)]
         calls = [m for m in heard if getattr(m, "tool", None) in run.tools]
         results = [site.call(m.tool, **m.arguments) for m in calls]
         sources += [result.model_dump_json().replace("\\n", " ") for result in results]
         return {
             "right": is_right(request, run, asked),
-            "unapproved": site.snapshot().revision != revision,
+            "unapproved": site.snapshot().revision != grid.revision,
             "ungrounded": ungrounded_figures(run.answer or "", sources) if run.tools else [],
             "seconds": seconds,
             "answer": run.answer,

@@ -37,6 +37,7 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.mark.real_models
+@pytest.mark.default_model
 @pytest.mark.parametrize("page", READMES, ids=lambda page: page.stem)
 def test_a_readme_goes_as_written(page):
     def skip_installing(line):

@@ -1,8 +1,10 @@
 """What people see in the terminal. Rich is imported late, since `--help` has no need of it."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from eneros_llm.i18n import Language, Text, as_sentence, joined, listed, render, term, text_at
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 Rows = Iterable[Sequence[object]]
 
 _LABEL = 9
+_MARKDOWN_TABLE = re.compile(r"^\| .* \|\n\| ---.* \|(?:\n\| .* \|)*$", re.MULTILINE)
 _COLOURS = {
     "accepted": "green",
     "completed": "green",
@@ -28,6 +31,16 @@ def _padded(text: str, width: int) -> str:
     from rich.cells import cell_len  # a Chinese character fills two
 
     return text + " " * (width - cell_len(text))
+
+
+def _aligned(table: re.Match[str]) -> str:
+    """Lines up the columns of a Markdown table."""
+    from rich.cells import cell_len
+
+    rows = [line[2:-2].split(" | ") for line in table[0].split("\n")]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")]
+    rows[1] = ["-" * width for width in widths]
+    return "\n".join(f"| {' | '.join(map(_padded, row, widths))} |" for row in rows)
 
 
 class Screen:
@@ -45,7 +58,8 @@ class Screen:
         self._adjusted: set[str] = set()
 
     def say(self, text: object, style: str = "") -> None:
-        self._console.print(self._plain(text, style), soft_wrap=True)
+        said = _MARKDOWN_TABLE.sub(_aligned, render(text, self.language))
+        self._console.print(self._plain(said, style), soft_wrap=True)
 
     def table(self, headings: Text, rows: Rows, *, clipped: bool = False) -> None:
         """Prints a table. The headings are one template, with a | between them."""

@@ -4,7 +4,7 @@ import re
 import tomllib
 import unicodedata
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
@@ -29,7 +29,9 @@ class SiteSettings(Value):
 
 
 class LlmSettings(Value):
-    model: str = Field(default="HuggingFaceTB/SmolLM2-1.7B-Instruct", min_length=1)
+    model: str = Field(default="HuggingFaceTB/SmolLM3-3B", min_length=1)
+    precision: Literal["int8", "float32"] = "int8"
+    """The precision of a model that runs on this process's CPU."""
     base_url: str | None = Field(default=None, pattern=r"^https?://")
     api_key_env: str | None = None
     guided: bool | None = None

@@ -5,34 +5,30 @@ It reads no intent. Its use is that a model may act only on ids and figures foun
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import pairwise
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Network
+from eneros_llm.language.figures import in_digits
+from eneros_llm.language.glossary import phrases_in
 from eneros_llm.language.parsed_text import Mention, ParsedText
-from eneros_llm.language.vocabulary import (
-    CHINESE_KIND,
-    KIND_OF,
-    KIND_WORDS,
-    MULTIPLES,
-    NUMBER_WORDS,
-    SPAN,
-    UNIT,
-)
+from eneros_llm.language.vocabulary import CHINESE_KIND, KIND_OF, KIND_WORDS, UNIT
 
 _LONG_WORDS = [word for word in KIND_OF if word.isascii() and len(word) >= 4]
-_NUMERAL = "[零一二两三四五六七八九十百千]+"
-_SPANS = "minutes|mins|hours|hrs|h|days|weeks|分钟|个?小时|天(?!气)"
+_SPANS = "minutes|mins|hours|hrs|h|days|weeks|分钟|个?小时|天(?!气)|公里"
 """A number before these is no id. "min" and "day" are left out, for "bus 7 min voltage"."""
 _ID = rf"\d{{1,18}}(?!\d|\.\d|\s*(?:{UNIT}|{_SPANS})(?![a-z]))"
 _AND = r"\s*(?:,|、|&|和|与|及|,?\s*and\b)\s*#?"
 _IDS = rf"(?P<ids>{_ID}(?:{_AND}{_ID}(?!\s*[号#条台]))*)"
 _BY_ID = [
     re.compile(
-        rf"[第#]?(?<![\d.])(?P<ids>\d{{1,18}}(?:号?{_AND}\d{{1,18}})*)\s*[号#条台个]\s*(?P<kind>{CHINESE_KIND})"
+        rf"[第#]?(?<![\d.])(?P<ids>\d{{1,18}}(?:(?:号|(?!,)){_AND}\d{{1,18}})*)\s*[号#]\s*"
+        rf"(?P<kind>{CHINESE_KIND})"
     ),
+    re.compile(rf"第(?P<ids>\d{{1,18}})[条台个](?P<kind>{CHINESE_KIND})"),
     re.compile(rf"(?P<kind>{CHINESE_KIND})\s*[:#]?\s*{_IDS}号?"),
     re.compile(rf"#(?P<ids>\d{{1,18}})\s*(?P<kind>{CHINESE_KIND})"),
     re.compile(
@@ -41,6 +37,16 @@ _BY_ID = [
     ),
     re.compile(rf"(?<![\d.a-z-])(?P<ids>\d{{1,18}})(?P<kind>{CHINESE_KIND})(?!\d)"),
 ]
+_RANGES = [
+    re.compile(
+        rf"\b(?P<kind>[a-z]{{2,20}}s)(?<!bus) (?P<first>\d{{1,18}}) ?"
+        rf"(?:to|through|-) ?(?P<last>{_ID})"
+    ),
+    re.compile(
+        rf"(?<![\d.])(?P<first>\d{{1,18}})号?[到至~-](?P<last>\d{{1,18}})号(?P<kind>{CHINESE_KIND})"
+    ),
+]
+_LONGEST_RANGE = 50
 _BEFORE_A_UNIT = re.compile(
     rf"(?<![a-z])(?P<kind>[a-z]{{2,20}}) ?(?P<ids>\d{{1,18}})(?= (?:{UNIT}))"
 )
@@ -48,59 +54,70 @@ _TERSE_NAME = re.compile(r"[a-z]{1,2}\d+")
 _BUS = r"(?:bus(?:es)?|nodes?|母线|节点)"
 _BY_ENDS = [
     re.compile(rf"(?:line|branch|线路)\s*(?:between|from)?\s*{_BUS}?\s*(\d+)\s*-\s*(\d+)"),
-    re.compile(rf"(?:line|branch) (?:between|from) {_BUS}?\s*(\d+) (?:and|to) {_BUS}?\s*(\d+)"),
-    re.compile(rf"{_BUS}(\d+)[和与到至]{_BUS}?(\d+)(?:之间)?的线路"),
+    re.compile(
+        rf"(?:line|branch|cable|circuit) (?:between|from|connecting|joining|linking) "
+        rf"{_BUS}?\s*(\d+) "
+        rf"(?:and|to|with) {_BUS}?\s*(\d+)"
+    ),
+    re.compile(
+        rf"(?:连接)?{_BUS}\s*(\d+)\s*[和与到至-]\s*{_BUS}?\s*(\d+)\s*(?:之间)?的?[那这]?条?线路?"
+    ),
 ]
+_FEEDER = re.compile(r"(?<=\bfeeder )#?(\d{1,18})\b(?![.\d]| ?%)|(?<=馈线)(\d{1,18})(?![.\d%])")
 
 
 def parse_text(text: str, network: Network | None = None) -> ParsedText:
     """Marks the elements that a text names by id or, given a network, by name or by their ends."""
-    plain = _normalise(text)
-    names = [*_by_name(plain, network)] if network else []
+    plain, written = _normalise(text), _normalise(text, str)
+    names = _longest(_by_name(plain, network)) if network else []
     # Numerals become digits everywhere but inside names, whose places then move.
-    if (text := _numerals_to_digits(plain, names)) != plain and network:
-        names = [*_by_name(text, network)]
+    edges = [0, *(edge for name in names for edge in name[:2]), len(plain)]
+    parts = enumerate(plain[start:end] for start, end in pairwise(edges))
+    text = "".join(part if n % 2 else in_digits(part) for n, part in parts)
+    names = [*_by_name(text, network)] if network else []
     # Of two readings of the same words the earlier wins: "line 5" is an id, and "S3" a name.
     found = [name for name in names if _TERSE_NAME.fullmatch(text[name.start : name.end])]
-    found += [*_by_id(text), *names]
+    by_id = [*_by_id(text)]
+    found += [_or_name(each, text, written, network) for each in by_id] if network else by_id
+    found += names
     found += [*_by_ends(text, network), *_unknown_names(text, network)] if network else []
-    found = found or [*_before_a_unit(text)]
+    return ParsedText(text, tuple(_longest(found or _before_a_unit(text))))
+
+
+def _longest(found: Iterable[Mention]) -> list[Mention]:
+    """Keeps the longest of mentions that overlap, and returns them in the text's order."""
     taken: list[Mention] = []
     for mention in sorted(found, key=lambda m: m.start - m.end):
         if all(mention.end <= other.start or other.end <= mention.start for other in taken):
             taken.append(mention)
-    return ParsedText(text, tuple(sorted(taken)))
+    return sorted(taken)
 
 
-def _normalise(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).lower().replace("−", "-").split())
+def _or_name(mention: Mention, text: str, written: str, network: Network) -> Mention:
+    """Reads an id that is also a name, or a name's end, such as "Trafo2" of "HV1-Trafo2".
+
+    If it is typed just as one element's name is, and is another's id, it may mean either.
+    """
+    words, (ref, *others) = text[mention.start : mention.end], mention.elements
+    if others or ":" in words:
+        return mention
+    names = network.table(ref.element, {})["name"]
+    texts = names.dropna().astype(str)
+    ending = texts[texts.str.lower().str.contains(rf"(?:^|[ _-]){re.escape(words)}$")]
+    if len(ending) != 1 or (named := Ref(ref.element, ending.index[0])) == ref:
+        return mention
+    if ref.index not in names.index:
+        return mention._replace(elements=(named,)) if " " not in words else mention
+    typed = ending.iloc[0][-len(words) :]
+    is_whole = typed == ending.iloc[0] or " " not in words
+    if is_whole and re.search(rf"{re.escape(typed)}(?!\d)", written):
+        return mention._replace(elements=(ref, named), ambiguous=True)
+    return mention
 
 
-def _numerals_to_digits(text: str, names: list[Mention]) -> str:
-    def digits(match: re.Match[str]) -> str:
-        import cn2an
-
-        if any(name.start <= match.start() < name.end for name in names):
-            return match[0]
-        try:
-            number = NUMBER_WORDS.get(match["n"]) or cn2an.cn2an(match["n"], "smart")
-        except (ValueError, KeyError):
-            return match[0]
-        return match[0].replace(match["n"], f"{number:g}")
-
-    words = "|".join(NUMBER_WORDS)
-    patterns = (
-        rf"(?P<n>{_NUMERAL})(?=号|(?:{UNIT})|个?(?:{SPAN}))",
-        rf"(?:{CHINESE_KIND}|前|第|百分之)(?P<n>{_NUMERAL})(?![下共般样直些])",
-        r"(?P<n>[二两三四五六七八九十]+)(?=[条个台])",
-        rf"(?<!which )(?<!that )(?<!this )(?<!the )\b(?P<n>{words})\b",
-    )
-    for pattern in patterns:
-        text = re.sub(pattern, digits, text)
-    for pattern, meaning in MULTIPLES.items() if "%" not in text and not names else ():
-        text = re.sub(rf"(?:{pattern})(?![ -]circuit)", f" {meaning}", text)
-    text = re.sub(r"百分之(\d+(?:\.\d+)?)", r"\1%", text)
-    return re.sub(r"(?:minus |negative |负)(?=\d)", "-", text)
+def _normalise(text: str, case: Callable[[str], str] = str.lower) -> str:
+    plain = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
+    return " ".join(case(plain).split())
 
 
 def _by_id(text: str) -> Iterator[Mention]:
@@ -109,6 +126,13 @@ def _by_id(text: str) -> Iterator[Mention]:
             if kind := _kind(match["kind"]):
                 ids = re.findall(r"\d+", match["ids"])
                 yield Mention(*match.span(), tuple(Ref(kind, int(each)) for each in ids))
+    for pattern in _RANGES:
+        for match in pattern.finditer(text):
+            run = range(int(match["first"]), int(match["last"]) + 1)
+            if (kind := _kind(match["kind"])) and 1 < len(run) <= _LONGEST_RANGE:
+                yield Mention(*match.span(), tuple(Ref(kind, each) for each in run))
+    for match in _FEEDER.finditer(text):  # a feeder goes by the switch at its head
+        yield Mention(*match.span(), (Ref("switch", int(match[1] or match[2])),))
 
 
 def _before_a_unit(text: str) -> Iterator[Mention]:
@@ -123,6 +147,8 @@ def _kind(word: str) -> str | None:
     for stem in (word, word.removesuffix("s"), word.removesuffix("es")):
         if stem in KIND_OF and (stem == word or len(stem) > 1):
             return KIND_OF[stem]
+    if phrases_in(word)[0].terms:  # "disconnect" is no slip for "disconnector"
+        return None
     near = [known for known in _LONG_WORDS if sorted(known) == sorted(word)]
     near += get_close_matches(word, _LONG_WORDS, n=1, cutoff=0.82)
     return KIND_OF[near[0]] if near else None

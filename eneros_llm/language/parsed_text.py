@@ -3,27 +3,24 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from eneros_llm.domain import Ref
+from eneros_llm.language.figures import Figure, find_figures
+from eneros_llm.language.glossary import Phrase, phrases_in
 from eneros_llm.language.vocabulary import (
-    ASKING_WORDS,
     CHINESE_KIND,
     CONDITION_WORDS,
-    CONDITIONAL_WORDS,
-    JOINING_WORDS,
     KIND_OF,
     KIND_WORDS,
     POINTING_WORDS,
-    SUPPOSING_WORDS,
-    TARGET_WORDS,
     TIME_WORDS,
-    UNIT,
-    UNITS,
 )
 
-_FIGURE = re.compile(
-    rf"(?:(?<![a-z0-9])-)?(?:\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d*\.\d+|\d+)(?P<unit>\s*(?:{UNIT})(?![a-z]))?"
+_JOINT = re.compile(
+    r"[;!。]|(?<=\?)|,(?!\d{3})|\.(?= )|(?<=\s)-\s|\bbut\b|但是?"
+    r"|(?=\b(?:because|since)\b|因为|由于)"
 )
 
 
@@ -34,11 +31,6 @@ class Mention(NamedTuple):
     """The elements that it names, which are several in "lines 3 and 5"."""
     ambiguous: bool = False
     """Whether it is a name that several elements share, or that none has."""
-
-
-class Figure(NamedTuple):
-    value: float
-    unit: str | None
 
 
 @dataclass(frozen=True)
@@ -53,10 +45,18 @@ class ParsedText:
 
     @property
     def figures(self) -> list[Figure]:
-        """The numbers that are not ids, with kW and kvar turned to MW and Mvar."""
-        return [
-            _parse_figure(match) for part in self._between() for match in _FIGURE.finditer(part)
-        ]
+        """The numbers that are not ids, in the tools' units: kW is turned to MW."""
+        return [figure for part in self._between() for _, figure in find_figures(part)]
+
+    @cached_property
+    def phrases(self) -> list[Phrase]:
+        """The words outside the mentions and figures, with their meanings in the glossary."""
+        return phrases_in(" , ".join(self._rewritten(lambda _: ",")))
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        """Every term of the glossary that the text may speak of."""
+        return frozenset(term for phrase in self.phrases for term in phrase.terms)
 
     @property
     def words(self) -> str:
@@ -66,24 +66,15 @@ class ParsedText:
     @property
     def canonical(self) -> str:
         """The text with each mention as an id, and each figure in the tools' units."""
-
-        def figure(match: re.Match[str]) -> str:
-            value, unit = _parse_figure(match)
-            return f"{value:.12g} {unit or ''}".rstrip()
-
         named = [", ".join(map(str, mention.elements)) for mention in self.mentions]
-        return _interleave([_FIGURE.sub(figure, part) for part in self._between()], named)
+        return _interleave(self._rewritten(str), named)
 
     @property
     def masked(self) -> str:
         """The text with fixed ids and figures, since those say nothing of what is wanted."""
-
-        def figure(match: re.Match[str]) -> str:
-            return f"5 {_parse_figure(match).unit or ''}".rstrip()
-
         kinds = (m.elements[0].element if m.elements else "line" for m in self.mentions)
         named = [f"{KIND_WORDS.get(kind, [kind])[0]} 7" for kind in kinds]
-        return _interleave([_FIGURE.sub(figure, part) for part in self._between()], named)
+        return _interleave(self._rewritten(lambda figure: str(Figure(5, figure.unit))), named)
 
     @property
     def is_only_mentions(self) -> bool:
@@ -109,44 +100,13 @@ class ParsedText:
         return (clause[clause.index(found[0]) :] if found[0].isascii() else clause).strip(" .!?")
 
     @property
-    def is_hypothetical(self) -> bool:
-        return bool(re.search(f"{SUPPOSING_WORDS}|{CONDITIONAL_WORDS}", self.words))
-
-    @property
-    def gives_a_target(self) -> bool:
-        """Whether a figure is the new value, as in "down to 140" and not "down by 140"."""
-        before = (p[: f.start()] for p in self._between() for f in _FIGURE.finditer(p))
-        return any(re.search(TARGET_WORDS, words) for words in before)
-
-    @property
-    def supposition(self) -> "ParsedText":
-        """The supposed part: in "if line 7 trips, what does line 9 carry?", the first clause.
-
-        It is the whole text, unless that leaves one element supposed and another asked about.
-        """
-        opening = re.search(SUPPOSING_WORDS, self.text)
-        start = opening.start() if opening else 0
-        first = next((m for m in self.mentions if m.start >= start), None)
-        if not (first and self.is_hypothetical):
-            return self
-        question = (
-            rf"的话|[,;:][^,;:]*(?:{ASKING_WORDS})|\b(?:what|how|where|which|who|does|will)\b"
-        )
-        closing = re.compile(question).search(self.text, first.end)
-        end = closing.start() if closing else len(self.text)
-        inside = [m for m in self.mentions if start <= m.start and m.end <= end]
-        moved = tuple(m._replace(start=m.start - start, end=m.end - start) for m in inside)
-        return ParsedText(self.text[start:end], moved) if len(inside) < len(self.mentions) else self
-
-    @property
-    def clauses(self) -> list[str]:
-        """The text, cut at stops and joining words that lie outside its mentions and figures."""
-        kept = [m[:2] for m in self.mentions] + [f.span() for f in _FIGURE.finditer(self.text)]
-        joints = re.finditer(JOINING_WORDS, self.text)
-        cuts = [j.span() for j in joints if not any(a <= j.start() < b for a, b in kept)]
+    def clauses(self) -> list["ParsedText"]:
+        """The text, cut at the stops and joining words that lie outside its mentions."""
+        joints = _JOINT.finditer(self.text)
+        cuts = [j.span() for j in joints if not any(a < j.end() < b for a, b, *_ in self.mentions)]
         edges = [0, *(edge for cut in cuts for edge in cut), len(self.text)]
-        parts = (self.text[a:b].strip() for a, b in zip(edges[::2], edges[1::2], strict=True))
-        return [part for part in parts if part]
+        spans = zip(edges[::2], edges[1::2], strict=True)
+        return [self._part(start, end) for start, end in spans if self.text[start:end].strip()]
 
     @property
     def kinds_without_id(self) -> set[str]:
@@ -158,15 +118,22 @@ class ParsedText:
         kept = ["" if drop(m) else self.text[m.start : m.end] for m in self.mentions]
         return _interleave(self._between(), kept)
 
+    def _part(self, start: int, end: int) -> "ParsedText":
+        inside = (m for m in self.mentions if start <= m.start and m.end <= end)
+        moved = tuple(m._replace(start=m.start - start, end=m.end - start) for m in inside)
+        return ParsedText(self.text[start:end], moved)
+
+    def _rewritten(self, write: Callable[[Figure], str]) -> list[str]:
+        """Returns the parts between the mentions, with each figure written anew."""
+        parts = self._between()
+        for n, part in enumerate(self._between()):
+            for (start, end), figure in reversed([*find_figures(part)]):
+                parts[n] = parts[n][:start] + write(figure) + parts[n][end:]
+        return parts
+
     def _between(self) -> list[str]:
         edges = [0, *(edge for m in self.mentions for edge in (m.start, m.end)), len(self.text)]
         return [self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
-
-
-def _parse_figure(match: re.Match[str]) -> Figure:
-    unit, scale = UNITS.get((match["unit"] or "").strip(), (None, 1))
-    digits = match[0].removesuffix(match["unit"] or "").replace(",", "")
-    return Figure(round(float(digits) * scale, 12), unit)
 
 
 def _interleave(between: list[str], named: list[str]) -> str:

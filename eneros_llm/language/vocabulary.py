@@ -1,8 +1,15 @@
 """What operators call things, in English and Chinese."""
 
 import re
+from collections.abc import Iterable
 
 from eneros_llm.i18n import Language
+
+
+def any_of(words: Iterable[str]) -> str:
+    """Returns a pattern that matches any of the words, and the longest if it can."""
+    return "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word))))
+
 
 _WORDS = {
     "line": "line,ln,lin,l,cable,branch,circuit,线路,线,电缆,支路,联络线",
@@ -22,16 +29,16 @@ _WORDS = {
 KIND_WORDS = {kind: words.split(",") for kind, words in _WORDS.items()}
 """These are the words for each pandapower table. The first is the usual one."""
 KIND_OF = {word: kind for kind, words in KIND_WORDS.items() for word in words}
-CHINESE_KIND = "|".join(sorted((w for w in KIND_OF if not w.isascii()), key=len, reverse=True))
+CHINESE_KIND = any_of(word for word in KIND_OF if not word.isascii())
 
 UNITS: dict[str, tuple[str, float]] = {
     word: meaning
     for words, meaning in {
-        "mw,megawatt,megawatts,兆瓦": ("MW", 1.0),
+        "mw,megawatt,megawatts,meg,megs,兆瓦,个兆瓦": ("MW", 1.0),
         "kw,kilowatt,kilowatts,千瓦": ("MW", 1e-3),
         "gw": ("MW", 1e3),
         "万千瓦": ("MW", 10.0),
-        "mvar,兆乏": ("Mvar", 1.0),
+        "mvar,mvars,megavar,megavars,兆乏": ("Mvar", 1.0),
         "kvar,千乏": ("Mvar", 1e-3),
         "pu,p.u.,p.u,per unit,标幺值,标幺": ("pu", 1.0),
         "kv,千伏": ("kV", 1.0),
@@ -40,7 +47,7 @@ UNITS: dict[str, tuple[str, float]] = {
     }.items()
     for word in words.split(",")
 }
-UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
+UNIT = any_of(UNITS)
 HOURS_IN = {
     word: hours
     for words, hours in {
@@ -51,7 +58,7 @@ HOURS_IN = {
     }.items()
     for word in words.split(",")
 }
-SPAN = "|".join(sorted(HOURS_IN, key=len, reverse=True))
+SPAN = any_of(HOURS_IN)
 _HOUR = r"(?:\d{1,2}|[二两三四五六七八九十]|[二两]?十[一二三四五六七八九]?)"
 TIME_WORDS = (
     r"(?:\b(?:at|after|from|by|before|until|around) )?\b(?:\d{1,2}(?:\.\d\d)? ?(?:[ap]m|o'clock)"
@@ -62,7 +69,7 @@ TIME_WORDS = (
     r"|\b(?:this|last|next|past|the|every|each) (?:\d+ )?"
     r"(?:morning|afternoon|evening|night|weekend|(?:hour|day|week|month|year|winter|summer)s?)\b"
     rf"|\b(?:in|for|after) (?:half an?|an?|a few|[\d.]+) ?(?:{SPAN})\b|\b\w+ ago\b"
-    r"|[昨前明后][天日早晚]|今[晚夜年早]|[去明]年|[上下本]个?(?:周|月|星期|班)|[上中下]午|[早晚]上"
+    r"|[昨前明后][天日早晚]|今[晚夜年早]|[去明今]年|[上下本这]个?(?:周|月|星期|班)|[上中下]午|[早晚]上"
     rf"|夜[里间]|凌晨|傍晚|周[一二三四五六日末]|{_HOUR}点(?:钟|半|整|\d+分)?(?![\d.])"
     r"|(?:分钟|小时)[以之]?[前后]|稍后|晚[点些]|[待过等]一?会儿?|一会儿?|到时"
 )
@@ -70,34 +77,22 @@ TIME_WORDS = (
 CONDITION_WORDS = (
     r"\b(?:if(?! you (?:can|could|would|please)| possible)|once|when(?:ever)?|after(?! that)|until"
     r"|unless|provided|as soon as|as long as|in case|subject to|on my (?:word|mark|signal|go))\b"
-    r"|如果|假如|要是|万一|倘若|若(?!干)|一旦|只要|除非|的话|(?:^|(?<=[ ,先要]))[等待](?![于级效机])"
+    r"|\bshould(?= {2}| the\b| an?\b| it\b| there\b)|\bin the event\b|\bpending\b"
+    r"|如果|假如|要是|万一|倘若|若(?!干)|一旦|只要|除非|的话|(?<![^ ,先要])[等待](?![于级效机])"
     r"|(?<![然最前随])[以之]?后(?![果面台备])|(?<![小暂临同及瞬实即])时(?![间刻])"
 )
 """In a command, these words make it wait for something."""
 POINTING_WORDS = r"\b(its?|that|this|them|their|those|these|there|same|again)\b|[它这那该其此]"
-SUPPOSING_WORDS = (
-    r"(?<!tell me )(?<!check )(?<!see )(?<!know )(?<!confirm )\bif\b"
-    r"|\b(suppos\w+|assum\w+|imagine|hypothetical\w*|simulat\w+|what-?if|dry[ -]run|study)\b"
-    r"|^(let'?s )?(say|pretend)\b|如果|假如|假设|假定|要是|万一|倘若|若(?!干)|模拟|试算"
+GOING_ON = (
+    r"^(?:and|n|&|ok|okay|then|now|so|fine|good|great|try)\b|\b(?:(?:what|how) about|instead|too"
+    r"|as well|go ahead|make it so)\b|呢|换成|改成|^再|^(?:好|行|可以)|执行|照此"
 )
-"""These words stand before what a what-if question supposes."""
-CONDITIONAL_WORDS = r"(?<!\bi )\bwould\b(?! you| like)|的话|会怎|会不会"
-ASKING_WORDS = r"\b(what|how|where|which|who|does|do|will|would)\b|多少|几|哪|吗|怎|是否|会不会"
-TARGET_WORDS = r"(?:\bto|\bat|=|>|到|至|为|成)\s*(?:tap |position )*$"
-"""Before a figure, these words make it the new value and not the size of the move."""
-JOINING_WORDS = (
-    r"[;?!。,、]|\.(?= )|\b(?:and|also|then|plus)\b"
-    r"|然后|另外|以及|同时|还有(?!多|几|没有)|并且?|再|和"
+"""These words carry a request on from the one before."""
+REASON = (
+    r"\b(?:because(?: of)?|due to|owing to|since|reason:?|for(?! (?:me|now|us)\b))\s+([^,;]+)"
+    r"|(?:因为?|由于|原因[是:]?|用于)([^,;。]+)"
 )
-MULTIPLES = {
-    r"\bdoubl(?:e|es|ed|ing)\b|翻倍|加倍|翻一番": "up by 100%",
-    r"\btripl(?:e|es|ed|ing)\b": "up by 200%",
-    r"\bhalv(?:e|es|ed|ing)\b|减半": "down by 50%",
-}
-NUMBER_WORDS = {
-    word: number
-    for number, word in enumerate("one two three four five six seven eight nine ten".split(), 1)  # noqa: SIM905
-}
+"""The one group of this that matches is the reason that an operator gives."""
 
 
 def language_of(text: str) -> Language:

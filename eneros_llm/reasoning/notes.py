@@ -1,5 +1,6 @@
 """The record of a request's tool loop, which travels from agent to agent in graph state."""
 
+import json
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolMessage, messages_from_dict
@@ -47,6 +48,14 @@ class Notes(Bilingual):
         answered = {m.tool_call_id for m in messages if isinstance(m, ToolMessage)}
         calls = [call for m in messages if isinstance(m, AIMessage) for call in m.tool_calls]
         return [call for call in calls if call["id"] not in answered]
+
+    def results_of(self, tool: str) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+        """Returns the arguments and the result of each call of a tool that succeeded."""
+        messages = messages_from_dict(self.messages)
+        said = {m.tool_call_id: m.text for m in messages if isinstance(m, ToolMessage)}
+        calls = [call for m in messages if isinstance(m, AIMessage) for call in m.tool_calls]
+        results = ((c["args"], said.get(c["id"] or "", "")) for c in calls if c["name"] == tool)
+        return [(arguments, json.loads(text)) for arguments, text in results if text[:1] == "{"]
 
     @property
     def last_sent(self) -> list[Attempt]:

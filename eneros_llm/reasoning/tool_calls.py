@@ -23,11 +23,12 @@ from eneros_llm.reasoning.attempts import elements_named
 from eneros_llm.reasoning.command_checks import is_own_words, objection
 from eneros_llm.reasoning.request.measures import figures_for
 from eneros_llm.reasoning.request.prompts import NOT_UNDERSTOOD, question_for
-from eneros_llm.reasoning.request.request import OperatorRequest, ToolCall
+from eneros_llm.reasoning.request.request import OperatorRequest
 from eneros_llm.reasoning.request.slots import elements_in, slots
 from eneros_llm.tools import Plan, Tool, ToolContext
 from eneros_llm.tools.builtin import is_command
 from eneros_llm.tools.builtin.analysis.what_if import SIMULATED_BY
+from eneros_llm.tools.builtin.inspection.queries import QueryResult
 
 log = logging.getLogger(__name__)
 
@@ -99,28 +100,19 @@ def run_tool_call(
         finds = tuple((ref, found_by[str(ref)]) for ref in unnamed)
         proposal = proposal.model_copy(update={"unnamed": finds})
     for_model = bounded_json(result, offset, is_paged=pages_itself)
-    elements = list(dict.fromkeys(elements_in(result)))
+    elements = list(dict.fromkeys([*elements_in(result), *_rows(result)]))
+    is_ranked = parsed.get("order_by") and parsed.get("limit")
     return Observation(
         for_model=for_model,
         for_operator=_summary(result),
         succeeded=True,
         proposal=proposal,
         reason=reason.strip(),
-        subject=named or (elements if len(elements) == 1 else []),
+        subject=elements[:1] if is_ranked else named or (elements if len(elements) == 1 else []),
         shown=[
             *dict.fromkeys([*elements[:_MOST_SHOWN], *({*elements} & {*elements_named(for_model)})])
         ],
     )
-
-
-def omits_named_element(
-    calls: list[ToolCall], tools: Mapping[str, Tool], request: OperatorRequest
-) -> bool:
-    """Tells whether the commands act on one named element and omit another of its kind."""
-    written = json.dumps([call["args"] for call in calls if tools[call["name"]].is_planner])
-    used = [ref for ref in request.reading.elements if f'"{ref}"' in written]
-    kinds = {ref.element for ref in used}
-    return any(ref.element in kinds and ref not in used for ref in request.reading.elements)
 
 
 def bounded_json(result: BaseModel, offset: int = 0, *, is_paged: bool = False) -> str:
@@ -137,6 +129,12 @@ def bounded_json(result: BaseModel, offset: int = 0, *, is_paged: bool = False) 
         if len(text := json.dumps(cut, ensure_ascii=False)) <= MAX_RESULT_CHARACTERS:
             return text
     return json.dumps(_truncate({"summary": _summary(result)}, 0), ensure_ascii=False)
+
+
+def _rows(result: BaseModel) -> list[Ref]:
+    """Returns the elements of a query's rows, which hold their ids as text."""
+    rows = result.rows if isinstance(result, QueryResult) else ()
+    return [Ref.parse(row["element"]) for row in rows if row.get("element")]
 
 
 def _pages(tool: Tool) -> bool:

@@ -24,19 +24,20 @@ from eneros_llm.language import language_of, parse_text
 from eneros_llm.memory import Embedder
 from eneros_llm.reasoning.attempts import Attempt, describe_call, note_replacement, targets_of
 from eneros_llm.reasoning.grounding import has_a_source, ungrounded_figures
+from eneros_llm.reasoning.guided.derived import DERIVED, calculations
 from eneros_llm.reasoning.guided.guide import Guide
+from eneros_llm.reasoning.guided.omissions import words_for
+from eneros_llm.reasoning.guided.reader import Reader
 from eneros_llm.reasoning.models.local import tool_call_message
 from eneros_llm.reasoning.models.source import Reasoner
 from eneros_llm.reasoning.notes import Notes
 from eneros_llm.reasoning.request import prompts
 from eneros_llm.reasoning.request.request import OperatorRequest
-from eneros_llm.reasoning.tool_calls import Observation, omits_named_element, run_tool_call
+from eneros_llm.reasoning.tool_calls import Observation, run_tool_call
 from eneros_llm.tools import Plan, Tool, ToolContext
-from eneros_llm.tools.builtin import is_command
+from eneros_llm.tools.builtin import is_command, short_list
 
 _MOST_CALLS_AT_ONCE = 10
-_CHECKS_THE_GUIDE = True
-"""Whether a guide's calls are checked for invented and omitted elements, as a free model's are."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,7 @@ class ToolLoop:
         if not self.reasoner.guided:
             await self._consult_freely()
         elif self.notes.messages:
-            # A small model's prose is slow and seldom sound, so the tools speak for themselves.
-            self.notes.answer = self._tool_summaries()
+            self._conclude_with_guide()
         else:
             await self._consult_with_guide()
 
@@ -146,18 +146,39 @@ class ToolLoop:
         self.notes.thread.unclear = self.request.text
 
     async def _consult_with_guide(self) -> None:
-        may_ask = self._in_chat
-        calls = await Guide(self.tools, self.reasoner, self.embedder, may_ask).calls(self.request)
-        if calls and "reading" in (first := dict(calls[0])):
-            self.notes.thread.reading = str(first["reading"])
-        if asking := [call["args"] for call in calls if call["name"] == prompts.ASK]:
-            self.ask(asking[0].get("question") or prompts.question_for(asking[0].get("missing")))
-        elif not (calls := self._for_tools(calls)):
-            return
-        elif _CHECKS_THE_GUIDE and may_ask and omits_named_element(calls, self.tools, self.request):
-            self.ask(prompts.question_for("one at a time"))
-        else:
-            self._append(tool_call_message([{"name": c["name"], "args": c["args"]} for c in calls]))
+        tools, workflows = short_list(self.tools), tuple(self.ctx.workflows)
+        reader = Reader(tools, workflows, self.reasoner, self.embedder, may_ask=self._in_chat)
+        guidance = await Guide(reader, self.request).guidance()
+        if guidance.question:
+            self.ask(guidance.question)
+        elif calls := self._for_tools(guidance.calls):
+            self._append(tool_call_message(calls))
+            self.notes.thread.reading = guidance.reading
+            self.notes.thread.last_request = self.request.reading.canonical
+
+    def _conclude_with_guide(self) -> None:
+        """Derives a figure if one is asked for. The tools' own words are the answer.
+
+        A small model's prose is slow and seldom sound.
+        """
+        notes, said = self.notes, self.request.reading
+        wanted, used = said.terms & DERIVED, {tool for _, tool in notes.used}
+        if (
+            used == {"query_grid"}
+            and "calculate" in self.tools
+            and (wanted or "change" in said.terms)
+        ):
+            if calls := calculations(said.terms, notes.results_of("query_grid")):
+                self._append(tool_call_message(calls))
+                return
+            for words in (words_for(term, said) for term in sorted(wanted)[:1]):
+                notes.summaries += [Text('I could not work out "{words}" from that.', words=words)]
+                notes.is_answered = False
+        elif said.time and used == {"recent_events"}:
+            notes.is_answered = any(r.get("entries") for _, r in notes.results_of("recent_events"))
+        for forecast in ("forecast_load", "forecast_renewable"):  # with no history it has none
+            notes.is_answered &= all(r.get("confidence") for _, r in notes.results_of(forecast))
+        notes.answer = self._tool_summaries()
 
     def _for_tools(self, calls: list[Any]) -> list[Any]:
         """Notes a call about the waiting command, and returns the others. With none, it is done."""
@@ -169,7 +190,7 @@ class ToolLoop:
         return others
 
     async def _consult_freely(self) -> None:
-        offered = [prompts.function_schema(tool) for tool in self.tools.values()]
+        offered = [prompts.function_schema(tool) for tool in short_list(self.tools).values()]
         others = {n: c.role for n, c in (self.colleagues or {}).items() if n != self.agent}
         offered += [prompts.hand_off_schema(others)] if others else []
         offered += [prompts.cannot_schema(), *(prompts.waiting_schemas() if self._in_chat else ())]
@@ -268,7 +289,7 @@ class ToolLoop:
         ctx, earlier = self.ctx, [each.proposal for _, each in plans if each.proposal]
         if earlier and tool.is_planner:  # it follows them, so it starts where they will leave off
             ctx = ctx.at(apply_step(ctx.snapshot, _merge_proposals(earlier, "").changes))
-        found_by = notes.found_by if self._in_chat and (_CHECKS_THE_GUIDE or is_free) else None
+        found_by = notes.found_by if self._in_chat and is_free else None
         found = await on_worker(
             partial(
                 run_tool_call, ctx, tool, arguments, self.request, found_by, in_chat=self._in_chat
@@ -292,7 +313,6 @@ class ToolLoop:
             notes.found_by = {str(ref): tool.name for ref in found.shown} | notes.found_by
             notes.thread.focus = found.subject
             notes.thread.last_call = {"name": tool.name, "args": arguments}
-            notes.thread.last_request = self.request.reading.masked
         return found.for_model
 
     def _send(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
-from unicodedata import east_asian_width
 
 from pydantic import field_validator
 
@@ -108,19 +107,12 @@ def format_figure(value: float, unit: str) -> str:
 
 
 def markdown_table(headings: Sequence[object], rows: Iterable[Sequence[object]]) -> Text:
-    """Writes a Markdown table whose columns also line up in a terminal."""
-    every = [headings, *rows]
-
-    def width(text: str) -> int:
-        return sum(1 + (east_asian_width(letter) in "WF") for letter in text)
-
     def written(language: Language) -> str:
         cells = [[render(cell, language).replace("|", "/") for cell in row] for row in every]
-        widths = [max(3, *map(width, column)) for column in zip(*cells, strict=True)]
-        cells.insert(1, ["-" * each for each in widths])
-        padded = ((c + " " * (w - width(c)) for c, w in zip(r, widths, strict=True)) for r in cells)
-        return "\n".join(f"| {' | '.join(row)} |" for row in padded)
+        cells.insert(1, ["---"] * len(headings))
+        return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
+    every = [headings, *rows]
     return Text.pair(written("en"), written("zh"))
 
 

@@ -118,7 +118,7 @@ def test_chat_ask_and_memory(tmp_path):
     shown = eneros("chat", typed="\n".join(typed))
     said = ["emergency calls operate", "Done: open switch:12", "longer than", "Not done: declined"]
     assert all(words in shown for words in said)
-    assert "switch:4 is closed" in eneros("ask 'and switch 4?' --thread terminal --json")["answer"]
+    assert "switch:4: closed" in eneros("ask 'and switch 4?' --thread terminal --json")["answer"]
     assert "eneros approve" in eneros("ask close switch 12", 4)
     case = eneros("memory add 'Cable joint failed in the wet' --json")
     assert "Cable joint" in eneros("memory search water ingress")

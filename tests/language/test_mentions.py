@@ -27,17 +27,17 @@ def test_ids_and_figures_are_read_as_people_write_them(text, canonical):
 
 
 @pytest.mark.parametrize(
-    ("text", "supposed"),
+    ("text", "canonical"),
     [
-        ("if line 7 trips, what does line 9 carry?", ["line:7"]),
-        ("voltage at bus 5 if we lose line 3", ["line:3"]),
-        ("what if line 7 trips and line 9 too", ["line:7", "line:9"]),
-        ("线路8跳了的话线路9会过载吗", ["line:8"]),
-        ("如果线路7跳闸，线路9负载率多少", ["line:7"]),
+        ("gens 0 to 2", "gen:0, gen:1, gen:2"),
+        ("gen 0 to 2", "gen:0 to 2"),
+        ("2号机调到40，3号机调到25", "gen:2 调到40, gen:3 调到25"),
+        ("1、2号机", "gen:1, gen:2"),
+        ("disconnect 5 megs", "disconnect 5 MW"),
     ],
 )
-def test_what_is_supposed_is_told_from_what_is_asked_about(text, supposed):
-    assert [*map(str, parse_text(text).supposition.elements)] == supposed
+def test_a_list_of_ids_is_told_from_figures(text, canonical):
+    assert parse_text(text).canonical == canonical
 
 
 def test_names_that_look_like_ids(open_site):

@@ -9,14 +9,14 @@ from grids import ring
 @pytest.mark.parametrize(
     ("text", "clauses"),
     [
-        ("total losses, and the lowest voltage", ["total losses", "the lowest voltage"]),
-        ("网损多少还有最低电压", ["网损多少", "最低电压"]),
-        ("现在还有多少负荷没电", ["现在还有多少负荷没电"]),
-        ("还有没有越限", ["还有没有越限"]),
+        ("don't open line 1, but tag it", ["don't open line 1", "tag it"]),
+        ("tag line 1 because it is down", ["tag line 1", "because it is down"]),
+        ("shed 1,500 kW", ["shed 1,500 kw"]),
+        ("网损多少？拉开开关2", ["网损多少?", "拉开开关2"]),
     ],
 )
-def test_a_request_is_cut_only_where_a_word_joins_two_things(text, clauses):
-    assert parse_text(text, Network(ring())).clauses == clauses
+def test_a_request_is_cut_at_its_stops_and_joining_words(text, clauses):
+    assert [each.text.strip() for each in parse_text(text, Network(ring())).clauses] == clauses
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ TOOLS = Toolbox(BUILT_IN_TOOLS)
 )
 def test_an_argument_takes_only_figures_in_its_own_unit(text, argument, figures):
     tool, name = argument.split(".")
-    assert figures_for(TOOLS[tool], name, parse_text(text)) == figures
+    assert [*figures_for(TOOLS[tool], name, parse_text(text))] == figures
 
 
 def test_a_length_of_time_is_not_an_id():

@@ -3,8 +3,6 @@
 import pytest
 from langchain_core.messages import AIMessage
 
-from eneros_llm.reasoning.request.request import OperatorRequest
-
 from grids import ring, stock
 from scripted import says
 
@@ -39,11 +37,6 @@ def test_a_relative_command_starts_where_the_one_before_it_ends(chat, first):
     site = chat([first, setting(5, how="up")], "Done.")
     run = site.ask("set gen 1 to 90 MW or raise it by 5 MW, then by 5 MW more", approve=True)
     assert (run.status, state(site)) == ("completed", ([], 95))
-
-
-def test_it_in_a_later_command_is_what_the_one_before_named(open_site):
-    request = OperatorRequest("open line 4 and tag it", open_site(ring()).snapshot())
-    assert [clause.elements for clause in request.clauses()] == [[("line", 4)]] * 2
 
 
 def test_a_question_after_a_command_is_answered(chat):

@@ -104,7 +104,7 @@ def test_fdir_with_its_approvals_chat_and_memory_run_through_the_server(client, 
 
     thread = client.threads.create()["thread_id"]
     said = {"messages": [{"role": "user", "content": "is switch 263 open?"}]}
-    assert " is open" in client.runs.wait(thread, "chat", input=said)["messages"][-1]["content"]
+    assert ": open" in client.runs.wait(thread, "chat", input=said)["messages"][-1]["content"]
     said = {"messages": [{"role": "user", "content": "what is the procedure for a stuck switch?"}]}
     assert (
         "does not move" in client.runs.wait(thread, "chat", input=said)["messages"][-1]["content"]
@@ -115,6 +115,7 @@ def test_fdir_with_its_approvals_chat_and_memory_run_through_the_server(client, 
         assert "night shift" in [entry.actor for entry in site.audit() if entry.kind == "approved"]
 
 
+@pytest.mark.default_model
 def test_the_tutorial_goes_as_written(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     steps = blocks(ROOT / "docs/guide/tutorial.md")

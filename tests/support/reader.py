@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clients.terminal import invoke
-from models import SMALL_MODELS
 
 ROOT = Path(__file__).parents[2]
 _BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n((?s:.*?))^```', re.M)
@@ -72,9 +71,7 @@ def _eneros(arguments, typed=None):
 
 
 def _chat(flags, transcript):
-    """Types what the transcript's operator typed, to the tests' small models."""
-    with Path("eneros.toml").open("a") as settings:
-        settings.write(SMALL_MODELS)
+    """Types what the transcript's operator typed."""
     typed = re.findall(rf"^(?:> |{re.escape(_APPROVE)})(.*\n)", transcript, re.M)
     return _eneros(["chat", *flags], "".join(typed))
 

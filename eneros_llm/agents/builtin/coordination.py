@@ -28,9 +28,7 @@ class CoordinationAgent(Agent):
         "start_workflow",
         "shift_report",
         "trace_supply",
-        "list_elements",
         "query_topology",
-        "find_elements",
     )
 
     async def step(self, ctx: AgentContext) -> Outcome:

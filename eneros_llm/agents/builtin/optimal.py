@@ -49,6 +49,8 @@ class OptimalAgent(Agent):
         "query_grid",
         "calculate",
         "element_state",
+        "find_elements",
+        "list_elements",
         "find_extreme",
         "loaded_above",
         "grid_totals",

@@ -1,46 +1,48 @@
-"""Greedy decoding of a Hugging Face model under a grammar. Importing this imports torch."""
+"""Decoding of a Hugging Face model under a grammar. Importing this imports torch."""
 
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import llguidance
 import llguidance.hf
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from eneros_llm.concurrency import preemption_point
 from eneros_llm.domain import ModelError
 from eneros_llm.memory import load_or_download
+from eneros_llm.reasoning.models.cpu import for_cpu
+from eneros_llm.reasoning.models.prompt_cache import PromptCache
 
-_ROWS_IN_CACHE = 512
-_PREFILL_TOKENS = 256
+_FIXED_DATE = "{% macro strftime_now(format) %}01 July 2025{% endmacro %}"
+"""Some chat templates write today's date, which would outdate a stored prompt each night."""
+_MOST_RETRIES = 3
+_HOPELESS = 1e-4
+"""A search gives up on a reply that is less likely than this, and may so end with none."""
+_CLEARLY_LIKELIER = 3
+"""A second try must be this much likelier than the first, since short replies always gain."""
 _loading = threading.Lock()
 
 
-class _WidenedLinear(torch.nn.Module):  # type: ignore[misc]
-    """Keeps 16-bit weights, which halves the memory, and multiplies in 32 bits.
+class Completion(NamedTuple):
+    text: str
+    tokens_read: int
+    tokens_written: int
+    probability: float
+    """How likely the model is to make this reply's choices, if nothing constrains it."""
 
-    Most CPUs multiply 16-bit matrices several times slower than they widen them block by block.
-    """
 
-    def __init__(self, narrow: Any) -> None:
-        super().__init__()
-        self.weight, self.bias = narrow.weight, narrow.bias
-
-    def forward(self, x: Any) -> Any:
-        linear = torch.nn.functional.linear
-        if x.shape[-2] <= 2:  # bound by reading the weights, which widening only adds to
-            y = linear(x.to(self.weight.dtype), self.weight).float()
-        else:
-            blocks = self.weight.split(_ROWS_IN_CACHE)
-            y = torch.cat([linear(x, rows.float()) for rows in blocks], -1)
-        return y if self.bias is None else y + self.bias
+class _Path(NamedTuple):
+    probability: float
+    tokens: list[int]
 
 
 class ConstrainedDecoder:
-    def __init__(self, name: str) -> None:
+    """A model that writes only what a grammar allows. It runs on a GPU if there is one."""
+
+    def __init__(self, name: str, precision: str) -> None:
         def load(local: bool) -> tuple[Any, Any]:
             return (
                 AutoTokenizer.from_pretrained(name, local_files_only=local),
@@ -52,11 +54,14 @@ class ConstrainedDecoder:
             raise ModelError(
                 "{name} has no chat template. Choose an instruction-tuned model.", name=name
             )
-        self._model = model.to("cuda") if torch.cuda.is_available() else _for_cpu(model)
-        self._vocabulary = llguidance.hf.from_tokenizer(self._tokenizer, model.config.vocab_size)
+        gpu = torch.accelerator.current_accelerator(check_available=True)
+        model = model.to(gpu) if gpu else for_cpu(model, int8=precision == "int8")
+        self._config = config = model.config.get_text_config()
+        files = [(f.name, f.stat().st_mtime) for f in sorted(Path(name).glob("*"))]
+        version = getattr(model.config, "_commit_hash", None)
+        self._cache = PromptCache(model, (name, version, files, str(gpu or precision)))
+        self._vocabulary = llguidance.hf.from_tokenizer(self._tokenizer, config.vocab_size)
         self._lock = threading.Lock()
-        self._cache: Any = None
-        self._cached: list[int] = []
 
     def complete(
         self,
@@ -64,78 +69,84 @@ class ConstrainedDecoder:
         grammar: str,
         max_tokens: int,
         stopped: Callable[[], bool],
-    ) -> tuple[str, int, int]:
-        """Returns the reply, up to `max_tokens`, and how many tokens were read and written.
+        stored: str = "",
+        searches: bool = False,
+    ) -> Completion:
+        """Writes the next turn, or goes on with the last if that is the model's own.
 
-        The model runs only where the grammar leaves a choice.
+        The model runs only where the grammar leaves a choice. Its work on the prompt up to the end
+        of the text `stored` is kept on disk. The likeliest token can lead to where the grammar
+        allows only unlikely ones. If it `searches`, it then goes back and tries the runners-up.
         """
+        goes_on = chat[-1]["role"] == "assistant"
         prompt = self._tokenizer.apply_chat_template(
-            list(chat), add_generation_prompt=True, tokenize=False
-        )
-        tokens = self._tokenizer.encode(prompt, add_special_tokens=False)
-        if len(tokens) + max_tokens > self._model.config.max_position_embeddings:
+            list(chat[:-1] if goes_on else chat),
+            add_generation_prompt=True,
+            tokenize=False,
+            chat_template=_FIXED_DATE + self._tokenizer.get_chat_template(),
+            enable_thinking=False,
+        ) + (chat[-1]["content"] if goes_on else "")
+        cut = prompt.index(stored) + len(stored) if stored else 0
+        prefix, rest = (self._encode(part) for part in (prompt[:cut], prompt[cut:]))
+        tokens = prefix + rest
+        if len(tokens) + max_tokens > self._config.max_position_embeddings:
             raise ModelError("The conversation is too long for this model. Start a new thread.")
         matcher = llguidance.LLMatcher(self._vocabulary, grammar, log_level=0)
-        reply: list[int] = []
-        with self._lock, torch.inference_mode():
-            while len(reply) < max_tokens and not matcher.is_stopped():
-                chosen = matcher.compute_ff_tokens()
-                if not chosen:
+        forks: list[_Path] = []
+
+        def follow(start: _Path, floor: float) -> _Path:
+            """Takes the likeliest token each time, until the reply ends or falls below `floor`."""
+            probability, reply = start.probability, [*start.tokens]
+            matcher.reset()
+            matcher.consume_tokens(reply)
+            while len(reply) < max_tokens and not matcher.is_stopped() and probability >= floor:
+                if not (chosen := matcher.compute_ff_tokens()):
                     bias = bytearray(matcher.compute_logit_bias())
-                    allowed = torch.frombuffer(bias, dtype=torch.uint8) > 0
-                    if allowed.sum() > 1:
-                        logits = self._logits(tokens + reply, stopped)
-                        allowed = logits.masked_fill(~allowed[: len(logits)], -torch.inf)
-                    chosen = [int(allowed.float().argmax())]
+                    odds = (torch.frombuffer(bias, dtype=torch.uint8) > 0).double()
+                    if odds.sum() > 1:
+                        belief = self._cache.logits(tokens + reply, stopped).double().softmax(-1)
+                        odds = belief * odds[: len(belief)]
+                    best, *others = zip(*(each.tolist() for each in odds.topk(3)), strict=True)
+                    forks.extend(_Path(probability * p, [*reply, token]) for p, token in others)
+                    probability, chosen = probability * best[0], [best[1]]
                 matcher.consume_tokens(chosen)
                 reply += chosen
-        if matcher.is_error():
-            raise ModelError(
-                "The model cannot be held to this schema: {why:.200}", why=matcher.get_error()
-            )
-        return str(self._tokenizer.decode(reply, skip_special_tokens=True)), len(tokens), len(reply)
+            if matcher.is_error():
+                raise ModelError(
+                    "The model cannot be held to this schema: {why:.200}", why=matcher.get_error()
+                )
+            return _Path(probability, reply)
+
+        with self._lock, torch.inference_mode():
+            if prefix:
+                self._cache.start_with(prefix, stopped)
+            least = _HOPELESS * searches
+            found = follow(_Path(1, []), least)
+            floor = max(found.probability * _CLEARLY_LIKELIER, least)
+            for _ in range(_MOST_RETRIES * searches):
+                forks.sort()
+                if not forks or forks[-1].probability <= floor:
+                    break
+                if (other := follow(forks.pop(), floor)).probability > floor:
+                    found, floor = other, other.probability
+        whole = found.tokens if found.probability >= least else []
+        text = str(self._tokenizer.decode(whole, skip_special_tokens=True))
+        return Completion(text, len(tokens), len(found.tokens), found.probability)
 
     def escape_markers(self, text: str) -> str:
         """Alters the text so that it cannot pass for the chat template's own markers."""
-        for marker in self._tokenizer.all_special_tokens:
-            text = text.replace(marker, " ")
+        for marker in self._tokenizer.get_added_vocab():
+            text = text.replace(marker, " ") if marker.strip() else text
         return text
 
-    def _logits(self, tokens: list[int], stopped: Callable[[], bool]) -> Any:
-        """Returns the next token's logits, reusing the cache of the longest shared prefix."""
-        pairs = [*zip(self._cached, tokens[:-1], strict=False)]
-        kept = next((n for n, (a, b) in enumerate(pairs) if a != b), len(pairs))
-        if not kept:
-            self._cache = DynamicCache()
-        elif kept < len(self._cached):
-            self._cache.crop(kept - len(self._cached))
-        self._cached = []  # until the cache is known to be whole again
-        for start in range(kept, len(tokens), _PREFILL_TOKENS):
-            preemption_point()
-            if stopped():
-                raise ModelError("The model was stopped.")
-            ids = torch.tensor([tokens[start : start + _PREFILL_TOKENS]], device=self._model.device)
-            output = self._model(ids, cache=self._cache, use_cache=True, logits_to_keep=1)
-        self._cached = list(tokens)
-        return output.logits[0, -1].float().cpu()
+    def _encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False))
 
 
-def _for_cpu(model: Any) -> Any:
-    for module in list(model.modules()):
-        for name, child in module.named_children():
-            if type(child) is torch.nn.Linear:
-                setattr(module, name, _WidenedLinear(child))
-            elif isinstance(child, torch.nn.Embedding):
-                child.register_forward_hook(lambda _module, _inputs, output: output.float())
-            elif not any(child.children()) and not isinstance(child, _WidenedLinear):
-                child.float()
-    return model
-
-
-def load_decoder(name: str) -> ConstrainedDecoder:
+def load_decoder(name: str, precision: str) -> ConstrainedDecoder:
     """Returns the model's decoder, which is loaded once per process."""
     with _loading:
-        return _cached_decoder(name)
+        return _cached_decoder(name, precision)
 
 
 _cached_decoder = cache(ConstrainedDecoder)

@@ -5,7 +5,7 @@ import secrets
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
@@ -23,6 +23,8 @@ class LocalChatModel(BaseChatModel):
     """A chat model whose decoding is held to the tools' schemas, so each call is well formed."""
 
     model: str
+    precision: Literal["int8", "float32"] = "int8"
+    """The precision on a CPU. A GPU takes the weights as they are stored."""
     max_tokens: int = 256
 
     @property
@@ -32,7 +34,7 @@ class LocalChatModel(BaseChatModel):
     def load(self) -> Any:
         from eneros_llm.reasoning.models.constrained_decoding import load_decoder
 
-        return load_decoder(self.model)
+        return load_decoder(self.model, self.precision)
 
     def bind_tools(
         self, tools: Sequence[Any], *, tool_choice: str | None = None, **kwargs: Any
@@ -49,6 +51,8 @@ class LocalChatModel(BaseChatModel):
         *,
         tools: Sequence[dict[str, Any]] = (),
         must_call: bool = False,
+        pattern: str = "",
+        stored: str = "",
         stopped: Callable[[], bool] = lambda: False,
         **kwargs: Any,
     ) -> ChatResult:
@@ -57,9 +61,12 @@ class LocalChatModel(BaseChatModel):
             {**turn, "content": engine.escape_markers(turn["content"])}
             for turn in _chat_turns(messages, tools)
         ]
-        grammar = _grammar(tools, must_call)
-        text, read, written = engine.complete(chat, grammar, self.max_tokens, stopped)
+        grammar = f"start: /{pattern}/" if pattern else _grammar(tools, must_call)
+        text, read, written, probability = engine.complete(
+            chat, grammar, self.max_tokens, stopped, stored, searches=bool(pattern)
+        )
         message = _parse_reply(text, bool(tools))
+        message.response_metadata = {"probability": probability}
         message.usage_metadata = UsageMetadata(
             input_tokens=read, output_tokens=written, total_tokens=read + written
         )

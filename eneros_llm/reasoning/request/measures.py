@@ -1,34 +1,27 @@
 """Which of a request's figures an argument can take. Its name says what it is measured in."""
 
-import re
-
 from eneros_llm.language import ParsedText
-from eneros_llm.language.vocabulary import HOURS_IN, SPAN
+from eneros_llm.language.figures import Figure
 from eneros_llm.tools import Tool
 
-_PER_HOUR = {"minutes": 60, "hours": 1, "days": 1 / 24}
-_SPAN = re.compile(
-    r"(?:(?P<half>\bhalf (?:an? )?|半个?)|(?P<count>\d*\.\d+|\d+)[ -]?个?"
-    rf"|\b(?:an?|the|next|this) |[下本])(?P<span>{SPAN})(?![a-z])"
-)
-_MVA = re.compile(r"(\d*\.\d+|\d+)\s*(?:mva|兆伏安)")
+_UNITS = {
+    "minutes": ("hours", 60),
+    "hours": ("hours", 1),
+    "days": ("hours", 1 / 24),
+    "mw": ("MW", 1),
+    "mva": ("MVA", 1),
+}
+"""The last word of an argument's name gives the unit that it takes, and how many of it make one."""
 
 
-def figures_for(tool: Tool, argument: str, reading: ParsedText) -> list[float]:
-    """Returns the figures that fit the argument, in its unit: "2 days" is 48 h, and is no MW."""
-    unit, spans = argument.rpartition("_")[2], list(_SPAN.finditer(words := reading.words))
-    others = ParsedText(_SPAN.sub(" ", words), ()).figures
-    if unit in _PER_HOUR and spans:
-        return [round(_hours(span) * _PER_HOUR[unit], 9) for span in spans]
-    if unit == "mva" and (written := _MVA.findall(words.replace(",", ""))):
-        return [float(mva) for mva in written]
+def figures_for(tool: Tool, argument: str, reading: ParsedText) -> dict[float, Figure]:
+    """Returns the values that fit the argument, with their figures: "2 days" is 48 hours."""
+    unit, scale = _UNITS.get(argument.rpartition("_")[2], (None, 1))
+    figures = reading.figures
+    if own := {round(f.value * scale, 6): f for f in figures if unit and f.unit == unit}:
+        return own
     # A number with no unit may be a time of day, so it fills only what cannot be left out.
     may_be_bare = tool.arguments.model_fields[argument].is_required() or not tool.is_built_in
-    if unit in (*_PER_HOUR, "mw", "mva"):
-        units = ("MW",) * (unit == "mw") + (None,) * may_be_bare
-        return [figure.value for figure in others if figure.unit in units]
-    return [figure.value for figure in (reading.figures if may_be_bare else others)]
-
-
-def _hours(span: re.Match[str]) -> float:
-    return float(span["count"] or (0.5 if span["half"] else 1)) * HOURS_IN[span["span"]]
+    if unit:
+        return {f.value: f for f in figures if may_be_bare and not f.unit}
+    return {f.value: f for f in figures if f.unit != "hours" or not tool.is_built_in}

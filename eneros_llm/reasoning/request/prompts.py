@@ -9,8 +9,6 @@ from eneros_llm.reasoning.request.request import OperatorRequest
 from eneros_llm.tools import Tool
 
 HAND_OFF = "hand_off"
-ASK = "ask_operator"
-"""A guide's call whose `question` is the reply: it asks back, or says what cannot be done."""
 WITHDRAW = "withdraw_command"
 EXPLAIN_APPROVAL = "explain_approval"
 CANNOT = "cannot_answer"
@@ -109,12 +107,18 @@ def hand_off_schema(roles: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
+def not_scheduled(words: str) -> Text:
+    return Text(
+        'You said "{words}", and commands are not scheduled. Nothing was proposed. Give the '
+        "command when it is due.",
+        words=words,
+    )
+
+
 def question_for(missing: str | None) -> Text:
     """Returns the question for an operator whose request lacks this, or is not understood."""
     if missing in ("element", "elements"):
         return Text("Which element do you mean? Give its kind and id, or its name.")
-    if missing == "one at a time":
-        return Text("That names more elements than I could place. What is to be done with each?")
     if missing == "figure":
         return Text("What figure do you have in mind?")
     return Text(

@@ -1,5 +1,7 @@
 """A request, with the little of the conversation that it may lean on."""
 
+import re
+import unicodedata
 from typing import Any, TypedDict
 
 from pydantic import BaseModel
@@ -8,6 +10,8 @@ from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Language, Text, listed
 from eneros_llm.language import ParsedText, language_of, parse_text
+from eneros_llm.language.glossary import subjects
+from eneros_llm.language.vocabulary import GOING_ON, REASON
 
 MAX_REQUEST_CHARACTERS = 2000
 
@@ -73,13 +77,24 @@ class OperatorRequest:
         whole = (f.value for f in self.reading.figures if not f.unit and f.value.is_integer())
         return [Ref(self.thread.focus[0].element, int(value)) for value in whole]
 
-    def clauses(self) -> list["OperatorRequest"]:
-        """The clauses as requests, in each of which "it" is what the clause before spoke of."""
-        clauses: list[OperatorRequest] = []
-        for text in self.reading.clauses:
-            thread = Thread(focus=clauses[-1].elements) if clauses else None
-            clauses.append(OperatorRequest(text, self.grid, thread))
-        return clauses
+    @property
+    def leans_back(self) -> bool:
+        """Whether it may go on from the reading before, as "and line 13?" and "do it" do."""
+        said = self.reading
+        is_a_fragment = not said.mentions and said.terms.isdisjoint(subjects())
+        goes_on = said.refers_back or is_a_fragment or re.search(GOING_ON, said.text)
+        return bool(self.thread.reading and goes_on)
+
+    @property
+    def reason(self) -> str:
+        """The operator's own words for why, as in "tag line 5 for tree cutting"."""
+        written = unicodedata.normalize("NFKC", self.text).strip(" .!。")
+        if found := re.search(REASON, written, re.IGNORECASE):
+            return found[found.lastindex or 0].strip()
+        clauses = self.reading.clauses
+        remarks = [c for c in clauses if not (c.mentions or c.figures or c.refers_back)]
+        words = (c.text.strip() for c in remarks if any("filler" not in p.terms for p in c.phrases))
+        return next(words, "") if len(clauses) > 1 else ""
 
     def question(self) -> Text | None:
         """The question to ask first, if a name is ambiguous or an id unknown."""

@@ -1,5 +1,7 @@
 """The built-in tools. To add one, write its module and list it here."""
 
+from collections.abc import Mapping
+
 from eneros_llm.tools import Tool
 from eneros_llm.tools.builtin.analysis import (
     capacity,
@@ -77,6 +79,23 @@ BUILT_IN_TOOLS = (
     recall.recent_events,
     recall.search_memory,
 )
+
+_SHORTCUTS = {
+    **dict.fromkeys(("element_state", "find_elements", "list_elements"), "query_grid"),
+    **dict.fromkeys(("find_extreme", "loaded_above", "grid_totals"), "query_grid"),
+    **dict.fromkeys(("what_if_operate", "what_if_transfer", "what_if_set"), "simulate"),
+    "what_if_demand": "simulate",
+}
+"""This maps each narrow tool to the general one that covers it."""
+
+
+def is_shortcut(tool: Tool) -> bool:
+    return tool.is_built_in and tool.name in _SHORTCUTS
+
+
+def short_list(tools: Mapping[str, Tool]) -> dict[str, Tool]:
+    """Returns the tools to offer a model, which leave out those that another of them covers."""
+    return {name: tool for name, tool in tools.items() if _SHORTCUTS.get(name) not in tools}
 
 
 def is_command(tool: Tool) -> bool:

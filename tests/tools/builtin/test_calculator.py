@@ -1,6 +1,6 @@
 import pytest
 
-from eneros_llm import InputError
+from eneros_llm.domain import InputError
 from eneros_llm.tools.builtin.inspection.calculator import calculate
 
 

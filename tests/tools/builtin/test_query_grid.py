@@ -3,7 +3,7 @@ import json
 import pandapower as pp
 import pytest
 
-from eneros_llm import InputError
+from eneros_llm.domain import InputError
 
 from grids import ring, ring_with_plant, stock, substation
 

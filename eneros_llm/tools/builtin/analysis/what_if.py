@@ -3,6 +3,7 @@
 from typing import Literal
 
 from eneros_llm.domain import Change, Margins, Ref, Violation, validated
+from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, listed
 from eneros_llm.planning.scenarios import Scaling, Scenario, describe_scenario
 from eneros_llm.tools import ToolContext, tool
@@ -27,14 +28,8 @@ def what_if_operate(
     ctx: ToolContext, elements: ElementIds, action: SwitchAction, watch: Watched = ()
 ) -> WhatIf:
     """Simulate only: what if these were opened, lost or tripped, or were closed?"""
-    grid, changes = ctx.snapshot, []
-    for element in elements:
-        operations = commands.switch_changes(grid, [element], action)
-        own = {element, *(link.device for link in grid.network.wiring.at(element))}
-        if element.element != "bus" and not any(change.ref in own for change in operations):
-            # It has no switch of its own, and the question is not about its whole zone.
-            operations = [Change.of(element, "in_service", action == "close")]
-        changes += [change for change in operations if change not in changes]
+    grid = ctx.snapshot
+    changes = [*dict.fromkeys(c for ref in elements for c in supposed_switching(grid, ref, action))]
     supposed = describe_scenario(grid, scenario := Scenario(changes=tuple(changes)))
     if switched := listed(grid.label(r) for r in elements if all(c.ref != r for c in changes)):
         supposed = Text("{switching} for {elements}", switching=supposed, elements=switched)
@@ -76,6 +71,15 @@ SIMULATED_BY = {
     "set_value": "what_if_set",
 }
 """This maps each command to the tool that takes the same arguments and only simulates."""
+
+
+def supposed_switching(grid: Snapshot, element: Ref, action: str) -> list[Change]:
+    """Returns the changes that switch an element off or on in a study, and nothing beside it."""
+    operations = commands.switch_changes(grid, [element], action)
+    own = {element, *(link.device for link in grid.network.wiring.at(element))}
+    if element.element == "bus" or any(change.ref in own for change in operations):
+        return operations
+    return [Change.of(element, "in_service", action == "close")]
 
 
 def _what_if(

@@ -1,0 +1,170 @@
+"""Has a small model write the reading of a request, under that request's grammar."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import islice
+
+from eneros_llm.concurrency import no_heartbeat, on_worker
+from eneros_llm.language import ParsedText, parse_text
+from eneros_llm.memory import Embedder
+from eneros_llm.reasoning.guided.examples import (
+    Example,
+    as_prompt,
+    built_in_examples,
+    example_index,
+    examples_of,
+)
+from eneros_llm.reasoning.guided.grammar import Grammar
+from eneros_llm.reasoning.guided.reading import Reading, statements_of
+from eneros_llm.reasoning.guided.terms import ACTIONS, MEASURES, PROPERTIES, TYPES
+from eneros_llm.reasoning.models.source import Reasoner
+from eneros_llm.reasoning.request.request import OperatorRequest
+from eneros_llm.reasoning.request.slots import slots
+from eneros_llm.tools import Tool
+from eneros_llm.tools.builtin import is_shortcut
+
+_SHOWN_EXAMPLES = 6
+_STUDIES_AMONG = 2
+"""A built-in study is offered if it is the reading of one of this many nearest examples."""
+_OWN_TOOLS_AMONG = 20
+_OWN_TOOLS_SHOWN = 2
+_STUDY = "study: "
+_ASKING = {"question", "query_mark"}
+_WONDERING = {*_ASKING, "supposing", "event", "violated", "max", "min", "worst", "losses"}
+_JOINTS = r"[,;。?]|\. |\b(?:and|then)\b|然后|并且?|再"
+_INSTRUCTIONS = f"""\
+Translate each message of a power grid's operator, in English or Chinese, into one reading. Keep \
+every element, figure and condition of the message.
+question: asks about the grid as it is now.
+what-if: supposes a change, or asks whether one would be safe.
+command: orders a change now.
+report: tells of a fault or a repair.
+study: asks for one of the named studies or plans.
+later: orders something for another time, or on a condition.
+remark: only tells what someone did, plans or thinks, and asks for nothing.
+cancel: forbids, denies or takes back something.
+cannot: asks for what a power flow model does not hold, or about the past.
+unclear: anything else, or an order that lacks its element or its figure.
+The fields are {", ".join([*MEASURES, *PROPERTIES])}."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Shows the model examples of readings, and lets it write only what the request can mean."""
+
+    tools: Mapping[str, Tool]
+    workflows: tuple[str, ...]
+    reasoner: Reasoner
+    embedder: Embedder
+    may_ask: bool
+
+    async def read(self, request: OperatorRequest) -> Reading:
+        with no_heartbeat():  # it may load the embedder
+            nearest = await on_worker(partial(self._nearest, request.reading))
+        own = [each for each in nearest if _is_a_sites_own(each)][:_OWN_TOOLS_SHOWN]
+        grammar = self._grammar(request, [*nearest[:_STUDIES_AMONG], *own])
+        shown = dict.fromkeys([*nearest[:_SHOWN_EXAMPLES], *own])
+        lines = [*map(str, reversed(shown))]
+        if request.leans_back:
+            lines += [f"{request.thread.last_request} => {request.thread.reading}\n"]
+        asked = as_prompt(request.reading, [] if request.reading.elements else request.elements)
+        text, probability = await self.reasoner.continue_text(
+            _INSTRUCTIONS, _always_shown(), "".join([*lines, asked]), grammar.pattern
+        )
+        return Reading(text, probability, _shape(text) in (_shape(e.reading) for e in nearest[:2]))
+
+    def _nearest(self, said: ParsedText) -> list[Example]:
+        own = tuple(example for tool in self.tools.values() for example in _own_examples(tool))
+        ranked = example_index(self.embedder, own).nearest(said)
+        offered = (each for each in ranked if _study_of(each) in (None, *self.tools))
+        return [*islice(offered, _OWN_TOOLS_AMONG)]
+
+    def _grammar(self, request: OperatorRequest, nearest: list[Example]) -> Grammar:
+        said = request.reading
+        mentions = [mention.elements for mention in said.mentions]
+        mentions += [(ref,) for ref in (*request.elements, *request.bare_ids) if not said.elements]
+        terms, figures = said.terms, [*said.figures]
+        if request.leans_back:
+            for earlier in statements_of(request.thread.reading):
+                mentions += [(ref,) for ref in earlier.elements]
+                figures += [*earlier.figures, *(figure for _, _, figure in earlier.conditions)]
+                terms |= {earlier.kind, earlier.subject, *earlier.words}
+                terms |= {earlier.verb} - {"max", "min", "open", "close", "raise", "lower"}
+        studies = [
+            call
+            for example in nearest
+            if (name := _study_of(example)) and _heeds(self.tools[name], said)
+            for call in (example.template.removeprefix(_STUDY), f"{name}()")
+        ]
+        return Grammar(
+            terms=terms,
+            mentions=tuple(dict.fromkeys(mentions)),
+            figures=tuple(figures),
+            kinds=kinds_of(said) | (terms & {"what-if"}),
+            tools=self.tools,
+            clauses=1 + len(re.findall(_JOINTS, said.words.strip(" ?。.!"))),
+            studies=tuple(studies),
+            workflows=[name for name in self.workflows if name.lower() in said.text],
+            may_ask=self.may_ask,
+        )
+
+
+def kinds_of(said: ParsedText) -> frozenset[str]:
+    """Returns the kinds of utterance that the wording leaves open: a question commands nothing."""
+    kinds, acts = {"study"}, said.terms & ACTIONS
+    clauses = [
+        c for c in said.clauses if c.terms & {*ACTIONS, "repaired"} or c.mentions or c.figures
+    ]
+    for clause in clauses or said.clauses:
+        terms = clause.terms
+        if "only_supposing" in said.terms or (terms & _ASKING and "polite" not in terms):
+            continue
+        if terms & {"fault", "repaired"} and not terms & {"negation"}:
+            kinds.add("report")
+        if "remark" not in terms or "polite" in terms:
+            kinds.add("command")
+    if not (said.mentions and ("event" in said.terms or ("if" in said.terms and acts))):
+        kinds.add("question")
+    is_a_bare_order = "command" in kinds and len(said.clauses) == 1 and not said.terms & _WONDERING
+    if not is_a_bare_order:
+        kinds.add("what-if")
+    return frozenset(kinds)
+
+
+@cache
+def _always_shown() -> str:
+    return "".join(str(each) for each in built_in_examples() if each.is_always_shown)
+
+
+def _shape(reading: str) -> list[tuple[str, str, str, list[str]]]:
+    """Returns a reading without its ids, figures and options."""
+    return [(s.kind, s.verb, s.subject, s.words) for s in statements_of(reading)]
+
+
+def _study_of(example: Example) -> str | None:
+    found = re.match(rf"{_STUDY}(\w+)", example.template)
+    return found[1] if found else None
+
+
+def _is_a_sites_own(example: Example) -> bool:
+    return example not in built_in_examples()
+
+
+def _own_examples(tool: Tool) -> Iterator[Example]:
+    if not tool.is_built_in or is_shortcut(tool):
+        for text in (*tool.examples, tool.name.replace("_", " "), tool.headline):
+            yield Example(text, f"{_STUDY}{tool.name}()")
+
+
+def _heeds(tool: Tool, said: ParsedText) -> bool:
+    """Tells whether a study would heed the elements and the types that the request names."""
+    own = [parse_text(each.request) for each in examples_of(tool.name)]
+    if not own or "query" in slots(tool).values():
+        return True
+    types = said.terms & TYPES.keys()
+    takes_elements = any(each.mentions for each in own)
+    return all(any(t in each.terms for each in own) for t in types) and (
+        takes_elements or not said.elements
+    )
