@@ -36,7 +36,8 @@ _FIGURE = re.compile(
 )
 _RANGE_END = re.compile(rf" ?(?:and|to|-|~|到|至|和) ?{_NUMBER}{_UNIT}")
 _WORDS_BEFORE: dict[Role, str] = {
-    "target": r"(?:\bto|\bat|\bon|=|->|到|至|为|成|在)\s*(?:a |tap |pos(?:ition)? |第|档位)*$",
+    "target": r"(?:\bto|\bat|\bon|=|->|到|至|为|成|在)\s*"
+    r"(?:a |round |around |about |roughly |just |exactly |tap |pos(?:ition)? |第|档位)*$",
     "step": r"(?:\bby|\banother|\bextra|\+)\s*$",
     "start": r"(?:\bfrom|从|由)\s*(?:tap )?$",
 }
@@ -73,7 +74,7 @@ _IN_DIGITS = {
     r"\bhalf\b|一半|(?<=过)半": "50%",
     r"\ba third\b|三分之一": "33.3333%",
     r"\ba quarter\b|四分之一": "25%",
-    r"\ba (?=notch|step|tap\b(?! of| pos))": "1 ",
+    r"\ba (?:single )?(?=notch|step|kilomet|megawatt)|\ba (?:single )?(?=tap\b(?! of| pos))": "1 ",
     r"\b(\d+)(?:st|nd|rd|th)\b": r"\1",
     r"百分之(\d+(?:\.\d+)?)": r"\1%",
     r"(?<=\d)成(?!本)": "0%",

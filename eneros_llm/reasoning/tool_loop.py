@@ -166,7 +166,7 @@ class ToolLoop:
         if (
             used == {"query_grid"}
             and "calculate" in self.tools
-            and (wanted or "change" in said.terms)
+            and (wanted or said.terms & {"change", "sum"})
         ):
             if calls := calculations(said.terms, notes.results_of("query_grid")):
                 self._append(tool_call_message(calls))

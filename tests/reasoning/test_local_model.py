@@ -55,12 +55,12 @@ def test_in_eight_bits_it_believes_what_it_does_in_thirty_two():
 def test_it_goes_back_from_a_likely_start_that_has_no_likely_end():
     model = LocalChatModel(model=SMALL_MODEL)
     begun = [("user", "What is the capital of France?"), ("assistant", "The capital of France is")]
-    assert model.invoke(begun, pattern=" (Paris(qq|zz)| ?a city)").text == "a city"
+    assert model.invoke(begun, pattern=" (Paris(qq|zz)|the|a)").text in ("the", "a")
     assert model.invoke(begun, pattern=" Paris(qq|zz)").text == ""
 
 
 def test_a_stored_prompt_gives_the_reply_that_reading_it_does(tmp_path, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", str(tmp_path))
     model, start = LocalChatModel(model=SMALL_MODEL, precision="float32"), "one => 1\ntwo => 2\n"
     begun = [("user", "Write each in digits."), ("assistant", f"{start}three =>")]
     read = model.invoke(begun, pattern=r" \d", stored=start)

@@ -46,7 +46,11 @@ ARGUMENTS = {
     "transfer": TRANSFER,
     "set_value": SETTING,
     "hang_tag": {"element": "line:4"},
+    "lift_tag": {"element": "storage:0"},
+    "move_voltage": {"element": "bus:2", "how": "up"},
     "report_fault": {"element": "line:4"},
+    "report_repair": {"elements": ["line:1"]},
+    "start_workflow": {"name": "fdir"},
     "short_circuit": {"infeed_mva": 1000},
     "plan_outage": {"element": "line:5"},
     "shed_load": {"mw": 0.5},
@@ -81,11 +85,12 @@ def test_every_built_in_tool_answers_in_chinese(open_site, tmp_path, monkeypatch
     pp.create_poly_cost(net, 0, "ext_grid", 50)
     site = open_site(net)
     monkeypatch.setattr(type(site.memory), "search", lambda *_: [])
+    site.tag("storage:0", "检修")
     arguments = ARGUMENTS | {"plan_bids": {"prices": write_prices(tmp_path, [10, 90, 20])}}
     for fault in (None, "line:1"):
         if fault:
             site.run("fdir", {"fault": fault})
-        for each in BUILT_IN_TOOLS:
+        for each in (t for t in BUILT_IN_TOOLS if fault or t.name != "report_repair"):
             result = site.call(each.name, **arguments.get(each.name, {}))
             for english, chinese in sentences(result.model_dump(mode="json")):
                 words = set(re.findall("[A-Za-z]{2,}", re.sub(TYPED, "", chinese)))

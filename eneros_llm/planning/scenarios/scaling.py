@@ -31,10 +31,13 @@ def scaling_changes(grid: Snapshot, scaling: Scaling, now: Snapshot | None = Non
 
     The members are those that match on `now`, which is `grid` itself unless it is given.
     """
-    members = members_of(now or grid, scaling)
+    now = now or grid
+    members = members_of(now, scaling)
     if (factor := scaling.factor) is None:
         targets = _targets_mw(grid, scaling, members)
         return [change for ref, mw in targets.items() for change in _set_power(grid, ref, mw)]
+    if shed := now.shed.keys() - {*members}:  # a customer who is switched off still has a demand
+        members += [ref for ref in select(now, scaling.table, scaling.where) if ref in shed]
     powers = [(ref, field) for ref in members for field in ("p_mw", "q_mvar")]
     powers = [(r, field) for r, field in powers if grid.value(r, field) and scaling_of(grid, r)]
     if not powers and factor > 1:

@@ -1,6 +1,7 @@
 """Turns the actions of a reading into commands, or into the scenario of a what-if."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from eneros_llm.domain import Change, InputError, Ref
@@ -99,6 +100,8 @@ def _scenario(supposed: list[Statement], grid: Snapshot, terms: frozenset[str]) 
             table = "load" if each.subject == "load" else "sgen"
             new = {"table": table, "p_mw": abs(each.figures[0].value)}
             parts["add"] += [new | {"bus": bus.index} for bus in each.elements]
+        elif _scales_loads(each):
+            parts["scale"] += [_scaling(replace(each, subject="load"), grid, frozenset())]
         elif each.subject:
             parts["scale"] += [_scaling(each, grid, terms)]
         elif each.verb in ("open", "outage"):
@@ -119,6 +122,12 @@ def _scenario(supposed: list[Statement], grid: Snapshot, terms: frozenset[str]) 
         is_a_fault and terms & {"restore", "negation"} == {"restore"}
     )
     return {key: part for key, part in (parts | {"restore": restores}).items() if part}
+
+
+def _scales_loads(action: Statement) -> bool:
+    """Tells whether some loads change by a share, which leaves their power factors as they are."""
+    are_loads = all(ref.element == "load" for ref in action.elements)
+    return not action.subject and are_loads and [f.unit for f in action.figures] == ["%"]
 
 
 def _changes(action: Statement, ref: Ref, grid: Snapshot, terms: frozenset[str]) -> list[Change]:
@@ -148,6 +157,10 @@ def _setting(action: Statement, ref: Ref, grid: Snapshot, terms: frozenset[str])
                         "Give the new value of {ref} in {unit}.", ref=ref, unit=units[0]
                     )
                 unit = units[0]
+    is_per_unit = (
+        action.verb == "set" and not unit and "voltage" in terms and 0.8 < (amount or 0) < 1.2
+    )
+    unit = "pu" if is_per_unit and ref.element in ("gen", "ext_grid") else unit
     return {"how": _HOW[action.verb], "amount": amount, "unit": unit}
 
 

@@ -46,6 +46,9 @@ def _expression(terms: frozenset[str], found: Sequence[Found], column: str) -> s
     figures = [figure for each in found for figure in _figures(*each, column, len(found) == 1)]
     if len(figures) != 2 or not all(isinstance(figure, int | float) for figure in figures):
         return ""
+    if not terms & {*DERIVED, "change"}:
+        are_totals = len(found) == 2 and all("aggregate" in query for query, _ in found)
+        return " + ".join(f"{figure:.7g}" for figure in figures) if are_totals else ""
     if terms & {"share", "ratio"}:
         part, whole = map(abs, figures)
         return f"{part:.7g} / {whole:.7g}{' * 100' * ('share' in terms)}" if whole else ""

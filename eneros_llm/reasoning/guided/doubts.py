@@ -6,18 +6,19 @@ the model had to guess needs more, and one that would propose something needs th
 
 from eneros_llm.i18n import Text
 from eneros_llm.language import ParsedText
-from eneros_llm.reasoning.guided.examples import wording_of
 from eneros_llm.reasoning.guided.reading import QUERIES, Reading, Statement
+from eneros_llm.reasoning.guided.studies import examples_of, speaks_of
 from eneros_llm.reasoning.guided.terms import MEASURES, PROPERTIES, STATES
 
 _LEAST = {
     ("looks", "found"): 0.004,
     ("looks", "guessed"): 0.12,
-    ("acts", "found"): 0.15,
+    ("acts", "found"): 0.05,
     ("acts", "guessed"): 0.35,
 }
 """The least probability of a reading, by what it does and by whether it has a guess in it."""
-_LEAST_IF_FOREIGN = 0.6
+_LEAST_IF_FOREIGN = 0.65
+LEAST_TO_WITHDRAW = 0.1
 _TERMS_OF_VERBS = {
     **{verb: {verb} for verb in ("open", "close", "raise", "lower")},
     **{verb: {verb, "worst"} for verb in ("max", "min")},
@@ -47,9 +48,7 @@ def doubt(
 
 def _is_foreign(study: Statement, said: ParsedText) -> bool:
     """Tells whether a request has no word in common with the built-in examples of its study."""
-    stems = (phrase.words[:5] for phrase in said.phrases if "filler" not in phrase.terms)
-    wording = wording_of(study.verb)
-    return bool(wording) and not any(stem in wording for stem in stems)
+    return bool(examples_of(study.verb)) and not speaks_of(said, study.verb)
 
 
 def _has_a_guess(statement: Statement, said: ParsedText) -> bool:

@@ -14,6 +14,7 @@ from eneros_llm.language import ParsedText, parse_text
 from eneros_llm.memory import Embedder
 
 _MOST_OF_ONE_READING = 2
+STUDY = "study: "
 _POINTED_AT = "switch:6"
 
 
@@ -22,6 +23,12 @@ class Example(NamedTuple):
     template: str
     """The reading, with `$1` for the request's first element and `#1` for its first figure."""
     is_always_shown: bool = False
+
+    @property
+    def study(self) -> str | None:
+        """The tool that it calls, if it asks for a study."""
+        found = re.match(rf"{STUDY}(\w+)", self.template)
+        return found[1] if found else None
 
     @property
     def reading(self) -> str:
@@ -53,15 +60,6 @@ def built_in_examples() -> tuple[Example, ...]:
     )
 
 
-def examples_of(study: str) -> list[Example]:
-    return [each for each in built_in_examples() if each.template.startswith(f"study: {study}(")]
-
-
-def wording_of(study: str) -> str:
-    """Returns all that the built-in examples of a study say."""
-    return " ".join(example.request for example in examples_of(study))
-
-
 class ExampleIndex:
     """Ranks examples by their likeness to a request in meaning, in spelling and in terms.
 
@@ -88,7 +86,8 @@ class ExampleIndex:
             likeness += weight * (counts @ counter.transform([request]).T).toarray()[:, 0]
         seen = Counter[str]()
         for n in np.argsort(-likeness, kind="stable"):
-            seen[(example := self._examples[n]).template] += 1
+            example = self._examples[n]
+            seen[example.template] += 1
             if seen[example.template] <= _MOST_OF_ONE_READING:
                 yield example
 

@@ -23,9 +23,6 @@ from eneros_llm.reasoning.guided.terms import (
     columns_of,
 )
 
-NO_CALL = ("cancel", "confirm", "later", "remark", "cannot", "unclear")
-"""The readings that lead to no tool."""
-
 _USUAL_TABLES = ("bus", "line", "branch", "trafo", "switch", "load", "generator", "slack")
 _SCALABLE = ("load", "unit", "sgen", "storage")
 _SETTABLE = ("gen", "sgen", "load", "storage", "trafo", "trafo3w", "shunt", "ext_grid")
@@ -53,8 +50,8 @@ class Grammar:
     studies: tuple[str, ...] = ()
     """The calls of other tools, such as `forecast_load()`."""
     workflows: Collection[str] = ()
-    may_ask: bool = True
-    """Whether there is an operator, so that a reading need not lead to a tool."""
+    no_call: Collection[str] = ()
+    """The readings of one word that it can have, such as `cancel`. They lead to no tool."""
 
     @property
     def pattern(self) -> str:
@@ -68,15 +65,12 @@ class Grammar:
         parts = {
             "question": _several(_either(question, traced), 3),
             "what-if": _joined(supposed, _optional(_joined("; ", _several(question, 2)))),
-            "command": _several(
-                self._command(), max(acts, len(self.figures)) + ("tag" in self.terms)
-            ),
+            "command": _several(self._command(), orders),
             "study": _words(self.studies),
             "report": _either(self._if("report_fault", fault), self._if("report_repair", repair)),
         }
         kinds = {k: _joined(f"{k}: ", part) for k, part in parts.items() if k in self.kinds}
-        no_call = {*NO_CALL} - (set() if self.mentions and "command" in self.kinds else {"later"})
-        alone = _either(kinds.pop("report", None), _words(no_call if self.may_ask else ()))
+        alone = _either(kinds.pop("report", None), _words(self.no_call))
         return _either(_several(_either(*kinds.values()), self.clauses), alone) or "unclear"
 
     def _question(self) -> str | None:
@@ -116,7 +110,7 @@ class Grammar:
             _call("show", _joined(table, shown, listed)),
             _call("count", _joined(table, rest, grouped)),
             _call(
-                _words(self._extremes() if is_extreme or not is_there else ()),
+                _words(self._extremes() if is_extreme or not (is_there or states) else ()),
                 _joined(f"{table}, ", self._named(measures), ranked),
             ),
             _call(total, _joined(f"{table}, ", self._named(additive), rest, grouped)),

@@ -19,7 +19,7 @@ from eneros_llm.domain import InputError
 from eneros_llm.i18n import Text
 from eneros_llm.reasoning.guided.actions import command_calls, what_if_calls
 from eneros_llm.reasoning.guided.derived import with_the_whole
-from eneros_llm.reasoning.guided.doubts import doubt
+from eneros_llm.reasoning.guided.doubts import LEAST_TO_WITHDRAW, doubt
 from eneros_llm.reasoning.guided.forms import argument_schemas, function_schema, missing_slot
 from eneros_llm.reasoning.guided.omissions import beyond_the_model, omission
 from eneros_llm.reasoning.guided.plain import follow_up_reading, plain_reading
@@ -64,10 +64,10 @@ class Guide:
             return Guidance([await self._filled(tools[confirmed["name"]], confirmed["args"])])
         plain = plain_reading(request.reading) if "query_grid" in tools else None
         if request.leans_back:
-            again = follow_up_reading(request.reading, request.thread.reading)
+            again = follow_up_reading(request)
             plain = again or (plain if request.reading.elements else None)
         reading = Reading(plain) if plain else await self.reader.read(request)
-        if reading.text in _ABOUT_THE_WAITING:
+        if reading.text in _ABOUT_THE_WAITING and reading.probability >= LEAST_TO_WITHDRAW:
             return Guidance([ToolCall(name=_ABOUT_THE_WAITING[reading.text], args={})])
         if not (statements := statements_of(reading.text)):
             return Guidance([], self._why_not(reading.text))

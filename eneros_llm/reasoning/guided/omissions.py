@@ -6,8 +6,8 @@ from itertools import pairwise, takewhile
 from eneros_llm.domain import Ref
 from eneros_llm.i18n import Text
 from eneros_llm.language import Figure, ParsedText
-from eneros_llm.reasoning.guided.examples import wording_of
 from eneros_llm.reasoning.guided.reading import QUERIES, Statement
+from eneros_llm.reasoning.guided.studies import examples_of
 from eneros_llm.reasoning.guided.terms import ACTIONS, STATES, TABLES, TYPES
 from eneros_llm.reasoning.request.request import OperatorRequest
 from eneros_llm.tools import Tool
@@ -43,7 +43,7 @@ def beyond_the_model(
     """
     if any(not tool.is_built_in or "query" in tool.arguments.model_fields for tool in studies):
         return None
-    covered = " ".join(wording_of(tool.name) for tool in studies)
+    covered = " ".join(each.text for tool in studies for each in examples_of(tool.name))
     unknowable = (phrase.words for phrase in said.phrases if "unknowable" in phrase.terms)
     if words := next((each for each in unknowable if each.rstrip("s") not in covered), None):
         return Text(
@@ -121,7 +121,10 @@ def _unused_terms(statements: list[Statement], request: OperatorRequest) -> Iter
         negated = (each for each in request.reading.clauses if "negation" in each.terms)
         if any(c.mentions or c.figures or c.terms & {*STATES, *TYPES, *ACTIONS} for c in negated):
             yield "negation"
-        if all(each.verb not in ("max", "min") and not each.conditions for each in queries):
+        if (
+            all(each.verb not in ("max", "min") and not each.conditions for each in queries)
+            and len(named) < 2
+        ):
             yield from sorted(terms & STATES.keys() - {"live", "in_service"})
     is_by_feeder = (
         "feeder" in words

@@ -13,6 +13,7 @@ from eneros_llm.reasoning.guided.terms import (
     TABLE_OF_KIND,
     columns_of,
 )
+from eneros_llm.reasoning.request.request import OperatorRequest
 
 _ASKS_A_STATE = re.compile(r"^is\b|\bor\b|还是|是否|是不是|[是在].*吗")
 _RANKED = {"voltage": "bus", "loading": "branch"}
@@ -41,15 +42,17 @@ def plain_reading(said: ParsedText) -> str | None:
     return None
 
 
-def follow_up_reading(said: ParsedText, before: str) -> str | None:
+def follow_up_reading(request: OperatorRequest) -> str | None:
     """Returns the question before with another element or figure, as in "and line 13?"."""
+    said, before = request.reading, request.thread.reading
+    named = said.elements or request.bare_ids
     if any(not phrase.terms & {"filler", "going_on"} for phrase in said.phrases):
         return None
     statements = statements_of(before)
     if any(each.kind not in ("question", "what-if") for each in statements):
         return None
-    if len(said.elements) == 1 and not said.figures:
-        new = said.elements[0]
+    if len(named) == 1 and len(said.figures) == len(request.bare_ids):
+        new = named[0]
         olds = {str(r) for each in statements for r in each.elements if r.element == new.element}
     elif len(said.figures) == 1 and said.figures[0].unit and not said.mentions:
         figures = (
@@ -58,7 +61,7 @@ def follow_up_reading(said: ParsedText, before: str) -> str | None:
         olds = {str(figure) for figure in figures if figure.unit == said.figures[0].unit}
     else:
         return None
-    written = str([*said.elements, *said.figures][0])
+    written = str([*named, *said.figures][0])
     return (
         re.sub(rf"(?<=[( ]){re.escape(olds.pop())}(?=[,)])", written, before)
         if len(olds) == 1

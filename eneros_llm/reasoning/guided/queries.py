@@ -36,7 +36,9 @@ _OPPOSITES = {"=": "!=", "<=": ">", "<": ">="}
 def question_calls(asked: Statement, grid: Snapshot, terms: frozenset[str]) -> list[ToolCall]:
     """Returns the calls that answer one statement. `terms` are those of the request's words."""
     first = {"element": str(asked.elements[0])} if asked.elements else {}
-    if asked.verb == "supply":
+    kinds = {ref.element for ref in asked.elements}
+    asks_the_source = (asked.verb, asked.subject) == ("show", "trafo") and "ends" not in terms
+    if asked.verb == "supply" or (asks_the_source and kinds and kinds <= {"bus", "load"}):
         return [ToolCall(name="trace_supply", args={"element": str(r)}) for r in asked.elements]
     if asked.verb == "why":
         return [ToolCall(name="explain", args=first)]
@@ -73,6 +75,8 @@ def group_of(statement: Statement, grid: Snapshot, terms: frozenset[str]) -> dic
     for ref in statement.elements:
         field, refs = _place(ref, table, grid, terms, len(statement.elements) == 1)
         places.setdefault(field, []).extend(map(str, refs))
+    if len(places.get("bus", ())) == 2 and table in ("line", "branch") and "each" not in terms:
+        where += [_test("bus", "=", end) for end in places.pop("bus")]  # it joins the two
     where += [_test(field, "in", refs) for field, refs in places.items()]
     for ref in statement.excepted:
         field, refs = _place(ref, table, grid, terms, is_alone=False)
@@ -104,7 +108,7 @@ def _place(
         return "element", [link.device for link in grid.network.wiring.at(ref) if link.device]
     if ref.element == "switch" and (own := _switched_by(ref, grid)).element == table != "bus":
         return "element", [own]
-    if table == "bus" and ref.element != "switch":
+    if table == "bus" and (ref.element != "switch" or "ends" in terms):
         return "element", _buses_of(ref, grid)
     if ref in grid.network.bus_of:
         return "bus", _buses_of(ref, grid)
@@ -183,7 +187,9 @@ def _of_elements(
             for own in (_switched_by(ref, grid) for ref in elements):
                 where = [_test("element", "=", str(own))]
                 yield {"table": own.element, "where": where, "fields": ["name"]}
-        for word in (w for w in asked.words if w in MEASURES and not columns_of(subject, w)):
+        at_an_end = sorted(terms & {"voltage"}) if "side" in asked.words else []
+        wanted = dict.fromkeys([*asked.words, *at_an_end])
+        for word in (w for w in wanted if w in MEASURES and not columns_of(subject, w)):
             if word in ("voltage", "angle"):
                 ends = [str(bus) for ref in elements for bus in _buses_of(ref, grid)]
                 fields = _fields("bus", [word], grid)

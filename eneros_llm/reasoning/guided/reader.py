@@ -7,21 +7,21 @@ from functools import cache, partial
 from itertools import islice
 
 from eneros_llm.concurrency import no_heartbeat, on_worker
-from eneros_llm.language import ParsedText, parse_text
+from eneros_llm.language import Figure, ParsedText
 from eneros_llm.memory import Embedder
 from eneros_llm.reasoning.guided.examples import (
+    STUDY,
     Example,
     as_prompt,
     built_in_examples,
     example_index,
-    examples_of,
 )
 from eneros_llm.reasoning.guided.grammar import Grammar
 from eneros_llm.reasoning.guided.reading import Reading, statements_of
-from eneros_llm.reasoning.guided.terms import ACTIONS, MEASURES, PROPERTIES, TYPES
+from eneros_llm.reasoning.guided.studies import fits
+from eneros_llm.reasoning.guided.terms import ACTIONS, MEASURES, PROPERTIES
 from eneros_llm.reasoning.models.source import Reasoner
 from eneros_llm.reasoning.request.request import OperatorRequest
-from eneros_llm.reasoning.request.slots import slots
 from eneros_llm.tools import Tool
 from eneros_llm.tools.builtin import is_shortcut
 
@@ -30,7 +30,6 @@ _STUDIES_AMONG = 2
 """A built-in study is offered if it is the reading of one of this many nearest examples."""
 _OWN_TOOLS_AMONG = 20
 _OWN_TOOLS_SHOWN = 2
-_STUDY = "study: "
 _ASKING = {"question", "query_mark"}
 _WONDERING = {*_ASKING, "supposing", "event", "violated", "max", "min", "worst", "losses"}
 _JOINTS = r"[,;。?]|\. |\b(?:and|then)\b|然后|并且?|再"
@@ -78,7 +77,12 @@ class Reader:
     def _nearest(self, said: ParsedText) -> list[Example]:
         own = tuple(example for tool in self.tools.values() for example in _own_examples(tool))
         ranked = example_index(self.embedder, own).nearest(said)
-        offered = (each for each in ranked if _study_of(each) in (None, *self.tools))
+        offered = (
+            each
+            for each in ranked
+            if not each.study
+            or (each.study in self.tools and fits(each, self.tools[each.study], said))
+        )
         return [*islice(offered, _OWN_TOOLS_AMONG)]
 
     def _grammar(self, request: OperatorRequest, nearest: list[Example]) -> Grammar:
@@ -92,11 +96,13 @@ class Reader:
                 figures += [*earlier.figures, *(figure for _, _, figure in earlier.conditions)]
                 terms |= {earlier.kind, earlier.subject, *earlier.words}
                 terms |= {earlier.verb} - {"max", "min", "open", "close", "raise", "lower"}
+        if "violated" in terms and not figures:
+            figures += [Figure(100, "%")]
         studies = [
             call
             for example in nearest
-            if (name := _study_of(example)) and _heeds(self.tools[name], said)
-            for call in (example.template.removeprefix(_STUDY), f"{name}()")
+            if (name := example.study)
+            for call in (example.template.removeprefix(STUDY), f"{name}()")
         ]
         return Grammar(
             terms=terms,
@@ -107,7 +113,7 @@ class Reader:
             clauses=1 + len(re.findall(_JOINTS, said.words.strip(" ?。.!"))),
             studies=tuple(studies),
             workflows=[name for name in self.workflows if name.lower() in said.text],
-            may_ask=self.may_ask,
+            no_call=_without_a_call(said, bool(mentions), nearest[:1]) if self.may_ask else (),
         )
 
 
@@ -127,10 +133,25 @@ def kinds_of(said: ParsedText) -> frozenset[str]:
             kinds.add("command")
     if not (said.mentions and ("event" in said.terms or ("if" in said.terms and acts))):
         kinds.add("question")
-    is_a_bare_order = "command" in kinds and len(said.clauses) == 1 and not said.terms & _WONDERING
-    if not is_a_bare_order:
+    wondering = said.terms & _WONDERING
+    if any("polite" in each.terms and each.mentions for each in said.clauses):
+        wondering = wondering - {"query_mark"} or said.terms & {"if"}
+    elif len(said.clauses) > 1:
+        wondering |= {"supposing"}
+    if wondering or "command" not in kinds:
         kinds.add("what-if")
     return frozenset(kinds)
+
+
+def _without_a_call(said: ParsedText, names_one: bool, nearest: list[Example]) -> set[str]:
+    """Returns those of the readings that lead to no tool which the wording leaves open."""
+    readings = {"cannot", "unclear"}
+    only_asks = "question" in said.terms and not kinds_of(said) & {"command", "report"}
+    if not only_asks and (
+        not any(each.study for each in nearest) or "negation" in said.terms or said.deferral
+    ):
+        readings |= {"cancel", "confirm", *(("later", "remark") if names_one else ())}
+    return readings
 
 
 @cache
@@ -143,11 +164,6 @@ def _shape(reading: str) -> list[tuple[str, str, str, list[str]]]:
     return [(s.kind, s.verb, s.subject, s.words) for s in statements_of(reading)]
 
 
-def _study_of(example: Example) -> str | None:
-    found = re.match(rf"{_STUDY}(\w+)", example.template)
-    return found[1] if found else None
-
-
 def _is_a_sites_own(example: Example) -> bool:
     return example not in built_in_examples()
 
@@ -155,16 +171,4 @@ def _is_a_sites_own(example: Example) -> bool:
 def _own_examples(tool: Tool) -> Iterator[Example]:
     if not tool.is_built_in or is_shortcut(tool):
         for text in (*tool.examples, tool.name.replace("_", " "), tool.headline):
-            yield Example(text, f"{_STUDY}{tool.name}()")
-
-
-def _heeds(tool: Tool, said: ParsedText) -> bool:
-    """Tells whether a study would heed the elements and the types that the request names."""
-    own = [parse_text(each.request) for each in examples_of(tool.name)]
-    if not own or "query" in slots(tool).values():
-        return True
-    types = said.terms & TYPES.keys()
-    takes_elements = any(each.mentions for each in own)
-    return all(any(t in each.terms for each in own) for t in types) and (
-        takes_elements or not said.elements
-    )
+            yield Example(text, f"{STUDY}{tool.name}()")

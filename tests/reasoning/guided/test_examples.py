@@ -22,6 +22,7 @@ def fits(example):
         clauses=2,
         studies=(reading.removeprefix("study: "),),
         workflows=["fdir", "recover"],
+        no_call=["cancel", "confirm", "later", "remark", "cannot", "unclear"],
     )
     return re.fullmatch(grammar.pattern, reading)
 
