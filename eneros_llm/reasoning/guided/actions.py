@@ -175,7 +175,7 @@ def _scaling(action: Statement, grid: Snapshot, terms: frozenset[str]) -> dict[s
     share = value / 100 if unit or sign else value
     if sign:
         return group | {"factor": round(max(1 + sign * abs(share), 0), 12)}
-    members = select(grid, group["table"], [Condition(**each) for each in group["where"]])
+    members = select(grid, group["table"], [Condition(**each) for each in group.get("where", ())])
     is_idle = not any(grid.output(ref) for ref in members)
     of_installed = share and action.subject != "load" and ("rating" in terms or is_idle)
     return group | {"share_of_installed" if of_installed else "factor": share}

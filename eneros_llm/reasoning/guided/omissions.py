@@ -116,7 +116,7 @@ def _unused_terms(statements: list[Statement], request: OperatorRequest) -> Iter
     if any(each.kind == "what-if" for each in looking):
         return
     queries = [each for each in looking if each.verb in QUERIES and each.subject in TABLES]
-    tested = words & STATES.keys() or any(word.startswith("not ") for word in words)
+    tested = words & {*STATES, "state"} or any(word.startswith("not ") for word in words)
     if queries and not tested:
         negated = (each for each in request.reading.clauses if "negation" in each.terms)
         if any(c.mentions or c.figures or c.terms & {*STATES, *TYPES, *ACTIONS} for c in negated):

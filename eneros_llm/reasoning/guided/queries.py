@@ -88,7 +88,7 @@ def group_of(statement: Statement, grid: Snapshot, terms: frozenset[str]) -> dic
     for measure, op, figure in statement.conditions:
         op += "=" * (op != "=" and "inclusive" in terms)
         where += [_test(_column(subject, measure, figure, op[0] == ">"), op, figure.value)]
-    return {"table": table, "where": where}
+    return {"table": table} | ({"where": where} if where else {})
 
 
 def _place(
@@ -135,7 +135,7 @@ def _query(asked: Statement, grid: Snapshot, terms: frozenset[str]) -> dict[str,
     if group := asked.options.get("by") or (is_of_each and asked.subject != "feeder" and "feeder"):
         call["group_by"] = _GROUP_COLUMNS.get(group, group)
     if verb in ("max", "min") and not group:
-        among = [each["value"] for each in call["where"] if each["field"] == "element"]
+        among = [each["value"] for each in call.get("where", ()) if each["field"] == "element"]
         count = int(asked.figures[0].value) if asked.figures else max([_RANKED, *map(len, among)])
         count = len(table_of(grid, "feeder")) or count if is_of_each else count
         column = _column(asked.subject, words[0], None, verb == "max")

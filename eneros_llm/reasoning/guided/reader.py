@@ -19,7 +19,7 @@ from eneros_llm.reasoning.guided.examples import (
 from eneros_llm.reasoning.guided.grammar import Grammar
 from eneros_llm.reasoning.guided.reading import Reading, statements_of
 from eneros_llm.reasoning.guided.studies import fits
-from eneros_llm.reasoning.guided.terms import ACTIONS, MEASURES, PROPERTIES
+from eneros_llm.reasoning.guided.terms import ACTIONS, MEASURES, PROPERTIES, STATES
 from eneros_llm.reasoning.models.source import Reasoner
 from eneros_llm.reasoning.request.request import OperatorRequest
 from eneros_llm.tools import Tool
@@ -30,6 +30,12 @@ _STUDIES_AMONG = 2
 """A built-in study is offered if it is the reading of one of this many nearest examples."""
 _OWN_TOOLS_AMONG = 20
 _OWN_TOOLS_SHOWN = 2
+_TOOLS_OF_KINDS = {
+    "question": {"query_grid", "trace_supply", "explain", "hosting_capacity"},
+    "what-if": {"simulate"},
+    "command": {"operate", "set_value", "move_voltage", "hang_tag", "lift_tag", "start_workflow"},
+    "report": {"report_fault", "report_repair"},
+}
 _ASKING = {"question", "query_mark"}
 _WONDERING = {*_ASKING, "supposing", "event", "violated", "max", "min", "worst", "losses"}
 _JOINTS = r"[,;。?]|\. |\b(?:and|then)\b|然后|并且?|再"
@@ -62,13 +68,23 @@ class Reader:
     async def read(self, request: OperatorRequest) -> Reading:
         with no_heartbeat():  # it may load the embedder
             nearest = await on_worker(partial(self._nearest, request.reading))
+        is_an_order = request.reading.mentions and request.reading.terms & ACTIONS and self.may_ask
+        if nearest and _is_a_sites_own(nearest[0]) and not is_an_order:
+            return Reading(nearest[0].template)  # its author has said what it answers
         own = [each for each in nearest if _is_a_sites_own(each)][:_OWN_TOOLS_SHOWN]
         grammar = self._grammar(request, [*nearest[:_STUDIES_AMONG], *own])
         shown = dict.fromkeys([*nearest[:_SHOWN_EXAMPLES], *own])
         lines = [*map(str, reversed(shown))]
         if request.leans_back:
             lines += [f"{request.thread.last_request} => {request.thread.reading}\n"]
-        asked = as_prompt(request.reading, [] if request.reading.elements else request.elements)
+        said = request.reading
+        is_of_an_element = not said.elements and said.terms & {
+            *ACTIONS,
+            *MEASURES,
+            *PROPERTIES,
+            *STATES,
+        }
+        asked = as_prompt(said, request.elements if is_of_an_element else [])
         text, probability = await self.reasoner.continue_text(
             _INSTRUCTIONS, _always_shown(), "".join([*lines, asked]), grammar.pattern
         )
@@ -77,13 +93,14 @@ class Reader:
     def _nearest(self, said: ParsedText) -> list[Example]:
         own = tuple(example for tool in self.tools.values() for example in _own_examples(tool))
         ranked = example_index(self.embedder, own).nearest(said)
-        offered = (
-            each
-            for each in ranked
-            if not each.study
-            or (each.study in self.tools and fits(each, self.tools[each.study], said))
-        )
-        return [*islice(offered, _OWN_TOOLS_AMONG)]
+        return [*islice((each for each in ranked if self._is_open(each, said)), _OWN_TOOLS_AMONG)]
+
+    def _is_open(self, example: Example, said: ParsedText) -> bool:
+        """Tells whether the example's reading is one that this request and these tools allow."""
+        if name := example.study:
+            return name in self.tools and fits(example, self.tools[name], said)
+        needed = _TOOLS_OF_KINDS.get(example.template.partition(":")[0])
+        return not needed.isdisjoint(self.tools) if needed else self.may_ask
 
     def _grammar(self, request: OperatorRequest, nearest: list[Example]) -> Grammar:
         said = request.reading

@@ -60,7 +60,7 @@ def _marks(study: str) -> dict[str, frozenset[str]]:
 
 @lru_cache(maxsize=2048)
 def _stems(text: ParsedText, left_out: frozenset[str]) -> frozenset[str]:
-    """Returns the starts of a text's words, and its pairs of Chinese characters."""
+    """Returns the starts of a text's words, its pairs of Chinese characters and its types."""
     kept = "".join(
         " "
         if phrase.terms & left_out
@@ -70,5 +70,5 @@ def _stems(text: ParsedText, left_out: frozenset[str]) -> frozenset[str]:
         for phrase in text.phrases
     )
     starts = re.findall(r"\b[a-z][a-z0-9-]{1,4}", kept) + re.findall(r"\bn-\d", text.text)
-    types = (term for term in text.terms - left_out if term in TYPES)
+    types = (text.terms - left_out) & {*TYPES, "violated", "limits"}
     return frozenset([*starts, *types, *re.findall(r"(?=([^ -~]{2}))", kept)])

@@ -2,8 +2,7 @@ import pandapower as pp
 import pandapower.networks as pn
 import pytest
 
-from eneros_llm import InputError
-from eneros_llm.domain import Change, Ref
+from eneros_llm.domain import Change, InputError, Ref
 from eneros_llm.grid import Network, Snapshot, switching
 from eneros_llm.grid.query import FIELDS, Condition, select, table_of
 from eneros_llm.grid.query.equipment_types import type_in
