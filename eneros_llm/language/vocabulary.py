@@ -78,6 +78,8 @@ CONDITION_WORDS = (
     r"\b(?:if(?! you (?:can|could|would|please)| possible)|once|when(?:ever)?|after(?! that)|until"
     r"|unless|provided|as soon as|as long as|in case|subject to|on my (?:word|mark|signal|go))\b"
     r"|\bshould(?= {2}| the\b| an?\b| it\b| there\b)|\bin the event\b|\bpending\b"
+    r"|\bonly (?:with|on|upon)\b|\b(?:stand by|get ready|prepare) to\b"
+    r"|要先|须先|[听等]我?[口指命]令"
     r"|如果|假如|要是|万一|倘若|若(?!干)|一旦|只要|除非|的话|(?<![^ ,先要])[等待](?![于级效机])"
     r"|(?<![然最前随])[以之]?后(?![果面台备])|(?<![小暂临同及瞬实即])时(?![间刻])"
 )

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from eneros_llm.domain import Proposal, Ref
 from eneros_llm.i18n import Text
 from eneros_llm.language import ParsedText
+from eneros_llm.language.vocabulary import POINTING_WORDS
 from eneros_llm.reasoning.request.prompts import not_scheduled
 from eneros_llm.reasoning.request.request import OperatorRequest
 
@@ -40,7 +41,10 @@ def objection(reading: ParsedText, proposal: Proposal, elements: Collection[Ref]
         is_tagged_instead = is_a_tag and not any(_TAG.search(words) for words in negated)
         if about and all(words in negated for words in about) and not is_tagged_instead:
             return _refusal(about[0])
-        if not about and (loose := [w for w, named in clauses if w in negated and not named]):
+        loose = [words for words, named in clauses if words in negated and not named]
+        if about:  # then only "do not close it" is about this element
+            loose = [w for w in loose if re.search(POINTING_WORDS, w) and not is_tagged_instead]
+        if loose:
             return _refusal(loose[0])
     return None
 

@@ -58,6 +58,7 @@ class Grammar:
         question = self._question()
         traced = self._if("trace_supply", _call("supply", self._element()))
         fault = self._if_said("fault", _call("fault", self._element()))
+        fault = None if "sound" in self.terms else fault
         repair = self._if_said("repaired", _call("repaired", self._elements()))
         acts = max(len(self.mentions), 1)
         supposed = _several(self._supposition(), acts + len(self.figures) + 1)

@@ -13,6 +13,8 @@ from eneros_llm.reasoning.request.request import OperatorRequest
 from eneros_llm.tools import Tool
 
 _LOOKING = ("question", "what-if")
+_SWITCHING = ("open", "close", "outage")
+_QUANTITIES = {"power", "reactive", "voltage", "current", "angle", "losses", "tap", "length"}
 
 
 def omission(statements: list[Statement], request: OperatorRequest) -> Text | None:
@@ -102,6 +104,11 @@ def _unused_figures(statements: list[Statement], request: OperatorRequest) -> It
 def _unused_terms(statements: list[Statement], request: OperatorRequest) -> Iterator[str]:
     terms, looking = request.reading.terms, [each for each in statements if each.kind in _LOOKING]
     if not looking:
+        # Switching has no use for a quantity, so "the MW off gen 7" is no order to switch it off.
+        switched = {r for each in statements if each.verb in _SWITCHING for r in each.elements}
+        for clause in (c for c in request.reading.clauses if switched & {*c.elements}):
+            if all(each.verb in _SWITCHING for each in statements):
+                yield from sorted(clause.terms & _QUANTITIES)
         return
     words = {word for each in looking for word in (each.subject, each.verb, *each.words)}
     named: list[Ref] = [ref for each in looking for ref in each.elements]
@@ -119,6 +126,9 @@ def _unused_terms(statements: list[Statement], request: OperatorRequest) -> Iter
     tested = words & {*STATES, "state"} or any(word.startswith("not ") for word in words)
     if queries and not tested:
         negated = (each for each in request.reading.clauses if "negation" in each.terms)
+        negated = (
+            each for each in negated if "slack" not in each.terms
+        )  # it is in no unit's table
         if any(c.mentions or c.figures or c.terms & {*STATES, *TYPES, *ACTIONS} for c in negated):
             yield "negation"
         if (

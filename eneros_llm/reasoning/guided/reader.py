@@ -144,9 +144,11 @@ def kinds_of(said: ParsedText) -> frozenset[str]:
         terms = clause.terms
         if "only_supposing" in said.terms or (terms & _ASKING and "polite" not in terms):
             continue
-        if terms & {"fault", "repaired"} and not terms & {"negation"}:
+        if terms & {"negation", "looking", "hedge"}:
+            continue
+        if terms & {"fault", "repaired"} and "hedge" not in said.terms:
             kinds.add("report")
-        if "remark" not in terms or "polite" in terms:
+        if "polite" in terms or not ("remark" in terms or _only_describes(clause)):
             kinds.add("command")
     if not (said.mentions and ("event" in said.terms or ("if" in said.terms and acts))):
         kinds.add("question")
@@ -158,6 +160,13 @@ def kinds_of(said: ParsedText) -> frozenset[str]:
     if wondering or "command" not in kinds:
         kinds.add("what-if")
     return frozenset(kinds)
+
+
+def _only_describes(clause: ParsedText) -> bool:
+    """Tells whether each of a clause's actions is a participle, as in "we opened switch 4"."""
+    actions = [phrase.words for phrase in clause.phrases if phrase.terms & ACTIONS]
+    are_participles = actions and all(words.endswith(("ed", "ing")) for words in actions)
+    return bool(are_participles) and "wish" not in clause.terms
 
 
 def _without_a_call(said: ParsedText, names_one: bool, nearest: list[Example]) -> set[str]:
