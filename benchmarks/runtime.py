@@ -208,7 +208,8 @@ async def time_trips(site: Site, found: list[tuple[float, float]]) -> None:
     async with site.supervise([Timed(), *students]) as supervisor:
         for _ in range(TRIPS):
             await asyncio.sleep(dice.uniform(0.2, 0.3))
-            assert all(supervisor[student.name].health().busy for student in students)
+            while not all(supervisor[student.name].health().busy for student in students):
+                await asyncio.sleep(0.001)  # one is between two studies
             line, start = dice.choice(lines), time.time()
             breakers = await asyncio.to_thread(site.fault, line)
             stepped, (trip,) = await woken.get(), site.audit(last=1)

@@ -127,7 +127,7 @@ def test_from_nothing_by_wheel_and_by_git_url(tmp_path):
     offline = {"cwd": home, "env": guard.env}
     torch = re.search(r"^torch==.*", (ROOT / "constraints.txt").read_text(), re.M)[0]
     run(pip, "install", torch, **online)
-    question = [eneros, "ask", "--grid", "mv_oberrhein", "Which line is most loaded?"]
+    question = [eneros, "ask", "--grid", "mv_oberrhein", "Which line is nearest its limit?"]
 
     for source in (wheel, f"git+{ROOT.as_uri()}"):
         run(pip, "install", source, **online)

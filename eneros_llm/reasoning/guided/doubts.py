@@ -14,7 +14,7 @@ _LEAST = {
     ("looks", "found"): 0.004,
     ("looks", "guessed"): 0.12,
     ("acts", "found"): 0.05,
-    ("acts", "guessed"): 0.35,
+    ("acts", "guessed"): 0.28,
 }
 """The least probability of a reading, by what it does and by whether it has a guess in it."""
 _LEAST_IF_FOREIGN = 0.65
@@ -56,6 +56,10 @@ def _has_a_guess(statement: Statement, said: ParsedText) -> bool:
     terms |= {"state"} if terms & STATES.keys() else set()
     if statement.kind == "study" or not terms & _TERMS_OF_VERBS.get(statement.verb, terms | {""}):
         return True
+    if statement.kind in ("command", "report"):  # only a figure among known words is plain
+        naming = (clause for clause in said.clauses if clause.mentions)
+        is_known = all(phrase.terms for clause in naming for phrase in clause.phrases)
+        return not (is_known and statement.figures)
     if statement.kind == "what-if" and not terms & {"supposing", "question", "query_mark"}:
         return True
     fields = [word for word in statement.words if word in MEASURES or word in PROPERTIES]

@@ -149,7 +149,8 @@ class Guide:
             reading == "later" or (reading == "unclear" and said.terms & ACTIONS)
         ):
             return prompts.not_scheduled(said.deferral)
-        if reading in ("later", "remark"):
+        is_forbidden = "negation" in said.terms and said.terms & ACTIONS and said.elements
+        if reading in ("later", "remark") or (is_forbidden and reading != "cannot"):
             return Text("I did not take that for an order to act now, so nothing was proposed.")
         if (
             limit := beyond_the_model(said)

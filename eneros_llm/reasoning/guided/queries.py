@@ -216,6 +216,8 @@ def _fields(table: str, words: list[str], grid: Snapshot) -> list[str]:
     """Returns the columns of a table that hold any of these quantities, properties and states."""
     held = {**{state: test[0] for state, test in STATES.items()}, **MEASURES, **PROPERTIES}
     own = table_of(grid, table).fields
+    if {"reactive", "rating"} <= {*words}:  # the most reactive power is a limit, and no rating
+        words = ["limits", *words]
     columns = (column for word in words for column in held.get(word, "").split())
     limits = PROPERTIES["limits"].split() if table == "bus" and "limits" not in words else ()
     return [column for column in dict.fromkeys(columns) if column in own and column not in limits]

@@ -165,7 +165,7 @@ def kinds_of(said: ParsedText) -> frozenset[str]:
 def _only_describes(clause: ParsedText) -> bool:
     """Tells whether each of a clause's actions is a participle, as in "we opened switch 4"."""
     actions = [phrase.words for phrase in clause.phrases if phrase.terms & ACTIONS]
-    are_participles = actions and all(words.endswith(("ed", "ing")) for words in actions)
+    are_participles = actions and all(re.search(r"\w{3}(?:ed|ing)$", words) for words in actions)
     return bool(are_participles) and "wish" not in clause.terms
 
 

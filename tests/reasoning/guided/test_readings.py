@@ -136,6 +136,15 @@ def test_a_guess_needs_more_confidence_than_a_reading_of_known_words(ask):
     assert not is_answered("sag of line 1 in metres, old chap", "question: show(line:1, current)")
 
 
+def test_a_command_among_unknown_words_needs_the_most_confidence(ask):
+    def is_proposed(request):
+        reading = "command: lower(sgen:0, 0.1 MW)"
+        return bool(ask(ring_with_plant(), request, reading=reading, probability=0.2).pending)
+
+    assert is_proposed("sgen 0 down 100 kW")
+    assert not is_proposed("bets on sgen 0 down 100 kW")
+
+
 @pytest.mark.parametrize(
     ("request_", "reading", "p_mw"),
     [
