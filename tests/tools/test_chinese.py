@@ -47,7 +47,7 @@ ARGUMENTS = {
     "set_value": SETTING,
     "hang_tag": {"element": "line:4"},
     "lift_tag": {"element": "storage:0"},
-    "move_voltage": {"element": "bus:2", "how": "up"},
+    "move_voltage": {"element": "bus:0", "how": "up"},
     "report_fault": {"element": "line:4"},
     "report_repair": {"elements": ["line:1"]},
     "start_workflow": {"name": "fdir"},
@@ -73,6 +73,8 @@ def sentences(data):
                     if isinstance(value, str)
                     else zip(english, value, strict=True)
                 )
+            elif key == "reason" and "by" in data:
+                continue  # a tag has its author's own words
             elif key in ("summary", "message", "reason", "failure", "why", "work_order") and value:
                 assert f"{key}_zh" in data, value
             else:
@@ -86,6 +88,7 @@ def test_every_built_in_tool_answers_in_chinese(open_site, tmp_path, monkeypatch
     site = open_site(net)
     monkeypatch.setattr(type(site.memory), "search", lambda *_: [])
     site.tag("storage:0", "检修")
+    (login,) = (tag.by for tag in site.snapshot().status.tags)
     arguments = ARGUMENTS | {"plan_bids": {"prices": write_prices(tmp_path, [10, 90, 20])}}
     for fault in (None, "line:1"):
         if fault:
@@ -93,7 +96,7 @@ def test_every_built_in_tool_answers_in_chinese(open_site, tmp_path, monkeypatch
         for each in (t for t in BUILT_IN_TOOLS if fault or t.name != "report_repair"):
             result = site.call(each.name, **arguments.get(each.name, {}))
             for english, chinese in sentences(result.model_dump(mode="json")):
-                words = set(re.findall("[A-Za-z]{2,}", re.sub(TYPED, "", chinese)))
+                words = set(re.findall("[A-Za-z]{2,}", re.sub(f"{TYPED}|{login}", "", chinese)))
                 assert re.search(HAN, chinese), (each.name, chinese)
                 assert words <= {*UNITS.split(), *NAMES.split()}, (each.name, chinese)
                 figures = (set(re.findall(r"\d+\.\d+", text)) for text in (english, chinese))
