@@ -2,8 +2,9 @@
 
 from eneros_llm.config.agents import AgentOverrides
 from eneros_llm.config.cluster import ClusterSettings
+from eneros_llm.config.models import LlmSettings, ModelSettings
 from eneros_llm.config.power import RestorationSettings, SafetySettings
-from eneros_llm.config.settings import DataSettings, LlmSettings, Settings, read_settings
+from eneros_llm.config.settings import DataSettings, Settings, read_settings
 from eneros_llm.config.tenants import for_tenant
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "ClusterSettings",
     "DataSettings",
     "LlmSettings",
+    "ModelSettings",
     "RestorationSettings",
     "SafetySettings",
     "Settings",

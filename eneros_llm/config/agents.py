@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from eneros_llm.config.choices import ANY_CASE
+from eneros_llm.config.models import ModelSettings
 from eneros_llm.domain import Authority, Placement, Value
 
 Priority = Annotated[int, Field(strict=True)]
@@ -24,10 +25,11 @@ class AgentSettings(Value):
     default_orchestration: Annotated[Literal["pipeline", "dag", "workflow"], ANY_CASE] = "pipeline"
 
 
-class AgentOverrides(Placement):
+class AgentOverrides(Placement, ModelSettings):
     """The settings under `[agents.NAME]`, which take the place of those in the agent's code."""
 
     authority: Annotated[Authority | None, ANY_CASE] = None
+    autonomous: Annotated[bool, Field(strict=True)] | None = None
     priority: Priority | None = None
     interval: Interval | None = None
     per: Annotated[Literal["feeder", "bus"] | None, ANY_CASE] = None

@@ -4,12 +4,13 @@ import re
 import tomllib
 import unicodedata
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from eneros_llm.config.agents import AgentOverrides, AgentSettings, QuotaSettings
 from eneros_llm.config.cluster import ClusterSettings
+from eneros_llm.config.models import LlmSettings
 from eneros_llm.config.power import DispatchSettings, RestorationSettings, SafetySettings
 from eneros_llm.domain import InputError, Value, os_cause, validated
 from eneros_llm.i18n import Text, joined
@@ -26,26 +27,6 @@ class SiteSettings(Value):
     rules: tuple[str, ...] = ()
     workflows: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
-
-
-class LlmSettings(Value):
-    model: str = Field(default="HuggingFaceTB/SmolLM3-3B", min_length=1)
-    precision: Literal["int8", "float32"] = "int8"
-    """The precision of a model that runs on this process's CPU."""
-    base_url: str | None = Field(default=None, pattern=r"^https?://")
-    api_key_env: str | None = None
-    guided: bool | None = None
-    """By default, only a model that runs in this process is guided."""
-    advise: bool = False
-    timeout_secs: float = Field(default=180, gt=0)
-    max_calls: int = Field(default=40, ge=1)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _holds_no_key(cls, given: Any) -> Any:
-        if isinstance(given, dict) and given.keys() & {"api_key", "key", "token"}:
-            raise ValueError(Text("keys come only from the environment; name one with api_key_env"))
-        return given
 
 
 class MemorySettings(Value):

@@ -8,7 +8,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from eneros_llm.domain import ModelError
 from eneros_llm.i18n import Text
 from eneros_llm.reasoning.grounding import ungrounded_figures
-from eneros_llm.reasoning.models.source import Reasoner
+from eneros_llm.reasoning.models.reasoner import Reasoner
 
 _RATIONALE_CHARACTERS = 200
 _PROMPT = (
@@ -36,8 +36,7 @@ async def advise(reasoner: Reasoner, goal: str, plans: Sequence[str]) -> Advice:
         "parameters": {"type": "object", "properties": properties, "required": [*properties]},
     }
     messages = [SystemMessage(_PROMPT), HumanMessage(situation)]
-    reply = await reasoner.reply(messages, [function], must_call=True, download=False)
-    chosen = reply.tool_calls[0]["args"] if reply.tool_calls else {}
+    chosen = await reasoner.choose(messages, function, download=False)
     if chosen.get("plan") not in numbers:
         raise ModelError("{model} chose none of the plans.", model=reasoner.name)
     choice = int(chosen["plan"]) - 1

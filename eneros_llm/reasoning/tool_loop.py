@@ -29,7 +29,8 @@ from eneros_llm.reasoning.guided.guide import Guide
 from eneros_llm.reasoning.guided.omissions import words_for
 from eneros_llm.reasoning.guided.reader import Reader
 from eneros_llm.reasoning.models.local import tool_call_message
-from eneros_llm.reasoning.models.source import Reasoner
+from eneros_llm.reasoning.models.reasoner import Reasoner
+from eneros_llm.reasoning.models.source import bind_each
 from eneros_llm.reasoning.notes import Notes
 from eneros_llm.reasoning.request import prompts
 from eneros_llm.reasoning.request.request import OperatorRequest
@@ -86,7 +87,7 @@ class ToolLoop:
     async def consult(self) -> None:
         """Get the model's next move: calls to run, or its answer."""
         self.notes.replies += 1
-        if not self.reasoner.guided:
+        if not self.reasoner.source.guided:
             await self._consult_freely()
         elif self.notes.messages:
             self._conclude_with_guide()
@@ -197,7 +198,13 @@ class ToolLoop:
         system = SystemMessage(prompts.system_prompt(self.role, self.request))
         asked = HumanMessage(prompts.request_prompt(self.request, self.waiting))
         since = messages_from_dict(self.notes.messages)
-        reply = await self.reasoner.reply([system, *self.background, asked, *since], offered)
+        model, sent = await self.reasoner.model(), [system, *self.background, asked, *since]
+        reply = await self.reasoner.call(
+            lambda: bind_each(model, lambda m: m.bind_tools(offered)).ainvoke(
+                sent, {"tags": ["nostream"]}
+            ),
+            sent,
+        )
         if len(reply.tool_calls) > _MOST_CALLS_AT_ONCE:
             raise ModelError(
                 "The model made over {n} calls at once. Ask for less.", n=_MOST_CALLS_AT_ONCE
@@ -278,7 +285,7 @@ class ToolLoop:
         carried_out = (a for a in notes.attempts if not a.why_not and a.reply < notes.replies)
         if describe_call(call) in (attempt.call for attempt in carried_out):
             return "That has been carried out already."
-        is_free = not self.reasoner.guided
+        is_free = not self.reasoner.source.guided
         if (
             is_free
             and tool.name == "calculate"

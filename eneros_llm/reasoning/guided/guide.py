@@ -136,9 +136,8 @@ class Guide:
             raise InputError(prompts.question_for(slot))
         if all(len(schema.get("enum", ())) == 1 for schema in schemas.values()):
             return ToolCall(name=tool.name, args={n: s["enum"][0] for n, s in schemas.items()})
-        asked, offered = [HumanMessage(said.canonical)], [function_schema(tool, schemas)]
-        reply = await self.reader.reasoner.reply(asked, offered, must_call=True)
-        arguments = reply.tool_calls[0]["args"] if reply.tool_calls else {}
+        asked, offered = [HumanMessage(said.canonical)], function_schema(tool, schemas)
+        arguments = await self.reader.reasoner.choose(asked, offered)
         if any(arguments.get(n) not in s["enum"] for n, s in schemas.items() if "enum" in s):
             raise InputError(prompts.question_for(None))
         return ToolCall(name=tool.name, args={n: v for n, v in arguments.items() if n in schemas})

@@ -20,7 +20,7 @@ from eneros_llm.reasoning.guided.grammar import Grammar
 from eneros_llm.reasoning.guided.reading import Reading, statements_of
 from eneros_llm.reasoning.guided.studies import fits
 from eneros_llm.reasoning.guided.terms import ACTIONS, MEASURES, PROPERTIES, STATES
-from eneros_llm.reasoning.models.source import Reasoner
+from eneros_llm.reasoning.models.reasoner import Reasoner
 from eneros_llm.reasoning.request.request import OperatorRequest
 from eneros_llm.tools import Tool
 from eneros_llm.tools.builtin import is_shortcut

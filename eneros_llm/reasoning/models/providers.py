@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from eneros_llm.config import LlmSettings
+from eneros_llm.config import ModelSettings
 from eneros_llm.domain import ModelError
 from eneros_llm.i18n import Text
 
@@ -29,7 +29,7 @@ _PROTOCOL_HEADERS = (
 """Headers whose names begin with one of these say nothing of an account."""
 
 
-def remote_model(settings: LlmSettings) -> BaseChatModel:
+def remote_model(settings: ModelSettings) -> BaseChatModel:
     """Builds the client. A provider's key goes to it alone, and a `base_url` gets the one named."""
     from langchain.chat_models import init_chat_model
 
