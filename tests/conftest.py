@@ -40,7 +40,7 @@ def no_model_by_accident(request, monkeypatch):
     if not request.node.get_closest_marker("real_models"):
         for module in (
             "reasoning.models.local.LocalChatModel.load",
-            "memory.embedder.Embedder.embed",
+            "memory.embedder.Embedder._loaded",
         ):
             monkeypatch.setattr(f"eneros_llm.{module}", lambda *_: pytest.fail("mark real_models"))
 

@@ -50,6 +50,10 @@ class LlmSettings(Value):
 
 class MemorySettings(Value):
     embedder: str = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+    query_prompt: str | None = None
+    """The text that is put before each query. By default it is the one that the model declares."""
+    passage_prompt: str | None = None
+    """The text that is put before each passage of a case, with the same default."""
     folder: Path | None = None
 
 

@@ -14,14 +14,14 @@ TIMEOUT_SECS = 30
 
 
 class ServerIndex:
-    def __init__(self, settings: ClusterSettings, namespace: str, stamp: Mapping[str, Any]) -> None:
-        self._settings, self._name, self._stamp = settings, namespace, stamp
+    def __init__(self, settings: ClusterSettings, namespace: str) -> None:
+        self._settings, self._name = settings, namespace
         self._client: Any = None
 
     @contextmanager
-    def opened(self) -> Iterator[Any]:
+    def opened(self, stamp: Mapping[str, Any]) -> Iterator[Any]:
         with self._connected() as client:
-            yield collection_of(client, self._name, self._stamp)
+            yield collection_of(client, self._name, stamp)
 
     def drop(self) -> None:
         from chromadb.errors import NotFoundError

@@ -14,30 +14,33 @@ from eneros_llm.domain import EnerosError, StateError
 from eneros_llm.i18n import Text
 from eneros_llm.ledger import explain_errors, too_new_error
 
-INDEX_FORMAT = 1
+INDEX_FORMAT = 2
 REINDEX_HINT = Text("Run `eneros memory reindex`; no case is lost.")
+_MOST_UNSAVED = 16
+"""Each client that opens the index adds again the vectors that Chroma has not yet saved in it."""
 
 
 class FolderIndex:
     """The index in the state folder. With no folder, it lives in memory."""
 
-    def __init__(self, folder: Path | None, stamp: Mapping[str, Any]) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self._path = folder / "chroma" if folder else None
-        self._stamp = stamp
         self._name = "cases" if folder else f"cases-{secrets.token_hex(8)}"
         self._scratch: Any = None
+        self._settings: Any = None
+        """Chroma's settings are kept, as they take longer to make than a query takes."""
         self._lock = threading.Lock()
 
     @contextmanager
-    def opened(self) -> Iterator[Any]:
-        """Yields the collection, which this caller alone holds.
+    def opened(self, stamp: Mapping[str, Any]) -> Iterator[Any]:
+        """Yields the collection, which this caller alone holds. `stamp` says what made its vectors.
 
         A Chroma client never sees what another process adds to its folder, and says nothing of
         it. So a client lives for one operation, under a lock that all processes share.
         """
         import chromadb
 
-        settings = chromadb.Settings(anonymized_telemetry=False)
+        settings = self._settings = self._settings or chromadb.Settings(anonymized_telemetry=False)
         with self._locked():
             try:
                 with self._in_use(), ExitStack() as stack:
@@ -46,7 +49,7 @@ class FolderIndex:
                         stack.enter_context(client)
                     else:
                         client = self._scratch = self._scratch or chromadb.EphemeralClient(settings)
-                    yield collection_of(client, self._name, self._stamp)
+                    yield collection_of(client, self._name, stamp)
             except (EnerosError, OSError):
                 raise
             except Exception as error:
@@ -99,7 +102,7 @@ def collection_of(client: Any, name: str, stamp: Mapping[str, Any]) -> Any:
     collection = client.get_or_create_collection(
         name,
         embedding_function=None,
-        configuration={"hnsw": {"space": "cosine"}},
+        configuration={"hnsw": {"space": "cosine", "sync_threshold": _MOST_UNSAVED}},
         metadata={**stamp, "indexed": 0},
     )
     if (version := (collection.metadata or {}).get("format", 0)) > INDEX_FORMAT:

@@ -1,28 +1,26 @@
 """Long-term memory: cases kept in the ledger, and found by meaning."""
 
 import hashlib
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from contextlib import AbstractContextManager
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from eneros_llm.concurrency import no_heartbeat, on_worker_sync
+from eneros_llm.concurrency import on_worker_sync
 from eneros_llm.config import Settings
 from eneros_llm.domain import Case, Hit, InputError, checked, validated
 from eneros_llm.i18n import Text
 from eneros_llm.ledger import Ledger
 from eneros_llm.memory.chroma_server import ServerIndex
-from eneros_llm.memory.embedder import Vectors, embedder
+from eneros_llm.memory.embedder import Role, Vectors, embedder
 from eneros_llm.memory.files import read_folder
 from eneros_llm.memory.index import REINDEX_HINT, FolderIndex
 from eneros_llm.memory.stuck_switch_notes import mentions_stuck_switch
 from eneros_llm.quotas import Meter
 
 MAX_HITS = 1000
-_PASSAGE_CHARACTERS = 400
-"""The embedders read about this much of a text, and cut off the rest."""
 _BATCH_SIZE = 500
 
 
@@ -43,12 +41,12 @@ class Memory:
         self._folder = settings.memory.folder and home / settings.memory.folder.expanduser()
         name = settings.memory.embedder
         self.embedder = embedder(str(home / name) if (home / name).is_dir() else name)
-        stamp = {"embedder": self.embedder.name, "vector_dim": self._vector_dim}
-        self._index = (
-            FolderIndex(state, stamp)
-            if not settings.cluster.memory
-            else ServerIndex(settings.cluster, namespace, stamp | {"ledger": _ledger_hash(ledger)})
-        )
+        self._settings = settings.memory
+        self._stamp = {"embedder": self.embedder.name, "vector_dim": self._vector_dim}
+        self._index: FolderIndex | ServerIndex = FolderIndex(state)
+        if settings.cluster.memory:
+            self._stamp["ledger"] = _ledger_hash(ledger)
+            self._index = ServerIndex(settings.cluster, namespace)
 
     @checked
     def store(
@@ -61,11 +59,12 @@ class Memory:
     def _store(self, case: Case) -> Case:
         # Whatever is wrong with the embedder or the index shows before anything is kept.
         self._ledger.check_files()
-        texts = tuple(_passages(case.summary)) or ("",)
-        vectors = self._embed(texts)
-        with self._index.opened() as collection:
+        texts = tuple(self._passages(case))
+        vectors = self._embed(texts, self._as_passage)
+        warns = mentions_stuck_switch(self.embedder, vectors, self._as_passage)
+        with self._opened() as collection:
             self._catch_up(collection)
-            case = self.record(case, warns=mentions_stuck_switch(self.embedder, vectors))
+            case = self.record(case, warns=warns)
             self._catch_up(collection, {texts: vectors})
         return case
 
@@ -75,7 +74,8 @@ class Memory:
     ) -> list[Hit]:
         """Find the `k` nearest cases, best first, whose `kind` or metadata equal the keywords.
 
-        With `agent`, only that agent's cases and everyone's are searched.
+        With `agent`, only that agent's cases and everyone's are searched, and if there are none no
+        model is loaded. A long query is read in passages, and a case scores by the nearest of them.
         """
         if not query.strip():
             raise InputError("Say in words what to search for.")
@@ -86,17 +86,22 @@ class Memory:
         tests: list[dict[str, Any]] = [{_field(key): value} for key, value in equal.items()]
         tests += [{"agent": {"$in": [agent, ""]}}] if agent else []
         where = {"$and": tests} if len(tests) > 1 else next(iter(tests), None)
-        return on_worker_sync(partial(self._search, query, k, where))
+        return on_worker_sync(partial(self._search, query, k, agent, where))
 
-    def _search(self, query: str, k: int, where: Any) -> list[Hit]:
+    def _search(self, query: str, k: int, agent: str | None, where: Any) -> list[Hit]:
         self._read_files()
         with self._ledger.transaction(write=False) as tx:
-            if tx.memories.is_empty():
+            if not tx.memories.has_any_for(agent):
                 return []
-        vector = self._embed([query])
-        with self._index.opened() as collection:
+        role = self.embedder.role("query", self._settings.query_prompt)
+        vectors = self._embed([*dict.fromkeys(self.embedder.split(query, role))] or [query], role)
+        with self._opened() as collection:
             self._catch_up(collection)
-            return self._nearest(collection, vector, k, where)
+            hits = [hit for each in vectors for hit in self._nearest(collection, each, k, where)]
+        best: dict[int, Hit] = {}
+        for hit in sorted(hits, key=lambda hit: -hit.score):
+            best.setdefault(hit.id, hit)
+        return [*best.values()][:k]
 
     @checked
     def forget(self, id: int) -> None:
@@ -114,10 +119,10 @@ class Memory:
 
     def reindex(self) -> int:
         """Build the index again from the ledger, and return how many cases it holds."""
-        self._embed([""])
+        self._embed([""], self._as_passage)
         self._read_files()
         self._index.drop()
-        with self._index.opened() as collection:
+        with self._opened() as collection:
             return self._catch_up(collection)
 
     # These never load a model, so an emergency can use them.
@@ -148,9 +153,20 @@ class Memory:
     def close(self) -> None:
         self._index.close()
 
-    def _embed(self, texts: Sequence[str]) -> Vectors:
-        with no_heartbeat():  # the first call loads the model, and may download it
-            vectors = self.embedder.embed(texts)
+    @cached_property
+    def _as_passage(self) -> Role:
+        return self.embedder.role("document", self._settings.passage_prompt)
+
+    def _opened(self) -> AbstractContextManager[Any]:
+        # The query's prompt is left out, as it shapes no vector that is kept.
+        return self._index.opened(self._stamp | {"passage_prompt": repr(self._as_passage.prompt)})
+
+    def _passages(self, case: Case) -> Iterator[str]:
+        for paragraph in case.summary.split("\n\n"):
+            yield from self.embedder.split(paragraph, self._as_passage)
+
+    def _embed(self, texts: Sequence[str], role: Role) -> Vectors:
+        vectors = self.embedder.embed(texts, role)
         if (found := vectors.shape[1]) != self._vector_dim:
             raise InputError(
                 "The embedder {name} gives {found} dimensions, and [agent] vector_dim is "
@@ -164,9 +180,12 @@ class Memory:
 
     def _read_files(self) -> None:
         files = read_folder(self._folder) if self._folder else {}
+        with self._ledger.transaction(write=False) as tx:
+            if {kept.source: _without_id(kept) for kept in tx.memories.from_files()} == files:
+                return  # so that a search seldom waits for the ledger's writers
         with self._ledger.transaction() as tx:
             for kept in tx.memories.from_files():
-                if files.get(str(kept.source)) != kept.model_copy(update={"id": 0}):
+                if files.get(str(kept.source)) != _without_id(kept):
                     tx.memories.remove(kept.id)
             for case in files.values():
                 tx.memories.add(case)
@@ -188,11 +207,12 @@ class Memory:
         passages = (
             (case, f"{case.id}.{number}", text)
             for case in cases
-            for number, text in enumerate(_passages(case.summary))
+            for number, text in enumerate(self._passages(case))
         )
         while batch := list(islice(passages, _BATCH_SIZE)):
             owners, ids, texts = zip(*batch, strict=True)
-            vectors = embedded[texts] if embedded and texts in embedded else self._embed(texts)
+            if (vectors := (embedded or {}).get(texts)) is None:
+                vectors = self._embed(texts, self._as_passage)
             collection.upsert(list(ids), vectors, metadatas=list(map(_fields, owners)))
         if cases:
             collection.modify(metadata={**collection.metadata, "indexed": cases[-1].id})
@@ -210,8 +230,7 @@ class Memory:
             if forgotten := scores.keys() - {case.id for case in cases}:
                 collection.delete(where={"case": {"$in": sorted(forgotten)}})
             if len(cases) >= k or len(found["ids"][0]) < asked:
-                hits = [Hit(**dict(case), score=scores[case.id]) for case in cases]
-                return sorted(hits, key=lambda hit: -hit.score)[:k]
+                return [Hit(**dict(case), score=scores[case.id]) for case in cases]
             asked *= 4
 
 
@@ -230,9 +249,8 @@ def _digest(case: Case) -> str:
     return hashlib.sha256(case.model_dump_json().encode()).hexdigest()[:16]
 
 
-def _passages(text: str) -> Iterator[str]:
-    for paragraph in text.split("\n\n"):
-        yield from textwrap.wrap(paragraph, _PASSAGE_CHARACTERS)
+def _without_id(case: Case) -> Case:
+    return case.model_copy(update={"id": 0})
 
 
 def _field(key: str) -> str:

@@ -45,7 +45,7 @@ def test_tenants_share_no_case(another):
 
 def test_an_index_of_another_embedder_is_refused_until_it_is_rebuilt(another):
     (memory := another()).store(JOINT)
-    memory._index._stamp["embedder"] = "a newer one"
+    memory._stamp["embedder"] = "a newer one"
     with pytest.raises(EnerosError, match="eneros memory reindex"):
         found(memory, "water")
     assert (memory.reindex(), found(memory, "water")) == (1, [JOINT])

@@ -13,6 +13,7 @@ from eneros_llm.domain import StateError
 from clients.serving import command, serving
 from grids import closing as closing_switch
 from grids import opening, ring
+from models import stand_in_for_the_embedder
 
 
 @pytest.fixture(scope="module")
@@ -120,11 +121,10 @@ def test_the_server_says_so_to_a_stranger_without_naming_the_folder(folder, back
 
 
 def test_an_index_that_is_not_the_ledgers_is_built_again(open_site, backup, tmp_path, monkeypatch):
-    def embed(_, texts):
+    def embed(texts):
         return np.eye(768, dtype=np.float32)[[ord(text[0]) % 768 for text in texts]]
 
-    monkeypatch.setattr("eneros_llm.memory.embedder.Embedder.embed", embed)
-    monkeypatch.setattr("eneros_llm.memory.embedder.Embedder.embed_fixed", embed)
+    stand_in_for_the_embedder(monkeypatch, embed)
     ours, theirs = (open_site(state=shutil.copytree(backup, tmp_path / n)) for n in "ab")
     ours.memory.store("ice")
     for text in ("wind", "flood"):

@@ -199,7 +199,7 @@ def test_an_index_that_was_cut_off_or_is_older_is_built_anew(site, tmp_path, mon
     (tmp_path / "state/chroma.in-use").touch()
     assert found(site, "water") == [JOINT, FANS]
     with monkeypatch.context() as later_release:
-        later_release.setattr("eneros_llm.memory.index.INDEX_FORMAT", 2)
+        later_release.setattr("eneros_llm.memory.index.INDEX_FORMAT", 3)
         assert found(site, "water") == [JOINT, FANS]
-    with pytest.raises(EnerosError, match=r"index has format 2.*Upgrade"):
+    with pytest.raises(EnerosError, match=r"index has format 3.*Upgrade"):
         found(site, "water")

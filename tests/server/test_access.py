@@ -16,6 +16,7 @@ from eneros_llm.server.tokens import Tokens
 
 from clients.serving import chat, command, events, serving
 from grids import change, opening, ring
+from models import stand_in_for_the_embedder
 from scripted import says
 
 APP = create_app(Tenants(Site.open), Tokens("unused", None, None))
@@ -129,8 +130,9 @@ def test_a_conversation_belongs_to_one_token(two):
 
 
 def test_memory_belongs_to_one_tenant(two, monkeypatch):
-    embed = "eneros_llm.memory.embedder.Embedder.embed"
-    monkeypatch.setattr(embed, lambda _, texts: np.full((len(texts), 768), 768**-0.5, "float32"))
+    stand_in_for_the_embedder(
+        monkeypatch, lambda texts: np.full((len(texts), 768), 768**-0.5, "float32")
+    )
     two.site.memory.record(Case(summary=f"{SECRET} joint failed"))
     two.other.memory.record(Case(summary="Larch joint failed"))
     east, west = (

@@ -36,6 +36,14 @@ class Memories(LedgerTable):
     def is_empty(self) -> bool:
         return not self._db.execute("SELECT 1 FROM cases LIMIT 1").fetchone()
 
+    def has_any_for(self, agent: str | None) -> bool:
+        """Tells whether any case is this agent's or everyone's. With no agent, any case counts."""
+        if not agent:
+            return not self.is_empty()
+        rows = self._db.execute("SELECT body FROM cases")
+        with decoding(Text("a case")):
+            return any(json.loads(body).get("agent") in (agent, None, "") for (body,) in rows)
+
     def count_stored(self) -> int:
         """Counts the cases, apart from those that are read from files."""
         query = "SELECT count(*) FROM cases WHERE source IS NULL OR source NOT LIKE 'file:%'"
