@@ -74,6 +74,7 @@ async def lists_every_tool(session, site):
     listed = {tool.name: tool.input_schema for tool in (await session.list_tools()).tools}
     assert listed.pop("propose")["properties"].keys() == {"changes"}
     assert listed.pop("get_run")["properties"].keys() == {"id"}
+    assert listed.pop("get_rest")["properties"].keys() == {"id", "path", "offset"}
     assert listed == {tool.name: tool.arguments.model_json_schema() for tool in site.tools}
 
 

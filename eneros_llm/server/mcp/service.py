@@ -8,16 +8,18 @@ import shlex
 import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from anyio import CapacityLimiter, to_thread, wrap_file
+from anyio import CapacityLimiter, wrap_file
 from mcp import types
-from mcp.server import Server
+from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
+from eneros_llm.concurrency import Turn, Workers, context_value, current_turn, on_worker
 from eneros_llm.domain import (
     ENGLISH_ONLY,
     Change,
@@ -30,6 +32,8 @@ from eneros_llm.domain import (
 )
 from eneros_llm.i18n import Text, listed, without_chinese
 from eneros_llm.server.limits import RequestLimits, check_data
+from eneros_llm.server.mcp.progress import reporting_progress
+from eneros_llm.server.mcp.results import Results, bounded_text
 from eneros_llm.server.tokens import ASSISTANT
 from eneros_llm.site import Site
 
@@ -64,7 +68,17 @@ class get_run(Value):
     id: str = Field(description="The id that `propose` gave")
 
 
-_OWN_TOOLS = {model.__name__: model for model in (propose, get_run)}
+class get_rest(Value):
+    """Read on in a result that was too large to send whole, and so has a note under `_cut`."""
+
+    id: str = Field(description="The id in `_cut`")
+    path: str = Field(default="", description="A part's path, such as /rows")
+    offset: int = Field(
+        default=0, ge=0, description="The part's `shown`, or the last page's `next_offset`"
+    )
+
+
+_OWN_TOOLS = {model.__name__: model for model in (propose, get_run, get_rest)}
 
 
 class McpService:
@@ -76,6 +90,7 @@ class McpService:
             )
         self._site, self._flags = site, flags
         self._limiter = CapacityLimiter(_CALLS_AT_ONCE)
+        self._workers, self._results = Workers(_CALLS_AT_ONCE), Results()
         self.server = Server[Any](
             "eneros",
             version=version("eneros_llm"),
@@ -106,7 +121,9 @@ class McpService:
             ]
         )
 
-    async def _call(self, _: object, asked: types.CallToolRequestParams) -> types.CallToolResult:
+    async def _call(
+        self, ctx: ServerRequestContext[Any], asked: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         try:
             check_data(asked.name)
             check_data(arguments := asked.arguments or {})
@@ -115,22 +132,45 @@ class McpService:
                     "Arguments are at most {most:,} bytes. Split them.",
                     most=RequestLimits.body_bytes,
                 )
-            with self._site.internals.acting_for(_ASSISTANT):
-                return await to_thread.run_sync(
-                    self._answer, asked.name, arguments, limiter=self._limiter
-                )
+            with reporting_progress(ctx.session.report_progress):
+                return await self._in_turn(asked.name, arguments)
         except EnerosError as error:
-            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+            said = types.TextContent(text=bounded_text(str(error)))
+            return types.CallToolResult(content=[said], is_error=True)
+
+    async def _in_turn(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        """Answers on a thread when a slot is free. A call that is cancelled frees it at once.
+
+        A study has a `Turn`, so it then stops at its next `preemption_point`. A proposal has none,
+        so it runs to its end on the loop's own executor, which the loop waits for as it closes.
+        """
+        turn = None if name == "propose" else Turn(_ASSISTANT, 0, self._workers)
+        with self._site.internals.acting_for(_ASSISTANT), context_value(current_turn, turn):
+            async with self._limiter:
+                return await on_worker(partial(self._answer, name, arguments))
 
     def _answer(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
         what = f"Arguments of {name}"
         if name == "propose":
             run = self._site.act(validated(propose, arguments, what).changes)
-            return _result(run, self._outcome(run), failed=run.status in ("rejected", "failed"))
+            return self._result(
+                run, self._outcome(run), failed=run.status in ("rejected", "failed")
+            )
         if name == "get_run":
             run = self._site.internals.runs.result(validated(get_run, arguments, what).id)
-            return _result(run, self._outcome(run))
-        return _result(self._site.call(name, **arguments))
+            return self._result(run, self._outcome(run))
+        if name == "get_rest":
+            return _wrapped(self._results.page(**dict(validated(get_rest, arguments, what))))
+        return self._result(self._site.call(name, **arguments))
+
+    def _result(self, result: BaseModel, *words: str, failed: bool = False) -> types.CallToolResult:
+        """Wraps a result. A model reads it, so of the Chinese it keeps only the summary."""
+        data = json.loads(result.model_dump_json(context=ENGLISH_ONLY))
+        if isinstance(result, Run):
+            data["reports"] = without_chinese(data["reports"])
+        if isinstance(summary := getattr(result, "summary", None), Text):
+            data["summary_zh"] = summary.zh
+        return _wrapped(self._results.bounded(data), *words, failed=failed)
 
     def _outcome(self, run: Run) -> str:
         if not run.pending:
@@ -149,16 +189,10 @@ class McpService:
         )
 
 
-def _result(result: BaseModel, *words: str, failed: bool = False) -> types.CallToolResult:
-    """Wraps a result for MCP. A model reads it, so of the Chinese it keeps only the summary."""
-    data = json.loads(result.model_dump_json(context=ENGLISH_ONLY))
-    if isinstance(result, Run):
-        data["reports"] = without_chinese(data["reports"])
-    if isinstance(summary := getattr(result, "summary", None), Text):
-        data["summary_zh"] = summary.zh
-    text = to_json(data).decode()
+def _wrapped(data: Any, *words: str, failed: bool = False) -> types.CallToolResult:
+    texts = (to_json(data).decode(), *map(bounded_text, words))
     return types.CallToolResult(
-        content=[types.TextContent(text=each) for each in (text, *words)],
+        content=[types.TextContent(text=each) for each in texts],
         structured_content=data if isinstance(data, dict) else None,
         is_error=failed,
     )
