@@ -30,6 +30,7 @@ class AgentOptions(TypedDict, total=False):
     position: Ref | str | None
     priority: int | None
     interval: float | None
+    autonomous: bool | None
 
 
 class Agent:
@@ -39,7 +40,7 @@ class Agent:
 
     Args:
         name: Its name in the audit. By default the class's, in snake case.
-        authority, jurisdiction, position, priority, interval: They set the attributes below.
+        authority, jurisdiction, position, priority, interval, autonomous: They set the attributes.
     """
 
     name: str = ""
@@ -52,6 +53,8 @@ class Agent:
     """Where it stands, such as `"bus:7"`. That decides who its neighbours are."""
     interval: float | None = None
     """Under supervision, the site seconds between steps. With None it steps only on messages."""
+    autonomous: bool = False
+    """Whether its model's safe proposals run without approval. Outages still wait."""
     subscribes: Collection[type[Message]] = ()
     role: str = ""
     """What it answers for, in words. An agent with a role can join chat."""
@@ -70,10 +73,12 @@ class Agent:
         position: Ref | str | None = None,
         priority: int | None = None,
         interval: float | None = None,
+        autonomous: bool | None = None,
     ) -> None:
         self.name = name or self.name or _default_name(self)
         given = {"authority": authority, "jurisdiction": jurisdiction, "position": position}
-        for key, value in (given | {"priority": priority, "interval": interval}).items():
+        more = {"priority": priority, "interval": interval, "autonomous": autonomous}
+        for key, value in (given | more).items():
             if value is not None:
                 setattr(self, key, value)
 
@@ -105,7 +110,7 @@ def proposer_of(agent: Agent) -> Proposer:
         raise InputError(
             "The name {name!r} marks a relay's trips. Give the agent another.", name=name
         )
-    keys = ("authority", "priority", "jurisdiction", "position")
+    keys = ("authority", "priority", "jurisdiction", "position", "autonomous")
     identity = {key: getattr(agent, key) for key in keys} | {
         "name": name,
         "origin": agent.proposer_origin,

@@ -7,6 +7,7 @@ from eneros_llm.concurrency.caller import (
     current_caller,
 )
 from eneros_llm.concurrency.clock import Clock
+from eneros_llm.concurrency.event_loop import callers_loop, run_in_thread, run_on_loop
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.concurrency.malloc_trim import return_free_memory
 from eneros_llm.concurrency.offloading import (
@@ -41,6 +42,7 @@ __all__ = [
     "as_emergency",
     "at_the_terminal",
     "call_on_loop",
+    "callers_loop",
     "context_value",
     "current_caller",
     "current_turn",
@@ -54,6 +56,8 @@ __all__ = [
     "return_free_memory",
     "run_brief",
     "run_brief_sync",
+    "run_in_thread",
+    "run_on_loop",
     "supervising",
     "uninterrupted",
     "wait_for_jobs",

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from eneros_llm.domain.replay import *
     from eneros_llm.domain.runs import *
     from eneros_llm.domain.status import *
+    from eneros_llm.domain.usage import *
     from eneros_llm.domain.verdicts import *
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "PROTECTION",
     "STATUS_NAMES",
     "Adjustment",
+    "AgentUsage",
     "Alarm",
     "Area",
     "AuditEntry",
@@ -95,11 +97,13 @@ __all__ = [
     "Step",
     "Stuck",
     "Tag",
+    "Token",
     "ToolError",
     "TradeOff",
     "Trip",
     "Tripped",
     "UnreachableError",
+    "Usage",
     "Value",
     "Verdict",
     "Violation",

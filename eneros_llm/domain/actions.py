@@ -122,6 +122,8 @@ class Proposal(Bilingual):
     reason: Sentence = ""
     chosen_by: Literal["rule", "model"] = "rule"
     """Who picked this among an agent's own simulated plans."""
+    from_model: StrictBool = _left_out_if_empty(False)
+    """Whether a language model had a hand in it. Then it is a model's, whoever passes it on."""
     reported_fault: Ref | None = None
     """A fault that someone says has happened. It befalls the plant only if an operator confirms."""
     repairs: tuple[Ref, ...] = _left_out_if_empty(())

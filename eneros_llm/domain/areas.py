@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from pydantic import Field, field_validator
+from pydantic import Field, StrictBool, field_validator
 from pydantic_core import core_schema
 
 from eneros_llm.domain.elements import Ref, Value
@@ -71,3 +71,5 @@ class Proposer(Placement):
     authority: Authority
     priority: int = 50
     origin: Literal["operator", "rule", "model"] = "rule"
+    autonomous: StrictBool = Field(default=False, exclude_if=lambda value: not value)
+    """Whether its model's safe proposals run without approval, if they cut nobody off."""

@@ -3,10 +3,13 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from pydantic import Field
+
 from eneros_llm.domain.actions import Proposal, Step
 from eneros_llm.domain.bilingual import Bilingual, Sentence
 from eneros_llm.domain.elements import Ref, Value
 from eneros_llm.domain.powers import ScaledChange
+from eneros_llm.domain.usage import Usage
 from eneros_llm.domain.verdicts import Margins, Verdict
 from eneros_llm.i18n import by_english, term
 
@@ -45,6 +48,14 @@ class Consulted(Message):
     agent: str
     tool: str
     arguments: dict[str, Any]
+
+
+class Token(Message):
+    """A model has written some more words. Nothing has checked them, so they are no answer yet."""
+
+    agent: str
+    text: str
+    checked: Literal[False] = False
 
 
 class Judged(Message):
@@ -113,6 +124,9 @@ class Run(Bilingual):
         answered: Whether `answer` answers the request or reads a command back. It is False if it
             asks back, says what could not be done, or tells of a failure.
         tools: The tools that language models called.
+        usage: The calls and tokens of language models, in all and `by_agent`.
+        transcript: What models read and wrote, unchecked: each message's `agent`, `role` and
+            `content`, and any `tool_calls`. It is left out of the run's JSON.
     """
 
     id: str
@@ -127,3 +141,5 @@ class Run(Bilingual):
     answer: str | None = None
     answered: bool = False
     tools: tuple[str, ...] = ()
+    usage: Usage = Usage()
+    transcript: list[dict[str, Any]] = Field(default_factory=list, exclude=True, repr=False)

@@ -49,7 +49,9 @@ class Gate:
         """Ends a run. `detail` is audited, and `told`, its graph's results, is kept for a while."""
         with self._ledger.transaction() as tx:
             if (run := tx.run(run_id)) and run.status is None:
-                _end_run(tx, run.model_copy(update={"told": told or {}}), status, **detail)
+                _end_run(
+                    tx, run.model_copy(update={"told": run.told | (told or {})}), status, **detail
+                )
 
     def project(
         self,
@@ -79,8 +81,7 @@ class Gate:
         grid = self._gateway.snapshot(with_hidden_faults=True)
         if starter and proposer.origin == "operator":  # the step only passes on their command
             proposer = proposer.model_copy(update={"name": starter.name})
-        if starter and starter.origin == "model":
-            proposer = proposer.model_copy(update={"origin": "model"})
+        proposer = _as_judged(proposer, proposal, starter)
 
         def judge(asked: Proposal) -> Judgement:
             if objections:
@@ -248,12 +249,26 @@ class Gate:
             return permit
 
 
+def _as_judged(proposer: Proposer, proposal: Proposal, starter: Proposer | None) -> Proposer:
+    """Returns the proposer as a model if one had a hand in it, or in the start of its run.
+
+    It is autonomous only if each of those models is.
+    """
+    models = [proposer] if proposal.from_model or proposer.origin == "model" else []
+    models += [starter] if starter and starter.origin == "model" else []
+    if not models:
+        return proposer
+    autonomous = all(each.autonomous for each in models)
+    return proposer.model_copy(update={"origin": "model", "autonomous": autonomous})
+
+
 def _end_run(tx: Transaction, run: RunRecord, status: RunStatus, **detail: object) -> None:
     for permit in tx.permits_of(run.thread):
         if permit.is_open and permit.place.run == run.id:
             close_permit(tx, permit, "withdrawn", Text("its run has ended"))
     tx.precedence.release(run.id)
     tx.put_run(run.model_copy(update={"status": status}))
+    detail |= {"usage": run.told["usage"]} if "usage" in run.told else {}
     tx.record("ended", run.workflow, run.id, status=status, **detail)
 
 

@@ -79,6 +79,8 @@ def judgement(
     *,
     backs_out: bool = False,
 ) -> Judgement:
+    if proposal.from_model:
+        proposer = proposer.model_copy(update={"origin": "model"})
     walk = Walk(grid, safety, proposal.allow_tradeoff and proposer.origin != "model", backs_out)
     try:
         check_names(grid, proposal)
@@ -206,7 +208,7 @@ def _approval_reasons(
         yield Text("{off}, and comes back by the same path", off=off)
     if verdict.adjustments and proposer.origin == "operator":
         yield Text("the command was adjusted")
-    if proposer.origin == "model":
+    if proposer.origin == "model" and not proposer.autonomous:
         yield Text("a language model proposed it")
     if safety.approval == "always":
         yield Text("this site has every permit approved")

@@ -132,4 +132,4 @@ class RunRecord(Value):
     rules: tuple[str, ...] = ()
     """The site's own rules that bind it, in whichever process it goes on."""
     told: dict[str, Any] = Field(default_factory=dict)
-    """Once it has ended, the parts of its result that the audit lacks."""
+    """The parts of its result that the audit lacks. All but its use of models come at its end."""

@@ -1,11 +1,6 @@
 """Pipelines, Dags and Workflows, and their compilation to LangGraph."""
 
-from eneros_llm.orchestration.event_loop import (
-    callers_loop,
-    in_step,
-    refuse_inside_a_step,
-    run_in_thread,
-)
+from eneros_llm.orchestration.enclosing import in_step, refuse_inside_a_step
 from eneros_llm.orchestration.flows.base import FlowBase, FlowShape, Result
 from eneros_llm.orchestration.flows.dag import Dag, Pipeline
 from eneros_llm.orchestration.flows.tasks import as_async_step, as_outcome, task_maker
@@ -32,11 +27,9 @@ __all__ = [
     "Workflow",
     "as_async_step",
     "as_outcome",
-    "callers_loop",
     "flows_by_name",
     "guarded_progress",
     "in_step",
     "refuse_inside_a_step",
-    "run_in_thread",
     "task_maker",
 ]

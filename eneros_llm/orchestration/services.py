@@ -136,8 +136,7 @@ class SiteServices:
     def appointed(self, proposer: Proposer) -> Proposer:
         """Returns the proposer with its `[agents.NAME]` settings, checked against the grid."""
         if appointment := self.settings.agents.get(proposer.name):
-            keys = appointment.model_fields_set & Proposer.model_fields.keys()
-            proposer = proposer.model_copy(update={key: getattr(appointment, key) for key in keys})
+            proposer = appointment.applied_to(proposer)
         try:
             if proposer.position:
                 self.gateway.network.require(proposer.position)

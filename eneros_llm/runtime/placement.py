@@ -61,7 +61,7 @@ def _configured(agent: Agent, services: SiteServices) -> Member:
     if overrides := services.settings.agents.get(proposer.name):
         agent = copy.copy(agent)
         agent.interval = overrides.interval or agent.interval
-        for key in ("authority", "priority", "jurisdiction", "position"):
+        for key in ("authority", "priority", "jurisdiction", "position", "autonomous"):
             setattr(agent, key, getattr(proposer, key))
     return agent, proposer
 

@@ -9,7 +9,7 @@ from uuid import UUID
 from langchain_core.language_models import BaseChatModel
 
 from eneros_llm.agents import Agent
-from eneros_llm.concurrency import Clock
+from eneros_llm.concurrency import Clock, run_in_thread
 from eneros_llm.domain import (
     AuditEntry,
     Changes,
@@ -36,7 +36,6 @@ from eneros_llm.orchestration import (
     flows_by_name,
     guarded_progress,
     refuse_inside_a_step,
-    run_in_thread,
 )
 from eneros_llm.rules import RuleSet, describe_live_tag, live_tags
 from eneros_llm.runtime import Supervisor, one_per

@@ -12,7 +12,7 @@ from langgraph.config import get_stream_writer
 from langgraph.errors import GraphBubbleUp
 
 from eneros_llm.agents import AgentContext, Outcome, StepInfo
-from eneros_llm.concurrency import context_value, monitored_step, with_portal
+from eneros_llm.concurrency import context_value, monitored_step, run_on_loop, with_portal
 from eneros_llm.domain import (
     InputError,
     Judged,
@@ -26,7 +26,7 @@ from eneros_llm.i18n import Text, text_at
 from eneros_llm.ledger import Permit, Place
 from eneros_llm.messaging import Bus
 from eneros_llm.messaging.wire import Kinds
-from eneros_llm.orchestration.event_loop import in_step, run_on_loop
+from eneros_llm.orchestration.enclosing import in_step
 from eneros_llm.orchestration.flows.tasks import NO_RETURN, Task
 from eneros_llm.orchestration.graph.approval import obtain_answer
 from eneros_llm.orchestration.graph.arbitration import Arbitration

@@ -17,7 +17,7 @@ from eneros_llm.domain import (
 )
 from eneros_llm.i18n import Text, as_sentence, by_english, listed, term
 from eneros_llm.ledger import ONCE_PREFIX, Permit, RunRecord, ThreadBusyError
-from eneros_llm.orchestration.event_loop import refuse_inside_a_step
+from eneros_llm.orchestration.enclosing import refuse_inside_a_step
 from eneros_llm.orchestration.flows.base import FlowBase
 from eneros_llm.orchestration.flows.supervised_proposal import PROPOSAL, ProposalFlow
 from eneros_llm.orchestration.graph.results import from_the_ledger, run_record

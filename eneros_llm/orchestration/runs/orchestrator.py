@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Protocol
 
+from eneros_llm.concurrency import run_in_thread
 from eneros_llm.domain import Run, checked
-from eneros_llm.orchestration.event_loop import run_in_thread
 from eneros_llm.orchestration.flows.base import FlowBase
 from eneros_llm.orchestration.runs.manager import RunManager
 from eneros_llm.orchestration.runs.progress import Progress

@@ -13,7 +13,7 @@ from langchain_core.runnables.utils import get_function_nonlocals
 
 from eneros_llm.domain import ENGLISH_ONLY, InputError, Message, Run, Scenario, StateError
 from eneros_llm.ledger import ONCE_PREFIX, Permit
-from eneros_llm.orchestration.event_loop import refuse_inside_a_step
+from eneros_llm.orchestration.enclosing import refuse_inside_a_step
 from eneros_llm.orchestration.flows.base import FlowBase
 from eneros_llm.orchestration.flows.supervised_proposal import SUBMISSION, Submission
 from eneros_llm.orchestration.graph.boundary_nodes import APPROVER, BoundaryNodes

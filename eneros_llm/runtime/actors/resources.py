@@ -7,10 +7,10 @@ from contextvars import copy_context
 from time import monotonic
 from typing import TypeVar
 
-from eneros_llm.concurrency import Workers, no_heartbeat
+from eneros_llm.concurrency import Workers, callers_loop, no_heartbeat
 from eneros_llm.domain import StateError, UnreachableError
 from eneros_llm.i18n import Text
-from eneros_llm.orchestration import Progress, RunManager, SiteServices, callers_loop, in_step
+from eneros_llm.orchestration import Progress, RunManager, SiteServices, in_step
 from eneros_llm.orchestration.runs.agent_runs import AgentRuns
 from eneros_llm.runtime.actors.alarms import Alarms
 from eneros_llm.runtime.actors.scheduler import Scheduler

@@ -1,4 +1,4 @@
-"""Runs agents' coroutines for synchronous callers."""
+"""Runs coroutines for synchronous callers, and blocking work for asynchronous ones."""
 
 import asyncio
 import threading
@@ -8,12 +8,9 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
-from eneros_llm.domain import InputError
-
 T = TypeVar("T")
 
 callers_loop: ContextVar[asyncio.AbstractEventLoop] = ContextVar("callers_loop")
-in_step: ContextVar[bool] = ContextVar("in_step", default=False)
 _starting = threading.Lock()
 
 
@@ -29,12 +26,6 @@ def run_on_loop(coroutine: Coroutine[Any, Any, T]) -> T:
     with _starting:
         loop = callers_loop.get(None) or _shared_loop()
     return asyncio.run_coroutine_threadsafe(coroutine, loop).result()
-
-
-def refuse_inside_a_step() -> None:
-    """Raises inside a step, which would block the loop that a run needs by waiting for it."""
-    if in_step.get():
-        raise InputError("An agent cannot drive the site from its step. Return a proposal instead.")
 
 
 async def run_in_thread(function: Callable[[], T]) -> T:
