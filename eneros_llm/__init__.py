@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         OptimalAgent,
         Outcome,
         ReasoningAgent,
+        Seat,
         TradingAgent,
     )
     from eneros_llm.concurrency import Clock
@@ -34,10 +35,20 @@ if TYPE_CHECKING:
         Replay,
         ReserveOffered,
         Run,
+        Token,
         Tripped,
         translated,
     )
-    from eneros_llm.orchestration import Branch, Condition, Dag, Orchestrator, Pipeline, Workflow
+    from eneros_llm.orchestration import (
+        Branch,
+        Commit,
+        Condition,
+        Dag,
+        Orchestrator,
+        Pipeline,
+        Team,
+        Workflow,
+    )
     from eneros_llm.rules import rule
     from eneros_llm.site import Site
     from eneros_llm.tools import Plan, ToolContext, tool
@@ -48,6 +59,7 @@ __all__ = [
     "Alarm",
     "Branch",
     "Clock",
+    "Commit",
     "Condition",
     "CoordinationAgent",
     "Dag",
@@ -75,7 +87,10 @@ __all__ = [
     "Replay",
     "ReserveOffered",
     "Run",
+    "Seat",
     "Site",
+    "Team",
+    "Token",
     "ToolContext",
     "TradingAgent",
     "Tripped",

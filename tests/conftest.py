@@ -43,6 +43,7 @@ def no_model_by_accident(request, monkeypatch):
             "memory.embedder.Embedder._loaded",
         ):
             monkeypatch.setattr(f"eneros_llm.{module}", lambda *_: pytest.fail("mark real_models"))
+        monkeypatch.setattr("eneros_llm.agents.reasoning.briefing.recall", lambda *_: [])
 
 
 @pytest.fixture(autouse=True)

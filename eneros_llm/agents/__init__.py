@@ -8,16 +8,27 @@ from eneros_llm.agents.builtin.forecast import ForecastAgent
 from eneros_llm.agents.builtin.maintenance import MaintenanceAgent
 from eneros_llm.agents.builtin.optimal import OptimalAgent
 from eneros_llm.agents.builtin.trading import TradingAgent
-from eneros_llm.agents.context import AgentContext, AgentServices, StepInfo
+from eneros_llm.agents.context import AgentContext, AgentServices, Specialist, StepInfo
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.agents.reasoning import NOTES_KEY, ReasoningAgent, Triage, latest_notes
+from eneros_llm.agents.reasoning import (
+    NOTES_KEY,
+    ChatPlace,
+    ReasoningAgent,
+    Triage,
+    all_notes,
+    earlier_steps,
+    latest_notes,
+)
 from eneros_llm.agents.roster import Roster
+from eneros_llm.agents.seat import Seat, SeatRuns
+from eneros_llm.agents.verdicts import VerdictStatus, describe_draft, describe_verdict
 
 __all__ = [
     "NOTES_KEY",
     "Agent",
     "AgentContext",
     "AgentServices",
+    "ChatPlace",
     "CoordinationAgent",
     "DispatchAgent",
     "EmergencyAgent",
@@ -27,9 +38,17 @@ __all__ = [
     "Outcome",
     "ReasoningAgent",
     "Roster",
+    "Seat",
+    "SeatRuns",
+    "Specialist",
     "StepInfo",
     "TradingAgent",
     "Triage",
+    "VerdictStatus",
+    "all_notes",
+    "describe_draft",
+    "describe_verdict",
+    "earlier_steps",
     "latest_notes",
     "name_of",
     "proposer_of",

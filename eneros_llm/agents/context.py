@@ -8,9 +8,11 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from eneros_llm.agents.roster import Roster
+from eneros_llm.agents.seat import Seat
 from eneros_llm.concurrency import current_turn, lazy, on_worker, on_worker_sync
 from eneros_llm.domain import (
     Changes,
+    Delegation,
     InputError,
     Message,
     ModelError,
@@ -41,9 +43,17 @@ class AgentServices(ToolServices):
     shared: SharedState
     roster: Roster
     memory_of: Callable[..., AgentMemory]
+    seat: Callable[[Proposer, bool], Seat]
 
 
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
+
+
+class Specialist(NamedTuple):
+    """A member of a team, as the others know it."""
+
+    role: str
+    subscribes: tuple[type[Message], ...]
 
 
 class StepInfo(NamedTuple):
@@ -65,6 +75,23 @@ class StepInfo(NamedTuple):
     """The run's own, so that all its agents draw on one budget."""
     stream: Callable[[Message], None] = lambda _: None
     """Tells the run's `progress` function."""
+    resumes: bool = False
+    """Whether it goes on from its own proposal or delegation, and is not a fresh start."""
+    drafts: bool = False
+    """Whether its proposal gets only a dry run."""
+    results: Mapping[str, str] = _EMPTY
+    """How each step of this round has ended."""
+    is_in_team: bool = False
+    specialists: Mapping[str, Specialist] = _EMPTY
+    """Those whom it leads."""
+    teammates: Mapping[str, Specialist] = _EMPTY
+    """The members of its team that are free to be sent a request."""
+    task: Delegation | None = None
+    """What another member has asked of it."""
+    result: Mapping[str, Any] = _EMPTY
+    """How the task that it delegated has ended."""
+    reply: Callable[[Message], None] | None = None
+    """Takes its reply to another member's request."""
 
 
 class AgentContext(ToolContext):
@@ -115,12 +142,23 @@ class AgentContext(ToolContext):
     @checked
     def reply(self, answer: Message) -> None:
         """Answer the request that this step is for. If nobody asked, nothing is sent."""
-        if (envelope := self.step_info.envelope) and envelope.request:
+        if self.step_info.reply:
+            self.step_info.reply(answer)
+        elif (envelope := self.step_info.envelope) and envelope.request:
             envelope.request.answer(self.proposer.name, answer)
 
     @property
     def shared(self) -> SharedState:
         return self._services.shared
+
+    @property
+    def roster(self) -> Roster:
+        return self._services.roster
+
+    @property
+    def seat(self) -> Seat:
+        """The agent's own seat at the gate, for a model that its step calls."""
+        return self._services.seat(self.proposer, self.input.get("allow_outage") is True)
 
     @lazy
     def memory(self) -> AgentMemory:

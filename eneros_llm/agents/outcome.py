@@ -6,7 +6,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 
-from eneros_llm.domain import Changes, InputError, Proposal, Sentence, Tag, checked, plain
+from eneros_llm.domain import (
+    Changes,
+    Delegation,
+    InputError,
+    Proposal,
+    Sentence,
+    Tag,
+    checked,
+    plain,
+)
 from eneros_llm.domain.errors import problem_text
 from eneros_llm.i18n import paired
 from eneros_llm.tools import Plan
@@ -31,6 +40,10 @@ class Outcome:
     """Why it failed or was escalated, or what is still amiss after a success."""
     reconsider: bool = False
     """If the gate rejects the proposal, step again, with the reasons in `ctx.earlier`."""
+    goes_on: bool = False
+    """Once the proposal has been carried out, step again, with its `verdict` in `ctx.earlier`."""
+    delegation: Delegation | None = None
+    """In a team, the task for another member, after which this step is taken again."""
     hand_to: str | None = None
     """In a conversation, the step that goes next."""
     workflow: str | None = None

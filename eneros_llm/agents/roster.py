@@ -2,6 +2,8 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from eneros_llm.domain import Proposer, Ref
 from eneros_llm.grid import Link, Network, Snapshot
@@ -18,6 +20,8 @@ class Roster:
         self._answering: dict[Ref | None, Names] = defaultdict(dict)
         """The agents by element. Under None are those with authority over the whole grid."""
         self._reach: dict[str, float] = {}
+        self._asking: dict[str, str | None] = {}
+        """Whom each LLM agent waits for. None is all who take its request."""
 
     def __len__(self) -> int:
         return len(self._reach)
@@ -42,6 +46,28 @@ class Roster:
             if not (names := self._answering.get(element)):
                 return sorted(self._answering.get(None, ()))
             return sorted(names, key=lambda name: (self._reach[name], name))
+
+    @contextmanager
+    def asking(self, name: str, whom: str | None) -> Iterator[str | None]:
+        """Notes that an agent waits for another. It gives any that would wait for it in turn."""
+        with self._lock:
+            asked = [*self._asking] if whom is None else [whom]
+            blocked = next((each for each in asked if self._waits_for(each, name)), None)
+            self._asking[name] = whom
+        try:
+            yield blocked
+        finally:
+            with self._lock:
+                self._asking.pop(name, None)
+
+    def _waits_for(self, agent: str, other: str) -> bool:
+        for _ in self._asking:
+            if agent not in self._asking:
+                break
+            if (awaited := self._asking[agent]) is None or awaited == other:
+                return True
+            agent = awaited
+        return False
 
     def neighbours(self, agent: Proposer, grid: Snapshot, across_ties: bool) -> list[str]:
         """Returns the agents met on a walk outwards from the agent, which stops at each of them."""

@@ -27,6 +27,10 @@ class SiteSettings(Value):
     rules: tuple[str, ...] = ()
     workflows: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
+    without_agents: tuple[str, ...] = ()
+    """The built-in agents that are left out."""
+    chat: str | None = None
+    """The name of the team, among the site's workflows, that takes chat's requests."""
 
 
 class MemorySettings(Value):

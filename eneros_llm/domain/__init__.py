@@ -46,6 +46,7 @@ __all__ = [
     "Changes",
     "ConflictError",
     "Consulted",
+    "Delegation",
     "EnerosError",
     "EntryKind",
     "ExecutedStep",

@@ -58,6 +58,17 @@ class Token(Message):
     checked: Literal[False] = False
 
 
+class Delegation(Value):
+    """A task that one agent of a team gives another, and whose result it waits for."""
+
+    to: str
+    task: str
+    is_sourced: bool = True
+    """False if the task has a figure that nothing gave its writer."""
+    message: str | None = None
+    """The typed request that goes with it, packed as for the bus."""
+
+
 class Judged(Message):
     """The gate has given its verdict on a step's proposal."""
 

@@ -19,7 +19,7 @@ class AgentMemory:
     def __init__(
         self, agent: str, ledger: Ledger, length: int, shared: Memory, step: str | None = None
     ) -> None:
-        self._agent, self._ledger, self._length, self.shared = agent, ledger, length, shared
+        self.agent, self._ledger, self._length, self.shared = agent, ledger, length, shared
         self._pushed: deque[str] = deque(maxlen=length)
         self._step = step
         """Names one step of one run, however often it is replayed."""
@@ -43,16 +43,16 @@ class AgentMemory:
 
     @checked
     def store(self, summary: str, **details: Any) -> Case:
-        return self.shared.store(summary, agent=self._agent, **details)
+        return self.shared.store(summary, agent=self.agent, **details)
 
     @checked
     def search(self, query: str, k: int = 5, **equal: Any) -> list[Hit]:
         """Find the `k` nearest of this agent's cases and everyone's, as `Memory.search` does."""
-        return self.shared.search(query, k, agent=self._agent, **equal)
+        return self.shared.search(query, k, agent=self.agent, **equal)
 
     def _stored(self, n: int) -> list[Any]:
         with self._ledger.transaction(write=False) as tx:
-            return tx.memories.window(self._agent, n, self._step)
+            return tx.memories.window(self.agent, n, self._step)
 
     @property
     def is_flushed(self) -> bool:
@@ -61,5 +61,5 @@ class AgentMemory:
     def flush(self) -> None:
         if self._pushed:
             with self._ledger.transaction() as tx:
-                tx.memories.extend_window(self._agent, self._pushed, self._length, self._step)
+                tx.memories.extend_window(self.agent, self._pushed, self._length, self._step)
             self._pushed.clear()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from eneros_llm.agents import AgentServices, Roster
+from eneros_llm.agents import AgentContext, AgentServices, Roster, Seat, SeatRuns, StepInfo
 from eneros_llm.concurrency import Clock, current_caller, current_turn, lazy
 from eneros_llm.config import Settings
 from eneros_llm.domain import (
@@ -81,6 +81,8 @@ class SiteServices:
         default_factory=dict
     )
     """The workflows that chat can start, as calls on a permit's id, `approve` and `progress`."""
+    seat_runs: list[SeatRuns] = field(default_factory=list)
+    """It holds the seats' way to the gate, once the site's run manager has made that."""
 
     @lazy
     def for_agents(self) -> AgentServices:
@@ -102,7 +104,17 @@ class SiteServices:
             roster=Roster(self.gateway.network),
             clock=self.clock,
             memory_of=partial(AgentMemory, ledger=self.ledger, length=window, shared=self.memory),
+            seat=self.seat,
         )
+
+    def seat(self, proposer: Proposer, allow_outage: bool) -> Seat:
+        """Returns a seat on the proposer's authority, which the gate knows as a model."""
+        model = self.appointed(proposer.model_copy(update={"origin": "model"}))
+
+        def context() -> AgentContext:
+            return AgentContext(self.for_agents, model, StepInfo())
+
+        return Seat(model, self.seat_runs[0], context, allow_outage)
 
     @lazy
     def claims(self) -> Claims:

@@ -1,9 +1,9 @@
 """The record of a request's tool loop, which travels from agent to agent in graph state."""
 
 import json
-from typing import Any
+from typing import Any, Literal
 
-from langchain_core.messages import AIMessage, ToolMessage, messages_from_dict
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, messages_from_dict
 from pydantic import ConfigDict, Field
 
 from eneros_llm.domain import Bilingual, Proposal, Sentence
@@ -38,20 +38,40 @@ class Notes(Bilingual):
     """Whether an answer has been sent back to the model."""
     about_waiting: str | None = None
     """The call that the request makes about the thread's waiting command, if it makes one."""
+    briefings: dict[str, str] = Field(default_factory=dict)
+    """What each agent was told beside the request. It stays the same through the request."""
+    authors: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    """The agent and the model that wrote each reply, by its id."""
+    awaited: str | None = None
+    """The id of the call whose proposal or task is under way."""
+    repeated_in: int | None = None
+    """The reply in which the model repeated a proposal that had been carried out."""
+    fulfilled: list[str] = Field(default_factory=list)
+    """The required functions that have been called."""
+    structured_response: dict[str, Any] | None = None
+    closing_words: str = ""
+    """What the model said after it had acted, once checked."""
+    setbacks: dict[str, tuple[Literal["failed", "rejected"], Sentence]] = Field(
+        default_factory=dict
+    )
+    """How each delegated task ended that went wrong and has not been made good, by its agent."""
     thread: Thread = Thread()
     version: int = 0
+
+    def said(self) -> list[BaseMessage]:
+        return messages_from_dict(self.messages)
 
     @property
     def unanswered(self) -> list[Any]:
         """The calls that have not been run yet."""
-        messages = messages_from_dict(self.messages)
+        messages = self.said()
         answered = {m.tool_call_id for m in messages if isinstance(m, ToolMessage)}
         calls = [call for m in messages if isinstance(m, AIMessage) for call in m.tool_calls]
         return [call for call in calls if call["id"] not in answered]
 
     def results_of(self, tool: str) -> list[tuple[dict[str, Any], dict[str, Any]]]:
         """Returns the arguments and the result of each call of a tool that succeeded."""
-        messages = messages_from_dict(self.messages)
+        messages = self.said()
         said = {m.tool_call_id: m.text for m in messages if isinstance(m, ToolMessage)}
         calls = [call for m in messages if isinstance(m, AIMessage) for call in m.tool_calls]
         results = ((c["args"], said.get(c["id"] or "", "")) for c in calls if c["name"] == tool)

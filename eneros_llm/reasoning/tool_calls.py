@@ -48,6 +48,8 @@ class Observation:
     """The operator must say more. The model does not get another guess."""
     proposal: Proposal | None = None
     reason: str = ""
+    failure: str = ""
+    """Why a planner holds that its plan does not do the job."""
     subject: list[Ref] = field(default_factory=list)
     """What a follow-up's "it" would mean."""
     shown: list[Ref] = field(default_factory=list)
@@ -66,10 +68,7 @@ def run_tool_call(
 
     `found_by` has the elements that earlier results showed. None lifts the check on ids.
     """
-    offset = arguments.get("offset")
-    offset, pages_itself = max(offset, 0) if isinstance(offset, int) else 0, _pages(tool)
-    if not (pages_itself or tool.is_planner):
-        arguments = {name: value for name, value in arguments.items() if name != "offset"}
+    arguments, offset = split_offset(tool, arguments)
     try:
         parsed = tool.parse(arguments)
     except InputError as error:
@@ -99,7 +98,7 @@ def run_tool_call(
     if proposal and found_by and unnamed:
         finds = tuple((ref, found_by[str(ref)]) for ref in unnamed)
         proposal = proposal.model_copy(update={"unnamed": finds})
-    for_model = bounded_json(result, offset, is_paged=pages_itself)
+    for_model = bounded_json(result, offset, is_paged=pages_itself(tool))
     elements = list(dict.fromkeys([*elements_in(result), *_rows(result)]))
     is_ranked = parsed.get("order_by") and parsed.get("limit")
     return Observation(
@@ -108,11 +107,20 @@ def run_tool_call(
         succeeded=True,
         proposal=proposal,
         reason=reason.strip(),
+        failure=(isinstance(result, Plan) and result.failure) or "",
         subject=elements[:1] if is_ranked else named or (elements if len(elements) == 1 else []),
         shown=[
             *dict.fromkeys([*elements[:_MOST_SHOWN], *({*elements} & {*elements_named(for_model)})])
         ],
     )
+
+
+def split_offset(tool: Tool, arguments: dict[str, Any]) -> tuple[dict[str, Any], int]:
+    """Returns the tool's own arguments, and where the page that the model asks for starts."""
+    offset = arguments.get("offset")
+    if not (pages_itself(tool) or tool.is_planner):
+        arguments = {name: value for name, value in arguments.items() if name != "offset"}
+    return arguments, max(offset, 0) if isinstance(offset, int) else 0
 
 
 def bounded_json(result: BaseModel, offset: int = 0, *, is_paged: bool = False) -> str:
@@ -137,8 +145,10 @@ def _rows(result: BaseModel) -> list[Ref]:
     return [Ref.parse(row["element"]) for row in rows if row.get("element")]
 
 
-def _pages(tool: Tool) -> bool:
-    return "offset" in tool.arguments.model_fields
+def pages_itself(tool: Tool) -> bool:
+    is_foreign = tool.arguments.model_config.get("extra") == "allow"
+    fields = tool.arguments.model_json_schema()["properties"] if is_foreign else None
+    return "offset" in (fields or tool.arguments.model_fields)
 
 
 def _summary(result: BaseModel) -> Text:

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from langchain_core.language_models import BaseChatModel
-
 from eneros_llm.concurrency import Clock
 from eneros_llm.config import ClusterSettings, Settings, for_tenant, read_settings
 from eneros_llm.domain import InputError, StateError
@@ -34,7 +32,7 @@ from eneros_llm.memory import Memory
 from eneros_llm.orchestration import SiteServices
 from eneros_llm.plant.simulated import SimulatedPlant
 from eneros_llm.quotas import Meter
-from eneros_llm.reasoning import ModelSource
+from eneros_llm.reasoning import ChatModel, ModelSource
 from eneros_llm.site.services import open_bus, open_checkpoints, open_ledger
 from eneros_llm.tools import Toolbox
 
@@ -105,7 +103,7 @@ def find_site(
 
 
 def open_services(
-    spec: SiteSpec, tools: Toolbox, model: BaseChatModel | None, clock: Clock | None
+    spec: SiteSpec, tools: Toolbox, model: ChatModel | None, clock: Clock | None
 ) -> SiteServices:
     user, source = _user(), ModelSource(spec.settings.llm, spec.home, model)
     place = spec.settings, spec.namespace, spec.folder

@@ -1,18 +1,21 @@
 """`Site`: one grid, its record and its graphs."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 from uuid import UUID
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable, RunnableConfig
 
-from eneros_llm.agents import Agent
+from eneros_llm.agents import Agent, Seat, proposer_of
 from eneros_llm.concurrency import Clock, run_in_thread
 from eneros_llm.domain import (
+    Area,
     AuditEntry,
+    Authority,
     Changes,
+    InputError,
     Pending,
     Proposal,
     Ref,
@@ -21,6 +24,7 @@ from eneros_llm.domain import (
     Scenario,
     Tag,
     checked,
+    suggest,
     validated,
 )
 from eneros_llm.domain.actions import MAX_REASON
@@ -33,16 +37,18 @@ from eneros_llm.orchestration import (
     Graph,
     Progress,
     RunManager,
+    Team,
     flows_by_name,
     guarded_progress,
+    observed,
     refuse_inside_a_step,
 )
 from eneros_llm.rules import RuleSet, describe_live_tag, live_tags
 from eneros_llm.runtime import Supervisor, one_per
+from eneros_llm.site.agents import SiteAgents
 from eneros_llm.site.extensions import load_all, load_rules
 from eneros_llm.site.internals import SiteInternals
 from eneros_llm.site.opening import PathLike, SiteSpec, find_site, open_services
-from eneros_llm.site.team import Team
 from eneros_llm.tools import Tool, Toolbox, ToolContext
 from eneros_llm.tools.builtin import BUILT_IN_TOOLS
 from eneros_llm.workflows import built_in_workflows
@@ -56,6 +62,8 @@ log = logging.getLogger(__name__)
 class RunOptions(TypedDict, total=False):
     approve: bool
     progress: Progress | None
+    config: RunnableConfig | None
+    tokens: bool
 
 
 def site_tools(spec: SiteSpec) -> Toolbox:
@@ -72,7 +80,7 @@ class Site:
     """
 
     def __init__(
-        self, spec: SiteSpec, model: BaseChatModel | None = None, clock: Clock | None = None
+        self, spec: SiteSpec, model: Runnable[Any, Any] | None = None, clock: Clock | None = None
     ) -> None:
         """Use `Site.open`."""
         listed, home = spec.settings.site, spec.home
@@ -80,9 +88,12 @@ class Site:
         self.rules = RuleSet(spec.settings.safety, load_rules(listed.rules, home))
         settings = spec.settings.model_copy(update={"safety": self.rules.safety})
         spec = replace(spec, settings=settings)
-        self.agents = Team(self.tools, load_all(listed.agents, home, Agent, Text("agent")))
+        agents = load_all(listed.agents, home, Agent, Text("agent"))
+        self.agents = SiteAgents(self.tools, agents, listed.without_agents)
         own = load_all(listed.workflows, home, FlowBase, Text("named workflow"))
         flows = flows_by_name([*built_in_workflows(spec.settings), *own])
+        if listed.chat:
+            self.agents.use_for_chat(_team_named(listed.chat, flows))
         self._services = open_services(spec, self.tools, model, clock)
         self.rules.on_add = self._services.gate.bind_waiting_runs
         self._runs = RunManager(self._services, flows, self.agents.chat)
@@ -99,7 +110,7 @@ class Site:
         *,
         grid: GridSource | None = None,
         state: PathLike | None = None,
-        model: BaseChatModel | None = None,
+        model: Runnable[Any, Any] | None = None,
         tenant: str | None = None,
         clock: Clock | None = None,
     ) -> Self:
@@ -109,7 +120,7 @@ class Site:
             config: The path of an `eneros.toml`.
             grid: A network's name, a path or a pandapowerNet.
             state: The folder of the ledger. A `grid` with none is a scratch copy that is not kept.
-            model: A chat model, in the place of `[llm] model`.
+            model: A chat model in the place of `[llm] model`, also with retries or fallbacks.
             tenant: One of the site's tenants, which shares nothing but code with any other.
             clock: The site's time. By default it is the real time.
 
@@ -142,6 +153,8 @@ class Site:
         *,
         approve: bool = False,
         progress: Progress | None = None,
+        config: RunnableConfig | None = None,
+        tokens: bool = False,
     ) -> Run:
         """Run a workflow until it ends or waits for an approval. A rejection is its `status`.
 
@@ -150,11 +163,15 @@ class Site:
             input: Its inputs, and a scenario's keys such as `fault`.
             approve: Whether to answer each approval with yes.
             progress: A function that gets each `Message` of the run as it happens.
+            config: LangChain's `callbacks`, `tags` and `metadata`, for each model and tool call.
+            tokens: Whether `progress` also gets models' words as they come, each a `Token`.
 
         Raises:
             InputError: No workflow has that name, or the input does not fit it.
         """
-        return self._runs.runner(workflow).start({} if input is None else input, approve, progress)
+        with observed(config, tokens):
+            runner = self._runs.runner(workflow)
+            return runner.start({} if input is None else input, approve, progress)
 
     @checked
     def act(
@@ -165,8 +182,10 @@ class Site:
         allow_tradeoff: bool = False,
         approve: bool = False,
         progress: Progress | None = None,
+        config: RunnableConfig | None = None,
+        tokens: bool = False,
     ) -> Run:
-        """Propose changes as the operator. `approve` and `progress` are as in `run`.
+        """Propose changes as the operator, and never for a model. The options are as in `run`.
 
         Args:
             changes: A `Proposal`, or dicts of `element`, `index`, `field` and `value`.
@@ -184,7 +203,8 @@ class Site:
             "tags": proposal.tags,
             "reason": proposal.reason[:MAX_REASON],
         }
-        return self.run("act", command, approve=approve, progress=progress)
+        with observed(config, tokens):
+            return self.run("act", command, approve=approve, progress=progress)
 
     @checked
     def ask(
@@ -195,6 +215,8 @@ class Site:
         allow_outage: bool = False,
         approve: bool = False,
         progress: Progress | None = None,
+        config: RunnableConfig | None = None,
+        tokens: bool = False,
     ) -> Run:
         """Ask or command in English or Chinese. The other options are as in `act`.
 
@@ -203,7 +225,8 @@ class Site:
             thread: A conversation's name. The same one goes on with that conversation.
         """
         name = None if thread is None else str(thread)
-        return self._runs.runner("chat").say(request, name, allow_outage, approve, progress)
+        with observed(config, tokens):
+            return self._runs.runner("chat").say(request, name, allow_outage, approve, progress)
 
     @checked
     async def arun(
@@ -255,12 +278,47 @@ class Site:
         graph = self._runs.runner(workflow).graph
         return graph if checkpoints else Graph.of(graph.builder.compile(name=graph.name))
 
+    @checked
+    def seat(
+        self,
+        name: str,
+        *,
+        authority: Authority = "observer",
+        jurisdiction: Collection[Area | Ref | str] | None = None,
+        autonomous: bool = False,
+        allow_outage: bool = False,
+    ) -> Seat:
+        """A seat at the gate for an agent or a graph of your own, which it knows as a model.
+
+        Args:
+            name: Its name in the audit, and under `[agents.NAME]`.
+            authority: What it may do. An observer can change nothing.
+            jurisdiction: What it may operate, such as `["gen:0"]`. None is the whole grid.
+            autonomous: Whether its safe proposals run without approval.
+            allow_outage: Whether it may propose to cut load off, which always needs approval.
+
+        Raises:
+            InputError: The name is empty, or the grid lacks a part of the jurisdiction.
+        """
+        if not name.strip():
+            raise InputError("A seat needs a name, under which the audit lists its proposals.")
+        agent = Agent(name, authority=authority, jurisdiction=jurisdiction, autonomous=autonomous)
+        return self._services.seat(proposer_of(agent), allow_outage)
+
     def pending(self) -> list[Pending]:
         """The permits that wait for an answer, oldest first."""
         return self._services.pending()
 
     @checked
-    def approve(self, id: str, *, approve: bool = False, progress: Progress | None = None) -> Run:
+    def approve(
+        self,
+        id: str,
+        *,
+        approve: bool = False,
+        progress: Progress | None = None,
+        config: RunnableConfig | None = None,
+        tokens: bool = False,
+    ) -> Run:
         """Approve one permit, and go on with its run.
 
         Args:
@@ -270,7 +328,8 @@ class Site:
         Raises:
             InputError: No permit with that id is waiting.
         """
-        return self._runs.answer(id, yes=True, approve=approve, progress=progress)
+        with observed(config, tokens):
+            return self._runs.answer(id, yes=True, approve=approve, progress=progress)
 
     @checked
     def decline(self, id: str, *, progress: Progress | None = None) -> Run:
@@ -278,9 +337,17 @@ class Site:
         return self._runs.answer(id, yes=False, approve=False, progress=progress)
 
     @checked
-    def resume(self, *, approve: bool = False, progress: Progress | None = None) -> list[Run]:
+    def resume(
+        self,
+        *,
+        approve: bool = False,
+        progress: Progress | None = None,
+        config: RunnableConfig | None = None,
+        tokens: bool = False,
+    ) -> list[Run]:
         """Take each unfinished run as far as it can go. The options are as in `run`."""
-        return self._runs.resume(approve=approve, progress=progress)
+        with observed(config, tokens):
+            return self._runs.resume(approve=approve, progress=progress)
 
     # Supervision
 
@@ -398,6 +465,18 @@ class Site:
 
     def _context(self) -> ToolContext:
         return ToolContext(self._services.for_agents).at(self.snapshot())
+
+
+def _team_named(name: str, flows: Mapping[str, FlowBase]) -> Team:
+    if not isinstance(team := flows.get(name), Team):
+        teams = [key for key, flow in flows.items() if isinstance(flow, Team)]
+        raise InputError(
+            "[site] chat names {name!r:.60}, which is no Team in the files under [site] "
+            "workflows. {hint}",
+            name=name,
+            hint=suggest(name, teams),
+        )
+    return team
 
 
 def _refs(elements: Iterable[Ref | str]) -> list[Ref]:

@@ -9,16 +9,18 @@ from pydantic import BaseModel, ConfigDict, create_model
 
 from eneros_llm.domain import InputError, checked
 from eneros_llm.tools.context import ToolContext
-from eneros_llm.tools.registry import Tool
+from eneros_llm.tools.registry import Invocable, Tool
 
 
 @overload
 def tool(function: Callable[..., BaseModel], /) -> Tool: ...
 @overload
+def tool(function: Invocable, /) -> Tool: ...
+@overload
 def tool(*, examples: Iterable[str]) -> Callable[[Callable[..., BaseModel]], Tool]: ...
 @checked
 def tool(
-    function: Callable[..., BaseModel] | None = None, /, *, examples: Iterable[str] = ()
+    function: Callable[..., BaseModel] | Invocable | None = None, /, *, examples: Iterable[str] = ()
 ) -> Any:
     """Make a tool of `def name(ctx: ToolContext, argument: type, ...) -> PydanticModel`.
 
@@ -26,6 +28,7 @@ def tool(
 
     Args:
         function: A plain function with a docstring, and a type on each argument and on its result.
+            A LangChain tool or a compiled graph is taken too.
         examples: Requests that the tool answers, which guide a small model to it.
 
     Raises:
@@ -34,6 +37,8 @@ def tool(
     if function is None:
         said = (examples,) if isinstance(examples, str) else tuple(examples)
         return lambda function: replace(tool(function), examples=said)
+    if isinstance(function, Invocable):
+        return Tool.of(function)
     name, description = function.__name__, inspect.getdoc(function)
     hints = get_type_hints(function, include_extras=True)
     parameters = list(inspect.signature(function).parameters.values())

@@ -2,9 +2,10 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from pydantic import BaseModel
 
@@ -16,17 +17,31 @@ from eneros_llm.domain import (
     NotFoundError,
     ToolError,
     cause_of,
-    checked,
     suggest,
     validated,
 )
 from eneros_llm.grid import Snapshot, scaled_changes
 from eneros_llm.i18n import Text
+from eneros_llm.tools.from_langchain import (
+    is_compiled_graph,
+    is_langchain_tool,
+    parts_of_graph,
+    parts_of_tool,
+)
 from eneros_llm.tools.paths import confine_paths
 from eneros_llm.tools.reports import Plan
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
+
+in_tool: ContextVar[bool] = ContextVar("in_tool", default=False)
+
+
+@runtime_checkable
+class Invocable(Protocol):
+    """A LangChain tool or a compiled graph, named so that neither library has to be imported."""
+
+    def invoke(self, input: Any, /) -> Any: ...
 
 
 class Context(Protocol):
@@ -48,6 +63,19 @@ class Tool:
     function: Callable[..., Any]
     examples: tuple[str, ...] = ()
     """Requests that it answers, which guide a small model to it."""
+
+    @classmethod
+    def of(cls, given: object) -> "Tool":
+        """Returns a tool of ours as it is, or makes one of a LangChain tool or a graph."""
+        if is_langchain_tool(given):
+            return cls(*parts_of_tool(given))
+        if is_compiled_graph(given):
+            return cls(*parts_of_graph(given))
+        if not isinstance(given, Tool):
+            raise InputError(
+                "{given!r:.60} is not a tool. Decorate the function with @tool.", given=given
+            )
+        return given
 
     @property
     def headline(self) -> str:
@@ -79,7 +107,8 @@ class Tool:
         preemption_point()
         ctx.count_call()
         try:
-            result = self.result.model_validate(self.function(ctx, **parsed))
+            with context_value(in_tool, True):
+                result = self.result.model_validate(self.function(ctx, **parsed))
             if isinstance(result, Plan) and result.proposal.changes:
                 scaled = scaled_changes(ctx.snapshot, result.proposal.changes)
                 return result.model_copy(update={"scaled_changes": scaled})
@@ -117,17 +146,13 @@ class Toolbox:
         for each in tools:
             self.add(each)
 
-    @checked
-    def add(self, new: Tool) -> None:
-        """Add a function that is decorated with `@tool`, until the site is closed.
+    def add(self, new: "Tool | Invocable") -> None:
+        """Add a function with `@tool`, a LangChain tool or a compiled graph, until the site closes.
 
         Raises:
             InputError: It is not a tool, or another has its name.
         """
-        if not isinstance(new, Tool):
-            raise InputError(
-                "{given!r:.60} is not a tool. Decorate the function with @tool.", given=new
-            )
+        new = Tool.of(new)
         if self._tools.setdefault(new.name, new) is not new:
             raise InputError("Two tools are called {name!r}. Rename one.", name=new.name)
 

@@ -1,14 +1,14 @@
-"""A conversation with the domain agents."""
+"""A conversation with the site's agents, or with a team."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from pydantic import BaseModel, StrictBool
 
-from eneros_llm.agents import Agent, ReasoningAgent, Triage, proposer_of
-from eneros_llm.orchestration import FlowBase, FlowShape, Result, task_maker
+from eneros_llm.agents import Agent, ChatPlace, ReasoningAgent, Triage, name_of, proposer_of
+from eneros_llm.orchestration import FlowBase, FlowShape, Result, Team, task_maker
 from eneros_llm.reasoning import Colleague
-from eneros_llm.tools import Tool, Toolbox
+from eneros_llm.tools import Toolbox
 from eneros_llm.workflows.fdir import fdir
 
 _TRIAGE_ROLE = "Start on the operator's request with the right tool, or hand it to the right agent."
@@ -19,51 +19,91 @@ class ChatParameters(BaseModel):
     allow_outage: StrictBool = False
 
 
-class Chat(FlowBase):
-    """The workflow in which `triage` hands a request to an agent. A fault leads into fdir."""
+class _Conversation(FlowBase):
+    """A flow that takes and gives messages, and in which a reported fault leads into fdir."""
 
-    def __init__(self, agents: Iterable[Agent], toolbox: Toolbox) -> None:
+    _hand_offs: Mapping[str, Sequence[str]]
+    """The agents to whom each can hand the request. The first gets it from the operator."""
+
+    def __init__(self) -> None:
         super().__init__("chat", inputs=ChatParameters)
-        self._healing = fdir()
-        team = _reasoning_agents(agents, toolbox)
-        colleagues = {a.name: Colleague(a.role, tuple(map(_name, a.tools))) for a in team}
-        every_tool = {_name(each): each for agent in team for each in agent.tools}
-        self._team = [*colleagues]
-        for agent in (Triage("triage", _TRIAGE_ROLE, every_tool.values()), *team):
-            agent.join_chat(colleagues, after_a_fault=self._healing.shape().first[0])
-            is_triage = isinstance(agent, Triage)
-            self._add(agent.name, task_maker(agent.name, agent, read_only=is_triage))
-        for name, task in self._healing.task_makers.items():
+        healing = fdir()
+        self._healing = healing.shape()
+        self._healing_tasks = healing.task_makers
+
+    def _add_healing(self) -> None:
+        for name, task in self._healing_tasks.items():
             self._add(name, task)
 
     def shape(self) -> FlowShape:
-        healing = self._healing.shape()
+        healing = self._healing
 
         def follow(step: str, results: Mapping[str, Result]) -> list[str]:
             return [*healing.follow(step, results)] if step in healing.successors else []
 
-        hand_offs = {a: [*(b for b in self._team if b != a), *healing.first] for a in self._team}
-        successors = {"triage": self._team, **hand_offs, **healing.successors}
-        return FlowShape(["triage"], successors, follow, conversational=True)
+        successors = {**self._hand_offs, **healing.successors}
+        return FlowShape([*self._hand_offs][:1], successors, follow, conversational=True)
 
 
-def _reasoning_agents(agents: Iterable[Agent], toolbox: Toolbox) -> list[ReasoningAgent]:
-    """Makes a reasoning agent of each agent. Tools that nobody lists go to one of them."""
-    team = [_as_reasoning(agent) for agent in agents]
-    tools = (each for agent in team for each in agent.tools)
-    listed = {(toolbox[each] if isinstance(each, str) else each).name for each in tools}
-    for agent in team:
-        if agent.name == _FALLBACK_AGENT:
-            agent.tools = (*agent.tools, *(t.name for t in toolbox if t.name not in listed))
-    return team
+class Chat(_Conversation):
+    """The conversation in which `triage` hands a request to the agent that has the right tool."""
+
+    def __init__(
+        self, agents: Iterable[Agent], toolbox: Toolbox, built_in: Collection[Agent]
+    ) -> None:
+        super().__init__()
+        team = [_as_reasoning(agent, is_built_in=agent in built_in) for agent in agents]
+        listed = {name for agent in team for name in agent.tools_from(toolbox)}
+        listed |= {str(name) for agent in built_in for name in agent.tools}
+        for agent in team:
+            if agent.name == _FALLBACK_AGENT:  # it gets the tools that nobody lists
+                agent.tools = (*agent.tools, *(t.name for t in toolbox if t.name not in listed))
+        colleagues = {
+            each.name: Colleague(
+                proposer_of(each), each.role, each.tools_from(toolbox), each.is_built_in
+            )
+            for each in team
+        }
+        every_tool = {n: tool for each in colleagues.values() for n, tool in each.tools.items()}
+        names, healing = {a.name: a.is_built_in for a in team}, self._healing.first
+        place = ChatPlace(names, healing[0], colleagues)
+        triage = Triage("triage", _TRIAGE_ROLE, every_tool.values())
+        for agent in (triage, *team):
+            step = task_maker(agent.name, agent.in_chat(place), read_only=agent is triage)
+            self._add(agent.name, step)
+        onwards = {a: [*(b for b in names if b != a), *healing] for a in names}
+        self._hand_offs = {triage.name: [*names], **onwards}
+        self._add_healing()
 
 
-def _as_reasoning(agent: Agent) -> ReasoningAgent:
+class TeamChat(_Conversation):
+    """The conversation in which a team's lead gets each request that names no specialist."""
+
+    def __init__(self, team: Team) -> None:
+        super().__init__()
+        speakers = (a for a in (team.lead, *team.specialists) if isinstance(a, ReasoningAgent))
+        place = ChatPlace({each.name: False for each in speakers}, self._healing.first[0])
+        members = (
+            a.in_chat(place) if isinstance(a, ReasoningAgent) else a for a in team.specialists
+        )
+        for name, task in Team(team.lead.in_chat(place), members).task_makers.items():
+            self._add(name, task)
+        self._hand_offs = {team.lead.name: self._healing.first}
+        self._add_healing()
+
+
+def _as_reasoning(agent: Agent, *, is_built_in: bool) -> ReasoningAgent:
+    """Returns an agent of its own for chat, with a model in the place of any rule."""
     if isinstance(agent, ReasoningAgent):
         return copy.copy(agent)
-    name, level, areas = proposer_of(agent).name, agent.authority, agent.jurisdiction
-    return ReasoningAgent(name, agent.role, agent.tools, authority=level, jurisdiction=areas)
-
-
-def _name(tool: str | Tool) -> str:
-    return tool if isinstance(tool, str) else tool.name
+    made = ReasoningAgent(
+        name_of(agent),
+        agent.role,
+        agent.tools,
+        authority=agent.authority,
+        jurisdiction=agent.jurisdiction,
+        position=agent.position,
+        autonomous=agent.autonomous,
+    )
+    made.is_built_in = is_built_in
+    return made

@@ -124,7 +124,7 @@ def test_no_internal_error_reaches_the_operator(chat, call):
 
 
 def test_a_crash_in_the_loop_is_kept_in_the_report_and_out_of_the_answer(chat, monkeypatch):
-    monkeypatch.setattr("eneros_llm.reasoning.tool_loop.run_tool_call", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("eneros_llm.reasoning.loop.calls.run_tool_call", lambda *_, **__: 1 / 0)
     run = chat(LOOK)[0].ask("how is line 0")
     assert (run.status, run.answered, "Zero" in run.answer) == ("failed", False, False)
     assert "ZeroDivisionError" in run.reports["optimal"]["error"]

@@ -11,7 +11,7 @@ import eneros_llm
 from eneros_llm import Agent, domain, grid, memory, messaging, runtime, tools
 from eneros_llm.grid.model.power_flow import Flow
 from eneros_llm.rules import RuleSet
-from eneros_llm.site.team import Team
+from eneros_llm.site.agents import SiteAgents
 
 _HANDED_OUT = {
     grid.Snapshot: "revision table value is_live flow topology violations margins",
@@ -28,7 +28,7 @@ _HANDED_OUT = {
     runtime.Supervised: "name agent state last_error last_run health pause resume restart stop",
     tools.Tool: "name description arguments result",
     tools.Toolbox: "add",
-    Team: "add",
+    SiteAgents: "add remove use_for_chat",
     RuleSet: "add",
 }
 """What the interface returns, and nobody imports. Their other members are the packages' own."""
@@ -37,9 +37,16 @@ _BETWEEN_PACKAGES = {
     *("Agent.proposer_origin", "Ref.zh", "Site.internals"),
     *("Branch.steps", "Condition.accepted", "Condition.holds", "Outcome.hand_to"),
     *("Clock.at", "Clock.jump_to", "Clock.jumps", "Clock.reading", "Clock.set_replayed"),
-    *(f"{flow}.{x}" for flow in ("Dag", "Pipeline", "Workflow") for x in ("shape", "task_makers")),
+    *("AgentContext.roster", "Outcome.delegation", "Commit.as_step", "Commit.name", "Team.as_step"),
+    *(f"ReasoningAgent.{x}" for x in ("chat_place", "in_chat", "is_built_in", "tools_from")),
+    "ReasoningAgent.protocols",
+    *(
+        f"{flow}.{x}"
+        for flow in ("Dag", "Pipeline", "Team", "Workflow")
+        for x in ("shape", "task_makers", "tasks")
+    ),
 } | {f"ToolContext.{name}" for name in ("at", "count_call", "pending", "studies")}
-_BUILT_BY_USERS = "Agent Clock Dag Orchestrator Pipeline ReasoningAgent Workflow"
+_BUILT_BY_USERS = "Agent Clock Commit Dag Orchestrator Pipeline ReasoningAgent Team Workflow"
 VALUES = {
     model.__name__: model
     for model in (

@@ -91,6 +91,7 @@ class Pipeline(_Acyclic):
         if isinstance(action, Agent):
             base = proposer_of(action).name
         else:
-            base = str(getattr(action, "name", getattr(action, "__name__", action))).strip("<>_")
+            given = getattr(action, "name", getattr(action, "__name__", action))
+            base = str(given or type(action).__name__.lower()).strip("<>_")
         numbered = (f"{base}_{n}" if n > 1 else base for n in count(1))
         return next(name for name in numbered if name not in self.task_makers)

@@ -1,19 +1,29 @@
 """What a node of a workflow does, and on whose authority."""
 
 import inspect
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypedDict, Unpack
 
 from pydantic import BaseModel
 
-from eneros_llm.agents import Agent, AgentContext, Outcome, proposer_of, subscriptions_of
+from eneros_llm.agents import (
+    Agent,
+    AgentContext,
+    Outcome,
+    ReasoningAgent,
+    proposer_of,
+    subscriptions_of,
+)
 from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import InputError, Message, Proposer
-from eneros_llm.tools import Tool, Toolbox
+from eneros_llm.orchestration.flows.subgraph import run_subgraph
+from eneros_llm.reasoning import ModelUse
+from eneros_llm.tools import Invocable, Tool, Toolbox
+from eneros_llm.tools.from_langchain import is_compiled_graph, is_langchain_tool
 
-Action = Agent | Tool | str | Callable[[AgentContext], Any]
-"""An agent or one of its methods, a tool or its name, or a function of the context."""
 AsyncStep = Callable[[AgentContext], Awaitable[Outcome]]
 
 NO_RETURN = Outcome()
@@ -27,6 +37,8 @@ class StepOptions(TypedDict, total=False):
     """Whose authority a tool or function acts on. Without it, an operator's, on the whole grid."""
     read_only: bool
     """The step never proposes, so it needs no gate."""
+    draft: bool
+    """Its proposal gets only a dry run, for later steps to read and for `Commit` to send."""
 
 
 @dataclass(frozen=True)
@@ -37,16 +49,40 @@ class Task:
     perform: AsyncStep
     gated: bool
     subscribes: tuple[type[Message], ...] = ()
+    drafts: bool = False
+    commits: str | None = None
+    """The step whose draft it proposes, and whose proposer it takes."""
+    repeats: tuple[str, ...] = ()
+    """The steps of the loop that it closes."""
+    members: Mapping[str, "Task"] = field(default_factory=dict)
+    """The specialists that it leads, by their steps' names."""
+    role: str = ""
+    requests: tuple[type[Message], ...] = ()
+    """The requests that it can send to the other members of its team."""
+    at_once: Callable[[AgentContext, ModelUse], Outcome | None] | None = None
+    """Gives the outcome if that needs no event loop, which the graph's caller may be holding."""
+    subgraph: Any = None
 
 
 TaskMaker = Callable[[Toolbox], Task]
 """Makes a task from a site's tools, as a tool's name means nothing until the site is known."""
 
 
+class StepKind(ABC):
+    """An action that lays out its own task, as a team and a commit do."""
+
+    @abstractmethod
+    def as_step(self, name: str, options: StepOptions) -> TaskMaker: ...
+
+
+Action = Agent | Tool | str | StepKind | Invocable | Callable[[AgentContext], Any]
+"""An agent or its method, a team, a tool or its name, a compiled graph, or a function of `ctx`."""
+
+
 def task_maker(name: str, action: Action, **options: Unpack[StepOptions]) -> TaskMaker:
     if unknown := options.keys() - StepOptions.__annotations__.keys():
         raise InputError(
-            "The step {name!r} takes arguments, by and read_only, not {unknown}.",
+            "The step {name!r} takes arguments, by, read_only and draft, not {unknown}.",
             name=name,
             unknown=min(unknown),
         )
@@ -56,6 +92,13 @@ def task_maker(name: str, action: Action, **options: Unpack[StepOptions]) -> Tas
             name=name,
             kind=action.__name__,
         )
+    if isinstance(action, StepKind):
+        return action.as_step(name, options)
+    if getattr(action, "is_a_sites_graph", False):
+        raise InputError(
+            "The step {name!r} is one of a site's own graphs. Add its steps instead.", name=name
+        )
+    action = Tool.of(action) if is_langchain_tool(action) else action
     owner = action if isinstance(action, Agent) else getattr(action, "__self__", None)
     if "by" in options and isinstance(owner, Agent):
         raise InputError(
@@ -65,16 +108,25 @@ def task_maker(name: str, action: Action, **options: Unpack[StepOptions]) -> Tas
         raise InputError("The step {name!r} is not a tool, so it takes no `arguments`.", name=name)
     if not isinstance(owner, Agent):
         owner = options.get("by") or Agent(name, authority="operator")
-    proposer, gated = proposer_of(owner), not options.get("read_only")
-    hears = subscriptions_of(owner)
+    proposer, hears, drafts = (
+        proposer_of(owner),
+        subscriptions_of(owner),
+        bool(options.get("draft")),
+    )
+    gated = not (options.get("read_only") or drafts)
 
     def make(tools: Toolbox) -> Task:
-        target = tools[action] if isinstance(action, str) else action
+        target: Any = tools[action] if isinstance(action, str) else action
+        if is_compiled_graph(target):
+            run = partial(run_subgraph, target, owner.role)
+            return Task(proposer, run, gated, hears, drafts, subgraph=target)
+        if isinstance(target, ReasoningAgent):
+            target.tools_from(tools)  # a name that the site lacks shows before any run
         if isinstance(target, Tool):
             perform = as_async_step(target.bind(options.get("arguments", {})))
-            return Task(proposer, perform, gated and target.is_planner)
+            return Task(proposer, perform, gated and target.is_planner, drafts=drafts)
         perform = as_async_step(target.step if isinstance(target, Agent) else target)
-        return Task(proposer, perform, gated, hears)
+        return Task(proposer, perform, gated, hears, drafts)
 
     return make
 

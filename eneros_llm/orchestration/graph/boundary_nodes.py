@@ -15,17 +15,28 @@ from pydantic import BaseModel
 import eneros_llm.orchestration.graph.conversation as conversation
 import eneros_llm.orchestration.graph.waiting as waiting
 from eneros_llm.concurrency import lazy
-from eneros_llm.domain import InputError, Run, RunStatus, Scenario, StateError, plain, validated
+from eneros_llm.domain import (
+    InputError,
+    Proposer,
+    Run,
+    RunStatus,
+    Scenario,
+    StateError,
+    plain,
+    validated,
+)
 from eneros_llm.i18n import Text, listed, render
 from eneros_llm.ledger import Checkpoints, RunRecord, prune
 from eneros_llm.orchestration.flows.base import FlowShape
 from eneros_llm.orchestration.graph.incidents import remember_incident
+from eneros_llm.orchestration.graph.joining import enclosing_step
 from eneros_llm.orchestration.graph.nesting import CHECKPOINTER, GraphInputError, unknown_input
 from eneros_llm.orchestration.graph.origins import origin_of
 from eneros_llm.orchestration.graph.results import graph_fields
 from eneros_llm.orchestration.graph.state import (
     GraphState,
     input_keys,
+    public_reports,
     reasons,
     results,
     top_level_keys,
@@ -49,6 +60,8 @@ class BoundaryNodes:
     inputs: type[BaseModel] | None
     shape: FlowShape
     services: SiteServices
+    proposer: Proposer | None = None
+    """The one agent or seat whose proposal the flow takes to the gate, and who starts its runs."""
 
     @lazy
     def input_name(self) -> str:
@@ -88,6 +101,8 @@ class BoundaryNodes:
             raise GraphInputError(error) from None
         record = self._run_record(config, [state.get("run"), scenario.model_dump(), parameters])
         services, run = self.services, record.id
+        if self.proposer and (outer := enclosing_step.get()) and outer.thread == record.thread:
+            return {"run": outer.run, "joined_as": f"{outer.name}/{run}", "input": parameters}
         turn: dict[str, Any] = {}
         if self.shape.conversational:
             kept = waiting.turn_to_keep(state, services, record.thread)
@@ -95,7 +110,8 @@ class BoundaryNodes:
             if permit := waiting.kept_permit(GraphState(waiting_turn=kept), services):
                 parameters["waiting"] = str.__str__(listed(permit.asked.actions()))
         beside = (turn.get("waiting_turn") or {}).get("run")
-        services.gate.open_run(record, services.actor, services.starter, beside)
+        starter = self.proposer or services.starter
+        services.gate.open_run(record, starter.name if starter else services.user, starter, beside)
         if scenario != Scenario():
             services.simulator.apply_fault(scenario, run, services.operator(), get_stream_writer())
         return {
@@ -129,6 +145,8 @@ class BoundaryNodes:
 
     def finish(self, state: GraphState) -> Any:
         services, run, status = self.services, state.get("run", ""), self._status(state)
+        if state.get("joined_as"):
+            return {"status": status, "reports": public_reports(state)}
         started = (
             conversation.follow_through(state, services) if self.shape.conversational else None
         )

@@ -12,6 +12,8 @@ from eneros_llm.orchestration.flows.base import FlowShape
 from eneros_llm.orchestration.flows.tasks import Task
 from eneros_llm.orchestration.graph.arbitration import Arbitration
 from eneros_llm.orchestration.graph.boundary_nodes import BoundaryNodes
+from eneros_llm.orchestration.graph.delegation import Teamwork
+from eneros_llm.orchestration.graph.gate_nodes import GateNodes
 from eneros_llm.orchestration.graph.state import (
     ChatInput,
     ChatOutput,
@@ -55,7 +57,9 @@ class Compiler:
         graph.add_edge("finish", END)
         for name in self.shape.first:
             graph.add_edge("begin", name)
+        teams = self._teams()
         order = nx.DiGraph(dict(self.shape.successors))
+        order.add_edges_from((s, other) for s, team in teams.items() for other in team.targets(s))
         heard = tuple({kind for task in self.tasks.values() for kind in task.subscribes})
         arbitrations = {
             name: Arbitration(
@@ -64,39 +68,57 @@ class Compiler:
             for name, task in self.tasks.items()
         }
         for name, task in self.tasks.items():
-            nodes = StepNodes(name, task, self.services, arbitrations, heard)
-            self._add_exits(graph, name, _add_step(graph, nodes))
+            nodes = StepNodes(name, task, self.services, arbitrations, heard, teams.get(name))
+            self._add_exits(graph, nodes, _add_step(graph, nodes))
         for name, needed in self.shape.joins.items():
             _add_join(graph, name, needed)
         return graph
 
-    def _add_exits(self, graph: Builder, name: str, last_node: str) -> None:
+    def _teams(self) -> dict[str, Teamwork]:
+        """Returns the team of each step that is in one."""
+        led = ((name, [name, *task.members]) for name, task in self.tasks.items() if task.members)
+        teams = (Teamwork(lead, {s: self.tasks[s] for s in steps}) for lead, steps in led)
+        return {step: team for team in teams for step in team.tasks}
+
+    def _add_exits(self, graph: Builder, nodes: StepNodes, last_node: str) -> None:
+        name, team, shape = nodes.name, nodes.team, self.shape
+        members = team.targets(name) if team else []
+        # In a conversation, a specialist can hand on to wherever its lead can.
+        leads_to = shape.successors[team.lead] if team and shape.conversational else []
+        successors = shape.successors.get(name, leads_to)
+        chooses = shape.conversational or nodes.task.repeats
+
         def entry(step: str) -> str:
-            return f"{step}_join" if step in self.shape.joins else step
+            return f"{step}_join" if step in shape.joins else step
 
         def onwards(state: GraphState) -> list[str]:
-            ended = results(state)
-            following = self.shape.follow(name, ended) if name in ended else []
-            if self.shape.conversational and ended.get(name) == "success":
-                wanted = state["lanes"][name].get("hand_to") or ""
-                following = [wanted] if wanted in self.shape.successors[name] else following
+            ended, lane = results(state), nodes.state_of(state)
+            wanted, is_sound = lane.get("hand_to"), lane.get("status") in ("success", "escalated")
+            if chooses and is_sound and wanted in (*successors, *members):
+                return [str(wanted)]
+            if member := team and team.next_step(state, name):
+                return [member]
+            following = shape.follow(name, ended) if name in ended else []
             return [entry(step) for step in following] or ["finish"]
 
-        entries = [entry(step) for step in self.shape.successors[name]]
-        graph.add_conditional_edges(last_node, onwards, [*entries, "finish"])
+        ends = ["finish"] * (name in shape.successors or shape.conversational)
+        graph.add_conditional_edges(last_node, onwards, [*map(entry, successors), *members, *ends])
 
 
 def _add_step(graph: Builder, nodes: StepNodes) -> str:
     """Add a step's nodes, and return the one from which the workflow goes on."""
-    graph.add_node(nodes.name, RunnableLambda(nodes.step, nodes.astep, name=nodes.name))
+    step = RunnableLambda(nodes.step, nodes.astep, name=nodes.name)
+    vars(step)["deps"] = [nodes.task.subgraph] if nodes.task.subgraph else []  # for the drawing
+    graph.add_node(nodes.name, step)
     if not nodes.task.gated:
         return nodes.name
-    graph.add_node(nodes.node("project"), nodes.project)
-    graph.add_node(nodes.node("approve"), nodes.approve)
-    graph.add_node(nodes.node("execute"), nodes.execute)
-    graph.add_node(nodes.node("done"), nodes.done)
+    gate = GateNodes(nodes)
+    graph.add_node(nodes.node("project"), gate.project)
+    graph.add_node(nodes.node("approve"), gate.approve)
+    graph.add_node(nodes.node("execute"), gate.execute)
+    graph.add_node(nodes.node("done"), gate.done)
     for stage, following in _NEXT_STAGES.items():
-        graph.add_conditional_edges(nodes.node(stage), nodes.route, [*map(nodes.node, following)])
+        graph.add_conditional_edges(nodes.node(stage), gate.route, [*map(nodes.node, following)])
     return nodes.node("done")
 
 

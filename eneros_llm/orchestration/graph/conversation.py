@@ -5,17 +5,16 @@ from contextvars import copy_context
 from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage
-from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.config import get_stream_writer
 
 import eneros_llm.orchestration.graph.waiting as waiting
-from eneros_llm.agents import NOTES_KEY, latest_notes
-from eneros_llm.concurrency import at_the_terminal, context_value, current_caller
+from eneros_llm.agents import NOTES_KEY, all_notes, latest_notes
+from eneros_llm.concurrency import at_the_terminal, current_caller
 from eneros_llm.domain import InputError, Pending, Run
 from eneros_llm.i18n import Text, joined, render
 from eneros_llm.language import parse_text
 from eneros_llm.ledger import Permit
-from eneros_llm.orchestration.graph.state import GraphState, reasons, reports
+from eneros_llm.orchestration.graph.state import GraphState, reasons, reports, results
 from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.reasoning import (
     Notes,
@@ -27,6 +26,7 @@ from eneros_llm.reasoning import (
     replies,
 )
 from eneros_llm.reasoning.request.prompts import EXPLAIN_APPROVAL, WITHDRAW
+from eneros_llm.tools.tracing import outside_the_graph
 
 _KEPT_MESSAGES = 100
 _SHOWN_MESSAGES = 10
@@ -66,11 +66,10 @@ def follow_through(state: GraphState, services: SiteServices) -> Run | InputErro
 
     Returns that workflow's run, or why it could not start.
     """
-    if not (notes := _notes(state)):
-        return None
-    if notes.about_waiting == WITHDRAW:
+    every = all_notes(reports(state).values())
+    if any(notes.about_waiting == WITHDRAW for notes in every):
         waiting.withdraw(state, services, is_replaced=False)
-    if not any(proposal.workflow for proposal in notes.proposed):
+    if not any(proposal.workflow for notes in every for proposal in notes.proposed):
         return None
     with services.ledger.transaction(write=False) as tx:
         run = tx.run(state["run"])
@@ -83,7 +82,7 @@ def follow_through(state: GraphState, services: SiteServices) -> Run | InputErro
         return InputError("This process lacks the workflow {name}.", name=permit.asked.workflow)
     context, write = copy_context(), get_stream_writer()
     try:
-        with context_value(var_child_runnable_config, None):  # it is no part of this graph
+        with outside_the_graph():
             return start(
                 permit.id, bool(run and run.approver), lambda m: context.copy().run(write, m)
             )
@@ -99,7 +98,7 @@ def reply(
 ) -> Reply:
     """Returns the reply to the operator, in the request's language, if a model took part."""
     told, given, notes = reports(state), state.get("input", {}), _notes(state)
-    failed = [r for r in told.values() if r["status"] == "failed"]
+    failed = [told[step] for step, result in results(state).items() if result == "failed"]
     if not (notes or "history" in given):
         return Reply(None, False)
     grid = services.gateway.snapshot()
@@ -107,21 +106,28 @@ def reply(
         request = OperatorRequest(given.get("request", ""), grid, Thread(**given.get("thread", {})))
         whys = joined((why for r in failed for why in r["reasons"]), "\n")
         return Reply(render(whys, request.language), False)
-    mishaps = [why for r in failed if NOTES_KEY in r for why in r["reasons"]]
+    own = (r for r in failed if NOTES_KEY in r or "rounds" in r)
+    mishaps = [why for r in own for why in r["reasons"] if why != notes.answer]
+    every = all_notes(told.values())
+    proposer = next((each for each in reversed(every) if each.proposed), None)
+    steps, verdicts = services.history(state.get("run", "")) if proposer else ([], [])
     answered = notes.is_answered and not (
         notes.undone or mishaps or isinstance(started, InputError)
     )
     if pending:
         rest = replies.describe_undone(notes, grid, is_waiting=True)
         lines = [*notes.summaries, *rest, replies.read_back(pending, grid, notes)]
-    elif notes.proposed:
-        steps, verdicts = services.history(state.get("run", ""))
+    elif proposer and verdicts:
         with services.ledger.transaction(write=False) as tx:
             entries = tx.entries(state.get("run"), kinds=["tagged", "untagged", "repaired"])
-        account = replies.describe_outcome(steps, verdicts, told, grid, notes, entries, started)
-        lines = [*notes.summaries, account, *mishaps]
+        ended = {step: report for step, report in told.items() if not report.get("is_past")}
+        account = replies.describe_outcome(steps, verdicts, ended, grid, proposer, entries, started)
+        if notes.proposed:
+            lines = [*notes.summaries, account, notes.closing_words, *mishaps]
+        else:
+            lines = [notes.answer or "", account, *mishaps]
     elif notes.answer is not None:
-        lines = [notes.answer, *replies.describe_undone(notes, grid)]
+        lines = [notes.answer, *replies.describe_undone(notes, grid), *mishaps]
     else:
         lines = [*reasons(state), Text("Nothing was changed.")]
     kept = waiting.kept_permit(state, services)
@@ -134,8 +140,12 @@ def reply(
         lines.append(Text("No command of this conversation is waiting. Nothing was changed."))
         answered = False
     answered = answered and notes.about_waiting != EXPLAIN_APPROVAL
-    said = joined([*lines, replies.attribution(notes.used)], "\n")
+    said = joined([*lines, replies.attribution(_used(every))], "\n")
     return Reply(render(said, notes.thread.language), answered)
+
+
+def _used(every: list[Notes]) -> list[tuple[str, str]]:
+    return [used for notes in every for used in notes.used]
 
 
 def _how_to_approve(permit: Permit, services: SiteServices) -> Text:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import aclosing, contextmanager
 from functools import lru_cache
 from itertools import count
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.graph.state import CompiledStateGraph
@@ -31,8 +31,16 @@ def unknown_input(workflow: str, key: object, choices: Iterable[str]) -> GraphIn
     )
 
 
+def enclosing_graph() -> Literal["saved", "unsaved"] | None:
+    """Tells whether this code runs in a graph's node, and whether that graph has checkpoints."""
+    conf = ensure_config().get("configurable", {})
+    return None if _TASK not in conf else "saved" if conf.get(CHECKPOINTER) else "unsaved"
+
+
 class Graph(CompiledStateGraph[Any, Any, Any, Any]):
     """A compiled flow. Under a parent with no checkpoints it keeps its own, for `site.approve`."""
+
+    is_a_sites_graph = True
 
     @classmethod
     def of(cls, compiled: CompiledStateGraph[Any, Any, Any, Any]) -> Self:

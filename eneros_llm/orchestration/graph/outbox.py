@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from eneros_llm.domain import Message
 from eneros_llm.messaging import Envelope
 from eneros_llm.messaging.wire import Kinds, pack, read_head, unpack
 from eneros_llm.orchestration.graph.state import GraphState
@@ -14,6 +15,8 @@ class Outbox:
 
     wanted: Kinds
     visit: int
+    replies: list[Message] = field(default_factory=list)
+    """Its replies to the request of another member of its team."""
     _kept: dict[type, str] = field(default_factory=dict)
 
     def collect(self, envelope: Envelope) -> None:
@@ -35,7 +38,11 @@ def latest_envelope(state: GraphState, kinds: Kinds, reader: str) -> Envelope | 
     ]
     if not heard:
         return None
-    head, payload = max(reversed(heard), key=lambda each: each[0]["moment"])
+    return envelope_of(max(reversed(heard), key=lambda each: each[0]["moment"])[1].decode(), kinds)
+
+
+def envelope_of(packed: str, kinds: Kinds) -> Envelope:
+    head = read_head(payload := packed.encode())
     return Envelope(unpack(payload, head, kinds), head["sender"], None)
 
 

@@ -5,7 +5,7 @@ from typing import Any, cast
 from langgraph.types import StateSnapshot
 
 import eneros_llm.orchestration.graph.conversation as conversation
-from eneros_llm.domain import ConflictError, NotFoundError, Run
+from eneros_llm.domain import ConflictError, NotFoundError, Run, Usage
 from eneros_llm.i18n import Text, text_at
 from eneros_llm.ledger import Permit, RunRecord
 from eneros_llm.orchestration.graph.state import GraphState, outcome_of, public_reports, reasons
@@ -27,6 +27,7 @@ def from_the_graph(
     ):  # its steps and its approvals are what the operator goes on with
         said = {"answer": state["answer"], "answered": state["answered"]}
         told = {**said, "tools": conversation.tools_used(state)}
+        told |= _use_of_models(run_record(services, state["run"]))
         return from_the_ledger(services, run_record(services, started)).model_copy(update=told)
     steps, verdicts = services.history(state["run"])
     why, pending = reasons(state), waiting[0].as_pending() if waiting else None
@@ -48,7 +49,13 @@ def from_the_graph(
         answered=answered,
         reasons=why,
         **graph_fields(state),
+        **_use_of_models(run_record(services, state["run"])),
     )
+
+
+def _use_of_models(run: RunRecord) -> dict[str, Any]:
+    told = run.told
+    return {"usage": Usage(**told.get("usage", {})), "transcript": told.get("transcript", [])}
 
 
 def run_record(services: SiteServices, run_id: str) -> RunRecord:
@@ -82,5 +89,9 @@ def from_the_ledger(services: SiteServices, run: RunRecord) -> Run:
         reasons=text_at(ending, "reasons", []),
         answer=ending.get("answer"),
         answered=ending.get("answered", False),
-        **{"path": [], **run.told, "reports": reports},
+        path=run.told.get("path", []),
+        tools=run.told.get("tools", ()),
+        reports=reports,
+        usage=run.told.get("usage") or ending.get("usage", {}),
+        transcript=run.told.get("transcript", []),
     )

@@ -44,6 +44,18 @@ class StepState(TypedDict, total=False):
     letters: list[str]
     """The messages that it published for other steps, packed."""
     lapses: int
+    goes_on: bool
+    since: int | None
+    """The visit from which its permits make up its `verdict`. With None it is given no verdict."""
+    verdict: dict[str, Any] | None
+    draft: dict[str, Any] | None
+    delegation: dict[str, Any] | None
+    """The task whose result it waits for."""
+    is_delegated: bool
+    """It works for another member of its team, who answers for how that ends."""
+    reply: dict[str, Any] | None
+    is_past: bool
+    """It belongs to an earlier round of a loop."""
     passed_on: bool
     """Its last node has run, so the steps after it have been woken."""
 
@@ -83,6 +95,8 @@ class GraphState(ChatOutput, total=False):
     """The run and the context of the latest turn that was answered while this one waited."""
     started_run: str | None
     """The run of the workflow that this turn started."""
+    joined_as: str | None
+    """For a seat's proposal inside a step, its place in that step's run."""
 
 
 class GraphInput(BaseModel):
@@ -127,17 +141,21 @@ def begin_schema(inputs: type[BaseModel] | None) -> Any:
 
 
 def results(state: GraphState) -> dict[str, Result]:
-    """Returns how each finished step ended."""
+    """Returns how each finished step of this round ended, but for a team's specialists."""
     return {
         name: "success" if step["status"] == "escalated" else step["status"]
         for name, step in state.get("lanes", {}).items()
         if step.get("next") == "done" and "status" in step
+        if not (step.get("is_past") or step.get("delegation") or step.get("is_delegated"))
     }
 
 
 def reports(state: GraphState) -> dict[str, dict[str, Any]]:
-    steps = state.get("lanes", {})
-    return {name: step.get("report", {}) | outcome_of(step) for name, step in steps.items()}
+    def added(step: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: step[key] for key in ("verdict", "draft", "reply", "is_past") if step.get(key)}
+
+    steps = state.get("lanes", {}).items()
+    return {name: step.get("report", {}) | added(step) | outcome_of(step) for name, step in steps}
 
 
 def public_reports(state: GraphState) -> dict[str, dict[str, Any]]:
@@ -149,7 +167,17 @@ def public_reports(state: GraphState) -> dict[str, dict[str, Any]]:
 
 
 def reasons(state: GraphState) -> list[str]:
-    return [why for step in state.get("lanes", {}).values() for why in text_at(step, "reasons", [])]
+    """Returns the steps' reasons, but for those of earlier rounds and those that a lead retells."""
+    return [
+        why
+        for step in state.get("lanes", {}).values()
+        if step.get("stranded") or not (step.get("is_past") or _is_retold(step))
+        for why in text_at(step, "reasons", [])
+    ]
+
+
+def _is_retold(step: StepState) -> bool:
+    return step.get("is_delegated", False) and step.get("status") in ("failed", "rejected")
 
 
 def outcome_of(step: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,50 +1,47 @@
-"""One step's nodes: the step itself, then project, approve and execute."""
+"""The node in which one step of a flow does its work."""
 
 import asyncio
 import copy
 import logging
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_stream_writer
 from langgraph.errors import GraphBubbleUp
 
-from eneros_llm.agents import AgentContext, Outcome, StepInfo
+from eneros_llm.agents import AgentContext, Outcome, StepInfo, describe_draft
 from eneros_llm.concurrency import context_value, monitored_step, run_on_loop, with_portal
-from eneros_llm.domain import (
-    InputError,
-    Judged,
-    LedgerLostError,
-    Proposal,
-    Reported,
-    cause_of,
-    validated,
-)
+from eneros_llm.domain import LedgerLostError, ModelError, Proposal, Reported, cause_of, plain
+from eneros_llm.gate.judge import judge
 from eneros_llm.i18n import Text, text_at
-from eneros_llm.ledger import Permit, Place
 from eneros_llm.messaging import Bus
 from eneros_llm.messaging.wire import Kinds
 from eneros_llm.orchestration.enclosing import in_step
 from eneros_llm.orchestration.flows.tasks import NO_RETURN, Task
-from eneros_llm.orchestration.graph.approval import obtain_answer
 from eneros_llm.orchestration.graph.arbitration import Arbitration
-from eneros_llm.orchestration.graph.conversation import reply
-from eneros_llm.orchestration.graph.outbox import Outbox, latest_envelope
-from eneros_llm.orchestration.graph.state import GraphState, Stage, StepState, reports, storable
-from eneros_llm.orchestration.graph.waiting import withdraw
+from eneros_llm.orchestration.graph.delegation import Teamwork
+from eneros_llm.orchestration.graph.joining import EnclosingStep, enclosing_step
+from eneros_llm.orchestration.graph.outbox import Outbox, envelope_of, latest_envelope
+from eneros_llm.orchestration.graph.state import (
+    GraphState,
+    Stage,
+    StepState,
+    reports,
+    results,
+    storable,
+)
 from eneros_llm.orchestration.services import SiteServices
-from eneros_llm.reasoning import Reasoner
+from eneros_llm.reasoning import ModelUse, Reasoner
 
 log = logging.getLogger(__name__)
 
-_MOST_LAPSES = 50
-_WINDOW_SHOWN = 3
-_NO_PERMIT = Text("no cleared permit was issued for this step")
-_STRANDED = Text(
+STRANDED = Text(
     "an order could be neither finished nor undone, so load is off or a limit is passed"
 )
+_WINDOW_SHOWN = 3
 _NO_RETURN_NOTE = Text("Returned None, so it proposes nothing.")
 _run_state_lock = threading.Lock()
 
@@ -53,9 +50,18 @@ def thread_of(config: RunnableConfig) -> str:
     return str(config.get("configurable", {}).get("thread_id") or "")
 
 
+class _Visit(NamedTuple):
+    """What one taking of a step is given, and what collects its doings."""
+
+    context: AgentContext
+    outbox: Outbox
+    use: ModelUse
+    enclosing: EnclosingStep
+
+
 @dataclass(frozen=True)
 class StepNodes:
-    """The nodes that take one step of a flow through the gate. They keep nothing of a run."""
+    """The node of one step of a flow, for sync and for async graphs. It keeps nothing of a run."""
 
     name: str
     task: Task
@@ -64,81 +70,35 @@ class StepNodes:
     """The arbitration of each step of the flow, by its name."""
     overheard: Kinds
     """What any step of the flow subscribes to."""
+    team: Teamwork | None = None
 
     def node(self, stage: Stage) -> str:
         return self.name if stage == "step" else f"{self.name}_{stage}"
 
-    def route(self, state: GraphState) -> str:
-        return self.node(self._state_of(state).get("next", "done"))
+    def state_of(self, state: GraphState) -> StepState:
+        return state.get("lanes", {}).get(self.name, StepState())
 
-    def step(self, state: GraphState) -> GraphState:
-        context, outbox = self._context(state)
-        return self._record_outcome(state, run_on_loop(self._perform(context)), context, outbox)
+    def update(self, stage: Stage, step: StepState) -> GraphState:
+        return GraphState(path=[self.node(stage)], lanes={self.name: storable(step)})
 
-    async def astep(self, state: GraphState) -> GraphState:
-        context, outbox = await asyncio.to_thread(self._context, state)
-        outcome = await self._perform(context)
-        return await asyncio.to_thread(self._record_outcome, state, outcome, context, outbox)
-
-    def project(self, state: GraphState, config: RunnableConfig) -> GraphState:
-        step = self._state_of(state)
+    def step(self, state: GraphState, config: RunnableConfig) -> GraphState:
+        visit = self._begin(state, config)
         try:
-            proposal = validated(Proposal, step.get("proposal"), Text("Proposal"))
-        except InputError as error:
-            return self._rejected("project", step, [str(error)])
-        place = self._place(state, config)
-        # What is half done must be finished or undone, whoever else wants its devices.
-        is_under_way = bool(step.get("backing_out") or step.get("under_way"))
-        self._ensure_run_state(state)
-        withdraw(state, self.services, is_replaced=True)
-        visit = len(state.get("path", ()))
-        verdict, permit = self.arbitrations[self.name].project(place, visit, proposal, is_under_way)
-        get_stream_writer()(Judged(node=self.name, verdict=verdict))
-        if verdict.decision == "rejected":
-            may_retry = step.get("reconsider") and step.get("lapses", 0) < _MOST_LAPSES
-            if may_retry and not step.get("backing_out"):
-                return self._update("project", _try_again(step, verdict.reasons))
-            return self._rejected("project", step, verdict.reasons)
-        if not permit:
-            return self._carried_out("project", step)
-        following: Stage = "approve" if verdict.approval_reasons else "execute"
-        return self._update("project", StepState(next=following, permit=permit.id))
+            outcome = self._at_once(visit) or run_on_loop(self._perform(visit))
+        finally:
+            self._record_use(visit)
+        return self._record_outcome(state, outcome, visit)
 
-    def approve(self, state: GraphState, config: RunnableConfig) -> GraphState:
-        step = self._state_of(state)
-        with self.services.ledger.transaction(write=False) as tx:
-            permit = tx.permit(str(step.get("permit")))
-        if not permit or permit.place != self._place(state, config):
-            return self._rejected("approve", step, [_NO_PERMIT])
-        read_back = reply(state, self.services, permit.as_pending()).text
-        permit = obtain_answer(self.services, permit, config, read_back)
-        if permit.state == "declined":
-            self.arbitrations[self.name].withdraw(permit.place.run)
-            return self._rejected("approve", step, [permit.note])
-        return self._update("approve", StepState(next="execute"))
+    async def astep(self, state: GraphState, config: RunnableConfig) -> GraphState:
+        visit = await asyncio.to_thread(self._begin, state, config)
+        try:
+            outcome = self._at_once(visit) or await self._perform(visit)
+        finally:
+            if visit.use.is_used:
+                await asyncio.to_thread(self._record_use, visit)
+        return await asyncio.to_thread(self._record_outcome, state, outcome, visit)
 
-    def execute(self, state: GraphState, config: RunnableConfig) -> GraphState:
-        step, place = self._state_of(state), self._place(state, config)
-        permit = self.services.gateway.execute(str(step.get("permit")), place, get_stream_writer())
-        if not permit:
-            return self._rejected("execute", step, [_NO_PERMIT])
-        if permit.state == "executed":
-            return self._carried_out("execute", step, permit)
-        why, lapses = permit.note, step.get("lapses", 0) + 1
-        if permit.state == "stuck" and not step.get("backing_out"):
-            return self._update("execute", _after_lapse(permit))
-        if permit.state == "stale":
-            if lapses <= _MOST_LAPSES:
-                return self._update("execute", _after_lapse(permit) | StepState(lapses=lapses))
-            why = Text(
-                "{n} permits in a row lapsed, the last because {why}", n=_MOST_LAPSES, why=why
-            )
-        return self._rejected("execute", step, [why])
-
-    def done(self, state: GraphState) -> GraphState:
-        return GraphState(lanes={self.name: StepState(passed_on=True)})
-
-    def _ensure_run_state(self, state: GraphState) -> Reasoner:
+    def ensure_run_state(self, state: GraphState) -> Reasoner:
         """Sets up what this process keeps of the run, which another may have begun."""
         services, run = self.services, state.get("run", "")
         with _run_state_lock:
@@ -149,31 +109,53 @@ class StepNodes:
                 services.reasoners[run] = reasoner
         return reasoner
 
-    def _context(self, state: GraphState) -> tuple[AgentContext, Outbox]:
-        services, agent = self.services.for_agents, self.task.proposer
-        visit, so_far = len(state.get("path", ())), copy.deepcopy(reports(state))
-        outbox = Outbox(self.overheard, visit)
+    def _begin(self, state: GraphState, config: RunnableConfig) -> _Visit:
+        services, task, agent = self.services.for_agents, self.task, self.task.proposer
+        run, visit = state.get("run", ""), len(state.get("path", ()))
+        so_far, lane = copy.deepcopy(reports(state)), self.state_of(state)
+        outbox, tell = Outbox(self.overheard, visit), get_stream_writer()
+        given = copy.deepcopy(state.get("input", {}))
+        envelope = latest_envelope(state, task.subscribes, agent.name)
+        in_team = self.team.step_info(state, self.name) if self.team else {}
+        if asked := in_team.get("task"):
+            given["task"], in_team["reply"] = asked.task, asked.message and outbox.replies.append
+            envelope = envelope_of(asked.message, task.subscribes) if asked.message else envelope
         step = StepInfo(
-            envelope=latest_envelope(state, self.task.subscribes, agent.name),
-            input=copy.deepcopy(state.get("input", {})),
+            envelope=envelope,
+            input=given,
             reports=so_far,
             earlier=so_far.get(self.name, {}),
             snapshot=services.snapshot(),
             bus=Bus(services.exchange, agent.name, outbox.collect),
-            memory=services.memory_of(
-                agent.name, step=f"{state.get('run', '')}/{self.name}/{visit}"
-            ),
-            reasoner=self._ensure_run_state(state),
-            stream=get_stream_writer(),
+            memory=services.memory_of(agent.name, step=f"{run}/{self.name}/{visit}"),
+            reasoner=self.ensure_run_state(state),
+            stream=tell,
+            resumes=lane.get("next") == "step" or bool(lane.get("delegation")),
+            drafts=task.drafts,
+            results=results(state),
+            **in_team,
         )
-        return AgentContext(services, agent, step), outbox
+        arbitration = self.arbitrations[self.name]
+        enclosing = EnclosingStep(self.name, thread_of(config), run, arbitration, task.gated)
+        context = AgentContext(services, agent, step)
+        return _Visit(context, outbox, ModelUse(agent.name, tell), enclosing)
 
-    async def _perform(self, context: AgentContext) -> Outcome:
+    def _at_once(self, visit: _Visit) -> Outcome | None:
+        return self.task.at_once(visit.context, visit.use) if self.task.at_once else None
+
+    async def _perform(self, visit: _Visit) -> Outcome:
+        visit.use.start()
         try:
-            with context_value(in_step, True), monitored_step():
-                return await with_portal(lambda: self.task.perform(context))
+            with (
+                context_value(in_step, True),
+                context_value(enclosing_step, visit.enclosing),
+                monitored_step(),
+            ):
+                return await with_portal(lambda: self.task.perform(visit.context))
         except (GraphBubbleUp, LedgerLostError):  # the step is taken again when the run goes on
             raise
+        except ModelError as error:
+            return Outcome.fail(str(error))
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise  # the caller has stopped the run; anything else is the step's failure
@@ -181,90 +163,101 @@ class StepNodes:
             why = Text("{step} raised: {cause}", step=self.name, cause=cause_of(error))
             return Outcome.fail(why)
 
-    def _record_outcome(
-        self, state: GraphState, outcome: Outcome, context: AgentContext, outbox: Outbox
-    ) -> GraphState:
+    def _record_use(self, visit: _Visit) -> None:
+        """Keeps what the step asked of models in the ledger, also if it has only paused."""
+        if visit.use.is_used:
+            with self.services.ledger.transaction() as tx:
+                if run := tx.run(visit.enclosing.run):
+                    told = run.told | visit.use.added_to(run.told, self.name)
+                    tx.put_run(run.model_copy(update={"told": told}))
+
+    def _record_outcome(self, state: GraphState, outcome: Outcome, visit: _Visit) -> GraphState:
         """Stores the outcome and stakes its claim, so parallel steps see it when projected."""
+        context, outcome = visit.context, self._vetted(state, outcome, visit)
         if outcome.proposal and self.task.gated:
             self.arbitrations[self.name].stake(state.get("run", ""), outcome.proposal)
         context.memory.flush()
-        step = self._state_after(outcome) | StepState(window=context.memory.last_n(_WINDOW_SHOWN))
-        if published := outbox.payloads():
+        if said := _NO_RETURN_NOTE if outcome is NO_RETURN else outcome.summary:
+            get_stream_writer()(Reported(node=self.name, summary=said))
+        step = self._state_after(state, outcome, context)
+        step["window"] = context.memory.last_n(_WINDOW_SHOWN)
+        if published := visit.outbox.payloads():
             step["letters"] = published
-        return self._update("step", step)
+        if visit.outbox.replies:
+            step["reply"] = plain(visit.outbox.replies[0])
+        if visit.enclosing.is_stranded:
+            step |= StepState(stranded=True, reasons=[STRANDED, *step["reasons"]])
+        update = self.update("step", step)
+        repeated = state.get("lanes", {}).keys() & self.task.repeats if outcome.hand_to else ()
+        update["lanes"] |= {name: StepState(is_past=True) for name in repeated}
+        return update
 
-    def _state_after(self, outcome: Outcome) -> StepState:
-        proposal = outcome.proposal or Proposal()
-        proposes = bool(proposal.actions())
-        if proposes and not self.task.gated:
-            why = Text("{step} is read-only and cannot propose", step=self.name)
-            return self._state_after(Outcome.fail(why))
+    def _vetted(self, state: GraphState, outcome: Outcome, visit: _Visit) -> Outcome:
+        """Fails what this step may not ask for, and marks a proposal that a model had a hand in."""
+        proposal, step = outcome.proposal, self.name
+        proposes = proposal and proposal.actions()
+        if proposes and not (self.task.gated or self.task.drafts):
+            return Outcome.fail(Text("{step} is read-only and cannot propose", step=step))
         if outcome.workflow:
             why = Text(
                 "{step} asked for {workflow}, and only a supervised agent can",
-                step=self.name,
+                step=step,
                 workflow=outcome.workflow,
             )
-            return self._state_after(Outcome.fail(why))
-        if said := _NO_RETURN_NOTE if outcome is NO_RETURN else outcome.summary:
-            get_stream_writer()(Reported(node=self.name, summary=said))
-        return StepState(
-            next="project" if proposes else "done",
+            return Outcome.fail(why)
+        if (asked := outcome.delegation) and (
+            proposes or not (self.team and self.team.may_ask(state, step, asked.to))
+        ):
+            return Outcome.fail(Text("{step} cannot delegate to {to}", step=step, to=asked.to))
+        if proposal and proposes and self._has_a_models_hand(visit):
+            return replace(outcome, proposal=proposal.model_copy(update={"from_model": True}))
+        return outcome
+
+    def _has_a_models_hand(self, visit: _Visit) -> bool:
+        """The ledger is asked too, since a step that is replayed may not call its model again."""
+        if self.task.proposer.origin == "model":
+            return False  # the gate knows that already
+        if visit.use.has_reasoned or visit.context.step_info.task:
+            return True
+        with self.services.ledger.transaction(write=False) as tx:
+            run = tx.run(visit.enclosing.run)
+        return bool(run and self.name in run.told.get("reasoned", ()))
+
+    def _state_after(self, state: GraphState, outcome: Outcome, context: AgentContext) -> StepState:
+        info, task, proposal = context.step_info, self.task, outcome.proposal or Proposal()
+        sends, lane = task.gated and bool(proposal.actions()), self.state_of(state)
+        kept = text_at(lane, "reasons", []) if info.resumes and lane["status"] == "success" else []
+        step = StepState(
+            next="project" if sends else "done",
             status=outcome.status,
             summary=outcome.summary,
             report=outcome.report,
-            reasons=[outcome.reason] if outcome.reason else [],
-            proposal=proposal.model_dump(mode="json", exclude_defaults=True),
+            reasons=[*kept, *[outcome.reason] * bool(outcome.reason)],
+            proposal=_as_data(proposal) if sends else {},
             backing_out=False,
             under_way=False,
             reconsider=outcome.reconsider,
             hand_to=outcome.hand_to,
-            passed_on=not self.task.gated,
+            passed_on=not task.gated,
         )
-
-    def _carried_out(
-        self, stage: Stage, step: StepState, permit: Permit | None = None
-    ) -> GraphState:
-        if step.get("backing_out"):
-            return self._update(stage, _try_again(step, [text_at(step["proposal"], "reason")]))
-        reasons = [*text_at(step, "reasons", []), *(permit.verdict.reasons if permit else [])]
-        return self._update(stage, StepState(next="done", reasons=list(dict.fromkeys(reasons))))
-
-    def _rejected(self, stage: Stage, step: StepState, reasons: list[str]) -> GraphState:
-        reasons = list(dict.fromkeys([*text_at(step, "reasons", []), *reasons]))
-        if stranded := step.get("backing_out", False):
-            reasons.insert(0, _STRANDED)
-        ending = StepState(next="done", status="rejected", reasons=reasons, stranded=stranded)
-        return self._update(stage, ending)
-
-    def _update(self, stage: Stage, step: StepState) -> GraphState:
-        return GraphState(path=[self.node(stage)], lanes={self.name: storable(step)})
-
-    def _state_of(self, state: GraphState) -> StepState:
-        return state.get("lanes", {}).get(self.name, StepState())
-
-    def _place(self, state: GraphState, config: RunnableConfig) -> Place:
-        run = str(state.get("run", ""))
-        return Place(thread=thread_of(config) or run, run=run, node=self.name)
+        is_told = proposal.from_model or task.proposer.origin == "model" or task.commits
+        rare: dict[str, Any] = {
+            "goes_on": outcome.goes_on,
+            "delegation": outcome.delegation and outcome.delegation.model_dump(),
+            "is_delegated": bool(info.task),
+            "since": len(state.get("path", ())) + 1 if is_told or outcome.goes_on else None,
+            "is_past": False,
+        }
+        if not info.resumes:
+            rare |= dict.fromkeys(("verdict", "draft", "reply")) | {"lapses": 0}
+        if task.drafts and proposal.actions():
+            grid, safety = self.services.gateway.snapshot(), self.services.settings.safety
+            verdict = describe_draft(judge(grid, proposal, task.proposer, safety), grid)
+            is_a_models = proposal.from_model or task.proposer.origin == "model"
+            draft = proposal.model_copy(update={"from_model": is_a_models})
+            rare |= {"draft": _as_data(draft), "verdict": verdict}
+        return step | {k: v for k, v in rare.items() if v or k in lane}  # type: ignore[return-value]
 
 
-def _try_again(step: StepState, reasons: list[str]) -> StepState:
-    return StepState(
-        next="step", status="rejected", reasons=reasons, lapses=step.get("lapses", 0) + 1
-    )
-
-
-def _after_lapse(permit: Permit) -> StepState:
-    """Backs out where the order must not stop; else it replans, or projects the rest again."""
-    if permit.done in permit.strands:
-        back = Proposal(
-            changes=permit.undo_changes, reason=Text("back out, as {why}", why=permit.note)
-        )
-        return StepState(next="project", proposal=back.model_dump(mode="json"), backing_out=True)
-    if permit.state == "stuck":
-        return StepState(next="step", status="rejected", reasons=[permit.note])
-    rest = permit.asked
-    if permit.done:
-        rest = rest.model_copy(update={"changes": permit.remaining})
-        return StepState(next="project", proposal=rest.model_dump(mode="json"), under_way=True)
-    return StepState(next="project", proposal=rest.model_dump(mode="json"))
+def _as_data(proposal: Proposal) -> dict[str, Any]:
+    return proposal.model_dump(mode="json", exclude_defaults=True)

@@ -2,22 +2,23 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from eneros_llm.agents import AgentContext, Outcome
 from eneros_llm.concurrency import context_value, on_worker
 from eneros_llm.domain import Proposal, Proposer, Run, StateError
-from eneros_llm.i18n import Text
+from eneros_llm.i18n import Text, joined
 from eneros_llm.ledger import CommandKey, Permit, ThreadBusyError, current_command
 from eneros_llm.messaging import Envelope
-from eneros_llm.orchestration.flows.supervised_proposal import PROPOSAL, Submission
+from eneros_llm.orchestration.flows.proposal import PROPOSAL, Submission
 from eneros_llm.orchestration.flows.tasks import AsyncStep
 from eneros_llm.orchestration.runs.manager import RunManager
 from eneros_llm.orchestration.runs.progress import Progress
 from eneros_llm.orchestration.runs.runner import Runner
 from eneros_llm.orchestration.services import SiteServices
+from eneros_llm.reasoning import ModelUse
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,16 @@ class AgentRuns:
         step: AsyncStep,
         envelope: Envelope | None,
         key: str | None,
+        use: ModelUse | None = None,
     ) -> Run | None:
         """Runs the outcome's proposal or workflow. Once begun, the run is seen through.
 
         It gives None if the same thing already waits for an operator, or if a run was begun under
         that `key` before. If a device sticks, `step` is taken again for the same `envelope`.
+        `use` is what the step asked of models.
         """
+        if outcome.proposal and use and use.has_reasoned:
+            outcome = replace(outcome, proposal=Proposal.of(outcome.proposal, from_model=True))
 
         async def step_again(ctx: AgentContext) -> Outcome:
             info = ctx.step_info._replace(envelope=envelope)
@@ -53,12 +58,22 @@ class AgentRuns:
                 return None
             if outcome.workflow:
                 return self._start(agent, outcome, key)
-            return self._propose(agent, Submission(outcome, step_again), key)
+            return self._propose(agent, Submission(outcome, step_again, use), key)
 
         if self.services.leases:  # any worker adopts a run that an outage has cut short
             return await on_worker(begin, stoppable=False)
         attempt = partial(on_worker, self._idempotent(agent, begin), stoppable=False)
         return await self.retry_outages(agent.name, attempt)
+
+    def submit_for_seat(self, seat: Proposer, proposal: Proposal, key: str | None) -> Run | None:
+        """Runs a proposal that a step makes through a seat, and gives None as `submit` does."""
+
+        async def give_up(ctx: AgentContext) -> Outcome:
+            return Outcome(status="rejected", reason=joined(ctx.earlier["reasons"], "; "))
+
+        if key and self._has_begun(key):
+            return None
+        return self._propose(seat, Submission(Outcome(proposal=proposal), give_up), key)
 
     def adopt(self, thread: str) -> Run | None:
         return self.runs.adopt(thread, approve=self.approve, progress=self.progress)

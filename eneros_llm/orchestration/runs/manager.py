@@ -19,10 +19,11 @@ from eneros_llm.i18n import Text, as_sentence, by_english, listed, term
 from eneros_llm.ledger import ONCE_PREFIX, Permit, RunRecord, ThreadBusyError
 from eneros_llm.orchestration.enclosing import refuse_inside_a_step
 from eneros_llm.orchestration.flows.base import FlowBase
-from eneros_llm.orchestration.flows.supervised_proposal import PROPOSAL, ProposalFlow
+from eneros_llm.orchestration.flows.proposal import PROPOSAL, ProposalFlow
 from eneros_llm.orchestration.graph.results import from_the_ledger, run_record
 from eneros_llm.orchestration.runs.progress import Progress
 from eneros_llm.orchestration.runs.runner import Paused, Runner
+from eneros_llm.orchestration.runs.seat_runs import ProposalRuns
 from eneros_llm.orchestration.services import SiteServices
 from eneros_llm.rules import check_authority, may_approve
 
@@ -64,6 +65,7 @@ class RunManager:
         self.proposal_runner = lru_cache(_KEPT_PROPOSAL_GRAPHS)(
             lambda agent: Runner(ProposalFlow(agent), services, paused)
         )
+        services.seat_runs.append(ProposalRuns(self.proposal_runner))
         for name, flow in flows.items():
             fields = flow.inputs.model_fields.values() if flow.inputs else ()
             if not any(field.is_required() for field in fields):

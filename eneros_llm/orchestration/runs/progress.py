@@ -1,14 +1,31 @@
-"""The caller's `progress` function, which hears of a run and has no say in it."""
+"""The caller's `progress` function and callbacks, which hear of a run and have no say in it."""
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import cast
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import merge_configs
 
 from eneros_llm.domain import Message
+from eneros_llm.reasoning import TokenStreamer
+from eneros_llm.tools.tracing import outside_the_graph
 
 log = logging.getLogger(__name__)
 
 Progress = Callable[[Message], None]
+
+_PASSED_ON = ("callbacks", "tags", "metadata")
+
+
+def observed(config: RunnableConfig | None, tokens: bool) -> AbstractContextManager[object]:
+    """Gives the runs inside the block the caller's callbacks, and has models stream if asked."""
+    if not (config or tokens):
+        return nullcontext()
+    given = {key: value for key, value in (config or {}).items() if key in _PASSED_ON}
+    streaming: RunnableConfig = {"callbacks": [TokenStreamer()]} if tokens else {}
+    return outside_the_graph(merge_configs(cast(RunnableConfig, given), streaming))
 
 
 def guarded_progress(progress: Progress | None) -> Progress:

@@ -4,7 +4,6 @@ import hashlib
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from langchain_core.messages import HumanMessage
@@ -15,7 +14,7 @@ from eneros_llm.domain import ENGLISH_ONLY, InputError, Message, Run, Scenario, 
 from eneros_llm.ledger import ONCE_PREFIX, Permit
 from eneros_llm.orchestration.enclosing import refuse_inside_a_step
 from eneros_llm.orchestration.flows.base import FlowBase
-from eneros_llm.orchestration.flows.supervised_proposal import SUBMISSION, Submission
+from eneros_llm.orchestration.flows.proposal import STEP, SUBMISSION, ProposalFlow, Submission
 from eneros_llm.orchestration.graph.boundary_nodes import APPROVER, BoundaryNodes
 from eneros_llm.orchestration.graph.compiler import Compiler
 from eneros_llm.orchestration.graph.nesting import DURABILITY, Graph
@@ -50,9 +49,9 @@ class Runner:
         shape = flow.shape()
         digest = hashlib.sha256(repr(shape.successors).encode()).hexdigest()[:8]
         self.name = flow.name or f"{type(flow).__name__.lower()}-{digest}"
-        tasks = {name: make(self._services.tools) for name, make in flow.task_makers.items()}
-        tasks = {n: replace(t, proposer=services.appointed(t.proposer)) for n, t in tasks.items()}
-        self._boundary = BoundaryNodes(self.name, flow.inputs, shape, services)
+        tasks = flow.tasks(services.tools, services.appointed)
+        alone = tasks[STEP].proposer if isinstance(flow, ProposalFlow) else None
+        self._boundary = BoundaryNodes(self.name, flow.inputs, shape, services, alone)
         self._is_chat = shape.conversational
         self._is_operators = any(task.proposer.origin == "operator" for task in tasks.values())
         builder = Compiler(self._boundary, tasks, shape, services).build()

@@ -90,15 +90,21 @@ class Reasoner:
         Raises:
             ModelError: The budget is spent, the provider has failed, or the reply is not whole.
         """
-        self.budget.count_call()
-        await run_brief(partial(self._meter.admit_model_call, self._by))
+        await run_brief(self.admit_call)
         with no_heartbeat():
             reply = await self._in_time(ask)
-        used = reply.usage_metadata
-        tokens = used["total_tokens"] if used else count_tokens_approximately([*messages, reply])
-        await run_brief(partial(self._meter.count_tokens, tokens))
+        await run_brief(partial(self.count_tokens, reply, messages))
         require_whole(reply, self.name)
         return reply
+
+    def admit_call(self) -> None:
+        self.budget.count_call()
+        self._meter.admit_model_call(self._by)
+
+    def count_tokens(self, reply: AIMessage, messages: Sequence[BaseMessage]) -> None:
+        used = reply.usage_metadata
+        tokens = used["total_tokens"] if used else count_tokens_approximately([*messages, reply])
+        self._meter.count_tokens(tokens)
 
     async def choose(
         self, messages: Sequence[BaseMessage], function: dict[str, Any], *, download: bool = True

@@ -33,6 +33,8 @@ class Thread(BaseModel):
     """How the guide read the last request."""
     unclear: str | None = None
     """The request, if it got a question in return."""
+    addressee: str | None = None
+    """The agent that the request was addressed to."""
 
 
 class OperatorRequest:

@@ -8,11 +8,22 @@ from functools import partial
 from time import monotonic
 
 from eneros_llm.agents import Agent, AgentContext, Outcome, StepInfo
-from eneros_llm.concurrency import Turn, no_heartbeat, on_worker, run_brief
-from eneros_llm.domain import STATUS_NAMES, EnerosError, Proposer, QuotaError, Run, UnreachableError
+from eneros_llm.concurrency import Turn, call_on_loop, no_heartbeat, on_worker, run_brief
+from eneros_llm.domain import (
+    STATUS_NAMES,
+    EnerosError,
+    Proposal,
+    Proposer,
+    QuotaError,
+    Run,
+    UnreachableError,
+)
 from eneros_llm.i18n import Text, joined, listed
+from eneros_llm.ledger.records import text_hash
 from eneros_llm.messaging import Envelope, Mailbox
 from eneros_llm.orchestration import as_async_step, as_outcome
+from eneros_llm.orchestration.runs.seat_runs import supervised_submit
+from eneros_llm.reasoning import ModelUse
 from eneros_llm.runtime.actors.lifecycle import Lifecycle, Order
 from eneros_llm.runtime.actors.resources import OUTAGE_PAUSE_SECS, ActorResources
 
@@ -52,11 +63,14 @@ class Stepper:
         self.steps = self.handled = 0
         self.summary = ""
         self.last_run: Run | None = None
+        self._use = ModelUse(box.name)
 
     async def run_steps(self) -> None:
         """Steps until its work is done, it has an order, or the scheduler wants the loop back."""
         box, turn, scheduler = self._box, self.turn, self._resources.scheduler
         services, unread = self._resources.services.for_agents, box.envelopes
+        (use := self._use).start()
+        supervised_submit.set(self._submit_for_seat)
         while True:
             envelope = self.envelope
             if envelope is None:
@@ -82,6 +96,9 @@ class Stepper:
                 await self._retry_later(outage, envelope, turn)
                 return
             finally:
+                if used := use if use.is_used else None:
+                    (use := ModelUse(box.name)).start()
+                    self._use = use
                 if ctx.uses_memory:
                     await _flush(ctx)
             if turn is not self.turn:
@@ -100,7 +117,7 @@ class Stepper:
             key = self._deferred.pop(envelope, None) if self._deferred else None
             asks = outcome.proposal or outcome.workflow
             has_more = asks or outcome.summary or outcome.status != "success"
-            if has_more and not await self._follow_up(outcome, envelope, key):
+            if has_more and not await self._follow_up(outcome, envelope, key, used):
                 return
             if envelope and envelope.id:
                 if turn is not self.turn:
@@ -187,7 +204,7 @@ class Stepper:
         self.envelope, self._crashes = None, 0
 
     async def _follow_up(
-        self, outcome: Outcome, envelope: Envelope | None, key: str | None
+        self, outcome: Outcome, envelope: Envelope | None, key: str | None, use: ModelUse | None
     ) -> bool:
         """Acts on an outcome. False means that the step is repeated, which its key makes safe."""
         resources, name = self._resources, self._box.name
@@ -201,7 +218,7 @@ class Stepper:
                 key = key or f"step {secrets.token_hex(12)}"
             try:
                 run = await resources.agent_runs.submit(
-                    self._proposer, outcome, step, envelope, key
+                    self._proposer, outcome, step, envelope, key, use
                 )
             except EnerosError as refusal:
                 if not (key and isinstance(refusal, UnreachableError)):
@@ -220,6 +237,18 @@ class Stepper:
         elif outcome.status != "success":
             self._life.last_error = outcome.reason
         return True
+
+    def _submit_for_seat(self, seat: Proposer, proposal: Proposal) -> Run | None:
+        """Runs a seat's proposal from any thread. A stored message gives each proposal once."""
+        envelope, key = self.envelope, None
+        if envelope and envelope.id:
+            digest = text_hash(repr((seat.name, proposal.changes)))[:16]
+            key = f"letter {envelope.id} to {self._box.name} seat {digest}"
+        with no_heartbeat():
+            run = self._resources.agent_runs.submit_for_seat(seat, proposal, key)
+        if run:
+            call_on_loop(self._resources.loop, self._report, run, envelope)
+        return run
 
     def _report(self, run: Run, envelope: Envelope | None) -> None:
         self.last_run = run

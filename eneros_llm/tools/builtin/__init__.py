@@ -25,6 +25,10 @@ from eneros_llm.tools.builtin.maintenance import health, outage_plan
 from eneros_llm.tools.builtin.optimisation import corrective, optimal_flow
 from eneros_llm.tools.builtin.scheduling import commitment, dispatch, forecasts, reserve, trading
 from eneros_llm.tools.builtin.switching import commands, faults, reconfiguration, recovery
+from eneros_llm.tools.builtin.switching.propose import propose
+
+PROPOSE = propose
+"""No site lists this tool. An LLM agent asks for it by name, and a seat has its arguments."""
 
 BUILT_IN_TOOLS = (
     grid_state.load_flow,

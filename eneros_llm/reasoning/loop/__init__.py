@@ -1,0 +1,1 @@
+"""An agent's tool loop: LangChain's `create_agent`, with the site's checks as its middleware."""

@@ -1,0 +1,176 @@
+"""Records every call of a LangChain chat model inside a step, whoever's code makes it."""
+
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages.utils import count_tokens_approximately
+from langchain_core.outputs import LLMResult
+from langchain_core.tracers.context import register_configure_hook
+
+from eneros_llm.domain import AgentUsage, Message, Token, Usage
+from eneros_llm.reasoning.models.completions import without_thinking
+from eneros_llm.reasoning.models.reasoner import CHOICE, Reasoner
+
+T = TypeVar("T")
+
+MAX_TRANSCRIPT_MESSAGES = 1000
+_MESSAGE_CHARACTERS = 8000
+_CHOICE_CHARACTERS = 500
+_ROLES = {"human": "user", "ai": "assistant"}
+_THINK = "<think>"
+
+
+@dataclass
+class ModelUse:
+    """What one step has asked of models."""
+
+    agent: str
+    tell: Callable[[Message], None] = lambda _: None
+    usage: AgentUsage = field(default_factory=AgentUsage)
+    transcript: list[dict[str, Any]] = field(default_factory=list)
+    has_reasoned: bool = False
+    """Whether a model was asked for more than a choice among what code had laid out."""
+    _asked: dict[UUID, int] = field(default_factory=dict)
+    """The estimated tokens of each prompt that awaits its reply."""
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def is_used(self) -> bool:
+        return bool(self.transcript or self.has_reasoned)
+
+    def add(self, other: "ModelUse | None") -> None:
+        if other:
+            self.usage = self.usage.plus(other.usage)
+            self.transcript += other.transcript
+            self.has_reasoned |= other.has_reasoned
+
+    def start(self) -> None:
+        """Records the calls that are made from the current context."""
+        current_use.set(self)
+        _handler.set(_RECORDER)
+
+    def added_to(self, told: Mapping[str, Any], step: str) -> dict[str, Any]:
+        """Returns a run's record of its models with this use in it."""
+        transcript = [*told.get("transcript", ())]
+        _extend(transcript, self.transcript)
+        usage = Usage(**told.get("usage", {})).with_more(self.agent, self.usage)
+        steps = {*told.get("reasoned", ()), *[step] * self.has_reasoned}
+        return {"usage": usage.model_dump(), "transcript": transcript, "reasoned": sorted(steps)}
+
+    def note_prompt(self, call: UUID, messages: list[BaseMessage], *, is_a_choice: bool) -> None:
+        # A choice's prompt is mostly the same examples each time, and ends with the request.
+        read = messages[-1:] if is_a_choice else [each for each in messages if each.type != "ai"]
+        entries = [self._entry(each) for each in read]
+        for entry in entries if is_a_choice else ():
+            entry.update(role="user", content=messages[-1].text[-_CHOICE_CHARACTERS:])
+        with self._lock:
+            self.has_reasoned |= not is_a_choice
+            self._asked[call] = count_tokens_approximately(messages)
+            _extend(self.transcript, entries)
+
+    def note_reply(self, call: UUID, reply: AIMessage) -> None:
+        with self._lock:
+            estimate, given = self._asked.pop(call, 0), reply.usage_metadata
+            read = given["input_tokens"] if given else estimate
+            written = given["output_tokens"] if given else count_tokens_approximately([reply])
+            used = AgentUsage(calls=1, input_tokens=read, output_tokens=written)
+            self.usage = self.usage.plus(used)
+            _extend(self.transcript, [self._entry(reply)])
+
+    def _entry(self, message: BaseMessage) -> dict[str, Any]:
+        text = without_thinking(message.text) if message.type == "ai" else str(message.text)
+        role = "assistant" if isinstance(message, AIMessage) else _ROLES.get(message.type)
+        entry: dict[str, Any] = {"agent": self.agent, "role": role or message.type}
+        entry["content"] = text[:_MESSAGE_CHARACTERS].encode(errors="replace").decode()
+        if calls := getattr(message, "tool_calls", None):
+            entry["tool_calls"] = [{"name": each["name"], "args": each["args"]} for each in calls]
+        if call := getattr(message, "tool_call_id", None):
+            entry["tool_call_id"] = call
+        return entry
+
+
+def _extend(transcript: list[dict[str, Any]], entries: list[dict[str, Any]]) -> None:
+    """Adds each reply, and each message of a prompt that no earlier prompt had."""
+    for entry in entries:
+        is_new = entry["role"] == "assistant" or entry not in transcript
+        if is_new and len(transcript) < MAX_TRANSCRIPT_MESSAGES:
+            transcript.append(entry)
+
+
+current_use: ContextVar[ModelUse | None] = ContextVar("current_use", default=None)
+
+
+class _Recorder(BaseCallbackHandler):
+    run_inline = True
+    ignore_chain = ignore_agent = True
+
+    def on_chat_model_start(
+        self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
+    ) -> None:
+        if use := current_use.get():
+            use.note_prompt(run_id, messages[0], is_a_choice=CHOICE in (more.get("tags") or ()))
+
+    def on_llm_start(self, *_: Any, **__: Any) -> None:
+        if use := current_use.get():
+            use.has_reasoned = True
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        if use := current_use.get():
+            first = response.generations[0][0]
+            use.note_reply(run_id, getattr(first, "message", None) or AIMessage(first.text))
+
+
+_RECORDER = _Recorder()
+_handler: ContextVar[BaseCallbackHandler | None] = ContextVar("recorder", default=None)
+register_configure_hook(_handler, inheritable=True)
+
+
+class BudgetCallback(BaseCallbackHandler):
+    """Holds the model calls of a user's graph to the run's budget and the site's quota."""
+
+    raise_error = ignore_chain = ignore_agent = True
+
+    def __init__(self, reasoner: Reasoner) -> None:
+        self._reasoner = reasoner
+
+    def on_chat_model_start(self, *_: Any, **__: Any) -> None:
+        self._reasoner.admit_call()
+
+    def on_llm_end(self, response: LLMResult, **_: Any) -> None:
+        if reply := getattr(response.generations[0][0], "message", None):
+            self._reasoner.count_tokens(reply, [])
+
+
+class TokenStreamer(BaseCallbackHandler):
+    """Has models stream, and tells the run's `progress` their words without their thinking."""
+
+    run_inline = True
+    ignore_chain = ignore_agent = True
+
+    def __init__(self) -> None:
+        self._written: dict[UUID, str] = {}
+        self._told: dict[UUID, int] = {}
+
+    def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **more: Any) -> None:
+        if not (use := current_use.get()) or CHOICE in (more.get("tags") or ()):
+            return
+        text = chunk.text if chunk else token
+        self._written[run_id] = written = self._written.get(run_id, "") + text
+        words, told = without_thinking(written).lstrip(), self._told.get(run_id, 0)
+        if len(words) > told and not _THINK.startswith(words):
+            self._told[run_id] = len(words)
+            use.tell(Token(agent=use.agent, text=words[told:]))
+
+    # LangChain has a model stream if a handler has these two methods.
+
+    def tap_output_iter(self, run_id: UUID, output: Iterator[T]) -> Iterator[T]:
+        return output
+
+    def tap_output_aiter(self, run_id: UUID, output: AsyncIterator[T]) -> AsyncIterator[T]:
+        return output
