@@ -199,9 +199,10 @@ def describe_undone(notes: Notes, grid: Snapshot, *, is_waiting: bool = False) -
     """Lists the calls that were not carried out, and why, but for those of the latest proposal."""
     told = {each.call for each in notes.last_sent}
     whys = {each.call: each.why_not for each in notes.undone if each.call not in told}
-    rest = [call for call in map(describe_call, notes.unanswered) if call not in told]
-    lines = []
-    if rest and is_waiting and not notes.proposed[-1].kinds & {"fault", "workflow"}:
+    unanswered = (call for call in notes.unanswered if call["id"] != notes.awaited)
+    rest = [call for call in map(describe_call, unanswered) if call not in told]
+    lines, ends_it = [], any(each.kinds & {"fault", "workflow"} for each in notes.proposed[-1:])
+    if rest and is_waiting and not ends_it:
         lines.append(Text("Still to come: {calls}.", calls=_describe_calls(rest)))
     else:
         whys = dict.fromkeys(rest, HELD_BACK) | whys

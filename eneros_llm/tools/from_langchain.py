@@ -3,9 +3,9 @@
 import json
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, create_model
+from pydantic import BaseModel, ConfigDict, PydanticUserError, create_model
 
 from eneros_llm.concurrency import run_on_loop
 from eneros_llm.domain import InputError
@@ -52,7 +52,7 @@ def parts_of_graph(graph: Any) -> ToolParts:
         raise InputError("A graph needs a name to be a tool, as in compile(name='forecaster').")
     talks = "messages" in graph.channels
     asking = {"type": "object", "properties": {"request": {"type": "string"}}}
-    schema = asking | {"required": ["request"]} if talks else graph.get_input_jsonschema()
+    schema = asking | {"required": ["request"]} if talks else _input_schema(graph)
 
     def call(_: object, /, **arguments: Any) -> Report:
         given = {"messages": [("user", arguments["request"])]} if talks else arguments
@@ -64,6 +64,15 @@ def parts_of_graph(graph: Any) -> ToolParts:
 
     about = str(schema.get("description") or f"Asks {graph.name}.")
     return ToolParts(graph.name, about, _arguments(graph.name, schema), Report, call)
+
+
+def _input_schema(graph: Any) -> dict[str, Any]:
+    try:
+        return dict(graph.get_input_jsonschema())
+    except PydanticUserError:  # it cannot read `typing.TypedDict` before Python 3.12
+        hints: dict[str, Any] = get_type_hints(graph.builder.input_schema)
+        fields: dict[str, Any] = {key: (hint, None) for key, hint in hints.items()}
+        return dict(create_model(graph.name, **fields).model_json_schema())
 
 
 def unchecked(words: str) -> Text:

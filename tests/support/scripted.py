@@ -38,7 +38,10 @@ class Crashes(Agent):
 
 
 class ScriptedModel(BaseChatModel):
-    """Gives these replies in turn, and the last for ever. A (name, arguments) pair is a call."""
+    """Gives these replies in turn, and the last for ever.
+
+    A (name, arguments) pair is a call, and a function is given the prompt and returns the reply.
+    """
 
     replies: list
     prompts: list = []  # noqa: RUF012, as pydantic copies it
@@ -46,12 +49,15 @@ class ScriptedModel(BaseChatModel):
     _llm_type: ClassVar[str] = "scripted"
 
     def bind_tools(self, tools, **_):
-        self.offered.append([tool["name"] for tool in tools])
+        self.offered.append(
+            [each["name"] if isinstance(each, dict) else each.name for each in tools]
+        )
         return self
 
     def _generate(self, messages, *_, **__):
         reply = self.replies[min(len(self.prompts), len(self.replies) - 1)]
         self.prompts.append(messages)
+        reply = reply(messages) if callable(reply) else reply
         if isinstance(reply, Exception):
             raise reply
         if isinstance(reply, tuple | list):
@@ -59,6 +65,15 @@ class ScriptedModel(BaseChatModel):
             reply = AIMessage("", tool_calls=[{"name": n, "args": a, "id": "1"} for n, a in calls])
         message = AIMessage(reply) if isinstance(reply, str) else reply
         return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def proposing(*changes):
+    return "propose", {"changes": list(changes)}
+
+
+def read_by(model, call=-1):
+    """All the text of one of the model's prompts."""
+    return "\n".join(message.text for message in model.prompts[call])
 
 
 def says(*replies):

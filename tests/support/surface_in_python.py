@@ -38,8 +38,6 @@ _BETWEEN_PACKAGES = {
     *("Branch.steps", "Condition.accepted", "Condition.holds", "Outcome.hand_to"),
     *("Clock.at", "Clock.jump_to", "Clock.jumps", "Clock.reading", "Clock.set_replayed"),
     *("AgentContext.roster", "Outcome.delegation", "Commit.as_step", "Commit.name", "Team.as_step"),
-    *(f"ReasoningAgent.{x}" for x in ("chat_place", "in_chat", "is_built_in", "tools_from")),
-    "ReasoningAgent.protocols",
     *(
         f"{flow}.{x}"
         for flow in ("Dag", "Pipeline", "Team", "Workflow")
@@ -71,7 +69,7 @@ def python_lines():
             yield from _calls(f"python {name}", thing)
         own = {*_members(thing)}.difference(*map(_members, bases))
         if Agent in bases:  # its other methods are steps of the built-in workflows
-            own = {member for member in own if inspect.ismethod(getattr(thing, member))}
+            own = {member for member in own if inspect.ismethod(getattr(thing, member, 0))}
         for member in own if name not in VALUES else ():
             yield from _member(thing, member)
     for kind, members in _HANDED_OUT.items():

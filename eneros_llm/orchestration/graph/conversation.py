@@ -120,7 +120,7 @@ def reply(
     elif proposer and verdicts:
         with services.ledger.transaction(write=False) as tx:
             entries = tx.entries(state.get("run"), kinds=["tagged", "untagged", "repaired"])
-        ended = {step: report for step, report in told.items() if not report.get("is_past")}
+        ended = {step: told[step] for step in results(state)}
         account = replies.describe_outcome(steps, verdicts, ended, grid, proposer, entries, started)
         if notes.proposed:
             lines = [*notes.summaries, account, notes.closing_words, *mishaps]

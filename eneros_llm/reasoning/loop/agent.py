@@ -1,8 +1,9 @@
 """Builds the `create_agent` graph, and runs an agent's turn on it."""
 
+import asyncio
 import secrets
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, cast
 
 from langchain.agents import create_agent
@@ -12,6 +13,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.errors import GraphRecursionError
 
+from eneros_llm.concurrency import run_in_thread
 from eneros_llm.domain import InputError, ModelError
 from eneros_llm.reasoning.loop.budget import BudgetMiddleware
 from eneros_llm.reasoning.loop.gate import GateMiddleware
@@ -35,8 +37,29 @@ def build_loop(own: Middleware) -> Runnable[Any, Any]:
         raise InputError("`middleware` takes a list of LangChain's AgentMiddleware objects.")
     if len({each.name for each in own}) < len(own):
         raise InputError("Two of the `middleware` have the same name. Leave one out.")
+    for each in own:
+        _add_async_halves(each)
     ours: Middleware = [GateMiddleware(), GroundingMiddleware(), PromptMiddleware()]
     return _compiled([*ours, *own, BudgetMiddleware()])
+
+
+def _add_async_halves(middleware: AgentMiddleware[Any, Any]) -> None:
+    """Lets a middleware with only plain wrappers serve in this loop, which is async."""
+
+    async def on_a_thread(wrap: Any, request: Any, handler: Any) -> Any:
+        loop = asyncio.get_running_loop()
+
+        def wait_for(given: Any) -> Any:
+            return asyncio.run_coroutine_threadsafe(handler(given), loop).result()
+
+        return await run_in_thread(lambda: wrap(request, wait_for))
+
+    def has(name: str) -> bool:
+        return getattr(type(middleware), name) is not getattr(AgentMiddleware, name)
+
+    for name in ("wrap_model_call", "wrap_tool_call"):
+        if has(name) and not has(f"a{name}"):
+            setattr(middleware, f"a{name}", partial(on_a_thread, getattr(middleware, name)))
 
 
 @cache
