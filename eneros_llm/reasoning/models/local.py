@@ -1,22 +1,30 @@
 """A Hugging Face model in this process, as a LangChain chat model that calls tools."""
 
+import asyncio
 import json
-import secrets
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
+from queue import SimpleQueue
 from typing import Any, Literal
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import UsageMetadata
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.messages.tool import tool_call_chunk
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import Field
 
-from eneros_llm.concurrency import on_worker
+from eneros_llm.concurrency import call_on_loop, on_worker
+from eneros_llm.reasoning.models.local_calls import Offer, tool_call_message
 
-_COMPACT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+__all__ = ["LocalChatModel", "tool_call_message"]
+
+_TOKENS_IN_A_READING = 256
 
 
 class LocalChatModel(BaseChatModel):
@@ -25,7 +33,11 @@ class LocalChatModel(BaseChatModel):
     model: str
     precision: Literal["int8", "float32"] = "int8"
     """The precision on a CPU. A GPU takes the weights as they are stored."""
-    max_tokens: int = 256
+    max_tokens: int = Field(default=1024, ge=1)
+    temperature: float = Field(default=0, ge=0)
+    """At 0 it takes the likeliest token each time, as it always does for a guided reading."""
+    top_p: float = Field(default=1, gt=0, le=1)
+    seed: int | None = None
 
     @property
     def _llm_type(self) -> str:
@@ -41,36 +53,68 @@ class LocalChatModel(BaseChatModel):
     ) -> Runnable[LanguageModelInput, AIMessage]:
         functions = [convert_to_openai_tool(each)["function"] for each in tools]
         named = [function for function in functions if function["name"] == tool_choice]
-        return self.bind(tools=named or functions, must_call=tool_choice not in (None, "auto"))
+        offered = [] if tool_choice == "none" else named or functions
+        return self.bind(tools=offered, must_call=bool(tool_choice) and tool_choice != "auto")
 
-    def _generate(
+    def _reply(
         self,
         messages: list[BaseMessage],
-        stop: list[str] | None = None,
-        run_manager: Any = None,
         *,
         tools: Sequence[dict[str, Any]] = (),
         must_call: bool = False,
         pattern: str = "",
         stored: str = "",
         stopped: Callable[[], bool] = lambda: False,
-        **kwargs: Any,
-    ) -> ChatResult:
-        engine = self.load()
-        chat = [
-            {**turn, "content": engine.escape_markers(turn["content"])}
-            for turn in _chat_turns(messages, tools)
-        ]
-        grammar = f"start: /{pattern}/" if pattern else _grammar(tools, must_call)
-        text, read, written, probability = engine.complete(
-            chat, grammar, self.max_tokens, stopped, stored, searches=bool(pattern)
-        )
-        message = _parse_reply(text, bool(tools))
-        message.response_metadata = {"probability": probability}
+        tell: Callable[[str], object] | None = None,
+        **_: Any,
+    ) -> AIMessage:
+        """Writes one reply, and passes each new piece of its words to `tell`."""
+        from eneros_llm.reasoning.models.sampling import Sampler
+
+        engine, offer, told = self.load(), Offer(tools, must_call), ""
+
+        def tell_news(text: str, *, is_whole: bool = False) -> None:
+            nonlocal told
+            words = offer.words_in(text, is_whole=is_whole)
+            if tell and len(words) > len(told):
+                tell(words[len(told) :])
+                told = words
+
+        chat = offer.turns(messages, engine.escape_markers)
+        if pattern:
+            grammar = f"start: /{pattern}/"
+            done = engine.complete(chat, grammar, _TOKENS_IN_A_READING, stopped, stored, True)
+        else:
+            sampler = Sampler(self.temperature, self.top_p, self.seed)
+            done = engine.complete(
+                chat,
+                offer.grammar(engine.terminal),
+                self.max_tokens,
+                stopped,
+                sample=sampler if self.temperature else None,
+                on_text=tell and tell_news,
+            )
+        tell_news(done.text, is_whole=True)
+        message, read, written = offer.read(done.text), done.tokens_read, done.tokens_written
+        ending = "length" if done.is_cut_off else "tool_calls" if message.tool_calls else "stop"
+        message.response_metadata = {
+            "model_name": self.model,
+            "finish_reason": ending,
+            "probability": done.probability,
+        }
         message.usage_metadata = UsageMetadata(
             input_tokens=read, output_tokens=written, total_tokens=read + written
         )
-        return ChatResult(generations=[ChatGeneration(message=message)])
+        return message
+
+    def _generate(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: Any = None,
+        **kwargs: Any,
+    ) -> ChatResult:
+        return ChatResult(generations=[ChatGeneration(message=self._reply(messages, **kwargs))])
 
     async def _agenerate(
         self,
@@ -79,68 +123,66 @@ class LocalChatModel(BaseChatModel):
         run_manager: Any = None,
         **kwargs: Any,
     ) -> ChatResult:
+        message = await self._areply(messages, **kwargs)
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+    async def _areply(self, messages: list[BaseMessage], **kwargs: Any) -> AIMessage:
         # A thread cannot be cancelled, so it is told to stop.
         over = threading.Event()
         try:
-            return await on_worker(partial(self._generate, messages, stopped=over.is_set, **kwargs))
+            return await on_worker(partial(self._reply, messages, stopped=over.is_set, **kwargs))
         finally:
             over.set()
 
+    def _stream(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: Any = None,
+        **kwargs: Any,
+    ) -> Iterator[ChatGenerationChunk]:
+        pieces, over = SimpleQueue[str](), threading.Event()
+        write = partial(self._reply, messages, stopped=over.is_set, tell=pieces.put, **kwargs)
+        with ThreadPoolExecutor(1) as thread:
+            writing = thread.submit(copy_context().run, write)
+            writing.add_done_callback(lambda _: pieces.put(""))
+            try:
+                while piece := pieces.get():
+                    yield ChatGenerationChunk(message=AIMessageChunk(piece))
+            finally:
+                over.set()
+        yield _last_chunk(writing.result())
 
-def _chat_turns(
-    messages: Sequence[BaseMessage], tools: Sequence[dict[str, Any]]
-) -> list[dict[str, str]]:
-    """Rewrites the messages as plain turns, which any chat template can render."""
-    system = [str(message.text) for message in messages if isinstance(message, SystemMessage)]
-    if described := [f"{t['name']}: {t['description']}" for t in tools if t.get("description")]:
-        system += ['Call a tool by writing {"name": ..., "arguments": {...}}.', *described]
-    chat = [{"role": "system", "content": "\n".join(system)}] if system else []
-    for message in messages:
-        if isinstance(message, AIMessage):
-            calls = [
-                {"name": call["name"], "arguments": call["args"]} for call in message.tool_calls
-            ]
-            written = "\n".join(json.dumps(call, ensure_ascii=False) for call in calls)
-            chat.append({"role": "assistant", "content": written or message.text})
-        elif isinstance(message, ToolMessage):
-            chat.append({"role": "user", "content": f"Tool result: {message.text}"})
-        elif not isinstance(message, SystemMessage):
-            chat.append({"role": "user", "content": message.text})
-    return chat
-
-
-def _grammar(tools: Sequence[dict[str, Any]], must_call: bool) -> str:
-    if not tools:
-        return "start: /(.|\\n)+/"
-    calls = " | ".join(f"call{n}" for n in range(len(tools)))
-    rules = [f"start: {calls}" + ("" if must_call else " | TEXT"), "TEXT: /[^{\\s](.|\\n)*/"]
-    for n, function in enumerate(tools):
-        schema = {**function.get("parameters", {}), "x-guidance": _COMPACT}
-        if "properties" in schema:
-            schema["additionalProperties"] = False
-        opening = json.dumps(f'{{"name": {json.dumps(function["name"])}, "arguments": ')
-        rules += [
-            f'call{n}: {opening} arguments{n} "}}"',
-            f"arguments{n}: %json {json.dumps(schema)}",
-        ]
-    return "\n".join(rules)
+    async def _astream(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: Any = None,
+        **kwargs: Any,
+    ) -> AsyncIterator[ChatGenerationChunk]:
+        pieces = asyncio.Queue[str]()
+        tell = partial(call_on_loop, asyncio.get_running_loop(), pieces.put_nowait)
+        writing = asyncio.create_task(self._areply(messages, tell=tell, **kwargs))
+        writing.add_done_callback(lambda _: pieces.put_nowait(""))
+        try:
+            while piece := await pieces.get():
+                yield ChatGenerationChunk(message=AIMessageChunk(piece))
+        finally:
+            writing.cancel()
+        yield _last_chunk(writing.result())
 
 
-def _parse_reply(text: str, may_call: bool) -> AIMessage:
-    if not (may_call and text.startswith("{")):
-        return AIMessage(text.strip())
-    try:
-        call = json.loads(text)
-    except ValueError:
-        cut_short = {"name": None, "args": text, "id": _new_id(), "error": "the call was too long"}
-        return AIMessage("", invalid_tool_calls=[cut_short])
-    return tool_call_message([{"name": call["name"], "args": call["arguments"]}])
-
-
-def tool_call_message(calls: Iterable[Mapping[str, Any]]) -> AIMessage:
-    """Returns a model's message that makes these calls, each under a new id."""
-    return AIMessage("", tool_calls=[{**call, "id": _new_id()} for call in calls])
-
-
-def _new_id() -> str:
-    return f"call_{secrets.token_hex(6)}"
+def _last_chunk(reply: AIMessage) -> ChatGenerationChunk:
+    """Returns all of a reply but its words. A call that broke off is left out, not patched up."""
+    calls = [
+        tool_call_chunk(name=call["name"], args=json.dumps(call["args"]), id=call["id"], index=n)
+        for n, call in enumerate(reply.tool_calls)
+    ]
+    rest = AIMessageChunk(
+        "",
+        tool_call_chunks=calls,
+        response_metadata=reply.response_metadata,
+        usage_metadata=reply.usage_metadata,
+        chunk_position="last",
+    )
+    return ChatGenerationChunk(message=rest)

@@ -1,5 +1,6 @@
 """Runs a model on tokens, reusing its work on the prompts before. Importing this imports torch."""
 
+import copy
 import hashlib
 import os
 import sys
@@ -13,7 +14,7 @@ from rich.console import Console
 from rich.progress import track
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from transformers import Cache, DynamicLayer
+from transformers import Cache, DynamicCache, DynamicLayer
 
 from eneros_llm.concurrency import preemption_point
 from eneros_llm.domain import ModelError
@@ -21,6 +22,7 @@ from eneros_llm.i18n import Text, render, terminal_language
 
 _TOKENS_AT_ONCE = 256
 _SPARE_TOKENS = 512
+_OF_KEYS_AND_VALUES = {"full_attention", "sliding_attention", "chunked_attention"}
 
 
 class _InPlaceLayer(DynamicLayer):  # type: ignore[misc]
@@ -55,14 +57,19 @@ class PromptCache:
         """`identity` tells these weights from all others, in the names of files."""
         self._model, self._identity = model, identity
         self._tokens: list[int] = []
+        kinds = getattr(model.config.get_text_config(), "layer_types", None) or ()
+        self._is_hybrid = not _OF_KEYS_AND_VALUES.issuperset(kinds)
+        """A hybrid model has layers with a running state, which cannot be taken back."""
+        self._start: tuple[list[int], Any] = ([], None)
+        """A hybrid model's instructions, and its cache when it had read them."""
         self._clear()
 
     def logits(self, tokens: list[int], stopped: Callable[[], bool]) -> Any:
         """Returns the next token's logits. Only what follows the longest shared prefix is read."""
         pairs = [*zip(self._tokens, tokens[:-1], strict=False)]
         kept = next((n for n, (a, b) in enumerate(pairs) if a != b), len(pairs))
-        if not kept:
-            self._clear()
+        if not kept or (self._is_hybrid and kept < len(self._tokens)):
+            kept = self._restart(tokens)
         elif kept < len(self._tokens):
             self._cache.crop(kept - len(self._tokens))
         self._tokens = []  # until the cache is known to be whole again
@@ -82,6 +89,11 @@ class PromptCache:
     def start_with(self, prefix: list[int], stopped: Callable[[], bool]) -> None:
         """Reads the product's own instructions, and keeps the result on disk beside the model."""
         if self._tokens[: len(prefix)] == prefix:
+            return
+        if self._is_hybrid:
+            if self._start[0] != prefix:
+                self.logits(prefix, stopped)
+                self._start = list(prefix), copy.deepcopy(self._cache)
             return
         key = hashlib.sha256(repr((self._identity, prefix)).encode()).hexdigest()[:24]
         try:
@@ -105,6 +117,18 @@ class PromptCache:
         finally:
             partial.unlink(missing_ok=True)
 
+    def _restart(self, tokens: list[int]) -> int:
+        """Goes back to the kept start of these tokens, or to nothing. Returns how many are read."""
+        start, cache = self._start
+        if start and tokens[:-1][: len(start)] == start:
+            self._cache = copy.deepcopy(cache)
+            return len(start)
+        self._clear()
+        return 0
+
     def _clear(self) -> None:
-        self._cache = Cache(layer_class_to_replicate=_InPlaceLayer)
+        if self._is_hybrid:
+            self._cache = DynamicCache(config=self._model.config)
+        else:
+            self._cache = Cache(layer_class_to_replicate=_InPlaceLayer)
         self._tokens = []
