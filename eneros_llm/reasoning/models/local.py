@@ -148,7 +148,7 @@ class LocalChatModel(BaseChatModel):
             writing.add_done_callback(lambda _: pieces.put(""))
             try:
                 while piece := pieces.get():
-                    yield ChatGenerationChunk(message=AIMessageChunk(piece))
+                    yield ChatGenerationChunk(message=AIMessageChunk(content=piece))
             finally:
                 over.set()
         yield _last_chunk(writing.result())
@@ -166,7 +166,7 @@ class LocalChatModel(BaseChatModel):
         writing.add_done_callback(lambda _: pieces.put_nowait(""))
         try:
             while piece := await pieces.get():
-                yield ChatGenerationChunk(message=AIMessageChunk(piece))
+                yield ChatGenerationChunk(message=AIMessageChunk(content=piece))
         finally:
             writing.cancel()
         yield _last_chunk(writing.result())
@@ -179,7 +179,7 @@ def _last_chunk(reply: AIMessage) -> ChatGenerationChunk:
         for n, call in enumerate(reply.tool_calls)
     ]
     rest = AIMessageChunk(
-        "",
+        content="",
         tool_call_chunks=calls,
         response_metadata=reply.response_metadata,
         usage_metadata=reply.usage_metadata,

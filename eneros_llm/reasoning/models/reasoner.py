@@ -21,6 +21,8 @@ from eneros_llm.domain import EnerosError, ModelError
 from eneros_llm.quotas import Meter
 from eneros_llm.reasoning.models.completions import require_whole, without_thinking
 from eneros_llm.reasoning.models.failures import explain_failure
+from eneros_llm.reasoning.models.few_shot import as_turns, output_in
+from eneros_llm.reasoning.models.local import LocalChatModel
 from eneros_llm.reasoning.models.source import ChatModel, ModelSource, bind_each
 
 CHOICE = "eneros:choice"
@@ -98,6 +100,8 @@ class Reasoner:
         tokens = used["total_tokens"] if used else count_tokens_approximately([*messages, reply])
         await run_brief(partial(self._meter.count_tokens, tokens))
         require_whole(reply, self.name)
+        if isinstance(reply.content, str):
+            reply = reply.model_copy(update={"content": without_thinking(reply.content)})
         return reply
 
     async def choose(
@@ -119,16 +123,16 @@ class Reasoner:
         `start` is the product's own text, and the same each time. A model on a server cannot be
         held to the pattern, so a reply of its that does not fit is returned as empty.
         """
-        if self.source.in_process:
-            begun = [HumanMessage(task), AIMessage(start + rest)]
-            options: dict[str, Any] = {"pattern": rf" {pattern}\n", "stored": start}
-            reply = await self._ask(begun, lambda model: model.bind(**options))
-        else:
-            whole = f"{task}\nWrite only what follows the last line's arrow.\n\n{start}{rest}"
-            reply = await self._ask([HumanMessage(whole)], lambda model: model)
-        line = without_thinking(reply.text).strip(" `\n").partition("\n")[0]
-        text = line.rpartition("=>")[2].strip()
-        is_held = self.source.in_process and text.count("(") == text.count(")")
+        turns, begun = as_turns(task, start, rest), [HumanMessage(task), AIMessage(start + rest)]
+
+        def bind(model: BaseChatModel) -> ChatModel:
+            if not isinstance(model, LocalChatModel):
+                return model
+            return (lambda _: begun) | model.bind(pattern=rf" {pattern}\n", stored=start)
+
+        reply = await self._ask(turns, bind)
+        text = output_in(reply.text)
+        is_held = "probability" in reply.response_metadata and text.count("(") == text.count(")")
         found = text if is_held or re.fullmatch(pattern, text) else ""
         return Continuation(found, reply.response_metadata.get("probability", 1))
 
