@@ -25,5 +25,5 @@ def as_turns(task: str, fixed: str, nearest: str) -> list[BaseMessage]:
 
 def output_in(reply: str) -> str:
     """Returns the output that a reply gives, without any code fence or repeated input."""
-    lines = (line.strip(" `") for line in without_thinking(reply).splitlines() if line[:3] != "```")
-    return next(filter(None, lines), "").rpartition(_ARROW)[2].strip()
+    lines = re.sub(r"```\w*\n", "", without_thinking(reply)).strip().splitlines() or [""]
+    return lines[0].rpartition(_ARROW)[2].strip(" `")

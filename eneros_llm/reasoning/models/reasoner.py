@@ -132,7 +132,8 @@ class Reasoner:
 
         reply = await self._ask(turns, bind)
         text = output_in(reply.text)
-        is_held = "probability" in reply.response_metadata and text.count("(") == text.count(")")
+        is_local = self.source.in_process and "probability" in reply.response_metadata
+        is_held = is_local and text.count("(") == text.count(")")
         found = text if is_held or re.fullmatch(pattern, text) else ""
         return Continuation(found, reply.response_metadata.get("probability", 1))
 

@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 import threading
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import ClassVar
@@ -47,7 +48,7 @@ def server_sent(events, named=False):
     )
 
 
-class Provider:
+class Provider(ABC):
     """Gives the replies of `says` in turn, and the last for ever. A text names one of `errors`."""
 
     model: ClassVar[str]
@@ -72,17 +73,17 @@ class Provider:
     def url(self):
         return f"http://127.0.0.1:{self._http.server_port}{self.path}"
 
+    @abstractmethod
     def check(self, body):
         """Raises a BrokenRuleError if the provider would refuse the request."""
-        raise NotImplementedError
 
+    @abstractmethod
     def write(self, reply, body, path):
         """Returns the response: a JSON object, or the text of a stream."""
-        raise NotImplementedError
 
+    @abstractmethod
     def rejection(self, message):
         """Returns the body of a 400."""
-        raise NotImplementedError
 
     def _respond(self, body, path):
         self.requests.append(body)
