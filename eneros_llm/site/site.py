@@ -397,6 +397,10 @@ class Site:
         """The site's tools as LangChain's. Each call sees the grid as it is then."""
         return [each.for_langchain(self._context) for each in self.tools]
 
+    def chat_model(self) -> Any:
+        """The site's language model as a LangChain chat model, for an agent of your own."""
+        return self._services.model.build()
+
     def export(self) -> Any:
         """A copy of the grid now, as a pandapowerNet."""
         return self.snapshot().export()

@@ -115,4 +115,4 @@ def _requesting(kind: Kind, run: Any, whom: dict[str, Any], *, must_name: bool) 
 
 def _name(verb: str, kind: Kind) -> str:
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind.__name__).lower()
-    return f"{verb}_{words}"[:_LONGEST_NAME]
+    return f"{verb}_{words.removesuffix(f'_{verb}')}"[:_LONGEST_NAME]

@@ -71,7 +71,7 @@ class ModelSource:
             for closed in [each for each in self._of_loops if each and each.is_closed()]:
                 del self._of_loops[closed]
             if loop not in self._of_loops:
-                self._of_loops[loop] = self._build()
+                self._of_loops[loop] = self.build()
             model = self._of_loops[loop]
         if isinstance(first := _first(model), LocalChatModel):
             if not (download or _is_at_hand(first)):
@@ -84,7 +84,8 @@ class ModelSource:
             return model.model_copy(update={"fallbacks": others})
         return model
 
-    def _build(self) -> ChatModel:
+    def build(self) -> ChatModel:
+        """Returns a new client for the model. One in this process loads at its first call."""
         settings, fallbacks = self.settings, self.settings.fallback_choices()
         # A server that hangs must leave the next one some of the time.
         timeout_secs = settings.timeout_secs / (1 + len(fallbacks))
