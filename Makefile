@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BENCHMARKS ?= runtime speed opf scheduling day server cluster
 
-.PHONY: demo test test-chat test-cluster test-install lint catalogue drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers bench-safety constraints
+.PHONY: demo test test-chat test-cluster test-install lint catalogue drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers bench-safety bench-teams constraints
 
 demo: .venv/.base
 	$(BIN)/eneros run fdir --grid mv_oberrhein --fault line:161
@@ -44,6 +44,9 @@ bench: .venv/.bench .venv/.autogen
 
 bench-chat: .venv/.base
 	$(BIN)/python benchmarks/chat.py
+
+bench-teams: .venv/.dev
+	$(BIN)/python benchmarks/teams.py
 
 bench-console: .venv/.dev
 	$(BIN)/python benchmarks/console.py

@@ -11,6 +11,7 @@ from eneros_llm.agents.builtin.trading import TradingAgent
 from eneros_llm.agents.context import AgentContext, AgentServices, Specialist, StepInfo
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.agents.reasoning import (
+    NO_LESSON_KEY,
     NOTES_KEY,
     ChatPlace,
     ReasoningAgent,
@@ -25,6 +26,7 @@ from eneros_llm.agents.verdicts import VerdictStatus, describe_draft, describe_v
 
 __all__ = [
     "NOTES_KEY",
+    "NO_LESSON_KEY",
     "Agent",
     "AgentContext",
     "AgentServices",

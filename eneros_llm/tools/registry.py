@@ -17,6 +17,7 @@ from eneros_llm.domain import (
     NotFoundError,
     ToolError,
     cause_of,
+    checked,
     suggest,
     validated,
 )
@@ -146,7 +147,8 @@ class Toolbox:
         for each in tools:
             self.add(each)
 
-    def add(self, new: "Tool | Invocable") -> None:
+    @checked
+    def add(self, new: Tool | Invocable) -> None:
         """Add a function with `@tool`, a LangChain tool or a compiled graph, until the site closes.
 
         Raises:

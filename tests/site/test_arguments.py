@@ -37,6 +37,8 @@ def required(site):
         **{"changes": [opening(12)], "plans": [], "kind": "bus", "exported": b"", "site": site},
         **{"flow": "act", "reply": Repaired, "event": "a.failed", "new": BUILT_IN_TOOLS[0]},
         **{"condition": Condition.on("a.failed"), "branch": Branch(), "function": print},
+        **{"step": "a", "back_to": "a", "until": bool, "team": None, "specialists": []},
+        "lead": eneros_llm.ReasoningAgent("a", "Leads."),
     }
 
 
@@ -49,7 +51,7 @@ def public_calls(site):
     grid, flows = site.snapshot(), [eneros_llm.Dag(), eneros_llm.Pipeline(), eneros_llm.Workflow()]
     handed_out = [site, site.agents, site.tools, site.memory, site.bus, site.shared, grid, *flows]
     handed_out += [grid.flow, context, context.memory, site._context(), site.supervise()]
-    handed_out += [eneros_llm.Orchestrator("act", site), site.clock, site.rules]
+    handed_out += [eneros_llm.Orchestrator("act", site), site.clock, site.rules, site.seat("a")]
     owners = {type(each).__name__: each for each in handed_out}
     for line in sorted(pinned()):
         path = line.removeprefix("python ").partition("(")[0]

@@ -126,10 +126,10 @@ def test_a_users_tool_speaks_chinese_if_it_can(open_site, result, english, chine
         """Tells the headroom."""
         return result()
 
-    model = says(("headroom", {}), "", ("headroom", {}), "")
+    model = says(*[("headroom", {}), "", ""] * 2)
     site = open_site(ring(), model=model)
     site.tools.add(headroom)
-    answers = [site.ask(request).answer.split("\n")[0] for request in ("headroom?", "裕度？")]
+    answers = [site.ask(request).answer.split("\n")[1] for request in ("headroom?", "裕度？")]
     assert answers == [english, chinese]
     assert model.prompts[-1][-1].text.isascii()
 

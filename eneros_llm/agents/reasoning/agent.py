@@ -48,6 +48,8 @@ log = logging.getLogger(__name__)
 
 NOTES_KEY = "_notes"
 """A report holds the notes of a tool loop under this key."""
+NO_LESSON_KEY = "_no_lesson"
+"""A report has this key if its model only read an operator's command, and planned nothing."""
 
 
 class ReasoningOptions(AgentOptions, total=False):
@@ -174,11 +176,13 @@ class ReasoningAgent(Agent):
         if notes.answer:
             note_answer(ctx.memory, ctx.now, turn.request.text, notes.answer)
         before = ctx.earlier.get("tools", ()) if turn.colleagues is None else ()
-        report = {
+        report: dict[str, Any] = {
             NOTES_KEY: notes.model_dump(mode="json"),
             "answer": notes.answer,
             "tools": [*dict.fromkeys([*before, *(tool for _, tool in notes.used)])],
         }
+        if turn.is_guided and turn.in_chat:
+            report[NO_LESSON_KEY] = True
         if notes.structured_response is not None:
             report["structured_response"] = notes.structured_response
         return replace(outcome, report=outcome.report | report)

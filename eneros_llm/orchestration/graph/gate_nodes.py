@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_stream_writer
 
-from eneros_llm.agents import VerdictStatus, describe_verdict
+from eneros_llm.agents import NO_LESSON_KEY, VerdictStatus, describe_verdict
 from eneros_llm.domain import InputError, Judged, Proposal, Verdict, validated
 from eneros_llm.i18n import Text, text_at
 from eneros_llm.ledger import Permit, Place
@@ -128,11 +128,12 @@ class GateNodes:
         made = [c for each in own for taken in each.verdict.steps[: each.done] for c in taken]
         after = services.gateway.snapshot() if made else None
         told = describe_verdict(status, verdict, ending["reasons"], made, after)
-        agent = self.step.task.proposer.name
-        memory = services.for_agents.memory_of(agent, step=f"{place.run}/{place.node}/{since}/gate")
-        asked = own[0].asked if own else Proposal(**step["proposal"])
-        note_verdict(memory, services.clock.now(), asked, told)
-        memory.flush()
+        if NO_LESSON_KEY not in step["report"]:
+            agent, visit = self.step.task.proposer.name, f"{place.run}/{place.node}/{since}/gate"
+            memory = services.for_agents.memory_of(agent, step=visit)
+            asked = own[0].asked if own else Proposal(**step["proposal"])
+            note_verdict(memory, services.clock.now(), asked, told)
+            memory.flush()
         return self.step.update(stage, ending | StepState(verdict=told))
 
     def _arbitration(self, state: GraphState) -> Arbitration:
