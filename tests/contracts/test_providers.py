@@ -6,6 +6,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from eneros_llm.domain import Token
+
 from grids import ring, stock
 from providers import PROVIDERS, THOUGHT, Anthropic, Ollama, OpenAI, OpenAIResponses, Reply
 
@@ -70,6 +72,13 @@ def test_a_thinking_model_hands_off_calls_in_parallel_and_answers(server, site_o
     first, *_, last = server.requests[-4:]
     assert len(server.offered(last)) < len(server.offered(first))
     assert json.dumps(last).count("sum_p_mw\\") + json.dumps(last).count('sum_p_mw"') >= 2
+
+
+def test_its_words_are_streamed_without_its_thinking_and_its_tokens_are_counted(server, site_on):
+    site, told = site_on(server.says(Reply(calls=[LOADS]), DEMAND)), []
+    run = site.ask("What is the demand?", tokens=True, progress=told.append)
+    assert "".join(each.text for each in told if isinstance(each, Token)) == DEMAND.text
+    assert (run.usage.input_tokens, run.usage.output_tokens) == (2 * 10, 2 * 5)
 
 
 def test_a_command_waits_for_the_operator_and_is_then_carried_out(server, site_on):

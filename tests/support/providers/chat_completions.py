@@ -1,6 +1,7 @@
 """OpenAI's chat completions, and the servers that add rules of their own to them."""
 
 import json
+import re
 from typing import ClassVar
 
 from providers.server import THOUGHT, Provider, halves, require, require_plain_function, server_sent
@@ -120,7 +121,7 @@ class DeepSeek(OpenAI):
 
 
 class Compatible(DeepSeek):
-    """One server with DashScope's rules for Qwen3, and the signatures of Gemini's OpenAI route."""
+    """One server with the rules of DashScope's Qwen3, llama.cpp and Gemini's OpenAI route."""
 
     model = "qwen3-32b"
     errors: ClassVar = OpenAI.errors | {"no credit": (400, error("Access denied", "Arrearage"))}
@@ -136,6 +137,8 @@ class Compatible(DeepSeek):
             body.get("stream") or body.get("enable_thinking") is False,
             "parameter.enable_thinking must be set to false for non-streaming calls",
         )
+        bounds = re.findall(r'"max(?:Items|Length)": (\d+)', json.dumps(body.get("tools")))
+        require(all(int(n) < 2000 for n in bounds), "number of repetitions exceeds sane defaults")
         super().check(body)
 
     def check_reply(self, message, body):

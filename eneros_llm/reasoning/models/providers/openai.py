@@ -1,5 +1,6 @@
 """The client for OpenAI, and for the servers that are compatible with it."""
 
+import copy
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,10 @@ from langchain_core.messages import AIMessage
 from eneros_llm.reasoning.models.providers.adapter import Adapter
 from eneros_llm.reasoning.models.providers.chat_completions import VendorFields
 from eneros_llm.reasoning.models.providers.connection import Connection
+from eneros_llm.reasoning.models.providers.schemas import Schema, subschemas
 
+_MOST_REPETITIONS = 500
+"""llama.cpp unrolls each bound into its grammar, and cannot build one with long repetitions."""
 _NEEDS_STREAMING, _REFUSES_FORCING = "enable_thinking", "tool_choice"
 """A compatible server's rules are known only from the parameter that its 400 names."""
 
@@ -20,6 +24,16 @@ class ChatOpenAI(Adapter, VendorFields, langchain_openai.ChatOpenAI):
 
     def can_be_forced(self) -> bool:
         return _REFUSES_FORCING not in self._rules
+
+    def adapt_parameters(self, schema: Schema) -> Schema:
+        if not self.openai_api_base:
+            return schema
+        unbounded = copy.deepcopy(schema)
+        for each in subschemas(unbounded):
+            for key in ("maxItems", "maxLength"):
+                if each.get(key, 0) > _MOST_REPETITIONS:
+                    del each[key]
+        return unbounded
 
     @cached_property
     def _rules(self) -> set[str]:
