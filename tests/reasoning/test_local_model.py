@@ -74,7 +74,9 @@ def test_a_stored_prompt_gives_the_reply_that_reading_it_does(tmp_path, monkeypa
 
 
 async def test_it_streams_the_words_and_the_usage_of_its_whole_reply():
-    model, asked = LocalChatModel(model=SMALL_MODEL, max_tokens=12), "Name three rivers."
+    # In eight bits, a prompt that is read again from the cache is rounded differently.
+    model = LocalChatModel(model=SMALL_MODEL, precision="float32", max_tokens=12)
+    asked = "Name three rivers."
     whole = model.invoke(asked)
     for chunks in ([*model.stream(asked)], [each async for each in model.astream(asked)]):
         streamed = sum(chunks[1:], chunks[0])
@@ -150,6 +152,14 @@ def test_in_a_plain_agent_it_calls_tools_reads_their_results_and_answers(dictate
     assert '"enum": [1, 2]' in prompts[0]
     results = "<tool_response>\n40 % \n</tool_response>\n<tool_response>\n80 % \n</tool_response>"
     assert results in prompts[-1]
+
+
+@pytest.mark.parametrize(("choice", "calls"), [(None, 0), ("any", 1)])
+def test_it_may_answer_in_words_only_if_no_call_is_forced(dictated, choice, calls):
+    dictated("Hello.")
+    model = LocalChatModel(model=SMALL_MODEL).bind_tools([loading, Verdict], tool_choice=choice)
+    reply = model.invoke("Hello")
+    assert (len(reply.tool_calls), reply.text) == (calls, "" if calls else "Hello.")
 
 
 def test_a_free_call_is_held_to_its_schema_and_one_that_breaks_off_is_not_made(dictated):
