@@ -156,6 +156,7 @@ class TokenStreamer(BaseCallbackHandler):
     def __init__(self) -> None:
         self._written: dict[UUID, str] = {}
         self._told: dict[UUID, int] = {}
+        self._agents: set[str] = set()
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **more: Any) -> None:
         if not (use := current_use.get()) or CHOICE in (more.get("tags") or ()):
@@ -163,9 +164,15 @@ class TokenStreamer(BaseCallbackHandler):
         text = chunk.text if chunk else token
         self._written[run_id] = written = self._written.get(run_id, "") + text
         words, told = without_thinking(written).lstrip(), self._told.get(run_id, 0)
-        if len(words) > told and not _THINK.startswith(words):
+        before, bracket, after = words.rpartition("<")
+        if bracket and _THINK.startswith(bracket + after):  # the tag may be coming in pieces
+            words = before
+        if len(words) > told:
+            gap = "\n\n" if not told and use.agent in self._agents else ""  # between two replies
             self._told[run_id] = len(words)
-            use.tell(Token(agent=use.agent, text=words[told:]))
+            self._agents.add(use.agent)
+            news = words[told:].encode(errors="replace").decode()
+            use.tell(Token(agent=use.agent, text=gap + news))
 
     # LangChain has a model stream if a handler has these two methods.
 
