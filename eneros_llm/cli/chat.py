@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from eneros_llm.cli.commands import Call, Result, command, long_running_command
-from eneros_llm.cli.runs import AllowOutage, finish_run
+from eneros_llm.cli.runs import AllowOutage, answer_permit, finish_run
+from eneros_llm.cli.tables import require_writable
+from eneros_llm.cli.transcripts import TranscriptFile, write_transcript
 from eneros_llm.domain import EnerosError
 from eneros_llm.i18n import Language, Text, render
 
@@ -31,17 +33,23 @@ def ask(
     request: Annotated[list[str], typer.Argument(metavar="REQUEST")],
     thread: Annotated[str | None, typer.Option(help="Go on with this conversation.")] = None,
     allow_outage: AllowOutage = False,
+    transcript: TranscriptFile = None,
 ) -> Result:
     """Ask one thing in English or Chinese, such as: eneros ask "Which line is most loaded?" """
+    require_writable(transcript, ".json")
     with call.open() as site:
-        return finish_run(call, site, _ask(call, site, " ".join(request), thread, allow_outage))
+        run = _ask(call, site, " ".join(request), thread, allow_outage)
+        return finish_run(call, site, run, transcript=transcript)
 
 
 @long_running_command
 def chat(
-    call: Call, thread: Annotated[str, typer.Option(help="The conversation's name.")] = "terminal"
+    call: Call,
+    thread: Annotated[str, typer.Option(help="The conversation's name.")] = "terminal",
+    transcript: TranscriptFile = None,
 ) -> Result:
     """Talk with the agents. With a state folder, the conversation survives a restart."""
+    require_writable(transcript, ".json")
     screen, runs = call.screen, []
     with call.open() as site:
         screen.say(_GREETING, "dim")
@@ -50,9 +58,8 @@ def chat(
         while (line := _read_line(prompt, screen.language, is_waiting=bool(waiting))) is not None:
             try:
                 if waiting and line.lower() in (*_YES, *_NO):
-                    answer = site.approve if line.lower() in _YES else site.decline
                     permit, waiting = waiting, None
-                    run = answer(permit, progress=screen.event)
+                    run = answer_permit(call, site, permit, yes=line.lower() in _YES)
                 else:
                     request = _OUTAGE_PREFIX.sub("", line)
                     run = _ask(call, site, request, thread, request != line)
@@ -61,8 +68,10 @@ def chat(
                     waiting = run.pending.id
                 else:
                     screen.show_outcome(run)
+                    screen.show_usage(run)
                     runs.append(run)
                     waiting = waiting if waiting in [p.id for p in site.pending()] else None
+                write_transcript(transcript, run)
             except EnerosError as error:
                 screen.say(Text("Error: {error}", error=error), "red")
             except KeyboardInterrupt:
@@ -76,13 +85,17 @@ def _ask(call: Call, site: "Site", text: str, thread: str | None, allow_outage: 
 
     call.screen.language = call.options.language
     try:
-        with call.screen.spinner(Text("Thinking")), context_value(at_the_terminal, True):
+        with (
+            call.screen.following(Text("Thinking")) as progress,
+            context_value(at_the_terminal, True),
+        ):
             return site.ask(
                 text,
                 thread=thread,
                 allow_outage=allow_outage,
                 approve=call.options.yes,
-                progress=call.screen.event,
+                progress=progress,
+                tokens=call.screen.is_live,
             )
     except EnerosError:
         if language_of(text) == "zh":  # the error stands for the answer, so it takes its language

@@ -9,6 +9,7 @@ import typer
 
 from eneros_llm.cli.commands import Call, Result, command, read_pair, read_pairs
 from eneros_llm.cli.tables import CsvFile, require_writable, write_order
+from eneros_llm.cli.transcripts import TranscriptFile, write_transcript
 from eneros_llm.domain import InputError
 from eneros_llm.i18n import Text, render
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from eneros_llm.site import Site
 
 EXIT_CODES = {"completed": 0, "failed": 1, "rejected": 3, "escalated": 3, "awaiting_approval": 4}
+_GOING_ON = Text("Going on")
 
 AllowOutage = Annotated[
     bool, typer.Option("--allow-outage", help="Load may be left without supply.")
@@ -49,11 +51,13 @@ def run(
     wrong_indicator: Annotated[list[str] | None, _elements("One that reads wrongly.")] = None,
     csv: CsvFile = None,
     report: ReportFile = None,
+    transcript: TranscriptFile = None,
 ) -> Result:
     """Run a workflow, such as: eneros run fdir --fault line:161"""
     given = read_pairs(inputs)
     require_writable(csv)
     require_writable(report, ".html", ".htm")
+    require_writable(transcript, ".json")
     lists = {
         "stuck": stuck,
         "missing_indicators": missing_indicator,
@@ -65,11 +69,12 @@ def run(
         if others:
             raise InputError("A run takes one --fault. Run again on the same --state for the next.")
     with call.open() as site:
-        with call.screen.spinner(Text("Running {workflow}", workflow=workflow)):
+        screen = call.screen
+        with screen.following(Text("Running {workflow}", workflow=workflow)) as progress:
             started = site.run(
-                workflow, given, approve=call.options.yes, progress=call.screen.event
+                workflow, given, approve=call.options.yes, progress=progress, tokens=screen.is_live
             )
-        return finish_run(call, site, started, csv, report)
+        return finish_run(call, site, started, csv, report, transcript)
 
 
 @command
@@ -96,20 +101,27 @@ def act(
 
 
 @command
-def approve(call: Call, id: ApprovalId, csv: CsvFile = None, report: ReportFile = None) -> Result:
+def approve(
+    call: Call,
+    id: ApprovalId,
+    csv: CsvFile = None,
+    report: ReportFile = None,
+    transcript: TranscriptFile = None,
+) -> Result:
     """Approve a permit, and go on with its run."""
     require_writable(csv)
     require_writable(report, ".html", ".htm")
+    require_writable(transcript, ".json")
     with call.open(existing=True) as site:
-        resumed = site.approve(id, approve=call.options.yes, progress=call.screen.event)
-        return finish_run(call, site, resumed, csv, report)
+        resumed = answer_permit(call, site, id, yes=True, approve=call.options.yes)
+        return finish_run(call, site, resumed, csv, report, transcript)
 
 
 @command
 def decline(call: Call, id: ApprovalId) -> Result:
     """Decline a permit."""
     with call.open(existing=True) as site:
-        return finish_run(call, site, site.decline(id, progress=call.screen.event))
+        return finish_run(call, site, answer_permit(call, site, id, yes=False))
 
 
 @command
@@ -118,7 +130,10 @@ def resume(call: Call) -> Result:
     results = []
     if call.spec().has_state:
         with call.open() as site:
-            runs = site.resume(approve=call.options.yes, progress=call.screen.event)
+            with call.screen.following(_GOING_ON) as progress:
+                runs = site.resume(
+                    approve=call.options.yes, progress=progress, tokens=call.screen.is_live
+                )
             results = [finish_run(call, site, each) for each in runs]
     if not results:
         call.screen.say(Text("There is nothing to resume."))
@@ -150,15 +165,27 @@ def _read_changes(words: list[str]) -> list[dict[str, Any]]:
     ]
 
 
+def answer_permit(call: Call, site: "Site", id: str, *, yes: bool, approve: bool = False) -> "Run":
+    """Approves or declines a permit, and shows its run as it goes on."""
+    with call.screen.following(_GOING_ON) as progress:
+        if yes:
+            return site.approve(id, approve=approve, progress=progress, tokens=call.screen.is_live)
+        return site.decline(id, progress=progress)
+
+
 def finish_run(
-    call: Call, site: "Site", run: "Run", csv: CsvFile = None, report: ReportFile = None
+    call: Call,
+    site: "Site",
+    run: "Run",
+    csv: CsvFile = None,
+    report: ReportFile = None,
+    transcript: TranscriptFile = None,
 ) -> Result:
     screen, question = call.screen, render(Text("Approve?"), call.options.language)
     at_a_terminal = not call.options.json and sys.stdin.isatty() and sys.stdout.isatty()
     while run.pending and at_a_terminal:
         screen.show_approval(run)
-        answer = site.approve if typer.confirm(question) else site.decline
-        run = answer(run.pending.id, progress=screen.event)
+        run = answer_permit(call, site, run.pending.id, yes=typer.confirm(question))
     if run.pending:
         screen.show_approval(run)
     screen.show_outcome(run)
@@ -169,7 +196,9 @@ def finish_run(
         screen.say(
             "  " + Text("A scratch copy is not kept. Run again with --yes, or with --state FOLDER.")
         )
+    screen.show_usage(run)
     write_order(csv, run, site.snapshot())
+    write_transcript(transcript, run)
     if report:
         from eneros_llm.diagram.report import write_report
 

@@ -7,13 +7,25 @@ from datetime import datetime
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from eneros_llm.i18n import Language, Text, as_sentence, joined, listed, render, term, text_at
+from eneros_llm.cli.unchecked import UncheckedWords, printable
+from eneros_llm.i18n import (
+    Language,
+    Text,
+    as_sentence,
+    counted,
+    joined,
+    listed,
+    render,
+    term,
+    text_at,
+)
 
 if TYPE_CHECKING:
     from rich.table import Table
     from rich.text import Text as RichText
 
     from eneros_llm.domain import Message, Run
+    from eneros_llm.orchestration import Progress
 
 Rows = Iterable[Sequence[object]]
 
@@ -57,6 +69,12 @@ class Screen:
         self._minute = ""
         self._adjusted: set[str] = set()
 
+    @property
+    def is_live(self) -> bool:
+        """Whether it is a terminal on which lines can be erased. FORCE_COLOR does not make one."""
+        console = self._console
+        return console.is_interactive and console.file.isatty() and not console.quiet
+
     def say(self, text: object, style: str = "") -> None:
         said = _MARKDOWN_TABLE.sub(_aligned, render(text, self.language))
         self._console.print(self._plain(said, style), soft_wrap=True)
@@ -84,6 +102,28 @@ class Screen:
 
     def spinner(self, what: str) -> AbstractContextManager[object]:
         return self._console.status(self._plain(what))
+
+    @contextmanager
+    def following(self, what: str) -> Iterator["Progress"]:
+        """Gives a run's `progress`. Models' words show under a spinner until the block ends."""
+        from rich.console import Group
+        from rich.live import Live
+        from rich.spinner import Spinner
+
+        if not self.is_live:
+            yield self.event
+            return
+        spinner = Spinner("dots", self._plain(what), style="status.spinner")
+        words = UncheckedWords()
+
+        def progress(message: "Message") -> None:
+            words.note(message)
+            # It is drawn at once, so that its height cannot change while a line is printed above.
+            live.update(Group(spinner, *words.lines(self._console, self.language)), refresh=True)
+            self.event(message)
+
+        with Live(spinner, console=self._console, refresh_per_second=12, transient=True) as live:
+            yield progress
 
     def event(self, message: "Message", time: datetime | None = None) -> None:
         """Shows a line of the switching order as it happens, under its minute if one is given."""
@@ -180,6 +220,18 @@ class Screen:
             self.say(f"  eneros run {follow_up}")
         self._operations, self._lost_mw, self._adjusted = 0, 0.0, set()
 
+    def show_usage(self, run: "Run") -> None:
+        """Shows, at a terminal only, what the run has asked of models."""
+        if self.is_live and (usage := run.usage).calls:
+            said = counted(
+                usage.calls,
+                "{count} model call, {read:,} tokens in, {written:,} out",
+                "{count} model calls, {read:,} tokens in, {written:,} out",
+                read=usage.input_tokens,
+                written=usage.output_tokens,
+            )
+            self.say(said, "dim")
+
     def _reasons(self, run: "Run") -> list[str]:
         """Returns the reasons to show. One that a branch dealt with is marked as past."""
         told, handled = set(self._adjusted), []
@@ -211,8 +263,7 @@ class Screen:
         """Returns text with no markup or terminal escapes, since names come from users' files."""
         from rich.text import Text as RichText
 
-        said = render(text, self.language)
-        return RichText("".join(c if c.isprintable() or c == "\n" else " " for c in said), style)
+        return RichText(printable(render(text, self.language)), style)
 
     def _table(self, headings: Text, rows: Rows, *, clipped: bool = False) -> "Table":
         """Builds a table. With `clipped`, a row is one line, and its last cell gets the rest."""
