@@ -14,6 +14,8 @@ from eneros_llm.i18n import Text
 
 MAX_NESTING = 32
 MAX_HEAD_BYTES = 1 << 16
+MAX_UNREAD_BYTES = 1 << 20
+"""A chat's client that falls this far behind gets no more of a model's words."""
 _TOO_DEEP = Text("The input is nested more than {most} deep. Flatten it.", most=MAX_NESTING)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from eneros_llm import Site
+from eneros_llm import Pipeline, ReasoningAgent, Site
 from eneros_llm.domain import Case
 from eneros_llm.server.app import create_app
 from eneros_llm.server.tenants import Tenants
@@ -127,6 +127,24 @@ def test_a_conversation_belongs_to_one_token(two):
     assert "marmalade" not in prompt_after(two.west, "what did I say?")
     assert "marmalade" not in prompt_after(two.observer, "what did I say?")
     assert "marmalade" in prompt_after(two.east, "what did I say?")
+
+
+def test_a_chats_transcript_is_only_for_whoever_asked(serve, open_site):
+    served = serve(site := open_site(ring(), model=says("Noted.")))
+    olga, sam = served.client_for("olga", "observer"), served.client_for("sam", "supervisor")
+    chat(olga, "the password is marmalade", thread="night")
+    path = f"/api/runs/{chat(olga, 'and now?', thread='night')[-1][1]['id']}/transcript"
+    assert "marmalade" in olga.get(path).text
+    assert [client.get(path).status_code for client in (sam, served.owner)] == [403, 403]
+    assert sam.get(f"/api/runs/{site.ask('hello').id}/transcript").status_code == 403
+
+
+def test_a_workflows_transcript_is_read_as_its_run_is(serve, open_site):
+    site = open_site(ring(), model=says("All is well."))
+    run = site.run(Pipeline().stage(ReasoningAgent("ann", "Says how it is.", ["load_flow"])))
+    observer = serve(site).client_for("olga", "observer")
+    said = observer.get(f"/api/runs/{run.id}/transcript").json()
+    assert (said, said[-1]["content"]) == (run.transcript, "All is well.")
 
 
 def test_memory_belongs_to_one_tenant(two, monkeypatch):

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from langchain_core.messages import AIMessage
 from playwright.sync_api import expect
 
 from actors import Does
@@ -10,6 +11,7 @@ from clients.browser import Console, chromium
 from clients.serving import serving
 from grids import ring, ring_with_plant
 from scripted import says
+from streaming import PAUSE, streams
 
 MARKUP = "<img src=x onerror=document.body.remove()>"
 OWN = "division by zero"
@@ -128,6 +130,30 @@ def test_commands_by_keyboard_and_chat_outlast_a_bad_connection(visit, open_site
 
         console["map"].click(position=console.spot("warn"))
         expect(console["inspector"]).to_contain_text(f"Tagged by owner: {MARKUP}")
+
+
+def test_a_models_words_are_marked_as_unchecked_until_the_answer_replaces_them(visit, open_site):
+    call = {"name": "element_state", "args": {"elements": ["line:0"]}, "id": "1"}
+    looking = AIMessage(f"Let me look.{PAUSE}", tool_calls=[call])
+    said = f"line:0 is at 97.5 %. {MARKUP}"
+    model = streams(("grid_totals", {}), looking, said + PAUSE, "It is at 97.5 %.")
+    with serving(open_site(ring(), model=model)) as served:
+        console = visit(served.link)
+        expect(console["inspector"]).to_contain_text("Highest loading")
+        console.tab("chat").get_by_role("textbox").fill("how is line 0")
+        console.page.keyboard.press("Enter")
+        words = console["turns"].locator(".unchecked")
+        expect(words).to_have_text("From optimal, not yet checked:Let me look.")
+        model.go_on()
+        expect(words).to_have_text([f"From optimal, not yet checked:{said}"])
+        console["language"].click()
+        expect(words).to_have_text(f"来自 optimal，尚未核对：{said}")
+        assert words.locator("img, a, button").count() == 0
+
+        model.go_on()
+        expect(console["turns"]).to_contain_text("answer is withheld")
+        expect(console["turns"]).not_to_contain_text("97.5")
+        expect(words).to_have_count(0)
 
 
 def test_a_scaled_power_is_shown_and_typed_as_it_flows(visit, open_site):

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Response
 from pydantic import BaseModel, Field, StrictBool
 
-from eneros_llm.domain import Bilingual, Pending, Ref, Run, Sentence, Tag, Value
+from eneros_llm.domain import AuthorityError, Bilingual, Pending, Ref, Run, Sentence, Tag, Value
 from eneros_llm.server.access import Caller, Id, Key
 from eneros_llm.server.work import Queue
 
@@ -76,6 +76,18 @@ async def start_run(start: Start, caller: Caller, key: Key) -> Response:
 def get_run(id: Id, caller: Caller) -> Run:
     """A run that has ended, or that waits for an approval."""
     return caller.internals.runs.result(id)
+
+
+@router.get("/runs/{id}/transcript")
+def get_transcript(id: Id, caller: Caller) -> list[dict[str, Any]]:
+    """What models read and wrote in a run, unchecked. A chat's is only for whoever asked."""
+    run = caller.internals.runs.result(id)
+    if run.workflow == "chat":  # its prompts hold the conversation's earlier turns
+        with caller.internals.services.ledger.transaction(write=False) as tx:
+            asker = tx.starter(id)
+        if not asker or asker.name != caller.grant.name:
+            raise AuthorityError("A chat's transcript is only for whoever asked. Use their token.")
+    return run.transcript
 
 
 @router.get("/approvals")

@@ -15,11 +15,12 @@ from pydantic_core import to_json
 from starlette.responses import StreamingResponse
 
 from eneros_llm.concurrency import call_on_loop
-from eneros_llm.domain import Bilingual, Message, Operated, Sentence, Value, with_powers
+from eneros_llm.domain import Bilingual, Message, Operated, Sentence, Token, Value, with_powers
 from eneros_llm.i18n import listed
 from eneros_llm.reasoning import check_length
 from eneros_llm.server.access import Key, Session, StreamCaller
 from eneros_llm.server.errors import EXPECTED_ERRORS, status_and_body
+from eneros_llm.server.limits import MAX_UNREAD_BYTES
 from eneros_llm.server.routes.queries import LATEST_SEQ, PAGE, AlarmEntry, Entry
 from eneros_llm.server.tenants import POLL_SECS
 
@@ -56,45 +57,73 @@ class _Events(StreamingResponse):
         super().__init__(events, status_code, {"X-Accel-Buffering": "no"})
 
 
+class _ChatQueue:
+    """The events of a turn that its client has not read. Adding one never waits."""
+
+    def __init__(self) -> None:
+        self._events: asyncio.Queue[bytes] = asyncio.Queue()
+        self._unread_bytes = 0
+        self._has_fallen_behind = False
+
+    def add(self, message: Message) -> None:
+        # Tokens stop for good, since words with a gap in them could say something else.
+        self._has_fallen_behind |= self._unread_bytes >= MAX_UNREAD_BYTES
+        if not (self._has_fallen_behind and isinstance(message, Token)):
+            self._events.put_nowait(event := _message_event(message))
+            self._unread_bytes += len(event)
+
+    def end(self) -> None:
+        self._events.put_nowait(b"")
+
+    async def next(self, seconds: float) -> bytes:
+        """Returns the next event, a ping if none comes in time, or no bytes at the end."""
+        try:
+            event = await asyncio.wait_for(self._events.get(), seconds)
+        except TimeoutError:
+            return _PING
+        self._unread_bytes -= len(event)
+        return event
+
+
 @router.post("/chat", response_class=_Events, responses=_EACH_EVENT)
 async def chat(said: ChatRequest, caller: StreamCaller, key: Key) -> _Events:
-    """Ask or command in words. An event for each thing that happens, then `run` or `error`."""
+    """Ask or command in words. An event for each thing that happens, then `run` or `error`.
+
+    A `token` has a model's words, which nothing has checked. Only `run` has the answer.
+    """
     check_length(said.request)
-    messages: asyncio.Queue[Message | None] = asyncio.Queue()
-    progress = partial(call_on_loop, asyncio.get_running_loop(), messages.put_nowait)
+    unread = _ChatQueue()
+    progress = partial(call_on_loop, asyncio.get_running_loop(), unread.add)
     ask = partial(
         caller.site.ask,
         said.request,
         thread=None if said.thread is None else f"{caller.grant.id}:{said.thread}",
         allow_outage=said.allow_outage,
         progress=progress,
+        tokens=True,
     )
     turn = caller.tenant.work.command("chat", key, ask, progress)
-    turn.add_done_callback(lambda _: messages.put_nowait(None))
-    first = await _next(messages, _FIRST_EVENT_SECS)
+    turn.add_done_callback(lambda _: unread.end())
+    first = await unread.next(_FIRST_EVENT_SECS)
     if turn.done() and (error := turn.exception()):
         raise error
-    return _Events(_chat_events(first, messages, turn))
+    return _Events(_chat_events(first, unread, turn))
 
 
-async def _next(messages: asyncio.Queue[Message | None], seconds: float) -> bytes | None:
-    try:
-        message = await asyncio.wait_for(messages.get(), seconds)
-    except TimeoutError:
-        return _PING
+def _message_event(message: Message) -> bytes:
     if isinstance(message, Operated):
         text = listed(with_powers(message.changes, message.scaled_changes))
         return _event("operated", _Operation(**dict(message), text=text))
-    return _event(type(message).__name__.lower(), message) if message else None
+    return _event(type(message).__name__.lower(), message)
 
 
 async def _chat_events(
-    event: bytes | None, messages: asyncio.Queue[Message | None], turn: asyncio.Future[bytes]
+    event: bytes, unread: _ChatQueue, turn: asyncio.Future[bytes]
 ) -> AsyncIterator[bytes]:
     try:
         while event:
             yield event
-            event = await _next(messages, _PING_SECS)
+            event = await unread.next(_PING_SECS)
         yield format_sse_event(event="run", data_str=turn.result().decode())
     except Exception as error:
         yield _error_event(error)

@@ -30,6 +30,7 @@ const TRAIL = {
 };
 
 const toTheEnd = () => byId("turns").scrollTo(0, byId("turns").scrollHeight);
+const isAtTheEnd = (log) => log.scrollHeight - log.scrollTop - log.clientHeight < 40;
 const isBusy = () => turns.some((turn) => !turn.run && !turn.error);
 
 async function ask(turn) {
@@ -39,10 +40,13 @@ async function ask(turn) {
   render();
   try {
     await persistently(async () => {
+      turn.words.clear();
       for await (const [name, data] of events("chat", options)) {
         if (name === "run") turn.run = data;
         else if (name in TRAIL) turn.trail.push([name, data]);
-        render();
+        if (name === "consulted" || name === "reported") turn.words.delete(data.agent ?? data.node);
+        if (name === "token") addWords(turn, data);
+        else render();
       }
       if (!turn.run) throw new Error("The stream ended early.");
     });
@@ -52,9 +56,28 @@ async function ask(turn) {
   render();
 }
 
+/** What each agent's model has written since it last called a tool. It has no links. */
+const unchecked = (turn) =>
+  [...turn.words].map(([agent, words]) =>
+    h(
+      "p",
+      { class: "unchecked" },
+      h("b", {}, t("From {agent}, not yet checked:", { agent })),
+      words.trim(),
+    ),
+  );
+
+/** Only the words are drawn again, so that the rest can be clicked and selected meanwhile. */
+function addWords(turn, { agent, text }) {
+  const wasAtTheEnd = isAtTheEnd(byId("turns"));
+  turn.words.set(agent, (turn.words.get(agent) ?? "") + text);
+  fill(byId("turns").children[turns.indexOf(turn)].querySelector(".words"), unchecked(turn));
+  if (wasAtTheEnd) toTheEnd();
+}
+
 function say(request, allow_outage = false) {
   if (isBusy() || state.connection !== "live") return false;
-  turns.push({ request, allow_outage, key: newKey(), trail: [] });
+  turns.push({ request, allow_outage, key: newKey(), trail: [], words: new Map() });
   turns.splice(0, turns.length - KEPT_TURNS);
   ask(turns.at(-1));
   toTheEnd();
@@ -70,7 +93,10 @@ function ending(turn) {
   if (!run) {
     const mayLoad = turn === turns[0] && !turn.trail.length;
     const slow = t("Working… The first answer waits for the model to load.");
-    return h("p", { class: "working" }, mayLoad ? slow : t("Working…"));
+    return [
+      h("div", { class: "words", "aria-live": "off" }, unchecked(turn)),
+      h("p", { class: "working" }, mayLoad ? slow : t("Working…")),
+    ];
   }
   // The answer's last line lists the tools, which the trail has shown unless this was a retry.
   const isTraced = turn.trail.some(([name]) => name === "consulted");
@@ -111,7 +137,7 @@ function shown(turn) {
 
 function render() {
   const log = byId("turns");
-  const isAtTheEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+  const wasAtTheEnd = isAtTheEnd(log);
   const examples = [
     t("Which line is most loaded?"),
     t("Are any limits broken?"),
@@ -127,7 +153,7 @@ function render() {
     h("div", { class: "examples" }, examples.map(example)),
   ];
   fill(log, turns.length ? turns.map(shown) : welcome);
-  if (isAtTheEnd) toTheEnd();
+  if (wasAtTheEnd) toTheEnd();
   byId("send").ariaDisabled = String(isBusy() || state.connection !== "live");
 }
 
