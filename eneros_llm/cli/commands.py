@@ -121,6 +121,7 @@ class Call:
         return [word for flag, path in given.items() if path for word in (flag, str(path))]
 
     def interrupted(self) -> Result:
+        self.screen.stop_following()
         if not (self.opened and self.opened.has_state):
             return self.failure(Text("Interrupted."), INTERRUPTED)
         told = Text("Interrupted. Nothing is lost, and `eneros resume` finishes what was begun.")

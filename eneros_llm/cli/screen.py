@@ -21,6 +21,7 @@ from eneros_llm.i18n import (
 )
 
 if TYPE_CHECKING:
+    from rich.live import Live
     from rich.table import Table
     from rich.text import Text as RichText
 
@@ -68,6 +69,7 @@ class Screen:
         self._unserved_mw = 0.0
         self._minute = ""
         self._adjusted: set[str] = set()
+        self._following: Live | None = None
 
     @property
     def is_live(self) -> bool:
@@ -122,8 +124,15 @@ class Screen:
             live.update(Group(spinner, *words.lines(self._console, self.language)), refresh=True)
             self.event(message)
 
-        with Live(spinner, console=self._console, refresh_per_second=12, transient=True) as live:
+        live = Live(spinner, console=self._console, refresh_per_second=12, transient=True)
+        self._following = live
+        with live:
             yield progress
+
+    def stop_following(self) -> None:
+        """Erases the spinner and the words, for a process that ends before its run has unwound."""
+        if self._following:
+            self._following.stop()
 
     def event(self, message: "Message", time: datetime | None = None) -> None:
         """Shows a line of the switching order as it happens, under its minute if one is given."""

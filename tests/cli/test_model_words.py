@@ -4,6 +4,8 @@ import io
 import json
 import os
 import re
+import signal
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -40,6 +42,18 @@ look = Pipeline("look").stage(writer("ann"))
 later = Pipeline("later").stage(opening).stage(writer("ann"))
 both = Dag("both").node("ann", writer("ann")).node("bob", writer("bob"))
 """
+STALLING = """
+import signal
+from eneros_llm.agents.reasoning import briefing
+from eneros_llm.cli import main
+from eneros_llm.reasoning import ModelSource
+from streaming import PAUSE, streams
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+briefing.recall = lambda *_: []
+ModelSource.load = lambda *_, **__: streams("All is well" + PAUSE)
+main()
+"""
 
 
 class Terminal:
@@ -74,7 +88,7 @@ class Terminal:
 
     def showing(self, *words):
         """Waits for a screen that has all these words, and returns it."""
-        return wait_until(lambda: (s := self.shown) and all(w in s for w in words) and s, 30)
+        return wait_until(lambda: (s := self.shown) and all(w in s for w in words) and s)
 
 
 @contextmanager
@@ -141,6 +155,26 @@ def test_the_words_of_a_model_that_fails_do_not_stay(script, monkeypatch):
     with at_a_terminal("ask", "how is it", code=1) as terminal:
         pass
     assert ("All is well" in terminal.text, "All is well" in terminal.shown) == (True, False)
+
+
+def test_the_words_do_not_stay_after_ctrl_c():
+    terminal, (master, slave) = Terminal(), os.openpty()
+    paths = os.pathsep.join(sys.path)
+    with subprocess.Popen(
+        [sys.executable, "-c", STALLING, "run", "look"],
+        stdout=slave,
+        stderr=slave,
+        env=os.environ | {"PYTHONPATH": paths},
+    ) as process:
+        os.close(slave)
+        (reader := threading.Thread(target=terminal.read, args=[master])).start()
+        try:
+            terminal.showing("All is well")
+        finally:
+            process.send_signal(signal.SIGINT)
+    reader.join()
+    os.close(master)
+    assert (process.returncode, terminal.shown) == (130, "Error: Interrupted.")
 
 
 def test_escapes_and_markup_are_shown_as_text(script):
