@@ -5,8 +5,11 @@ python graphs/negotiation.py
 
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import pandapower as pp
+from langchain.agents.middleware import ToolCallRequest, wrap_tool_call
+from langchain_core.messages import ToolMessage
 from pydantic import BaseModel
 
 from eneros_llm import Message, ReasoningAgent, Site, Team, ToolContext, tool
@@ -73,12 +76,30 @@ def find_transfers(ctx: ToolContext) -> Options:
     return Options(summary=f"Transfers that would serve: {len(options)}.", options=options[:3])
 
 
+@wrap_tool_call
+def needs_consent(request: ToolCallRequest, handler: Any) -> Any:
+    """Holds a transfer back until south has accepted it, whatever the model believes."""
+    call, messages = request.tool_call, request.state["messages"]
+    asked = {
+        each["id"]
+        for message in messages
+        for each in getattr(message, "tool_calls", ())
+        if each["name"] == "request_transfer" and call["args"].items() <= each["args"].items()
+    }
+    replies = (each.text for each in messages if getattr(each, "tool_call_id", None) in asked)
+    if call["name"] == "transfer" and not any('"accepted": true' in each for each in replies):
+        refusal = "Error: south has not accepted this transfer. Call request_transfer."
+        return ToolMessage(refusal, tool_call_id=call["id"])
+    return handler(request)
+
+
 north = ReasoningAgent(
     "north",
     "Relieve your overloaded feeder. First call find_transfers. Then ask south with "
     "request_transfer. Only if south accepts, call transfer.",
     [find_transfers, "transfer"],
     requests={TransferRequest: TransferReply},
+    middleware=[needs_consent],
     authority="operator",
     jurisdiction=["feeder:line:0"],
 )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from pydantic import Field, StrictBool, ValidationInfo, field_validator
+from pydantic import Field, StrictBool, ValidationInfo, field_validator, model_validator
 
 from eneros_llm.domain.bilingual import ENGLISH_ONLY, Bilingual, Sentence
 from eneros_llm.domain.elements import Ref, Value
@@ -34,6 +34,18 @@ class Change(Value):
     index: int
     field: str
     value: bool | int | float
+
+    @model_validator(mode="before")
+    @classmethod
+    def _element_may_be_an_id(cls, given: Any) -> Any:
+        """Reads `"element": "gen:0"`, as every other argument names an element in that way."""
+        if not (isinstance(given, Mapping) and ":" in str(given.get("element"))):
+            return given
+        ref = Ref.parse(given["element"])
+        if str(given.get("index", ref.index)) != str(ref.index):
+            said = {"ref": ref, "index": given["index"]}
+            raise ValueError(Text("names both {ref} and the index {index!r:.20}", **said))
+        return {**given, "element": ref.element, "index": ref.index}
 
     @field_validator("index", mode="before")
     @classmethod

@@ -11,7 +11,7 @@ from eneros_llm.concurrency import current_caller, preemption_point
 from eneros_llm.domain import EntryKind, Proposal, Proposer, RunStatus, Verdict, Violation
 from eneros_llm.gate.approvals import depleted_store, rejudge, stale_approval
 from eneros_llm.gate.gateway import UNDER_WAY_PRIORITY, Gateway, close_permit
-from eneros_llm.gate.judge import Judgement, error_verdict, judgement, rejection
+from eneros_llm.gate.judge import Judgement, error_verdict, judgement, misnamed, rejection
 from eneros_llm.gate.permit_terms import permit_terms
 from eneros_llm.gate.simulator import Simulator
 from eneros_llm.grid import Snapshot
@@ -209,7 +209,7 @@ class Gate:
             return Judgement(self._simulator.preview(proposal), [grid])
         # Or an agent or a caller could borrow the authority of any workflow by starting it.
         if starter and (overreach := list(check_authority(grid, proposal, starter))):
-            return Judgement(rejection(overreach), [grid])
+            return Judgement(misnamed(grid, proposal) or rejection(overreach), [grid])
         if (
             last
             and (last.state, last.revision + 1) == ("stuck", grid.revision)

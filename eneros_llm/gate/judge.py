@@ -8,6 +8,7 @@ from typing import NamedTuple
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import (
     Adjustment,
+    InputError,
     Proposal,
     Proposer,
     Ref,
@@ -63,6 +64,15 @@ def check_names(grid: Snapshot, proposal: Proposal) -> None:
             grid.network.require(change.ref, change.field)
     for tag in proposal.tags:
         grid.network.require(tag.element)
+
+
+def misnamed(grid: Snapshot, proposal: Proposal) -> Verdict | None:
+    """Returns the rejection of a proposal that names what the grid does not have."""
+    try:
+        check_names(grid, proposal)
+    except InputError as error:
+        return error_verdict(str(error))
+    return None
 
 
 def judge(

@@ -1,8 +1,11 @@
-"""Checks, in code, that each figure in a model's words comes from a tool or from the request."""
+"""Checks, in code, that each figure and element in a model's words has a source."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+
+from eneros_llm.domain import Ref
+from eneros_llm.language import parse_text
 
 _FIGURE = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.\d+(?:e[-+]?\d+)?|\d+(?:e[-+]?\d+)?")
 _UNIT = (
@@ -35,6 +38,21 @@ def ungrounded_figures(answer: str, sources: Iterable[str]) -> list[str]:
         if not any(abs(source * scale - value) <= slack for source in known for scale in scales):
             found.append(written)
     return found
+
+
+def ungrounded_elements(answer: str, sources: Sequence[str]) -> list[Ref]:
+    """Returns the elements that the answer names by id and no source does.
+
+    A source may write `line:3`, `"line": 3`, `"lines": [2, 3]`, a change, or "cable 3".
+    """
+
+    def is_in_json(ref: Ref) -> bool:
+        before = rf"{ref.element}\w*\W{{1,5}}(?:index\W{{1,5}})?(?:\d+,\s?)*"
+        return any(re.search(rf"{before}{ref.index}(?!\.?\d)", source) for source in sources)
+
+    missing = [ref for ref in parse_text(answer).elements if not is_in_json(ref)]
+    in_words = {ref for source in sources if missing for ref in parse_text(source).elements}
+    return [ref for ref in missing if ref not in in_words]
 
 
 def has_a_source(expression: str, sources: Iterable[str]) -> bool:

@@ -129,6 +129,11 @@ def bounded_json(result: BaseModel, offset: int = 0, *, is_paged: bool = False) 
     Its lists start at `offset`, where they do so already if it `is_paged`.
     """
     fields = result.model_dump(mode="json", exclude={"summary_zh"}, context=ENGLISH_ONLY)
+    if isinstance(result, Plan):  # what a plan does not declare only lengthens the prompt
+        fields["proposal"] = result.proposal.model_dump(
+            mode="json", exclude_defaults=True, context=ENGLISH_ONLY
+        )
+        fields = {k: v for k, v in fields.items() if v or k not in Plan.model_fields}
     if not is_paged:
         fields = {k: v[offset:] if isinstance(v, list) else v for k, v in fields.items()}
     goes_on = None if isinstance(result, Plan) else offset

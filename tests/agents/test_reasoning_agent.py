@@ -47,6 +47,15 @@ class TestItsWork:
         assert gate["after"]["min_vm_pu"] < gate["before"]["min_vm_pu"]
         assert "Two notches were enough." in run.answer
 
+    def test_its_closing_words_name_only_what_its_tools_named(self, site):
+        model = says(proposing(tap(1)), "I moved load 2 to line 3.")
+        run = run_alone(site, agent_of(model, **ACTS))
+        assert (run.status, "load 2" in run.answer) == ("completed", False)
+
+    def test_an_answer_about_an_element_that_no_tool_named_is_withheld(self, site):
+        run = run_alone(site, agent_of(says(FLOW, "Trafo 1 is fine.")))
+        assert (run.answered, "Trafo 1" in run.answer) == (False, False)
+
     def test_one_that_repeats_itself_is_not_executed_twice(self, site):
         run = run_alone(site, agent_of(says(proposing(tap(1))), **ACTS))
         assert (run.status, len(run.verdicts)) == ("completed", 1)
@@ -177,7 +186,7 @@ class TestLangChainsHabits:
         heard, model = [], Streams(replies=[FLOW, "<think>Hm.</think>It is 99 MW.", "It is 6 MW."])
         run = run_alone(site, agent_of(model), progress=heard.append, tokens=True)
         tokens = [each for each in heard if isinstance(each, Token)]
-        assert "".join(each.text for each in tokens) == "It is 99 MW.It is 6 MW."
+        assert "".join(each.text for each in tokens) == "It is 99 MW.\n\nIt is 6 MW."
         assert {(each.agent, each.checked) for each in tokens} == {("mine", False)}
         assert run.reports["mine"]["answer"] == "It is 6 MW."
 

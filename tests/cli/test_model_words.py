@@ -174,7 +174,8 @@ def test_the_words_do_not_stay_after_ctrl_c():
             process.send_signal(signal.SIGINT)
     reader.join()
     os.close(master)
-    assert (process.returncode, terminal.shown) == (130, "Error: Interrupted.")
+    assert (process.returncode, terminal.shown.count("\n")) == (130, 0)
+    assert terminal.shown.startswith("Error: Interrupted.")
 
 
 def test_escapes_and_markup_are_shown_as_text(script):

@@ -108,6 +108,23 @@ class TestInCreateAgent:
         assert [each["status"] for each in verdicts(ended)] == ["declined", "executed"]
         assert executed(site) == [90]
 
+    @pytest.mark.parametrize("index", [{}, {"index": 0}])
+    def test_a_change_may_name_its_element_by_id(self, site, free_seat, index):
+        free_seat.propose([{"element": "gen:0", "field": "p_mw", "value": 150, **index}])
+        assert executed(site) == [150]
+
+    @pytest.mark.parametrize(
+        ("named", "told"),
+        [
+            ({"element": "gen:1", "index": 0}, "names both gen:1 and the index 0"),
+            ({"element": "generator", "index": 0}, "generator"),
+            ({"element": "gen", "index": 77}, "gen:77"),
+        ],
+    )
+    def test_a_misnamed_element_is_not_blamed_on_the_jurisdiction(self, seat, named, told):
+        (reason,) = seat.propose([{**named, "field": "p_mw", "value": 150}])["reasons"]
+        assert (told in reason, "jurisdiction" in reason) == (True, False)
+
     def test_with_no_checkpointer_the_site_takes_the_answer(self, site, seat):
         (asked,) = create_agent(says(proposing(output(150))), seat.tools()).invoke(ASKED)[
             "__interrupt__"

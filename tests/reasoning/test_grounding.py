@@ -1,6 +1,6 @@
 import pytest
 
-from eneros_llm.reasoning.grounding import ungrounded_figures
+from eneros_llm.reasoning.grounding import ungrounded_elements, ungrounded_figures
 
 SOURCE = '{"element": "line:27", "loading_percent": 57.798, "losses_mw": 0.20268, "p_mw": -1234.5}'
 
@@ -35,3 +35,24 @@ def test_figures_may_be_rounded_or_given_in_kw(answer):
 )
 def test_other_figures_are_caught(answer):
     assert ungrounded_figures(answer, [SOURCE])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        '{"element": "line:3"}',
+        '{"line": 3}',
+        '{"worst_lines": [12, 3]}',
+        '{"element": "line", "index": 3}',
+        "Cable 3 is hot.",
+    ],
+)
+def test_an_element_has_a_source_however_a_tool_writes_it(source):
+    assert ungrounded_elements("Line 3 is loaded, 线路3过载.", [source]) == []
+
+
+@pytest.mark.parametrize(
+    "source", ['{"element": "gen", "index": 3}', "line:31", '{"line_loading": 3.5}', "3 lines"]
+)
+def test_a_number_alone_is_no_source_of_an_element(source):
+    assert [*map(str, ungrounded_elements("Line 3 is loaded.", [source]))] == ["line:3"]

@@ -73,7 +73,7 @@ def client(tmp_path, monkeypatch):
 
 def _lists_graphs(client):
     try:
-        return len(client.assistants.search()) >= 3
+        return len(client.assistants.search()) >= 6
     except httpx.HTTPError:
         return False
 
@@ -86,6 +86,16 @@ def test_fdir_with_its_approvals_chat_and_memory_run_through_the_server(client, 
     assert "restore_project" in [
         node["id"] for node in client.assistants.get_graph("fdir")["nodes"]
     ]
+
+    drawn = {
+        "planner_critic": {("plan_loop", "plan"), ("commit", "commit_project")},
+        "negotiation": {("north", "south"), ("south", "north")},
+        "seated_agent": {("model", "tools")},
+    }
+    for name, edges in drawn.items():
+        assert edges <= {
+            (e["source"], e["target"]) for e in client.assistants.get_graph(name)["edges"]
+        }
 
     thread = client.threads.create()["thread_id"]
     (isolate,) = client.runs.wait(thread, "fdir", input={"fault": "line:161"})["__interrupt__"]

@@ -142,7 +142,8 @@ def _fields(path, schema, root):
         name = re.sub(r".*/|-(In|Out)put$", "", form.get("$ref", ""))
         form = _resolved(form, root)
         own = {key.removesuffix("_zh") for key in form.get("properties", ())}
-        if name in VALUES and own == VALUES[name].model_fields.keys():
+        fields = VALUES[name].model_fields if name in VALUES else None
+        if fields is not None and own == {key for key, of in fields.items() if not of.exclude}:
             yield f"{path.strip()}: {name}"
             continue
         yield from (f"{path}: {json.dumps(choice)}" for choice in form.get("enum", ()))

@@ -1,5 +1,6 @@
 """The functions by which an LLM agent keeps a case, delegates and gives a typed answer."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -54,12 +55,16 @@ def responding(turn: AgentTurn, form: type[BaseModel]) -> Function:
         response = read_typed(form, given, turn)
         if turn.plans or any(each.name != form.__name__ for each in turn.all_owed):
             raise InputError("Give the final answer last, in a reply of its own.")
-        turn.notes.structured_response = plain(response.model_dump(mode="json"))
-        turn.notes.answer = response.model_dump_json()
+        turn.notes.structured_response = fields = plain(response.model_dump(mode="json"))
+        turn.notes.answer = "\n".join(f"{name}: {_shown(each)}" for name, each in fields.items())
         return "Noted."
 
     about = f"Give your final answer. {description_of(form)}".strip()
     return Function(form.__name__, about, schema_of(form), run, is_required=True)
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def read_typed(kind: type[Model], given: Mapping[str, Any], turn: AgentTurn) -> Model:

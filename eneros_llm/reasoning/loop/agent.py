@@ -34,7 +34,7 @@ _NODES_PER_CALL = 4
 def build_loop(own: Middleware) -> Runnable[Any, Any]:
     """Builds the loop of a model that calls tools freely, with a user's middleware inside it."""
     if not all(isinstance(each, AgentMiddleware) for each in own):
-        raise InputError("`middleware` takes a list of LangChain's AgentMiddleware objects.")
+        raise InputError("`middleware` of ReasoningAgent takes a list of AgentMiddleware objects.")
     if len({each.name for each in own}) < len(own):
         raise InputError("Two of the `middleware` have the same name. Leave one out.")
     for each in own:

@@ -21,11 +21,13 @@ class BudgetMiddleware(AgentMiddleware[AgentState[Any], AgentTurn]):
         if not isinstance(model, BaseChatModel):
             request = request.override(model=cast(BaseChatModel, _Bindable(model)))
 
+        prompt = [*filter(None, [request.system_message]), *request.messages]
+
         async def ask() -> AIMessage:
             return cast(AIMessage, (await handler(request)).result[0])
 
         try:
-            reply = await turn.reasoner.call(ask, request.messages)
+            reply = await turn.reasoner.call(ask, prompt)
         except EnerosError as error:
             turn.failure = error
             raise

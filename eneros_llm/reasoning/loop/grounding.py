@@ -11,7 +11,7 @@ from langgraph.runtime import Runtime
 from eneros_llm.domain import InputError, ModelError
 from eneros_llm.i18n import Text, joined, render
 from eneros_llm.language import language_of, parse_text
-from eneros_llm.reasoning.grounding import ungrounded_figures
+from eneros_llm.reasoning.grounding import ungrounded_elements, ungrounded_figures
 from eneros_llm.reasoning.loop.turn import AgentTurn
 from eneros_llm.reasoning.models.completions import without_thinking
 from eneros_llm.reasoning.request import prompts
@@ -133,6 +133,12 @@ def _flaw(turn: AgentTurn, text: str, *, states_facts: bool) -> Flaw | None:
     if figures := ungrounded_figures(text, turn.sources()):
         told = f"no tool's result has these figures: {', '.join(figures[:10])}"
         return Flaw(told, Text("it has a figure that no tool gave"))
+    # What it has done is in its tools' results, and not in the list of what it may operate.
+    named_in = [each for each in turn.sources() if each != turn.place or not turn.notes.proposed]
+    named_in += [turn.role, *map(str, turn.request.elements)]
+    if turn.notes.used and (elements := ungrounded_elements(text, named_in)):
+        told = f"no tool's result names these elements: {', '.join(map(str, elements[:10]))}"
+        return Flaw(told, Text("it names an element that no tool gave"))
     if turn.request.language == "zh" and language_of(text) != "zh":
         return Flaw.of(Text("it is not in the request's language"))
     is_unstudied = states_facts and turn.in_chat and not turn.notes.used
