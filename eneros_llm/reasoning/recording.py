@@ -74,7 +74,7 @@ class ModelUse:
             self._asked[call] = count_tokens_approximately(messages)
             _extend(self.transcript, entries)
 
-    def note_reply(self, call: UUID, reply: AIMessage) -> None:
+    def note_reply(self, call: UUID, reply: AIMessage) -> AgentUsage:
         with self._lock:
             estimate, given = self._asked.pop(call, 0), reply.usage_metadata
             read = given["input_tokens"] if given else estimate
@@ -82,6 +82,7 @@ class ModelUse:
             used = AgentUsage(calls=1, input_tokens=read, output_tokens=written)
             self.usage = self.usage.plus(used)
             _extend(self.transcript, [self._entry(reply)])
+        return used
 
     def _entry(self, message: BaseMessage) -> dict[str, Any]:
         text = without_thinking(message.text) if message.type == "ai" else str(message.text)

@@ -161,7 +161,7 @@ class StepNodes:
                 raise  # the caller has stopped the run; anything else is the step's failure
             log.info("The step %s raised", self.name, exc_info=True)
             why = Text("{step} raised: {cause}", step=self.name, cause=cause_of(error))
-            return Outcome.fail(why)
+            return Outcome.fail(why, {"error": cause_of(error)})
 
     def _record_use(self, visit: _Visit) -> None:
         """Keeps what the step asked of models in the ledger, also if it has only paused."""

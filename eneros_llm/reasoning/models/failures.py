@@ -63,6 +63,12 @@ def explain_failure(error: Exception, name: str, settings: ModelSettings) -> Mod
     return ModelError("{name} failed: {error}.", name=name, error=said)
 
 
+def is_outage(error: Exception) -> bool:
+    """Tells whether a call failed for the provider or the account, and not for what was asked."""
+    mend = _mend([*_causes(error)], None)
+    return isinstance(error, IncompleteStreamError) or mend not in (None, _TOO_LONG, _REJECTED)
+
+
 def first_line(said: object) -> str:
     """Returns the start of an error's text, short enough to quote in a sentence."""
     return str(said).strip().split("\n")[0].rstrip(".")[:300]

@@ -11,6 +11,8 @@ from queue import SimpleQueue
 from typing import Any, Literal
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.language_models.base import LangSmithParams
+from eneros_llm.reasoning.models.loading import watched_load
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import UsageMetadata
 from langchain_core.messages.tool import tool_call_chunk
@@ -27,6 +29,9 @@ __all__ = ["LocalChatModel", "tool_call_message"]
 _TOKENS_IN_A_READING = 256
 
 
+PROVIDER = "eneros-local"
+
+
 class LocalChatModel(BaseChatModel):
     """A chat model whose decoding is held to the tools' schemas, so each call is well formed."""
 
@@ -41,12 +46,16 @@ class LocalChatModel(BaseChatModel):
 
     @property
     def _llm_type(self) -> str:
-        return "eneros-local"
+        return PROVIDER
+
+    def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
+        return {**super()._get_ls_params(stop, **kwargs), "ls_provider": PROVIDER}
 
     def load(self) -> Any:
-        from eneros_llm.reasoning.models.constrained_decoding import load_decoder
+        with watched_load(is_local=True):
+            from eneros_llm.reasoning.models.constrained_decoding import load_decoder
 
-        return load_decoder(self.model, self.precision)
+            return load_decoder(self.model, self.precision)
 
     def bind_tools(
         self, tools: Sequence[Any], *, tool_choice: str | None = None, **kwargs: Any

@@ -16,6 +16,7 @@ from eneros_llm.config import ModelSettings
 from eneros_llm.config.models import ModelChoice
 from eneros_llm.domain import ModelError
 from eneros_llm.memory import is_local
+from eneros_llm.reasoning.models.loading import watched_load
 from eneros_llm.reasoning.models.local import LocalChatModel
 from eneros_llm.reasoning.models.providers import clients
 
@@ -93,7 +94,8 @@ class ModelSource:
         def build(choice: ModelChoice, is_last: bool) -> ChatModel:
             if path := self._weights(choice):
                 return _local_model(choice, path)
-            return clients.remote_model(choice, timeout_secs, _RETRIES if is_last else 0)
+            with watched_load(is_local=False):
+                return clients.remote_model(choice, timeout_secs, _RETRIES if is_last else 0)
 
         if self._given is None:
             first = build(settings, not fallbacks)

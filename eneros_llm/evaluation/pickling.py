@@ -1,0 +1,123 @@
+"""Pickles teams and tasks for a worker process, and digests them to know them again."""
+
+import hashlib
+import inspect
+import io
+import pickle
+import sys
+import sysconfig
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+from langchain_core.language_models import BaseChatModel
+from pydantic import SecretStr
+
+from eneros_llm.domain import InputError, cause_of
+
+_PACKAGE = Path(__file__).parents[1]
+_LIBRARIES = (*(sysconfig.get_path(key) for key in ("stdlib", "purelib", "platlib")), str(_PACKAGE))
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, BaseChatModel):  # its client holds locks, so it is made anew
+            fields = type(value).model_fields
+            given = (name for name in sorted(value.model_fields_set) if name in fields)
+            own = {name: getattr(value, name) for name in given if not fields[name].exclude}
+            return _construct, (type(value), own)
+        if isinstance(value, FunctionType | type) and not _is_importable(value.__module__):
+            cloudpickle.register_pickle_by_value(sys.modules[value.__module__])
+        return super().reducer_override(value)
+
+
+def _construct(kind: type, fields: dict[str, Any]) -> Any:
+    return kind(**fields)
+
+
+@cache
+def _is_importable(module: str | None) -> bool:
+    """Tells whether a new process would find a module. One that was run from a file is not."""
+    if module not in sys.modules or module == "__main__":  # cloudpickle sees to these
+        return True
+    return any(finder.find_spec(module.partition(".")[0], None) for finder in sys.meta_path)
+
+
+def pickled(value: object, name: str) -> bytes:
+    """Returns a team, a task or a model as bytes.
+
+    Raises:
+        InputError: It holds what cannot be sent to another process.
+    """
+    try:
+        _Pickler(file := io.BytesIO()).dump(value)
+    except Exception as error:  # an object's own __reduce__ may raise anything
+        raise InputError(
+            "{name} cannot be sent to a worker process: {cause}. Make it inside a function that "
+            "takes the site, and that refers to no open site, file or client.",
+            name=name,
+            cause=cause_of(error),
+        ) from None
+    return file.getvalue()
+
+
+class _Digester(_Pickler):
+    """Pickles the same program to the same bytes. A user's code counts by its text."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self._seen: dict[int, object] = {}
+
+    def persistent_id(self, value: Any) -> Any:
+        if isinstance(value, set | frozenset):
+            return repr(sorted(map(repr, value)))
+        if isinstance(value, SecretStr):
+            return "secret"
+        if isinstance(value, ModuleType):
+            return value.__name__, _is_library(value.__name__) or _source(value)
+        if not isinstance(value, FunctionType | type):
+            return None
+        name = value.__qualname__
+        if id(value) in self._seen:
+            return name
+        self._seen[id(value)] = value
+        if _is_library(value.__module__):
+            return name
+        if isinstance(value, type):
+            plain = FunctionType | str | int | float | tuple | list
+            own = {k: v for k, v in vars(value).items() if isinstance(v, plain) and k[0] != "_"}
+            return name, _source(value), value.__bases__, own
+        used = inspect.getclosurevars(value)
+        return name, _source(value), value.__defaults__, used.nonlocals, used.globals
+
+
+def _is_library(module: str | None) -> bool:
+    file = getattr(sys.modules.get(module or ""), "__file__", None)
+    return module != "__main__" and (file is None or file.startswith(_LIBRARIES))
+
+
+def _source(value: Any) -> str:
+    with suppress(OSError, TypeError):
+        return inspect.getsource(value)
+    code = getattr(value, "__code__", None)  # it was typed at a prompt
+    plain = [each for each in code.co_consts if not inspect.iscode(each)] if code else ()
+    return repr(code and (code.co_code, code.co_names, plain))
+
+
+def digest(*values: object) -> str:
+    """Returns a key that changes with the values, and with the user's code among them."""
+    try:
+        _Digester(file := io.BytesIO()).dump(values)
+    except (pickle.PicklingError, TypeError, ValueError, RecursionError):
+        return hashlib.sha256(cloudpickle.dumps(values)).hexdigest()[:24]
+    return hashlib.sha256(file.getvalue()).hexdigest()[:24]
+
+
+@cache
+def package_digest() -> str:
+    """Returns a key of the framework's own code, which in a checkout changes within a version."""
+    sources = (path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:24]
