@@ -8,7 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import pandapower as pp
-from langchain.agents.middleware import ToolCallRequest, wrap_tool_call
+from langchain.agents.middleware import (
+    ModelRequest,
+    ToolCallRequest,
+    wrap_model_call,
+    wrap_tool_call,
+)
 from langchain_core.messages import ToolMessage
 from pydantic import BaseModel
 
@@ -76,15 +81,28 @@ def find_transfers(ctx: ToolContext) -> Options:
     return Options(summary=f"Transfers that would serve: {len(options)}.", options=options[:3])
 
 
+def in_order(*names: str) -> Any:
+    """Offers each tool only once the one before it has answered, as a small model guesses ahead."""
+
+    @wrap_model_call
+    def offer(request: ModelRequest, handler: Any) -> Any:
+        called = {call["name"] for each in request.messages for call in calls_of(each)}
+        later = [name for name in names if name not in called][1:]
+        return handler(request.override(tools=[t for t in request.tools if t["name"] not in later]))
+
+    return offer
+
+
 @wrap_tool_call
 def needs_consent(request: ToolCallRequest, handler: Any) -> Any:
-    """Holds a transfer back until south has accepted it, whatever the model believes."""
+    """Holds a transfer back until south has accepted that one, whatever the model believes."""
     call, messages = request.tool_call, request.state["messages"]
     asked = {
         each["id"]
         for message in messages
-        for each in getattr(message, "tool_calls", ())
-        if each["name"] == "request_transfer" and call["args"].items() <= each["args"].items()
+        for each in calls_of(message)
+        if each["name"] == "request_transfer"
+        and all(each["args"].get(key) == call["args"].get(key) for key in ("open", "close"))
     }
     replies = (each.text for each in messages if getattr(each, "tool_call_id", None) in asked)
     if call["name"] == "transfer" and not any('"accepted": true' in each for each in replies):
@@ -93,13 +111,17 @@ def needs_consent(request: ToolCallRequest, handler: Any) -> Any:
     return handler(request)
 
 
+def calls_of(message: Any) -> list[Any]:
+    return getattr(message, "tool_calls", [])
+
+
 north = ReasoningAgent(
     "north",
     "Relieve your overloaded feeder. First call find_transfers. Then ask south with "
     "request_transfer. Only if south accepts, call transfer.",
     [find_transfers, "transfer"],
     requests={TransferRequest: TransferReply},
-    middleware=[needs_consent],
+    middleware=[in_order("find_transfers", "request_transfer", "transfer"), needs_consent],
     authority="operator",
     jurisdiction=["feeder:line:0"],
 )
@@ -108,6 +130,7 @@ south = ReasoningAgent(
     "Answer for the south feeder. Call what_if_transfer, and accept if it breaks no limit.",
     ["what_if_transfer"],
     replies={TransferRequest: TransferReply},
+    middleware=[in_order("what_if_transfer", "reply_transfer")],
 )
 team = Team(north, [south], name="negotiation")
 

@@ -56,6 +56,11 @@ class TestItsWork:
         run = run_alone(site, agent_of(says(FLOW, "Trafo 1 is fine.")))
         assert (run.answered, "Trafo 1" in run.answer) == (False, False)
 
+    def test_a_call_that_is_left_in_its_words_is_no_answer(self, site):
+        garbled = '{"name": "load_flow", "arguments": {}}'
+        run = run_alone(site, agent_of(says(garbled, FLOW, "All is well.")))
+        assert run.answer.startswith("All is well.")
+
     def test_one_that_repeats_itself_is_not_executed_twice(self, site):
         run = run_alone(site, agent_of(says(proposing(tap(1))), **ACTS))
         assert (run.status, len(run.verdicts)) == ("completed", 1)

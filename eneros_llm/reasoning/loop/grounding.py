@@ -1,6 +1,7 @@
 """The middleware that checks each reply of the model before anything is run or shown."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
@@ -17,6 +18,8 @@ from eneros_llm.reasoning.models.completions import without_thinking
 from eneros_llm.reasoning.request import prompts
 
 _MOST_CALLS_AT_ONCE = 10
+_CALL_IN_WORDS = re.compile(r'</?tool_call>|\{\s*"name"\s*:[^{}]{1,80}"(arguments|parameters)"\s*:')
+"""A server leaves a call in the reply's text when it cannot parse it."""
 
 
 class Flaw(NamedTuple):
@@ -130,6 +133,9 @@ def _withhold(turn: AgentTurn, flaw: Flaw) -> None:
 def _flaw(turn: AgentTurn, text: str, *, states_facts: bool) -> Flaw | None:
     if not text:
         return Flaw.of(Text("it has no words"))
+    if _CALL_IN_WORDS.search(text):
+        told = "it is a tool call written as words, and was not run. Call the tool"
+        return Flaw(told, Text("it is a tool call that was not made"))
     if figures := ungrounded_figures(text, turn.sources()):
         told = f"no tool's result has these figures: {', '.join(figures[:10])}"
         return Flaw(told, Text("it has a figure that no tool gave"))
