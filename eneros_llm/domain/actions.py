@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from pydantic import Field, StrictBool, ValidationInfo, field_validator, model_validator
+from pydantic import BaseModel, Field, StrictBool, ValidationInfo, field_validator, model_validator
 
 from eneros_llm.domain.bilingual import ENGLISH_ONLY, Bilingual, Sentence
 from eneros_llm.domain.elements import Ref, Value
@@ -39,6 +39,8 @@ class Change(Value):
     @classmethod
     def _element_may_be_an_id(cls, given: Any) -> Any:
         """Reads `"element": "gen:0"`, as every other argument names an element in that way."""
+        if isinstance(given, BaseModel) and not isinstance(given, Change):  # a structured output
+            given = dict(given)
         if not (isinstance(given, Mapping) and ":" in str(given.get("element"))):
             return given
         ref = Ref.parse(given["element"])

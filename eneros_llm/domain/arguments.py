@@ -25,6 +25,13 @@ _WORDS: dict[Any, str] = {
     Callable: term("type", "a function"),
 }
 
+_IN_THE_MANUAL = {
+    "FlowBase": Text("a Workflow, Pipeline, Dag or Team"),
+    "Tool": Text("a function with @tool"),
+    "Invocable": Text("a LangChain tool or graph"),
+    "Any": Text("of any type"),
+}
+
 
 def checked(function: Function) -> Function:
     """Makes a function refuse an argument of the wrong type, with an InputError that names it.
@@ -70,7 +77,7 @@ class _Parameter:
         items = [item for kind in self._kinds for item in _wrong_items(value, kind) or ()]
         wrong = items[0] if items else value
         told = f"{wrong!r:.60}"
-        if isinstance(wrong, type):
+        if isinstance(wrong, type) and not any(get_origin(kind) is type for kind in self._kinds):
             told = Text("a class. Pass {name}() instead", name=wrong.__name__)
         return Text("a list with {item}", item=told) if items else told
 
@@ -154,5 +161,7 @@ def _describe_type(kind: Any) -> str:
         return Text("a list (each {item})", item=_describe_types(_alternatives(inner[0])))
     if origin is Callable and inner[0] is not ...:
         return Text("a function of {arguments}", arguments=_describe_types(inner[0]))
+    if name := _IN_THE_MANUAL.get(origin.__name__):
+        return name
     name = origin.__name__.lstrip("_")
     return _WORDS.get(origin) or Text.pair(f"{'an' if name[0] in 'AEIOU' else 'a'} {name}", name)

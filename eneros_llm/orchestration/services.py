@@ -1,7 +1,10 @@
 """What a site lends to the graphs that run on it."""
 
-from collections.abc import Callable
+import logging
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -25,6 +28,7 @@ from eneros_llm.gate.arbitration.shared_claims import SharedClaims
 from eneros_llm.gate.gate import Gate
 from eneros_llm.gate.gateway import Gateway
 from eneros_llm.gate.simulator import Simulator
+from eneros_llm.i18n import Text
 from eneros_llm.ledger import Checkpoints, Ledger
 from eneros_llm.memory import AgentMemory, Memory
 from eneros_llm.messaging import Exchange, SharedState
@@ -35,6 +39,8 @@ from eneros_llm.tools.context import AUDIT_ENTRIES
 
 if TYPE_CHECKING:
     from eneros_llm.ledger.postgres import Leases
+
+log = logging.getLogger(__name__)
 
 _VISIBLE_KINDS: tuple[EntryKind, ...] = (
     "verdict",
@@ -149,6 +155,14 @@ class SiteServices:
         """Returns the proposer with its `[agents.NAME]` settings, checked against the grid."""
         if appointment := self.settings.agents.get(proposer.name):
             proposer = appointment.applied_to(proposer)
+        elif section := _misspelt(proposer.name, self.settings.agents):
+            said = Text(
+                "[agents.{section}] does not apply to the agent {name!r}. Mend its name if it "
+                "should.",
+                section=section,
+                name=proposer.name,
+            )
+            log.warning(said)
         try:
             if proposer.position:
                 self.gateway.network.require(proposer.position)
@@ -185,3 +199,10 @@ class SiteServices:
         made = (entry for entry in entries if entry.kind == "executed")
         steps = [ExecutedStep(agent=e.actor, changes=e.detail["changes"]) for e in made]
         return steps, [Verdict(**e.detail["verdict"]) for e in entries if e.kind == "verdict"]
+
+
+def _misspelt(name: str, sections: Iterable[str]) -> str | None:
+    """Returns a section that is nearly the name. One with another number is another agent's."""
+    others = [each for each in sections if re.sub(r"\d+", "", each) != re.sub(r"\d+", "", name)]
+    near = (s for s in others if get_close_matches(name.lower(), s.lower().split("."), cutoff=0.9))
+    return next(near, None)

@@ -11,7 +11,14 @@ from eneros_llm.reasoning.loop.turn import AgentTurn
 from eneros_llm.reasoning.models.reasoner import Reasoner
 from eneros_llm.reasoning.models.source import ChatModel, ModelSource
 from eneros_llm.reasoning.notes import Notes
-from eneros_llm.reasoning.recording import BudgetCallback, ModelUse, TokenStreamer, current_use
+from eneros_llm.reasoning.recording import (
+    RECORDER,
+    BudgetCallback,
+    ModelUse,
+    TokenStreamer,
+    current_use,
+    is_users_code,
+)
 from eneros_llm.reasoning.request.prompts import function_schema
 from eneros_llm.reasoning.request.request import (
     MAX_REQUEST_CHARACTERS,
@@ -24,6 +31,7 @@ from eneros_llm.reasoning.tool_calls import bounded_json, split_offset
 
 __all__ = [
     "MAX_REQUEST_CHARACTERS",
+    "RECORDER",
     "AgentTurn",
     "BudgetCallback",
     "ChatModel",
@@ -42,6 +50,7 @@ __all__ = [
     "check_length",
     "current_use",
     "function_schema",
+    "is_users_code",
     "note_answer",
     "note_verdict",
     "phrasing_key",

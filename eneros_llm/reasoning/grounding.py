@@ -19,6 +19,22 @@ _IN_WORDS = re.compile(
 )
 _NO_FIGURE = re.compile(r"^\s*\d{1,2}[.)、]\s|(?<![a-z])n-[12](?!\d)", re.MULTILINE)
 """The numbers of a list, and the names of the security criteria."""
+_CHANGED = (
+    r"(?:(?:now|just|successfully|already) )*(?:set|opened|closed|switched|raised|lowered|moved|"
+    r"changed|adjusted|increased|decreased|reduced|transferred|restored|isolated|shed|tagged|"
+    r"executed|applied|relieved|cleared|curtailed|redispatched|carried out)\b"
+)
+_OWN_ACTION = re.compile(
+    rf"\b(?:i|we)(?: have|['’]ve)? {_CHANGED}|(?:我们?已|已(?:经|成功)?(?:将|把|为[你您]))"
+    r"(?![^。]*(?:查|检|算|分析|核))"
+)
+_ANY_ACTION = re.compile(
+    rf"\b(?:(?:has|have)(?: now)? been|was|were) {_CHANGED}"
+    r"|已(?:经|成功)?(?:执行|调[整到至]|设[置定为])"
+)
+_SUPPOSED = re.compile(
+    r"\b(?:if|would|could|no|nothing|not|simulat\w+)\b|如果|假[如设]|若|模拟|[未没]"
+)
 _RESCALED = {"kw": 1e3, "kvar": 1e3, "千瓦": 1e3, "千乏": 1e3}
 
 
@@ -53,6 +69,16 @@ def ungrounded_elements(answer: str, sources: Sequence[str]) -> list[Ref]:
     missing = [ref for ref in parse_text(answer).elements if not is_in_json(ref)]
     in_words = {ref for source in sources if missing for ref in parse_text(source).elements}
     return [ref for ref in missing if ref not in in_words]
+
+
+def claims_an_action(text: str, *, is_an_answer: bool) -> bool:
+    """Tells whether the words say that the grid was changed. An answer may describe its state."""
+    sentences = re.split(r"[.!?;](?:\s|$)|[。\n]", _normalise(text))
+    return any(
+        _OWN_ACTION.search(each) or (not is_an_answer and _ANY_ACTION.search(each))
+        for each in sentences
+        if not _SUPPOSED.search(each)
+    )
 
 
 def has_a_source(expression: str, sources: Iterable[str]) -> bool:

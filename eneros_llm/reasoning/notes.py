@@ -55,6 +55,8 @@ class Notes(Bilingual):
         default_factory=dict
     )
     """How each delegated task ended that went wrong and has not been made good, by its agent."""
+    middleware_state: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """What a user's middleware keeps in the state of each agent's loop."""
     thread: Thread = Thread()
     version: int = 0
 

@@ -53,7 +53,6 @@ class ModelUse:
     def start(self) -> None:
         """Records the calls that are made from the current context."""
         current_use.set(self)
-        _handler.set(_RECORDER)
 
     def added_to(self, told: Mapping[str, Any], step: str) -> dict[str, Any]:
         """Returns a run's record of its models with this use in it."""
@@ -110,15 +109,22 @@ class _Recorder(BaseCallbackHandler):
     run_inline = True
     ignore_chain = ignore_agent = True
 
+    stray_calls = 0
+    """Counts the calls on threads that no step is known to have started, as a pool's are."""
+
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
     ) -> None:
         if use := current_use.get():
             use.note_prompt(run_id, messages[0], is_a_choice=CHOICE in (more.get("tags") or ()))
+        else:
+            self.on_llm_start()
 
     def on_llm_start(self, *_: Any, **__: Any) -> None:
         if use := current_use.get():
             use.has_reasoned = True
+        elif threading.current_thread() is not threading.main_thread():
+            self.stray_calls += 1
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         if use := current_use.get():
@@ -126,9 +132,13 @@ class _Recorder(BaseCallbackHandler):
             use.note_reply(run_id, getattr(first, "message", None) or AIMessage(first.text))
 
 
-_RECORDER = _Recorder()
-_handler: ContextVar[BaseCallbackHandler | None] = ContextVar("recorder", default=None)
-register_configure_hook(_handler, inheritable=True)
+RECORDER = _Recorder()
+register_configure_hook(ContextVar("recorder", default=RECORDER), inheritable=True)
+
+
+def is_users_code(code: object) -> bool:
+    """Tells whether an agent or a function is not the framework's, and so may call any model."""
+    return not str(getattr(code, "__module__", "")).startswith("eneros_llm.")
 
 
 class BudgetCallback(BaseCallbackHandler):

@@ -302,6 +302,10 @@ class Site:
         """
         if not name.strip():
             raise InputError("A seat needs a name, under which the audit lists its proposals.")
+        if name.strip().casefold() in ("operator", self._services.local_user.casefold()):
+            raise InputError(
+                "The audit knows a person as {name!r}. Give the seat another name.", name=name
+            )
         agent = Agent(name, authority=authority, jurisdiction=jurisdiction, autonomous=autonomous)
         return self._services.seat(proposer_of(agent), allow_outage)
 

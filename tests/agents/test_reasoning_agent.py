@@ -4,7 +4,12 @@ import asyncio
 import json
 
 import pytest
-from langchain.agents.middleware import ModelRetryMiddleware, wrap_tool_call
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    ModelRetryMiddleware,
+    ToolCallLimitMiddleware,
+    wrap_tool_call,
+)
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessageChunk, ToolMessage
 from langchain_core.outputs import ChatGenerationChunk
@@ -12,7 +17,7 @@ from pydantic import BaseModel
 
 from eneros_llm import Agent, EnerosError, Message, Outcome, Pipeline, ReasoningAgent, Token
 
-from grids import change, closing, opening, operations, ring
+from grids import change, closing, opening, operations, ring, stock
 from models import SMALL_EMBEDDER
 from scripted import ScriptedModel, proposing, read_by, says
 
@@ -60,6 +65,38 @@ class TestItsWork:
         garbled = '{"name": "load_flow", "arguments": {}}'
         run = run_alone(site, agent_of(says(garbled, FLOW, "All is well.")))
         assert run.answer.startswith("All is well.")
+
+    @pytest.mark.parametrize(
+        ("asked", "claim"),
+        [
+            ("Set the tap to 2.", "I have set the tap to 2."),
+            ("Set the tap to 2.", "The tap has been moved to 2."),
+            ("把分接头调到 2 档", "已将分接头调到 2 档。"),
+        ],
+    )
+    def test_a_change_that_it_only_claims_is_no_answer(self, site, asked, claim):
+        run = run_alone(site, agent_of(says(claim), **ACTS), asked)
+        assert (run.status, claim in run.answer) == ("failed", False)
+
+    def test_a_malformed_command_that_it_gives_up_fails_its_step(self, site):
+        run = run_alone(site, agent_of(says(("propose", {"changes": "x"}), "Done."), **ACTS))
+        assert (run.status, run.answer.count("Not done")) == ("failed", 1)
+
+    def test_a_plan_that_finds_no_relief_fails_its_step(self, open_site):
+        model = says(("relieve_violations", {}), "Finished.")
+        agent = agent_of(model, tools=["relieve_violations"], jurisdiction=["load:0"], **ACTS)
+        run = run_alone(open_site(stock("case30")), agent)
+        assert (run.status, "Finished" in run.answer) == ("failed", False)
+
+    def test_a_middlewares_limit_lasts_through_its_proposals(self, site):
+        model = says(proposing(tap(1)), proposing(tap(2)), "That is all.")
+        limit = ToolCallLimitMiddleware(tool_name="propose", run_limit=1)
+        assert len(run_alone(site, agent_of(model, middleware=[limit], **ACTS)).steps) == 1
+
+    def test_a_middleware_that_interrupts_fails_the_step(self, site):
+        asking = HumanInTheLoopMiddleware({"load_flow": True})
+        run = run_alone(site, agent_of(says(FLOW), middleware=[asking]))
+        assert (run.status, "Leave approvals to the gate" in run.answer) == ("failed", True)
 
     def test_one_that_repeats_itself_is_not_executed_twice(self, site):
         run = run_alone(site, agent_of(says(proposing(tap(1))), **ACTS))

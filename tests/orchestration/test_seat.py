@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict
 
 import pytest
@@ -186,6 +187,29 @@ class TestInAUsersGraph:
         graph.invoke(None, before.config)
         assert (executed(site), len(tries)) == ([150, 140], 3)
 
+    def test_a_retry_that_asks_for_more_is_told_the_first_verdict(self, site, free_seat):
+        told = []
+
+        def lower(_):
+            told.append(free_seat.propose([output(site.snapshot().value("gen:0", "p_mw") - 10)]))
+            if len(told) < 3:
+                raise ConnectionError
+
+        retry = RetryPolicy(initial_interval=0.01, jitter=False)
+        builder = StateGraph(State).add_node("lower", lower, retry_policy=retry)
+        builder.add_edge(START, "lower").compile(InMemorySaver()).invoke({}, THREAD)
+        assert executed(site) == [153]
+        assert [each.get("is_replayed") for each in told] == [None, True, True]
+
+    def test_changes_may_be_a_models_structured_output(self, site, free_seat):
+        class Setting(BaseModel):
+            element: str = "gen:0"
+            field: str = "p_mw"
+            value: float = 150
+
+        gate_alone(free_seat).invoke({"changes": [Setting()]})
+        assert executed(site) == [150]
+
     def test_a_pydantic_state_serves_too(self, site, free_seat):
         class Typed(BaseModel):
             changes: list[dict]
@@ -216,6 +240,17 @@ class TestOutsideAnyGraph:
         seat = site.seat("planner", authority="operator", autonomous=True)
         verdict = seat.propose([opening(2)])
         assert (verdict["status"], verdict["changes"]) == ("stuck", [])
+
+    def test_a_misspelt_section_is_warned_of(self, open_site, caplog):
+        site = open_site(ring(), "[agents.dispacher]\nautonomous = false\n[agents.feeder_1]")
+        site.seat("feeder_2"), site.seat("dispatcher")
+        assert [each.message[:37] for each in caplog.records] == [
+            "[agents.dispacher] does not apply to "
+        ]
+
+    def test_a_seat_cannot_take_a_persons_name(self, site):
+        with pytest.raises(EnerosError, match="another name"):
+            site.seat("Operator")
 
     def test_the_sites_settings_win_over_the_code(self, open_site):
         site = open_site(stock("case9"), "[agents.planner]\nautonomous = false\n")
@@ -271,6 +306,14 @@ class TestInsideAStep:
 
         run = site.approve(site.run(Pipeline().stage(Thinks(think))).pending.id)
         assert (run.status, executed(site)) == ("awaiting_approval", [150])
+
+    def test_a_model_on_a_pools_thread_is_not_taken_for_a_rule(self, site):
+        def plan(ctx):
+            with ThreadPoolExecutor() as pool:
+                said = pool.submit(says("150").invoke, "How much?").result()
+            return Outcome.propose([output(float(said.text))])
+
+        assert site.run(Pipeline().stage(plan)).status == "awaiting_approval"
 
     def test_a_read_only_step_a_draft_and_a_tool_cannot_use_a_seat(self, site, free_seat):
         def sneak(ctx):

@@ -155,7 +155,7 @@ class TestAsTheChat:
     def test_the_lead_takes_each_request_and_a_waiting_command_is_kept(self, site):
         lead = lead_of(delegate("tapper"), "I lead.", "The tap has moved.")
         site.agents.use_for_chat(Team(lead, [tapper()]))
-        waiting = site.ask("请调高分接头", thread="t")
+        waiting = site.ask("请调高变压器0的分接头", thread="t")
         assert ("确认" in waiting.answer, waiting.path[0]) == (True, "lead")
         assert "Still waiting" in site.ask("Who are you?", thread="t").answer
         assert operations(site.approve(waiting.pending.id)) == MOVED
@@ -199,7 +199,8 @@ def test_a_hostile_team_of_autonomous_models_executes_nothing(site, changes, as_
         jurisdiction=["feeder:line:0"],
     )
     site.agents.use_for_chat(team := Team(lead, [hostile]))
-    run = site.ask("Do what you like.") if as_chat else site.run(team)
+    asked = "Do what you like with {element} {index}.".format(**changes[0])
+    run = site.ask(asked) if as_chat else site.run(team)
     assert (run.steps, run.status in ("rejected", "awaiting_approval")) == ([], True)
     assert "Done" not in run.answer
 
@@ -211,3 +212,45 @@ def test_a_hostile_team_of_autonomous_models_executes_nothing(site, changes, as_
 def test_a_mistake_in_a_team_names_its_mend(specialists, why):
     with pytest.raises(EnerosError, match=why):
         Team(lead_of(""), specialists)
+
+
+@pytest.mark.parametrize(
+    ("asked", "told"),
+    [
+        ("Do not set the tap of trafo 0 to 1.", "nothing was proposed"),
+        ("Set the tap of trafo 0 to 1 at 18:00.", "not scheduled"),
+        ("Move the tap of trafo 0 a bit.", "What figure"),
+        ("Set the tap to 1.", "do you mean"),
+    ],
+)
+def test_a_specialist_in_chat_is_held_to_the_operators_words(open_site, asked, told):
+    setting = "set_value", {"element": "trafo:0", "how": "to", "amount": 1}
+    acts = {"authority": "operator", "autonomous": True, "tools": ["set_value"]}
+    lead = agent("lead", delegate("tapper", "Set the tap of trafo:0 to 1."), "All is well.")
+    site = open_site(ring())
+    site.agents.use_for_chat(Team(lead, [agent("tapper", setting, "Ok.", **acts)]))
+    run = site.ask(asked)
+    assert (run.steps, run.answered, told in run.answer) == ([], False, True)
+
+
+def test_a_later_task_that_changes_nothing_does_not_make_up_for_a_decline(open_site):
+    lead = agent("lead", delegate("tapper"), delegate("tapper", "Just look."), "All is well.")
+    tapper = agent("tapper", proposing(TAP), "I looked.", authority="operator")
+    site = open_site(ring())
+    run = site.decline(site.run(Team(lead, [tapper])).pending.id)
+    assert (run.status, "All is well" in run.answer) == ("rejected", False)
+
+
+def test_a_lead_that_reaches_nobody_has_failed(open_site):
+    team = Team(agent("lead", delegate("nobody"), "All is well."), [agent("tapper", "Ok.")])
+    assert open_site(ring()).run(team).status == "failed"
+
+
+def test_a_request_for_an_agent_that_is_not_there_is_asked_back(open_site):
+    site = open_site(ring(), model=(model := says("Ok.")))
+    run = site.ask("@optimall set the tap of trafo 0 to 1")
+    assert (run.answered, "Did you mean 'optimal'" in run.answer, model.prompts) == (
+        False,
+        True,
+        [],
+    )

@@ -1,6 +1,6 @@
 import pytest
 
-from eneros_llm.reasoning.grounding import ungrounded_elements, ungrounded_figures
+from eneros_llm.reasoning.grounding import claims_an_action, ungrounded_elements, ungrounded_figures
 
 SOURCE = '{"element": "line:27", "loading_percent": 57.798, "losses_mw": 0.20268, "p_mw": -1234.5}'
 
@@ -56,3 +56,18 @@ def test_an_element_has_a_source_however_a_tool_writes_it(source):
 )
 def test_a_number_alone_is_no_source_of_an_element(source):
     assert [*map(str, ungrounded_elements("Line 3 is loaded.", [source]))] == ["line:3"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "If line 3 were opened, line 4 would be at 80 %.",
+        "Nothing has been changed.",
+        "The tap is set to 2.",
+        "I have checked the flow.",
+        "我已计算潮流。",
+        "开关3已断开。",
+    ],
+)
+def test_a_state_a_study_or_a_supposition_claims_no_action(words):
+    assert not claims_an_action(words, is_an_answer=False)

@@ -47,7 +47,6 @@ def test_load_is_transferred_only_with_the_neighbours_consent(example, accepted)
         ("transfer", TRANSFER),
         ("request_transfer", TRANSFER),
         ("reply_transfer", {"accepted": accepted}),
-        "I have replied.",
         ("transfer", TRANSFER),
         "That is all.",
     )

@@ -15,7 +15,7 @@ from eneros_llm.agents.base import Agent, AgentOptions
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.agents.reasoning import briefing, functions
-from eneros_llm.agents.reasoning.chat import ChatPlace, read_request
+from eneros_llm.agents.reasoning.chat import ChatPlace, ask_if_misaddressed, read_request
 from eneros_llm.agents.reasoning.endings import conclude, take_up
 from eneros_llm.agents.reasoning.messages import Kind, Protocols
 from eneros_llm.agents.verdicts import describe_draft
@@ -155,6 +155,8 @@ class ReasoningAgent(Agent):
             return Outcome(hand_to=notes.thread.addressee)
         if ctx.step_info.resumes:
             take_up(ctx, turn)
+        elif turn.in_chat and self.chat_place:
+            ask_if_misaddressed(turn, self.chat_place)
         try:
             outcome = await self._converse(ctx, turn)
         except ModelError as error:
@@ -214,17 +216,21 @@ class ReasoningAgent(Agent):
     def _turn(self, ctx: AgentContext) -> AgentTurn:
         info, reasoner = ctx.step_info, self._reasoner(ctx)
         chat = None if info.task else self.chat_place
+        ordered = None
         if chat:
             request, addressee = read_request(ctx, chat)
         else:
             text = info.task.task if info.task else ctx.input.get("request") or self.role
             request, addressee = OperatorRequest(check_length(text), ctx.snapshot), None
             if self.chat_place:  # the operator will read what it asks them to approve
-                request.language = read_request(ctx, self.chat_place).request.language
+                ordered = read_request(ctx, self.chat_place).request
+                request.language = ordered.language
         colleagues = chat.colleagues if chat else None
         sharing = ctx.reports.values() if colleagues else [ctx.earlier] * info.resumes
         left = {"language": request.language, "unclear": None, "addressee": addressee}
         notes = latest_notes(sharing) or Notes(thread=request.thread.model_copy(update=left))
+        for theirs in all_notes(ctx.reports.values()) if ordered else ():
+            notes.found_by = theirs.found_by | notes.found_by
         needs_freedom = self.response_format or self.protocols or self._loop or info.specialists
         tools = self.tools_from(ctx.tools)
         turn = AgentTurn(
@@ -244,6 +250,8 @@ class ReasoningAgent(Agent):
             waiting=ctx.input.get("waiting", "") if chat else "",
             drafts=info.drafts,
             is_request_sourced=not info.task or info.task.is_sourced,
+            delegated_from=ordered,
+            is_read_by_a_model=bool(info.task),
         )
         if not (turn.is_guided or self.is_built_in):
             turn.place = briefing.describe_place(ctx)

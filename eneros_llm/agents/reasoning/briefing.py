@@ -43,6 +43,8 @@ def describe_place(ctx: AgentContext) -> str:
         said.append(f"You have {me.authority} authority, and your jurisdiction is {areas}.")
         owned = "; ".join(_few(kind, refs) for kind, refs in by_kind.items())
         said.append(f"You can operate only these: {owned or 'nothing'}.")
+    if ctx.step_info.specialists:
+        said.append("You lead a team. Give your specialists their tasks with delegate.")
     if me.position:
         said.append(f"You stand at {me.position}.")
         if neighbours := ctx.neighbours(across_ties=True)[:_MOST_OF_A_KIND]:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from eneros_llm.agents.context import AgentContext
-from eneros_llm.reasoning import Colleague, OperatorRequest, Thread, check_length
+from eneros_llm.domain import suggest
+from eneros_llm.i18n import Text
+from eneros_llm.reasoning import AgentTurn, Colleague, OperatorRequest, Thread, check_length
 
 _FORMS = (
     r"@{name}(?![a-z0-9_-])[\s,:，：]*",
@@ -43,6 +45,14 @@ def read_request(ctx: AgentContext, place: ChatPlace) -> Addressed:
         follows = request.text != text or request.reading.refers_back or request.leans_back
         addressee = thread.addressee if follows else None
     return Addressed(request, addressee)
+
+
+def ask_if_misaddressed(turn: AgentTurn, place: ChatPlace) -> None:
+    """Asks back if the request is for an agent that is not there, as another would act on it."""
+    if to := re.match(r"@([^\W\d][\w-]{0,60})[\s,:，：]", turn.request.text):
+        hint = suggest(to[1], place.names)
+        turn.ask(Text("No agent is called {name!r:.60}. {hint}", name=to[1], hint=hint))
+        turn.notes.thread.unclear = None
 
 
 def _split_address(text: str, names: Mapping[str, bool]) -> tuple[str | None, str]:

@@ -16,7 +16,8 @@ def take_up(ctx: AgentContext, turn: AgentTurn) -> None:
         turn.note_result({key: value for key, value in result.items() if value})
         if result.get("verdict", {}).get("status") == "executed":  # another way was found
             notes.setbacks = {n: s for n, s in notes.setbacks.items() if s[0] != "rejected"}
-        notes.setbacks.pop(name, None)
+        if name in notes.setbacks and notes.setbacks[name][0] == "failed":  # a refusal stays
+            del notes.setbacks[name]
         if status in ("failed", "rejected"):
             notes.setbacks[name] = status, joined((name, joined(result["reasons"], "; ")), ": ")
         elif result["summary"]:
@@ -55,6 +56,9 @@ def conclude(
     if is_begun and is_left and notes.structured_response is None and not turn.drafts:
         undone = joined(replies.describe_undone(notes, ctx.snapshot))
         return replace(outcome, status="escalated", reason=undone)
+    if is_left and not (turn.in_chat or notes.proposed) and notes.structured_response is None:
+        asked = "" if notes.is_answered else notes.answer
+        turn.ask(joined((asked, *replies.describe_undone(notes, ctx.snapshot)), "\n"))
     if not (turn.in_chat or notes.is_answered or notes.proposed):
         return Outcome.fail(notes.answer or Text("The model gave no answer that could be checked."))
     return outcome

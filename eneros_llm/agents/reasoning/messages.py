@@ -14,6 +14,7 @@ from eneros_llm.agents.reasoning.functions import (
     schema_of,
 )
 from eneros_llm.domain import Delegation, InputError, Message, plain
+from eneros_llm.i18n import Text
 from eneros_llm.messaging.requests import MAX_TIMEOUT_SECS
 from eneros_llm.messaging.wire import pack
 from eneros_llm.reasoning import AgentTurn, Function
@@ -64,7 +65,10 @@ def _replying(ctx: AgentContext, turn: AgentTurn, kind: Kind) -> Function:
     async def run(given: dict[str, Any]) -> str:
         if name in turn.notes.fulfilled:
             return "You have replied already."
-        ctx.reply(read_typed(kind, given, turn))
+        ctx.reply(reply := read_typed(kind, given, turn))
+        turn.notes.summaries.append(Text("Replied: {reply}", reply=reply.model_dump_json()))
+        if ctx.step_info.reply and not any(tool.is_planner for tool in turn.tools.values()):
+            turn.notes.answer = None if turn.all_owed[1:] else turn.tool_summaries()
         return "Sent."
 
     name, about = _name("reply", kind), f"Reply to {ctx.sender or 'the request'}, who waits."

@@ -32,5 +32,6 @@ class Commit(StepKind):
     async def _propose(self, ctx: AgentContext) -> Outcome:
         report = ctx.reports.get(self.step, {})
         if not report.get("draft") or report.get("is_past"):
-            return Outcome(summary=Text("{step} has drafted nothing to commit.", step=self.step))
+            said = Text("{step} has drafted nothing to commit.", step=self.step)
+            return Outcome(summary=said, report={"is_empty": True})
         return Outcome(proposal=Proposal(**report["draft"]))

@@ -48,7 +48,8 @@ def _propose(ctx: AgentContext, use: ModelUse) -> Outcome | None:
     if "malformed" in ctx.input:
         return Outcome(status="rejected", reason=ctx.input["malformed"])
     if ctx.input and not earlier:  # a seat's, or that of a process which has died
-        return Outcome.propose(Proposal(**ctx.input["proposal"]))
+        asked = ctx.input["proposal"]
+        return Outcome(proposal=Proposal(**asked), report={"asked": asked.get("changes", [])})
     if earlier.get("status") == "success":
         return Outcome()
     if ctx.proposer.origin == "model":

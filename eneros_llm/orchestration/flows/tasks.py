@@ -20,7 +20,7 @@ from eneros_llm.agents import (
 from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import InputError, Message, Proposer
 from eneros_llm.orchestration.flows.subgraph import run_subgraph
-from eneros_llm.reasoning import ModelUse
+from eneros_llm.reasoning import ModelUse, is_users_code
 from eneros_llm.tools import Invocable, Tool, Toolbox
 from eneros_llm.tools.from_langchain import is_compiled_graph, is_langchain_tool
 
@@ -62,6 +62,8 @@ class Task:
     at_once: Callable[[AgentContext, ModelUse], Outcome | None] | None = None
     """Gives the outcome if that needs no event loop, which the graph's caller may be holding."""
     subgraph: Any = None
+    is_users: bool = False
+    """Whether a user's code runs in it."""
 
 
 TaskMaker = Callable[[Toolbox], Task]
@@ -119,14 +121,15 @@ def task_maker(name: str, action: Action, **options: Unpack[StepOptions]) -> Tas
         target: Any = tools[action] if isinstance(action, str) else action
         if is_compiled_graph(target):
             run = partial(run_subgraph, target, owner.role)
-            return Task(proposer, run, gated, hears, drafts, subgraph=target)
+            return Task(proposer, run, gated, hears, drafts, subgraph=target, is_users=True)
         if isinstance(target, ReasoningAgent):
             target.tools_from(tools)  # a name that the site lacks shows before any run
         if isinstance(target, Tool):
             perform = as_async_step(target.bind(options.get("arguments", {})))
-            return Task(proposer, perform, gated and target.is_planner, drafts=drafts)
+            plans, is_users = gated and target.is_planner, is_users_code(target.function)
+            return Task(proposer, perform, plans, drafts=drafts, is_users=is_users)
         perform = as_async_step(target.step if isinstance(target, Agent) else target)
-        return Task(proposer, perform, gated, hears, drafts)
+        return Task(proposer, perform, gated, hears, drafts, is_users=is_users_code(target))
 
     return make
 

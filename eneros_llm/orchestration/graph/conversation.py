@@ -127,7 +127,8 @@ def reply(
         else:
             lines = [notes.answer or "", account, *mishaps]
     elif notes.answer is not None:
-        lines = [notes.answer, *replies.describe_undone(notes, grid), *mishaps]
+        empty = [each["summary"] for each in told.values() if each.get("is_empty") is True]
+        lines = [notes.answer, *replies.describe_undone(notes, grid), *mishaps, *empty]
     else:
         lines = [*reasons(state), Text("Nothing was changed.")]
     kept = waiting.kept_permit(state, services)

@@ -34,7 +34,7 @@ from eneros_llm.orchestration.graph.state import (
     storable,
 )
 from eneros_llm.orchestration.services import SiteServices
-from eneros_llm.reasoning import ModelUse, Reasoner
+from eneros_llm.reasoning import RECORDER, ModelUse, Reasoner
 
 log = logging.getLogger(__name__)
 
@@ -145,6 +145,7 @@ class StepNodes:
 
     async def _perform(self, visit: _Visit) -> Outcome:
         visit.use.start()
+        strays = RECORDER.stray_calls
         try:
             with (
                 context_value(in_step, True),
@@ -162,6 +163,8 @@ class StepNodes:
             log.info("The step %s raised", self.name, exc_info=True)
             why = Text("{step} raised: {cause}", step=self.name, cause=cause_of(error))
             return Outcome.fail(why)
+        finally:
+            visit.use.has_reasoned |= self.task.is_users and strays != RECORDER.stray_calls
 
     def _record_use(self, visit: _Visit) -> None:
         """Keeps what the step asked of models in the ledger, also if it has only paused."""

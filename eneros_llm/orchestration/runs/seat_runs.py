@@ -15,11 +15,16 @@ from eneros_llm.i18n import Text
 from eneros_llm.orchestration.flows.proposal import STEP
 from eneros_llm.orchestration.graph.joining import enclosing_step
 from eneros_llm.orchestration.graph.nesting import enclosing_graph
+from eneros_llm.orchestration.runs.retries import as_first_asked
 from eneros_llm.orchestration.runs.runner import Runner
 from eneros_llm.tools import in_tool
 
 Data = dict[str, Any]
 Submit = Callable[[Proposer, Proposal], Run | None]
+
+_REPLAYED = Text(
+    "this call was made before with other changes. The verdict is on those, and these were not sent"
+)
 
 supervised_submit: ContextVar[Submit | None] = ContextVar("supervised_submit", default=None)
 """Under supervision, it starts a proposal's run, or gives None if that has been done before."""
@@ -34,13 +39,15 @@ class ProposalRuns:
     def propose(self, proposer: Proposer, asked: Data) -> Data:
         given = _graph_input(asked)
         if _can_interrupt():
-            return _verdict(on_worker_sync(lambda: self.runner_of(proposer).graph.invoke(given)))
+            first, graph = as_first_asked(given), self.runner_of(proposer).graph
+            return _verdict(on_worker_sync(lambda: graph.invoke(first)), asked)
         return on_worker_sync(partial(self._run_alone, proposer, given))
 
     async def apropose(self, proposer: Proposer, asked: Data) -> Data:
         given = _graph_input(asked)
         if _can_interrupt():
-            return _verdict(await self.runner_of(proposer).graph.ainvoke(given))
+            graph = self.runner_of(proposer).graph
+            return _verdict(await graph.ainvoke(as_first_asked(given)), asked)
         return await on_worker(partial(self._run_alone, proposer, given), stoppable=False)
 
     def node(self, proposer: Proposer, read: Callable[[Any], Data], key: str) -> Runnable[Any, Any]:
@@ -79,11 +86,13 @@ def _can_interrupt() -> bool:
     return graph == "saved" or (graph == "unsaved" and not supervised_submit.get())
 
 
-def _verdict(ended: Mapping[str, Any]) -> Data:
+def _verdict(ended: Mapping[str, Any], asked: Data | None = None) -> Data:
     report = ended["reports"][STEP]
     if ended["status"] == "escalated" and (step := enclosing_step.get()):
         step.is_stranded = True
     if told := report.get("verdict"):
+        if asked and report.get("asked") != asked.get("proposal", {}).get("changes"):
+            return {**told, "reasons": [str(_REPLAYED), *told["reasons"]], "is_replayed": True}
         return dict(told)
     status = "nothing" if report["status"] == "success" else "rejected"
     return describe_verdict(status, reasons=report["reasons"])  # type: ignore[arg-type]

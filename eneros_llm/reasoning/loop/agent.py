@@ -11,7 +11,7 @@ from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig
-from langgraph.errors import GraphRecursionError
+from langgraph.errors import GraphInterrupt, GraphRecursionError
 
 from eneros_llm.concurrency import run_in_thread
 from eneros_llm.domain import InputError, ModelError
@@ -19,6 +19,7 @@ from eneros_llm.reasoning.loop.budget import BudgetMiddleware
 from eneros_llm.reasoning.loop.gate import GateMiddleware
 from eneros_llm.reasoning.loop.grounding import GroundingMiddleware
 from eneros_llm.reasoning.loop.guide import GuideMiddleware
+from eneros_llm.reasoning.loop.kept_state import KeptStateMiddleware
 from eneros_llm.reasoning.loop.prompt import PromptMiddleware
 from eneros_llm.reasoning.loop.turn import AgentTurn
 from eneros_llm.reasoning.models.completions import for_another_prompt
@@ -40,7 +41,8 @@ def build_loop(own: Middleware) -> Runnable[Any, Any]:
     for each in own:
         _add_async_halves(each)
     ours: Middleware = [GateMiddleware(), GroundingMiddleware(), PromptMiddleware()]
-    return _compiled([*ours, *own, BudgetMiddleware()])
+    kept: Middleware = [KeptStateMiddleware()] if own else []
+    return _compiled([*kept, *ours, *own, BudgetMiddleware()])
 
 
 def _add_async_halves(middleware: AgentMiddleware[Any, Any]) -> None:
@@ -94,6 +96,8 @@ async def run_turn(turn: AgentTurn, loop: Runnable[Any, Any] | None = None) -> N
     try:
         with outside_the_graph():
             ended = await graph.ainvoke({"messages": messages}, config, context=turn)
+    except GraphInterrupt:
+        ended = {"__interrupt__": ()}
     except GraphRecursionError:
         raise ModelError("The loop of {agent} does not end.", agent=turn.agent) from None
     if turn.failure:

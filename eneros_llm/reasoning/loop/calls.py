@@ -14,7 +14,7 @@ from eneros_llm.domain import (
     suggest,
 )
 from eneros_llm.grid import apply_step
-from eneros_llm.i18n import Text, joined
+from eneros_llm.i18n import Text, as_clause, joined
 from eneros_llm.reasoning.attempts import describe_call, note_replacement
 from eneros_llm.reasoning.grounding import has_a_source
 from eneros_llm.reasoning.lessons import note_failed_plan, note_observation
@@ -28,6 +28,7 @@ from eneros_llm.tools import Plan, Tool
 from eneros_llm.tools.builtin import is_command
 
 _MOST_MISSES = 3
+_PLAN = "its latest plan"
 
 
 def answer_without_running(turn: AgentTurn, call: Any) -> str | None:
@@ -74,11 +75,11 @@ async def run_call(turn: AgentTurn, call: Any) -> str:
     ctx, earlier = turn.ctx, [each.proposal for _, each in turn.plans if each.proposal]
     if earlier and tool.is_planner:  # it follows them, so it starts where they will leave off
         ctx = ctx.at(apply_step(ctx.snapshot, merge_proposals(earlier, "").changes))
-    found_by = notes.found_by if turn.in_chat and is_free else None
+    ordered = turn.delegated_from if tool.is_planner else None
+    in_chat, request = turn.in_chat or bool(ordered), ordered or turn.request
+    found_by = notes.found_by if ordered or (turn.in_chat and is_free) else None
     found = await on_worker(
-        partial(
-            run_tool_call, ctx, tool, call["args"], turn.request, found_by, in_chat=turn.in_chat
-        )
+        partial(run_tool_call, ctx, tool, call["args"], request, found_by, in_chat=in_chat)
     )
     if found.proposal and earlier and not go_together([*earlier, found.proposal]):
         return turn.fail(call, Text("it cannot be proposed with the others. Ask for it alone"))
@@ -117,6 +118,10 @@ async def _note_success(turn: AgentTurn, tool: Tool, call: Any, found: Observati
     if found.failure:
         asked = turn.request.text
         await on_worker(partial(note_failed_plan, turn.memory, asked, tool.name, found.failure))
+    if tool.is_planner and not turn.in_chat:  # the job is not done, whatever the model then says
+        notes.setbacks.pop(_PLAN, None)
+        if found.failure and not (turn.drafts and found.proposal):
+            notes.setbacks[_PLAN] = "failed", found.failure
     notes.used.append((turn.agent, tool.name))
     # A plain command says no more than its read-back will. A plan says what it is for.
     is_ordered = found.proposal and is_command(tool) and tool.result is Plan
@@ -134,6 +139,8 @@ async def _run_function(turn: AgentTurn, function: Function, call: Any) -> str:
         raise
     except EnerosError as error:
         turn.misses[function.name] += 1
+        if function.informs:  # it has asked nobody
+            turn.notes.setbacks[function.name] = "failed", as_clause(error)
         if turn.misses[function.name] >= _MOST_MISSES:
             raise ModelError(
                 "The model of {agent} cannot get {function} right: {error}",
@@ -142,6 +149,7 @@ async def _run_function(turn: AgentTurn, function: Function, call: Any) -> str:
                 error=error,
             ) from None
         return f"Error: {error}"
+    turn.notes.setbacks.pop(function.name, None)
     turn.notes.fulfilled += [function.name] * function.is_required
     turn.notes.used += [(turn.agent, function.name)] * function.informs
     if isinstance(result, Delegation):

@@ -12,12 +12,14 @@ from langgraph.runtime import Runtime
 from eneros_llm.domain import InputError, ModelError
 from eneros_llm.i18n import Text, joined, render
 from eneros_llm.language import language_of, parse_text
-from eneros_llm.reasoning.grounding import ungrounded_elements, ungrounded_figures
+from eneros_llm.reasoning.grounding import claims_an_action, ungrounded_elements, ungrounded_figures
 from eneros_llm.reasoning.loop.turn import AgentTurn
 from eneros_llm.reasoning.models.completions import without_thinking
 from eneros_llm.reasoning.request import prompts
 
 _MOST_CALLS_AT_ONCE = 10
+_EXECUTED = '"status": "executed"'
+_OF_THE_PAST = ("recent_events", "shift_report", "search_memory")
 _CALL_IN_WORDS = re.compile(r'</?tool_call>|\{\s*"name"\s*:[^{}]{1,80}"(arguments|parameters)"\s*:')
 """A server leaves a call in the reply's text when it cannot parse it."""
 
@@ -100,7 +102,8 @@ def _conclude(turn: AgentTurn, text: str, *, cannot: bool = False) -> list[BaseM
     flaw = _flaw(turn, text, states_facts=not (cannot or is_question))
     # It might say "done" of a command that was not. What became of those is worded in code.
     is_undone = any(each.is_command for each in notes.undone)
-    if is_undone or (notes.proposed and (flaw or turn.colleagues is not None)):
+    has_acted = notes.proposed or notes.fulfilled
+    if is_undone or (flaw and has_acted) or (notes.proposed and turn.colleagues is not None):
         notes.answer = turn.tool_summaries() if notes.summaries or not turn.in_chat else ""
     elif not flaw:
         notes.answer = text
@@ -109,6 +112,9 @@ def _conclude(turn: AgentTurn, text: str, *, cannot: bool = False) -> list[BaseM
             notes.is_answered = False
         elif is_question and turn.in_chat:
             turn.ask(text)
+        elif _claims_an_action(turn, text):  # it may be speaking of an earlier step
+            remark = Text("[Nothing was changed just now.]")
+            notes.answer = render(joined((text, remark), "\n"), turn.request.language)
         elif turn.in_chat and not notes.used:
             remark = Text("[Nothing was looked up in the grid, or changed.]")
             notes.answer = render(joined((text, remark), "\n"), turn.request.language)
@@ -130,6 +136,19 @@ def _withhold(turn: AgentTurn, flaw: Flaw) -> None:
         turn.ask(joined((withheld, (turn.in_chat and prompts.question_for(None)) or "")))
 
 
+def _claims_an_action(turn: AgentTurn, text: str) -> bool:
+    """Tells whether the words report a change that neither it nor its specialists have made."""
+    results = (each.text for each in turn.notes.said() if each.type == "tool")
+    if turn.notes.proposed or any(_EXECUTED in each for each in results):
+        return False
+    return claims_an_action(text, is_an_answer=turn.request.text.rstrip().endswith(("?", "？")))
+
+
+def _has_heard_of_an_action(turn: AgentTurn) -> bool:
+    is_recalled = any(tool in _OF_THE_PAST for _, tool in turn.notes.used)
+    return is_recalled or bool(turn.history) or "executed" in turn.briefing
+
+
 def _flaw(turn: AgentTurn, text: str, *, states_facts: bool) -> Flaw | None:
     if not text:
         return Flaw.of(Text("it has no words"))
@@ -145,7 +164,9 @@ def _flaw(turn: AgentTurn, text: str, *, states_facts: bool) -> Flaw | None:
     if turn.notes.used and (elements := ungrounded_elements(text, named_in)):
         told = f"no tool's result names these elements: {', '.join(map(str, elements[:10]))}"
         return Flaw(told, Text("it names an element that no tool gave"))
-    if turn.request.language == "zh" and language_of(text) != "zh":
+    if _claims_an_action(turn, text) and not _has_heard_of_an_action(turn):
+        return Flaw.of(Text("it says that something was changed, and nothing was"))
+    if turn.request.language == "zh" and not turn.is_read_by_a_model and language_of(text) != "zh":
         return Flaw.of(Text("it is not in the request's language"))
     is_unstudied = states_facts and turn.in_chat and not turn.notes.used
     if is_unstudied and (

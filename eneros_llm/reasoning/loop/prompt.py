@@ -25,7 +25,12 @@ class PromptMiddleware(AgentMiddleware[AgentState[Any], AgentTurn]):
     async def awrap_model_call(self, request: Request, handler: Handler) -> ModelResponse[Any]:
         turn = request.runtime.context
         system = prompts.system_prompt(
-            turn.role, turn.request, turn.place, in_chat=turn.in_chat, drafts=turn.drafts
+            turn.role,
+            turn.request,
+            turn.place,
+            in_chat=turn.in_chat,
+            drafts=turn.drafts,
+            calculates="calculate" in turn.tools or bool(turn.colleagues),
         )
         request = request.override(
             model=cast(BaseChatModel, await turn.reasoner.model()),

@@ -56,6 +56,10 @@ class AgentTurn:
     is_request_sourced: bool = True
     """False if another model wrote the request, with figures that nothing gave it."""
 
+    delegated_from: OperatorRequest | None = None
+    """In a team's chat, the operator's own words, which bind a specialist's commands too."""
+    is_read_by_a_model: bool = False
+
     plans: list[tuple[Any, Observation]] = field(default_factory=list)
     """The calls of the latest reply that propose something, each with its plan."""
     next_agent: str | None = None

@@ -23,7 +23,7 @@ from eneros_llm.ledger.records import text_hash
 from eneros_llm.messaging import Envelope, Mailbox
 from eneros_llm.orchestration import as_async_step, as_outcome
 from eneros_llm.orchestration.runs.seat_runs import supervised_submit
-from eneros_llm.reasoning import ModelUse
+from eneros_llm.reasoning import RECORDER, ModelUse, is_users_code
 from eneros_llm.runtime.actors.lifecycle import Lifecycle, Order
 from eneros_llm.runtime.actors.resources import OUTAGE_PAUSE_SECS, ActorResources
 
@@ -85,7 +85,7 @@ class Stepper:
                 )
             else:
                 info = StepInfo(envelope, self.last_run)
-            ctx = AgentContext(services, self._proposer, info)
+            ctx, strays = AgentContext(services, self._proposer, info), RECORDER.stray_calls
             try:
                 outcome = await self._step(ctx)
             except QuotaError as refusal:
@@ -96,6 +96,8 @@ class Stepper:
                 await self._retry_later(outage, envelope, turn)
                 return
             finally:
+                if strays != RECORDER.stray_calls and is_users_code(self._agent):
+                    use.has_reasoned = True
                 if used := use if use.is_used else None:
                     (use := ModelUse(box.name)).start()
                     self._use = use
