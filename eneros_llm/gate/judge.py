@@ -30,6 +30,7 @@ from eneros_llm.rules import (
     describe_outage,
     interruptions,
     live_tags,
+    mends_collapse,
     outage_of,
     project,
     raised_while_off,
@@ -116,6 +117,7 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
         is_by_default = (proposer.origin, proposer.authority) == ("rule", "observer")
         return rejection(illegal, [_OBSERVES] * is_by_default)
 
+    walk.mends_collapse = mends_collapse(grid, proposal.changes)
     adjustments: list[Adjustment] = []
     binding: list[Violation] = []
     for number, step in enumerate(steps := proposal.steps(), 1):
@@ -123,8 +125,8 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
             continue
         move, violations = walk.check(asked)
         if violations:
-            # A trade-off is weighed as it was asked for, so it is never adjusted.
-            projection = None if walk.may_trade else project(move)
+            # A trade-off or a cure has its terms as it was asked for, so it is never adjusted.
+            projection = None if walk.may_trade or walk.mends_collapse else project(move)
             if not projection or _moves_nothing(walk.end, projection):
                 shown = listed(with_powers(step, scaled_changes(walk.end, step)), 3)
                 notes = [Text("step {number} ({shown}) is not safe", number=number, shown=shown)]
@@ -165,7 +167,7 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
     if not (walk.steps or proposal.tags):
         return verdict.model_copy(update={"notes": (Text("the grid is already as asked"),)})
     reasons = (*_approval_reasons(verdict, proposer, walk.safety), *proposal.describe_unnamed())
-    remarks = (*map(describe_live_tag, verdict.live_tags), *_notes(verdict, walk.end))
+    remarks = (*map(describe_live_tag, verdict.live_tags), *_notes(verdict, walk))
     return verdict.model_copy(update={"approval_reasons": reasons, "notes": remarks})
 
 
@@ -219,7 +221,10 @@ def _describe_interruption(consumers: dict[Ref, float]) -> str:
     return Text("{mw:.3f} MW is off between the steps ({loads})", mw=mw, loads=loads)
 
 
-def _notes(verdict: Verdict, grid: Snapshot) -> Iterator[str]:
+def _notes(verdict: Verdict, walk: Walk) -> Iterator[str]:
+    grid = walk.end
+    if walk.mends_collapse:
+        yield Text("it gives the grid a solution with reactive limits held, which it lacked")
     if count := len(grid.network.limits.unrated):
         yield Text("{count} branches are unrated, so their loading is unknown", count=count)
     if verdict.interrupted_mw:
@@ -228,7 +233,7 @@ def _notes(verdict: Verdict, grid: Snapshot) -> Iterator[str]:
         yield Text(
             "{failure}, before and after, so no voltage or loading is known", failure=failure
         )
-    if (broken := listed(grid.violations, 2)) and verdict.tradeoff:
+    if (broken := listed(grid.violations, 2)) and (verdict.tradeoff or walk.mends_collapse):
         yield Text("limits that are broken at its end: {broken}", broken=broken)
     elif broken:
         yield Text("limits that were already broken, and are no worse: {broken}", broken=broken)

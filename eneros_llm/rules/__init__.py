@@ -1,8 +1,9 @@
 """What "safe" means, as pure checks that the planners and the gate share."""
 
 from eneros_llm.rules.authority import check_authority, may_approve
+from eneros_llm.rules.collapse import has_collapsed, mends_collapse, supports_voltage
 from eneros_llm.rules.devices import bounds, check_operable, nearest_allowed
-from eneros_llm.rules.limits import allowed_band, baseline_band, cleared_limits
+from eneros_llm.rules.limits import allowed_band, allowed_band_when_held, baseline_band, cleared_limits, when_held
 from eneros_llm.rules.marks import Band
 from eneros_llm.rules.projection import Projection, project
 from eneros_llm.rules.rule_set import (
@@ -28,6 +29,7 @@ from eneros_llm.rules.topology import describe_live_tag, live_tags
 from eneros_llm.rules.tradeoff import (
     harm_points,
     left_switched_out,
+    points_per_tolerance,
     weigh_tradeoff,
     without_idle_units,
 )
@@ -43,6 +45,7 @@ __all__ = [
     "Walk",
     "after_loss_of",
     "allowed_band",
+"allowed_band_when_held","has_collapsed","mends_collapse","supports_voltage","when_held","points_per_tolerance",
     "baseline_band",
     "bounds",
     "broken_limits",

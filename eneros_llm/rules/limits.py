@@ -1,11 +1,15 @@
 """Rules on the solved grid: it has a solution, and no limit is broken past its mark."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
+
+import numpy as np
 
 from eneros_llm.domain import Mark, Reading, Step, Violation
 from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.i18n import Text
+from eneros_llm.rules.collapse import mending_band
 from eneros_llm.rules.marks import (
     Band,
     View,
@@ -20,7 +24,8 @@ from eneros_llm.rules.transition import Transition, goes_back
 def solvable(move: Transition) -> Iterator[Violation]:
     """Requires a solution. A grid that has none may still isolate a fault or bring plant back."""
     if failure := move.after.flow.failure:
-        is_excused = only_isolates(move.before, move.step) or (move.has_sequel and move.goes_back)
+        is_on_the_way = move.has_sequel and (move.goes_back or move.mends_collapse)
+        is_excused = only_isolates(move.before, move.step) or is_on_the_way
         if move.before.flow.converged or not is_excused:
             yield Violation(rule="solvable", message=failure)
 
@@ -32,7 +37,7 @@ def only_isolates(grid: Snapshot, step: Step) -> bool:
 
 def within_limits(move: Transition) -> list[Violation]:
     """Checks voltages, loadings, angles, and the output of generators and infeeds."""
-    return _beyond_marks(move, normal_view(move.before), move.after.flow.readings)
+    return _beyond(move.after, move.after.flow.readings, partial(allowed_band, move))
 
 
 def within_limits_when_held(move: Transition) -> list[Violation]:
@@ -42,13 +47,26 @@ def within_limits_when_held(move: Transition) -> list[Violation]:
     if failure := move.after.held.failure:
         found = [Violation(rule="solvable", message=failure)]
     else:
-        found = _beyond_marks(move, held_view(move.before), move.after.held.readings)
-    return [each.reworded(Text("with reactive limits held, {why}", why=each)) for each in found]
+        found = _beyond(move.after, move.after.held.readings, partial(allowed_band_when_held, move))
+    return [*map(when_held, found)]
+
+
+def when_held(violation: Violation) -> Violation:
+    return violation.reworded(Text("with reactive limits held, {why}", why=violation))
 
 
 def allowed_band(move: Transition, *, going_back: bool | None = None) -> Band:
     """Returns the limits, widened to where they may be broken after the step."""
-    return widened_band(move, normal_view(move.before), going_back=going_back)
+    low, high = widened_band(move, normal_view(move.before), going_back=going_back)
+    if not move.mends_collapse:
+        return low, high
+    lowest, highest = mending_band(move.start, move.safety)
+    return np.fmin(low, lowest), np.fmax(high, highest)
+
+
+def allowed_band_when_held(move: Transition) -> Band:
+    """Returns the same for the state in which the units are held at their reactive limits."""
+    return widened_band(move, held_view(move.before))
 
 
 def baseline_band(grid: Snapshot) -> Band:
@@ -84,7 +102,7 @@ def marks_after(move: Transition) -> Iterator[Mark]:
     if (limits.excess(after.flow.readings, *band) > 1).any():
         yield from drift_marks(after, after.flow.readings, band, allowed_band(move))
     if _is_judged_held(move):
-        allowed = widened_band(move, held_view(move.before))
+        allowed = allowed_band_when_held(move)
         yield from drift_marks(after, after.held.readings, band, allowed, held=True)
 
 
@@ -105,11 +123,11 @@ def _stored_marks(grid: Snapshot, *, held: bool = False) -> Floats:
     return marks_by_row(grid, (m for m in grid.status.marks if m.held == held and not m.outage))
 
 
-def _beyond_marks(move: Transition, view: View, readings: Floats) -> list[Violation]:
-    limits = move.before.network.limits
-    if not (limits.excess(readings, *view.band) > 1).any():
+def _beyond(grid: Snapshot, readings: Floats, allowed: Callable[[], Band]) -> list[Violation]:
+    limits = grid.network.limits
+    if not (limits.excess(readings, limits.lower, limits.upper) > 1).any():
         return []  # and the earlier states need not be solved
-    return limits.outside(readings, *widened_band(move, view))
+    return limits.outside(readings, *allowed())
 
 
 def _is_judged_held(move: Transition) -> bool:

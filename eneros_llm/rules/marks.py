@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from eneros_llm.config import SafetySettings
 from eneros_llm.domain import Mark
 from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.rules.transition import Transition
@@ -40,8 +41,8 @@ def widened_band(move: Transition, view: View, *, going_back: bool | None = None
         back_low, back_high = baseline_marks(start, view)
         low, high = np.fmin(low, back_low), np.fmax(high, back_high)
     if move.leeway:
-        bound_low, bound_high = _tradeoff_bounds(move, view.band)
-        low, high = np.fmin(low, bound_low), np.fmax(high, bound_high)
+        leeway = move.leeway * tradeoff_leeway(start, move.safety, view.band)
+        low, high = np.fmin(low, view.band[0] - leeway), np.fmax(high, view.band[1] + leeway)
     return low, high
 
 
@@ -92,15 +93,16 @@ def marks_by_row(grid: Snapshot, marks: Iterable[Mark]) -> Floats:
     return values
 
 
-def _tradeoff_bounds(move: Transition, band: Band) -> Band:
-    safety, (lower, upper) = move.safety, band
+def tradeoff_leeway(grid: Snapshot, safety: SafetySettings, band: Band) -> Floats:
+    """Returns how far past the band a trade-off may take each reading."""
+    lower, upper = band
     leeway = np.zeros(len(lower))
-    for (_, column), rows in move.start.network.limits.blocks.items():
+    for (_, column), rows in grid.network.limits.blocks.items():
         if column == "vm_pu":
             leeway[rows] = safety.tradeoff_band_pu
         elif column in ("p_mw", "q_mvar"):
-            leeway[rows] = abs(move.start.asked_mw) * safety.tradeoff_output_percent / 100
+            leeway[rows] = abs(grid.asked_mw) * safety.tradeoff_output_percent / 100
         else:
             limit = np.nan_to_num(np.fmin(abs(lower[rows]), abs(upper[rows])), posinf=0)
             leeway[rows] = limit * (safety.tradeoff_rating - 1)
-    return lower - leeway * move.leeway, upper + leeway * move.leeway
+    return leeway

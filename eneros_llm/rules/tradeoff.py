@@ -60,18 +60,25 @@ def harm_points(grid: Snapshot, start: Snapshot) -> float:
     """
     if not grid.flow.converged:
         return math.inf
-    limits, per_mw = grid.network.limits, 100 * _POINTS_PER_PERCENT / (abs(start.asked_mw) or 1)
-    points = np.ones(len(limits.rows))
-    for (_, column), rows in limits.blocks.items():
-        points[rows] = per_mw if column in ("p_mw", "q_mvar") else _POINTS_PER_UNIT.get(column, 1)
+    limits = grid.network.limits
     excess = np.fmax(
         *(
             limits.excess(without_idle_units(grid, view.read(grid)), *baseline_marks(start, view))
             for view in (normal_view(grid), held_view(grid))
         )
     )
-    broken = float((np.where(excess > 1, excess, 0) * limits.tolerance) @ points)
-    return broken + grid.unserved_mw * per_mw + len(left_switched_out(grid)) * _POINTS_PER_DEVICE
+    broken = float(np.where(excess > 1, excess, 0) @ points_per_tolerance(start))
+    unserved = grid.unserved_mw * _points_per_mw(start)
+    return broken + unserved + len(left_switched_out(grid)) * _POINTS_PER_DEVICE
+
+
+def points_per_tolerance(grid: Snapshot) -> Floats:
+    """Returns the points of harm for each tolerance by which a reading is past its limit."""
+    limits, per_mw = grid.network.limits, _points_per_mw(grid)
+    points = np.ones(len(limits.rows))
+    for (_, column), rows in limits.blocks.items():
+        points[rows] = per_mw if column in ("p_mw", "q_mvar") else _POINTS_PER_UNIT.get(column, 1)
+    return np.asarray(points * limits.tolerance)
 
 
 def without_idle_units(grid: Snapshot, readings: Floats) -> Floats:
@@ -99,6 +106,10 @@ def left_switched_out(grid: Snapshot) -> list[Ref]:
             branches = (end for end in ends if end.element not in ("bus", "switch"))
             out.add(max(branches, default=device))
     return sorted(out - held)
+
+
+def _points_per_mw(grid: Snapshot) -> float:
+    return 100 * _POINTS_PER_PERCENT / (abs(grid.asked_mw) or 1)
 
 
 def _with_reason(violation: Violation, why: str) -> Violation:

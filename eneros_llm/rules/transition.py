@@ -27,6 +27,8 @@ class Transition:
     """Whether later steps may follow, which must then give the grid a solution if it has none."""
     backs_out: bool = False
     """Whether it undoes a step of an order that could not be finished."""
+    mends_collapse: bool = False
+    """Whether its order only supports the voltage, and gives a collapsed grid a solution."""
 
     @lazy
     def after(self) -> Snapshot:

@@ -20,6 +20,7 @@ class Walk:
     safety: SafetySettings
     may_trade: bool = False
     backs_out: bool = False
+    mends_collapse: bool = False
     moves: list[Transition] = field(default_factory=list)
     later: list[Snapshot] = field(default_factory=list)
     worse: list[Violation] = field(default_factory=list)
@@ -57,7 +58,13 @@ class Walk:
         if all(self.end.value(change.ref, change.field) == change.value for change in step):
             return None
         return Transition(
-            self.start, self.end, step, self.safety, has_sequel=has_sequel, backs_out=self.backs_out
+            self.start,
+            self.end,
+            step,
+            self.safety,
+            has_sequel=has_sequel,
+            backs_out=self.backs_out,
+            mends_collapse=self.mends_collapse,
         )
 
     def check(self, move: Transition) -> tuple[Transition, list[Violation]]:

@@ -12,7 +12,7 @@ from eneros_llm.concurrency import on_worker
 from eneros_llm.domain import Measured, Proposal
 from eneros_llm.i18n import Text, joined, listed, text_at
 from eneros_llm.planning.assets.costs import cost_per_hour
-from eneros_llm.planning.control.corrective import band_before_fault, plan_lifting, plan_remedy
+from eneros_llm.planning.control.corrective import band_before_fault, plan_lifting, plan_relief
 from eneros_llm.planning.control.optimal_flow import find_optimum
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.recovery.unfinished import limit_notes, unserved_notes
@@ -182,7 +182,7 @@ def _outcome(
 
 
 def _verify(ctx: AgentContext) -> Outcome:
-    remedy = plan_remedy(controls_of(ctx), band := band_before_fault(ctx.snapshot))
+    remedy = plan_relief(controls_of(ctx), band := band_before_fault(ctx.snapshot))
     grid = remedy.after.solved_afresh()
     flow = flow_report(grid)
     limits = (text_at(report, "limited_by") for report in ctx.reports.values())

@@ -11,7 +11,7 @@ from eneros_llm.agents.outcome import Outcome
 from eneros_llm.domain import Change, Proposal, Ref, Value, flatten_steps
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, counted, joined, listed, text_at, with_chinese
-from eneros_llm.planning.control.corrective import Remedy, plan_remedy
+from eneros_llm.planning.control.corrective import Remedy, plan_relief
 from eneros_llm.planning.recovery.planner import plan_loading, plan_way_back
 from eneros_llm.planning.recovery.unfinished import left_out_notes, limit_notes, unserved_notes
 from eneros_llm.planning.recovery.unit_starts import ready_units
@@ -77,7 +77,7 @@ def conclude_recovery(ctx: AgentContext) -> Outcome:
     before, filed = BaselineSummary(**first), Snapshot.of(ctx.snapshot.network)
     band, why = _tolerated_band(filed, before), _why_stopped(ctx)
     then = filed.apply(before.values)
-    remedy = plan_remedy(controls_of(ctx), band)
+    remedy = plan_relief(controls_of(ctx), band)
     loading = plan_loading(remedy.after, then, before.units, ctx.settings, ctx.proposer)
     grid = remedy.after.apply(loading)
     left = [*left_out_notes(grid, why), *unserved_notes(grid, filed, why), *limit_notes(grid, band)]

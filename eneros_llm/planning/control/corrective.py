@@ -74,7 +74,7 @@ def band_before_fault(grid: Snapshot) -> Band:
     return baseline_band(replace(grid, baseline=grid.baseline or grid))
 
 
-def plan_remedy(
+def plan_relief(
     controls: Controls,
     target: Band | None = None,
     *,

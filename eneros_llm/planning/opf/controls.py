@@ -43,7 +43,7 @@ class Controls:
         return [
             self._power(unit.kind, unit, "p_mw", unit.min_mw, unit.max_mw)
             for unit in self.units
-            if unit.kind != "slack" and unit.kind != "fixed" and self._may_move(unit.ref)
+            if unit.kind != "slack" and unit.kind != "fixed" and self.may_move(unit.ref)
         ]
 
     @lazy
@@ -69,7 +69,7 @@ class Controls:
                 low = value(unit.ref, "min_q_mvar", min(-most, filed))
                 high = value(unit.ref, "max_q_mvar", max(most, filed))
                 low, high = (low, high) if unit.per_setpoint > 0 else (-high, -low)
-                if low < high and self._may_move(unit.ref):
+                if low < high and self.may_move(unit.ref):
                     found.append(self._power("reactive", unit, "q_mvar", low, high, 1j))
         return found
 
@@ -129,7 +129,7 @@ class Controls:
                         tap = Control("tap", ref, "tap_pos", now, low, high, effect=effect)
                         parallel[nodes].append(tap)
         movable = (
-            group for group in parallel.values() if all(self._may_move(t.ref) for t in group)
+            group for group in parallel.values() if all(self.may_move(t.ref) for t in group)
         )
         return [gang_taps(group) for group in movable]
 
@@ -198,9 +198,9 @@ class Controls:
         grid = self.grid
         refs = (Ref(table, index) for index in grid.network.filed[table].index)
         on = (ref for ref in refs if grid.value(ref, "in_service") and grid.is_live(ref))
-        return filter(self._may_move, on)
+        return filter(self.may_move, on)
 
-    def _may_move(self, ref: Ref) -> bool:
+    def may_move(self, ref: Ref) -> bool:
         if ref in self.grid.locked:
             return False
         if not self._by or (self._by.authority == "supervisor" and self._by.jurisdiction is None):
@@ -214,7 +214,7 @@ class Controls:
         if controllable is None and ref.element == "ext_grid":
             ranged = self.grid.value(ref, "max_q_mvar") is not None
             controllable = ranged and bool(cost_of(self.grid.network, ref))
-        return controllable is not False and self._may_move(ref)
+        return controllable is not False and self.may_move(ref)
 
     def _converter_nodes(self) -> set[int]:
         """Finds the nodes whose voltage a DC line's converter holds at its own setpoint."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from eneros_llm.config import Settings
 from eneros_llm.domain import Change, Proposal, Proposer, Ref, Step
 from eneros_llm.grid import Snapshot, switching
-from eneros_llm.planning.control.corrective import plan_remedy
+from eneros_llm.planning.control.corrective import plan_relief
 from eneros_llm.planning.control.load_shedding import pickup_changes, shed_mw
 from eneros_llm.planning.control.pre_switching import make_room
 from eneros_llm.planning.control.return_to_normal import misplaced
@@ -62,7 +62,7 @@ def _final_setpoints(
 
     def relieved(first: Step) -> Step:
         controls = Controls(whole.apply(first), settings.safety, by)
-        moves = (*first, *plan_remedy(controls, baseline_band(grid)).changes)
+        moves = (*first, *plan_relief(controls, baseline_band(grid)).changes)
         return _last_per_field(nearest_allowed(grid, settings.safety, change) for change in moves)
 
     yield from sorted(filter(None, [relieved(()), earlier]), key=len)

@@ -22,7 +22,7 @@ from eneros_llm.tools.builtin.inspection import (
     recall,
 )
 from eneros_llm.tools.builtin.maintenance import health, outage_plan
-from eneros_llm.tools.builtin.optimisation import corrective, optimal_flow
+from eneros_llm.tools.builtin.optimisation import corrective, optimal_flow, remedies
 from eneros_llm.tools.builtin.scheduling import commitment, dispatch, forecasts, reserve, trading
 from eneros_llm.tools.builtin.switching import commands, faults, reconfiguration, recovery
 from eneros_llm.tools.builtin.switching.propose import propose
@@ -67,6 +67,7 @@ BUILT_IN_TOOLS = (
     commands.start_workflow,
     optimal_flow.optimal_power_flow,
     corrective.relieve_violations,
+    remedies.plan_remedy,
     forecasts.forecast_load,
     forecasts.forecast_renewable,
     short_circuit.short_circuit,

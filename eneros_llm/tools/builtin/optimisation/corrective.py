@@ -8,7 +8,7 @@ from pydantic import StrictBool
 from eneros_llm.domain import Change, Proposal, Violation
 from eneros_llm.i18n import Text, joined, listed, term
 from eneros_llm.planning.assets.costs import cost_per_hour
-from eneros_llm.planning.control.corrective import Remedy, plan_remedy
+from eneros_llm.planning.control.corrective import Remedy, plan_relief
 from eneros_llm.planning.control.load_shedding import plan_shedding
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.tools import ToolContext, tool
@@ -59,7 +59,7 @@ def relieve_violations(ctx: ToolContext, allow_shedding: StrictBool = False) -> 
 def relief_plan(ctx: ToolContext, *, allow_shedding: bool, lifting: bool = False) -> ReliefPlan:
     controls = controls_of(ctx)
     with progress(Text("Relieving"), None) as advance:
-        remedy = plan_remedy(controls, lifting=lifting, advance=advance)
+        remedy = plan_relief(controls, lifting=lifting, advance=advance)
         shedding = plan_shedding(controls, remedy, ctx.settings, advance)
     if shedding and allow_shedding:
         remedy, shedding = shedding, None

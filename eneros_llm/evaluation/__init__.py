@@ -1,0 +1,1 @@
+"""Scoring teams on tasks that are generated from a seed."""

@@ -1,0 +1,1 @@
+"""The cheapest set of discrete actions that clears the violations, now and after outages."""
