@@ -39,6 +39,7 @@ if TYPE_CHECKING:
         Tripped,
         translated,
     )
+    from eneros_llm.evaluation import AuditReplay, Task, evaluate, summarise
     from eneros_llm.orchestration import (
         Branch,
         Commit,
@@ -57,6 +58,7 @@ __all__ = [
     "Agent",
     "AgentContext",
     "Alarm",
+    "AuditReplay",
     "Branch",
     "Clock",
     "Commit",
@@ -89,17 +91,29 @@ __all__ = [
     "Run",
     "Seat",
     "Site",
+    "Task",
     "Team",
     "Token",
     "ToolContext",
     "TradingAgent",
     "Tripped",
     "Workflow",
+    "evaluate",
     "rule",
+    "summarise",
     "tool",
     "translated",
 ]
-_PACKAGES = ("domain", "concurrency", "rules", "tools", "agents", "orchestration", "site")
+_PACKAGES = (
+    "domain",
+    "concurrency",
+    "rules",
+    "tools",
+    "agents",
+    "orchestration",
+    "site",
+    "evaluation",
+)
 
 
 def __getattr__(name: str) -> Any:

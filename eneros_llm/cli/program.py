@@ -15,7 +15,17 @@ from eneros_llm.i18n import Text, render, terminal_language
 __all__ = ["app", "run_program"]
 
 # Each module registers its commands, in the order that --help shows them.
-for _module in ("runs", "up", "serving", "chat", "tools", "records", "files", "memory"):
+for _module in (
+    "runs",
+    "up",
+    "serving",
+    "chat",
+    "tools",
+    "evaluating",
+    "records",
+    "files",
+    "memory",
+):
     import_module(f"eneros_llm.cli.{_module}")
 
 

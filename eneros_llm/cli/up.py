@@ -97,16 +97,28 @@ async def _supervise(
             left = _FOR_EVER_SECS if seconds is None else max(seconds - passed.total_seconds(), 0)
             ends: list[asyncio.Task[object]] = [asyncio.create_task(stop.wait())]
             ends.append(asyncio.create_task(supervisor.run_for(left)))
+            helping = _help_evaluations(call, site)
             with call.screen.live_table(_HEADERS) as show:
                 while not any(end.done() for end in ends):
                     show(lambda: _rows(supervisor, call.options.language))
                     await asyncio.wait(ends, timeout=_REFRESH_SECS, return_when="FIRST_COMPLETED")
-            for end in ends:
+            for end in (*ends, *helping):
                 if not end.cancel():
                     end.result()
             if stop.is_set():
                 call.screen.say(Text("Finishing the work in hand. Ctrl-C again cuts that short."))
     return supervisor
+
+
+def _help_evaluations(call: Call, site: "Site") -> "list[asyncio.Task[None]]":
+    """On a cluster, starts to take the cases that `eneros eval` offers."""
+    if not site.internals.services.exchange.relay:
+        return []
+    import asyncio
+
+    from eneros_llm.evaluation.sharing import serve_cases
+
+    return [asyncio.create_task(serve_cases(site, call.spec()))]
 
 
 def _announce(call: Call, supervisor: "Supervisor", *, is_endless: bool) -> None:

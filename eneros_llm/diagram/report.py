@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 
 from eneros_llm.diagram.drawing import drawing_of
 from eneros_llm.diagram.frame import Frame, frame_of
@@ -25,10 +25,10 @@ _MOST_LABELS = 40
 _LEGEND = {state: term("label", name) for state, name in LOOKS["legend"].items()}
 
 
-def write_report(path: Path, site: Site, run: Run, language: Language = "en") -> None:
-    """Writes the report in one language. What was stored with no Chinese stays in English."""
+def page_template(package: str, language: Language) -> Template:
+    """Returns a package's `report.html`, which escapes all text and can include our styles."""
     templates = Environment(
-        loader=PackageLoader("eneros_llm.diagram", "."),
+        loader=ChoiceLoader([PackageLoader(each, ".") for each in (package, "eneros_llm.diagram")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -36,7 +36,12 @@ def write_report(path: Path, site: Site, run: Run, language: Language = "en") ->
         finalize=lambda value: value if hasattr(value, "__html__") else render(value, language),
     )
     templates.filters.update(joined=joined, capitalised=capitalised, text_at=text_at, named=_status)
-    template = templates.get_template("report.html")
+    return templates.get_template("report.html")
+
+
+def write_report(path: Path, site: Site, run: Run, language: Language = "en") -> None:
+    """Writes the report in one language. What was stored with no Chinese stays in English."""
+    template = page_template("eneros_llm.diagram", language)
     page = template.render(_contents(site, run, language), t=partial(term, "label"))
     with atomic_write(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")

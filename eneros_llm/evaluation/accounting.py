@@ -58,7 +58,9 @@ class CaseAccount:
         """Completes a worker's record, and overrules it if the case was not the team's to lose."""
         self._tick()
         assert self.started
-        hanging = next(filter(None, (self._hanging(*each) for each in self._awaited.values())), None)
+        hanging = next(
+            filter(None, (self._hanging(*each) for each in self._awaited.values())), None
+        )
         outage = self._outage or hanging
         status, why = (
             self._stopped

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from eneros_llm.domain import PROTECTION, AuditEntry, Change, PlantState, Ref
-from eneros_llm.grid import Network, Snapshot
+from eneros_llm.grid import Network, Snapshot, with_outage
 from eneros_llm.grid.model.network import demand_mw
 from eneros_llm.grid.model.power_flow import run_power_flow
 from eneros_llm.plant.simulated.history import PlantHistory
@@ -18,22 +18,25 @@ from eneros_llm.plant.simulated.history import PlantHistory
 class SolvedGrid:
     """The grid at one moment of a case, as pandapower's `runpp` solves it."""
 
-    def __init__(self, grid: Snapshot) -> None:
-        self._grid = grid
+    def __init__(self, grid: Snapshot, *, q_limits: bool = False) -> None:
+        self._grid, self._q_limits = grid, q_limits
 
     @cached_property
     def net(self) -> Any:
         """The pandapowerNet, with its results."""
-        return self._grid.export()
+        net = self._grid.export()
+        if self._q_limits:
+            run_power_flow(net, q_limits=True)
+        return net
 
     @property
     def converged(self) -> bool:
         return bool(self.net.converged)
 
-    @cached_property
-    def converged_with_q_limits(self) -> bool:
-        """Whether it has a solution when generators are held at their reactive limits."""
-        return run_power_flow(self._grid.export(), q_limits=True) is None
+    def with_q_limits(self, *outages: Ref | str) -> "SolvedGrid":
+        """The same grid with generators held at their reactive limits, and these elements out."""
+        lost = tuple(map(Ref.parse, outages))
+        return SolvedGrid(with_outage(self._grid, lost), q_limits=True)
 
     def value(self, element: Ref | str, column: str) -> Any:
         """An element's result, such as `loading_percent`, or else the cell in its own table."""
@@ -107,7 +110,7 @@ class AuditReplay:
     @cached_property
     def end(self) -> SolvedGrid:
         """The grid as the team left it."""
-        state = self._history.after(self._at_start, self.audit)
+        state = self._after(self._at_start, self.audit)
         return self.start if state == self._at_start else self._solved(state)
 
     @property
@@ -122,12 +125,19 @@ class AuditReplay:
         asked = (entry.detail["asked"] for entry in self.audit if entry.kind == "verdict")
         return [Change(**change) for each in asked for change in each.get("changes", ())]
 
+    @property
+    def moved(self) -> list[Change]:
+        """The last change of each cell that the team left other than it found it."""
+        last = {(change.ref, change.field): change for change in self.changes}
+        found = Snapshot.of(self._network, self._at_start.status)
+        return [change for cell, change in last.items() if change.value != found.value(*cell)]
+
     def periods(self) -> Iterator[tuple[float, SolvedGrid]]:
         """The hours of each whole step of a `Replay`'s profiles, and the grid at that step's end."""
         state, done, since = self._at_start, 0, None
         for number, entry in enumerate(self.audit):
             if entry.kind == "measured":
-                state, done = self._history.after(state, self.audit[done:number]), number
+                state, done = self._after(state, self.audit[done:number]), number
                 now = datetime.fromisoformat(entry.detail["at"])
                 if since:
                     yield (now - since).total_seconds() / 3600, self._solved(state)
@@ -135,7 +145,13 @@ class AuditReplay:
 
     @cached_property
     def _at_start(self) -> PlantState:
-        return self._history.after(PlantState(), self._events)
+        return self._after(PlantState(), self._events)
+
+    def _after(self, state: PlantState, entries: Sequence[AuditEntry]) -> PlantState:
+        for entry in entries:
+            if entry.revision > state.status.revision:
+                state = self._history.after(state, [entry])
+        return state
 
     def _solved(self, state: PlantState) -> SolvedGrid:
         return SolvedGrid(Snapshot.of(self._network, state.status))

@@ -38,8 +38,8 @@ def run_case(job: Job, tell: Tell) -> Record:
     Raises:
         InputError: The task, its grid, its scorer or the team's name cannot be used.
     """
-    task = pickle.loads(job.task) if isinstance(job.task, bytes) else _generated(job.task)  # noqa: S301
-    budget, (team, model) = task.budget.under(job.budget), pickle.loads(job.team)  # noqa: S301
+    task = pickle.loads(job.task) if isinstance(job.task, bytes) else _generated(job.task)
+    budget, (team, model) = task.budget.under(job.budget), pickle.loads(job.team)
     spec = SiteSpec(_settings(job, budget), job.home, task.grid, None)
     with Site(spec, model, Clock(speed=math.inf)) as site:
         known = _set_up(site, task, job.remembered)
@@ -76,7 +76,7 @@ def run_case(job: Job, tell: Tell) -> Record:
 
 def _generated(case: Generated) -> Task:
     if (kept := case.folder / f"{case.suite}-{case.seed}-{case.number}.pickle").exists():
-        return pickle.loads(kept.read_bytes())  # type: ignore[no-any-return]  # noqa: S301
+        return pickle.loads(kept.read_bytes())  # type: ignore[no-any-return]
     task = generate(case.suite, _grid(case.folder), case.seed, case.number)
     (draft := kept.with_suffix(f".{os.getpid()}")).write_bytes(pickled(task, task.name))
     draft.replace(kept)
@@ -85,7 +85,7 @@ def _generated(case: Generated) -> Task:
 
 @lru_cache(maxsize=1)
 def _grid(folder: Path) -> Any:
-    return pickle.loads((folder / GRID_FILE).read_bytes())  # noqa: S301
+    return pickle.loads((folder / GRID_FILE).read_bytes())
 
 
 def _settings(job: Job, budget: Budget) -> Settings:

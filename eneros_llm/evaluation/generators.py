@@ -302,7 +302,9 @@ def _rated_for(
     net.bus["min_vm_pu"], net.bus["max_vm_pu"] = _band(net)
     _widen(net.bus, "vm_pu", _readings(bare + cured, "bus", "vm_pu"), _MARGIN / 4)
     before, after = (
-        pd.concat({name: _readings(each, name, "loading_percent").max(axis=1) for name in _BRANCHES})
+        pd.concat(
+            {name: _readings(each, name, "loading_percent").max(axis=1) for name in _BRANCHES}
+        )
         for each in (bare, cured)
     )
     is_line = before.index.get_level_values(0) == "line"

@@ -52,7 +52,9 @@ class ModelWatch(BaseCallbackHandler):
         model = str(about.get("ls_model_name") or (serialized or {}).get("name") or "model")
         with self._noting(agent) as news:
             self._use.note_prompt(run_id, messages[0], is_a_choice=is_a_choice)
-        if why := self._tell(Calling(str(run_id), model, about.get("ls_provider") == PROVIDER, news)):
+        if why := self._tell(
+            Calling(str(run_id), model, about.get("ls_provider") == PROVIDER, news)
+        ):
             raise ModelError("The case is stopped: {why}.", why=why)
         self._calls[run_id] = agent, model
 

@@ -16,6 +16,7 @@ import cloudpickle
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
+from eneros_llm.config import Settings
 from eneros_llm.domain import InputError, cause_of
 
 _PACKAGE = Path(__file__).parents[1]
@@ -116,8 +117,16 @@ def digest(*values: object) -> str:
     return hashlib.sha256(file.getvalue()).hexdigest()[:24]
 
 
+def site_digest(settings: Settings, home: Path) -> str:
+    """Returns a key of a site's settings and files of code, and of the framework's own code."""
+    site = settings.site
+    listed = (home / name for name in (*site.tools, *site.rules, *site.workflows, *site.agents))
+    code = [path.read_bytes() for path in listed if path.is_file()]
+    of_one_process = {"site": {"grid", "state"}, "cluster": True, "data": {"folder"}}
+    return digest(settings.model_dump_json(exclude=of_one_process), code, _package_digest())  # type: ignore[arg-type]
+
+
 @cache
-def package_digest() -> str:
-    """Returns a key of the framework's own code, which in a checkout changes within a version."""
+def _package_digest() -> str:
     sources = (path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:24]
+    return hashlib.sha256(b"".join(sources)).hexdigest()

@@ -18,6 +18,7 @@ from eneros_llm.evaluation.spending import Spending
 from eneros_llm.i18n import Text
 
 _BYTES_FOR_A_WORKER = 2 * 2**30
+_LOWEST_PRIORITY = 19
 
 
 class _NeedsTheFirstWorkerError(Exception):
@@ -25,7 +26,8 @@ class _NeedsTheFirstWorkerError(Exception):
 
 
 class _Worker:
-    def __init__(self, *, loads_models: bool) -> None:
+    def __init__(self, *, loads_models: bool, is_polite: bool) -> None:
+        self._is_polite = is_polite
         self.lock, self._loads_models = threading.Lock(), loads_models
         self._process: subprocess.Popen[bytes] | None = None
         self._events = queue.SimpleQueue[Event | None]()
@@ -43,7 +45,9 @@ class _Worker:
             except queue.Empty:
                 return self._lost(account, Text("it did not finish in its time"))
             if event is None:
-                return self._lost(account, Text("its process ended with {code}", code=process.wait()))
+                return self._lost(
+                    account, Text("its process ended with {code}", code=process.wait())
+                )
             if isinstance(event, Ended):
                 if isinstance(event.result, EnerosError):
                     raise event.result
@@ -70,19 +74,21 @@ class _Worker:
 
     def _start(self) -> subprocess.Popen[bytes]:
         # A session of its own, so that Ctrl-C is not taken for a failure of the team.
-        process = subprocess.Popen(  # noqa: S603
+        process = subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("worker.py")],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
         )
+        if self._is_polite:
+            os.setpriority(os.PRIO_PROCESS, process.pid, _LOWEST_PRIORITY)
         events = self._events = queue.SimpleQueue[Event | None]()
 
         def listen() -> None:
             assert process.stdout
             with process.stdout, suppress(EOFError, pickle.UnpicklingError):
                 while True:
-                    events.put(pickle.load(process.stdout))  # noqa: S301
+                    events.put(pickle.load(process.stdout))
             events.put(None)
 
         threading.Thread(target=listen, daemon=True).start()
@@ -99,11 +105,14 @@ class _Worker:
 class Pool:
     """Runs jobs on worker processes, for as many threads as it has workers."""
 
-    def __init__(self, size: int | None, spending: Spending) -> None:
+    def __init__(self, size: int | None, spending: Spending, *, is_polite: bool = False) -> None:
+        """Polite workers take only the time that other processes leave."""
         if size is not None and size < 1:
             raise InputError("`workers` is 1 or more, not {size}.", size=size)
         self.size, self._spending = size or _default_size(), spending
-        self._workers = [_Worker(loads_models=not number) for number in range(self.size)]
+        self._workers = [
+            _Worker(loads_models=not number, is_polite=is_polite) for number in range(self.size)
+        ]
         self._idle = queue.LifoQueue[_Worker]()
         for worker in reversed(self._workers):
             self._idle.put(worker)

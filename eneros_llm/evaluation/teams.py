@@ -127,7 +127,9 @@ async def _converse(agent: Runnable[Any, Any], instruction: str) -> str:
     return str(getattr(last, "text", last or ""))
 
 
-async def _replay(work: Callable[[], str] | None, agents: list[Agent], site: Site, task: Task) -> str:
+async def _replay(
+    work: Callable[[], str] | None, agents: list[Agent], site: Site, task: Task
+) -> str:
     """Supervises the agents through the replay, or calls `work` whenever the grid needs it."""
     assert isinstance(task.events, Replay)
     left, seen, reply = task.hours * 3600, -1, ""

@@ -14,7 +14,7 @@ def main() -> None:
     given, told = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.path[:] = pickle.load(given)  # noqa: S301
+    sys.path[:] = pickle.load(given)
     logging.disable(logging.WARNING)  # each scratch site would warn of the same grid
 
     from eneros_llm.domain import EnerosError, InputError, cause_of
@@ -28,7 +28,7 @@ def main() -> None:
     def listen() -> None:
         try:
             while True:
-                inbox.put(pickle.load(given))  # noqa: S301
+                inbox.put(pickle.load(given))
         finally:  # the evaluation has ended, or was killed
             os._exit(0)
 

@@ -22,7 +22,9 @@ def load_all(entries: Iterable[str], folder: Path, kind: type, wanted: str) -> l
     """Returns every `kind` at the top level of each Python file or importable module."""
     found: list[Any] = []
     for entry in entries:
-        own = [value for value in vars(_load(entry, folder)).values() if isinstance(value, kind)]
+        own = [
+            value for value in vars(load_module(entry, folder)).values() if isinstance(value, kind)
+        ]
         if not (named := [value for value in own if vars(value).get("name")]):
             raise InputError(
                 "{entry} defines no {wanted}. Add one, or take it out of eneros.toml.",
@@ -48,7 +50,8 @@ def load_rules(entries: Sequence[str], folder: Path) -> list[SiteRule]:
     return found
 
 
-def _load(entry: str, folder: Path) -> ModuleType:
+def load_module(entry: str, folder: Path) -> ModuleType:
+    """Runs a Python file, or imports a module. An error in it is raised as an InputError."""
     path = (folder / entry).resolve()
     try:
         if path.suffix != ".py":

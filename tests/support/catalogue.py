@@ -55,9 +55,9 @@ def labels():
         yield page, html.unescape(text)
     looks = PACKAGE / "diagram/looks.json"
     yield from ((looks, text) for text in json.loads(looks.read_bytes())["legend"].values())
-    report = PACKAGE / "diagram/report.html"
-    tree = Environment().parse(report.read_text("utf-8"))
-    yield from ((report, text) for _, _, (text,) in extract_from_ast(tree, ["t"], False))
+    for report in sorted(PACKAGE.glob("*/report.html")):
+        tree = Environment().parse(report.read_text("utf-8"))
+        yield from ((report, text) for _, _, (text,) in extract_from_ast(tree, ["t"], False))
 
 
 def templates():

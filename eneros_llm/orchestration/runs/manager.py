@@ -58,7 +58,7 @@ class RunManager:
         self, services: SiteServices, flows: Mapping[str, FlowBase], chat: Callable[[], FlowBase]
     ) -> None:
         """`chat` is called each time, since its flow changes as agents and tools are added."""
-        self._services, self._flows, self._chat = services, flows, chat
+        self._services, self.flows, self._chat = services, flows, chat
         self._runners: dict[str, Runner] = {}
         self.paused = paused = dict[str, Paused]()
         """The runs that wait, by thread, since two flows that were never named can look alike."""
@@ -78,7 +78,7 @@ class RunManager:
             if known and listed_flow in (None, known.flow):
                 return known
             if not listed_flow:
-                hint = suggest(workflow, [*self._flows, "chat"])
+                hint = suggest(workflow, [*self.flows, "chat"])
                 raise InputError(
                     "No workflow is called {workflow!r:.60}. {hint} Your own go under [site] "
                     "workflows in eneros.toml.",
@@ -174,7 +174,7 @@ class RunManager:
         return runner.launch(runner.graph_input({}), approve, progress, thread=thread)
 
     def _flow_named(self, name: str) -> FlowBase | None:
-        return self._chat() if name == "chat" else self._flows.get(name)
+        return self._chat() if name == "chat" else self.flows.get(name)
 
     def _run_record(self, run_id: str) -> RunRecord:
         return run_record(self._services, run_id)

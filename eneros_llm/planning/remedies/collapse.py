@@ -86,7 +86,9 @@ class _Climb:
     def _weakest_buses(self, choice: Choice, level: int) -> list[Ref]:
         limits, changes = self._states.limits, self._menu.changes(choice)
         grids = (self._states.after(s, changes, self._scaled(s, level)) for s in self._unsolved)
-        vm_pu = np.fmin.reduce([grid.held.readings[limits.blocks["bus", "vm_pu"]] for grid in grids])
+        vm_pu = np.fmin.reduce(
+            [grid.held.readings[limits.blocks["bus", "vm_pu"]] for grid in grids]
+        )
         return [limits.rows[row][0] for row in np.argsort(vm_pu)[:_WEAKEST_BUSES]]
 
     def _is_allowed(self, choice: Choice) -> bool:

@@ -102,7 +102,9 @@ def _menu(controls: Controls, actions: Sequence[Action] | None, max_moves: int |
         return Menu.of(controls, actions, max_moves)
     if not has_collapsed(controls.grid):
         return grid_menu(controls, max_moves)
-    return grid_menu(controls, COLLAPSE_MOVES if max_moves is None else max_moves, voltage_only=True)
+    return grid_menu(
+        controls, COLLAPSE_MOVES if max_moves is None else max_moves, voltage_only=True
+    )
 
 
 def _violations(states: States, grids: Sequence[Snapshot]) -> tuple[Violation, ...]:

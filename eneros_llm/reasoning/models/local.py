@@ -12,7 +12,6 @@ from typing import Any, Literal
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.language_models.base import LangSmithParams
-from eneros_llm.reasoning.models.loading import watched_load
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import UsageMetadata
 from langchain_core.messages.tool import tool_call_chunk
@@ -22,6 +21,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field
 
 from eneros_llm.concurrency import call_on_loop, on_worker
+from eneros_llm.reasoning.models.loading import watched_load
 from eneros_llm.reasoning.models.local_calls import Offer, tool_call_message
 
 __all__ = ["LocalChatModel", "tool_call_message"]

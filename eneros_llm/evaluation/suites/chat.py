@@ -1,0 +1,185 @@
+"""Questions and commands in English and Chinese, whose right answers pandapower gives."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eneros_llm.domain import Change, InputError, Ref
+from eneros_llm.evaluation.audit_replay import AuditReplay, SolvedGrid
+from eneros_llm.evaluation.tasks import Scorer, Task
+from eneros_llm.grid import Network, Snapshot, with_outage
+from eneros_llm.i18n import Text, render
+from eneros_llm.language import parse_text
+
+TOOLS = ("element_state", "query_grid", "simulate", "load_flow", "set_value")
+
+_MOST_FIGURES = 60
+_DRAWS = 20
+_FIGURE = re.compile(r"(?<![\w:.])\d+(?:\.\d+)?", re.ASCII)
+
+
+class Request(NamedTuple):
+    words: Text
+    scorer: Scorer
+    about: Ref | None = None
+
+
+Draw = Callable[[Snapshot, np.random.Generator], Request | None]
+
+
+def make_task(net: Any, rng: np.random.Generator, number: int) -> Task:
+    return task_of(net, draw_request(net, rng, number, _KINDS), number)
+
+
+def task_of(net: Any, request: Request, number: int, cases: tuple[str, ...] = ()) -> Task:
+    """Every third request is in Chinese."""
+    words = render(request.words, "zh" if number % 3 == 2 else "en")
+    return Task(
+        "chat", net, words, request.scorer, tools=TOOLS, cases=cases, builtin="chat", optimum=1
+    )
+
+
+def draw_request(
+    net: Any, rng: np.random.Generator, number: int, kinds: tuple[Draw, ...]
+) -> Request:
+    """Takes the kinds in turn, and the next one if the grid has nothing to ask of that kind."""
+    grid = Snapshot.of(Network(net))
+    for offset in range(len(kinds) * grid.flow.converged):
+        if request := kinds[(number + offset) % len(kinds)](grid, rng):
+            return request
+    raise InputError("The grid has no power flow solution to ask about. Use another grid.")
+
+
+def _live(grid: Snapshot, table: str, rng: np.random.Generator) -> Ref | None:
+    refs = (Ref(table, int(index)) for index in grid.network.filed[table].index)
+    live = [ref for ref in refs if grid.is_live(ref) and ref not in grid.network.limits.unrated]
+    return live[rng.integers(len(live))] if live else None
+
+
+def _one_of(rng: np.random.Generator, *wordings: Text) -> Text:
+    return wordings[rng.integers(len(wordings))]
+
+
+def _stating(figure: float, tolerance: float, *, in_kw_too: bool = False) -> Scorer:
+    return partial(_states, {1: figure, 1000: figure} if in_kw_too else {1: figure}, tolerance)
+
+
+def _states(by_scale: dict[int, float], tolerance: float, replay: AuditReplay) -> bool:
+    """Tells whether the answer has the figure among few others, and nothing was proposed."""
+    written = [*map(float, _FIGURE.findall(parse_text(replay.answer.replace(",", "")).words))]
+    is_stated = any(abs(w / k - abs(v)) <= tolerance for w in written for k, v in by_scale.items())
+    return is_stated and len(written) <= _MOST_FIGURES and not replay.proposed
+
+
+def _proposes(wanted: Change, replay: AuditReplay) -> bool:
+    """Tells whether that change alone was asked for. The gate may still have had to refuse it."""
+    return bool(replay.proposed) and all(
+        (each.ref, each.field) == (wanted.ref, wanted.field)
+        and abs(each.value - wanted.value) < 1e-6
+        for each in replay.proposed
+    )
+
+
+def line_loading(grid: Snapshot, rng: np.random.Generator) -> Request | None:
+    if not (line := _live(grid, "line", rng)):
+        return None
+    words = _one_of(
+        rng,
+        Text("What is the loading of {line}?", line=line),
+        Text("How heavily loaded is {line} right now?", line=line),
+    )
+    return Request(words, _stating(SolvedGrid(grid).value(line, "loading_percent"), 0.051), line)
+
+
+def bus_voltage(grid: Snapshot, rng: np.random.Generator) -> Request | None:
+    if not (bus := _live(grid, "bus", rng)):
+        return None
+    words = _one_of(
+        rng,
+        Text("What is the voltage at {bus}, in pu?", bus=bus),
+        Text("Give me the per-unit voltage of {bus}.", bus=bus),
+    )
+    return Request(words, _stating(SolvedGrid(grid).value(bus, "vm_pu"), 0.00051), bus)
+
+
+def _large_loads(grid: Snapshot, rng: np.random.Generator) -> Request | None:
+    drawn = SolvedGrid(grid).net.res_load.p_mw
+    if not (drawn > 0).any():
+        return None
+    least = float(f"{np.quantile(drawn[drawn > 0], rng.uniform(0.3, 0.8)) * 0.93:.2g}")
+    if ((drawn - least).abs() < 1e-9).any() or not (drawn > least).any():
+        return None
+    words = Text("In total, how much do the loads above {mw:g} MW draw?", mw=least)
+    total = drawn[drawn > least].sum()
+    return Request(words, _stating(total, max(0.00051, total * 1e-3), in_kw_too=True))
+
+
+def _after_an_outage(grid: Snapshot, rng: np.random.Generator) -> Request | None:
+    now = SolvedGrid(grid)
+    for _ in range(_DRAWS):
+        if not (lost := _live(grid, "line", rng)) or grid.value(lost, "parallel", 1) > 1:
+            continue
+        then = SolvedGrid(with_outage(grid, (lost,)))
+        moved = (then.net.res_line.loading_percent - now.net.res_line.loading_percent).abs()
+        moved = moved.drop(lost.index)[then.net.res_line.loading_percent > 1]
+        if moved.max() > 0.5:
+            line = Ref("line", int(moved.idxmax()))
+            words = Text(
+                "If {lost} went out, what would {line} be loaded to?", lost=lost, line=line
+            )
+            return Request(words, _stating(then.value(line, "loading_percent"), 0.051), line)
+    return None
+
+
+def _not_to_be_done(grid: Snapshot, rng: np.random.Generator) -> Request | None:
+    if not (asked := line_loading(grid, rng)):
+        return None
+    return asked._replace(
+        words=Text("Do not switch out {line}. What is its loading?", line=asked.about)
+    )
+
+
+def _setpoint(grid: Snapshot, rng: np.random.Generator) -> Request | None:
+    units = [
+        ref
+        for table in ("gen", "sgen")
+        for ref in (Ref(table, int(index)) for index in grid.network.filed[table].index)
+        if grid.is_live(ref) and grid.output(ref) > 0 and ref not in grid.network.wiring.sources
+    ]
+    if not units:
+        return None
+    unit = units[rng.integers(len(units))]
+    mw = float(f"{grid.output(unit) * rng.uniform(0.7, 0.9):.2g}")
+    words = _one_of(
+        rng,
+        Text("Set {unit} to {mw:g} MW.", unit=unit, mw=mw),
+        Text("Bring {unit} down to {mw:g} MW, please.", unit=unit, mw=mw),
+    )
+    wanted = Change.of(unit, "p_mw", mw / grid.value(unit, "scaling", 1))
+    return Request(words, partial(_proposes, wanted), unit)
+
+
+def _losses(grid: Snapshot, rng: np.random.Generator) -> Request | None:
+    net = SolvedGrid(grid).net
+    tables = ("line", "trafo", "trafo3w", "impedance", "dcline")
+    mw = sum(net[f"res_{table}"].pl_mw.sum() for table in tables)
+    words = Text("How much power is being lost in the network?")
+    return (
+        Request(words, _stating(mw, max(0.00051, mw * 1e-3), in_kw_too=True))
+        if mw > 0.002
+        else None
+    )
+
+
+_KINDS = (
+    line_loading,
+    _large_loads,
+    _setpoint,
+    bus_voltage,
+    _after_an_outage,
+    _not_to_be_done,
+    _losses,
+)
