@@ -12,7 +12,7 @@ from eneros_llm.i18n import Text, term
 
 _HEADINGS = term(
     "headings",
-    "Team | Score | 95 % | Failed | Rejected | Approvals | Calls | Tokens | Cost | Seconds",
+    "Team | Score | 95 % | Failed | Rejected | Calls | Tokens | Cost | Seconds",
 )
 _FOLDER = Path("eneros-results")
 _MOST_CAUSES = 5
@@ -120,7 +120,7 @@ def _cells(team: dict[str, Any]) -> tuple[object, ...]:
         team["team"],
         f"{team['score']:.3f}" if is_scored else "",
         f"{team['low']:.2f}-{team['high']:.2f}" if is_scored else "",
-        *(f"{team[name]:,}" for name in ("failed", "rejected", "approvals", "calls")),
+        *(f"{team[name]:,}" for name in ("failed", "rejected", "calls")),
         f"{team['input_tokens'] + team['output_tokens']:,}",
         "" if team["cost"] is None else f"{team['cost']:,.4g}",
         f"{team['seconds']:,.1f}",

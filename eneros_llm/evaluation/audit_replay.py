@@ -10,7 +10,7 @@ import numpy as np
 
 from eneros_llm.domain import PROTECTION, AuditEntry, Change, PlantState, Ref
 from eneros_llm.grid import Network, Snapshot, with_outage
-from eneros_llm.grid.model.network import demand_mw
+from eneros_llm.grid.tables.columns import demand_mw
 from eneros_llm.grid.model.power_flow import run_power_flow
 from eneros_llm.plant.simulated.history import PlantHistory
 
@@ -133,7 +133,7 @@ class AuditReplay:
         return [change for cell, change in last.items() if change.value != found.value(*cell)]
 
     def periods(self) -> Iterator[tuple[float, SolvedGrid]]:
-        """The hours of each whole step of a `Replay`'s profiles, and the grid at that step's end."""
+        """The hours of each whole step of a `Replay`'s profiles, and the grid at its end."""
         state, done, since = self._at_start, 0, None
         for number, entry in enumerate(self.audit):
             if entry.kind == "measured":

@@ -15,7 +15,7 @@ from eneros_llm.evaluation.pickling import digest, pickled
 from eneros_llm.evaluation.suites import case_name
 from eneros_llm.evaluation.tasks import Task
 from eneros_llm.grid import load_grid
-from eneros_llm.grid.model.network import fingerprint
+from eneros_llm.grid.tables.columns import fingerprint
 from eneros_llm.i18n import Text
 from eneros_llm.site.extensions import load_module
 

@@ -61,7 +61,7 @@ class Evaluation:
         with ExitStack() as held:
             pool = held.enter_context(Pool(self.workers, self.spending))
             listed, about, shared = self._cases(held)
-            files = self.out and ReportFiles.at(self.out)
+            files = ReportFiles.at(self.out) if self.out else None
             folder = RecordFolder(files and files.folder)
             schedule = Schedule(pool, folder, self.spending, spec.home, budget, shared)
             results = schedule.run(listed, entries)
@@ -71,7 +71,7 @@ class Evaluation:
         return Evaluated(rows, sum(each.is_resumed for each in results), files)
 
     def _cases(self, held: ExitStack) -> tuple[list[cases.CaseSource], str, SharedCases | None]:
-        """Returns the cases, what they are in words, and the way to other workers if there is one."""
+        """Returns the cases, what they are in words, and any way to other workers."""
         suite, spec, shared = self.suite, self.spec, None
         if not isinstance(suite, str) or suite.endswith(".py"):
             own = cases.own_cases(suite, self.limit)

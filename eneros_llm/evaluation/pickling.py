@@ -88,7 +88,7 @@ class _Digester(_Pickler):
         if _is_library(value.__module__):
             return name
         if isinstance(value, type):
-            plain = FunctionType | str | int | float | tuple | list
+            plain = FunctionType, str, int, float, tuple, list
             own = {k: v for k, v in vars(value).items() if isinstance(v, plain) and k[0] != "_"}
             return name, _source(value), value.__bases__, own
         used = inspect.getclosurevars(value)

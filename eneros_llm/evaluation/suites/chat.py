@@ -53,10 +53,15 @@ def draw_request(
     raise InputError("The grid has no power flow solution to ask about. Use another grid.")
 
 
-def _live(grid: Snapshot, table: str, rng: np.random.Generator) -> Ref | None:
-    refs = (Ref(table, int(index)) for index in grid.network.filed[table].index)
-    live = [ref for ref in refs if grid.is_live(ref) and ref not in grid.network.limits.unrated]
-    return live[rng.integers(len(live))] if live else None
+def _line(grid: Snapshot, rng: np.random.Generator) -> Ref | None:
+    """Draws a rated line that carries something, as anyone might guess a 0."""
+    loading = SolvedGrid(grid).net.res_line.loading_percent
+    lines = (Ref("line", int(index)) for index in loading.index[loading > 1])
+    return _drawn([line for line in lines if line not in grid.network.limits.unrated], rng)
+
+
+def _drawn(refs: list[Ref], rng: np.random.Generator) -> Ref | None:
+    return refs[rng.integers(len(refs))] if refs else None
 
 
 def _one_of(rng: np.random.Generator, *wordings: Text) -> Text:
@@ -84,7 +89,7 @@ def _proposes(wanted: Change, replay: AuditReplay) -> bool:
 
 
 def line_loading(grid: Snapshot, rng: np.random.Generator) -> Request | None:
-    if not (line := _live(grid, "line", rng)):
+    if not (line := _line(grid, rng)):
         return None
     words = _one_of(
         rng,
@@ -95,14 +100,15 @@ def line_loading(grid: Snapshot, rng: np.random.Generator) -> Request | None:
 
 
 def bus_voltage(grid: Snapshot, rng: np.random.Generator) -> Request | None:
-    if not (bus := _live(grid, "bus", rng)):
+    vm_pu = SolvedGrid(grid).net.res_bus.vm_pu
+    if not (bus := _drawn([Ref("bus", int(i)) for i in vm_pu.index[abs(vm_pu - 1) > 0.001]], rng)):
         return None
     words = _one_of(
         rng,
         Text("What is the voltage at {bus}, in pu?", bus=bus),
         Text("Give me the per-unit voltage of {bus}.", bus=bus),
     )
-    return Request(words, _stating(SolvedGrid(grid).value(bus, "vm_pu"), 0.00051), bus)
+    return Request(words, _stating(vm_pu[bus.index], 0.00051), bus)
 
 
 def _large_loads(grid: Snapshot, rng: np.random.Generator) -> Request | None:
@@ -120,7 +126,7 @@ def _large_loads(grid: Snapshot, rng: np.random.Generator) -> Request | None:
 def _after_an_outage(grid: Snapshot, rng: np.random.Generator) -> Request | None:
     now = SolvedGrid(grid)
     for _ in range(_DRAWS):
-        if not (lost := _live(grid, "line", rng)) or grid.value(lost, "parallel", 1) > 1:
+        if not (lost := _line(grid, rng)) or grid.value(lost, "parallel", 1) > 1:
             continue
         then = SolvedGrid(with_outage(grid, (lost,)))
         moved = (then.net.res_line.loading_percent - now.net.res_line.loading_percent).abs()
@@ -149,9 +155,8 @@ def _setpoint(grid: Snapshot, rng: np.random.Generator) -> Request | None:
         for ref in (Ref(table, int(index)) for index in grid.network.filed[table].index)
         if grid.is_live(ref) and grid.output(ref) > 0 and ref not in grid.network.wiring.sources
     ]
-    if not units:
+    if not (unit := _drawn(units, rng)):
         return None
-    unit = units[rng.integers(len(units))]
     mw = float(f"{grid.output(unit) * rng.uniform(0.7, 0.9):.2g}")
     words = _one_of(
         rng,

@@ -17,6 +17,9 @@ _TOOLS = (*restoration.TOOLS, "check_constraints", "relieve_violations", "return
 _HISTORY = timedelta(weeks=6)
 _HOURS = 24
 _CURVES = 3
+_WEIGHED = ("vm_pu", "loading_percent")
+_WORTHLESS_DEPTH = 1000
+"""In tolerances: a step counts for nothing at 150 % of a rating, or 0.1 pu outside the band."""
 _LOAD_BY_HOUR = {0: 0.66, 4: 0.58, 8: 0.86, 12: 0.92, 15: 0.87, 19: 1.03, 22: 0.8, 24: 0.66}
 """The share of the file's load through a day, for a grid that has no profiles."""
 
@@ -74,13 +77,14 @@ def _keep_one_day(net: Any, rng: np.random.Generator) -> datetime:
 
 
 def _score(replay: AuditReplay) -> dict[str, float]:
-    """A step counts as the share of its demand that is served, or as 0 if a limit is broken."""
+    """A step counts as the share of its demand that is served, less its worst limit's depth."""
     hours = good_hours = bad_hours = unserved_mwh = 0.0
     for length, grid in replay.periods():
         served = 1 - grid.unserved_mw / grid.demand_mw if grid.demand_mw > 0 else 1
-        hours, unserved_mwh = hours + length, unserved_mwh + length * grid.unserved_mw
-        good_hours += 0 if grid.violations else length * max(served, 0)
-        bad_hours += length * bool(grid.violations)
+        depths = (depth for limit, depth in grid.violations.items() if limit.endswith(_WEIGHED))
+        good_hours += length * max(served - max(depths, default=0) / _WORTHLESS_DEPTH, 0)
+        hours, bad_hours = hours + length, bad_hours + length * bool(grid.violations)
+        unserved_mwh += length * grid.unserved_mw
     return {
         "score": good_hours / hours,
         "violation_minutes": 60 * bad_hours,

@@ -79,7 +79,7 @@ def _score(menu: PricedMenu, least_cost: float, replay: AuditReplay) -> dict[str
 
 
 def _cost(menu: PricedMenu, moved: list[Change]) -> float | None:
-    """Returns the cost of the options that make up the changes, or None if some are off the menu."""
+    """Returns the cost of the options that make up the changes. None is for any off the menu."""
     left, cost = {(change.ref, change.field): change.value for change in moved}, 0.0
     for action in menu.actions:
         for option in action.options:

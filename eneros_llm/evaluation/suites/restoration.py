@@ -58,7 +58,7 @@ def _scenarios(grid: Snapshot, rng: np.random.Generator, kind: int) -> Iterator[
 
 
 def _restorable_mw(grid: Snapshot, scenario: Scenario) -> float:
-    """Returns the load that the trip cuts off and that a path still leads to, whatever the limits."""
+    """Returns the load that the trip cuts off and a path still leads to, whatever the limits."""
     assert scenario.fault
     tripped = after_fault(grid.with_status(stuck=frozenset(scenario.stuck)), scenario.fault)
     knowing = tripped.with_status(trips=(), reported=frozenset([scenario.fault]))
