@@ -9,7 +9,7 @@ from langchain_core.runnables import Runnable
 
 from eneros_llm.config import Settings
 from eneros_llm.config.models import LlmSettings
-from eneros_llm.domain import InputError
+from eneros_llm.domain import InputError, ModelError
 from eneros_llm.evaluation.jobs import MemoryMode
 from eneros_llm.evaluation.pickling import digest, pickled
 from eneros_llm.evaluation.teams import BASELINES, require_team
@@ -73,7 +73,10 @@ class _Choice:
             settings = settings.model_copy(update={"llm": llm})
         source = ModelSource(settings.llm, home, self._model)
         if model is not None:
-            source.build()  # a missing key or package shows before any case
+            try:
+                source.build()
+            except ModelError as error:  # a missing key or package shows before any case
+                raise InputError("{error}", error=error.args[0]) from None
         self._settings, self._name = settings, source.name
 
     def entry(self, name: str, team: object, mode: Any, by_model: bool, by_mode: bool) -> Entry:
