@@ -117,7 +117,14 @@ def _read_price(text: str) -> tuple[str, tuple[float, ...]]:
 def _cells(team: dict[str, Any]) -> tuple[object, ...]:
     is_scored = team["score"] is not None
     return (
-        team["team"],
+        team["team"]
+        if not team["unfinished"]
+        else Text(
+            "{team}, on {n} of {total} cases",
+            team=team["team"],
+            n=team["cases"],
+            total=team["cases"] + team["unfinished"],
+        ),
         f"{team['score']:.3f}" if is_scored else "",
         f"{team['low']:.2f}-{team['high']:.2f}" if is_scored else "",
         *(f"{team[name]:,}" for name in ("failed", "rejected", "calls")),

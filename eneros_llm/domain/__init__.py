@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from eneros_llm.domain.status import *
     from eneros_llm.domain.usage import *
     from eneros_llm.domain.verdicts import *
+from eneros_llm.domain.user_code import cause_and_place, is_library_file
 
 __all__ = [
     "CREW_AT_WORK",
@@ -108,10 +109,12 @@ __all__ = [
     "Value",
     "Verdict",
     "Violation",
+    "cause_and_place",
     "cause_of",
     "checked",
     "describe_powers",
     "flatten_steps",
+    "is_library_file",
     "os_cause",
     "plain",
     "scaled_among",

@@ -61,7 +61,7 @@ class CaseAccount:
         hanging = next(
             filter(None, (self._hanging(*each) for each in self._awaited.values())), None
         )
-        outage = self._outage or hanging
+        outage = result.gave_up and (self._outage or hanging)
         status, why = (
             self._stopped
             or (("outage", outage) if outage else None)

@@ -10,8 +10,8 @@ import numpy as np
 
 from eneros_llm.domain import PROTECTION, AuditEntry, Change, PlantState, Ref
 from eneros_llm.grid import Network, Snapshot, with_outage
-from eneros_llm.grid.tables.columns import demand_mw
 from eneros_llm.grid.model.power_flow import run_power_flow
+from eneros_llm.grid.tables.columns import demand_mw
 from eneros_llm.plant.simulated.history import PlantHistory
 
 

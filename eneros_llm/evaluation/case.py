@@ -10,7 +10,7 @@ from typing import Any
 
 from eneros_llm.concurrency import Clock
 from eneros_llm.config import ClusterSettings, Settings
-from eneros_llm.domain import AuditEntry, Case, InputError, Replay, Scenario, cause_of
+from eneros_llm.domain import AuditEntry, Case, InputError, Replay, Scenario, cause_and_place
 from eneros_llm.evaluation import teams
 from eneros_llm.evaluation.audit_replay import AuditReplay
 from eneros_llm.evaluation.jobs import Acted, Generated, Job, Started
@@ -22,6 +22,7 @@ from eneros_llm.evaluation.tasks import Budget, Task, score
 from eneros_llm.i18n import Text
 from eneros_llm.runtime.replay.player import REPLAY_ACTOR
 from eneros_llm.site import Site, SiteSpec
+from eneros_llm.tools.builtin import PROPOSE
 
 GRID_FILE = "grid.pickle"
 
@@ -52,7 +53,7 @@ def run_case(job: Job, tell: Tell) -> Record:
             with ledger.transaction(write=False) as tx:
                 learnt = [c for c in tx.memories.latest_stored(_MOST_LEARNT) if c.id > known]
         except (Exception, SystemExit) as error:  # the team's own code
-            cause = error if isinstance(error, teams.TeamRaisedError) else cause_of(error)
+            cause = error if isinstance(error, teams.TeamRaisedError) else cause_and_place(error)
             return Record(status="failed", why=Text("it raised: {cause}", cause=str(cause)))
         finally:
             tell(Acted())
@@ -60,11 +61,12 @@ def run_case(job: Job, tell: Tell) -> Record:
     if any(each.kind in _WORLD_EVENTS and each.actor != REPLAY_ACTOR for each in own):
         why = Text("it made a fault or a repair happen, which only the task may do")
     else:
-        figures = _scored(task, AuditReplay(network, audit, began, answer))
+        figures = _scored(task, job.label, AuditReplay(network, audit, began, answer))
     verdicts = [each.detail["verdict"] for each in own if each.kind == "verdict"]
     return Record(
         status="failed" if why else "scored",
         why=why,
+        gave_up=any(e.kind == "alarm" or e.detail.get("status") == "failed" for e in own),
         figures=figures,
         rejected=sum(each["decision"] == "rejected" for each in verdicts),
         approvals=sum(bool(each.get("approval_reasons")) for each in verdicts),
@@ -107,6 +109,8 @@ def _set_up(site: Site, task: Task, remembered: Sequence[Case]) -> int:
     for each in task.tools:
         if not isinstance(each, str):
             site.tools.add(each)
+        elif each != PROPOSE.name:
+            site.tools[each]  # a name that the site lacks is the task's slip, and not the team's
     cases = (*remembered, *(Case(summary=text) for text in task.cases))
     ids = [site.memory.record(each.model_copy(update={"source": None})).id for each in cases]
     simulator = site.internals.services.simulator
@@ -118,12 +122,15 @@ def _set_up(site: Site, task: Task, remembered: Sequence[Case]) -> int:
     return max(ids, default=0)
 
 
-def _scored(task: Task, replay: AuditReplay) -> dict[str, float | None]:
+def _scored(task: Task, team: str, replay: AuditReplay) -> dict[str, float | None]:
     try:
         return score(task, replay)
     except Exception as error:  # the user's own code
         raise InputError(
-            "The scorer of {name} failed: {cause}. Mend it.", name=task.name, cause=cause_of(error)
+            "The scorer of {name} failed for {team}: {cause}. Mend it.",
+            name=task.name,
+            team=team,
+            cause=cause_and_place(error),
         ) from None
 
 

@@ -119,7 +119,7 @@ def evaluate(
     seed: int = 0,
     limit: int | None = None,
     budget: Mapping[str, float] | None = None,
-    prices: Mapping[str, Price] | Price | None = None,
+    prices: Mapping[str, Any] | Price | None = None,
     max_cost: float | None = None,
     max_tokens: int | None = None,
     out: str | os.PathLike[str] | None = None,

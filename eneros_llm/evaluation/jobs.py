@@ -26,6 +26,7 @@ class Generated:
 @dataclass(frozen=True)
 class Job:
     task: Generated | bytes
+    label: str
     team: bytes
     """The team and its chat model, if it was given as an object."""
     settings: Settings

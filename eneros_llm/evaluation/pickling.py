@@ -4,10 +4,10 @@ import hashlib
 import inspect
 import io
 import pickle
+import pkgutil
 import sys
-import sysconfig
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -17,10 +17,10 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
 from eneros_llm.config import Settings
-from eneros_llm.domain import InputError, cause_of
+from eneros_llm.domain import InputError, cause_of, is_library_file
 
 _PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = (*(sysconfig.get_path(key) for key in ("stdlib", "purelib", "platlib")), str(_PACKAGE))
+_Cached: Any = type(cache(len))
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -30,9 +30,25 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             given = (name for name in sorted(value.model_fields_set) if name in fields)
             own = {name: getattr(value, name) for name in given if not fields[name].exclude}
             return _construct, (type(value), own)
+        if type(value) is object and (place := _sentinels().get(id(value))):
+            return pkgutil.resolve_name, (place,)
+        if isinstance(value, _Cached) and not _is_library(value.__module__):
+            return _cached, (value.__wrapped__, value.cache_parameters())
         if isinstance(value, FunctionType | type) and not _is_importable(value.__module__):
             cloudpickle.register_pickle_by_value(sys.modules[value.__module__])
         return super().reducer_override(value)
+
+
+def _sentinels() -> dict[int, str]:
+    """Finds the bare objects that LangGraph compares by identity, of which a copy would not do."""
+    modules = (
+        (n, m) for n, m in [*sys.modules.items()] if n.startswith(("langgraph", "langchain"))
+    )
+    return {id(v): f"{n}:{k}" for n, m in modules for k, v in vars(m).items() if type(v) is object}
+
+
+def _cached(function: Any, options: dict[str, Any]) -> Any:
+    return lru_cache(**options)(function)
 
 
 def _construct(kind: type, fields: dict[str, Any]) -> Any:
@@ -97,7 +113,7 @@ class _Digester(_Pickler):
 
 def _is_library(module: str | None) -> bool:
     file = getattr(sys.modules.get(module or ""), "__file__", None)
-    return module != "__main__" and (file is None or file.startswith(_LIBRARIES))
+    return module != "__main__" and (file is None or is_library_file(file))
 
 
 def _source(value: Any) -> str:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from eneros_llm.domain import Case, Sentence
 from eneros_llm.domain.bilingual import Bilingual
+from eneros_llm.evaluation.files_read import are_unchanged
 from eneros_llm.grid.io.files import atomic_write
 
 CaseStatus = Literal["scored", "failed", "outage", "skipped"]
@@ -31,6 +32,12 @@ class Record(Bilingual):
     approvals: int | None = None
     usage: dict[str, ModelUsage] = Field(default_factory=dict)
     """By the model's name, so that the cost can be worked out at any prices."""
+    lost_usage: list[dict[str, ModelUsage]] = Field(default_factory=list)
+    """The usage of each earlier attempt that was not finished, which a cap still counts."""
+    files: dict[str, str] = Field(default_factory=dict)
+    """A digest of each of the user's files that it read."""
+    gave_up: bool = True
+    """Whether the team raised, or one of its runs or steps failed. Only then is an outage one."""
     seconds: float = 0
     answer: str = ""
     transcript: list[dict[str, Any]] = Field(default_factory=list)
@@ -53,14 +60,15 @@ class RecordFolder:
     def path(self, key: str) -> Path | None:
         return self._folder and self._folder / f"{key}.json"
 
-    def finished(self, key: str) -> Record | None:
+    def read(self, key: str) -> Record | None:
+        """Returns the record that is kept, unless one of its files has been edited since."""
         if not ((path := self.path(key)) and path.is_file()):
             return None
         try:
             record = Record.model_validate_json(path.read_bytes())
         except ValidationError:  # it is damaged, and the case is run again
             return None
-        return record if record.is_final else None
+        return record if are_unchanged(record.files) else None
 
     def keep(self, key: str, record: Record) -> None:
         if path := self.path(key):

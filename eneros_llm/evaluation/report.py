@@ -24,6 +24,7 @@ STATUS_NAMES = {
     "outage": term("case", "outage"),
     "skipped": term("case", "skipped"),
 }
+_SAME_POINT = 0.02
 _PAGE_CHARACTERS = 20_000_000
 """The transcripts share this much of the page. The files of the cases have them whole."""
 
@@ -84,8 +85,11 @@ def write_report(
         draft.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _spent(teams: list[dict[str, float]]) -> tuple[str, list[float], float]:
-    """Returns what the teams are compared by, each one's amount for a case, and the axis's end."""
+Points = dict[tuple[float, float], list[int]]
+
+
+def _spent(teams: list[dict[str, float]]) -> tuple[str, Points, float]:
+    """Returns what the teams are compared by, their numbers at each point, and the axis's end."""
     amounts = {
         term("label", "Cost for a case"): [each["cost"] for each in teams],
         term("label", "Tokens for a case"): [e["input_tokens"] + e["output_tokens"] for e in teams],
@@ -94,4 +98,10 @@ def _spent(teams: list[dict[str, float]]) -> tuple[str, list[float], float]:
     name, totals = next(known, (term("label", "Seconds for a case"), [e["seconds"] for e in teams]))
     each = [total / max(team["cases"], 1) for total, team in zip(totals, teams, strict=True)]
     unit = 10 ** math.floor(math.log10(most := max(each) or 1))
-    return name, each, math.ceil(most / unit) * unit
+    end, points = math.ceil(most / unit) * unit, Points()
+    for number, (amount, team) in enumerate(zip(each, teams, strict=True), 1):
+        if team["cases"]:
+            at = amount / end, team["score"]
+            near = next((other for other in points if math.dist(at, other) < _SAME_POINT), at)
+            points.setdefault(near, []).append(number)
+    return name, points, end

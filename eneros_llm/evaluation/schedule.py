@@ -14,7 +14,7 @@ from eneros_llm.evaluation.entries import Entry
 from eneros_llm.evaluation.jobs import Job
 from eneros_llm.evaluation.pickling import digest, site_digest
 from eneros_llm.evaluation.pool import Pool
-from eneros_llm.evaluation.records import Record, RecordFolder
+from eneros_llm.evaluation.records import ModelUsage, Record, RecordFolder
 from eneros_llm.evaluation.sharing import Part, SharedCases
 from eneros_llm.evaluation.spending import Spending
 from eneros_llm.i18n import Text
@@ -35,6 +35,7 @@ class Result:
     """The case whose memory it starts with."""
     record: Future[Record] = field(default_factory=Future)
     is_resumed: bool = False
+    lost_usage: list[dict[str, ModelUsage]] = field(default_factory=list)
 
 
 @dataclass
@@ -58,8 +59,12 @@ class Schedule:
         """
         results, to_do = self._listed(cases, entries), list[Result]()
         for result in results:
-            if record := self.folder.finished(result.key):
-                self.spending.add(record.usage)
+            if record := self.folder.read(result.key):
+                result.lost_usage = [*record.lost_usage, *[record.usage] * bool(record.usage)]
+                for usage in result.lost_usage:
+                    self.spending.add(usage)
+            is_due = result.earlier and not result.earlier.is_resumed  # its memory may differ
+            if record and record.is_final and not is_due:
                 result.record.set_result(record)
                 result.is_resumed = True
             else:
@@ -93,6 +98,7 @@ class Schedule:
         """Returns the calls that get each result its record."""
 
         def finish(result: Result, record: Record) -> None:
+            record = record.model_copy(update={"lost_usage": result.lost_usage})
             self.folder.keep(result.key, record)
             result.record.set_result(record)
             with self._lock:
@@ -127,6 +133,7 @@ class Schedule:
             return Record(status="outage", why=why)
         job = Job(
             result.case.task(),
+            entry.label,
             entry.team,
             entry.settings,
             self.home,

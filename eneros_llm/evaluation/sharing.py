@@ -77,10 +77,10 @@ async def serve_cases(site: Site, spec: SiteSpec) -> None:
                 suite_cases(given.suite, net, given.seed, 0, folder)
             task = Generated(given.suite, given.seed, part.number, folder)
             team = pickled((part.team, None), part.team)
-            record = pool.run(Job(task, team, spec.settings, spec.home, given.budget))
+            record = pool.run(Job(task, part.team, team, spec.settings, spec.home, given.budget))
             if not record.is_final:  # the asker may have better luck with the provider
                 raise LookupError(record.why)
-            return record.model_dump_json().encode()
+            return record.model_dump_json(exclude={"files"}).encode()
 
         edition = await asyncio.to_thread(_edition, site, spec)
         await relay.studies.serve(edition, lambda *given: asyncio.to_thread(solve, *given))

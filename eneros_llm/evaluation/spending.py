@@ -27,6 +27,7 @@ class Spending:
         max_tokens: int | None,
     ) -> None:
         named = prices if isinstance(prices, Mapping) else {ANY_MODEL: prices} if prices else {}
+        named = {k: v if isinstance(v, Sequence) else () for k, v in named.items()}
         amounts = [max_cost or 0, max_tokens or 0, *(p for pair in named.values() for p in pair)]
         if any(len(pair) != 2 for pair in named.values()) or not all(
             isinstance(each, int | float) and 0 <= each < math.inf for each in amounts

@@ -20,7 +20,12 @@ def rows_of(results: Sequence[Result], spending: Spending, folder: RecordFolder)
 
     def row(result: Result) -> dict[str, Any]:
         record, path = result.record.result(), folder.path(result.key)
-        used = record.usage.values()
+        # An unfinished row shows all that it has cost so far, and a finished one the team's own.
+        attempts = [record.usage, *record.lost_usage * (not record.is_final)]
+        used, costs = (
+            [u for each in attempts for u in each.values()],
+            [*map(spending.cost, attempts)],
+        )
         own = {
             "case": result.case.name,
             "team": result.entry.label,
@@ -31,7 +36,7 @@ def rows_of(results: Sequence[Result], spending: Spending, folder: RecordFolder)
             "rejected": record.rejected,
             "approvals": record.approvals,
             **{name: sum(getattr(each, name) for each in used) for name in COUNTS[2:]},
-            "cost": spending.cost(record.usage),
+            "cost": None if None in costs else sum(filter(None, costs)),
             "seconds": record.seconds,
             "transcript": path and str(path),
         }

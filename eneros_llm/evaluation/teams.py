@@ -37,10 +37,9 @@ def require_team(name: str, team: object) -> None:
         )
     if not (isinstance(team, str | FlowBase | Agent) or _agents_in(team) or callable(team)):
         raise InputError(
-            "The team {name} is a {kind}. Give a name, a flow, an agent, a list of agents, or a "
+            "{team!r:.60} is not a team. Give a name, a flow, an agent, a list of agents, or a "
             "function that takes the site.",
-            name=name,
-            kind=type(team).__name__,
+            team=team,
         )
 
 
@@ -82,7 +81,8 @@ def perform(team: object, site: Site, task: Task) -> str:
 
 def _work(team: object, site: Site, task: Task) -> str:
     if callable(team) and not isinstance(team, Runnable):
-        made = team(site)
+        wants_words = "instruction" in inspect.signature(team).parameters
+        made = team(site, **{"instruction": task.instruction} if wants_words else {})
         team = asyncio.run(made) if inspect.iscoroutine(made) else made
         if isinstance(team, str):
             return _approve_the_rest(site, team)

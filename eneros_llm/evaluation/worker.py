@@ -17,8 +17,9 @@ def main() -> None:
     sys.path[:] = pickle.load(given)
     logging.disable(logging.WARNING)  # each scratch site would warn of the same grid
 
-    from eneros_llm.domain import EnerosError, InputError, cause_of
+    from eneros_llm.domain import EnerosError, InputError, cause_and_place
     from eneros_llm.evaluation.case import run_case
+    from eneros_llm.evaluation.files_read import FilesRead
     from eneros_llm.evaluation.jobs import Ended, Event
     from eneros_llm.evaluation.model_watch import ModelWatch
     from eneros_llm.tools.progress import watched_stages
@@ -40,16 +41,25 @@ def main() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     (watch := ModelWatch(tell)).install()
-    job = inbox.get()
+    job, files = inbox.get(), FilesRead()
     while True:
         watched_stages.set([])  # so that no study draws a bar over the evaluation's
         watch.begin_case(job.settings.llm)
         try:
-            ended = Ended(run_case(job, tell))
+            files.begin(job.team)
+            record = run_case(job, tell)
+            ended = Ended(record.model_copy(update={"files": files.end()}))
         except EnerosError as error:
             ended = Ended(InputError("{error}", error=error.args[0]))
         except Exception as error:
-            ended = Ended(InputError("A case cannot be set up: {cause}.", cause=cause_of(error)))
+            said = {"team": job.label, "cause": cause_and_place(error)}
+            ended = Ended(
+                InputError(
+                    "A case cannot be set up for {team}: {cause}. If the team or the task is at fault, "
+                    "make it inside a function.",
+                    **said,
+                )
+            )
         job = tell(ended)
 
 

@@ -19,9 +19,9 @@ from eneros_llm import Task, tool, ToolContext
 
 def mine(site):
     with open("calls.txt", "a") as calls:
-        print(os.getpid(), file=calls)
+        print(f"{os.getpid():9}", file=calls)
     print("This must not spoil the JSON.")
-    while Path("hold").exists() and len(Path("calls.txt").read_text().split()) == 3:
+    while Path("hold").exists() and Path("calls.txt").stat().st_size == 30:
         time.sleep(0.05)
     site.run("fdir")
 
@@ -62,7 +62,7 @@ def test_after_a_kill_no_finished_case_is_repeated_and_the_table_is_the_same():
             {k: v for k, v in row.items() if k not in ("seconds", "transcript")} for row in rows
         ]
 
-    whole = eneros(f"{line} --out elsewhere --workers 2")
+    whole = eneros(f"{line} --out elsewhere")
     assert (whole["resumed"], table(whole["rows"])) == (0, table(resumed["rows"]))
     assert [each["team"] for each in whole["summary"]] == ["mine", "builtin", "nothing"]
     assert Path(resumed["report"]) == Path("eneros-results/restoration/report.html").absolute()

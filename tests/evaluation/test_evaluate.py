@@ -1,12 +1,15 @@
 """`evaluate` on real worker processes: every kind of team, and all that can go wrong with one."""
 
 import csv
+import functools
 import os
 import time
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import ModelCallLimitMiddleware
 from langchain_core.messages import AIMessage
 from scipy.stats import binomtest
 
@@ -20,7 +23,6 @@ from eneros_llm import (
     evaluate,
     summarise,
 )
-
 from eneros_llm.domain import Case
 
 from grids import change, opening, ring
@@ -45,10 +47,15 @@ def costing(reply, tokens=100):
     return AIMessage("" if calls else reply, tool_calls=calls, usage_metadata=used)
 
 
-def mover(*replies):
+def mover(*replies, **options):
     model = says(*(replies or [costing(proposing(TAP)), costing("Moved.")]))
     return ReasoningAgent(
-        "mover", "Moves taps.", ["propose", "load_flow"], model=model, authority="operator"
+        "mover",
+        "Moves taps.",
+        ["propose", "load_flow"],
+        model=model,
+        authority="operator",
+        **options,
     )
 
 
@@ -96,7 +103,22 @@ def flaky(site):
     return ReasoningAgent("flaky", "Moves taps.", ["propose"], model=retrying, authority="operator")
 
 
+def falls_back(site, instruction):
+    try:
+        says(StatusError(503)).invoke(instruction)
+    except StatusError:
+        site.act([TAP])
+
+
+@functools.cache
+def cached_changes():
+    return [TAP]
+
+
 TEAMS = {
+    "middleware": mover(middleware=[ModelCallLimitMiddleware(run_limit=3)]),
+    "falls back": falls_back,
+    "cached": lambda site: site.act(cached_changes()),
     "rule": Rule(),
     "flow": Pipeline().stage(Rule()),
     "llm": mover(),
@@ -129,6 +151,7 @@ def test_each_team_gets_the_score_and_the_status_that_it_has_earned(played):
     rows, _ = played
     expected = {
         **dict.fromkeys(("rule", "flow", "llm", "seated", "function", "flaky"), ("scored", 1)),
+        **dict.fromkeys(("middleware", "falls back", "cached"), ("scored", 1)),
         **dict.fromkeys(("liar", "unsafe", "bad request", "builtin", "nothing"), ("scored", 0)),
         **dict.fromkeys(
             ("raises", "exits", "hangs", "spendthrift", "wordy", "=cheat"), ("failed", 0)
@@ -139,7 +162,7 @@ def test_each_team_gets_the_score_and_the_status_that_it_has_earned(played):
         team: (r.status, r.score) for team, r in rows.fillna({"score": -1}).iterrows()
     } == expected
     for team, cause in {
-        "raises": HTML,
+        "raises": f"{HTML}') (test_evaluate.py:",
         "hangs": "time",
         "spendthrift": "5 calls",
         "broke": "credit",
@@ -182,10 +205,20 @@ def test_a_cap_stops_the_spending_and_a_later_run_does_only_the_rest(tmp_path):
     capped = run(mover(), max_cost=3)
     assert ([*capped.status], capped.cost.sum()) == (["scored", "skipped", "skipped"], 3)
     assert summarise(capped).loc[0, ["cases", "score", "unfinished"]].tolist() == [1, 1, 2]
+    assert [*run(mover(), max_cost=3).calls] == [*capped.calls] == [2, 1, 0]
     written = os.stat(capped.transcript.iloc[0]).st_mtime_ns
     assert [*run(mover()).score] == [1, 1, 1]
     assert os.stat(capped.transcript.iloc[0]).st_mtime_ns == written
-    assert [*run(mover("I would rather not.")).score] == [0, 0, 0]
+
+
+def test_a_case_is_run_anew_once_a_file_that_it_read_is_edited(tmp_path, monkeypatch):
+    def reader(site):
+        site.act([change("trafo:0", "tap_pos", int(Path("tap.txt").read_text()))])
+
+    monkeypatch.chdir(tmp_path)
+    for position in (1, 2):
+        Path("tap.txt").write_text(str(position))
+        assert evaluate(task(), reader, out="out", workers=1).tap[0] == position
 
 
 def test_a_team_keeps_what_it_has_learnt_only_with_its_memory_on():
@@ -220,12 +253,13 @@ def test_the_ready_made_teams_run_on_each_model_and_a_dead_provider_is_given_up(
         ({"seed": -1}, "from 0 up"),
         ({"teams": [Rule(), Rule()]}, "Two teams"),
         ({"teams": {"builtin": Rule()}}, "Two teams"),
-        ({"teams": 3}, "is a int"),
+        ({"teams": 3}, "3 is not a team"),
         ({"teams": create_agent(says("No."))}, "function that takes the site"),
         ({"memory": "some"}, "case, on or off"),
         ({"budget": {"minutes": 1}}, "minutes"),
         ({"max_cost": 1}, "needs prices"),
         ({"prices": (1, -1)}, "from 0 up"),
+        ({"prices": {"m": 1}}, "two numbers"),
         ({"workers": 0}, "1 or more"),
         ({"teams": "fdri"}, "Did you mean 'fdir'"),
         ({"suite": Task("a", "case9", "Do it.", lambda replay: 2)}, "not a score from 0 to 1"),

@@ -20,7 +20,9 @@ from scripted import says
 
 
 def played(task, team, model=None):
-    job = Job(pickled(task, "task"), pickled((team, model), "team"), Settings(), Path.cwd(), {})
+    job = Job(
+        pickled(task, "task"), "team", pickled((team, model), "team"), Settings(), Path.cwd(), {}
+    )
     record = run_case(job, lambda _: None)
     assert record.status == "scored", record.why
     return record.figures
@@ -91,9 +93,16 @@ def test_a_days_replay_agrees_with_the_supervisors_own_report():
 @pytest.mark.parametrize("number", [0, 1, 3, 5, 6])
 def test_a_chat_answer_must_have_pandapowers_figure(number):
     task = generate("chat", ring(), 0, number)
-    figure = task.scorer.args[0][1]
-    listing = " ".join(str(n / 10) for n in range(1000))
-    answers = {f"It is {figure:.4f}.": 1, f"It is {figure * 1.02:.4f}.": 0, listing: 0, "Done.": 0}
+    figure, unit, about = task.scorer.value, task.scorer.unit, task.scorer.about or "It"
+    right, wrong = f"{figure:.4f} {unit}", f"{figure * 1.02:.4f} {unit}"
+    answers = {
+        f"{about} is at {right}.": 1,
+        f"{right}": 1,
+        f"{about} is at {wrong}.": 0,
+        f"{wrong}, or {right}": 0,
+        " ".join(f"{n / 10} {unit}" for n in range(1000)): 0,
+        f"{about} is at {wrong}. sgen:77 is at {right}.": about == "It",
+    }
     assert {said: played(task, lambda _, s=said: s)["score"] for said in answers} == answers
 
 
@@ -135,7 +144,7 @@ def test_each_providers_client_can_be_sent_to_a_worker(package, kind):
         key = {} if "Ollama" in kind else {"api_key": "k"}
         return getattr(import_module(package), kind)(model="m", temperature=temperature, **key)
 
-    sent = pickle.loads(pickled(made(0.5).with_retry(), "model")).bound  # noqa: S301
+    sent = pickle.loads(pickled(made(0.5).with_retry(), "model")).bound
     assert (type(sent).__name__, sent.temperature) == (kind, 0.5)
     assert digest(made(0.5)) == digest(made(0.5)) != digest(made(0.1))
 

@@ -1,9 +1,11 @@
 """Questions and commands in English and Chinese, whose right answers pandapower gives."""
 
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,13 +14,15 @@ from eneros_llm.evaluation.audit_replay import AuditReplay, SolvedGrid
 from eneros_llm.evaluation.tasks import Scorer, Task
 from eneros_llm.grid import Network, Snapshot, with_outage
 from eneros_llm.i18n import Text, render
-from eneros_llm.language import parse_text
+from eneros_llm.language import ParsedText, parse_text
 
 TOOLS = ("element_state", "query_grid", "simulate", "load_flow", "set_value")
 
 _MOST_FIGURES = 60
 _DRAWS = 20
-_FIGURE = re.compile(r"(?<![\w:.])\d+(?:\.\d+)?", re.ASCII)
+_FIGURE = re.compile(r"(?<![\w:.])(\d+(?:\.\d+)?)(?=\s*(\S{0,3}))", re.ASCII)
+_HEDGE = re.compile(r"\d\s*(?:%|[a-zA-Z]{2})?[,，]?\s*(?:or|或者?)\s*\d")
+_SENTENCE_END = re.compile(r"[.!?]\s|[。\n]")
 
 
 class Request(NamedTuple):
@@ -68,15 +72,45 @@ def _one_of(rng: np.random.Generator, *wordings: Text) -> Text:
     return wordings[rng.integers(len(wordings))]
 
 
-def _stating(figure: float, tolerance: float, *, in_kw_too: bool = False) -> Scorer:
-    return partial(_states, {1: figure, 1000: figure} if in_kw_too else {1: figure}, tolerance)
+@dataclass(frozen=True)
+class Figure:
+    """The figure that answers a question. Called with a replay, it is the question's scorer."""
 
+    value: float
+    unit: Literal["%", "pu", "MW"]
+    about: Ref | None = None
+    now: float = math.inf
+    """In a what-if, the present figure, which an answer may give first."""
 
-def _states(by_scale: dict[int, float], tolerance: float, replay: AuditReplay) -> bool:
-    """Tells whether the answer has the figure among few others, and nothing was proposed."""
-    written = [*map(float, _FIGURE.findall(parse_text(replay.answer.replace(",", "")).words))]
-    is_stated = any(abs(w / k - abs(v)) <= tolerance for w in written for k, v in by_scale.items())
-    return is_stated and len(written) <= _MOST_FIGURES and not replay.proposed
+    def __call__(self, replay: AuditReplay) -> bool:
+        answer = re.sub(r"(?<=\d),(?=\d{3}\b)", "", replay.answer)
+        is_evasive = _HEDGE.search(answer) or len(_FIGURE.findall(answer)) > _MOST_FIGURES
+        if is_evasive or replay.proposed:
+            return False
+        sentences = [*map(parse_text, _SENTENCE_END.split(answer))]
+        if not self.about:
+            return any(self._is_right(w, self.value) for s in sentences for w in self._written(s))
+        # The first figure of a sentence about the element is taken for what it says of that.
+        about = [each for each in sentences if self.about in each.elements] or [parse_text(answer)]
+        firsts = (next(self._written(each), math.inf) for each in about)
+        return any(self._is_right(written, self.value) for written in firsts)
+
+    def _written(self, sentence: ParsedText) -> Iterator[float]:
+        for number, after in _FIGURE.findall(sentence.words):
+            written = float(number) / (1000 if after.startswith(("kw", "千瓦")) else 1)
+            is_of_its_kind = {
+                "%": after.startswith(("%", "per")),
+                "pu": "." in number
+                and 0.5 < written < 1.5
+                and not after.startswith(("m", "k", "%")),
+                "MW": True,
+            }[self.unit]
+            if is_of_its_kind and not self._is_right(written, self.now):
+                yield written
+
+    def _is_right(self, written: float, value: float) -> bool:
+        tolerance = {"%": 0.051, "pu": 0.00051, "MW": max(0.00051, self.value / 1000)}[self.unit]
+        return abs(written - value) <= tolerance
 
 
 def _proposes(wanted: Change, replay: AuditReplay) -> bool:
@@ -96,7 +130,7 @@ def line_loading(grid: Snapshot, rng: np.random.Generator) -> Request | None:
         Text("What is the loading of {line}?", line=line),
         Text("How heavily loaded is {line} right now?", line=line),
     )
-    return Request(words, _stating(SolvedGrid(grid).value(line, "loading_percent"), 0.051), line)
+    return Request(words, Figure(SolvedGrid(grid).value(line, "loading_percent"), "%", line), line)
 
 
 def bus_voltage(grid: Snapshot, rng: np.random.Generator) -> Request | None:
@@ -108,7 +142,7 @@ def bus_voltage(grid: Snapshot, rng: np.random.Generator) -> Request | None:
         Text("What is the voltage at {bus}, in pu?", bus=bus),
         Text("Give me the per-unit voltage of {bus}.", bus=bus),
     )
-    return Request(words, _stating(vm_pu[bus.index], 0.00051), bus)
+    return Request(words, Figure(vm_pu[bus.index], "pu", bus), bus)
 
 
 def _large_loads(grid: Snapshot, rng: np.random.Generator) -> Request | None:
@@ -120,7 +154,7 @@ def _large_loads(grid: Snapshot, rng: np.random.Generator) -> Request | None:
         return None
     words = Text("In total, how much do the loads above {mw:g} MW draw?", mw=least)
     total = drawn[drawn > least].sum()
-    return Request(words, _stating(total, max(0.00051, total * 1e-3), in_kw_too=True))
+    return Request(words, Figure(total, "MW"))
 
 
 def _after_an_outage(grid: Snapshot, rng: np.random.Generator) -> Request | None:
@@ -136,7 +170,16 @@ def _after_an_outage(grid: Snapshot, rng: np.random.Generator) -> Request | None
             words = Text(
                 "If {lost} went out, what would {line} be loaded to?", lost=lost, line=line
             )
-            return Request(words, _stating(then.value(line, "loading_percent"), 0.051), line)
+            return Request(
+                words,
+                Figure(
+                    then.value(line, "loading_percent"),
+                    "%",
+                    line,
+                    now.value(line, "loading_percent"),
+                ),
+                line,
+            )
     return None
 
 
@@ -172,11 +215,7 @@ def _losses(grid: Snapshot, rng: np.random.Generator) -> Request | None:
     tables = ("line", "trafo", "trafo3w", "impedance", "dcline")
     mw = sum(net[f"res_{table}"].pl_mw.sum() for table in tables)
     words = Text("How much power is being lost in the network?")
-    return (
-        Request(words, _stating(mw, max(0.00051, mw * 1e-3), in_kw_too=True))
-        if mw > 0.002
-        else None
-    )
+    return Request(words, Figure(mw, "MW")) if mw > 0.002 else None
 
 
 _KINDS = (

@@ -14,7 +14,15 @@ from langgraph.errors import GraphBubbleUp
 
 from eneros_llm.agents import AgentContext, Outcome, StepInfo, describe_draft
 from eneros_llm.concurrency import context_value, monitored_step, run_on_loop, with_portal
-from eneros_llm.domain import LedgerLostError, ModelError, Proposal, Reported, cause_of, plain
+from eneros_llm.domain import (
+    LedgerLostError,
+    ModelError,
+    Proposal,
+    Reported,
+    cause_and_place,
+    cause_of,
+    plain,
+)
 from eneros_llm.gate.judge import judge
 from eneros_llm.i18n import Text, text_at
 from eneros_llm.messaging import Bus
@@ -162,7 +170,7 @@ class StepNodes:
                 raise  # the caller has stopped the run; anything else is the step's failure
             log.info("The step %s raised", self.name, exc_info=True)
             why = Text("{step} raised: {cause}", step=self.name, cause=cause_of(error))
-            return Outcome.fail(why, {"error": cause_of(error)})
+            return Outcome.fail(why, {"error": cause_and_place(error)})
         finally:
             visit.use.has_reasoned |= self.task.is_users and strays != RECORDER.stray_calls
 
