@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from eneros_llm.domain.status import *
     from eneros_llm.domain.usage import *
     from eneros_llm.domain.verdicts import *
-from eneros_llm.domain.user_code import cause_and_place, is_library_file
 
 __all__ = [
     "CREW_AT_WORK",
@@ -109,7 +108,6 @@ __all__ = [
     "Value",
     "Verdict",
     "Violation",
-    "cause_and_place",
     "cause_of",
     "checked",
     "describe_powers",

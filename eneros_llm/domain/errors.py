@@ -1,6 +1,7 @@
 """The errors that users see, and helpers for wording them."""
 
 import errno
+import os
 import site
 import traceback
 from collections.abc import Iterable
@@ -93,15 +94,20 @@ def cause_of(error: BaseException) -> str:
     """Says why a user's code failed, with its own last line and not a library's."""
     if isinstance(error, EnerosError):
         return str(error)
-    ours, standard = Path(__file__).parents[1], Path(traceback.__file__).parent
-    installed = [ours, standard, *map(Path, site.getsitepackages())]
     frames = [(Path(f.f_code.co_filename), n) for f, n in traceback.walk_tb(error.__traceback__)]
     own = [
         Text("{error} ({file}, line {line})", error=f"{error!r:.500}", file=path.name, line=line)
         for path, line in frames
-        if path.is_absolute() and not any(map(path.is_relative_to, installed))
+        if not (path.name.startswith("<") or is_library_file(path))
     ]
     return own[-1] if own else f"{error!r:.500}"
+
+
+def is_library_file(path: str | Path) -> bool:
+    """Tells whether a file is Python's own, an installed package's or this framework's."""
+    ours, standard = Path(__file__).parents[1], Path(traceback.__file__).parent
+    installed = (ours, standard, *site.getsitepackages(), site.getusersitepackages())
+    return f"{path}{os.sep}".startswith(tuple(f"{each}{os.sep}" for each in installed))
 
 
 def os_cause(error: BaseException) -> str:

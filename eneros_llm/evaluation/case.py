@@ -10,7 +10,7 @@ from typing import Any
 
 from eneros_llm.concurrency import Clock
 from eneros_llm.config import ClusterSettings, Settings
-from eneros_llm.domain import AuditEntry, Case, InputError, Replay, Scenario, cause_and_place
+from eneros_llm.domain import AuditEntry, Case, InputError, Replay, Scenario, cause_of
 from eneros_llm.evaluation import teams
 from eneros_llm.evaluation.audit_replay import AuditReplay
 from eneros_llm.evaluation.jobs import Acted, Generated, Job, Started
@@ -53,7 +53,7 @@ def run_case(job: Job, tell: Tell) -> Record:
             with ledger.transaction(write=False) as tx:
                 learnt = [c for c in tx.memories.latest_stored(_MOST_LEARNT) if c.id > known]
         except (Exception, SystemExit) as error:  # the team's own code
-            cause = error if isinstance(error, teams.TeamRaisedError) else cause_and_place(error)
+            cause = error if isinstance(error, teams.TeamRaisedError) else cause_of(error)
             return Record(status="failed", why=Text("it raised: {cause}", cause=str(cause)))
         finally:
             tell(Acted())
@@ -130,7 +130,7 @@ def _scored(task: Task, team: str, replay: AuditReplay) -> dict[str, float | Non
             "The scorer of {name} failed for {team}: {cause}. Mend it.",
             name=task.name,
             team=team,
-            cause=cause_and_place(error),
+            cause=cause_of(error),
         ) from None
 
 

@@ -17,7 +17,7 @@ def main() -> None:
     sys.path[:] = pickle.load(given)
     logging.disable(logging.WARNING)  # each scratch site would warn of the same grid
 
-    from eneros_llm.domain import EnerosError, InputError, cause_and_place
+    from eneros_llm.domain import EnerosError, InputError, cause_of
     from eneros_llm.evaluation.case import run_case
     from eneros_llm.evaluation.files_read import FilesRead
     from eneros_llm.evaluation.jobs import Ended, Event
@@ -52,7 +52,7 @@ def main() -> None:
         except EnerosError as error:
             ended = Ended(InputError("{error}", error=error.args[0]))
         except Exception as error:
-            said = {"team": job.label, "cause": cause_and_place(error)}
+            said = {"team": job.label, "cause": cause_of(error)}
             ended = Ended(
                 InputError(
                     "A case cannot be set up for {team}: {cause}. If the team or the task is at fault, "

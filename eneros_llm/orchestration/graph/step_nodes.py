@@ -19,7 +19,6 @@ from eneros_llm.domain import (
     ModelError,
     Proposal,
     Reported,
-    cause_and_place,
     cause_of,
     plain,
 )
@@ -170,7 +169,7 @@ class StepNodes:
                 raise  # the caller has stopped the run; anything else is the step's failure
             log.info("The step %s raised", self.name, exc_info=True)
             why = Text("{step} raised: {cause}", step=self.name, cause=cause_of(error))
-            return Outcome.fail(why, {"error": cause_and_place(error)})
+            return Outcome.fail(why, {"error": cause_of(error)})
         finally:
             visit.use.has_reasoned |= self.task.is_users and strays != RECORDER.stray_calls
 
