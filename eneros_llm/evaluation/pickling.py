@@ -3,13 +3,14 @@
 import hashlib
 import inspect
 import io
+import marshal
 import pickle
 import pkgutil
 import sys
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -30,6 +31,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             given = (name for name in sorted(value.model_fields_set) if name in fields)
             own = {name: getattr(value, name) for name in given if not fields[name].exclude}
             return _construct, (type(value), own)
+        if isinstance(value, CodeType):  # cloudpickle would drop its file, which an error names
+            return marshal.loads, (marshal.dumps(value),)
         if type(value) is object and (place := _sentinels().get(id(value))):
             return pkgutil.resolve_name, (place,)
         if isinstance(value, _Cached) and not _is_library(value.__module__):

@@ -24,7 +24,6 @@ STATUS_NAMES = {
     "outage": term("case", "outage"),
     "skipped": term("case", "skipped"),
 }
-_SAME_POINT = 0.02
 _PAGE_CHARACTERS = 20_000_000
 """The transcripts share this much of the page. The files of the cases have them whole."""
 
@@ -79,29 +78,27 @@ def write_report(
         statuses=STATUS_NAMES,
         room=_PAGE_CHARACTERS // len(lines),
         calls=partial(json.dumps, ensure_ascii=False),
-        spent=_spent(teams),
+        spent=_spent(rows),
     )
     with atomic_write(files.page) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
 
 
-Points = dict[tuple[float, float], list[int]]
+class _Spent(NamedTuple):
+    """What the teams' use is compared by, each one's amount for a case, and the axis's end."""
+
+    name: str
+    amounts: list[float]
+    end: float
 
 
-def _spent(teams: list[dict[str, float]]) -> tuple[str, Points, float]:
-    """Returns what the teams are compared by, their numbers at each point, and the axis's end."""
-    amounts = {
-        term("label", "Cost for a case"): [each["cost"] for each in teams],
-        term("label", "Tokens for a case"): [e["input_tokens"] + e["output_tokens"] for e in teams],
+def _spent(rows: pd.DataFrame) -> _Spent:
+    measures = {
+        term("label", "Cost for a case"): rows.cost,
+        term("label", "Tokens for a case"): rows.input_tokens + rows.output_tokens,
     }
-    known = ((name, each) for name, each in amounts.items() if None not in each and any(each))
-    name, totals = next(known, (term("label", "Seconds for a case"), [e["seconds"] for e in teams]))
-    each = [total / max(team["cases"], 1) for total, team in zip(totals, teams, strict=True)]
-    unit = 10 ** math.floor(math.log10(most := max(each) or 1))
-    end, points = math.ceil(most / unit) * unit, Points()
-    for number, (amount, team) in enumerate(zip(each, teams, strict=True), 1):
-        if team["cases"]:
-            at = amount / end, team["score"]
-            near = next((other for other in points if math.dist(at, other) < _SAME_POINT), at)
-            points.setdefault(near, []).append(number)
-    return name, points, end
+    known = ((name, each) for name, each in measures.items() if each.notna().all() and each.any())
+    name, spent = next(known, (term("label", "Seconds for a case"), rows.seconds))
+    means = spent.astype(float).where(rows.score.notna()).groupby(rows.team, sort=False).mean()
+    unit = 10 ** math.floor(math.log10(most := means.fillna(0).max() or 1))
+    return _Spent(name, [*means.fillna(0)], math.ceil(most / unit) * unit)

@@ -55,8 +55,8 @@ def main() -> None:
             said = {"team": job.label, "cause": cause_of(error)}
             ended = Ended(
                 InputError(
-                    "A case cannot be set up for {team}: {cause}. If the team or the task is at fault, "
-                    "make it inside a function.",
+                    "A case cannot be set up for {team}: {cause}. If the team or the task is at "
+                    "fault, make it inside a function.",
                     **said,
                 )
             )

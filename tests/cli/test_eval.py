@@ -25,8 +25,9 @@ def mine(site):
         time.sleep(0.05)
     site.run("fdir")
 
+whole = lambda replay: not replay.end.unserved_mw
 tasks = [
-    Task(f"故障 {n}", "ring.json", "Restore.", lambda r: not r.end.unserved_mw, events={"fault": f"line:{n}"})
+    Task(f"故障 {n}", "ring.json", "Restore.", whole, events={"fault": f"line:{n}"})
     for n in (1, 2)
 ]
 """

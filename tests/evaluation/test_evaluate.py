@@ -162,7 +162,7 @@ def test_each_team_gets_the_score_and_the_status_that_it_has_earned(played):
         team: (r.status, r.score) for team, r in rows.fillna({"score": -1}).iterrows()
     } == expected
     for team, cause in {
-        "raises": f"{HTML}') (test_evaluate.py:",
+        "raises": f"{HTML}') (test_evaluate.py, line",
         "hangs": "time",
         "spendthrift": "5 calls",
         "broke": "credit",
@@ -206,9 +206,9 @@ def test_a_cap_stops_the_spending_and_a_later_run_does_only_the_rest(tmp_path):
     assert ([*capped.status], capped.cost.sum()) == (["scored", "skipped", "skipped"], 3)
     assert summarise(capped).loc[0, ["cases", "score", "unfinished"]].tolist() == [1, 1, 2]
     assert [*run(mover(), max_cost=3).calls] == [*capped.calls] == [2, 1, 0]
-    written = os.stat(capped.transcript.iloc[0]).st_mtime_ns
+    written = Path(capped.transcript.iloc[0]).stat().st_mtime_ns
     assert [*run(mover()).score] == [1, 1, 1]
-    assert os.stat(capped.transcript.iloc[0]).st_mtime_ns == written
+    assert Path(capped.transcript.iloc[0]).stat().st_mtime_ns == written
 
 
 def test_a_case_is_run_anew_once_a_file_that_it_read_is_edited(tmp_path, monkeypatch):
