@@ -98,6 +98,10 @@ class TestItsWork:
         run = run_alone(site, agent_of(says(FLOW), middleware=[asking]))
         assert (run.status, "Leave approvals to the gate" in run.answer) == ("failed", True)
 
+    def test_one_that_ends_on_a_question_is_told_to_go_on(self, site):
+        model = says("Shall I move the tap?", proposing(tap(1)), "Moved.")
+        assert len(run_alone(site, agent_of(model, **ACTS)).steps) == 1
+
     def test_one_that_repeats_itself_is_not_executed_twice(self, site):
         run = run_alone(site, agent_of(says(proposing(tap(1))), **ACTS))
         assert (run.status, len(run.verdicts)) == ("completed", 1)

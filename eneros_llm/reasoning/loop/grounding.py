@@ -100,6 +100,9 @@ def _conclude(turn: AgentTurn, text: str, *, cannot: bool = False) -> list[BaseM
     """Takes the model's answer, or returns the messages that send it back."""
     notes, is_question = turn.notes, text.endswith(("?", "？"))
     flaw = _flaw(turn, text, states_facts=not (cannot or is_question))
+    if is_question and not (turn.in_chat or cannot or notes.proposed or notes.is_corrected):
+        notes.is_corrected = True
+        return [AIMessage(text), HumanMessage(prompts.NOBODY_TO_ASK)]
     # It might say "done" of a command that was not. What became of those is worded in code.
     is_undone = any(each.is_command for each in notes.undone)
     has_acted = notes.proposed or notes.fulfilled

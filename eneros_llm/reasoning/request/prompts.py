@@ -19,6 +19,7 @@ ABOUT_THE_WAITING = {
 """The calls about a thread's waiting command, which no tool answers, with their descriptions."""
 HELD_BACK = Text("another part of the request must be settled first")
 NOT_UNDERSTOOD = Text("I could not turn that into a valid request. Can you put it another way?")
+NOBODY_TO_ASK = "Nobody reads a question. Call the next tool, or else say what you found."
 _LANGUAGES = {"en": "English", "zh": "Chinese"}
 
 _RULES = """\
