@@ -81,14 +81,16 @@ def find_transfers(ctx: ToolContext) -> Options:
     return Options(summary=f"Transfers that would serve: {len(options)}.", options=options[:3])
 
 
-def in_order(*names: str) -> Any:
-    """Offers each tool only once the one before it has answered, as a small model guesses ahead."""
+def first_calls(*names: str) -> Any:
+    """Has the model begin with these tools, one at a time, as a small one skips ahead."""
 
     @wrap_model_call
     def offer(request: ModelRequest, handler: Any) -> Any:
         called = {call["name"] for each in request.messages for call in calls_of(each)}
-        later = [name for name in names if name not in called][1:]
-        return handler(request.override(tools=[t for t in request.tools if t["name"] not in later]))
+        if due := next((name for name in names if name not in called), None):
+            only = [each for each in request.tools if each["name"] == due]
+            request = request.override(tools=only, tool_choice="any")
+        return handler(request)
 
     return offer
 
@@ -121,7 +123,7 @@ north = ReasoningAgent(
     "request_transfer. Only if south accepts, call transfer.",
     [find_transfers, "transfer"],
     requests={TransferRequest: TransferReply},
-    middleware=[in_order("find_transfers", "request_transfer", "transfer"), needs_consent],
+    middleware=[first_calls("find_transfers", "request_transfer"), needs_consent],
     authority="operator",
     jurisdiction=["feeder:line:0"],
 )
@@ -130,7 +132,7 @@ south = ReasoningAgent(
     "Answer for the south feeder. Call what_if_transfer, and accept if it breaks no limit.",
     ["what_if_transfer"],
     replies={TransferRequest: TransferReply},
-    middleware=[in_order("what_if_transfer", "reply_transfer")],
+    middleware=[first_calls("what_if_transfer")],
 )
 team = Team(north, [south], name="negotiation")
 
