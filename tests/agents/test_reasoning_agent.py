@@ -139,6 +139,14 @@ class TestItsWork:
         run = run_alone(site, agent_of(model, response_format=Finding))
         assert run.reports["mine"]["structured_response"] == tries[-1]
 
+    def test_a_typed_answer_may_be_a_call_that_is_left_in_its_words(self, site):
+        class Review(BaseModel):
+            approved: bool
+
+        model = says(json.dumps({"name": "Review", "arguments": {"approved": True}}))
+        run = run_alone(site, agent_of(model, response_format=Review))
+        assert run.reports["mine"]["structured_response"] == {"approved": True}
+
     @pytest.mark.parametrize("wrong", [{"temperature": 9}, {"temprature": 0}, {"middleware": [1]}])
     def test_a_wrong_option_is_named(self, wrong):
         with pytest.raises(EnerosError, match=next(iter(wrong))):

@@ -82,7 +82,8 @@ async def _demand_call(turn: AgentTurn, text: str) -> list[BaseMessage]:
     owed = turn.all_owed[0]
     with suppress(ValueError, InputError):
         if isinstance(given := json.loads(text.strip("`").removeprefix("json")), dict):
-            await owed.run(given)
+            inner = given.get("arguments") if given.get("name") == owed.name else None
+            await owed.run(inner if isinstance(inner, dict) else given)
             turn.notes.fulfilled.append(owed.name)
             turn.notes.answer = turn.notes.answer or text
             return []
