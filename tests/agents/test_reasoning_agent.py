@@ -98,6 +98,10 @@ class TestItsWork:
         run = run_alone(site, agent_of(says(FLOW), middleware=[asking]))
         assert (run.status, "Leave approvals to the gate" in run.answer) == ("failed", True)
 
+    def test_one_that_ends_on_a_question_is_told_to_go_on(self, site):
+        model = says("Shall I move the tap?", proposing(tap(1)), "Moved.")
+        assert len(run_alone(site, agent_of(model, **ACTS)).steps) == 1
+
     def test_one_that_repeats_itself_is_not_executed_twice(self, site):
         run = run_alone(site, agent_of(says(proposing(tap(1))), **ACTS))
         assert (run.status, len(run.verdicts)) == ("completed", 1)
@@ -134,6 +138,14 @@ class TestItsWork:
         model = says(FLOW, *(("Finding", each) for each in tries))
         run = run_alone(site, agent_of(model, response_format=Finding))
         assert run.reports["mine"]["structured_response"] == tries[-1]
+
+    def test_a_typed_answer_may_be_a_call_that_is_left_in_its_words(self, site):
+        class Review(BaseModel):
+            approved: bool
+
+        model = says(json.dumps({"name": "Review", "arguments": {"approved": True}}))
+        run = run_alone(site, agent_of(model, response_format=Review))
+        assert run.reports["mine"]["structured_response"] == {"approved": True}
 
     @pytest.mark.parametrize("wrong", [{"temperature": 9}, {"temprature": 0}, {"middleware": [1]}])
     def test_a_wrong_option_is_named(self, wrong):

@@ -82,7 +82,8 @@ async def _demand_call(turn: AgentTurn, text: str) -> list[BaseMessage]:
     owed = turn.all_owed[0]
     with suppress(ValueError, InputError):
         if isinstance(given := json.loads(text.strip("`").removeprefix("json")), dict):
-            await owed.run(given)
+            inner = given.get("arguments") if given.get("name") == owed.name else None
+            await owed.run(inner if isinstance(inner, dict) else given)
             turn.notes.fulfilled.append(owed.name)
             turn.notes.answer = turn.notes.answer or text
             return []
@@ -100,6 +101,9 @@ def _conclude(turn: AgentTurn, text: str, *, cannot: bool = False) -> list[BaseM
     """Takes the model's answer, or returns the messages that send it back."""
     notes, is_question = turn.notes, text.endswith(("?", "？"))
     flaw = _flaw(turn, text, states_facts=not (cannot or is_question))
+    if is_question and not (turn.in_chat or cannot or notes.proposed or notes.is_corrected):
+        notes.is_corrected = True
+        return [AIMessage(text), HumanMessage(prompts.NOBODY_TO_ASK)]
     # It might say "done" of a command that was not. What became of those is worded in code.
     is_undone = any(each.is_command for each in notes.undone)
     has_acted = notes.proposed or notes.fulfilled
