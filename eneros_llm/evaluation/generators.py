@@ -75,13 +75,8 @@ def solved(
 ) -> pp.pandapowerNet | None:
     """Returns a solved copy of the grid with the changes, or None if it has no solution."""
     twin = with_changes(net, changes)
-    try:
-        with quietly():
-            options = {"init": "dc", "max_iteration": 30, "numba": False, "lightsim2grid": False}
-            pp.runpp(twin, enforce_q_lims=q_limits, **options)
-    except (pp.LoadflowNotConverged, ArithmeticError, np.linalg.LinAlgError):
-        return None
-    return twin
+    options = {"enforce_q_lims": q_limits, "max_iteration": 30, "lightsim2grid": False}
+    return twin if _converges(twin, **options) else None
 
 
 def with_changes(net: pp.pandapowerNet, changes: Iterable[Setting]) -> pp.pandapowerNet:
@@ -178,6 +173,15 @@ def curable_collapse(
     raise InputError(
         "No voltage, shunt or tap of this grid was found to delay a collapse. Use another grid."
     )
+
+
+def _converges(net: pp.pandapowerNet, **options: Any) -> bool:
+    try:
+        with quietly():
+            pp.runpp(net, init="dc", numba=False, **options)
+    except (pp.LoadflowNotConverged, ArithmeticError, np.linalg.LinAlgError):
+        return False
+    return True
 
 
 def _plain_copy(net: pp.pandapowerNet) -> pp.pandapowerNet:
@@ -302,7 +306,9 @@ def _rated_for(
     net.bus["min_vm_pu"], net.bus["max_vm_pu"] = _band(net)
     _widen(net.bus, "vm_pu", _readings(bare + cured, "bus", "vm_pu"), _MARGIN / 4)
     before, after = (
-        pd.concat({name: _readings(each, name, "loading_percent").max(axis=1) for name in _BRANCHES})
+        pd.concat(
+            {name: _readings(each, name, "loading_percent").max(axis=1) for name in _BRANCHES}
+        )
         for each in (bare, cured)
     )
     is_line = before.index.get_level_values(0) == "line"
@@ -355,9 +361,9 @@ def _nose(
 ) -> _Nose | None:
     """Bisects for the point of collapse, around a level that is thought to be near it."""
     found, low, high = None, 0.0, np.inf
-    level = near or 0.5
+    net, level = with_changes(net, changes), near or 0.5
     for _ in range(_BISECTIONS + 4 * (not near)):
-        if state := solved(_loaded(net, growth, level), changes):
+        if _converges(state := _loaded(net, growth, level), enforce_q_lims=True):
             found, low = _Nose(level, int(state.res_bus.vm_pu.idxmin())), level
         else:
             high = level

@@ -3,7 +3,13 @@
 from eneros_llm.rules.authority import check_authority, may_approve
 from eneros_llm.rules.collapse import has_collapsed, mends_collapse, supports_voltage
 from eneros_llm.rules.devices import bounds, check_operable, nearest_allowed
-from eneros_llm.rules.limits import allowed_band, allowed_band_when_held, baseline_band, cleared_limits, when_held
+from eneros_llm.rules.limits import (
+    allowed_band,
+    allowed_band_when_held,
+    baseline_band,
+    cleared_limits,
+    when_held,
+)
 from eneros_llm.rules.marks import Band
 from eneros_llm.rules.projection import Projection, project
 from eneros_llm.rules.rule_set import (
@@ -45,7 +51,7 @@ __all__ = [
     "Walk",
     "after_loss_of",
     "allowed_band",
-"allowed_band_when_held","has_collapsed","mends_collapse","supports_voltage","when_held","points_per_tolerance",
+    "allowed_band_when_held",
     "baseline_band",
     "bounds",
     "broken_limits",
@@ -60,19 +66,24 @@ __all__ = [
     "describe_outage",
     "emergency_band",
     "harm_points",
+    "has_collapsed",
     "interruptions",
     "left_switched_out",
     "live_tags",
     "lost_supply",
     "may_approve",
+    "mends_collapse",
     "nearest_allowed",
     "outage_bands",
     "outage_of",
+    "points_per_tolerance",
     "project",
     "raised_while_off",
     "rule",
     "rule_digests",
+    "supports_voltage",
     "undeclared_outage",
     "weigh_tradeoff",
+    "when_held",
     "without_idle_units",
 ]

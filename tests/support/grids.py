@@ -241,3 +241,15 @@ def with_dc_source():
     pp.create_vsc(net, 15, far, 0.1, 5, 0.15, control_value_ac=1, **control)
     pp.create_vsc_bipolar(net, 10, plus, minus, 0.1, 5, 0.15)
     return net
+
+
+def collapsed_feeder():
+    """A long line with more load than it can carry, unless both capacitors are switched in."""
+    net = pp.create_empty_network()
+    pp.create_buses(net, 2, 110)
+    pp.create_ext_grid(net, 0)
+    pp.create_line_from_parameters(net, 0, 1, 100, 0, 0.4, 0, max_i_ka=2)
+    pp.create_load(net, 1, 140, 40)
+    for _ in range(2):
+        pp.create_shunt(net, 1, -30, in_service=False)
+    return net

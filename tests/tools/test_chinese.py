@@ -53,6 +53,7 @@ ARGUMENTS = {
     "start_workflow": {"name": "fdir"},
     "short_circuit": {"infeed_mva": 1000},
     "plan_outage": {"element": "line:5"},
+    "plan_remedy": {"outages": ["line:4"]},
     "shed_load": {"mw": 0.5},
     "search_memory": {"query": "cable"},
 }

@@ -9,7 +9,7 @@ from eneros_llm.agents.builtin.recovery import RELIEF_REASON, describe_relief
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
 from eneros_llm.concurrency import on_worker
-from eneros_llm.domain import Measured, Proposal
+from eneros_llm.domain import Change, InputError, Measured, Proposal
 from eneros_llm.i18n import Text, joined, listed, text_at
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.control.corrective import band_before_fault, plan_lifting, plan_relief
@@ -17,6 +17,7 @@ from eneros_llm.planning.control.optimal_flow import find_optimum
 from eneros_llm.planning.opf.controls import Controls
 from eneros_llm.planning.recovery.unfinished import limit_notes, unserved_notes
 from eneros_llm.planning.switching.unserved import explain_outages
+from eneros_llm.rules import has_collapsed
 from eneros_llm.tools import Plan, flow_report
 from eneros_llm.tools.builtin.optimisation.corrective import (
     controls_of,
@@ -24,11 +25,13 @@ from eneros_llm.tools.builtin.optimisation.corrective import (
     relief_plan,
 )
 from eneros_llm.tools.builtin.optimisation.optimal_flow import OptimalFlow, optimal_flow
+from eneros_llm.tools.builtin.optimisation.remedies import RemedyPlan
 from eneros_llm.tools.reports import violations_of
 
 _LEAST_SAVING = 1e-3
 """The setpoints move only if the optimum saves this share of the cost."""
 _MOST_REPORTED = 10
+_MENU_KEYS = ("actions", "outages", "max_moves")
 _WITH_SHEDDING = {"follow_up": "operations allow_shedding=true"}
 """A report names this workflow and input, which can do more about the limits that remain."""
 
@@ -67,10 +70,14 @@ class OptimalAgent(Agent):
         "reconfigure",
         "optimal_power_flow",
         "relieve_violations",
+        "plan_remedy",
     )
 
     async def step(self, ctx: AgentContext) -> Outcome:
-        """Relieve broken limits; with none, lift curtailment, or else move to the least cost."""
+        """Relieve broken limits; with none, lift curtailment, or else move to the least cost.
+
+        If the input has a menu of `actions`, it takes the cheapest remedy on that menu instead.
+        """
         if ctx.step_info.is_timed and not has_changed(ctx):
             return Outcome()
         return _retry_if_changed(ctx, await on_worker(partial(_optimise, ctx)))
@@ -91,10 +98,15 @@ def _retry_if_changed(ctx: AgentContext, outcome: Outcome) -> Outcome:
 
 def _optimise(ctx: AgentContext) -> Outcome:
     grid = ctx.snapshot
+    if ctx.input.get("actions") is not None:
+        asked = {key: ctx.input[key] for key in _MENU_KEYS if key in ctx.input}
+        return _remedy_outcome(ctx, ctx.call("plan_remedy", **asked))
     if grid.violations or not grid.flow.converged:
         plan = relief_plan(
             ctx, allow_shedding=ctx.input.get("allow_shedding") is True, lifting=True
         )
+        if cure := _cure_for_collapse(ctx, plan.changes):
+            return _remedy_outcome(ctx, cure)
         figures = plan.model_dump(include={"curtailed_mw", "shed_mw", "shedding_needed_mw"})
         figures |= _WITH_SHEDDING if plan.shedding_needed_mw else {}
         is_plain = plan.cleared and not (plan.shed_mw or plan.curtailed_mw)
@@ -126,6 +138,23 @@ def _optimise(ctx: AgentContext) -> Outcome:
         )
         return _outcome(ctx, summary)
     return _outcome(ctx, best.summary, best.proposal)
+
+
+def _cure_for_collapse(ctx: AgentContext, relief: tuple[Change, ...]) -> RemedyPlan | None:
+    """Returns the moves that give a collapsed grid a solution, if the relief leaves it none."""
+    grid = ctx.snapshot
+    if not has_collapsed(grid) or grid.apply(relief).held.converged:
+        return None
+    try:
+        cure: RemedyPlan = ctx.call("plan_remedy")
+    except InputError:  # the grid offers no menu, and the relief has said why
+        return None
+    return cure if cure.solvable else None
+
+
+def _remedy_outcome(ctx: AgentContext, plan: RemedyPlan) -> Outcome:
+    figures = plan.model_dump(include={"cost", "proven", "cleared", "shed_mw"})
+    return _outcome(ctx, plan.summary, plan.proposal, figures)
 
 
 def _can_redispatch(controls: Controls) -> bool:

@@ -128,9 +128,7 @@ class Controls:
                         nodes = frozenset(ends.near[effect.ends]) & {*self.equations.bus_node}
                         tap = Control("tap", ref, "tap_pos", now, low, high, effect=effect)
                         parallel[nodes].append(tap)
-        movable = (
-            group for group in parallel.values() if all(self.may_move(t.ref) for t in group)
-        )
+        movable = (group for group in parallel.values() if all(self.may_move(t.ref) for t in group))
         return [gang_taps(group) for group in movable]
 
     @lazy

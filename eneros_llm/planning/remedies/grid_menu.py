@@ -7,10 +7,11 @@ import math
 from collections.abc import Iterator
 from statistics import fmean
 
-from eneros_llm.domain import Change, Ref
+from eneros_llm.domain import Change, InputError, Ref
 from eneros_llm.grid import switching
 from eneros_llm.planning.opf.control import Control
 from eneros_llm.planning.opf.controls import Controls
+from eneros_llm.planning.opf.search import search_obstacle
 from eneros_llm.planning.remedies.menu import Entry, Menu, effective
 
 _BLOCK = 0.05
@@ -25,6 +26,8 @@ _STEP_PRICE = 0.01
 
 def grid_menu(controls: Controls, max_moves: int | None, *, voltage_only: bool = False) -> Menu:
     """Builds the menu. Each element that an option sets counts as one move."""
+    if why := search_obstacle(controls):
+        raise InputError("The grid offers no menu of its own, as {why}.", why=why)
     units = [each for each in controls.assured if math.isfinite(each.high - each.low)]
     price = _STEP_PRICE * fmean([unit.high - unit.low for unit in units] or [1 / _STEP_PRICE])
     steps = [(each, _VOLTAGE_STEP_PU, price) for each in controls.voltages]

@@ -22,7 +22,7 @@ COLLAPSE_MOVES = 10
 
 # Each of these is a share of the budget.
 _PROOF, _MEASURING, _PROMISING = 0.15, 0.25, 0.015
-_MOST_MEASURED = 800
+_MOST_MEASURED, _MEASURED_AFTER_COLLAPSE = 800, 150
 _MOST_ESTIMATES, _MOST_PICKS = 4, 4
 _MOST_PLACES = 20
 
@@ -102,7 +102,9 @@ def _menu(controls: Controls, actions: Sequence[Action] | None, max_moves: int |
         return Menu.of(controls, actions, max_moves)
     if not has_collapsed(controls.grid):
         return grid_menu(controls, max_moves)
-    return grid_menu(controls, COLLAPSE_MOVES if max_moves is None else max_moves, voltage_only=True)
+    return grid_menu(
+        controls, COLLAPSE_MOVES if max_moves is None else max_moves, voltage_only=True
+    )
 
 
 def _violations(states: States, grids: Sequence[Snapshot]) -> tuple[Violation, ...]:
@@ -118,7 +120,9 @@ def _search(trials: Trials, broken: Sequence[Violation]) -> bool:
     if trials.has_collapsed and trials.best.rank.unsolved >= len(trials.states):
         return False
     places = _entries_to_measure(trials, broken)
-    for _ in range(_MOST_ESTIMATES):
+    if trials.has_collapsed:  # a solution is what is urgent, and the spare moves only ease it
+        places = places[:_MEASURED_AFTER_COLLAPSE]
+    for _ in range(1 if trials.has_collapsed else _MOST_ESTIMATES):
         centre = trials.best.choice
         if trials.budget.left < len(places) * len(trials.states):
             break

@@ -59,7 +59,9 @@ class States:
         Only whole tolerances count, so that the solver's residue never chooses between two sets.
         """
         views = self.views(state)
-        beyond = self.limits.excess(self.readings(state, grid), self.lower[views], self.upper[views])
+        beyond = self.limits.excess(
+            self.readings(state, grid), self.lower[views], self.upper[views]
+        )
         excess = np.fmax.reduce(beyond)
         broken = excess > 1
         points = float(excess[broken].round() @ self.points[broken])
@@ -70,7 +72,9 @@ class States:
     def violations(self, state: int, grid: Snapshot) -> Iterator[Violation]:
         """Yields the limits that a state breaks, worst first."""
         band = self.lower[state + 1], self.upper[state + 1]
-        held = [Violation(rule="solvable", message=why) for why in filter(None, [grid.held.failure])]
+        held = [
+            Violation(rule="solvable", message=why) for why in filter(None, [grid.held.failure])
+        ]
         for row in self.limits.worst_first(self.limits.excess(grid.held.readings, *band)):
             held.append(self.limits.describe(row, grid.held.readings[row], band=band))
         if state != NOW:

@@ -3,17 +3,25 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from pydantic import Field
+
 from eneros_llm.domain import Ref
 from eneros_llm.domain.elements import KIND_NAMES
 from eneros_llm.grid import Contingency, Snapshot, with_outage
 from eneros_llm.grid.model.power_flow import Flow
 from eneros_llm.i18n import Text, joined, listed, term
 from eneros_llm.planning.contingencies import OutageResult, list_contingencies
+from eneros_llm.planning.remedies.planner import find_remedy
 from eneros_llm.tools import ToolContext, tool
+from eneros_llm.tools.builtin.optimisation.corrective import controls_of
+from eneros_llm.tools.builtin.optimisation.remedies import RemedyPlan, remedy_plan
 from eneros_llm.tools.partition import OUTAGES, OUTAGES_WITHOUT_Q_LIMITS
+from eneros_llm.tools.progress import progress
 from eneros_llm.tools.reports import Report, listed_with_and
 
 _MOST_NAMED = 3
+_MOST_REMEDIES = 50
+_REMEDY_EFFORT = 0.3
 
 OutageTable = Literal[
     "line", "trafo", "trafo3w", "impedance", "gen", "sgen", "storage", "shunt", "ext_grid",
@@ -27,6 +35,8 @@ class ContingencyReport(Report):
     diverged: tuple[str, ...]
     outages: tuple[OutageResult, ...]
     """The most severe first."""
+    remedies: dict[str, RemedyPlan] = Field(default_factory=dict)
+    """If they were asked for, by the outage's name, the plan that would make it secure."""
 
 
 @tool
@@ -36,12 +46,14 @@ def contingency_analysis(
     order: Literal[1, 2] = 1,
     enforce_q_limits: bool = True,
     tables: tuple[OutageTable, ...] = (),
+    remedies: bool = False,
 ) -> ContingencyReport:
     """Solve the AC power flow after each outage (N-1), and rank the outages by severity.
 
     It takes every live line, transformer and generator, or the elements listed in outages and
     those of the tables, such as ["line"]. With order 2 it also takes each pair of them (N-2).
-    Generators are held at their reactive limits, unless enforce_q_limits is false.
+    Generators are held at their reactive limits, unless enforce_q_limits is false. With remedies it
+    also plans, for each outage that breaks a limit or has no solution, the moves that guard it.
     """
     grid = ctx.snapshot
     study, intact = (
@@ -52,12 +64,43 @@ def contingency_analysis(
     kinds = listed((KIND_NAMES.get(table) or f"`{table}`" for table in tables), 12)
     scope = Text("Outages of each {kinds}.", kinds=kinds) if tables else ""
     said = [scope, *_findings(grid, results), *_caveats(grid, intact, enforce_q_limits)]
+    insecure = [result for result in results if remedies and (result.worst or not result.converged)]
+    plans = _remedies(ctx, insecure[:_MOST_REMEDIES])
     return ContingencyReport(
-        summary=joined(said),
+        summary=joined([*said, *_describe_remedies(plans, len(insecure))]),
         secure=intact.converged and all(r.converged and not r.is_harmful for r in results),
         diverged=tuple(result.name for result in results if not result.converged),
         outages=tuple(results),
+        remedies=plans,
     )
+
+
+def _remedies(ctx: ToolContext, insecure: list[OutageResult]) -> dict[str, RemedyPlan]:
+    if not insecure:
+        return {}
+    controls, plans = controls_of(ctx), {}
+    with progress(Text("Searching for a remedy"), len(insecure)) as advance:
+        for result in insecure:
+            found = find_remedy(controls, outages=[result.lost], effort=_REMEDY_EFFORT)
+            plans[result.name] = remedy_plan(found)
+            advance(1)
+    return plans
+
+
+def _describe_remedies(plans: dict[str, RemedyPlan], insecure: int) -> Iterator[Text]:
+    if not plans:
+        return
+    yield Text(
+        "Of {n} remedies, each for one outage, {cleared} clear every limit and {eased} ease them.",
+        n=len(plans),
+        cleared=sum(plan.cleared for plan in plans.values()),
+        eased=sum(bool(plan.changes) and not plan.cleared for plan in plans.values()),
+    )
+    for name, plan in [each for each in plans.items() if each[1].changes][:_MOST_NAMED]:
+        moves = listed(plan.changes, 4)
+        yield Text("Against the loss of {outage}: {moves}.", outage=name, moves=moves)
+    if more := insecure - len(plans):
+        yield Text("No remedy was planned for the {n} least severe. List those to get one.", n=more)
 
 
 def _findings(grid: Snapshot, results: list[OutageResult]) -> Iterator[Text]:
