@@ -20,17 +20,18 @@ def supports_voltage(change: Change) -> bool:
 
 
 def has_collapsed(grid: Snapshot) -> bool:
-    """Whether plain pandapower finds no solution with reactive limits held."""
-    if grid.flow.converged and grid.held is grid.flow:
-        return False  # and pandapower need not run
-    return not grid.with_pandapower().held.converged
+    """Whether the kernel or plain pandapower finds no solution with reactive limits held."""
+    if not grid.held.converged:
+        return True
+    return grid.held is not grid.flow and not grid.with_pandapower().held.converged
 
 
 def mends_collapse(grid: Snapshot, changes: Sequence[Change]) -> bool:
     """Whether the changes only support the voltage, and give a collapsed grid a solution."""
     if not (changes and all(map(supports_voltage, changes)) and has_collapsed(grid)):
         return False
-    return not has_collapsed(grid.apply(changes).with_pandapower())
+    after = grid.apply(changes)
+    return after.held.converged and after.with_pandapower().held.converged
 
 
 def mending_band(grid: Snapshot, safety: SafetySettings) -> Band:
@@ -44,11 +45,6 @@ def mending_band(grid: Snapshot, safety: SafetySettings) -> Band:
         return np.full(len(leeway), -np.inf), upper
     lower = np.where(readings < limits.lower - limits.tolerance, readings - leeway, limits.lower)
     upper = np.where(readings > limits.upper + limits.tolerance, readings + leeway, limits.upper)
-    generators = limits.blocks["gen", "q_mvar"]
-    held = [
-        row
-        for row in range(generators.start, generators.stop)
-        if not grid.topology.is_slack(limits.rows[row][0])
-    ]
-    lower[held], upper[held] = -np.inf, np.inf
+    for rows in (rows for (_, column), rows in limits.blocks.items() if column == "q_mvar"):
+        lower[rows], upper[rows] = -np.inf, np.inf
     return lower, upper

@@ -4,6 +4,7 @@ With no solution there are no readings to steer by. So load and generation are s
 there is one, and each move is chosen by how far it lets them be scaled up again.
 """
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -24,7 +25,8 @@ _SCALED = ("load", "sgen", "gen", "storage")
 _ROUNDS = 16
 """Each round may spend this part of the budget, on the options nearest to the weakest buses."""
 _ENOUGH_TRIED = 200
-_WEAKEST_BUSES = 5
+_WEAKEST = 5
+_LEAST_EASING = 0.01
 
 
 def find_solution(trials: Trials) -> None:
@@ -40,39 +42,84 @@ class _Climb:
         starts = self._states.starts
         outages = [state for state in range(1, len(starts)) if not starts[state].held.converged]
         self._unsolved = [NOW] if trials.has_collapsed else outages
+        self._barred: set[str] = set()
+        """The actions that a climb may not begin with, since one that did has failed."""
         self._scaled = lru_cache(8 * len(self._unsolved))(self._scale)
 
     def run(self) -> None:
-        trials, barred = self._trials, set[str]()
-        at_first, start = trials.best.rank.unsolved, self._loadability(())
-        while trials.budget.left > trials.budget.total // _ROUNDS:
-            if not (path := [*self._climb(start, barred)]):
+        """Climbs from no move, then from moves that ease the units, and then by other ways."""
+        if self._try(first := [*self._climb(())]):
+            return
+        eased = [*self._ease_units()]
+        if self._try(eased) or any(self._try([*self._climb(each)]) for each in eased[::2]):
+            return
+        while first:
+            self._barred.add(self._menu.entries[first[0][0]].action)
+            if self._try(first := [*self._climb(())]):
                 return
-            for choice in (choice for choice, level in reversed(path) if level >= _FULL):
+
+    def _try(self, path: list[Choice]) -> bool:
+        """Tries the sets from the last, and tells whether one gives a state a solution."""
+        trials, at_first = self._trials, self._trials.best.rank.unsolved
+        for choice in reversed(path):
+            if self._solves(choice, _FULL):
                 trials.attempt(choice)
                 trials.confirm()
                 if trials.best.rank.unsolved < at_first:
-                    return
-            barred.add(self._menu.entries[path[0][0][0]].action)  # so the next begins elsewhere
+                    return True
+        return False
 
-    def _climb(self, level: int, barred: set[str]) -> Iterator[tuple[Choice, int]]:
-        """Yields ever better sets, each with its loadability, until one has room to spare."""
-        choice: Choice = ()
-        while better := self._best_move(choice, level, barred):
-            yield better
+    def _climb(self, choice: Choice) -> Iterator[Choice]:
+        """Yields sets of ever higher loadability, until one has room to spare."""
+        level = self._loadability(choice) if self._trials.budget.left else _HIGHEST
+        while better := self._best_move(choice, level):
             choice, level = better
+            yield choice
 
-    def _best_move(self, choice: Choice, level: int, barred: set[str]) -> tuple[Choice, int] | None:
+    def _ease_units(self) -> Iterator[Choice]:
+        """Yields sets that leave the units ever less Mvar past their limits.
+
+        Units whose voltages are set against each other collapse a grid at any load.
+        """
+        menu, budget, choice = self._menu, self._trials.budget, Choice()
+        least, strained = self._strain(choice)
+        while strained and budget.left > budget.total // 2:
+            places = menu.nearest_first(self._states.grid, strained)[: budget.total // _ROUNDS]
+            others = filter(menu.allows, (menu.with_entry(choice, at) for at in places))
+            choice = min(others, key=lambda other: self._strain(other)[0], default=choice)
+            mvar, strained = self._strain(choice)
+            if not mvar < least * (1 - _LEAST_EASING):
+                return
+            least = mvar
+            yield choice
+
+    def _strain(self, choice: Choice) -> tuple[float, list[Ref]]:
+        """Returns the Mvar past the units' limits in the plain power flow, and the worst units."""
+        limits, changes = self._states.limits, self._menu.changes(choice)
+        self._trials.budget.spend(len(self._unsolved))
+        flows = [self._states.after(state, changes).flow for state in self._unsolved]
+        if not all(flow.converged for flow in flows):
+            return math.inf, []
+        rows = limits.blocks["gen", "q_mvar"]
+        excess = (limits.excess(flow.readings, limits.lower, limits.upper) for flow in flows)
+        mvar = np.sum([np.fmax(each * limits.tolerance, 0)[rows] for each in excess], axis=0)
+        worst = (at for at in np.argsort(-mvar)[:_WEAKEST] if mvar[at])
+        return float(mvar.sum()), [limits.rows[rows.start + at][0] for at in worst]
+
+    def _best_move(self, choice: Choice, level: int) -> tuple[Choice, int] | None:
         """Only a set that beats the best so far has its loadability worked out."""
         menu, budget, best = self._menu, self._trials.budget, None
         stop = max(budget.left - budget.total // _ROUNDS, 0)
-        for count, other in enumerate(self._neighbours(choice, level)):
+        for count, other in enumerate(self._neighbours(choice, level) if budget.left else ()):
             if budget.left <= stop or level >= _HIGHEST or (best and count > _ENOUGH_TRIED):
                 break
-            if not choice and menu.entries[other[0]].action in barred:
+            if not choice and menu.entries[other[0]].action in self._barred:
                 continue
             if self._solves(other, level + 1) and self._is_allowed(other):
-                best = other, (level := self._highest(other, level + 1))
+                higher = self._highest(other, level + 1)
+                # Which units reach a limit first may differ, and leave a gap at the present load.
+                if higher < _FULL or self._solves(other, _FULL):
+                    best, level = (other, higher), higher
         return best
 
     def _neighbours(self, choice: Choice, level: int) -> list[Choice]:
@@ -95,7 +142,7 @@ class _Climb:
         vm_pu = np.fmin.reduce(
             [grid.held.readings[limits.blocks["bus", "vm_pu"]] for grid in grids]
         )
-        return [limits.rows[row][0] for row in np.argsort(vm_pu)[:_WEAKEST_BUSES]]
+        return [limits.rows[row][0] for row in np.argsort(vm_pu)[:_WEAKEST]]
 
     def _is_allowed(self, choice: Choice) -> bool:
         changes = self._menu.changes(choice)

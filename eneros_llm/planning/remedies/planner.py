@@ -75,8 +75,7 @@ def find_remedy(
     trials = Trials(
         states, controls.safety, _menu(controls, actions, max_moves), Budget(grid, effort, advance)
     )
-    starts = [grid.with_pandapower() if trials.has_collapsed else grid, *states.starts[1:]]
-    before = _violations(states, starts)
+    before = _violations(states, trials.starts)
     is_complete = _search(trials, before)
     grids, best = trials.confirm(), trials.best
     refused, objection = trials.refusal or (best.rank, None)

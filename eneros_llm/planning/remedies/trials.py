@@ -89,8 +89,10 @@ class Trials:
             )
             for mends in {False, self.has_collapsed}
         }
-        starts = [grid.with_pandapower() if self.has_collapsed else grid, *states.starts[1:]]
-        self._improvements = [Candidate((), self._rank((), starts), Walk(grid, safety))]
+        is_in_doubt = self.has_collapsed and grid.held.converged
+        self.starts = [grid.with_pandapower() if is_in_doubt else grid, *states.starts[1:]]
+        """The states before any change. If the solvers differ, the one with no solution counts."""
+        self._improvements = [Candidate((), self._rank((), self.starts), Walk(grid, safety))]
 
     @property
     def best(self) -> Candidate:
@@ -141,12 +143,14 @@ class Trials:
         """
         while True:
             choice, rank, walk = self.best
+            if not choice:
+                return self.starts
             changes = self.menu.changes(choice)
             after = (self.states.after(state, changes) for state in range(len(self.states)))
             grids = [grid.with_pandapower() for grid in after]
             plain = self._rank(choice, grids)
             agrees = plain.unsolved <= rank.unsolved and plain.is_clear >= rank.is_clear
-            if not choice or (agrees and walk.is_confirmed()):
+            if agrees and walk.is_confirmed():
                 return grids
             self._leave_undecided(self._improvements.pop().rank)
 

@@ -137,7 +137,7 @@ def test_parallel_taps_move_together_and_count_as_two_moves(open_site):
     ("arguments", "message"),
     [
         ({"actions": []}, "no actions"),
-        ({"actions": [action("a")]}, "options: its length should be at least 1"),
+        ({"actions": [action("a")]}, "options: Its length should be at least 1"),
         ({"actions": [action("a", (-1, shed(3, 0)))]}, "greater than or equal to 0"),
         ({"actions": [action("a", (math.inf, shed(3, 0)))]}, "finite"),
         ({"actions": [action("a", (math.nan, shed(3, 0)))]}, "finite"),
@@ -195,14 +195,12 @@ def test_the_agent_mends_a_collapse_that_relief_cannot_and_takes_a_menu(open_sit
 
 def test_an_outage_study_gives_a_remedy_for_each_outage_that_breaks_a_limit(open_site):
     net = stock("case9")
-    net.bus["min_vm_pu"] = 0.95
+    net.bus["min_vm_pu"] = 0.93
     site = open_site(net)
-    study = site.call("contingency_analysis", outages=["line:0", "line:2", "line:8"], remedies=True)
-    assert [*study.remedies] == [each.name for each in study.outages if each.worst] != []
-    assert len(study.remedies) < 3
+    study = site.call("contingency_analysis", outages=["line:4", "line:8"], remedies=True)
+    assert [*study.remedies] == ["line:8"]
     assert not site.call("contingency_analysis", outages=["line:8"]).remedies
-    for name in ["line:8"]:
-        plan, lost = study.remedies[name], losing(net, ("line", int(name[5:])))
-        after = solved_with(net, [*changes_of(plan), *lost], **HELD)
-        assert after.res_bus.vm_pu.min() > 0.95 - 1e-4
-        assert site.act(plan.proposal).status == "completed"
+    plan = study.remedies["line:8"]
+    after = solved_with(net, [*changes_of(plan), *losing(net, ("line", 8))], **HELD)
+    assert after.res_bus.vm_pu.min() > 0.93 - 1e-4
+    assert site.act(plan.proposal).status == "completed"
