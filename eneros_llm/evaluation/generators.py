@@ -160,7 +160,7 @@ def curable_collapse(
         hops = pandapower.topology.calc_distance_to_bus(net, nose.weakest_bus, weight=None)
         odds = {knob: (1 + hops.get(knob.bus, np.inf)) ** -2.0 + 1e-9 for knob in knobs}
         chosen = _sample(knobs, odds, moves, rng)
-        ways = [_supporting(net, knob) * rng.integers(1, 5) for knob in chosen]
+        ways = [_supporting(net, knob) * int(rng.integers(1, 5)) for knob in chosen]
         start = with_changes(net, (k.moved(-way) for k, way in zip(chosen, ways, strict=True)))
         cure = [knob.moved(way / 2) for knob, way in zip(chosen, ways, strict=True)]
         cure = [c for c in cure if start[c["element"]].at[c["index"], c["field"]] != c["value"]]

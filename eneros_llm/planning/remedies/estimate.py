@@ -4,12 +4,13 @@ It only chooses which sets to solve. It never accepts one, and never rules one o
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
 
 from eneros_llm.grid import Floats
+from eneros_llm.planning.remedies.binary_program import minimise
 from eneros_llm.planning.remedies.menu import NO_ACTION, Choice
 from eneros_llm.planning.remedies.trials import Trials
 from eneros_llm.rules import Transition, allowed_band, allowed_band_when_held, outage_bands
@@ -17,7 +18,6 @@ from eneros_llm.rules import Transition, allowed_band, allowed_band_when_held, o
 _GATE_WEIGHT = 30.0
 """How much more a limit weighs if the gate would refuse a set that passes it."""
 _FIRST_LIMITS, _MORE_LIMITS = 24, 24
-_MILP = {"node_limit": 60, "mip_rel_gap": 0.005, "time_limit": 20}
 _BEAM_WORK = 12_000_000
 
 
@@ -78,19 +78,10 @@ class Estimate:
             ]
         )
         matrix = sparse.hstack([on_options, -sparse.eye(len(most), len(rows))])
-        is_option = np.arange(matrix.shape[1]) < len(places)
         # A point of harm weighs as much as a hundred of the dearest option.
-        objective = np.concatenate([costs / (costs.max() or 1), 100 * self._weight[rows] * scale])
-        found = milp(
-            objective + 1e-6 * is_option,
-            constraints=LinearConstraint(matrix, -np.inf, most),
-            integrality=is_option,
-            bounds=Bounds(0, np.where(is_option, 1, np.inf)),
-            options=dict(_MILP),
-        )
-        if found.x is None:
-            return None
-        return tuple(at for at, taken in zip(places, found.x, strict=False) if taken > 0.5)
+        prices = costs / (costs.max() or 1) + 1e-6, 100 * self._weight[rows] * scale
+        taken = minimise(np.concatenate(prices), matrix, most, len(places))
+        return None if taken is None else tuple(compress(places, taken))
 
     def promising(self, below: float, count: int) -> list[Choice]:
         """Returns sets that cost less than `below`, those with the least estimated harm first.

@@ -29,7 +29,7 @@ _MOST_PLACES = 20
 
 @dataclass(frozen=True)
 class MenuRemedy:
-    """The best set that was found. Its violations are those that plain pandapower finds."""
+    """The best set that was found. Plain pandapower has solved each state after its changes."""
 
     taken: tuple[Entry, ...]
     changes: tuple[Change, ...]

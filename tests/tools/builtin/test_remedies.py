@@ -204,3 +204,14 @@ def test_an_outage_study_gives_a_remedy_for_each_outage_that_breaks_a_limit(open
     after = solved_with(net, [*changes_of(plan), *losing(net, ("line", 8))], **HELD)
     assert after.res_bus.vm_pu.min() > 0.93 - 1e-4
     assert site.act(plan.proposal).status == "completed"
+
+
+def test_units_whose_voltages_are_set_against_each_other_are_brought_back(open_site):
+
+    net = stock("case89pegase")
+    net.gen.loc[[0, 8, 10], "vm_pu"] = 0.905, 0.92, 0.968
+    assert not solved_with(net, [], **HELD)
+    site = open_site(net)
+    plan = site.call("plan_remedy", max_moves=4, effort=0.2)
+    assert solved_with(net, changes_of(plan), **HELD)
+    assert site.act(plan.proposal).status == "completed"
