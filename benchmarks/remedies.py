@@ -36,7 +36,7 @@ def seeded(grids: tuple[str, ...], count: int) -> Iterator[tuple[object, np.rand
 
 def is_executed(site: Site, plan: object) -> bool:
     """Whether the gate takes the proposal unchanged. Only shedding may need an approval."""
-    run = site.act(plan.proposal, approve=plan.proposal.allow_outage or None)
+    run = site.act(plan.proposal, approve=plan.proposal.allow_outage)
     return run.status == "completed" and all(v.decision == "accepted" for v in run.verdicts)
 
 

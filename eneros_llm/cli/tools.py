@@ -89,9 +89,15 @@ def _texts(dumped: dict[str, Any]) -> dict[str, Any]:
     return {key: text_at(dumped, key) for key in dumped if key not in twins}
 
 
+def _is_report(value: Any) -> bool:
+    return isinstance(value, dict) and "summary" in value
+
+
 def _format_value(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
+    if isinstance(value, dict) and all(map(_is_report, value.values())):
+        return joined((f"{key}: " + text_at(each, "summary") for key, each in value.items()), "\n")
     if isinstance(value, dict):
         parts = (f"{key} " + _format_value(each) for key, each in _texts(value).items())
         return text_at(value, "message") or joined(parts, "; ")
