@@ -133,6 +133,8 @@ def _beyond(grid: Snapshot, readings: Floats, allowed: Callable[[], Band]) -> li
 def _is_judged_held(move: Transition) -> bool:
     """Whether to check with reactive limits held. A grid that had no such solution is excused."""
     after, baseline = move.after, move.start.baseline
+    if move.mends_collapse:  # at the edge of collapse, one solver may still have found a solution
+        return False
     if not after.flow.converged or after.held is after.flow or not move.before.held.converged:
         return False
     return not (baseline and move.goes_back and not baseline.held.converged)
