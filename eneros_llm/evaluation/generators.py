@@ -75,13 +75,8 @@ def solved(
 ) -> pp.pandapowerNet | None:
     """Returns a solved copy of the grid with the changes, or None if it has no solution."""
     twin = with_changes(net, changes)
-    try:
-        with quietly():
-            options = {"init": "dc", "max_iteration": 30, "numba": False, "lightsim2grid": False}
-            pp.runpp(twin, enforce_q_lims=q_limits, **options)
-    except (pp.LoadflowNotConverged, ArithmeticError, np.linalg.LinAlgError):
-        return None
-    return twin
+    options = {"enforce_q_lims": q_limits, "max_iteration": 30, "lightsim2grid": False}
+    return twin if _converges(twin, **options) else None
 
 
 def with_changes(net: pp.pandapowerNet, changes: Iterable[Setting]) -> pp.pandapowerNet:
@@ -165,7 +160,7 @@ def curable_collapse(
         hops = pandapower.topology.calc_distance_to_bus(net, nose.weakest_bus, weight=None)
         odds = {knob: (1 + hops.get(knob.bus, np.inf)) ** -2.0 + 1e-9 for knob in knobs}
         chosen = _sample(knobs, odds, moves, rng)
-        ways = [_supporting(net, knob) * rng.integers(1, 5) for knob in chosen]
+        ways = [_supporting(net, knob) * int(rng.integers(1, 5)) for knob in chosen]
         start = with_changes(net, (k.moved(-way) for k, way in zip(chosen, ways, strict=True)))
         cure = [knob.moved(way / 2) for knob, way in zip(chosen, ways, strict=True)]
         cure = [c for c in cure if start[c["element"]].at[c["index"], c["field"]] != c["value"]]
@@ -178,6 +173,15 @@ def curable_collapse(
     raise InputError(
         "No voltage, shunt or tap of this grid was found to delay a collapse. Use another grid."
     )
+
+
+def _converges(net: pp.pandapowerNet, **options: Any) -> bool:
+    try:
+        with quietly():
+            pp.runpp(net, init="dc", numba=False, **options)
+    except (pp.LoadflowNotConverged, ArithmeticError, np.linalg.LinAlgError):
+        return False
+    return True
 
 
 def _plain_copy(net: pp.pandapowerNet) -> pp.pandapowerNet:
@@ -357,9 +361,9 @@ def _nose(
 ) -> _Nose | None:
     """Bisects for the point of collapse, around a level that is thought to be near it."""
     found, low, high = None, 0.0, np.inf
-    level = near or 0.5
+    net, level = with_changes(net, changes), near or 0.5
     for _ in range(_BISECTIONS + 4 * (not near)):
-        if state := solved(_loaded(net, growth, level), changes):
+        if _converges(state := _loaded(net, growth, level), enforce_q_lims=True):
             found, low = _Nose(level, int(state.res_bus.vm_pu.idxmin())), level
         else:
             high = level

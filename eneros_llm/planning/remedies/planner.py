@@ -22,14 +22,14 @@ COLLAPSE_MOVES = 10
 
 # Each of these is a share of the budget.
 _PROOF, _MEASURING, _PROMISING = 0.15, 0.25, 0.015
-_MOST_MEASURED = 800
+_MOST_MEASURED, _MEASURED_AFTER_COLLAPSE = 800, 150
 _MOST_ESTIMATES, _MOST_PICKS = 4, 4
 _MOST_PLACES = 20
 
 
 @dataclass(frozen=True)
 class MenuRemedy:
-    """The best set that was found. Its violations are those that plain pandapower finds."""
+    """The best set that was found. Plain pandapower has solved each state after its changes."""
 
     taken: tuple[Entry, ...]
     changes: tuple[Change, ...]
@@ -75,8 +75,7 @@ def find_remedy(
     trials = Trials(
         states, controls.safety, _menu(controls, actions, max_moves), Budget(grid, effort, advance)
     )
-    starts = [grid.with_pandapower() if trials.has_collapsed else grid, *states.starts[1:]]
-    before = _violations(states, starts)
+    before = _violations(states, trials.starts)
     is_complete = _search(trials, before)
     grids, best = trials.confirm(), trials.best
     refused, objection = trials.refusal or (best.rank, None)
@@ -120,7 +119,9 @@ def _search(trials: Trials, broken: Sequence[Violation]) -> bool:
     if trials.has_collapsed and trials.best.rank.unsolved >= len(trials.states):
         return False
     places = _entries_to_measure(trials, broken)
-    for _ in range(_MOST_ESTIMATES):
+    if trials.has_collapsed:  # a solution is what is urgent, and the spare moves only ease it
+        places = places[:_MEASURED_AFTER_COLLAPSE]
+    for _ in range(1 if trials.has_collapsed else _MOST_ESTIMATES):
         centre = trials.best.choice
         if trials.budget.left < len(places) * len(trials.states):
             break
