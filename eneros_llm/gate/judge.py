@@ -176,7 +176,7 @@ def _judge(walk: Walk, proposal: Proposal, proposer: Proposer) -> Verdict:
     )
     if not (walk.steps or proposal.tags):
         return verdict.model_copy(update={"notes": (Text("the grid is already as asked"),)})
-    reasons = (*_approval_reasons(verdict, proposer, walk.safety), *proposal.describe_unnamed())
+    reasons = (*_approval_reasons(verdict, proposer, walk), *proposal.describe_unnamed())
     remarks = (*map(describe_live_tag, verdict.live_tags), *_notes(verdict, walk))
     return verdict.model_copy(update={"approval_reasons": reasons, "notes": remarks})
 
@@ -208,9 +208,7 @@ def _adjustments(asked: Step, granted: Step) -> Iterator[Adjustment]:
             )
 
 
-def _approval_reasons(
-    verdict: Verdict, proposer: Proposer, safety: SafetySettings
-) -> Iterator[str]:
+def _approval_reasons(verdict: Verdict, proposer: Proposer, walk: Walk) -> Iterator[str]:
     if verdict.tradeoff:
         yield str(verdict.tradeoff)
     if verdict.outage_mw:
@@ -220,9 +218,10 @@ def _approval_reasons(
         yield Text("{off}, and comes back by the same path", off=off)
     if verdict.adjustments and proposer.origin == "operator":
         yield Text("the command was adjusted")
-    if proposer.origin == "model" and not proposer.autonomous:
+    # A cure is judged on wider limits, which no model takes up unasked.
+    if proposer.origin == "model" and (walk.mends_collapse or not proposer.autonomous):
         yield Text("a language model proposed it")
-    if safety.approval == "always":
+    if walk.safety.approval == "always":
         yield Text("this site has every permit approved")
 
 
