@@ -9,6 +9,7 @@ from eneros_llm.evaluation.tasks import Task
 from eneros_llm.orchestration import Commit, FlowBase, Workflow
 
 _ROLE = "Do what the request asks, with your tools."
+_PLANNER = f"{_ROLE} Only one draft is carried out, so make all its planning calls in one reply."
 _CRITIC = (
     "Review the planner's work on the request. Approve it unless the gate would reject its draft, "
     "or the draft does not serve the request."
@@ -22,12 +23,12 @@ class Review(BaseModel):
     approved: bool
 
 
-def _operator(name: str, task: Task) -> ReasoningAgent:
-    return ReasoningAgent(name, _ROLE, task.tools, authority="operator", guided=False)
+def _operator(name: str, role: str, task: Task) -> ReasoningAgent:
+    return ReasoningAgent(name, role, task.tools, authority="operator", guided=False)
 
 
 def one_agent(task: Task) -> Agent:
-    return _operator("agent", task)
+    return _operator("agent", _ROLE, task)
 
 
 def planner_and_critic(task: Task) -> FlowBase:
@@ -36,7 +37,7 @@ def planner_and_critic(task: Task) -> FlowBase:
 
     return (
         Workflow("planner_critic")
-        .step("plan", _operator("planner", task), draft=True)
+        .step("plan", _operator("planner", _PLANNER, task), draft=True)
         .step("review", ReasoningAgent("critic", _CRITIC, response_format=Review), read_only=True)
         .loop("plan", until=is_approved, max_rounds=2)
         .step("commit", Commit("plan"))

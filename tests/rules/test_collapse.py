@@ -26,6 +26,11 @@ def test_a_cure_may_take_a_unit_past_the_reactive_limit_at_which_it_is_really_he
     assert "it gives the grid a solution" in run.verdicts[0].notes[0]
 
 
+def test_an_autonomous_models_cure_waits_for_approval(open_site):
+    seat = open_site(starved()).seat("mine", authority="supervisor", autonomous=True)
+    assert seat.propose([RAISE])["status"] == "awaiting_approval"
+
+
 @pytest.mark.parametrize(
     ("load_mvar", "changes"),
     [
