@@ -33,7 +33,7 @@ Trial = tuple[Any, bool, dict[str, Any]]
 """The grid before it, whether it reached its goal, and its result."""
 
 LOADS = (1.0, 0.97, 1.02, 0.95, 0.99)
-FEEDERS = ((1.3, 0.5), (1.6, 0.2), (1.2, 0.7), (1.4, 0.6), (1.8, 0.1))
+FEEDERS = ((1.3, 0.5), (1.25, 0.4), (1.5, 0.3), (1.35, 0.65), (1.7, 0.15))
 ORDERS = (
     ("Set generator 0 to 150 MW.", 0, 150),
     ("把 1 号发电机的出力调到 95 MW。", 1, 95),

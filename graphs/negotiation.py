@@ -14,7 +14,7 @@ from langchain.agents.middleware import (
     wrap_model_call,
     wrap_tool_call,
 )
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import HumanMessage, ToolMessage
 from pydantic import BaseModel
 
 from eneros_llm import Message, ReasoningAgent, Site, Team, ToolContext, tool
@@ -89,7 +89,8 @@ def first_calls(*names: str) -> Any:
         called = {call["name"] for each in request.messages for call in calls_of(each)}
         if due := next((name for name in names if name not in called), None):
             only = [each for each in request.tools if each["name"] == due]
-            request = request.override(tools=only, tool_choice="any")
+            told = [*request.messages, HumanMessage(f"Call {due} now, once.")]
+            request = request.override(tools=only, tool_choice="any", messages=told)
         return handler(request)
 
     return offer

@@ -46,8 +46,9 @@ operator says not to do.
 - A command is checked by a safety gate and then waits for the operator. You cannot approve it."""
 
 _AT_WORK = """\
-- Write elements as ids, such as line:12. Nobody can answer a question. If the tools cannot do the \
-job, call cannot_answer.
+- Write an element as its table, a colon and its index. Use only those that you were given or that \
+a tool showed, and leave out optional arguments that you do not need.
+- Nobody can answer a question. If the tools cannot do the job, call cannot_answer.
 - Changes that belong together go in one reply, opening before closing.
 - {gate}
 - When the job is done, or nothing needs doing, call no tool and say what you found and did."""
