@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eneros_llm.domain import PROTECTION, AuditEntry, Change, PlantState, Ref
+from eneros_llm.domain import PROTECTION, AuditEntry, Change, PlantState, Ref, checked
 from eneros_llm.grid import Network, Snapshot, with_outage
 from eneros_llm.grid.model.power_flow import run_power_flow
 from eneros_llm.grid.tables.columns import demand_mw
@@ -33,11 +33,13 @@ class SolvedGrid:
     def converged(self) -> bool:
         return bool(self.net.converged)
 
+    @checked
     def with_q_limits(self, *outages: Ref | str) -> "SolvedGrid":
         """The same grid with generators held at their reactive limits, and these elements out."""
         lost = tuple(map(Ref.parse, outages))
         return SolvedGrid(with_outage(self._grid, lost), q_limits=True)
 
+    @checked
     def value(self, element: Ref | str, column: str) -> Any:
         """An element's result, such as `loading_percent`, or else the cell in its own table."""
         table, index = Ref.parse(element)
@@ -75,6 +77,7 @@ class SolvedGrid:
         broken = limits.worst_first(excess)
         return {" ".join(map(str, limits.rows[row])): float(excess[row]) for row in broken}
 
+    @checked
     def is_no_worse_than(self, *others: "SolvedGrid") -> bool:
         """Whether each limit that it breaks is broken as deeply in one of the others."""
         return self.converged and all(

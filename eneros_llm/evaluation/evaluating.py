@@ -110,7 +110,7 @@ class Evaluation:
 @checked
 def evaluate(
     suite: str | os.PathLike[str] | Task | Iterable[Task],
-    teams: object = (),
+    teams: Any = (),
     *,
     grid: GridSource | None = None,
     config: str | os.PathLike[str] | None = None,

@@ -67,7 +67,7 @@ class Task:
         budget: Mapping[str, float] | None = None,
         tools: Sequence[str | Tool] = _DEFAULT_TOOLS,
         cases: Sequence[str] = (),
-        builtin: object = None,
+        builtin: Any = None,
         optimum: float | None = None,
     ) -> None:
         if not (name.strip() and 0 < hours <= MAX_HOURS and 0 <= (optimum or 0) <= 1):

@@ -38,6 +38,7 @@ def required(site):
         **{"flow": "act", "reply": Repaired, "event": "a.failed", "new": BUILT_IN_TOOLS[0]},
         **{"condition": Condition.on("a.failed"), "branch": Branch(), "function": print},
         **{"step": "a", "back_to": "a", "until": bool, "team": None, "specialists": []},
+        **{"suite": "day", "grid": "case9", "instruction": "a", "scorer": print, "rows": None},
         "lead": eneros_llm.ReasoningAgent("a", "Leads."),
     }
 
@@ -52,6 +53,7 @@ def public_calls(site):
     handed_out = [site, site.agents, site.tools, site.memory, site.bus, site.shared, grid, *flows]
     handed_out += [grid.flow, context, context.memory, site._context(), site.supervise()]
     handed_out += [eneros_llm.Orchestrator("act", site), site.clock, site.rules, site.seat("a")]
+    handed_out += [replay := eneros_llm.AuditReplay(grid.network, [], 0), replay.end]
     owners = {type(each).__name__: each for each in handed_out}
     for line in sorted(pinned()):
         path = line.removeprefix("python ").partition("(")[0]

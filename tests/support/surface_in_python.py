@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 import eneros_llm
 from eneros_llm import Agent, domain, grid, memory, messaging, runtime, tools
+from eneros_llm.evaluation.audit_replay import SolvedGrid
 from eneros_llm.grid.model.power_flow import Flow
 from eneros_llm.rules import RuleSet
 from eneros_llm.site.agents import SiteAgents
@@ -30,6 +31,7 @@ _HANDED_OUT = {
     tools.Toolbox: "add",
     SiteAgents: "add remove use_for_chat",
     RuleSet: "add",
+    SolvedGrid: "net converged violations unserved_mw demand_mw value is_no_worse_than with_q_limits",
 }
 """What the interface returns, and nobody imports. Their other members are the packages' own."""
 _BETWEEN_PACKAGES = {
@@ -44,7 +46,7 @@ _BETWEEN_PACKAGES = {
         for x in ("shape", "task_makers", "tasks")
     ),
 } | {f"ToolContext.{name}" for name in ("at", "count_call", "pending", "studies")}
-_BUILT_BY_USERS = "Agent Clock Commit Dag Orchestrator Pipeline ReasoningAgent Team Workflow"
+_BUILT_BY_USERS = "Agent Clock Commit Dag Orchestrator Pipeline ReasoningAgent Task Team Workflow"
 VALUES = {
     model.__name__: model
     for model in (
