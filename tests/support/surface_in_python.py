@@ -31,7 +31,8 @@ _HANDED_OUT = {
     tools.Toolbox: "add",
     SiteAgents: "add remove use_for_chat",
     RuleSet: "add",
-    SolvedGrid: "net converged violations unserved_mw demand_mw value is_no_worse_than with_q_limits",
+    SolvedGrid: "net converged violations unserved_mw demand_mw value is_no_worse_than "
+    "with_q_limits",
 }
 """What the interface returns, and nobody imports. Their other members are the packages' own."""
 _BETWEEN_PACKAGES = {
