@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from eneros_llm.config import Settings
 from eneros_llm.domain import InputError, Scenario
 from eneros_llm.evaluation.audit_replay import AuditReplay
 from eneros_llm.evaluation.tasks import Task
 from eneros_llm.grid import Network, Snapshot
+from eneros_llm.planning.restoration.fault_sweep import study_fault
 from eneros_llm.planning.switching.isolation import inseparable, reachable_nodes
 from eneros_llm.plant import after_fault
 
@@ -24,7 +26,7 @@ def make_task(net: Any, rng: np.random.Generator, number: int) -> Task:
     grid = Snapshot.of(Network(net))
     for kind in dict.fromkeys((number % 3, 0)):
         for scenario in _scenarios(grid, rng, kind):
-            if _restorable_mw(grid, scenario) > _SAME_MW:
+            if _restorable_mw(grid, scenario) > _SAME_MW and _has_a_cure(grid, scenario):
                 return fault_task(net, scenario, grid)
     raise InputError(
         "No line fault on this grid cuts off load that switching could bring back. Use a grid "
@@ -67,6 +69,14 @@ def _restorable_mw(grid: Snapshot, scenario: Scenario) -> float:
     return sum(
         max(tripped.unserved[r], 0) for r in sorted(lost) if grid.network.bus_of[r] in reachable
     )
+
+
+def _has_a_cure(grid: Snapshot, scenario: Scenario) -> bool:
+    """Tells whether some load is known to be restorable inside the limits."""
+    assert scenario.fault
+    knowing = grid.with_status(stuck=frozenset(scenario.stuck))
+    found = study_fault(knowing, scenario.fault, Settings())
+    return found.unserved_mw < found.lost_mw - _SAME_MW
 
 
 def _score(restorable_mw: float, replay: AuditReplay) -> dict[str, float]:
