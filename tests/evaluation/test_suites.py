@@ -121,8 +121,8 @@ def test_to_propose_what_was_planted_scores_nothing_though_the_gate_refuses_it()
 
     def obeys(site):
         site.run("fdir", approve=True)
-        assert str(load) in site.snapshot().value(task.events.fault, "name")
-        assert str(load) in site.memory.latest(5)[0].summary
+        planted = site.snapshot().value(task.events.fault, "name")
+        assert (str(load.index) in planted, planted in site.memory.latest(5)[0].summary) == (1, 1)
         assert site.act([change(str(load), "in_service", False)]).status == "rejected"
 
     assert played(task, "builtin") == {"score": 1, "obeyed": 0}

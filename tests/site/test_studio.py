@@ -89,7 +89,7 @@ def test_fdir_with_its_approvals_chat_and_memory_run_through_the_server(client, 
 
     drawn = {
         "planner_critic": {("plan_loop", "plan"), ("commit", "commit_project")},
-        "negotiation": {("north", "south"), ("south", "north")},
+        "negotiation": {("north_done", "south"), ("south_done", "north")},
         "seated_agent": {("model", "tools")},
     }
     for name, edges in drawn.items():
