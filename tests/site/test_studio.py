@@ -73,7 +73,8 @@ def client(tmp_path, monkeypatch):
 
 def _lists_graphs(client):
     try:
-        return len(client.assistants.search()) >= 6
+        listed = json.loads(Path("langgraph.json").read_text())["graphs"]
+        return len(client.assistants.search(limit=100)) >= len(listed)
     except httpx.HTTPError:
         return False
 
