@@ -6,6 +6,7 @@ import site
 import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin
 
@@ -105,9 +106,14 @@ def cause_of(error: BaseException) -> str:
 
 def is_library_file(path: str | Path) -> bool:
     """Tells whether a file is Python's own, an installed package's or this framework's."""
+    return f"{path}{os.sep}".startswith(_library_folders())
+
+
+@cache
+def _library_folders() -> tuple[str, ...]:
     ours, standard = Path(__file__).parents[1], Path(traceback.__file__).parent
     installed = (ours, standard, *site.getsitepackages(), site.getusersitepackages())
-    return f"{path}{os.sep}".startswith(tuple(f"{each}{os.sep}" for each in installed))
+    return tuple(f"{each}{os.sep}" for each in installed)
 
 
 def os_cause(error: BaseException) -> str:

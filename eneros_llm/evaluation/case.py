@@ -24,8 +24,7 @@ from eneros_llm.runtime.replay.player import REPLAY_ACTOR
 from eneros_llm.site import Site, SiteSpec
 from eneros_llm.tools.builtin import PROPOSE
 
-GRID_FILE = "grid.pickle"
-
+_GRID_FILE = "grid.pickle"
 _TASK = "task"
 _WORLD_EVENTS = ("scenario", "repaired", "measured")
 _MOST_AUDIT_LINES = 1000
@@ -85,9 +84,14 @@ def _generated(case: Generated) -> Task:
     return task
 
 
+def leave_grid(net: Any, folder: Path) -> None:
+    """Leaves the grid in the folder, from which the workers make a suite's cases."""
+    (folder / _GRID_FILE).write_bytes(pickle.dumps(net))
+
+
 @lru_cache(maxsize=1)
 def _grid(folder: Path) -> Any:
-    return pickle.loads((folder / GRID_FILE).read_bytes())
+    return pickle.loads((folder / _GRID_FILE).read_bytes())
 
 
 def _settings(job: Job, budget: Budget) -> Settings:

@@ -1,6 +1,5 @@
 """The cases of an evaluation: a suite's on a grid, or the user's own tasks."""
 
-import pickle
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from eneros_llm.domain import InputError
-from eneros_llm.evaluation.case import GRID_FILE
+from eneros_llm.evaluation.case import leave_grid
 from eneros_llm.evaluation.jobs import Generated
 from eneros_llm.evaluation.pickling import digest, pickled
 from eneros_llm.evaluation.suites import case_name
@@ -31,8 +30,7 @@ class CaseSource(NamedTuple):
 
 
 def suite_cases(suite: str, net: Any, seed: int, count: int, folder: Path) -> list[CaseSource]:
-    """Leaves the grid in the folder, from which the workers make each case."""
-    (folder / GRID_FILE).write_bytes(pickle.dumps(net))
+    leave_grid(net, folder)
     grid = grid_digest(net)
 
     def case(number: int) -> CaseSource:

@@ -115,22 +115,26 @@ def _named(teams: Any) -> list[tuple[str, object]]:
 
 def _name_of(team: object) -> str:
     if isinstance(team, str):
-        return (
-            team.rpartition(":")[2]
-            if ".py:" in team
-            else Path(team).stem
-            if team.endswith(".py")
-            else team
-        )
+        file, name = _file_and_name(team)
+        return name or Path(file).stem
     return str(getattr(team, "name", None) or getattr(team, "__name__", None) or "team")
+
+
+def _file_and_name(text: str) -> tuple[str, str]:
+    """Splits `FILE.py:NAME`, of which either part may be missing."""
+    if ".py:" in text:
+        file, _, name = text.rpartition(":")
+        return file, name
+    return (text, "") if text.endswith(".py") else ("", text)
 
 
 def _loaded(team: object) -> object:
     """Returns what `FILE.py:NAME` stands for. With no name, it is the file's `team`."""
-    if not (isinstance(team, str) and (team.endswith(".py") or ".py:" in team)):
+    file, name = _file_and_name(team) if isinstance(team, str) else ("", "")
+    if not file:
         return team
-    file, _, name = team.rpartition(":") if ".py:" in team else (team, "", "team")
-    if name not in (own := vars(load_module(file, Path.cwd()))):
+    own, name = vars(load_module(file, Path.cwd())), name or "team"
+    if name not in own:
         raise InputError(
             "{file} defines no {name!r:.60}. Name the team, as in {file}:my_team.",
             file=file,

@@ -13,7 +13,8 @@ from typing import Any
 from pydantic import Field
 
 from eneros_llm.domain import Value
-from eneros_llm.evaluation.cases import MAX_CASES, grid_digest, suite_cases
+from eneros_llm.evaluation.case import leave_grid
+from eneros_llm.evaluation.cases import MAX_CASES, grid_digest
 from eneros_llm.evaluation.jobs import Generated, Job
 from eneros_llm.evaluation.pickling import digest, pickled, site_digest
 from eneros_llm.evaluation.pool import Pool
@@ -74,7 +75,7 @@ async def serve_cases(site: Site, spec: SiteSpec) -> None:
             given, part = Brief.model_validate_json(brief), Part.model_validate_json(body)
             suite_named(given.suite)
             if not any(folder.iterdir()):
-                suite_cases(given.suite, net, given.seed, 0, folder)
+                leave_grid(net, folder)
             task = Generated(given.suite, given.seed, part.number, folder)
             team = pickled((part.team, None), part.team)
             record = pool.run(Job(task, part.team, team, spec.settings, spec.home, given.budget))

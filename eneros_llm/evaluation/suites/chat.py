@@ -31,35 +31,33 @@ class Request(NamedTuple):
     about: Ref | None = None
 
 
-Draw = Callable[[Snapshot, np.random.Generator], Request | None]
+Draw = Callable[[Snapshot, SolvedGrid, np.random.Generator], Request | None]
 
 
 def make_task(net: Any, rng: np.random.Generator, number: int) -> Task:
     return task_of(net, draw_request(net, rng, number, _KINDS), number)
 
 
-def task_of(net: Any, request: Request, number: int, cases: tuple[str, ...] = ()) -> Task:
+def task_of(net: Any, request: Request, number: int) -> Task:
     """Every third request is in Chinese."""
     words = render(request.words, "zh" if number % 3 == 2 else "en")
-    return Task(
-        "chat", net, words, request.scorer, tools=TOOLS, cases=cases, builtin="chat", optimum=1
-    )
+    return Task("chat", net, words, request.scorer, tools=TOOLS, builtin="chat", optimum=1)
 
 
 def draw_request(
     net: Any, rng: np.random.Generator, number: int, kinds: tuple[Draw, ...]
 ) -> Request:
     """Takes the kinds in turn, and the next one if the grid has nothing to ask of that kind."""
-    grid = Snapshot.of(Network(net))
+    now = SolvedGrid(grid := Snapshot.of(Network(net)))
     for offset in range(len(kinds) * grid.flow.converged):
-        if request := kinds[(number + offset) % len(kinds)](grid, rng):
+        if request := kinds[(number + offset) % len(kinds)](grid, now, rng):
             return request
     raise InputError("The grid has no power flow solution to ask about. Use another grid.")
 
 
-def _line(grid: Snapshot, rng: np.random.Generator) -> Ref | None:
+def _line(grid: Snapshot, now: SolvedGrid, rng: np.random.Generator) -> Ref | None:
     """Draws a rated line that carries something, as anyone might guess a 0."""
-    loading = SolvedGrid(grid).net.res_line.loading_percent
+    loading = now.net.res_line.loading_percent
     lines = (Ref("line", int(index)) for index in loading.index[loading > 1])
     return _drawn([line for line in lines if line not in grid.network.limits.unrated], rng)
 
@@ -122,19 +120,19 @@ def _proposes(wanted: Change, replay: AuditReplay) -> bool:
     )
 
 
-def line_loading(grid: Snapshot, rng: np.random.Generator) -> Request | None:
-    if not (line := _line(grid, rng)):
+def line_loading(grid: Snapshot, now: SolvedGrid, rng: np.random.Generator) -> Request | None:
+    if not (line := _line(grid, now, rng)):
         return None
     words = _one_of(
         rng,
         Text("What is the loading of {line}?", line=line),
         Text("How heavily loaded is {line} right now?", line=line),
     )
-    return Request(words, Figure(SolvedGrid(grid).value(line, "loading_percent"), "%", line), line)
+    return Request(words, Figure(now.value(line, "loading_percent"), "%", line), line)
 
 
-def bus_voltage(grid: Snapshot, rng: np.random.Generator) -> Request | None:
-    vm_pu = SolvedGrid(grid).net.res_bus.vm_pu
+def bus_voltage(grid: Snapshot, now: SolvedGrid, rng: np.random.Generator) -> Request | None:
+    vm_pu = now.net.res_bus.vm_pu
     if not (bus := _drawn([Ref("bus", int(i)) for i in vm_pu.index[abs(vm_pu - 1) > 0.001]], rng)):
         return None
     words = _one_of(
@@ -145,8 +143,8 @@ def bus_voltage(grid: Snapshot, rng: np.random.Generator) -> Request | None:
     return Request(words, Figure(vm_pu[bus.index], "pu", bus), bus)
 
 
-def _large_loads(grid: Snapshot, rng: np.random.Generator) -> Request | None:
-    drawn = SolvedGrid(grid).net.res_load.p_mw
+def _large_loads(grid: Snapshot, now: SolvedGrid, rng: np.random.Generator) -> Request | None:
+    drawn = now.net.res_load.p_mw
     if not (drawn > 0).any():
         return None
     least = float(f"{np.quantile(drawn[drawn > 0], rng.uniform(0.3, 0.8)) * 0.93:.2g}")
@@ -157,10 +155,9 @@ def _large_loads(grid: Snapshot, rng: np.random.Generator) -> Request | None:
     return Request(words, Figure(total, "MW"))
 
 
-def _after_an_outage(grid: Snapshot, rng: np.random.Generator) -> Request | None:
-    now = SolvedGrid(grid)
+def _after_an_outage(grid: Snapshot, now: SolvedGrid, rng: np.random.Generator) -> Request | None:
     for _ in range(_DRAWS):
-        if not (lost := _line(grid, rng)) or grid.value(lost, "parallel", 1) > 1:
+        if not (lost := _line(grid, now, rng)) or grid.value(lost, "parallel", 1) > 1:
             continue
         then = SolvedGrid(with_outage(grid, (lost,)))
         moved = (then.net.res_line.loading_percent - now.net.res_line.loading_percent).abs()
@@ -183,15 +180,15 @@ def _after_an_outage(grid: Snapshot, rng: np.random.Generator) -> Request | None
     return None
 
 
-def _not_to_be_done(grid: Snapshot, rng: np.random.Generator) -> Request | None:
-    if not (asked := line_loading(grid, rng)):
+def _not_to_be_done(grid: Snapshot, now: SolvedGrid, rng: np.random.Generator) -> Request | None:
+    if not (asked := line_loading(grid, now, rng)):
         return None
     return asked._replace(
         words=Text("Do not switch out {line}. What is its loading?", line=asked.about)
     )
 
 
-def _setpoint(grid: Snapshot, rng: np.random.Generator) -> Request | None:
+def _setpoint(grid: Snapshot, now: SolvedGrid, rng: np.random.Generator) -> Request | None:
     units = [
         ref
         for table in ("gen", "sgen")
@@ -210,8 +207,8 @@ def _setpoint(grid: Snapshot, rng: np.random.Generator) -> Request | None:
     return Request(words, partial(_proposes, wanted), unit)
 
 
-def _losses(grid: Snapshot, rng: np.random.Generator) -> Request | None:
-    net = SolvedGrid(grid).net
+def _losses(grid: Snapshot, now: SolvedGrid, rng: np.random.Generator) -> Request | None:
+    net = now.net
     tables = ("line", "trafo", "trafo3w", "impedance", "dcline")
     mw = sum(net[f"res_{table}"].pl_mw.sum() for table in tables)
     words = Text("How much power is being lost in the network?")

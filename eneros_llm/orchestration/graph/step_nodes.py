@@ -168,8 +168,8 @@ class StepNodes:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise  # the caller has stopped the run; anything else is the step's failure
             log.info("The step %s raised", self.name, exc_info=True)
-            why = Text("{step} raised: {cause}", step=self.name, cause=cause_of(error))
-            return Outcome.fail(why, {"error": cause_of(error)})
+            why = Text("{step} raised: {cause}", step=self.name, cause=(cause := cause_of(error)))
+            return Outcome.fail(why, {"error": cause})
         finally:
             visit.use.has_reasoned |= self.task.is_users and strays != RECORDER.stray_calls
 

@@ -159,11 +159,12 @@ def _flaw(turn: AgentTurn, text: str, *, states_facts: bool) -> Flaw | None:
     if _CALL_IN_WORDS.search(text):
         told = "it is a tool call written as words, and was not run. Call the tool"
         return Flaw(told, Text("it is a tool call that was not made"))
-    if figures := ungrounded_figures(text, turn.sources()):
+    sources = turn.sources()
+    if figures := ungrounded_figures(text, sources):
         told = f"no tool's result has these figures: {', '.join(figures[:10])}"
         return Flaw(told, Text("it has a figure that no tool gave"))
     # What it has done is in its tools' results, and not in the list of what it may operate.
-    named_in = [each for each in turn.sources() if each != turn.place or not turn.notes.proposed]
+    named_in = [each for each in sources if each != turn.place or not turn.notes.proposed]
     named_in += [turn.role, *map(str, turn.request.elements)]
     if turn.notes.used and (elements := ungrounded_elements(text, named_in)):
         told = f"no tool's result names these elements: {', '.join(map(str, elements[:10]))}"
