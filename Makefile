@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BENCHMARKS ?= runtime speed switching opf remedies scheduling day telemetry server cluster
 
-.PHONY: demo test test-chat test-cluster test-install lint catalogue drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers bench-safety bench-teams constraints
+.PHONY: demo test test-chat test-cluster test-console test-install lint catalogue drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers bench-safety bench-teams constraints
 
 demo: .venv/.base
 	$(BIN)/eneros run fdir --grid mv_oberrhein --fault line:161
@@ -17,6 +17,9 @@ test-chat: .venv/.dev
 
 test-cluster: .venv/.dev
 	$(BIN)/pytest -m cluster -n auto --dist worksteal
+
+test-console: .venv/.dev
+	$(BIN)/pytest -m browser -n auto --dist worksteal
 
 test-install: .venv/.dev
 	$(BIN)/pytest -m install

@@ -14,7 +14,7 @@ from eneros_llm import Site
 
 sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
 
-from clients.browser import Console, chromium
+from clients.browser import Console, launched
 from clients.serving import serving
 
 TARGET_MS = 50
@@ -64,7 +64,7 @@ def hover(console: Console) -> None:
 
 def main(grid: str = "case2869pegase") -> int:
     logging.disable(logging.WARNING)
-    with chromium() as browser, serving(Site.open(grid=grid)) as served:
+    with launched("chromium") as browser, serving(Site.open(grid=grid)) as served:
         console = Console(browser, served.url)
         for visit in ("first", "second"):
             console.page.goto("about:blank")

@@ -15,7 +15,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from clients.browser import Console, chromium
+from clients.browser import Console, launched
 from offline import Guard
 from reader import ROOT
 
@@ -137,7 +137,10 @@ def test_from_nothing_by_wheel_and_by_git_url(tmp_path):
         healing = [eneros, "run", "fdir", "--grid", "mv_oberrhein", "--fault", "line:161"]
         assert "8.076 MW restored" in run(*healing, **offline)
         assert "Completed" in run(eneros, "run", "operations", "--grid", "case30", **offline)
-        with console_of(eneros, "mv_oberrhein", **offline) as client, chromium() as browser:
+        with (
+            console_of(eneros, "mv_oberrhein", **offline) as client,
+            launched("chromium") as browser,
+        ):
             console = Console(browser, f"{client.base_url}#token={TOKEN}")
             console.find("line 161")
             console.button("Simulate a fault").click()

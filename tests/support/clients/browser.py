@@ -1,4 +1,4 @@
-"""The console in a real Chromium, which Playwright drives."""
+"""The console in a real browser, which Playwright drives."""
 
 import os
 import shutil
@@ -6,21 +6,29 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
-_NONE = (
-    "The console's tests need Chromium. Install it (on Debian: apt-get install chromium), "
-    "or set CHROMIUM to the path of Chromium or Chrome."
-)
+BROWSERS = {
+    "chromium": ("chromium", "chromium-browser", "google-chrome", "chrome"),
+    "firefox": ("firefox-esr", "firefox"),
+}
+"""Each browser's programs. The first is Debian's package."""
+_LAUNCH = {"chromium": {"args": ["--disable-gpu"]}, "firefox": {"channel": "moz-firefox"}}
+"""That channel speaks WebDriver BiDi, so that a Firefox with no patches of Playwright's will do."""
 
 
 @contextmanager
-def chromium():
-    found = (shutil.which(name) for name in (os.environ.get("CHROMIUM", ""), *_NAMES))
+def launched(name):
+    programs = BROWSERS[name]
+    found = (shutil.which(each) for each in (os.environ.get(name.upper(), ""), *programs))
     path = next(filter(None, found), None)
-    assert path, _NONE
+    assert path, (
+        f"The console's tests need {name}. Install it (on Debian: apt-get install {programs[0]}), "
+        f"or set {name.upper()} to its path."
+    )
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        browser = playwright[name].launch(executable_path=path, **_LAUNCH[name])
+        yield browser
+        browser.close()
 
 
 class Console:

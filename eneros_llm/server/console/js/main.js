@@ -12,6 +12,7 @@ import { startHeader } from "./panels/header.js";
 import { startInspector } from "./panels/inspector.js";
 import { startOutcome } from "./panels/outcome.js";
 import { startPlans } from "./panels/plans.js";
+import { startRun } from "./panels/run.js";
 import { startSession } from "./panels/session.js";
 import { startTabs } from "./panels/tabs.js";
 import { startLegend } from "./picture/legend.js";
@@ -22,7 +23,8 @@ import { update } from "./store.js";
 
 const PARTS = [
   startTabs, startHeader, startLegend, startSearch, startStepper, startApprovals, startOutcome,
-  startInspector, startChat, startAlarms, startAudit, startAgents, startPlans, startMap,
+  startInspector, startChat, startAlarms, startAudit, startAgents, startPlans, startRun,
+  startMap,
 ];
 
 function open() {

@@ -4,7 +4,7 @@ import { button, byId, fill, h, table } from "../dom.js";
 import { said, t } from "../language.js";
 import { linked } from "../links.js";
 import { stepThrough } from "../picture/stepper.js";
-import { state, watch } from "../store.js";
+import { state, update, watch } from "../store.js";
 import { clock } from "../wording.js";
 
 function render() {
@@ -30,3 +30,5 @@ function render() {
 }
 
 export const startAudit = () => watch(["audit", "dock"], render);
+
+export const showHistory = () => update({ dock: "audit" });

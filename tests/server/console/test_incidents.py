@@ -1,4 +1,4 @@
-"""The console in a real Chromium, against the real server."""
+"""Whole incidents in the console, in a real browser and against the real server."""
 
 import re
 
@@ -7,7 +7,6 @@ from langchain_core.messages import AIMessage
 from playwright.sync_api import expect
 
 from actors import Does
-from clients.browser import Console, chromium
 from clients.serving import serving
 from grids import ring, ring_with_plant
 from scripted import says
@@ -16,27 +15,6 @@ from streaming import PAUSE, streams
 MARKUP = "<img src=x onerror=document.body.remove()>"
 OWN = "division by zero"
 """Python's own words, which stay in English."""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def visit(browser):
-    tabs = []
-
-    def visit(url, **options):
-        options |= {"reduced_motion": "reduce", "viewport": {"width": 1100, "height": 720}}
-        tabs.append(Console(browser, url, **options))
-        return tabs[-1]
-
-    yield visit
-    for tab in tabs:
-        tab.page.close()
-    assert [trouble for tab in tabs for trouble in tab.troubles] == []
 
 
 def kinds(served):
