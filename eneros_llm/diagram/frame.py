@@ -7,7 +7,16 @@ from datetime import datetime
 from typing import Literal
 from weakref import WeakKeyDictionary
 
-from eneros_llm.domain import Bilingual, Earth, Margins, Ref, Sentence, Tag, Violation
+from eneros_llm.domain import (
+    Bilingual,
+    Earth,
+    Margins,
+    Ref,
+    Sentence,
+    SuspectReading,
+    Tag,
+    Violation,
+)
 from eneros_llm.grid import Snapshot
 from eneros_llm.grid.tables.columns import ELEMENTS
 from eneros_llm.site.timeline import GridView
@@ -28,6 +37,8 @@ State = Literal[
     "high",
     "low",
     "beyond_limit",
+    "parallel",
+    "suspect",
 ]
 """`fault` is where a simulated fault is, and `faulted` the zone that the indicators point to."""
 
@@ -48,6 +59,9 @@ class Frame(Bilingual):
     violations: tuple[Violation, ...]
     tags: tuple[Tag, ...]
     earths: tuple[Earth, ...]
+    suspect: tuple[SuspectReading, ...]
+    contradicted: tuple[Ref, ...]
+    """The switching devices whose state the meters contradict."""
 
 
 _frames: WeakKeyDictionary[Snapshot, Frame] = WeakKeyDictionary()
@@ -68,7 +82,7 @@ def _build_frame(view: GridView) -> Frame:
             readings[column][ref] = round(value, 4 if column == "vm_pu" else 1)
     violations = grid.violations
     states: dict[Ref, list[State]] = defaultdict(list)
-    for state, elements in (*_switch_states(*view), *_limit_states(grid, violations, readings)):
+    for state, elements in (*_switch_states(view), *_limit_states(grid, violations, readings)):
         for ref in sorted(set(elements)):
             states[ref].append(state)
     return Frame(
@@ -82,10 +96,13 @@ def _build_frame(view: GridView) -> Frame:
         violations=violations,
         tags=grid.status.tags,
         earths=grid.status.earths,
+        suspect=view.suspect,
+        contradicted=grid.status.contradicted,
     )
 
 
-def _switch_states(grid: Snapshot, faults: frozenset[Ref]) -> Iterator[tuple[State, Iterable[Ref]]]:
+def _switch_states(view: GridView) -> Iterator[tuple[State, Iterable[Ref]]]:
+    grid, faults, suspect = view
     status, network, opened = grid.status, grid.network, grid.topology.open
     off = set(_out_of_service(grid))
     yield "fault", faults | status.lost_units
@@ -98,6 +115,8 @@ def _switch_states(grid: Snapshot, faults: frozenset[Ref]) -> Iterator[tuple[Sta
     yield "tagged", (tag.element for tag in status.tags)
     yield "earthed", (earth.element for earth in status.earths)
     yield "off_normal", opened ^ network.normal.open
+    yield "parallel", grid.paralleled
+    yield "suspect", (*(reading.element for reading in suspect), *status.contradicted)
 
 
 def _out_of_service(grid: Snapshot) -> Iterator[Ref]:

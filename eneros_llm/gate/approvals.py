@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from eneros_llm.config import SafetySettings
-from eneros_llm.domain import Proposal, Ref, Verdict, Violation
+from eneros_llm.domain import Bilingual, Proposal, Ref, Sentence, Verdict, Violation
 from eneros_llm.gate.judge import Judgement
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, listed
@@ -14,6 +14,15 @@ from eneros_llm.rules import Transition, bounds
 _ADJUSTMENT_FIELDS = ("decision", "adjustments", "binding")
 _TOLERANCE = 0.05
 """By how much an outage or a breach may outgrow the one that was shown, as loads never rest."""
+
+
+class Standing(Bilingual):
+    """Whether an approval that was given now would carry a waiting permit out."""
+
+    revision: int
+    """That of the grid on which this was found."""
+    lapse: Sentence | None = None
+    """Why it would not."""
 
 
 def stale_approval(last: Permit | None, proposal: Proposal) -> Permit | None:
@@ -41,7 +50,7 @@ def rejudge(
     """Judges the steps shown if their approval stands, or else the proposal, with why it lapsed."""
     shown = proposal.model_copy(update={"changes": approved.remaining})
     found = judge(shown)
-    if not (why := _why_it_lapses(approved, found.verdict)):
+    if not (why := why_it_lapses(approved, found.verdict)):
         kept = {key: getattr(approved.verdict, key) for key in _ADJUSTMENT_FIELDS}
         return found._replace(verdict=found.verdict.model_copy(update=kept))
     verdict, states = found if shown == proposal else judge(proposal)
@@ -52,7 +61,8 @@ def rejudge(
     return Judgement(verdict.model_copy(update=told), states)
 
 
-def _why_it_lapses(approved: Permit, now: Verdict) -> str | None:
+def why_it_lapses(approved: Permit, now: Verdict) -> str | None:
+    """Says why an approval does not stand, given the verdict that its steps get now."""
     if not approved.done and datetime.now(UTC) > approved.expires:
         return Text("it expired")
     if refusals := listed((each for each in now.violations if each.site_rule), 2):

@@ -2,19 +2,21 @@
 
 import threading
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 
 from eneros_llm.config import Settings
-from eneros_llm.domain import Change, Measurement, MeterReading
+from eneros_llm.domain import Change, Measurement, MeterReading, Ref, SuspectReading
 from eneros_llm.gate.field import FieldTimes
 from eneros_llm.gate.gateway import Gateway
 from eneros_llm.gate.instructions import confirm_steps
 from eneros_llm.grid import Snapshot, profile_changes
 from eneros_llm.grid.analysis.estimation import Estimate, estimate_state
 from eneros_llm.i18n import Text
+from eneros_llm.ledger import Transaction
 from eneros_llm.plant.simulated.observing import offers, with_estimate
 
 _DEADBAND = 10
@@ -57,7 +59,7 @@ class Estimating:
         gateway, options = self._gateway, self._settings.telemetry
         grid = gateway.snapshot()
         with self._ledger.transaction() as tx:
-            times = FieldTimes.read(tx)
+            times, set_aside = FieldTimes.read(tx), _meters(suspect_readings(tx))
             at = times.advanced(tx, fitted=times.batches).metered or 0
             if not (readings := tx.telemetry.readings(at - options.max_age_secs)):
                 return None, ()
@@ -69,6 +71,7 @@ class Estimating:
         if not (after := grid.apply(changes)).flow.converged:
             return replace(estimate, failure=after.flow.failure), ()
         is_news = not grid.status.is_estimated or estimate.contradicted != grid.status.contradicted
+        is_news = is_news or _meters(estimate.suspect) != set_aside
         is_news = is_news or (may_store and _differs(grid, after))
         step = Measurement(
             time=moment,
@@ -112,6 +115,16 @@ class Estimating:
         changes = profile_changes(self._settings, grid.network, moment, interpolate=True) or ()
         capped = {unit for unit, mw in grid.offered.items() if grid.value(unit, "p_mw", 0) < mw}
         return tuple(c for c in changes if c.ref not in capped and c.ref not in grid.shed)
+
+
+def suspect_readings(tx: Transaction) -> tuple[SuspectReading, ...]:
+    """Returns the readings that the latest stored estimate has set aside."""
+    latest = tx.entries(last=1, kinds=["estimated"])
+    return tuple(SuspectReading(**each) for entry in latest for each in entry.detail["suspect"])
+
+
+def _meters(readings: Iterable[MeterReading]) -> set[tuple[Ref, str]]:
+    return {(each.element, each.quantity) for each in readings}
 
 
 def _differs(grid: Snapshot, other: Snapshot) -> bool:

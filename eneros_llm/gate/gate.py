@@ -9,7 +9,13 @@ from typing import Any
 
 from eneros_llm.concurrency import current_caller, preemption_point
 from eneros_llm.domain import EntryKind, Proposal, Proposer, RunStatus, Verdict, Violation
-from eneros_llm.gate.approvals import depleted_store, rejudge, stale_approval
+from eneros_llm.gate.approvals import (
+    Standing,
+    depleted_store,
+    rejudge,
+    stale_approval,
+    why_it_lapses,
+)
 from eneros_llm.gate.estimating import Estimating
 from eneros_llm.gate.field import why_not_now
 from eneros_llm.gate.gateway import UNDER_WAY_PRIORITY, Gateway, close_permit
@@ -143,6 +149,24 @@ class Gate:
                 )
                 tx.record("approved", standing.approver, place.run, permit=permit.id, why=why)
         return verdict, permit
+
+    def standing(self, permit: Permit) -> Standing:
+        """Judges a waiting permit's steps again, as its approval would, and records nothing."""
+        gateway = self._gateway
+        grid = gateway.snapshot(with_hidden_faults=True)
+        now = permit.verdict.model_copy(update={"decision": "accepted"})  # its steps, as granted
+        shown = permit.asked.model_copy(update={"changes": permit.remaining})
+        if grid.revision != permit.revision:
+            issued = Proposer(name=permit.agent, authority="supervisor")  # checked at its issue
+            now = self._judge(grid, None, shown, issued, None).verdict
+        with self._ledger.transaction(write=False) as tx:
+            too_soon = why_not_now(tx, gateway.telemetry, gateway.clock.now(), shown)
+        why = why_it_lapses(permit, now) or too_soon
+        if store := not why and depleted_store(permit, grid, self._safety):
+            why = Text("the charge of {store} has moved on", store=store)
+        if not why and shown.changes and not (now.steps or shown.safeguards):
+            why = Text("the grid is already as asked")
+        return Standing(revision=grid.revision, lapse=why)
 
     def bind_waiting_runs(self) -> None:
         """Notes a new rule on each run that waits, as another process may be given the answer."""

@@ -501,8 +501,10 @@ class Site:
             crew: Who holds it. By default that is whoever hangs it.
 
         Raises:
-            InputError: The grid has no such element.
+            InputError: The grid has no such element, or the reason is blank.
         """
+        if not reason.strip():
+            raise InputError("A tag needs a reason. Say what the work is, as in: cable jointing.")
         given = {
             "element": element,
             "reason": reason,

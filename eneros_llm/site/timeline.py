@@ -7,29 +7,38 @@ from typing import Literal, NamedTuple
 from eneros_llm.domain import (
     PROTECTION,
     AuditEntry,
+    Bilingual,
     Change,
     NotFoundError,
+    Proposal,
     Ref,
     ScaledChange,
+    Sentence,
     Step,
-    Value,
+    SuspectReading,
     scaled_among,
     with_powers,
 )
-from eneros_llm.grid import Snapshot
+from eneros_llm.gate.estimating import suspect_readings
+from eneros_llm.gate.judge import check_names
+from eneros_llm.grid import Snapshot, scaled_changes
 from eneros_llm.i18n import listed, term
+from eneros_llm.ledger import Permit
 from eneros_llm.orchestration import SiteServices
+from eneros_llm.planning.scenarios import Scenario, describe_scenario, run_scenario
 
 
-class TimelineEntry(Value):
+class TimelineEntry(Bilingual):
     """What led to a state of the grid. A fault's `changes` are what protection opened."""
 
-    kind: Literal["before", "fault", "operation", "stuck", "earths", "tags"]
+    kind: Literal["before", "fault", "operation", "stuck", "earths", "tags", "scenario"]
     actor: str = ""
     time: str | None = None
     changes: Step = ()
     elements: tuple[Ref, ...] = ()
-    """What was faulted, stuck, earthed or tagged."""
+    """What was faulted, stuck, earthed or tagged, or what a scenario names."""
+    supposed: Sentence = ""
+    """A scenario in words."""
     scaled_changes: tuple[ScaledChange, ...] = ()
 
     def heading(self, name: Callable[[Ref], object] = lambda ref: ref) -> str:
@@ -41,6 +50,7 @@ class TimelineEntry(Value):
             "stuck": term("label", "{id} did not move", id=id),
             "earths": term("label", "Earth {id}", id=id),
             "tags": term("label", "Tag {id}", id=id),
+            "scenario": term("label", "If {supposed}", supposed=self.supposed),
         }.get(self.kind, "")
 
     def shown_changes(self) -> tuple[Change, ...]:
@@ -54,6 +64,8 @@ class GridView(NamedTuple):
     grid: Snapshot
     faults: frozenset[Ref]
     """Where the simulated faults really are. People are shown this, and agents never."""
+    suspect: tuple[SuspectReading, ...] = ()
+    """The readings that the latest estimate has set aside, for the grid as it is now."""
 
 
 class Timeline(NamedTuple):
@@ -71,7 +83,11 @@ def grid_name(services: SiteServices) -> str:
 
 def current_view(services: SiteServices) -> GridView:
     plant, grid = services.simulator.baseline(), services.gateway.snapshot()
-    return GridView(grid if grid.revision == plant.revision else plant.snapshot(), plant.faults)
+    grid = grid if grid.revision == plant.revision else plant.snapshot()
+    if not grid.status.is_estimated:
+        return GridView(grid, plant.faults)
+    with services.ledger.transaction(write=False) as tx:
+        return GridView(grid, plant.faults, suspect_readings(tx))
 
 
 def entries_of_run(services: SiteServices, run: str) -> list[AuditEntry]:
@@ -96,14 +112,44 @@ def timeline_of_run(services: SiteServices, run: str) -> Timeline:
     return Timeline([step for _, step in told], views)
 
 
+def permit_by_id(services: SiteServices, permit_id: str) -> Permit:
+    with services.ledger.transaction(write=False) as tx:
+        if permit := tx.permit(permit_id):
+            return permit
+    raise NotFoundError("No approval has the id {id!r:.40}. The audit lists them.", id=permit_id)
+
+
+def timeline_of_scenario(services: SiteServices, scenario: Scenario) -> Timeline:
+    """Returns the grid now, and the grid as a scenario would leave it."""
+    now = current_view(services)
+    then = run_scenario(now.grid, scenario, services.settings)
+    changed = (change.ref for change in (*scenario.changes, *then.switching))
+    named = [*scenario.outages, *(addition.at for addition in scenario.add), *changed]
+    supposed = describe_scenario(now.grid, scenario)
+    entry = TimelineEntry(kind="scenario", elements=named, supposed=supposed)
+    views = now, GridView(then.grid, now.faults)
+    return Timeline([TimelineEntry(kind="before"), entry], lambda ns: [views[n] for n in ns])
+
+
+def timeline_of_order(services: SiteServices, order: Proposal) -> Timeline:
+    """Returns what changes would do to the grid as it is. The gate has not judged them."""
+    now = current_view(services)
+    check_names(now.grid, order)
+    steps, entries = order.steps(), [TimelineEntry(kind="before")]
+    for step in steps:
+        scaled = scaled_changes(now.grid, step)
+        entries.append(TimelineEntry(kind="operation", changes=step, scaled_changes=scaled))
+
+    def views(numbers: Sequence[int]) -> list[GridView]:
+        made = ([change for step in steps[:number] for change in step] for number in numbers)
+        return [GridView(now.grid.apply(each), now.faults) if each else now for each in made]
+
+    return Timeline(entries, views)
+
+
 def timeline_of_permit(services: SiteServices, permit_id: str) -> Timeline:
     """Returns what a permit would do to the grid on which the gate judged it."""
-    with services.ledger.transaction(write=False) as tx:
-        permit = tx.permit(permit_id)
-    if not permit:
-        raise NotFoundError(
-            "No approval has the id {id!r:.40}. The audit lists them.", id=permit_id
-        )
+    permit = permit_by_id(services, permit_id)
     plant = services.simulator.recall(permit.revision - permit.done)
     steps, states = [TimelineEntry(kind="before")], [plant.snapshot()]
     before = GridView(states[0], plant.faults)

@@ -1,6 +1,7 @@
 """Results and wording that tools share."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import Any
 
 from pydantic import field_validator
@@ -105,6 +106,11 @@ def format_figure(value: float, unit: str) -> str:
     if 0 < value < 5e-5:
         return f"< 0.0001 {unit}"
     return f"{value + 0.0:.{4 if unit == 'pu' or 0 < abs(value) < 0.1 else 3}f} {unit}"
+
+
+def format_time(time: datetime) -> str:
+    """Writes a time with its date and its zone. The console shows one in UTC on its own clock."""
+    return f"{time:%Y-%m-%d %H:%M %Z}".strip()
 
 
 def markdown_table(headings: Sequence[object], rows: Iterable[Sequence[object]]) -> Text:

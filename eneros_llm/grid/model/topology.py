@@ -1,7 +1,7 @@
 """What follows from one set of open devices: sources, live nodes, loops and feeders."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.domain import Ref
@@ -97,6 +97,15 @@ class Topology:
         """Whether a branch is closed at every end and is the only way to what lies beyond it."""
         ends = self.wiring.at(branch)
         return bool(ends) and all(map(self.is_closed, ends)) and branch not in self.looped
+
+    def loop_breakers(self, tie: Ref) -> list[Ref]:
+        """The closed devices on the live loop that closing an open device would make."""
+        if tie not in self.open:
+            return []
+        loop = replace(self, open=self.open - {tie}).live_looped - self.live_looped
+        links = (link for node in loop for link in self.wiring.at(node))
+        on_it = {link.device for link in links if link.a in loop and link.b in loop}
+        return sorted(device for device in on_it if device and device not in self.open)
 
     @lazy
     def feeders(self) -> list[Feeder]:

@@ -21,6 +21,7 @@ from eneros_llm.orchestration.graph.waiting import withdraw
 from eneros_llm.reasoning import note_verdict
 
 _MOST_LAPSES = 50
+_OVERTAKEN = Text("Nothing was done, as these changes had been made meanwhile.")
 _NO_PERMIT = Text("no cleared permit was issued for this step")
 
 
@@ -108,6 +109,13 @@ class GateNodes:
             run = tx.run(permit.place.run)
         return bool(run and not run.is_guest and run.workflow not in ("chat", PROPOSAL))
 
+    def _is_overtaken(self, step: StepState) -> bool:
+        """Whether a proposal that leaves nothing to do had a permit, which lapsed unused."""
+        with self.step.services.ledger.transaction(write=False) as tx:
+            last = tx.permit(str(step.get("permit")))
+        is_unused = last and last.state == "stale" and not last.done
+        return bool(last and is_unused and last.asked == Proposal(**step["proposal"]))
+
     def _carried_out(
         self, stage: Stage, state: GraphState, place: Place, verdict: Verdict
     ) -> GraphState:
@@ -118,6 +126,8 @@ class GateNodes:
         adjusted = verdict.reasons if stage == "execute" else []
         reasons = list(dict.fromkeys([*text_at(step, "reasons", []), *adjusted]))
         ending, lapses = StepState(next="done", reasons=reasons), step.get("lapses", 0) + 1
+        if stage == "project" and self._is_overtaken(step):
+            ending |= StepState(summary=_OVERTAKEN, reasons=[*reasons, _OVERTAKEN])
         if step.get("goes_on") and lapses <= _MOST_LAPSES:
             ending |= StepState(next="step", lapses=lapses)
         elif step.get("goes_on"):

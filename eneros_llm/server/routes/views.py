@@ -1,4 +1,4 @@
-"""The routes that show things: the grid, one element, and permits and runs step by step."""
+"""The routes that show things: the grid, one element, and orders step by step."""
 
 from collections.abc import Iterable, Iterator
 from typing import Annotated
@@ -12,26 +12,27 @@ from eneros_llm.domain import (
     FIELD_UNITS,
     Bilingual,
     Change,
-    Pending,
     Proposal,
     Ref,
     ScaledChange,
     Sentence,
     Value,
-    Verdict,
 )
+from eneros_llm.domain.actions import MAX_CHANGES
 from eneros_llm.grid import Snapshot, scaling_of
 from eneros_llm.i18n import Text, capitalised, joined, listed, render
+from eneros_llm.planning.scenarios import Scenario
 from eneros_llm.rules.devices import OPERABLE, check_operable
-from eneros_llm.server.access import Caller, Id
+from eneros_llm.server.access import Caller
 from eneros_llm.site.timeline import (
     Timeline,
     TimelineEntry,
     current_view,
-    entries_of_run,
     grid_name,
+    timeline_of_order,
     timeline_of_permit,
     timeline_of_run,
+    timeline_of_scenario,
 )
 from eneros_llm.tools.builtin.inspection.elements import readings_of
 
@@ -59,6 +60,8 @@ class Element(Value):
     """The fields that a command can set, with their present values."""
     scaling: float = 1
     """The power that flows is `p_mw` or `q_mvar` of `controls` times this."""
+    transfers: list[Ref]
+    """For an open point, the devices that would break the loop which closing it makes."""
 
 
 class Frames(Bilingual):
@@ -71,19 +74,11 @@ class Frames(Bilingual):
     """The grid at entry `first` and those after it."""
 
 
-class Card(Pending, Bilingual):
-    """A permit that waits, with what was asked and what the gate found, in words."""
+class Preview(Value):
+    """What to draw: a scenario, or else changes that are made in turn."""
 
-    actions: list[Sentence]
-    findings: list[Sentence]
-
-
-class RunWords(Bilingual):
-    """What a run last asked for, what the gate found in it, and each step that it carried out."""
-
-    actions: list[Sentence] = Field(default_factory=list)
-    findings: list[Sentence] = Field(default_factory=list)
-    done: list[Sentence]
+    scenario: Scenario = Scenario()
+    changes: tuple[Change, ...] = Field((), max_length=MAX_CHANGES)
 
 
 @router.get("/grid")
@@ -114,6 +109,7 @@ def get_element(
         readings=readings,
         controls=controls,
         scaling=scaling_of(grid, ref),
+        transfers=grid.topology.loop_breakers(ref),
     )
 
 
@@ -129,30 +125,17 @@ def get_approval_frames(id: str, caller: Caller, step: StepNumber = 0) -> Frames
     return _page(timeline_of_permit(caller.internals.services, id), step)
 
 
-@router.get("/cards", tags=[CONSOLE_TAG])
-def list_cards(caller: Caller) -> list[Card]:
-    """The permits that wait for an answer, oldest first, in words."""
-    return [Card(**dict(p), **_in_words(p.asked, p.verdict)) for p in caller.site.pending()]
+@router.post("/previews/frames", tags=[CONSOLE_TAG])
+async def get_preview_frames(preview: Preview, caller: Caller, step: StepNumber = 0) -> Frames:
+    """The grid as it would be in a scenario, or at each step of an order. Nothing changes."""
+    services = caller.internals.services
 
+    def page() -> Frames:
+        if preview.changes:
+            return _page(timeline_of_order(services, Proposal.of(preview.changes)), step)
+        return _page(timeline_of_scenario(services, preview.scenario), step)
 
-@router.get("/runs/{id}/words", tags=[CONSOLE_TAG])
-def get_run_words(id: Id, caller: Caller) -> RunWords:
-    """What a run asked for and what it did, in words."""
-    entries = entries_of_run(caller.internals.services, id)
-    done = [_step_in_words(e.shown_changes()) for e in entries if e.kind == "executed"]
-    if last := next((e.detail for e in reversed(entries) if e.kind == "verdict"), None):
-        asked, verdict = Proposal(**last["asked"]), Verdict(**last["verdict"])
-        return RunWords(done=done, **_in_words(asked, verdict))
-    return RunWords(done=done)
-
-
-def _in_words(asked: Proposal, verdict: Verdict) -> dict[str, list[str]]:
-    changes, others = verdict.shown(asked).changes, asked.actions()[len(asked.changes) :]
-    moved = map(verdict.describe_adjustment, verdict.adjustments)
-    return {
-        "actions": [*map(capitalised, (*map(_with_unit, changes), *others))],
-        "findings": [*map(str, (*moved, *verdict.violations, *verdict.binding, *verdict.notes))],
-    }
+    return await caller.tenant.work.call_tool(page)
 
 
 def _with_unit(change: Change) -> str:
@@ -162,7 +145,7 @@ def _with_unit(change: Change) -> str:
     return Text.pair(joined((change, FIELD_UNITS.get(change.field))), render(change, "zh"))
 
 
-def _step_in_words(changes: Iterable[Change]) -> str:
+def step_in_words(changes: Iterable[Change]) -> str:
     return capitalised(listed(map(_with_unit, changes)))
 
 
@@ -179,7 +162,7 @@ def _page(timeline: Timeline, step: int) -> Frames:
     first = min(step, numbers[-1]) // _FRAMES_IN_A_PAGE * _FRAMES_IN_A_PAGE
     views = timeline.views(numbers[first : first + _FRAMES_IN_A_PAGE])
     captions = [
-        joined((entry.heading(), _step_in_words(entry.shown_changes())), ": ")
+        joined((entry.heading(), step_in_words(entry.shown_changes())), ": ")
         for entry in timeline.entries
     ]
     frames = [*map(frame_of, views)]

@@ -43,7 +43,7 @@ def test_a_fault_shows_as_a_dead_area_until_its_restoration_is_approved(visit, o
         console.button("Approve").click()
         expect(console["approvals"]).to_contain_text("Close switch:13")
         before_and_after = console["approvals"].get_by_role("row").nth(1).get_by_role("cell")
-        expect(before_and_after).to_have_text(["Without supply, MW", "3.000", "0.000"])
+        expect(before_and_after).to_have_text(["Without supply, MW", "3.000", "2.000", "0.000"])
 
         console["approvals"].get_by_text("Step through").click()
         expect(console.button("Next step")).to_be_focused()
@@ -81,7 +81,7 @@ def test_commands_by_keyboard_and_chat_outlast_a_bad_connection(visit, open_site
         expect(console["inspector"]).to_contain_text("Highest loading")
         page.keyboard.type("/sgen 0\n")
         expect(console["inspector"].get_by_label("Active power, MW")).to_have_value("0.5")
-        for key in ("Tab", "Tab", "2", "Enter"):
+        for key in (*["Tab"] * 5, "2", "Enter"):
             page.keyboard.press(key)
         expect(console["outcome"]).to_contain_text("Completed")
         expect(console["outcome"]).to_contain_text("Set sgen:0 p_mw to 2 MW")
@@ -111,7 +111,8 @@ def test_commands_by_keyboard_and_chat_outlast_a_bad_connection(visit, open_site
 
         served.owner.post("/api/tags", json={"element": "line:4", "reason": "x", "crew": "A&B"})
         console.button("Lift the tags of A&B").click()
-        expect(console.button("Lift the tags of owner")).to_be_hidden()
+        console.button("Yes, take it off").click()
+        expect(console.button("Lift the tags of A&B")).to_be_hidden()
         expect(console["inspector"]).to_contain_text(f"Tagged by owner: {MARKUP}")
 
 

@@ -4,7 +4,7 @@ import os
 import shutil
 from contextlib import contextmanager
 
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import BrowserContext, expect, sync_playwright
 
 BROWSERS = {
     "chromium": ("chromium", "chromium-browser", "google-chrome", "chrome"),
@@ -35,7 +35,9 @@ class Console:
     """One tab. `troubles` has each script error, breach of the CSP and request to another host."""
 
     def __init__(self, browser, url, **options):
-        options = {"viewport": {"width": 1440, "height": 900}, "locale": "en-GB", **options}
+        """`browser` may be a context, whose tabs share their connections and take no options."""
+        usual = {"viewport": {"width": 1440, "height": 900}, "locale": "en-GB"}
+        options = {} if isinstance(browser, BrowserContext) else usual | options
         self.page, self.troubles = browser.new_page(**options), []
         home = "/".join(url.split("/")[:3])
         self.page.on("pageerror", lambda error: self.troubles.append(error.stack))
@@ -56,6 +58,10 @@ class Console:
     def find(self, words):
         self["search"].fill(words)
         self["search"].press("Enter")
+
+    def ask(self, words):
+        self.tab("chat").get_by_role("textbox").fill(words)
+        self.page.keyboard.press("Enter")
 
     def pixels(self, colour):
         """How many of the picture's pixels have this colour of the palette."""

@@ -1,5 +1,6 @@
 // The server's API: the token, requests, keyed commands and streams of events.
 
+import { save } from "./dom.js";
 import { said, t } from "./language.js";
 import { update } from "./store.js";
 
@@ -20,26 +21,34 @@ export const pause = (ms) => new Promise((done) => setTimeout(done, ms));
 export const whyNot = (error) =>
   error instanceof Refusal ? said(error, "detail") : t("No answer came.");
 
+/** The token in a link that the server printed, if the text is or holds one. */
+function tokenInLink(text) {
+  const [, token] = /#token=(\S+)/.exec(text) ?? [];
+  try {
+    return token && decodeURIComponent(token);
+  } catch {
+    return token;
+  }
+}
+
 /** It is kept for this tab only, and is taken out of the address bar at once. */
 export function takeTokenFromLink() {
-  const [, token] = /^#token=(.+)/.exec(location.hash) ?? [];
-  if (!token) return false;
+  if (!tokenInLink(location.hash)) return false;
+  keepToken(location.hash);
   history.replaceState(null, "", location.pathname);
-  try {
-    keepToken(decodeURIComponent(token));
-  } catch {
-    keepToken(token);
-  }
   return true;
 }
 
 export const hasToken = () => Boolean(sessionStorage.getItem(KEPT_AS));
-export const forgetToken = () => sessionStorage.removeItem(KEPT_AS);
+/** All else that the tab has kept is that person's, and goes too. */
+export const forgetToken = () => sessionStorage.clear();
 
-/** A header takes bytes, and no control characters. */
-export function keepToken(token) {
-  const bytes = new TextEncoder().encode(token.trim()).filter((byte) => byte >= 32);
-  sessionStorage.setItem(KEPT_AS, String.fromCharCode(...bytes));
+/** `given` is a token or its link. A header takes bytes, and no control characters. */
+export function keepToken(given) {
+  const bytes = new TextEncoder().encode(tokenInLink(given) ?? given.trim());
+  const token = String.fromCharCode(...bytes.filter((byte) => byte >= 32));
+  if (token !== sessionStorage.getItem(KEPT_AS)) forgetToken();
+  sessionStorage.setItem(KEPT_AS, token);
 }
 
 async function send(path, { method = "GET", body, key, signal } = {}) {
@@ -63,8 +72,11 @@ async function send(path, { method = "GET", body, key, signal } = {}) {
 }
 
 export const request = async (path, options) => (await send(path, options)).json();
-export const get = (path) => request(path);
-export const callTool = (name) => request(`tools/${name}`, { method: "POST" });
+export const get = (path, signal) => request(path, { signal });
+export const post = (path, body, signal) => request(path, { method: "POST", body, signal });
+/** The server stops a tool whose `signal` has been aborted. */
+export const callTool = (name, given, signal) => post(`tools/${name}`, given, signal);
+export const saveFrom = async (path, name) => save(await (await send(path)).blob(), name);
 
 export const newKey = () =>
   [...crypto.getRandomValues(new Uint32Array(4))].map((part) => part.toString(36)).join("-");

@@ -36,17 +36,29 @@ export function table(headings, rows) {
   return h("table", {}, head.length > 0 && h("thead", {}, h("tr", {}, head)), h("tbody", {}, body));
 }
 
-/** Replaces a node's content, and keeps the focus and whatever was being typed. */
+/** Hands a file to the browser's downloads. */
+export function save(blob, name) {
+  const href = URL.createObjectURL(blob);
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** Replaces a node's content, and keeps the focus, what was being typed and what was unfolded. */
 export function fill(node, ...children) {
-  const fresh = h("div", {}, children).childNodes;
+  const made = h("div", {}, children);
+  const twin = (old, among = node) =>
+    among.querySelector(`[data-key="${CSS.escape(old.dataset.key ?? "")}"]`);
+  for (const old of node.querySelectorAll("details[data-key]")) {
+    twin(old, made)?.toggleAttribute("open", old.open);
+  }
+  const fresh = made.childNodes;
   const isSame = (child, place) => child.isEqualNode(node.childNodes[place]);
   if (fresh.length === node.childNodes.length && [...fresh].every(isSame)) return;
 
   const focused = node.contains(document.activeElement) && document.activeElement;
-  const inputs = [...node.querySelectorAll("input[data-key]")];
+  const inputs = [...node.querySelectorAll(":is(input, select)[data-key]")];
   node.replaceChildren(...fresh);
-  const twin = (old) => node.querySelector(`[data-key="${CSS.escape(old.dataset.key ?? "")}"]`);
-  for (const old of inputs.filter(twin)) {
+  for (const old of inputs.filter((each) => twin(each))) {
     if (old.value !== old.defaultValue) twin(old).value = old.value;
     twin(old).checked = old.checked;
   }

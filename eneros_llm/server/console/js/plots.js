@@ -23,7 +23,7 @@ const scale = (low, high, from, to) => (value) =>
 const text = (x, y, anchor, words) => svg("text", { x, y, "text-anchor": anchor }, words);
 
 /**
- * `times` are the labels along the axis. Each series has `name` and `values`, and they differ by
+ * Each of `times` has its `date` and `minute`. Each series has `name` and `values`, and they differ by
  * dashes. `band` has `name`, `low` and `high`.
  */
 export function timePlot({ width, title, times, series, band }) {
@@ -36,7 +36,12 @@ export function timePlot({ width, title, times, series, band }) {
     svg("polyline", { class: "series", points: drawn.join(" "), "stroke-dasharray": DASHES[n] });
   const shade = (drawn) => svg("polygon", { class: "band", points: drawn.join(" ") });
   const key = (sample, name) => h("li", {}, svg("svg", { width: 26, height: 10 }, sample), name);
-  const readout = (n) => [times[n], ...series.map((s) => `${s.name}: ${short(s.values[n])}`)];
+  const readout = (n) => [
+    `${times[n].date} ${times[n].minute}`,
+    ...series.map((s) => `${s.name}: ${short(s.values[n])}`),
+  ];
+  const tick = ({ date, minute }, n) =>
+    date === times[n - every]?.date ? minute : `${date.slice(5)} ${minute}`;
   const slot = x(1) - x(0);
   return [
     svg(
@@ -46,7 +51,7 @@ export function timePlot({ width, title, times, series, band }) {
         svg("path", { class: "rule", d: `M${FRAME.left} ${y(level)}H${width - FRAME.right}` }),
         text(FRAME.left - 6, y(level) + 4, "end", short(level)),
       ]),
-      times.map((time, n) => n % every === 0 && text(x(n), HEIGHT - 4, "middle", time)),
+      times.map((time, n) => n % every === 0 && text(x(n), HEIGHT - 4, "middle", tick(time, n))),
       band && shade([...points(band.high), ...points(band.low).reverse()]),
       series.map((each, n) => line(points(each.values), n)),
       times.map((_, n) =>

@@ -14,13 +14,25 @@ export const state = {
   elements: new Map(),
   /** The grid now. */
   frame: null,
-  /** The switching order that is being stepped through, if one is. */
+  /** The switching order or the scenario that is being stepped through, if one is. */
   order: null,
   selected: null,
   /** The selected element's readings and controls. */
   details: null,
   labels: "readings",
+  /** The name of the command that waits for a second click. */
+  confirming: null,
+  /** The study in the results tab, how its tables are sorted, and the layer that it has drawn. */
+  study: null,
+  sortings: {},
+  layer: null,
   approvals: [],
+  /** Whether an approval of each permit would stand, by its id. */
+  standings: {},
+  instructions: [],
+  /** The conversation, and the turn that a model's words have just been added to. */
+  turns: [],
+  writing: null,
   audit: [],
   agents: null,
   /** The latest command: what it was, and then its run or its error. */
@@ -72,4 +84,4 @@ export function ranked(readings) {
 export const mayAct = () => state.me.level !== "observer";
 
 /** The parts that decide whether a command can be sent. */
-export const ABILITY = ["me", "connection", "inHand"];
+export const ABILITY = ["me", "connection", "inHand", "order"];

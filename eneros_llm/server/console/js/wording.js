@@ -23,7 +23,23 @@ const QUANTITIES = {
   length_km: [label("Length"), "km", 2], scaling: [label("Scaling"), "", 2],
   s_mva: [label("Apparent power"), "MVA", 3], generation_mw: [label("Generation"), "MW", 3],
   installed_mw: [label("Installed"), "MW", 3], rating_mva: [label("Rated power"), "MVA", 3],
-  rating_ka: [label("Rated current"), "kA", 3],
+  rating_ka: [label("Rated current"), "kA", 3], losses_mw: [label("Losses"), "MW", 4],
+  unserved_mw: [label("Without supply"), "MW", 3], headroom_mw: [label("Headroom"), "MW", 3],
+  headroom_mva: [label("Headroom"), "MVA", 3], min_vm_pu: [label("Lowest voltage"), "pu", 4],
+  max_vm_pu: [label("Highest voltage"), "pu", 4], vn_kv: [label("Rated voltage"), "kV", 1],
+  max_loading_percent: [label("Highest loading"), "%", 1], ens_mwh: [label("Not served"), "MWh", 3],
+};
+
+/** The usual columns and lists of tools' results that are no quantities. */
+const COLUMNS = {
+  element: label("Element"), name: label("Name"), bus: label("Bus"), feeder: label("Feeder"),
+  type: label("Type"), count: label("Count"), customers: label("Customers"), unit: label("Unit"),
+  binding: label("Held by"), limit: label("Limit"), value: label("Value"), time: label("Time"),
+  message: label("What"), rule: label("Rule"), outage: label("Outage"), cause: label("Cause"),
+  quantity: label("Quantity"), scenario: label("Scenario"), rows: label("Rows"),
+  loads: label("Loads"), feeders: label("Feeders"), violations: label("Broken limits"),
+  worst_faults: label("Worst faults"), assumptions: label("Assumptions"),
+  without_self_healing: label("Without self-healing"),
 };
 
 const WORKFLOWS = {
@@ -63,7 +79,7 @@ export function elementName(id) {
 export const figure = (value, decimals, unit = "") =>
   value == null ? "–" : `${value.toFixed(decimals).replace(/^-(?=[0.]+$)/, "")} ${unit}`.trim();
 
-export const short = (value) => String(Number(value.toPrecision(6)));
+export const short = (value, digits = 6) => String(Number(value.toPrecision(digits)));
 
 export const band = ({ min_vm_pu: low, max_vm_pu: high }, unit = "") =>
   low == null ? "–" : `${figure(low, 3)}–${figure(high, 3, unit)}`;
@@ -72,6 +88,60 @@ export function quantity(field) {
   const [name, unit, decimals] = QUANTITIES[field] ?? [field, "", 3];
   return { name: t(name), unit, show: (value) => figure(value, decimals, unit) };
 }
+
+/** A heading for a key of a tool's result. One that is not known stays as it is. */
+export function columnName(key) {
+  const nested = key.indexOf(".");
+  if (nested > 0) return `${columnName(key.slice(0, nested))}: ${columnName(key.slice(nested + 1))}`;
+  const [, how, rest] = /^(now|sum|mean)_(.+)/.exec(key) ?? [];
+  if (how) return `${columnName(rest)} (${{ now: t("now"), sum: t("sum"), mean: t("mean") }[how]})`;
+  if (!Object.hasOwn(QUANTITIES, key)) return named(COLUMNS)(key);
+  const { name, unit } = quantity(key);
+  return unit ? `${name}, ${unit}` : name;
+}
+
+/** What the meters cast doubt on, each as its `element` and its `text`. */
+export const suspicions = ({ suspect, contradicted }) => [
+  ...suspect.map(({ element, quantity: name, value, estimated }) => ({
+    element,
+    text: t("The meter of {id} reads {name} = {value}, and the estimate has {estimated}. It is set aside.", {
+      id: element,
+      name,
+      value: short(value, 4),
+      estimated: short(estimated, 4),
+    }),
+  })),
+  ...contradicted.map((element) => ({
+    element,
+    text: t("The meters contradict the state of {id}. Have it checked.", { id: element }),
+  })),
+];
+
+/** A zone by its offset, such as UTC+08:00. By default it is this computer's, at that time. */
+export function zoneName(time = Date.now()) {
+  const format = new Intl.DateTimeFormat("en", { timeZoneName: "longOffset" });
+  const { value } = format.formatToParts(new Date(time)).at(-1);
+  return value.replace("GMT", "UTC").replace("+00:00", "");
+}
+
+/**
+ * A time's `date`, `minute` and `zone`. One in UTC is put on this computer's clock. One with an
+ * offset comes from the grid's own data, and keeps that clock.
+ */
+export function dated(time) {
+  const [offset] = /[+-]\d\d:\d\d$/.exec(time.replace("+00:00", "Z")) ?? [];
+  const text = offset ? time : new Date(time).toLocaleString("sv-SE");
+  const zone = offset ? `UTC${offset}` : zoneName(time);
+  return { date: text.slice(0, 10), minute: text.slice(11, 16), zone };
+}
+
+/** The server writes a time in its sentences with its date and UTC, in either language. */
+export const onThisClock = (text) =>
+  text.replace(/(\d{4}-\d\d-\d\d) (\d\d:\d\d(:\d\d)?) UTC(?![+-]\d)/g, (whole, day, time) => {
+    const moment = new Date(`${day}T${time}Z`);
+    if (Number.isNaN(moment.getTime())) return whole;
+    return `${moment.toLocaleString("sv-SE").slice(0, 11 + time.length)} ${zoneName(moment)}`;
+  });
 
 /** The time of day on this computer's clock, with the date unless it is today's. */
 export function clock(time) {

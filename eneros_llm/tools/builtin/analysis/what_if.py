@@ -15,6 +15,7 @@ from eneros_llm.tools.reports import Report
 
 
 class WhatIf(Report):
+    scenario: Scenario
     converged: bool
     before: Margins
     after: Margins
@@ -86,4 +87,5 @@ def _what_if(
     ctx: ToolContext, scenario: Scenario, watch: Watched = (), supposed: Text | None = None
 ) -> WhatIf:
     result = simulate_scenario(ctx, scenario, watch, supposed=supposed)
-    return WhatIf(**{field: getattr(result, field) for field in WhatIf.model_fields})
+    found = {field: getattr(result, field) for field in WhatIf.model_fields}
+    return WhatIf(**found | {"scenario": scenario})

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import datetime
 from itertools import groupby
 from typing import Annotated, Any
 
@@ -43,8 +44,8 @@ def recent_events(ctx: ToolContext, element: Ref | None = None) -> EventsReport:
     # Talk that changed nothing must not push out what did.
     earlier = [group for group in groups[:-_MOST_LINES] if group[0].kind == "executed"]
     shown = [*earlier[-_MOST_LINES:], *groups[-_MOST_LINES:]]
-    lines = [Text("From the audit (UTC):")]
-    lines += [joined((g[0].time[11:19], g[0].shown_actor(), _describe_entries(g))) for g in shown]
+    lines = [Text("From the audit:")]
+    lines += [joined((_moment(g[0]), g[0].shown_actor(), _describe_entries(g))) for g in shown]
     if len(shown) < len(groups):
         lines += [Text("Some earlier entries are left out. `eneros audit` has them.")]
     numbers = tuple(entry.seq for group in shown for entry in group)
@@ -60,6 +61,10 @@ def search_memory(
     lines = [f"[{hit.kind} {hit.id}] {_excerpt(hit.summary)}" for hit in hits]
     heading = Text("Nearest in memory:") if hits else Text("Memory holds nothing like that.")
     return Recalled(summary=joined((heading, *lines), "\n"), hits=tuple(hits))
+
+
+def _moment(entry: AuditEntry) -> str:
+    return f"{datetime.fromisoformat(entry.time):%Y-%m-%d %H:%M:%S %Z}"
 
 
 def _excerpt(text: str) -> str:

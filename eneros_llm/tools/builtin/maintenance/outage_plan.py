@@ -31,7 +31,7 @@ from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.builtin.maintenance.health import ranked_assets
 from eneros_llm.tools.outlook import describe_histories, forecast_hours
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.reports import Report, listed_in_full
+from eneros_llm.tools.reports import Report, format_time, listed_in_full
 
 _LATEST_START_HOURS = 24
 _NOW = term("time", "now")
@@ -127,7 +127,7 @@ def outage_plan(
         )
     end = (start := outlook.times[window.start]) + timedelta(hours=hours)
     interrupted = [r for r in interrupted_by(grid, window.take_out) if r not in window.lost]
-    until = Text("planned outage until {end}", end=_time_text(end))
+    until = Text("planned outage until {end}", end=format_time(end))
     area = work_area(grid.apply(window.take_out), [asset])
     return OutagePlan(
         summary=joined(
@@ -191,12 +191,12 @@ def _with_schedule(ctx: ToolContext, outlook: Outlook, plan: OutagePlan) -> Outa
     writer.tag(tag)
     writer.issue_permit(tag.crew)
     writer.add(
-        "work", Text("Do the work, and end it by {end}", end=_time_text(plan.end)), plan.element
+        "work", Text("Do the work, and end it by {end}", end=format_time(plan.end)), plan.element
     )
     writer.hand_back(area, [tag], tag.crew)
     writer.grid = last.apply(plan.take_out.changes)
     writer.operate(plan.put_back.changes)
-    times = {"start": _time_text(plan.start), "end": _time_text(plan.end)}
+    times = {"start": format_time(plan.start), "end": format_time(plan.end)}
     schedule = writer.schedule(
         Text("Outage of {ref}, {start} to {end}", ref=grid.label(plan.element), **times)
     )
@@ -221,7 +221,7 @@ def _describe_plan(
         "to put it back.",
         ref=grid.label(asset),
         hours=hours,
-        start=_time_text(start) if window.start else _NOW,
+        start=format_time(start) if window.start else _NOW,
         out=len(window.take_out) + len(area.stops),
         back=len(window.put_back) + len(area.starts),
     )
@@ -248,7 +248,3 @@ def _describe_plan(
     )
     if window.limited_by:
         yield Text("With more transferred, {limit}.", limit=window.limited_by)
-
-
-def _time_text(time: datetime) -> str:
-    return f"{time:%Y-%m-%d %H:%M %Z}".strip()

@@ -30,7 +30,7 @@ from eneros_llm.tools.histories import (
     require_no_file_options,
     site_histories,
 )
-from eneros_llm.tools.reports import Report
+from eneros_llm.tools.reports import Report, format_time
 
 Horizon = Annotated[float, Field(gt=0, le=MAX_HORIZON_HOURS)]
 
@@ -151,15 +151,14 @@ def _headline(series: list[Series], points: tuple[ForecastPoint, ...], hours: fl
     digits = 0 if abs(peak.value) >= 1000 else 1 if abs(peak.value) >= 100 else 3
     figure = f"{{:.{digits}f}}".format
     return Text(
-        "The {kind} forecast for {hours:g} h from {start:%Y-%m-%d %H:%M} peaks at {top} {unit} at "
-        "{time:%H:%M} on {day} ({share:.0f} % interval {low} to {high}). Its mean is {mean} {unit} "
+        "The {kind} forecast for {hours:g} h from {start} peaks at {top} {unit} at "
+        "{time} ({share:.0f} % interval {low} to {high}). Its mean is {mean} {unit} "
         "and its lowest {least} {unit}.",
         kind=SERIES_NAMES[what],
         hours=hours,
-        start=points[0].time,
+        start=format_time(points[0].time),
         unit=unit,
-        time=peak.time,
-        day=Text.pair(f"{peak.time:%d %b}", f"{peak.time:%m-%d}"),
+        time=format_time(peak.time),
         share=COVERAGE * 100,
         top=figure(peak.value),
         low=figure(peak.low),

@@ -17,7 +17,7 @@ from eneros_llm.tools import ToolContext, tool
 from eneros_llm.tools.histories import Column, require_no_file_options
 from eneros_llm.tools.outlook import describe_histories, forecast_hours
 from eneros_llm.tools.progress import progress
-from eneros_llm.tools.reports import Report, describe_assumptions
+from eneros_llm.tools.reports import Report, describe_assumptions, format_time
 
 _OUTLOOK_HOURS = 24
 _LEAST_MW = 1e-6
@@ -147,7 +147,7 @@ def _store_schedules(trade: Trade) -> Iterator[StoreSchedule]:
 
 def _totals(trade: Trade, bids: tuple[Bid, ...]) -> Iterator[Text]:
     prices = trade.prices
-    start, hours = f"{prices.times[0]:%Y-%m-%d %H:%M}", len(prices.times) * prices.step_hours
+    start, hours = format_time(prices.times[0]), len(prices.times) * prices.step_hours
     if not bids:
         yield Text("No bid pays in the {hours:g} hours from {start}.", hours=hours, start=start)
         return

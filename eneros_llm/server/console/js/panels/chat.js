@@ -1,18 +1,24 @@
-// A conversation. Each answer shows, as they happen, the agents and tools that are behind it.
+// The chat. Each answer shows, as they happen, the agents and tools that are behind it.
 
-import { Refusal, events, get, newKey, persistently, whyNot } from "../api.js";
+import { Refusal, get, whyNot } from "../api.js";
+import {
+  ask, beginAgain, followWaitingTurns, isBusy, restoreConversation, say, turns,
+} from "../conversation.js";
 import { button, byId, fill, h } from "../dom.js";
 import { listed, said, t } from "../language.js";
-import { bullets, linked } from "../links.js";
+import { bullets, linked, prose } from "../links.js";
 import { coalesced } from "../live.js";
+import { leaveOrder, previewScenario } from "../picture/stepper.js";
+import { scenarioOf, showCall } from "../results/panel.js";
+import { showOutage } from "../results/schedules.js";
+import { listsIn } from "../results/tables.js";
 import { state, watch } from "../store.js";
 import { outcomeName } from "../wording.js";
 import { needsAnOutage, replayButton } from "./outcome.js";
+import { runButton } from "./run.js";
 
-const KEPT_TURNS = 50;
 const CATCH_UP_MS = 200;
-const thread = newKey();
-const turns = [];
+const MOST_BUTTONS = 4;
 
 const call = ({ tool, arguments: given }) =>
   `${tool}(${Object.entries(given)
@@ -31,29 +37,13 @@ const TRAIL = {
 
 const toTheEnd = () => byId("turns").scrollTo(0, byId("turns").scrollHeight);
 const isAtTheEnd = (log) => log.scrollHeight - log.scrollTop - log.clientHeight < 40;
-const isBusy = () => turns.some((turn) => !turn.run && !turn.error);
 
-async function ask(turn) {
-  const { request, allow_outage, key } = turn;
-  const options = { method: "POST", body: { request, thread, allow_outage }, key };
-  turn.error = null;
-  render();
-  try {
-    await persistently(async () => {
-      turn.words.clear();
-      for await (const [name, data] of events("chat", options)) {
-        if (name === "run") turn.run = data;
-        else if (name in TRAIL) turn.trail.push([name, data]);
-        if (name === "consulted" || name === "reported") turn.words.delete(data.agent ?? data.node);
-        if (name === "token") addWords(turn, data);
-        else render();
-      }
-      if (!turn.run) throw new Error("The stream ended early.");
-    });
-  } catch (error) {
-    turn.error = error;
-  }
-  render();
+/** A request is about the grid as it is, so the picture goes back to that. */
+function begin(text, allowsOutage) {
+  if (!say(text, allowsOutage)) return false;
+  leaveOrder();
+  toTheEnd();
+  return true;
 }
 
 /** What each agent's model has written since it last called a tool. It has no links. */
@@ -68,20 +58,56 @@ const unchecked = (turn) =>
   );
 
 /** Only the words are drawn again, so that the rest can be clicked and selected meanwhile. */
-function addWords(turn, { agent, text }) {
+function showWords() {
+  const { turn } = state.writing ?? {};
+  const words = byId("turns").children[turns.indexOf(turn)]?.querySelector(".words");
+  if (!words) return;
   const wasAtTheEnd = isAtTheEnd(byId("turns"));
-  turn.words.set(agent, (turn.words.get(agent) ?? "") + text);
-  fill(byId("turns").children[turns.indexOf(turn)].querySelector(".words"), unchecked(turn));
+  fill(words, unchecked(turn));
   if (wasAtTheEnd) toTheEnd();
 }
 
-function say(request, allow_outage = false) {
-  if (isBusy() || state.connection !== "live") return false;
-  turns.push({ request, allow_outage, key: newKey(), trail: [], words: new Map() });
-  turns.splice(0, turns.length - KEPT_TURNS);
-  ask(turns.at(-1));
-  toTheEnd();
-  return true;
+function showRows(turn, made, more) {
+  if (made.tool === "plan_outage") return showOutage(made.result, made.arguments.crew);
+  showCall(made, () => turn.request, more);
+}
+
+const hasRows = ({ tool, result }) => listsIn(result).length > 0 || tool === "plan_outage";
+
+/** Fetches the results of a turn's tools, which the server keeps for its latest runs. */
+async function findCalls(turn) {
+  if (turn.calls || !turn.run?.tools.length) return;
+  const { events = [] } = await get(`runs/${turn.run.id}/page`).catch(() => ({}));
+  turn.calls = events
+    .filter(({ kind, result }) => kind === "called" && result)
+    .map(({ name, fields, result, is_cut }) => ({ tool: name, arguments: fields, result, is_cut }))
+    .slice(-MOST_BUTTONS);
+  render();
+}
+
+async function takeAnswer(turn) {
+  // A request that was refused goes back into the box, to be mended there.
+  if (turn.error instanceof Refusal && !byId("request").value) {
+    byId("request").value = (turn.allow_outage ? "/outage " : "") + turn.request;
+  }
+  turn.revision = state.frame.revision;
+  await findCalls(turn);
+  const [rows, supposed] = [hasRows, scenarioOf].map((test) => turn.calls?.findLast(test));
+  if (rows) showRows(turn, rows);
+  if (supposed && !turn.run.pending) previewScenario(scenarioOf(supposed), { takesFocus: false });
+}
+
+function results(turn) {
+  const { calls = [], key, revision = null } = turn;
+  const named = (text, { tool }) => (calls.length > 1 ? `${text} · ${tool}` : text);
+  return calls.map((made, place) => [
+    hasRows(made) &&
+      button(`rows ${key} ${place}`, named(t("Table"), made), () => showRows(turn, made, { revision })),
+    scenarioOf(made) &&
+      button(`scenario ${key} ${place}`, named(t("Draw the scenario"), made), () =>
+        previewScenario(scenarioOf(made)),
+      ),
+  ]);
 }
 
 function ending(turn) {
@@ -101,9 +127,9 @@ function ending(turn) {
   // The answer's last line lists the tools, which the trail has shown unless this was a retry.
   const isTraced = turn.trail.some(([name]) => name === "consulted");
   const answer = isTraced ? run.answer?.replace(/\n\[[^\n]*\]$/, "") : run.answer;
-  const declare = () => say(turn.request, true);
+  const declare = () => begin(turn.request, true);
   return [
-    answer ? h("p", { class: "answer" }, linked(answer)) : bullets(said(run, "reasons")),
+    answer ? h("div", { class: "answer" }, prose(answer)) : bullets(said(run, "reasons")),
     h(
       "div",
       { class: "row" },
@@ -111,6 +137,8 @@ function ending(turn) {
         h("b", { class: run.status }, outcomeName(run.status)),
       replayButton(run),
       needsAnOutage(run) && turn === turns.at(-1) && button(key, t("Declare the outage"), declare),
+      results(turn),
+      runButton(run.id, t("Run"), { class: "quiet" }),
     ),
   ];
 }
@@ -125,7 +153,12 @@ function shown(turn) {
   return h(
     "article",
     { class: "turn" },
-    h("p", { class: "request" }, turn.request),
+    h(
+      "p",
+      { class: "request" },
+      turn.allow_outage && h("b", { class: "adjusted" }, `${t("Outage declared")} · `),
+      turn.request,
+    ),
     h(
       "ul",
       { class: "trail" },
@@ -143,37 +176,33 @@ function render() {
     t("Are any limits broken?"),
     t("What happened in this shift?"),
   ];
-  const example = (text, place) => button(`example ${place}`, text, () => say(text));
+  const example = (text, place) => button(`example ${place}`, text, () => begin(text));
   const welcome = [
     h(
       "p",
       { class: "soft" },
       t("Ask or command in English or Chinese. Whatever a model proposes waits for approval."),
     ),
+    h("p", { class: "soft" }, t("Begin with /outage to declare that load may be left without supply.")),
     h("div", { class: "examples" }, examples.map(example)),
   ];
-  fill(log, turns.length ? turns.map(shown) : welcome);
+  const again = !isBusy() && button("begin", t("New conversation"), beginAgain, { class: "link" });
+  fill(log, turns.length ? [turns.map(shown), again] : welcome);
   if (wasAtTheEnd) toTheEnd();
   byId("send").ariaDisabled = String(isBusy() || state.connection !== "live");
-}
-
-/** A turn that waited has gone on once its permit was answered, here or anywhere else. */
-async function catchUp() {
-  for (const turn of turns.filter(({ run }) => run?.pending)) {
-    if (!state.audit.some(({ kind, run }) => kind === "ended" && run === turn.run.id)) continue;
-    turn.run = await get(`runs/${turn.run.id}`).catch(() => turn.run);
-    render();
-  }
 }
 
 export function startChat() {
   byId("request").form.onsubmit = (event) => {
     event.preventDefault();
     const input = byId("request");
-    if (input.value.trim() && say(input.value.trim())) input.value = "";
+    if (input.value.trim() && begin(input.value.trim())) input.value = "";
   };
   // An approval card takes room from the chat, and must not hide the answer that it belongs to.
   new ResizeObserver(toTheEnd).observe(byId("turns"));
-  watch(["connection"], render);
-  watch(["audit"], coalesced(catchUp, CATCH_UP_MS));
+  restoreConversation(takeAnswer);
+  for (const turn of turns) findCalls(turn);
+  watch(["connection", "turns"], render);
+  watch(["writing"], showWords);
+  watch(["approvals", "audit"], coalesced(followWaitingTurns, CATCH_UP_MS));
 }

@@ -4,7 +4,7 @@ import { commandButton, run } from "../commands.js";
 import { byId, fill, h } from "../dom.js";
 import { said, t } from "../language.js";
 import { ABILITY, having, mayAct, shownFrame, state, watch } from "../store.js";
-import { band, figure, workflowName } from "../wording.js";
+import { band, dated, figure, workflowName } from "../wording.js";
 
 function figures() {
   const frame = shownFrame();
@@ -19,6 +19,7 @@ function figures() {
       h("dt", {}, name),
       h("dd", {}, isBad && "⚠\ufe0e ", value),
     );
+  const plant = time && dated(time);
   fill(byId("grid-name"), state.gridName);
   fill(
     byId("figures"),
@@ -26,7 +27,7 @@ function figures() {
     item(t("Voltage"), band(margins, "pu"), breaks("voltage")),
     item(t("Highest loading"), loading, breaks("loading")),
     item(t("Broken limits"), failure ? "–" : `${violations.length}`, violations.length > 0),
-    time && item(t("Plant time"), time.slice(0, 16).replace("T", " ")),
+    time && item(`${t("Plant time")}, ${plant.zone}`, `${plant.date} ${plant.minute}`),
   );
   byId("unsolved").hidden = !failure;
   fill(

@@ -2,37 +2,69 @@
 
 import { Refusal } from "../api.js";
 import { act, commandButton, run } from "../commands.js";
+import { hasTurnOf } from "../conversation.js";
 import { button, byId, fill, h } from "../dom.js";
 import { listed, said, t } from "../language.js";
-import { bullets, linked } from "../links.js";
+import { bullets, linked, prose } from "../links.js";
 import { stepThrough } from "../picture/stepper.js";
-import { ABILITY, state, update, watch } from "../store.js";
+import { showSchedulesOf } from "../results/schedules.js";
+import { ABILITY, having, state, update, watch } from "../store.js";
 import { few, outcomeName, workflowName } from "../wording.js";
+import { runButton } from "./run.js";
 
 const MOST_STEPS_LISTED = 12;
 
 export const needsAnOutage = ({ status, verdicts }) =>
   status === "rejected" && verdicts.at(-1)?.violations.some(({ rule }) => rule === "supply");
 
+/** A limit may be traded off only on a grid that is already in trouble. */
+function mayTradeOff({ status, verdicts }) {
+  const { frame } = state;
+  const isInTrouble = frame.violations.length > 0 || frame.margins.unserved_mw > 0;
+  const rules = status === "rejected" ? (verdicts.at(-1)?.violations ?? []) : [];
+  return (
+    (isInTrouble || having("off_normal", frame).length > 0) &&
+    rules.some(({ rule }) => rule === "voltage" || rule === "loading")
+  );
+}
+
 /** The card says why a run waits, and the verdict why it was rejected. */
 function reasons(result, words) {
   const { status, verdicts } = result;
-  if (status === "awaiting_approval") return [];
+  if (status === "awaiting_approval" || status === "instructed") return [];
   const isTheGates = status === "rejected" && verdicts.at(-1)?.decision === "rejected";
   return isTheGates && words ? said(words, "findings") : said(result, "reasons");
+}
+
+/** What came of an answer that did not lead to its steps. */
+function ofAnswer({ verdicts }, { permit: id, body }) {
+  if (!id) return null;
+  if (!body.approve) return h("p", { class: "notice" }, t("You declined permit {id}.", { id }));
+  const lapse = verdicts.find(({ lapsed }) => lapsed?.includes(id));
+  const words = lapse && [h("b", {}, t("Not carried out:")), " ", linked(said(lapse, "lapsed"))];
+  return words && h("p", { class: "notice" }, words);
 }
 
 export const replayButton = ({ id, steps }) =>
   steps.length > 0 && button(`replay ${id}`, t("Step through"), () => stepThrough("runs", id));
 
-function ofRun(result, { body, words }) {
-  const { workflow, status, reports } = result;
-  const done = words ? said(words, "done") : [];
+function ofRun(result, command) {
+  const [{ id, workflow, status, reports, steps }, { body, words }] = [result, command];
+  const done = words ? [...said(words, "done"), ...said(words, "recorded")] : [];
   const more = done.length - MOST_STEPS_LISTED;
   const found = Object.entries(reports).filter(([, report]) => report.summary);
-  const isOurs = body.workflow === "act";
+  const declare = (what, text) =>
+    body.workflow === "act" && !body.input[what] && commandButton(act({ ...body.input, [what]: true }), text);
+  const hasSchedule = steps.length > 0 || Object.values(reports).some((report) => report.schedule);
+  const isIdle = status === "completed" && words && !words.done.length && !words.recorded.length;
   return [
-    h("p", {}, h("b", { class: status }, outcomeName(status))),
+    ofAnswer(result, command),
+    h(
+      "p",
+      {},
+      h("b", { class: status }, outcomeName(status)),
+      isIdle && ` · ${t("Nothing was operated.")}`,
+    ),
     bullets(reasons(result, words)),
     done.length > 0 && h("h3", {}, t("Carried out")),
     bullets(done.slice(0, MOST_STEPS_LISTED), linked, "ol"),
@@ -44,16 +76,17 @@ function ofRun(result, { body, words }) {
         { open: status !== "awaiting_approval" },
         h("summary", {}, t("What the agents found")),
         found.map(([step, report]) =>
-          h("p", {}, h("b", {}, `${step} `), linked(said(report, "summary"))),
+          h("div", { class: "finding" }, h("b", {}, step), prose(said(report, "summary"))),
         ),
       ),
     h(
       "div",
       { class: "row" },
       replayButton(result),
-      isOurs &&
-        needsAnOutage(result) &&
-        commandButton(act(body.input.changes, true), t("Declare the outage")),
+      hasSchedule && button(`schedule ${id}`, t("Schedule"), () => showSchedulesOf(id)),
+      needsAnOutage(result) && declare("allow_outage", t("Declare the outage")),
+      mayTradeOff(result) && declare("allow_tradeoff", t("Ask for a trade-off")),
+      runButton(id, t("Run"), { class: "quiet" }),
     ),
   ];
 }
@@ -101,8 +134,8 @@ function told(command) {
 }
 
 /** An answer to an approval gives the whole of its run. A command is called what it asked for. */
-function titleOf({ title, result, body, words }) {
-  if (result?.workflow && "approve" in body) return workflowName(result.workflow);
+function titleOf({ title, result, permit, words }) {
+  if (result?.workflow && permit) return workflowName(result.workflow);
   const isWorded = result?.workflow === "act" && words?.actions.length > 0;
   return isWorded ? few(said(words, "actions")) : title();
 }
@@ -122,10 +155,10 @@ export function startOutcome() {
     const heading = () => h("h2", {}, h("span", {}, linked(titleOf(command))), close);
     fill(byId("outcome"), isShown && [heading(), told(command)]);
   });
-  // A chat's own result shows in the chat. All else, and above all a refusal, must not go unseen.
+  // This chat's own result shows in the chat. All else, and above all a refusal, must not go unseen.
   watch(["command"], () => {
     const { result, error } = state.command ?? {};
-    if (error || (result && result.workflow !== "chat")) update({ side: "operate" });
+    if (error || (result && !hasTurnOf(result.id))) update({ side: "operate" });
     byId("operate").scrollTop = 0;
   });
 }

@@ -8,7 +8,7 @@ import { linked } from "../links.js";
 import { coalesced } from "../live.js";
 import { barPlot, timePlot } from "../plots.js";
 import { ABILITY, mayAct, state, watch } from "../store.js";
-import { elementName, figure } from "../wording.js";
+import { dated, elementName, figure } from "../wording.js";
 
 const REST_MS = 3000;
 const MOST_UNITS = 20;
@@ -16,17 +16,22 @@ const MOST_UNITS = 20;
 const plot = (title, ...content) => h("figure", {}, h("figcaption", {}, title), content);
 const words = (result) => h("p", { class: "soft" }, linked(said(result, "summary")));
 
+const failure = (error) => h("p", { class: "bad" }, whyNot(error));
+
 function forecast(name, result, width) {
+  if (result instanceof Error) return plot(name, failure(result));
   const { points, unit, confidence } = result;
-  const title = `${name}, ${unit}${points[0]?.time.endsWith("Z") ? " (UTC)" : ""}`;
   const column = (key) => points.map((point) => point[key]);
+  const times = column("time").map(dated);
+  const zones = [...new Set(times.map(({ zone }) => zone))].join(", ");
+  const title = [`${name}, ${unit}`, times[0]?.date, zones].filter(Boolean).join(" · ");
   const share = t("{percent} % interval", { percent: Math.round(confidence * 100) });
   const drawn =
     points.length > 1 &&
     timePlot({
       width,
       title,
-      times: column("time").map((time) => time.slice(11, 16)),
+      times,
       series: [{ name: confidence ? t("Forecast") : t("Present value"), values: column("value") }],
       band: confidence ? { name: share, low: column("low"), high: column("high") } : null,
     });
@@ -34,6 +39,7 @@ function forecast(name, result, width) {
 }
 
 function dispatch([plan], width) {
+  if (plan instanceof Error) return failure(plan);
   const move = (output) => Math.round(100 * Math.abs(output.p_mw - output.now_mw));
   const outputs = plan.outputs
     .toSorted((a, b) => move(b) - move(a) || b.p_mw - a.p_mw)
@@ -55,39 +61,38 @@ function dispatch([plan], width) {
     plot(
       t("Economic dispatch"),
       h("p", {}, linked(said(plan, "summary"))),
-      mayAct() && changes.length > 0 && commandButton(act(changes), t("Propose this dispatch")),
+      mayAct() && changes.length > 0 && commandButton(act({ changes }), t("Propose this dispatch")),
     ),
   ];
 }
 
-/** `draw` is given the tools' results, and the width of one of the panel's two columns. */
+/** `draw` is given each tool's result or error, and the width of one of the two columns. */
 function startPlan(id, tools, draw) {
-  let [results, error, madeFor] = [];
+  let [results, madeFor, asking] = [];
   const isInSight = () => state.dock === id && !document.hidden;
   function render() {
     if (!isInSight()) return;
     const width = Math.max(Math.floor(byId(id).clientWidth / 2) - 32, 260);
-    const waiting = error
-      ? h("p", { class: "bad" }, whyNot(error))
-      : h("p", { class: "working" }, t("Working…"));
+    const waiting = h("p", { class: "working" }, t("Working…"));
     fill(byId(id), results ? draw(results, width) : waiting);
     byId(id).ariaBusy = String(Boolean(results) && madeFor !== state.frame);
   }
   const make = coalesced(async () => {
     const { frame } = state;
     if (!isInSight() || madeFor === frame) return;
-    try {
-      [results, error, madeFor] = [await Promise.all(tools.map(callTool)), null, frame];
-    } catch (failure) {
-      [results, error] = [null, failure];
-    }
+    const { signal } = (asking = new AbortController());
+    const found = await Promise.all(tools.map((tool) => callTool(tool, {}, signal).catch((e) => e)));
+    if (!signal.aborted) [results, madeFor] = [found, frame];
     render();
   }, REST_MS);
   function refresh() {
     if (isInSight()) make();
+    else asking?.abort();
     render();
   }
   watch(["dock", "frame"], refresh);
+  // What failed is tried again when the tab is next opened.
+  watch(["dock"], () => results?.some((each) => each instanceof Error) && (madeFor = null));
   watch(ABILITY, render);
   document.addEventListener("visibilitychange", refresh);
   addEventListener("resize", render);

@@ -1,7 +1,7 @@
 // Writes labels where they cover neither a symbol nor each other. What matters most goes first.
 
 import { having, ranked } from "../store.js";
-import { elementName, idOf, kindOf } from "../wording.js";
+import { elementName, idOf, kindOf, short } from "../wording.js";
 import { anchor } from "./scene.js";
 
 const CELL_PX = 6;
@@ -10,6 +10,7 @@ const ROOM_PX = 48;
 const MOST_LABELS = 400;
 const MOST_LINES_AVOIDED = 1500;
 const MOST_BREACHES = 25;
+const MOST_LIT = 12;
 const LONGEST_NAME = 28;
 const SIDES = [
   [1, 0],
@@ -31,7 +32,7 @@ function nameOf({ id, name }) {
   return name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME)}…` : name || elementName(id);
 }
 
-function* wanted({ drawing, elements, labels }, frame, view, pinned) {
+function* wanted({ drawing, elements, labels, study, layer, order }, frame, view, pinned) {
   const titled = (id) => `${elementName(id)} ${reading(id, frame)}`.trim();
   const urgent = [
     ...pinned.map((id) => [id, "action"]),
@@ -39,11 +40,20 @@ function* wanted({ drawing, elements, labels }, frame, view, pinned) {
       .flatMap((name) => having(name, frame))
       .map((id) => [id, "fault"]),
     ...frame.violations.slice(0, MOST_BREACHES).map((found) => [idOf(found), "breach"]),
+    ...(study?.lit.slice(0, MOST_LIT) ?? []).map((id) => [id, "ink"]),
   ];
   for (const [id, colour] of urgent.filter(([id]) => elements.has(id))) {
     yield { element: elements.get(id), text: titled(id), colour, isUrgent: true };
   }
   if (labels === "none") return;
+  if (layer?.points.size && !order && labels === "readings") {
+    for (const { id, value } of layer.points.values()) {
+      const element = elements.get(id);
+      const { room } = elements.get(element.bus) ?? element;
+      if (room * view.scale >= ROOM_PX) yield { element, text: short(value, 3), colour: "ink" };
+    }
+    return;
+  }
   // However far out the view, it has the two ends of the voltage band.
   const byVoltage = labels === "readings" ? ranked(frame.vm_pu) : [];
   for (const id of [byVoltage[0], byVoltage.at(-1)].filter(Boolean)) {

@@ -4,6 +4,7 @@ import { byId, fill, h } from "../dom.js";
 import { shownFrame, state, statesOf, update, watch } from "../store.js";
 import { elementName, idOf, kindOf, quantity } from "../wording.js";
 import { writeLabels } from "./labels.js";
+import { layerReading } from "./layers.js";
 import { palette, stateName } from "./looks.js";
 import { paint } from "./painter.js";
 import { anchor, pick, scene } from "./scene.js";
@@ -73,8 +74,9 @@ export function startMap() {
   map.setMinZoom(map.getZoom() - 2);
   const canvas = new GridCanvas({ padding: 0.3 }).addTo(map);
   const repaint = () => canvas._redraw();
-  watch(["frame", "order", "selected", "labels"], repaint);
+  watch(["frame", "order", "selected", "labels", "study", "layer"], repaint);
   watch(["order"], followTheOrder);
+  watch(["study"], followTheStudy);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", repaint);
   followTheWindow();
   listen();
@@ -131,7 +133,8 @@ function tip(id, point) {
   const readings = ["vm_pu", "loading_percent"]
     .filter((field) => id in frame[field])
     .map((field) => quantity(field).show(frame[field][id]));
-  const facts = [state.elements.get(id).name, ...readings, ...statesOf(id).map(stateName)];
+  const { name } = state.elements.get(id);
+  const facts = [name, ...readings, ...statesOf(id).map(stateName), ...layerReading(id)];
   fill(
     node,
     h("b", {}, elementName(id)),
@@ -146,6 +149,8 @@ function tip(id, point) {
 function followTheOrder() {
   const isNew = state.order && state.order.id !== framedOrder;
   framedOrder = state.order?.id;
+  // What a scenario does may lie far from what it names.
+  if (isNew && state.order.entries.at(-1).kind === "scenario") return fit(false);
   const ids = isNew ? state.order.entries.flatMap(actedOn) : stepped();
   const places = ids.map((id) => placeOf(state.elements.get(id)));
   if (!places.length || (!isNew && places.every((place) => map.getBounds().contains(place))))
@@ -153,6 +158,12 @@ function followTheOrder() {
   const maxZoom = Math.max(map.getZoom(), isNew ? ZOOM_FOR_AN_ORDER : -Infinity);
   map.invalidateSize({ animate: false });
   map.fitBounds(places, { padding: [1.5 * MARGIN_PX, 1.5 * MARGIN_PX], maxZoom, animate: !isNew });
+}
+
+/** The whole grid is shown if some of what a study lights is out of sight. */
+function followTheStudy() {
+  const places = state.study?.lit.map((id) => placeOf(state.elements.get(id))) ?? [];
+  if (!places.every((place) => map.getBounds().contains(place))) fit(false);
 }
 
 /** Chooses an element and brings it to the middle, near enough to tell it from its neighbours. */

@@ -5,8 +5,11 @@ import { looks } from "./looks.js";
 const HALO = { width: 14, alpha: 0.17 };
 const shapes = new Map();
 
-export function paint(pen, { lines, symbols, marks, size }, colour, rings) {
+export function paint(pen, { lines, symbols, marks, lit, shades, size }, colour, rings) {
   pen.lineJoin = "round";
+  const litIds = new Set(lit.map(({ id }) => id));
+  halo(pen, lines.filter(({ id }) => litIds.has(id)), colour("lit"), 12, 1);
+  discs(pen, lit, 9, colour);
   const chosen = lines.filter((line) => rings.some((ring) => ring.id === line.id));
   halo(pen, chosen, colour("action"), 11, 0.35);
 
@@ -25,10 +28,15 @@ export function paint(pen, { lines, symbols, marks, size }, colour, rings) {
 
   pen.lineWidth = 1.4;
   const { a, b, c, d, e, f } = pen.getTransform();
-  for (const symbol of [...symbols, ...marks]) {
-    stamp(pen, symbol, colour);
-    pen.setTransform(a, b, c, d, e, f);
-  }
+  const stampEach = (all) => {
+    for (const symbol of all) {
+      stamp(pen, symbol, colour);
+      pen.setTransform(a, b, c, d, e, f);
+    }
+  };
+  stampEach(symbols);
+  discs(pen, shades, 2 + 5 * size, colour);
+  stampEach(marks);
   for (const { at } of rings) ring(pen, at, colour("action"));
 }
 
@@ -46,6 +54,20 @@ function halo(pen, lines, strokeStyle, lineWidth, globalAlpha) {
   Object.assign(pen, { strokeStyle, lineWidth, globalAlpha, lineCap: "round" });
   trace(pen, lines);
   pen.restore();
+}
+
+/** Where two overlap, the later colour by name lies on top, and that is the worse shade. */
+function discs(pen, spots, radius, colour) {
+  const byColour = Map.groupBy(spots, (spot) => spot.colour);
+  for (const name of [...byColour.keys()].sort()) {
+    pen.fillStyle = colour(name);
+    pen.beginPath();
+    for (const { at } of byColour.get(name)) {
+      pen.moveTo(at[0] + radius, at[1]);
+      pen.arc(at[0], at[1], radius, 0, 2 * Math.PI);
+    }
+    pen.fill();
+  }
 }
 
 function stamp(pen, symbol, colour) {

@@ -23,13 +23,15 @@ export function anchor(element, view) {
  * `view` has `scale` in pixels to a typical branch, `px(point)` and `holds(points)`.
  * The elements in `pinned` are shown whether or not there is room.
  */
-export function scene({ drawing, elements }, frame, view, pinned) {
+export function scene({ drawing, elements, study, layer, order }, frame, view, pinned) {
   const size = Math.min(Math.max(Math.sqrt(view.scale / 20), 0.5), 1) * (view.scale > 60 ? 1.2 : 1);
   const isCrowded = drawing.buses.length > CROWD && view.scale < ROOM_PX.bus;
+  const lit = new Set(study?.lit);
   const statesOf = (id) => frame.states[id] ?? NORMAL;
   const fits = (element, roomPx) =>
     element.room * view.scale >= roomPx ||
     pinned.includes(element.id) ||
+    lit.has(element.id) ||
     statesOf(element.id).some((name) => name in looks.marks);
   const lines = [];
   const symbols = [];
@@ -72,7 +74,21 @@ export function scene({ drawing, elements }, frame, view, pinned) {
     addLine(unit.id, [view.px(unit.at), anchor(unit, view)], 1);
     addSymbol(unit, name, name === "load" || name === "shunt" ? unit.angle : 0);
   }
-  return { lines, symbols, marks: marks(elements, frame, view, size), size };
+  const spot = (id, colour) => {
+    const { at, bus } = elements.get(id);
+    // A load's shade stands at its bus, since its symbol needs more room than most views have.
+    return { id, colour, at: colour === "lit" || !bus ? anchor(elements.get(id), view) : view.px(at) };
+  };
+  const inSight = (spots) => spots.filter(({ at }) => view.holds([at]));
+  const shaded = order ? [] : [...(layer?.points.values() ?? [])];
+  return {
+    lines,
+    symbols,
+    marks: marks(elements, frame, view, size),
+    lit: inSight([...lit].map((id) => spot(id, "lit"))),
+    shades: inSight(shaded.map(({ id, colour }) => spot(id, colour))),
+    size,
+  };
 }
 
 function marks(elements, frame, view, size) {
@@ -96,12 +112,12 @@ function marks(elements, frame, view, size) {
 }
 
 /** The id of what lies nearest to a point, within `reach` pixels. A symbol outranks its line. */
-export function pick({ lines, symbols, marks }, point, reach) {
+export function pick({ lines, symbols, marks, shades }, point, reach) {
   let nearest = { id: null, distance: reach };
   const offer = (id, distance) => {
     if (distance < nearest.distance) nearest = { id, distance };
   };
-  for (const { id, at } of [...marks.toReversed(), ...symbols]) {
+  for (const { id, at } of [...marks.toReversed(), ...shades, ...symbols]) {
     offer(id, point.distanceTo(at) - 6);
   }
   for (const { id, points } of lines) {

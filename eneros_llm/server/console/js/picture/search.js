@@ -10,17 +10,20 @@ const MOST_MATCHES = 12;
 
 const plain = (text) => text.normalize("NFKC").toLowerCase().replaceAll(":", " ").trim();
 
-/** An exact id comes first, then an exact name, then whatever holds all the words. */
+/**
+ * An exact name comes first, then an exact id, then whatever holds all the words. "Bus 117" may be
+ * either, and names are what people know. With its colon, it is an id.
+ */
 function find(query) {
   const words = plain(query).split(/\s+/);
   const joined = words.join("");
-  const ranked = [[], [], [], []];
+  const [isAnId, ranked] = [query.normalize("NFKC").includes(":"), [[], [], [], []]];
   for (const element of joined ? state.elements.values() : []) {
     const { id, name } = element;
     const keys = [id, elementName(id), name].map(plain);
     const text = `${keys.join(" ")} ${plain(kindName(element.kind ?? kindOf(id)))}`;
-    const exact = keys.findIndex((key) => key.replaceAll(" ", "") === joined);
-    if (exact >= 0) ranked[exact < 2 ? 0 : 1].push(element);
+    const [isId, isChineseId, isName] = keys.map((key) => key.replaceAll(" ", "") === joined);
+    if (isId || isChineseId || isName) ranked[(isAnId ? isId : isName) ? 0 : 1].push(element);
     else if (words.every((word) => text.includes(word))) {
       ranked[words.includes(id.split(":")[1]) ? 2 : 3].push(element);
     }

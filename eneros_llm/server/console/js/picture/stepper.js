@@ -1,9 +1,10 @@
-// Steps through a switching order on the picture: a permit's as it would be, a run's as it was.
+// Steps through what is not live on the picture: a run as it was, or a permit, an order or a
+// scenario as it would be.
 
-import { get } from "../api.js";
+import { get, post } from "../api.js";
 import { button, byId, fill, h } from "../dom.js";
 import { said, t } from "../language.js";
-import { state, update, watch } from "../store.js";
+import { mayAct, state, update, watch } from "../store.js";
 import { clock } from "../wording.js";
 
 let latestRequest = 0;
@@ -14,7 +15,7 @@ async function goTo(order, at) {
   const request = ++latestRequest;
   if (!order.frames[at]) {
     try {
-      const page = await get(`${order.source}/${order.id}/frames?step=${at}`);
+      const page = await order.load(at);
       page.frames.forEach((frame, place) => (order.frames[page.first + place] = frame));
       order = { ...order, ...page, frames: order.frames };
     } catch (error) {
@@ -25,14 +26,30 @@ async function goTo(order, at) {
   if (request === latestRequest) update({ order: { ...order, at } });
 }
 
-/** `source` is "approvals" or "runs". */
-export async function stepThrough(source, id) {
+async function begin(order, at = 0, takesFocus = true) {
   opener = document.activeElement;
-  await goTo({ source, id, frames: [] }, 0);
-  byId("stepper").querySelector("[data-key=next]")?.focus();
+  await goTo({ ...order, frames: [] }, at);
+  if (!takesFocus) return;
+  byId("stepper").querySelector("[data-key=next]")?.focus({ preventScroll: true });
+  byId("stepper").scrollIntoView({ block: "nearest" });
 }
 
-function leave() {
+/** `source` is "approvals" or "runs". */
+export const stepThrough = (source, id) =>
+  begin({ source, id, load: (at) => get(`${source}/${id}/frames?step=${at}`) });
+
+const preview = (body) => ({
+  source: "previews",
+  id: JSON.stringify(body),
+  load: (at) => post(`previews/frames?step=${at}`, body),
+});
+
+export const previewOrder = (changes) => begin(preview({ changes }));
+
+export const previewScenario = (scenario, { takesFocus } = {}) =>
+  begin(preview({ scenario }), 1, takesFocus);
+
+export function leaveOrder() {
   latestRequest++;
   const hadFocus = byId("stepper").matches(":focus-within");
   update({ order: null });
@@ -53,9 +70,12 @@ function render() {
   const { actor, time } = entries[at];
   const last = entries.length - 1;
   const caption = [
-    t("Step {at} of {last}", { at: `${at}`, last: `${last}` }),
+    entries[last].kind === "scenario"
+      ? t("Simulated only")
+      : t("Step {at} of {last}", { at: `${at}`, last: `${last}` }),
     actor,
     time && clock(time),
+    mayAct() && source !== "approvals" && t("Commands are off"),
   ];
   const arrow = (key, text, label, by, isAtEnd) =>
     button(key, text, () => move(by), { "aria-label": label, "aria-disabled": String(isAtEnd) });
@@ -74,16 +94,17 @@ function render() {
       h("span", { class: "soft" }, caption.filter(Boolean).join(" · ")),
       h("b", {}, said(order, "captions")[at]),
     ),
-    button("leave", t("Back to live"), leave),
+    button("leave", t("Back to live"), leaveOrder),
   );
 }
 
 export function startStepper() {
   watch(["order"], render);
   // Once a permit is answered, by anyone, its preview would hide what really happens.
-  watch(["approvals"], () => {
-    const { order, approvals } = state;
-    if (order?.source === "approvals" && !approvals.some(({ id }) => id === order.id)) leave();
+  watch(["approvals", "instructions"], () => {
+    const { order, approvals, instructions } = state;
+    const isOpen = [...approvals, ...instructions].some(({ id }) => id === order?.id);
+    if (order?.source === "approvals" && !isOpen) leaveOrder();
   });
   byId("stepper").addEventListener("keydown", (event) => {
     const by = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity }[event.key];
@@ -92,8 +113,8 @@ export function startStepper() {
     move(by);
   });
   document.addEventListener("keydown", ({ key, target }) => {
-    if (key !== "Escape" || target.matches("input")) return;
-    if (state.order) leave();
+    if (key !== "Escape" || target.matches("input, select")) return;
+    if (state.order) leaveOrder();
     else update({ selected: null });
   });
 }
