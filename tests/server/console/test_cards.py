@@ -55,7 +55,7 @@ def test_a_card_that_the_grid_has_overtaken_says_so_and_so_does_its_outcome(
     expect(cards(console)).to_contain_text("Adjusted")
     site.act([change("load:5", "p_mw", 1.1)], approve=True)
     expect(cards(console)).to_contain_text("These steps are still safe")
-    site.act([change("storage:0", "p_mw", -1)], approve=True)
+    site.act([change("sgen:0", "q_mvar", 4)], approve=True)
     expect(cards(console)).to_contain_text("Out of date: the grid has changed, and its steps")
 
     console.button("Approve").click()
@@ -100,7 +100,7 @@ def test_approve_is_never_in_sight_above_a_step_that_is_not(visit, serve, open_s
     for card in cards(console).all():
         last, approve = card.locator("ol > li").last, card.get_by_text("Approve", exact=True)
         assert last.bounding_box()["y"] < approve.bounding_box()["y"]
-    expect(cards(console).last).to_contain_text("Steps: 4")
+    expect(cards(console).last).to_contain_text("Steps: 3")
     expect(console.button("Approve").last).not_to_be_in_viewport()
     console["more-cards"].click()
     expect(console.button("Approve").last).to_be_in_viewport()

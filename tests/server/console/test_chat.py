@@ -48,9 +48,9 @@ def test_a_conversation_and_its_turn_under_way_survive_a_reload(visit, serve, op
     expect(console.tab("chat")).to_contain_text("All is well.")
     model.go_on()
     expect(console["turns"].locator(".answer").last).to_contain_text("Still well.")
-    assert [entry.kind for entry in site.audit()].count("started") == 2
+    first, second = (entry.run for entry in site.audit() if entry.kind == "started")
     with site.internals.services.ledger.transaction(write=False) as tx:
-        assert len({tx.run(entry.run).thread for entry in site.audit() if entry.run}) == 1
+        assert tx.run(first).thread == tx.run(second).thread
 
     console.button("Sign out").click()
     expect(console["sign-in"]).to_be_visible()

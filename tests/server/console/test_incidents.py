@@ -148,6 +148,7 @@ def test_a_scaled_power_is_shown_and_typed_as_it_flows(visit, open_site):
         console.find("load 2")
         expect(power := console["inspector"].get_by_label("Active power, MW")).to_have_value("0.6")
         power.fill("0.9")
+        expect(power).to_have_value("0.9")
         power.press("Enter")
         expect(console["approvals"]).to_contain_text("Set load:2 to 0.9 MW")
         console.button("Approve").click()

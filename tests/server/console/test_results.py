@@ -3,10 +3,11 @@
 import csv
 import re
 
+import pandapower as pp
 import pytest
 from playwright.sync_api import expect
 
-from grids import ring, sunny_ring
+from grids import ring
 from scripted import says
 
 FORMULA = '=HYPERLINK("x")'
@@ -68,7 +69,7 @@ def test_a_layer_shades_the_grid_with_its_tools_figures(
     visit, serve, open_site, layer, element, call, figure
 ):
     net = ring()
-    net.line.loc[2, "length_km"] *= 2
+    pp.drop_lines(net, [6])
     console = visit(serve(site := open_site(net)).link)
     console["layer"].select_option(layer)
     expect(console["shades"]).to_be_visible()
@@ -92,6 +93,7 @@ def test_a_planned_outage_is_worked_from_its_schedule(visit, serve, open_site):
     plan = site.call("plan_outage", element="line:1", crew="north")
     assert [row["Action"][:20] for row in rows] == [s.action[:20] for s in plan.schedule.steps]
     console["results"].get_by_text("Step through").click()
+    expect(console.button("Next step")).to_be_focused()
     console.page.keyboard.press("End")
     expect(console["stepper"]).to_contain_text("Open switch:")
     console.button("Back to live").click()
@@ -119,6 +121,13 @@ def test_a_missing_solar_file_leaves_the_demand_plot_with_its_date_and_zone(
     expect(plots.get_by_role("figure").last).to_contain_text("missing.csv")
 
 
-def test_a_plot_of_the_grids_own_profiles_keeps_their_clock(visit, serve, open_site):
-    console = visit(serve(open_site(sunny_ring())).link, timezone_id="Asia/Shanghai")
-    expect(console.tab("forecast")).to_contain_text("Demand, MW · 2016-06-03 · UTC+02:00")
+def test_a_time_of_the_grids_own_data_keeps_its_clock(visit, serve, open_site):
+    console = visit(serve(open_site(ring())).link, timezone_id="Asia/Shanghai")
+    shown = console.page.evaluate(
+        "async (times) => times.map((await import('./console/js/wording.js')).dated)",
+        ["2016-06-01T23:00:00+02:00", "2016-06-01T23:00:00Z"],
+    )
+    assert shown == [
+        {"date": "2016-06-01", "minute": "23:00", "zone": "UTC+02:00"},
+        {"date": "2016-06-02", "minute": "07:00", "zone": "UTC+08:00"},
+    ]

@@ -28,6 +28,8 @@ const QUANTITIES = {
   headroom_mva: [label("Headroom"), "MVA", 3], min_vm_pu: [label("Lowest voltage"), "pu", 4],
   max_vm_pu: [label("Highest voltage"), "pu", 4], vn_kv: [label("Rated voltage"), "kV", 1],
   max_loading_percent: [label("Highest loading"), "%", 1], ens_mwh: [label("Not served"), "MWh", 3],
+  saifi: ["SAIFI", "", 3], saidi_hours: ["SAIDI", "h", 3], caidi_hours: ["CAIDI", "h", 3],
+  maifi: ["MAIFI", "", 3],
 };
 
 /** The usual columns and lists of tools' results that are no quantities. */

@@ -30,8 +30,8 @@ function figures(margins) {
   ]);
   const states = [margins[0], between.length && onTheWay, margins.at(-1)].filter(Boolean);
   const row = (name, unit, show) => {
-    const cell = (text) => (text === show(margins[0]) ? text : h("b", {}, text));
-    return [`${name}, ${unit}`, ...states.map(show).map(cell)];
+    const texts = states.map((each) => show(each));
+    return [`${name}, ${unit}`, ...texts.map((text) => (text === texts[0] ? text : h("b", {}, text)))];
   };
   return table(
     ["", t("Before"), ...(between.length ? [t("On the way")] : []), t("After")],
@@ -132,7 +132,8 @@ function card(permit) {
     h(
       "p",
       { class: "soft" },
-      `${via} · ${t("Permit {id}, valid until {time}", { id, time: clock(expires) })}`,
+      runButton(permit.run, via, { class: "link" }),
+      ` · ${t("Permit {id}, valid until {time}", { id, time: clock(expires) })}`,
     ),
     notice(permit),
     h(
@@ -158,8 +159,7 @@ function card(permit) {
       mayApprove &&
         commandButton(answer(id, true), t("Approve"), { class: isOutOfDate ? null : "primary" }),
       mayAct() && commandButton(answer(id, false), t("Decline")),
-      runButton(permit.run, t("Run"), { class: "quiet apart" }),
-      button(`preview ${id}`, t("Step through"), () => stepThrough("approvals", id)),
+      button(`preview ${id}`, t("Step through"), () => stepThrough("approvals", id), { class: "apart" }),
     ),
   );
 }

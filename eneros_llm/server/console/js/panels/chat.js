@@ -138,7 +138,7 @@ function ending(turn) {
       replayButton(run),
       needsAnOutage(run) && turn === turns.at(-1) && button(key, t("Declare the outage"), declare),
       results(turn),
-      runButton(run.id, t("Run"), { class: "quiet" }),
+      runButton(run.id, t("Details"), { class: "link" }),
     ),
   ];
 }

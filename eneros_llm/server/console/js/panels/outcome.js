@@ -86,7 +86,7 @@ function ofRun(result, command) {
       hasSchedule && button(`schedule ${id}`, t("Schedule"), () => showSchedulesOf(id)),
       needsAnOutage(result) && declare("allow_outage", t("Declare the outage")),
       mayTradeOff(result) && declare("allow_tradeoff", t("Ask for a trade-off")),
-      runButton(id, t("Run"), { class: "quiet" }),
+      runButton(id, t("Details"), { class: "link" }),
     ),
   ];
 }

@@ -4,6 +4,9 @@ import { byId } from "../dom.js";
 import { state, update, watch } from "../store.js";
 
 export function startTabs() {
+  byId("enlarge").onclick = ({ target }) => {
+    target.ariaPressed = String(document.body.classList.toggle("enlarged"));
+  };
   for (const list of document.querySelectorAll("[role=tablist]")) {
     const [tabs, part] = [[...list.children], list.dataset.part];
     const panelOf = (tab) => tab.getAttribute("aria-controls");

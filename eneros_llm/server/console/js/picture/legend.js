@@ -15,7 +15,8 @@ export function startLegend() {
   ]);
   const symbols = Object.keys(looks.symbols).filter((name) => used.has(name));
   const row = (name, words) => h("li", {}, icon(name), words);
-  byId("legend").open = matchMedia("(min-width: 1100px)").matches;
+  const roomy = matchMedia("(min-width: 1100px)");
+  (roomy.onchange = () => (byId("legend").open = roomy.matches))();
   watch([], () =>
     fill(
       byId("legend").lastElementChild,

@@ -31,7 +31,7 @@ async function begin(order, at = 0, takesFocus = true) {
   await goTo({ ...order, frames: [] }, at);
   if (!takesFocus) return;
   byId("stepper").querySelector("[data-key=next]")?.focus({ preventScroll: true });
-  byId("stepper").scrollIntoView({ block: "nearest" });
+  for (const id of ["stepper", "map"]) byId(id).scrollIntoView({ block: "nearest" });
 }
 
 /** `source` is "approvals" or "runs". */

@@ -3,7 +3,7 @@
 import { callTool, whyNot } from "../api.js";
 import { button, byId, fill, h } from "../dom.js";
 import { said, t } from "../language.js";
-import { linked } from "../links.js";
+import { linked, prose } from "../links.js";
 import { previewScenario } from "../picture/stepper.js";
 import { ABILITY, state, update, watch } from "../store.js";
 import { columnName } from "../wording.js";
@@ -89,9 +89,14 @@ export function showCall(call, title, more = {}) {
         button("scenario", t("Draw the scenario"), () => previewScenario(scenario), { class: "small" }),
       ),
     isPart && h("p", { class: "adjusted" }, t("These are only some of the rows.")),
-    lists.length
-      ? lists.map((list) => listing(tool, list, lists.length === 1))
-      : h("p", {}, linked(said(result, "summary") ?? "")),
+    result.summary &&
+      h(
+        "details",
+        { "data-key": `summary ${lists.length}`, open: !lists.length },
+        h("summary", {}, t("Summary and assumptions")),
+        prose(said(result, "summary")),
+      ),
+    lists.map((list) => listing(tool, list, lists.length === 1)),
   ];
   const lit = lists.flatMap(([, records]) => records.map(subjectOf));
   showStudy({ title, content, lit, ...more });

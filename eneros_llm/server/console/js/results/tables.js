@@ -6,6 +6,7 @@ import { linked } from "../links.js";
 import { columnName, short } from "../wording.js";
 
 const MOST_SHOWN = 200;
+const LONG_TEXT = 30;
 const FORMULA = /^[ \n]*[=+\-@\t\r＝＋－＠]/;
 const collator = new Intl.Collator(undefined, { numeric: true });
 
@@ -66,7 +67,8 @@ function shown(value) {
 /** `sorting` has the `column` and the `sign`. `sort` is called with the next one. */
 export function sortable(key, { columns, rows }, sorting, sort) {
   const isFigure = columns.map((_, n) => rows.some((row) => typeof row[n] === "number"));
-  const kind = (n) => (isFigure[n] ? "figure" : null);
+  const isLong = columns.map((_, n) => rows.some((row) => row[n]?.length > LONG_TEXT));
+  const kind = (n) => (isFigure[n] ? "figure" : isLong[n] && "text");
   const heading = (name, column) => {
     const sign = sorting?.column === column ? sorting.sign : 0;
     const next = { column, sign: sign ? -sign : isFigure[column] ? -1 : 1 };
