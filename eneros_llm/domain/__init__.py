@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from eneros_llm.domain.elements import *
     from eneros_llm.domain.errors import *
     from eneros_llm.domain.events import *
+    from eneros_llm.domain.journal import *
     from eneros_llm.domain.powers import *
     from eneros_llm.domain.replay import *
     from eneros_llm.domain.runs import *
@@ -58,6 +59,7 @@ __all__ = [
     "Earth",
     "EnerosError",
     "EntryKind",
+    "EventKind",
     "ExecutedStep",
     "Facts",
     "Fault",
@@ -92,6 +94,7 @@ __all__ = [
     "QuotaError",
     "Ramp",
     "Reading",
+    "RecalledCase",
     "Ref",
     "Release",
     "RenewableForecastUpdated",
@@ -103,6 +106,7 @@ __all__ = [
     "ReserveOffered",
     "Rule",
     "Run",
+    "RunEvent",
     "RunStatus",
     "ScaledChange",
     "Scenario",

@@ -8,6 +8,7 @@ from eneros_llm.orchestration.flows.tasks import as_async_step, as_outcome, task
 from eneros_llm.orchestration.flows.team import Team
 from eneros_llm.orchestration.flows.workflow import Branch, Condition, Workflow
 from eneros_llm.orchestration.graph.nesting import Graph
+from eneros_llm.orchestration.graph.results import run_record
 from eneros_llm.orchestration.runs.manager import RunManager, flows_by_name
 from eneros_llm.orchestration.runs.orchestrator import Orchestrator
 from eneros_llm.orchestration.runs.progress import Progress, guarded_progress, observed
@@ -36,5 +37,6 @@ __all__ = [
     "in_step",
     "observed",
     "refuse_inside_a_step",
+    "run_record",
     "task_maker",
 ]

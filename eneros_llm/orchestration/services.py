@@ -2,11 +2,12 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from eneros_llm.agents import AgentContext, AgentServices, Roster, Seat, SeatRuns, StepInfo
 from eneros_llm.concurrency import Clock, current_caller, current_turn, lazy
@@ -33,7 +34,7 @@ from eneros_llm.ledger import Checkpoints, Ledger
 from eneros_llm.memory import AgentMemory, Memory
 from eneros_llm.messaging import Exchange, SharedState
 from eneros_llm.quotas import Meter
-from eneros_llm.reasoning import ModelSource, Reasoner
+from eneros_llm.reasoning import ModelSource, ModelUse, Reasoner
 from eneros_llm.tools import Toolbox
 from eneros_llm.tools.context import AUDIT_ENTRIES
 
@@ -66,6 +67,12 @@ _ROUTINE_WORKFLOWS = ("act", "chat", "proposal")
 """Workflows whose verdicts and steps say all, so that their ends are no news."""
 
 
+class StepUnderWay(NamedTuple):
+    run: str
+    name: str
+    use: ModelUse
+
+
 @dataclass(frozen=True)
 class SiteServices:
     """The open parts of a site, which its graphs, supervisors and servers share."""
@@ -88,6 +95,8 @@ class SiteServices:
     local_user: str
     reasoners: dict[str, Reasoner] = field(default_factory=dict)
     """Each open run has one reasoner, so that all its agents draw on one budget."""
+    steps_under_way: dict[str, StepUnderWay] = field(default_factory=dict)
+    """The steps that this process is taking, by the ids of their journals."""
     startable: dict[str, Callable[[str, bool, Callable[[Message], None]], Run]] = field(
         default_factory=dict
     )
@@ -175,6 +184,15 @@ class SiteServices:
         except InputError as error:
             raise InputError("The agent {name!r}: {why}", name=proposer.name, why=error) from None
         return proposer
+
+    @contextmanager
+    def taking(self, step: StepUnderWay) -> Iterator[None]:
+        """Lists a step as under way inside the block, so that its journal can be read."""
+        self.steps_under_way[step.use.journal.id] = step
+        try:
+            yield
+        finally:
+            del self.steps_under_way[step.use.journal.id]
 
     def forget_run(self, run: str) -> None:
         """Lets go of what this process keeps for a run that has ended."""

@@ -3,6 +3,7 @@
 from eneros_llm.reasoning.advice import advise
 from eneros_llm.reasoning.grounding import ungrounded_figures
 from eneros_llm.reasoning.guided.forms import as_phrasing
+from eneros_llm.reasoning.journal import StepJournal
 from eneros_llm.reasoning.lessons import note_answer, note_verdict, store_case
 from eneros_llm.reasoning.loop.colleagues import Colleague
 from eneros_llm.reasoning.loop.functions import Function
@@ -16,6 +17,7 @@ from eneros_llm.reasoning.recording import (
     BudgetCallback,
     ModelUse,
     TokenStreamer,
+    current_journal,
     current_use,
     is_users_code,
 )
@@ -42,12 +44,14 @@ __all__ = [
     "Notes",
     "OperatorRequest",
     "Reasoner",
+    "StepJournal",
     "Thread",
     "TokenStreamer",
     "advise",
     "as_phrasing",
     "bounded_json",
     "check_length",
+    "current_journal",
     "current_use",
     "function_schema",
     "is_users_code",

@@ -1,7 +1,9 @@
-"""Records every call of a LangChain chat model inside a step, whoever's code makes it."""
+"""Records every call of a LangChain chat model or tool inside a step, whoever's code makes it."""
 
+import json
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -12,8 +14,10 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.utils import count_tokens_approximately
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
+from langgraph.errors import GraphBubbleUp
 
-from eneros_llm.domain import AgentUsage, Message, Token, Usage
+from eneros_llm.domain import AgentUsage, Message, Token, Usage, cause_of
+from eneros_llm.reasoning.journal import MAX_TEXT_CHARACTERS, StepJournal
 from eneros_llm.reasoning.models.completions import without_thinking
 from eneros_llm.reasoning.models.reasoner import CHOICE, Reasoner
 
@@ -28,12 +32,13 @@ _THINK = "<think>"
 
 @dataclass
 class ModelUse:
-    """What one step has asked of models."""
+    """What one step has asked of models, with the step's journal."""
 
     agent: str
     tell: Callable[[Message], None] = lambda _: None
     usage: AgentUsage = field(default_factory=AgentUsage)
     transcript: list[dict[str, Any]] = field(default_factory=list)
+    journal: StepJournal = field(default_factory=StepJournal)
     has_reasoned: bool = False
     """Whether a model was asked for more than a choice among what code had laid out."""
     _asked: dict[UUID, int] = field(default_factory=dict)
@@ -48,6 +53,7 @@ class ModelUse:
         if other:
             self.usage = self.usage.plus(other.usage)
             self.transcript += other.transcript
+            self.journal.extend(other.journal)
             self.has_reasoned |= other.has_reasoned
 
     def start(self) -> None:
@@ -83,6 +89,13 @@ class ModelUse:
             _extend(self.transcript, [self._entry(reply)])
         return used
 
+    def note_words(self, call: UUID, words: str) -> None:
+        """Puts what a model has written of one reply so far in the journal."""
+        if words := words.strip():
+            self.journal.note("wrote", call, text=words, is_checked=False)
+        else:
+            self.journal.forget(call)
+
     def _entry(self, message: BaseMessage) -> dict[str, Any]:
         text = without_thinking(message.text) if message.type == "ai" else str(message.text)
         role = "assistant" if isinstance(message, AIMessage) else _ROLES.get(message.type)
@@ -106,9 +119,13 @@ def _extend(transcript: list[dict[str, Any]], entries: list[dict[str, Any]]) -> 
 current_use: ContextVar[ModelUse | None] = ContextVar("current_use", default=None)
 
 
+def current_journal() -> StepJournal:
+    """Returns the journal of the step that this code runs in, or one that nobody reads."""
+    return use.journal if (use := current_use.get()) else StepJournal()
+
+
 class _Recorder(BaseCallbackHandler):
-    run_inline = True
-    ignore_chain = ignore_agent = True
+    run_inline = ignore_chain = True
 
     stray_calls = 0
     """Counts the calls on threads that no step is known to have started, as a pool's are."""
@@ -127,10 +144,38 @@ class _Recorder(BaseCallbackHandler):
         elif threading.current_thread() is not threading.main_thread():
             self.stray_calls += 1
 
-    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **more: Any) -> None:
         if use := current_use.get():
             first = response.generations[0][0]
-            use.note_reply(run_id, getattr(first, "message", None) or AIMessage(first.text))
+            reply = getattr(first, "message", None) or AIMessage(first.text)
+            use.note_reply(run_id, reply)
+            if CHOICE not in (more.get("tags") or ()):
+                use.note_words(run_id, without_thinking(reply.text))
+
+    def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **more: Any) -> None:
+        # The loop of a `ReasoningAgent` notes its own calls, of which it knows more.
+        if (more.get("metadata") or {}).get("checked") is not False:
+            name, arguments = (serialized or {}).get("name") or "", more.get("inputs")
+            fields = {"input": input_str} if arguments is None else arguments
+            current_journal().note("called", run_id, name=name, fields=fields)
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+        if run_id in (journal := current_journal()):
+            result = getattr(output, "content", output)
+            has_failed = getattr(output, "status", None) == "error"
+            with suppress(TypeError, ValueError):
+                result = json.loads(result)
+            journal.note_result(
+                "called", run_id, result, status="failed" if has_failed else "success"
+            )
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        if run_id not in (journal := current_journal()):
+            return
+        if isinstance(error, GraphBubbleUp):  # it waits, and is called again when the run goes on
+            journal.note("called", run_id, status="paused")
+        else:
+            journal.note("called", run_id, status="failed", text=cause_of(error))
 
 
 RECORDER = _Recorder()
@@ -183,7 +228,13 @@ class TokenStreamer(BaseCallbackHandler):
             self._told[run_id] = len(words)
             self._agents.add(use.agent)
             news = words[told:].encode(errors="replace").decode()
+            if told <= MAX_TEXT_CHARACTERS:
+                use.note_words(run_id, words)
             use.tell(Token(agent=use.agent, text=gap + news))
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        self._written.pop(run_id, None)
+        self._told.pop(run_id, None)
 
     # LangChain has a model stream if a handler has these two methods.
 

@@ -53,6 +53,7 @@ class Observation:
     subject: list[Ref] = field(default_factory=list)
     """What a follow-up's "it" would mean."""
     shown: list[Ref] = field(default_factory=list)
+    result: BaseModel | None = None
 
 
 def run_tool_call(
@@ -105,6 +106,7 @@ def run_tool_call(
         for_model=for_model,
         for_operator=_summary(result),
         succeeded=True,
+        result=result,
         proposal=proposal,
         reason=reason.strip(),
         failure=(isinstance(result, Plan) and result.failure) or "",
@@ -150,9 +152,13 @@ def _rows(result: BaseModel) -> list[Ref]:
     return [Ref.parse(row["element"]) for row in rows if row.get("element")]
 
 
+def is_foreign(tool: Tool) -> bool:
+    """Tells whether a tool is a LangChain tool or a graph, which checks its own arguments."""
+    return tool.arguments.model_config.get("extra") == "allow"
+
+
 def pages_itself(tool: Tool) -> bool:
-    is_foreign = tool.arguments.model_config.get("extra") == "allow"
-    fields = tool.arguments.model_json_schema()["properties"] if is_foreign else None
+    fields = tool.arguments.model_json_schema()["properties"] if is_foreign(tool) else None
     return "offset" in (fields or tool.arguments.model_fields)
 
 

@@ -37,6 +37,10 @@ class Session:
     def internals(self) -> SiteInternals:
         return self.tenant.site.internals
 
+    def own_key(self, key: str) -> str:
+        """Returns an Idempotency-Key as it is stored, so that no two tokens share one."""
+        return f"{self.grant.id}:{key}"
+
 
 async def _session(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Session:
     session: Session = request.scope["session"]
@@ -64,7 +68,7 @@ async def _command_key(
         return None
     target = "?".join(filter(None, (request.url.path, request.url.query)))
     asked = json.dumps([target, json.loads(await request.body() or "0")], sort_keys=True)
-    return CommandKey(f"{caller.grant.id}:{key}", hashlib.sha256(asked.encode()).hexdigest())
+    return CommandKey(caller.own_key(key), hashlib.sha256(asked.encode()).hexdigest())
 
 
 Key = Annotated[CommandKey | None, Depends(_command_key)]

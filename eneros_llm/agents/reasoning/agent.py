@@ -38,6 +38,7 @@ from eneros_llm.reasoning import (
     OperatorRequest,
     Reasoner,
     check_length,
+    current_journal,
     note_answer,
     proposal_of,
 )
@@ -306,4 +307,5 @@ def _earlier_turns(ctx: AgentContext) -> list[HumanMessage | AIMessage]:
 
 
 def _dry_run(ctx: AgentContext, proposal: Proposal) -> dict[str, Any]:
-    return describe_draft(ctx.validate_or_project(proposal), ctx.snapshot)
+    current_journal().note_draft(proposal, verdict := ctx.validate_or_project(proposal))
+    return describe_draft(verdict, ctx.snapshot)

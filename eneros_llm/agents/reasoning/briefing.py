@@ -4,11 +4,13 @@ import json
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from itertools import islice
 from typing import Any
 
 from eneros_llm.agents.context import AgentContext
-from eneros_llm.domain import EnerosError, LedgerLostError, Ref, plain
+from eneros_llm.domain import EnerosError, LedgerLostError, RecalledCase, Ref, plain
 from eneros_llm.i18n import Text
+from eneros_llm.reasoning import current_journal
 from eneros_llm.rules.devices import OPERABLE
 
 log = logging.getLogger(__name__)
@@ -112,4 +114,10 @@ def recall(ctx: AgentContext, request: str, agents: Collection[str]) -> list[str
         log.warning(Text("No cases were recalled. {error}", error=error))
         return []
     fit = (h for h in hits if h.score >= _LEAST_SIMILARITY and (not h.agent or h.agent in agents))
-    return [f"{hit.kind}: {hit.summary[:_CASE_CHARACTERS]}" for hit in fit][:most]
+    cases = [
+        RecalledCase(kind=hit.kind, summary=hit.summary[:_CASE_CHARACTERS], score=hit.score)
+        for hit in islice(fit, most)
+    ]
+    if cases:
+        current_journal().note("recalled", cases=cases)
+    return [f"{case.kind}: {case.summary}" for case in cases]

@@ -5,6 +5,7 @@ import copy
 import logging
 import threading
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -40,7 +41,8 @@ from eneros_llm.orchestration.graph.state import (
     results,
     storable,
 )
-from eneros_llm.orchestration.services import SiteServices
+from eneros_llm.orchestration.graph.step_events import note_outcome, note_start
+from eneros_llm.orchestration.services import SiteServices, StepUnderWay
 from eneros_llm.reasoning import RECORDER, ModelUse, Reasoner
 
 log = logging.getLogger(__name__)
@@ -90,20 +92,22 @@ class StepNodes:
 
     def step(self, state: GraphState, config: RunnableConfig) -> GraphState:
         visit = self._begin(state, config)
-        try:
-            outcome = self._at_once(visit) or run_on_loop(self._perform(visit))
-        finally:
-            self._record_use(visit)
-        return self._record_outcome(state, outcome, visit)
+        with self._under_way(visit):
+            try:
+                outcome = self._at_once(visit) or run_on_loop(self._perform(visit))
+                return self._record_outcome(state, outcome, visit)
+            finally:
+                self._record_use(visit)
 
     async def astep(self, state: GraphState, config: RunnableConfig) -> GraphState:
         visit = await asyncio.to_thread(self._begin, state, config)
-        try:
-            outcome = self._at_once(visit) or await self._perform(visit)
-        finally:
-            if visit.use.is_used:
-                await asyncio.to_thread(self._record_use, visit)
-        return await asyncio.to_thread(self._record_outcome, state, outcome, visit)
+        with self._under_way(visit):
+            try:
+                outcome = self._at_once(visit) or await self._perform(visit)
+                return await asyncio.to_thread(self._record_outcome, state, outcome, visit)
+            finally:
+                if visit.use.is_used or visit.use.journal:
+                    await asyncio.to_thread(self._record_use, visit)
 
     def ensure_run_state(self, state: GraphState) -> Reasoner:
         """Sets up what this process keeps of the run, which another may have begun."""
@@ -144,8 +148,12 @@ class StepNodes:
         )
         arbitration = self.arbitrations[self.name]
         enclosing = EnclosingStep(self.name, thread_of(config), run, arbitration, task.gated)
-        context = AgentContext(services, agent, step)
-        return _Visit(context, outbox, ModelUse(agent.name, tell), enclosing)
+        context, use = AgentContext(services, agent, step), ModelUse(agent.name, tell)
+        note_start(use.journal, step, agent.name, is_first=not visit)
+        return _Visit(context, outbox, use, enclosing)
+
+    def _under_way(self, visit: _Visit) -> AbstractContextManager[None]:
+        return self.services.taking(StepUnderWay(visit.enclosing.run, self.name, visit.use))
 
     def _at_once(self, visit: _Visit) -> Outcome | None:
         return self.task.at_once(visit.context, visit.use) if self.task.at_once else None
@@ -174,11 +182,13 @@ class StepNodes:
             visit.use.has_reasoned |= self.task.is_users and strays != RECORDER.stray_calls
 
     def _record_use(self, visit: _Visit) -> None:
-        """Keeps what the step asked of models in the ledger, also if it has only paused."""
-        if visit.use.is_used:
+        """Keeps the step's journal and use of models in the ledger, also if it has only paused."""
+        if (use := visit.use).is_used or use.journal:
             with self.services.ledger.transaction() as tx:
                 if run := tx.run(visit.enclosing.run):
-                    told = run.told | visit.use.added_to(run.told, self.name)
+                    told = run.told | (use.added_to(run.told, self.name) if use.is_used else {})
+                    journal = told.get("journal", {})
+                    told["journal"] = use.journal.added_to(journal, use.agent, self.name)
                     tx.put_run(run.model_copy(update={"told": told}))
 
     def _record_outcome(self, state: GraphState, outcome: Outcome, visit: _Visit) -> GraphState:
@@ -189,7 +199,8 @@ class StepNodes:
         context.memory.flush()
         if said := _NO_RETURN_NOTE if outcome is NO_RETURN else outcome.summary:
             get_stream_writer()(Reported(node=self.name, summary=said))
-        step = self._state_after(state, outcome, context)
+        step = self._state_after(state, outcome, visit)
+        note_outcome(visit.use.journal, outcome, context.step_info, self.task)
         step["window"] = context.memory.last_n(_WINDOW_SHOWN)
         if published := visit.outbox.payloads():
             step["letters"] = published
@@ -233,8 +244,8 @@ class StepNodes:
             run = tx.run(visit.enclosing.run)
         return bool(run and self.name in run.told.get("reasoned", ()))
 
-    def _state_after(self, state: GraphState, outcome: Outcome, context: AgentContext) -> StepState:
-        info, task, proposal = context.step_info, self.task, outcome.proposal or Proposal()
+    def _state_after(self, state: GraphState, outcome: Outcome, visit: _Visit) -> StepState:
+        info, task, proposal = visit.context.step_info, self.task, outcome.proposal or Proposal()
         sends, lane = task.gated and bool(proposal.actions()), self.state_of(state)
         kept = text_at(lane, "reasons", []) if info.resumes and lane["status"] == "success" else []
         step = StepState(
@@ -262,10 +273,11 @@ class StepNodes:
             rare |= dict.fromkeys(("verdict", "draft", "reply")) | {"lapses": 0}
         if task.drafts and proposal.actions():
             grid, safety = self.services.gateway.snapshot(), self.services.settings.safety
-            verdict = describe_draft(judge(grid, proposal, task.proposer, safety), grid)
+            verdict = judge(grid, proposal, task.proposer, safety)
+            visit.use.journal.note_draft(proposal, verdict)
             is_a_models = proposal.from_model or task.proposer.origin == "model"
             draft = proposal.model_copy(update={"from_model": is_a_models})
-            rare |= {"draft": _as_data(draft), "verdict": verdict}
+            rare |= {"draft": _as_data(draft), "verdict": describe_draft(verdict, grid)}
         return step | {k: v for k, v in rare.items() if v or k in lane}  # type: ignore[return-value]
 
 

@@ -1,5 +1,6 @@
 """Decides whose each call of a model is, and runs those that are the agent's own."""
 
+import json
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from eneros_llm.domain import (
     suggest,
 )
 from eneros_llm.grid import apply_step
-from eneros_llm.i18n import Text, as_clause, joined
+from eneros_llm.i18n import Text, as_clause, as_sentence, joined
 from eneros_llm.reasoning.attempts import describe_call, note_replacement
 from eneros_llm.reasoning.grounding import has_a_source
 from eneros_llm.reasoning.lessons import note_failed_plan, note_observation
@@ -22,8 +23,9 @@ from eneros_llm.reasoning.loop.colleagues import owner_of
 from eneros_llm.reasoning.loop.functions import Function
 from eneros_llm.reasoning.loop.plans import go_together, merge_proposals
 from eneros_llm.reasoning.loop.turn import AgentTurn
+from eneros_llm.reasoning.recording import current_journal
 from eneros_llm.reasoning.request import prompts
-from eneros_llm.reasoning.tool_calls import Observation, run_tool_call
+from eneros_llm.reasoning.tool_calls import Observation, is_foreign, run_tool_call
 from eneros_llm.tools import Plan, Tool
 from eneros_llm.tools.builtin import is_command
 
@@ -71,7 +73,7 @@ async def run_call(turn: AgentTurn, call: Any) -> str:
     is_free = not turn.is_guided
     if is_free and tool.name == "calculate" and not has_a_source(str(call["args"]), turn.sources()):
         return "Error: none of those figures is in a tool's result or in the request."
-    turn.tell(Consulted(agent=turn.agent, tool=tool.name, arguments=plain(call["args"])))
+    key = _announce(turn, call)
     ctx, earlier = turn.ctx, [each.proposal for _, each in turn.plans if each.proposal]
     if earlier and tool.is_planner:  # it follows them, so it starts where they will leave off
         ctx = ctx.at(apply_step(ctx.snapshot, merge_proposals(earlier, "").changes))
@@ -81,6 +83,7 @@ async def run_call(turn: AgentTurn, call: Any) -> str:
     found = await on_worker(
         partial(run_tool_call, ctx, tool, call["args"], request, found_by, in_chat=in_chat)
     )
+    await on_worker(partial(_note_result, key, tool, found))
     if found.proposal and earlier and not go_together([*earlier, found.proposal]):
         return turn.fail(call, Text("it cannot be proposed with the others. Ask for it alone"))
     if found.succeeded:
@@ -90,6 +93,26 @@ async def run_call(turn: AgentTurn, call: Any) -> str:
         if found.is_question or not is_free:
             turn.ask(joined(dict.fromkeys([*notes.summaries, found.for_operator]), "\n"))
     return found.for_model
+
+
+def _announce(turn: AgentTurn, call: Any) -> object:
+    """Tells of a call that begins, and returns its key in the step's journal."""
+    key, arguments = object(), plain(call["args"])
+    current_journal().note("called", key, name=call["name"], fields=arguments)
+    turn.tell(Consulted(agent=turn.agent, tool=call["name"], arguments=arguments))
+    return key
+
+
+def _note_result(key: object, tool: Tool, found: Observation) -> None:
+    journal = current_journal()
+    if found.result is None:
+        journal.note("called", key, status="failed", text=found.for_operator)
+    else:
+        # Another's tool has its whole result as its summary, and that may be a model's words.
+        is_summed_up = getattr(found.result, "summary", "") and not is_foreign(tool)
+        said = found.for_operator if is_summed_up else ""
+        result = found.result.model_dump(mode="json")
+        journal.note_result("called", key, result, status="success", text=said)
 
 
 def _repetition(turn: AgentTurn, call: Any) -> str | None:
@@ -132,12 +155,13 @@ async def _note_success(turn: AgentTurn, tool: Tool, call: Any, found: Observati
 
 
 async def _run_function(turn: AgentTurn, function: Function, call: Any) -> str:
-    turn.tell(Consulted(agent=turn.agent, tool=function.name, arguments=plain(call["args"])))
+    key, journal = _announce(turn, call), current_journal()
     try:
         result = await function.run(call["args"])
     except LedgerLostError:  # the step is taken again when the run goes on
         raise
     except EnerosError as error:
+        journal.note("called", key, status="failed", text=as_sentence(error))
         turn.misses[function.name] += 1
         if function.informs:  # it has asked nobody
             turn.notes.setbacks[function.name] = "failed", as_clause(error)
@@ -149,6 +173,12 @@ async def _run_function(turn: AgentTurn, function: Function, call: Any) -> str:
                 error=error,
             ) from None
         return f"Error: {error}"
+    if isinstance(result, Delegation) or (function.is_required and not function.precedes_plans):
+        journal.forget(key)  # the end of the step tells of its task, its reply or its answer
+    elif function.informs:
+        journal.note_result("called", key, json.loads(result), status="success")
+    else:
+        journal.note("called", key, status="success")
     turn.notes.setbacks.pop(function.name, None)
     turn.notes.fulfilled += [function.name] * function.is_required
     turn.notes.used += [(turn.agent, function.name)] * function.informs

@@ -1,6 +1,7 @@
 """Says in the user's terms why a call of a model has failed."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -67,6 +68,15 @@ def is_outage(error: Exception) -> bool:
     """Tells whether a call failed for the provider or the account, and not for what was asked."""
     mend = _mend([*_causes(error)], None)
     return isinstance(error, IncompleteStreamError) or mend not in (None, _TOO_LONG, _REJECTED)
+
+
+def refuses_streaming(error: Exception) -> bool:
+    """Tells whether a call may have failed only because the model was asked to stream."""
+    if isinstance(error, NotImplementedError):
+        return True
+    causes = [*_causes(error)]
+    is_refused = next(filter(None, map(_status, causes)), None) in (400, 422, 501)
+    return is_refused and any(re.search(r"\bstream", str(each), re.IGNORECASE) for each in causes)
 
 
 def first_line(said: object) -> str:

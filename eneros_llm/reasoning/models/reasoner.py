@@ -24,6 +24,7 @@ from eneros_llm.reasoning.models.failures import explain_failure
 from eneros_llm.reasoning.models.few_shot import as_turns, output_in
 from eneros_llm.reasoning.models.local import LocalChatModel
 from eneros_llm.reasoning.models.source import ChatModel, ModelSource, bind_each
+from eneros_llm.reasoning.models.streaming import streamed_if_possible
 
 CHOICE = "eneros:choice"
 """This tag marks a call in which a model only picks among what code has laid out."""
@@ -158,7 +159,7 @@ class Reasoner:
         budget, started = self.budget, time.monotonic()
         try:
             async with asyncio.timeout(budget.limits.timeout_secs - budget.spent_secs):
-                return await ask()
+                return await streamed_if_possible(ask)
         except (EnerosError, GraphBubbleUp):
             raise
         except TimeoutError:

@@ -20,8 +20,10 @@ from eneros_llm.domain import (
     Tag,
     Value,
 )
+from eneros_llm.orchestration import observed
 from eneros_llm.server.access import Caller, Id, Key
 from eneros_llm.server.work import Queue
+from eneros_llm.site.run_pages import may_read_words
 
 router = APIRouter()
 
@@ -91,7 +93,7 @@ async def start_run(start: Start, caller: Caller, key: Key) -> Response:
 
     def command() -> Run:
         caller.internals.check_start(start.workflow, start.input)
-        return caller.site.run(start.workflow, start.input)
+        return caller.site.run(start.workflow, start.input, tokens=True)
 
     return await _run_command(caller, key, "act" if start.workflow == "act" else "other", command)
 
@@ -112,11 +114,8 @@ def get_schedules(id: Id, caller: Caller) -> list[SwitchingSchedule]:
 def get_transcript(id: Id, caller: Caller) -> list[dict[str, Any]]:
     """What models read and wrote in a run, unchecked. A chat's is only for whoever asked."""
     run = caller.internals.runs.result(id)
-    if run.workflow == "chat":  # its prompts hold the conversation's earlier turns
-        with caller.internals.services.ledger.transaction(write=False) as tx:
-            asker = tx.starter(id)
-        if not asker or asker.name != caller.grant.name:
-            raise AuthorityError("A chat's transcript is only for whoever asked. Use their token.")
+    if not may_read_words(caller.internals.services, id, caller.grant.name):
+        raise AuthorityError("A chat's transcript is only for whoever asked. Use their token.")
     return run.transcript
 
 
@@ -129,8 +128,12 @@ def list_approvals(caller: Caller) -> list[Pending]:
 @router.post("/approvals/{id}", response_model=Run)
 async def answer_approval(id: Id, answer: ApprovalRequest, caller: Caller, key: Key) -> Response:
     """Approve or decline one permit, and go on with its run."""
-    give = caller.site.approve if answer.approve else caller.site.decline
-    return await _run_command(caller, key, "other", partial(give, id))
+
+    def command() -> Run:
+        with observed(None, tokens=True):
+            return caller.site.approve(id) if answer.approve else caller.site.decline(id)
+
+    return await _run_command(caller, key, "other", command)
 
 
 @router.post("/faults", response_model=Trips)
