@@ -47,7 +47,7 @@ class ModelUse:
 
     @property
     def is_used(self) -> bool:
-        return bool(self.transcript or self.has_reasoned)
+        return bool(self.transcript or self.has_reasoned or self.journal)
 
     def add(self, other: "ModelUse | None") -> None:
         if other:
@@ -61,12 +61,16 @@ class ModelUse:
         current_use.set(self)
 
     def added_to(self, told: Mapping[str, Any], step: str) -> dict[str, Any]:
-        """Returns a run's record of its models with this use in it."""
+        """Returns a run's journal and its record of models, with this use in them."""
+        journal = {"journal": self.journal.added_to(told.get("journal", {}), self.agent, step)}
+        if not (self.transcript or self.has_reasoned):
+            return journal
         transcript = [*told.get("transcript", ())]
         _extend(transcript, self.transcript)
         usage = Usage(**told.get("usage", {})).with_more(self.agent, self.usage)
         steps = {*told.get("reasoned", ()), *[step] * self.has_reasoned}
-        return {"usage": usage.model_dump(), "transcript": transcript, "reasoned": sorted(steps)}
+        used = {"usage": usage.model_dump(), "transcript": transcript, "reasoned": sorted(steps)}
+        return journal | used
 
     def note_prompt(self, call: UUID, messages: list[BaseMessage], *, is_a_choice: bool) -> None:
         # A choice's prompt is mostly the same examples each time, and ends with the request.

@@ -35,7 +35,7 @@ class Cursor(Value):
 
 
 class PageEntry(Bilingual):
-    """An entry of the audit, in words. A verdict and an end have `status` in place of `text`."""
+    """An entry of the audit, in words. A verdict's `text` is the reason that the proposal gave."""
 
     id: str
     time: str
@@ -54,7 +54,10 @@ class PageEntry(Bilingual):
         said: dict[str, object] = {"text": capitalised(entry.describe())}
         if entry.kind == "verdict":
             asked, verdict = Proposal(**detail["asked"]), Verdict(**detail["verdict"])
+            # A rule's reason is its step's finding, which the page has already.
+            is_explained = asked.chosen_by == "model" or detail.get("origin") != "rule"
             said = {
+                "text": asked.reason if is_explained else "",
                 "status": verdict.decision,
                 "actions": [*map(capitalised, verdict.shown(asked).actions())],
                 "reasons": [*map(capitalised, verdict.reasons)],
@@ -78,6 +81,7 @@ class RunPage(Bilingual):
         events: The journal's new events, each with an empty `result` if it has one.
         under_way: All the events of the steps that this process is taking. They may yet change.
         working: The agents of those steps.
+        is_here: Whether this process has taken any step of a run that has not ended.
         left_out: How many events the journal had no room for.
         hidden: Why there is no journal: it is another person's chat, or it is no longer kept.
     """
@@ -92,6 +96,7 @@ class RunPage(Bilingual):
     events: list[RunEvent]
     under_way: list[RunEvent]
     working: list[str]
+    is_here: bool
     left_out: int
     hidden: Literal["private", "not_kept"] | None
 
@@ -138,6 +143,7 @@ def page_of_run(services: SiteServices, run_id: str, reader: str, after: Cursor)
         events=[_brief(RunEvent.model_validate(each)) for each in stored[after.events :]],
         under_way=[*map(_brief, under_way)],
         working=working,
+        is_here=run_id in services.reasoners,
         left_out=record.told.get("journal", {}).get("left_out", 0),
         hidden="private" if not is_open else "not_kept" if is_lost else None,
     )

@@ -1,13 +1,16 @@
 """A run's page over HTTP: what each kind of run shows, to whom, and when."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from enum import StrEnum
+from pathlib import Path
 
 import numpy as np
 import pytest
 from langchain.agents import create_agent
 from langchain_core.tools import tool as langchain_tool
 from pydantic import BaseModel
+from pydantic_core import to_json
 from teamwork import LISTING, LOOK, RECALL, crew, list_flows, review_loop, tap
 
 from eneros_llm import Message, Outcome, Pipeline, ReasoningAgent, Team, Workflow, tool
@@ -22,6 +25,7 @@ from scripted import ScriptedModel, proposing, says
 from streaming import PAUSE, streams
 
 KEY = {"Idempotency-Key": "one"}
+STORED = sorted((Path(__file__).parents[1] / "stored_sites").glob("*.zip"))
 
 
 @pytest.fixture
@@ -186,23 +190,39 @@ def test_a_supervised_agents_run_has_what_its_step_did_before_the_run_began(serv
     assert (page["started_by"], page["usage"]["by_agent"]["night"]["calls"]) == ("night", 2)
 
 
-def test_a_run_that_only_the_audit_has_says_so_and_keeps_its_findings(with_flows):
+@pytest.mark.parametrize("is_pruned", [True, False], ids=["pruned", "stored with no journal"])
+def test_a_run_that_only_the_audit_has_says_so_and_keeps_its_findings(with_flows, is_pruned):
     served = with_flows(
         alone(ReasoningAgent("a", "Looks.", ["element_state"], model=says(LOOK, "Fine.")))
     )
     id = start(served.owner, "alone")["id"]
     with served.site.internals.services.ledger.transaction() as tx:
-        tx.retire([id])
+        del (record := tx.run(id)).told["journal"]
+        tx.retire([id]) if is_pruned else tx.put_run(record)
     page = page_of(served.owner, id)
     assert (page["hidden"], page["status"], page["usage"]["calls"]) == ("not_kept", "completed", 2)
     assert [(each["kind"], each["text"]) for each in page["events"]] == [("found", "Fine.")]
     assert served.owner.get(f"/api/runs/{id}/results").json() == []
 
 
-def test_a_command_with_nothing_to_journal_is_not_said_to_have_lost_it(serve, open_site):
+@pytest.mark.parametrize("archive", STORED, ids=lambda path: path.stem)
+def test_each_run_of_an_earlier_release_has_a_page(archive, serve, opened, tmp_path):
+    shutil.unpack_archive(archive, tmp_path)
+    site = opened(tmp_path / "eneros.toml")
+    owner = serve(site).owner
+    pages = {e.run: page_of(owner, e.run) for e in site.audit() if e.kind == "started"}
+    assert {"chat", "act", "fdir"} <= {page["workflow"] for page in pages.values()}
+    for id, page in pages.items():
+        assert [e["kind"] for e in page["entries"]] == [e.kind for e in site.audit(run=id)]
+
+
+def test_a_command_shows_its_reason_and_is_not_said_to_have_lost_a_journal(serve, open_site):
     owner = serve(open_site(ring())).owner
-    page = page_of(owner, owner.post("/api/runs", json=command(tap(1))).json()["id"])
+    page = page_of(
+        owner, owner.post("/api/runs", json=command(tap(1), reason="Low voltage")).json()["id"]
+    )
     assert (page["hidden"], page["events"]) == (None, [])
+    assert [each["text"] for each in lines(page, "verdict")] == ["Low voltage"]
 
 
 def test_a_chats_words_are_only_for_whoever_asked(serve, open_site):
@@ -246,6 +266,7 @@ def test_words_come_as_they_are_written_after_a_start_and_after_an_approval(with
         wait_until(lambda: words_under_way(owner, id) == ["line:0 is"])
         page = page_of(owner, id)
         assert (page["status"], page["working"]) == ("running", ["analyst"])
+        assert page["is_here"]
         assert lines(page, "called")[0]["status"] == "success"
         assert page["usage"]["by_agent"]["analyst"]["input_tokens"] == 1000
         analyst.go_on()
@@ -317,7 +338,7 @@ def test_a_tools_result_is_kept_whole_or_flagged_and_a_journal_is_bounded(with_f
     assert [each["is_cut"] for each in found] == [False, True, True, True]
     assert found[0]["result"]["rows"] == rows.function(None, 100).rows
     assert [row["n"] for row in found[1]["result"]["rows"]][:250] == [*range(250)]
-    assert len(str([each["result"] for each in found])) < 150_000
+    assert sum(len(to_json(each["result"])) for each in found) < 150_000
     assert (
         owner.get(f"/api/runs/{id}/results", params={"event": found[1]["id"]}).json() == found[1:2]
     )

@@ -18,6 +18,7 @@ def note_start(journal: StepJournal, info: StepInfo, agent: str, *, is_first: bo
         journal.note(
             "replied",
             agent=result["agent"],
+            step="",
             to=agent,
             status=result["status"],
             text=result["summary"] or "",

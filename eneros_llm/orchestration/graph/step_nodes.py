@@ -106,7 +106,7 @@ class StepNodes:
                 outcome = self._at_once(visit) or await self._perform(visit)
                 return await asyncio.to_thread(self._record_outcome, state, outcome, visit)
             finally:
-                if visit.use.is_used or visit.use.journal:
+                if visit.use.is_used:
                     await asyncio.to_thread(self._record_use, visit)
 
     def ensure_run_state(self, state: GraphState) -> Reasoner:
@@ -183,12 +183,10 @@ class StepNodes:
 
     def _record_use(self, visit: _Visit) -> None:
         """Keeps the step's journal and use of models in the ledger, also if it has only paused."""
-        if (use := visit.use).is_used or use.journal:
+        if visit.use.is_used:
             with self.services.ledger.transaction() as tx:
                 if run := tx.run(visit.enclosing.run):
-                    told = run.told | (use.added_to(run.told, self.name) if use.is_used else {})
-                    journal = told.get("journal", {})
-                    told["journal"] = use.journal.added_to(journal, use.agent, self.name)
+                    told = run.told | visit.use.added_to(run.told, self.name)
                     tx.put_run(run.model_copy(update={"told": told}))
 
     def _record_outcome(self, state: GraphState, outcome: Outcome, visit: _Visit) -> GraphState:

@@ -83,7 +83,11 @@ class Earths(Value):
 async def _run_command(
     caller: Caller, key: Key, queue: Queue, command: Callable[[], BaseModel]
 ) -> Response:
-    answer = await caller.tenant.work.command(queue, key, command)
+    def streamed() -> BaseModel:
+        with observed(None, tokens=True):  # the run's page shows a model's words as they come
+            return command()
+
+    answer = await caller.tenant.work.command(queue, key, streamed)
     return Response(answer, media_type="application/json")
 
 
@@ -93,7 +97,7 @@ async def start_run(start: Start, caller: Caller, key: Key) -> Response:
 
     def command() -> Run:
         caller.internals.check_start(start.workflow, start.input)
-        return caller.site.run(start.workflow, start.input, tokens=True)
+        return caller.site.run(start.workflow, start.input)
 
     return await _run_command(caller, key, "act" if start.workflow == "act" else "other", command)
 
@@ -128,12 +132,8 @@ def list_approvals(caller: Caller) -> list[Pending]:
 @router.post("/approvals/{id}", response_model=Run)
 async def answer_approval(id: Id, answer: ApprovalRequest, caller: Caller, key: Key) -> Response:
     """Approve or decline one permit, and go on with its run."""
-
-    def command() -> Run:
-        with observed(None, tokens=True):
-            return caller.site.approve(id) if answer.approve else caller.site.decline(id)
-
-    return await _run_command(caller, key, "other", command)
+    give = caller.site.approve if answer.approve else caller.site.decline
+    return await _run_command(caller, key, "other", partial(give, id))
 
 
 @router.post("/faults", response_model=Trips)

@@ -24,7 +24,8 @@ async function start(workflow, form, problem) {
   const command = { ...run(workflow.name), key: newKey() };
   if (!canSend(command.name)) {
     const isBusy = state.inHand.includes(command.name);
-    return fill(problem, isBusy ? t("It is under way already.") : t("Not connected"));
+    const notLive = t("Nothing can be started until the picture is live.");
+    return fill(problem, isBusy ? t("It is under way already.") : notLive);
   }
   const input = readInput(workflow.input, form);
   if (!input) return;

@@ -11,7 +11,7 @@ import { eventLine } from "./run_events.js";
 const POLL_MS = { running: 250, awaiting_approval: 1000, instructed: 1000 };
 const RETRY_MS = 1500;
 const STARTED_MS = 150;
-/** A run that has had no step in this server for so long is another process's. */
+/** A run that has only just begun has had no step here either, so the page waits to say so. */
 const ELSEWHERE_MS = 5000;
 const COVERED = ["picture", "dock"];
 
@@ -57,7 +57,7 @@ async function look(run) {
   const page = await get(`runs/${run.id}/page?${new URLSearchParams(run.page?.cursor)}`);
   // The events come first, as an old run's findings have the time of its end.
   run.settled.push(...page.events, ...page.entries);
-  if (page.working.length || page.events.length || page.entries.length) run.heardAt = Date.now();
+  if (page.events.length || page.entries.length) run.heardAt = Date.now();
   Object.assign(run, { page, error: null });
 }
 
@@ -129,11 +129,16 @@ function doing({ page, error, heardAt }) {
     const words = h("b", { class: page.status }, t("It waits for an approval."));
     return h("div", { class: "row" }, words, button("cards", t("Go to its card"), showApprovals));
   }
-  if (page.status === "instructed") return h("p", {}, t("It waits for people to carry out its order."));
+  if (page.status === "instructed")
+    return h("p", {}, t("It waits for people to carry out its order."));
   if (page.status !== "running" || error) return null;
-  if (Date.now() - heardAt > ELSEWHERE_MS) {
+  if (!page.is_here && Date.now() - heardAt > ELSEWHERE_MS) {
     return [
-      h("p", {}, t("No step of it is under way in this server. Another process's steps show as each ends.")),
+      h(
+        "p",
+        {},
+        t("No step of it is under way in this server. Another process's steps show as each ends."),
+      ),
       h("p", { class: "soft" }, t("If that process has died, finish the run with eneros resume.")),
     ];
   }

@@ -2,9 +2,16 @@
 
 import { get, whyNot } from "../api.js";
 import { fill, h } from "../dom.js";
-import { said, t } from "../language.js";
+import { label, said, t } from "../language.js";
 import { bullets, linked } from "../links.js";
-import { clock, outcomeName } from "../wording.js";
+import { clock, named, outcomeName } from "../wording.js";
+
+const caseName = named({
+  case: label("case"),
+  incident: label("incident"),
+  lesson: label("lesson"),
+  procedure: label("procedure"),
+});
 
 const title = (...parts) => h("p", { class: "run-what" }, parts);
 const flag = (status) => h("b", { class: status }, outcomeName(status));
@@ -54,7 +61,12 @@ const judged = (event, who) => [
   reasons(event),
 ];
 
-const outcome = (event, ...more) => [words(event), fields(event), reasons(event), result(event, ...more)];
+const outcome = (event, ...more) => [
+  words(event),
+  fields(event),
+  reasons(event),
+  result(event, ...more),
+];
 
 function round({ round: number, status }) {
   if (status === "again") return t("Round {number} did not pass, and another begins.", { number });
@@ -70,7 +82,11 @@ const CONTENT = {
     title(t("Recalls similar cases:")),
     bullets(cases, ({ kind, score, summary }) => [
       summary,
-      h("span", { class: "soft" }, ` (${kind}, ${t("similarity {score}", { score: score.toFixed(2) })})`),
+      h(
+        "span",
+        { class: "soft" },
+        ` (${caseName(kind)}, ${t("similarity {score}", { score: score.toFixed(2) })})`,
+      ),
     ]),
   ],
   wrote: words,
@@ -86,7 +102,11 @@ const CONTENT = {
     words(event),
     result(event, context, line),
   ],
-  drafted: (event) => [title(t("Drafts:")), judged(event, t("The gate, in a dry run:")), words(event)],
+  drafted: (event) => [
+    title(t("Drafts:")),
+    judged(event, t("The gate, in a dry run:")),
+    words(event),
+  ],
   delegated: (event) => [
     title(
       event.name
@@ -105,7 +125,11 @@ const CONTENT = {
   found: (event, ...more) => [mishap(event), outcome(event, ...more)],
   looped: (event) => h("p", {}, h("b", { class: event.status }, round(event))),
   verdict: (event) => [
-    title(t("Proposes:")),
+    title(
+      event.text
+        ? t("Proposes, for the reason “{why}”:", { why: said(event, "text") })
+        : t("Proposes:"),
+    ),
     judged(event, t("The gate:")),
     event.approval_reasons.length > 0 && title(t("It needs approval:")),
     bullets(said(event, "approval_reasons")),
