@@ -139,6 +139,12 @@ def test_the_page_says_what_it_cannot_show(visit, open_site):
         expect(console["run"]).to_contain_text("No run has the id")
 
 
+def type_over(field, text):
+    """Playwright's `fill` leaves a number's field empty in Firefox."""
+    field.clear()
+    field.press_sequentially(text)
+
+
 class Survey(BaseModel):
     side: Literal["north", "south"]
     limit_mw: float = Field(2.5, gt=0)
@@ -157,14 +163,14 @@ def test_the_form_follows_the_schema_and_keeps_what_is_refused(visit, serving_fl
         form.get_by_label("Workflow").select_option("survey")
         form.get_by_label("Side").select_option(label="south")
         form.get_by_label("Is Urgent").select_option(label="Yes")
-        form.get_by_label("Limit Mw").fill("-1")
+        type_over(form.get_by_label("Limit Mw"), "-1")
         form.get_by_label("Lines").fill("line:1")
         console.button("Start").click()
         assert "as JSON" in form.get_by_label("Lines").evaluate("(n) => n.validationMessage")
         form.get_by_label("Lines").fill('["line:1"]')
         console.button("Start").click()
         expect(form.get_by_role("alert")).to_contain_text("limit_mw")
-        form.get_by_label("Limit Mw").fill("1.5")
+        type_over(form.get_by_label("Limit Mw"), "1.5")
         console.button("Start").click()
         expect(lines(console, "found")).to_contain_text("Seen.")
     assert given == [
