@@ -20,8 +20,10 @@ from eneros_llm.domain import (
     Tag,
     Value,
 )
+from eneros_llm.orchestration import observed
 from eneros_llm.server.access import Caller, Id, Key
 from eneros_llm.server.work import Queue
+from eneros_llm.site.run_pages import may_read_words
 
 router = APIRouter()
 
@@ -81,7 +83,11 @@ class Earths(Value):
 async def _run_command(
     caller: Caller, key: Key, queue: Queue, command: Callable[[], BaseModel]
 ) -> Response:
-    answer = await caller.tenant.work.command(queue, key, command)
+    def streamed() -> BaseModel:
+        with observed(None, tokens=True):  # the run's page shows a model's words as they come
+            return command()
+
+    answer = await caller.tenant.work.command(queue, key, streamed)
     return Response(answer, media_type="application/json")
 
 
@@ -112,11 +118,8 @@ def get_schedules(id: Id, caller: Caller) -> list[SwitchingSchedule]:
 def get_transcript(id: Id, caller: Caller) -> list[dict[str, Any]]:
     """What models read and wrote in a run, unchecked. A chat's is only for whoever asked."""
     run = caller.internals.runs.result(id)
-    if run.workflow == "chat":  # its prompts hold the conversation's earlier turns
-        with caller.internals.services.ledger.transaction(write=False) as tx:
-            asker = tx.starter(id)
-        if not asker or asker.name != caller.grant.name:
-            raise AuthorityError("A chat's transcript is only for whoever asked. Use their token.")
+    if not may_read_words(caller.internals.services, id, caller.grant.name):
+        raise AuthorityError("A chat's transcript is only for whoever asked. Use their token.")
     return run.transcript
 
 

@@ -7,6 +7,7 @@ from langchain_core.messages import AIMessage
 from playwright.sync_api import expect
 
 from actors import Does
+from clients.browser import type_over
 from clients.serving import serving
 from grids import ring, ring_with_plant
 from scripted import says
@@ -15,6 +16,26 @@ from streaming import PAUSE, streams
 MARKUP = "<img src=x onerror=document.body.remove()>"
 OWN = "division by zero"
 """Python's own words, which stay in English."""
+# These wrap `fetch`, as Playwright cannot pass a request's body on in Firefox.
+LOSE_THE_FIRST_ANSWER = """() => {
+  const send = fetch;
+  window.keys = [];
+  window.fetch = async (path, options) => {
+    const answer = await send(path, options);
+    if (path === "api/runs" && keys.push(options.headers["Idempotency-Key"]) === 1) {
+      throw new TypeError("The answer was lost.");
+    }
+    return answer;
+  };
+}"""
+ANSWER_AN_UNKNOWN_PERMIT_ONCE = """() => {
+  const send = fetch;
+  window.fetch = (path, options) => {
+    if (!path.startsWith("api/approvals/")) return send(path, options);
+    window.fetch = send;
+    return send("api/approvals/none", options);
+  };
+}"""
 
 
 def kinds(served):
@@ -70,14 +91,7 @@ def test_commands_by_keyboard_and_chat_outlast_a_bad_connection(visit, open_site
     model = says(("find_extreme", {"what": "most_loaded_line"}), f"It is line:3. {MARKUP}")
     with serving(open_site(ring_with_plant(), model=model)) as served:
         console = visit(served.link)
-        page, keys = console.page, []
-
-        def lose_the_first_answer(route):
-            keys.append(route.request.headers["idempotency-key"])
-            answer = route.fetch()
-            route.abort() if len(keys) == 1 else route.fulfill(response=answer)
-
-        page.route("**/api/runs", lose_the_first_answer)
+        (page := console.page).evaluate(LOSE_THE_FIRST_ANSWER)
         expect(console["inspector"]).to_contain_text("Highest loading")
         page.keyboard.type("/sgen 0\n")
         expect(console["inspector"].get_by_label("Active power, MW")).to_have_value("0.5")
@@ -85,7 +99,8 @@ def test_commands_by_keyboard_and_chat_outlast_a_bad_connection(visit, open_site
             page.keyboard.press(key)
         expect(console["outcome"]).to_contain_text("Completed")
         expect(console["outcome"]).to_contain_text("Set sgen:0 p_mw to 2 MW")
-        assert keys == [keys[0]] * 2
+        first, second = page.evaluate("window.keys")
+        assert first == second
         assert kinds(served).count("started") == 1
         expect(console["inspector"]).to_contain_text("2.000 MW")
 
@@ -147,8 +162,7 @@ def test_a_scaled_power_is_shown_and_typed_as_it_flows(visit, open_site):
         console = visit(served.link)
         console.find("load 2")
         expect(power := console["inspector"].get_by_label("Active power, MW")).to_have_value("0.6")
-        power.fill("0.9")
-        expect(power).to_have_value("0.9")
+        type_over(power, "0.9")
         power.press("Enter")
         expect(console["approvals"]).to_contain_text("Set load:2 to 0.9 MW")
         console.button("Approve").click()
@@ -193,7 +207,7 @@ def test_a_whole_incident_reads_in_chinese_and_in_english_with_no_reload(visit, 
         console["approvals"].get_by_role("button", name="开关2", exact=True).first.click()
         expect(console["inspector"].get_by_role("heading")).to_contain_text("开关2")
 
-        console.page.route("**/api/approvals/*", to_an_unknown_permit, times=1)
+        console.page.evaluate(ANSWER_AN_UNKNOWN_PERMIT_ONCE)
         console.button("批准").click()
         shows(console["outcome"], "操作票")
         expect(console["outcome"].locator(".bad")).to_contain_text("none")
@@ -206,10 +220,6 @@ def test_a_whole_incident_reads_in_chinese_and_in_english_with_no_reload(visit, 
         shows(console["outcome"], "已完成")
         shows(console.tab("audit"), "已执行：合上开关13")
         shows(console.tab("agents"), "失败")
-
-
-def to_an_unknown_permit(route):
-    route.continue_(url=route.request.url.rpartition("/")[0] + "/none")
 
 
 def test_a_stranger_signs_in_as_an_observer_of_a_grid_with_no_solution(visit, open_site):

@@ -1,8 +1,9 @@
 """The inspector sends what the operator means, once, and only on the live grid."""
 
+from field import readings, solved
 from playwright.sync_api import expect
 
-from field import readings, solved
+from clients.browser import type_over
 from grids import opening, ring, ring_with_plant
 
 
@@ -14,7 +15,7 @@ def test_enter_pressed_twice_sends_the_new_value_once_with_its_reason(visit, ser
     console = visit(serve(site := open_site(ring_with_plant())).link)
     console.find("sgen 0")
     console["inspector"].get_by_label("Reason").fill("market order")
-    (power := console["inspector"].get_by_label("Active power, MW")).fill("2")
+    type_over(power := console["inspector"].get_by_label("Active power, MW"), "2")
     console.page.keyboard.type("\n\n")
     expect(console["outcome"]).to_contain_text("Completed")
     power.press("Enter")

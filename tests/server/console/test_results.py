@@ -3,8 +3,8 @@
 import csv
 import re
 
-import pandapower as pp
 import pytest
+from pandapower.toolbox import drop_lines
 from playwright.sync_api import expect
 
 from grids import ring
@@ -69,7 +69,7 @@ def test_a_layer_shades_the_grid_with_its_tools_figures(
     visit, serve, open_site, layer, element, call, figure
 ):
     net = ring()
-    pp.drop_lines(net, [6])
+    drop_lines(net, [6])
     console = visit(serve(site := open_site(net)).link)
     console["layer"].select_option(layer)
     expect(console["shades"]).to_be_visible()

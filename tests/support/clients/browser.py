@@ -31,6 +31,12 @@ def launched(name):
         browser.close()
 
 
+def type_over(field, text):
+    """Playwright's `fill` leaves a number's field empty in Firefox."""
+    field.clear()
+    field.press_sequentially(text)
+
+
 class Console:
     """One tab. `troubles` has each script error, breach of the CSP and request to another host."""
 

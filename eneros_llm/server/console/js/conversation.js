@@ -16,8 +16,8 @@ export const hasTurnOf = (id) => turns.some(({ run }) => run?.id === id);
 
 /** Of a run it keeps what is shown. If the browser has no room, the oldest turns go. */
 function keep() {
-  const slim = ({ request, allow_outage, key, trail, run, error }) => ({
-    ...{ request, allow_outage, key, trail },
+  const slim = ({ request, allow_outage, key, id, trail, run, error }) => ({
+    ...{ request, allow_outage, key, id, trail },
     run: run && { ...run, reports: {}, verdicts: run.verdicts.slice(-1) },
     error: error instanceof Refusal ? { ...error } : error && {},
   });
@@ -36,6 +36,9 @@ function changed() {
   update({ turns: [...turns] });
 }
 
+/** The id of the turn's own run. Its result is another's, if it starts a workflow. */
+const idOf = ({ key }) => get(`started/${key}`).then(({ run }) => run, () => null);
+
 /** A turn has one key, so the server answers it once however often it is sent. */
 export async function ask(turn) {
   const { request, allow_outage, key } = turn;
@@ -46,6 +49,7 @@ export async function ask(turn) {
     await persistently(async () => {
       turn.words.clear();
       for await (const [name, data] of events("chat", options)) {
+        if (name !== "ping") turn.id ??= await idOf(turn);
         if (name === "token") {
           turn.words.set(data.agent, (turn.words.get(data.agent) ?? "") + data.text);
           update({ writing: { turn } });

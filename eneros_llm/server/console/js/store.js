@@ -30,6 +30,9 @@ export const state = {
   /** Whether an approval of each permit would stand, by its id. */
   standings: {},
   instructions: [],
+  /** The site's own workflows, and the run whose page is open. */
+  workflows: null,
+  runId: null,
   /** The conversation, and the turn that a model's words have just been added to. */
   turns: [],
   writing: null,

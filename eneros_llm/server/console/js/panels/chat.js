@@ -16,18 +16,14 @@ import { state, watch } from "../store.js";
 import { outcomeName } from "../wording.js";
 import { needsAnOutage, replayButton } from "./outcome.js";
 import { runButton } from "./run.js";
+import { callInWords } from "./run_events.js";
 
 const CATCH_UP_MS = 200;
 const MOST_BUTTONS = 4;
 
-const call = ({ tool, arguments: given }) =>
-  `${tool}(${Object.entries(given)
-    .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
-    .join(", ")})`;
-
 /** Who did it, and what. */
 const TRAIL = {
-  consulted: (event) => [event.agent, h("code", {}, call(event))],
+  consulted: (event) => [event.agent, h("code", {}, callInWords(event.tool, event.arguments))],
   reported: (event) => [event.node, linked(said(event, "summary"))],
   judged: ({ verdict }) => [t("The gate"), outcomeName(verdict.decision)],
   operated: (made) => [made.agent, linked(said(made, "text"))],
@@ -77,7 +73,7 @@ const hasRows = ({ tool, result }) => listsIn(result).length > 0 || tool === "pl
 /** Fetches the results of a turn's tools, which the server keeps for its latest runs. */
 async function findCalls(turn) {
   if (turn.calls || !turn.run?.tools.length) return;
-  const { events = [] } = await get(`runs/${turn.run.id}/page`).catch(() => ({}));
+  const events = await get(`runs/${turn.id ?? turn.run.id}/results`).catch(() => []);
   turn.calls = events
     .filter(({ kind, result }) => kind === "called" && result)
     .map(({ name, fields, result, is_cut }) => ({ tool: name, arguments: fields, result, is_cut }))
@@ -122,6 +118,7 @@ function ending(turn) {
     return [
       h("div", { class: "words", "aria-live": "off" }, unchecked(turn)),
       h("p", { class: "working" }, mayLoad ? slow : t("Working…")),
+      turn.id && runButton(turn.id, t("Details"), { class: "link" }),
     ];
   }
   // The answer's last line lists the tools, which the trail has shown unless this was a retry.

@@ -5,6 +5,9 @@ import { byId, fill, h } from "../dom.js";
 import { said, t } from "../language.js";
 import { ABILITY, having, mayAct, shownFrame, state, watch } from "../store.js";
 import { band, dated, figure, workflowName } from "../wording.js";
+import { launchButton } from "./launch.js";
+
+const BUILT_IN = ["fdir", "recover", "operations"];
 
 function figures() {
   const frame = shownFrame();
@@ -44,12 +47,12 @@ function workflows() {
   const start = (name) =>
     commandButton(run(name), workflowName(name), { class: isDue[name] ? "primary" : null });
   const notice = h("span", { class: "flag" }, t("Observer: you can look, and not act"));
-  fill(byId("workflows"), mayAct() ? ["fdir", "recover", "operations"].map(start) : notice);
+  fill(byId("workflows"), mayAct() ? [BUILT_IN.map(start), launchButton()] : notice);
 }
 
 export function startHeader() {
   watch(["frame", "order", "gridName"], figures);
-  watch(["frame", "approvals", ...ABILITY], workflows);
+  watch(["frame", "approvals", "workflows", ...ABILITY], workflows);
   watch(["approvals", "gridName"], () => {
     const waiting = state.approvals.length;
     document.title = `${waiting ? `(${waiting}) ` : ""}${state.gridName} · EnerOS`;

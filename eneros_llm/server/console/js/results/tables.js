@@ -60,7 +60,7 @@ function sorted(rows, sorting) {
 
 function shown(value) {
   if (typeof value === "number") return Number.isInteger(value) ? `${value}` : short(value, 5);
-  if (typeof value === "boolean") return value ? t("yes") : t("no");
+  if (typeof value === "boolean") return value ? t("Yes") : t("No");
   return value == null ? "–" : linked(`${value}`);
 }
 
