@@ -29,8 +29,8 @@ def test_an_answers_rows_are_a_table_that_sorts_saves_and_lights_up(visit, serve
     expect(console["inspector"]).to_contain_text("Highest loading")
     assert console.pixels("lit") == 0
     console.ask("which lines are above 15 %?")
-    elements = console["results"].locator("tbody td:first-child")
-    expect(elements).to_have_text(["line:0", "line:1", "line:3", "line:4"])
+    elements = console["results"].locator(".records td:first-child")
+    expect(elements).to_have_text(["line:0", "line:3", "line:1", "line:4"])
     assert console.pixels("lit") > 1000
 
     for _ in range(2):
@@ -77,7 +77,7 @@ def test_a_layer_shades_the_grid_with_its_tools_figures(
     console.find(element)
     expect(console["inspector"]).to_contain_text(f": {figure(site.call(call)):.3g} ")
 
-    site.tag("switch:13", "painting")
+    site.tag("switch:1", "painting")
     expect(console["shades"]).to_contain_text("Out of date")
     console.button("Work it out again").click()
     expect(console["shades"]).to_be_visible()
