@@ -62,9 +62,7 @@ def run(
 ) -> Result:
     """Run a workflow, such as: eneros run fdir --fault line:161"""
     given = read_pairs(inputs)
-    require_writable(csv)
-    require_writable(report, ".html", ".htm")
-    require_writable(transcript, ".json")
+    _require_writable(csv, report, transcript)
     lists = {
         "stuck": stuck,
         "missing_indicators": missing_indicator,
@@ -116,19 +114,25 @@ def approve(
     transcript: TranscriptFile = None,
 ) -> Result:
     """Approve a permit, and go on with its run."""
-    require_writable(csv)
-    require_writable(report, ".html", ".htm")
-    require_writable(transcript, ".json")
+    _require_writable(csv, report, transcript)
     with call.open(existing=True) as site:
         resumed = answer_permit(call, site, id, yes=True, approve=call.options.yes)
         return finish_run(call, site, resumed, csv, report, transcript)
 
 
 @command
-def decline(call: Call, id: ApprovalId) -> Result:
+def decline(
+    call: Call,
+    id: ApprovalId,
+    csv: CsvFile = None,
+    report: ReportFile = None,
+    transcript: TranscriptFile = None,
+) -> Result:
     """Decline a permit."""
+    _require_writable(csv, report, transcript)
     with call.open(existing=True) as site:
-        return finish_run(call, site, answer_permit(call, site, id, yes=False))
+        ended = answer_permit(call, site, id, yes=False)
+        return finish_run(call, site, ended, csv, report, transcript)
 
 
 @command
@@ -175,6 +179,12 @@ def schedule(
             write_schedule(schedules, csv, call.options.language)
         _write_report(call, site, run, report)
     return Result(schedules)
+
+
+def _require_writable(csv: Path | None, report: Path | None, transcript: Path | None) -> None:
+    require_writable(csv)
+    require_writable(report, ".html", ".htm")
+    require_writable(transcript, ".json")
 
 
 def _read_changes(words: list[str]) -> list[dict[str, Any]]:

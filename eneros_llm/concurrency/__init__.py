@@ -24,6 +24,7 @@ from eneros_llm.concurrency.priority_queue import PriorityQueue
 from eneros_llm.concurrency.workers import (
     Turn,
     Workers,
+    abandonment_check,
     current_turn,
     monitored_step,
     no_heartbeat,
@@ -38,6 +39,7 @@ __all__ = [
     "PriorityQueue",
     "Turn",
     "Workers",
+    "abandonment_check",
     "allowed_folder",
     "as_emergency",
     "at_the_terminal",

@@ -202,6 +202,12 @@ def preemption_point() -> None:
         raise asyncio.CancelledError
 
 
+def abandonment_check() -> Callable[[], bool] | None:
+    """Returns a function that tells any thread whether this job must stop, if it ever can."""
+    job = current_job.get()
+    return (lambda: job.left) if job and job.stoppable and not is_uninterrupted.get() else None
+
+
 def preemptible(items: Iterable[T]) -> Iterator[T]:
     """Yields the items, with a `preemption_point` before each."""
     for item in items:

@@ -11,6 +11,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Te
 
 from eneros_llm.diagram.drawing import drawing_of
 from eneros_llm.diagram.frame import Frame, frame_of
+from eneros_llm.diagram.incident import incident_of
 from eneros_llm.diagram.svg import LOOKS, Canvas
 from eneros_llm.domain import (
     SCHEDULE_HEADINGS,
@@ -26,7 +27,7 @@ from eneros_llm.grid import Snapshot
 from eneros_llm.grid.io.files import atomic_write
 from eneros_llm.i18n import Language, Text, capitalised, joined, render, term, text_at
 from eneros_llm.site import Site
-from eneros_llm.site.timeline import TimelineEntry, grid_name, timeline_of_run
+from eneros_llm.site.timeline import TimelineEntry, grid_name
 
 _MOST_BUSES_SHOWN_WHOLE = 100
 _MOST_LABELS = 40
@@ -49,20 +50,25 @@ def page_template(package: str, language: Language) -> Template:
 
 def write_report(path: Path, site: Site, run: Run, language: Language = "en") -> None:
     """Writes the report in one language. What was stored with no Chinese stays in English."""
+    page = report_page(site, run, language)
+    with atomic_write(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def report_page(site: Site, run: Run, language: Language = "en") -> str:
+    """Returns the report's HTML, with a question mark for whatever UTF-8 cannot hold."""
     template = page_template("eneros_llm.diagram", language)
     page = template.render(_contents(site, run, language), t=partial(term, "label"))
-    with atomic_write(path) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")
+    return page.encode(errors="replace").decode()
 
 
 def _contents(site: Site, run: Run, language: Language) -> dict[str, Any]:
     services = site.internals.services
-    timeline, views_at = timeline_of_run(services, run.id)
-    views = views_at(range(len(timeline)))
+    timeline, views, entries, supply = incident_of(services, run)
     grids = [view.grid for view in views]
     faults = [number for number, entry in enumerate(timeline) if entry.kind == "fault"]
     captions = {0: term("label", "Before")}
-    captions |= dict.fromkeys(faults[:1], term("label", "After the fault"))
+    captions |= dict.fromkeys(faults[-1:], term("label", "After the fault"))
     captions.setdefault(len(timeline) - 1, term("label", "After"))
     if len(timeline) == 1:
         captions[0] = term("label", "The grid, which the run did not change")
@@ -70,7 +76,7 @@ def _contents(site: Site, run: Run, language: Language) -> dict[str, Any]:
     drawing, touched = drawing_of(grids[0].network), _steps_by_element(timeline)
     is_large = len(drawing.buses) > _MOST_BUSES_SHOWN_WHOLE
     focus = _affected(list(frames.values()), touched) if is_large else set()
-    canvas, entries = Canvas(drawing, focus), site.audit(run=run.id)
+    canvas, numbers = Canvas(drawing, focus), _operation_numbers(timeline)
     states = {state for frame in frames.values() for of in frame.states.values() for state in of}
     schedules = site.schedules(run)
     return {
@@ -79,19 +85,20 @@ def _contents(site: Site, run: Run, language: Language) -> dict[str, Any]:
         "grid": grid_name(services),
         "run": run,
         "written": datetime.now(UTC),
+        "started": next(entry for entry in entries if entry.run == run.id),
         "entries": entries,
         "check": site.verify_audit(),
         "figures": [
-            (captions[n], frame, canvas.still(frame, _labels(frame, touched, n, language)))
+            (captions[n], frame, canvas.still(frame, _labels(frame, touched, numbers, n, language)))
             for n, frame in frames.items()
         ],
         "is_close_up": bool(focus),
         "looks": LOOKS,
         "legend": {state: words for state, words in _LEGEND.items() if state in states},
-        "supply": _supply_mw(grids, faults[0]) if faults else None,
+        "supply": supply,
         "order": [
-            (number, entry, _entry_lines(entry, grid, language), grid.margins)
-            for number, (entry, grid) in enumerate(zip(timeline, grids, strict=True))
+            (numbers.get(step), entry, _entry_lines(entry, grid, language), grid.margins)
+            for step, (entry, grid) in enumerate(zip(timeline, grids, strict=True))
         ],
         "schedules": schedules,
         "schedule_headings": render(SCHEDULE_HEADINGS, language).split("|"),
@@ -101,7 +108,7 @@ def _contents(site: Site, run: Run, language: Language) -> dict[str, Any]:
             for entry in entries
             if entry.kind == "verdict"
         ],
-        "standing": _open_items(grids[-1], frames[len(timeline) - 1]),
+        "standing": _outstanding(grids[-1], frames[len(timeline) - 1]),
     }
 
 
@@ -127,9 +134,10 @@ def _status(code: str) -> str:
     return Text.pair(code.replace("_", " ").capitalize(), STATUS_NAMES[code].zh)
 
 
-def _supply_mw(grids: list[Snapshot], fault: int) -> dict[str, float]:
-    before, tripped, after = (grids[n].unserved_mw for n in (fault - 1, fault, -1))
-    return {"lost": tripped - before, "restored": max(tripped - after, 0)}
+def _operation_numbers(timeline: list[TimelineEntry]) -> dict[int, int]:
+    """Numbers the steps that are operations, as the terminal does. A trip or a tag is none."""
+    steps = (step for step, entry in enumerate(timeline) if entry.kind == "operation")
+    return {step: number for number, step in enumerate(steps, 1)}
 
 
 def _steps_by_element(timeline: list[TimelineEntry]) -> dict[Ref, list[int]]:
@@ -147,13 +155,17 @@ def _affected(frames: list[Frame], touched: dict[Ref, list[int]]) -> set[Ref]:
 
 
 def _labels(
-    frame: Frame, touched: dict[Ref, list[int]], up_to: int, language: Language
+    frame: Frame,
+    touched: dict[Ref, list[int]],
+    numbers: dict[int, int],
+    up_to: int,
+    language: Language,
 ) -> dict[Ref, str]:
-    labels = {
-        ref: f"{render(ref, language)} ({', '.join(map(str, done))})"
-        for ref, steps in touched.items()
-        if (done := [step for step in steps if step <= up_to])
-    }
+    labels = {}
+    for ref, steps in touched.items():
+        if done := [step for step in steps if step <= up_to]:
+            operations = ", ".join(str(numbers[step]) for step in done if step in numbers)
+            labels[ref] = render(ref, language) + (operations and f" ({operations})")
     for found in frame.violations:
         ref = Ref(str(found.element), found.index or 0)
         forms = {"voltage": " {:.3f} pu", "loading": " {:.0f} %", "angle": " {:.1f}°"}
@@ -181,12 +193,13 @@ def _outcome(permit: str | None, entries: list[AuditEntry]) -> Iterator[str]:
             yield term("label", "declined by {who}", who=entry.actor)
 
 
-def _open_items(grid: Snapshot, frame: Frame) -> list[tuple[str, Sequence[object]]]:
+def _outstanding(grid: Snapshot, frame: Frame) -> list[tuple[str, Sequence[object]]]:
     """Lists what the run leaves for the next shift to deal with."""
 
     def powers(loads: Mapping[Ref, float]) -> list[str]:
         return [grid.label(ref) + f" {mw:.3f} MW" for ref, mw in loads.items()]
 
+    opened, normal = grid.topology.open, grid.network.normal.open
     rows: list[tuple[str, Sequence[object]]] = [
         (term("label", "Without supply"), powers(grid.unserved)),
         (term("label", "Shed"), powers(grid.shed)),
@@ -194,8 +207,10 @@ def _open_items(grid: Snapshot, frame: Frame) -> list[tuple[str, Sequence[object
         (term("label", "Broken limits"), frame.violations),
         *(
             (_LEGEND[state], [grid.label(ref) for ref, of in frame.states.items() if state in of])
-            for state in ("faulted", "tripped", "stuck", "off_normal")
+            for state in ("faulted", "tripped", "stuck")
         ),
+        (term("label", "Open, normally closed"), [*map(grid.label, sorted(opened - normal))]),
+        (term("label", "Closed, normally open"), [*map(grid.label, sorted(normal - opened))]),
         (
             _LEGEND["tagged"],
             [held_by(joined((grid.label(t.element), t.reason), ": "), t.crew) for t in frame.tags],

@@ -31,7 +31,7 @@ class Supervised:
 
     def health(self) -> Health:
         actor, now = self._actor, monotonic()
-        life, box, stepper = actor.life, actor.box, actor.stepper
+        life, box, stepper, results = actor.life, actor.box, actor.stepper, actor.stepper.results
         busy = actor in actor.resources.scheduler.busy
         is_alive = life.state in ("running", "paused") and not (
             busy and stepper.turn.is_heartbeat_due
@@ -44,10 +44,14 @@ class Supervised:
             busy=busy,
             last_heartbeat=datetime.now(UTC) - timedelta(seconds=silent_secs),
             last_error=life.last_error,
+            last_error_time=life.last_error_time,
             restarts=life.restarts,
             preemptions=stepper.turn.preemptions,
             steps=stepper.steps,
-            summary=stepper.summary,
+            summary=results.summary,
+            summary_time=results.summary_time,
+            result=results.result,
+            result_time=results.result_time,
             received=box.received,
             handled=stepper.handled,
             set_aside=box.set_aside,

@@ -15,6 +15,7 @@ from eneros_llm.domain import (
     InputError,
     Replay,
     ReplayReport,
+    StateError,
     UnreachableError,
     checked,
     suggest,
@@ -29,6 +30,7 @@ from eneros_llm.runtime.cluster.study_worker import serve_studies
 from eneros_llm.runtime.placement import admit_agents
 from eneros_llm.runtime.plant_events import EventWatch
 from eneros_llm.runtime.replay.driver import ReplayDriver
+from eneros_llm.runtime.run_watch import RunWatch
 from eneros_llm.runtime.supervised import Supervised
 from eneros_llm.runtime.watchdogs import watch_heartbeats, watch_ledger
 
@@ -69,7 +71,9 @@ class Supervisor:
         self._opened = resources = ActorResources(services, *self._options)
         self._held.enter_context(supervising(resources.loop))
         self._rounds = [asyncio.create_task(watch_heartbeats(resources, self._check_term))]
+        self._runs = RunWatch(resources, self._actors, lambda: [*self.team])
         try:
+            await run_brief(self._runs.begin)
             if services.leases:
                 self._assignment = Assignment(
                     services.leases, resources, self._events, self._replay, self._actors
@@ -78,13 +82,14 @@ class Supervisor:
             elif self._replay:
                 await self._replay.begin()
             await self.add(*self._first)
+            await run_brief(self._runs.follow_earlier_runs)
             services.gateway.on_event.append(self._try_poll)
             self._held.callback(services.gateway.on_event.remove, self._try_poll)
             await run_brief(self._events.poll)
         except BaseException:
             await self._halt()
             raise
-        self._rounds.append(asyncio.create_task(watch_ledger(resources, self._events)))
+        self._rounds.append(asyncio.create_task(watch_ledger(resources, self._events, self._runs)))
         if relay := services.exchange.relay:
             network, safety = services.gateway.network, services.settings.safety
             helping = serve_studies(relay.studies, network, safety, resources.workers)
@@ -235,5 +240,6 @@ class Supervisor:
             resources.services.exchange.forget_names()
             self._held.close()
             await resources.scheduler.close()
-            with suppress(UnreachableError):  # the log has them
-                await run_brief(resources.alarms.audit)
+            for last_look in (self._runs.poll, resources.alarms.audit):
+                with suppress(StateError):  # the log has the alarms
+                    await run_brief(last_look)

@@ -12,6 +12,7 @@ from eneros_llm.i18n import Text
 from eneros_llm.runtime.actors.actor import Actor
 from eneros_llm.runtime.actors.resources import ActorResources
 from eneros_llm.runtime.plant_events import EventWatch
+from eneros_llm.runtime.run_watch import RunWatch
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +39,13 @@ async def watch_heartbeats(resources: ActorResources, each_round: Callable[[], N
                 actor.give_up(Text("it was still busy {secs:g} s into the shutdown", secs=timeout))
 
 
-async def watch_ledger(resources: ActorResources, events: EventWatch) -> None:
-    """Audits alarms and polls for events. Each may fail alone, as a ledger may be read-only."""
-    tasks = {"audit alarms": resources.alarms.audit, "see trips": events.poll}
+async def watch_ledger(resources: ActorResources, events: EventWatch, runs: RunWatch) -> None:
+    """Audits alarms, and polls for events and runs. Each may fail alone, as on a full disk."""
+    tasks = {
+        "see trips": events.poll,
+        "follow runs": runs.poll,
+        "audit alarms": resources.alarms.audit,
+    }
     troubles: dict[str, str] = {}
     while True:
         await asyncio.sleep(_ROUND_SECS)

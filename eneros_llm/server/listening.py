@@ -79,9 +79,10 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._tenants.is_closing = True
-        if self._tenants.work_in_hand:
+        self._tenants.stop_tool_calls()
+        if self._tenants.commands_in_hand:
             self._say(Text("Finishing the work in hand. Ctrl-C again cuts that short."))
-        while self._tenants.work_in_hand:
+        while self._tenants.commands_in_hand:
             await asyncio.sleep(0.05)
         # uvicorn's own time limit cancels each route, which it then answers with a 500.
         timer = asyncio.get_running_loop().call_later(_GRACE_SECS, self._close_connections)

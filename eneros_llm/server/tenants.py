@@ -67,8 +67,20 @@ class Tenants:
             raise Refusal(503, "Your site cannot be opened. The server's log says why.") from None
 
     @property
-    def work_in_hand(self) -> int:
-        return sum(tenant.work.pending_count for tenant in self._open)
+    def commands_in_hand(self) -> int:
+        return sum(tenant.work.command_count for tenant in self._open)
+
+    @property
+    def refuses_tool_calls(self) -> bool:
+        return any(each.work.is_full or each.work.tools.is_clogged for each in self._open)
+
+    @property
+    def longest_tool_wait_secs(self) -> float:
+        return max((each.work.tools.longest_wait_secs for each in self._open), default=0)
+
+    def stop_tool_calls(self) -> None:
+        for tenant in self._open:
+            tenant.work.stop_tool_calls()
 
     def check_files(self) -> None:
         for tenant in [*self._open]:

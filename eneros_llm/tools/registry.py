@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from pydantic import BaseModel
 
-from eneros_llm.concurrency import allowed_folder, context_value, on_worker_sync, preemption_point
+from eneros_llm.concurrency import (
+    allowed_folder,
+    context_value,
+    current_caller,
+    on_worker_sync,
+    preemption_point,
+)
 from eneros_llm.domain import (
     ENGLISH_ONLY,
     EnerosError,
@@ -160,11 +166,14 @@ class Toolbox:
 
     def __getitem__(self, name: str) -> Tool:
         if name not in self._tools:
+            hint = suggest(str(name), self._tools)
+            if current_caller.get():  # a server's caller has no terminal there, and no eneros.toml
+                raise NotFoundError("No tool is called {name!r:.60}. {hint}", name=name, hint=hint)
             raise NotFoundError(
                 "No tool is called {name!r:.60}. {hint} `eneros tools` lists them all. "
                 "Your own go under [site] tools in eneros.toml.",
                 name=name,
-                hint=suggest(str(name), self._tools),
+                hint=hint,
             )
         return self._tools[name]
 

@@ -10,10 +10,11 @@ import pandapower as pp
 import pytest
 
 from eneros_llm.diagram.drawing import drawing_of
+from eneros_llm.diagram.report import report_page
 from eneros_llm.grid import Network
 
 from clients.terminal import eneros
-from grids import ring, substation, zoo
+from grids import opening, ring, substation, zoo
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -64,6 +65,75 @@ def test_a_report_is_one_file_with_the_incident_in_which_names_stay_text(tmp_pat
     assert (headline["Lost"], headline["Restored"]) == ("3.000 MW", "3.000 MW")
     dead = [len(figure.xpath(".//use[@href='#dead_bus']")) for figure in page.iter("figure")]
     assert dead == [0, 3, 0]
+
+
+def report_of(site, run):
+    return lxml.html.fromstring(report_page(site, run))
+
+
+def headline_of(page):
+    return {dt.text: dt.getnext().text for dt in page.iter("dt")}
+
+
+def rows_under(page, heading):
+    rows = page.xpath(f"//h2[.='{heading}']/following-sibling::table[1]/tr")
+    return [[cell.text_content() for cell in row] for row in rows]
+
+
+@pytest.mark.parametrize("is_the_runs", [True, False])
+def test_a_report_has_the_fault_and_numbers_only_operations(open_site, is_the_runs):
+    site = open_site(ring())
+    if not is_the_runs:
+        site.fault("line:1")
+    page = report_of(site, site.run("fdir", {"fault": "line:1"} if is_the_runs else {}))
+    assert (headline_of(page)["Lost"], headline_of(page)["Restored"]) == ("3.000 MW", "3.000 MW")
+    assert [(row[0], row[3]) for row in rows_under(page, "Switching order")] == [
+        ("", "Before"),
+        ("", "Fault on line:1\nopen switch:0"),
+        ("1", "open switch:2"),
+        ("2", "open switch:3"),
+        ("3", "close switch:0"),
+        ("4", "close switch:13"),
+    ]
+    assert {"line:1", "switch:0 (3)", "switch:2 (1)"} <= {text.text for text in page.iter("text")}
+    outstanding = dict(rows_under(page, "Outstanding"))
+    assert outstanding["Open, normally closed"] == "switch:2; switch:3"
+    assert outstanding["Closed, normally open"] == "switch:13"
+
+
+def test_a_report_counts_the_faults_that_its_run_was_started_for(open_site):
+    site = open_site(ring())
+    site.fault("line:2")
+    site.run("fdir")
+    assert "Lost" not in headline_of(report_of(site, site.run("fdir")))
+    site.repair("line:2")
+    site.run("recover")
+    site.fault("line:1")
+    site.fault("line:5")
+    run = site.run("fdir")
+    site.repair("line:1", "line:5")
+    headline = headline_of(report_of(site, run))
+    assert (headline["Lost"], headline["Restored"]) == ("6.000 MW", "3.000 MW")
+
+
+def test_a_report_has_a_trip_that_telemetry_told_of(open_site):
+    site = open_site(ring())
+    (run,) = site.observe(states=[opening(0)], trips=["switch:0"]).runs
+    assert headline_of(report_of(site, run))["Lost"] == "3.000 MW"
+
+
+def test_a_declined_run_can_be_reported(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pp.to_json(ring(), "ring.json")
+    (tmp_path / "eneros.toml").write_text(
+        '[site]\ngrid = "ring.json"\n[safety]\napproval = "always"'
+    )
+    permit = eneros("run fdir --fault line:1 --json", 4)["pending"]["id"]
+    assert "Cannot write" in eneros(f"decline {permit} --report missing/out.html", 2)
+    eneros(f"decline {permit} --report out.html", 3)
+    page = lxml.html.parse("out.html").getroot()
+    assert (headline_of(page)["Lost"], headline_of(page)["Restored"]) == ("3.000 MW", "0.000 MW")
+    assert "declined by" in page.text_content()
 
 
 @pytest.mark.parametrize("name", ["missing/out.html", "ring.json"])

@@ -19,6 +19,7 @@ from eneros_llm.domain import InputError
 from eneros_llm.server.mcp import McpService
 from eneros_llm.tools.progress import progress
 
+from clients.endless import endless_tool
 from grids import change, opening, operations, ring, stock
 
 MOST_BYTES = 16_000
@@ -173,33 +174,16 @@ async def test_results_of_any_shape_and_errors_are_bounded(open_site):
 
 @pytest.mark.parametrize("can_stop", [True, False])
 async def test_cancelled_calls_lock_nobody_out(open_site, can_stop):
-    running, over = [], threading.Event()
-
-    @tool
-    def endless(ctx: ToolContext) -> Done:
-        """Work until the test is over."""
-        running.append(None)
-        try:
-            while not over.wait(0.01):
-                if can_stop:
-                    preemption_point()
-        finally:
-            running.pop()
-        return Done()
-
-    (site := open_site(ring())).tools.add(endless)
-    async with connected(site) as session:
-        try:
+    with endless_tool(site := open_site(ring()), can_stop=can_stop) as endless:
+        async with connected(site) as session:
             calls = [asyncio.create_task(session.call_tool("endless")) for _ in range(6)]
-            await until(lambda: len(running) == 4)
-            await asyncio.sleep(0.2)
-            assert len(running) == 4
+            await until(lambda: len(endless.running) == 4)
+            assert not (await session.call_tool("load_flow", read_timeout_seconds=10)).is_error
+            assert len(endless.running) == 4
             for call in reversed(calls):
                 call.cancel()
             assert not (await session.call_tool("load_flow", read_timeout_seconds=10)).is_error
-            await until(lambda: not running or not can_stop)
-        finally:
-            over.set()
+            await until(lambda: not endless.running or not can_stop)
 
 
 def test_a_cancelled_proposal_frees_its_seat_and_is_seen_through(open_site):

@@ -119,18 +119,31 @@ def test_it_prints_a_link_and_ctrl_c_ends_streams_and_finishes_the_work_in_hand(
                 b"POST /api/runs HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n"
                 + f"Authorization: Bearer {token}\r\n\r\n".encode()
             )
-            study = pool.submit(owner.post, "/api/tools/linger")
+            run = pool.submit(owner.post, "/api/runs", json={"workflow": "both"})
             wait_until((home / "begun").exists)
             ctrl_c()
             assert "error" not in [name for name, *_ in events(stream)]
             assert owner.post("/api/runs", json=command(opening(12))).status_code == 503
             (home / "go").touch()
-            assert study.result().json() == {"summary": "done"}
+            assert run.result().json()["status"] == "completed"
             assert stalled.recv(1) == b""
 
     (home / "eneros.toml").write_text((home / "eneros.toml").read_text().replace(TENANTS, ""))
     assert "Finishing the work in hand" in at_the_terminal(["--agents", "--yes"], visit)
     assert [record for record in caplog.records if record.levelname == "ERROR"] == []
+
+
+def test_ctrl_c_stops_tool_calls_and_does_not_wait_for_them(at_the_terminal, home):
+    def visit(link, ctrl_c):
+        with ThreadPoolExecutor(1) as pool:
+            study = pool.submit(client(*link.split("/#token=")).post, "/api/tools/linger")
+            wait_until((home / "begun").exists)
+            ctrl_c()
+            answer = study.result(10)
+        assert (answer.status_code, "stopping" in answer.json()["detail"]) == (503, True)
+
+    assert "Finishing the work in hand" not in at_the_terminal([], visit)
+    (home / "go").touch()
 
 
 def test_a_second_ctrl_c_kills_it_and_the_next_start_finishes_the_command_once(

@@ -6,6 +6,7 @@ import highspy
 import numpy as np
 
 from eneros_llm.grid import Floats
+from eneros_llm.planning.highs import run_highs
 
 _OPTIONS = {"output_flag": False, "mip_max_nodes": 60, "mip_rel_gap": 0.005, "time_limit": 20.0}
 
@@ -26,6 +27,6 @@ def minimise(costs: Floats, matrix: Any, most: Floats, binaries: int) -> list[bo
     highs.changeColsIntegrality(len(costs), columns, is_binary.astype(np.uint8))
     least = np.full(len(most), -np.inf)
     highs.addRows(len(most), least, most, rows.nnz, rows.indptr[:-1], rows.indices, rows.data)
-    highs.run()
+    run_highs(highs)
     found = highs.getSolution()
     return [value > 0.5 for value in found.col_value[:binaries]] if found.value_valid else None

@@ -11,6 +11,8 @@ from eneros_llm.planning.work_orders.work_area import work_area
 from eneros_llm.planning.work_orders.writer import ScheduleWriter
 from eneros_llm.rules import count_customers
 
+_MOST_IN_A_STEP = 6
+
 
 def fault_tags(grid: Snapshot) -> list[Tag]:
     """Returns a tag for each faulted zone."""
@@ -43,15 +45,15 @@ def fault_schedule(
         writer.tag(tag)
     writer.issue_permit()
     suspects = [grid.label(node) for node in sorted(grid.faulted) if node.element != "switch"]
-    repair = Text(
-        "Find and repair the fault, and report that. It lies in {refs}",
-        refs=listed(suspects, len(suspects)),
+    first, *further = _in_short_lists(suspects) or [""]
+    writer.add(
+        "work", Text("Find and repair the fault, and report that. Look in {refs}", refs=first)
     )
-    writer.add("work", repair)
-    if others := sorted({*stuck} - {change.ref for change in openings}):
+    for refs in further:
+        writer.add("work", Text("If it is not found yet, look in {refs}", refs=refs))
+    for refs in _in_short_lists(sorted({*stuck} - {change.ref for change in openings})):
         said = Text(
-            "Repair the drives of these, which did not move, and report that: {refs}",
-            refs=listed(others, len(others)),
+            "Repair the drives of these, which did not move, and report that: {refs}", refs=refs
         )
         writer.add("work", said)
     writer.hand_back(area, tags)
@@ -64,6 +66,11 @@ def fault_schedule(
     )
     writer.add("restore", Text("Return the grid to normal"), expected=back if off else "")
     return writer.schedule(term("schedule", "Work order"))
+
+
+def _in_short_lists(names: Sequence[object]) -> list[str]:
+    starts = range(0, len(names), _MOST_IN_A_STEP)
+    return [listed(names[at : at + _MOST_IN_A_STEP], _MOST_IN_A_STEP) for at in starts]
 
 
 def _one_per_zone(grid: Snapshot) -> Iterator[Ref]:

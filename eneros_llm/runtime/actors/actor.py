@@ -13,6 +13,7 @@ from eneros_llm.ledger import LeaseTerm, current_term
 from eneros_llm.messaging import Mailbox, wake
 from eneros_llm.runtime.actors.lifecycle import LIFECYCLE_NAMES, Lifecycle, Order
 from eneros_llm.runtime.actors.resources import ActorResources
+from eneros_llm.runtime.actors.standing_alarms import Cause
 from eneros_llm.runtime.actors.stepper import Stepper
 
 log = logging.getLogger(__name__)
@@ -152,6 +153,7 @@ class Actor:
         await self.stepper.call_hook("on_init")
         life.move("initialized")
         life.move("running")
+        self.resources.alarms.note_working(self.name)
         self.stepper.tick_is_due = bool(self.agent.interval) and not self.box.is_closed
         if self._stays_paused:
             life.move("paused")
@@ -206,7 +208,8 @@ class Actor:
             self.box.answers = False
             self.stepper.decline_requests(Text("it has failed: {error}", error=error))
             if not self._is_halted:
-                self._alarm(Text("it has failed, and is not restarted: {error}", error=error))
+                text = Text("it has failed, and is not restarted: {error}", error=error)
+                self._alarm(text, cause=Cause())
         else:
             resources.restarting.add(self)
             resources.timers.at(now + delay, partial(self._restart_if_due, life.restarts))

@@ -15,11 +15,16 @@ class Health(Bilingual):
     busy: bool
     last_heartbeat: datetime
     last_error: Sentence | None
+    last_error_time: datetime | None
     restarts: int
     preemptions: int
     steps: int
     summary: Sentence
     """The latest that it gave."""
+    summary_time: datetime | None
+    result: Sentence
+    """What has come of its latest proposal or workflow, whoever took that onwards."""
+    result_time: datetime | None
     received: int
     handled: int
     set_aside: int

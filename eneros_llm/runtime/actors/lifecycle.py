@@ -1,5 +1,6 @@
 """An agent's states, and whether and when it restarts after a crash."""
 
+from datetime import UTC, datetime
 from functools import reduce
 from typing import Literal
 
@@ -51,11 +52,20 @@ class Lifecycle:
         self._name = name
         self._allowed = settings.agent.max_restarts if settings.agent.auto_restart else 0
         self.state: State = "created"
-        self.last_error: str | None = None
+        self._last_error: str | None = None
+        self.last_error_time: datetime | None = None
         self.restarts = 0
         self.strikes = 0
         """The restarts that count towards `max_restarts`."""
         self._crashed_at = 0.0
+
+    @property
+    def last_error(self) -> str | None:
+        return self._last_error
+
+    @last_error.setter
+    def last_error(self, error: str | None) -> None:
+        self._last_error, self.last_error_time = error, datetime.now(UTC)
 
     @property
     def tries_per_message(self) -> int:

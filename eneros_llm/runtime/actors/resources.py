@@ -13,7 +13,9 @@ from eneros_llm.i18n import Text
 from eneros_llm.orchestration import Progress, RunManager, SiteServices, in_step
 from eneros_llm.orchestration.runs.agent_runs import AgentRuns
 from eneros_llm.runtime.actors.alarms import Alarms
+from eneros_llm.runtime.actors.results import WaitingRun
 from eneros_llm.runtime.actors.scheduler import Scheduler
+from eneros_llm.runtime.actors.standing_alarms import Cause
 from eneros_llm.runtime.actors.timers import Timers
 
 T = TypeVar("T")
@@ -37,6 +39,7 @@ class ActorResources:
         self.scheduler = Scheduler(context, self.changed.set)
         self.workers, self.timers = Workers(services.settings.agent.workers), Timers(services.clock)
         self.alarms = Alarms(services)
+        self.waiting_runs: dict[str, WaitingRun] = {}
         self.restarting: set[object] = set()
         self._bus_trouble = ""
         self.is_closing = False
@@ -76,7 +79,7 @@ class ActorResources:
                 if str(outage) not in causes:
                     causes.add(str(outage))
                     text = Text("it waits, and goes on once this is mended. {why}", why=outage)
-                    self.alarms.sound(who, text)
+                    self.alarms.sound(who, text, cause=Cause())
             with no_heartbeat():
                 await asyncio.sleep(OUTAGE_PAUSE_SECS)
 

@@ -10,7 +10,6 @@ from time import monotonic
 from eneros_llm.agents import Agent, AgentContext, Outcome, StepInfo
 from eneros_llm.concurrency import Turn, call_on_loop, no_heartbeat, on_worker, run_brief
 from eneros_llm.domain import (
-    STATUS_NAMES,
     EnerosError,
     Proposal,
     Proposer,
@@ -18,7 +17,7 @@ from eneros_llm.domain import (
     Run,
     UnreachableError,
 )
-from eneros_llm.i18n import Text, joined, listed
+from eneros_llm.i18n import Text
 from eneros_llm.ledger.records import text_hash
 from eneros_llm.messaging import Envelope, Mailbox
 from eneros_llm.orchestration import as_async_step, as_outcome
@@ -26,6 +25,8 @@ from eneros_llm.orchestration.runs.seat_runs import supervised_submit
 from eneros_llm.reasoning import RECORDER, ModelUse, is_users_code
 from eneros_llm.runtime.actors.lifecycle import Lifecycle, Order
 from eneros_llm.runtime.actors.resources import OUTAGE_PAUSE_SECS, ActorResources
+from eneros_llm.runtime.actors.results import Results, WaitingRun, awaited_permit
+from eneros_llm.runtime.actors.standing_alarms import Cause
 
 _NO_REPLY = Text("it did not reply")
 
@@ -61,7 +62,9 @@ class Stepper:
         """Steps that an outage has put off, each with the key of the run that it may have begun."""
         self._crashes = self._poisoned = 0
         self.steps = self.handled = 0
-        self.summary = ""
+        self.results = Results(box.name, life, resources.alarms)
+        self._has_stumbled = False
+        """Whether the step in hand has been refused, or has called for an operator."""
         self.last_run: Run | None = None
         self._use = ModelUse(box.name)
 
@@ -69,6 +72,7 @@ class Stepper:
         """Steps until its work is done, it has an order, or the scheduler wants the loop back."""
         box, turn, scheduler = self._box, self.turn, self._resources.scheduler
         services, unread = self._resources.services.for_agents, box.envelopes
+        alarms = self._resources.alarms
         (use := self._use).start()
         supervised_submit.set(self._submit_for_seat)
         while True:
@@ -119,8 +123,11 @@ class Stepper:
             key = self._deferred.pop(envelope, None) if self._deferred else None
             asks = outcome.proposal or outcome.workflow
             has_more = asks or outcome.summary or outcome.status != "success"
+            self._has_stumbled = False
             if has_more and not await self._follow_up(outcome, envelope, key, used):
                 return
+            if box.name in alarms.troubled and not self._has_stumbled:
+                alarms.note_working(box.name)
             if envelope and envelope.id:
                 if turn is not self.turn:
                     return
@@ -172,10 +179,14 @@ class Stepper:
 
     def _note_refusal(self, refusal: str, envelope: Envelope | None) -> None:
         """Notes a quota's refusal, or a run that cannot start, as no crash: no restart helps."""
-        if self._life.last_error != refusal:
-            self._alarm(refusal, envelope)
-        self._life.last_error = refusal
+        self._note_trouble(refusal, envelope)
         self.drop_message(refusal)
+
+    def _note_trouble(self, error: str, envelope: Envelope | None) -> None:
+        """Raises an alarm, unless the same one still stands."""
+        if self._life.last_error != error or self._box.name not in self._resources.alarms.troubled:
+            self._alarm(error, envelope, Cause())
+        self._life.last_error, self._has_stumbled = error, True
 
     async def _retry_later(
         self, outage: UnreachableError, envelope: Envelope | None, turn: Turn
@@ -183,9 +194,8 @@ class Stepper:
         """Puts a step off while a service is away, which is no fault of the agent's."""
         if turn is not self.turn:
             raise AbandonedError
-        if self._life.last_error != str(outage):
-            self._alarm(str(outage), envelope)
-        self._life.last_error, self.envelope = str(outage), envelope
+        self._note_trouble(str(outage), envelope)
+        self.envelope = envelope
         self.tick_is_due |= envelope is None
         self._deferred.setdefault(envelope, None)
         if self._box.is_closed:
@@ -210,7 +220,8 @@ class Stepper:
     ) -> bool:
         """Acts on an outcome. False means that the step is repeated, which its key makes safe."""
         resources, name = self._resources, self._box.name
-        self.summary = outcome.summary or self.summary
+        if outcome.summary:
+            self.results.note_summary(outcome.summary)
         if outcome.workflow or (outcome.proposal and outcome.proposal.actions()):
             step, turn = as_async_step(self._agent.step), self.turn
             turn.in_run = True
@@ -235,7 +246,8 @@ class Stepper:
             if run:
                 self._report(run, envelope)
         elif outcome.status == "escalated":
-            self._alarm(outcome.reason, envelope)
+            self._has_stumbled = True
+            resources.alarms.escalate(name, outcome.reason, envelope, "escalation")
         elif outcome.status != "success":
             self._life.last_error = outcome.reason
         return True
@@ -253,22 +265,11 @@ class Stepper:
         return run
 
     def _report(self, run: Run, envelope: Envelope | None) -> None:
-        self.last_run = run
-        if run.pending:
-            verdict = run.pending.verdict
-            what = listed(verdict.shown(run.pending.asked).actions(), 3)
-            text = Text("{what} waits for approval {id}", what=what, id=run.pending.id)
-            self._alarm(joined((text, verdict.tradeoff), ": "), envelope)
-        elif run.instruction:
-            self._alarm(str(run.instruction), envelope)
-        elif run.status != "completed":
-            how, why = STATUS_NAMES[run.status], joined(run.reasons[:3], "; ")
-            text = Text(
-                "its {workflow} ended {how}: {why}", workflow=run.workflow, how=how, why=why
-            )
-            self._life.last_error = text
-            if run.status != "rejected":
-                self._alarm(text, envelope)
+        self.last_run, self.results.latest_run = run, run.id
+        self._has_stumbled |= run.status in ("failed", "escalated")
+        self.results.note_run(run, envelope)
+        if permit := awaited_permit(run):
+            self._resources.waiting_runs[run.id] = WaitingRun(self.results, permit, run.status)
 
 
 async def _flush(ctx: AgentContext) -> None:

@@ -9,6 +9,7 @@ from eneros_llm.domain import STATUS_NAMES, StateError, cause_of
 from eneros_llm.i18n import Text, joined
 from eneros_llm.ledger import ThreadBusyError
 from eneros_llm.runtime.actors.resources import ActorResources
+from eneros_llm.runtime.actors.standing_alarms import Cause
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,8 @@ class Adoptions:
         else:
             if run and run.pending:
                 permit = run.pending.id
-                self._alarm(Text("{what} waits for approval {id}", what=run.workflow, id=permit))
+                text = Text("{what} waits for approval {id}", what=run.workflow, id=permit)
+                self._alarm(text, cause=Cause.of_permit(permit))
             elif run and run.status in ("failed", "escalated"):
                 how, why = STATUS_NAMES[run.status], joined(run.reasons[:3], "; ")
                 self._alarm(Text("{what} ended {how}: {why}", what=run.workflow, how=how, why=why))

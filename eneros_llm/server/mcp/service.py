@@ -12,14 +12,13 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from anyio import CapacityLimiter, wrap_file
+from anyio import wrap_file
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
-from eneros_llm.concurrency import Turn, Workers, context_value, current_turn, on_worker
 from eneros_llm.domain import (
     ENGLISH_ONLY,
     Change,
@@ -35,10 +34,10 @@ from eneros_llm.server.limits import RequestLimits, check_data
 from eneros_llm.server.mcp.progress import reporting_progress
 from eneros_llm.server.mcp.results import Results, bounded_text
 from eneros_llm.server.tokens import ASSISTANT
+from eneros_llm.server.tool_calls import ToolCalls
 from eneros_llm.site import Site
 
 _ASSISTANT = Proposer(name=ASSISTANT, authority="operator", origin="model")
-_CALLS_AT_ONCE = 4
 _MOST_CHANGES = 30
 _INSTRUCTIONS = (
     "These tools study a simulated power grid. Elements are written like line:12. Only `propose` "
@@ -89,8 +88,7 @@ class McpService:
                 "MCP has a tool of its own called {name}. Rename the site's.", name=taken[0]
             )
         self._site, self._flags = site, flags
-        self._limiter = CapacityLimiter(_CALLS_AT_ONCE)
-        self._workers, self._results = Workers(_CALLS_AT_ONCE), Results()
+        self._calls, self._results = ToolCalls(), Results()
         self.server = Server[Any](
             "eneros",
             version=version("eneros_llm"),
@@ -141,13 +139,15 @@ class McpService:
     async def _in_turn(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
         """Answers on a thread when a slot is free. A call that is cancelled frees it at once.
 
-        A study has a `Turn`, so it then stops at its next `preemption_point`. A proposal has none,
-        so it runs to its end on the loop's own executor, which the loop waits for as it closes.
+        A study then stops at its next `preemption_point`. A proposal runs to its end on the loop's
+        own executor, which the loop waits for as it closes.
         """
-        turn = None if name == "propose" else Turn(_ASSISTANT, 0, self._workers)
-        with self._site.internals.acting_for(_ASSISTANT), context_value(current_turn, turn):
-            async with self._limiter:
-                return await on_worker(partial(self._answer, name, arguments))
+        answer = partial(self._answer, name, arguments)
+        with self._site.internals.acting_for(_ASSISTANT):
+            if name != "propose":
+                return await self._calls.run(name, _ASSISTANT, answer)
+            async with self._calls.slot(name):
+                return await asyncio.to_thread(answer)
 
     def _answer(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
         what = f"Arguments of {name}"

@@ -1,17 +1,20 @@
 """The routes that only look: tools, agents, the audit and metrics."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from anyio import to_thread
-from fastapi import APIRouter, Body, Query, Response
+from fastapi import APIRouter, Body, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from eneros_llm.agents import proposer_of
 from eneros_llm.domain import Alarm, AuditEntry, Authority, Bilingual, Sentence, Value
 from eneros_llm.i18n import text_at
 from eneros_llm.runtime.actors.health import Health
-from eneros_llm.server.access import Caller
+from eneros_llm.runtime.actors.standing_alarms import StandingAlarms, StoredSnapshot, cause_of_alarm
+from eneros_llm.server.access import Caller, Session
 from eneros_llm.server.tokens import Holder
+from eneros_llm.site import SiteInternals
 
 router = APIRouter()
 
@@ -59,6 +62,11 @@ class TeamReport(Value):
     supervised: bool
     agents: list[Member]
     alarms: list[AlarmEntry]
+    """The latest, and all that stand, oldest first."""
+    standing: list[int]
+    """The `seq` of each alarm whose cause lasts."""
+    ended: list[int]
+    """The `seq` of each that stood once. The rest tell of events, and never stood."""
 
 
 @router.get("/me")
@@ -83,20 +91,35 @@ def list_tools(caller: Caller) -> list[ToolCard]:
 
 @router.post("/tools/{name}", response_model=dict[str, Any])
 async def call_tool(
-    name: str, caller: Caller, arguments: Annotated[dict[str, Any] | None, Body()] = None
+    name: str,
+    caller: Caller,
+    request: Request,
+    arguments: Annotated[dict[str, Any] | None, Body()] = None,
 ) -> Response:
     """A tool's result. Nothing changes: a planner's proposal is returned, not sent."""
-    result = await caller.tenant.work.call_tool(
-        lambda: caller.site.call(name, **arguments or {}).model_dump_json()
+    result = await while_wanted(
+        request, caller, name, lambda: caller.site.call(name, **arguments or {}).model_dump_json()
     )
     return Response(result, media_type="application/json")
+
+
+async def while_wanted(
+    request: Request, caller: Session, tool: str, function: Callable[[], str]
+) -> str:
+    """Runs a function as a call of that tool, which stops if the request's connection closes."""
+
+    async def until_gone() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    return await caller.tenant.work.call_tool(tool, caller.grant.proposer, function, until_gone)
 
 
 @router.get("/agents")
 async def get_agents(caller: Caller) -> TeamReport:
     """The site's agents, their health if this server supervises them, and the latest alarms."""
     internals, supervisor = caller.internals, caller.tenant.supervisor
-    alarms = await to_thread.run_sync(internals.alarms)
+    alarms, standing = await to_thread.run_sync(_alarms, internals)
     health = {} if supervisor is None else supervisor.health()
     agents = caller.site.agents if supervisor is None else [each.agent for each in supervisor]
     members = [
@@ -111,8 +134,21 @@ async def get_agents(caller: Caller) -> TeamReport:
         for known in [internals.services.appointed(proposer_of(agent))]
     ]
     return TeamReport(
-        supervised=supervisor is not None, agents=members, alarms=[*map(AlarmEntry.of, alarms)]
+        supervised=supervisor is not None,
+        agents=members,
+        alarms=[*map(AlarmEntry.of, alarms)],
+        standing=sorted(standing),
+        ended=[each.seq for each in alarms if each.seq not in standing and cause_of_alarm(each)],
     )
+
+
+def _alarms(internals: SiteInternals) -> tuple[list[AuditEntry], set[int]]:
+    """Returns the alarms to show, and the seq of each that stands."""
+    latest, grid = internals.alarms(), StoredSnapshot(internals.services.gateway.network)
+    with internals.services.ledger.transaction(write=False) as tx:
+        standing = {entry.seq: entry for entry in StandingAlarms(tx, grid).entries}
+    shown = {entry.seq: entry for entry in latest} | standing
+    return [shown[seq] for seq in sorted(shown)], {*standing}
 
 
 @router.get("/audit")

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from eneros_llm.concurrency import no_heartbeat, preemption_point
+from eneros_llm.concurrency import abandonment_check, no_heartbeat, preemption_point
 from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.config.power import DispatchSettings
 from eneros_llm.grid import Floats
 from eneros_llm.i18n import Text
+from eneros_llm.planning.highs import run_highs
 from eneros_llm.planning.scheduling.model.equations import constraints
 from eneros_llm.planning.scheduling.model.objectives import first_tangents, net_cost, unmet
 from eneros_llm.planning.scheduling.model.problem import Miss, NoScheduleError, Problem, Schedule
@@ -46,6 +47,25 @@ def solve(problem: Problem, settings: DispatchSettings) -> Schedule:
         return search.cheapest()
     except _InfeasibleError:
         return replace(search, missed=search.least_missed()).cheapest()
+
+
+def _search_until_abandoned(program: cp.Problem, options: dict[str, float]) -> None:
+    """Solves a mixed program. cvxpy gives out its HiGHS only after a run, so that gets no time."""
+    data, chain, inverse = program.get_problem_data(cp.HIGHS, canon_backend=cp.SCIPY_CANON_BACKEND)
+    loaded: dict[str, Any] = {}
+    chain.solver.solve_via_data(data, False, False, options | {"time_limit": 0.0}, loaded)
+    highs = loaded[cp.HIGHS][0]
+    highs.clearSolver()
+    highs.setOptionValue("time_limit", options["time_limit"])
+    run_highs(highs)
+    results = {
+        "solution": highs.getSolution(),
+        "info": highs.getInfo(),
+        "model_status": highs.getModelStatus().name,
+        "run_time": highs.getRunTime(),
+        "dual_ray": (None, False, np.zeros(highs.getNumRow())),
+    }
+    program.unpack_results(results, chain, inverse)
 
 
 @dataclass(frozen=True)
@@ -136,8 +156,11 @@ class _ScheduleSearch:
         options |= {"mip_rel_gap": gap} if is_search else {}
         try:
             with no_heartbeat(), quietly():
-                solver = cp.HIGHS if is_linear else cp.CLARABEL
-                program.solve(solver, canon_backend=cp.SCIPY_CANON_BACKEND, **options)
+                if is_linear and is_search and abandonment_check():
+                    _search_until_abandoned(program, options)
+                else:
+                    solver = cp.HIGHS if is_linear else cp.CLARABEL
+                    program.solve(solver, canon_backend=cp.SCIPY_CANON_BACKEND, **options)
         except (cp.SolverError, ValueError) as error:
             raise NoScheduleError("the solver failed ({error!s:.200})", error=error) from None
         stats = program.solver_stats.extra_stats

@@ -46,7 +46,7 @@ def recent_events(ctx: ToolContext, element: Ref | None = None) -> EventsReport:
     lines = [Text("From the audit (UTC):")]
     lines += [joined((g[0].time[11:19], g[0].shown_actor(), _describe_entries(g))) for g in shown]
     if len(shown) < len(groups):
-        lines += [Text("Some earlier entries are left out. `eneros audit` has them.")]
+        lines += [Text("Some earlier entries are left out. The audit trail has them.")]
     numbers = tuple(entry.seq for group in shown for entry in group)
     return EventsReport(summary=joined(lines, "\n"), entries=numbers)
 

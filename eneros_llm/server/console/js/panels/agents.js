@@ -2,6 +2,7 @@
 
 import { byId, fill, h, table } from "../dom.js";
 import { said, t } from "../language.js";
+import { linked } from "../links.js";
 import { state, watch } from "../store.js";
 import { clock, healthName, levelName } from "../wording.js";
 
@@ -9,9 +10,28 @@ const MOST_LISTED = 200;
 
 const hasFailed = ({ health }) => health?.state === "failed";
 
+/** What the agent said, what came of its run, and its error, each with its time, newest first. */
+function latest(agent) {
+  const { health } = agent;
+  const timeOf = (key) => Date.parse(health[`${key}_time`]);
+  const keys = ["result", "summary", "last_error"]
+    .filter((key) => health[key] && !(key === "result" && health.result === health.last_error))
+    .sort((a, b) => timeOf(b) - timeOf(a));
+  return keys.map((key, place) => {
+    const isTrouble = key === "last_error" && (place === 0 || hasFailed(agent));
+    const text = said(health, key);
+    return h(
+      "p",
+      { class: isTrouble ? "bad" : place > 0 && "soft brief", title: text },
+      h("time", { datetime: health[`${key}_time`] }, h("b", {}, clock(timeOf(key)))),
+      " ",
+      linked(text),
+    );
+  });
+}
+
 function supervised(agent) {
   const { state: now, busy, last_heartbeat, steps, restarts, waiting } = agent.health;
-  const [error, summary] = ["last_error", "summary"].map((key) => said(agent.health, key));
   const word = healthName(busy && now === "running" ? "busy" : now);
   return [
     h("b", { title: said(agent, "role") }, agent.name),
@@ -20,10 +40,7 @@ function supervised(agent) {
     steps,
     restarts,
     waiting,
-    [
-      error && h("p", { class: "bad" }, error),
-      h("p", { class: "brief", title: summary }, summary),
-    ],
+    latest(agent),
   ];
 }
 

@@ -1,13 +1,16 @@
 // What is wrong with the grid now, and then what the supervised agents have raised.
 
+import { get } from "../api.js";
 import { byId, fill, h, table } from "../dom.js";
 import { said, t } from "../language.js";
 import { linked, linkedWithNames } from "../links.js";
+import { coalesced } from "../live.js";
 import { icon, stateName } from "../picture/looks.js";
-import { having, state, statesOf, watch } from "../store.js";
+import { having, state, statesOf, update, watch } from "../store.js";
 import { clock, few, figure, idOf, kindOf } from "../wording.js";
 
 const MOST_LISTED = 100;
+const REST_MS = 500;
 const BREACHES = ["overloaded", "high", "low", "beyond_limit"];
 
 /** Each is a state and its words, the gravest first. */
@@ -28,6 +31,27 @@ function standing(frame) {
   ];
 }
 
+/** The rows of the agents' alarms that stand, and of those that are past, newest first. */
+function raised({ alarms, standing: lasting, ended }) {
+  const stands = ({ seq }) => lasting.includes(seq);
+  const word = (alarm) => {
+    if (stands(alarm)) return h("b", { class: "bad" }, `⚠\ufe0e ${t("Standing")}`);
+    return ended.includes(alarm.seq) ? t("Ended") : t("Event");
+  };
+  const row = (alarm) => [
+    word(alarm),
+    [
+      h("time", { datetime: alarm.time }, clock(alarm.time)),
+      " ",
+      h("b", {}, alarm.agent),
+      " ",
+      linked(said(alarm, "text")),
+    ],
+  ];
+  const newest = alarms.toReversed();
+  return [newest.filter(stands).map(row), newest.filter((alarm) => !stands(alarm)).map(row)];
+}
+
 function render() {
   const { frame, agents } = state;
   const alarms = standing(frame);
@@ -43,18 +67,33 @@ function render() {
   ];
   const rows = [...alarms.slice(0, MOST_LISTED), ...tags, ...earths].map(row);
   const more = alarms.length - MOST_LISTED;
-  const raised = agents.alarms
-    .toReversed()
-    .map((alarm) => [clock(alarm.time), alarm.agent, linked(said(alarm, "text"))]);
-  fill(byId("alarm-count"), alarms.length || "");
+  const [lasting, past] = raised(agents);
+  fill(byId("alarm-count"), alarms.length + lasting.length || "");
   fill(
     byId("alarms"),
-    !alarms.length &&
+    alarms.length + lasting.length === 0 &&
       h("p", { class: "soft" }, t("No fault, no load without supply, and no limit broken.")),
     rows.length > 0 && table([], rows),
     more > 0 && h("p", { class: "soft" }, t("and {count} more", { count: more })),
-    raised.length > 0 && [h("h3", {}, t("Raised by agents")), table([], raised)],
+    lasting.length > 0 &&
+      h("section", { id: "standing-alarms" }, h("h3", {}, t("Raised by agents")), table([], lasting)),
+    past.length > 0 &&
+      h("section", { id: "past-alarms", class: "soft" }, h("h3", {}, t("Past")), table([], past)),
   );
 }
 
-export const startAlarms = () => watch(["frame", "agents"], render);
+/** A look that fails is made again at the next entry, and the page has its own way to say so. */
+const lookAgain = coalesced(
+  () =>
+    get("agents").then(
+      (agents) => update({ agents }),
+      () => {},
+    ),
+  REST_MS,
+);
+
+export function startAlarms() {
+  watch(["frame", "agents"], render);
+  // Any entry may end an alarm, and those of another process's agents are not polled for.
+  watch(["audit"], () => state.agents.standing.length > 0 && lookAgain());
+}
