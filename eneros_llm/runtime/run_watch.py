@@ -7,6 +7,7 @@ from eneros_llm.concurrency import call_on_loop
 from eneros_llm.domain import AuditEntry, ConflictError, RunStatus
 from eneros_llm.i18n import Text, listed
 from eneros_llm.ledger import Transaction
+from eneros_llm.orchestration.graph.results import from_the_ledger, run_record
 from eneros_llm.runtime.actors.actor import Actor
 from eneros_llm.runtime.actors.resources import ActorResources
 from eneros_llm.runtime.actors.results import WaitingRun, awaited_permit
@@ -70,12 +71,10 @@ class RunWatch:
         if permit and permit.state == ("instructed" if status == "instructed" else "waiting"):
             return True
         try:
-            run = self._resources.agent_runs.runs.result(run_id)
+            run = from_the_ledger(self._services, run_record(self._services, run_id))
         except ConflictError:
             return False
         following = awaited_permit(run)
-        if (following, run.status) == (known, status):  # its checkpoint is behind the ledger
-            return False
         call_on_loop(self._resources.loop, results.note_run, run)
         if following:
             waiting[run_id] = WaitingRun(results, following, run.status)
@@ -90,6 +89,8 @@ class RunWatch:
         agent = starter.name if starter and starter.name in team else None
         if services.leases and (agent or min(team, default=None)) not in self._actors:
             return  # one worker of a cluster raises it
+        if agent and ended.detail["status"] == "escalated":
+            return  # the agent's own alarm stands for the load
         grid = services.simulator.recall(ended.revision).snapshot()
         shed = grid.shed if grid.status.lost_units else {}
         left = {load: mw for load, mw in (shed | cut_off_by_faults(grid)).items() if mw}

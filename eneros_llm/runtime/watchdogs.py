@@ -53,7 +53,8 @@ async def watch_ledger(resources: ActorResources, events: EventWatch, runs: RunW
             try:
                 await run_brief(task)
                 troubles.pop(what, None)
-            except EnerosError as error:
+            except Exception as error:  # or one failure would end all three for good
                 if troubles.get(what) != str(error):
-                    log.error("The supervisor cannot %s for now. %s", what, error)
+                    is_bug = not isinstance(error, EnerosError)
+                    log.error("The supervisor cannot %s for now. %s", what, error, exc_info=is_bug)
                 troubles[what] = str(error)

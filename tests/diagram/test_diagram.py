@@ -8,6 +8,7 @@ from itertools import combinations
 import lxml.html
 import pandapower as pp
 import pytest
+from field import fault_passed
 
 from eneros_llm.diagram.drawing import drawing_of
 from eneros_llm.diagram.report import report_page
@@ -118,7 +119,8 @@ def test_a_report_counts_the_faults_that_its_run_was_started_for(open_site):
 
 def test_a_report_has_a_trip_that_telemetry_told_of(open_site):
     site = open_site(ring())
-    (run,) = site.observe(states=[opening(0)], trips=["switch:0"]).runs
+    indicators = [*fault_passed(0, 1, 2), *fault_passed(3, 4, 5, value=False)]
+    (run,) = site.observe([opening(0), *indicators]).runs
     assert headline_of(report_of(site, run))["Lost"] == "3.000 MW"
 
 
@@ -130,7 +132,7 @@ def test_a_declined_run_can_be_reported(tmp_path, monkeypatch):
     )
     permit = eneros("run fdir --fault line:1 --json", 4)["pending"]["id"]
     assert "Cannot write" in eneros(f"decline {permit} --report missing/out.html", 2)
-    eneros(f"decline {permit} --report out.html", 3)
+    eneros(f"decline {permit} --report out.html", 4)  # the work order asks for a tag
     page = lxml.html.parse("out.html").getroot()
     assert (headline_of(page)["Lost"], headline_of(page)["Restored"]) == ("3.000 MW", "0.000 MW")
     assert "declined by" in page.text_content()

@@ -12,10 +12,11 @@ from scipy.sparse import csr_array
 from eneros_llm.concurrency import Turn, Workers, context_value, current_turn, on_worker
 from eneros_llm.domain import Proposer
 from eneros_llm.planning.remedies import binary_program
-from eneros_llm.planning.scheduling.model.solving import _search_until_abandoned
+from eneros_llm.planning.scheduling.model.solving import search_until_abandoned
 
 from actors import until
 
+SOLVER = Proposer(name="solver", authority="operator")
 WEIGHTS = np.random.default_rng(0).integers(0, 100, (6, 50)).astype(float)
 HALVES = WEIGHTS.sum(axis=1) // 2
 """Splitting each row of weights evenly is a search that takes HiGHS hours."""
@@ -24,7 +25,7 @@ HALVES = WEIGHTS.sum(axis=1) // 2
 def schedule():
     taken = cp.Variable(50, boolean=True)
     program = cp.Problem(cp.Minimize(cp.sum(taken)), [WEIGHTS @ taken == HALVES])
-    _search_until_abandoned(program, {"time_limit": 20.0})
+    search_until_abandoned(program, {"time_limit": 20.0})
 
 
 def remedy():
@@ -33,7 +34,7 @@ def remedy():
 
 
 def as_a_job(function):
-    with context_value(current_turn, Turn(Proposer(name="solver"), 0, Workers(1))):
+    with context_value(current_turn, Turn(SOLVER, 0, Workers(1))):
         return asyncio.create_task(on_worker(function))
 
 
@@ -50,6 +51,6 @@ async def test_an_abandoned_search_ends_long_before_its_time_limit(search, monke
 async def test_a_search_that_could_be_abandoned_ends_as_any_other(least, status):
     taken = cp.Variable(50, boolean=True)
     program = cp.Problem(cp.Minimize(WEIGHTS[0] @ taken + 7), [cp.sum(taken) >= least])
-    await as_a_job(partial(_search_until_abandoned, program, {"time_limit": 20.0}))
+    await as_a_job(partial(search_until_abandoned, program, {"time_limit": 20.0}))
     found = program.status, program.value
     assert found == (status, program.solve(cp.HIGHS))

@@ -1,5 +1,7 @@
 """Which alarms stand, and what supervised agents' runs come to."""
 
+import asyncio
+
 import pytest
 
 from eneros_llm import EmergencyAgent, Outcome
@@ -34,7 +36,7 @@ async def test_each_permit_of_a_run_has_an_alarm_until_it_is_answered(open_site)
         site.fault("line:1")
         for _ in ("isolate", "restore"):
             await until(lambda: is_alarmed_of_its_permit(site))
-            await site.aapprove(site.pending()[0].id)
+            await asyncio.to_thread(site.approve, site.pending()[0].id)
         assert standing(site) == []
         await until(lambda: "completed" in supervisor["emergency"].health().result)
         health = supervisor["emergency"].health()
@@ -49,23 +51,23 @@ async def test_a_new_supervisor_follows_the_runs_that_wait(open_site):
         site.fault("line:1")
         await until(site.pending)
     async with site.supervise([Does("emergency")]):
-        await site.aapprove(site.pending()[0].id)
+        await asyncio.to_thread(site.approve, site.pending()[0].id)
         await until(lambda: is_alarmed_of_its_permit(site))
     assert len(raised(site)) == 2
 
 
 @pytest.mark.parametrize("by_an_agent", [True, False])
 async def test_load_that_is_left_off_has_one_alarm_which_stays_ended(open_site, by_an_agent):
-    site = open_site(ring(backup_mw=4.5))
+    site = open_site(ring())
     async with site.supervise([EmergencyAgent() if by_an_agent else Does("idle")]) as supervisor:
-        site.fault("line:1")
+        site.fault("line:1", stuck=["switch:3"])
         await (supervisor.idle() if by_an_agent else site.arun("fdir"))
         await until(lambda: standing(site))
         await site.arun("fdir")
     assert standing(site) == ["self-healing has left 1.000 MW without supply: load:1"]
     assert len(raised(site)) == 1
     async with site.supervise([]):
-        site.repair("line:1")
+        site.repair("line:1", "switch:3")
         await site.arun("recover")
         assert standing(site) == []
     site.fault("line:1")
@@ -76,11 +78,12 @@ async def test_a_declined_restoration_leaves_an_alarm_for_the_load(open_site):
     site = open_site(ring(), ALWAYS)
     async with site.supervise([EmergencyAgent()]) as supervisor:
         site.fault("line:1")
-        await until(lambda: is_alarmed_of_its_permit(site))
-        await site.adecline(site.pending()[0].id)
-        await until(lambda: "3.000 MW without supply" in "".join(standing(site)))
-        await until(lambda: "declined" in supervisor["emergency"].health().result)
-    assert len(standing(site)) == 1
+        for _ in ("isolate", "tag"):
+            await until(lambda: is_alarmed_of_its_permit(site))
+            await asyncio.to_thread(site.decline, site.pending()[0].id)
+        await until(lambda: "3.000 MW is without supply" in "".join(standing(site)))
+        await until(lambda: "its fdir ended" in supervisor["emergency"].health().result)
+    assert not any("waits" in text for text in standing(site))
 
 
 async def test_an_agents_own_trouble_stands_until_it_works_again(open_site):

@@ -17,9 +17,7 @@ START_STUDIES = """(token) => {
 }"""
 
 
-def test_each_permit_has_an_alarm_until_it_is_answered_and_the_agent_tells_the_end(
-    visit, open_site
-):
+def test_each_permit_has_its_alarm_and_the_agent_tells_how_its_run_ended(visit, open_site):
     with serving(site := open_site(ring(), ALWAYS), agents=True) as served:
         console = visit(served.link)
         site.fault("line:1")
@@ -41,15 +39,15 @@ def test_each_permit_has_an_alarm_until_it_is_answered_and_the_agent_tells_the_e
         coordination = agents.get_by_role("row").filter(has_text=re.compile("^coordination"))
         expect(coordination.locator("p")).to_have_text(re.compile(r"^\d\d:\d\d:\d\d Reserve"))
         console["language"].click()
-        expect(emergency).to_contain_text("已完成，共 4 步操作")
+        expect(emergency).to_contain_text("已完成，共 4 项操作")
 
 
 def test_load_that_self_healing_left_off_is_an_alarm_until_it_is_back(visit, open_site):
-    with serving(site := open_site(ring(backup_mw=4.5)), agents=True) as served:
+    with serving(site := open_site(ring()), agents=True) as served:
         console, words = visit(served.link), "self-healing has left 1.000 MW without supply"
-        site.fault("line:1")
+        site.fault("line:1", stuck=["switch:3"])
         expect(console["standing-alarms"]).to_contain_text(words)
-        site.repair("line:1")
+        site.repair("line:1", "switch:3")
         expect(console["past-alarms"]).to_contain_text(words)
         expect(console["alarm-count"]).to_have_text("")
 
@@ -82,7 +80,7 @@ def test_the_studies_of_a_closed_page_stop_and_block_no_tool(visit, open_site):
         wait_until(lambda: not endless.running, 10)
 
 
-def test_a_work_order_is_short_lines_and_the_report_has_the_fault(visit, open_site):
+def test_a_work_order_is_short_lines_and_the_report_has_the_fault(visit, open_site, tmp_path):
     site = open_site(ring())
     site.run("fdir", {"stuck": [f"switch:{n}" for n in range(1, 6)]})
     with serving(site) as served:
@@ -98,7 +96,7 @@ def test_a_work_order_is_short_lines_and_the_report_has_the_fault(visit, open_si
         assert "eneros" not in said
 
         report = served.owner.get(f"/api/runs/{site.internals.latest_run()}/report")
-        saved = console.page.context.new_page()
-        saved.set_content(report.text)
+        (file := tmp_path / "report.html").write_bytes(report.content)
+        saved = visit(file.as_uri()).page
         expect(saved.locator(".headline")).to_contain_text(re.compile(r"Lost\s*3.000 MW"))
         assert "eneros" not in saved.locator("body").inner_text()

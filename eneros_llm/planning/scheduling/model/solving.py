@@ -49,7 +49,7 @@ def solve(problem: Problem, settings: DispatchSettings) -> Schedule:
         return replace(search, missed=search.least_missed()).cheapest()
 
 
-def _search_until_abandoned(program: cp.Problem, options: dict[str, float]) -> None:
+def search_until_abandoned(program: cp.Problem, options: dict[str, float]) -> None:
     """Solves a mixed program. cvxpy gives out its HiGHS only after a run, so that gets no time."""
     data, chain, inverse = program.get_problem_data(cp.HIGHS, canon_backend=cp.SCIPY_CANON_BACKEND)
     loaded: dict[str, Any] = {}
@@ -157,7 +157,7 @@ class _ScheduleSearch:
         try:
             with no_heartbeat(), quietly():
                 if is_linear and is_search and abandonment_check():
-                    _search_until_abandoned(program, options)
+                    search_until_abandoned(program, options)
                 else:
                     solver = cp.HIGHS if is_linear else cp.CLARABEL
                     program.solve(solver, canon_backend=cp.SCIPY_CANON_BACKEND, **options)
