@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
-from eneros_llm.domain import PROTECTION, AuditEntry, Facts, Ref, Run
+from eneros_llm.domain import PROTECTION, AuditEntry, Change, Facts, Ref, Run, Trip
 from eneros_llm.ledger import Transaction
 from eneros_llm.orchestration import SiteServices
 from eneros_llm.site.timeline import GridView, TimelineEntry, entries_of_run, timeline_of_run
+
+_MOST_REPORTS = 1000
+"""A trip's breakers are looked for in this many of the field's reports before it."""
 
 
 class Supply(NamedTuple):
@@ -43,8 +46,8 @@ def incident_of(services: SiteServices, run: Run) -> Incident:
     with services.ledger.transaction(write=False) as tx:
         earlier = _faults_before(tx, entries[0], views[0]) if run.workflow == "fdir" else []
     if earlier:
-        revisions = [fault.entries[0].revision for fault in earlier]
-        pairs = [(view_at(revision - 1), view_at(revision)) for revision in revisions]
+        spans = [(fault.entries[0].revision - 1, fault.entries[-1].revision) for fault in earlier]
+        pairs = [(view_at(before), view_at(after)) for before, after in spans]
         lost_mw += sum(after.grid.unserved_mw - before.grid.unserved_mw for before, after in pairs)
         began = TimelineEntry(kind="before", time=earlier[0].step.time)
         timeline = [began, *(fault.step for fault in earlier), *timeline[1:]]
@@ -65,9 +68,8 @@ def _faults_before(tx: Transaction, started: AuditEntry, start: GridView) -> lis
             simulated.setdefault(Ref.parse(fault), entry)
     unrepaired = start.faults | status.lost_units
     found = [_simulated(tx, ref, entry) for ref, entry in simulated.items() if ref in unrepaired]
-    for trip in (trip for trip in status.trips if trip.zone):
-        reports = tx.entries_between(trip.id, trip.id)
-        found += [_reported(each, trip.zone) for each in reports if since < each.seq < started.seq]
+    reported = (_reported(tx, trip) for trip in status.trips if trip.zone)
+    found += [fault for fault in reported if since < fault.entries[-1].seq < started.seq]
     return sorted(found, key=lambda fault: fault.entries[0].seq)
 
 
@@ -90,9 +92,16 @@ def _simulated(tx: Transaction, element: Ref, entry: AuditEntry) -> _Fault:
     return _Fault(step, [entry, *trips])
 
 
-def _reported(entry: AuditEntry, zone: tuple[Ref, ...]) -> _Fault:
-    opened = Facts(**entry.detail["facts"]).changes
+def _reported(tx: Transaction, trip: Trip) -> _Fault:
+    """Returns a trip with the reports of its breakers, which may come before the indicators'."""
+    (told,) = tx.entries_between(trip.id, trip.id)
+    openings = dict[Ref, tuple[AuditEntry, Change]]()
+    for entry in tx.entries(last=_MOST_REPORTS, kinds=["observed"], until=told.seq):
+        changes = Facts(**entry.detail["facts"]).changes
+        openings |= {c.ref: (entry, c) for c in changes if c.ref in trip.breakers and not c.value}
+    by_seq = {entry.seq: entry for entry, _ in openings.values()} | {told.seq: told}
+    entries, opened = [by_seq[seq] for seq in sorted(by_seq)], [c for _, c in openings.values()]
     step = TimelineEntry(
-        kind="fault", actor=PROTECTION, time=entry.time, changes=opened, elements=zone
+        kind="fault", actor=PROTECTION, time=entries[0].time, changes=opened, elements=trip.zone
     )
-    return _Fault(step, [entry])
+    return _Fault(step, entries)

@@ -35,9 +35,11 @@ def test_each_permit_has_its_alarm_and_the_agent_tells_how_its_run_ended(visit, 
         agents = console.tab("agents")
         emergency = agents.get_by_role("row").filter(has_text=re.compile("^emergency"))
         ended = r"^\d\d:\d\d:\d\d its fdir completed in 4 operations: 0.000 MW unserved"
-        expect(emergency.locator("p").first).to_have_text(re.compile(ended))
+        expect(emergency.locator("p:has(time)").first).to_have_text(re.compile(ended))
         coordination = agents.get_by_role("row").filter(has_text=re.compile("^coordination"))
-        expect(coordination.locator("p")).to_have_text(re.compile(r"^\d\d:\d\d:\d\d Reserve"))
+        expect(coordination.locator("p:has(time)")).to_have_text(
+            re.compile(r"^\d\d:\d\d:\d\d Reserve")
+        )
         console["language"].click()
         expect(emergency).to_contain_text("已完成，共 4 项操作")
 

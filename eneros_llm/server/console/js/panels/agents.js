@@ -33,14 +33,18 @@ function latest(agent) {
 function supervised(agent) {
   const { state: now, busy, last_heartbeat, steps, restarts, waiting } = agent.health;
   const word = healthName(busy && now === "running" ? "busy" : now);
+  const figures = [
+    [t("Heartbeat"), clock(last_heartbeat)],
+    [t("Steps"), steps],
+    [t("Restarts"), restarts],
+    [t("Queued"), waiting],
+  ].map((pair) => pair.join("\u00a0"));
   return [
-    h("b", { title: said(agent, "role") }, agent.name),
-    hasFailed(agent) ? h("b", { class: "bad" }, `⚠\ufe0e ${word}`) : word,
-    clock(last_heartbeat),
-    steps,
-    restarts,
-    waiting,
-    latest(agent),
+    [
+      h("b", { title: said(agent, "role") }, agent.name),
+      h("p", {}, hasFailed(agent) ? h("b", { class: "bad" }, `⚠\ufe0e ${word}`) : word),
+    ],
+    [latest(agent), h("small", { class: "soft" }, figures.join(" · "))],
   ];
 }
 
@@ -57,22 +61,13 @@ function render() {
   if (state.dock !== "agents") return;
   const listed = agents.toSorted((a, b) => hasFailed(b) - hasFailed(a)).slice(0, MOST_LISTED);
   const more = agents.length - listed.length;
-  const health = [
-    t("Agent"),
-    t("State"),
-    t("Heartbeat"),
-    t("Steps"),
-    t("Restarts"),
-    t("Queued"),
-    t("Latest"),
-  ];
   const hint = t(
     "These agents work only when a workflow or the chat calls them. To keep them running, start eneros serve with --agents.",
   );
   fill(
     byId("agents"),
     isSupervised
-      ? table(health, listed.filter((agent) => agent.health).map(supervised))
+      ? table([t("Agent"), t("Latest")], listed.filter((agent) => agent.health).map(supervised))
       : [
           h("p", { class: "soft" }, hint),
           table([t("Agent"), t("Authority"), t("Priority"), t("Role")], listed.map(idle)),

@@ -76,9 +76,9 @@ function render() {
     rows.length > 0 && table([], rows),
     more > 0 && h("p", { class: "soft" }, t("and {count} more", { count: more })),
     lasting.length > 0 &&
-      h("section", { id: "standing-alarms" }, h("h3", {}, t("Raised by agents")), table([], lasting)),
+      h("div", { id: "standing-alarms" }, h("h3", {}, t("Raised by agents")), table([], lasting)),
     past.length > 0 &&
-      h("section", { id: "past-alarms", class: "soft" }, h("h3", {}, t("Past")), table([], past)),
+      h("div", { id: "past-alarms", class: "soft" }, h("h3", {}, t("Past")), table([], past)),
   );
 }
 
