@@ -92,6 +92,8 @@ def test_with_every_load_break_switch_stuck_it_escalates(open_site):
     order = run.reports["manual"]["work_order"]
     by_hand = [line for line in order if ": Open " in line and "by hand" in line]
     assert [line.split(", ")[1].split()[0] for line in by_hand] == ["switch:263", "switch:301"]
+    assert max(map(len, order)) < 160
+    assert sum(line.startswith("Repair the drives of these") for line in order) > 1
     assert "Work order" in site.audit(last=1)[0].detail["summaries"]["manual"]
 
 

@@ -6,7 +6,7 @@ import highspy
 import numpy as np
 
 from eneros_llm.grid import Floats
-from eneros_llm.planning.highs import run_highs
+from eneros_llm.planning.solvers import run_highs
 
 _OPTIONS = {"output_flag": False, "mip_max_nodes": 60, "mip_rel_gap": 0.005, "time_limit": 20.0}
 

@@ -13,11 +13,11 @@ from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.config.power import DispatchSettings
 from eneros_llm.grid import Floats
 from eneros_llm.i18n import Text
-from eneros_llm.planning.highs import run_highs
 from eneros_llm.planning.scheduling.model.equations import constraints
 from eneros_llm.planning.scheduling.model.objectives import first_tangents, net_cost, unmet
 from eneros_llm.planning.scheduling.model.problem import Miss, NoScheduleError, Problem, Schedule
 from eneros_llm.planning.scheduling.model.variables import Expression, Variables
+from eneros_llm.planning.solvers import in_solver, run_highs
 
 _ROUNDS = 5
 _FEW_CHOICES = 200
@@ -155,7 +155,7 @@ class _ScheduleSearch:
         options = {"time_limit": max(secs, self.settings.time_limit_secs / 4)}
         options |= {"mip_rel_gap": gap} if is_search else {}
         try:
-            with no_heartbeat(), quietly():
+            with no_heartbeat(), quietly(), in_solver():
                 if is_linear and is_search and abandonment_check():
                     search_until_abandoned(program, options)
                 else:

@@ -1,6 +1,8 @@
 """A solver's search ends when nobody waits for it."""
 
 import asyncio
+import subprocess
+import sys
 import threading
 from functools import partial
 
@@ -45,6 +47,22 @@ async def test_an_abandoned_search_ends_long_before_its_time_limit(search, monke
     await asyncio.sleep(0.5)
     assert job.cancel()
     await until(lambda: all(each.name != "eneros-solver" for each in threading.enumerate()), 5)
+
+
+def test_python_waits_at_its_exit_for_a_thread_that_is_in_a_solver():
+    script = """
+import threading, time
+from eneros_llm.planning.solvers import in_solver
+def solve():
+    with in_solver():
+        begun.set()
+        time.sleep(1.5)
+        print("returned", flush=True)
+begun = threading.Event()
+threading.Thread(target=solve, daemon=True).start()
+begun.wait()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "returned\n"
 
 
 @pytest.mark.parametrize(("least", "status"), [(3, cp.OPTIMAL), (60, cp.INFEASIBLE)])
