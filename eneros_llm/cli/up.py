@@ -194,7 +194,10 @@ def _rows(supervisor: "Supervisor", language: Language) -> Rows:
     )
     for health in (agent.health() for agent in agents[:_MOST_ROWS]):
         silent_secs = (datetime.now(UTC) - health.last_heartbeat).total_seconds()
-        latest = (health.last_error if health.state == "failed" else None) or health.summary
+        latest = health.summary
+        if health.result_time and health.result_time >= (health.summary_time or health.result_time):
+            latest = health.result
+        latest = (health.last_error if health.state == "failed" else None) or latest
         yield (
             health.name,
             Text("busy")

@@ -1,10 +1,10 @@
-"""The routes' dependencies: the caller's session, and a command's idempotency key."""
+"""The routes' dependencies: the caller's session and connection, and a command's key."""
 
 import hashlib
 import json
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, Header, Path, Request
 from fastapi.security import HTTPBearer
@@ -14,6 +14,8 @@ from eneros_llm.server.limits import TokenUsage
 from eneros_llm.server.tenants import Tenant
 from eneros_llm.server.tokens import Grant
 from eneros_llm.site import Site, SiteInternals
+
+T = TypeVar("T")
 
 _BEARER = HTTPBearer(auto_error=False, scheme_name="token")
 """Declares the token for OpenAPI only. The guard checks it before any route is chosen."""
@@ -81,3 +83,15 @@ async def _streaming(caller: Caller) -> AsyncIterator[Session]:
 
 StreamCaller = Annotated[Session, Depends(_streaming)]
 """A caller who holds one of their token's streams until the response ends."""
+
+
+async def while_wanted(
+    request: Request, caller: Session, tool: str, function: Callable[[], T]
+) -> T:
+    """Runs a function as a call of that tool, which stops if the request's connection closes."""
+
+    async def until_gone() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    return await caller.tenant.work.call_tool(tool, caller.grant.proposer, function, until_gone)

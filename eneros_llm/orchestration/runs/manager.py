@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
 
+from pydantic import ValidationError
+
 from eneros_llm.concurrency import allowed_folder, context_value, current_caller
 from eneros_llm.domain import (
     AuthorityError,
@@ -163,7 +165,7 @@ class RunManager:
     def result(self, run_id: str) -> Run:
         """Returns the result of a run that has ended or waits. It moves nothing."""
         if (run := self._run_record(run_id)).status is None:
-            with suppress(InputError, KeyError):  # it may be ending just now
+            with suppress(InputError, KeyError, ValidationError):  # it may be moving just now
                 runner = self._runner_of(run)
                 if (
                     runner

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter, Path, Query, Request
 from pydantic import Field
 
 from eneros_llm.diagram.drawing import Drawing, drawing_of
@@ -23,7 +23,7 @@ from eneros_llm.grid import Snapshot, scaling_of
 from eneros_llm.i18n import Text, capitalised, joined, listed, render
 from eneros_llm.planning.scenarios import Scenario
 from eneros_llm.rules.devices import OPERABLE, check_operable
-from eneros_llm.server.access import Caller
+from eneros_llm.server.access import Caller, while_wanted
 from eneros_llm.site.timeline import (
     Timeline,
     TimelineEntry,
@@ -126,7 +126,9 @@ def get_approval_frames(id: str, caller: Caller, step: StepNumber = 0) -> Frames
 
 
 @router.post("/previews/frames", tags=[CONSOLE_TAG])
-async def get_preview_frames(preview: Preview, caller: Caller, step: StepNumber = 0) -> Frames:
+async def get_preview_frames(
+    preview: Preview, caller: Caller, request: Request, step: StepNumber = 0
+) -> Frames:
     """The grid as it would be in a scenario, or at each step of an order. Nothing changes."""
     services = caller.internals.services
 
@@ -135,7 +137,7 @@ async def get_preview_frames(preview: Preview, caller: Caller, step: StepNumber 
             return _page(timeline_of_order(services, Proposal.of(preview.changes)), step)
         return _page(timeline_of_scenario(services, preview.scenario), step)
 
-    return await caller.tenant.work.call_tool(page)
+    return await while_wanted(request, caller, "a preview", page)
 
 
 def _with_unit(change: Change) -> str:

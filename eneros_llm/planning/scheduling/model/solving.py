@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from eneros_llm.concurrency import no_heartbeat, preemption_point
+from eneros_llm.concurrency import abandonment_check, no_heartbeat, preemption_point
 from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.config.power import DispatchSettings
 from eneros_llm.grid import Floats
@@ -17,6 +17,7 @@ from eneros_llm.planning.scheduling.model.equations import constraints
 from eneros_llm.planning.scheduling.model.objectives import first_tangents, net_cost, unmet
 from eneros_llm.planning.scheduling.model.problem import Miss, NoScheduleError, Problem, Schedule
 from eneros_llm.planning.scheduling.model.variables import Expression, Variables
+from eneros_llm.planning.solvers import in_solver, run_highs
 
 _ROUNDS = 5
 _FEW_CHOICES = 200
@@ -46,6 +47,25 @@ def solve(problem: Problem, settings: DispatchSettings) -> Schedule:
         return search.cheapest()
     except _InfeasibleError:
         return replace(search, missed=search.least_missed()).cheapest()
+
+
+def search_until_abandoned(program: cp.Problem, options: dict[str, float]) -> None:
+    """Solves a mixed program. cvxpy gives out its HiGHS only after a run, so that gets no time."""
+    data, chain, inverse = program.get_problem_data(cp.HIGHS, canon_backend=cp.SCIPY_CANON_BACKEND)
+    loaded: dict[str, Any] = {}
+    chain.solver.solve_via_data(data, False, False, options | {"time_limit": 0.0}, loaded)
+    highs = loaded[cp.HIGHS][0]
+    highs.clearSolver()
+    highs.setOptionValue("time_limit", options["time_limit"])
+    run_highs(highs)
+    results = {
+        "solution": highs.getSolution(),
+        "info": highs.getInfo(),
+        "model_status": highs.getModelStatus().name,
+        "run_time": highs.getRunTime(),
+        "dual_ray": (None, False, np.zeros(highs.getNumRow())),
+    }
+    program.unpack_results(results, chain, inverse)
 
 
 @dataclass(frozen=True)
@@ -135,9 +155,12 @@ class _ScheduleSearch:
         options = {"time_limit": max(secs, self.settings.time_limit_secs / 4)}
         options |= {"mip_rel_gap": gap} if is_search else {}
         try:
-            with no_heartbeat(), quietly():
-                solver = cp.HIGHS if is_linear else cp.CLARABEL
-                program.solve(solver, canon_backend=cp.SCIPY_CANON_BACKEND, **options)
+            with no_heartbeat(), quietly(), in_solver():
+                if is_linear and is_search and abandonment_check():
+                    search_until_abandoned(program, options)
+                else:
+                    solver = cp.HIGHS if is_linear else cp.CLARABEL
+                    program.solve(solver, canon_backend=cp.SCIPY_CANON_BACKEND, **options)
         except (cp.SolverError, ValueError) as error:
             raise NoScheduleError("the solver failed ({error!s:.200})", error=error) from None
         stats = program.solver_stats.extra_stats

@@ -58,7 +58,8 @@ function hear(entries) {
   if (has("instructed") || (state.instructions.length && has(...ABOUT_PERMITS))) {
     lookAtInstructions();
   }
-  if (has("alarm")) lookAtAgents();
+  // Any entry may end an alarm that stands.
+  if (has("alarm") || state.agents.standing.length) lookAtAgents();
   update({ audit: [...state.audit, ...entries].slice(-KEPT_ENTRIES) });
 }
 

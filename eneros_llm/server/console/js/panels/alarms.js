@@ -5,7 +5,7 @@ import { said, t } from "../language.js";
 import { linked, linkedWithNames } from "../links.js";
 import { icon, stateName } from "../picture/looks.js";
 import { having, state, statesOf, watch } from "../store.js";
-import { clock, few, figure, idOf, kindOf } from "../wording.js";
+import { clock, few, figure, idOf, kindOf, suspicions } from "../wording.js";
 
 const MOST_LISTED = 100;
 const BREACHES = ["overloaded", "high", "low", "beyond_limit"];
@@ -24,8 +24,30 @@ function standing(frame) {
       : []),
     ...each("tripped"),
     ...each("stuck"),
+    ...suspicions(frame).map(({ text }) => ["suspect", text]),
     ...frame.violations.map((found) => [breach(found), said(found, "message")]),
   ];
+}
+
+/** The rows of the agents' alarms that stand, and of those that are past, newest first. */
+function raised({ alarms, standing: lasting, ended }) {
+  const stands = ({ seq }) => lasting.includes(seq);
+  const word = (alarm) => {
+    if (stands(alarm)) return h("b", { class: "bad" }, `⚠\ufe0e ${t("Standing")}`);
+    return ended.includes(alarm.seq) ? t("Ended") : t("Event");
+  };
+  const row = (alarm) => [
+    word(alarm),
+    [
+      h("time", { datetime: alarm.time }, clock(alarm.time)),
+      " ",
+      h("b", {}, alarm.agent),
+      " ",
+      linked(said(alarm, "text")),
+    ],
+  ];
+  const newest = alarms.toReversed();
+  return [newest.filter(stands).map(row), newest.filter((alarm) => !stands(alarm)).map(row)];
 }
 
 function render() {
@@ -43,17 +65,18 @@ function render() {
   ];
   const rows = [...alarms.slice(0, MOST_LISTED), ...tags, ...earths].map(row);
   const more = alarms.length - MOST_LISTED;
-  const raised = agents.alarms
-    .toReversed()
-    .map((alarm) => [clock(alarm.time), alarm.agent, linked(said(alarm, "text"))]);
-  fill(byId("alarm-count"), alarms.length || "");
+  const [lasting, past] = raised(agents);
+  fill(byId("alarm-count"), alarms.length + lasting.length || "");
   fill(
     byId("alarms"),
-    !alarms.length &&
+    alarms.length + lasting.length === 0 &&
       h("p", { class: "soft" }, t("No fault, no load without supply, and no limit broken.")),
     rows.length > 0 && table([], rows),
     more > 0 && h("p", { class: "soft" }, t("and {count} more", { count: more })),
-    raised.length > 0 && [h("h3", {}, t("Raised by agents")), table([], raised)],
+    lasting.length > 0 &&
+      h("div", { id: "standing-alarms" }, h("h3", {}, t("Raised by agents")), table([], lasting)),
+    past.length > 0 &&
+      h("div", { id: "past-alarms", class: "soft" }, h("h3", {}, t("Past")), table([], past)),
   );
 }
 
