@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
-BENCHMARKS ?= runtime speed switching opf remedies scheduling day telemetry server cluster
+BENCHMARKS ?= runtime speed switching opf remedies scheduling day telemetry server audit cluster
 
 .PHONY: demo test test-chat test-cluster test-console test-install lint catalogue drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers bench-safety bench-teams constraints
 

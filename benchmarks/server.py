@@ -77,8 +77,9 @@ async def work(url: str, token: str, changes: list[Change], tally: Tally) -> Non
 
 
 @contextmanager
-def server(state: Path) -> Iterator[str]:
-    line = [sys.executable, "-m", "eneros_llm", "serve", "--port", "0", "--state", str(state)]
+def server(state: Path, *options: str) -> Iterator[str]:
+    line = [sys.executable, "-m", "eneros_llm", "serve", "--port", "0"]
+    line += options or ["--state", str(state)]
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True, cwd=state) as process:
         try:
             yield process.stdout.readline().split()[-1].partition("#")[0]

@@ -1,13 +1,14 @@
 """The commands on the record: the audit, tags, earths, repairs and the grid itself."""
 
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from eneros_llm.cli.commands import FAILED, Call, Result, command
 from eneros_llm.cli.runs import finish_run
-from eneros_llm.i18n import Text, listed, term
+from eneros_llm.i18n import Text, joined, listed, term
 
 if TYPE_CHECKING:
     from eneros_llm.site import Site
@@ -19,20 +20,39 @@ CrewName = Annotated[
 _NO_REASON = Text("do not operate")
 
 
+def _time_option(help: str) -> Any:
+    formats = ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M"]
+    return typer.Option(formats=formats, metavar="TIME", help=help)
+
+
 @command
 def audit(
     call: Call,
     action: Annotated[Literal["verify"] | None, typer.Argument(help="Check the chain.")] = None,
     last: Annotated[int | None, typer.Option(min=1, help="Only the latest entries.")] = None,
+    search: Annotated[
+        str,
+        typer.Option(metavar="WORDS", show_default=False, help="Only the runs that hold them all."),
+    ] = "",
+    element: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only this element's history.")
+    ] = None,
+    since: Annotated[datetime | None, _time_option("Only from this time on, in UTC.")] = None,
+    until: Annotated[datetime | None, _time_option("Only up to this time, in UTC.")] = None,
 ) -> Result:
     """Show who asked what, the verdict, who approved and what was done."""
+    from eneros_llm.site.trail import attributions_of
+
     with call.open(existing=True) as site:
         if action:
             return _verify(call, site)
-        entries = site.audit(last=last)
-    rows = [(e.seq, e.time[:19].replace("T", " "), e.shown_actor(), e.describe()) for e in entries]
+        entries = site.audit(last=last, search=search, element=element, since=since, until=until)
+        behind = attributions_of(site.internals.services, entries)
+    notes = {seq: each.describe() for seq, each in behind.items()}
+    said = {e.seq: joined((e.describe(), notes.get(e.seq)), "\n") for e in entries}
+    rows = [(e.seq, e.time[:19].replace("T", " "), e.shown_actor(), said[e.seq]) for e in entries]
     call.screen.table(term("headings", "# | Time (UTC) | Who | What"), rows)
-    return Result(entries)
+    return Result([dict(e) | (vars(behind[e.seq]) if e.seq in behind else {}) for e in entries])
 
 
 def _verify(call: Call, site: "Site") -> Result:

@@ -24,11 +24,13 @@ if TYPE_CHECKING:
     from eneros_llm.domain.schedules import *
     from eneros_llm.domain.status import *
     from eneros_llm.domain.telemetry import *
+    from eneros_llm.domain.trail import *
     from eneros_llm.domain.usage import *
     from eneros_llm.domain.verdicts import *
 
 __all__ = [
     "CREW_AT_WORK",
+    "DAMAGE",
     "ENGLISH_ONLY",
     "FIELD_NAMES",
     "FIELD_UNITS",
@@ -44,6 +46,7 @@ __all__ = [
     "AgentUsage",
     "Alarm",
     "Area",
+    "Attribution",
     "AuditEntry",
     "Authority",
     "AuthorityError",
@@ -121,6 +124,8 @@ __all__ = [
     "Token",
     "ToolError",
     "TradeOff",
+    "TrailGroup",
+    "TrailSection",
     "Trip",
     "Tripped",
     "Undo",

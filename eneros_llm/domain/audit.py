@@ -39,6 +39,8 @@ EntryKind = Literal[
     "alarm",
     "quota",
 ]
+DAMAGE = (LookupError, TypeError, ValueError, AttributeError)
+"""What is raised on reading the detail of an entry that has been edited."""
 _WORDS = by_english(
     term("audit", "approved"),
     term("audit", "declined"),
@@ -67,7 +69,7 @@ class AuditEntry(Value):
         """Returns the entry as one line of text."""
         try:
             return self._in_words()
-        except (LookupError, TypeError, ValueError, AttributeError):
+        except DAMAGE:
             return Text("{kind}: this entry is damaged; see `eneros audit verify`", kind=self.kind)
 
     def shown_actor(self) -> str:

@@ -8,7 +8,15 @@ from datetime import UTC, datetime
 from typing import Any
 
 from eneros_llm.concurrency import current_caller, preemption_point
-from eneros_llm.domain import EntryKind, Proposal, Proposer, RunStatus, Verdict, Violation
+from eneros_llm.domain import (
+    EntryKind,
+    Proposal,
+    Proposer,
+    RunStatus,
+    TrailGroup,
+    Verdict,
+    Violation,
+)
 from eneros_llm.gate.approvals import depleted_store, rejudge, stale_approval
 from eneros_llm.gate.estimating import Estimating
 from eneros_llm.gate.field import why_not_now
@@ -19,7 +27,7 @@ from eneros_llm.gate.permit_terms import permit_terms
 from eneros_llm.gate.simulator import Simulator
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, listed
-from eneros_llm.ledger import Permit, Place, RunRecord, Transaction
+from eneros_llm.ledger import ONCE_PREFIX, Permit, Place, RunRecord, Transaction
 from eneros_llm.rules import check_authority, may_approve, rule_digests
 
 _LONGEST_WAIT_SECS = 30
@@ -43,7 +51,7 @@ class Gate:
             for earlier in (each for each in tx.superseded_by(run) if each.id != beside):
                 _end_run(tx, earlier, "failed", reasons=[Text("a new run began on its thread")])
             tx.put_run(self._with_rules(run))
-            detail = {"starter": starter} if starter else {}
+            detail = ({"starter": starter} if starter else {}) | _started_from_chat(tx, run)
             tx.record("started", actor, run.id, workflow=run.workflow, **detail)
 
     def close_run(
@@ -64,8 +72,12 @@ class Gate:
         proposer: Proposer,
         objections: Sequence[Violation] = (),
         is_under_way: bool = False,
+        request: str = "",
     ) -> tuple[Verdict, Permit | None]:
-        """Judge a proposal on the grid as it is, and issue a permit if there is something to do."""
+        """Judge a proposal on the grid as it is, and issue a permit if there is something to do.
+
+        `request` is what the operator said in chat. It is audited, unless the reason holds it.
+        """
         self.estimating.catch_up()
         with self._ledger.transaction(write=False) as tx:
             starter, earlier = tx.starter(place.run), _permits_at(tx, place)
@@ -127,6 +139,7 @@ class Gate:
                     tx.put_run(bound)
             if not permit:
                 tx.precedence.release(place.run)
+            is_new = run and run.workflow == "chat" and request not in proposal.reason
             tx.record(
                 "verdict",
                 proposer.name,
@@ -136,6 +149,7 @@ class Gate:
                 asked=proposal,
                 verdict=verdict,
                 permit=permit and permit.id,
+                **({"request": request} if is_new else {}),
             )
             if permit and standing and standing.approver:
                 why = Text(
@@ -276,6 +290,15 @@ def _as_judged(proposer: Proposer, proposal: Proposal, starter: Proposer | None)
         return proposer
     autonomous = all(each.autonomous for each in models)
     return proposer.model_copy(update={"origin": "model", "autonomous": autonomous})
+
+
+def _started_from_chat(tx: Transaction, run: RunRecord) -> dict[str, object]:
+    """Returns who asked for a run in chat, and why. Whoever approves that is its starter."""
+    permit = tx.permit(run.thread.removeprefix(ONCE_PREFIX))
+    if not (permit and permit.asked.workflow and run.thread.startswith(ONCE_PREFIX)):
+        return {}
+    turn = TrailGroup.of(tx.entries(permit.place.run))
+    return {"parent": turn.run, "asked_by": turn.asked_by, "reason": turn.reason}
 
 
 def _end_run(tx: Transaction, run: RunRecord, status: RunStatus, **detail: object) -> None:

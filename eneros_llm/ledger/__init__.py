@@ -12,6 +12,7 @@ from eneros_llm.ledger.folder import (
 from eneros_llm.ledger.lease_terms import LeaseTerm, current_term, require_term
 from eneros_llm.ledger.pruning import prune
 from eneros_llm.ledger.records import AuditCheck, Permit, Place, RunRecord, StoredGrid
+from eneros_llm.ledger.search_terms import AuditQuery
 from eneros_llm.ledger.store import Ledger, Transaction
 from eneros_llm.ledger.tables.idempotency import CommandKey, KeyRecord, current_command
 from eneros_llm.ledger.tables.telemetry import Report
@@ -22,6 +23,7 @@ __all__ = [
     "LEDGER_FILE",
     "ONCE_PREFIX",
     "AuditCheck",
+    "AuditQuery",
     "Checkpoints",
     "CommandKey",
     "FileCheckpoints",

@@ -37,7 +37,9 @@ class Format:
 
     part: str
     tables: str = ""
-    """`{serial}` is a rising key, `{blob}` bytes, and `{rowid}` the order of insertion."""
+    """`{serial}` is a rising key, `{blob}` bytes, and `{rowid}` the order of insertion.
+
+    `{clustered}` follows a table that is best stored in the order of its primary key."""
     upgrades: tuple[Callable[[Sql], None], ...] = ()
     """The first takes format 1 to format 2, and so on."""
 

@@ -3,6 +3,7 @@
 import re
 
 from eneros_llm.ledger.database import Format, Sql
+from eneros_llm.ledger.tables.audit_index import AUDIT_INDEX_TABLES, add_audit_index
 from eneros_llm.ledger.tables.counts import COUNT_TABLES
 from eneros_llm.ledger.tables.holds import HOLD_TABLES
 from eneros_llm.ledger.tables.idempotency import IDEMPOTENCY_TABLES
@@ -45,10 +46,12 @@ LEDGER = Format(
     + HOLD_TABLES
     + PRECEDENCE_TABLES
     + TIME_STEP_TABLES
+    + AUDIT_INDEX_TABLES
     + "\n".join(TELEMETRY_TABLES),
     # Format 2 only adds keys with defaults to the plant's state, permits and verdicts.
     # Format 3 adds earths and crews likewise, and an earlier release must not overlook an earth.
     # It also keeps the time steps that were replayed from a site's own files, and telemetry.
-    upgrades=(lambda _: None, _add_tables_of_format_3),
+    # Format 4 adds the index by which the audit is searched.
+    upgrades=(lambda _: None, _add_tables_of_format_3, add_audit_index),
 )
 TABLES = tuple(re.findall(r"CREATE TABLE IF NOT EXISTS (\w+)", LEDGER.tables))

@@ -16,7 +16,12 @@ from eneros_llm.ledger.verifying import check_audit
 Fill = Callable[[sqlite3.Connection], None]
 
 _LATEST_ENTRY = "SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1"
-_TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "blob": "BLOB", "rowid": ""}
+_TYPES = {
+    "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
+    "blob": "BLOB",
+    "rowid": "",
+    "clustered": " WITHOUT ROWID",
+}
 
 
 class SqliteFile:

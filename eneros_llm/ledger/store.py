@@ -23,6 +23,7 @@ from eneros_llm.ledger.records import (
 )
 from eneros_llm.ledger.schema import LEDGER
 from eneros_llm.ledger.sqlite import SqliteFile
+from eneros_llm.ledger.tables.audit_index import BATCH, AuditIndex
 from eneros_llm.ledger.tables.counts import Bookmarks, UpdateTable, Usage
 from eneros_llm.ledger.tables.holds import Holds
 from eneros_llm.ledger.tables.idempotency import IdempotencyKeys
@@ -75,7 +76,7 @@ class Transaction:
         self.memories, self.updates, self.usage = Memories(db), UpdateTable(db), Usage(db)
         self.holds, self.precedence, self.bookmarks = Holds(db), Precedence(db), Bookmarks(db)
         self.idempotency, self.time_steps = IdempotencyKeys(db), TimeSteps(db)
-        self.telemetry = Telemetry(db)
+        self.telemetry, self.audit_index = Telemetry(db), AuditIndex(db)
 
     def grid(self) -> StoredGrid | None:
         row = self.db.execute("SELECT name, fingerprint, net FROM grid").fetchone()
@@ -121,6 +122,8 @@ class Transaction:
         self.db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, link))
         self.db.execute("UPDATE head SET entries = ?, hash = ?", (seq + 1, link))
         self.idempotency.begin(seq + 1)
+        if (seq + 1) % BATCH == 0:
+            self.audit_index.catch_up()
 
     def entries(
         self,

@@ -12,7 +12,7 @@ from eneros_llm.domain import StateError
 from eneros_llm.i18n import Text
 from eneros_llm.server.errors import EXPECTED_ERRORS, ErrorBody, handle
 from eneros_llm.server.guard import Guard
-from eneros_llm.server.routes import commands, page, queries, streams, telemetry, views
+from eneros_llm.server.routes import commands, page, queries, streams, telemetry, trail, views
 from eneros_llm.server.tenants import Tenants
 from eneros_llm.server.tokens import Tokens
 
@@ -41,7 +41,7 @@ def create_app(tenants: Tenants, tokens: Tokens, hosts: Iterable[str] = ()) -> F
     )
     app.add_middleware(Guard, tenants=tenants, tokens=tokens, hosts=hosts)
     api = APIRouter(prefix="/api", responses=_PROBLEMS)
-    for routes in (queries, commands, telemetry, streams, views):
+    for routes in (queries, commands, telemetry, streams, views, trail):
         api.include_router(routes.router)
     app.include_router(api)
     app.include_router(page.router)

@@ -59,6 +59,7 @@ from eneros_llm.site.opening import PathLike, SiteSpec, find_site, open_services
 from eneros_llm.site.schedules import schedules_of_run
 from eneros_llm.site.telemetry import SiteTelemetry
 from eneros_llm.site.telemetry_input import numbered
+from eneros_llm.site.trail import audit_query, matching_entries
 from eneros_llm.tools import Tool, Toolbox, ToolContext
 from eneros_llm.tools.builtin import BUILT_IN_TOOLS
 from eneros_llm.workflows import built_in_workflows
@@ -422,10 +423,31 @@ class Site:
         return self.snapshot().export()
 
     @checked
-    def audit(self, *, run: str | None = None, last: int | None = None) -> list[AuditEntry]:
-        """The audit's entries, oldest first: all, those of one `run`, or only the `last` few."""
-        with self._services.ledger.transaction(write=False) as tx:
-            return tx.entries(run, last)
+    def audit(
+        self,
+        *,
+        run: str | None = None,
+        last: int | None = None,
+        search: str = "",
+        element: str | Ref | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> list[AuditEntry]:
+        """The audit's entries, oldest first: all, those of one `run`, or only the `last` few.
+
+        The other arguments choose whole runs, and entries that belong to no run.
+
+        Args:
+            search: Words in either language, names and ids, all of which a run must hold.
+            element: Only its history, with that of its switches.
+            since: Only what has an entry in or after this minute. With no zone, it is UTC.
+            until: Only what has an entry in or before this minute.
+
+        Raises:
+            InputError: The search is too long, or the grid has no such element.
+        """
+        query = audit_query(self._services, search, element, since, until)
+        return matching_entries(self._services, query, run, last)
 
     @checked
     def schedules(self, run: Run | str) -> list[SwitchingSchedule]:

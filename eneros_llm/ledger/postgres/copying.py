@@ -52,7 +52,8 @@ def _require_empty(grid: Any) -> None:
 
 
 def _copy_table(old: Sql, new: Sql, table: str, advance: Callable[[int], None]) -> None:
-    rows = old.execute(f"SELECT * FROM {table} ORDER BY rowid")
+    order = "term, last_seq" if table == "audit_terms" else "rowid"  # that table has no rowid
+    rows = old.execute(f"SELECT * FROM {table} ORDER BY {order}")
     insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})"
     while batch := [*islice(rows, _BATCH)]:
         new.executemany(insert, batch)

@@ -38,12 +38,12 @@ class Arbitration:
                 claim.is_cleared = step.get("next") != "project"
 
     def project(
-        self, place: Place, visit: int, proposal: Proposal, is_under_way: bool
+        self, place: Place, visit: int, proposal: Proposal, is_under_way: bool, request: str
     ) -> tuple[Verdict, Permit | None]:
         claim = self.stake(place.run, proposal)
         objections = [] if is_under_way else self._objections(claim)
         verdict, permit = self.services.gate.project(
-            place, visit, proposal, self.proposer, objections, is_under_way
+            place, visit, proposal, self.proposer, objections, is_under_way, request
         )
         if verdict.decision == "rejected":
             self.withdraw(place.run)

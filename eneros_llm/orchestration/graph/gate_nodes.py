@@ -43,8 +43,10 @@ class GateNodes:
         is_under_way = bool(step.get("backing_out") or step.get("under_way"))
         self.step.ensure_run_state(state)
         withdraw(state, self.step.services, is_replaced=True)
-        visit = len(state.get("path", ()))
-        verdict, permit = self._arbitration(state).project(place, visit, proposal, is_under_way)
+        visit, request = len(state.get("path", ())), str(state.get("input", {}).get("request", ""))
+        verdict, permit = self._arbitration(state).project(
+            place, visit, proposal, is_under_way, request
+        )
         get_stream_writer()(Judged(node=self.step.name, verdict=verdict))
         if verdict.decision == "rejected":
             may_retry = step.get("reconsider") and step.get("lapses", 0) < _MOST_LAPSES

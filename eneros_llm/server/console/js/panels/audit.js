@@ -1,34 +1,188 @@
-// The latest entries of the audit, newest first.
+// The audit trail: a search of the whole audit, a page of runs at a time, latest first.
 
-import { button, byId, fill, h, table } from "../dom.js";
-import { said, t } from "../language.js";
-import { linked } from "../links.js";
-import { stepThrough } from "../picture/stepper.js";
+import { get, whyNot } from "../api.js";
+import { button, byId, fill, h } from "../dom.js";
+import { label, t } from "../language.js";
+import { coalesced } from "../live.js";
 import { state, update, watch } from "../store.js";
-import { clock } from "../wording.js";
+import { elementName } from "../wording.js";
+import { auditGroup } from "./audit-group.js";
 
-function render() {
+const TYPING_MS = 250;
+const REST_MS = 200;
+
+const words = (english) => h("span", { "data-text": english }, t(english));
+const field = (name, attributes) => h("input", { name, ...attributes });
+const HINT = label("Words, elements, people or ids");
+
+const search = field("search", { type: "search", "data-hint": HINT, autocomplete: "off" });
+const [since, until] = ["since", "until"].map((name) => field(name, { type: "datetime-local" }));
+const everything = field("everything", { type: "checkbox" });
+const span = h(
+  "div",
+  { class: "row", id: "audit-span", hidden: true },
+  h("label", {}, words(label("From this time")), since),
+  h("label", {}, words(label("Up to this time")), until),
+);
+const buttons = h("div", { class: "row audit-buttons" });
+const list = h("div", { id: "audit-list", tabindex: 0 });
+
+/** The element whose history is shown, and the entry before which each older page begins. */
+let [element, cursors] = [null, []];
+/** The server's latest answer, or why there is none. */
+let [page, failure] = [null, null];
+/** Whether the reader has asked for another page than the one that is shown. */
+let isLeaving = true;
+let turns = 0;
+
+function parameters() {
+  const instant = ({ value }) => value && new Date(value).toJSON();
+  // New runs wait above a reader who has scrolled down, or they would push theirs off the page.
+  const held = !isLeaving && list.scrollTop > 0 && page?.groups[0]?.first + 1;
+  const given = {
+    search: search.value.trim(),
+    element,
+    since: instant(since),
+    until: instant(until),
+    everything: everything.checked,
+    before: cursors.at(-1) ?? held,
+  };
+  return new URLSearchParams(Object.entries(given).filter(([, value]) => value));
+}
+
+const look = coalesced(async () => {
   if (state.dock !== "audit") return;
-  const moved = new Set(
-    state.audit.filter(({ kind }) => kind === "executed").map(({ run }) => run),
+  const turn = turns;
+  const [found, error] = await get(`trail?${parameters()}`).then(
+    (answer) => [answer, null],
+    (refusal) => [null, refusal],
   );
-  const row = ({ seq, time, kind, run, ...entry }) => [
-    h("span", { class: "soft" }, `${seq}`),
-    clock(time),
-    said(entry, "actor"),
-    [
-      linked(said(entry, "text")),
-      kind === "ended" &&
-        moved.has(run) &&
-        button(`run ${run}`, t("Step through"), () => stepThrough("runs", run), { class: "small" }),
-    ],
-  ];
+  if (turn !== turns) return;
+  [page, failure] = [found ?? (isLeaving ? null : page), error];
+  render();
+  if (isLeaving) list.scrollTop = 0;
+  isLeaving = false;
+}, REST_MS);
+
+function turnTo(pages) {
+  [cursors, isLeaving] = [pages, true];
+  turns++;
+  list.ariaBusy = "true";
+  look();
+}
+
+function setElement(id) {
+  element = id;
+  turnTo([]);
+}
+
+function toggleSpan() {
+  span.hidden = !span.hidden;
+  if (span.hidden && (since.value || until.value)) {
+    since.value = until.value = "";
+    turnTo([]);
+  }
+  renderButtons();
+}
+
+function toggleHeight() {
+  byId("audit").classList.toggle("tall");
+  renderButtons();
+}
+
+function renderButtons() {
+  const { newer = 0, older = 0, groups = [] } = page ?? {};
+  const turn = (key, text, count, pages) =>
+    button(key, text, () => count && turnTo(pages()), { "aria-disabled": String(!count) });
+  const isTall = byId("audit").classList.contains("tall");
   fill(
-    byId("audit"),
-    table([t("Entry"), t("Time"), t("By"), t("What")], state.audit.toReversed().map(row)),
+    buttons,
+    button("span", span.hidden ? t("Time span") : t("Any time"), toggleSpan),
+    element &&
+      button("element", `${t("History of {id}", { id: elementName(element) })} ×`, () => setElement(null), {
+        class: "primary",
+        title: t("Show all elements"),
+      }),
+    h(
+      "span",
+      { class: "soft", id: "audit-count", role: "status" },
+      groups.length > 0 &&
+        t("{first}–{last} of {count}", {
+          first: newer + 1,
+          last: newer + groups.length,
+          count: newer + groups.length + older,
+        }),
+    ),
+    h(
+      "div",
+      { class: "group" },
+      turn("newer", t("Newer"), newer, () => cursors.slice(0, -1)),
+      turn("older", t("Older"), older, () => [...cursors, page.groups.at(-1).first]),
+    ),
+    button("height", isTall ? t("Shrink") : t("Enlarge"), toggleHeight),
   );
 }
 
-export const startAudit = () => watch(["audit", "dock"], render);
+function showEverything() {
+  everything.checked = true;
+  turnTo([]);
+}
 
-export const showHistory = () => update({ dock: "audit" });
+/** Draws the page, and leaves the run that is being read where it is on the screen. */
+function render() {
+  const top = list.getBoundingClientRect().top;
+  const read = [...list.children].find((node) => node.getBoundingClientRect().bottom > top);
+  const was = list.scrollTop > 0 && read?.id && read.getBoundingClientRect().top;
+  fill(
+    list,
+    failure && h("p", { class: "bad", role: "alert" }, whyNot(failure)),
+    page?.groups.map((group) => auditGroup(group, everything.checked)),
+    page?.groups.length === 0 && h("p", { class: "soft" }, t("Nothing matches.")),
+    page?.routine > 0 &&
+      page.older === 0 &&
+      h(
+        "p",
+        { class: "soft" },
+        t("Left out as routine: {count}", { count: page.routine }),
+        button("routine", t("Show"), showEverything, { class: "small" }),
+      ),
+  );
+  if (was && byId(read.id)) list.scrollTop += byId(read.id).getBoundingClientRect().top - was;
+  list.ariaBusy = "false";
+  renderButtons();
+}
+
+export function startAudit() {
+  let typing;
+  const ask = (ms) => {
+    clearTimeout(typing);
+    typing = setTimeout(() => turnTo([]), ms);
+  };
+  const onsubmit = (event) => {
+    event.preventDefault();
+    ask(0);
+  };
+  search.placeholder = search.ariaLabel = t(HINT);
+  const routine = label("Also chat turns that proposed nothing, time steps and estimates");
+  const all = h("label", {}, everything, words(label("Everything")));
+  byId("audit").append(
+    h("form", { class: "row", role: "search", onsubmit, oninput: () => ask(TYPING_MS) }, search, all, buttons),
+    span,
+    list,
+  );
+  span.oninput = () => ask(TYPING_MS);
+  list.onscroll = () => list.scrollTop === 0 && page?.newer > 0 && cursors.length === 0 && look();
+  watch(["audit", "dock"], look);
+  watch(["approvals"], () => {
+    all.title = t(routine);
+    render();
+  });
+}
+
+/** Opens the trail on all that was done to an element, or to its switches. */
+export function showHistory(id) {
+  search.value = since.value = until.value = "";
+  update({ dock: "audit" });
+  setElement(id);
+  list.focus();
+}
