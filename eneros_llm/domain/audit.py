@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from eneros_llm.domain.actions import Change, Proposal
 from eneros_llm.domain.elements import Ref, Value
+from eneros_llm.domain.errors import InputError
 from eneros_llm.domain.powers import ScaledChange, with_powers
 from eneros_llm.domain.runs import STATUS_NAMES
 from eneros_llm.domain.safeguards import Earth, Release, Tag, held_by
@@ -39,7 +40,7 @@ EntryKind = Literal[
     "alarm",
     "quota",
 ]
-DAMAGE = (LookupError, TypeError, ValueError, AttributeError)
+DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, InputError)
 """What is raised on reading the detail of an entry that has been edited."""
 _WORDS = by_english(
     term("audit", "approved"),

@@ -49,6 +49,21 @@ def test_each_revision_since_format_2_replays_to_its_hash(archive, tmp_path, ope
     assert state.status == site.snapshot().status
 
 
+def test_its_audit_is_searched_and_says_who_asked(tmp_path, opened, monkeypatch):
+    monkeypatch.setattr("eneros_llm.ledger.tables.audit_index.BATCH", 4)
+    shutil.unpack_archive(STORED[0], tmp_path)
+    site = opened(tmp_path / "eneros.toml")
+    with closing(sqlite3.connect(tmp_path / ".eneros/ledger.sqlite")) as db:
+        (indexed,) = db.execute("SELECT MAX(last_seq) FROM audit_terms").fetchone()
+    assert indexed > len(site.audit()) - 4
+    assert [entry.kind for entry in site.audit(search="inspection")] == ["tagged"]
+    shown = eneros(f"audit --element trafo:0 --config {tmp_path}/eneros.toml --json")
+    assert [(e["kind"], e["asked_by"]) for e in shown if "asked_by" in e] == [
+        ("executed", "operator")
+    ]
+    assert site.verify_audit().intact
+
+
 def test_earths_and_crews_are_kept(tmp_path, opened):
     shutil.unpack_archive(STORED[2], tmp_path)
     site = opened(tmp_path / "eneros.toml")

@@ -117,4 +117,5 @@ def _readable(row: Sequence[Any]) -> AuditEntry:
     cells, detail = dict(zip(_COLUMNS, row, strict=True)), {}
     with suppress(TypeError, ValueError):
         detail = dict(json.loads(cells["detail"]))
-    return AuditEntry.model_construct(**cells | {"time": str(cells["time"]), "detail": detail})
+    cells.update(time=str(cells["time"]), detail=detail)
+    return AuditEntry.model_construct(**cells)
