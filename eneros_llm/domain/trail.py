@@ -26,21 +26,6 @@ class TrailSection:
     approved_by: str | None = None
     declined_by: str | None = None
 
-    def implies(self, entry: AuditEntry) -> bool:
-        """Whether the headings of the run and of this section, or its operations, say as much."""
-        detail = entry.detail
-        with suppress(*DAMAGE):
-            match entry.kind:
-                case "started" | "approved" | "declined":
-                    return "why" not in detail
-                case "ended":
-                    return not detail["reasons"]
-                case "verdict":
-                    kinds = {each.kind for each in self.entries}
-                    is_done = kinds.intersection(_OPERATIONS) and not kinds & {"lapsed", "declined"}
-                    return bool(is_done and detail["verdict"]["decision"] == "accepted")
-        return False
-
 
 @dataclass
 class TrailGroup:
@@ -59,6 +44,8 @@ class TrailGroup:
     """None until the run has ended."""
     parent: str | None = None
     """The turn of a chat that started this run."""
+    start_approved_by: str | None = None
+    """Who approved that turn's proposal to start it."""
     has_steps: bool = False
     """Whether the run did anything to the plant, so that it can be stepped through."""
     sections: list[TrailSection] = field(default_factory=list)
@@ -85,6 +72,25 @@ class TrailGroup:
             if section.is_proposal and entry.kind in _OPERATIONS and entry.actor != PROTECTION
         }
 
+    def implies(self, entry: AuditEntry, section: TrailSection) -> bool:
+        """Whether the run's and the section's own fields, or other entries, say all it does."""
+        detail = entry.detail
+        with suppress(*DAMAGE):
+            match entry.kind:
+                case "started" | "approved" | "declined":
+                    return "why" not in detail
+                case "verdict":
+                    kinds = {each.kind for each in section.entries}
+                    is_done = kinds.intersection(_OPERATIONS) and not kinds & {"lapsed", "declined"}
+                    return bool(is_done and detail["verdict"]["decision"] == "accepted")
+                case "ended":
+                    told = [
+                        each.entries[0].describe() for each in self.sections if each.is_proposal
+                    ]
+                    told += [f"declined by {s.declined_by}" for s in self.sections if s.declined_by]
+                    return all(any(why in line for line in told) for why in detail["reasons"][:2])
+        return False
+
     def _section_for(self, entry: AuditEntry) -> TrailSection:
         if entry.kind != "verdict" and self.sections:
             permit, latest = entry.detail.get("permit"), self.sections[-1]
@@ -102,6 +108,7 @@ class TrailGroup:
                 self.workflow, self.parent = detail["workflow"], detail.get("parent")
                 if self.parent:
                     self.asked_by, self.reason = detail["asked_by"], detail["reason"]
+                    self.start_approved_by = text_at(detail, "approved_by")
                 elif starter := detail.get("starter"):
                     self.asker_is_agent = starter["origin"] != "operator"
             case "verdict":

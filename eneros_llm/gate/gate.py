@@ -293,12 +293,18 @@ def _as_judged(proposer: Proposer, proposal: Proposal, starter: Proposer | None)
 
 
 def _started_from_chat(tx: Transaction, run: RunRecord) -> dict[str, object]:
-    """Returns who asked for a run in chat, and why. Whoever approves that is its starter."""
+    """Returns who asked for a run in chat, why, and who approved its start."""
     permit = tx.permit(run.thread.removeprefix(ONCE_PREFIX))
     if not (permit and permit.asked.workflow and run.thread.startswith(ONCE_PREFIX)):
         return {}
     turn = TrailGroup.of(tx.entries(permit.place.run))
-    return {"parent": turn.run, "asked_by": turn.asked_by, "reason": turn.reason}
+    approver = next((each.approved_by for each in turn.sections if each.permit == permit.id), None)
+    return {
+        "parent": turn.run,
+        "asked_by": turn.asked_by,
+        "reason": turn.reason,
+        "approved_by": approver,
+    }
 
 
 def _end_run(tx: Transaction, run: RunRecord, status: RunStatus, **detail: object) -> None:

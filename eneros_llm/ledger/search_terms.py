@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from eneros_llm.domain import DAMAGE, KIND_NAMES, AuditEntry, InputError, Ref
-from eneros_llm.i18n import render, text_at
+from eneros_llm.i18n import render, term, text_at
 
 TermRange = tuple[str, str]
 """The terms from the first to the second, both included."""
@@ -28,6 +28,13 @@ _HIGHEST = "\U0010ffff"
 MAX_SEARCH_CHARACTERS, MAX_SEARCH_WORDS = 200, 12
 _TERM_CHARACTERS, _SHORTEST_PREFIX = 40, 3
 _ROUTINE_KINDS = ("started", "measured", "estimated", "quota")
+_WORKFLOWS = {
+    "fdir": term("label", "Self-healing"),
+    "recover": term("label", "Return to normal"),
+    "operations": term("label", "Operations cycle"),
+    "act": term("label", "Command"),
+    "chat": term("label", "Chat"),
+}
 _NAMING_KEYS = {
     *("changes", "tags", "earths", "lifted_tags", "removed_earths", "repairs", "reported_fault"),
     *("element", "device", "devices", "scenario", "fault", "stuck", "stores", "work_on"),
@@ -69,8 +76,8 @@ class AuditQuery:
         return found
 
 
-def exactly(term: str) -> TermRange:
-    return term, term
+def exactly(only: str) -> TermRange:
+    return only, only
 
 
 def terms_of(entry: AuditEntry) -> set[str]:
@@ -115,7 +122,8 @@ def _beyond_its_line(entry: AuditEntry) -> list[object]:
     if entry.kind == "verdict":
         return [text_at(detail["asked"], "reason"), detail.get("request", "")]
     if entry.kind == "started":
-        return [detail.get(key, "") for key in ("asked_by", "reason", "parent")]
+        named = _WORKFLOWS.get(detail["workflow"], "")
+        return [named, *(detail.get(key, "") for key in ("asked_by", "reason", "parent"))]
     return []
 
 

@@ -38,6 +38,16 @@ def test_a_command_names_its_asker_agent_reason_and_answer(serve, open_site):
     assert told(approved) == ("ada", WORDS, [("emergency", "sam", None)])
     assert told(direct) == ("sam", "It is replaced", [(None, None, None)])
     assert [each["has_steps"] for each in (direct, approved, declined)] == [True, True, False]
+    shown = [
+        [
+            e["kind"]
+            for section in group["sections"]
+            for e in section["entries"]
+            if not e["is_implied"]
+        ]
+        for group in (approved, declined)
+    ]
+    assert shown == [["executed"], ["verdict"]]
     assert trail(ada, search="ada sam insulator executed")["groups"] == [approved]
 
 
@@ -53,15 +63,15 @@ def test_a_workflow_that_chat_starts_is_the_askers_and_not_the_approvers(serve, 
         turn["id"],
     )
     assert told(healing)[:2] == told(asking)[:2] == ("ada", "run fdir, the hospital is off")
-    assert asking["sections"][1]["approved_by"] == "sam"
+    assert asking["sections"][1]["approved_by"] == healing["start_approved_by"] == "sam"
+    assert trail(ada, search="故障自愈")["groups"] == [healing]
 
 
 def test_a_teams_proposal_keeps_the_operators_words(serve, open_site):
     model = says(("delegate", {"agent": "field", "task": "Split the ring"}), "Done.")
     site = open_site(ring(), model=model)
-    site.agents.use_for_chat(
-        Team(ReasoningAgent("lead", "Lead."), [Proposes("field", opening(12), role="Switches.")])
-    )
+    (field := Proposes("field", opening(12))).role = "Switches."
+    site.agents.use_for_chat(Team(ReasoningAgent("lead", "Lead."), [field]))
     ada = serve(site).client_for("ada")
     chat(ada, "The farmer reports sparks")
     (group,) = trail(ada, search="farmer")["groups"]

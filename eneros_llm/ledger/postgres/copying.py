@@ -58,6 +58,7 @@ def _copy_table(old: Sql, new: Sql, table: str, advance: Callable[[int], None]) 
     while batch := [*islice(rows, _BATCH)]:
         new.executemany(insert, batch)
         advance(len(batch))
+    new.execute(f"ANALYZE {table}")  # or a long audit is read slowly until the server gets to it
     # Not the highest that is left: the index of memory knows the ids of forgotten cases too.
     for (used,) in old.execute("SELECT seq FROM sqlite_sequence WHERE name = ?", [table]):
         key = rows.description[0][0]

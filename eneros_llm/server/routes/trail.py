@@ -32,14 +32,14 @@ class ShownEntry(Bilingual):
     """Whether its run's or its proposal's heading, or the entries after it, say all it does."""
 
     @classmethod
-    def of(cls, entry: AuditEntry, section: TrailSection) -> Self:
+    def of(cls, entry: AuditEntry, is_implied: bool) -> Self:
         return cls(
             seq=entry.seq,
             time=entry.time,
             kind=entry.kind,
             actor=entry.shown_actor(),
             text=entry.describe(),
-            is_implied=section.implies(entry),
+            is_implied=is_implied,
         )
 
 
@@ -55,8 +55,8 @@ class ShownSection(Bilingual):
     entries: list[ShownEntry]
 
     @classmethod
-    def of(cls, section: TrailSection) -> Self:
-        entries = [ShownEntry.of(entry, section) for entry in section.entries]
+    def of(cls, section: TrailSection, group: TrailGroup) -> Self:
+        entries = [ShownEntry.of(entry, group.implies(entry, section)) for entry in section.entries]
         return cls(**vars(section) | {"entries": entries})
 
 
@@ -72,12 +72,14 @@ class ShownGroup(Bilingual):
     workflow: str | None
     status: str | None
     parent: str | None
+    start_approved_by: Sentence | None
     has_steps: bool
     sections: list[ShownSection]
 
     @classmethod
     def of(cls, group: TrailGroup) -> Self:
-        return cls(**vars(group) | {"sections": [*map(ShownSection.of, group.sections)]})
+        sections = [ShownSection.of(section, group) for section in group.sections]
+        return cls(**vars(group) | {"sections": sections})
 
 
 class Trail(Value):

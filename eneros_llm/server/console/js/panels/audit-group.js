@@ -30,6 +30,7 @@ function outcome({ status, sections }) {
 
 function heading(group) {
   const { run, asked_by: name } = group;
+  const approver = said(group, "start_approved_by");
   return h(
     "div",
     { class: "audit-heading" },
@@ -44,12 +45,14 @@ function heading(group) {
           : t("Asked by {name}", { name }),
       ),
       group.reason && why(said(group, "reason")),
+      approver && fact(t("Start approved by {name}", { name: approver })),
       outcome(group),
     ),
     h(
       "span",
       {},
-      group.has_steps && button(`steps ${run}`, t("Step through"), () => stepThrough("runs", run), SMALL),
+      group.has_steps &&
+        button(`steps ${run}`, t("Step through"), () => stepThrough("runs", run), SMALL),
       group.parent && runButton(group.parent, t("Its chat turn"), SMALL),
       runButton(run, t("Show the run"), { ...SMALL, title: run }),
     ),

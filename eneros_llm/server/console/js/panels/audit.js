@@ -93,13 +93,16 @@ function toggleHeight() {
 function renderButtons() {
   const { newer = 0, older = 0, groups = [] } = page ?? {};
   const turn = (key, text, count, pages) =>
-    button(key, text, () => count && turnTo(pages()), { "aria-disabled": String(!count) });
+    button(key, text, () => count && !isLeaving && turnTo(pages()), {
+      "aria-disabled": String(!count),
+    });
+  const history = element && t("History of {id}", { id: elementName(element) });
   const isTall = byId("audit").classList.contains("tall");
   fill(
     buttons,
     button("span", span.hidden ? t("Time span") : t("Any time"), toggleSpan),
     element &&
-      button("element", `${t("History of {id}", { id: elementName(element) })} ×`, () => setElement(null), {
+      button("element", `${history} ×`, () => setElement(null), {
         class: "primary",
         title: t("Show all elements"),
       }),
@@ -165,12 +168,9 @@ export function startAudit() {
   search.placeholder = search.ariaLabel = t(HINT);
   const routine = label("Also chat turns that proposed nothing, time steps and estimates");
   const all = h("label", {}, everything, words(label("Everything")));
-  byId("audit").append(
-    h("form", { class: "row", role: "search", onsubmit, oninput: () => ask(TYPING_MS) }, search, all, buttons),
-    span,
-    list,
-  );
-  span.oninput = () => ask(TYPING_MS);
+  const form = h("form", { class: "row", role: "search", onsubmit }, search, all, buttons);
+  byId("audit").append(form, span, list);
+  form.oninput = span.oninput = () => ask(TYPING_MS);
   list.onscroll = () => list.scrollTop === 0 && page?.newer > 0 && cursors.length === 0 && look();
   watch(["audit", "dock"], look);
   watch(["approvals"], () => {
