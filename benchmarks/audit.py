@@ -1,8 +1,8 @@
 """Searches of an audit of a million entries, over HTTP, and what its index costs each write.
 
-python benchmarks/audit.py [writes] [sqlite] [postgres]
+python benchmarks/audit.py [writes] [sqlite] [postgres] [upgrade]
 
-The last part starts PostgreSQL on loopback, as `make test-cluster` does.
+It starts PostgreSQL on loopback, as `make test-cluster` does. ENTRIES=20000 gives a quick trial.
 """
 
 import os
@@ -10,7 +10,7 @@ import random
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import count, islice
@@ -25,7 +25,8 @@ from server import server
 
 from eneros_llm import Site
 from eneros_llm.domain import AuditEntry
-from eneros_llm.ledger.tables.audit_index import BATCH, AuditIndex
+from eneros_llm.ledger import Ledger
+from eneros_llm.ledger.tables.audit_index import BATCH, AuditIndex, add_audit_index
 from eneros_llm.server.tokens import TokenFile
 from eneros_llm.site import find_site, migrate
 
@@ -173,6 +174,13 @@ def on_postgres() -> Iterator[Row]:
         config.unlink()
 
 
+def upgrade() -> Iterator[Row]:
+    with closing(Ledger(filled())) as ledger, ledger.transaction() as tx:
+        tx.db.execute("DROP TABLE audit_terms")
+        took = timed(lambda: add_audit_index(tx.db))
+    yield Row("SQLite: indexing the whole audit", shown(took), "", "", "", None)
+
+
 def writes() -> Iterator[Row]:
     """Times entries that are each committed by themselves, at the end of a new audit."""
     entries = [*islice(traffic(), 20 * BATCH)]
@@ -196,4 +204,4 @@ def writes() -> Iterator[Row]:
 
 if __name__ == "__main__":
     with _held:
-        report({"writes": writes, "sqlite": on_sqlite, "postgres": on_postgres})
+        report({"writes": writes, "sqlite": on_sqlite, "postgres": on_postgres, "upgrade": upgrade})

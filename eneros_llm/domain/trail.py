@@ -87,7 +87,7 @@ class TrailGroup:
                     told = [
                         each.entries[0].describe() for each in self.sections if each.is_proposal
                     ]
-                    told += [f"declined by {s.declined_by}" for s in self.sections if s.declined_by]
+                    told += [Text("declined by {by}", by=s.declined_by) for s in self.sections]
                     return all(any(why in line for line in told) for why in detail["reasons"][:2])
         return False
 
