@@ -8,7 +8,6 @@ import { state, update, watch } from "../store.js";
 import { elementName } from "../wording.js";
 import { auditGroup } from "./audit-group.js";
 
-const TYPING_MS = 250;
 const REST_MS = 200;
 
 const words = (english) => h("span", { "data-text": english }, t(english));
@@ -33,7 +32,6 @@ let [element, cursors] = [null, []];
 let [page, failure] = [null, null];
 /** Whether the reader has asked for another page than the one that is shown. */
 let isLeaving = true;
-let turns = 0;
 
 function parameters() {
   const instant = ({ value }) => value && new Date(value).toJSON();
@@ -47,17 +45,20 @@ function parameters() {
     everything: everything.checked,
     before: cursors.at(-1) ?? held,
   };
-  return new URLSearchParams(Object.entries(given).filter(([, value]) => value));
+  return new URLSearchParams(Object.entries(given).filter(([, value]) => value)).toString();
 }
 
 const look = coalesced(async () => {
   if (state.dock !== "audit") return;
-  const turn = turns;
-  const [found, error] = await get(`trail?${parameters()}`).then(
+  const asked = parameters();
+  const [found, error] = await get(`trail?${asked}`).then(
     (answer) => [answer, null],
     (refusal) => [null, refusal],
   );
-  if (turn !== turns) return;
+  if (asked !== parameters()) {
+    look(); // the reader has typed, turned or scrolled meanwhile
+    return;
+  }
   [page, failure] = [found ?? (isLeaving ? null : page), error];
   render();
   if (isLeaving) list.scrollTop = 0;
@@ -66,7 +67,6 @@ const look = coalesced(async () => {
 
 function turnTo(pages) {
   [cursors, isLeaving] = [pages, true];
-  turns++;
   list.ariaBusy = "true";
   look();
 }
@@ -156,21 +156,16 @@ function render() {
 }
 
 export function startAudit() {
-  let typing;
-  const ask = (ms) => {
-    clearTimeout(typing);
-    typing = setTimeout(() => turnTo([]), ms);
-  };
   const onsubmit = (event) => {
     event.preventDefault();
-    ask(0);
+    turnTo([]);
   };
   search.placeholder = search.ariaLabel = t(HINT);
   const routine = label("Also chat turns that proposed nothing, time steps and estimates");
   const all = h("label", {}, everything, words(label("Everything")));
   const form = h("form", { class: "row", role: "search", onsubmit }, search, all, buttons);
   byId("audit").append(form, span, list);
-  form.oninput = span.oninput = () => ask(TYPING_MS);
+  form.oninput = span.oninput = () => turnTo([]);
   list.onscroll = () => list.scrollTop === 0 && page?.newer > 0 && cursors.length === 0 && look();
   watch(["audit", "dock"], look);
   watch(["approvals"], () => {
