@@ -25,11 +25,13 @@ if TYPE_CHECKING:
     from eneros_llm.domain.schedules import *
     from eneros_llm.domain.status import *
     from eneros_llm.domain.telemetry import *
+    from eneros_llm.domain.trail import *
     from eneros_llm.domain.usage import *
     from eneros_llm.domain.verdicts import *
 
 __all__ = [
     "CREW_AT_WORK",
+    "DAMAGE",
     "ENGLISH_ONLY",
     "FIELD_NAMES",
     "FIELD_UNITS",
@@ -45,6 +47,7 @@ __all__ = [
     "AgentUsage",
     "Alarm",
     "Area",
+    "Attribution",
     "AuditEntry",
     "Authority",
     "AuthorityError",
@@ -125,6 +128,8 @@ __all__ = [
     "Token",
     "ToolError",
     "TradeOff",
+    "TrailGroup",
+    "TrailSection",
     "Trip",
     "Tripped",
     "Undo",

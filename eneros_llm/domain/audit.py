@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from eneros_llm.domain.actions import Change, Proposal
 from eneros_llm.domain.elements import Ref, Value
+from eneros_llm.domain.errors import InputError
 from eneros_llm.domain.powers import ScaledChange, with_powers
 from eneros_llm.domain.runs import STATUS_NAMES
 from eneros_llm.domain.safeguards import Earth, Release, Tag, held_by
@@ -39,6 +40,8 @@ EntryKind = Literal[
     "alarm",
     "quota",
 ]
+DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, InputError)
+"""What is raised on reading the detail of an entry that has been edited."""
 _WORDS = by_english(
     term("audit", "approved"),
     term("audit", "declined"),
@@ -67,7 +70,7 @@ class AuditEntry(Value):
         """Returns the entry as one line of text."""
         try:
             return self._in_words()
-        except (LookupError, TypeError, ValueError, AttributeError):
+        except DAMAGE:
             return Text("{kind}: this entry is damaged; see `eneros audit verify`", kind=self.kind)
 
     def shown_actor(self) -> str:

@@ -21,6 +21,7 @@ from eneros_llm.server.routes import (
     runs,
     streams,
     telemetry,
+    trail,
     views,
 )
 from eneros_llm.server.tenants import Tenants
@@ -52,7 +53,7 @@ def create_app(tenants: Tenants, tokens: Tokens, hosts: Iterable[str] = ()) -> F
     )
     app.add_middleware(Guard, tenants=tenants, tokens=tokens, hosts=hosts)
     api = APIRouter(prefix="/api", responses=_PROBLEMS)
-    for routes in (queries, commands, telemetry, streams, views, cards, runs, reports):
+    for routes in (queries, commands, telemetry, streams, views, cards, runs, reports, trail):
         api.include_router(routes.router)
     app.include_router(api)
     app.include_router(page.router)

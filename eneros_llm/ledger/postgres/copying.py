@@ -52,11 +52,13 @@ def _require_empty(grid: Any) -> None:
 
 
 def _copy_table(old: Sql, new: Sql, table: str, advance: Callable[[int], None]) -> None:
-    rows = old.execute(f"SELECT * FROM {table} ORDER BY rowid")
+    order = "term, last_seq" if table == "audit_terms" else "rowid"  # that table has no rowid
+    rows = old.execute(f"SELECT * FROM {table} ORDER BY {order}")
     insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})"
     while batch := [*islice(rows, _BATCH)]:
         new.executemany(insert, batch)
         advance(len(batch))
+    new.execute(f"ANALYZE {table}")  # or a long audit is read slowly until the server gets to it
     # Not the highest that is left: the index of memory knows the ids of forgotten cases too.
     for (used,) in old.execute("SELECT seq FROM sqlite_sequence WHERE name = ?", [table]):
         key = rows.description[0][0]
