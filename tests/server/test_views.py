@@ -104,7 +104,7 @@ def test_answers_errors_and_their_repeats_come_in_both_languages(open_site):
         assert run == again
         assert HAN.search(again["reasons_zh"][0])
         (card,) = owner.get("/api/cards").json()
-        assert (card["actions"], card["actions_zh"]) == (["Open switch:4"], ["断开开关4"])
+        assert (card["steps"], card["steps_zh"]) == (["Open switch:4"], ["断开开关4"])
         entry = owner.get("/api/audit?last=1").json()[0]
         assert entry["text"].startswith("asked to open switch:4")
         assert entry["text_zh"].startswith("申请断开开关4")
