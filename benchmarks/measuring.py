@@ -41,7 +41,7 @@ def peak_bytes() -> int:
 
 
 def in_a_fresh_process(function: Callable[..., Any], *arguments: object) -> Any:
-    with ProcessPoolExecutor(1, get_context("forkserver"), initializer=_hush) as fresh:
+    with ProcessPoolExecutor(1, get_context("forkserver"), initializer=hush) as fresh:
         return fresh.submit(function, *arguments).result()
 
 
@@ -50,7 +50,7 @@ def report(parts: Mapping[str, Callable[[], Iterable[Row]]]) -> None:
     names, missed = sys.argv[1:] or [*parts], False
     if unknown := [name for name in names if name not in parts]:
         sys.exit(f"No part is called {unknown[0]}. Choose from: {', '.join(parts)}.")
-    _hush()
+    hush()
     print(_LINE("Work", "Ours", "Peer", "Ratio", "Target", ""))
     for name in names:
         for *cells, met in parts[name]():
@@ -59,6 +59,6 @@ def report(parts: Mapping[str, Callable[[], Iterable[Row]]]) -> None:
     sys.exit(int(missed))
 
 
-def _hush() -> None:
+def hush() -> None:
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)

@@ -1,12 +1,17 @@
 """The terminal. Nothing heavy is imported until a command needs it."""
 
+import gc
 import sys
 
 from eneros_llm.cli.interrupts import INTERRUPTED
 from eneros_llm.cli.streams import guard_streams
 
+_NEW_OBJECTS = 50_000
+"""The collector waits for this many. At Python's own pace it takes a third of the imports' time."""
+
 
 def main() -> None:
+    gc.set_threshold(_NEW_OBJECTS)
     output = guard_streams()
     try:
         from eneros_llm.cli.program import run_program
@@ -14,4 +19,5 @@ def main() -> None:
         exit_code = run_program(output)
     except KeyboardInterrupt:  # before any command has begun, or after it has ended
         sys.exit(INTERRUPTED)
+    gc.freeze()  # or the interpreter's last collections would go through every module
     sys.exit(exit_code)

@@ -1,7 +1,7 @@
 """What changes in a grid's picture: readings, and the states that are not normal."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Literal
@@ -56,6 +56,8 @@ class Frame(Bilingual):
     loading_percent: dict[Ref, float]
     """Of what is live and rated."""
     states: dict[Ref, list[State]]
+    unserved: list[Ref]
+    """The consumers that are cut off or shed, the largest first."""
     violations: tuple[Violation, ...]
     tags: tuple[Tag, ...]
     earths: tuple[Earth, ...]
@@ -93,12 +95,19 @@ def _build_frame(view: GridView) -> Frame:
         vm_pu=readings["vm_pu"],
         loading_percent=readings["loading_percent"],
         states=states,
+        unserved=unserved_consumers(grid),
         violations=violations,
         tags=grid.status.tags,
         earths=grid.status.earths,
         suspect=view.suspect,
         contradicted=grid.status.contradicted,
     )
+
+
+def unserved_consumers(grid: Snapshot) -> list[Ref]:
+    """Lists the consumers that are cut off or shed, the largest first."""
+    lacking = Counter(grid.unserved) + Counter(grid.shed)
+    return [ref for ref, _ in lacking.most_common()]
 
 
 def _switch_states(view: GridView) -> Iterator[tuple[State, Iterable[Ref]]]:

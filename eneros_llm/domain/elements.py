@@ -31,7 +31,8 @@ KIND_NAMES = by_english(
 class Value(BaseModel):
     """The base of values that are immutable, closed to unknown keys, and free of NaN."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # A schema is built when it is first used, as a command uses few of the hundreds.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 def plain(data: Any) -> Any:

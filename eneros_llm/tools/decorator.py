@@ -64,6 +64,8 @@ def tool(
         default = ... if parameter.default is parameter.empty else parameter.default
         fields[parameter.name] = hints[parameter.name], default
     config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    # A type that pydantic cannot take is an error at once in a user's tool.
+    config["defer_build"] = function.__module__.startswith(f"{__package__}.builtin.")
     return Tool(
         name, description, create_model(name, __config__=config, **fields), result, function
     )

@@ -20,4 +20,7 @@ def outside_the_graph(more: RunnableConfig | None = None) -> AbstractContextMana
             if not key.startswith(("langgraph_", "checkpoint_"))
         },
     }
-    return context_value(var_child_runnable_config, merge_configs(kept, more))
+    # `merge_configs` would bring back the graph's own, and with it the graph's checkpointer.
+    with context_value(var_child_runnable_config, None):
+        merged = merge_configs(kept, more)
+    return context_value(var_child_runnable_config, merged)

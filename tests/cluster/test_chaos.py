@@ -24,8 +24,23 @@ pytestmark = pytest.mark.cluster
 
 SEEDS = range(int(os.environ.get("CHAOS_SEEDS", "1")))
 LEASE_SECS, STORES, PATIENCE_SECS = 4, range(3), 180
-AGENTS = "from crew import Cycle, Setter\na, b, c = map(Setter, range(3))\ncycle = Cycle()\n"
-TOML = 'agents = ["team.py"]\n[agent]\nhold_secs = 0\n[agents.dispatch]\ninterval = 2.0'
+AGENTS = """
+import llm_crew
+from crew import Cycle, Setter
+
+a, b, c, cycle = Setter(0), Setter(1, "team"), Setter(2, "seated"), Cycle()
+team = llm_crew.team("team", "setter-of-the-team", autonomous=True)
+seated = llm_crew.seated("seated", "setter-in-a-seat", autonomous=True)
+"""
+TOML = """
+agents = ["team.py"]
+workflows = ["team.py"]
+[agent]
+hold_secs = 0
+recalled_cases = 0
+[agents.dispatch]
+interval = 2.0
+"""
 
 
 def grid():
@@ -161,6 +176,7 @@ async def test_no_acknowledged_message_is_lost_and_no_command_executes_twice(
         {"agent": e.actor, "changes": e.detail["changes"]} for e in audit if e.kind == "executed"
     ]
     assert {"protection", "emergency"} < (actors := {step["agent"] for step in steps})
+    assert {"setter-0", "setter-of-the-team", "setter-in-a-seat"} < actors
     assert actors & {"dispatch", "optimal"}
     replayed = copy.deepcopy(grid())
     for change in (change for step in steps for change in step["changes"]):

@@ -31,6 +31,17 @@ def test_a_run_that_is_killed_resumes_to_the_same_end(healing):
         assert (ended.code, problems) == (-signal.SIGKILL, []), points[at]
 
 
+@pytest.mark.parametrize("drill", ["team", "seat"])
+def test_a_team_or_a_seat_that_is_killed_resumes_to_the_same_end(drill, tmp_path):
+    rehearsal = Rehearsal(drill, tmp_path)
+    assert [step["agent"] for step in rehearsal.record.steps] == ["tapper"]
+    commits = [
+        n for n, each in enumerate(rehearsal.ending.points) if each == "COMMIT ledger.sqlite"
+    ]
+    ended, problems = rehearsal.cut_short("killed", Mishap(commits[len(commits) * 2 // 3]))
+    assert (ended.code, problems) == (-signal.SIGKILL, [])
+
+
 def test_ctrl_c_says_how_to_go_on(healing):
     mishap = Mishap(point(healing, "COMMIT ledger.sqlite", 8), signal.SIGINT)
     ended, problems = healing.cut_short("interrupted", mishap)

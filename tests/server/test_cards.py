@@ -45,7 +45,7 @@ def test_an_open_point_lists_just_the_devices_on_its_loop(serve, open_site):
     def transfers(id):
         return served.owner.get(f"/api/grid/elements/{id}").json()["transfers"]
 
-    assert transfers("switch:17") == [f"switch:{n}" for n in (6, 7, 14, 15, 16)]
+    assert transfers("switch:17") == [f"switch:{n}" for n in (16, 7, 15, 6, 14)]
     assert transfers("switch:0") == transfers("line:0") == []
 
 
@@ -68,3 +68,11 @@ def test_a_preview_draws_a_scenario_or_an_order_and_refuses_what_the_grid_lacks(
 def test_a_tag_with_a_blank_reason_is_refused(open_site):
     with pytest.raises(EnerosError, match="needs a reason"):
         open_site(ring()).tag("line:1", " \t")
+
+
+def test_no_dispatch_is_offered_that_is_dearer_than_a_safe_grid(open_site):
+    site = open_site("case30")
+    site.run("operations")
+    plan = site.call("economic_dispatch")
+    assert plan.limited_by
+    assert (plan.proposal.changes, "no better than the present" in plan.summary) == ((), True)

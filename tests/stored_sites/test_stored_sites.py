@@ -1,5 +1,6 @@
 """Each archive here is a site as a release stored it (see write_site.py). All must open whole."""
 
+import gzip
 import shutil
 import sqlite3
 from contextlib import closing
@@ -18,11 +19,22 @@ from grids import operations, ring
 from scripted import says
 
 STORED = sorted(Path(__file__).parent.glob("*.zip"))
+DUMP = pytest.param(STORED[0].with_name("postgres-1.sql.gz"), marks=pytest.mark.cluster)
+"""The first archive after its own release's `eneros migrate`, by `pg_dump --inserts`."""
 
 
-@pytest.fixture(params=STORED, ids=lambda path: path.stem)
+@pytest.fixture(params=[*STORED, DUMP], ids=lambda path: path.stem)
 def site(request, tmp_path, opened):
-    shutil.unpack_archive(request.param, tmp_path)
+    is_a_dump = request.param not in STORED
+    shutil.unpack_archive(STORED[0] if is_a_dump else request.param, tmp_path)
+    if is_a_dump:
+        import psycopg
+
+        with psycopg.connect(url := request.getfixturevalue("postgres").url) as db:
+            db.execute("DROP SCHEMA IF EXISTS stored CASCADE")
+            db.execute(gzip.decompress(request.param.read_bytes()))
+        with (tmp_path / "eneros.toml").open("a") as file:
+            file.write(f'\n[cluster]\nname = "stored"\nledger = "{url}"\n')
     return opened(tmp_path / "eneros.toml", model=says("It still is."))
 
 
@@ -92,7 +104,11 @@ def test_its_cases_are_found(site):
 
 
 @pytest.mark.parametrize("file", ["ledger.sqlite", "checkpoints.sqlite"])
-def test_a_new_folder_has_the_tables_of_an_upgraded_one(site, tmp_path, file):
+@pytest.mark.parametrize("archive", STORED, ids=lambda path: path.stem)
+def test_a_new_folder_has_the_tables_of_an_upgraded_one(archive, tmp_path, opened, file):
+    shutil.unpack_archive(archive, tmp_path)
+    opened(tmp_path / "eneros.toml")
+
     def shape(folder):
         with closing(sqlite3.connect(folder / file)) as db:
             columns = "SELECT m.name, c.name, c.type FROM sqlite_master m "

@@ -1,5 +1,6 @@
 """Worker processes on one served site, with agents whose every command can be told apart."""
 
+import json
 import os
 import re
 import signal
@@ -24,13 +25,16 @@ class Setter(Agent):
 
     authority, subscribes = "operator", (Order,)
 
-    def __init__(self, store):
+    def __init__(self, store, through=None):
+        """`through` names a workflow of `llm_crew`, whose models then propose the change."""
         super().__init__(f"setter-{store}")
-        self.store = store
+        self.store, self.through = store, through
 
     async def step(self, ctx):
         value = setpoint_of(ctx.message.n)
         change = {"element": "storage", "index": self.store, "field": "q_mvar", "value": value}
+        if self.through:
+            return Outcome.start(self.through, {"request": json.dumps(change)})
         return Outcome.propose([change])
 
 

@@ -16,6 +16,8 @@ from mishaps import STATE, Mishap, run
 from models import SMALL_EMBEDDER
 
 _ALWAYS = "[safety]\napproval = 'always'"
+_NO_RECALL = "[agent]\nrecalled_cases = 0"
+_TAP = 'Set:{"element":"trafo","index":0,"field":"tap_pos","value":-1}'
 _DEEDS = ("started", "scenario", "approved", "declined", "executed", "stuck", "tagged", "ended")
 
 
@@ -29,6 +31,8 @@ class Drill:
     faulted_line: int | None = None
     search: str = ""
     """What to search memory for at the end."""
+    flows: str = ""
+    """The source of the site's own workflows."""
 
 
 DRILLS = {
@@ -39,6 +43,17 @@ DRILLS = {
     "decline": Drill(ring, "decline {id}", before="run fdir --fault line:1", toml=_ALWAYS),
     "transfer": Drill(ring, "act switch:13 closed=true switch:4 closed=false"),
     "operations": Drill(partial(stock, "case30"), "run operations"),
+    "team": Drill(
+        ring,
+        f"run crew request={_TAP} --yes",
+        toml=_NO_RECALL,
+        flows="import llm_crew\nflow = llm_crew.team('crew', 'tapper')",
+    ),
+    "seat": Drill(
+        ring,
+        f"run seated request={_TAP} --yes",
+        flows="import llm_crew\nflow = llm_crew.seated('seated', 'tapper')",
+    ),
     "index": Drill(
         ring,
         "memory add Switch 13 is jammed and would not close",
@@ -88,9 +103,12 @@ class Rehearsal:
         self.drill, self._start = (drill := DRILLS[name]), folder / name / "start"
         self._start.mkdir(parents=True)
         pp.to_json(net := drill.grid(), self._start / "grid.json")
-        (self._start / "eneros.toml").write_text(f"[site]\ngrid = 'grid.json'\n{drill.toml}")
+        (self._start / "flows.py").write_text(drill.flows)
+        own = "workflows = ['flows.py']" if drill.flows else ""
+        toml = f"[site]\ngrid = 'grid.json'\n{own}\n{drill.toml}"
+        (self._start / "eneros.toml").write_text(toml)
         waiting = drill.before and run(self._start, drill.before).document["pending"]
-        self.line = drill.line.format(id=waiting and waiting["id"])
+        self.line = drill.line.replace("{id}", waiting["id"]) if waiting else drill.line
         self._before = record_in(self._start)
         self.ending = run(home := self.home("in peace"), self.line)
         self.record, self._found = record_in(home), self._search(home)

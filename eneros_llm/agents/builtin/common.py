@@ -1,8 +1,10 @@
 """What several built-in agents share: their jurisdiction, their timed look, earlier failures."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from eneros_llm.agents.context import AgentContext
+from eneros_llm.agents.outcome import Outcome
 from eneros_llm.domain import Ref
 
 ROUND_SECS = 300.0
@@ -31,3 +33,12 @@ def has_changed(ctx: AgentContext) -> bool:
 def failed_steps(ctx: AgentContext) -> list[str]:
     """Returns the names of the run's earlier steps that failed or were rejected."""
     return [name for name, each in ctx.reports.items() if each["status"] in ("failed", "rejected")]
+
+
+def retry_if_changed(ctx: AgentContext, outcome: Outcome) -> Outcome:
+    """Has a rejected plan made again, but only if the grid has changed since the last try."""
+    if not outcome.proposal:
+        return outcome
+    revision = ctx.snapshot.revision
+    report = outcome.report | {"revision": revision}
+    return replace(outcome, report=report, reconsider=ctx.earlier.get("revision") != revision)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from eneros_llm.agents.base import Agent
-from eneros_llm.agents.builtin.common import ROUND_SECS, has_changed
+from eneros_llm.agents.builtin.common import ROUND_SECS, has_changed, retry_if_changed
 from eneros_llm.agents.builtin.recovery import baseline_report, conclude_recovery, propose_return
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
@@ -65,7 +65,7 @@ class EmergencyAgent(Agent):
         if _is_unfinished(ctx):
             return Outcome.start("recover")
         if _lacks_generation(ctx.snapshot) or cut_off_by_faults(ctx.snapshot):
-            outcome = await self.restore(ctx)
+            outcome = await self._restoration(ctx)
             return outcome if outcome.proposal and outcome.proposal.changes else Outcome()
         return Outcome()
 
@@ -116,6 +116,9 @@ class EmergencyAgent(Agent):
 
     async def restore(self, ctx: AgentContext) -> Outcome:
         """Feed what a fault cut off or, after the loss of a unit, cover what is short."""
+        return retry_if_changed(ctx, await self._restoration(ctx))
+
+    async def _restoration(self, ctx: AgentContext) -> Outcome:
         if await on_worker(lambda: _lacks_generation(ctx.snapshot)):
             return Outcome.of(await ctx.acall("shed_load"))
         doubted = await on_worker(lambda: _suspect_switches(ctx))

@@ -1,10 +1,9 @@
 """The agent that keeps the grid inside its limits, at the least cost."""
 
-from dataclasses import replace
 from functools import partial
 
 from eneros_llm.agents.base import Agent
-from eneros_llm.agents.builtin.common import ROUND_SECS, has_changed
+from eneros_llm.agents.builtin.common import ROUND_SECS, has_changed, retry_if_changed
 from eneros_llm.agents.builtin.recovery import RELIEF_REASON, describe_relief
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
@@ -80,20 +79,11 @@ class OptimalAgent(Agent):
         """
         if ctx.step_info.is_timed and not has_changed(ctx):
             return Outcome()
-        return _retry_if_changed(ctx, await on_worker(partial(_optimise, ctx)))
+        return retry_if_changed(ctx, await on_worker(partial(_optimise, ctx)))
 
     async def verify(self, ctx: AgentContext) -> Outcome:
         """Relieve what a fault has broken. Escalate what stays broken, and load that stays off."""
-        return _retry_if_changed(ctx, await on_worker(partial(_verify, ctx)))
-
-
-def _retry_if_changed(ctx: AgentContext, outcome: Outcome) -> Outcome:
-    """Has a rejected plan made again, but only if the grid has changed since the last try."""
-    if not outcome.proposal:
-        return outcome
-    revision = ctx.snapshot.revision
-    report = outcome.report | {"revision": revision}
-    return replace(outcome, report=report, reconsider=ctx.earlier.get("revision") != revision)
+        return retry_if_changed(ctx, await on_worker(partial(_verify, ctx)))
 
 
 def _optimise(ctx: AgentContext) -> Outcome:

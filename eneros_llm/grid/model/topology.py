@@ -99,13 +99,20 @@ class Topology:
         return bool(ends) and all(map(self.is_closed, ends)) and branch not in self.looped
 
     def loop_breakers(self, tie: Ref) -> list[Ref]:
-        """The closed devices on the live loop that closing an open device would make."""
+        """The closed devices on the live loop that closing an open device would make.
+
+        The nearest to it come first.
+        """
         if tie not in self.open:
             return []
         loop = replace(self, open=self.open - {tie}).live_looped - self.live_looped
-        links = (link for node in loop for link in self.wiring.at(node))
-        on_it = {link.device for link in links if link.a in loop and link.b in loop}
-        return sorted(device for device in on_it if device and device not in self.open)
+        around = self.wiring.spread(
+            sorted(node for node in loop if any(k.device == tie for k in self.wiring.at(node))),
+            lambda link, far: far in loop and self.is_closed(link),
+        )
+        links = (link for node in around for link in self.wiring.at(node))
+        on_it = (link.device for link in links if link.a in loop and link.b in loop)
+        return [device for device in dict.fromkeys(on_it) if device and device not in self.open]
 
     @lazy
     def feeders(self) -> list[Feeder]:

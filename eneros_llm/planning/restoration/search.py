@@ -16,6 +16,7 @@ from eneros_llm.planning.switching.evaluator import Evaluator, Order
 from eneros_llm.planning.switching.operating_order import operating_order
 
 MOST_BUSES_SEARCHED_WHOLE = 600
+_BEFORE_REDUCING = 200
 _MARGINS = (0, 1)
 """A plan from a reduced grid that the whole one refuses is searched for again with a margin."""
 
@@ -43,7 +44,8 @@ class Search:
         area, safety = self.area(grid), self.settings.safety
         budget = self.settings.restoration.max_evaluations
         whole = self._evaluator(grid, safety, budget, has_load=bool(area.loads))
-        order, next_pickups = self._by_reclosing(whole, area) or self._searched(whole, area)
+        quick = self._by_reclosing(whole, area) or self._by_pickups(whole, area)
+        order, next_pickups = quick or self._searched(whole, area)
         order = Greedy(whole, area).with_reclosing(order)
         obstacle = next((v for more in next_pickups for v in whole.violations(order, more)), None)
         return Found(operating_order(grid, safety, order, whole.cold), obstacle)
@@ -52,6 +54,16 @@ class Search:
         """Recloses, if that feeds everyone, since it takes less time than reducing a large grid."""
         greedy = Greedy(whole, area)
         return (order, []) if greedy.is_complete(order := greedy.reclosing()) else None
+
+    def _by_pickups(self, whole: Evaluator, area: DeadArea) -> tuple[Order, list[Order]] | None:
+        """On a large grid, tries pickups alone for less than it would take to reduce the grid."""
+        if len(whole.grid.network.bus_row) <= MOST_BUSES_SEARCHED_WHOLE:
+            return None
+        kept, whole.budget = whole.budget, min(whole.budget, _BEFORE_REDUCING)
+        order = (greedy := Greedy(whole, area)).best_plan()
+        is_final = greedy.is_complete(order) and not whole.is_spent
+        whole.budget = kept
+        return (order, []) if is_final else None
 
     def _searched(self, whole: Evaluator, area: DeadArea) -> tuple[Order, list[Order]]:
         safety, budget = whole.safety, whole.budget

@@ -23,7 +23,6 @@ from eneros_llm.reasoning.loop.kept_state import KeptStateMiddleware
 from eneros_llm.reasoning.loop.prompt import PromptMiddleware
 from eneros_llm.reasoning.loop.turn import AgentTurn
 from eneros_llm.reasoning.models.completions import for_another_prompt
-from eneros_llm.tools.tracing import outside_the_graph
 
 Middleware = Sequence[AgentMiddleware[Any, Any]]
 
@@ -70,7 +69,10 @@ def _shared_loop(is_guided: bool) -> Runnable[Any, Any]:
 
 
 def _compiled(middleware: Middleware) -> Runnable[Any, Any]:
-    return create_agent(_SET_FOR_EACH_CALL, middleware=middleware, context_schema=AgentTurn)
+    """It takes no checkpoints, or a step that is taken again would skip what its turn must note."""
+    return create_agent(
+        _SET_FOR_EACH_CALL, middleware=middleware, context_schema=AgentTurn, checkpointer=False
+    )
 
 
 async def run_turn(turn: AgentTurn, loop: Runnable[Any, Any] | None = None) -> None:
@@ -94,8 +96,7 @@ async def run_turn(turn: AgentTurn, loop: Runnable[Any, Any] | None = None) -> N
         "recursion_limit": (most_calls + _NODES_PER_CALL) * len(graph.nodes),
     }
     try:
-        with outside_the_graph():
-            ended = await graph.ainvoke({"messages": messages}, config, context=turn)
+        ended = await graph.ainvoke({"messages": messages}, config, context=turn)
     except GraphInterrupt:
         ended = {"__interrupt__": ()}
     except GraphRecursionError:

@@ -5,13 +5,15 @@ from typing import Self
 from fastapi import APIRouter
 from pydantic import Field
 
-from eneros_llm.domain import Bilingual, Pending, Proposal, Sentence, Verdict, with_powers
+from eneros_llm.diagram.frame import unserved_consumers
+from eneros_llm.domain import Bilingual, Pending, Proposal, Ref, Sentence, Verdict, with_powers
 from eneros_llm.gate.approvals import Standing
 from eneros_llm.i18n import capitalised
-from eneros_llm.ledger import Permit, Transaction
+from eneros_llm.ledger import Permit
+from eneros_llm.orchestration import SiteServices
 from eneros_llm.server.access import Caller, Id
 from eneros_llm.server.routes.views import CONSOLE_TAG, step_in_words
-from eneros_llm.site.timeline import entries_of_run, permit_by_id
+from eneros_llm.site.timeline import entries_of_run, permit_by_id, timeline_of_permit
 
 router = APIRouter(tags=[CONSOLE_TAG])
 
@@ -31,11 +33,19 @@ class Card(Pending, Bilingual):
     steps: list[Sentence]
     """Each of the verdict's steps, and then whatever else it records."""
     findings: list[Sentence]
+    still_off: list[Ref]
+    """The consumers that lack supply now, and that it does not bring back."""
 
     @classmethod
-    def of(cls, permit: Permit, tx: Transaction) -> Self:
-        (started,) = tx.entries(permit.place.run, last=1, kinds=["started"])
-        asked, verdict = permit.asked, permit.verdict
+    def of(cls, permit: Permit, services: SiteServices) -> Self:
+        with services.ledger.transaction(write=False) as tx:
+            (started,) = tx.entries(permit.place.run, last=1, kinds=["started"])
+        asked, verdict, still_off = permit.asked, permit.verdict, []
+        if verdict.margins and verdict.margins[0].unserved_mw and verdict.margins[-1].unserved_mw:
+            entries, views = timeline_of_permit(services, permit.id)
+            before, after = (view.grid for view in views([0, len(entries) - 1]))
+            were_off = {*unserved_consumers(before)}
+            still_off = [ref for ref in unserved_consumers(after) if ref in were_off]
         steps = (step_in_words(with_powers(s, verdict.scaled_changes)) for s in verdict.steps)
         return cls(
             **dict(permit.as_pending()),
@@ -45,6 +55,7 @@ class Card(Pending, Bilingual):
             revision=permit.revision,
             steps=[*steps, *_beside_changes(asked)],
             findings=_findings(verdict),
+            still_off=still_off,
         )
 
 
@@ -61,8 +72,10 @@ class RunWords(Bilingual):
 @router.get("/cards")
 def list_cards(caller: Caller) -> list[Card]:
     """The permits that wait for an answer, oldest first, in words."""
-    with caller.internals.services.ledger.transaction(write=False) as tx:
-        return [Card.of(permit, tx) for permit in tx.waiting_permits()]
+    services = caller.internals.services
+    with services.ledger.transaction(write=False) as tx:
+        waiting = tx.waiting_permits()
+    return [Card.of(permit, services) for permit in waiting]
 
 
 @router.get("/cards/{id}/standing")

@@ -6,6 +6,12 @@ from clients.serving import command
 from grids import change, closing, opening, ring, ring_with_plant
 
 ALWAYS = '[safety]\napproval = "always"\n'
+CLICK_AS_THE_CARDS_MOVE = """() => new MutationObserver(() => {
+  const left = document.querySelectorAll("#approvals .primary");
+  if (left.length !== 1 || window.hasClicked) return;
+  window.hasClicked = true;
+  left[0].click();
+}).observe(document.getElementById("approvals"), { childList: true })"""
 
 
 def cards(console):
@@ -150,3 +156,32 @@ def test_an_instruction_shows_until_telemetry_has_confirmed_it(visit, serve, ope
     expect(cards(console).locator("ol > li")).to_have_count(1)
     cards(console).get_by_text("Schedule").click()
     expect(console["results"]).to_contain_text("switch:4")
+
+
+def test_a_card_that_has_just_taken_anothers_place_cannot_be_answered(visit, serve, open_site):
+    site = open_site(ring(), ALWAYS)
+    first, second = (
+        site.act([change(f"load:{n}", "in_service", False)], allow_outage=True).pending.id
+        for n in (1, 2)
+    )
+    console = visit(serve(site).link)
+    expect(console.button("Approve").first).to_be_enabled()
+    console.page.evaluate(CLICK_AS_THE_CARDS_MOVE)
+    site.decline(first)
+    expect(cards(console)).to_have_count(1)
+    expect(console.button("Approve")).to_be_enabled()
+    assert console.page.evaluate("window.hasClicked")
+    assert [each.id for each in site.pending()] == [second]
+
+
+def test_a_restoration_that_a_tag_overtakes_is_planned_again_and_names_who_stays_off(
+    visit, serve, open_site
+):
+    site = open_site(ring(), ALWAYS)
+    site.approve(site.run("fdir", {"fault": "line:1"}).pending.id)
+    site.tag("switch:13", "painting")
+    console = visit(serve(site).link)
+    expect(cards(console)).to_contain_text("Out of date")
+    console.button("Approve").click()
+    expect(cards(console).locator("ol > li")).to_have_text(["Close switch:0"])
+    expect(cards(console).locator("dt:text-is('Stays off') + dd")).to_have_text("load:1, load:2")

@@ -4,7 +4,7 @@ from field import readings, solved
 from playwright.sync_api import expect
 
 from clients.browser import type_over
-from grids import opening, ring, ring_with_plant
+from grids import change, opening, ring, ring_with_plant
 
 
 def executed(site):
@@ -118,3 +118,10 @@ def test_a_meter_that_is_set_aside_is_marked_until_it_reads_well_again(visit, se
     expect(console["inspector"]).to_contain_text("Suspect telemetry")
     site.observe(measurements=good)
     expect(console["inspector"]).not_to_contain_text("Suspect telemetry")
+
+
+def test_the_alarm_on_lost_supply_names_shed_loads_too(visit, serve, open_site):
+    site = open_site(ring())
+    site.act([opening(4), change("load:4", "p_mw", 0.5)], allow_outage=True, approve=True)
+    console = visit(serve(site).link)
+    expect(console["alarms"]).to_contain_text("1.500 MW is without supply: load:2, load:4")

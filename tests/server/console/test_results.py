@@ -14,10 +14,17 @@ FORMULA = '=HYPERLINK("x")'
 
 
 def saved(console, button):
-    with console.page.expect_download() as download:
+    """Playwright does not see Firefox's downloads, so there the file is read on its way."""
+    page = console.page
+    if page.context.browser.browser_type.name == "firefox":
+        page.evaluate("() => { URL.createObjectURL = (blob) => ((window.file = blob), '#') }")
         button.click()
-    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
+        text = page.evaluate("window.file.text()")
+    else:
+        with page.expect_download() as download:
+            button.click()
+        text = download.value.path().read_text("utf-8-sig")
+    return list(csv.DictReader(text.splitlines()))
 
 
 def test_an_answers_rows_are_a_table_that_sorts_saves_and_lights_up(visit, serve, open_site):
@@ -88,6 +95,7 @@ def test_a_planned_outage_is_worked_from_its_schedule(visit, serve, open_site):
     console = visit(serve(site := open_site(ring())).link)
     console.find("line 1")
     console["inspector"].get_by_label("Crew").fill("north")
+    console["inspector"].get_by_label("Reason").fill("new joint")
     console.button("Plan an outage").click()
     rows = saved(console, console.button("Save as CSV"))
     plan = site.call("plan_outage", element="line:1", crew="north")
@@ -102,12 +110,27 @@ def test_a_planned_outage_is_worked_from_its_schedule(visit, serve, open_site):
     expect(console["inspector"]).to_contain_text("Tagged by owner for north")
     console.button("Propose the earths").click()
     expect(console["inspector"]).to_contain_text("Earthed by owner for north")
+    console.page.reload()
+    console.find("line 1")
+    console.button("Plan an outage").click()
     site.unearth("line:1")
     site.untag(*(tag.element for tag in site.tags()))
     console.button("Propose to put it back").click()
     expect(console["outcome"]).to_contain_text("Open switch:13")
     grid = site.snapshot()
     assert grid.topology.open == grid.network.normal.open
+    verdicts = [entry.detail for entry in site.audit() if entry.kind == "verdict"]
+    assert [each["asked"]["reason"] for each in verdicts] == ["new joint"] * 3
+
+
+def test_the_dispatch_that_is_plotted_is_the_one_that_is_proposed(visit, serve, open_site):
+    console = visit(serve(site := open_site("case30")).link)
+    plot = console.tab("dispatch").get_by_role("img", name="Nearest safe output")
+    expect(plot).to_contain_text("gen:2")
+    plotted = plot.locator("g", has_text="gen:2").text_content()
+    console.button("Propose this dispatch").click()
+    expect(console["outcome"]).to_contain_text("Completed")
+    assert plotted.endswith(f"→ {site.snapshot().value('gen:2', 'p_mw'):.2f}")
 
 
 def test_a_missing_solar_file_leaves_the_demand_plot_with_its_date_and_zone(

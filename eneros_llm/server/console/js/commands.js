@@ -34,6 +34,7 @@ export const canSend = (name, permit) =>
   mayAct() &&
   state.connection === "live" &&
   !state.inHand.includes(name) &&
+  !state.unsettled.includes(permit) &&
   (!state.order || state.order.id === permit);
 
 /**
@@ -119,13 +120,16 @@ export const untag = (id, crew) => ({
   method: "DELETE",
 });
 
-/** `crew` is a function, as `reason` is for `act`. */
-export const earth = (ids, crew) => ({
-  name: `earth ${ids}`,
-  title: () => t("Earth {id}", { id: few(ids) }),
-  path: "earths",
-  prepare: () => ({ elements: ids, crew: crew() }),
-});
+/** `crew` is a function, as `reason` is. By default the earths are held by whoever applies them. */
+export function earth(ids, crew, reason) {
+  const earths = () => ids.map((element) => ({ element, crew: crew() || state.me.name }));
+  return {
+    name: `earth ${ids}`,
+    title: () => t("Earth {id}", { id: few(ids) }),
+    path: "runs",
+    prepare: () => actBody({ earths: earths() }, reason),
+  };
+}
 
 export const unearth = (id, crew) => ({
   name: `unearth ${id} ${crew}`,

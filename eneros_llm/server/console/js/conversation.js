@@ -16,8 +16,8 @@ export const hasTurnOf = (id) => turns.some(({ run }) => run?.id === id);
 
 /** Of a run it keeps what is shown. If the browser has no room, the oldest turns go. */
 function keep() {
-  const slim = ({ request, allow_outage, key, id, trail, run, error }) => ({
-    ...{ request, allow_outage, key, id, trail },
+  const slim = ({ words, calls, run, error, ...rest }) => ({
+    ...rest,
     run: run && { ...run, reports: {}, verdicts: run.verdicts.slice(-1) },
     error: error instanceof Refusal ? { ...error } : error && {},
   });
@@ -73,7 +73,8 @@ export async function ask(turn) {
 export function say(text, allow_outage = OUTAGE_PREFIX.test(text)) {
   if (isBusy() || state.connection !== "live") return false;
   const request = text.replace(OUTAGE_PREFIX, "");
-  const turn = { request, allow_outage, key: newKey(), trail: [], words: new Map() };
+  const when = { time: new Date().toJSON(), revision: state.frame.revision };
+  const turn = { request, allow_outage, ...when, key: newKey(), trail: [], words: new Map() };
   turns = [...turns, turn].slice(-KEPT_TURNS);
   ask(turn);
   return true;

@@ -29,6 +29,8 @@ export const state = {
   approvals: [],
   /** Whether an approval of each permit would stand, by its id. */
   standings: {},
+  /** The permits whose cards have only just come to where they are, and cannot be answered yet. */
+  unsettled: [],
   instructions: [],
   /** The site's own workflows, and the run whose page is open. */
   workflows: null,
@@ -87,4 +89,4 @@ export function ranked(readings) {
 export const mayAct = () => state.me.level !== "observer";
 
 /** The parts that decide whether a command can be sent. */
-export const ABILITY = ["me", "connection", "inHand", "order"];
+export const ABILITY = ["me", "connection", "inHand", "order", "unsettled"];

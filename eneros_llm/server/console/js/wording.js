@@ -41,7 +41,16 @@ const COLUMNS = {
   quantity: label("Quantity"), scenario: label("Scenario"), rows: label("Rows"),
   loads: label("Loads"), feeders: label("Feeders"), violations: label("Broken limits"),
   worst_faults: label("Worst faults"), assumptions: label("Assumptions"),
-  without_self_healing: label("Without self-healing"),
+  without_self_healing: label("Without self-healing"), field: label("Quantity"),
+  now: label("Now"), then: label("In the scenario"),
+};
+
+/** The steps of the built-in workflows, which are known by these names in English. */
+const STEPS = {
+  detect: label("detect"), isolate: label("isolate"), restore: label("restore"),
+  verify: label("verify"), escalate: label("escalate"), manual: label("manual"),
+  normalise: label("normalise"), restart: label("restart"), pick_up: label("pick_up"),
+  make_room: label("make_room"), trade_off: label("trade_off"),
 };
 
 const WORKFLOWS = {
@@ -63,6 +72,7 @@ export const named = (names) => (key) => (Object.hasOwn(names, key) ? t(names[ke
 export const kindName = named(KINDS);
 export const levelName = named(LEVELS);
 export const healthName = named(HEALTH);
+export const stepName = named(STEPS);
 export const workflowName = named(WORKFLOWS);
 
 /** A verdict's decision or a run's status. */

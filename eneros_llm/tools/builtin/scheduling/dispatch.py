@@ -2,18 +2,25 @@
 
 import math
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
 from pydantic import Field
 
-from eneros_llm.domain import Proposal, Ref, Value, Violation
+from eneros_llm.config import Settings
+from eneros_llm.domain import Proposal, Ref, Step, Value, Violation
 from eneros_llm.gate.judge import MAX_VIOLATIONS
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, as_sentence, joined, listed
 from eneros_llm.planning.assets.costs import cost_per_hour
 from eneros_llm.planning.scheduling.dispatch import Dispatch, plan_dispatch
-from eneros_llm.planning.scheduling.gate_check import GateCheck, check_with_gate
+from eneros_llm.planning.scheduling.gate_check import (
+    Feasibility,
+    GateCheck,
+    check_with_gate,
+    main_gain,
+)
 from eneros_llm.planning.scheduling.islands import with_demand
 from eneros_llm.planning.scheduling.model.problem import NoScheduleError
 from eneros_llm.planning.scheduling.shortfalls import Shortfall
@@ -83,6 +90,9 @@ def dispatch_plan(
         summary = Text("There is no dispatch, as {why}.", why=error)
         return DispatchPlan(summary=summary, failure=str(error))
     safe = check_with_gate(grid, () if is_study else dispatch.step, ctx.settings.safety)
+    # The nearest safe point to the cheapest one may be dearer than the grid as it is.
+    is_no_gain = bool(safe.broken and safe.step) and not _gains(grid, safe.step, ctx.settings)
+    safe = replace(safe, step=()) if is_no_gain else safe
     system, prices = dispatch.system, dispatch.prices.round(4).tolist()
     short = [each for each in dispatch.shortfalls if each.period == 0]
     is_balanced = not any(each.is_imbalance for each in short)
@@ -109,7 +119,14 @@ def dispatch_plan(
     )
     sentences: list[str] = [*shortfalls, *_totals(plan, has_costs, is_study), _moves(dispatch)]
     sentences += _caveats(grid, dispatch, plan)
-    return plan.model_copy(update={"summary": joined([*sentences, *_violations(plan, safe)])})
+    return plan.model_copy(
+        update={"summary": joined([*sentences, *_violations(plan, safe, is_no_gain)])}
+    )
+
+
+def _gains(grid: Snapshot, step: Step, settings: Settings) -> bool:
+    now, then = (Feasibility.of(each, settings) for each in (grid, grid.apply(step)))
+    return bool(main_gain(now, then, stores_move=any(c.element == "storage" for c in step)))
 
 
 def _traded_stores(ctx: ToolContext) -> list[Ref]:
@@ -160,11 +177,13 @@ def _caveats(grid: Snapshot, dispatch: Dispatch, plan: DispatchPlan) -> Iterator
     yield from describe_histories(dispatch.outlook) if dispatch.outlook else ()
 
 
-def _violations(plan: DispatchPlan, safe: GateCheck) -> Iterator[Text]:
+def _violations(plan: DispatchPlan, safe: GateCheck, is_no_gain: bool) -> Iterator[Text]:
     if not safe.broken:
         return
     so = Text("so the plan is the nearest safe point")
-    if not safe.step:
+    if is_no_gain:
+        so = Text("and the nearest safe point is no better than the present one")
+    elif not safe.step:
         so = Text("and no safe move toward it was found")
     elif (cost := plan.proposal_cost_per_hour) is not None:
         so = Text("{plan}, at {cost:,.2f} an hour", plan=so, cost=cost)

@@ -5,7 +5,7 @@ import { said, t } from "../language.js";
 import { linked, linkedWithNames } from "../links.js";
 import { icon, stateName } from "../picture/looks.js";
 import { having, state, statesOf, watch } from "../store.js";
-import { clock, few, figure, idOf, kindOf, suspicions } from "../wording.js";
+import { clock, few, figure, idOf, suspicions } from "../wording.js";
 
 const MOST_LISTED = 100;
 const BREACHES = ["overloaded", "high", "low", "beyond_limit"];
@@ -14,7 +14,7 @@ const BREACHES = ["overloaded", "high", "low", "beyond_limit"];
 function standing(frame) {
   const each = (name) => having(name, frame).map((id) => [name, id]);
   const mw = frame.margins.unserved_mw;
-  const ids = few(having("dead", frame).filter((id) => kindOf(id) === "load"));
+  const ids = few(frame.unserved);
   const breach = (found) => statesOf(idOf(found), frame).find((name) => BREACHES.includes(name));
   return [
     ...(frame.failure ? [[null, said(frame, "failure")]] : []),
@@ -53,8 +53,8 @@ function raised({ alarms, standing: lasting, ended }) {
 function render() {
   const { frame, agents } = state;
   const alarms = standing(frame);
-  const tags = frame.tags.map((tag) => ["tagged", `${tag.element} · ${said(tag, "reason")}`]);
-  const earths = frame.earths.map((earth) => ["earthed", earth.element]);
+  const tags = frame.tags.map((tag) => ["tagged", [tag.element, said(tag, "reason"), tag.crew].filter(Boolean).join(" · ")]);
+  const earths = frame.earths.map((earth) => ["earthed", `${earth.element} · ${earth.crew ?? earth.by}`]);
   const row = ([name, text]) => [
     h(
       "span",

@@ -4,7 +4,7 @@ import { get } from "../api.js";
 import { answer, commandButton } from "../commands.js";
 import { button, byId, fill, h, table } from "../dom.js";
 import { listed, said, t } from "../language.js";
-import { bullets, linked } from "../links.js";
+import { bullets, linked, prose } from "../links.js";
 import { coalesced } from "../live.js";
 import { stepThrough } from "../picture/stepper.js";
 import { showSchedules } from "../results/schedules.js";
@@ -14,6 +14,8 @@ import { runButton } from "./run.js";
 
 const MOST_NAMED = 8;
 const CHECK_MS = 5000;
+const SETTLE_MS = 1000;
+const MOST_LINES = 3;
 
 const entry = (name, ...content) => [h("dt", {}, name), h("dd", {}, content)];
 
@@ -43,26 +45,28 @@ function figures(margins) {
   );
 }
 
-/** Every consumer is named, the largest first. A long list folds. */
+const folded = (key, count, content) =>
+  count > 0 &&
+  h("details", { "data-key": key }, h("summary", {}, t("and {count} more", { count })), content);
+
+/** Every consumer is named. A long list folds. */
+const named = (key, ids) => [
+  h("p", {}, linked(listed(ids.slice(0, MOST_NAMED)))),
+  folded(key, ids.length - MOST_NAMED, linked(listed(ids.slice(MOST_NAMED)))),
+];
+
+/** A reason may be a whole work order. */
+function reason(id, text) {
+  const lines = text.split("\n");
+  const [first, rest] = [lines.slice(0, MOST_LINES), lines.slice(MOST_LINES)];
+  return [prose(first.join("\n")), folded(`reason ${id}`, rest.length, prose(rest.join("\n")))];
+}
+
 function consumers(key, name, mwById, customers) {
   const ids = Object.keys(mwById).sort((a, b) => mwById[b] - mwById[a]);
   const mw = figure(Object.values(mwById).reduce((sum, each) => sum + each, 0), 3);
-  const rest = ids.slice(MOST_NAMED);
-  return (
-    ids.length > 0 &&
-    entry(
-      name,
-      h("b", { class: "bad" }, t("{mw} MW; customers: {customers}", { mw, customers })),
-      h("p", {}, linked(listed(ids.slice(0, MOST_NAMED)))),
-      rest.length > 0 &&
-        h(
-          "details",
-          { "data-key": key },
-          h("summary", {}, t("and {count} more", { count: rest.length })),
-          linked(listed(rest)),
-        ),
-    )
-  );
+  const total = h("b", { class: "bad" }, t("{mw} MW; customers: {customers}", { mw, customers }));
+  return ids.length > 0 && entry(name, total, named(key, ids));
 }
 
 function steps(permit) {
@@ -140,12 +144,13 @@ function card(permit) {
       "dl",
       {},
       steps(permit),
-      asked.reason && entry(t("Reason"), linked(said(asked, "reason"))),
+      asked.reason && entry(t("Reason"), reason(id, said(asked, "reason"))),
       consumers(`off ${id}`, t("Left off"), verdict.outage_mw, verdict.customers_off),
       consumers(`dip ${id}`, t("Interrupted"), verdict.interrupted_mw, verdict.customers_interrupted),
+      permit.still_off.length > 0 && entry(t("Stays off"), named(`still ${id}`, permit.still_off)),
       tradeoff && tradeOff(tradeoff),
       entry(
-        t("The gate"),
+        isOutOfDate ? t("The gate then") : t("The gate"),
         h("b", { class: decision }, outcomeName(decision)),
         bullets(said(permit, "findings")),
       ),
@@ -205,8 +210,25 @@ function markTheRest() {
   byId("more-cards").hidden = scrollHeight - scrollTop - clientHeight < 12;
 }
 
+/** The ids of the cards above each card, as it was last drawn. */
+let places = new Map();
+let settling;
+
+/** A click that was aimed at another card must not answer one that has just taken its place. */
+function holdMovedCards() {
+  const ids = [...state.instructions, ...state.approvals].map(({ id }) => id);
+  const now = new Map(ids.map((id, place) => [id, ids.slice(0, place).join()]));
+  const moved = ids.filter((id) => places.get(id) !== now.get(id));
+  places = now;
+  if (!moved.length) return;
+  clearTimeout(settling);
+  settling = setTimeout(() => update({ unsettled: [] }), SETTLE_MS);
+  update({ unsettled: [...state.unsettled, ...moved] });
+}
+
 export function startApprovals() {
   const cards = byId("approvals");
+  watch(["approvals", "instructions"], holdMovedCards);
   watch(["approvals", "instructions", "standings", "frame", ...ABILITY], () => {
     const count = state.approvals.length;
     const heading = count > 1 && h("p", { class: "flag" }, t("{count} approvals wait", { count }));

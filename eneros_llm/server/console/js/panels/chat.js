@@ -13,7 +13,7 @@ import { scenarioOf, showCall } from "../results/panel.js";
 import { showOutage } from "../results/schedules.js";
 import { listsIn } from "../results/tables.js";
 import { state, watch } from "../store.js";
-import { outcomeName } from "../wording.js";
+import { clock, outcomeName } from "../wording.js";
 import { needsAnOutage, replayButton } from "./outcome.js";
 import { runButton } from "./run.js";
 import { callInWords } from "./run_events.js";
@@ -64,7 +64,7 @@ function showWords() {
 }
 
 function showRows(turn, made, more) {
-  if (made.tool === "plan_outage") return showOutage(made.result, made.arguments.crew);
+  if (made.tool === "plan_outage") return showOutage(made.result, { crew: made.arguments.crew });
   showCall(made, () => turn.request, more);
 }
 
@@ -86,15 +86,14 @@ async function takeAnswer(turn) {
   if (turn.error instanceof Refusal && !byId("request").value) {
     byId("request").value = (turn.allow_outage ? "/outage " : "") + turn.request;
   }
-  turn.revision = state.frame.revision;
   await findCalls(turn);
   const [rows, supposed] = [hasRows, scenarioOf].map((test) => turn.calls?.findLast(test));
-  if (rows) showRows(turn, rows);
+  if (rows) showRows(turn, rows, { revision: turn.revision });
   if (supposed && !turn.run.pending) previewScenario(scenarioOf(supposed), { takesFocus: false });
 }
 
 function results(turn) {
-  const { calls = [], key, revision = null } = turn;
+  const { calls = [], key, revision } = turn;
   const named = (text, { tool }) => (calls.length > 1 ? `${text} · ${tool}` : text);
   return calls.map((made, place) => [
     hasRows(made) &&
@@ -121,9 +120,8 @@ function ending(turn) {
       turn.id && runButton(turn.id, t("Details"), { class: "link" }),
     ];
   }
-  // The answer's last line lists the tools, which the trail has shown unless this was a retry.
-  const isTraced = turn.trail.some(([name]) => name === "consulted");
-  const answer = isTraced ? run.answer?.replace(/\n\[[^\n]*\]$/, "") : run.answer;
+  // The answer's last line lists the tools, which the trail or the run's page shows.
+  const answer = run.tools.length ? run.answer?.replace(/\n\[[^\n]*\]$/, "") : run.answer;
   const declare = () => begin(turn.request, true);
   return [
     answer ? h("div", { class: "answer" }, prose(answer)) : bullets(said(run, "reasons")),
@@ -135,6 +133,7 @@ function ending(turn) {
       replayButton(run),
       needsAnOutage(run) && turn === turns.at(-1) && button(key, t("Declare the outage"), declare),
       results(turn),
+      turn.time && h("time", { class: "soft", datetime: turn.time }, clock(turn.time)),
       runButton(run.id, t("Details"), { class: "link" }),
     ),
   ];

@@ -159,17 +159,17 @@ function controls(id, details) {
     h(
       "div",
       { class: "pair" },
-      textField(id, "reason", t("Reason"), 1000, t("For the record")),
+      textField(id, "reason", t("Reason"), 1000, t("For a proposal or a tag")),
       textField(id, "crew", t("Crew"), 100, state.me.name),
     ),
     details.scaling === 0 &&
       h("p", { class: "soft" }, t("Its scaling is 0, so no power flows whatever its setpoint.")),
     fields.filter((each) => !flags.includes(each)).map((each) => setpoint(id, each, details)),
-    details.transfers.length > 0 && transfer(id, details.transfers),
+    details.transfers.length > 0 && !isAny("tripped", "faulted") && transfer(id, details.transfers),
     row(
       flags.length ? flags.map((each) => switching(id, each)) : bySwitches(id),
       hanging(id),
-      isPlant && isAny("dead", "off") && commandButton(earth([id], crew), t("Propose to earth")),
+      isPlant && isAny("dead", "off") && commandButton(earth([id], crew, reason), t("Propose to earth")),
     ),
     row(
       releasing(id, tags, untag, (holder) => t("Lift the tags of {crew}", { crew: holder })),
@@ -186,7 +186,7 @@ function controls(id, details) {
 
 const studies = (id) => [
   button(`lose ${id}`, t("Preview its loss"), () => previewScenario({ outages: [id] })),
-  button(`outage ${id}`, t("Plan an outage"), () => planOutage(id, crew())),
+  button(`outage ${id}`, t("Plan an outage"), () => planOutage(id, crew(), reason())),
 ];
 
 function render() {

@@ -9,7 +9,7 @@ import { bullets, linked, prose } from "../links.js";
 import { stepThrough } from "../picture/stepper.js";
 import { showSchedulesOf } from "../results/schedules.js";
 import { ABILITY, having, state, update, watch } from "../store.js";
-import { few, outcomeName, workflowName } from "../wording.js";
+import { few, outcomeName, stepName, workflowName } from "../wording.js";
 import { runButton } from "./run.js";
 
 const MOST_STEPS_LISTED = 12;
@@ -56,13 +56,14 @@ function ofRun(result, command) {
   const declare = (what, text) =>
     body.workflow === "act" && !body.input[what] && commandButton(act({ ...body.input, [what]: true }), text);
   const hasSchedule = steps.length > 0 || Object.values(reports).some((report) => report.schedule);
+  const isDeclined = status === "rejected" && body.approve === false;
   const isIdle = status === "completed" && words && !words.done.length && !words.recorded.length;
   return [
     ofAnswer(result, command),
     h(
       "p",
       {},
-      h("b", { class: status }, outcomeName(status)),
+      h("b", { class: status }, isDeclined ? t("Declined") : outcomeName(status)),
       isIdle && ` · ${t("Nothing was operated.")}`,
     ),
     bullets(reasons(result, words)),
@@ -76,7 +77,7 @@ function ofRun(result, command) {
         { open: status !== "awaiting_approval" },
         h("summary", {}, t("What the agents found")),
         found.map(([step, report]) =>
-          h("div", { class: "finding" }, h("b", {}, step), prose(said(report, "summary"))),
+          h("div", { class: "finding" }, h("b", {}, stepName(step)), prose(said(report, "summary"))),
         ),
       ),
     h(
@@ -160,5 +161,7 @@ export function startOutcome() {
     const { result, error } = state.command ?? {};
     if (error || (result && !hasTurnOf(result.id))) update({ side: "operate" });
     byId("operate").scrollTop = 0;
+    // On a phone it lies below the picture. A card that has come instead lies above it.
+    if (error || result) byId(result?.pending ? "approvals" : "outcome").scrollIntoView({ block: "nearest" });
   });
 }

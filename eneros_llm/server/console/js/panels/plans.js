@@ -8,7 +8,7 @@ import { linked } from "../links.js";
 import { coalesced } from "../live.js";
 import { barPlot, timePlot } from "../plots.js";
 import { ABILITY, mayAct, state, watch } from "../store.js";
-import { dated, elementName, figure } from "../wording.js";
+import { dated, elementName, figure, idOf, kindOf } from "../wording.js";
 
 const REST_MS = 3000;
 const MOST_UNITS = 20;
@@ -38,10 +38,23 @@ function forecast(name, result, width) {
   return plot(title, drawn, words(result));
 }
 
+/** What the proposal sets, where a limit keeps it from the cheapest. A store's cell is its intake. */
+function safeOutputs({ outputs, proposal, scaled_changes }) {
+  const cells = [...proposal.changes, ...scaled_changes].filter(({ field }) => field === "p_mw");
+  const flowing = new Map(cells.map((cell) => [idOf(cell), cell.power ?? cell.value]));
+  const sign = (unit) => (kindOf(unit) === "storage" ? -1 : 1);
+  return outputs
+    .filter(({ unit }) => flowing.has(unit))
+    .map((output) => ({ ...output, p_mw: sign(output.unit) * flowing.get(output.unit) }));
+}
+
 function dispatch([plan], width) {
   if (plan instanceof Error) return failure(plan);
+  const changes = plan.proposal?.changes ?? [];
+  const isHeld = plan.limited_by.length > 0;
+  const shown = isHeld ? safeOutputs(plan) : plan.outputs;
   const move = (output) => Math.round(100 * Math.abs(output.p_mw - output.now_mw));
-  const outputs = plan.outputs
+  const outputs = shown
     .toSorted((a, b) => move(b) - move(a) || b.p_mw - a.p_mw)
     .slice(0, MOST_UNITS);
   const rows = outputs.map(({ unit, p_mw, now_mw }) => ({
@@ -50,12 +63,16 @@ function dispatch([plan], width) {
     now: now_mw,
     figures: `${figure(now_mw, 2)} → ${figure(p_mw, 2)}`,
   }));
-  const title = t("Cheapest output (bar) and present output (tick), MW");
-  const [more, changes] = [plan.outputs.length - rows.length, plan.proposal?.changes ?? []];
+  const title = isHeld
+    ? t("Nearest safe output (bar) and present output (tick), MW")
+    : t("Cheapest output (bar) and present output (tick), MW");
+  const more = shown.length - rows.length;
   return [
     plot(
       title,
-      rows.length > 0 && barPlot({ width, title, rows }),
+      rows.length > 0
+        ? barPlot({ width, title, rows })
+        : h("p", { class: "soft" }, t("No unit would be moved.")),
       more > 0 && h("p", { class: "soft" }, t("and {count} more", { count: more })),
     ),
     plot(

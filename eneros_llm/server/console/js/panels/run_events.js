@@ -4,7 +4,7 @@ import { get, whyNot } from "../api.js";
 import { fill, h } from "../dom.js";
 import { label, said, t } from "../language.js";
 import { bullets, linked, prose } from "../links.js";
-import { clock, named, outcomeName } from "../wording.js";
+import { clock, named, outcomeName, stepName } from "../wording.js";
 
 const caseName = named({
   case: label("case"),
@@ -153,7 +153,7 @@ export function eventLine(event, context, line) {
       "p",
       { class: "run-who" },
       h("b", {}, agent),
-      isNamedApart && h("span", { class: "soft" }, event.step),
+      isNamedApart && h("span", { class: "soft" }, stepName(event.step)),
     ),
     h("div", {}, (CONTENT[event.kind] ?? words)(event, context, line)),
   ];

@@ -124,6 +124,12 @@ export function writeLabels(pen, state, frame, view, { lines, symbols, marks }, 
     const place = free.find(clearOf(onLines)) ?? free[0];
     if (!place) continue;
     take(...place, width + 4, HEIGHT_PX);
+    if (isUrgent) {
+      // It stands far enough off to be taken for a neighbour's, so a line leads to its element.
+      const end = [Math.min(Math.max(x, place[0] - width / 2), place[0] + width / 2), place[1]];
+      Object.assign(pen, { strokeStyle: colour("soft"), lineWidth: 0.8 });
+      pen.stroke(new Path2D(`M${x + (end[0] - x) * 0.3} ${y + (end[1] - y) * 0.3}L${end}`));
+    }
     pen.fillStyle = colour("canvas");
     pen.fillRect(place[0] - width / 2 - 1, place[1] - HEIGHT_PX / 2, width + 2, HEIGHT_PX - 1);
     pen.fillStyle = colour(ink);

@@ -28,7 +28,7 @@ async function goTo(order, at) {
 
 async function begin(order, at = 0, takesFocus = true) {
   opener = document.activeElement;
-  await goTo({ ...order, frames: [] }, at);
+  await goTo({ ...order, frames: [], liveRevision: state.frame.revision }, at);
   if (!takesFocus) return;
   byId("stepper").querySelector("[data-key=next]")?.focus({ preventScroll: true });
   for (const id of ["stepper", "map"]) byId(id).scrollIntoView({ block: "nearest" });
@@ -76,6 +76,7 @@ function render() {
     actor,
     time && clock(time),
     mayAct() && source !== "approvals" && t("Commands are off"),
+    state.frame.revision !== order.liveRevision && t("The live grid has changed"),
   ];
   const arrow = (key, text, label, by, isAtEnd) =>
     button(key, text, () => move(by), { "aria-label": label, "aria-disabled": String(isAtEnd) });
@@ -99,7 +100,7 @@ function render() {
 }
 
 export function startStepper() {
-  watch(["order"], render);
+  watch(["order", "frame"], render);
   // Once a permit is answered, by anyone, its preview would hide what really happens.
   watch(["approvals", "instructions"], () => {
     const { order, approvals, instructions } = state;

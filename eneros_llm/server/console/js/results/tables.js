@@ -7,6 +7,9 @@ import { columnName, short } from "../wording.js";
 
 const MOST_SHOWN = 200;
 const LONG_TEXT = 30;
+/** The columns whose cells name a quantity, and those that come first as they say what a row is. */
+const NAMING = ["field", "quantity"];
+const LEADING = ["bus", "unit", "outage"];
 const FORMULA = /^[ \n]*[=+\-@\t\r＝＋－＠]/;
 const collator = new Intl.Collator(undefined, { numeric: true });
 
@@ -17,6 +20,7 @@ function cellsOf(record, prefix = "") {
   return Object.keys(record)
     .filter((key) => !(key.endsWith("_zh") && key.slice(0, -3) in record))
     .flatMap((key) => {
+      if (NAMING.includes(key) && record[key]) return [[prefix + key, columnName(record[key])]];
       const value = typeof record[key] === "object" ? record[key] : said(record, key);
       if (isRecord(value)) return cellsOf(value, `${prefix}${key}.`);
       return [[prefix + key, Array.isArray(value) ? value.map(inWords).join("; ") : value]];
@@ -35,7 +39,8 @@ const withId = ({ index, ...record }) =>
 /** `rows` hold a value for each of `columns`. A column with no value in it is left out. */
 export function tableOf(records) {
   const flat = records.map((record) => Object.fromEntries(cellsOf(withId(record))));
-  const keys = [...new Set(flat.flatMap(Object.keys))].filter((key) =>
+  const leading = "binding" in flat[0] || !("element" in flat[0]) ? LEADING : [];
+  const keys = [...new Set([...leading, ...flat.flatMap(Object.keys)])].filter((key) =>
     flat.some((row) => (row[key] ?? "") !== ""),
   );
   return { columns: keys.map(columnName), keys, rows: flat.map((row) => keys.map((key) => row[key])) };
