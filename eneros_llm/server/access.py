@@ -9,6 +9,7 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, Header, Path, Request
 from fastapi.security import HTTPBearer
 
+from eneros_llm.domain import Value
 from eneros_llm.ledger import CommandKey
 from eneros_llm.server.limits import TokenUsage
 from eneros_llm.server.tenants import Tenant
@@ -19,6 +20,11 @@ T = TypeVar("T")
 
 _BEARER = HTTPBearer(auto_error=False, scheme_name="token")
 """Declares the token for OpenAPI only. The guard checks it before any route is chosen."""
+
+
+class RequestBody(Value, defer_build=False):
+    # FastAPI silences a needless warning only for a schema that is built as its route is made.
+    pass
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def test_an_open_point_lists_just_the_devices_on_its_loop(serve, open_site):
     def transfers(id):
         return served.owner.get(f"/api/grid/elements/{id}").json()["transfers"]
 
-    assert transfers("switch:17") == [f"switch:{n}" for n in (16, 7, 15, 6, 14)]
+    assert transfers("switch:17") == [f"switch:{n}" for n in (7, 16, 6, 15, 14)]
     assert transfers("switch:0") == transfers("line:0") == []
 
 

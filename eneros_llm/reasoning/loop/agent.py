@@ -92,6 +92,8 @@ async def run_turn(turn: AgentTurn, loop: Runnable[Any, Any] | None = None) -> N
     config: RunnableConfig = {
         "run_name": turn.agent,
         "metadata": {"agent": turn.agent, "checked": False},
+        # LangGraph fails on the "sync" of the graph around it, where there is no checkpointer.
+        "configurable": {"__pregel_durability": "exit"},
         "max_concurrency": 1,  # the calls of one reply run in their order
         "recursion_limit": (most_calls + _NODES_PER_CALL) * len(graph.nodes),
     }

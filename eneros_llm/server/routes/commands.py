@@ -21,7 +21,7 @@ from eneros_llm.domain import (
     Value,
 )
 from eneros_llm.orchestration import observed
-from eneros_llm.server.access import Caller, Id, Key
+from eneros_llm.server.access import Caller, Id, Key, RequestBody
 from eneros_llm.server.work import Queue
 from eneros_llm.site.run_pages import may_read_words
 
@@ -31,16 +31,16 @@ _ACT = {"changes": [{"element": "load", "index": 0, "field": "p_mw", "value": 0.
 Whose = Annotated[str, Query(max_length=100, description="Needed if several crews hold one")]
 
 
-class Start(Value):
+class Start(RequestBody):
     workflow: str = Field(max_length=200, examples=["act", "fdir"])
     input: dict[str, Any] = Field(default_factory=dict, examples=[_ACT, {"fault": "line:1"}])
 
 
-class ApprovalRequest(Value):
+class ApprovalRequest(RequestBody):
     approve: StrictBool = Field(examples=[True])
 
 
-class FaultRequest(Value):
+class FaultRequest(RequestBody):
     element: str = Field(examples=["line:1"])
     stuck: list[str] = Field(default_factory=list, description="Switches that will not move")
 
@@ -49,7 +49,7 @@ class Trips(Value):
     tripped: list[Ref]
 
 
-class Repair(Value):
+class Repair(RequestBody):
     elements: list[str] = Field(min_length=1, examples=[["line:1"]])
 
 
@@ -57,7 +57,7 @@ class Repairs(Value):
     repaired: list[Ref]
 
 
-class TagRequest(Value):
+class TagRequest(RequestBody):
     element: str = Field(examples=["line:1"])
     reason: str = Field(max_length=1000, examples=["Crew on site"])
     crew: Crew = ""
@@ -70,7 +70,7 @@ class Tags(Bilingual):
     """Says so if what was just tagged is live."""
 
 
-class EarthRequest(Value):
+class EarthRequest(RequestBody):
     elements: list[str] = Field(min_length=1, max_length=1000, examples=[["line:1"]])
     crew: Crew = ""
 

@@ -15,10 +15,10 @@ from pydantic_core import to_json
 from starlette.responses import StreamingResponse
 
 from eneros_llm.concurrency import call_on_loop
-from eneros_llm.domain import Bilingual, Message, Operated, Sentence, Token, Value, with_powers
+from eneros_llm.domain import Bilingual, Message, Operated, Sentence, Token, with_powers
 from eneros_llm.i18n import listed
 from eneros_llm.reasoning import check_length
-from eneros_llm.server.access import Key, Session, StreamCaller
+from eneros_llm.server.access import Key, RequestBody, Session, StreamCaller
 from eneros_llm.server.errors import EXPECTED_ERRORS, status_and_body
 from eneros_llm.server.limits import MAX_UNREAD_BYTES
 from eneros_llm.server.routes.queries import LATEST_SEQ, PAGE, AlarmEntry, Entry
@@ -39,7 +39,7 @@ _EACH_EVENT: dict[int | str, dict[str, Any]] = {
 }
 
 
-class ChatRequest(Value):
+class ChatRequest(RequestBody):
     request: str = Field(examples=["Which line is most loaded?"])
     thread: str | None = Field(None, max_length=200, description="Goes on with a conversation")
     allow_outage: StrictBool = False

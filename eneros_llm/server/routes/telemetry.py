@@ -6,8 +6,8 @@ from typing import Any
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from eneros_llm.domain import AuthorityError, InputError, Instruction, Observation, Value
-from eneros_llm.server.access import Caller, Key
+from eneros_llm.domain import AuthorityError, InputError, Instruction, Observation
+from eneros_llm.server.access import Caller, Key, RequestBody
 
 router = APIRouter()
 
@@ -15,7 +15,7 @@ _STATE = {"element": "switch", "index": 1, "field": "closed", "value": True}
 _READING = {"element": "bus:1", "quantity": "vm_pu", "value": 1.0, "std": 0.003}
 
 
-class Batch(Value):
+class Batch(RequestBody):
     """The rows are checked by the site, whose errors name the row."""
 
     states: list[Any] = Field(default_factory=list, examples=[[_STATE]])

@@ -23,7 +23,7 @@ from eneros_llm.grid import Snapshot, scaling_of
 from eneros_llm.i18n import Text, capitalised, joined, listed, render
 from eneros_llm.planning.scenarios import Scenario
 from eneros_llm.rules.devices import OPERABLE, check_operable
-from eneros_llm.server.access import Caller, while_wanted
+from eneros_llm.server.access import Caller, RequestBody, while_wanted
 from eneros_llm.site.timeline import (
     Timeline,
     TimelineEntry,
@@ -74,7 +74,7 @@ class Frames(Bilingual):
     """The grid at entry `first` and those after it."""
 
 
-class Preview(Value):
+class Preview(RequestBody):
     """What to draw: a scenario, or else changes that are made in turn."""
 
     scenario: Scenario = Scenario()

@@ -3,11 +3,12 @@
 import csv
 import re
 
+import pandapower as pp
 import pytest
 from pandapower.toolbox import drop_lines
 from playwright.sync_api import expect
 
-from grids import ring
+from grids import ring, ring_with_plant
 from scripted import says
 
 FORMULA = '=HYPERLINK("x")'
@@ -124,13 +125,16 @@ def test_a_planned_outage_is_worked_from_its_schedule(visit, serve, open_site):
 
 
 def test_the_dispatch_that_is_plotted_is_the_one_that_is_proposed(visit, serve, open_site):
-    console = visit(serve(site := open_site("case30")).link)
+    net = ring_with_plant()
+    net.sgen["controllable"] = True
+    pp.create_poly_costs(net, [0, 0], ["ext_grid", "sgen"], [50, 10])
+    console = visit(serve(site := open_site(net)).link)
     plot = console.tab("dispatch").get_by_role("img", name="Nearest safe output")
-    expect(plot).to_contain_text("gen:2")
-    plotted = plot.locator("g", has_text="gen:2").text_content()
+    expect(plot).to_contain_text("sgen:0")
+    plotted = plot.locator("g", has_text="sgen:0").text_content()
     console.button("Propose this dispatch").click()
     expect(console["outcome"]).to_contain_text("Completed")
-    assert plotted.endswith(f"→ {site.snapshot().value('gen:2', 'p_mw'):.2f}")
+    assert plotted.endswith(f"→ {site.snapshot().value('sgen:0', 'p_mw'):.2f}")
 
 
 def test_a_missing_solar_file_leaves_the_demand_plot_with_its_date_and_zone(
