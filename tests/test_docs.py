@@ -4,14 +4,12 @@ import os
 import re
 
 import pytest
-from typer.main import get_command
 
 from eneros_llm import Site
-from eneros_llm.cli.program import app
 from eneros_llm.config import read_settings
 from eneros_llm.tools.builtin import BUILT_IN_TOOLS
 
-from reader import ROOT, blocks, commands, follow, words
+from reader import ROOT, blocks, commands, follow, parse_flags
 
 READMES = sorted(ROOT.glob("README*.md"))
 DOCS = sorted(ROOT.glob("docs/*/*.md"))
@@ -62,11 +60,7 @@ def test_commands_have_known_flags():
     lines = [line for block in shell for line in commands(block) if line.startswith("eneros ")]
     assert lines
     for line in lines:
-        command, (name, *rest) = get_command(app), words(line)
-        while hasattr(command, "commands"):
-            name, *rest = rest
-            command = command.commands[name]
-        command.make_context(name, rest)
+        parse_flags(line)
 
 
 def test_make_has_each_target_that_is_named():

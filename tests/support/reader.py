@@ -8,6 +8,10 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
+from typer.main import get_command
+
+from eneros_llm.cli.program import app
+
 from clients.terminal import invoke
 
 ROOT = Path(__file__).parents[2]
@@ -33,6 +37,15 @@ def commands(block):
 
 def words(line):
     return shlex.split(line.removesuffix("&"), comments=True)
+
+
+def parse_flags(line):
+    """Raises if a line that begins with `eneros` has a command or a flag that it lacks."""
+    command, (name, *rest) = get_command(app), words(line)
+    while hasattr(command, "commands"):
+        name, *rest = rest
+        command = command.commands[name]
+    command.make_context(name, rest)
 
 
 def follow(steps, do_other):
