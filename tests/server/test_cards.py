@@ -76,3 +76,10 @@ def test_no_dispatch_is_offered_that_is_dearer_than_a_safe_grid(open_site):
     plan = site.call("economic_dispatch")
     assert plan.limited_by
     assert (plan.proposal.changes, "no better than the present" in plan.summary) == ((), True)
+
+
+def test_a_card_shows_every_change_of_a_long_step(serve, open_site):
+    served = serve(site := open_site("case33bw", ALWAYS))
+    site.act([change(f"load:{n}", "scaling", 0.9) for n in range(30)], allow_outage=True)
+    (card,) = served.owner.get("/api/cards").json()
+    assert [len(step.split("\n")) for step in (*card["steps"], *card["steps_zh"])] == [30, 30]

@@ -1,14 +1,24 @@
 """The console's routes that put permits and runs into words."""
 
+from collections.abc import Iterable
 from typing import Self
 
 from fastapi import APIRouter
 from pydantic import Field
 
 from eneros_llm.diagram.frame import unserved_consumers
-from eneros_llm.domain import Bilingual, Pending, Proposal, Ref, Sentence, Verdict, with_powers
+from eneros_llm.domain import (
+    Bilingual,
+    Change,
+    Pending,
+    Proposal,
+    Ref,
+    Sentence,
+    Verdict,
+    with_powers,
+)
 from eneros_llm.gate.approvals import Standing
-from eneros_llm.i18n import capitalised
+from eneros_llm.i18n import capitalised, joined
 from eneros_llm.ledger import Permit
 from eneros_llm.orchestration import SiteServices
 from eneros_llm.server.access import Caller, Id
@@ -46,7 +56,7 @@ class Card(Pending, Bilingual):
             before, after = (view.grid for view in views([0, len(entries) - 1]))
             were_off = {*unserved_consumers(before)}
             still_off = [ref for ref in unserved_consumers(after) if ref in were_off]
-        steps = (step_in_words(with_powers(s, verdict.scaled_changes)) for s in verdict.steps)
+        steps = (_in_full(with_powers(step, verdict.scaled_changes)) for step in verdict.steps)
         return cls(
             **dict(permit.as_pending()),
             run=permit.place.run,
@@ -97,6 +107,11 @@ def get_run_words(id: Id, caller: Caller) -> RunWords:
     changes = (step_in_words([change]) for change in verdict.shown(asked).changes)
     actions = [*changes, *_beside_changes(asked)]
     return RunWords(done=done, recorded=recorded, actions=actions, findings=_findings(verdict))
+
+
+def _in_full(step: Iterable[Change]) -> str:
+    """Gives each change a line. An approval binds to what was shown, so none is left out."""
+    return joined((step_in_words([change]) for change in step), "\n")
 
 
 def _beside_changes(asked: Proposal) -> list[str]:
