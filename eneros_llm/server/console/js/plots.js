@@ -31,7 +31,7 @@ export function timePlot({ width, title, times, series, band }) {
   const x = scale(0, times.length - 1, FRAME.left, width - FRAME.right);
   const y = scale(levels[0], levels.at(-1), HEIGHT - FRAME.bottom, FRAME.top);
   const points = (values) => values.map((value, n) => `${x(n).toFixed(1)},${y(value).toFixed(1)}`);
-  const every = Math.ceil(times.length / Math.max(Math.floor(width / 90), 2));
+  const every = Math.ceil(times.length / Math.max(Math.floor(width / 120), 2));
   const line = (drawn, n) =>
     svg("polyline", { class: "series", points: drawn.join(" "), "stroke-dasharray": DASHES[n] });
   const shade = (drawn) => svg("polygon", { class: "band", points: drawn.join(" ") });

@@ -103,13 +103,15 @@ function startPlan(id, tools, draw) {
     render();
   }, REST_MS);
   function refresh() {
-    if (isInSight()) make();
-    else asking?.abort();
-    render();
+    if (isInSight()) {
+      make();
+      return render();
+    }
+    asking?.abort();
+    // What failed is tried again when the tab is next opened.
+    if (results?.some((each) => each instanceof Error)) madeFor = null;
   }
   watch(["dock", "frame"], refresh);
-  // What failed is tried again when the tab is next opened.
-  watch(["dock"], () => results?.some((each) => each instanceof Error) && (madeFor = null));
   watch(ABILITY, render);
   document.addEventListener("visibilitychange", refresh);
   addEventListener("resize", render);
