@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+CPU_TORCH := $(INSTALL) --no-deps --retries 1 --timeout 20 $(shell grep ^torch== constraints.txt)+cpu
+# PyPI's PyTorch for Linux brings CUDA. This succeeds if that build will not be fetched.
+AVOID_CUDA := [ "$$(uname)" != Linux ] || $(BIN)/python -m pip show --quiet torch || $(CPU_TORCH) || $(CPU_TORCH) --index-url $(TORCH_INDEX)
+WITHOUT_TORCH := $(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" | grep -Ev '^(torch|transformers|sentence-transformers)[<>=]'
 BENCHMARKS ?= runtime speed switching opf remedies scheduling day telemetry server cluster
 
-.PHONY: demo test test-chat test-cluster test-console test-install lint catalogue drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers bench-safety bench-teams constraints
+.PHONY: demo install test test-chat test-cluster test-console test-install lint catalogue drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers bench-safety bench-teams constraints
 
-demo: .venv/.base
+demo: .venv/.demo
 	$(BIN)/eneros run fdir --grid mv_oberrhein --fault line:161
 	$(BIN)/eneros run operations --grid case30
+
+install: .venv/.base
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto --dist worksteal
@@ -75,10 +82,19 @@ constraints: .venv/.dev .venv/.bench
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.base: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.demo: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv. The first time takes a few minutes."
-	$(INSTALL) -e .
+	@if ($(AVOID_CUDA)) 2> .venv/torch.log; then $(INSTALL) -e .; else \
+		echo "PyTorch's CPU build cannot be had (see .venv/torch.log), so PyTorch is left out."; \
+		echo "Chat and memory need it: 'make install' adds PyPI's build, with several GB of CUDA."; \
+		$(WITHOUT_TORCH) > .venv/demo.txt && $(INSTALL) -r .venv/demo.txt && $(INSTALL) --no-deps -e .; \
+	fi
 	@$(BIN)/python -m compileall -q eneros_llm
+	@touch $@
+
+.venv/.base: .venv/.demo
+	@($(AVOID_CUDA)) 2> .venv/torch.log || echo "Fetching PyPI's PyTorch, with several GB of CUDA."
+	$(INSTALL) -e .
 	@touch $@
 
 .venv/.studio: .venv/.base

@@ -1,5 +1,6 @@
 """Standard output and error that can neither stop a command nor hold it up."""
 
+import errno
 import io
 import os
 import select
@@ -37,7 +38,9 @@ class OutputStream(io.FileIO):
                     if not select.select([], [self], [], _FULL_PIPE_SECS)[1]:
                         raise
         except OSError as error:
-            self.failure = error
+            # Windows calls a pipe whose reader has left an invalid argument.
+            has_left = sys.platform == "win32" and error.errno == errno.EINVAL
+            self.failure = BrokenPipeError() if has_left else error
 
 
 def guard_streams() -> OutputStream:
@@ -48,7 +51,9 @@ def guard_streams() -> OutputStream:
     sys.stdin = sys.stdin or io.StringIO()
     outputs = [OutputStream(number, "w", closefd=False) for number in (1, 2)]
     sys.stdout, sys.stderr = (
-        io.TextIOWrapper(
+        stream  # only Python's own stream writes Unicode to a Windows console
+        if sys.platform == "win32" and stream and stream.isatty()
+        else io.TextIOWrapper(
             io.BufferedWriter(output),
             getattr(stream, "encoding", None),
             errors="backslashreplace",  # the encoding may have no Chinese

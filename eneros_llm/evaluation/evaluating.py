@@ -87,7 +87,8 @@ class Evaluation:
                 shared = SharedCases(site, spec, brief)
         else:
             net = load_grid(grid)
-        scratch = Path(held.enter_context(tempfile.TemporaryDirectory()))
+        # Windows removes no file that a worker, cut short by Ctrl-C, still has open.
+        scratch = Path(held.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
         listed = cases.suite_cases(
             suite, net, self.seed, self.limit or cases.DEFAULT_LIMIT, scratch
         )

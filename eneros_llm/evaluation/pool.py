@@ -73,14 +73,19 @@ class _Worker:
         return account.record(Record(status="failed", why=why))
 
     def _start(self) -> subprocess.Popen[bytes]:
-        # A session of its own, so that Ctrl-C is not taken for a failure of the team.
+        # A session or group of its own, so that Ctrl-C is not taken for a failure of the team.
+        flags = 0
+        if sys.platform == "win32":
+            flags = subprocess.CREATE_NEW_PROCESS_GROUP
+            flags |= subprocess.IDLE_PRIORITY_CLASS if self._is_polite else 0
         process = subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("worker.py")],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
+            creationflags=flags,
         )
-        if self._is_polite:
+        if sys.platform != "win32" and self._is_polite:
             os.setpriority(os.PRIO_PROCESS, process.pid, _LOWEST_PRIORITY)
         events = self._events = queue.SimpleQueue[Event | None]()
 
@@ -147,6 +152,7 @@ class Pool:
 
 def _default_size() -> int:
     from joblib import cpu_count
+    from psutil import virtual_memory
 
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    memory = int(virtual_memory().total)
     return max(min(int(cpu_count()), memory // _BYTES_FOR_A_WORKER), 1)

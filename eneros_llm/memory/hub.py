@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
@@ -35,8 +36,18 @@ def is_local(name: str) -> bool:
         return False
 
 
+def require_torch() -> None:
+    """Raises a ModelError in an environment that `make demo` has set up without PyTorch."""
+    if not all(map(find_spec, ("torch", "transformers", "sentence_transformers"))):
+        raise ModelError(
+            "Memory and local models need PyTorch and sentence-transformers, which are not both "
+            "installed. In the checkout, run `make install` or `pip install .`."
+        )
+
+
 def load_or_download(name: str, setting: str, load: Callable[[bool], T]) -> T:
     """Calls `load`, telling it whether to keep off the network. `setting` is named in errors."""
+    require_torch()
     from huggingface_hub import constants
     from transformers.utils import logging
 

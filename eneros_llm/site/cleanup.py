@@ -1,5 +1,6 @@
 """Removes a state folder that was made for a command whose input then proved bad."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -29,8 +30,10 @@ def removed_on_bad_input(spec: SiteSpec) -> Iterator[None]:
 def _remove_if_unused(folder: Path) -> bool:
     with folder_lock(folder):
         if is_unused := _is_unused(folder):
-            for name in (CHECKPOINT_FILE, LEDGER_FILE, "locks/chroma", "locks/folder"):
+            for name in (CHECKPOINT_FILE, LEDGER_FILE, "locks/chroma"):
                 (folder / name).unlink(missing_ok=True)
+            if sys.platform != "win32":  # there it cannot go while held, and goes on release
+                (folder / "locks" / "folder").unlink(missing_ok=True)
     return is_unused
 
 

@@ -220,5 +220,5 @@ def _stored_network(stored: StoredGrid, folder: Path | None) -> Network:
 def _user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
+    except (ImportError, KeyError, OSError):  # a container's or a service's user may have no name
         return "operator"

@@ -1,7 +1,7 @@
 """Reads telemetry from a CSV file or a workbook, or from a grid's own `measurement` table."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -161,7 +161,7 @@ def _times(cells: dict[str, list[Any]], day_first: bool | None) -> list[datetime
         days.append(first.day)
         rest.append(last)
     return [
-        (datetime.fromtimestamp(86_400 * day + (stamp.seconds or 0), UTC)).replace(
+        (datetime(1970, 1, 1) + timedelta(days=day, seconds=stamp.seconds or 0)).replace(
             tzinfo=None if stamp.offset is None else timezone(timedelta(seconds=stamp.offset))
         )
         for day, stamp in zip(to_days(days, columns[0], day_first), rest, strict=True)

@@ -21,6 +21,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field
 
 from eneros_llm.concurrency import call_on_loop, on_worker
+from eneros_llm.memory.hub import require_torch
 from eneros_llm.reasoning.models.loading import watched_load
 from eneros_llm.reasoning.models.local_calls import Offer, tool_call_message
 
@@ -53,6 +54,7 @@ class LocalChatModel(BaseChatModel):
 
     def load(self) -> Any:
         with watched_load(is_local=True):
+            require_torch()
             from eneros_llm.reasoning.models.constrained_decoding import load_decoder
 
             return load_decoder(self.model, self.precision)
