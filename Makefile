@@ -29,7 +29,7 @@ test-console: .venv/.dev
 	$(BIN)/pytest -m browser -n auto --dist worksteal
 
 test-install: .venv/.dev
-	$(BIN)/pytest -m install
+	$(BIN)/pytest -m install -n auto --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -9,7 +9,9 @@ import pytest
 
 from eneros_llm import Site
 from eneros_llm.domain import PlantState
+from eneros_llm.ledger import Ledger
 from eneros_llm.ledger.records import text_hash
+from eneros_llm.messaging import SharedState
 from eneros_llm.plant.simulated.history import PlantHistory
 
 from clients.terminal import eneros
@@ -47,6 +49,18 @@ def test_each_revision_since_format_2_replays_to_its_hash(archive, tmp_path, ope
         if not state.status.trips:  # a trip brings sets, which are stored in no fixed order
             assert text_hash(state.model_dump_json()) == entry.detail["plant"], entry.kind
     assert state.status == site.snapshot().status
+
+
+def test_an_export_of_the_first_release_merges_and_its_counters_go_on():
+    """On loro 1.19, two sites added 3 and 4 to 100, and each set `mode` unseen by the other."""
+    one, other = SharedState(Ledger(None)), SharedState(Ledger(None))
+    other.insert("mode", "east")
+    for state in (one, other):
+        state.merge(Path(__file__).with_name("shared-1.json").read_bytes())
+        assert state.increment("mw", 10) == 117
+    assert (one.get("plan"), one.get("mode")) == ({"open": ["switch:1"], "馈线": 2}, "north")
+    one.merge(other.export())
+    assert (one.get("mw"), one.get("mode")) == (127, other.get("mode"))
 
 
 def test_earths_and_crews_are_kept(tmp_path, opened):
