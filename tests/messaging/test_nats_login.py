@@ -71,11 +71,12 @@ class OperatorsServer(NatsServer):
 
 async def test_only_the_users_own_seed_logs_in(tmp_path, monkeypatch):
     account, user, file = Party("account"), Party("user"), tmp_path / "user.creds"
+    jwt = account.jwt_for(user, subs=-1)
     monkeypatch.setenv("NATS_CREDS", str(file))
     with OperatorsServer(account) as server:
 
         async def logs_in(seed, newline="\n"):
-            file.write_text(CREDS.format(jwt=account.jwt_for(user), seed=seed), newline=newline)
+            file.write_text(CREDS.format(jwt=jwt, seed=seed), newline=newline)
             await connect(client := Client(), ClusterSettings(bus=server.url), print, 10)
             was_connected = client.is_connected
             await client.close()
