@@ -98,6 +98,7 @@ def connect(path: Path | None, format: Format, fill: Fill) -> sqlite3.Connection
         if (found := format_of(db, path, format.version)) < format.version:
             _upgrade(db, path, format, found)
         db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA fullfsync = ON")  # or macOS leaves a commit in the drive's own cache
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA user_version").fetchall()  # opens the log, which shows others our use
         undo.pop_all()
