@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from math import comb
+from math import comb, isnan
 
 import numpy as np
 
-from eneros_llm.concurrency import preemptible
+from eneros_llm.concurrency import preemption_point
 from eneros_llm.config import SafetySettings
 from eneros_llm.domain import InputError, Margins, Ref, Violation
 from eneros_llm.grid import (
@@ -108,28 +108,33 @@ class _Assessor:
         carriers = limits.most_loaded_rows(readings).tolist()
         excess = np.fmax(limits.excess(readings, *self._reached), 0)
         broken, rows = (excess > 1).sum(axis=1).tolist(), excess.argmax(axis=1).tolist()
+        lost = np.round(after.unserved_mw - self._unserved_mw, 9)
+        points = np.where(broken, _POINTS_PER_TOLERANCE * excess[range(len(rows)), rows], 0)
+        severity = np.round(100 * np.maximum(lost, 0) / self._demand_mw + points, 4).tolist()
+        converged, unserved_mw, lost_mw = (
+            each.tolist() for each in (after.converged, after.unserved_mw, lost)
+        )
+        preemption_point()
         results = []
-        for n, (first, *second) in enumerate(preemptible(after.contingencies)):
-            lost_mw = round(float(after.unserved_mw[n]) - self._unserved_mw, 9)
-            severity, worst = 100 * max(lost_mw, 0) / self._demand_mw, None
+        for n, (first, *second) in enumerate(after.contingencies):
+            worst = None
             if broken[n]:
-                severity += _POINTS_PER_TOLERANCE * excess[n, rows[n]]
                 worst = limits.describe(rows[n], readings[n, rows[n]], band=self._band)
             results.append(
                 OutageResult(
                     element=first.element,
                     index=first.index,
                     also=second[0] if second else None,
-                    converged=bool(after.converged[n]),
-                    unserved_mw=after.unserved_mw[n],
-                    lost_mw=lost_mw,
+                    converged=converged[n],
+                    unserved_mw=unserved_mw[n],
+                    lost_mw=lost_mw[n],
                     min_vm_pu=lowest[n],
                     max_vm_pu=highest[n],
                     max_loading_percent=loading[n],
                     most_loaded=None if loading[n] is None else limits.rows[carriers[n]][0],
                     broken_limits=broken[n],
                     worst=worst,
-                    severity=round(severity, 4) if after.converged[n] else None,
+                    severity=severity[n] if converged[n] else None,
                 )
             )
         return results
@@ -137,4 +142,4 @@ class _Assessor:
 
 def _extremes(pick: np.ufunc, readings: Floats) -> list[float | None]:
     values = pick.reduce(readings, axis=1, initial=np.nan)
-    return [None if np.isnan(value) else value for value in values.tolist()]
+    return [None if isnan(value) else value for value in values.tolist()]

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.domain import Change, InputError, Ref
 from eneros_llm.grid.model.kernel import Compensation
 from eneros_llm.grid.model.snapshot import Snapshot
@@ -26,7 +27,9 @@ MAX_CONTINGENCIES = 50_000
 MAX_PLAIN_CONTINGENCIES = 2_000
 """On a grid that pandapower has to solve."""
 
-_BATCH_READINGS = 60_000
+_BATCH_READINGS = 400_000
+_FEWEST_IN_A_BATCH = 4
+"""Newton's method solves fewer outages than this before a batch is set up."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,12 @@ class OutageResults:
 
 def credible_outages(grid: Snapshot, tables: Sequence[str] = CREDIBLE) -> list[Ref]:
     """Every live element of the tables. A slack that is a generator counts as a `gen`."""
-    found = []
+    found, changed = [], grid.values
     for name in tables:
-        table = grid.table(name)
-        found += [Ref(name, index) for index in table.index[table.in_service]]
+        filed = grid.network.filed[name]
+        refs = [Ref(name, index) for index in filed.index.tolist()]
+        cells = zip(refs, filed.in_service.tolist(), strict=True)
+        found += [ref for ref, is_in in cells if changed.get((ref, "in_service"), is_in)]
     units = grid.network.wiring.slack_units - grid.topology.open
     found += sorted(unit for unit in units if unit.element == "ext_grid" and "gen" in tables)
     live, bus_of = grid.topology.live, grid.network.bus_of
@@ -93,14 +98,14 @@ def solve_outages(
 ) -> Iterator[Digest]:
     """Solves in batches, on every core, and keeps only each batch's digest."""
     study, rows = OutageStudy(grid, q_limits=q_limits), len(grid.network.limits.rows)
-    size = max(_BATCH_READINGS // rows, 8) if grid.case else 8
+    size = max(_BATCH_READINGS // rows, 16) if grid.case else 8
     batches = [contingencies[at : at + size] for at in range(0, len(contingencies), size)]
     context = copy_context()  # so that the pool's threads give way when their caller must
 
     def work(batch: Sequence[Contingency]) -> Digest:
         return context.copy().run(lambda: digest(study.solve(batch)))
 
-    if len(batches) < 2 or not grid.case:
+    if len(batches) < 2 or not study.compensation:
         yield from map(work, batches)
     else:
         with ThreadPoolExecutor(_cores()) as pool:
@@ -111,15 +116,20 @@ class OutageStudy:
     """Solves outages with the units' reactive limits held, unless `q_limits` is false."""
 
     def __init__(self, grid: Snapshot, *, q_limits: bool = True) -> None:
-        self._grid = grid = grid.with_warm_start()
-        self._q_limits = q_limits
-        self._quick = Compensation.of(grid.case, q_limits=q_limits) if grid.case else None
+        self._grid, self._q_limits = grid.with_warm_start(), q_limits
+
+    @lazy
+    def compensation(self) -> Compensation | None:
+        """The solver of whole batches, where the kernel has a solution of the intact grid."""
+        case = self._grid.case
+        return Compensation.of(case, q_limits=self._q_limits) if case else None
 
     def solve(self, contingencies: Sequence[Contingency]) -> OutageResults:
         grid, count = self._grid, len(contingencies)
         limits = grid.network.limits
         readings, solved = np.empty((count, len(limits.rows))), np.zeros(count, bool)
-        for rows, found in self._quick.solve(contingencies) if self._quick else ():
+        quick = self.compensation if count >= _FEWEST_IN_A_BATCH else None
+        for rows, found in quick.solve(contingencies) if quick else ():
             readings[rows], solved[rows] = found, True
         dead = np.isnan(readings[:, limits.blocks["bus", "vm_pu"]])
         for row in np.flatnonzero(solved & self._may_change_slack(dead)).tolist():

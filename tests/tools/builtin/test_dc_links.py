@@ -90,7 +90,7 @@ def test_a_dc_line_with_a_dead_end_gives_and_takes_nothing_at_its_live_end(p_mw)
         assert with_outage(start, cut).output(Ref("ext_grid", 0)) == pytest.approx(40)
         far_end_dead = with_outage(start, (Ref("ext_grid", 0),))
         assert far_end_dead.output(Ref("ext_grid", 1)) == pytest.approx(40)
-    studied = OutageStudy(grid).solve([cut]).readings[0]
+    studied = OutageStudy(grid).solve([cut] * 4).readings[0]
     assert studied[grid.network.limits.row_of[Ref("ext_grid", 0), "p_mw"]] == pytest.approx(40)
 
 

@@ -1,8 +1,8 @@
 """The fast power flow: a grid compiled once to arrays, which changes then update in place."""
 
 from eneros_llm.grid.model.kernel.arrays import UnmodelledError
+from eneros_llm.grid.model.kernel.batch.compensation import Compensation
 from eneros_llm.grid.model.kernel.case import KernelCase
-from eneros_llm.grid.model.kernel.compensation import Compensation
 from eneros_llm.grid.model.kernel.model import Model
 from eneros_llm.grid.model.kernel.sensitivity import slopes
 

@@ -9,10 +9,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
-_libraries = cache(ThreadpoolController)
 _lock, _limit, _holders = threading.Lock(), ExitStack(), 0
+
+
+@cache
+def _libraries() -> list[LibController]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @contextmanager
@@ -21,7 +25,9 @@ def one_blas_thread() -> Iterator[None]:
     global _holders
     with _lock:
         if not _holders:
-            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            for library in _libraries():
+                _limit.callback(library.set_num_threads, library.num_threads)
+                library.set_num_threads(1)
         _holders += 1
     try:
         yield

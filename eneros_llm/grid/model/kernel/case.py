@@ -14,7 +14,6 @@ from eneros_llm.grid.model.kernel.arrays import Cells, Complexes, Flags, Unmodel
 from eneros_llm.grid.model.kernel.circuit import STRUCTURAL, Circuit
 from eneros_llm.grid.model.kernel.jacobian import Jacobian, LastingJacobian
 from eneros_llm.grid.model.kernel.model import Model
-from eneros_llm.grid.model.kernel.regulation import Regulation
 from eneros_llm.grid.tables.columns import Floats
 
 PLAUSIBLE_PU = 0.7
@@ -156,13 +155,13 @@ class KernelCase:
         surplus: Complexes,
         scheduled: Any = None,
         carrying: Flags | None = None,
-        regulation: Regulation | None = None,
+        q_mvar: Floats | None = None,
     ) -> Floats:
         """The readings in the order of `Limits.rows`, from voltages that are 0 at dead nodes.
 
         `surplus` is what each node injects beyond its schedule, which its machines supply.
         `carrying` marks the live branches, where outages have left fewer than the circuit has,
-        and `regulation` stands in for the circuit's own.
+        and `q_mvar` has the machines' outputs, where others regulate than in the circuit.
         """
         circuit, model = self.circuit, self.circuit.model
         magnitude = np.abs(voltage)
@@ -176,7 +175,9 @@ class KernelCase:
         live = (magnitude.take(circuit.machine_node, axis=-1) > 0) + circuit.machine_blank
         scheduled = self.scheduled if scheduled is None else scheduled
         p = (scheduled + circuit.p_share * extra.real) * live
-        q = (regulation or circuit.regulation).outputs(surplus.imag * model.base_mva) * live
+        if q_mvar is None:
+            q_mvar = circuit.regulation.outputs(surplus.imag * model.base_mva)
+        q = q_mvar * live
         infeeds, gens = model.loading.outputs
         outputs = p[..., infeeds:gens], q[..., infeeds:gens], p[..., :infeeds], q[..., :infeeds]
         return np.concatenate([vm, loading, *outputs, *self._angles(voltage, carrying)], axis=-1)

@@ -27,7 +27,7 @@ class Jacobian:
     """A Jacobian for one thread, as SciPy frees factors only on the thread that made them."""
 
     def __init__(self, circuit: Circuit, voltage: Complexes) -> None:
-        self.whole = _derivatives(circuit.matrix, voltage)
+        self.whole = derivatives(circuit.matrix, voltage)
         """With the rows and columns of what is held, too."""
         self._factors = self._factorise(circuit.free)
 
@@ -112,7 +112,8 @@ def lu_factors(entries: Sparse, free: Flags) -> Any:
         return None
 
 
-def _derivatives(admittance: Sparse, voltage: Complexes) -> Sparse:
+def derivatives(admittance: Sparse, voltage: Complexes) -> Sparse:
+    """Returns the whole Jacobian as a COO matrix, with the rows and columns of what is held."""
     entries, nodes = admittance.tocoo(), np.arange(len(voltage))
     flows = voltage[entries.row] * (entries.data * voltage[entries.col]).conj()
     injected = sum_at(entries.row, flows, len(nodes))

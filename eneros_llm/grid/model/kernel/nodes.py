@@ -40,9 +40,28 @@ class Nodes:
 
     def reached(self, through: Flags, fed: Flags) -> Flags:
         """The nodes that the branches in `through` join to a node in `fed`."""
+        graph, live = self._joined(through, fed), np.zeros(self.size + 1, bool)
+        live[csgraph.breadth_first_order(graph, self.size, return_predecessors=False)] = True
+        return live[:-1]
+
+    def bridges(self, through: Flags, fed: Flags) -> Flags:
+        """Marks the branches in `through` that are some node's only way to a node in `fed`."""
+        order, parent = csgraph.depth_first_order(self._joined(through, fed), self.size)
+        rank = np.zeros(self.size + 1, np.intp)
+        rank[order] = np.arange(len(order))
+        upper, lower = np.sort(rank[self.near], axis=0)
+        # A branch closes a loop over all that lies between its ends in the search's tree. So the
+        # branches that leave a subtree upwards are those that start in it, less those that end.
+        leaving = np.bincount(lower, through, len(order)) - np.bincount(upper, through, len(order))
+        leaving[rank[:-1][fed]] += 1
+        counts, above = leaving.tolist(), rank[parent[order[1:]]].tolist()
+        for node in range(len(order) - 1, 0, -1):
+            counts[above[node - 1]] += counts[node]
+        is_in_tree = np.array([-1, *above])[lower] == upper
+        return np.asarray(through & is_in_tree & (np.array(counts)[lower] == 1))
+
+    def _joined(self, through: Flags, fed: Flags) -> Sparse:
         usable = np.concatenate([through, through, fed])[self._order]
         graph = copy.copy(self._graph)
         graph.indices = np.where(usable, self._heads, self._tails)
-        live = np.zeros(self.size + 1, bool)
-        live[csgraph.breadth_first_order(graph, self.size, return_predecessors=False)] = True
-        return live[:-1]
+        return graph

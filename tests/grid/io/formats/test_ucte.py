@@ -82,5 +82,5 @@ def test_a_transformers_charging_goes_out_with_it(tmp_path):
     assert both.case
     lost = (Ref("trafo", 1),)
     states = (with_outage(start, lost).flow.readings for start in (both, both.with_pandapower()))
-    for readings in (*states, OutageStudy(both, q_limits=False).solve([lost]).readings[0]):
+    for readings in (*states, OutageStudy(both, q_limits=False).solve([lost] * 4).readings[0]):
         assert readings[:4] == pytest.approx(one.flow.readings[:4])

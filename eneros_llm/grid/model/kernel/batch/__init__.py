@@ -1,0 +1,1 @@
+"""Solves many states of one grid at once. Arrays have a column for each state."""
