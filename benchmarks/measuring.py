@@ -34,6 +34,13 @@ def timed(work: Callable[[], object], calls: int = 1) -> float:
     return (time.perf_counter() - start) / calls
 
 
+def timed_with_cpu(work: Callable[[], Any]) -> tuple[Any, float, float]:
+    """Returns the result, the seconds that passed, and the CPU seconds of all threads."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    result = work()
+    return result, time.perf_counter() - wall, time.process_time() - cpu
+
+
 def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024

@@ -1,6 +1,7 @@
-"""Times the kernel's work beside pandapower doing the same, and prints each ratio and target.
+"""Times the kernel's work beside a peer doing the same, and prints each ratio and target.
 
 python benchmarks/speed.py [simulate] [n-1] [fdir] [projection] [hosting] [memory]
+    [branches-118] [branches-1354] [branches-2869]
 """
 
 import copy
@@ -17,7 +18,7 @@ from typing import Any
 import numpy as np
 import pandapower as pp
 import pandapower.networks
-from measuring import Row, in_a_fresh_process, peak_bytes, report, shown, timed
+from measuring import Row, in_a_fresh_process, peak_bytes, report, shown, timed, timed_with_cpu
 from pandapower.contingency import run_contingency
 from rich.console import Console
 from rich.progress import track
@@ -111,6 +112,10 @@ def simulate_and_runpp(name: str, draw: Callable[[Any], Iterator[Changes]]) -> l
         return race(lambda: timed(lambda: ctx.simulate(next(ours)), CALLS_PER_ROUND), runpp)
 
 
+def solved_voltages(net: pp.pandapowerNet) -> Any:
+    return net.res_bus.vm_pu.to_numpy() * np.exp(1j * np.radians(net.res_bus.va_degree.to_numpy()))
+
+
 def own_model(name: str) -> tuple[float, float] | None:
     """lightsim2grid's own model on the same changes: the seconds, and its worst error in pu."""
     try:
@@ -118,12 +123,7 @@ def own_model(name: str) -> tuple[float, float] | None:
 
         pp.runpp(net := stock(name))
         model = init_from_pandapower(net)
-        start = model.ac_pf(
-            net.res_bus.vm_pu.to_numpy()
-            * np.exp(1j * np.radians(net.res_bus.va_degree.to_numpy())),
-            10,
-            1e-8,
-        )
+        start = model.ac_pf(solved_voltages(net), 10, 1e-8)
     except Exception:  # it is not installed, or refuses the grid in one of many ways
         return None
     if len(start) != len(net.bus):
@@ -171,6 +171,46 @@ def n_minus_1() -> Iterator[Row]:
             ours += [study(), study()]
         work = f"first N-1, {name}, Q limits {'held' if q_limits else 'free'}"
         yield faster(work, min(ours), "run_contingency", min(peer), target)
+
+
+def lightsim_study(name: str) -> Callable[[], object]:
+    """lightsim2grid's N-1 from the solved grid. It skips outages that island, and checks no limit."""
+    from lightsim2grid.contingencyAnalysis import ContingencyAnalysisCPP
+    from lightsim2grid.network import init_from_pandapower
+
+    pp.runpp(net := stock(name))
+    model = init_from_pandapower(net)
+    start = model.ac_pf(solved_voltages(net), 10, 1e-8)
+
+    def study() -> None:
+        analysis = ContingencyAnalysisCPP(model)
+        analysis.add_all_n1()
+        analysis.compute(start.copy(), 10, 1e-8)
+        analysis.compute_flows()
+
+    return study
+
+
+def branch_outages(name: str, target: float, rounds: int) -> Iterator[Row]:
+    """Each of our times is a first call, on a site just opened."""
+    theirs, times = lightsim_study(name), []
+
+    def ours(q_limits: bool) -> list[float]:
+        with Site.open(grid=stock(name)) as site:
+            asked = {"tables": ["line", "trafo"], "enforce_q_limits": q_limits}
+            return [*timed_with_cpu(partial(site.call, "contingency_analysis", **asked))[1:]]
+
+    for _ in range(rounds):
+        times.append([timed_with_cpu(theirs)[1:], ours(False), ours(True)])
+    (peer, peer_cpu), (free, free_cpu), (held, held_cpu) = np.min(times, axis=0).tolist()
+    yield faster(f"N-1 of branches, {name}, Q free", free, "lightsim2grid", peer, target)
+    yield faster("  in CPU time", free_cpu, "lightsim2grid", peer_cpu, None)
+    yield faster("  with Q limits held", held, "lightsim2grid", peer, target / 2)
+    yield faster("  that in CPU time", held_cpu, "lightsim2grid", peer_cpu, None)
+    ratio, beside = f"{held / free:.1f} times", f"ours, Q free {shown(free)}"
+    yield Row(
+        "  that beside our own", shown(held), beside, ratio, "twice at most", held <= 2 * free
+    )
 
 
 def fdir() -> Iterator[Row]:
@@ -283,6 +323,9 @@ def memory() -> Iterator[Row]:
 PARTS = {
     "simulate": simulate,
     "n-1": n_minus_1,
+    "branches-118": partial(branch_outages, "case118", 1, 9),
+    "branches-1354": partial(branch_outages, "case1354pegase", 2, 3),
+    "branches-2869": partial(branch_outages, "case2869pegase", 2, 1),
     "fdir": fdir,
     "projection": projection,
     "hosting": hosting,
@@ -291,6 +334,7 @@ PARTS = {
 
 
 if __name__ == "__main__":
-    if not importlib.util.find_spec("numba"):
+    needs_numba = not sys.argv[1:] or not all(p.startswith("branches") for p in sys.argv[1:])
+    if needs_numba and not importlib.util.find_spec("numba"):
         sys.exit("The peer is pandapower with numba. Install it with: pip install -e '.[bench]'")
     report(PARTS)

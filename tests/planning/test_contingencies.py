@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from eneros_llm import EnerosError
 from eneros_llm.domain import Ref
 from eneros_llm.grid import OutageStudy, with_outage
-from eneros_llm.grid.analysis import outages
+from eneros_llm.grid.analysis import batches, outages
 from eneros_llm.grid.model.kernel import Compensation
 from eneros_llm.tools import progress
 
@@ -85,8 +85,8 @@ def test_the_batch_solves_most_outages_and_every_reading_is_newtons(open_site, q
     elements = outages.credible_outages(grid)
     islanding = [(Ref("line", 6), Ref("gen", 4)), (Ref("line", 0), Ref("line", 1))]
     lost = [*zip(elements), *(tuple(dice.sample(elements, 2)) for _ in range(150)), *islanding]
-    batches = Compensation.of(grid.case, q_limits=q_limits).solve(lost)
-    assert sum(len(rows) for rows, _ in batches) > 0.95 * len(lost)
+    solved = Compensation.of(grid.case, q_limits=q_limits).solve(lost)
+    assert sum(len(rows) for rows, _ in solved) > 0.95 * len(lost)
     after = OutageStudy(grid, q_limits=q_limits).solve(lost)
     assert after.unserved_mw[-1] > 0
     for contingency, readings in zip(lost, after.readings, strict=True):
@@ -221,8 +221,8 @@ def test_a_long_study_takes_every_core_and_shows_progress(open_site, monkeypatch
         return solve(study, batch)
 
     monkeypatch.setattr(OutageStudy, "solve", solve_on_record)
-    monkeypatch.setattr(outages, "_BATCH_READINGS", 0)
-    monkeypatch.setattr(outages, "_cores", lambda: 2)
+    monkeypatch.setattr(batches, "_BATCH_READINGS", 0)
+    monkeypatch.setattr(batches, "_cores", lambda: 2)
     monkeypatch.setattr(progress, "_QUIET_SECS", 0)
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     monkeypatch.setenv("TERM", "xterm")

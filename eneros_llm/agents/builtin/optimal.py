@@ -66,6 +66,7 @@ class OptimalAgent(Agent):
         "move_voltage",
         "contingency_analysis",
         "hosting_capacity",
+        "time_series_flow",
         "explain",
         "reconfigure",
         "optimal_power_flow",

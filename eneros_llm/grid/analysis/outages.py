@@ -1,9 +1,6 @@
 """The AC solution after each of many outages."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -11,6 +8,7 @@ import numpy as np
 
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.domain import Change, InputError, Ref
+from eneros_llm.grid.analysis.batches import batch_size, on_every_core
 from eneros_llm.grid.model.kernel import Compensation
 from eneros_llm.grid.model.snapshot import Snapshot
 from eneros_llm.grid.model.wiring import switching
@@ -27,7 +25,6 @@ MAX_CONTINGENCIES = 50_000
 MAX_PLAIN_CONTINGENCIES = 2_000
 """On a grid that pandapower has to solve."""
 
-_BATCH_READINGS = 400_000
 _FEWEST_IN_A_BATCH = 4
 """Newton's method solves fewer outages than this before a batch is set up."""
 
@@ -97,19 +94,14 @@ def solve_outages(
     q_limits: bool = True,
 ) -> Iterator[Digest]:
     """Solves in batches, on every core, and keeps only each batch's digest."""
-    study, rows = OutageStudy(grid, q_limits=q_limits), len(grid.network.limits.rows)
-    size = max(_BATCH_READINGS // rows, 16) if grid.case else 8
+    study, size = OutageStudy(grid, q_limits=q_limits), batch_size(grid)
     batches = [contingencies[at : at + size] for at in range(0, len(contingencies), size)]
-    context = copy_context()  # so that the pool's threads give way when their caller must
 
     def work(batch: Sequence[Contingency]) -> Digest:
-        return context.copy().run(lambda: digest(study.solve(batch)))
+        return digest(study.solve(batch))
 
-    if len(batches) < 2 or not study.compensation:
-        yield from map(work, batches)
-    else:
-        with ThreadPoolExecutor(_cores()) as pool:
-            yield from pool.map(work, batches)
+    is_shared = len(batches) > 1 and study.compensation
+    yield from (on_every_core if is_shared else map)(work, batches)
 
 
 class OutageStudy:
@@ -148,8 +140,3 @@ class OutageStudy:
         grid = self._grid
         could_follow = grid.network.wiring.takeover.may_move_slack(dead, grid.bus_demand_mw)
         return could_follow | bool(grid.topology.acting_slacks)
-
-
-def _cores() -> int:
-    allowed = getattr(os, "sched_getaffinity", None)
-    return len(allowed(0)) if allowed else os.cpu_count() or 1

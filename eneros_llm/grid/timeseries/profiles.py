@@ -60,6 +60,11 @@ class Profiles:
             for index, value in (filed * factors[step, which]).items()
         }
 
+    def over(self, steps: np.ndarray) -> Floats:
+        """The values that `at` gives, in its order, with a row for each of the steps."""
+        cells = self._cells.values()
+        return np.hstack([filed.to_numpy() * by[steps][:, which] for filed, by, which in cells])
+
     def history(self, table: str, weights: pd.Series) -> History:
         """The summed `p_mw` of the elements in `weights`, each times its weight."""
         filed, factors, which = self._cells[table, "p_mw"]

@@ -92,6 +92,11 @@ class SiteProfiles:
         cells = dict(zip(self._shares, values.tolist(), strict=True))
         return cells | {(ref, "scaling"): 1.0 for ref in self._lifted}
 
+    def over(self, steps: np.ndarray) -> Floats:
+        """The values that `at` gives, in its order, with a row for each of the steps."""
+        values = self._values[steps][:, self._columns] * self._factors
+        return np.hstack([values, np.ones((len(steps), len(self._lifted)))])
+
     def powers(self, steps: np.ndarray) -> Floats:
         """The MW or Mvar of each of the files' series, with a row for each of the steps."""
         columns, by = zip(*self._shares.values(), strict=True)

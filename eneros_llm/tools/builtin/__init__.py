@@ -11,6 +11,7 @@ from eneros_llm.tools.builtin.analysis import (
     reliability,
     short_circuit,
     simulation,
+    time_series,
     what_if,
 )
 from eneros_llm.tools.builtin.inspection import (
@@ -39,6 +40,7 @@ BUILT_IN_TOOLS = (
     fault_sweep.fault_sweep,
     reliability.reliability,
     capacity.hosting_capacity,
+    time_series.time_series_flow,
     explain.explain,
     reconfiguration.reconfigure,
     faults.locate_fault,

@@ -69,6 +69,14 @@ class KernelCase:
         demand[bus] -= mva
         return KernelCase(self.circuit, self.cells | {"bus_demand": demand}, guess, self)
 
+    def injection(self, name: str, at: int) -> tuple[int, complex]:
+        """The node at which a power among the cells acts, and the MVA that a unit of it injects."""
+        circuit, cells, devices = self.circuit, self.cells, self.circuit.model.devices
+        if name == "machine_p":
+            return circuit.machine_node[at], cells["machine_scaling"][at] * circuit.keeps_p[at]
+        taken = cells["scaling"][at] * cells["unit_on"][at] * devices.unit_sign[at]
+        return circuit.layout.node[devices.unit_bus[at]], -taken * (1j if name == "q" else 1)
+
     @lazy
     def scheduled(self) -> Floats:
         """The MW of each machine, before the slacks take up the rest."""
@@ -132,14 +140,20 @@ class KernelCase:
             return None
         circuit, voltage = self.circuit, self.voltage * self.circuit.live
         current = self.currents(voltage)
-        inflow = voltage[circuit.layout.near.ravel()] * circuit.model.loading.counts_loss
-        # Not `vdot`: on a large grid, waking BLAS's threads takes longer than the sum.
-        losses_mw = float((inflow * current.conj()).real.sum()) * circuit.model.base_mva
-        if (ends := circuit.model.devices.converters).size:
-            losses_mw -= float(self.scheduled[ends].sum())
+        losses_mw = float(self.losses_mw(voltage, current))
         readings = self.readings(voltage, current, self.surplus)
         # In a blackout nothing is solved, so no machine has even an output of zero.
         return readings if len(circuit.reference) else readings * np.nan, losses_mw
+
+    def losses_mw(self, voltage: Complexes, current: Complexes) -> Floats:
+        """The losses in the branches and the DC lines."""
+        circuit, model = self.circuit, self.circuit.model
+        inflow = voltage.take(circuit.layout.near.ravel(), axis=-1) * model.loading.counts_loss
+        # Not `vdot`: on a large grid, waking BLAS's threads takes longer than the sum.
+        losses_mw: Floats = (inflow * current.conj()).real.sum(axis=-1) * model.base_mva
+        if (ends := model.devices.converters).size:
+            losses_mw -= self.scheduled[ends].sum()
+        return losses_mw
 
     def currents(self, voltage: Complexes) -> Complexes:
         """The current into each branch: at all from ends, and then at all to ends."""

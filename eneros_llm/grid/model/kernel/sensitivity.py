@@ -20,7 +20,7 @@ def slopes(case: KernelCase, cells: Sequence[tuple[Ref, str]]) -> Floats:
     if voltage is None or not (jacobian := Jacobian(circuit, voltage)).is_regular:
         raise UnmodelledError("slopes where there is no regular solution")
     # Row 0 is not nudged. It takes the same Newton step, so the solver's residue cancels.
-    rows, devices = len(cells) + 1, model.devices
+    rows = len(cells) + 1
     nudged, power = np.tile(voltage, (rows, 1)), np.tile(case.power, (rows, 1))
     scheduled, nudges = np.tile(case.scheduled, (rows, 1)), np.empty((rows - 1, 1))
     for row, cell in enumerate(cells, 1):
@@ -29,14 +29,11 @@ def slopes(case: KernelCase, cells: Sequence[tuple[Ref, str]]) -> Floats:
         if name == "vm":
             share = nudge * circuit.running[at] / case.cells[name][at]
             nudged[row, circuit.machine_node[at]] *= 1 + share
-        elif name == "machine_p":
-            given = nudge * case.cells["machine_scaling"][at] * circuit.keeps_p[at]
-            scheduled[row, at] += given
-            power[row, circuit.machine_node[at]] += given / model.base_mva
-        else:
-            taken = nudge * case.cells["scaling"][at] * case.cells["unit_on"][at]
-            taken *= devices.unit_sign[at] * (1j if name == "q" else 1)
-            power[row, circuit.layout.node[devices.unit_bus[at]]] -= taken / model.base_mva
+            continue
+        node, mva = case.injection(name, at)
+        power[row, node] += nudge * mva / model.base_mva
+        if name == "machine_p":
+            scheduled[row, at] += nudge * mva.real
     nudged = step_voltages(nudged, jacobian.solve(mismatch(circuit, nudged, power))) * circuit.live
     surplus = nudged * (circuit.matrix @ nudged.T).T.conj() - power
     readings = case.readings(nudged, case.currents(nudged), surplus, scheduled)

@@ -13,7 +13,7 @@ from eneros_llm.grid.model.kernel.case import KernelCase
 
 _TWO_PORTS = ("line", "trafo", "impedance")
 _DIFFERENCES = np.array([[1.0, -1, 0, 0], [0, 0, 1, -1], [0, 0, 0, 1]])
-"""A branch's powers depend on its ends' differences in angle and magnitude, and on one magnitude."""
+"""A branch's powers depend on the angle and the magnitude across it, and on one magnitude."""
 
 
 class BranchLoss:
