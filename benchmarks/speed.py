@@ -174,7 +174,7 @@ def n_minus_1() -> Iterator[Row]:
 
 
 def lightsim_study(name: str) -> Callable[[], object]:
-    """lightsim2grid's N-1 from the solved grid. It skips outages that island, and checks no limit."""
+    """lightsim2grid's N-1 from the solved grid, which skips islanding and checks no limit."""
     from lightsim2grid.contingencyAnalysis import ContingencyAnalysisCPP
     from lightsim2grid.network import init_from_pandapower
 

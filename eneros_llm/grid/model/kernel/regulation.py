@@ -58,6 +58,16 @@ class Regulation:
         beyond = np.maximum(q_mvar - self.devices.max_q, self.devices.min_q - q_mvar)
         return np.where(self.regulating & ~self.is_slack, beyond - PAST_Q_LIMIT_MVAR, -np.inf)
 
+    def surplus_range_mvar(self) -> Floats:
+        """For each machine, the least and the most that its node can give before it is held."""
+        offset, share = self.sharing
+        limits = self.devices.min_q - PAST_Q_LIMIT_MVAR, self.devices.max_q + PAST_Q_LIMIT_MVAR
+        can_pass = self.regulating & ~self.is_slack & (share > 0)
+        ends = np.multiply.outer([-np.inf, np.inf], np.ones(share.shape))
+        for end, limit in zip(ends, limits, strict=True):
+            np.divide(limit - offset, share, out=end, where=can_pass)
+        return np.asarray(ends)
+
     def at_limits(self, passing: Flags, q_mvar: Floats) -> "Regulation":
         """With those machines at their limits. Only a slack goes on regulating a node that has one
         of them, and the others there keep their outputs."""

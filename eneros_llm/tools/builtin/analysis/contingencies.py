@@ -63,7 +63,7 @@ def contingency_analysis(
     results.sort(key=lambda result: result.rank)
     kinds = listed((KIND_NAMES.get(table) or f"`{table}`" for table in tables), 12)
     scope = Text("Outages of each {kinds}.", kinds=kinds) if tables else ""
-    said = [scope, *_findings(grid, results), *_caveats(grid, intact, enforce_q_limits)]
+    said = [scope, *_findings(grid, results, enforce_q_limits), *_caveats(grid, intact, enforce_q_limits)]
     insecure = [result for result in results if remedies and (result.worst or not result.converged)]
     plans = _remedies(ctx, insecure[:_MOST_REMEDIES])
     return ContingencyReport(
@@ -103,7 +103,7 @@ def _describe_remedies(plans: dict[str, RemedyPlan], insecure: int) -> Iterator[
         yield Text("No remedy was planned for the {n} least severe. List those to get one.", n=more)
 
 
-def _findings(grid: Snapshot, results: list[OutageResult]) -> Iterator[Text]:
+def _findings(grid: Snapshot, results: list[OutageResult], q_limits: bool) -> Iterator[Text]:
     diverged = [result.name for result in results if not result.converged]
     yield Text(
         "Of {n} outages, {breaking} break a limit, {cutting} cut load off and {diverged} have no "
@@ -127,7 +127,9 @@ def _findings(grid: Snapshot, results: list[OutageResult]) -> Iterator[Text]:
             branch=grid.label(top.most_loaded),
             outage=listed_with_and([*map(grid.label, top.lost)]),
         )
-        yield from _describe_unheld(grid, top.lost, top.most_loaded, top.max_loading_percent or 0)
+        if q_limits:
+            percent = top.max_loading_percent or 0
+            yield from _describe_unheld(grid, top.lost, top.most_loaded, percent)
     supplied = [result for result in results if result.min_vm_pu is not None]
     if low := min(supplied, key=lambda result: result.min_vm_pu or 0, default=None):
         yield Text(

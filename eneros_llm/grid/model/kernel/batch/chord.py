@@ -83,7 +83,7 @@ class Linearised:
         size, count = voltage.shape
         if voltage.size > _SMALL_BATCH:
             _reuse_freed_memory()
-        found = Solutions(*np.ones((2, count, size), complex), np.zeros(count, bool))
+        found = Solutions(*np.zeros((2, count, size), complex), np.zeros(count, bool))
         left, last, failed = np.arange(count), np.full(count, np.inf), np.zeros(count, bool)
         before: list[Steps] = []
         for steps in range(_MAX_STEPS + 1):

@@ -21,6 +21,7 @@ from eneros_llm.grid.model.kernel.batch.chord import Linearised, Solutions, Term
 from eneros_llm.grid.model.kernel.batch.outage_terms import Border, BranchLoss, ControlChange
 from eneros_llm.grid.model.kernel.blas import one_blas_thread
 from eneros_llm.grid.model.kernel.case import KernelCase
+from eneros_llm.grid.model.kernel.circuit import Circuit
 from eneros_llm.grid.model.kernel.regulation import Regulation
 from eneros_llm.grid.tables.columns import Floats
 
@@ -161,7 +162,8 @@ class _Batch:
             voltage = np.repeat(near.voltage[:, None], len(rows), axis=1)
             if len(terms) == 1 and isinstance(terms[0], BranchLoss):
                 move(voltage, terms[0].first_step())
-        decided = partial(self._is_decided, rows, regulation) if intact.q_limits else None
+        is_fed, circuit = self._fed_machines[rows], intact.case.circuit
+        decided = _Verdicts(circuit, regulation, is_fed) if intact.q_limits else None
         return near.converge(voltage, self._power(rows, regulation), held, terms, decided)
 
     def _power(self, rows: Ints, regulation: Regulation) -> Complexes:
@@ -176,21 +178,26 @@ class _Batch:
             power[at] -= case.scheduled[machine] / base_mva
         return power
 
-    def _is_decided(
-        self, rows: Ints, regulation: Regulation, left: Ints, surplus: Complexes, norm: Floats
-    ) -> Flags:
-        """Whether some machines pass a limit, and no further step could change which.
 
-        Such a row is solved again with those held, so it need not be exact yet.
-        """
-        intact = self._intact
-        at_stations = np.zeros((len(rows), len(intact.stations)), complex)
-        at_stations[left] = surplus[intact.stations].T
-        beyond = regulation.beyond_mvar(self._outputs(regulation, at_stations))[left]
-        beyond[~self._fed_machines[rows[left]]] = -np.inf
-        doubt = _Q_PER_MISMATCH * norm * intact.case.circuit.model.base_mva
-        is_clear = (beyond.max(axis=1) > 0) & (np.abs(beyond).min(axis=1) > doubt)
-        return np.asarray(is_clear & (norm < _NEAR_PU))
+class _Verdicts:
+    """Tells when some machines pass a limit, and no further step could change which.
+
+    Such an outage is solved again with those held, so it need not be exact yet.
+    """
+
+    def __init__(self, circuit: Circuit, regulation: Regulation, is_fed: Flags) -> None:
+        """`regulation` and `is_fed` have a row of machines for each outage."""
+        self._nodes, base_mva = circuit.machine_node, circuit.model.base_mva
+        lowest, highest = regulation.surplus_range_mvar()
+        self._range = np.where(is_fed, [lowest, -highest], -np.inf).mT.copy() / base_mva
+
+    def __call__(self, columns: Ints, surplus: Complexes, norm: Floats) -> Flags:
+        if not (is_near := norm < _NEAR_PU).any():
+            return is_near
+        q_pu, (under, over) = surplus.imag[self._nodes], self._range.take(columns, axis=-1)
+        beyond = np.maximum(under - q_pu, over + q_pu)
+        is_clear = np.abs(beyond).min(axis=0) > _Q_PER_MISMATCH * norm
+        return np.asarray(is_near & is_clear & (beyond.max(axis=0) > 0))
 
 
 def _rows_of(regulation: Regulation, rows: Ints) -> Regulation:
