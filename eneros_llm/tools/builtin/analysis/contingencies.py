@@ -63,7 +63,11 @@ def contingency_analysis(
     results.sort(key=lambda result: result.rank)
     kinds = listed((KIND_NAMES.get(table) or f"`{table}`" for table in tables), 12)
     scope = Text("Outages of each {kinds}.", kinds=kinds) if tables else ""
-    said = [scope, *_findings(grid, results, enforce_q_limits), *_caveats(grid, intact, enforce_q_limits)]
+    said = [
+        scope,
+        *_findings(grid, results, enforce_q_limits),
+        *_caveats(grid, intact, enforce_q_limits),
+    ]
     insecure = [result for result in results if remedies and (result.worst or not result.converged)]
     plans = _remedies(ctx, insecure[:_MOST_REMEDIES])
     return ContingencyReport(

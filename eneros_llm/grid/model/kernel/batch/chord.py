@@ -83,13 +83,14 @@ class Linearised:
         size, count = voltage.shape
         if voltage.size > _SMALL_BATCH:
             _reuse_freed_memory()
-        found = Solutions(*np.zeros((2, count, size), complex), np.zeros(count, bool))
+        blank = np.zeros((2, count, size), complex)
+        found = Solutions(blank[0], blank[1], np.zeros(count, bool))
         left, last, failed = np.arange(count), np.full(count, np.inf), np.zeros(count, bool)
         before: list[Steps] = []
         for steps in range(_MAX_STEPS + 1):
             preemption_point()
             surplus = self._surplus(voltage, power, terms)
-            error = np.concatenate([surplus.real, surplus.imag], dtype=self.inverse.dtype)
+            error: Any = np.concatenate([surplus.real, surplus.imag], dtype=self.inverse.dtype)
             np.copyto(error, 0, where=held)
             norm = np.sqrt(_dot(error, error))
             done = norm < TOLERANCE_PU

@@ -19,8 +19,8 @@ Steps = NDArray[np.floating[Any]]
 
 _ALL_DENSE_ROWS = 260
 _DENSE_ROWS = 120
-_FIRST_LEVELS, _GROWTH = 4, 3
-"""Stages span ever more levels, since each level has fewer rows than the one before."""
+_FIRST_STAGES, _STAGE_LEVELS = (4, 12), 32
+"""The first levels have the most rows. A stage's inverse fills in with the levels that it spans."""
 _SINGLE_CONDITION = 2e3
 """Up to this estimate, single precision slows no iteration, and halves its traffic to memory."""
 
@@ -70,7 +70,7 @@ class Inverse:
         level = _levels((abs(lu.L) + abs(lu.U.T)).tocsr())
         order = np.argsort(level, kind="stable")
         place, sparse_rows = np.argsort(order), size - _DENSE_ROWS
-        tops = _FIRST_LEVELS * _GROWTH ** np.arange(8)
+        tops = [*_FIRST_STAGES, *range(_STAGE_LEVELS, level.max(), _STAGE_LEVELS)]
         starts = np.minimum(np.searchsorted(level[order], tops), sparse_rows)
         bounds = np.unique([0, *starts, sparse_rows, size]).tolist()
         stage = np.searchsorted(bounds, place, side="right")
