@@ -90,7 +90,8 @@ def test_every_built_in_tool_answers_in_chinese(open_site, tmp_path, monkeypatch
     net.line.loc[3, ["name", "max_i_ka"]] = "Harbour", 0.07
     pp.create_poly_cost(net, 0, "ext_grid", 50)
     pp.create_sgen(net, 5, 0.1, in_service=False)
-    site = open_site(net)
+    (tmp_path / "meters.csv").write_text("time,load:3 (MW)\n2024-06-13 12:00,1\n2024-06-13 13:00,2")
+    site, metered = open_site(net), open_site(net, toml='[data]\nprofiles = "meters.csv"')
     site.earth("sgen:1")
     monkeypatch.setattr(type(site.memory), "search", lambda *_: [])
     site.tag("storage:0", "检修")
@@ -100,7 +101,8 @@ def test_every_built_in_tool_answers_in_chinese(open_site, tmp_path, monkeypatch
         if fault:
             site.run("fdir", {"fault": fault})
         for each in (t for t in BUILT_IN_TOOLS if fault or t.name != "report_repair"):
-            result = site.call(each.name, **arguments.get(each.name, {}))
+            asked = metered if each.name == "time_series_flow" else site
+            result = asked.call(each.name, **arguments.get(each.name, {}))
             for english, chinese in sentences(result.model_dump(mode="json")):
                 words = set(re.findall("[A-Za-z]{2,}", re.sub(f"{TYPED}|{login}", "", chinese)))
                 assert re.search(HAN, chinese), (each.name, chinese)
