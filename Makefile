@@ -6,7 +6,7 @@ CPU_TORCH := $(INSTALL) --no-deps --retries 1 --timeout 20 $(shell grep ^torch==
 # PyPI's PyTorch for Linux brings CUDA. This succeeds if that build will not be fetched.
 AVOID_CUDA := [ "$$(uname)" != Linux ] || $(BIN)/python -m pip show --quiet torch || $(CPU_TORCH) || $(CPU_TORCH) --index-url $(TORCH_INDEX)
 WITHOUT_TORCH := $(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" | grep -Ev '^(torch|transformers|sentence-transformers)[<>=]'
-BENCHMARKS ?= runtime speed switching opf remedies scheduling day telemetry server audit cluster startup features
+BENCHMARKS ?= runtime speed switching opf remedies scheduling year day telemetry server audit cluster startup features
 
 .PHONY: demo install test test-chat test-cluster test-console test-install lint catalogue drawings studio sweep bench bench-chat bench-console bench-kills bench-month bench-readers bench-safety bench-teams constraints
 

@@ -14,7 +14,6 @@ from eneros_llm.grid.model.kernel.arrays import Cells, Complexes, Flags, Unmodel
 from eneros_llm.grid.model.kernel.circuit import STRUCTURAL, Circuit
 from eneros_llm.grid.model.kernel.jacobian import Jacobian, LastingJacobian
 from eneros_llm.grid.model.kernel.model import Model
-from eneros_llm.grid.model.kernel.regulation import Regulation
 from eneros_llm.grid.tables.columns import Floats
 
 PLAUSIBLE_PU = 0.7
@@ -69,6 +68,14 @@ class KernelCase:
         demand = self.cells["bus_demand"].copy()
         demand[bus] -= mva
         return KernelCase(self.circuit, self.cells | {"bus_demand": demand}, guess, self)
+
+    def injection(self, name: str, at: int) -> tuple[int, complex]:
+        """The node at which a power among the cells acts, and the MVA that a unit of it injects."""
+        circuit, cells, devices = self.circuit, self.cells, self.circuit.model.devices
+        if name == "machine_p":
+            return circuit.machine_node[at], cells["machine_scaling"][at] * circuit.keeps_p[at]
+        taken = cells["scaling"][at] * cells["unit_on"][at] * devices.unit_sign[at]
+        return circuit.layout.node[devices.unit_bus[at]], -taken * (1j if name == "q" else 1)
 
     @lazy
     def scheduled(self) -> Floats:
@@ -133,14 +140,20 @@ class KernelCase:
             return None
         circuit, voltage = self.circuit, self.voltage * self.circuit.live
         current = self.currents(voltage)
-        inflow = voltage[circuit.layout.near.ravel()] * circuit.model.loading.counts_loss
-        # Not `vdot`: on a large grid, waking BLAS's threads takes longer than the sum.
-        losses_mw = float((inflow * current.conj()).real.sum()) * circuit.model.base_mva
-        if (ends := circuit.model.devices.converters).size:
-            losses_mw -= float(self.scheduled[ends].sum())
+        losses_mw = float(self.losses_mw(voltage, current))
         readings = self.readings(voltage, current, self.surplus)
         # In a blackout nothing is solved, so no machine has even an output of zero.
         return readings if len(circuit.reference) else readings * np.nan, losses_mw
+
+    def losses_mw(self, voltage: Complexes, current: Complexes) -> Floats:
+        """The losses in the branches and the DC lines."""
+        circuit, model = self.circuit, self.circuit.model
+        inflow = voltage.take(circuit.layout.near.ravel(), axis=-1) * model.loading.counts_loss
+        # Not `vdot`: on a large grid, waking BLAS's threads takes longer than the sum.
+        losses_mw: Floats = (inflow * current.conj()).real.sum(axis=-1) * model.base_mva
+        if (ends := model.devices.converters).size:
+            losses_mw -= self.scheduled[ends].sum()
+        return losses_mw
 
     def currents(self, voltage: Complexes) -> Complexes:
         """The current into each branch: at all from ends, and then at all to ends."""
@@ -156,13 +169,13 @@ class KernelCase:
         surplus: Complexes,
         scheduled: Any = None,
         carrying: Flags | None = None,
-        regulation: Regulation | None = None,
+        q_mvar: Floats | None = None,
     ) -> Floats:
         """The readings in the order of `Limits.rows`, from voltages that are 0 at dead nodes.
 
         `surplus` is what each node injects beyond its schedule, which its machines supply.
         `carrying` marks the live branches, where outages have left fewer than the circuit has,
-        and `regulation` stands in for the circuit's own.
+        and `q_mvar` has the machines' outputs, where others regulate than in the circuit.
         """
         circuit, model = self.circuit, self.circuit.model
         magnitude = np.abs(voltage)
@@ -176,7 +189,9 @@ class KernelCase:
         live = (magnitude.take(circuit.machine_node, axis=-1) > 0) + circuit.machine_blank
         scheduled = self.scheduled if scheduled is None else scheduled
         p = (scheduled + circuit.p_share * extra.real) * live
-        q = (regulation or circuit.regulation).outputs(surplus.imag * model.base_mva) * live
+        if q_mvar is None:
+            q_mvar = circuit.regulation.outputs(surplus.imag * model.base_mva)
+        q = q_mvar * live
         infeeds, gens = model.loading.outputs
         outputs = p[..., infeeds:gens], q[..., infeeds:gens], p[..., :infeeds], q[..., :infeeds]
         return np.concatenate([vm, loading, *outputs, *self._angles(voltage, carrying)], axis=-1)
