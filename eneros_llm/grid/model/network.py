@@ -4,7 +4,7 @@ import copy
 import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from eneros_llm.domain import InputError, Ref, suggest
 from eneros_llm.grid.model.areas import Areas
 from eneros_llm.grid.model.kernel import KernelCase, Model, UnmodelledError
 from eneros_llm.grid.model.limits import Limits
-from eneros_llm.grid.model.power_flow import Flow, Solver, Values, run_power_flow, write_cell
+from eneros_llm.grid.model.power_flow import Flow, Solver, Values, run_power_flow, write_cells
 from eneros_llm.grid.model.topology import Topology
 from eneros_llm.grid.model.wiring import Wiring
 from eneros_llm.grid.tables.columns import AT_A_BUS, ELEMENTS, demand_mw, fingerprint
@@ -65,6 +65,7 @@ class Network:
         self.areas = Areas(self.normal, self.filed.bus, self.bus_of, self.require)
         self._known: set[tuple[Ref, str | None]] = set()
         self._columns: dict[tuple[str, str], dict[int, Any]] = {}
+        self._rows: dict[Ref, dict[str, Any]] = {}
         self.solver = Solver(self.filed, self.limits)
         self._flows: OrderedDict[Hashable, Flow] = OrderedDict()
         self._lock = threading.Lock()
@@ -72,8 +73,7 @@ class Network:
     def with_cells(self, values: Values) -> "Network":
         """Builds the network of a file that has other values in some cells."""
         net = copy.deepcopy(self.filed)
-        for (ref, column), value in values.items():
-            write_cell(net[ref.element], ref.index, column, value)
+        write_cells(net, values)
         return Network(net)
 
     def with_units(self, table: str, units: Sequence[tuple[Ref, float, float]]) -> "Network":
@@ -234,17 +234,22 @@ class Network:
             cells = self._columns[ref.element, column] = dict(zip(given.index, plain, strict=True))
         return cells.get(ref.index)
 
+    def row(self, ref: Ref) -> Mapping[str, Any]:
+        """The file's cells of an element, without those that are blank."""
+        if (row := self._rows.get(ref)) is None:
+            self.require(ref)
+            cells = ((column, self.cell(ref, column)) for column in self.filed[ref.element])
+            row = self._rows[ref] = {column: cell for column, cell in cells if cell is not None}
+        return row
+
     def table(self, element: str, values: Values) -> pd.DataFrame:
         table = self._table(element).copy()
-        for (ref, column), value in values.items():
-            if ref.element == element:
-                write_cell(table, ref.index, column, value)
+        write_cells({element: table}, {c: v for c, v in values.items() if c[0].element == element})
         return table
 
     def export(self, values: Values) -> pp.pandapowerNet:
         net = copy.deepcopy(self.filed)
-        for (ref, column), value in values.items():
-            write_cell(net[ref.element], ref.index, column, value)
+        write_cells(net, values)
         run_power_flow(net)
         return net
 

@@ -61,10 +61,20 @@ class Flow:
         return self.tables().get(element, pd.DataFrame()).copy()
 
 
-def write_cell(table: pd.DataFrame, index: int, column: str, value: float) -> None:
-    if not isinstance(value, bool) and table[column].dtype != float:
-        table[column] = numbers(table, column)
-    table.at[index, column] = value
+def write_cells(tables: Mapping[str, pd.DataFrame], values: Values) -> None:
+    """Writes the values into the tables. A column that is given a number becomes one of floats."""
+    columns: dict[tuple[str, str], dict[int, float]] = {}
+    for (ref, column), value in values.items():
+        columns.setdefault((ref.element, column), {})[ref.index] = value
+    for (name, column), cells in columns.items():
+        table = tables[name]
+        if all(isinstance(value, bool) for value in cells.values()):
+            for index, value in cells.items():
+                table.at[index, column] = value
+        else:
+            written = numbers(table, column)
+            written[[*map(table.index.get_loc, cells)]] = [*cells.values()]
+            table[column] = written
 
 
 def run_power_flow(net: pp.pandapowerNet, q_limits: bool = False) -> str | None:
@@ -188,8 +198,7 @@ class Solver:
 
     def solve(self, values: Values, q_limits: bool = False) -> Flow:
         changed = {name: self._base[name].copy() for name in {ref.element for ref, _ in values}}
-        for (ref, column), value in values.items():
-            write_cell(changed[ref.element], ref.index, column, value)
+        write_cells(changed, values)
         net = pp.pandapowerNet({**self._base, **changed})
         readings = np.full(len(self._limits.rows), np.nan)
         if not (net.ext_grid.in_service.any() or (net.gen.in_service & net.gen.slack).any()):

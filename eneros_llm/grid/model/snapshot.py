@@ -1,12 +1,13 @@
 """The grid at one time. Applying changes gives a new snapshot."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import MappingProxyType
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pandapower as pp
@@ -24,8 +25,15 @@ from eneros_llm.grid.model.wiring import switching
 from eneros_llm.grid.tables.columns import TERMINALS, Floats
 from eneros_llm.i18n import Text, joined
 
+T = TypeVar("T")
+
 _SHEDDING = ("scaling", "in_service")
 _SOLVED = ("case", "flow", "held")
+_in_use: WeakValueDictionary[tuple[int, int], "Snapshot"] = WeakValueDictionary()
+"""The snapshots that somebody still holds, by the ids of their network and their status.
+
+A snapshot keeps both alive, so neither id can pass to another object while it is listed.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +59,8 @@ class Snapshot:
     @classmethod
     def of(cls, network: Network, status: Status | None = None) -> "Snapshot":
         status = status or Status()
+        if known := _in_use.get(key := (id(network), id(status))):
+            return known
         filed = cls(network, network.normal)
         grid = filed.apply(status.values)
         locations = tuple(locate(network.wiring, trip, grid.values) for trip in status.trips)
@@ -58,7 +68,7 @@ class Snapshot:
         if status.baseline is not None:
             then = Status(marks=status.baseline_marks, demand=status.demand)
             baseline = replace(filed.apply(status.baseline), status=then)
-        return replace(
+        _in_use[key] = grid = replace(
             grid,
             origin=None,
             moved={},
@@ -67,6 +77,7 @@ class Snapshot:
             faulted=network.wiring.zone(status.reported).union(*(each.nodes for each in locations)),
             baseline=baseline,
         )
+        return grid
 
     @property
     def revision(self) -> int:
@@ -80,17 +91,19 @@ class Snapshot:
 
     def apply(self, changes: Iterable[Change]) -> "Snapshot":
         """The grid as it would be after the changes. Nothing is checked, and nothing moves."""
-        values, moved, opened = dict(self.values), dict(self.moved), set(self.topology.open)
-        out = self.topology.out
+        values, moved, opened = {**self.values}, dict(self.moved), set(self.topology.open)
+        out, filed = self.topology.out, self.network.cell
         for change in changes:
             cell = (ref := change.ref), change.field
-            values[cell] = moved[cell] = change.value
-            if change.value == self.network.cell(*cell):
+            values[cell] = moved[cell] = value = change.value
+            if value == filed(*cell):
                 del values[cell]
-            if change.is_switching and ref in self.network.wiring.kinds:
-                (opened.discard if change.value else opened.add)(ref)
-            elif change.is_switching and ref.element in ("bus", *TERMINALS):
-                out = out - {ref} if change.value else out | {ref}
+            if not change.is_switching:
+                continue
+            if ref in self.network.wiring.kinds:
+                (opened.discard if value else opened.add)(ref)
+            elif ref.element in ("bus", *TERMINALS):
+                out = out - {ref} if value else out | {ref}
         origin, frozen, was = self.origin or self, MappingProxyType(values), self.topology
         now_open = was.open if opened == was.open else frozenset(opened)
         topology = Topology(was.wiring, now_open, frozen, out)
@@ -121,15 +134,41 @@ class Snapshot:
         Raises:
             InputError: The grid has no such element.
         """
-        ref = Ref.parse(element)
-        self.network.require(ref)
-        value = self.values.get((ref, column), self.network.cell(ref, column))
+        self.network.require(ref := Ref.parse(element))
+        return self._cell(ref, column, default)
+
+    def _cell(self, ref: Ref, column: str, default: Any = None) -> Any:
+        if (value := self.values.get((ref, column))) is None:
+            value = self.network.cell(ref, column)
         return default if value is None else value
+
+    def row(self, ref: Ref) -> Mapping[str, Any]:
+        """All of an element's cells that are not blank. It pays when many elements are read."""
+        filed, changed = self.network.row(ref), self._changed_cells.get(ref)
+        return {**filed, **changed} if changed else filed
+
+    @lazy
+    def _changed_cells(self) -> dict[Ref, dict[str, float]]:
+        rows: dict[Ref, dict[str, float]] = {}
+        for (ref, column), value in self.values.items():
+            rows.setdefault(ref, {})[column] = value
+        return rows
+
+    def derived(self, function: Callable[["Snapshot"], T]) -> T:
+        """The result of a pure function of this snapshot. It is kept, so it must only be read."""
+        if function not in self._derived:
+            self._derived[function] = function(self)
+        result: T = self._derived[function]
+        return result
+
+    @lazy
+    def _derived(self) -> dict[object, Any]:
+        return {}
 
     def available_mw(self, unit: Ref) -> float:
         """The MW that a renewable unit could give now: as its profile offers, or as filed."""
-        filed = max(self.network.cell(unit, "p_mw") or 0, self.value(unit, "p_mw", 0))
-        return float(self.offered.get(unit, filed) * self.value(unit, "scaling", 1))
+        filed = max(self.network.cell(unit, "p_mw") or 0, self._cell(unit, "p_mw", 0))
+        return float(self.offered.get(unit, filed) * self._cell(unit, "scaling", 1))
 
     @lazy
     def offered(self) -> dict[Ref, float]:
@@ -154,7 +193,7 @@ class Snapshot:
         row = self.network.limits.row_of.get((element, field))
         if row is not None and not math.isnan(solved := self.flow.readings.item(row)):
             return solved
-        return float(self.value(element, field, 0) * self.value(element, "scaling", 1))
+        return float(self._cell(element, field, 0) * self._cell(element, "scaling", 1))
 
     @checked
     def table(self, element: str) -> pd.DataFrame:
@@ -257,7 +296,7 @@ class Snapshot:
 
     def customer_demand(self, load: Ref, field: str) -> float:
         """A load's `p_mw` or `q_mvar` as its customer asks for it, whatever a proposal has set."""
-        return float(self._stored_demand.get((load, field), self.value(load, field, 0)))
+        return float(self._stored_demand.get((load, field), self._cell(load, field, 0)))
 
     @lazy
     def _stored_demand(self) -> Values:
@@ -269,23 +308,24 @@ class Snapshot:
         To draw more is no lack, and a controllable load with supply may be anywhere in its range.
         """
         if field in _SHEDDING:
-            now, filed = self.value(load, field), self.network.cell(load, field)
+            now, filed = self._cell(load, field), self.network.cell(load, field)
             filed = self.normal_scaling(load) if field == "scaling" else filed
-            gives = self.value(load, "p_mw", 0) < 0 or self.value(load, "q_mvar", 0) < 0
+            gives = self._cell(load, "p_mw", 0) < 0 or self._cell(load, "q_mvar", 0) < 0
             return filed if gives and field == "scaling" else max(now, filed)
-        now, own = self.value(load, field, 0), self.customer_demand(load, field)
+        now, own = self._cell(load, field, 0), self.customer_demand(load, field)
         low, high = own, math.inf if field == "p_mw" else own
-        is_free = self.value(load, "controllable") and self.value(load, "in_service")
+        is_free = self._cell(load, "controllable") and self._cell(load, "in_service")
         if is_free and self.is_live(load) and (scaling := self.normal_scaling(load)):
-            least = self.value(load, f"min_{field}", 0 if field == "p_mw" else own * scaling)
+            least = self._cell(load, f"min_{field}", 0 if field == "p_mw" else own * scaling)
             low = min(low, least / scaling)
-            high = max(high, self.value(load, f"max_{field}", own * scaling) / scaling)
+            high = max(high, self._cell(load, f"max_{field}", own * scaling) / scaling)
         return float(min(max(now, low), high))
 
     def restoring_changes(self, load: Ref) -> list[Change]:
         """Returns the changes that would bring a load back to its full demand."""
+        self.network.require(load)
         owed = {field: self.full_demand(load, field) for field in ("p_mw", "q_mvar", *_SHEDDING)}
-        return [Change.of(load, f, to) for f, to in owed.items() if to != self.value(load, f, 0)]
+        return [Change.of(load, f, to) for f, to in owed.items() if to != self._cell(load, f, 0)]
 
     @lazy
     def demand_mw(self) -> dict[Ref, float]:
@@ -299,7 +339,7 @@ class Snapshot:
     def is_live(self, element: Ref | str) -> bool:
         """Whether an element, given by an id such as `line:3`, is energised on any side."""
         ref = Ref.parse(element)
-        return any(node in self.topology.live for node in self.nodes_of(ref))
+        return not self.topology.live.keys().isdisjoint(self.network.nodes_of(ref))
 
     def nodes_of(self, ref: Ref) -> list[Ref]:
         return self.network.nodes_of(ref)
@@ -336,7 +376,7 @@ class Snapshot:
         for load in sorted(moved.union(change.ref for change in self.status.demand)):
             if cell(load, "in_service") and self.restoring_changes(load):
                 mw = self.full_demand(load, "p_mw") * self.normal_scaling(load) - self._drawn(load)
-                shed[load] = max(mw, 0.0) if self.value(load, "p_mw", 0) >= 0 else 0.0
+                shed[load] = max(mw, 0.0) if self._cell(load, "p_mw", 0) >= 0 else 0.0
         return shed
 
     @property
@@ -355,8 +395,8 @@ class Snapshot:
         return float(self.bus_demand_mw.sum()) + sum(self.shed.values())
 
     def _drawn(self, load: Ref) -> float:
-        p_mw: float = self.value(load, "p_mw", 0) * self.value(load, "scaling", 1)
-        return p_mw if self.value(load, "in_service") else 0.0
+        p_mw: float = self._cell(load, "p_mw", 0) * self._cell(load, "scaling", 1)
+        return p_mw if self._cell(load, "in_service") else 0.0
 
     @lazy
     def paralleled(self) -> frozenset[Ref]:

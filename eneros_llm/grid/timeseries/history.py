@@ -58,7 +58,9 @@ class History:
     def future_rows(self, steps: int) -> pd.DataFrame:
         """The rows after the last value, as far as asked. NaN where the file does not reach."""
         index = pd.date_range(self.past.index[-1], periods=steps + 1, freq=self.step, name="time")
-        rows = self.ahead.reindex(index[1:])
+        rows = self.ahead.iloc[:steps].reindex(index[1:])
+        if not rows.clock.hasnans:
+            return rows
         on_the_wall = rows.index.tz_localize(None).to_series(rows.index)
         return rows.assign(clock=rows.clock.fillna(on_the_wall))
 
@@ -67,11 +69,12 @@ class History:
         index, end = self.past.index, pd.Timestamp(time)
         if not (index.tz and end.tz):
             index, end = index.tz_localize(None), end.tz_localize(None)
-        known = np.flatnonzero((index <= end) & self.past.value.notna())
+        known = np.flatnonzero((index <= end) & self.past.value.notna().to_numpy())
         if (count := known[-1] + 1 if len(known) else 0) == len(index):
             return self
-        later = pd.concat([self.past.iloc[count:], self.ahead])
-        measured = dict.fromkeys(later.columns.difference(["clock", "holiday"]), np.nan)
+        later = self.past.iloc[count:]
+        later = pd.concat([later, self.ahead]) if len(self.ahead) else later
+        measured = {name: np.nan for name in later if name not in ("clock", "holiday")}
         return replace(self, past=self.past.iloc[:count], ahead=later.assign(**measured))
 
 

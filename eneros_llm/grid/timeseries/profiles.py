@@ -57,7 +57,9 @@ class Profiles:
         return {
             (Ref(name, index), column): value
             for (name, column), (filed, factors, which) in self._cells.items()
-            for index, value in (filed * factors[step, which]).items()
+            for index, value in zip(
+                filed.index, (filed.to_numpy() * factors[step, which]).tolist(), strict=True
+            )
         }
 
     def history(self, table: str, weights: pd.Series) -> History:

@@ -1,9 +1,10 @@
 """A robust ridge regression, with intervals from its errors on days that it was not shown."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import solve
 from scipy.spatial import KDTree
 
 from eneros_llm.concurrency import preemption_point
@@ -27,6 +28,16 @@ class Interval(NamedTuple):
     high: Floats
 
 
+class _Ridge(NamedTuple):
+    """Linear fits to the same examples, with a column for each penalty."""
+
+    slopes: Floats
+    intercepts: Floats
+
+    def predict(self, features: Floats) -> Floats:
+        return features @ self.slopes + self.intercepts
+
+
 class Learner:
     def __init__(self, rows: pd.DataFrame, spec: ModelSpec) -> None:
         self._spec, self._scale = spec, float(rows.value.std()) or 1.0
@@ -43,7 +54,7 @@ class Learner:
         weights = _robust_weights(features, missed, float(np.median(penalties)))
         tried = _cross_validate(features, missed, weights, penalties, age)
         best = np.abs(tried - missed[:, None]).mean(axis=0).argmin()
-        self._ridge = _fit_ridge(features, missed, weights, penalties[best])
+        self._ridge = _fit_ridge(features, missed, weights, penalties[[best]])
 
         recent = age < _RECENT_DAYS
         self._errors = (missed - tried[:, best])[recent]
@@ -55,7 +66,7 @@ class Learner:
         """Predicts the values of the last `steps` of `rows`."""
         data, targets = SeriesData(rows, self._spec, self._scale), np.arange(len(rows))[-steps:]
         inputs = inputs_for(data, np.full(steps, targets[0] - 1), targets)
-        value = inputs.guess + self._ridge.predict(inputs.features)
+        value = inputs.guess + self._ridge.predict(inputs.features)[:, 0]
         known = len(self._errors)
         count = min(max(round(known * _NEAREST_SHARE), _FEWEST_NEAREST), known)
         _, nearest = self._situations.query(_situations(inputs, value), count)
@@ -79,7 +90,8 @@ def _examples(data: SeriesData) -> tuple[Steps, Steps]:
 
 def _robust_weights(features: Floats, wanted: Floats, penalty: float) -> Floats:
     """Gives Huber's weights, by which an odd day or a bad reading cannot pull the fit far."""
-    errors = np.abs(wanted - _fit_ridge(features, wanted, None, penalty).predict(features))
+    alike = _fit_ridge(features, wanted, np.ones(len(wanted)), np.array([penalty]))
+    errors = np.abs(wanted - alike.predict(features)[:, 0])
     weights: Floats = 1 / np.maximum(errors, np.median(errors) + 1e-9)
     return weights / float(weights.mean())
 
@@ -92,17 +104,23 @@ def _cross_validate(
     fold, tried = age // stretch_days % _FOLDS, np.empty((len(wanted), len(penalties)))
     for each in np.unique(fold):
         shown = fold != each
-        repeated = np.tile(wanted[shown, None], len(penalties))
-        fit = _fit_ridge(features[shown], repeated, weights[shown], penalties)
+        fit = _fit_ridge(features[shown], wanted[shown], weights[shown], penalties)
         tried[~shown] = fit.predict(features[~shown])
     return tried
 
 
-def _fit_ridge(features: Floats, wanted: Floats, weights: Floats | None, penalty: Any) -> Any:
-    from sklearn.linear_model import Ridge
-
+def _fit_ridge(features: Floats, wanted: Floats, weights: Floats, penalties: Floats) -> _Ridge:
+    """Solves the weighted normal equations for each penalty. The intercept bears none."""
     preemption_point()
-    return Ridge(penalty, solver="cholesky").fit(features, wanted, weights)
+    shares, roots = weights / weights.sum(), np.sqrt(weights)
+    centre, mean = shares @ features, shares @ wanted
+    scaled = features - centre
+    scaled *= roots[:, None]
+    gram, moments = scaled.T @ scaled, ((wanted - mean) * roots) @ scaled
+    slopes = np.column_stack(
+        [solve(gram + each * np.eye(len(gram)), moments, assume_a="pos") for each in penalties]
+    )
+    return _Ridge(slopes, mean - centre @ slopes)
 
 
 def _situations(inputs: Inputs, values: Floats) -> Floats:

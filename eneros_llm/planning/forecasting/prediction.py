@@ -23,6 +23,7 @@ from eneros_llm.planning.forecasting.timeline import (
     LOOK_BACK_DAYS,
     ModelSpec,
     SeriesKind,
+    Steps,
 )
 
 MAX_HORIZON_HOURS, MAX_POINTS = 31 * 24, 10_000
@@ -87,7 +88,9 @@ def forecast(series: Series, hours: float) -> Forecast:
     plain = ModelSpec(kind, history.step, next(n for n in _REACHES_DAYS if 24 * n >= hours))
     rows = _rows(past, history.future_rows(steps + plain.steps(_WEATHER_GAP_HOURS)), plain, steps)
     foreseen = _usable_weather(rows, plain, steps)
-    covered = int(rows[[*foreseen]].iloc[-steps:].notna().all(axis=1).cummin().sum())
+    covered = steps
+    if foreseen:
+        covered = int(rows[[*foreseen]].iloc[-steps:].notna().all(axis=1).cummin().sum())
     with one_blas_thread():
         informed = ModelSpec(kind, history.step, plain.reach_days, foreseen)
         parts = np.array(_predict(rows, informed, steps))
@@ -111,7 +114,9 @@ def without_wild_values(series: Series) -> Series:
 def _rows(past: pd.DataFrame, ahead: pd.DataFrame, spec: ModelSpec, steps: int) -> pd.DataFrame:
     """Joins the past and the steps to come, and bridges short gaps in the weather."""
     conditions = [name for name in _CONDITIONS[spec.kind] if name in past]
-    rows = pd.concat([past, ahead])[["value", "clock", *conditions]]
+    rows = pd.concat([past, ahead])
+    if [*rows] != (columns := ["value", "clock", *conditions]):
+        rows = rows[columns]
     for name in conditions:
         given = rows[name]
         if name == "holiday":
@@ -126,10 +131,14 @@ def _rows(past: pd.DataFrame, ahead: pd.DataFrame, spec: ModelSpec, steps: int) 
     return rows.iloc[: len(past) + steps]
 
 
+def _weather_in(rows: pd.DataFrame) -> list[str]:
+    return sorted({*rows.columns} - {"value", "clock", "holiday"})
+
+
 def _usable_weather(rows: pd.DataFrame, spec: ModelSpec, steps: int) -> tuple[str, ...]:
     """Names the weather that is given for the first step, and for enough of the past."""
     chosen: list[str] = []
-    for name in rows.columns.difference(["value", "clock", "holiday"])[::-1]:
+    for name in _weather_in(rows)[::-1]:
         known = len(rows[["value", *chosen, name]].dropna())
         enough = known >= max(spec.steps(24 * _FEWEST_DAYS - 1), _FEWEST_VALUES)
         chosen += [name] * bool(enough and pd.notna(rows[name].iloc[-steps]))
@@ -139,9 +148,11 @@ def _usable_weather(rows: pd.DataFrame, spec: ModelSpec, steps: int) -> tuple[st
 def _predict(rows: pd.DataFrame, spec: ModelSpec, steps: int) -> Interval:
     """Predicts by a model trained up to the last midnight, so that one serves a whole day."""
     today = rows.clock.iloc[-steps].normalize()
-    past = rows.iloc[:-steps][rows.clock.iloc[:-steps] < today]
-    digest = hashlib.sha256(pd.util.hash_pandas_object(past).to_numpy().tobytes()).digest()
-    learner = _learner(_TrainingSet(spec, (*past.columns, digest), past))
+    earlier = np.flatnonzero(rows.clock.to_numpy()[:-steps] < today.to_datetime64())
+    digest = hashlib.sha256(rows.index.to_numpy("datetime64[ns]")[earlier].tobytes())
+    for name in rows:
+        digest.update(rows[name].to_numpy(None if name == "clock" else float)[earlier].tobytes())
+    learner = _learner(_TrainingSet(spec, (*rows.columns, digest.digest()), rows, earlier))
     return learner.predict(rows.iloc[-steps - spec.steps(24) * (LOOK_BACK_DAYS + 3) :], steps)
 
 
@@ -150,11 +161,12 @@ class _TrainingSet:
     spec: ModelSpec
     identity: tuple[object, ...]
     rows: pd.DataFrame = field(compare=False)
+    chosen: Steps = field(compare=False)
 
 
 @lru_cache(12)
 def _learner(training: _TrainingSet) -> Learner:
-    return Learner(training.rows, training.spec)
+    return Learner(training.rows.iloc[training.chosen], training.spec)
 
 
 def _notes(
@@ -165,7 +177,7 @@ def _notes(
         yield Text("It uses the weather given up to {until:%Y-%m-%d %H:%M}.", until=until)
     elif foreseen:
         yield Text("It uses the weather given.")
-    elif unused := [*rows.columns.difference(["value", "clock", "holiday"])]:
+    elif unused := _weather_in(rows):
         yield Text(
             "For a closer one, give {name} for the past week and the hours ahead.", name=unused[-1]
         )

@@ -14,9 +14,11 @@ class BaselinePlant:
 
     def __init__(self, network: Network, state: PlantState) -> None:
         self._network, self._state = network, state
+        self._grid: Snapshot | None = None
 
     def snapshot(self) -> Snapshot:
-        return Snapshot.of(self._network, self._state.status)
+        self._grid = Snapshot.of(self._network, self._state.status)  # held, for the next step
+        return self._grid
 
     @property
     def revision(self) -> int:

@@ -12,7 +12,9 @@ _SAME_MW = 1e-9
 
 def measure(network: Network, state: PlantState, measurement: Measurement) -> PlantState:
     status = state.status
-    grid = Snapshot.of(network, status).with_status(profiled=measurement.profiled)
+    grid = Snapshot.of(network, status)
+    if measurement.profiled != status.profiled:
+        grid = grid.with_status(profiled=measurement.profiled)
     # A scaling is lifted only once, as it is then the operator's to shed or to curtail by.
     lifted = set(status.profiled)
     moved = [
@@ -21,7 +23,7 @@ def measure(network: Network, state: PlantState, measurement: Measurement) -> Pl
         *store_derates(grid, measurement.hours),
     ]
     stopped = stranded_units(grid, grid.apply(moved)) if network.wiring.slack_units else ()
-    measured = {(change.ref, change.field) for change in measurement.setpoints}
+    measured = {(c.ref, c.field) for c in measurement.setpoints} if status.demand else ()
     return next_revision(
         state,
         time=measurement.time,
@@ -36,6 +38,6 @@ def measure(network: Network, state: PlantState, measurement: Measurement) -> Pl
 
 def _within_curtailment(grid: Snapshot, offer: Change) -> Change:
     """A setpoint below the last offer is a cap, which stays until the offer falls below it."""
-    setpoint = grid.value(offer.ref, "p_mw", 0)
-    is_curtailed = setpoint < grid.offered.get(offer.ref, setpoint) - _SAME_MW
-    return Change.of(offer.ref, "p_mw", min(offer.value, setpoint)) if is_curtailed else offer
+    setpoint = grid.value(unit := offer.ref, "p_mw", 0)
+    is_curtailed = setpoint < grid.offered.get(unit, setpoint) - _SAME_MW
+    return Change.of(unit, "p_mw", min(offer.value, setpoint)) if is_curtailed else offer

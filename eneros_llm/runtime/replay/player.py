@@ -14,7 +14,7 @@ from eneros_llm.i18n import Text
 from eneros_llm.orchestration import Progress, SiteServices, refuse_inside_a_step
 from eneros_llm.planning.assets.scoring import accrued, hourly_score
 from eneros_llm.planning.scheduling.prices import PriceSeries
-from eneros_llm.runtime.replay.script import BOOKMARK, Bookmark, Cue, TimeStep, cues, is_scripted
+from eneros_llm.runtime.replay.script import BOOKMARK, Bookmark, Cue, Incident, TimeStep, cues, is_scripted
 
 log = logging.getLogger(__name__)
 
@@ -108,8 +108,8 @@ class ReplayPlayer:
         if self._cue and due < self._reprice_at:
             if is_scripted(self._replay):
                 self._put_bookmark()
-            self._play_on_plant(self._cue)
-            self._play_on_copy(self._cue)
+            self._play_on_plant(event := self._event(self._cue))
+            self._play_on_copy(event)
         else:
             self._reprice(due)
         self._revision = -1
@@ -169,22 +169,26 @@ class ReplayPlayer:
             step = Measurement(time=status.time, hours=0, setpoints=(), available=(), source="none")
             self._services.simulator.measure(step, REPLAY_ACTOR)
 
-    def _play_on_plant(self, cue: Cue) -> None:
+    def _event(self, cue: Cue) -> Measurement | Incident:
+        if not isinstance(cue, TimeStep):
+            return cue
+        assert self._playback
+        return self._playback.at(cue.time)
+
+    def _play_on_plant(self, cue: Measurement | Incident) -> None:
         simulator = self._services.simulator
-        if isinstance(cue, TimeStep):
-            assert self._playback
-            simulator.measure(self._playback.at(cue.time), REPLAY_ACTOR)
+        if isinstance(cue, Measurement):
+            simulator.measure(cue, REPLAY_ACTOR)
         elif cue.kind == "fault":
             simulator.apply_fault(Scenario(fault=cue.element), None, REPLAY_ACTOR, self._tell)
         else:
             with suppress(InputError):  # an operator has reported the repair already
                 simulator.finish_work(cue.element, REPLAY_ACTOR)
 
-    def _play_on_copy(self, cue: Cue) -> None:
+    def _play_on_copy(self, cue: Measurement | Incident) -> None:
         """Plays the cue on the copy that is left alone, and moves on to the next."""
-        if isinstance(cue, TimeStep):
-            assert self._playback
-            self._baseline.measure(self._playback.at(cue.time))
+        if isinstance(cue, Measurement):
+            self._baseline.measure(cue)
         elif cue.kind == "fault":
             self._baseline.fault(cue.element)
         else:
@@ -240,5 +244,5 @@ class ReplayPlayer:
             self.resumed_at_secs = self._cue.seconds
             if self._played == mark.played and not was_played:
                 break
-            self._play_on_copy(self._cue)
+            self._play_on_copy(self._event(self._cue))
         self._zero -= self.resumed_at_secs

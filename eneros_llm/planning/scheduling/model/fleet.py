@@ -35,6 +35,10 @@ class Cycling:
 
 
 def running_units(grid: Snapshot) -> list[Unit]:
+    return [*grid.derived(_running_units)]
+
+
+def _running_units(grid: Snapshot) -> list[Unit]:
     return [_as_operable(grid, unit) for unit in units_of(grid) if unit.running]
 
 
