@@ -14,12 +14,12 @@ from eneros_llm.grid.timeseries.history import History, read_history
 from eneros_llm.grid.timeseries.playback import Playback
 from eneros_llm.grid.timeseries.profile_checks import SeriesKey, checked_table
 from eneros_llm.grid.timeseries.profile_file import read_profile_table
-from eneros_llm.grid.timeseries.profiles import Profiles
+from eneros_llm.grid.timeseries.profiles import Profiles, filed_profiles
 from eneros_llm.grid.timeseries.site_profiles import SiteProfiles
 
 SERIES_KEYS: tuple[SeriesKey, ...] = get_args(SeriesKey)
 
-_profiles: WeakKeyDictionary[Network, tuple[object, Profiles | SiteProfiles]] = WeakKeyDictionary()
+_profiles: WeakKeyDictionary[Network, tuple[object, SiteProfiles]] = WeakKeyDictionary()
 
 
 def file_history(
@@ -50,14 +50,14 @@ def site_profiles(data: DataSettings, network: Network) -> Profiles | SiteProfil
     Raises:
         InputError: A file cannot be read, or does not fit the grid.
     """
-    is_filed = not data.profiles and bool(network.filed.get("profiles"))
-    if not (is_filed or data.profiles or any(getattr(data, key) for key in SERIES_KEYS)):
+    if not data.profiles and network.filed.get("profiles"):
+        return filed_profiles(network)
+    if not (data.profiles or any(getattr(data, key) for key in SERIES_KEYS)):
         return None
     paths = (getattr(data, key) for key in ("profiles", *SERIES_KEYS))
-    version = is_filed or (data, *(_version(path) for path in paths if path))
+    version = (data, *(_version(path) for path in paths if path))
     if not (kept := _profiles.get(network)) or kept[0] != version:
-        read = Profiles(network.filed) if is_filed else _read_profiles(data, network)
-        kept = _profiles[network] = version, read
+        kept = _profiles[network] = version, _read_profiles(data, network)
     return kept[1]
 
 

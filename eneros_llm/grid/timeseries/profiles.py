@@ -1,12 +1,14 @@
 """The profiles that a grid carries, in SimBench's layout, as setpoints over real time."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandapower as pp
 import pandas as pd
 
 from eneros_llm.domain import InputError, Ref
+from eneros_llm.grid.model.network import Network
 from eneros_llm.grid.tables.columns import Floats, numbers
 from eneros_llm.grid.timeseries.history import History
 from eneros_llm.i18n import Text
@@ -72,6 +74,16 @@ class Profiles:
         if len(steps := times.diff()[1:].unique()) != 1 or steps[0] <= pd.Timedelta(0):
             raise InputError("The grid's profiles are not evenly timed. Give a row for each step.")
         return History(rows, rows.iloc[:0], steps[0], "MW", {}, ())
+
+
+_filed: WeakKeyDictionary[Network, Profiles] = WeakKeyDictionary()
+
+
+def filed_profiles(network: Network) -> Profiles:
+    """Returns the profiles that a network carries. They are read once, as its file never changes."""
+    if network not in _filed:
+        _filed[network] = Profiles(network.filed)
+    return _filed[network]
 
 
 def _instants(stamps: pd.Series) -> pd.DatetimeIndex:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.linalg import solve
-from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from eneros_llm.concurrency import preemption_point
 from eneros_llm.grid import Floats
@@ -20,6 +20,7 @@ _PENALTIES = np.array([0.03, 0.15, 0.7, 3, 15])
 _FOLDS = 4
 _RECENT_DAYS = 56
 _NEAREST_SHARE, _FEWEST_NEAREST = 0.15, 60
+_STEPS_AT_ONCE = 32
 
 
 class Interval(NamedTuple):
@@ -58,7 +59,7 @@ class Learner:
 
         recent = age < _RECENT_DAYS
         self._errors = (missed - tried[:, best])[recent]
-        self._situations = KDTree(_situations(inputs, inputs.guess + tried[:, best])[recent])
+        self._situations = _situations(inputs, inputs.guess + tried[:, best])[recent]
         # The errors of a few days understate those of the next, as any small sample does.
         self._tail = (1 - COVERAGE) / 2 * max(1 - 3 / min(len(days), _RECENT_DAYS), 0)
 
@@ -67,12 +68,24 @@ class Learner:
         data, targets = SeriesData(rows, self._spec, self._scale), np.arange(len(rows))[-steps:]
         inputs = inputs_for(data, np.full(steps, targets[0] - 1), targets)
         value = inputs.guess + self._ridge.predict(inputs.features)[:, 0]
-        known = len(self._errors)
-        count = min(max(round(known * _NEAREST_SHARE), _FEWEST_NEAREST), known)
-        _, nearest = self._situations.query(_situations(inputs, value), count)
-        below, above = np.quantile(self._errors[nearest], [self._tail, 1 - self._tail], axis=1)
+        situations, lit = _situations(inputs, value), np.flatnonzero(~inputs.dark)
+        below, above = margins = np.zeros((2, steps))
+        for start in range(0, len(lit), _STEPS_AT_ONCE):
+            some = lit[start : start + _STEPS_AT_ONCE]
+            margins[:, some] = self._margins(situations[some])
         parts = value, value + np.minimum(below, 0), value + np.maximum(above, 0)
         return Interval._make(np.where(inputs.dark, 0, part) * self._scale for part in parts)
+
+    def _margins(self, situations: Floats) -> Floats:
+        """Gives the low and the high quantile of the errors nearest to each situation.
+
+        So large a share of them is wanted that a search tree is slower than all the distances.
+        """
+        known = len(self._errors)
+        count = min(max(round(known * _NEAREST_SHARE), _FEWEST_NEAREST), known)
+        distances = cdist(situations, self._situations, "sqeuclidean")
+        errors = self._errors[np.argpartition(distances, count - 1)[:, :count]]
+        return np.quantile(np.sort(errors), [self._tail, 1 - self._tail], axis=1)
 
 
 def _examples(data: SeriesData) -> tuple[Steps, Steps]:

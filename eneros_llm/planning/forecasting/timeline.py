@@ -18,6 +18,7 @@ HOUR, DAY = pd.Timedelta(hours=1), pd.Timedelta(days=1)
 LOOK_BACK_DAYS = 28
 MONDAY, FRIDAY, SATURDAY, SUNDAY = 0, 4, 5, 6
 
+_A_MONDAY = np.datetime64("2024-01-01")
 _HALF_LIFE_DAYS = 7
 _UNLIKE_DAY = 0.02
 """The weight of a day of another kind, which counts only where there is none of the same."""
@@ -43,14 +44,16 @@ class SeriesData:
     def __init__(self, rows: pd.DataFrame, spec: ModelSpec, scale: float) -> None:
         self.spec, self.rows = spec, rows
         self.values: Floats = rows.value.to_numpy(float) / scale
-        steady = rows.index.tz_convert(None) if rows.index.tz else rows.index
+        steady = rows.index.to_numpy("datetime64[ns]")  # in UTC, if it has a zone
         # People live by the clock and the calendar, and the weather does not.
         by_people = spec.kind == "load"
-        times = pd.DatetimeIndex(rows.clock) if by_people else steady
-        self.shift: Steps = np.rint(np.asarray((times - steady) / spec.step)).astype(int)
-        self.angle: Floats = 2 * np.pi * np.asarray((times - times.normalize()) / DAY)
+        times = rows.clock.to_numpy("datetime64[ns]") if by_people else steady
+        days = times.astype("datetime64[D]")
+        self.shift: Steps = np.rint((times - steady) / spec.step.to_numpy()).astype(int)
+        self.angle: Floats = 2 * np.pi * ((times - days) / DAY.to_numpy())
         self.holiday: Flags = np.asarray(rows.get("holiday", np.zeros(len(rows))) == 1)
-        self.weekday: Steps = np.where(self.holiday, SUNDAY, times.dayofweek) * by_people
+        weekdays = (days - _A_MONDAY).astype(int) % 7
+        self.weekday: Steps = np.where(self.holiday, SUNDAY, weekdays) * by_people
 
     def trailing_mean(self, series: Floats, hours: float) -> Floats:
         """Averages a series over the hours up to each step."""

@@ -20,7 +20,7 @@ from eneros_llm.domain import (
 from eneros_llm.grid.model.network import Network
 from eneros_llm.grid.model.wiring import switching
 from eneros_llm.grid.timeseries.playback import Playback
-from eneros_llm.grid.timeseries.profiles import Profiles
+from eneros_llm.grid.timeseries.profiles import filed_profiles
 from eneros_llm.plant.outage_undo import with_outage_undo
 from eneros_llm.plant.simulated.elapsing import elapse, elapse_until
 from eneros_llm.plant.simulated.observing import observe, with_estimate
@@ -101,4 +101,4 @@ class PlantHistory:
 
     @lazy
     def _playback(self) -> Playback:
-        return Playback(self._network, Profiles(self._network.filed))
+        return Playback(self._network, filed_profiles(self._network))
