@@ -1,11 +1,16 @@
 """A day of a SimBench grid with all seven agents and two faults, beside the grid left alone.
 
 The audit is then replayed on plain pandapower, with SimBench's own reading of the profiles.
+The part `speed` times the rural day beside the first release, which it takes from git.
 """
 
 import asyncio
 import math
+import os
+import subprocess
 import sys
+import tempfile
+import zipfile
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
@@ -14,32 +19,16 @@ from pathlib import Path
 from typing import Any
 
 import simbench
-from measuring import Row, report
+from day_replay import DAYS, replayed
+from measuring import Row, report, shown
 
-from eneros_llm import Clock, Replay, Site
+from eneros_llm import Clock, Site
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from checkers.steps import findings
 
-HOUR = 3600
 SCORES = {"violation_minutes": "minutes in violation", "not_served_mwh": "MWh not served"}
-DAYS = {
-    "rural": ("1-MV-rural--2-sw", "2016-05-28", {"line:12": 6, "line:60": 8}),
-    "semiurban": ("1-MV-semiurb--2-sw", "2016-07-25", {"line:20": 9, "line:70": 11}),
-    "village": ("1-LV-rural1--2-sw", "2016-05-28", {"line:3": 7, "line:9": 13}),
-}
-
-
-async def replayed(site: Site, start: str, faults: dict[str, int]) -> Any:
-    script = Replay(
-        start=datetime.fromisoformat(start),
-        faults={line: hours * HOUR for line, hours in faults.items()},
-        repair_after=4 * HOUR,
-    )
-    async with site.supervise(replay=script) as supervisor:
-        await supervisor.run_for(24 * HOUR)
-        assert sum(agent.health().steps > 0 for agent in supervisor) == 7
-    return supervisor.report()
+RELEASE, SPEED_UP = "6184d24", 4
 
 
 def unsafe_steps(net: Any, audit: list[Any]) -> list[str]:
@@ -88,5 +77,33 @@ def day(code: str, start: str, faults: dict[str, int]) -> Iterator[Row]:
     print(*found, sep="\n", end="\n" * bool(found))
 
 
+def seconds_in(root: Path, name: str) -> list[float]:
+    """The wall and the processor time of a day, in a fresh process whose site is open."""
+    line = [sys.executable, Path(__file__).with_name("day_replay.py"), name, root / "eneros_llm"]
+    with tempfile.TemporaryDirectory() as empty:
+        own = os.environ | {"PYTHONPATH": str(root)}
+        done = subprocess.run(line, capture_output=True, text=True, cwd=empty, env=own, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return [*map(float, done.stdout.split())]
+
+
+def speed(name: str) -> Iterator[Row]:
+    root = Path(__file__).resolve().parents[1]
+    with tempfile.TemporaryDirectory() as folder:
+        archive = Path(folder, "release.zip")
+        line = ["git", "archive", "--output", archive, RELEASE, "eneros_llm"]
+        if subprocess.run(line, cwd=root, check=False).returncode:
+            sys.exit(f"The peer is the commit {RELEASE}. Run this in a clone with its history.")
+        with zipfile.ZipFile(archive) as release:
+            release.extractall(folder)
+        (then, then_used), (now, used) = seconds_in(Path(folder), name), seconds_in(root, name)
+    cells = shown(now), f"{RELEASE}, {shown(then)}", f"{then / now:.1f}x", f"{SPEED_UP}x at least"
+    yield Row(f"{DAYS[name][0]}, the day's replay", *cells, then / now >= SPEED_UP)
+    cells = shown(used), f"{RELEASE}, {shown(then_used)}", f"{then_used / used:.1f}x", ""
+    yield Row("  its processor time", *cells, None)
+
+
 if __name__ == "__main__":
-    report({name: partial(day, *script) for name, script in DAYS.items()})
+    days = {name: partial(day, *script) for name, script in DAYS.items()}
+    report(days | {"speed": partial(speed, "rural")})

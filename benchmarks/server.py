@@ -9,18 +9,21 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import httpx
 import numpy as np
-from measuring import Row, report, shown
+import pandapower as pp
+from measuring import Row, report, shown, timed
 
 from eneros_llm import Site
 from eneros_llm.server.tokens import TokenFile
 
 GRID, CLIENTS, ROUNDS = "mv_oberrhein", 50, 10
 STEP_MW = 1e-4
+MOST_CALLS = 1.5
 READS = (
     ("GET", "/api/grid/frame"),
     ("POST", "/api/tools/load_flow"),
@@ -87,6 +90,11 @@ def server(state: Path, *options: str) -> Iterator[str]:
             process.terminate()
 
 
+def runpp_seconds(net: pp.pandapowerNet) -> list[float]:
+    """Times plain `runpp`, as the gate calls it."""
+    return [timed(partial(pp.runpp, net, numba=False, lightsim2grid=False)) for _ in range(25)]
+
+
 def crowd(clients: int, rounds: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder, Site.open(grid=GRID, state=folder) as site:
         # Each client raises a load of its own, so each command leaves a mark of its own.
@@ -97,15 +105,15 @@ def crowd(clients: int, rounds: int) -> Iterator[Row]:
             ]
             for index, p_mw in site.export().load.p_mw[:clients].items()
         }
-        tally = Tally()
+        tally, net = Tally(), site.export()
 
         async def together(url: str) -> None:
             await asyncio.gather(*(work(url, *plan, tally) for plan in plans.items()))
 
         with server(Path(folder)) as url:
-            began = time.perf_counter()
-            asyncio.run(together(url))
-            took = time.perf_counter() - began
+            calls = runpp_seconds(net)
+            took = timed(lambda: asyncio.run(together(url)))
+            call = float(np.median(calls + runpp_seconds(net)))
         audit, is_whole = site.audit(), site.verify_audit().intact
     done = Counter(str(c) for e in audit if e.kind == "executed" for c in e.detail["changes"])
     asked = Counter(str(change) for plan in plans.values() for change in plan)
@@ -119,6 +127,11 @@ def crowd(clients: int, rounds: int) -> Iterator[Row]:
                 f"{who}: {kind.lower()}, p{percent} of {len(seconds)}", figure, "", "", "", None
             )
     yield Row(f"{who}: commands a second", f"{len(asked) / took:.1f}", "", "", "", None)
+    cost, target = took / len(asked), f"{MOST_CALLS} calls at most" * (clients > 1)
+    cells = shown(cost), f"runpp, {shown(call)}", f"{cost / call:.1f} calls", target
+    yield Row(
+        f"{who}: a command, with its reads", *cells, cost / call <= MOST_CALLS if target else None
+    )
     print(*tally.errors[:5], sep="\n", end="\n" * bool(tally.errors))
     counts = {"errors": len(tally.errors) + (not is_whole), "executed twice": twice, "lost": lost}
     for what, count in counts.items():

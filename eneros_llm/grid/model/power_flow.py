@@ -127,11 +127,16 @@ def _runpp(net: pp.pandapowerNet, q_limits: bool) -> pp.pandapowerNet:
 
 
 def _scratch_copy(net: pp.pandapowerNet) -> pp.pandapowerNet:
-    """A copy for one solve. pandapower adds rows to its tables, and leaves them if it raises."""
+    """A copy for one solve. pandapower adds rows for DC links, and leaves them if it raises.
+
+    With no such link it only reads the empty tables, which are most.
+    """
+    has_links = len(net.dcline) or len(net.vsc_stacked)
     tables = {
         name: table.copy()
         for name, table in net.items()
         if isinstance(table, pd.DataFrame) and not name.startswith(("res_", "_empty_res_"))
+        if has_links or len(table)
     }
     return pp.pandapowerNet({**net, **tables, "user_pf_options": {}})
 
@@ -211,7 +216,10 @@ class Solver:
                 limited = [ref.index for ref, _ in self._limits.rows[rows]]
                 readings[rows] = _angles(net, table).loc[limited]
             elif table in tables:
-                solved = numbers(tables[table].reindex(net[table].index), column)
+                results, index = tables[table], net[table].index
+                solved = numbers(
+                    results if results.index.equals(index) else results.reindex(index), column
+                )
                 usable = np.isfinite(solved) & numbers(net[table], "in_service", 1).astype(bool)
                 readings[rows] = np.where(usable, solved, np.nan)
         readings.flags.writeable = False

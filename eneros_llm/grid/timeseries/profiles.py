@@ -80,7 +80,7 @@ _filed: WeakKeyDictionary[Network, Profiles] = WeakKeyDictionary()
 
 
 def filed_profiles(network: Network) -> Profiles:
-    """Returns the profiles that a network carries. They are read once, as its file never changes."""
+    """Returns the profiles that a network carries. They are read only once."""
     if network not in _filed:
         _filed[network] = Profiles(network.filed)
     return _filed[network]

@@ -11,6 +11,7 @@ from eneros_llm.domain import InputError, Judged, Proposal, Verdict, validated
 from eneros_llm.i18n import Text, text_at
 from eneros_llm.ledger import Permit, Place
 from eneros_llm.orchestration.flows.proposal import PROPOSAL
+from eneros_llm.orchestration.gate_queue import end_turn, wait_for_turn
 from eneros_llm.orchestration.graph.approval import obtain_answer
 from eneros_llm.orchestration.graph.arbitration import Arbitration
 from eneros_llm.orchestration.graph.conversation import reply
@@ -43,6 +44,7 @@ class GateNodes:
         # What is half done must be finished or undone, whoever else wants its devices.
         is_under_way = bool(step.get("backing_out") or step.get("under_way"))
         self.step.ensure_run_state(state)
+        wait_for_turn()
         withdraw(state, self.step.services, is_replaced=True)
         visit, request = len(state.get("path", ())), str(state.get("input", {}).get("request", ""))
         verdict, permit = self._arbitration(state).project(
@@ -135,6 +137,8 @@ class GateNodes:
         elif step.get("goes_on"):
             why = Text("{step} went on {n} times with no end", step=self.step.name, n=_MOST_LAPSES)
             ending |= StepState(status="failed", reasons=[*reasons, why])
+        if ending["next"] == "done":
+            end_turn()
         return self._settled(stage, state, place, ending, "executed", verdict)
 
     def _settled(

@@ -14,7 +14,15 @@ from eneros_llm.i18n import Text
 from eneros_llm.orchestration import Progress, SiteServices, refuse_inside_a_step
 from eneros_llm.planning.assets.scoring import accrued, hourly_score
 from eneros_llm.planning.scheduling.prices import PriceSeries
-from eneros_llm.runtime.replay.script import BOOKMARK, Bookmark, Cue, Incident, TimeStep, cues, is_scripted
+from eneros_llm.runtime.replay.script import (
+    BOOKMARK,
+    Bookmark,
+    Cue,
+    Incident,
+    TimeStep,
+    cues,
+    is_scripted,
+)
 
 log = logging.getLogger(__name__)
 
