@@ -9,9 +9,17 @@ from eneros_llm.gate.judge import judge
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, listed
 from eneros_llm.ledger import Permit, Transaction
+from eneros_llm.plant.outage_undo import Work, cell_name, is_reached
 
-_NEAR = {"p_mw": (0.02, 0.01), "q_mvar": (0.02, 0.01), "vm_pu": (0, 0.002), "scaling": (0, 0.01)}
-"""How near a setpoint counts as reached: the share of its value, or else the amount."""
+
+def work_behind(tx: Transaction, reported: Step) -> Work:
+    """Finds the planned outages whose instructions ask for a change of the cells reported."""
+    cells, work = set(map(cell_name, reported)), dict[str, list[str]]()
+    for permit in tx.instructed_permits() if reported else ():
+        for cell in sorted(cells.intersection(map(cell_name, permit.remaining))):
+            for tag in permit.asked.tags:
+                work.setdefault(cell, []).append(str(tag.element))
+    return work
 
 
 def confirm_steps(
@@ -46,9 +54,7 @@ def confirm_steps(
 
 
 def _is_made(grid: Snapshot, change: Change) -> bool:
-    share, amount = _NEAR.get(change.field, (0, 0))
-    now = grid.value(change.ref, change.field, 0)
-    return bool(abs(now - change.value) <= max(share * abs(change.value), amount))
+    return is_reached(change, grid.value(change.ref, change.field, 0))
 
 
 def review(gateway: Gateway) -> None:

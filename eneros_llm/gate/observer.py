@@ -17,7 +17,7 @@ from eneros_llm.domain import (
 from eneros_llm.domain.actions import SWITCHING_FIELDS
 from eneros_llm.gate.field import FieldTimes
 from eneros_llm.gate.gateway import Gateway
-from eneros_llm.gate.instructions import confirm_steps
+from eneros_llm.gate.instructions import confirm_steps, work_behind
 from eneros_llm.grid import Snapshot, switching
 from eneros_llm.ledger import Report, Transaction
 from eneros_llm.plant.simulated.observing import observe, observed_trip
@@ -189,6 +189,8 @@ class _Batch:
         return Snapshot.of(self._gateway.network, self._state.status)
 
     def _store(self, facts: Facts, at: float) -> None:
-        state: PlantState = observe(self._gateway.network, self._state, facts)
+        work = work_behind(self._tx, facts.changes)
+        state: PlantState = observe(self._gateway.network, self._state, facts, work)
         time = datetime.fromtimestamp(at, UTC)
-        self._state = self._advance(state, "observed", self._by, None, facts=facts, at=time)
+        told = {"facts": facts, "at": time} | ({"for_work": work} if work else {})
+        self._state = self._advance(state, "observed", self._by, None, **told)

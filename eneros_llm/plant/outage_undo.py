@@ -1,12 +1,27 @@
 """Keeps the record of what planned outages have changed, for recovery to undo."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from eneros_llm.domain import Change, PlantState, Ref, Status, Step, Undo
 from eneros_llm.grid.model.network import Network
 from eneros_llm.plant.status import with_entries
 
 _UNITS = ("gen", "sgen", "storage", "ext_grid")
+_NEAR = {"p_mw": (0.02, 0.01), "q_mvar": (0.02, 0.01), "vm_pu": (0, 0.002), "scaling": (0, 0.01)}
+"""How near a setpoint counts as reached: the share of its value, or else the amount."""
+
+Work = Mapping[str, Iterable[str]]
+"""By `cell_name`, what the instruction that asks for a change of that cell is going to tag."""
+
+
+def cell_name(change: Change) -> str:
+    return f"{change.ref} {change.field}"
+
+
+def is_reached(asked: Change, value: float) -> bool:
+    """Whether a value that the field reports is as near to the one asked for as can be expected."""
+    share, amount = _NEAR.get(asked.field, (0, 0))
+    return bool(abs(value - asked.value) <= max(share * abs(asked.value), amount))
 
 
 def with_outage_undo(
@@ -40,6 +55,30 @@ def with_outage_undo(
         or undo.change.value != now.get(cell, network.cell(*cell))
     )
     return with_entries(after, outage_undo=tuple(kept))
+
+
+def with_reported_undo(
+    network: Network, before: Status, after: PlantState, reported: Step, work: Work
+) -> PlantState:
+    """Does the same for changes that telemetry reports, which are never quite as they were asked.
+
+    A setpoint that is nearly back counts as undone, and one that only wavers as not moved.
+    """
+    if not (work or before.outage_undo):
+        return after
+    values = {(change.ref, change.field): change.value for change in before.values}
+    for change in filter(_is_recorded, reported):
+        cell, record = (change.ref, change.field), after.status.outage_undo
+        work_on = [*map(Ref.parse, work.get(cell_name(change), ()))]
+        undo = next((u for u in record if (u.change.ref, u.change.field) == cell), None)
+        if not work_on and undo and is_reached(undo.change, change.value):
+            undone = undo.model_copy(update={"change": change})
+            record = tuple(undone if each is undo else each for each in record)
+            after = with_entries(after, outage_undo=record)
+        elif work_on or (undo and not is_reached(change, values.get(cell, undo.change.value))):
+            known = before.model_copy(update={"outage_undo": record})
+            after = with_outage_undo(network, known, after, (change,), work_on)
+    return with_outage_undo(network, after.status, after, (), ())
 
 
 def _is_recorded(change: Change) -> bool:

@@ -9,10 +9,11 @@ import pytest
 from field import fault_passed
 
 from eneros_llm import Ref
-from eneros_llm.domain import InputError
+from eneros_llm.domain import InputError, PlantState
+from eneros_llm.plant.simulated.history import PlantHistory
 
 from clients.serving import serving
-from grids import change, closing, opening, ring
+from grids import change, closing, opening, ring, stock
 
 ADVISORY = "[telemetry]\nadvisory = true\n"
 TRANSFER = [closing(13), opening(0)]
@@ -59,6 +60,42 @@ def test_nothing_is_simulated_and_nothing_begins_before_the_field_is_heard(open_
     with pytest.raises(InputError, match="follows the real grid"):
         site.run("fdir", {"fault": "line:1"})
     assert "send telemetry" in site.act(TRANSFER).reasons[0]
+
+
+def carry_out(site, miss):
+    """Reports each instruction's changes. A setpoint is seen half way, and ends a little off."""
+    while instructions := site.instructions():
+        for asked in (each for step in instructions[0].steps for each in step):
+            now, to = site.snapshot().value(asked.ref, asked.field), asked.value
+            for value in [to] if asked.is_switching else [(now + to) / 2, to, to * (1 + miss)]:
+                site.observe([change(str(asked.ref), asked.field, value)])
+
+
+@pytest.mark.parametrize(
+    ("grid", "element", "miss"),
+    [("case9", "gen:0", 0), ("case6ww", "line:0", 1e-5), ("case6ww", "line:0", -1e-5)],
+)
+def test_recovery_takes_back_what_the_field_did_for_an_outage(open_site, grid, element, miss):
+    site = open_site(stock(grid), ADVISORY)
+    site.observe([change("line:1", "in_service", True)])
+    filed = site.export().gen
+    site.act(site.call("plan_outage", element=element).take_out, approve=True)
+    carry_out(site, miss)
+    during = site.snapshot()
+    assert not site.export().gen.equals(filed)
+    made = {
+        entry.revision: entry for entry in reversed(site.audit()[1:]) if "plant" in entry.detail
+    }
+    recalled = PlantHistory(during.network).after(PlantState(), reversed(made.values()))
+    assert recalled.status.outage_undo == during.status.outage_undo != ()
+    site.untag(element)
+    site.run("recover", approve=True)
+    carry_out(site, miss)
+    back = site.export().gen
+    assert back.in_service.all()
+    for column in ("p_mw", "vm_pu"):
+        assert back[column].tolist() == pytest.approx(filed[column].tolist(), rel=1e-4)
+    assert site.snapshot().status.outage_undo == ()
 
 
 def test_only_a_telemetry_token_reports_and_it_cannot_operate(site):

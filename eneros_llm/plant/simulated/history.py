@@ -75,7 +75,7 @@ class PlantHistory:
             case "repaired":
                 return repair(state, Ref.parse(detail["element"]))
             case "observed":
-                return observe(network, state, Facts(**detail["facts"]))
+                return observe(network, state, Facts(**detail["facts"]), detail.get("for_work", {}))
             case "estimated" if estimate := steps.get(detail["step"]):
                 doubted = tuple(map(Ref.parse, detail["contradicted"]))
                 return with_estimate(network, state, estimate, doubted)

@@ -4,6 +4,7 @@ from eneros_llm.domain import Change, Facts, Measurement, Passage, PlantState, R
 from eneros_llm.grid.model.fault_location import locate
 from eneros_llm.grid.model.network import Network
 from eneros_llm.grid.model.snapshot import Snapshot
+from eneros_llm.plant.outage_undo import Work, with_reported_undo
 from eneros_llm.plant.simulated.transitions import merged_values, next_state, with_baseline
 from eneros_llm.plant.status import next_revision, with_entries
 
@@ -11,7 +12,7 @@ _AT_ITS_CAP = 0.9
 """A curtailed unit that gives less than this share of its setpoint is held back by the weather."""
 
 
-def observe(network: Network, state: PlantState, facts: Facts) -> PlantState:
+def observe(network: Network, state: PlantState, facts: Facts, work: Work) -> PlantState:
     """Returns the next revision. A fault whose whole zone is live again has cleared by itself."""
     before = with_baseline(Snapshot.of(network, state.status))
     after, status = before.apply(facts.changes), before.status
@@ -33,7 +34,7 @@ def observe(network: Network, state: PlantState, facts: Facts) -> PlantState:
             tripped=status.tripped | set(trip.breakers),
             interrupted=status.interrupted | {node for node in cut_off if node.element == "bus"},
         )
-    return next_state(state, after)
+    return with_reported_undo(network, status, next_state(state, after), facts.changes, work)
 
 
 def observed_trip(

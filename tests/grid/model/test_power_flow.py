@@ -1,5 +1,7 @@
 """Plain pandapower's flow: what one solve leaves for the next, ZIP loads and DC lines."""
 
+import copy
+
 import pandapower as pp
 import pytest
 from scipy.optimize import fixed_point
@@ -7,7 +9,7 @@ from scipy.optimize import fixed_point
 from eneros_llm.domain import Change, Ref
 from eneros_llm.grid import Network, Snapshot, switching
 
-from grids import zoo
+from grids import stock, zoo
 
 
 def test_a_solve_that_fails_leaves_nothing_behind():
@@ -18,6 +20,16 @@ def test_a_solve_that_fails_leaves_nothing_behind():
     assert "different setpoints" in clash.solved_afresh().flow.failure
     assert len(clash.export().gen) == len(zoo().gen)
     assert grid.solved_afresh().flow.readings == pytest.approx(before.readings, nan_ok=True)
+
+
+@pytest.mark.parametrize("name", ["case9", "mv_oberrhein"])
+def test_a_solve_writes_to_none_of_the_files_tables(name):
+    network = Network(stock(name))
+    filed = copy.deepcopy(network.filed)
+    grid = Snapshot.of(network).apply([Change.of(Ref("load", 0), "p_mw", 0.5)])
+    assert grid.solved_afresh(q_limits=True).flow.converged
+    tables = [name for name, table in filed.items() if hasattr(table, "columns")]
+    assert [name for name in tables if not network.filed[name].equals(filed[name])] == []
 
 
 def test_each_load_keeps_its_own_zip_shares():

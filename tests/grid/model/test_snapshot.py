@@ -1,10 +1,12 @@
+import gc
 import random
+import weakref
 
 import pandapower as pp
 import pytest
 
-from eneros_llm.domain import Proposal, Ref
-from eneros_llm.grid import switching
+from eneros_llm.domain import Proposal, Ref, Status
+from eneros_llm.grid import Network, Snapshot, switching
 
 from grids import change, closing, opening, ring, stock
 
@@ -19,6 +21,31 @@ def test_applying_changes_leaves_the_snapshot_as_it_was(open_site):
     assert applied(grid, opening(0)).margins.unserved_mw == 3
     assert grid.margins.unserved_mw == 0
     assert grid.table("switch").closed.sum() == 13
+
+
+def test_a_snapshot_is_shared_only_for_its_own_network_and_status_and_is_not_kept():
+    network, other, status = Network(ring()), Network(ring()), Status(revision=1)
+    grid = Snapshot.of(network, status)
+    assert Snapshot.of(network, status) is grid
+    assert Snapshot.of(other, status).network is other
+    opened = status.model_copy(update={"values": Proposal.of([opening(0)]).changes})
+    assert Snapshot.of(network, opened).unserved_mw == 3
+    left = weakref.ref(grid)
+    del grid
+    gc.collect()
+    assert left() is None
+
+
+def test_rows_tables_and_derived_results_are_each_snapshots_own():
+    def drawn(grid):
+        return grid.row(Ref("load", 1))["p_mw"]
+
+    grid = Snapshot.of(Network(ring()))
+    assert grid.derived(drawn) == 1
+    later = applied(grid, change("load:1", "p_mw", 2), change("load:0", "in_service", False))
+    assert (later.derived(drawn), drawn(grid)) == (2, 1)
+    assert later.table("load").loc[1].dropna().to_dict() == later.row(Ref("load", 1))
+    assert later.table("load").in_service.tolist()[:2] == [False, True]
 
 
 def test_a_line_open_at_one_end_is_live(open_site):
