@@ -12,6 +12,7 @@ from eneros_llm import (
     OptimalAgent,
     Replay,
 )
+from eneros_llm.concurrency.precedence import emergency
 from eneros_llm.domain import Ref
 
 from grids import KA_PER_MW, change, ring, stock, sunny_ring
@@ -42,6 +43,15 @@ async def test_the_plant_follows_the_profiles_and_the_site_keeps_their_time(day)
     assert report.with_agents == report.left_alone
     assert sum(entry.kind == "measured" for entry in site.audit()) == 9
     assert site.verify_audit().intact
+
+
+async def test_the_emergency_agent_pauses_the_others_only_for_a_fault(day, monkeypatch):
+    holds, hold = [], emergency.hold
+    monkeypatch.setattr(emergency, "hold", lambda holder: (holds.append(holder), hold(holder)))
+    await day(sunny_ring(), [EmergencyAgent()], 2, start=DAWN)
+    assert holds == []
+    await day(sunny_ring(), [EmergencyAgent()], 2, start=DAWN, faults={"line:1": HOUR})
+    assert any(hasattr(holder, "turn") for holder in holds)
 
 
 async def test_a_curtailment_stays_until_the_weather_falls_below_it_and_is_counted(day):

@@ -1,5 +1,7 @@
 """The agent that finds faults, restores supply, sheds load, and brings the grid back to normal."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from eneros_llm.agents.base import Agent
@@ -7,7 +9,7 @@ from eneros_llm.agents.builtin.common import ROUND_SECS, has_changed
 from eneros_llm.agents.builtin.recovery import baseline_report, conclude_recovery, propose_return
 from eneros_llm.agents.context import AgentContext
 from eneros_llm.agents.outcome import Outcome
-from eneros_llm.concurrency import on_worker
+from eneros_llm.concurrency import context_value, current_turn, no_heartbeat, on_worker
 from eneros_llm.domain import Measured, Ref, Repaired, Tripped
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, joined, listed
@@ -64,7 +66,9 @@ class EmergencyAgent(Agent):
     async def _retry(self, ctx: AgentContext) -> Outcome:
         if _is_unfinished(ctx):
             return Outcome.start("recover")
-        if _lacks_generation(ctx.snapshot) or cut_off_by_faults(ctx.snapshot):
+        with _as_routine():
+            grid = ctx.snapshot
+        if _lacks_generation(grid) or cut_off_by_faults(grid):
             outcome = await self.restore(ctx)
             return outcome if outcome.proposal and outcome.proposal.changes else Outcome()
         return Outcome()
@@ -142,6 +146,13 @@ class EmergencyAgent(Agent):
         return replace(outcome, proposal=proposal)
 
 
+@contextmanager
+def _as_routine() -> Iterator[None]:
+    """Reads as any other agent would. At this one's priority, each read pauses all the others."""
+    with no_heartbeat(), context_value(current_turn, None):
+        yield
+
+
 def _record(ctx: AgentContext, outcome: Outcome, *, unfinished: bool) -> Outcome:
     """Notes whether work is left, in the report and in memory, which outlives the process."""
     ctx.memory.push(report := {"unfinished": unfinished})
@@ -150,11 +161,13 @@ def _record(ctx: AgentContext, outcome: Outcome, *, unfinished: bool) -> Outcome
 
 def _is_unfinished(ctx: AgentContext) -> bool:
     """Tells whether the last recovery left work undone, going by the latest step that says."""
-    notes = ctx.memory.last_n(1)
     if last := ctx.last_run:
         notes = [*last.reports.values()] if last.workflow == "recover" else []
         if notes and last.status in ("awaiting_approval", "instructed"):
             return True
+    else:
+        with _as_routine():
+            notes = ctx.memory.last_n(1)
     said = [note["unfinished"] for note in notes if isinstance(note, dict) and "unfinished" in note]
     return bool(said and said[-1])
 
