@@ -9,7 +9,7 @@ from eneros_llm.gate.judge import judge
 from eneros_llm.grid import Snapshot
 from eneros_llm.i18n import Text, listed
 from eneros_llm.ledger import Permit, Transaction
-from eneros_llm.plant.outage_undo import Work, cell_name, is_reached
+from eneros_llm.plant.reported import Work, cell_name, is_reached
 
 
 def work_behind(tx: Transaction, reported: Step) -> Work:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from eneros_llm.domain import Proposer
 from eneros_llm.ledger import CommandKey
 from eneros_llm.orchestration import Progress
-from eneros_llm.orchestration.gate_queue import GateQueue
+from eneros_llm.orchestration.graph.gate_queue import GateQueue
 from eneros_llm.server.limits import Refusal
 from eneros_llm.server.tool_calls import ToolCalls
 from eneros_llm.site import SiteInternals, reused_key_error

@@ -11,10 +11,10 @@ from eneros_llm.domain import InputError, Judged, Proposal, Verdict, validated
 from eneros_llm.i18n import Text, text_at
 from eneros_llm.ledger import Permit, Place
 from eneros_llm.orchestration.flows.proposal import PROPOSAL
-from eneros_llm.orchestration.gate_queue import end_turn, wait_for_turn
 from eneros_llm.orchestration.graph.approval import obtain_answer
 from eneros_llm.orchestration.graph.arbitration import Arbitration
 from eneros_llm.orchestration.graph.conversation import reply
+from eneros_llm.orchestration.graph.gate_queue import end_turn, wait_for_turn
 from eneros_llm.orchestration.graph.joining import enclosing_step
 from eneros_llm.orchestration.graph.state import GraphState, Stage, StepState
 from eneros_llm.orchestration.graph.step_nodes import STRANDED, StepNodes, thread_of

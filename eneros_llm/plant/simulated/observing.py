@@ -4,7 +4,8 @@ from eneros_llm.domain import Change, Facts, Measurement, Passage, PlantState, R
 from eneros_llm.grid.model.fault_location import locate
 from eneros_llm.grid.model.network import Network
 from eneros_llm.grid.model.snapshot import Snapshot
-from eneros_llm.plant.outage_undo import Work, with_reported_undo
+from eneros_llm.plant.outage_undo import with_reported_undo
+from eneros_llm.plant.reported import Work
 from eneros_llm.plant.simulated.transitions import merged_values, next_state, with_baseline
 from eneros_llm.plant.status import next_revision, with_entries
 
