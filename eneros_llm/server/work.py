@@ -11,7 +11,6 @@ from pydantic import BaseModel
 from eneros_llm.domain import Proposer
 from eneros_llm.ledger import CommandKey
 from eneros_llm.orchestration import Progress
-from eneros_llm.orchestration.graph.gate_queue import GateQueue
 from eneros_llm.server.limits import Refusal
 from eneros_llm.server.tool_calls import ToolCalls
 from eneros_llm.site import SiteInternals, reused_key_error
@@ -19,11 +18,10 @@ from eneros_llm.site import SiteInternals, reused_key_error
 T = TypeVar("T")
 Queue = Literal["act", "chat", "telemetry", "other"]
 
-_CONCURRENCY: dict[Queue, int] = {"act": 3, "chat": 2, "telemetry": 1, "other": 32}
+_CONCURRENCY: dict[Queue, int] = {"act": 1, "chat": 2, "telemetry": 1, "other": 32}
 """Each kind has its own queue, so that an approval or a fault never waits behind a model.
 
-Operators' commands take turns at the gate. While one is there, the next begins and the last ends,
-as most of that time goes in waiting for the disk.
+Operators' commands take turns: side by side, each would make the others' permits stale.
 """
 _CLIENT_HAS_GONE = 499
 """The status that the metrics count for an answer which nobody reads, as nginx does."""
@@ -35,7 +33,6 @@ class Work:
     def __init__(self, internals: SiteInternals, most: int) -> None:
         self._internals, self._most = internals, most
         self._limiters = {queue: CapacityLimiter(size) for queue, size in _CONCURRENCY.items()}
-        self._gate_queue = GateQueue()
         self.tools, self._tool_calls = ToolCalls(), set[asyncio.Task[Any]]()
         self._commands: set[asyncio.Task[bytes]] = set()
         self._keyed: dict[str, tuple[str, asyncio.Task[bytes]]] = {}
@@ -101,8 +98,6 @@ class Work:
             # A repeat need not wait its turn.
             if keyed and (first := await to_thread.run_sync(self._internals.stored_result, keyed)):
                 return first
-            if queue == "act":
-                return await self._in_turn(carry_out)
             return await to_thread.run_sync(carry_out, limiter=self._limiters[queue])
 
         task = asyncio.create_task(answer())
@@ -111,12 +106,6 @@ class Work:
             self._keyed[keyed.key] = keyed.digest, task
         task.add_done_callback(partial(self._forget, keyed))
         return asyncio.shield(task)
-
-    async def _in_turn(self, carry_out: Callable[[], bytes]) -> bytes:
-        # Only a command that has room joins the queue, so none waits for one that cannot run.
-        async with self._limiters["act"]:
-            with self._gate_queue.joined():
-                return await to_thread.run_sync(carry_out, limiter=CapacityLimiter(1))
 
     def _forget(self, keyed: CommandKey | None, task: asyncio.Task[bytes]) -> None:
         self._commands.discard(task)

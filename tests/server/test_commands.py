@@ -106,34 +106,6 @@ def test_a_repeat_does_not_wait_behind_other_commands(serve, open_site, monkeypa
             go.set()
 
 
-def test_commands_that_overlap_reach_the_gate_in_the_order_that_they_came(
-    serve, open_site, monkeypatch
-):
-    owner, begun, go = serve(site := open_site(ring())).owner, [], threading.Event()
-    run = site.run
-
-    def first_one_slowly(*given):
-        begun.append(given)
-        assert len(begun) > 1 or go.wait(60)
-        return run(*given)
-
-    monkeypatch.setattr(site, "run", first_one_slowly)
-    asked, answers = [1.1, 1.2, "much", 1.3], []
-    with ThreadPoolExecutor(len(asked)) as pool:
-        try:
-            for number, p_mw in enumerate(asked):
-                body = command(change("load:0", "p_mw", p_mw))
-                answers.append(pool.submit(owner.post, "/api/runs", json=body))
-                wait_until(lambda n=number: answers[n].done() or len(begun) > min(n, 2))
-            wait_until(lambda: count(site, "started") == 2)
-            assert count(site, "verdict") == 0
-        finally:
-            go.set()
-    assert [answer.result().is_success for answer in answers] == [True, True, False, True]
-    made = [e.detail["changes"][0]["value"] for e in site.audit() if e.kind == "executed"]
-    assert (made, count(site, "lapsed")) == ([1.1, 1.2, 1.3], 0)
-
-
 def test_too_much_work_in_hand_is_refused_and_reading_goes_on(serve, held):
     site, begun, go = held
     owner = serve(site, limits=RequestLimits(work_in_hand=1)).owner

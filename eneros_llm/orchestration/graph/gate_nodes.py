@@ -14,7 +14,6 @@ from eneros_llm.orchestration.flows.proposal import PROPOSAL
 from eneros_llm.orchestration.graph.approval import obtain_answer
 from eneros_llm.orchestration.graph.arbitration import Arbitration
 from eneros_llm.orchestration.graph.conversation import reply
-from eneros_llm.orchestration.graph.gate_queue import end_turn, wait_for_turn
 from eneros_llm.orchestration.graph.joining import enclosing_step
 from eneros_llm.orchestration.graph.state import GraphState, Stage, StepState
 from eneros_llm.orchestration.graph.step_nodes import STRANDED, StepNodes, thread_of
@@ -44,7 +43,6 @@ class GateNodes:
         # What is half done must be finished or undone, whoever else wants its devices.
         is_under_way = bool(step.get("backing_out") or step.get("under_way"))
         self.step.ensure_run_state(state)
-        wait_for_turn()
         withdraw(state, self.step.services, is_replaced=True)
         visit, request = len(state.get("path", ())), str(state.get("input", {}).get("request", ""))
         verdict, permit = self._arbitration(state).project(
@@ -137,8 +135,6 @@ class GateNodes:
         elif step.get("goes_on"):
             why = Text("{step} went on {n} times with no end", step=self.step.name, n=_MOST_LAPSES)
             ending |= StepState(status="failed", reasons=[*reasons, why])
-        if ending["next"] == "done":
-            end_turn()
         return self._settled(stage, state, place, ending, "executed", verdict)
 
     def _settled(
