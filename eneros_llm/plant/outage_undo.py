@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from eneros_llm.domain import Change, PlantState, Ref, Status, Step, Undo
 from eneros_llm.grid.model.network import Network
+from eneros_llm.plant.reported import Work, cell_name, is_reached
 from eneros_llm.plant.status import with_entries
 
 _UNITS = ("gen", "sgen", "storage", "ext_grid")
@@ -40,6 +41,30 @@ def with_outage_undo(
         or undo.change.value != now.get(cell, network.cell(*cell))
     )
     return with_entries(after, outage_undo=tuple(kept))
+
+
+def with_reported_undo(
+    network: Network, before: Status, after: PlantState, reported: Step, work: Work
+) -> PlantState:
+    """Does the same for changes that telemetry reports, which are never quite as they were asked.
+
+    A setpoint that is nearly back counts as undone, and one that only wavers as not moved.
+    """
+    if not (work or before.outage_undo):
+        return after
+    values = {(change.ref, change.field): change.value for change in before.values}
+    for change in filter(_is_recorded, reported):
+        cell, record = (change.ref, change.field), after.status.outage_undo
+        work_on = [*map(Ref.parse, work.get(cell_name(change), ()))]
+        undo = next((u for u in record if (u.change.ref, u.change.field) == cell), None)
+        if not work_on and undo and is_reached(undo.change, change.value):
+            undone = undo.model_copy(update={"change": change})
+            record = tuple(undone if each is undo else each for each in record)
+            after = with_entries(after, outage_undo=record)
+        elif work_on or (undo and not is_reached(change, values.get(cell, undo.change.value))):
+            known = before.model_copy(update={"outage_undo": record})
+            after = with_outage_undo(network, known, after, (change,), work_on)
+    return with_outage_undo(network, after.status, after, (), ())
 
 
 def _is_recorded(change: Change) -> bool:

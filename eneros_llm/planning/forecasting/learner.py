@@ -1,10 +1,11 @@
 """A robust ridge regression, with intervals from its errors on days that it was not shown."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
+from scipy.linalg import solve
+from scipy.spatial.distance import cdist
 
 from eneros_llm.concurrency import preemption_point
 from eneros_llm.grid import Floats
@@ -19,12 +20,23 @@ _PENALTIES = np.array([0.03, 0.15, 0.7, 3, 15])
 _FOLDS = 4
 _RECENT_DAYS = 56
 _NEAREST_SHARE, _FEWEST_NEAREST = 0.15, 60
+_STEPS_AT_ONCE = 32
 
 
 class Interval(NamedTuple):
     value: Floats
     low: Floats
     high: Floats
+
+
+class _Ridge(NamedTuple):
+    """Linear fits to the same examples, with a column for each penalty."""
+
+    slopes: Floats
+    intercepts: Floats
+
+    def predict(self, features: Floats) -> Floats:
+        return features @ self.slopes + self.intercepts
 
 
 class Learner:
@@ -43,11 +55,11 @@ class Learner:
         weights = _robust_weights(features, missed, float(np.median(penalties)))
         tried = _cross_validate(features, missed, weights, penalties, age)
         best = np.abs(tried - missed[:, None]).mean(axis=0).argmin()
-        self._ridge = _fit_ridge(features, missed, weights, penalties[best])
+        self._ridge = _fit_ridge(features, missed, weights, penalties[[best]])
 
         recent = age < _RECENT_DAYS
         self._errors = (missed - tried[:, best])[recent]
-        self._situations = KDTree(_situations(inputs, inputs.guess + tried[:, best])[recent])
+        self._situations = _situations(inputs, inputs.guess + tried[:, best])[recent]
         # The errors of a few days understate those of the next, as any small sample does.
         self._tail = (1 - COVERAGE) / 2 * max(1 - 3 / min(len(days), _RECENT_DAYS), 0)
 
@@ -55,13 +67,25 @@ class Learner:
         """Predicts the values of the last `steps` of `rows`."""
         data, targets = SeriesData(rows, self._spec, self._scale), np.arange(len(rows))[-steps:]
         inputs = inputs_for(data, np.full(steps, targets[0] - 1), targets)
-        value = inputs.guess + self._ridge.predict(inputs.features)
-        known = len(self._errors)
-        count = min(max(round(known * _NEAREST_SHARE), _FEWEST_NEAREST), known)
-        _, nearest = self._situations.query(_situations(inputs, value), count)
-        below, above = np.quantile(self._errors[nearest], [self._tail, 1 - self._tail], axis=1)
+        value = inputs.guess + self._ridge.predict(inputs.features)[:, 0]
+        situations, lit = _situations(inputs, value), np.flatnonzero(~inputs.dark)
+        below, above = margins = np.zeros((2, steps))
+        for start in range(0, len(lit), _STEPS_AT_ONCE):
+            some = lit[start : start + _STEPS_AT_ONCE]
+            margins[:, some] = self._margins(situations[some])
         parts = value, value + np.minimum(below, 0), value + np.maximum(above, 0)
         return Interval._make(np.where(inputs.dark, 0, part) * self._scale for part in parts)
+
+    def _margins(self, situations: Floats) -> Floats:
+        """Gives the low and the high quantile of the errors nearest to each situation.
+
+        So large a share of them is wanted that a search tree is slower than all the distances.
+        """
+        known = len(self._errors)
+        count = min(max(round(known * _NEAREST_SHARE), _FEWEST_NEAREST), known)
+        distances = cdist(situations, self._situations, "sqeuclidean")
+        errors = self._errors[np.argpartition(distances, count - 1)[:, :count]]
+        return np.quantile(np.sort(errors), [self._tail, 1 - self._tail], axis=1)
 
 
 def _examples(data: SeriesData) -> tuple[Steps, Steps]:
@@ -79,7 +103,8 @@ def _examples(data: SeriesData) -> tuple[Steps, Steps]:
 
 def _robust_weights(features: Floats, wanted: Floats, penalty: float) -> Floats:
     """Gives Huber's weights, by which an odd day or a bad reading cannot pull the fit far."""
-    errors = np.abs(wanted - _fit_ridge(features, wanted, None, penalty).predict(features))
+    alike = _fit_ridge(features, wanted, np.ones(len(wanted)), np.array([penalty]))
+    errors = np.abs(wanted - alike.predict(features)[:, 0])
     weights: Floats = 1 / np.maximum(errors, np.median(errors) + 1e-9)
     return weights / float(weights.mean())
 
@@ -92,17 +117,23 @@ def _cross_validate(
     fold, tried = age // stretch_days % _FOLDS, np.empty((len(wanted), len(penalties)))
     for each in np.unique(fold):
         shown = fold != each
-        repeated = np.tile(wanted[shown, None], len(penalties))
-        fit = _fit_ridge(features[shown], repeated, weights[shown], penalties)
+        fit = _fit_ridge(features[shown], wanted[shown], weights[shown], penalties)
         tried[~shown] = fit.predict(features[~shown])
     return tried
 
 
-def _fit_ridge(features: Floats, wanted: Floats, weights: Floats | None, penalty: Any) -> Any:
-    from sklearn.linear_model import Ridge
-
+def _fit_ridge(features: Floats, wanted: Floats, weights: Floats, penalties: Floats) -> _Ridge:
+    """Solves the weighted normal equations for each penalty. The intercept bears none."""
     preemption_point()
-    return Ridge(penalty, solver="cholesky").fit(features, wanted, weights)
+    shares, roots = weights / weights.sum(), np.sqrt(weights)
+    centre, mean = shares @ features, shares @ wanted
+    scaled = features - centre
+    scaled *= roots[:, None]
+    gram, moments = scaled.T @ scaled, ((wanted - mean) * roots) @ scaled
+    slopes = np.column_stack(
+        [solve(gram + each * np.eye(len(gram)), moments, assume_a="pos") for each in penalties]
+    )
+    return _Ridge(slopes, mean - centre @ slopes)
 
 
 def _situations(inputs: Inputs, values: Floats) -> Floats:

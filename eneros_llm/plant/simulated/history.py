@@ -20,7 +20,7 @@ from eneros_llm.domain import (
 from eneros_llm.grid.model.network import Network
 from eneros_llm.grid.model.wiring import switching
 from eneros_llm.grid.timeseries.playback import Playback
-from eneros_llm.grid.timeseries.profiles import Profiles
+from eneros_llm.grid.timeseries.profiles import filed_profiles
 from eneros_llm.plant.outage_undo import with_outage_undo
 from eneros_llm.plant.simulated.elapsing import elapse, elapse_until
 from eneros_llm.plant.simulated.observing import observe, with_estimate
@@ -75,7 +75,7 @@ class PlantHistory:
             case "repaired":
                 return repair(state, Ref.parse(detail["element"]))
             case "observed":
-                return observe(network, state, Facts(**detail["facts"]))
+                return observe(network, state, Facts(**detail["facts"]), detail.get("for_work", {}))
             case "estimated" if estimate := steps.get(detail["step"]):
                 doubted = tuple(map(Ref.parse, detail["contradicted"]))
                 return with_estimate(network, state, estimate, doubted)
@@ -101,4 +101,4 @@ class PlantHistory:
 
     @lazy
     def _playback(self) -> Playback:
-        return Playback(self._network, Profiles(self._network.filed))
+        return Playback(self._network, filed_profiles(self._network))
