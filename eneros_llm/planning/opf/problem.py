@@ -9,22 +9,24 @@ import numpy as np
 from eneros_llm.domain import Ref, Step
 from eneros_llm.grid import Floats, Snapshot, with_outage
 from eneros_llm.grid.analysis.equations import Equations
+from eneros_llm.grid.model.limits import QUANTITIES
 from eneros_llm.planning.opf.control import NOTCHED, Control, clip_to_mva, mva_limits
-from eneros_llm.planning.opf.goal import BREACH_COST, Goal, Prices
+from eneros_llm.planning.opf.goal import BREACH_COST, UNMET_COST, Goal, Prices
 from eneros_llm.planning.opf.prices import Price
 from eneros_llm.planning.opf.solver import interior_point
-from eneros_llm.planning.opf.solver.program import HARD, Program
+from eneros_llm.planning.opf.solver.program import HARD, Iterate, Program
 from eneros_llm.planning.opf.solver.terms import Linear, Polynomials, Within
 from eneros_llm.planning.opf.state import Edge, LimitRows, OperatingState
 
 StateLimits = Mapping[Ref | Step | None, list[Edge]]
 """The limits on the grid as it is, under None, and after an element's loss or some switching."""
 
-_COLD_ATTEMPTS = [(True, 1.0, 50), (False, BREACH_COST, 120)]
+_COLD_ATTEMPTS = [(True, 1.0, 100), (False, BREACH_COST, 120)]
 _WARM_ATTEMPTS = [(False, BREACH_COST, 80), (True, BREACH_COST, 80)]
 """The attempts: whether each starts cold, its first barrier, and its most iterations."""
 _ROUNDING = 3e-6
 """What an interior point leaves between a control and the corner that it rests on."""
+_MOST_ROUNDED_MVA = QUANTITIES["p_mw"].tolerance / 2
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Relaxed:
     cost: float
     prices: Floats
     """The price of one more MW of demand at each bus, or NaN where it is dead."""
+    gave_way: bool
+    """Whether a limit had to give way, which shows that no point nearby meets them all."""
 
 
 def solve(goal: Goal, grid: Snapshot, controls: Prices, edges: StateLimits) -> Relaxed | None:
@@ -70,6 +74,8 @@ class _Problem:
             state = OperatingState(
                 self.program, equations, self._at, self._size_mva, cold=cold, lost=lost
             )
+            if cold:
+                state.even_out_voltages()
             state.power_balances()
             state.thermal_limits(own)
             state.angle_limits(own)
@@ -87,15 +93,14 @@ class _Problem:
         self.program.limit(Linear(at.astype(np.intp)[:, None], gain[:, None], offset), weight)
 
     def read(self, solution: interior_point.Solution) -> Relaxed:
-        x, intact = solution.x, self.states[0]
-        amounts = {control: self._amount(control, x[at]) for control, at in self._at.items()}
+        intact, amounts = self.states[0], self._amounts(solution.x)
         for circle in self._circles:
             amounts |= clip_to_mva(circle, amounts)
         prices = np.where(intact.equations.live[intact.equations.bus_node], 0, np.nan)
         for state in self.states:
             node = state.equations.bus_node
             prices += solution.prices.real[state.balance[node]] * state.equations.live[node]
-        return Relaxed(amounts, solution.cost, prices)
+        return Relaxed(amounts, solution.cost, prices, solution.breached >= UNMET_COST)
 
     def _control_ranges(self, cold: bool) -> dict[Control, int]:
         controls = list(self._controls)
@@ -171,12 +176,30 @@ class _Problem:
             return math.log(max(amount, 1e-3))
         return amount if control.kind in NOTCHED else amount / self._size_mva
 
-    def _amount(self, control: Control, x: float) -> float:
+    def _amounts(self, x: Floats) -> dict[Control, float]:
+        """Reads the controls' amounts, rounded no further than the slack's limits can bear.
+
+        On a large grid, the roundings of hundreds of units add up at the slack. An optimum found
+        afresh may rest on its limit with next to no margin.
+        """
+        for rounding in (_ROUNDING, _ROUNDING / 10, _ROUNDING / 100, 0):
+            amounts = {v: self._amount(v, x[at], rounding) for v, at in self._at.items()}
+            if not self.goal.afresh or self._unbalanced_mva(x, amounts) < _MOST_ROUNDED_MVA:
+                break
+        return amounts
+
+    def _unbalanced_mva(self, x: Floats, amounts: dict[Control, float]) -> float:
+        """Sums the nodes' mismatches at `x`, with these amounts in place of its own."""
+        rounded = x.copy()
+        rounded[list(self._at.values())] = [self._scaled(v, amounts[v]) for v in self._at]
+        return float(np.abs(Iterate(self.program, rounded).mismatch).sum() * self._size_mva)
+
+    def _amount(self, control: Control, x: float, rounding: float) -> float:
         """Converts `x` to the control's own unit, and snaps it to a corner or an end nearby."""
-        near = _ROUNDING / (100 if control.kind == "voltage" else 1)
+        near = rounding / (100 if control.kind == "voltage" else 1)
         corners = (at for at, _ in self._controls[control].hinges)
         for rest in (control.now, *corners, control.low, control.high):
-            if control.low <= rest <= control.high and abs(x - self._scaled(control, rest)) < near:
+            if control.low <= rest <= control.high and abs(x - self._scaled(control, rest)) <= near:
                 return rest
         amount = math.exp(x) if control.kind == "voltage" else x
         amount *= 1 if control.kind in ("voltage", *NOTCHED) else self._size_mva

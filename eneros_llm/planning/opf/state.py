@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csc_array, diags_array, eye_array
 
 from eneros_llm.domain import Ref
 from eneros_llm.grid import Floats, Snapshot
 from eneros_llm.grid.analysis.approximation import voltage_dependence
 from eneros_llm.grid.analysis.equations import Ends, Equations
 from eneros_llm.grid.model.kernel.arrays import Ints
+from eneros_llm.grid.model.kernel.jacobian import lu_factors
 from eneros_llm.planning.opf.control import Control
 from eneros_llm.planning.opf.goal import GATE_COST
 from eneros_llm.planning.opf.solver.program import Program
@@ -21,6 +23,8 @@ _MVA_FOR_A_PU = 10.0
 _NO_RATING_FACTOR = 10
 """A rating of this many times all the power in the grid stands for none."""
 _NO_LIMIT_MVAR = 1e6
+_PULL_TO_FLAT = 1.0
+"""How hard a start's voltage is drawn to its flat value, as an admittance in the typical MVA."""
 
 
 class Edge(NamedTuple):
@@ -77,6 +81,24 @@ class OperatingState:
         self.balance = program.nodes + np.cumsum(live) - 1
         """By live node, its equation."""
         program.nodes += int(live.sum())
+
+    def even_out_voltages(self) -> None:
+        """Moves the start's magnitudes so that little current flows through each branch.
+
+        At a flat start, an off-nominal ratio or two setpoints across a low impedance drive many
+        times the branch's rating through it, and the solver's steps then shrink to nothing.
+        """
+        program, size = self.program, self.equations.size
+        used = (self.equations.ends.mutual != 0) & (self.equations.ends.own != 0)
+        near, far, own, mutual = (column[used] for column in self.equations.ends)
+        ends, level = np.arange(len(near)), program.start[self.level]
+        signs, cells = np.repeat([1.0, -1], len(ends)), (np.tile(ends, 2), np.r_[near, far])
+        across = csc_array((signs, cells), (len(ends), size))
+        drop, weight = across @ level - np.log(np.abs(mutual / own)), np.abs(mutual) / self.size_mva
+        free = program.reach[self.level] > 0
+        stiffness = across.T @ diags_array(weight) @ across + _PULL_TO_FLAT * eye_array(size)
+        if lu := lu_factors(stiffness.tocoo(), free):
+            program.start[self.level] -= lu.solve(across.T @ (weight * drop) * free)
 
     def power_balances(self) -> None:
         equations, flows, size = self.equations, self.program.flows, self.size_mva

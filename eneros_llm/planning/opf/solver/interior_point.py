@@ -15,7 +15,8 @@ from eneros_llm.concurrency import preemption_point
 from eneros_llm.grid import Floats
 from eneros_llm.grid.model.kernel.arrays import Complexes, Sparse
 from eneros_llm.grid.model.kernel.blas import one_blas_thread
-from eneros_llm.planning.opf.solver.program import Iterate, Pattern, Program, factorised
+from eneros_llm.planning.opf.solver.factors import Factors, Solve
+from eneros_llm.planning.opf.solver.program import Iterate, Pattern, Program
 
 _FEASIBLE = 1e-7
 _STATIONARY = 1e-6
@@ -34,6 +35,8 @@ class Solution:
     """By node, the cost of one more unit of demand: active, and as the imaginary part reactive."""
     cost: float
     """The cost, including the weights of the limits that are broken."""
+    breached: float
+    """The greatest weight of a limit that is broken, or 0 if all hold."""
 
 
 class NewtonStep(NamedTuple):
@@ -46,7 +49,7 @@ class NewtonStep(NamedTuple):
 
 class _System(NamedTuple):
     matrix: Sparse
-    solve: Callable[[Floats], Floats]
+    solve: Solve
     stiffness: Floats
     """How hard each limit's barrier resists a step."""
 
@@ -76,7 +79,7 @@ class _InteriorPoint:
 
     def __init__(self, program: Program, barrier: float) -> None:
         self.program, self.pattern = program, Pattern(program)
-        self.point = Iterate(program, program.start)
+        self.factors, self.point = Factors(self.pattern), Iterate(program, program.start)
         self.weight = np.concatenate([[], *(weight for _, weight in program.limits)])
         pressure = np.minimum(barrier / np.maximum(-self.point.excess, 1), self.weight / 2)
         self.duals = np.array([pressure, self.weight - pressure])
@@ -98,16 +101,18 @@ class _InteriorPoint:
         point = self.point
         # A limit that holds is still passed by a rounding error, which its weight would magnify.
         breaches = np.where(self.duals[0] > self.weight / 1e3, np.maximum(point.excess, 0), 0)
-        return Solution(point.x, self.prices, point.cost + float(self.weight @ breaches))
+        cost = point.cost + float(self.weight @ breaches)
+        return Solution(point.x, self.prices, cost, self.weight[breaches > _FEASIBLE].max(initial=0))
 
     def advance(self) -> bool:
         """Takes one Newton step, on a Hessian that is shifted until it curves upwards."""
         stiffness = 1 / (self.gaps / self.duals).sum(axis=0)
         shifted = self.point.newton_matrix(self.pattern, self.prices, self.duals[0], stiffness)
         last, self.shift = self.shift, 0.0
+        price = max(1, self.barrier, float(np.median(np.abs(self.prices))))
         for _ in range(_SHIFTS):
             matrix = shifted(self.shift)
-            if solve := factorised(matrix):
+            if solve := self.factors.solver(matrix, price):
                 step = self._step(_System(matrix, solve, stiffness))
                 if step.curvature >= 0:
                     self._take_step(step)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_matrix
-from scipy.sparse.linalg import splu
 
 from eneros_llm.grid import Floats
 from eneros_llm.grid.model.kernel.arrays import Complexes, Ints, sum_at
@@ -67,12 +66,12 @@ class Pattern:
         keys = np.where((rows < size) & (columns < size), columns * size + rows, size * size)
         keys, self._slot = np.unique(keys, return_inverse=True)
         keys = keys[keys < size * size]
-        self._rows, self._starts = keys % size, np.searchsorted(keys, np.arange(size + 1) * size)
+        self.rows, self.starts = keys % size, np.searchsorted(keys, np.arange(size + 1) * size)
 
     def matrix(self, blocks: list[Floats]) -> Any:
         values = np.bincount(self._slot, np.concatenate([block.ravel() for block in blocks]))
         shape = self.size, self.size
-        return csc_matrix((values[: len(self._rows)], self._rows, self._starts), shape)
+        return csc_matrix((values[: len(self.rows)], self.rows, self.starts), shape)
 
 
 class Iterate:
@@ -134,12 +133,3 @@ class Iterate:
 
     def _split(self, rows: Floats) -> list[Floats]:
         return [rows[low:high] for low, high in zip(self._cuts, self._cuts[1:], strict=False)]
-
-
-def factorised(matrix: Any) -> Callable[[Floats], Floats] | None:
-    """Factorises a sparse matrix and returns its solver, or None if it is singular."""
-    try:
-        solve: Callable[[Floats], Floats] = splu(matrix, relax=1, panel_size=1).solve
-    except RuntimeError:
-        return None
-    return solve
