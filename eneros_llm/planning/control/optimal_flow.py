@@ -18,6 +18,8 @@ from eneros_llm.planning.opf.search import SearchResult, search, search_obstacle
 
 Aim = Literal["cost", "losses"]
 _MARGIN = 0.01
+_UNMOVED = 1e-4
+"""In tolerances, how little a reading changes if no control acts on it."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Optimum:
     """By live bus, what one more MW of demand there adds to the objective."""
     obstacles: tuple[Violation, ...] = ()
     """If none was found: the limits that the nearest point still breaks, or what else failed."""
+    solver_failed: bool = False
+    """Whether the obstacles are the solver's own, and so no evidence against the grid."""
 
 
 def find_optimum(
@@ -53,7 +57,8 @@ def find_optimum(
         return optimise(moved + controls.taps + controls.shunts)
     found = optimise(moved)
     if not found.after and notches is None and (notched := controls.taps + controls.shunts):
-        return optimise(moved + notched)
+        wider = optimise(moved + notched)
+        return found if wider.solver_failed else wider
     return found
 
 
@@ -87,16 +92,30 @@ def _optimise(
     goal = Goal(grid, controls.safety, prices, band, outputs, afresh=True, margin=_MARGIN)
     answer = search(replace(goal, secure=secure, advance=advance))
     if not answer:
-        text = Text("the solver reached no operating point, so the grid may not carry this demand")
-        return Optimum(obstacles=(Violation(rule="solvable", message=text),))
+        stopped = Violation(rule="solvable", message=Text("the solver did not converge"))
+        return Optimum(obstacles=(stopped,), solver_failed=True)
     if obstacles := _obstacles(answer):
-        return Optimum(obstacles=tuple(obstacles))
+        return Optimum(obstacles=tuple(obstacles), solver_failed=not _is_evidence(answer, goal))
     nodal = answer.relaxed.prices * per_mwh
     if aim == "cost" and controls.units and rests_on_assumed_costs(controls.units, nodal).any():
         nodal = nodal * np.nan
     by_bus = zip(grid.network.bus_row, nodal, strict=True)
     priced = {bus.index: round(float(price), 6) for bus, price in by_bus if not np.isnan(price)}
     return Optimum(answer.move.after, answer.move.step, priced)
+
+
+def _is_evidence(answer: SearchResult, goal: Goal) -> bool:
+    """Whether the obstacles are the grid's: the solver had to break a limit, or cannot touch one.
+
+    Otherwise the solver took its point to be inside the limits, and the power flow disagrees.
+    """
+    after, limits = answer.move.after, goal.grid.network.limits
+    if not after.flow.converged:
+        return False
+    if answer.relaxed.gave_way or not (answer.insecure or after.violations):
+        return True
+    unmoved = np.abs(after.flow.readings - goal.grid.flow.readings) < _UNMOVED * limits.tolerance
+    return bool((limits.excess(after.flow.readings, *goal.target)[unmoved] > 1).any())
 
 
 def _obstacles(answer: SearchResult) -> list[Violation]:

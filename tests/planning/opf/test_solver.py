@@ -33,6 +33,17 @@ def test_a_search_that_runs_out_of_iterations_gives_no_solution():
     assert solve(two_units(100), 1.0, 2, no_progress) is None
 
 
+def test_the_solver_leaves_a_maximum_that_a_steeper_valley_hides():
+    """The cost is 100 x² + y⁴ - y². Newton's step from here curves upwards, and ends at y = 0."""
+    program, ones = Program(nodes=1), np.ones(2)
+    at = program.variables(np.array([1, 1e-3, 0]), np.inf)[:, None]
+    costs = np.array([[0, 0], [0, 0], [100.0, -1], [0, 0], [0, 1]])
+    program.costs.append(Polynomials(at[:2], ones, 0 * ones, costs))
+    program.flows.append((np.zeros(1, int), Linear(at[2:], np.ones((1, 1)), np.zeros(1))))
+    program.limit(Linear(at[2:], np.ones((1, 1)), -ones[:1]), 100)
+    assert solve(program, 1e-9, 50, no_progress).cost == pytest.approx(-0.25)
+
+
 def test_the_derivatives_of_a_branch_limit_are_those_of_its_values():
     rate = np.array([[[0, 0, 2], [1j, -1j, 1]]])
     flow = Exponentials(np.array([[0, 1, 2]]), np.array([[2 - 5j, -2 + 4.8j]]), rate)

@@ -21,11 +21,14 @@ _HINTS = {
     "error": "",
 }
 _RELIEF_HINT = Text("relieve_violations gives the best partial relief.")
+_SOLVER_FAILED = Text("The solver failed, which does not show that the limits cannot be met.")
 
 
 class OptimalFlow(Plan):
     converged: bool
     """Whether an optimum inside every limit was found. If not, there are no changes or figures."""
+    solver_failed: bool = False
+    """Whether the lack of an optimum is the solver's failure, and no evidence against the grid."""
     objective: Aim
     changes: tuple[Change, ...] = ()
     cost_per_hour: float | None = None
@@ -65,7 +68,7 @@ def optimal_power_flow(
 def optimal_flow(controls: Controls, aim: Aim, found: Optimum) -> OptimalFlow:
     grid, after = controls.grid, found.after
     if not after:
-        return _no_optimum(aim, found.obstacles)
+        return _no_optimum(aim, found)
     cost, cost_before = cost_per_hour(after), cost_per_hour(grid)
     losses_before = grid.flow.losses_mw if grid.flow.converged else None
     prices, binding = found.prices if aim == "cost" else {}, _at_their_rating(after)
@@ -111,15 +114,22 @@ def optimal_flow(controls: Controls, aim: Aim, found: Optimum) -> OptimalFlow:
     )
 
 
-def _no_optimum(aim: Aim, obstacles: tuple[Violation, ...]) -> OptimalFlow:
+def _no_optimum(aim: Aim, found: Optimum) -> OptimalFlow:
+    obstacles = found.obstacles
     first, why = obstacles[0], listed(obstacles, 3)
-    if first.element:
+    advice = [_HINTS.get(first.rule, _RELIEF_HINT)]
+    if found.solver_failed:
+        advice.insert(0, _SOLVER_FAILED)
+    if first.element and found.solver_failed:
+        why = Text("at the best setpoints found, {failure}", failure=why)
+    elif first.element:
         why = Text("at the nearest point, {limits}", limits=why)
     failure = Text("no optimum inside the limits was found: {why}", why=why)
     return OptimalFlow(
-        summary=joined((as_sentence(failure), _HINTS.get(first.rule, _RELIEF_HINT))),
+        summary=joined((as_sentence(failure), *advice)),
         failure=failure,
         converged=False,
+        solver_failed=found.solver_failed,
         objective=aim,
         violations=obstacles[:_MOST_LISTED],
     )
