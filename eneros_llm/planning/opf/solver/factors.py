@@ -17,6 +17,9 @@ _PRIMAL_SHIFT, _DUAL_SHIFT = 1e-9, 1e-8
 _LEAST_ROW = 1e-3
 _REFINEMENTS = 5
 _RESIDUAL = 1e-9
+"""The error that a solution may leave, as a share of the largest number that it was solved for."""
+_BALANCE_RESIDUAL = 1e-9
+"""The error that it may leave in a balance, however large the gradients are."""
 
 Solve = Callable[[Floats], Floats]
 
@@ -39,7 +42,7 @@ class Factors:
         It leads to a minimum if there is a positive pivot for each variable. `price` is the size
         of a typical multiplier. The solver is good until the next call.
         """
-        import qdldl
+        import qdldl  # type: ignore[import-not-found]
 
         triangle, count = self._triangle, self._variables
         largest = np.maximum.reduceat(np.abs(matrix.data), matrix.indptr[count:-1])
@@ -55,10 +58,10 @@ class Factors:
             return None
         if np.count_nonzero(self._ldl.factors()[1] > 0) < count:
             return None
-        return _refined(matrix, self._ldl.solve)
+        return _refined(matrix, self._ldl.solve, count)
 
 
-def _refined(matrix: Sparse, rough: Solve) -> Solve:
+def _refined(matrix: Sparse, rough: Solve, variables: int) -> Solve:
     """Refines rough solutions, and turns to pivoted LU factors where that does not settle."""
 
     @cache
@@ -69,9 +72,10 @@ def _refined(matrix: Sparse, rough: Solve) -> Solve:
             return None
 
     def solve(wanted: Floats) -> Floats:
-        found, allowed = rough(wanted), _RESIDUAL * np.abs(wanted).max()
+        found, allowed = rough(wanted), np.full(len(wanted), _RESIDUAL * np.abs(wanted).max())
+        allowed[variables:] = min(allowed[0], _BALANCE_RESIDUAL)
         for _ in range(_REFINEMENTS):
-            if np.abs(lack := wanted - matrix @ found).max() <= allowed:
+            if (np.abs(lack := wanted - matrix @ found) <= allowed).all():
                 return found
             found += rough(lack)
         return np.asarray(lu.solve(wanted)) if (lu := pivoted()) else found

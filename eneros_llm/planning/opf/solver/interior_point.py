@@ -23,9 +23,12 @@ _STATIONARY = 1e-6
 _LAST_BARRIER = 1e-9
 _TO_BOUNDARY = 0.9995
 _FIRST_SHIFT = 1e-4
-_SHIFTS = 12
+_SHIFTS = 20
 _LEAST_SHARE, _MOST_SHARE = 0.01, 0.5
 """The bounds on the share of the barrier that one step aims to leave."""
+_SHIFTED_SHARE = 0.8
+"""The share that a shifted step leaves. It is short, and a barrier that fell faster would hold
+the search against limits that are far from the optimum's."""
 
 
 @dataclass(frozen=True)
@@ -89,20 +92,22 @@ class _InteriorPoint:
         self._update_residuals()
 
     def has_converged(self) -> bool:
-        size = 1 + max(np.abs(self.prices).max(), self.duals[0].max(initial=0))
         infeasible = max(np.abs(self.point.mismatch).max(), np.abs(self.residue).max(initial=0))
-        return bool(
-            infeasible < _FEASIBLE
-            and np.abs(self.gradient).max() < _STATIONARY * size
-            and self.barrier < 2 * self._floor
-        )
+        is_settled = infeasible < _FEASIBLE and self.barrier < 2 * self._floor
+        return bool(is_settled and self._is_stationary())
+
+    def _is_stationary(self) -> bool:
+        size = 1 + max(np.abs(self.prices).max(), self.duals[0].max(initial=0))
+        return bool(np.abs(self.gradient).max() < _STATIONARY * size)
 
     def solution(self) -> Solution:
         point = self.point
         # A limit that holds is still passed by a rounding error, which its weight would magnify.
         breaches = np.where(self.duals[0] > self.weight / 1e3, np.maximum(point.excess, 0), 0)
         cost = point.cost + float(self.weight @ breaches)
-        return Solution(point.x, self.prices, cost, self.weight[breaches > _FEASIBLE].max(initial=0))
+        return Solution(
+            point.x, self.prices, cost, self.weight[breaches > _FEASIBLE].max(initial=0)
+        )
 
     def advance(self) -> bool:
         """Takes one Newton step, on a Hessian that is shifted until it curves upwards."""
@@ -127,6 +132,8 @@ class _InteriorPoint:
         primal, dual = self._step_lengths(bold)
         reached = ((self.gaps + primal * bold.gaps) * (self.duals + dual * bold.duals)).mean()
         share = np.clip((reached / self.barrier) ** 2, _LEAST_SHARE, _MOST_SHARE)
+        if self.shift and not self._is_stationary():
+            share = _SHIFTED_SHARE
         aim = max(share * self.barrier, self._floor)
         return self._newton_step(aim - product - bold.gaps * bold.duals * primal * dual, system)
 
