@@ -15,16 +15,20 @@ from eneros_llm.concurrency import preemption_point
 from eneros_llm.grid import Floats
 from eneros_llm.grid.model.kernel.arrays import Complexes, Sparse
 from eneros_llm.grid.model.kernel.blas import one_blas_thread
-from eneros_llm.planning.opf.solver.program import Iterate, Pattern, Program, factorised
+from eneros_llm.planning.opf.solver.factors import Factors, Solve
+from eneros_llm.planning.opf.solver.program import Iterate, Pattern, Program
 
 _FEASIBLE = 1e-7
 _STATIONARY = 1e-6
 _LAST_BARRIER = 1e-9
 _TO_BOUNDARY = 0.9995
 _FIRST_SHIFT = 1e-4
-_SHIFTS = 12
+_SHIFTS = 20
 _LEAST_SHARE, _MOST_SHARE = 0.01, 0.5
 """The bounds on the share of the barrier that one step aims to leave."""
+_SHIFTED_SHARE = 0.8
+"""The share that a shifted step leaves. It is short, and a barrier that fell faster would hold
+the search against limits that are far from the optimum's."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Solution:
     """By node, the cost of one more unit of demand: active, and as the imaginary part reactive."""
     cost: float
     """The cost, including the weights of the limits that are broken."""
+    breached: float
+    """The greatest weight of a limit that is broken, or 0 if all hold."""
 
 
 class NewtonStep(NamedTuple):
@@ -46,7 +52,7 @@ class NewtonStep(NamedTuple):
 
 class _System(NamedTuple):
     matrix: Sparse
-    solve: Callable[[Floats], Floats]
+    solve: Solve
     stiffness: Floats
     """How hard each limit's barrier resists a step."""
 
@@ -76,7 +82,7 @@ class _InteriorPoint:
 
     def __init__(self, program: Program, barrier: float) -> None:
         self.program, self.pattern = program, Pattern(program)
-        self.point = Iterate(program, program.start)
+        self.factors, self.point = Factors(self.pattern), Iterate(program, program.start)
         self.weight = np.concatenate([[], *(weight for _, weight in program.limits)])
         pressure = np.minimum(barrier / np.maximum(-self.point.excess, 1), self.weight / 2)
         self.duals = np.array([pressure, self.weight - pressure])
@@ -86,28 +92,32 @@ class _InteriorPoint:
         self._update_residuals()
 
     def has_converged(self) -> bool:
-        size = 1 + max(np.abs(self.prices).max(), self.duals[0].max(initial=0))
         infeasible = max(np.abs(self.point.mismatch).max(), np.abs(self.residue).max(initial=0))
-        return bool(
-            infeasible < _FEASIBLE
-            and np.abs(self.gradient).max() < _STATIONARY * size
-            and self.barrier < 2 * self._floor
-        )
+        is_settled = infeasible < _FEASIBLE and self.barrier < 2 * self._floor
+        return bool(is_settled and self._is_stationary())
+
+    def _is_stationary(self) -> bool:
+        size = 1 + max(np.abs(self.prices).max(), self.duals[0].max(initial=0))
+        return bool(np.abs(self.gradient).max() < _STATIONARY * size)
 
     def solution(self) -> Solution:
         point = self.point
         # A limit that holds is still passed by a rounding error, which its weight would magnify.
         breaches = np.where(self.duals[0] > self.weight / 1e3, np.maximum(point.excess, 0), 0)
-        return Solution(point.x, self.prices, point.cost + float(self.weight @ breaches))
+        cost = point.cost + float(self.weight @ breaches)
+        return Solution(
+            point.x, self.prices, cost, self.weight[breaches > _FEASIBLE].max(initial=0)
+        )
 
     def advance(self) -> bool:
         """Takes one Newton step, on a Hessian that is shifted until it curves upwards."""
         stiffness = 1 / (self.gaps / self.duals).sum(axis=0)
         shifted = self.point.newton_matrix(self.pattern, self.prices, self.duals[0], stiffness)
         last, self.shift = self.shift, 0.0
+        price = max(1, self.barrier, float(np.median(np.abs(self.prices))))
         for _ in range(_SHIFTS):
             matrix = shifted(self.shift)
-            if solve := factorised(matrix):
+            if solve := self.factors.solver(matrix, price):
                 step = self._step(_System(matrix, solve, stiffness))
                 if step.curvature >= 0:
                     self._take_step(step)
@@ -122,6 +132,8 @@ class _InteriorPoint:
         primal, dual = self._step_lengths(bold)
         reached = ((self.gaps + primal * bold.gaps) * (self.duals + dual * bold.duals)).mean()
         share = np.clip((reached / self.barrier) ** 2, _LEAST_SHARE, _MOST_SHARE)
+        if self.shift and not self._is_stationary():
+            share = _SHIFTED_SHARE
         aim = max(share * self.barrier, self._floor)
         return self._newton_step(aim - product - bold.gaps * bold.duals * primal * dual, system)
 
