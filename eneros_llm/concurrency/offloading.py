@@ -16,8 +16,12 @@ from eneros_llm.concurrency.workers import Job, current_job, current_turn, no_he
 
 T = TypeVar("T")
 
+_YOUNG_OBJECTS = 20_000
+"""A time step makes thousands of objects that soon go. By default, each 700 start a collection."""
+
 _short_jobs = ThreadPoolExecutor(4, "eneros-aside")
 _supervised_loops: list[asyncio.AbstractEventLoop] = []
+_thresholds: list[int] = []
 
 
 @contextmanager
@@ -29,6 +33,8 @@ def supervising(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
     """
     if not _supervised_loops:
         gc.freeze()
+        _thresholds[:] = gc.get_threshold()
+        gc.set_threshold(_thresholds[0] and max(_thresholds[0], _YOUNG_OBJECTS))
     _supervised_loops.append(loop)
     try:
         yield
@@ -36,6 +42,7 @@ def supervising(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
         _supervised_loops.remove(loop)
         if not _supervised_loops:
             gc.unfreeze()
+            gc.set_threshold(*_thresholds)
 
 
 async def on_worker(function: Callable[[], T], *, stoppable: bool = True) -> T:

@@ -27,8 +27,14 @@ FIELD_NAMES = by_english(
 FIELD_UNITS = {"p_mw": "MW", "q_mvar": "Mvar", "vm_pu": "pu"}
 
 
+def _is_plain_setpoint(field: str | None, value: Any) -> bool:
+    return type(value) is float and abs(value) <= 1e300 and field not in SWITCHING_FIELDS
+
+
 def checked_value(field: str | None, value: Any, *, is_flag: bool = False) -> Any:
     """Returns the value for a cell, or raises a ValueError that says what the field takes."""
+    if not is_flag and _is_plain_setpoint(field, value):
+        return value
     value = value.item() if hasattr(value, "item") else value  # a NumPy scalar
     said = {"field": field, "value": value}
     if is_flag or field in SWITCHING_FIELDS:
@@ -54,6 +60,8 @@ class Change(Value):
     @classmethod
     def _element_may_be_an_id(cls, given: Any) -> Any:
         """Reads `"element": "gen:0"`, as every other argument names an element in that way."""
+        if type(given) is dict and ":" not in str(given.get("element")):
+            return given
         if isinstance(given, BaseModel) and not isinstance(given, Change):  # a structured output
             given = dict(given)
         if not (isinstance(given, Mapping) and ":" in str(given.get("element"))):
@@ -82,7 +90,7 @@ class Change(Value):
 
     @property
     def ref(self) -> Ref:
-        return Ref(self.element, self.index)
+        return tuple.__new__(Ref, (self.element, self.index))  # twice as fast as Ref()
 
     @property
     def is_switching(self) -> bool:

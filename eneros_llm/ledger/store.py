@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -239,7 +240,13 @@ class Transaction:
 
 def _plant(row: Any) -> PlantState:
     with decoding(_PLANT):
-        return PlantState.model_validate_json(row[0])
+        return _decoded_plant(row[0])
+
+
+@lru_cache(2)
+def _decoded_plant(text: str) -> PlantState:
+    """A revision is read several times, and a state never changes, so one object serves them."""
+    return PlantState.model_validate_json(text)
 
 
 def _entries(rows: list[Any]) -> list[AuditEntry]:

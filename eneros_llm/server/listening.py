@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import signal
 import socket
 import threading
@@ -69,6 +70,8 @@ class Server(uvicorn.Server):
             signals = held.enter_context(ExitStack())
             held.push_async_callback(self._tenants.close)
             await self._tenants.start(first)
+            gc.freeze()  # a full collection of all that is loaded stops every request for 0.25 s
+            held.callback(gc.unfreeze)
             signals.enter_context(self._stopping_on_a_signal())
             self._ready = ready
             await self.serve([where])

@@ -23,7 +23,7 @@ APP = create_app(Tenants(Site.open), Tokens("unused", None, None))
 EVERY_ROUTE = [(m, r.path) for r in iter_route_contexts(APP.routes) for m in sorted(r.methods)]
 OPEN_TO_ALL = {"/", "/console/{name:path}", "/health", "/openapi.json"}
 GUARDED = [(method, path) for method, path in EVERY_ROUTE if path not in OPEN_TO_ALL]
-ONLY_LOOK = {"/api/tools/{name}", "/api/chat"}
+ONLY_LOOK = {"/api/tools/{name}", "/api/chat", "/api/previews/frames"}
 ACTING = [(method, path) for method, path in GUARDED if method != "GET" and path not in ONLY_LOOK]
 SECRET = "Zebrawood"
 

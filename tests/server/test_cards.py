@@ -23,7 +23,7 @@ def test_a_permits_standing_foretells_what_its_approval_does(serve, open_site, m
     if meanwhile:
         site.act(meanwhile, approve=True)
     entries = len(site.audit())
-    found = served.owner.get(f"/api/cards/{permit}/standing").json()
+    found = served.owner.get(f"/api/approvals/{permit}/standing").json()
     assert len(site.audit()) == entries
     assert lapse in found["lapse"] if lapse else found["lapse"] is None
     assert bool(site.approve(permit).steps) == (lapse is None)

@@ -1,7 +1,7 @@
 """A solved grid, and plain pandapower's way to one."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,6 +18,7 @@ from pandapower.topology import create_nxgraph, unsupplied_buses
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.concurrency.quiet import quietly
 from eneros_llm.domain import Ref, checked
+from eneros_llm.grid.model.kernel.starts import with_losses_spread
 from eneros_llm.grid.model.limits import PAST_Q_LIMIT_MVAR, Limits
 from eneros_llm.grid.model.tap_models import with_true_taps
 from eneros_llm.grid.model.zip_loads import solve_zip_loads
@@ -114,16 +115,31 @@ def _without_blocked_links(net: pp.pandapowerNet) -> pp.pandapowerNet:
 
 
 def _runpp(net: pp.pandapowerNet, q_limits: bool) -> pp.pandapowerNet:
-    """A copy, solved from pandapower's own start or, as MATPOWER does, from the file's voltages."""
+    """A copy, solved from the first of the starts that leads to a solution."""
     solve = partial(pp.runpp, numba=False, lightsim2grid=False, enforce_q_lims=q_limits)
-    try:
-        solve(solved := _scratch_copy(net))
-    except pp.LoadflowNotConverged:
-        vm_pu, va_degree = numbers(net.bus, "filed_vm_pu"), numbers(net.bus, "filed_va_degree")
-        if not (vm_pu > 0).all() or not np.ptp(va_degree) > 0:
-            raise
-        solve(solved := _scratch_copy(net), init_vm_pu=vm_pu, init_va_degree=va_degree)
-    return solved
+    for start in _starts(net):
+        with suppress(pp.LoadflowNotConverged):
+            solve(solved := _scratch_copy(net), **start)
+            return solved
+    raise pp.LoadflowNotConverged
+
+
+def _starts(net: pp.pandapowerNet) -> Iterator[dict[str, Floats]]:
+    """Yields pandapower's own start, the file's voltages as in MATPOWER, and the kernel's last."""
+    yield {}
+    vm_pu, va_degree = numbers(net.bus, "filed_vm_pu"), numbers(net.bus, "filed_va_degree")
+    if (vm_pu > 0).all() and np.ptp(va_degree) > 0:
+        yield {"init_vm_pu": vm_pu, "init_va_degree": va_degree}
+    with suppress(pp.LoadflowNotConverged):  # with no iterations, it leaves its start in `V`
+        pp.runpp(begun := _scratch_copy(net), numba=False, lightsim2grid=False, max_iteration=0)
+    arrays = begun["_ppc"]["internal"]
+    free = np.zeros((len(arrays["V"]), 2), bool)
+    free[arrays["pv"], 0] = free[arrays["pq"]] = True
+    spread = with_losses_spread(arrays["Ybus"], arrays["Sbus"], arrays["V"], free.ravel())
+    if spread is not None:
+        # The buses that are out or dead are numbered last, and any voltage does for them.
+        voltage = spread.take(begun["_pd2ppc_lookups"]["bus"][net.bus.index], mode="clip")
+        yield {"init_vm_pu": np.abs(voltage), "init_va_degree": np.angle(voltage, deg=True)}
 
 
 def _scratch_copy(net: pp.pandapowerNet) -> pp.pandapowerNet:

@@ -43,8 +43,12 @@ MOST_COST_TERMS = 10
 
 def numbers(table: pd.DataFrame, column: str, default: Any = np.nan) -> Floats:
     """A column as floats, with `default` for a blank cell or a missing column."""
-    cells = table[column] if column in table else pd.Series(np.nan, table.index)
-    values: Floats = pd.to_numeric(cells).to_numpy(dtype=float, na_value=np.nan)
+    if column not in table:
+        values = np.full(len(table), np.nan)
+    elif isinstance(kind := (cells := table[column]).dtype, np.dtype) and kind.kind in "biuf":
+        values = cells.to_numpy(float)
+    else:
+        values = pd.to_numeric(cells).to_numpy(dtype=float, na_value=np.nan)
     return np.where(np.isnan(values), default, values).astype(float)
 
 

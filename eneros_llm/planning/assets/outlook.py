@@ -74,6 +74,10 @@ class Outlook:
 
 def load_mw(grid: Snapshot) -> float:
     """Sums what the loads ask for now, shed or not."""
+    return grid.derived(_load_mw)
+
+
+def _load_mw(grid: Snapshot) -> float:
     cell = grid.network.cell
     return float(
         sum(

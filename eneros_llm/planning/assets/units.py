@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from eneros_llm.domain import Change, Ref
 from eneros_llm.grid import Floats, Snapshot
@@ -54,6 +54,10 @@ class Unit:
 
 def units_of(grid: Snapshot) -> list[Unit]:
     """Lists the grid's units, including those that are switched off or dead."""
+    return [*grid.derived(_units)]
+
+
+def _units(grid: Snapshot) -> list[Unit]:
     return [_unit(grid, ref) for ref in grid.network.bus_of if ref.element in _TABLES]
 
 
@@ -80,43 +84,42 @@ def rests_on_assumed_costs(units: Sequence[Unit], price: Floats) -> Flags:
 
 
 def _unit(grid: Snapshot, ref: Ref) -> Unit:
-    kind, sign = _kind(grid, ref), -1 if ref.element == "storage" else 1
-    running = bool(grid.value(ref, "in_service")) and grid.is_live(ref)
-    per_setpoint = sign * grid.value(ref, "scaling", 1)
-    size = grid.value(ref, "sn_mva") or math.inf
+    row, bus = grid.row(ref), grid.network.bus_of[ref]
+    kind, sign = _kind(grid, ref, row), -1 if ref.element == "storage" else 1
+    running = bool(row.get("in_service")) and bus in grid.topology.live
+    per_setpoint = sign * row.get("scaling", 1)
+    size = row.get("sn_mva") or math.inf
     floor = {"ext_grid": -size, "storage": -size}.get(ref.element, 0)
     if kind == "slack":  # the gate holds a slack only to the limits that the file states
         floor, size = -math.inf, math.inf
-    low, high = sorted(
-        (sign * grid.value(ref, "min_p_mw", floor), sign * grid.value(ref, "max_p_mw", size))
-    )
+    low, high = sorted((sign * row.get("min_p_mw", floor), sign * row.get("max_p_mw", size)))
     if kind == "renewable":
         high = grid.available_mw(ref)
         low = min(max(low, 0), high)
     elif kind == "fixed":
-        low = high = per_setpoint * grid.value(ref, "p_mw", 0)
+        low = high = per_setpoint * row.get("p_mw", 0)
     cost = cost_of(grid.network, ref)
     return Unit(
         ref=ref,
-        bus=grid.network.bus_of[ref],
+        bus=bus,
         kind=kind,
         running=running,
         p_mw=sign * grid.output(ref) if running else 0.0,
         min_mw=low,
         max_mw=high,
-        ramp_mw_per_min=grid.value(ref, "max_ramp_mw_per_min", math.inf),
+        ramp_mw_per_min=row.get("max_ramp_mw_per_min", math.inf),
         cost=cost.mirrored() if cost and sign < 0 else cost,
         per_setpoint=per_setpoint,
         is_unpriced=kind in ("slack", "firm")
-        and not (cost or _FUELLESS.search(str(grid.value(ref, "type", "")))),
+        and not (cost or _FUELLESS.search(str(row.get("type", "")))),
     )
 
 
-def _kind(grid: Snapshot, ref: Ref) -> UnitKind:
+def _kind(grid: Snapshot, ref: Ref, row: Mapping[str, Any]) -> UnitKind:
     if grid.topology.is_slack(ref):
         return "slack"
-    controllable = grid.value(ref, "controllable")
-    if grid.value(ref, "scaling", 1) <= 0:
+    controllable = row.get("controllable")
+    if row.get("scaling", 1) <= 0:
         return "fixed"
     if ref in grid.profiled:
         return "renewable" if ref.element == "sgen" else "fixed"

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
+from scipy.linalg import solve_banded
 
 from eneros_llm.domain import InputError, Ref
 from eneros_llm.grid import Floats, Snapshot
@@ -77,7 +78,7 @@ def hot_spots_c(load_factor: Floats, step_minutes: float, thermal: Thermal) -> F
 
 def _lagged(target: Floats, time_constants_per_step: float) -> Floats:
     """Gives the exact response of a first-order lag to a staircase."""
-    from scipy.signal import lfilter
-
     kept = math.exp(-time_constants_per_step)
-    return np.asarray(target[0] + lfilter([1 - kept], [1, -kept], target - target[0]))
+    bands = np.repeat([[1], [-kept]], len(target), axis=1)
+    rise = solve_banded((1, 0), bands, (1 - kept) * (target - target[0]), check_finite=False)
+    return np.asarray(target[0] + rise)

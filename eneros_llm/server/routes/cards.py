@@ -88,7 +88,7 @@ def list_cards(caller: Caller) -> list[Card]:
     return [Card.of(permit, services) for permit in waiting]
 
 
-@router.get("/cards/{id}/standing")
+@router.get("/approvals/{id}/standing")
 def get_standing(id: Id, caller: Caller) -> Standing:
     """Whether an approval of the permit would stand on the grid as it is now."""
     services = caller.internals.services

@@ -37,6 +37,17 @@ def test_the_cost_is_pglibs_and_the_gate_takes_the_setpoints_as_they_are(
     assert is_inside_its_limits(site.export())
 
 
+def test_an_optimum_that_no_dc_start_reaches_is_confirmed_by_pandapower(open_site):
+    site = open_site(PGLIB / "pglib_opf_case1888_rte.m")
+    found = site.call("optimal_power_flow")
+    assert found.cost_per_hour == pytest.approx(1.4025e6, rel=1e-4)
+    assert site.act(found.changes).verdicts[-1].decision == "accepted"
+    net = site.export()
+    assert net.res_bus.vm_pu.between(net.bus.min_vm_pu - 1e-4, net.bus.max_vm_pu + 1e-4).all()
+    with pytest.raises(pp.LoadflowNotConverged):
+        pp.runpp(net, numba=False, lightsim2grid=False)
+
+
 def test_a_nodal_price_is_what_one_more_mw_costs(open_site):
     net = stock("case30")
     found = open_site(net).call("optimal_power_flow")

@@ -9,7 +9,7 @@ import pandapower as pp
 
 from eneros_llm.concurrency.lazy import lazy
 from eneros_llm.domain import Ref
-from eneros_llm.grid.model.kernel import newton
+from eneros_llm.grid.model.kernel import newton, starts
 from eneros_llm.grid.model.kernel.arrays import Cells, Complexes, Flags, UnmodelledError, sum_at
 from eneros_llm.grid.model.kernel.circuit import STRUCTURAL, Circuit
 from eneros_llm.grid.model.kernel.jacobian import Jacobian, LastingJacobian
@@ -105,7 +105,10 @@ class KernelCase:
                 found = solve(circuit, start, self.power)
             if found is not None and np.abs(found).min() > PLAUSIBLE_PU:
                 return found
-        return solve(circuit, self.cold_start(), self.power)
+        if (found := solve(circuit, cold := self.cold_start(), self.power)) is not None:
+            return found
+        spread = starts.with_losses_spread(circuit.matrix, self.power, cold, circuit.free)
+        return None if spread is None else solve(circuit, spread, self.power)
 
     def clipped(self) -> "KernelCase":
         """The case with each static generator's reactive setpoint inside its limits."""

@@ -198,7 +198,7 @@ function instruction(given) {
 /** A permit also lapses with time alone, so each is asked about now and then. */
 const check = coalesced(async () => {
   for (const { id } of state.approvals) {
-    const standing = await get(`cards/${id}/standing`).catch(() => state.standings[id]);
+    const standing = await get(`approvals/${id}/standing`).catch(() => state.standings[id]);
     const kept = state.approvals.map((each) => [each.id, state.standings[each.id]]);
     update({ standings: { ...Object.fromEntries(kept), [id]: standing } });
   }
