@@ -3,15 +3,13 @@
 import gc
 import sys
 
+from eneros_llm.cli.collector import postpone_collection
 from eneros_llm.cli.interrupts import INTERRUPTED
 from eneros_llm.cli.streams import guard_streams
 
-_NEW_OBJECTS = 50_000
-"""The collector waits for this many. At Python's own pace it takes a third of the imports' time."""
-
 
 def main() -> None:
-    gc.set_threshold(_NEW_OBJECTS)
+    postpone_collection()
     output = guard_streams()
     try:
         from eneros_llm.cli.program import run_program

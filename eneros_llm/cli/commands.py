@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from eneros_llm.cli.collector import resume_collection
 from eneros_llm.cli.interrupts import INTERRUPTED, stopping_promptly
 from eneros_llm.cli.screen import Screen
 from eneros_llm.domain import EnerosError, InputError, ModelError, QuotaError, StateError, ToolError
@@ -101,6 +102,7 @@ class Call:
             )
         with removed_on_bad_input(spec), Site(spec, clock=clock) as site:
             self.opened = spec
+            resume_collection()
             yield site
 
     def open_persistent(self, what: Text) -> AbstractContextManager["Site"]:
@@ -167,6 +169,8 @@ def command(
                 document = json.loads(to_json(with_chinese(result.document), inf_nan_mode="null"))
                 print(json.dumps(document, indent=2), file=stdout, flush=True)
 
+        if is_long_running:
+            resume_collection()
         stopping = stopping_promptly(lambda: tell(call.interrupted()))
         try:
             with (
