@@ -9,7 +9,7 @@ from statistics import median
 
 from measuring import Row, report, shown, timed
 
-GRID, ROUNDS = "mv_oberrhein", 5
+GRID, ROUNDS = "mv_oberrhein", 11
 SCRIPT = f"import pandapower as pp, pandapower.networks as pn; pp.runpp(pn.{GRID}(), numba=False)"
 
 
