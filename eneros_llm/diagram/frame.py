@@ -71,7 +71,7 @@ _frames: WeakKeyDictionary[Snapshot, Frame] = WeakKeyDictionary()
 
 def frame_of(view: GridView) -> Frame:
     """The frame of a view. It is kept, as every open console asks for it at the same time."""
-    if view.grid not in _frames:
+    if view.grid not in _frames or _frames[view.grid].suspect != view.suspect:
         _frames[view.grid] = _build_frame(view)
     return _frames[view.grid]
 

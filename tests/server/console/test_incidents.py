@@ -31,7 +31,7 @@ LOSE_THE_FIRST_ANSWER = """() => {
 ANSWER_AN_UNKNOWN_PERMIT_ONCE = """() => {
   const send = fetch;
   window.fetch = (path, options) => {
-    if (!path.startsWith("api/approvals/")) return send(path, options);
+    if (options.method !== "POST") return send(path, options);
     window.fetch = send;
     return send("api/approvals/none", options);
   };
