@@ -111,7 +111,8 @@ class _Digester(_Pickler):
             own = {k: v for k, v in vars(value).items() if isinstance(v, plain) and k[0] != "_"}
             return name, _source(value), value.__bases__, own
         used = inspect.getclosurevars(value)
-        return name, _source(value), value.__defaults__, used.nonlocals, used.globals
+        found = {key: used.globals[key] for key in sorted(used.globals)}  # Python 3.14 has no order
+        return name, _source(value), value.__defaults__, used.nonlocals, found
 
 
 def _is_library(module: str | None) -> bool:
