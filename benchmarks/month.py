@@ -38,8 +38,8 @@ SLOWEST_OPENING = 1.25
 """Of a new folder's time."""
 SLACK = {"MB": 8, "objects": 1500, "blocks": 6000, "threads": 4, "files": 2, "rows": 20, "kB": 64}
 """By unit, how far a figure may wander."""
-HISTORY = ("audit", "cases", "milestones", "ledger.sqlite, kB")
-"""These grow. The milestones are the audit's: every 50th state that it tells of."""
+HISTORY = ("audit", "audit_terms", "cases", "milestones", "ledger.sqlite, kB")
+"""These grow. The terms index the audit, and the milestones are every 50th of its states."""
 RINGS = {"updates": 200, "windows": 7 * 24, "runs": 125, "permits": 125}
 """These fill up to so many rows."""
 CONFIG = "[agent]\nshort_term_window = 24\n"
