@@ -33,7 +33,7 @@ def test_it_leaves_a_dispatch_that_is_cheaper_for_knowing_the_losses(open_site):
     net.line["length_km"] = 10
     add_unit(net, 0, 50, 29, bus=1, p_mw=7)
     run, report = cycle(open_site(net))
-    assert report["cost_per_hour"] > report["cost_before_per_hour"]
+    assert report["proposal_cost_per_hour"] > report["cost_before_per_hour"]
     assert (operations(run), "no better" in report["summary"]) == ([], True)
 
 

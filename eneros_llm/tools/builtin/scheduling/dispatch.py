@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -55,6 +54,7 @@ class DispatchPlan(Plan):
     cost_per_hour: float | None = None
     cost_before_per_hour: float | None = None
     proposal_cost_per_hour: float | None = None
+    """That of the nearest safe point, also where it is no better and so is not proposed."""
     marginal_price: float | None = None
     """In the island with the most demand."""
     island_prices: dict[Ref, float] = Field(default_factory=dict)
@@ -92,7 +92,6 @@ def dispatch_plan(
     safe = check_with_gate(grid, () if is_study else dispatch.step, ctx.settings.safety)
     # The nearest safe point to the cheapest one may be dearer than the grid as it is.
     is_no_gain = bool(safe.broken and safe.step) and not _gains(grid, safe.step, ctx.settings)
-    safe = replace(safe, step=()) if is_no_gain else safe
     system, prices = dispatch.system, dispatch.prices.round(4).tolist()
     short = [each for each in dispatch.shortfalls if each.period == 0]
     is_balanced = not any(each.is_imbalance for each in short)
@@ -102,7 +101,9 @@ def dispatch_plan(
     shortfalls = list(describe_shortfalls(short, len(system.islands), timed=False))
     plan = DispatchPlan(
         summary="",
-        proposal=Proposal(changes=safe.step, reason=Text("economic dispatch")),
+        proposal=Proposal(
+            changes=() if is_no_gain else safe.step, reason=Text("economic dispatch")
+        ),
         failure=None if is_balanced else shortfalls[0],
         feasible=not short,
         demand_mw=system.demand_mw.sum(),
