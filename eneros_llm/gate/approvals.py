@@ -33,14 +33,14 @@ def stale_approval(last: Permit | None, proposal: Proposal) -> Permit | None:
     return last if proposal == rest else None
 
 
-def depleted_store(permit: Permit, grid: Snapshot, safety: SafetySettings) -> Ref | None:
-    """Returns a store whose charge has moved too far for the permit, which no revision shows."""
+def why_charge_fails(permit: Permit, grid: Snapshot, safety: SafetySettings) -> str | None:
+    """Says which store's charge has moved too far for the permit, which no revision shows."""
     minutes = safety.setpoint_minutes * (1 - _TOLERANCE)
     move = Transition(grid, grid, (), safety.model_copy(update={"setpoint_minutes": minutes}))
     for change in (change for change in permit.remaining if change.ref in grid.network.stores):
         energy = (bound for bound in bounds(move, change) if bound.kind == "stored-energy")
         if any(not low <= change.value <= high for low, high, _ in energy):
-            return change.ref
+            return Text("the charge of {store} has moved on", store=change.ref)
     return None
 
 

@@ -19,9 +19,9 @@ from eneros_llm.domain import (
 )
 from eneros_llm.gate.approvals import (
     Standing,
-    depleted_store,
     rejudge,
     stale_approval,
+    why_charge_fails,
     why_it_lapses,
 )
 from eneros_llm.gate.estimating import Estimating
@@ -175,9 +175,7 @@ class Gate:
             now = self._judge(grid, None, shown, issued, None).verdict
         with self._ledger.transaction(write=False) as tx:
             too_soon = why_not_now(tx, gateway.telemetry, gateway.clock.now(), shown)
-        why = why_it_lapses(permit, now) or too_soon
-        if store := not why and depleted_store(permit, grid, self._safety):
-            why = Text("the charge of {store} has moved on", store=store)
+        why = why_it_lapses(permit, now) or too_soon or why_charge_fails(permit, grid, self._safety)
         if not why and shown.changes and not (now.steps or shown.safeguards):
             why = Text("the grid is already as asked")
         return Standing(revision=grid.revision, lapse=why)
@@ -296,8 +294,7 @@ class Gate:
             tx.put_permit(permit := permit.model_copy(update=answered))
             kind: EntryKind = "approved" if approve else "declined"
             tx.record(kind, by, permit.place.run, permit=permit.id, in_advance=in_advance)
-            if approve and (store := depleted_store(permit, grid, self._safety)):
-                why = Text("the charge of {store} has moved on", store=store)
+            if approve and (why := why_charge_fails(permit, grid, self._safety)):
                 close_permit(tx, permit, "stale", why)
                 return tx.permit(permit_id)
             return permit
